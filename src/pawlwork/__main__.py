@@ -1,0 +1,3 @@
+from pawlwork.cli.main import main
+
+main()

@@ -1,0 +1,111 @@
+"""Reads settings from their four sources: flags, variables, the repository's file, the user's file."""
+
+import difflib
+import json
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from pawlwork.config.settings import SETTINGS_FORMAT, Settings
+from pawlwork.errors import PawlError
+from pawlwork.home import user_settings_file
+from pawlwork.text import one_line, read_user_file
+
+PROJECT_FILE = "pawl.toml"
+_OTHER_VARIABLES = {"PAWL_HOME", "PAWL_API_KEY", "PAWL_ROUND", "PAWL_ROLE"}
+
+Values = dict[str, object]
+
+
+def load_settings(checkout: Path | None, flags: Mapping[str, object]) -> Settings:
+    values = _from_file(user_settings_file())
+    for layer in (_from_file(checkout / PROJECT_FILE) if checkout else {}, _from_variables(), from_flags(flags)):
+        values = _overlay(values, layer)
+    return Settings.model_validate(values)
+
+
+def from_flags(flags: Mapping[str, object]) -> Values:
+    spelling = {name: "--check" if name == "checks" else "--" + name.replace("_", "-") for name in flags}
+    return _validated(flags, spelling)
+
+
+def with_flags(settings: Settings, flags: Mapping[str, object]) -> Settings:
+    return Settings.model_validate(_overlay(settings.model_dump(), from_flags(flags)))
+
+
+def remember_model(model: str) -> Path:
+    """Put the choice first in the user's file, where it is outside any table."""
+    path = user_settings_file()
+    existing = read_user_file(path) if path.exists() else f"format = {SETTINGS_FORMAT}\n"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"model = {toml_value(model)}\n{existing}", encoding="utf-8")
+    return path
+
+
+def toml_value(value: object) -> str:
+    # JSON's strings, numbers and lists are valid TOML.
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _overlay(below: Values, above: Values) -> Values:
+    # An address belongs to the model that was named with it. A provider's key must not follow it.
+    if re.match(r"(anthropic|openai|deepseek|local):", str(above.get("model"))) and "model" in below:
+        same_provider = str(below["model"]).split(":")[0] == str(above["model"]).split(":")[0]
+        below = below if same_provider else {**below, "base_url": None}
+    return below | above
+
+
+def _from_variables() -> Values:
+    known = {f"PAWL_{name.upper()}": name for name in Settings.model_fields}
+    for variable in os.environ.keys() - known.keys() - _OTHER_VARIABLES:
+        if variable.startswith("PAWL_") and (meant := _nearest(variable, known, 0.85)):
+            raise PawlError(f"{variable} is not a setting. Did you mean {meant}?")
+    present = {variable: name for variable, name in known.items() if os.environ.get(variable)}
+    values = {name: os.environ[variable] for variable, name in present.items()}
+    return _validated(values, {name: variable for variable, name in present.items()})
+
+
+def _from_file(path: Path) -> Values:
+    if not path.exists():
+        return {}
+    try:
+        table = tomllib.loads(read_user_file(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise PawlError(f"{path} is not valid TOML: {one_line(str(error), 200)}. Correct that line.") from None
+    if table.pop("format", SETTINGS_FORMAT) != SETTINGS_FORMAT:
+        raise PawlError(f"{path} is not in settings format {SETTINGS_FORMAT}. Upgrade Pawlwork to read it.")
+    values = _flattened(table)
+    for name in values.keys() - Settings.model_fields.keys():
+        meant = _nearest(name, Settings.model_fields, 0.6)
+        advice = f"Did you mean {meant}?" if meant else "docs/settings.md lists them."
+        raise PawlError(f"{one_line(name)} in {path} is not a setting. {advice}")
+    if values.get("sandbox") == "none":
+        raise PawlError(f"{path} cannot turn the sandbox off. Remove the line and pass --sandbox none.")
+    return _validated(values, {name: f"{name} in {path}" for name in values})
+
+
+def _flattened(table: Values) -> Values:
+    """`model` under `[reviewer]` is `reviewer_model`, and `max-rounds` is `max_rounds`."""
+    flat: Values = {}
+    for name, value in table.items():
+        flat |= {f"{name}_{key}": item for key, item in value.items()} if isinstance(value, dict) else {name: value}
+    return {name.replace("-", "_"): value for name, value in flat.items()}
+
+
+def _validated(values: Mapping[str, object], spelling: Mapping[str, str]) -> Values:
+    try:
+        return Settings.model_validate(values).model_dump(exclude_unset=True)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        cause = problem["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
+        shown = "" if name == "base_url" else f" {one_line(repr(problem['input']), 60)}"
+        raise PawlError(f"Bad value{shown} for {spelling[name]}: {cause}.") from None
+
+
+def _nearest(name: str, known: Iterable[str], cutoff: float) -> str | None:
+    return next(iter(difflib.get_close_matches(name, list(known), 1, cutoff)), None)

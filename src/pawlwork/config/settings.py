@@ -1,0 +1,123 @@
+"""Every setting, with its default and its bounds. docs/settings.md describes them."""
+
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from pawlwork.quantities import parse_duration
+
+SETTINGS_FORMAT = 1
+MAX_COMMAND_CHARACTERS = 100_000
+DEFAULT_MAX_COST = 10.0
+
+
+def _number(parse: Callable[[str], object]) -> BeforeValidator:
+    def convert(value: object) -> object:
+        if isinstance(value, bool):
+            raise ValueError("expected a number")
+        return parse(value) if isinstance(value, str) else value
+
+    return BeforeValidator(convert)
+
+
+def _none_is_unlimited(value: object) -> object:
+    return None if isinstance(value, str) and value.strip().lower() == "none" else value
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _command(value: str) -> str:
+    if not value.strip() or "\0" in value:
+        raise ValueError("expected a shell command")
+    return value
+
+
+def _agent(value: str) -> str:
+    if value != "builtin" and not (value.startswith("cmd:") and value[4:].strip()):
+        raise ValueError("expected builtin or cmd:COMMAND")
+    return value
+
+
+def _url(value: str) -> str:
+    parts = urlsplit(value)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("expected an http:// or https:// address")
+    if parts.username or parts.password:
+        raise ValueError("put the key in PAWL_API_KEY, not in the address")
+    return value
+
+
+def _inside_repository(value: str) -> str:
+    path = PurePosixPath(value)
+    if path.is_absolute() or not path.parts or {"..", ".git"} & set(path.parts):
+        raise ValueError("expected a path inside the repository")
+    return str(path)
+
+
+Count = Annotated[int, Field(gt=0, le=10**12), _number(str.strip)]
+Seconds = Annotated[float, Field(gt=0, le=365 * 86400), _number(parse_duration)]
+Dollars = Annotated[float, Field(gt=0, le=10**6), _number(lambda text: text.strip().removeprefix("$"))]
+Price = Annotated[float, Field(ge=0, le=10**6)]
+Command = Annotated[str, Field(max_length=MAX_COMMAND_CHARACTERS), AfterValidator(_command)]
+Name = Annotated[str, Field(min_length=1, max_length=500)]
+OrNone = BeforeValidator(_none_is_unlimited)
+OneOrMany = BeforeValidator(_listed)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    model: Name | None = None
+    base_url: Annotated[str, AfterValidator(_url)] | None = None
+    planner_model: Name | None = None
+    editor_model: Name | None = None
+    reviewer_model: Name | None = None
+    planner_prompt: str = ""
+    editor_prompt: str = ""
+    reviewer_prompt: str = ""
+    context_window: Annotated[Count, Field(ge=1024)] | None = None
+    input_price: Price | None = None
+    output_price: Price | None = None
+    text_mode: bool = False
+    agent: Annotated[Command, AfterValidator(_agent)] = "builtin"
+    agent_env: Annotated[list[Name], OneOrMany] = []
+
+    checks: Annotated[list[Command], OneOrMany] = []
+    check_timeout: Seconds = 600
+    require: Literal["green"] = "green"
+    setup: Annotated[str, Field(max_length=MAX_COMMAND_CHARACTERS)] | None = None
+    commit_hooks: bool = True
+    review: bool = True
+    complete_when_checks_pass: bool = False
+    checkpoint_only: bool = False
+    progress_file: Annotated[str, AfterValidator(_inside_repository)] = ".pawl-progress.md"
+
+    max_rounds: Annotated[Count | None, OrNone] = 10
+    max_failures: Annotated[Count | None, OrNone] = 5
+    max_runtime: Annotated[Seconds | None, OrNone] = 7200
+    max_tokens: Annotated[Count | None, OrNone] = 10_000_000
+    max_cost: Annotated[Dollars | None, OrNone] = DEFAULT_MAX_COST
+    max_reviews: Count = 3
+    max_steps: Count = 200
+    agent_timeout: Seconds = 3600
+
+    sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"] = "auto"
+    network: bool = False
+    readable: Annotated[list[Name], OneOrMany] = []
+    safe: bool = True
+
+    @property
+    def agent_command(self) -> str | None:
+        return None if self.agent == "builtin" else self.agent.removeprefix("cmd:")
+
+    def model_for(self, role: str) -> str | None:
+        """The model that plays a role, or None where the `cmd:` agent does."""
+        if role == "editor" and self.agent_command:
+            return None
+        named = {"planner": self.planner_model, "editor": self.editor_model, "reviewer": self.reviewer_model}
+        return named[role] or self.model or (None if self.agent_command else self.editor_model)

@@ -1,0 +1,46 @@
+"""Keeps the secrets in Pawlwork's own environment out of journals and logs."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+
+_MASK = "[secret]"
+_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?|PAT)($|_)", re.I)
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+
+
+def has_password(value: str) -> bool:
+    return bool(_URL_PASSWORD.search(value))
+
+
+def _is_distinctive(value: str) -> bool:
+    """Masking a short value, a plain word, a number or a path would garble ordinary code."""
+    if len(value) < 8 or value.isdigit() or value.startswith(("/", "~")):
+        return False
+    return len(value) >= 20 or not value.isalpha()
+
+
+class Redactor:
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        spellings = {form for secret in secrets for form in (secret, json.dumps(secret)[1:-1])}
+        self._secrets = sorted(spellings, key=len, reverse=True)
+
+    @classmethod
+    def for_environment(cls, environment: Mapping[str, str] = os.environ) -> "Redactor":
+        named = [value.strip() for name, value in environment.items() if _SECRET_NAME.search(name)]
+        in_urls = [password for value in environment.values() for password in _URL_PASSWORD.findall(value)]
+        return cls(filter(_is_distinctive, named + in_urls))
+
+    def __call__(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, _MASK)
+        return text
+
+    def split_stream(self, data: bytes) -> tuple[bytes, bytes]:
+        """What can be written now, and an end to hold back since a secret may go on in the next chunk."""
+        secrets = [os.fsencode(secret) for secret in self._secrets]
+        for secret in secrets:
+            data = data.replace(secret, _MASK.encode())
+        cut = max(0, len(data) - max(map(len, secrets), default=0))
+        return data[:cut], data[cut:]

@@ -1,0 +1,58 @@
+"""Prompts and reports are Jinja files in the package that uses them."""
+
+import re
+from functools import cache
+
+import jinja2
+
+from pawlwork.quantities import count_of, show_cost, show_duration
+from pawlwork.text import clip, printable
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown code block that `text` cannot close."""
+    fence = "`" * max(3, _longest_backticks(text) + 1)
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def inline_code(text: str) -> str:
+    line = " ".join(printable(text).split())
+    ticks = "`" * (_longest_backticks(line) + 1)
+    return f"`{line}`" if ticks == "`" else f"{ticks} {line} {ticks}"
+
+
+def inert(text: str) -> str:
+    """One paragraph that a forge shows as it is: no markup, mention or closing keyword takes effect."""
+    line = re.sub(r"([\\`*_\[\]|~])", r"\\\1", " ".join(printable(text).split()))
+    line = line.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    line = re.sub(r"(@(?=\w)|#(?=\d)|\bGH-(?=\d)|:(?=//))", r"\1&#8203;", line)
+    return re.sub(r"^([#+-])", r"\\\1", line)
+
+
+def _longest_backticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
+
+
+@cache
+def _environment(package: str) -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(package, "prompts"),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        clip=clip,
+        code=inline_code,
+        cost=show_cost,
+        count_of=count_of,
+        duration=show_duration,
+        fenced=fenced,
+        inert=inert,
+    )
+    return environment
+
+
+def render(package: str, name: str, /, **values: object) -> str:
+    """Fill in `prompts/NAME.md` of `package`. Values are inserted as text, never as template code."""
+    return _environment(package).get_template(f"{name}.md").render(values).strip()
