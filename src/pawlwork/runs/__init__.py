@@ -1,0 +1,1 @@
+"""Runs: their events, journal, state and budget, and the engine that moves them between phases."""

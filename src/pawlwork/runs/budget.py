@@ -1,0 +1,47 @@
+"""Limits on tokens, money and time, which a run shares with its ancestors."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from pawlwork.errors import LimitReached
+from pawlwork.quantities import show_cost, show_duration
+from pawlwork.runs.run import Run
+from pawlwork.runs.state import Spend
+
+# A shorter reply could not hold one useful tool call, so paying for the prompt would be waste.
+_SHORTEST_REPLY = 200
+
+
+def seconds_left(run: Run[Any]) -> float:
+    limited = [(each.state.limits.max_runtime, each.seconds) for each in run.lineage()]
+    return min((limit - used for limit, used in limited if limit is not None), default=math.inf)
+
+
+def out_of_time(run: Run[Any]) -> LimitReached:
+    return LimitReached("max_runtime", f"Out of time after {show_duration(run.seconds)}.")
+
+
+def affordable_reply(run: Run[Any], wanted: int, spend_for: Callable[[int], Spend]) -> int:
+    """The longest reply, up to `wanted` tokens, whose greatest cost fits every budget above the run."""
+    shortest = min(wanted, _SHORTEST_REPLY)
+    if limit := _overdrawn(run, spend_for(shortest)):
+        raise limit
+    fits, too_long = shortest, wanted + 1
+    while too_long - fits > 1:
+        middle = (fits + too_long) // 2
+        fits, too_long = (fits, middle) if _overdrawn(run, spend_for(middle)) else (middle, too_long)
+    return fits
+
+
+def _overdrawn(run: Run[Any], spend: Spend) -> LimitReached | None:
+    for each in run.lineage():
+        # A reservation that a kill left unsettled may have been billed, so it counts for good.
+        limits, used = each.state.limits, each.state.spent.plus(each.state.reserved)
+        if limits.max_tokens is not None and used.tokens + spend.tokens > limits.max_tokens:
+            message = f"{used.tokens:,} of {limits.max_tokens:,} tokens are used; the next call would not fit."
+            return LimitReached("max_tokens", message)
+        if limits.max_cost is not None and (used.cost or 0) + (spend.cost or 0) > limits.max_cost:
+            amounts = f"{show_cost(used.cost or 0)} of {show_cost(limits.max_cost)}"
+            return LimitReached("max_cost", f"{amounts} is used; the next call would not fit.")
+    return None

@@ -1,0 +1,239 @@
+"""Moves runs from phase to phase, and records each move."""
+
+import asyncio
+import json
+import secrets
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import JsonValue
+
+from pawlwork.errors import LimitReached, PawlError, TryLater, Unavailable
+from pawlwork.runs import budget
+from pawlwork.runs.events import (
+    Ended,
+    Heartbeat,
+    Paused,
+    Resumed,
+    Signalled,
+    Spawned,
+    Started,
+    Transitioned,
+    fold,
+)
+from pawlwork.runs.journal import Journal, LeaseLost
+from pawlwork.runs.run import Observer, Run
+from pawlwork.runs.state import Awaited, RunState
+from pawlwork.runs.workflow import RESUME, End, Launch, Next, Outcome, Spawn, Wait, Workflow
+from pawlwork.text import one_line
+
+STATE_FILE = ".loop-state.json"
+_POLL_SECONDS = 0.2
+_HEARTBEAT_SECONDS = 15
+_STOPPED = End("stopped", "stopped", "Stopped on request.")
+
+
+class Engine:
+    def __init__(self, journal: Journal, workflows: Iterable[Workflow[Any, Any]], observer: Observer) -> None:
+        self.journal, self.observer = journal, observer
+        self._workflows = {workflow.name: workflow for workflow in workflows}
+
+    @asynccontextmanager
+    async def start(self, launch: Launch) -> AsyncIterator[Run[Any]]:
+        async with self._hold(secrets.token_hex(4), None, launch) as run:
+            yield run
+
+    @asynccontextmanager
+    async def open(self, run_id: str) -> AsyncIterator[Run[Any]]:
+        async with self._hold(run_id, None, None) as run:
+            if parent := run.state.parent:
+                raise PawlError(f"Run {run_id} works on the budget of run {parent}. Name that one.")
+            yield run
+
+    @asynccontextmanager
+    async def _hold(self, run_id: str, parent: Run[Any] | None, launch: Launch | None) -> AsyncIterator[Run[Any]]:
+        async with self.journal.lease(run_id) as lease:
+            if stored := await self.journal.state(run_id):
+                state = self._workflow(stored["workflow"]).state.model_validate(stored)
+                events = await self.journal.events(run_id, state.phase_start)
+                yield Run(self.journal, lease, state, events, self.observer, parent)
+            elif launch:
+                workflow = self._workflow(launch.workflow)
+                run = Run(self.journal, lease, workflow.state(id=run_id), [], self.observer, parent)
+                started = Started(
+                    id=run_id,
+                    workflow=workflow.name,
+                    phase=workflow.first_phase,
+                    title=launch.title,
+                    limits=launch.limits,
+                    parent=parent.state.id if parent else None,
+                )
+                await run.record(started, *launch.events)
+                _write_state_file(run)
+                yield run
+            else:
+                raise PawlError(f"No run is called '{run_id}'. `pawl runs` lists them.")
+
+    def _workflow(self, name: str) -> Workflow[Any, Any]:
+        if name not in self._workflows:
+            raise PawlError(f"This Pawlwork has no workflow '{name}'. Upgrade to open that run.")
+        return self._workflows[name]
+
+    async def rebuild(self, run_id: str) -> RunState:
+        """The state from the events alone. The stored one is only a cache of this."""
+        events = await self.journal.events(run_id)
+        started = next(event for event in events if isinstance(event, Started))
+        state: RunState = self._workflow(started.workflow).state()
+        for event in events:
+            fold(state, event)
+        return state
+
+    async def signal(self, run: Run[Any], signal: str, payload: Mapping[str, JsonValue] | None = None) -> None:
+        state = run.state
+        if not state.awaited or state.awaited.signal != signal:
+            now = f"{state.status} ({state.reason})" if state.reason else state.status
+            raise PawlError(f"Run {state.id} is {now} and waits for no {signal}. See `pawl status {state.id}`.")
+        run.start_clock()
+        await run.record(Signalled(signal=signal, payload=payload or {}))
+
+    async def resume(self, run: Run[Any]) -> None:
+        """Make a run ready to go on, unless it is over or waits for something else."""
+        state = run.state
+        run.start_clock()
+        if state.awaited:
+            if state.awaited.signal == RESUME:
+                await self.signal(run, RESUME)
+        elif not state.final:
+            moves = [Transitioned(target=state.resume_phase)] if state.resume_phase else []
+            await run.record(Resumed(), *moves)
+
+    async def stop(self, run: Run[Any]) -> None:
+        """Stop a run that no process is driving."""
+        if run.state.status in ("running", "waiting"):
+            await self._settle(run, _STOPPED)
+
+    async def drive(self, run: Run[Any]) -> None:
+        """Advance the run until it ends or waits for a person. Cancelling this stops the run."""
+        work = asyncio.create_task(self._work(run))
+        try:
+            ending = await self._watch(run, work)
+        except asyncio.CancelledError:
+            await self._cut_short(run, work, End("stopped", "interrupted", "Interrupted."))
+            raise
+        if ending:
+            await self._cut_short(run, work, ending)
+        else:
+            work.result()
+
+    async def _watch(self, run: Run[Any], work: asyncio.Task[None]) -> End | None:
+        """Wait for the work to finish. Return early with the reason why it must not."""
+        while not (await asyncio.wait([work], timeout=_POLL_SECONDS))[0]:
+            if await self.journal.stop_requested(run.state.id):
+                return _STOPPED
+            if run.state.status != "running":
+                continue
+            if budget.seconds_left(run) <= 0:
+                return _over_limit(budget.out_of_time(run))
+            if run.seconds - run.state.seconds > _HEARTBEAT_SECONDS:
+                await run.record(Heartbeat())
+        return None
+
+    async def _cut_short(self, run: Run[Any], work: asyncio.Task[None], ending: End) -> None:
+        work.cancel()
+        await asyncio.wait([work])
+        if run.state.status == "waiting":
+            run.start_clock()
+        if work.cancelled():
+            await self._settle(run, ending)
+        else:
+            work.result()
+
+    async def _work(self, run: Run[Any]) -> None:
+        context = self._workflow(run.state.workflow).context(run)
+        while True:
+            awaited = run.state.awaited
+            if awaited and awaited.until:
+                await asyncio.sleep((awaited.until - datetime.now(UTC)).total_seconds())
+                await self.signal(run, awaited.signal)
+            if run.state.status != "running":
+                return
+            await self.advance(run, context)
+            await asyncio.sleep(0)  # A phase that never waits must not shut out a stop.
+
+    async def advance(self, run: Run[Any], context: object) -> None:
+        """Run the current phase, and record where it leads."""
+        phase = self._workflow(run.state.workflow).phases[run.state.phase]
+        outcome: Outcome
+        try:
+            if budget.seconds_left(run) <= 0:
+                raise budget.out_of_time(run)
+            outcome = await phase.run(context)
+        except LimitReached as limit:
+            outcome = _over_limit(limit)
+        except TryLater as later:
+            outcome = Wait(RESUME, "usage_limit", str(later), later.until)
+        except Unavailable as error:
+            outcome = End("stopped", "unavailable", str(error))
+        except LeaseLost:
+            raise
+        except (PawlError, OSError) as error:
+            outcome = End("stopped", "environment", one_line(str(error), 1000))
+        if isinstance(outcome, Spawn):
+            outcome = await self._raise_children(run, outcome)
+        if isinstance(outcome, Next) and outcome.phase not in phase.leads_to:
+            raise ValueError(f"the table does not lead from {run.state.phase} to {outcome.phase}")
+        await self._settle(run, outcome)
+
+    async def _raise_children(self, run: Run[Any], spawn: Spawn) -> Next | Wait | End:
+        if not run.recorded(Spawned):
+            await run.record(Spawned(children=[secrets.token_hex(4) for _ in spawn.children]))
+
+        async def raise_child(child_id: str, launch: Launch) -> RunState:
+            async with self._hold(child_id, run, launch) as child:
+                if child.state.status != "running":
+                    await self.resume(child)
+                await self.drive(child)
+                state: RunState = child.state
+                return state
+
+        pairs = zip(run.recorded(Spawned)[0].children, spawn.children, strict=True)
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(raise_child(*pair)) for pair in pairs]
+        for child in (task.result() for task in tasks):
+            # A child that could go on holds its parent back. One that is over is the next phase's news.
+            message = f"Run {child.id}: {child.message}"
+            if child.status == "waiting":
+                return Wait(RESUME, child.reason or "child", message)
+            if not child.final:
+                return End("failed" if child.status == "failed" else "stopped", child.reason, message)
+        return Next(spawn.then)
+
+    async def _settle(self, run: Run[Any], outcome: Next | Wait | End) -> None:
+        match outcome:
+            case Next():
+                await run.record(*outcome.events, Transitioned(target=outcome.phase))
+            case Wait():
+                awaited = Awaited(signal=outcome.signal, until=outcome.until)
+                await run.record(Paused(awaited=awaited, reason=outcome.reason, message=outcome.message))
+            case End():
+                ended = Ended(
+                    status=outcome.status,
+                    reason=outcome.reason,
+                    message=outcome.message,
+                    final=outcome.final or outcome.status == "delivered",
+                    resume_phase=outcome.resume_phase,
+                )
+                await run.record(*outcome.events, ended)
+        _write_state_file(run)
+
+
+def _over_limit(limit: LimitReached) -> End:
+    return End("failed", limit.limit, str(limit))
+
+
+def _write_state_file(run: Run[Any]) -> None:
+    draft = run.folder / f"{STATE_FILE}.new"
+    draft.write_text(json.dumps(run.state.summary(), indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    draft.replace(run.folder / STATE_FILE)

@@ -1,0 +1,171 @@
+"""The base of all events, and those that every run has."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any, ClassVar, Generic, Literal, TypeVar
+
+from pydantic import Field, JsonValue
+
+from pawlwork.errors import PawlError
+from pawlwork.runs.state import Awaited, Limits, RunState, Spend, Transition, Value
+
+S = TypeVar("S", bound=RunState)
+Tone = Literal["plain", "detail", "heading", "good", "bad", "warning"]
+
+_TYPES: dict[str, type["Event[Any]"]] = {}
+
+
+class Event(Value, Generic[S]):
+    """One fact about a run. `tag` is its stored name; a change of shape takes a new version in the tag."""
+
+    tag: ClassVar[str]
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    seconds: float = 0  # The run's working time so far, stamped when the event is recorded.
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "tag" in vars(cls) and _TYPES.setdefault(cls.tag, cls) is not cls:
+            raise TypeError(f"two events are tagged {cls.tag}")
+
+    def apply(self, state: S) -> None:
+        """Change the state as this event demands. It must depend on nothing else."""
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        """The lines that tell a person what happened."""
+        return []
+
+
+def parse_event(tag: str, payload: str) -> Event[Any]:
+    if tag not in _TYPES:
+        raise PawlError(f"The journal holds an event ({tag}) from a newer Pawlwork. Upgrade to read this run.")
+    return _TYPES[tag].model_validate_json(payload)
+
+
+def fold(state: S, event: Event[S]) -> None:
+    state.length += 1
+    state.seconds = event.seconds
+    event.apply(state)
+
+
+class Started(Event[RunState]):
+    tag = "run.started/1"
+    id: str
+    workflow: str
+    phase: str
+    title: str
+    limits: Limits
+    parent: str | None = None
+
+    def apply(self, state: RunState) -> None:
+        state.id, state.workflow, state.parent, state.title = self.id, self.workflow, self.parent, self.title
+        state.phase, state.limits, state.created_at = self.phase, self.limits, self.at
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        return [("heading", f"Run {self.id}: {self.title}")]
+
+
+class Transitioned(Event[RunState]):
+    tag = "run.transitioned/1"
+    target: str
+
+    def apply(self, state: RunState) -> None:
+        state.transitions.append(Transition(source=state.phase, target=self.target, at=self.at))
+        state.phase, state.phase_start = self.target, state.length
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        return [("heading", self.target)]
+
+
+class Paused(Event[RunState]):
+    tag = "run.paused/1"
+    awaited: Awaited
+    reason: str
+    message: str
+
+    def apply(self, state: RunState) -> None:
+        state.status, state.reason, state.message = "waiting", self.reason, self.message
+        state.awaited = self.awaited
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        return [("warning", self.message)]
+
+
+class Signalled(Event[RunState]):
+    """What a waiting run was waiting for has come."""
+
+    tag = "run.signalled/1"
+    signal: str
+    payload: Mapping[str, JsonValue] = {}
+
+    def apply(self, state: RunState) -> None:
+        state.status, state.reason, state.message, state.awaited = "running", None, "", None
+
+
+class Ended(Event[RunState]):
+    tag = "run.ended/1"
+    status: Literal["delivered", "failed", "stopped"]
+    reason: str | None = None
+    message: str = ""
+    final: bool = False
+    resume_phase: str | None = None
+
+    def apply(self, state: RunState) -> None:
+        state.status, state.reason, state.message, state.awaited = self.status, self.reason, self.message, None
+        state.final, state.resume_phase = self.final, self.resume_phase
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        return [("good" if self.status == "delivered" else "bad", f"{self.status}: {self.message}")]
+
+
+class Resumed(Event[RunState]):
+    tag = "run.resumed/1"
+
+    def apply(self, state: RunState) -> None:
+        state.status, state.reason, state.message, state.resume_phase = "running", None, "", None
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        return [("heading", "resumed")]
+
+
+class LimitsChanged(Event[RunState]):
+    tag = "run.limits_changed/1"
+    limits: Limits
+
+    def apply(self, state: RunState) -> None:
+        state.limits = self.limits
+
+
+class Spawned(Event[RunState]):
+    tag = "run.spawned/1"
+    children: list[str]
+
+    def apply(self, state: RunState) -> None:
+        state.children += self.children
+
+
+class Charged(Event[RunState]):
+    """A change to the budget. It is copied into every ancestor's journal, so budgets nest."""
+
+    tag = "budget.charged/1"
+    reserve: Spend = Spend()
+    release: Spend = Spend()
+    spend: Spend = Spend()
+
+    def apply(self, state: RunState) -> None:
+        state.reserved = state.reserved.plus(self.reserve).plus(self.release, sign=-1)
+        state.spent = state.spent.plus(self.spend)
+
+
+class Heartbeat(Event[RunState]):
+    """Counts the time of a long step, which a kill would otherwise leave uncharged."""
+
+    tag = "run.heartbeat/1"
+
+
+class Noted(Event[RunState]):
+    tag = "run.noted/1"
+    text: str
+    tone: Tone = "warning"
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        return [(self.tone, self.text)]

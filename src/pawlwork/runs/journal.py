@@ -1,0 +1,113 @@
+"""The append-only record of all runs, with each run's current state beside it."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pawlwork.errors import PawlError
+from pawlwork.runs.database import connect, explained
+from pawlwork.runs.events import Event, parse_event
+from pawlwork.runs.listing import lease_file
+from pawlwork.runs.locks import holder, try_lock
+from pawlwork.runs.state import RunState
+
+_BLOB_CHARACTERS = 2000
+
+
+class LeaseLost(PawlError):
+    """Another process has taken the run over, so this one may write nothing more."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """New events of one run, and the state that they lead to."""
+
+    lease: int
+    events: Sequence[Event[Any]]
+    state: RunState
+
+
+class Journal:
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self._connection = connect(home)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @asynccontextmanager
+    async def lease(self, run_id: str) -> AsyncIterator[int]:
+        """The sole right to write a run. Its number fences off every earlier holder; a new run's is 0."""
+        path = lease_file(self.home, run_id)
+        with explained(self.home):
+            if not (lock := try_lock(path)):
+                await asyncio.sleep(0.2)  # A look at the lock by `pawl status` holds it for an instant.
+                lock = try_lock(path)
+        if not lock:
+            raise PawlError(
+                f"Run {run_id} is held by {holder(path) or 'another process'}. "
+                f"Wait for it, or end it with `pawl stop {run_id}`."
+            )
+        with lock:
+            with explained(self.home), self._connection as database:
+                database.execute("UPDATE runs SET lease = lease + 1, stop_requested = 0 WHERE id = ?", [run_id])
+                row = database.execute("SELECT lease FROM runs WHERE id = ?", [run_id]).fetchone()
+            yield row[0] if row else 0
+
+    async def append(self, entries: Sequence[Entry]) -> None:
+        """Store all of the entries or none."""
+        with explained(self.home), self._connection:
+            for entry in entries:
+                self._store_state(entry)
+                for position, event in enumerate(entry.events, entry.state.length - len(entry.events)):
+                    self._store_event(entry.state.id, position, event)
+
+    def _store_state(self, entry: Entry) -> None:
+        state = entry.state
+        changed = self._connection.execute(
+            """INSERT INTO runs (id, parent, summary, state) VALUES (?, ?, ?, ?)
+               ON CONFLICT (id) DO UPDATE SET summary = excluded.summary, state = excluded.state
+               WHERE lease = ?""",
+            [state.id, state.parent, json.dumps(state.summary()), state.model_dump_json(), entry.lease],
+        )
+        if changed.rowcount == 0:
+            raise LeaseLost(f"Another process took over run {state.id}. See `pawl status {state.id}`.")
+
+    def _store_event(self, run_id: str, position: int, event: Event[Any]) -> None:
+        payload = event.model_dump_json()
+        is_blob = len(payload) > _BLOB_CHARACTERS
+        row = [run_id, position, event.tag, None if is_blob else payload]
+        self._connection.execute("INSERT INTO events VALUES (?, ?, ?, ?)", row)
+        if is_blob:
+            self._connection.execute("INSERT INTO blobs VALUES (?, ?, ?)", [run_id, position, payload])
+
+    async def state(self, run_id: str) -> dict[str, Any] | None:
+        rows = self._query("SELECT state FROM runs WHERE id = ?", run_id)
+        return json.loads(rows[0][0]) if rows else None
+
+    async def events(self, run_id: str, start: int = 0) -> list[Event[Any]]:
+        rows = self._query(
+            """SELECT tag, coalesce(events.payload, blobs.payload) FROM events LEFT JOIN blobs USING (run, position)
+               WHERE run = ? AND position >= ? ORDER BY position""",
+            run_id,
+            start,
+        )
+        return [parse_event(tag, payload) for tag, payload in rows]
+
+    async def request_stop(self, run_id: str) -> None:
+        self._query("UPDATE runs SET stop_requested = 1 WHERE id = ?", run_id)
+
+    async def stop_requested(self, run_id: str) -> bool:
+        return bool(self._query("SELECT 1 FROM runs WHERE id = ? AND stop_requested", run_id))
+
+    async def delete(self, run_id: str) -> None:
+        """Forget a run, with its children, events and blobs."""
+        self._query("DELETE FROM runs WHERE id = ?", run_id)
+
+    def _query(self, statement: str, *values: object) -> list[Any]:
+        with explained(self.home), self._connection:
+            return self._connection.execute(statement, values).fetchall()

@@ -1,0 +1,50 @@
+"""Finds runs and reads their summaries. It imports little, so that `pawl status` starts quickly."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from pawlwork.errors import PawlError
+from pawlwork.home import run_folder
+from pawlwork.runs.database import JOURNAL_FILE, connect, explained
+from pawlwork.runs.locks import holder
+from pawlwork.text import one_line
+
+Summary = dict[str, Any]
+
+
+def lease_file(home: Path, run_id: str) -> Path:
+    return run_folder(home, run_id) / "lease"
+
+
+def list_runs(home: Path, limit: int = -1) -> list[Summary]:
+    """Runs that are nobody's child, newest first."""
+    return _select(home, "parent IS NULL ORDER BY rowid DESC LIMIT ?", limit)
+
+
+def find_run(home: Path, name: str) -> Summary:
+    """The run that an id, a prefix of one, or `last` names."""
+    name = one_line(name)
+    found = list_runs(home, 1) if name == "last" else _select(home, "instr(id, ?) = 1 LIMIT 5", name or " ")
+    if len(found) > 1:
+        raise PawlError(f"'{name}' fits {', '.join(run['id'] for run in found)}. Give more of the id.")
+    if not found:
+        raise PawlError(f"No run is called '{name}'. `pawl runs` lists them.")
+    return found[0]
+
+
+def _select(home: Path, condition: str, value: object) -> list[Summary]:
+    if not (home / JOURNAL_FILE).exists():
+        return []
+    with explained(home), closing(connect(home)) as connection:
+        rows = connection.execute(f"SELECT summary FROM runs WHERE {condition}", [value]).fetchall()
+    return [_as_it_is_now(home, json.loads(summary)) for (summary,) in rows]
+
+
+def _as_it_is_now(home: Path, summary: Summary) -> Summary:
+    summary["folder"] = str(run_folder(home, summary["id"]))
+    # A killed process cannot record its own end.
+    if summary["status"] == "running" and not holder(lease_file(home, summary["id"])):
+        summary |= {"status": "stopped", "reason": "interrupted", "message": "Its process is gone."}
+    return summary

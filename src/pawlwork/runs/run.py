@@ -1,0 +1,106 @@
+"""A run that this process holds: its state, and the one way to change it."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any, Generic, TypeVar
+
+from pawlwork.home import run_folder
+from pawlwork.redaction import Redactor
+from pawlwork.runs.events import Charged, Event, Noted, S, Tone, Transitioned, fold
+from pawlwork.runs.journal import Entry, Journal
+from pawlwork.runs.state import RunState
+from pawlwork.text import well_formed
+
+E = TypeVar("E", bound=Event[Any])
+
+
+class Observer:
+    """Is told what a run does as it happens. This one ignores it."""
+
+    def recorded(self, state: RunState, event: Event[Any]) -> None:
+        pass
+
+    def working(self, activity: str) -> None:
+        """Passing news, such as the end of a reply that is still streaming. It is not recorded."""
+
+
+class Run(Generic[S]):
+    def __init__(
+        self,
+        journal: Journal,
+        lease: int,
+        state: S,
+        phase_events: list[Event[Any]],
+        observer: Observer,
+        parent: "Run[Any] | None" = None,
+    ) -> None:
+        self.journal, self.state, self.observer, self.parent = journal, state, observer, parent
+        self.folder = run_folder(journal.home, state.id)
+        self.redact = Redactor.for_environment()
+        self._lease = lease
+        self._phase_events = phase_events
+        self.start_clock()
+
+    def start_clock(self) -> None:
+        """Count working time from now on, leaving out whatever passed since the last event."""
+        self._clock_zero = time.monotonic() - self.state.seconds
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._clock_zero
+
+    def lineage(self) -> Iterator["Run[Any]"]:
+        yield self
+        if self.parent:
+            yield from self.parent.lineage()
+
+    def recorded(self, kind: type[E]) -> list[E]:
+        """Events since the current phase was entered. A resumed phase learns from them what is done."""
+        return [event for event in self._phase_events if isinstance(event, kind)]
+
+    async def record(self, *events: Event[Any]) -> Sequence[Event[Any]]:
+        """Store the events in one transaction, and return them as stored. Only then does the state move."""
+        charges = [event for event in events if isinstance(event, Charged)]
+        runs = list(self.lineage()) if charges else [self]
+        entries = [run._entry(events if run is self else charges) for run in runs]
+        await self.journal.append(entries)
+        for run, entry in zip(runs, entries, strict=True):
+            run._adopt(entry)
+        return entries[0].events
+
+    async def note(self, text: str, tone: Tone = "warning") -> None:
+        await self.record(Noted(text=text, tone=tone))
+
+    def _entry(self, events: Sequence[Event[Any]]) -> Entry:
+        # A shallow copy, with the containers that events change in place copied too.
+        containers = {name: value.copy() for name, value in self.state if isinstance(value, list | dict)}
+        state = self.state.model_copy(update=containers)
+        stored = [self._storable(event) for event in events]
+        for event in stored:
+            fold(state, event)
+        return Entry(self._lease, stored, state)
+
+    def _storable(self, event: Event[Any]) -> Event[Any]:
+        """The event as a resumed run will read it: stamped, and without secrets."""
+        values = event.model_dump() | {"seconds": round(self.seconds, 3)}
+        return type(event).model_validate(self._cleaned(values))
+
+    def _cleaned(self, value: object) -> object:
+        match value:
+            case str():
+                return self.redact(well_formed(value))
+            case dict():
+                return {well_formed(key): self._cleaned(item) for key, item in value.items()}
+            case list() | tuple():
+                return [self._cleaned(item) for item in value]
+        return value
+
+    def _adopt(self, entry: Entry) -> None:
+        # In place, so that a phase which holds the state always sees the current one.
+        vars(self.state).update(vars(entry.state))
+        for event in entry.events:
+            if isinstance(event, Transitioned):
+                self._phase_events = []
+            else:
+                self._phase_events.append(event)
+            self.observer.recorded(self.state, event)

@@ -1,0 +1,107 @@
+"""What a run's events add up to."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Status = Literal["running", "waiting", "delivered", "failed", "stopped"]
+
+
+class Value(BaseModel):
+    """An immutable part of an event or of a state."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Spend(Value):
+    requests: int = 0
+    tokens: int = 0
+    cost: float | None = None  # None until a model with a known price is called.
+
+    def plus(self, other: "Spend", sign: int = 1) -> "Spend":
+        cost = self.cost if other.cost is None else round((self.cost or 0) + sign * other.cost, 9)
+        return Spend(
+            requests=self.requests + sign * other.requests, tokens=self.tokens + sign * other.tokens, cost=cost
+        )
+
+
+class Limits(Value):
+    max_runtime: float | None = None
+    max_tokens: int | None = None
+    max_cost: float | None = None
+
+
+class Transition(Value):
+    source: str
+    target: str
+    at: datetime
+
+
+class Awaited(Value):
+    signal: str
+    until: datetime | None = None
+
+
+class ModelTraits(Value):
+    """What a run has learned about a model by calling it."""
+
+    refuses_tools: bool = False
+    context_window: int | None = None
+    uncounted_tokens: int = 0  # By how much our estimate of the last prompt fell short.
+    cuts_prompts: bool = False
+
+
+class RunState(BaseModel):
+    """The part that every workflow has. A workflow's own state is a subclass."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    id: str = ""
+    workflow: str = ""
+    parent: str | None = None
+    title: str = ""
+    created_at: datetime | None = None
+
+    status: Status = "running"
+    reason: str | None = None
+    message: str = ""
+    phase: str = ""
+    transitions: list[Transition] = []
+    awaited: Awaited | None = None
+    resume_phase: str | None = None
+    final: bool = False
+    children: list[str] = []
+
+    limits: Limits = Limits()
+    spent: Spend = Spend()
+    reserved: Spend = Spend()
+    seconds: float = 0
+    models: dict[str, ModelTraits] = {}
+
+    length: int = 0  # How many events the run has.
+    phase_start: int = 0  # How many it had when the current phase was entered.
+
+    def summary(self) -> dict[str, Any]:
+        """The run as `--json` and `.loop-state.json` show it."""
+        return {
+            "id": self.id,
+            "workflow": self.workflow,
+            "title": self.title,
+            "parent": self.parent,
+            "created_at": self.created_at and self.created_at.isoformat(),
+            "status": self.status,
+            "phase": self.phase,
+            "reason": self.reason,
+            "message": self.message,
+            "resumable": not self.final,
+            "waits_for": self.awaited and self.awaited.signal,
+            "usage": {
+                **self.spent.model_dump(),
+                "seconds": round(self.seconds, 1),
+                "reserved": self.reserved.model_dump(),
+            },
+            "transitions": [
+                {"from": step.source, "to": step.target, "at": step.at.isoformat()} for step in self.transitions
+            ],
+        }
