@@ -1,0 +1,91 @@
+"""An open model that runs inside this process, through mistral.rs."""
+
+import asyncio
+import os
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from pawlwork.config.settings import Settings
+from pawlwork.errors import PawlError
+from pawlwork.models.messages import OnText, Reply, Request, Text, Usage
+from pawlwork.models.model import ModelSpec, PassingFault, Pricing, WindowExceeded
+from pawlwork.text import one_line
+
+INSTALL_ADVICE = "Install it with `pip install '.[local]'` in a clone of Pawlwork, in this environment."
+# A processor reads tens of tokens a second, so a longer prompt would take minutes.
+_WINDOW = 8192
+
+
+def is_installed() -> bool:
+    return bool(find_spec("mistralrs") and find_spec("huggingface_hub"))
+
+
+class EmbeddedModel:
+    def __init__(self, spec: ModelSpec, settings: Settings) -> None:
+        if not is_installed():
+            raise PawlError(f"{spec} needs the 'local' extra. {INSTALL_ADVICE}")
+        self.spec = spec
+        self.has_tools = False
+        self.pricing: Pricing | None = lambda usage: 0.0
+        self.context_window = settings.context_window or _WINDOW
+        self._engine: Any = None
+
+    def download(self) -> Path:
+        """The weights' folder. The command line calls this first, so that no run's clock pays for it."""
+        from pawlwork.models.weights import download_weights, find_weights
+
+        return find_weights(self.spec.name) or download_weights(self.spec.name)
+
+    async def reply(self, request: Request, on_text: OnText) -> Reply:
+        from pawlwork.models.weights import quantised
+
+        if self._engine is None:
+            weights = self.download()
+            self._engine = _load(weights, tuple(await quantised(weights, on_text)))
+            on_text("\nreading the prompt\n")
+        text, last = "", None
+        try:
+            chunks = self._engine.send_chat_completion_request(_engine_request(request))
+            while chunk := await asyncio.to_thread(next, chunks, None):
+                last, piece = chunk, chunk.choices[0].delta.content or ""
+                text += piece
+                on_text(piece)
+        except ValueError as error:
+            kind = WindowExceeded if "sequence length" in str(error) else PassingFault
+            raise kind(f"{self.spec} failed ({one_line(str(error), 200)})") from error
+        if last is None or last.usage is None:
+            raise PassingFault(f"{self.spec} stopped before its reply was complete")
+        usage = Usage(input_tokens=last.usage.prompt_tokens, output_tokens=last.usage.completion_tokens)
+        return Reply(parts=[Text(text=text)], cut_off=last.choices[0].finish_reason == "length", usage=usage)
+
+
+@cache
+def _load(weights: Path, shards: tuple[Path, ...]) -> Any:
+    os.environ.update(RUST_LOG="error", RUST_BACKTRACE="0")
+    from mistralrs import Runner, Which
+
+    which: Any = Which.Plain(model_id=str(weights), from_uqff=[str(shard) for shard in shards])
+    try:
+        return Runner(which=which, token_source="none")
+    except ValueError as error:
+        raise PawlError(f"Cannot load the model: {one_line(str(error), 200)}. Delete {shards[0].parent}.") from None
+
+
+def _engine_request(request: Request) -> Any:
+    from mistralrs import ChatCompletionRequest
+
+    messages = [{"role": "system", "content": request.system}, {"role": "user", "content": request.prompt}]
+    for turn in request.turns:
+        messages += [{"role": "assistant", "content": turn.reply.text}, {"role": "user", "content": turn.remark}]
+    return ChatCompletionRequest(
+        model="default",
+        messages=messages if request.system else messages[1:],
+        max_tokens=request.max_tokens,
+        temperature=request.temperature,
+        top_p=0.95,
+        grammar=request.pattern,
+        grammar_type="regex" if request.pattern else None,
+        stream=True,
+    )

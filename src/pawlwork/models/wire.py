@@ -1,0 +1,55 @@
+"""Converts between our stored messages and those of pydantic-ai."""
+
+from typing import Any
+
+from pydantic_ai import messages
+from pydantic_ai.models import Model as LibraryModel
+from pydantic_core import to_jsonable_python
+
+from pawlwork.models.messages import Part, Reply, Request, Text, Thought, ToolCall, Usage
+
+_ORIGIN_FIELDS = ("id", "signature", "provider_name", "provider_details")
+
+
+def history(request: Request, model: LibraryModel) -> list[messages.ModelMessage]:
+    system = [messages.SystemPromptPart(request.system)] if request.system else []
+    sent: list[messages.ModelMessage] = [messages.ModelRequest([*system, messages.UserPromptPart(request.prompt)])]
+    for turn in request.turns:
+        # Providers refuse an assistant message with nothing in it.
+        filler = [] if turn.reply.text.strip() or turn.reply.calls else [messages.TextPart("(no answer)")]
+        parts = [*map(_library_part, turn.reply.parts), *filler]
+        sent.append(messages.ModelResponse(parts, model_name=model.model_name, provider_name=model.system))
+        names = {call.id: call.name for call in turn.reply.calls}
+        answers: list[messages.ModelRequestPart] = [
+            messages.ToolReturnPart(names[result.call_id], result.text, result.call_id) for result in turn.results
+        ]
+        remarks = [messages.UserPromptPart(turn.remark)] if turn.remark else []
+        sent.append(messages.ModelRequest([*answers, *remarks]))
+    return sent
+
+
+def _library_part(part: Part) -> messages.ModelResponsePart:
+    origin: dict[str, Any] = part.origin
+    match part:
+        case Text():
+            return messages.TextPart(part.text, **origin)
+        case Thought():
+            return messages.ThinkingPart(part.text, **origin)
+        case ToolCall():
+            return messages.ToolCallPart(part.name, part.arguments, part.id, **origin)
+
+
+def reply(response: messages.ModelResponse) -> Reply:
+    parts: list[Part] = []
+    for part in response.parts:
+        origin = {name: to_jsonable_python(value) for name in _ORIGIN_FIELDS if (value := getattr(part, name, None))}
+        match part:
+            case messages.TextPart() if part.content:
+                parts.append(Text(text=part.content, origin=origin))
+            case messages.ThinkingPart():
+                parts.append(Thought(text=part.content, origin=origin))
+            case messages.ToolCallPart():
+                arguments = part.args if isinstance(part.args, str) else part.args_as_json_str()
+                parts.append(ToolCall(id=part.tool_call_id, name=part.tool_name, arguments=arguments, origin=origin))
+    usage = Usage(**{name: getattr(response.usage, name) for name in Usage.model_fields})
+    return Reply(parts=parts, cut_off=response.finish_reason == "length", usage=usage if usage.input_tokens else None)
