@@ -1,0 +1,1 @@
+"""Git trees, and the sandboxed processes that run in them."""

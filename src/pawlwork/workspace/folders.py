@@ -1,0 +1,43 @@
+"""Removing and replacing what sandboxed code may have had its hands on."""
+
+import shutil
+import stat
+from pathlib import Path
+
+
+def remove(path: Path) -> None:
+    """Whatever is at `path`, without following links, read-only folders included."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        _unlock(path)
+        shutil.rmtree(path)
+
+
+def _unlock(folder: Path) -> None:
+    folder.chmod(stat.S_IRWXU)
+    for child in folder.iterdir():
+        if child.is_dir() and not child.is_symlink():
+            _unlock(child)
+
+
+def is_inside(path: Path, folder: Path) -> bool:
+    """Whether `path` stays in `folder` once every link is followed."""
+    try:
+        return path.resolve().is_relative_to(folder.resolve())
+    except (OSError, RuntimeError, ValueError):
+        return False
+
+
+def write_atomically(path: Path, data: bytes, staging: Path) -> None:
+    """A kill leaves the old file or the new one. `staging` is a folder on the same disk, outside any tree."""
+    draft = staging / "write.draft"
+    draft.unlink(missing_ok=True)
+    draft.write_bytes(data)
+    if path.is_file() and not path.is_symlink():
+        shutil.copymode(path, draft)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft.replace(path)

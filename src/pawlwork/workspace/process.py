@@ -1,0 +1,140 @@
+"""Runs one process with limits on time and output. The whole output goes to a log; memory stays flat."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from pawlwork.quantities import show_duration
+from pawlwork.redaction import Redactor
+from pawlwork.text import printable
+
+MAX_OUTPUT_BYTES = 500_000_000
+_HEAD_BYTES = 32_000
+_TAIL_BYTES = 96_000
+_GRACE_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Finished:
+    exit_code: int
+    seconds: float
+    output: str  # The start and the end of it.
+    errors: str  # Standard error, where it was asked for apart.
+    log: Path
+    cut_short: str | None  # Why Pawlwork ended the process.
+
+    @property
+    def succeeded(self) -> bool:
+        return self.exit_code == 0 and not self.cut_short
+
+    @property
+    def ending(self) -> str:
+        return self.cut_short or f"exit status {self.exit_code}"
+
+
+class _Stream:
+    """Reads one pipe into the log, and keeps its start and its end."""
+
+    def __init__(self, log: BinaryIO, on_data: Callable[[bytes], None]) -> None:
+        self.reader, self.writer = os.pipe()
+        os.set_blocking(self.reader, False)
+        self._log, self._on_data = log, on_data
+        self._redactor = Redactor.for_environment()
+        self._head = self._tail = self._held = b""
+        self.size = 0
+        asyncio.get_running_loop().add_reader(self.reader, self._read)
+
+    def _read(self) -> bool:
+        try:
+            data = os.read(self.reader, 1 << 16)
+        except BlockingIOError:
+            return False
+        safe, self._held = self._redactor.split_stream(self._held + data)
+        self._keep(safe)
+        return bool(data)
+
+    def _keep(self, data: bytes) -> None:
+        self._log.write(data)
+        self.size += len(data)
+        room = _HEAD_BYTES - len(self._head)
+        self._head += data[:room]
+        self._tail = (self._tail + data[room:])[-_TAIL_BYTES:]
+        self._on_data(data)
+
+    def close(self) -> None:
+        asyncio.get_running_loop().remove_reader(self.reader)
+        # A pipe holds at most 16 reads; more would be from a process that got away.
+        for _ in range(32):
+            if not self._read():
+                break
+        self._keep(self._held)
+        os.close(self.reader)
+        os.close(self.writer)
+
+    def text(self) -> str:
+        missing = self.size - len(self._head) - len(self._tail)
+        gap = f"\n[... {missing:,} bytes left out ...]\n".encode() if missing else b""
+        return printable((self._head + gap + self._tail).decode(errors="replace"))
+
+
+async def run_process(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    environment: Mapping[str, str],
+    log: Path,
+    timeout: float,
+    feed: str | None = None,
+    errors_apart: bool = False,
+    on_line: Callable[[str], None] = lambda line: None,
+) -> Finished:
+    """`argv` must take all its descendants with it on SIGTERM, as every sandbox's wrapper does."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    started, flooded = time.monotonic(), asyncio.Event()
+
+    def on_data(data: bytes) -> None:
+        on_line(data[-200:].decode(errors="replace").rstrip().rpartition("\n")[2])
+        if sum(stream.size for stream in streams) > MAX_OUTPUT_BYTES:
+            flooded.set()
+
+    with log.open("wb", buffering=0) as file, ExitStack() as cleanup:
+        streams = [_Stream(file, on_data) for _ in range(2 if errors_apart else 1)]
+        for stream in streams:
+            cleanup.callback(stream.close)
+        process = await asyncio.create_subprocess_exec(
+            *argv,
+            cwd=cwd,
+            env=environment,
+            stdin=asyncio.subprocess.DEVNULL if feed is None else asyncio.subprocess.PIPE,
+            stdout=streams[0].writer,
+            stderr=streams[-1].writer,
+            start_new_session=True,
+        )
+        if process.stdin and feed is not None:
+            process.stdin.write(feed.encode())
+            process.stdin.close()
+        cut_short = await _outlive(process, timeout, flooded)
+    errors = streams[1].text() if errors_apart else ""
+    return Finished(process.returncode or 0, time.monotonic() - started, streams[0].text(), errors, log, cut_short)
+
+
+async def _outlive(process: asyncio.subprocess.Process, timeout: float, flooded: asyncio.Event) -> str | None:
+    """Wait for the process, or end it and say why. It is ended on cancellation too."""
+    exited, flood = asyncio.create_task(process.wait()), asyncio.create_task(flooded.wait())
+    try:
+        await asyncio.wait([exited, flood], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        if flooded.is_set():
+            return f"stopped after {MAX_OUTPUT_BYTES // 10**6} MB of output"
+        return None if exited.done() else f"timed out after {show_duration(timeout)}"
+    finally:
+        flood.cancel()
+        for end in (process.terminate, process.kill):
+            if not exited.done():
+                with suppress(ProcessLookupError):
+                    end()
+                await asyncio.wait([exited], timeout=_GRACE_SECONDS)

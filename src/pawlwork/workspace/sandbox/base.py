@@ -1,0 +1,48 @@
+"""What a sandbox is given, and what it offers."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+# In a supervised command, this stands for the temporary folder that the supervisor makes for it.
+SCRATCH = "{pawl-scratch}"
+
+
+@dataclass(frozen=True)
+class Access:
+    """All that one command may reach."""
+
+    cwd: Path
+    readable: Sequence[Path]
+    writable: Sequence[Path] = ()
+    protected: Sequence[Path] = ()  # Read-only, though inside a writable folder.
+    state: Path | None = None  # PAWL_HOME: of it, only what is listed above may be seen.
+    network: bool = False
+
+
+class Sandbox(Protocol):
+    name: str
+    # What it does not guarantee on this machine, of all that docs/sandbox.md lists for bubblewrap.
+    gaps: Sequence[str]
+
+    def wrap(self, argv: Sequence[str], access: Access) -> list[str]:
+        """A command that runs `argv`, and leaves no process behind when it ends or gets SIGTERM."""
+
+
+def helper(script: str) -> list[str]:
+    """A script of this package, run by a Python that reads nothing from the tree or the environment."""
+    return [sys.executable, "-I", "-S", str(Path(__file__).with_name(script))]
+
+
+def supervised(argv: Sequence[str]) -> list[str]:
+    return [*helper("supervisor.py"), SCRATCH, *argv]
+
+
+class NoSandbox:
+    name = "none"
+    gaps: Sequence[str] = ("commands can read and write all that you can, and use the network",)
+
+    def wrap(self, argv: Sequence[str], access: Access) -> list[str]:
+        return supervised(argv)

@@ -1,0 +1,41 @@
+"""Linux namespaces through bubblewrap: the command sees only what is mounted for it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pawlwork.workspace.sandbox.base import Access
+
+_HOME = "/tmp/home"
+
+
+class Bubblewrap:
+    name = "bubblewrap"
+    gaps: Sequence[str] = ()
+
+    def __init__(self, program: str) -> None:
+        self._program = program
+
+    def wrap(self, argv: Sequence[str], access: Access) -> list[str]:
+        words = [self._program, "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+        words += ["--share-net"] if access.network else []
+        words += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/run", "--dir", _HOME]
+        # The kernel lets root write these without any capability.
+        words += ["--ro-bind", "/proc/sys", "/proc/sys"]
+        mounts = [(path, "--ro-bind-try") for path in (*access.readable, *access.protected)]
+        mounts += [(path, "--bind") for path in access.writable]
+        mounts += [(access.state, "--tmpfs")] if access.state else []
+        for path, option in sorted(mounts, key=lambda mount: mount[0].parts):
+            words += _mount(path, option)
+        # The folders that only lead to a mount are read-only, so that `../` is refused and not just lost.
+        for skeleton in (access.state, "/"):
+            words += ["--remount-ro", str(skeleton)] if skeleton else []
+        words += ["--setenv", "HOME", _HOME, "--setenv", "TMPDIR", "/tmp"]
+        return [*words, "--chdir", str(access.cwd), "--", *argv]
+
+
+def _mount(path: Path, option: str) -> list[str]:
+    if option == "--tmpfs":
+        return [option, str(path)]
+    if path.parent == Path("/") and path.is_symlink() and path.resolve().is_relative_to("/usr"):
+        return ["--symlink", str(path.readlink()), str(path)]
+    return [option, str(path), str(path)]

@@ -1,0 +1,45 @@
+"""Linux's Landlock: needs nothing installed, and is weaker than bubblewrap."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pawlwork.workspace.sandbox import landlock_exec
+from pawlwork.workspace.sandbox.base import SCRATCH, Access, helper, supervised
+
+_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/shm")
+
+
+class Landlock:
+    name = "landlock"
+
+    def __init__(self, own_network: bool) -> None:
+        """`own_network` needs user namespaces. Without them all TCP is denied, on loopback too."""
+        self._own_network = own_network
+        version = landlock_exec.kernel_version()
+        gaps = {
+            "a write to .git is undone, not refused": True,
+            "other files' names, modes and times are exposed, as are /dev/shm and the process list": True,
+            "Unix sockets on the host are reachable": version < landlock_exec.SOCKETS_VERSION,
+            "your other processes can be signalled": version < landlock_exec.SCOPES_VERSION,
+            "UDP is open, and tests cannot use TCP on their own loopback": not own_network,
+        }
+        self.gaps: Sequence[str] = [gap for gap, applies in gaps.items() if applies]
+
+    def wrap(self, argv: Sequence[str], access: Access) -> list[str]:
+        readable = [part for path in access.readable for part in _around(path, access.state)]
+        rules = {
+            "readable": [*map(str, readable), "/proc"],
+            "writable": [*map(str, access.writable), *_DEVICES, SCRATCH],
+            "network": "open" if access.network else "own" if self._own_network else "denied",
+        }
+        return supervised([*helper("landlock_exec.py"), json.dumps(rules), *argv])
+
+
+def _around(path: Path, hidden: Path | None) -> Iterator[Path]:
+    """`path` without `hidden`. Landlock can only allow, so the siblings are allowed one by one."""
+    if hidden is None or not hidden.is_relative_to(path):
+        yield path
+    elif path != hidden:
+        for child in path.iterdir():
+            yield from _around(child, hidden)

@@ -1,0 +1,105 @@
+"""Runs shell commands in one tree, inside the sandbox."""
+
+import os
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from pawlwork.workspace.git_view import view_folder, viewing
+from pawlwork.workspace.process import Finished, run_process
+from pawlwork.workspace.sandbox.base import Access, Sandbox
+from pawlwork.workspace.sandbox.host import Host, outermost
+from pawlwork.workspace.tree import Tree
+from pawlwork.workspace.worktree import Worktree
+
+# Nobody is there to answer a question or to page through output.
+_UNATTENDED = {"CI": "1", "TERM": "dumb", "NO_COLOR": "1", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true"}
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """What all commands of one run have in common."""
+
+    sandbox: Sandbox
+    host: Host
+    state: Path
+    network: bool = False
+    on_line: Callable[[str], None] = lambda line: None
+
+
+@dataclass(frozen=True)
+class Tooling:
+    """What a tree's dependencies add to its commands' surroundings."""
+
+    variables: Mapping[str, str] = field(default_factory=dict)
+    search_first: Sequence[Path] = ()
+    readable: Sequence[Path] = ()
+
+
+@dataclass
+class Shell:
+    tree: Tree
+    confinement: Confinement
+    tooling: Tooling = field(default_factory=Tooling)
+
+    @property
+    def cache(self) -> Path:
+        """The tree's own build cache. With a shared one, a candidate can report the base's result."""
+        return self.tree.private / "cache"
+
+    @cached_property
+    def _history(self) -> list[Path]:
+        return self.tree.repository.object_folders()
+
+    async def run(
+        self,
+        command: str,
+        log: Path,
+        timeout: float,
+        *,
+        network: bool = False,
+        read_only: bool = False,
+        feed: str | None = None,
+        variables: Mapping[str, str] | None = None,
+        readable: Sequence[Path] = (),
+    ) -> Finished:
+        """A command that is fed input gets its standard error kept apart from its answer."""
+        network = network or self.confinement.network
+        self.cache.mkdir(exist_ok=True)
+        argv = [shutil.which("bash", path="/bin:/usr/bin") or "/bin/sh", "-c", command]
+        with viewing(self.tree, self.tree.git_folder if isinstance(self.tree, Worktree) else None):
+            return await run_process(
+                self.confinement.sandbox.wrap(argv, self._access(network, read_only, readable)),
+                cwd=self.tree.path,
+                environment={**self._environment(network), **(variables or {})},
+                log=log,
+                timeout=timeout,
+                feed=feed,
+                errors_apart=feed is not None,
+                on_line=self.confinement.on_line,
+            )
+
+    def _access(self, network: bool, read_only: bool, also: Sequence[Path]) -> Access:
+        path, view = self.tree.path, view_folder(self.tree)
+        writable = [self.cache] if read_only else [self.cache, path]
+        # Commit hooks stage files, so the gate's view, which is thrown away, can be written.
+        if not isinstance(self.tree, Worktree):
+            writable.append(view)
+        outside = outermost([*self.confinement.host.readable, *self.tooling.readable, *self._history])
+        inside = [folder for folder in (path, view, *also) if folder not in writable]
+        return Access(path, [*outside, *inside], writable, [path / ".git"], self.confinement.state, network)
+
+    def _environment(self, network: bool) -> dict[str, str]:
+        host = self.confinement.host
+        search = os.pathsep.join([*map(str, self.tooling.search_first), host.variables["PATH"]])
+        return {
+            "LANG": "C.UTF-8",
+            **host.variables,
+            **(host.network_variables if network else {}),
+            **_UNATTENDED,
+            "XDG_CACHE_HOME": str(self.cache),
+            **self.tooling.variables,
+            "PATH": search,
+        }

@@ -1,0 +1,78 @@
+"""The editor's tree: a linked worktree of the user's repository, on the run's own branch."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from pawlwork.errors import PawlError
+from pawlwork.runs.locks import exclusive
+from pawlwork.workspace.folders import remove
+from pawlwork.workspace.git import Git
+from pawlwork.workspace.git_view import make_view, point_at
+from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.tree import Tree
+
+
+def worktree_path(run_folder: Path) -> Path:
+    return run_folder / "worktree"
+
+
+class Worktree(Tree):
+    def __init__(self, repository: Repository, run_folder: Path, branch: str, base: str) -> None:
+        super().__init__(repository, worktree_path(run_folder), run_folder / "editor")
+        self.branch, self.base = branch, base
+        self._ref = f"refs/heads/{branch}"
+        # git's folder for this worktree. The host notes it down, since the agent can reach `.git`.
+        self._registration = self.private / "registration"
+        # `git worktree add` fails when it meets another worktree that is half made.
+        self._lock = run_folder.parent / "worktrees.lock"
+
+    @property
+    def exists(self) -> bool:
+        return self._registration.exists() and self.path.is_dir()
+
+    @property
+    def git_folder(self) -> Path:
+        return Path(os.fsdecode(self._registration.read_bytes()))
+
+    def ensure(self, tree: str, furnish: Callable[[], None]) -> None:
+        """Make the worktree with `tree` in it, unless it is there. What a crash left half made is replaced."""
+        if self.exists:
+            point_at(self, self.git_folder)
+            return
+        self.remove()
+        if not self.repository.resolve(self._ref):
+            self.repository.set_ref(self._ref, self.base)
+        with exclusive(self._lock):
+            self.repository.git("worktree", "add", "--force", "--force", "--no-checkout", self.path, self.branch)
+        registration = self.path / os.fsdecode((self.path / ".git").read_bytes()).removeprefix("gitdir: ").rstrip("\n")
+        self.reset(self.base)
+        shutil.copy2(self.index, registration)
+        make_view(self, self.base)
+        self.check_out(tree)
+        furnish()
+        draft = self._registration.with_suffix(".draft")
+        draft.write_bytes(os.fsencode(registration))
+        draft.replace(self._registration)
+
+    def deliver(self, commit: str) -> None:
+        """Move the branch to `commit` and let go of it, so that the user can check it out."""
+        tip = self.repository.resolve(self._ref)
+        if tip not in (None, self.base, commit):
+            raise PawlError(
+                f"Someone else committed to {self.branch}. Keep that work with "
+                f"`git branch -m {self.branch} ANOTHER-NAME`, then resume."
+            )
+        self.repository.git("update-ref", self._ref, commit, tip or "")
+        if self.exists and self.git_folder.is_dir():
+            Git(self.git_folder)("update-ref", "--no-deref", "HEAD", commit)
+            Git(self.git_folder)("read-tree", commit)
+
+    def remove(self) -> None:
+        self._registration.unlink(missing_ok=True)
+        remove(self.path)
+        remove(self.private)
+        with exclusive(self._lock):
+            # `git worktree prune` would also forget the user's worktrees on a disk that is not mounted.
+            self.repository.git("worktree", "remove", "--force", "--force", self.path, ok=(0, 128))
