@@ -1,0 +1,113 @@
+"""Gives a tree what its checks need: the checkout's own dependencies, or those that `setup` installs."""
+
+import asyncio
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from pawlwork.evidence import python_setup
+from pawlwork.evidence.languages import all_languages, first_command, languages_of, matching
+from pawlwork.workspace.folders import is_inside, remove
+from pawlwork.workspace.process import Finished
+from pawlwork.workspace.repository import Files, Repository
+from pawlwork.workspace.sandbox.host import toolchain_of
+from pawlwork.workspace.shell import Shell, Tooling
+from pawlwork.workspace.tree import Tree
+
+_SETUP_SECONDS = 1800
+
+
+class Dependencies:
+    def __init__(self, repository: Repository, files: Files, setup: str | None, checks: Sequence[str]) -> None:
+        """`setup` is the user's command. None means: borrow what the checkout has, and detect the rest."""
+        self._checkout, self._files, self._languages = repository.root, files, languages_of(files)
+        names = {language.name for language in self._languages}
+        borrows = not setup
+        self._environment = python_setup.checkout_environment(repository.root) if borrows else None
+        self._modules = _node_modules(repository, files) if borrows else []
+        commands = [setup] if setup is not None else []
+        if setup is None:
+            unmet = [each for each in self._languages if not (each.name == "node" and self._modules)]
+            commands += [first_command(language.setup, files) or "" for language in unmet]
+            if "python" in names and not self._environment:
+                commands.append(python_setup.install_command(files, checks) or "")
+        commands = list(filter(None, commands))
+        self.setup = commands[0] if len(commands) == 1 else " && ".join(f"({command})" for command in commands)
+
+    @property
+    def _stamp(self) -> str:
+        globs = [glob for language in self._languages for glob in language.manifests]
+        manifests = [(path, self._files.entries[path].hash) for path in matching(self._files.entries, globs)]
+        borrowed = [(path, (self._checkout / path).stat().st_mtime) for path in self._modules]
+        facts = (self.setup, manifests, borrowed, self._environment, os.environ.get("PATH"))
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+    def is_installed(self, tree: Tree) -> bool:
+        return _record(tree).get("stamp") == [self._stamp]
+
+    def paths_in(self, tree: Tree) -> list[str]:
+        """What set-up and builds put into the tree. It survives resets, and stays out of snapshots."""
+        builds = [folder for language in self._languages for folder in language.build_folders]
+        return [path for path in (*_record(tree).get("paths", []), *builds) if path not in self._files.entries]
+
+    def tooling(self, shell: Shell) -> Tooling:
+        tree, languages = shell.tree.path, all_languages()
+        variables = {k: v.format(cache=shell.cache) for each in languages for k, v in each.variables.items()}
+        if imports := python_setup.import_folders(self._files, self._checkout, self._environment):
+            variables["PYTHONPATH"] = os.pathsep.join(str(tree / folder) for folder in imports)
+        search = [tree / folder for language in languages for folder in language.search_first]
+        if not self._environment:
+            return Tooling(variables, search)
+        programs = self._environment / "bin"
+        return Tooling(variables, [programs, *search], [self._environment, *toolchain_of(programs)])
+
+    async def install(self, shell: Shell, log: Path) -> Finished | None:
+        """Returns how set-up failed, if it did. It runs in the sandbox, with the network on."""
+        tree = shell.tree
+        if self.is_installed(tree):
+            return None
+        # What was there before is noted first, so that a kill cannot turn half an install into the agent's work.
+        record = _record(tree)
+        before = record.get("before", sorted(tree.untracked() - set(record.get("paths", []))))
+        _save(tree, {"before": before, "paths": record.get("paths", [])})
+        finished = None
+        try:
+            await self._borrow(tree)
+            if self.setup:
+                finished = await shell.run(self.setup, log, _SETUP_SECONDS, network=True)
+        finally:
+            _save(tree, {"paths": (paths := sorted(tree.untracked() - set(before)))})
+        if finished and not finished.succeeded:
+            return finished
+        _save(tree, {"stamp": [self._stamp], "paths": paths})
+        return None
+
+    async def _borrow(self, tree: Tree) -> None:
+        if self._environment:
+            python_setup.link_environment(self._environment, tree.path)
+        for path in self._modules:
+            # A copy: tools write their caches there, and workspace links must lead into this tree.
+            if is_inside((target := tree.path / path).parent, tree.path):
+                remove(target)
+                await asyncio.to_thread(shutil.copytree, self._checkout / path, target, symlinks=True)
+
+
+def _node_modules(repository: Repository, files: Files) -> list[str]:
+    folders = {str(Path(path).parent / "node_modules") for path in matching(files.entries, ["*package.json"])}
+    present = [path for path in sorted(folders | {"node_modules"}) if (repository.root / path).is_dir()]
+    return [path for path in present if not matching(files.entries, [f"{path}/*"])]
+
+
+def _record(tree: Tree) -> dict[str, list[str]]:
+    try:
+        record: dict[str, list[str]] = json.loads((tree.private / "dependencies.json").read_text())
+    except (OSError, ValueError):
+        return {}
+    return record
+
+
+def _save(tree: Tree, record: dict[str, list[str]]) -> None:
+    (tree.private / "dependencies.json").write_text(json.dumps(record))

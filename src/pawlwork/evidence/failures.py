@@ -1,0 +1,70 @@
+"""Reads a failed check's output: where it failed, how often, and whether the machine is at fault."""
+
+import re
+from collections.abc import Collection
+from pathlib import PurePosixPath
+
+from pawlwork.evidence.verdict import Location
+
+_LOCATION = re.compile(
+    r'File "(?P<quoted>[^"\n]+)", line (?P<number>\d+)'
+    r"|(?<![\w./@+-])(?P<path>[\w./@+-]{1,300}\.[A-Za-z]\w{0,5})(?::\[?|\()(?P<line>\d{1,7})\b"
+)
+_MOST_LOCATIONS = 12
+# The first pattern that matches is used, and its matches are added up.
+_FAILURE_COUNTS = (
+    r"^test result: \w+\. \d+ passed; (\d+) failed",
+    r"^\s*Tests:?\s+(\d+) failed",
+    r"^(?:#|ℹ) fail (\d+)",  # noqa: RUF001 - node's test runner prints this sign.
+    r"(?:^FAILED \(|(?<=\d), )(?:failures|errors)=(\d+)",
+    r"\b(\d+) (?:failed|failing|errors?)\b",
+)
+_FAILED_CASE = re.compile(r"^\s*(--- FAIL|not ok|FAIL\b)", re.M)
+_MISSING_PROGRAM = re.compile(
+    r"(?:^|: )([\w.+-]+|/[^:\n]+): (?:command not found|not found|No such file or directory)$", re.M
+)
+_MISSING_RUNNER = re.compile(r"^\S*python[\d.]*: No module named '?(pytest|ruff|mypy|tox|nox|coverage)\b", re.M)
+_ERROR_LINE = re.compile(r"^E\s+\S|^\s*[\w.]*(Error|Exception)\b|\berror(\[\w+\])?:|panicked|^\s*(Expected|Received)\b")
+_NOT_FOUND_STATUS = 127
+
+
+def find_locations(output: str, paths: Collection[str]) -> list[Location]:
+    """Places in the repository's own files, in the order in which the output first names them."""
+    found: dict[Location, None] = {}
+    mentions = dict.fromkeys((m["quoted"] or m["path"], m["number"] or m["line"]) for m in _LOCATION.finditer(output))
+    resolved: dict[str, str | None] = {}
+    for written, line in list(mentions)[:200]:
+        if written not in resolved:
+            resolved[written] = _repository_path(written, paths)
+        if path := resolved[written]:
+            found[Location(path=path, line=int(line))] = None
+    return list(found)[:_MOST_LOCATIONS]
+
+
+def _repository_path(written: str, paths: Collection[str]) -> str | None:
+    path = str(PurePosixPath(written))
+    if path in paths or path.startswith("/"):
+        return path if path in paths else None
+    # Go names a file from its package's folder.
+    endings = [each for each in paths if each.endswith(f"/{path}")]
+    return endings[0] if len(endings) == 1 else None
+
+
+def count_failures(output: str) -> int:
+    for pattern in _FAILURE_COUNTS:
+        if total := sum(int(count[:9]) for count in re.findall(pattern, output, re.M)):
+            return total
+    return max(1, len(_FAILED_CASE.findall(output)))
+
+
+def missing_program(exit_code: int, output: str) -> str | None:
+    """A script inside the repository is not meant: writing it may be the task."""
+    match = _MISSING_RUNNER.search(output) or (exit_code == _NOT_FOUND_STATUS and _MISSING_PROGRAM.search(output))
+    return match[1] if match and not match[1].endswith(".sh") else None
+
+
+def error_lines(output: str, limit: int) -> list[str]:
+    """The few lines that say what is wrong, for a reader with little room."""
+    lines = [line for line in output.splitlines() if line.strip()]
+    telling = [line for line in lines if _ERROR_LINE.search(line)] or lines[-limit:]
+    return list(dict.fromkeys(" ".join(re.sub(r"^E\s+", "", line).split())[:160] for line in telling))[:limit]

@@ -1,0 +1,111 @@
+"""Finds a Python project's dependencies: in the checkout's environment, on PATH, or by installing them."""
+
+import re
+import shlex
+import shutil
+import tomllib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from pawlwork.evidence.languages import matching
+from pawlwork.workspace.folders import remove
+from pawlwork.workspace.repository import Files
+from pawlwork.workspace.shell_words import simple_commands
+
+VIRTUAL_ENVIRONMENTS = (".venv", "venv", "env")
+_TEST_GROUP = re.compile(r"(unit-?)?test(s|ing)?|dev(elop(ment)?)?")
+_REQUIREMENT_FILES = ["requirements.txt", "requirements[-_/]dev.txt", "requirements[-_/]test*.txt"]
+_REQUIREMENT_FILES += ["dev[-_]requirements.txt", "test[-_]requirements.txt", "tests/requirements.txt"]
+_ALL_INSTALLED = "import sys, importlib.metadata as m; [m.version(name) for name in sys.argv[1:]]"
+
+
+def checkout_environment(checkout: Path) -> Path | None:
+    folders = (checkout / name for name in VIRTUAL_ENVIRONMENTS)
+    return next((path for path in folders if (path / "pyvenv.cfg").is_file() and (path / "bin/python").exists()), None)
+
+
+def link_environment(environment: Path, tree: Path) -> None:
+    """A folder of links rather than one link, which a `.venv/` line in .gitignore would not cover."""
+    folder = tree / environment.name
+    remove(folder)
+    folder.mkdir()
+    for child in environment.iterdir():
+        if child.name != ".gitignore":
+            (folder / child.name).symlink_to(child)
+
+
+def import_folders(files: Files, checkout: Path, environment: Path | None) -> list[str]:
+    """Folders of the tree that must come first, or an editable install would import the checkout's code."""
+    folders = ["src"] if matching(files.entries, ["src/*.py"]) and "src/__init__.py" not in files.entries else []
+    pointers = [*environment.glob("lib/*/site-packages/*.pth")] if environment else []
+    for line in (line for pointer in pointers for line in pointer.read_text(errors="replace").splitlines()):
+        if Path(line).is_relative_to(checkout):
+            folders.append(str(Path(line).relative_to(checkout)))
+    for finder in environment.glob("lib/*/site-packages/__editable__*.py") if environment else []:
+        mapping = "".join(re.findall(r"^MAPPING.*", finder.read_text(errors="replace"), re.M))
+        packages = [Path(path) for path in re.findall(r"'(/[^']+)'", mapping)]
+        folders += [str(path.parent.relative_to(checkout)) for path in packages if checkout in path.parents]
+    return list(dict.fromkeys(folders))
+
+
+def install_command(files: Files, checks: Sequence[str]) -> str | None:
+    """Makes `.venv` in the tree, unless the Python on PATH has all that the project names."""
+    programs = [words for check in checks for words in simple_commands(check)]
+    if any(re.search(r"^/.*/(python[\d.]*|pytest)$", words[0]) for words in programs):
+        return None  # The user chose an environment.
+    project = _pyproject(files)
+    extras = {k: v for k, v in _table(project, "project", "optional-dependencies").items() if _TEST_GROUP.fullmatch(k)}
+    tools = [*_test_groups(project), *(["pytest"] if any(map(_needs_pytest, programs)) else [])]
+    requirement_files = matching(files.entries, _REQUIREMENT_FILES)
+    listed = [line for path in requirement_files for line in (files.text(path) or "").splitlines()]
+    declared = [*_table(project, "project").get("dependencies", []), *(r for each in extras.values() for r in each)]
+    declared += [name for name in _table(project, "tool", "poetry", "dependencies") if name != "python"]
+    opaque = any(re.search(r"install_requires", files.text(path) or "") for path in ("setup.py", "setup.cfg"))
+    names = _names([*declared, *tools, *listed])
+    if not names and not opaque:
+        return None
+    is_package = "project" in project or "build-system" in project or "setup.py" in files.entries
+    wanted = [*tools, *(word for path in requirement_files for word in ("-r", path))]
+    install = f".venv/bin/python -m pip install -q {shlex.join(wanted)}"
+    if is_package:
+        # An application has a [project] table too, and often cannot be built.
+        itself = shlex.quote(f".[{','.join(extras)}]" if extras else ".")
+        install = f"{{ {install} -e {itself} || {install} {shlex.join(map(str, declared))}; }}"
+    command = f"python3 -m venv .venv && {install}"
+    return (
+        command
+        if opaque
+        else f"{shlex.join(['python3', '-c', _ALL_INSTALLED, *names])} 2>/dev/null || {{ {command}; }}"
+    )
+
+
+def _needs_pytest(words: Sequence[str]) -> bool:
+    return list(words[1:3]) == ["-m", "pytest"] or (words[0] == "pytest" and not shutil.which("pytest"))
+
+
+def _pyproject(files: Files) -> dict[str, Any]:
+    try:
+        return tomllib.loads(files.text("pyproject.toml") or "")
+    except tomllib.TOMLDecodeError:
+        return {}  # The checks will show the error better than we can.
+
+
+def _table(table: Any, *keys: str) -> dict[str, Any]:
+    for key in keys:
+        table = table.get(key) if isinstance(table, dict) else None
+    return table if isinstance(table, dict) else {}
+
+
+def _test_groups(project: dict[str, Any]) -> Iterable[str]:
+    for name, group in _table(project, "dependency-groups").items():
+        if _TEST_GROUP.fullmatch(name) and isinstance(group, list):
+            yield from (requirement for requirement in group if isinstance(requirement, str))
+    for name in filter(_TEST_GROUP.fullmatch, _table(project, "tool", "poetry", "group")):
+        yield from _table(project, "tool", "poetry", "group", name, "dependencies")
+
+
+def _names(requirements: Iterable[object]) -> list[str]:
+    """Those with a marker are left out: they may rightly be absent."""
+    matches = (re.match(r"\s*([A-Za-z0-9][\w.-]*)[^;]*$", str(requirement)) for requirement in requirements)
+    return list(dict.fromkeys(match[1] for match in matches if match))
