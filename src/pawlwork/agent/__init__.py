@@ -1,0 +1,1 @@
+"""The tool loop that every role shares. It knows nothing of files or git."""

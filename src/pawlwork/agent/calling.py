@@ -1,0 +1,109 @@
+"""One model call: reserved before it is made, retried within bounds, and settled after."""
+
+import asyncio
+import random
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from pawlwork.agent.events import Learned
+from pawlwork.errors import PawlError, TryLater, Unavailable
+from pawlwork.models.messages import Reply, Request, Usage
+from pawlwork.models.model import Model, ModelError, PassingFault, Refused
+from pawlwork.quantities import show_duration
+from pawlwork.runs.budget import affordable_reply
+from pawlwork.runs.events import Charged, Event, Noted
+from pawlwork.runs.run import Run
+from pawlwork.runs.state import ModelTraits, Spend
+
+_ATTEMPTS = 6
+_FIRST_DELAY_SECONDS = 0.5
+_LONG_WAIT_SECONDS = 60
+_LONGEST_WAIT_SECONDS = 7 * 86400
+# Our estimate runs up to twice too high. A count under a third of it means that the server cut the prompt.
+_CUT_PROMPT_SHARE = 1 / 3
+_SMALLEST_WINDOW = 2048
+
+
+def traits_of(run: Run[Any], model: Model) -> ModelTraits:
+    traits: ModelTraits = run.state.models.get(str(model.spec), ModelTraits())
+    return traits
+
+
+def learn(run: Run[Any], model: Model, **traits: object) -> Learned:
+    return Learned(model=str(model.spec), traits=traits_of(run, model).model_copy(update=traits))
+
+
+async def call_model(run: Run[Any], model: Model, request: Request) -> tuple[Reply, list[Event[Any]]]:
+    """The reply, and the events that settle its cost. The caller records them with the reply."""
+    attempt = 1
+    while True:
+        try:
+            return await _attempt(run, model, request)
+        except Refused as error:
+            raise PawlError(str(error)) from None
+        except PassingFault as fault:
+            if attempt == _ATTEMPTS:
+                raise Unavailable(f"{fault}, {attempt} times in a row.") from None
+            await _wait(run, fault, attempt)
+        attempt += 1
+
+
+async def _wait(run: Run[Any], fault: PassingFault, attempt: int) -> None:
+    delay = fault.retry_after
+    if delay is None:
+        delay = _FIRST_DELAY_SECONDS * 2 ** (attempt - 1) * random.uniform(0.75, 1.25)
+    if delay > _LONG_WAIT_SECONDS:
+        until = datetime.now(UTC) + timedelta(seconds=min(delay, _LONGEST_WAIT_SECONDS))
+        raise TryLater(until, f"{fault}. Waiting until {until.astimezone():%a %H:%M}, as it asks.")
+    await run.note(f"{fault}. Trying again in {show_duration(delay)}.")
+    await asyncio.sleep(delay)
+
+
+async def _attempt(run: Run[Any], model: Model, request: Request) -> tuple[Reply, list[Event[Any]]]:
+    estimate = request.tokens
+    prompt_tokens = estimate + traits_of(run, model).uncounted_tokens
+
+    def greatest_cost(reply_tokens: int) -> Spend:
+        return _spend(model, Usage(input_tokens=prompt_tokens, output_tokens=reply_tokens))
+
+    request = replace(request, max_tokens=affordable_reply(run, request.max_tokens, greatest_cost))
+    reserved = greatest_cost(request.max_tokens)
+    await run.record(Charged(reserve=reserved))
+    streamed = ""
+
+    def show(text: str) -> None:
+        nonlocal streamed
+        streamed = (streamed + text)[-200:]
+        run.observer.working(streamed.rstrip().rpartition("\n")[2])
+
+    run.observer.working(f"waiting for {model.spec}")
+    try:
+        reply = await model.reply(request, show)
+    except ModelError as error:
+        if not error.maybe_billed:
+            await run.record(Charged(release=reserved))
+        raise
+    except PawlError:
+        await run.record(Charged(release=reserved))
+        raise
+    usage = reply.usage or Usage(input_tokens=estimate, output_tokens=reply.tokens)
+    return reply, [Charged(release=reserved, spend=_spend(model, usage)), *_lessons(run, model, estimate, usage)]
+
+
+def _spend(model: Model, usage: Usage) -> Spend:
+    cost = model.pricing(usage) if model.pricing else None
+    return Spend(requests=1, tokens=usage.input_tokens + usage.output_tokens, cost=cost)
+
+
+def _lessons(run: Run[Any], model: Model, estimate: int, usage: Usage) -> list[Event[Any]]:
+    known, counted = traits_of(run, model), usage.input_tokens
+    if estimate > 2 * _SMALLEST_WINDOW and counted < estimate * _CUT_PROMPT_SHARE and not known.cuts_prompts:
+        advice = (
+            f"{model.spec} was sent about {estimate:,} tokens and counted {counted:,}: the server seems to "
+            "cut the prompt. Raise its context size (Ollama: OLLAMA_CONTEXT_LENGTH), or set context_window "
+            "to the size it has."
+        )
+        return [learn(run, model, cuts_prompts=True), Noted(text=advice)]
+    uncounted = max(0, counted - estimate)
+    return [learn(run, model, uncounted_tokens=uncounted)] if uncounted != known.uncounted_tokens else []

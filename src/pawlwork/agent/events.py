@@ -1,0 +1,99 @@
+"""Events of an agent's conversation. Together they are enough to take it up again."""
+
+import json
+from typing import Literal
+
+from pydantic import Field
+
+from pawlwork.models.messages import Reply, ToolCall, ToolResult
+from pawlwork.runs.events import Event, Tone
+from pawlwork.runs.state import ModelTraits, RunState, Value
+from pawlwork.text import one_line
+
+StepKind = Literal["read", "edit", "run", "conclude"]
+
+
+class Brief(Value):
+    """How a conversation opens. It is never shortened."""
+
+    system: str = ""
+    prompt: str
+    shown: list[str] = Field(default_factory=list)  # Names of the documents that the prompt quotes in full.
+    pattern: str | None = None
+    temperature: float = 0
+
+
+class ConversationEvent(Event[RunState]):
+    conversation: str
+
+
+class Opened(ConversationEvent):
+    tag = "agent.opened/1"
+    role: str
+    model: str
+    brief: Brief
+    text_mode: bool
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        return [("plain", f"{self.role}: {self.model}{' (text mode)' if self.text_mode else ''}")]
+
+
+class Replied(ConversationEvent):
+    tag = "agent.replied/1"
+    reply: Reply
+    remark: str = ""  # What the model is told if the reply cannot be used as it is.
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        said = [one_line(self.reply.text, 160)] if self.reply.text.strip() else []
+        return [("detail", f"  {line}") for line in said + ([one_line(self.remark, 160)] if self.remark else [])]
+
+
+class ToolStarted(ConversationEvent):
+    tag = "agent.tool_started/1"
+    call_id: str
+    name: str
+    kind: StepKind
+    subject: str
+    fingerprint: str | None = None
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        return [("plain", f"  {self.name} {self.subject}")]
+
+
+class ToolFinished(ConversationEvent):
+    tag = "agent.tool_finished/1"
+    result: ToolResult
+    interrupted: bool = False
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        return [] if self.result.ok else [("detail", f"    {one_line(self.result.text, 160)}")]
+
+
+class Folded(ConversationEvent):
+    """From now on the model sees the first `folded` turns in outline, and the first `dropped` not at all."""
+
+    tag = "agent.folded/1"
+    folded: int
+    dropped: int
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        return [("detail", f"  folded the oldest {self.folded} steps to fit the context window")]
+
+
+class Learned(Event[RunState]):
+    tag = "agent.learned/1"
+    model: str
+    traits: ModelTraits
+
+    def apply(self, state: RunState) -> None:
+        state.models[self.model] = self.traits
+
+
+def subject_of(call: ToolCall) -> str:
+    """The argument that tells a person most about a call."""
+    try:
+        arguments = dict(json.loads(call.arguments))
+    except (ValueError, TypeError, RecursionError):
+        return ""
+    telling = (arguments[key] for key in ("command", "pattern", "path", "reason", "result") if arguments.get(key))
+    return one_line(str(next(telling, "")))

@@ -1,0 +1,115 @@
+"""The agent loop: ask the model, make its calls, tell it the results. Every step is recorded first."""
+
+from typing import Any
+
+from pawlwork.agent import text_mode, window
+from pawlwork.agent.calling import call_model, learn, traits_of
+from pawlwork.agent.conversation import Conversation
+from pawlwork.agent.events import Folded, Opened, Replied
+from pawlwork.agent.role import Conclusion, Role
+from pawlwork.agent.tool_use import submission, use_tool
+from pawlwork.errors import PawlError
+from pawlwork.models.messages import BYTES_PER_TOKEN, Request
+from pawlwork.models.model import Model, ToolsRefused, WindowExceeded
+from pawlwork.runs.events import Noted
+from pawlwork.runs.run import Run
+
+_LONGEST_REPLY = 16_384
+_UNUSABLE_ANSWERS = 3
+_FAILED_STEPS = 10
+_RETRY_TEMPERATURE = 0.8
+
+
+class BuiltinAgent:
+    def __init__(self, run: Run[Any], model: Model) -> None:
+        self.run, self.model, self.name = run, model, str(model.spec)
+
+    @property
+    def uses_tools(self) -> bool:
+        return self.model.has_tools and not traits_of(self.run, self.model).refuses_tools
+
+    @property
+    def _window(self) -> int:
+        return min(self.model.context_window, traits_of(self.run, self.model).context_window or 10**9)
+
+    async def perform(self, role: Role, conversation: str) -> Conclusion:
+        talk = Conversation(self.run, conversation)
+        while True:
+            for call in talk.unanswered_calls():
+                await use_tool(talk, role, call)
+            if conclusion := _conclusion(talk, role):
+                return conclusion
+            opened = await self._open(talk, role)
+            request = await self._request(talk, role, opened)
+            try:
+                reply, settlement = await call_model(self.run, self.model, request)
+            except (ToolsRefused, WindowExceeded) as refusal:
+                await self._adapt(refusal, request)
+                continue
+            reply, remark = text_mode.interpret(reply, role, opened)
+            reply = text_mode.with_unique_ids(reply, talk.turns)
+            await talk.record(*settlement, Replied(conversation=talk.name, reply=reply, remark=remark))
+
+    async def _open(self, talk: Conversation, role: Role) -> Opened:
+        """The opening. It is written anew if the model turned out not to be what it was written for."""
+        opened, in_text = talk.opened, not self.uses_tools
+        if opened and opened.text_mode == in_text and talk.turns:
+            return opened
+        brief = role.brief("text" if in_text else "tools", self._window * BYTES_PER_TOKEN // 2)
+        if not opened or (opened.text_mode, opened.brief) != (in_text, brief):
+            event = Opened(conversation=talk.name, role=role.name, model=self.name, brief=brief, text_mode=in_text)
+            await talk.record(event)
+        assert talk.opened
+        return talk.opened
+
+    async def _request(self, talk: Conversation, role: Role, opened: Opened) -> Request:
+        brief = opened.brief
+        tools = [] if opened.text_mode else [tool.spec for tool in role.tools]
+        reply_tokens = min(_LONGEST_REPLY, self._window // 4)
+        room = self._window - reply_tokens - Request(brief.system, brief.prompt, tools=tools).tokens
+        if room <= 0:
+            raise PawlError(
+                f"The {role.name}'s instructions alone overflow the {self._window:,}-token window of {self.name}. "
+                "Shorten the prompt, or use a model with a larger window."
+            )
+        before = talk.folding.folded, talk.folding.dropped
+        folded, dropped = window.fold_to_fit(talk.turns, *before, room)
+        if (folded, dropped) != before:
+            await talk.record(Folded(conversation=talk.name, folded=folded, dropped=dropped))
+        turns = window.visible_turns(talk.turns, folded, dropped, room)
+        if opened.text_mode:
+            turns = [text_mode.as_plain_text(turn) for turn in turns]
+        # An answer that was of no use would come again without some randomness.
+        temperature = max(brief.temperature, _RETRY_TEMPERATURE if talk.useless_turns() else 0)
+        return Request(brief.system, brief.prompt, turns, tools, reply_tokens, temperature, brief.pattern)
+
+    async def _adapt(self, refusal: ToolsRefused | WindowExceeded, request: Request) -> None:
+        if isinstance(refusal, WindowExceeded):
+            smaller = min(self._window, request.tokens + request.max_tokens) * 3 // 4
+            await self.run.record(learn(self.run, self.model, context_window=smaller))
+        elif request.tools:
+            note = Noted(text=f"{self.name} has no tool calling, so it works in text mode.")
+            await self.run.record(learn(self.run, self.model, refuses_tools=True), note)
+        else:
+            raise PawlError(f"{self.name} refused a request without tools ({refusal}). Try another model.")
+
+
+def _conclusion(talk: Conversation, role: Role) -> Conclusion | None:
+    if not talk.turns or not talk.opened:
+        return None
+    last, in_text = talk.turns[-1], talk.opened.text_mode
+    said = last.reply.text
+    if submitted := submission(last, role):
+        return Conclusion(said, submitted)
+    if not role.must_conclude and not last.remark:
+        kinds = {tool.name: tool.kind for tool in role.tools}
+        edited = all(r.ok for r in last.results) and all(kinds.get(c.name) == "edit" for c in last.reply.calls)
+        # In text mode a reply that only edits is the whole round; asking "anything else?" costs a minute.
+        if not last.reply.calls or (in_text and edited):
+            return Conclusion(said)
+    if talk.useless_turns() >= (_UNUSABLE_ANSWERS if in_text or role.must_conclude else _FAILED_STEPS):
+        problem = last.remark or last.results[-1].text
+        return Conclusion(said, fault=f"gave {talk.useless_turns()} unusable replies in a row ({problem[:200]})")
+    if len(talk.turns) >= role.max_steps:
+        return Conclusion(said, fault=f"used all {role.max_steps} steps")
+    return None

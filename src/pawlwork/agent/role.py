@@ -1,0 +1,42 @@
+"""A role is a prompt and a set of tools. Planner, editor and reviewer differ in nothing else."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from pydantic import BaseModel
+
+from pawlwork.agent.events import Brief
+from pawlwork.agent.tools import Tool
+from pawlwork.models.messages import Reply, ToolCall
+
+# Who reads the brief: a model with tools, a model without, or a third-party agent with its own.
+Audience = Literal["tools", "text", "agent"]
+
+
+@dataclass(frozen=True)
+class Role:
+    name: str
+    # Writes the opening for an audience, with room for about so many characters.
+    brief: Callable[[Audience, int], Brief]
+    tools: Sequence[Tool[Any]] = ()
+    # The calls that a reply in plain text amounts to. It raises ToolError to ask for another reply.
+    read_text: Callable[[Reply, Brief], list[ToolCall]] | None = None
+    # Whether only a `conclude` tool ends the conversation, rather than any reply without a call.
+    must_conclude: bool = False
+    max_steps: int = 200
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    text: str  # The agent's last words.
+    submitted: BaseModel | None = None  # The arguments of the `conclude` tool that it called.
+    fault: str | None = None  # Why it did not come to an end by itself.
+    interrupted: bool = False
+
+
+class Agent(Protocol):
+    name: str
+
+    async def perform(self, role: Role, conversation: str) -> Conclusion:
+        """Play the role to its end. Within one phase, the same `conversation` is taken up, not repeated."""

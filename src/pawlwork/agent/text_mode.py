@@ -1,0 +1,50 @@
+"""Adapts replies and histories, so that one loop serves models with tool calling and without."""
+
+from collections.abc import Sequence
+
+from pawlwork.agent.events import Opened
+from pawlwork.agent.role import Role
+from pawlwork.errors import ToolError
+from pawlwork.models.messages import Part, Reply, Text, Thought, ToolCall, Turn
+from pawlwork.models.written_calls import split_written_calls
+
+
+def interpret(reply: Reply, role: Role, opened: Opened) -> tuple[Reply, str]:
+    """The reply with the calls that its text stands for, and a remark for the model if it is of no use."""
+    if reply.calls:
+        return reply, ""
+    prose, calls = split_written_calls(reply.text, [tool.spec for tool in role.tools])
+    if calls and not opened.text_mode:
+        thoughts = [part for part in reply.parts if isinstance(part, Thought)]
+        return _with_parts(reply, [*thoughts, *([Text(text=prose)] if prose else []), *calls]), ""
+    if not calls and role.read_text and (opened.text_mode or role.must_conclude):
+        try:
+            calls = role.read_text(reply, opened.brief)
+        except ToolError as error:
+            return reply, str(error)
+    if not calls and reply.cut_off and role.tools:
+        return reply, "Your reply was cut off at the length limit. Go on, in smaller steps."
+    return _with_parts(reply, [*reply.parts, *calls]), ""
+
+
+def with_unique_ids(reply: Reply, earlier: Sequence[Turn]) -> Reply:
+    """Some servers give no call an id, or every call the same one."""
+    taken = {"", *(call.id for turn in earlier for call in turn.reply.calls)}
+    parts: list[Part] = []
+    for index, part in enumerate(reply.parts):
+        if isinstance(part, ToolCall):
+            if part.id in taken:
+                part = part.model_copy(update={"id": f"pawl{len(earlier):03}{index:02}"})
+            taken.add(part.id)
+        parts.append(part)
+    return _with_parts(reply, parts)
+
+
+def as_plain_text(turn: Turn) -> Turn:
+    """The turn for a model that knows nothing of tools: results become the user's next message."""
+    answer = "\n\n".join(filter(None, [*(result.text for result in turn.results), turn.remark]))
+    return Turn(Reply(parts=[Text(text=turn.reply.text)]), remark=answer)
+
+
+def _with_parts(reply: Reply, parts: list[Part]) -> Reply:
+    return reply.model_copy(update={"parts": parts})

@@ -1,0 +1,63 @@
+"""What the model sees of a history that has outgrown its window. The journal keeps all of it."""
+
+import json
+from collections.abc import Sequence
+
+from pawlwork.models.messages import BYTES_PER_TOKEN, Part, Text, ToolCall, Turn
+from pawlwork.text import clip
+
+_OUTLINE_CHARACTERS = 200
+# Folding well below the limit leaves the prefix stable, and the provider's cache warm, for many steps.
+_FOLD_TO = 0.6
+
+
+def visible_turns(turns: Sequence[Turn], folded: int, dropped: int, room: int) -> list[Turn]:
+    return [_outline(turn) for turn in turns[dropped:folded]] + [_clipped(turn, room) for turn in turns[folded:]]
+
+
+def fold_to_fit(turns: Sequence[Turn], folded: int, dropped: int, room: int) -> tuple[int, int]:
+    """How many of the oldest turns to outline, and to drop, so that the rest fits `room` tokens."""
+    sizes = [0] * dropped + [turn.tokens for turn in visible_turns(turns, folded, dropped, room)]
+    if sum(sizes) <= room:
+        return folded, dropped
+    while sum(sizes) > room * _FOLD_TO and folded < len(turns) - 1:
+        sizes[folded] = _outline(turns[folded]).tokens
+        folded += 1
+    while sum(sizes) > room * _FOLD_TO and dropped < folded:
+        sizes[dropped] = 0
+        dropped += 1
+    if sum(sizes) > room:
+        folded = len(turns)
+    return folded, dropped
+
+
+def _clipped(turn: Turn, room: int) -> Turn:
+    share = max(_OUTLINE_CHARACTERS, room * BYTES_PER_TOKEN // 2 // max(1, len(turn.results)))
+    results = [result.model_copy(update={"text": clip(result.text, share)}) for result in turn.results]
+    return Turn(turn.reply, results, turn.remark)
+
+
+def _outline(turn: Turn) -> Turn:
+    reply = turn.reply.model_copy(update={"parts": [_outline_part(part) for part in turn.reply.parts]})
+    results = [result.model_copy(update={"text": _shortened(result.text)}) for result in turn.results]
+    return Turn(reply, results, turn.remark)
+
+
+def _outline_part(part: Part) -> Part:
+    """Thoughts stay whole: providers check their signatures, or refuse a call that comes without them."""
+    if isinstance(part, Text):
+        return part.model_copy(update={"text": _shortened(part.text)})
+    if isinstance(part, ToolCall) and len(part.arguments) > _OUTLINE_CHARACTERS:
+        try:
+            arguments = dict(json.loads(part.arguments))
+        except (ValueError, TypeError, RecursionError):
+            arguments = {}
+        short = {key: _shortened(value) if isinstance(value, str) else value for key, value in arguments.items()}
+        return part.model_copy(update={"arguments": json.dumps(short, ensure_ascii=False)})
+    return part
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= _OUTLINE_CHARACTERS:
+        return text
+    return f"{text[: _OUTLINE_CHARACTERS // 2]}\n[folded to save room: {len(text):,} characters]"

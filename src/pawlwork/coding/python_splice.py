@@ -1,0 +1,79 @@
+"""Puts the definitions from part of a Python file into the whole file."""
+
+import ast
+import warnings
+
+from pawlwork.coding.edits import split_lines
+
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+
+def defined_names(source: str) -> set[str]:
+    return {node.name for node in _statements(source) if isinstance(node, _Definition)}
+
+
+def splice_partial(whole: str, part: str) -> str | None:
+    """`whole` with the definitions and imports of `part`. None if `part` is a whole file, or no Python."""
+    old, new = _statements(whole), _statements(part)
+    old_keys, new_keys = {_key(node) for node in old}, {_key(node) for node in new}
+    is_import = {_key(node) for node in old if isinstance(node, ast.Import | ast.ImportFrom)}
+    keeps_imports = not is_import or any(isinstance(node, ast.Import | ast.ImportFrom) for node in new)
+    if not defined_names(whole) & defined_names(part) or (old_keys - is_import <= new_keys and keeps_imports):
+        return None
+    lines, part_lines = split_lines(whole.removesuffix("\n") + "\n"), split_lines(part)
+    places = {_key(node): _span(node) for node in old if _is_named(node)}
+    used = {n.id for node in new if isinstance(node, _Definition) for n in ast.walk(node) if isinstance(n, ast.Name)}
+    first_code = next(_span(node).start for node in old if not _is_preamble(node))
+    # Each line of the file is a slot, so that one replacement does not move the place of the next.
+    inserted = [""] * len(lines)
+    after = first_code
+    for node in new:
+        key, text = _key(node), "".join(part_lines[_span(node)])
+        if key in places:
+            span = places[key]
+            lines[span] = [text] + [""] * (span.stop - span.start - 1)
+            after = span.start
+        elif isinstance(node, _Definition):
+            inserted[after] += f"{text}\n\n"
+        elif key not in old_keys and (isinstance(node, ast.Import | ast.ImportFrom) or key in used):
+            inserted[first_code] += f"{text}\n"
+    return "".join(addition + line for addition, line in zip(inserted, lines, strict=True))
+
+
+def _statements(source: str) -> list[ast.stmt]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return []
+
+
+def _is_named(node: ast.stmt) -> bool:
+    return isinstance(node, _Definition | ast.Assign | ast.AnnAssign)
+
+
+def _is_text(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _is_preamble(node: ast.stmt) -> bool:
+    return _is_text(node) or isinstance(node, ast.Import | ast.ImportFrom)
+
+
+def _key(node: ast.stmt) -> str:
+    """What makes two versions of a statement the same statement."""
+    match node:
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            return node.name
+        case ast.Assign():
+            return ast.unparse(node.targets[0])
+        case ast.AnnAssign():
+            return ast.unparse(node.target)
+        case ast.Import() | ast.ImportFrom():
+            return ast.unparse(node)
+    return "<text>" if _is_text(node) else f"<{type(node).__name__}>"
+
+
+def _span(node: ast.stmt) -> slice:
+    decorators = node.decorator_list if isinstance(node, _Definition) else []
+    return slice((decorators[0] if decorators else node).lineno - 1, node.end_lineno)
