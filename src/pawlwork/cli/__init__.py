@@ -1,0 +1,1 @@
+"""The `pawl` command: parse, call, present."""

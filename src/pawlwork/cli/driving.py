@@ -1,0 +1,150 @@
+"""The commands that make a run move: run, goal, approve, revise, reject, resume and stop."""
+
+import asyncio
+import signal
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager, closing, suppress
+from pathlib import Path
+from typing import Any
+
+from pawlwork.cli.asking import ask_decision, choose_model, has_terminal
+from pawlwork.cli.live import watching
+from pawlwork.cli.parser import settings_in
+from pawlwork.cli.report import DONE, Summary, describe_plan, describe_run, exit_status, show
+from pawlwork.config.loading import from_flags, load_settings
+from pawlwork.errors import PawlError
+from pawlwork.home import state_folder
+from pawlwork.models.embedded import EmbeddedModel
+from pawlwork.models.model import Model
+from pawlwork.runs.engine import Engine
+from pawlwork.runs.journal import Journal
+from pawlwork.runs.listing import find_run, lease_file
+from pawlwork.runs.locks import holder
+from pawlwork.runs.run import Observer, Run
+from pawlwork.text import printable, read_user_file
+from pawlwork.workflows.delivery import launch
+from pawlwork.workflows.delivery.controller import DECISION
+from pawlwork.workflows.delivery.phases import WORKFLOWS
+from pawlwork.workspace.repository import Repository
+
+_STOP_SECONDS = 60
+
+Opening = Callable[[Engine], AbstractAsyncContextManager[Run[Any]]]
+Waking = Callable[[Engine, Run[Any]], Awaitable[None]]
+
+
+def start(arguments: Namespace) -> int:
+    from_file = read_user_file(Path(arguments.prompt_file)) if arguments.prompt_file else ""
+    goal = f"{arguments.prompt}\n\n{from_file}"
+    run = deliver(arguments.command, goal, Path.cwd(), settings_in(arguments), getattr(arguments, "yes", False))
+    return conclude(run, arguments.json)
+
+
+def deliver(workflow: str, goal: str, folder: Path, flags: Mapping[str, object], approve: bool) -> Summary:
+    from_flags(flags)
+    repository = Repository.find(folder)
+    settings = load_settings(repository.root, flags)
+    if not settings.agent_command and not all(map(settings.model_for, launch.roles_needed(workflow, settings))):
+        settings = settings.model_copy(update={"model": choose_model()})
+    request = launch.plan_launch(workflow, goal, repository, settings, approve)
+    _download(launch.check_models(workflow, settings, cost_is_capped="max_cost" in settings.model_fields_set))
+    return _drive(lambda engine: engine.start(request))
+
+
+def decide(arguments: Namespace) -> int:
+    feedback = getattr(arguments, "feedback", "").strip()
+    if arguments.command == "revise" and not 0 < len(feedback) <= launch.MAX_GOAL_CHARACTERS:
+        raise PawlError(f"Say what should change, in at most {launch.MAX_GOAL_CHARACTERS:,} characters.")
+    run = find_run(state_folder(), arguments.run)
+    return conclude(_answer(run, arguments.command, feedback, settings_in(arguments)), arguments.json)
+
+
+def _answer(seen: Summary, answer: str, feedback: str, flags: Mapping[str, object]) -> Summary:
+    async def wake(engine: Engine, run: Run[Any]) -> None:
+        if len(run.state.transitions) != len(seen["transitions"]):
+            raise PawlError(f"Run {seen['id']} has moved on meanwhile. See `pawl status {seen['id']}`.")
+        if answer != "reject" and seen["waits_for"] == DECISION:
+            _download(await launch.reconfigure(run, flags))
+        await engine.signal(run, DECISION, {"answer": answer, "feedback": feedback})
+
+    return _drive(lambda engine: engine.open(seen["id"]), wake)
+
+
+def resume(arguments: Namespace) -> int:
+    flags = settings_in(arguments)
+    from_flags(flags)
+
+    async def wake(engine: Engine, run: Run[Any]) -> None:
+        if not run.state.final:
+            _download(await launch.reconfigure(run, flags))
+        await engine.resume(run)
+
+    run_id = find_run(state_folder(), arguments.run)["id"]
+    return conclude(_drive(lambda engine: engine.open(run_id), wake), arguments.json)
+
+
+def stop(arguments: Namespace) -> int:
+    home = state_folder()
+    run_id = find_run(home, arguments.run)["id"]
+
+    async def halt(journal: Journal) -> None:
+        deadline = time.monotonic() + _STOP_SECONDS
+        while holder(lease_file(home, run_id)) and time.monotonic() < deadline:
+            await journal.request_stop(run_id)
+            await asyncio.sleep(0.1)
+        engine = Engine(journal, WORKFLOWS, Observer())
+        async with engine.open(run_id) as run:
+            await engine.stop(run)
+
+    with closing(Journal(home)) as journal:
+        asyncio.run(halt(journal))
+    run = find_run(home, run_id)
+    show(run, describe_run(run), arguments.json)
+    return DONE
+
+
+def conclude(run: Summary, as_json: bool) -> int:
+    """Put each decision to the person while there is one to ask, then report."""
+    while run["waits_for"] == DECISION and has_terminal():
+        subject = describe_plan(run["plans"][-1]) if run["reason"] == "approval" else run["message"]
+        print(f"\n{printable(subject)}", file=sys.stderr)
+        if not (decision := ask_decision()):
+            break
+        run = _answer(run, *decision, {})
+    if as_json and run["status"] != "delivered":
+        print(f"pawl: {printable(run['message'])}", file=sys.stderr)
+    show(run, f"\n{describe_run(run)}", as_json)
+    return exit_status(run)
+
+
+def _download(models: Iterable[Model]) -> None:
+    for model in models:
+        if isinstance(model, EmbeddedModel):
+            model.download()
+
+
+def _drive(opening: Opening, wake: Waking | None = None) -> Summary:
+    async def work(engine: Engine) -> str:
+        async with opening(engine) as run:
+            if wake:
+                await wake(engine, run)
+            driving = asyncio.create_task(engine.drive(run))
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                if signal.getsignal(number) != signal.SIG_IGN:  # As nohup leaves it.
+                    asyncio.get_running_loop().add_signal_handler(number, _cancel_once, driving)
+            with suppress(asyncio.CancelledError):
+                await driving
+            return str(run.state.id)
+
+    home = state_folder()
+    with closing(Journal(home)) as journal, watching() as observer:
+        run_id = asyncio.run(work(Engine(journal, WORKFLOWS, observer)))
+    return find_run(home, run_id)
+
+
+def _cancel_once(task: asyncio.Task[None]) -> None:
+    if not task.cancelling():
+        task.cancel()

@@ -1,0 +1,65 @@
+"""`pawl logs`, `pawl diff` and `pawl clean`."""
+
+import asyncio
+import sys
+from argparse import Namespace
+from contextlib import closing
+from pathlib import Path
+
+from pawlwork.cli.live import line_for
+from pawlwork.cli.report import DONE, show
+from pawlwork.errors import PawlError
+from pawlwork.evidence.pool import remove_idle_trees
+from pawlwork.home import state_folder
+from pawlwork.quantities import count_of
+from pawlwork.runs.engine import Engine
+from pawlwork.runs.journal import Journal
+from pawlwork.runs.listing import find_run, list_runs
+from pawlwork.runs.run import Observer
+from pawlwork.workflows.delivery import housekeeping
+from pawlwork.workflows.delivery.phases import WORKFLOWS
+from pawlwork.workflows.delivery.state import DeliveryState
+
+
+def logs(arguments: Namespace) -> int:
+    run = find_run(state_folder(), arguments.run)
+    with closing(Journal(state_folder())) as journal:
+        events = asyncio.run(journal.events(run["id"]))
+    lines = [f"{event.at.astimezone():%H:%M:%S} {line_for(*line)}" for event in events for line in event.describe()]
+    lines.append(f"\nEach command's whole output is under {run['folder']}/logs.")
+    show([{"type": event.tag, **event.model_dump(mode="json")} for event in events], "\n".join(lines), arguments.json)
+    return DONE
+
+
+def diff(arguments: Namespace) -> int:
+    run = find_run(state_folder(), arguments.run)
+    with closing(Journal(state_folder())) as journal:
+        state = DeliveryState.model_validate(asyncio.run(journal.state(run["id"])))
+    patch = housekeeping.current_diff(state, Path(run["folder"]))
+    if arguments.json or sys.stdout.isatty():
+        text = patch.decode(errors="replace")
+        show({"id": run["id"], "diff": text}, text.rstrip("\n"), arguments.json)
+    else:
+        sys.stdout.buffer.write(patch)  # Byte for byte, for `git apply`.
+    return DONE
+
+
+def clean(arguments: Namespace) -> int:
+    home = state_folder()
+
+    async def clean_run(engine: Engine, run_id: str) -> str | None:
+        try:
+            async with engine.open(run_id) as run:
+                return await housekeeping.clean(run)
+        except PawlError as error:
+            return f"kept. {error}"
+
+    idle = [run["id"] for run in list_runs(home) if run["status"] not in ("running", "waiting")]
+    with closing(Journal(home)) as journal:
+        engine = Engine(journal, WORKFLOWS, Observer())
+        outcomes = {run_id: outcome for run_id in idle if (outcome := asyncio.run(clean_run(engine, run_id)))}
+    trees = remove_idle_trees(home)
+    lines = [f"Worktree of {run_id}: {outcome}." for run_id, outcome in outcomes.items()]
+    lines.append(f"Removed {count_of(trees, 'cached tree')} of the gate.")
+    show({"worktrees": outcomes, "gate_trees": trees}, "\n".join(lines), arguments.json)
+    return DONE

@@ -1,0 +1,77 @@
+"""Shows a run on standard error as it happens: its events, and in a terminal a status line below them."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from pawlwork.quantities import show_usage
+from pawlwork.runs.events import Ended, Event, Heartbeat, Paused, Tone, Transitioned
+from pawlwork.runs.run import Observer
+from pawlwork.runs.state import RunState
+from pawlwork.text import one_line, printable
+
+_STYLES: dict[Tone, str] = {
+    "plain": "",
+    "detail": "dim",
+    "heading": "bold",
+    "good": "green",
+    "bad": "red",
+    "warning": "yellow",
+}
+
+
+def line_for(tone: Tone, text: str) -> str:
+    return printable(f"== {text}" if tone == "heading" else f"   {text}")
+
+
+class LiveObserver(Observer):
+    def __init__(self, console: Console) -> None:
+        self._console, self._spinner = console, Spinner("dots")
+        self._state: RunState | None = None
+        self._activity, self._since = "", time.monotonic()
+
+    def recorded(self, state: RunState, event: Event[Any]) -> None:
+        self._state, self._since = state, time.monotonic()
+        lines = event.describe()
+        if isinstance(event, Ended) or (isinstance(event, Paused) and not event.awaited.until):
+            return  # The closing report says it.
+        if isinstance(event, Transitioned):
+            lines = [("heading", f"{event.target}  [{self._spending(state)}]")]
+        if isinstance(event, Heartbeat) and not self._console.is_terminal:
+            lines = [("detail", f"... {self._activity or 'working'}  [{self._spending(state)}]")]
+        for tone, text in lines:
+            self._console.print(Text(line_for(tone, text), _STYLES[tone]), soft_wrap=True)
+            self._activity = self._activity if isinstance(event, Heartbeat) else ""
+
+    def working(self, activity: str) -> None:
+        self._activity = one_line(activity) or self._activity
+
+    def _spending(self, state: RunState) -> str:
+        running = time.monotonic() - self._since if state.status == "running" else 0
+        return show_usage(state.spent.tokens, state.spent.cost, round(state.seconds + running))
+
+    def __rich__(self) -> RenderableType:
+        if state := self._state:
+            rounds = state.summary().get("rounds")
+            parts = [state.phase, f"round {rounds}" if rounds else "", self._spending(state), self._activity]
+            status = Text(" · ".join(filter(None, parts)))
+            status.truncate(self._console.width - 3, overflow="ellipsis")
+            self._spinner.update(text=status)
+        return self._spinner
+
+
+@contextmanager
+def watching() -> Iterator[Observer]:
+    console = Console(stderr=True, highlight=False)
+    observer = LiveObserver(console)
+    if not console.is_terminal:
+        yield observer
+        return
+    with Live(observer, console=console, transient=True, refresh_per_second=4, redirect_stdout=False):
+        yield observer

@@ -1,0 +1,39 @@
+"""The entry point. A command's module is imported only when it runs, so that each starts quickly."""
+
+import importlib
+import json
+import os
+import sys
+from typing import NoReturn
+
+from pawlwork.cli.parser import build_parser
+from pawlwork.cli.report import BAD_USAGE, NOT_DONE
+from pawlwork.errors import PawlError
+from pawlwork.text import one_line
+
+
+def main() -> NoReturn:
+    sys.exit(run_command(sys.argv[1:]))
+
+
+def run_command(argv: list[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="replace")
+    try:
+        arguments = build_parser().parse_args(argv)
+        module, function = arguments.handler.split(":")
+        status: int = getattr(importlib.import_module(f"pawlwork.cli.{module}"), function)(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return NOT_DONE
+    except (PawlError, OSError) as error:
+        message = one_line(str(error), 1000)
+        print(f"pawl: {message}", file=sys.stderr)
+        if "--json" in argv:
+            print(json.dumps({"error": message}))
+        return BAD_USAGE
+    except KeyboardInterrupt:
+        return NOT_DONE
+    return status

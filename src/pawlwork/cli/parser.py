@@ -1,0 +1,124 @@
+"""Commands and flags. A flag that names a setting stays text here; the settings' schema judges it."""
+
+import argparse
+import difflib
+import re
+from typing import Any, NoReturn
+
+from pawlwork import __version__
+from pawlwork.errors import PawlError
+
+_SETTING = "setting:"
+
+_LIMITS = {
+    "--max-rounds N": "rounds of work",
+    "--max-failures N": "rounds in a row that fail and do not improve on the best",
+    "--max-runtime TIME": "working time, such as 90m or 1.5h",
+    "--max-tokens N": "tokens, in and out",
+    "--max-cost USD": "money; the model's price must be known",
+    "--check-timeout TIME": "for each check",
+}
+_MODELS = {
+    "--model PROVIDER:NAME": "anthropic:, openai:, deepseek:, ollama:, local:, or a bare name with --base-url",
+    "--base-url URL": "an OpenAI-compatible endpoint; its key, if any, goes in PAWL_API_KEY",
+    "--reviewer-model MODEL": "review with another model",
+    "--context-window TOKENS": "the model's window, where Pawlwork cannot know it",
+    "--text-mode": "do not use tool calling",
+}
+_CONDUCT = {
+    "--review": "have the change reviewed once its checks pass (the default)",
+    "--complete-when-checks-pass": "do not wait for the progress file's open TODOs",
+    "--checkpoint-only": "keep snapshots and the patch; commit nothing",
+    "--commit-hooks": "run the repository's pre-commit hook as a check (the default)",
+    "--setup CMD": "installs dependencies, with the network on (default: detected)",
+    "--sandbox KIND": "auto, bubblewrap, landlock, seatbelt or none",
+    "--network": "let commands and checks use the network",
+    "--safe": "refuse destructive commands (the default)",
+}
+_WORK = {
+    "--agent AGENT": "builtin, or cmd:COMMAND, which gets each round's prompt on standard input",
+    "--require green": "every check must pass",
+    "--progress-file FILE": "the file of TODOs and Known Issues, from the repository's root",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        unknown = re.match(r"unrecognized arguments: (?:\S+ )*?(--[\w-]+)", message)
+        flags = [flag.split()[0] for flag in (*_LIMITS, *_MODELS, *_CONDUCT, *_WORK, "--check", "--json", "--yes")]
+        if unknown and (meant := difflib.get_close_matches(unknown[1], flags, 1, 0.8)) and meant[0] != unknown[1]:
+            raise PawlError(f"There is no flag {unknown[1]}. Did you mean {meant[0]}?")
+        raise PawlError(f"{message}. See `{self.prog} --help`.")
+
+
+def settings_in(arguments: argparse.Namespace) -> dict[str, object]:
+    """The settings that were given as flags."""
+    given = {name: value for name, value in vars(arguments).items() if value is not None}
+    return {name.removeprefix(_SETTING): value for name, value in given.items() if name.startswith(_SETTING)}
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="pawl",
+        description="The loop around a coding agent that moves forward only on evidence.",
+        epilog="RUN is an id, its prefix, or `last`. Exit status: 0 done, 1 not done, 2 bad usage, 3 waiting for you.",
+    )
+    parser.add_argument("--version", action="version", version=f"pawl {__version__}")
+    parser.add_argument("--json", action="store_true", help="print one JSON value on standard output")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def command(name: str, handler: str, summary: str, takes_run: bool = False) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.set_defaults(handler=handler, command=name)
+        sub.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print one JSON value")
+        if takes_run:
+            sub.add_argument("run", metavar="RUN", help="an id, its prefix, or `last`")
+        return sub
+
+    run = command("run", "driving:start", "plan, wait for approval, work, check, review, and write the pull request")
+    run.add_argument("--yes", "-y", action="store_true", help="approve the plan in advance")
+    run.add_argument("--no-pr", action="store_true", help="keep the branch and the pull request's text local")
+    _add_new_run(run)
+    _add_new_run(command("goal", "driving:start", "work until the checks pass, with no plan and no pull request"))
+    _add_settings(command("approve", "driving:decide", "approve what a run waits with, and go on", True))
+    revise = command("revise", "driving:decide", "send a plan back with feedback, and go on", True)
+    revise.add_argument("feedback", metavar="FEEDBACK")
+    _add_settings(revise)
+    command("reject", "driving:decide", "reject what a run waits with, and end it", True)
+    _add_settings(command("resume", "driving:resume", "go on with a run, with higher limits if you give them", True))
+    command("stop", "driving:stop", "stop a run; it can be resumed", True)
+    command("runs", "inspecting:runs", "list runs, newest first")
+    command("status", "inspecting:status", "show where a run stands, and what to do next", True)
+    command("logs", "history:logs", "show every step of a run; with --json, its events in full", True)
+    command("diff", "history:diff", "show a run's change as a patch", True)
+    command("clean", "history:clean", "remove the worktrees of runs that are not working; their work is kept")
+    command("init", "project:init", "detect this project's checks and write pawl.toml")
+    _add_settings(command("doctor", "project:doctor", "tell what is missing on this machine"))
+    _add_settings(command("demo", "demo:demo", "mend a real bug in a small new repository, with a real model"))
+    return parser
+
+
+def _add_new_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("prompt", nargs="?", default="", metavar="PROMPT", help="what to do")
+    parser.add_argument("--prompt-file", metavar="FILE", help="read the prompt from a file")
+    check_help = "a shell command that must exit 0; repeats (default: from pawl.toml, else detected)"
+    parser.add_argument("--check", dest=f"{_SETTING}checks", action="append", metavar="CMD", help=check_help)
+    _add_group(parser, "work", _WORK)
+    _add_settings(parser)
+
+
+def _add_settings(parser: argparse.ArgumentParser) -> None:
+    _add_group(parser, "models", _MODELS)
+    _add_group(parser, "limits for the whole run (`none` lifts one)", _LIMITS)
+    _add_group(parser, "conduct", _CONDUCT)
+
+
+def _add_group(parser: argparse.ArgumentParser, title: str, flags: dict[str, str]) -> None:
+    group = parser.add_argument_group(title)
+    for usage, summary in flags.items():
+        flag, _, placeholder = usage.partition(" ")
+        kind: dict[str, Any] = {"metavar": placeholder} if placeholder else {"action": argparse.BooleanOptionalAction}
+        group.add_argument(flag, dest=_SETTING + flag[2:].replace("-", "_"), help=summary, **kind)

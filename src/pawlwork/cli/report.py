@@ -1,0 +1,107 @@
+"""Presents a run from its summary: where it stands, and what to do next."""
+
+import json
+import shlex
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from pawlwork.quantities import count_of, show_usage
+from pawlwork.text import one_line, printable
+
+DONE, NOT_DONE, BAD_USAGE, WAITING = range(4)
+
+Summary = dict[str, Any]
+_LIMIT_UNITS = {"max_rounds": "N", "max_failures": "N", "max_tokens": "N", "max_runtime": "TIME", "max_cost": "USD"}
+
+
+def show(value: object, text: str, as_json: bool) -> None:
+    print(json.dumps(value, indent=2) if as_json else printable(text))
+
+
+def exit_status(run: Summary) -> int:
+    if run["reason"] == "environment":
+        return BAD_USAGE
+    return {"delivered": DONE, "waiting": WAITING}.get(run["status"], NOT_DONE)
+
+
+def state_of(run: Summary) -> str:
+    return f"{run['status']} ({run['reason']})" if run["reason"] else str(run["status"])
+
+
+def describe_run(run: Summary) -> str:
+    usage = run["usage"]
+    spent = show_usage(usage["tokens"], usage["cost"], usage["seconds"])
+    facts = [
+        ("Task", run["title"]),
+        ("Phase", run["phase"] if run["status"] != "delivered" else ""),
+        ("Branch", f"{run['branch']} at {run['commit'][:10]}" if run.get("commit") else ""),
+        *_evidence(run),
+        ("Spent", f"{count_of(run.get('rounds', 0), 'round')}, {count_of(usage['requests'], 'model call')}, {spent}"),
+    ]
+    blocks = [
+        describe_plan(run["plans"][-1]) if run["reason"] == "approval" else "",
+        f"Run {run['id']}: {state_of(run)}. {run['message']}".rstrip(),
+        "\n".join(f"  {label:<9} {value}" for label, value in facts if value),
+        _next_steps(run),
+    ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _evidence(run: Summary) -> list[tuple[str, str]]:
+    checks = run["verdict"]["checks"] if run.get("verdict") else []
+    rows = [("Check", f"{'passed' if each['passed'] else 'FAILED'}: {one_line(each['command'])}") for each in checks]
+    rows += [("Log", each["log"]) for each in checks if not each["passed"]]
+    rows += [
+        ("Criterion", f"{'proven' if each['proven'] else 'unproven'}: {one_line(each['text'])}")
+        for each in run.get("criteria", [])
+    ]
+    if review := run.get("review"):
+        rows.append(("Review", review["result"]))
+        rows += [("Issue", one_line(f"{each['path']} {each['text']}", 200)) for each in review["issues"]]
+    return rows
+
+
+def describe_plan(plan: Summary) -> str:
+    criteria = [
+        f"  - {each['text']}\n      $ {each['check'] or '(no command proves this)'}" for each in plan["criteria"]
+    ]
+    blocks = [
+        f"Plan, version {plan['version']}",
+        textwrap.fill(plan["summary"], 100, initial_indent="  ", subsequent_indent="  "),
+        textwrap.indent(plan["diagram"], "    "),
+        "\n".join(["Steps", *(f"  {number}. {step}" for number, step in enumerate(plan["steps"], 1))]),
+        f"Files in scope: {', '.join(plan['files']) or 'none named'}",
+        f"Tests that may change: {', '.join(plan['test_changes'])}" if plan["test_changes"] else "",
+        "\n".join(["Acceptance criteria", *criteria]),
+    ]
+    return "\n\n".join(filter(None, blocks))
+
+
+def _next_steps(run: Summary) -> str:
+    name, reason, steps = run["id"], run["reason"], []
+    if run["status"] == "running":
+        steps = [(f"pawl logs {name}", "see its steps so far"), (f"pawl stop {name}", "stop it")]
+    elif run["waits_for"] == "decision":
+        steps = [(f"pawl approve {name}", "go on"), (f'pawl revise {name} "FEEDBACK"', "ask for a change")]
+        steps.append((f"pawl reject {name}", "end the run"))
+    elif run["status"] == "delivered":
+        steps = _after_delivery(run)
+    elif reason in _LIMIT_UNITS:
+        steps = [
+            (f"pawl resume {name} --{reason.replace('_', '-')} {_LIMIT_UNITS[reason]}", "go on with a higher limit")
+        ]
+    elif run["resumable"]:
+        steps = [(f"pawl resume {name}", "go on, once that is mended" if reason == "environment" else "go on")]
+    if run["status"] in ("failed", "stopped") and run.get("rounds"):
+        steps += [(f"pawl diff {name}", "see the work so far"), (f"pawl logs {name}", "see what happened")]
+    width = min(44, max((len(command) for command, _ in steps), default=0))
+    return "\n".join(["Next", *(f"  {command:<{width}}  # {why}" for command, why in steps)]) if steps else ""
+
+
+def _after_delivery(run: Summary) -> list[tuple[str, str]]:
+    inside = Path.cwd().is_relative_to(run["checkout"])
+    git = "git" if inside and run["commit"] else f"git -C {shlex.quote(run['checkout'])}"
+    take = f"{git} merge {run['branch']}" if run["commit"] else f"{git} apply {shlex.quote(run['patch'])}"
+    text = [(f"cat {shlex.quote(run['description'])}", "read the pull request's text")] if run["description"] else []
+    return [(f"pawl diff {run['id']}", "read the change"), *text, (take, "take it")]

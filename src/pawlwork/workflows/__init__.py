@@ -1,0 +1,1 @@
+"""Workflows: tables of phases, with their prompts beside them."""

@@ -1,0 +1,1 @@
+"""From a prompt to a verified branch: the workflows behind `pawl run` and `pawl goal`."""

@@ -1,0 +1,108 @@
+"""Gathers what the prompts in prompts/ draw on. Each part is read only if the prompt asks for it."""
+
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from pawlwork.agent.events import Brief
+from pawlwork.agent.role import Audience
+from pawlwork.coding.edits import split_lines
+from pawlwork.coding.reading_tools import outline, visible_paths
+from pawlwork.coding.relevance import relevant_files
+from pawlwork.evidence.failures import error_lines
+from pawlwork.evidence.verdict import CheckResult
+from pawlwork.templates import render
+from pawlwork.text import clip, plain_lines
+from pawlwork.workflows.delivery.controller import todos_left
+from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.state import Round
+
+_INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
+_LANGUAGES = {".py": "python", ".js": "javascript", ".ts": "typescript", ".rs": "rust", ".md": "markdown"}
+_CONTEXT_LINES = 6
+
+
+class Briefing:
+    def __init__(self, job: Job, audience: Audience, room: int) -> None:
+        self._job, self._state, self.audience, self.room = job, job.state, audience, room
+
+    def write(self, role: str, pattern: str | None = None, temperature: float = 0) -> Brief:
+        """A prompt's file has two parts: the system prompt, and the first message."""
+        name = f"{role}_text" if self.audience == "text" else role
+        values = {"facts": self, "state": self._state, "settings": self._job.settings}
+        system, prompt = (render(__package__, name, part=part, **values) for part in ("system", "prompt"))
+        own = getattr(self._job.settings, f"{role}_prompt", "")
+        return Brief(
+            system=f"{system}\n\n{own}".strip(),
+            prompt=prompt,
+            shown=list(self.files) if self.audience == "text" else [],
+            pattern=pattern,
+            temperature=temperature,
+        )
+
+    @cached_property
+    def instructions(self) -> str:
+        """From the base, so that the editor cannot write the reviewer's instructions."""
+        files = self._job.repository.files(self._state.base_tree)
+        return clip(next(filter(None, map(files.text, _INSTRUCTION_FILES)), "").strip(), self.room // 4)
+
+    @cached_property
+    def listing(self) -> str:
+        return outline(visible_paths(self._job.files), most=30 if self.audience == "text" else 200)
+
+    @property
+    def last_round(self) -> Round:
+        return self._state.round if self._state.round.tree else self._state.previous
+
+    @property
+    def failed(self) -> list[CheckResult]:
+        verdict = self._state.last_verdict or self._state.baseline
+        return verdict.failed_checks if verdict else []
+
+    @property
+    def errors(self) -> list[str]:
+        """The failures in a few lines."""
+        lines = []
+        for check in self.failed:
+            said = error_lines(check.output, 3) if not check.ending.startswith("timed out") else []
+            lines += said or [f"{check.command}: {check.ending}"]
+        return lines[:6]
+
+    @property
+    def todos(self) -> list[str]:
+        return todos_left(self._state)
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        state = self._state
+        clues = [place.path for check in self.failed for place in check.locations]
+        globs = [*(state.plan.files if state.plan else []), *self._job.repository.changed(state.base_tree, state.tree)]
+        files = relevant_files(self._job.files, state.goal, globs, clues, self.room * 2 // 3)
+        return files | ({self._job.settings.progress_file: state.progress} if self.todos else {})
+
+    @property
+    def is_one_file_repair(self) -> bool:
+        return len(self.files) == 1 and bool(self.failed) and not self.todos
+
+    @cached_property
+    def diff(self) -> str:
+        patch = self._job.repository.diff(self._state.base_tree, self._state.tree)
+        return (plain_lines(patch) if len(patch) < self.room else None) or patch.decode(errors="replace")
+
+    @property
+    def changed(self) -> list[str]:
+        return self._job.repository.changed(self._state.base_tree, self._state.tree)
+
+    @property
+    def excerpts(self) -> dict[str, str]:
+        """The lines around each place that a failure names."""
+        found = {}
+        for place in [place for check in self.failed for place in check.locations][:6]:
+            numbered = list(enumerate(split_lines(self._job.files.text_or_none(place.path) or ""), 1))
+            around = numbered[max(0, place.line - 1 - _CONTEXT_LINES) : place.line + _CONTEXT_LINES]
+            found[str(place)] = "".join(f"{number}\t{line[:300]}" for number, line in around)
+        return found
+
+    @staticmethod
+    def language(path: str) -> str:
+        suffix = PurePosixPath(path).suffix
+        return _LANGUAGES.get(suffix, suffix[1:])

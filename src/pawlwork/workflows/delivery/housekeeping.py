@@ -1,0 +1,42 @@
+"""Looks at a run's work from outside the run, and frees its disk space without losing any."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from pawlwork.runs.run import Run
+from pawlwork.workflows.delivery.job import Job, snapshot_work
+from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.tree import Tree
+from pawlwork.workspace.worktree import Worktree
+
+
+def current_diff(state: DeliveryState, folder: Path) -> bytes:
+    """What was delivered, or else what the worktree holds now. It disturbs no run that is working."""
+    repository, tree = Repository.find(Path(state.checkout)), state.tree
+    worktree = Worktree(repository, folder, state.branch, state.base)
+    if state.status != "delivered" and worktree.exists:
+        with tempfile.TemporaryDirectory() as private:
+            for file in filter(Path.is_file, worktree.private.iterdir()):
+                shutil.copy2(file, private)
+            tree = snapshot_work(state, Tree(repository, worktree.path, Path(private))).tree
+    return repository.diff(state.base_tree, tree, "--binary")
+
+
+async def clean(run: Run[DeliveryState]) -> str | None:
+    """Remove the run's worktree if a snapshot holds all of it, and say so. None if there is no worktree."""
+    job, state = Job(run), run.state
+    if not state.worktree or not Path(state.worktree).exists():
+        return None
+    if job.worktree.exists:
+        snapshot, saved = job.snapshot("latest")
+        if snapshot.refused:
+            return f"kept, since no snapshot can hold all of it ({snapshot.refused[0]})"
+        if saved.tree != state.tree and state.round.verdict and state.round.verdict.passed:
+            return f"kept, since {state.worktree} was changed after its checks passed"
+        await run.record(saved)
+    job.worktree.remove()
+    return (
+        f"removed; the work is on {state.branch}" if state.commit else f"removed; `pawl diff {state.id}` has the work"
+    )

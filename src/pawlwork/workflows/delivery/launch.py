@@ -1,0 +1,96 @@
+"""Checks a request for a run, and turns it into the run's first events."""
+
+from collections.abc import Mapping
+
+from pawlwork.config.loading import with_flags
+from pawlwork.config.settings import Settings
+from pawlwork.errors import PawlError
+from pawlwork.evidence.languages import detect_checks
+from pawlwork.models.model import Model
+from pawlwork.models.opening import open_model
+from pawlwork.quantities import count_of, show_cost, show_duration
+from pawlwork.runs.events import LimitsChanged
+from pawlwork.runs.run import Run
+from pawlwork.runs.state import Limits
+from pawlwork.runs.workflow import Launch
+from pawlwork.text import one_line, read_user_file
+from pawlwork.workflows.delivery.events import Reconfigured, Requested
+from pawlwork.workflows.delivery.progress import EMPTY_PROGRESS
+from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.sandbox.choice import choose_sandbox
+
+MAX_GOAL_CHARACTERS = 100_000
+
+
+def roles_needed(workflow: str, settings: Settings) -> list[str]:
+    return [*(["planner"] if workflow == "run" else []), "editor", *(["reviewer"] if settings.review else [])]
+
+
+def check_models(workflow: str, settings: Settings, cost_is_capped: bool) -> list[Model]:
+    """`cost_is_capped`: the user set a cap. The default one applies only to models with a known price."""
+    names = [settings.model_for(role) for role in roles_needed(workflow, settings)]
+    models = [open_model(name, settings) for name in dict.fromkeys(names) if name]
+    if cost_is_capped and settings.max_cost is not None:
+        if None in names:
+            raise PawlError(
+                "A cmd: agent reports no cost, so max_cost cannot hold. Use --max-runtime and --max-rounds."
+            )
+        for model in models:
+            if not model.pricing:
+                raise PawlError(
+                    f"{model.spec} has no known price, so max_cost cannot hold. "
+                    "Set input_price and output_price, or use --max-tokens."
+                )
+    return models
+
+
+def plan_launch(workflow: str, goal: str, repository: Repository, settings: Settings, approve: bool) -> Launch:
+    goal = goal.strip()
+    if not goal:
+        raise PawlError(f'Say what to do: pawl {workflow} "...", or --prompt-file FILE.')
+    if len(goal) > MAX_GOAL_CHARACTERS:
+        raise PawlError(f"The prompt is over {MAX_GOAL_CHARACTERS:,} characters. Put the details in a committed file.")
+    choose_sandbox(settings.sandbox)
+    head = repository.head()
+    tree = repository.tree_of(head) if head else repository.empty_tree()
+    checks = settings.checks or detect_checks(repository.files(tree))
+    if not checks and workflow == "goal":
+        raise PawlError("No check was found in the committed files, so nothing could prove the goal. Give --check CMD.")
+    progress = repository.root / settings.progress_file
+    requested = Requested(
+        goal=goal,
+        settings=settings.model_copy(update={"checks": checks}),
+        approves_itself=approve,
+        checkout=str(repository.root),
+        base=head or repository.commit(tree, None, "Start the repository\n"),
+        base_tree=tree,
+        left_out=len(set(repository.uncommitted()) - {settings.progress_file, "pawl.toml"}),
+        progress=read_user_file(progress) if progress.exists() else EMPTY_PROGRESS,
+    )
+    return Launch(workflow, one_line(goal.partition("\n")[0].lstrip("# ")), [requested], _limits(settings))
+
+
+async def reconfigure(run: Run[DeliveryState], flags: Mapping[str, object]) -> list[Model]:
+    """A resumed run keeps the settings that it started with, apart from the flags given now."""
+    settings = with_flags(run.state.settings, flags)
+    models = check_models(run.state.workflow, settings, cost_is_capped="max_cost" in flags)
+    if settings != run.state.settings:
+        await run.record(Reconfigured(settings=settings), LimitsChanged(limits=_limits(settings)))
+        await run.note(f"limits: {describe_limits(settings)}", "plain")
+    return models
+
+
+def _limits(settings: Settings) -> Limits:
+    return Limits(max_runtime=settings.max_runtime, max_tokens=settings.max_tokens, max_cost=settings.max_cost)
+
+
+def describe_limits(settings: Settings) -> str:
+    limits = [
+        settings.max_rounds and count_of(settings.max_rounds, "round"),
+        settings.max_failures and f"{count_of(settings.max_failures, 'failure')} in a row",
+        settings.max_runtime and show_duration(settings.max_runtime),
+        settings.max_tokens and count_of(settings.max_tokens, "token"),
+        settings.max_cost and f"{show_cost(settings.max_cost)} where the price is known",
+    ]
+    return ", ".join(str(limit) for limit in limits if limit) or "none"

@@ -1,0 +1,41 @@
+"""Lenient reading of the Markdown that models and people write."""
+
+import re
+
+_ITEM = re.compile(r"\s{0,3}(?:[-*+]|\d+[.)])\s+(.*)")
+_FENCE = re.compile(r"\s*(```|~~~)")
+
+
+def sections(text: str, titles: str) -> dict[str, str]:
+    """The text under each title that the pattern matches, by its lower case. "" holds what comes first."""
+    heading = re.compile(rf"(?:#+ *)?\**({titles})\**(?: *:\**(.*)| *)", re.I)
+    found: dict[str, list[str]] = {"": []}
+    current, fenced = found[""], False
+    for line in text.splitlines():
+        fenced ^= bool(_FENCE.match(line))
+        if not fenced and (match := heading.fullmatch(line.rstrip())):
+            current = found[match[1].lower()] = [match[2] or ""]
+        else:
+            current.append(line)
+    return {title: "\n".join(lines).strip() for title, lines in found.items()}
+
+
+def list_items(text: str) -> list[str]:
+    """The items of a list, each with its indented lines. "None" is no item."""
+    items: list[str] = []
+    for line in text.splitlines():
+        nested = line.startswith(("  ", "\t")) and items
+        if not nested and (item := _ITEM.fullmatch(line)):
+            items.append(item[1].strip())
+        elif nested and line.strip():
+            items[-1] += f" {line.strip()}"
+    return [item for item in items if item and not re.fullmatch(r"(?i)\W*(none|n/a|no issues( found)?)\W*", item)]
+
+
+def outside_code(text: str) -> list[str]:
+    lines, fenced = [], False
+    for line in text.splitlines():
+        fenced ^= bool(_FENCE.match(line))
+        if not fenced:
+            lines.append(line)
+    return lines

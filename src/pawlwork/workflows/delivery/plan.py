@@ -1,0 +1,90 @@
+"""The plan that a person approves, and how to read one from plain text."""
+
+import re
+
+from pydantic import ConfigDict, Field, field_validator
+
+from pawlwork.errors import ToolError
+from pawlwork.runs.state import Value
+from pawlwork.workflows.delivery.markdown import list_items, sections
+
+_COMMAND = re.compile(r"[\s(-]*\b(?:check|command|proof|run)\b\W{0,4}?\s*`([^`]+)`\)?\.?\s*$", re.I)
+
+
+class Criterion(Value):
+    text: str = Field(min_length=1, max_length=2000, description="What must be true when the work is done")
+    check: str | None = Field(
+        None,
+        max_length=10_000,
+        pattern=r"^[^\x00]*$",
+        description="A shell command that exits 0 only if it is true. Leave it out if none can tell",
+    )
+
+    @field_validator("check")
+    @classmethod
+    def _blank_is_none(cls, check: str | None) -> str | None:
+        return (check or "").strip() or None
+
+
+class Plan(Value):
+    """Submit the plan for a person's approval. This ends your turn."""
+
+    model_config = ConfigDict(str_max_length=20_000)
+
+    summary: str = Field(min_length=1, description="One paragraph: what will change, and why")
+    diagram: str = Field(description="A Mermaid flowchart of the parts involved, without a code fence")
+    steps: list[str] = Field(min_length=1, max_length=100)
+    files: list[str] = Field(max_length=500, description="Globs of the files that may change")
+    criteria: list[Criterion] = Field(min_length=1, max_length=50)
+    test_changes: list[str] = Field(default_factory=list, description="Globs of existing tests that must change")
+
+    @field_validator("diagram")
+    @classmethod
+    def _unfenced(cls, diagram: str) -> str:
+        return re.sub(r"^```\w*\n|\n?```$", "", diagram.strip())
+
+
+def read_plan(text: str, files: list[str], checks: list[str]) -> dict[str, object]:
+    """The arguments of `submit_plan`.
+
+    A small model writes only a summary and steps. The rest then comes from what is known for certain:
+    the files that it was shown, and the project's checks.
+    """
+    parts = sections(text, "summary|plan|diagram|steps|files|(?:acceptance )?criteria|test changes")
+    summary = " ".join((parts.get("summary") or parts.get("plan") or parts[""]).split())
+    steps = list_items(parts.get("steps", ""))
+    if not summary or not steps:
+        raise ToolError("Answer with `## Summary` and a paragraph, then `## Steps` and a numbered list.")
+    files = _paths(parts.get("files", "")) or files
+    criteria = [_criterion(item) for item in list_items(parts.get("criteria") or parts.get("acceptance criteria", ""))]
+    return {
+        "summary": summary,
+        "diagram": parts.get("diagram") or _diagram(files, checks),
+        "steps": steps,
+        "files": files,
+        "criteria": criteria or [{"text": "The project's check passes", "check": check} for check in checks],
+        "test_changes": _paths(parts.get("test changes", "")),
+    }
+
+
+def _paths(text: str) -> list[str]:
+    return [match[0] for item in list_items(text) if (match := re.search(r"(?<=`)[^`]+(?=`)|^[^\s`:]+", item))]
+
+
+def _criterion(item: str) -> dict[str, str | None]:
+    command = _COMMAND.search(item)
+    if not command:
+        return {"text": item, "check": None}
+    return {"text": item[: command.start()].strip() or command[1], "check": command[1]}
+
+
+def _diagram(files: list[str], checks: list[str]) -> str:
+    def node(name: str, label: str) -> str:
+        return f'{name}["{label.replace(chr(34), "#quot;")}"]'
+
+    edges = [
+        f"    {node(f'check{i}', check)} -->|checks| {node(f'file{j}', path)}"
+        for i, check in enumerate(checks)
+        for j, path in enumerate(files or ["the repository"])
+    ]
+    return "\n".join(["flowchart LR", *edges])

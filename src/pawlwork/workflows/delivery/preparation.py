@@ -1,0 +1,58 @@
+"""The first phase: all that can stop a run is tried here, before any model is paid."""
+
+import re
+
+from pawlwork.errors import PawlError
+from pawlwork.evidence.failures import error_lines
+from pawlwork.evidence.hooks import copy_hook
+from pawlwork.evidence.verdict import Verdict
+from pawlwork.quantities import count_of
+from pawlwork.text import one_line
+from pawlwork.workflows.delivery.events import BaseChecked, Placed
+from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.launch import describe_limits
+from pawlwork.workspace.sandbox.choice import describe
+from pawlwork.workspace.worktree import worktree_path
+
+
+async def prepare(job: Job) -> None:
+    run, state, sandbox = job.run, job.state, job.confinement.sandbox
+    if not state.branch:
+        await run.note(f"limits: {describe_limits(job.settings)}", "plain")
+        await run.note(f"sandbox: {describe(sandbox)}", "warning" if sandbox.gaps else "plain")
+        if state.left_out:
+            paths = count_of(state.left_out, "uncommitted path")
+            await run.note(f"Left out of this run, and untouched: {paths} in your checkout. Commit work to include it.")
+        if job.repository.git.filters and "filter=" in (job.repository.files(state.base).text(".gitattributes") or ""):
+            await run.note("Git filters are off in this run: files under LFS or git-crypt are as git stores them.")
+        job.keep(state.base, "base")
+        hook = copy_hook(job.repository, run.folder / "hooks")
+        branch = _branch_name(job)
+        await run.record(Placed(branch=branch, worktree=str(worktree_path(run.folder)), hook=hook and str(hook)))
+    if state.checks or job.settings.setup:
+        verdict = await job.gate.judge(state.base_tree, "base", job.logs("base"))
+        await run.record(BaseChecked(verdict=verdict))
+        _blame_environment(verdict)
+
+
+def _branch_name(job: Job) -> str:
+    words = re.findall(r"[a-z0-9]+", job.state.title.lower())
+    slug = "-".join(words[:5])[:40].rstrip("-")
+    # A branch called `pawl` leaves no room for a folder of that name.
+    prefix = "pawl-" if job.repository.resolve("refs/heads/pawl") else "pawl/"
+    return prefix + "-".join(filter(None, [slug, job.state.id]))
+
+
+def _blame_environment(verdict: Verdict) -> None:
+    """No edit can mend these, so an agent that tried would only burn money."""
+    for check in verdict.failed_checks:
+        if check.kind == "setup":
+            cause = "; ".join(error_lines(check.output, 1)) or check.ending
+            raise PawlError(f"The setup command failed ({cause}). Read {check.log}, and correct it.")
+        if verdict.findings:
+            raise PawlError(f"`{one_line(check.command)}` fails before any work. {verdict.findings[0].message}")
+        if check.missing:
+            raise PawlError(
+                f"`{one_line(check.command)}` needs {check.missing}, which the sandbox lacks. "
+                "Put it on PATH, install it with `setup`, or list its folder in `readable`."
+            )

@@ -1,0 +1,95 @@
+"""A reviewer's answer, how to read one from plain text, and which of its issues block."""
+
+import re
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from typing import Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from pawlwork.errors import ToolError
+from pawlwork.evidence.languages import matching
+from pawlwork.runs.state import Value
+from pawlwork.workflows.delivery.markdown import list_items, outside_code, sections
+
+_RESULT = re.compile(r"[#* ]*Review Result\W{1,6}(PASS|NEEDS[_ ]FIX)[*. ]*", re.I)
+_MINOR = {"minor", "low", "nit", "nitpick", "info", "style", "suggestion", "trivial"}
+_SEVERE = {"blocker", "critical"}
+_SEVERITY = re.compile(
+    rf"(?:[\[(]|\*\*|^)({'|'.join(sorted(_MINOR | _SEVERE))}|major|high|medium)(?:[\])]|\*\*|:)", re.I
+)
+_PLACE = re.compile(r"^\W*?([\w./@+-]+\.[A-Za-z]\w*)(?::(\d{1,7}))?`?(?=[\s:]|$)")
+
+
+class Issue(Value):
+    path: str = ""
+    line: int | None = None
+    severity: str = Field(
+        "major",
+        description="blocker: harm that you can show. major: a defect, or part of the goal not met. minor: all else",
+    )
+    text: str = Field(min_length=1, description="What is wrong, and the input that shows it")
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}" if self.line else self.path
+
+    @property
+    def is_severe(self) -> bool:
+        return self.severity.lower() in _SEVERE
+
+    def repeats(self, other: "Issue") -> bool:
+        mine, theirs = [re.findall(r"\w+", issue.text.lower()) for issue in (self, other)]
+        return self.path == other.path and SequenceMatcher(None, mine, theirs).ratio() > 0.9
+
+
+class Review(Value):
+    """Submit your review. This ends your turn."""
+
+    model_config = ConfigDict(str_max_length=20_000)
+
+    result: Literal["PASS", "NEEDS_FIX"]
+    issues: list[Issue] = Field(max_length=100)
+    suggestions: list[str] = Field(default_factory=list, max_length=100)
+
+    @model_validator(mode="after")
+    def _says_what_to_fix(self) -> Self:
+        if self.result == "NEEDS_FIX" and not self.issues:
+            raise ValueError("NEEDS_FIX needs at least one issue")
+        return self
+
+    def blocking(self, scope: Sequence[str] | None) -> list[Issue]:
+        """Issues that are more than minor, and, unless severe, lie in `scope`: the files planned or changed."""
+
+        def in_scope(path: str) -> bool:
+            return scope is None or not path or path in scope or bool(matching([path], scope))
+
+        if self.result == "PASS":
+            return []
+        serious = [issue for issue in self.issues if issue.severity.lower() not in _MINOR]
+        return [issue for issue in serious if issue.is_severe or in_scope(issue.path.removeprefix("./"))]
+
+
+def read_review(text: str) -> dict[str, object]:
+    """The arguments of `submit_review`. Anything short of one plain result is no review."""
+    results = {match[1].upper().replace(" ", "_") for line in outside_code(text) if (match := _RESULT.fullmatch(line))}
+    if len(results) != 1:
+        raise ToolError("Start your answer with one line, `## Review Result: PASS` or `## Review Result: NEEDS_FIX`.")
+    parts = sections(text, "issues|suggestions")
+    return {
+        "result": results.pop(),
+        "issues": [_issue(item) for item in list_items(parts.get("issues", ""))],
+        "suggestions": list_items(parts.get("suggestions", "")),
+    }
+
+
+def _issue(item: str) -> dict[str, object]:
+    severity = _SEVERITY.search(item)
+    rest = _SEVERITY.sub("", item, count=1).strip()
+    place = _PLACE.match(rest)
+    return {
+        "path": place[1] if place else "",
+        "line": int(place[2]) if place and place[2] else None,
+        "severity": severity[1].lower() if severity else "major",
+        "text": rest[place.end() if place else 0 :].strip(" :-") or item,
+    }

@@ -1,0 +1,74 @@
+"""The planner, the editor, the reviewer and the reflector: what each is told, and what it may do."""
+
+from pawlwork.agent.events import Brief
+from pawlwork.agent.role import Audience, Role
+from pawlwork.agent.tools import Tool
+from pawlwork.coding.editing_tools import editing_tools
+from pawlwork.coding.reading_tools import reading_tools
+from pawlwork.coding.text_edits import read_edits
+from pawlwork.errors import ToolError
+from pawlwork.models.messages import Reply, ToolCall
+from pawlwork.workflows.delivery.briefing import Briefing
+from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.plan import Plan, read_plan
+from pawlwork.workflows.delivery.review import Review, read_review
+
+# Shapes that the embedded engine holds a small model to. They fix the form of an answer, never its content.
+_PLAN_SHAPE = r"Summary: [^\n`]{10,300}\n\nSteps:(\n[1-3]\. [^\n`]{5,200}){1,3}"
+_REVIEW_SHAPE = r"## Review Result: (PASS|NEEDS_FIX\n### Issues(\n- [^\n]{5,300}){1,3})"
+_CODE_SHAPE = r"```[a-z]*\n([^`]|`[^`]|``[^`])*```"
+_RETRY_TEMPERATURE = 0.8
+
+
+def planner(job: Job) -> Role:
+    def brief(audience: Audience, room: int) -> Brief:
+        briefing = Briefing(job, audience, room)
+        # Without checks of the project's own, the model has to name some, which this shape has no room for.
+        return briefing.write("planner", pattern=_PLAN_SHAPE if audience == "text" and job.settings.checks else None)
+
+    def read_text(reply: Reply, brief: Brief) -> list[ToolCall]:
+        return [ToolCall.of("submit_plan", read_plan(_whole(reply), brief.shown, job.settings.checks))]
+
+    async def accept(plan: Plan) -> str:
+        if not job.settings.checks and not any(criterion.check for criterion in plan.criteria):
+            raise ToolError("This project has no checks, so at least one criterion needs a command that proves it.")
+        return "Received."
+
+    tools = [*reading_tools(job.files), Tool("submit_plan", "conclude", Plan, accept)]
+    return Role("planner", brief, tools, read_text, must_conclude=True, max_steps=job.settings.max_steps)
+
+
+def editor(job: Job) -> Role:
+    def brief(audience: Audience, room: int) -> Brief:
+        briefing = Briefing(job, audience, room)
+        # With the same prompt and no randomness, a small model would repeat its last answer.
+        temperature = _RETRY_TEMPERATURE if job.state.round.number > 1 else 0
+        pattern = _CODE_SHAPE if audience == "text" and briefing.is_one_file_repair else None
+        return briefing.write("editor", pattern=pattern, temperature=temperature)
+
+    def read_text(reply: Reply, brief: Brief) -> list[ToolCall]:
+        return read_edits(reply.text, brief.shown, job.files.text_or_none)
+
+    tools = [*reading_tools(job.files), *editing_tools(job.files, job.run_command, job.settings.safe)]
+    return Role("editor", brief, tools, read_text, max_steps=job.settings.max_steps)
+
+
+def reviewer(job: Job) -> Role:
+    def brief(audience: Audience, room: int) -> Brief:
+        return Briefing(job, audience, room).write("reviewer", pattern=_REVIEW_SHAPE if audience == "text" else None)
+
+    def read_text(reply: Reply, brief: Brief) -> list[ToolCall]:
+        return [ToolCall.of("submit_review", read_review(_whole(reply)))]
+
+    tools = [*reading_tools(job.files), Tool("submit_review", "conclude", Review)]
+    return Role("reviewer", brief, tools, read_text, must_conclude=True, max_steps=job.settings.max_steps)
+
+
+def reflector(job: Job) -> Role:
+    return Role("reflector", lambda audience, room: Briefing(job, "tools", room).write("reflector"), max_steps=1)
+
+
+def _whole(reply: Reply) -> str:
+    if reply.cut_off:
+        raise ToolError("Your answer was cut off at the length limit. Give a shorter one.")
+    return reply.text
