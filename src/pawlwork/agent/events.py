@@ -21,6 +21,7 @@ class Brief(Value):
     shown: list[str] = Field(default_factory=list)  # Names of the documents that the prompt quotes in full.
     pattern: str | None = None
     temperature: float = 0
+    reply_tokens: int | None = None
 
 
 class ConversationEvent(Event[RunState]):

@@ -17,7 +17,7 @@ from pawlwork.runs.run import Run
 _LONGEST_REPLY = 16_384
 _UNUSABLE_ANSWERS = 3
 _FAILED_STEPS = 10
-_RETRY_TEMPERATURE = 0.8
+RETRY_TEMPERATURE = 0.8
 
 
 class BuiltinAgent:
@@ -79,8 +79,10 @@ class BuiltinAgent:
         turns = window.visible_turns(talk.turns, folded, dropped, room)
         if opened.text_mode:
             turns = [text_mode.as_plain_text(turn) for turn in turns]
+        if brief.reply_tokens and self.model.spec.provider == "local":
+            reply_tokens = min(reply_tokens, brief.reply_tokens)  # A remote model may need the room to think.
         # An answer that was of no use would come again without some randomness.
-        temperature = max(brief.temperature, _RETRY_TEMPERATURE if talk.useless_turns() else 0)
+        temperature = max(brief.temperature, RETRY_TEMPERATURE if talk.useless_turns() else 0)
         return Request(brief.system, brief.prompt, turns, tools, reply_tokens, temperature, brief.pattern)
 
     async def _adapt(self, refusal: ToolsRefused | WindowExceeded, request: Request) -> None:

@@ -22,7 +22,7 @@ def splice_partial(whole: str, part: str) -> str | None:
         return None
     lines, part_lines = split_lines(whole.removesuffix("\n") + "\n"), split_lines(part)
     places = {_key(node): _span(node) for node in old if _is_named(node)}
-    used = {n.id for node in new if isinstance(node, _Definition) for n in ast.walk(node) if isinstance(n, ast.Name)}
+    used = {name for node in new if isinstance(node, _Definition) for name in _free_names(node)}
     first_code = next(_span(node).start for node in old if not _is_preamble(node))
     # Each line of the file is a slot, so that one replacement does not move the place of the next.
     inserted = [""] * len(lines)
@@ -30,12 +30,14 @@ def splice_partial(whole: str, part: str) -> str | None:
     for node in new:
         key, text = _key(node), "".join(part_lines[_span(node)])
         if key in places:
-            span = places[key]
+            span = places.pop(key)
             lines[span] = [text] + [""] * (span.stop - span.start - 1)
             after = span.start
+        elif key in old_keys:
+            continue
         elif isinstance(node, _Definition):
             inserted[after] += f"{text}\n\n"
-        elif key not in old_keys and (isinstance(node, ast.Import | ast.ImportFrom) or key in used):
+        elif isinstance(node, ast.Import | ast.ImportFrom) or key in used:
             inserted[first_code] += f"{text}\n"
     return "".join(addition + line for addition, line in zip(inserted, lines, strict=True))
 
@@ -46,6 +48,16 @@ def _statements(source: str) -> list[ast.stmt]:
             return ast.parse(source).body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return []
+
+
+def _free_names(definition: ast.stmt) -> set[str]:
+    """Names that it takes from the module. An example of use often assigns one that a function has as a local."""
+    nodes = list(ast.walk(definition))
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    bound = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    bound |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+    shared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+    return ({name.id for name in names} - bound) | shared
 
 
 def _is_named(node: ast.stmt) -> bool:

@@ -66,5 +66,8 @@ def missing_program(exit_code: int, output: str) -> str | None:
 def error_lines(output: str, limit: int) -> list[str]:
     """The few lines that say what is wrong, for a reader with little room."""
     lines = [line for line in output.splitlines() if line.strip()]
-    telling = [line for line in lines if _ERROR_LINE.search(line)] or lines[-limit:]
+    # pytest follows an error with a diff of many lines, all marked like the error itself.
+    marked = [line.startswith("E ") for line in lines]
+    heads = [line for n, line in enumerate(lines) if not (n and marked[n] and marked[n - 1]) or " where " in line]
+    telling = [line for line in heads if _ERROR_LINE.search(line)] or lines[-limit:]
     return list(dict.fromkeys(" ".join(re.sub(r"^E\s+", "", line).split())[:160] for line in telling))[:limit]

@@ -70,8 +70,9 @@ class RemoteModel:
                 response = stream.get()
         except (exceptions.ModelAPIError, exceptions.UnexpectedModelBehavior, exceptions.UserError) as error:
             raise self._explain(error, answering) from error
-        if response.finish_reason == "error":
-            raise PassingFault(f"{self.spec} ended its reply with an error", maybe_billed=True)
+        gave_no_reason = not response.finish_reason and "finish_reason" not in (response.provider_details or {})
+        if gave_no_reason or response.finish_reason == "error":
+            raise PassingFault(f"{self.spec} broke off its reply", maybe_billed=True)
         return wire.reply(response)
 
     def _explain(self, error: Exception, answering: bool) -> ModelError:

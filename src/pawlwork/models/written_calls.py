@@ -35,7 +35,8 @@ def split_written_calls(text: str, tools: Sequence[ToolSpec]) -> tuple[str, list
         if calls := _calls_to_the_end(text, opening.start(), known):
             before = text[: opening.start()].rstrip()
             last_sentence = re.split(r"\n|[.!?] (?=[A-Z])", before)[-1]
-            if len(_FENCE.findall(before)) % 2 or _ANNOUNCES_QUOTE.search(last_sentence):
+            in_quote = len(_FENCE.findall(before)) % 2 or before.rpartition("\n")[2].lstrip().startswith(">")
+            if in_quote or _ANNOUNCES_QUOTE.search(last_sentence):
                 break
             return before, calls
     return text, []

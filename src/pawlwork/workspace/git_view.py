@@ -6,12 +6,12 @@ nothing written to it reaches the user's repository.
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from pawlwork.workspace.folders import remove
-from pawlwork.workspace.tree import Tree
+from pawlwork.workspace.tree import LITTER, Tree, literal_pattern
 
 # git's refusal to commit quotes this path, so any agent reads why.
 VIEW_NAME = "pawlwork-commits-for-you.git"
@@ -22,12 +22,13 @@ def view_folder(tree: Tree) -> Path:
     return tree.private / VIEW_NAME
 
 
-def make_view(tree: Tree, head: str) -> None:
+def make_view(tree: Tree, head: str, ignored: Iterable[str] = ()) -> None:
     """A view in which `head` is checked out and the tree's present index is staged."""
     view, git = view_folder(tree), tree.repository.git
     remove(view)
-    for folder in ("objects/info", "refs"):
+    for folder in ("objects/info", "refs", "info"):
         (view / folder).mkdir(parents=True)
+    (view / "info/exclude").write_text("\n".join([*LITTER, *map(literal_pattern, ignored), ""]), encoding="utf-8")
     (view / "HEAD").write_text(f"{head}\n")
     (view / "objects/info/alternates").write_bytes(os.fsencode(git.folder / "objects") + b"\n")
     (view / "packed-refs").write_bytes(git.raw("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"))

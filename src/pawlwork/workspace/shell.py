@@ -87,9 +87,10 @@ class Shell:
         # Commit hooks stage files, so the gate's view, which is thrown away, can be written.
         if not isinstance(self.tree, Worktree):
             writable.append(view)
-        outside = outermost([*self.confinement.host.readable, *self.tooling.readable, *self._history])
-        inside = [folder for folder in (path, view, *also) if folder not in writable]
-        return Access(path, [*outside, *inside], writable, [path / ".git"], self.confinement.state, network)
+        shown = [*self.confinement.host.readable, *self.tooling.readable, *self._history, path, view, *also]
+        hidden = sorted({self.confinement.state, self.tree.repository.root} - {*shown, Path("/"), Path("/tmp")})
+        readable = [each for each in outermost(shown, hidden) if each not in writable]
+        return Access(path, readable, writable, [path / ".git"], hidden, network)
 
     def _environment(self, network: bool) -> dict[str, str]:
         host = self.confinement.host
@@ -99,6 +100,7 @@ class Shell:
             **host.variables,
             **(host.network_variables if network else {}),
             **_UNATTENDED,
+            "GIT_CONFIG_NOSYSTEM": "1",
             "XDG_CACHE_HOME": str(self.cache),
             **self.tooling.variables,
             "PATH": search,

@@ -45,7 +45,7 @@ class Tree:
         for folder in (self.path, self.private):
             folder.mkdir(parents=True, exist_ok=True)
         self.check_out(tree)
-        self.git("clean", "-ffdxq", *(f"--exclude={_literal(path)}" for path in keep))
+        self.git("clean", "-ffdxq", *(f"--exclude={literal_pattern(path)}" for path in keep))
         return self._fill_submodules(tree) if (self.path / ".gitmodules").exists() else []
 
     def _fill_submodules(self, tree: str) -> list[str]:
@@ -69,7 +69,7 @@ class Tree:
         `git add` is avoided, since it starts git inside nested repositories, under their settings.
         """
         self._drop_stale_lock()
-        excludes = [f"--exclude={pattern}" for pattern in (*LITTER, *map(_literal, leave_out))]
+        excludes = [f"--exclude={pattern}" for pattern in (*LITTER, *map(literal_pattern, leave_out))]
         found = self.git.entries("ls-files", "--modified", "--others", "--exclude-standard", *excludes)
         gone, present, refused = [], [], []
         for path in dict.fromkeys(found):
@@ -118,6 +118,6 @@ class Tree:
         self.index.with_suffix(".lock").unlink(missing_ok=True)
 
 
-def _literal(path: str) -> str:
+def literal_pattern(path: str) -> str:
     """An ignore pattern that matches this one path."""
     return "/" + "".join(f"\\{character}" if character in "\\*?[ " else character for character in path)

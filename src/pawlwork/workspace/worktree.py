@@ -2,12 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Mapping
 from pathlib import Path
 
 from pawlwork.errors import PawlError
 from pawlwork.runs.locks import exclusive
-from pawlwork.workspace.folders import remove
+from pawlwork.workspace.folders import is_inside, remove, write_atomically
 from pawlwork.workspace.git import Git
 from pawlwork.workspace.git_view import make_view, point_at
 from pawlwork.workspace.repository import Repository
@@ -36,8 +36,11 @@ class Worktree(Tree):
     def git_folder(self) -> Path:
         return Path(os.fsdecode(self._registration.read_bytes()))
 
-    def ensure(self, tree: str, furnish: Callable[[], None]) -> None:
-        """Make the worktree with `tree` in it, unless it is there. What a crash left half made is replaced."""
+    def ensure(self, tree: str, notes: Mapping[str, str]) -> None:
+        """Make the worktree with `tree` in it, unless it is there. What a crash left half made is replaced.
+
+        `notes` are files that belong to the run and not to the change.
+        """
         if self.exists:
             point_at(self, self.git_folder)
             return
@@ -49,9 +52,11 @@ class Worktree(Tree):
         registration = self.path / os.fsdecode((self.path / ".git").read_bytes()).removeprefix("gitdir: ").rstrip("\n")
         self.reset(self.base)
         shutil.copy2(self.index, registration)
-        make_view(self, self.base)
+        make_view(self, self.base, ignored=notes)
         self.check_out(tree)
-        furnish()
+        for name, text in notes.items():
+            if is_inside((self.path / name).parent, self.path):
+                write_atomically(self.path / name, text.encode(), self.private)
         draft = self._registration.with_suffix(".draft")
         draft.write_bytes(os.fsencode(registration))
         draft.replace(self._registration)

@@ -25,7 +25,7 @@ class Briefing:
     def __init__(self, job: Job, audience: Audience, room: int) -> None:
         self._job, self._state, self.audience, self.room = job, job.state, audience, room
 
-    def write(self, role: str, pattern: str | None = None, temperature: float = 0) -> Brief:
+    def write(self, role: str, pattern: str | None = None) -> Brief:
         """A prompt's file has two parts: the system prompt, and the first message."""
         name = f"{role}_text" if self.audience == "text" else role
         values = {"facts": self, "state": self._state, "settings": self._job.settings}
@@ -36,7 +36,6 @@ class Briefing:
             prompt=prompt,
             shown=list(self.files) if self.audience == "text" else [],
             pattern=pattern,
-            temperature=temperature,
         )
 
     @cached_property

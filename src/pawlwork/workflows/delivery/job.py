@@ -80,9 +80,8 @@ class Job:
     @cached_property
     def files(self) -> WorkFiles:
         """Restores the worktree from the last snapshot if it was cleaned away or deleted."""
-        files = WorkFiles(self.worktree)
-        self.worktree.ensure(self.state.tree, lambda: files.write(self.settings.progress_file, self.state.progress))
-        return files
+        self.worktree.ensure(self.state.tree, {self.settings.progress_file: self.state.progress})
+        return WorkFiles(self.worktree)
 
     @cached_property
     def _dependencies(self) -> Dependencies:

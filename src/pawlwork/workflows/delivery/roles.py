@@ -1,13 +1,14 @@
 """The planner, the editor, the reviewer and the reflector: what each is told, and what it may do."""
 
 from pawlwork.agent.events import Brief
+from pawlwork.agent.loop import RETRY_TEMPERATURE
 from pawlwork.agent.role import Audience, Role
 from pawlwork.agent.tools import Tool
 from pawlwork.coding.editing_tools import editing_tools
 from pawlwork.coding.reading_tools import reading_tools
 from pawlwork.coding.text_edits import read_edits
 from pawlwork.errors import ToolError
-from pawlwork.models.messages import Reply, ToolCall
+from pawlwork.models.messages import Reply, ToolCall, estimate_tokens
 from pawlwork.workflows.delivery.briefing import Briefing
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.plan import Plan, read_plan
@@ -17,7 +18,7 @@ from pawlwork.workflows.delivery.review import Review, read_review
 _PLAN_SHAPE = r"Summary: [^\n`]{10,300}\n\nSteps:(\n[1-3]\. [^\n`]{5,200}){1,3}"
 _REVIEW_SHAPE = r"## Review Result: (PASS|NEEDS_FIX\n### Issues(\n- [^\n]{5,300}){1,3})"
 _CODE_SHAPE = r"```[a-z]*\n([^`]|`[^`]|``[^`])*```"
-_RETRY_TEMPERATURE = 0.8
+_ROOM_TO_GROW = 300
 
 
 def planner(job: Job) -> Role:
@@ -41,10 +42,13 @@ def planner(job: Job) -> Role:
 def editor(job: Job) -> Role:
     def brief(audience: Audience, room: int) -> Brief:
         briefing = Briefing(job, audience, room)
-        # With the same prompt and no randomness, a small model would repeat its last answer.
-        temperature = _RETRY_TEMPERATURE if job.state.round.number > 1 else 0
-        pattern = _CODE_SHAPE if audience == "text" and briefing.is_one_file_repair else None
-        return briefing.write("editor", pattern=pattern, temperature=temperature)
+        if audience != "text":
+            return briefing.write("editor")
+        written = briefing.write("editor", pattern=_CODE_SHAPE if briefing.is_one_file_repair else None)
+        # With the same prompt and no randomness, a small model repeats its last answer; with no bound, it rambles.
+        temperature = RETRY_TEMPERATURE if job.state.round.number > 1 else 0
+        reply_tokens = estimate_tokens(written.prompt) + _ROOM_TO_GROW if written.pattern else None
+        return written.model_copy(update={"temperature": temperature, "reply_tokens": reply_tokens})
 
     def read_text(reply: Reply, brief: Brief) -> list[ToolCall]:
         return read_edits(reply.text, brief.shown, job.files.text_or_none)

@@ -18,7 +18,7 @@ class Access:
     readable: Sequence[Path]
     writable: Sequence[Path] = ()
     protected: Sequence[Path] = ()  # Read-only, though inside a writable folder.
-    state: Path | None = None  # PAWL_HOME: of it, only what is listed above may be seen.
+    hidden: Sequence[Path] = ()  # Of these, even inside a readable folder, only what is listed above is seen.
     network: bool = False
 
 

@@ -23,12 +23,12 @@ class Bubblewrap:
         words += ["--ro-bind", "/proc/sys", "/proc/sys"]
         mounts = [(path, "--ro-bind-try") for path in (*access.readable, *access.protected)]
         mounts += [(path, "--bind") for path in access.writable]
-        mounts += [(access.state, "--tmpfs")] if access.state else []
+        mounts += [(path, "--tmpfs") for path in access.hidden]
         for path, option in sorted(mounts, key=lambda mount: mount[0].parts):
             words += _mount(path, option)
         # The folders that only lead to a mount are read-only, so that `../` is refused and not just lost.
-        for skeleton in (access.state, "/"):
-            words += ["--remount-ro", str(skeleton)] if skeleton else []
+        for skeleton in (*access.hidden, "/"):
+            words += ["--remount-ro", str(skeleton)]
         words += ["--setenv", "HOME", _HOME, "--setenv", "TMPDIR", "/tmp"]
         return [*words, "--chdir", str(access.cwd), "--", *argv]
 

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,14 +64,15 @@ def survey_host(commands: Iterable[str], extra: Iterable[Path], checkout: Path) 
     addresses = {k: v for k, v in os.environ.items() if _ADDRESSES.fullmatch(k) and not has_password(v)}
     too_wide = {home, *home.parents, checkout, *checkout.parents, home / ".local", Path("/tmp"), Path("/run")}
     shown = [path for path in found if path.is_absolute() and path not in too_wide]
-    return Host(outermost([*system, *shown, *extra]), variables, certificates | addresses)
+    return Host(list(dict.fromkeys([*system, *shown, *extra])), variables, certificates | addresses)
 
 
-def outermost(paths: Iterable[Path]) -> list[Path]:
-    """The paths that exist and lie in no other, with the targets of those that are links."""
+def outermost(paths: Iterable[Path], hidden: Collection[Path]) -> list[Path]:
+    """The paths that exist and that no other already shows, with the targets of those that are links."""
     present = {Path(os.path.normpath(path)) for path in paths if os.path.exists(path)}  # noqa: PTH110 - never raises
     present |= {path.resolve() for path in present if not path.is_relative_to("/etc")}
-    return sorted(path for path in present if present.isdisjoint(path.parents))
+    above = {path: next((up for up in path.parents if up in present or up in hidden), None) for path in present}
+    return sorted(path for path in present if above[path] not in present)
 
 
 def toolchain_of(folder: Path) -> Iterator[Path]:

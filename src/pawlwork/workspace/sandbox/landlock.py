@@ -27,7 +27,7 @@ class Landlock:
         self.gaps: Sequence[str] = [gap for gap, applies in gaps.items() if applies]
 
     def wrap(self, argv: Sequence[str], access: Access) -> list[str]:
-        readable = [part for path in access.readable for part in _around(path, access.state)]
+        readable = [part for path in access.readable for part in _around(path, access.hidden)]
         rules = {
             "readable": [*map(str, readable), "/proc"],
             "writable": [*map(str, access.writable), *_DEVICES, SCRATCH],
@@ -36,10 +36,10 @@ class Landlock:
         return supervised([*helper("landlock_exec.py"), json.dumps(rules), *argv])
 
 
-def _around(path: Path, hidden: Path | None) -> Iterator[Path]:
+def _around(path: Path, hidden: Sequence[Path]) -> Iterator[Path]:
     """`path` without `hidden`. Landlock can only allow, so the siblings are allowed one by one."""
-    if hidden is None or not hidden.is_relative_to(path):
+    if not any(each.is_relative_to(path) for each in hidden):
         yield path
-    elif path != hidden:
+    elif path not in hidden:
         for child in path.iterdir():
             yield from _around(child, hidden)

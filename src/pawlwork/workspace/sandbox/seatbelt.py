@@ -31,12 +31,10 @@ class Seatbelt:
 
     def wrap(self, argv: Sequence[str], access: Access) -> list[str]:
         # The last rule that matches wins. Paths are parameters, so that none is read as a rule.
-        state = access.state
-        inside = [path for path in access.readable if state and path.is_relative_to(state)]
-        rules = [("allow file-read*", str(path.resolve())) for path in access.readable if path not in inside]
-        rules += [("deny file-read-data", str(state))] if state else []
-        rules += [("allow file-read*", str(path)) for path in inside]
-        rules += [("allow file-read* file-write*", str(path)) for path in (*access.writable, SCRATCH)]
+        reading = [(path.resolve(), "allow file-read* file-read-data") for path in access.readable]
+        reading += [(path, "deny file-read-data") for path in access.hidden]
+        rules = [(rule, str(path)) for path, rule in sorted(reading)]
+        rules += [("allow file-read* file-read-data file-write*", str(path)) for path in (*access.writable, SCRATCH)]
         rules += [("deny file-write*", str(path)) for path in access.protected]
         profile = _BASE_RULES + (_NETWORK if access.network else _LOOPBACK)
         profile += "".join(f'({rule} (subpath (param "P{index}")))\n' for index, (rule, _) in enumerate(rules))

@@ -1,0 +1,22 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pawlwork.agent.window import fold_to_fit, visible_turns
+from pawlwork.models.messages import Reply, ToolCall, ToolResult, Turn
+
+
+def turn(number, argument_size, result_size):
+    call = ToolCall.of("write_file", {"content": "x" * argument_size}).model_copy(update={"id": str(number)})
+    return Turn(Reply(parts=[call]), [ToolResult(call_id=call.id, text="字" * result_size)])
+
+
+@given(st.lists(st.tuples(st.integers(0, 9000), st.integers(0, 9000)), max_size=30), st.integers(500, 20_000))
+def test_m6_any_history_fits_and_every_call_keeps_its_result(sizes, room):
+    turns, marks = [], (0, 0)
+    for number, size in enumerate(sizes):
+        turns.append(turn(number, *size))
+        marks = fold_to_fit(turns, *marks, room)
+        visible = visible_turns(turns, *marks, room)
+        assert sum(each.tokens for each in visible) <= room
+        assert visible[-1].results[0].call_id == str(number)
+        assert all(each.reply.calls[0].id == each.results[0].call_id for each in visible)

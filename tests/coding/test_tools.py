@@ -1,0 +1,106 @@
+"""The file tools, on a real worktree."""
+
+import json
+import os
+
+import pytest
+
+from pawlwork.coding.editing_tools import editing_tools
+from pawlwork.coding.files import WorkFiles
+from pawlwork.coding.reading_tools import reading_tools
+from pawlwork.coding.relevance import relevant_files
+from pawlwork.coding.safety import danger_in
+from pawlwork.errors import ToolError
+from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.tree import Tree
+
+
+@pytest.fixture
+def files(project, tmp_path):
+    project.commit({"docs/a.txt": "inside\r\nb\r\n", "run.sh": "#!/bin/sh\n", ".gitignore": "*.log\n"})
+    tree = Tree(Repository.find(project.root), tmp_path / "tree", tmp_path / "private")
+    tree.reset("HEAD")
+    return WorkFiles(tree)
+
+
+@pytest.fixture
+def use(files):
+    tools = {tool.name: tool for tool in [*reading_tools(files), *editing_tools(files, None, safe=True)]}
+    return lambda name, **arguments: tools[name].use(tools[name].parse(json.dumps(arguments)))
+
+
+@pytest.mark.parametrize(
+    "path", ["../user/a.txt", "{outside}/a.txt", "link/a.txt", "docs/a.txt", ".git", ".GIT/x", "a/.git/config"]
+)
+async def test_t4_file_tools_stay_in_the_worktree(files, use, tmp_path, path):
+    (outside := tmp_path / "user" / "a.txt").write_text("outside")
+    (files.tree.path / "link").symlink_to(outside.parent)
+    (files.tree.path / "docs").rename(files.tree.path / "moved")
+    (files.tree.path / "docs").symlink_to(outside.parent)
+    path = path.format(outside=outside.parent)
+    for name in ("read_file", "write_file", "edit_file", "grep", "list_files"):
+        with pytest.raises(ToolError, match="Refused"):
+            await use(name, path=path, content="x", old="outside", new="x", pattern="outside")
+    assert await use("grep", pattern="outside") == "No matches."
+    assert outside.read_text() == "outside"
+
+
+@pytest.mark.parametrize("path", ["docs", "pipe", "loop", "binary", "missing", "a\0b", "x" * 5000])
+async def test_what_cannot_be_read_is_an_answer_and_no_crash(files, use, path):
+    os.mkfifo(files.tree.path / "pipe")
+    (files.tree.path / "loop").symlink_to("loop")
+    (files.tree.path / "binary").write_bytes(bytes(range(256)))
+    with pytest.raises(ToolError):
+        await use("read_file", path=path)
+
+
+async def test_rewriting_a_file_keeps_its_line_ends_and_mode(files, use):
+    await use("write_file", path="docs/a.txt", content="x\ny\n")
+    await use("write_file", path=str(files.tree.path / "run.sh"), content="#!/bin/sh\ntrue\n")
+    assert (files.tree.path / "docs/a.txt").read_bytes() == b"x\r\ny\r\n"
+    assert os.access(files.tree.path / "run.sh", os.X_OK)
+
+
+async def test_reading_tools_page_and_skip_ignored_files(use):
+    await use("write_file", path="new/long.txt", content="".join(f"row {n}\n" for n in range(1, 5001)))
+    await use("write_file", path="noise.log", content="row 17")
+    assert (
+        await use("read_file", path="new/long.txt", offset=7, limit=1)
+        == "7\trow 7\n[5000 lines in all; go on with offset=8]"
+    )
+    assert await use("grep", pattern="row 17$") == "new/long.txt:17:row 17"
+    assert (await use("grep", pattern="row")).endswith("narrow the search]")
+    assert await use("list_files", path="new") == "new/long.txt" and "noise" not in await use("list_files")
+    with pytest.raises(ToolError):
+        await use("grep", pattern="(")
+
+
+def test_a_text_mode_model_is_shown_the_source_behind_a_failing_test(files):
+    for name in "abcde":
+        files.write(f"pkg/{name}_module.py", "")
+    files.write("tests/test_it.py", "from pkg.c_module import f\n")
+    assert list(relevant_files(files, "Make the tests pass", [], ["tests/test_it.py"], 1000)) == ["pkg/c_module.py"]
+    assert list(relevant_files(files, "Fix calc.py.", [], ["tests/test_it.py"], 1000)) == ["calc.py"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["rm -rf /", "ls; /bin/rm -fr ~", "rm -r -f .", "bash -c 'git reset --hard'", "git -C . push -f", "X=1 sudo ls"],
+)
+def test_destructive_commands_are_named(command):
+    assert danger_in(command)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "rm -rf build ./dist",
+        "rm -rf /tmp/x",
+        "grep 'rm -rf /' a",
+        "cat > a <<E\nsudo ls\nE",
+        "git diff .",
+        "echo 'open",
+    ],
+)
+def test_ordinary_commands_are_not(command):
+    assert danger_in(command) is None

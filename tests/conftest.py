@@ -1,0 +1,100 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from pawlwork.errors import PawlError
+from pawlwork.workspace.sandbox.choice import choose_sandbox
+
+from support.project import BUGGY, CHECK_SCRIPT, Project
+from support.scripted import ScriptedModel
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+_FOR_DOWNLOADS = re.compile(r"HF_HUB_\w+|SSL_CERT_\w+|\w+_CA_BUNDLE|NODE_EXTRA_CA_CERTS|PIP_CERT|(?i:\w+_proxy)")
+_SEARCH = os.pathsep.join([str(Path(sys.executable).parent), "/usr/local/bin", "/usr/bin", "/bin"])
+
+
+@cache
+def sandbox_works(kind):
+    try:
+        return bool(choose_sandbox(kind))
+    except PawlError:
+        return False
+
+
+@pytest.fixture(autouse=True)
+def cleared_environment(request, monkeypatch, tmp_path):
+    """No test sees this machine's keys, settings or models."""
+    real = request.node.get_closest_marker("real")
+    values = {"HOME": tmp_path / "user", "PAWL_HOME": tmp_path / "state", "LANG": "C.UTF-8", "GIT_CONFIG_NOSYSTEM": 1}
+    values["OLLAMA_BASE_URL"] = "file:///no-ollama"  # So that looking for one opens no socket.
+    if real:
+        values |= {name: value for name, value in os.environ.items() if _FOR_DOWNLOADS.fullmatch(name)}
+        values |= {"PATH": os.environ["PATH"], "HF_HOME": os.environ.get("HF_HOME", Path.home() / ".cache/huggingface")}
+        values |= {"RUSTUP_HOME": os.environ.get("RUSTUP_HOME", Path.home() / ".rustup")}
+    else:
+        values["PATH"] = os.pathsep.join([_SEARCH, str(Path(shutil.which("git")).parent)])
+    for name in os.environ.keys() - {"PYTEST_CURRENT_TEST"}:
+        monkeypatch.delenv(name)
+    for name, value in values.items():
+        monkeypatch.setenv(name, str(value))
+    if not sandbox_works("auto"):
+        monkeypatch.setenv("PAWL_SANDBOX", "none")
+    (tmp_path / "user").mkdir()
+
+
+@pytest.fixture(params=["bubblewrap", "landlock"])
+def sandbox(request, monkeypatch):
+    if not sandbox_works(request.param):
+        pytest.skip(f"{request.param} does not work on this machine")
+    monkeypatch.setenv("PAWL_SANDBOX", request.param)
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def fork_server():
+    command = [sys.executable, "-m", "support.fork_server"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=Path(__file__).parent, env={"LANG": "C.UTF-8"}, text=True, **pipes) as server:
+
+        def ask(request):
+            print(json.dumps(request), file=server.stdin, flush=True)
+            return json.loads(server.stdout.readline())
+
+        yield ask
+
+
+@pytest.fixture
+def new_project(tmp_path, fork_server):
+    projects = []
+
+    def make(name="project", *init_options):
+        projects.append(Project(tmp_path / name, fork_server, tmp_path, init_options))
+        return projects[-1]
+
+    yield make
+    for process in (process for project in projects for process in project.started):
+        process.kill()
+
+
+@pytest.fixture
+def project(new_project):
+    """A repository whose `add` subtracts, with a check that says so."""
+    return new_project().commit({"calc.py": BUGGY, "check.py": CHECK_SCRIPT})
+
+
+@pytest.fixture
+def model():
+    server = ScriptedModel()
+    yield server
+    server.close()
+    assert not server.malformed

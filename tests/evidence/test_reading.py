@@ -1,0 +1,57 @@
+"""Reading repositories for their checks, and output for its failures."""
+
+import pytest
+
+from pawlwork.evidence.dependencies import Dependencies
+from pawlwork.evidence.failures import count_failures, find_locations, missing_program
+from pawlwork.evidence.languages import detect_checks
+from pawlwork.workspace.repository import Repository
+
+
+@pytest.mark.parametrize(
+    ("files", "checks", "setup"),
+    [
+        ({"tests/test_a.py": "", "requirements.txt": "six\n"}, ["python3 -m pytest -q"], "pytest -r requirements.txt"),
+        ({"package.json": '{"scripts": {"test": "jest"}}', "yarn.lock": ""}, ["npm test"], "yarn install"),
+        ({"package.json": '{"scripts": {"test": "echo no test specified"}}'}, [], None),
+        ({"go.mod": "module a\nrequire b v1", "Makefile": "test:\n"}, ["go test ./..."], "go mod download"),
+        ({"Cargo.toml": ""}, ["cargo test --workspace --no-fail-fast"], "cargo fetch"),
+        ({"Makefile": "all:\ntest: all\n", "pyproject.toml": "not toml ["}, ["make test"], None),
+    ],
+)
+def test_checks_and_setup_are_detected(new_project, files, checks, setup):
+    repository = Repository.find(new_project().commit(files).root)
+    committed = repository.files("HEAD")
+    assert detect_checks(committed) == checks
+    found = Dependencies(repository, committed, None, checks).setup
+    assert setup in found if setup else not found
+
+
+def test_only_places_in_the_repository_are_reported():
+    output = """File "a.py", line 3, in f
+        File "/usr/lib/python3/a.py", line 9
+        ./src/b.ts(12,5): error      --> src/c.rs:7:9       d_test.go:21: got 1
+        at f (node_modules/x/a.js:1:1)      a.py:3: again"""
+    found = find_locations(output, {"a.py", "src/b.ts", "src/c.rs", "pkg/d_test.go"})
+    assert list(map(str, found)) == ["a.py:3", "src/b.ts:12", "src/c.rs:7", "pkg/d_test.go:21"]
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "== 2 failed, 9 passed, 1 error in 1s ==",
+        "FAILED (failures=2, errors=1)",
+        "Test Suites: 1 failed, 1 total\nTests:       3 failed, 5 total",
+        "test result: FAILED. 1 passed; 2 failed;\ntest result: FAILED. 0 passed; 1 failed;",
+        "--- FAIL: TestA\n--- FAIL: TestB\n--- FAIL: TestC",
+    ],
+)
+def test_failures_are_counted(output):
+    assert count_failures(output) == 3
+
+
+def test_a_missing_program_is_told_from_a_missing_part_of_the_task():
+    assert missing_program(127, "bash: line 1: cargo: command not found") == "cargo"
+    assert missing_program(1, "/usr/bin/python3: No module named pytest") == "pytest"
+    assert missing_program(127, "bash: line 1: ./run: No such file or directory") is None
+    assert missing_program(1, "ModuleNotFoundError: No module named 'feature'") is None

@@ -1,0 +1,137 @@
+"""The engine and the journal, on small workflows that have nothing to do with delivery."""
+
+import asyncio
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from pawlwork.errors import PawlError
+from pawlwork.home import state_folder
+from pawlwork.runs.budget import affordable_reply
+from pawlwork.runs.engine import Engine
+from pawlwork.runs.events import Charged, LimitsChanged, Noted, Signalled
+from pawlwork.runs.journal import Journal, LeaseLost
+from pawlwork.runs.listing import find_run, lease_file, list_runs
+from pawlwork.runs.run import Observer
+from pawlwork.runs.state import Limits, RunState, Spend
+from pawlwork.runs.workflow import RESUME, End, Launch, Next, Phase, Spawn, Wait, Workflow
+
+
+async def finish(run):
+    return End("delivered")
+
+
+async def spend_a_thousand(run):
+    cost = Spend(tokens=affordable_reply(run, 1, lambda tokens: Spend(tokens=1000)) * 1000)
+    await run.record(Charged(reserve=cost))
+    await asyncio.sleep(0.01)
+    await run.record(Charged(release=cost, spend=cost))
+    return End("delivered")
+
+
+async def fan_out(run):
+    return Spawn([Launch("child", f"child {number}") for number in range(3)], then="finish")
+
+
+async def ask(run):
+    return Next("finish") if run.recorded(Signalled) else Wait("answer", "question", "Well?")
+
+
+async def nap(run):
+    until = datetime.now(UTC) + timedelta(seconds=0.5)
+    return Next("finish") if run.recorded(Signalled) else Wait(RESUME, "nap", "Later.", until)
+
+
+def workflow(name, first):
+    return Workflow(name, RunState, lambda run: run, {"first": Phase(first, ["finish"]), "finish": Phase(finish)})
+
+
+WORKFLOWS = [
+    workflow("child", spend_a_thousand),
+    workflow("parent", fan_out),
+    workflow("ask", ask),
+    workflow("nap", nap),
+]
+
+
+@pytest.fixture
+def engine():
+    with closing(Journal(state_folder())) as journal:
+        yield Engine(journal, WORKFLOWS, Observer())
+
+
+async def drive(engine, name, **limits):
+    async with engine.start(Launch(name, name, limits=Limits(**limits))) as run:
+        await engine.drive(run)
+        return run.state
+
+
+async def test_a_wait_ends_only_with_its_own_signal(engine):
+    waiting = await drive(engine, "ask")
+    async with engine.open(waiting.id) as run:
+        await engine.resume(run)
+        with pytest.raises(PawlError, match="waits for no other"):
+            await engine.signal(run, "other")
+        assert run.state.status == "waiting"
+        await engine.signal(run, "answer")
+        await engine.drive(run)
+    assert run.state.status == "delivered" and await engine.rebuild(waiting.id) == run.state
+
+
+async def test_a_timed_wait_wakes_by_itself_and_is_not_working_time(engine):
+    state = await drive(engine, "nap")
+    elapsed = (state.transitions[0].at - state.created_at).total_seconds()
+    assert state.status == "delivered" and state.seconds < elapsed - 0.3
+
+
+async def test_children_share_the_parents_budget_and_go_on_when_it_is_raised(engine):
+    parent = await drive(engine, "parent", max_tokens=2500)
+    assert (parent.status, parent.reason, parent.spent.tokens) == ("failed", "max_tokens", 2000)
+    with pytest.raises(PawlError, match=f"budget of run {parent.id}"):
+        async with engine.open(parent.children[0]):
+            pass
+    async with engine.open(parent.id) as run:
+        await run.record(LimitsChanged(limits=Limits(max_tokens=3000)))
+        await engine.resume(run)
+        await engine.drive(run)
+    assert (run.state.status, run.state.spent.tokens, run.state.children) == ("delivered", 3000, parent.children)
+    assert [summary["id"] for summary in list_runs(state_folder())] == [parent.id]
+
+
+async def test_a_writer_that_lost_its_lease_changes_nothing(engine):
+    async with engine.start(Launch("ask", "")) as stale:
+        lease_file(state_folder(), stale.state.id).unlink()
+        async with engine.open(stale.state.id):
+            with pytest.raises(LeaseLost):
+                await stale.note("too late")
+    assert len(await engine.journal.events(stale.state.id)) == stale.state.length == 1
+
+
+async def test_large_and_odd_text_is_stored_and_a_deleted_run_leaves_nothing(engine):
+    async with engine.start(Launch("parent", "", [Noted(text="长\0" * 50_000 + "\udc80")])) as run:
+        await engine.drive(run)
+    assert (await engine.journal.events(run.state.id))[1].text == "长\0" * 50_000 + "?"
+    await engine.journal.delete(run.state.id)
+    with closing(sqlite3.connect(state_folder() / "journal.sqlite3")) as database:
+        assert [database.execute(f"SELECT * FROM {table}").fetchall() for table in ("runs", "events", "blobs")] == [
+            []
+        ] * 3
+
+
+def test_a_newer_or_damaged_journal_is_refused_untouched(engine):
+    engine.journal.close()
+    path = state_folder() / "journal.sqlite3"
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA user_version = 99")
+    with pytest.raises(PawlError, match="newer Pawlwork"):
+        find_run(state_folder(), "last")
+    path.write_text("damaged" * 100)
+    with pytest.raises(PawlError, match="Cannot use the journal"):
+        Journal(state_folder())
+    assert path.read_text() == "damaged" * 100
+
+
+def test_a_table_can_be_drawn():
+    assert WORKFLOWS[0].mermaid() == "flowchart LR\n    first --> finish"

@@ -1,0 +1,76 @@
+"""Starts `pawl` as a real process in milliseconds, by forking one that has imported everything.
+
+Each line of input is a command to start or a process id to poll; each gets one line in answer.
+"""
+
+import gc
+import importlib
+import json
+import os
+import sys
+import traceback
+
+PRELOADED = """pawlwork.cli.demo pawlwork.cli.history pawlwork.cli.inspecting pawlwork.cli.project chardet
+    pawlwork.models.remote pydantic_ai.models.openai pydantic_ai.models.anthropic openai.resources.chat"""
+
+
+def become_pawl(request):
+    from pawlwork.cli.main import run_command
+
+    os.setsid()
+    os.chdir(request["cwd"])
+    os.environ.clear()
+    os.environ.update(request["env"])
+    for descriptor, path in enumerate(request["streams"]):
+        os.dup2(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOCTTY), descriptor)
+    sys.stdin, sys.stdout, sys.stderr = (os.fdopen(number, mode, 1) for number, mode in enumerate("rww"))
+    try:
+        status = run_command(request["argv"])
+    except SystemExit as leaving:
+        status = leaving.code
+    except BaseException:  # noqa: BLE001 - a fork must never return into the server's loop.
+        traceback.print_exc()
+        status = 70
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+def warm_up():
+    """One call to a scripted model builds the schemas that the client libraries build on first use."""
+    import asyncio
+
+    from pawlwork.config.settings import Settings
+    from pawlwork.models.messages import Request
+    from pawlwork.models.opening import open_model
+    from pawlwork.runs.state import Value
+
+    from support.scripted import ScriptedModel
+
+    server = ScriptedModel()
+    asyncio.run(open_model("scripted", Settings(base_url=server.url)).reply(Request("system", "prompt"), len))
+    server.close()
+    pending = [Value]
+    while pending:
+        kind = pending.pop()
+        kind.model_rebuild()
+        pending += kind.__subclasses__()
+
+
+def main():
+    for module in PRELOADED.split():
+        importlib.import_module(module)
+    warm_up()
+    gc.freeze()
+    for line in sys.stdin:
+        request = json.loads(line)
+        if isinstance(request, int):
+            process, status = os.waitpid(request, os.WNOHANG)
+            answer = os.waitstatus_to_exitcode(status) if process else None
+        elif (answer := os.fork()) == 0:
+            become_pawl(request)
+        print(json.dumps(answer), flush=True)
+
+
+if __name__ == "__main__":
+    main()

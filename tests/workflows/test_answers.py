@@ -1,0 +1,94 @@
+"""Plans, reviews and progress files in plain text."""
+
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pawlwork.errors import ToolError
+from pawlwork.workflows.delivery.plan import Plan, read_plan
+from pawlwork.workflows.delivery.progress import known_issues, open_todos
+from pawlwork.workflows.delivery.review import read_review
+
+
+def test_a_plan_in_markdown():
+    text = """Thinking aloud first.
+## Summary
+Add a cache.
+## Diagram
+```mermaid
+flowchart LR
+Steps: --> b
+```
+**Steps:**
+1. Write it
+   and test it
+## Files
+- `src/*.py` (the code)
+## Acceptance criteria
+- `get` is quick. Check: `make bench`
+- It reads well
+"""
+    plan = Plan(**read_plan(text, [], []))
+    assert (plan.summary, plan.diagram) == ("Add a cache.", "flowchart LR\nSteps: --> b")
+    assert (plan.steps, plan.files) == (["Write it and test it"], ["src/*.py"])
+    assert [(each.text, each.check) for each in plan.criteria] == [
+        ("`get` is quick.", "make bench"),
+        ("It reads well", None),
+    ]
+
+
+def test_a_review_in_markdown():
+    text = (
+        "## Review Result: NEEDS_FIX\n### Issues\n- `a/b.py:3` [minor] Off by one\n- No test\n### Suggestions\n- None"
+    )
+    assert read_review(text) == {
+        "result": "NEEDS_FIX",
+        "issues": [
+            {"path": "a/b.py", "line": 3, "severity": "minor", "text": "Off by one"},
+            {"path": "", "line": None, "severity": "major", "text": "No test"},
+        ],
+        "suggestions": [],
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "PASS",
+        "## Review Result: PASS or NEEDS_FIX",
+        "```\n## Review Result: PASS\n```",
+        "+## Review Result: PASS",
+        "## Review Result: PASS\n## Review Result: NEEDS_FIX",
+    ],
+)
+def test_nothing_but_one_plain_result_is_a_review(text):
+    with pytest.raises(ToolError):
+        read_review(text)
+
+
+PIECES = [
+    "## Review Result: NEEDS_FIX",
+    "### Issues",
+    "## Steps",
+    "## Summary",
+    "- a.py:1 [x",
+    "```",
+    "- ",
+    "  x",
+    "PASS",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES) | st.text()))
+def test_fragments_never_pass_a_review_or_invent_a_command(lines):
+    with suppress(ToolError):
+        assert read_review("\n".join(lines))["result"] == "NEEDS_FIX"
+    with suppress(ToolError):
+        assert read_plan("\n".join(lines), [], ["make"])["criteria"][0]["check"] == "make"
+
+
+def test_a_progress_file():
+    text = "# TODOs\n- [x] a\n* [ ] b\n  1. [] c\n```\n- [ ] quoted\n```\n## Known issues\n- slow\n## Notes\n- other"
+    assert (open_todos(text), known_issues(text)) == (["b", "c"], ["slow"])

@@ -1,0 +1,77 @@
+import os
+import shutil
+import tracemalloc
+
+import pytest
+
+from pawlwork.redaction import Redactor
+from pawlwork.workspace.process import run_process
+from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.tree import Tree
+
+
+@pytest.fixture
+def tree(project, tmp_path):
+    project.commit({"folder/a": "a", "linked/b": "b", "file": "c"})
+    tree = Tree(Repository.find(project.root), tmp_path / "tree", tmp_path / "private")
+    tree.reset("HEAD")
+    return tree
+
+
+def names(tree):
+    return sorted(tree.repository.files(tree.snapshot("HEAD").tree).entries)
+
+
+def test_a_snapshot_follows_every_change_of_kind_and_a_reset_undoes_it(tree, tmp_path):
+    root, odd = tree.path, os.fsdecode(b"caf\xe9\n*")
+    (tmp_path / "user" / "b").write_text("outside")
+    for folder in ("folder", "linked"):
+        shutil.rmtree(root / folder)
+    (root / "folder").write_text("now a file")
+    (root / "linked").symlink_to(tmp_path / "user")
+    (root / "file").unlink()
+    for path in ("file/inner", odd, "__pycache__/x.pyc"):
+        (root / path).parent.mkdir(exist_ok=True)
+        (root / path).write_text("x")
+    assert names(tree) == [odd, "calc.py", "check.py", "file/inner", "folder", "linked"]
+    tree.reset("HEAD")
+    assert tree.snapshot("HEAD").tree == tree.repository.tree_of("HEAD") and not tree.untracked()
+    assert (tmp_path / "user" / "b").read_text() == "outside"
+
+
+def test_an_edit_of_the_same_size_in_the_same_instant_is_seen(tree):
+    for text in "xyz":
+        (tree.path / "file").write_text(text)
+        assert tree.repository.files(tree.snapshot("HEAD").tree).text("file") == text
+
+
+def test_output_that_is_ignored_later_leaves_the_snapshot(tree):
+    (tree.path / "out.bin").write_text("built")
+    assert "out.bin" in names(tree)
+    (tree.path / ".gitignore").write_text("out.bin\nfile\n")
+    assert "out.bin" not in names(tree) and "file" in names(tree)
+
+
+def test_a_huge_file_is_refused_by_name(tree):
+    with (tree.path / "huge").open("wb") as file:
+        file.truncate(101_000_000)
+    assert tree.snapshot("HEAD").refused == ["huge is over 100 MB"]
+
+
+async def test_l14_output_is_not_held_in_memory(tmp_path):
+    tracemalloc.start()
+    command = ["sh", "-c", "yes | head -c 50000000; echo end"]
+    finished = await run_process(command, cwd=tmp_path, environment=os.environ, log=tmp_path / "log", timeout=99)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert finished.output.endswith("end\n") and peak < finished.log.stat().st_size / 10
+
+
+def test_a_secret_is_masked_wherever_the_stream_is_split():
+    redactor, data = (
+        Redactor.for_environment({"A_TOKEN": "tok-12345678", "MAX_TOKENS": "10000000"}),
+        b"a tok-12345678 10000000",
+    )
+    for cut in range(len(data)):
+        first, held = redactor.split_stream(data[:cut])
+        assert first + b"".join(redactor.split_stream(held + data[cut:])) == b"a [secret] 10000000"
