@@ -1,5 +1,6 @@
-"""Keeps the secrets in Pawlwork's own environment out of journals and logs."""
+"""Keeps the secrets in Pawlwork's own environment out of journals, logs and reports."""
 
+import hashlib
 import json
 import os
 import re
@@ -15,16 +16,15 @@ def has_password(value: str) -> bool:
 
 
 def _is_distinctive(value: str) -> bool:
-    """Masking a short value, a plain word, a number or a path would garble ordinary code."""
-    if len(value) < 8 or value.isdigit() or value.startswith(("/", "~")):
+    """Masking a short value, a plain word, a number or a path would garble ordinary output."""
+    if len(value) < 8 or re.fullmatch(r"[\d.]+", value) or value.startswith(("/", "~")):
         return False
     return len(value) >= 20 or not value.isalpha()
 
 
 class Redactor:
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
-        spellings = {form for secret in secrets for form in (secret, json.dumps(secret)[1:-1])}
-        self._secrets = sorted(spellings, key=len, reverse=True)
+    def __init__(self, secrets: Iterable[str]) -> None:
+        self._secrets = sorted(set(secrets), key=len, reverse=True)
 
     @classmethod
     def for_environment(cls, environment: Mapping[str, str] = os.environ) -> "Redactor":
@@ -32,7 +32,7 @@ class Redactor:
         in_urls = [password for value in environment.values() for password in _URL_PASSWORD.findall(value)]
         return cls(filter(_is_distinctive, named + in_urls))
 
-    def __call__(self, text: str) -> str:
+    def mask(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, _MASK)
         return text
@@ -44,3 +44,20 @@ class Redactor:
             data = data.replace(secret, _MASK.encode())
         cut = max(0, len(data) - max(map(len, secrets), default=0))
         return data[:cut], data[cut:]
+
+    def seal(self, json_text: str) -> str:
+        """Masks in a way that `unseal` undoes, so that code which only looks like a secret survives a resume."""
+        for written, placeholder in self._placeholders():
+            json_text = json_text.replace(written, placeholder)
+        return json_text
+
+    def unseal(self, json_text: str) -> str:
+        for written, placeholder in self._placeholders():
+            json_text = json_text.replace(placeholder, written)
+        return json_text
+
+    def _placeholders(self) -> Iterable[tuple[str, str]]:
+        # Named by a hash, so that a model which lacks a secret cannot write what unseals to it.
+        for secret in self._secrets:
+            digest = hashlib.sha256(os.fsencode(secret)).hexdigest()[:12]
+            yield json.dumps(secret, ensure_ascii=False)[1:-1], f"[secret:{digest}]"

@@ -29,7 +29,8 @@ def test_a_file_may_hold_code_blocks():
 
 
 def test_one_function_replaces_only_that_function():
-    reply = "```python\nimport math\n\n@cache\ndef two():\n    x = 2.5\n    return math.floor(x)\n\nx = two()\nprint(x)\n```"
+    function = "@cache\ndef two():\n    x = 2.5\n    return math.floor(x)\n"
+    reply = f"```python\nimport math\n\n{function}\nx = two()\nprint(x)\n```"
     expected = MODULE.replace("return 3", "x = 2.5\n    return math.floor(x)").replace("LIMIT", "import math\n\nLIMIT")
     assert edits(reply) == [("write_file", {"path": "src/m.py", "content": expected})]
 

@@ -3,6 +3,8 @@ import pytest
 from pawlwork.config.loading import load_settings, remember_model
 from pawlwork.errors import PawlError
 from pawlwork.home import user_settings_file
+from pawlwork.models.catalogue import pricing_for
+from pawlwork.models.messages import Usage
 from pawlwork.models.providers import parse_model
 
 
@@ -70,3 +72,10 @@ def test_remembering_a_model_keeps_the_rest_of_the_file():
     user_settings_file().write_text('[reviewer]\nprompt = "Be brief."\n')
     remember_model("ollama:x")
     assert (load_settings(None, {}).model, load_settings(None, {}).reviewer_prompt) == ("ollama:x", "Be brief.")
+
+
+def test_a_hosted_reviewer_gets_neither_the_editors_address_nor_its_price():
+    own = {"base_url": "http://127.0.0.1:1/v1", "editor_model": "qwen", "input_price": 0, "output_price": 0}
+    settings = load_settings(None, own)
+    reviewer = parse_model("openai:gpt-4o", settings)
+    assert reviewer.base_url is None and pricing_for(reviewer, settings)(Usage(input_tokens=1000)) > 0

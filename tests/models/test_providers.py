@@ -166,3 +166,27 @@ def test_an_editor_whose_calls_all_fail_loses_its_round(project, model):
     model.editor = Say(calls=[("edit_file", "{not json")])
     result = project.goal(*model.flags, "--max-rounds=1")
     assert result.outcome == (1, "failed", "max_rounds") and len(model.requests) == 10
+
+
+def test_blank_text_beside_a_call_is_not_sent_back(project, model, flags_for):
+    model.editor = steps(replace(FIX, text="\n\n"))
+    assert project.goal(*flags_for("anthropic:claude-sonnet-4-6")).code == 0
+
+
+def test_a_models_limit_on_replies_is_learned(project, model):
+    too_large = Refuse(400, "max_tokens is too large. This model supports at most 4096 completion tokens.")
+    model.editor = lambda seen: too_large if seen.body["max_tokens"] > 4096 else steps(FIX)(seen)
+    assert project.goal(*model.flags).code == 0 and model.seen_by("reviewer")[0].body["max_tokens"] == 4096
+
+
+def test_a_call_that_was_cut_off_is_not_asked_for_again_at_the_same_size(project, model):
+    model.editor = Say(calls=[("write_file", '{"path": "a", "content": "very long')], finish="length")
+    project.goal(*model.flags, "--max-rounds=1")
+    assert len(model.requests) == 3 and "smaller steps" in model.requests[1].last_message
+
+
+def test_a_window_that_was_too_small_is_tried_again_on_resume(project, model):
+    model.editor = Refuse(400, "the request exceeds the available context size")
+    assert project.goal(*model.flags).outcome == (2, "stopped", "environment")
+    model.editor = steps(FIX)
+    assert project.pawl("resume", "last").code == 0

@@ -35,7 +35,11 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("language", CASES)
+@pytest.mark.parametrize(
+    ("sandbox", "language"),
+    [*(("bubblewrap", language) for language in CASES), ("landlock", "node"), ("landlock", "rust")],
+    indirect=["sandbox"],
+)
 def test_it_works_with_no_settings(new_project, sandbox, language):
     files, source, failing_place = CASES[language]
     project = new_project()

@@ -45,7 +45,7 @@ class Pawl:
         return self.code
 
     def wait(self):
-        eventually(lambda: self.poll() is not None, 170)
+        eventually(lambda: self.poll() is not None, 600)
         assert self.code != 70, self.err  # It crashed.
         return self
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pawlwork.errors import ToolError
 from pawlwork.workflows.delivery.plan import Plan, read_plan
 from pawlwork.workflows.delivery.progress import known_issues, open_todos
-from pawlwork.workflows.delivery.review import read_review
+from pawlwork.workflows.delivery.review import Review, read_review
 
 
 def test_a_plan_in_markdown():
@@ -92,3 +92,18 @@ def test_fragments_never_pass_a_review_or_invent_a_command(lines):
 def test_a_progress_file():
     text = "# TODOs\n- [x] a\n* [ ] b\n  1. [] c\n```\n- [ ] quoted\n```\n## Known issues\n- slow\n## Notes\n- other"
     assert (open_todos(text), known_issues(text)) == (["b", "c"], ["slow"])
+
+
+@pytest.mark.parametrize(
+    "path", ["src/a.py", "b/src/a.py", "./src/a.py:2", "a.py", "/tree/src/a.py", "lib/b.py", "general"]
+)
+def test_an_issue_is_in_scope_however_its_path_is_written(path):
+    review = Review(result="NEEDS_FIX", issues=[{"path": each, "text": "x"} for each in (path, "docs/a.md")])
+    assert [issue.path for issue in review.blocking(["src/a.py", "lib/*"])] == [path]
+
+
+def test_a_dotted_name_is_no_path_and_a_blocker_is_no_pass():
+    (issue,) = read_review("## Review Result: NEEDS_FIX\n### Issues\n- `os.path.join` is given None")["issues"]
+    assert issue["path"] == ""
+    with pytest.raises(ValueError, match="cannot be a PASS"):
+        Review(result="PASS", issues=[{"severity": "blocker", "text": "It deletes data"}])

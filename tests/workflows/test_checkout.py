@@ -131,3 +131,30 @@ def test_several_runs_at_once_in_one_repository(project):
     flags = ["--check", "python3 -S check.py", "--no-review", "--json"]
     runs = [project.start("goal", "Add", "--agent", f"cmd:{FIXING}; echo {n} > n", *flags) for n in range(4)]
     assert [project.delivered(run.wait(), "n") for run in runs] == ["0\n", "1\n", "2\n", "3\n"]
+
+
+@pytest.mark.parametrize("output", ["dist", ".venv/lib/python3/site-packages"])
+def test_what_setup_built_from_the_source_is_built_again_for_each_tree(project, output):
+    record = f'{output}/calc.dist-info && echo \'{{"url": "file:///x"}}\' > {output}/calc.dist-info/direct_url.json'
+    flags = ["--setup", f"mkdir -p {record} && cp calc.py check.py {output}", "--max-rounds=1"]
+    check = f"python3 -S {output}/check.py"
+    assert project.with_agent(FIXING, *flags, check=check).code == 0
+    assert project.with_agent("echo 'broken(' > calc.py", *flags, check=check).code == 1
+
+
+def test_installed_packages_are_reused_until_a_manifest_changes(project):
+    project.commit({"requirements.txt": ""})
+    agent = "case $PAWL_ROUND in 3) echo six > requirements.txt;; *) echo $PAWL_ROUND > n;; esac"
+    result = project.with_agent(agent, "--setup", "mkdir .venv && touch .venv/x", "--max-rounds=3")
+    assert result.err.count("setting up dependencies") == 3  # The base, round 1 and round 3.
+
+
+def test_what_setup_or_a_check_changes_is_not_the_editors_work(project):
+    assert project.with_agent("true", "--setup", "echo >> check.py", check="true").json["reason"] == "no_change"
+    result = project.with_agent("touch other", "--check", "python3 -S check.py", "--max-rounds=1", check=FIXING)
+    assert result.code == 1 and result.json["verdict"]["findings"][0]["path"] == "calc.py"
+
+
+def test_a_file_name_that_is_not_utf8_is_delivered(project):
+    result = project.with_agent(f"touch $(printf 'caf\\351'); [ $PAWL_ROUND = 1 ] || {{ {FIXING}; }}")
+    assert project.delivered(result)[0] == '"caf\\351"'

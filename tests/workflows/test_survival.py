@@ -19,7 +19,7 @@ from pawlwork.runs.run import Observer
 from pawlwork.workflows.delivery.phases import WORKFLOWS
 
 from support.project import CHECK, FIXED, FIXING, eventually, processes_with
-from support.scripted import FIX, Say, call, in_turn, steps
+from support.scripted import FIX, Say, call, in_turn, plan, steps
 
 
 def start_goal(project, *flags):
@@ -171,3 +171,29 @@ async def test_every_resume_after_a_kill_delivers_the_same_tree(project, model, 
         rebuilt = await Engine(journal, WORKFLOWS, Observer()).rebuild(process.json["id"])
         assert rebuilt.model_dump(mode="json") == await journal.state(process.json["id"])
     assert Path(process.json["description"]).exists()
+
+
+def test_a_kill_during_setup_neither_loses_an_edit_nor_delivers_half_an_install(project, model):
+    setup = "touch installed; case $PWD in */worktree) [ -f NEW.md ] || sleep 99;; esac"
+    model.editor = steps(
+        call("shell", command="true"), call("write_file", path="NEW.md", content=""), call("shell", command=FIXING)
+    )
+    process = start_goal(project, *model.flags, "--setup", setup)
+    eventually(lambda: in_worktree("installed"))
+    process.kill()
+    assert project.delivered(project.pawl("resume", "last")) == ["NEW.md", "calc.py", "check.py"]
+
+
+def test_text_that_looks_like_a_secret_survives_a_resume_and_stays_out_of_the_journal(project, model, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "test_password")
+    model.planner = plan(criteria=[{"text": "It has the field", "check": "grep -q test_password field.py"}])
+    model.editor = steps(FIX, call("write_file", path="field.py", content="test_password"))
+    project.run(*model.flags)
+    assert project.delivered(project.pawl("approve", "last"), "field.py") == "test_password"
+    assert "test_password" not in project.pawl("logs", "last").out
+    assert not any(b"test_password" in path.read_bytes() for path in state_folder().glob("journal*"))
+
+
+def test_l7_a_cap_is_not_lifted_by_resuming_on_a_model_without_a_price(project, model):
+    assert project.goal("--model", "gpt-4o", "--base-url", model.url, "--max-cost=0.001").json["reason"] == "max_cost"
+    assert "no known price" in project.pawl("resume", "last", "--model", "unpriced").err

@@ -4,15 +4,16 @@ import asyncio
 import random
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 from typing import Any
 
-from pawlwork.agent.events import Learned
+from pawlwork.agent.events import Learned, Replied
 from pawlwork.errors import PawlError, TryLater, Unavailable
 from pawlwork.models.messages import Reply, Request, Usage
 from pawlwork.models.model import Model, ModelError, PassingFault, Refused
 from pawlwork.quantities import show_duration
 from pawlwork.runs.budget import affordable_reply
-from pawlwork.runs.events import Charged, Event, Noted
+from pawlwork.runs.events import Charged, Ended, Event, Noted, Paused
 from pawlwork.runs.run import Run
 from pawlwork.runs.state import ModelTraits, Spend
 
@@ -54,10 +55,18 @@ async def _wait(run: Run[Any], fault: PassingFault, attempt: int) -> None:
     if delay is None:
         delay = _FIRST_DELAY_SECONDS * 2 ** (attempt - 1) * random.uniform(0.75, 1.25)
     if delay > _LONG_WAIT_SECONDS:
+        if _fruitless_waits(run) >= _ATTEMPTS:
+            raise Unavailable(f"{fault}, after {_ATTEMPTS} long waits.")
         until = datetime.now(UTC) + timedelta(seconds=min(delay, _LONGEST_WAIT_SECONDS))
         raise TryLater(until, f"{fault}. Waiting until {until.astimezone():%a %H:%M}, as it asks.")
     await run.note(f"{fault}. Trying again in {show_duration(delay)}.")
     await asyncio.sleep(delay)
+
+
+def _fruitless_waits(run: Run[Any]) -> int:
+    latest_first = reversed(run.recorded(Event))
+    since = takewhile(lambda event: not isinstance(event, Replied | Ended), latest_first)
+    return sum(isinstance(event, Paused) for event in since)
 
 
 async def _attempt(run: Run[Any], model: Model, request: Request) -> tuple[Reply, list[Event[Any]]]:

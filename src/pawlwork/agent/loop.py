@@ -10,11 +10,12 @@ from pawlwork.agent.role import Conclusion, Role
 from pawlwork.agent.tool_use import submission, use_tool
 from pawlwork.errors import PawlError
 from pawlwork.models.messages import BYTES_PER_TOKEN, Request
-from pawlwork.models.model import Model, ToolsRefused, WindowExceeded
+from pawlwork.models.model import Model, ModelError, ReplyLimitExceeded, ToolsRefused, WindowExceeded
 from pawlwork.runs.events import Noted
 from pawlwork.runs.run import Run
 
 _LONGEST_REPLY = 16_384
+_SHORTEST_REPLY_LIMIT = 1024
 _UNUSABLE_ANSWERS = 3
 _FAILED_STEPS = 10
 RETRY_TEMPERATURE = 0.8
@@ -43,7 +44,7 @@ class BuiltinAgent:
             request = await self._request(talk, role, opened)
             try:
                 reply, settlement = await call_model(self.run, self.model, request)
-            except (ToolsRefused, WindowExceeded) as refusal:
+            except (ToolsRefused, WindowExceeded, ReplyLimitExceeded) as refusal:
                 await self._adapt(refusal, request)
                 continue
             reply, remark = text_mode.interpret(reply, role, opened)
@@ -65,12 +66,12 @@ class BuiltinAgent:
     async def _request(self, talk: Conversation, role: Role, opened: Opened) -> Request:
         brief = opened.brief
         tools = [] if opened.text_mode else [tool.spec for tool in role.tools]
-        reply_tokens = min(_LONGEST_REPLY, self._window // 4)
+        reply_tokens = min(traits_of(self.run, self.model).longest_reply or _LONGEST_REPLY, self._window // 4)
         room = self._window - reply_tokens - Request(brief.system, brief.prompt, tools=tools).tokens
         if room <= 0:
             raise PawlError(
                 f"The {role.name}'s instructions alone overflow the {self._window:,}-token window of {self.name}. "
-                "Shorten the prompt, or use a model with a larger window."
+                "Shorten the prompt, or resume with a larger window."
             )
         before = talk.folding.folded, talk.folding.dropped
         folded, dropped = window.fold_to_fit(talk.turns, *before, room)
@@ -79,21 +80,22 @@ class BuiltinAgent:
         turns = window.visible_turns(talk.turns, folded, dropped, room)
         if opened.text_mode:
             turns = [text_mode.as_plain_text(turn) for turn in turns]
-        if brief.reply_tokens and self.model.spec.provider == "local":
-            reply_tokens = min(reply_tokens, brief.reply_tokens)  # A remote model may need the room to think.
         # An answer that was of no use would come again without some randomness.
         temperature = max(brief.temperature, RETRY_TEMPERATURE if talk.useless_turns() else 0)
-        return Request(brief.system, brief.prompt, turns, tools, reply_tokens, temperature, brief.pattern)
+        hints = brief.reply_tokens, temperature, brief.pattern
+        return Request(brief.system, brief.prompt, turns, tools, reply_tokens, *hints)
 
-    async def _adapt(self, refusal: ToolsRefused | WindowExceeded, request: Request) -> None:
+    async def _adapt(self, refusal: ModelError, request: Request) -> None:
         if isinstance(refusal, WindowExceeded):
             smaller = min(self._window, request.tokens + request.max_tokens) * 3 // 4
             await self.run.record(learn(self.run, self.model, context_window=smaller))
-        elif request.tools:
+        elif isinstance(refusal, ReplyLimitExceeded) and request.max_tokens > _SHORTEST_REPLY_LIMIT:
+            await self.run.record(learn(self.run, self.model, longest_reply=request.max_tokens // 2))
+        elif isinstance(refusal, ToolsRefused) and request.tools:
             note = Noted(text=f"{self.name} has no tool calling, so it works in text mode.")
             await self.run.record(learn(self.run, self.model, refuses_tools=True), note)
         else:
-            raise PawlError(f"{self.name} refused a request without tools ({refusal}). Try another model.")
+            raise PawlError(f"{self.name} refused the request ({refusal}). Try another model.")
 
 
 def _conclusion(talk: Conversation, role: Role) -> Conclusion | None:
@@ -109,7 +111,9 @@ def _conclusion(talk: Conversation, role: Role) -> Conclusion | None:
         # In text mode a reply that only edits is the whole round; asking "anything else?" costs a minute.
         if not last.reply.calls or (in_text and edited):
             return Conclusion(said)
-    if talk.useless_turns() >= (_UNUSABLE_ANSWERS if in_text or role.must_conclude else _FAILED_STEPS):
+    if talk.useless_turns() >= (
+        _UNUSABLE_ANSWERS if in_text or role.must_conclude or last.reply.cut_off else _FAILED_STEPS
+    ):
         problem = last.remark or last.results[-1].text
         return Conclusion(said, fault=f"gave {talk.useless_turns()} unusable replies in a row ({problem[:200]})")
     if len(talk.turns) >= role.max_steps:

@@ -8,11 +8,13 @@ from pawlwork.errors import ToolError
 from pawlwork.models.messages import Part, Reply, Text, Thought, ToolCall, Turn
 from pawlwork.models.written_calls import split_written_calls
 
+_CUT_OFF = "Your reply was cut off at the length limit. Go on, in smaller steps."
+
 
 def interpret(reply: Reply, role: Role, opened: Opened) -> tuple[Reply, str]:
     """The reply with the calls that its text stands for, and a remark for the model if it is of no use."""
     if reply.calls:
-        return reply, ""
+        return reply, _CUT_OFF if reply.cut_off else ""
     prose, calls = split_written_calls(reply.text, [tool.spec for tool in role.tools])
     if calls and not opened.text_mode:
         thoughts = [part for part in reply.parts if isinstance(part, Thought)]
@@ -23,7 +25,7 @@ def interpret(reply: Reply, role: Role, opened: Opened) -> tuple[Reply, str]:
         except ToolError as error:
             return reply, str(error)
     if not calls and reply.cut_off and role.tools:
-        return reply, "Your reply was cut off at the length limit. Go on, in smaller steps."
+        return reply, _CUT_OFF
     return _with_parts(reply, [*reply.parts, *calls]), ""
 
 

@@ -14,7 +14,7 @@ from pawlwork.cli.asking import ask_decision, choose_model, has_terminal
 from pawlwork.cli.live import watching
 from pawlwork.cli.parser import settings_in
 from pawlwork.cli.report import DONE, Summary, describe_plan, describe_run, exit_status, show
-from pawlwork.config.loading import from_flags, load_settings
+from pawlwork.config.loading import load_settings
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
 from pawlwork.models.embedded import EmbeddedModel
@@ -44,13 +44,12 @@ def start(arguments: Namespace) -> int:
 
 
 def deliver(workflow: str, goal: str, folder: Path, flags: Mapping[str, object], approve: bool) -> Summary:
-    from_flags(flags)
     repository = Repository.find(folder)
     settings = load_settings(repository.root, flags)
     if not settings.agent_command and not all(map(settings.model_for, launch.roles_needed(workflow, settings))):
         settings = settings.model_copy(update={"model": choose_model()})
     request = launch.plan_launch(workflow, goal, repository, settings, approve)
-    _download(launch.check_models(workflow, settings, cost_is_capped="max_cost" in settings.model_fields_set))
+    _download(launch.check_models(workflow, settings))
     return _drive(lambda engine: engine.start(request))
 
 
@@ -75,7 +74,6 @@ def _answer(seen: Summary, answer: str, feedback: str, flags: Mapping[str, objec
 
 def resume(arguments: Namespace) -> int:
     flags = settings_in(arguments)
-    from_flags(flags)
 
     async def wake(engine: Engine, run: Run[Any]) -> None:
         if not run.state.final:

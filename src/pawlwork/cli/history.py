@@ -24,7 +24,7 @@ from pawlwork.workflows.delivery.state import DeliveryState
 def logs(arguments: Namespace) -> int:
     run = find_run(state_folder(), arguments.run)
     with closing(Journal(state_folder())) as journal:
-        events = asyncio.run(journal.events(run["id"]))
+        events = asyncio.run(journal.events(run["id"], sealed=True))
     lines = [f"{event.at.astimezone():%H:%M:%S} {line_for(*line)}" for event in events for line in event.describe()]
     lines.append(f"\nEach command's whole output is under {run['folder']}/logs.")
     show([{"type": event.tag, **event.model_dump(mode="json")} for event in events], "\n".join(lines), arguments.json)

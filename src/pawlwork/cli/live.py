@@ -11,10 +11,12 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from pawlwork.quantities import show_usage
+from pawlwork.redaction import Redactor
 from pawlwork.runs.events import Ended, Event, Heartbeat, Paused, Tone, Transitioned
 from pawlwork.runs.run import Observer
 from pawlwork.runs.state import RunState
 from pawlwork.text import one_line, printable
+from pawlwork.workflows.delivery.state import DeliveryState
 
 _STYLES: dict[Tone, str] = {
     "plain": "",
@@ -33,6 +35,7 @@ def line_for(tone: Tone, text: str) -> str:
 class LiveObserver(Observer):
     def __init__(self, console: Console) -> None:
         self._console, self._spinner = console, Spinner("dots")
+        self._redactor = Redactor.for_environment()
         self._state: RunState | None = None
         self._activity, self._since = "", time.monotonic()
 
@@ -46,11 +49,11 @@ class LiveObserver(Observer):
         if isinstance(event, Heartbeat) and not self._console.is_terminal:
             lines = [("detail", f"... {self._activity or 'working'}  [{self._spending(state)}]")]
         for tone, text in lines:
-            self._console.print(Text(line_for(tone, text), _STYLES[tone]), soft_wrap=True)
+            self._console.print(Text(line_for(tone, self._redactor.mask(text)), _STYLES[tone]), soft_wrap=True)
             self._activity = self._activity if isinstance(event, Heartbeat) else ""
 
     def working(self, activity: str) -> None:
-        self._activity = one_line(activity) or self._activity
+        self._activity = one_line(self._redactor.mask(activity)) or self._activity
 
     def _spending(self, state: RunState) -> str:
         running = time.monotonic() - self._since if state.status == "running" else 0
@@ -58,7 +61,7 @@ class LiveObserver(Observer):
 
     def __rich__(self) -> RenderableType:
         if state := self._state:
-            rounds = state.summary().get("rounds")
+            rounds = state.round.number if isinstance(state, DeliveryState) else 0
             parts = [state.phase, f"round {rounds}" if rounds else "", self._spending(state), self._activity]
             status = Text(" · ".join(filter(None, parts)))
             status.truncate(self._console.width - 3, overflow="ellipsis")

@@ -86,7 +86,7 @@ def _journal() -> str:
 
 
 def _models(settings: Settings) -> str:
-    models = check_models("run", settings, cost_is_capped="max_cost" in settings.model_fields_set)
+    models = check_models("run", settings)
     if not models and not settings.agent_command:
         found = ", ".join(offer.model for offer in find_models())
         advice = f"Found here: {found}." if found else "No key or running Ollama was found; `pawl demo` needs neither."

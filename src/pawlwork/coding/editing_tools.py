@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from pawlwork.agent.tools import Tool
 from pawlwork.coding.edits import replace_once
-from pawlwork.coding.files import MAX_FILE_BYTES, WorkFiles
+from pawlwork.coding.files import MAX_TEXT_BYTES, WorkFiles
 from pawlwork.coding.reading_tools import RESULT_CHARACTERS
 from pawlwork.coding.safety import danger_in
 from pawlwork.config.settings import MAX_COMMAND_CHARACTERS
@@ -26,7 +26,7 @@ class WriteFile(BaseModel):
     """Create a file, or replace all of one. Folders are made as needed."""
 
     path: str
-    content: str = Field(max_length=MAX_FILE_BYTES)
+    content: str = Field(max_length=MAX_TEXT_BYTES)
 
 
 class EditFile(BaseModel):

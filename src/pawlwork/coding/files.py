@@ -11,7 +11,7 @@ from pawlwork.text import Decoded, decode
 from pawlwork.workspace.folders import write_atomically
 from pawlwork.workspace.tree import Tree
 
-MAX_FILE_BYTES = 10_000_000
+MAX_TEXT_BYTES = 10_000_000
 
 
 @contextmanager
@@ -60,8 +60,8 @@ class WorkFiles:
         with _explained(path):
             if not file.is_file():
                 raise ToolError(f"{path} is not a file." if file.exists() else f"{path} does not exist.")
-            if file.stat().st_size > MAX_FILE_BYTES:
-                raise ToolError(f"{path} is over {MAX_FILE_BYTES // 10**6} MB. Use grep or the shell on it.")
+            if file.stat().st_size > MAX_TEXT_BYTES:
+                raise ToolError(f"{path} is over {MAX_TEXT_BYTES // 10**6} MB. Use grep or the shell on it.")
             return file.read_bytes()
 
     def write(self, path: str, text: str) -> None:

@@ -9,7 +9,16 @@ _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
 def defined_names(source: str) -> set[str]:
-    return {node.name for node in _statements(source) if isinstance(node, _Definition)}
+    """Functions and classes, and each class's members as `Class.member`."""
+    outer = [node for node in _statements(source) if isinstance(node, _Definition)]
+    classes = [node for node in outer if isinstance(node, ast.ClassDef)]
+    members = {f"{node.name}.{_key(member)}" for node in classes for member in node.body if _is_named(member)}
+    return {node.name for node in outer} | members
+
+
+def syntax_error(source: str) -> str | None:
+    parsed = _parse(source)
+    return parsed if isinstance(parsed, str) else None
 
 
 def splice_partial(whole: str, part: str) -> str | None:
@@ -42,12 +51,17 @@ def splice_partial(whole: str, part: str) -> str | None:
     return "".join(addition + line for addition, line in zip(inserted, lines, strict=True))
 
 
-def _statements(source: str) -> list[ast.stmt]:
+def _parse(source: str) -> list[ast.stmt] | str:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(source).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return []
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return str(error).replace("<unknown>, ", "")
+
+
+def _statements(source: str) -> list[ast.stmt]:
+    parsed = _parse(source)
+    return [] if isinstance(parsed, str) else parsed
 
 
 def _free_names(definition: ast.stmt) -> set[str]:

@@ -4,17 +4,15 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from pawlwork.coding.python_splice import defined_names, splice_partial
+from pawlwork.coding.python_splice import defined_names
+from pawlwork.coding.rewrites import rewritten
 from pawlwork.errors import ToolError
 from pawlwork.models.messages import ToolCall
 
 _FENCE = re.compile(r"(`{3,})\s*(.*)")
-_SEARCH_REPLACE = re.compile(r"^<{5,} ?SEARCH\s*?\n(.*?)^={5,}[ \t]*\n(.*?)^>{5,} ?REPLACE[ \t]*$", re.S | re.M)
+_SEARCH_REPLACE = re.compile(r"^<{5,} ?SEARCH[ \t]*\n(.*?)^={5,}[ \t]*\n(.*?)^>{5,} ?REPLACE[ \t]*$", re.S | re.M)
 _REQUEST = re.compile(r"^(READ|GIVE UP):[ \t]*(\S.*)$", re.M)
 _FILE_NAME = re.compile(r"[\w./@+-]*\w\.\w+|[\w.@+-]*/[\w./@+-]+|\.\w+|Makefile|Dockerfile")
-_ELISION = re.compile(
-    r"^\s*(#|//)\s*(\.\.\.\s*\(?)?(the )?(rest of|existing|remaining|other) .*(code|file|same|unchanged)", re.M | re.I
-)
 _NOT_CODE = {"bash", "sh", "shell", "console", "text", "output", "diff"}
 _EXTENSIONS = {"python": "py", "javascript": "js", "typescript": "ts", "rust": "rs", "markdown": "md", "ruby": "rb"}
 
@@ -41,7 +39,7 @@ def read_edits(text: str, shown: Sequence[str], read: ReadText) -> list[ToolCall
     blocks += [
         _Block(prose[: m.start()].rstrip().rpartition("\n")[2], "", m[0]) for m in _SEARCH_REPLACE.finditer(prose)
     ]
-    rewritten: dict[str, str] = {}
+    files: dict[str, str] = {}
     path = None
     for block in blocks:
         if replacements := _SEARCH_REPLACE.findall(block.body):
@@ -50,15 +48,11 @@ def read_edits(text: str, shown: Sequence[str], read: ReadText) -> list[ToolCall
             calls += [_replacement(path, old, new) for old, new in replacements]
         elif "<<<<<" in block.body and "SEARCH" in block.body:
             raise ToolError("A SEARCH block is not complete. It needs the lines ======= and >>>>>>> REPLACE.")
-        elif path := _named_path(block, shown) or _implied_path(block, shown, read):
-            rewritten[path] = _merged(path, rewritten.get(path) or read(path), block.body)
-    if (
-        rewritten
-        and not calls
-        and all(content.strip() == (read(path) or "").strip() for path, content in rewritten.items())
-    ):
+        elif path := (named := _named_path(block, shown)) or _implied_path(block, shown, read):
+            files[path] = rewritten(path, files.get(path) or read(path), block.body, is_named=bool(named))
+    if files and not calls and all(text.strip() == (read(path) or "").strip() for path, text in files.items()):
         raise ToolError("That is the same code as before, and it is wrong. Change the faulty line.")
-    return calls + [ToolCall.of("write_file", {"path": path, "content": body}) for path, body in rewritten.items()]
+    return calls + [ToolCall.of("write_file", {"path": path, "content": text}) for path, text in files.items()]
 
 
 def _split(text: str) -> tuple[list[_Block], str]:
@@ -127,14 +121,3 @@ def _replacement(path: str, old: str, new: str) -> ToolCall:
     if new:  # The last line of a file may have no end.
         old, new = old[:-1], new[:-1]
     return ToolCall.of("edit_file", {"path": path, "old": old, "new": new})
-
-
-def _merged(path: str, current: str | None, body: str) -> str:
-    """Small models answer with only the function that they changed. The rest of the file must survive that."""
-    if current is None:
-        return body
-    if path.endswith(".py") and (spliced := splice_partial(current, body)) is not None:
-        return spliced
-    if _ELISION.search(body) and not _ELISION.search(current):
-        raise ToolError(f"That leaves out part of {path}. Send the whole file, or a SEARCH block.")
-    return body

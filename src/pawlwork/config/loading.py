@@ -3,7 +3,6 @@
 import difflib
 import json
 import os
-import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -23,18 +22,18 @@ Values = dict[str, object]
 
 def load_settings(checkout: Path | None, flags: Mapping[str, object]) -> Settings:
     values = _from_file(user_settings_file())
-    for layer in (_from_file(checkout / PROJECT_FILE) if checkout else {}, _from_variables(), from_flags(flags)):
+    for layer in (_from_file(checkout / PROJECT_FILE) if checkout else {}, _from_variables(), _from_flags(flags)):
         values = _overlay(values, layer)
     return Settings.model_validate(values)
 
 
-def from_flags(flags: Mapping[str, object]) -> Values:
+def _from_flags(flags: Mapping[str, object]) -> Values:
     spelling = {name: "--check" if name == "checks" else "--" + name.replace("_", "-") for name in flags}
     return _validated(flags, spelling)
 
 
 def with_flags(settings: Settings, flags: Mapping[str, object]) -> Settings:
-    return Settings.model_validate(_overlay(settings.model_dump(), from_flags(flags)))
+    return Settings.model_validate(_overlay(settings.model_dump(), _from_flags(flags)))
 
 
 def remember_model(model: str) -> Path:
@@ -52,10 +51,16 @@ def toml_value(value: object) -> str:
 
 
 def _overlay(below: Values, above: Values) -> Values:
-    # An address belongs to the model that was named with it. A provider's key must not follow it.
-    if re.match(r"(anthropic|openai|deepseek|local):", str(above.get("model"))) and "model" in below:
-        same_provider = str(below["model"]).split(":")[0] == str(above["model"]).split(":")[0]
-        below = below if same_provider else {**below, "base_url": None}
+    """An address belongs to the model that it was given with. Another provider's key must not follow it there."""
+    provider, colon, _ = str(above.get("model")).partition(":")
+    earlier = below.get("model") or below.get("editor_model")
+    if (
+        colon
+        and provider in ("anthropic", "openai", "deepseek")
+        and earlier
+        and not str(earlier).startswith(f"{provider}:")
+    ):
+        below = below | {"base_url": None}
     return below | above
 
 

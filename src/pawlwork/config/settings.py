@@ -101,7 +101,7 @@ class Settings(BaseModel):
     max_failures: Annotated[Count | None, OrNone] = 5
     max_runtime: Annotated[Seconds | None, OrNone] = 7200
     max_tokens: Annotated[Count | None, OrNone] = 10_000_000
-    max_cost: Annotated[Dollars | None, OrNone] = DEFAULT_MAX_COST
+    max_cost: Annotated[Dollars | None, OrNone] | Literal["default"] = "default"
     max_reviews: Count = 3
     max_steps: Count = 200
     agent_timeout: Seconds = 3600
@@ -114,6 +114,10 @@ class Settings(BaseModel):
     @property
     def agent_command(self) -> str | None:
         return None if self.agent == "builtin" else self.agent.removeprefix("cmd:")
+
+    @property
+    def cost_limit(self) -> float | None:
+        return DEFAULT_MAX_COST if self.max_cost == "default" else self.max_cost
 
     def model_for(self, role: str) -> str | None:
         """The model that plays a role, or None where the `cmd:` agent does."""

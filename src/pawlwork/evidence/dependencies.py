@@ -2,13 +2,13 @@
 
 import asyncio
 import hashlib
-import json
 import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from pawlwork.evidence import python_setup
+from pawlwork.evidence import installation, python_setup
+from pawlwork.evidence.installation import Installation, installation_of
 from pawlwork.evidence.languages import all_languages, first_command, languages_of, matching
 from pawlwork.workspace.folders import is_inside, remove
 from pawlwork.workspace.process import Finished
@@ -25,7 +25,7 @@ class Dependencies:
         """`setup` is the user's command. None means: borrow what the checkout has, and detect the rest."""
         self._checkout, self._files, self._languages = repository.root, files, languages_of(files)
         names = {language.name for language in self._languages}
-        borrows = not setup
+        self._is_detected, borrows = setup is None, not setup
         self._environment = python_setup.checkout_environment(repository.root) if borrows else None
         self._modules = _node_modules(repository, files) if borrows else []
         commands = [setup] if setup is not None else []
@@ -33,9 +33,9 @@ class Dependencies:
             unmet = [each for each in self._languages if not (each.name == "node" and self._modules)]
             commands += [first_command(language.setup, files) or "" for language in unmet]
             if "python" in names and not self._environment:
-                commands.append(python_setup.install_command(files, checks) or "")
+                commands.append(python_setup.install_script(files, checks))
         commands = list(filter(None, commands))
-        self.setup = commands[0] if len(commands) == 1 else " && ".join(f"({command})" for command in commands)
+        self.setup = commands[0] if len(commands) == 1 else "\n".join(f"({each}) || exit" for each in commands)
 
     @property
     def _stamp(self) -> str:
@@ -46,12 +46,26 @@ class Dependencies:
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
     def is_installed(self, tree: Tree) -> bool:
-        return _record(tree).get("stamp") == [self._stamp]
+        return installation_of(tree).stamp == self._stamp
+
+    def is_fresh(self, tree: Tree) -> bool:
+        """Whether nothing that set-up left was made from other source than this."""
+        return self.is_installed(tree) and installation_of(tree).built_from in (None, self._files.tree)
 
     def paths_in(self, tree: Tree) -> list[str]:
-        """What set-up and builds put into the tree. It survives resets, and stays out of snapshots."""
+        """What set-up and builds put into the tree. It stays out of snapshots."""
         builds = [folder for language in self._languages for folder in language.build_folders]
-        return [path for path in (*_record(tree).get("paths", []), *builds) if path not in self._files.entries]
+        return [path for path in (*installation_of(tree).paths, *builds) if path not in self._files.entries]
+
+    def reusable_in(self, tree: Tree) -> list[str]:
+        """What may outlast a reset to this source."""
+        if self.is_fresh(tree):
+            return self.paths_in(tree)
+        # The detected commands can run again over their own installs. The user's may not.
+        return self._third_party(self.paths_in(tree)) if self.is_installed(tree) and self._is_detected else []
+
+    def _third_party(self, paths: Sequence[str]) -> list[str]:
+        return matching(paths, [glob for each in all_languages() for glob in (*each.installed, *each.build_folders)])
 
     def tooling(self, shell: Shell) -> Tooling:
         tree, languages = shell.tree.path, all_languages()
@@ -64,25 +78,21 @@ class Dependencies:
         programs = self._environment / "bin"
         return Tooling(variables, [programs, *search], [self._environment, *toolchain_of(programs)])
 
-    async def install(self, shell: Shell, log: Path) -> Finished | None:
-        """Returns how set-up failed, if it did. It runs in the sandbox, with the network on."""
-        tree = shell.tree
-        if self.is_installed(tree):
-            return None
-        # What was there before is noted first, so that a kill cannot turn half an install into the agent's work.
-        record = _record(tree)
-        before = record.get("before", sorted(tree.untracked() - set(record.get("paths", []))))
-        _save(tree, {"before": before, "paths": record.get("paths", [])})
-        finished = None
+    async def install(self, shell: Shell, holding: str, log: Path) -> Finished | None:
+        """Set up the tree, which holds the git tree `holding`. Returns how set-up failed, if it did."""
+        tree, finished = shell.tree, None
+        installation.begin(tree, holding)
         try:
             await self._borrow(tree)
             if self.setup:
                 finished = await shell.run(self.setup, log, _SETUP_SECONDS, network=True)
         finally:
-            _save(tree, {"paths": (paths := sorted(tree.untracked() - set(before)))})
+            paths = installation.settle(tree)
         if finished and not finished.succeeded:
             return finished
-        _save(tree, {"stamp": [self._stamp], "paths": paths})
+        built = len(self._third_party(paths)) < len(paths) or python_setup.holds_copy_of_source(tree.path, paths)
+        built_from = holding if built and self.setup else None
+        installation.save(tree, Installation(paths=paths, stamp=self._stamp, built_from=built_from))
         return None
 
     async def _borrow(self, tree: Tree) -> None:
@@ -99,15 +109,3 @@ def _node_modules(repository: Repository, files: Files) -> list[str]:
     folders = {str(Path(path).parent / "node_modules") for path in matching(files.entries, ["*package.json"])}
     present = [path for path in sorted(folders | {"node_modules"}) if (repository.root / path).is_dir()]
     return [path for path in present if not matching(files.entries, [f"{path}/*"])]
-
-
-def _record(tree: Tree) -> dict[str, list[str]]:
-    try:
-        record: dict[str, list[str]] = json.loads((tree.private / "dependencies.json").read_text())
-    except (OSError, ValueError):
-        return {}
-    return record
-
-
-def _save(tree: Tree, record: dict[str, list[str]]) -> None:
-    (tree.private / "dependencies.json").write_text(json.dumps(record))

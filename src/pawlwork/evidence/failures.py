@@ -14,12 +14,12 @@ _MOST_LOCATIONS = 12
 # The first pattern that matches is used, and its matches are added up.
 _FAILURE_COUNTS = (
     r"^test result: \w+\. \d+ passed; (\d+) failed",
-    r"^\s*Tests:?\s+(\d+) failed",
+    r"^ *Tests:? +(\d+) failed",
     r"^(?:#|ℹ) fail (\d+)",  # noqa: RUF001 - node's test runner prints this sign.
     r"(?:^FAILED \(|(?<=\d), )(?:failures|errors)=(\d+)",
     r"\b(\d+) (?:failed|failing|errors?)\b",
 )
-_FAILED_CASE = re.compile(r"^\s*(--- FAIL|not ok|FAIL\b)", re.M)
+_FAILED_CASE = re.compile(r"^[ \t]*(--- FAIL|not ok|FAIL\b)", re.M)
 _MISSING_PROGRAM = re.compile(
     r"(?:^|: )([\w.+-]+|/[^:\n]+): (?:command not found|not found|No such file or directory)$", re.M
 )

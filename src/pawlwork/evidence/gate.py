@@ -10,7 +10,7 @@ from pawlwork.evidence import failures
 from pawlwork.evidence.dependencies import Dependencies
 from pawlwork.evidence.pool import borrow_tree
 from pawlwork.evidence.verdict import Check, CheckResult, Finding, Verdict
-from pawlwork.text import clip
+from pawlwork.text import clip, one_line
 from pawlwork.workspace.git_view import make_view
 from pawlwork.workspace.process import Finished
 from pawlwork.workspace.repository import Files, Repository
@@ -38,28 +38,29 @@ class Gate:
         with borrow_tree(self.confinement.state, self.repository, side) as copy:
             shell = Shell(copy, self.confinement)
             shell.tooling = dependencies.tooling(shell)
-            installed = dependencies.is_installed(copy)
-            empty = copy.reset(tree, keep=dependencies.paths_in(copy) if installed else ())
+            needs_setup = not dependencies.is_fresh(copy)
+            findings = [_empty_submodule(path) for path in copy.reset(tree, keep=dependencies.reusable_in(copy))]
             make_view(copy, self.base)
-            findings = [_empty_submodule(path) for path in empty]
-            if dependencies.setup and not installed:
+            if needs_setup and dependencies.setup:
                 await self.announce("setting up dependencies")
-            results = []
-            if failed := await dependencies.install(shell, logs / "setup.log"):
+            if needs_setup and (failed := await dependencies.install(shell, tree, logs / "setup.log")):
                 setup = _result(Check(command=dependencies.setup, kind="setup"), failed, shell, files)
                 if self.setup:
                     return self._verdict(tree, [setup], findings)
                 # A guessed set-up may not have been needed. The checks will tell.
                 findings.append(Finding(rule="setup-failed", message=_setup_failure(setup)))
+            results = []
             if self.hook and side == "candidate":
                 tree, hook_result = await self._run_hook(self.hook, shell, files, dependencies, logs)
                 results.append(hook_result)
-            if dependencies.setup and not installed:
-                copy.check_out(tree)  # Set-up may have rewritten a lock file.
             for number, check in enumerate(self.checks, start=1):
                 await self.announce(f"checking: {check.command}")
                 finished = await shell.run(check.command, logs / f"check-{number}.log", self.timeout)
                 results.append(_result(check, finished, shell, files))
+                # Build output may pass from one check to the next. A change to the tree itself may not.
+                if changed := copy.modified():
+                    findings.append(_changed_by_check(check, changed))
+                    copy.check_out(tree)
         return self._verdict(tree, results, findings)
 
     async def _run_hook(
@@ -99,6 +100,11 @@ def _empty_submodule(path: str) -> Finding:
         f"The submodule {path} is empty, since the checkout lacks it. Run `git submodule update --init --recursive`."
     )
     return Finding(rule="empty-submodule", path=path, message=message)
+
+
+def _changed_by_check(check: Check, paths: list[str]) -> Finding:
+    message = f"`{one_line(check.command)}` changed {one_line(', '.join(paths))}. That is undone, and not delivered."
+    return Finding(rule="check-changed-files", path=paths[0], message=message)
 
 
 def _setup_failure(setup: CheckResult) -> str:

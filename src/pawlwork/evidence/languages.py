@@ -39,6 +39,7 @@ class Language(Value):
     files: list[str]
     fallback: bool = False
     manifests: list[str] = Field(default_factory=list)
+    installed: list[str] = Field(default_factory=list)
     build_folders: list[str] = Field(default_factory=list)
     search_first: list[str] = Field(default_factory=list)
     variables: dict[str, str] = Field(default_factory=dict)

@@ -37,7 +37,9 @@ def link_environment(environment: Path, tree: Path) -> None:
 
 def import_folders(files: Files, checkout: Path, environment: Path | None) -> list[str]:
     """Folders of the tree that must come first, or an editable install would import the checkout's code."""
-    folders = ["src"] if matching(files.entries, ["src/*.py"]) and "src/__init__.py" not in files.entries else []
+    is_packaged = any(name in files.entries for name in ("pyproject.toml", "setup.py"))
+    has_src_layout = matching(files.entries, ["src/*/__init__.py"]) and "src/__init__.py" not in files.entries
+    folders = ["src"] if is_packaged and has_src_layout else []
     pointers = [*environment.glob("lib/*/site-packages/*.pth")] if environment else []
     for line in (line for pointer in pointers for line in pointer.read_text(errors="replace").splitlines()):
         if Path(line).is_relative_to(checkout):
@@ -49,11 +51,11 @@ def import_folders(files: Files, checkout: Path, environment: Path | None) -> li
     return list(dict.fromkeys(folders))
 
 
-def install_command(files: Files, checks: Sequence[str]) -> str | None:
+def install_script(files: Files, checks: Sequence[str]) -> str:
     """Makes `.venv` in the tree, unless the Python on PATH has all that the project names."""
     programs = [words for check in checks for words in simple_commands(check)]
     if any(re.search(r"^/.*/(python[\d.]*|pytest)$", words[0]) for words in programs):
-        return None  # The user chose an environment.
+        return ""  # The user chose an environment.
     project = _pyproject(files)
     extras = {k: v for k, v in _table(project, "project", "optional-dependencies").items() if _TEST_GROUP.fullmatch(k)}
     tools = [*_test_groups(project), *(["pytest"] if any(map(_needs_pytest, programs)) else [])]
@@ -64,20 +66,26 @@ def install_command(files: Files, checks: Sequence[str]) -> str | None:
     opaque = any(re.search(r"install_requires", files.text(path) or "") for path in ("setup.py", "setup.cfg"))
     names = _names([*declared, *tools, *listed])
     if not names and not opaque:
-        return None
-    is_package = "project" in project or "build-system" in project or "setup.py" in files.entries
+        return ""
     wanted = [*tools, *(word for path in requirement_files for word in ("-r", path))]
     install = f".venv/bin/python -m pip install -q {shlex.join(wanted)}"
-    if is_package:
-        # An application has a [project] table too, and often cannot be built.
+    lines = [] if opaque else [f"{shlex.join(['python3', '-c', _ALL_INSTALLED, *names])} 2>/dev/null && exit"]
+    lines.append("python3 -m venv .venv || exit")
+    if "project" in project or "build-system" in project or "setup.py" in files.entries:
+        # An application has a [project] table too, and often cannot be built. The last line serves it.
         itself = shlex.quote(f".[{','.join(extras)}]" if extras else ".")
-        install = f"{{ {install} -e {itself} || {install} {shlex.join(map(str, declared))}; }}"
-    command = f"python3 -m venv .venv && {install}"
-    return (
-        command
-        if opaque
-        else f"{shlex.join(['python3', '-c', _ALL_INSTALLED, *names])} 2>/dev/null || {{ {command}; }}"
-    )
+        lines.append(f"{install} -e {itself} && exit")
+    return "\n".join([*lines, f"{install} {shlex.join(map(str, declared))}"])
+
+
+def holds_copy_of_source(tree: Path, folders: Iterable[str]) -> bool:
+    """Whether something was installed from a local folder and not as editable, as `pip install .` does."""
+    for folder in folders:
+        for record in (tree / folder).glob("lib/*/site-packages/*.dist-info/direct_url.json"):
+            text = record.read_text(errors="replace") if record.is_file() else ""
+            if '"file:' in text and not re.search(r'"editable": ?true', text):
+                return True
+    return False
 
 
 def _needs_pytest(words: Sequence[str]) -> bool:

@@ -18,7 +18,8 @@ def pricing_for(spec: ModelSpec, settings: Settings) -> Pricing | None:
     if spec.provider == "local" or (spec.provider == "ollama" and not spec.name.endswith("cloud")):
         return free
     input_price, output_price = settings.input_price, settings.output_price
-    if input_price is not None and output_price is not None:
+    # The settings' price is for the user's own endpoint. It must not make a hosted reviewer look free.
+    if input_price is not None and output_price is not None and (spec.base_url or not _listed(spec)):
         return lambda usage: (usage.input_tokens * input_price + usage.output_tokens * output_price) / 1e6
     if not _listed(spec):
         return None

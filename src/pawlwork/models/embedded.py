@@ -82,7 +82,7 @@ def _engine_request(request: Request) -> Any:
     return ChatCompletionRequest(
         model="default",
         messages=messages if request.system else messages[1:],
-        max_tokens=request.max_tokens,
+        max_tokens=min(request.max_tokens, request.enough_tokens or request.max_tokens),
         temperature=request.temperature,
         top_p=0.95,
         grammar=request.pattern,

@@ -98,7 +98,8 @@ class Request:
     turns: Sequence[Turn] = ()
     tools: Sequence[ToolSpec] = ()
     max_tokens: int = 1024
-    # The last two are help for small models, and only the embedded engine takes them.
+    # The rest is help for small models, and only the embedded engine takes it. Others may need room to think.
+    enough_tokens: int | None = None
     temperature: float = 0
     pattern: str | None = None  # A regular expression that the reply must match.
 

@@ -57,5 +57,9 @@ class WindowExceeded(ModelError):
     """The prompt and the reply's allowance do not fit the model's context window."""
 
 
+class ReplyLimitExceeded(ModelError):
+    """The model allows fewer tokens in a reply than were asked for."""
+
+
 class Refused(ModelError):
     """Only the user can mend this: a key, a name, an empty account."""

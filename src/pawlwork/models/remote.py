@@ -18,18 +18,28 @@ from pawlwork.errors import PawlError
 from pawlwork.models import wire
 from pawlwork.models.catalogue import pricing_for, window_for
 from pawlwork.models.messages import OnText, Reply, Request
-from pawlwork.models.model import ModelError, ModelSpec, PassingFault, Refused, ToolsRefused, WindowExceeded
+from pawlwork.models.model import (
+    ModelError,
+    ModelSpec,
+    PassingFault,
+    Refused,
+    ReplyLimitExceeded,
+    ToolsRefused,
+    WindowExceeded,
+)
 from pawlwork.models.providers import COMPATIBLE_KEY, HOSTED, ollama_url
+from pawlwork.redaction import Redactor
 from pawlwork.text import one_line
 
 _SILENCE_SECONDS = 600
-# Self-hosted servers report these two as a plain 400, each in its own words.
+# Self-hosted servers report these as a plain 400, each in its own words.
 _NO_TOOLS = re.compile(
     r"not support (tool|function)|(tools?|function)( use| call\w*)? (is |are )?not supported"
     r"|enable-auto-tool-choice|tools param requires|that supports? tool",
     re.I,
 )
 _TOO_LONG = re.compile(r"context[ _](length|window|size)|prompt is too long|too many tokens", re.I)
+_REPLY_LIMIT = re.compile(r"max_(completion_|output_|new_)?tokens")
 
 # The library warns about settings that a model ignores; a person at the terminal can do nothing with that.
 warnings.filterwarnings("ignore", category=exceptions.UnsupportedSettingWarning)
@@ -76,7 +86,7 @@ class RemoteModel:
         return wire.reply(response)
 
     def _explain(self, error: Exception, answering: bool) -> ModelError:
-        said = one_line(_provider_message(error), 300).rstrip(".")
+        said = one_line(Redactor.for_environment().mask(_provider_message(error)), 300).rstrip(".")
         if isinstance(error, exceptions.ModelAuthenticationError):
             return Refused(f"{self.spec} refused the key ({said}). Check {_key_variable(self.spec)}.")
         if isinstance(error, exceptions.ModelQuotaExceededError) and error.retry_after is None:
@@ -86,6 +96,8 @@ class RemoteModel:
                 return ToolsRefused(said)
             if isinstance(error, exceptions.ModelContextWindowExceededError) or _TOO_LONG.search(said):
                 return WindowExceeded(said)
+            if isinstance(error, exceptions.ModelRequestRejectedError) and _REPLY_LIMIT.search(said):
+                return ReplyLimitExceeded(said)
         if isinstance(error, exceptions.ModelRequestRejectedError | exceptions.UserError):
             return Refused(f"{self.spec} refused the request ({said}). Check the model's name and address.")
         retry_after = error.retry_after if isinstance(error, exceptions.ModelAPIError) else None

@@ -15,9 +15,10 @@ def history(request: Request, model: LibraryModel) -> list[messages.ModelMessage
     system = [messages.SystemPromptPart(request.system)] if request.system else []
     sent: list[messages.ModelMessage] = [messages.ModelRequest([*system, messages.UserPromptPart(request.prompt)])]
     for turn in request.turns:
-        # Providers refuse an assistant message with nothing in it.
+        # Providers refuse a blank piece of text, and an assistant message with nothing in it.
         filler = [] if turn.reply.text.strip() or turn.reply.calls else [messages.TextPart("(no answer)")]
-        parts = [*map(_library_part, turn.reply.parts), *filler]
+        kept = [part for part in turn.reply.parts if not isinstance(part, Text) or part.text.strip()]
+        parts = [*map(_library_part, kept), *filler]
         sent.append(messages.ModelResponse(parts, model_name=model.model_name, provider_name=model.system))
         names = {call.id: call.name for call in turn.reply.calls}
         answers: list[messages.ModelRequestPart] = [

@@ -7,12 +7,12 @@ from typing import Any
 
 from pawlwork.models.messages import ToolCall, ToolSpec
 
-_WRAPPER = re.compile(r"\s*(?:</?(?:tool_calls?|function_calls)>|\[TOOL_CALLS\]|<\|python_tag\|>)|\s+")
+_WRAPPER = re.compile(r"</?(?:tool_calls?|function_calls)>|\[TOOL_CALLS\]|<\|python_tag\|>|\s+")
 _ELEMENT = re.compile(r"<(function|invoke)(?:=| name=)\"?([\w.-]+)\"?>(.*?)</\1>", re.S)
 _PARAMETER = re.compile(r"<parameter(?:=| name=)\"?([\w.-]+)\"?>\n?(.*?)\n?</parameter>", re.S)
 _NAMED_ELEMENT = re.compile(r"<(\w+)>\n?(.*?)\n?</\1>", re.S)
 _OPENING = re.compile(r"^[ \t]{0,3}[<{\[]|<tool_call>|<function_calls>", re.M)
-_FENCE = re.compile(r"^\s*(```|~~~)", re.M)
+_FENCE = re.compile(r"^[ \t]*(```|~~~)", re.M)
 _WHOLLY_FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.S)
 _ANNOUNCES_QUOTE = re.compile(
     r"\b(examples?|e\.g|for instance|such as|looks? like|like (this|so)|would|could|syntax|never)\b", re.I

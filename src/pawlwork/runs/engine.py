@@ -235,5 +235,6 @@ def _over_limit(limit: LimitReached) -> End:
 
 def _write_state_file(run: Run[Any]) -> None:
     draft = run.folder / f"{STATE_FILE}.new"
-    draft.write_text(json.dumps(run.state.summary(), indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    summary = json.dumps(run.state.summary(), indent=2, ensure_ascii=False)
+    draft.write_text(run.journal.redactor.seal(summary) + "\n", encoding="utf-8")
     draft.replace(run.folder / STATE_FILE)

@@ -122,6 +122,8 @@ class Resumed(Event[RunState]):
 
     def apply(self, state: RunState) -> None:
         state.status, state.reason, state.message, state.resume_phase = "running", None, "", None
+        # The person may have given the server a larger window meanwhile.
+        state.models = {name: each.model_copy(update={"context_window": None}) for name, each in state.models.items()}
 
     def describe(self) -> list[tuple[Tone, str]]:
         return [("heading", "resumed")]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pawlwork.errors import PawlError
+from pawlwork.redaction import Redactor
 from pawlwork.runs.database import connect, explained
 from pawlwork.runs.events import Event, parse_event
 from pawlwork.runs.listing import lease_file
@@ -34,6 +35,7 @@ class Entry:
 class Journal:
     def __init__(self, home: Path) -> None:
         self.home = home
+        self.redactor = Redactor.for_environment()
         self._connection = connect(home)
 
     def close(self) -> None:
@@ -67,18 +69,19 @@ class Journal:
                     self._store_event(entry.state.id, position, event)
 
     def _store_state(self, entry: Entry) -> None:
-        state = entry.state
+        state, seal = entry.state, self.redactor.seal
+        summary = json.dumps(state.summary(), ensure_ascii=False)
         changed = self._connection.execute(
             """INSERT INTO runs (id, parent, summary, state) VALUES (?, ?, ?, ?)
                ON CONFLICT (id) DO UPDATE SET summary = excluded.summary, state = excluded.state
                WHERE lease = ?""",
-            [state.id, state.parent, json.dumps(state.summary()), state.model_dump_json(), entry.lease],
+            [state.id, state.parent, seal(summary), seal(state.model_dump_json()), entry.lease],
         )
         if changed.rowcount == 0:
             raise LeaseLost(f"Another process took over run {state.id}. See `pawl status {state.id}`.")
 
     def _store_event(self, run_id: str, position: int, event: Event[Any]) -> None:
-        payload = event.model_dump_json()
+        payload = self.redactor.seal(event.model_dump_json())
         is_blob = len(payload) > _BLOB_CHARACTERS
         row = [run_id, position, event.tag, None if is_blob else payload]
         self._connection.execute("INSERT INTO events VALUES (?, ?, ?, ?)", row)
@@ -87,16 +90,17 @@ class Journal:
 
     async def state(self, run_id: str) -> dict[str, Any] | None:
         rows = self._query("SELECT state FROM runs WHERE id = ?", run_id)
-        return json.loads(rows[0][0]) if rows else None
+        return json.loads(self.redactor.unseal(rows[0][0])) if rows else None
 
-    async def events(self, run_id: str, start: int = 0) -> list[Event[Any]]:
+    async def events(self, run_id: str, start: int = 0, sealed: bool = False) -> list[Event[Any]]:
+        """`sealed` leaves secrets masked, for events that are to be shown."""
         rows = self._query(
             """SELECT tag, coalesce(events.payload, blobs.payload) FROM events LEFT JOIN blobs USING (run, position)
                WHERE run = ? AND position >= ? ORDER BY position""",
             run_id,
             start,
         )
-        return [parse_event(tag, payload) for tag, payload in rows]
+        return [parse_event(tag, payload if sealed else self.redactor.unseal(payload)) for tag, payload in rows]
 
     async def request_stop(self, run_id: str) -> None:
         self._query("UPDATE runs SET stop_requested = 1 WHERE id = ?", run_id)

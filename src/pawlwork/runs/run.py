@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 from pawlwork.home import run_folder
-from pawlwork.redaction import Redactor
 from pawlwork.runs.events import Charged, Event, Noted, S, Tone, Transitioned, fold
 from pawlwork.runs.journal import Entry, Journal
 from pawlwork.runs.state import RunState
@@ -36,7 +35,6 @@ class Run(Generic[S]):
     ) -> None:
         self.journal, self.state, self.observer, self.parent = journal, state, observer, parent
         self.folder = run_folder(journal.home, state.id)
-        self.redact = Redactor.for_environment()
         self._lease = lease
         self._phase_events = phase_events
         self.start_clock()
@@ -81,19 +79,8 @@ class Run(Generic[S]):
         return Entry(self._lease, stored, state)
 
     def _storable(self, event: Event[Any]) -> Event[Any]:
-        """The event as a resumed run will read it: stamped, and without secrets."""
-        values = event.model_dump() | {"seconds": round(self.seconds, 3)}
-        return type(event).model_validate(self._cleaned(values))
-
-    def _cleaned(self, value: object) -> object:
-        match value:
-            case str():
-                return self.redact(well_formed(value))
-            case dict():
-                return {well_formed(key): self._cleaned(item) for key, item in value.items()}
-            case list() | tuple():
-                return [self._cleaned(item) for item in value]
-        return value
+        """The event as a resumed run will read it."""
+        return type(event).model_validate(_well_formed(event.model_dump() | {"seconds": round(self.seconds, 3)}))
 
     def _adopt(self, entry: Entry) -> None:
         # In place, so that a phase which holds the state always sees the current one.
@@ -104,3 +91,14 @@ class Run(Generic[S]):
             else:
                 self._phase_events.append(event)
             self.observer.recorded(self.state, event)
+
+
+def _well_formed(value: object) -> object:
+    match value:
+        case str():
+            return well_formed(value)
+        case dict():
+            return {well_formed(key): _well_formed(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_well_formed(item) for item in value]
+    return value

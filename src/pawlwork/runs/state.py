@@ -48,6 +48,7 @@ class ModelTraits(Value):
 
     refuses_tools: bool = False
     context_window: int | None = None
+    longest_reply: int | None = None
     uncounted_tokens: int = 0  # By how much our estimate of the last prompt fell short.
     cuts_prompts: bool = False
 

@@ -116,7 +116,7 @@ async def run_process(
             start_new_session=True,
         )
         if process.stdin and feed is not None:
-            process.stdin.write(feed.encode())
+            process.stdin.write(feed.encode(errors="replace"))
             process.stdin.close()
         cut_short = await _outlive(process, timeout, flooded)
     errors = streams[1].text() if errors_apart else ""

@@ -110,6 +110,9 @@ class Tree:
         self._drop_stale_lock()
         self.git("read-tree", "--reset", "-u", tree)
 
+    def modified(self) -> list[str]:
+        return self.git.entries("ls-files", "--modified")
+
     def untracked(self) -> set[str]:
         return {path.rstrip("/") for path in self.git.entries("ls-files", "--others", "--directory")}
 

@@ -24,6 +24,7 @@ _CONTEXT_LINES = 6
 class Briefing:
     def __init__(self, job: Job, audience: Audience, room: int) -> None:
         self._job, self._state, self.audience, self.room = job, job.state, audience, room
+        self._work = job.open_workbench().files
 
     def write(self, role: str, pattern: str | None = None) -> Brief:
         """A prompt's file has two parts: the system prompt, and the first message."""
@@ -46,7 +47,7 @@ class Briefing:
 
     @cached_property
     def listing(self) -> str:
-        return outline(visible_paths(self._job.files), most=30 if self.audience == "text" else 200)
+        return outline(visible_paths(self._work), most=30 if self.audience == "text" else 200)
 
     @property
     def last_round(self) -> Round:
@@ -75,7 +76,7 @@ class Briefing:
         state = self._state
         clues = [place.path for check in self.failed for place in check.locations]
         globs = [*(state.plan.files if state.plan else []), *self._job.repository.changed(state.base_tree, state.tree)]
-        files = relevant_files(self._job.files, state.goal, globs, clues, self.room * 2 // 3)
+        files = relevant_files(self._work, state.goal, globs, clues, self.room * 2 // 3)
         return files | ({self._job.settings.progress_file: state.progress} if self.todos else {})
 
     @property
@@ -96,7 +97,7 @@ class Briefing:
         """The lines around each place that a failure names."""
         found = {}
         for place in [place for check in self.failed for place in check.locations][:6]:
-            numbered = list(enumerate(split_lines(self._job.files.text_or_none(place.path) or ""), 1))
+            numbered = list(enumerate(split_lines(self._work.text_or_none(place.path) or ""), 1))
             around = numbered[max(0, place.line - 1 - _CONTEXT_LINES) : place.line + _CONTEXT_LINES]
             found[str(place)] = "".join(f"{number}\t{line[:300]}" for number, line in around)
         return found

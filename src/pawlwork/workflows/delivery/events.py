@@ -197,4 +197,4 @@ def _check_lines(verdict: Verdict, errors: int) -> Lines:
         summary = f"{one_line(check.command)}: {outcome} ({show_duration(check.seconds)})"
         lines.append(("good" if check.passed else "bad", summary))
         lines += [("detail", f"  {line}") for line in error_lines(check.output, 2)[:errors]]
-    return lines
+    return lines + [("warning", finding.message) for finding in verdict.findings]

@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 
 from pawlwork.runs.run import Run
-from pawlwork.workflows.delivery.job import Job, snapshot_work
+from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workflows.delivery.workbench import editor_dependencies, snapshot_work
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.tree import Tree
 from pawlwork.workspace.worktree import Worktree
@@ -20,7 +21,8 @@ def current_diff(state: DeliveryState, folder: Path) -> bytes:
         with tempfile.TemporaryDirectory() as private:
             for file in filter(Path.is_file, worktree.private.iterdir()):
                 shutil.copy2(file, private)
-            tree = snapshot_work(state, Tree(repository, worktree.path, Path(private))).tree
+            copy = Tree(repository, worktree.path, Path(private))
+            tree = snapshot_work(state, copy, editor_dependencies(state, repository)).tree
     return repository.diff(state.base_tree, tree, "--binary")
 
 
@@ -30,7 +32,8 @@ async def clean(run: Run[DeliveryState]) -> str | None:
     if not state.worktree or not Path(state.worktree).exists():
         return None
     if job.worktree.exists:
-        snapshot, saved = job.snapshot("latest")
+        snapshot, saved = job.open_workbench().snapshot()
+        job.keep(snapshot.tree, "latest")
         if snapshot.refused:
             return f"kept, since no snapshot can hold all of it ({snapshot.refused[0]})"
         if saved.tree != state.tree and state.round.verdict and state.round.verdict.passed:

@@ -9,6 +9,7 @@ from pawlwork.evidence.languages import detect_checks
 from pawlwork.models.model import Model
 from pawlwork.models.opening import open_model
 from pawlwork.quantities import count_of, show_cost, show_duration
+from pawlwork.redaction import Redactor
 from pawlwork.runs.events import LimitsChanged
 from pawlwork.runs.run import Run
 from pawlwork.runs.state import Limits
@@ -27,11 +28,11 @@ def roles_needed(workflow: str, settings: Settings) -> list[str]:
     return [*(["planner"] if workflow == "run" else []), "editor", *(["reviewer"] if settings.review else [])]
 
 
-def check_models(workflow: str, settings: Settings, cost_is_capped: bool) -> list[Model]:
-    """`cost_is_capped`: the user set a cap. The default one applies only to models with a known price."""
+def check_models(workflow: str, settings: Settings) -> list[Model]:
     names = [settings.model_for(role) for role in roles_needed(workflow, settings)]
     models = [open_model(name, settings) for name in dict.fromkeys(names) if name]
-    if cost_is_capped and settings.max_cost is not None:
+    # The default cap applies only where the price is known. One that the user set must hold.
+    if isinstance(settings.max_cost, float):
         if None in names:
             raise PawlError(
                 "A cmd: agent reports no cost, so max_cost cannot hold. Use --max-runtime and --max-rounds."
@@ -68,13 +69,14 @@ def plan_launch(workflow: str, goal: str, repository: Repository, settings: Sett
         left_out=len(set(repository.uncommitted()) - {settings.progress_file, "pawl.toml"}),
         progress=read_user_file(progress) if progress.exists() else EMPTY_PROGRESS,
     )
-    return Launch(workflow, one_line(goal.partition("\n")[0].lstrip("# ")), [requested], _limits(settings))
+    title = one_line(Redactor.for_environment().mask(goal).partition("\n")[0].lstrip("# "))
+    return Launch(workflow, title, [requested], _limits(settings))
 
 
 async def reconfigure(run: Run[DeliveryState], flags: Mapping[str, object]) -> list[Model]:
     """A resumed run keeps the settings that it started with, apart from the flags given now."""
     settings = with_flags(run.state.settings, flags)
-    models = check_models(run.state.workflow, settings, cost_is_capped="max_cost" in flags)
+    models = check_models(run.state.workflow, settings)
     if settings != run.state.settings:
         await run.record(Reconfigured(settings=settings), LimitsChanged(limits=_limits(settings)))
         await run.note(f"limits: {describe_limits(settings)}", "plain")
@@ -82,15 +84,16 @@ async def reconfigure(run: Run[DeliveryState], flags: Mapping[str, object]) -> l
 
 
 def _limits(settings: Settings) -> Limits:
-    return Limits(max_runtime=settings.max_runtime, max_tokens=settings.max_tokens, max_cost=settings.max_cost)
+    return Limits(max_runtime=settings.max_runtime, max_tokens=settings.max_tokens, max_cost=settings.cost_limit)
 
 
 def describe_limits(settings: Settings) -> str:
+    where = " where the price is known" if settings.max_cost == "default" else ""
     limits = [
         settings.max_rounds and count_of(settings.max_rounds, "round"),
         settings.max_failures and f"{count_of(settings.max_failures, 'failure')} in a row",
         settings.max_runtime and show_duration(settings.max_runtime),
         settings.max_tokens and count_of(settings.max_tokens, "token"),
-        settings.max_cost and f"{show_cost(settings.max_cost)} where the price is known",
+        settings.cost_limit and show_cost(settings.cost_limit) + where,
     ]
     return ", ".join(str(limit) for limit in limits if limit) or "none"

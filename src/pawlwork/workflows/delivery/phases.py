@@ -58,7 +58,8 @@ async def implementation(job: Job) -> Outcome:
         first = [controller.before_first_round(state)] if state.round.number == 0 else []
         await job.run.record(*first, RoundStarted(number=state.round.number + 1))
     work = await job.agent("editor").perform(roles.editor(job), "edit")
-    snapshot, saved = job.snapshot(f"round-{state.round.number}")
+    snapshot, saved = job.open_workbench().snapshot()
+    job.keep(snapshot.tree, f"round-{state.round.number}")
     events = [saved, RoundEnded(said=clip(work.text, _KEPT_CHARACTERS), fault=work.fault, refused=snapshot.refused)]
     if isinstance(work.submitted, GiveUp):
         message = f"The editor gave up: {clip(work.submitted.reason, _KEPT_CHARACTERS)}"

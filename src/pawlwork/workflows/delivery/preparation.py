@@ -1,6 +1,7 @@
 """The first phase: all that can stop a run is tried here, before any model is paid."""
 
 import re
+from pathlib import PurePosixPath
 
 from pawlwork.errors import PawlError
 from pawlwork.evidence.failures import error_lines
@@ -30,7 +31,7 @@ async def prepare(job: Job) -> None:
         branch = _branch_name(job)
         await run.record(Placed(branch=branch, worktree=str(worktree_path(run.folder)), hook=hook and str(hook)))
     if state.checks or job.settings.setup:
-        verdict = await job.gate.judge(state.base_tree, "base", job.logs("base"))
+        verdict = await job.gate.judge(state.base_tree, "base", run.folder / "logs" / "base")
         await run.record(BaseChecked(verdict=verdict))
         _blame_environment(verdict)
 
@@ -49,8 +50,10 @@ def _blame_environment(verdict: Verdict) -> None:
         if check.kind == "setup":
             cause = "; ".join(error_lines(check.output, 1)) or check.ending
             raise PawlError(f"The setup command failed ({cause}). Read {check.log}, and correct it.")
-        if verdict.findings:
-            raise PawlError(f"`{one_line(check.command)}` fails before any work. {verdict.findings[0].message}")
+        for finding in verdict.findings:
+            named = PurePosixPath(finding.path).name in check.command + check.output
+            if finding.rule == "setup-failed" or (finding.rule == "empty-submodule" and named):
+                raise PawlError(f"`{one_line(check.command)}` fails before any work. {finding.message}")
         if check.missing:
             raise PawlError(
                 f"`{one_line(check.command)}` needs {check.missing}, which the sandbox lacks. "

@@ -15,15 +15,16 @@ _SUBJECT_CHARACTERS = 72
 async def publish(job: Job) -> Outcome:
     state, verdict = job.state, job.state.round.verdict
     assert verdict and verdict.passed
+    mask = job.run.journal.redactor.mask
     if not job.settings.checkpoint_only:
         if not state.commit:
-            await job.run.record(Committed(commit=job.repository.commit(verdict.tree, state.base, _message(job))))
+            await job.run.record(Committed(commit=job.repository.commit(verdict.tree, state.base, mask(_message(job)))))
         assert state.commit
         job.worktree.deliver(state.commit)
     patch, description = job.run.folder / "change.patch", job.run.folder / "pull-request.md"
     patch.write_bytes(job.repository.diff(state.base_tree, verdict.tree, "--binary"))
     if state.plan:
-        description.write_text(_description(job) + "\n", encoding="utf-8")
+        description.write_text(mask(_description(job)) + "\n", encoding="utf-8")
     published = Published(patch=str(patch), description=str(description) if state.plan else None)
     where = f"The patch is {patch}; nothing was committed." if not state.commit else f"The work is on {state.branch}."
     return End("delivered", message=f"Every check passes. {where}", events=[published])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from pathlib import PurePosixPath
 from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
@@ -18,7 +19,8 @@ _SEVERE = {"blocker", "critical"}
 _SEVERITY = re.compile(
     rf"(?:[\[(]|\*\*|^)({'|'.join(sorted(_MINOR | _SEVERE))}|major|high|medium)(?:[\])]|\*\*|:)", re.I
 )
-_PLACE = re.compile(r"^\W*?([\w./@+-]+\.[A-Za-z]\w*)(?::(\d{1,7}))?`?(?=[\s:]|$)")
+# A dotted name is a path only with a colon or a slash: `os.path.join` is none.
+_PLACE = re.compile(r"^\W{0,4}?(?=[^\s:/]*[:/])([\w./@+-]+\.[A-Za-z]\w*)(?::(\d{1,7}))?`?(?=[\s:]|$)")
 
 
 class Issue(Value):
@@ -56,18 +58,27 @@ class Review(Value):
     def _says_what_to_fix(self) -> Self:
         if self.result == "NEEDS_FIX" and not self.issues:
             raise ValueError("NEEDS_FIX needs at least one issue")
+        if self.result == "PASS" and any(issue.is_severe for issue in self.issues):
+            raise ValueError("a review with a blocker cannot be a PASS")
         return self
 
     def blocking(self, scope: Sequence[str] | None) -> list[Issue]:
         """Issues that are more than minor, and, unless severe, lie in `scope`: the files planned or changed."""
 
-        def in_scope(path: str) -> bool:
-            return scope is None or not path or path in scope or bool(matching([path], scope))
+        def in_scope(written: str) -> bool:
+            """Reviewers write `b/src/a.py`, `src/a.py:2`, a full path or a bare name. In doubt it is in scope."""
+            parts = PurePosixPath(re.sub(r"[:#(]L?\d.*", "", written.strip("` "))).parts
+            if scope is None or not parts or (len(parts) == 1 and "." not in parts[0]):
+                return True
+            endings = ["/".join(parts[start:]) for start in range(len(parts))]
+            return bool(matching(endings, scope)) or any(
+                path in endings or path.endswith(f"/{endings[0]}") for path in scope
+            )
 
         if self.result == "PASS":
             return []
         serious = [issue for issue in self.issues if issue.severity.lower() not in _MINOR]
-        return [issue for issue in serious if issue.is_severe or in_scope(issue.path.removeprefix("./"))]
+        return [issue for issue in serious if issue.is_severe or in_scope(issue.path)]
 
 
 def read_review(text: str) -> dict[str, object]:

@@ -1,5 +1,7 @@
 """The planner, the editor, the reviewer and the reflector: what each is told, and what it may do."""
 
+from functools import partial
+
 from pawlwork.agent.events import Brief
 from pawlwork.agent.loop import RETRY_TEMPERATURE
 from pawlwork.agent.role import Audience, Role
@@ -35,11 +37,13 @@ def planner(job: Job) -> Role:
             raise ToolError("This project has no checks, so at least one criterion needs a command that proves it.")
         return "Received."
 
-    tools = [*reading_tools(job.files), Tool("submit_plan", "conclude", Plan, accept)]
+    tools = [*reading_tools(job.open_workbench().files), Tool("submit_plan", "conclude", Plan, accept)]
     return Role("planner", brief, tools, read_text, must_conclude=True, max_steps=job.settings.max_steps)
 
 
 def editor(job: Job) -> Role:
+    bench = job.open_workbench()
+
     def brief(audience: Audience, room: int) -> Brief:
         briefing = Briefing(job, audience, room)
         if audience != "text":
@@ -51,9 +55,12 @@ def editor(job: Job) -> Role:
         return written.model_copy(update={"temperature": temperature, "reply_tokens": reply_tokens})
 
     def read_text(reply: Reply, brief: Brief) -> list[ToolCall]:
-        return read_edits(reply.text, brief.shown, job.files.text_or_none)
+        return read_edits(reply.text, brief.shown, bench.files.text_or_none)
 
-    tools = [*reading_tools(job.files), *editing_tools(job.files, job.run_command, job.settings.safe)]
+    tools = [
+        *reading_tools(bench.files),
+        *editing_tools(bench.files, partial(bench.run_command, job.confinement), job.settings.safe),
+    ]
     return Role("editor", brief, tools, read_text, max_steps=job.settings.max_steps)
 
 
@@ -64,7 +71,7 @@ def reviewer(job: Job) -> Role:
     def read_text(reply: Reply, brief: Brief) -> list[ToolCall]:
         return [ToolCall.of("submit_review", read_review(_whole(reply)))]
 
-    tools = [*reading_tools(job.files), Tool("submit_review", "conclude", Review)]
+    tools = [*reading_tools(job.open_workbench().files), Tool("submit_review", "conclude", Review)]
     return Role("reviewer", brief, tools, read_text, must_conclude=True, max_steps=job.settings.max_steps)
 
 

@@ -79,12 +79,9 @@ class DeliveryState(RunState):
     @property
     def criteria(self) -> list[dict[str, Any]]:
         """Each criterion, and whether the latest verdict proves it."""
-        verdict = self.last_verdict
-        return [
-            {**criterion.model_dump(), "proven": bool(result and result.passed)}
-            for criterion in (self.plan.criteria if self.plan else [])
-            for result in [verdict and verdict.result_of(criterion.check)]
-        ]
+        passed = {check.command for check in self.last_verdict.checks if check.passed} if self.last_verdict else set()
+        criteria = self.plan.criteria if self.plan else []
+        return [{**criterion.model_dump(), "proven": criterion.check in passed} for criterion in criteria]
 
     def summary(self) -> dict[str, Any]:
         plans = [{**each.model_dump(exclude={"plan"}), **each.plan.model_dump()} for each in self.plans]

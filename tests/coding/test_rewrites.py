@@ -1,0 +1,27 @@
+import pytest
+
+from pawlwork.coding.rewrites import rewritten
+from pawlwork.errors import ToolError
+
+CLASS = "import os\n\n\nclass A:\n    def f(self):\n        return 1\n\n    def g(self):\n        return 2\n"
+SCRIPT = "function f() {\n  return 1;\n}\n\nfunction g() {\n  return 2;\n}\n"
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+@pytest.mark.parametrize(
+    ("path", "current", "reply"),
+    [
+        ("a.js", SCRIPT, "function f() {\n  return 3;\n}\n"),
+        ("a.py", CLASS, "    def f(self):\n        return 3\n"),
+        ("a.py", CLASS, "def f(self):\n    return 3\n"),
+        ("a.py", CLASS, "class A:\n    def f(self):\n        return 3\n"),
+    ],
+)
+def test_a_fragment_never_replaces_a_file(path, current, reply, is_named):
+    with pytest.raises(ToolError):
+        rewritten(path, current, reply, is_named)
+
+
+@pytest.mark.parametrize("reply", [CLASS.replace("def g", "def renamed"), CLASS.removeprefix("import os\n\n\n")])
+def test_a_named_whole_file_is_taken_as_it_is(reply):
+    assert rewritten("a.py", CLASS, reply, is_named=True) == reply
