@@ -131,3 +131,10 @@ def test_quick_commands_import_no_heavy_library(project, argv):
 def test_every_setting_is_in_the_manual():
     manual = (Path(__file__).parents[2] / "docs/settings.md").read_text()
     assert [name for name in Settings.model_fields if f"`{name}`" not in manual] == []
+
+
+def test_last_is_the_newest_run_of_this_checkout(project, new_project, tmp_path):
+    here = project.with_agent(FIXING).json["id"]
+    there = new_project("project2").with_agent("touch a", check="true").json["id"]
+    assert project.pawl("status", "last").json["id"] == here
+    assert project.pawl("status", "last", cwd=tmp_path).json["id"] == there

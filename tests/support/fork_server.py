@@ -11,7 +11,8 @@ import sys
 import traceback
 
 PRELOADED = """pawlwork.cli.demo pawlwork.cli.history pawlwork.cli.inspecting pawlwork.cli.project chardet
-    pawlwork.models.remote pydantic_ai.models.openai pydantic_ai.models.anthropic openai.resources.chat"""
+    pawlwork.models.remote pydantic_ai.models.openai pydantic_ai.models.anthropic openai.resources.chat
+    openai.resources.responses anthropic.resources.beta"""
 
 
 def become_pawl(request):
@@ -37,19 +38,23 @@ def become_pawl(request):
 
 
 def warm_up():
-    """One call to a scripted model builds the schemas that the client libraries build on first use."""
+    """Builds the schemas and templates that each fork would otherwise build on first use."""
     import asyncio
 
     from pawlwork.config.settings import Settings
     from pawlwork.models.messages import Request
     from pawlwork.models.opening import open_model
     from pawlwork.runs.state import Value
+    from pawlwork.templates import _environment
 
     from support.scripted import ScriptedModel
 
     server = ScriptedModel()
     asyncio.run(open_model("scripted", Settings(base_url=server.url)).reply(Request("system", "prompt"), len))
     server.close()
+    templates = _environment("pawlwork.workflows.delivery")
+    for name in templates.list_templates():
+        templates.get_template(name)
     pending = [Value]
     while pending:
         kind = pending.pop()

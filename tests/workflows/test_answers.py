@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pawlwork.errors import ToolError
 from pawlwork.workflows.delivery.plan import Plan, read_plan
 from pawlwork.workflows.delivery.progress import known_issues, open_todos
-from pawlwork.workflows.delivery.review import Review, read_review
+from pawlwork.workflows.delivery.review import Review, accept_review, read_review
 
 
 def test_a_plan_in_markdown():
@@ -102,8 +102,8 @@ def test_an_issue_is_in_scope_however_its_path_is_written(path):
     assert [issue.path for issue in review.blocking(["src/a.py", "lib/*"])] == [path]
 
 
-def test_a_dotted_name_is_no_path_and_a_blocker_is_no_pass():
+async def test_a_dotted_name_is_no_path_and_a_blocker_is_no_pass():
     (issue,) = read_review("## Review Result: NEEDS_FIX\n### Issues\n- `os.path.join` is given None")["issues"]
     assert issue["path"] == ""
-    with pytest.raises(ValueError, match="cannot be a PASS"):
-        Review(result="PASS", issues=[{"severity": "blocker", "text": "It deletes data"}])
+    with pytest.raises(ToolError, match="cannot be a PASS"):
+        await accept_review(Review(result="PASS", issues=[{"severity": "blocker", "text": "It deletes data"}]))

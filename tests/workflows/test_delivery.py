@@ -171,7 +171,8 @@ def test_a_command_agent_that_crashes_or_hangs_costs_a_round(project, monkeypatc
 
 
 def test_a_missing_agent_or_check_is_the_environments_fault(project, model):
-    assert project.with_agent("no-such-agent").outcome == (2, "stopped", "environment")
+    assert project.with_agent("./no-such-agent.sh").outcome == (2, "stopped", "environment")
+    assert "no key is set" in project.with_agent("echo no key is set >&2; exit 1", "--max-rounds=1").json["message"]
     result = project.goal(*model.flags, check="no-such-runner --all")
     assert result.code == 2 and "needs no-such-runner" in result.err and not model.requests
     assert project.with_agent("printf '#!/bin/sh\\n' > new; chmod +x new", check="./new").code == 0

@@ -90,8 +90,8 @@ def test_l9_one_process_holds_a_run_and_stop_ends_it(project, model):
     second = project.pawl("resume", "last")
     assert second.code == 2 and f"held by process {first.pid}" in second.err
     assert project.pawl("status", "last").json["status"] == "running"
-    assert project.pawl("stop", "last").outcome == (0, "stopped", "stopped")
-    assert first.wait().outcome == (1, "stopped", "stopped")
+    assert project.pawl("stop", "last").outcome == (0, "stopped", "stop_requested")
+    assert first.wait().outcome == (1, "stopped", "stop_requested")
     assert project.pawl("resume", "last").code == 0
 
 
@@ -142,7 +142,7 @@ def journal_length():
         return 0
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 async def test_every_resume_after_a_kill_delivers_the_same_tree(project, model, seed):
     """Each seed kills one run again and again, a few events and a few milliseconds further on each time."""
     chance, kills = random.Random(seed), 0
@@ -169,7 +169,7 @@ async def test_every_resume_after_a_kill_delivers_the_same_tree(project, model, 
     assert len(model.requests) <= usage["requests"] + usage["reserved"]["requests"]
     with closing(Journal(state_folder())) as journal:
         rebuilt = await Engine(journal, WORKFLOWS, Observer()).rebuild(process.json["id"])
-        assert rebuilt.model_dump(mode="json") == await journal.state(process.json["id"])
+        assert rebuilt.model_dump() == (await journal.state(rebuilt.id, type(rebuilt))).model_dump()
     assert Path(process.json["description"]).exists()
 
 

@@ -75,3 +75,10 @@ def test_a_secret_is_masked_wherever_the_stream_is_split():
     for cut in range(len(data)):
         first, held = redactor.split_stream(data[:cut])
         assert first + b"".join(redactor.split_stream(held + data[cut:])) == b"a [secret] 10000000"
+
+
+def test_a_reset_clears_a_folder_that_a_test_left_read_only(tree):
+    (tree.path / "out/inner").mkdir(parents=True)
+    (tree.path / "out").chmod(0o555)
+    tree.reset("HEAD")
+    assert not tree.untracked()

@@ -45,7 +45,7 @@ async def call_model(run: Run[Any], model: Model, request: Request) -> tuple[Rep
             raise PawlError(str(error)) from None
         except PassingFault as fault:
             if attempt == _ATTEMPTS:
-                raise Unavailable(f"{fault}, {attempt} times in a row.") from None
+                raise Unavailable(f"{fault}, {attempt} times in a row. Check its address, or resume later.") from None
             await _wait(run, fault, attempt)
         attempt += 1
 

@@ -115,7 +115,9 @@ def _conclusion(talk: Conversation, role: Role) -> Conclusion | None:
         _UNUSABLE_ANSWERS if in_text or role.must_conclude or last.reply.cut_off else _FAILED_STEPS
     ):
         problem = last.remark or last.results[-1].text
-        return Conclusion(said, fault=f"gave {talk.useless_turns()} unusable replies in a row ({problem[:200]})")
+        return Conclusion(
+            said, fault=f"gave {talk.useless_turns()} unusable replies in a row ({problem[:200].rstrip('.')})"
+        )
     if len(talk.turns) >= role.max_steps:
         return Conclusion(said, fault=f"used all {role.max_steps} steps")
     return None

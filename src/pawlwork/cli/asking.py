@@ -1,6 +1,7 @@
 """Questions for a person at a terminal. With no terminal, none is asked."""
 
 import sys
+from contextlib import suppress
 
 from pawlwork.config.loading import remember_model
 from pawlwork.errors import PawlError
@@ -15,8 +16,12 @@ def has_terminal() -> bool:
 
 def _ask(question: str) -> str | None:
     """None if the person ends the input or presses Ctrl-C."""
-    print(question, end=" ", file=sys.stderr, flush=True)
     try:
+        if sys.stdout.isatty():
+            with suppress(ImportError):
+                import readline  # noqa: F401 - importing it gives `input` line editing.
+            return input(f"{question} ").strip()
+        print(question, end=" ", file=sys.stderr, flush=True)
         return input().strip()
     except (EOFError, KeyboardInterrupt):
         print(file=sys.stderr)
@@ -26,7 +31,7 @@ def _ask(question: str) -> str | None:
 def ask_decision() -> tuple[str, str] | None:
     """The answer and the feedback. None leaves the run waiting."""
     words = {"a": "approve", "y": "approve", "yes": "approve", "r": "revise", "x": "reject", "l": "later"}
-    while (typed := _ask("\n[a]pprove, [r]evise, reject [x], or decide [l]ater?")) is not None:
+    while (typed := _ask("[a]pprove, [r]evise, reject [x], or decide [l]ater?")) is not None:
         match words.get(typed.lower(), typed.lower()):
             case "approve" | "reject" as answer:
                 return answer, ""
@@ -35,6 +40,8 @@ def ask_decision() -> tuple[str, str] | None:
                     return "revise", feedback
             case "later":
                 break
+            case _:
+                print("Type a, r, x or l.", file=sys.stderr)
     return None
 
 

@@ -44,6 +44,7 @@ def start(arguments: Namespace) -> int:
 
 
 def deliver(workflow: str, goal: str, folder: Path, flags: Mapping[str, object], approve: bool) -> Summary:
+    goal = launch.checked_goal(goal)
     repository = Repository.find(folder)
     settings = load_settings(repository.root, flags)
     if not settings.agent_command and not all(map(settings.model_for, launch.roles_needed(workflow, settings))):
@@ -108,8 +109,9 @@ def conclude(run: Summary, as_json: bool) -> int:
     """Put each decision to the person while there is one to ask, then report."""
     while run["waits_for"] == DECISION and has_terminal():
         subject = describe_plan(run["plans"][-1]) if run["reason"] == "approval" else run["message"]
-        print(f"\n{printable(subject)}", file=sys.stderr)
+        print(f"\n{printable(subject)}\n", file=sys.stderr)
         if not (decision := ask_decision()):
+            run = find_run(state_folder(), run["id"])  # Another terminal may have answered meanwhile.
             break
         run = _answer(run, *decision, {})
     if as_json and run["status"] != "delivered":

@@ -10,15 +10,17 @@ from pawlwork.cli.live import line_for
 from pawlwork.cli.report import DONE, show
 from pawlwork.errors import PawlError
 from pawlwork.evidence.pool import remove_idle_trees
-from pawlwork.home import state_folder
+from pawlwork.home import run_folder, state_folder
 from pawlwork.quantities import count_of
 from pawlwork.runs.engine import Engine
 from pawlwork.runs.journal import Journal
 from pawlwork.runs.listing import find_run, list_runs
 from pawlwork.runs.run import Observer
+from pawlwork.text import one_line
 from pawlwork.workflows.delivery import housekeeping
 from pawlwork.workflows.delivery.phases import WORKFLOWS
 from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workspace.worktree import worktree_path
 
 
 def logs(arguments: Namespace) -> int:
@@ -34,7 +36,7 @@ def logs(arguments: Namespace) -> int:
 def diff(arguments: Namespace) -> int:
     run = find_run(state_folder(), arguments.run)
     with closing(Journal(state_folder())) as journal:
-        state = DeliveryState.model_validate(asyncio.run(journal.state(run["id"])))
+        state = asyncio.run(journal.state(run["id"], DeliveryState))
     patch = housekeeping.current_diff(state, Path(run["folder"]))
     if arguments.json or sys.stdout.isatty():
         text = patch.decode(errors="replace")
@@ -52,7 +54,9 @@ def clean(arguments: Namespace) -> int:
             async with engine.open(run_id) as run:
                 return await housekeeping.clean(run)
         except PawlError as error:
-            return f"kept. {error}"
+            if not (worktree := worktree_path(run_folder(home, run_id))).exists():
+                return None
+            return f"kept ({one_line(str(error), 120)}). Delete {worktree} if you do not need it"
 
     idle = [run["id"] for run in list_runs(home) if run["status"] not in ("running", "waiting")]
     with closing(Journal(home)) as journal:

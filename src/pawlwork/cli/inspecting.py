@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from datetime import datetime
+from pathlib import Path
 
 from pawlwork.cli.report import DONE, describe_run, show, state_of
 from pawlwork.home import state_folder
@@ -14,7 +15,7 @@ def runs(arguments: Namespace) -> int:
     width = max((len(state_of(run)) for run in found), default=0)
     lines = [
         f"{run['id']}  {datetime.fromisoformat(run['created_at']).astimezone():%Y-%m-%d %H:%M}  "
-        f"{state_of(run):<{width}}  {one_line(run['title'], 60)}"
+        f"{state_of(run):<{width}}  {Path(run.get('checkout', '')).name}: {one_line(run['title'], 60)}"
         for run in found
     ]
     show(found, "\n".join(lines) or 'No runs yet. Try `pawl demo`, or `pawl run "PROMPT"`.', arguments.json)

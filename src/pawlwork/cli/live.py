@@ -50,7 +50,7 @@ class LiveObserver(Observer):
             lines = [("detail", f"... {self._activity or 'working'}  [{self._spending(state)}]")]
         for tone, text in lines:
             self._console.print(Text(line_for(tone, self._redactor.mask(text)), _STYLES[tone]), soft_wrap=True)
-            self._activity = self._activity if isinstance(event, Heartbeat) else ""
+            self._activity = self._activity if isinstance(event, Heartbeat) else one_line(self._redactor.mask(text))
 
     def working(self, activity: str) -> None:
         self._activity = one_line(self._redactor.mask(activity)) or self._activity

@@ -32,6 +32,7 @@ _CONDUCT = {
     "--commit-hooks": "run the repository's pre-commit hook as a check (the default)",
     "--setup CMD": "installs dependencies, with the network on (default: detected)",
     "--sandbox KIND": "auto, bubblewrap, landlock, seatbelt or none",
+    "--readable PATH": "one more path for the sandbox to show, read-only; repeats",
     "--network": "let commands and checks use the network",
     "--safe": "refuse destructive commands (the default)",
 }
@@ -51,6 +52,8 @@ class _Parser(argparse.ArgumentParser):
         flags = [flag.split()[0] for flag in (*_LIMITS, *_MODELS, *_CONDUCT, *_WORK, "--check", "--json", "--yes")]
         if unknown and (meant := difflib.get_close_matches(unknown[1], flags, 1, 0.8)) and meant[0] != unknown[1]:
             raise PawlError(f"There is no flag {unknown[1]}. Did you mean {meant[0]}?")
+        if not unknown and message.startswith("unrecognized arguments"):
+            raise PawlError(f"{message}. Put text of several words in quotes.")
         raise PawlError(f"{message}. See `{self.prog} --help`.")
 
 
@@ -121,4 +124,5 @@ def _add_group(parser: argparse.ArgumentParser, title: str, flags: dict[str, str
     for usage, summary in flags.items():
         flag, _, placeholder = usage.partition(" ")
         kind: dict[str, Any] = {"metavar": placeholder} if placeholder else {"action": argparse.BooleanOptionalAction}
+        kind |= {"action": "append"} if "; repeats" in summary else {}
         group.add_argument(flag, dest=_SETTING + flag[2:].replace("-", "_"), help=summary, **kind)

@@ -34,6 +34,7 @@ def describe_run(run: Summary) -> str:
     spent = show_usage(usage["tokens"], usage["cost"], usage["seconds"])
     facts = [
         ("Task", run["title"]),
+        ("Checkout", "" if Path.cwd().is_relative_to(run.get("checkout", "/")) else run["checkout"]),
         ("Phase", run["phase"] if run["status"] != "delivered" else ""),
         ("Branch", f"{run['branch']} at {run['commit'][:10]}" if run.get("commit") else ""),
         *_evidence(run),
@@ -64,7 +65,8 @@ def _evidence(run: Summary) -> list[tuple[str, str]]:
 
 def describe_plan(plan: Summary) -> str:
     criteria = [
-        f"  - {each['text']}\n      $ {each['check'] or '(no command proves this)'}" for each in plan["criteria"]
+        f"  - {each['text']}\n      " + (f"$ {each['check']}" if each["check"] else "(no command proves this)")
+        for each in plan["criteria"]
     ]
     blocks = [
         f"Plan, version {plan['version']}",
@@ -91,12 +93,17 @@ def _next_steps(run: Summary) -> str:
         steps = [
             (f"pawl resume {name} --{reason.replace('_', '-')} {_LIMIT_UNITS[reason]}", "go on with a higher limit")
         ]
+    elif reason == "environment":
+        steps = [(f"pawl resume {name}", "go on, once that is mended; only a new run reads pawl.toml again")]
     elif run["resumable"]:
-        steps = [(f"pawl resume {name}", "go on, once that is mended" if reason == "environment" else "go on")]
+        steps = [(f"pawl resume {name}", "go on")]
+    if reason == "review_unavailable":
+        steps.append((f"pawl resume {name} --no-review", "go on without a review"))
+        steps.append((f"pawl resume {name} --reviewer-model MODEL", "ask another reviewer"))
     if run["status"] in ("failed", "stopped") and run.get("rounds"):
         steps += [(f"pawl diff {name}", "see the work so far"), (f"pawl logs {name}", "see what happened")]
-    width = min(44, max((len(command) for command, _ in steps), default=0))
-    return "\n".join(["Next", *(f"  {command:<{width}}  # {why}" for command, why in steps)]) if steps else ""
+    lines = [f"  {command:<36}  # {why}" if len(command) <= 36 else f"  # {why}\n  {command}" for command, why in steps]
+    return "\n".join(["Next", *lines]) if steps else ""
 
 
 def _after_delivery(run: Summary) -> list[tuple[str, str]]:

@@ -9,7 +9,6 @@ from pawlwork.agent.role import Conclusion, Role
 from pawlwork.agent.tool_use import tool_named
 from pawlwork.coding.editing_tools import GiveUp
 from pawlwork.errors import PawlError, ToolError
-from pawlwork.evidence.failures import missing_program
 from pawlwork.models.messages import Reply, Text
 from pawlwork.runs.events import Tone
 from pawlwork.runs.run import Run
@@ -18,6 +17,7 @@ from pawlwork.workspace.process import Finished
 
 _BRIEF_CHARACTERS = 200_000
 _ATTEMPTS = 3
+_CANNOT_START = (126, 127)
 
 # Runs the command for a role, with the prompt on its standard input.
 Launcher = Callable[[str, str], Awaitable[Finished]]
@@ -60,7 +60,7 @@ class CommandAgent:
                 finished = await self._run(role, asked, name)
             try:
                 if finished.fault or not role.read_text:
-                    raise ToolError(f"It {finished.fault}.")
+                    raise ToolError(f"the command {finished.fault}")
                 (call,) = role.read_text(Reply(parts=[Text(text=finished.output)]), brief)
                 tool = tool_named(role, call.name)
                 await tool.use(arguments := tool.parse(call.arguments))
@@ -69,7 +69,9 @@ class CommandAgent:
                 asked = brief.model_copy(update={"prompt": f"{brief.prompt}\n\nYour last answer failed: {error}"})
             else:
                 return Conclusion(finished.output, arguments)
-        return Conclusion("", fault=f"gave {_ATTEMPTS} unusable answers in a row ({one_line(problem, 200)})")
+        return Conclusion(
+            "", fault=f"gave {_ATTEMPTS} unusable answers in a row ({one_line(problem, 200).rstrip('.')})"
+        )
 
     def _recorded(self, conversation: str) -> tuple[bool, CommandFinished | None]:
         events = [event for event in self.run.recorded(ConversationEvent) if event.conversation == conversation]
@@ -79,13 +81,12 @@ class CommandAgent:
         opened = Opened(conversation=conversation, role=role.name, model=self.name, brief=brief, text_mode=False)
         await self.run.record(opened)
         done = await self._launch(role.name, f"{brief.system}\n\n{brief.prompt}\n".lstrip())
-        missing = missing_program(done.exit_code, done.errors) if done.errors.count("\n") <= 1 else None
+        # With more output than the shell's one line, it did start, and something that it ran is missing.
+        missing = done.exit_code in _CANNOT_START and not done.output and done.errors.count("\n") <= 1
         cause = f"{done.ending}: {one_line(done.errors[-300:], 300)}" if done.errors.strip() else done.ending
         fault = None if done.succeeded else f"failed ({cause})"
         event = CommandFinished(conversation=conversation, output=done.output, fault=fault, launched=not missing)
         await self.run.record(event)
         if missing:
-            raise PawlError(
-                f"The agent needs {missing}, which the sandbox lacks. Put it on PATH, or list it in `readable`."
-            )
+            raise PawlError(f"The agent cannot start ({cause}). Put it on PATH, commit it, or give its full path.")
         return event

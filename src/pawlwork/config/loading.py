@@ -97,7 +97,10 @@ def _flattened(table: Values) -> Values:
     """`model` under `[reviewer]` is `reviewer_model`, and `max-rounds` is `max_rounds`."""
     flat: Values = {}
     for name, value in table.items():
-        flat |= {f"{name}_{key}": item for key, item in value.items()} if isinstance(value, dict) else {name: value}
+        if name in ("planner", "editor", "reviewer") and isinstance(value, dict):
+            flat |= {f"{name}_{key}": item for key, item in value.items()}
+        else:
+            flat[name] = value
     return {name.replace("-", "_"): value for name, value in flat.items()}
 
 
@@ -107,7 +110,7 @@ def _validated(values: Mapping[str, object], spelling: Mapping[str, str]) -> Val
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
-        cause = problem["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
+        cause = problem["msg"].removeprefix("Value error, ").replace("Input should be", "it should be")
         shown = "" if name == "base_url" else f" {one_line(repr(problem['input']), 60)}"
         raise PawlError(f"Bad value{shown} for {spelling[name]}: {cause}.") from None
 

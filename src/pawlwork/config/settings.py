@@ -52,10 +52,12 @@ def _url(value: str) -> str:
     return value
 
 
-def _inside_repository(value: str) -> str:
+def _notes_file(value: str) -> str:
     path = PurePosixPath(value)
     if path.is_absolute() or not path.parts or {"..", ".git"} & set(path.parts):
         raise ValueError("expected a path inside the repository")
+    if path.suffix.lower() not in ("", ".md", ".markdown", ".txt", ".org", ".rst"):
+        raise ValueError("expected a text file such as TODO.md, since changes to it are never delivered")
     return str(path)
 
 
@@ -95,7 +97,7 @@ class Settings(BaseModel):
     review: bool = True
     complete_when_checks_pass: bool = False
     checkpoint_only: bool = False
-    progress_file: Annotated[str, AfterValidator(_inside_repository)] = ".pawl-progress.md"
+    progress_file: Annotated[str, AfterValidator(_notes_file)] = ".pawl-progress.md"
 
     max_rounds: Annotated[Count | None, OrNone] = 10
     max_failures: Annotated[Count | None, OrNone] = 5

@@ -21,11 +21,11 @@ _FAILURE_COUNTS = (
 )
 _FAILED_CASE = re.compile(r"^[ \t]*(--- FAIL|not ok|FAIL\b)", re.M)
 _MISSING_PROGRAM = re.compile(
-    r"(?:^|: )([\w.+-]+|/[^:\n]+): (?:command not found|not found|No such file or directory)$", re.M
+    r": (?:([\w.+-]+): (?:command )?not found|(/[^:\n]+): (?:not found|No such file.*))$", re.M
 )
 _MISSING_RUNNER = re.compile(r"^\S*python[\d.]*: No module named '?(pytest|ruff|mypy|tox|nox|coverage)\b", re.M)
 _ERROR_LINE = re.compile(r"^E\s+\S|^\s*[\w.]*(Error|Exception)\b|\berror(\[\w+\])?:|panicked|^\s*(Expected|Received)\b")
-_NOT_FOUND_STATUS = 127
+NOT_FOUND_STATUS = 127
 
 
 def find_locations(output: str, paths: Collection[str]) -> list[Location]:
@@ -59,8 +59,8 @@ def count_failures(output: str) -> int:
 
 def missing_program(exit_code: int, output: str) -> str | None:
     """A script inside the repository is not meant: writing it may be the task."""
-    match = _MISSING_RUNNER.search(output) or (exit_code == _NOT_FOUND_STATUS and _MISSING_PROGRAM.search(output))
-    return match[1] if match and not match[1].endswith(".sh") else None
+    match = _MISSING_RUNNER.search(output) or (exit_code == NOT_FOUND_STATUS and _MISSING_PROGRAM.search(output))
+    return (match[1] or match[2]) if match else None
 
 
 def error_lines(output: str, limit: int) -> list[str]:

@@ -42,7 +42,7 @@ class Gate:
             findings = [_empty_submodule(path) for path in copy.reset(tree, keep=dependencies.reusable_in(copy))]
             make_view(copy, self.base)
             if needs_setup and dependencies.setup:
-                await self.announce("setting up dependencies")
+                await self.announce(f"setting up dependencies; see {logs / 'setup.log'}")
             if needs_setup and (failed := await dependencies.install(shell, tree, logs / "setup.log")):
                 setup = _result(Check(command=dependencies.setup, kind="setup"), failed, shell, files)
                 if self.setup:

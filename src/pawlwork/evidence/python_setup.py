@@ -17,7 +17,14 @@ VIRTUAL_ENVIRONMENTS = (".venv", "venv", "env")
 _TEST_GROUP = re.compile(r"(unit-?)?test(s|ing)?|dev(elop(ment)?)?")
 _REQUIREMENT_FILES = ["requirements.txt", "requirements[-_/]dev.txt", "requirements[-_/]test*.txt"]
 _REQUIREMENT_FILES += ["dev[-_]requirements.txt", "test[-_]requirements.txt", "tests/requirements.txt"]
-_ALL_INSTALLED = "import sys, importlib.metadata as m; [m.version(name) for name in sys.argv[1:]]"
+# Lists of test requirements often name these too. Lacking one is no reason to install everything anew.
+_SIDE_TOOL = re.compile(
+    r"black|build|coverage|flake8.*|isort|mypy|nox|pre-commit|py(lint|right)|ruff|sphinx.*|tox|twine|types-.*|wheel",
+    re.I,
+)
+_ALL_INSTALLED = """import sys, importlib.metadata as m
+lacking = [name for name in sys.argv[1:] if not list(m.distributions(name=name))]
+sys.exit(sys.executable + " lacks " + ", ".join(lacking) if lacking else 0)"""
 
 
 def checkout_environment(checkout: Path) -> Path | None:
@@ -65,12 +72,13 @@ def install_script(files: Files, checks: Sequence[str]) -> str:
     declared += [name for name in _table(project, "tool", "poetry", "dependencies") if name != "python"]
     opaque = any(re.search(r"install_requires", files.text(path) or "") for path in ("setup.py", "setup.cfg"))
     names = _names([*declared, *tools, *listed])
+    names = [name for name in names if not _SIDE_TOOL.fullmatch(name) or name in " ".join(checks)]
     if not names and not opaque:
         return ""
     wanted = [*tools, *(word for path in requirement_files for word in ("-r", path))]
-    install = f".venv/bin/python -m pip install -q {shlex.join(wanted)}"
-    lines = [] if opaque else [f"{shlex.join(['python3', '-c', _ALL_INSTALLED, *names])} 2>/dev/null && exit"]
-    lines.append("python3 -m venv .venv || exit")
+    install = f".venv/bin/python -m pip install {shlex.join(wanted)}"
+    lines = [] if opaque else [f"{shlex.join(['python3', '-c', _ALL_INSTALLED, *names])} && exit"]
+    lines += ["echo making .venv", "python3 -m venv .venv || exit"]
     if "project" in project or "build-system" in project or "setup.py" in files.entries:
         # An application has a [project] table too, and often cannot be built. The last line serves it.
         itself = shlex.quote(f".[{','.join(extras)}]" if extras else ".")

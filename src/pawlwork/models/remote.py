@@ -1,15 +1,11 @@
 """Models behind HTTP, through the model layer of pydantic-ai."""
 
-import os
 import re
 import warnings
-from typing import Any
 
 from pydantic_ai import exceptions, messages
 from pydantic_ai.direct import model_request_stream
-from pydantic_ai.models import Model as LibraryModel
-from pydantic_ai.models import ModelRequestParameters, infer_model
-from pydantic_ai.providers import Provider
+from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
@@ -17,6 +13,7 @@ from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.models import wire
 from pawlwork.models.catalogue import pricing_for, window_for
+from pawlwork.models.clients import key_variable, library_model
 from pawlwork.models.messages import OnText, Reply, Request
 from pawlwork.models.model import (
     ModelError,
@@ -27,11 +24,9 @@ from pawlwork.models.model import (
     ToolsRefused,
     WindowExceeded,
 )
-from pawlwork.models.providers import COMPATIBLE_KEY, HOSTED, ollama_url
 from pawlwork.redaction import Redactor
 from pawlwork.text import one_line
 
-_SILENCE_SECONDS = 600
 # Self-hosted servers report these as a plain 400, each in its own words.
 _NO_TOOLS = re.compile(
     r"not support (tool|function)|(tools?|function)( use| call\w*)? (is |are )?not supported"
@@ -52,12 +47,12 @@ class RemoteModel:
         self.pricing = pricing_for(spec, settings)
         self.context_window = window_for(spec, settings)
         try:
-            self._model = _library_model(spec)
+            self._model = library_model(spec)
         except (exceptions.UserError, ImportError) as error:
             raise PawlError(f"Cannot use {spec}: {one_line(str(error), 300)}") from None
 
     async def reply(self, request: Request, on_text: OnText) -> Reply:
-        settings = ModelSettings(max_tokens=request.max_tokens, max_retries=0, timeout=_SILENCE_SECONDS, cache=True)
+        settings = ModelSettings(max_tokens=request.max_tokens, max_retries=0, cache=True)
         if self.spec.provider == "deepseek":
             settings["thinking"] = True
         tools = [
@@ -88,7 +83,7 @@ class RemoteModel:
     def _explain(self, error: Exception, answering: bool) -> ModelError:
         said = one_line(Redactor.for_environment().mask(_provider_message(error)), 300).rstrip(".")
         if isinstance(error, exceptions.ModelAuthenticationError):
-            return Refused(f"{self.spec} refused the key ({said}). Check {_key_variable(self.spec)}.")
+            return Refused(f"{self.spec} refused the key ({said}). Check {key_variable(self.spec)}.")
         if isinstance(error, exceptions.ModelQuotaExceededError) and error.retry_after is None:
             return Refused(f"The account behind {self.spec} is used up ({said}). Add credit, then resume.")
         if not isinstance(error, exceptions.ModelRateLimitError):
@@ -119,48 +114,3 @@ def _streamed_text(event: messages.ModelResponseStreamEvent) -> str:
         case messages.PartDeltaEvent(delta=messages.TextPartDelta() | messages.ThinkingPartDelta() as delta):
             return delta.content_delta or ""
     return ""
-
-
-def _key_variable(spec: ModelSpec) -> str:
-    if spec.provider in HOSTED:
-        return HOSTED[spec.provider].key_variable
-    return f"{spec.provider.upper().replace('-', '_')}_API_KEY" if spec.provider else COMPATIBLE_KEY
-
-
-def _library_model(spec: ModelSpec) -> LibraryModel:
-    variable = _key_variable(spec)
-    key = os.environ.get(variable, "").strip() or None
-    if spec.provider in HOSTED and not key:
-        raise PawlError(f"{spec} needs a key. Set {variable}.")
-    if key and not (key.isascii() and key.isprintable()):
-        raise PawlError(f"{variable} holds characters that no key has. Copy the key again.")
-    if spec.provider == "anthropic":
-        from pydantic_ai.models.anthropic import AnthropicModel
-        from pydantic_ai.providers.anthropic import AnthropicProvider
-
-        return AnthropicModel(spec.name, provider=AnthropicProvider(api_key=key, base_url=spec.base_url))
-    if provider := _chat_provider(spec, key):
-        from pydantic_ai.models.openai import OpenAIChatModel
-        from pydantic_ai.profiles.openai import OpenAIModelProfile
-
-        # Without this, a stream that is cut short passes for a whole reply.
-        profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
-        if spec.provider is None and not re.match(r"gpt-[5-9]|o\d", spec.name):
-            profile["openai_chat_supports_max_completion_tokens"] = False
-        return OpenAIChatModel(spec.name, provider=provider, profile=profile)
-    return infer_model(str(spec))
-
-
-def _chat_provider(spec: ModelSpec, key: str | None) -> Provider[Any] | None:
-    """The provider, where it speaks chat completions. OpenAI's own address speaks Responses."""
-    from pydantic_ai.providers import deepseek, ollama, openai, openai_compatible
-
-    if spec.provider is None and spec.base_url:
-        return openai_compatible.OpenAICompatibleProvider("compatible", base_url=spec.base_url, api_key=key)
-    if spec.provider == "deepseek":
-        return deepseek.DeepSeekProvider(api_key=key, base_url=spec.base_url)
-    if spec.provider == "ollama":
-        return ollama.OllamaProvider(base_url=spec.base_url or ollama_url(), api_key=key)
-    if spec.provider == "openai" and (url := spec.base_url or os.environ.get("OPENAI_BASE_URL")):
-        return openai.OpenAIProvider(base_url=url, api_key=key)
-    return None

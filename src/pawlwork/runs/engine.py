@@ -32,7 +32,7 @@ from pawlwork.text import one_line
 STATE_FILE = ".loop-state.json"
 _POLL_SECONDS = 0.2
 _HEARTBEAT_SECONDS = 15
-_STOPPED = End("stopped", "stopped", "Stopped on request.")
+_STOPPED = End("stopped", "stop_requested", "`pawl stop` ended it.")
 
 
 class Engine:
@@ -55,8 +55,8 @@ class Engine:
     @asynccontextmanager
     async def _hold(self, run_id: str, parent: Run[Any] | None, launch: Launch | None) -> AsyncIterator[Run[Any]]:
         async with self.journal.lease(run_id) as lease:
-            if stored := await self.journal.state(run_id):
-                state = self._workflow(stored["workflow"]).state.model_validate(stored)
+            if name := await self.journal.workflow_of(run_id):
+                state = await self.journal.state(run_id, self._workflow(name).state)
                 events = await self.journal.events(run_id, state.phase_start)
                 yield Run(self.journal, lease, state, events, self.observer, parent)
             elif launch:
@@ -120,7 +120,7 @@ class Engine:
         try:
             ending = await self._watch(run, work)
         except asyncio.CancelledError:
-            await self._cut_short(run, work, End("stopped", "interrupted", "Interrupted."))
+            await self._cut_short(run, work, End("stopped", "interrupted", "A signal ended its process."))
             raise
         if ending:
             await self._cut_short(run, work, ending)

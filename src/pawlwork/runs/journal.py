@@ -2,16 +2,18 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from pawlwork.errors import PawlError
 from pawlwork.redaction import Redactor
 from pawlwork.runs.database import connect, explained
-from pawlwork.runs.events import Event, parse_event
+from pawlwork.runs.events import Event, S, parse_event
 from pawlwork.runs.listing import lease_file
 from pawlwork.runs.locks import holder, try_lock
 from pawlwork.runs.state import RunState
@@ -30,6 +32,14 @@ class Entry:
     lease: int
     events: Sequence[Event[Any]]
     state: RunState
+
+
+@contextmanager
+def _readable(run_id: str) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError:
+        raise PawlError(f"The record of run {run_id} is damaged, or from a newer Pawlwork. Try upgrading.") from None
 
 
 class Journal:
@@ -88,9 +98,14 @@ class Journal:
         if is_blob:
             self._connection.execute("INSERT INTO blobs VALUES (?, ?, ?)", [run_id, position, payload])
 
-    async def state(self, run_id: str) -> dict[str, Any] | None:
-        rows = self._query("SELECT state FROM runs WHERE id = ?", run_id)
-        return json.loads(self.redactor.unseal(rows[0][0])) if rows else None
+    async def workflow_of(self, run_id: str) -> str | None:
+        rows = self._query("SELECT json_extract(summary, '$.workflow') FROM runs WHERE id = ?", run_id)
+        return rows[0][0] if rows else None
+
+    async def state(self, run_id: str, kind: type[S]) -> S:
+        ((stored,),) = self._query("SELECT state FROM runs WHERE id = ?", run_id)
+        with _readable(run_id):
+            return kind.model_validate_json(self.redactor.unseal(stored))
 
     async def events(self, run_id: str, start: int = 0, sealed: bool = False) -> list[Event[Any]]:
         """`sealed` leaves secrets masked, for events that are to be shown."""
@@ -100,7 +115,8 @@ class Journal:
             run_id,
             start,
         )
-        return [parse_event(tag, payload if sealed else self.redactor.unseal(payload)) for tag, payload in rows]
+        with _readable(run_id):
+            return [parse_event(tag, payload if sealed else self.redactor.unseal(payload)) for tag, payload in rows]
 
     async def request_stop(self, run_id: str) -> None:
         self._query("UPDATE runs SET stop_requested = 1 WHERE id = ?", run_id)

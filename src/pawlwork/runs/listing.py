@@ -9,7 +9,7 @@ from pawlwork.errors import PawlError
 from pawlwork.home import run_folder
 from pawlwork.runs.database import JOURNAL_FILE, connect, explained
 from pawlwork.runs.locks import holder
-from pawlwork.text import one_line
+from pawlwork.text import one_line, well_formed
 
 Summary = dict[str, Any]
 
@@ -24,14 +24,19 @@ def list_runs(home: Path, limit: int = -1) -> list[Summary]:
 
 
 def find_run(home: Path, name: str) -> Summary:
-    """The run that an id, a prefix of one, or `last` names."""
+    """The run that an id, a prefix of one, or `last` names. `last` prefers the checkout that we are in."""
     name = one_line(name)
-    found = list_runs(home, 1) if name == "last" else _select(home, "instr(id, ?) = 1 LIMIT 5", name or " ")
+    found = _last(home) if name == "last" else _select(home, "instr(id, ?) = 1 LIMIT 5", name or " ")
     if len(found) > 1:
         raise PawlError(f"'{name}' fits {', '.join(run['id'] for run in found)}. Give more of the id.")
     if not found:
         raise PawlError(f"No run is called '{name}'. `pawl runs` lists them.")
     return found[0]
+
+
+def _last(home: Path) -> list[Summary]:
+    here = "instr(?, json_extract(summary, '$.checkout') || '/') = 1 ORDER BY rowid DESC LIMIT 1"
+    return _select(home, here, well_formed(f"{Path.cwd()}/")) or list_runs(home, 1)
 
 
 def _select(home: Path, condition: str, value: object) -> list[Summary]:

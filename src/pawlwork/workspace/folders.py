@@ -13,15 +13,15 @@ def remove(path: Path) -> None:
     try:
         shutil.rmtree(path)
     except PermissionError:
-        _unlock(path)
+        unlock(path)
         shutil.rmtree(path)
 
 
-def _unlock(folder: Path) -> None:
+def unlock(folder: Path) -> None:
     folder.chmod(stat.S_IRWXU)
     for child in folder.iterdir():
         if child.is_dir() and not child.is_symlink():
-            _unlock(child)
+            unlock(child)
 
 
 def is_inside(path: Path, folder: Path) -> bool:

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pawlwork.workspace.folders import is_inside, remove
+from pawlwork.workspace.folders import is_inside, remove, unlock
+from pawlwork.workspace.git import GitError
 from pawlwork.workspace.repository import SUBMODULE_MODE, Repository
 
 MAX_FILE_BYTES = 100_000_000
@@ -44,8 +45,14 @@ class Tree:
         """
         for folder in (self.path, self.private):
             folder.mkdir(parents=True, exist_ok=True)
-        self.check_out(tree)
-        self.git("clean", "-ffdxq", *(f"--exclude={literal_pattern(path)}" for path in keep))
+        clean = ["clean", "-ffdxq", *(f"--exclude={literal_pattern(path)}" for path in keep)]
+        try:
+            self.check_out(tree)
+            self.git(*clean)
+        except GitError:  # A test may have left a folder read-only.
+            unlock(self.path)
+            self.check_out(tree)
+            self.git(*clean)
         return self._fill_submodules(tree) if (self.path / ".gitmodules").exists() else []
 
     def _fill_submodules(self, tree: str) -> list[str]:
@@ -80,6 +87,8 @@ class Tree:
                 refused.append(f"{path.rstrip('/')} is a nested git repository")
             elif not self._is_storable(file):
                 gone.append(path)
+            elif not file.is_symlink() and not os.access(file, os.R_OK):
+                refused.append(f"{path} cannot be read")
             elif file.lstat().st_size > MAX_FILE_BYTES:
                 refused.append(f"{path} is over {MAX_FILE_BYTES // 10**6} MB")
             else:

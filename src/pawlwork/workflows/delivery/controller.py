@@ -3,6 +3,7 @@
 from pawlwork.evidence.verdict import Verdict
 from pawlwork.quantities import count_of
 from pawlwork.runs.workflow import End, Next, Wait
+from pawlwork.text import one_line
 from pawlwork.workflows.delivery.events import Scored
 from pawlwork.workflows.delivery.progress import open_todos
 from pawlwork.workflows.delivery.state import DeliveryState
@@ -61,7 +62,22 @@ def after_review(state: DeliveryState) -> Next | Wait | None:
 def out_of_rounds(state: DeliveryState) -> End | None:
     settings = state.settings
     if settings.max_failures is not None and state.failures >= settings.max_failures:
-        return End("failed", "max_failures", f"{count_of(state.failures, 'round')} in a row brought no improvement.")
-    if settings.max_rounds is not None and state.round.number >= settings.max_rounds:
-        return End("failed", "max_rounds", f"Not done after {count_of(state.round.number, 'round')}.")
-    return None
+        reason, message = "max_failures", f"{count_of(state.failures, 'round')} in a row brought no improvement."
+    elif settings.max_rounds is not None and state.round.number >= settings.max_rounds:
+        reason, message = "max_rounds", f"Not done after {count_of(state.round.number, 'round')}."
+    else:
+        return None
+    return End("failed", reason, f"{message} {_obstacle(state)}".rstrip())
+
+
+def _obstacle(state: DeliveryState) -> str:
+    """What a higher limit alone would not mend."""
+    verdict = state.round.verdict
+    if state.round.fault:
+        return f"In the last, the editor {state.round.fault}."
+    for check in verdict.failed_checks if verdict else []:
+        if check.missing:
+            return f"`{one_line(check.command)}` needs {check.missing}, which the sandbox lacks."
+    if verdict and verdict.passed and (todos := todos_left(state)):
+        return f"The checks pass, but a TODO is open ({one_line(todos[0])}); --complete-when-checks-pass ignores it."
+    return ""

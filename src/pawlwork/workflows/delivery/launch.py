@@ -46,12 +46,15 @@ def check_models(workflow: str, settings: Settings) -> list[Model]:
     return models
 
 
-def plan_launch(workflow: str, goal: str, repository: Repository, settings: Settings, approve: bool) -> Launch:
-    goal = goal.strip()
-    if not goal:
-        raise PawlError(f'Say what to do: pawl {workflow} "...", or --prompt-file FILE.')
-    if len(goal) > MAX_GOAL_CHARACTERS:
+def checked_goal(text: str) -> str:
+    if not text.strip():
+        raise PawlError("Say what to do: give the prompt in quotes, or --prompt-file FILE.")
+    if len(text) > MAX_GOAL_CHARACTERS:
         raise PawlError(f"The prompt is over {MAX_GOAL_CHARACTERS:,} characters. Put the details in a committed file.")
+    return text.strip()
+
+
+def plan_launch(workflow: str, goal: str, repository: Repository, settings: Settings, approve: bool) -> Launch:
     choose_sandbox(settings.sandbox)
     head = repository.head()
     tree = repository.tree_of(head) if head else repository.empty_tree()

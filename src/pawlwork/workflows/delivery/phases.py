@@ -97,7 +97,9 @@ async def _review(job: Job) -> Wait | None:
     except Unavailable as error:
         return Wait(RESUME, "review_unavailable", f"The checks pass, but there is no review: {error}")
     if not isinstance(answer.submitted, Review):
-        return Wait(RESUME, "review_unavailable", f"The checks pass, but the reviewer {answer.fault}.")
+        return Wait(
+            RESUME, "review_unavailable", f"The checks pass, but the reviewer ({reviewer.name}) {answer.fault}."
+        )
     scope = [*state.plan.files, *job.repository.changed(state.base_tree, state.tree)] if state.plan else None
     review = answer.submitted
     record = ReviewRecord(tree=state.tree, reviewer=reviewer.name, review=review, blocking=review.blocking(scope))

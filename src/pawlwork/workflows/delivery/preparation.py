@@ -4,7 +4,7 @@ import re
 from pathlib import PurePosixPath
 
 from pawlwork.errors import PawlError
-from pawlwork.evidence.failures import error_lines
+from pawlwork.evidence.failures import NOT_FOUND_STATUS, error_lines
 from pawlwork.evidence.hooks import copy_hook
 from pawlwork.evidence.verdict import Verdict
 from pawlwork.quantities import count_of
@@ -34,6 +34,11 @@ async def prepare(job: Job) -> None:
         verdict = await job.gate.judge(state.base_tree, "base", run.folder / "logs" / "base")
         await run.record(BaseChecked(verdict=verdict))
         _blame_environment(verdict)
+        for check in verdict.failed_checks:
+            if check.ending == f"exit status {NOT_FOUND_STATUS}":
+                await run.note(
+                    f"`{one_line(check.command)}` runs a file that is not committed. The editor must write it."
+                )
 
 
 def _branch_name(job: Job) -> str:
@@ -57,5 +62,5 @@ def _blame_environment(verdict: Verdict) -> None:
         if check.missing:
             raise PawlError(
                 f"`{one_line(check.command)}` needs {check.missing}, which the sandbox lacks. "
-                "Put it on PATH, install it with `setup`, or list its folder in `readable`."
+                "Put it on PATH, or install it with --setup. --readable shows a folder to the sandbox."
             )

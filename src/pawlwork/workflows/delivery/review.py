@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from pathlib import PurePosixPath
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field
 
 from pawlwork.errors import ToolError
 from pawlwork.evidence.languages import matching
@@ -54,14 +54,6 @@ class Review(Value):
     issues: list[Issue] = Field(max_length=100)
     suggestions: list[str] = Field(default_factory=list, max_length=100)
 
-    @model_validator(mode="after")
-    def _says_what_to_fix(self) -> Self:
-        if self.result == "NEEDS_FIX" and not self.issues:
-            raise ValueError("NEEDS_FIX needs at least one issue")
-        if self.result == "PASS" and any(issue.is_severe for issue in self.issues):
-            raise ValueError("a review with a blocker cannot be a PASS")
-        return self
-
     def blocking(self, scope: Sequence[str] | None) -> list[Issue]:
         """Issues that are more than minor, and, unless severe, lie in `scope`: the files planned or changed."""
 
@@ -79,6 +71,15 @@ class Review(Value):
             return []
         serious = [issue for issue in self.issues if issue.severity.lower() not in _MINOR]
         return [issue for issue in serious if issue.is_severe or in_scope(issue.path)]
+
+
+async def accept_review(review: Review) -> str:
+    """Rules for a new answer. They are not in `Review` itself, which must go on reading every stored one."""
+    if review.result == "NEEDS_FIX" and not review.issues:
+        raise ToolError("NEEDS_FIX needs at least one issue.")
+    if review.result == "PASS" and any(issue.is_severe for issue in review.issues):
+        raise ToolError("A review with a blocker cannot be a PASS.")
+    return "Received."
 
 
 def read_review(text: str) -> dict[str, object]:

@@ -14,7 +14,7 @@ from pawlwork.models.messages import Reply, ToolCall, estimate_tokens
 from pawlwork.workflows.delivery.briefing import Briefing
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.plan import Plan, read_plan
-from pawlwork.workflows.delivery.review import Review, read_review
+from pawlwork.workflows.delivery.review import Review, accept_review, read_review
 
 # Shapes that the embedded engine holds a small model to. They fix the form of an answer, never its content.
 _PLAN_SHAPE = r"Summary: [^\n`]{10,300}\n\nSteps:(\n[1-3]\. [^\n`]{5,200}){1,3}"
@@ -71,7 +71,7 @@ def reviewer(job: Job) -> Role:
     def read_text(reply: Reply, brief: Brief) -> list[ToolCall]:
         return [ToolCall.of("submit_review", read_review(_whole(reply)))]
 
-    tools = [*reading_tools(job.open_workbench().files), Tool("submit_review", "conclude", Review)]
+    tools = [*reading_tools(job.open_workbench().files), Tool("submit_review", "conclude", Review, accept_review)]
     return Role("reviewer", brief, tools, read_text, must_conclude=True, max_steps=job.settings.max_steps)
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from functools import cache
 from pathlib import Path
 
 from pawlwork.errors import PawlError
@@ -13,6 +14,7 @@ from pawlwork.workspace.sandbox.host import system_paths
 from pawlwork.workspace.sandbox.landlock import Landlock
 
 
+@cache
 def choose_sandbox(wanted: str) -> Sandbox:
     if wanted == "none":
         return NoSandbox()
