@@ -7,7 +7,7 @@ demo: .venv/.local
 	$(BIN)/pawl demo
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4
-lint: .venv/.dev
+lint: .venv/.dev .venv/.local
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -18,9 +18,11 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.core: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing into .venv; this takes a minute or two, once."
 	$(BIN)/pip install -q -c constraints.txt -e .
 	@touch $@
 
 .venv/.local .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing into .venv; this takes a minute or two, once."
 	$(BIN)/pip install -q -c constraints.txt -e '.[$*]'
 	@touch $@

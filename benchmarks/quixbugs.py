@@ -1,6 +1,6 @@
 """Runs `pawl goal` on the shortest QuixBugs programs, and checks each delivered branch independently.
 
-    .venv/bin/python benchmarks/quixbugs.py PATH/TO/QuixBugs [--count 16] [--model MODEL]
+    .venv/bin/python benchmarks/quixbugs.py PATH/TO/QuixBugs [--count 12] [--model MODEL]
 
 The independent check runs the model's code outside any sandbox.
 """
@@ -78,7 +78,7 @@ def attempt(quixbugs: Path, name: str, scratch: Path, model: str) -> tuple[bool,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("quixbugs", type=Path)
-    parser.add_argument("--count", type=int, default=16)
+    parser.add_argument("--count", type=int, default=12)
     parser.add_argument("--model", default=DEMO_MODEL)
     arguments = parser.parse_args()
     print("| Program | Outcome | Rounds | Model calls | Seconds |\n|---|---|---|---|---|")

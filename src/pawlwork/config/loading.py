@@ -81,7 +81,7 @@ def _from_file(path: Path) -> Values:
         table = tomllib.loads(read_user_file(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise PawlError(f"{path} is not valid TOML: {one_line(str(error), 200)}. Correct that line.") from None
-    if table.pop("format", SETTINGS_FORMAT) != SETTINGS_FORMAT:
+    if str(table.pop("format", SETTINGS_FORMAT)) != str(SETTINGS_FORMAT):
         raise PawlError(f"{path} is not in settings format {SETTINGS_FORMAT}. Upgrade Pawlwork to read it.")
     values = _flattened(table)
     for name in values.keys() - Settings.model_fields.keys():

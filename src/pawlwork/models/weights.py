@@ -5,6 +5,7 @@ import hashlib
 import os
 import shutil
 import sys
+import tempfile
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from pawlwork.models.messages import OnText
 from pawlwork.runs.locks import try_lock
 from pawlwork.text import one_line
 
-# On a processor without AVX-512, each other kind that was tried reads prompts several times slower.
+# Of Q4_0, Q4K, Q8_0 and Q8K, this reads prompts at least twice as fast as the others on an AVX2 processor.
 QUANTISATION = "Q4K"
 _FILES: dict[str, Any] = {"allow_patterns": ["*.json", "*.safetensors", "*.jinja"], "ignore_patterns": ["*/*"]}
 
@@ -65,10 +66,12 @@ async def quantised(weights: Path, on_progress: OnText) -> list[Path]:
         await asyncio.sleep(1)
     with lock:
         if not (folder / "ready").exists():
-            shutil.rmtree(folder / "draft", ignore_errors=True)
-            (folder / "draft").mkdir()
-            await _quantise(weights, folder / "draft")
-            (folder / "draft").rename(folder / "ready")
+            for abandoned in folder.glob("draft-*"):
+                shutil.rmtree(abandoned, ignore_errors=True)
+            # A folder of its own, since the helper of a killed run may still be writing to the last one.
+            draft = Path(tempfile.mkdtemp(prefix="draft-", dir=folder))
+            await _quantise(weights, draft)
+            draft.rename(folder / "ready")
     return sorted((folder / "ready").glob("*.uqff"))
 
 

@@ -58,7 +58,7 @@ class Engine:
             if name := await self.journal.workflow_of(run_id):
                 state = await self.journal.state(run_id, self._workflow(name).state)
                 events = await self.journal.events(run_id, state.phase_start)
-                yield Run(self.journal, lease, state, events, self.observer, parent)
+                run = Run(self.journal, lease, state, events, self.observer, parent)
             elif launch:
                 workflow = self._workflow(launch.workflow)
                 run = Run(self.journal, lease, workflow.state(id=run_id), [], self.observer, parent)
@@ -71,10 +71,10 @@ class Engine:
                     parent=parent.state.id if parent else None,
                 )
                 await run.record(started, *launch.events)
-                _write_state_file(run)
-                yield run
             else:
                 raise PawlError(f"No run is called '{run_id}'. `pawl runs` lists them.")
+            _write_state_file(run)
+            yield run
 
     def _workflow(self, name: str) -> Workflow[Any, Any]:
         if name not in self._workflows:
