@@ -111,13 +111,10 @@ def _conclusion(talk: Conversation, role: Role) -> Conclusion | None:
         # In text mode a reply that only edits is the whole round; asking "anything else?" costs a minute.
         if not last.reply.calls or (in_text and edited):
             return Conclusion(said)
-    if talk.useless_turns() >= (
-        _UNUSABLE_ANSWERS if in_text or role.must_conclude or last.reply.cut_off else _FAILED_STEPS
-    ):
-        problem = last.remark or last.results[-1].text
-        return Conclusion(
-            said, fault=f"gave {talk.useless_turns()} unusable replies in a row ({problem[:200].rstrip('.')})"
-        )
+    patience = _UNUSABLE_ANSWERS if in_text or role.must_conclude or last.reply.cut_off else _FAILED_STEPS
+    if talk.useless_turns() >= patience:
+        problem = (last.remark or last.results[-1].text)[:200].rstrip(".")
+        return Conclusion(said, fault=f"gave {patience} unusable replies in a row ({problem})")
     if len(talk.turns) >= role.max_steps:
         return Conclusion(said, fault=f"used all {role.max_steps} steps")
     return None

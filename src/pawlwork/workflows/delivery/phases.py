@@ -111,7 +111,7 @@ async def reflection(job: Job) -> Outcome:
     if ending := controller.out_of_rounds(job.state):
         return ending
     verdict, agent = job.state.round.verdict, job.builtin_agent("editor")
-    # A third-party agent reflects in its own next round, and a text-mode model does better on the bare errors.
+    # A third-party agent reflects in its own next round, and text mode keeps to short prompts.
     if verdict and not verdict.passed and agent and agent.uses_tools:
         thought = await agent.perform(roles.reflector(job), "reflect")
         return Next("implementation", [Reflected(text=clip(thought.text.strip(), _KEPT_CHARACTERS))])

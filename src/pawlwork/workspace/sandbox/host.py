@@ -17,8 +17,8 @@ _ETC = """alternatives ca-certificates* crypto-policies debian_version fonts gai
     localtime magic maven mime.types nsswitch.conf os-release passwd perl php pki/ca-trust pki/java pki/tls/certs
     pki/tls/cert.pem pki/tls/openssl.cnf protocols python* resolv.conf services ssl/cert.pem ssl/certs
     ssl/openssl.cnf timezone"""
-_TOOLCHAIN_SIGNS = """boot conda-meta lib/jvm.cfg lib/node_modules lib/python3*/os.py lib/ruby lib/rustlib libexec
-    pkg/tool pyvenv.cfg shims"""
+_TOOLCHAIN_SIGNS = """Cellar boot conda-meta lib/jvm.cfg lib/node_modules lib/python3*/os.py lib/ruby lib/rustlib
+    libexec pkg/tool pyvenv.cfg shims"""
 # Version managers find their installs through the home folder, which the sandbox replaces.
 _MANAGERS = {
     "RUSTUP_HOME": ".rustup",
