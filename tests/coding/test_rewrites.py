@@ -25,3 +25,9 @@ def test_a_fragment_never_replaces_a_file(path, current, reply, is_named):
 @pytest.mark.parametrize("reply", [CLASS.replace("def g", "def renamed"), CLASS.removeprefix("import os\n\n\n")])
 def test_a_named_whole_file_is_taken_as_it_is(reply):
     assert rewritten("a.py", CLASS, reply, is_named=True) == reply
+
+
+def test_a_long_function_that_is_named_like_a_whole_file_still_loses_nothing():
+    function = "def long():\n" + "    print(os.sep)\n" * 30
+    current = f"import os\n\n\ndef short():\n    pass\n\n\n{function}"
+    assert rewritten("a.py", current, function.replace("sep", "name"), True) == current.replace("sep", "name")

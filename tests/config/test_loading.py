@@ -79,3 +79,8 @@ def test_a_hosted_reviewer_gets_neither_the_editors_address_nor_its_price():
     settings = load_settings(None, own)
     reviewer = parse_model("openai:gpt-4o", settings)
     assert reviewer.base_url is None and pricing_for(reviewer, settings)(Usage(input_tokens=1000)) > 0
+
+
+def test_the_address_is_the_reviewers_when_no_other_model_is_named():
+    settings = load_settings(None, {"base_url": "http://127.0.0.1:1", "reviewer_model": "anthropic:x"})
+    assert parse_model("anthropic:x", settings).base_url == "http://127.0.0.1:1"

@@ -5,6 +5,7 @@ import pytest
 from pawlwork.evidence.dependencies import Dependencies
 from pawlwork.evidence.failures import count_failures, find_locations, missing_program
 from pawlwork.evidence.languages import detect_checks
+from pawlwork.evidence.python_setup import holds_copy_of_source
 from pawlwork.workspace.repository import Repository
 
 
@@ -55,3 +56,11 @@ def test_a_missing_program_is_told_from_a_missing_part_of_the_task():
     assert missing_program(1, "/usr/bin/python3: No module named pytest") == "pytest"
     assert missing_program(127, "bash: line 1: ./run: No such file or directory") is None
     assert missing_program(1, "ModuleNotFoundError: No module named 'feature'") is None
+
+
+@pytest.mark.parametrize(("details", "is_copy"), [("{}", True), ('{"editable": true}', False)])
+def test_a_plain_install_of_the_project_is_a_copy_that_goes_stale(tmp_path, details, is_copy):
+    record = tmp_path / ".venv/lib/python3.11/site-packages/calc-1.dist-info/direct_url.json"
+    record.parent.mkdir(parents=True)
+    record.write_text(f'{{"dir_info": {details}, "url": "file:///project"}}')
+    assert holds_copy_of_source(tmp_path, [".venv"]) == is_copy

@@ -22,6 +22,8 @@ def calls_in(text):
         f"I will look first.\n{JSON}\n",
         f"```json\n{JSON}\n```",
         f"Looking. <tool_call>{JSON}</tool_call>",
+        f"I would like to look.\n<tool_call>{JSON}</tool_call>",
+        f"<tool_call>{JSON}</tool_call>\nThat should do it.",
         f"[TOOL_CALLS] [{JSON}]",
         '{"type": "function", "function": {"name": "shell", "arguments": "{\\"command\\": \\"ls\\"}"}}',
         "<tool_call>\n<function=shell>\n<parameter=command>\nls\n</parameter>\n</function>\n</tool_call>",
@@ -40,6 +42,8 @@ def test_m1_written_calls_are_found(text):
         f"The call `{JSON}` lists files.",
         f"{JSON}\nThat is how one lists files.",
         f"The log had this:\n```json\n{JSON}\n```",
+        f"Do not run this:\n<tool_call>{JSON}</tool_call>",
+        f"The docs show <tool_call>{JSON}</tool_call>",
         f"For example:\n<tool_call>{JSON}</tool_call>",
         f"It said:\n> <tool_call>{JSON}</tool_call>",
         f"It said `<tool_call>{JSON}</tool_call>`",
@@ -66,4 +70,4 @@ def test_any_argument_survives_the_trip(command):
 @given(st.lists(st.sampled_from([JSON, "<tool_call>", "</shell>", "<shell>", "{", "[", "]", "\n", "```", '"', "x"])))
 def test_fragments_never_crash_or_invent_a_tool(pieces):
     prose, calls = split_written_calls(text := "".join(pieces), TOOLS)
-    assert text.startswith(prose) and all(call.name == "shell" for call in calls)
+    assert prose in text and all(call.name == "shell" for call in calls)

@@ -133,10 +133,9 @@ def test_several_runs_at_once_in_one_repository(project):
     assert [project.delivered(run.wait(), "n") for run in runs] == ["0\n", "1\n", "2\n", "3\n"]
 
 
-@pytest.mark.parametrize("output", ["dist", ".venv/lib/python3/site-packages"])
+@pytest.mark.parametrize("output", ["dist", "target", "node_modules"])
 def test_what_setup_built_from_the_source_is_built_again_for_each_tree(project, output):
-    record = f'{output}/calc.dist-info && echo \'{{"url": "file:///x"}}\' > {output}/calc.dist-info/direct_url.json'
-    flags = ["--setup", f"mkdir -p {record} && cp calc.py check.py {output}", "--max-rounds=1"]
+    flags = ["--setup", f"mkdir {output} && cp calc.py check.py {output}", "--max-rounds=1"]
     check = f"python3 -S {output}/check.py"
     assert project.with_agent(FIXING, *flags, check=check).code == 0
     assert project.with_agent("echo 'broken(' > calc.py", *flags, check=check).code == 1
@@ -145,7 +144,7 @@ def test_what_setup_built_from_the_source_is_built_again_for_each_tree(project, 
 def test_installed_packages_are_reused_until_a_manifest_changes(project):
     project.commit({"requirements.txt": ""})
     agent = "case $PAWL_ROUND in 3) echo six > requirements.txt;; *) echo $PAWL_ROUND > n;; esac"
-    result = project.with_agent(agent, "--setup", "mkdir .venv && touch .venv/x", "--max-rounds=3")
+    result = project.with_agent(agent, "--setup", "python3 -m venv --without-pip .venv", "--max-rounds=3")
     assert result.err.count("setting up dependencies") == 3  # The base, round 1 and round 3.
 
 
@@ -158,3 +157,26 @@ def test_what_setup_or_a_check_changes_is_not_the_editors_work(project):
 def test_a_file_name_that_is_not_utf8_is_delivered(project):
     result = project.with_agent(f"touch $(printf 'caf\\351'); [ $PAWL_ROUND = 1 ] || {{ {FIXING}; }}")
     assert project.delivered(result)[0] == '"caf\\351"'
+
+
+def test_a_check_that_passes_by_rewriting_the_change_has_not_passed(project):
+    result = project.with_agent("echo '# mine' >> calc.py", "--max-rounds=1", check=f"{FIXING}; python3 -S check.py")
+    assert result.code == 1 and "rewrote calc.py" in result.json["verdict"]["checks"][0]["ending"]
+
+
+def test_setup_builds_from_what_the_hook_left(project):
+    project.write({".git/hooks/pre-commit": "#!/bin/sh\necho 'def add(a, b): return 0' > calc.py\n"})
+    flags = ["--setup", "mkdir dist && cp *.py dist", "--max-rounds=1"]
+    assert project.with_agent(FIXING, *flags, check="python3 -S dist/check.py").code == 1
+
+
+def test_the_editors_files_in_a_folder_that_setup_made_are_delivered(project):
+    result = project.with_agent(f"{FIXING}; touch data/new", "--setup", "mkdir -p data && touch data/made")
+    assert project.delivered(result) == ["calc.py", "check.py", "data/new"]
+
+
+def test_a_tracked_progress_file_keeps_its_todos_through_setup_and_hooks(project):
+    project.commit({"TODO.md": "# TODOs\n"}).write({"TODO.md": "- [ ] open\n"})
+    project.write({".git/hooks/pre-commit": "#!/bin/sh\necho >> check.py\n"})
+    result = project.with_agent(FIXING, "--progress-file=TODO.md", "--setup=true", "--max-rounds=2")
+    assert result.code == 1 and "a TODO is open" in result.json["message"]

@@ -16,6 +16,19 @@ def defined_names(source: str) -> set[str]:
     return {node.name for node in outer} | members
 
 
+def can_stand_alone(whole: str, reply: str) -> bool:
+    """Whether `reply` has as many definitions as `whole`, and every name of `whole` that it uses."""
+    used = {node.id for statement in _statements(reply) for node in ast.walk(statement) if isinstance(node, ast.Name)}
+    lost = _bound_names(whole) - _bound_names(reply)
+    return len(defined_names(reply)) >= len(defined_names(whole)) and not lost & used
+
+
+def _bound_names(source: str) -> set[str]:
+    statements = _statements(source)
+    aliases = [alias for node in statements if isinstance(node, ast.Import | ast.ImportFrom) for alias in node.names]
+    return {*map(_key, filter(_is_named, statements)), *((each.asname or each.name).split(".")[0] for each in aliases)}
+
+
 def syntax_error(source: str) -> str | None:
     parsed = _parse(source)
     return parsed if isinstance(parsed, str) else None

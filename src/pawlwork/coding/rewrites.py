@@ -2,11 +2,11 @@
 
 import re
 
-from pawlwork.coding.python_splice import defined_names, splice_partial, syntax_error
+from pawlwork.coding.python_splice import can_stand_alone, defined_names, splice_partial, syntax_error
 from pawlwork.errors import ToolError
 
 _ELISION = re.compile(
-    r"^[ \t]*(#|//)[ .(]*(the )?(rest of|existing|remaining|other) .*(code|file|same|unchanged)", re.M | re.I
+    r"^[ \t]*(#|//)[ (]*(\.\.\..*(rest|existing|remaining|unchanged)|(the )?rest of the (code|file))", re.M | re.I
 )
 # A reply this much shorter than the file is taken for a part of it.
 _WHOLE_SHARE = 0.7
@@ -24,7 +24,7 @@ def rewritten(path: str, current: str | None, reply: str, is_named: bool) -> str
     if path.endswith(".py") and not syntax_error(current):
         if problem := syntax_error(reply):
             raise ToolError(f"That is not valid Python ({problem}), so nothing was changed. Send whole definitions.")
-        if is_named and looks_whole:
+        if is_named and looks_whole and can_stand_alone(current, reply):
             return reply
         if defined_names(current) & defined_names(reply):
             merged = splice_partial(current, reply) or reply

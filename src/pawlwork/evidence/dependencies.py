@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pawlwork.evidence import installation, python_setup
 from pawlwork.evidence.installation import Installation, installation_of
-from pawlwork.evidence.languages import all_languages, first_command, languages_of, matching
+from pawlwork.evidence.languages import all_languages, first_command, languages_of, matching, only_installs, third_party
 from pawlwork.workspace.folders import is_inside, remove
 from pawlwork.workspace.process import Finished
 from pawlwork.workspace.repository import Files, Repository
@@ -49,8 +49,8 @@ class Dependencies:
         return installation_of(tree).stamp == self._stamp
 
     def is_fresh(self, tree: Tree) -> bool:
-        """Whether nothing that set-up left was made from other source than this."""
-        return self.is_installed(tree) and installation_of(tree).built_from in (None, self._files.tree)
+        """Whether what set-up left holds for this source too."""
+        return self.is_installed(tree) and not installation_of(tree).uses_source
 
     def paths_in(self, tree: Tree) -> list[str]:
         """What set-up and builds put into the tree. It stays out of snapshots."""
@@ -62,10 +62,7 @@ class Dependencies:
         if self.is_fresh(tree):
             return self.paths_in(tree)
         # The detected commands can run again over their own installs. The user's may not.
-        return self._third_party(self.paths_in(tree)) if self.is_installed(tree) and self._is_detected else []
-
-    def _third_party(self, paths: Sequence[str]) -> list[str]:
-        return matching(paths, [glob for each in all_languages() for glob in (*each.installed, *each.build_folders)])
+        return third_party(self.paths_in(tree)) if self.is_installed(tree) and self._is_detected else []
 
     def tooling(self, shell: Shell) -> Tooling:
         tree, languages = shell.tree.path, all_languages()
@@ -78,10 +75,10 @@ class Dependencies:
         programs = self._environment / "bin"
         return Tooling(variables, [programs, *search], [self._environment, *toolchain_of(programs)])
 
-    async def install(self, shell: Shell, holding: str, log: Path) -> Finished | None:
-        """Set up the tree, which holds the git tree `holding`. Returns how set-up failed, if it did."""
+    async def install(self, shell: Shell, log: Path) -> Finished | None:
+        """The tree's index must be up to date. Returns how set-up failed, if it did."""
         tree, finished = shell.tree, None
-        installation.begin(tree, holding)
+        installation.begin(tree)
         try:
             await self._borrow(tree)
             if self.setup:
@@ -90,9 +87,12 @@ class Dependencies:
             paths = installation.settle(tree)
         if finished and not finished.succeeded:
             return finished
-        built = len(self._third_party(paths)) < len(paths) or python_setup.holds_copy_of_source(tree.path, paths)
-        built_from = holding if built and self.setup else None
-        installation.save(tree, Installation(paths=paths, stamp=self._stamp, built_from=built_from))
+        uses_source = bool(self.setup) and (
+            not (self._is_detected or only_installs(self.setup))
+            or third_party(paths) != paths
+            or python_setup.holds_copy_of_source(tree.path, paths)
+        )
+        installation.save(tree, Installation(paths=paths, stamp=self._stamp, uses_source=uses_source))
         return None
 
     async def _borrow(self, tree: Tree) -> None:

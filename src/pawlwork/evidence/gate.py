@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -15,9 +15,20 @@ from pawlwork.workspace.git_view import make_view
 from pawlwork.workspace.process import Finished
 from pawlwork.workspace.repository import Files, Repository
 from pawlwork.workspace.shell import Confinement, Shell
+from pawlwork.workspace.tree import Tree
 
 _OUTPUT_CHARACTERS = 8000
 _HOOK = Check(command="pre-commit hook", kind="hook")
+
+
+@dataclass
+class _Stage:
+    """A tree that is checked out, with its dependencies."""
+
+    shell: Shell
+    files: Files
+    findings: list[Finding]
+    failed_setup: CheckResult | None = None
 
 
 @dataclass(frozen=True)
@@ -33,54 +44,68 @@ class Gate:
 
     async def judge(self, tree: str, side: Literal["base", "candidate"], logs: Path) -> Verdict:
         """If the commit hook reformats files, the verdict is about the tree that it left."""
+        with borrow_tree(self.confinement.state, self.repository, side) as copy:
+            stage = await self._stage(copy, tree, logs)
+            results = []
+            if self.hook and side == "candidate" and not stage.failed_setup:
+                tree, hook_result = await self._run_hook(self.hook, stage, logs)
+                results.append(hook_result)
+                if tree != stage.files.tree:
+                    stage = await self._stage(copy, tree, logs)
+            if stage.failed_setup:
+                return self._verdict(tree, [stage.failed_setup], stage.findings)
+            for number, check in enumerate(self.checks, start=1):
+                results.append(await self._run_check(check, stage, logs / f"check-{number}.log"))
+        return self._verdict(tree, results, stage.findings)
+
+    async def _stage(self, copy: Tree, tree: str, logs: Path) -> _Stage:
         files = self.repository.files(tree)
         dependencies = Dependencies(self.repository, files, self.setup, [check.command for check in self.checks])
-        with borrow_tree(self.confinement.state, self.repository, side) as copy:
-            shell = Shell(copy, self.confinement)
-            shell.tooling = dependencies.tooling(shell)
-            needs_setup = not dependencies.is_fresh(copy)
-            findings = [_empty_submodule(path) for path in copy.reset(tree, keep=dependencies.reusable_in(copy))]
-            make_view(copy, self.base)
-            if needs_setup and dependencies.setup:
-                await self.announce(f"setting up dependencies; see {logs / 'setup.log'}")
-            if needs_setup and (failed := await dependencies.install(shell, tree, logs / "setup.log")):
-                setup = _result(Check(command=dependencies.setup, kind="setup"), failed, shell, files)
-                if self.setup:
-                    return self._verdict(tree, [setup], findings)
-                # A guessed set-up may not have been needed. The checks will tell.
-                findings.append(Finding(rule="setup-failed", message=_setup_failure(setup)))
-            results = []
-            if self.hook and side == "candidate":
-                tree, hook_result = await self._run_hook(self.hook, shell, files, dependencies, logs)
-                results.append(hook_result)
-            for number, check in enumerate(self.checks, start=1):
-                await self.announce(f"checking: {check.command}")
-                finished = await shell.run(check.command, logs / f"check-{number}.log", self.timeout)
-                results.append(_result(check, finished, shell, files))
-                # Build output may pass from one check to the next. A change to the tree itself may not.
-                if changed := copy.modified():
-                    findings.append(_changed_by_check(check, changed))
-                    copy.check_out(tree)
-        return self._verdict(tree, results, findings)
+        shell = Shell(copy, self.confinement)
+        shell.tooling = dependencies.tooling(shell)
+        empty = copy.reset(tree, keep=dependencies.reusable_in(copy))
+        make_view(copy, self.base)
+        stage = _Stage(shell, files, [_empty_submodule(path) for path in empty])
+        if dependencies.is_fresh(copy):
+            return stage
+        if dependencies.setup:
+            await self.announce(f"setting up dependencies; see {logs / 'setup.log'}")
+        if failed := await dependencies.install(shell, logs / "setup.log"):
+            result = _result(Check(command=dependencies.setup, kind="setup"), failed, stage)
+            if self.setup:
+                stage.failed_setup = result
+            else:  # A guessed set-up may not have been needed. The checks will tell.
+                stage.findings.append(Finding(rule="setup-failed", message=_setup_failure(result)))
+        return stage
 
-    async def _run_hook(
-        self, hook: Path, shell: Shell, files: Files, dependencies: Dependencies, logs: Path
-    ) -> tuple[str, CheckResult]:
+    async def _run_hook(self, hook: Path, stage: _Stage, logs: Path) -> tuple[str, CheckResult]:
         """A hook that rewrites files often fails for that reason, so it gets a second look at its own work."""
-        tree, copy = files.tree, shell.tree
+        tree, copy = stage.files.tree, stage.shell.tree
         await self.announce("running the pre-commit hook")
         for _ in range(2):
             before = tree
-            copy.check_out(tree)
-            finished = await shell.run(
+            finished = await stage.shell.run(
                 shlex.quote(str(hook)), logs / "hook.log", self.timeout, readable=[_hook_root(hook)]
             )
             tree = copy.snapshot(self.base, leave_out=copy.untracked()).tree
-            copy.reset(tree, keep=dependencies.paths_in(copy))
             make_view(copy, self.base)
             if finished.succeeded or finished.cut_short or tree == before:
                 break
-        return tree, _result(_HOOK, finished, shell, files)
+        return tree, _result(_HOOK, finished, stage)
+
+    async def _run_check(self, check: Check, stage: _Stage, log: Path) -> CheckResult:
+        await self.announce(f"checking: {check.command}")
+        finished = await stage.shell.run(check.command, log, self.timeout)
+        # Build output may pass from one check to the next. A change to the tree itself may not.
+        if changed := stage.shell.tree.modified():
+            stage.findings.append(_changed_by_check(check, changed))
+            stage.shell.tree.restore(changed)
+            mended = sorted(set(changed) & set(self.repository.changed(self.base, stage.files.tree)))
+            if mended and finished.succeeded:
+                advice = "Run it yourself and keep its changes, or revert those files."
+                why = f"passed only after it rewrote {one_line(', '.join(mended))}"
+                finished = replace(finished, cut_short=why, output=f"{finished.output}\n{advice}")
+        return _result(check, finished, stage)
 
     def _verdict(self, tree: str, results: list[CheckResult], findings: list[Finding]) -> Verdict:
         proven = any(result.kind in ("check", "criterion") for result in results)
@@ -112,7 +137,7 @@ def _setup_failure(setup: CheckResult) -> str:
     return f"Installing the dependencies failed ({cause}). Read {setup.log}, and set `setup` in pawl.toml."
 
 
-def _result(check: Check, finished: Finished, shell: Shell, files: Files) -> CheckResult:
+def _result(check: Check, finished: Finished, stage: _Stage) -> CheckResult:
     result = CheckResult(
         command=check.command,
         kind=check.kind,
@@ -124,10 +149,11 @@ def _result(check: Check, finished: Finished, shell: Shell, files: Files) -> Che
     if finished.succeeded:
         return result
     # The editor works in another folder, so paths into this one would mislead it.
-    output = finished.output.replace(f"file://{shell.tree.path}/", "").replace(f"{shell.tree.path}/", "")
+    folder = stage.shell.tree.path
+    output = finished.output.replace(f"file://{folder}/", "").replace(f"{folder}/", "")
     details = {
         "output": clip(output, _OUTPUT_CHARACTERS),
-        "locations": failures.find_locations(output, files.entries),
+        "locations": failures.find_locations(output, stage.files.entries),
         "failures": failures.count_failures(output),
         "missing": failures.missing_program(finished.exit_code, output),
     }

@@ -6,11 +6,13 @@ import tomllib
 from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.resources import files as package_files
+from pathlib import PurePosixPath
 
 from pydantic import Field
 
 from pawlwork.runs.state import Value
 from pawlwork.workspace.repository import Files
+from pawlwork.workspace.shell_words import simple_commands
 
 
 def matching(paths: Iterable[str], globs: Sequence[str]) -> list[str]:
@@ -40,6 +42,7 @@ class Language(Value):
     fallback: bool = False
     manifests: list[str] = Field(default_factory=list)
     installed: list[str] = Field(default_factory=list)
+    installers: list[str] = Field(default_factory=list)
     build_folders: list[str] = Field(default_factory=list)
     search_first: list[str] = Field(default_factory=list)
     variables: dict[str, str] = Field(default_factory=dict)
@@ -55,6 +58,17 @@ def all_languages() -> list[Language]:
 
 def languages_of(files: Files) -> list[Language]:
     return [language for language in all_languages() if matching(files.entries, language.files)]
+
+
+def third_party(paths: Iterable[str]) -> list[str]:
+    return matching(paths, [glob for language in all_languages() for glob in language.installed])
+
+
+def only_installs(script: str) -> bool:
+    """Whether every command in it is a package manager's install."""
+    globs = [glob for language in all_languages() for glob in language.installers]
+    commands = [" ".join([PurePosixPath(program).name, *rest]) for program, *rest in simple_commands(script)]
+    return matching(commands, globs) == commands
 
 
 def first_command(rules: Sequence[Rule], files: Files) -> str | None:

@@ -45,7 +45,7 @@ def link_environment(environment: Path, tree: Path) -> None:
 def import_folders(files: Files, checkout: Path, environment: Path | None) -> list[str]:
     """Folders of the tree that must come first, or an editable install would import the checkout's code."""
     is_packaged = any(name in files.entries for name in ("pyproject.toml", "setup.py"))
-    has_src_layout = matching(files.entries, ["src/*/__init__.py"]) and "src/__init__.py" not in files.entries
+    has_src_layout = matching(files.entries, ["src/*.py"]) and "src/__init__.py" not in files.entries
     folders = ["src"] if is_packaged and has_src_layout else []
     pointers = [*environment.glob("lib/*/site-packages/*.pth")] if environment else []
     for line in (line for pointer in pointers for line in pointer.read_text(errors="replace").splitlines()):

@@ -41,7 +41,8 @@ def parse_model(text: str, settings: Settings) -> ModelSpec:
     if not (provider and name):
         raise PawlError(f"'{text}' names no provider. Write PROVIDER:NAME, or add --base-url URL.")
     # A second model from another provider keeps its own address, so its key is not sent to the first one's.
-    shares_address = (settings.model or settings.editor_model or "").startswith(f"{provider}:")
+    first = settings.model or settings.editor_model or settings.planner_model or settings.reviewer_model or ""
+    shares_address = first.startswith(f"{provider}:")
     return ModelSpec(provider, name, settings.base_url if shares_address else None)
 
 

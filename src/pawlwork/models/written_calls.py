@@ -15,28 +15,34 @@ _OPENING = re.compile(r"^[ \t]{0,3}[<{\[]|<tool_call>|<function_calls>", re.M)
 _FENCE = re.compile(r"^[ \t]*(```|~~~)", re.M)
 _WHOLLY_FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.S)
 _ANNOUNCES_QUOTE = re.compile(
-    r"\b(examples?|e\.g|for instance|such as|looks? like|like (this|so)|would|could|syntax|never)\b", re.I
+    r"\b(examples?|e\.g|for instance|such as|looks? like|like (this|so)|would(?! like)|could|syntax|format|never"
+    r"|printed|(not|n't) (going to )?(run|execute|call|use))\b|n't (run|execute|call|use)\b",
+    re.I,
 )
+_LEADING_CALLS = re.compile(r"(\s*<tool_call>.*?</tool_call>)+", re.S)
 _MOST_OPENINGS = 50
 
 _Tools = Mapping[str, ToolSpec]
 
 
 def split_written_calls(text: str, tools: Sequence[ToolSpec]) -> tuple[str, list[ToolCall]]:
-    """The text before the calls, and the calls.
+    """The text around the calls, and the calls.
 
-    A model that means a call stops after it. One with text after it, in a code block amid prose, or
-    announced as an example, is being talked about.
+    A model that means a call opens with it in tags, or stops after it. One in the middle of a sentence, in
+    a code block amid prose, or announced as an example, is being talked about.
     """
     known = {tool.name: tool for tool in tools}
     if (fenced := _WHOLLY_FENCED.fullmatch(text)) and (calls := _calls_to_the_end(fenced[1], 0, known)):
         return "", calls
+    if (leading := _LEADING_CALLS.match(text)) and (calls := _calls_to_the_end(leading[0], 0, known)):
+        return text[leading.end() :].strip(), calls
     for opening in list(_OPENING.finditer(text))[:_MOST_OPENINGS]:
         if calls := _calls_to_the_end(text, opening.start(), known):
             before = text[: opening.start()].rstrip()
             last_sentence = re.split(r"\n|[.!?] (?=[A-Z])", before)[-1]
             in_quote = len(_FENCE.findall(before)) % 2 or before.rpartition("\n")[2].lstrip().startswith(">")
-            if in_quote or _ANNOUNCES_QUOTE.search(last_sentence):
+            mid_sentence = re.search(r"[^\s.!?:][ \t]*\Z", text[: opening.start()][-200:])
+            if in_quote or mid_sentence or _ANNOUNCES_QUOTE.search(last_sentence):
                 break
             return before, calls
     return text, []

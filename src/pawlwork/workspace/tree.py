@@ -111,8 +111,7 @@ class Tree:
 
     def _update_index(self, paths: Collection[str], *options: str) -> None:
         if paths:
-            feed = b"".join(os.fsencode(path) + b"\0" for path in paths)
-            self.git.raw("update-index", *options, "-z", "--stdin", feed=feed)
+            self.git.raw("update-index", *options, "-z", "--stdin", feed=_path_list(paths))
 
     def check_out(self, tree: str) -> None:
         """Make the tracked files those of `tree`, and leave the others alone."""
@@ -122,12 +121,20 @@ class Tree:
     def modified(self) -> list[str]:
         return self.git.entries("ls-files", "--modified")
 
+    def restore(self, paths: Collection[str]) -> None:
+        if paths:
+            self.git.raw("checkout-index", "--force", "--index", "-z", "--stdin", feed=_path_list(paths))
+
     def untracked(self) -> set[str]:
         return {path.rstrip("/") for path in self.git.entries("ls-files", "--others", "--directory")}
 
     def _drop_stale_lock(self) -> None:
         # One process at a time has a tree, so a lock on its index was left by a crash.
         self.index.with_suffix(".lock").unlink(missing_ok=True)
+
+
+def _path_list(paths: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 
 def literal_pattern(path: str) -> str:

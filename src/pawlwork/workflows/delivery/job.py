@@ -70,7 +70,7 @@ class Job:
                 )
         if verdict.tree != self.state.tree:  # The hook reformatted files.
             self.keep(verdict.tree, f"round-{self.state.round.number}")
-            self.open_workbench().files.tree.check_out(verdict.tree)
+            self.open_workbench().adopt(verdict.tree)
         return verdict
 
     def keep(self, tree: str, name: str) -> None:

@@ -1,9 +1,11 @@
 """The editor's side of a run: its worktree, its dependencies and its shell."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from pawlwork.coding.files import WorkFiles
+from pawlwork.errors import ToolError
 from pawlwork.evidence import installation
 from pawlwork.evidence.dependencies import Dependencies
 from pawlwork.runs.run import Run
@@ -47,6 +49,12 @@ class Workbench:
         kept = self._state.progress if progress is None else progress[:MAX_USER_FILE_BYTES]
         return snapshot, Saved(tree=snapshot.tree, progress=kept)
 
+    def adopt(self, tree: str) -> None:
+        """Take over a tree that was changed elsewhere. A progress file that git tracks keeps its text."""
+        self._worktree.check_out(tree)
+        with suppress(ToolError):
+            self.files.write(self._state.settings.progress_file, self._state.progress)
+
     async def run_command(self, confinement: Confinement, command: str, timeout: float) -> Finished:
         return await (await self._shell(confinement)).run(command, self._log("shell"), timeout)
 
@@ -70,7 +78,8 @@ class Workbench:
             self._tried_setup = True
             if self._dependencies.setup:
                 await self._run.note("setting up the editor's dependencies", "detail")
-            if failed := await self._dependencies.install(shell, self.snapshot()[0].tree, self._log("setup")):
+            self.snapshot()  # So that the edits so far are not taken for set-up's.
+            if failed := await self._dependencies.install(shell, self._log("setup")):
                 await self._run.note(f"Set-up failed in the editor's tree ({failed.ending}). See {failed.log}.")
         return shell
 
