@@ -10,7 +10,7 @@ from support.project import CHECK, FIXED, eventually
 from support.scripted import FIX, Refuse, Say, call, in_turn, steps
 
 KEY = "sk-scripted-0123456789"
-NO_TOOLS = Refuse(400, "registry.ollama.ai/library/scripted does not support tools")
+NO_TOOLS = Refuse(400, "scripted does not support tools")
 AT_ONCE = {"Retry-After": "0"}
 
 
