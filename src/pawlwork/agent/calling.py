@@ -23,7 +23,7 @@ _LONG_WAIT_SECONDS = 60
 _LONGEST_WAIT_SECONDS = 7 * 86400
 # Our estimate runs up to twice too high. A count under a third of it means that the server cut the prompt.
 _CUT_PROMPT_SHARE = 1 / 3
-_SMALLEST_WINDOW = 2048
+_TOO_SHORT_TO_CUT = 4096
 
 
 def traits_of(run: Run[Any], model: Model) -> ModelTraits:
@@ -107,7 +107,7 @@ def _spend(model: Model, usage: Usage) -> Spend:
 
 def _lessons(run: Run[Any], model: Model, estimate: int, usage: Usage) -> list[Event[Any]]:
     known, counted = traits_of(run, model), usage.input_tokens
-    if estimate > 2 * _SMALLEST_WINDOW and counted < estimate * _CUT_PROMPT_SHARE and not known.cuts_prompts:
+    if estimate > _TOO_SHORT_TO_CUT and counted < estimate * _CUT_PROMPT_SHARE and not known.cuts_prompts:
         advice = (
             f"{model.spec} was sent about {estimate:,} tokens and counted {counted:,}: the server seems to "
             "cut the prompt. Raise its context size (Ollama: OLLAMA_CONTEXT_LENGTH), or set context_window "

@@ -1,6 +1,5 @@
 """Events of an agent's conversation. Together they are enough to take it up again."""
 
-import json
 from typing import Literal
 
 from pydantic import Field
@@ -92,9 +91,6 @@ class Learned(Event[RunState]):
 
 def subject_of(call: ToolCall) -> str:
     """The argument that tells a person most about a call."""
-    try:
-        arguments = dict(json.loads(call.arguments))
-    except (ValueError, TypeError, RecursionError):
-        return ""
+    arguments = call.values
     telling = (arguments[key] for key in ("command", "pattern", "path", "reason", "result") if arguments.get(key))
     return one_line(str(next(telling, "")))

@@ -48,11 +48,7 @@ def _outline_part(part: Part) -> Part:
     if isinstance(part, Text):
         return part.model_copy(update={"text": _shortened(part.text)})
     if isinstance(part, ToolCall) and len(part.arguments) > _OUTLINE_CHARACTERS:
-        try:
-            arguments = dict(json.loads(part.arguments))
-        except (ValueError, TypeError, RecursionError):
-            arguments = {}
-        short = {key: _shortened(value) if isinstance(value, str) else value for key, value in arguments.items()}
+        short = {key: _shortened(value) if isinstance(value, str) else value for key, value in part.values.items()}
         return part.model_copy(update={"arguments": json.dumps(short, ensure_ascii=False)})
     return part
 

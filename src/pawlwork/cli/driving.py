@@ -13,7 +13,7 @@ from typing import Any
 from pawlwork.cli.asking import ask_decision, choose_model, has_terminal
 from pawlwork.cli.live import watching
 from pawlwork.cli.parser import settings_in
-from pawlwork.cli.report import DONE, Summary, describe_plan, describe_run, exit_status, show
+from pawlwork.cli.report import DONE, describe_plan, describe_run, exit_status, show
 from pawlwork.config.loading import load_settings
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
@@ -21,7 +21,7 @@ from pawlwork.models.embedded import EmbeddedModel
 from pawlwork.models.model import Model
 from pawlwork.runs.engine import Engine
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import find_run, lease_file
+from pawlwork.runs.listing import Summary, find_run, lease_file
 from pawlwork.runs.locks import holder
 from pawlwork.runs.run import Observer, Run
 from pawlwork.text import printable, read_user_file

@@ -42,6 +42,8 @@ _WORK = {
     "--progress-file FILE": "the file of TODOs and Known Issues, from the repository's root",
 }
 
+_REPEATED = {"--readable"}
+
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
@@ -124,5 +126,5 @@ def _add_group(parser: argparse.ArgumentParser, title: str, flags: dict[str, str
     for usage, summary in flags.items():
         flag, _, placeholder = usage.partition(" ")
         kind: dict[str, Any] = {"metavar": placeholder} if placeholder else {"action": argparse.BooleanOptionalAction}
-        kind |= {"action": "append"} if "; repeats" in summary else {}
+        kind |= {"action": "append"} if flag in _REPEATED else {}
         group.add_argument(flag, dest=_SETTING + flag[2:].replace("-", "_"), help=summary, **kind)

@@ -4,14 +4,13 @@ import json
 import shlex
 import textwrap
 from pathlib import Path
-from typing import Any
 
 from pawlwork.quantities import count_of, show_usage
+from pawlwork.runs.listing import Summary
 from pawlwork.text import one_line, printable
 
 DONE, NOT_DONE, BAD_USAGE, WAITING = range(4)
 
-Summary = dict[str, Any]
 _LIMIT_UNITS = {"max_rounds": "N", "max_failures": "N", "max_tokens": "N", "max_runtime": "TIME", "max_cost": "USD"}
 
 

@@ -5,6 +5,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from pawlwork.evidence import installation, python_setup
@@ -37,7 +38,7 @@ class Dependencies:
         commands = list(filter(None, commands))
         self.setup = commands[0] if len(commands) == 1 else "\n".join(f"({each}) || exit" for each in commands)
 
-    @property
+    @cached_property
     def _stamp(self) -> str:
         globs = [glob for language in self._languages for glob in language.manifests]
         manifests = [(path, self._files.entries[path].hash) for path in matching(self._files.entries, globs)]

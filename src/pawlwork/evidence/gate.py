@@ -8,6 +8,7 @@ from typing import Literal
 
 from pawlwork.evidence import failures
 from pawlwork.evidence.dependencies import Dependencies
+from pawlwork.evidence.hooks import with_its_scripts
 from pawlwork.evidence.pool import borrow_tree
 from pawlwork.evidence.verdict import Check, CheckResult, Finding, Verdict
 from pawlwork.text import clip, one_line
@@ -85,7 +86,7 @@ class Gate:
         for _ in range(2):
             before = tree
             finished = await stage.shell.run(
-                shlex.quote(str(hook)), logs / "hook.log", self.timeout, readable=[_hook_root(hook)]
+                shlex.quote(str(hook)), logs / "hook.log", self.timeout, readable=[with_its_scripts(hook.parent)]
             )
             tree = copy.snapshot(self.base, leave_out=copy.untracked()).tree
             make_view(copy, self.base)
@@ -114,10 +115,6 @@ class Gate:
         return Verdict(
             verdict="pass" if passed else "fail", tree=tree, checks=results, findings=findings, sandbox=sandbox
         )
-
-
-def _hook_root(hook: Path) -> Path:
-    return hook.parent.parent if hook.parent.name == "_" else hook.parent
 
 
 def _empty_submodule(path: str) -> Finding:

@@ -19,10 +19,14 @@ def copy_hook(repository: Repository, target: Path) -> Path | None:
     if folder == repository.root:
         target.mkdir()
         return Path(shutil.copy(folder / HOOK, target))
-    # Husky keeps stubs in `_`, which call the scripts one folder up.
-    source = folder.parent if folder.name == "_" else folder
+    source = with_its_scripts(folder)
     shutil.copytree(source, target, ignore=_unusable)
     return target / folder.relative_to(source) / HOOK
+
+
+def with_its_scripts(hooks: Path) -> Path:
+    """Husky keeps stubs in `_`, which call the scripts one folder up."""
+    return hooks.parent if hooks.name == "_" else hooks
 
 
 def _unusable(folder: str, names: list[str]) -> list[str]:

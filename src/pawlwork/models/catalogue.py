@@ -15,7 +15,7 @@ def free(usage: Usage) -> float:
 
 
 def pricing_for(spec: ModelSpec, settings: Settings) -> Pricing | None:
-    if spec.provider == "local" or (spec.provider == "ollama" and not spec.name.endswith("cloud")):
+    if spec.provider == "ollama" and not spec.name.endswith("cloud"):
         return free
     input_price, output_price = settings.input_price, settings.output_price
     # The settings' price is for the user's own endpoint. It must not make a hosted reviewer look free.

@@ -35,6 +35,14 @@ class ToolCall(_Part):
     def of(cls, name: str, arguments: Mapping[str, object]) -> "ToolCall":
         return cls(name=name, arguments=json.dumps(arguments, ensure_ascii=False))
 
+    @property
+    def values(self) -> dict[str, Any]:
+        """The arguments, unvalidated, for showing or shortening them. Empty if they cannot be read."""
+        try:
+            return dict(json.loads(self.arguments))
+        except (ValueError, TypeError, RecursionError):
+            return {}
+
 
 Part = Annotated[Text | Thought | ToolCall, Field(discriminator="kind")]
 

@@ -24,10 +24,12 @@ def out_of_time(run: Run[Any]) -> LimitReached:
 
 def affordable_reply(run: Run[Any], wanted: int, spend_for: Callable[[int], Spend]) -> int:
     """The longest reply, up to `wanted` tokens, whose greatest cost fits every budget above the run."""
+    if not _overdrawn(run, spend_for(wanted)):
+        return wanted
     shortest = min(wanted, _SHORTEST_REPLY)
     if limit := _overdrawn(run, spend_for(shortest)):
         raise limit
-    fits, too_long = shortest, wanted + 1
+    fits, too_long = shortest, wanted
     while too_long - fits > 1:
         middle = (fits + too_long) // 2
         fits, too_long = (fits, middle) if _overdrawn(run, spend_for(middle)) else (middle, too_long)

@@ -24,7 +24,7 @@ class Finished:
     exit_code: int
     seconds: float
     output: str  # The start and the end of it.
-    errors: str  # Standard error, where it was asked for apart.
+    errors: str  # Standard error, of a process that was fed input.
     log: Path
     cut_short: str | None  # Why Pawlwork ended the process.
 
@@ -90,10 +90,13 @@ async def run_process(
     log: Path,
     timeout: float,
     feed: str | None = None,
-    errors_apart: bool = False,
     on_line: Callable[[str], None] = lambda line: None,
 ) -> Finished:
-    """`argv` must take all its descendants with it on SIGTERM, as every sandbox's wrapper does."""
+    """`argv` must take all its descendants with it on SIGTERM, as every sandbox's wrapper does.
+
+    A process that is fed input gets its standard error kept apart from its answer.
+    """
+    errors_apart = feed is not None
     log.parent.mkdir(parents=True, exist_ok=True)
     started, flooded = time.monotonic(), asyncio.Event()
 

@@ -84,10 +84,6 @@ class Repository:
         rows = self.checkout.entries("status", "--porcelain", "--no-renames", "--untracked-files=normal")
         return [row[3:] for row in rows]
 
-    def untracked_folders(self) -> list[str]:
-        """Ignored or not, each named once at its top."""
-        return [path[:-1] for path in self.checkout.entries("ls-files", "--others", "--directory") if path[-1] == "/"]
-
     def changed(self, old: str, new: str) -> list[str]:
         return self.git.entries("diff-tree", "-r", "--name-only", old, new)
 

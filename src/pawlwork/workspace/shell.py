@@ -65,7 +65,6 @@ class Shell:
         variables: Mapping[str, str] | None = None,
         readable: Sequence[Path] = (),
     ) -> Finished:
-        """A command that is fed input gets its standard error kept apart from its answer."""
         network = network or self.confinement.network
         self.cache.mkdir(exist_ok=True)
         argv = [shutil.which("bash", path="/bin:/usr/bin") or "/bin/sh", "-c", command]
@@ -77,7 +76,6 @@ class Shell:
                 log=log,
                 timeout=timeout,
                 feed=feed,
-                errors_apart=feed is not None,
                 on_line=self.confinement.on_line,
             )
 

@@ -57,9 +57,7 @@ class Worktree(Tree):
         for name, text in notes.items():
             if is_inside((self.path / name).parent, self.path):
                 write_atomically(self.path / name, text.encode(), self.private)
-        draft = self._registration.with_suffix(".draft")
-        draft.write_bytes(os.fsencode(registration))
-        draft.replace(self._registration)
+        write_atomically(self._registration, os.fsencode(registration), self.private)
 
     def deliver(self, commit: str) -> None:
         """Move the branch to `commit` and let go of it, so that the user can check it out."""

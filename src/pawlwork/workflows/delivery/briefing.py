@@ -75,7 +75,7 @@ class Briefing:
     def files(self) -> dict[str, str]:
         state = self._state
         clues = [place.path for check in self.failed for place in check.locations]
-        globs = [*(state.plan.files if state.plan else []), *self._job.repository.changed(state.base_tree, state.tree)]
+        globs = [*(state.plan.files if state.plan else []), *self.changed]
         files = relevant_files(self._work, state.goal, globs, clues, self.room * 2 // 3)
         return files | ({self._job.settings.progress_file: state.progress} if self.todos else {})
 
@@ -90,7 +90,7 @@ class Briefing:
 
     @property
     def changed(self) -> list[str]:
-        return self._job.repository.changed(self._state.base_tree, self._state.tree)
+        return self._job.changed_files()
 
     @property
     def excerpts(self) -> dict[str, str]:

@@ -73,6 +73,9 @@ class Job:
             self.open_workbench().adopt(verdict.tree)
         return verdict
 
+    def changed_files(self) -> list[str]:
+        return self.repository.changed(self.state.base_tree, self.state.tree)
+
     def keep(self, tree: str, name: str) -> None:
         """A ref keeps a tree from git's garbage collection."""
         self.repository.set_ref(f"refs/pawl/{self.state.id}/{name}", tree)

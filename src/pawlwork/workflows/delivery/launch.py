@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from pawlwork.config.loading import with_flags
+from pawlwork.config.loading import PROJECT_FILE, with_flags
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.evidence.languages import detect_checks
@@ -69,7 +69,7 @@ def plan_launch(workflow: str, goal: str, repository: Repository, settings: Sett
         checkout=str(repository.root),
         base=head or repository.commit(tree, None, "Start the repository\n"),
         base_tree=tree,
-        left_out=len(set(repository.uncommitted()) - {settings.progress_file, "pawl.toml"}),
+        left_out=len(set(repository.uncommitted()) - {settings.progress_file, PROJECT_FILE}),
         progress=read_user_file(progress) if progress.exists() else EMPTY_PROGRESS,
     )
     title = one_line(Redactor.for_environment().mask(goal).partition("\n")[0].lstrip("# "))

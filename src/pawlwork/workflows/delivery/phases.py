@@ -100,7 +100,7 @@ async def _review(job: Job) -> Wait | None:
         return Wait(
             RESUME, "review_unavailable", f"The checks pass, but the reviewer ({reviewer.name}) {answer.fault}."
         )
-    scope = [*state.plan.files, *job.repository.changed(state.base_tree, state.tree)] if state.plan else None
+    scope = [*state.plan.files, *job.changed_files()] if state.plan else None
     review = answer.submitted
     record = ReviewRecord(tree=state.tree, reviewer=reviewer.name, review=review, blocking=review.blocking(scope))
     await job.run.record(Reviewed(record=record))

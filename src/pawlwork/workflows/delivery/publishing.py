@@ -39,7 +39,7 @@ def _message(job: Job) -> str:
 
 def _description(job: Job) -> str:
     state = job.state
-    changed = job.repository.changed(state.base_tree, state.tree)
+    changed = job.changed_files()
     existing = job.repository.files(state.base_tree).entries
     planned = matching(changed, state.plan.files if state.plan else [])
     return render(

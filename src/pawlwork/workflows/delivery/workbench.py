@@ -37,7 +37,7 @@ class Workbench:
         """Makes the worktree, from the last snapshot if it was cleaned away or deleted."""
         self._run, self._state, self._worktree = run, run.state, worktree
         self._dependencies = editor_dependencies(run.state, worktree.repository)
-        self._tried_setup = False
+        self._ready_shell: Shell | None = None
         worktree.ensure(run.state.tree, {run.state.settings.progress_file: run.state.progress})
         installation.settle(worktree)
         self.files = WorkFiles(worktree)
@@ -72,10 +72,11 @@ class Workbench:
 
     async def _shell(self, confinement: Confinement) -> Shell:
         """Dependencies are set up at the first command, which an editor in text mode never gives."""
-        shell = Shell(self._worktree, confinement)
+        if self._ready_shell:
+            return self._ready_shell
+        shell = self._ready_shell = Shell(self._worktree, confinement)
         shell.tooling = self._dependencies.tooling(shell)
-        if not self._tried_setup and not self._dependencies.is_installed(shell.tree):
-            self._tried_setup = True
+        if not self._dependencies.is_installed(shell.tree):
             if self._dependencies.setup:
                 await self._run.note("setting up the editor's dependencies", "detail")
             self.snapshot()  # So that the edits so far are not taken for set-up's.
