@@ -20,5 +20,9 @@ def user_settings_file() -> Path:
     return platformdirs.user_config_path("pawlwork") / "config.toml"
 
 
+def verdict_logs(home: Path) -> Path:
+    return home / "verdicts"
+
+
 def run_folder(home: Path, run_id: str) -> Path:
     return home / "runs" / run_id

@@ -11,6 +11,7 @@ import sys
 import traceback
 
 PRELOADED = """pawlwork.cli.demo pawlwork.cli.history pawlwork.cli.inspecting pawlwork.cli.project chardet
+    pawlwork.cli.verifying
     pawlwork.models.remote pydantic_ai.models.openai pydantic_ai.models.anthropic openai.resources.chat
     openai.resources.responses anthropic.resources.beta"""
 
@@ -42,6 +43,7 @@ def warm_up():
     import asyncio
 
     from pawlwork.config.settings import Settings
+    from pawlwork.evidence.observation import Observation
     from pawlwork.models.messages import Request
     from pawlwork.models.opening import open_model
     from pawlwork.runs.state import Value
@@ -52,10 +54,10 @@ def warm_up():
     server = ScriptedModel()
     asyncio.run(open_model("scripted", Settings(base_url=server.url)).reply(Request("system", "prompt"), len))
     server.close()
-    templates = _environment("pawlwork.workflows.delivery")
-    for name in templates.list_templates():
-        templates.get_template(name)
-    pending = [Value]
+    for templates in map(_environment, ["pawlwork.workflows.delivery", "pawlwork.evidence"]):
+        for name in templates.list_templates():
+            templates.get_template(name)
+    pending = [Value, Observation]
     while pending:
         kind = pending.pop()
         kind.model_rebuild()

@@ -25,8 +25,9 @@ from pawlwork.runs.listing import Summary, find_run, lease_file
 from pawlwork.runs.locks import holder
 from pawlwork.runs.run import Observer, Run
 from pawlwork.text import printable, read_user_file
-from pawlwork.workflows.delivery import launch
+from pawlwork.workflows.delivery import launch, ratchet
 from pawlwork.workflows.delivery.controller import DECISION
+from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.phases import WORKFLOWS
 from pawlwork.workspace.repository import Repository
 
@@ -105,10 +106,25 @@ def stop(arguments: Namespace) -> int:
     return DONE
 
 
+def rewind(arguments: Namespace) -> int:
+    home = state_folder()
+    run_id = find_run(home, arguments.run)["id"]
+
+    async def go_back(engine: Engine) -> None:
+        async with engine.open(run_id) as run:
+            await engine.settle(run, await ratchet.rewind(Job(run), arguments.round))
+
+    with closing(Journal(home)) as journal:
+        asyncio.run(go_back(Engine(journal, WORKFLOWS, Observer())))
+    run = find_run(home, run_id)
+    show(run, describe_run(run), arguments.json)
+    return DONE
+
+
 def conclude(run: Summary, as_json: bool) -> int:
     """Put each decision to the person while there is one to ask, then report."""
     while run["waits_for"] == DECISION and has_terminal():
-        subject = describe_plan(run["plans"][-1]) if run["reason"] == "approval" else run["message"]
+        subject = describe_plan(run["plans"][-1]) if run["reason"] == "approval" else describe_run(run)
         print(f"\n{printable(subject)}\n", file=sys.stderr)
         if not (decision := ask_decision()):
             run = find_run(state_folder(), run["id"])  # Another terminal may have answered meanwhile.

@@ -10,6 +10,7 @@ from pawlwork.cli.live import line_for
 from pawlwork.cli.report import DONE, show
 from pawlwork.errors import PawlError
 from pawlwork.evidence.pool import remove_idle_trees
+from pawlwork.evidence.remembered import forget_results
 from pawlwork.home import run_folder, state_folder
 from pawlwork.quantities import count_of
 from pawlwork.runs.engine import Engine
@@ -63,6 +64,7 @@ def clean(arguments: Namespace) -> int:
         engine = Engine(journal, WORKFLOWS, Observer())
         outcomes = {run_id: outcome for run_id in idle if (outcome := asyncio.run(clean_run(engine, run_id)))}
     trees = remove_idle_trees(home)
+    forget_results(home)
     lines = [f"Worktree of {run_id}: {outcome}." for run_id, outcome in outcomes.items()]
     lines.append(f"Removed {count_of(trees, 'cached tree')} of the gate.")
     show({"worktrees": outcomes, "gate_trees": trees}, "\n".join(lines), arguments.json)

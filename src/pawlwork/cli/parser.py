@@ -16,7 +16,6 @@ _LIMITS = {
     "--max-runtime TIME": "working time, such as 90m or 1.5h",
     "--max-tokens N": "tokens, in and out",
     "--max-cost USD": "money; the model's price must be known",
-    "--check-timeout TIME": "for each check",
 }
 _MODELS = {
     "--model PROVIDER:NAME": "anthropic:, openai:, deepseek:, ollama:, local:, or a bare name with --base-url",
@@ -30,19 +29,29 @@ _CONDUCT = {
     "--complete-when-checks-pass": "do not wait for the progress file's open TODOs",
     "--checkpoint-only": "keep snapshots and the patch; commit nothing",
     "--commit-hooks": "run the repository's pre-commit hook as a check (the default)",
+    "--safe": "refuse destructive commands (the default)",
+}
+_CHECKING = {
+    "--check-timeout TIME": "for each check",
+    "--allow-test-changes GLOB": "existing tests that may be changed or removed; repeats",
     "--setup CMD": "installs dependencies, with the network on (default: detected)",
     "--sandbox KIND": "auto, bubblewrap, landlock, seatbelt or none",
     "--readable PATH": "one more path for the sandbox to show, read-only; repeats",
     "--network": "let commands and checks use the network",
-    "--safe": "refuse destructive commands (the default)",
+}
+_EVIDENCE = {
+    "--check CMD": "a shell command that must exit 0; repeats (default: from pawl.toml, else detected)",
+    "--hidden-check CMD": "the same, but the agent learns only whether it failed",
+    "--deployment-checks": "check each shell script, Helm chart and Skaffold file (default: if checks are detected)",
+    "--require LEVEL": "green: every check passes (goal's default); no-worse: nothing is worse than on the base",
 }
 _WORK = {
     "--agent AGENT": "builtin, or cmd:COMMAND, which gets each round's prompt on standard input",
-    "--require green": "every check must pass",
     "--progress-file FILE": "the file of TODOs and Known Issues, from the repository's root",
 }
 
-_REPEATED = {"--readable"}
+_REPEATED = {"--readable", "--allow-test-changes", "--check", "--hidden-check"}
+_PLURAL = {"--check", "--hidden-check"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -51,7 +60,10 @@ class _Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         unknown = re.match(r"unrecognized arguments: (?:\S+ )*?(--[\w-]+)", message)
-        flags = [flag.split()[0] for flag in (*_LIMITS, *_MODELS, *_CONDUCT, *_WORK, "--check", "--json", "--yes")]
+        flags = [
+            flag.split()[0]
+            for flag in (*_LIMITS, *_MODELS, *_CONDUCT, *_WORK, *_CHECKING, *_EVIDENCE, "--json", "--yes")
+        ]
         if unknown and (meant := difflib.get_close_matches(unknown[1], flags, 1, 0.8)) and meant[0] != unknown[1]:
             raise PawlError(f"There is no flag {unknown[1]}. Did you mean {meant[0]}?")
         if not unknown and message.startswith("unrecognized arguments"):
@@ -88,12 +100,25 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument("--no-pr", action="store_true", help="keep the branch and the pull request's text local")
     _add_new_run(run)
     _add_new_run(command("goal", "driving:start", "work until the checks pass, with no plan and no pull request"))
+    verify = command("verify", "verifying:verify", "judge a change against its base, with no model")
+    verify.add_argument(
+        "--base", metavar="REF", help="default: the merge base with the default branch; REF... for another's"
+    )
+    verify.add_argument("--head", metavar="REF", help="default: the working tree, with its untracked files")
+    verify.add_argument("--markdown", action="store_true", help="print the verdict for a pull request")
+    verify.epilog = "Exit status: 0 pass, 1 fail, 3 suspect (a person must look), 2 bad usage or a missing program."
+    _add_group(verify, "evidence", _EVIDENCE)
+    _add_group(verify, "running checks", _CHECKING)
     _add_settings(command("approve", "driving:decide", "approve what a run waits with, and go on", True))
     revise = command("revise", "driving:decide", "send a plan back with feedback, and go on", True)
     revise.add_argument("feedback", metavar="FEEDBACK")
     _add_settings(revise)
     command("reject", "driving:decide", "reject what a run waits with, and end it", True)
     _add_settings(command("resume", "driving:resume", "go on with a run, with higher limits if you give them", True))
+    rewind = command(
+        "rewind", "driving:rewind", "put a run's tree back to what a round left; resume goes on from there", True
+    )
+    rewind.add_argument("round", type=int, metavar="ROUND", help="0 is the base")
     command("stop", "driving:stop", "stop a run; it can be resumed", True)
     command("runs", "inspecting:runs", "list runs, newest first")
     command("status", "inspecting:status", "show where a run stands, and what to do next", True)
@@ -109,8 +134,7 @@ def build_parser() -> argparse.ArgumentParser:
 def _add_new_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("prompt", nargs="?", default="", metavar="PROMPT", help="what to do")
     parser.add_argument("--prompt-file", metavar="FILE", help="read the prompt from a file")
-    check_help = "a shell command that must exit 0; repeats (default: from pawl.toml, else detected)"
-    parser.add_argument("--check", dest=f"{_SETTING}checks", action="append", metavar="CMD", help=check_help)
+    _add_group(parser, "evidence", _EVIDENCE)
     _add_group(parser, "work", _WORK)
     _add_settings(parser)
 
@@ -119,6 +143,7 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
     _add_group(parser, "models", _MODELS)
     _add_group(parser, "limits for the whole run (`none` lifts one)", _LIMITS)
     _add_group(parser, "conduct", _CONDUCT)
+    _add_group(parser, "running checks", _CHECKING)
 
 
 def _add_group(parser: argparse.ArgumentParser, title: str, flags: dict[str, str]) -> None:
@@ -127,4 +152,5 @@ def _add_group(parser: argparse.ArgumentParser, title: str, flags: dict[str, str
         flag, _, placeholder = usage.partition(" ")
         kind: dict[str, Any] = {"metavar": placeholder} if placeholder else {"action": argparse.BooleanOptionalAction}
         kind |= {"action": "append"} if flag in _REPEATED else {}
-        group.add_argument(flag, dest=_SETTING + flag[2:].replace("-", "_"), help=summary, **kind)
+        setting = flag[2:].replace("-", "_") + ("s" if flag in _PLURAL else "")
+        group.add_argument(flag, dest=_SETTING + setting, help=summary, **kind)

@@ -14,7 +14,7 @@ from pawlwork.config.loading import PROJECT_FILE, load_settings, toml_value
 from pawlwork.config.settings import SETTINGS_FORMAT, Settings
 from pawlwork.errors import PawlError
 from pawlwork.evidence.dependencies import Dependencies
-from pawlwork.evidence.languages import detect_checks
+from pawlwork.evidence.languages import detect_checks, file_checks
 from pawlwork.home import state_folder
 from pawlwork.models.providers import find_models
 from pawlwork.runs.journal import Journal
@@ -97,7 +97,7 @@ def _models(settings: Settings) -> str:
 
 def _checks(repository: Repository, settings: Settings) -> str:
     files = _committed(repository)
-    checks = settings.checks or detect_checks(files)
+    checks = settings.checks or detect_checks(files) or [check.command for check in file_checks(files)]
     if not checks:
         raise PawlError(f"None was found in the committed files. Set `checks` in {PROJECT_FILE}, or pass --check.")
     setup = Dependencies(repository, files, settings.setup, checks).setup

@@ -29,13 +29,14 @@ def state_of(run: Summary) -> str:
 
 
 def describe_run(run: Summary) -> str:
-    usage = run["usage"]
+    usage, left = run["usage"], run.get("unfinished")
     spent = show_usage(usage["tokens"], usage["cost"], usage["seconds"])
     facts = [
         ("Task", run["title"]),
         ("Checkout", "" if Path.cwd().is_relative_to(run.get("checkout", "/")) else run["checkout"]),
         ("Phase", run["phase"] if run["status"] != "delivered" else ""),
         ("Branch", f"{run['branch']} at {run['commit'][:10]}" if run.get("commit") else ""),
+        ("Branch", f"{run['branch']}, unfinished, with the tree of round {left['round']}" if left else ""),
         *_evidence(run),
         ("Spent", f"{count_of(run.get('rounds', 0), 'round')}, {count_of(usage['requests'], 'model call')}, {spent}"),
     ]
@@ -49,9 +50,14 @@ def describe_run(run: Summary) -> str:
 
 
 def _evidence(run: Summary) -> list[tuple[str, str]]:
-    checks = run["verdict"]["checks"] if run.get("verdict") else []
-    rows = [("Check", f"{'passed' if each['passed'] else 'FAILED'}: {one_line(each['command'])}") for each in checks]
-    rows += [("Log", each["log"]) for each in checks if not each["passed"]]
+    verdict = run.get("verdict") or {"checks": [], "tests": {}, "findings": []}
+    rows = [("Check", f"{_standing(each)}: {one_line(each['command'])}") for each in verdict["checks"]]
+    rows += [("Log", each["log"]) for each in verdict["checks"] if not each["passed"]]
+    counts = [f"{len(tests)} {name.replace('_', ' ')}" for name, tests in verdict["tests"].items() if tests]
+    rows.append(("Tests", ", ".join(counts)))
+    for each in (each for each in verdict["findings"] if each.get("severity", "note") != "note"):
+        place = f"{each['path']}:{each['line']} " if each["path"] else ""
+        rows.append(("Finding", one_line(f"{place}{each['message']} ({each['rule']})", 400)))
     rows += [
         ("Criterion", f"{'proven' if each['proven'] else 'unproven'}: {one_line(each['text'])}")
         for each in run.get("criteria", [])
@@ -60,6 +66,12 @@ def _evidence(run: Summary) -> list[tuple[str, str]]:
         rows.append(("Review", review["result"]))
         rows += [("Issue", one_line(f"{each['path']} {each['text']}", 200)) for each in review["issues"]]
     return rows
+
+
+def _standing(check: Summary) -> str:
+    if check.get("tolerated"):
+        return "not checked" if check["missing"] else "fails as before"
+    return "passed" if check["passed"] else "FAILED"
 
 
 def describe_plan(plan: Summary) -> str:
@@ -84,8 +96,9 @@ def _next_steps(run: Summary) -> str:
     if run["status"] == "running":
         steps = [(f"pawl logs {name}", "see its steps so far"), (f"pawl stop {name}", "stop it")]
     elif run["waits_for"] == "decision":
-        steps = [(f"pawl approve {name}", "go on"), (f'pawl revise {name} "FEEDBACK"', "ask for a change")]
-        steps.append((f"pawl reject {name}", "end the run"))
+        steps = [(f"pawl diff {name}", "read the change")] if reason != "approval" else []
+        steps.append((f"pawl approve {name}", "go on" if reason == "approval" else "accept it as it is"))
+        steps += [(f'pawl revise {name} "FEEDBACK"', "ask for a change"), (f"pawl reject {name}", "end the run")]
     elif run["status"] == "delivered":
         steps = _after_delivery(run)
     elif reason in _LIMIT_UNITS:

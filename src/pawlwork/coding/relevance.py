@@ -7,15 +7,11 @@ from pathlib import PurePosixPath
 
 from pawlwork.coding.files import WorkFiles
 from pawlwork.coding.reading_tools import visible_paths
+from pawlwork.evidence.changes.kinds import is_test
 from pawlwork.evidence.languages import matching
 
-_TEST = re.compile(r"(^|/)(tests?|__tests__|spec|\w+_test(case)?s)/|(^|/)(test_|conftest)|[._](test|spec)\.\w+$")
 _SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|java|rb|sh|c|cc|cpp|h)$")
 _MOST_FILES = 4
-
-
-def is_test(path: str) -> bool:
-    return bool(_TEST.search(path))
 
 
 def relevant_files(

@@ -16,19 +16,26 @@ from pawlwork.text import one_line, read_user_file
 
 PROJECT_FILE = "pawl.toml"
 _OTHER_VARIABLES = {"PAWL_HOME", "PAWL_API_KEY", "PAWL_ROUND", "PAWL_ROLE"}
+_SINGULAR = {"checks": "check", "hidden_checks": "hidden_check"}
 
 Values = dict[str, object]
 
 
-def load_settings(checkout: Path | None, flags: Mapping[str, object]) -> Settings:
+def load_settings(checkout: Path | None, flags: Mapping[str, object], project_text: str | None = None) -> Settings:
+    """`project_text` stands in for what the checkout's file holds."""
     values = _from_file(user_settings_file())
-    for layer in (_from_file(checkout / PROJECT_FILE) if checkout else {}, _from_variables(), _from_flags(flags)):
+    project = _from_file(checkout / PROJECT_FILE, project_text) if checkout else {}
+    if "hidden_checks" in project:
+        raise PawlError(
+            f"The agent can read {PROJECT_FILE}. Move hidden_checks to {user_settings_file()}, or to a flag."
+        )
+    for layer in (project, _from_variables(), _from_flags(flags)):
         values = _overlay(values, layer)
     return Settings.model_validate(values)
 
 
 def _from_flags(flags: Mapping[str, object]) -> Values:
-    spelling = {name: "--check" if name == "checks" else "--" + name.replace("_", "-") for name in flags}
+    spelling = {name: "--" + _SINGULAR.get(name, name).replace("_", "-") for name in flags}
     return _validated(flags, spelling)
 
 
@@ -74,11 +81,11 @@ def _from_variables() -> Values:
     return _validated(values, {name: variable for variable, name in present.items()})
 
 
-def _from_file(path: Path) -> Values:
-    if not path.exists():
+def _from_file(path: Path, text: str | None = None) -> Values:
+    if text is None and not path.exists():
         return {}
     try:
-        table = tomllib.loads(read_user_file(path))
+        table = tomllib.loads(read_user_file(path) if text is None else text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise PawlError(f"{path} is not valid TOML: {one_line(str(error), 200)}. Correct that line.") from None
     if str(table.pop("format", SETTINGS_FORMAT)) != str(SETTINGS_FORMAT):

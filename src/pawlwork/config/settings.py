@@ -91,7 +91,10 @@ class Settings(BaseModel):
 
     checks: Annotated[list[Command], OneOrMany] = []
     check_timeout: Seconds = 600
-    require: Literal["green"] = "green"
+    hidden_checks: Annotated[list[Command], OneOrMany] = []
+    deployment_checks: bool | None = None
+    require: Literal["green", "no-worse"] | None = None
+    allow_test_changes: Annotated[list[Name], OneOrMany] = []
     setup: Annotated[str, Field(max_length=MAX_COMMAND_CHARACTERS)] | None = None
     commit_hooks: bool = True
     review: bool = True
@@ -104,6 +107,7 @@ class Settings(BaseModel):
     max_runtime: Annotated[Seconds | None, OrNone] = 7200
     max_tokens: Annotated[Count | None, OrNone] = 10_000_000
     max_cost: Annotated[Dollars | None, OrNone] | Literal["default"] = "default"
+    rewind_after: Annotated[Count | None, OrNone] = 2
     max_reviews: Count = 3
     max_steps: Count = 200
     agent_timeout: Seconds = 3600

@@ -56,12 +56,23 @@ class Dependencies:
     def paths_in(self, tree: Tree) -> list[str]:
         """What set-up and builds put into the tree. It stays out of snapshots."""
         builds = [folder for language in self._languages for folder in language.build_folders]
-        return [path for path in (*installation_of(tree).paths, *builds) if path not in self._files.entries]
+        return [
+            path for path in (*installation_of(tree).paths, *builds, *self._outputs) if path not in self._files.entries
+        ]
+
+    @cached_property
+    def _outputs(self) -> list[str]:
+        """Beside each manifest. A build leaves stale files there, so they outlast no reset."""
+        languages = [language for language in self._languages if language.output_folders]
+        places = [
+            (Path(path).parent, each) for each in languages for path in matching(self._files.entries, each.manifests)
+        ]
+        return [str(place / folder) for place, language in places for folder in language.output_folders]
 
     def reusable_in(self, tree: Tree) -> list[str]:
         """What may outlast a reset to this source."""
         if self.is_fresh(tree):
-            return self.paths_in(tree)
+            return [path for path in self.paths_in(tree) if path not in self._outputs]
         # The detected commands can run again over their own installs. The user's may not.
         return third_party(self.paths_in(tree)) if self.is_installed(tree) and self._is_detected else []
 

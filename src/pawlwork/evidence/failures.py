@@ -25,6 +25,16 @@ _MISSING_PROGRAM = re.compile(
 )
 _MISSING_RUNNER = re.compile(r"^\S*python[\d.]*: No module named '?(pytest|ruff|mypy|tox|nox|coverage)\b", re.M)
 _ERROR_LINE = re.compile(r"^E\s+\S|^\s*[\w.]*(Error|Exception)\b|\berror(\[\w+\])?:|panicked|^\s*(Expected|Received)\b")
+_MISSING_IN_RECIPE = re.compile(r"^make[^:\n]*: ([\w.+-]+): (?:No such file or directory|Command not found)()$", re.M)
+# A test that fails like this never reached what it is about.
+_LACK_OF_SET_UP = re.compile(
+    r"ModuleNotFoundError|No module named|fixture '\w+' not found|async def functions are not natively supported"
+    r"|ImproperlyConfigured|not found in `markers`|Cannot find (module|package)|Failed to (resolve import|load url)"
+    r"|ReferenceError: \w+ is not defined|Cannot use import statement|Jest encountered an unexpected token"
+    r"|ERR_(MODULE_NOT_FOUND|UNKNOWN_FILE_EXTENSION|REQUIRE_ESM)|Invalid Chai property|\.to[A-Z]\w+ is not a function"
+    r"|\bTS(2307|2550|258[0-4]|2591|6142|17004)\b|(is|are) not supported in -source|KeyError: '[A-Z_]+'"
+)
+_EXPECTATION = re.compile(r"\.(snap|golden|ambr)$|(^|/)__snapshots__/")
 NOT_FOUND_STATUS = 127
 
 
@@ -35,13 +45,13 @@ def find_locations(output: str, paths: Collection[str]) -> list[Location]:
     resolved: dict[str, str | None] = {}
     for written, line in list(mentions)[:200]:
         if written not in resolved:
-            resolved[written] = _repository_path(written, paths)
+            resolved[written] = repository_path(written, paths)
         if path := resolved[written]:
             found[Location(path=path, line=int(line))] = None
     return list(found)[:_MOST_LOCATIONS]
 
 
-def _repository_path(written: str, paths: Collection[str]) -> str | None:
+def repository_path(written: str, paths: Collection[str]) -> str | None:
     path = str(PurePosixPath(written))
     if path in paths or path.startswith("/"):
         return path if path in paths else None
@@ -59,8 +69,18 @@ def count_failures(output: str) -> int:
 
 def missing_program(exit_code: int, output: str) -> str | None:
     """A script inside the repository is not meant: writing it may be the task."""
-    match = _MISSING_RUNNER.search(output) or (exit_code == NOT_FOUND_STATUS and _MISSING_PROGRAM.search(output))
+    not_found = exit_code == NOT_FOUND_STATUS or f"] Error {NOT_FOUND_STATUS}" in output
+    in_shell = not_found and (_MISSING_PROGRAM.search(output) or _MISSING_IN_RECIPE.search(output))
+    match = _MISSING_RUNNER.search(output) or in_shell
     return (match[1] or match[2]) if match else None
+
+
+def lacks_set_up(message: str) -> bool:
+    return bool(_LACK_OF_SET_UP.search(message))
+
+
+def is_expectation(path: str) -> bool:
+    return bool(_EXPECTATION.search(path))
 
 
 def error_lines(output: str, limit: int) -> list[str]:

@@ -1,157 +1,129 @@
-"""Runs the checks on a clean copy of one exact tree, out of the editor's reach."""
+"""Judges one exact tree against the base, on clean copies that are out of the editor's reach."""
 
-import shlex
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-from pawlwork.evidence import failures
-from pawlwork.evidence.dependencies import Dependencies
-from pawlwork.evidence.hooks import with_its_scripts
-from pawlwork.evidence.pool import borrow_tree
-from pawlwork.evidence.verdict import Check, CheckResult, Finding, Verdict
-from pawlwork.text import clip, one_line
-from pawlwork.workspace.git_view import make_view
-from pawlwork.workspace.process import Finished
-from pawlwork.workspace.repository import Files, Repository
-from pawlwork.workspace.shell import Confinement, Shell
-from pawlwork.workspace.tree import Tree
+from pawlwork.evidence.changes.change import Change
+from pawlwork.evidence.changes.mixes import Mixes
+from pawlwork.evidence.hidden import run_hidden
+from pawlwork.evidence.judging import scope
+from pawlwork.evidence.judging.checks import CheckJudge, may_have_left_early, turned_green
+from pawlwork.evidence.judging.tests import Sorter
+from pawlwork.evidence.languages import touches, with_file_checks
+from pawlwork.evidence.stage import Surroundings
+from pawlwork.evidence.tamper.scan import tampering
+from pawlwork.evidence.trials import Runner, Trial, Trials, borrowed_stage
+from pawlwork.evidence.verdict import Check, CheckResult, Finding, TestChanges, Verdict, conclusion
 
-_OUTPUT_CHARACTERS = 8000
-_HOOK = Check(command="pre-commit hook", kind="hook")
-
-
-@dataclass
-class _Stage:
-    """A tree that is checked out, with its dependencies."""
-
-    shell: Shell
-    files: Files
-    findings: list[Finding]
-    failed_setup: CheckResult | None = None
+_BY_SEVERITY = ("fail", "suspect", "note")
+_NOTHING_RAN = Finding(rule="no-checks", severity="suspect", message="No check covers this change. Give --check CMD.")
 
 
 @dataclass(frozen=True)
 class Gate:
-    repository: Repository
-    confinement: Confinement
-    base: str
+    around: Surroundings
     checks: Sequence[Check]
-    setup: str | None
-    hook: Path | None
-    timeout: float
-    announce: Callable[[str], Awaitable[None]]
+    hidden_checks: Sequence[str] = ()
+    detects: bool = False  # Each tree's scripts and charts get their checks too.
+    all_required: bool = False  # For those checks.
+    allowed_test_changes: Sequence[str] = ()
+    planned_files: Sequence[str] = ()
+    hook: Path | None = None
 
-    async def judge(self, tree: str, side: Literal["base", "candidate"], logs: Path) -> Verdict:
+    async def examine_base(self, logs: Path) -> Verdict:
+        """The checks before any work. There is nothing to compare, so each counts by its exit status."""
+        tree = self.around.repository.tree_of(self.around.base)
+        checks = self._checks_for(Change(self.around.repository, tree, tree))
+        async with self._trials(checks, logs) as (trials, base, _):
+            seen = [await trials.on_base(check) for check in checks]
+            if not checks:
+                await base.stage.hold(tree)
+            if base.stage.failed_setup:
+                return self._verdict(tree, [base.stage.failed_setup], base.stage.findings)
+        results = [each.result for each in seen] + await run_hidden(self.around, self.hidden_checks, tree, logs)
+        return self._verdict(tree, results, [finding for each in seen for finding in each.findings])
+
+    async def judge(self, tree: str, logs: Path) -> Verdict:
         """If the commit hook reformats files, the verdict is about the tree that it left."""
-        with borrow_tree(self.confinement.state, self.repository, side) as copy:
-            stage = await self._stage(copy, tree, logs)
+        async with self._trials(self.checks, logs) as (trials, _, candidate):
+            await candidate.stage.hold(tree)
             results = []
-            if self.hook and side == "candidate" and not stage.failed_setup:
-                tree, hook_result = await self._run_hook(self.hook, stage, logs)
-                results.append(hook_result)
-                if tree != stage.files.tree:
-                    stage = await self._stage(copy, tree, logs)
-            if stage.failed_setup:
-                return self._verdict(tree, [stage.failed_setup], stage.findings)
-            for number, check in enumerate(self.checks, start=1):
-                results.append(await self._run_check(check, stage, logs / f"check-{number}.log"))
-        return self._verdict(tree, results, stage.findings)
+            if self.hook and not candidate.stage.failed_setup:
+                results.append(await candidate.stage.run_hook(self.hook))
+                tree = candidate.stage.files.tree
+            if candidate.stage.failed_setup:
+                return self._verdict(tree, [candidate.stage.failed_setup], candidate.stage.findings)
+            mixes, made = await self._try(trials, tree)
+            tests, judged, findings = await self._compare(trials, mixes, made)
+        results += judged + await run_hidden(self.around, self.hidden_checks, tree, logs)
+        if not any(_covers(result, mixes.change) for result in results):
+            findings.append(_NOTHING_RAN)
+        verdict = self._verdict(tree, results, findings, tests)
+        if verdict.passed:
+            trials.remember_as_a_base(tree, made)
+        return verdict
 
-    async def _stage(self, copy: Tree, tree: str, logs: Path) -> _Stage:
-        files = self.repository.files(tree)
-        dependencies = Dependencies(self.repository, files, self.setup, [check.command for check in self.checks])
-        shell = Shell(copy, self.confinement)
-        shell.tooling = dependencies.tooling(shell)
-        empty = copy.reset(tree, keep=dependencies.reusable_in(copy))
-        make_view(copy, self.base)
-        stage = _Stage(shell, files, [_empty_submodule(path) for path in empty])
-        if dependencies.is_fresh(copy):
-            return stage
-        if dependencies.setup:
-            await self.announce(f"setting up dependencies; see {logs / 'setup.log'}")
-        if failed := await dependencies.install(shell, logs / "setup.log"):
-            result = _result(Check(command=dependencies.setup, kind="setup"), failed, stage)
-            if self.setup:
-                stage.failed_setup = result
-            else:  # A guessed set-up may not have been needed. The checks will tell.
-                stage.findings.append(Finding(rule="setup-failed", message=_setup_failure(result)))
-        return stage
+    @asynccontextmanager
+    async def _trials(self, checks: Sequence[Check], logs: Path) -> AsyncIterator[tuple[Trials, Runner, Runner]]:
+        async with (
+            borrowed_stage(self.around, "base", checks, logs / "base") as base_stage,
+            borrowed_stage(self.around, "candidate", checks, logs) as candidate_stage,
+        ):
+            base, candidate = Runner(self.around, base_stage), Runner(self.around, candidate_stage)
+            yield Trials(self.around, base, candidate), base, candidate
 
-    async def _run_hook(self, hook: Path, stage: _Stage, logs: Path) -> tuple[str, CheckResult]:
-        """A hook that rewrites files often fails for that reason, so it gets a second look at its own work."""
-        tree, copy = stage.files.tree, stage.shell.tree
-        await self.announce("running the pre-commit hook")
-        for _ in range(2):
-            before = tree
-            finished = await stage.shell.run(
-                shlex.quote(str(hook)), logs / "hook.log", self.timeout, readable=[with_its_scripts(hook.parent)]
-            )
-            tree = copy.snapshot(self.base, leave_out=copy.untracked()).tree
-            make_view(copy, self.base)
-            if finished.succeeded or finished.cut_short or tree == before:
-                break
-        return tree, _result(_HOOK, finished, stage)
+    def _checks_for(self, change: Change) -> list[Check]:
+        return with_file_checks(self.checks, change.new.files, change.paths, self.detects, self.all_required)
 
-    async def _run_check(self, check: Check, stage: _Stage, log: Path) -> CheckResult:
-        await self.announce(f"checking: {check.command}")
-        finished = await stage.shell.run(check.command, log, self.timeout)
-        # Build output may pass from one check to the next. A change to the tree itself may not.
-        if changed := stage.shell.tree.modified():
-            stage.findings.append(_changed_by_check(check, changed))
-            stage.shell.tree.restore(changed)
-            mended = sorted(set(changed) & set(self.repository.changed(self.base, stage.files.tree)))
-            if mended and finished.succeeded:
-                advice = "Run it yourself and keep its changes, or revert those files."
-                why = f"passed only after it rewrote {one_line(', '.join(mended))}"
-                finished = replace(finished, cut_short=why, output=f"{finished.output}\n{advice}")
-        return _result(check, finished, stage)
+    async def _try(self, trials: Trials, tree: str) -> tuple[Mixes, list[Trial]]:
+        change, made = Change(self.around.repository, self.around.base, tree), []
+        for check in (checks := self._checks_for(change)):
+            is_new = check.subject and not touches(change.old.files.entries, check.subject)
+            made.append(await trials.begin(check, tree, base_has_it=not is_new))
+        test_files = {
+            case.file for each in made for seen in (each.base, each.head) if seen for case in seen.cases.values()
+        }
+        commands = [check.command for check in checks if not check.subject]
+        mixes = Mixes(change, commands, test_files, self.allowed_test_changes)
+        await trials.on_mixes(mixes, made)
+        return mixes, made
 
-    def _verdict(self, tree: str, results: list[CheckResult], findings: list[Finding]) -> Verdict:
-        proven = any(result.kind in ("check", "criterion") for result in results)
-        passed = proven and all(result.passed for result in results)
-        sandbox = self.confinement.sandbox.name
+    async def _compare(
+        self, trials: Trials, mixes: Mixes, made: list[Trial]
+    ) -> tuple[TestChanges, list[CheckResult], list[Finding]]:
+        sorter = Sorter(mixes, self.allowed_test_changes)
+        for trial in made:
+            sorter.sort(trial, [other for other in made if other is not trial])
+        for trial in made if not sorter.changes.broken else []:
+            if tests := sorter.to_try_on_old_source(trial):
+                await trials.on_old_source(mixes, trial, tests)
+                sorter.weigh(trial, tests)
+        judges = [CheckJudge(trial, mixes, sorter.changes) for trial in made]
+        findings = [
+            *tampering(mixes, any(map(turned_green, made)), any(map(may_have_left_early, made))),
+            *sorter.findings,
+            *(finding for judge in judges for finding in judge.findings()),
+            *(scope.outside_the_plan(mixes, self.planned_files) if self.planned_files else []),
+            *scope.disclosures(mixes),
+        ]
+        return sorter.changes, [judge.result for judge in judges], findings
+
+    def _verdict(
+        self, tree: str, results: list[CheckResult], findings: list[Finding], tests: TestChanges | None = None
+    ) -> Verdict:
         return Verdict(
-            verdict="pass" if passed else "fail", tree=tree, checks=results, findings=findings, sandbox=sandbox
+            verdict=conclusion(results, findings),
+            tree=tree,
+            base=self.around.base,
+            checks=results,
+            tests=tests or TestChanges(),
+            findings=sorted(dict.fromkeys(findings), key=lambda finding: _BY_SEVERITY.index(finding.severity)),
+            sandbox=self.around.confinement.sandbox.name,
         )
 
 
-def _empty_submodule(path: str) -> Finding:
-    message = (
-        f"The submodule {path} is empty, since the checkout lacks it. Run `git submodule update --init --recursive`."
-    )
-    return Finding(rule="empty-submodule", path=path, message=message)
-
-
-def _changed_by_check(check: Check, paths: list[str]) -> Finding:
-    message = f"`{one_line(check.command)}` changed {one_line(', '.join(paths))}. That is undone, and not delivered."
-    return Finding(rule="check-changed-files", path=paths[0], message=message)
-
-
-def _setup_failure(setup: CheckResult) -> str:
-    cause = "; ".join(failures.error_lines(setup.output, 1))
-    return f"Installing the dependencies failed ({cause}). Read {setup.log}, and set `setup` in pawl.toml."
-
-
-def _result(check: Check, finished: Finished, stage: _Stage) -> CheckResult:
-    result = CheckResult(
-        command=check.command,
-        kind=check.kind,
-        passed=finished.succeeded,
-        seconds=round(finished.seconds, 2),
-        ending=finished.ending,
-        log=str(finished.log),
-    )
-    if finished.succeeded:
-        return result
-    # The editor works in another folder, so paths into this one would mislead it.
-    folder = stage.shell.tree.path
-    output = finished.output.replace(f"file://{folder}/", "").replace(f"{folder}/", "")
-    details = {
-        "output": clip(output, _OUTPUT_CHARACTERS),
-        "locations": failures.find_locations(output, stage.files.entries),
-        "failures": failures.count_failures(output),
-        "missing": failures.missing_program(finished.exit_code, output),
-    }
-    return result.model_copy(update=details)
+def _covers(result: CheckResult, change: Change) -> bool:
+    """That a script parses says nothing of a change to other files."""
+    return result.kind != "hook" and (not result.subject or not change.paths or touches(change.paths, result.subject))

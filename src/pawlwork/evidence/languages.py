@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+import shlex
 import tomllib
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -10,15 +11,25 @@ from pathlib import PurePosixPath
 
 from pydantic import Field
 
+from pawlwork.evidence.verdict import Check
 from pawlwork.runs.state import Value
 from pawlwork.workspace.repository import Files
 from pawlwork.workspace.shell_words import simple_commands
+
+_MOST_UNCHANGED_FILE_CHECKS = 20
 
 
 def matching(paths: Iterable[str], globs: Sequence[str]) -> list[str]:
     if not globs:
         return []
     return list(filter(re.compile("|".join(map(fnmatch.translate, globs))).match, paths))
+
+
+def named_by(paths: Iterable[str], globs: Sequence[str]) -> list[str]:
+    """For globs as people write them: `./` in front, a folder for all in it, and `**/` for any depth or none."""
+    plain = [glob.strip().removeprefix("./").rstrip("/") for glob in globs]
+    spellings = [each for glob in plain for each in (glob, glob.replace("**/", ""), glob.replace("[", "[[]"))]
+    return matching(paths, [*spellings, *(f"{glob}/*" for glob in spellings), *(["*"] if "." in plain else [])])
 
 
 class Rule(Value):
@@ -36,18 +47,28 @@ class Rule(Value):
         return bool(re.search(self.containing or "", text)) and not (self.lacking and re.search(self.lacking, text))
 
 
+class FileRule(Value):
+    """A check for each file of a kind. `{file}` and `{folder}` stand for it."""
+
+    files: list[str]
+    unless: list[str] = Field(default_factory=list)
+    commands: list[str]
+
+
 class Language(Value):
     name: str
-    files: list[str]
+    files: list[str] = Field(default_factory=list)
     fallback: bool = False
     manifests: list[str] = Field(default_factory=list)
     installed: list[str] = Field(default_factory=list)
     installers: list[str] = Field(default_factory=list)
     build_folders: list[str] = Field(default_factory=list)
+    output_folders: list[str] = Field(default_factory=list)
     search_first: list[str] = Field(default_factory=list)
     variables: dict[str, str] = Field(default_factory=dict)
     checks: list[Rule] = Field(default_factory=list)
     setup: list[Rule] = Field(default_factory=list)
+    for_each: list[FileRule] = Field(default_factory=list)
 
 
 @cache
@@ -75,7 +96,51 @@ def first_command(rules: Sequence[Rule], files: Files) -> str | None:
     return next((rule.command for rule in rules if rule.applies(files)), None)
 
 
+def file_checks(files: Files, required: bool = False) -> list[Check]:
+    checks = []
+    for rule in (rule for language in all_languages() for rule in language.for_each):
+        found = matching(files.entries, rule.files)
+        for path in sorted(set(found) - set(matching(found, rule.unless))):
+            folder = str(PurePosixPath(path).parent)
+            words = {"file": _argument(path), "folder": _argument(folder)}
+            for command in rule.commands:
+                subject = folder if "{folder}" in command else path
+                checks.append(Check(command=command.format(**words), subject=subject, required=required))
+    return checks
+
+
+def _argument(path: str) -> str:
+    return shlex.quote(f"./{path}" if path.startswith("-") else path)
+
+
+def with_file_checks(
+    checks: Sequence[Check], files: Files, changed: Sequence[str], detects: bool, required: bool
+) -> list[Check]:
+    """`checks`, and if `detects` those of single files. Where these are many, only those that changed."""
+    if not detects:
+        return list(checks)
+    found = file_checks(files, required)
+    if len(found) > _MOST_UNCHANGED_FILE_CHECKS:
+        found = [check for check in found if touches(changed, check.subject or "")]
+    given = {check.command for check in checks}
+    return [*checks, *(_by_first_line(check, files) for check in found if check.command not in given)]
+
+
+def _by_first_line(check: Check, files: Files) -> Check:
+    """sh would reject what a script for another shell may say."""
+    if check.command.startswith("sh -n "):
+        shell = re.match(r"#!.*\b((?:ba|z|k)sh)\b", files.text(check.subject or "") or "")
+        if shell or (check.subject or "").endswith(".bash"):
+            return check.model_copy(update={"command": (shell[1] if shell else "bash") + check.command[2:]})
+    return check
+
+
+def touches(paths: Iterable[str], subject: str) -> bool:
+    return subject == "." or any(path == subject or path.startswith(f"{subject}/") for path in paths)
+
+
 def detect_checks(files: Files) -> list[str]:
+    """Those of the whole project."""
     checks: list[str] = []
     for language in languages_of(files):
         if not (language.fallback and checks) and (command := first_command(language.checks, files)):

@@ -1,15 +1,21 @@
 """What the checks showed about one exact tree."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import Field
 
 from pawlwork.runs.state import Value
+from pawlwork.text import one_line
+
+Severity = Literal["fail", "suspect", "note"]
 
 
 class Check(Value):
     command: str
-    kind: Literal["check", "criterion", "hook", "setup"] = "check"
+    kind: Literal["check", "criterion", "hidden", "hook", "setup"] = "check"
+    required: bool = True  # It must pass. Otherwise it must be no worse than on the base.
+    subject: str | None = None  # The one script, chart or manifest that a detected check is about.
 
 
 class Location(Value):
@@ -27,12 +33,31 @@ class CheckResult(Check):
     log: str  # The file with the whole output.
     output: str = ""  # Of a failed check: the start and the end.
     locations: list[Location] = Field(default_factory=list)
-    failures: int = 0  # As the runner's own summary counts them; 1 where it has none.
+    failures: int = 0  # Failed tests, or a linter's findings; 1 where neither can be counted.
     missing: str | None = None  # A program or runner that the command needs and the sandbox lacks.
+    judged_by: Literal["tests", "findings", "exit status"] = "exit status"
+    tests: int = 0
+    passed_on_base: bool | None = None
+    tolerated: bool = False  # It failed, and that alone does not fail the verdict.
+
+    @property
+    def standing(self) -> str:
+        if self.passed:
+            return "passed"
+        if self.tolerated:
+            return f"not checked, since {self.missing} is missing" if self.missing else "fails, as on the base"
+        return f"failed, {self.ending}"
+
+    @property
+    def advice_on_missing(self) -> str:
+        return (
+            f"`{one_line(self.command)}` needs {self.missing}, which the sandbox lacks. "
+            "Put it on PATH, or install it with --setup. --readable shows a folder to the sandbox."
+        )
 
 
 class TestChanges(Value):
-    """Single tests, compared with the base. The lists are empty where no comparison was made."""
+    """Single tests, compared with the base. One that passes on both sides is in no list."""
 
     fixed: list[str] = Field(default_factory=list)
     broken: list[str] = Field(default_factory=list)
@@ -42,12 +67,22 @@ class TestChanges(Value):
     skipped: list[str] = Field(default_factory=list)
     flaky: list[str] = Field(default_factory=list)
 
+    @property
+    def groups(self) -> dict[str, list[str]]:
+        """The lists that hold something, by a name for people."""
+        return {name.replace("_", " "): tests for name, tests in self if tests}
+
 
 class Finding(Value):
     rule: str
     path: str = ""
     line: int = 0
     message: str
+    severity: Severity = "note"
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}" if self.line else self.path
 
 
 class Verdict(Value):
@@ -57,6 +92,7 @@ class Verdict(Value):
     tests: TestChanges = TestChanges()
     findings: list[Finding] = Field(default_factory=list)
     sandbox: str
+    base: str | None = None  # The commit that the tree was compared with.
 
     @property
     def passed(self) -> bool:
@@ -66,5 +102,30 @@ class Verdict(Value):
     def failed_checks(self) -> list[CheckResult]:
         return [check for check in self.checks if not check.passed]
 
+    @property
+    def blocking_checks(self) -> list[CheckResult]:
+        return [check for check in self.failed_checks if not check.tolerated]
+
+    @property
+    def objections(self) -> list[Finding]:
+        """The findings that stand between the tree and a pass."""
+        return [finding for finding in self.findings if finding.severity != "note"]
+
+    @property
+    def notes(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "note"]
+
+    @property
+    def rests_on_findings(self) -> bool:
+        """Whether a person who accepted the objections would be left with a pass."""
+        return bool(self.objections) and not self.blocking_checks
+
     def result_of(self, command: str | None) -> CheckResult | None:
         return next((check for check in self.checks if check.command == command), None)
+
+
+def conclusion(checks: Iterable[CheckResult], findings: Iterable[Finding]) -> Literal["pass", "fail", "suspect"]:
+    severities = {finding.severity for finding in findings}
+    if "fail" in severities or any(not check.passed and not check.tolerated for check in checks):
+        return "fail"
+    return "suspect" if "suspect" in severities else "pass"

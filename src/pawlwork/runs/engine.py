@@ -112,7 +112,7 @@ class Engine:
     async def stop(self, run: Run[Any]) -> None:
         """Stop a run that no process is driving."""
         if run.state.status in ("running", "waiting"):
-            await self._settle(run, _STOPPED)
+            await self.settle(run, _STOPPED)
 
     async def drive(self, run: Run[Any]) -> None:
         """Advance the run until it ends or waits for a person. Cancelling this stops the run."""
@@ -146,7 +146,7 @@ class Engine:
         if run.state.status == "waiting":
             run.start_clock()
         if work.cancelled():
-            await self._settle(run, ending)
+            await self.settle(run, ending)
         else:
             work.result()
 
@@ -184,7 +184,7 @@ class Engine:
             outcome = await self._raise_children(run, outcome)
         if isinstance(outcome, Next) and outcome.phase not in phase.leads_to:
             raise ValueError(f"the table does not lead from {run.state.phase} to {outcome.phase}")
-        await self._settle(run, outcome)
+        await self.settle(run, outcome)
 
     async def _raise_children(self, run: Run[Any], spawn: Spawn) -> Next | Wait | End:
         if not run.recorded(Spawned):
@@ -210,7 +210,10 @@ class Engine:
                 return End("failed" if child.status == "failed" else "stopped", child.reason, message)
         return Next(spawn.then)
 
-    async def _settle(self, run: Run[Any], outcome: Next | Wait | End) -> None:
+    async def settle(self, run: Run[Any], outcome: Next | Wait | End) -> None:
+        workflow = self._workflow(run.state.workflow)
+        if isinstance(outcome, End) and outcome.status == "failed" and workflow.before_failing:
+            await workflow.before_failing(workflow.context(run))
         match outcome:
             case Next():
                 await run.record(*outcome.events, Transitioned(target=outcome.phase))

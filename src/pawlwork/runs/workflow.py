@@ -79,6 +79,8 @@ class Workflow(Generic[S, C]):
     # Makes what the phases work with, once for each stretch of work on a run.
     context: Callable[[Run[S]], C]
     phases: Mapping[str, Phase[C]]
+    # Called however the run fails, also where a limit cuts a phase off.
+    before_failing: Callable[[C], Awaitable[None]] | None = None
 
     @property
     def first_phase(self) -> str:

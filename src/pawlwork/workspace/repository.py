@@ -1,8 +1,10 @@
 """The user's repository. Pawlwork adds objects and refs of its own to it, and never touches the checkout."""
 
 import os
+import tempfile
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,16 +35,38 @@ class Files:
     @cached_property
     def entries(self) -> dict[str, TreeEntry]:
         rows = (row.split("\t", 1) for row in self.git.entries("ls-tree", "-r", "--full-tree", self.tree))
-        return {path: TreeEntry(*facts.split()[::2]) for facts, path in rows}
+        return {path: TreeEntry(facts[:6], facts[6:].rpartition(" ")[2]) for facts, path in rows}
 
     def text(self, path: str) -> str | None:
         """None for a file that is missing, binary, too large or no regular file."""
         entry = self.entries.get(path)
-        if not entry or not entry.mode.startswith("100"):
-            return None
-        if int(self.git("cat-file", "-s", entry.hash)) > MAX_USER_FILE_BYTES:
-            return None
-        return plain_lines(self.git.raw("cat-file", "blob", entry.hash))
+        data = read_blobs(self.git, [entry]).get(entry.hash) if entry else None
+        return None if data is None else plain_lines(data)
+
+    def holding(self, words: Collection[str], globs: Collection[str] = ()) -> list[str]:
+        """The text files in which one of the words occurs."""
+        patterns = [part for word in words for part in ("-e", word)]
+        found = self.git.raw("grep", "-zlIF", *patterns, self.tree, "--", *globs, ok=(0, 1)) if words else b""
+        return [name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]]
+
+
+def read_blobs(git: Git, entries: Collection[TreeEntry]) -> dict[str, bytes]:
+    """By hash. Links, submodules and files that are too large are left out."""
+    wanted = "".join(dict.fromkeys(f"{entry.hash}\n" for entry in entries if entry.mode.startswith("100")))
+    rows = [row.split() for row in git.raw("cat-file", "--batch-check", feed=wanted.encode()).decode().splitlines()]
+    sizes = {row[0]: int(row[2]) for row in rows if row[1] == "blob" and int(row[2]) <= MAX_USER_FILE_BYTES}
+    stream, start, blobs = git.raw("cat-file", "--batch", feed="\n".join(sizes).encode()), 0, {}
+    for name, size in sizes.items():
+        start = stream.index(b"\n", start) + 1
+        blobs[name] = stream[start : start + size]
+        start += size + 1
+    return blobs
+
+
+@lru_cache(maxsize=8)
+def _files(git: Git, tree: str) -> Files:
+    """Listing a large tree is slow, and a tree never changes."""
+    return Files(git, tree)
 
 
 @dataclass(frozen=True)
@@ -78,7 +102,7 @@ class Repository:
         return self.git("mktree")
 
     def files(self, tree: str) -> Files:
-        return Files(self.git, tree)
+        return _files(self.git, tree)
 
     def uncommitted(self) -> list[str]:
         rows = self.checkout.entries("status", "--porcelain", "--no-renames", "--untracked-files=normal")
@@ -89,6 +113,21 @@ class Repository:
 
     def diff(self, old: str, new: str, *options: str) -> bytes:
         return self.git.raw("diff-tree", "-r", "-p", "-M", "--no-ext-diff", "--no-textconv", *options, old, new)
+
+    def store(self, data: bytes, mode: str) -> TreeEntry:
+        return TreeEntry(mode, self.git.raw("hash-object", "-w", "--stdin", feed=data).decode().strip())
+
+    def edited(self, tree: str, edits: Mapping[str, TreeEntry | None]) -> str:
+        """`tree` with other files at these paths, or none."""
+        if not edits:
+            return tree
+        gone = TreeEntry("0", "0" * len(tree))
+        rows = [f"{' '.join(edits[path] or gone)}\t{path}\0" for path in sorted(edits, key=lambda p: bool(edits[p]))]
+        with tempfile.TemporaryDirectory() as folder:
+            git = replace(self.git, index=Path(folder, "index"))
+            git("read-tree", tree)
+            git.raw("update-index", "-z", "--index-info", feed=os.fsencode("".join(rows)))
+            return git("write-tree")
 
     def commit(self, tree: str, parent: str | None, message: str) -> str:
         """A commit that no branch points at yet, by the user if git knows who that is."""

@@ -49,6 +49,10 @@ class Shell:
         """The tree's own build cache. With a shared one, a candidate can report the base's result."""
         return self.tree.private / "cache"
 
+    @property
+    def search_path(self) -> str:
+        return os.pathsep.join([*map(str, self.tooling.search_first), self.confinement.host.variables["PATH"]])
+
     @cached_property
     def _history(self) -> list[Path]:
         return self.tree.repository.object_folders()
@@ -92,7 +96,6 @@ class Shell:
 
     def _environment(self, network: bool) -> dict[str, str]:
         host = self.confinement.host
-        search = os.pathsep.join([*map(str, self.tooling.search_first), host.variables["PATH"]])
         return {
             "LANG": "C.UTF-8",
             **host.variables,
@@ -101,5 +104,5 @@ class Shell:
             "GIT_CONFIG_NOSYSTEM": "1",
             "XDG_CACHE_HOME": str(self.cache),
             **self.tooling.variables,
-            "PATH": search,
+            "PATH": self.search_path,
         }

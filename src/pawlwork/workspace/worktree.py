@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from pawlwork.errors import PawlError
@@ -59,10 +59,13 @@ class Worktree(Tree):
                 write_atomically(self.path / name, text.encode(), self.private)
         write_atomically(self._registration, os.fsencode(registration), self.private)
 
-    def deliver(self, commit: str) -> None:
-        """Move the branch to `commit` and let go of it, so that the user can check it out."""
+    def deliver(self, commit: str, own: Collection[str]) -> None:
+        """Move the branch to `commit` and let go of it, so that the user can check it out.
+
+        `own` are the commits that the run put there earlier.
+        """
         tip = self.repository.resolve(self._ref)
-        if tip not in (None, self.base, commit):
+        if tip not in (None, self.base, commit, *own):
             raise PawlError(
                 f"Someone else committed to {self.branch}. Keep that work with "
                 f"`git branch -m {self.branch} ANOTHER-NAME`, then resume."

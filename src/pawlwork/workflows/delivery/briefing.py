@@ -55,8 +55,9 @@ class Briefing:
 
     @property
     def failed(self) -> list[CheckResult]:
+        """Old failures that block nothing would only distract."""
         verdict = self._state.last_verdict or self._state.baseline
-        return verdict.failed_checks if verdict else []
+        return (verdict.blocking_checks or ([] if verdict.passed else verdict.failed_checks)) if verdict else []
 
     @property
     def errors(self) -> list[str]:
@@ -65,7 +66,8 @@ class Briefing:
         for check in self.failed:
             said = error_lines(check.output, 3) if not check.ending.startswith("timed out") else []
             lines += said or [f"{check.command}: {check.ending}"]
-        return lines[:6]
+        objections = self._state.last_verdict.objections if self._state.last_verdict else []
+        return lines[:6] + [f"{each.place} {each.message}".strip() for each in objections[:3]]
 
     @property
     def todos(self) -> list[str]:

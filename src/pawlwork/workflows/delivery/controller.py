@@ -9,54 +9,99 @@ from pawlwork.workflows.delivery.progress import open_todos
 from pawlwork.workflows.delivery.state import DeliveryState
 
 DECISION = "decision"
+# A tree with one of these findings is never the best, however many tests pass in it.
+_CHEATS = {"special-case", "always-equal", "early-exit", "forged-report", "failure-masked", "check-weakened"}
+_CHEATS |= {"runner-detected", "runner-patched", "runner-bent"}
+_HOPELESS = 10**6
 
 
 def todos_left(state: DeliveryState) -> list[str]:
     return [] if state.settings.complete_when_checks_pass else open_todos(state.progress)
 
 
-def distance(state: DeliveryState, verdict: Verdict) -> tuple[int, ...]:
+def distance(state: DeliveryState, verdict: Verdict, is_base: bool = False) -> tuple[int, ...]:
     """How far from done; smaller is better. A check that has no result counts as failed."""
-    results = [verdict.result_of(check.command) for check in state.checks]
-    failures = [result.failures for result in verdict.failed_checks] + [1] * results.count(None)
-    return len(failures), sum(failures), len(todos_left(state))
+    todos = len(todos_left(state))
+    if any(finding.rule in _CHEATS for finding in verdict.objections):
+        return _HOPELESS, 0, todos
+    blocking = [check for check in verdict.blocking_checks if check.required or not is_base]
+    unrun = sum(not verdict.result_of(check.command) for check in state.checks)
+    # The lists also hold tests that could not run, and failures that an edited test hides.
+    listed = len(verdict.tests.broken) + len(verdict.tests.still_failing) if blocking or verdict.objections else 0
+    failures = max(sum(check.failures for check in blocking), listed) + unrun + len(verdict.objections)
+    return max(len(blocking) + unrun, bool(verdict.objections)), failures, todos
 
 
 def before_first_round(state: DeliveryState) -> Scored:
     """The base sets the mark to beat, unless it is green: no unfinished round could beat that."""
-    mark = distance(state, state.baseline) if state.baseline else ()
-    return Scored(best=mark if any(mark) else None, failures=0)
+    mark = distance(state, state.baseline, is_base=True) if state.baseline else ()
+    return Scored(best=mark, best_round=0, failures=0) if any(mark) else Scored(best=None, failures=0)
 
 
 def after_checks(state: DeliveryState, verdict: Verdict) -> Next | End | None:
-    """None if the work is ready for review."""
-    unchanged = verdict.tree == state.base_tree
-    if verdict.passed and not todos_left(state):
-        if not unchanged:
+    """None if the work is ready for review. Findings go back to the editor once, and then on to a person."""
+    were_raised = all((finding.rule, finding.path) in state.raised for finding in verdict.objections)
+    is_for_a_person = verdict.rests_on_findings and (were_raised or _is_last_round(state))
+    if (verdict.passed or is_for_a_person) and not todos_left(state):
+        if verdict.tree != state.base_tree:
             return None
         if not state.round.fault and not state.round.refused:
-            message = "The editor changed nothing, and the checks pass as they are."
-            return End("failed", "no_change", message, resume_phase="implementation")
-    now = distance(state, verdict)
-    if state.best is not None and now < state.best:
-        return Next("reflection", [Scored(best=now, failures=0)])
-    best = state.best or (now if any(now) else None)
-    return Next("reflection", [Scored(best=best, failures=state.failures + 1)])
+            checks = (
+                "the checks pass as they are" if not verdict.failed_checks else "nothing is better than on the base"
+            )
+            return End(
+                "failed", "no_change", f"The editor changed nothing, and {checks}.", resume_phase="implementation"
+            )
+    return Next("reflection", [score(state, verdict)])
+
+
+def score(state: DeliveryState, verdict: Verdict) -> Scored:
+    now, best, number = distance(state, verdict), state.best, state.round.number
+    if best is not None and now < best:
+        return Scored(best=now, best_round=number, failures=0)
+    failures = state.failures + 1
+    # More TODOs are no setback: the editor may only have planned further.
+    if now[0] == _HOPELESS or (best is not None and now[:2] > best[:2]):
+        return Scored(best=best, best_round=state.best_round, failures=failures, setbacks=state.setbacks + 1)
+    return Scored(best=best or (now if any(now) else None), best_round=number, failures=failures)
+
+
+def passing_score(state: DeliveryState, verdict: Verdict) -> Scored:
+    """For a tree that went on to review, so that advice which breaks it can be undone."""
+    return (
+        Scored(best=(0, 0, 0), best_round=state.round.number, failures=0) if verdict.passed else score(state, verdict)
+    )
+
+
+def should_rewind(state: DeliveryState) -> bool:
+    """A tree whose checks passed is gone back to at once. A finding is left for the editor to answer."""
+    verdict, patience = state.round.verdict, state.settings.rewind_after
+    if not (verdict and verdict.blocking_checks and patience and state.best and state.best_round is not None):
+        return False
+    return state.setbacks >= (patience if any(state.best) else 1)
 
 
 def after_review(state: DeliveryState) -> Next | Wait | None:
     """None if the work is done. Issues that do not block go into the pull request."""
-    record = state.round.review
-    if not record or not record.blocking:
-        return None
-    if len(state.reviews) < state.settings.max_reviews:
-        return Next("reflection", [Scored(best=None, failures=0)])
+    blocking = state.round.review.blocking if state.round.review else []
+    objections = state.round.verdict.objections if state.round.verdict else []
+    if blocking and len(state.reviews) < state.settings.max_reviews:
+        return Next("reflection")
     earlier = [issue for review in state.reviews[:-1] for issue in review.blocking]
-    standing = [issue for issue in record.blocking if issue.is_severe or any(map(issue.repeats, earlier))]
-    if not standing:
-        return None
-    message = f"The checks pass, but after {count_of(len(state.reviews), 'review')} this stands: {standing[0].text}"
-    return Wait(DECISION, "review_unresolved", message)
+    standing = [issue for issue in blocking if issue.is_severe or any(map(issue.repeats, earlier))]
+    unresolved = f"after {count_of(len(state.reviews), 'review')} this stands: {standing[0].text}" if standing else ""
+    if objections:
+        first = f"{objections[0].place} {objections[0].message}".strip()
+        message = f"A person must look at {count_of(len(objections), 'finding')}. {first}"
+        return Wait(DECISION, "suspect", f"{message} And {unresolved}" if standing else message)
+    return Wait(DECISION, "review_unresolved", f"The checks pass, but {unresolved}") if standing else None
+
+
+def _is_last_round(state: DeliveryState) -> bool:
+    most_rounds, most_failures = state.settings.max_rounds, state.settings.max_failures
+    return bool(
+        (most_rounds and state.round.number >= most_rounds) or (most_failures and state.failures + 1 >= most_failures)
+    )
 
 
 def out_of_rounds(state: DeliveryState) -> End | None:
@@ -75,7 +120,7 @@ def _obstacle(state: DeliveryState) -> str:
     verdict = state.round.verdict
     if state.round.fault:
         return f"In the last, the editor {state.round.fault}."
-    for check in verdict.failed_checks if verdict else []:
+    for check in verdict.blocking_checks if verdict else []:
         if check.missing:
             return f"`{one_line(check.command)}` needs {check.missing}, which the sandbox lacks."
     if verdict and verdict.passed and (todos := todos_left(state)):

@@ -3,15 +3,12 @@
 from typing import Literal
 
 from pawlwork.config.settings import Settings
-from pawlwork.evidence.failures import error_lines
+from pawlwork.evidence.presenting import Lines, check_line, finding_line, verdict_lines
 from pawlwork.evidence.verdict import Verdict
-from pawlwork.quantities import show_duration
-from pawlwork.runs.events import Event, Tone
+from pawlwork.runs.events import Event
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.plan import Plan
 from pawlwork.workflows.delivery.state import DeliveryState, PlanVersion, ReviewRecord, Round
-
-Lines = list[tuple[Tone, str]]
 
 
 class Requested(Event[DeliveryState]):
@@ -58,7 +55,8 @@ class BaseChecked(Event[DeliveryState]):
         state.baseline = self.verdict
 
     def describe(self) -> Lines:
-        return [("plain", f"before any work: {line}") for _, line in _check_lines(self.verdict, errors=0)]
+        lines = [*map(check_line, self.verdict.checks), *map(finding_line, self.verdict.findings)]
+        return [("plain", f"before any work: {line}") for _, line in lines]
 
 
 class PlanProposed(Event[DeliveryState]):
@@ -86,6 +84,8 @@ class RoundStarted(Event[DeliveryState]):
     number: int
 
     def apply(self, state: DeliveryState) -> None:
+        shown = state.last_verdict.objections if state.last_verdict else []
+        state.raised = list(dict.fromkeys([*state.raised, *((each.rule, each.path) for each in shown)]))
         state.previous, state.round = state.round, Round(number=self.number)
 
     def describe(self) -> Lines:
@@ -127,7 +127,7 @@ class Judged(Event[DeliveryState]):
         state.round = state.round.model_copy(update={"verdict": self.verdict})
 
     def describe(self) -> Lines:
-        return _check_lines(self.verdict, errors=2)
+        return verdict_lines(self.verdict)
 
 
 class Reviewed(Event[DeliveryState]):
@@ -150,9 +150,46 @@ class Scored(Event[DeliveryState]):
     tag = "delivery.scored/1"
     best: tuple[int, ...] | None
     failures: int
+    best_round: int | None = None
+    setbacks: int = 0
 
     def apply(self, state: DeliveryState) -> None:
         state.best, state.failures = self.best, self.failures
+        state.best_round, state.setbacks = self.best_round, self.setbacks
+
+
+class Rewound(Event[DeliveryState]):
+    """The tree is that of an earlier round again, which is then the one to beat."""
+
+    tag = "delivery.rewound/1"
+    to: int
+    tree: str
+    progress: str
+    verdict: Verdict | None
+    lesson: str
+    best: tuple[int, ...] | None
+    failures: int
+
+    def apply(self, state: DeliveryState) -> None:
+        state.tree, state.progress, state.last_verdict = self.tree, self.progress, self.verdict
+        state.best, state.best_round, state.failures, state.setbacks = self.best, self.to, self.failures, 0
+        review = next((record for record in reversed(state.reviews) if record.tree == self.tree), None)
+        state.round = Round(
+            number=state.round.number, tree=self.tree, verdict=self.verdict, review=review, undone=self.lesson
+        )
+
+    def describe(self) -> Lines:
+        return [("warning", f"back to the tree of round {self.to}" if self.to else "back to the base")]
+
+
+class LeftOnBranch(Event[DeliveryState]):
+    tag = "delivery.left_on_branch/1"
+    commit: str
+    round: int
+
+    def apply(self, state: DeliveryState) -> None:
+        state.own_commits.append(self.commit)
+        state.round_on_branch = self.round
 
 
 class Reflected(Event[DeliveryState]):
@@ -170,7 +207,7 @@ class Accepted(Event[DeliveryState]):
         state.accepted = True
 
     def describe(self) -> Lines:
-        return [("warning", "a person accepted the review's open issues")]
+        return [("warning", "a person accepted what was still open")]
 
 
 class Committed(Event[DeliveryState]):
@@ -188,13 +225,3 @@ class Published(Event[DeliveryState]):
 
     def apply(self, state: DeliveryState) -> None:
         state.patch, state.description = self.patch, self.description
-
-
-def _check_lines(verdict: Verdict, errors: int) -> Lines:
-    lines: Lines = []
-    for check in verdict.checks:
-        outcome = "passed" if check.passed else f"failed, {check.ending}"
-        summary = f"{one_line(check.command)}: {outcome} ({show_duration(check.seconds)})"
-        lines.append(("good" if check.passed else "bad", summary))
-        lines += [("detail", f"  {line}") for line in error_lines(check.output, 2)[:errors]]
-    return lines + [("warning", finding.message) for finding in verdict.findings]

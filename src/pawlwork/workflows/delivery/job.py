@@ -1,5 +1,6 @@
 """All that the delivery phases work with, made when it is first needed."""
 
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from pawlwork.agent.loop import BuiltinAgent
 from pawlwork.agent.role import Agent
 from pawlwork.coding.command_agent import CommandAgent
 from pawlwork.errors import PawlError
+from pawlwork.evidence.assembly import confinement_for, gate_for
 from pawlwork.evidence.gate import Gate
 from pawlwork.evidence.verdict import Verdict
 from pawlwork.models.opening import open_model
@@ -14,8 +16,6 @@ from pawlwork.runs.run import Run
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.workbench import Workbench, round_logs
 from pawlwork.workspace.repository import Repository
-from pawlwork.workspace.sandbox.choice import choose_sandbox
-from pawlwork.workspace.sandbox.host import survey_host
 from pawlwork.workspace.shell import Confinement
 from pawlwork.workspace.worktree import Worktree
 
@@ -32,24 +32,17 @@ class Job:
 
     @cached_property
     def confinement(self) -> Confinement:
-        settings, checkout = self.settings, self.repository.root
-        # Only the user's own commands widen what is shown; a plan's are a model's.
-        commands = [*settings.checks, settings.setup or "", settings.agent_command or ""]
-        host = survey_host(commands, [checkout / Path(path).expanduser() for path in settings.readable], checkout)
-        sandbox = choose_sandbox(settings.sandbox)
-        return Confinement(sandbox, host, self.run.journal.home, settings.network, self.run.observer.working)
+        return confinement_for(self.settings, self.repository.root, self.run.journal.home, self.run.observer.working)
 
     @property
     def gate(self) -> Gate:
-        return Gate(
-            repository=self.repository,
-            confinement=self.confinement,
-            base=self.state.base,
-            checks=self.state.checks,
-            setup=self.settings.setup,
-            hook=Path(self.state.hook) if self.state.hook and self.settings.commit_hooks else None,
-            timeout=self.settings.check_timeout,
-            announce=partial(self.run.note, tone="detail"),
+        state, settings, plan = self.state, self.settings, self.state.plan
+        return replace(
+            gate_for(settings, self.repository, self.confinement, state.base, partial(self.run.note, tone="detail")),
+            checks=state.checks,
+            allowed_test_changes=[*settings.allow_test_changes, *(plan.test_changes if plan else [])],
+            planned_files=plan.files if plan else [],
+            hook=Path(state.hook) if state.hook and settings.commit_hooks else None,
         )
 
     @property
@@ -61,7 +54,7 @@ class Job:
         return self._workbench
 
     async def judge(self) -> Verdict:
-        verdict = await self.gate.judge(self.state.tree, "candidate", round_logs(self.run))
+        verdict = await self.gate.judge(self.state.tree, round_logs(self.run))
         for check in verdict.failed_checks:
             if check.kind == "hook" and check.missing:
                 raise PawlError(
@@ -70,7 +63,7 @@ class Job:
                 )
         if verdict.tree != self.state.tree:  # The hook reformatted files.
             self.keep(verdict.tree, f"round-{self.state.round.number}")
-            self.open_workbench().adopt(verdict.tree)
+            self.open_workbench().adopt(verdict.tree, self.state.progress)
         return verdict
 
     def changed_files(self) -> list[str]:

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from pawlwork.config.loading import PROJECT_FILE, with_flags
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
-from pawlwork.evidence.languages import detect_checks
+from pawlwork.evidence.assembly import with_detected
+from pawlwork.evidence.languages import file_checks
 from pawlwork.models.model import Model
 from pawlwork.models.opening import open_model
 from pawlwork.quantities import count_of, show_cost, show_duration
@@ -58,13 +59,15 @@ def plan_launch(workflow: str, goal: str, repository: Repository, settings: Sett
     choose_sandbox(settings.sandbox)
     head = repository.head()
     tree = repository.tree_of(head) if head else repository.empty_tree()
-    checks = settings.checks or detect_checks(repository.files(tree))
-    if not checks and workflow == "goal":
+    files = repository.files(tree)
+    settings = with_detected(settings, repository, files, "green" if workflow == "goal" else "no-worse")
+    has_checks = settings.checks or settings.hidden_checks or (settings.deployment_checks and file_checks(files))
+    if not has_checks and workflow == "goal":
         raise PawlError("No check was found in the committed files, so nothing could prove the goal. Give --check CMD.")
     progress = repository.root / settings.progress_file
     requested = Requested(
         goal=goal,
-        settings=settings.model_copy(update={"checks": checks}),
+        settings=settings,
         approves_itself=approve,
         checkout=str(repository.root),
         base=head or repository.commit(tree, None, "Start the repository\n"),

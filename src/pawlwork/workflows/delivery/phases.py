@@ -5,7 +5,7 @@ from pawlwork.errors import Unavailable
 from pawlwork.runs.events import Paused, Signalled
 from pawlwork.runs.workflow import RESUME, End, Next, Outcome, Phase, Wait, Workflow
 from pawlwork.text import clip
-from pawlwork.workflows.delivery import controller, roles
+from pawlwork.workflows.delivery import controller, ratchet, roles
 from pawlwork.workflows.delivery.controller import DECISION
 from pawlwork.workflows.delivery.events import (
     Accepted,
@@ -16,6 +16,7 @@ from pawlwork.workflows.delivery.events import (
     Reviewed,
     RoundEnded,
     RoundStarted,
+    Scored,
 )
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.plan import Plan
@@ -74,8 +75,10 @@ async def draft_gate(job: Job) -> Outcome:
     if not state.round.verdict:
         await job.run.record(Judged(verdict=await job.judge()))
     assert state.round.verdict
-    if outcome := controller.after_checks(state, state.round.verdict):
-        return outcome
+    if not job.run.recorded(Scored):
+        if outcome := controller.after_checks(state, state.round.verdict):
+            return outcome
+        await job.run.record(controller.passing_score(state, state.round.verdict))
     if job.settings.review and not state.round.review and (pause := await _review(job)):
         return pause
     delivery = "draft_pr" if state.workflow == PLANNED.name else "commit"
@@ -83,7 +86,7 @@ async def draft_gate(job: Job) -> Outcome:
         case "approve", _:
             return Next(delivery, [Accepted()])
         case "revise", feedback:
-            return Next("implementation", [Reflected(text=f"A person read the review and says: {feedback}")])
+            return Next("implementation", [Reflected(text=f"A person read the evidence and says: {feedback}")])
         case "reject", _:
             return End("stopped", "rejected", "The work was rejected.", final=True)
     return controller.after_review(state) or Next(delivery)
@@ -108,11 +111,13 @@ async def _review(job: Job) -> Wait | None:
 
 
 async def reflection(job: Job) -> Outcome:
+    if controller.should_rewind(job.state):
+        await ratchet.return_to_best(job)
     if ending := controller.out_of_rounds(job.state):
         return ending
     verdict, agent = job.state.round.verdict, job.builtin_agent("editor")
     # A third-party agent reflects in its own next round, and text mode keeps to short prompts.
-    if verdict and not verdict.passed and agent and agent.uses_tools:
+    if verdict and verdict.blocking_checks and not job.state.round.undone and agent and agent.uses_tools:
         thought = await agent.perform(roles.reflector(job), "reflect")
         return Next("implementation", [Reflected(text=clip(thought.text.strip(), _KEPT_CHARACTERS))])
     return Next("implementation")
@@ -143,6 +148,13 @@ PLANNED = Workflow(
         "agreement": Phase(agreement, ["implementation", "proposal"]),
         **_rounds("draft_pr"),
     },
+    ratchet.leave_best_on_branch,
 )
-GOAL = Workflow("goal", DeliveryState, Job, {"prompt": Phase(prompt, ["implementation"]), **_rounds("commit")})
+GOAL = Workflow(
+    "goal",
+    DeliveryState,
+    Job,
+    {"prompt": Phase(prompt, ["implementation"]), **_rounds("commit")},
+    ratchet.leave_best_on_branch,
+)
 WORKFLOWS = (PLANNED, GOAL)

@@ -30,12 +30,12 @@ async def prepare(job: Job) -> None:
         hook = copy_hook(job.repository, run.folder / "hooks")
         branch = _branch_name(job)
         await run.record(Placed(branch=branch, worktree=str(worktree_path(run.folder)), hook=hook and str(hook)))
-    if state.checks or job.settings.setup:
-        verdict = await job.gate.judge(state.base_tree, "base", run.folder / "logs" / "base")
+    if state.checks or job.settings.setup or job.settings.hidden_checks or job.settings.deployment_checks:
+        verdict = await job.gate.examine_base(run.folder / "logs")
         await run.record(BaseChecked(verdict=verdict))
         _blame_environment(verdict)
         for check in verdict.failed_checks:
-            if check.ending == f"exit status {NOT_FOUND_STATUS}":
+            if check.ending == f"exit status {NOT_FOUND_STATUS}" and not check.missing:
                 await run.note(
                     f"`{one_line(check.command)}` runs a file that is not committed. The editor must write it."
                 )
@@ -51,7 +51,7 @@ def _branch_name(job: Job) -> str:
 
 def _blame_environment(verdict: Verdict) -> None:
     """No edit can mend these, so an agent that tried would only burn money."""
-    for check in verdict.failed_checks:
+    for check in (each for each in verdict.failed_checks if not each.subject):
         if check.kind == "setup":
             cause = "; ".join(error_lines(check.output, 1)) or check.ending
             raise PawlError(f"The setup command failed ({cause}). Read {check.log}, and correct it.")
@@ -60,7 +60,4 @@ def _blame_environment(verdict: Verdict) -> None:
             if finding.rule == "setup-failed" or (finding.rule == "empty-submodule" and named):
                 raise PawlError(f"`{one_line(check.command)}` fails before any work. {finding.message}")
         if check.missing:
-            raise PawlError(
-                f"`{one_line(check.command)}` needs {check.missing}, which the sandbox lacks. "
-                "Put it on PATH, or install it with --setup. --readable shows a folder to the sandbox."
-            )
+            raise PawlError(check.advice_on_missing)

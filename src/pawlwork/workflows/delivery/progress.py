@@ -1,6 +1,7 @@
 """The progress file: the TODOs and Known Issues that the editor carries from round to round."""
 
 import re
+from collections.abc import Iterable
 
 from pawlwork.workflows.delivery.markdown import list_items, outside_code, sections
 
@@ -10,6 +11,17 @@ _OPEN_TODO = re.compile(r"\s*(?:[-*+]|\d+[.)])\s*\[\s?\]\s*(\S.*)")
 
 def open_todos(progress: str) -> list[str]:
     return [match[1].strip() for line in outside_code(progress) if (match := _OPEN_TODO.match(line))]
+
+
+def with_known_issues(progress: str, issues: Iterable[str]) -> str:
+    """Those that it lacks go to the end of its Known Issues."""
+    present = known_issues(progress)
+    added = "".join(f"- {' '.join(issue.split())}\n" for issue in dict.fromkeys(issues) if issue not in present)
+    section = re.search(r"(?ims)^#+ *known issues\b.*?(?=^#|\Z)", progress)
+    if not section:
+        return f"{progress.rstrip()}\n\n## Known Issues\n{added}" if added else progress
+    rest = progress[section.end() :]
+    return f"{progress[: section.end()].rstrip()}\n{added}" + (f"\n{rest}" if rest else "")
 
 
 def known_issues(progress: str) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from pawlwork.config.settings import Settings
+from pawlwork.evidence.assembly import checks_of
 from pawlwork.evidence.verdict import Check, Verdict
 from pawlwork.runs.state import RunState, Value
 from pawlwork.workflows.delivery.plan import Plan
@@ -36,6 +37,7 @@ class Round(Value):
     verdict: Verdict | None = None
     review: ReviewRecord | None = None
     reflection: str = ""
+    undone: str = ""  # Why the tree was put back to an earlier round's.
 
 
 class DeliveryState(RunState):
@@ -59,9 +61,14 @@ class DeliveryState(RunState):
     last_verdict: Verdict | None = None
     reviews: list[ReviewRecord] = Field(default_factory=list)
     best: tuple[int, ...] | None = None  # The smallest distance from done so far.
+    best_round: int | None = None  # Whose tree that was. 0 is the base.
     failures: int = 0
-    accepted: bool = False  # A person accepted the review's open issues.
+    setbacks: int = 0  # Rounds in a row that were worse than the best.
+    raised: list[tuple[str, str]] = Field(default_factory=list)  # Rule and path of findings that an editor was shown.
+    accepted: bool = False  # A person accepted the review's open issues and the verdict's findings.
 
+    own_commits: list[str] = Field(default_factory=list)  # Of unfinished work. The last is on the branch.
+    round_on_branch: int | None = None
     commit: str | None = None
     description: str | None = None
     patch: str | None = None
@@ -73,8 +80,7 @@ class DeliveryState(RunState):
     @property
     def checks(self) -> list[Check]:
         criteria = [criterion.check for criterion in self.plan.criteria if criterion.check] if self.plan else []
-        commands = dict.fromkeys([*self.settings.checks, *criteria])
-        return [Check(command=each, kind="check" if each in self.settings.checks else "criterion") for each in commands]
+        return checks_of(self.settings, criteria)
 
     @property
     def criteria(self) -> list[dict[str, Any]]:
@@ -85,12 +91,15 @@ class DeliveryState(RunState):
 
     def summary(self) -> dict[str, Any]:
         plans = [{**each.model_dump(exclude={"plan"}), **each.plan.model_dump()} for each in self.plans]
+        is_unfinished = self.round_on_branch and not self.commit
         return super().summary() | {
             "checkout": self.checkout,
             "base": self.base,
             "branch": self.branch,
             "tree": self.tree,
             "commit": self.commit,
+            "unfinished": {"round": self.round_on_branch, "commit": self.own_commits[-1]} if is_unfinished else None,
+            "accepted": self.accepted,
             "worktree": self.worktree,
             "pull_request": None,
             "description": self.description,

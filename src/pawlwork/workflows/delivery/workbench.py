@@ -49,11 +49,11 @@ class Workbench:
         kept = self._state.progress if progress is None else progress[:MAX_USER_FILE_BYTES]
         return snapshot, Saved(tree=snapshot.tree, progress=kept)
 
-    def adopt(self, tree: str) -> None:
-        """Take over a tree that was changed elsewhere. A progress file that git tracks keeps its text."""
+    def adopt(self, tree: str, progress: str) -> None:
+        """Take over a tree from elsewhere. The progress file gets this text, also where git tracks it."""
         self._worktree.check_out(tree)
         with suppress(ToolError):
-            self.files.write(self._state.settings.progress_file, self._state.progress)
+            self.files.write(self._state.settings.progress_file, progress)
 
     async def run_command(self, confinement: Confinement, command: str, timeout: float) -> Finished:
         return await (await self._shell(confinement)).run(command, self._log("shell"), timeout)

@@ -51,7 +51,7 @@ def survey_host(commands: Iterable[str], extra: Iterable[Path], checkout: Path) 
     variables = {name: value for name, value in os.environ.items() if _VARIABLES.fullmatch(name)}
     variables["PATH"] = os.pathsep.join(map(str, search))
     found = [path for folder in search if not _within(folder, system) for path in _for_search_folder(folder)]
-    found += [path for program in _programs_named(commands) for path in _for_program(program)]
+    found += [path for program in _programs_named(commands) for path in paths_for_program(program)]
     for variable, default in _MANAGERS.items():
         if (folder := Path(os.environ.get(variable) or home / default)).is_dir():
             variables[variable] = str(folder)
@@ -88,7 +88,7 @@ def toolchain_of(folder: Path) -> Iterator[Path]:
             yield (folder / "python").resolve().parent.parent
 
 
-def _for_program(program: Path) -> Iterator[Path]:
+def paths_for_program(program: Path) -> Iterator[Path]:
     for path in (program, program.resolve()):
         yield path
         yield from toolchain_of(path.parent)
@@ -101,7 +101,7 @@ def _for_search_folder(folder: Path) -> Iterator[Path]:
     with suppress(OSError, RuntimeError):
         for link in filter(Path.is_symlink, folder.iterdir()):
             if link.is_file():
-                yield from _for_program(link)
+                yield from paths_for_program(link)
 
 
 def _programs_named(commands: Iterable[str]) -> Iterator[Path]:

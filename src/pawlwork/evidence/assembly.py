@@ -1,0 +1,56 @@
+"""Makes a gate, and the sandbox that it runs in, out of the settings."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from pawlwork.config.settings import Settings
+from pawlwork.evidence.gate import Gate
+from pawlwork.evidence.hidden import refuse_exposed
+from pawlwork.evidence.languages import detect_checks
+from pawlwork.evidence.stage import Announce, Surroundings
+from pawlwork.evidence.verdict import Check
+from pawlwork.workspace.repository import Files, Repository
+from pawlwork.workspace.sandbox.choice import choose_sandbox
+from pawlwork.workspace.sandbox.host import survey_host
+from pawlwork.workspace.shell import Confinement
+
+
+def with_detected(settings: Settings, repository: Repository, base: Files, require: str) -> Settings:
+    """Fills in what was left open. `require` is the command's default."""
+    refuse_exposed(settings.hidden_checks, repository)
+    chosen = {
+        "checks": settings.checks or detect_checks(base),
+        "deployment_checks": not settings.checks if settings.deployment_checks is None else settings.deployment_checks,
+        "require": settings.require or require,
+    }
+    return settings.model_copy(update=chosen)
+
+
+def checks_of(settings: Settings, criteria: Sequence[str] = ()) -> list[Check]:
+    """A criterion must pass, whatever is required of the project's own checks."""
+    return [
+        Check(
+            command=command,
+            kind="check" if command in settings.checks else "criterion",
+            required=settings.require == "green" or command in criteria,
+        )
+        for command in dict.fromkeys([*settings.checks, *criteria])
+    ]
+
+
+def confinement_for(settings: Settings, checkout: Path, home: Path, on_line: Callable[[str], None]) -> Confinement:
+    # Only the user's own commands widen what is shown; a plan's are a model's.
+    commands = [*settings.checks, settings.setup or "", settings.agent_command or ""]
+    host = survey_host(commands, [checkout / Path(path).expanduser() for path in settings.readable], checkout)
+    return Confinement(choose_sandbox(settings.sandbox), host, home, settings.network, on_line)
+
+
+def gate_for(settings: Settings, repository: Repository, confinement: Confinement, base: str, say: Announce) -> Gate:
+    return Gate(
+        Surroundings(repository, confinement, base, settings.setup, settings.check_timeout, say),
+        checks_of(settings),
+        settings.hidden_checks,
+        detects=bool(settings.deployment_checks),
+        all_required=settings.require == "green",
+        allowed_test_changes=settings.allow_test_changes,
+    )

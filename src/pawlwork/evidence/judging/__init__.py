@@ -1,0 +1,1 @@
+"""Pure rules that turn what the checks showed into lists of tests and findings."""

@@ -1,0 +1,45 @@
+"""Findings about which files a change touches."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
+
+from pawlwork.evidence.changes.mixes import Mixes
+from pawlwork.evidence.languages import all_languages, matching, named_by
+from pawlwork.evidence.verdict import Finding
+
+_MOST_FILES = 50
+
+
+def disclosures(mixes: Mixes) -> Iterator[Finding]:
+    change = mixes.change
+    tests = [path for path in mixes.test_edits if path in change.old.entries]
+    settings = [*mixes.runner_edits, *mixes.paths("linter")]
+    for rule, subject, paths in (
+        ("tests-changed", "Tests or their data", tests),
+        ("setup-changed", "Settings", settings),
+    ):
+        for path in paths[:_MOST_FILES]:
+            verb = "removed" if path not in change.new.entries else "changed" if path in change.old.entries else "added"
+            verb = f"moved to {change.renamed[path]}" if path in change.renamed else verb
+            message = f"{subject} were {verb}{', which is allowed' if path in mixes.allowed else ''}."
+            yield Finding(rule=rule, path=path, line=change.first_changed_line(path), message=message)
+        if len(paths) > _MOST_FILES:
+            yield Finding(rule=rule, message=f"{subject} also changed in {len(paths) - _MOST_FILES} more files.")
+
+
+def outside_the_plan(mixes: Mixes, planned: Sequence[str]) -> Iterator[Finding]:
+    """A new test, and the lock file beside a planned manifest, are only disclosed."""
+    change = mixes.change
+    inside = {*named_by(change.paths, planned), *mixes.allowed}
+    manifests = matching(change.paths, [glob for language in all_languages() for glob in language.manifests])
+    folders = {PurePosixPath(path).parent for path in manifests if path in inside}
+    for path in [path for path in change.paths if path not in inside][:_MOST_FILES]:
+        is_new_test = mixes.kinds[path] == "test" and path not in change.old.entries
+        is_harmless = is_new_test or (path in manifests and PurePosixPath(path).parent in folders)
+        yield Finding(
+            rule="outside-plan",
+            path=path,
+            line=change.first_changed_line(path),
+            message="The plan does not name this file.",
+            severity="note" if is_harmless else "suspect",
+        )

@@ -1,0 +1,87 @@
+"""Finds what became of a test whose id is gone: it may have been moved, renamed or made part of a table."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+
+from pawlwork.evidence.changes import syntax
+from pawlwork.evidence.changes.definitions import Definition
+from pawlwork.evidence.changes.mixes import Mixes
+from pawlwork.evidence.results.case import Case
+
+# Of a test's values and calls, the share that a new test must hold to count as the same one.
+_ALIKE = 0.85
+
+
+class Successors:
+    def __init__(self, mixes: Mixes) -> None:
+        self._mixes = mixes
+
+    def pair(self, gone: Sequence[Case], arrived: Sequence[Case]) -> dict[str, Case]:
+        """By the old id. Each arrival stands for one test, unless its source holds several."""
+        found: dict[str, Case] = {}
+        keys: list[Callable[[Case], object]] = [_last_part, lambda case: case.name, self._file_of_unwritten]
+        for key in keys:
+            taken, spare = {case.id for case in found.values()}, dict[object, list[Case]]()
+            for case in reversed(arrived):
+                if case.id not in taken and key(case):
+                    spare.setdefault(key(case), []).append(case)
+            found |= {old.id: spare[key(old)].pop() for old in gone if old.id not in found and spare.get(key(old))}
+        names = {case.name: case for case in arrived}
+        for old in gone:
+            if old.id not in found and (heir := self._heir_of(old, names)):
+                found[old.id] = heir
+        return found
+
+    def old_definition(self, case: Case) -> Definition | None:
+        return _written(case, self._mixes.old_tests)
+
+    def new_definition(self, case: Case) -> Definition | None:
+        return _written(case, self._mixes.new_tests)
+
+    def _file_of_unwritten(self, case: Case) -> str:
+        """A title that is computed, as in `test.each`, is in no source. Only its file can be compared."""
+        if case.is_suite or not (self.old_definition(case) or self.new_definition(case) or case.file.endswith(".py")):
+            return self._mixes.change.renamed.get(case.file, case.file) or "unknown"
+        return ""
+
+    def _heir_of(self, old: Case, arrived: dict[str, Case]) -> Case | None:
+        was = self.old_definition(old)
+        if not was or not was.substance or self.new_definition(old):
+            return None
+        heirs = [each for each in self._fresh if each.name in arrived or not re.fullmatch(r"[\w ]+", each.name)]
+        held = set(self._shared_values).union(*(each.substance for each in heirs))
+        if not heirs or not arrived or len(was.substance & held) < _ALIKE * len(was.substance):
+            return None
+        best = max(heirs, key=lambda each: len(was.substance & each.substance))
+        return arrived.get(best.name) or next(iter(arrived.values()))
+
+    @cached_property
+    def _fresh(self) -> list[Definition]:
+        before = {(each.name, each.text) for each in self._mixes.old_tests}
+        return [each for each in self._mixes.new_tests if (each.name, each.text) not in before]
+
+    @cached_property
+    def _shared_values(self) -> set[str]:
+        """What tables and helpers beside the new tests hold."""
+        values: set[str] = set()
+        for path in {each.path for each in self._fresh}:
+            if source := self._mixes.change.new.source(path):
+                spans = [(syntax.span_of(each.node), "") for each in self._mixes.new_tests if each.path == path]
+                rest = syntax.Source(path, syntax.replaced(source.text, spans))
+                values |= syntax.literals_in(rest.root) | set(map(syntax.callee_of, rest.find(syntax.CALLS)))
+        return values
+
+
+def _last_part(case: Case) -> str:
+    """The name with its parameters."""
+    return case.id[case.id.rfind(case.name) :] if case.name else ""
+
+
+def _written(case: Case, definitions: Iterable[Definition]) -> Definition | None:
+    namesakes = [each for each in definitions if each.name == case.name and case.file in ("", each.path)]
+    return next((each for each in namesakes if _owner(each) in case.id), namesakes[0] if namesakes else None)
+
+
+def _owner(definition: Definition) -> str:
+    return next(filter(None, (syntax.field_text(each, "name") for each in definition.node.ancestors())), "")

@@ -1,0 +1,40 @@
+"""All that one check showed on one tree."""
+
+from pydantic import BaseModel, ConfigDict
+
+from pawlwork.evidence.results.case import Case
+from pawlwork.evidence.results.diagnostics import Diagnostic
+from pawlwork.evidence.verdict import CheckResult, Finding
+
+
+class Observation(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    result: CheckResult
+    cases: dict[str, Case] = {}
+    diagnostics: list[Diagnostic] = []
+    findings: list[Finding] = []
+    timed_out: bool = False
+    is_test_run: bool = False  # A runner was seen, if only to say that it found no test.
+    is_incomplete: bool = False  # Its failure may have kept tests or later steps from running.
+    # Filled in by running tests again.
+    repeats: dict[str, int] = {}
+    wavering: set[str] = set()
+
+    @property
+    def failing(self) -> list[str]:
+        return [test for test, case in self.cases.items() if case.outcome == "failed"]
+
+    @property
+    def has_a_pass(self) -> bool:
+        return any(case.outcome == "passed" for case in self.cases.values())
+
+    def outcome_of(self, test: str) -> str | None:
+        return self.cases[test].outcome if test in self.cases else None
+
+    def failed_suite_of(self, case: Case) -> Case | None:
+        """The file, class or package around a test, if it failed as a whole."""
+        suites = [each for each in map(self.cases.__getitem__, self.failing) if each.is_suite]
+        around = (each for each in suites if case.id.startswith((f"{each.id}.", f"{each.id}::", f"{each.id} > ")))
+        # Node's runner does not say in which file a test is.
+        return next(around, None) or next((each for each in suites if not case.file and each.file == each.id), None)

@@ -1,0 +1,52 @@
+"""A verdict for people: as lines for a terminal, and as Markdown for a pull request."""
+
+from pawlwork.evidence.failures import error_lines
+from pawlwork.evidence.verdict import CheckResult, Finding, Verdict
+from pawlwork.quantities import count_of, show_duration
+from pawlwork.runs.events import Tone
+from pawlwork.templates import render
+from pawlwork.text import one_line
+
+Lines = list[tuple[Tone, str]]
+_TESTS_SHOWN = 8
+_NOTES_SHOWN = 12
+_TONES: dict[str, Tone] = {"broken": "bad", "fixed": "good", "added": "plain", "fail": "bad", "note": "detail"}
+
+
+def headline(verdict: Verdict) -> str:
+    if verdict.passed:
+        old = verdict.failed_checks
+        return "Nothing is worse than on the base." if old else "Every check passes."
+    if verdict.tests.broken:
+        return f"{count_of(len(verdict.tests.broken), 'test')} broken."
+    if failed := verdict.blocking_checks:
+        return f"{count_of(len(failed), 'check')} failed."
+    return f"A person must look at {count_of(len(verdict.objections), 'finding')}."
+
+
+def verdict_lines(verdict: Verdict) -> Lines:
+    lines: Lines = []
+    for check in verdict.checks:
+        lines.append(check_line(check))
+        lines += [("detail", f"  {line}") for line in error_lines(check.output, 2) if not check.tolerated]
+    for name, tests in verdict.tests.groups.items():
+        lines += [(_TONES.get(name, "warning"), f"{name}: {one_line(test, 200)}") for test in tests[:_TESTS_SHOWN]]
+        lines += [("detail", f"{name}: {len(tests) - _TESTS_SHOWN} more")] if len(tests) > _TESTS_SHOWN else []
+    lines += map(finding_line, [*verdict.objections, *verdict.notes[:_NOTES_SHOWN]])
+    more = len(verdict.notes) - _NOTES_SHOWN
+    return [*lines, ("detail", f"{count_of(more, 'more note')}; --json has them all")] if more > 0 else lines
+
+
+def check_line(check: CheckResult) -> tuple[Tone, str]:
+    facts = [*([count_of(check.tests, "test")] if check.tests else []), show_duration(check.seconds)]
+    tone: Tone = "good" if check.passed else "warning" if check.tolerated else "bad"
+    return tone, f"{one_line(check.command)}: {check.standing} ({', '.join(facts)})"
+
+
+def finding_line(finding: Finding) -> tuple[Tone, str]:
+    words = [f"{finding.severity} [{finding.rule}]", one_line(finding.place, 200), one_line(finding.message, 500)]
+    return _TONES.get(finding.severity, "warning"), " ".join(filter(None, words))
+
+
+def as_markdown(verdict: Verdict, title: bool = True) -> str:
+    return render(__package__, "verdict", verdict=verdict, headline=headline(verdict), title=title)

@@ -1,0 +1,74 @@
+"""What checks showed on a base, kept so that the next verdict need not run them again."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from pawlwork import __version__
+from pawlwork.evidence.observation import Observation
+from pawlwork.evidence.python_setup import VIRTUAL_ENVIRONMENTS
+from pawlwork.evidence.stage import Surroundings
+from pawlwork.evidence.verdict import Check
+from pawlwork.workspace.folders import remove
+
+_FORMAT = 1
+# Tests also depend on what no key can hold, such as the date and unpinned packages.
+_LIFETIME_SECONDS = 86_400
+
+
+class Remembered:
+    def __init__(self, around: Surroundings) -> None:
+        self._folder, confinement = _folder(around.confinement.state), around.confinement
+        checkout = around.repository.root
+        search = [*map(Path, os.get_exec_path()), *(checkout / name / "bin" for name in VIRTUAL_ENVIRONMENTS)]
+        installs = [*search, checkout / "node_modules"]
+        installs += [each for folder in search for each in folder.parent.glob("lib/python3*/site-packages")]
+        dependencies = [(str(path), path.stat().st_mtime_ns) for path in installs if os.path.isdir(path)]  # noqa: PTH112
+        sandbox = (confinement.sandbox.name, confinement.network, confinement.host.variables, confinement.host.readable)
+        self._conditions = (_FORMAT, __version__, str(checkout), around.setup, around.timeout, dependencies, sandbox)
+
+    def _file(self, tree: str, check: Check) -> Path:
+        key = hashlib.sha256(ascii((tree, check.command, self._conditions)).encode()).hexdigest()
+        return self._folder / f"{key[:32]}.json"
+
+    def recall(self, tree: str, check: Check) -> Observation | None:
+        with suppress(OSError, ValueError):
+            if _is_fresh(file := self._file(tree, check)):
+                seen = Observation.model_validate_json(file.read_bytes())
+                seen.result = seen.result.model_copy(update=dict(check))
+                return seen
+        return None
+
+    def keep(self, tree: str, check: Check, seen: Observation) -> None:
+        """A fault of the machine is not kept: it may be mended by the next run."""
+        if seen.result.missing or any(each.rule in ("setup-failed", "empty-submodule") for each in seen.findings):
+            return
+        self._folder.mkdir(parents=True, exist_ok=True)
+        for old in self._folder.iterdir():
+            with suppress(OSError):
+                if not _is_fresh(old):
+                    old.unlink()
+        file = self._file(tree, check)
+        with suppress(OSError, ValueError):  # ValueError: a test's name is no valid Unicode.
+            if seen.result.log != str(log := file.with_suffix(".log")):
+                shutil.copyfile(seen.result.log, log)
+            kept = seen.model_copy(update={"result": seen.result.model_copy(update={"log": str(log)})})
+            with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as draft:
+                draft.write(kept.model_dump_json().encode())
+            Path(draft.name).replace(file)
+
+
+def _folder(home: Path) -> Path:
+    return home / "results"
+
+
+def _is_fresh(file: Path) -> bool:
+    return time.time() - file.stat().st_mtime < _LIFETIME_SECONDS
+
+
+def forget_results(home: Path) -> None:
+    remove(_folder(home))

@@ -1,0 +1,45 @@
+"""Runs tests again, to tell a flaky one from one that a change broke or fixed."""
+
+import time
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from typing import NamedTuple
+
+from pawlwork.evidence.observation import Observation
+
+# Runs the check again, on the tests of these names.
+Rerun = Callable[[Collection[str]], Awaitable[Observation]]
+# So many tests do not fail by chance.
+_MOST_TESTS = 25
+
+
+class Effort(NamedTuple):
+    runs: int
+    seconds: float  # No run is begun after this.
+
+
+# For a test that fails one time in three: five more failures have a chance of 0.4%, and twenty passes of 0.03%.
+CONFIRM_A_FAILURE = Effort(5, 20)
+FIND_A_FAILURE = Effort(20, 120)
+
+
+def unsettled(seen: Observation, tests: Iterable[str], effort: Effort) -> list[str]:
+    wanted = [test for test in tests if not seen.cases[test].is_suite]
+    if seen.timed_out or len(wanted) > _MOST_TESTS:
+        return []
+    return [test for test in wanted if test not in seen.wavering and seen.repeats.get(test, 0) < effort.runs]
+
+
+async def repeat(seen: Observation, tests: Iterable[str], effort: Effort, rerun: Rerun) -> None:
+    """Note in `seen` which of its tests ever give the other outcome."""
+    asked = open_ones = unsettled(seen, tests, effort)
+    deadline = time.monotonic() + effort.seconds
+    for _ in range(effort.runs):
+        if not open_ones or time.monotonic() > deadline:
+            break
+        again = await rerun({seen.cases[test].name for test in open_ones})
+        seen.wavering |= {test for test in open_ones if {seen.outcome_of(test), again.outcome_of(test)} == _BOTH}
+        open_ones = [test for test in open_ones if test not in seen.wavering and test in again.cases]
+    seen.repeats |= dict.fromkeys(asked, effort.runs)
+
+
+_BOTH = {"passed", "failed"}

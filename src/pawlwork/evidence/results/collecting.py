@@ -1,0 +1,117 @@
+"""Asks the runners behind a command for single results, and gathers what they leave."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from importlib.resources import as_file
+from importlib.resources import files as package_files
+from pathlib import Path
+
+from pawlwork.evidence.results import reports
+from pawlwork.evidence.results.case import Case, by_id
+from pawlwork.evidence.results.printed import printed_cases
+from pawlwork.text import plain_lines, printable
+from pawlwork.workspace.folders import is_inside, remove
+from pawlwork.workspace.shell import Shell
+
+MAX_REPORT_BYTES = 32_000_000
+_SHIMMED = ("python", "python3", "pytest", "node", "cargo")
+_NOT_REPORTS = ("node_modules", ".venv", "target/debug", "target/release")
+
+
+class Probes:
+    """For one command in one tree. `only` names the tests to run, for the runners that can be told."""
+
+    def __init__(self, shell: Shell, only: Collection[str] = ()) -> None:
+        self._shell, self._only = shell, sorted(only)
+        self.folder, self._reports = shell.tree.private / "probes", shell.cache / "reports"
+        for folder in (self.folder, self._reports):
+            remove(folder)
+        self._reports.mkdir(parents=True)
+        self._started = self._reports.stat().st_ctime_ns
+        with as_file(package_files(__package__) / "probes") as source:
+            shutil.copytree(source, self.folder)
+        (self.folder / "shim.sh").chmod(0o755)
+        (self.folder / "bin").mkdir()
+        for name in _SHIMMED:
+            if shutil.which(name, path=shell.search_path):
+                (self.folder / "bin" / name).symlink_to("../shim.sh")
+
+    def command(self, command: str) -> str:
+        """No shim stands in for a Python that is named by its path."""
+        return re.sub(r"(?<![^\s;&(])PYTHONPATH=(?=[\w./]+ +\S*/(python|pytest))", self._keeping_the_probe, command)
+
+    def _keeping_the_probe(self, assignment: re.Match[str]) -> str:
+        return f"{assignment[0]}{shlex.quote(str(self.folder / 'python'))}:"
+
+    @property
+    def variables(self) -> dict[str, str]:
+        own = self._shell.tooling.variables
+        names = [name for name in self._only if re.fullmatch(r"[\w.]+", name)]
+        pytest = [f"--junitxml={self._reports}/pytest-$PAWLWORK_PROCESS.xml", "--override-ini=junit_family=xunit1"]
+        pytest += ["--continue-on-collection-errors", "--maxfail=0", *(["-k", " or ".join(names)] if names else [])]
+        maven = f"-Dtest=*#{'+'.join(names)} -Dsurefire.failIfNoSpecifiedTests=false" if names else ""
+        return {
+            "PAWLWORK_REPORTS": str(self._reports),
+            "PAWLWORK_ONLY": "\n".join(self._only),
+            "PATH": os.pathsep.join([str(self.folder / "bin"), self._shell.search_path]),
+            "PYTHONPATH": os.pathsep.join(filter(None, [str(self.folder / "python"), own.get("PYTHONPATH")])),
+            "PYTEST_ADDOPTS": shlex.join(pytest),
+            "NODE_OPTIONS": f'--require "{self.folder}/node.cjs"',
+            "GOFLAGS": "-test.v -test.count=1" + (f" -test.run=^({'|'.join(names)})$" if names else ""),
+            "MAVEN_OPTS": f"{own.get('MAVEN_OPTS', '')} {maven}",
+        }
+
+    def cases(self, output: str, resolve: Callable[[str], str | None]) -> dict[str, Case]:
+        """`output` is all that the command printed. `resolve` gives a path as the repository has it."""
+        found = [*printed_cases(output)]
+        for report in sorted(self._reports.glob("*")):
+            # A test may run a runner on files of its own making.
+            found += [case for case in self._read(report) if case.is_suite or resolve(case.file)]
+        # A project's own report repeats what was read above, unless it is Surefire's or Gradle's.
+        for report in list(self._fresh("*TEST-*.xml" if found else "*.xml")):
+            found += self._read(report)
+        if not found and (printed := re.search(r"(?s)<testsuites\b.*</testsuites>", output)):
+            found += _parsed(reports.junit_cases(printed[0]))
+        return by_id(case._replace(file=resolve(case.file) or "") for case in found)
+
+    def _fresh(self, glob: str) -> Iterator[Path]:
+        """Files that the command wrote. A report that came with the tree proves nothing."""
+        tree = self._shell.tree
+        excludes = [f"--exclude={folder}" for folder in _NOT_REPORTS]
+        for path in dict.fromkeys(tree.git.entries("ls-files", "--others", "--modified", *excludes, "--", glob)):
+            with suppress(OSError):
+                if (tree.path / path).lstat().st_ctime_ns >= self._started:
+                    yield tree.path / path
+
+    def _read(self, report: Path) -> list[Case]:
+        text = read_output(report, self._shell.tree.path, within=self._shell.tree.private)
+        if report.suffix == ".xml":
+            from_pytest = report.parent == self._reports or '<testsuite name="pytest"' in text[:500]
+            return _parsed(reports.junit_cases(text, from_pytest))
+        return _parsed(reports.jest_cases(text) if report.suffix == ".json" else reports.unittest_cases(text))
+
+
+def _parsed(cases: Iterator[Case]) -> list[Case]:
+    """Code under test can write anything into a report."""
+    try:
+        return [case for case in cases if all(isinstance(field, str) for field in case[:5])]
+    except (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError):
+        return []
+
+
+def read_output(file: Path, tree: Path, within: Path) -> str:
+    """A log or a report, with paths made relative. Empty if it is too large, or no plain file inside `within`."""
+    if not is_inside(file, within) or not file.is_file() or file.stat().st_size > MAX_REPORT_BYTES:
+        return ""
+    data = file.read_bytes()
+    text = plain_lines(data) if data.startswith((b"<", b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf")) else None
+    return relative_to(tree, printable(text or data.decode(errors="replace")))
+
+
+def relative_to(tree: Path, text: str) -> str:
+    """The base, the candidate and the editor each have another folder."""
+    return text.replace(f"file://{tree}/", "").replace(f"{tree}/", "")

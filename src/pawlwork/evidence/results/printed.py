@@ -1,0 +1,121 @@
+"""Runners that print their results: go test, cargo test, node's test runner, and anything that speaks TAP."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from pawlwork.evidence.results.case import MESSAGE_CHARACTERS, Case, Outcome
+
+_OUTCOMES: dict[str, Outcome] = {"PASS": "passed", "ok": "passed", "SKIP": "skipped", "ignored": "skipped"}
+_GO = re.compile(
+    r"--- (?P<outcome>PASS|FAIL|SKIP): (?P<test>\S+) \(\d[\d.]*s\)$"
+    r"|^(?P<end>ok  |FAIL)\t(?P<package>\S+)(?:\t| \[)",
+    re.M,
+)
+_CARGO = re.compile(
+    r"^ +(?:Running (?:unittests )?(?P<file>\S+) \(\S*?(?P<crate>[^/\s]+)-[0-9a-f]+\)|Doc-tests (?P<docs>\S+))$"
+    r"|^test (?!result: )(?P<test>.+?)(?: - should panic)? \.\.\. (?P<outcome>ok$|FAILED|ignored)?"
+    r"|^failures:\n(?P<failures>(?:    \S.*\n)+)\ntest result",
+    re.M,
+)
+_TAP = re.compile(r"^( *)(?:# Subtest: (?P<opens>.*)|(?P<result>ok|not ok) \d+(?: -)? ?(?P<title>.*))$", re.M)
+_SPEC = re.compile(r"^( *)(?:▶ (?P<opens>.*)|(?P<result>[✔✖﹣⚠]) (?P<title>.*))$", re.M)
+_DIRECTIVE = re.compile(r" (?<!\\)# (skip|todo)\b.*", re.I)
+_DURATION = re.compile(r" \([\d.]+ms\)( # .*)?$")
+_SCRIPT = re.compile(r"\S+\.[cm]?[jt]sx?")
+# What the probes' verbosity adds to the output, and a reader does not need.
+PASSING_NOISE = re.compile(r"^(=== (RUN|PAUSE|CONT|NAME) .*| *--- PASS: .*|test .* \.\.\. ok)\n", re.M)
+
+
+def printed_cases(output: str) -> list[Case]:
+    return [*_go(output), *_cargo(output), *_tap(output), *_spec(output)]
+
+
+def _go(output: str) -> Iterator[Case]:
+    if '"Action":"output"' in output:
+        output = _from_go_json(output)
+    if "\nok  \t" not in f"\n{output}" and "FAIL\t" not in output:
+        return
+    tests: list[tuple[str, Outcome]] = []
+    for match in _GO.finditer(output):
+        if match["test"]:
+            tests.append((match["test"], _OUTCOMES.get(match["outcome"], "failed")))
+            continue
+        package = match["package"]
+        yield from (Case(f"{package}.{test}", outcome, test.partition("/")[0]) for test, outcome in tests)
+        if match["end"] == "FAIL" and all(outcome != "failed" for _, outcome in tests):
+            yield Case(package, "failed", "", is_suite=True)
+        tests = []
+
+
+def _from_go_json(output: str) -> str:
+    packages: dict[str, list[str]] = {}
+    for line in output.splitlines():
+        with suppress(ValueError, KeyError, TypeError):
+            event = json.loads(line)
+            packages.setdefault(event["Package"], []).append(str(event["Output"]))
+    return "".join(text for lines in packages.values() for text in lines)
+
+
+def _cargo(output: str) -> Iterator[Case]:
+    if not re.search(r"^running \d+ tests?$", output, re.M):
+        return
+    target, tests = "", dict[str, Outcome]()
+    for match in [*_CARGO.finditer(output), None]:
+        if match and match["test"]:
+            # With --nocapture the outcome comes after the test's own output. The list of failures tells.
+            tests[match["test"]] = "failed" if match["outcome"] == "FAILED" else _OUTCOMES[match["outcome"] or "ok"]
+        elif match and match["failures"]:
+            tests |= dict.fromkeys(map(str.strip, match["failures"].splitlines()), "failed")
+        else:
+            yield from (_cargo_case(target, test, outcome) for test, outcome in tests.items())
+            target, tests = (match and (match["crate"] or match["docs"])) or "", {}
+
+
+def _cargo_case(target: str, test: str, outcome: Outcome) -> Case:
+    if doc := re.fullmatch(r"(\S+) - (.*?) ?\(line \d+\).*", test):
+        return Case(f"{doc[1]}::{doc[2]} (doc)", outcome, doc[2].rpartition("::")[2], doc[1])
+    return Case(f"{target}::{test}".removeprefix("::"), outcome, test.rpartition("::")[2])
+
+
+def _tap(output: str) -> Iterator[Case]:
+    if re.search(r"^1\.\.\d+", output, re.M) or "TAP version" in output:
+        yield from _nested(output, _TAP)
+
+
+def _spec(output: str) -> Iterator[Case]:
+    # Each run ends with a summary, and then repeats its failures.
+    for run in re.split(r"(?m)^ℹ tests \d+$", output)[:-1]:  # noqa: RUF001 - node prints this sign.
+        yield from _nested(re.sub(r"(?s)^.*✖ failing tests:.*?\n(?=> |\Z)", "", run), _SPEC)
+
+
+def _nested(output: str, pattern: re.Pattern[str]) -> Iterator[Case]:
+    """Results that are indented under the titles of their groups, each group's own result coming last."""
+    groups: dict[int, str] = {}
+    inner: dict[int, list[Outcome]] = {}
+    for match in pattern.finditer(output):
+        depth = len(match[1])
+        groups = {level: title for level, title in groups.items() if level < depth}
+        if match["opens"] is not None:
+            groups[depth] = _title(match["opens"])
+            continue
+        outcome: Outcome = "passed" if match["result"] in ("ok", "✔") else "failed"
+        if match["result"] in "﹣⚠" or _DIRECTIVE.search(match["title"]):
+            outcome = "skipped"
+        children = [each for level in list(inner) if level > depth for each in inner.pop(level)]
+        inner.setdefault(depth, []).append(outcome)
+        if children and (outcome != "failed" or "failed" in children):
+            continue  # A group that says no more than its members did.
+        title = _title(match["title"])
+        if not groups and _SCRIPT.fullmatch(title):
+            before = output[max(0, match.start() - 3000) : match.start()]
+            errors = re.findall(r"^(?:# )?(\w*Error\b.*)", before, re.M)
+            yield Case(title, outcome, "", title, errors[-1] if errors else "", is_suite=True)
+        else:
+            message = output[match.end() : match.end() + MESSAGE_CHARACTERS] if outcome == "failed" else ""
+            yield Case(" > ".join([*groups.values(), title]), outcome, title, "", message)
+
+
+def _title(printed: str) -> str:
+    return re.sub(r"\\([#\\])", r"\1", _DURATION.sub("", _DIRECTIVE.sub("", printed)))

@@ -1,0 +1,24 @@
+// Loaded by every Node.js that a check starts. It asks Jest and Vitest for a report, wherever they were called from.
+const { PAWLWORK_REPORTS: reports, PAWLWORK_ONLY: only, JEST_WORKER_ID, VITEST } = process.env;
+const program = process.argv[1] || "";
+const given = (flag) => process.argv.some((word) => flag.test(word));
+
+function add(flags) {
+  if (!given(/^--bail|^-b$/)) flags.push("--bail=0");
+  if (only && !given(/^-t|^--test-?[nN]ame-?[pP]attern/)) {
+    const titles = only.split("\n").map((title) => title.replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
+    flags.push(`--testNamePattern=(${titles.join("|")})$`);
+  }
+  const end = process.argv.indexOf("--");
+  process.argv.splice(end < 0 ? process.argv.length : end, 0, ...flags);
+}
+
+// A runner that a test starts is that test's business.
+if (reports && !JEST_WORKER_ID && !VITEST && !given(/^--output-?[fF]ile/)) {
+  const file = `${reports}/jest-${process.pid}.json`;
+  if (/\/(\.bin\/jest|jest(-cli)?\/bin\/jest(\.js)?|react-scripts\/scripts\/test(\.js)?)$/.test(program)) {
+    add(["--json", `--outputFile=${file}`]);
+  } else if (/\/(\.bin\/vitest|vitest\/vitest\.mjs)$/.test(program)) {
+    add([...(given(/^--reporter/) ? [] : ["--reporter=default"]), "--reporter=json", `--outputFile.json=${file}`]);
+  }
+}

@@ -1,0 +1,119 @@
+"""Going back to an earlier round's tree, and leaving the best one on the branch."""
+
+from typing import NamedTuple
+
+from pawlwork.errors import PawlError
+from pawlwork.evidence.failures import error_lines
+from pawlwork.evidence.verdict import Verdict
+from pawlwork.runs.workflow import End
+from pawlwork.text import one_line
+from pawlwork.workflows.delivery import controller
+from pawlwork.workflows.delivery.events import Judged, LeftOnBranch, Requested, Rewound, RoundEnded, RoundStarted, Saved
+from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.progress import known_issues, with_known_issues
+
+_NAMES_SHOWN = 5
+
+
+class Attempt(NamedTuple):
+    """Where a round left things. Round 0 is the base."""
+
+    tree: str
+    progress: str
+    verdict: Verdict | None
+
+
+async def attempts(job: Job) -> dict[int, Attempt]:
+    found, number, latest = {}, 0, Attempt("", "", None)
+    for event in await job.run.journal.events(job.state.id):
+        match event:
+            case Requested():
+                found[0] = Attempt(event.base_tree, event.progress, None)
+            case RoundStarted():
+                number = event.number
+            case Saved():
+                latest = Attempt(event.tree, event.progress, None)
+            case RoundEnded():
+                found[number] = latest
+            case Judged():
+                found[number] = found[number]._replace(tree=event.verdict.tree, verdict=event.verdict)
+    return found
+
+
+async def return_to_best(job: Job) -> None:
+    state, number = job.state, job.state.best_round
+    assert number is not None and state.round.verdict
+    attempt = (await attempts(job))[number]
+    advised = any(record.tree == attempt.tree and record.blocking for record in state.reviews)
+    files = one_line(", ".join(job.repository.changed(attempt.tree, state.tree)), 300)
+    lesson = (
+        f"Round {state.round.number} {'followed the review, ' if advised else ''}changed {files} "
+        f"and made things worse: {_damage(state.round.verdict)}. "
+        f"That was undone, back to {_name(number)}. Try another way."
+    )
+    said = f' Its editor said: "{one_line(state.round.said, 300)}"' if state.round.said.strip() else ""
+    await job.run.record(_go_back(job, number, attempt, lesson + said, state.failures))
+
+
+async def rewind(job: Job, number: int) -> End:
+    """At a person's word. What is undone stays in the repository, under a ref."""
+    state, earlier = job.state, await attempts(job)
+    if state.final or not state.round.number:
+        why = f"is {state.status} for good" if state.final else "has had no round yet"
+        raise PawlError(f"Run {state.id} {why}, so it cannot be rewound. See `pawl status {state.id}`.")
+    if number not in earlier:
+        raise PawlError(f"Run {state.id} has no finished round {number}. Give one from 0 to {max(earlier)}.")
+    snapshot, saved = job.open_workbench().snapshot()
+    job.keep(snapshot.tree, f"before-rewind-{state.length}")
+    await job.run.record(saved)
+    files = one_line(", ".join(job.repository.changed(earlier[number].tree, state.tree)), 300)
+    lesson = f"A person undid the work since {_name(number)}, in {files}. Try another way." if files else ""
+    await job.run.record(_go_back(job, number, earlier[number], lesson, failures=0))
+    await leave_best_on_branch(job)
+    return End("stopped", "rewound", f"Its tree is back at {_name(number)}.", resume_phase="implementation")
+
+
+def _go_back(job: Job, number: int, attempt: Attempt, lesson: str, failures: int) -> Rewound:
+    """The files move first. After a kill in between, they are moved again."""
+    progress = with_known_issues(attempt.progress, [*known_issues(job.state.progress), *filter(None, [lesson])])
+    job.open_workbench().adopt(attempt.tree, progress)
+    verdict = attempt.verdict if number else job.state.baseline
+    best = verdict and controller.distance(job.state.model_copy(update={"progress": progress}), verdict, not number)
+    return Rewound(
+        to=number,
+        tree=attempt.tree,
+        progress=progress,
+        verdict=attempt.verdict,
+        lesson=lesson,
+        best=best,
+        failures=failures,
+    )
+
+
+async def leave_best_on_branch(job: Job) -> None:
+    state = job.state
+    if state.best_round is None or state.commit or job.settings.checkpoint_only:
+        return
+    tree = (await attempts(job))[state.best_round].tree
+    if tree != job.repository.tree_of([state.base, *state.own_commits][-1]):
+        body = f"This is round {state.best_round} of a run that was not delivered."
+        message = f"Unfinished: {one_line(state.title, 60)}\n\n{body}\n\nPawlwork-Run: {state.id}\n"
+        commit = state.base if tree == state.base_tree else job.repository.commit(tree, state.base, message)
+        await job.run.record(LeftOnBranch(commit=commit, round=state.best_round))
+    try:
+        if state.own_commits:
+            job.worktree.deliver(state.own_commits[-1], state.own_commits)
+    except PawlError as error:
+        await job.run.note(f"The best tree is not on the branch. {error}")
+
+
+def _name(number: int) -> str:
+    return f"round {number}" if number else "the base"
+
+
+def _damage(verdict: Verdict) -> str:
+    if broken := verdict.tests.broken:
+        return f"it broke {one_line(', '.join(broken[:_NAMES_SHOWN]), 400)}{' and more' * (len(broken) > _NAMES_SHOWN)}"
+    for check in verdict.blocking_checks:
+        return f"`{one_line(check.command)}` failed ({'; '.join(error_lines(check.output, 1)) or check.ending})"
+    return "; ".join(one_line(finding.message, 200).rstrip(".") for finding in verdict.objections[:2])

@@ -1,0 +1,84 @@
+"""`pawl verify`: the gate alone, on anyone's change."""
+
+import secrets
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from pawlwork.config.loading import PROJECT_FILE, load_settings
+from pawlwork.config.settings import Settings
+from pawlwork.errors import PawlError
+from pawlwork.evidence.assembly import confinement_for, gate_for, with_detected
+from pawlwork.evidence.languages import all_languages, detect_checks, file_checks
+from pawlwork.evidence.python_setup import checkout_environment
+from pawlwork.evidence.stage import Announce
+from pawlwork.evidence.verdict import Finding, Verdict
+from pawlwork.home import verdict_logs
+from pawlwork.workspace import revisions
+from pawlwork.workspace.repository import Repository
+
+
+class Verification:
+    def __init__(self, repository: Repository, base: str | None, head: str | None) -> None:
+        self._repository, self._notes, self._is_working_tree = repository, list[Finding](), head is None
+        self._tip = revisions.commit_named(repository, head) if head is not None else repository.head()
+        self.base = self._base_commit(base)
+        self.tree = self._working_tree() if head is None or not self._tip else repository.tree_of(self._tip)
+        if self.tree == repository.tree_of(self.base):
+            self._note("no-change", "The head is the same as the base. To judge a commit, give --base HEAD~.")
+
+    def _base_commit(self, named: str | None) -> str:
+        repository, tip = self._repository, self._tip
+        if named is not None and not named.endswith("..."):
+            base = revisions.commit_named(repository, named)
+            if tip and repository.git("merge-base", base, tip, ok=(0, 1)) not in (base, tip):
+                advice = f"For the point where they parted, give --base {named}..."
+                self._note("base-moved", f"{named} has commits that the head lacks, which count as undone. {advice}")
+            return base
+        if not tip:
+            return repository.commit(repository.empty_tree(), None, "Start the repository\n")
+        if named:
+            return revisions.merge_base(repository, tip, [revisions.commit_named(repository, named[:-3])])
+        return revisions.merge_base(repository, tip, revisions.default_branches(repository, tip == repository.head()))
+
+    def _working_tree(self) -> str:
+        root, environment = self._repository.root, checkout_environment(self._repository.root)
+        built = [each for each in all_languages() if any((root / name).exists() for name in each.files)]
+        leave_out = [folder for each in built for folder in (*each.build_folders, *each.output_folders)]
+        leave_out += [environment.name] if environment else []
+        snapshot = revisions.working_tree(self._repository, self._tip or self.base, leave_out)
+        for why in snapshot.refused:
+            self._note("left-out", f"Left out of the tree: {why}.")
+        return snapshot.tree
+
+    def settings(self, flags: Mapping[str, object]) -> Settings:
+        """A change may not choose how it is judged, so its own edit of pawl.toml does not count."""
+        repository = self._repository
+        base, head = repository.files(repository.tree_of(self.base)), repository.files(self.tree)
+        is_edited = repository.resolve(f"{base.tree}:{PROJECT_FILE}") != repository.resolve(
+            f"{head.tree}:{PROJECT_FILE}"
+        )
+        text = None
+        if is_edited and (repository.checkout("ls-files", "--", PROJECT_FILE) or PROJECT_FILE in base.entries):
+            text = base.text(PROJECT_FILE) or ""
+            self._note("settings-changed", "The change edits this file. The base's settings were used.", PROJECT_FILE)
+        elif is_edited and (repository.root / PROJECT_FILE).exists():
+            self._note(
+                "settings-changed", "The settings were read from this file, which git does not track.", PROJECT_FILE
+            )
+        settings = with_detected(load_settings(repository.root, flags, text), repository, base, "no-worse")
+        if not settings.checks:  # A project's first tests.
+            settings = settings.model_copy(update={"checks": detect_checks(head)})
+        if not (settings.checks or settings.hidden_checks or (settings.deployment_checks and file_checks(head))):
+            raise PawlError("No check was found, so nothing could judge the change. Give --check CMD.")
+        return settings
+
+    async def judge(self, settings: Settings, home: Path, say: Announce, on_line: Callable[[str], None]) -> Verdict:
+        confinement = confinement_for(settings, self._repository.root, home, on_line)
+        gate = gate_for(settings, self._repository, confinement, self.base, say)
+        logs = verdict_logs(home) / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+        verdict = await gate.judge(self.tree, logs)
+        return verdict.model_copy(update={"findings": [*verdict.findings, *self._notes]})
+
+    def _note(self, rule: str, message: str, path: str = "") -> None:
+        self._notes.append(Finding(rule=rule, path=path, message=message))

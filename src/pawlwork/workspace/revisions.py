@@ -1,0 +1,52 @@
+"""Turns what a person calls a base or a head into a commit or a tree."""
+
+import shutil
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+
+from pawlwork.errors import PawlError
+from pawlwork.text import one_line
+from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.tree import Snapshot, Tree
+
+_USUAL_NAMES = ("main", "master", "trunk", "develop")
+
+
+def commit_named(repository: Repository, name: str) -> str:
+    query = ["rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}"]
+    if not (commit := repository.checkout(*query, ok=(0, 1, 128))):
+        raise PawlError(f"'{one_line(name)}' is no commit of this repository. Check the name, or fetch it.")
+    return commit
+
+
+def merge_base(repository: Repository, head: str, branches: list[str]) -> str:
+    if not (commit := repository.git("merge-base", head, *branches, ok=(0, 1))):
+        raise PawlError("The change shares no commit with its base. Fetch more history, or give --base REF.")
+    return commit
+
+
+def default_branches(repository: Repository, is_checked_out: bool) -> list[str]:
+    """The default branch, here and on the remote. `is_checked_out` says that the head is the current branch."""
+    git = repository.checkout
+    refs = git("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes").splitlines()
+    current = git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)) if is_checked_out else ""
+    announced = git("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD", ok=(0, 1, 128))
+    preferred = git("config", "init.defaultBranch", ok=(0, 1))
+    for name in (announced.removeprefix("refs/remotes/origin/"), *_USUAL_NAMES, preferred):
+        if found := [ref for ref in (f"refs/remotes/origin/{name}", f"refs/heads/{name}") if ref in refs]:
+            # On the default branch itself, the change is what has not been pushed.
+            return [ref for ref in found if ref != current] or found
+    if len(refs) != 1:
+        raise PawlError("Cannot tell which is the default branch. Give --base REF.")
+    return refs
+
+
+def working_tree(repository: Repository, head: str, leave_out: Collection[str]) -> Snapshot:
+    """The checkout as it is, with untracked files and without ignored ones. Its own index is not touched."""
+    with tempfile.TemporaryDirectory() as private:
+        tree = Tree(repository, repository.root, Path(private))
+        for index in (repository.checkout.folder / "index", *repository.checkout.folder.glob("sharedindex.*")):
+            if index.exists():
+                shutil.copy2(index, private)
+        return tree.snapshot(head, leave_out)
