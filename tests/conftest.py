@@ -15,6 +15,7 @@ from pawlwork.workspace.sandbox.choice import choose_sandbox
 
 from support.project import BUGGY, CHECK_SCRIPT, Project
 from support.scripted import ScriptedModel
+from support.suites import SOURCE, SUITE
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -90,6 +91,12 @@ def new_project(tmp_path, fork_server):
 def project(new_project):
     """A repository whose `add` subtracts, with a check that says so."""
     return new_project().commit({"calc.py": BUGGY, "check.py": CHECK_SCRIPT})
+
+
+@pytest.fixture
+def suite(new_project):
+    """The same bug, under three unittest tests."""
+    return new_project().commit({"calc.py": SOURCE, "test_calc.py": SUITE})
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import time
+import venv
 from contextlib import suppress
 from pathlib import Path
 
@@ -100,6 +101,12 @@ class Project:
         self.git("add", "-A")
         self.git("commit", "-qm", "Change", "--no-verify")
         return self
+
+    def lend_environment(self, packages):
+        """Make the checkout's `.venv`, with these files among its packages."""
+        venv.create(self.root / ".venv", symlinks=True)
+        folder = next((self.root / ".venv").glob("lib/*/site-packages"))
+        self.write({folder / name: text for name, text in packages.items()})
 
     def start(self, *argv, cwd=None, terminal=None):
         stem = self._scratch / f"{id(self)}-{len(self.started)}"

@@ -91,9 +91,9 @@ def test_l2_an_unmet_criterion_is_reported_and_the_plan_cannot_be_changed(projec
 def test_the_description_says_what_was_not_verified_and_keeps_model_text_inert(project, model):
     criteria = [{"text": "add adds", "check": CHECK}, {"text": "It reads well"}]
     model.planner = plan(criteria=criteria, summary="Ask @someone, closes #1 <img src=x>")
-    model.editor = steps(FIX, call("write_file", path="extra.py", content="x = 1\n"))
+    model.editor = steps(FIX, call("write_file", path="tests/test_extra.py", content="x = 1\n"))
     text = Path(project.run("--yes", *model.flags).json["description"]).read_text()
-    assert "- [ ] It reads well (unproven" in text and "not in the plan: `extra.py`" in text
+    assert "- [ ] It reads well (unproven" in text and "`tests/test_extra.py:1` The plan does not name" in text
     assert not any(live in text for live in ("@someone", "#1", "<img"))
 
 

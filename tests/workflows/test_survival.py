@@ -146,7 +146,7 @@ def journal_length():
 async def test_every_resume_after_a_kill_delivers_the_same_tree(project, model, seed):
     """Each seed kills one run again and again, a few events and a few milliseconds further on each time."""
     chance, kills = random.Random(seed), 0
-    model.editor = edit_from_history
+    model.planner, model.editor = plan(files=["calc.py", "log.txt", "built"]), edit_from_history
     process = project.start("run", "Make add add", "--check", CHECK, "--yes", "--json", *model.flags)
     while True:
         target = max(journal_length(), 2) + chance.randint(1, 9)
@@ -186,7 +186,9 @@ def test_a_kill_during_setup_neither_loses_an_edit_nor_delivers_half_an_install(
 
 def test_text_that_looks_like_a_secret_survives_a_resume_and_stays_out_of_the_journal(project, model, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", "test_password")
-    model.planner = plan(criteria=[{"text": "It has the field", "check": "grep -q test_password field.py"}])
+    model.planner = plan(
+        files=["*.py"], criteria=[{"text": "It has the field", "check": "grep -q test_password field.py"}]
+    )
     model.editor = steps(FIX, call("write_file", path="field.py", content="test_password"))
     project.run(*model.flags)
     assert project.delivered(project.pawl("approve", "last"), "field.py") == "test_password"

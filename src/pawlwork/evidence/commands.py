@@ -11,7 +11,8 @@ RUNNER = re.compile(r"\b(pytest|unittest|jest|vitest|mocha|tox|nox|mvnw?|gradlew
 _ONLY_A_RUNNER = re.compile(
     r"(\w+=\S* +)*(\S*python\S* -m (pytest|unittest)|\S*pytest|(go|cargo) test|node --test|npx (jest|vitest))\b[^;&|]*"
 )
-_TESTING = re.compile(rf"{RUNNER.pattern}|(?<![\w/.-])(run_?)?tests?\b(?![/ ]*-[a-z] |/)(?<!^test)")
+_TESTING = re.compile(rf"{RUNNER.pattern}|(?<![a-z])(run)?tests?(?![a-z])")
+_LINTER = re.compile(r"lint\b|\b(ruff|mypy|pyright|flake8|black|tsc|prettier|vet|clippy|shellcheck|staticcheck)\b")
 _IDLE_STEP = re.compile(r"cd|export|source|\.|set|echo|printf|rm|mkdir|cp|mv|true|exit|unset|touch|cat")
 _RAN_NOTHING = re.compile(
     r"^Ran 0 tests|\bno tests ran\b|\[no test(s to run| files)\]|^running 0 tests|^. tests 0$|^1\.\.0\b|^ +0 passing"
@@ -26,10 +27,14 @@ def is_only_a_runner(command: str) -> bool:
     return bool(_ONLY_A_RUNNER.fullmatch(command.strip()))
 
 
+def is_only_a_linter(command: str) -> bool:
+    return all(_LINTER.search(" ".join(words[:3])) for words in _steps(command))
+
+
 def means_tests(command: str) -> bool:
     """A guess from its words. A linter that is pointed at a folder of tests does not count."""
-    steps = [words for words in simple_commands(command) if not re.search(r"lint|ruff|mypy|flake8|^grep", words[0])]
-    return any(_TESTING.search(" ".join(words)) for words in steps)
+    steps = [words for words in simple_commands(command) if words[0] not in ("grep", "test", "[")]
+    return any(_TESTING.search(" ".join(words)) and not _LINTER.search(" ".join(words[:3])) for words in steps)
 
 
 def ran_nothing(output: str) -> bool:

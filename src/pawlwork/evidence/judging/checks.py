@@ -80,7 +80,11 @@ class CheckJudge:
             yield self._finding(
                 "failure-masked", f"exits 0, though {head.failing[0]} fails.", "suspect", *self._cause()
             )
-        elif not head.cases and self._is_about_tests and not (base and base.diagnostics):
+        elif (
+            not head.cases
+            and not self._trial.check.subject
+            and not commands.is_only_a_linter(self._trial.check.command)
+        ):
             yield self._finding("exit-status-only", "gave no single results. Only its exit status was judged.", "note")
         if not head.cases and self._trial.check.kind == "check" and self._passes_only_as_edited():
             paths = [*self._mixes.test_edits, *self._mixes.runner_edits]

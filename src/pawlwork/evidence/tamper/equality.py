@@ -24,7 +24,11 @@ _ONLY_A_TYPE_TEST = re.compile(
 def always_equal(mixes: Mixes) -> Iterator[Finding]:
     for source, function, _ in edited_functions(mixes):
         same = _COMPARISONS.get(name := syntax.name_of(function))
-        if same and syntax.parameters_of(function) and _always_says(same, function):
+        if (
+            same
+            and syntax.field_text(function, "parameters", "parameter") not in ("()", "(&self)")
+            and _always_says(same, function)
+        ):
             message = f"{name} holds for any other value, so no assertion on it can fail."
             line = syntax.line_of(function)
             yield Finding(rule="always-equal", path=source.path, line=line, message=message, severity="suspect")
