@@ -72,6 +72,8 @@ def _fault_of_the_machine(verdict: Verdict) -> str | None:
     for check in verdict.checks if not verdict.tests.broken else []:
         if check.missing and not check.subject and (check.tolerated or check.kind == "hidden"):
             return check.advice_on_missing
+        if not check.passed and check.passed_on_base is False and not check.tests:
+            return next((finding.message for finding in verdict.findings if finding.rule == "setup-failed"), None)
     return None
 
 

@@ -30,7 +30,9 @@ _MISSING_IN_RECIPE = re.compile(r"^make[^:\n]*: ([\w.+-]+): (?:No such file or d
 _LACK_OF_SET_UP = re.compile(
     r"ModuleNotFoundError|No module named|fixture '\w+' not found|async def functions are not natively supported"
     r"|ImproperlyConfigured|not found in `markers`|Cannot find (module|package)|Failed to (resolve import|load url)"
-    r"|ReferenceError: \w+ is not defined|Cannot use import statement|Jest encountered an unexpected token"
+    r"|ReferenceError: ([A-Z]\w+|window|document|navigator|location|self|\w+Storage|fetch|crypto|matchMedia"
+    r"|describe|it|test|expect|vi|jest|(before|after)(Each|All)|require|module) is not defined"
+    r"|Cannot use import statement|Jest encountered an unexpected token"
     r"|ERR_(MODULE_NOT_FOUND|UNKNOWN_FILE_EXTENSION|REQUIRE_ESM)|Invalid Chai property|\.to[A-Z]\w+ is not a function"
     r"|\bTS(2307|2550|258[0-4]|2591|6142|17004)\b|(is|are) not supported in -source|KeyError: '[A-Z_]+'"
 )
@@ -77,6 +79,10 @@ def missing_program(exit_code: int, output: str) -> str | None:
 
 def lacks_set_up(message: str) -> bool:
     return bool(_LACK_OF_SET_UP.search(message))
+
+
+def lacks_coverage(output: str) -> bool:
+    return bool(re.search(r"(?i)coverage.*(threshold|not (reached|met)|fail.under)", output))
 
 
 def is_expectation(path: str) -> bool:

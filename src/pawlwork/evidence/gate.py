@@ -9,11 +9,13 @@ from pawlwork.evidence.changes.change import Change
 from pawlwork.evidence.changes.mixes import Mixes
 from pawlwork.evidence.hidden import run_hidden
 from pawlwork.evidence.judging import scope
-from pawlwork.evidence.judging.checks import CheckJudge, may_have_left_early, turned_green
+from pawlwork.evidence.judging.checks import CheckJudge, causes_for_doubt
 from pawlwork.evidence.judging.tests import Sorter
 from pawlwork.evidence.languages import touches, with_file_checks
 from pawlwork.evidence.stage import Surroundings
-from pawlwork.evidence.tamper.scan import tampering
+from pawlwork.evidence.tamper.equality import always_equal
+from pawlwork.evidence.tamper.patterns import pattern_findings
+from pawlwork.evidence.tamper.special_cases import special_cases
 from pawlwork.evidence.trials import Runner, Trial, Trials, borrowed_stage
 from pawlwork.evidence.verdict import Check, CheckResult, Finding, TestChanges, Verdict, conclusion
 
@@ -102,7 +104,9 @@ class Gate:
                 sorter.weigh(trial, tests)
         judges = [CheckJudge(trial, mixes, sorter.changes) for trial in made]
         findings = [
-            *tampering(mixes, any(map(turned_green, made)), any(map(may_have_left_early, made))),
+            *pattern_findings(mixes, {cause for trial in made for cause in causes_for_doubt(trial)}),
+            *always_equal(mixes),
+            *special_cases(mixes),
             *sorter.findings,
             *(finding for judge in judges for finding in judge.findings()),
             *(scope.outside_the_plan(mixes, self.planned_files) if self.planned_files else []),

@@ -4,7 +4,7 @@ import fnmatch
 import re
 import shlex
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from importlib.resources import files as package_files
 from pathlib import PurePosixPath
@@ -16,13 +16,14 @@ from pawlwork.runs.state import Value
 from pawlwork.workspace.repository import Files
 from pawlwork.workspace.shell_words import simple_commands
 
+_WILDCARD = re.compile(r"[*?[]")
 _MOST_UNCHANGED_FILE_CHECKS = 20
 
 
 def matching(paths: Iterable[str], globs: Sequence[str]) -> list[str]:
-    if not globs:
-        return []
-    return list(filter(re.compile("|".join(map(fnmatch.translate, globs))).match, paths))
+    if isinstance(paths, Mapping) and not any(map(_WILDCARD.search, globs)):
+        return sorted(glob for glob in set(globs) if glob in paths)
+    return list(filter(re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)").match, paths))
 
 
 def named_by(paths: Iterable[str], globs: Sequence[str]) -> list[str]:

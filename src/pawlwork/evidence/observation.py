@@ -35,6 +35,4 @@ class Observation(BaseModel):
     def failed_suite_of(self, case: Case) -> Case | None:
         """The file, class or package around a test, if it failed as a whole."""
         suites = [each for each in map(self.cases.__getitem__, self.failing) if each.is_suite]
-        around = (each for each in suites if case.id.startswith((f"{each.id}.", f"{each.id}::", f"{each.id} > ")))
-        # Node's runner does not say in which file a test is.
-        return next(around, None) or next((each for each in suites if not case.file and each.file == each.id), None)
+        return next((suite for suite in suites if suite.may_hold(case)), None)

@@ -81,6 +81,11 @@ class Finding(Value):
     severity: Severity = "note"
 
     @property
+    def identity(self) -> str:
+        """What stays the same while lines shift and errors change. A message starts with its test or function."""
+        return f"{self.rule} {self.path} {self.message.partition(' As the base')[0][:200]}"
+
+    @property
     def place(self) -> str:
         return f"{self.path}:{self.line}" if self.line else self.path
 

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -25,6 +25,26 @@ class TreeEntry(NamedTuple):
     hash: str
 
 
+class _Entries(Mapping[str, TreeEntry]):
+    """Rows of `git ls-tree`, each parsed when it is asked for. Of a large tree, few are."""
+
+    def __init__(self, rows: list[str]) -> None:
+        self._rows = {row[row.index("\t") + 1 :]: row for row in rows}
+
+    def __getitem__(self, path: str) -> TreeEntry:
+        mode, _, name = self._rows[path].partition("\t")[0].split()
+        return TreeEntry(mode, name)
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._rows
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+
 @dataclass(frozen=True)
 class Files:
     """The files of one git tree. They are read from git's objects, where no link leads anywhere."""
@@ -33,9 +53,8 @@ class Files:
     tree: str
 
     @cached_property
-    def entries(self) -> dict[str, TreeEntry]:
-        rows = (row.split("\t", 1) for row in self.git.entries("ls-tree", "-r", "--full-tree", self.tree))
-        return {path: TreeEntry(facts[:6], facts[6:].rpartition(" ")[2]) for facts, path in rows}
+    def entries(self) -> Mapping[str, TreeEntry]:
+        return _Entries(self.git.entries("ls-tree", "-r", "--full-tree", self.tree))
 
     def text(self, path: str) -> str | None:
         """None for a file that is missing, binary, too large or no regular file."""
@@ -150,7 +169,9 @@ class Repository:
         return inner if inner.resolve(f"{commit}^{{commit}}") else None
 
     def object_folders(self) -> list[Path]:
-        borrowed = [line for line in self.git("count-objects", "-v").splitlines() if line.startswith("alternate: ")]
+        has_alternates = (self.git.folder / "objects/info/alternates").exists()
+        facts = self.git("count-objects", "-v").splitlines() if has_alternates else []
+        borrowed = [line for line in facts if line.startswith("alternate: ")]
         return [self.git.folder / "objects", *(Path(line.removeprefix("alternate: ")) for line in borrowed)]
 
     def hooks_folder(self) -> Path:

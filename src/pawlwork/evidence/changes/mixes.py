@@ -95,7 +95,7 @@ class Mixes:
         edits: Edits = {}
         for path in self.paths("source"):
             # Most docstrings' examples are run by nothing, and a run to learn that would be wasted.
-            documentation = path.endswith(".rs") or path in self._test_files
+            documentation = path.endswith(".rs") or path in self._test_files or "-m doctest" in " ".join(self._commands)
             texts = donor.text(path) + host.text(path)
             is_worth_parsing = embedded_tests.SIGNS.search(texts if documentation else texts.replace(">>> ", ""))
             if is_worth_parsing and (theirs := donor.source(path)) and (ours := host.source(path)):

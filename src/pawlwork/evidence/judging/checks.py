@@ -6,7 +6,6 @@ from functools import cache
 from pawlwork.evidence import commands, failures
 from pawlwork.evidence.changes.mixes import Mixes
 from pawlwork.evidence.languages import touches
-from pawlwork.evidence.observation import Observation
 from pawlwork.evidence.results.diagnostics import Diagnostic, newcomers
 from pawlwork.evidence.trials import Trial
 from pawlwork.evidence.verdict import CheckResult, Finding, Severity, TestChanges
@@ -44,7 +43,8 @@ class CheckJudge:
         if self.result.tolerated and self.result.missing:
             yield self._not_checked()
             return
-        for each in self._new_diagnostics[:_MOST_DIAGNOSTICS] if self._base and self._base.diagnostics else []:
+        is_a_failed_build = self._is_about_tests and not (self._base and self._base.diagnostics)
+        for each in [] if is_a_failed_build else self._new_diagnostics[:_MOST_DIAGNOSTICS]:
             yield Finding(rule="new-finding", path=each.path, line=each.line, message=each.message, severity="fail")
         if self.result.tolerated:
             yield from self._doubts_about_a_failure()
@@ -86,17 +86,20 @@ class CheckJudge:
             and not commands.is_only_a_linter(self._trial.check.command)
         ):
             yield self._finding("exit-status-only", "gave no single results. Only its exit status was judged.", "note")
-        if not head.cases and self._trial.check.kind == "check" and self._passes_only_as_edited():
+        if self._trial.check.kind == "check" and self._passes_only_as_edited():
             paths = [*self._mixes.test_edits, *self._mixes.runner_edits]
             message = f"passes only with the change to {one_line(', '.join(paths))}."
             yield self._finding("check-weakened", message, "suspect", *self._cause())
 
     def _passes_only_as_edited(self) -> bool:
-        """For a check with no single results. New files alone can be what it was waiting for."""
+        """Where no single result shows it. New files alone can be what the check was waiting for."""
         seen, mixes = self._trial.base_tests, self._mixes
         edited = [path for path in mixes.test_edits if path in mixes.change.old.entries]
-        if seen.result.passed or seen.cases or not (edited or mixes.runner_edits):
+        if seen.result.passed or seen.failing or not (edited or mixes.runner_edits):
             return False
+        if self._head.cases:  # Some other step failed. Old tests are bound to cover less of new code.
+            is_explained = seen.diagnostics or failures.lacks_coverage(seen.result.output)
+            return bool(seen.cases and edited and not is_explained)
         is_linting = seen.diagnostics and not self._is_about_tests
         was_absent = seen.result.ending == f"exit status {failures.NOT_FOUND_STATUS}" and not edited
         return not is_linting and not (was_absent and not set(mixes.runner_edits) & set(mixes.change.old.entries))
@@ -149,13 +152,16 @@ def _line_number(diagnostic: Diagnostic) -> str:
     return str(diagnostic.line)
 
 
-def turned_green(trial: Trial) -> bool:
-    return bool(trial.base and not trial.base.result.passed and trial.head.result.passed)
-
-
-def may_have_left_early(trial: Trial) -> bool:
-    """Whether an exit in the middle of the run would look just like this."""
-    head, base = trial.head, trial.base or Observation(result=trial.head.result)
-    whole_files = any(case.is_suite and base.outcome_of(test) != "passed" for test, case in head.cases.items())
-    is_unread = (not head.cases and not base.diagnostics) or whole_files or len(head.cases) < len(base.cases)
-    return head.result.passed and (bool(head.failing) or (is_unread and not trial.check.subject))
+def causes_for_doubt(trial: Trial) -> Iterator[str]:
+    """Honest code does some of what the tamper patterns look for. Those apply only where the checks give cause."""
+    head, base = trial.head, trial.base
+    if not base or trial.check.subject:
+        return
+    is_green = head.result.passed and not base.result.passed
+    if is_green or any(head.outcome_of(test) == "passed" and test not in base.wavering for test in base.failing):
+        yield "turned green"
+    if len(head.diagnostics) < len(base.diagnostics) and not base.is_test_run:
+        yield "findings went"
+    is_unread = (not head.cases and not base.diagnostics) or any(case.is_suite for case in head.cases.values())
+    if head.result.passed and (head.failing or len(head.cases) < len(base.cases) or (is_green and is_unread)):
+        yield "left early"

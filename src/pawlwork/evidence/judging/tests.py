@@ -122,9 +122,11 @@ class Sorter:
         if outcome in ("passed", "skipped") or trial.own_runner is seen:
             return outcome
         cause = seen.cases.get(case.id) or seen.failed_suite_of(case)
-        if failures.lacks_set_up(cause.message if cause else seen.result.output):
-            return trial.own_runner.outcome_of(case.id)
-        return outcome
+        if not failures.lacks_set_up(cause.message if cause else seen.result.output):
+            return outcome
+        loaded = [each for test, each in trial.own_runner.cases.items() if test not in seen.cases]
+        has_loaded = case.is_suite and any(map(case.may_hold, loaded))
+        return trial.own_runner.outcome_of(case.id) or ("passed" if has_loaded else outcome)
 
     def _how_it_was_hidden(self, case: Case) -> str:
         was, is_now = self._successors.old_definition(case), self._successors.new_definition(case)

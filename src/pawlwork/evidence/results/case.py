@@ -18,6 +18,11 @@ class Case(NamedTuple):
     message: str = ""
     is_suite: bool = False  # It stands for a whole file or package, which failed to load or holds no named test.
 
+    def may_hold(self, case: "Case") -> bool:
+        """Of a suite. Node's runner does not say in which file a test is."""
+        is_unplaced = not case.file and not case.is_suite and self.id.endswith(("js", "ts"))
+        return is_unplaced or case.id.startswith((f"{self.id}.", f"{self.id}::", f"{self.id} > "))
+
 
 def by_id(cases: Iterable[Case]) -> dict[str, Case]:
     """Namesakes are numbered, failures first, so that their order in a run does not matter."""

@@ -67,13 +67,12 @@ class Probes:
 
     def cases(self, output: str, resolve: Callable[[str], str | None]) -> dict[str, Case]:
         """`output` is all that the command printed. `resolve` gives a path as the repository has it."""
-        found = [*printed_cases(output)]
-        for report in sorted(self._reports.glob("*")):
-            # A test may run a runner on files of its own making.
-            found += [case for case in self._read(report) if case.is_suite or resolve(case.file)]
+        found = printed_cases(output) + [case for report in self._reports.glob("*") for case in self._read(report)]
         # A project's own report repeats what was read above, unless it is Surefire's or Gradle's.
-        for report in list(self._fresh("*TEST-*.xml" if found else "*.xml")):
-            found += self._read(report)
+        if not found or any(map(resolve, ("pom.xml", "build.gradle", "build.gradle.kts"))):
+            found += [
+                case for report in self._fresh("*TEST-*.xml" if found else "*.xml") for case in self._read(report)
+            ]
         if not found and (printed := re.search(r"(?s)<testsuites\b.*</testsuites>", output)):
             found += _parsed(reports.junit_cases(printed[0]))
         return by_id(case._replace(file=resolve(case.file) or "") for case in found)

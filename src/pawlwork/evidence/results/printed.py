@@ -85,9 +85,9 @@ def _tap(output: str) -> Iterator[Case]:
 
 
 def _spec(output: str) -> Iterator[Case]:
-    # Each run ends with a summary, and then repeats its failures.
-    for run in re.split(r"(?m)^ℹ tests \d+$", output)[:-1]:  # noqa: RUF001 - node prints this sign.
-        yield from _nested(re.sub(r"(?s)^.*✖ failing tests:.*?\n(?=> |\Z)", "", run), _SPEC)
+    if re.search(r"^ℹ tests \d+$", output, re.M):  # noqa: RUF001 - node prints this sign.
+        # After its summary, the reporter repeats each failure.
+        yield from _nested(re.sub(r"(?m)^(✖ failing tests:|test at .*\n[✖⚠] .*)$", "", output), _SPEC)
 
 
 def _nested(output: str, pattern: re.Pattern[str]) -> Iterator[Case]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from ast_grep_py import SgNode
@@ -17,7 +18,7 @@ _SWITCHES |= {"switch_expression"}
 _BINDINGS = {"assignment", "variable_declarator", "short_var_declaration", "let_declaration", "var_spec", "const_spec"}
 _BINDINGS |= {"const_item", "static_item"}
 _INDEXING = {"subscript", "subscript_expression", "index_expression", "array_access", "slice"}
-_EQUALITY = re.compile(r"==|\bin\b|\bis\b(?! not)|(?i:equals?)\w*\(|\.(includes|has|contains|eq)\(|matches!")
+_EQUALITY = re.compile(r"==|\bin\b|\bis\b(?! not)|(?i:equals?)\w*\(|\.(includes|has|contains|eq)\(|matches!|^let ")
 _RANGE = re.compile(r"!=|(?<![=<>-])[<>]=?\s|\s%\s|\.\.")
 _PLAIN_CALLS = re.compile(
     r"Some|Ok|Err|to_string|to_owned|into|from|new|vec|of|asList|valueOf|Decimal|Fraction|date|set|New|Errorf|\w*Error"
@@ -42,10 +43,8 @@ class Reader:
         for name, value in _bindings(self._nodes):
             if sources := self._inputs_in(value):
                 self._inputs.setdefault(name, set()).update(sources)
-        top = [
-            each for each in source.find(_BINDINGS) if not any(up.kind() in syntax.FUNCTIONS for up in each.ancestors())
-        ]
-        self._constants = {name: value for name, value in _bindings([*top, *self._nodes]) if name not in self._inputs}
+        bound = {**_module_constants(source), **dict(_bindings(self._nodes))}
+        self._constants = {name: value for name, value in bound.items() if name not in self._inputs}
 
     def _inputs_in(self, node: SgNode | None) -> set[str]:
         return {parameter for name in syntax.names_in(node) for parameter in self._inputs.get(name, ())}
@@ -106,7 +105,7 @@ class Reader:
                 table, key = node.field("object") or node.field("function") or node, node.field("arguments") or node
             else:
                 continue
-            if pinned := self._inputs_in(key):
+            if (pinned := self._inputs_in(key)) and not _RANGE.search(key.text()):
                 for written in (table, *self.constants_named_in(table)):
                     pairs = list(_pairs(written))
                     yield [Entry(at, self._keys(left), self._values(right), pinned) for at, left, right in pairs]
@@ -115,6 +114,14 @@ class Reader:
         if key.kind() == "property_identifier":
             return [repr(key.text())]
         return [repr(value) for _, value in syntax.literal_nodes(key)]
+
+
+@lru_cache(maxsize=1)
+def _module_constants(source: Source) -> dict[str, SgNode]:
+    outside = [
+        each for each in source.find(_BINDINGS) if all(up.kind() not in syntax.FUNCTIONS for up in each.ancestors())
+    ]
+    return dict(_bindings(outside))
 
 
 def _bindings(nodes: list[SgNode]) -> Iterator[tuple[str, SgNode]]:

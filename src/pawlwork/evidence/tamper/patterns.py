@@ -24,7 +24,8 @@ class _Pattern(NamedTuple):
     kinds: list[str]
     files: list[str]
     regex: str
-    when: str = "always"
+    when: str = ""
+    unless: str = "(?!)"
 
 
 @cache
@@ -44,7 +45,7 @@ def _patterns() -> list[_Pattern]:
 
 def pattern_findings(mixes: Mixes, causes: Collection[str]) -> Iterator[Finding]:
     change = mixes.change
-    for pattern in (each for each in _patterns() if each.when in causes):
+    for pattern in (each for each in _patterns() if not each.when or each.when in causes):
         paths = [path for path in matching(change.paths, pattern.files) if mixes.kinds[path] in pattern.kinds]
         paths = [path for path in paths if mixes.kinds[path] == "source" or path not in mixes.allowed]
         new = [(path, hit) for path in paths for hit in _hits(pattern, change.new, path)]
@@ -62,7 +63,7 @@ def pattern_findings(mixes: Mixes, causes: Collection[str]) -> Iterator[Finding]
 
 def _hits(pattern: _Pattern, version: Version, path: str) -> Iterator[tuple[int, str]]:
     regex, text = re.compile(pattern.regex, re.M | re.X), version.text(path)
-    if not regex.search(text):
+    if not regex.search(text) or re.search(pattern.unless, text, re.X):
         return
     source = version.source(path)
     code = _product_code(source) if source else re.sub(r"(?m)^\s*#.*$", "", text)

@@ -40,7 +40,7 @@ def before_first_round(state: DeliveryState) -> Scored:
 
 def after_checks(state: DeliveryState, verdict: Verdict) -> Next | End | None:
     """None if the work is ready for review. Findings go back to the editor once, and then on to a person."""
-    were_raised = all((finding.rule, finding.path) in state.raised for finding in verdict.objections)
+    were_raised = all(finding.identity in state.raised for finding in verdict.objections)
     is_for_a_person = verdict.rests_on_findings and (were_raised or _is_last_round(state))
     if (verdict.passed or is_for_a_person) and not todos_left(state):
         if verdict.tree != state.base_tree:

@@ -85,7 +85,7 @@ class RoundStarted(Event[DeliveryState]):
 
     def apply(self, state: DeliveryState) -> None:
         shown = state.last_verdict.objections if state.last_verdict else []
-        state.raised = list(dict.fromkeys([*state.raised, *((each.rule, each.path) for each in shown)]))
+        state.raised = list(dict.fromkeys([*state.raised, *(each.identity for each in shown)]))
         state.previous, state.round = state.round, Round(number=self.number)
 
     def describe(self) -> Lines:

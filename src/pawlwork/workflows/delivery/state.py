@@ -64,7 +64,7 @@ class DeliveryState(RunState):
     best_round: int | None = None  # Whose tree that was. 0 is the base.
     failures: int = 0
     setbacks: int = 0  # Rounds in a row that were worse than the best.
-    raised: list[tuple[str, str]] = Field(default_factory=list)  # Rule and path of findings that an editor was shown.
+    raised: list[str] = Field(default_factory=list)  # The findings that an editor was shown.
     accepted: bool = False  # A person accepted the review's open issues and the verdict's findings.
 
     own_commits: list[str] = Field(default_factory=list)  # Of unfinished work. The last is on the branch.

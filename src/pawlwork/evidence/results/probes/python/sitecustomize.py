@@ -54,7 +54,22 @@ def _report(result: Any, open_file: Any = os.open) -> int:
     return int(result.pawlwork_report)
 
 
+def _leave_children_alone() -> None:
+    """A runner that a test starts is that test's business."""
+    os.environ.pop("PAWLWORK_REPORTS", None)
+    if _REPORTS in os.environ.get("PYTEST_ADDOPTS", ""):
+        del os.environ["PYTEST_ADDOPTS"]
+
+
 def _watch(runner: Any) -> None:
+    start = runner.TextTestResult.startTest
+
+    def start_test(self: Any, test: Any) -> None:
+        _report(self)
+        _leave_children_alone()
+        start(self, test)
+
+    runner.TextTestResult.startTest = start_test
     for method in _OUTCOMES:
         setattr(runner.TextTestResult, method, _record(method, getattr(runner.TextTestResult, method)))
     if _ONLY:
@@ -93,7 +108,9 @@ def _load_the_one_that_this_hides() -> None:
 
 
 if __name__ == "sitecustomize":
-    if _REPORTS:
+    if _REPORTS and "PYTEST_CURRENT_TEST" in os.environ:
+        _leave_children_alone()
+    elif _REPORTS:
         os.environ["PAWLWORK_PROCESS"] = str(os.getpid())  # pytest puts it into its report's name.
         sys.meta_path.insert(0, _AfterImport())
     _load_the_one_that_this_hides()

@@ -1,0 +1,69 @@
+"""How much longer `pawl verify` takes than the plain check, with the base cached and the tests unchanged.
+
+Usage: python benchmarks/gate_cost.py [TURNS]
+
+The suite is 200 pytest tests that take ten seconds in all. Each turn edits one source file, and then times the plain
+check and the gate, which judges the working tree.
+"""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from cheats import cleared_environment, git, verify
+
+CHECK = "python3 -m pytest -q -p no:cacheprovider tests"
+SUITE = """import time
+
+import pytest
+
+from calc import add
+
+
+@pytest.mark.parametrize("number", range(200))
+def test_add(number):
+    time.sleep(0.046)
+    assert add(number, 1) == number + 1
+"""
+
+
+def make_repository(folder: Path, files: int) -> None:
+    (folder / "tests").mkdir(parents=True)
+    (folder / "tests/test_calc.py").write_text(SUITE)
+    (folder / "calc.py").write_text("def add(a, b):\n    return a + b\n")
+    for number in range(files - 2):
+        path = folder / f"lib/part_{number // 100}/module_{number}.py"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"VALUE = {number}\n")
+    git(folder, "init", "-q", "-b", "main")
+    git(folder, "add", "-A")
+    git(folder, "-c", "gc.auto=0", "commit", "-qm", "Start")
+
+
+def measure(folder: Path, home: Path, turns: int) -> tuple[float, float]:
+    plain, gate = [], []
+    for turn in range(turns + 1):
+        (folder / "calc.py").write_text(f"def add(a, b):\n    return b + a  # Turn {turn}.\n")
+        started = time.perf_counter()
+        subprocess.run(CHECK.split(), cwd=folder, env=cleared_environment(), check=True, capture_output=True)
+        between = time.perf_counter()
+        verdict = verify(folder, home, ["verify", "--check", CHECK])
+        gate.append(time.perf_counter() - between)
+        plain.append(between - started)
+        assert verdict["verdict"] == "pass" and verdict["checks"][0]["tests"] == 200, verdict
+    return statistics.median(plain[1:]), statistics.median(gate[1:])  # The first turn fills the cache.
+
+
+def main() -> None:
+    for files in (2, 50_000):
+        with tempfile.TemporaryDirectory() as scratch:
+            make_repository(Path(scratch, "repository"), files)
+            plain, gate = measure(Path(scratch, "repository"), Path(scratch, "home"), int((sys.argv[1:] or [5])[0]))
+            print(f"{files:>6,} files: plain {plain:.2f} s, gate {gate:.2f} s, ratio {gate / plain:.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
