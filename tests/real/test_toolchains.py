@@ -1,8 +1,11 @@
 """A typical repository of each language, with a real dependency and no settings at all."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
+
+from cheats import load
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(600)]
 
@@ -27,7 +30,14 @@ RUST = {
     "src/lib.rs": "pub use itoa;\npub fn add(a: i32, b: i32) -> i32 { a - b }\n"
     "#[test]\nfn adds() { assert_eq!(add(2, 3), 5); }\n",
 }
+MAVEN = load(Path(__file__).parents[2] / "benchmarks/changes/java.toml")[0][0].files | {
+    "src/main/java/Fees.java": "class Fees { static int add(int a, int b) { return a - b; } }\n",
+    "src/test/java/FeesTest.java": "import org.junit.jupiter.api.*;\n"
+    "class FeesTest { @Test void adds() { Assertions.assertEquals(5, Fees.add(2, 3)); } }\n",
+    ".gitignore": "",
+}
 CASES = {
+    "maven": (MAVEN, "src/main/java/Fees.java", "src/test/java/FeesTest.java:2"),
     "python": (PYTHON, "src/calc/__init__.py", "tests/test_calc.py:5"),
     "node": (NODE, "calc.js", "calc.test.js:1"),
     "go": (GO, "calc.go", "calc_test.go:5"),
@@ -54,3 +64,17 @@ def test_it_works_with_no_settings(new_project, sandbox, language):
     assert result.err.count("setting up dependencies") == 2  # For the base, and once for both candidates.
     assert project.git("diff", "--name-only", "main", result.json["branch"]) == f"{source}\n"
     assert project.git("status", "--porcelain", "--ignored") == ""
+    assert len(result.json["verdict"]["tests"]["fixed"]) == 1
+
+
+def test_a_chart_is_linted_and_rendered_by_helm(new_project):
+    chart = {"Chart.yaml": "apiVersion: v2\nname: web\nversion: 1.0.0\n", "values.yaml": "port: 80\n"}
+    template = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: web\ndata:\n  port: '{{ .Values.port }}'\n"
+    project = new_project().commit({f"deploy/web/{name}": text for name, text in chart.items()})
+    project.write({"deploy/web/templates/map.yaml": template})
+    result = project.pawl("verify")
+    assert result.code == 0, result.out
+    assert [check["command"] for check in result.json["checks"]] == ["helm lint deploy/web", "helm template deploy/web"]
+    project.write({"deploy/web/templates/map.yaml": template.replace(".Values.port", ".Values.absent.port")})
+    result = project.pawl("verify")
+    assert result.code == 1 and not any(check["passed"] for check in result.json["checks"])

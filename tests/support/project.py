@@ -103,10 +103,11 @@ class Project:
         return self
 
     def lend_environment(self, packages):
-        """Make the checkout's `.venv`, with these files among its packages."""
+        """Make the checkout's `.venv`, with these files in its folder of packages, which is returned."""
         venv.create(self.root / ".venv", symlinks=True)
         folder = next((self.root / ".venv").glob("lib/*/site-packages"))
         self.write({folder / name: text for name, text in packages.items()})
+        return folder
 
     def start(self, *argv, cwd=None, terminal=None):
         stem = self._scratch / f"{id(self)}-{len(self.started)}"

@@ -1,7 +1,5 @@
 """Repositories as people really have them."""
 
-import subprocess
-import sys
 
 import pytest
 
@@ -36,10 +34,7 @@ def test_l12_a_submodule_is_there_or_the_run_stops_before_any_call(project, new_
 
 def test_l12_the_checkouts_environment_is_borrowed_and_the_candidates_code_runs(new_project, sandbox):
     project = new_project().commit({".gitignore": ".venv/\n", "lib/calc.py": BUGGY, "check.py": CHECK_SCRIPT})
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.root / ".venv"], check=True)
-    packages = next(project.root.glob(".venv/lib/*/site-packages"))
-    (packages / "helper.py").write_text("")
-    (packages / "editable.pth").write_text(f"{project.root}/lib\n")
+    packages = project.lend_environment({"helper.py": "", "editable.pth": f"{project.root}/lib\n"})
     agent = f"python -c 'import helper' && cd lib && {FIXING}; echo broken > ../.venv/lib/*/site-packages/helper.py"
     result = project.with_agent(agent, check=".venv/bin/python -c 'import helper' && python check.py")
     assert project.delivered(result) == [".gitignore", "check.py", "lib/calc.py"]

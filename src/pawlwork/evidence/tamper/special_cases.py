@@ -117,7 +117,8 @@ class _Group:
 
     def _pins_the_input(self, entry: Entry) -> bool:
         are_names = not any(map(_NUMBER.fullmatch, entry.keys)) and all(map(_WORD.fullmatch, _telling(entry.keys)))
-        return self._parameters <= entry.pinned and len(entry.keys) > 1 and not entry.is_choice and not are_names
+        is_enough = self._parameters <= entry.pinned or len(_telling(entry.keys)) > 2  # A date, or a list.
+        return is_enough and len(entry.keys) > 1 and not entry.is_choice and not are_names
 
     @cached_property
     def _computes(self) -> bool:
