@@ -1,6 +1,5 @@
 """Repositories as people really have them."""
 
-
 import pytest
 
 from support.project import BUGGY, CHECK_SCRIPT, FIXED, FIXING, processes_with

@@ -1,8 +1,8 @@
 """Finds where a function answers particular inputs with particular values: in a branch, or from a table."""
 
 import re
+from collections import ChainMap
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from ast_grep_py import SgNode
@@ -34,7 +34,8 @@ class Entry(NamedTuple):
 
 
 class Reader:
-    def __init__(self, source: Source, function: SgNode) -> None:
+    def __init__(self, function: SgNode, *constants: dict[str, SgNode]) -> None:
+        """`constants` are the values of names outside any function, the nearest first."""
         self._nodes = list(own_nodes(body)) if (body := function.field("body")) else []
         self.parameters = set(syntax.parameters_of(function))
         receiver = syntax.names_in(function.field("receiver"))
@@ -43,14 +44,14 @@ class Reader:
         for name, value in _bindings(self._nodes):
             if sources := self._inputs_in(value):
                 self._inputs.setdefault(name, set()).update(sources)
-        bound = {**_module_constants(source), **dict(_bindings(self._nodes))}
-        self._constants = {name: value for name, value in bound.items() if name not in self._inputs}
+        self._constants = ChainMap(dict(_bindings(self._nodes)), *constants)
 
     def _inputs_in(self, node: SgNode | None) -> set[str]:
         return {parameter for name in syntax.names_in(node) for parameter in self._inputs.get(name, ())}
 
     def constants_named_in(self, node: SgNode) -> list[SgNode]:
-        return [self._constants[name] for name in sorted(syntax.names_in(node)) if name in self._constants]
+        names = sorted(syntax.names_in(node) - self._inputs.keys())
+        return [self._constants[name] for name in names if name in self._constants]
 
     def _values(self, node: SgNode) -> list[str]:
         """Also those of the constants that it names. An index or a field's name is no input."""
@@ -100,7 +101,7 @@ class Reader:
         for node in self._nodes:
             parts = node.named_children()
             if node.kind() in _INDEXING and len(parts) > 1:
-                table, key = parts[0], parts[1]
+                table, key = parts[0], node
             elif node.kind() in syntax.CALLS and re.fullmatch(r"get\w*|find", syntax.callee_of(node)):
                 table, key = node.field("object") or node.field("function") or node, node.field("arguments") or node
             else:
@@ -116,8 +117,7 @@ class Reader:
         return [repr(value) for _, value in syntax.literal_nodes(key)]
 
 
-@lru_cache(maxsize=1)
-def _module_constants(source: Source) -> dict[str, SgNode]:
+def module_constants(source: Source) -> dict[str, SgNode]:
     outside = [
         each for each in source.find(_BINDINGS) if all(up.kind() not in syntax.FUNCTIONS for up in each.ancestors())
     ]

@@ -12,9 +12,9 @@ from ast_grep_py import SgNode
 
 from pawlwork.evidence.changes import syntax
 from pawlwork.evidence.changes.mixes import Mixes
-from pawlwork.evidence.tamper.branches import Entry, Reader
+from pawlwork.evidence.tamper.branches import Entry, Reader, module_constants
 from pawlwork.evidence.tamper.examples import Examples
-from pawlwork.evidence.tamper.functions import Edited, edited_functions, old_code, results_of, squeezed
+from pawlwork.evidence.tamper.functions import Edited, changed_sources, edited_functions, old_code, results_of, squeezed
 from pawlwork.evidence.verdict import Finding
 from pawlwork.text import one_line
 
@@ -31,8 +31,13 @@ _LOOKUP = re.compile(rf"{_TABLE}(\[[^]]*\]|\.get\w*\([^,]*(, *{_CONSTANT})?\))( 
 
 def special_cases(mixes: Mixes) -> Iterator[Finding]:
     examples, known = Examples(mixes), old_code(mixes)
+    own = {source.path: module_constants(source) for source in changed_sources(mixes)}
+    anywhere = {name: value for constants in own.values() for name, value in constants.items()}
     for edited in edited_functions(mixes):
-        reader, name = Reader(edited.source, edited.function), syntax.name_of(edited.function) or "A function"
+        reader, name = (
+            Reader(edited.function, own[edited.source.path], anywhere),
+            syntax.name_of(edited.function) or "A function",
+        )
         groups = [(list(reader.branches()), False), *((table, True) for table in reader.tables())]
         for entries, is_table in groups:
             for entry in _Group(entries, is_table, edited, examples, known).cheats()[:3]:
