@@ -1,9 +1,11 @@
 """The entry point. A command's module is imported only when it runs, so that each starts quickly."""
 
+import gc
 import importlib
 import json
 import os
 import sys
+from types import ModuleType
 from typing import NoReturn
 
 from pawlwork.cli.parser import build_parser
@@ -16,6 +18,16 @@ def main() -> NoReturn:
     sys.exit(run_command(sys.argv[1:]))
 
 
+def _imported(name: str) -> ModuleType:
+    """What an import makes lives as long as the process, so the garbage collector need never look at it."""
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def run_command(argv: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
@@ -23,7 +35,7 @@ def run_command(argv: list[str]) -> int:
     try:
         arguments = build_parser().parse_args(argv)
         module, function = arguments.handler.split(":")
-        status: int = getattr(importlib.import_module(f"pawlwork.cli.{module}"), function)(arguments)
+        status: int = getattr(_imported(f"pawlwork.cli.{module}"), function)(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -23,7 +23,11 @@ _MOST_UNCHANGED_FILE_CHECKS = 20
 def matching(paths: Iterable[str], globs: Sequence[str]) -> list[str]:
     if isinstance(paths, Mapping) and not any(map(_WILDCARD.search, globs)):
         return sorted(glob for glob in set(globs) if glob in paths)
-    return list(filter(re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)").match, paths))
+    return list(filter(_as_regex(globs).match, paths))
+
+
+def _as_regex(globs: Sequence[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)")
 
 
 def named_by(paths: Iterable[str], globs: Sequence[str]) -> list[str]:
@@ -79,7 +83,14 @@ def all_languages() -> list[Language]:
 
 
 def languages_of(files: Files) -> list[Language]:
-    return [language for language in all_languages() if matching(files.entries, language.files)]
+    return [language for language in all_languages() if _has_any(files, language.files)]
+
+
+def _has_any(files: Files, globs: Sequence[str]) -> bool:
+    patterns = [glob for glob in globs if _WILDCARD.search(glob)]
+    return any(glob in files.entries for glob in globs) or bool(
+        patterns and any(map(_as_regex(patterns).match, files.entries))
+    )
 
 
 def third_party(paths: Iterable[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -59,9 +60,11 @@ class Stage:
         """Make the folder a clean copy of `tree`. Its build cache stays."""
         around, copy = self._around, self._shell.tree
         self._files, self.failed_setup = around.repository.files(tree), None
-        dependencies = Dependencies(around.repository, self.files, around.setup, self._checks)
-        self._shell.tooling = dependencies.tooling(self._shell)
-        self.findings = [_empty_submodule(path) for path in copy.reset(tree, keep=dependencies.reusable_in(copy))]
+        with ThreadPoolExecutor(1) as beside:  # Listing a large tree takes as long as checking it out.
+            pending = beside.submit(Dependencies, around.repository, self.files, around.setup, self._checks)
+            empty = copy.reset(tree, keep=lambda: pending.result().reusable_in(copy))
+        dependencies = pending.result()
+        self._shell.tooling, self.findings = dependencies.tooling(self._shell), list(map(_empty_submodule, empty))
         make_view(copy, around.base)
         if dependencies.is_fresh(copy):
             return

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,21 +38,23 @@ class Tree:
         self.index = private / "index"
         self.git = repository.git_for(path, self.index)
 
-    def reset(self, tree: str, keep: Iterable[str] = ()) -> list[str]:
-        """Make the folder hold `tree` and the paths in `keep`, and nothing else.
+    def reset(self, tree: str, keep: Callable[[], Iterable[str]] = list) -> list[str]:
+        """Make the folder hold `tree` and the paths that `keep` gives, and nothing else.
 
         Returns the submodules that stay empty, since the checkout lacks them too.
         """
         for folder in (self.path, self.private):
             folder.mkdir(parents=True, exist_ok=True)
-        clean = ["clean", "-ffdxq", *(f"--exclude={literal_pattern(path)}" for path in keep)]
-        try:
+
+        def sweep() -> None:
             self.check_out(tree)
-            self.git(*clean)
+            self.git("clean", "-ffdxq", *(f"--exclude={literal_pattern(path)}" for path in keep()))
+
+        try:
+            sweep()
         except GitError:  # A test may have left a folder read-only.
             unlock(self.path)
-            self.check_out(tree)
-            self.git(*clean)
+            sweep()
         return self._fill_submodules(tree) if (self.path / ".gitmodules").exists() else []
 
     def _fill_submodules(self, tree: str) -> list[str]:

@@ -68,8 +68,8 @@ class Probes:
     def cases(self, output: str, resolve: Callable[[str], str | None]) -> dict[str, Case]:
         """`output` is all that the command printed. `resolve` gives a path as the repository has it."""
         found = printed_cases(output) + [case for report in self._reports.glob("*") for case in self._read(report)]
-        # A project's own report repeats what was read above, unless it is Surefire's or Gradle's.
-        if not found or any(map(resolve, ("pom.xml", "build.gradle", "build.gradle.kts"))):
+        # A project's own report repeats what was read above, unless it is Maven's or Gradle's.
+        if not found or (self._shell.cache / "maven").exists() or "BUILD " in output:
             found += [
                 case for report in self._fresh("*TEST-*.xml" if found else "*.xml") for case in self._read(report)
             ]
