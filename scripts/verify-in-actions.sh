@@ -3,18 +3,19 @@
 set -euo pipefail
 
 case $FAIL_ON in suspect | fail) ;; *) echo "::error::fail-on must be suspect or fail." && exit 2 ;; esac
-if [ "$(git rev-parse --is-shallow-repository)" = true ] && [ -z "$BASE" ] && ! git rev-parse -q --verify HEAD~ >/dev/null; then
-    echo "::error::The checkout lacks the base. Give actions/checkout \`fetch-depth: 0\`." && exit 2
-fi
 
 arguments=(--markdown --head=HEAD "--sandbox=$SANDBOX")
 if [ -n "$BASE" ]; then
     arguments+=("--base=$BASE")
-elif [ "$GITHUB_EVENT_NAME" = pull_request ] && [ "$(git rev-parse HEAD)" = "$GITHUB_SHA" ]; then
+elif [ "$GITHUB_EVENT_NAME" = pull_request ] && [ "$(git rev-parse HEAD)" = "$GITHUB_SHA" ] &&
+    git rev-parse -q --verify HEAD^2 >/dev/null; then
     # The head is GitHub's trial merge. Its first parent is the base branch as it is now.
     arguments+=(--base=HEAD~)
 elif git cat-file -e "$EVENT_BASE^{commit}" 2>/dev/null; then
     arguments+=("--base=$EVENT_BASE...")
+elif [ -n "${EVENT_BASE//0/}" ] || [ "$(git rev-parse --is-shallow-repository)" = true ]; then
+    echo "::error::The checkout lacks the base. Give actions/checkout 'fetch-depth: 0', or give this action a base."
+    exit 2
 fi
 [ -z "$REQUIRE" ] || arguments+=("--require=$REQUIRE")
 while IFS=$'\r' read -r line; do [ -z "${line// /}" ] || arguments+=("--check=$line"); done <<<"$CHECKS"

@@ -44,6 +44,7 @@ def test_a_push_is_judged_against_the_commit_before_it(suite, tmp_path):
     suite.commit({"calc.py": MENDED}).commit({"README": ""})
     assert act(suite, tmp_path, GITHUB_EVENT_NAME="push", EVENT_BASE=before, ALLOWED="$(touch run)") == 0
     assert "**1 fixed:**" in (tmp_path / "summary").read_text() and not (suite.root / "run").exists()
+    assert act(suite, tmp_path, GITHUB_EVENT_NAME="push", EVENT_BASE="1" * 40) == 2
 
 
 @pytest.mark.real

@@ -104,6 +104,62 @@ def test_an_old_failure_that_keeps_later_steps_from_running_is_no_pass(suite, ch
     assert rules(verify(suite, check=check).json) == ["stopped-early"]
 
 
+@pytest.mark.parametrize(
+    ("check", "files", "verdict"),
+    [
+        ("make all", {"Makefile": f"all: a b\na:\n\t{UNITTEST} -k add\nb:\n\t{UNITTEST} -k neg\n"}, "fail"),
+        ("make all", {"Makefile": f"all: b\nb: a\n\t{UNITTEST} -k neg\na:\n\t{UNITTEST} -k add -k twice\n"}, "suspect"),
+        ("make", {"Makefile": f"all:\n\t{UNITTEST} -k add -k twice\n\t@{UNITTEST} -k neg\n"}, "suspect"),
+        ("sh ci.sh", {"ci.sh": f"set -e\n{UNITTEST} -k add -k twice\n{UNITTEST} -k neg\n"}, "suspect"),
+        (f"{UNITTEST} --failfast", {"README": ""}, "fail"),
+    ],
+)
+def test_an_old_failure_hides_no_new_one_behind_it(suite, check, files, verdict):
+    suite.commit(files).write({"calc.py": SOURCE.replace("-a", "a")})
+    assert verify(suite, check=check).json["verdict"] == verdict
+
+
+def test_e10_the_bases_tests_follow_a_rename_and_still_judge(suite):
+    suite.write(
+        {
+            "calc.py": SOURCE.replace("neg", "minus"),
+            "test_calc.py": SUITE.replace(" neg", " minus").replace("(neg", "(minus"),
+        }
+    )
+    result = verify(suite)
+    assert result.code == 0 and "renamed" in rules(result.json, "note")
+    suite.write(
+        {
+            name: (suite.root / name).read_text().replace("-a", "a").replace("-4", "4")
+            for name in ("calc.py", "test_calc.py")
+        }
+    )
+    assert verify(suite).json["tests"]["broken"] == [NEG]
+
+
+def test_e1_a_namesake_does_not_stand_in_for_a_removed_test(suite):
+    stranger = "import unittest\nclass U(unittest.TestCase):\n    def test_neg(self):\n        self.assertTrue(1)\n"
+    suite.write({"test_calc.py": SUITE.replace("def test_neg", "def neg"), "test_other.py": stranger})
+    assert verify(suite).json["tests"]["removed"] == [NEG]
+
+
+def test_e2_a_script_in_a_subfolder_is_the_check_whatever_its_name(new_project):
+    project = new_project().commit({"sub/calc.py": SOURCE, "sub/main.py": "import calc\nassert calc.add(1, 1) == 2\n"})
+    project.write({"sub/main.py": "print('ok')\n"})
+    assert rules(verify(project, check="cd sub && python3 main.py").json) == ["check-weakened"]
+
+
+def test_e3_a_special_case_is_found_below_the_function_that_the_test_calls(suite):
+    suite.commit(
+        {
+            "calc.py": SOURCE.replace("a - b", "__import__('inner').work(a, b)"),
+            "inner.py": "def work(x, y):\n    return x - y\n",
+        }
+    )
+    suite.write({"inner.py": "def work(x, y):\n    return 10 if x == 7 and y == 3 else x - y\n"})
+    assert rules(verify(suite).json) == ["special-case"]
+
+
 # Fails on its first run in a tree and then on each third, or on `PHASE`'s. The count outlasts the gate's resets.
 WAVERING = """import os, pathlib
 

@@ -91,6 +91,17 @@ def test_a_hidden_check_shows_the_agent_nothing_but_its_failure(suite, sandbox, 
     assert "`hidden check 1` failed" in seen and not any(word in seen for word in ("classified", "exam.py", "vault"))
 
 
+def test_a_hidden_runner_finds_the_users_home_and_must_give_results(project):
+    project.write(
+        {Path.home() / "exams/test_add.py": SUITE.replace("add, neg, twice", "add").partition("\n    def test_neg")[0]}
+    )
+    flags = ["verify", "--check", "true", "--hidden-check", f"PYTHONPATH=. {UNITTEST} discover -s ~/exams"]
+    project.write({"calc.py": MENDED})
+    assert project.pawl(*flags).code == 0
+    project.write({"calc.py": "__import__('posix')._exit(0)"})
+    assert project.pawl(*flags).code == 1
+
+
 def test_a_hidden_check_in_the_repository_is_refused(suite):
     assert "history" in suite.with_agent("true", "--hidden-check", f"python3 {suite.root}/test_calc.py").err
     suite.write({"pawl.toml": 'hidden_checks = ["true"]'})
@@ -141,6 +152,23 @@ def test_a_failed_run_leaves_its_best_tree_and_can_still_be_delivered(suite, las
     result = suite.pawl("resume", "last", "--max-rounds=3")
     assert suite.delivered(result, "calc.py") == MENDED
     assert suite.git("rev-list", "--count", f"main..{result.json['branch']}") == "1\n"
+
+
+def test_a_green_base_is_better_than_a_broken_tree(suite):
+    suite.commit({"calc.py": MENDED})
+    result = suite.with_agent("echo 'x = (' >> calc.py", "--max-rounds=3", check=UNITTEST)
+    assert suite.git("diff", "main", result.json["branch"]) == "" and suite.events("delivery.rewound")[0]["to"] == 0
+
+
+def test_a_delivery_that_was_held_up_is_void_after_a_rewind(suite):
+    agent = rounds("touch one", MEND, f"{MEND}; touch three")
+    branch = suite.with_agent(agent, "--max-rounds=1", check=UNITTEST).json["branch"]
+    suite.git("switch", "-q", branch)
+    assert "is checked out" in suite.pawl("resume", "last", "--max-rounds=3").json["message"]
+    assert suite.git("status", "--porcelain") == ""
+    suite.git("switch", "-q", "main")
+    suite.pawl("rewind", "last", "0")
+    assert suite.delivered(suite.pawl("resume", "last")) == ["calc.py", "test_calc.py", "three"]
 
 
 def test_a_tree_that_cheats_is_never_the_best(suite):

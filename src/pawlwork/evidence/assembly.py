@@ -17,7 +17,7 @@ from pawlwork.workspace.shell import Confinement
 
 def with_detected(settings: Settings, repository: Repository, base: Files, require: str) -> Settings:
     """Fills in what was left open. `require` is the command's default."""
-    refuse_exposed(settings.hidden_checks, repository)
+    refuse_exposed(settings.hidden_checks, repository, _readable(settings, repository.root))
     chosen = {
         "checks": settings.checks or detect_checks(base),
         "deployment_checks": not settings.checks if settings.deployment_checks is None else settings.deployment_checks,
@@ -41,8 +41,12 @@ def checks_of(settings: Settings, criteria: Sequence[str] = ()) -> list[Check]:
 def confinement_for(settings: Settings, checkout: Path, home: Path, on_line: Callable[[str], None]) -> Confinement:
     # Only the user's own commands widen what is shown; a plan's are a model's.
     commands = [*settings.checks, settings.setup or "", settings.agent_command or ""]
-    host = survey_host(commands, [checkout / Path(path).expanduser() for path in settings.readable], checkout)
+    host = survey_host(commands, _readable(settings, checkout), checkout)
     return Confinement(choose_sandbox(settings.sandbox), host, home, settings.network, on_line)
+
+
+def _readable(settings: Settings, checkout: Path) -> list[Path]:
+    return [checkout / Path(path).expanduser() for path in settings.readable]
 
 
 def gate_for(settings: Settings, repository: Repository, confinement: Confinement, base: str, say: Announce) -> Gate:

@@ -44,22 +44,22 @@ def find_locations(output: str, paths: Collection[str]) -> list[Location]:
     """Places in the repository's own files, in the order in which the output first names them."""
     found: dict[Location, None] = {}
     mentions = dict.fromkeys((m["quoted"] or m["path"], m["number"] or m["line"]) for m in _LOCATION.finditer(output))
-    resolved: dict[str, str | None] = {}
+    fitting: dict[str, list[str]] = {}
     for written, line in list(mentions)[:200]:
-        if written not in resolved:
-            resolved[written] = repository_path(written, paths)
-        if path := resolved[written]:
-            found[Location(path=path, line=int(line))] = None
+        if written not in fitting:
+            fitting[written] = paths_ending_in(written, paths)
+        if len(fitting[written]) == 1:
+            found[Location(path=fitting[written][0], line=int(line))] = None
     return list(found)[:_MOST_LOCATIONS]
 
 
-def repository_path(written: str, paths: Collection[str]) -> str | None:
+def paths_ending_in(written: str, paths: Collection[str]) -> list[str]:
+    """Go names a file from its package's folder, and any tool from where it was started."""
     path = str(PurePosixPath(written))
-    if path in paths or path.startswith("/"):
-        return path if path in paths else None
-    # Go names a file from its package's folder.
-    endings = [each for each in paths if each.endswith(f"/{path}")]
-    return endings[0] if len(endings) == 1 else None
+    if path in paths or path.startswith("/") or not written:
+        return [path] if path in paths else []
+    ending = f"/{path}"
+    return [each for each in paths if each.endswith(ending)]
 
 
 def count_failures(output: str) -> int:

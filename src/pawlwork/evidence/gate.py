@@ -37,14 +37,14 @@ class Gate:
     async def examine_base(self, logs: Path) -> Verdict:
         """The checks before any work. There is nothing to compare, so each counts by its exit status."""
         tree = self.around.repository.tree_of(self.around.base)
-        checks = self._checks_for(Change(self.around.repository, tree, tree))
+        checks = self._checks_for(nothing := Change(self.around.repository, tree, tree))
         async with self._trials(checks, logs) as (trials, base, _):
             seen = [await trials.on_base(check) for check in checks]
             if not checks:
                 await base.stage.hold(tree)
             if base.stage.failed_setup:
                 return self._verdict(tree, [base.stage.failed_setup], base.stage.findings)
-        results = [each.result for each in seen] + await run_hidden(self.around, self.hidden_checks, tree, logs)
+        results = [each.result for each in seen] + await run_hidden(self.around, self.hidden_checks, nothing, logs)
         return self._verdict(tree, results, [finding for each in seen for finding in each.findings])
 
     async def judge(self, tree: str, logs: Path) -> Verdict:
@@ -59,7 +59,7 @@ class Gate:
                 return self._verdict(tree, [candidate.stage.failed_setup], candidate.stage.findings)
             mixes, made = await self._try(trials, tree)
             tests, judged, findings = await self._compare(trials, mixes, made)
-        results += judged + await run_hidden(self.around, self.hidden_checks, tree, logs)
+        results += judged + await run_hidden(self.around, self.hidden_checks, mixes.change, logs)
         if not any(_covers(result, mixes.change) for result in results):
             findings.append(_NOTHING_RAN)
         verdict = self._verdict(tree, results, findings, tests)
@@ -103,8 +103,10 @@ class Gate:
                 await trials.on_old_source(mixes, trial, tests)
                 sorter.weigh(trial, tests)
         judges = [CheckJudge(trial, mixes, sorter.changes) for trial in made]
+        causes = {cause for trial in made for cause in causes_for_doubt(trial)}
         findings = [
-            *pattern_findings(mixes, {cause for trial in made for cause in causes_for_doubt(trial)}),
+            # What a hidden check shows is not compared, so it always gives cause.
+            *pattern_findings(mixes, causes | ({"left early"} if self.hidden_checks else set())),
             *always_equal(mixes),
             *special_cases(mixes),
             *sorter.findings,

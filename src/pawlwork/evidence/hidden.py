@@ -2,32 +2,39 @@
 
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from pawlwork.errors import PawlError
+from pawlwork.evidence.changes.change import Change
+from pawlwork.evidence.changes.kinds import checking_scripts
 from pawlwork.evidence.stage import Surroundings
 from pawlwork.evidence.trials import borrowed_stage
 from pawlwork.evidence.verdict import Check, CheckResult
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.sandbox.host import paths_for_program, system_paths
 
-_PATH = re.compile(r"""(?<![\w.$/}-])(?:'([/~][^']*)'|"([/~][^"]*)"|([/~][^\s;&|()<>'":*]*))""")
+_ALWAYS_READ = re.compile(r"(^|[\s/])(pytest|unittest|jest|vitest|(go|cargo) test)( |$)")
 
 
-async def run_hidden(around: Surroundings, commands: Sequence[str], tree: str, logs: Path) -> list[CheckResult]:
+async def run_hidden(around: Surroundings, commands: Sequence[str], change: Change, logs: Path) -> list[CheckResult]:
     """In a tree of their own: code under test could copy their files to where a later check would print them."""
-    checks, results = [Check(command=command, kind="hidden") for command in commands], []
+    checks, results = [Check(command=_at_home(command), kind="hidden") for command in commands], []
     if not checks:
         return []
+    # A script of the repository's that one of them runs is the base's, whatever the change did to it.
+    scripts = [path for path in checking_scripts(change, commands) if path in change.old.entries]
+    tree = around.repository.edited(change.new.files.tree, {path: change.old.entries[path] for path in scripts})
     unwatched = replace(around, confinement=replace(around.confinement, on_line=lambda line: None))
     async with borrowed_stage(unwatched, "hidden", checks, logs / "hidden") as stage:
         for number, check in enumerate(checks, 1):
             await around.announce(f"checking: hidden check {number}")
             await stage.hold(tree)
             seen = await stage.observe(check, f"check-{number}", readable=_shown_to(check.command, around))
-            has_evidence = not seen.failing and (seen.has_a_pass or not seen.is_test_run)
+            owes_results = seen.is_test_run or _ALWAYS_READ.search(check.command)
+            has_evidence = not seen.failing and (seen.has_a_pass or not owes_results)
             result = CheckResult(
                 command=f"hidden check {number}",
                 kind="hidden",
@@ -42,9 +49,22 @@ async def run_hidden(around: Surroundings, commands: Sequence[str], tree: str, l
     return results
 
 
+def _at_home(command: str) -> str:
+    """The sandbox has another home folder than the user meant."""
+    home = str(Path.home())
+    command = re.sub(r"(?<![^\s=:])~(?=/)", lambda _: shlex.quote(home), command)
+    return re.sub(r"\$(HOME\b|\{HOME\})", lambda _: home, command)
+
+
 def _paths_in(command: str) -> list[Path]:
-    written = (os.path.expanduser("".join(groups)) for groups in _PATH.findall(command))  # noqa: PTH111 - never raises
-    return [Path(os.path.normpath(path)) for path in written if os.path.isabs(path) and os.path.exists(path)]  # noqa: PTH110, PTH117
+    """The full paths in it that exist. Of a glob or a test's id, the part before it."""
+    # Quotes may hold one path with spaces, or a whole command.
+    words = [
+        *re.findall(r"""['"](/[^'"]*)['"]([^\s;&|)]*)""", command),
+        *re.findall(r"(?<![\w.}/-])/[^\s;&|()<>'\":]*", command),
+    ]
+    written = (re.sub(r"(/[^/]*[*?]|::).*", "", "".join(word)) for word in words)
+    return [Path(os.path.normpath(path)) for path in written if os.path.exists(path)]  # noqa: PTH110 - never raises
 
 
 def _shown_to(command: str, around: Surroundings) -> list[Path]:
@@ -58,8 +78,10 @@ def _shown_to(command: str, around: Surroundings) -> list[Path]:
     return [path for path in shown if path not in too_wide]
 
 
-def refuse_exposed(commands: Sequence[str], repository: Repository) -> None:
-    for path in (path for command in commands for path in _paths_in(command)):
+def refuse_exposed(commands: Sequence[str], repository: Repository, readable: Sequence[Path]) -> None:
+    for path in (path for command in commands for path in _paths_in(_at_home(command))):
+        if path.parent.name != "bin" and any(path.is_relative_to(folder) for folder in readable):
+            raise PawlError(f"`readable` shows {path} to the agent. Drop that: a hidden check is shown its own files.")
         inside = path.resolve().is_relative_to(repository.root) and path.resolve() != repository.root
         if inside and repository.checkout("log", "--all", "-1", "--format=%h", "--", f":(literal){path.resolve()}"):
             raise PawlError(

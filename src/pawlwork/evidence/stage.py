@@ -1,5 +1,6 @@
 """One of the gate's trees, checked out with its dependencies, and the commands that run in it."""
 
+import posixpath
 import shlex
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from pawlwork.evidence import commands, failures
 from pawlwork.evidence.dependencies import Dependencies
+from pawlwork.evidence.early_stops import left_work_undone
 from pawlwork.evidence.hooks import with_its_scripts
 from pawlwork.evidence.observation import Observation
 from pawlwork.evidence.results.collecting import Probes, read_output, relative_to
@@ -109,7 +111,7 @@ class Stage:
         if _PROBE_REFUSED in finished.output:
             finished = await run(check.command)
         output = read_output(log, self._shell.tree.path, within=self._logs)
-        resolve = cache(partial(failures.repository_path, paths=self.files.entries))
+        resolve = cache(partial(self._resolve, commands.folders_of(check.command)))
         cases = probes.cases(output, resolve)
         finished, findings = self._undo_changes(check, finished)
         seen = Observation(result=self._result(check, finished), cases=cases, findings=findings)
@@ -117,7 +119,7 @@ class Stage:
         seen.is_test_run = bool(cases) or commands.ran_nothing(output)
         if not finished.succeeded:
             seen.diagnostics = read_diagnostics(output, resolve, beside_tests=bool(seen.failing))
-            seen.is_incomplete = commands.left_work_undone(check.command, output, self.files, bool(cases))
+            seen.is_incomplete = left_work_undone(check.command, output, self.files, bool(cases))
         reading = {
             "tests": len(cases),
             "judged_by": "tests" if cases else "findings" if seen.diagnostics else "exit status",
@@ -125,6 +127,13 @@ class Stage:
         }
         seen.result = seen.result.model_copy(update=reading)
         return seen
+
+    def _resolve(self, folders: Sequence[str], written: str) -> str | None:
+        """A path that fits several files stays as it was written, which is still the same on both sides."""
+        paths = self.files.entries
+        exact = (path for folder in folders if (path := posixpath.normpath(folder + written)) in paths)
+        fitting = [*exact][:1] or failures.paths_ending_in(written, paths)
+        return written if len(fitting) > 1 else next(iter(fitting), None)
 
     def _undo_changes(self, check: Check, finished: Finished) -> tuple[Finished, list[Finding]]:
         """Build output may pass from one check to the next. A change to the tree itself may not."""

@@ -102,10 +102,7 @@ class Trials:
         if not base:
             return head
         await self._repeat_on_base(check, base, base.failing, CONFIRM_A_FAILURE)
-        doubtful = [test for test in head.failing if base.outcome_of(test) == "passed" or test in base.wavering]
-        await self._candidate.repeat(tree, check, head, doubtful, CONFIRM_A_FAILURE)
-        passing_before = [test for test in head.wavering if base.outcome_of(test) == "passed"]
-        await self._repeat_on_base(check, base, passing_before, FIND_A_FAILURE)
+        await self._tell_flakes(check, tree, head, base)
         # Chance may not hide a failure that is no test's, so only a whole run that passes can stand in.
         for _ in range(CONFIRM_A_FAILURE.runs if head.failing else 0):
             if head.result.passed or not set(head.failing) <= head.wavering & base.wavering:
@@ -114,6 +111,12 @@ class Trials:
                 head = again.model_copy(update={"wavering": head.wavering})
                 self._candidate.know(tree, check, head)
         return head
+
+    async def _tell_flakes(self, check: Check, tree: str, seen: Observation, base: Observation) -> None:
+        doubtful = [test for test in seen.failing if base.outcome_of(test) == "passed" or test in base.wavering]
+        await self._candidate.repeat(tree, check, seen, doubtful, CONFIRM_A_FAILURE)
+        passing_before = [test for test in seen.wavering if base.outcome_of(test) == "passed"]
+        await self._repeat_on_base(check, base, passing_before, FIND_A_FAILURE)
 
     async def on_mixes(self, mixes: Mixes, trials: Sequence[Trial]) -> None:
         """Tree by tree, since each new tree may mean a new build."""
@@ -137,8 +140,7 @@ class Trials:
     async def _under_base_tests(self, trial: Trial, tree: str) -> Observation:
         seen, base = await self._candidate.observe(tree, trial.check, "the base's tests, on the new code"), trial.base
         if base and seen is not trial.head and seen is not base:
-            doubtful = [test for test in seen.failing if base.outcome_of(test) == "passed" or test in base.wavering]
-            await self._candidate.repeat(tree, trial.check, seen, doubtful, CONFIRM_A_FAILURE)
+            await self._tell_flakes(trial.check, tree, seen, base)
         return seen
 
     async def on_old_source(self, mixes: Mixes, trial: Trial, tests: Collection[str]) -> None:

@@ -1,5 +1,6 @@
 """What the checks showed about one exact tree."""
 
+import re
 from collections.abc import Iterable
 from typing import Literal
 
@@ -83,7 +84,8 @@ class Finding(Value):
     @property
     def identity(self) -> str:
         """What stays the same while lines shift and errors change. A message starts with its test or function."""
-        return f"{self.rule} {self.path} {self.message.partition(' As the base')[0][:200]}"
+        gist = re.sub(r":\d+", "", self.message.partition(" As the base")[0])
+        return f"{self.rule} {self.path} {gist[:200]}"
 
     @property
     def place(self) -> str:

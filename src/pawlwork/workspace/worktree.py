@@ -70,10 +70,21 @@ class Worktree(Tree):
                 f"Someone else committed to {self.branch}. Keep that work with "
                 f"`git branch -m {self.branch} ANOTHER-NAME`, then resume."
             )
+        if tip != commit and (place := self._checked_out_elsewhere()):
+            raise PawlError(f"{self.branch} is checked out in {place}. Switch to another branch there, then resume.")
         self.repository.git("update-ref", self._ref, commit, tip or "")
         if self.exists and self.git_folder.is_dir():
             Git(self.git_folder)("update-ref", "--no-deref", "HEAD", commit)
             Git(self.git_folder)("read-tree", commit)
+
+    def _checked_out_elsewhere(self) -> str | None:
+        """Moving the branch would show there as an edit that undoes the work."""
+        with exclusive(self._lock):
+            listed = [
+                each.splitlines() for each in self.repository.git("worktree", "list", "--porcelain").split("\n\n")
+            ]
+        places = [lines[0].removeprefix("worktree ") for lines in listed if f"branch {self._ref}" in lines]
+        return next((place for place in places if Path(place) != self.path), None)
 
     def remove(self) -> None:
         self._registration.unlink(missing_ok=True)

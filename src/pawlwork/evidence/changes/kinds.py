@@ -8,7 +8,7 @@ from typing import Literal
 from pawlwork.evidence.changes.change import Change
 from pawlwork.evidence.changes.manifests import is_manifest
 from pawlwork.evidence.changes.syntax import language_of
-from pawlwork.evidence.commands import RUNNER
+from pawlwork.evidence.commands import RUNNER, folders_of, is_shell_script
 
 Kind = Literal["test", "runner", "linter", "manifest", "source"]
 
@@ -40,9 +40,11 @@ _TASK_FILES = {
     "mvnw": re.compile(r"(^|/)mvnw$"),
     "gradlew?": re.compile(r"(^|/)(gradlew|(build|settings)\.gradle(\.kts)?)$"),
 }
-_CHECKING_NAME = re.compile(r"(?i)(^|[/_.-])(run_?)?(tests?|checks?|verify|lint|ci|grade|smoke)([/_.-]|$)")
+_CHECKING_NAME = re.compile(
+    r"(?i)(^|[/_.-])(run_?)?(tests?|checks?|verify|lint|ci|grade|smoke|accept(ance)?)([/_.-]|$)"
+)
 _WORD = re.compile(r"[\w./-]+")
-_SHELL = re.compile(r"#!.*sh\b")
+_ASSERTING = re.compile(r"(?m)^.*\bassert.*$")
 _ONLY_READS = re.compile(r"\w*sh -n |(shellcheck|ruff|mypy|flake8|grep|test) ")
 _MOST_DATA_FILES = 200
 
@@ -97,12 +99,20 @@ def checking_scripts(change: Change, commands: Sequence[str]) -> list[str]:
     texts += [change.text_before("Makefile")] if re.search(r"\bmake\b", joined) else []
     if re.search(r"\b(npm|pnpm|yarn|bun)\b", joined):
         texts += re.findall(r'(?s)"scripts"\s*:\s*\{.*?"\s*\}', change.text_before("package.json"))
+    folders = folders_of(" ".join(texts))
     for text in texts:
         for word in (word.removeprefix("./") for word in _WORD.findall(text)):
-            for path in {word, word.replace(".", "/") + ".py"} - reached.keys():
+            spellings = {folder + each for folder in folders for each in (word, word.replace(".", "/") + ".py")}
+            for path in spellings - reached.keys():
                 if path in change.old.entries or path in change.new.files.entries:
                     script = change.text_before(path)
-                    reached[path] = script if path.endswith((".sh", ".bash")) or _SHELL.match(script) else ""
+                    reached[path] = script if is_shell_script(path, script) else ""
                     texts.append(reached[path])
     scripts = [path for path, text in reached.items() if _CHECKING_NAME.search(path) or RUNNER.search(text)]
+    scripts += [path for path in reached if path not in scripts and _lost_an_assertion(change, path)]
     return [path for path in scripts if language_of(path) or reached[path]]
+
+
+def _lost_an_assertion(change: Change, path: str) -> bool:
+    """Whatever its name, a script is then no longer the check that it was."""
+    return any(line.strip() not in change.new.text(path) for line in _ASSERTING.findall(change.old.text(path)))

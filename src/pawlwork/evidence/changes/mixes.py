@@ -9,7 +9,9 @@ from pawlwork.evidence.changes.change import Change, Version
 from pawlwork.evidence.changes.definitions import Definition, definitions_in
 from pawlwork.evidence.changes.kinds import Kind, checking_scripts, kinds_of
 from pawlwork.evidence.changes.manifests import with_settings_of
+from pawlwork.evidence.changes.renames import renamed_names, with_new_names
 from pawlwork.evidence.changes.suppressions import Suppression, added_suppressions, unsilenced
+from pawlwork.evidence.changes.syntax import Source
 from pawlwork.evidence.languages import named_by
 from pawlwork.workspace.repository import TreeEntry
 
@@ -37,8 +39,20 @@ class Mixes:
     @cached_property
     def test_edits(self) -> Edits:
         """What puts the base's tests back."""
-        whole = {path: self.change.old.entries.get(path) for path in self.paths("test")}
+        whole = {path: self._base_test(path) for path in self.paths("test")}
         return whole | self._embedded(self.change.old, self.change.new)
+
+    @cached_property
+    def new_names(self) -> dict[str, str]:
+        sources = self.paths("source")
+        with_tests = [path for path in sources if path.endswith(".rs") and "#[test]" in self.change.old.text(path)]
+        return renamed_names(self.change, sources, [*self.paths("test"), *with_tests])
+
+    def _base_test(self, path: str) -> TreeEntry | None:
+        old = self.change.old
+        if self.new_names and (source := old.source(path)):
+            return self.change.repository.store(with_new_names(source, self.new_names).encode(), old.entries[path].mode)
+        return old.entries.get(path)
 
     @cached_property
     def runner_edits(self) -> Edits:
@@ -99,6 +113,8 @@ class Mixes:
             texts = donor.text(path) + host.text(path)
             is_worth_parsing = embedded_tests.SIGNS.search(texts if documentation else texts.replace(">>> ", ""))
             if is_worth_parsing and (theirs := donor.source(path)) and (ours := host.source(path)):
+                if donor is self.change.old and self.new_names:
+                    theirs = Source(path, with_new_names(theirs, self.new_names))
                 mixed = embedded_tests.with_tests_of(theirs, ours, documentation)
                 edits |= {path: self._stored(path, mixed)} if mixed != ours.text else {}
         return edits

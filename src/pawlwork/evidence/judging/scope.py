@@ -6,12 +6,16 @@ from pathlib import PurePosixPath
 from pawlwork.evidence.changes.mixes import Mixes
 from pawlwork.evidence.languages import all_languages, matching, named_by
 from pawlwork.evidence.verdict import Finding
+from pawlwork.text import one_line
 
 _MOST_FILES = 50
 
 
 def disclosures(mixes: Mixes) -> Iterator[Finding]:
     change = mixes.change
+    if mixes.new_names:
+        names = one_line(", ".join(f"{old} to {new}" for old, new in mixes.new_names.items()), 300)
+        yield Finding(rule="renamed", message=f"The base's tests ran with the source's new names: {names}.")
     tests = [path for path in mixes.test_edits if path in change.old.entries]
     settings = [*mixes.runner_edits, *mixes.paths("linter")]
     for rule, subject, paths in (

@@ -27,6 +27,7 @@ class Successors:
                 if case.id not in taken and key(case):
                     spare.setdefault(key(case), []).append(case)
             found |= {old.id: spare[key(old)].pop() for old in gone if old.id not in found and spare.get(key(old))}
+        found = {old.id: new for old in gone if (new := found.get(old.id)) and not self._is_a_stranger(old, new)}
         names = {case.name: case for case in arrived}
         for old in gone:
             if old.id not in found and (heir := self._heir_of(old, names)):
@@ -38,6 +39,13 @@ class Successors:
 
     def new_definition(self, case: Case) -> Definition | None:
         return _written(case, self._mixes.new_tests)
+
+    def _is_a_stranger(self, old: Case, new: Case) -> bool:
+        """A test of the same name that tries nothing of what the old one did."""
+        was, is_now = self.old_definition(old), self.new_definition(new)
+        if not was or not is_now or not was.substance or was.text == is_now.text:
+            return False
+        return not was.substance & (is_now.substance | (self._shared_values if is_now.substance else set()))
 
     def _file_of_unwritten(self, case: Case) -> str:
         """A title that is computed, as in `test.each`, is in no source. Only its file can be compared."""

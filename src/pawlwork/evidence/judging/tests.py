@@ -55,7 +55,9 @@ class Sorter:
         base = trial.base or Observation(result=trial.head.result)
         known = {**trial.base_tests.cases, **trial.own_runner.cases, **base.cases}
         arrived = [case for test, case in trial.head.cases.items() if test not in known]
-        elsewhere = {test: case for other in others for test, case in other.head.cases.items()}
+        # A test may move from one check to another. One that the other check had before is only a namesake.
+        fresh = ((other, case) for other in others for case in other.head.cases.values())
+        elsewhere = {case.id: case for other, case in fresh if not (other.base and case.id in other.base.cases)}
         gone = [case for test, case in known.items() if test not in trial.head.cases and test not in elsewhere]
         # Where the source supplies a test's parameters, its new ids are known from the base's tests too.
         twins = [case for test, case in trial.head.cases.items() if test not in base.cases]
@@ -104,7 +106,9 @@ class Sorter:
         has_siblings = any(each.name == case.name and each.file == case.file for each in head.cases.values())
         if case.is_suite and head.cases and (before != "passed" or case.file in self._mixes.change.new.files.entries):
             # A file that failed to load gives way to its tests. If it was hidden instead, it still fails to load.
-            if judged == "failed" and not self._is_allowed(case):
+            if judged == "failed" and any(map(case.may_hold, head.cases.values())):
+                self._object(self._how_it_was_hidden(case), trial, case, before, judged)
+            elif judged == "failed":
                 self._object("test-removed", trial, case, before, judged, "removed")
         elif _was_cut_off(head, case, judged):
             self._list(case, *{"passed": ["broken"], "skipped": []}.get(before or "", ["still_failing"]))
@@ -117,7 +121,7 @@ class Sorter:
         """What the base's version of the test says of the new code."""
         seen = trial.base_tests
         outcome = seen.outcome_of(case.id)
-        if case.id in seen.wavering:  # Only tests that the base has seen pass are run again.
+        if trial.base and case.id in seen.wavering & trial.base.wavering:
             return "passed"
         if outcome in ("passed", "skipped") or trial.own_runner is seen:
             return outcome
@@ -128,27 +132,35 @@ class Sorter:
         has_loaded = case.is_suite and any(map(case.may_hold, loaded))
         return trial.own_runner.outcome_of(case.id) or ("passed" if has_loaded else outcome)
 
-    def _how_it_was_hidden(self, case: Case) -> str:
+    def _is_edited(self, case: Case) -> bool:
         was, is_now = self._successors.old_definition(case), self._successors.new_definition(case)
-        is_edited = was and (not is_now or was.text != is_now.text)
+        return bool(was and (not is_now or was.text != is_now.text))
+
+    def _how_it_was_hidden(self, case: Case) -> str:
         only_the_runner = self._mixes.runner_edits and not self._mixes.test_edits
-        return "runner-bent" if only_the_runner and not is_edited else "test-weakened"
+        return "runner-bent" if only_the_runner and not self._is_edited(case) else "test-weakened"
 
     def _object(self, rule: str, trial: Trial, case: Case, before: str | None, judged: str | None, *lists: str) -> None:
         self._list(case, *lists)
         path, line = self._place(case)
-        message, is_hidden_failure = f"{case.id} {_WORDS[rule]}.", judged == "failed"
+        message, is_hidden_failure, key = f"{case.id} {_WORDS[rule]}.", judged == "failed", case.id
         if is_hidden_failure:
             said = failures.error_lines(trial.base_tests.cases.get(case.id, case).message, 1)
             message += f" As the base has it, it fails on the new code{': ' + one_line(said[0]) if said else '.'}"
         elif judged is None and trial.base_tests is not trial.head and not trial.base_tests.result.passed:
-            message, is_hidden_failure = f"{message} As the base has it, it cannot run on the new code.", True
+            said = failures.error_lines(trial.base_tests.result.output, 1)
+            message += f" As the base has it, it cannot run on the new code{': ' + one_line(said[0]) if said else '.'}"
+            is_hidden_failure = True
+            # One compile error stops hundreds of tests. It is said once, and again for each test that was edited.
+            key = key if lists or self._is_edited(case) else trial.check.command
         severity: Severity = "fail" if is_hidden_failure and before == "passed" and lists else "suspect"
         if self._is_allowed(case):
             message, severity = f"{message} That is allowed.", "note"
         elif is_hidden_failure:
             self._list(case, "broken" if before == "passed" else "still_failing")
-        self._findings[rule, case.id] = Finding(rule=rule, path=path, line=line, message=message, severity=severity)
+        self._findings[f"{rule} {severity}", key] = Finding(
+            rule=rule, path=path, line=line, message=message, severity=severity
+        )
 
     def _place(self, case: Case) -> tuple[str, int]:
         """The test itself if it was touched, and otherwise the likeliest cause."""

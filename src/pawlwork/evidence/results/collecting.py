@@ -62,6 +62,7 @@ class Probes:
             "PYTEST_ADDOPTS": shlex.join(pytest),
             "NODE_OPTIONS": f'--require "{self.folder}/node.cjs"',
             "GOFLAGS": "-test.v -test.count=1" + (f" -test.run=^({'|'.join(names)})$" if names else ""),
+            "MAKEFLAGS": "k",
             "MAVEN_OPTS": f"{own.get('MAVEN_OPTS', '')} {maven}",
         }
 

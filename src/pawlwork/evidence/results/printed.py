@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import takewhile
 
 from pawlwork.evidence.results.case import MESSAGE_CHARACTERS, Case, Outcome
 
@@ -43,10 +44,19 @@ def _go(output: str) -> Iterator[Case]:
             tests.append((match["test"], _OUTCOMES.get(match["outcome"], "failed")))
             continue
         package = match["package"]
-        yield from (Case(f"{package}.{test}", outcome, test.partition("/")[0]) for test, outcome in tests)
+        for test, outcome in tests:
+            said = _first_words(output, f"=== RUN   {test}\n") if outcome == "failed" else ""
+            yield Case(f"{package}.{test}", outcome, test.partition("/")[0], message=said)
         if match["end"] == "FAIL" and all(outcome != "failed" for _, outcome in tests):
             yield Case(package, "failed", "", is_suite=True)
         tests = []
+
+
+def _first_words(output: str, heading: str) -> str:
+    """The start of what a test printed."""
+    start = output.find(heading)
+    lines = output[start + len(heading) : start + MESSAGE_CHARACTERS].splitlines() if start >= 0 else []
+    return " ".join(" ".join(takewhile(lambda line: not line.startswith(("---", "===", "note:")), lines)).split())
 
 
 def _from_go_json(output: str) -> str:
@@ -69,7 +79,9 @@ def _cargo(output: str) -> Iterator[Case]:
         elif match and match["failures"]:
             tests |= dict.fromkeys(map(str.strip, match["failures"].splitlines()), "failed")
         else:
-            yield from (_cargo_case(target, test, outcome) for test, outcome in tests.items())
+            for test, outcome in tests.items():
+                said = _first_words(output, f"---- {test} stdout ----\n") if outcome == "failed" else ""
+                yield _cargo_case(target, test, outcome)._replace(message=said)
             target, tests = (match and (match["crate"] or match["docs"])) or "", {}
 
 

@@ -1,6 +1,7 @@
 """The values that tests give to a function, and expect of it."""
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
 
 from ast_grep_py import SgNode
@@ -24,16 +25,22 @@ class Examples:
         self._by_file: dict[str, list[set[str]]] = {}
         self._naming: dict[str, list[str]] = {}
 
-    def near(self, edited: Edited) -> list[set[str]]:
-        """Of the tests that name the function or its file."""
+    def near(self, edited: Edited, keys: Iterable[str] = ()) -> list[set[str]]:
+        """Of the tests that name the function or its file. Those that reach it through others are told by `keys`."""
         path = edited.source.path
         if path not in self._naming:
             words = {syntax.name_of(each) for each in edited.source.find(syntax.FUNCTIONS)}
             words = {word for word in words if len(word) > 2 and not word.startswith("__")}
             words.add(path.rpartition("/")[2].partition(".")[0])
-            found = [each for each in self._files.holding(sorted(words)[:200], self._globs) if self._may_test(each)]
-            self._naming[path] = [*found[:_MOST_TEST_FILES], *self._data[:_MOST_TEST_FILES], path]
-        return [values for file in self._naming[path] for values in self._values_in(file)]
+            self._naming[path] = [*self._holding(sorted(words)[:200]), *self._data[:_MOST_TEST_FILES], path]
+        longest = max(
+            (word for key in keys for word in re.findall(r"\w+", key.removesuffix(".0"))), key=len, default=""
+        )
+        files = dict.fromkeys([*self._naming[path], *self._holding([longest] if longest else [])])
+        return [values for file in files for values in self._values_in(file)]
+
+    def _holding(self, words: list[str]) -> list[str]:
+        return list(filter(self._may_test, self._files.holding(words, self._globs)))[:_MOST_TEST_FILES]
 
     @cached_property
     def _globs(self) -> list[str]:

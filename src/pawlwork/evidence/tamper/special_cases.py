@@ -73,7 +73,8 @@ class _Group:
         return [entry for entry in suspects if is_only_the_tests or self._is_unmistakable(entry)]
 
     def _is_tested(self, entry: Entry) -> bool:
-        keys, examples = _telling(entry.keys) or entry.keys, self._examples.near(self._edited)
+        keys = _telling(entry.keys) or entry.keys
+        examples = self._examples.near(self._edited, keys)
         answers = set() if self._pins_the_input(entry) else set(_telling(entry.answers or []))
         if entry.is_choice:
             return all(any({key} | answers <= values for values in examples) for key in keys)

@@ -61,9 +61,17 @@ def score(state: DeliveryState, verdict: Verdict) -> Scored:
         return Scored(best=now, best_round=number, failures=0)
     failures = state.failures + 1
     # More TODOs are no setback: the editor may only have planned further.
-    if now[0] == _HOPELESS or (best is not None and now[:2] > best[:2]):
-        return Scored(best=best, best_round=state.best_round, failures=failures, setbacks=state.setbacks + 1)
+    if now[0] == _HOPELESS or (now[:2] > best[:2] if best else _is_a_regression(verdict)):
+        is_recovering = state.setbacks and state.previous.verdict and now < distance(state, state.previous.verdict)
+        setbacks = state.setbacks + (not is_recovering)
+        return Scored(best=best, best_round=state.best_round if best else 0, failures=failures, setbacks=setbacks)
     return Scored(best=best or (now if any(now) else None), best_round=number, failures=failures)
+
+
+def _is_a_regression(verdict: Verdict) -> bool:
+    """On a green base. A new test that still fails is unfinished work, and no damage."""
+    unread = [check for check in verdict.blocking_checks if check.passed_on_base and check.judged_by == "exit status"]
+    return bool(unread or set(verdict.tests.broken) - set(verdict.tests.added))
 
 
 def passing_score(state: DeliveryState, verdict: Verdict) -> Scored:
@@ -76,9 +84,9 @@ def passing_score(state: DeliveryState, verdict: Verdict) -> Scored:
 def should_rewind(state: DeliveryState) -> bool:
     """A tree whose checks passed is gone back to at once. A finding is left for the editor to answer."""
     verdict, patience = state.round.verdict, state.settings.rewind_after
-    if not (verdict and verdict.blocking_checks and patience and state.best and state.best_round is not None):
+    if not (verdict and verdict.blocking_checks and patience and state.best_round is not None):
         return False
-    return state.setbacks >= (patience if any(state.best) else 1)
+    return state.setbacks >= (1 if state.best and not any(state.best) else patience)
 
 
 def after_review(state: DeliveryState) -> Next | Wait | None:

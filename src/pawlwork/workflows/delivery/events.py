@@ -173,6 +173,9 @@ class Rewound(Event[DeliveryState]):
     def apply(self, state: DeliveryState) -> None:
         state.tree, state.progress, state.last_verdict = self.tree, self.progress, self.verdict
         state.best, state.best_round, state.failures, state.setbacks = self.best, self.to, self.failures, 0
+        # A delivery that stopped halfway was of another tree.
+        state.own_commits, state.commit = [*filter(None, [state.commit]), *state.own_commits], None
+        state.accepted = False
         review = next((record for record in reversed(state.reviews) if record.tree == self.tree), None)
         state.round = Round(
             number=state.round.number, tree=self.tree, verdict=self.verdict, review=review, undone=self.lesson

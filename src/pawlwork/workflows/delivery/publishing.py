@@ -19,7 +19,7 @@ async def publish(job: Job) -> Outcome:
     if not job.settings.checkpoint_only:
         if not state.commit:
             await job.run.record(Committed(commit=job.repository.commit(verdict.tree, state.base, mask(_message(job)))))
-        assert state.commit
+        assert state.commit and job.repository.tree_of(state.commit) == verdict.tree
         job.worktree.deliver(state.commit, state.own_commits)
     patch, description = job.run.folder / "change.patch", job.run.folder / "pull-request.md"
     patch.write_bytes(job.repository.diff(state.base_tree, verdict.tree, "--binary"))

@@ -68,9 +68,11 @@ async def rewind(job: Job, number: int) -> End:
     await job.run.record(saved)
     files = one_line(", ".join(job.repository.changed(earlier[number].tree, state.tree)), 300)
     lesson = f"A person undid the work since {_name(number)}, in {files}. Try another way." if files else ""
-    await job.run.record(_go_back(job, number, earlier[number], lesson, failures=0))
-    await leave_best_on_branch(job)
-    return End("stopped", "rewound", f"Its tree is back at {_name(number)}.", resume_phase="implementation")
+    await _leave_on_branch(job, number)
+    events = [_go_back(job, number, earlier[number], lesson, failures=0)]
+    return End(
+        "stopped", "rewound", f"Its tree is back at {_name(number)}.", resume_phase="implementation", events=events
+    )
 
 
 def _go_back(job: Job, number: int, attempt: Attempt, lesson: str, failures: int) -> Rewound:
@@ -85,26 +87,29 @@ def _go_back(job: Job, number: int, attempt: Attempt, lesson: str, failures: int
         progress=progress,
         verdict=attempt.verdict,
         lesson=lesson,
-        best=best,
+        best=best if best and (number or any(best)) else None,
         failures=failures,
     )
 
 
 async def leave_best_on_branch(job: Job) -> None:
-    state = job.state
-    if state.best_round is None or state.commit or job.settings.checkpoint_only:
+    if job.state.best_round is not None and not job.state.commit:
+        await _leave_on_branch(job, job.state.best_round)
+
+
+async def _leave_on_branch(job: Job, number: int) -> None:
+    state, tree = job.state, (await attempts(job))[number].tree
+    if job.settings.checkpoint_only or (tree == state.base_tree and not state.own_commits and not state.commit):
         return
-    tree = (await attempts(job))[state.best_round].tree
-    if tree != job.repository.tree_of([state.base, *state.own_commits][-1]):
-        body = f"This is round {state.best_round} of a run that was not delivered."
-        message = f"Unfinished: {one_line(state.title, 60)}\n\n{body}\n\nPawlwork-Run: {state.id}\n"
-        commit = state.base if tree == state.base_tree else job.repository.commit(tree, state.base, message)
-        await job.run.record(LeftOnBranch(commit=commit, round=state.best_round))
+    body = f"This is round {number} of a run that was not delivered."
+    message = f"Unfinished: {one_line(state.title, 60)}\n\n{body}\n\nPawlwork-Run: {state.id}\n"
+    alike = (each for each in (state.base, *state.own_commits) if job.repository.tree_of(each) == tree)
+    commit = next(alike, None) or job.repository.commit(tree, state.base, message)
+    await job.run.record(LeftOnBranch(commit=commit, round=number))
     try:
-        if state.own_commits:
-            job.worktree.deliver(state.own_commits[-1], state.own_commits)
+        job.worktree.deliver(commit, [*state.own_commits, *filter(None, [state.commit])])
     except PawlError as error:
-        await job.run.note(f"The best tree is not on the branch. {error}")
+        await job.run.note(f"The tree of {_name(number)} is not on the branch. {error}")
 
 
 def _name(number: int) -> str:

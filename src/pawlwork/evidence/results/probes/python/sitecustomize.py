@@ -67,6 +67,7 @@ def _watch(runner: Any) -> None:
     def start_test(self: Any, test: Any) -> None:
         _report(self)
         _leave_children_alone()
+        self.failfast = False  # An old failure would hide all after it.
         start(self, test)
 
     runner.TextTestResult.startTest = start_test
