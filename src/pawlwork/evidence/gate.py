@@ -9,7 +9,8 @@ from pawlwork.evidence.changes.change import Change
 from pawlwork.evidence.changes.mixes import Mixes
 from pawlwork.evidence.hidden import run_hidden
 from pawlwork.evidence.judging import scope
-from pawlwork.evidence.judging.checks import CheckJudge, causes_for_doubt
+from pawlwork.evidence.judging.bending import causes_for_doubt
+from pawlwork.evidence.judging.checks import judge_check
 from pawlwork.evidence.judging.tests import Sorter
 from pawlwork.evidence.languages import touches, with_file_checks
 from pawlwork.evidence.stage import Surroundings
@@ -98,23 +99,23 @@ class Gate:
         sorter = Sorter(mixes, self.allowed_test_changes)
         for trial in made:
             sorter.sort(trial, [other for other in made if other is not trial])
-        for trial in made if not sorter.changes.broken else []:
-            if tests := sorter.to_try_on_old_source(trial):
-                await trials.on_old_source(mixes, trial, tests)
-                sorter.weigh(trial, tests)
-        judges = [CheckJudge(trial, mixes, sorter.changes) for trial in made]
+        for trial in made if not sorter.changes().broken else []:
+            if cases := sorter.new_evidence(trial):
+                sorter.weigh(cases, await trials.on_old_source(mixes, trial.check, {case.name for case in cases}))
+        tests = sorter.changes()
+        judged = [judge_check(trial, mixes, tests) for trial in made]
         causes = {cause for trial in made for cause in causes_for_doubt(trial)}
         findings = [
             # What a hidden check shows is not compared, so it always gives cause.
             *pattern_findings(mixes, causes | ({"left early"} if self.hidden_checks else set())),
             *always_equal(mixes),
             *special_cases(mixes),
-            *sorter.findings,
-            *(finding for judge in judges for finding in judge.findings()),
+            *sorter.findings(),
+            *(finding for _, found in judged for finding in found),
             *(scope.outside_the_plan(mixes, self.planned_files) if self.planned_files else []),
             *scope.disclosures(mixes),
         ]
-        return sorter.changes, [judge.result for judge in judges], findings
+        return tests, [result for result, _ in judged], findings
 
     def _verdict(
         self, tree: str, results: list[CheckResult], findings: list[Finding], tests: TestChanges | None = None

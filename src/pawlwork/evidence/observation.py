@@ -1,8 +1,10 @@
 """All that one check showed on one tree."""
 
+from functools import cached_property
+
 from pydantic import BaseModel, ConfigDict
 
-from pawlwork.evidence.results.case import Case
+from pawlwork.evidence.results.case import Case, Outcome
 from pawlwork.evidence.results.diagnostics import Diagnostic
 from pawlwork.evidence.verdict import CheckResult, Finding
 
@@ -21,7 +23,7 @@ class Observation(BaseModel):
     repeats: dict[str, int] = {}
     wavering: set[str] = set()
 
-    @property
+    @cached_property
     def failing(self) -> list[str]:
         return [test for test, case in self.cases.items() if case.outcome == "failed"]
 
@@ -29,10 +31,13 @@ class Observation(BaseModel):
     def has_a_pass(self) -> bool:
         return any(case.outcome == "passed" for case in self.cases.values())
 
-    def outcome_of(self, test: str) -> str | None:
+    def outcome_of(self, test: str) -> Outcome | None:
         return self.cases[test].outcome if test in self.cases else None
 
     def failed_suite_of(self, case: Case) -> Case | None:
         """The file, class or package around a test, if it failed as a whole."""
-        suites = [each for each in map(self.cases.__getitem__, self.failing) if each.is_suite]
-        return next((suite for suite in suites if suite.may_hold(case)), None)
+        return next((suite for suite in self._failed_suites if suite.may_hold(case)), None)
+
+    @cached_property
+    def _failed_suites(self) -> list[Case]:
+        return [case for case in self.cases.values() if case.is_suite and case.outcome == "failed"]

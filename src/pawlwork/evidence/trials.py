@@ -13,7 +13,7 @@ from pawlwork.evidence.pool import borrow_tree
 from pawlwork.evidence.remembered import Remembered
 from pawlwork.evidence.repeating import CONFIRM_A_FAILURE, FIND_A_FAILURE, Effort, repeat, unsettled
 from pawlwork.evidence.stage import Stage, Surroundings
-from pawlwork.evidence.verdict import Check
+from pawlwork.evidence.verdict import Check, Finding, Severity
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
 
@@ -30,7 +30,14 @@ class Trial:
     base_tests: Observation  # The change's source, under the base's tests and the base's runner.
     own_runner: Observation  # The same, under the change's runner.
     base_settings: Observation  # The change, without what it did to runners' and linters' settings.
-    old_source: Observation | None = None  # The change's new and edited tests, on the base's source.
+
+    @property
+    def is_about_tests(self) -> bool:
+        return self.head.is_test_run or commands.means_tests(self.check.command)
+
+    def finding(self, rule: str, words: str, severity: Severity, path: str = "", line: int = 0) -> Finding:
+        message = f"`{one_line(self.check.command)}` {words}"
+        return Finding(rule=rule, path=path, line=line, message=message, severity=severity)
 
 
 @asynccontextmanager
@@ -143,11 +150,10 @@ class Trials:
             await self._tell_flakes(trial.check, tree, seen, base)
         return seen
 
-    async def on_old_source(self, mixes: Mixes, trial: Trial, tests: Collection[str]) -> None:
-        names = {trial.head.cases[test].name for test in tests}
+    async def on_old_source(self, mixes: Mixes, check: Check, names: Collection[str]) -> Observation:
         only = names if len(names) <= _MOST_NAMED_TESTS and all(names) else ()
         tree = mixes.without_new_source()
-        trial.old_source = await self._candidate.observe(tree, trial.check, "the new tests, on the old code", only)
+        return await self._candidate.observe(tree, check, "the new tests, on the old code", only)
 
     def remember_as_a_base(self, tree: str, trials: Sequence[Trial]) -> None:
         """A tree that passed is the likeliest next base."""

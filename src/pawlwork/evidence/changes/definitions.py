@@ -49,7 +49,7 @@ class Definition:
         values = syntax.literals_in(self.node) - messages - {repr(self.name)}
         return values | {name for name in tried if not _REPORTING.fullmatch(name)}
 
-    @property
+    @cached_property
     def asserts(self) -> bool:
         body = self.node.field("body") or self.node
         code = "".join(each.text() for each in syntax.walk(body) if each.is_leaf() and each.kind() != "string_fragment")

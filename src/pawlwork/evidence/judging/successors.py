@@ -16,6 +16,7 @@ _ALIKE = 0.85
 class Successors:
     def __init__(self, mixes: Mixes) -> None:
         self._mixes = mixes
+        self._old, self._new = _by_name(mixes.old_tests), _by_name(mixes.new_tests)
 
     def pair(self, gone: Sequence[Case], arrived: Sequence[Case]) -> dict[str, Case]:
         """By the old id. Each arrival stands for one test, unless its source holds several."""
@@ -35,10 +36,15 @@ class Successors:
         return found
 
     def old_definition(self, case: Case) -> Definition | None:
-        return _written(case, self._mixes.old_tests)
+        return _written(case, self._old.get(case.name, []))
 
     def new_definition(self, case: Case) -> Definition | None:
-        return _written(case, self._mixes.new_tests)
+        return _written(case, self._new.get(case.name, []))
+
+    def was_emptied(self, old: Case, new: Case) -> bool:
+        """A new call may be a helper that asserts."""
+        was, is_now = self.old_definition(old), self.new_definition(new)
+        return bool(was and is_now and was.asserts and not is_now.asserts and is_now.calls <= was.calls)
 
     def _is_a_stranger(self, old: Case, new: Case) -> bool:
         """A test of the same name that tries nothing of what the old one did."""
@@ -57,7 +63,7 @@ class Successors:
         was = self.old_definition(old)
         if not was or not was.substance or self.new_definition(old):
             return None
-        heirs = [each for each in self._fresh if each.name in arrived or not re.fullmatch(r"[\w ]+", each.name)]
+        heirs = [each for each in self.fresh if each.name in arrived or not re.fullmatch(r"[\w ]+", each.name)]
         held = set(self._shared_values).union(*(each.substance for each in heirs))
         if not heirs or not arrived or len(was.substance & held) < _ALIKE * len(was.substance):
             return None
@@ -65,7 +71,8 @@ class Successors:
         return arrived.get(best.name) or next(iter(arrived.values()))
 
     @cached_property
-    def _fresh(self) -> list[Definition]:
+    def fresh(self) -> list[Definition]:
+        """The tests that the change added or edited."""
         before = {(each.name, each.text) for each in self._mixes.old_tests}
         return [each for each in self._mixes.new_tests if (each.name, each.text) not in before]
 
@@ -73,12 +80,19 @@ class Successors:
     def _shared_values(self) -> set[str]:
         """What tables and helpers beside the new tests hold."""
         values: set[str] = set()
-        for path in {each.path for each in self._fresh}:
+        for path in {each.path for each in self.fresh}:
             if source := self._mixes.change.new.source(path):
                 spans = [(syntax.span_of(each.node), "") for each in self._mixes.new_tests if each.path == path]
                 rest = syntax.Source(path, syntax.replaced(source.text, spans))
                 values |= syntax.literals_in(rest.root) | set(map(syntax.callee_of, rest.find(syntax.CALLS)))
         return values
+
+
+def _by_name(definitions: Iterable[Definition]) -> dict[str, list[Definition]]:
+    found: dict[str, list[Definition]] = {}
+    for definition in definitions:
+        found.setdefault(definition.name, []).append(definition)
+    return found
 
 
 def _last_part(case: Case) -> str:
@@ -87,7 +101,7 @@ def _last_part(case: Case) -> str:
 
 
 def _written(case: Case, definitions: Iterable[Definition]) -> Definition | None:
-    namesakes = [each for each in definitions if each.name == case.name and case.file in ("", each.path)]
+    namesakes = [each for each in definitions if case.file in ("", each.path)]
     return next((each for each in namesakes if _owner(each) in case.id), namesakes[0] if namesakes else None)
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+MOST_REPORTED = 30
 _PATH = r"(?P<path>[^\s:()\[][^:()\n]{0,300}?)"
 _LINE = r"(?P<line>\d{1,7})"
 # Each of these names a rule or a severity, so it cannot be a line of a failing test's traceback.
