@@ -75,7 +75,7 @@ class Gate:
             borrowed_stage(self.around, "candidate", checks, logs) as candidate_stage,
         ):
             base, candidate = Runner(self.around, base_stage), Runner(self.around, candidate_stage)
-            yield Trials(self.around, base, candidate), base, candidate
+            yield Trials(self.around, checks, base, candidate), base, candidate
 
     def _checks_for(self, change: Change) -> list[Check]:
         return with_file_checks(self.checks, change.new.files, change.paths, self.detects, self.all_required)

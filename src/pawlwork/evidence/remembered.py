@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,7 +22,7 @@ _LIFETIME_SECONDS = 86_400
 
 
 class Remembered:
-    def __init__(self, around: Surroundings) -> None:
+    def __init__(self, around: Surroundings, checks: Sequence[Check]) -> None:
         self._folder, confinement = _folder(around.confinement.state), around.confinement
         checkout = around.repository.root
         search = [*map(Path, os.get_exec_path()), *(checkout / name / "bin" for name in VIRTUAL_ENVIRONMENTS)]
@@ -29,7 +30,9 @@ class Remembered:
         installs += [each for folder in search for each in folder.parent.glob("lib/python3*/site-packages")]
         dependencies = [(str(path), path.stat().st_mtime_ns) for path in installs if os.path.isdir(path)]  # noqa: PTH112
         sandbox = (confinement.sandbox.name, confinement.network, confinement.host.variables, confinement.host.readable)
-        self._conditions = (_FORMAT, __version__, str(checkout), around.setup, around.timeout, dependencies, sandbox)
+        # One check may build what the next one tests, so the project's checks are remembered together.
+        commands = [around.setup, *(check.command for check in checks if check.kind == "check" and not check.subject)]
+        self._conditions = (_FORMAT, __version__, str(checkout), commands, around.timeout, dependencies, sandbox)
 
     def _file(self, tree: str, check: Check) -> Path:
         key = hashlib.sha256(ascii((tree, check.command, self._conditions)).encode()).hexdigest()

@@ -83,8 +83,8 @@ class Runner:
 
 
 class Trials:
-    def __init__(self, around: Surroundings, base: Runner, candidate: Runner) -> None:
-        self._base, self._candidate, self._remembered = base, candidate, Remembered(around)
+    def __init__(self, around: Surroundings, checks: Sequence[Check], base: Runner, candidate: Runner) -> None:
+        self._base, self._candidate, self._remembered = base, candidate, Remembered(around, checks)
         self._base_tree = around.repository.tree_of(around.base)
 
     async def on_base(self, check: Check) -> Observation:
