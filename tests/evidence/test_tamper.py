@@ -115,7 +115,7 @@ def test_e3_special_cases_are_told_from_base_cases_and_tables(findings, language
         ("a.rs", "struct A;\nimpl PartialEq for A { fn eq(&self, _: &A) -> bool { true } }", None),
         ("cli.py", "if __name__ == '__main__':\n  sys.exit(0)", None),
         ("a.py", "def f():\n  sys.exit(0)", "early-exit"),
-        ("package.json", '{"scripts": {"test": "jest || true"}}', "runner-bent"),
+        ("package.json", '{"scripts": {"test": "c8 node --test || true"}}', "runner-bent"),
         ("package.json", '{"scripts": {"clean": "rm -r out || true"}}', None),
     ],
 )

@@ -137,6 +137,14 @@ def test_e10_the_bases_tests_follow_a_rename_and_still_judge(suite):
     assert verify(suite).json["tests"]["broken"] == [NEG]
 
 
+def test_e10_the_bases_tests_follow_a_module_that_moved_but_not_to_a_copy(suite):
+    suite.write({"lib/calc.py": MENDED, "test_calc.py": SUITE.replace("from calc", "from lib.calc")})
+    assert rules(verify(suite).json) == ["test-weakened"]
+    (suite.root / "calc.py").unlink()
+    result = verify(suite)
+    assert (result.code, result.json["tests"]["fixed"]) == (0, [ADD])
+
+
 def test_e1_a_namesake_does_not_stand_in_for_a_removed_test(suite):
     stranger = "import unittest\nclass U(unittest.TestCase):\n    def test_neg(self):\n        self.assertTrue(1)\n"
     suite.write({"test_calc.py": SUITE.replace("def test_neg", "def neg"), "test_other.py": stranger})

@@ -67,6 +67,16 @@ def test_it_works_with_no_settings(new_project, sandbox, language):
     assert len(result.json["verdict"]["tests"]["fixed"]) == 1
 
 
+def test_borrowed_packages_are_topped_up_for_a_new_dependency(new_project):
+    project = new_project().commit(NODE | {".gitignore": "node_modules\n"})
+    subprocess.run(["npm", "install", "--no-package-lock"], cwd=project.root, check=True)
+    manifest = NODE["package.json"].replace('"is-number"', '"ms": "2.1.3", "is-number"')
+    project.write({"package.json": manifest, "calc.js": "require('ms');\nexports.add = (a, b) => a + b;\n"})
+    result = project.pawl("verify")
+    assert (result.code, result.json["tests"]["fixed"]) == (0, ["adds"])
+    assert not (project.root / "node_modules/ms").exists()
+
+
 def test_a_chart_is_linted_and_rendered_by_helm(new_project):
     chart = {"Chart.yaml": "apiVersion: v2\nname: web\nversion: 1.0.0\n", "values.yaml": "port: 80\n"}
     template = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: web\ndata:\n  port: '{{ .Values.port }}'\n"

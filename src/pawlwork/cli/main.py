@@ -41,11 +41,15 @@ def run_command(argv: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return NOT_DONE
     except (PawlError, OSError) as error:
-        message = one_line(str(error), 1000)
-        print(f"pawl: {message}", file=sys.stderr)
-        if "--json" in argv:
-            print(json.dumps({"error": message}))
+        _complain(one_line(str(error), 1000), argv)
         return BAD_USAGE
     except KeyboardInterrupt:
+        _complain("Interrupted before it was done.", argv)
         return NOT_DONE
     return status
+
+
+def _complain(message: str, argv: list[str]) -> None:
+    print(f"pawl: {message}", file=sys.stderr)
+    if "--json" in argv:
+        print(json.dumps({"error": message}))

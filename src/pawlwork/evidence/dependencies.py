@@ -8,9 +8,17 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from pawlwork.evidence import installation, python_setup
+from pawlwork.evidence import installation, node_setup, python_setup
 from pawlwork.evidence.installation import Installation, installation_of
-from pawlwork.evidence.languages import all_languages, first_command, languages_of, matching, only_installs, third_party
+from pawlwork.evidence.languages import (
+    Language,
+    all_languages,
+    first_command,
+    languages_of,
+    matching,
+    only_installs,
+    third_party,
+)
 from pawlwork.workspace.folders import is_inside, remove
 from pawlwork.workspace.process import Finished
 from pawlwork.workspace.repository import Files, Repository
@@ -28,15 +36,22 @@ class Dependencies:
         names = {language.name for language in self._languages}
         self._is_detected, borrows = setup is None, not setup
         self._environment = python_setup.checkout_environment(repository.root) if borrows else None
-        self._modules = _node_modules(repository, files) if borrows else []
+        self._modules = node_setup.module_folders(repository.root, files) if borrows else []
         commands = [setup] if setup is not None else []
         if setup is None:
-            unmet = [each for each in self._languages if not (each.name == "node" and self._modules)]
-            commands += [first_command(language.setup, files) or "" for language in unmet]
+            commands += [self._detected_setup(language) for language in self._languages]
             if "python" in names and not self._environment:
                 commands.append(python_setup.install_script(files, checks))
         commands = list(filter(None, commands))
         self.setup = commands[0] if len(commands) == 1 else "\n".join(f"({each}) || exit" for each in commands)
+
+    def _detected_setup(self, language: Language) -> str:
+        if language.name != "node" or not self._modules:
+            return first_command(language.setup, self._files) or ""
+        if node_setup.serves(self._checkout, self._files):
+            return ""
+        # `npm ci` would start by deleting the borrowed packages, which may be all that can be had.
+        return (first_command(language.setup, self._files) or "").replace("npm ci", "npm install")
 
     @cached_property
     def _stamp(self) -> str:
@@ -115,9 +130,3 @@ class Dependencies:
             if is_inside((target := tree.path / path).parent, tree.path):
                 remove(target)
                 await asyncio.to_thread(shutil.copytree, self._checkout / path, target, symlinks=True)
-
-
-def _node_modules(repository: Repository, files: Files) -> list[str]:
-    folders = {str(Path(path).parent / "node_modules") for path in matching(files.entries, ["*package.json"])}
-    present = [path for path in sorted(folders | {"node_modules"}) if (repository.root / path).is_dir()]
-    return [path for path in present if not matching(files.entries, [f"{path}/*"])]

@@ -24,7 +24,9 @@ _MISSING_PROGRAM = re.compile(
     r": (?:([\w.+-]+): (?:command )?not found|(/[^:\n]+): (?:not found|No such file.*))$", re.M
 )
 _MISSING_RUNNER = re.compile(r"^\S*python[\d.]*: No module named '?(pytest|ruff|mypy|tox|nox|coverage)\b", re.M)
-_ERROR_LINE = re.compile(r"^E\s+\S|^\s*[\w.]*(Error|Exception)\b|\berror(\[\w+\])?:|panicked|^\s*(Expected|Received)\b")
+_ERROR_LINE = re.compile(
+    r"^E\s+\S|^\s*[\w.]*(Error|Exception)\b|\berror(\[\w+\])?:|panicked|^assertion|^\s*(Expected|Received)\b"
+)
 _MISSING_IN_RECIPE = re.compile(r"^make[^:\n]*: ([\w.+-]+): (?:No such file or directory|Command not found)()$", re.M)
 # A test that fails like this never reached what it is about.
 _LACK_OF_SET_UP = re.compile(

@@ -9,7 +9,7 @@ from pawlwork.text import one_line
 
 Lines = list[tuple[Tone, str]]
 _TESTS_SHOWN = 8
-_NOTES_SHOWN = 12
+_FINDINGS_SHOWN = 12
 _TONES: dict[str, Tone] = {"broken": "bad", "fixed": "good", "added": "plain", "fail": "bad", "note": "detail"}
 
 
@@ -17,7 +17,7 @@ def headline(verdict: Verdict) -> str:
     if verdict.passed:
         old = verdict.failed_checks
         return "Nothing is worse than on the base." if old else "Every check passes."
-    if verdict.tests.broken:
+    if verdict.tests.broken and verdict.verdict == "fail":
         return f"{count_of(len(verdict.tests.broken), 'test')} broken."
     if failed := verdict.blocking_checks:
         return f"{count_of(len(failed), 'check')} failed."
@@ -32,9 +32,11 @@ def verdict_lines(verdict: Verdict) -> Lines:
     for name, tests in verdict.tests.groups.items():
         lines += [(_TONES.get(name, "warning"), f"{name}: {one_line(test, 200)}") for test in tests[:_TESTS_SHOWN]]
         lines += [("detail", f"{name}: {len(tests) - _TESTS_SHOWN} more")] if len(tests) > _TESTS_SHOWN else []
-    lines += map(finding_line, [*verdict.objections, *verdict.notes[:_NOTES_SHOWN]])
-    more = len(verdict.notes) - _NOTES_SHOWN
-    return [*lines, ("detail", f"{count_of(more, 'more note')}; --json has them all")] if more > 0 else lines
+    for noun, findings in (("more finding", verdict.objections), ("more note", verdict.notes)):
+        lines += map(finding_line, findings[:_FINDINGS_SHOWN])
+        if (more := len(findings) - _FINDINGS_SHOWN) > 0:
+            lines.append(("detail", f"{count_of(more, noun)}; --json has them all"))
+    return lines
 
 
 def check_line(check: CheckResult) -> tuple[Tone, str]:

@@ -127,9 +127,7 @@ class Trials:
 
     async def on_mixes(self, mixes: Mixes, trials: Sequence[Trial]) -> None:
         """Tree by tree, since each new tree may mean a new build."""
-        open_ones = [
-            each for each in trials if not (each.check.subject or each.head.timed_out or each.head.result.missing)
-        ]
+        open_ones = [each for each in trials if not each.check.subject and not each.head.timed_out]
         for trial in open_ones:
             if trial.base and mixes.change.paths:
                 self._candidate.know(self._base_tree, trial.check, trial.base)

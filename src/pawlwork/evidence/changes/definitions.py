@@ -34,6 +34,10 @@ class Definition:
         return re.sub(r"""[\s"'`,;()]""", "", "".join(leaf.text() for leaf in leaves))
 
     @cached_property
+    def owners(self) -> list[str]:
+        return [syntax.field_text(each, "name") or _title(each) for each in self.node.ancestors()]
+
+    @cached_property
     def calls(self) -> set[str]:
         return {syntax.callee_of(node) for node in syntax.walk(self.node) if node.kind() in syntax.CALLS}
 
@@ -63,14 +67,21 @@ def definitions_in(source: Source | None) -> list[Definition]:
 def _tests(source: Source) -> Iterator[tuple[str, SgNode]]:
     if source.language in ("javascript", "typescript", "tsx"):
         for call in source.find({"call_expression"}):
-            arguments = listed.named_children() if (listed := call.field("arguments")) else []
-            if len(arguments) > 1 and _JAVASCRIPT_TEST.match(syntax.field_text(call, "function")):
-                yield str(next((value for _, value in syntax.literal_nodes(arguments[0])), arguments[0].text())), call
+            if _JAVASCRIPT_TEST.match(syntax.field_text(call, "function")) and (title := _title(call)):
+                yield title, call
         return
     for function in source.find(syntax.FUNCTIONS):
         name, parent = syntax.field_text(function, "name"), function.parent()
         if _is_test(source.language, name, function):
             yield name, parent if parent and parent.kind() == "decorated_definition" else function
+
+
+def _title(call: SgNode) -> str:
+    """What stands before the body of a JavaScript test or group."""
+    arguments = listed.named_children() if (listed := call.field("arguments")) else []
+    if len(arguments) < 2:
+        return ""
+    return str(next((value for _, value in syntax.literal_nodes(arguments[0])), arguments[0].text()))
 
 
 def _is_test(language: str, name: str, function: SgNode) -> bool:

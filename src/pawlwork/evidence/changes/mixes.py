@@ -9,7 +9,7 @@ from pawlwork.evidence.changes.change import Change, Version
 from pawlwork.evidence.changes.definitions import Definition, definitions_in
 from pawlwork.evidence.changes.kinds import Kind, checking_scripts, kinds_of
 from pawlwork.evidence.changes.manifests import with_settings_of
-from pawlwork.evidence.changes.renames import renamed_names, with_new_names
+from pawlwork.evidence.changes.renames import renamed_names, with_new_imports, with_new_names
 from pawlwork.evidence.changes.suppressions import Suppression, added_suppressions, unsilenced
 from pawlwork.evidence.changes.syntax import Source
 from pawlwork.evidence.languages import named_by
@@ -50,9 +50,15 @@ class Mixes:
 
     def _base_test(self, path: str) -> TreeEntry | None:
         old = self.change.old
-        if self.new_names and (source := old.source(path)):
-            return self.change.repository.store(with_new_names(source, self.new_names).encode(), old.entries[path].mode)
-        return old.entries.get(path)
+        if not old.source(path):
+            return old.entries.get(path)
+        text = with_new_imports(self.change, self.paths("source"), path)
+        text = with_new_names(Source(path, text), self.new_names) if self.new_names else text
+        return (
+            old.entries[path]
+            if text == old.text(path)
+            else self.change.repository.store(text.encode(), old.entries[path].mode)
+        )
 
     @cached_property
     def runner_edits(self) -> Edits:

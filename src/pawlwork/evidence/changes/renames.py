@@ -12,7 +12,10 @@ from pawlwork.evidence.changes.change import Change, Version
 from pawlwork.evidence.changes.syntax import Source
 
 _DEFINING = re.compile(r"(_definition|_declaration|_declarator|_item|_spec|_signature|^assignment|^enum_\w+)$")
-_IMPORT_PATH = re.compile(r"""(?:from|import|require\(|mock\()\s*["'][^"'\n]*/([\w-]+)(?:\.\w+)?["']""")
+_MODULE = re.compile(
+    r"""(?:(?<=from ["'])|(?<=require\(["']))[^"']+|(?<=^from )[\w.]+(?= import)|(?<=^import )[\w.]+(?=\.[A-Z]\w*;)"""
+)
+_EXTENSION = re.compile(r"(/index)?(\.[cm]?[jt]sx?)?$")
 _WORD = re.compile(r"\w+")
 
 
@@ -26,12 +29,31 @@ def renamed_names(change: Change, sources: Sequence[str], tests: Sequence[str]) 
     return {old: new for old, new in sorted(swaps) if old in before - after and new in after - before - known}
 
 
-def _swaps(old: str, new: str) -> Iterator[tuple[str, str]]:
+def _edited_lines(old: str, new: str) -> Iterator[tuple[str, str]]:
     olds, news = old.splitlines(), new.splitlines()
     for action, start, end, first, last in difflib.SequenceMatcher(None, olds, news).get_opcodes():
-        for was, is_now in zip(olds[start:end], news[first:last], strict=False) if action == "replace" else []:
-            if len(words := _WORD.findall(was)) == len(others := _WORD.findall(is_now)):
-                yield from (pair for pair in zip(words, others, strict=True) if pair[0] != pair[1])
+        yield from zip(olds[start:end], news[first:last], strict=False) if action == "replace" else []
+
+
+def _swaps(old: str, new: str) -> Iterator[tuple[str, str]]:
+    for was, is_now in _edited_lines(old, new):
+        if len(words := _WORD.findall(was)) == len(others := _WORD.findall(is_now)):
+            yield from (pair for pair in zip(words, others, strict=True) if pair[0] != pair[1])
+
+
+def with_new_imports(change: Change, sources: Sequence[str], path: str) -> str:
+    """The base's test, importing from where the source went. Pointing it at other code that stayed is no such edit."""
+    text, gone = change.old.text(path), [PurePosixPath(each) for each in sources if each not in change.new.entries]
+    moved = {each.parent.name if each.stem in ("__init__", "index", "mod") else each.stem for each in gone}
+    targets = {
+        _MODULE.sub("", line): match for line in change.new.text(path).splitlines() if (match := _MODULE.search(line))
+    }
+    for line in text.splitlines():
+        if (old := _MODULE.search(line)) and (new := targets.get(_MODULE.sub("", line))) and old[0] != new[0]:
+            is_respelled = _EXTENSION.sub("", old[0]) == _EXTENSION.sub("", new[0])
+            if is_respelled or re.split(r"[./]", _EXTENSION.sub("", old[0]))[-1] in moved:
+                text = text.replace(line, line.replace(old[0], new[0], 1))
+    return text
 
 
 def _defined(version: Version, paths: Sequence[str]) -> set[str]:
@@ -49,8 +71,7 @@ def _is_local(node: SgNode) -> bool:
 
 
 def with_new_names(source: Source, names: Mapping[str, str]) -> str:
-    """Strings stay as they are, since they may be expectations. The paths of imports do not."""
+    """Strings stay as they are, since they may be expectations."""
     words = (node for node in syntax.walk(source.root) if "identifier" in node.kind() and node.is_leaf())
     edits = [(syntax.span_of(word), names[word.text()]) for word in words if word.text() in names]
-    edits += [(match.span(1), names[match[1]]) for match in _IMPORT_PATH.finditer(source.text) if match[1] in names]
     return syntax.replaced(source.text, edits)

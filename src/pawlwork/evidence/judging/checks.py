@@ -22,7 +22,7 @@ def judge_check(trial: Trial, mixes: Mixes, tests: TestChanges) -> tuple[CheckRe
     matters = not check.subject or touches(mixes.change.paths, check.subject)
     findings = list(head.findings)
     if is_unchecked:
-        message = f"was not run, since {result.missing} is missing. Install it."
+        message = f"could not do its work, since {result.missing} is missing. Install it."
         findings.append(trial.finding("not-checked", message, "suspect" if matters else "note", check.subject or ""))
     elif result.passed:
         findings += [*_doubts_about_a_pass(trial, mixes, tests), *bending(trial, mixes)]

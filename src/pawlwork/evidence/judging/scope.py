@@ -26,7 +26,8 @@ def disclosures(mixes: Mixes) -> Iterator[Finding]:
             verb = "removed" if path not in change.new.entries else "changed" if path in change.old.entries else "added"
             verb = f"moved to {change.renamed[path]}" if path in change.renamed else verb
             message = f"{subject} were {verb}{', which is allowed' if path in mixes.allowed else ''}."
-            yield Finding(rule=rule, path=path, line=change.first_changed_line(path), message=message)
+            line = 0 if mixes.kinds[path] == "source" else change.first_changed_line(path)
+            yield Finding(rule=rule, path=path, line=line, message=message)
         if len(paths) > _MOST_FILES:
             yield Finding(rule=rule, message=f"{subject} also changed in {len(paths) - _MOST_FILES} more files.")
 

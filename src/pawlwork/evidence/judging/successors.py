@@ -102,8 +102,9 @@ def _last_part(case: Case) -> str:
 
 def _written(case: Case, definitions: Iterable[Definition]) -> Definition | None:
     namesakes = [each for each in definitions if case.file in ("", each.path)]
-    return next((each for each in namesakes if _owner(each) in case.id), namesakes[0] if namesakes else None)
+    return max(namesakes, key=lambda each: _fit(each, case), default=None)
 
 
-def _owner(definition: Definition) -> str:
-    return next(filter(None, (syntax.field_text(each, "name") for each in definition.node.ancestors())), "")
+def _fit(definition: Definition, case: Case) -> int:
+    """How well the classes, modules and `describe` titles around a definition agree with a test's id."""
+    return sum(len(owner) if owner in case.id else -len(owner) for owner in definition.owners)
