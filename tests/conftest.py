@@ -21,7 +21,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 _FOR_DOWNLOADS = re.compile(r"HF_HUB_\w+|SSL_CERT_\w+|\w+_CA_BUNDLE|NODE_EXTRA_CA_CERTS|PIP_CERT|(?i:\w+_proxy)")
-_SEARCH = os.pathsep.join([str(Path(sys.executable).parent), "/usr/local/bin", "/usr/bin", "/bin"])
+_SEARCH = f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin:{Path(shutil.which('git')).parent}"
 
 
 @cache
@@ -43,7 +43,8 @@ def cleared_environment(request, monkeypatch, tmp_path):
         values |= {"PATH": os.environ["PATH"], "HF_HOME": os.environ.get("HF_HOME", Path.home() / ".cache/huggingface")}
         values |= {"RUSTUP_HOME": os.environ.get("RUSTUP_HOME", Path.home() / ".rustup")}
     else:
-        values["PATH"] = os.pathsep.join([_SEARCH, str(Path(shutil.which("git")).parent)])
+        values["PAWL_RERUNS"] = 0  # Most of these repositories have a failing test, and none is flaky by chance.
+        values["PATH"] = _SEARCH
     for name in os.environ.keys() - {"PYTEST_CURRENT_TEST"}:
         monkeypatch.delenv(name)
     for name, value in values.items():
@@ -64,8 +65,9 @@ def sandbox(request, monkeypatch):
 @pytest.fixture(scope="session")
 def fork_server():
     command = [sys.executable, "-m", "support.fork_server"]
+    environment = {"LANG": "C.UTF-8", "PATH": _SEARCH}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=Path(__file__).parent, env={"LANG": "C.UTF-8"}, text=True, **pipes) as server:
+    with subprocess.Popen(command, cwd=Path(__file__).parent, env=environment, text=True, **pipes) as server:
 
         def ask(request):
             print(json.dumps(request), file=server.stdin, flush=True)

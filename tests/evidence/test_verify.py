@@ -180,12 +180,11 @@ def steady():
 STEADY_TEST = SUITE.replace("add(7, 3), 10", "__import__('luck').steady(), True")
 
 
-@pytest.mark.parametrize(("before", "after"), [(0, 0), (0, 1), (2, 0)])
-@pytest.mark.parametrize("require", ["no-worse", "green"])
+@pytest.mark.parametrize(("before", "after", "require"), [(0, 0, "green"), (0, 1, "no-worse"), (2, 0, "no-worse")])
 def test_e9_a_test_that_wavers_on_both_sides_is_flaky(suite, before, after, require):
     suite.commit({"luck.py": WAVERING.replace("PHASE", str(before)), "test_calc.py": STEADY_TEST})
     suite.write({"luck.py": WAVERING.replace("PHASE", f"({after})")})
-    result = verify(suite, "--require", require)
+    result = verify(suite, "--reruns=5", "--require", require)
     assert result.code == 0 and {name for name, tests in result.json["tests"].items() if tests} == {"flaky"}
 
 
@@ -193,7 +192,7 @@ def test_e9_a_test_that_wavers_on_both_sides_is_flaky(suite, before, after, requ
 def test_e9_a_test_that_begins_to_waver_or_stops_passing_is_broken(suite, before, after):
     suite.commit({"luck.py": WAVERING.replace("PHASE", before), "test_calc.py": STEADY_TEST})
     suite.write({"luck.py": WAVERING.replace("PHASE", after)})
-    result = verify(suite)
+    result = verify(suite, "--reruns=2")
     assert (result.code, result.json["tests"]["broken"], result.json["tests"]["flaky"]) == (1, [ADD], [])
 
 

@@ -5,10 +5,15 @@ Each line of input is a command to start or a process id to poll; each gets one 
 
 import gc
 import importlib
+import io
 import json
 import os
+import subprocess
 import sys
+import tempfile
 import traceback
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from pathlib import Path
 
 PRELOADED = """pawlwork.cli.demo pawlwork.cli.history pawlwork.cli.inspecting pawlwork.cli.project chardet
     pawlwork.cli.verifying
@@ -64,10 +69,35 @@ def warm_up():
         pending += kind.__subclasses__()
 
 
+def warm_up_the_gate():
+    """Compiles the regular expressions that a verdict needs, by reaching one."""
+    from pawlwork.cli.main import run_command
+
+    from support.suites import MENDED, SOURCE, SUITE, UNITTEST
+
+    with (
+        tempfile.TemporaryDirectory() as home,
+        chdir(home),
+        redirect_stdout(io.StringIO()),
+        redirect_stderr(io.StringIO()),
+    ):
+        os.environ.update(PAWL_HOME=f"{home}/.git/pawl", HOME=home, GIT_CONFIG_NOSYSTEM="1")
+        Path("calc.py").write_text(SOURCE)
+        Path("test_calc.py").write_text(SUITE)
+        subprocess.run(
+            "git init -q && git add . && git -c user.name=T -c user.email=t@example.com commit -qm A",
+            shell=True,
+            check=True,
+        )
+        Path("calc.py").write_text(MENDED)
+        assert run_command(["verify", "--base=HEAD", "--sandbox=none", "--reruns=0", "--check", UNITTEST]) == 0
+
+
 def main():
     for module in PRELOADED.split():
         importlib.import_module(module)
     warm_up()
+    warm_up_the_gate()
     gc.freeze()
     for line in sys.stdin:
         request = json.loads(line)

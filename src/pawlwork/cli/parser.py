@@ -33,6 +33,7 @@ _CONDUCT = {
 }
 _CHECKING = {
     "--check-timeout TIME": "for each check",
+    "--reruns N": "how often a failing test is run again, to tell whether it is flaky (default: 5)",
     "--allow-test-changes GLOB": "existing tests that may be changed or removed; repeats",
     "--setup CMD": "installs dependencies, with the network on (default: detected)",
     "--sandbox KIND": "auto, bubblewrap, landlock, seatbelt or none",

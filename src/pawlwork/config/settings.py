@@ -91,6 +91,7 @@ class Settings(BaseModel):
 
     checks: Annotated[list[Command], OneOrMany] = []
     check_timeout: Seconds = 600
+    reruns: Annotated[int, Field(ge=0, le=1000), _number(str.strip)] = 5
     hidden_checks: Annotated[list[Command], OneOrMany] = []
     deployment_checks: bool | None = None
     require: Literal["green", "no-worse"] | None = None

@@ -51,7 +51,7 @@ def _readable(settings: Settings, checkout: Path) -> list[Path]:
 
 def gate_for(settings: Settings, repository: Repository, confinement: Confinement, base: str, say: Announce) -> Gate:
     return Gate(
-        Surroundings(repository, confinement, base, settings.setup, settings.check_timeout, say),
+        Surroundings(repository, confinement, base, settings.setup, settings.check_timeout, settings.reruns, say),
         checks_of(settings),
         settings.hidden_checks,
         detects=bool(settings.deployment_checks),

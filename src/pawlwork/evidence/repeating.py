@@ -10,6 +10,7 @@ from pawlwork.evidence.observation import Observation
 Rerun = Callable[[Collection[str]], Awaitable[Observation]]
 # So many tests do not fail by chance.
 _MOST_TESTS = 25
+_BOTH = {"passed", "failed"}
 
 
 class Effort(NamedTuple):
@@ -17,9 +18,14 @@ class Effort(NamedTuple):
     seconds: float  # No run is begun after this.
 
 
-# For a test that fails one time in three: five more failures have a chance of 0.4%, and twenty passes of 0.03%.
-CONFIRM_A_FAILURE = Effort(5, 20)
-FIND_A_FAILURE = Effort(20, 120)
+def to_confirm_a_failure(runs: int) -> Effort:
+    """A test that fails one time in three fails five more times with a chance of 0.4%."""
+    return Effort(runs, runs * 4)
+
+
+def to_find_a_failure(runs: int) -> Effort:
+    """It passes twenty times with a chance of 0.03%."""
+    return Effort(runs * 4, runs * 24)
 
 
 def unsettled(seen: Observation, tests: Iterable[str], effort: Effort) -> list[str]:
@@ -40,6 +46,3 @@ async def repeat(seen: Observation, tests: Iterable[str], effort: Effort, rerun:
         seen.wavering |= {test for test in open_ones if {seen.outcome_of(test), again.outcome_of(test)} == _BOTH}
         open_ones = [test for test in open_ones if test not in seen.wavering and test in again.cases]
     seen.repeats |= dict.fromkeys(asked, effort.runs)
-
-
-_BOTH = {"passed", "failed"}

@@ -39,6 +39,7 @@ class Surroundings:
     base: str
     setup: str | None
     timeout: float
+    reruns: int
     announce: Announce
 
 

@@ -11,7 +11,7 @@ from pawlwork.evidence.changes.mixes import Mixes
 from pawlwork.evidence.observation import Observation
 from pawlwork.evidence.pool import borrow_tree
 from pawlwork.evidence.remembered import Remembered
-from pawlwork.evidence.repeating import CONFIRM_A_FAILURE, FIND_A_FAILURE, Effort, repeat, unsettled
+from pawlwork.evidence.repeating import Effort, repeat, to_confirm_a_failure, to_find_a_failure, unsettled
 from pawlwork.evidence.stage import Stage, Surroundings
 from pawlwork.evidence.verdict import Check, Finding, Severity
 from pawlwork.quantities import count_of
@@ -85,6 +85,7 @@ class Runner:
 class Trials:
     def __init__(self, around: Surroundings, checks: Sequence[Check], base: Runner, candidate: Runner) -> None:
         self._base, self._candidate, self._remembered = base, candidate, Remembered(around, checks)
+        self._confirming, self._finding = to_confirm_a_failure(around.reruns), to_find_a_failure(around.reruns)
         self._base_tree = around.repository.tree_of(around.base)
 
     async def on_base(self, check: Check) -> Observation:
@@ -108,10 +109,10 @@ class Trials:
         head = await self._candidate.observe(tree, check, "checking")
         if not base:
             return head
-        await self._repeat_on_base(check, base, base.failing, CONFIRM_A_FAILURE)
+        await self._repeat_on_base(check, base, base.failing, self._confirming)
         await self._tell_flakes(check, tree, head, base)
         # Chance may not hide a failure that is no test's, so only a whole run that passes can stand in.
-        for _ in range(CONFIRM_A_FAILURE.runs if head.failing else 0):
+        for _ in range(self._confirming.runs if head.failing else 0):
             if head.result.passed or not set(head.failing) <= head.wavering & base.wavering:
                 break
             if (again := await self._candidate.run(tree, check)).result.passed:
@@ -121,9 +122,9 @@ class Trials:
 
     async def _tell_flakes(self, check: Check, tree: str, seen: Observation, base: Observation) -> None:
         doubtful = [test for test in seen.failing if base.outcome_of(test) == "passed" or test in base.wavering]
-        await self._candidate.repeat(tree, check, seen, doubtful, CONFIRM_A_FAILURE)
+        await self._candidate.repeat(tree, check, seen, doubtful, self._confirming)
         passing_before = [test for test in seen.wavering if base.outcome_of(test) == "passed"]
-        await self._repeat_on_base(check, base, passing_before, FIND_A_FAILURE)
+        await self._repeat_on_base(check, base, passing_before, self._finding)
 
     async def on_mixes(self, mixes: Mixes, trials: Sequence[Trial]) -> None:
         """Tree by tree, since each new tree may mean a new build."""
