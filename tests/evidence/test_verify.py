@@ -280,6 +280,16 @@ def test_scripts_are_checked_by_their_own_shell_and_a_missing_tool_is_not_a_pass
     assert verify(project, check=None).code == 1
 
 
+def test_a_missing_skaffold_is_reported_and_blocks_only_changes_to_the_deployment(suite):
+    suite.commit({"skaffold.yaml": "kind: Config\n"}).write({"calc.py": MENDED})
+    verdict = verify(suite, "--deployment-checks").json
+    assert (
+        verdict["verdict"] == "pass" and not verdict["checks"][1]["passed"] and "not-checked" in rules(verdict, "note")
+    )
+    suite.write({"k8s/pod.yaml": "kind: Pod\n"})
+    assert rules(verify(suite, "--deployment-checks").json) == ["not-checked"]
+
+
 def test_a_script_that_parses_is_no_evidence_for_other_files(new_project):
     project = new_project().commit({"run.sh": "true"})
     project.write({"app.rb": "raise"})

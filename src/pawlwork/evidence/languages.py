@@ -148,7 +148,10 @@ def _by_first_line(check: Check, files: Files) -> Check:
 
 
 def touches(paths: Iterable[str], subject: str) -> bool:
-    return subject == "." or any(path == subject or path.startswith(f"{subject}/") for path in paths)
+    """A chart or a Skaffold file at the root is about the deployment's files, and not about all of them."""
+    if subject == ".":
+        return any(path.endswith((".yaml", ".yml", ".tpl", "Dockerfile")) for path in paths)
+    return any(path == subject or path.startswith(f"{subject}/") for path in paths)
 
 
 def detect_checks(files: Files) -> list[str]:

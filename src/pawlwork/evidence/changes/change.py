@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from pawlwork.evidence.changes.syntax import Source, language_of
-from pawlwork.text import plain_lines
+from pawlwork.text import Decoded, decode, plain_lines
 from pawlwork.workspace.repository import Repository, TreeEntry, read_blobs
 
 
@@ -11,7 +11,7 @@ class Version:
     """One side of a change. It holds only the files that differ."""
 
     def __init__(self, repository: Repository, tree: str) -> None:
-        self.files = repository.files(tree)
+        self._repository, self.files = repository, repository.files(tree)
         self.entries: dict[str, TreeEntry] = {}
         self._sources: dict[str, Source | None] = {}
         self._texts: dict[str, str] = {}
@@ -28,6 +28,11 @@ class Version:
         if path not in self._texts:
             self._texts[path] = plain_lines(self.data(path) or b"") or ""
         return self._texts[path]
+
+    def rewritten(self, path: str, text: str) -> TreeEntry:
+        """The file with this text, in the encoding that it has and that its first line may declare."""
+        saved = decode(self.data(path) or b"") or Decoded("")
+        return self._repository.store(saved.mark + text.encode(saved.encoding, "replace"), self.entries[path].mode)
 
     def source(self, path: str) -> Source | None:
         if path not in self._sources:

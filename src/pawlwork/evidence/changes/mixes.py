@@ -54,11 +54,7 @@ class Mixes:
             return old.entries.get(path)
         text = with_new_imports(self.change, self.paths("source"), path)
         text = with_new_names(Source(path, text), self.new_names) if self.new_names else text
-        return (
-            old.entries[path]
-            if text == old.text(path)
-            else self.change.repository.store(text.encode(), old.entries[path].mode)
-        )
+        return old.entries[path] if text == old.text(path) else old.rewritten(path, text)
 
     @cached_property
     def runner_edits(self) -> Edits:
@@ -69,7 +65,7 @@ class Mixes:
             if path not in new.entries:
                 edits[path] = old.entries[path]
             elif settings := with_settings_of(path, old.text(path), new.text(path)):
-                edits[path] = self._stored(path, settings)
+                edits[path] = new.rewritten(path, settings)
         return edits
 
     @cached_property
@@ -82,7 +78,7 @@ class Mixes:
         edits = {path: self.change.old.entries.get(path) for path in self.paths("linter")}
         for path in self.change.new.entries:
             if (plain := unsilenced(self.change, path, self.suppressions)) != self.change.new.text(path):
-                edits[path] = self._stored(path, plain)
+                edits[path] = self.change.new.rewritten(path, plain)
         return edits
 
     def under_base_tests(self) -> str:
@@ -122,11 +118,8 @@ class Mixes:
                 if donor is self.change.old and self.new_names:
                     theirs = Source(path, with_new_names(theirs, self.new_names))
                 mixed = embedded_tests.with_tests_of(theirs, ours, documentation)
-                edits |= {path: self._stored(path, mixed)} if mixed != ours.text else {}
+                edits |= {path: host.rewritten(path, mixed)} if mixed != ours.text else {}
         return edits
-
-    def _stored(self, path: str, text: str) -> TreeEntry:
-        return self.change.repository.store(text.encode(errors="replace"), self.change.new.entries[path].mode)
 
     def _tree(self, edits: Edits) -> str:
         binding = {path: entry for path, entry in edits.items() if path not in self.allowed}
