@@ -8,6 +8,7 @@ import importlib
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,7 @@ def become_pawl(request):
     from pawlwork.cli.main import run_command
 
     os.setsid()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell has a background job ignore it.
     os.chdir(request["cwd"])
     os.environ.clear()
     os.environ.update(request["env"])
