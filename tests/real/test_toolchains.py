@@ -61,7 +61,8 @@ def test_it_works_with_no_settings(new_project, sandbox, language):
     agent = f"cmd:grep -q 'at .*{failing_place}' && [ $PAWL_ROUND = 2 ] && sed -i 's/a - b/a + b/' {source}"
     result = project.pawl("goal", "Make add add", "--agent", agent, "--no-review", "--max-rounds=2")
     assert result.code == 0 and result.json["rounds"] == 2, result.err
-    assert result.err.count("setting up dependencies") == 2  # For the base, and once for both candidates.
+    setups = [note for note in project.events("run.noted") if note["text"].startswith("setting up dependencies")]
+    assert len(setups) == 2  # For the base, and once for both candidates.
     assert project.git("diff", "--name-only", "main", result.json["branch"]) == f"{source}\n"
     assert project.git("status", "--porcelain", "--ignored") == ""
     assert len(result.json["verdict"]["tests"]["fixed"]) == 1
