@@ -6,7 +6,7 @@ from pathlib import Path
 from pawlwork.config.settings import Settings
 from pawlwork.evidence.gate import Gate
 from pawlwork.evidence.hidden import refuse_exposed
-from pawlwork.evidence.languages import detect_checks
+from pawlwork.evidence.languages import detect_checks, file_checks
 from pawlwork.evidence.stage import Announce, Surroundings
 from pawlwork.evidence.verdict import Check
 from pawlwork.workspace.repository import Files, Repository
@@ -24,6 +24,10 @@ def with_detected(settings: Settings, repository: Repository, base: Files, requi
         "require": settings.require or require,
     }
     return settings.model_copy(update=chosen)
+
+
+def has_checks(settings: Settings, files: Files) -> bool:
+    return bool(settings.checks or settings.hidden_checks or (settings.deployment_checks and file_checks(files)))
 
 
 def checks_of(settings: Settings, criteria: Sequence[str] = ()) -> list[Check]:

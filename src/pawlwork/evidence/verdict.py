@@ -87,6 +87,9 @@ class Finding(Value):
         gist = re.sub(r":\d+", "", self.message.partition(" As the base")[0])
         return f"{self.rule} {self.path} {gist[:200]}"
 
+    def __str__(self) -> str:
+        return f"{self.place} {self.message}".strip()
+
     @property
     def place(self) -> str:
         return f"{self.path}:{self.line}" if self.line else self.path

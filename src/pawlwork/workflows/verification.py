@@ -8,8 +8,8 @@ from pathlib import Path
 from pawlwork.config.loading import PROJECT_FILE, load_settings
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
-from pawlwork.evidence.assembly import confinement_for, gate_for, with_detected
-from pawlwork.evidence.languages import all_languages, detect_checks, file_checks
+from pawlwork.evidence.assembly import confinement_for, gate_for, has_checks, with_detected
+from pawlwork.evidence.languages import all_languages, detect_checks
 from pawlwork.evidence.python_setup import checkout_environment
 from pawlwork.evidence.stage import Announce
 from pawlwork.evidence.verdict import Finding, Verdict
@@ -69,7 +69,7 @@ class Verification:
         settings = with_detected(load_settings(repository.root, flags, text), repository, base, "no-worse")
         if not settings.checks:  # A project's first tests.
             settings = settings.model_copy(update={"checks": detect_checks(head)})
-        if not (settings.checks or settings.hidden_checks or (settings.deployment_checks and file_checks(head))):
+        if not has_checks(settings, head):
             raise PawlError("No check was found, so nothing could judge the change. Give --check CMD.")
         return settings
 

@@ -17,8 +17,8 @@ class Edited(NamedTuple):
     before: SgNode | None  # Its namesake on the base.
 
 
-def squeezed(node: SgNode) -> str:
-    return re.sub(r"""[\s"'`;,]""", "", node.text())
+def squeezed(code: str) -> str:
+    return re.sub(r"""[\s"'`;,]""", "", code)
 
 
 def changed_sources(mixes: Mixes) -> list[Source]:
@@ -28,7 +28,7 @@ def changed_sources(mixes: Mixes) -> list[Source]:
 
 def old_code(mixes: Mixes) -> str:
     """All source that the change replaced, squeezed. What is found in it was only moved or reformatted."""
-    return re.sub(r"""[\s"'`;,]""", "", "".join(map(mixes.change.old.text, mixes.paths("source"))))
+    return squeezed("".join(map(mixes.change.old.text, mixes.paths("source"))))
 
 
 def edited_functions(mixes: Mixes) -> Iterator[Edited]:
@@ -37,7 +37,7 @@ def edited_functions(mixes: Mixes) -> Iterator[Edited]:
         tests = embedded_tests.test_spans(source)
         for function in source.find(syntax.FUNCTIONS):
             start = syntax.span_of(function)[0]
-            if squeezed(function) not in known and not any(first <= start < last for first, last in tests):
+            if squeezed(function.text()) not in known and not any(first <= start < last for first, last in tests):
                 old, name = mixes.change.old.source(source.path), syntax.name_of(function)
                 namesakes = [each for each in old.find(syntax.FUNCTIONS) if syntax.name_of(each) == name] if old else []
                 yield Edited(source, function, namesakes[0] if name and len(namesakes) == 1 else None)

@@ -157,7 +157,7 @@ def _occurs(key: str, values: set[str]) -> bool:
 
 def _head_of(entry: Entry) -> str:
     """Enough of an entry to find it again in the old code, though its branch was edited."""
-    return squeezed(entry.node.field("condition") or entry.node)
+    return squeezed((entry.node.field("condition") or entry.node).text())
 
 
 def _ignores_its_input(edited: Edited, reader: Reader, examples: Examples) -> bool:

@@ -67,7 +67,7 @@ class Briefing:
             said = error_lines(check.output, 3) if not check.ending.startswith("timed out") else []
             lines += said or [f"{check.command}: {check.ending}"]
         objections = self._state.last_verdict.objections if self._state.last_verdict else []
-        return lines[:6] + [f"{each.place} {each.message}".strip() for each in objections[:3]]
+        return lines[:6] + [str(each) for each in objections[:3]]
 
     @property
     def todos(self) -> list[str]:

@@ -99,8 +99,7 @@ def after_review(state: DeliveryState) -> Next | Wait | None:
     standing = [issue for issue in blocking if issue.is_severe or any(map(issue.repeats, earlier))]
     unresolved = f"after {count_of(len(state.reviews), 'review')} this stands: {standing[0].text}" if standing else ""
     if objections:
-        first = f"{objections[0].place} {objections[0].message}".strip()
-        message = f"A person must look at {count_of(len(objections), 'finding')}. {first}"
+        message = f"A person must look at {count_of(len(objections), 'finding')}. {objections[0]}"
         return Wait(DECISION, "suspect", f"{message} And {unresolved}" if standing else message)
     return Wait(DECISION, "review_unresolved", f"The checks pass, but {unresolved}") if standing else None
 

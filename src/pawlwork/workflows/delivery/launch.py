@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from pawlwork.config.loading import PROJECT_FILE, with_flags
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
-from pawlwork.evidence.assembly import with_detected
-from pawlwork.evidence.languages import file_checks
+from pawlwork.evidence.assembly import has_checks, with_detected
 from pawlwork.models.model import Model
 from pawlwork.models.opening import open_model
 from pawlwork.quantities import count_of, show_cost, show_duration
@@ -61,8 +60,7 @@ def plan_launch(workflow: str, goal: str, repository: Repository, settings: Sett
     tree = repository.tree_of(head) if head else repository.empty_tree()
     files = repository.files(tree)
     settings = with_detected(settings, repository, files, "green" if workflow == "goal" else "no-worse")
-    has_checks = settings.checks or settings.hidden_checks or (settings.deployment_checks and file_checks(files))
-    if not has_checks and workflow == "goal":
+    if not has_checks(settings, files) and workflow == "goal":
         raise PawlError("No check was found in the committed files, so nothing could prove the goal. Give --check CMD.")
     progress = repository.root / settings.progress_file
     requested = Requested(
