@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 
 _MASK = "[secret]"
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?|PAT)($|_)", re.I)
+_TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z0-9+/]{16})[\w+/=.-]{20,4000}", re.A)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 
 
@@ -22,15 +23,27 @@ def _is_distinctive(value: str) -> bool:
     return len(value) >= 20 or not value.isalpha()
 
 
+def secrets_among(values: Iterable[tuple[str, str]], by_shape: bool = False) -> list[str]:
+    """Of pairs of name and value. `by_shape` also takes what looks like a token under any name."""
+    found = []
+    for name, value in values:
+        if _SECRET_NAME.search(name) or (by_shape and _TOKEN.fullmatch(value)):
+            found.append(value.strip())
+        found += _URL_PASSWORD.findall(value)
+    return list(filter(_is_distinctive, found))
+
+
 class Redactor:
     def __init__(self, secrets: Iterable[str]) -> None:
-        self._secrets = sorted(set(secrets), key=len, reverse=True)
+        self._secrets: list[str] = []
+        self.learn(secrets)
+
+    def learn(self, secrets: Iterable[str]) -> None:
+        self._secrets = sorted({*self._secrets, *secrets}, key=len, reverse=True)
 
     @classmethod
     def for_environment(cls, environment: Mapping[str, str] = os.environ) -> "Redactor":
-        named = [value.strip() for name, value in environment.items() if _SECRET_NAME.search(name)]
-        in_urls = [password for value in environment.values() for password in _URL_PASSWORD.findall(value)]
-        return cls(filter(_is_distinctive, named + in_urls))
+        return cls(secrets_among(environment.items()))
 
     def mask(self, text: str) -> str:
         for secret in self._secrets:

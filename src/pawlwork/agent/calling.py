@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
@@ -35,12 +36,17 @@ def learn(run: Run[Any], model: Model, **traits: object) -> Learned:
     return Learned(model=str(model.spec), traits=traits_of(run, model).model_copy(update=traits))
 
 
-async def call_model(run: Run[Any], model: Model, request: Request) -> tuple[Reply, list[Event[Any]]]:
-    """The reply, and the events that settle its cost. The caller records them with the reply."""
+async def call_model(
+    run: Run[Any], model: Model, write_request: Callable[[], Awaitable[Request]]
+) -> tuple[Reply, list[Event[Any]]]:
+    """The reply, and the events that settle its cost. The caller records them with the reply.
+
+    The request is written anew for each attempt, since a person may speak during the wait.
+    """
     attempt = 1
     while True:
         try:
-            return await _attempt(run, model, request)
+            return await _attempt(run, model, await write_request())
         except Refused as error:
             raise PawlError(str(error)) from None
         except PassingFault as fault:

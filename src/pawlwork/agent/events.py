@@ -33,9 +33,25 @@ class Opened(ConversationEvent):
     model: str
     brief: Brief
     text_mode: bool
+    heard: int = 0  # How many of the run's instructions the brief holds.
+
+    def apply(self, state: RunState) -> None:
+        if self.heard:
+            state.heard[self.role] = self.heard
 
     def describe(self) -> list[tuple[Tone, str]]:
         return [("plain", f"{self.role}: {self.model}{' (text mode)' if self.text_mode else ''}")]
+
+
+class Heard(ConversationEvent):
+    """The instructions up to this count follow the latest turn."""
+
+    tag = "agent.heard/1"
+    role: str
+    count: int
+
+    def apply(self, state: RunState) -> None:
+        state.heard[self.role] = self.count
 
 
 class Replied(ConversationEvent):
@@ -92,5 +108,6 @@ class Learned(Event[RunState]):
 def subject_of(call: ToolCall) -> str:
     """The argument that tells a person most about a call."""
     arguments = call.values
-    telling = (arguments[key] for key in ("command", "pattern", "path", "reason", "result") if arguments.get(key))
-    return one_line(str(next(telling, "")))
+    keys = ("command", "pattern", "path", "packages", "what", "reason", "result")
+    telling = next((arguments[key] for key in keys if arguments.get(key)), "")
+    return one_line(" ".join(map(str, telling)) if isinstance(telling, list) else str(telling))

@@ -1,11 +1,13 @@
 """The agent loop: ask the model, make its calls, tell it the results. Every step is recorded first."""
 
+from functools import partial
 from typing import Any
 
 from pawlwork.agent import text_mode, window
 from pawlwork.agent.calling import call_model, learn, traits_of
 from pawlwork.agent.conversation import Conversation
-from pawlwork.agent.events import Folded, Opened, Replied
+from pawlwork.agent.events import Folded, Heard, Opened, Replied
+from pawlwork.agent.instructions import instructed, worded, woven_in
 from pawlwork.agent.role import Conclusion, Role
 from pawlwork.agent.tool_use import submission, use_tool
 from pawlwork.errors import PawlError
@@ -38,36 +40,42 @@ class BuiltinAgent:
         while True:
             for call in talk.unanswered_calls():
                 await use_tool(talk, role, call)
+            await self.run.read_inbox()
             if conclusion := _conclusion(talk, role):
                 return conclusion
-            opened = await self._open(talk, role)
-            request = await self._request(talk, role, opened)
             try:
-                reply, settlement = await call_model(self.run, self.model, request)
+                reply, settlement = await call_model(self.run, self.model, partial(self._request, talk, role))
             except (ToolsRefused, WindowExceeded, ReplyLimitExceeded) as refusal:
-                await self._adapt(refusal, request)
+                await self._adapt(refusal, await self._request(talk, role))
                 continue
-            reply, remark = text_mode.interpret(reply, role, opened)
+            assert talk.opened
+            reply, remark = text_mode.interpret(reply, role, talk.opened)
             reply = text_mode.with_unique_ids(reply, talk.turns)
             await talk.record(*settlement, Replied(conversation=talk.name, reply=reply, remark=remark))
 
     async def _open(self, talk: Conversation, role: Role) -> Opened:
         """The opening. It is written anew if the model turned out not to be what it was written for."""
-        opened, in_text = talk.opened, not self.uses_tools
+        opened, in_text, told = talk.opened, not self.uses_tools, self.run.state.instructions
         if opened and opened.text_mode == in_text and talk.turns:
             return opened
-        brief = role.brief("text" if in_text else "tools", self._window * BYTES_PER_TOKEN // 2)
+        brief = instructed(role.brief("text" if in_text else "tools", self._window * BYTES_PER_TOKEN // 2), told)
         if not opened or (opened.text_mode, opened.brief) != (in_text, brief):
-            event = Opened(conversation=talk.name, role=role.name, model=self.name, brief=brief, text_mode=in_text)
+            event = Opened(
+                conversation=talk.name, role=role.name, model=self.name, brief=brief, text_mode=in_text, heard=len(told)
+            )
             await talk.record(event)
         assert talk.opened
         return talk.opened
 
-    async def _request(self, talk: Conversation, role: Role, opened: Opened) -> Request:
-        brief = opened.brief
+    async def _request(self, talk: Conversation, role: Role) -> Request:
+        opened = await self._open(talk, role)
+        if talk.has_unheard:
+            await talk.record(Heard(conversation=talk.name, role=role.name, count=len(self.run.state.instructions)))
+        brief, heard_after = opened.brief, {turn: worded(news) for turn, news in talk.heard_after.items()}
         tools = [] if opened.text_mode else [tool.spec for tool in role.tools]
         reply_tokens = min(traits_of(self.run, self.model).longest_reply or _LONGEST_REPLY, self._window // 4)
-        room = self._window - reply_tokens - Request(brief.system, brief.prompt, tools=tools).tokens
+        never_shortened = Request(brief.system, brief.prompt + "".join(heard_after.values()), tools=tools)
+        room = self._window - reply_tokens - never_shortened.tokens
         if room <= 0:
             raise PawlError(
                 f"The {role.name}'s instructions alone overflow the {self._window:,}-token window of {self.name}. "
@@ -80,10 +88,11 @@ class BuiltinAgent:
         turns = window.visible_turns(talk.turns, folded, dropped, room)
         if opened.text_mode:
             turns = [text_mode.as_plain_text(turn) for turn in turns]
+        prompt, turns = woven_in(brief.prompt, turns, dropped, heard_after)
         # An answer that was of no use would come again without some randomness.
         temperature = max(brief.temperature, RETRY_TEMPERATURE if talk.useless_turns() else 0)
         hints = brief.reply_tokens, temperature, brief.pattern
-        return Request(brief.system, brief.prompt, turns, tools, reply_tokens, *hints)
+        return Request(brief.system, prompt, turns, tools, reply_tokens, *hints)
 
     async def _adapt(self, refusal: ModelError, request: Request) -> None:
         if isinstance(refusal, WindowExceeded):
@@ -99,7 +108,7 @@ class BuiltinAgent:
 
 
 def _conclusion(talk: Conversation, role: Role) -> Conclusion | None:
-    if not talk.turns or not talk.opened:
+    if not talk.turns or not talk.opened or (talk.is_overtaken and len(talk.turns) < role.max_steps):
         return None
     last, in_text = talk.turns[-1], talk.opened.text_mode
     said = last.reply.text

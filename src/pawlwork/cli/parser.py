@@ -26,6 +26,7 @@ _MODELS = {
 }
 _CONDUCT = {
     "--review": "have the change reviewed once its checks pass (the default)",
+    "--review-first": "before any work, have the reviewer audit the existing code into TODOs",
     "--complete-when-checks-pass": "do not wait for the progress file's open TODOs",
     "--checkpoint-only": "keep snapshots and the patch; commit nothing",
     "--commit-hooks": "run the repository's pre-commit hook as a check (the default)",
@@ -38,11 +39,15 @@ _CHECKING = {
     "--setup CMD": "installs dependencies, with the network on (default: detected)",
     "--sandbox KIND": "auto, bubblewrap, landlock, seatbelt or none",
     "--readable PATH": "one more path for the sandbox to show, read-only; repeats",
+    "--check-env NAME": "a variable of yours for checks, or NAME=VALUE; repeats",
+    "--check-file PATH": "an ignored file of your checkout for checks, such as .env.local; repeats",
+    "--check-port PORT": "a port of this machine that checks may reach, such as a database's; repeats",
     "--network": "let commands and checks use the network",
 }
 _EVIDENCE = {
     "--check CMD": "a shell command that must exit 0; repeats (default: from pawl.toml, else detected)",
     "--hidden-check CMD": "the same, but the agent learns only whether it failed",
+    "--detect-checks": "add the checks that a change brings with it (default: if checks are detected)",
     "--deployment-checks": "check each shell script, Helm chart and Skaffold file (default: if checks are detected)",
     "--require LEVEL": "green: every check passes (goal's default); no-worse: nothing is worse than on the base",
 }
@@ -51,8 +56,8 @@ _WORK = {
     "--progress-file FILE": "the file of TODOs and Known Issues, from the repository's root",
 }
 
-_REPEATED = {"--readable", "--allow-test-changes", "--check", "--hidden-check"}
-_PLURAL = {"--check", "--hidden-check"}
+_PLURAL = {"--check", "--hidden-check", "--check-file", "--check-port"}
+_REPEATED = {*_PLURAL, "--readable", "--allow-test-changes", "--check-env"}
 
 
 class _Parser(argparse.ArgumentParser):

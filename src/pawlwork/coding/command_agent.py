@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from pawlwork.agent.events import Brief, ConversationEvent, Opened
+from pawlwork.agent.instructions import instructed
 from pawlwork.agent.role import Conclusion, Role
 from pawlwork.agent.tool_use import tool_named
 from pawlwork.coding.editing_tools import GiveUp
@@ -78,7 +79,11 @@ class CommandAgent:
         return bool(events), events[-1] if events and isinstance(events[-1], CommandFinished) else None
 
     async def _run(self, role: Role, brief: Brief, conversation: str) -> CommandFinished:
-        opened = Opened(conversation=conversation, role=role.name, model=self.name, brief=brief, text_mode=False)
+        await self.run.read_inbox()
+        brief = instructed(brief, told := self.run.state.instructions)
+        opened = Opened(
+            conversation=conversation, role=role.name, model=self.name, brief=brief, text_mode=False, heard=len(told)
+        )
         await self.run.record(opened)
         done = await self._launch(role.name, f"{brief.system}\n\n{brief.prompt}\n".lstrip())
         # With more output than the shell's one line, it did start, and something that it ran is missing.

@@ -16,7 +16,12 @@ from pawlwork.text import one_line, read_user_file
 
 PROJECT_FILE = "pawl.toml"
 _OTHER_VARIABLES = {"PAWL_HOME", "PAWL_API_KEY", "PAWL_ROUND", "PAWL_ROLE"}
-_SINGULAR = {"checks": "check", "hidden_checks": "hidden_check"}
+_SINGULAR = {
+    "checks": "check",
+    "hidden_checks": "hidden_check",
+    "check_files": "check_file",
+    "check_ports": "check_port",
+}
 
 Values = dict[str, object]
 
@@ -118,7 +123,7 @@ def _validated(values: Mapping[str, object], spelling: Mapping[str, str]) -> Val
         problem = error.errors()[0]
         name = str(problem["loc"][0])
         cause = problem["msg"].removeprefix("Value error, ").replace("Input should be", "it should be")
-        shown = "" if name == "base_url" else f" {one_line(repr(problem['input']), 60)}"
+        shown = "" if name in ("base_url", "check_env") else f" {one_line(repr(problem['input']), 60)}"
         raise PawlError(f"Bad value{shown} for {spelling[name]}: {cause}.") from None
 
 

@@ -28,7 +28,7 @@ def _none_is_unlimited(value: object) -> object:
 
 
 def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | int) else value
 
 
 def _command(value: str) -> str:
@@ -52,13 +52,26 @@ def _url(value: str) -> str:
     return value
 
 
-def _notes_file(value: str) -> str:
+def _inner_path(value: str) -> str:
     path = PurePosixPath(value)
-    if path.is_absolute() or not path.parts or {"..", ".git"} & set(path.parts):
+    if path.is_absolute() or not path.parts or {"..", ".git"} & set(path.parts) or "\0" in value:
         raise ValueError("expected a path inside the repository")
-    if path.suffix.lower() not in ("", ".md", ".markdown", ".txt", ".org", ".rst"):
-        raise ValueError("expected a text file such as TODO.md, since changes to it are never delivered")
     return str(path)
+
+
+def _notes_file(value: str) -> str:
+    if PurePosixPath(value).suffix.lower() not in ("", ".md", ".markdown", ".txt", ".org", ".rst"):
+        raise ValueError("expected a text file such as TODO.md, since changes to it are never delivered")
+    return value
+
+
+def _variable(entry: str) -> str:
+    name, _, value = entry.partition("=")
+    if not (name.isascii() and name.isidentifier()) or "\0" in value:
+        raise ValueError("expected NAME or NAME=VALUE")
+    if name in ("PATH", "HOME", "TMPDIR"):
+        raise ValueError(f"the sandbox sets {name} itself")
+    return entry
 
 
 Count = Annotated[int, Field(gt=0, le=10**12), _number(str.strip)]
@@ -67,6 +80,8 @@ Dollars = Annotated[float, Field(gt=0, le=10**6), _number(lambda text: text.stri
 Price = Annotated[float, Field(ge=0, le=10**6)]
 Command = Annotated[str, Field(max_length=MAX_COMMAND_CHARACTERS), AfterValidator(_command)]
 Name = Annotated[str, Field(min_length=1, max_length=500)]
+InnerPath = Annotated[Name, AfterValidator(_inner_path)]
+Port = Annotated[int, Field(ge=1024, le=65535), _number(str.strip)]
 OrNone = BeforeValidator(_none_is_unlimited)
 OneOrMany = BeforeValidator(_listed)
 
@@ -93,15 +108,17 @@ class Settings(BaseModel):
     check_timeout: Seconds = 600
     reruns: Annotated[int, Field(ge=0, le=1000), _number(str.strip)] = 5
     hidden_checks: Annotated[list[Command], OneOrMany] = []
+    detect_checks: bool | None = None
     deployment_checks: bool | None = None
     require: Literal["green", "no-worse"] | None = None
     allow_test_changes: Annotated[list[Name], OneOrMany] = []
     setup: Annotated[str, Field(max_length=MAX_COMMAND_CHARACTERS)] | None = None
     commit_hooks: bool = True
     review: bool = True
+    review_first: bool = False
     complete_when_checks_pass: bool = False
     checkpoint_only: bool = False
-    progress_file: Annotated[str, AfterValidator(_notes_file)] = ".pawl-progress.md"
+    progress_file: Annotated[InnerPath, AfterValidator(_notes_file)] = ".pawl-progress.md"
 
     max_rounds: Annotated[Count | None, OrNone] = 10
     max_failures: Annotated[Count | None, OrNone] = 5
@@ -116,6 +133,9 @@ class Settings(BaseModel):
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"] = "auto"
     network: bool = False
     readable: Annotated[list[Name], OneOrMany] = []
+    check_env: Annotated[list[Annotated[Command, AfterValidator(_variable)]], Field(max_length=200), OneOrMany] = []
+    check_files: Annotated[list[InnerPath], Field(max_length=200), OneOrMany] = []
+    check_ports: Annotated[list[Port], Field(max_length=50), OneOrMany] = []
     safe: bool = True
 
     @property

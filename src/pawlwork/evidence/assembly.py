@@ -9,6 +9,7 @@ from pawlwork.evidence.hidden import refuse_exposed
 from pawlwork.evidence.languages import detect_checks, file_checks
 from pawlwork.evidence.stage import Announce, Surroundings
 from pawlwork.evidence.verdict import Check
+from pawlwork.workspace.loan import Loan
 from pawlwork.workspace.repository import Files, Repository
 from pawlwork.workspace.sandbox.choice import choose_sandbox
 from pawlwork.workspace.sandbox.host import survey_host
@@ -18,16 +19,19 @@ from pawlwork.workspace.shell import Confinement
 def with_detected(settings: Settings, repository: Repository, base: Files, require: str) -> Settings:
     """Fills in what was left open. `require` is the command's default."""
     refuse_exposed(settings.hidden_checks, repository, _readable(settings, repository.root))
+    files = not settings.checks if settings.deployment_checks is None else settings.deployment_checks
     chosen = {
         "checks": settings.checks or detect_checks(base),
-        "deployment_checks": not settings.checks if settings.deployment_checks is None else settings.deployment_checks,
+        "deployment_checks": files,
+        "detect_checks": (not settings.checks or files) if settings.detect_checks is None else settings.detect_checks,
         "require": settings.require or require,
     }
     return settings.model_copy(update=chosen)
 
 
 def has_checks(settings: Settings, files: Files) -> bool:
-    return bool(settings.checks or settings.hidden_checks or (settings.deployment_checks and file_checks(files)))
+    detected = (settings.detect_checks and detect_checks(files)) or (settings.deployment_checks and file_checks(files))
+    return bool(settings.checks or settings.hidden_checks or detected)
 
 
 def checks_of(settings: Settings, criteria: Sequence[str] = ()) -> list[Check]:
@@ -42,11 +46,14 @@ def checks_of(settings: Settings, criteria: Sequence[str] = ()) -> list[Check]:
     ]
 
 
-def confinement_for(settings: Settings, checkout: Path, home: Path, on_line: Callable[[str], None]) -> Confinement:
+def confinement_for(
+    settings: Settings, repository: Repository, home: Path, on_line: Callable[[str], None]
+) -> Confinement:
     # Only the user's own commands widen what is shown; a plan's are a model's.
     commands = [*settings.checks, settings.setup or "", settings.agent_command or ""]
-    host = survey_host(commands, _readable(settings, checkout), checkout)
-    return Confinement(choose_sandbox(settings.sandbox), host, home, settings.network, on_line)
+    host = survey_host(commands, _readable(settings, repository.root), repository.root)
+    loan = Loan.gather(repository, settings.check_env, settings.check_files, settings.check_ports)
+    return Confinement(choose_sandbox(settings.sandbox), host, home, settings.network, on_line, loan)
 
 
 def _readable(settings: Settings, checkout: Path) -> list[Path]:
@@ -58,7 +65,8 @@ def gate_for(settings: Settings, repository: Repository, confinement: Confinemen
         Surroundings(repository, confinement, base, settings.setup, settings.check_timeout, settings.reruns, say),
         checks_of(settings),
         settings.hidden_checks,
-        detects=bool(settings.deployment_checks),
+        detects_checks=bool(settings.detect_checks),
+        checks_files=bool(settings.deployment_checks),
         all_required=settings.require == "green",
         allowed_test_changes=settings.allow_test_changes,
     )

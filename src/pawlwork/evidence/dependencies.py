@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from functools import cached_property
@@ -30,25 +31,47 @@ _SETUP_SECONDS = 1800
 
 
 class Dependencies:
-    def __init__(self, repository: Repository, files: Files, setup: str | None, checks: Sequence[str]) -> None:
-        """`setup` is the user's command. None means: borrow what the checkout has, and detect the rest."""
+    def __init__(
+        self,
+        repository: Repository,
+        files: Files,
+        setup: str | None,
+        checks: Sequence[str],
+        base: Files | None = None,
+        planned: str | None = None,
+    ) -> None:
+        """`setup` is the user's command. None means: borrow what the checkout has, and detect the rest.
+
+        What the tree asks for beyond `base` is then installed on top, and a plan's own set-up runs last.
+        """
         self._checkout, self._files, self._languages = repository.root, files, languages_of(files)
-        names = {language.name for language in self._languages}
-        self._is_detected, borrows = setup is None, not setup
+        self._base, self._is_detected, borrows = base or files, setup is None, not setup
+        self._planned = (planned or "") if setup is None and self._base.tree != files.tree else ""
+        self._is_layered = False
         self._environment = python_setup.checkout_environment(repository.root) if borrows else None
         self._modules = node_setup.module_folders(repository.root, files) if borrows else []
         commands = [setup] if setup is not None else []
         if setup is None:
             commands += [self._detected_setup(language) for language in self._languages]
-            if "python" in names and not self._environment:
-                commands.append(python_setup.install_script(files, checks))
+            commands += [self._python_setup(checks), self._planned]
         commands = list(filter(None, commands))
         self.setup = commands[0] if len(commands) == 1 else "\n".join(f"({each}) || exit" for each in commands)
+
+    def _python_setup(self, checks: Sequence[str]) -> str:
+        plan_installs = bool(re.search(r"\b(pip3?|venv|uv|poetry)\b", self._planned))
+        if self._environment:
+            added, python = python_setup.additions(self._files, self._base), str(self._environment / "bin/python")
+            self._is_layered = bool(added or plan_installs)
+            return python_setup.layering_script(python, self._environment.name, added) if self._is_layered else ""
+        is_python = any(language.name == "python" for language in self._languages)
+        if is_python or plan_installs or python_setup.is_needed_by(checks):
+            return python_setup.install_script(self._files, self._base, checks, plan_installs)
+        return ""
 
     def _detected_setup(self, language: Language) -> str:
         if language.name != "node" or not self._modules:
             return first_command(language.setup, self._files) or ""
-        if node_setup.serves(self._checkout, self._files):
+        if node_setup.serves(self._checkout, self._files, self._base):
             return ""
         # `npm ci` would start by deleting the borrowed packages, which may be all that can be had.
         return (first_command(language.setup, self._files) or "").replace("npm ci", "npm install")
@@ -100,7 +123,8 @@ class Dependencies:
         if not self._environment:
             return Tooling(variables, search)
         programs = self._environment / "bin"
-        return Tooling(variables, [programs, *search], [self._environment, *toolchain_of(programs)])
+        layer = [tree / self._environment.name / "bin"] if self._is_layered else []
+        return Tooling(variables, [*layer, programs, *search], [self._environment, *toolchain_of(programs)])
 
     async def install(self, shell: Shell, log: Path) -> Finished | None:
         """The tree's index must be up to date. Returns how set-up failed, if it did."""
@@ -115,15 +139,21 @@ class Dependencies:
         if finished and not finished.succeeded:
             return finished
         uses_source = bool(self.setup) and (
-            not (self._is_detected or only_installs(self.setup))
+            not only_installs(self._planned if self._is_detected else self.setup)
             or third_party(paths) != paths
             or python_setup.holds_copy_of_source(tree.path, paths)
         )
         installation.save(tree, Installation(paths=paths, stamp=self._stamp, uses_source=uses_source))
         return None
 
+    def take_as_installed(self, tree: Tree) -> None:
+        """For manifests that were only told the versions that are there."""
+        installation.save(tree, installation_of(tree).model_copy(update={"stamp": self._stamp}))
+
     async def _borrow(self, tree: Tree) -> None:
-        if self._environment:
+        if self._environment and self._is_layered:
+            remove(tree.path / self._environment.name)  # Links that were there would lead into the checkout.
+        elif self._environment:
             python_setup.link_environment(self._environment, tree.path)
         for path in self._modules:
             # A copy: tools write their caches there, and workspace links must lead into this tree.

@@ -5,14 +5,17 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from pawlwork.evidence import detection
 from pawlwork.evidence.changes.change import Change
 from pawlwork.evidence.changes.mixes import Mixes
+from pawlwork.evidence.declared import newly_declared
 from pawlwork.evidence.hidden import run_hidden
+from pawlwork.evidence.hints import sandbox_hints
 from pawlwork.evidence.judging import scope
 from pawlwork.evidence.judging.bending import causes_for_doubt
-from pawlwork.evidence.judging.checks import judge_check
+from pawlwork.evidence.judging.checks import broken_setup, judge_check
 from pawlwork.evidence.judging.tests import Sorter
-from pawlwork.evidence.languages import touches, with_file_checks
+from pawlwork.evidence.languages import touches
 from pawlwork.evidence.stage import Surroundings
 from pawlwork.evidence.tamper.equality import always_equal
 from pawlwork.evidence.tamper.patterns import pattern_findings
@@ -29,8 +32,10 @@ class Gate:
     around: Surroundings
     checks: Sequence[Check]
     hidden_checks: Sequence[str] = ()
-    detects: bool = False  # Each tree's scripts and charts get their checks too.
+    detects_checks: bool = False  # A change gets the checks that it brings with it too.
+    checks_files: bool = False  # Each tree's scripts and charts get their checks too.
     all_required: bool = False  # For those checks.
+    once_failed: Sequence[Check] = ()  # Checks of single files that failed on an earlier form of the change.
     allowed_test_changes: Sequence[str] = ()
     planned_files: Sequence[str] = ()
     hook: Path | None = None
@@ -48,9 +53,14 @@ class Gate:
         results = [each.result for each in seen] + await run_hidden(self.around, self.hidden_checks, nothing, logs)
         return self._verdict(tree, results, [finding for each in seen for finding in each.findings])
 
+    async def try_on_base(self, checks: Sequence[Check], logs: Path) -> list[CheckResult]:
+        async with self._trials([*self.checks, *checks], logs) as (trials, _, _):
+            return [(await trials.on_base(check)).result for check in checks]
+
     async def judge(self, tree: str, logs: Path) -> Verdict:
         """If the commit hook reformats files, the verdict is about the tree that it left."""
-        async with self._trials(self.checks, logs) as (trials, _, candidate):
+        change = Change(self.around.repository, self.around.base, tree)
+        async with self._trials(checks := self._checks_for(change), logs) as (trials, _, candidate):
             await candidate.stage.hold(tree)
             results = []
             if self.hook and not candidate.stage.failed_setup:
@@ -58,33 +68,39 @@ class Gate:
                 tree = candidate.stage.files.tree
             if candidate.stage.failed_setup:
                 return self._verdict(tree, [candidate.stage.failed_setup], candidate.stage.findings)
-            mixes, made = await self._try(trials, tree)
+            if tree != change.new.files.tree:
+                checks = self._checks_for(change := Change(self.around.repository, self.around.base, tree))
+            mixes, made = await self._try(trials, change, checks)
             tests, judged, findings = await self._compare(trials, mixes, made)
         results += judged + await run_hidden(self.around, self.hidden_checks, mixes.change, logs)
         if not any(_covers(result, mixes.change) for result in results):
             findings.append(_NOTHING_RAN)
-        verdict = self._verdict(tree, results, findings, tests)
+        findings += detection.dropped(self.once_failed, checks, change.new.files)
+        dependencies = newly_declared(change.old.files, change.new.files)
+        verdict = self._verdict(tree, results, findings, tests).model_copy(update={"dependencies": dependencies})
         if verdict.passed:
             trials.remember_as_a_base(tree, made)
         return verdict
 
     @asynccontextmanager
     async def _trials(self, checks: Sequence[Check], logs: Path) -> AsyncIterator[tuple[Trials, Runner, Runner]]:
+        self.around.confinement.loan.require_servers()
         async with (
-            borrowed_stage(self.around, "base", checks, logs / "base") as base_stage,
+            borrowed_stage(
+                self.around, "base", [check for check in checks if not check.is_new], logs / "base"
+            ) as base_stage,
             borrowed_stage(self.around, "candidate", checks, logs) as candidate_stage,
         ):
             base, candidate = Runner(self.around, base_stage), Runner(self.around, candidate_stage)
             yield Trials(self.around, checks, base, candidate), base, candidate
 
     def _checks_for(self, change: Change) -> list[Check]:
-        return with_file_checks(self.checks, change.new.files, change.paths, self.detects, self.all_required)
+        checks = detection.with_project_checks(self.checks, change) if self.detects_checks else list(self.checks)
+        return detection.with_file_checks(checks, change, self.all_required) if self.checks_files else checks
 
-    async def _try(self, trials: Trials, tree: str) -> tuple[Mixes, list[Trial]]:
-        change, made = Change(self.around.repository, self.around.base, tree), []
-        for check in (checks := self._checks_for(change)):
-            is_new = check.subject and not touches(change.old.files.entries, check.subject)
-            made.append(await trials.begin(check, tree, base_has_it=not is_new))
+    async def _try(self, trials: Trials, change: Change, checks: Sequence[Check]) -> tuple[Mixes, list[Trial]]:
+        has_a_past = not detection.is_blank(change.old.files)
+        made = [await trials.begin(check, change.new.files.tree, has_a_past and not check.is_new) for check in checks]
         test_files = {
             case.file for each in made for seen in (each.base, each.head) if seen for case in seen.cases.values()
         }
@@ -111,8 +127,10 @@ class Gate:
             *always_equal(mixes),
             *special_cases(mixes),
             *sorter.findings(),
+            *broken_setup(made, mixes.change),
             *(finding for _, found in judged for finding in found),
             *(scope.outside_the_plan(mixes, self.planned_files) if self.planned_files else []),
+            *scope.lent_secrets(mixes.change, self.around.confinement.loan.secrets),
             *scope.disclosures(mixes),
         ]
         return tests, [result for result, _ in judged], findings
@@ -120,6 +138,7 @@ class Gate:
     def _verdict(
         self, tree: str, results: list[CheckResult], findings: list[Finding], tests: TestChanges | None = None
     ) -> Verdict:
+        findings = [*findings, *sandbox_hints(results, self.around.confinement, self.around.repository)]
         return Verdict(
             verdict=conclusion(results, findings),
             tree=tree,

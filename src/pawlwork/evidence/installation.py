@@ -8,7 +8,7 @@ from pydantic import Field
 
 from pawlwork.evidence.languages import third_party
 from pawlwork.runs.state import Value
-from pawlwork.workspace.folders import write_atomically
+from pawlwork.workspace.folders import remove_inside, write_atomically
 from pawlwork.workspace.tree import Tree
 
 _FILES_NAMED_SINGLY = 200
@@ -40,6 +40,14 @@ def installation_of(tree: Tree) -> Installation:
 
 def save(tree: Tree, installation: Installation) -> None:
     write_atomically(_file(tree), installation.model_dump_json().encode(), tree.private)
+
+
+def uninstall(tree: Tree) -> None:
+    """Set-up can then run as in a clean copy."""
+    paths = installation_of(tree).paths
+    save(tree, Installation(paths=paths))
+    remove_inside(tree.path, sorted(set(paths) - set(tree.git.entries("ls-files"))) if paths else [])
+    save(tree, Installation())
 
 
 def begin(tree: Tree) -> None:

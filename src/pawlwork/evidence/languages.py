@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from importlib.resources import files as package_files
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from pydantic import Field
 
@@ -17,7 +17,6 @@ from pawlwork.workspace.repository import Files
 from pawlwork.workspace.shell_words import simple_commands
 
 _WILDCARD = re.compile(r"[*?[]")
-_MOST_UNCHANGED_FILE_CHECKS = 20
 
 
 def matching(paths: Iterable[str], globs: Sequence[str]) -> list[str]:
@@ -38,7 +37,7 @@ def named_by(paths: Iterable[str], globs: Sequence[str]) -> list[str]:
 
 
 class Rule(Value):
-    files: list[str]
+    files: list[str] = Field(default_factory=list)
     unless: list[str] = Field(default_factory=list)
     containing: str | None = None
     lacking: str | None = None
@@ -46,7 +45,7 @@ class Rule(Value):
 
     def applies(self, files: Files) -> bool:
         found = matching(files.entries, self.files)
-        if not found or matching(files.entries, self.unless):
+        if (self.files and not found) or matching(files.entries, self.unless):
             return False
         text = (files.text(found[0]) or "") if self.containing else ""
         return bool(re.search(self.containing or "", text)) and not (self.lacking and re.search(self.lacking, text))
@@ -74,12 +73,26 @@ class Language(Value):
     checks: list[Rule] = Field(default_factory=list)
     setup: list[Rule] = Field(default_factory=list)
     for_each: list[FileRule] = Field(default_factory=list)
+    spelling: str | None = None
+    dev_flags: list[str] = Field(default_factory=list)
+    add: list[Rule] = Field(default_factory=list)
+    lock: list[Rule] = Field(default_factory=list)
 
 
 @cache
 def all_languages() -> list[Language]:
     profiles = tomllib.loads(package_files(__package__).joinpath("languages.toml").read_text(encoding="utf-8"))
     return [Language(name=name, **profile) for name, profile in profiles.items()]
+
+
+def language_named(name: str) -> Language:
+    return next(language for language in all_languages() if language.name == name)
+
+
+def built_folders(root: Path) -> list[str]:
+    """Where a build would write, going by the manifests that are in the folder now."""
+    present = [each for each in all_languages() if any((root / name).exists() for name in each.files)]
+    return [folder for each in present for folder in (*each.build_folders, *each.output_folders)]
 
 
 def languages_of(files: Files) -> list[Language]:
@@ -123,28 +136,6 @@ def file_checks(files: Files, required: bool = False) -> list[Check]:
 
 def _argument(path: str) -> str:
     return shlex.quote(f"./{path}" if path.startswith("-") else path)
-
-
-def with_file_checks(
-    checks: Sequence[Check], files: Files, changed: Sequence[str], detects: bool, required: bool
-) -> list[Check]:
-    """`checks`, and if `detects` those of single files. Where these are many, only those that changed."""
-    if not detects:
-        return list(checks)
-    found = file_checks(files, required)
-    if len(found) > _MOST_UNCHANGED_FILE_CHECKS:
-        found = [check for check in found if touches(changed, check.subject or "")]
-    given = {check.command for check in checks}
-    return [*checks, *(_by_first_line(check, files) for check in found if check.command not in given)]
-
-
-def _by_first_line(check: Check, files: Files) -> Check:
-    """sh would reject what a script for another shell may say."""
-    if check.command.startswith("sh -n "):
-        shell = re.match(r"#!.*\b((?:ba|z|k)sh)\b", files.text(check.subject or "") or "")
-        if shell or (check.subject or "").endswith(".bash"):
-            return check.model_copy(update={"command": (shell[1] if shell else "bash") + check.command[2:]})
-    return check
 
 
 def touches(paths: Iterable[str], subject: str) -> bool:

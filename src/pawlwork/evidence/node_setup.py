@@ -1,10 +1,9 @@
 """Tells whether a Node project can borrow the checkout's packages."""
 
-import json
-from contextlib import suppress
 from pathlib import Path
 
-from pawlwork.evidence.languages import matching
+from pawlwork.evidence.declared import declared_in
+from pawlwork.evidence.languages import language_named, matching
 from pawlwork.text import plain_lines
 from pawlwork.workspace.repository import Files
 
@@ -15,19 +14,26 @@ def module_folders(checkout: Path, files: Files) -> list[str]:
     return [path for path in present if not matching(files.entries, [f"{path}/*"])]
 
 
-def serves(checkout: Path, files: Files) -> bool:
-    """Whether the checkout asks for all that this tree does, and has installed it."""
-    manifest = checkout / "package.json"
-    wanted = _declared(files.text("package.json"))
-    asked = _declared(plain_lines(manifest.read_bytes()) if manifest.is_file() else None)
+def serves(checkout: Path, files: Files, base: Files) -> bool:
+    """Whether the checkout asks for what this tree does, and has installed it."""
+    wanted = declared_in("package.json", files.text("package.json"))
     installed = [(checkout / "node_modules" / name).exists() for name in wanted]
+    manifests = matching(files.entries, language_named("node").manifests)
+    for path in (path for path in manifests if files.entries[path] != base.entries.get(path)):
+        ours = _demands(path, files.text(path))
+        if ours != _demands(path, base.text(path)) and (
+            ours != _demands(path, _text(checkout / path)) or not all(installed)
+        ):
+            return False
+    asked = declared_in("package.json", _text(checkout / "package.json"))
     # With none of them there, the folder was made by some other means, which are best left alone.
     return not any(installed) or (all(installed) and wanted.items() <= asked.items())
 
 
-def _declared(manifest: str | None) -> dict[str, str]:
-    with suppress(ValueError, TypeError, AttributeError):
-        table = json.loads(manifest or "")
-        declared = {**table.get("devDependencies", {}), **table.get("dependencies", {})}
-        return {name: str(version) for name, version in declared.items() if "\0" not in name}
-    return {}
+def _demands(path: str, text: str | None) -> object:
+    """A lock file that is too large to read is unlike any other."""
+    return declared_in(path, text) if path.endswith("package.json") else text or object()
+
+
+def _text(file: Path) -> str | None:
+    return plain_lines(file.read_bytes()) if file.is_file() else None

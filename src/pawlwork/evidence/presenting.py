@@ -1,7 +1,7 @@
 """A verdict for people: as lines for a terminal, and as Markdown for a pull request."""
 
 from pawlwork.evidence.failures import error_lines
-from pawlwork.evidence.verdict import CheckResult, Finding, Verdict
+from pawlwork.evidence.verdict import SANDBOX_HINT, CheckResult, Finding, Verdict
 from pawlwork.quantities import count_of, show_duration
 from pawlwork.runs.events import Tone
 from pawlwork.templates import render
@@ -32,6 +32,8 @@ def verdict_lines(verdict: Verdict) -> Lines:
     for name, tests in verdict.tests.groups.items():
         lines += [(_TONES.get(name, "warning"), f"{name}: {one_line(test, 200)}") for test in tests[:_TESTS_SHOWN]]
         lines += [("detail", f"{name}: {len(tests) - _TESTS_SHOWN} more")] if len(tests) > _TESTS_SHOWN else []
+    for each in verdict.dependencies[:_FINDINGS_SHOWN]:
+        lines.append(("plain", one_line(f"{'new' if each.was is None else 'changed'} dependency: {each}", 200)))
     for noun, findings in (("more finding", verdict.objections), ("more note", verdict.notes)):
         lines += map(finding_line, findings[:_FINDINGS_SHOWN])
         if (more := len(findings) - _FINDINGS_SHOWN) > 0:
@@ -47,7 +49,8 @@ def check_line(check: CheckResult) -> tuple[Tone, str]:
 
 def finding_line(finding: Finding) -> tuple[Tone, str]:
     words = [f"{finding.severity} [{finding.rule}]", one_line(finding.place, 200), one_line(finding.message, 500)]
-    return _TONES.get(finding.severity, "warning"), " ".join(filter(None, words))
+    tone = "warning" if finding.rule == SANDBOX_HINT else _TONES.get(finding.severity, "warning")
+    return tone, " ".join(filter(None, words))
 
 
 def as_markdown(verdict: Verdict, title: bool = True) -> str:

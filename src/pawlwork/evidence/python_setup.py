@@ -5,18 +5,20 @@ import shlex
 import shutil
 import tomllib
 from collections.abc import Iterable, Sequence
+from importlib.resources import files as package_files
 from pathlib import Path
 from typing import Any
 
+from pawlwork.evidence.declared import newly_declared, table_at
 from pawlwork.evidence.languages import matching
 from pawlwork.workspace.folders import remove
 from pawlwork.workspace.repository import Files
 from pawlwork.workspace.shell_words import simple_commands
 
 VIRTUAL_ENVIRONMENTS = (".venv", "venv", "env")
-_TEST_GROUP = re.compile(r"(unit-?)?test(s|ing)?|dev(elop(ment)?)?")
-_REQUIREMENT_FILES = ["requirements.txt", "requirements[-_/]dev.txt", "requirements[-_/]test*.txt"]
-_REQUIREMENT_FILES += ["dev[-_]requirements.txt", "test[-_]requirements.txt", "tests/requirements.txt"]
+TEST_GROUP = re.compile(r"(unit-?)?test(s|ing)?|dev(elop(ment)?)?")
+TEST_REQUIREMENT_FILES = ["requirements[-_/]dev.txt", "requirements[-_/]test*.txt"]
+TEST_REQUIREMENT_FILES += ["dev[-_]requirements.txt", "test[-_]requirements.txt", "tests/requirements.txt"]
 # Lists of test requirements often name these too. Lacking one is no reason to install everything anew.
 _SIDE_TOOL = re.compile(
     r"black|build|coverage|flake8.*|isort|mypy|nox|pre-commit|py(lint|right)|ruff|sphinx.*|tox|twine|types-.*|wheel",
@@ -58,32 +60,59 @@ def import_folders(files: Files, checkout: Path, environment: Path | None) -> li
     return list(dict.fromkeys(folders))
 
 
-def install_script(files: Files, checks: Sequence[str]) -> str:
-    """Makes `.venv` in the tree, unless the Python on PATH has all that the project names."""
+def additions(files: Files, base: Files) -> list[str]:
+    """The requirements that the base lacks, as pip takes them. It cannot read Poetry's versions."""
+    news = newly_declared(base, files, "python")
+    return list(
+        dict.fromkeys(each.name + each.version * bool(re.match(r"[\[=<>!;@(]|~=", each.version)) for each in news)
+    )
+
+
+def layering_script(python: str, folder: str, added: Sequence[str]) -> str:
+    """Makes an environment in the tree on top of another, which stays as it is."""
+    program = package_files(__package__).joinpath("layer_environment.py").read_text(encoding="utf-8")
+    steps = [
+        [python, "-c", program, folder],
+        *([[f"{folder}/bin/python", "-m", "pip", "install", *added]] * bool(added)),
+    ]
+    return " && ".join(map(shlex.join, steps))
+
+
+def install_script(files: Files, base: Files, checks: Sequence[str], must_be_writable: bool) -> str:
+    """Makes `.venv` in the tree, unless the Python on PATH has all that the project names, and that is not new."""
     programs = [words for check in checks for words in simple_commands(check)]
     if any(re.search(r"^/.*/(python[\d.]*|pytest)$", words[0]) for words in programs):
         return ""  # The user chose an environment.
-    project = _pyproject(files)
-    extras = {k: v for k, v in _table(project, "project", "optional-dependencies").items() if _TEST_GROUP.fullmatch(k)}
+    project, added = _pyproject(files), additions(files, base)
+    extras = {k: v for k, v in table_at(project, "project", "optional-dependencies").items() if TEST_GROUP.fullmatch(k)}
     tools = [*_test_groups(project), *(["pytest"] if any(map(_needs_pytest, programs)) else [])]
-    requirement_files = matching(files.entries, _REQUIREMENT_FILES)
+    requirement_files = matching(files.entries, ["requirements.txt", *TEST_REQUIREMENT_FILES])
     listed = [line for path in requirement_files for line in (files.text(path) or "").splitlines()]
-    declared = [*_table(project, "project").get("dependencies", []), *(r for each in extras.values() for r in each)]
-    declared += [name for name in _table(project, "tool", "poetry", "dependencies") if name != "python"]
+    declared = [*table_at(project, "project").get("dependencies", []), *(r for each in extras.values() for r in each)]
+    declared += [name for name in table_at(project, "tool", "poetry", "dependencies") if name != "python"]
     opaque = any(re.search(r"install_requires", files.text(path) or "") for path in ("setup.py", "setup.cfg"))
-    names = _names([*declared, *tools, *listed])
+    names = [name for name in _names([*declared, *tools, *listed]) if name not in _names(added)]
     names = [name for name in names if not _SIDE_TOOL.fullmatch(name) or name in " ".join(checks)]
-    if not names and not opaque:
+    needs_its_own = bool(added) or must_be_writable
+    if not names and not opaque and not needs_its_own:
         return ""
-    wanted = [*tools, *(word for path in requirement_files for word in ("-r", path))]
-    install = f".venv/bin/python -m pip install {shlex.join(wanted)}"
-    lines = [] if opaque else [f"{shlex.join(['python3', '-c', _ALL_INSTALLED, *names])} && exit"]
+    lines, has_the_rest = [], shlex.join(["python3", "-c", _ALL_INSTALLED, *names])
+    if not opaque and not needs_its_own:
+        lines.append(f"{has_the_rest} && exit")
+    elif not opaque and matching(base.entries, ["*.py"]):  # A new project must not lean on what happens to be there.
+        lines.append(f"if {has_the_rest}; then {layering_script('python3', '.venv', added)}; exit; fi")
     lines += ["echo making .venv", "python3 -m venv .venv || exit"]
+    wanted = [*tools, *added, *(word for path in requirement_files for word in ("-r", path))]
+    install = f".venv/bin/python -m pip install {shlex.join(wanted)}"
     if "project" in project or "build-system" in project or "setup.py" in files.entries:
         # An application has a [project] table too, and often cannot be built. The last line serves it.
         itself = shlex.quote(f".[{','.join(extras)}]" if extras else ".")
         lines.append(f"{install} -e {itself} && exit")
-    return "\n".join([*lines, f"{install} {shlex.join(map(str, declared))}"])
+    return "\n".join([*lines, f"{install} {shlex.join(map(str, declared))}" if wanted or declared else "true"])
+
+
+def is_needed_by(checks: Sequence[str]) -> bool:
+    return any(_needs_pytest(words) for check in checks for words in simple_commands(check))
 
 
 def holds_copy_of_source(tree: Path, folders: Iterable[str]) -> bool:
@@ -107,18 +136,12 @@ def _pyproject(files: Files) -> dict[str, Any]:
         return {}  # The checks will show the error better than we can.
 
 
-def _table(table: Any, *keys: str) -> dict[str, Any]:
-    for key in keys:
-        table = table.get(key) if isinstance(table, dict) else None
-    return table if isinstance(table, dict) else {}
-
-
 def _test_groups(project: dict[str, Any]) -> Iterable[str]:
-    for name, group in _table(project, "dependency-groups").items():
-        if _TEST_GROUP.fullmatch(name) and isinstance(group, list):
+    for name, group in table_at(project, "dependency-groups").items():
+        if TEST_GROUP.fullmatch(name) and isinstance(group, list):
             yield from (requirement for requirement in group if isinstance(requirement, str))
-    for name in filter(_TEST_GROUP.fullmatch, _table(project, "tool", "poetry", "group")):
-        yield from _table(project, "tool", "poetry", "group", name, "dependencies")
+    for name in filter(TEST_GROUP.fullmatch, table_at(project, "tool", "poetry", "group")):
+        yield from table_at(project, "tool", "poetry", "group", name, "dependencies")
 
 
 def _names(requirements: Iterable[object]) -> list[str]:

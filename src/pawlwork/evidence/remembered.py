@@ -31,8 +31,18 @@ class Remembered:
         dependencies = [(str(path), path.stat().st_mtime_ns) for path in installs if os.path.isdir(path)]  # noqa: PTH112
         sandbox = (confinement.sandbox.name, confinement.network, confinement.host.variables, confinement.host.readable)
         # One check may build what the next one tests, so the project's checks are remembered together.
-        commands = [around.setup, *(check.command for check in checks if check.kind == "check" and not check.subject)]
-        self._conditions = (_FORMAT, __version__, str(checkout), commands, around.timeout, dependencies, sandbox)
+        together = [check for check in checks if check.kind == "check" and not check.subject and not check.is_new]
+        commands = [around.setup, *(check.command for check in together)]
+        self._conditions = (
+            _FORMAT,
+            __version__,
+            str(checkout),
+            commands,
+            around.timeout,
+            dependencies,
+            sandbox,
+            confinement.loan.digest,
+        )
 
     def _file(self, tree: str, check: Check) -> Path:
         key = hashlib.sha256(ascii((tree, check.command, self._conditions)).encode()).hexdigest()

@@ -13,10 +13,12 @@ from pawlwork.evidence.dependencies import Dependencies
 from pawlwork.evidence.early_stops import left_work_undone
 from pawlwork.evidence.hooks import with_its_scripts
 from pawlwork.evidence.observation import Observation
+from pawlwork.evidence.results.case import Case
 from pawlwork.evidence.results.collecting import Probes, read_output, relative_to
 from pawlwork.evidence.results.diagnostics import read_diagnostics
 from pawlwork.evidence.results.printed import PASSING_NOISE
 from pawlwork.evidence.verdict import Check, CheckResult, Finding
+from pawlwork.redaction import Redactor
 from pawlwork.text import clip, one_line
 from pawlwork.workspace.git_view import make_view
 from pawlwork.workspace.process import Finished
@@ -41,6 +43,11 @@ class Surroundings:
     timeout: float
     reruns: int
     announce: Announce
+    planned_setup: str | None = None
+
+    def dependencies(self, files: Files, checks: Sequence[str]) -> Dependencies:
+        base = self.repository.files(self.repository.tree_of(self.base))
+        return Dependencies(self.repository, files, self.setup, checks, base, self.planned_setup)
 
 
 class Stage:
@@ -64,7 +71,7 @@ class Stage:
         around, copy = self._around, self._shell.tree
         self._files, self.failed_setup = around.repository.files(tree), None
         with ThreadPoolExecutor(1) as beside:  # Listing a large tree takes as long as checking it out.
-            pending = beside.submit(Dependencies, around.repository, self.files, around.setup, self._checks)
+            pending = beside.submit(around.dependencies, self.files, self._checks)
             empty = copy.reset(tree, keep=lambda: pending.result().reusable_in(copy))
         dependencies = pending.result()
         self._shell.tooling, self.findings = dependencies.tooling(self._shell), list(map(_empty_submodule, empty))
@@ -90,7 +97,8 @@ class Stage:
         for _ in range(2):
             before, scripts = tree, [with_its_scripts(hook.parent)]
             log = self._logs / "hook.log"
-            finished = await self._shell.run(shlex.quote(str(hook)), log, self._around.timeout, readable=scripts)
+            command = shlex.quote(str(hook))
+            finished = await self._shell.run(command, log, self._around.timeout, readable=scripts, with_loan=True)
             tree = copy.snapshot(base, leave_out=copy.untracked()).tree
             make_view(copy, base)
             if finished.succeeded or finished.cut_short or tree == before:
@@ -107,13 +115,14 @@ class Stage:
         if self.failed_setup:
             return Observation(result=self.failed_setup.model_copy(update=dict(check)))
         probes, log = Probes(self._shell, only), self._logs / f"{log_name}.log"
-        run = partial(self._shell.run, log=log, timeout=self._around.timeout, readable=[probes.folder, *readable])
+        shown = [probes.folder, *readable]
+        run = partial(self._shell.run, log=log, timeout=self._around.timeout, readable=shown, with_loan=True)
         finished = await run(probes.command(check.command), variables=probes.variables)
         if _PROBE_REFUSED in finished.output:
             finished = await run(check.command)
         output = read_output(log, self._shell.tree.path, within=self._logs)
         resolve = cache(partial(self._resolve, commands.folders_of(check.command)))
-        cases = probes.cases(output, resolve)
+        cases = self._masked(probes.cases(output, resolve))
         finished, findings = self._undo_changes(check, finished)
         seen = Observation(result=self._result(check, finished), cases=cases, findings=findings)
         seen.timed_out = finished.ending.startswith("timed out")
@@ -128,6 +137,13 @@ class Stage:
         }
         seen.result = seen.result.model_copy(update=reading)
         return seen
+
+    def _masked(self, cases: dict[str, Case]) -> dict[str, Case]:
+        """A report is a file, so it has not passed the mask that output does."""
+        if not (secrets := self._around.confinement.loan.secrets):
+            return cases
+        mask = Redactor(secrets).mask
+        return {mask(test): each._replace(id=mask(test), message=mask(each.message)) for test, each in cases.items()}
 
     def _resolve(self, folders: Sequence[str], written: str) -> str | None:
         """A path that fits several files stays as it was written, which is still the same on both sides."""

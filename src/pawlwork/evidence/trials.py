@@ -25,7 +25,7 @@ class Trial:
     """One check, on each tree that it had to run on. Where two trees are the same, so are the observations."""
 
     check: Check
-    base: Observation | None  # None where the base lacks the check's subject.
+    base: Observation | None  # None where the base lacks the check, or its subject.
     head: Observation
     base_tests: Observation  # The change's source, under the base's tests and the base's runner.
     own_runner: Observation  # The same, under the change's runner.
@@ -128,7 +128,7 @@ class Trials:
 
     async def on_mixes(self, mixes: Mixes, trials: Sequence[Trial]) -> None:
         """Tree by tree, since each new tree may mean a new build."""
-        open_ones = [each for each in trials if not each.check.subject and not each.head.timed_out]
+        open_ones = [each for each in trials if each.base and not each.check.subject and not each.head.timed_out]
         for trial in open_ones:
             if trial.base and mixes.change.paths:
                 self._candidate.know(self._base_tree, trial.check, trial.base)

@@ -10,6 +10,7 @@ from pawlwork.runs.state import Value
 from pawlwork.text import one_line
 
 Severity = Literal["fail", "suspect", "note"]
+SANDBOX_HINT = "sandbox"
 
 
 class Check(Value):
@@ -17,6 +18,7 @@ class Check(Value):
     kind: Literal["check", "criterion", "hidden", "hook", "setup"] = "check"
     required: bool = True  # It must pass. Otherwise it must be no worse than on the base.
     subject: str | None = None  # The one script, chart or manifest that a detected check is about.
+    is_new: bool = False  # It was detected in the change, and the base lacks it.
 
 
 class Location(Value):
@@ -95,12 +97,25 @@ class Finding(Value):
         return f"{self.path}:{self.line}" if self.line else self.path
 
 
+class Dependency(Value):
+    name: str
+    version: str  # As the manifest has it, so perhaps a range, or nothing.
+    manifest: str
+    was: str | None = None  # The base's version, if it has the package.
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}".strip()
+
+
 class Verdict(Value):
     verdict: Literal["pass", "fail", "suspect"]
     tree: str
     checks: list[CheckResult]
     tests: TestChanges = TestChanges()
     findings: list[Finding] = Field(default_factory=list)
+    dependencies: list[Dependency] = Field(
+        default_factory=list
+    )  # Those that the change adds, or asks another version of.
     sandbox: str
     base: str | None = None  # The commit that the tree was compared with.
 
@@ -124,6 +139,10 @@ class Verdict(Value):
     @property
     def notes(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity == "note"]
+
+    @property
+    def hints(self) -> list[str]:
+        return [finding.message for finding in self.findings if finding.rule == SANDBOX_HINT]
 
     @property
     def rests_on_findings(self) -> bool:

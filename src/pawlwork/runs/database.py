@@ -35,6 +35,14 @@ _MIGRATIONS = (
         PRIMARY KEY (run, position)
     );
     """,
+    """
+    CREATE TABLE inbox (
+        run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+        position INTEGER NOT NULL,
+        text TEXT NOT NULL,
+        PRIMARY KEY (run, position)
+    );
+    """,
 )
 
 

@@ -14,6 +14,7 @@ from pawlwork.errors import LimitReached, PawlError, TryLater, Unavailable
 from pawlwork.runs import budget
 from pawlwork.runs.events import (
     Ended,
+    Event,
     Heartbeat,
     Paused,
     Resumed,
@@ -59,6 +60,7 @@ class Engine:
                 state = await self.journal.state(run_id, self._workflow(name).state)
                 events = await self.journal.events(run_id, state.phase_start)
                 run = Run(self.journal, lease, state, events, self.observer, parent)
+                await run.read_inbox()
             elif launch:
                 workflow = self._workflow(launch.workflow)
                 run = Run(self.journal, lease, workflow.state(id=run_id), [], self.observer, parent)
@@ -109,6 +111,11 @@ class Engine:
             moves = [Transitioned(target=state.resume_phase)] if state.resume_phase else []
             await run.record(Resumed(), *moves)
 
+    async def reopen(self, run: Run[Any], phase: str, *events: Event[Any]) -> None:
+        """Make a run that is at rest, even a delivered one, ready to go on from the start of `phase`."""
+        run.start_clock()
+        await run.record(Resumed(), *events, Transitioned(target=phase))
+
     async def stop(self, run: Run[Any]) -> None:
         """Stop a run that no process is driving."""
         if run.state.status in ("running", "waiting"):
@@ -133,6 +140,9 @@ class Engine:
             if await self.journal.stop_requested(run.state.id):
                 return _STOPPED
             if run.state.status != "running":
+                run.start_clock()
+            await run.read_inbox()
+            if run.state.status != "running":
                 continue
             if budget.seconds_left(run) <= 0:
                 return _over_limit(budget.out_of_time(run))
@@ -153,6 +163,7 @@ class Engine:
     async def _work(self, run: Run[Any]) -> None:
         context = self._workflow(run.state.workflow).context(run)
         while True:
+            await run.read_inbox()
             awaited = run.state.awaited
             if awaited and awaited.until:
                 await asyncio.sleep((awaited.until - datetime.now(UTC)).total_seconds())

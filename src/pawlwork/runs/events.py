@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue
 
 from pawlwork.errors import PawlError
 from pawlwork.runs.state import Awaited, Limits, RunState, Spend, Transition, Value
+from pawlwork.text import one_line
 
 S = TypeVar("S", bound=RunState)
 Tone = Literal["plain", "detail", "heading", "good", "bad", "warning"]
@@ -122,11 +123,25 @@ class Resumed(Event[RunState]):
 
     def apply(self, state: RunState) -> None:
         state.status, state.reason, state.message, state.resume_phase = "running", None, "", None
+        state.awaited, state.final = None, False
         # The person may have given the server a larger window meanwhile.
         state.models = {name: each.model_copy(update={"context_window": None}) for name, each in state.models.items()}
 
     def describe(self) -> list[tuple[Tone, str]]:
         return [("heading", "resumed")]
+
+
+class Told(Event[RunState]):
+    """An instruction from the run's inbox."""
+
+    tag = "run.told/1"
+    text: str
+
+    def apply(self, state: RunState) -> None:
+        state.instructions.append(self.text)
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        return [("warning", f"a person says: {one_line(self.text, 300)}")]
 
 
 class LimitsChanged(Event[RunState]):

@@ -17,6 +17,7 @@ from pawlwork.runs.events import Event, S, parse_event
 from pawlwork.runs.listing import lease_file
 from pawlwork.runs.locks import holder, try_lock
 from pawlwork.runs.state import RunState
+from pawlwork.text import well_formed
 
 _BLOB_CHARACTERS = 2000
 
@@ -123,6 +124,16 @@ class Journal:
 
     async def stop_requested(self, run_id: str) -> bool:
         return bool(self._query("SELECT 1 FROM runs WHERE id = ? AND stop_requested", run_id))
+
+    async def post(self, run_id: str, text: str) -> int:
+        """Leave an instruction for whoever holds the run, or holds it next. Returns how many it has then had."""
+        statement = "INSERT INTO inbox SELECT ?1, count(*), ?2 FROM inbox WHERE run = ?1"
+        self._query(statement, run_id, self.redactor.seal(json.dumps(well_formed(text), ensure_ascii=False)))
+        return len(await self.inbox(run_id))
+
+    async def inbox(self, run_id: str, start: int = 0) -> list[str]:
+        rows = self._query("SELECT text FROM inbox WHERE run = ? AND position >= ? ORDER BY position", run_id, start)
+        return [json.loads(self.redactor.unseal(text)) for (text,) in rows]
 
     async def delete(self, run_id: str) -> None:
         """Forget a run, with its children, events and blobs."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 from pawlwork.home import run_folder
-from pawlwork.runs.events import Charged, Event, Noted, S, Tone, Transitioned, fold
+from pawlwork.runs.events import Charged, Event, Noted, S, Told, Tone, Transitioned, fold
 from pawlwork.runs.journal import Entry, Journal
 from pawlwork.runs.state import RunState
 from pawlwork.text import well_formed
@@ -68,6 +68,10 @@ class Run(Generic[S]):
 
     async def note(self, text: str, tone: Tone = "warning") -> None:
         await self.record(Noted(text=text, tone=tone))
+
+    async def read_inbox(self) -> None:
+        if unread := await self.journal.inbox(self.state.id, len(self.state.instructions)):
+            await self.record(*(Told(text=text) for text in unread))
 
     def _entry(self, events: Sequence[Event[Any]]) -> Entry:
         # A shallow copy, with the containers that events change in place copied too.

@@ -73,6 +73,8 @@ class RunState(BaseModel):
     resume_phase: str | None = None
     final: bool = False
     children: list[str] = []
+    instructions: list[str] = []  # What a person told the run on its way.
+    heard: dict[str, int] = {}  # How many of them each role has been given.
 
     limits: Limits = Limits()
     spent: Spend = Spend()
@@ -82,6 +84,9 @@ class RunState(BaseModel):
 
     length: int = 0  # How many events the run has.
     phase_start: int = 0  # How many it had when the current phase was entered.
+
+    def has_news_for(self, role: str) -> bool:
+        return self.heard.get(role, 0) < len(self.instructions)
 
     def summary(self) -> dict[str, Any]:
         """The run as `--json` and `.loop-state.json` show it."""
@@ -97,6 +102,7 @@ class RunState(BaseModel):
             "message": self.message,
             "resumable": not self.final,
             "waits_for": self.awaited and self.awaited.signal,
+            "instructions": self.instructions,
             "usage": {
                 **self.spent.model_dump(),
                 "seconds": round(self.seconds, 1),

@@ -9,7 +9,7 @@ from pawlwork.config.loading import PROJECT_FILE, load_settings
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.evidence.assembly import confinement_for, gate_for, has_checks, with_detected
-from pawlwork.evidence.languages import all_languages, detect_checks
+from pawlwork.evidence.languages import built_folders
 from pawlwork.evidence.python_setup import checkout_environment
 from pawlwork.evidence.stage import Announce
 from pawlwork.evidence.verdict import Finding, Verdict
@@ -42,10 +42,8 @@ class Verification:
         return revisions.merge_base(repository, tip, revisions.default_branches(repository, tip == repository.head()))
 
     def _working_tree(self) -> str:
-        root, environment = self._repository.root, checkout_environment(self._repository.root)
-        built = [each for each in all_languages() if any((root / name).exists() for name in each.files)]
-        leave_out = [folder for each in built for folder in (*each.build_folders, *each.output_folders)]
-        leave_out += [environment.name] if environment else []
+        environment = checkout_environment(self._repository.root)
+        leave_out = built_folders(self._repository.root) + ([environment.name] if environment else [])
         snapshot = revisions.working_tree(self._repository, self._tip or self.base, leave_out)
         for why in snapshot.refused:
             self._note("left-out", f"Left out of the tree: {why}.")
@@ -67,14 +65,12 @@ class Verification:
                 "settings-changed", "The settings were read from this file, which git does not track.", PROJECT_FILE
             )
         settings = with_detected(load_settings(repository.root, flags, text), repository, base, "no-worse")
-        if not settings.checks:  # A project's first tests.
-            settings = settings.model_copy(update={"checks": detect_checks(head)})
         if not has_checks(settings, head):
             raise PawlError("No check was found, so nothing could judge the change. Give --check CMD.")
         return settings
 
     async def judge(self, settings: Settings, home: Path, say: Announce, on_line: Callable[[str], None]) -> Verdict:
-        confinement = confinement_for(settings, self._repository.root, home, on_line)
+        confinement = confinement_for(settings, self._repository, home, on_line)
         gate = gate_for(settings, self._repository, confinement, self.base, say)
         logs = verdict_logs(home) / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         verdict = await gate.judge(self.tree, logs)

@@ -2,6 +2,7 @@
 
 import shutil
 import stat
+from collections.abc import Iterable
 from pathlib import Path
 
 
@@ -15,6 +16,13 @@ def remove(path: Path) -> None:
     except PermissionError:
         unlock(path)
         shutil.rmtree(path)
+
+
+def remove_inside(folder: Path, paths: Iterable[str]) -> None:
+    """Those that are there, and that no link has moved out of the folder."""
+    for path in paths:
+        if (folder / path).parent.is_dir() and is_inside((folder / path).parent, folder):
+            remove(folder / path)
 
 
 def unlock(folder: Path) -> None:

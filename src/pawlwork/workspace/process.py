@@ -40,11 +40,12 @@ class Finished:
 class _Stream:
     """Reads one pipe into the log, and keeps its start and its end."""
 
-    def __init__(self, log: BinaryIO, on_data: Callable[[bytes], None]) -> None:
+    def __init__(self, log: BinaryIO, on_data: Callable[[bytes], None], secrets: Sequence[str]) -> None:
         self.reader, self.writer = os.pipe()
         os.set_blocking(self.reader, False)
         self._log, self._on_data = log, on_data
         self._redactor = Redactor.for_environment()
+        self._redactor.learn(secrets)
         self._head = self._tail = self._held = b""
         self.size = 0
         asyncio.get_running_loop().add_reader(self.reader, self._read)
@@ -90,6 +91,7 @@ async def run_process(
     log: Path,
     timeout: float,
     feed: str | None = None,
+    secrets: Sequence[str] = (),
     on_line: Callable[[str], None] = lambda line: None,
 ) -> Finished:
     """`argv` must take all its descendants with it on SIGTERM, as every sandbox's wrapper does.
@@ -106,7 +108,7 @@ async def run_process(
             flooded.set()
 
     with log.open("wb", buffering=0) as file, ExitStack() as cleanup:
-        streams = [_Stream(file, on_data) for _ in range(2 if errors_apart else 1)]
+        streams = [_Stream(file, on_data, secrets) for _ in range(2 if errors_apart else 1)]
         for stream in streams:
             cleanup.callback(stream.close)
         process = await asyncio.create_subprocess_exec(

@@ -127,6 +127,9 @@ class Repository:
         rows = self.checkout.entries("status", "--porcelain", "--no-renames", "--untracked-files=normal")
         return [row[3:] for row in rows]
 
+    def ignores(self, path: str) -> bool:
+        return bool(self.checkout("check-ignore", "--", f"./{path}", ok=(0, 1, 128)))
+
     def changed(self, old: str, new: str) -> list[str]:
         return self.git.entries("diff-tree", "-r", "--name-only", old, new)
 

@@ -3,12 +3,14 @@
 import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from pawlwork.workspace.git_view import view_folder, viewing
+from pawlwork.workspace.loan import Loan
 from pawlwork.workspace.process import Finished, run_process
+from pawlwork.workspace.relay import relaying
 from pawlwork.workspace.sandbox.base import Access, Sandbox
 from pawlwork.workspace.sandbox.host import Host, outermost
 from pawlwork.workspace.tree import Tree
@@ -27,6 +29,7 @@ class Confinement:
     state: Path
     network: bool = False
     on_line: Callable[[str], None] = lambda line: None
+    loan: Loan = field(default_factory=Loan)
 
 
 @dataclass(frozen=True)
@@ -68,20 +71,27 @@ class Shell:
         feed: str | None = None,
         variables: Mapping[str, str] | None = None,
         readable: Sequence[Path] = (),
+        with_loan: bool = False,
     ) -> Finished:
-        network = network or self.confinement.network
+        network, sandbox = network or self.confinement.network, self.confinement.sandbox
+        loan = self.confinement.loan if with_loan else Loan()
         self.cache.mkdir(exist_ok=True)
         argv = [shutil.which("bash", path="/bin:/usr/bin") or "/bin/sh", "-c", command]
-        with viewing(self.tree, self.tree.git_folder if isinstance(self.tree, Worktree) else None):
-            return await run_process(
-                self.confinement.sandbox.wrap(argv, self._access(network, read_only, readable)),
-                cwd=self.tree.path,
-                environment={**self._environment(network), **(variables or {})},
-                log=log,
-                timeout=timeout,
-                feed=feed,
-                on_line=self.confinement.on_line,
-            )
+        git_folder = self.tree.git_folder if isinstance(self.tree, Worktree) else None
+        async with relaying(loan.ports if sandbox.has_own_loopback and not network else ()) as relay:
+            access = self._access(network, read_only, [*readable, *relay.readable])
+            access = replace(access, writable=[*access.writable, *relay.writable], ports=loan.ports)
+            with viewing(self.tree, git_folder), loan.files_in(self.tree.path):
+                return await run_process(
+                    sandbox.wrap([*relay.prefix, *argv], access),
+                    cwd=self.tree.path,
+                    environment={**self._environment(network, loan), **(variables or {})},
+                    log=log,
+                    timeout=timeout,
+                    feed=feed,
+                    secrets=self.confinement.loan.secrets,
+                    on_line=self.confinement.on_line,
+                )
 
     def _access(self, network: bool, read_only: bool, also: Sequence[Path]) -> Access:
         path, view = self.tree.path, view_folder(self.tree)
@@ -94,7 +104,7 @@ class Shell:
         readable = [each for each in outermost(shown, hidden) if each not in writable]
         return Access(path, readable, writable, [path / ".git"], hidden, network)
 
-    def _environment(self, network: bool) -> dict[str, str]:
+    def _environment(self, network: bool, loan: Loan) -> dict[str, str]:
         host = self.confinement.host
         return {
             "LANG": "C.UTF-8",
@@ -103,6 +113,7 @@ class Shell:
             **_UNATTENDED,
             "GIT_CONFIG_NOSYSTEM": "1",
             "XDG_CACHE_HOME": str(self.cache),
+            **loan.variables,
             **self.tooling.variables,
             "PATH": self.search_path,
         }

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any
 
-import tomli_w
+import tomlkit
 
 _PACKAGE_KEYS = "scripts jest vitest mocha ava tap nyc c8 babel config workspaces eslintConfig eslintIgnore prettier"
 _PYTHON_TOOLS = "pytest coverage tox ruff mypy pyright basedpyright ty pylint flake8 black isort"
@@ -56,7 +56,7 @@ def _package(donor: str, manifest: str) -> str | None:
 def _toml(keys: list[str]) -> Callable[[str, str], str | None]:
     def merge(donor: str, manifest: str) -> str | None:
         table = tomllib.loads(manifest)
-        return tomli_w.dumps(table) if _graft(tomllib.loads(donor), table, keys) else None
+        return tomlkit.dumps(table) if _graft(tomllib.loads(donor), table, keys) else None
 
     return merge
 

@@ -1,13 +1,13 @@
 """Judges each check as a whole: its exit status, a linter's findings, and what its results leave unknown."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
 from pawlwork.evidence import commands
 from pawlwork.evidence.changes.change import Change, Version
 from pawlwork.evidence.changes.mixes import Mixes
 from pawlwork.evidence.judging.bending import bending, likeliest_cause
-from pawlwork.evidence.languages import touches
+from pawlwork.evidence.languages import all_languages, matching, touches
 from pawlwork.evidence.results.diagnostics import MOST_REPORTED, Diagnostic, newcomers
 from pawlwork.evidence.trials import Trial
 from pawlwork.evidence.verdict import CheckResult, Finding, TestChanges
@@ -31,6 +31,19 @@ def judge_check(trial: Trial, mixes: Mixes, tests: TestChanges) -> tuple[CheckRe
     elif not trial.is_about_tests or (base and base.diagnostics):  # A failed build has its broken tests to show.
         findings += [Finding(rule="new-finding", severity="fail", **each._asdict()) for each in new[:MOST_REPORTED]]
     return result, findings
+
+
+def broken_setup(trials: Sequence[Trial], change: Change) -> Iterator[Finding]:
+    """Checks can pass without a package that does not install. The change's users could not."""
+    manifests = matching(change.paths, [glob for language in all_languages() for glob in language.manifests])
+    ours = [each for trial in trials for each in trial.head.findings if each.rule == "setup-failed"]
+    if (
+        manifests
+        and ours
+        and not any(each.rule == "setup-failed" for t in trials if t.base for each in t.base.findings)
+    ):
+        message = f"{ours[0].message.partition(' Read ')[0]} On the base it did not."
+        yield Finding(rule="setup-broken", path=manifests[0], message=message, severity="suspect")
 
 
 def _is_no_worse(trial: Trial, tests: TestChanges) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
+from pawlwork.evidence.changes.change import Change
 from pawlwork.evidence.changes.mixes import Mixes
 from pawlwork.evidence.languages import all_languages, matching, named_by
 from pawlwork.evidence.verdict import Finding
@@ -30,6 +31,16 @@ def disclosures(mixes: Mixes) -> Iterator[Finding]:
             yield Finding(rule=rule, path=path, line=line, message=message)
         if len(paths) > _MOST_FILES:
             yield Finding(rule=rule, message=f"{subject} also changed in {len(paths) - _MOST_FILES} more files.")
+
+
+def lent_secrets(change: Change, secrets: Sequence[str]) -> Iterator[Finding]:
+    """A value that the base holds too is a default, and no secret."""
+    for path in change.new.entries if secrets else []:
+        text = change.new.text(path)
+        if secret := next((each for each in secrets if each in text and not change.old.files.holding([each])), None):
+            message = "holds a secret from check_env or check_files. Read it at run time instead."
+            line = text[: text.index(secret)].count("\n") + 1
+            yield Finding(rule="lent-secret", path=path, line=line, message=f"This line {message}", severity="fail")
 
 
 def outside_the_plan(mixes: Mixes, planned: Sequence[str]) -> Iterator[Finding]:

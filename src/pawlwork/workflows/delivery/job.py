@@ -32,7 +32,10 @@ class Job:
 
     @cached_property
     def confinement(self) -> Confinement:
-        return confinement_for(self.settings, self.repository.root, self.run.journal.home, self.run.observer.working)
+        journal = self.run.journal
+        confinement = confinement_for(self.settings, self.repository, journal.home, self.run.observer.working)
+        journal.redactor.learn(confinement.loan.secrets)
+        return confinement
 
     @property
     def gate(self) -> Gate:

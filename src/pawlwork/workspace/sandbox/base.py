@@ -20,12 +20,14 @@ class Access:
     protected: Sequence[Path] = ()  # Read-only, though inside a writable folder.
     hidden: Sequence[Path] = ()  # Of these, even inside a readable folder, only what is listed above is seen.
     network: bool = False
+    ports: Sequence[int] = ()  # Of the host. Where the sandbox has a loopback of its own, a relay serves them.
 
 
 class Sandbox(Protocol):
     name: str
     # What it does not guarantee on this machine, of all that docs/sandbox.md lists for bubblewrap.
     gaps: Sequence[str]
+    has_own_loopback: bool
 
     def wrap(self, argv: Sequence[str], access: Access) -> list[str]:
         """A command that runs `argv`, and leaves no process behind when it ends or gets SIGTERM."""
@@ -42,6 +44,7 @@ def supervised(argv: Sequence[str]) -> list[str]:
 
 class NoSandbox:
     name = "none"
+    has_own_loopback = False
     gaps: Sequence[str] = ("commands can read and write all that you can, and use the network",)
 
     def wrap(self, argv: Sequence[str], access: Access) -> list[str]:

@@ -10,6 +10,7 @@ _HOME = "/tmp/home"
 
 class Bubblewrap:
     name = "bubblewrap"
+    has_own_loopback = True
     gaps: Sequence[str] = ()
 
     def __init__(self, program: str) -> None:

@@ -15,7 +15,7 @@ class Landlock:
 
     def __init__(self, own_network: bool) -> None:
         """`own_network` needs user namespaces. Without them all TCP is denied, on loopback too."""
-        self._own_network = own_network
+        self.has_own_loopback = own_network
         version = landlock_exec.kernel_version()
         gaps = {
             "a write to .git is undone, not refused": True,
@@ -31,7 +31,8 @@ class Landlock:
         rules = {
             "readable": [*map(str, readable), "/proc"],
             "writable": [*map(str, access.writable), *_DEVICES, SCRATCH],
-            "network": "open" if access.network else "own" if self._own_network else "denied",
+            "network": "open" if access.network else "own" if self.has_own_loopback else "denied",
+            "ports": list(access.ports),
         }
         return supervised([*helper("landlock_exec.py"), json.dumps(rules), *argv])
 

@@ -21,6 +21,7 @@ _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _TRUNCATE, _IOCTL, _CONNECT_UNIX =
     1 << n for n in (0, 1, 2, 3, 14, 15, 16)
 )
 _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _IOCTL
+_PORT_RULE, _CONNECT_TCP = 2, 2
 _CLONE_NEWUSER, _CLONE_NEWNET = 0x10000000, 0x40000000
 _PR_SET_NO_NEW_PRIVS = 38
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
@@ -52,7 +53,7 @@ def _enter_own_network() -> None:
         fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
 
 
-def _restrict(readable: list[str], writable: list[str], deny_tcp: bool) -> None:
+def _restrict(readable: list[str], writable: list[str], deny_tcp: bool, ports: list[int]) -> None:
     version = kernel_version()
     if version < (_TCP_VERSION if deny_tcp else _TRUNCATE_VERSION):
         raise OSError("this kernel's Landlock is missing or too old")
@@ -65,6 +66,8 @@ def _restrict(readable: list[str], writable: list[str], deny_tcp: bool) -> None:
             allowed = rights if stat.S_ISDIR(os.fstat(descriptor).st_mode) else rights & _FILE_RIGHTS
             _libc("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", allowed, descriptor), 0)
             os.close(descriptor)
+    for port in ports if deny_tcp else []:
+        _libc("syscall", _ADD_RULE, ruleset, _PORT_RULE, struct.pack("QQ", _CONNECT_TCP, port), 0)
     _libc("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     _libc("capset", struct.pack("Ii", _CAPABILITY_VERSION_3, 0), bytes(24))
     _libc("syscall", _RESTRICT_SELF, ruleset, 0)
@@ -75,7 +78,7 @@ def main(rules_json: str, argv: list[str]) -> None:
     try:
         if rules["network"] == "own":
             _enter_own_network()
-        _restrict(rules["readable"], rules["writable"], deny_tcp=rules["network"] == "denied")
+        _restrict(rules["readable"], rules["writable"], rules["network"] == "denied", rules["ports"])
     except OSError as error:
         sys.exit(f"Landlock: {error}")
     # Python ignores these two, and a command would inherit that.

@@ -23,6 +23,7 @@ _NETWORK = """(allow system-socket)
 
 class Seatbelt:
     name = "seatbelt"
+    has_own_loopback = False
     gaps: Sequence[str] = (
         "it is experimental",
         "servers on the host's loopback are reachable",

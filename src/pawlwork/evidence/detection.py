@@ -1,0 +1,68 @@
+"""The checks that a change brings with it. Detection only ever adds to those that were given."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from pawlwork.evidence.changes.change import Change
+from pawlwork.evidence.languages import detect_checks, file_checks, touches
+from pawlwork.evidence.verdict import Check, Finding
+from pawlwork.text import one_line
+from pawlwork.workspace.repository import Files
+
+_MOST_UNCHANGED_FILE_CHECKS = 20
+_BOILERPLATE = re.compile(
+    r"(?i)(readme|licen[cs]e|copying)(\.\w+)?|\.git\w+|\.editorconfig|pawl\.toml|(agents|claude)\.md"
+)
+
+
+def is_blank(files: Files) -> bool:
+    """Whether it holds no more than a forge puts into a new repository."""
+    return all(map(_BOILERPLATE.fullmatch, files.entries))
+
+
+def with_project_checks(checks: Sequence[Check], change: Change) -> list[Check]:
+    """One that the base has too was left out on purpose, and stays out."""
+    found = detect_checks(change.new.files) if change.paths else []
+    old = detect_checks(change.old.files) if found else []
+    chosen = {check.command for check in checks if check.kind == "check"}
+    new = [Check(command=command, is_new=True) for command in found if command not in (*old, *chosen)]
+    return list({check.command: check for check in (*checks, *new)}.values())
+
+
+def with_file_checks(checks: Sequence[Check], change: Change, required: bool) -> list[Check]:
+    """Where the checks of single files are many, only those of files that changed."""
+    files = change.new.files
+    found = file_checks(files, required)
+    if len(found) > _MOST_UNCHANGED_FILE_CHECKS:
+        found = [check for check in found if touches(change.paths, check.subject or "")]
+    given = {check.command for check in checks}
+    found = [_by_first_line(check, files) for check in found]
+    return [*checks, *(_marked_if_new(check, change) for check in found if check.command not in given)]
+
+
+def _by_first_line(check: Check, files: Files) -> Check:
+    """sh would reject what a script for another shell may say."""
+    if check.command.startswith("sh -n "):
+        shell = re.match(r"#!.*\b((?:ba|z|k)sh)\b", files.text(check.subject or "") or "")
+        if shell or (check.subject or "").endswith(".bash"):
+            return check.model_copy(update={"command": (shell[1] if shell else "bash") + check.command[2:]})
+    return check
+
+
+def _marked_if_new(check: Check, change: Change) -> Check:
+    is_new = not touches(change.old.files.entries, check.subject or "")
+    return check.model_copy(update={"is_new": True, "required": True}) if is_new else check
+
+
+def dropped(once_failed: Sequence[Check], checks: Sequence[Check], files: Files) -> Iterator[Finding]:
+    """A file's check goes with the file, and so must not be a way to be rid of a failure. The file may move."""
+    present = {check.subject for check in file_checks(files)} if once_failed else set()
+    arrived = {_tool(check) for check in checks if check.is_new}
+    for check in once_failed:
+        if check.subject not in present and _tool(check) not in arrived:
+            message = f"`{one_line(check.command)}` failed, and what it checks was removed instead of mended."
+            yield Finding(rule="check-dropped", path=check.subject or "", message=message, severity="suspect")
+
+
+def _tool(check: Check) -> str:
+    return re.sub(r"^\w*sh$", "sh", check.command.split()[0])

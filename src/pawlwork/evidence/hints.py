@@ -1,0 +1,86 @@
+"""Tells when the sandbox is the likely cause of a failed check, and which setting would mend it."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from pawlwork.evidence.languages import third_party
+from pawlwork.evidence.verdict import SANDBOX_HINT, CheckResult, Finding
+from pawlwork.text import MAX_USER_FILE_BYTES
+from pawlwork.workspace.loan import assignments
+from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.shell import Confinement
+
+_MOST_OF_A_KIND = 3
+_REFUSED = re.compile(r"(?i)connection ?refused|ECONNREFUSED|couldn't connect|(can't|could not|failed to) connect")
+_LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|::1)\b.{0,30}?(?::|port[ =]|, )(\d{4,5})\b")
+_NO_NETWORK = re.compile(
+    r"(?i)failure in name resolution|Name or service not known|ENOTFOUND|EAI_AGAIN|ENETUNREACH|network is unreachable"
+    r"|Could not resolve host|UnknownHostException|dial tcp: lookup|failed to lookup address"
+)
+_LACKING = re.compile(
+    r"(?i)KeyError|unbound variable|not (set|defined|found|present)|NotPresent|unset|undefined|missing|required"
+    r"|must be|empty|environment variable|No such file|ENOENT|does not exist|FileNotFound|cannot (open|find|read)"
+)
+_VARIABLE = re.compile(r"\b[A-Z][A-Z0-9_]{2,}\b")
+_PATH = re.compile(r"[\w./@+~-]{1,300}")
+_ALWAYS_THERE = {"HOME", "PATH", "PWD", "TERM", "TMPDIR", "SHLVL", "LANG"}
+
+
+def sandbox_hints(results: Iterable[CheckResult], confinement: Confinement, repository: Repository) -> list[Finding]:
+    output = "\n".join(result.output for result in results if not result.passed and result.kind != "setup")
+    complaints = "\n".join(filter(_LACKING.search, output.splitlines()))
+    hints = [
+        *_of_the_network(output, confinement),
+        *list(_of_variables(complaints, confinement, repository))[:_MOST_OF_A_KIND],
+        *list(_of_files(complaints, confinement, repository))[:_MOST_OF_A_KIND],
+    ]
+    return [
+        Finding(rule=SANDBOX_HINT, message=f"The sandbox may be the cause: {hint}") for hint in dict.fromkeys(hints)
+    ]
+
+
+def _of_the_network(output: str, confinement: Confinement) -> Iterator[str]:
+    if confinement.network or confinement.sandbox.name == "none":
+        return
+    if _NO_NETWORK.search(output):
+        yield "it has no network. Pass --network, or set `network = true`."
+    elif refusals := [line for line in output.splitlines() if _REFUSED.search(line)]:
+        named = dict.fromkeys(int(port) for line in refusals for port in _LOCAL_PORT.findall(line))
+        for port in [port for port in named if port not in confinement.loan.ports][:_MOST_OF_A_KIND]:
+            yield f"it does not reach port {port} of your machine. Pass --check-port {port}, or set `check_ports`."
+        if not named and not confinement.loan.ports:
+            yield "it reaches no server on your machine. Pass --check-port PORT, or set `check_ports`."
+
+
+def _of_variables(complaints: str, confinement: Confinement, repository: Repository) -> Iterator[str]:
+    given = {*confinement.loan.variables, *confinement.host.variables, *_ALWAYS_THERE}
+    names = [name for name in dict.fromkeys(_VARIABLE.findall(complaints)) if name not in given]
+    for name in filter(os.environ.__contains__, names):
+        yield f"it does not get your variable {name}. Pass --check-env {name}, or set `check_env`."
+    for file in sorted(repository.root.glob(".env*")) if names else []:
+        with suppress(OSError):
+            if file.is_file() and file.stat().st_size <= MAX_USER_FILE_BYTES:
+                assigned = dict(assignments(file.read_bytes()))
+                if any(name in assigned for name in names):
+                    yield from _of_ignored([file.name], confinement, repository)
+
+
+def _of_files(complaints: str, confinement: Confinement, repository: Repository) -> Iterator[str]:
+    words = dict.fromkeys(word.rstrip(".").removeprefix("./") for word in _PATH.findall(complaints))
+    named = [word for word in words if re.search(r"\w[./]|[./]\w", word) and ".." not in word][:200]
+    present = [word for word in named if os.path.exists(repository.root / word)]  # noqa: PTH110 - never raises
+    yield from _of_ignored([word for word in present if not word.startswith("/")], confinement, repository)
+    shown = [*confinement.host.readable, confinement.state, Path("/dev"), Path("/proc")]
+    for path in map(Path, present) if confinement.sandbox.name != "none" else []:
+        if path.is_absolute() and path.is_file() and not any(map(path.is_relative_to, shown)):
+            yield f"it does not show {path}. Pass --readable {path}, or set `readable`."
+
+
+def _of_ignored(paths: list[str], confinement: Confinement, repository: Repository) -> Iterator[str]:
+    for path in paths:
+        is_lent = any(Path(lent).is_relative_to(path) for lent in confinement.loan.files)
+        if not is_lent and not third_party([path, *Path(path).parts]) and repository.ignores(path):
+            yield f"it lacks {path}, which git ignores. Pass --check-file {path}, or set `check_files`."

@@ -1,0 +1,87 @@
+"""What the settings lend to checks from the host: variables, ignored files and ports."""
+
+import hashlib
+import os
+import re
+import socket
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from pawlwork.errors import PawlError
+from pawlwork.redaction import secrets_among
+from pawlwork.text import plain_lines
+from pawlwork.workspace.folders import is_inside, remove_inside
+from pawlwork.workspace.repository import Repository
+
+_MOST_BYTES = 50_000_000
+_MOST_FILES = 1000
+# A line of a .env, TOML, YAML, INI or JSON file, or else a line that is one word, as in a key file.
+_ASSIGNMENT = re.compile(r"""^\s*(?:(?:export )?["']?([\w.-]{1,100})["']?\s*[=:](?![=/])\s*)?(["'].*["']|\S+)""", re.M)
+
+
+@dataclass(frozen=True)
+class Loan:
+    variables: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    ports: Sequence[int] = ()
+
+    @classmethod
+    def gather(
+        cls, repository: Repository, variables: Sequence[str], paths: Sequence[str], ports: Sequence[int]
+    ) -> "Loan":
+        return cls(dict(map(_variable, variables)), _read(repository, paths), tuple(dict.fromkeys(ports)))
+
+    @cached_property
+    def secrets(self) -> list[str]:
+        assigned = [pair for data in self.files.values() for pair in assignments(data)]
+        return secrets_among([*self.variables.items(), *assigned], by_shape=True)
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(ascii((self.variables, self.files, self.ports)).encode()).hexdigest()
+
+    def require_servers(self) -> None:
+        for port in self.ports:
+            try:
+                socket.create_connection(("localhost", port), timeout=5).close()
+            except OSError:
+                raise PawlError(f"Nothing listens on port {port}, which check_ports names. Start it.") from None
+
+    @contextmanager
+    def files_in(self, tree: Path) -> Iterator[None]:
+        """For one command only, so that neither set-up, which has the network, nor a model's file tools meet them."""
+        absent = [path for path in self.files if not os.path.lexists(tree / path) and is_inside(tree / path, tree)]
+        try:
+            for path in absent:
+                (tree / path).parent.mkdir(parents=True, exist_ok=True)
+                (tree / path).write_bytes(self.files[path])
+            yield
+        finally:
+            remove_inside(tree, absent)
+
+
+def assignments(data: bytes) -> list[tuple[str, str]]:
+    return [(name, value.strip("\"',")) for name, value in _ASSIGNMENT.findall(plain_lines(data[:100_000]) or "")]
+
+
+def _variable(entry: str) -> tuple[str, str]:
+    name, has_value, value = entry.partition("=")
+    if not has_value and name not in os.environ:
+        raise PawlError(f"{name} is not set, and check_env names it. Export it, or write {name}=VALUE there.")
+    return name, value if has_value else os.environ[name]
+
+
+def _read(repository: Repository, paths: Sequence[str]) -> dict[str, bytes]:
+    root, files = repository.root, list[Path]()
+    for path in paths:
+        if not (root / path).exists():
+            raise PawlError(f"{path} is not in {root}, and check_files names it. Create it, or drop it there.")
+        if not repository.ignores(path):
+            raise PawlError(f"git does not ignore {path}, which check_files names. Ignore it, or commit it.")
+        files += filter(Path.is_file, [root / path, *(root / path).rglob("*")])
+    if len(files) > _MOST_FILES or sum(file.stat().st_size for file in files) > _MOST_BYTES:
+        raise PawlError(f"check_files is over {_MOST_FILES:,} files or {_MOST_BYTES // 10**6} MB. Name fewer.")
+    return {str(file.relative_to(root)): file.read_bytes() for file in files}
