@@ -54,7 +54,7 @@ def cleared_environment(request, monkeypatch, tmp_path):
     (tmp_path / "user").mkdir()
 
 
-@pytest.fixture(params=["bubblewrap", "landlock"])
+@pytest.fixture(params=["bubblewrap", pytest.param("landlock", marks=[pytest.mark.slow] * sandbox_works("bubblewrap"))])
 def sandbox(request, monkeypatch):
     if not sandbox_works(request.param):
         pytest.skip(f"{request.param} does not work on this machine")

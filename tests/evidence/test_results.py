@@ -15,7 +15,8 @@ from pawlwork.evidence.changes.syntax import Source
 from pawlwork.evidence.results.diagnostics import Diagnostic, newcomers, read_diagnostics
 from pawlwork.evidence.results.printed import printed_cases
 from pawlwork.evidence.results.reports import junit_cases
-from pawlwork.workflows.delivery.progress import known_issues, open_todos, with_known_issues
+from pawlwork.workflows.delivery.progress import known_issues, with_known_issues
+from pawlwork.workflows.delivery.todos import open_todos
 
 from support.suites import MENDED
 

@@ -17,7 +17,7 @@ from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 PRELOADED = """pawlwork.cli.demo pawlwork.cli.history pawlwork.cli.inspecting pawlwork.cli.project chardet
-    pawlwork.cli.verifying
+    pawlwork.cli.steering pawlwork.cli.verifying
     pawlwork.models.remote pydantic_ai.models.openai pydantic_ai.models.anthropic openai.resources.chat
     openai.resources.responses anthropic.resources.beta"""
 
@@ -61,7 +61,7 @@ def warm_up():
     server = ScriptedModel()
     asyncio.run(open_model("scripted", Settings(base_url=server.url)).reply(Request("system", "prompt"), len))
     server.close()
-    for templates in map(_environment, ["pawlwork.workflows.delivery", "pawlwork.evidence"]):
+    for templates in map(_environment, ["pawlwork.workflows.delivery", "pawlwork.evidence", "pawlwork.agent"]):
         for name in templates.list_templates():
             templates.get_template(name)
     pending = [Value, Observation]

@@ -1,6 +1,7 @@
 """A scripted model behind real HTTP. Like a provider, it refuses a malformed history."""
 
 import json
+import re
 import sys
 import threading
 from dataclasses import dataclass, field
@@ -42,8 +43,32 @@ def plan(**changes):
     return call("submit_plan", **PLAN | changes)
 
 
-def review(*issues, suggestions=()):
-    return call("submit_review", result="NEEDS_FIX" if issues else "PASS", issues=issues, suggestions=suggestions)
+def review(*issues, suggestions=(), **more):
+    result = "NEEDS_FIX" if issues else "PASS"
+    return call("submit_review", result=result, issues=issues, suggestions=suggestions, **more)
+
+
+def write(path, content):
+    return call("write_file", path=path, content=content)
+
+
+def shell(command):
+    return call("shell", command=command)
+
+
+def together(*answers):
+    """One reply with the calls of all."""
+    return Say(calls=[each for answer in answers for each in answer.calls])
+
+
+def by_round(*rounds):
+    """For the editor: one reply in each round, and none after the last."""
+
+    def answer(seen):
+        earlier = re.search(r"# Evidence from round (\d+)", seen.prompt)
+        return steps(*rounds[int(earlier[1]) if earlier else 0 :][:1])(seen)
+
+    return answer
 
 
 FIX = call("edit_file", path="calc.py", old="a - b", new="a + b")

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from pawlwork.errors import ToolError
 from pawlwork.workflows.delivery.plan import Plan, read_plan
-from pawlwork.workflows.delivery.progress import known_issues, open_todos
+from pawlwork.workflows.delivery.progress import known_issues
 from pawlwork.workflows.delivery.review import Review, accept_review, read_review
+from pawlwork.workflows.delivery.todos import open_todos
 
 
 def test_a_plan_in_markdown():
@@ -50,6 +51,7 @@ def test_a_review_in_markdown():
             {"path": "", "line": None, "severity": "major", "text": "No test"},
         ],
         "suggestions": [],
+        "todos_not_done": [],
     }
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 from support.project import CHECK, FIXED, FIXING
 from support.scripted import FIX, Say, call, in_turn, plan, review, steps
 
+TICKING = r"sed -i 's/\[ \]/[x]/' TODO.md"
+
 
 def phases(result):
     return [step["to"] for step in result.json["transitions"]]
@@ -134,7 +136,7 @@ def test_only_rounds_without_improvement_count_as_failures(project):
 
 def test_open_todos_hold_the_run_and_the_progress_file_is_in_no_tree(project):
     project.write({"TODO.md": "## TODOs\r\n\r\n- [ ] 第一\r\n- [ ] two\r\n".encode("gbk")})
-    agent = f"{FIXING}; case $PAWL_ROUND in 2) rm TODO.md;; 3) grep -q 第一 && echo '- [x] both' > TODO.md;; esac"
+    agent = f"{FIXING}; case $PAWL_ROUND in 2) rm TODO.md;; 3) grep -q 第一 && {TICKING};; esac"
     result = project.with_agent(agent, "--progress-file", "TODO.md")
     assert project.delivered(result) == ["calc.py", "check.py"] and result.json["rounds"] == 3
     assert project.with_agent(FIXING, "--progress-file=TODO.md", "--complete-when-checks-pass").json["rounds"] == 1
@@ -160,7 +162,9 @@ def test_a_command_agent_plays_every_role_and_only_the_editor_can_write(project,
         esac""")
     result = project.run("--yes", "--agent", f"cmd:sh {script}")
     assert project.delivered(result) == ["calc.py", "check.py", "editor.txt"]
-    assert result.json["criteria"] == [{"text": "Adds.", "check": CHECK, "proven": True}]
+    assert result.json["criteria"] == [
+        {"text": "Adds.", "check": CHECK, "passes_on_base": False, "proven": True, "waived": False}
+    ]
 
 
 def test_a_command_agent_that_crashes_or_hangs_costs_a_round(project, monkeypatch):

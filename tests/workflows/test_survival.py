@@ -142,7 +142,7 @@ def journal_length():
         return 0
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 4))])
 async def test_every_resume_after_a_kill_delivers_the_same_tree(project, model, seed):
     """Each seed kills one run again and again, a few events and a few milliseconds further on each time."""
     chance, kills = random.Random(seed), 0

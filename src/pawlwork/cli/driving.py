@@ -8,7 +8,7 @@ from argparse import Namespace
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pawlwork.cli.asking import ask_decision, choose_model, has_terminal
 from pawlwork.cli.live import watching
@@ -20,37 +20,39 @@ from pawlwork.home import state_folder
 from pawlwork.models.embedded import EmbeddedModel
 from pawlwork.models.model import Model
 from pawlwork.runs.engine import Engine
-from pawlwork.runs.journal import Journal
+from pawlwork.runs.journal import Halt, Journal
 from pawlwork.runs.listing import Summary, find_run, lease_file
 from pawlwork.runs.locks import holder
 from pawlwork.runs.run import Observer, Run
 from pawlwork.text import printable, read_user_file
-from pawlwork.workflows.delivery import launch, ratchet
+from pawlwork.workflows.delivery import launch
 from pawlwork.workflows.delivery.controller import DECISION
-from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.phases import WORKFLOWS
 from pawlwork.workspace.repository import Repository
 
 _STOP_SECONDS = 60
 
+T = TypeVar("T")
 Opening = Callable[[Engine], AbstractAsyncContextManager[Run[Any]]]
 Waking = Callable[[Engine, Run[Any]], Awaitable[None]]
 
 
 def start(arguments: Namespace) -> int:
-    from_file = read_user_file(Path(arguments.prompt_file)) if arguments.prompt_file else ""
-    goal = f"{arguments.prompt}\n\n{from_file}"
-    run = deliver(arguments.command, goal, Path.cwd(), settings_in(arguments), getattr(arguments, "yes", False))
+    file = Path(arguments.prompt_file) if arguments.prompt_file else None
+    goal = f"{arguments.prompt}\n\n{read_user_file(file) if file else ''}"
+    run = deliver(arguments.command, goal, Path.cwd(), settings_in(arguments), getattr(arguments, "yes", False), file)
     return conclude(run, arguments.json)
 
 
-def deliver(workflow: str, goal: str, folder: Path, flags: Mapping[str, object], approve: bool) -> Summary:
+def deliver(
+    workflow: str, goal: str, folder: Path, flags: Mapping[str, object], approve: bool, prompt_file: Path | None = None
+) -> Summary:
     goal = launch.checked_goal(goal)
     repository = Repository.find(folder)
     settings = load_settings(repository.root, flags)
     if not settings.agent_command and not all(map(settings.model_for, launch.roles_needed(workflow, settings))):
         settings = settings.model_copy(update={"model": choose_model()})
-    request = launch.plan_launch(workflow, goal, repository, settings, approve)
+    request = launch.plan_launch(workflow, goal, repository, settings, approve, prompt_file)
     _download(launch.check_models(workflow, settings))
     return _drive(lambda engine: engine.start(request))
 
@@ -75,49 +77,47 @@ def _answer(seen: Summary, answer: str, feedback: str, flags: Mapping[str, objec
 
 
 def resume(arguments: Namespace) -> int:
-    flags = settings_in(arguments)
+    return conclude(go_on(find_run(state_folder(), arguments.run)["id"], settings_in(arguments)), arguments.json)
 
+
+def go_on(run_id: str, flags: Mapping[str, object]) -> Summary:
     async def wake(engine: Engine, run: Run[Any]) -> None:
         if not run.state.final:
             _download(await launch.reconfigure(run, flags))
         await engine.resume(run)
 
-    run_id = find_run(state_folder(), arguments.run)["id"]
-    return conclude(_drive(lambda engine: engine.open(run_id), wake), arguments.json)
+    return _drive(lambda engine: engine.open(run_id), wake)
 
 
 def stop(arguments: Namespace) -> int:
-    home = state_folder()
-    run_id = find_run(home, arguments.run)["id"]
+    halt(run_id := find_run(state_folder(), arguments.run)["id"], Halt.STOP)
+    at_rest(run_id, Engine.stop)
+    return report(run_id, arguments.json)
 
-    async def halt(journal: Journal) -> None:
-        deadline = time.monotonic() + _STOP_SECONDS
-        while holder(lease_file(home, run_id)) and time.monotonic() < deadline:
-            await journal.request_stop(run_id)
-            await asyncio.sleep(0.1)
-        engine = Engine(journal, WORKFLOWS, Observer())
+
+def halt(run_id: str, how: Halt) -> None:
+    """Ask the process that holds the run to let go of it, and wait until it has."""
+    deadline = time.monotonic() + _STOP_SECONDS
+    with closing(Journal(state_folder())) as journal:
+        while holder(lease_file(journal.home, run_id)) and time.monotonic() < deadline:
+            asyncio.run(journal.request_stop(run_id, how))
+            time.sleep(0.1)
+
+
+def at_rest(run_id: str, act: Callable[[Engine, Run[Any]], Awaitable[T]], observer: Observer | None = None) -> T:
+    """Hold a run that no process is driving, for one act."""
+
+    async def hold(engine: Engine) -> T:
         async with engine.open(run_id) as run:
-            await engine.stop(run)
+            return await act(engine, run)
 
-    with closing(Journal(home)) as journal:
-        asyncio.run(halt(journal))
-    run = find_run(home, run_id)
-    show(run, describe_run(run), arguments.json)
-    return DONE
+    with closing(Journal(state_folder())) as journal:
+        return asyncio.run(hold(Engine(journal, WORKFLOWS, observer or Observer())))
 
 
-def rewind(arguments: Namespace) -> int:
-    home = state_folder()
-    run_id = find_run(home, arguments.run)["id"]
-
-    async def go_back(engine: Engine) -> None:
-        async with engine.open(run_id) as run:
-            await engine.settle(run, await ratchet.rewind(Job(run), arguments.round))
-
-    with closing(Journal(home)) as journal:
-        asyncio.run(go_back(Engine(journal, WORKFLOWS, Observer())))
-    run = find_run(home, run_id)
-    show(run, describe_run(run), arguments.json)
+def report(run_id: str, as_json: bool, preface: str = "") -> int:
+    run = find_run(state_folder(), run_id)
+    show(run, f"{preface}\n\n{describe_run(run)}".lstrip(), as_json)
     return DONE
 
 

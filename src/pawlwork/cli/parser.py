@@ -122,9 +122,14 @@ def build_parser() -> argparse.ArgumentParser:
     command("reject", "driving:decide", "reject what a run waits with, and end it", True)
     _add_settings(command("resume", "driving:resume", "go on with a run, with higher limits if you give them", True))
     rewind = command(
-        "rewind", "driving:rewind", "put a run's tree back to what a round left; resume goes on from there", True
+        "rewind", "steering:rewind", "put a run's tree back to what a round left; resume goes on from there", True
     )
     rewind.add_argument("round", type=int, metavar="ROUND", help="0 is the base")
+    tell = command("tell", "steering:tell", "give a run an instruction; one that has ended goes on with it", True)
+    tell.add_argument("text", metavar="TEXT")
+    _add_settings(tell)
+    _add_settings(command("open", "steering:open_shell", "pause a run, and edit its worktree in a shell", True))
+    command("apply", "steering:apply", "bring a run's result into your checkout, uncommitted", True)
     command("stop", "driving:stop", "stop a run; it can be resumed", True)
     command("runs", "inspecting:runs", "list runs, newest first")
     command("status", "inspecting:status", "show where a run stands, and what to do next", True)

@@ -3,6 +3,7 @@
 import json
 import shlex
 import textwrap
+from collections import Counter
 from pathlib import Path
 
 from pawlwork.quantities import count_of, show_usage
@@ -37,7 +38,14 @@ def describe_run(run: Summary) -> str:
         ("Phase", run["phase"] if run["status"] != "delivered" else ""),
         ("Branch", f"{run['branch']} at {run['commit'][:10]}" if run.get("commit") else ""),
         ("Branch", f"{run['branch']}, unfinished, with the tree of round {left['round']}" if left else ""),
+        (
+            "Branch",
+            f"{run['branch']}, with the earlier delivery"
+            if run.get("earlier_commits") and not (left or run["commit"])
+            else "",
+        ),
         *_evidence(run),
+        *_steering(run),
         ("Spent", f"{count_of(run.get('rounds', 0), 'round')}, {count_of(usage['requests'], 'model call')}, {spent}"),
     ]
     blocks = [
@@ -58,14 +66,35 @@ def _evidence(run: Summary) -> list[tuple[str, str]]:
     for each in (each for each in verdict["findings"] if each.get("severity", "note") != "note"):
         place = f"{each['path']}:{each['line']} " if each["path"] else ""
         rows.append(("Finding", one_line(f"{place}{each['message']} ({each['rule']})", 400)))
+    rows += [("Hint", each["message"]) for each in verdict["findings"] if each["rule"] == "sandbox"]
     rows += [
-        ("Criterion", f"{'proven' if each['proven'] else 'unproven'}: {one_line(each['text'])}")
-        for each in run.get("criteria", [])
+        ("Package", one_line(f"{each['name']} {each['version']}")) for each in verdict.get("dependencies", [])[:20]
     ]
+    rows += [("Criterion", f"{_proof(each)}: {one_line(each['text'])}") for each in run.get("criteria", [])]
     if review := run.get("review"):
         rows.append(("Review", review["result"]))
         rows += [("Issue", one_line(f"{each['path']} {each['text']}", 200)) for each in review["issues"]]
     return rows
+
+
+def _steering(run: Summary) -> list[tuple[str, str]]:
+    todos = Counter(each["status"] for each in run.get("todos", []))
+    words = {"done": "done", "ticked": "ticked and not confirmed", "open": "open"}
+    rows = [("TODOs", ", ".join(f"{todos[status]} {word}" for status, word in words.items() if todos[status]))]
+    rows += [("Told", one_line(text, 200)) for text in run.get("instructions", [])]
+    rows.append(("By hand", one_line(", ".join(run.get("hand_edited", [])), 200)))
+    for each in run.get("requests", []):
+        rows += [
+            ("Request", f"{each['status']}: {one_line(each['what'], 400)}"),
+            ("", f"because: {one_line(each['reason'], 400)}"),
+        ]
+    return rows
+
+
+def _proof(criterion: Summary) -> str:
+    if criterion.get("waived"):
+        return "waived"
+    return "proves nothing" if criterion.get("passes_on_base") else "proven" if criterion["proven"] else "unproven"
 
 
 def _standing(check: Summary) -> str:
@@ -76,7 +105,9 @@ def _standing(check: Summary) -> str:
 
 def describe_plan(plan: Summary) -> str:
     criteria = [
-        f"  - {each['text']}\n      " + (f"$ {each['check']}" if each["check"] else "(no command proves this)")
+        f"  - {each['text']}\n      "
+        + (f"$ {each['check']}" if each["check"] else "(no command proves this)")
+        + ("\n      (passes already, so it proves nothing)" if each.get("passes_on_base") else "")
         for each in plan["criteria"]
     ]
     blocks = [
@@ -86,6 +117,8 @@ def describe_plan(plan: Summary) -> str:
         "\n".join(["Steps", *(f"  {number}. {step}" for number, step in enumerate(plan["steps"], 1))]),
         f"Files in scope: {', '.join(plan['files']) or 'none named'}",
         f"Tests that may change: {', '.join(plan['test_changes'])}" if plan["test_changes"] else "",
+        f"Set-up, with the network on\n  $ {plan['setup']}" if plan.get("setup") else "",
+        "\n  $ ".join(["New checks", *plan["checks"]]) if plan.get("checks") else "",
         "\n".join(["Acceptance criteria", *criteria]),
     ]
     return "\n\n".join(filter(None, blocks))
@@ -94,10 +127,14 @@ def describe_plan(plan: Summary) -> str:
 def _next_steps(run: Summary) -> str:
     name, reason, steps = run["id"], run["reason"], []
     if run["status"] == "running":
-        steps = [(f"pawl logs {name}", "see its steps so far"), (f"pawl stop {name}", "stop it")]
+        steps = [
+            (f"pawl logs {name}", "see its steps so far"),
+            (f'pawl tell {name} "TEXT"', "steer it"),
+            (f"pawl stop {name}", "stop it"),
+        ]
     elif run["waits_for"] == "decision":
         steps = [(f"pawl diff {name}", "read the change")] if reason != "approval" else []
-        steps.append((f"pawl approve {name}", "go on" if reason == "approval" else "accept it as it is"))
+        steps.append((f"pawl approve {name}", "accept it as it is" if run["phase"] == "draft_gate" else "go on"))
         steps += [(f'pawl revise {name} "FEEDBACK"', "ask for a change"), (f"pawl reject {name}", "end the run")]
     elif run["status"] == "delivered":
         steps = _after_delivery(run)
@@ -110,17 +147,26 @@ def _next_steps(run: Summary) -> str:
     elif run["resumable"]:
         steps = [(f"pawl resume {name}", "go on")]
     if reason == "review_unavailable":
-        steps.append((f"pawl resume {name} --no-review", "go on without a review"))
+        steps.append(
+            (f"pawl resume {name} --no-review{'-first' * (run['phase'] == 'audit')}", "go on without a review")
+        )
         steps.append((f"pawl resume {name} --reviewer-model MODEL", "ask another reviewer"))
     if run["status"] in ("failed", "stopped") and run.get("rounds"):
         steps += [(f"pawl diff {name}", "see the work so far"), (f"pawl logs {name}", "see what happened")]
+        steering = [(f'pawl tell {name} "TEXT"', "give it a hint"), (f"pawl open {name}", "mend it by hand")]
+        steps += steering if run["status"] == "failed" else []
     lines = [f"  {command:<36}  # {why}" if len(command) <= 36 else f"  # {why}\n  {command}" for command, why in steps]
     return "\n".join(["Next", *lines]) if steps else ""
 
 
 def _after_delivery(run: Summary) -> list[tuple[str, str]]:
-    inside = Path.cwd().is_relative_to(run["checkout"])
-    git = "git" if inside and run["commit"] else f"git -C {shlex.quote(run['checkout'])}"
-    take = f"{git} merge {run['branch']}" if run["commit"] else f"{git} apply {shlex.quote(run['patch'])}"
+    git = "git" if Path.cwd().is_relative_to(run["checkout"]) else f"git -C {shlex.quote(run['checkout'])}"
+    merge = [(f"{git} merge {run['branch']}", "or take the commit")] if run["commit"] else []
     text = [(f"cat {shlex.quote(run['description'])}", "read the pull request's text")] if run["description"] else []
-    return [(f"pawl diff {run['id']}", "read the change"), *text, (take, "take it")]
+    take = [(f"pawl apply {run['id']}", "take it, uncommitted"), *merge]
+    return [
+        (f"pawl diff {run['id']}", "read the change"),
+        *text,
+        (f'pawl tell {run["id"]} "TEXT"', "ask for more"),
+        *take,
+    ]

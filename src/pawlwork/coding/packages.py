@@ -46,7 +46,10 @@ def language_meant(call: InstallDependencies, files: Files) -> Language:
 
 
 def adding_command(language: Language, files: Files, packages: Sequence[str], dev: bool) -> str | None:
+    """None for a project that has only pip."""
     command = first_command(language.add, files)
+    if not command and language.name != "python":
+        raise ToolError(f"Add them to {language.manifests[0]} yourself, then call this again without packages.")
     return command and f"{command} {shlex.join([*(language.dev_flags if dev else []), *packages])}"
 
 

@@ -77,7 +77,7 @@ class Dependencies:
         return (first_command(language.setup, self._files) or "").replace("npm ci", "npm install")
 
     @cached_property
-    def _stamp(self) -> str:
+    def stamp(self) -> str:
         globs = [glob for language in self._languages for glob in language.manifests]
         manifests = [(path, self._files.entries[path].hash) for path in matching(self._files.entries, globs)]
         borrowed = [(path, (self._checkout / path).stat().st_mtime) for path in self._modules]
@@ -85,7 +85,7 @@ class Dependencies:
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
     def is_installed(self, tree: Tree) -> bool:
-        return installation_of(tree).stamp == self._stamp
+        return installation_of(tree).stamp == self.stamp
 
     def is_fresh(self, tree: Tree) -> bool:
         """Whether what set-up left holds for this source too."""
@@ -143,12 +143,12 @@ class Dependencies:
             or third_party(paths) != paths
             or python_setup.holds_copy_of_source(tree.path, paths)
         )
-        installation.save(tree, Installation(paths=paths, stamp=self._stamp, uses_source=uses_source))
+        installation.save(tree, Installation(paths=paths, stamp=self.stamp, uses_source=uses_source))
         return None
 
     def take_as_installed(self, tree: Tree) -> None:
         """For manifests that were only told the versions that are there."""
-        installation.save(tree, installation_of(tree).model_copy(update={"stamp": self._stamp}))
+        installation.save(tree, installation_of(tree).model_copy(update={"stamp": self.stamp}))
 
     async def _borrow(self, tree: Tree) -> None:
         if self._environment and self._is_layered:

@@ -17,7 +17,7 @@ _MOST_OF_A_KIND = 3
 _REFUSED = re.compile(r"(?i)connection ?refused|ECONNREFUSED|couldn't connect|(can't|could not|failed to) connect")
 _LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|::1)\b.{0,30}?(?::|port[ =]|, )(\d{4,5})\b")
 _NO_NETWORK = re.compile(
-    r"(?i)failure in name resolution|Name or service not known|ENOTFOUND|EAI_AGAIN|ENETUNREACH|network is unreachable"
+    r"(?i)failure in name resolution|service not known|\bENOTFOUND|EAI_AGAIN|ENETUNREACH|network is unreachable"
     r"|Could not resolve host|UnknownHostException|dial tcp: lookup|failed to lookup address"
 )
 _LACKING = re.compile(

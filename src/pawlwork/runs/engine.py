@@ -14,7 +14,6 @@ from pawlwork.errors import LimitReached, PawlError, TryLater, Unavailable
 from pawlwork.runs import budget
 from pawlwork.runs.events import (
     Ended,
-    Event,
     Heartbeat,
     Paused,
     Resumed,
@@ -24,7 +23,7 @@ from pawlwork.runs.events import (
     Transitioned,
     fold,
 )
-from pawlwork.runs.journal import Journal, LeaseLost
+from pawlwork.runs.journal import Halt, Journal, LeaseLost
 from pawlwork.runs.run import Observer, Run
 from pawlwork.runs.state import Awaited, RunState
 from pawlwork.runs.workflow import RESUME, End, Launch, Next, Outcome, Spawn, Wait, Workflow
@@ -34,6 +33,7 @@ STATE_FILE = ".loop-state.json"
 _POLL_SECONDS = 0.2
 _HEARTBEAT_SECONDS = 15
 _STOPPED = End("stopped", "stop_requested", "`pawl stop` ended it.")
+_PAUSED = End("stopped", "paused", "`pawl open` paused it. It goes on in that terminal, once the shell ends.")
 
 
 class Engine:
@@ -111,11 +111,6 @@ class Engine:
             moves = [Transitioned(target=state.resume_phase)] if state.resume_phase else []
             await run.record(Resumed(), *moves)
 
-    async def reopen(self, run: Run[Any], phase: str, *events: Event[Any]) -> None:
-        """Make a run that is at rest, even a delivered one, ready to go on from the start of `phase`."""
-        run.start_clock()
-        await run.record(Resumed(), *events, Transitioned(target=phase))
-
     async def stop(self, run: Run[Any]) -> None:
         """Stop a run that no process is driving."""
         if run.state.status in ("running", "waiting"):
@@ -137,8 +132,8 @@ class Engine:
     async def _watch(self, run: Run[Any], work: asyncio.Task[None]) -> End | None:
         """Wait for the work to finish. Return early with the reason why it must not."""
         while not (await asyncio.wait([work], timeout=_POLL_SECONDS))[0]:
-            if await self.journal.stop_requested(run.state.id):
-                return _STOPPED
+            if halt := await self.journal.stop_requested(run.state.id):
+                return _PAUSED if halt == Halt.PAUSE else _STOPPED
             if run.state.status != "running":
                 run.start_clock()
             await run.read_inbox()

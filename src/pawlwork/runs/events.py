@@ -123,7 +123,6 @@ class Resumed(Event[RunState]):
 
     def apply(self, state: RunState) -> None:
         state.status, state.reason, state.message, state.resume_phase = "running", None, "", None
-        state.awaited, state.final = None, False
         # The person may have given the server a larger window meanwhile.
         state.models = {name: each.model_copy(update={"context_window": None}) for name, each in state.models.items()}
 

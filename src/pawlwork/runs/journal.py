@@ -5,6 +5,7 @@ import json
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,11 @@ from pawlwork.runs.state import RunState
 from pawlwork.text import well_formed
 
 _BLOB_CHARACTERS = 2000
+
+
+class Halt(IntEnum):
+    STOP = 1
+    PAUSE = 2  # The process that asks for it will take the run over.
 
 
 class LeaseLost(PawlError):
@@ -119,11 +125,12 @@ class Journal:
         with _readable(run_id):
             return [parse_event(tag, payload if sealed else self.redactor.unseal(payload)) for tag, payload in rows]
 
-    async def request_stop(self, run_id: str) -> None:
-        self._query("UPDATE runs SET stop_requested = 1 WHERE id = ?", run_id)
+    async def request_stop(self, run_id: str, halt: Halt = Halt.STOP) -> None:
+        self._query("UPDATE runs SET stop_requested = ? WHERE id = ?", halt.value, run_id)
 
-    async def stop_requested(self, run_id: str) -> bool:
-        return bool(self._query("SELECT 1 FROM runs WHERE id = ? AND stop_requested", run_id))
+    async def stop_requested(self, run_id: str) -> Halt | None:
+        rows = self._query("SELECT stop_requested FROM runs WHERE id = ? AND stop_requested", run_id)
+        return Halt(rows[0][0]) if rows else None
 
     async def post(self, run_id: str, text: str) -> int:
         """Leave an instruction for whoever holds the run, or holds it next. Returns how many it has then had."""

@@ -127,6 +127,9 @@ class Repository:
         rows = self.checkout.entries("status", "--porcelain", "--no-renames", "--untracked-files=normal")
         return [row[3:] for row in rows]
 
+    def has_merged(self, commit: str) -> bool:
+        return self.checkout("merge-base", commit, "HEAD", ok=(0, 1, 128)) == commit
+
     def ignores(self, path: str) -> bool:
         return bool(self.checkout("check-ignore", "--", f"./{path}", ok=(0, 1, 128)))
 

@@ -33,6 +33,10 @@ class Worktree(Tree):
         return self._registration.exists() and self.path.is_dir()
 
     @property
+    def tip(self) -> str | None:
+        return self.repository.resolve(self._ref)
+
+    @property
     def git_folder(self) -> Path:
         return Path(os.fsdecode(self._registration.read_bytes()))
 
@@ -45,7 +49,7 @@ class Worktree(Tree):
             point_at(self, self.git_folder)
             return
         self.remove()
-        if not self.repository.resolve(self._ref):
+        if not self.tip:
             self.repository.set_ref(self._ref, self.base)
         with exclusive(self._lock):
             self.repository.git("worktree", "add", "--force", "--force", "--no-checkout", self.path, self.branch)
@@ -64,7 +68,7 @@ class Worktree(Tree):
 
         `own` are the commits that the run put there earlier.
         """
-        tip = self.repository.resolve(self._ref)
+        tip = self.tip
         if tip not in (None, self.base, commit, *own):
             raise PawlError(
                 f"Someone else committed to {self.branch}. Keep that work with "

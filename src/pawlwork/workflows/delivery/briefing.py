@@ -8,12 +8,14 @@ from pawlwork.agent.role import Audience
 from pawlwork.coding.edits import split_lines
 from pawlwork.coding.reading_tools import outline, visible_paths
 from pawlwork.coding.relevance import relevant_files
+from pawlwork.evidence.detection import is_blank
 from pawlwork.evidence.failures import error_lines
-from pawlwork.evidence.verdict import CheckResult
+from pawlwork.evidence.verdict import SANDBOX_HINT, CheckResult, Verdict
 from pawlwork.templates import render
 from pawlwork.text import clip, plain_lines
 from pawlwork.workflows.delivery.controller import todos_left
 from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.requests import editors_share
 from pawlwork.workflows.delivery.state import Round
 
 _INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
@@ -26,15 +28,15 @@ class Briefing:
         self._job, self._state, self.audience, self.room = job, job.state, audience, room
         self._work = job.open_workbench().files
 
-    def write(self, role: str, pattern: str | None = None) -> Brief:
+    def write(self, role: str, pattern: str | None = None, prompt: str | None = None) -> Brief:
         """A prompt's file has two parts: the system prompt, and the first message."""
-        name = f"{role}_text" if self.audience == "text" else role
+        name = (prompt or role) + ("_text" if self.audience == "text" else "")
         values = {"facts": self, "state": self._state, "settings": self._job.settings}
-        system, prompt = (render(__package__, name, part=part, **values) for part in ("system", "prompt"))
+        system, first = (render(__package__, name, part=part, **values) for part in ("system", "prompt"))
         own = getattr(self._job.settings, f"{role}_prompt", "")
         return Brief(
             system=f"{system}\n\n{own}".strip(),
-            prompt=prompt,
+            prompt=first,
             shown=list(self.files) if self.audience == "text" else [],
             pattern=pattern,
         )
@@ -53,10 +55,24 @@ class Briefing:
     def last_round(self) -> Round:
         return self._state.round if self._state.round.tree else self._state.previous
 
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        """The latest, as far as it is the editor's to answer."""
+        return self._state.last_verdict and editors_share(self._state, self._state.last_verdict)
+
+    @property
+    def hints(self) -> list[str]:
+        """Causes of the failures that their output does not give."""
+        verdict = self.verdict or self._state.baseline
+        rules = (SANDBOX_HINT, "setup-failed")
+        return (
+            [each.message.partition(" Read ")[0] for each in verdict.findings if each.rule in rules] if verdict else []
+        )
+
     @property
     def failed(self) -> list[CheckResult]:
         """Old failures that block nothing would only distract."""
-        verdict = self._state.last_verdict or self._state.baseline
+        verdict = self.verdict or self._state.baseline
         return (verdict.blocking_checks or ([] if verdict.passed else verdict.failed_checks)) if verdict else []
 
     @property
@@ -66,7 +82,7 @@ class Briefing:
         for check in self.failed:
             said = error_lines(check.output, 3) if not check.ending.startswith("timed out") else []
             lines += said or [f"{check.command}: {check.ending}"]
-        objections = self._state.last_verdict.objections if self._state.last_verdict else []
+        objections = self.verdict.objections if self.verdict else []
         return lines[:6] + [str(each) for each in objections[:3]]
 
     @property
@@ -80,6 +96,10 @@ class Briefing:
         globs = [*(state.plan.files if state.plan else []), *self.changed]
         files = relevant_files(self._work, state.goal, globs, clues, self.room * 2 // 3)
         return files | ({self._job.settings.progress_file: state.progress} if self.todos else {})
+
+    @property
+    def is_blank(self) -> bool:
+        return is_blank(self._job.repository.files(self._state.base_tree))
 
     @property
     def is_one_file_repair(self) -> bool:

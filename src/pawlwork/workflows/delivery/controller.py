@@ -5,8 +5,9 @@ from pawlwork.quantities import count_of
 from pawlwork.runs.workflow import End, Next, Wait
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.events import Scored
-from pawlwork.workflows.delivery.progress import open_todos
+from pawlwork.workflows.delivery.requests import editors_share
 from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workflows.delivery.todos import open_todos
 
 DECISION = "decision"
 # A tree with one of these findings is never the best, however many tests pass in it.
@@ -16,12 +17,25 @@ _HOPELESS = 10**6
 
 
 def todos_left(state: DeliveryState) -> list[str]:
+    """Those that are open, and those of the contract whose tick nobody has confirmed."""
+    return [] if state.settings.complete_when_checks_pass else list(dict.fromkeys([*_owed(state), *_open(state)]))
+
+
+def _open(state: DeliveryState) -> list[str]:
     return [] if state.settings.complete_when_checks_pass else open_todos(state.progress)
+
+
+def _owed(state: DeliveryState) -> list[str]:
+    done = {todo.name for todo in state.ticks}.intersection(state.confirmed)
+    owed = [todo.name for todo in state.contract if not todo.ticked and todo.name not in done]
+    return [] if state.settings.complete_when_checks_pass else owed
 
 
 def distance(state: DeliveryState, verdict: Verdict, is_base: bool = False) -> tuple[int, ...]:
     """How far from done; smaller is better. A check that has no result counts as failed."""
-    todos = len(todos_left(state))
+    verdict, owed = editors_share(state, verdict), _owed(state)
+    # The editor can strike its own TODOs, so having fewer of those shows nothing.
+    todos = len(owed) + bool(set(_open(state)) - set(owed))
     if any(finding.rule in _CHEATS for finding in verdict.objections):
         return _HOPELESS, 0, todos
     blocking = [check for check in verdict.blocking_checks if check.required or not is_base]
@@ -40,19 +54,23 @@ def before_first_round(state: DeliveryState) -> Scored:
 
 def after_checks(state: DeliveryState, verdict: Verdict) -> Next | End | None:
     """None if the work is ready for review. Findings go back to the editor once, and then on to a person."""
-    were_raised = all(finding.identity in state.raised for finding in verdict.objections)
-    is_for_a_person = verdict.rests_on_findings and (were_raised or _is_last_round(state))
-    if (verdict.passed or is_for_a_person) and not todos_left(state):
-        if verdict.tree != state.base_tree:
+    share = editors_share(state, verdict)
+    were_raised = all(finding.identity in state.raised for finding in share.objections)
+    is_for_a_person = share.rests_on_findings and (were_raised or _is_last_round(state))
+    if (share.passed or is_for_a_person) and not _open(state):
+        if verdict.tree not in (state.base_tree, state.unchanged_tree):
             return None
-        if not state.round.fault and not state.round.refused:
-            checks = (
-                "the checks pass as they are" if not verdict.failed_checks else "nothing is better than on the base"
-            )
-            return End(
-                "failed", "no_change", f"The editor changed nothing, and {checks}.", resume_phase="implementation"
-            )
+        has_more_to_do = todos_left(state) or state.open_requests or state.has_news_for("editor")
+        if not state.round.fault and not state.round.refused and not has_more_to_do:
+            return End("failed", "no_change", _no_change(state, verdict), resume_phase="implementation")
     return Next("reflection", [score(state, verdict)])
+
+
+def _no_change(state: DeliveryState, verdict: Verdict) -> str:
+    if state.deliveries:
+        return "The editor changed nothing more. The earlier delivery stands."
+    checks = "the checks pass as they are" if not verdict.failed_checks else "nothing is better than on the base"
+    return f"The editor changed nothing, and {checks}."
 
 
 def score(state: DeliveryState, verdict: Verdict) -> Scored:
@@ -61,10 +79,10 @@ def score(state: DeliveryState, verdict: Verdict) -> Scored:
         return Scored(best=now, best_round=number, failures=0)
     failures = state.failures + 1
     # More TODOs are no setback: the editor may only have planned further.
-    if now[0] == _HOPELESS or (now[:2] > best[:2] if best else _is_a_regression(verdict)):
+    if now[0] == _HOPELESS or (now[:2] > best[:2] if best else _is_a_regression(editors_share(state, verdict))):
         is_recovering = state.setbacks and state.previous.verdict and now < distance(state, state.previous.verdict)
         setbacks = state.setbacks + (not is_recovering)
-        return Scored(best=best, best_round=state.best_round if best else 0, failures=failures, setbacks=setbacks)
+        return Scored(best=best, best_round=state.best_round or 0, failures=failures, setbacks=setbacks)
     return Scored(best=best or (now if any(now) else None), best_round=number, failures=failures)
 
 
@@ -76,32 +94,75 @@ def _is_a_regression(verdict: Verdict) -> bool:
 
 def passing_score(state: DeliveryState, verdict: Verdict) -> Scored:
     """For a tree that went on to review, so that advice which breaks it can be undone."""
-    return (
-        Scored(best=(0, 0, 0), best_round=state.round.number, failures=0) if verdict.passed else score(state, verdict)
-    )
+    if editors_share(state, verdict).passed and not todos_left(state):
+        return Scored(best=(0, 0, 0), best_round=state.round.number, failures=0)
+    return score(state, verdict)
+
+
+def has_ticks_to_confirm(state: DeliveryState) -> bool:
+    """In a round that is not the last. Work that cheats or does damage is not worth a reviewer's time."""
+    verdict = state.round.verdict
+    if not verdict or state.round.undone or state.settings.complete_when_checks_pass:
+        return False
+    is_damage = state.setbacks and editors_share(state, verdict).blocking_checks
+    return bool(state.claims) and not is_damage and distance(state, verdict)[0] != _HOPELESS
+
+
+def score_for_ticks(state: DeliveryState) -> Scored:
+    """A confirmed tick is progress, whatever else the round left undone."""
+    assert state.round.verdict
+    now = distance(state, state.round.verdict)
+    if now[0] == _HOPELESS:
+        return Scored(best=state.best, best_round=state.best_round, failures=state.failures, setbacks=state.setbacks)
+    return Scored(best=now, best_round=state.round.number, failures=0)
 
 
 def should_rewind(state: DeliveryState) -> bool:
     """A tree whose checks passed is gone back to at once. A finding is left for the editor to answer."""
     verdict, patience = state.round.verdict, state.settings.rewind_after
-    if not (verdict and verdict.blocking_checks and patience and state.best_round is not None):
+    if not (verdict and editors_share(state, verdict).blocking_checks and patience and state.best_round is not None):
         return False
     return state.setbacks >= (1 if state.best and not any(state.best) else patience)
 
 
+def is_stuck_on_a_request(state: DeliveryState) -> bool:
+    """The editor asked, and has since come no further."""
+    if not state.open_requests or state.has_news_for("editor"):
+        return False
+    is_idle = state.round.tree == (state.previous.tree or state.base_tree) and state.failures > 0
+    has_just_asked = state.open_requests[-1].round == state.round.number
+    return (is_idle and not has_just_asked) or _has_failed_too_often(state)
+
+
 def after_review(state: DeliveryState) -> Next | Wait | None:
     """None if the work is done. Issues that do not block go into the pull request."""
-    blocking = state.round.review.blocking if state.round.review else []
-    objections = state.round.verdict.objections if state.round.verdict else []
-    if blocking and len(state.reviews) < state.settings.max_reviews:
+    blocking, reviews = (
+        state.round.review.blocking if state.round.review else [],
+        state.reviews[state.earlier_reviews :],
+    )
+    if _open(state) or ((blocking or _owed(state)) and len(reviews) < state.settings.max_reviews):
         return Next("reflection")
-    earlier = [issue for review in state.reviews[:-1] for issue in review.blocking]
-    standing = [issue for issue in blocking if issue.is_severe or any(map(issue.repeats, earlier))]
-    unresolved = f"after {count_of(len(state.reviews), 'review')} this stands: {standing[0].text}" if standing else ""
-    if objections:
-        message = f"A person must look at {count_of(len(objections), 'finding')}. {objections[0]}"
-        return Wait(DECISION, "suspect", f"{message} And {unresolved}" if standing else message)
+    earlier = [issue for review in reviews[:-1] for issue in review.blocking]
+    standing = [issue.text for issue in blocking if issue.is_severe or any(map(issue.repeats, earlier))]
+    standing += [f'The TODO "{one_line(name)}" is not confirmed.' for name in _owed(state)]
+    unresolved = f"after {count_of(len(reviews), 'review')} this stands: {standing[0]}" if standing else ""
+    objections = state.round.verdict.objections if state.round.verdict else []
+    findings = f"A person must look at {count_of(len(objections), 'finding')}. {objections[0]}" if objections else ""
+    if findings or state.open_requests:
+        message = " ".join(filter(None, [describe_requests(state), findings, unresolved and f"And {unresolved}"]))
+        return Wait(DECISION, "suspect" if findings else "change_requested", message)
     return Wait(DECISION, "review_unresolved", f"The checks pass, but {unresolved}") if standing else None
+
+
+def describe_requests(state: DeliveryState) -> str:
+    asked = state.open_requests
+    more = f", and {count_of(len(asked) - 1, 'more change')}" if len(asked) > 1 else ""
+    return f'The editor asks: "{one_line(asked[0].what, 200)}"{more}.' if asked else ""
+
+
+def _has_failed_too_often(state: DeliveryState) -> bool:
+    most = state.settings.max_failures
+    return most is not None and state.failures >= most and not state.has_news_for("editor")
 
 
 def _is_last_round(state: DeliveryState) -> bool:
@@ -113,7 +174,7 @@ def _is_last_round(state: DeliveryState) -> bool:
 
 def out_of_rounds(state: DeliveryState) -> End | None:
     settings = state.settings
-    if settings.max_failures is not None and state.failures >= settings.max_failures:
+    if _has_failed_too_often(state):
         reason, message = "max_failures", f"{count_of(state.failures, 'round')} in a row brought no improvement."
     elif settings.max_rounds is not None and state.round.number >= settings.max_rounds:
         reason, message = "max_rounds", f"Not done after {count_of(state.round.number, 'round')}."
@@ -125,11 +186,17 @@ def out_of_rounds(state: DeliveryState) -> End | None:
 def _obstacle(state: DeliveryState) -> str:
     """What a higher limit alone would not mend."""
     verdict = state.round.verdict
+    if state.has_news_for("editor"):
+        return "The editor has not had your latest instruction."
     if state.round.fault:
         return f"In the last, the editor {state.round.fault}."
     for check in verdict.blocking_checks if verdict else []:
         if check.missing:
             return f"`{one_line(check.command)}` needs {check.missing}, which the sandbox lacks."
+    if verdict and verdict.hints:
+        return verdict.hints[0]
+    if state.open_requests:
+        return describe_requests(state)
     if verdict and verdict.passed and (todos := todos_left(state)):
         return f"The checks pass, but a TODO is open ({one_line(todos[0])}); --complete-when-checks-pass ignores it."
     return ""

@@ -2,13 +2,17 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from pawlwork.config.settings import Settings
 from pawlwork.evidence.presenting import Lines, check_line, finding_line, verdict_lines
-from pawlwork.evidence.verdict import Verdict
+from pawlwork.evidence.verdict import SANDBOX_HINT, Verdict
 from pawlwork.runs.events import Event
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.plan import Plan
-from pawlwork.workflows.delivery.state import DeliveryState, PlanVersion, ReviewRecord, Round
+from pawlwork.workflows.delivery.review import Issue
+from pawlwork.workflows.delivery.state import DeliveryState, PlanVersion, ReviewRecord, Round, TickReview
+from pawlwork.workflows.delivery.todos import Todo
 
 
 class Requested(Event[DeliveryState]):
@@ -21,12 +25,13 @@ class Requested(Event[DeliveryState]):
     base_tree: str
     left_out: int
     progress: str
+    contract: list[Todo] = Field(default_factory=list)
 
     def apply(self, state: DeliveryState) -> None:
         state.goal, state.settings, state.approves_itself = self.goal, self.settings, self.approves_itself
         state.checkout, state.base, state.left_out = self.checkout, self.base, self.left_out
         state.base_tree = state.tree = self.base_tree
-        state.progress = self.progress
+        state.progress, state.contract = self.progress, self.contract
 
 
 class Reconfigured(Event[DeliveryState]):
@@ -55,16 +60,40 @@ class BaseChecked(Event[DeliveryState]):
         state.baseline = self.verdict
 
     def describe(self) -> Lines:
-        lines = [*map(check_line, self.verdict.checks), *map(finding_line, self.verdict.findings)]
-        return [("plain", f"before any work: {line}") for _, line in lines]
+        findings = [each for each in self.verdict.findings if each.rule != SANDBOX_HINT]
+        lines = [*map(check_line, self.verdict.checks), *map(finding_line, findings)]
+        hints: Lines = [("warning", hint) for hint in self.verdict.hints]
+        return [*(("plain", f"before any work: {line}") for _, line in lines), *hints]
+
+
+class Audited(Event[DeliveryState]):
+    tag = "delivery.audited/1"
+    todos: list[Todo]
+    progress: str
+
+    def apply(self, state: DeliveryState) -> None:
+        state.progress, state.contract = self.progress, [*state.contract, *self.todos]
+
+    def describe(self) -> Lines:
+        return [("plain", f"TODO: {one_line(todo.text, 200)}") for todo in self.todos] or [
+            ("good", "the audit adds no TODO")
+        ]
 
 
 class PlanProposed(Event[DeliveryState]):
     tag = "delivery.plan_proposed/1"
     plan: Plan
+    passing_on_base: list[str] = Field(default_factory=list)
 
     def apply(self, state: DeliveryState) -> None:
-        state.plans.append(PlanVersion(version=len(state.plans) + 1, plan=self.plan))
+        state.plans.append(
+            PlanVersion(version=len(state.plans) + 1, plan=self.plan, passing_on_base=self.passing_on_base)
+        )
+
+    def describe(self) -> Lines:
+        return [
+            ("warning", f"`{one_line(each)}` passes already, so it proves nothing") for each in self.passing_on_base
+        ]
 
 
 class PlanDecided(Event[DeliveryState]):
@@ -86,6 +115,9 @@ class RoundStarted(Event[DeliveryState]):
     def apply(self, state: DeliveryState) -> None:
         shown = state.last_verdict.objections if state.last_verdict else []
         state.raised = list(dict.fromkeys([*state.raised, *(each.identity for each in shown)]))
+        if state.has_news_for("editor"):
+            state.start_afresh()
+            state.void_delivery()
         state.previous, state.round = state.round, Round(number=self.number)
 
     def describe(self) -> Lines:
@@ -108,14 +140,18 @@ class RoundEnded(Event[DeliveryState]):
     said: str
     fault: str | None
     refused: list[str]
+    restored: list[str] = Field(default_factory=list)
 
     def apply(self, state: DeliveryState) -> None:
-        facts = {"tree": state.tree, "said": self.said, "fault": self.fault, "refused": self.refused}
-        state.round = state.round.model_copy(update=facts)
+        facts = self.model_dump(include={"said", "fault", "refused", "restored"})
+        state.round = state.round.model_copy(update=facts | {"tree": state.tree})
 
     def describe(self) -> Lines:
         faults = [f"the editor {self.fault}"] if self.fault else []
-        return [("warning", line) for line in faults + [f"left out: {why}" for why in self.refused]]
+        restored = [
+            f"put back, since a starting TODO cannot be changed: {one_line(each)}" for each in self.restored[:10]
+        ]
+        return [("warning", line) for line in faults + restored + [f"left out: {why}" for why in self.refused]]
 
 
 class Judged(Event[DeliveryState]):
@@ -124,6 +160,7 @@ class Judged(Event[DeliveryState]):
 
     def apply(self, state: DeliveryState) -> None:
         state.last_verdict, state.tree = self.verdict, self.verdict.tree
+        state.found |= {check.command: check for check in self.verdict.checks if check.is_new}
         state.round = state.round.model_copy(update={"verdict": self.verdict})
 
     def describe(self) -> Lines:
@@ -142,6 +179,27 @@ class Reviewed(Event[DeliveryState]):
         record = self.record
         issues: Lines = [("plain", f"  {each.place} {one_line(each.text, 200)}") for each in record.review.issues]
         return [("bad" if record.blocking else "good", f"review: {record.review.result}"), *issues]
+
+
+class TicksJudged(Event[DeliveryState]):
+    tag = "delivery.ticks_judged/1"
+    confirmed: list[str]
+    refused: list[str]
+    issues: list[Issue]
+    reviewer: str | None  # None where no reviewer was asked.
+    progress: str
+
+    def apply(self, state: DeliveryState) -> None:
+        state.progress = self.progress
+        state.confirmed = [name for name in (*state.confirmed, *self.confirmed) if name not in self.refused]
+        ticks = TickReview(confirmed=self.confirmed, refused=self.refused, issues=self.issues)
+        state.round = state.round.model_copy(update={"ticks": ticks})
+
+    def describe(self) -> Lines:
+        done = "confirmed" if self.reviewer else "done, on the editor's word"
+        lines: Lines = [("good", f"TODO {done}: {one_line(name)}") for name in self.confirmed]
+        lines += [("bad", f"TODO not done, so open again: {one_line(name)}") for name in self.refused]
+        return lines + [("plain", f"  {each.place} {one_line(each.text, 200)}") for each in self.issues]
 
 
 class Scored(Event[DeliveryState]):
@@ -173,9 +231,9 @@ class Rewound(Event[DeliveryState]):
     def apply(self, state: DeliveryState) -> None:
         state.tree, state.progress, state.last_verdict = self.tree, self.progress, self.verdict
         state.best, state.best_round, state.failures, state.setbacks = self.best, self.to, self.failures, 0
-        # A delivery that stopped halfway was of another tree.
-        state.own_commits, state.commit = [*filter(None, [state.commit]), *state.own_commits], None
-        state.accepted = False
+        state.found = {each.command: each for each in self.verdict.checks if each.is_new} if self.verdict else {}
+        state.confirmed = [todo.name for todo in state.ticks if todo.name in state.confirmed]
+        state.void_delivery()
         review = next((record for record in reversed(state.reviews) if record.tree == self.tree), None)
         state.round = Round(
             number=state.round.number, tree=self.tree, verdict=self.verdict, review=review, undone=self.lesson
@@ -201,16 +259,6 @@ class Reflected(Event[DeliveryState]):
 
     def apply(self, state: DeliveryState) -> None:
         state.round = state.round.model_copy(update={"reflection": self.text})
-
-
-class Accepted(Event[DeliveryState]):
-    tag = "delivery.accepted/1"
-
-    def apply(self, state: DeliveryState) -> None:
-        state.accepted = True
-
-    def describe(self) -> Lines:
-        return [("warning", "a person accepted what was still open")]
 
 
 class Committed(Event[DeliveryState]):

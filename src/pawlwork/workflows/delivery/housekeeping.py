@@ -22,7 +22,7 @@ def current_diff(state: DeliveryState, folder: Path) -> bytes:
             for file in filter(Path.is_file, worktree.private.iterdir()):
                 shutil.copy2(file, private)
             copy = Tree(repository, worktree.path, Path(private))
-            tree = snapshot_work(state, copy, editor_dependencies(state, repository)).tree
+            tree = snapshot_work(state, copy, editor_dependencies(state, repository, tree)).tree
     return repository.diff(state.base_tree, tree, "--binary")
 
 

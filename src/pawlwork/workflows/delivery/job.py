@@ -10,7 +10,7 @@ from pawlwork.coding.command_agent import CommandAgent
 from pawlwork.errors import PawlError
 from pawlwork.evidence.assembly import confinement_for, gate_for
 from pawlwork.evidence.gate import Gate
-from pawlwork.evidence.verdict import Verdict
+from pawlwork.evidence.verdict import Finding, Verdict, conclusion
 from pawlwork.models.opening import open_model
 from pawlwork.runs.run import Run
 from pawlwork.workflows.delivery.state import DeliveryState
@@ -40,11 +40,17 @@ class Job:
     @property
     def gate(self) -> Gate:
         state, settings, plan = self.state, self.settings, self.state.plan
+        gate = gate_for(settings, self.repository, self.confinement, state.base, partial(self.run.note, tone="detail"))
+        earlier = [*(state.baseline.checks if state.baseline else []), *state.found.values()]
         return replace(
-            gate_for(settings, self.repository, self.confinement, state.base, partial(self.run.note, tone="detail")),
+            gate,
+            around=replace(gate.around, planned_setup=state.planned_setup),
             checks=state.checks,
-            allowed_test_changes=[*settings.allow_test_changes, *(plan.test_changes if plan else [])],
-            planned_files=plan.files if plan else [],
+            once_failed=[
+                each for each in earlier if each.subject and each.required and not (each.passed or each.missing)
+            ],
+            allowed_test_changes=state.allowed_test_changes,
+            planned_files=[*plan.files, *state.granted_files, *state.hand_edited] if plan and plan.files else [],
             hook=Path(state.hook) if state.hook and settings.commit_hooks else None,
         )
 
@@ -67,7 +73,15 @@ class Job:
         if verdict.tree != self.state.tree:  # The hook reformatted files.
             self.keep(verdict.tree, f"round-{self.state.round.number}")
             self.open_workbench().adopt(verdict.tree, self.state.progress)
-        return verdict
+        findings = [self._unless_granted(finding, verdict.tree) for finding in verdict.findings]
+        return verdict.model_copy(update={"findings": findings, "verdict": conclusion(verdict.checks, findings)})
+
+    def _unless_granted(self, finding: Finding, tree: str) -> Finding:
+        """A person is not asked twice about the same thing."""
+        seen_in = self.state.granted_findings.get(finding.identity)
+        if not seen_in or not finding.path or finding.path in self.repository.changed(seen_in, tree):
+            return finding
+        return finding.model_copy(update={"severity": "note", "message": f"{finding.message} A person accepted that."})
 
     def changed_files(self) -> list[str]:
         return self.repository.changed(self.state.base_tree, self.state.tree)

@@ -1,6 +1,8 @@
 """Checks a request for a run, and turns it into the run's first events."""
 
+import os
 from collections.abc import Mapping
+from pathlib import Path
 
 from pawlwork.config.loading import PROJECT_FILE, with_flags
 from pawlwork.config.settings import Settings
@@ -18,6 +20,7 @@ from pawlwork.text import one_line, read_user_file
 from pawlwork.workflows.delivery.events import Reconfigured, Requested
 from pawlwork.workflows.delivery.progress import EMPTY_PROGRESS
 from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workflows.delivery.todos import MAX_TODOS, todos_in
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.sandbox.choice import choose_sandbox
 
@@ -25,7 +28,11 @@ MAX_GOAL_CHARACTERS = 100_000
 
 
 def roles_needed(workflow: str, settings: Settings) -> list[str]:
-    return [*(["planner"] if workflow == "run" else []), "editor", *(["reviewer"] if settings.review else [])]
+    return [
+        *(["planner"] if workflow == "run" else []),
+        "editor",
+        *(["reviewer"] if settings.review or settings.review_first else []),
+    ]
 
 
 def check_models(workflow: str, settings: Settings) -> list[Model]:
@@ -54,15 +61,23 @@ def checked_goal(text: str) -> str:
     return text.strip()
 
 
-def plan_launch(workflow: str, goal: str, repository: Repository, settings: Settings, approve: bool) -> Launch:
+def plan_launch(
+    workflow: str, goal: str, repository: Repository, settings: Settings, approve: bool, prompt_file: Path | None = None
+) -> Launch:
     choose_sandbox(settings.sandbox)
     head = repository.head()
     tree = repository.tree_of(head) if head else repository.empty_tree()
     files = repository.files(tree)
     settings = with_detected(settings, repository, files, "green" if workflow == "goal" else "no-worse")
-    if not has_checks(settings, files) and workflow == "goal":
+    may_bring_checks = settings.detect_checks and not files.entries
+    if workflow == "goal" and not has_checks(settings, files) and not may_bring_checks:
         raise PawlError("No check was found in the committed files, so nothing could prove the goal. Give --check CMD.")
-    progress = repository.root / settings.progress_file
+    progress = _progress_in(repository.root / settings.progress_file)
+    taken = {
+        settings.progress_file,
+        PROJECT_FILE,
+        prompt_file and os.path.relpath(prompt_file.resolve(), repository.root),
+    }
     requested = Requested(
         goal=goal,
         settings=settings,
@@ -70,11 +85,19 @@ def plan_launch(workflow: str, goal: str, repository: Repository, settings: Sett
         checkout=str(repository.root),
         base=head or repository.commit(tree, None, "Start the repository\n"),
         base_tree=tree,
-        left_out=len(set(repository.uncommitted()) - {settings.progress_file, PROJECT_FILE}),
-        progress=read_user_file(progress) if progress.exists() else EMPTY_PROGRESS,
+        left_out=len(set(repository.uncommitted()) - taken),
+        progress=progress,
+        contract=todos_in(progress),
     )
     title = one_line(Redactor.for_environment().mask(goal).partition("\n")[0].lstrip("# "))
     return Launch(workflow, title, [requested], _limits(settings))
+
+
+def _progress_in(file: Path) -> str:
+    progress = read_user_file(file) if file.exists() else EMPTY_PROGRESS
+    if len(todos_in(progress)) > MAX_TODOS:
+        raise PawlError(f"{file} has over {MAX_TODOS} TODOs. Split it, and give each part a run.")
+    return progress
 
 
 async def reconfigure(run: Run[DeliveryState], flags: Mapping[str, object]) -> list[Model]:

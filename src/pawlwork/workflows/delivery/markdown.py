@@ -1,6 +1,7 @@
 """Lenient reading of the Markdown that models and people write."""
 
 import re
+from collections.abc import Iterator, Sequence
 
 _ITEM = re.compile(r"\s{0,3}(?:[-*+]|\d+[.)])\s+(.*)")
 _FENCE = re.compile(r"\s*(```|~~~)")
@@ -12,7 +13,7 @@ def sections(text: str, titles: str) -> dict[str, str]:
     found: dict[str, list[str]] = {"": []}
     current, fenced = found[""], False
     for line in text.splitlines():
-        fenced ^= bool(_FENCE.match(line))
+        fenced ^= is_fence(line)
         if not fenced and (match := heading.fullmatch(line.rstrip())):
             current = found[match[1].lower()] = [match[2] or ""]
         else:
@@ -32,10 +33,17 @@ def list_items(text: str) -> list[str]:
     return [item for item in items if item and not re.fullmatch(r"(?i)\W*(none|n/a|no issues( found)?)\W*", item)]
 
 
-def outside_code(text: str) -> list[str]:
-    lines, fenced = [], False
-    for line in text.splitlines():
-        fenced ^= bool(_FENCE.match(line))
+def is_fence(line: str) -> bool:
+    return bool(_FENCE.match(line))
+
+
+def numbered_outside_code(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
+    fenced = False
+    for number, line in enumerate(lines):
+        fenced ^= is_fence(line)
         if not fenced:
-            lines.append(line)
-    return lines
+            yield number, line
+
+
+def outside_code(text: str) -> list[str]:
+    return [line for _, line in numbered_outside_code(text.splitlines())]

@@ -1,19 +1,16 @@
 """The phases of delivery, and the two tables that order them."""
 
 from pawlwork.coding.editing_tools import GiveUp
-from pawlwork.errors import Unavailable
-from pawlwork.runs.events import Paused, Signalled
-from pawlwork.runs.workflow import RESUME, End, Next, Outcome, Phase, Wait, Workflow
-from pawlwork.text import clip
-from pawlwork.workflows.delivery import controller, ratchet, roles
+from pawlwork.evidence.verdict import Check
+from pawlwork.runs.workflow import End, Next, Outcome, Phase, Wait, Workflow
+from pawlwork.text import clip, one_line
+from pawlwork.workflows.delivery import controller, deciding, installing, ratchet, reviewing, roles
 from pawlwork.workflows.delivery.controller import DECISION
 from pawlwork.workflows.delivery.events import (
-    Accepted,
     Judged,
     PlanDecided,
     PlanProposed,
     Reflected,
-    Reviewed,
     RoundEnded,
     RoundStarted,
     Scored,
@@ -22,26 +19,40 @@ from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.plan import Plan
 from pawlwork.workflows.delivery.preparation import prepare
 from pawlwork.workflows.delivery.publishing import publish
-from pawlwork.workflows.delivery.review import Review
-from pawlwork.workflows.delivery.state import DeliveryState, ReviewRecord
+from pawlwork.workflows.delivery.requests import editors_share, requests_written_in
+from pawlwork.workflows.delivery.state import DeliveryState
 
 _KEPT_CHARACTERS = 4000
 
 
 async def prompt(job: Job) -> Outcome:
     await prepare(job)
-    return Next("proposal") if job.state.workflow == PLANNED.name else Next("implementation")
+    return Next("audit" if job.settings.review_first else _first_work(job))
+
+
+async def audit(job: Job) -> Outcome:
+    if not job.settings.review_first:  # It was resumed without.
+        return Next(_first_work(job))
+    audited = await reviewing.audit(job)
+    return audited if isinstance(audited, Wait) else Next(_first_work(job), [audited])
+
+
+def _first_work(job: Job) -> str:
+    return "proposal" if job.state.workflow == PLANNED.name else "implementation"
 
 
 async def proposal(job: Job) -> Outcome:
     answer = await job.agent("planner").perform(roles.planner(job), "plan")
-    if not isinstance(answer.submitted, Plan):
+    if not isinstance(plan := answer.submitted, Plan):
         return End("failed", "no_plan", f"The planner {answer.fault}.", resume_phase="proposal")
-    return Next("agreement", [PlanProposed(plan=answer.submitted)])
+    criteria = [Check(command=each.check, kind="criterion") for each in plan.criteria if each.check]
+    results = await job.gate.try_on_base(criteria, job.run.folder / "logs" / f"plan-{len(job.state.plans) + 1}")
+    passing = list(dict.fromkeys(result.command for result in results if result.passed))
+    return Next("agreement", [PlanProposed(plan=plan, passing_on_base=passing)])
 
 
 async def agreement(job: Job) -> Outcome:
-    match _decision(job) or (("approve", "") if job.state.approves_itself else None):
+    match deciding.decision(job) or (("approve", "") if job.state.approves_itself else None):
         case "approve", _:
             return Next("implementation", [PlanDecided(status="approved")])
         case "revise", feedback:
@@ -59,10 +70,14 @@ async def implementation(job: Job) -> Outcome:
         first = [controller.before_first_round(state)] if state.round.number == 0 else []
         await job.run.record(*first, RoundStarted(number=state.round.number + 1))
     work = await job.agent("editor").perform(roles.editor(job), "edit")
-    snapshot, saved = job.open_workbench().snapshot()
+    for request in requests_written_in(work.text):
+        await roles.request_change(job, request)
+    await installing.update_locks(job)
+    snapshot, saved, restored = job.open_workbench().close_round()
     job.keep(snapshot.tree, f"round-{state.round.number}")
-    events = [saved, RoundEnded(said=clip(work.text, _KEPT_CHARACTERS), fault=work.fault, refused=snapshot.refused)]
-    if isinstance(work.submitted, GiveUp):
+    said = clip(work.text, _KEPT_CHARACTERS)
+    events = [saved, RoundEnded(said=said, fault=work.fault, refused=snapshot.refused, restored=restored)]
+    if isinstance(work.submitted, GiveUp) and not state.has_news_for("editor"):
         message = f"The editor gave up: {clip(work.submitted.reason, _KEPT_CHARACTERS)}"
         return End("failed", "gave_up", message, resume_phase="implementation", events=events)
     # Work that was cut off may pass the checks and still be half done.
@@ -75,66 +90,54 @@ async def draft_gate(job: Job) -> Outcome:
     if not state.round.verdict:
         await job.run.record(Judged(verdict=await job.judge()))
     assert state.round.verdict
+    await job.run.read_inbox()
     if not job.run.recorded(Scored):
         if outcome := controller.after_checks(state, state.round.verdict):
             return outcome
         await job.run.record(controller.passing_score(state, state.round.verdict))
-    if job.settings.review and not state.round.review and (pause := await _review(job)):
+    if not state.has_news_for("editor") and (pause := await reviewing.review_change(job)):
         return pause
-    delivery = "draft_pr" if state.workflow == PLANNED.name else "commit"
-    match _decision(job):
-        case "approve", _:
-            return Next(delivery, [Accepted()])
-        case "revise", feedback:
-            return Next("implementation", [Reflected(text=f"A person read the evidence and says: {feedback}")])
-        case "reject", _:
-            return End("stopped", "rejected", "The work was rejected.", final=True)
-    return controller.after_review(state) or Next(delivery)
-
-
-async def _review(job: Job) -> Wait | None:
-    state, reviewer = job.state, job.agent("reviewer")
-    attempt = sum(pause.reason == "review_unavailable" for pause in job.run.recorded(Paused))
-    try:
-        answer = await reviewer.perform(roles.reviewer(job), f"review-{attempt}")
-    except Unavailable as error:
-        return Wait(RESUME, "review_unavailable", f"The checks pass, but there is no review: {error}")
-    if not isinstance(answer.submitted, Review):
-        return Wait(
-            RESUME, "review_unavailable", f"The checks pass, but the reviewer ({reviewer.name}) {answer.fault}."
-        )
-    scope = [*state.plan.files, *job.changed_files()] if state.plan else None
-    review = answer.submitted
-    record = ReviewRecord(tree=state.tree, reviewer=reviewer.name, review=review, blocking=review.blocking(scope))
-    await job.run.record(Reviewed(record=record))
-    return None
+    last = "draft_pr" if state.workflow == PLANNED.name else "commit"
+    if state.has_news_for("editor") and not deciding.decision(job):
+        return Next("implementation")
+    return deciding.about_the_work(job, last) or controller.after_review(state) or Next(last)
 
 
 async def reflection(job: Job) -> Outcome:
-    if controller.should_rewind(job.state):
+    state = job.state
+    if controller.has_ticks_to_confirm(state) and (pause := await reviewing.review_ticks(job)):
+        return pause
+    if decided := deciding.decision(job) and deciding.about_the_requests(job):
+        return decided
+    if controller.is_stuck_on_a_request(state):
+        files = one_line(", ".join(deciding.files_requested(job)), 300)
+        effect = f" Approval lets it change {files}." if files else ""
+        message = f"{controller.describe_requests(state)} It has come no further without an answer.{effect}"
+        return Wait(DECISION, "change_requested", message)
+    if controller.should_rewind(state):
         await ratchet.return_to_best(job)
-    if ending := controller.out_of_rounds(job.state):
+    if ending := controller.out_of_rounds(state):
         return ending
-    verdict, agent = job.state.round.verdict, job.builtin_agent("editor")
+    verdict, agent = state.round.verdict, job.builtin_agent("editor")
+    has_failed = verdict and editors_share(state, verdict).blocking_checks and not state.round.undone
     # A third-party agent reflects in its own next round, and text mode keeps to short prompts.
-    if verdict and verdict.blocking_checks and not job.state.round.undone and agent and agent.uses_tools:
+    if has_failed and agent and agent.uses_tools:
         thought = await agent.perform(roles.reflector(job), "reflect")
         return Next("implementation", [Reflected(text=clip(thought.text.strip(), _KEPT_CHARACTERS))])
     return Next("implementation")
 
 
-def _decision(job: Job) -> tuple[str, str] | None:
-    """What a person has answered in this phase, and their words."""
-    answers = [event.payload for event in job.run.recorded(Signalled) if event.signal == DECISION]
-    return (str(answers[-1]["answer"]), str(answers[-1].get("feedback", ""))) if answers else None
+async def delivery(job: Job) -> Outcome:
+    await job.run.read_inbox()
+    return Next("implementation") if job.state.has_news_for("editor") else await publish(job)
 
 
-def _rounds(delivery: str) -> dict[str, Phase[Job]]:
+def _rounds(last: str) -> dict[str, Phase[Job]]:
     return {
         "implementation": Phase(implementation, ["draft_gate", "implementation"]),
-        "draft_gate": Phase(draft_gate, [delivery, "reflection", "implementation"]),
+        "draft_gate": Phase(draft_gate, [last, "reflection", "implementation"]),
         "reflection": Phase(reflection, ["implementation"]),
-        delivery: Phase(publish),
+        last: Phase(delivery, ["implementation"]),
     }
 
 
@@ -143,7 +146,8 @@ PLANNED = Workflow(
     DeliveryState,
     Job,
     {
-        "prompt": Phase(prompt, ["proposal"]),
+        "prompt": Phase(prompt, ["audit", "proposal"]),
+        "audit": Phase(audit, ["proposal"]),
         "proposal": Phase(proposal, ["agreement"]),
         "agreement": Phase(agreement, ["implementation", "proposal"]),
         **_rounds("draft_pr"),
@@ -154,7 +158,11 @@ GOAL = Workflow(
     "goal",
     DeliveryState,
     Job,
-    {"prompt": Phase(prompt, ["implementation"]), **_rounds("commit")},
+    {
+        "prompt": Phase(prompt, ["audit", "implementation"]),
+        "audit": Phase(audit, ["implementation"]),
+        **_rounds("commit"),
+    },
     ratchet.leave_best_on_branch,
 )
 WORKFLOWS = (PLANNED, GOAL)

@@ -1,6 +1,7 @@
 """The plan that a person approves, and how to read one from plain text."""
 
 import re
+from typing import Annotated
 
 from pydantic import ConfigDict, Field, field_validator
 
@@ -37,6 +38,19 @@ class Plan(Value):
     files: list[str] = Field(max_length=500, description="Globs of the files that may change")
     criteria: list[Criterion] = Field(min_length=1, max_length=50)
     test_changes: list[str] = Field(default_factory=list, description="Globs of existing tests that must change")
+    setup: str | None = Field(
+        None,
+        pattern=r"^[^\x00]*$",
+        description="Only for a new project: a shell command that installs what its manifests at the root do not",
+    )
+    checks: list[Annotated[str, Field(pattern=r"^[^\x00]*\S[^\x00]*$")]] = Field(
+        default_factory=list, max_length=50, description="Commands to add to the project's checks, such as a new linter"
+    )
+
+    @property
+    def commands(self) -> list[str]:
+        """All that must pass because the plan says so."""
+        return list(dict.fromkeys([*self.checks, *(each.check for each in self.criteria if each.check)]))
 
     @field_validator("diagram")
     @classmethod
@@ -50,7 +64,7 @@ def read_plan(text: str, files: list[str], checks: list[str]) -> dict[str, objec
     A small model writes only a summary and steps. The rest then comes from what is known for certain:
     the files that it was shown, and the project's checks.
     """
-    parts = sections(text, "summary|plan|diagram|steps|files|(?:acceptance )?criteria|test changes")
+    parts = sections(text, "summary|plan|diagram|steps|files|(?:acceptance )?criteria|test changes|set-?up|checks")
     summary = " ".join((parts.get("summary") or parts.get("plan") or parts[""]).split())
     steps = list_items(parts.get("steps", ""))
     if not summary or not steps:
@@ -64,7 +78,14 @@ def read_plan(text: str, files: list[str], checks: list[str]) -> dict[str, objec
         "files": files,
         "criteria": criteria or [{"text": "The project's check passes", "check": check} for check in checks],
         "test_changes": _paths(parts.get("test changes", "")),
+        "setup": " && ".join(_commands(parts.get("setup") or parts.get("set-up", ""))) or None,
+        "checks": _commands(parts.get("checks", "")),
     }
+
+
+def _commands(text: str) -> list[str]:
+    """Only what is marked as code, since prose would be run."""
+    return [match[1] for line in text.splitlines() if (match := re.fullmatch(r"[-*+\d.) ]*`([^`]*\S)`\.?\s*", line))]
 
 
 def _paths(text: str) -> list[str]:

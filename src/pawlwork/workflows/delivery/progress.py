@@ -1,16 +1,11 @@
-"""The progress file: the TODOs and Known Issues that the editor carries from round to round."""
+"""The progress file, which the editor carries from round to round, and its Known Issues."""
 
 import re
 from collections.abc import Iterable
 
-from pawlwork.workflows.delivery.markdown import list_items, outside_code, sections
+from pawlwork.workflows.delivery.markdown import list_items, sections
 
 EMPTY_PROGRESS = "# Progress\n\n## TODOs\n\n## Known Issues\n"
-_OPEN_TODO = re.compile(r"\s*(?:[-*+]|\d+[.)])\s*\[\s?\]\s*(\S.*)")
-
-
-def open_todos(progress: str) -> list[str]:
-    return [match[1].strip() for line in outside_code(progress) if (match := _OPEN_TODO.match(line))]
 
 
 def with_known_issues(progress: str, issues: Iterable[str]) -> str:

@@ -9,8 +9,10 @@ from pawlwork.runs.workflow import End
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery import controller
 from pawlwork.workflows.delivery.events import Judged, LeftOnBranch, Requested, Rewound, RoundEnded, RoundStarted, Saved
+from pawlwork.workflows.delivery.human_events import HandEdited
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.progress import known_issues, with_known_issues
+from pawlwork.workflows.delivery.todos import honoured
 
 _NAMES_SHOWN = 5
 
@@ -33,6 +35,8 @@ async def attempts(job: Job) -> dict[int, Attempt]:
                 number = event.number
             case Saved():
                 latest = Attempt(event.tree, event.progress, None)
+            case HandEdited():
+                found[number] = Attempt(event.tree, event.progress, None)
             case RoundEnded():
                 found[number] = latest
             case Judged():
@@ -77,7 +81,8 @@ async def rewind(job: Job, number: int) -> End:
 
 def _go_back(job: Job, number: int, attempt: Attempt, lesson: str, failures: int) -> Rewound:
     """The files move first. After a kill in between, they are moved again."""
-    progress = with_known_issues(attempt.progress, [*known_issues(job.state.progress), *filter(None, [lesson])])
+    agreed, _ = honoured(attempt.progress, job.state.contract)
+    progress = with_known_issues(agreed, [*known_issues(job.state.progress), *filter(None, [lesson])])
     job.open_workbench().adopt(attempt.tree, progress)
     verdict = attempt.verdict if number else job.state.baseline
     best = verdict and controller.distance(job.state.model_copy(update={"progress": progress}), verdict, not number)
@@ -93,7 +98,8 @@ def _go_back(job: Job, number: int, attempt: Attempt, lesson: str, failures: int
 
 
 async def leave_best_on_branch(job: Job) -> None:
-    if job.state.best_round is not None and not job.state.commit:
+    """A branch that holds an earlier delivery keeps it."""
+    if job.state.best_round is not None and not job.state.commit and not job.state.deliveries:
         await _leave_on_branch(job, job.state.best_round)
 
 
@@ -103,8 +109,8 @@ async def _leave_on_branch(job: Job, number: int) -> None:
         return
     body = f"This is round {number} of a run that was not delivered."
     message = f"Unfinished: {one_line(state.title, 60)}\n\n{body}\n\nPawlwork-Run: {state.id}\n"
-    alike = (each for each in (state.base, *state.own_commits) if job.repository.tree_of(each) == tree)
-    commit = next(alike, None) or job.repository.commit(tree, state.base, message)
+    alike = (each for each in (state.parent_commit, *state.own_commits) if job.repository.tree_of(each) == tree)
+    commit = next(alike, None) or job.repository.commit(tree, state.parent_commit, message)
     await job.run.record(LeftOnBranch(commit=commit, round=number))
     try:
         job.worktree.deliver(commit, [*state.own_commits, *filter(None, [state.commit])])

@@ -53,6 +53,9 @@ class Review(Value):
     result: Literal["PASS", "NEEDS_FIX"]
     issues: list[Issue] = Field(max_length=100)
     suggestions: list[str] = Field(default_factory=list, max_length=100)
+    todos_not_done: list[int] = Field(
+        default_factory=list, max_length=1000, description="The numbers of ticked TODOs that the change does not do"
+    )
 
     def blocking(self, scope: Sequence[str] | None) -> list[Issue]:
         """Issues that are more than minor, and, unless severe, lie in `scope`: the files planned or changed."""
@@ -73,12 +76,14 @@ class Review(Value):
         return [issue for issue in serious if issue.is_severe or in_scope(issue.path)]
 
 
-async def accept_review(review: Review) -> str:
+async def accept_review(review: Review, ticks: int = 0) -> str:
     """Rules for a new answer. They are not in `Review` itself, which must go on reading every stored one."""
-    if review.result == "NEEDS_FIX" and not review.issues:
+    if review.result == "NEEDS_FIX" and not review.issues and not review.todos_not_done:
         raise ToolError("NEEDS_FIX needs at least one issue.")
     if review.result == "PASS" and any(issue.is_severe for issue in review.issues):
         raise ToolError("A review with a blocker cannot be a PASS.")
+    if ticks and not all(1 <= number <= ticks for number in review.todos_not_done):
+        raise ToolError(f"The ticked TODOs are numbered from 1 to {ticks}.")
     return "Received."
 
 
@@ -87,11 +92,12 @@ def read_review(text: str) -> dict[str, object]:
     results = {match[1].upper().replace(" ", "_") for line in outside_code(text) if (match := _RESULT.fullmatch(line))}
     if len(results) != 1:
         raise ToolError("Start your answer with one line, `## Review Result: PASS` or `## Review Result: NEEDS_FIX`.")
-    parts = sections(text, "issues|suggestions")
+    parts = sections(text, "issues|suggestions|todos not done")
     return {
         "result": results.pop(),
         "issues": [_issue(item) for item in list_items(parts.get("issues", ""))],
         "suggestions": list_items(parts.get("suggestions", "")),
+        "todos_not_done": re.findall(r"(?m)(?:^[-*+ #]*|, ?|and )(\d{1,4})\b", parts.get("todos not done", "")),
     }
 
 

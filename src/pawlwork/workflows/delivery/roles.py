@@ -7,13 +7,19 @@ from pawlwork.agent.loop import RETRY_TEMPERATURE
 from pawlwork.agent.role import Audience, Role
 from pawlwork.agent.tools import Tool
 from pawlwork.coding.editing_tools import editing_tools
+from pawlwork.coding.packages import InstallDependencies
 from pawlwork.coding.reading_tools import reading_tools
+from pawlwork.coding.safety import danger_in
 from pawlwork.coding.text_edits import read_edits
 from pawlwork.errors import ToolError
+from pawlwork.evidence.languages import named_by
 from pawlwork.models.messages import Reply, ToolCall, estimate_tokens
 from pawlwork.workflows.delivery.briefing import Briefing
+from pawlwork.workflows.delivery.human_events import ChangeRequested
+from pawlwork.workflows.delivery.installing import install_dependencies
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.plan import Plan, read_plan
+from pawlwork.workflows.delivery.requests import MAX_REQUESTS, RequestChange, files_named
 from pawlwork.workflows.delivery.review import Review, accept_review, read_review
 
 # Shapes that the embedded engine holds a small model to. They fix the form of an answer, never its content.
@@ -21,6 +27,7 @@ _PLAN_SHAPE = r"Summary: [^\n`]{10,300}\n\nSteps:(\n[1-3]\. [^\n`]{5,200}){1,3}"
 _REVIEW_SHAPE = r"## Review Result: (PASS|NEEDS_FIX\n### Issues(\n- [^\n]{5,300}){1,3})"
 _CODE_SHAPE = r"```[a-z]*\n([^`]|`[^`]|``[^`])*```"
 _ROOM_TO_GROW = 300
+_ASKED = "Noted. Make the change now if you have not, and go on. A person decides when all else is done."
 
 
 def planner(job: Job) -> Role:
@@ -33,8 +40,11 @@ def planner(job: Job) -> Role:
         return [ToolCall.of("submit_plan", read_plan(_whole(reply), brief.shown, job.settings.checks))]
 
     async def accept(plan: Plan) -> str:
-        if not job.settings.checks and not any(criterion.check for criterion in plan.criteria):
+        if not job.settings.checks and not plan.commands:
             raise ToolError("This project has no checks, so at least one criterion needs a command that proves it.")
+        # Criteria run before a person has seen them.
+        for danger in filter(None, map(danger_in, [*plan.commands, plan.setup or ""] if job.settings.safe else [])):
+            raise ToolError(f"Refused: {danger}. Name commands that destroy nothing.")
         return "Received."
 
     tools = [*reading_tools(job.open_workbench().files), Tool("submit_plan", "conclude", Plan, accept)]
@@ -60,18 +70,43 @@ def editor(job: Job) -> Role:
     tools = [
         *reading_tools(bench.files),
         *editing_tools(bench.files, partial(bench.run_command, job.confinement), job.settings.safe),
+        Tool("install_dependencies", "run", InstallDependencies, partial(install_dependencies, job)),
+        Tool("request_change", "edit", RequestChange, partial(request_change, job)),
     ]
     return Role("editor", brief, tools, read_text, max_steps=job.settings.max_steps)
 
 
+async def request_change(job: Job, call: RequestChange) -> str:
+    state = job.state
+    named = files_named(call.what, job.repository.files(state.base_tree).entries)
+    if named and "criteri" not in call.what.lower() and len(named_by(named, state.allowed_test_changes)) == len(named):
+        return "You may change that already, so nobody needs to be asked."
+    for earlier in (each for each in state.requests if each.what == call.what):
+        answers = {"open": _ASKED, "granted": "A person has granted that.", "declined": "A person has declined that."}
+        return f"{answers[earlier.status]} {earlier.feedback}".strip()
+    if len(state.open_requests) >= MAX_REQUESTS:
+        return f"Not noted: {MAX_REQUESTS} requests are open, which is the limit."
+    await job.run.record(ChangeRequested(what=call.what, reason=call.reason))
+    return _ASKED
+
+
 def reviewer(job: Job) -> Role:
+    return _reviewing(job, "reviewer", len(job.state.ticks))
+
+
+def auditor(job: Job) -> Role:
+    return _reviewing(job, "auditor", 0)
+
+
+def _reviewing(job: Job, prompt: str, ticks: int) -> Role:
     def brief(audience: Audience, room: int) -> Brief:
-        return Briefing(job, audience, room).write("reviewer", pattern=_REVIEW_SHAPE if audience == "text" else None)
+        return Briefing(job, audience, room).write("reviewer", _REVIEW_SHAPE if audience == "text" else None, prompt)
 
     def read_text(reply: Reply, brief: Brief) -> list[ToolCall]:
         return [ToolCall.of("submit_review", read_review(_whole(reply)))]
 
-    tools = [*reading_tools(job.open_workbench().files), Tool("submit_review", "conclude", Review, accept_review)]
+    submit = Tool("submit_review", "conclude", Review, partial(accept_review, ticks=ticks))
+    tools = [*reading_tools(job.open_workbench().files), submit]
     return Role("reviewer", brief, tools, read_text, must_conclude=True, max_steps=job.settings.max_steps)
 
 

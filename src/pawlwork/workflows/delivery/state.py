@@ -6,10 +6,11 @@ from pydantic import Field
 
 from pawlwork.config.settings import Settings
 from pawlwork.evidence.assembly import checks_of
-from pawlwork.evidence.verdict import Check, Verdict
+from pawlwork.evidence.verdict import Check, CheckResult, Verdict
 from pawlwork.runs.state import RunState, Value
 from pawlwork.workflows.delivery.plan import Plan
 from pawlwork.workflows.delivery.review import Issue, Review
+from pawlwork.workflows.delivery.todos import Todo, todos_in
 
 
 class PlanVersion(Value):
@@ -17,6 +18,39 @@ class PlanVersion(Value):
     plan: Plan
     status: Literal["proposed", "approved", "revised", "rejected"] = "proposed"
     feedback: str = ""
+    passing_on_base: list[str] = Field(default_factory=list)  # The criteria's commands that prove nothing.
+
+    def summary(self) -> dict[str, Any]:
+        criteria = [
+            {**each.model_dump(), "passes_on_base": each.check in self.passing_on_base} for each in self.plan.criteria
+        ]
+        return self.model_dump(exclude={"plan", "passing_on_base"}) | self.plan.model_dump() | {"criteria": criteria}
+
+
+class ChangeRequest(Value):
+    what: str
+    reason: str
+    round: int
+    status: Literal["open", "granted", "declined"] = "open"
+    feedback: str = ""
+
+
+class TickReview(Value):
+    confirmed: list[str]
+    refused: list[str]
+    issues: list[Issue]
+
+
+class Delivery(Value):
+    commit: str | None
+    tree: str
+
+
+class Application(Value):
+    """What `pawl apply` brought into the checkout."""
+
+    tree: str
+    progress: str
 
 
 class ReviewRecord(Value):
@@ -37,6 +71,8 @@ class Round(Value):
     verdict: Verdict | None = None
     review: ReviewRecord | None = None
     reflection: str = ""
+    restored: list[str] = Field(default_factory=list)  # TODOs of the contract that the editor had altered.
+    ticks: TickReview | None = None
     undone: str = ""  # Why the tree was put back to an earlier round's.
 
 
@@ -67,6 +103,19 @@ class DeliveryState(RunState):
     raised: list[str] = Field(default_factory=list)  # The findings that an editor was shown.
     accepted: bool = False  # A person accepted the review's open issues and the verdict's findings.
 
+    earlier_reviews: int = 0  # How many came before a person last steered. They do not count against the cap.
+    found: dict[str, CheckResult] = Field(default_factory=dict)  # Each check that the base lacks, as last run.
+
+    contract: list[Todo] = Field(default_factory=list)  # The TODOs that the editor cannot remove or reword.
+    confirmed: list[str] = Field(default_factory=list)
+    requests: list[ChangeRequest] = Field(default_factory=list)
+    granted_files: list[str] = Field(default_factory=list)
+    granted_findings: dict[str, str] = Field(default_factory=dict)  # The tree in which a person saw each.
+    waived: list[str] = Field(default_factory=list)  # Commands of the plan that a person struck from it.
+    hand_edited: list[str] = Field(default_factory=list)
+
+    deliveries: list[Delivery] = Field(default_factory=list)  # Those after which the run was reopened.
+    applications: list[Application] = Field(default_factory=list)
     own_commits: list[str] = Field(default_factory=list)  # Of unfinished work. The last is on the branch.
     round_on_branch: int | None = None
     commit: str | None = None
@@ -78,19 +127,88 @@ class DeliveryState(RunState):
         return self.plans[-1].plan if self.plans and self.plans[-1].status == "approved" else None
 
     @property
+    def planned_setup(self) -> str | None:
+        return self.plan.setup if self.plan else None
+
+    @property
     def checks(self) -> list[Check]:
-        criteria = [criterion.check for criterion in self.plan.criteria if criterion.check] if self.plan else []
-        return checks_of(self.settings, criteria)
+        """A check that an earlier round brought stays, as if the plan had named it."""
+        found = [command for command, check in self.found.items() if not check.subject]
+        added = [
+            command for command in (*(self.plan.commands if self.plan else []), *found) if command not in self.waived
+        ]
+        return [each.model_copy(update={"is_new": each.command in found}) for each in checks_of(self.settings, added)]
 
     @property
     def criteria(self) -> list[dict[str, Any]]:
         """Each criterion, and whether the latest verdict proves it."""
         passed = {check.command for check in self.last_verdict.checks if check.passed} if self.last_verdict else set()
-        criteria = self.plan.criteria if self.plan else []
-        return [{**criterion.model_dump(), "proven": criterion.check in passed} for criterion in criteria]
+        return [
+            each
+            | {"proven": each["check"] in passed and not each["passes_on_base"], "waived": each["check"] in self.waived}
+            for each in (self.plans[-1].summary()["criteria"] if self.plan else [])
+        ]
+
+    @property
+    def allowed_test_changes(self) -> list[str]:
+        return [*self.settings.allow_test_changes, *(self.plan.test_changes if self.plan else []), *self.granted_files]
+
+    @property
+    def is_mid_round(self) -> bool:
+        return self.round.number > 0 and self.round.tree is None
+
+    @property
+    def parent_commit(self) -> str:
+        """An earlier delivery may have been merged or pushed, so the next one builds on it."""
+        return next((each.commit for each in reversed(self.deliveries) if each.commit), self.base)
+
+    @property
+    def unchanged_tree(self) -> str:
+        return self.deliveries[-1].tree if self.deliveries else self.base_tree
+
+    @property
+    def open_requests(self) -> list[ChangeRequest]:
+        return [request for request in self.requests if request.status == "open"]
+
+    @property
+    def ticks(self) -> list[Todo]:
+        """The TODOs that were ticked in this run. Those of the contract have its details."""
+        agreed = {todo.name: todo for todo in self.contract}
+        ticked = [
+            agreed.get(todo.name, todo.model_copy(update={"ticked": False}))
+            for todo in todos_in(self.progress)
+            if todo.ticked
+        ]
+        return [todo for todo in ticked if not todo.ticked]
+
+    @property
+    def claims(self) -> list[str]:
+        """The ticks that are only the editor's word."""
+        return [todo.name for todo in self.ticks if todo.name not in self.confirmed]
+
+    @property
+    def todos(self) -> list[dict[str, Any]]:
+        claims, agreed = set(self.claims), {todo.name for todo in self.contract}
+        return [
+            {
+                "text": todo.name,
+                "status": "ticked" if todo.name in claims else "done" if todo.ticked else "open",
+                "contract": todo.name in agreed,
+            }
+            for todo in todos_in(self.progress)
+        ]
+
+    def start_afresh(self) -> None:
+        """A person has moved the goal, so what was finished is no mark to beat, and old failures do not count."""
+        self.best = self.best if self.best and any(self.best) else None
+        self.failures, self.setbacks, self.earlier_reviews = 0, 0, len(self.reviews)
+
+    def void_delivery(self) -> None:
+        """One that stopped halfway was of another tree."""
+        self.own_commits, self.commit = [*filter(None, [self.commit]), *self.own_commits], None
+        self.accepted = False
 
     def summary(self) -> dict[str, Any]:
-        plans = [{**each.model_dump(exclude={"plan"}), **each.plan.model_dump()} for each in self.plans]
         is_unfinished = self.round_on_branch and not self.commit
         return super().summary() | {
             "checkout": self.checkout,
@@ -105,8 +223,12 @@ class DeliveryState(RunState):
             "description": self.description,
             "patch": self.patch,
             "rounds": self.round.number,
-            "plans": plans,
+            "plans": [each.summary() for each in self.plans],
             "criteria": self.criteria,
+            "todos": self.todos,
+            "requests": [each.model_dump() for each in self.requests],
+            "hand_edited": self.hand_edited,
+            "earlier_commits": [each.commit for each in self.deliveries if each.commit],
             "verdict": self.last_verdict and self.last_verdict.model_dump(),
             "review": self.reviews[-1].review.model_dump() if self.reviews else None,
         }

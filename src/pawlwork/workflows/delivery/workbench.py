@@ -1,31 +1,50 @@
 """The editor's side of a run: its worktree, its dependencies and its shell."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from pawlwork.coding.files import WorkFiles
 from pawlwork.errors import ToolError
 from pawlwork.evidence import installation
 from pawlwork.evidence.dependencies import Dependencies
+from pawlwork.evidence.languages import built_folders, detect_checks
 from pawlwork.runs.run import Run
-from pawlwork.text import MAX_USER_FILE_BYTES
+from pawlwork.text import MAX_USER_FILE_BYTES, one_line
 from pawlwork.workflows.delivery.events import Saved
 from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workflows.delivery.todos import honoured
+from pawlwork.workspace.folders import remove_inside
 from pawlwork.workspace.process import Finished
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.shell import Confinement, Shell
 from pawlwork.workspace.tree import Snapshot, Tree
 from pawlwork.workspace.worktree import Worktree
 
+_PACKAGE_MANAGER_SECONDS = 900
 
-def editor_dependencies(state: DeliveryState, repository: Repository) -> Dependencies:
-    return Dependencies(repository, repository.files(state.base_tree), state.settings.setup, state.settings.checks)
+
+class Closing(NamedTuple):
+    snapshot: Snapshot
+    saved: Saved
+    restored: list[str]  # The TODOs of the contract that the editor had removed or reworded.
+
+
+def editor_dependencies(state: DeliveryState, repository: Repository, tree: str) -> Dependencies:
+    files, base = repository.files(tree), repository.files(state.base_tree)
+    detected = detect_checks(files) if state.settings.detect_checks else []
+    checks = list(dict.fromkeys([*(check.command for check in state.checks), *detected]))
+    return Dependencies(repository, files, state.settings.setup, checks, base, state.planned_setup)
 
 
 def snapshot_work(state: DeliveryState, tree: Tree, dependencies: Dependencies) -> Snapshot:
-    """The editor's work: all in its tree but the progress file and the dependencies."""
-    return tree.snapshot(state.base, [state.settings.progress_file, *dependencies.paths_in(tree)])
+    """The editor's work: all in its tree but the progress file, the dependencies and what was lent to it."""
+    in_base = tree.repository.files(state.base_tree).entries
+    built = [folder for folder in built_folders(tree.path) if folder not in in_base]
+    not_work = [state.settings.progress_file, *state.settings.check_files, *built, *dependencies.paths_in(tree)]
+    return tree.snapshot(state.base, not_work)
 
 
 def round_logs(run: Run[DeliveryState]) -> Path:
@@ -36,52 +55,96 @@ class Workbench:
     def __init__(self, run: Run[DeliveryState], worktree: Worktree) -> None:
         """Makes the worktree, from the last snapshot if it was cleaned away or deleted."""
         self._run, self._state, self._worktree = run, run.state, worktree
-        self._dependencies = editor_dependencies(run.state, worktree.repository)
-        self._ready_shell: Shell | None = None
+        self._tree = run.state.tree  # The latest snapshot, whose manifests say what is to be installed.
+        self._needs: tuple[object, Dependencies] | None = None
+        self._failed_setup: str | None = None
         worktree.ensure(run.state.tree, {run.state.settings.progress_file: run.state.progress})
         installation.settle(worktree)
+        remove_inside(worktree.path, run.state.settings.check_files)  # A kill leaves them behind.
         self.files = WorkFiles(worktree)
 
+    @property
+    def dependencies(self) -> Dependencies:
+        key = self._tree, self._state.checks, self._state.planned_setup
+        if not self._needs or self._needs[0] != key:
+            self._needs = key, editor_dependencies(self._state, self._worktree.repository, self._tree)
+        return self._needs[1]
+
     def snapshot(self) -> tuple[Snapshot, Saved]:
-        snapshot = snapshot_work(self._state, self._worktree, self._dependencies)
+        snapshot = snapshot_work(self._state, self._worktree, self.dependencies)
+        self._tree = snapshot.tree
         progress = self.files.text_or_none(self._state.settings.progress_file)
         # Deleting the progress file must not be a way to finish its TODOs.
         kept = self._state.progress if progress is None else progress[:MAX_USER_FILE_BYTES]
         return snapshot, Saved(tree=snapshot.tree, progress=kept)
 
+    def close_round(self) -> Closing:
+        """A snapshot after the editor's work, which is held to the contract."""
+        snapshot, saved = self.snapshot()
+        progress, restored = honoured(saved.progress, self._state.contract)
+        if progress != self.files.text_or_none(self._state.settings.progress_file):
+            self.write_progress(progress)
+        return Closing(snapshot, Saved(tree=snapshot.tree, progress=progress), restored)
+
     def adopt(self, tree: str, progress: str) -> None:
         """Take over a tree from elsewhere. The progress file gets this text, also where git tracks it."""
         self._worktree.check_out(tree)
+        self._tree = tree
+        self.write_progress(progress)
+
+    def write_progress(self, progress: str) -> None:
         with suppress(ToolError):
             self.files.write(self._state.settings.progress_file, progress)
 
     async def run_command(self, confinement: Confinement, command: str, timeout: float) -> Finished:
-        return await (await self._shell(confinement)).run(command, self._log("shell"), timeout)
+        await self.set_up(confinement)
+        return await self._shell(confinement).run(command, self._log("shell"), timeout, with_loan=True)
 
     async def run_agent(self, confinement: Confinement, role: str, prompt: str) -> Finished:
         settings = self._state.settings
         variables = {name: os.environ[name] for name in settings.agent_env if name in os.environ}
-        return await (await self._shell(confinement)).run(
+        await self.set_up(confinement)
+        return await self._shell(confinement).run(
             settings.agent_command or "",
             self._log(role),
             settings.agent_timeout,
             read_only=role != "editor",
             feed=prompt,
             variables=variables | {"PAWL_ROUND": str(self._state.round.number), "PAWL_ROLE": role},
+            with_loan=role == "editor",
         )
 
-    async def _shell(self, confinement: Confinement) -> Shell:
+    async def run_package_manager(self, confinement: Confinement, commands: Iterable[str]) -> Finished | None:
+        """With the network, and with nothing that was lent. Returns how it failed, if it did."""
+        for command in commands:
+            await self._run.note(f"  {one_line(command)}", "detail")
+            log = self._log("packages")
+            finished = await self._shell(confinement).run(command, log, _PACKAGE_MANAGER_SECONDS, network=True)
+            if not finished.succeeded:
+                return finished
+        return None
+
+    async def set_up(self, confinement: Confinement) -> None:
         """Dependencies are set up at the first command, which an editor in text mode never gives."""
-        if self._ready_shell:
-            return self._ready_shell
-        shell = self._ready_shell = Shell(self._worktree, confinement)
-        shell.tooling = self._dependencies.tooling(shell)
-        if not self._dependencies.is_installed(shell.tree):
-            if self._dependencies.setup:
-                await self._run.note("setting up the editor's dependencies", "detail")
-            self.snapshot()  # So that the edits so far are not taken for set-up's.
-            if failed := await self._dependencies.install(shell, self._log("setup")):
-                await self._run.note(f"Set-up failed in the editor's tree ({failed.ending}). See {failed.log}.")
+        if self.dependencies.is_installed(self._worktree):
+            return
+        self.snapshot()  # So that the edits so far are not taken for set-up's.
+        is_pointless = self.dependencies.is_installed(self._worktree) or self.dependencies.stamp == self._failed_setup
+        if not is_pointless and (failed := await self.install(confinement)):
+            await self._run.note(f"Set-up failed in the editor's tree ({failed.ending}). See {failed.log}.")
+
+    async def install(self, confinement: Confinement) -> Finished | None:
+        """What the latest snapshot asks for, just as the gate will. Returns how it failed, if it did."""
+        if self.dependencies.setup:
+            await self._run.note("setting up the editor's dependencies", "detail")
+        installation.uninstall(self._worktree)
+        failed = await self.dependencies.install(self._shell(confinement), self._log("setup"))
+        self._failed_setup = self.dependencies.stamp if failed else None
+        return failed
+
+    def _shell(self, confinement: Confinement) -> Shell:
+        shell = Shell(self._worktree, confinement)
+        shell.tooling = self.dependencies.tooling(shell)
         return shell
 
     def _log(self, kind: str) -> Path:

@@ -1,0 +1,134 @@
+"""The commands with which a person steers a run: tell, open, rewind and apply."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+import time
+from argparse import Namespace
+from contextlib import closing
+from typing import Any
+
+from rich.console import Console
+
+from pawlwork.cli.driving import at_rest, conclude, go_on, halt, report
+from pawlwork.cli.live import LiveObserver
+from pawlwork.cli.parser import settings_in
+from pawlwork.cli.report import DONE, NOT_DONE, show, state_of
+from pawlwork.config.loading import with_flags
+from pawlwork.config.settings import Settings
+from pawlwork.errors import PawlError
+from pawlwork.home import state_folder
+from pawlwork.quantities import count_of
+from pawlwork.runs.engine import Engine
+from pawlwork.runs.journal import Halt, Journal
+from pawlwork.runs.listing import Summary, find_run, lease_file
+from pawlwork.runs.locks import holder
+from pawlwork.runs.run import Run
+from pawlwork.text import one_line, printable
+from pawlwork.workflows.delivery import applying, launch, ratchet, steering
+from pawlwork.workflows.delivery.job import Job
+
+_RECEIPT_SECONDS = 10
+_PATHS_SHOWN = 30
+
+
+def tell(arguments: Namespace) -> int:
+    run, flags = _steerable(arguments), settings_in(arguments)
+    text = steering.checked_instruction(arguments.text, len(run.get("instructions", [])))
+    if flags and _is_held(run):
+        raise PawlError(f"Run {run['id']} is working, so its settings cannot change. Stop it first, or give no flags.")
+    with closing(Journal(state_folder())) as journal:
+        count = asyncio.run(journal.post(run["id"], text))
+    deadline = time.monotonic() + _RECEIPT_SECONDS
+    while _is_held(run):
+        run = find_run(state_folder(), run["id"])
+        if (len(run.get("instructions", [])) >= count and run["status"] == "running") or time.monotonic() > deadline:
+            show(run, f"Run {run['id']} gets that at its next step, and keeps it for later rounds.", arguments.json)
+            return DONE
+        time.sleep(0.05)
+
+    async def take_up(engine: Engine, held: Run[Any]) -> bool:
+        await launch.reconfigure(held, flags)
+        return await steering.take_up_instruction(engine, held)
+
+    if at_rest(run["id"], take_up):
+        return conclude(go_on(run["id"], {}), arguments.json)
+    return report(run["id"], arguments.json, "The run keeps that for when it goes on.")
+
+
+def open_shell(arguments: Namespace) -> int:
+    run, flags = _steerable(arguments), settings_in(arguments)
+    if was_working := _is_held(run):
+        halt(run["id"], Halt.PAUSE)
+
+    async def visit(engine: Engine, held: Run[Any]) -> bool:
+        await (stay := steering.Visit(engine, held)).begin()
+        await asyncio.to_thread(_shell_in, held.state.worktree, arguments.json)
+        held.start_clock()
+        return await stay.end() and held.state.round.number > 0
+
+    # Ctrl-C belongs to the shell. A handler, unlike an ignored signal, is not handed down to it.
+    handlers = {number: signal.signal(number, lambda *_: None) for number in (signal.SIGINT, signal.SIGQUIT)}
+    try:
+        has_edits = at_rest(run["id"], visit, LiveObserver(Console(stderr=True, highlight=False)))
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    if has_edits or was_working:
+        return conclude(go_on(run["id"], flags), arguments.json)
+    return report(run["id"], arguments.json)
+
+
+def _shell_in(worktree: str, keeps_output_clear: bool) -> None:
+    print(
+        f"This is your own shell in {printable(worktree)}, outside the sandbox. An agent wrote files here.\n"
+        "Leave it with `exit`. Your edits are then checked, and the run goes on.",
+        file=sys.stderr,
+    )
+    # The hooks' folder may be one that the agent can write.
+    position = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    no_hooks = {f"GIT_CONFIG_KEY_{position}": "core.hooksPath", f"GIT_CONFIG_VALUE_{position}": os.devnull}
+    variables = os.environ | no_hooks | {"GIT_CONFIG_COUNT": str(position + 1), "PWD": worktree}
+    shell = os.environ.get("SHELL") or "/bin/sh"
+    try:
+        subprocess.run([shell], cwd=worktree, env=variables, stdout=sys.stderr if keeps_output_clear else None)
+    except OSError as error:
+        raise PawlError(f"Cannot start {shell}: {error.strerror}. Set SHELL, and open the run again.") from None
+
+
+def rewind(arguments: Namespace) -> int:
+    async def go_back(engine: Engine, run: Run[Any]) -> None:
+        await engine.settle(run, await ratchet.rewind(Job(run), arguments.round))
+
+    at_rest(run_id := find_run(state_folder(), arguments.run)["id"], go_back)
+    return report(run_id, arguments.json)
+
+
+def apply(arguments: Namespace) -> int:
+    run = find_run(state_folder(), arguments.run)
+    changed, conflicts = at_rest(run["id"], lambda engine, held: applying.apply(Job(held)))
+    if conflicts:
+        advice = f"Nothing was changed. Stash or undo your edits there, or merge `pawl diff {run['id']}` by hand."
+        print(f"pawl: Your checkout conflicts in {one_line(', '.join(conflicts), 400)}. {advice}", file=sys.stderr)
+    elif run["status"] != "delivered":
+        print(f"pawl: Run {run['id']} is {state_of(run)}, so this work was not delivered.", file=sys.stderr)
+    lines = [f"Changed {count_of(len(changed), 'file')} in {run['checkout']}, uncommitted:", *changed[:_PATHS_SHOWN]]
+    text = "\n  ".join(lines + ["..."] * (len(changed) > _PATHS_SHOWN)) if changed else "The checkout has it already."
+    if arguments.json or not conflicts:
+        result = {"id": run["id"], "applied": not conflicts, "changed": changed, "conflicts": conflicts}
+        show(result, text, arguments.json)
+    return NOT_DONE if conflicts else DONE
+
+
+def _steerable(arguments: Namespace) -> Summary:
+    with_flags(Settings(), settings_in(arguments))  # A bad flag is refused before anything is stored.
+    run = find_run(state_folder(), arguments.run)
+    if run["reason"] == "rejected":
+        raise PawlError(f"Run {run['id']} was rejected, which is final. Start a new one.")
+    return run
+
+
+def _is_held(run: Summary) -> bool:
+    return bool(holder(lease_file(state_folder(), run["id"])))

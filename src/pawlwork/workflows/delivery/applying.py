@@ -1,0 +1,73 @@
+"""`pawl apply`: a run's result into the user's checkout, as uncommitted edits."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from pawlwork.coding.edits import usual_line_end
+from pawlwork.errors import PawlError
+from pawlwork.text import Decoded, decode, read_user_file
+from pawlwork.workflows.delivery.events import Requested
+from pawlwork.workflows.delivery.human_events import Applied
+from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.progress import EMPTY_PROGRESS
+from pawlwork.workflows.delivery.ratchet import attempts
+from pawlwork.workflows.delivery.state import Application
+from pawlwork.workflows.delivery.todos import reopened
+from pawlwork.workspace.folders import is_inside
+from pawlwork.workspace.merging import Merge, merged_text
+
+
+class Brought(NamedTuple):
+    changed: list[str]
+    conflicts: list[str]  # If there are any, nothing was changed.
+
+
+async def apply(job: Job) -> Brought:
+    state, rounds = job.state, await attempts(job)
+    # The branch of a failed run holds its best round, which may not be its last.
+    best = rounds[state.round_on_branch] if state.status == "failed" and state.round_on_branch else None
+    tree, progress = (best.tree, best.progress) if best else (state.tree, state.progress)
+    if tree == state.base_tree:
+        raise PawlError(f"Run {state.id} has no result to apply. See `pawl status {state.id}`.")
+    progress = reopened(progress, state.model_copy(update={"progress": progress}).claims)
+    start = Application(tree=state.base_tree, progress=await _first_progress(job))
+    merged = [each.tree for each in state.deliveries if each.commit and job.repository.has_merged(each.commit)]
+    merge = Merge(job.repository, [start.tree, *merged, *(each.tree for each in state.applications)], tree)
+    notes = _Notes(job.repository.root, job.settings.progress_file, [start, *state.applications], progress)
+    if conflicts := [*merge.conflicts, *notes.conflicts]:
+        return Brought([], conflicts)
+    changed = [*merge.write(), *notes.write()]
+    await job.run.record(Applied(application=Application(tree=tree, progress=progress)))
+    return Brought(changed, [])
+
+
+async def _first_progress(job: Job) -> str:
+    return next(each.progress for each in await job.run.journal.events(job.state.id) if isinstance(each, Requested))
+
+
+class _Notes:
+    """The progress file, which is in no tree. It keeps the encoding and the line ends that the user gave it."""
+
+    def __init__(self, root: Path, name: str, bases: list[Application], progress: str) -> None:
+        self._name, self._file = name, root / name
+        self._present = read_user_file(self._file) if self._file.is_file() else None
+        if self._present is None:
+            self._text = None if progress in (EMPTY_PROGRESS, bases[0].progress) else progress
+            is_blocked = self._text is not None and (self._file.exists() or not is_inside(self._file, root))
+        else:
+            merged = merged_text([each.progress.encode() for each in bases], self._present.encode(), progress.encode())
+            self._text, is_blocked = (merged or b"").decode(), merged is None
+        self.conflicts = [name] if is_blocked else []
+
+    def write(self) -> list[str]:
+        if not self._text or self._text == self._present:
+            return []
+        old = (decode(self._file.read_bytes()) if self._present else None) or Decoded("")
+        text = self._text.replace("\n", usual_line_end(old.text))
+        try:
+            data = old.encode(text)
+        except UnicodeEncodeError:
+            data = text.encode()
+        self._file.parent.mkdir(parents=True, exist_ok=True)
+        self._file.write_bytes(data)
+        return [self._name]

@@ -1,0 +1,60 @@
+"""What a person's answer to a waiting run brings about."""
+
+from collections.abc import Sequence
+
+from pawlwork.evidence.verdict import Finding
+from pawlwork.runs.events import Signalled
+from pawlwork.runs.workflow import End, Next
+from pawlwork.workflows.delivery import requests
+from pawlwork.workflows.delivery.controller import DECISION
+from pawlwork.workflows.delivery.events import Reflected
+from pawlwork.workflows.delivery.human_events import Accepted, Declined, Granted
+from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.state import DeliveryState
+
+
+def decision(job: Job) -> tuple[str, str] | None:
+    """What a person has answered in this phase, and their words."""
+    answers = [event.payload for event in job.run.recorded(Signalled) if event.signal == DECISION]
+    return (str(answers[-1]["answer"]), str(answers[-1].get("feedback", ""))) if answers else None
+
+
+def about_the_work(job: Job, delivery: str) -> Next | End | None:
+    """The work is finished, and approval accepts it as it is."""
+    state = job.state
+    assert state.round.verdict
+    granted = _granted(state, state.round.verdict.objections, [])
+    return _outcome(job, Next(delivery, [granted, Accepted()]))
+
+
+def about_the_requests(job: Job) -> Next | End | None:
+    """The editor cannot go on without an answer, and approval lets it."""
+    state = job.state
+    assert state.round.verdict
+    granted = _granted(state, requests.findings_asked_about(state, state.round.verdict), files_requested(job))
+    return _outcome(job, Next("implementation", [granted]))
+
+
+def files_requested(job: Job) -> list[str]:
+    asked = " ".join(request.what for request in job.state.open_requests)
+    return requests.files_named(asked, job.repository.files(job.state.base_tree).entries)
+
+
+def _granted(state: DeliveryState, findings: Sequence[Finding], files: list[str]) -> Granted:
+    assert state.round.verdict
+    waived = [check.command for check in requests.criteria_asked_about(state, state.round.verdict)]
+    return Granted(tree=state.tree, findings=[each.identity for each in findings], files=files, waived=waived)
+
+
+def _outcome(job: Job, if_approved: Next) -> Next | End | None:
+    match decision(job):
+        case "approve", _:
+            return if_approved
+        case "revise", feedback:
+            declined = [Declined(feedback=feedback)] if job.state.open_requests else []
+            return Next(
+                "implementation", [*declined, Reflected(text=f"A person read the evidence and says: {feedback}")]
+            )
+        case "reject", _:
+            return End("stopped", "rejected", "The work was rejected.", final=True)
+    return None

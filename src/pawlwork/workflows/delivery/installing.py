@@ -1,0 +1,61 @@
+"""Adds packages in the editor's tree: first to the manifest, and from there into the environment."""
+
+from pawlwork.coding import packages, python_manifest
+from pawlwork.coding.packages import InstallDependencies
+from pawlwork.errors import ToolError
+from pawlwork.evidence import installation
+from pawlwork.evidence.declared import newly_declared
+from pawlwork.text import clip
+from pawlwork.workflows.delivery.job import Job
+from pawlwork.workspace.process import Finished
+from pawlwork.workspace.repository import Files
+
+_OUTPUT_CHARACTERS = 4000
+
+
+async def install_dependencies(job: Job, call: InstallDependencies) -> str:
+    """If it fails, the files are as they were, so that a mistyped name is not left in the manifest."""
+    bench, repository = job.open_workbench(), job.repository
+    before = bench.snapshot()[1]
+    try:
+        await _install(job, call, repository.files(before.tree))
+    except ToolError:
+        bench.snapshot()
+        bench.adopt(before.tree, before.progress)
+        raise
+    now = repository.files(bench.snapshot()[0].tree)
+    news = [f"{each} in {each.manifest}" for each in newly_declared(repository.files(before.tree), now)]
+    return "Installed." + (f" Added: {clip('; '.join(news), _OUTPUT_CHARACTERS)}." if news else "")
+
+
+async def _install(job: Job, call: InstallDependencies, files: Files) -> None:
+    bench, names = job.open_workbench(), call.packages or []
+    command = packages.adding_command(packages.language_meant(call, files), files, names, call.dev) if names else None
+    is_for_pip = bool(names) and not command
+    if is_for_pip:
+        python_manifest.declare(bench.files, files, names, call.dev)
+    # A lock file that set-up made is no work of the editor's. The one that is made now is.
+    installation.uninstall(job.worktree)
+    commands = [command] if command else [] if is_for_pip else packages.locking_commands(files)
+    _require(await bench.run_package_manager(job.confinement, commands))
+    bench.snapshot()
+    _require(await bench.install(job.confinement))
+    if is_for_pip:  # Now their versions are known.
+        python_manifest.declare(bench.files, files, names, call.dev)
+        bench.snapshot()
+        bench.dependencies.take_as_installed(job.worktree)
+
+
+def _require(failed: Finished | None) -> None:
+    if failed:
+        output = clip(failed.output.strip(), _OUTPUT_CHARACTERS)
+        raise ToolError(f"Not installed ({failed.ending}), and the files are as they were.\n{output}")
+
+
+async def update_locks(job: Job) -> None:
+    """For an editor that changed a manifest by hand: it may have no tool for the lock file, and no network."""
+    bench, repository = job.open_workbench(), job.repository
+    now = bench.snapshot()[0].tree
+    commands = packages.locking_commands(repository.files(now), since=repository.files(job.state.tree))
+    if commands and (failed := await bench.run_package_manager(job.confinement, commands)):
+        await job.run.note(f"The lock file could not be updated ({failed.ending}). See {failed.log}.")

@@ -1,0 +1,93 @@
+"""The reviewer's three tasks: the audit before any work, ticks on the way, and the change at the end."""
+
+from pawlwork.agent.role import Role
+from pawlwork.errors import Unavailable
+from pawlwork.runs.events import Event, Paused
+from pawlwork.runs.workflow import RESUME, Wait
+from pawlwork.text import one_line
+from pawlwork.workflows.delivery import controller, roles
+from pawlwork.workflows.delivery.events import Audited, Reviewed, TicksJudged
+from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.review import Issue, Review
+from pawlwork.workflows.delivery.state import DeliveryState, ReviewRecord
+from pawlwork.workflows.delivery.todos import Todo, reopened, todos_in, with_todos
+
+
+async def audit(job: Job) -> Wait | Audited:
+    review = await _ask(job, roles.auditor(job), "The code is not audited, since")
+    if isinstance(review, Wait):
+        return review
+    known = {todo.text for todo in todos_in(job.state.progress)}
+    lines = dict.fromkeys(map(_as_todo, review.issues))
+    todos = [Todo(text=line) for line in lines if line not in known]
+    job.open_workbench().write_progress(progress := with_todos(job.state.progress, todos))
+    return Audited(todos=todos, progress=progress)
+
+
+def _as_todo(issue: Issue) -> str:
+    return one_line(f"({one_line(issue.severity, 20)}) {issue.place + ': ' if issue.place else ''}{issue.text}", 1000)
+
+
+async def review_change(job: Job) -> Wait | None:
+    state = job.state
+    if not job.settings.review:
+        return await review_ticks(job)
+    if state.round.review:
+        return None
+    review = await _ask(job, roles.reviewer(job), "The checks pass, but")
+    if isinstance(review, Wait):
+        return review
+    scope = [*state.plan.files, *job.changed_files(), job.settings.progress_file] if state.plan else None
+    name = job.agent("reviewer").name
+    record = ReviewRecord(tree=state.tree, reviewer=name, review=review, blocking=review.blocking(scope))
+    await job.run.record(Reviewed(record=record), *_judgement(job, review, [], name))
+    return None
+
+
+async def review_ticks(job: Job) -> Wait | None:
+    """Of work that is not finished."""
+    state = job.state
+    if not state.claims or state.round.ticks:
+        return None
+    if state.tree == state.base_tree:
+        events = _settled(job, [], state.claims, [Issue(text="No file has changed, so no TODO can be done.")], None)
+    elif not job.settings.review:
+        events = _settled(job, state.claims, [], [], None)
+    elif isinstance(review := await _ask(job, roles.reviewer(job), "TODOs are ticked, but"), Wait):
+        return review
+    else:
+        events = _judgement(job, review, review.issues, job.agent("reviewer").name)
+    await job.run.record(*events)
+    return None
+
+
+async def _ask(job: Job, role: Role, standing: str) -> Review | Wait:
+    reviewer = job.agent("reviewer")
+    attempt = sum(pause.reason == "review_unavailable" for pause in job.run.recorded(Paused))
+    try:
+        answer = await reviewer.perform(role, f"review-{attempt}")
+    except Unavailable as error:
+        return Wait(RESUME, "review_unavailable", f"{standing} there is no review: {error}")
+    if not isinstance(answer.submitted, Review):
+        return Wait(RESUME, "review_unavailable", f"{standing} the reviewer ({reviewer.name}) {answer.fault}.")
+    return answer.submitted
+
+
+def _judgement(job: Job, review: Review, issues: list[Issue], reviewer: str) -> list[Event[DeliveryState]]:
+    """A NEEDS_FIX that does not say which TODOs it means confirms none. Their ticks stay, to be judged again."""
+    ticks = [todo.name for todo in job.state.ticks]
+    refused = [name for number, name in enumerate(ticks, 1) if number in review.todos_not_done]
+    confirms = refused or (review.result == "PASS" and not review.todos_not_done)
+    confirmed = [name for name in job.state.claims if confirms and name not in refused]
+    return _settled(job, confirmed, refused, issues, reviewer) if ticks else []
+
+
+def _settled(
+    job: Job, confirmed: list[str], refused: list[str], issues: list[Issue], reviewer: str | None
+) -> list[Event[DeliveryState]]:
+    progress = reopened(job.state.progress, refused)
+    if refused:
+        job.open_workbench().write_progress(progress)
+    judged = TicksJudged(confirmed=confirmed, refused=refused, issues=issues, reviewer=reviewer, progress=progress)
+    judged.apply(after := job.state.model_copy())
+    return [judged, controller.score_for_ticks(after)] if confirmed else [judged]
