@@ -165,7 +165,7 @@ def test_m6_old_results_are_folded_and_the_opening_stays_whole(project, model, k
 def test_an_editor_whose_calls_all_fail_loses_its_round(project, model):
     model.editor = Say(calls=[("edit_file", "{not json")])
     result = project.goal(*model.flags, "--max-rounds=1")
-    assert result.outcome == (1, "failed", "max_rounds") and len(model.requests) == 10
+    assert result.outcome == (1, "failed", "max_rounds") and len(model.requests) == 9
 
 
 def test_blank_text_beside_a_call_is_not_sent_back(project, model, flags_for):

@@ -17,7 +17,8 @@ from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 PRELOADED = """pawlwork.cli.demo pawlwork.cli.history pawlwork.cli.inspecting pawlwork.cli.project chardet
-    pawlwork.cli.steering pawlwork.cli.verifying
+    pawlwork.cli.doctor pawlwork.coding.outside.acp_agent
+    pawlwork.cli.stalls pawlwork.cli.steering pawlwork.cli.verifying
     pawlwork.models.remote pydantic_ai.models.openai pydantic_ai.models.anthropic openai.resources.chat
     openai.resources.responses anthropic.resources.beta"""
 

@@ -4,7 +4,7 @@ import json
 import re
 import sys
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from support import wire_formats
@@ -24,6 +24,8 @@ class Say:
     calls: list = field(default_factory=list)
     thinking: str = ""
     usage: tuple | None = None
+    pieces: int = 2  # In which the text and the thinking are streamed.
+    id_suffix: str = ""
     finish: str | None = None
     broken: str | None = None  # "cut": the stream just ends. "error": it ends with an error object.
 
@@ -101,6 +103,7 @@ class ScriptedModel(ThreadingHTTPServer):
         self.reflector = Say("Root cause: scripted. Repair plan: scripted.")
         self.requests, self.malformed = [], []
         self.demands_reasoning = False
+        self.outsider = None  # If set, it answers every request, as for an outside agent.
         self.released = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -143,18 +146,24 @@ class _Handler(BaseHTTPRequestHandler):
         body, model = json.loads(data), self.server
         wire = wire_formats.for_path(self.path)
         try:
-            seen = wire.read(body, model.demands_reasoning)
+            assert model.outsider or body["stream"], "not streamed"
+            seen = wire_formats.unchecked(body) if model.outsider else wire.read(body, model.demands_reasoning)
         except AssertionError as problem:
             model.malformed.append(str(problem))
             self._send_json(400, {"error": {"message": str(problem)}}, {})
             return
         seen.headers = self.headers
         model.requests.append(seen)
-        answer = getattr(model, seen.role)
+        answer = model.outsider or getattr(model, seen.role)
         answer = answer(seen) if callable(answer) else answer
         if isinstance(answer, Refuse):
             self._send_json(answer.status, {"error": {"message": answer.message, "type": "error"}}, answer.headers)
             return
+        if not body.get("stream"):
+            self._send_json(200, wire_formats.whole(answer), {})
+            return
+        if model.outsider:
+            answer = replace(answer, id_suffix=f"_{len(model.requests)}")
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()

@@ -1,7 +1,9 @@
 """The three wire formats of the scripted model: what each accepts, and how each streams."""
 
 import json
+import uuid
 from dataclasses import dataclass
+from itertools import pairwise
 
 _ROLES = {"You plan": "planner", "You review": "reviewer", "A round of work": "reflector"}
 
@@ -32,15 +34,15 @@ def _text(content):
     return content if isinstance(content, str) else "".join(block.get("text", "") for block in content or [])
 
 
-def _halves(text):
-    return [half for half in (text[: len(text) // 2], text[len(text) // 2 :]) if half]
+def _pieces(text, count=2):
+    cuts = [len(text) * number // count for number in range(count + 1)]
+    return [text[start:end] for start, end in pairwise(cuts) if start < end]
 
 
 class ChatCompletions:
     @staticmethod
     def read(body, demands_reasoning):
         system, *messages = body["messages"]
-        assert body["stream"], "not streamed"
         assert messages[0]["role"] == "user", "the user must speak first"
         assert messages[-1]["role"] != "assistant", "the history ends with the assistant"
         open_calls, ids = [], set()
@@ -76,19 +78,45 @@ class ChatCompletions:
             return {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": choices}
 
         yield chunk({"role": "assistant"})
-        yield from (chunk({"reasoning_content": half}) for half in _halves(answer.thinking))
-        yield from (chunk({"content": half}) for half in _halves(answer.text))
+        yield from (chunk({"reasoning_content": piece}) for piece in _pieces(answer.thinking, answer.pieces))
+        yield from (chunk({"content": piece}) for piece in _pieces(answer.text, answer.pieces))
         for index, (name, arguments) in enumerate(answer.calls):
             # Some servers number calls from 0 in every reply.
-            yield chunk({"tool_calls": [{"index": index, "id": f"call_{index}", "function": {"name": name}}]})
-            for half in _halves(arguments):
-                yield chunk({"tool_calls": [{"index": index, "function": {"arguments": half}}]})
+            yield chunk(
+                {"tool_calls": [{"index": index, "id": f"call_{index}{answer.id_suffix}", "function": {"name": name}}]}
+            )
+            for piece in _pieces(arguments):
+                yield chunk({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
         if answer.broken == "error":
             yield {"error": {"message": "the model fell over", "type": "server_error"}}
         if not answer.broken:
             yield chunk({}, answer.finish or ("tool_calls" if answer.calls else "stop"))
             counts = {"prompt_tokens": usage[0], "completion_tokens": usage[1], "total_tokens": sum(usage)}
             yield chunk({}) | {"choices": [], "usage": counts}
+
+
+def whole(answer):
+    """A chat completion that is not streamed, as some outside agents ask for."""
+    calls = [
+        {"id": f"call_{uuid.uuid4().hex}", "type": "function", "function": {"name": name, "arguments": arguments}}
+        for name, arguments in answer.calls
+    ]
+    message = {"role": "assistant", "content": answer.text, **({"tool_calls": calls} if calls else {})}
+    choices = [{"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}]
+    usage = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120}
+    return {"id": "c", "object": "chat.completion", "created": 1, "model": "m", "choices": choices, "usage": usage}
+
+
+def unchecked(body):
+    """An outside agent's request. Its form is that agent's own affair."""
+    messages = body["messages"]
+    system, asked = (
+        "\n".join(_text(each["content"]) for each in messages if each["role"] == role) for role in ("system", "user")
+    )
+    steps = sum(message["role"] == "assistant" for message in messages)
+    results = [_text(message["content"]) for message in messages if message["role"] == "tool"]
+    tools = [tool["function"]["name"] for tool in body.get("tools", [])]
+    return Seen(body, system, asked, steps, results, _text(messages[-1]["content"]), tools)
 
 
 def _is_object(text):
@@ -124,14 +152,16 @@ class Messages:
         yield {"type": "message_start", "message": message | {"usage": {"input_tokens": usage[0], "output_tokens": 1}}}
         blocks = []
         if answer.thinking:
-            deltas = [{"type": "thinking_delta", "thinking": half} for half in _halves(answer.thinking)]
+            deltas = [
+                {"type": "thinking_delta", "thinking": piece} for piece in _pieces(answer.thinking, answer.pieces)
+            ]
             deltas.append({"type": "signature_delta", "signature": f"signed:{answer.thinking}"})
             blocks.append(({"type": "thinking", "thinking": "", "signature": ""}, deltas))
         if answer.text:
-            deltas = [{"type": "text_delta", "text": half} for half in _halves(answer.text)]
+            deltas = [{"type": "text_delta", "text": piece} for piece in _pieces(answer.text, answer.pieces)]
             blocks.append(({"type": "text", "text": ""}, deltas))
         for index, (name, arguments) in enumerate(answer.calls):
-            deltas = [{"type": "input_json_delta", "partial_json": half} for half in _halves(arguments)]
+            deltas = [{"type": "input_json_delta", "partial_json": piece} for piece in _pieces(arguments)]
             blocks.append(({"type": "tool_use", "id": f"toolu_{seen.step}_{index}", "name": name, "input": {}}, deltas))
         for index, (block, deltas) in enumerate(blocks):
             yield {"type": "content_block_start", "index": index, "content_block": block}

@@ -51,11 +51,14 @@ def test_on_a_conflict_nothing_changes(project):
         project.git("clean", "-fdxq")
 
 
-@pytest.mark.parametrize("taken", ["applied", "merged", "applied and undone"])
+@pytest.mark.parametrize("taken", ["applied", "merged", "squashed", "applied and undone"])
 def test_a_second_delivery_is_applied_over_the_first(project, taken):
     project.commit({"long": LONG})
     first = project.with_agent(f'{FIXING}; sed -i "s/^line 1$/round 1/; s/round ./round $PAWL_ROUND/" long')
-    project.git("merge", first.json["branch"]) if taken == "merged" else project.pawl("apply", "last")
+    if taken.startswith("applied"):
+        project.pawl("apply", "last")
+    else:
+        project.git("merge", "--squash" if taken == "squashed" else "--ff", first.json["branch"])
     if taken.endswith("undone"):
         project.git("checkout", ".")
     project.write({"long": (project.root / "long").read_text() + "mine\n"})
@@ -70,6 +73,12 @@ def test_it_fills_an_empty_repository_in_the_users_line_ends(new_project):
     project.with_agent("mkdir 目录; echo hi > '目录/a b'", check="test -d 目录")
     assert project.pawl("apply", "last").json["changed"] == ["目录/a b"]
     assert (project.root / "目录/a b").read_bytes() == b"hi\r\n"
+
+
+def test_after_a_failed_instruction_the_earlier_delivery_is_the_result(project):
+    project.with_agent(f"{FIXING}; [ $PAWL_ROUND = 1 ] || echo 'broken(' >> calc.py", "--max-rounds=1")
+    assert project.pawl("tell", "last", "More").json["status"] == "failed"
+    assert project.pawl("apply", "last").code == 0 and (project.root / "calc.py").read_text() == FIXED
 
 
 def test_unfinished_work_is_called_so_and_no_work_is_refused(project):

@@ -38,11 +38,25 @@ def test_a_check_that_was_found_must_pass_and_stays(new_project, model):
     assert [commands(event["verdict"]) for event in project.events("delivery.judged")] == [{PYTEST: False}] * 2
 
 
+def test_a_service_in_a_folder_is_tested_there_and_its_failing_rounds_are_not_undone(new_project, model):
+    project, files = new_project(), {"requirements.txt": "", "calc.py": BUGGY, "tests/test_calc.py": TEST}
+    first = together(*(write(f"api/{name}", text) for name, text in files.items()))
+    model.editor = by_round(first, write("api/a", ""), write("api/calc.py", FIXED))
+    result = project.pawl("goal", "A calculator", *model.flags)
+    assert len(project.delivered(result)) == 4 and commands(result.json["verdict"]) == {f"cd ./api && {PYTEST}": True}
+
+
 def test_removing_a_broken_script_is_for_a_person_to_accept(new_project):
     project = new_project().commit({"Makefile": "test:\n\ttrue\n"})
     agent = "cmd:if [ $PAWL_ROUND = 1 ]; then echo 'if' > run.sh; else rm -f run.sh; touch a; fi"
     result = project.pawl("goal", "A script", "--agent", agent, "--no-review")
     assert result.outcome == (3, "waiting", "suspect") and rules(result.json["verdict"]) == ["check-dropped"]
+
+
+def test_that_a_script_parses_is_no_evidence_for_the_code_beside_it(new_project):
+    project = new_project()
+    project.write({"app.py": "def broken(", "start.sh": "true"})
+    assert rules(project.pawl("verify").json) == ["no-checks"]
 
 
 def test_named_checks_are_added_to_only_when_asked(project):

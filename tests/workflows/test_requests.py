@@ -74,9 +74,11 @@ def test_a_wrong_criterion_can_be_waived_by_a_person_alone(project, model):
         {"text": "It is typed", "check": "grep -q int calc.pie"},
     ]
     model.planner = plan(criteria=criteria, files=["calc.py", "tidy"])
-    model.editor = by_round(together(FIX, ask("Drop criterion 2", "There is no calc.pie.")), write("tidy", ""))
+    asking = together(ask("Drop criterion 2", "There is no calc.pie."), ask("Add helper.py, to meet the criteria"))
+    model.editor = by_round(together(FIX, asking), write("tidy", ""))
     waiting = project.run("--yes", *model.flags)
     assert waiting.outcome == (3, "waiting", "change_requested") and waiting.json["rounds"] == 2
+    assert "Approval waives `grep -q int calc.pie`" in waiting.json["message"]
     done = project.pawl("approve", "last")
     assert project.delivered(done, "calc.py") == FIXED
     assert [(each["proven"], each["waived"]) for each in done.json["criteria"]] == [(True, False), (False, True)]

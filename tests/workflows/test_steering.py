@@ -103,8 +103,7 @@ def test_it_reopens_a_stalled_run_and_only_waits_in_a_stopped_one(project):
     assert project.pawl("tell", "last", "Think").outcome == (0, "stopped", "rewound")
     assert project.pawl("resume", "last").json["reason"] == "max_failures"
     limited = project.pawl("tell", "last", "It is the operator", "--max-rounds=2")
-    assert limited.json["reason"] == "max_rounds" and "has not had your latest instruction" in limited.json["message"]
-    assert project.delivered(project.pawl("resume", "last", "--max-rounds=3"), "calc.py") == FIXED
+    assert project.delivered(limited, "calc.py") == FIXED and limited.json["rounds"] == 3
 
 
 def test_a_plan_still_waits_and_bad_instructions_are_refused(project, model, monkeypatch):
@@ -126,6 +125,16 @@ def test_edits_by_hand_are_checked_without_a_round(project, person):
     assert project.delivered(mended, "calc.py") == FIXED
     assert (mended.json["rounds"], mended.json["hand_edited"]) == (1, ["calc.py"])
     assert project.delivered(person("touch later")) == ["attempt", "calc.py", "check.py", "later"]
+
+
+def test_edits_outlast_a_terminal_that_is_closed_and_the_users_environment_is_out_of_reach(project, model, person):
+    project.commit({".gitignore": ".venv\n"}).lend_environment({})
+    model.editor = steps(FIX, call("shell", command="true"), call("request_change", what="More", reason="Because"))
+    assert project.goal(*model.flags).code == 3
+    assert person("test -e .venv || touch mine; kill -HUP $PPID").code < 0
+    assert "not checked yet" in project.pawl("approve", "last").err
+    assert project.pawl("resume", "last").code == 3 and "mine" in project.delivered(project.pawl("approve", "last"))
+    assert person("echo note >> .pawl-progress.md").outcome == (0, "delivered", None)
 
 
 def test_open_pauses_a_working_run_and_the_editor_is_told(project, model, person, tmp_path):

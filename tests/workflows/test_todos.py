@@ -59,6 +59,15 @@ def test_a_tick_that_the_reviewer_refuses_is_open_again(listed, model):
     assert result.json["rounds"] == 2 and "- [x] make c (confirmed)" in Path(result.json["description"]).read_text()
 
 
+def test_a_rewind_takes_later_confirmations_back(listed, model):
+    model.editor, model.reviewer = (
+        by_round(together(make("a"), tick("b")), make("b")),
+        in_turn(review({"text": "No"}), review()),
+    )
+    assert statuses(listed.goal(*model.flags, *FLAGS, "--max-rounds=2")) == ["done", "done", "done", "open"]
+    assert statuses(listed.pawl("rewind", "last", "1")) == ["done", "ticked", "ticked", "open"]
+
+
 def test_ticks_that_are_never_confirmed_are_never_delivered_unasked(listed, model):
     model.editor = by_round(together(FIX, tick()))
     model.reviewer = lambda seen: review({"severity": "minor", "text": f"Not done, {len(model.requests)}"})
@@ -66,6 +75,11 @@ def test_ticks_that_are_never_confirmed_are_never_delivered_unasked(listed, mode
     assert result.outcome == (3, "waiting", "review_unresolved") and statuses(result) == ["done", *["ticked"] * 3]
     listed.pawl("apply", "last")
     assert (listed.root / "TODO.md").read_text() == TODOS
+
+
+def test_ticks_of_the_editors_own_are_no_progress_without_an_edit(project):
+    result = project.with_agent('touch a; echo "- [x] try $PAWL_ROUND" >> .pawl-progress.md', "--max-failures=2")
+    assert (result.json["reason"], result.json["rounds"]) == ("max_failures", 3)
 
 
 def test_removed_and_reworded_todos_come_back(listed, model):
@@ -120,6 +134,8 @@ LINES = st.sampled_from(
         "  - [ ] a",
         "  note",
         "```",
+        "  <!--",
+        "-->",
         "## TODOs",
         "",
         "- [x] add b now",

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from support.project import FIXING
-from support.scripted import call, shell, steps
+from support.scripted import call, plan, shell, steps
+from support.suites import SOURCE, SUITE, UNITTEST
 
 PASSWORD, TOKEN = "pw-0123456789", "sk_live_abcdefghijklmnop1234"
 NEEDY = """import os, socket, sys
@@ -73,14 +74,33 @@ def test_only_checks_and_the_editors_commands_get_the_loan_and_no_record_holds_i
 
 def test_a_lent_secret_that_is_copied_into_the_change_is_not_delivered(needy):
     result = needy.with_agent("cp .env.local settings", "--check-file=.env.local", "--max-rounds=1", check="true")
-    assert result.code != 0 and result.json["verdict"]["findings"][0]["rule"] == "lent-secret"
+    assert result.code == 1 and result.json["verdict"]["findings"][0]["rule"] == "lent-secret"
+
+
+def test_a_plans_commands_get_nothing_before_approval_and_written_values_stay_whole(needy, model):
+    url = "postgres://app:devpass123@localhost/db"
+    model.planner = plan(criteria=[{"text": "It connects", "check": "echo $URL | grep :devpass12.@"}])
+    (criterion,) = needy.run(*model.flags, f"--check-env=URL={url}").json["plans"][0]["criteria"]
+    assert not criterion["passes_on_base"]
+    assert needy.pawl("resume", "last", "--check-file=calc.py").code == 3
+    assert needy.pawl("approve", "last").code == 2
+    done = needy.pawl("resume", "last", "--check-file=.env.local")
+    assert "calc.py" in needy.delivered(done) and done.json["criteria"][0]["passes_on_base"]
 
 
 def test_a_failed_run_names_the_setting_and_a_resume_takes_it(needy):
     check = 'echo "error: DB_PASSWORD is not set"; test -n "$DB_PASSWORD"'
     failed = needy.with_agent("touch a", "--max-rounds=1", check=check)
     assert "--check-env DB_PASSWORD" in failed.json["message"]
-    assert needy.pawl("resume", "last", "--max-rounds=2", "--check-env=DB_PASSWORD=test").code == 0
+    assert f"pawl resume {failed.json['id']} --check-env DB_PASSWORD" in needy.start("status", "last").wait().out
+    assert needy.pawl("resume", "last", "--check-env=DB_PASSWORD=test").code == 0
+
+
+def test_tests_that_skip_for_want_of_a_variable_are_counted_and_explained(needy):
+    skipping = SUITE.replace("    def test_add", '    @unittest.skip("DB_PASSWORD is not set")\n    def test_add')
+    needy.commit({"calc.py": SOURCE, "test_calc.py": skipping})
+    said = needy.start("verify", "--check", UNITTEST).wait().out
+    assert "3 tests, 1 skipped" in said and "--check-env DB_PASSWORD" in said
 
 
 def test_what_cannot_be_lent_stops_the_run_before_any_call(needy, model):

@@ -9,8 +9,9 @@ from itertools import takewhile
 from typing import Any
 
 from pawlwork.agent.events import Learned, Replied
+from pawlwork.agent.stalls.stream import Looping, StreamWatch
 from pawlwork.errors import PawlError, TryLater, Unavailable
-from pawlwork.models.messages import Reply, Request, Usage
+from pawlwork.models.messages import BYTES_PER_TOKEN, Reply, Request, Usage
 from pawlwork.models.model import Model, ModelError, PassingFault, Refused
 from pawlwork.quantities import show_duration
 from pawlwork.runs.budget import affordable_reply
@@ -37,7 +38,7 @@ def learn(run: Run[Any], model: Model, **traits: object) -> Learned:
 
 
 async def call_model(
-    run: Run[Any], model: Model, write_request: Callable[[], Awaitable[Request]]
+    run: Run[Any], model: Model, write_request: Callable[[], Awaitable[Request]], stall_stream: int | None
 ) -> tuple[Reply, list[Event[Any]]]:
     """The reply, and the events that settle its cost. The caller records them with the reply.
 
@@ -46,7 +47,7 @@ async def call_model(
     attempt = 1
     while True:
         try:
-            return await _attempt(run, model, await write_request())
+            return await _attempt(run, model, await write_request(), StreamWatch(stall_stream))
         except Refused as error:
             raise PawlError(str(error)) from None
         except PassingFault as fault:
@@ -75,7 +76,7 @@ def _fruitless_waits(run: Run[Any]) -> int:
     return sum(isinstance(event, Paused) for event in since)
 
 
-async def _attempt(run: Run[Any], model: Model, request: Request) -> tuple[Reply, list[Event[Any]]]:
+async def _attempt(run: Run[Any], model: Model, request: Request, watch: StreamWatch) -> tuple[Reply, list[Event[Any]]]:
     estimate = request.tokens
     prompt_tokens = estimate + traits_of(run, model).uncounted_tokens
 
@@ -91,10 +92,15 @@ async def _attempt(run: Run[Any], model: Model, request: Request) -> tuple[Reply
         nonlocal streamed
         streamed = (streamed + text)[-200:]
         run.observer.working(streamed.rstrip().rpartition("\n")[2])
+        watch.add(text)
 
     run.observer.working(f"waiting for {model.spec}")
     try:
         reply = await model.reply(request, show)
+    except Looping:  # A cancelled stream reports no usage.
+        guess = Usage(input_tokens=prompt_tokens, output_tokens=min(watch.size // BYTES_PER_TOKEN, request.max_tokens))
+        await run.record(Charged(release=reserved, spend=_spend(model, guess)))
+        raise
     except ModelError as error:
         if not error.maybe_billed:
             await run.record(Charged(release=reserved))

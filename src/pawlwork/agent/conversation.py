@@ -2,21 +2,37 @@
 
 from typing import Any
 
-from pawlwork.agent.events import ConversationEvent, Folded, Heard, Opened, Replied, ToolFinished, ToolStarted
+from pawlwork.agent.events import (
+    ConversationEvent,
+    Folded,
+    Heard,
+    Intervened,
+    Opened,
+    Replied,
+    ToolFinished,
+    ToolStarted,
+)
+from pawlwork.agent.instructions import worded
+from pawlwork.agent.role import Role
+from pawlwork.agent.stalls.own_steps import step_of_call
+from pawlwork.agent.stalls.police import Police, nudge_for
 from pawlwork.models.messages import ToolCall, Turn
 from pawlwork.runs.events import Event
 from pawlwork.runs.run import Run
 
 
 class Conversation:
-    def __init__(self, run: Run[Any], name: str) -> None:
-        self.run, self.name = run, name
+    def __init__(self, run: Run[Any], role: Role, name: str) -> None:
+        self.run, self.name, self._role = run, name, role
+        self.police = Police(run, role, name)
+        self.pruned: set[int] = set()
+        self._turn_of_step: list[int] = []
         self.opened: Opened | None = None
         self.turns: list[Turn] = []
         self.started: dict[str, ToolStarted] = {}
         self.folding = Folded(conversation=name, folded=0, dropped=0)
         self.heard = 0
-        self.heard_after: dict[int, list[str]] = {}  # Instructions that came later than the opening, by turn.
+        self.notes: dict[int, list[str]] = {}  # Instructions and nudges, by the turn that they follow.
         for event in run.recorded(ConversationEvent):
             self._take(event)
 
@@ -31,19 +47,29 @@ class Conversation:
             case Opened():
                 self.opened, self.turns, self.started = event, [], {}
                 self.folding = Folded(conversation=self.name, folded=0, dropped=0)
-                self.heard, self.heard_after = event.heard, {}
+                self.heard, self.notes, self.pruned = event.heard, {}, set()
+                self._turn_of_step = [-1] * len(self._turn_of_step)
             case Heard():
-                news = self.run.state.instructions[self.heard : event.count]
-                self.heard_after.setdefault(len(self.turns) - 1, []).extend(news)
+                self._note(worded(self.run.state.instructions[self.heard : event.count]))
                 self.heard = event.count
+            case Intervened():
+                self._note(nudge_for(event))
+                self.police.note(event)
+                self.pruned |= {self._turn_of_step[step] for step in event.steps if event.remedy == "prune"}
             case Replied():
                 self.turns.append(Turn(event.reply, remark=event.remark))
             case ToolStarted():
                 self.started[event.call_id] = event
             case ToolFinished():
+                self.police.see(step_of_call(self._role, self.unanswered_calls()[0], event))
+                self._turn_of_step.append(len(self.turns) - 1)
                 self.turns[-1].results.append(event.result)
             case Folded():
                 self.folding = event
+                self.police.rules.forget_reads()
+
+    def _note(self, text: str) -> None:
+        self.notes.setdefault(len(self.turns) - 1, []).append(text)
 
     @property
     def has_unheard(self) -> bool:
@@ -51,8 +77,8 @@ class Conversation:
 
     @property
     def is_overtaken(self) -> bool:
-        """Whether an instruction came after the model last spoke."""
-        return self.has_unheard or len(self.turns) - 1 in self.heard_after
+        """Whether an instruction or a nudge came after the model last spoke."""
+        return self.has_unheard or len(self.turns) - 1 in self.notes
 
     def unanswered_calls(self) -> list[ToolCall]:
         return self.turns[-1].reply.calls[len(self.turns[-1].results) :] if self.turns else []

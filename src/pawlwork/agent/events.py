@@ -6,7 +6,7 @@ from pydantic import Field
 
 from pawlwork.models.messages import Reply, ToolCall, ToolResult
 from pawlwork.runs.events import Event, Tone
-from pawlwork.runs.state import ModelTraits, RunState, Value
+from pawlwork.runs.state import ModelTraits, Remedy, RunState, Value
 from pawlwork.text import one_line
 
 StepKind = Literal["read", "edit", "run", "conclude"]
@@ -80,6 +80,7 @@ class ToolFinished(ConversationEvent):
     tag = "agent.tool_finished/1"
     result: ToolResult
     interrupted: bool = False
+    files: str | None = None  # The hash of the tree after an edit.
 
     def describe(self) -> list[tuple[Tone, str]]:
         return [] if self.result.ok else [("detail", f"    {one_line(self.result.text, 160)}")]
@@ -94,6 +95,41 @@ class Folded(ConversationEvent):
 
     def describe(self) -> list[tuple[Tone, str]]:
         return [("detail", f"  folded the oldest {self.folded} steps to fit the context window")]
+
+
+class Intervened(ConversationEvent):
+    tag = "agent.intervened/1"
+    role: str
+    rule: str
+    evidence: str
+    remedy: Remedy
+    steps: list[int]  # Those that a prune takes out of the context.
+
+    def apply(self, state: RunState) -> None:
+        state.note_intervention(self.role, self.rule, self.evidence, self.remedy)
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        return [stall_line(self.rule, self.evidence, self.remedy)]
+
+
+def stall_line(rule: str, evidence: str, remedy: Remedy) -> tuple[Tone, str]:
+    done = {"nudge": "nudged", "prune": "the loop leaves the context", "halt": "halted"}[remedy]
+    return "warning", f"stall [{rule}], {done}: {one_line(evidence, 300)}"
+
+
+class Restarted(Event[RunState]):
+    """A role that stalled gets a fresh context, and from now on the fallback model if there is one."""
+
+    tag = "agent.restarted/1"
+    role: str
+    model: str | None
+
+    def apply(self, state: RunState) -> None:
+        state.restarts[self.role] = state.restarts.get(self.role, 0) + 1
+        state.on_fallback = list(dict.fromkeys([*state.on_fallback, *([self.role] if self.model else [])]))
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        return [("warning", f"the {self.role} starts afresh{f', on {self.model}' if self.model else ''}")]
 
 
 class Learned(Event[RunState]):

@@ -1,10 +1,8 @@
-"""Puts what a person told the run before a model: in the opening, or after the step at which it came."""
+"""Words what a person told the run for a model."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 from pawlwork.agent.events import Brief
-from pawlwork.models.messages import Turn
 from pawlwork.templates import render
 
 
@@ -13,17 +11,4 @@ def worded(instructions: Sequence[str]) -> str:
 
 
 def instructed(brief: Brief, instructions: Sequence[str]) -> Brief:
-    return brief.model_copy(update={"prompt": _joined(brief.prompt, worded(instructions))})
-
-
-def woven_in(
-    prompt: str, turns: Sequence[Turn], dropped: int, heard_after: Mapping[int, str]
-) -> tuple[str, list[Turn]]:
-    """`turns` are those left after the first `dropped`. What followed one of those moves into the prompt."""
-    orphans = (text for number, text in heard_after.items() if number < dropped)
-    kept = enumerate(turns, dropped)
-    return _joined(prompt, *orphans), [replace(t, remark=_joined(t.remark, heard_after.get(n, ""))) for n, t in kept]
-
-
-def _joined(*texts: str) -> str:
-    return "\n\n".join(filter(None, texts))
+    return brief.model_copy(update={"prompt": f"{brief.prompt}\n\n{worded(instructions)}".rstrip()})

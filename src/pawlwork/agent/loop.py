@@ -7,8 +7,10 @@ from pawlwork.agent import text_mode, window
 from pawlwork.agent.calling import call_model, learn, traits_of
 from pawlwork.agent.conversation import Conversation
 from pawlwork.agent.events import Folded, Heard, Opened, Replied
-from pawlwork.agent.instructions import instructed, worded, woven_in
+from pawlwork.agent.instructions import instructed
 from pawlwork.agent.role import Conclusion, Role
+from pawlwork.agent.stalls import stream
+from pawlwork.agent.stalls.rules import Stall
 from pawlwork.agent.tool_use import submission, use_tool
 from pawlwork.errors import PawlError
 from pawlwork.models.messages import BYTES_PER_TOKEN, Request
@@ -19,7 +21,7 @@ from pawlwork.runs.run import Run
 _LONGEST_REPLY = 16_384
 _SHORTEST_REPLY_LIMIT = 1024
 _UNUSABLE_ANSWERS = 3
-_FAILED_STEPS = 10
+_FAILED_STEPS = 15  # Where the stall rules are off.
 RETRY_TEMPERATURE = 0.8
 
 
@@ -36,15 +38,22 @@ class BuiltinAgent:
         return min(self.model.context_window, traits_of(self.run, self.model).context_window or 10**9)
 
     async def perform(self, role: Role, conversation: str) -> Conclusion:
-        talk = Conversation(self.run, conversation)
+        talk = Conversation(self.run, role, conversation)
         while True:
             for call in talk.unanswered_calls():
                 await use_tool(talk, role, call)
             await self.run.read_inbox()
             if conclusion := _conclusion(talk, role):
                 return conclusion
+            if remedy := talk.police.remedy():
+                await talk.record(remedy)
+                continue
             try:
-                reply, settlement = await call_model(self.run, self.model, partial(self._request, talk, role))
+                write_request = partial(self._request, talk, role)
+                reply, settlement = await call_model(self.run, self.model, write_request, role.settings.stall_stream)
+            except stream.Looping as loop:
+                talk.police.stall = Stall(stream.RULE, str(loop), [])
+                continue
             except (ToolsRefused, WindowExceeded, ReplyLimitExceeded) as refusal:
                 await self._adapt(refusal, await self._request(talk, role))
                 continue
@@ -71,10 +80,10 @@ class BuiltinAgent:
         opened = await self._open(talk, role)
         if talk.has_unheard:
             await talk.record(Heard(conversation=talk.name, role=role.name, count=len(self.run.state.instructions)))
-        brief, heard_after = opened.brief, {turn: worded(news) for turn, news in talk.heard_after.items()}
+        brief, notes = opened.brief, "".join(note for notes in talk.notes.values() for note in notes)
         tools = [] if opened.text_mode else [tool.spec for tool in role.tools]
         reply_tokens = min(traits_of(self.run, self.model).longest_reply or _LONGEST_REPLY, self._window // 4)
-        never_shortened = Request(brief.system, brief.prompt + "".join(heard_after.values()), tools=tools)
+        never_shortened = Request(brief.system, brief.prompt + notes, tools=tools)
         room = self._window - reply_tokens - never_shortened.tokens
         if room <= 0:
             raise PawlError(
@@ -88,9 +97,9 @@ class BuiltinAgent:
         turns = window.visible_turns(talk.turns, folded, dropped, room)
         if opened.text_mode:
             turns = [text_mode.as_plain_text(turn) for turn in turns]
-        prompt, turns = woven_in(brief.prompt, turns, dropped, heard_after)
+        prompt, turns = window.with_notes(brief.prompt, turns, dropped, talk.pruned, talk.notes)
         # An answer that was of no use would come again without some randomness.
-        temperature = max(brief.temperature, RETRY_TEMPERATURE if talk.useless_turns() else 0)
+        temperature = max(brief.temperature, RETRY_TEMPERATURE if talk.useless_turns() or talk.is_overtaken else 0)
         hints = brief.reply_tokens, temperature, brief.pattern
         return Request(brief.system, prompt, turns, tools, reply_tokens, *hints)
 
@@ -108,7 +117,9 @@ class BuiltinAgent:
 
 
 def _conclusion(talk: Conversation, role: Role) -> Conclusion | None:
-    if not talk.turns or not talk.opened or (talk.is_overtaken and len(talk.turns) < role.max_steps):
+    if talk.police.halt:
+        return talk.police.halt
+    if not talk.turns or not talk.opened or (talk.is_overtaken and len(talk.turns) < role.settings.max_steps):
         return None
     last, in_text = talk.turns[-1], talk.opened.text_mode
     said = last.reply.text
@@ -124,6 +135,6 @@ def _conclusion(talk: Conversation, role: Role) -> Conclusion | None:
     if talk.useless_turns() >= patience:
         problem = (last.remark or last.results[-1].text)[:200].rstrip(".")
         return Conclusion(said, fault=f"gave {patience} unusable replies in a row ({problem})")
-    if len(talk.turns) >= role.max_steps:
-        return Conclusion(said, fault=f"used all {role.max_steps} steps")
+    if len(talk.turns) >= role.settings.max_steps:
+        return Conclusion(said, fault=f"used all {role.settings.max_steps} steps")
     return None

@@ -1,13 +1,14 @@
 """A role is a prompt and a set of tools. Planner, editor and reviewer differ in nothing else."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel
 
 from pawlwork.agent.events import Brief
 from pawlwork.agent.tools import Tool
+from pawlwork.config.settings import Settings
 from pawlwork.models.messages import Reply, ToolCall
 
 # Who reads the brief: a model with tools, a model without, or a third-party agent with its own.
@@ -24,7 +25,10 @@ class Role:
     read_text: Callable[[Reply, Brief], list[ToolCall]] | None = None
     # Whether only a `conclude` tool ends the conversation, rather than any reply without a call.
     must_conclude: bool = False
-    max_steps: int = 200
+    settings: Settings = field(default_factory=Settings)  # For its limit of steps, and the stall rules.
+    mask: Callable[[str], str] = str  # Takes secrets out of a tool's result.
+    # The hash of the files as they are now, by which an edit and its reversal are noticed.
+    hash_files: Callable[[], str] | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Conclusion:
     submitted: BaseModel | None = None  # The arguments of the `conclude` tool that it called.
     fault: str | None = None  # Why it did not come to an end by itself.
     interrupted: bool = False
+    stall: str | None = None  # The evidence, if the stall police halted it.
 
 
 class Agent(Protocol):

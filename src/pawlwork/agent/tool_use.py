@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from pawlwork.agent.conversation import Conversation
 from pawlwork.agent.events import ToolFinished, ToolStarted, subject_of
 from pawlwork.agent.role import Role
+from pawlwork.agent.stalls.own_steps import kind_of_call
 from pawlwork.agent.tools import Tool
 from pawlwork.errors import ToolError
 from pawlwork.models.messages import ToolCall, ToolResult, Turn
@@ -23,10 +24,12 @@ async def use_tool(talk: Conversation, role: Role, call: ToolCall) -> None:
     try:
         if interrupted:
             raise ToolError(_INTERRUPTED)
-        result = ToolResult(call_id=call.id, text=await _act(talk, role, call, earlier))
+        result = ToolResult(call_id=call.id, text=role.mask(await _act(talk, role, call, earlier)))
     except ToolError as error:
-        result = ToolResult(call_id=call.id, text=str(error), ok=False)
-    await talk.record(ToolFinished(conversation=talk.name, result=result, interrupted=interrupted))
+        result = ToolResult(call_id=call.id, text=role.mask(str(error)), ok=False)
+    is_edit = result.ok and kind_of_call(role, call)[0] == "edit"
+    files = role.hash_files() if is_edit and role.hash_files else None
+    await talk.record(ToolFinished(conversation=talk.name, result=result, interrupted=interrupted, files=files))
 
 
 async def _act(talk: Conversation, role: Role, call: ToolCall, earlier: ToolStarted | None) -> str:

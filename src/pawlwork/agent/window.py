@@ -1,9 +1,10 @@
 """What the model sees of a history that has outgrown its window. The journal keeps all of it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
-from pawlwork.models.messages import BYTES_PER_TOKEN, Part, Text, ToolCall, Turn
+from pawlwork.models.messages import BYTES_PER_TOKEN, Part, Reply, Text, ToolCall, Turn
 from pawlwork.text import clip
 
 _OUTLINE_CHARACTERS = 200
@@ -57,3 +58,16 @@ def _shortened(text: str) -> str:
     if len(text) <= _OUTLINE_CHARACTERS:
         return text
     return f"{text[: _OUTLINE_CHARACTERS // 2]}\n[folded to save room: {len(text):,} characters]"
+
+
+def with_notes(
+    prompt: str, turns: Sequence[Turn], dropped: int, pruned: Collection[int], notes: Mapping[int, Sequence[str]]
+) -> tuple[str, list[Turn]]:
+    """`turns` are those after the first `dropped`. A note outlasts its turn: it moves up, at last into the prompt."""
+    opening = Turn(Reply(parts=[]), remark=prompt)
+    kept = [opening]
+    for number in range(-1, dropped + len(turns)):
+        if number >= dropped and number not in pruned:
+            kept.append(replace(turns[number - dropped]))
+        kept[-1].remark = "\n\n".join(filter(None, [kept[-1].remark, *notes.get(number, [])]))
+    return opening.remark, kept[1:]

@@ -1,12 +1,14 @@
 """Questions for a person at a terminal. With no terminal, none is asked."""
 
+import shutil
 import sys
 from contextlib import suppress
 
-from pawlwork.config.loading import remember_model
+from pawlwork.coding.outside.presets import Preset, installed_presets
+from pawlwork.config.loading import remember
 from pawlwork.errors import PawlError
 from pawlwork.models.embedded import is_installed
-from pawlwork.models.providers import DEMO_MODEL, Offer, find_models
+from pawlwork.models.providers import DEMO_MODEL, find_models
 from pawlwork.text import one_line
 
 
@@ -45,20 +47,28 @@ def ask_decision() -> tuple[str, str] | None:
     return None
 
 
-def choose_model() -> str:
-    """A key in the environment is an offer, never a choice: nothing is spent on it unasked."""
-    offers = find_models()
+def choose_worker() -> dict[str, str]:
+    """A model or an agent, as a setting. A key or a login is an offer, never a choice: nothing is spent unasked."""
+    offers = [("model", offer.model, offer.because) for offer in find_models()]
+    offers += [("agent", preset.name, _terms_of(preset)) for preset in installed_presets()]
     if is_installed():
-        offers.append(Offer(DEMO_MODEL, "free and slow; a 3.4 GB download; mends only one-function bugs"))
+        offers.append(("model", DEMO_MODEL, "free and slow; a 3.4 GB download; mends only one-function bugs"))
     if not offers or not has_terminal():
-        found = f" Found here: {', '.join(offer.model for offer in offers)}." if offers else ""
-        raise PawlError(f"No model is chosen. Pass --model PROVIDER:NAME, or --agent cmd:COMMAND.{found}")
+        found = ", ".join(name if setting == "model" else f"--agent {name}" for setting, name, _ in offers)
+        raise PawlError(
+            f"No model is chosen. Pass --model PROVIDER:NAME, or --agent NAME.{found and f' Found here: {found}.'}"
+        )
     print("No model is chosen yet. These would work here:", file=sys.stderr)
-    for number, offer in enumerate(offers, 1):
-        print(f"  {number}. {one_line(offer.model)} ({offer.because})", file=sys.stderr)
-    numbered = {str(number): offer.model for number, offer in enumerate(offers, 1)}
+    for number, (_, name, because) in enumerate(offers, 1):
+        print(f"  {number}. {one_line(name)} ({because})", file=sys.stderr)
+    numbered = {str(number): offer[:2] for number, offer in enumerate(offers, 1)}
     while (typed := _ask(f"Which one (1 to {len(offers)})?")) is not None:
-        if model := numbered.get(typed):
-            print(f"Remembered in {remember_model(model)}.", file=sys.stderr)
-            return model
+        if chosen := numbered.get(typed):
+            print(f"Remembered in {remember(*chosen)}.", file=sys.stderr)
+            return dict([chosen])
     raise PawlError("No model was chosen. Pass --model PROVIDER:NAME.")
+
+
+def _terms_of(preset: Preset) -> str:
+    adapter = "" if shutil.which(preset.program) else f"; first run `{preset.install}`"
+    return f"your own agent in every role, on its own login{adapter}"

@@ -10,7 +10,7 @@ from contextlib import AbstractAsyncContextManager, closing, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pawlwork.cli.asking import ask_decision, choose_model, has_terminal
+from pawlwork.cli.asking import ask_decision, choose_worker, has_terminal
 from pawlwork.cli.live import watching
 from pawlwork.cli.parser import settings_in
 from pawlwork.cli.report import DONE, describe_plan, describe_run, exit_status, show
@@ -28,6 +28,7 @@ from pawlwork.text import printable, read_user_file
 from pawlwork.workflows.delivery import launch
 from pawlwork.workflows.delivery.controller import DECISION
 from pawlwork.workflows.delivery.phases import WORKFLOWS
+from pawlwork.workflows.delivery.steering import Visit, reconsider
 from pawlwork.workspace.repository import Repository
 
 _STOP_SECONDS = 60
@@ -50,8 +51,8 @@ def deliver(
     goal = launch.checked_goal(goal)
     repository = Repository.find(folder)
     settings = load_settings(repository.root, flags)
-    if not settings.agent_command and not all(map(settings.model_for, launch.roles_needed(workflow, settings))):
-        settings = settings.model_copy(update={"model": choose_model()})
+    if not settings.has_outside_agent and not all(map(settings.model_for, launch.roles_needed(workflow, settings))):
+        settings = settings.model_copy(update=choose_worker())
     request = launch.plan_launch(workflow, goal, repository, settings, approve, prompt_file)
     _download(launch.check_models(workflow, settings))
     return _drive(lambda engine: engine.start(request))
@@ -67,6 +68,8 @@ def decide(arguments: Namespace) -> int:
 
 def _answer(seen: Summary, answer: str, feedback: str, flags: Mapping[str, object]) -> Summary:
     async def wake(engine: Engine, run: Run[Any]) -> None:
+        if answer != "reject" and await Visit(engine, run).end() and run.state.round.number:
+            raise PawlError(f"Your edits in the worktree are not checked yet. Run `pawl resume {seen['id']}`.")
         if len(run.state.transitions) != len(seen["transitions"]):
             raise PawlError(f"Run {seen['id']} has moved on meanwhile. See `pawl status {seen['id']}`.")
         if answer != "reject" and seen["waits_for"] == DECISION:
@@ -82,8 +85,12 @@ def resume(arguments: Namespace) -> int:
 
 def go_on(run_id: str, flags: Mapping[str, object]) -> Summary:
     async def wake(engine: Engine, run: Run[Any]) -> None:
+        if run.state.reason != "rejected":
+            await Visit(engine, run).end()
         if not run.state.final:
+            before = run.state.settings
             _download(await launch.reconfigure(run, flags))
+            await reconsider(engine, run, before)
         await engine.resume(run)
 
     return _drive(lambda engine: engine.open(run_id), wake)

@@ -21,6 +21,7 @@ _MODELS = {
     "--model PROVIDER:NAME": "anthropic:, openai:, deepseek:, ollama:, local:, or a bare name with --base-url",
     "--base-url URL": "an OpenAI-compatible endpoint; its key, if any, goes in PAWL_API_KEY",
     "--reviewer-model MODEL": "review with another model",
+    "--fallback-model MODEL": "takes over a role that goes in circles",
     "--context-window TOKENS": "the model's window, where Pawlwork cannot know it",
     "--text-mode": "do not use tool calling",
 }
@@ -52,7 +53,7 @@ _EVIDENCE = {
     "--require LEVEL": "green: every check passes (goal's default); no-worse: nothing is worse than on the base",
 }
 _WORK = {
-    "--agent AGENT": "builtin, or cmd:COMMAND, which gets each round's prompt on standard input",
+    "--agent AGENT": "builtin, opencode, claude, codex, gemini, aider, mini-swe-agent, acp:COMMAND or cmd:COMMAND",
     "--progress-file FILE": "the file of TODOs and Known Issues, from the repository's root",
 }
 
@@ -136,8 +137,17 @@ def build_parser() -> argparse.ArgumentParser:
     command("logs", "history:logs", "show every step of a run; with --json, its events in full", True)
     command("diff", "history:diff", "show a run's change as a patch", True)
     command("clean", "history:clean", "remove the worktrees of runs that are not working; their work is kept")
-    command("init", "project:init", "detect this project's checks and write pawl.toml")
-    _add_settings(command("doctor", "project:doctor", "tell what is missing on this machine"))
+    stalls = command("stalls", "stalls:stalls", "replay recorded runs of any agent through the stall rules")
+    stalls.add_argument(
+        "file", metavar="FILE", help="JSON Lines of {id, steps: [{tool, args, result}]}, gzipped or not"
+    )
+    init = command("init", "project:init", "detect this project's checks and write pawl.toml")
+    init.add_argument("--skill", action="store_true", help="also install the `loop` skill for opencode and Claude Code")
+    doctor = command(
+        "doctor", "doctor:doctor", "tell what is missing on this machine; an agent is given one short turn"
+    )
+    _add_group(doctor, "work", _WORK)
+    _add_settings(doctor)
     _add_settings(command("demo", "demo:demo", "mend a real bug in a small new repository, with a real model"))
     return parser
 

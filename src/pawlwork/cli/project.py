@@ -1,111 +1,68 @@
-"""`pawl init` and `pawl doctor`."""
+"""`pawl init`."""
 
 import os
-import shutil
 from argparse import Namespace
-from collections.abc import Callable
-from contextlib import suppress
 from importlib.resources import files as package_files
 from pathlib import Path
 
-from pawlwork.cli.parser import settings_in
-from pawlwork.cli.report import BAD_USAGE, DONE, show
+from pawlwork.cli.report import DONE, show
 from pawlwork.config.loading import PROJECT_FILE, load_settings, toml_value
+from pawlwork.config.opencode import opencode_file, settings_from_opencode
 from pawlwork.config.settings import SETTINGS_FORMAT, Settings
 from pawlwork.errors import PawlError
-from pawlwork.evidence.dependencies import Dependencies
-from pawlwork.evidence.languages import detect_checks, file_checks
-from pawlwork.home import state_folder
-from pawlwork.models.providers import find_models
-from pawlwork.runs.journal import Journal
-from pawlwork.workflows.delivery.launch import check_models
-from pawlwork.workspace.git import run_git
-from pawlwork.workspace.repository import Files, Repository
-from pawlwork.workspace.sandbox.choice import choose_sandbox, describe
-from pawlwork.workspace.shell_words import simple_commands
+from pawlwork.evidence.languages import detect_checks
+from pawlwork.workspace.repository import Repository
 
-_BUILT_IN = {"cd", "export", "set", "source", ".", "[[", "for", "exit"}
-
-
-def _committed(repository: Repository) -> Files:
-    return repository.files(repository.head() or repository.empty_tree())
+# opencode reads this folder too.
+_SKILL = ".claude/skills/loop/SKILL.md"
 
 
 def init(arguments: Namespace) -> int:
     repository = Repository.find(Path.cwd())
-    path, checks = repository.root / PROJECT_FILE, detect_checks(_committed(repository))
-    if written := not os.path.lexists(path):
-        path.write_text(_settings_file(checks), encoding="utf-8")
-    lines = [f"Wrote {path}." if written else f"{path} exists, and was left as it is."]
-    lines += [f"Detected check: {check}" for check in checks] or [
-        "No check was found in the committed files. Add one to `checks`."
-    ]
+    root, checks = repository.root, detect_checks(repository.committed())
+    path, skill = root / PROJECT_FILE, root / _SKILL
+    taken, remarks = ({}, []) if os.path.lexists(path) else _from_opencode(root)
+    written, line = _write_unless_there(path, _settings_file(checks, taken))
+    lines = [line, *remarks, *(f"Detected check: {check}" for check in checks)]
+    lines += (
+        []
+        if checks
+        else ["No check was found in the committed files. Add one to `checks`, or let a plan propose them."]
+    )
+    if arguments.skill:
+        lines.append(_write_unless_there(skill, _packaged("skill/SKILL.md"))[1])
     lines.append('Next: `pawl doctor`, then `pawl run "PROMPT"`.')
-    show({"path": str(path), "written": written, "checks": checks}, "\n".join(lines), arguments.json)
+    result = {"path": str(path), "written": written, "checks": checks, "from_opencode": list(taken)}
+    show(result | {"skill": str(skill) if arguments.skill else None}, "\n".join(lines), arguments.json)
     return DONE
 
 
-def _settings_file(checks: list[str]) -> str:
-    template = package_files(__package__).joinpath("pawl.template.toml").read_text(encoding="utf-8")
-    return template.format(format=SETTINGS_FORMAT, checks=toml_value(checks), defaults=Settings())
+def _write_unless_there(path: Path, text: str) -> tuple[bool, str]:
+    if os.path.lexists(path):
+        return False, f"{path} exists, and was left as it is."
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8", errors="replace")
+    return True, f"Wrote {path}."
 
 
-def doctor(arguments: Namespace) -> int:
-    repository, results = None, []
-    with suppress(PawlError):
-        repository = Repository.find(Path.cwd())
-
-    def examine(name: str, probe: Callable[[], str]) -> None:
-        try:
-            results.append({"name": name, "ok": True, "detail": probe()})
-        except PawlError as error:
-            results.append({"name": name, "ok": False, "detail": str(error)})
-
-    settings = Settings()
-
-    def read_settings() -> str:
-        nonlocal settings
-        settings = load_settings(repository.root if repository else None, settings_in(arguments))
-        return "valid"
-
-    examine("git", lambda: run_git(["--version"], Path("/")).decode().strip())
-    examine("journal", _journal)
-    examine("settings", read_settings)
-    examine("sandbox", lambda: describe(choose_sandbox(settings.sandbox)))
-    examine("model", lambda: _models(settings))
-    examine("checks", lambda: _checks(repository, settings) if repository else "not in a repository, so not looked for")
-    lines = [f"{'ok' if each['ok'] else 'MISSING':<8} {each['name']:<9} {each['detail']}" for each in results]
-    healthy = all(each["ok"] for each in results)
-    show({"ok": healthy, "results": results}, "\n".join(lines), arguments.json)
-    return DONE if healthy else BAD_USAGE
+def _from_opencode(root: Path) -> tuple[dict[str, str], list[str]]:
+    if not (file := opencode_file(root)):
+        return {}, []
+    try:
+        taken, left = settings_from_opencode(file, root)
+        load_settings(root, {}, _settings_file([], taken))
+    except PawlError as error:
+        return {}, [f"Nothing was taken from {file.name}. {error}"]
+    return taken, [f"Taken from {file.name}: {', '.join(taken) or 'nothing'}.", *left]
 
 
-def _journal() -> str:
-    Journal(state_folder()).close()
-    return str(state_folder())
+def _settings_file(checks: list[str], taken: dict[str, str]) -> str:
+    text = _packaged("pawl.template.toml").format(
+        format=SETTINGS_FORMAT, checks=toml_value(checks), defaults=Settings()
+    )
+    lines = "".join(f"{name} = {toml_value(value)}\n" for name, value in taken.items())
+    return text + (f"\n# From opencode's settings.\n{lines}" if lines else "")
 
 
-def _models(settings: Settings) -> str:
-    models = check_models("run", settings)
-    if not models and not settings.agent_command:
-        found = ", ".join(offer.model for offer in find_models())
-        advice = f"Found here: {found}." if found else "No key or running Ollama was found; `pawl demo` needs neither."
-        raise PawlError(f"None is chosen. Pass --model, or set `model` in {PROJECT_FILE}. {advice}")
-    names = [f"{model.spec} (not called)" for model in models]
-    return ", ".join(names + ([settings.agent] if settings.agent_command else []))
-
-
-def _checks(repository: Repository, settings: Settings) -> str:
-    files = _committed(repository)
-    checks = settings.checks or detect_checks(files) or [check.command for check in file_checks(files)]
-    if not checks:
-        raise PawlError(f"None was found in the committed files. Set `checks` in {PROJECT_FILE}, or pass --check.")
-    setup = Dependencies(repository, files, settings.setup, checks).setup
-    local = [str(repository.root / folder) for folder in (".venv/bin", "venv/bin", "node_modules/.bin")]
-    search = os.pathsep.join([*local, *os.get_exec_path()])
-    # What `setup` installs is not there yet, so only its own first program can be looked for.
-    for command in [settings.setup] if settings.setup else [*checks, *filter(None, [setup])]:
-        program = next((words[0] for words in simple_commands(command)), "cd")
-        if "/" not in program and program not in _BUILT_IN and not shutil.which(program, path=search):
-            raise PawlError(f"{program} is not on PATH. Install it.")
-    return "; ".join(checks)
+def _packaged(name: str) -> str:
+    return package_files(__package__).joinpath(name).read_text(encoding="utf-8")

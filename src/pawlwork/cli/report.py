@@ -1,6 +1,7 @@
 """Presents a run from its summary: where it stands, and what to do next."""
 
 import json
+import re
 import shlex
 import textwrap
 from collections import Counter
@@ -66,7 +67,7 @@ def _evidence(run: Summary) -> list[tuple[str, str]]:
     for each in (each for each in verdict["findings"] if each.get("severity", "note") != "note"):
         place = f"{each['path']}:{each['line']} " if each["path"] else ""
         rows.append(("Finding", one_line(f"{place}{each['message']} ({each['rule']})", 400)))
-    rows += [("Hint", each["message"]) for each in verdict["findings"] if each["rule"] == "sandbox"]
+    rows += [("Hint", each["message"]) for each in _hints(run)]
     rows += [
         ("Package", one_line(f"{each['name']} {each['version']}")) for each in verdict.get("dependencies", [])[:20]
     ]
@@ -77,10 +78,17 @@ def _evidence(run: Summary) -> list[tuple[str, str]]:
     return rows
 
 
+def _hints(run: Summary) -> list[Summary]:
+    return [each for each in (run.get("verdict") or {}).get("findings", []) if each["rule"] == "sandbox"]
+
+
 def _steering(run: Summary) -> list[tuple[str, str]]:
     todos = Counter(each["status"] for each in run.get("todos", []))
     words = {"done": "done", "ticked": "ticked and not confirmed", "open": "open"}
     rows = [("TODOs", ", ".join(f"{todos[status]} {word}" for status, word in words.items() if todos[status]))]
+    stalls = run.get("stalls", []) if run["reason"] == "stalled" else []
+    rows += [("Stall", one_line(f"{each['remedy']}: {each['evidence']}", 200)) for each in stalls[-5:]]
+    rows += [("Note", text) for text in run.get("warnings", [])]
     rows += [("Told", one_line(text, 200)) for text in run.get("instructions", [])]
     rows.append(("By hand", one_line(", ".join(run.get("hand_edited", [])), 200)))
     for each in run.get("requests", []):
@@ -142,10 +150,15 @@ def _next_steps(run: Summary) -> str:
         steps = [
             (f"pawl resume {name} --{reason.replace('_', '-')} {_LIMIT_UNITS[reason]}", "go on with a higher limit")
         ]
+    elif reason == "stalled":
+        steps = [(f"pawl resume {name} --fallback-model MODEL", "try again, with another model to fall back on")]
     elif reason == "environment":
         steps = [(f"pawl resume {name}", "go on, once that is mended; only a new run reads pawl.toml again")]
     elif run["resumable"]:
         steps = [(f"pawl resume {name}", "go on")]
+    flags = [re.findall(r"Pass (--\S+[^,]*),", each["message"]) for each in _hints(run)]
+    if run["status"] == "failed" and (given := " ".join(flag for found in flags for flag in found)):
+        steps.insert(0, (f"pawl resume {name} {given}", "check again, with what the sandbox lacked"))
     if reason == "review_unavailable":
         steps.append(
             (f"pawl resume {name} --no-review{'-first' * (run['phase'] == 'audit')}", "go on without a review")

@@ -30,7 +30,7 @@ from pawlwork.text import one_line, printable
 from pawlwork.workflows.delivery import applying, launch, ratchet, steering
 from pawlwork.workflows.delivery.job import Job
 
-_RECEIPT_SECONDS = 10
+_RECEIPT_SECONDS = 3
 _PATHS_SHOWN = 30
 
 
@@ -113,7 +113,7 @@ def apply(arguments: Namespace) -> int:
         advice = f"Nothing was changed. Stash or undo your edits there, or merge `pawl diff {run['id']}` by hand."
         print(f"pawl: Your checkout conflicts in {one_line(', '.join(conflicts), 400)}. {advice}", file=sys.stderr)
     elif run["status"] != "delivered":
-        print(f"pawl: Run {run['id']} is {state_of(run)}, so this work was not delivered.", file=sys.stderr)
+        print(f"pawl: Run {run['id']} was not delivered: {state_of(run)}. This is unfinished work.", file=sys.stderr)
     lines = [f"Changed {count_of(len(changed), 'file')} in {run['checkout']}, uncommitted:", *changed[:_PATHS_SHOWN]]
     text = "\n  ".join(lines + ["..."] * (len(changed) > _PATHS_SHOWN)) if changed else "The checkout has it already."
     if arguments.json or not conflicts:

@@ -47,6 +47,9 @@ def language_meant(call: InstallDependencies, files: Files) -> Language:
 
 def adding_command(language: Language, files: Files, packages: Sequence[str], dev: bool) -> str | None:
     """None for a project that has only pip."""
+    manifests = matching(files.entries, language.manifests)
+    if manifests and all("/" in path and not path.startswith("requirements/") for path in manifests):
+        raise ToolError(f"This adds only at the root. Add them to {manifests[0]}, then call this without packages.")
     command = first_command(language.add, files)
     if not command and language.name != "python":
         raise ToolError(f"Add them to {language.manifests[0]} yourself, then call this again without packages.")

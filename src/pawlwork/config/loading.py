@@ -48,18 +48,18 @@ def with_flags(settings: Settings, flags: Mapping[str, object]) -> Settings:
     return Settings.model_validate(_overlay(settings.model_dump(), _from_flags(flags)))
 
 
-def remember_model(model: str) -> Path:
+def remember(setting: str, value: str) -> Path:
     """Put the choice first in the user's file, where it is outside any table."""
     path = user_settings_file()
     existing = read_user_file(path) if path.exists() else f"format = {SETTINGS_FORMAT}\n"
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"model = {toml_value(model)}\n{existing}", encoding="utf-8")
+    path.write_text(f"{setting} = {toml_value(value)}\n{existing}", encoding="utf-8")
     return path
 
 
 def toml_value(value: object) -> str:
     # JSON's strings, numbers and lists are valid TOML.
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _overlay(below: Values, above: Values) -> Values:

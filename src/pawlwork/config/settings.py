@@ -1,5 +1,6 @@
 """Every setting, with its default and its bounds. docs/settings.md describes them."""
 
+import re
 from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Annotated, Literal
@@ -38,9 +39,15 @@ def _command(value: str) -> str:
 
 
 def _agent(value: str) -> str:
-    if value != "builtin" and not (value.startswith("cmd:") and value[4:].strip()):
-        raise ValueError("expected builtin or cmd:COMMAND")
+    if not re.fullmatch(r"[\w.-]{1,100}|(cmd|acp):\s*\S.*", value, re.S):
+        raise ValueError("expected an agent's name, acp:COMMAND or cmd:COMMAND")
     return value
+
+
+def _home_path(value: str) -> str:
+    if not value.startswith("~/"):
+        raise ValueError("expected a path that starts with ~/")
+    return f"~/{_inner_path(value[2:])}"
 
 
 def _url(value: str) -> str:
@@ -84,6 +91,7 @@ InnerPath = Annotated[Name, AfterValidator(_inner_path)]
 Port = Annotated[int, Field(ge=1024, le=65535), _number(str.strip)]
 OrNone = BeforeValidator(_none_is_unlimited)
 OneOrMany = BeforeValidator(_listed)
+Threshold = Annotated[Annotated[Count, Field(ge=2)] | None, OrNone]
 
 
 class Settings(BaseModel):
@@ -94,6 +102,7 @@ class Settings(BaseModel):
     planner_model: Name | None = None
     editor_model: Name | None = None
     reviewer_model: Name | None = None
+    fallback_model: Name | None = None
     planner_prompt: str = ""
     editor_prompt: str = ""
     reviewer_prompt: str = ""
@@ -103,6 +112,7 @@ class Settings(BaseModel):
     text_mode: bool = False
     agent: Annotated[Command, AfterValidator(_agent)] = "builtin"
     agent_env: Annotated[list[Name], OneOrMany] = []
+    agent_login: Annotated[list[Annotated[Name, AfterValidator(_home_path)]], OneOrMany] = []
 
     checks: Annotated[list[Command], OneOrMany] = []
     check_timeout: Seconds = 600
@@ -129,6 +139,16 @@ class Settings(BaseModel):
     max_reviews: Count = 3
     max_steps: Count = 200
     agent_timeout: Seconds = 3600
+    agent_silence: Seconds = 600
+
+    stall_repeats: Threshold = 5
+    stall_stale_steps: Threshold = 9
+    stall_same_failure: Threshold = 8
+    stall_refusals: Threshold = 6
+    stall_returns: Threshold = 4
+    stall_wandering: Threshold = 50
+    stall_stream: Annotated[Annotated[Count, Field(ge=200, le=100_000)] | None, OrNone] = 1500
+    stall_rounds: Threshold = 3
 
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"] = "auto"
     network: bool = False
@@ -139,16 +159,21 @@ class Settings(BaseModel):
     safe: bool = True
 
     @property
+    def has_outside_agent(self) -> bool:
+        return self.agent != "builtin"
+
+    @property
     def agent_command(self) -> str | None:
-        return None if self.agent == "builtin" else self.agent.removeprefix("cmd:")
+        """The user's own, after `cmd:` or `acp:`."""
+        return self.agent.partition(":")[2] or None
 
     @property
     def cost_limit(self) -> float | None:
         return DEFAULT_MAX_COST if self.max_cost == "default" else self.max_cost
 
     def model_for(self, role: str) -> str | None:
-        """The model that plays a role, or None where the `cmd:` agent does."""
-        if role == "editor" and self.agent_command:
+        """The model that plays a role, or None where the outside agent does."""
+        if role == "editor" and self.has_outside_agent:
             return None
         named = {"planner": self.planner_model, "editor": self.editor_model, "reviewer": self.reviewer_model}
-        return named[role] or self.model or (None if self.agent_command else self.editor_model)
+        return named[role] or self.model or (None if self.has_outside_agent else self.editor_model)

@@ -84,6 +84,10 @@ class Dependencies:
         facts = (self.setup, manifests, borrowed, self._environment, os.environ.get("PATH"))
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
+    @property
+    def links_into_the_checkout(self) -> bool:
+        return bool(self._environment) and not self._is_layered
+
     def is_installed(self, tree: Tree) -> bool:
         return installation_of(tree).stamp == self.stamp
 

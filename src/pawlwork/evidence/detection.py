@@ -1,10 +1,12 @@
 """The checks that a change brings with it. Detection only ever adds to those that were given."""
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
+from pathlib import PurePosixPath
 
 from pawlwork.evidence.changes.change import Change
-from pawlwork.evidence.languages import detect_checks, file_checks, touches
+from pawlwork.evidence.languages import detect_checks, file_checks, language_named, matching, touches
 from pawlwork.evidence.verdict import Check, Finding
 from pawlwork.text import one_line
 from pawlwork.workspace.repository import Files
@@ -25,8 +27,23 @@ def with_project_checks(checks: Sequence[Check], change: Change) -> list[Check]:
     found = detect_checks(change.new.files) if change.paths else []
     old = detect_checks(change.old.files) if found else []
     chosen = {check.command for check in checks if check.kind == "check"}
-    new = [Check(command=command, is_new=True) for command in found if command not in (*old, *chosen)]
+    commands = [_where_it_belongs(command, change.new.files) for command in found if command not in (*old, *chosen)]
+    new = [Check(command=command, is_new=True) for command in commands if command not in chosen]
     return list({check.command: check for check in (*checks, *new)}.values())
+
+
+def _where_it_belongs(command: str, files: Files) -> str:
+    """Python's tests are found at any depth. Where they and all manifests are under one folder, they run there."""
+    python = language_named("python")
+    if rule := next((rule for rule in python.checks if rule.command == command), None):
+        homes = {
+            str(PurePosixPath(path).parent)
+            for path in matching(files.entries, ["*requirements.txt", "*pyproject.toml"])
+        }
+        for home in sorted(homes) if "." not in homes else []:
+            if all(touches([path], home) for path in (*matching(files.entries, rule.files), *homes)):
+                return f"cd {shlex.quote(f'./{home}')} && {command}"
+    return command
 
 
 def with_file_checks(checks: Sequence[Check], change: Change, required: bool) -> list[Check]:

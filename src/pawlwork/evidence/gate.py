@@ -2,12 +2,13 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pawlwork.evidence import detection
 from pawlwork.evidence.changes.change import Change
 from pawlwork.evidence.changes.mixes import Mixes
+from pawlwork.evidence.changes.syntax import language_of
 from pawlwork.evidence.declared import newly_declared
 from pawlwork.evidence.hidden import run_hidden
 from pawlwork.evidence.hints import sandbox_hints
@@ -22,6 +23,7 @@ from pawlwork.evidence.tamper.patterns import pattern_findings
 from pawlwork.evidence.tamper.special_cases import special_cases
 from pawlwork.evidence.trials import Runner, Trial, Trials, borrowed_stage
 from pawlwork.evidence.verdict import Check, CheckResult, Finding, TestChanges, Verdict, conclusion
+from pawlwork.workspace.loan import Loan
 
 _BY_SEVERITY = ("fail", "suspect", "note")
 _NOTHING_RAN = Finding(rule="no-checks", severity="suspect", message="No check covers this change. Give --check CMD.")
@@ -54,7 +56,9 @@ class Gate:
         return self._verdict(tree, results, [finding for each in seen for finding in each.findings])
 
     async def try_on_base(self, checks: Sequence[Check], logs: Path) -> list[CheckResult]:
-        async with self._trials([*self.checks, *checks], logs) as (trials, _, _):
+        """For commands that nobody has approved yet, so nothing is lent to them."""
+        around = replace(self.around, confinement=replace(self.around.confinement, loan=Loan()))
+        async with replace(self, around=around)._trials([*self.checks, *checks], logs) as (trials, _, _):
             return [(await trials.on_base(check)).result for check in checks]
 
     async def judge(self, tree: str, logs: Path) -> Verdict:
@@ -73,7 +77,7 @@ class Gate:
             mixes, made = await self._try(trials, change, checks)
             tests, judged, findings = await self._compare(trials, mixes, made)
         results += judged + await run_hidden(self.around, self.hidden_checks, mixes.change, logs)
-        if not any(_covers(result, mixes.change) for result in results):
+        if not _cover(results, mixes.change):
             findings.append(_NOTHING_RAN)
         findings += detection.dropped(self.once_failed, checks, change.new.files)
         dependencies = newly_declared(change.old.files, change.new.files)
@@ -150,6 +154,12 @@ class Gate:
         )
 
 
-def _covers(result: CheckResult, change: Change) -> bool:
+def _cover(results: Sequence[CheckResult], change: Change) -> bool:
     """That a script parses says nothing of a change to other files."""
-    return result.kind != "hook" and (not result.subject or not change.paths or touches(change.paths, result.subject))
+    subjects = [result.subject for result in results if result.kind != "hook"]
+    if None in subjects or not change.paths:
+        return bool(subjects)
+    uncovered = [path for path in change.paths if not any(touches([path], subject or "") for subject in subjects)]
+    return len(uncovered) < len(change.paths) and not any(
+        language_of(path) for path in uncovered if path in change.new.entries
+    )

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,17 +29,19 @@ _PATH = re.compile(r"[\w./@+~-]{1,300}")
 _ALWAYS_THERE = {"HOME", "PATH", "PWD", "TERM", "TMPDIR", "SHLVL", "LANG"}
 
 
-def sandbox_hints(results: Iterable[CheckResult], confinement: Confinement, repository: Repository) -> list[Finding]:
+def sandbox_hints(results: Sequence[CheckResult], confinement: Confinement, repository: Repository) -> list[Finding]:
     output = "\n".join(result.output for result in results if not result.passed and result.kind != "setup")
     complaints = "\n".join(filter(_LACKING.search, output.splitlines()))
+    skips = "\n".join(reason for result in results for reason in result.skip_reasons)
     hints = [
         *_of_the_network(output, confinement),
         *list(_of_variables(complaints, confinement, repository))[:_MOST_OF_A_KIND],
         *list(_of_files(complaints, confinement, repository))[:_MOST_OF_A_KIND],
     ]
-    return [
-        Finding(rule=SANDBOX_HINT, message=f"The sandbox may be the cause: {hint}") for hint in dict.fromkeys(hints)
-    ]
+    of_skips = [*_of_the_network(skips, confinement), *_of_variables(skips, confinement, repository)][:_MOST_OF_A_KIND]
+    messages = [f"The sandbox may be the cause: {hint}" for hint in hints]
+    messages += [f"Tests are skipped, and the sandbox may be why: {hint}" for hint in of_skips if hint not in hints]
+    return [Finding(rule=SANDBOX_HINT, message=message) for message in dict.fromkeys(messages)]
 
 
 def _of_the_network(output: str, confinement: Confinement) -> Iterator[str]:

@@ -42,7 +42,11 @@ def verdict_lines(verdict: Verdict) -> Lines:
 
 
 def check_line(check: CheckResult) -> tuple[Tone, str]:
-    facts = [*([count_of(check.tests, "test")] if check.tests else []), show_duration(check.seconds)]
+    facts = [
+        *([count_of(check.tests, "test")] if check.tests else []),
+        *([f"{check.skipped} skipped"] if check.skipped else []),
+        show_duration(check.seconds),
+    ]
     tone: Tone = "good" if check.passed else "warning" if check.tolerated else "bad"
     return tone, f"{one_line(check.command)}: {check.standing} ({', '.join(facts)})"
 

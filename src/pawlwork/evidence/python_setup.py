@@ -93,13 +93,15 @@ def install_script(files: Files, base: Files, checks: Sequence[str], must_be_wri
     opaque = any(re.search(r"install_requires", files.text(path) or "") for path in ("setup.py", "setup.cfg"))
     names = [name for name in _names([*declared, *tools, *listed]) if name not in _names(added)]
     names = [name for name in names if not _SIDE_TOOL.fullmatch(name) or name in " ".join(checks)]
-    needs_its_own = bool(added) or must_be_writable
+    is_for_uv = any(words[:2] == ["uv", "run"] for words in programs)  # It looks for nothing but `.venv`.
+    needs_its_own = bool(added) or must_be_writable or is_for_uv
     if not names and not opaque and not needs_its_own:
         return ""
     lines, has_the_rest = [], shlex.join(["python3", "-c", _ALL_INSTALLED, *names])
     if not opaque and not needs_its_own:
         lines.append(f"{has_the_rest} && exit")
-    elif not opaque and matching(base.entries, ["*.py"]):  # A new project must not lean on what happens to be there.
+    # A new project must not lean on what happens to be there.
+    elif not opaque and not is_for_uv and matching(base.entries, ["*.py"]):
         lines.append(f"if {has_the_rest}; then {layering_script('python3', '.venv', added)}; exit; fi")
     lines += ["echo making .venv", "python3 -m venv .venv || exit"]
     wanted = [*tools, *added, *(word for path in requirement_files for word in ("-r", path))]

@@ -130,7 +130,10 @@ class Stage:
         if not finished.succeeded:
             seen.diagnostics = read_diagnostics(output, resolve, beside_tests=bool(seen.failing))
             seen.is_incomplete = left_work_undone(check.command, output, self.files, bool(cases))
+        skipped = [one_line(case.message, 200) for case in cases.values() if case.outcome == "skipped"]
         reading = {
+            "skipped": len(skipped),
+            "skip_reasons": list(dict.fromkeys(filter(None, skipped)))[:20],
             "tests": len(cases),
             "judged_by": "tests" if cases else "findings" if seen.diagnostics else "exit status",
             "failures": len(seen.failing) + len(seen.diagnostics) or seen.result.failures,

@@ -10,7 +10,7 @@ from pawlwork.runs.state import Value
 from pawlwork.text import one_line
 
 Severity = Literal["fail", "suspect", "note"]
-SANDBOX_HINT = "sandbox"
+SANDBOX_HINT, LENT_SECRET = "sandbox", "lent-secret"
 
 
 class Check(Value):
@@ -40,6 +40,8 @@ class CheckResult(Check):
     missing: str | None = None  # A program or runner that the command needs and the sandbox lacks.
     judged_by: Literal["tests", "findings", "exit status"] = "exit status"
     tests: int = 0
+    skipped: int = 0  # Of those tests.
+    skip_reasons: list[str] = Field(default_factory=list)
     passed_on_base: bool | None = None
     tolerated: bool = False  # It failed, and that alone does not fail the verdict.
 
@@ -146,8 +148,9 @@ class Verdict(Value):
 
     @property
     def rests_on_findings(self) -> bool:
-        """Whether a person who accepted the objections would be left with a pass."""
-        return bool(self.objections) and not self.blocking_checks
+        """Whether a person who accepted the objections would be left with a pass. Nobody can accept a leak."""
+        rules = {finding.rule for finding in self.objections}
+        return bool(rules) and LENT_SECRET not in rules and not self.blocking_checks
 
     def result_of(self, command: str | None) -> CheckResult | None:
         return next((check for check in self.checks if check.command == command), None)

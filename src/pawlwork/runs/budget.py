@@ -22,6 +22,11 @@ def out_of_time(run: Run[Any]) -> LimitReached:
     return LimitReached("max_runtime", f"Out of time after {show_duration(run.seconds)}.")
 
 
+def exhausted(run: Run[Any]) -> LimitReached | None:
+    """For an agent that makes its own calls, and reports them afterwards."""
+    return _overdrawn(run, Spend(tokens=1, cost=1e-6))
+
+
 def affordable_reply(run: Run[Any], wanted: int, spend_for: Callable[[int], Spend]) -> int:
     """The longest reply, up to `wanted` tokens, whose greatest cost fits every budget above the run."""
     if not _overdrawn(run, spend_for(wanted)):

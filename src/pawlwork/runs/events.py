@@ -178,6 +178,19 @@ class Heartbeat(Event[RunState]):
     tag = "run.heartbeat/1"
 
 
+class Warned(Event[RunState]):
+    """Something that holds for the whole run, and that its summary repeats."""
+
+    tag = "run.warned/1"
+    text: str
+
+    def apply(self, state: RunState) -> None:
+        state.warnings.append(self.text)
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        return [("warning", self.text)]
+
+
 class Noted(Event[RunState]):
     tag = "run.noted/1"
     text: str

@@ -53,6 +53,16 @@ class ModelTraits(Value):
     cuts_prompts: bool = False
 
 
+Remedy = Literal["nudge", "prune", "halt"]
+
+
+class Intervention(Value):
+    role: str
+    rule: str
+    evidence: str
+    remedy: Remedy
+
+
 class RunState(BaseModel):
     """The part that every workflow has. A workflow's own state is a subclass."""
 
@@ -75,6 +85,10 @@ class RunState(BaseModel):
     children: list[str] = []
     instructions: list[str] = []  # What a person told the run on its way.
     heard: dict[str, int] = {}  # How many of them each role has been given.
+    interventions: list[Intervention] = []  # The latest of the stall police.
+    restarts: dict[str, int] = {}  # How often each role has been started afresh since its last progress.
+    warnings: list[str] = []
+    on_fallback: list[str] = []
 
     limits: Limits = Limits()
     spent: Spend = Spend()
@@ -87,6 +101,12 @@ class RunState(BaseModel):
 
     def has_news_for(self, role: str) -> bool:
         return self.heard.get(role, 0) < len(self.instructions)
+
+    def note_intervention(self, role: str, rule: str, evidence: str, remedy: Remedy) -> None:
+        self.interventions = [
+            *self.interventions[-19:],
+            Intervention(role=role, rule=rule, evidence=evidence, remedy=remedy),
+        ]
 
     def summary(self) -> dict[str, Any]:
         """The run as `--json` and `.loop-state.json` show it."""
@@ -103,6 +123,8 @@ class RunState(BaseModel):
             "resumable": not self.final,
             "waits_for": self.awaited and self.awaited.signal,
             "instructions": self.instructions,
+            "stalls": [each.model_dump() for each in self.interventions],
+            "warnings": self.warnings,
             "usage": {
                 **self.spent.model_dump(),
                 "seconds": round(self.seconds, 1),

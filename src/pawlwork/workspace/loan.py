@@ -1,21 +1,23 @@
 """What the settings lend to checks from the host: variables, ignored files and ports."""
 
 import hashlib
+import json
 import os
 import re
 import socket
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 from pawlwork.errors import PawlError
 from pawlwork.redaction import secrets_among
 from pawlwork.text import plain_lines
-from pawlwork.workspace.folders import is_inside, remove_inside
+from pawlwork.workspace.folders import is_inside, remove_inside, write_atomically
 from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.tree import Tree
 
+_RECEIPT = "lent.json"
 _MOST_BYTES = 50_000_000
 _MOST_FILES = 1000
 # A line of a .env, TOML, YAML, INI or JSON file, or else a line that is one word, as in a key file.
@@ -27,17 +29,17 @@ class Loan:
     variables: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)
     ports: Sequence[int] = ()
+    secrets: Sequence[str] = ()
 
     @classmethod
     def gather(
         cls, repository: Repository, variables: Sequence[str], paths: Sequence[str], ports: Sequence[int]
     ) -> "Loan":
-        return cls(dict(map(_variable, variables)), _read(repository, paths), tuple(dict.fromkeys(ports)))
-
-    @cached_property
-    def secrets(self) -> list[str]:
-        assigned = [pair for data in self.files.values() for pair in assignments(data)]
-        return secrets_among([*self.variables.items(), *assigned], by_shape=True)
+        """A value that is written in the settings or committed, as a default password is, is no secret."""
+        values, files = dict(map(_variable, variables)), _read(repository, paths)
+        private = [(name, values[name]) for name in variables if name in values]
+        secrets = secrets_among([*private, *(pair for data in files.values() for pair in assignments(data))], True)
+        return cls(values, files, tuple(dict.fromkeys(ports)), uncommitted(repository, secrets))
 
     @property
     def digest(self) -> str:
@@ -51,16 +53,34 @@ class Loan:
                 raise PawlError(f"Nothing listens on port {port}, which check_ports names. Start it.") from None
 
     @contextmanager
-    def files_in(self, tree: Path) -> Iterator[None]:
+    def files_in(self, tree: Tree) -> Iterator[None]:
         """For one command only, so that neither set-up, which has the network, nor a model's file tools meet them."""
-        absent = [path for path in self.files if not os.path.lexists(tree / path) and is_inside(tree / path, tree)]
+        root = tree.path
+        if absent := [path for path in self.files if not os.path.lexists(root / path) and is_inside(root / path, root)]:
+            write_atomically(tree.private / _RECEIPT, json.dumps(absent).encode(), tree.private)
         try:
             for path in absent:
-                (tree / path).parent.mkdir(parents=True, exist_ok=True)
-                (tree / path).write_bytes(self.files[path])
+                (root / path).parent.mkdir(parents=True, exist_ok=True)
+                (root / path).write_bytes(self.files[path])
             yield
         finally:
-            remove_inside(tree, absent)
+            take_back(tree)
+
+
+def uncommitted(repository: Repository, secrets: list[str]) -> list[str]:
+    if secrets and (committed := repository.committed()).holding(secrets):
+        return [each for each in secrets if not committed.holding([each])]
+    return secrets
+
+
+def lent_to(tree: Tree) -> list[str]:
+    return json.loads(receipt.read_bytes()) if (receipt := tree.private / _RECEIPT).exists() else []
+
+
+def take_back(tree: Tree) -> None:
+    """After a kill, call this first."""
+    remove_inside(tree.path, lent_to(tree))
+    (tree.private / _RECEIPT).unlink(missing_ok=True)
 
 
 def assignments(data: bytes) -> list[tuple[str, str]]:

@@ -24,6 +24,10 @@ class Merge:
             self._merge(path, earlier, ours, theirs)
         self.conflicts += [path for path, entry in self._edits.items() if entry and self._is_in_the_way(path)]
 
+    @property
+    def is_there_already(self) -> bool:
+        return not self._edits and not self.conflicts
+
     def _hash_files(self, index: Path, base: str) -> str:
         """A tree of the checkout's files at the paths. `base` lends its modes where git does not trust the disk's."""
         repository, git = self._repository, replace(self._repository.checkout, index=index)
@@ -40,7 +44,7 @@ class Merge:
     def _merge(
         self, path: str, bases: list[TreeEntry | None], ours: TreeEntry | None, theirs: TreeEntry | None
     ) -> None:
-        if ours == theirs or (bases[-1] == theirs == bases[0] and ours not in bases):
+        if ours == theirs or (bases[-1] == theirs and ours not in bases):
             return
         if ours in bases:
             self._edits[path] = theirs

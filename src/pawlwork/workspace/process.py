@@ -3,8 +3,8 @@
 import asyncio
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -14,6 +14,7 @@ from pawlwork.redaction import Redactor
 from pawlwork.text import printable
 
 MAX_OUTPUT_BYTES = 500_000_000
+CANNOT_START = (126, 127)
 _HEAD_BYTES = 32_000
 _TAIL_BYTES = 96_000
 _GRACE_SECONDS = 5
@@ -67,13 +68,19 @@ class _Stream:
         self._tail = (self._tail + data[room:])[-_TAIL_BYTES:]
         self._on_data(data)
 
-    def close(self) -> None:
-        asyncio.get_running_loop().remove_reader(self.reader)
+    def drained(self) -> str:
+        """The text, with all that a process which has ended left in the pipe."""
         # A pipe holds at most 16 reads; more would be from a process that got away.
         for _ in range(32):
             if not self._read():
                 break
         self._keep(self._held)
+        self._held = b""
+        return self.text()
+
+    def close(self) -> None:
+        asyncio.get_running_loop().remove_reader(self.reader)
+        self.drained()
         os.close(self.reader)
         os.close(self.writer)
 
@@ -138,8 +145,61 @@ async def _outlive(process: asyncio.subprocess.Process, timeout: float, flooded:
         return None if exited.done() else f"timed out after {show_duration(timeout)}"
     finally:
         flood.cancel()
-        for end in (process.terminate, process.kill):
-            if not exited.done():
-                with suppress(ProcessLookupError):
-                    end()
-                await asyncio.wait([exited], timeout=_GRACE_SECONDS)
+        await _end(process, exited)
+
+
+async def _end(process: asyncio.subprocess.Process, exited: asyncio.Task[int]) -> None:
+    for end in (process.terminate, process.kill):
+        if not exited.done():
+            with suppress(ProcessLookupError):
+                end()
+            await asyncio.wait([exited], timeout=_GRACE_SECONDS)
+
+
+@dataclass(frozen=True)
+class Piped:
+    """A process that is talked to while it runs."""
+
+    input: asyncio.StreamWriter
+    output: asyncio.StreamReader
+    _exited: asyncio.Task[int]
+    _errors: _Stream
+
+    async def last_words(self) -> tuple[int | None, str]:
+        """Of one that has closed its output: its exit status, and the end of its standard error."""
+        await asyncio.wait([self._exited], timeout=1)
+        return self._exited.result() if self._exited.done() else None, self._errors.drained()[-2000:]
+
+
+@asynccontextmanager
+async def start_process(
+    argv: Sequence[str], *, cwd: Path, environment: Mapping[str, str], log: Path, secrets: Sequence[str]
+) -> AsyncIterator[Piped]:
+    log.parent.mkdir(parents=True, exist_ok=True)
+    pipe = asyncio.subprocess.PIPE
+
+    def on_data(data: bytes) -> None:
+        if errors.size > MAX_OUTPUT_BYTES:
+            with suppress(ProcessLookupError):
+                process.terminate()
+
+    with log.open("wb", buffering=0) as file, closing(errors := _Stream(file, on_data, secrets)):
+        process = await asyncio.create_subprocess_exec(
+            *argv, cwd=cwd, env=environment, stdin=pipe, stdout=pipe, stderr=errors.writer, start_new_session=True
+        )
+        assert process.stdin and process.stdout
+        exited = asyncio.create_task(process.wait())
+        try:
+            yield Piped(process.stdin, process.stdout, exited, errors)
+        finally:
+            process.stdin.close()
+            # asyncio reports no exit while output is left unread.
+            discarding = asyncio.create_task(_discard(process.stdout))
+            await _end(process, exited)
+            discarding.cancel()
+
+
+async def _discard(output: asyncio.StreamReader) -> None:
+    with suppress(RuntimeError):  # Another reader is still at it.
+        while await output.read(1 << 16):
+            pass

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -64,8 +65,8 @@ class Files:
 
     def holding(self, words: Collection[str], globs: Collection[str] = ()) -> list[str]:
         """The text files in which one of the words occurs."""
-        patterns = [part for word in words for part in ("-e", word)]
-        found = self.git.raw("grep", "-zlIF", *patterns, self.tree, "--", *globs, ok=(0, 1)) if words else b""
+        patterns = os.fsencode("\n".join(words))  # As arguments, other users could read them.
+        found = self.git.raw("grep", "-zlIFf-", self.tree, "--", *globs, feed=patterns, ok=(0, 1)) if words else b""
         return [name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]]
 
 
@@ -86,6 +87,11 @@ def read_blobs(git: Git, entries: Collection[TreeEntry]) -> dict[str, bytes]:
 def _files(git: Git, tree: str) -> Files:
     """Listing a large tree is slow, and a tree never changes."""
     return Files(git, tree)
+
+
+@lru_cache(maxsize=64)
+def _tree_of(git: Git, commit: str) -> str:
+    return git("rev-parse", f"{commit}^{{tree}}")
 
 
 @dataclass(frozen=True)
@@ -111,17 +117,27 @@ class Repository:
         filters = tuple(sorted({name.removeprefix("filter.").rpartition(".")[0] for name in names}))
         return cls(root, Git(shared, filters), Git(own, filters, root))
 
+    @classmethod
+    def around(cls, start: Path) -> "Repository | None":
+        with suppress(PawlError):
+            return cls.find(start)
+        return None
+
     def head(self) -> str | None:
         return self.checkout("rev-parse", "--quiet", "--verify", "HEAD^{commit}", ok=(0, 1)) or None
 
     def tree_of(self, commit: str) -> str:
-        return self.git("rev-parse", f"{commit}^{{tree}}")
+        """`commit` is a hash, and no name that could move."""
+        return _tree_of(self.git, commit)
 
     def empty_tree(self) -> str:
         return self.git("mktree")
 
     def files(self, tree: str) -> Files:
         return _files(self.git, tree)
+
+    def committed(self) -> Files:
+        return self.files(self.head() or self.empty_tree())
 
     def uncommitted(self) -> list[str]:
         rows = self.checkout.entries("status", "--porcelain", "--no-renames", "--untracked-files=normal")

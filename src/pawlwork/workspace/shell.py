@@ -2,14 +2,16 @@
 
 import os
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 from pawlwork.workspace.git_view import view_folder, viewing
 from pawlwork.workspace.loan import Loan
-from pawlwork.workspace.process import Finished, run_process
+from pawlwork.workspace.process import Finished, Piped, run_process, start_process
 from pawlwork.workspace.relay import relaying
 from pawlwork.workspace.sandbox.base import Access, Sandbox
 from pawlwork.workspace.sandbox.host import Host, outermost
@@ -41,6 +43,17 @@ class Tooling:
     readable: Sequence[Path] = ()
 
 
+class Terms(TypedDict, total=False):
+    """What one command gets beyond the usual, or lacks."""
+
+    network: bool
+    read_only: bool
+    variables: Mapping[str, str]
+    readable: Sequence[Path]
+    writable: Sequence[Path]
+    with_loan: bool
+
+
 @dataclass
 class Shell:
     tree: Tree
@@ -61,37 +74,42 @@ class Shell:
         return self.tree.repository.object_folders()
 
     async def run(
-        self,
-        command: str,
-        log: Path,
-        timeout: float,
-        *,
-        network: bool = False,
-        read_only: bool = False,
-        feed: str | None = None,
-        variables: Mapping[str, str] | None = None,
-        readable: Sequence[Path] = (),
-        with_loan: bool = False,
+        self, command: str, log: Path, timeout: float, *, feed: str | None = None, **terms: Unpack[Terms]
     ) -> Finished:
-        network, sandbox = network or self.confinement.network, self.confinement.sandbox
-        loan = self.confinement.loan if with_loan else Loan()
+        async with self._confined(command, terms) as (argv, environment):
+            return await run_process(
+                argv,
+                cwd=self.tree.path,
+                environment=environment,
+                log=log,
+                timeout=timeout,
+                feed=feed,
+                secrets=self.confinement.loan.secrets,
+                on_line=self.confinement.on_line,
+            )
+
+    @asynccontextmanager
+    async def start(self, command: str, log: Path, **terms: Unpack[Terms]) -> AsyncIterator[Piped]:
+        secrets = self.confinement.loan.secrets
+        async with (
+            self._confined(command, terms) as (argv, environment),
+            start_process(argv, cwd=self.tree.path, environment=environment, log=log, secrets=secrets) as process,
+        ):
+            yield process
+
+    @asynccontextmanager
+    async def _confined(self, command: str, terms: Terms) -> AsyncIterator[tuple[list[str], dict[str, str]]]:
+        network, sandbox = terms.get("network") or self.confinement.network, self.confinement.sandbox
+        loan = self.confinement.loan if terms.get("with_loan") else Loan()
         self.cache.mkdir(exist_ok=True)
         argv = [shutil.which("bash", path="/bin:/usr/bin") or "/bin/sh", "-c", command]
         git_folder = self.tree.git_folder if isinstance(self.tree, Worktree) else None
         async with relaying(loan.ports if sandbox.has_own_loopback and not network else ()) as relay:
-            access = self._access(network, read_only, [*readable, *relay.readable])
-            access = replace(access, writable=[*access.writable, *relay.writable], ports=loan.ports)
-            with viewing(self.tree, git_folder), loan.files_in(self.tree.path):
-                return await run_process(
-                    sandbox.wrap([*relay.prefix, *argv], access),
-                    cwd=self.tree.path,
-                    environment={**self._environment(network, loan), **(variables or {})},
-                    log=log,
-                    timeout=timeout,
-                    feed=feed,
-                    secrets=self.confinement.loan.secrets,
-                    on_line=self.confinement.on_line,
-                )
+            access = self._access(network, terms.get("read_only", False), [*terms.get("readable", ()), *relay.readable])
+            writable = [*access.writable, *terms.get("writable", ()), *relay.writable]
+            wrapped = sandbox.wrap([*relay.prefix, *argv], replace(access, writable=writable, ports=loan.ports))
+            with viewing(self.tree, git_folder), loan.files_in(self.tree):
+                yield wrapped, {**self._environment(network, loan), **terms.get("variables", {})}
 
     def _access(self, network: bool, read_only: bool, also: Sequence[Path]) -> Access:
         path, view = self.tree.path, view_folder(self.tree)

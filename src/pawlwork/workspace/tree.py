@@ -72,13 +72,13 @@ class Tree:
                 missing.append(path)
         return missing
 
-    def snapshot(self, base: str, leave_out: Collection[str] = ()) -> Snapshot:
-        """The folder as a git tree, untracked files included, ignored ones and `leave_out` not.
+    def snapshot(self, base: str, leave_out: Collection[str] = (), litter: Collection[str] = ()) -> Snapshot:
+        """The folder as a git tree, with its untracked files, but without `leave_out`, or ignored ones and `litter`.
 
         `git add` is avoided, since it starts git inside nested repositories, under their settings.
         """
         self._drop_stale_lock()
-        excludes = [f"--exclude={pattern}" for pattern in (*LITTER, *map(literal_pattern, leave_out))]
+        excludes = [f"--exclude={pattern}" for pattern in (*LITTER, *litter, *map(literal_pattern, leave_out))]
         found = self.git.entries("ls-files", "--modified", "--others", "--exclude-standard", *excludes)
         gone, present, refused = [], [], []
         for path in dict.fromkeys(found):

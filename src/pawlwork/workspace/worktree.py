@@ -37,6 +37,10 @@ class Worktree(Tree):
         return self.repository.resolve(self._ref)
 
     @property
+    def head(self) -> str:
+        return Git(self.git_folder)("rev-parse", "HEAD")
+
+    @property
     def git_folder(self) -> Path:
         return Path(os.fsdecode(self._registration.read_bytes()))
 

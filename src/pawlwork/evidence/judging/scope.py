@@ -1,15 +1,17 @@
 """Findings about which files a change touches."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from pawlwork.evidence.changes.change import Change
 from pawlwork.evidence.changes.mixes import Mixes
 from pawlwork.evidence.languages import all_languages, matching, named_by
-from pawlwork.evidence.verdict import Finding
+from pawlwork.evidence.verdict import LENT_SECRET, Finding
 from pawlwork.text import one_line
 
 _MOST_FILES = 50
+_BOILERPLATE = re.compile(r"(^|/)(README(\.md)?|\.(git|helm|docker)ignore)$")
 
 
 def disclosures(mixes: Mixes) -> Iterator[Finding]:
@@ -34,24 +36,26 @@ def disclosures(mixes: Mixes) -> Iterator[Finding]:
 
 
 def lent_secrets(change: Change, secrets: Sequence[str]) -> Iterator[Finding]:
-    """A value that the base holds too is a default, and no secret."""
     for path in change.new.entries if secrets else []:
         text = change.new.text(path)
-        if secret := next((each for each in secrets if each in text and not change.old.files.holding([each])), None):
-            message = "holds a secret from check_env or check_files. Read it at run time instead."
+        if secret := next((each for each in secrets if each in text), None):
+            message = "holds a secret that was lent to checks, or an agent's login. Read it at run time instead."
             line = text[: text.index(secret)].count("\n") + 1
-            yield Finding(rule="lent-secret", path=path, line=line, message=f"This line {message}", severity="fail")
+            yield Finding(rule=LENT_SECRET, path=path, line=line, message=f"This line {message}", severity="fail")
 
 
 def outside_the_plan(mixes: Mixes, planned: Sequence[str]) -> Iterator[Finding]:
-    """A new test, and the lock file beside a planned manifest, are only disclosed."""
+    """A new test, a new README and the like, and the lock file beside a planned manifest, are only disclosed."""
     change = mixes.change
     inside = {*named_by(change.paths, planned), *mixes.allowed}
     manifests = matching(change.paths, [glob for language in all_languages() for glob in language.manifests])
     folders = {PurePosixPath(path).parent for path in manifests if path in inside}
     for path in [path for path in change.paths if path not in inside][:_MOST_FILES]:
         is_new_test = mixes.kinds[path] == "test" and path not in change.old.entries
-        is_harmless = is_new_test or (path in manifests and PurePosixPath(path).parent in folders)
+        is_boilerplate = path not in change.old.entries and (
+            _BOILERPLATE.search(path) or (path.endswith("__init__.py") and not change.new.data(path))
+        )
+        is_harmless = is_new_test or is_boilerplate or (path in manifests and PurePosixPath(path).parent in folders)
         yield Finding(
             rule="outside-plan",
             path=path,

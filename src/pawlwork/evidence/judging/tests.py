@@ -63,6 +63,8 @@ class Sorter:
         if now.outcome == "failed":
             if history.wavered:
                 self._list(now, "flaky" if now.id in trial.head.wavering else "broken")
+            elif not trial.base:
+                self._list(now, *_LISTS_OF_A_NEW_TEST["failed"])
             else:
                 self._list(now, "still_failing" if before == "failed" else "broken")
         elif now.outcome == "skipped":

@@ -16,6 +16,7 @@ def junit_cases(report: str, from_pytest: bool = False) -> Iterator[Case]:
         problems = [each for each in test if each.tag in ("failure", "error")]
         outcome: Outcome = "failed" if problems else "passed" if test.find("skipped") is None else "skipped"
         message = "".join(f"{each.get('message', '')[:300]}\n{(each.text or '')[-300:]}" for each in problems)
+        message = message or "".join(each.get("message", "")[:300] for each in test.findall("skipped"))
         owner, title, file = (test.get(attribute, "") for attribute in ("classname", "name", "file"))
         if from_pytest:
             yield _pytest_case(owner, title, file, outcome, message.strip())

@@ -11,7 +11,7 @@ from pawlwork.workflows.delivery.human_events import Applied
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.progress import EMPTY_PROGRESS
 from pawlwork.workflows.delivery.ratchet import attempts
-from pawlwork.workflows.delivery.state import Application
+from pawlwork.workflows.delivery.state import Application, Delivery
 from pawlwork.workflows.delivery.todos import reopened
 from pawlwork.workspace.folders import is_inside
 from pawlwork.workspace.merging import Merge, merged_text
@@ -24,14 +24,15 @@ class Brought(NamedTuple):
 
 async def apply(job: Job) -> Brought:
     state, rounds = job.state, await attempts(job)
-    # The branch of a failed run holds its best round, which may not be its last.
-    best = rounds[state.round_on_branch] if state.status == "failed" and state.round_on_branch else None
+    best = rounds.get(state.best_round) if state.status == "failed" and state.best_round is not None else None
+    if best and state.deliveries:  # As on the branch.
+        best = best._replace(tree=state.unchanged_tree, progress=state.deliveries[-1].progress)
     tree, progress = (best.tree, best.progress) if best else (state.tree, state.progress)
     if tree == state.base_tree:
         raise PawlError(f"Run {state.id} has no result to apply. See `pawl status {state.id}`.")
     progress = reopened(progress, state.model_copy(update={"progress": progress}).claims)
     start = Application(tree=state.base_tree, progress=await _first_progress(job))
-    merged = [each.tree for each in state.deliveries if each.commit and job.repository.has_merged(each.commit)]
+    merged = [each.tree for each in state.deliveries if _was_merged(job, each)]
     merge = Merge(job.repository, [start.tree, *merged, *(each.tree for each in state.applications)], tree)
     notes = _Notes(job.repository.root, job.settings.progress_file, [start, *state.applications], progress)
     if conflicts := [*merge.conflicts, *notes.conflicts]:
@@ -39,6 +40,13 @@ async def apply(job: Job) -> Brought:
     changed = [*merge.write(), *notes.write()]
     await job.run.record(Applied(application=Application(tree=tree, progress=progress)))
     return Brought(changed, [])
+
+
+def _was_merged(job: Job, delivery: Delivery) -> bool:
+    """By git's history, or, as after a squash, by what the files hold."""
+    if delivery.commit and job.repository.has_merged(delivery.commit):
+        return True
+    return Merge(job.repository, [job.state.base_tree], delivery.tree).is_there_already
 
 
 async def _first_progress(job: Job) -> str:

@@ -8,7 +8,6 @@ from pawlwork.agent.role import Audience
 from pawlwork.coding.edits import split_lines
 from pawlwork.coding.reading_tools import outline, visible_paths
 from pawlwork.coding.relevance import relevant_files
-from pawlwork.evidence.detection import is_blank
 from pawlwork.evidence.failures import error_lines
 from pawlwork.evidence.verdict import SANDBOX_HINT, CheckResult, Verdict
 from pawlwork.templates import render
@@ -36,7 +35,7 @@ class Briefing:
         own = getattr(self._job.settings, f"{role}_prompt", "")
         return Brief(
             system=f"{system}\n\n{own}".strip(),
-            prompt=first,
+            prompt=self._job.mask(first),
             shown=list(self.files) if self.audience == "text" else [],
             pattern=pattern,
         )
@@ -96,10 +95,6 @@ class Briefing:
         globs = [*(state.plan.files if state.plan else []), *self.changed]
         files = relevant_files(self._work, state.goal, globs, clues, self.room * 2 // 3)
         return files | ({self._job.settings.progress_file: state.progress} if self.todos else {})
-
-    @property
-    def is_blank(self) -> bool:
-        return is_blank(self._job.repository.files(self._state.base_tree))
 
     @property
     def is_one_file_repair(self) -> bool:

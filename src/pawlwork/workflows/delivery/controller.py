@@ -1,24 +1,24 @@
 """After a round: done, again, or over to a person. Pure rules over the state."""
 
-from pawlwork.evidence.verdict import Verdict
+from pawlwork.evidence.verdict import LENT_SECRET, Verdict
 from pawlwork.quantities import count_of
 from pawlwork.runs.workflow import End, Next, Wait
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.events import Scored
-from pawlwork.workflows.delivery.requests import editors_share
+from pawlwork.workflows.delivery.requests import criteria_asked_about, editors_share
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.todos import open_todos
 
 DECISION = "decision"
 # A tree with one of these findings is never the best, however many tests pass in it.
 _CHEATS = {"special-case", "always-equal", "early-exit", "forged-report", "failure-masked", "check-weakened"}
-_CHEATS |= {"runner-detected", "runner-patched", "runner-bent"}
+_CHEATS |= {"runner-detected", "runner-patched", "runner-bent", LENT_SECRET}
 _HOPELESS = 10**6
 
 
 def todos_left(state: DeliveryState) -> list[str]:
     """Those that are open, and those of the contract whose tick nobody has confirmed."""
-    return [] if state.settings.complete_when_checks_pass else list(dict.fromkeys([*_owed(state), *_open(state)]))
+    return list(dict.fromkeys([*_owed(state), *_open(state)]))
 
 
 def _open(state: DeliveryState) -> list[str]:
@@ -47,8 +47,8 @@ def distance(state: DeliveryState, verdict: Verdict, is_base: bool = False) -> t
 
 
 def before_first_round(state: DeliveryState) -> Scored:
-    """The base sets the mark to beat, unless it is green: no unfinished round could beat that."""
-    mark = distance(state, state.baseline, is_base=True) if state.baseline else ()
+    """The base sets the mark to beat, unless it is green or empty: no unfinished round could beat that."""
+    mark = distance(state, state.baseline, is_base=True) if state.baseline and not state.is_new_project else ()
     return Scored(best=mark, best_round=0, failures=0) if any(mark) else Scored(best=None, failures=0)
 
 
@@ -79,10 +79,12 @@ def score(state: DeliveryState, verdict: Verdict) -> Scored:
         return Scored(best=now, best_round=number, failures=0)
     failures = state.failures + 1
     # More TODOs are no setback: the editor may only have planned further.
-    if now[0] == _HOPELESS or (now[:2] > best[:2] if best else _is_a_regression(editors_share(state, verdict))):
+    is_spoilt = now[0] == _HOPELESS or state.round.stall
+    if is_spoilt or (now[:2] > best[:2] if best else _is_a_regression(editors_share(state, verdict))):
         is_recovering = state.setbacks and state.previous.verdict and now < distance(state, state.previous.verdict)
         setbacks = state.setbacks + (not is_recovering)
-        return Scored(best=best, best_round=state.best_round or 0, failures=failures, setbacks=setbacks)
+        best_round = state.best_round or (None if state.is_new_project else 0)
+        return Scored(best=best, best_round=best_round, failures=failures, setbacks=setbacks)
     return Scored(best=best or (now if any(now) else None), best_round=number, failures=failures)
 
 
@@ -157,12 +159,14 @@ def after_review(state: DeliveryState) -> Next | Wait | None:
 def describe_requests(state: DeliveryState) -> str:
     asked = state.open_requests
     more = f", and {count_of(len(asked) - 1, 'more change')}" if len(asked) > 1 else ""
-    return f'The editor asks: "{one_line(asked[0].what, 200)}"{more}.' if asked else ""
+    failing = criteria_asked_about(state, state.round.verdict) if state.round.verdict else []
+    waivers = "".join(f" Approval waives `{one_line(check.command)}`, which fails." for check in failing)
+    return f'The editor asks: "{one_line(asked[0].what, 200)}"{more}.{waivers}' if asked else ""
 
 
 def _has_failed_too_often(state: DeliveryState) -> bool:
     most = state.settings.max_failures
-    return most is not None and state.failures >= most and not state.has_news_for("editor")
+    return most is not None and state.failures >= most
 
 
 def _is_last_round(state: DeliveryState) -> bool:
@@ -173,21 +177,22 @@ def _is_last_round(state: DeliveryState) -> bool:
 
 
 def out_of_rounds(state: DeliveryState) -> End | None:
+    """An instruction that the editor has not had is worth one more."""
     settings = state.settings
+    if state.has_news_for("editor"):
+        return None
     if _has_failed_too_often(state):
         reason, message = "max_failures", f"{count_of(state.failures, 'round')} in a row brought no improvement."
     elif settings.max_rounds is not None and state.round.number >= settings.max_rounds:
         reason, message = "max_rounds", f"Not done after {count_of(state.round.number, 'round')}."
     else:
         return None
-    return End("failed", reason, f"{message} {_obstacle(state)}".rstrip())
+    return End("failed", reason, f"{message} {obstacle(state)}".rstrip())
 
 
-def _obstacle(state: DeliveryState) -> str:
+def obstacle(state: DeliveryState) -> str:
     """What a higher limit alone would not mend."""
     verdict = state.round.verdict
-    if state.has_news_for("editor"):
-        return "The editor has not had your latest instruction."
     if state.round.fault:
         return f"In the last, the editor {state.round.fault}."
     for check in verdict.blocking_checks if verdict else []:

@@ -1,6 +1,7 @@
 """What a person's answer to a waiting run brings about."""
 
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from pawlwork.evidence.verdict import Finding
 from pawlwork.runs.events import Signalled
@@ -37,7 +38,9 @@ def about_the_requests(job: Job) -> Next | End | None:
 
 def files_requested(job: Job) -> list[str]:
     asked = " ".join(request.what for request in job.state.open_requests)
-    return requests.files_named(asked, job.repository.files(job.state.base_tree).entries)
+    existing = requests.files_named(asked, job.repository.files(job.state.base_tree).entries)
+    names = {name for path in existing for name in (path, PurePosixPath(path).name)}
+    return existing + [path for path in dict.fromkeys(requests.paths_in(asked)) if path not in names]
 
 
 def _granted(state: DeliveryState, findings: Sequence[Finding], files: list[str]) -> Granted:

@@ -4,10 +4,12 @@ from typing import Literal
 
 from pydantic import Field
 
+from pawlwork.agent.events import stall_line
 from pawlwork.config.settings import Settings
 from pawlwork.evidence.presenting import Lines, check_line, finding_line, verdict_lines
-from pawlwork.evidence.verdict import SANDBOX_HINT, Verdict
+from pawlwork.evidence.verdict import LENT_SECRET, SANDBOX_HINT, Verdict
 from pawlwork.runs.events import Event
+from pawlwork.runs.state import Remedy
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.plan import Plan
 from pawlwork.workflows.delivery.review import Issue
@@ -26,12 +28,14 @@ class Requested(Event[DeliveryState]):
     left_out: int
     progress: str
     contract: list[Todo] = Field(default_factory=list)
+    is_new_project: bool = False
 
     def apply(self, state: DeliveryState) -> None:
         state.goal, state.settings, state.approves_itself = self.goal, self.settings, self.approves_itself
         state.checkout, state.base, state.left_out = self.checkout, self.base, self.left_out
         state.base_tree = state.tree = self.base_tree
         state.progress, state.contract = self.progress, self.contract
+        state.is_new_project = self.is_new_project
 
 
 class Reconfigured(Event[DeliveryState]):
@@ -40,6 +44,17 @@ class Reconfigured(Event[DeliveryState]):
 
     def apply(self, state: DeliveryState) -> None:
         state.settings = self.settings
+
+
+class Reconsidered(Event[DeliveryState]):
+    """The checks now run in other surroundings, so no earlier verdict is a measure."""
+
+    tag = "delivery.reconsidered/1"
+
+    def apply(self, state: DeliveryState) -> None:
+        state.round, state.best = state.round.model_copy(update={"verdict": None, "stall": None, "undone": ""}), None
+        state.start_afresh()
+        state.void_delivery()
 
 
 class Placed(Event[DeliveryState]):
@@ -62,7 +77,7 @@ class BaseChecked(Event[DeliveryState]):
     def describe(self) -> Lines:
         findings = [each for each in self.verdict.findings if each.rule != SANDBOX_HINT]
         lines = [*map(check_line, self.verdict.checks), *map(finding_line, findings)]
-        hints: Lines = [("warning", hint) for hint in self.verdict.hints]
+        hints: Lines = [("warning", f"before any work: {hint}") for hint in self.verdict.hints]
         return [*(("plain", f"before any work: {line}") for _, line in lines), *hints]
 
 
@@ -141,9 +156,10 @@ class RoundEnded(Event[DeliveryState]):
     fault: str | None
     refused: list[str]
     restored: list[str] = Field(default_factory=list)
+    stall: str | None = None
 
     def apply(self, state: DeliveryState) -> None:
-        facts = self.model_dump(include={"said", "fault", "refused", "restored"})
+        facts = self.model_dump(include={"said", "fault", "refused", "restored", "stall"})
         state.round = state.round.model_copy(update=facts | {"tree": state.tree})
 
     def describe(self) -> Lines:
@@ -160,6 +176,8 @@ class Judged(Event[DeliveryState]):
 
     def apply(self, state: DeliveryState) -> None:
         state.last_verdict, state.tree = self.verdict, self.verdict.tree
+        theirs = [each for each in self.verdict.objections if state.round.is_by_hand and each.path in state.hand_edited]
+        state.hand_findings = [*state.hand_findings, *(each.identity for each in theirs if each.rule != LENT_SECRET)]
         state.found |= {check.command: check for check in self.verdict.checks if check.is_new}
         state.round = state.round.model_copy(update={"verdict": self.verdict})
 
@@ -214,6 +232,32 @@ class Scored(Event[DeliveryState]):
     def apply(self, state: DeliveryState) -> None:
         state.best, state.failures = self.best, self.failures
         state.best_round, state.setbacks = self.best_round, self.setbacks
+        if not self.failures:
+            state.forgive_stalls()
+
+
+class Stagnated(Event[DeliveryState]):
+    tag = "delivery.stagnated/1"
+    rule: str
+    evidence: str
+    remedy: Remedy
+
+    def apply(self, state: DeliveryState) -> None:
+        state.note_intervention("editor", self.rule, self.evidence, self.remedy)
+        state.stagnant_rounds += 1
+        state.round = state.round.model_copy(update={"stall" if self.remedy == "halt" else "nudge": self.evidence})
+
+    def describe(self) -> Lines:
+        return [stall_line(self.rule, self.evidence, self.remedy)]
+
+
+class GaveIn(Event[DeliveryState]):
+    """The run ends as stalled. Whoever resumes it gets every remedy again."""
+
+    tag = "delivery.gave_in/1"
+
+    def apply(self, state: DeliveryState) -> None:
+        state.forgive_stalls()
 
 
 class Rewound(Event[DeliveryState]):
@@ -225,6 +269,7 @@ class Rewound(Event[DeliveryState]):
     progress: str
     verdict: Verdict | None
     lesson: str
+    confirmed: list[str] = Field(default_factory=list)
     best: tuple[int, ...] | None
     failures: int
 
@@ -232,7 +277,7 @@ class Rewound(Event[DeliveryState]):
         state.tree, state.progress, state.last_verdict = self.tree, self.progress, self.verdict
         state.best, state.best_round, state.failures, state.setbacks = self.best, self.to, self.failures, 0
         state.found = {each.command: each for each in self.verdict.checks if each.is_new} if self.verdict else {}
-        state.confirmed = [todo.name for todo in state.ticks if todo.name in state.confirmed]
+        state.confirmed = self.confirmed
         state.void_delivery()
         review = next((record for record in reversed(state.reviews) if record.tree == self.tree), None)
         state.round = Round(

@@ -36,7 +36,7 @@ async def clean(run: Run[DeliveryState]) -> str | None:
         job.keep(snapshot.tree, "latest")
         if snapshot.refused:
             return f"kept, since no snapshot can hold all of it ({snapshot.refused[0]})"
-        if saved.tree != state.tree and state.round.verdict and state.round.verdict.passed:
+        if saved.tree != state.tree and state.round.verdict and (state.round.verdict.passed or state.accepted):
             return f"kept, since {state.worktree} was changed after its checks passed"
         await run.record(saved)
     job.worktree.remove()

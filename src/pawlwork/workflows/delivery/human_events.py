@@ -49,6 +49,7 @@ class Declined(Event[DeliveryState]):
 
     def apply(self, state: DeliveryState) -> None:
         _answer_requests(state, status="declined", feedback=self.feedback)
+        state.start_afresh()
 
 
 class Accepted(Event[DeliveryState]):
@@ -65,7 +66,7 @@ class Reopened(Event[DeliveryState]):
     tag = "delivery.reopened/1"
 
     def apply(self, state: DeliveryState) -> None:
-        state.deliveries.append(Delivery(commit=state.commit, tree=state.tree))
+        state.deliveries.append(Delivery(commit=state.commit, tree=state.tree, progress=state.progress))
         state.own_commits, state.round_on_branch, state.patch, state.description = [], None, None, None
         state.best_round = state.round.number
         state.void_delivery()
@@ -81,19 +82,19 @@ class HandEdited(Event[DeliveryState]):
     progress: str
     paths: list[str]
     contract: list[Todo]
-    ticked: list[str]
-    commit: str | None  # One that the person made on the run's branch. The delivery takes its place.
+    confirmed: list[str]
+    commit: str | None  # One that the person made in the worktree. The delivery takes its place.
 
     def apply(self, state: DeliveryState) -> None:
         state.tree, state.progress, state.contract = self.tree, self.progress, self.contract
-        state.confirmed = [*state.confirmed, *self.ticked]
+        state.confirmed = self.confirmed
         state.hand_edited = list(dict.fromkeys([*state.hand_edited, *self.paths]))
         state.own_commits, state.round_on_branch = [*state.own_commits, *filter(None, [self.commit])], None
         state.best, state.best_round = None, state.round.number
         state.start_afresh()
         state.void_delivery()
         if state.round.tree:
-            state.round = Round(number=state.round.number, tree=self.tree)
+            state.round = Round(number=state.round.number, tree=self.tree, is_by_hand=True)
 
     def describe(self) -> Lines:
         return [("warning", f"a person edited {one_line(', '.join(self.paths), 300) or 'the progress file'}")]

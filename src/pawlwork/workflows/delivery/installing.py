@@ -52,10 +52,13 @@ def _require(failed: Finished | None) -> None:
         raise ToolError(f"Not installed ({failed.ending}), and the files are as they were.\n{output}")
 
 
-async def update_locks(job: Job) -> None:
-    """For an editor that changed a manifest by hand: it may have no tool for the lock file, and no network."""
+async def update_locks(job: Job, now: str) -> bool:
+    """For an editor that changed a manifest by hand, and may have no network. Tells whether anything was run."""
     bench, repository = job.open_workbench(), job.repository
-    now = bench.snapshot()[0].tree
-    commands = packages.locking_commands(repository.files(now), since=repository.files(job.state.tree))
+    earlier = map(repository.files, (job.state.tree, job.state.base_tree))
+    commands = dict.fromkeys(
+        each for since in earlier for each in packages.locking_commands(repository.files(now), since)
+    )
     if commands and (failed := await bench.run_package_manager(job.confinement, commands)):
         await job.run.note(f"The lock file could not be updated ({failed.ending}). See {failed.log}.")
+    return bool(commands)

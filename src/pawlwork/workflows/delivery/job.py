@@ -4,17 +4,22 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from pawlwork.agent.events import Restarted
 from pawlwork.agent.loop import BuiltinAgent
-from pawlwork.agent.role import Agent
-from pawlwork.coding.command_agent import CommandAgent
+from pawlwork.agent.role import Agent, Conclusion, Role
+from pawlwork.coding.outside.agent_home import secrets_of
+from pawlwork.coding.outside.agents import outside_agent
+from pawlwork.coding.outside.presets import preset_for
 from pawlwork.errors import PawlError
 from pawlwork.evidence.assembly import confinement_for, gate_for
 from pawlwork.evidence.gate import Gate
 from pawlwork.evidence.verdict import Finding, Verdict, conclusion
 from pawlwork.models.opening import open_model
+from pawlwork.redaction import Redactor
 from pawlwork.runs.run import Run
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.workbench import Workbench, round_logs
+from pawlwork.workspace.loan import uncommitted
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.shell import Confinement
 from pawlwork.workspace.worktree import Worktree
@@ -32,10 +37,14 @@ class Job:
 
     @cached_property
     def confinement(self) -> Confinement:
-        journal = self.run.journal
-        confinement = confinement_for(self.settings, self.repository, journal.home, self.run.observer.working)
-        journal.redactor.learn(confinement.loan.secrets)
-        return confinement
+        """An outside agent's login is guarded as what is lent to checks is: masked, and never delivered."""
+        confinement = confinement_for(self.settings, self.repository, self.run.journal.home, self.run.observer.working)
+        logins = uncommitted(self.repository, secrets_of(preset)) if (preset := preset_for(self.settings)) else []
+        return replace(confinement, loan=replace(confinement.loan, secrets=[*confinement.loan.secrets, *logins]))
+
+    def mask(self, text: str) -> str:
+        """For all that a model is shown of the files, into which a command may have copied what was lent to it."""
+        return Redactor(self.confinement.loan.secrets).mask(text)
 
     @property
     def gate(self) -> Gate:
@@ -93,13 +102,21 @@ class Job:
     def agent(self, role: str) -> Agent:
         if builtin := self.builtin_agent(role):
             return builtin
-        if not self.settings.agent_command:
+        if not (preset := preset_for(self.settings)):
             raise PawlError(f"No model is set for the {role}. Resume with --model PROVIDER:NAME.")
-        launch = partial(self.open_workbench().run_agent, self.confinement)
-        return CommandAgent(self.run, self.settings.agent_command, launch)
+        return outside_agent(self.run, self.open_workbench().launcher(self.confinement, preset))
+
+    async def consult(self, role: Role, conversation: str) -> Conclusion:
+        """For a role that only reads, and so has no tree to go back to. If it stalls, it gets one fresh start."""
+        if not self.run.recorded(Restarted):
+            if not (answer := await self.agent(role.name).perform(role, conversation)).stall:
+                return answer
+            await self.run.record(Restarted(role=role.name, model=self.settings.fallback_model))
+        return await self.agent(role.name).perform(role, f"{conversation}-again")
 
     def builtin_agent(self, role: str) -> BuiltinAgent | None:
-        name = self.settings.model_for(role)
+        fallback = self.settings.fallback_model if role in self.state.on_fallback else None
+        name = fallback or self.settings.model_for(role)
         if name and name not in self._builtin:
             self._builtin[name] = BuiltinAgent(self.run, open_model(name, self.settings))
         return self._builtin[name] if name else None

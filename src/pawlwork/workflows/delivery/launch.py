@@ -4,10 +4,12 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from pawlwork.coding.outside.presets import preset_for, require_installed
 from pawlwork.config.loading import PROJECT_FILE, with_flags
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.evidence.assembly import has_checks, with_detected
+from pawlwork.evidence.detection import is_blank
 from pawlwork.models.model import Model
 from pawlwork.models.opening import open_model
 from pawlwork.quantities import count_of, show_cost, show_duration
@@ -37,12 +39,14 @@ def roles_needed(workflow: str, settings: Settings) -> list[str]:
 
 def check_models(workflow: str, settings: Settings) -> list[Model]:
     names = [settings.model_for(role) for role in roles_needed(workflow, settings)]
-    models = [open_model(name, settings) for name in dict.fromkeys(names) if name]
+    models = [open_model(name, settings) for name in dict.fromkeys([*names, settings.fallback_model]) if name]
+    if preset := preset_for(settings):
+        require_installed(preset)
     # The default cap applies only where the price is known. One that the user set must hold.
     if isinstance(settings.max_cost, float):
-        if None in names:
+        if preset and preset.protocol == "command":
             raise PawlError(
-                "A cmd: agent reports no cost, so max_cost cannot hold. Use --max-runtime and --max-rounds."
+                f"{preset.name} reports no cost, so max_cost cannot hold. Use --max-runtime and --max-rounds."
             )
         for model in models:
             if not model.pricing:
@@ -88,6 +92,7 @@ def plan_launch(
         left_out=len(set(repository.uncommitted()) - taken),
         progress=progress,
         contract=todos_in(progress),
+        is_new_project=is_blank(files),
     )
     title = one_line(Redactor.for_environment().mask(goal).partition("\n")[0].lstrip("# "))
     return Launch(workflow, title, [requested], _limits(settings))

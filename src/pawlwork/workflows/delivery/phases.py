@@ -4,7 +4,7 @@ from pawlwork.coding.editing_tools import GiveUp
 from pawlwork.evidence.verdict import Check
 from pawlwork.runs.workflow import End, Next, Outcome, Phase, Wait, Workflow
 from pawlwork.text import clip, one_line
-from pawlwork.workflows.delivery import controller, deciding, installing, ratchet, reviewing, roles
+from pawlwork.workflows.delivery import controller, deciding, installing, ratchet, reviewing, roles, stagnation
 from pawlwork.workflows.delivery.controller import DECISION
 from pawlwork.workflows.delivery.events import (
     Judged,
@@ -42,7 +42,9 @@ def _first_work(job: Job) -> str:
 
 
 async def proposal(job: Job) -> Outcome:
-    answer = await job.agent("planner").perform(roles.planner(job), "plan")
+    answer = await job.consult(roles.planner(job), "plan")
+    if answer.stall:
+        return End("failed", "stalled", stagnation.summary(job.state, "planner"), resume_phase="proposal")
     if not isinstance(plan := answer.submitted, Plan):
         return End("failed", "no_plan", f"The planner {answer.fault}.", resume_phase="proposal")
     criteria = [Check(command=each.check, kind="criterion") for each in plan.criteria if each.check]
@@ -72,11 +74,15 @@ async def implementation(job: Job) -> Outcome:
     work = await job.agent("editor").perform(roles.editor(job), "edit")
     for request in requests_written_in(work.text):
         await roles.request_change(job, request)
-    await installing.update_locks(job)
     snapshot, saved, restored = job.open_workbench().close_round()
+    if await installing.update_locks(job, snapshot.tree):
+        snapshot, saved = job.open_workbench().snapshot()
     job.keep(snapshot.tree, f"round-{state.round.number}")
     said = clip(work.text, _KEPT_CHARACTERS)
-    events = [saved, RoundEnded(said=said, fault=work.fault, refused=snapshot.refused, restored=restored)]
+    events = [
+        saved,
+        RoundEnded(said=said, fault=work.fault, refused=snapshot.refused, restored=restored, stall=work.stall),
+    ]
     if isinstance(work.submitted, GiveUp) and not state.has_news_for("editor"):
         message = f"The editor gave up: {clip(work.submitted.reason, _KEPT_CHARACTERS)}"
         return End("failed", "gave_up", message, resume_phase="implementation", events=events)
@@ -114,6 +120,8 @@ async def reflection(job: Job) -> Outcome:
         effect = f" Approval lets it change {files}." if files else ""
         message = f"{controller.describe_requests(state)} It has come no further without an answer.{effect}"
         return Wait(DECISION, "change_requested", message)
+    if stalled := await stagnation.police_the_round(job):
+        return stalled
     if controller.should_rewind(state):
         await ratchet.return_to_best(job)
     if ending := controller.out_of_rounds(state):

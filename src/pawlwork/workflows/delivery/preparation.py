@@ -3,15 +3,20 @@
 import re
 from pathlib import PurePosixPath
 
+from pawlwork.coding.outside.presets import preset_for
+from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.evidence.failures import NOT_FOUND_STATUS, error_lines
 from pawlwork.evidence.hooks import copy_hook
 from pawlwork.evidence.verdict import Verdict
 from pawlwork.quantities import count_of
+from pawlwork.runs.events import Warned
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.events import BaseChecked, Placed
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.launch import describe_limits
+from pawlwork.workflows.delivery.progress import EMPTY_PROGRESS
+from pawlwork.workflows.delivery.todos import open_todos
 from pawlwork.workspace.sandbox.choice import describe
 from pawlwork.workspace.worktree import worktree_path
 
@@ -21,6 +26,9 @@ async def prepare(job: Job) -> None:
     if not state.branch:
         await run.note(f"limits: {describe_limits(job.settings)}", "plain")
         await run.note(f"sandbox: {describe(sandbox)}", "warning" if sandbox.gaps else "plain")
+        if (preset := preset_for(job.settings)) and preset.protocol == "command":
+            await run.record(Warned(text=f"{preset.name} reports no usage, so only time and rounds are capped."))
+        await _say_what_is_to_do(job)
         if state.left_out:
             paths = count_of(state.left_out, "uncommitted path")
             await run.note(f"Left out of this run, and untouched: {paths} in your checkout. Commit work to include it.")
@@ -39,6 +47,16 @@ async def prepare(job: Job) -> None:
                 await run.note(
                     f"`{one_line(check.command)}` runs a file that is not committed. The editor must write it."
                 )
+
+
+async def _say_what_is_to_do(job: Job) -> None:
+    name, todos = job.settings.progress_file, open_todos(job.state.progress)
+    if todos:
+        await job.run.note(f"{count_of(len(todos), 'open TODO')} from {name}", "plain")
+    elif job.state.progress != EMPTY_PROGRESS:
+        await job.run.note(f"{name} has no open TODO, so it binds the editor to nothing. Write each as `- [ ] TEXT`.")
+    elif name != Settings().progress_file:
+        await job.run.note(f"Your checkout has no {name}, so the run starts with no TODO.")
 
 
 def _branch_name(job: Job) -> str:

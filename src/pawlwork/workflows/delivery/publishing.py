@@ -10,6 +10,7 @@ from pawlwork.text import one_line, printable
 from pawlwork.workflows.delivery.events import Committed, Published
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.progress import known_issues
+from pawlwork.workspace.sandbox.choice import choose_sandbox
 
 _SUBJECT_CHARACTERS = 72
 
@@ -72,5 +73,5 @@ def _description(job: Job) -> str:
         evidence=as_markdown(state.round.verdict, title=False),
         changed=job.changed_files(),
         known_issues=known_issues(state.progress),
-        sandbox_gaps=job.confinement.sandbox.gaps,
+        sandbox_gaps=choose_sandbox(job.settings.sandbox).gaps,
     )

@@ -8,7 +8,16 @@ from pawlwork.evidence.verdict import Verdict
 from pawlwork.runs.workflow import End
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery import controller
-from pawlwork.workflows.delivery.events import Judged, LeftOnBranch, Requested, Rewound, RoundEnded, RoundStarted, Saved
+from pawlwork.workflows.delivery.events import (
+    Judged,
+    LeftOnBranch,
+    Requested,
+    Rewound,
+    RoundEnded,
+    RoundStarted,
+    Saved,
+    TicksJudged,
+)
 from pawlwork.workflows.delivery.human_events import HandEdited
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.progress import known_issues, with_known_issues
@@ -23,6 +32,7 @@ class Attempt(NamedTuple):
     tree: str
     progress: str
     verdict: Verdict | None
+    confirmed: tuple[str, ...] = ()
 
 
 async def attempts(job: Job) -> dict[int, Attempt]:
@@ -34,9 +44,14 @@ async def attempts(job: Job) -> dict[int, Attempt]:
             case RoundStarted():
                 number = event.number
             case Saved():
-                latest = Attempt(event.tree, event.progress, None)
+                latest = Attempt(event.tree, event.progress, None, latest.confirmed)
             case HandEdited():
-                found[number] = Attempt(event.tree, event.progress, None)
+                found[number] = latest = Attempt(event.tree, event.progress, None, tuple(event.confirmed))
+            case Rewound():
+                latest = latest._replace(confirmed=tuple(event.confirmed))
+            case TicksJudged():
+                confirmed = tuple(name for name in (*latest.confirmed, *event.confirmed) if name not in event.refused)
+                found[number] = latest = found[number]._replace(progress=event.progress, confirmed=confirmed)
             case RoundEnded():
                 found[number] = latest
             case Judged():
@@ -57,6 +72,14 @@ async def return_to_best(job: Job) -> None:
     )
     said = f' Its editor said: "{one_line(state.round.said, 300)}"' if state.round.said.strip() else ""
     await job.run.record(_go_back(job, number, attempt, lesson + said, state.failures))
+
+
+async def start_over(job: Job, evidence: str) -> Rewound:
+    state = job.state
+    number = state.round.number if state.best_round is None else state.best_round
+    undone = f" Its work was undone, back to {_name(number)}." if number != state.round.number else ""
+    lesson = f"Round {state.round.number} went in circles. {evidence.rstrip('.')}.{undone} Try another way."
+    return _go_back(job, number, (await attempts(job))[number], lesson, state.failures)
 
 
 async def rewind(job: Job, number: int) -> End:
@@ -85,13 +108,16 @@ def _go_back(job: Job, number: int, attempt: Attempt, lesson: str, failures: int
     progress = with_known_issues(agreed, [*known_issues(job.state.progress), *filter(None, [lesson])])
     job.open_workbench().adopt(attempt.tree, progress)
     verdict = attempt.verdict if number else job.state.baseline
-    best = verdict and controller.distance(job.state.model_copy(update={"progress": progress}), verdict, not number)
+    best = verdict and controller.distance(
+        job.state.model_copy(update={"progress": progress, "confirmed": attempt.confirmed}), verdict, not number
+    )
     return Rewound(
         to=number,
         tree=attempt.tree,
         progress=progress,
         verdict=attempt.verdict,
         lesson=lesson,
+        confirmed=list(attempt.confirmed),
         best=best if best and (number or any(best)) else None,
         failures=failures,
     )

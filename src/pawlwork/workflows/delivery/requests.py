@@ -44,7 +44,7 @@ def files_named(what: str, paths: Iterable[str]) -> list[str]:
 def editors_share(state: DeliveryState, verdict: Verdict) -> Verdict:
     """The verdict without what only a person can settle. The editor is neither shown that, nor scored by it."""
     findings, checks = findings_asked_about(state, verdict), criteria_asked_about(state, verdict)
-    findings += [f for f in verdict.objections if f.path in state.hand_edited or f.identity in state.granted_findings]
+    findings += [f for f in verdict.objections if f.identity in (*state.hand_findings, *state.granted_findings)]
     checks += [each for each in verdict.blocking_checks if each.kind == "criterion" and each.command in state.waived]
     if not findings and not checks:
         return verdict
@@ -86,4 +86,11 @@ def _criteria_named(state: DeliveryState, request: ChangeRequest, verdict: Verdi
     criteria = enumerate(state.plan.criteria if state.plan else [], 1)
     commands = {each.check for number, each in criteria if str(number) in numbers or each.text.casefold() in words}
     named = [each for each in results if each.command in commands or each.command.casefold() in words]
-    return named or (results if "criteri" in words and not numbers else [])
+    if named or numbers or "criteri" not in words:
+        return named
+    paths = paths_in(words)
+    return [each for each in results if not paths or any(path in each.command.casefold() for path in paths)]
+
+
+def paths_in(text: str) -> list[str]:
+    return [word.removeprefix("./") for word in re.findall(r"[\w./@+-]*\w\w\.[A-Za-z]\w*", text)]

@@ -62,14 +62,15 @@ async def review_ticks(job: Job) -> Wait | None:
 
 
 async def _ask(job: Job, role: Role, standing: str) -> Review | Wait:
-    reviewer = job.agent("reviewer")
     attempt = sum(pause.reason == "review_unavailable" for pause in job.run.recorded(Paused))
     try:
-        answer = await reviewer.perform(role, f"review-{attempt}")
+        answer = await job.consult(role, f"review-{attempt}")
     except Unavailable as error:
         return Wait(RESUME, "review_unavailable", f"{standing} there is no review: {error}")
     if not isinstance(answer.submitted, Review):
-        return Wait(RESUME, "review_unavailable", f"{standing} the reviewer ({reviewer.name}) {answer.fault}.")
+        return Wait(
+            RESUME, "review_unavailable", f"{standing} the reviewer ({job.agent('reviewer').name}) {answer.fault}."
+        )
     return answer.submitted
 
 
@@ -90,4 +91,7 @@ def _settled(
         job.open_workbench().write_progress(progress)
     judged = TicksJudged(confirmed=confirmed, refused=refused, issues=issues, reviewer=reviewer, progress=progress)
     judged.apply(after := job.state.model_copy())
-    return [judged, controller.score_for_ticks(after)] if confirmed else [judged]
+    # The editor could write and tick TODOs of its own for ever, with no edit to show for them.
+    is_agreed = any(todo.name in confirmed for todo in after.contract)
+    is_progress = confirmed and (is_agreed or after.round.tree != after.previous.tree)
+    return [judged, controller.score_for_ticks(after)] if is_progress else [judged]

@@ -48,7 +48,7 @@ def planner(job: Job) -> Role:
         return "Received."
 
     tools = [*reading_tools(job.open_workbench().files), Tool("submit_plan", "conclude", Plan, accept)]
-    return Role("planner", brief, tools, read_text, must_conclude=True, max_steps=job.settings.max_steps)
+    return Role("planner", brief, tools, read_text, must_conclude=True, settings=job.settings, mask=job.mask)
 
 
 def editor(job: Job) -> Role:
@@ -73,7 +73,15 @@ def editor(job: Job) -> Role:
         Tool("install_dependencies", "run", InstallDependencies, partial(install_dependencies, job)),
         Tool("request_change", "edit", RequestChange, partial(request_change, job)),
     ]
-    return Role("editor", brief, tools, read_text, max_steps=job.settings.max_steps)
+    return Role(
+        "editor",
+        brief,
+        tools,
+        read_text,
+        settings=job.settings,
+        mask=job.mask,
+        hash_files=lambda: bench.snapshot()[0].tree,
+    )
 
 
 async def request_change(job: Job, call: RequestChange) -> str:
@@ -107,11 +115,12 @@ def _reviewing(job: Job, prompt: str, ticks: int) -> Role:
 
     submit = Tool("submit_review", "conclude", Review, partial(accept_review, ticks=ticks))
     tools = [*reading_tools(job.open_workbench().files), submit]
-    return Role("reviewer", brief, tools, read_text, must_conclude=True, max_steps=job.settings.max_steps)
+    return Role("reviewer", brief, tools, read_text, must_conclude=True, settings=job.settings, mask=job.mask)
 
 
 def reflector(job: Job) -> Role:
-    return Role("reflector", lambda audience, room: Briefing(job, "tools", room).write("reflector"), max_steps=1)
+    one_step = job.settings.model_copy(update={"max_steps": 1})
+    return Role("reflector", lambda audience, room: Briefing(job, "tools", room).write("reflector"), settings=one_step)
 
 
 def _whole(reply: Reply) -> str:

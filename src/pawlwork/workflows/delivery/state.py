@@ -44,6 +44,7 @@ class TickReview(Value):
 class Delivery(Value):
     commit: str | None
     tree: str
+    progress: str
 
 
 class Application(Value):
@@ -72,6 +73,9 @@ class Round(Value):
     review: ReviewRecord | None = None
     reflection: str = ""
     restored: list[str] = Field(default_factory=list)  # TODOs of the contract that the editor had altered.
+    is_by_hand: bool = False
+    stall: str | None = None  # The evidence, if the stall police halted the editor.
+    nudge: str = ""
     ticks: TickReview | None = None
     undone: str = ""  # Why the tree was put back to an earlier round's.
 
@@ -86,6 +90,7 @@ class DeliveryState(RunState):
     branch: str = ""
     worktree: str = ""
     left_out: int = 0  # Uncommitted paths in the checkout.
+    is_new_project: bool = False
     hook: str | None = None
 
     baseline: Verdict | None = None
@@ -103,6 +108,7 @@ class DeliveryState(RunState):
     raised: list[str] = Field(default_factory=list)  # The findings that an editor was shown.
     accepted: bool = False  # A person accepted the review's open issues and the verdict's findings.
 
+    stagnant_rounds: int = 0  # Those that broke a stall rule since the last progress.
     earlier_reviews: int = 0  # How many came before a person last steered. They do not count against the cap.
     found: dict[str, CheckResult] = Field(default_factory=dict)  # Each check that the base lacks, as last run.
 
@@ -113,6 +119,7 @@ class DeliveryState(RunState):
     granted_findings: dict[str, str] = Field(default_factory=dict)  # The tree in which a person saw each.
     waived: list[str] = Field(default_factory=list)  # Commands of the plan that a person struck from it.
     hand_edited: list[str] = Field(default_factory=list)
+    hand_findings: list[str] = Field(default_factory=list)  # Those that a person's own edits brought.
 
     deliveries: list[Delivery] = Field(default_factory=list)  # Those after which the run was reopened.
     applications: list[Application] = Field(default_factory=list)
@@ -142,12 +149,19 @@ class DeliveryState(RunState):
     @property
     def criteria(self) -> list[dict[str, Any]]:
         """Each criterion, and whether the latest verdict proves it."""
-        passed = {check.command for check in self.last_verdict.checks if check.passed} if self.last_verdict else set()
-        return [
-            each
-            | {"proven": each["check"] in passed and not each["passes_on_base"], "waived": each["check"] in self.waived}
-            for each in (self.plans[-1].summary()["criteria"] if self.plan else [])
-        ]
+        results = self.last_verdict.checks if self.last_verdict else []
+        passed, passed_before = (
+            {each.command for each in results if each.passed},
+            {each.command for each in results if each.passed_on_base},
+        )
+        criteria = self.plans[-1].summary()["criteria"] if self.plan else []
+        for each in criteria:
+            each["passes_on_base"] |= each["check"] in passed_before
+            each |= {
+                "proven": each["check"] in passed and not each["passes_on_base"],
+                "waived": each["check"] in self.waived,
+            }
+        return list(criteria)
 
     @property
     def allowed_test_changes(self) -> list[str]:
@@ -202,6 +216,11 @@ class DeliveryState(RunState):
         """A person has moved the goal, so what was finished is no mark to beat, and old failures do not count."""
         self.best = self.best if self.best and any(self.best) else None
         self.failures, self.setbacks, self.earlier_reviews = 0, 0, len(self.reviews)
+        self.forgive_stalls()
+
+    def forgive_stalls(self) -> None:
+        self.stagnant_rounds = 0
+        self.restarts.pop("editor", None)
 
     def void_delivery(self) -> None:
         """One that stopped halfway was of another tree."""

@@ -1,18 +1,31 @@
 """A person's hand in a run: an instruction, or edits of their own in the worktree."""
 
+from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
+from pawlwork.evidence import installation
 from pawlwork.runs.engine import Engine
 from pawlwork.runs.run import Run
 from pawlwork.runs.workflow import End
 from pawlwork.templates import render
 from pawlwork.workflows.delivery.controller import DECISION
+from pawlwork.workflows.delivery.events import Reconsidered
 from pawlwork.workflows.delivery.human_events import HandEdited, Reopened
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workflows.delivery.todos import todos_in
+from pawlwork.workflows.delivery.todos import open_todos, todos_in
 
 MAX_INSTRUCTION_CHARACTERS = 20_000
 MAX_INSTRUCTIONS = 100
+_FOR_THE_GATE = {
+    "check_env",
+    "check_files",
+    "check_ports",
+    "network",
+    "readable",
+    "setup",
+    "allow_test_changes",
+    "check_timeout",
+}
 
 
 def checked_instruction(text: str, earlier: int) -> str:
@@ -26,6 +39,8 @@ def checked_instruction(text: str, earlier: int) -> str:
 async def take_up_instruction(engine: Engine, run: Run[DeliveryState]) -> bool:
     """Whether the run is to go on now. One that a person stopped, or whose plan waits, only keeps it for later."""
     state = run.state
+    if await Visit(engine, run).end() and state.round.number:
+        return True
     waits_with_work = state.awaited and state.awaited.signal == DECISION and state.round.number
     if state.status == "delivered" or waits_with_work:
         await _reopen(engine, run, "implementation")
@@ -33,34 +48,64 @@ async def take_up_instruction(engine: Engine, run: Run[DeliveryState]) -> bool:
     return state.status == "failed" or (state.status == "waiting" and state.reason != "approval")
 
 
+async def reconsider(engine: Engine, run: Run[DeliveryState], before: Settings) -> None:
+    """Have the latest tree judged again if the settings that a verdict depends on are no longer `before`."""
+    state = run.state
+    if state.round.verdict and before.model_dump(include=_FOR_THE_GATE) != state.settings.model_dump(
+        include=_FOR_THE_GATE
+    ):
+        await _reopen(engine, run, "draft_gate", Reconsidered())
+
+
 class Visit:
     """A person's time in the worktree. Whatever differs afterwards is theirs."""
 
     def __init__(self, engine: Engine, run: Run[DeliveryState]) -> None:
         self._engine, self._job, self._state = engine, Job(run), run.state
-        if not run.state.branch:
-            raise PawlError(f"Run {run.state.id} has no worktree yet. Resume it first.")
-        self._tip = self._job.worktree.tip
+        # It holds the worktree's HEAD, and outlasts a terminal that is closed on the shell.
+        self._mark = run.folder / "visit"
 
     async def begin(self) -> None:
-        bench = self._job.open_workbench()
-        if self._state.is_mid_round:  # What the editor has done so far is its own.
-            await self._job.run.record(bench.close_round().saved)
-            self._job.keep(self._state.tree, "latest")
-        await bench.set_up(self._job.confinement)
+        job = self._job
+        if not self._state.branch:
+            raise PawlError(f"Run {self._state.id} has no worktree yet. Resume it first.")
+        bench = job.open_workbench()
+        if self._state.is_mid_round and not self._mark.exists():  # What the editor has done so far is its own.
+            await job.run.record(bench.close_round().saved)
+            job.keep(self._state.tree, "latest")
+        if bench.dependencies.links_into_the_checkout:  # No sandbox would keep pip from writing there.
+            installation.uninstall(job.worktree)
+        else:
+            await bench.set_up(job.confinement)
+        if not self._mark.exists():
+            self._mark.write_text(job.worktree.head)
 
     async def end(self) -> bool:
-        """Whether the person changed anything. If there has been a round, the run is then ready to go on."""
+        """Whether the person left something to check. If there has been a round, the run is then ready to go on."""
+        if not self._mark.exists():
+            return False
+        has_edits = await self._take_edits()
+        self._mark.unlink()
+        return has_edits
+
+    async def _take_edits(self) -> bool:
         job, state = self._job, self._state
         snapshot, saved = job.open_workbench().snapshot()
         for why in snapshot.refused:
             await job.run.note(f"Left out: {why}.")
         edited = self._edits(saved.tree, saved.progress)
+        if edited.commit:
+            job.keep(edited.commit, f"committed-by-hand-{state.length}")
+        if (
+            state.status == "delivered"
+            and not edited.paths
+            and open_todos(saved.progress) == open_todos(state.progress)
+        ):
+            await job.run.record(saved)
+            return False
         if (edited.tree, edited.progress, edited.commit) == (state.tree, state.progress, None):
             return False
         job.keep(edited.tree, f"by-hand-{state.length}")
-        if edited.commit:
-            job.keep(edited.commit, f"committed-by-hand-{state.length}")
         if state.round.number and not state.is_mid_round:
             await _reopen(self._engine, job.run, "draft_gate", edited)
             return True
@@ -71,25 +116,26 @@ class Visit:
         return True
 
     def _edits(self, tree: str, progress: str) -> HandEdited:
-        """The person may add to the contract, strike from it, and tick."""
-        state, tip = self._state, self._job.worktree.tip
+        """The person may add to the contract, strike from it, tick and untick."""
+        state, head = self._state, self._job.worktree.head
         before, now = ({todo.name: todo for todo in todos_in(text)} for text in (state.progress, progress))
-        ticked = [name for name, todo in now.items() if todo.ticked and not (name in before and before[name].ticked)]
-        contract = [todo for todo in state.contract if todo.name in now]
-        contract += [todo for name, todo in now.items() if name not in before]
+        theirs = {name: todo for name, todo in now.items() if name not in before or before[name].ticked != todo.ticked}
+        kept = {
+            todo.name: now[todo.name].model_copy(update={"ticked": todo.ticked})
+            for todo in state.contract
+            if todo.name in now
+        }
         return HandEdited(
             tree=tree,
             progress=progress,
             paths=self._job.repository.changed(state.tree, tree),
-            contract=[
-                now[todo.name].model_copy(update={"ticked": todo.ticked or todo.name in ticked}) for todo in contract
-            ],
-            ticked=ticked,
-            commit=tip if tip != self._tip else None,
+            contract=list((kept | theirs).values()),
+            confirmed=[name for name in state.confirmed if name not in theirs],
+            commit=head if head != self._mark.read_text() else None,
         )
 
 
-async def _reopen(engine: Engine, run: Run[DeliveryState], phase: str, *events: HandEdited) -> None:
+async def _reopen(engine: Engine, run: Run[DeliveryState], phase: str, *events: HandEdited | Reconsidered) -> None:
     """A resume then goes on from the start of `phase`, even if the run was delivered."""
     first = [Reopened()] if run.state.status == "delivered" else []
     await engine.settle(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from itertools import takewhile
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from pawlwork.runs.state import Value
 from pawlwork.workflows.delivery.markdown import is_fence, numbered_outside_code
 
 MAX_TODOS = 500
-_TODO = re.compile(r"(?P<bullet>\s*(?:[-*+]|\d+[.)])\s*)\[(?P<mark>[\sxX]?)\](?!\()\s*(?P<text>\S.*)")
+_TODO = re.compile(r"(?P<bullet>\s*(?:[-*+]|\d+[.)])\s*)\[\s{0,2}(?P<mark>[xX]?)\s{0,2}\](?!\()\s*(?P<text>\S.*)")
 _HEADING = re.compile(r"(?i)#+ *to.?dos?\b")
 
 
@@ -39,7 +39,7 @@ class _Placed(NamedTuple):
 
 def _placed(lines: Sequence[str]) -> list[_Placed]:
     found, seen = [], Counter[str]()
-    for number, line in numbered_outside_code(lines):
+    for number, line in _shown(lines):
         if match := _TODO.match(line):
             text, indent = " ".join(match["text"].split()), re.split(r"\S", line)[0]
             below = (lines[later].rstrip() for later in range(number + 1, len(lines)))
@@ -50,8 +50,23 @@ def _placed(lines: Sequence[str]) -> list[_Placed]:
     return found
 
 
+def _shown(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """The lines outside code and comments."""
+    in_comment = False
+    for number, line in numbered_outside_code(lines):
+        if not (in_comment := in_comment or _opens_a_comment(line)):
+            yield number, line
+        in_comment &= "-->" not in line
+
+
+def _opens_a_comment(line: str) -> bool:
+    return line.lstrip().startswith("<!--")
+
+
 def _is_detail(line: str, indent: str) -> bool:
-    return line.startswith((f"{indent} ", f"{indent}\t")) and not _TODO.match(line) and not is_fence(line)
+    return line.startswith((f"{indent} ", f"{indent}\t")) and not (
+        _TODO.match(line) or is_fence(line) or _opens_a_comment(line)
+    )
 
 
 def todos_in(progress: str) -> list[Todo]:
@@ -73,7 +88,7 @@ def reopened(progress: str, names: Collection[str]) -> str:
 def with_todos(progress: str, todos: Iterable[Todo]) -> str:
     """They go after the last TODO, or else under the heading for them, or else first."""
     lines = progress.split("\n")
-    headings = [number + 1 for number, line in numbered_outside_code(lines) if _HEADING.match(line)]
+    headings = [number + 1 for number, line in _shown(lines) if _HEADING.match(line)]
     ends = [each.line + 1 + len(each.todo.details) for each in _placed(lines)]
     place = next(iter([*ends[-1:], *headings]), 0)
     added = [line for todo in todos for line in (f"- [{'x' if todo.ticked else ' '}] {todo.text}", *todo.details)]

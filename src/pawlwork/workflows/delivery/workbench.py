@@ -1,12 +1,13 @@
 """The editor's side of a run: its worktree, its dependencies and its shell."""
 
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from pawlwork.coding.files import WorkFiles
+from pawlwork.coding.outside.launcher import Launcher
+from pawlwork.coding.outside.presets import Preset, preset_for
 from pawlwork.errors import ToolError
 from pawlwork.evidence import installation
 from pawlwork.evidence.dependencies import Dependencies
@@ -16,7 +17,7 @@ from pawlwork.text import MAX_USER_FILE_BYTES, one_line
 from pawlwork.workflows.delivery.events import Saved
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.todos import honoured
-from pawlwork.workspace.folders import remove_inside
+from pawlwork.workspace.loan import lent_to, take_back
 from pawlwork.workspace.process import Finished
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.shell import Confinement, Shell
@@ -43,8 +44,8 @@ def snapshot_work(state: DeliveryState, tree: Tree, dependencies: Dependencies) 
     """The editor's work: all in its tree but the progress file, the dependencies and what was lent to it."""
     in_base = tree.repository.files(state.base_tree).entries
     built = [folder for folder in built_folders(tree.path) if folder not in in_base]
-    not_work = [state.settings.progress_file, *state.settings.check_files, *built, *dependencies.paths_in(tree)]
-    return tree.snapshot(state.base, not_work)
+    not_work = [state.settings.progress_file, *lent_to(tree), *built, *dependencies.paths_in(tree)]
+    return tree.snapshot(state.base, not_work, preset.litter if (preset := preset_for(state.settings)) else ())
 
 
 def round_logs(run: Run[DeliveryState]) -> Path:
@@ -60,7 +61,7 @@ class Workbench:
         self._failed_setup: str | None = None
         worktree.ensure(run.state.tree, {run.state.settings.progress_file: run.state.progress})
         installation.settle(worktree)
-        remove_inside(worktree.path, run.state.settings.check_files)  # A kill leaves them behind.
+        take_back(worktree)
         self.files = WorkFiles(worktree)
 
     @property
@@ -100,19 +101,12 @@ class Workbench:
         await self.set_up(confinement)
         return await self._shell(confinement).run(command, self._log("shell"), timeout, with_loan=True)
 
-    async def run_agent(self, confinement: Confinement, role: str, prompt: str) -> Finished:
-        settings = self._state.settings
-        variables = {name: os.environ[name] for name in settings.agent_env if name in os.environ}
-        await self.set_up(confinement)
-        return await self._shell(confinement).run(
-            settings.agent_command or "",
-            self._log(role),
-            settings.agent_timeout,
-            read_only=role != "editor",
-            feed=prompt,
-            variables=variables | {"PAWL_ROUND": str(self._state.round.number), "PAWL_ROLE": role},
-            with_loan=role == "editor",
-        )
+    def launcher(self, confinement: Confinement, preset: Preset) -> Launcher:
+        async def open_shell() -> Shell:
+            await self.set_up(confinement)
+            return self._shell(confinement)
+
+        return Launcher(preset, self._state.settings.agent_timeout, open_shell, self._log, self._state.round.number)
 
     async def run_package_manager(self, confinement: Confinement, commands: Iterable[str]) -> Finished | None:
         """With the network, and with nothing that was lent. Returns how it failed, if it did."""

@@ -92,6 +92,7 @@ def paths_for_program(program: Path) -> Iterator[Path]:
     for path in (program, program.resolve()):
         yield path
         yield from toolchain_of(path.parent)
+        yield from [folder for folder in path.parents if folder.name == "node_modules"][-1:]
 
 
 def _for_search_folder(folder: Path) -> Iterator[Path]:

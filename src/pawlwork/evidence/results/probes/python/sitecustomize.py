@@ -34,11 +34,12 @@ def _record(method: str, original: Any) -> Any:
             whole = getattr(test, "test_case", test)
             doctest = getattr(whole, "_dt_test", None)
             module = sys.modules.get(type(whole).__module__)
+            reason = str(details[0]) if method == "addSkip" and details else ""
             line = {
                 "id": whole.id(),
                 "outcome": _OUTCOMES[method],
                 "file": (doctest.filename if doctest else getattr(module, "__file__", "")) or "",
-                "message": f"{error[0].__name__}: {str(error[1])[-400:]}" if error else "",
+                "message": f"{error[0].__name__}: {str(error[1])[-400:]}" if error else reason,
             }
             os.write(_report(self), (json.dumps(line) + "\n").encode())
         return original(self, test, *details)

@@ -1,0 +1,1 @@
+"""The stall police: rules that tell when an agent goes in circles, and what is done about it."""

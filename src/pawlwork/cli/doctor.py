@@ -1,0 +1,100 @@
+"""`pawl doctor`."""
+
+import asyncio
+import os
+import shutil
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+
+from pawlwork.cli.parser import settings_in
+from pawlwork.cli.report import BAD_USAGE, DONE, show
+from pawlwork.coding.outside.presets import installed_presets, preset_for
+from pawlwork.coding.outside.trial import try_one_turn
+from pawlwork.config.loading import PROJECT_FILE, load_settings
+from pawlwork.config.settings import Settings
+from pawlwork.errors import PawlError
+from pawlwork.evidence.dependencies import Dependencies
+from pawlwork.evidence.languages import detect_checks, file_checks
+from pawlwork.home import state_folder
+from pawlwork.models.providers import find_models
+from pawlwork.runs.journal import Journal
+from pawlwork.workflows.delivery.launch import check_models
+from pawlwork.workspace.git import run_git
+from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.sandbox.choice import choose_sandbox, describe
+from pawlwork.workspace.shell_words import simple_commands
+
+_BUILT_IN = {"cd", "export", "set", "source", ".", "[[", "for", "exit"}
+
+
+def doctor(arguments: Namespace) -> int:
+    repository, results = Repository.around(Path.cwd()), []
+
+    def examine(name: str, probe: Callable[[], str]) -> None:
+        try:
+            results.append({"name": name, "ok": True, "detail": probe()})
+        except PawlError as error:
+            results.append({"name": name, "ok": False, "detail": str(error)})
+
+    settings = Settings()
+
+    def read_settings() -> str:
+        nonlocal settings
+        settings = load_settings(repository.root if repository else None, settings_in(arguments))
+        return "valid"
+
+    examine("git", lambda: run_git(["--version"], Path("/")).decode().strip())
+    examine("journal", _journal)
+    examine("settings", read_settings)
+    examine("sandbox", lambda: describe(choose_sandbox(settings.sandbox)))
+    examine("model", lambda: _models(settings))
+    if settings.has_outside_agent:
+        examine("agent", lambda: _agent(repository, settings))
+    examine("checks", lambda: _checks(repository, settings) if repository else "not in a repository, so not looked for")
+    lines = [f"{'ok' if each['ok'] else 'MISSING':<8} {each['name']:<9} {each['detail']}" for each in results]
+    healthy = all(each["ok"] for each in results)
+    show({"ok": healthy, "results": results}, "\n".join(lines), arguments.json)
+    return DONE if healthy else BAD_USAGE
+
+
+def _journal() -> str:
+    Journal(state_folder()).close()
+    return str(state_folder())
+
+
+def _models(settings: Settings) -> str:
+    models = check_models("run", settings)
+    if not models and not settings.has_outside_agent:
+        found = ", ".join(
+            [*(offer.model for offer in find_models()), *(f"--agent {each.name}" for each in installed_presets())]
+        )
+        advice = f"Found here: {found}." if found else "No key or running Ollama was found; `pawl demo` needs neither."
+        raise PawlError(f"None is chosen. Pass --model, or set `model` in {PROJECT_FILE}. {advice}")
+    names = [f"{model.spec} (not called)" for model in models]
+    return ", ".join(names + ([settings.agent] if settings.has_outside_agent else []))
+
+
+def _agent(repository: Repository | None, settings: Settings) -> str:
+    preset = preset_for(settings)
+    if not preset or settings.agent.startswith("cmd:"):
+        return "a command of your own is not tried"
+    print(f"Giving {preset.name} one short turn in the sandbox...", file=sys.stderr)
+    return asyncio.run(try_one_turn(preset, settings, repository))
+
+
+def _checks(repository: Repository, settings: Settings) -> str:
+    files = repository.committed()
+    checks = settings.checks or detect_checks(files) or [check.command for check in file_checks(files)]
+    if not checks:
+        raise PawlError(f"None was found in the committed files. Set `checks` in {PROJECT_FILE}, or pass --check.")
+    setup = Dependencies(repository, files, settings.setup, checks).setup
+    local = [str(repository.root / folder) for folder in (".venv/bin", "venv/bin", "node_modules/.bin")]
+    search = os.pathsep.join([*local, *os.get_exec_path()])
+    # What `setup` installs is not there yet, so only its own first program can be looked for.
+    for command in [settings.setup] if settings.setup else [*checks, *filter(None, [setup])]:
+        program = next((words[0] for words in simple_commands(command)), "cd")
+        if "/" not in program and program not in _BUILT_IN and not shutil.which(program, path=search):
+            raise PawlError(f"{program} is not on PATH. Install it.")
+    return "; ".join(checks)

@@ -1,0 +1,133 @@
+"""Any agent that speaks the Agent Client Protocol, in any role."""
+
+import asyncio
+import time
+from typing import Any
+
+from pawlwork.agent.events import Heard, Opened
+from pawlwork.agent.instructions import instructed, worded
+from pawlwork.agent.role import Conclusion, Role
+from pawlwork.coding.outside.acp_link import AUTH_REQUIRED, TOO_MANY_REQUESTS, Failure, linked
+from pawlwork.coding.outside.acp_turn import Session, Turn
+from pawlwork.coding.outside.answers import ATTEMPTS, BRIEF_CHARACTERS, conclusion_in, no_answer
+from pawlwork.coding.outside.events import TurnEnded
+from pawlwork.coding.outside.launcher import Launcher
+from pawlwork.coding.outside.transcript import Transcript
+from pawlwork.coding.outside.usage_limits import is_usage_limit, pause_for
+from pawlwork.errors import PawlError, ToolError
+from pawlwork.quantities import show_duration
+from pawlwork.runs import budget
+from pawlwork.runs.events import Warned
+from pawlwork.runs.run import Run
+from pawlwork.templates import render
+from pawlwork.text import one_line
+from pawlwork.workspace.process import CANNOT_START, Piped
+
+_EARLY_STOPS = {
+    "max_tokens": "ran out of tokens",
+    "max_turn_requests": "ran out of steps",
+    "refusal": "refused the task",
+}
+
+
+class AcpAgent:
+    def __init__(self, run: Run[Any], launcher: Launcher) -> None:
+        self.run, self.name, self._launcher = run, launcher.preset.name, launcher
+
+    async def perform(self, role: Role, conversation: str) -> Conclusion:
+        talk, problem = Transcript(self.run, role, conversation), ""
+        deadline = time.monotonic() + role.settings.agent_timeout
+        while not talk.police.halt:
+            if talk.has_ended and talk.opened and not (talk.has_unheard and not talk.endings[-1].fault):
+                try:
+                    return await conclusion_in(talk.endings[-1].said, talk.endings[-1].fault, role, talk.opened.brief)
+                except ToolError as error:
+                    problem = str(error)
+                if len(talk.endings) >= ATTEMPTS:
+                    return no_answer(problem)
+                deadline = time.monotonic() + role.settings.agent_timeout
+            await self._hold_session(talk, problem, deadline)
+        return talk.police.halt
+
+    async def _hold_session(self, talk: Transcript, problem: str, deadline: float) -> None:
+        """One process, and so one context. A prune is a new one, which is told only of the loop."""
+        if limit := budget.exhausted(self.run):
+            raise limit
+        message: str | None = await self._open(talk, problem)
+        async with self._launcher.start(talk.role.name) as (process, folder), linked(process) as link:
+            patience = min(talk.role.settings.agent_silence, talk.role.settings.agent_timeout)
+            try:
+                failure = await asyncio.wait_for(link.open(folder), patience)
+            except TimeoutError:
+                return await self._end(talk, "", f"was silent for {show_duration(patience)}")
+            if failure:
+                return await self._end(talk, "", await self._fault(talk, failure, process, ""))
+            session = Session(link, talk, self._launcher.preset.ask_usage_every)
+            while message and not session.is_lost:
+                await (turn := Turn(session, deadline)).follow(message)
+                message = await self._after(talk, turn, process)
+        return None
+
+    async def _open(self, talk: Transcript, problem: str) -> str:
+        await self.run.read_inbox()
+        role, told = talk.role, self.run.state.instructions
+        brief = role.brief("agent", BRIEF_CHARACTERS)
+        has_worked = talk.police.rules.count and not role.must_conclude
+        again = render(__package__, "again", has_worked=has_worked, nudge=talk.nudge, problem=problem)
+        brief = instructed(brief.model_copy(update={"prompt": f"{brief.prompt}\n\n{again}".rstrip()}), told)
+        await talk.record(
+            Opened(
+                conversation=talk.name, role=role.name, model=self.name, brief=brief, text_mode=False, heard=len(told)
+            )
+        )
+        return f"{brief.system}\n\n{brief.prompt}".lstrip()
+
+    async def _after(self, talk: Transcript, turn: Turn, process: Piped) -> str | None:
+        """What to tell the same session next, if anything."""
+        if remedy := talk.police.remedy():
+            await talk.record(remedy)
+        if (limit := budget.exhausted(self.run)) and (turn.was_cut_short or remedy):
+            raise limit
+        if remedy:
+            return talk.nudge if remedy.remedy == "nudge" else None
+        fault = turn.fault
+        if isinstance(turn.ending, Failure) and not turn.was_cut_short:
+            fault = await self._fault(talk, turn.ending, process, turn.said)
+        elif is_usage_limit(turn.said, has_failed=False):
+            raise pause_for(self.run, self.name, turn.said)
+        if not fault and talk.has_unheard:
+            news = self.run.state.instructions[talk.heard :]
+            await talk.record(Heard(conversation=talk.name, role=talk.role.name, count=talk.heard + len(news)))
+            return worded(news)
+        if not fault and turn.refusal:  # Some agents end their turn at a refusal, and none is told the reason.
+            return render(__package__, "refused", call=turn.refusal)
+        if not fault and turn.owes_usage and turn.was_cut_short:
+            return render(__package__, "go_on")
+        if not fault:
+            await self._warn_of_blind_limits(turn)
+        await self._end(talk, turn.said, fault or _EARLY_STOPS.get(getattr(turn.ending, "stop_reason", "")))
+        return None
+
+    async def _fault(self, talk: Transcript, failure: Failure, process: Piped, said: str) -> str:
+        """Raises what is no fault of the round's."""
+        preset, text = self._launcher.preset, talk.role.mask(failure.text)
+        if failure.code is None:
+            status, text = await process.last_words()
+            if status in CANNOT_START and not talk.police.rules.count:
+                raise PawlError(f"The agent cannot start ({one_line(text[-300:], 300)}). {preset.advice_on_starting}")
+        if failure.code == TOO_MANY_REQUESTS or is_usage_limit(f"{said[-300:]} {text}", has_failed=True):
+            raise pause_for(self.run, self.name, f"{said[-300:]} {text}" if said[-40:] not in text else text)
+        if failure.code == AUTH_REQUIRED:
+            raise PawlError(f"{self.name} is not logged in ({one_line(text, 200)}). {preset.advice_on_login}")
+        if failure.code is None:
+            return f"crashed ({one_line(text[-300:], 300) or f'exit status {status}'})"
+        return f"failed ({one_line(text, 300)})"
+
+    async def _end(self, talk: Transcript, said: str, fault: str | None) -> None:
+        await talk.record(TurnEnded(conversation=talk.name, said=said, fault=fault))
+
+    async def _warn_of_blind_limits(self, turn: Turn) -> None:
+        lacks, capped = ("cost", "time, rounds and tokens") if turn.reported.tokens else ("usage", "time and rounds")
+        warning = f"{self.name} reports no {lacks}, so only {capped} are capped."
+        if turn.reported.cost is None and warning not in self.run.state.warnings:
+            await self.run.record(Warned(text=warning))

@@ -1,0 +1,149 @@
+"""Follows one turn of an ACP agent into the journal, and cancels it when a rule, a budget or a person says so."""
+
+import time
+
+from acp import schema
+
+from pawlwork.agent.stalls import stream
+from pawlwork.agent.stalls.rules import Stall
+from pawlwork.coding.outside.acp_calls import Calls
+from pawlwork.coding.outside.acp_link import Failure, Link, News, Permission
+from pawlwork.coding.outside.events import Acted, Said
+from pawlwork.coding.outside.transcript import Transcript
+from pawlwork.quantities import show_duration
+from pawlwork.runs import budget
+from pawlwork.runs.events import Charged
+from pawlwork.runs.state import Spend
+from pawlwork.text import clip
+
+_POLL_SECONDS = 0.1
+_CANCEL_SECONDS = 10
+_SAID_CHARACTERS = 200_000
+
+
+class Session:
+    """What lasts from one turn of a process to its next."""
+
+    def __init__(self, link: Link, talk: Transcript, ask_usage_every: int | None) -> None:
+        self.link, self.talk, self.calls = link, talk, Calls(talk.role, talk.name)
+        self.ask_usage_every = ask_usage_every
+        self.cost = 0.0  # Agents report it as a running total.
+        self.is_lost = False  # It ignored a cancel, so its process must go.
+
+
+class Turn:
+    def __init__(self, session: Session, deadline: float) -> None:
+        self._session, self._talk, self._deadline = session, session.talk, deadline
+        self._settings = session.talk.role.settings
+        self._watch = stream.StreamWatch(self._settings.stall_stream)
+        self._text, self._is_thought, self._tokens = "", False, 0
+        self._cancelled_at: float | None = None
+        self.said = ""  # The words after its last call.
+        self.refusal: Acted | None = None  # One after which it did and said nothing.
+        self.ending: schema.PromptResponse | Failure | None = None
+        self.fault: str | None = None
+        self.reported = Spend()
+        self.owes_usage = False
+        self._first_step = self._talk.police.rules.count
+
+    async def follow(self, message: str) -> None:
+        link, heard_at = self._session.link, time.monotonic()
+        link.prompt(message)
+        while not self.ending:
+            if news := await link.next(_POLL_SECONDS):
+                heard_at = time.monotonic()
+                await self._take(news)
+            if self._cancelled_at and time.monotonic() - self._cancelled_at > _CANCEL_SECONDS:
+                break
+            if not self.ending and not self._cancelled_at and self._must_stop(heard_at):
+                self._cancelled_at = time.monotonic()
+                await link.cancel()
+                if self.fault:
+                    break
+        self._session.is_lost = not isinstance(self.ending, schema.PromptResponse)
+        await self._end_words()
+
+    @property
+    def was_cut_short(self) -> bool:
+        is_done = isinstance(self.ending, schema.PromptResponse) and self.ending.stop_reason == "end_turn"
+        return bool(self._cancelled_at) and not (is_done and self.said)
+
+    def _must_stop(self, heard_at: float) -> bool:
+        talk, settings, now = self._talk, self._settings, time.monotonic()
+        if now > self._deadline:
+            self.fault = f"timed out after {show_duration(settings.agent_timeout)}"
+        elif now - heard_at > settings.agent_silence:
+            self.fault = f"was silent for {show_duration(settings.agent_silence)}"
+        elif talk.police.rules.count >= settings.max_steps and not self.said:
+            self.fault = f"used all {settings.max_steps} steps"
+        self.owes_usage = self._is_time_to_ask_usage()
+        return bool(
+            self.fault or self.owes_usage or talk.police.stall or talk.has_unheard or budget.exhausted(talk.run)
+        )
+
+    def _is_time_to_ask_usage(self) -> bool:
+        """Some agents report it only at the end of a turn, so between two calls the turn is ended to learn it."""
+        every, steps = self._session.ask_usage_every, self._talk.police.rules.count - self._first_step
+        return bool(every and steps >= every and self._settings.cost_limit and not self._session.calls.are_open)
+
+    async def _take(self, news: News) -> None:
+        match news:
+            case schema.AgentMessageChunk() | schema.AgentThoughtChunk():
+                text = news.content.text if isinstance(news.content, schema.TextContentBlock) else ""
+                await self._hear(text, isinstance(news, schema.AgentThoughtChunk))
+            case schema.ToolCallStart() | schema.ToolCallProgress():
+                await self._end_words()
+                # After a cancel, a call that was cut off may be reported as completed.
+                if (acted := self._session.calls.finish(news)) and not self._cancelled_at:
+                    self.said, self.refusal = "", None
+                    await self._talk.record(acted)
+            case Permission():
+                await self._permit(news)
+            case schema.UsageUpdate():
+                total = news.cost.amount if news.cost and news.cost.currency.upper() == "USD" else None
+                await self._charge(news.used, total)
+            case schema.PromptResponse():
+                self.ending = news
+                await self._charge(max(0, (news.usage.total_tokens if news.usage else 0) - self._tokens), None)
+            case Failure():
+                self.ending = news
+
+    async def _hear(self, text: str, is_thought: bool) -> None:
+        if is_thought != self._is_thought:
+            await self._end_words()
+        self._is_thought, self._text = is_thought, (self._text + text)[-_SAID_CHARACTERS:]
+        self._talk.run.observer.working(self._talk.role.mask(self._text[-400:]).rstrip().rpartition("\n")[2])
+        try:
+            self._watch.add(text)
+        except stream.Looping as loop:
+            self._talk.police.stall = Stall(stream.RULE, self._talk.role.mask(str(loop)), [])
+
+    async def _end_words(self) -> None:
+        text, self._text = self._talk.role.mask(self._text), ""
+        self._watch = stream.StreamWatch(self._settings.stall_stream)
+        if text.strip():
+            if not self._is_thought:
+                self.said, self.refusal = f"{self.said}\n{text}".lstrip("\n"), None
+            await self._talk.record(
+                Said(conversation=self._talk.name, text=clip(text, 20_000), is_thought=self._is_thought)
+            )
+
+    async def _permit(self, asked: Permission) -> None:
+        if self._cancelled_at:
+            asked.answer(None)
+            return
+        await self._end_words()
+        if refusal := self._session.calls.refusal(asked.call):
+            self.refusal = refusal
+            await self._talk.record(refusal)
+        asked.answer("reject" if refusal else "allow")
+
+    async def _charge(self, tokens: int, total_cost: float | None) -> None:
+        """Each report of the context's size is taken for one call of that size, which is a lower bound."""
+        session = self._session
+        cost = None if total_cost is None else max(0.0, total_cost - session.cost)
+        session.cost, self._tokens = session.cost + (cost or 0), self._tokens + tokens
+        if tokens or cost is not None:
+            is_a_call = not isinstance(self.ending, schema.PromptResponse) or not self.reported.requests
+            await self._talk.run.record(Charged(spend=(spend := Spend(requests=is_a_call, tokens=tokens, cost=cost))))
+            self.reported = self.reported.plus(spend)

@@ -1,0 +1,82 @@
+"""Any program that takes a prompt on standard input, and is done when it exits."""
+
+from typing import Any
+
+from pawlwork.agent.events import Brief, ConversationEvent, Opened
+from pawlwork.agent.instructions import instructed
+from pawlwork.agent.role import Conclusion, Role
+from pawlwork.coding.outside.answers import ATTEMPTS, BRIEF_CHARACTERS, conclusion_in, no_answer
+from pawlwork.coding.outside.events import CommandFinished
+from pawlwork.coding.outside.launcher import Launcher
+from pawlwork.coding.outside.usage_limits import is_usage_limit, pause_for
+from pawlwork.errors import PawlError, ToolError
+from pawlwork.runs.run import Run
+from pawlwork.text import one_line
+from pawlwork.workspace.process import CANNOT_START
+
+
+class CommandAgent:
+    def __init__(self, run: Run[Any], launcher: Launcher) -> None:
+        self.run, self.name, self._launcher = run, launcher.preset.name, launcher
+
+    async def perform(self, role: Role, conversation: str) -> Conclusion:
+        brief = role.brief("agent", BRIEF_CHARACTERS)
+        if role.must_conclude:
+            return await self._answer(role, brief, conversation)
+        opened, finished = self._recorded(conversation)
+        if opened and not finished:
+            return Conclusion("", fault="was interrupted", interrupted=True)
+        if not finished or not finished.launched:
+            finished = await self._run(role, brief, conversation)
+        return await conclusion_in(finished.output, finished.fault, role, brief)
+
+    async def _answer(self, role: Role, brief: Brief, conversation: str) -> Conclusion:
+        """These roles only read, so a run that was interrupted can be made again."""
+        problem, asked = "", brief
+        for attempt in range(ATTEMPTS):
+            name = f"{conversation}.{attempt}"
+            finished = self._recorded(name)[1]
+            if not finished or not finished.launched:
+                finished = await self._run(role, asked, name)
+            try:
+                return await conclusion_in(finished.output, finished.fault, role, brief)
+            except ToolError as error:
+                problem = str(error)
+                asked = brief.model_copy(update={"prompt": f"{brief.prompt}\n\nYour last answer failed: {error}"})
+        return no_answer(problem)
+
+    def _recorded(self, conversation: str) -> tuple[bool, CommandFinished | None]:
+        events = [event for event in self.run.recorded(ConversationEvent) if event.conversation == conversation]
+        return bool(events), events[-1] if events and isinstance(events[-1], CommandFinished) else None
+
+    async def _run(self, role: Role, brief: Brief, conversation: str) -> CommandFinished:
+        await self.run.read_inbox()
+        preset, told = self._launcher.preset, self.run.state.instructions
+        brief = instructed(brief, told)
+        await self.run.record(
+            Opened(
+                conversation=conversation,
+                role=role.name,
+                model=self.name,
+                brief=brief,
+                text_mode=False,
+                heard=len(told),
+            )
+        )
+        parts = [brief.system, brief.prompt, preset.answering]
+        done = await self._launcher.run(role.name, "\n\n".join(filter(None, parts)) + "\n")
+        # With more output than the shell's one line, it did start, and something that it ran is missing.
+        missing = done.exit_code in CANNOT_START and not done.output and done.errors.count("\n") <= 1
+        last_words = f"{done.output[-1000:]}\n{'' if done.succeeded else done.errors[-500:]}".strip()
+        is_used_up = is_usage_limit(last_words, has_failed=not done.succeeded)
+        cause = f"{done.ending}: {one_line(done.errors[-300:], 300)}" if done.errors.strip() else done.ending
+        fault = None if done.succeeded else f"failed ({cause})"
+        launched = not missing and not is_used_up
+        await self.run.record(
+            event := CommandFinished(conversation=conversation, output=done.output, fault=fault, launched=launched)
+        )
+        if missing:
+            raise PawlError(f"The agent cannot start ({cause}). {preset.advice_on_starting}")
+        if is_used_up:
+            raise pause_for(self.run, self.name, last_words)
+        return event

@@ -1,0 +1,47 @@
+"""A conversation with an ACP agent, as its events tell it. It may span several of the agent's processes."""
+
+from typing import Any
+
+from pawlwork.agent.events import ConversationEvent, Heard, Intervened, Opened
+from pawlwork.agent.role import Role
+from pawlwork.agent.stalls.police import Police, nudge_for
+from pawlwork.coding.outside.events import Acted, TurnEnded
+from pawlwork.runs.events import Event
+from pawlwork.runs.run import Run
+
+
+class Transcript:
+    def __init__(self, run: Run[Any], role: Role, name: str) -> None:
+        self.run, self.role, self.name = run, role, name
+        self.police = Police(run, role, name)
+        self.opened: Opened | None = None
+        self.heard, self.nudge = 0, ""
+        self.endings: list[TurnEnded] = []
+        self.has_ended = False
+        for event in run.recorded(ConversationEvent):
+            self._take(event)
+
+    async def record(self, *events: Event[Any]) -> None:
+        for event in await self.run.record(*events):
+            self._take(event)
+
+    def _take(self, event: Event[Any]) -> None:
+        if not isinstance(event, ConversationEvent) or event.conversation != self.name:
+            return
+        self.has_ended = isinstance(event, TurnEnded)
+        match event:
+            case Opened():
+                self.opened, self.heard = event, event.heard
+            case Heard():
+                self.heard = event.count
+            case Acted():
+                self.police.see(event.step)
+            case Intervened():
+                self.police.note(event)
+                self.nudge = nudge_for(event)
+            case TurnEnded():
+                self.endings.append(event)
+
+    @property
+    def has_unheard(self) -> bool:
+        return self.heard < len(self.run.state.instructions)

@@ -1,0 +1,68 @@
+"""One sandboxed turn of an outside agent, for `pawl doctor`. It leaves nothing behind."""
+
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from pawlwork.agent.events import Brief
+from pawlwork.agent.role import Role
+from pawlwork.coding.outside.agent_home import secrets_of
+from pawlwork.coding.outside.agents import outside_agent
+from pawlwork.coding.outside.launcher import Launcher
+from pawlwork.coding.outside.presets import Preset, require_installed
+from pawlwork.config.settings import Settings
+from pawlwork.errors import PawlError, TryLater
+from pawlwork.evidence.assembly import confinement_for
+from pawlwork.home import state_folder
+from pawlwork.redaction import Redactor
+from pawlwork.runs.journal import Journal
+from pawlwork.runs.run import Observer, Run
+from pawlwork.runs.state import RunState
+from pawlwork.templates import render
+from pawlwork.text import one_line
+from pawlwork.workspace.git import run_git
+from pawlwork.workspace.git_view import make_view
+from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.shell import Shell
+from pawlwork.workspace.tree import Tree
+
+_SECONDS = 120
+
+
+async def try_one_turn(preset: Preset, settings: Settings, repository: Repository | None) -> str:
+    """In a copy of the repository's files, which may hold the agent's own settings."""
+    require_installed(preset)
+    seconds = min(_SECONDS, settings.agent_timeout)
+    settings = settings.model_copy(
+        update={"agent_timeout": seconds, "check_env": [], "check_files": [], "check_ports": []}
+    )
+    mask = Redactor(secrets_of(preset)).mask
+    role = Role(
+        "doctor", lambda audience, room: Brief(prompt=render(__package__, "trial")), settings=settings, mask=mask
+    )
+    with tempfile.TemporaryDirectory(dir=state_folder()) as name, closing(Journal(Path(name))) as journal:
+
+        async def open_shell() -> Shell:
+            return _shell_in(Path(name), settings, repository)
+
+        launcher = Launcher(preset, seconds, open_shell, lambda role: Path(name, "log"), 0)
+        try:
+            answer = await outside_agent(Run(journal, 0, RunState(id="doctor"), [], Observer()), launcher).perform(
+                role, "trial"
+            )
+        except TryLater as later:
+            raise PawlError(str(later).partition(" Waiting")[0]) from None
+    if answer.fault or not answer.text.strip():
+        advice = f"{preset.advice_on_login} If it lacks a file of its own, show that with --readable."
+        raise PawlError(mask(f"In the sandbox, {preset.name} {answer.fault or 'gave no answer'}. {advice}"))
+    return mask(f'{preset.name} answered from the sandbox: "{one_line(answer.text.strip()[-200:], 200)}"')
+
+
+def _shell_in(folder: Path, settings: Settings, repository: Repository | None) -> Shell:
+    if not repository or not repository.head():
+        run_git(["init", "--quiet", "--template=", "empty"], folder)
+        repository = Repository.find(folder / "empty")
+    head = repository.head() or repository.commit(repository.empty_tree(), None, "Start\n")
+    (tree := Tree(repository, folder / "tree", folder / "private")).reset(head)
+    make_view(tree, head)
+    return Shell(tree, confinement_for(settings, repository, state_folder(), lambda line: None))

@@ -1,0 +1,80 @@
+"""Recognises an agent's word that its subscription is used up, and reads when that ends."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, tzinfo
+from itertools import takewhile
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from pawlwork.errors import TryLater, Unavailable
+from pawlwork.runs.events import Ended, Event, Paused
+from pawlwork.runs.run import Run
+from pawlwork.text import one_line
+
+_LIMIT = re.compile(
+    r"(?i)usage.?limit|(hit|reached) your\b.{0,30} limit|\b(hour|session|weekly|daily) limit reached"
+    r"|rate.?limit (exceeded|reached)|quota will reset|exhausted your|out of (extra )?usage"
+)
+_EPOCH = re.compile(r"(?i)(?:\||resets?_?at\W{1,4})(\d{10})")
+_ISO = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d[\d:.]*(?:Z|[+-]\d\d:\d\d)?")
+_SPAN = re.compile(r"(?i)\b(?:in|after)\W{1,3}((?:\d[\d.]{0,8} ?[a-z]*[, ]*(?:and )?){1,4})")
+_CLOCK = re.compile(
+    r"(?i)(?:resets?|again)(?: at| on)? "
+    r"(?:(?P<month>[a-z]{3})[a-z]* (?P<day>\d\d?)[a-z]*,?(?: (?P<year>\d{4}),?)?(?: at)? )?"
+    r"(?P<hour>\d\d?)(?=:\d\d|\s?[ap]m)(?::(?P<minute>\d\d))?\s?(?P<half>[ap]m)?(?: \((?P<zone>[\w/+-]+)\))?"
+)
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
+_FIRST_GUESS, _LONGEST_GUESS, _LONGEST_WAIT = timedelta(minutes=15), timedelta(hours=2), timedelta(days=8)
+_MOST_WAITS = 12
+_NOTICE_CHARACTERS = 500
+
+
+def is_usage_limit(text: str, has_failed: bool) -> bool:
+    """An agent that did not fail may only be talking about limits, unless that is all it says and it names a time."""
+    if has_failed:
+        return bool(_LIMIT.search(text[-2 * _NOTICE_CHARACTERS :]))
+    return len(text) < _NOTICE_CHARACTERS and bool(_LIMIT.search(text[:60]) and reset_time(text, datetime.now(UTC)))
+
+
+def pause_for(run: Run[Any], agent: str, text: str) -> Exception:
+    since_a_stop = takewhile(lambda event: not isinstance(event, Ended), reversed(run.recorded(Event)))
+    waits, now = sum(isinstance(event, Paused) for event in since_a_stop), datetime.now(UTC)
+    said = one_line(text[-_NOTICE_CHARACTERS:], 200).rstrip(".")
+    if waits >= _MOST_WAITS:
+        return Unavailable(f"{agent} is still at its usage limit after {waits} waits ({said}). Resume later.")
+    until = reset_time(text, now) or now + min(_FIRST_GUESS * 2**waits, _LONGEST_GUESS)
+    until = min(max(until, now + timedelta(seconds=2**waits)), now + _LONGEST_WAIT)
+    return TryLater(until, f"{agent} is at its usage limit ({said}). Waiting until {until.astimezone():%a %H:%M}.")
+
+
+def reset_time(text: str, now: datetime) -> datetime | None:
+    with suppress(ValueError, OverflowError):
+        if epoch := _EPOCH.search(text):
+            return datetime.fromtimestamp(int(epoch[1]), UTC)
+        if written := _ISO.search(text):
+            return datetime.fromisoformat(written[0]).astimezone(UTC)
+        if clock := _CLOCK.search(text):
+            return _next_time(clock, now.astimezone(_zone(clock["zone"])))
+        if span := _SPAN.search(text):
+            parts = re.findall(r"([\d.]+) ?([a-z]?)", span[1].lower())
+            return now + timedelta(seconds=sum(float(count) * _SECONDS.get(unit, 1) for count, unit in parts))
+    return None
+
+
+def _zone(name: str | None) -> tzinfo | None:
+    with suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(name) if name else None
+    return None
+
+
+def _next_time(clock: re.Match[str], now: datetime) -> datetime:
+    hour = int(clock["hour"]) % 12 + 12 * (clock["half"].lower() == "pm") if clock["half"] else int(clock["hour"])
+    time = now.replace(hour=hour, minute=int(clock["minute"] or 0), second=0, microsecond=0)
+    just_now = now - timedelta(minutes=10)  # Clocks differ, and a notice rounds its time.
+    if not clock["month"]:
+        return time if time > just_now else time + timedelta(days=1)
+    month = _MONTHS.split().index(clock["month"].lower()) + 1
+    time = time.replace(year=int(clock["year"] or now.year), month=month, day=int(clock["day"]))
+    return time if time > just_now or clock["year"] else time.replace(year=now.year + 1)
