@@ -24,6 +24,16 @@ _FOR_DOWNLOADS = re.compile(r"HF_HUB_\w+|SSL_CERT_\w+|\w+_CA_BUNDLE|NODE_EXTRA_C
 _SEARCH = f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin:{Path(shutil.which('git')).parent}"
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Of a test that starts `pawl` for each of its cases, the quick suite has the first. .ci/run has all."""
+    seen = set()
+    for item in items:
+        if item.function in seen and "fork_server" in item.fixturenames:
+            item.add_marker("slow")
+        seen.add(item.function)
+
+
 @cache
 def sandbox_works(kind):
     try:

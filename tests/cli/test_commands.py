@@ -21,7 +21,7 @@ from support.scripted import Say, call, in_turn, plan, steps
         (["--max-rounds", "abc"], "'abc' for --max-rounds"),
         (["--max-rounds", "-1"], "greater than 0"),
         (["--max-runtime", "soon"], "such as 90s"),
-        (["--agent", "unknown"], "builtin or cmd:"),
+        (["--agent", "unknown"], "Give acp:COMMAND, cmd:COMMAND, or one of: builtin"),
         (["--prompt-file", "missing.md"], "Cannot read missing.md"),
         (["--reviewer-model", "anthropic:x"], "Set ANTHROPIC_API_KEY"),
     ],

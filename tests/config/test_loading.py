@@ -1,6 +1,6 @@
 import pytest
 
-from pawlwork.config.loading import load_settings, remember_model
+from pawlwork.config.loading import load_settings, remember
 from pawlwork.errors import PawlError
 from pawlwork.home import user_settings_file
 from pawlwork.models.catalogue import pricing_for
@@ -70,7 +70,7 @@ def test_an_address_stays_with_the_model_it_was_named_for(tmp_path):
 def test_remembering_a_model_keeps_the_rest_of_the_file():
     user_settings_file().parent.mkdir()
     user_settings_file().write_text('[reviewer]\nprompt = "Be brief."\n')
-    remember_model("ollama:x")
+    remember("model", "ollama:x")
     assert (load_settings(None, {}).model, load_settings(None, {}).reviewer_prompt) == ("ollama:x", "Be brief.")
 
 
