@@ -28,6 +28,7 @@ def become_pawl(request):
 
     os.setsid()
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell has a background job ignore it.
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # And nohup this one.
     os.chdir(request["cwd"])
     os.environ.clear()
     os.environ.update(request["env"])
