@@ -130,6 +130,12 @@ def test_a_usage_limit_pauses_the_run_and_costs_no_round(project, agent, kind):
         ("Claude AI usage limit reached|1772370000", "2026-03-01 13:00"),
         ("You have exhausted your capacity. Your quota will reset after 8h44m7s.", "2026-03-01 20:44"),
         ("Go usage limit reached. It will reset in 2 hours 5 minutes.", "2026-03-01 14:05"),
+        ("Rate limit reached for a model. Please try again in 500ms.", "2026-03-01 12:00"),
+        ("Usage limit reached. Try again in 1 week.", "2026-03-08 12:00"),
+        ("Usage limit reached. Retry-After: 3600", "2026-03-01 13:00"),
+        ("2026-03-01T11:59:00Z ERROR The usage limit has \nbeen reached. Try again in \n3 hours", "2026-03-01 15:00"),
+        ("Usage limit reached until 2026-03-01T18:00:00Z", "2026-03-01 18:00"),
+        ("Failed after 3 attempts. Last error: Rate limit exceeded", None),
         ("Rate limit exceeded. Try again later.", None),
         ("Usage limit reached; resets Foo 77, 99pm (No/Where)", None),
     ],
@@ -138,6 +144,23 @@ def test_notices_of_a_limit_are_read(notice, when):
     found = reset_time(notice, datetime(2026, 3, 1, 12, tzinfo=UTC))
     assert is_usage_limit(notice, has_failed=True) and (found and f"{found.astimezone(UTC):%F %H:%M}") == when
     assert not is_usage_limit(f"I added the message that the API sends once its quota is used up: {notice}", False)
+
+
+@pytest.mark.parametrize(
+    ("words", "has_failed", "is_limit"),
+    [
+        ("You've hit your 5-hour limit · resets 3pm", False, True),
+        ("5-hour limit reached ∙ resets 3pm", False, True),
+        ("Claude AI usage limit reached|1772370000", False, True),
+        ("You have exhausted your capacity on this model. Your quota will reset after 8h.", False, True),
+        ("Added the usage limit; it resets in 24 hours.", False, False),
+        ("Rate limit exceeded errors are now retried after 5 seconds.", False, False),
+        ("It now prints `Usage limit reached. Try again in 2 hours.`", False, False),
+        ("FAILED test_usage_limit.py::test_reset in 3s", True, False),
+    ],
+)
+def test_work_on_limits_is_not_taken_for_a_limit(words, has_failed, is_limit):
+    assert is_usage_limit(words, has_failed) == is_limit
 
 
 def test_a_preset_gets_a_copy_of_its_login_and_only_a_renewed_token_comes_back(project, agent, tmp_path, sandbox):

@@ -12,19 +12,27 @@ from pawlwork.runs.events import Ended, Event, Paused
 from pawlwork.runs.run import Run
 from pawlwork.text import one_line
 
-_LIMIT = re.compile(
-    r"(?i)usage.?limit|(hit|reached) your\b.{0,30} limit|\b(hour|session|weekly|daily) limit reached"
-    r"|rate.?limit (exceeded|reached)|quota will reset|exhausted your|out of (extra )?usage"
+_LIMIT = (
+    r"usage.?limit.?(?:has been |was |is )?(?:reached|exceeded|error)|(?:hit|reached) your\b.{0,30} limit"
+    r"|\b(?:hour|session|weekly|daily) limit reached|rate.?limit (?:exceeded|reached)"
+    r"|quota will reset|exhausted your(?: capacity)?|out of (?:extra )?usage"
+)
+# A notice opens with such words as a clause of their own. A report of work only mentions them.
+_NOTICE = re.compile(
+    r"(?i)(?:(?:API )?Error: )?(?:You\W?(?:ve|re| have| are) |Your |Claude(?: AI)? |Go |The |\d+-)?"
+    rf"(?:{_LIMIT})(?: ?[.,:;!|·∙—]| (?:for|on|after) )"
 )
 _EPOCH = re.compile(r"(?i)(?:\||resets?_?at\W{1,4})(\d{10})")
 _ISO = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d[\d:.]*(?:Z|[+-]\d\d:\d\d)?")
-_SPAN = re.compile(r"(?i)\b(?:in|after)\W{1,3}((?:\d[\d.]{0,8} ?[a-z]*[, ]*(?:and )?){1,4})")
+_AMOUNT = r"(\d[\d.]{0,8}) ?(ms|weeks?|d(?:ays?)?|h(?:(?:ou)?rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)(?![a-z])"
+_SPAN = re.compile(rf"(?i)\b(?:in|after)\W{{1,3}}((?:{_AMOUNT}[, ]*(?:and )?){{1,4}})")
+_RETRY_AFTER = re.compile(r"(?i)retry.?after\W{1,4}(\d{1,7})\b(?![.\d]* ?[a-z])")
 _CLOCK = re.compile(
     r"(?i)(?:resets?|again)(?: at| on)? "
     r"(?:(?P<month>[a-z]{3})[a-z]* (?P<day>\d\d?)[a-z]*,?(?: (?P<year>\d{4}),?)?(?: at)? )?"
     r"(?P<hour>\d\d?)(?=:\d\d|\s?[ap]m)(?::(?P<minute>\d\d))?\s?(?P<half>[ap]m)?(?: \((?P<zone>[\w/+-]+)\))?"
 )
-_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_SECONDS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _FIRST_GUESS, _LONGEST_GUESS, _LONGEST_WAIT = timedelta(minutes=15), timedelta(hours=2), timedelta(days=8)
 _MOST_WAITS = 12
@@ -33,9 +41,10 @@ _NOTICE_CHARACTERS = 500
 
 def is_usage_limit(text: str, has_failed: bool) -> bool:
     """An agent that did not fail may only be talking about limits, unless that is all it says and it names a time."""
+    text = " ".join(text.split())  # Some agents wrap their lines.
     if has_failed:
-        return bool(_LIMIT.search(text[-2 * _NOTICE_CHARACTERS :]))
-    return len(text) < _NOTICE_CHARACTERS and bool(_LIMIT.search(text[:60]) and reset_time(text, datetime.now(UTC)))
+        return bool(re.search(_LIMIT, text[-2 * _NOTICE_CHARACTERS :], re.I))
+    return len(text) < _NOTICE_CHARACTERS and bool(_NOTICE.match(text) and reset_time(text, datetime.now(UTC)))
 
 
 def pause_for(run: Run[Any], agent: str, text: str) -> Exception:
@@ -50,16 +59,20 @@ def pause_for(run: Run[Any], agent: str, text: str) -> Exception:
 
 
 def reset_time(text: str, now: datetime) -> datetime | None:
+    text = " ".join(text.split())
     with suppress(ValueError, OverflowError):
         if epoch := _EPOCH.search(text):
             return datetime.fromtimestamp(int(epoch[1]), UTC)
-        if written := _ISO.search(text):
-            return datetime.fromisoformat(written[0]).astimezone(UTC)
+        written = (datetime.fromisoformat(each).astimezone(UTC) for each in _ISO.findall(text))
+        if to_come := next((time for time in written if time > now), None):  # One that has passed dates a log's line.
+            return to_come
         if clock := _CLOCK.search(text):
             return _next_time(clock, now.astimezone(_zone(clock["zone"])))
         if span := _SPAN.search(text):
-            parts = re.findall(r"([\d.]+) ?([a-z]?)", span[1].lower())
-            return now + timedelta(seconds=sum(float(count) * _SECONDS.get(unit, 1) for count, unit in parts))
+            parts = re.findall(_AMOUNT, span[1].lower())
+            return now + timedelta(seconds=sum(float(n) * _SECONDS.get(unit, _SECONDS[unit[0]]) for n, unit in parts))
+        if header := _RETRY_AFTER.search(text):
+            return now + timedelta(seconds=int(header[1]))
     return None
 
 
