@@ -89,7 +89,7 @@ def test_a_budget_cancels_it(project, agent):
 def test_a_crash_an_error_and_a_silent_hang_each_cost_a_round(project, agent, monkeypatch, tmp_path):
     monkeypatch.setenv("PAWL_AGENT_SILENCE", "1s")
     monkeypatch.setenv("PAWL_STALL_ROUNDS", "none")
-    faults = [["crash", "Segfault"], ["fail", {"code": -32603, "message": "Overloaded"}], ["sleep", 99]]
+    faults = [["crash", "Segfault"], ["fail", {"code": -32603, "message": "Overloaded"}], ["hang", ""]]
     result = project.goal(*agent({f"editor {n}": [fault] for n, fault in enumerate(faults, 1)} | {"editor": MEND}))
     ended = [event["fault"] for event in project.events("delivery.round_ended")]
     assert result.code == 0 and ended == ["crashed (Segfault)", "failed (Overloaded)", "was silent for 1s", None]
@@ -119,6 +119,15 @@ def test_a_usage_limit_pauses_the_run_and_costs_no_round(project, agent, kind):
     command = f'--agent=cmd:if [ -e begun ]; then {FIXING}; else touch begun; echo "{notice}"; exit 1; fi'
     result = project.goal(*(flags if kind == "acp" else [command, "--no-review"]), "--max-rounds=1")
     assert result.code == 0 and [event["reason"] for event in project.events("run.paused")] == ["usage_limit"]
+
+
+@pytest.mark.slow
+def test_a_usage_limit_that_is_only_logged_pauses_the_run_too(project, agent, monkeypatch):
+    monkeypatch.setenv("PAWL_AGENT_SILENCE", "1s")
+    line = "timestamp=2020-01-01T00:00:00Z level=ERROR error=The usage limit has been reached. Try again in 1s"
+    flags = agent({"editor": [["run", "touch begun"], ["hang", line]], "?at this before": MEND})
+    assert project.goal(*flags, "--max-rounds=1").code == 0
+    assert "(The usage limit has been reached." in project.events("run.paused")[0]["message"]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.project import CHECK, FIXED, FIXING, eventually, processes_with
-from support.scripted import Say, call, steps
+from support.scripted import Refuse, Say, call, steps
 from support.suites import UNITTEST, rules
 
 INSTALLS = os.environ.get("TEST_AGENTS")
@@ -107,6 +107,14 @@ def test_opencode_is_resumed_after_a_kill(project, model, opencode):
     opencode(steps(bash(FIXING)))
     result = project.pawl("resume", "last")
     assert project.delivered(result) == ["begun", "calc.py", "check.py"] and result.json["rounds"] == 1
+
+
+def test_opencode_waiting_out_a_usage_limit_pauses_the_run(project, opencode, monkeypatch):
+    monkeypatch.setenv("PAWL_AGENT_SILENCE", "30s")
+    opencode(lambda seen: Refuse(429, "The usage limit has been reached", {"Retry-After": "3600"}))
+    process = project.start("goal", "Add", "--check", CHECK, "--agent=opencode", "--no-review", "--max-rounds=1")
+    eventually(lambda: "Waiting until" in process.err or process.poll() is not None, 200)
+    assert project.pawl("status", "last").json["reason"] == "usage_limit"
 
 
 def litellm(model):

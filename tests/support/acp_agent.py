@@ -84,8 +84,9 @@ def act(verb, value, count=0):
             raise Over({"error": value})
         case "crash":
             sys.exit(value)
-        case "sleep":
-            time.sleep(value)
+        case "hang":
+            print(value, file=sys.stderr, flush=True)
+            time.sleep(99)
 
 
 def take_turn(text):

@@ -93,6 +93,8 @@ class AcpAgent:
         fault = turn.fault
         if isinstance(turn.ending, Failure) and not turn.was_cut_short:
             fault = await self._fault(talk, turn.ending, process, turn.said)
+        elif turn.fell_silent:
+            fault = f"{fault}{await self._cause_of_silence(talk, process)}"
         elif is_usage_limit(turn.said, has_failed=False):
             raise pause_for(self.run, self.name, turn.said)
         if not fault and talk.has_unheard:
@@ -107,6 +109,13 @@ class AcpAgent:
             await self._warn_of_blind_limits(turn)
         await self._end(talk, turn.said, fault or _EARLY_STOPS.get(getattr(turn.ending, "stop_reason", "")))
         return None
+
+    async def _cause_of_silence(self, talk: Transcript, process: Piped) -> str:
+        """An agent that waits for its model may say why only on standard error. Raises if that is a usage limit."""
+        line = talk.role.mask((await process.last_words())[1]).strip().rpartition("\n")[2]
+        if is_usage_limit(line, has_failed=True):
+            raise pause_for(self.run, self.name, line)
+        return f" (its last log line: {one_line(line[-200:], 200)})" if line else ""
 
     async def _fault(self, talk: Transcript, failure: Failure, process: Piped, said: str) -> str:
         """Raises what is no fault of the round's."""

@@ -43,7 +43,7 @@ class Turn:
         self.ending: schema.PromptResponse | Failure | None = None
         self.fault: str | None = None
         self.reported = Spend()
-        self.owes_usage = False
+        self.owes_usage = self.fell_silent = False
         self._first_step = self._talk.police.rules.count
 
     async def follow(self, message: str) -> None:
@@ -73,7 +73,7 @@ class Turn:
         if now > self._deadline:
             self.fault = f"timed out after {show_duration(settings.agent_timeout)}"
         elif now - heard_at > settings.agent_silence:
-            self.fault = f"was silent for {show_duration(settings.agent_silence)}"
+            self.fault, self.fell_silent = f"was silent for {show_duration(settings.agent_silence)}", True
         elif talk.police.rules.count >= settings.max_steps and not self.said:
             self.fault = f"used all {settings.max_steps} steps"
         self.owes_usage = self._is_time_to_ask_usage()

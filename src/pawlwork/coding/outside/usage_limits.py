@@ -50,12 +50,19 @@ def is_usage_limit(text: str, has_failed: bool) -> bool:
 def pause_for(run: Run[Any], agent: str, text: str) -> Exception:
     since_a_stop = takewhile(lambda event: not isinstance(event, Ended), reversed(run.recorded(Event)))
     waits, now = sum(isinstance(event, Paused) for event in since_a_stop), datetime.now(UTC)
-    said = one_line(text[-_NOTICE_CHARACTERS:], 200).rstrip(".")
+    said = one_line(_from_the_notice(text), 200).rstrip(".")
     if waits >= _MOST_WAITS:
         return Unavailable(f"{agent} is still at its usage limit after {waits} waits ({said}). Resume later.")
     until = reset_time(text, now) or now + min(_FIRST_GUESS * 2**waits, _LONGEST_GUESS)
     until = min(max(until, now + timedelta(seconds=2**waits)), now + _LONGEST_WAIT)
     return TryLater(until, f"{agent} is at its usage limit ({said}). Waiting until {until.astimezone():%a %H:%M}.")
+
+
+def _from_the_notice(text: str) -> str:
+    """Without the log's fields or other output before it."""
+    text = " ".join(text.split())[-2 * _NOTICE_CHARACTERS :]
+    found = re.search(rf"(?i)(?:[\w'-]+ ){{0,3}}\w*(?:{_LIMIT})", text)
+    return text[found.start() :] if found else text[-200:]
 
 
 def reset_time(text: str, now: datetime) -> datetime | None:
