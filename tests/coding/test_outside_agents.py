@@ -144,6 +144,7 @@ def test_a_usage_limit_that_is_only_logged_pauses_the_run_too(project, agent, mo
         ("Usage limit reached. Retry-After: 3600", "2026-03-01 13:00"),
         ("2026-03-01T11:59:00Z ERROR The usage limit has \nbeen reached. Try again in \n3 hours", "2026-03-01 15:00"),
         ("Usage limit reached until 2026-03-01T18:00:00Z", "2026-03-01 18:00"),
+        ("Retrying in 0.5 seconds... Usage limit reached. Try again in 3 hours.", "2026-03-01 15:00"),
         ("Failed after 3 attempts. Last error: Rate limit exceeded", None),
         ("Rate limit exceeded. Try again later.", None),
         ("Usage limit reached; resets Foo 77, 99pm (No/Where)", None),
@@ -199,6 +200,30 @@ def test_what_the_user_must_mend_is_named_by_a_run_and_by_the_doctor(project, ag
     agent({"doctor": [["say", "ready"]]}, "codex-acp")
     (tried,) = [each for each in project.pawl("doctor", "--agent=codex").json["results"] if each["name"] == "agent"]
     assert tried["ok"] and '"ready"' in tried["detail"] and len(project.pawl("runs").json) == 2
+
+
+@pytest.mark.slow
+def test_a_key_that_is_refused_stops_the_run_and_other_words_do_not_satisfy_the_doctor(project, agent):
+    refused = [["fail", {"code": -32603, "message": "Internal error: Incorrect API key provided"}]]
+    flags = agent({"editor": refused, "doctor": [["say", "No such model."]]})
+    result = project.goal(*flags)
+    assert result.outcome == (2, "stopped", "environment") and "not logged in" in result.json["message"]
+    assert "did not answer as asked" in project.pawl("doctor", *flags).out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("output", "reason", "fault"),
+    [
+        ("litellm.AuthenticationError: Incorrect \nAPI key provided", "environment", "failed (litellm.Auth"),
+        ("litellm.Timeout: 1\nRetrying\nlitellm.NotFoundError: 2", "max_rounds", "failed (litellm.NotFoundError: 2)"),
+        ("litellm.RateLimitError: Rate limit exceeded\nNo change.\nTokens: 1k sent", "max_rounds", "None"),
+    ],
+)
+def test_an_error_that_a_command_only_prints_is_a_failure(project, agent, tmp_path, output, reason, fault):
+    project.write({tmp_path / "tools/aider": f"#!/bin/sh\necho '{output}'\n"})
+    assert project.goal("--agent=aider", "--max-rounds=1").json["reason"] == reason
+    assert str(project.events("command_agent")[0]["fault"]).startswith(fault)
 
 
 def test_another_package_adds_an_agent(project, tmp_path):

@@ -12,6 +12,7 @@ from pawlwork.coding.outside.acp_turn import Session, Turn
 from pawlwork.coding.outside.answers import ATTEMPTS, BRIEF_CHARACTERS, conclusion_in, no_answer
 from pawlwork.coding.outside.events import TurnEnded
 from pawlwork.coding.outside.launcher import Launcher
+from pawlwork.coding.outside.presets import is_bad_login
 from pawlwork.coding.outside.transcript import Transcript
 from pawlwork.coding.outside.usage_limits import is_usage_limit, pause_for
 from pawlwork.errors import PawlError, ToolError
@@ -126,8 +127,8 @@ class AcpAgent:
                 raise PawlError(f"The agent cannot start ({one_line(text[-300:], 300)}). {preset.advice_on_starting}")
         if failure.code == TOO_MANY_REQUESTS or is_usage_limit(f"{said[-300:]} {text}", has_failed=True):
             raise pause_for(self.run, self.name, f"{said[-300:]} {text}" if said[-40:] not in text else text)
-        if failure.code == AUTH_REQUIRED:
-            raise PawlError(f"{self.name} is not logged in ({one_line(text, 200)}). {preset.advice_on_login}")
+        if failure.code == AUTH_REQUIRED or (failure.code and is_bad_login(text)):
+            raise preset.logged_out(text)
         if failure.code is None:
             return f"crashed ({one_line(text[-300:], 300) or f'exit status {status}'})"
         return f"failed ({one_line(text, 300)})"

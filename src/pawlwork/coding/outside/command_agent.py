@@ -8,6 +8,7 @@ from pawlwork.agent.role import Conclusion, Role
 from pawlwork.coding.outside.answers import ATTEMPTS, BRIEF_CHARACTERS, conclusion_in, no_answer
 from pawlwork.coding.outside.events import CommandFinished
 from pawlwork.coding.outside.launcher import Launcher
+from pawlwork.coding.outside.presets import is_bad_login
 from pawlwork.coding.outside.usage_limits import is_usage_limit, pause_for
 from pawlwork.errors import PawlError, ToolError
 from pawlwork.runs.run import Run
@@ -67,11 +68,13 @@ class CommandAgent:
         done = await self._launcher.run(role.name, "\n\n".join(filter(None, parts)) + "\n")
         # With more output than the shell's one line, it did start, and something that it ran is missing.
         missing = done.exit_code in CANNOT_START and not done.output and done.errors.count("\n") <= 1
-        last_words = f"{done.output[-1000:]}\n{'' if done.succeeded else done.errors[-500:]}".strip()
-        is_used_up = is_usage_limit(last_words, has_failed=not done.succeeded)
+        error = found[0].strip() if preset.failure and (found := preset.failure.search(done.output)) else ""
+        last_words = error or f"{done.output[-1000:]}\n{'' if done.succeeded else done.errors[-500:]}".strip()
+        has_failed = bool(error) or not done.succeeded
+        is_used_up, is_logged_out = is_usage_limit(last_words, has_failed), is_bad_login(error)
         cause = f"{done.ending}: {one_line(done.errors[-300:], 300)}" if done.errors.strip() else done.ending
-        fault = None if done.succeeded else f"failed ({cause})"
-        launched = not missing and not is_used_up
+        fault = f"failed ({one_line(error, 300) if error and done.succeeded else cause})" if has_failed else None
+        launched = not (missing or is_used_up or is_logged_out)
         await self.run.record(
             event := CommandFinished(conversation=conversation, output=done.output, fault=fault, launched=launched)
         )
@@ -79,4 +82,6 @@ class CommandAgent:
             raise PawlError(f"The agent cannot start ({cause}). {preset.advice_on_starting}")
         if is_used_up:
             raise pause_for(self.run, self.name, last_words)
+        if is_logged_out:
+            raise preset.logged_out(error)
         return event

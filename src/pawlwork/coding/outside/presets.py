@@ -1,6 +1,7 @@
 """Turns the `agent` setting into all that it takes to start that agent."""
 
 import os
+import re
 import shutil
 import tomllib
 from fnmatch import fnmatchcase
@@ -18,6 +19,9 @@ from pawlwork.text import one_line
 from pawlwork.workspace.shell_words import simple_commands
 
 ENTRY_POINTS = "pawlwork.agents"
+_BAD_LOGIN = re.compile(
+    r"(?i)\b(?:incorrect|invalid)\s+(?:x-)?api[\s_-]+key|api\s+key\s+is\s+(?:missing|invalid)|authentication_?error"
+)
 
 
 class Preset(Value):
@@ -37,6 +41,7 @@ class Preset(Value):
     defaults: dict[str, str] = Field(default_factory=dict)
     litter: list[str] = Field(default_factory=list)
     answering: str = ""
+    failure: re.Pattern[str] | None = None
     ask_usage_every: int | None = None
     network: bool = True
 
@@ -52,6 +57,9 @@ class Preset(Value):
             if self.install
             else "Put it on PATH, commit it, or give its full path."
         )
+
+    def logged_out(self, words: str) -> PawlError:
+        return PawlError(f"{self.name} is not logged in ({one_line(words, 200)}). {self.advice_on_login}")
 
     @property
     def advice_on_login(self) -> str:
@@ -100,6 +108,11 @@ def _named(name: str) -> Preset:
         raise PawlError(
             f"The agent '{name}' does not load: {one_line(str(error), 200)}. Upgrade its package."
         ) from None
+
+
+def is_bad_login(error: str) -> bool:
+    """No further round can mend that."""
+    return bool(_BAD_LOGIN.search(error))
 
 
 def require_installed(preset: Preset) -> None:

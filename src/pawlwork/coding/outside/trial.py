@@ -1,5 +1,6 @@
 """One sandboxed turn of an outside agent, for `pawl doctor`. It leaves nothing behind."""
 
+import re
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -52,10 +53,13 @@ async def try_one_turn(preset: Preset, settings: Settings, repository: Repositor
             )
         except TryLater as later:
             raise PawlError(str(later).partition(" Waiting")[0]) from None
-    if answer.fault or not answer.text.strip():
+    said = one_line(answer.text.strip()[-200:], 200)
+    # A program may print its model's error and exit with 0, so only the word that was asked for counts.
+    if answer.fault or not re.search(r"(?i)\bready\b", answer.text):
+        fault = answer.fault or (f'did not answer as asked ("{said}")' if said else "gave no answer")
         advice = f"{preset.advice_on_login} If it lacks a file of its own, show that with --readable."
-        raise PawlError(mask(f"In the sandbox, {preset.name} {answer.fault or 'gave no answer'}. {advice}"))
-    return mask(f'{preset.name} answered from the sandbox: "{one_line(answer.text.strip()[-200:], 200)}"')
+        raise PawlError(mask(f"In the sandbox, {preset.name} {fault}. {advice}"))
+    return mask(f'{preset.name} answered from the sandbox: "{said}"')
 
 
 def _shell_in(folder: Path, settings: Settings, repository: Repository | None) -> Shell:

@@ -75,12 +75,17 @@ def reset_time(text: str, now: datetime) -> datetime | None:
             return to_come
         if clock := _CLOCK.search(text):
             return _next_time(clock, now.astimezone(_zone(clock["zone"])))
-        if span := _SPAN.search(text):
-            parts = re.findall(_AMOUNT, span[1].lower())
-            return now + timedelta(seconds=sum(float(n) * _SECONDS.get(unit, _SECONDS[unit[0]]) for n, unit in parts))
+        if spans := [_seconds_in(span[1]) for span in _SPAN.finditer(text)]:
+            return now + timedelta(seconds=max(spans))  # The shorter ones are the agent's own retries.
         if header := _RETRY_AFTER.search(text):
             return now + timedelta(seconds=int(header[1]))
     return None
+
+
+def _seconds_in(span: str) -> float:
+    return sum(
+        float(count) * _SECONDS.get(unit, _SECONDS[unit[0]]) for count, unit in re.findall(_AMOUNT, span.lower())
+    )
 
 
 def _zone(name: str | None) -> tzinfo | None:
