@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -9,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from pawlwork.coding.outside.agent_home import agent_home
+from pawlwork.coding.outside.presets import Preset
 from pawlwork.coding.outside.usage_limits import is_usage_limit, reset_time
 from pawlwork.config.loading import load_settings
 
@@ -186,6 +189,35 @@ def test_a_preset_gets_a_copy_of_its_login_and_only_a_renewed_token_comes_back(p
     assert project.events("acp.acted")[0]["result"] == '{"accessToken": "[secret]"}settings.json\n'
     assert (json.loads(login.read_text()), settings.read_text()) == ({"accessToken": RENEWED}, "{}")
     assert not any(TOKEN.encode() in path.read_bytes() for path in (tmp_path / "state").rglob("*") if path.is_file())
+
+
+LOGIN = {"url": "https://one.example/v1", "helper": "/usr/local/bin/one", "one": {"refresh": TOKEN, "expires": 1}}
+WITH_LOGIN = Preset(name="mine", protocol="acp", command="mine", login=["~/auth.json"])
+
+
+@pytest.mark.parametrize(
+    "also", [{}, {"url": "https://two.example/v1"}, {"helper": "scripts/of/the/agent"}, {"scopes": ["more"]}]
+)
+def test_a_renewed_token_comes_back_whatever_else_changed_and_nothing_else_does(tmp_path, also):
+    (login := tmp_path / "user/auth.json").write_text(json.dumps(LOGIN))
+    renewed = LOGIN | {"one": {"refresh": f"-{RENEWED}", "expires": 2.5}}
+    with agent_home(WITH_LOGIN, tmp_path / "home"):
+        (tmp_path / "home/auth.json").write_text(json.dumps(renewed | also))
+    assert json.loads(login.read_text()) == renewed
+
+
+@pytest.mark.parametrize("token_meanwhile", [TOKEN, "from-a-new-login-0123456789"])
+def test_a_token_renewed_before_a_kill_comes_back_at_the_next_start(tmp_path, token_meanwhile):
+    (login := tmp_path / "user/auth.json").write_text(json.dumps({"token": TOKEN}))
+    (tmp_path / "live").mkdir()
+    with agent_home(WITH_LOGIN, tmp_path / "live/home"):
+        shutil.copytree(tmp_path / "live", tmp_path / "killed")
+    (tmp_path / "killed/home/auth.json").write_text(json.dumps({"token": RENEWED}))
+    login.write_text(json.dumps({"token": token_meanwhile}))
+    with agent_home(WITH_LOGIN, tmp_path / "killed/home"):
+        assert (tmp_path / "killed/home/auth.json").read_text() == login.read_text()
+    assert json.loads(login.read_text())["token"] == (RENEWED if token_meanwhile == TOKEN else token_meanwhile)
+    assert not list((tmp_path / "killed").iterdir())
 
 
 def test_what_the_user_must_mend_is_named_by_a_run_and_by_the_doctor(project, agent):

@@ -3,6 +3,8 @@
 With the real ones it could write a hook that runs, unconfined, the next time that the user starts it.
 """
 
+import hashlib
+import json
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -22,6 +24,8 @@ _MOVABLE = {
     "~/.codex/": "CODEX_HOME",
     "~/.claude/": "CLAUDE_CONFIG_DIR",
 }
+_RENEWABLE = re.compile(r"(?i:token|jwt|access|refresh|expires|expiry|expiry_date|expires_in|_at)$|[a-z]At$")
+_TOKEN_OR_TIME = re.compile(r"(?![/~.]|.*://)[\w+/=.:~|#-]{16,}", re.A)
 _JSON_PAIR = re.compile(r'"([\w.-]{1,100})"\s*:\s*"([^"\\]{8,4000})"')
 
 
@@ -64,31 +68,54 @@ def _json_pairs(data: bytes) -> list[tuple[str, str]]:
 
 @contextmanager
 def agent_home(preset: Preset, home: Path) -> Iterator[None]:
-    remove(home)
+    logins = _originals(preset.login)
+    _hand_back(logins, home)  # A kill leaves the last start's home.
     home.mkdir(mode=0o700)
-    logins = {place: (file, file.read_bytes()) for place, file in _originals(preset.login).items()}
     try:
-        for place, file in (_originals(preset.settings) | _originals(preset.login)).items():
+        copies = {place: file.read_bytes() for place, file in (_originals(preset.settings) | logins).items()}
+        for place, data in copies.items():
             (home / place).parent.mkdir(parents=True, exist_ok=True)
-            (home / place).write_bytes(file.read_bytes())
+            (home / place).write_bytes(data)
+        _receipt(home).write_text("\n".join(_digest(place, copies[place]) for place in logins))
         yield
     finally:
-        for place, (file, before) in logins.items():
-            _keep_renewed(home / place, home, file, before)
-        remove(home)
+        _hand_back(logins, home)
 
 
-def _keep_renewed(copy: Path, home: Path, original: Path, before: bytes) -> None:
-    """Renewing a token voids the old one, so the user needs the new. Any other change stays behind."""
-    with suppress(OSError):
-        if not is_inside(copy, home) or not copy.is_file() or copy.stat().st_size > _MOST_BYTES:
-            return
-        after = copy.read_bytes()
-        if after != before == original.read_bytes() and _shape(after) == _shape(before):
-            write_atomically(original.resolve(), after, original.resolve().parent)
+def _receipt(home: Path) -> Path:
+    """Says what each login was when it was copied. The agent cannot write there."""
+    return home.with_suffix(".receipt")
 
 
-def _shape(data: bytes) -> list[bytes]:
-    """A JSON file without its numbers, times and tokens, in any order and layout."""
-    words = re.findall(rb'"(?:[^"\\]|\\.)*"|[^\s",:{}\[\]]+', data)
-    return sorted(b"" if re.fullmatch(rb'\d+|"[\w+=][\w+/=.:~-]{15,}"', word) else word for word in words)
+def _digest(place: str, data: bytes) -> str:
+    return hashlib.sha256(os.fsencode(place) + data).hexdigest()
+
+
+def _hand_back(logins: dict[str, Path], home: Path) -> None:
+    for place, original in logins.items():
+        with suppress(OSError, ValueError, RecursionError):
+            _keep_renewed(place, home, original.resolve())
+    remove(_receipt(home))
+    remove(home)
+
+
+def _keep_renewed(place: str, home: Path, original: Path) -> None:
+    """Renewing a token voids the old one, so the user needs the new, unless they have logged in again meanwhile."""
+    copy, before = home / place, original.read_bytes()
+    if not is_inside(copy, home) or not copy.is_file() or copy.stat().st_size > _MOST_BYTES:
+        return
+    if _digest(place, before) in _receipt(home).read_text().split():
+        old = json.loads(before)
+        if (renewed := _with_new_tokens(old, json.loads(copy.read_bytes()))) != old:
+            write_atomically(original, json.dumps(renewed, indent=2).encode(), original.parent)
+
+
+def _with_new_tokens(old: object, new: object, name: str = "") -> object:
+    """Any other change stays behind, since a login can also name an address or a command."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: _with_new_tokens(value, new.get(key), key) for key, value in old.items()}
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return [_with_new_tokens(*pair) for pair in zip(old, new, strict=True)]
+    is_token = isinstance(old, str) and isinstance(new, str) and _TOKEN_OR_TIME.fullmatch(new)
+    is_time = {type(old), type(new)} <= {int, float}
+    return new if _RENEWABLE.search(name) and (is_token or is_time) else old
