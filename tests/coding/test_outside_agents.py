@@ -82,6 +82,28 @@ def test_a_loop_is_cancelled_and_climbs_the_same_ladder(project, agent, loop, ru
     assert len(project.events("agent.opened")) == 3  # A nudge goes to the same session.
 
 
+@pytest.mark.slow
+def test_a_new_session_may_read_again_what_the_last_one_read(project, agent):
+    reads = [["run", f"head -n {n} calc.py"] for n in range(12)]
+    limit = ["fail", {"code": 429, "message": "Try again in 1s"}]
+    result = project.goal(*agent({"editor": [*reads, limit], "?at this before": [*reads, *MEND]}), "--max-rounds=1")
+    assert (result.code, remedies(result)) == (0, [])
+
+
+@pytest.mark.slow
+def test_a_planner_or_a_reviewer_that_loops_gets_one_fresh_start(project, agent):
+    looping = [["forever", [["run", "cat calc.py"]]]]
+    flags = agent({"planner": looping, "editor": MEND, "reviewer": looping})
+    for result, outcome in [
+        (project.run("--yes", *flags), (1, "failed", "stalled")),
+        (project.goal(*flags), (3, "waiting", "review_unavailable")),
+    ]:
+        assert result.outcome == outcome
+        assert [remedy for _, remedy in remedies(result)] == ["nudge", "prune", "halt", "nudge", "halt"]
+    agent({})
+    assert project.pawl("resume", "last").code == 0
+
+
 def test_a_budget_cancels_it(project, agent):
     flags = agent({"editor": [["forever", [["run", "echo {n} > n"], ["spend", 0.3]]]]})
     result = project.goal(*flags, "--max-cost=1")

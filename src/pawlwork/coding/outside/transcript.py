@@ -32,6 +32,7 @@ class Transcript:
         match event:
             case Opened():
                 self.opened, self.heard = event, event.heard
+                self.police.rules.forget_reads()  # A new session has seen no file.
             case Heard():
                 self.heard = event.count
             case Acted():
