@@ -184,6 +184,10 @@ def test_the_same_failure_is_seen_through_shifting_lines():
         ("cd src && grep -n 'a > b' x.py | head", ("read", "")),
         ("python3 x.py 2>&1 > /dev/null", ("run", "")),
         ("cat <<'EOF' > pkg/a.py\nrm x\nEOF", ("edit", "pkg/a.py")),
+        ("cat > \"pkg/a.py\" <<'EOF'\nx\nEOF", ("edit", "pkg/a.py")),
+        ("cd src && cat > Makefile <<EOF\nx\nEOF", ("edit", "Makefile")),
+        ("echo 'a > b' > /dev/null", ("read", "")),
+        ('python3 -c "assert a > b\n"', ("run", "")),
         ("sed -i 's/a/b/' a.py", ("edit", "a.py")),
     ],
 )

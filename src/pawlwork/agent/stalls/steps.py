@@ -37,6 +37,9 @@ _WRITES = re.compile(
     r"|\btee (?:-a )?(\S+)|\b(?:sed|perl) (?:-\w+ )*-\w*i.* (\S+)"
     r"|(?:^|[;&] *)(?:patch|git (?:apply|checkout|restore|stash)|mv|cp|rm|touch)\b(.*)"
 )
+_QUOTED_TARGET = re.compile(r"""(?<=\s>)(>?\s*)(['"])([\w./~$-]+)\2""")
+# A name with no dot or slash could be the right side of a comparison, but not after a command that only prints.
+_PRINTS_INTO = re.compile(r"(?:^|[;&] *)(?:cat|echo|printf)\b[^;&|]*?\s>>?\s*(\w[\w-]*)(?![^\s;&|<])")
 
 
 class Step(NamedTuple):
@@ -93,7 +96,7 @@ def steady(text: str) -> str:
 def kind_of_command(command: str) -> tuple[Kind, str]:
     """What a shell command does, going by its words, and the file that it writes."""
     first_line = command.strip().partition("\n")[0][:2000]
-    unquoted = re.sub(r"""'[^']*'|"[^"]*\"""", "''", first_line)
-    if written := _WRITES.search(unquoted):
+    unquoted = re.sub(r"""'[^']*'|"[^"]*\"""", "''", _QUOTED_TARGET.sub(r"\1\3", first_line))
+    if written := _WRITES.search(unquoted) or _PRINTS_INTO.search(unquoted):
         return "edit", next(filter(None, written.groups()), "").strip()
     return "read" if all(map(_LOOKS.match, re.split(r"&&|\|\|?|;", unquoted))) else "run", ""
