@@ -14,6 +14,7 @@ from pawlwork.coding.outside.agent_home import agent_home
 from pawlwork.coding.outside.presets import Preset
 from pawlwork.coding.outside.usage_limits import is_usage_limit, reset_time
 from pawlwork.config.loading import load_settings
+from pawlwork.config.opencode import settings_from_opencode
 
 from support.project import CHECK, FIXED, FIXING, eventually, processes_with
 
@@ -333,3 +334,28 @@ def test_init_takes_over_opencodes_models_and_prompts_and_installs_the_skill(pro
     (project.root / "pawl.toml").unlink()
     project.write({"opencode.jsonc": "{broken"})
     assert "Nothing was taken" in project.start("init").wait().out
+
+
+def at(url, provider="mine", **more):
+    return {"model": f"{provider}/m", "provider": {provider: {"options": {"baseURL": url}, **more}}}
+
+
+LOCAL = "http://127.0.0.1:1/v1"
+AGENTS = {name: {"prompt": name} for name in ("credit-check", "build", "preview")}
+
+
+@pytest.mark.parametrize(
+    ("table", "taken", "remarks"),
+    [
+        ({"agent": AGENTS | {"review": {"prompt": "Old", "disable": True}}}, {"editor_prompt": "build"}, 0),
+        (at("https://api.anthropic.com/v1", "anthropic"), {"model": "anthropic:m"}, 0),
+        (at(LOCAL, npm="@ai-sdk/anthropic"), {}, 1),
+        (at(f"{LOCAL}?key=0123456789"), {}, 1),
+        (at(LOCAL, models={"m": {"id": "Big/M"}}), {"model": "Big/M", "base_url": LOCAL}, 0),
+        (at(LOCAL) | {"agent": {"review": {"model": "google/g"}}}, {"model": "m", "base_url": LOCAL}, 1),
+    ],
+)
+def test_init_takes_only_what_will_mean_the_same(tmp_path, table, taken, remarks):
+    (file := tmp_path / "opencode.json").write_text(json.dumps(table))
+    found, left = settings_from_opencode(file, tmp_path)
+    assert (found, len(left)) == (taken, remarks)

@@ -53,6 +53,8 @@ def _from_opencode(root: Path) -> tuple[dict[str, str], list[str]]:
         load_settings(root, {}, _settings_file([], taken))
     except PawlError as error:
         return {}, [f"Nothing was taken from {file.name}. {error}"]
+    if taken.keys() & {"model", "planner_model", "reviewer_model"}:
+        left.append("These models need keys of their own. Remove them to let `--agent opencode` plan and review.")
     return taken, [f"Taken from {file.name}: {', '.join(taken) or 'nothing'}.", *left]
 
 

@@ -9,7 +9,15 @@ from pawlwork.errors import PawlError
 from pawlwork.text import one_line, read_user_file
 
 _FILES = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
-_AGENT_NAMES = {"editor": r".*edit.*|.*coder|build", "reviewer": r".*review.*", "planner": r"plan|.*planner"}
+# Each role's names, best first. A name may have other words before and after, as in `code-reviewer`.
+_AGENT_NAMES = {
+    "editor": ("editor", "edit", "coder", "build"),
+    "reviewer": ("reviewer", "review"),
+    "planner": ("planner", "plan"),
+}
+# Beside `base_url`, any other provider's name would be sent to that address as part of the model's.
+_KEEP_THEIR_ADDRESS = ("anthropic:", "openai:", "deepseek:", "ollama:")
+_OWN_ADDRESS = r"https://api\.(anthropic|openai|deepseek)\.com(/v1)?/?"
 _NOT_JSON = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=(?:\s|//[^\n]*\n)*[}\]])', re.S)
 
 
@@ -26,21 +34,30 @@ def settings_from_opencode(file: Path, root: Path) -> tuple[dict[str, str], list
         raise PawlError(f"{file} is not as opencode writes it ({one_line(str(error), 120)}). Correct it.") from None
 
 
+def _agent_called(words: tuple[str, ...], agents: dict[str, Any]) -> Any:
+    enabled = {name.lower(): agent for name, agent in agents.items() if not agent.get("disable")}
+    names = [name for word in words for name in sorted(enabled, key=len) if word in re.split(r"[\W_]+", name)]
+    return enabled[names[0]] if names else {}
+
+
 class _Reading:
     def __init__(self, table: dict[str, Any], folder: Path, root: Path) -> None:
         self._table, self._folder, self._root = table, folder, root
         self._found: dict[str, str] = {}
         self._left: list[str] = []
+        self._hosted: list[str] = []
 
     def settings(self) -> tuple[dict[str, str], list[str]]:
         agents = {**self._table.get("mode", {}), **self._table.get("agent", {})}
         self._model("model", self._table.get("model"))
-        for role, pattern in _AGENT_NAMES.items():
-            names = [name for each in pattern.split("|") for name in agents if re.fullmatch(each, name, re.I)]
-            agent = agents[role if role in agents else names[0]] if names else {}
+        for role, words in _AGENT_NAMES.items():
+            agent = _agent_called(words, agents)
             self._model(f"{role}_model", agent.get("model"))
             if prompt := re.sub(r"\{file:([^}]+)\}", self._included, agent.get("prompt") or "").strip():
                 self._found[f"{role}_prompt"] = prompt
+        for setting in self._hosted if "base_url" in self._found else []:
+            if not self._found[setting].startswith(_KEEP_THEIR_ADDRESS):
+                self._left.append(f"{one_line(self._found.pop(setting))} cannot be used beside `base_url`.")
         if "model" not in self._found and "editor_model" in self._found:
             self._found["model"] = self._found["editor_model"]
         return self._found, self._left
@@ -49,13 +66,21 @@ class _Reading:
         if not written:
             return
         provider, _, name = written.partition("/")
-        url = self._table.get("provider", {}).get(provider, {}).get("options", {}).get("baseURL")
-        if not name or "{" in written + (url or "") or provider in ("opencode", "github-copilot"):
+        described = self._table.get("provider", {}).get(provider, {})
+        name = described.get("models", {}).get(name, {}).get("id") or name
+        url = described.get("options", {}).get("baseURL") or ""
+        url = "" if (own := re.fullmatch(_OWN_ADDRESS, url)) and own[1] == provider else url
+        package = described.get("npm") or provider
+        speaks_otherwise = url and re.search(r"anthropic|google|bedrock|azure", package)
+        if not name or "{" in written + url or provider in ("opencode", "github-copilot") or speaks_otherwise:
             self._left.append(f"{one_line(written)} can only be reached through opencode. Use --agent opencode.")
+        elif re.search(r"[?@]", url):
+            self._left.append(f"The address of {one_line(written)} may hold a key. Set `base_url` yourself.")
         elif url and (self._found.setdefault("base_url", url) != url):
             self._left.append(f"{one_line(written)} is at a second address, and Pawlwork takes one.")
         else:
             self._found[setting] = name if url else f"{provider}:{name}"
+            self._hosted += [] if url else [setting]
 
     def _included(self, match: re.Match[str]) -> str:
         file = (self._folder / match[1]).resolve()
