@@ -21,6 +21,7 @@ pytestmark = [
     pytest.mark.skipif(not INSTALLS, reason="TEST_AGENTS is not set"),
 ]
 PASS = Say("## Review Result: PASS")
+KNOWN_MODEL = {"max_input_tokens": 32_000, "litellm_provider": "openai", "mode": "chat"}
 
 
 def bash(command):
@@ -55,6 +56,8 @@ def opencode(use, model):
         def answer(seen):
             if not seen.tools:
                 return Say("A title")
+            if "test of the connection" in seen.prompt:
+                return Say("ready")
             return PASS if "You review" in seen.prompt else editor(seen)
 
         model.outsider = answer
@@ -122,8 +125,7 @@ def litellm(model):
 
 
 def test_aider_delivers_and_reviews(project, model, use, tmp_path):
-    known = {"max_input_tokens": 32_000, "litellm_provider": "openai", "mode": "chat"}
-    project.write({tmp_path / "user/.aider.model.metadata.json": json.dumps({"openai/m": known})})
+    project.write({tmp_path / "user/.aider.model.metadata.json": json.dumps({"openai/m": KNOWN_MODEL})})
     use("aider/bin", AIDER_MODEL="openai/m", **litellm(model))
     edits = Say(f"calc.py\n```\n{FIXED}```\n\nnew.py\n```\nvalue = 1\n```\n")
     model.outsider = lambda seen: PASS if "You review" in seen.prompt else edits
@@ -139,3 +141,10 @@ def test_mini_swe_agent_delivers_and_reviews(project, model, use):
     model.outsider = lambda seen: (reviewing if "You review" in seen.prompt else editing)(seen)
     result = project.goal("--agent=mini-swe-agent")
     assert project.delivered(result) == ["calc.py", "check.py"] and result.json["review"]["result"] == "PASS"
+
+
+def test_aider_with_a_key_that_is_refused_fails_the_doctor(project, model, use, tmp_path):
+    project.write({tmp_path / "user/.aider.model.metadata.json": json.dumps({"openai/m": KNOWN_MODEL})})
+    use("aider/bin", AIDER_MODEL="openai/m", **litellm(model))
+    model.outsider = Refuse(401, "Incorrect API key provided")
+    assert "aider is not logged in" in project.pawl("doctor", "--agent=aider").out
