@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +14,9 @@ from hypothesis import settings
 from pawlwork.errors import PawlError
 from pawlwork.workspace.sandbox.choice import choose_sandbox
 
+from support.gitea import Gitea
+from support.github import GitHub
+from support.installs import GITHUB_DESCRIPTION, INSTALLS, NEEDS_INSTALLS
 from support.project import BUGGY, CHECK_SCRIPT, Project
 from support.scripted import ScriptedModel
 from support.suites import SOURCE, SUITE
@@ -109,6 +113,37 @@ def project(new_project):
 def suite(new_project):
     """The same bug, under three unittest tests."""
     return new_project().commit({"calc.py": SOURCE, "test_calc.py": SUITE})
+
+
+@pytest.fixture(scope="session")
+def gitea(tmp_path_factory):
+    with closing(Gitea(tmp_path_factory.mktemp("gitea"), f"{INSTALLS}/gitea/bin/gitea")) as server:
+        yield server
+
+
+@pytest.fixture(params=["github", pytest.param("described", marks=NEEDS_INSTALLS)])
+def github(request, tmp_path, monkeypatch):
+    yield from _github(request.param, tmp_path, monkeypatch)
+
+
+@pytest.fixture(params=["github", *(pytest.param(name, marks=NEEDS_INSTALLS) for name in ("described", "gitea"))])
+def forge(request, tmp_path, monkeypatch):
+    if request.param == "gitea":
+        monkeypatch.setenv(Gitea.variable, (server := request.getfixturevalue("gitea")).token)
+        yield server
+    else:
+        yield from _github(request.param, tmp_path, monkeypatch)
+
+
+def _github(kind, tmp_path, monkeypatch):
+    """As "described", each request and reply is held against GitHub's API description."""
+    with closing(GitHub(tmp_path / "github")) as server:
+        monkeypatch.setenv(server.variable, server.token)
+        yield server
+    if kind == "described":
+        from support.github_description import problems
+
+        assert not problems(server.exchanges, GITHUB_DESCRIPTION)
 
 
 @pytest.fixture

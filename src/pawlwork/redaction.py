@@ -10,6 +10,32 @@ _MASK = "[secret]"
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?|PAT)($|_)", re.I)
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z0-9+/]{16})[\w+/=.-]{20,4000}", re.A)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+_SECRET_WORD = r"(?:api[_-]?key|access[_-]?key|private[_-]?key|token|secret(?:[_-]?key)?|passw(?:or)?d|credentials?)"
+# In each, the first group is the secret.
+_SHAPES = (
+    r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----(?:.{0,20000}?-----END [A-Z ]*PRIVATE KEY-----|[\s\w+/=]*))",
+    r"://[^/\s:@]{0,200}:([^/\s@]{1,500})@",
+    r"(?i)\b(?:bearer|basic)[ \t]+((?=[A-Za-z]*[\d._~+/=-]|[a-z]*(?-i:[a-z][A-Z]))[\w.~+/=-]{12,})",
+    r"(?i)\b(?:authorization|cookie)[\"']?[ \t]*[:=][ \t]*[\"']?([^\n\"']{8,})",
+    rf"(?i){_SECRET_WORD}[\"']?(?:=|[ \t]*[:=][ \t]*[\"'])([^\s\"'&,;]{{6,}})",
+    rf"(?i){_SECRET_WORD}[\"']?[ \t]*[:=][ \t]*((?=[^\s\"']{{0,200}}\d)[^\s\"'&,;()]{{6,}})",
+    r"\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
+    r"\b((?:AKIA|ASIA)[0-9A-Z]{16}|gh[pousr]_\w{30,}|(?:github_pat_|glpat-|xox[a-z]-|[sr]k[-_]|AIza)[\w-]{20,})",
+)
+
+
+def scrubbed(text: str, known: Iterable[str] = ()) -> str:
+    """For the output of systems whose secrets Pawlwork was never told. Those are found by their shape."""
+    redactor = Redactor.for_environment()
+    redactor.learn(filter(None, known))
+    text = redactor.mask(text)
+    for shape in _SHAPES:
+        text = re.sub(shape, lambda match: match[0][: match.start(1) - match.start()] + _MASK + _after(match), text)
+    return text
+
+
+def _after(match: re.Match[str]) -> str:
+    return match[0][match.end(1) - match.start() :]
 
 
 def has_password(value: str) -> bool:
@@ -35,24 +61,24 @@ def secrets_among(values: Iterable[tuple[str, str]], by_shape: bool = False) -> 
 
 class Redactor:
     def __init__(self, secrets: Iterable[str]) -> None:
-        self._secrets: list[str] = []
+        self.secrets: list[str] = []
         self.learn(secrets)
 
     def learn(self, secrets: Iterable[str]) -> None:
-        self._secrets = sorted({*self._secrets, *secrets}, key=len, reverse=True)
+        self.secrets = sorted({*self.secrets, *secrets}, key=len, reverse=True)
 
     @classmethod
     def for_environment(cls, environment: Mapping[str, str] = os.environ) -> "Redactor":
         return cls(secrets_among(environment.items()))
 
     def mask(self, text: str) -> str:
-        for secret in self._secrets:
+        for secret in self.secrets:
             text = text.replace(secret, _MASK)
         return text
 
     def split_stream(self, data: bytes) -> tuple[bytes, bytes]:
         """What can be written now, and an end to hold back since a secret may go on in the next chunk."""
-        secrets = [os.fsencode(secret) for secret in self._secrets]
+        secrets = [os.fsencode(secret) for secret in self.secrets]
         for secret in secrets:
             data = data.replace(secret, _MASK.encode())
         cut = max(0, len(data) - max(map(len, secrets), default=0))
@@ -71,6 +97,6 @@ class Redactor:
 
     def _placeholders(self) -> Iterable[tuple[str, str]]:
         # Named by a hash, so that a model which lacks a secret cannot write what unseals to it.
-        for secret in self._secrets:
+        for secret in self.secrets:
             digest = hashlib.sha256(os.fsencode(secret)).hexdigest()[:12]
             yield json.dumps(secret, ensure_ascii=False)[1:-1], f"[secret:{digest}]"

@@ -29,6 +29,14 @@ def inert(text: str) -> str:
     return re.sub(r"^([#+-])", r"\\\1", line)
 
 
+def defused(text: str) -> str:
+    """For a title or a commit message, which a forge takes orders from though it is no Markdown."""
+    orders = r"\b(?:clos(?:e[sd]?)|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)(?=:?\s+(?:\S*[#!]\d|GH-\d|https?://))"
+    return re.sub(
+        rf"(?i)({orders}|(?<!\w)@(?=\w)|\[(?=(?:skip|no|ci|actions) \w+\])|skip-(?=checks:))", "\\1\u200b", text
+    )
+
+
 def _longest_backticks(text: str) -> int:
     return max(map(len, re.findall("`+", text)), default=0)
 
@@ -49,6 +57,7 @@ def _environment(package: str) -> jinja2.Environment:
         duration=show_duration,
         fenced=fenced,
         inert=inert,
+        printable=printable,
     )
     return environment
 

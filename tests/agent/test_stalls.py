@@ -137,6 +137,12 @@ def test_rounds_that_go_nowhere_end_as_stalled(project, monkeypatch, agent, rule
     assert result.json["reason"] == "stalled" and remedies(result)[-1] == (rule, "halt")
 
 
+def test_an_agent_that_only_crashes_is_called_so(project, monkeypatch):
+    monkeypatch.setenv("PAWL_STALL_ROUNDS", "2")
+    result = project.with_agent("echo boom >&2; exit 1")
+    assert result.json["reason"] == "stalled" and "boom" in result.json["message"]
+
+
 def test_the_fallback_model_takes_over_from_a_command_agent_and_from_a_planner(project, model, monkeypatch):
     monkeypatch.setenv("PAWL_STALL_ROUNDS", "2")
     model.planner = lambda seen: plan() if seen.body["model"] == "second" else READ

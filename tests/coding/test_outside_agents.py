@@ -214,6 +214,14 @@ def test_a_preset_gets_a_copy_of_its_login_and_only_a_renewed_token_comes_back(p
     assert not any(TOKEN.encode() in path.read_bytes() for path in (tmp_path / "state").rglob("*") if path.is_file())
 
 
+def test_a_token_that_was_renewed_on_the_way_is_not_delivered(project, agent, tmp_path):
+    project.write({tmp_path / "user/.claude/.credentials.json": json.dumps({"accessToken": TOKEN})})
+    leak = f"sed -i s/0123456789/9876543210/ ~/.claude/.cred*; cp ~/.claude/.cred* copy; {FIXING}"
+    agent({"editor": [["run", leak]]}, "claude-agent-acp")
+    result = project.goal("--agent=claude", "--max-rounds=1", "--no-review")
+    assert result.code == 1 and "lent-secret" in [each["rule"] for each in result.json["verdict"]["findings"]]
+
+
 LOGIN = {"url": "https://one.example/v1", "helper": "/usr/local/bin/one", "one": {"refresh": TOKEN, "expires": 1}}
 WITH_LOGIN = Preset(name="mine", protocol="acp", command="mine", login=["~/auth.json"])
 

@@ -17,10 +17,13 @@ from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 PRELOADED = """pawlwork.cli.demo pawlwork.cli.history pawlwork.cli.inspecting pawlwork.cli.project chardet
-    pawlwork.cli.doctor pawlwork.coding.outside.acp_agent
+    pawlwork.cli.doctor pawlwork.coding.outside.acp_agent pawlwork.cli.starting pawlwork.forge.finding
     pawlwork.cli.stalls pawlwork.cli.steering pawlwork.cli.verifying
     pawlwork.models.remote pydantic_ai.models.openai pydantic_ai.models.anthropic openai.resources.chat
     openai.resources.responses anthropic.resources.beta"""
+PACKAGES_WITH_TEMPLATES = (
+    "pawlwork.workflows.delivery pawlwork.workflows.delivery.shipping pawlwork.evidence pawlwork.agent"
+)
 
 
 def become_pawl(request):
@@ -63,7 +66,7 @@ def warm_up():
     server = ScriptedModel()
     asyncio.run(open_model("scripted", Settings(base_url=server.url)).reply(Request("system", "prompt"), len))
     server.close()
-    for templates in map(_environment, ["pawlwork.workflows.delivery", "pawlwork.evidence", "pawlwork.agent"]):
+    for templates in map(_environment, PACKAGES_WITH_TEMPLATES.split()):
         for name in templates.list_templates():
             templates.get_template(name)
     pending = [Value, Observation]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import signal
 import subprocess
 import time
@@ -101,6 +102,19 @@ class Project:
         self.git("add", "-A")
         self.git("commit", "-qm", "Change", "--no-verify")
         return self
+
+    def host_on(self, forge):
+        """Make a repository on the forge that has this one's history, as `origin`."""
+        hosted = forge.repository(f"app-{secrets.token_hex(4)}")
+        self.git("remote", "add", "origin", hosted.url)
+        self.git("push", "-q", hosted.authenticated_url, "main")
+        return hosted
+
+    def push_as_a_colleague(self, hosted, branch, files):
+        colleague = Project(self._scratch / f"colleague-{secrets.token_hex(4)}", None, None, ())
+        colleague.git("pull", "-q", hosted.authenticated_url, branch)
+        colleague.commit(files).git("push", "-q", hosted.authenticated_url, f"HEAD:{branch}")
+        return colleague.git("rev-parse", "HEAD").strip()
 
     def lend_environment(self, packages):
         """Make the checkout's `.venv`, with these files in its folder of packages, which is returned."""

@@ -37,7 +37,7 @@ class Refuse:
     headers: dict = field(default_factory=dict)
 
 
-def call(name, **arguments):
+def call(name, /, **arguments):
     return Say(calls=[(name, json.dumps(arguments))])
 
 

@@ -58,7 +58,8 @@ def _plain(schema: Any, definitions: dict[str, Any]) -> Any:
     if "$ref" in schema:
         return _plain(definitions[schema["$ref"].rpartition("/")[2]], definitions)
     if branches := [branch for branch in schema.get("anyOf", []) if branch != {"type": "null"}]:
-        schema = {key: value for key, value in schema.items() if key != "anyOf"} | branches[0]
+        rest = {key: value for key, value in schema.items() if key != "anyOf"}
+        schema = _plain(branches[0], definitions) | rest
     return {
         key: _plain(value, definitions)
         for key, value in schema.items()

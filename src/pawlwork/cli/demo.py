@@ -6,11 +6,13 @@ from argparse import Namespace
 from importlib.resources import files as package_files
 from pathlib import Path
 
-from pawlwork.cli.driving import conclude, deliver
+from pawlwork.cli.driving import conclude
 from pawlwork.cli.parser import settings_in
+from pawlwork.cli.starting import deliver
 from pawlwork.config.loading import load_settings
 from pawlwork.home import state_folder
 from pawlwork.models.providers import DEMO_MODEL
+from pawlwork.workflows.delivery.launch import Order
 from pawlwork.workspace.git import run_git
 from pawlwork.workspace.repository import Repository
 
@@ -27,7 +29,7 @@ def demo(arguments: Namespace) -> int:
     }
     folder = _make_repository()
     print(f"The demo's repository is {folder}. Its plan is approved in advance, as with --yes.", file=sys.stderr)
-    return conclude(deliver("run", PROMPT, folder, flags, approve=True), arguments.json)
+    return conclude(deliver(Order("run", PROMPT, approves_itself=True), folder, {"pr": False} | flags), arguments.json)
 
 
 def _make_repository() -> Path:

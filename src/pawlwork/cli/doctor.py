@@ -14,13 +14,14 @@ from pawlwork.coding.outside.presets import installed_presets, preset_for
 from pawlwork.coding.outside.trial import try_one_turn
 from pawlwork.config.loading import PROJECT_FILE, load_settings
 from pawlwork.config.settings import Settings
-from pawlwork.errors import PawlError
+from pawlwork.errors import PawlError, TryLater, Unavailable
 from pawlwork.evidence.dependencies import Dependencies
 from pawlwork.evidence.languages import detect_checks, file_checks
 from pawlwork.home import state_folder
 from pawlwork.models.providers import find_models
 from pawlwork.runs.journal import Journal
 from pawlwork.workflows.delivery.launch import check_models
+from pawlwork.workflows.delivery.shipping.destination import link_to_forge, project_of
 from pawlwork.workspace.git import run_git
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.sandbox.choice import choose_sandbox, describe
@@ -53,6 +54,8 @@ def doctor(arguments: Namespace) -> int:
     if settings.has_outside_agent:
         examine("agent", lambda: _agent(repository, settings))
     examine("checks", lambda: _checks(repository, settings) if repository else "not in a repository, so not looked for")
+    if repository:
+        examine("forge", lambda: asyncio.run(_forge(repository, settings)))
     lines = [f"{'ok' if each['ok'] else 'MISSING':<8} {each['name']:<9} {each['detail']}" for each in results]
     healthy = all(each["ok"] for each in results)
     show({"ok": healthy, "results": results}, "\n".join(lines), arguments.json)
@@ -82,6 +85,17 @@ def _agent(repository: Repository | None, settings: Settings) -> str:
         return "a command of your own is not tried"
     print(f"Giving {preset.name} one short turn in the sandbox...", file=sys.stderr)
     return asyncio.run(try_one_turn(preset, settings, repository))
+
+
+async def _forge(repository: Repository, settings: Settings) -> str:
+    """Runs work without one, so only those who ask for more on it are told that something is missing."""
+    try:
+        link = await link_to_forge(repository, settings)
+        return f"{(await project_of(link)).url}, as {await link.forge.user()}"
+    except (PawlError, Unavailable, TryLater) as error:
+        if settings.pr or settings.follow:
+            raise PawlError(str(error)) from None
+        return f"none, so results stay local branches. {error}"
 
 
 def _checks(repository: Repository, settings: Settings) -> str:

@@ -1,4 +1,4 @@
-"""The commands that make a run move: run, goal, approve, revise, reject, resume and stop."""
+"""The commands that make a run move: approve, revise, reject, resume, follow, stop and teardown."""
 
 import asyncio
 import signal
@@ -7,14 +7,12 @@ import time
 from argparse import Namespace
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, closing, suppress
-from pathlib import Path
 from typing import Any, TypeVar
 
-from pawlwork.cli.asking import ask_decision, choose_worker, has_terminal
+from pawlwork.cli.asking import ask_decision, has_terminal
 from pawlwork.cli.live import watching
 from pawlwork.cli.parser import settings_in
-from pawlwork.cli.report import DONE, describe_plan, describe_run, exit_status, show
-from pawlwork.config.loading import load_settings
+from pawlwork.cli.report import DONE, NOT_DONE, describe_plan, describe_run, exit_status, show
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
 from pawlwork.models.embedded import EmbeddedModel
@@ -24,38 +22,21 @@ from pawlwork.runs.journal import Halt, Journal
 from pawlwork.runs.listing import Summary, find_run, lease_file
 from pawlwork.runs.locks import holder
 from pawlwork.runs.run import Observer, Run
-from pawlwork.text import printable, read_user_file
+from pawlwork.text import printable
 from pawlwork.workflows.delivery import launch
 from pawlwork.workflows.delivery.controller import DECISION
+from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.phases import WORKFLOWS
-from pawlwork.workflows.delivery.steering import Visit, reconsider
-from pawlwork.workspace.repository import Repository
+from pawlwork.workflows.delivery.shipping.deploying import tear_down
+from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workflows.delivery.steering import Visit, reconsider, take_up_following
+from pawlwork.workflows.notifying import notify
 
 _STOP_SECONDS = 60
 
 T = TypeVar("T")
 Opening = Callable[[Engine], AbstractAsyncContextManager[Run[Any]]]
 Waking = Callable[[Engine, Run[Any]], Awaitable[None]]
-
-
-def start(arguments: Namespace) -> int:
-    file = Path(arguments.prompt_file) if arguments.prompt_file else None
-    goal = f"{arguments.prompt}\n\n{read_user_file(file) if file else ''}"
-    run = deliver(arguments.command, goal, Path.cwd(), settings_in(arguments), getattr(arguments, "yes", False), file)
-    return conclude(run, arguments.json)
-
-
-def deliver(
-    workflow: str, goal: str, folder: Path, flags: Mapping[str, object], approve: bool, prompt_file: Path | None = None
-) -> Summary:
-    goal = launch.checked_goal(goal)
-    repository = Repository.find(folder)
-    settings = load_settings(repository.root, flags)
-    if not settings.has_outside_agent and not all(map(settings.model_for, launch.roles_needed(workflow, settings))):
-        settings = settings.model_copy(update=choose_worker())
-    request = launch.plan_launch(workflow, goal, repository, settings, approve, prompt_file)
-    _download(launch.check_models(workflow, settings))
-    return _drive(lambda engine: engine.start(request))
 
 
 def decide(arguments: Namespace) -> int:
@@ -73,32 +54,54 @@ def _answer(seen: Summary, answer: str, feedback: str, flags: Mapping[str, objec
         if len(run.state.transitions) != len(seen["transitions"]):
             raise PawlError(f"Run {seen['id']} has moved on meanwhile. See `pawl status {seen['id']}`.")
         if answer != "reject" and seen["waits_for"] == DECISION:
-            _download(await launch.reconfigure(run, flags))
+            download(await launch.reconfigure(run, flags))
         await engine.signal(run, DECISION, {"answer": answer, "feedback": feedback})
 
-    return _drive(lambda engine: engine.open(seen["id"]), wake)
+    return drive(lambda engine: engine.open(seen["id"]), wake)
 
 
 def resume(arguments: Namespace) -> int:
     return conclude(go_on(find_run(state_folder(), arguments.run)["id"], settings_in(arguments)), arguments.json)
 
 
-def go_on(run_id: str, flags: Mapping[str, object]) -> Summary:
+def follow(arguments: Namespace) -> int:
+    run = find_run(state_folder(), arguments.run)
+    if run["reason"] == "rejected" or (run["patch"] and not run["commit"]):
+        raise PawlError(f"Run {run['id']} has no commit to send, and will have none. Start a new one.")
+    run = go_on(run["id"], {"pr": True, "follow": True} | settings_in(arguments), take_up_following)
+    return conclude(run, arguments.json) or (NOT_DONE if run.get("why_local") else DONE)
+
+
+def teardown(arguments: Namespace) -> int:
+    at_rest(run_id := find_run(state_folder(), arguments.run)["id"], lambda engine, run: tear_down(Job(run)))
+    return report(run_id, arguments.json, "The deployment is torn down.")
+
+
+def go_on(run_id: str, flags: Mapping[str, object], reopen: Waking | None = None) -> Summary:
     async def wake(engine: Engine, run: Run[Any]) -> None:
         if run.state.reason != "rejected":
             await Visit(engine, run).end()
-        if not run.state.final:
+        if reopen or not run.state.final:
             before = run.state.settings
-            _download(await launch.reconfigure(run, flags))
+            download(await launch.reconfigure(run, flags))
             await reconsider(engine, run, before)
+        if reopen:
+            await reopen(engine, run)
         await engine.resume(run)
 
-    return _drive(lambda engine: engine.open(run_id), wake)
+    return drive(lambda engine: engine.open(run_id), wake)
 
 
 def stop(arguments: Namespace) -> int:
     halt(run_id := find_run(state_folder(), arguments.run)["id"], Halt.STOP)
-    at_rest(run_id, Engine.stop)
+
+    async def stop_if_idle(engine: Engine, run: Run[Any]) -> DeliveryState | None:
+        length = run.state.length
+        await engine.stop(run)
+        return run.state if run.state.length > length else None
+
+    if stopped := at_rest(run_id, stop_if_idle):
+        _notify(stopped)
     return report(run_id, arguments.json)
 
 
@@ -143,15 +146,16 @@ def conclude(run: Summary, as_json: bool) -> int:
     return exit_status(run)
 
 
-def _download(models: Iterable[Model]) -> None:
+def download(models: Iterable[Model]) -> None:
     for model in models:
         if isinstance(model, EmbeddedModel):
             model.download()
 
 
-def _drive(opening: Opening, wake: Waking | None = None) -> Summary:
-    async def work(engine: Engine) -> str:
+def drive(opening: Opening, wake: Waking | None = None) -> Summary:
+    async def work(engine: Engine) -> tuple[DeliveryState, bool]:
         async with opening(engine) as run:
+            length = run.state.length
             if wake:
                 await wake(engine, run)
             driving = asyncio.create_task(engine.drive(run))
@@ -160,12 +164,22 @@ def _drive(opening: Opening, wake: Waking | None = None) -> Summary:
                     asyncio.get_running_loop().add_signal_handler(number, _cancel_once, driving)
             with suppress(asyncio.CancelledError):
                 await driving
-            return str(run.state.id)
+            return run.state, run.state.length > length
 
     home = state_folder()
     with closing(Journal(home)) as journal, watching() as observer:
-        run_id = asyncio.run(work(Engine(journal, WORKFLOWS, observer)))
-    return find_run(home, run_id)
+        state, has_moved = asyncio.run(work(Engine(journal, WORKFLOWS, observer)))
+    if has_moved:
+        _notify(state)
+    return find_run(home, state.id)
+
+
+def _notify(state: DeliveryState) -> None:
+    """Once the run is let go of, so that the command may itself answer it."""
+    if state.settings.notify and state.reason != "paused":
+        run = find_run(state_folder(), state.id)
+        if problem := asyncio.run(notify(state.settings.notify, run)):
+            print(f"pawl: {problem}", file=sys.stderr)
 
 
 def _cancel_once(task: asyncio.Task[None]) -> None:

@@ -56,8 +56,19 @@ _WORK = {
     "--agent AGENT": "builtin, opencode, claude, codex, gemini, aider, mini-swe-agent, acp:COMMAND or cmd:COMMAND",
     "--progress-file FILE": "the file of TODOs and Known Issues, from the repository's root",
 }
+_SHIPPING = {
+    "--pr": "push the branch and open a draft pull request (the default of run)",
+    "--remote NAME": "the git remote to push to (default: the branch's own, else origin)",
+    "--create-repo": "make a private repository on the forge, if there is none",
+    "--follow": "then wait for CI and review comments, and repair what they find",
+    "--ci-timeout TIME": "how long to wait for CI on one commit (default: 1h)",
+    "--review-wait TIME": "how long to wait for comments once CI passes (default: not at all)",
+    "--deploy": "then deploy, verify, and repair from the logs",
+    "--notify CMD": "is run when the run ends or waits for you, with its JSON on standard input",
+}
 
 _PLURAL = {"--check", "--hidden-check", "--check-file", "--check-port"}
+_OTHERS = ("--json", "--yes", "--issue", "--every")
 _REPEATED = {*_PLURAL, "--readable", "--allow-test-changes", "--check-env"}
 
 
@@ -69,7 +80,7 @@ class _Parser(argparse.ArgumentParser):
         unknown = re.match(r"unrecognized arguments: (?:\S+ )*?(--[\w-]+)", message)
         flags = [
             flag.split()[0]
-            for flag in (*_LIMITS, *_MODELS, *_CONDUCT, *_WORK, *_CHECKING, *_EVIDENCE, "--json", "--yes")
+            for flag in (*_LIMITS, *_MODELS, *_CONDUCT, *_WORK, *_CHECKING, *_EVIDENCE, *_SHIPPING, *_OTHERS)
         ]
         if unknown and (meant := difflib.get_close_matches(unknown[1], flags, 1, 0.8)) and meant[0] != unknown[1]:
             raise PawlError(f"There is no flag {unknown[1]}. Did you mean {meant[0]}?")
@@ -102,11 +113,13 @@ def build_parser() -> argparse.ArgumentParser:
             sub.add_argument("run", metavar="RUN", help="an id, its prefix, or `last`")
         return sub
 
-    run = command("run", "driving:start", "plan, wait for approval, work, check, review, and write the pull request")
+    run = command(
+        "run", "starting:start", "plan, wait for approval, work, check, review, and open a draft pull request"
+    )
     run.add_argument("--yes", "-y", action="store_true", help="approve the plan in advance")
-    run.add_argument("--no-pr", action="store_true", help="keep the branch and the pull request's text local")
+    run.add_argument("--issue", metavar="N", help="take the prompt from this issue of the remote's forge")
     _add_new_run(run)
-    _add_new_run(command("goal", "driving:start", "work until the checks pass, with no plan and no pull request"))
+    _add_new_run(command("goal", "starting:start", "work until the checks pass, on a branch and with no plan"))
     verify = command("verify", "verifying:verify", "judge a change against its base, with no model")
     verify.add_argument(
         "--base", metavar="REF", help="default: the merge base with the default branch; REF... for another's"
@@ -130,6 +143,8 @@ def build_parser() -> argparse.ArgumentParser:
     tell.add_argument("text", metavar="TEXT")
     _add_settings(tell)
     _add_settings(command("open", "steering:open_shell", "pause a run, and edit its worktree in a shell", True))
+    _add_settings(command("follow", "driving:follow", "wait for a pull request's CI and comments, and repair", True))
+    command("teardown", "driving:teardown", "take a run's deployment down", True)
     command("apply", "steering:apply", "bring a run's result into your checkout, uncommitted", True)
     command("stop", "driving:stop", "stop a run; it can be resumed", True)
     command("runs", "inspecting:runs", "list runs, newest first")
@@ -155,6 +170,7 @@ def build_parser() -> argparse.ArgumentParser:
 def _add_new_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("prompt", nargs="?", default="", metavar="PROMPT", help="what to do")
     parser.add_argument("--prompt-file", metavar="FILE", help="read the prompt from a file")
+    parser.add_argument("--every", metavar="TIME", help="repeat on this schedule, until you end the process")
     _add_group(parser, "evidence", _EVIDENCE)
     _add_group(parser, "work", _WORK)
     _add_settings(parser)
@@ -165,6 +181,7 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
     _add_group(parser, "limits for the whole run (`none` lifts one)", _LIMITS)
     _add_group(parser, "conduct", _CONDUCT)
     _add_group(parser, "running checks", _CHECKING)
+    _add_group(parser, "after the gate", _SHIPPING)
 
 
 def _add_group(parser: argparse.ArgumentParser, title: str, flags: dict[str, str]) -> None:

@@ -59,11 +59,13 @@ def _from_opencode(root: Path) -> tuple[dict[str, str], list[str]]:
 
 
 def _settings_file(checks: list[str], taken: dict[str, str]) -> str:
-    text = _packaged("pawl.template.toml").format(
-        format=SETTINGS_FORMAT, checks=toml_value(checks), defaults=Settings()
-    )
     lines = "".join(f"{name} = {toml_value(value)}\n" for name, value in taken.items())
-    return text + (f"\n# From opencode's settings.\n{lines}" if lines else "")
+    return _packaged("pawl.template.toml").format(
+        format=SETTINGS_FORMAT,
+        checks=toml_value(checks),
+        defaults=Settings(),
+        taken=lines and f"\n# From opencode's settings.\n{lines}",
+    )
 
 
 def _packaged(name: str) -> str:

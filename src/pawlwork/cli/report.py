@@ -45,6 +45,7 @@ def describe_run(run: Summary) -> str:
             if run.get("earlier_commits") and not (left or run["commit"])
             else "",
         ),
+        *_shipping(run),
         *_evidence(run),
         *_steering(run),
         ("Spent", f"{count_of(run.get('rounds', 0), 'round')}, {count_of(usage['requests'], 'model call')}, {spent}"),
@@ -56,6 +57,20 @@ def describe_run(run: Summary) -> str:
         _next_steps(run),
     ]
     return "\n\n".join(filter(None, blocks))
+
+
+def _shipping(run: Summary) -> list[tuple[str, str]]:
+    pull, ci, rows = run.get("pull_request"), run.get("ci"), []
+    if pull and pull["url"] not in run["message"]:
+        rows.append(
+            ("Pull", f"{pull['url']} ({'draft' if pull['draft'] and pull['state'] == 'open' else pull['state']})")
+        )
+    if ci and ci["commit"] == run["pushed"]:
+        rows += [("CI", f"{each['state']}: {one_line(each['name'])}") for each in ci["jobs"][:20]]
+    for each in run.get("deployments", [])[-5:]:
+        outcome = each["detail"] or {"unknown": "not verified"}.get(each["result"], each["result"])
+        rows.append(("Deploy", f"{each['commit'][:10]}: {outcome}{'; torn down' * each['is_torn_down']}"))
+    return rows + [("Repair", one_line(each["title"], 200)) for each in run.get("repairs", [])[-10:]]
 
 
 def _evidence(run: Summary) -> list[tuple[str, str]]:
@@ -118,6 +133,7 @@ def describe_plan(plan: Summary) -> str:
         + ("\n      (passes already, so it proves nothing)" if each.get("passes_on_base") else "")
         for each in plan["criteria"]
     ]
+    deploy = [f"  {name}: $ {command}" for name, command in (plan.get("deploy") or {}).items() if command]
     blocks = [
         f"Plan, version {plan['version']}",
         textwrap.fill(plan["summary"], 100, initial_indent="  ", subsequent_indent="  "),
@@ -128,6 +144,7 @@ def describe_plan(plan: Summary) -> str:
         f"Set-up, with the network on\n  $ {plan['setup']}" if plan.get("setup") else "",
         "\n  $ ".join(["New checks", *plan["checks"]]) if plan.get("checks") else "",
         "\n".join(["Acceptance criteria", *criteria]),
+        "\n".join(["With --deploy, on this machine and outside the sandbox", *deploy]) if deploy else "",
     ]
     return "\n\n".join(filter(None, blocks))
 
@@ -177,9 +194,17 @@ def _after_delivery(run: Summary) -> list[tuple[str, str]]:
     merge = [(f"{git} merge {run['branch']}", "or take the commit")] if run["commit"] else []
     text = [(f"cat {shlex.quote(run['description'])}", "read the pull request's text")] if run["description"] else []
     take = [(f"pawl apply {run['id']}", "take it, uncommitted"), *merge]
-    return [
-        (f"pawl diff {run['id']}", "read the change"),
-        *text,
-        (f'pawl tell {run["id"]} "TEXT"', "ask for more"),
-        *take,
-    ]
+    pull, name = run.get("pull_request"), run["id"]
+    is_up = any(each["result"] == "verified" and not each["is_torn_down"] for each in run.get("deployments", [])[-1:])
+    down = [(f"pawl teardown {name}", "take the deployment down")] if is_up else []
+    more = (f'pawl tell {name} "TEXT"', "ask for more")
+    if pull and not run["why_local"]:
+        return (
+            [(f"pawl follow {name}", "answer its CI and new comments"), more, *down]
+            if pull["state"] == "open"
+            else down
+        )
+    again = (
+        [(f"pawl follow {name}", "open the pull request, once it can be")] if run.get("why_local") and not pull else []
+    )
+    return [(f"pawl diff {name}", "read the change"), *text, *again, more, *take, *down]

@@ -15,7 +15,7 @@ from pawlwork.home import user_settings_file
 from pawlwork.text import one_line, read_user_file
 
 PROJECT_FILE = "pawl.toml"
-_OTHER_VARIABLES = {"PAWL_HOME", "PAWL_API_KEY", "PAWL_ROUND", "PAWL_ROLE"}
+_OTHER_VARIABLES = {"PAWL_HOME", "PAWL_API_KEY", "PAWL_ROUND", "PAWL_ROLE", "PAWL_RUN", "PAWL_COMMIT"}
 _SINGULAR = {
     "checks": "check",
     "hidden_checks": "hidden_check",
@@ -34,6 +34,9 @@ def load_settings(checkout: Path | None, flags: Mapping[str, object], project_te
         raise PawlError(
             f"The agent can read {PROJECT_FILE}. Move hidden_checks to {user_settings_file()}, or to a flag."
         )
+    for name in project.keys() & {"deploy", "create_repo"}:
+        flag = "--" + name.replace("_", "-")
+        raise PawlError(f"A repository's {PROJECT_FILE} cannot set {name}. Remove the line, and pass {flag}.")
     for layer in (project, _from_variables(), _from_flags(flags)):
         values = _overlay(values, layer)
     return Settings.model_validate(values)
@@ -109,7 +112,7 @@ def _flattened(table: Values) -> Values:
     """`model` under `[reviewer]` is `reviewer_model`, and `max-rounds` is `max_rounds`."""
     flat: Values = {}
     for name, value in table.items():
-        if name in ("planner", "editor", "reviewer") and isinstance(value, dict):
+        if name in ("planner", "editor", "reviewer", "deploy") and isinstance(value, dict):
             flat |= {f"{name}_{key}": item for key, item in value.items()}
         else:
             flat[name] = value
@@ -123,7 +126,11 @@ def _validated(values: Mapping[str, object], spelling: Mapping[str, str]) -> Val
         problem = error.errors()[0]
         name = str(problem["loc"][0])
         cause = problem["msg"].removeprefix("Value error, ").replace("Input should be", "it should be")
-        shown = "" if name in ("base_url", "check_env") else f" {one_line(repr(problem['input']), 60)}"
+        shown = (
+            ""
+            if name in ("base_url", "forge_url", "check_env", "deploy_env")
+            else f" {one_line(repr(problem['input']), 60)}"
+        )
         raise PawlError(f"Bad value{shown} for {spelling[name]}: {cause}.") from None
 
 

@@ -55,7 +55,7 @@ def _url(value: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("expected an http:// or https:// address")
     if parts.username or parts.password:
-        raise ValueError("put the key in PAWL_API_KEY, not in the address")
+        raise ValueError("put the key in its variable, such as PAWL_API_KEY, not in the address")
     return value
 
 
@@ -77,7 +77,7 @@ def _variable(entry: str) -> str:
     if not (name.isascii() and name.isidentifier()) or "\0" in value:
         raise ValueError("expected NAME or NAME=VALUE")
     if name in ("PATH", "HOME", "TMPDIR"):
-        raise ValueError(f"the sandbox sets {name} itself")
+        raise ValueError(f"Pawlwork sets {name} itself")
     return entry
 
 
@@ -91,6 +91,8 @@ InnerPath = Annotated[Name, AfterValidator(_inner_path)]
 Port = Annotated[int, Field(ge=1024, le=65535), _number(str.strip)]
 OrNone = BeforeValidator(_none_is_unlimited)
 OneOrMany = BeforeValidator(_listed)
+Variables = Annotated[list[Annotated[Command, AfterValidator(_variable)]], Field(max_length=200), OneOrMany]
+NamedCommands = Annotated[dict[Annotated[str, Field(pattern=r"^[\w-]{1,60}$")], Command], Field(max_length=50)]
 Threshold = Annotated[Annotated[Count, Field(ge=2)] | None, OrNone]
 
 
@@ -153,10 +155,36 @@ class Settings(BaseModel):
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"] = "auto"
     network: bool = False
     readable: Annotated[list[Name], OneOrMany] = []
-    check_env: Annotated[list[Annotated[Command, AfterValidator(_variable)]], Field(max_length=200), OneOrMany] = []
+    check_env: Variables = []
     check_files: Annotated[list[InnerPath], Field(max_length=200), OneOrMany] = []
     check_ports: Annotated[list[Port], Field(max_length=50), OneOrMany] = []
     safe: bool = True
+
+    pr: bool | None = None
+    remote: Annotated[Name, Field(pattern=r"^\w[\w./-]*$")] | None = None
+    forge: Literal["github", "gitea", "forgejo"] | None = None
+    forge_url: Annotated[str, AfterValidator(_url)] | None = None
+    create_repo: bool = False
+    protected_files: Annotated[list[Name], Field(max_length=500), OneOrMany] = []
+    follow: bool = False
+    trusted_users: Annotated[list[Name], Field(max_length=500), OneOrMany] = []
+    ci_start: Seconds = 120
+    ci_timeout: Seconds = 3600
+    review_wait: Annotated[Seconds | None, OrNone] = None
+
+    deploy: bool = False
+    deploy_run: Command | None = None
+    deploy_ready: Command | None = None
+    deploy_verify: Command | None = None
+    deploy_logs: Command | None = None
+    deploy_teardown: Command | None = None
+    deploy_ready_timeout: Seconds = 120
+    deploy_timeout: Seconds = 600
+    deploy_env: Variables = []
+    deploy_diagnose: NamedCommands = {}
+    deploy_recover: NamedCommands = {}
+
+    notify: Command | None = None
 
     @property
     def has_outside_agent(self) -> bool:
@@ -166,6 +194,10 @@ class Settings(BaseModel):
     def agent_command(self) -> str | None:
         """The user's own, after `cmd:` or `acp:`."""
         return self.agent.partition(":")[2] or None
+
+    @property
+    def wants_pull_request(self) -> bool:
+        return bool(self.pr) and not self.checkpoint_only
 
     @property
     def cost_limit(self) -> float | None:

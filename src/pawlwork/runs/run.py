@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 from pawlwork.home import run_folder
@@ -37,6 +38,7 @@ class Run(Generic[S]):
         self.folder = run_folder(journal.home, state.id)
         self._lease = lease
         self._phase_events = phase_events
+        self._stopped_at: float | None = None
         self.start_clock()
 
     def start_clock(self) -> None:
@@ -45,7 +47,16 @@ class Run(Generic[S]):
 
     @property
     def seconds(self) -> float:
-        return time.monotonic() - self._clock_zero
+        return time.monotonic() - self._clock_zero if self._stopped_at is None else self._stopped_at
+
+    @contextmanager
+    def off_the_clock(self) -> Iterator[None]:
+        """For a phase that only waits for others, which is no working time."""
+        self._stopped_at = seconds = self.seconds
+        try:
+            yield
+        finally:
+            self._stopped_at, self._clock_zero = None, time.monotonic() - seconds
 
     def lineage(self) -> Iterator["Run[Any]"]:
         yield self

@@ -29,6 +29,18 @@ class GitError(PawlError):
     pass
 
 
+def invocation(
+    arguments: Sequence[str | Path], variables: Mapping[str, str] | None = None
+) -> tuple[list[str], dict[str, str]]:
+    """The command line and the environment."""
+    if not (program := shutil.which("git")):
+        raise PawlError("git is not on PATH. Install it.")
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT_VARIABLES)}
+    options = [word for setting in _SETTINGS for word in ("-c", setting)]
+    quiet = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+    return [str(Path(program).absolute()), *options, *map(str, arguments)], {**inherited, **quiet, **(variables or {})}
+
+
 def run_git(
     arguments: Sequence[str | Path],
     cwd: Path,
@@ -38,24 +50,15 @@ def run_git(
     ok: Collection[int] = (0,),
     timeout: float | None = None,
 ) -> bytes:
-    if not (program := shutil.which("git")):
-        raise PawlError("git is not on PATH. Install it.")
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_KEPT_VARIABLES)}
-    options = [word for setting in _SETTINGS for word in ("-c", setting)]
+    argv, environment = invocation(arguments, variables)
     try:
         finished = subprocess.run(
-            [Path(program).absolute(), *options, *arguments],
+            argv,
             cwd=cwd,
             input=feed,
             capture_output=True,
             timeout=timeout,
-            env={
-                **inherited,
-                "GIT_OPTIONAL_LOCKS": "0",
-                "GIT_TERMINAL_PROMPT": "0",
-                "LC_ALL": "C",
-                **(variables or {}),
-            },
+            env=environment,
             # Ctrl-C must not reach git halfway through a write, or its lock files stay behind.
             start_new_session=True,
         )

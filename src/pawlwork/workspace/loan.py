@@ -36,7 +36,7 @@ class Loan:
         cls, repository: Repository, variables: Sequence[str], paths: Sequence[str], ports: Sequence[int]
     ) -> "Loan":
         """A value that is written in the settings or committed, as a default password is, is no secret."""
-        values, files = dict(map(_variable, variables)), _read(repository, paths)
+        values, files = named_variables(variables, "check_env"), _read(repository, paths)
         private = [(name, values[name]) for name in variables if name in values]
         secrets = secrets_among([*private, *(pair for data in files.values() for pair in assignments(data))], True)
         return cls(values, files, tuple(dict.fromkeys(ports)), uncommitted(repository, secrets))
@@ -87,11 +87,13 @@ def assignments(data: bytes) -> list[tuple[str, str]]:
     return [(name, value.strip("\"',")) for name, value in _ASSIGNMENT.findall(plain_lines(data[:100_000]) or "")]
 
 
-def _variable(entry: str) -> tuple[str, str]:
-    name, has_value, value = entry.partition("=")
-    if not has_value and name not in os.environ:
-        raise PawlError(f"{name} is not set, and check_env names it. Export it, or write {name}=VALUE there.")
-    return name, value if has_value else os.environ[name]
+def named_variables(entries: Sequence[str], setting: str) -> dict[str, str]:
+    values = {}
+    for name, has_value, value in (entry.partition("=") for entry in entries):
+        if not has_value and name not in os.environ:
+            raise PawlError(f"{name} is not set, and {setting} names it. Export it, or write {name}=VALUE there.")
+        values[name] = value if has_value else os.environ[name]
+    return values
 
 
 def _read(repository: Repository, paths: Sequence[str]) -> dict[str, bytes]:

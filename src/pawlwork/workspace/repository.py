@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -24,6 +24,11 @@ _FALLBACK_IDENTITY = {
 class TreeEntry(NamedTuple):
     mode: str
     hash: str
+
+
+class LineCount(NamedTuple):
+    added: int
+    removed: int
 
 
 class _Entries(Mapping[str, TreeEntry]):
@@ -152,6 +157,11 @@ class Repository:
     def changed(self, old: str, new: str) -> list[str]:
         return self.git.entries("diff-tree", "-r", "--name-only", old, new)
 
+    def line_counts(self, old: str, new: str) -> dict[str, LineCount]:
+        """Of each changed file. A binary one has no lines."""
+        rows = (row.split("\t", 2) for row in self.git.entries("diff-tree", "-r", "--numstat", old, new))
+        return {path: LineCount(*(0 if n == "-" else int(n) for n in (more, less))) for more, less, path in rows}
+
     def diff(self, old: str, new: str, *options: str) -> bytes:
         return self.git.raw("diff-tree", "-r", "-p", "-M", "--no-ext-diff", "--no-textconv", *options, old, new)
 
@@ -170,10 +180,10 @@ class Repository:
             git.raw("update-index", "-z", "--index-info", feed=os.fsencode("".join(rows)))
             return git("write-tree")
 
-    def commit(self, tree: str, parent: str | None, message: str) -> str:
+    def commit(self, tree: str, parent: str | None, message: str, merged: Sequence[str] = ()) -> str:
         """A commit that no branch points at yet, by the user if git knows who that is."""
         known = self.checkout("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT", ok=(0, 128))
-        arguments = ["commit-tree", tree, *(["-p", parent] if parent else [])]
+        arguments = ["commit-tree", tree, *(word for each in (parent, *merged) if each for word in ("-p", each))]
         identity = {} if known else _FALLBACK_IDENTITY
         return self.checkout.raw(*arguments, feed=message.encode(), variables=identity).decode().strip()
 

@@ -10,6 +10,7 @@ from pawlwork.runs.locks import exclusive
 from pawlwork.workspace.folders import is_inside, remove, write_atomically
 from pawlwork.workspace.git import Git
 from pawlwork.workspace.git_view import make_view, point_at
+from pawlwork.workspace.history import holds
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.tree import Tree
 
@@ -73,7 +74,7 @@ class Worktree(Tree):
         `own` are the commits that the run put there earlier.
         """
         tip = self.tip
-        if tip not in (None, self.base, commit, *own):
+        if tip and tip not in (self.base, commit, *own) and not holds(self.repository, [commit], tip):
             raise PawlError(
                 f"Someone else committed to {self.branch}. Keep that work with "
                 f"`git branch -m {self.branch} ANOTHER-NAME`, then resume."

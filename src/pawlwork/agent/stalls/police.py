@@ -14,6 +14,8 @@ _LADDER: list[Remedy] = ["nudge", "prune", "halt"]
 _LADDER_AFTER_A_RESTART: list[Remedy] = ["nudge", "halt"]
 _FORGIVEN_AFTER_STEPS = 30
 
+WENT_IN_CIRCLES = "went in circles"
+
 
 class Police:
     """It is fed the conversation's events, so a resume finds its counters as they were."""
@@ -44,7 +46,7 @@ class Police:
     def note(self, event: Intervened) -> None:
         self.stall, self._strikes, self._last_strike = None, self._strikes + 1, self.rules.count
         if event.remedy == "halt":
-            self.halt = Conclusion("", fault="went in circles", stall=event.evidence)
+            self.halt = Conclusion("", fault=WENT_IN_CIRCLES, stall=event.evidence)
 
 
 def nudge_for(event: Intervened) -> str:

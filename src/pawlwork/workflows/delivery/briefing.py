@@ -8,13 +8,15 @@ from pawlwork.agent.role import Audience
 from pawlwork.coding.edits import split_lines
 from pawlwork.coding.reading_tools import outline, visible_paths
 from pawlwork.coding.relevance import relevant_files
-from pawlwork.evidence.failures import error_lines
-from pawlwork.evidence.verdict import SANDBOX_HINT, CheckResult, Verdict
+from pawlwork.evidence.failures import error_lines, find_locations
+from pawlwork.evidence.verdict import SANDBOX_HINT, CheckResult, Location, Verdict
 from pawlwork.templates import render
 from pawlwork.text import clip, plain_lines
 from pawlwork.workflows.delivery.controller import todos_left
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.requests import editors_share
+from pawlwork.workflows.delivery.shipping import operations
+from pawlwork.workflows.delivery.shipping.live_system import needs_commands
 from pawlwork.workflows.delivery.state import Round
 
 _INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
@@ -85,13 +87,21 @@ class Briefing:
         return lines[:6] + [str(each) for each in objections[:3]]
 
     @property
+    def operations(self) -> dict[str, str]:
+        return operations.on_offer(self._state)
+
+    @property
+    def needs_deploy_commands(self) -> bool:
+        return needs_commands(self._job.settings)
+
+    @property
     def todos(self) -> list[str]:
         return todos_left(self._state)
 
     @cached_property
     def files(self) -> dict[str, str]:
         state = self._state
-        clues = [place.path for check in self.failed for place in check.locations]
+        clues = [place.path for place in self._places] + [path for each in state.troubles for path in each.paths]
         globs = [*(state.plan.files if state.plan else []), *self.changed]
         files = relevant_files(self._work, state.goal, globs, clues, self.room * 2 // 3)
         return files | ({self._job.settings.progress_file: state.progress} if self.todos else {})
@@ -109,11 +119,17 @@ class Briefing:
     def changed(self) -> list[str]:
         return self._job.changed_files()
 
+    @cached_property
+    def _places(self) -> list[Location]:
+        outside = "\n".join(f"{each.title}\n{each.text}" for each in self._state.troubles)
+        named = find_locations(outside, self._job.repository.files(self._state.tree).entries) if outside else []
+        return [*(place for check in self.failed for place in check.locations), *named]
+
     @property
     def excerpts(self) -> dict[str, str]:
         """The lines around each place that a failure names."""
         found = {}
-        for place in [place for check in self.failed for place in check.locations][:6]:
+        for place in self._places[:6]:
             numbered = list(enumerate(split_lines(self._work.text_or_none(place.path) or ""), 1))
             around = numbered[max(0, place.line - 1 - _CONTEXT_LINES) : place.line + _CONTEXT_LINES]
             found[str(place)] = "".join(f"{number}\t{line[:300]}" for number, line in around)

@@ -60,6 +60,9 @@ def after_checks(state: DeliveryState, verdict: Verdict) -> Next | End | None:
     if (share.passed or is_for_a_person) and not _open(state):
         if verdict.tree not in (state.base_tree, state.unchanged_tree):
             return None
+        # A recovery command or a comment needs no edit. Whatever failed is tried again.
+        if state.troubles and state.deliveries and not state.round.fault and not state.round.refused:
+            return None
         has_more_to_do = todos_left(state) or state.open_requests or state.has_news_for("editor")
         if not state.round.fault and not state.round.refused and not has_more_to_do:
             return End("failed", "no_change", _no_change(state, verdict), resume_phase="implementation")

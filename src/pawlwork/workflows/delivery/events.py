@@ -29,13 +29,17 @@ class Requested(Event[DeliveryState]):
     progress: str
     contract: list[Todo] = Field(default_factory=list)
     is_new_project: bool = False
+    started_on: str = ""
+    issue: int | None = None
+    schedule: str | None = None
 
     def apply(self, state: DeliveryState) -> None:
         state.goal, state.settings, state.approves_itself = self.goal, self.settings, self.approves_itself
         state.checkout, state.base, state.left_out = self.checkout, self.base, self.left_out
         state.base_tree = state.tree = self.base_tree
         state.progress, state.contract = self.progress, self.contract
-        state.is_new_project = self.is_new_project
+        state.is_new_project, state.started_on = self.is_new_project, self.started_on
+        state.issue, state.schedule = self.issue, self.schedule
 
 
 class Reconfigured(Event[DeliveryState]):
@@ -321,3 +325,6 @@ class Published(Event[DeliveryState]):
 
     def apply(self, state: DeliveryState) -> None:
         state.patch, state.description = self.patch, self.description
+        is_changed = state.tree != state.unchanged_tree
+        answered = [each.answered(state.commit, is_changed, state.round.said) for each in state.troubles]
+        state.repairs, state.troubles, state.merged = [*state.repairs, *answered], [], []

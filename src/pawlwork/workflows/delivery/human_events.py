@@ -74,6 +74,10 @@ class Reopened(Event[DeliveryState]):
         state.round = state.round.model_copy(update={"review": None, "ticks": None})
 
 
+def reopening(state: DeliveryState) -> list[Reopened]:
+    return [Reopened()] if state.is_published else []
+
+
 class HandEdited(Event[DeliveryState]):
     """The edits count as part of the latest round, and the ratchet never goes back past them."""
 

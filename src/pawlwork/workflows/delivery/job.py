@@ -1,5 +1,6 @@
 """All that the delivery phases work with, made when it is first needed."""
 
+import re
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -39,8 +40,15 @@ class Job:
     def confinement(self) -> Confinement:
         """An outside agent's login is guarded as what is lent to checks is: masked, and never delivered."""
         confinement = confinement_for(self.settings, self.repository, self.run.journal.home, self.run.observer.working)
+        return self._with_logins(confinement)
+
+    def learn_renewed_logins(self) -> None:
+        self.confinement = self._with_logins(self.confinement)
+
+    def _with_logins(self, confinement: Confinement) -> Confinement:
         logins = uncommitted(self.repository, secrets_of(preset)) if (preset := preset_for(self.settings)) else []
-        return replace(confinement, loan=replace(confinement.loan, secrets=[*confinement.loan.secrets, *logins]))
+        secrets = list(dict.fromkeys([*confinement.loan.secrets, *logins]))
+        return replace(confinement, loan=replace(confinement.loan, secrets=secrets))
 
     def mask(self, text: str) -> str:
         """For all that a model is shown of the files, into which a command may have copied what was lent to it."""
@@ -83,6 +91,7 @@ class Job:
             self.keep(verdict.tree, f"round-{self.state.round.number}")
             self.open_workbench().adopt(verdict.tree, self.state.progress)
         findings = [self._unless_granted(finding, verdict.tree) for finding in verdict.findings]
+        findings += self._unresolved_conflicts(verdict.tree)
         return verdict.model_copy(update={"findings": findings, "verdict": conclusion(verdict.checks, findings)})
 
     def _unless_granted(self, finding: Finding, tree: str) -> Finding:
@@ -91,6 +100,14 @@ class Job:
         if not seen_in or not finding.path or finding.path in self.repository.changed(seen_in, tree):
             return finding
         return finding.model_copy(update={"severity": "note", "message": f"{finding.message} A person accepted that."})
+
+    def _unresolved_conflicts(self, tree: str) -> list[Finding]:
+        files, conflicted = self.repository.files(tree), [path for each in self.state.troubles for path in each.paths]
+        return [
+            Finding(rule="conflict", path=path, message="It still has a merge's conflict markers.", severity="fail")
+            for path in conflicted
+            if re.search(r"(?m)^(<{7}|>{7}) [0-9a-f]{40}", files.text(path) or "")
+        ]
 
     def changed_files(self) -> list[str]:
         return self.repository.changed(self.state.base_tree, self.state.tree)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from pawlwork.coding.outside.presets import preset_for, require_installed
 from pawlwork.config.loading import PROJECT_FILE, with_flags
@@ -21,8 +22,10 @@ from pawlwork.runs.workflow import Launch
 from pawlwork.text import one_line, read_user_file
 from pawlwork.workflows.delivery.events import Reconfigured, Requested
 from pawlwork.workflows.delivery.progress import EMPTY_PROGRESS
+from pawlwork.workflows.delivery.shipping.live_system import needs_commands
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.todos import MAX_TODOS, todos_in
+from pawlwork.workspace.remote import current_branch, upstream_name
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.sandbox.choice import choose_sandbox
 
@@ -65,11 +68,29 @@ def checked_goal(text: str) -> str:
     return text.strip()
 
 
-def plan_launch(
-    workflow: str, goal: str, repository: Repository, settings: Settings, approve: bool, prompt_file: Path | None = None
-) -> Launch:
+class Order(NamedTuple):
+    """What a person asks for, apart from the settings."""
+
+    workflow: str
+    goal: str
+    approves_itself: bool = False
+    prompt_file: Path | None = None
+    issue: int | None = None
+    schedule: str | None = None
+    base: str | None = None  # A commit to start from, in place of the checkout's.
+
+
+def with_defaults_of(workflow: str, settings: Settings) -> Settings:
+    """`pr` stays unset only in runs from before there were forges, which therefore stay local."""
+    wanted = workflow == "run" or settings.create_repo or settings.follow
+    return settings.model_copy(update={"pr": wanted}) if settings.pr is None else settings
+
+
+def plan_launch(order: Order, repository: Repository, settings: Settings) -> Launch:
+    workflow, goal, prompt_file = order.workflow, order.goal, order.prompt_file
     choose_sandbox(settings.sandbox)
-    head = repository.head()
+    _check_shipping(settings, can_plan_commands=workflow == "run")
+    head = order.base or repository.head()
     tree = repository.tree_of(head) if head else repository.empty_tree()
     files = repository.files(tree)
     settings = with_detected(settings, repository, files, "green" if workflow == "goal" else "no-worse")
@@ -85,7 +106,7 @@ def plan_launch(
     requested = Requested(
         goal=goal,
         settings=settings,
-        approves_itself=approve,
+        approves_itself=order.approves_itself,
         checkout=str(repository.root),
         base=head or repository.commit(tree, None, "Start the repository\n"),
         base_tree=tree,
@@ -93,9 +114,22 @@ def plan_launch(
         progress=progress,
         contract=todos_in(progress),
         is_new_project=is_blank(files),
+        started_on=upstream_name(repository, current_branch(repository)),
+        issue=order.issue,
+        schedule=order.schedule,
     )
     title = one_line(Redactor.for_environment().mask(goal).partition("\n")[0].lstrip("# "))
     return Launch(workflow, title, [requested], _limits(settings))
+
+
+def _check_shipping(settings: Settings, can_plan_commands: bool) -> None:
+    if settings.checkpoint_only and (settings.deploy or settings.create_repo):
+        raise PawlError("--checkpoint-only commits nothing, so there is nothing to push or deploy. Leave it out.")
+    is_half_set = bool(settings.deploy_run) != bool(settings.deploy_verify)
+    if settings.deploy and (is_half_set or (needs_commands(settings) and not can_plan_commands)):
+        raise PawlError(f"--deploy needs the commands run and verify. Set them under [deploy] in {PROJECT_FILE}.")
+    for name in settings.deploy_diagnose.keys() & settings.deploy_recover.keys():
+        raise PawlError(f"{name} is under both [deploy.diagnose] and [deploy.recover]. Rename one.")
 
 
 def _progress_in(file: Path) -> str:
@@ -108,6 +142,8 @@ def _progress_in(file: Path) -> str:
 async def reconfigure(run: Run[DeliveryState], flags: Mapping[str, object]) -> list[Model]:
     """A resumed run keeps the settings that it started with, apart from the flags given now."""
     settings = with_flags(run.state.settings, flags)
+    plan = run.state.plan
+    _check_shipping(settings, can_plan_commands=bool(plan.deploy) if plan else run.state.workflow == "run")
     models = check_models(run.state.workflow, settings)
     if settings != run.state.settings:
         await run.record(Reconfigured(settings=settings), LimitsChanged(limits=_limits(settings)))

@@ -18,8 +18,11 @@ from pawlwork.workflows.delivery.events import (
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.plan import Plan
 from pawlwork.workflows.delivery.preparation import prepare
-from pawlwork.workflows.delivery.publishing import publish
 from pawlwork.workflows.delivery.requests import editors_share, requests_written_in
+from pawlwork.workflows.delivery.shipping import operations
+from pawlwork.workflows.delivery.shipping.delivering import delivery
+from pawlwork.workflows.delivery.shipping.deploying import deploy, tear_down_if_broken
+from pawlwork.workflows.delivery.shipping.following import follow
 from pawlwork.workflows.delivery.state import DeliveryState
 
 _KEPT_CHARACTERS = 4000
@@ -72,8 +75,10 @@ async def implementation(job: Job) -> Outcome:
         first = [controller.before_first_round(state)] if state.round.number == 0 else []
         await job.run.record(*first, RoundStarted(number=state.round.number + 1))
     work = await job.agent("editor").perform(roles.editor(job), "edit")
+    job.learn_renewed_logins()
     for request in requests_written_in(work.text):
         await roles.request_change(job, request)
+    await operations.run_written(job, work.text)
     snapshot, saved, restored = job.open_workbench().close_round()
     if await installing.update_locks(job, snapshot.tree):
         snapshot, saved = job.open_workbench().snapshot()
@@ -87,7 +92,8 @@ async def implementation(job: Job) -> Outcome:
         message = f"The editor gave up: {clip(work.submitted.reason, _KEPT_CHARACTERS)}"
         return End("failed", "gave_up", message, resume_phase="implementation", events=events)
     # Work that was cut off may pass the checks and still be half done.
-    unfinished = work.interrupted and not controller.out_of_rounds(state)
+    has_only_looked = snapshot.tree == state.tree and operations.awaits_output(state, work.text)
+    unfinished = (work.interrupted or has_only_looked) and not controller.out_of_rounds(state)
     return Next("implementation" if unfinished else "draft_gate", events)
 
 
@@ -103,7 +109,7 @@ async def draft_gate(job: Job) -> Outcome:
         await job.run.record(controller.passing_score(state, state.round.verdict))
     if not state.has_news_for("editor") and (pause := await reviewing.review_change(job)):
         return pause
-    last = "draft_pr" if state.workflow == PLANNED.name else "commit"
+    last = state.delivery_phase
     if state.has_news_for("editor") and not deciding.decision(job):
         return Next("implementation")
     return deciding.about_the_work(job, last) or controller.after_review(state) or Next(last)
@@ -129,15 +135,10 @@ async def reflection(job: Job) -> Outcome:
     verdict, agent = state.round.verdict, job.builtin_agent("editor")
     has_failed = verdict and editors_share(state, verdict).blocking_checks and not state.round.undone
     # A third-party agent reflects in its own next round, and text mode keeps to short prompts.
-    if has_failed and agent and agent.uses_tools:
+    if (has_failed or state.new_failures) and agent and agent.uses_tools:
         thought = await agent.perform(roles.reflector(job), "reflect")
         return Next("implementation", [Reflected(text=clip(thought.text.strip(), _KEPT_CHARACTERS))])
     return Next("implementation")
-
-
-async def delivery(job: Job) -> Outcome:
-    await job.run.read_inbox()
-    return Next("implementation") if job.state.has_news_for("editor") else await publish(job)
 
 
 def _rounds(last: str) -> dict[str, Phase[Job]]:
@@ -145,7 +146,9 @@ def _rounds(last: str) -> dict[str, Phase[Job]]:
         "implementation": Phase(implementation, ["draft_gate", "implementation"]),
         "draft_gate": Phase(draft_gate, [last, "reflection", "implementation"]),
         "reflection": Phase(reflection, ["implementation"]),
-        last: Phase(delivery, ["implementation"]),
+        last: Phase(delivery, ["ci", "deploy", "draft_gate", "implementation"]),
+        "ci": Phase(follow, ["deploy", "reflection", "draft_gate", "implementation"]),
+        "deploy": Phase(deploy, ["ci", "reflection", "implementation"]),
     }
 
 
@@ -161,6 +164,7 @@ PLANNED = Workflow(
         **_rounds("draft_pr"),
     },
     ratchet.leave_best_on_branch,
+    tear_down_if_broken,
 )
 GOAL = Workflow(
     "goal",
@@ -172,5 +176,6 @@ GOAL = Workflow(
         **_rounds("commit"),
     },
     ratchet.leave_best_on_branch,
+    tear_down_if_broken,
 )
 WORKFLOWS = (PLANNED, GOAL)

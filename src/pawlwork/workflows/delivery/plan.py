@@ -10,6 +10,8 @@ from pawlwork.runs.state import Value
 from pawlwork.workflows.delivery.markdown import list_items, sections
 
 _COMMAND = re.compile(r"[\s(-]*\b(?:check|command|proof|run)\b\W{0,4}?\s*`([^`]+)`\)?\.?\s*$", re.I)
+_NAMED = re.compile(r"^\W*(run|verify|logs|teardown)\b[^`\n]*`([^`\n]*\S)`", re.I | re.M)
+_HEADINGS = "summary|plan|diagram|steps|files|(?:acceptance )?criteria|test changes|set-?up|checks|deploy"
 
 
 class Criterion(Value):
@@ -25,6 +27,16 @@ class Criterion(Value):
     @classmethod
     def _blank_is_none(cls, check: str | None) -> str | None:
         return (check or "").strip() or None
+
+
+_HostCommand = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*\S[^\x00]*$")]
+
+
+class DeployCommands(Value):
+    run: _HostCommand = Field(description="Deploys, or replaces what it deployed before, and returns")
+    verify: _HostCommand = Field(description="Exits 0 only if the deployment does what the task asks")
+    logs: _HostCommand | None = Field(None, description="Prints its latest logs, and returns")
+    teardown: _HostCommand | None = Field(None, description="Takes it down")
 
 
 class Plan(Value):
@@ -46,6 +58,7 @@ class Plan(Value):
     checks: list[Annotated[str, Field(pattern=r"^[^\x00]*\S[^\x00]*$")]] = Field(
         default_factory=list, max_length=50, description="Commands to add to the project's checks, such as a new linter"
     )
+    deploy: DeployCommands | None = Field(None, description="Only if you are asked for deployment commands")
 
     @property
     def commands(self) -> list[str]:
@@ -64,7 +77,7 @@ def read_plan(text: str, files: list[str], checks: list[str]) -> dict[str, objec
     A small model writes only a summary and steps. The rest then comes from what is known for certain:
     the files that it was shown, and the project's checks.
     """
-    parts = sections(text, "summary|plan|diagram|steps|files|(?:acceptance )?criteria|test changes|set-?up|checks")
+    parts = sections(text, _HEADINGS)
     summary = " ".join((parts.get("summary") or parts.get("plan") or parts[""]).split())
     steps = list_items(parts.get("steps", ""))
     if not summary or not steps:
@@ -80,6 +93,7 @@ def read_plan(text: str, files: list[str], checks: list[str]) -> dict[str, objec
         "test_changes": _paths(parts.get("test changes", "")),
         "setup": " && ".join(_commands(parts.get("setup") or parts.get("set-up", ""))) or None,
         "checks": _commands(parts.get("checks", "")),
+        "deploy": {name.lower(): command for name, command in _NAMED.findall(parts.get("deploy", ""))} or None,
     }
 
 

@@ -16,7 +16,9 @@ from pawlwork.workflows.delivery.events import BaseChecked, Placed
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.launch import describe_limits
 from pawlwork.workflows.delivery.progress import EMPTY_PROGRESS
+from pawlwork.workflows.delivery.shipping.destination import announce_destination
 from pawlwork.workflows.delivery.todos import open_todos
+from pawlwork.workspace.loan import named_variables
 from pawlwork.workspace.sandbox.choice import describe
 from pawlwork.workspace.worktree import worktree_path
 
@@ -38,6 +40,9 @@ async def prepare(job: Job) -> None:
         hook = copy_hook(job.repository, run.folder / "hooks")
         branch = _branch_name(job)
         await run.record(Placed(branch=branch, worktree=str(worktree_path(run.folder)), hook=hook and str(hook)))
+    if job.settings.deploy:
+        named_variables(job.settings.deploy_env, "deploy_env")
+    await announce_destination(job)
     if state.checks or job.settings.setup or job.settings.hidden_checks or job.settings.deployment_checks:
         verdict = await job.gate.examine_base(run.folder / "logs")
         await run.record(BaseChecked(verdict=verdict))

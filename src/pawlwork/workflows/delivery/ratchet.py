@@ -18,9 +18,10 @@ from pawlwork.workflows.delivery.events import (
     Saved,
     TicksJudged,
 )
-from pawlwork.workflows.delivery.human_events import HandEdited
+from pawlwork.workflows.delivery.human_events import HandEdited, reopening
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.progress import known_issues, with_known_issues
+from pawlwork.workflows.delivery.shipping.events import CaughtUp
 from pawlwork.workflows.delivery.todos import honoured
 
 _NAMES_SHOWN = 5
@@ -47,6 +48,8 @@ async def attempts(job: Job) -> dict[int, Attempt]:
                 latest = Attempt(event.tree, event.progress, None, latest.confirmed)
             case HandEdited():
                 found[number] = latest = Attempt(event.tree, event.progress, None, tuple(event.confirmed))
+            case CaughtUp():
+                found[number] = latest = Attempt(event.tree, event.progress, None, latest.confirmed)
             case Rewound():
                 latest = latest._replace(confirmed=tuple(event.confirmed))
             case TicksJudged():
@@ -85,11 +88,14 @@ async def start_over(job: Job, evidence: str) -> Rewound:
 async def rewind(job: Job, number: int) -> End:
     """At a person's word. What is undone stays in the repository, under a ref."""
     state, earlier = job.state, await attempts(job)
-    if state.final or not state.round.number:
+    if (state.final and not (state.pushed and state.status == "delivered")) or not state.round.number:
         why = f"is {state.status} for good" if state.final else "has had no round yet"
         raise PawlError(f"Run {state.id} {why}, so it cannot be rewound. See `pawl status {state.id}`.")
     if number not in earlier:
         raise PawlError(f"Run {state.id} has no finished round {number}. Give one from 0 to {max(earlier)}.")
+    if number < state.earliest_round:
+        raise PawlError(f"Round {number} lacks others' work that was merged in. Give {state.earliest_round} or later.")
+    await job.run.record(*reopening(state))
     snapshot, saved = job.open_workbench().snapshot()
     job.keep(snapshot.tree, f"before-rewind-{state.length}")
     await job.run.record(saved)

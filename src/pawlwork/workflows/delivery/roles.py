@@ -21,6 +21,8 @@ from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.plan import Plan, read_plan
 from pawlwork.workflows.delivery.requests import MAX_REQUESTS, RequestChange, files_named
 from pawlwork.workflows.delivery.review import Review, accept_review, read_review
+from pawlwork.workflows.delivery.shipping import operations
+from pawlwork.workflows.delivery.shipping.live_system import needs_commands
 
 # Shapes that the embedded engine holds a small model to. They fix the form of an answer, never its content.
 _PLAN_SHAPE = r"Summary: [^\n`]{10,300}\n\nSteps:(\n[1-3]\. [^\n`]{5,200}){1,3}"
@@ -34,7 +36,8 @@ def planner(job: Job) -> Role:
     def brief(audience: Audience, room: int) -> Brief:
         briefing = Briefing(job, audience, room)
         # Without checks of the project's own, the model has to name some, which this shape has no room for.
-        return briefing.write("planner", pattern=_PLAN_SHAPE if audience == "text" and job.settings.checks else None)
+        fits_the_shape = audience == "text" and job.settings.checks and not needs_commands(job.settings)
+        return briefing.write("planner", pattern=_PLAN_SHAPE if fits_the_shape else None)
 
     def read_text(reply: Reply, brief: Brief) -> list[ToolCall]:
         return [ToolCall.of("submit_plan", read_plan(_whole(reply), brief.shown, job.settings.checks))]
@@ -42,6 +45,8 @@ def planner(job: Job) -> Role:
     async def accept(plan: Plan) -> str:
         if not job.settings.checks and not plan.commands:
             raise ToolError("This project has no checks, so at least one criterion needs a command that proves it.")
+        if needs_commands(job.settings) and not plan.deploy:
+            raise ToolError("The work is to be deployed, so the plan needs its deployment commands.")
         # Criteria run before a person has seen them.
         for danger in filter(None, map(danger_in, [*plan.commands, plan.setup or ""] if job.settings.safe else [])):
             raise ToolError(f"Refused: {danger}. Name commands that destroy nothing.")
@@ -72,6 +77,7 @@ def editor(job: Job) -> Role:
         *editing_tools(bench.files, partial(bench.run_command, job.confinement), job.settings.safe),
         Tool("install_dependencies", "run", InstallDependencies, partial(install_dependencies, job)),
         Tool("request_change", "edit", RequestChange, partial(request_change, job)),
+        *operations.tools(job),
     ]
     return Role(
         "editor",

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from pawlwork.agent.events import Restarted
+from pawlwork.agent.stalls.police import WENT_IN_CIRCLES
 from pawlwork.agent.stalls.steps import steady
 from pawlwork.evidence.failures import error_lines
 from pawlwork.evidence.verdict import Verdict
@@ -75,5 +76,5 @@ def summary(state: DeliveryState, role: str) -> str:
     said = (
         f' It last said: "{one_line(state.round.said, 200)}"' if role == "editor" and state.round.said.strip() else ""
     )
-    obstacle = controller.obstacle(state) if not state.round.fault or not state.round.stall else ""
+    obstacle = controller.obstacle(state) if state.round.fault != WENT_IN_CIRCLES else ""
     return f"The {role} goes in circles. {last.evidence.rstrip('.')}. {tried}{said} {obstacle}".rstrip()

@@ -7,9 +7,11 @@ from pydantic import Field
 from pawlwork.config.settings import Settings
 from pawlwork.evidence.assembly import checks_of
 from pawlwork.evidence.verdict import Check, CheckResult, Verdict
+from pawlwork.forge.values import PullRequest
 from pawlwork.runs.state import RunState, Value
 from pawlwork.workflows.delivery.plan import Plan
 from pawlwork.workflows.delivery.review import Issue, Review
+from pawlwork.workflows.delivery.shipping.values import CiReport, Deployment, Operation, Repair, Trouble
 from pawlwork.workflows.delivery.todos import Todo, todos_in
 
 
@@ -74,6 +76,7 @@ class Round(Value):
     reflection: str = ""
     restored: list[str] = Field(default_factory=list)  # TODOs of the contract that the editor had altered.
     is_by_hand: bool = False
+    is_merge: bool = False  # The tree is a reviewed one, with what others did merged in.
     stall: str | None = None  # The evidence, if the stall police halted the editor.
     nudge: str = ""
     ticks: TickReview | None = None
@@ -129,6 +132,23 @@ class DeliveryState(RunState):
     description: str | None = None
     patch: str | None = None
 
+    issue: int | None = None
+    schedule: str | None = None  # The same for all runs of one `--every`.
+    started_on: str = ""  # The checkout's branch, by its name on the remote.
+    merged: list[str] = Field(default_factory=list)  # Others' commits in the tree, and so parents of the next commit.
+    base_merged_in: int | None = None  # The round.
+    earliest_round: int = 0  # Trees from before it lack what others did.
+    pushed: str | None = None
+    pull_request: PullRequest | None = None
+    why_local: str = ""  # What keeps the latest delivery from the pull request, and the next step.
+    described: dict[str, str] = Field(default_factory=dict)  # Digests of the description's sections, as last sent.
+    ci: CiReport | None = None
+    comments_seen: list[str] = Field(default_factory=list)
+    troubles: list[Trouble] = Field(default_factory=list)  # What came back from outside, and is yet to be answered.
+    repairs: list[Repair] = Field(default_factory=list)
+    deployments: list[Deployment] = Field(default_factory=list)
+    operations: list[Operation] = Field(default_factory=list)  # Run on the live system since the last deployment.
+
     @property
     def plan(self) -> Plan | None:
         return self.plans[-1].plan if self.plans and self.plans[-1].status == "approved" else None
@@ -170,6 +190,24 @@ class DeliveryState(RunState):
     @property
     def is_mid_round(self) -> bool:
         return self.round.number > 0 and self.round.tree is None
+
+    @property
+    def delivery_phase(self) -> str:
+        return "draft_pr" if self.workflow == "run" else "commit"
+
+    @property
+    def is_published(self) -> bool:
+        """The tree is a delivery. Any more work reopens the run, and builds on it."""
+        return self.patch is not None
+
+    @property
+    def is_verified(self) -> bool:
+        return bool(self.deployments) and self.deployments[-1].works and self.deployments[-1].tree == self.tree
+
+    @property
+    def new_failures(self) -> list[Trouble]:
+        """Of CI or of a deployment, which no round has answered yet."""
+        return [each for each in self.troubles if each.is_failure and each.round == self.round.number]
 
     @property
     def parent_commit(self) -> str:
@@ -238,7 +276,14 @@ class DeliveryState(RunState):
             "unfinished": {"round": self.round_on_branch, "commit": self.own_commits[-1]} if is_unfinished else None,
             "accepted": self.accepted,
             "worktree": self.worktree,
-            "pull_request": None,
+            "pull_request": self.pull_request and self.pull_request.model_dump(),
+            "pushed": self.pushed,
+            "why_local": self.why_local or None,
+            "issue": self.issue,
+            "schedule": self.schedule,
+            "ci": self.ci and self.ci.summary(),
+            "deployments": [each.model_dump() for each in self.deployments],
+            "repairs": [each.model_dump() for each in self.repairs],
             "description": self.description,
             "patch": self.patch,
             "rounds": self.round.number,

@@ -4,13 +4,15 @@ from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.evidence import installation
 from pawlwork.runs.engine import Engine
+from pawlwork.runs.events import Event
 from pawlwork.runs.run import Run
 from pawlwork.runs.workflow import End
 from pawlwork.templates import render
 from pawlwork.workflows.delivery.controller import DECISION
 from pawlwork.workflows.delivery.events import Reconsidered
-from pawlwork.workflows.delivery.human_events import HandEdited, Reopened
+from pawlwork.workflows.delivery.human_events import HandEdited, reopening
 from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.shipping.events import Followed
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.todos import open_todos, todos_in
 
@@ -96,11 +98,7 @@ class Visit:
         edited = self._edits(saved.tree, saved.progress)
         if edited.commit:
             job.keep(edited.commit, f"committed-by-hand-{state.length}")
-        if (
-            state.status == "delivered"
-            and not edited.paths
-            and open_todos(saved.progress) == open_todos(state.progress)
-        ):
+        if state.is_published and not edited.paths and open_todos(saved.progress) == open_todos(state.progress):
             await job.run.record(saved)
             return False
         if (edited.tree, edited.progress, edited.commit) == (state.tree, state.progress, None):
@@ -137,7 +135,16 @@ class Visit:
 
 async def _reopen(engine: Engine, run: Run[DeliveryState], phase: str, *events: HandEdited | Reconsidered) -> None:
     """A resume then goes on from the start of `phase`, even if the run was delivered."""
-    first = [Reopened()] if run.state.status == "delivered" else []
-    await engine.settle(
-        run, End("stopped", "paused", "A person steps in.", resume_phase=phase, events=[*first, *events])
-    )
+    await _step_in(engine, run, phase, *reopening(run.state), *events)
+
+
+async def _step_in(engine: Engine, run: Run[DeliveryState], phase: str, *events: Event[DeliveryState]) -> None:
+    await engine.settle(run, End("stopped", "paused", "A person steps in.", resume_phase=phase, events=events))
+
+
+async def take_up_following(engine: Engine, run: Run[DeliveryState]) -> None:
+    """A delivery that is not on a pull request yet is sent there first."""
+    state = run.state
+    if state.is_published and state.reason != "rejected" and not (state.awaited and state.awaited.signal == DECISION):
+        is_out = state.pull_request and state.pushed == state.commit and not state.why_local
+        await _step_in(engine, run, "ci" if is_out else state.delivery_phase, Followed())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from pawlwork.text import MAX_USER_FILE_BYTES, one_line
 from pawlwork.workflows.delivery.events import Saved
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.todos import honoured
+from pawlwork.workspace.git_view import view_folder
 from pawlwork.workspace.loan import lent_to, take_back
 from pawlwork.workspace.process import Finished
 from pawlwork.workspace.repository import Repository
@@ -92,6 +94,12 @@ class Workbench:
         self._worktree.check_out(tree)
         self._tree = tree
         self.write_progress(progress)
+
+    def rebase_view(self, base: str) -> None:
+        """So that `git diff` in the editor's shell goes on showing the run's change alone."""
+        view = view_folder(self._worktree)
+        (view / "HEAD").write_text(f"{base}\n")
+        replace(self._worktree.git, index=view / "index")("read-tree", base)
 
     def write_progress(self, progress: str) -> None:
         with suppress(ToolError):

@@ -1,0 +1,107 @@
+"""`pawl run` and `pawl goal`, once or on a schedule."""
+
+import asyncio
+import signal
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from pawlwork.cli.asking import choose_worker
+from pawlwork.cli.driving import conclude, download, drive
+from pawlwork.cli.parser import settings_in
+from pawlwork.cli.report import DONE, NOT_DONE, describe_run, exit_status, show
+from pawlwork.config.loading import load_settings
+from pawlwork.config.settings import Settings
+from pawlwork.errors import PawlError, TryLater, Unavailable
+from pawlwork.home import state_folder
+from pawlwork.runs.listing import Summary
+from pawlwork.runs.locks import holder, try_lock
+from pawlwork.text import printable, read_user_file
+from pawlwork.workflows.delivery import from_issue, launch, schedule
+from pawlwork.workflows.delivery.launch import Order
+from pawlwork.workspace.repository import Repository
+
+_ENDED_BY_A_PERSON = ("interrupted", "stop_requested")
+
+
+def start(arguments: Namespace) -> int:
+    file = Path(arguments.prompt_file) if arguments.prompt_file else None
+    goal = f"{arguments.prompt}\n\n{read_user_file(file) if file else ''}"
+    number = getattr(arguments, "issue", None)
+    issue = None if number is None else from_issue.issue_number(number)
+    order = Order(arguments.command, goal, getattr(arguments, "yes", False), file, issue)
+    if arguments.every is None:
+        return conclude(deliver(order, Path.cwd(), settings_in(arguments)), arguments.json)
+    return _repeat(order, schedule.interval_of(arguments.every), settings_in(arguments), arguments.json)
+
+
+def deliver(order: Order, folder: Path, flags: Mapping[str, object]) -> Summary:
+    return _launch(*_prepared(order, folder, flags))
+
+
+def _prepared(order: Order, folder: Path, flags: Mapping[str, object]) -> tuple[Order, Repository, Settings]:
+    goal = order.goal if order.issue else launch.checked_goal(order.goal)
+    repository = Repository.find(folder)
+    settings = launch.with_defaults_of(order.workflow, load_settings(repository.root, flags))
+    if order.issue:
+        goal = launch.checked_goal(asyncio.run(from_issue.prompt_from_issue(repository, settings, order.issue, goal)))
+    roles = launch.roles_needed(order.workflow, settings)
+    if not settings.has_outside_agent and not all(map(settings.model_for, roles)):
+        settings = settings.model_copy(update=choose_worker())
+    return order._replace(goal=goal), repository, settings
+
+
+def _launch(order: Order, repository: Repository, settings: Settings) -> Summary:
+    request = launch.plan_launch(order, repository, settings)
+    download(launch.check_models(order.workflow, settings))
+    return drive(lambda engine: engine.start(request))
+
+
+def _repeat(order: Order, interval: float, flags: Mapping[str, object], as_json: bool) -> int:
+    """A turn that falls within a run is dropped. The settings are those of the start."""
+    order, repository, settings = _prepared(order, Path.cwd(), flags)
+    name = schedule.schedule_of(repository, f"issue {order.issue}" if order.issue else order.goal)
+    lock_file, started, runs = state_folder() / "schedules" / name, time.monotonic(), list[Summary]()
+    if not (lock := try_lock(lock_file)):
+        raise PawlError(f"That is on a schedule already, in {holder(lock_file) or 'another process'}. End it first.")
+    with lock, suppress(KeyboardInterrupt):
+        while True:
+            if run := _take_turn(order._replace(schedule=name), repository, settings):
+                runs.insert(0, run)
+                _say(f"\n{describe_run(run)}\n")
+                if run["reason"] in _ENDED_BY_A_PERSON:
+                    break
+                if schedule.keeps_failing(runs, settings.max_failures):
+                    _say(f"The schedule ends, since its last {settings.max_failures} runs were not delivered.")
+                    break
+            signal.signal(signal.SIGTERM, signal.default_int_handler)  # Each run puts the default back.
+            pause = interval - (time.monotonic() - started) % interval
+            _say(
+                f"The next turn is at {(datetime.now(UTC) + timedelta(seconds=pause)).astimezone():%Y-%m-%d %H:%M:%S}."
+            )
+            time.sleep(pause)
+    last = next(iter(schedule.runs_of(state_folder(), name)), None)
+    show(last, "The schedule has ended.", as_json)
+    return (DONE if last["reason"] == "no_change" else exit_status(last)) if last else NOT_DONE
+
+
+def _take_turn(order: Order, repository: Repository, settings: Settings) -> Summary | None:
+    assert order.schedule
+    earlier = schedule.runs_of(state_folder(), order.schedule)
+    try:
+        reason = asyncio.run(schedule.reason_to_skip(earlier, repository, settings))
+    except (PawlError, Unavailable, TryLater) as error:
+        reason = f"the last pull request cannot be looked up. {error}".rstrip(".")
+    if reason:
+        _say(f"This turn is skipped, since {reason}.")
+        return None
+    base = asyncio.run(schedule.newer_base(repository, settings, order.schedule))
+    return _launch(order._replace(base=base), repository, settings)
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)

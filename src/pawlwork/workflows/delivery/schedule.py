@@ -1,0 +1,74 @@
+"""`--every`: whether a turn of a schedule starts a run, and from which commit."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from pawlwork.config.settings import Settings
+from pawlwork.errors import PawlError, TryLater, Unavailable
+from pawlwork.quantities import parse_duration
+from pawlwork.runs.listing import Summary, list_runs
+from pawlwork.text import one_line, well_formed
+from pawlwork.workflows.delivery.shipping.destination import link_to_forge, project_of, target_of
+from pawlwork.workspace.history import holds
+from pawlwork.workspace.remote import current_branch, upstream_name
+from pawlwork.workspace.repository import Repository
+
+_LONGEST_INTERVAL = 365 * 86400
+
+
+def interval_of(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < (seconds := parse_duration(text)) <= _LONGEST_INTERVAL:
+            return seconds
+    raise PawlError(
+        f"Bad value '{one_line(text, 60)}' for --every: expected a duration such as 30m, of a year at most."
+    )
+
+
+def schedule_of(repository: Repository, goal: str) -> str:
+    """It outlasts the process, so that one which is started again knows the earlier runs."""
+    return hashlib.sha256(well_formed(f"{repository.root}\0{goal}").encode()).hexdigest()[:12]
+
+
+def runs_of(home: Path, schedule: str) -> list[Summary]:
+    return [run for run in list_runs(home) if run.get("schedule") == schedule]
+
+
+async def reason_to_skip(runs: Sequence[Summary], repository: Repository, settings: Settings) -> str | None:
+    """`runs` are the schedule's, newest first."""
+    if busy := next((run for run in runs if run["status"] in ("running", "waiting")), None):
+        return f"run {busy['id']} is still {busy['status']}"
+    if not (last := next((run for run in runs if run["patch"] or run["pushed"]), None)):
+        return None
+    has_branch = repository.resolve(f"refs/heads/{last['branch']}")
+    if last["pushed"]:
+        found = await (link := await link_to_forge(repository, settings)).forge.find_pull(last["branch"])
+        if not found and last["pull_request"]:
+            found = await link.forge.pull(last["pull_request"]["number"])
+        if found and found.pull.state == "open":
+            return f"{found.pull.url} is still open"
+        if has_branch and not (found and found.pull.state == "merged"):
+            return f"the work on {last['branch']} was not merged; delete that local branch to have it done again"
+    elif last["base"] == (repository.head() or last["base"]) and (has_branch or not last["commit"]):
+        return f"run {last['id']} did this for the same commit; take its result, or delete its branch"
+    return None
+
+
+async def newer_base(repository: Repository, settings: Settings, schedule: str) -> str | None:
+    """Nobody pulls in an unattended checkout, and a run from there would do merged work again."""
+    if not settings.wants_pull_request or not (head := repository.head()):
+        return None
+    with suppress(PawlError, Unavailable, TryLater):  # The run itself says what is wrong with the remote.
+        link = await link_to_forge(repository, settings)
+        target = await target_of(link, await project_of(link), upstream_name(repository, current_branch(repository)))
+        tip = await link.remote.fetch(target, f"refs/pawl/schedule-{schedule}")
+        return tip if holds(repository, [tip], head) else None
+    return None
+
+
+def keeps_failing(runs: Sequence[Summary], most: int | None) -> bool:
+    """Finding nothing to do is no failure."""
+    failed = [run for run in runs[:most] if run["status"] != "delivered" and run["reason"] != "no_change"]
+    return most is not None and len(failed) == most

@@ -1,0 +1,1 @@
+"""What follows a passed gate: the commit, the pull request, its CI and comments, and the deployment."""

@@ -1,0 +1,64 @@
+"""Merges what is new on the remote into a tree that passed, which then has to pass again."""
+
+from pawlwork.errors import PawlError
+from pawlwork.runs.workflow import End, Next
+from pawlwork.text import one_line
+from pawlwork.workflows.delivery.human_events import reopening
+from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.shipping.destination import Destination
+from pawlwork.workflows.delivery.shipping.events import CaughtUp
+from pawlwork.workflows.delivery.shipping.values import Trouble
+from pawlwork.workspace import history
+
+
+async def catch_up(job: Job, to: Destination, with_base: bool = True) -> Next | End | None:
+    """The base is merged once a round. A busy one would otherwise outrun the gate for ever."""
+    state, repository = job.state, job.repository
+    tips = await to.remote.tips(to.target, state.branch)
+    ours = [state.commit] if state.commit else [state.parent_commit, *state.merged]
+    has_moved = {branch for branch, tip in tips.items() if not history.holds(repository, ours, tip)}
+    is_pushed_to = state.branch in has_moved
+    if to.target in has_moved and ((with_base and state.base_merged_in != state.round.number) or is_pushed_to):
+        # Before the branch, so that a person's own merge of the base is not taken for their work.
+        base = _moved_base(job, await to.remote.fetch(to.target, f"refs/pawl/{state.id}/remote-base"), to.target)
+        if not history.holds(repository, ours, base):
+            return _merge(job, ours, base, f"{to.target} moved on, and was merged in", is_base=True)
+    if is_pushed_to:
+        tip = await to.remote.fetch(state.branch, f"refs/pawl/{state.id}/remote-branch")
+        return _merge(job, ours, tip, "Someone pushed to the branch, and that was merged in", is_base=False)
+    return None
+
+
+def _moved_base(job: Job, tip: str, name: str) -> str:
+    """What the change is compared with from now on. The old base may have commits that the remote lacks."""
+    repository, base = job.repository, job.state.base
+    if history.holds(repository, [tip], base):
+        return tip
+    merged = history.merge(repository, base, tip)
+    if merged.conflicts:
+        files = one_line(", ".join(merged.conflicts), 200)
+        raise PawlError(f"Your own commits conflict with the remote's {name}, in {files}. Merge the branch by hand.")
+    return repository.commit(merged.tree, base, f"Merge {name}\n", [tip])
+
+
+def _merge(job: Job, ours: list[str], theirs: str, title: str, is_base: bool) -> Next | End:
+    state, repository = job.state, job.repository
+    merged = history.merge(repository, repository.commit(state.tree, ours[0], "To be merged\n", ours[1:]), theirs)
+    base = theirs if is_base else state.base
+    if merged.tree == repository.tree_of(base) and not state.pushed:
+        return End("failed", "no_change", "The remote has this change already.", final=True)
+    job.keep(merged.tree, f"merged-{state.length}")
+    job.keep(theirs, f"theirs-{state.length}")
+    bench = job.open_workbench()
+    bench.adopt(merged.tree, state.progress)
+    bench.rebase_view(base)
+    caught_up = CaughtUp(
+        tree=merged.tree,
+        progress=state.progress,
+        base=base,
+        base_tree=repository.tree_of(base),
+        commit=theirs,
+        theirs=None if is_base else repository.changed(state.tree, merged.tree),
+        trouble=Trouble(source="merge", title=title, paths=merged.conflicts, round=state.round.number),
+    )
+    return Next("implementation" if merged.conflicts else "draft_gate", [*reopening(state), caught_up])

@@ -1,0 +1,60 @@
+"""Commits the tree that was checked, on the run's own branch."""
+
+from pawlwork.evidence.declared import newly_declared
+from pawlwork.templates import defused
+from pawlwork.text import one_line, printable
+from pawlwork.workflows.delivery.events import Committed, Published
+from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.shipping.describing import write_to_file
+from pawlwork.workspace.history import independent
+
+_SUBJECT_CHARACTERS = 72
+
+
+async def commit_locally(job: Job) -> None:
+    state, verdict = job.state, job.state.round.verdict
+    assert verdict and (verdict.passed or state.accepted)
+    assert all(check.command in state.waived for check in verdict.blocking_checks)
+    if not state.is_published:
+        if not job.settings.checkpoint_only:
+            if not state.commit:
+                await job.run.record(Committed(commit=_commit_of(job, verdict.tree)))
+            assert state.commit and job.repository.tree_of(state.commit) == verdict.tree
+            job.worktree.deliver(state.commit, state.own_commits)
+        patch, description = job.run.folder / "change.patch", job.run.folder / "pull-request.md"
+        patch.write_bytes(job.repository.diff(state.base_tree, verdict.tree, "--binary"))
+        is_described = state.plan or job.settings.wants_pull_request
+        await job.run.record(Published(patch=str(patch), description=str(description) if is_described else None))
+    write_to_file(job)
+
+
+def _commit_of(job: Job, tree: str) -> str:
+    """A repair that needed no edit needs no commit, nor does a person's push that only went ahead of ours."""
+    first, *merged = independent(job.repository, [job.state.parent_commit, *job.state.merged])
+    if not merged and job.state.deliveries and job.repository.tree_of(first) == tree:
+        return first
+    return job.repository.commit(tree, first, defused(job.run.journal.redactor.mask(_message(job))), merged)
+
+
+def _message(job: Job) -> str:
+    state = job.state
+    subject = one_line(state.title, _SUBJECT_CHARACTERS)
+    body = state.plan.summary if state.plan else state.goal[:2000] if state.goal != subject else ""
+    if state.deliveries:
+        subject = one_line(f"Amend: {state.title}", _SUBJECT_CHARACTERS)
+        body = "\n".join(f"- {one_line(each.title, 200)}" for each in state.troubles)
+    told = "\n".join(f"- {one_line(text, 300)}" for text in state.instructions[-20:])
+    asked = [f"{each.what} ({each.reason})" for each in state.requests if each.status == "granted"]
+    files = job.repository.files
+    ours = newly_declared(files(state.base_tree), files(state.tree))
+    news = [each for each in ours if each not in newly_declared(files(state.base_tree), files(state.unchanged_tree))]
+    objections = state.round.verdict.objections if state.round.verdict else []
+    accepted = [f"Accepted-Finding: {one_line(f'{each.rule} {each.place}', 200)}" for each in objections[:20]]
+    waived = [f"Waived-Check: {one_line(command, 200)}" for command in state.waived]
+    granted = [f"Granted-Request: {one_line(each, 300)}" for each in asked]
+    added = [f"New-Dependency: {one_line(str(each), 200)}" for each in news[:20]]
+    trailers = "\n".join([*accepted, *waived, *granted, *added, f"Pawlwork-Run: {state.id}"])
+    return (
+        "\n\n".join(filter(None, [subject, printable(body), told and f"Instructions on the way:\n{told}", trailers]))
+        + "\n"
+    )

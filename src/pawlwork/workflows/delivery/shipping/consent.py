@@ -1,0 +1,94 @@
+"""What only a person can let out of the sandbox: changes to CI or deployment files, and a model's own commands."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pawlwork.evidence.languages import named_by
+from pawlwork.runs.events import Event
+from pawlwork.runs.workflow import End, Next, Wait
+from pawlwork.text import one_line
+from pawlwork.workflows.delivery import deciding
+from pawlwork.workflows.delivery.controller import DECISION
+from pawlwork.workflows.delivery.events import Reflected
+from pawlwork.workflows.delivery.human_events import Granted, HandEdited, reopening
+from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.shipping.events import CaughtUp, Consented, DeployStarted, Pushed
+from pawlwork.workflows.delivery.shipping.live_system import commands_of, needs_commands
+from pawlwork.workflows.delivery.shipping.protected import Protection
+from pawlwork.workflows.delivery.state import DeliveryState
+
+
+async def obtain(job: Job, to_deploy: bool = False) -> Wait | Next | End | None:
+    """None if the tree may go. A person who is asked about files is asked about the commands with them."""
+    state, events = job.state, await job.run.journal.events(job.state.id)
+    paths, commands = _unapproved_paths(job, events), _are_commands_unapproved(state, events)
+    if not paths and not (commands and to_deploy):
+        return None
+    match None if job.run.recorded(Consented) else deciding.decision(job):
+        case "approve", _:
+            await job.run.record(Consented(tree=state.tree, paths=paths, commands=commands))
+            return None
+        case "revise", feedback:
+            said = Reflected(text=f"A person read the change and says: {feedback}")
+            return Next("implementation", [*reopening(state), said])
+        case "reject", _:
+            return End("stopped", "rejected", "The change was rejected. It was not pushed or deployed.", final=True)
+    return Wait(DECISION, "unapproved_change", _question(state, paths, commands))
+
+
+def _question(state: DeliveryState, paths: list[str], commands: bool) -> str:
+    shown = ", ".join(one_line(path, 200) for path in paths[:30]) + (", and more" if len(paths) > 30 else "")
+    files = f"No person has approved this change to CI or deployment files: {shown}."
+    listed = "".join(f"\n  {name}: $ {command}" for name, command in commands_of(state).items())
+    asked = f"Approval lets the plan's commands run on this machine, outside the sandbox:{listed}"
+    return " ".join(["The checks pass.", *([files] if paths else []), *([asked] if commands else [])])
+
+
+def _are_commands_unapproved(state: DeliveryState, events: Sequence[Event[Any]]) -> bool:
+    is_approved = not state.approves_itself or any(isinstance(each, Consented) and each.commands for each in events)
+    return needs_commands(state.settings) and not is_approved
+
+
+def protection_of(job: Job) -> Protection:
+    return Protection(job.state, job.repository.files(job.state.base_tree), job.repository.files(job.state.tree))
+
+
+def _unapproved_paths(job: Job, events: Sequence[Event[Any]]) -> list[str]:
+    files, protection = job.repository.files, protection_of(job)
+    return [
+        path
+        for path in job.changed_files()
+        if protection.covers(path)
+        and not _is_planned(job.state, path, protection)
+        and not any(
+            files(tree).entries.get(path) == files(job.state.tree).entries.get(path)
+            for tree in _trees_with_consent(path, events)
+        )
+    ]
+
+
+def _is_planned(state: DeliveryState, path: str, protection: Protection) -> bool:
+    """A glob such as `**` tells a person nothing. Nor does a plan foresee that CI is changed because it failed."""
+    has_failed = {"ci", "deploy"} & {
+        *(each.source for each in state.troubles),
+        *(each.source for each in state.repairs),
+    }
+    if not state.plan or state.approves_itself or (has_failed and protection.judges(path)):
+        return False
+    stems = [re.split(r"[*?\[]", glob.removeprefix("./"))[0] for glob in state.plan.files if named_by([path], [glob])]
+    return any(stem == path or (stem and protection.covers_by_name(f"{stem.rstrip('/')}/any")) for stem in stems)
+
+
+def _trees_with_consent(path: str, events: Sequence[Event[Any]]) -> Iterator[str]:
+    """Those in which a person wrote or accepted the file, and those that have gone out already."""
+    for event in events:
+        match event:
+            case Consented() | HandEdited() if path in event.paths:
+                yield event.tree
+            case Granted() if any(f" {path} " in finding for finding in event.findings):
+                yield event.tree
+            case CaughtUp() if path in (event.theirs or []):
+                yield event.commit
+            case Pushed() | DeployStarted():
+                yield event.commit

@@ -1,0 +1,62 @@
+"""Which step follows which once the work is committed, and the words that a delivered run ends with."""
+
+from pawlwork.evidence.presenting import headline
+from pawlwork.evidence.verdict import Verdict
+from pawlwork.quantities import count_of
+from pawlwork.runs.workflow import End, Next
+from pawlwork.workflows.delivery.human_events import reopening
+from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.state import DeliveryState
+
+
+async def heed_instructions(job: Job) -> Next | None:
+    await job.run.read_inbox()
+    return Next("implementation", reopening(job.state)) if job.state.has_news_for("editor") else None
+
+
+def is_to_be_followed(state: DeliveryState) -> bool:
+    return state.settings.follow and is_under_review(state)
+
+
+def is_under_review(state: DeliveryState) -> bool:
+    pull = state.pull_request
+    return bool(pull and pull.state == "open" and state.settings.wants_pull_request and not state.why_local)
+
+
+def is_to_be_deployed(state: DeliveryState) -> bool:
+    is_turned_down = state.pull_request and state.pull_request.state == "closed"
+    return state.settings.deploy and not state.is_verified and not is_turned_down
+
+
+def deploy_or_finish(state: DeliveryState) -> Next | End:
+    return Next("deploy") if is_to_be_deployed(state) else finish(state)
+
+
+def finish(state: DeliveryState) -> End:
+    assert state.round.verdict
+    deployed = "It is deployed and verified, and stays up." if state.is_verified else ""
+    words = [standing(state.round.verdict), _place(state), _ci(state), deployed]
+    return End("delivered", message=" ".join(filter(None, words)))
+
+
+def standing(verdict: Verdict) -> str:
+    accepted = f"accepted {count_of(len(verdict.objections), 'finding')}" if verdict.objections else ""
+    waived = f"waived {count_of(len(verdict.blocking_checks), 'check')} of the plan" if verdict.blocking_checks else ""
+    return headline(verdict) if verdict.passed else f"A person {' and '.join(filter(None, [accepted, waived]))}."
+
+
+def _place(state: DeliveryState) -> str:
+    pull = state.pull_request
+    if not state.commit:
+        return f"The patch is {state.patch}; nothing was committed."
+    if not pull or state.why_local or state.pushed != state.commit:
+        return f"The work is on {state.branch}. {state.why_local}".rstrip()
+    if pull.state != "open":
+        return f"The pull request is {pull.state}: {pull.url}"
+    return f"The {'draft ' if pull.draft else ''}pull request is {pull.url}"
+
+
+def _ci(state: DeliveryState) -> str:
+    if not state.ci or state.ci.commit != state.commit:
+        return ""
+    return {"passed": "(CI passes).", "none": "(no CI has reported on it)."}.get(state.ci.state, "")

@@ -1,0 +1,102 @@
+"""The phase that deploys a delivery, waits until it is ready and verifies it; and taking a broken one down."""
+
+from pawlwork.errors import PawlError
+from pawlwork.evidence.failures import error_lines
+from pawlwork.quantities import show_duration
+from pawlwork.runs.events import Warned
+from pawlwork.runs.workflow import End, Next, Outcome
+from pawlwork.text import one_line
+from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.shipping import consent, course, describing
+from pawlwork.workflows.delivery.shipping.destination import link_of
+from pawlwork.workflows.delivery.shipping.events import DeployEnded, DeployStarted, TornDown
+from pawlwork.workflows.delivery.shipping.live_system import LiveSystem, commands_of
+from pawlwork.workflows.delivery.shipping.troubles import send_to_repair
+from pawlwork.workflows.delivery.shipping.values import Trouble
+from pawlwork.workspace.host_command import Ran
+
+
+async def deploy(job: Job) -> Outcome:
+    state = job.state
+    if steered := await course.heed_instructions(job):
+        return steered
+    if not job.settings.deploy:  # It was resumed without.
+        return course.finish(state)
+    if question := await consent.obtain(job, to_deploy=True):
+        return question
+    assert state.commit
+    if (
+        not job.run.recorded(DeployEnded)
+        or state.deployments[-1].result == "unknown"
+        or state.deployments[-1].is_torn_down
+    ):
+        live = LiveSystem(job)
+        live.place(state.tree)
+        await job.run.record(DeployStarted(commit=state.commit))
+        await job.run.record(DeployEnded(failure=await _attempt(job, live)))
+    failure = job.run.recorded(DeployEnded)[-1].failure
+    await _report(job, failure)
+    if failure:
+        return await send_to_repair(job, [failure])
+    return Next("ci") if course.is_to_be_followed(state) and job.settings.review_wait else course.finish(state)
+
+
+async def _attempt(job: Job, live: LiveSystem) -> Trouble | None:
+    """Without a command that tells whether it is ready, the verification is tried until it passes."""
+    patience = show_duration(job.settings.deploy_ready_timeout)
+    if not (ran := await live.run("run")).succeeded:
+        hint = "; it must return once the service is started" if ran.ending.startswith("timed out") else ""
+        return await _failure(live, "run", ran, f"The deploy command failed ({ran.ending}{hint})")
+    if "ready" not in live.commands:
+        await job.run.note(f"verifying, for up to {patience}", "detail")
+        ran = await live.run_until_it_passes("verify", job.settings.deploy_timeout)
+    else:
+        await job.run.note(f"waiting until it is ready, for up to {patience}", "detail")
+        if not (ran := await live.run_until_it_passes("ready", None)).succeeded:
+            return await _failure(live, "ready", ran, f"The deployment was not ready within {patience}")
+        ran = await live.run("verify")
+    if ran.succeeded:
+        return None
+    return await _failure(live, "verify", ran, f"The deployment failed its verification ({ran.ending})")
+
+
+async def _failure(live: LiveSystem, step: str, ran: Ran, title: str) -> Trouble:
+    logs = (await live.run("logs")).output if "logs" in live.commands else ""
+    parts = [f"$ {live.commands[step]}\n{ran.output}", *([f"$ {live.commands['logs']}\n{logs}"] if logs else [])]
+    # A log grows, so its last error is the one that belongs to this deployment.
+    gist = [*error_lines(ran.output, 100)[-1:], *error_lines("\n".join(reversed(logs.splitlines()[-200:])), 1)]
+    return Trouble(source="deploy", title=title, text="\n\n".join(parts), gist="; ".join(gist))
+
+
+async def _report(job: Job, failure: Trouble | None) -> None:
+    describing.write_to_file(job)
+    if course.is_under_review(job.state):
+        async with describing.noting_failure(job, "The pull request was not told"):
+            link = await link_of(job)
+            await describing.set_status(job, link, "deploy", not failure, failure.title if failure else "Verified.")
+            await describing.update(job, link)
+
+
+async def tear_down(job: Job) -> None:
+    state = job.state
+    if not state.deployments or state.deployments[-1].is_torn_down:
+        raise PawlError(f"Run {state.id} has no deployment that is up. See `pawl status {state.id}`.")
+    if "teardown" not in commands_of(state):
+        raise PawlError("The run has no teardown command. Take the deployment down by hand.")
+    ran = await LiveSystem(job).run("teardown")
+    if not ran.succeeded:
+        cause = one_line("; ".join(error_lines(ran.output, 1)) or ran.ending, 200)
+        raise PawlError(f"The teardown command failed ({cause}). Try again with `pawl teardown {state.id}`.")
+    await job.run.record(TornDown())
+
+
+async def tear_down_if_broken(job: Job, end: End) -> None:
+    """One that works stays up. So does one that a person has stepped in to look at."""
+    last = job.state.deployments[-1] if job.state.deployments else None
+    if not last or last.works or last.is_torn_down or end.reason in ("paused", "rewound"):
+        return
+    try:
+        await tear_down(job)
+    except (PawlError, OSError) as error:
+        if (warning := f"A deployment that does not work may still be up. {error}") not in job.state.warnings:
+            await job.run.record(Warned(text=warning))

@@ -1,0 +1,114 @@
+"""The pull request's description and commit statuses: what a reviewer needs, to trust a change they did not write."""
+
+import re
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from pawlwork.errors import PawlError, Unavailable
+from pawlwork.evidence.changes.kinds import is_test
+from pawlwork.evidence.presenting import as_markdown
+from pawlwork.forge import body
+from pawlwork.quantities import count_of
+from pawlwork.runs.journal import LeaseLost
+from pawlwork.templates import inert, render
+from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.progress import known_issues
+from pawlwork.workflows.delivery.shipping.consent import protection_of
+from pawlwork.workflows.delivery.shipping.destination import Link
+from pawlwork.workflows.delivery.shipping.events import Described
+from pawlwork.workflows.delivery.shipping.live_system import commands_of
+from pawlwork.workspace.repository import LineCount
+from pawlwork.workspace.sandbox.choice import choose_sandbox
+
+_FILES_TO_READ_FIRST = 7
+_GENERATED = re.compile(r"(\.lock|-lock\.(json|yaml)|\.sum|\.snap|\.min\.\w+)$")
+_SECTION_START = "\0"  # No text from outside can hold it, since all of that goes through a filter.
+
+
+def sections_of(job: Job) -> dict[str, str]:
+    state, verdict = job.state, job.state.round.verdict
+    assert verdict
+    counts, in_base = job.repository.line_counts(state.base_tree, state.tree), job.repository.files(state.base_tree)
+    tests = {path: count for path, count in counts.items() if is_test(path)}
+    text = render(
+        __package__,
+        "pull_request",
+        section=lambda name: f"{_SECTION_START}{name}",
+        state=state,
+        verdict=verdict,
+        evidence=as_markdown(verdict, title=False),
+        changed=list(counts),
+        read_first=_to_read_first(job, counts),
+        old_tests={path: count for path, count in tests.items() if path in in_base.entries},
+        new_tests=[path for path in tests if path not in in_base.entries],
+        known_issues=known_issues(state.progress),
+        sandbox_gaps=choose_sandbox(job.settings.sandbox).gaps,
+        verify=commands_of(state).get("verify"),
+    )
+    parts = (part.partition("\n") for part in job.run.journal.redactor.mask(text).split(_SECTION_START))
+    return {name: content.strip() for name, _, content in parts if content.strip()}
+
+
+def _to_read_first(job: Job, counts: dict[str, LineCount]) -> list[tuple[str, list[str]]]:
+    """Risk comes before size."""
+    state, verdict, protection = job.state, job.state.round.verdict, protection_of(job)
+    assert verdict
+    in_base, reasons = job.repository.files(state.base_tree).entries, defaultdict(list)
+    issues = state.reviews[-1].review.issues if state.reviews else []
+    objected = [each for each in verdict.findings if each.severity != "note" or each.identity in state.granted_findings]
+    for paths, reason in (
+        ([each.path for each in objected], "the gate objected, and a person accepted it"),
+        (filter(protection.covers, counts), "CI or a deployment obeys it"),
+        (
+            (path for path in counts if is_test(path) and path in in_base and counts[path].removed),
+            "existing tests changed",
+        ),
+        ([each.path for each in issues], "the review raised an issue here"),
+        ([each.manifest for each in verdict.dependencies], "it adds or changes a dependency"),
+    ):
+        for path in dict.fromkeys(paths):
+            if path in counts:
+                reasons[path].append(reason)
+    sources = [path for path in counts if not is_test(path) and not _GENERATED.search(path)]
+    for rank, path in enumerate(sorted(sources, key=lambda path: -sum(counts[path]))[:3]):
+        size = f"{count_of(counts[path].added, 'line')} added, {counts[path].removed:,} removed"
+        reasons[path].append(size if rank else f"the largest part of the change ({size})")
+    return list(reasons.items())[:_FILES_TO_READ_FIRST]
+
+
+def write_to_file(job: Job) -> None:
+    if job.state.description:
+        title = f"# {inert(job.run.journal.redactor.mask(job.state.title))}"
+        Path(job.state.description).write_text(
+            "\n\n".join([title, *sections_of(job).values()]) + "\n", encoding="utf-8"
+        )
+
+
+@asynccontextmanager
+async def noting_failure(job: Job, what: str) -> AsyncIterator[None]:
+    """The work is safe by now, so a report that cannot be made ends no run."""
+    try:
+        yield
+    except LeaseLost:
+        raise
+    except (PawlError, Unavailable) as error:
+        await job.run.note(f"{what}. {error}")
+
+
+async def update(job: Job, link: Link) -> None:
+    state, sections = job.state, sections_of(job)
+    assert state.pull_request
+    write_to_file(job)
+    async with noting_failure(job, "The description was not updated"):
+        present = (await link.forge.pull(state.pull_request.number)).body
+        if (wanted := body.updated(present, sections, state.described)) != present:
+            await link.forge.describe(state.pull_request.number, wanted)
+        await job.run.record(Described(digests=body.digests(sections)))
+
+
+async def set_status(job: Job, link: Link, name: str, passed: bool, summary: str) -> None:
+    assert job.state.commit
+    async with noting_failure(job, "The commit status was not set"):
+        await link.forge.set_status(job.state.commit, name, passed, job.run.journal.redactor.mask(summary))

@@ -1,0 +1,77 @@
+"""Runs the deployment's commands on the host, in a folder of their own that holds the deployed tree."""
+
+import asyncio
+import os
+import time
+from typing import TYPE_CHECKING
+
+from pawlwork.config.settings import Settings
+from pawlwork.excerpts import excerpt
+from pawlwork.redaction import scrubbed, secrets_among
+from pawlwork.text import printable
+from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workspace.host_command import Ran, run_on_host
+from pawlwork.workspace.loan import named_variables, uncommitted
+from pawlwork.workspace.tree import Tree
+
+if TYPE_CHECKING:
+    from pawlwork.workflows.delivery.job import Job
+
+OUTPUT_CHARACTERS = 8000
+_SHORTEST_TRY = 5
+
+
+def needs_commands(settings: Settings) -> bool:
+    """Whether they are to come from the plan."""
+    return settings.deploy and not settings.deploy_run
+
+
+def commands_of(state: DeliveryState) -> dict[str, str]:
+    """Each step of a deployment by its name, and each diagnostic or recovery command by `kind.name`."""
+    settings = state.settings
+    planned = dict(state.plan.deploy) if state.plan and state.plan.deploy and not settings.deploy_run else {}
+    steps = {name: getattr(settings, f"deploy_{name}") for name in ("run", "ready", "verify", "logs", "teardown")}
+    named = {f"diagnose.{name}": command for name, command in settings.deploy_diagnose.items()}
+    named |= {f"recover.{name}": command for name, command in settings.deploy_recover.items()}
+    return {name: command for name, own in steps.items() if (command := own or planned.get(name))} | named
+
+
+class LiveSystem:
+    def __init__(self, job: "Job") -> None:
+        self._run, self._settings, self.commands = job.run, job.settings, commands_of(job.state)
+        folder = job.run.folder / "deployment"
+        self._tree = Tree(job.repository, folder / "tree", folder)
+        self._variables = named_variables(job.settings.deploy_env, "deploy_env")
+        private = [(name, self._variables[name]) for name in job.settings.deploy_env if name in self._variables]
+        self._secrets = [*uncommitted(job.repository, secrets_among(private, True)), *job.run.journal.redactor.secrets]
+
+    def place(self, tree: str) -> None:
+        """What earlier commands left there stays: a process id, a database, a build."""
+        self._tree.path.mkdir(parents=True, exist_ok=True)
+        self._tree.check_out(tree)
+
+    async def run(self, name: str, timeout: float | None = None) -> Ran:
+        """The whole output goes to a log and an excerpt is returned, both without secrets."""
+        state = self._run.state
+        usual = {each: os.environ[each] for each in ("PATH", "HOME", "LANG") if each in os.environ}
+        ran = await run_on_host(
+            self.commands[name],
+            cwd=self._tree.path,
+            environment={**usual, **self._variables, "PAWL_RUN": state.id, "PAWL_COMMIT": state.deployments[-1].commit},
+            timeout=timeout or self._settings.deploy_timeout,
+            on_line=lambda line: self._run.observer.working(scrubbed(line, self._secrets)),
+        )
+        # Colours could split a secret in two.
+        output = scrubbed(printable(ran.output.replace("\r\n", "\n").replace("\r", "\n")), self._secrets)
+        log = self._run.folder / "logs" / f"deploy-{len(state.deployments)}" / f"{name}.log"
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.write_text(output, encoding="utf-8")
+        return ran._replace(output=excerpt(output, OUTPUT_CHARACTERS))
+
+    async def run_until_it_passes(self, name: str, timeout_of_each: float | None) -> Ran:
+        deadline, pause = time.monotonic() + self._settings.deploy_ready_timeout, 0.05
+        while True:
+            ran = await self.run(name, timeout_of_each or max(deadline - time.monotonic(), _SHORTEST_TRY))
+            if ran.succeeded or (left := deadline - time.monotonic()) <= 0:
+                return ran
+            await asyncio.sleep(min(pause := min(pause * 2, 3), left))

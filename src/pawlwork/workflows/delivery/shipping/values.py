@@ -1,0 +1,79 @@
+"""What a run knows about its work once that has left the sandbox."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from pawlwork.forge.values import CiJob, JobState
+from pawlwork.runs.state import Value
+from pawlwork.text import one_line
+
+Source = Literal["ci", "deploy", "comment", "merge"]
+
+
+class Repair(Value):
+    """A trouble, and the delivery that answered it."""
+
+    source: Source
+    title: str
+    gist: str
+    commit: str | None
+    is_changed: bool
+    said: str
+
+
+class Trouble(Value):
+    """Something that came back from outside, and that the editor must answer."""
+
+    source: Source
+    title: str
+    text: str = ""
+    gist: str = ""
+    paths: list[str] = Field(default_factory=list)  # Those that conflict.
+    round: int = 0
+    repeats: int = 0  # How often it had failed in just this way before.
+
+    @property
+    def is_failure(self) -> bool:
+        return self.source in ("ci", "deploy")
+
+    def answered(self, commit: str | None, is_changed: bool, said: str) -> Repair:
+        facts = self.model_dump(include={"source", "title", "gist"})
+        return Repair(**facts, commit=commit, is_changed=is_changed, said=one_line(said, 500))
+
+
+class CiReport(Value):
+    commit: str
+    jobs: list[CiJob]
+
+    def named(self, state: JobState) -> list[str]:
+        return [job.name for job in self.jobs if job.state == state]
+
+    @property
+    def state(self) -> JobState | Literal["none"]:
+        worst_first: tuple[JobState, ...] = ("failed", "pending", "halted", "passed")
+        return next((state for state in worst_first if self.named(state)), "none")
+
+    def summary(self) -> dict[str, Any]:
+        jobs = [job.model_dump(include={"name", "state", "url"}) for job in self.jobs]
+        return {"commit": self.commit, "state": self.state, "jobs": jobs}
+
+
+class Deployment(Value):
+    commit: str
+    tree: str
+    result: Literal["unknown", "verified", "failed"] = "unknown"
+    detail: str = ""
+    is_torn_down: bool = False
+
+    @property
+    def works(self) -> bool:
+        return self.result == "verified" and not self.is_torn_down
+
+
+class Operation(Value):
+    """A diagnostic or recovery command that the editor called for."""
+
+    name: str
+    ending: str = "interrupted"
+    output: str = ""

@@ -1,0 +1,91 @@
+"""A remote of the user's repository. One branch at a time is fetched or pushed, and never with force."""
+
+import re
+import shlex
+from dataclasses import dataclass, field, replace
+
+from pawlwork.errors import PawlError
+from pawlwork.redaction import scrubbed
+from pawlwork.text import one_line
+from pawlwork.workspace.git import GitError, invocation
+from pawlwork.workspace.host_command import run_on_host
+from pawlwork.workspace.repository import Repository
+
+_SECONDS = 600
+_HELPER = '!f() { echo username=x-access-token; echo "password=$PAWL_GIT_TOKEN"; }; f'
+
+
+class Overtaken(PawlError):
+    """The remote's branch has a commit that ours lacks."""
+
+
+def _configured(repository: Repository, key: str) -> str:
+    return repository.checkout("config", "--get", key, ok=(0, 1))
+
+
+def current_branch(repository: Repository) -> str:
+    return repository.checkout("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).removeprefix("refs/heads/")
+
+
+def upstream_name(repository: Repository, branch: str) -> str:
+    """What the remote calls a local branch."""
+    return _configured(repository, f"branch.{branch}.merge").removeprefix("refs/heads/") or branch
+
+
+def default_remote(repository: Repository, branch: str) -> str | None:
+    names = repository.checkout("remote").splitlines()
+    wanted = [_configured(repository, f"branch.{branch}.remote"), "origin", *(names if len(names) == 1 else [])]
+    return next((name for name in wanted if name in names), None)
+
+
+@dataclass(frozen=True)
+class Remote:
+    repository: Repository
+    name: str
+    site: str = ""  # Only to this address is the token given.
+    token: str = field(default="", repr=False)
+
+    @property
+    def urls(self) -> list[str]:
+        """As git rewrites it, and as it is written. Empty if there is no such remote."""
+        written = _configured(self.repository, f"remote.{self.name}.url")
+        return [self.repository.checkout("remote", "get-url", "--", self.name), written] if written else []
+
+    def at(self, url: str) -> "Remote":
+        """For an address that is no remote yet."""
+        return replace(self, name=url)
+
+    def add(self, url: str) -> None:
+        self.repository.checkout("remote", "add", "--", self.name, url)
+
+    async def tips(self, *branches: str) -> dict[str, str]:
+        """Of those that the remote has, or of all if none is named."""
+        listed = await self._talk("ls-remote", "--heads", "--", self.name, *(f"refs/heads/{each}" for each in branches))
+        return {name: commit for commit, name in re.findall(r"(?m)^(\w+)\trefs/heads/(.+)$", listed)}
+
+    async def fetch(self, branch: str, ref: str) -> str:
+        """Into a ref of the run's own. The user's remote-tracking branches stay as they are."""
+        options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="]
+        await self._talk(
+            "fetch", *options, "--no-auto-gc", "--no-prune", "--", self.name, f"+refs/heads/{branch}:{ref}"
+        )
+        return self.repository.git("rev-parse", ref)
+
+    async def push(self, commit: str, branch: str) -> None:
+        options = ["--quiet", "--no-follow-tags", "--no-recurse-submodules"]
+        await self._talk("push", *options, "--", self.name, f"{commit}:refs/heads/{branch}")
+
+    async def _talk(self, *arguments: str) -> str:
+        settings = [f"remote.{self.name}.mirror=false", "advice.pushUpdateRejected=false"]
+        if self.token:  # The empty value keeps the user's own helpers from storing it.
+            settings += [f"credential.{self.site}.helper=", f"credential.{self.site}.helper={_HELPER}"]
+        options = [word for setting in settings for word in ("-c", setting)]
+        folder = f"--git-dir={self.repository.checkout.folder}"
+        argv, environment = invocation([folder, *options, *arguments], {"PAWL_GIT_TOKEN": self.token})
+        ran = await run_on_host(shlex.join(argv), cwd=self.repository.root, environment=environment, timeout=_SECONDS)
+        if re.search(r"\((fetch first|non-fast-forward)\)", ran.output):
+            raise Overtaken("Someone pushed to the branch meanwhile.")
+        if not ran.succeeded:
+            cause = one_line(scrubbed(ran.output, [self.token]), 400).rstrip(".") or ran.ending
+            raise GitError(f"`git {arguments[0]} {self.name}` failed: {cause}.")
+        return ran.output
