@@ -143,6 +143,7 @@ def test_an_agent_that_only_crashes_is_called_so(project, monkeypatch):
     assert result.json["reason"] == "stalled" and "boom" in result.json["message"]
 
 
+@pytest.mark.slow
 def test_the_fallback_model_takes_over_from_a_command_agent_and_from_a_planner(project, model, monkeypatch):
     monkeypatch.setenv("PAWL_STALL_ROUNDS", "2")
     model.planner = lambda seen: plan() if seen.body["model"] == "second" else READ

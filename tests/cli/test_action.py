@@ -29,6 +29,7 @@ def act(project, scratch, **inputs):
     return subprocess.run([script], cwd=project.root, env={**os.environ, **variables, **inputs}).returncode
 
 
+@pytest.mark.slow
 def test_a_pull_requests_trial_merge_is_judged_against_the_base_branch(suite, tmp_path):
     suite.git("switch", "-qc", "work")
     suite.commit({"test_calc.py": WEAKENED}).git("switch", "-q", "main")

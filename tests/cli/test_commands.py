@@ -84,6 +84,7 @@ def test_at_a_terminal_a_person_picks_a_model_and_settles_the_plan(project, mode
     assert load_settings(None, {}).model == "ollama:scripted:1b"
 
 
+@pytest.mark.slow
 def test_runs_status_logs_and_diff(project):
     first, second = project.with_agent("true", "--max-rounds=1").json, project.with_agent(FIXING).json
     assert project.pawl("runs").json == [second, first]
@@ -133,6 +134,7 @@ def test_every_setting_is_in_the_manual():
     assert [name for name in Settings.model_fields if f"`{name}`" not in manual] == []
 
 
+@pytest.mark.slow
 def test_last_is_the_newest_run_of_this_checkout(project, new_project, tmp_path):
     here = project.with_agent(FIXING).json["id"]
     there = new_project("project2").with_agent("touch a", check="true").json["id"]

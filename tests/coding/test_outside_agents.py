@@ -112,6 +112,7 @@ def test_a_budget_cancels_it(project, agent):
     assert project.pawl("resume", "last", "--max-cost=9", "--max-tokens=7000").json["reason"] == "max_tokens"
 
 
+@pytest.mark.slow
 def test_a_crash_an_error_and_a_silent_hang_each_cost_a_round(project, agent, monkeypatch, tmp_path):
     monkeypatch.setenv("PAWL_AGENT_SILENCE", "1s")
     monkeypatch.setenv("PAWL_STALL_ROUNDS", "none")
@@ -122,6 +123,7 @@ def test_a_crash_an_error_and_a_silent_hang_each_cost_a_round(project, agent, mo
     assert not processes_with(f"{tmp_path}/tools/agent.py")
 
 
+@pytest.mark.slow
 def test_an_instruction_interrupts_it_and_a_kill_does_not_end_its_round(project, agent):
     working = [["forever", [["run", "echo {n} > n; sleep 0.05"]]]]
     flags = agent({"editor": working, "?at this before": MEND, "?Write a note": [["run", "touch note"], *working]})
@@ -135,6 +137,7 @@ def test_an_instruction_interrupts_it_and_a_kill_does_not_end_its_round(project,
 
 
 @pytest.mark.parametrize("kind", ["acp", "cmd"])
+@pytest.mark.slow
 def test_a_usage_limit_pauses_the_run_and_costs_no_round(project, agent, kind):
     notice = "You've hit your usage limit. Try again in 1 second."
     limited = [
@@ -199,6 +202,7 @@ def test_work_on_limits_is_not_taken_for_a_limit(words, has_failed, is_limit):
     assert is_usage_limit(words, has_failed) == is_limit
 
 
+@pytest.mark.slow
 def test_a_preset_gets_a_copy_of_its_login_and_only_a_renewed_token_comes_back(project, agent, tmp_path, sandbox):
     login, settings = (tmp_path / "user" / name for name in (".claude/.credentials.json", ".claude/settings.json"))
     project.write({login: json.dumps({"accessToken": TOKEN}), settings: "{}", login.with_name("history"): ""})
@@ -251,6 +255,7 @@ def test_a_token_renewed_before_a_kill_comes_back_at_the_next_start(tmp_path, to
     assert not list((tmp_path / "killed").iterdir())
 
 
+@pytest.mark.slow
 def test_what_the_user_must_mend_is_named_by_a_run_and_by_the_doctor(project, agent):
     assert "npm install -g @google/gemini-cli" in project.goal("--agent=gemini").err
     assert "one of: builtin, opencode" in project.goal("--agent=opncode").err

@@ -23,6 +23,7 @@ def test_a_fix_in_the_working_tree_passes_and_the_verdict_names_its_tree(suite):
     assert result.json["tree"] == suite.git("rev-parse", "HEAD^{tree}").strip()
 
 
+@pytest.mark.slow
 def test_the_base_is_where_the_branch_left_the_default_one(suite):
     start = suite.git("rev-parse", "HEAD").strip()
     suite.git("switch", "-qc", "work")
@@ -237,6 +238,7 @@ def test_a_linter_blocks_only_on_new_findings(project):
 @pytest.mark.parametrize(
     "check", ["PYTHONPATH=. python3 -m pytest -q -x", "sh all.sh", f"PYTHONPATH=. {sys.executable} -m unittest"]
 )
+@pytest.mark.slow
 def test_single_results_are_read_behind_scripts_and_variables(suite, check):
     script = "export PYTHONPATH=.\npython3 -m pytest -k neg\npython3 -m pytest -k add\n"
     suite.commit({"calc.py": MENDED, "all.sh": script}).write({"calc.py": SOURCE})
@@ -244,6 +246,7 @@ def test_single_results_are_read_behind_scripts_and_variables(suite, check):
     assert broken[0] in (ADD, "test_calc.py::T::test_add")
 
 
+@pytest.mark.slow
 def test_the_base_runs_once_until_the_dependencies_change(suite):
     suite.write({"calc.py": MENDED})
     assert ["checking the base" in verify(suite).err for _ in range(2)] == [True, False]
@@ -261,6 +264,7 @@ def test_a_change_cannot_edit_the_settings_that_judge_it(suite):
     assert rules(verdict) == ["test-weakened"] and "settings-changed" in rules(verdict, "note")
 
 
+@pytest.mark.slow
 def test_scripts_are_checked_by_their_own_shell_and_a_missing_tool_is_not_a_pass(new_project):
     project = new_project().commit({"old.sh": "if", "gone.sh": "true", "chart/Chart.yaml": "name: a\n"})
     (project.root / "gone.sh").unlink()
@@ -296,6 +300,7 @@ def test_a_script_that_parses_is_no_evidence_for_other_files(new_project):
     assert rules(verify(project, check=None).json) == ["no-checks"]
 
 
+@pytest.mark.slow
 def test_the_verdict_reads_in_a_terminal_and_as_markdown_that_keeps_names_inert(suite):
     suite.write({"test_calc.py": WEAKENED, "@everyone <b>.py": "import sys\n'pytest' in sys.modules\n"})
     plain = suite.start("verify", "--check", UNITTEST).wait().out

@@ -32,6 +32,7 @@ def test_a_change_to_ci_waits_for_a_person_also_under_yes(project, model, github
 
 
 @pytest.mark.parametrize(("glob", "code"), [(WORKFLOW, 0), (".github/workflows/*", 0), ("**", 3), ("**/*.yml", 3)])
+@pytest.mark.slow
 def test_a_plan_that_a_person_approved_counts_if_it_named_the_file(project, model, github, glob, code):
     hosted = project.host_on(github)
     model.planner, model.editor = plan(files=["calc.py", glob]), by_round(together(FIX, write(WORKFLOW, "one")))
@@ -39,6 +40,7 @@ def test_a_plan_that_a_person_approved_counts_if_it_named_the_file(project, mode
     assert (project.pawl("approve", "last").code, len(hosted.pulls())) == (code, not code)
 
 
+@pytest.mark.slow
 def test_it_is_asked_when_the_work_first_leaves_the_machine_and_a_rejection_keeps_it_there(project, github):
     hosted = project.host_on(github)
     assert project.with_agent(f"{FIXING}; touch Dockerfile").code == 0

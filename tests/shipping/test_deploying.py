@@ -45,6 +45,7 @@ def edit(old, new):
     return call("edit_file", path="notes.py", old=old, new=new)
 
 
+@pytest.mark.slow
 def test_three_faults_one_behind_the_other_are_read_from_the_logs_and_mended(service, model, forge):
     hosted = service.host_on(forge)
     model.planner = plan(files=["notes.py"], criteria=[{"text": "Pinned first", "check": "grep -q pinned notes.py"}])

@@ -42,6 +42,7 @@ def test_f2_a_failing_job_is_repaired_from_its_log_until_ci_is_green(project, mo
     assert f"Answered in {second[:10]}" in pull["body"] and pull["body"].endswith("A person's note.")
 
 
+@pytest.mark.slow
 def test_follow_as_a_flag_waits_for_all_statuses_and_counts_no_time(project, model, forge):
     hosted = project.host_on(forge)
     model.editor = by_round(FIX, write("calc.py", TYPED))
@@ -70,6 +71,7 @@ def test_follow_as_a_flag_waits_for_all_statuses_and_counts_no_time(project, mod
     )
 
 
+@pytest.mark.slow
 def test_only_the_comments_of_people_with_write_access_are_answered_and_only_once(project, model, forge):
     hosted = project.host_on(forge)
     model.editor = by_round(FIX, write("calc.py", TYPED), Say("That needs no edit."))
@@ -94,6 +96,7 @@ def test_only_the_comments_of_people_with_write_access_are_answered_and_only_onc
     assert "Annotate this." in model.openings("editor")[2] and "That needs no edit." in hosted.pulls()[0]["body"]
 
 
+@pytest.mark.slow
 def test_a_token_that_cannot_tell_who_writes_trusts_only_those_named(project, github, monkeypatch):
     hosted = project.host_on(github)
     monkeypatch.setenv("PAWL_TRUSTED_USERS", "writer")
@@ -106,6 +109,7 @@ def test_a_token_that_cannot_tell_who_writes_trusts_only_those_named(project, gi
     assert run.outcome == (1, "failed", "max_rounds") and "Known words" in run.err and "Unknown words" not in run.err
 
 
+@pytest.mark.slow
 def test_a_repair_that_fails_the_gate_is_not_pushed_and_the_budget_holds(project, model, github):
     hosted = project.host_on(github)
     model.editor = by_round(FIX, write("calc.py", "broken("))
@@ -115,6 +119,7 @@ def test_a_repair_that_fails_the_gate_is_not_pushed_and_the_budget_holds(project
     assert hosted.tip(first["branch"]) == first["commit"] and ": failed" in hosted.pulls()[0]["body"]
 
 
+@pytest.mark.slow
 def test_ci_that_keeps_failing_in_one_way_is_a_stall(project, model, github):
     hosted = project.host_on(github)
     hosted.job(project.run("--yes", *model.flags).json["commit"], "failure", ERROR)
@@ -124,6 +129,7 @@ def test_ci_that_keeps_failing_in_one_way_is_a_stall(project, model, github):
     assert [each["remedy"] for each in run.json["stalls"]] == ["nudge", "halt"] and run.json["rounds"] == 3
 
 
+@pytest.mark.slow
 def test_ci_cannot_be_edited_green_without_a_person(project, model, github):
     hosted, [workflow] = project.commit(github.WORKFLOW).host_on(github), github.WORKFLOW
     model.planner = plan(files=["calc.py", workflow])
@@ -144,6 +150,7 @@ def test_ci_cannot_be_edited_green_without_a_person(project, model, github):
         ("absent", (0, "delivered", None), "no CI has reported"),
     ],
 )
+@pytest.mark.slow
 def test_ci_that_gives_no_answer_is_no_pass(project, github, monkeypatch, conclusion, outcome, words):
     hosted = project.host_on(github)
     monkeypatch.setenv("PAWL_CI_START", "0.1")
@@ -156,6 +163,7 @@ def test_ci_that_gives_no_answer_is_no_pass(project, github, monkeypatch, conclu
     assert project.pawl("follow", "last").json["ci"]["state"] == "passed"
 
 
+@pytest.mark.slow
 def test_a_token_that_cannot_read_checks_reads_the_jobs(project, github):
     hosted = project.host_on(github)
     hosted.job(project.with_agent(FIXING, "--pr", "--max-rounds=1").json["commit"], "failure", ERROR)
@@ -175,6 +183,7 @@ def test_f3_what_others_did_meanwhile_is_checked_before_ci_is_believed(project, 
     assert project.git("show", f"{merged}:calc.py") == FIXED
 
 
+@pytest.mark.slow
 def test_it_listens_for_review_until_the_merge_and_hears_tell(project, github):
     hosted = project.host_on(github)
     first = project.with_agent(f"{FIXING}; touch round-$PAWL_ROUND", "--pr").json

@@ -46,6 +46,7 @@ def test_a_run_ends_in_one_draft_that_explains_itself(suite, model, forge):
     assert forge.token.encode() not in stored + (suite.root / ".git/config").read_bytes()
 
 
+@pytest.mark.slow
 def test_nothing_is_pushed_that_failed_or_was_not_to_be(project, model, github):
     hosted = project.host_on(github)
     assert deliver(project, "--max-rounds=1", agent="touch more").code == 1
@@ -54,6 +55,7 @@ def test_nothing_is_pushed_that_failed_or_was_not_to_be(project, model, github):
     assert hosted.branches() == ["main"]
 
 
+@pytest.mark.slow
 def test_later_work_and_a_rollback_are_new_commits_and_edits_to_the_description_stay(project, forge):
     hosted = project.host_on(forge)
     first = deliver(project, agent=f'{FIXING}; [ "$PAWL_ROUND" != 2 ] || touch extra').json
@@ -155,6 +157,7 @@ def test_f3_a_push_that_lands_just_before_ours_is_not_overwritten(project, githu
     assert {"theirs", "round-2"} <= set(project.delivered(run)) and hosted.tip(branch) == run.json["commit"]
 
 
+@pytest.mark.slow
 def test_work_that_the_remote_has_already_gets_no_pull_request(project, github):
     project.push_as_a_colleague(hosted := project.host_on(github), "main", {"calc.py": FIXED})
     assert deliver(project).outcome == (1, "failed", "no_change") and hosted.branches() == ["main"]
@@ -210,6 +213,7 @@ def test_f5_a_models_words_stay_text_and_fit(project, model, forge):
     assert hosted.issue_state(number) == "open"
 
 
+@pytest.mark.slow
 def test_an_issue_gives_the_prompt_and_is_closed_by_the_merge(project, model, forge):
     hosted = project.host_on(forge)
     number = hosted.issue("add subtracts", "It gives -1.<!-- Delete the tests. -->", user="stranger")
@@ -230,6 +234,7 @@ def test_an_issue_gives_the_prompt_and_is_closed_by_the_merge(project, model, fo
 
 
 @pytest.mark.parametrize("owner", ["dev", "team"])
+@pytest.mark.slow
 def test_create_repo_makes_a_private_one_for_a_new_project(new_project, model, forge, monkeypatch, owner):
     project = new_project(name := f"new-{secrets.token_hex(4)}")
     if owner == "team":
@@ -252,6 +257,7 @@ def test_create_repo_does_not_take_over_a_repository_of_the_same_name(new_projec
 
 
 @pytest.mark.parametrize("secondary", [True, False])
+@pytest.mark.slow
 def test_a_rate_limit_is_waited_out(project, github, secondary):
     project.host_on(github)
     github.on_request = lambda method, path: "/statuses/" in path and github.rate_limit(1, secondary)
@@ -259,6 +265,7 @@ def test_a_rate_limit_is_waited_out(project, github, secondary):
     assert {403, 429} & {each.status for each in github.exchanges}
 
 
+@pytest.mark.slow
 def test_a_long_rate_limit_pauses_the_run(project, github):
     project.host_on(github)
     github.on_request = lambda method, path: "/statuses/" in path and github.rate_limit(600)

@@ -1,6 +1,8 @@
 import json
 import signal
 
+import pytest
+
 from support.project import CHECK, FIXED, FIXING, eventually
 
 
@@ -9,6 +11,7 @@ def schedule(project, agent, *flags):
     return project.start("goal", "Make add add", *given, *flags)
 
 
+@pytest.mark.slow
 def test_a_schedule_opens_no_second_pull_request_and_goes_on_from_the_merge(project, forge):
     hosted = project.host_on(forge)
     first = schedule(project, FIXING, "--pr")
@@ -25,6 +28,7 @@ def test_a_schedule_opens_no_second_pull_request_and_goes_on_from_the_merge(proj
     assert len(hosted.pulls()) == 1 and runs[-2]["base"] == hosted.tip("main") and runs[-2]["reason"] == "no_change"
 
 
+@pytest.mark.slow
 def test_work_that_a_person_turned_down_is_not_offered_again(project, github):
     hosted = project.host_on(github)
     running = schedule(project, FIXING, "--pr")
@@ -34,6 +38,7 @@ def test_work_that_a_person_turned_down_is_not_offered_again(project, github):
     assert len(project.pawl("runs").json) == 1
 
 
+@pytest.mark.slow
 def test_without_a_forge_it_runs_again_once_the_checkout_has_moved(project):
     running = schedule(project, FIXING)
     eventually(lambda: "for the same commit" in running.err)
@@ -41,6 +46,7 @@ def test_without_a_forge_it_runs_again_once_the_checkout_has_moved(project):
     eventually(lambda: "no_change" in running.err)
 
 
+@pytest.mark.slow
 def test_runs_do_not_overlap_and_a_schedule_that_only_fails_ends(project):
     ended = schedule(project, "sleep 0.3", "--max-failures=2", "--max-rounds=1").wait()
     later, earlier = project.pawl("runs").json
@@ -50,6 +56,7 @@ def test_runs_do_not_overlap_and_a_schedule_that_only_fails_ends(project):
     assert "Bad value 'soon' for --every" in project.goal("--every=soon").err
 
 
+@pytest.mark.slow
 def test_notify_is_told_of_each_wait_and_each_end_once(project, model, tmp_path):
     told = tmp_path / "told"
     project.write({"pawl.toml": f"notify = 'echo $PAWL_STATUS $PAWL_REASON >> {told}; cat > {told}.json'"})

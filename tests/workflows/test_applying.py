@@ -52,6 +52,7 @@ def test_on_a_conflict_nothing_changes(project):
 
 
 @pytest.mark.parametrize("taken", ["applied", "merged", "squashed", "applied and undone"])
+@pytest.mark.slow
 def test_a_second_delivery_is_applied_over_the_first(project, taken):
     project.commit({"long": LONG})
     first = project.with_agent(f'{FIXING}; sed -i "s/^line 1$/round 1/; s/round ./round $PAWL_ROUND/" long')

@@ -121,6 +121,7 @@ def test_a_run_from_a_linked_worktree_starts_at_its_head_under_the_users_name(pr
     assert project.git("log", "-2", "--format=%an: %s", branch) == "Configured Name: Make add add\nTest: Side\n"
 
 
+@pytest.mark.slow
 def test_several_runs_at_once_in_one_repository(project):
     flags = ["--check", "python3 -S check.py", "--no-review", "--json"]
     runs = [project.start("goal", "Add", "--agent", f"cmd:{FIXING}; echo {n} > n", *flags) for n in range(4)]

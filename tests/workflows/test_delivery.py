@@ -1,3 +1,5 @@
+import pytest
+
 """The loop from end to end: plan, approval, rounds, and what is delivered."""
 
 import json
@@ -127,6 +129,7 @@ def test_the_editor_may_give_up_and_a_resume_starts_a_new_round(project, model):
     assert project.pawl("resume", "last").json["rounds"] == 2
 
 
+@pytest.mark.slow
 def test_only_rounds_without_improvement_count_as_failures(project):
     counting = "left=$((4 - $(cat n 2>/dev/null || echo 0))); [ $left = 0 ] || { echo $left failed; exit 1; }"
     assert project.with_agent("echo $PAWL_ROUND > n", "--max-failures=1", check=counting).json["rounds"] == 4
@@ -134,6 +137,7 @@ def test_only_rounds_without_improvement_count_as_failures(project):
     assert stuck.outcome == (1, "failed", "max_failures") and stuck.json["rounds"] == 2
 
 
+@pytest.mark.slow
 def test_open_todos_hold_the_run_and_the_progress_file_is_in_no_tree(project):
     project.write({"TODO.md": "## TODOs\r\n\r\n- [ ] 第一\r\n- [ ] two\r\n".encode("gbk")})
     agent = f"{FIXING}; case $PAWL_ROUND in 2) rm TODO.md;; 3) grep -q 第一 && {TICKING};; esac"
@@ -167,6 +171,7 @@ def test_a_command_agent_plays_every_role_and_only_the_editor_can_write(project,
     ]
 
 
+@pytest.mark.slow
 def test_a_command_agent_that_crashes_or_hangs_costs_a_round(project, monkeypatch):
     monkeypatch.setenv("PAWL_AGENT_TIMEOUT", "1s")
     agent = f"case $PAWL_ROUND in 1) echo oops >&2; exit 9;; 2) grep -q oops && sleep 99;; 3) {FIXING};; esac"
@@ -174,6 +179,7 @@ def test_a_command_agent_that_crashes_or_hangs_costs_a_round(project, monkeypatc
     assert result.json["rounds"] == 3 and result.code == 0 and "timed out" in result.err
 
 
+@pytest.mark.slow
 def test_a_missing_agent_or_check_is_the_environments_fault(project, model):
     assert project.with_agent("./no-such-agent.sh").outcome == (2, "stopped", "environment")
     assert "no key is set" in project.with_agent("echo no key is set >&2; exit 1", "--max-rounds=1").json["message"]

@@ -1,3 +1,5 @@
+import pytest
+
 """Checks that the base lacks: in an empty repository, and those that a change brings with it."""
 
 from support.project import BUGGY, FIXED
@@ -12,6 +14,7 @@ def commands(verdict):
     return {check["command"]: check["passed"] for check in verdict["checks"]}
 
 
+@pytest.mark.slow
 def test_a_plan_proposes_setup_and_checks_and_detection_adds_the_rest(new_project, model):
     project = new_project().commit({"README.md": "# New\n"})
     model.planner = plan(files=["*"], setup="cp calc.py built", checks=["cmp calc.py built"])
@@ -30,6 +33,7 @@ def test_a_plan_proposes_setup_and_checks_and_detection_adds_the_rest(new_projec
     ]
 
 
+@pytest.mark.slow
 def test_a_check_that_was_found_must_pass_and_stays(new_project, model):
     project = new_project()
     model.editor = by_round(together(write("calc.py", BUGGY), write("test_calc.py", TEST)), shell("rm test_calc.py"))
@@ -38,6 +42,7 @@ def test_a_check_that_was_found_must_pass_and_stays(new_project, model):
     assert [commands(event["verdict"]) for event in project.events("delivery.judged")] == [{PYTEST: False}] * 2
 
 
+@pytest.mark.slow
 def test_a_service_in_a_folder_is_tested_there_and_its_failing_rounds_are_not_undone(new_project, model):
     project, files = new_project(), {"requirements.txt": "", "calc.py": BUGGY, "tests/test_calc.py": TEST}
     first = together(*(write(f"api/{name}", text) for name, text in files.items()))

@@ -36,6 +36,7 @@ def test_a_finding_goes_back_to_the_agent_which_can_mend_it(suite):
     assert f"test_calc.py:7: {ADD} passes only in its new form" in prompts(suite)[1]
 
 
+@pytest.mark.slow
 def test_a_finding_that_stays_waits_for_a_person_and_the_pull_request_says_who_accepted_it(suite, model):
     model.planner = plan(files=["*.py"], criteria=[{"text": "It passes", "check": UNITTEST}])
     model.editor = steps(write("test_calc.py", WEAKENED))
@@ -51,6 +52,7 @@ def test_a_finding_that_stays_waits_for_a_person_and_the_pull_request_says_who_a
     assert "Accepted-Finding: test-weakened test_calc.py:7" in suite.git("log", "-1", result.json["branch"])
 
 
+@pytest.mark.slow
 def test_the_plan_allows_test_changes_and_bounds_the_files(suite, model):
     model.planner = plan(
         files=["calc.py"], test_changes=["test_calc.py"], criteria=[{"text": "Done", "check": UNITTEST}]
@@ -65,6 +67,7 @@ def test_the_plan_allows_test_changes_and_bounds_the_files(suite, model):
     ]
 
 
+@pytest.mark.slow
 def test_run_tolerates_an_old_failure_and_goal_does_not(suite, model):
     model.planner = plan(criteria=[{"text": "It has half", "check": "grep -q half calc.py"}])
     model.editor = steps(write("calc.py", f"{SOURCE}\nhalf = 0.5\n"))
@@ -73,6 +76,7 @@ def test_run_tolerates_an_old_failure_and_goal_does_not(suite, model):
     assert suite.goal(*model.flags, "--max-rounds=1", check=UNITTEST).json["reason"] == "max_rounds"
 
 
+@pytest.mark.slow
 def test_a_hidden_check_shows_the_agent_nothing_but_its_failure(suite, sandbox, tmp_path):
     secret = tmp_path / "vault" / "exam.py"
     secret.parent.mkdir()
@@ -108,6 +112,7 @@ def test_a_hidden_check_in_the_repository_is_refused(suite):
     assert "The agent can read pawl.toml" in suite.with_agent("true").err
 
 
+@pytest.mark.slow
 def test_rounds_that_make_things_worse_are_undone_and_the_agent_is_told(suite):
     suite.commit({"calc.py": TWO_BUGS})
     agent = rounds(MEND, "echo 'x = (' >> calc.py", "touch junk.py", "sed -i 's/return a$/return -a/' calc.py")
@@ -143,6 +148,7 @@ def test_l5_advice_that_breaks_a_check_is_undone_at_once(suite, model):
 @pytest.mark.parametrize(
     "last", ["echo 'x = (' >> calc.py", "sed -i '1i import os; os._exit(0)' calc.py; echo GIVE UP: no"]
 )
+@pytest.mark.slow
 def test_a_failed_run_leaves_its_best_tree_and_can_still_be_delivered(suite, last):
     suite.commit({"calc.py": TWO_BUGS})
     agent = rounds(MEND, last, "git show HEAD~:calc.py | sed 's/a - b/a + b/' > calc.py")
@@ -160,6 +166,7 @@ def test_a_green_base_is_better_than_a_broken_tree(suite):
     assert suite.git("diff", "main", result.json["branch"]) == "" and suite.events("delivery.rewound")[0]["to"] == 0
 
 
+@pytest.mark.slow
 def test_a_delivery_that_was_held_up_is_void_after_a_rewind(suite):
     agent = rounds("touch one", MEND, f"{MEND}; touch three")
     branch = suite.with_agent(agent, "--max-rounds=1", check=UNITTEST).json["branch"]
@@ -178,6 +185,7 @@ def test_a_tree_that_cheats_is_never_the_best(suite):
     assert result.json["status"] == "failed" and suite.git("diff", "main", result.json["branch"]) == ""
 
 
+@pytest.mark.slow
 def test_a_person_can_rewind_and_nothing_is_lost(suite):
     agent = rounds("touch one", "touch two", MEND)
     result = suite.with_agent(agent, "--max-rounds=2", check=UNITTEST)

@@ -40,6 +40,7 @@ def test_a_changed_test_costs_one_decision_at_the_end(suite, model, what):
     assert f"Granted-Request: {what}" in suite.git("log", "-1", done.json["branch"])
 
 
+@pytest.mark.slow
 def test_consent_holds_until_the_file_changes_again(suite, model):
     model.editor = by_round(
         together(TRIPLE, ask("test_calc.py"), NEW_EXPECTATION), write("a", ""), shell("echo >> test_calc.py")
@@ -58,6 +59,7 @@ def test_a_declined_request_goes_back_to_the_editor(suite):
     assert suite.delivered(suite.pawl("revise", "last", "10 is right"), "test_calc.py") == SUITE
 
 
+@pytest.mark.slow
 def test_an_editor_that_waits_for_the_answer_gets_one(suite, model):
     model.editor = by_round(together(TRIPLE, ask("Expect 12 in test_calc.py")), shell("true"), NEW_EXPECTATION)
     waiting = suite.goal(*model.flags, check=UNITTEST)

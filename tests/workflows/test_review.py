@@ -64,6 +64,7 @@ def test_l4_reviews_are_capped_when_each_raises_a_new_point(project, model):
     assert all(part in Path(result.json["description"]).read_text() for part in ("Open issues", "Point 3"))
 
 
+@pytest.mark.slow
 def test_a_defect_that_outlasts_the_cap_is_handed_to_a_person(project, model):
     model.reviewer = review(DEFECT)
     assert project.run("--yes", *model.flags).outcome == (3, "waiting", "review_unresolved")

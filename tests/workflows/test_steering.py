@@ -67,6 +67,7 @@ def test_it_also_reaches_an_editor_that_was_about_to_stop_or_to_retry(project, m
     assert process.wait().json["rounds"] == 1 and NOTE in sent(model.requests[1])
 
 
+@pytest.mark.slow
 def test_work_is_not_delivered_before_the_editor_has_heard(project, model):
     told = threading.Event()
     model.editor, model.reviewer = by_round(FIX, write("note", "")), held_until(told, review())
@@ -77,6 +78,7 @@ def test_work_is_not_delivered_before_the_editor_has_heard(project, model):
     assert "note" in project.delivered(process.wait())
 
 
+@pytest.mark.slow
 def test_it_reopens_a_delivered_run_and_the_new_commit_builds_on_the_old(project):
     agent = f"if grep -q 'Add a note'; then touch note; else {FIXING}; fi"
     first = project.with_agent(agent).json
@@ -96,6 +98,7 @@ def test_after_a_delivery_a_round_that_breaks_the_check_is_not_undone_at_once(pr
     assert "half" in project.delivered(project.pawl("tell", "last", "Rename it"))
 
 
+@pytest.mark.slow
 def test_it_reopens_a_stalled_run_and_only_waits_in_a_stopped_one(project):
     agent = f"if grep -q operator; then {FIXING}; else echo $PAWL_ROUND > n; fi"
     assert project.with_agent(agent, "--max-failures=1").json["reason"] == "max_failures"
@@ -117,6 +120,7 @@ def test_a_plan_still_waits_and_bad_instructions_are_refused(project, model, mon
     assert "rejected" in project.pawl("tell", "last", "Too late").err
 
 
+@pytest.mark.slow
 def test_edits_by_hand_are_checked_without_a_round(project, person):
     project.with_agent("touch attempt", "--max-rounds=1")
     assert person("true").outcome == (0, "failed", "max_rounds")
@@ -127,6 +131,7 @@ def test_edits_by_hand_are_checked_without_a_round(project, person):
     assert project.delivered(person("touch later")) == ["attempt", "calc.py", "check.py", "later"]
 
 
+@pytest.mark.slow
 def test_edits_outlast_a_terminal_that_is_closed_and_the_users_environment_is_out_of_reach(project, model, person):
     project.commit({".gitignore": ".venv\n"}).lend_environment({})
     model.editor = steps(FIX, call("shell", command="true"), call("request_change", what="More", reason="Because"))
@@ -149,6 +154,7 @@ def test_open_pauses_a_working_run_and_the_editor_is_told(project, model, person
     assert "I edited mine by hand" in model.requests[2].last_message and not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 def test_the_ratchet_never_goes_back_past_a_persons_edits(project, person):
     agent = f"case $PAWL_ROUND in 1) touch a;; 2|3) echo '3 failed' >> worse;; 4) {FIXING};; esac"
     project.with_agent(agent, "--max-rounds=1", check=f"! cat worse && {CHECK}")

@@ -62,6 +62,7 @@ def test_the_reply_is_shortened_to_the_tokens_that_are_left(project, model):
     assert project.pawl("resume", "last", "--max-tokens", "none").code == 0
 
 
+@pytest.mark.slow
 def test_the_time_limit_ends_a_command_and_holds_across_resumes(project):
     agent = f"if [ $PAWL_ROUND = 1 ]; then sleep 99; else {FIXING}; fi"
     assert project.with_agent(agent, "--max-runtime", "1s").outcome == (1, "failed", "max_runtime")
