@@ -1,9 +1,9 @@
-import pytest
-
 """The loop from end to end: plan, approval, rounds, and what is delivered."""
 
 import json
 from pathlib import Path
+
+import pytest
 
 from support.project import CHECK, FIXED, FIXING
 from support.scripted import FIX, Say, call, in_turn, plan, review, steps

@@ -1,6 +1,6 @@
-import pytest
-
 """Checks that the base lacks: in an empty repository, and those that a change brings with it."""
+
+import pytest
 
 from support.project import BUGGY, FIXED
 from support.scripted import by_round, plan, shell, together, write
