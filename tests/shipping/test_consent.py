@@ -67,3 +67,22 @@ def test_which_files_are_protected(new_project):
     files = Repository.find(Path(project.root)).committed()
     protection = Protection(DeliveryState(settings=settings), files, files)
     assert list(filter(protection.covers, protected + ordinary)) == protected
+
+
+@pytest.mark.slow
+def test_an_approval_covers_only_what_the_question_showed(project, model, github, tmp_path):
+    project.host_on(github)
+    model.planner = plan(files=["calc.py", WORKFLOW], deploy={"run": f"touch {tmp_path}/ran", "verify": "true"})
+    model.editor = by_round(together(FIX, write(WORKFLOW, "one")))
+    assert "touch" not in project.run("--yes", *model.flags).json["message"]
+    run = project.pawl("approve", "last", "--deploy")
+    assert run.code == 3 and "run: $ touch" in run.json["message"] and not (tmp_path / "ran").exists()
+    assert project.pawl("approve", "last").code == 0 and (tmp_path / "ran").exists()
+
+
+@pytest.mark.slow
+def test_a_rejection_holds_while_the_forge_is_out_of_reach(project, github, monkeypatch):
+    project.host_on(github)
+    assert project.with_agent(f"{FIXING}; touch Dockerfile", "--pr").code == 3
+    monkeypatch.setenv(github.variable, "expired-0123456789")
+    assert project.pawl("reject", "last").outcome == (1, "stopped", "rejected")

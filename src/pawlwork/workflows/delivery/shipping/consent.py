@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pawlwork.evidence.languages import named_by
-from pawlwork.runs.events import Event
+from pawlwork.runs.events import Event, Paused, Signalled
 from pawlwork.runs.workflow import End, Next, Wait
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery import deciding
@@ -19,30 +19,48 @@ from pawlwork.workflows.delivery.shipping.protected import Protection
 from pawlwork.workflows.delivery.state import DeliveryState
 
 
-async def obtain(job: Job, to_deploy: bool = False) -> Wait | Next | End | None:
+async def obtain(job: Job, to_deploy: bool = False) -> Wait | None:
     """None if the tree may go. A person who is asked about files is asked about the commands with them."""
     state, events = job.state, await job.run.journal.events(job.state.id)
     paths, commands = _unapproved_paths(job, events), _are_commands_unapproved(state, events)
     if not paths and not (commands and to_deploy):
         return None
-    match None if job.run.recorded(Consented) else deciding.decision(job):
-        case "approve", _:
-            await job.run.record(Consented(tree=state.tree, paths=paths, commands=commands))
-            return None
+    questions = _questions(state, paths, commands)
+    if _is_approved(job, questions):
+        await job.run.record(Consented(tree=state.tree, paths=paths, commands=commands))
+        return None
+    return Wait(DECISION, "unapproved_change", " ".join(["The checks pass.", *questions]))
+
+
+def refusal(job: Job) -> Next | End | None:
+    """It holds even if the question would no longer be put, as when the forge is down."""
+    match deciding.decision(job):
         case "revise", feedback:
             said = Reflected(text=f"A person read the change and says: {feedback}")
-            return Next("implementation", [*reopening(state), said])
+            return Next("implementation", [*reopening(job.state), said])
         case "reject", _:
             return End("stopped", "rejected", "The change was rejected. It was not pushed or deployed.", final=True)
-    return Wait(DECISION, "unapproved_change", _question(state, paths, commands))
+    return None
 
 
-def _question(state: DeliveryState, paths: list[str], commands: bool) -> str:
+def _is_approved(job: Job, questions: list[str]) -> bool:
+    """A flag that comes with the answer, such as --deploy, can raise a question that was not put."""
+    asked, approved = "", ""
+    for event in job.run.recorded(Event):
+        match event:
+            case Paused():
+                asked = event.message
+            case Signalled() if event.payload.get("answer") == "approve":
+                approved = asked
+    return all(question in approved for question in questions)
+
+
+def _questions(state: DeliveryState, paths: list[str], commands: bool) -> list[str]:
     shown = ", ".join(one_line(path, 200) for path in paths[:30]) + (", and more" if len(paths) > 30 else "")
     files = f"No person has approved this change to CI or deployment files: {shown}."
     listed = "".join(f"\n  {name}: $ {command}" for name, command in commands_of(state).items())
     asked = f"Approval lets the plan's commands run on this machine, outside the sandbox:{listed}"
-    return " ".join(["The checks pass.", *([files] if paths else []), *([asked] if commands else [])])
+    return [*([files] if paths else []), *([asked] if commands else [])]
 
 
 def _are_commands_unapproved(state: DeliveryState, events: Sequence[Event[Any]]) -> bool:

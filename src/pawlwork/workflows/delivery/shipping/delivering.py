@@ -17,7 +17,7 @@ from pawlwork.workspace.remote import Overtaken
 
 async def delivery(job: Job) -> Outcome:
     state, why_local = job.state, ""
-    if steered := await course.heed_instructions(job):
+    if steered := consent.refusal(job) or await course.heed_instructions(job):
         return steered
     if job.settings.wants_pull_request:
         try:

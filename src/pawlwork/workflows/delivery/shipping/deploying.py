@@ -18,7 +18,7 @@ from pawlwork.workspace.host_command import Ran
 
 async def deploy(job: Job) -> Outcome:
     state = job.state
-    if steered := await course.heed_instructions(job):
+    if steered := consent.refusal(job) or await course.heed_instructions(job):
         return steered
     if not job.settings.deploy:  # It was resumed without.
         return course.finish(state)
