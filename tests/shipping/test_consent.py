@@ -86,3 +86,25 @@ def test_a_rejection_holds_while_the_forge_is_out_of_reach(project, github, monk
     assert project.with_agent(f"{FIXING}; touch Dockerfile", "--pr").code == 3
     monkeypatch.setenv(github.variable, "expired-0123456789")
     assert project.pawl("reject", "last").outcome == (1, "stopped", "rejected")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("whose", ["approved", "pushed by a person"])
+def test_taking_back_a_change_to_ci_waits_too(project, github, whose):
+    hosted = project.host_on(github)
+    adding = "touch .gitlab-ci.yml" if whose == "approved" else "true"
+    agent = f"{FIXING}; if [ $PAWL_ROUND = 1 ]; then {adding}; else rm .gitlab-ci.yml; fi"
+    branch = project.with_agent(agent, "--pr").json["branch"]
+    if whose != "approved":
+        hosted.status(project.push_as_a_colleague(hosted, branch, {".gitlab-ci.yml": ""}), "test", "success")
+    assert project.pawl("approve" if whose == "approved" else "follow", "last").code == 0
+    assert project.pawl("tell", "last", "More", "--no-follow").outcome == (3, "waiting", "unapproved_change")
+    assert project.pawl("approve", "last").code == 0
+
+
+@pytest.mark.slow
+def test_a_change_to_ci_that_comes_with_the_base_does_not_wait(project, github):
+    hosted = project.host_on(github)
+    project.with_agent(f"{FIXING}; touch round-$PAWL_ROUND", "--pr")
+    project.push_as_a_colleague(hosted, "main", {WORKFLOW: "theirs"})
+    assert project.delivered(project.pawl("tell", "last", "More"), WORKFLOW) == "theirs"

@@ -1,7 +1,7 @@
 """What only a person can let out of the sandbox: changes to CI or deployment files, and a model's own commands."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from pawlwork.evidence.languages import named_by
@@ -10,13 +10,14 @@ from pawlwork.runs.workflow import End, Next, Wait
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery import deciding
 from pawlwork.workflows.delivery.controller import DECISION
-from pawlwork.workflows.delivery.events import Reflected
+from pawlwork.workflows.delivery.events import Reflected, Requested
 from pawlwork.workflows.delivery.human_events import Granted, HandEdited, reopening
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.shipping.events import CaughtUp, Consented, DeployStarted, Pushed
 from pawlwork.workflows.delivery.shipping.live_system import commands_of, needs_commands
 from pawlwork.workflows.delivery.shipping.protected import Protection
 from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workspace.repository import TreeEntry
 
 
 async def obtain(job: Job, to_deploy: bool = False) -> Wait | None:
@@ -73,16 +74,16 @@ def protection_of(job: Job) -> Protection:
 
 
 def _unapproved_paths(job: Job, events: Sequence[Event[Any]]) -> list[str]:
-    files, protection = job.repository.files, protection_of(job)
+    """A file that is as on the base again may differ from what has gone out, or from what a person wrote."""
+    state, protection = job.state, protection_of(job)
+    out = [each.commit for each in events if isinstance(each, Pushed | DeployStarted)]
+    since = job.repository.changed(out[-1], state.tree) if out else []
     return [
         path
-        for path in job.changed_files()
+        for path in dict.fromkeys([*job.changed_files(), *since, *state.hand_edited])
         if protection.covers(path)
-        and not _is_planned(job.state, path, protection)
-        and not any(
-            files(tree).entries.get(path) == files(job.state.tree).entries.get(path)
-            for tree in _trees_with_consent(path, events)
-        )
+        and not _is_planned(state, path, protection)
+        and _entry(job, state.tree, path) != _approved_entry(job, path, events)
     ]
 
 
@@ -98,15 +99,25 @@ def _is_planned(state: DeliveryState, path: str, protection: Protection) -> bool
     return any(stem == path or (stem and protection.covers_by_name(f"{stem.rstrip('/')}/any")) for stem in stems)
 
 
-def _trees_with_consent(path: str, events: Sequence[Event[Any]]) -> Iterator[str]:
-    """Those in which a person wrote or accepted the file, and those that have gone out already."""
+def _approved_entry(job: Job, path: str, events: Sequence[Event[Any]]) -> TreeEntry | None:
+    """The latest version of the file that a person wrote or accepted, or that has gone out already."""
+    base = tree = job.state.base_tree
     for event in events:
         match event:
+            case Requested():
+                base = tree = event.base_tree
             case Consented() | HandEdited() if path in event.paths:
-                yield event.tree
-            case Granted() if any(f" {path} " in finding for finding in event.findings):
-                yield event.tree
+                tree = event.tree
+            case Granted() if any(each.partition(" ")[2].startswith(f"{path} ") for each in event.findings):
+                tree = event.tree
             case CaughtUp() if path in (event.theirs or []):
-                yield event.commit
+                tree = event.commit
+            case CaughtUp() if _entry(job, base, path) != _entry(job, event.base_tree, path):
+                base = tree = event.base_tree
             case Pushed() | DeployStarted():
-                yield event.commit
+                tree = event.commit
+    return _entry(job, tree, path)
+
+
+def _entry(job: Job, tree: str, path: str) -> TreeEntry | None:
+    return job.repository.files(tree).entries.get(path)
