@@ -164,3 +164,14 @@ def test_a_deployment_that_cannot_be_is_refused_before_any_work(project, model):
         model.editor = Say("Never asked.")
         refused = project.goal("--deploy", *model.flags)
         assert refused.code == 2 and words in refused.err and not model.requests
+
+
+@pytest.mark.slow
+def test_an_instruction_that_comes_during_a_deployment_is_carried_out(project, tmp_path):
+    calls = settle(project, tmp_path, verify=f"touch {tmp_path}/waits; until [ -e {tmp_path}/go ]; do sleep 0.05; done")
+    agent = f"--agent=cmd:{FIXING}; touch round-$PAWL_ROUND"
+    run = project.start("goal", "Add", "--check", CHECK, agent, "--no-review", "--deploy", "--json")
+    eventually((tmp_path / "waits").exists)
+    project.pawl("tell", "last", "More")
+    (tmp_path / "go").touch()
+    assert "round-2" in project.delivered(run.wait()) and calls() == ["run", "run"]

@@ -33,6 +33,8 @@ async def delivery(job: Job) -> Outcome:
         return question
     await commit_locally(job)
     await job.run.record(Sent(why_local=why_local))
+    if steered := await course.heed_instructions(job):
+        return steered
     return Next("ci") if course.is_to_be_followed(state) else course.deploy_or_finish(state)
 
 

@@ -38,6 +38,8 @@ async def deploy(job: Job) -> Outcome:
     await _report(job, failure)
     if failure:
         return await send_to_repair(job, [failure])
+    if steered := await course.heed_instructions(job):
+        return steered
     return Next("ci") if course.is_to_be_followed(state) and job.settings.review_wait else course.finish(state)
 
 
