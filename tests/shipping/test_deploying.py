@@ -175,3 +175,11 @@ def test_an_instruction_that_comes_during_a_deployment_is_carried_out(project, t
     project.pawl("tell", "last", "More")
     (tmp_path / "go").touch()
     assert "round-2" in project.delivered(run.wait()) and calls() == ["run", "run"]
+
+
+@pytest.mark.slow
+def test_with_follow_work_that_never_reached_ci_is_not_deployed(project, github, tmp_path):
+    project.host_on(github)
+    calls, github.refuses_drafts = settle(project, tmp_path), True
+    run = project.with_agent(FIXING, "--follow", "--deploy")
+    assert calls() == [] and "not deployed" in run.json["message"]

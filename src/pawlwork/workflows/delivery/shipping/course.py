@@ -25,7 +25,11 @@ def is_under_review(state: DeliveryState) -> bool:
 
 def is_to_be_deployed(state: DeliveryState) -> bool:
     is_turned_down = state.pull_request and state.pull_request.state == "closed"
-    return state.settings.deploy and not state.is_verified and not is_turned_down
+    return state.settings.deploy and not state.is_verified and not is_turned_down and not _has_missed_ci(state)
+
+
+def _has_missed_ci(state: DeliveryState) -> bool:
+    return state.settings.follow and bool(state.why_local)
 
 
 def deploy_or_finish(state: DeliveryState) -> Next | End:
@@ -35,6 +39,8 @@ def deploy_or_finish(state: DeliveryState) -> Next | End:
 def finish(state: DeliveryState) -> End:
     assert state.round.verdict
     deployed = "It is deployed and verified, and stays up." if state.is_verified else ""
+    if state.settings.deploy and not state.is_verified and _has_missed_ci(state):
+        deployed = "It is not deployed, since CI has not seen it."
     words = [standing(state.round.verdict), _place(state), _ci(state), deployed]
     return End("delivered", message=" ".join(filter(None, words)))
 
