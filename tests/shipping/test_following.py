@@ -194,3 +194,18 @@ def test_it_listens_for_review_until_the_merge_and_hears_tell(project, github):
     next_commit(hosted, first["branch"], first["commit"])
     hosted.merge(1)
     assert "round-2" in project.delivered(following.wait()) and following.json["pull_request"]["state"] == "merged"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["amended", "reset"])
+def test_what_a_person_took_out_with_a_forced_push_stays_out(project, github, how):
+    hosted = project.host_on(github)
+    first = project.with_agent(f"{FIXING}; touch round-$PAWL_ROUND", "--pr").json
+    dropped = project.pawl("tell", "last", "More").json["commit"]
+    amended = project.git("commit-tree", first["tree"], "-p", "main", "-m", "Theirs").strip()
+    theirs = amended if how == "amended" else first["commit"]
+    project.git("push", "-qf", hosted.authenticated_url, f"{theirs}:refs/heads/{first['branch']}")
+    run = project.pawl("tell", "last", "Yet more")
+    assert [name for name in project.delivered(run) if "round" in name] == ["round-1", "round-3"]
+    history = project.git("rev-list", hosted.tip(first["branch"])).split()
+    assert history[:2] == [run.json["commit"], theirs] and dropped not in history

@@ -17,7 +17,7 @@ async def catch_up(job: Job, to: Destination, with_base: bool = True) -> Next | 
     tips = await to.remote.tips(to.target, state.branch)
     ours = [state.commit] if state.commit else [state.parent_commit, *state.merged]
     has_moved = {branch for branch, tip in tips.items() if not history.holds(repository, ours, tip)}
-    is_pushed_to = state.branch in has_moved
+    is_pushed_to = state.branch in has_moved or _is_rewritten(job, tips.get(state.branch))
     if to.target in has_moved and ((with_base and state.base_merged_in != state.round.number) or is_pushed_to):
         # Before the branch, so that a person's own merge of the base is not taken for their work.
         base = _moved_base(job, await to.remote.fetch(to.target, f"refs/pawl/{state.id}/remote-base"), to.target)
@@ -27,6 +27,18 @@ async def catch_up(job: Job, to: Destination, with_base: bool = True) -> Next | 
         tip = await to.remote.fetch(state.branch, f"refs/pawl/{state.id}/remote-branch")
         return _merge(job, ours, tip, "Someone pushed to the branch, and that was merged in", is_base=False)
     return None
+
+
+def _is_rewritten(job: Job, tip: str | None) -> bool:
+    return bool(tip and job.state.pushed and not history.holds(job.repository, [tip], job.state.pushed))
+
+
+def _merged(job: Job, ours: list[str], theirs: str, is_rewritten: bool) -> history.Merged:
+    """A forced push counts as an edit of the commit that it replaced, so that what it took out stays out."""
+    state, repository = job.state, job.repository
+    if is_rewritten and state.pushed:
+        ours, theirs = [state.pushed], repository.commit(repository.tree_of(theirs), state.pushed, "Rewritten\n")
+    return history.merge(repository, repository.commit(state.tree, ours[0], "To be merged\n", ours[1:]), theirs)
 
 
 def _moved_base(job: Job, tip: str, name: str) -> str:
@@ -43,7 +55,8 @@ def _moved_base(job: Job, tip: str, name: str) -> str:
 
 def _merge(job: Job, ours: list[str], theirs: str, title: str, is_base: bool) -> Next | End:
     state, repository = job.state, job.repository
-    merged = history.merge(repository, repository.commit(state.tree, ours[0], "To be merged\n", ours[1:]), theirs)
+    is_rewritten = not is_base and _is_rewritten(job, theirs)
+    merged = _merged(job, ours, theirs, is_rewritten)
     base = theirs if is_base else state.base
     if merged.tree == repository.tree_of(base) and not state.pushed:
         return End("failed", "no_change", "The remote has this change already.", final=True)
@@ -58,6 +71,7 @@ def _merge(job: Job, ours: list[str], theirs: str, title: str, is_base: bool) ->
         base=base,
         base_tree=repository.tree_of(base),
         commit=theirs,
+        is_rewritten=is_rewritten,
         theirs=None if is_base else repository.changed(state.tree, merged.tree),
         trouble=Trouble(source="merge", title=title, paths=merged.conflicts, round=state.round.number),
     )

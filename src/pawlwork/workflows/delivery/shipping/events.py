@@ -37,9 +37,13 @@ class CaughtUp(Event[DeliveryState]):
     commit: str
     theirs: list[str] | None  # The files that a person's push changed. None if it was the base that moved.
     trouble: Trouble
+    is_rewritten: bool = False  # A forced push put the commit in place of the run's own.
 
     def apply(self, state: DeliveryState) -> None:
         number = state.round.number
+        if self.is_rewritten:
+            state.pushed = self.commit
+            state.deliveries[-1] = state.deliveries[-1].model_copy(update={"commit": self.commit})
         state.tree, state.base, state.base_tree = self.tree, self.base, self.base_tree
         state.merged, state.troubles = [*state.merged, self.commit], [*state.troubles, self.trouble]
         state.hand_edited = list(dict.fromkeys([*state.hand_edited, *(self.theirs or [])]))
