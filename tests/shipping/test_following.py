@@ -209,3 +209,14 @@ def test_what_a_person_took_out_with_a_forced_push_stays_out(project, github, ho
     assert [name for name in project.delivered(run) if "round" in name] == ["round-1", "round-3"]
     history = project.git("rev-list", hosted.tip(first["branch"])).split()
     assert history[:2] == [run.json["commit"], theirs] and dropped not in history
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cause", ["an instruction", "a setting"])
+def test_following_goes_on_after_a_step_that_needed_no_edit(project, github, cause):
+    hosted = project.host_on(github)
+    hosted.status(commit := project.with_agent(FIXING, "--pr").json["commit"], "test", "success")
+    if cause == "an instruction":
+        assert project.pawl("tell", "last", "Look again").outcome == (1, "failed", "no_change")
+    run = project.pawl("follow", "last", *(["--check-timeout=77"] if cause == "a setting" else []))
+    assert (run.code, run.json["commit"]) == (0, commit) and run.json["ci"]["state"] == "passed"

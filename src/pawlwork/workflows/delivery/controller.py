@@ -65,8 +65,14 @@ def after_checks(state: DeliveryState, verdict: Verdict) -> Next | End | None:
             return None
         has_more_to_do = todos_left(state) or state.open_requests or state.has_news_for("editor")
         if not state.round.fault and not state.round.refused and not has_more_to_do:
+            if state.deliveries and verdict.tree == state.unchanged_tree and _has_steps_after_delivery(state):
+                return None
             return End("failed", "no_change", _no_change(state, verdict), resume_phase="implementation")
     return Next("reflection", [score(state, verdict)])
+
+
+def _has_steps_after_delivery(state: DeliveryState) -> bool:
+    return state.settings.follow or (state.settings.deploy and not state.is_verified)
 
 
 def _no_change(state: DeliveryState, verdict: Verdict) -> str:

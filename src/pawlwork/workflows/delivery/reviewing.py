@@ -32,7 +32,7 @@ async def review_change(job: Job) -> Wait | None:
     state = job.state
     if not job.settings.review:
         return await review_ticks(job)
-    if state.round.review or state.round.is_merge or (state.troubles and state.tree == state.unchanged_tree):
+    if state.round.review or state.round.is_merge or (state.deliveries and state.tree == state.unchanged_tree):
         return None
     review = await _ask(job, roles.reviewer(job), "The checks pass, but")
     if isinstance(review, Wait):
