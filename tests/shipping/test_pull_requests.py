@@ -272,3 +272,12 @@ def test_a_long_rate_limit_pauses_the_run(project, github):
     run = project.start("goal", "Add", "--check", CHECK, f"--agent=cmd:{FIXING}", "--no-review", "--pr")
     eventually(lambda: "rate limit" in run.err)
     assert project.pawl("status", "last").outcome == (0, "waiting", "usage_limit") and not github.too_early
+
+
+@pytest.mark.slow
+def test_a_rewind_to_a_merge_does_not_let_its_conflict_markers_out(project, github):
+    hosted = project.host_on(github)
+    project.push_as_a_colleague(hosted, "main", {"notes": "theirs\n"})
+    first = deliver(project, "--max-rounds=3", agent=f"{FIXING}; [ $PAWL_ROUND = 3 ] || echo $PAWL_ROUND > notes").json
+    assert project.pawl("rewind", "last", "1").code == 0
+    assert project.pawl("resume", "last").code != 0 and hosted.tip(first["branch"]) == first["commit"]

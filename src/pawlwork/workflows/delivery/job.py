@@ -102,7 +102,12 @@ class Job:
         return finding.model_copy(update={"severity": "note", "message": f"{finding.message} A person accepted that."})
 
     def _unresolved_conflicts(self, tree: str) -> list[Finding]:
-        files, conflicted = self.repository.files(tree), [path for each in self.state.troubles for path in each.paths]
+        """In any tree after a merge, since a rewind can bring back what a delivery had resolved."""
+        if not self.state.earliest_round:
+            return []
+        files = self.repository.files(tree)
+        marked = set(files.holding(["<" * 7, ">" * 7]))
+        conflicted = [path for path in self.repository.changed(self.state.base_tree, tree) if path in marked]
         return [
             Finding(rule="conflict", path=path, message="It still has a merge's conflict markers.", severity="fail")
             for path in conflicted
