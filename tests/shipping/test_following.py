@@ -220,3 +220,14 @@ def test_following_goes_on_after_a_step_that_needed_no_edit(project, github, cau
         assert project.pawl("tell", "last", "Look again").outcome == (1, "failed", "no_change")
     run = project.pawl("follow", "last", *(["--check-timeout=77"] if cause == "a setting" else []))
     assert (run.code, run.json["commit"]) == (0, commit) and run.json["ci"]["state"] == "passed"
+
+
+@pytest.mark.slow
+def test_a_rewind_that_is_cut_off_leaves_a_run_that_can_go_on(project, github):
+    hosted = project.host_on(github)
+    first = project.with_agent(f"{FIXING}; touch round-$PAWL_ROUND", "--pr").json
+    hosted.job(first["commit"], "cancelled", "")
+    assert project.pawl("follow", "last").code == 3
+    project.write({f".git/refs/pawl/{first['id']}/before-rewind-{length}.lock": "" for length in range(200)})
+    assert project.pawl("rewind", "last", "1").code == 2
+    assert "round-2" in project.delivered(project.pawl("resume", "last", "--no-follow"))

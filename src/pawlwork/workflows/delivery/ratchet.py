@@ -5,6 +5,7 @@ from typing import NamedTuple
 from pawlwork.errors import PawlError
 from pawlwork.evidence.failures import error_lines
 from pawlwork.evidence.verdict import Verdict
+from pawlwork.runs.events import Ended
 from pawlwork.runs.workflow import End
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery import controller
@@ -18,7 +19,7 @@ from pawlwork.workflows.delivery.events import (
     Saved,
     TicksJudged,
 )
-from pawlwork.workflows.delivery.human_events import HandEdited, reopening
+from pawlwork.workflows.delivery.human_events import HandEdited, Reopened
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.progress import known_issues, with_known_issues
 from pawlwork.workflows.delivery.shipping.events import CaughtUp
@@ -95,7 +96,10 @@ async def rewind(job: Job, number: int) -> End:
         raise PawlError(f"Run {state.id} has no finished round {number}. Give one from 0 to {max(earlier)}.")
     if number < state.earliest_round:
         raise PawlError(f"Round {number} lacks others' work that was merged in. Give {state.earliest_round} or later.")
-    await job.run.record(*reopening(state))
+    if state.is_published:  # In one step, since the phases after a delivery cannot go on without it.
+        message = "A rewind was cut off. Rewind it again."
+        cut_off = Ended(status="stopped", reason="rewound", message=message, resume_phase="implementation")
+        await job.run.record(Reopened(), cut_off)
     snapshot, saved = job.open_workbench().snapshot()
     job.keep(snapshot.tree, f"before-rewind-{state.length}")
     await job.run.record(saved)
