@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from support.project import CHECK, FIXED, FIXING, eventually
@@ -231,3 +233,14 @@ def test_a_rewind_that_is_cut_off_leaves_a_run_that_can_go_on(project, github):
     project.write({f".git/refs/pawl/{first['id']}/before-rewind-{length}.lock": "" for length in range(200)})
     assert project.pawl("rewind", "last", "1").code == 2
     assert "round-2" in project.delivered(project.pawl("resume", "last", "--no-follow"))
+
+
+@pytest.mark.slow
+def test_edits_in_the_worktree_that_a_merge_replaces_are_kept(project, github):
+    hosted = project.host_on(github)
+    first = project.with_agent(FIXING, "--pr").json
+    (file := project.root / first["worktree"] / "calc.py").write_text(TYPED)
+    hosted.status(project.push_as_a_colleague(hosted, first["branch"], {"theirs": ""}), "test", "success")
+    run = project.pawl("follow", "last")
+    assert project.git("show", re.search(r"refs/pawl/\S+\d", run.err)[0] + ":calc.py") == TYPED
+    assert file.read_text() == FIXED

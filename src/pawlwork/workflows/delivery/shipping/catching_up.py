@@ -22,10 +22,10 @@ async def catch_up(job: Job, to: Destination, with_base: bool = True) -> Next | 
         # Before the branch, so that a person's own merge of the base is not taken for their work.
         base = _moved_base(job, await to.remote.fetch(to.target, f"refs/pawl/{state.id}/remote-base"), to.target)
         if not history.holds(repository, ours, base):
-            return _merge(job, ours, base, f"{to.target} moved on, and was merged in", is_base=True)
+            return await _merge(job, ours, base, f"{to.target} moved on, and was merged in", is_base=True)
     if is_pushed_to:
         tip = await to.remote.fetch(state.branch, f"refs/pawl/{state.id}/remote-branch")
-        return _merge(job, ours, tip, "Someone pushed to the branch, and that was merged in", is_base=False)
+        return await _merge(job, ours, tip, "Someone pushed to the branch, and that was merged in", is_base=False)
     return None
 
 
@@ -53,7 +53,7 @@ def _moved_base(job: Job, tip: str, name: str) -> str:
     return repository.commit(merged.tree, base, f"Merge {name}\n", [tip])
 
 
-def _merge(job: Job, ours: list[str], theirs: str, title: str, is_base: bool) -> Next | End:
+async def _merge(job: Job, ours: list[str], theirs: str, title: str, is_base: bool) -> Next | End:
     state, repository = job.state, job.repository
     is_rewritten = not is_base and _is_rewritten(job, theirs)
     merged = _merged(job, ours, theirs, is_rewritten)
@@ -63,6 +63,9 @@ def _merge(job: Job, ours: list[str], theirs: str, title: str, is_base: bool) ->
     job.keep(merged.tree, f"merged-{state.length}")
     job.keep(theirs, f"theirs-{state.length}")
     bench = job.open_workbench()
+    if (found := bench.snapshot()[0].tree) not in (state.tree, merged.tree):
+        job.keep(found, name := f"before-merge-{state.length}")
+        await job.run.note(f"The merge replaces edits in the worktree. They are kept as refs/pawl/{state.id}/{name}.")
     bench.adopt(merged.tree, state.progress)
     bench.rebase_view(base)
     caught_up = CaughtUp(
