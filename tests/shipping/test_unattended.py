@@ -74,3 +74,12 @@ def test_notify_is_told_of_each_wait_and_each_end_once(project, model, tmp_path)
     assert json.loads(told.with_suffix(".json").read_text()) == run.json and not (project.root / "injected").exists()
     failing = project.with_agent(FIXING, "--notify=echo no route; false")
     assert failing.code == 0 and "The notify command failed (exit status 1): no route" in failing.err
+
+
+@pytest.mark.slow
+def test_work_that_could_not_be_pushed_is_not_done_again_from_the_remotes_tip(project, github):
+    project.push_as_a_colleague(hosted := project.host_on(github), "main", {"news": ""})
+    hosted.git("config", "receive.maxInputSize", "1")
+    running = schedule(project, FIXING, "--pr")
+    eventually(lambda: "is skipped" in running.err or running.err.count("The next turn") > 1)
+    assert "for the same commit" in running.err and len(project.pawl("runs").json) == 1

@@ -51,9 +51,15 @@ async def reason_to_skip(runs: Sequence[Summary], repository: Repository, settin
             return f"{found.pull.url} is still open"
         if has_branch and not (found and found.pull.state == "merged"):
             return f"the work on {last['branch']} was not merged; delete that local branch to have it done again"
-    elif last["base"] == (repository.head() or last["base"]) and (has_branch or not last["commit"]):
+    elif (has_branch or not last["commit"]) and _is_still_current(repository, last["base"]):
         return f"run {last['id']} did this for the same commit; take its result, or delete its branch"
     return None
+
+
+def _is_still_current(repository: Repository, base: str) -> bool:
+    """A run's base may be the remote's tip, ahead of the checkout."""
+    head = repository.head()
+    return not head or bool(repository.resolve(f"{base}^{{commit}}") and holds(repository, [base], head))
 
 
 async def newer_base(repository: Repository, settings: Settings, schedule: str) -> str | None:
