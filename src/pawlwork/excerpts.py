@@ -1,12 +1,19 @@
 """Cuts the log of a CI job or a service down to what a repair needs."""
 
 import re
+from collections.abc import Iterable
 
+from pawlwork.redaction import scrubbed
 from pawlwork.text import printable
 
 _STAMP = re.compile(r"(?m)^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?")
 _ERROR = re.compile(r"(?i)\b(error|fail(ed|ure)?|panic(ked)?|exception|fatal)\b|\w(Error|Exception)\b")
 _LINE_CHARACTERS = 1000
+
+
+def without_secrets(log: str, known: Iterable[str]) -> str:
+    """Colours go first, since they could split a secret in two."""
+    return scrubbed(printable(log.replace("\r\n", "\n").replace("\r", "\n")), known)
 
 
 def excerpt(log: str, limit: int) -> str:

@@ -13,13 +13,14 @@ _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 _SECRET_WORD = r"(?:api[_-]?key|access[_-]?key|private[_-]?key|token|secret(?:[_-]?key)?|passw(?:or)?d|credentials?)"
 # In each, the first group is the secret.
 _SHAPES = (
-    r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----(?:.{0,20000}?-----END [A-Z ]*PRIVATE KEY-----|[\s\w+/=]*))",
+    r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----"
+    r"(?:(?:(?!-----BEGIN ).){0,20000}?-----END [A-Z ]*PRIVATE KEY-----|[\s\w+/=]*))",
     r"://[^/\s:@]{0,200}:([^/\s@]{1,500})@",
     r"(?i)\b(?:bearer|basic)[ \t]+((?=[A-Za-z]*[\d._~+/=-]|[a-z]*(?-i:[a-z][A-Z]))[\w.~+/=-]{12,})",
     r"(?i)\b(?:authorization|cookie)[\"']?[ \t]*[:=][ \t]*[\"']?([^\n\"']{8,})",
     rf"(?i){_SECRET_WORD}[\"']?(?:=|[ \t]*[:=][ \t]*[\"'])([^\s\"'&,;]{{6,}})",
     rf"(?i){_SECRET_WORD}[\"']?[ \t]*[:=][ \t]*((?=[^\s\"']{{0,200}}\d)[^\s\"'&,;()]{{6,}})",
-    r"\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
+    r"(?<![\w-])(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
     r"\b((?:AKIA|ASIA)[0-9A-Z]{16}|gh[pousr]_\w{30,}|(?:github_pat_|glpat-|xox[a-z]-|[sr]k[-_]|AIza)[\w-]{20,})",
 )
 

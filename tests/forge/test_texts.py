@@ -1,8 +1,10 @@
+import time
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pawlwork.excerpts import excerpt
+from pawlwork.excerpts import excerpt, without_secrets
 from pawlwork.forge.body import MAX_BODY_BYTES, digests, updated
 from pawlwork.redaction import scrubbed
 
@@ -73,3 +75,15 @@ def test_secrets_that_nobody_named_are_found_by_shape(line):
 def test_ordinary_errors_are_left_whole():
     text = "KeyError: 'API_TOKEN'\nunexpected token: semicolon\nbasic authentication failed\ntoken = read(path)\n"
     assert scrubbed(text) == text
+
+
+def test_colours_do_not_hide_a_secret():
+    text = without_secrets("\x1b[36mDB_PASSWORD\x1b[0m=SECRET12 and known-\x1b[1mSECRET", ["known-SECRET"])
+    assert text == "DB_PASSWORD=[secret] and [secret]"
+
+
+@pytest.mark.parametrize("piece", ["eyJ-", "-----BEGIN PRIVATE KEY-----", "token=", "basic a", "cookie ", "://a:"])
+def test_no_log_is_slow_to_scrub(piece):
+    started = time.process_time()
+    scrubbed(piece * (400_000 // len(piece)))
+    assert time.process_time() - started < 2

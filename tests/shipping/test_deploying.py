@@ -183,3 +183,18 @@ def test_with_follow_work_that_never_reached_ci_is_not_deployed(project, github,
     calls, github.refuses_drafts = settle(project, tmp_path), True
     run = project.with_agent(FIXING, "--follow", "--deploy")
     assert calls() == [] and "not deployed" in run.json["message"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["ci", "deploy"])
+def test_what_was_lent_to_the_checks_is_masked_in_outside_logs(project, github, tmp_path, source):
+    hosted = project.commit({".gitignore": ".env\n"}).host_on(github)
+    project.write({".env": "DB_PASSWORD=lent-value-123456\n"})
+    settle(project, tmp_path, verify="false", logs=f"cut -d= -f2 {project.root}/.env")
+    flags = ["--check-file=.env", "--max-rounds=1", "--pr" if source == "ci" else "--deploy"]
+    first = project.with_agent(FIXING, *flags).json
+    if source == "ci":
+        hosted.job(first["commit"], "failure", "error: refused lent-value-123456")
+        project.pawl("follow", "last")
+    [troubled] = project.events("shipping.troubled")
+    assert "[secret]" in str(troubled) and "lent-value" not in str(troubled)

@@ -1,6 +1,7 @@
 """All that the delivery phases work with, made when it is first needed."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -53,6 +54,13 @@ class Job:
     def mask(self, text: str) -> str:
         """For all that a model is shown of the files, into which a command may have copied what was lent to it."""
         return Redactor(self.confinement.loan.secrets).mask(text)
+
+    def known_secrets(self) -> list[str]:
+        """For logs from outside. A loan that is no longer to be had must not keep a deployment from its teardown."""
+        known = self.run.journal.redactor.secrets
+        with suppress(PawlError):
+            return [*known, *self.confinement.loan.secrets]
+        return known
 
     @property
     def gate(self) -> Gate:

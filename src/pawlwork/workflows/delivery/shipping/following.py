@@ -5,10 +5,9 @@ import time
 
 from pawlwork.errors import Unavailable
 from pawlwork.evidence.failures import error_lines
-from pawlwork.excerpts import excerpt
+from pawlwork.excerpts import excerpt, without_secrets
 from pawlwork.forge.values import CiJob, Comment
 from pawlwork.quantities import show_duration
-from pawlwork.redaction import scrubbed
 from pawlwork.runs.workflow import RESUME, Next, Outcome, Wait
 from pawlwork.text import clip, one_line, printable
 from pawlwork.workflows.delivery.job import Job
@@ -134,7 +133,7 @@ class _Watch:
         )
 
     def _without_secrets(self, text: str) -> str:
-        return scrubbed(text, self._job.run.journal.redactor.secrets)
+        return without_secrets(text, self._job.known_secrets())
 
     async def _new_comments(self, number: int) -> tuple[list[Trouble], CommentsSeen]:
         troubles, ids, strangers = list[Trouble](), [], []
@@ -159,7 +158,7 @@ class _Watch:
             )
 
     def _remark(self, comment: Comment) -> Trouble:
-        text = clip(printable(self._without_secrets(comment.text)), _COMMENT_CHARACTERS)
+        text = clip(self._without_secrets(comment.text), _COMMENT_CHARACTERS)
         lines = "\n".join(printable(comment.hunk).splitlines()[-6:])[-1000:]
         return Trouble(
             source="comment",

@@ -6,9 +6,8 @@ import time
 from typing import TYPE_CHECKING
 
 from pawlwork.config.settings import Settings
-from pawlwork.excerpts import excerpt
-from pawlwork.redaction import scrubbed, secrets_among
-from pawlwork.text import printable
+from pawlwork.excerpts import excerpt, without_secrets
+from pawlwork.redaction import secrets_among
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workspace.host_command import Ran, run_on_host
 from pawlwork.workspace.loan import named_variables, uncommitted
@@ -43,7 +42,7 @@ class LiveSystem:
         self._tree = Tree(job.repository, folder / "tree", folder)
         self._variables = named_variables(job.settings.deploy_env, "deploy_env")
         private = [(name, self._variables[name]) for name in job.settings.deploy_env if name in self._variables]
-        self._secrets = [*uncommitted(job.repository, secrets_among(private, True)), *job.run.journal.redactor.secrets]
+        self._secrets = [*uncommitted(job.repository, secrets_among(private, True)), *job.known_secrets()]
 
     def place(self, tree: str) -> None:
         """What earlier commands left there stays: a process id, a database, a build."""
@@ -59,10 +58,9 @@ class LiveSystem:
             cwd=self._tree.path,
             environment={**usual, **self._variables, "PAWL_RUN": state.id, "PAWL_COMMIT": state.deployments[-1].commit},
             timeout=timeout or self._settings.deploy_timeout,
-            on_line=lambda line: self._run.observer.working(scrubbed(line, self._secrets)),
+            on_line=lambda line: self._run.observer.working(without_secrets(line, self._secrets)),
         )
-        # Colours could split a secret in two.
-        output = scrubbed(printable(ran.output.replace("\r\n", "\n").replace("\r", "\n")), self._secrets)
+        output = without_secrets(ran.output, self._secrets)
         log = self._run.folder / "logs" / f"deploy-{len(state.deployments)}" / f"{name}.log"
         log.parent.mkdir(parents=True, exist_ok=True)
         log.write_text(output, encoding="utf-8")
