@@ -244,3 +244,16 @@ def test_edits_in_the_worktree_that_a_merge_replaces_are_kept(project, github):
     run = project.pawl("follow", "last")
     assert project.git("show", re.search(r"refs/pawl/\S+\d", run.err)[0] + ":calc.py") == TYPED
     assert file.read_text() == FIXED
+
+
+@pytest.mark.slow
+def test_a_quick_job_that_passes_first_does_not_hide_a_stall(project, github):
+    hosted = project.host_on(github)
+    first = project.with_agent(f"{FIXING}; touch round-$PAWL_ROUND", "--pr", "--max-rounds=3").json
+    hosted.status(commit := first["commit"], "test", "failure", ERROR)
+    following = project.start("follow", "last", "--json")
+    for count in (1, 2):
+        hosted.status(commit := next_commit(hosted, first["branch"], commit), "lint", "success")
+        eventually(lambda count=count: following.err.count("CI passed: lint") == 2 * count - 1)
+        hosted.status(commit, "test", "failure", ERROR)
+    assert following.wait().outcome == (1, "failed", "stalled")

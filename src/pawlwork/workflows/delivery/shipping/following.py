@@ -15,7 +15,7 @@ from pawlwork.workflows.delivery.shipping import course, describing
 from pawlwork.workflows.delivery.shipping.catching_up import catch_up
 from pawlwork.workflows.delivery.shipping.destination import Destination, destination_of
 from pawlwork.workflows.delivery.shipping.events import CiReported, CommentsSeen, PullRequestSeen
-from pawlwork.workflows.delivery.shipping.troubles import send_to_repair
+from pawlwork.workflows.delivery.shipping.troubles import failure_title, send_to_repair
 from pawlwork.workflows.delivery.shipping.values import CiReport, Trouble
 
 MAX_JOBS_A_ROUND = 5
@@ -127,7 +127,7 @@ class _Watch:
         lacking = "Its log cannot be read. The job's definition in the repository may tell what it runs."
         return Trouble(
             source="ci",
-            title=f'The CI job "{one_line(failed.name, 200)}" failed',
+            title=failure_title(failed.name),
             text=f"{summary}\n{log or lacking}".strip(),
             gist="; ".join(error_lines(log or summary, 2)),
         )

@@ -7,6 +7,7 @@ from typing import Any
 from pawlwork.agent.stalls.steps import steady
 from pawlwork.runs.events import Event
 from pawlwork.runs.workflow import End, Next
+from pawlwork.text import one_line
 from pawlwork.workflows.delivery.events import GaveIn
 from pawlwork.workflows.delivery.human_events import Reopened
 from pawlwork.workflows.delivery.job import Job
@@ -20,6 +21,10 @@ _BY_CHANCE = re.compile(
 )
 
 
+def failure_title(job_name: str) -> str:
+    return f'The CI job "{one_line(job_name, 200)}" failed'
+
+
 def _lines_of(trouble: Trouble) -> set[str]:
     """The source lines in a Python traceback change with each edit, and say nothing new."""
     text = re.sub(r'(?m)^( +File ".*\n)(?: {4,}.*\n)+', r"\1", steady(f"{trouble.title}\n{trouble.text}"))
@@ -27,7 +32,7 @@ def _lines_of(trouble: Trouble) -> set[str]:
 
 
 def _earlier_failures(events: Sequence[Event[Any]]) -> list[Trouble]:
-    """Since that kind last passed, or the run last gave in."""
+    """Since that job or a deployment last passed, or the run last gave in."""
     found: list[Trouble] = []
     for event in events:
         match event:
@@ -35,8 +40,9 @@ def _earlier_failures(events: Sequence[Event[Any]]) -> list[Trouble]:
                 found += [each for each in event.troubles if each.is_failure]
             case DeployEnded(failure=None):
                 found = [each for each in found if each.source != "deploy"]
-            case CiReported() if event.report.state == "passed":
-                found = [each for each in found if each.source != "ci"]
+            case CiReported():  # By job, since a quick one may pass before the one that fails has reported.
+                passed = {failure_title(name) for name in event.report.named("passed")}
+                found = [each for each in found if each.title not in passed]
             case GaveIn():
                 found = []
     return found
