@@ -19,10 +19,10 @@ $(BIN)/pip:
 
 .venv/.core: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into .venv; this takes a minute or two, once."
-	$(BIN)/pip install -q -c constraints.txt -e .
+	$(BIN)/pip install -q -c constraints.txt -e '.[knowledge]'
 	@touch $@
 
 .venv/.local .venv/.dev: .venv/.%: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into .venv; this takes a minute or two, once."
-	$(BIN)/pip install -q -c constraints.txt -e '.[$*]'
+	$(BIN)/pip install -q -c constraints.txt -e '.[knowledge,$*]'
 	@touch $@

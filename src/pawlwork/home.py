@@ -24,5 +24,15 @@ def verdict_logs(home: Path) -> Path:
     return home / "verdicts"
 
 
+def index_file(name: str, folder: Path | None = None) -> Path:
+    return (folder or state_folder() / "knowledge") / f"{name}.sqlite3"
+
+
+def corrections_file(git_folder: Path) -> Path:
+    import hashlib
+
+    return index_file(hashlib.sha256(os.fsencode(git_folder)).hexdigest()[:16], state_folder() / "corrections")
+
+
 def run_folder(home: Path, run_id: str) -> Path:
     return home / "runs" / run_id

@@ -7,15 +7,24 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
-from pawlwork.config.settings import SETTINGS_FORMAT, Settings
+from pawlwork.config.settings import SETTINGS_FORMAT, Seconds, Settings
 from pawlwork.errors import PawlError
 from pawlwork.home import user_settings_file
 from pawlwork.text import one_line, read_user_file
 
 PROJECT_FILE = "pawl.toml"
-_OTHER_VARIABLES = {"PAWL_HOME", "PAWL_API_KEY", "PAWL_ROUND", "PAWL_ROLE", "PAWL_RUN", "PAWL_COMMIT"}
+_OTHER_VARIABLES = {
+    "PAWL_HOME",
+    "PAWL_API_KEY",
+    "PAWL_ROUND",
+    "PAWL_ROLE",
+    "PAWL_EMBEDDER_KEY",
+    "PAWL_MCP_TOKEN",
+    "PAWL_RUN",
+    "PAWL_COMMIT",
+}
 _SINGULAR = {
     "checks": "check",
     "hidden_checks": "hidden_check",
@@ -43,12 +52,21 @@ def load_settings(checkout: Path | None, flags: Mapping[str, object], project_te
 
 
 def _from_flags(flags: Mapping[str, object]) -> Values:
-    spelling = {name: "--" + _SINGULAR.get(name, name).replace("_", "-") for name in flags}
+    spelling = {name: "--" + _SINGULAR.get(name, name).removeprefix("kb_").replace("_", "-") for name in flags}
     return _validated(flags, spelling)
 
 
 def with_flags(settings: Settings, flags: Mapping[str, object]) -> Settings:
     return Settings.model_validate(_overlay(settings.model_dump(), _from_flags(flags)))
+
+
+def duration_flag(flag: str, text: str) -> float:
+    """For one that is no setting."""
+    try:
+        return TypeAdapter[float](Seconds).validate_python(text)
+    except ValidationError:
+        expected = "expected a duration such as 30m, of a year at most"
+        raise PawlError(f"Bad value '{one_line(text, 60)}' for {flag}: {expected}.") from None
 
 
 def remember(setting: str, value: str) -> Path:
@@ -112,7 +130,7 @@ def _flattened(table: Values) -> Values:
     """`model` under `[reviewer]` is `reviewer_model`, and `max-rounds` is `max_rounds`."""
     flat: Values = {}
     for name, value in table.items():
-        if name in ("planner", "editor", "reviewer", "deploy") and isinstance(value, dict):
+        if name in ("planner", "editor", "reviewer", "deploy", "kb") and isinstance(value, dict):
             flat |= {f"{name}_{key}": item for key, item in value.items()}
         else:
             flat[name] = value
@@ -128,7 +146,7 @@ def _validated(values: Mapping[str, object], spelling: Mapping[str, str]) -> Val
         cause = problem["msg"].removeprefix("Value error, ").replace("Input should be", "it should be")
         shown = (
             ""
-            if name in ("base_url", "forge_url", "check_env", "deploy_env")
+            if name in ("base_url", "forge_url", "kb_store", "kb_embedder_url", "check_env", "deploy_env")
             else f" {one_line(repr(problem['input']), 60)}"
         )
         raise PawlError(f"Bad value{shown} for {spelling[name]}: {cause}.") from None

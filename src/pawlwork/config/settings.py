@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
 from pawlwork.quantities import parse_duration
 
@@ -42,6 +42,24 @@ def _agent(value: str) -> str:
     if not re.fullmatch(r"[\w.-]{1,100}|(cmd|acp):\s*\S.*", value, re.S):
         raise ValueError("expected an agent's name, acp:COMMAND or cmd:COMMAND")
     return value
+
+
+def _index(value: str) -> str:
+    """It becomes the name of a file, a table, or an index in OpenSearch."""
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,99}", value):
+        raise ValueError("expected up to 100 lower-case letters, digits, - and _")
+    return value
+
+
+def _store(value: str) -> str:
+    if urlsplit(value).password:
+        raise ValueError("put the login in OPENSEARCH_USERNAME and OPENSEARCH_PASSWORD, or in AWS's variables")
+    return value
+
+
+def _sources(value: object) -> object:
+    listed = _listed(value)
+    return [{"path": each} if isinstance(each, str) else each for each in listed] if isinstance(listed, list) else value
 
 
 def _home_path(value: str) -> str:
@@ -94,6 +112,20 @@ OneOrMany = BeforeValidator(_listed)
 Variables = Annotated[list[Annotated[Command, AfterValidator(_variable)]], Field(max_length=200), OneOrMany]
 NamedCommands = Annotated[dict[Annotated[str, Field(pattern=r"^[\w-]{1,60}$")], Command], Field(max_length=50)]
 Threshold = Annotated[Annotated[Count, Field(ge=2)] | None, OrNone]
+
+
+class Source(BaseModel):
+    """What `pawl kb sync` reads: a file, a folder or an address."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    path: Annotated[str, Field(min_length=1, max_length=4000, validation_alias=AliasChoices("path", "url"))]
+    meta: dict[Name, JsonValue] = {}
+    exclude: Annotated[list[Name], OneOrMany] = []
+
+    @property
+    def is_address(self) -> bool:
+        return self.path.lower().startswith(("http://", "https://"))
 
 
 class Settings(BaseModel):
@@ -185,6 +217,16 @@ class Settings(BaseModel):
     deploy_recover: NamedCommands = {}
 
     notify: Command | None = None
+
+    kb_store: Annotated[Name, AfterValidator(_store)] | None = None
+    kb_index: Annotated[str, AfterValidator(_index)] = "default"
+    kb_embedder: Name | None = None
+    kb_embedder_url: Annotated[str, AfterValidator(_url)] | None = None
+    kb_reranker: Name | None = None
+    kb_sources: Annotated[list[Source], Field(max_length=1000), BeforeValidator(_sources)] = []
+    kb_enrich: bool = False
+    kb_schema: Annotated[dict[Name, Name | Annotated[list[Name], Field(min_length=1)]], Field(max_length=50)] = {}
+    learn: bool = True
 
     @property
     def has_outside_agent(self) -> bool:

@@ -9,11 +9,12 @@ from typing import Any
 
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
+from pawlwork.extras import install_advice
 from pawlwork.models.messages import OnText, Reply, Request, Text, Usage
 from pawlwork.models.model import ModelSpec, PassingFault, Pricing, WindowExceeded
 from pawlwork.text import one_line
 
-INSTALL_ADVICE = "Install it with `pip install '.[local]'` in a clone of Pawlwork, in this environment."
+INSTALL_ADVICE = install_advice("local")
 # A processor reads tens of tokens a second, so a longer prompt would take minutes.
 _WINDOW = 8192
 

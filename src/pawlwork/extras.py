@@ -1,0 +1,20 @@
+"""The parts that the core install leaves out."""
+
+from importlib.util import find_spec
+
+from pawlwork.errors import PawlError
+
+_KNOWLEDGE = ("numpy", "Stemmer", "onnxruntime", "tokenizers", "markdownify", "mcp")
+
+
+def has_knowledge() -> bool:
+    return all(map(find_spec, _KNOWLEDGE))
+
+
+def install_advice(extra: str) -> str:
+    return f"Install it with `pip install '.[{extra}]'` in a clone of Pawlwork, in this environment."
+
+
+def require_knowledge() -> None:
+    if not has_knowledge():
+        raise PawlError(f"That command needs the 'knowledge' extra. {install_advice('knowledge')}")

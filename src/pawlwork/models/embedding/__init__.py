@@ -1,0 +1,1 @@
+"""Models that turn text into vectors, or score a passage against a question."""
