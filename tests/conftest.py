@@ -14,6 +14,7 @@ from hypothesis import settings
 from pawlwork.errors import PawlError
 from pawlwork.workspace.sandbox.choice import choose_sandbox
 
+from support.embedder import ScriptedEmbedder
 from support.gitea import Gitea
 from support.github import GitHub
 from support.installs import GITHUB_DESCRIPTION, INSTALLS, NEEDS_INSTALLS
@@ -144,6 +145,14 @@ def _github(kind, tmp_path, monkeypatch):
         from support.github_description import problems
 
         assert not problems(server.exchanges, GITHUB_DESCRIPTION)
+
+
+@pytest.fixture
+def embedder(monkeypatch):
+    with closing(ScriptedEmbedder()) as server:
+        monkeypatch.setenv("PAWL_KB_EMBEDDER", "scripted")
+        monkeypatch.setenv("PAWL_KB_EMBEDDER_URL", server.url)
+        yield server
 
 
 @pytest.fixture

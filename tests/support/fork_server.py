@@ -20,7 +20,9 @@ PRELOADED = """pawlwork.cli.demo pawlwork.cli.history pawlwork.cli.inspecting pa
     pawlwork.cli.doctor pawlwork.coding.outside.acp_agent pawlwork.cli.starting pawlwork.forge.finding
     pawlwork.cli.stalls pawlwork.cli.steering pawlwork.cli.verifying
     pawlwork.models.remote pydantic_ai.models.openai pydantic_ai.models.anthropic openai.resources.chat
-    openai.resources.responses anthropic.resources.beta"""
+    openai.resources.responses anthropic.resources.beta
+    pawlwork.cli.indexing pawlwork.cli.searching pawlwork.cli.evaluating pawlwork.cli.corrections markdown_it yaml
+    pawlwork.models.embedding.endpoint"""
 PACKAGES_WITH_TEMPLATES = (
     "pawlwork.workflows.delivery pawlwork.workflows.delivery.shipping pawlwork.evidence pawlwork.agent"
 )

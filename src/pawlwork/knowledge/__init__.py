@@ -1,0 +1,1 @@
+"""The knowledge base: reading documents, splitting and storing them, and searching them."""

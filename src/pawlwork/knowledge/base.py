@@ -1,0 +1,181 @@
+"""One index in one store: the door through which everything searches it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING, Any, Literal
+
+from pawlwork.config.settings import Settings
+from pawlwork.errors import PawlError
+from pawlwork.knowledge.chunking import CHUNKING
+from pawlwork.knowledge.documents import Document, Hit, Where, facet
+from pawlwork.knowledge.fusion import DEPTH, FUSION, Fused, fuse
+from pawlwork.knowledge.languages import english_share, language_of
+from pawlwork.knowledge.snippets import snippet_of
+from pawlwork.knowledge.stores.opening import open_store
+from pawlwork.knowledge.stores.store import Manifest, Stored
+from pawlwork.knowledge.terms import terms_of
+from pawlwork.models.embedding.embedder import DEFAULT_EMBEDDER, Embedder, Vectors, canonical, open_embedder
+from pawlwork.text import well_formed
+
+if TYPE_CHECKING:
+    from pawlwork.models.embedding.local import Reranker
+
+Mode = Literal["hybrid", "keyword", "semantic"]
+
+MAX_HITS = 1000
+MAX_QUERY_CHARACTERS = 20_000
+LANGUAGE_FACET = "detected_language"
+_MOST_TERMS = 300
+_RERANKED = 20
+
+_embedder = cache(open_embedder)
+
+
+@cache
+def _reranker(name: str) -> "Reranker":
+    from pawlwork.models.embedding.local import Reranker
+
+    return Reranker(name)
+
+
+class NoIndex(PawlError):
+    pass
+
+
+class KnowledgeBase:
+    def __init__(self, settings: Settings) -> None:
+        """The settings name the store and the index. Nothing is opened or loaded before it is needed."""
+        self.settings, self.name = settings, settings.kb_index
+        self.store = open_store(settings.kb_store, settings.kb_index)
+
+    def close(self) -> None:
+        self.store.close()
+
+    @property
+    def flag(self) -> str:
+        """For advice that names a command."""
+        return f" --index {self.name}" * (self.name != Settings().kb_index)
+
+    def manifest(self) -> Manifest:
+        if not (manifest := self.store.manifest()) or not manifest.embedder:
+            raise NoIndex(
+                f"There is no index '{self.name}' at {self.store.location}. "
+                f"Make it with `pawl kb add PATH{self.flag}`, or with `pawl kb init{self.flag}` for sample articles."
+            )
+        return manifest
+
+    def embedder(self, manifest: Manifest) -> Embedder:
+        """The index's own, unless it has none yet."""
+        named = self.settings.kb_embedder and canonical(self.settings.kb_embedder)
+        if named and manifest.embedder not in (None, named):
+            raise PawlError(
+                f"The index '{self.name}' was embedded with {manifest.embedder}, and vectors from {named} do not fit "
+                f"those. Leave the embedder out, or run `pawl kb reembed --embedder {named}{self.flag}`."
+            )
+        if manifest.is_served and not self.settings.kb_embedder_url:
+            raise PawlError(f"The index '{self.name}' has {manifest.embedder} from a server. Give its --embedder-url.")
+        url = self.settings.kb_embedder_url if manifest.is_served or not manifest.embedder else None
+        return _embedder(manifest.embedder or named or DEFAULT_EMBEDDER, url)
+
+    def embed(self, manifest: Manifest, texts: Sequence[str], are_queries: bool = False) -> Vectors:
+        vectors = self.embedder(manifest).embed(texts, are_queries)
+        if manifest.dimension not in (None, vectors.shape[1]):
+            raise PawlError(
+                f"{manifest.embedder} now gives {vectors.shape[1]} dimensions, and the index has {manifest.dimension}. "
+                f"Run `pawl kb reembed{self.flag}`."
+            )
+        return vectors
+
+    def record_embedder(self, manifest: Manifest) -> Manifest:
+        """Fetches the model and proves it first."""
+        name, dimension = self.embedder(manifest).name, self.embed(manifest, ["A first text."]).shape[1]
+        is_served = manifest.is_served if manifest.embedder else bool(self.settings.kb_embedder_url)
+        self.store.record(
+            manifest := manifest.model_copy(update={"embedder": name, "dimension": dimension, "is_served": is_served})
+        )
+        return manifest
+
+    def record_pipeline(self, manifest: Manifest) -> Manifest:
+        self.store.record(manifest := manifest.model_copy(update={"chunking": CHUNKING, "fusion": FUSION}))
+        return manifest
+
+    def ready_for_documents(self) -> Manifest:
+        """Makes the index if there is none."""
+        manifest = self.store.manifest()
+        if not manifest or not manifest.embedder:
+            self.store.create()
+            manifest = self.record_embedder(self.store.manifest() or Manifest())
+        self.embedder(manifest)
+        return manifest if manifest.chunking else self.record_pipeline(manifest)
+
+    def get(self, name: str) -> Document | None:
+        self.manifest()
+        found = self.store.documents([name := well_formed(name)]).get(name)
+        return found.document if found else None
+
+    def search(self, query: str, k: int = 10, where: Where | None = None, mode: Mode = "hybrid") -> list[Hit]:
+        """One hit for each document, best first."""
+        if len(query) > MAX_QUERY_CHARACTERS or not 0 < k <= MAX_HITS:
+            raise PawlError(f"A query has at most {MAX_QUERY_CHARACTERS:,} characters, and k is 1 to {MAX_HITS:,}.")
+        manifest, query = self.manifest(), well_formed(query).strip()
+        embedder = self.embedder(manifest)
+        if not query:
+            return []
+        vector = None if mode == "keyword" else self.embed(manifest, [query], are_queries=True)[0]
+        trust = english_share(query) if embedder.knows_only_english else 1
+        if not (reranker := self.settings.kb_reranker):
+            return self.search_with(query, vector, k, where or [], mode, trust)
+        hits = self.search_with(query, vector, max(k, _RERANKED), where or [], mode, trust)
+        scores = _reranker(reranker).score(query, [f"{hit.document.title}\n{hit.passages[0]}" for hit in hits])
+        return sorted(
+            (replace(hit, score=score) for hit, score in zip(hits, scores, strict=True)), key=lambda hit: -hit.score
+        )[:k]
+
+    def search_with(
+        self, query: str, vector: Vectors | None, k: int, where: Where, mode: Mode, trust: float
+    ) -> list[Hit]:
+        """All of a search but embedding the query."""
+        terms = list(dict.fromkeys(terms_of(query, is_query=True)))[:_MOST_TERMS]
+        depth = max(k, DEPTH) if mode == "hybrid" else k
+        keyword = self.store.by_keyword(terms, where, depth) if terms and mode != "semantic" else []
+        semantic = [] if vector is None else self.store.by_vector(vector, where, depth)
+        alone = [Fused(each.id, each.score, [each.chunk]) for each in keyword or semantic if mode != "hybrid"]
+        ranked = fuse(keyword, semantic, trust)[:k] if mode == "hybrid" else alone
+        stored = self.store.documents([each.id for each in ranked])
+        return [_hit(stored[each.id], each, set(terms)) for each in ranked if each.id in stored]
+
+    def notice_for(self, query: str) -> str | None:
+        """What a person should know if their question is in a language that few of the documents are in."""
+        language, embedder = language_of(query), self.embedder(self.manifest())
+        if not language or not embedder.knows_only_english:
+            return None
+        alike, total = self.store.count([[facet(LANGUAGE_FACET, language)]]), self.store.count([])
+        if alike * 10 >= total - self.store.count([[facet(LANGUAGE_FACET, None)]]):
+            return None
+        return (
+            f"The question is in {language}, as are {alike:,} of {total:,} documents, and {embedder.name} cannot match "
+            f"across languages. Ask in theirs, or run `pawl kb reembed --embedder multilingual{self.flag}`."
+        )
+
+    def health(self) -> dict[str, Any]:
+        facts: dict[str, Any] = {"status": "red", "store": self.store.location, "index": self.name, "documents": 0}
+        try:
+            facts |= self.store.health()
+            manifest = self.manifest()
+            return (
+                facts
+                | manifest.model_dump(exclude={"is_whole_copy", "is_served"})
+                | {"documents": self.store.count([])}
+            )
+        except NoIndex as error:
+            return facts | {"status": "red" if facts["status"] == "red" else "yellow", "problem": str(error)}
+        except PawlError as error:
+            return facts | {"status": "red", "problem": str(error)}
+
+
+def _hit(stored: Stored, fused: Fused, terms: set[str]) -> Hit:
+    # The document may have been replaced since it was ranked.
+    chunks = [stored.chunks[min(position, len(stored.chunks) - 1)] for position in fused.chunks]
+    passages = list(dict.fromkeys(stored.document.text[chunk.start : chunk.end].strip() for chunk in chunks))
+    return Hit(stored.document, fused.score, chunks[0].headings, passages, snippet_of(passages[0], terms))

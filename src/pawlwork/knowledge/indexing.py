@@ -1,0 +1,220 @@
+"""Brings an index in line with files, folders and sites."""
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+from typing import Any, Protocol
+from urllib.parse import urljoin
+
+from pawlwork.config.settings import Source
+from pawlwork.errors import PawlError
+from pawlwork.knowledge.base import KnowledgeBase
+from pawlwork.knowledge.chunking import CHUNKING
+from pawlwork.knowledge.documents import Document, checked, digest_of
+from pawlwork.knowledge.reading.formats import READERS, Content, Unreadable, read_text
+from pawlwork.knowledge.reading.inputs import Input, files_in, is_excluded
+from pawlwork.knowledge.reading.records import RECORD_READERS, Record, read_json_lines
+from pawlwork.knowledge.writing import Writer
+
+
+class Enricher(Protocol):
+    key: str  # Another key makes documents new again.
+
+    def __call__(self, document: Document) -> Document:
+        """Raises Unreadable if the model's answer is of no use."""
+
+
+@dataclass
+class Report:
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    removed: int = 0
+    embedded: int = 0  # Chunks.
+    skipped: list[str] = field(default_factory=list)  # Files of a kind that is not read.
+    problems: list[dict[str, str]] = field(default_factory=list)
+
+
+OnProgress = Callable[[Report, float], None]  # With the share of the present source that is done.
+
+
+class Indexer:
+    def __init__(
+        self, base: KnowledgeBase, on_progress: OnProgress = lambda *_: None, enricher: Enricher | None = None
+    ) -> None:
+        self._base, self._on_progress, self._enricher = base, on_progress, enricher
+        self.report, self._share = Report(), 0.0
+        self._writer = Writer(base, self._show)
+        self._stamps = base.store.stamps()
+        self._by_origin: dict[str, list[str]] = defaultdict(list)
+        for name, stamp in self._stamps.items():
+            self._by_origin[stamp.origin].append(name)
+        self._by_fingerprint = {stamp.fingerprint: name for name, stamp in self._stamps.items()}
+        # Which file each id belongs to. A table's rows count under the table's.
+        self._holders = {
+            each: stamp.origin for name, stamp in self._stamps.items() for each in (name, name.rpartition("#")[0])
+        }
+        self._seen: dict[str, str] = {}  # Where each id of this pass came from.
+
+    def _show(self) -> None:
+        self.report.embedded = self._writer.embedded
+        self._on_progress(self.report, self._share)
+
+    def _complain(self, place: str, error: Unreadable | RecursionError) -> None:
+        problem = error if isinstance(error, Unreadable) else "is nested too deeply"
+        self.report.problems.append({"source": place, "problem": f"{problem}."})
+        self._show()
+
+    def add(self, source: Source, only_adds_records: bool = False) -> None:
+        """What could not be read this time stays as it is."""
+        with ExitStack() as stack:
+            try:
+                inputs, is_gone = self._list(source, stack)
+            except Unreadable as error:
+                self._complain(source.path, error)
+                return
+            read = set()
+            for number, each in enumerate(inputs):
+                try:
+                    if self._take(each, source.meta, (number / len(inputs), 1 / len(inputs)), only_adds_records):
+                        read.add(each.origin)
+                except (Unreadable, RecursionError) as error:
+                    self._complain(each.url or each.origin, error)
+        self._writer.flush()
+        listed = {each.origin for each in inputs}
+        origins = [each for each in self._by_origin if each in read or (each not in listed and is_gone(each))]
+        if stale := [name for each in origins for name in self._by_origin[each] if name not in self._seen]:
+            self._base.store.delete(stale)
+            self.report.removed += sum(self._stamps.pop(name, None) is not None for name in stale)
+
+    def _list(self, source: Source, stack: ExitStack) -> tuple[list[Input], Callable[[str], bool]]:
+        """Its inputs, and whether an origin that is not among them was once one."""
+        if source.is_address:
+            from pawlwork.knowledge.reading.site import Site
+
+            pages = stack.enter_context(closing(Site(source.path))).pages(source.exclude)
+            return pages, lambda origin: origin.startswith(f"{pages[0].origin.partition(' ')[0]} ")
+        if not (path := Path(source.path).expanduser().resolve()).exists():
+            raise Unreadable("is not there. Check the path")
+
+        def is_gone(origin: str) -> bool:
+            inner = origin.removeprefix(f"{path}/")
+            return inner != origin and (is_excluded(inner, source.exclude) or _is_deleted(origin))
+
+        return list(files_in(path, source.exclude, lambda file: self.report.skipped.append(str(file)))), is_gone
+
+    def _take(self, given: Input, meta: Mapping[str, Any], span: tuple[float, float], only_adds_records: bool) -> bool:
+        """Whether the documents that it did not give this time are to go."""
+        self._share = span[0]
+        if not (loaded := given.load()):
+            return True
+        if reader := RECORD_READERS.get(loaded.suffix):
+            is_whole = self._take_records(given, list(reader(loaded.data)), meta, span, reader is read_json_lines)
+            return is_whole and not (only_adds_records and reader is read_json_lines)
+        name, fingerprint = self._id_for(given), self._fingerprint(hashlib.sha256(loaded.data).hexdigest(), meta)
+        if not self._is_unchanged(name, given.origin, fingerprint):
+            content = READERS.get(loaded.suffix, read_text)(loaded.data, given.url)
+            if f"{content.title}{content.text}".strip():
+                self._put(name, given, content, meta, fingerprint)
+        return True
+
+    def _take_records(
+        self, given: Input, records: list[Record], meta: Mapping[str, Any], span: tuple[float, float], has_own_ids: bool
+    ) -> bool:
+        """Of two with one id, the later counts. A table's ids are only the table's."""
+        is_whole, prefix, last = True, self._id_for(given), {record.id: record.line for record in records}
+        for number, record in enumerate(records):
+            self._share = span[0] + span[1] * number / len(records)
+            try:
+                if isinstance(content := record.content, Unreadable):
+                    raise content
+                fingerprint = self._fingerprint(content, meta)
+                name = str(record.id) if has_own_ids else f"{prefix}#{record.id or digest_of(content)[:10]}"
+                is_replaced = has_own_ids and last[record.id] != record.line
+                if not has_own_ids and name in self._seen:
+                    name = f"{name}-{digest_of(content)[:10]}"
+                if not is_replaced and not self._is_unchanged(name, given.origin, fingerprint):
+                    self._put(name, given, content, meta, fingerprint)
+            except Unreadable as error:
+                is_whole = False
+                self._complain(f"{given.url or given.origin}:{record.line}", error)
+        return is_whole
+
+    def _fingerprint(self, content: object, meta: Mapping[str, Any]) -> str:
+        return digest_of(content, meta, CHUNKING, self._enricher and self._enricher.key)
+
+    def _id_for(self, given: Input) -> str:
+        """The one that it has. A new file takes as much of its path as tells it from others that still exist."""
+        if given.url:
+            return given.url
+        for name in self._by_origin.get(given.origin, [])[:1]:
+            for stem in filter(None, (name, name.rpartition("#")[0])):
+                if given.origin.endswith(stem):
+                    return stem
+        parts = PurePosixPath(given.origin).parts
+        longer = ("/".join(parts[-count:]) for count in range(len(PurePosixPath(given.name).parts), len(parts)))
+        return next((name for name in longer if self._claim(name, given.origin)), given.origin)
+
+    def _claim(self, name: str, origin: str) -> bool:
+        holder = self._holders.get(name, origin)
+        if is_free := holder == origin or (holder.startswith("/") and _is_deleted(holder)):
+            self._holders[name] = origin
+        return is_free
+
+    def _is_unchanged(self, name: str, origin: str, fingerprint: str) -> bool:
+        if self._seen.get(name, origin) != origin and not origin.endswith(name):
+            raise Unreadable(f"has the id {name}, as has {self._seen[name]}. Rename one")
+        if name not in self._seen and self._stamps.get(name) != (origin, fingerprint):
+            return False
+        self.report.unchanged += name not in self._seen
+        self._seen[name] = origin
+        return True
+
+    def _put(self, name: str, given: Input, content: Content, meta: Mapping[str, Any], fingerprint: str) -> None:
+        link = {"url": urljoin(given.url, str(content.metadata.get("url", "")))} if given.url else {}
+        file = PurePosixPath(given.name)
+        title = content.title.strip() or (given.name if content.format == "code" or given.url else file.stem)
+        metadata = {**content.metadata, **link, **meta}
+        try:
+            document = checked(Document(name, title, content.text, metadata, content.format, given.origin, fingerprint))
+        except ValueError as error:
+            raise Unreadable(str(error)) from None
+        forebears = [each for each in (name, self._by_fingerprint.get(fingerprint)) if each in self._stamps]
+        self._writer.put(self._enriched(document), forebears)
+        self._seen[name] = given.origin
+        self.report.updated += name in self._stamps
+        self.report.added += name not in self._stamps
+        self._show()
+
+    def _enriched(self, document: Document) -> Document:
+        try:
+            return self._enricher(document) if self._enricher else document
+        except Unreadable as error:
+            self._complain(document.id, error)
+            return replace(document, fingerprint="")  # So that the next pass tries again.
+
+    def add_all(self, sources: Iterable[Source], only_adds_records: bool = False) -> Report:
+        try:
+            for source in sources:
+                self.add(source, only_adds_records and not Path(source.path).is_dir())
+        except PawlError:
+            if self._enricher:  # What a model was paid for is kept.
+                self._writer.flush()
+            raise
+        if self.report.added or self.report.updated or self.report.removed:
+            self._base.store.tidy()
+        self.report.embedded = self._writer.embedded
+        return self.report
+
+
+def _is_deleted(path: str) -> bool:
+    """A folder that may not be entered says nothing of its files."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False

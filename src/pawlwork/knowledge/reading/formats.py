@@ -1,0 +1,145 @@
+"""Reads one file's bytes into a title, Markdown and metadata, by the kind of file."""
+
+import io
+import json
+import re
+import tomllib
+import zipfile
+from collections.abc import Callable
+from contextlib import closing, suppress
+from typing import Any, Literal, NamedTuple
+from urllib.parse import urljoin
+
+from pawlwork.text import decode, one_line, plain_lines
+
+_MOST_UNPACKED_BYTES = 500_000_000
+_FRONT_MATTER = re.compile(r"\s*(---|\+\+\+)[ \t]*\n(.{0,50000}?\n)??(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.S)
+_TITLE = re.compile(r"\s*(?:<!--.*?-->\s*)?(?:# +([^\n]+)|([^\n]+)\n={3,}\s)", re.S)
+_CHARSET = re.compile(rb"""<meta[^>]{1,100}charset=["']?([\w-]+)""", re.I)
+_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
+_FURNITURE = "script, style, noscript, template, svg, iframe, nav, [role=navigation], [hidden], a.headerlink"
+_CODE = """.py .pyi .js .jsx .mjs .cjs .ts .tsx .go .rs .java .kt .scala .c .h .cc .cpp .hpp .cs .swift .rb .php .lua
+    .sh .bash .sql .proto .graphql .tf .vue .svelte .css .yaml .yml .toml"""
+
+
+class Unreadable(Exception):
+    """This one input cannot be indexed. The message goes on from its name."""
+
+
+class Content(NamedTuple):
+    title: str
+    text: str
+    metadata: dict[str, Any]
+    format: Literal["markdown", "code"] = "markdown"
+
+
+def text_in(data: bytes) -> str:
+    text = plain_lines(data)
+    if text is None or len(_CONTROLS.findall(sample := text[:10_000])) * 50 > max(len(sample), 50):
+        raise Unreadable("is not text, or is damaged")
+    return text
+
+
+def read_markdown(data: bytes, url: str = "") -> Content:
+    text, metadata = text_in(data), None
+    if (front := _FRONT_MATTER.match(text)) and (metadata := _front_matter(front[1], front[2] or "")) is not None:
+        text = text[front.end() :]
+    metadata = metadata or {}
+    return Content(str(metadata.pop("title", "") or _first_heading(text)), text, metadata)
+
+
+def _first_heading(markdown: str) -> str:
+    return (match[1] or match[2]).strip("# ") if (match := _TITLE.match(markdown[:5000])) else ""
+
+
+def _front_matter(mark: str, text: str) -> dict[str, Any] | None:
+    """None if it is none after all, and so stays part of the text."""
+    import yaml
+
+    with suppress(yaml.YAMLError, ValueError, TypeError, RecursionError):
+        # An alias can make a few lines stand for gigabytes.
+        if mark == "+++" or not any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text)):
+            values = tomllib.loads(text) if mark == "+++" else yaml.safe_load(text) or {}
+            return dict(json.loads(json.dumps(values, default=str))) if isinstance(values, dict) else None
+    return None
+
+
+def read_text(data: bytes, url: str = "") -> Content:
+    return Content("", text_in(data), {})
+
+
+def read_code(data: bytes, url: str = "") -> Content:
+    return Content("", text_in(data), {}, "code")
+
+
+def read_html(data: bytes, url: str = "") -> Content:
+    """What it says of its own encoding counts only if it is not UTF-8, since files are converted and tags are not."""
+    decoded, declared = decode(data), _CHARSET.search(data[:4000])
+    if declared and decoded and not decoded.encoding.startswith("utf"):
+        with suppress(LookupError, UnicodeError):
+            data = data.decode(declared[1].decode()).encode()
+    return _from_html(text_in(data), url)
+
+
+def _from_html(html: str, url: str) -> Content:
+    from bs4 import BeautifulSoup
+    from markdownify import MarkdownConverter
+
+    page = BeautifulSoup(html, "html.parser")
+    facts = {"url": ("link[rel=canonical]", "href"), "summary": ("meta[name=description]", "content")}
+    metadata = {key: str(tag[name]) for key, (at, name) in facts.items() if (tag := page.select_one(f"{at}[{name}]"))}
+    named = page.title.get_text() if page.title else ""
+    main = page.select_one("main, [role=main]")
+    for tag in page.select(f"head, {_FURNITURE}" + ("" if main else ", body > header, footer")):
+        tag.extract()
+    for link in page.select("a[href]"):
+        with suppress(ValueError):
+            link["href"] = urljoin(url, str(link["href"]))
+    heading = (main or page).find("h1")
+    options: dict[str, Any] = {"escape_asterisks": False, "escape_underscores": False, "table_infer_header": True}
+    converter = MarkdownConverter(heading_style="atx", strip=["img"], **options)
+    text = re.sub(r"\n{3,}", "\n\n", converter.convert_soup(main or page)).strip()
+    return Content((heading and heading.get_text().strip()) or named, text, metadata)
+
+
+def read_docx(data: bytes, url: str = "") -> Content:
+    import mammoth
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(each.file_size for each in archive.infolist()) > _MOST_UNPACKED_BYTES:
+                raise ValueError(f"it unpacks to over {_MOST_UNPACKED_BYTES // 10**6} MB")
+        styles = "p[style-name='Title'] => h1:fresh"
+        html = mammoth.convert_to_html(io.BytesIO(data), style_map=styles, convert_image=lambda image: []).value
+    except Exception as error:  # noqa: BLE001 - a damaged archive fails in a dozen ways.
+        raise Unreadable(f"is no Word document that can be read ({one_line(str(error), 80)})") from None
+    return _from_html(html, url)
+
+
+def read_pdf(data: bytes, url: str = "") -> Content:
+    """Its bookmarks become headings. A PDF tells nothing else of its structure."""
+    import pypdfium2
+
+    try:
+        with closing(pypdfium2.PdfDocument(data)) as pdf:
+            levels = {" ".join(each.get_title().split()): each.level + 1 for each in pdf.get_toc()}
+            pages = [page.get_textpage().get_text_bounded() for page in pdf]
+            title = pdf.get_metadata_value("Title")
+    except pypdfium2.PdfiumError as error:
+        raise Unreadable(f"is damaged, or needs a password ({one_line(str(error), 80)})") from None
+    lines = [" ".join(line.split()) for line in re.sub("[\x02\ufffe](?:\r\n)?", "", "\n\n".join(pages)).splitlines()]
+    if not any(lines):
+        raise Unreadable("holds no text. If it is a scan, put it through OCR first")
+    marked = [f"\n{'#' * min(levels[line], 6)} {line}\n" if line and line in levels else line for line in lines]
+    return Content(title, "\n".join(marked), {})
+
+
+Reader = Callable[[bytes, str], Content]
+READERS: dict[str, Reader] = {
+    **dict.fromkeys((".md", ".markdown", ".mdx"), read_markdown),
+    **dict.fromkeys((".txt", ".text", ".rst", ".adoc", ".org"), read_text),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), read_html),
+    **dict.fromkeys(_CODE.split(), read_code),
+    ".docx": read_docx,
+    ".pdf": read_pdf,
+}

@@ -1,0 +1,72 @@
+"""The files of a folder, each ready to be read."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatch
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from pawlwork.knowledge.reading.formats import READERS, Unreadable
+from pawlwork.knowledge.reading.records import RECORD_READERS
+from pawlwork.text import well_formed
+
+MAX_INPUT_BYTES = 500_000_000
+_NOT_DOCUMENTS = {"node_modules", "__pycache__", "site-packages", "venv", "pnpm-lock.yaml"}
+
+
+class Loaded(NamedTuple):
+    data: bytes
+    suffix: str  # That of its kind.
+
+
+class Input(NamedTuple):
+    origin: str  # An absolute path, or an address.
+    name: str  # The id of its document, unless another has that.
+    load: Callable[[], Loaded | None]  # None if it is gone.
+    url: str = ""
+
+
+def is_excluded(name: str, globs: Sequence[str]) -> bool:
+    """A glob fits a path, its last part, or a folder above it, at any depth."""
+    plain = [glob.removeprefix("./").removeprefix("**/").rstrip("/") for glob in globs]
+    return any(fnmatch(f"/{name}/", f"*/{glob}/*") for glob in plain)
+
+
+def files_in(path: Path, exclude: Sequence[str], on_skip: Callable[[Path], None]) -> Iterator[Input]:
+    """Hidden files are passed over, and so are links that lead out of the folder: either may hold secrets."""
+    if not path.is_dir():
+        yield _input(path, path.name)
+        return
+    unlisted: list[OSError] = []
+    for folder, folders, names in os.walk(path, onerror=unlisted.append):
+        folders[:] = sorted(filter(_is_ordinary, folders))
+        for file in (Path(folder, name) for name in sorted(filter(_is_ordinary, names))):
+            if is_excluded(str(file.relative_to(path)), exclude):
+                continue
+            is_known = file.suffix.lower() in READERS or file.suffix.lower() in RECORD_READERS
+            if is_known and file.is_file() and file.resolve().is_relative_to(path):
+                yield _input(file, str(file.relative_to(path.parent)))
+            else:
+                on_skip(file)
+    yield from (_input(Path(error.filename), "") for error in unlisted)
+
+
+def _is_ordinary(name: str) -> bool:
+    return not name.startswith((".", "~$")) and name not in _NOT_DOCUMENTS and not name.endswith(".min.js")
+
+
+def _input(file: Path, name: str) -> Input:
+    return Input(well_formed(str(file)), well_formed(name), partial(load_file, file))
+
+
+def load_file(file: Path) -> Loaded:
+    try:
+        with file.open("rb") as stream:
+            is_too_large = os.fstat(stream.fileno()).st_size > MAX_INPUT_BYTES
+            data = b"" if is_too_large else stream.read(MAX_INPUT_BYTES + 1)
+    except OSError as error:
+        raise Unreadable(f"cannot be read ({error.strerror})") from None
+    if is_too_large or len(data) > MAX_INPUT_BYTES:
+        raise Unreadable(f"is over the limit of {MAX_INPUT_BYTES // 10**6} MB. Split it")
+    return Loaded(data, file.suffix.lower())

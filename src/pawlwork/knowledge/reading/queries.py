@@ -1,0 +1,28 @@
+"""Reads a file of queries."""
+
+import json
+from pathlib import Path
+
+from pawlwork.errors import PawlError
+from pawlwork.knowledge.reading.formats import Unreadable, text_in
+from pawlwork.knowledge.reading.inputs import load_file
+
+
+def text_of(file: Path) -> str:
+    """For a file that a command cannot do without."""
+    try:
+        return text_in(load_file(file).data)
+    except Unreadable as error:
+        raise PawlError(f"{file} {error}.") from None
+
+
+def queries_in(file: Path) -> dict[str, str]:
+    lines = enumerate(text_of(file).split("\n"), 1)
+    queries = {}
+    for number, line in (each for each in lines if each[1].strip()):
+        try:
+            values = json.loads(line, strict=False)
+            queries[str(values["_id"] if "_id" in values else values["id"])] = values["text"].strip()
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            raise PawlError(f"{file}:{number} needs a JSON object with `_id` and `text`. Correct that line.") from None
+    return queries

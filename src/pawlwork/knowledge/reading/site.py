@@ -1,0 +1,133 @@
+"""The pages at an address: one page, or all that a sitemap lists."""
+
+import re
+import time
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from html import unescape
+from pathlib import PurePosixPath
+from urllib.parse import urldefrag, urljoin, urlsplit
+
+import httpx2
+
+from pawlwork import __version__
+from pawlwork.knowledge.reading.formats import READERS, Unreadable
+from pawlwork.knowledge.reading.inputs import Input, Loaded, is_excluded
+from pawlwork.knowledge.reading.records import RECORD_READERS
+from pawlwork.text import one_line
+
+MAX_PAGE_BYTES = 50_000_000
+MAX_PAGES = 50_000
+_MOST_SITEMAPS = 500
+_MOST_REDIRECTS = 10
+_LONGEST_SECONDS = 120
+_PAUSES = (1, 4)
+_SITEMAP = re.compile(rb"<(?:\w+:)?(urlset|sitemapindex)\b")
+_PLACE = re.compile(r"<(?!image:|video:)(?:\w+:)?loc>\s*(?:<!\[CDATA\[)?([^<>\s]+?)(?:\]\]>)?\s*</")
+_SUFFIXES = {
+    "text/html": ".html",
+    "application/xhtml+xml": ".html",
+    "text/markdown": ".md",
+    "application/pdf": ".pdf",
+    "text/csv": ".csv",
+}
+
+
+def _host(url: str) -> str:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname:
+            return f"{parts.hostname.removeprefix('www.')}:{parts.port or ''}"
+    return ""
+
+
+class Site:
+    """Neither a sitemap nor a redirect leads to another host, so a site cannot have its reader fetch an intranet's."""
+
+    def __init__(self, url: str) -> None:
+        self._url, self._host = urldefrag(url).url, _host(url)
+        self._client = httpx2.Client(timeout=30, headers={"User-Agent": f"pawlwork/{__version__}"})
+
+    def close(self) -> None:
+        self._client.close()
+
+    def pages(self, exclude: Sequence[str]) -> list[Input]:
+        """A site's root stands for its sitemap, if it has one."""
+        if not self._host or urlsplit(self._url).username:
+            raise Unreadable("is no plain web address")
+        if not (first := self._fetch(self._url)):
+            raise Unreadable("is not there (404)")
+        maps = [self._url] if _SITEMAP.search(first.data[:2000]) else self._sitemaps()
+        if not maps:
+            return [Input(self._url, self._url, lambda: first, self._url)]
+        urls = [url for url in dict.fromkeys(self._listed(maps)) if not is_excluded(urlsplit(url).path[1:], exclude)]
+        if not 0 < len(urls) <= MAX_PAGES:
+            raise Unreadable(f"has a sitemap with {len(urls):,} pages of its own host. It needs 1 to {MAX_PAGES:,}")
+        return [Input(f"{self._url} {url}", url, partial(self._fetch, url), url) for url in urls]
+
+    def _sitemaps(self) -> list[str]:
+        if urlsplit(self._url).path.strip("/"):
+            return []
+        robots = self._fetch(urljoin(self._url, "/robots.txt"))
+        named = re.findall(r"(?im)^sitemap:\s*(\S+)", robots.data.decode(errors="replace")) if robots else []
+        if named := [url for url in named if _host(url) == self._host]:
+            return named
+        found = self._fetch(usual := urljoin(self._url, "/sitemap.xml"))
+        return [usual] if found and _SITEMAP.search(found.data[:2000]) else []
+
+    def _listed(self, maps: list[str]) -> Iterator[str]:
+        """A part that cannot be read fails the whole, since its pages would otherwise be taken for deleted."""
+        for url in maps:
+            found = self._fetch(url)
+            if not found or not (kind := _SITEMAP.search(found.data[:2000])) or len(maps) > _MOST_SITEMAPS:
+                raise Unreadable(f"has a sitemap that cannot be read ({one_line(url, 200)}), or over {_MOST_SITEMAPS}")
+            places = [urljoin(url, unescape(each)) for each in _PLACE.findall(found.data.decode(errors="replace"))]
+            places = [urldefrag(place).url for place in places if _host(place) == self._host]
+            if kind[1] == b"sitemapindex":
+                maps += [place for place in places if place not in maps]
+            else:
+                yield from places
+
+    def _fetch(self, url: str) -> Loaded | None:
+        pauses = list(_PAUSES)
+        for _ in range(_MOST_REDIRECTS + len(_PAUSES)):
+            try:
+                with self._client.stream("GET", url) as response:
+                    if response.is_success:
+                        return _loaded(response)
+            except (httpx2.HTTPError, httpx2.InvalidURL, zlib.error) as error:
+                raise Unreadable(f"cannot be fetched ({one_line(str(error), 100) or type(error).__name__})") from None
+            status, asked = response.status_code, response.headers.get("retry-after", "")
+            if status in (404, 410):
+                return None
+            if response.next_request:
+                if _host(url := str(response.next_request.url)) != self._host:
+                    raise Unreadable(f"leads to another host ({one_line(url, 200)}). Add that address, if you mean it")
+            elif status in (429, 502, 503, 504) and pauses:
+                pause = pauses.pop(0)
+                time.sleep(min(int(asked), 60) if asked.isdecimal() else pause)
+            else:
+                raise Unreadable(f"cannot be fetched (status {status})")
+        raise Unreadable("redirects without end")
+
+
+def _loaded(response: httpx2.Response) -> Loaded:
+    data, deadline = bytearray(), time.monotonic() + _LONGEST_SECONDS
+    for chunk in response.iter_bytes():
+        data += chunk
+        if len(data) > MAX_PAGE_BYTES or time.monotonic() > deadline:
+            raise Unreadable(f"is over the limit of {MAX_PAGE_BYTES // 10**6} MB, or of {_LONGEST_SECONDS} seconds")
+    if data.startswith(b"\x1f\x8b"):  # A sitemap may be packed.
+        data = bytearray(zlib.decompressobj(31).decompress(data, MAX_PAGE_BYTES))
+    kind, named = (
+        response.headers.get("content-type", "").partition(";")[0].strip(),
+        PurePosixPath(response.url.path).suffix,
+    )
+    if kind.startswith("text/") and response.charset_encoding:
+        with suppress(LookupError, UnicodeError):
+            data = bytearray(data.decode(response.charset_encoding).encode())
+    return Loaded(
+        bytes(data), _SUFFIXES.get(kind) or (named if named in READERS or named in RECORD_READERS else ".txt")
+    )

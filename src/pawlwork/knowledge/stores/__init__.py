@@ -1,0 +1,1 @@
+"""Where an index is kept. A store only replaces, deletes, and returns candidates."""

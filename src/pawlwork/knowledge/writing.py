@@ -1,0 +1,62 @@
+"""Splits, embeds and stores documents, in batches. A chunk whose text the index has already is not embedded again."""
+
+import time
+from collections.abc import Callable, Collection
+
+import numpy as np
+
+from pawlwork.knowledge.base import LANGUAGE_FACET, KnowledgeBase
+from pawlwork.knowledge.chunking import Piece, split
+from pawlwork.knowledge.documents import Document, facet, facets_of
+from pawlwork.knowledge.languages import language_of
+from pawlwork.knowledge.stores.store import Entry, Stored
+from pawlwork.knowledge.terms import terms_of
+from pawlwork.models.embedding.embedder import Vectors
+
+_CHUNKS_A_BATCH = 256  # A kill loses no more than this.
+_CHUNKS_A_STEP = 128
+_LONGEST_WAIT_SECONDS = 10
+
+
+class Writer:
+    def __init__(self, base: KnowledgeBase, on_progress: Callable[[], None] = lambda: None) -> None:
+        self._base, self._on_progress = base, on_progress
+        self._manifest = base.ready_for_documents()
+        self._waiting: dict[str, tuple[Document, list[Piece]]] = {}
+        self._forebears: set[str] = set()
+        self._chunks, self._since = 0, time.monotonic()
+        self.known: dict[str, Vectors] = {}  # Vectors from elsewhere, by digest.
+        self.embedded = 0
+
+    def put(self, document: Document, forebears: Collection[str] = ()) -> None:
+        """`forebears` are stored documents that may share text with it."""
+        embedder = self._base.embedder(self._manifest)
+        self._waiting[document.id] = document, (pieces := split(document, embedder.window, embedder.count))
+        self._forebears.update(forebears)
+        self._chunks += len(pieces)
+        if self._chunks >= _CHUNKS_A_BATCH or time.monotonic() - self._since > _LONGEST_WAIT_SECONDS:
+            self.flush()
+
+    def flush(self) -> None:
+        if not self._waiting:
+            return
+        vectors = self.known | (self._base.store.vectors(self._forebears) if self._forebears else {})
+        texts = {piece.chunk.digest: piece.text for _, pieces in self._waiting.values() for piece in pieces}
+        missing = [digest for digest in texts if digest not in vectors]
+        for start in range(0, len(missing), _CHUNKS_A_STEP):
+            digests = missing[start : start + _CHUNKS_A_STEP]
+            vectors |= zip(digests, self._base.embed(self._manifest, [texts[each] for each in digests]), strict=True)
+            self.embedded += len(digests)
+            self._on_progress()
+        self._base.store.replace([_entry(document, pieces, vectors) for document, pieces in self._waiting.values()])
+        self._waiting, self._forebears, self._chunks, self._since = {}, set(), 0, time.monotonic()
+
+
+def _entry(document: Document, pieces: list[Piece], vectors: dict[str, Vectors]) -> Entry:
+    language = None if document.format == "code" else language_of(f"{document.title}\n{document.text}")
+    return Entry(
+        Stored(document, [piece.chunk for piece in pieces]),
+        [*facets_of(document.metadata), facet(LANGUAGE_FACET, language)],
+        [terms_of(piece.text) for piece in pieces],
+        np.stack([vectors[piece.chunk.digest] for piece in pieces]),
+    )

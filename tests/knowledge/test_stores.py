@@ -1,0 +1,159 @@
+"""One suite for every store."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from pawlwork.errors import PawlError
+from pawlwork.knowledge.documents import Document, where_of
+from pawlwork.knowledge.stores.store import Manifest, Stamp
+from pawlwork.knowledge.writing import Writer
+
+MODES = ("hybrid", "keyword", "semantic")
+
+
+def put(base, *documents, **texts):
+    writer = Writer(base)
+    for document in [*documents, *(Document(name, "", text) for name, text in texts.items())]:
+        writer.put(document, [document.id])
+    writer.flush()
+    return writer
+
+
+def found(base, query, mode="keyword", k=10, **where):
+    return [hit.document.id for hit in base.search(query, k, where_of(where.items()), mode)]
+
+
+def sections(*words):
+    return "".join(f"## Part\n\nAll about {word}.\n\n" for word in words)
+
+
+def test_a_document_comes_back_whole_whatever_its_id_and_metadata(base):
+    names = ["a/b c.md", "https://x.example/?q=1&r=%20#top", 'it\'s "quoted" \\ `so`', "退款", "_all", "*"]
+    metadata = [{"n": 1}, {"n": "one"}, {"n": {"deep": [1, None]}}, {"a.b": True, "": "it's"}, {}, {"n": [1.5]}]
+    documents = [
+        Document(name, "Title", f"Text {number}\x07", facts, origin="/o", fingerprint="f", original="Was")
+        for number, (name, facts) in enumerate(zip(names, metadata, strict=True))
+    ]
+    put(base, *documents)
+    assert [base.get(name) for name in names] == documents and base.get("absent") is None
+    assert base.store.stamps() == dict.fromkeys(names, Stamp("/o", "f"))
+    assert found(base, "text", n=1) == [names[0]] and found(base, "text", **{"": "it's"}) == [names[3]]
+    base.store.delete([names[2], "*", "absent"])
+    assert base.store.count([]) == 4 and base.health()["documents"] == 4
+
+
+def test_each_side_finds_what_the_other_cannot_and_names_the_best_chunk(base):
+    put(base, cars=sections("boats", "the car", "planes"), codes=sections("tea", "E4711 errors"), other="Nothing.")
+    assert found(base, "automobile") == [] and found(base, "errors e4711") == ["codes"]
+    for query, mode, passage in (
+        ("automobile", "semantic", "the car"),
+        ("automobile", "hybrid", "the car"),
+        ("planes", "keyword", "planes"),
+    ):
+        hit = base.search(query, mode=mode)[0]
+        assert (hit.document.id, hit.passages[0], hit.headings) == ("cars", f"All about {passage}.", "Part")
+    assert base.search("Nothing", mode="semantic")[0].score == pytest.approx(1, abs=0.01)
+
+
+def test_one_long_document_does_not_crowd_out_the_others(base):
+    put(
+        base,
+        long=sections(*(f"pump pump {n}" for n in range(400))),
+        **{f"d{n}": f"A pump, and words {n}." for n in range(5)},
+    )
+    assert all(len(found(base, "pump", mode, k=6)) == 6 for mode in MODES)
+
+
+def test_k1_no_old_text_is_found_after_a_shorter_page_replaced_it(base, open_base):
+    put(base, page=sections("alpha", "bravo", "charlie", "delta", "echo"))
+    reader = open_base()
+    assert found(reader, "echo") == found(reader, "echo", "semantic") == ["page"]
+    assert put(base, page=sections("alpha", "foxtrot")).embedded == 1
+    for client in (base, reader):
+        assert found(client, "echo") == [] and found(client, "foxtrot") == ["page"]
+        assert not any("echo" in str(hit) for mode in MODES for hit in client.search("All about echo", mode=mode))
+        assert client.search("echo", mode="semantic")[0].score < 0.1
+
+
+def test_k3_chinese_is_found_by_word_and_by_single_character(base):
+    put(base, refund="如何申请退款", leave="退出登录之后付款", other="水泵的保养", mixed="Wi-Fi连接失败")
+    assert found(base, "退款") == ["refund"] and set(found(base, "款")) == {"refund", "leave"}
+    assert found(base, "wifi") == found(base, "连接") == ["mixed"]
+
+
+def test_k4_no_query_is_an_error_of_the_engine(base):
+    put(base, login="I can't log in.", notes="NOTE: v2.1 is out.", old="v2.10", wifi="Wi-Fi", cpp="In C++.", c="In C.")
+    expected = {"can't log in?": "login", "NOTE: v2.1": "notes", "2.1": "notes", "wi-fi": "wifi", "C++": "cpp"}
+    assert {query: found(base, query)[0] for query in expected} == expected and found(base, "C++") == ["cpp"]
+    for query in (
+        '"',
+        "AND",
+        "*",
+        "",
+        "a OR (b",
+        "NOT x:y^2~",
+        "\x00\ud800",
+        "\\",
+        " ".join(f"w{n}" for n in range(3000)),
+    ):
+        assert found(base, query) == [] and all(isinstance(found(base, query, mode), list) for mode in MODES)
+
+
+def test_k5_filters_run_before_the_top_k(base):
+    near = [Document(f"a{n}", "", "Reset the pump.", {"product": "A", "tags": ["x"]}) for n in range(2000)]
+    weak = [
+        Document(f"b{n}", "", f"Lamp {n}, tank, app and pump.", {"product": "B", "tags": ["x", n]}) for n in range(5)
+    ]
+    put(base, *near, *weak)
+    base.store.tidy()
+    for mode in MODES:
+        assert sorted(found(base, "reset the pump", mode, product="B")) == [each.id for each in weak]
+        assert found(base, "pump", mode, product="B", tags=3) == ["b3"] and not found(base, "pump", mode, product="C")
+    assert base.store.count(where_of([("tags", 1), ("tags", 2)])) == 2 and len(base.store.stamps()) == 2005
+    assert len(found(base, "pump", "hybrid", k=1000)) == 1000
+
+
+def test_k6_another_embedder_of_the_same_dimension_is_refused(base, open_base):
+    put(base, page="Text.")
+    for act in (lambda other: other.search("text"), lambda other: put(other, more="More.")):
+        with pytest.raises(
+            PawlError, match=r"with scripted, and vectors from second .* `pawl kb reembed --embedder second"
+        ):
+            act(open_base(kb_embedder="second"))
+
+
+def test_an_index_can_be_made_again_dropped_and_is_refused_if_newer(base, open_base, embedder):
+    reader = open_base()
+    assert base.store.manifest() is None and base.health()["status"] == "yellow"
+    base.store.create()
+    assert base.store.manifest() == Manifest()
+    base.ready_for_documents()
+    assert all(found(reader, "text", mode) == [] for mode in MODES) and base.store.stamps() == {}
+    put(base, page="Text.")
+    base.store.create()
+    assert found(reader, "text", "hybrid") == ["page"] and base.health()["status"] == "green"
+
+    base.store.drop()
+    with pytest.raises(PawlError, match="There is no index"):
+        reader.search("text")
+    embedder.dimension = 64
+    put(base, later="Text.")
+    assert found(reader, "text", "hybrid") == ["later"]
+    base.store.record((manifest := base.manifest()).model_copy(update={"format": 99}))
+    with pytest.raises(PawlError, match="newer Pawlwork"):
+        reader.search("text")
+    base.store.record(manifest)
+
+
+def test_readers_and_writers_work_side_by_side(base, open_base):
+    put(base, page=sections("pump"))
+    clients = [base, open_base()]
+
+    def work(number):
+        put(clients[number % 2], page=sections(*["pump"] * (1 + number % 3)), **{f"d{number}": "Other."})
+        return found(clients[0], "pump", "hybrid")[0]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(work, range(8))) == {"page"}
+    assert base.store.count([]) == 9
