@@ -47,17 +47,16 @@ def ask_decision() -> tuple[str, str] | None:
     return None
 
 
-def choose_worker() -> dict[str, str]:
+def choose_worker(with_agents: bool = True) -> dict[str, str]:
     """A model or an agent, as a setting. A key or a login is an offer, never a choice: nothing is spent unasked."""
     offers = [("model", offer.model, offer.because) for offer in find_models()]
-    offers += [("agent", preset.name, _terms_of(preset)) for preset in installed_presets()]
+    offers += [("agent", preset.name, _terms_of(preset)) for preset in installed_presets() if with_agents]
     if is_installed():
         offers.append(("model", DEMO_MODEL, "free and slow; a 3.4 GB download; mends only one-function bugs"))
     if not offers or not has_terminal():
         found = ", ".join(name if setting == "model" else f"--agent {name}" for setting, name, _ in offers)
-        raise PawlError(
-            f"No model is chosen. Pass --model PROVIDER:NAME, or --agent NAME.{found and f' Found here: {found}.'}"
-        )
+        agent = ", or --agent NAME" if with_agents else ""
+        raise PawlError(f"No model is chosen. Pass --model PROVIDER:NAME{agent}.{found and f' Found here: {found}.'}")
     print("No model is chosen yet. These would work here:", file=sys.stderr)
     for number, (_, name, because) in enumerate(offers, 1):
         print(f"  {number}. {one_line(name)} ({because})", file=sys.stderr)

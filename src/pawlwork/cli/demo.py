@@ -7,7 +7,7 @@ from importlib.resources import files as package_files
 from pathlib import Path
 
 from pawlwork.cli.driving import conclude
-from pawlwork.cli.parser import settings_in
+from pawlwork.cli.flags import settings_in
 from pawlwork.cli.starting import deliver
 from pawlwork.config.loading import load_settings
 from pawlwork.home import state_folder

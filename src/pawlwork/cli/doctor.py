@@ -8,7 +8,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from pawlwork.cli.parser import settings_in
+from pawlwork.cli.flags import settings_in
 from pawlwork.cli.report import BAD_USAGE, DONE, show
 from pawlwork.coding.outside.presets import installed_presets, preset_for
 from pawlwork.coding.outside.trial import try_one_turn

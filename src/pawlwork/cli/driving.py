@@ -10,8 +10,8 @@ from contextlib import AbstractAsyncContextManager, closing, suppress
 from typing import Any, TypeVar
 
 from pawlwork.cli.asking import ask_decision, has_terminal
+from pawlwork.cli.flags import settings_in
 from pawlwork.cli.live import watching
-from pawlwork.cli.parser import settings_in
 from pawlwork.cli.report import DONE, NOT_DONE, describe_plan, describe_run, exit_status, show
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder

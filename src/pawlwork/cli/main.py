@@ -11,7 +11,10 @@ from typing import NoReturn
 from pawlwork.cli.parser import build_parser
 from pawlwork.cli.report import BAD_USAGE, NOT_DONE
 from pawlwork.errors import PawlError
+from pawlwork.extras import require_knowledge
 from pawlwork.text import one_line
+
+_KNOWLEDGE_COMMANDS = ("indexing", "searching", "corrections", "serving", "evaluating")
 
 
 def main() -> NoReturn:
@@ -35,6 +38,8 @@ def run_command(argv: list[str]) -> int:
     try:
         arguments = build_parser().parse_args(argv)
         module, function = arguments.handler.split(":")
+        if module in _KNOWLEDGE_COMMANDS:
+            require_knowledge()
         status: int = getattr(_imported(f"pawlwork.cli.{module}"), function)(arguments)
         sys.stdout.flush()
     except BrokenPipeError:

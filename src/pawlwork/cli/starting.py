@@ -12,9 +12,9 @@ from pathlib import Path
 
 from pawlwork.cli.asking import choose_worker
 from pawlwork.cli.driving import conclude, download, drive
-from pawlwork.cli.parser import settings_in
+from pawlwork.cli.flags import settings_in
 from pawlwork.cli.report import DONE, NOT_DONE, describe_run, exit_status, show
-from pawlwork.config.loading import load_settings
+from pawlwork.config.loading import duration_flag, load_settings
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError, TryLater, Unavailable
 from pawlwork.home import state_folder
@@ -36,7 +36,7 @@ def start(arguments: Namespace) -> int:
     order = Order(arguments.command, goal, getattr(arguments, "yes", False), file, issue)
     if arguments.every is None:
         return conclude(deliver(order, Path.cwd(), settings_in(arguments)), arguments.json)
-    return _repeat(order, schedule.interval_of(arguments.every), settings_in(arguments), arguments.json)
+    return _repeat(order, duration_flag("--every", arguments.every), settings_in(arguments), arguments.json)
 
 
 def deliver(order: Order, folder: Path, flags: Mapping[str, object]) -> Summary:

@@ -13,8 +13,8 @@ from typing import Any
 from rich.console import Console
 
 from pawlwork.cli.driving import at_rest, conclude, go_on, halt, report
+from pawlwork.cli.flags import settings_in
 from pawlwork.cli.live import LiveObserver
-from pawlwork.cli.parser import settings_in
 from pawlwork.cli.report import DONE, NOT_DONE, show, state_of
 from pawlwork.config.loading import with_flags
 from pawlwork.config.settings import Settings

@@ -8,7 +8,7 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
-from pawlwork.cli.parser import settings_in
+from pawlwork.cli.flags import settings_in
 from pawlwork.cli.report import BAD_USAGE, DONE, NOT_DONE, WAITING
 from pawlwork.errors import PawlError
 from pawlwork.evidence.presenting import Lines, as_markdown, headline, verdict_lines

@@ -7,24 +7,12 @@ from pathlib import Path
 
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError, TryLater, Unavailable
-from pawlwork.quantities import parse_duration
 from pawlwork.runs.listing import Summary, list_runs
-from pawlwork.text import one_line, well_formed
+from pawlwork.text import well_formed
 from pawlwork.workflows.delivery.shipping.destination import link_to_forge, project_of, target_of
 from pawlwork.workspace.history import holds
 from pawlwork.workspace.remote import current_branch, upstream_name
 from pawlwork.workspace.repository import Repository
-
-_LONGEST_INTERVAL = 365 * 86400
-
-
-def interval_of(text: str) -> float:
-    with suppress(ValueError):
-        if 0 < (seconds := parse_duration(text)) <= _LONGEST_INTERVAL:
-            return seconds
-    raise PawlError(
-        f"Bad value '{one_line(text, 60)}' for --every: expected a duration such as 30m, of a year at most."
-    )
 
 
 def schedule_of(repository: Repository, goal: str) -> str:

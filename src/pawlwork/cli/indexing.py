@@ -1,0 +1,138 @@
+"""The commands that change a knowledge base: add, sync, remove, init and reembed."""
+
+import signal
+import time
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from pawlwork.cli.knowledge import pairs_in, settings_folder, settings_of
+from pawlwork.cli.progress import Show, say, showing_progress
+from pawlwork.cli.report import DONE, NOT_DONE, show
+from pawlwork.config.loading import PROJECT_FILE, duration_flag
+from pawlwork.config.settings import Settings, Source
+from pawlwork.errors import PawlError
+from pawlwork.knowledge import reembedding
+from pawlwork.knowledge.base import KnowledgeBase
+from pawlwork.knowledge.indexing import Indexer, OnProgress, Report
+from pawlwork.models.opening import open_model
+from pawlwork.quantities import count_of
+from pawlwork.text import one_line, well_formed
+from pawlwork.workflows.knowledge.enriching import ModelEnricher
+from pawlwork.workflows.knowledge.setting_up import STEPS, SetUp
+
+_PROBLEMS_SHOWN = 20
+
+
+def add(arguments: Namespace) -> int:
+    meta: dict[str, list[str]] = {}
+    for key, value in pairs_in("--meta", arguments.meta):
+        meta.setdefault(key, []).append(value)
+    single: dict[str, Any] = {key: values[0] if len(values) == 1 else values for key, values in meta.items()}
+    sources = [Source.model_construct(path=path, meta=single, exclude=arguments.exclude) for path in arguments.paths]
+    for source in sources:
+        if not source.is_address and not (source.path and Path(source.path).expanduser().exists()):
+            raise PawlError(
+                f"{one_line(source.path, 300)} is not there. Give a file, a folder, or an https:// address."
+            )
+    return _conclude(index(settings_of(arguments), sources, only_adds_records=True), arguments.json)
+
+
+def sync(arguments: Namespace) -> int:
+    settings, folder = settings_of(arguments), settings_folder() or Path.cwd()
+    if not settings.kb_sources:
+        raise PawlError(f'No sources are listed. Put `sources = ["docs"]` under [kb] in {PROJECT_FILE}.')
+    sources = [
+        each if each.is_address else each.model_copy(update={"path": str(folder / Path(each.path).expanduser())})
+        for each in settings.kb_sources
+    ]
+    if arguments.every is None:
+        return _conclude(index(settings, sources), arguments.json)
+    interval = duration_flag("--every", arguments.every)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    report = index(settings, sources)
+    with suppress(KeyboardInterrupt):
+        while True:
+            say(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {_described(report)}")
+            time.sleep(interval)
+            try:
+                report = index(settings, sources)
+            except PawlError as error:  # The first pass worked, so this may pass.
+                report = Report(problems=[{"source": "The pass", "problem": f"failed. {error}"}])
+    show(asdict(report), "The schedule has ended.", arguments.json)
+    return DONE
+
+
+def index(settings: Settings, sources: Sequence[Source], only_adds_records: bool = False) -> Report:
+    if settings.kb_enrich and not settings.model:
+        raise PawlError("Enriching needs a language model. Pass --model, or take `enrich` out of [kb].")
+    with ExitStack() as stack:
+        base, enricher = stack.enter_context(closing(KnowledgeBase(settings))), None
+        if settings.kb_enrich and settings.model:
+            enricher = stack.enter_context(closing(ModelEnricher(open_model(settings.model, settings), settings)))
+        base.ready_for_documents()  # A download shows its own progress.
+        indexer = Indexer(base, _as_words(stack.enter_context(showing_progress())), enricher)
+        return indexer.add_all(sources, only_adds_records)
+
+
+def _as_words(show_progress: Show) -> OnProgress:
+    def on_progress(report: Report, share: float) -> None:
+        read = report.added + report.updated + report.unchanged
+        show_progress(f"{count_of(read, 'document')} read, {count_of(report.embedded, 'chunk')} embedded", share)
+
+    return on_progress
+
+
+def _described(report: Report) -> str:
+    counts = ", ".join(f"{getattr(report, name):,} {name}" for name in ("added", "updated", "unchanged", "removed"))
+    kinds = ", ".join(sorted({Path(file).suffix or Path(file).name for file in report.skipped}))
+    skipped = f" Passed over: {count_of(len(report.skipped), 'file')} ({one_line(kinds)})." if report.skipped else ""
+    for each in report.problems[:_PROBLEMS_SHOWN]:
+        say(f"pawl: {one_line(each['source'], 300)} {each['problem']}")
+    problems = f" {count_of(len(report.problems), 'problem')}." if report.problems else ""
+    return f"Documents: {counts}. Embedded {count_of(report.embedded, 'chunk')}.{skipped}{problems}"
+
+
+def _conclude(report: Report, as_json: bool) -> int:
+    show(asdict(report), _described(report), as_json)
+    return NOT_DONE if report.problems else DONE
+
+
+def remove(arguments: Namespace) -> int:
+    with closing(KnowledgeBase(settings_of(arguments))) as base:
+        base.manifest()
+        found = list(base.store.documents(ids := list(map(well_formed, arguments.ids))))
+        base.store.delete(found)
+    missing = [each for each in ids if each not in found]
+    for each in missing:
+        say(f"pawl: No document is called '{one_line(each, 200)}'. `pawl kb list` has the ids.")
+    show({"removed": found, "missing": missing}, f"Removed {count_of(len(found), 'document')}.", arguments.json)
+    return NOT_DONE if missing else DONE
+
+
+def init(arguments: Namespace) -> int:
+    for unknown in set(arguments.steps) - set(STEPS):
+        raise PawlError(f"There is no step '{one_line(unknown, 40)}'. Give any of: {', '.join(STEPS)}.")
+    done = {}
+    with closing(KnowledgeBase(settings_of(arguments))) as base, showing_progress() as show_progress:
+        set_up = SetUp(base, duration_flag("--wait", arguments.wait), say, _as_words(show_progress))
+        for step, outcome in set_up.run(arguments.steps):
+            say(f"{step:<10} {outcome}")
+            done[step] = outcome
+    advice = f'Try: pawl kb search "can\'t log in"{base.flag}' if "sample article" in done.get("seed", "") else "Done."
+    show({"index": base.name, "store": base.store.location, "steps": done}, advice, arguments.json)
+    return DONE
+
+
+def reembed(arguments: Namespace) -> int:
+    with closing(KnowledgeBase(settings_of(arguments))) as base, showing_progress() as show_progress:
+        count = reembedding.reembed(
+            base, lambda done, total: show_progress(f"{done:,} documents embedded", done / total)
+        )
+        embedder = base.manifest().embedder
+    text = f"{count_of(count, 'document')} embedded with {embedder}."
+    show({"index": base.name, "documents": count, "embedder": embedder}, text, arguments.json)
+    return DONE
