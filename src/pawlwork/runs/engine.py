@@ -220,8 +220,8 @@ class Engine:
         workflow = self._workflow(run.state.workflow)
         if isinstance(outcome, End) and outcome.status == "failed" and workflow.before_failing:
             await workflow.before_failing(workflow.context(run))
-        if isinstance(outcome, End) and outcome.status != "delivered" and workflow.before_leaving_off:
-            await workflow.before_leaving_off(workflow.context(run), outcome)
+        if isinstance(outcome, End) and workflow.before_ending:
+            await workflow.before_ending(workflow.context(run), outcome)
         match outcome:
             case Next():
                 await run.record(*outcome.events, Transitioned(target=outcome.phase))

@@ -81,8 +81,8 @@ class Workflow(Generic[S, C]):
     phases: Mapping[str, Phase[C]]
     # Called however the run fails, also where a limit cuts a phase off.
     before_failing: Callable[[C], Awaitable[None]] | None = None
-    # Called when it fails or is stopped, after that.
-    before_leaving_off: Callable[[C, End], Awaitable[None]] | None = None
+    # Called however it ends, after that.
+    before_ending: Callable[[C, End], Awaitable[None]] | None = None
 
     @property
     def first_phase(self) -> str:

@@ -1,5 +1,6 @@
 """Gathers what the prompts in prompts/ draw on. Each part is read only if the prompt asks for it."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -14,6 +15,8 @@ from pawlwork.templates import render
 from pawlwork.text import clip, plain_lines
 from pawlwork.workflows.delivery.controller import todos_left
 from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.learning import failure_of
+from pawlwork.workflows.delivery.recalling import Recall
 from pawlwork.workflows.delivery.requests import editors_share
 from pawlwork.workflows.delivery.shipping import operations
 from pawlwork.workflows.delivery.shipping.live_system import needs_commands
@@ -85,6 +88,10 @@ class Briefing:
             lines += said or [f"{check.command}: {check.ending}"]
         objections = self.verdict.objections if self.verdict else []
         return lines[:6] + [str(each) for each in objections[:3]]
+
+    @property
+    def corrections(self) -> Sequence[object]:
+        return Recall(self._job).corrections_for(failure_of(self.failed, self._state.troubles))
 
     @property
     def operations(self) -> dict[str, str]:

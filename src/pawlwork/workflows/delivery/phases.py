@@ -16,6 +16,7 @@ from pawlwork.workflows.delivery.events import (
     Scored,
 )
 from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.learning import learn
 from pawlwork.workflows.delivery.plan import Plan
 from pawlwork.workflows.delivery.preparation import prepare
 from pawlwork.workflows.delivery.requests import editors_share, requests_written_in
@@ -141,6 +142,10 @@ async def reflection(job: Job) -> Outcome:
     return Next("implementation")
 
 
+async def _wind_up(job: Job, ending: End) -> None:
+    await (learn(job) if ending.status == "delivered" else tear_down_if_broken(job, ending))
+
+
 def _rounds(last: str) -> dict[str, Phase[Job]]:
     return {
         "implementation": Phase(implementation, ["draft_gate", "implementation"]),
@@ -164,7 +169,7 @@ PLANNED = Workflow(
         **_rounds("draft_pr"),
     },
     ratchet.leave_best_on_branch,
-    tear_down_if_broken,
+    _wind_up,
 )
 GOAL = Workflow(
     "goal",
@@ -176,6 +181,6 @@ GOAL = Workflow(
         **_rounds("commit"),
     },
     ratchet.leave_best_on_branch,
-    tear_down_if_broken,
+    _wind_up,
 )
 WORKFLOWS = (PLANNED, GOAL)

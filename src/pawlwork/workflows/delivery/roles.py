@@ -19,6 +19,7 @@ from pawlwork.workflows.delivery.human_events import ChangeRequested
 from pawlwork.workflows.delivery.installing import install_dependencies
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.plan import Plan, read_plan
+from pawlwork.workflows.delivery.recalling import Recall
 from pawlwork.workflows.delivery.requests import MAX_REQUESTS, RequestChange, files_named
 from pawlwork.workflows.delivery.review import Review, accept_review, read_review
 from pawlwork.workflows.delivery.shipping import operations
@@ -52,7 +53,8 @@ def planner(job: Job) -> Role:
             raise ToolError(f"Refused: {danger}. Name commands that destroy nothing.")
         return "Received."
 
-    tools = [*reading_tools(job.open_workbench().files), Tool("submit_plan", "conclude", Plan, accept)]
+    submit = Tool("submit_plan", "conclude", Plan, accept)
+    tools = [*reading_tools(job.open_workbench().files), *Recall(job).tools(), submit]
     return Role("planner", brief, tools, read_text, must_conclude=True, settings=job.settings, mask=job.mask)
 
 
@@ -77,6 +79,7 @@ def editor(job: Job) -> Role:
         *editing_tools(bench.files, partial(bench.run_command, job.confinement), job.settings.safe),
         Tool("install_dependencies", "run", InstallDependencies, partial(install_dependencies, job)),
         Tool("request_change", "edit", RequestChange, partial(request_change, job)),
+        *Recall(job).tools(),
         *operations.tools(job),
     ]
     return Role(

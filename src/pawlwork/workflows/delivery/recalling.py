@@ -1,0 +1,71 @@
+"""What the planner and the editor can look up: the knowledge base, and the corrections of earlier runs."""
+
+import asyncio
+from contextlib import closing, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, Field
+
+from pawlwork.agent.tools import Tool
+from pawlwork.errors import PawlError, ToolError
+from pawlwork.extras import has_knowledge
+from pawlwork.home import corrections_file, index_file
+from pawlwork.templates import render
+from pawlwork.workflows.delivery.job import Job
+
+if TYPE_CHECKING:
+    from pawlwork.knowledge.base import KnowledgeBase
+    from pawlwork.knowledge.corrections import Correction, Corrections
+
+
+class SearchKnowledge(BaseModel):
+    """Search the team's documents, and how earlier failures in this repository were mended.
+
+    Use it for conventions, business rules, a service's API, or an error that you do not understand.
+    """
+
+    query: str = Field(min_length=1, max_length=2000, description="Plain words, a question, or an error message")
+
+
+class Recall:
+    """The knowledge base's libraries are imported only once something is looked up."""
+
+    def __init__(self, job: Job) -> None:
+        self._settings, self._file = job.settings, corrections_file(job.repository.git.folder)
+        self._has_corrections = job.settings.learn and self._file.exists() and has_knowledge()
+        is_there = job.settings.kb_store or index_file(job.settings.kb_index).exists()
+        self._has_index = bool(is_there) and has_knowledge()
+
+    def tools(self) -> list[Tool[Any]]:
+        return [Tool("search_knowledge", "read", SearchKnowledge, self._search)] * (
+            self._has_index or self._has_corrections
+        )
+
+    def _corrections(self) -> "closing[Corrections]":
+        from pawlwork.knowledge.corrections import Corrections
+
+        return closing(Corrections(self._file))
+
+    @cached_property
+    def _base(self) -> "KnowledgeBase":
+        from pawlwork.knowledge.base import KnowledgeBase
+
+        return KnowledgeBase(self._settings)
+
+    def corrections_for(self, failure: str) -> "list[Correction]":
+        if failure and self._has_corrections:
+            with suppress(PawlError), self._corrections() as kept:
+                return kept.like(failure, 2)
+        return []
+
+    async def _search(self, call: SearchKnowledge) -> str:
+        corrections = []
+        try:
+            if self._has_corrections:
+                with self._corrections() as kept:
+                    corrections = kept.search(call.query, 2)
+            hits = await asyncio.to_thread(self._base.search, call.query, 5) if self._has_index else []
+        except (PawlError, OSError) as error:
+            raise ToolError(f"The knowledge base cannot be searched, so go on without it. {error}") from None
+        return render(__package__, "knowledge", hits=hits, corrections=corrections)
