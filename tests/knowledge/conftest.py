@@ -2,6 +2,7 @@
 
 import secrets
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -70,3 +71,12 @@ def base(store, open_base):
     with closing(open_base()) as opened:
         yield opened
         opened.store.drop()
+
+
+@pytest.fixture
+def shelf(new_project, embedder):
+    """A folder in which `pawl kb` runs, with the scripted embedder."""
+    folder = new_project()
+    folder.kb = partial(folder.pawl, "kb")
+    folder.found = lambda *query: [hit["id"] for hit in folder.kb("search", "--mode=keyword", *query).json]
+    return folder

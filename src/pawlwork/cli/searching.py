@@ -68,6 +68,8 @@ def ask(arguments: Namespace) -> int:
     model = open_model(settings.model or choose_worker(with_agents=False)["model"], settings)
     say(f"Asking {model.spec}...")
     result = asyncio.run(answer(model, arguments.question, hits))
+    if result.withheld:
+        say(f"pawl: The model's answer is withheld, since {result.withheld}. `pawl kb search` shows the passages.")
     sources = "\n".join(f"[{number}] {_place(hit)}" for number, hit in result.sources.items())
     show(result.summary(), f"{result.text}\n\n{sources}".strip(), arguments.json)
     return DONE

@@ -83,18 +83,25 @@ class _Splitter:
 
     def pieces(self) -> Iterator[Piece]:
         waiting: list[tuple[int, int, int]] = []
-        for block in (_code_blocks if self._document.format == "code" else _markdown_blocks)(self._text):
-            parts = [] if block.kind == "heading" else list(self._parts(block.start, block.end, self._room))
-            if block.kind == "heading" or (block.kind != "prose" and len(parts) > 1):
-                yield from (self._piece(*span) for span in _packed(waiting, self._room))
-                waiting = []
-                if block.kind == "heading":
-                    self._enter([*(each for each in self._headings if each.level < block.level), block])
-                else:
-                    yield from self._pieces_of_whole(block)
+        found = (_code_blocks if self._document.format == "code" else _markdown_blocks)(self._text)
+        blocks = [block for block in found if self._text[block.start : block.end].strip()]
+        for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+            if block.kind == "heading":
+                yield from self._packed_pieces(waiting)
+                self._enter([*(each for each in self._headings if each.level < block.level), block])
+                if block.title in self._label and following and not 0 < following.level <= block.level:
+                    continue  # Else no label would hold all its words, so it counts as text too.
+            parts = list(self._parts(block.start, block.end, self._room))
+            if block.kind in ("code", "table") and len(parts) > 1:
+                yield from self._packed_pieces(waiting)
+                yield from self._pieces_of_whole(block)
             else:
                 waiting += parts
+        yield from self._packed_pieces(waiting)
+
+    def _packed_pieces(self, waiting: list[tuple[int, int, int]]) -> Iterator[Piece]:
         yield from (self._piece(*span) for span in _packed(waiting, self._room))
+        waiting.clear()
 
     def _pieces_of_whole(self, block: _Block) -> Iterator[Piece]:
         """It is embedded in parts, a table's each under its header, and found as one."""
@@ -137,7 +144,7 @@ def _packed(parts: list[tuple[int, int, int]], room: int) -> Iterator[tuple[int,
 
 
 def split(document: Document, window: int, count: Callable[[str], int]) -> list[Piece]:
-    """At least one piece: a document that has only headings is found by those."""
+    """At least one piece: a document that has only a title is found by that."""
     if pieces := list(_Splitter(document, window, count).pieces()):
         return pieces
     text = _plain(f"{document.title}\n{document.text}")[:1000]

@@ -1,12 +1,12 @@
 """`pawl kb ask`: an answer out of the passages that a search found, with its sources, or none."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pawlwork.knowledge.documents import Hit
+from pawlwork.knowledge.figures import figures_missing
 from pawlwork.knowledge.terms import terms_of, without_addresses
 from pawlwork.models.asking import ask
 from pawlwork.models.messages import BYTES_PER_TOKEN, OnText, Request
@@ -16,7 +16,6 @@ from pawlwork.templates import render
 DECLINED = "The documents do not answer that."
 _NO_ANSWER = "NO ANSWER"
 _CITATION = re.compile(r" ?(?<![\w`])\[(\d{1,3}(?:, ?\d{1,3})*)\]|(?<=[^\x00-\x7f])\[(\d{1,3})\]")
-_FIGURE = re.compile(r"\d+(?:\.\d+)?")
 _SMALL_ROOM = 2400  # Bytes of passages. A processor reads some fifty tokens a second.
 _LARGE_ROOM = 40_000
 _LEAST_BORNE_OUT = 0.6
@@ -35,13 +34,14 @@ class Passage(NamedTuple):
 class Answer:
     text: str = DECLINED
     sources: dict[int, Hit] = field(default_factory=dict)
+    withheld: str | None = None  # Why what the model wrote is not given.
 
     def summary(self) -> dict[str, Any]:
         citations = [
             {"number": number, "url": hit.document.metadata.get("url"), **hit.summary()}
             for number, hit in self.sources.items()
         ]
-        return {"answer": self.text, "answered": bool(self.sources), "citations": citations}
+        return {"answer": self.text, "answered": bool(self.sources), "citations": citations, "withheld": self.withheld}
 
 
 async def answer(model: Model, question: str, hits: Sequence[Hit], on_text: OnText = lambda text: None) -> Answer:
@@ -75,16 +75,13 @@ def _judged(text: str, question: str, passages: list[Passage]) -> Answer:
     cited = sorted({number for number in written if 1 <= number <= len(passages)})
     if not written and (source := _likeliest_source(claims, question, passages)):
         cited, text = [source], f"{text} [{source}]"
-    known = _figures(" ".join([question, *(passages[number - 1].words for number in cited)]))
-    if not cited or len(cited) < len(set(written)) or not claims.strip() or _figures(claims) - known:
-        return Answer()
+    if len(cited) < len(set(written)):
+        return Answer(withheld="it cites a passage that it was not given")
+    if not cited or not claims.strip():
+        return Answer(withheld="no passage bears it out")
+    if figures_missing(claims, " ".join([question, *(passages[number - 1].words for number in cited)])):
+        return Answer(withheld="it has a figure that the passages it cites do not have")
     return Answer(text, {number: passages[number - 1].hit for number in cited})
-
-
-def _figures(text: str) -> set[float]:
-    """Without the numbers of a list, and however thousands are written."""
-    plain = re.sub(r"(?m)^\s*\d+[.)] |(?<=\d),(?=\d{3})", "", unicodedata.normalize("NFKC", text))
-    return set(map(float, _FIGURE.findall(plain)))
 
 
 def _likeliest_source(claims: str, question: str, passages: list[Passage]) -> int | None:

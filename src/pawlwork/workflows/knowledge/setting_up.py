@@ -78,7 +78,7 @@ class SetUp:
                 raise PawlError("The step connector needs a language model. Pass --model PROVIDER:NAME.")
             return "skipped, since no language model is chosen; searching needs none"
         model = open_model(name, self._base.settings)
-        request = Request("", "Reply with the word: ready", max_tokens=1024, enough_tokens=5)
+        request = Request("This tests the connection.", "Reply with the word: ready", max_tokens=1024, enough_tokens=5)
         if not asyncio.run(ask(model, request)).parts:
             raise PawlError(f"{model.spec} answered with nothing. Try another model.")
         self._base.store.record(self._base.manifest().model_copy(update={"connector": str(model.spec)}))

@@ -1,0 +1,151 @@
+"""`pawl kb add` and `sync`."""
+
+import json
+import signal
+import threading
+from contextlib import closing
+
+import pytest
+
+from support.documents import Website, docx, pdf
+from support.project import eventually
+from support.scripted import Say
+
+PAGE = "# 退款政策\r\n\r\n购买之后三十天内可以申请退款，我们会把款项按原来的支付方式退回到您的账户。\r\n"  # noqa: RUF001
+
+
+def counts(result):
+    return [result.json[name] for name in ("added", "updated", "unchanged", "removed", "embedded")]
+
+
+def test_k2_a_folder_added_again_is_brought_in_line_under_an_open_reader(shelf, base):
+    shelf.write({"docs/a.md": "Alpha.", "docs/b.md": "# B\nBravo.", "docs/c.md": "## One\nTea.\n## Two\nRum."})
+    shelf.write({"other/docs/c.md": "Charlie."})
+    assert counts(shelf.kb("add", "docs", "other/docs")) == [4, 0, 0, 0, 5] and base.search("alpha", mode="keyword")
+    (shelf.root / "docs/a.md").unlink()
+    (shelf.root / "docs/b.md").rename(shelf.root / "docs/moved.md")
+    shelf.write({"docs/c.md": "## One\nTea.\n## Two\nGin."})
+
+    assert counts(shelf.kb("add", "docs")) == [1, 1, 0, 2, 1]
+    for mode in ("hybrid", "semantic"):
+        found = sorted(hit.document.id for hit in base.search("alpha bravo", mode=mode))
+        assert found == ["docs/c.md", "docs/moved.md", "other/docs/c.md"]
+    assert counts(shelf.kb("add", "docs")) == [0, 0, 2, 0, 0]
+
+
+def test_k7_a_page_is_found_however_it_was_saved_and_a_corrupt_file_is_named(shelf, base):
+    encodings = ["gbk", "utf-16", "utf-8", "utf-8-sig"]
+    shelf.write({f"docs/{name}.md": PAGE.encode(name) for name in encodings} | {"docs/bad.pdf": b"%PDF-1.4 \x00\xff"})
+    added = shelf.kb("add", "docs")
+    assert added.code == 1 and "docs/bad.pdf is damaged" in added.err
+    hits = base.search("退款", mode="keyword")
+    assert sorted(hit.document.id for hit in hits) == sorted(f"docs/{name}.md" for name in encodings)
+    assert {(hit.document.title, hit.document.text) for hit in hits} == {("退款政策", PAGE.replace("\r", ""))}
+
+
+def test_k9_a_kill_leaves_each_document_old_or_new_and_adding_goes_on(shelf, base, embedder):
+    def write(age):
+        pages = {f"docs/{n:02}.md": "".join(f"## Part\n{age} {n} {part}\n" for part in range(30)) for n in range(20)}
+        shelf.write(pages)
+        return pages
+
+    old, reached, killed = write("old"), threading.Event(), threading.Event()
+    shelf.kb("add", "docs")
+    new = write("new")
+
+    def hold(texts):
+        if "new 12 " in str(texts):
+            reached.set()
+            killed.wait(60)
+
+    embedder.on_request = hold
+    adding = shelf.start("kb", "add", "docs")
+    assert reached.wait(60) and adding.kill()
+    killed.set()
+    is_new = [{old[name]: False, new[name]: True}[base.get(name).text] for name in new]
+    assert 0 < (done := sum(is_new)) < 20 and len(base.search("new", 20, mode="keyword")) == done
+    assert counts(shelf.kb("add", "docs")) == [0, 20 - done, done, 0, (20 - done) * 30]
+    assert base.search("old", mode="keyword") == []
+
+
+def test_each_kind_of_file_gives_its_title_text_and_metadata(shelf):
+    files = {
+        "a.md": "---\ntitle: Front\ntags: [x, y]\nupdated: 2026-01-02\n---\nAardvark.",
+        "b.txt": "Badger.",
+        "c.html": "<title>T</title><nav>Menu</nav><h1>Page</h1><p>Cat<script>menu()</script></p>",
+        "d.docx": docx("Word", "Dog.", ["cell", "mate"]),
+        "e.pdf": pdf("Chapter", "Eel."),
+        "f.py": "def feedFerret():\n    pass\n",
+        "g.csv": 'id;question;answer;plan\n7;Why?;"Goat;\nand kid";pro\n',
+        "h.jsonl": '{"_id": "h1", "title": "Line", "text": "Hen.", "metadata": {"n": 1}}\n\n{"id": 2, "body": "Hen"}\n',
+        "logo.png": b"\x89PNG",
+        ".env": "KEY=Hen",
+    }
+    shelf.write({f"docs/{name}": content for name, content in files.items()})
+    added = shelf.kb("add", "docs", "--meta", "team=a")
+    assert (added.code, added.json["added"], len(added.json["skipped"])) == (0, 9, 1)
+    hits = shelf.kb("search", "--mode=keyword", "--where=team=a", "aardvark badger cat dog eel ferret goat hen").json
+    assert {hit["id"]: (hit["title"], hit["section"], hit["metadata"].keys() - {"team"}) for hit in hits} == {
+        "docs/a.md": ("Front", "", {"tags", "updated"}),
+        "docs/b.txt": ("b", "", set()),
+        "docs/c.html": ("Page", "", set()),
+        "docs/d.docx": ("Word", "", set()),
+        "docs/e.pdf": ("e", "Chapter", set()),
+        "docs/f.py": ("docs/f.py", "", set()),
+        "docs/g.csv#7": ("Why?", "", {"plan"}),
+        "h1": ("Line", "", {"n"}),
+        "2": ("h", "", set()),
+    }
+    assert shelf.found("menu") == [] and "| cell | mate |" in shelf.kb("show", "docs/d.docx").json["text"]
+    assert shelf.kb("remove", "h1", "nobody").json == {"removed": ["h1"], "missing": ["nobody"]}
+
+
+def test_a_bad_line_is_named_and_removes_nothing(shelf):
+    shelf.write({"docs/a.jsonl": '{"id": "a", "text": "Ant"}\n{"id": "b", "text": "Bee"}\n'})
+    shelf.kb("add", "docs")
+    shelf.write({"docs/a.jsonl": '{"id": "a", "text": "Asp"}\n{"id": "b", "te'})
+    assert "a.jsonl:2 is not JSON" in shelf.kb("add", "docs").err and sorted(shelf.found("asp bee")) == ["a", "b"]
+
+
+def test_a_site_is_read_by_its_sitemap_and_never_leads_to_another_host(shelf):
+    with closing(Website()) as site, closing(Website()) as other:
+        site.pages = {
+            "/": "Home",
+            "/robots.txt": f"Sitemap: {site.url}/maps.xml",
+            "/maps.xml": site.sitemap("sitemapindex", "/map.xml"),
+            "/map.xml": site.sitemap("urlset", "/a", "/b", "/c", "/away", f"{other.url}/x"),
+            "/away": (302, {"Location": f"{other.url}/y"}),
+        } | {f"/{name}": f"<h1>{name}</h1>Pump" for name in "abc"}
+        assert "/away leads to another host" in shelf.kb("add", site.url).err and other.asked == []
+        assert shelf.kb("show", f"{site.url}/a").json["metadata"] == {"url": f"{site.url}/a"}
+
+        site.pages |= {"/map.xml": site.sitemap("urlset", "/a", "/b"), "/b": (500, {})}
+        assert counts(shelf.kb("add", site.url)) == [0, 0, 1, 1, 0]  # A page that fails is kept.
+        site.pages["/map.xml"] = (500, {})
+        assert shelf.kb("add", site.url).code == 1 and sorted(shelf.found("pump")) == [f"{site.url}/{n}" for n in "ab"]
+
+
+@pytest.mark.slow
+def test_sync_scans_the_listed_sources_again_and_again(shelf):
+    sources = '[kb]\nsources = [{path = "docs", meta = {kind = "faq"}, exclude = ["drafts"]}]\n'
+    shelf.write({"pawl.toml": sources, "docs/a.md": "Ant", "docs/drafts/b.md": "Ant"})
+    syncing = shelf.start("kb", "sync", "--every=0.05s", cwd=shelf.root / "docs")
+    eventually(lambda: "1 unchanged" in syncing.err)
+    shelf.write({"docs/c.md": "Ant"})
+    eventually(lambda: "2 unchanged" in syncing.err)
+    assert syncing.kill(signal.SIGTERM).code == 0
+    assert sorted(shelf.found("ant", "--where=kind=faq")) == ["docs/a.md", "docs/c.md"]
+
+
+def test_a_model_cleans_and_describes_each_new_document_and_the_original_is_kept(shelf, model):
+    settings = '[kb]\nsources = ["docs"]\nenrich = true\nschema = {product = ["mini", "pro"], topic = "one word"}\n'
+    shelf.write({"pawl.toml": settings, "docs/a.md": (original := "Accept cookies\nThe Pro pump hums at 32 dB.")})
+    model.editor = Say("I would rather not.")
+    assert "is indexed as it is" in shelf.kb("sync", *model.flags).err and shelf.found("cookies")
+
+    notes = {"drop": [[1, 1]], "summary": "Noise.", "metadata": {"product": "max", "topic": "noise", "admin": True}}
+    model.editor = Say(f"```json\n{json.dumps(notes)}\n```")
+    assert [shelf.kb("sync", *model.flags).json["updated"] for _ in range(2)] == [1, 0] and len(model.requests) == 2
+    stored = shelf.kb("show", "docs/a.md").json
+    assert (stored["text"], stored["original"]) == ("The Pro pump hums at 32 dB.", original)
+    assert stored["metadata"] == {"summary": "Noise.", "topic": "noise"}

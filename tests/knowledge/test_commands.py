@@ -1,0 +1,141 @@
+"""`pawl kb init`, `search`, `ask` and `reembed`, and `pawl eval retrieval`."""
+
+import asyncio
+import json
+import math
+import threading
+
+import pytest
+
+from pawlwork.config.settings import Settings
+from pawlwork.knowledge.documents import Document, Hit
+from pawlwork.models.opening import open_model
+from pawlwork.workflows.knowledge.answering import DECLINED, answer
+
+from support.project import eventually
+from support.scripted import Say
+
+TANK, LAMP = "The Mini tank holds 2.5 litres of water.", "The lamp lasts two years."
+
+
+def test_init_can_be_repeated_and_heals_what_was_deleted(shelf, base, model):
+    model.editor = Say("ready")
+    steps = shelf.kb("init", *model.flags).json["steps"]
+    assert list(steps) == ["template", "embedding", "connector", "pipeline", "seed"]
+    assert steps["seed"] == "30 sample articles, 30 of them new" and "scripted" in shelf.kb("health").json["connector"]
+    base.store.delete(["samples/warranty.md"])
+    assert shelf.kb("init").json["steps"]["seed"] == "30 sample articles, 1 of them new"
+    base.store.drop()
+    assert shelf.kb("health").code == 1 and shelf.kb("init").code == shelf.kb("health").code == 0
+    assert shelf.found("退款")[0] == "samples/refunds-zh.md"
+
+
+@pytest.mark.slow
+def test_steps_that_start_in_the_wrong_order_wait_for_one_another(shelf, base):
+    assert "It needs the step pipeline" in shelf.kb("init", "seed", "--wait=0.01s").err
+    started = []
+    for step in ("seed", "pipeline", "embedding"):
+        started.append(shelf.start("kb", "init", step))
+        eventually(lambda: "waits" in started[-1].err)
+    shelf.kb("init", "template")
+    assert [each.wait().code for each in started] == [0, 0, 0] and base.store.count([]) == 30
+
+
+def test_k6_another_embedder_is_refused_with_a_command_that_survives_a_kill(shelf, base, embedder):
+    shelf.write({f"docs/{number:02}.md": f"Page {number}" for number in range(60)})
+    shelf.kb("add", "docs")
+    refused = shelf.kb("search", "page", "--embedder=second")
+    assert refused.code == 2 and "with scripted, and vectors from second" in refused.err
+    command, reached, killed = refused.err.split("`")[1].split()[1:], threading.Event(), threading.Event()
+
+    def hold_the_second_batch(texts):
+        if len(texts) == 10:
+            reached.set()
+            killed.wait(60)
+
+    embedder.on_request = hold_the_second_batch
+    moving = shelf.start(*command)
+    assert reached.wait(60) and moving.kill() and len(base.search("page", 100)) == 60
+    embedder.on_request = lambda texts: len(texts) == 50 and 400  # What is done is not asked for again.
+    killed.set()
+    assert shelf.pawl(*command).json["documents"] == 60
+    assert shelf.kb("search", "page 17", "--embedder=second").json[0]["id"] == "docs/17.md"
+
+
+def test_a_question_in_another_language_gets_a_notice_and_queries_come_from_a_file(shelf, monkeypatch):
+    monkeypatch.setenv("PAWL_KB_EMBEDDER", "scripted-en")
+    queries = '{"_id": "q1", "text": "水箱有多大"}\r\n\r\n{"_id": 2, "text": "lamp"}'
+    shelf.write({"docs/tank.md": TANK, "docs/lamp.md": LAMP, "q.jsonl": queries.encode("utf-16")})
+    shelf.kb("add", "docs")
+    found = shelf.kb("search", "--queries=q.jsonl", "--k=1")
+    assert list(found.json) == ["q1", "2"] and [hit["snippet"] for hit in found.json["2"]] == [LAMP]
+    assert "is in Chinese" in found.err and "--embedder multilingual" in found.err
+    assert shelf.kb("search", "How big is the tank?").err == ""
+
+
+@pytest.mark.parametrize(
+    ("argv", "cause"),
+    [
+        ("search x", "There is no index 'default'"),
+        ("search x --index=../up", "for --index"),
+        ("search x --where=product", "expected KEY=VALUE"),
+        ("search x --k=0", "k is 1 to"),
+        ("search x --store=https://me:hunter2@localhost", "OPENSEARCH_PASSWORD"),
+        ("search x --store=ftp://x", "No store is called ftp"),
+        ("add absent", "absent is not there"),
+        ("sync", "No sources are listed"),
+        ("init sow", "There is no step 'sow'"),
+    ],
+)
+def test_bad_input_gets_one_line(shelf, argv, cause):
+    refused = shelf.kb(*argv.split())
+    assert refused.code == 2 and cause in refused.err and refused.err.count("\n") == 1 and "hunter2" not in refused.err
+
+
+def test_ask_hands_the_model_the_passages_and_names_its_sources(shelf, model):
+    shelf.write({"docs/tank.md": f"---\nurl: https://help.example/tank\n---\n{TANK}", "docs/lamp.md": LAMP})
+    shelf.kb("add", "docs")
+    model.editor = Say("It holds 2.5 litres [1].")
+    asked = shelf.start("kb", "ask", "How much water is in the tank?", *model.flags).wait()
+    assert asked.out == "It holds 2.5 litres [1].\n\n[1] tank (https://help.example/tank)\n"
+    assert TANK in model.requests[0].prompt
+
+
+@pytest.mark.parametrize(
+    ("said", "cited", "withheld"),
+    [
+        ("2.5 litres [1], and 2 years [2].", [1, 2], None),
+        ("The lamp lasts two years.", [2], None),
+        ("NO ANSWER", [], None),
+        ("It holds 3 litres [1].", [], "a figure"),
+        ("It holds 2.5 litres [2].", [], "a figure"),
+        ("It holds water [7].", [], "not given"),
+        ("Paris is in France.", [], "no passage"),
+    ],
+)
+def test_an_answer_is_given_only_if_its_passages_bear_it_out(model, said, cited, withheld):
+    hits = [Hit(Document(text, "", text), 1, "", [text], text) for text in (TANK, LAMP)]
+    model.editor = Say(said)
+    result = asyncio.run(answer(open_model("scripted", Settings(base_url=model.url)), "Tell me", hits))
+    assert list(result.sources) == cited and (result.text == DECLINED) == (not cited)
+    assert withheld in result.withheld if withheld else result.withheld is None
+
+
+def test_eval_scores_a_set_and_its_gates_set_the_exit_status(shelf):
+    def lines(**texts):
+        return "".join(json.dumps({"_id": name, "text": text}) + "\n" for name, text in texts.items())
+
+    shelf.write(
+        {
+            "set/corpus.jsonl": lines(a="pump pump", b="pump and lamp and tank", c="seeds"),
+            "set/queries.jsonl": lines(second="pump", missed="seeds", unjudged="tank"),
+            "set/qrels/test.tsv": "query-id\tcorpus-id\tscore\nsecond\tb\t1\nmissed\ta\t2\nmissed\tc\t0\n",
+        }
+    )
+    scored = shelf.pawl("eval", "retrieval", "set", "--mode=keyword", "--min=recall@10=0.6")
+    assert (scored.code, scored.json["queries"], scored.json["recall@10"]) == (1, 2, 0.5)
+    assert scored.json["ndcg@10"] == round(1 / math.log2(3) / 2, 4)
+    shelf.write({"before.json": scored.out})
+    again = shelf.pawl("eval", "retrieval", "set", "--baseline=before.json", "--min=recall@10=0.6")
+    assert (again.code, again.json["baseline"]["recall@10"]["gain"]) == (0, 0.5)
+    assert shelf.kb("health").json["documents"] == 0  # The user's own index is left alone.

@@ -1,0 +1,93 @@
+"""`pawl mcp`, through the official client."""
+
+import os
+import re
+import sys
+from contextlib import asynccontextmanager
+
+import httpx2
+import pytest
+from mcp import ClientSession, StdioServerParameters
+from mcp.client.sse import sse_client
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from support.project import eventually
+from support.scripted import Say
+
+TOKEN = "a-token-of-some-length"
+
+
+def serve(shelf, transport, *flags):
+    server = shelf.start("mcp", "--transport", transport, "--port=0", *flags)
+    return eventually(lambda: re.search(r"http://\S+(?=\n)", server.err))[0]
+
+
+@asynccontextmanager
+async def connected(shelf, transport, *flags):
+    if transport == "stdio":
+        command = {"command": sys.executable, "args": ["-m", "pawlwork", "mcp", *flags], "env": dict(os.environ)}
+        link = stdio_client(StdioServerParameters(**command, cwd=shelf.root), sys.__stderr__)
+    else:
+        link = (sse_client if transport == "sse" else streamable_http_client)(serve(shelf, transport, *flags))
+    async with link as streams, ClientSession(*streams[:2]) as session:
+        await session.initialize()
+        yield session
+
+
+async def call(session, name, **arguments):
+    result = await session.call_tool(name, arguments)
+    return result.content[0].text if result.is_error else result.structured_content
+
+
+@pytest.mark.parametrize("transport", ["http", "sse", "stdio"])
+async def test_the_official_client_calls_all_four_tools(shelf, model, transport):
+    model.editor = Say("It holds 2.5 litres [1].")
+    async with connected(shelf, transport, *model.flags) as session:
+        tools = {tool.name for tool in (await session.list_tools()).tools}
+        assert tools == {"hybrid_search", "rag_query", "index_document", "cluster_health"}
+        assert "There is no index" in await call(session, "hybrid_search", query="tank")
+        for result, litres in (("added", 9), ("replaced", 2.5)):
+            stored = await call(session, "index_document", id="tank", title="Tank", body=f"It holds {litres} litres.")
+            assert stored["result"] == result
+        await call(session, "index_document", id="lamp", title="Lamp", body="It shines.", index="other")
+
+        (hit,) = (await call(session, "hybrid_search", query="tank lamp", k=3))["results"]
+        assert (hit["id"], hit["passage"]) == ("tank", "It holds 2.5 litres.")
+        answered = await call(session, "rag_query", question="How large is the tank?")
+        assert (answered["answer"], answered["citations"][0]["id"]) == ("It holds 2.5 litres [1].", "tank")
+        health = await call(session, "cluster_health")
+        assert (health["status"], health["documents"]) == ("green", 1)
+        assert "lower-case" in await call(session, "hybrid_search", query="x", index="../journal")
+
+
+@pytest.mark.slow
+async def test_k2_a_read_only_server_sees_what_another_process_changes(shelf, base):
+    shelf.write({"docs/a.md": "Pump A", "docs/b.md": "Pump B"})
+    shelf.kb("add", "docs")
+    async with connected(shelf, "http", "--read-only") as session:
+        assert "index_document" not in [tool.name for tool in (await session.list_tools()).tools]
+        assert "Unknown tool" in await call(session, "index_document", id="x", title="X", body="Pump")
+        assert len((await call(session, "hybrid_search", query="pump"))["results"]) == 2
+        (shelf.root / "docs/a.md").unlink()
+        (shelf.root / "docs/b.md").rename(shelf.root / "docs/c.md")
+        shelf.kb("add", "docs")
+        without_a_model = await call(session, "rag_query", question="pump")
+        assert [hit["id"] for hit in without_a_model["results"]] == ["docs/c.md"] and not without_a_model["answer"]
+
+
+@pytest.mark.parametrize("transport", ["http", "sse"])
+def test_a_token_is_demanded_and_other_hosts_and_origins_are_refused(shelf, monkeypatch, transport):
+    refused = shelf.pawl("mcp", "--transport", transport, "--host=0.0.0.0")
+    assert refused.code == 2 and "PAWL_MCP_TOKEN" in refused.err
+    monkeypatch.setenv("PAWL_MCP_TOKEN", TOKEN)
+    url = serve(shelf, transport, "--allow-host=kb.example")
+
+    def status(token=TOKEN, **headers):
+        headers |= {"Authorization": f"Bearer {token}", "Accept": "application/json, text/event-stream"}
+        method, ping = "GET" if transport == "sse" else "POST", {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+        with httpx2.stream(method, url, headers=headers, json=ping, verify=False) as response:
+            return response.status_code
+
+    assert (status(), status(Host="kb.example"), status("wrong")) == (200, 200, 401)
+    assert (status(Host="evil.example"), status(Origin="https://evil.example")) == (421, 403)
