@@ -1,10 +1,14 @@
 """One suite for every store."""
 
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from pawlwork.errors import PawlError
+from pawlwork.home import index_file
 from pawlwork.knowledge.documents import Document, where_of
 from pawlwork.knowledge.stores.store import Manifest, Stamp
 from pawlwork.knowledge.writing import Writer
@@ -157,3 +161,13 @@ def test_readers_and_writers_work_side_by_side(base, open_base):
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(work, range(8))) == {"page"}
     assert base.store.count([]) == 9
+
+
+def test_an_index_in_format_1_opens_is_searched_and_needs_no_embedding_again(embedder, open_base):
+    (file := index_file("default")).parent.mkdir(parents=True)
+    with closing(sqlite3.connect(file)) as database:
+        database.executescript(Path(__file__).with_name("format-1.sql").read_text())
+    embedder.dimension, base = 8, open_base()
+    assert found(base, "退款") == found(base, "refund", "semantic", 1) == ["docs/b.md"]
+    assert found(base, "lamp", "hybrid", product="pro") == ["docs/a.md"]
+    assert put(base, base.get("docs/a.md")).embedded == 0 and base.get("docs/a.md").title == "Care"

@@ -81,7 +81,7 @@ class Reranker:
         most = min(512, self._checkpoint.settings("config.json").get("max_position_embeddings", 512))
 
         def scored(passage: str) -> Vectors:
-            output = network(*_fitted(tokenizer.encode(question[:500], passage[: most * _CHARACTERS_A_TOKEN]), most))
+            output = network(*_fitted(tokenizer.encode((question[:500], passage[: most * _CHARACTERS_A_TOKEN])), most))
             if output.ndim != 1:
                 raise PawlError(f"{self._name} is no cross-encoder. Name one such as {DEFAULT_RERANKER}.")
             return output

@@ -1,0 +1,23 @@
+-- An index as format 1 wrote it. Never change this file.
+CREATE TABLE about (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+INSERT INTO about VALUES ('manifest', '{"format":1,"embedder":"scripted","dimension":8,"is_served":true,"connector":null,"chunking":"headings/1","fusion":"z-score/1","is_whole_copy":false}');
+INSERT INTO about VALUES ('generation', '3024674e37f3b6b5');
+CREATE TABLE documents (number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, origin TEXT NOT NULL, fingerprint TEXT NOT NULL, lengths BLOB NOT NULL);
+INSERT INTO documents VALUES (1, 'docs/a.md', '/srv/docs/a.md', 'b29f4b1f16733d479e646f8d', X'0300000003000000');
+INSERT INTO documents VALUES (2, 'docs/b.md', '/srv/docs/b.md', '0acc50247b61c45621f71e72', X'05000000');
+CREATE TABLE bodies (number INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE, body TEXT);
+INSERT INTO bodies VALUES (1, '{"document": {"id": "docs/a.md", "title": "Care", "text": "# Care\n\nRinse the pump.\n\n## Lamp\n\nDust it.\n", "metadata": {"product": "pro"}, "format": "markdown", "origin": "/srv/docs/a.md", "fingerprint": "b29f4b1f16733d479e646f8d", "original": null}, "chunks": [[8, 24, "", "492d9f338e6cfdcdea5aeb1e"], [34, 43, "Lamp", "49bbe50af2cf57621741964a"]]}');
+INSERT INTO bodies VALUES (2, '{"document": {"id": "docs/b.md", "title": "b", "text": "Refund 退款\n", "metadata": {}, "format": "markdown", "origin": "/srv/docs/b.md", "fingerprint": "0acc50247b61c45621f71e72", "original": null}, "chunks": [[0, 10, "", "cd3a68ded7a88b4d47642b77"]]}');
+CREATE TABLE vectors (number INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE, rows BLOB);
+INSERT INTO vectors VALUES (1, X'10C6853B00000000000000007A05D13E000000007A05513F7A05D13E0000000084D6A33B00000000000000002EFFFF3E2EFFFF3E2EFFFF3E2EFFFF3E00000000');
+INSERT INTO vectors VALUES (2, X'B8C2D23E84ACD03E0000000000000000000000000000000084AC503F00000000');
+CREATE TABLE facets (facet TEXT, number INTEGER REFERENCES documents ON DELETE CASCADE, PRIMARY KEY (facet, number)) WITHOUT ROWID;
+INSERT INTO facets VALUES ('detected_language=English', 1);
+INSERT INTO facets VALUES ('product=pro', 1);
+INSERT INTO facets VALUES ('detected_language=Chinese', 2);
+CREATE INDEX facets_by_document ON facets (number);
+CREATE VIRTUAL TABLE chunks USING fts5(terms, columnsize=0, tokenize="ascii tokenchars '+#.'");
+CREATE VIRTUAL TABLE postings USING fts5vocab(chunks, instance);
+INSERT INTO chunks (rowid, terms) VALUES (1048576, 'care rins pump');
+INSERT INTO chunks (rowid, terms) VALUES (1048577, 'care lamp dust');
+INSERT INTO chunks (rowid, terms) VALUES (2097152, 'b refund 退 款 退款');
