@@ -78,6 +78,7 @@ def test_three_faults_one_behind_the_other_are_read_from_the_logs_and_mended(ser
     assert service.pawl("teardown", "last").json["deployments"][-1]["is_torn_down"]
     with pytest.raises(OSError, match="refused"):
         urlopen(service.url)
+    assert "and torn down" in hosted.pulls()[0]["body"]
 
 
 def test_the_same_failure_again_is_a_stall_and_is_torn_down(project, tmp_path):
@@ -198,3 +199,14 @@ def test_what_was_lent_to_the_checks_is_masked_in_outside_logs(project, github, 
         project.pawl("follow", "last")
     [troubled] = project.events("shipping.troubled")
     assert "[secret]" in str(troubled) and "lent-value" not in str(troubled)
+
+
+@pytest.mark.slow
+def test_what_a_person_tore_down_stays_down_until_they_ask(project, github, tmp_path):
+    hosted, calls = project.host_on(github), settle(project, tmp_path)
+    hosted.status(project.with_agent(FIXING, "--pr", "--deploy").json["commit"], "test", "success")
+    for command in ("teardown", "status", "follow"):
+        run = project.pawl(command, "last")
+        assert run.outcome == (0, "delivered", None) and run.json["message"].endswith("is torn down.")
+    assert calls() == ["run", "teardown"]
+    assert "stays up" in project.pawl("follow", "last", "--deploy").json["message"] and calls()[2:] == ["run"]

@@ -27,7 +27,7 @@ from pawlwork.workflows.delivery import launch
 from pawlwork.workflows.delivery.controller import DECISION
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.phases import WORKFLOWS
-from pawlwork.workflows.delivery.shipping.deploying import tear_down
+from pawlwork.workflows.delivery.shipping.deploying import tear_down_on_request
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.steering import Visit, reconsider, take_up_following
 from pawlwork.workflows.notifying import notify
@@ -73,8 +73,8 @@ def follow(arguments: Namespace) -> int:
 
 
 def teardown(arguments: Namespace) -> int:
-    at_rest(run_id := find_run(state_folder(), arguments.run)["id"], lambda engine, run: tear_down(Job(run)))
-    return report(run_id, arguments.json, "The deployment is torn down.")
+    at_rest(run_id := find_run(state_folder(), arguments.run)["id"], lambda engine, run: tear_down_on_request(Job(run)))
+    return report(run_id, arguments.json, "The deployment is torn down. The run deploys again only if given --deploy.")
 
 
 def go_on(run_id: str, flags: Mapping[str, object], reopen: Waking | None = None) -> Summary:

@@ -8,6 +8,9 @@ from pawlwork.workflows.delivery.human_events import reopening
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.state import DeliveryState
 
+STAYS_UP = "It is deployed and verified, and stays up."
+TORN_DOWN = "Its deployment is torn down."
+
 
 async def heed_instructions(job: Job) -> Next | None:
     await job.run.read_inbox()
@@ -38,10 +41,7 @@ def deploy_or_finish(state: DeliveryState) -> Next | End:
 
 def finish(state: DeliveryState) -> End:
     assert state.round.verdict
-    deployed = "It is deployed and verified, and stays up." if state.is_verified else ""
-    if state.settings.deploy and not state.is_verified and _has_missed_ci(state):
-        deployed = "It is not deployed, since CI has not seen it."
-    words = [standing(state.round.verdict), _place(state), _ci(state), deployed]
+    words = [standing(state.round.verdict), _place(state), _ci(state), _deployment(state)]
     return End("delivered", message=" ".join(filter(None, words)))
 
 
@@ -66,3 +66,11 @@ def _ci(state: DeliveryState) -> str:
     if not state.ci or state.ci.commit != state.commit:
         return ""
     return {"passed": "(CI passes).", "none": "(no CI has reported on it)."}.get(state.ci.state, "")
+
+
+def _deployment(state: DeliveryState) -> str:
+    if state.is_verified:
+        return STAYS_UP
+    if state.settings.deploy and _has_missed_ci(state):
+        return "It is not deployed, since CI has not seen it."
+    return TORN_DOWN if state.deployments and state.deployments[-1].is_torn_down else ""

@@ -1,11 +1,14 @@
 """The phase that deploys a delivery, waits until it is ready and verifies it; and taking a broken one down."""
 
+from typing import Any
+
 from pawlwork.errors import PawlError
 from pawlwork.evidence.failures import error_lines
 from pawlwork.quantities import show_duration
-from pawlwork.runs.events import Warned
+from pawlwork.runs.events import Ended, Event, Warned
 from pawlwork.runs.workflow import End, Next, Outcome
 from pawlwork.text import one_line
+from pawlwork.workflows.delivery.events import Reconfigured
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.shipping import consent, course, describing
 from pawlwork.workflows.delivery.shipping.destination import link_of
@@ -79,7 +82,22 @@ async def _report(job: Job, failure: Trouble | None) -> None:
             await describing.update(job, link)
 
 
-async def tear_down(job: Job) -> None:
+async def tear_down_on_request(job: Job) -> None:
+    """What a person took down comes back only if they ask for it."""
+    state = job.state
+    await _tear_down(job)
+    events: list[Event[Any]] = [TornDown(), Reconfigured(settings=job.settings.model_copy(update={"deploy": False}))]
+    if state.status == "delivered":
+        message = state.message.replace(course.STAYS_UP, course.TORN_DOWN)
+        events.append(Ended(status="delivered", message=message, final=True))
+    await job.run.record(*events)
+    describing.write_to_file(job)
+    if state.is_published and course.is_under_review(state):
+        async with describing.noting_failure(job, "The pull request was not told"):
+            await describing.update(job, await link_of(job))
+
+
+async def _tear_down(job: Job) -> None:
     state = job.state
     if not state.deployments or state.deployments[-1].is_torn_down:
         raise PawlError(f"Run {state.id} has no deployment that is up. See `pawl status {state.id}`.")
@@ -89,7 +107,6 @@ async def tear_down(job: Job) -> None:
     if not ran.succeeded:
         cause = one_line("; ".join(error_lines(ran.output, 1)) or ran.ending, 200)
         raise PawlError(f"The teardown command failed ({cause}). Try again with `pawl teardown {state.id}`.")
-    await job.run.record(TornDown())
 
 
 async def tear_down_if_broken(job: Job, end: End) -> None:
@@ -98,7 +115,8 @@ async def tear_down_if_broken(job: Job, end: End) -> None:
     if not last or last.works or last.is_torn_down or end.reason in ("paused", "rewound"):
         return
     try:
-        await tear_down(job)
+        await _tear_down(job)
+        await job.run.record(TornDown())
     except (PawlError, OSError) as error:
         if (warning := f"A deployment that does not work may still be up. {error}") not in job.state.warnings:
             await job.run.record(Warned(text=warning))
