@@ -108,3 +108,15 @@ def test_a_change_to_ci_that_comes_with_the_base_does_not_wait(project, github):
     project.with_agent(f"{FIXING}; touch round-$PAWL_ROUND", "--pr")
     project.push_as_a_colleague(hosted, "main", {WORKFLOW: "theirs"})
     assert project.delivered(project.pawl("tell", "last", "More"), WORKFLOW) == "theirs"
+
+
+@pytest.mark.slow
+def test_a_change_to_ci_that_only_an_earlier_commit_holds_waits_too(project, github):
+    hosted = project.host_on(github)
+    agent = f"{FIXING}; touch round-$PAWL_ROUND Jenkinsfile; [ $PAWL_ROUND = 1 ] || rm Jenkinsfile"
+    first = project.with_agent(agent).json["commit"]
+    assert "Jenkinsfile" not in project.delivered(project.pawl("tell", "last", "Not that file"))
+    run = project.pawl("follow", "last", "--no-follow")
+    assert run.outcome == (3, "waiting", "unapproved_change") and f"Jenkinsfile in {first[:10]}" in run.json["message"]
+    assert hosted.branches() == ["main"] and project.pawl("approve", "last").json["pull_request"]
+    assert project.pawl("tell", "last", "More").code == 0

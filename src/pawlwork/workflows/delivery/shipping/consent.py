@@ -17,18 +17,20 @@ from pawlwork.workflows.delivery.shipping.events import CaughtUp, Consented, Dep
 from pawlwork.workflows.delivery.shipping.live_system import commands_of, needs_commands
 from pawlwork.workflows.delivery.shipping.protected import Protection
 from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workspace.history import holds
 from pawlwork.workspace.repository import TreeEntry
 
 
-async def obtain(job: Job, to_deploy: bool = False) -> Wait | None:
+async def obtain(job: Job, to_deploy: bool = False, to_push: bool = False) -> Wait | None:
     """None if the tree may go. A person who is asked about files is asked about the commands with them."""
     state, events = job.state, await job.run.journal.events(job.state.id)
     paths, commands = _unapproved_paths(job, events), _are_commands_unapproved(state, events)
-    if not paths and not (commands and to_deploy):
+    earlier = _unapproved_history(job, events) if to_push else []
+    if not paths and not earlier and not (commands and to_deploy):
         return None
-    questions = _questions(state, paths, commands)
+    questions = _questions(state, paths, earlier, commands)
     if _is_approved(job, questions):
-        await job.run.record(Consented(tree=state.tree, paths=paths, commands=commands))
+        await job.run.record(Consented(tree=state.tree, paths=paths, commands=commands, earlier=earlier))
         return None
     return Wait(DECISION, "unapproved_change", " ".join(["The checks pass.", *questions]))
 
@@ -56,12 +58,16 @@ def _is_approved(job: Job, questions: list[str]) -> bool:
     return all(question in approved for question in questions)
 
 
-def _questions(state: DeliveryState, paths: list[str], commands: bool) -> list[str]:
-    shown = ", ".join(one_line(path, 200) for path in paths[:30]) + (", and more" if len(paths) > 30 else "")
-    files = f"No person has approved this change to CI or deployment files: {shown}."
+def _questions(state: DeliveryState, paths: list[str], earlier: list[str], commands: bool) -> list[str]:
+    files = f"No person has approved this change to CI or deployment files: {_shown(paths)}."
+    past = f"Earlier commits go up too, with other versions of CI or deployment files: {_shown(earlier)}."
     listed = "".join(f"\n  {name}: $ {command}" for name, command in commands_of(state).items())
     asked = f"Approval lets the plan's commands run on this machine, outside the sandbox:{listed}"
-    return [*([files] if paths else []), *([asked] if commands else [])]
+    return [*([files] if paths else []), *([past] if earlier else []), *([asked] if commands else [])]
+
+
+def _shown(names: list[str]) -> str:
+    return ", ".join(one_line(name, 200) for name in names[:30]) + (", and more" if len(names) > 30 else "")
 
 
 def _are_commands_unapproved(state: DeliveryState, events: Sequence[Event[Any]]) -> bool:
@@ -83,8 +89,24 @@ def _unapproved_paths(job: Job, events: Sequence[Event[Any]]) -> list[str]:
         for path in dict.fromkeys([*job.changed_files(), *since, *state.hand_edited])
         if protection.covers(path)
         and not _is_planned(state, path, protection)
-        and _entry(job, state.tree, path) != _approved_entry(job, path, events)
+        and _entry(job, state.tree, path) != _entry(job, _approved_trees(job, path, events)[-1], path)
     ]
+
+
+def _unapproved_history(job: Job, events: Sequence[Event[Any]]) -> list[str]:
+    """Nobody was asked about a delivery that stayed local, and a push takes it along."""
+    state, repository, found = job.state, job.repository, []
+    for commit in dict.fromkeys(each.commit for each in state.deliveries if each.commit):
+        is_out = state.pushed and holds(repository, [state.pushed], commit)
+        if is_out or not holds(repository, [state.parent_commit], commit):
+            continue
+        protection = Protection(state, repository.files(state.base_tree), repository.files(commit))
+        for path in filter(protection.covers, repository.changed(f"{commit}^", commit)):
+            known = [_entry(job, tree, path) for tree in (state.tree, *_approved_trees(job, path, events))]
+            if _entry(job, commit, path) not in known and not _is_planned(state, path, protection):
+                found.append(f"{path} in {commit[:10]}")
+    approved = {name for each in events if isinstance(each, Consented) for name in each.earlier}
+    return [name for name in found if name not in approved]
 
 
 def _is_planned(state: DeliveryState, path: str, protection: Protection) -> bool:
@@ -99,24 +121,24 @@ def _is_planned(state: DeliveryState, path: str, protection: Protection) -> bool
     return any(stem == path or (stem and protection.covers_by_name(f"{stem.rstrip('/')}/any")) for stem in stems)
 
 
-def _approved_entry(job: Job, path: str, events: Sequence[Event[Any]]) -> TreeEntry | None:
-    """The latest version of the file that a person wrote or accepted, or that has gone out already."""
-    base = tree = job.state.base_tree
+def _approved_trees(job: Job, path: str, events: Sequence[Event[Any]]) -> list[str]:
+    """Those with a version of the file that a person wrote or accepted, or that has gone out already. Oldest first."""
+    base, trees = job.state.base_tree, []
     for event in events:
         match event:
             case Requested():
-                base = tree = event.base_tree
+                trees.append(base := event.base_tree)
             case Consented() | HandEdited() if path in event.paths:
-                tree = event.tree
+                trees.append(event.tree)
             case Granted() if any(each.partition(" ")[2].startswith(f"{path} ") for each in event.findings):
-                tree = event.tree
+                trees.append(event.tree)
             case CaughtUp() if path in (event.theirs or []):
-                tree = event.commit
+                trees.append(event.commit)
             case CaughtUp() if _entry(job, base, path) != _entry(job, event.base_tree, path):
-                base = tree = event.base_tree
+                trees.append(base := event.base_tree)
             case Pushed() | DeployStarted():
-                tree = event.commit
-    return _entry(job, tree, path)
+                trees.append(event.commit)
+    return trees
 
 
 def _entry(job: Job, tree: str, path: str) -> TreeEntry | None:

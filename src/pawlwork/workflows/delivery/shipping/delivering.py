@@ -48,7 +48,7 @@ async def _send(job: Job) -> Outcome | None:
         if state.commit and state.pushed == state.commit:
             return None
         raise PawlError(f"{found.pull.url} is {found.pull.state}, and a run opens only one. Start a new run.")
-    if detour := await consent.obtain(job) or await catch_up(job, to):
+    if detour := await consent.obtain(job, to_push=True) or await catch_up(job, to):
         return detour
     await commit_locally(job)
     assert state.commit and state.round.verdict

@@ -20,9 +20,10 @@ class Consented(Event[DeliveryState]):
     tree: str
     paths: list[str]
     commands: bool
+    earlier: list[str] = Field(default_factory=list)  # "PATH in COMMIT", for versions that only the history holds.
 
     def describe(self) -> Lines:
-        what = [*self.paths, *(["the deployment commands"] if self.commands else [])]
+        what = [*self.paths, *self.earlier, *(["the deployment commands"] if self.commands else [])]
         return [("warning", f"a person approved {one_line(', '.join(what), 300)}")]
 
 
