@@ -281,3 +281,21 @@ def test_a_rewind_to_a_merge_does_not_let_its_conflict_markers_out(project, gith
     first = deliver(project, "--max-rounds=3", agent=f"{FIXING}; [ $PAWL_ROUND = 3 ] || echo $PAWL_ROUND > notes").json
     assert project.pawl("rewind", "last", "1").code == 0
     assert project.pawl("resume", "last").code != 0 and hosted.tip(first["branch"]) == first["commit"]
+
+
+@pytest.mark.slow
+def test_the_doctor_tells_a_token_that_is_refused_or_cannot_push(project, model, forge, monkeypatch):
+    def examine():
+        doctor = project.pawl("doctor", *model.flags)
+        found = doctor.json["results"][-1]
+        return (doctor.code, found["ok"], found["warning"]), found["detail"]
+
+    hosted = project.commit({"pawl.toml": f'checks = ["{CHECK}"]'}).host_on(forge)
+    assert examine() == ((0, True, False), f"{hosted.url.removesuffix('.git')}, as dev")
+    assert hosted.branches() == ["main"]
+    monkeypatch.setenv(forge.variable, forge.token_that_only_reads())
+    standing, detail = examine()
+    assert standing == (0, True, True) and "Cannot push" in detail
+    monkeypatch.setenv(forge.variable, "expired-0123456789")
+    standing, detail = examine()
+    assert standing == (2, False, False) and f"Renew the token in {forge.variable}" in detail

@@ -103,6 +103,10 @@ class Gitea:
             return self._repos.setdefault((owner, name), Repo(self, owner, name))
         return None
 
+    def token_that_only_reads(self):
+        """The owner's, so the API still lists every permission."""
+        return self._new_token(self.owner, "read:repository")
+
     def api(self, method, path, body=None, user="dev"):
         return _send(method, f"{self.url}/api/v1{path}", body, {"Authorization": f"token {self._tokens[user]}"})
 
@@ -143,7 +147,8 @@ class Gitea:
         stack.callback(self._process.wait)
         stack.callback(self._process.kill)
         _wait_for("an open port", self._answers)
-        self._add_users(password)
+        self._password = password
+        self._add_users()
 
     def _answers(self):
         assert self._process.poll() is None, self._log.read_text()
@@ -152,15 +157,18 @@ class Gitea:
         except OSError:
             return None
 
-    def _add_users(self, password):
+    def _add_users(self):
         for user in ["operator", self.owner, "writer", "stranger"]:
             if user != "operator":
-                account = {"username": user, "email": f"{user}@example.com", "password": password}
+                account = {"username": user, "email": f"{user}@example.com", "password": self._password}
                 self.api("POST", "/admin/users", account | {"must_change_password": False}, "operator")
-            basic = {"Authorization": f"Basic {base64.b64encode(f'{user}:{password}'.encode()).decode()}"}
-            wanted = {"name": "tests", "scopes": ["all"]}
-            self._tokens[user] = _send("POST", f"{self.url}/api/v1/users/{user}/tokens", wanted, basic)["sha1"]
+            self._tokens[user] = self._new_token(user, "all")
         self.api("POST", "/orgs", {"username": "team"})
+
+    def _new_token(self, user, scope):
+        basic = {"Authorization": f"Basic {base64.b64encode(f'{user}:{self._password}'.encode()).decode()}"}
+        wanted = {"name": secrets.token_hex(4), "scopes": [scope]}
+        return _send("POST", f"{self.url}/api/v1/users/{user}/tokens", wanted, basic)["sha1"]
 
 
 class Repo:

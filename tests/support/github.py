@@ -154,6 +154,11 @@ class GitHub:
     def find(self, name, owner="dev"):
         return self._repos.get(f"{owner}/{name}".lower())
 
+    def token_that_only_reads(self):
+        """The one token loses the right to push."""
+        self.fail("GET", "/info/refs$", 403, times=100)
+        return self.token
+
     def fail(self, method, path_regex, status, message="", headers=None, times=1, after_effect=False):
         """The regex is searched for. A fault leaves `faults` when it is used up."""
         self.faults.append(Fault(method, path_regex, status, message, headers or {}, times, after_effect))

@@ -6,6 +6,7 @@ import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from pawlwork.cli.flags import settings_in
@@ -17,12 +18,13 @@ from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError, TryLater, Unavailable
 from pawlwork.evidence.dependencies import Dependencies
 from pawlwork.evidence.languages import detect_checks, file_checks
+from pawlwork.forge.api import Refused
 from pawlwork.home import state_folder
 from pawlwork.models.providers import find_models
 from pawlwork.runs.journal import Journal
 from pawlwork.workflows.delivery.launch import check_models
-from pawlwork.workflows.delivery.shipping.destination import link_to_forge, project_of
-from pawlwork.workspace.git import run_git
+from pawlwork.workflows.delivery.shipping.destination import Link, link_to_forge, project_of
+from pawlwork.workspace.git import GitError, run_git
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.sandbox.choice import choose_sandbox, describe
 from pawlwork.workspace.shell_words import simple_commands
@@ -30,14 +32,19 @@ from pawlwork.workspace.shell_words import simple_commands
 _BUILT_IN = {"cd", "export", "set", "source", ".", "[[", "for", "exit"}
 
 
+class _Caveat(PawlError):
+    """Runs work in spite of it."""
+
+
 def doctor(arguments: Namespace) -> int:
     repository, results = Repository.around(Path.cwd()), []
 
     def examine(name: str, probe: Callable[[], str]) -> None:
         try:
-            results.append({"name": name, "ok": True, "detail": probe()})
+            results.append({"name": name, "ok": True, "warning": False, "detail": probe()})
         except PawlError as error:
-            results.append({"name": name, "ok": False, "detail": str(error)})
+            is_minor = isinstance(error, _Caveat)
+            results.append({"name": name, "ok": is_minor, "warning": is_minor, "detail": str(error)})
 
     settings = Settings()
 
@@ -56,7 +63,8 @@ def doctor(arguments: Namespace) -> int:
     examine("checks", lambda: _checks(repository, settings) if repository else "not in a repository, so not looked for")
     if repository:
         examine("forge", lambda: asyncio.run(_forge(repository, settings)))
-    lines = [f"{'ok' if each['ok'] else 'MISSING':<8} {each['name']:<9} {each['detail']}" for each in results]
+    marks = ["warning" if each["warning"] else "ok" if each["ok"] else "MISSING" for each in results]
+    lines = [f"{mark:<8} {each['name']:<9} {each['detail']}" for mark, each in zip(marks, results, strict=True)]
     healthy = all(each["ok"] for each in results)
     show({"ok": healthy, "results": results}, "\n".join(lines), arguments.json)
     return DONE if healthy else BAD_USAGE
@@ -88,14 +96,31 @@ def _agent(repository: Repository | None, settings: Settings) -> str:
 
 
 async def _forge(repository: Repository, settings: Settings) -> str:
-    """Runs work without one, so only those who ask for more on it are told that something is missing."""
+    """Runs work without one, so it is missing only for those who ask for it, or have given a token that is bad."""
+    link = None
     try:
         link = await link_to_forge(repository, settings)
-        return f"{(await project_of(link)).url}, as {await link.forge.user()}"
+        return await _access(link, repository)
     except (PawlError, Unavailable, TryLater) as error:
-        if settings.pr or settings.follow:
+        is_bad_token = isinstance(error, Refused) and error.status == 401 and settings.pr is not False
+        if settings.pr or settings.follow or is_bad_token:
             raise PawlError(str(error)) from None
+        if link or not isinstance(error, PawlError):
+            raise _Caveat(f"Results will stay local branches. {error}") from None
         return f"none, so results stay local branches. {error}"
+
+
+async def _access(link: Link, repository: Repository) -> str:
+    """A push is tried, since the permissions that the API lists are the account's and not the token's."""
+    found = (await project_of(link)).url
+    with suppress(Refused):  # An app's token has no user, and a narrow one may not ask.
+        found += f", as {await link.forge.user()}"
+    try:
+        if head := repository.head():
+            await link.remote.push(head, f"pawl/doctor-{head[:8]}", dry_run=True)
+    except GitError as error:
+        raise PawlError(f"Cannot push to {found}. {error} Use a token or key that may write there.") from None
+    return found
 
 
 def _checks(repository: Repository, settings: Settings) -> str:

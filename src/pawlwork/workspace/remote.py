@@ -71,8 +71,8 @@ class Remote:
         )
         return self.repository.git("rev-parse", ref)
 
-    async def push(self, commit: str, branch: str) -> None:
-        options = ["--quiet", "--no-follow-tags", "--no-recurse-submodules"]
+    async def push(self, commit: str, branch: str, dry_run: bool = False) -> None:
+        options = ["--quiet", "--no-follow-tags", "--no-recurse-submodules", *["--dry-run"] * dry_run]
         await self._talk("push", *options, "--", self.name, f"{commit}:refs/heads/{branch}")
 
     async def _talk(self, *arguments: str) -> str:
