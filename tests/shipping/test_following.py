@@ -1,6 +1,13 @@
+import asyncio
+import os
 import re
+import signal
+from contextlib import closing
 
 import pytest
+
+from pawlwork.home import state_folder
+from pawlwork.runs.journal import Journal
 
 from support.project import CHECK, FIXED, FIXING, eventually
 from support.scripted import FIX, Say, by_round, plan, shell, write
@@ -257,3 +264,35 @@ def test_a_quick_job_that_passes_first_does_not_hide_a_stall(project, github):
         eventually(lambda count=count: following.err.count("CI passed: lint") == 2 * count - 1)
         hosted.status(commit, "test", "failure", ERROR)
     assert following.wait().outcome == (1, "failed", "stalled")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cause", ["a kill", "an outage"])
+def test_follow_sets_the_status_that_a_later_push_was_left_without(project, github, cause):
+    hosted = project.host_on(github)
+    branch = project.with_agent(f"{FIXING}; touch round-$PAWL_ROUND", "--pr").json["branch"]
+    github.fail("POST", "/statuses/", 503)
+    if cause == "a kill":
+        github.on_request = lambda method, path: "/statuses/" in path and os.kill(telling.pid, signal.SIGKILL)
+    (telling := project.start("tell", "last", "More")).wait()
+    github.on_request = None
+    assert not hosted.statuses(commit := hosted.tip(branch))
+    assert project.pawl("follow", "last", "--ci-start=0.1").code == 0
+    assert "pawlwork/gate" in hosted.statuses(commit) and "2 rounds" in hosted.pulls()[0]["body"]
+
+
+@pytest.mark.slow
+def test_an_instruction_that_comes_during_the_last_look_at_ci_is_carried_out(project, github):
+    hosted = project.host_on(github)
+    first = project.with_agent(f"{FIXING}; touch round-$PAWL_ROUND", "--pr").json
+    hosted.status(first["commit"], "test", "success")
+
+    def tell(method, path):
+        if path.endswith("/reviews"):
+            github.on_request = None
+            with closing(Journal(state_folder())) as journal:
+                asyncio.run(journal.post(first["id"], "More"))
+
+    github.on_request = tell
+    run = project.pawl("follow", "last", "--ci-start=0.1")
+    assert run.json["rounds"] == 2 and hosted.tip(first["branch"]) == run.json["commit"] != first["commit"]

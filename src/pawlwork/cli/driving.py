@@ -29,7 +29,7 @@ from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.phases import WORKFLOWS
 from pawlwork.workflows.delivery.shipping.deploying import tear_down_on_request
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workflows.delivery.steering import Visit, reconsider, take_up_following
+from pawlwork.workflows.delivery.steering import Visit, drive_to_rest, reconsider, take_up_following
 from pawlwork.workflows.notifying import notify
 
 _STOP_SECONDS = 60
@@ -158,7 +158,7 @@ def drive(opening: Opening, wake: Waking | None = None) -> Summary:
             length = run.state.length
             if wake:
                 await wake(engine, run)
-            driving = asyncio.create_task(engine.drive(run))
+            driving = asyncio.create_task(drive_to_rest(engine, run))
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 if signal.getsignal(number) != signal.SIG_IGN:  # As nohup leaves it.
                     asyncio.get_running_loop().add_signal_handler(number, _cancel_once, driving)

@@ -139,6 +139,7 @@ class DeliveryState(RunState):
     base_merged_in: int | None = None  # The round.
     earliest_round: int = 0  # Trees from before it lack what others did.
     pushed: str | None = None
+    vouched_for: str | None = None  # The latest commit whose gate status reached the forge.
     pull_request: PullRequest | None = None
     why_local: str = ""  # What keeps the latest delivery from the pull request, and the next step.
     described: dict[str, str] = Field(default_factory=dict)  # Digests of the description's sections, as last sent.

@@ -50,6 +50,20 @@ async def take_up_instruction(engine: Engine, run: Run[DeliveryState]) -> bool:
     return state.status == "failed" or (state.status == "waiting" and state.reason != "approval")
 
 
+async def drive_to_rest(engine: Engine, run: Run[DeliveryState]) -> None:
+    """An instruction can come after the last phase has looked, while the run winds up."""
+    await engine.drive(run)
+    while run.state.status == "delivered" and await _has_news(run):
+        await _reopen(engine, run, "implementation")
+        await engine.resume(run)
+        await engine.drive(run)
+
+
+async def _has_news(run: Run[DeliveryState]) -> bool:
+    await run.read_inbox()
+    return run.state.has_news_for("editor")
+
+
 async def reconsider(engine: Engine, run: Run[DeliveryState], before: Settings) -> None:
     """Have the latest tree judged again if the settings that a verdict depends on are no longer `before`."""
     state = run.state
@@ -143,8 +157,8 @@ async def _step_in(engine: Engine, run: Run[DeliveryState], phase: str, *events:
 
 
 async def take_up_following(engine: Engine, run: Run[DeliveryState]) -> None:
-    """A delivery that is not on a pull request yet is sent there first."""
+    """A delivery that is not on a pull request yet, with its status, is sent there first."""
     state = run.state
     if state.is_published and state.reason != "rejected" and not (state.awaited and state.awaited.signal == DECISION):
-        is_out = state.pull_request and state.pushed == state.commit and not state.why_local
+        is_out = state.pull_request and state.pushed == state.vouched_for == state.commit and not state.why_local
         await _step_in(engine, run, "ci" if is_out else state.delivery_phase, Followed())

@@ -60,8 +60,11 @@ async def _send(job: Job) -> Outcome | None:
         raise
     if state.pushed != state.commit:
         await job.run.record(Pushed(commit=state.commit, remote=to.remote.name))
+    if found:  # Before the status, by whose absence `pawl follow` knows that this step was cut off.
+        await describing.update(job, to)
     await describing.set_status(job, to, "gate", True, course.standing(state.round.verdict))
-    await (describing.update(job, to) if found else _open(job, to))
+    if not found:
+        await _open(job, to)
     return None
 
 

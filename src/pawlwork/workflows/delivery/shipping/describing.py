@@ -17,7 +17,7 @@ from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.progress import known_issues
 from pawlwork.workflows.delivery.shipping.consent import protection_of
 from pawlwork.workflows.delivery.shipping.destination import Link
-from pawlwork.workflows.delivery.shipping.events import Described
+from pawlwork.workflows.delivery.shipping.events import Described, Vouched
 from pawlwork.workflows.delivery.shipping.live_system import commands_of
 from pawlwork.workspace.repository import LineCount
 from pawlwork.workspace.sandbox.choice import choose_sandbox
@@ -112,3 +112,5 @@ async def set_status(job: Job, link: Link, name: str, passed: bool, summary: str
     assert job.state.commit
     async with noting_failure(job, "The commit status was not set"):
         await link.forge.set_status(job.state.commit, name, passed, job.run.journal.redactor.mask(summary))
+        if name == "gate":
+            await job.run.record(Vouched(commit=job.state.commit))

@@ -73,6 +73,14 @@ class Pushed(Event[DeliveryState]):
         return [("plain", f"pushed {self.commit[:10]} to {self.remote}")]
 
 
+class Vouched(Event[DeliveryState]):
+    tag = "shipping.vouched/1"
+    commit: str
+
+    def apply(self, state: DeliveryState) -> None:
+        state.vouched_for = self.commit
+
+
 class PullRequestSeen(Event[DeliveryState]):
     tag = "shipping.pull_request_seen/1"
     pull: PullRequest

@@ -83,7 +83,10 @@ class _Watch:
             return await send_to_repair(job, [*[await self._failure(each) for each in failed], *comments], seen)
         if seen.ids:
             await job.run.record(seen)
-        return await self._conclusion(report)
+        conclusion = await self._conclusion(report)
+        if isinstance(conclusion, Next):
+            return conclusion
+        return await course.heed_instructions(job) or conclusion
 
     async def _report(self, commit: str, jobs: list[CiJob]) -> CiReport:
         plain = [each.model_copy(update={"summary": "", "name": one_line(each.name, 200)}) for each in jobs]
