@@ -1,5 +1,6 @@
 """A typical repository of each language, with a real dependency and no settings at all."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -89,3 +90,11 @@ def test_a_chart_is_linted_and_rendered_by_helm(new_project):
     project.write({"deploy/web/templates/map.yaml": template.replace(".Values.port", ".Values.absent.port")})
     result = project.pawl("verify")
     assert result.code == 1 and not any(check["passed"] for check in result.json["checks"])
+
+
+def test_the_chart_of_the_skaffold_example_passes_helm(new_project):
+    project = new_project()
+    shutil.copytree(Path(__file__).parents[2] / "examples/skaffold-helm", project.root, dirs_exist_ok=True)
+    project.commit({}).write({"chart/values.yaml": "image: hello:2\n"})
+    passed = {check["command"] for check in project.pawl("verify").json["checks"] if check["passed"]}
+    assert passed >= {"python3 -m py_compile server.py", "helm lint chart", "helm template chart"}
