@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -140,6 +141,7 @@ def test_an_outside_agent_calls_commands_by_writing_their_names(project, tmp_pat
     agent = f"{FIXING}; if grep -q '^job seed crashed'; then echo LIVE COMMAND: seed; else echo LIVE COMMAND: jobs; fi"
     run = project.with_agent(agent, "--deploy")
     assert run.code == 0 and calls() == ["run", "logs", "diagnose.jobs", "recover.seed", "run"]
+    assert "== deploy" in run.err and not re.search(r"(?m)^== .*\n== ", run.err)
     assert (
         run.json["repairs"][0]["is_changed"] is False and len({each["commit"] for each in run.json["deployments"]}) == 1
     )

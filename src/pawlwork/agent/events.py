@@ -144,6 +144,6 @@ class Learned(Event[RunState]):
 def subject_of(call: ToolCall) -> str:
     """The argument that tells a person most about a call."""
     arguments = call.values
-    keys = ("command", "pattern", "path", "packages", "what", "reason", "result")
+    keys = ("command", "pattern", "path", "packages", "what", "reason", "result", "name")
     telling = next((arguments[key] for key in keys if arguments.get(key)), "")
     return one_line(" ".join(map(str, telling)) if isinstance(telling, list) else str(telling))

@@ -4,6 +4,7 @@ import asyncio
 import sys
 from argparse import Namespace
 from contextlib import closing
+from itertools import zip_longest
 from pathlib import Path
 
 from pawlwork.cli.live import line_for
@@ -14,6 +15,7 @@ from pawlwork.evidence.remembered import forget_results
 from pawlwork.home import run_folder, state_folder
 from pawlwork.quantities import count_of
 from pawlwork.runs.engine import Engine
+from pawlwork.runs.events import Transitioned
 from pawlwork.runs.journal import Journal
 from pawlwork.runs.listing import find_run, list_runs
 from pawlwork.runs.run import Observer
@@ -28,10 +30,16 @@ def logs(arguments: Namespace) -> int:
     run = find_run(state_folder(), arguments.run)
     with closing(Journal(state_folder())) as journal:
         events = asyncio.run(journal.events(run["id"], sealed=True))
-    lines = [f"{event.at.astimezone():%H:%M:%S} {line_for(*line)}" for event in events for line in event.describe()]
+    said = [event for event in events if event.describe()]
+    shown = [one for one, later in zip_longest(said, said[1:]) if not _is_heading(one) or not _is_heading(later)]
+    lines = [f"{event.at.astimezone():%H:%M:%S} {line_for(*line)}" for event in shown for line in event.describe()]
     lines.append(f"\nEach command's whole output is under {run['folder']}/logs.")
     show([{"type": event.tag, **event.model_dump(mode="json")} for event in events], "\n".join(lines), arguments.json)
     return DONE
+
+
+def _is_heading(event: object) -> bool:
+    return isinstance(event, Transitioned)
 
 
 def diff(arguments: Namespace) -> int:

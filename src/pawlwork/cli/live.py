@@ -38,6 +38,7 @@ class LiveObserver(Observer):
         self._redactor = Redactor.for_environment()
         self._state: RunState | None = None
         self._activity, self._since = "", time.monotonic()
+        self._heading = ""  # Held back until its phase has something to say.
 
     def recorded(self, state: RunState, event: Event[Any]) -> None:
         self._state, self._since = state, time.monotonic()
@@ -45,9 +46,12 @@ class LiveObserver(Observer):
         if isinstance(event, Ended) or (isinstance(event, Paused) and not event.awaited.until):
             return  # The closing report says it.
         if isinstance(event, Transitioned):
-            lines = [("heading", f"{event.target}  [{self._spending(state)}]")]
+            self._heading, self._activity = f"{event.target}  [{self._spending(state)}]", ""
+            return
         if isinstance(event, Heartbeat) and not self._console.is_terminal:
             lines = [("detail", f"... {self._activity or 'working'}  [{self._spending(state)}]")]
+        if lines and self._heading:
+            lines, self._heading = [("heading", self._heading), *lines], ""
         for tone, text in lines:
             self._console.print(Text(line_for(tone, self._redactor.mask(text)), _STYLES[tone]), soft_wrap=True)
             self._activity = self._activity if isinstance(event, Heartbeat) else one_line(self._redactor.mask(text))

@@ -317,6 +317,9 @@ class Committed(Event[DeliveryState]):
     def apply(self, state: DeliveryState) -> None:
         state.commit = self.commit
 
+    def describe(self) -> Lines:
+        return [("plain", f"the commit is {self.commit[:10]}")]
+
 
 class Published(Event[DeliveryState]):
     tag = "delivery.published/1"
