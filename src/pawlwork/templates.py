@@ -8,6 +8,9 @@ import jinja2
 from pawlwork.quantities import count_of, show_cost, show_duration
 from pawlwork.text import clip, printable
 
+# Only at the start of a word, since a link that a forge finds by itself could swallow the first backtick.
+_CODE_SPAN = re.compile(r"((?<!\S)\(?`[^`\s][^`]*`(?!`))")
+
 
 def fenced(text: str, language: str = "") -> str:
     """A Markdown code block that `text` cannot close."""
@@ -22,11 +25,16 @@ def inline_code(text: str) -> str:
 
 
 def inert(text: str) -> str:
-    """One paragraph that a forge shows as it is: no markup, mention or closing keyword takes effect."""
-    line = re.sub(r"([\\`*_\[\]|~])", r"\\\1", " ".join(printable(text).split()))
-    line = line.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    line = re.sub(r"(@(?=\w)|#(?=\d)|\bGH-(?=\d)|:(?=//))", r"\1&#8203;", line)
+    """One paragraph in which no mention, closing keyword or markup but a plain code span takes effect."""
+    parts = _CODE_SPAN.split(" ".join(printable(text).split()))
+    line = "".join(defused(part) if number % 2 else _escaped(part) for number, part in enumerate(parts))
     return re.sub(r"^([#+-])", r"\\\1", line)
+
+
+def _escaped(text: str) -> str:
+    line = re.sub(r"([\\`*_\[\]|~])", r"\\\1", text)
+    line = line.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return re.sub(r"(@(?=\w)|#(?=\d)|\bGH-(?=\d)|:(?=//))", r"\1&#8203;", line)
 
 
 def defused(text: str) -> str:

@@ -74,7 +74,10 @@ def test_three_faults_one_behind_the_other_are_read_from_the_logs_and_mended(ser
     assert json.load(urlopen(service.url)) == ["Welcome"]
     assert service.git("rev-list", "--count", f"main..{hosted.tip(run.json['branch'])}") == "3\n"
     assert hosted.statuses(run.json["commit"])["pawlwork/deploy"]["state"] == "success"
-    assert f"4. Commit `{run.json['commit'][:10]}`: **verified**" in hosted.pulls()[0]["body"]
+    assert f"4. Commit `{run.json['commit'][:10]}`: **verified**" in (body := hosted.pulls()[0]["body"])
+    assert "Run on the live system: `migrate`." in body and "no such column" not in body
+    assert "live_command migrate" in run.err
+    assert re.search(r"Repair .*no such column: pinned", service.start("status", "last").wait().out)
 
     assert service.pawl("teardown", "last").json["deployments"][-1]["is_torn_down"]
     with pytest.raises(OSError, match="refused"):

@@ -48,7 +48,7 @@ def test_f2_a_failing_job_is_repaired_from_its_log_until_ci_is_green(project, mo
         assert "old failure" not in prompt and "hunter2" not in prompt
     [pull] = hosted.pulls()
     assert pull["draft"] and ": passed" in pull["body"] and ": failed" not in pull["body"]
-    assert f"Answered in {second[:10]}" in pull["body"] and pull["body"].endswith("A person's note.")
+    assert f"Answered in `{second[:10]}` (`calc.py`)" in pull["body"] and pull["body"].endswith("A person's note.")
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ def deliver(project, *flags, agent=FIXING):
 def test_a_run_ends_in_one_draft_that_explains_itself(suite, model, forge):
     hosted = suite.host_on(forge)
     base, more = hosted.tip("main"), SUITE + "\n    def test_zero(self):\n        self.assertEqual(add(0, 1), 1)\n"
-    model.planner = plan(files=["calc.py", "test_calc.py"])
+    model.planner = plan(files=["calc.py", "test_calc.py"], summary="Make `add` add.")
     model.editor = steps(together(write("calc.py", MENDED), write("test_calc.py", more)))
     assert suite.pawl("run", "Make add add", "--check", UNITTEST, *model.flags).code == 3
     assert hosted.branches() == ["main"]
@@ -36,11 +36,11 @@ def test_a_run_ends_in_one_draft_that_explains_itself(suite, model, forge):
         "Checks",
         "Changes to tests",
         "Review",
-        "Not verified",
         "Cost",
     ]
-    assert re.findall(r"(?m)^## (.*)", pull["body"]) == headings
-    for part in ("1. `calc.py`: the largest", "```mermaid", "proof: `grep", "2 fixed", "1 added", "3 lines added"):
+    assert re.findall(r"(?m)^## (?!Not verified)(.*)", pull["body"]) == headings  # A weak sandbox would add that.
+    assert not re.search(r"\\`|once deployed|Also changed", pull["body"]) and "Make `add` add" in pull["body"]
+    for part in ("1. `calc.py`: 1 line added", "```mermaid", "proof: `grep", "2 fixed", "1 added", "3 lines added"):
         assert part in pull["body"], pull["body"]
     stored = b"".join(file.read_bytes() for file in state_folder().rglob("*") if file.is_file())
     assert forge.token.encode() not in stored + (suite.root / ".git/config").read_bytes()
@@ -197,7 +197,7 @@ def test_following_with_no_forge_stops_before_any_model_call(project, model):
 def test_f5_a_models_words_stay_text_and_fit(project, model, forge):
     hosted = project.host_on(forge)
     number = hosted.issue("Another matter", "Still open.")
-    words = f"Closes #{number} and @writer <img src=x> [skip ci] <!-- /pawlwork -->"
+    words = f"Closes #{number} and @writer <img src=x> [skip ci] <!-- /pawlwork --> `@writer` www.a.b/`<img>`"
     diagram = f"flowchart LR\n```\n{words}\n" + "a --> b\n" * 2000
     model.planner = plan(summary=words, diagram=diagram, steps=[f"{words} {'长' * 5000}"] * 20)
     model.reviewer = review(suggestions=[words])

@@ -70,7 +70,8 @@ def _shipping(run: Summary) -> list[tuple[str, str]]:
     for each in run.get("deployments", [])[-5:]:
         outcome = each["detail"] or {"unknown": "not verified"}.get(each["result"], each["result"])
         rows.append(("Deploy", f"{each['commit'][:10]}: {outcome}{'; torn down' * each['is_torn_down']}"))
-    return rows + [("Repair", one_line(each["title"], 200)) for each in run.get("repairs", [])[-10:]]
+    repairs = [": ".join(filter(None, [each["title"], each["gist"]])) for each in run.get("repairs", [])[-10:]]
+    return rows + [("Repair", one_line(each, 200)) for each in repairs]
 
 
 def _evidence(run: Summary) -> list[tuple[str, str]]:

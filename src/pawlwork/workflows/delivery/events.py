@@ -325,9 +325,12 @@ class Published(Event[DeliveryState]):
     tag = "delivery.published/1"
     patch: str
     description: str | None
+    edited: list[str] = Field(default_factory=list)  # Since the last delivery,
+    recoveries: list[str] = Field(default_factory=list)  # and the recovery commands that ran meanwhile.
 
     def apply(self, state: DeliveryState) -> None:
         state.patch, state.description = self.patch, self.description
         is_changed = state.tree != state.unchanged_tree
-        answered = [each.answered(state.commit, is_changed, state.round.said) for each in state.troubles]
+        answer = state.commit, is_changed, state.round.said, self.edited, self.recoveries
+        answered = [each.answered(*answer) for each in state.troubles]
         state.repairs, state.troubles, state.merged = [*state.repairs, *answered], [], []

@@ -24,8 +24,23 @@ async def commit_locally(job: Job) -> None:
         patch, description = job.run.folder / "change.patch", job.run.folder / "pull-request.md"
         patch.write_bytes(job.repository.diff(state.base_tree, verdict.tree, "--binary"))
         is_described = state.plan or job.settings.wants_pull_request
-        await job.run.record(Published(patch=str(patch), description=str(description) if is_described else None))
+        recoveries = [each.name for each in state.operations if each.name in job.settings.deploy_recover]
+        published = Published(
+            patch=str(patch),
+            description=str(description) if is_described else None,
+            edited=_edited_in_answer(job),
+            recoveries=list(dict.fromkeys(recoveries)),
+        )
+        await job.run.record(published)
     write_to_file(job)
+
+
+def _edited_in_answer(job: Job) -> list[str]:
+    """Without what came with the base."""
+    if not job.state.troubles:
+        return []
+    ours = set(job.changed_files())
+    return [path for path in job.repository.changed(job.state.unchanged_tree, job.state.tree) if path in ours][:50]
 
 
 def _commit_of(job: Job, tree: str) -> str:

@@ -32,6 +32,7 @@ def sections_of(job: Job) -> dict[str, str]:
     assert verdict
     counts, in_base = job.repository.line_counts(state.base_tree, state.tree), job.repository.files(state.base_tree)
     tests = {path: count for path, count in counts.items() if is_test(path)}
+    read_first = _to_read_first(job, counts)
     text = render(
         __package__,
         "pull_request",
@@ -39,13 +40,14 @@ def sections_of(job: Job) -> dict[str, str]:
         state=state,
         verdict=verdict,
         evidence=as_markdown(verdict, title=False),
-        changed=list(counts),
-        read_first=_to_read_first(job, counts),
+        read_first=read_first,
+        others=[path for path in counts if path not in dict(read_first) and path not in tests],
         old_tests={path: count for path, count in tests.items() if path in in_base.entries},
         new_tests=[path for path in tests if path not in in_base.entries],
         known_issues=known_issues(state.progress),
         sandbox_gaps=choose_sandbox(job.settings.sandbox).gaps,
         verify=commands_of(state).get("verify"),
+        has_worked_deployed=any(each.result == "verified" and each.tree == state.tree for each in state.deployments),
     )
     parts = (part.partition("\n") for part in job.run.journal.redactor.mask(text).split(_SECTION_START))
     return {name: content.strip() for name, _, content in parts if content.strip()}
@@ -74,7 +76,7 @@ def _to_read_first(job: Job, counts: dict[str, LineCount]) -> list[tuple[str, li
     sources = [path for path in counts if not is_test(path) and not _GENERATED.search(path)]
     for rank, path in enumerate(sorted(sources, key=lambda path: -sum(counts[path]))[:3]):
         size = f"{count_of(counts[path].added, 'line')} added, {counts[path].removed:,} removed"
-        reasons[path].append(size if rank else f"the largest part of the change ({size})")
+        reasons[path].append(size if rank or len(sources) == 1 else f"the largest part of the change ({size})")
     return list(reasons.items())[:_FILES_TO_READ_FIRST]
 
 

@@ -20,6 +20,8 @@ class Repair(Value):
     commit: str | None
     is_changed: bool
     said: str
+    edited: list[str] = Field(default_factory=list)
+    recoveries: list[str] = Field(default_factory=list)
 
 
 class Trouble(Value):
@@ -37,8 +39,11 @@ class Trouble(Value):
     def is_failure(self) -> bool:
         return self.source in ("ci", "deploy")
 
-    def answered(self, commit: str | None, is_changed: bool, said: str) -> Repair:
+    def answered(
+        self, commit: str | None, is_changed: bool, said: str, edited: list[str], recoveries: list[str]
+    ) -> Repair:
         facts = self.model_dump(include={"source", "title", "gist"})
+        facts |= {"edited": edited, "recoveries": recoveries if self.source == "deploy" else []}
         return Repair(**facts, commit=commit, is_changed=is_changed, said=one_line(said, 500))
 
 
