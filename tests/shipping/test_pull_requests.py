@@ -299,3 +299,16 @@ def test_the_doctor_tells_a_token_that_is_refused_or_cannot_push(project, model,
     monkeypatch.setenv(forge.variable, "expired-0123456789")
     standing, detail = examine()
     assert standing == (2, False, False) and f"Renew the token in {forge.variable}" in detail
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("login", ["dev:{}", "{}"])
+def test_credentials_in_the_remotes_address_are_neither_stored_nor_shown(project, github, monkeypatch, login):
+    hosted, secret = project.host_on(github), "only-in-the-address"
+    # Under another name the host gets no token from Pawlwork, so git fails and quotes the address.
+    monkeypatch.setenv("PAWL_FORGE_URL", github.url)
+    project.git("remote", "set-url", "origin", hosted.url.replace("127.0.0.1", f"{login.format(secret)}@localhost"))
+    run = deliver(project)
+    stored = b"".join(file.read_bytes() for file in state_folder().rglob("*") if file.is_file())
+    assert secret.encode() not in stored and secret not in run.out + run.err
+    assert "Check the token, and any login in the remote's address." in run.json["why_local"]

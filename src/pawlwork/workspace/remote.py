@@ -12,6 +12,8 @@ from pawlwork.workspace.host_command import run_on_host
 from pawlwork.workspace.repository import Repository
 
 _SECONDS = 600
+_LOGIN = re.compile(r"://[^/\s]*@")  # A token can stand where the user's name does, which git quotes.
+_TURNED_AWAY = re.compile(r"Authentication failed|could not read (Username|Password)")
 _HELPER = '!f() { echo username=x-access-token; echo "password=$PAWL_GIT_TOKEN"; }; f'
 
 
@@ -86,6 +88,8 @@ class Remote:
         if re.search(r"\((fetch first|non-fast-forward)\)", ran.output):
             raise Overtaken("Someone pushed to the branch meanwhile.")
         if not ran.succeeded:
-            cause = one_line(scrubbed(ran.output, [self.token]), 400).rstrip(".") or ran.ending
-            raise GitError(f"`git {arguments[0]} {self.name}` failed: {cause}.")
+            said = scrubbed(_LOGIN.sub("://", ran.output), [self.token])
+            cause = one_line(said, 400).rstrip(".") or ran.ending
+            advice = " Check the token, and any login in the remote's address." if _TURNED_AWAY.search(said) else ""
+            raise GitError(f"`git {arguments[0]} {self.name}` failed: {cause}.{advice}")
         return ran.output
