@@ -12,7 +12,7 @@ import pytest
 
 from pawlwork.home import state_folder
 
-from support.project import CHECK, FIXING, eventually
+from support.project import CHECK, FIXING, eventually, processes_with
 from support.scripted import FIX, Say, by_round, call, plan, steps, together, write
 
 EXAMPLE = Path(__file__).parents[2] / "examples/local-service"
@@ -215,3 +215,12 @@ def test_what_a_person_tore_down_stays_down_until_they_ask(project, github, tmp_
         assert run.outcome == (0, "delivered", None) and run.json["message"].endswith("is torn down.")
     assert calls() == ["run", "teardown"]
     assert "stays up" in project.pawl("follow", "last", "--deploy").json["message"] and calls()[2:] == ["run"]
+
+
+@pytest.mark.slow
+def test_a_deploy_command_that_hangs_is_ended_and_named(project, tmp_path):
+    calls = settle(project, tmp_path, run=f"(trap '' TERM; tail -f {tmp_path}/calls) & wait")
+    project.write({"pawl.toml": (project.root / "pawl.toml").read_text() + "timeout = 1\n"})
+    run = project.with_agent(FIXING, "--deploy", "--max-rounds=1")
+    assert run.outcome == (1, "failed", "max_rounds") and "deploy command failed (timed out" in run.json["message"]
+    assert calls() == ["run", "logs", "teardown"] and not processes_with(f"{tmp_path}/calls")

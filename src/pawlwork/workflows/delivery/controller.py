@@ -204,6 +204,8 @@ def obstacle(state: DeliveryState) -> str:
     verdict = state.round.verdict
     if state.round.fault:
         return f"In the last, the editor {state.round.fault}."
+    if state.new_failures:
+        return f"{state.new_failures[0].title}."
     for check in verdict.blocking_checks if verdict else []:
         if check.missing:
             return f"`{one_line(check.command)}` needs {check.missing}, which the sandbox lacks."
