@@ -1,5 +1,6 @@
 """One index in one store: the door through which everything searches it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -10,7 +11,7 @@ from pawlwork.errors import PawlError
 from pawlwork.knowledge.chunking import CHUNKING
 from pawlwork.knowledge.documents import Document, Hit, Where, facet
 from pawlwork.knowledge.fusion import DEPTH, FUSION, Fused, fuse
-from pawlwork.knowledge.languages import english_share, language_of
+from pawlwork.knowledge.languages import LANGUAGES, english_share, language_of
 from pawlwork.knowledge.snippets import snippet_of
 from pawlwork.knowledge.stores.opening import open_store
 from pawlwork.knowledge.stores.store import Manifest, Stored
@@ -138,12 +139,19 @@ class KnowledgeBase:
         """All of a search but embedding the query."""
         terms = list(dict.fromkeys(terms_of(query, is_query=True)))[:_MOST_TERMS]
         depth = max(k, DEPTH) if mode == "hybrid" else k
-        keyword = self.store.by_keyword(terms, where, depth) if terms and mode != "semantic" else []
+        # Chinese words of like meaning share characters. Keyword mode finds only what holds the word itself.
+        loose = list(dict.fromkeys([*terms, *terms_of(query)]))[:_MOST_TERMS] if mode == "hybrid" else terms
+        keyword = self.store.by_keyword(loose, where, depth) if terms and mode != "semantic" else []
         semantic = [] if vector is None else self.store.by_vector(vector, where, depth)
         alone = [Fused(each.id, each.score, [each.chunk]) for each in keyword or semantic if mode != "hybrid"]
         ranked = fuse(keyword, semantic, trust)[:k] if mode == "hybrid" else alone
         stored = self.store.documents([each.id for each in ranked])
         return [_hit(stored[each.id], each, set(terms)) for each in ranked if each.id in stored]
+
+    def languages(self) -> list[str]:
+        """Those of a tenth of the documents or more, the commonest first."""
+        counts = Counter({name: self.store.count([[facet(LANGUAGE_FACET, name)]]) for name in LANGUAGES})
+        return [name for name, count in counts.most_common() if count and count * 10 >= counts.total()]
 
     def notice_for(self, query: str) -> str | None:
         """What a person should know if their question is in a language that few of the documents are in."""

@@ -28,6 +28,7 @@ _COMMON_WORDS = {
 }
 _WORDS = {name: frozenset(words.split()) for name, words in _COMMON_WORDS.items()}
 _SAMPLE = 4000
+LANGUAGES = (*_COMMON_WORDS, *_SCRIPTS)
 
 
 def _letters(text: str) -> Counter[str]:
