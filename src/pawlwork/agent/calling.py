@@ -9,6 +9,7 @@ from itertools import takewhile
 from typing import Any
 
 from pawlwork.agent.events import Learned, Replied
+from pawlwork.agent.role import Role
 from pawlwork.agent.stalls.stream import Looping, StreamWatch
 from pawlwork.errors import PawlError, TryLater, Unavailable
 from pawlwork.models.messages import BYTES_PER_TOKEN, Reply, Request, Usage
@@ -38,7 +39,7 @@ def learn(run: Run[Any], model: Model, **traits: object) -> Learned:
 
 
 async def call_model(
-    run: Run[Any], model: Model, write_request: Callable[[], Awaitable[Request]], stall_stream: int | None
+    run: Run[Any], model: Model, write_request: Callable[[], Awaitable[Request]], role: Role
 ) -> tuple[Reply, list[Event[Any]]]:
     """The reply, and the events that settle its cost. The caller records them with the reply.
 
@@ -47,7 +48,7 @@ async def call_model(
     attempt = 1
     while True:
         try:
-            return await _attempt(run, model, await write_request(), StreamWatch(stall_stream))
+            return await _attempt(run, model, await write_request(), role)
         except Refused as error:
             raise PawlError(str(error)) from None
         except PassingFault as fault:
@@ -76,8 +77,8 @@ def _fruitless_waits(run: Run[Any]) -> int:
     return sum(isinstance(event, Paused) for event in since)
 
 
-async def _attempt(run: Run[Any], model: Model, request: Request, watch: StreamWatch) -> tuple[Reply, list[Event[Any]]]:
-    estimate = request.tokens
+async def _attempt(run: Run[Any], model: Model, request: Request, role: Role) -> tuple[Reply, list[Event[Any]]]:
+    estimate, watch = request.tokens, StreamWatch(role.settings.stall_stream)
     prompt_tokens = estimate + traits_of(run, model).uncounted_tokens
 
     def greatest_cost(reply_tokens: int) -> Spend:
@@ -93,6 +94,8 @@ async def _attempt(run: Run[Any], model: Model, request: Request, watch: StreamW
         streamed = (streamed + text)[-200:]
         run.observer.working(streamed.rstrip().rpartition("\n")[2])
         watch.add(text)
+        if role.on_text and text:
+            role.on_text(text)
 
     run.observer.working(f"waiting for {model.spec}")
     try:

@@ -9,6 +9,7 @@ from pawlwork.agent.events import (
     Intervened,
     Opened,
     Replied,
+    SentBack,
     ToolFinished,
     ToolStarted,
 )
@@ -52,6 +53,8 @@ class Conversation:
             case Heard():
                 self._note(worded(self.run.state.instructions[self.heard : event.count]))
                 self.heard = event.count
+            case SentBack():
+                self._note(event.text)
             case Intervened():
                 self._note(nudge_for(event))
                 self.police.note(event)

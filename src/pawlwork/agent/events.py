@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from pawlwork.models.messages import Reply, ToolCall, ToolResult
+from pawlwork.models.messages import Exchange, Reply, ToolCall, ToolResult
 from pawlwork.runs.events import Event, Tone
 from pawlwork.runs.state import ModelTraits, Remedy, RunState, Value
 from pawlwork.text import one_line
@@ -21,6 +21,7 @@ class Brief(Value):
     pattern: str | None = None
     temperature: float = 0
     reply_tokens: int | None = None
+    history: list[Exchange] = Field(default_factory=list)
 
 
 class ConversationEvent(Event[RunState]):
@@ -62,6 +63,16 @@ class Replied(ConversationEvent):
     def describe(self) -> list[tuple[Tone, str]]:
         said = [one_line(self.reply.text, 160)] if self.reply.text.strip() else []
         return [("detail", f"  {line}") for line in said + ([one_line(self.remark, 160)] if self.remark else [])]
+
+
+class SentBack(ConversationEvent):
+    """The last reply ended the conversation, but is not accepted, so it goes on."""
+
+    tag = "agent.sent_back/1"
+    text: str
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        return [("warning", "the answer is sent back")]
 
 
 class ToolStarted(ConversationEvent):
@@ -144,6 +155,6 @@ class Learned(Event[RunState]):
 def subject_of(call: ToolCall) -> str:
     """The argument that tells a person most about a call."""
     arguments = call.values
-    keys = ("command", "pattern", "path", "packages", "what", "reason", "result", "name")
+    keys = ("command", "pattern", "path", "packages", "what", "reason", "result", "name", "query", "id")
     telling = next((arguments[key] for key in keys if arguments.get(key)), "")
     return one_line(" ".join(map(str, telling)) if isinstance(telling, list) else str(telling))

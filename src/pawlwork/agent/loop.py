@@ -17,6 +17,7 @@ from pawlwork.models.messages import BYTES_PER_TOKEN, Request
 from pawlwork.models.model import Model, ModelError, ReplyLimitExceeded, ToolsRefused, WindowExceeded
 from pawlwork.runs.events import Noted
 from pawlwork.runs.run import Run
+from pawlwork.templates import render
 
 _LONGEST_REPLY = 16_384
 _SHORTEST_REPLY_LIMIT = 1024
@@ -39,9 +40,13 @@ class BuiltinAgent:
 
     async def perform(self, role: Role, conversation: str) -> Conclusion:
         talk = Conversation(self.run, role, conversation)
+        steps = len(talk.turns)
         while True:
             for call in talk.unanswered_calls():
                 await use_tool(talk, role, call)
+            if role.after_step and len(talk.turns) > steps:
+                await role.after_step(talk.turns[-1])
+            steps = len(talk.turns)
             await self.run.read_inbox()
             if conclusion := _conclusion(talk, role):
                 return conclusion
@@ -50,7 +55,7 @@ class BuiltinAgent:
                 continue
             try:
                 write_request = partial(self._request, talk, role)
-                reply, settlement = await call_model(self.run, self.model, write_request, role.settings.stall_stream)
+                reply, settlement = await call_model(self.run, self.model, write_request, role)
             except stream.Looping as loop:
                 talk.police.stall = Stall(stream.RULE, str(loop), [])
                 continue
@@ -59,6 +64,8 @@ class BuiltinAgent:
                 continue
             assert talk.opened
             reply, remark = text_mode.interpret(reply, role, talk.opened)
+            if _must_answer_now(talk, role):
+                reply = text_mode.without_calls(reply)
             reply = text_mode.with_unique_ids(reply, talk.turns)
             await talk.record(*settlement, Replied(conversation=talk.name, reply=reply, remark=remark))
 
@@ -67,6 +74,8 @@ class BuiltinAgent:
         opened, in_text, told = talk.opened, not self.uses_tools, self.run.state.instructions
         if opened and opened.text_mode == in_text and talk.turns:
             return opened
+        if in_text and role.before_text_mode:
+            await role.before_text_mode()
         brief = instructed(role.brief("text" if in_text else "tools", self._window * BYTES_PER_TOKEN // 2), told)
         if not opened or (opened.text_mode, opened.brief) != (in_text, brief):
             event = Opened(
@@ -83,7 +92,7 @@ class BuiltinAgent:
         brief, notes = opened.brief, "".join(note for notes in talk.notes.values() for note in notes)
         tools = [] if opened.text_mode else [tool.spec for tool in role.tools]
         reply_tokens = min(traits_of(self.run, self.model).longest_reply or _LONGEST_REPLY, self._window // 4)
-        never_shortened = Request(brief.system, brief.prompt + notes, tools=tools)
+        never_shortened = Request(brief.system, brief.prompt + notes, tools=tools, history=brief.history)
         room = self._window - reply_tokens - never_shortened.tokens
         if room <= 0:
             raise PawlError(
@@ -101,7 +110,10 @@ class BuiltinAgent:
         # An answer that was of no use would come again without some randomness.
         temperature = max(brief.temperature, RETRY_TEMPERATURE if talk.useless_turns() or talk.is_overtaken else 0)
         hints = brief.reply_tokens, temperature, brief.pattern
-        return Request(brief.system, prompt, turns, tools, reply_tokens, *hints)
+        if _must_answer_now(talk, role) and not opened.text_mode:
+            # Some providers ignore `tool_choice`, and others refuse earlier calls in a request that has no tools.
+            prompt, turns, tools = render(__package__, "last_step", prompt=prompt, turns=turns), [], []
+        return Request(brief.system, prompt, turns, tools, reply_tokens, *hints, brief.history)
 
     async def _adapt(self, refusal: ModelError, request: Request) -> None:
         if isinstance(refusal, WindowExceeded):
@@ -114,6 +126,11 @@ class BuiltinAgent:
             await self.run.record(learn(self.run, self.model, refuses_tools=True), note)
         else:
             raise PawlError(f"{self.name} refused the request ({refusal}). Try another model.")
+
+
+def _must_answer_now(talk: Conversation, role: Role) -> bool:
+    is_last = len(talk.turns) + 1 >= role.settings.max_steps
+    return role.must_answer and (is_last or bool(talk.opened and talk.opened.text_mode))
 
 
 def _conclusion(talk: Conversation, role: Role) -> Conclusion | None:

@@ -1,6 +1,6 @@
 """A role is a prompt and a set of tools. Planner, editor and reviewer differ in nothing else."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from pawlwork.agent.events import Brief
 from pawlwork.agent.tools import Tool
 from pawlwork.config.settings import Settings
-from pawlwork.models.messages import Reply, ToolCall
+from pawlwork.models.messages import OnText, Reply, ToolCall, Turn
 
 # Who reads the brief: a model with tools, a model without, or a third-party agent with its own.
 Audience = Literal["tools", "text", "agent"]
@@ -29,6 +29,11 @@ class Role:
     mask: Callable[[str], str] = str  # Takes secrets out of a tool's result.
     # The hash of the files as they are now, by which an edit and its reversal are noticed.
     hash_files: Callable[[], str] | None = None
+    # Whether the last step, and any in text mode, is made without tools, so that it must end in words.
+    must_answer: bool = False
+    before_text_mode: Callable[[], Awaitable[None]] | None = None  # Gathers what the model cannot fetch itself.
+    after_step: Callable[[Turn], Awaitable[None]] | None = None
+    on_text: OnText | None = None
 
 
 @dataclass(frozen=True)

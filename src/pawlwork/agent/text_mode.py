@@ -48,5 +48,10 @@ def as_plain_text(turn: Turn) -> Turn:
     return Turn(Reply(parts=[Text(text=turn.reply.text)]), remark=answer)
 
 
+def without_calls(reply: Reply) -> Reply:
+    """Words that came with a call only announce it, so they go too."""
+    return _with_parts(reply, [part for part in reply.parts if isinstance(part, Thought)]) if reply.calls else reply
+
+
 def _with_parts(reply: Reply, parts: list[Part]) -> Reply:
     return reply.model_copy(update={"parts": parts})

@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -34,12 +34,9 @@ class Tool(Generic[A]):
     use: Callable[[A], Awaitable[str]] = _accept
     fingerprint: Callable[[A], str] | None = None
 
-    @cached_property
+    @property
     def spec(self) -> ToolSpec:
-        schema = self.arguments.model_json_schema()
-        schema.pop("description", None)
-        definitions = schema.pop("$defs", {})
-        return ToolSpec(self.name, inspect.cleandoc(self.arguments.__doc__ or ""), _plain(schema, definitions))
+        return _spec(self.name, self.arguments)
 
     def parse(self, written: str) -> A:
         try:
@@ -49,6 +46,14 @@ class Tool(Generic[A]):
             raise ToolError(f"Bad arguments for {self.name}: {'; '.join(problems)}") from None
         except (ValueError, RecursionError):
             raise ToolError(f"The arguments for {self.name} are not complete JSON. Send the call again.") from None
+
+
+@lru_cache(256)
+def _spec(name: str, arguments: type[BaseModel]) -> ToolSpec:
+    schema = arguments.model_json_schema()
+    schema.pop("description", None)
+    definitions = schema.pop("$defs", {})
+    return ToolSpec(name, inspect.cleandoc(arguments.__doc__ or ""), _plain(schema, definitions))
 
 
 def _plain(schema: Any, definitions: dict[str, Any]) -> Any:

@@ -64,7 +64,7 @@ SHIPPING = {
     "--notify CMD": "is run when the run ends or waits for you, with its JSON on standard input",
 }
 
-_PLURAL = {"--check", "--hidden-check", "--check-file", "--check-port"}
+_PLURAL = {"--check", "--hidden-check", "--check-file", "--check-port", "--origin"}
 _REPEATED = {*_PLURAL, "--readable", "--allow-test-changes", "--check-env"}
 
 

@@ -17,23 +17,25 @@ from pawlwork.quantities import count_of
 from pawlwork.runs.engine import Engine
 from pawlwork.runs.events import Transitioned
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import find_run, list_runs
+from pawlwork.runs.listing import SUPPORT, find_run, list_runs
 from pawlwork.runs.run import Observer
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery import housekeeping
 from pawlwork.workflows.delivery.phases import WORKFLOWS
 from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workflows.support import events as _support_events  # noqa: F401 - so that they can be read.
 from pawlwork.workspace.worktree import worktree_path
 
 
 def logs(arguments: Namespace) -> int:
-    run = find_run(state_folder(), arguments.run)
+    run = find_run(state_folder(), arguments.run, with_turns=True)
     with closing(Journal(state_folder())) as journal:
         events = asyncio.run(journal.events(run["id"], sealed=True))
     said = [event for event in events if event.describe()]
     shown = [one for one, later in zip_longest(said, said[1:]) if not _is_heading(one) or not _is_heading(later)]
     lines = [f"{event.at.astimezone():%H:%M:%S} {line_for(*line)}" for event in shown for line in event.describe()]
-    lines.append(f"\nEach command's whole output is under {run['folder']}/logs.")
+    if run["workflow"] != SUPPORT:
+        lines.append(f"\nEach command's whole output is under {run['folder']}/logs.")
     show([{"type": event.tag, **event.model_dump(mode="json")} for event in events], "\n".join(lines), arguments.json)
     return DONE
 

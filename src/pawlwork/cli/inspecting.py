@@ -6,23 +6,43 @@ from pathlib import Path
 
 from pawlwork.cli.report import DONE, describe_run, show, state_of
 from pawlwork.home import state_folder
-from pawlwork.runs.listing import find_run, list_runs
+from pawlwork.quantities import count_of, show_usage
+from pawlwork.runs.listing import SUPPORT, Summary, find_run, list_runs
 from pawlwork.text import one_line
+
+_TURNS_SHOWN = 10
 
 
 def runs(arguments: Namespace) -> int:
-    found = list_runs(state_folder())
-    width = max((len(state_of(run)) for run in found), default=0)
+    found = list_runs(state_folder(), with_turns=True)
+    hidden = {run["id"] for run in [run for run in found if run["workflow"] == SUPPORT][_TURNS_SHOWN:]}
+    shown = [run for run in found if run["id"] not in hidden]
+    width, id_width = (max(map(len, column), default=0) for column in (map(state_of, shown), (r["id"] for r in shown)))
     lines = [
-        f"{run['id']}  {datetime.fromisoformat(run['created_at']).astimezone():%Y-%m-%d %H:%M}  "
-        f"{state_of(run):<{width}}  {Path(run.get('checkout', '')).name}: {one_line(run['title'], 60)}"
-        for run in found
+        f"{run['id']:<{id_width}}  {datetime.fromisoformat(run['created_at']).astimezone():%Y-%m-%d %H:%M}  "
+        f"{state_of(run):<{width}}  {Path(run.get('checkout', SUPPORT)).name}: {one_line(run['title'], 60)}"
+        for run in shown
     ]
+    lines += [f"--json also has {count_of(len(hidden), 'older support turn')}."] if hidden else []
     show(found, "\n".join(lines) or 'No runs yet. Try `pawl demo`, or `pawl run "PROMPT"`.', arguments.json)
     return DONE
 
 
 def status(arguments: Namespace) -> int:
-    run = find_run(state_folder(), arguments.run)
-    show(run, describe_run(run), arguments.json)
+    run = find_run(state_folder(), arguments.run, with_turns=True)
+    show(run, (_describe_turn if run["workflow"] == SUPPORT else describe_run)(run), arguments.json)
     return DONE
+
+
+def _describe_turn(turn: Summary) -> str:
+    usage = turn["usage"]
+    facts = [
+        ("Customer", turn["customer"]),
+        ("Asked", turn["question"]),
+        ("Answer", turn["answer"]),
+        *(("Source", f"{each['title']} ({each['url'] or each['id']})") for each in turn["sources"]),
+        ("Vote", turn["vote"]),
+        ("Spent", show_usage(usage["tokens"], usage["cost"], usage["seconds"])),
+    ]
+    rows = [f"  {label:<9} {one_line(value, 2000)}" for label, value in facts if value]
+    return "\n".join([f"Turn {turn['id']}: {turn['outcome'] or state_of(turn)}. {turn['message']}".rstrip(), "", *rows])

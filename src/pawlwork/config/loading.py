@@ -3,6 +3,7 @@
 import difflib
 import json
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -22,6 +23,9 @@ _OTHER_VARIABLES = {
     "PAWL_ROLE",
     "PAWL_EMBEDDER_KEY",
     "PAWL_MCP_TOKEN",
+    "PAWL_SERVER_KEY",
+    "PAWL_OPERATOR_KEY",
+    "PAWL_HANDOVER_WEBHOOK",
     "PAWL_RUN",
     "PAWL_COMMIT",
 }
@@ -30,6 +34,7 @@ _SINGULAR = {
     "hidden_checks": "hidden_check",
     "check_files": "check_file",
     "check_ports": "check_port",
+    "support_origins": "origin",
 }
 
 Values = dict[str, object]
@@ -52,8 +57,8 @@ def load_settings(checkout: Path | None, flags: Mapping[str, object], project_te
 
 
 def _from_flags(flags: Mapping[str, object]) -> Values:
-    spelling = {name: "--" + _SINGULAR.get(name, name).removeprefix("kb_").replace("_", "-") for name in flags}
-    return _validated(flags, spelling)
+    words = {name: re.sub("^(kb|support)_", "", _SINGULAR.get(name, name)) for name in flags}
+    return _validated(flags, {name: "--" + word.replace("_", "-") for name, word in words.items()})
 
 
 def with_flags(settings: Settings, flags: Mapping[str, object]) -> Settings:
@@ -130,7 +135,7 @@ def _flattened(table: Values) -> Values:
     """`model` under `[reviewer]` is `reviewer_model`, and `max-rounds` is `max_rounds`."""
     flat: Values = {}
     for name, value in table.items():
-        if name in ("planner", "editor", "reviewer", "deploy", "kb") and isinstance(value, dict):
+        if name in ("planner", "editor", "reviewer", "deploy", "kb", "support") and isinstance(value, dict):
             flat |= {f"{name}_{key}": item for key, item in value.items()}
         else:
             flat[name] = value

@@ -57,6 +57,18 @@ def _store(value: str) -> str:
     return value
 
 
+def _handover(value: str) -> str:
+    if not re.fullmatch(r"(https?://|mailto:|tel:)[^\s<>]+", value):
+        raise ValueError("expected a link that starts with https://, mailto: or tel:")
+    return value
+
+
+def _origin(value: str) -> str:
+    if not re.fullmatch(r"\*|https?://[a-z0-9.\[\]:-]+", value := value.lower().removesuffix("/")):
+        raise ValueError("expected a site without a path, such as https://shop.example, or *")
+    return value
+
+
 def _sources(value: object) -> object:
     listed = _listed(value)
     return [{"path": each} if isinstance(each, str) else each for each in listed] if isinstance(listed, list) else value
@@ -227,6 +239,22 @@ class Settings(BaseModel):
     kb_enrich: bool = False
     kb_schema: Annotated[dict[Name, Name | Annotated[list[Name], Field(min_length=1)]], Field(max_length=50)] = {}
     learn: bool = True
+
+    support_prompt_file: Name | None = None
+    support_max_steps: Annotated[Count, Field(le=50)] = 8
+    support_check_answers: Literal["auto", "always"] = "auto"
+    support_checker_model: Name | None = None
+    support_handover: Annotated[Name, AfterValidator(_handover)] | None = None
+    support_extension: Name | None = None
+    support_memory: bool = False
+    support_timeout: Seconds = 300
+    support_retention: Annotated[Seconds | None, OrNone] = 90 * 86400
+    support_daily_cost: Annotated[Dollars | None, OrNone] | Literal["default"] = "default"
+    support_public: bool = False
+    support_origins: Annotated[list[Annotated[Name, AfterValidator(_origin)]], Field(max_length=100), OneOrMany] = []
+    support_rate: Annotated[Count | None, OrNone] | Literal["default"] = "default"
+    support_proxies: Annotated[int, Field(ge=0, le=10), _number(str.strip)] = 0
+    support_title: Name = "Help"
 
     @property
     def has_outside_agent(self) -> bool:

@@ -17,6 +17,7 @@ from pawlwork.models.providers import COMPATIBLE_KEY, HOSTED, ollama_url
 
 # A model may think in silence for minutes.
 _TIMEOUT = httpx2.Timeout(600, connect=10)
+_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=50)  # One for each conversation at once.
 
 
 def key_variable(spec: ModelSpec) -> str:
@@ -69,7 +70,8 @@ def _chat_provider(spec: ModelSpec, key: str | None) -> Provider[Any] | None:
 
 
 def _http_client(url: str | None) -> httpx2.AsyncClient:
-    return httpx2.AsyncClient(verify=_trust(needed=not (url or "").startswith("http://")), timeout=_TIMEOUT)
+    trust = _trust(needed=not (url or "").startswith("http://"))
+    return httpx2.AsyncClient(verify=trust, timeout=_TIMEOUT, limits=_LIMITS)
 
 
 @cache

@@ -10,7 +10,7 @@ from typing import Any
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.extras import install_advice
-from pawlwork.models.messages import OnText, Reply, Request, Text, Usage
+from pawlwork.models.messages import OnText, Progress, Reply, Request, Text, Usage
 from pawlwork.models.model import ModelSpec, PassingFault, Pricing, WindowExceeded
 from pawlwork.text import one_line
 
@@ -44,8 +44,8 @@ class EmbeddedModel:
 
         if self._engine is None:
             weights = self.download()
-            self._engine = _load(weights, tuple(await quantised(weights, on_text)))
-            on_text("\nreading the prompt\n")
+            self._engine = _load(weights, tuple(await quantised(weights, lambda news: on_text(Progress(news)))))
+            on_text(Progress("\nreading the prompt\n"))
         text, last = "", None
         try:
             chunks = self._engine.send_chat_completion_request(_engine_request(request))
@@ -77,7 +77,10 @@ def _load(weights: Path, shards: tuple[Path, ...]) -> Any:
 def _engine_request(request: Request) -> Any:
     from mistralrs import ChatCompletionRequest
 
-    messages = [{"role": "system", "content": request.system}, {"role": "user", "content": request.prompt}]
+    messages = [{"role": "system", "content": request.system}]
+    for each in request.history:
+        messages += [{"role": "user", "content": each.asked}, {"role": "assistant", "content": each.answered}]
+    messages.append({"role": "user", "content": request.prompt})
     for turn in request.turns:
         messages += [{"role": "assistant", "content": turn.reply.text}, {"role": "user", "content": turn.remark}]
     return ChatCompletionRequest(

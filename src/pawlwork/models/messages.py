@@ -99,6 +99,17 @@ class ToolSpec:
     parameters: dict[str, Any]
 
 
+class Exchange(Value):
+    """What a person said before the prompt, and the answer."""
+
+    asked: str
+    answered: str
+
+    @property
+    def tokens(self) -> int:
+        return estimate_tokens(self.asked + self.answered) + 10
+
+
 @dataclass(frozen=True)
 class Request:
     system: str
@@ -110,14 +121,25 @@ class Request:
     enough_tokens: int | None = None
     temperature: float = 0
     pattern: str | None = None  # A regular expression that the reply must match.
+    history: Sequence[Exchange] = ()
 
     @property
     def tokens(self) -> int:
         tools = sum(estimate_tokens(tool.description + json.dumps(tool.parameters)) for tool in self.tools)
-        return estimate_tokens(self.system + self.prompt) + tools + sum(turn.tokens for turn in self.turns)
+        said = sum(turn.tokens for turn in self.turns) + sum(each.tokens for each in self.history)
+        return estimate_tokens(self.system + self.prompt) + tools + said
 
 
-OnText = Callable[[str], None]
+OnText = Callable[[str], None]  # A plain string is a piece of the reply's text.
+
+
+class Thinking(str):
+    """A streamed piece of the model's thoughts."""
+
+
+class Progress(str):
+    """Streamed news of a model that is getting ready."""
+
 
 BYTES_PER_TOKEN = 3
 

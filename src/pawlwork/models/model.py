@@ -19,6 +19,11 @@ class ModelSpec:
     name: str
     base_url: str | None = None
 
+    @property
+    def is_small(self) -> bool:
+        """It runs on this processor, reads some fifty tokens a second, and follows only the plainest orders."""
+        return self.provider == "local"
+
     def __str__(self) -> str:
         return f"{self.provider}:{self.name}" if self.provider else self.name
 

@@ -14,7 +14,7 @@ from pawlwork.errors import PawlError
 from pawlwork.models import wire
 from pawlwork.models.catalogue import pricing_for, window_for
 from pawlwork.models.clients import key_variable, library_model
-from pawlwork.models.messages import OnText, Reply, Request
+from pawlwork.models.messages import OnText, Reply, Request, Thinking
 from pawlwork.models.model import (
     ModelError,
     ModelSpec,
@@ -109,8 +109,12 @@ def _provider_message(error: Exception) -> str:
 
 def _streamed_text(event: messages.ModelResponseStreamEvent) -> str:
     match event:
-        case messages.PartStartEvent(part=messages.TextPart() | messages.ThinkingPart() as part):
-            return part.content
-        case messages.PartDeltaEvent(delta=messages.TextPartDelta() | messages.ThinkingPartDelta() as delta):
-            return delta.content_delta or ""
+        case messages.PartStartEvent(part=messages.TextPart(content=text)):
+            return text
+        case messages.PartDeltaEvent(delta=messages.TextPartDelta(content_delta=text)):
+            return text
+        case messages.PartStartEvent(part=messages.ThinkingPart(content=thought)):
+            return Thinking(thought)
+        case messages.PartDeltaEvent(delta=messages.ThinkingPartDelta(content_delta=more)):
+            return Thinking(more or "")
     return ""

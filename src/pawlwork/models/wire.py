@@ -6,15 +6,18 @@ from pydantic_ai import messages
 from pydantic_ai.models import Model as LibraryModel
 from pydantic_core import to_jsonable_python
 
-from pawlwork.models.messages import Part, Reply, Request, Text, Thought, ToolCall, Usage
+from pawlwork.models.messages import Part, Reply, Request, Text, Thought, ToolCall, Turn, Usage
 
 _ORIGIN_FIELDS = ("id", "signature", "provider_name", "provider_details")
 
 
 def history(request: Request, model: LibraryModel) -> list[messages.ModelMessage]:
     system = [messages.SystemPromptPart(request.system)] if request.system else []
-    sent: list[messages.ModelMessage] = [messages.ModelRequest([*system, messages.UserPromptPart(request.prompt)])]
-    for turn in request.turns:
+    first, *later = [*(each.asked for each in request.history), request.prompt]
+    sent: list[messages.ModelMessage] = [messages.ModelRequest([*system, messages.UserPromptPart(first)])]
+    earlier = zip(request.history, later, strict=True)
+    turns = [Turn(Reply(parts=[Text(text=each.answered)]), remark=following) for each, following in earlier]
+    for turn in (*turns, *request.turns):
         # Providers refuse a blank piece of text, and an assistant message with nothing in it.
         filler = [] if turn.reply.text.strip() or turn.reply.calls else [messages.TextPart("(no answer)")]
         kept = [part for part in turn.reply.parts if not isinstance(part, Text) or part.text.strip()]

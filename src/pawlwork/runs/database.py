@@ -43,6 +43,7 @@ _MIGRATIONS = (
         PRIMARY KEY (run, position)
     );
     """,
+    "CREATE TABLE days (day TEXT PRIMARY KEY, support_cost REAL NOT NULL);",
 )
 
 
@@ -62,6 +63,7 @@ def connect(home: Path) -> sqlite3.Connection:
         connection = sqlite3.connect(home / JOURNAL_FILE, timeout=30, isolation_level="IMMEDIATE")
         connection.execute("PRAGMA foreign_keys = ON")
         connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA secure_delete = ON")
         # Switching to WAL ignores the busy timeout, so first users take turns.
         with exclusive(home / "journal.lock"):
             _migrate(connection, home)

@@ -106,17 +106,17 @@ class Journal:
             self._connection.execute("INSERT INTO blobs VALUES (?, ?, ?)", [run_id, position, payload])
 
     async def workflow_of(self, run_id: str) -> str | None:
-        rows = self._query("SELECT json_extract(summary, '$.workflow') FROM runs WHERE id = ?", run_id)
+        rows = self.query("SELECT json_extract(summary, '$.workflow') FROM runs WHERE id = ?", run_id)
         return rows[0][0] if rows else None
 
     async def state(self, run_id: str, kind: type[S]) -> S:
-        ((stored,),) = self._query("SELECT state FROM runs WHERE id = ?", run_id)
+        ((stored,),) = self.query("SELECT state FROM runs WHERE id = ?", run_id)
         with _readable(run_id):
             return kind.model_validate_json(self.redactor.unseal(stored))
 
     async def events(self, run_id: str, start: int = 0, sealed: bool = False) -> list[Event[Any]]:
         """`sealed` leaves secrets masked, for events that are to be shown."""
-        rows = self._query(
+        rows = self.query(
             """SELECT tag, coalesce(events.payload, blobs.payload) FROM events LEFT JOIN blobs USING (run, position)
                WHERE run = ? AND position >= ? ORDER BY position""",
             run_id,
@@ -126,26 +126,26 @@ class Journal:
             return [parse_event(tag, payload if sealed else self.redactor.unseal(payload)) for tag, payload in rows]
 
     async def request_stop(self, run_id: str, halt: Halt = Halt.STOP) -> None:
-        self._query("UPDATE runs SET stop_requested = ? WHERE id = ?", halt.value, run_id)
+        self.query("UPDATE runs SET stop_requested = ? WHERE id = ?", halt.value, run_id)
 
     async def stop_requested(self, run_id: str) -> Halt | None:
-        rows = self._query("SELECT stop_requested FROM runs WHERE id = ? AND stop_requested", run_id)
+        rows = self.query("SELECT stop_requested FROM runs WHERE id = ? AND stop_requested", run_id)
         return Halt(rows[0][0]) if rows else None
 
     async def post(self, run_id: str, text: str) -> int:
         """Leave an instruction for whoever holds the run, or holds it next. Returns how many it has then had."""
         statement = "INSERT INTO inbox SELECT ?1, count(*), ?2 FROM inbox WHERE run = ?1"
-        self._query(statement, run_id, self.redactor.seal(json.dumps(well_formed(text), ensure_ascii=False)))
+        self.query(statement, run_id, self.redactor.seal(json.dumps(well_formed(text), ensure_ascii=False)))
         return len(await self.inbox(run_id))
 
     async def inbox(self, run_id: str, start: int = 0) -> list[str]:
-        rows = self._query("SELECT text FROM inbox WHERE run = ? AND position >= ? ORDER BY position", run_id, start)
+        rows = self.query("SELECT text FROM inbox WHERE run = ? AND position >= ? ORDER BY position", run_id, start)
         return [json.loads(self.redactor.unseal(text)) for (text,) in rows]
 
     async def delete(self, run_id: str) -> None:
         """Forget a run, with its children, events and blobs."""
-        self._query("DELETE FROM runs WHERE id = ?", run_id)
+        self.query("DELETE FROM runs WHERE id = ?", run_id)
 
-    def _query(self, statement: str, *values: object) -> list[Any]:
+    def query(self, statement: str, *values: object) -> list[Any]:
         with explained(self.home), self._connection:
             return self._connection.execute(statement, values).fetchall()

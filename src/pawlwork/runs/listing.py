@@ -13,30 +13,36 @@ from pawlwork.text import one_line, well_formed
 
 Summary = dict[str, Any]
 
+SUPPORT = "support"  # The workflow whose runs are a customer's turns. They can only be looked at.
+IS_TURN = f"json_extract(summary, '$.workflow') = '{SUPPORT}'"
+
 
 def lease_file(home: Path, run_id: str) -> Path:
     return run_folder(home, run_id) / "lease"
 
 
-def list_runs(home: Path, limit: int = -1) -> list[Summary]:
+def list_runs(home: Path, limit: int = -1, with_turns: bool = False) -> list[Summary]:
     """Runs that are nobody's child, newest first."""
-    return _select(home, "parent IS NULL ORDER BY rowid DESC LIMIT ?", limit)
+    kinds = "" if with_turns else f"AND NOT {IS_TURN}"
+    return _select(home, f"parent IS NULL {kinds} ORDER BY rowid DESC LIMIT ?", limit)
 
 
-def find_run(home: Path, name: str) -> Summary:
+def find_run(home: Path, name: str, with_turns: bool = False) -> Summary:
     """The run that an id, a prefix of one, or `last` names. `last` prefers the checkout that we are in."""
     name = one_line(name)
-    found = _last(home) if name == "last" else _select(home, "instr(id, ?) = 1 LIMIT 5", name or " ")
+    found = _last(home, with_turns) if name == "last" else _select(home, "instr(id, ?) = 1 LIMIT 5", name or " ")
     if len(found) > 1:
         raise PawlError(f"'{name}' fits {', '.join(run['id'] for run in found)}. Give more of the id.")
     if not found:
         raise PawlError(f"No run is called '{name}'. `pawl runs` lists them.")
+    if found[0]["workflow"] == SUPPORT and not with_turns:
+        raise PawlError(f"Run {found[0]['id']} is a turn of the support agent. `pawl status` and `pawl logs` show it.")
     return found[0]
 
 
-def _last(home: Path) -> list[Summary]:
+def _last(home: Path, with_turns: bool) -> list[Summary]:
     here = "instr(?, json_extract(summary, '$.checkout') || '/') = 1 ORDER BY rowid DESC LIMIT 1"
-    return _select(home, here, well_formed(f"{Path.cwd()}/")) or list_runs(home, 1)
+    return _select(home, here, well_formed(f"{Path.cwd()}/")) or list_runs(home, 1, with_turns)
 
 
 def _select(home: Path, condition: str, value: object) -> list[Summary]:

@@ -72,10 +72,13 @@ class Run(Generic[S]):
         charges = [event for event in events if isinstance(event, Charged)]
         runs = list(self.lineage()) if charges else [self]
         entries = [run._entry(events if run is self else charges) for run in runs]
-        await self.journal.append(entries)
+        await self._store(entries)
         for run, entry in zip(runs, entries, strict=True):
             run._adopt(entry)
         return entries[0].events
+
+    async def _store(self, entries: Sequence[Entry]) -> None:
+        await self.journal.append(entries)
 
     async def note(self, text: str, tone: Tone = "warning") -> None:
         await self.record(Noted(text=text, tone=tone))
@@ -106,6 +109,24 @@ class Run(Generic[S]):
             else:
                 self._phase_events.append(event)
             self.observer.recorded(self.state, event)
+
+
+class BriefRun(Run[S]):
+    """One of seconds, which nobody resumes or steers. It holds no lease, and is stored once, at its end."""
+
+    def __init__(self, journal: Journal, state: S, observer: Observer) -> None:
+        super().__init__(journal, 0, state, [], observer)
+        self._unstored: list[Event[Any]] = []
+
+    async def _store(self, entries: Sequence[Entry]) -> None:
+        self._unstored += entries[0].events
+
+    async def read_inbox(self) -> None:
+        pass
+
+    async def commit(self) -> None:
+        await self.journal.append([Entry(self._lease, self._unstored, self.state)])
+        self._unstored = []
 
 
 def _well_formed(value: object) -> object:

@@ -49,7 +49,8 @@ class SqliteStore:
             self.close()
             database = sqlite3.connect(self._file, timeout=60, isolation_level=None, check_same_thread=False)
             self._open, self._ranker = (inode, database), Ranker()
-            database.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -32000")
+            for setting in ("foreign_keys = ON", "synchronous = NORMAL", "cache_size = -32000", "secure_delete = ON"):
+                database.execute(f"PRAGMA {setting}")
         return self._open[1]
 
     @contextmanager
@@ -117,7 +118,9 @@ class SqliteStore:
                 self._connection().executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
 
     def tidy(self) -> None:
-        """FTS5 merges its segments as it goes."""
+        """FTS5 merges its segments as it goes. The log still holds what was deleted."""
+        with self._explained():
+            self._connection().execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def stamps(self) -> dict[str, Stamp]:
         with self._transaction() as database:
