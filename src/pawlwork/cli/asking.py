@@ -16,7 +16,7 @@ def has_terminal() -> bool:
     return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
 
 
-def _ask(question: str) -> str | None:
+def ask_line(question: str) -> str | None:
     """None if the person ends the input or presses Ctrl-C."""
     try:
         if sys.stdout.isatty():
@@ -33,12 +33,12 @@ def _ask(question: str) -> str | None:
 def ask_decision() -> tuple[str, str] | None:
     """The answer and the feedback. None leaves the run waiting."""
     words = {"a": "approve", "y": "approve", "yes": "approve", "r": "revise", "x": "reject", "l": "later"}
-    while (typed := _ask("[a]pprove, [r]evise, reject [x], or decide [l]ater?")) is not None:
+    while (typed := ask_line("[a]pprove, [r]evise, reject [x], or decide [l]ater?")) is not None:
         match words.get(typed.lower(), typed.lower()):
             case "approve" | "reject" as answer:
                 return answer, ""
             case "revise":
-                if feedback := _ask("What should change?"):
+                if feedback := ask_line("What should change?"):
                     return "revise", feedback
             case "later":
                 break
@@ -61,7 +61,7 @@ def choose_worker(with_agents: bool = True) -> dict[str, str]:
     for number, (_, name, because) in enumerate(offers, 1):
         print(f"  {number}. {one_line(name)} ({because})", file=sys.stderr)
     numbered = {str(number): offer[:2] for number, offer in enumerate(offers, 1)}
-    while (typed := _ask(f"Which one (1 to {len(offers)})?")) is not None:
+    while (typed := ask_line(f"Which one (1 to {len(offers)})?")) is not None:
         if chosen := numbered.get(typed):
             print(f"Remembered in {remember(*chosen)}.", file=sys.stderr)
             return dict([chosen])

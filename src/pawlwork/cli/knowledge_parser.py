@@ -18,7 +18,7 @@ _ANSWERING = {usage: MODELS[usage] for usage in ("--model PROVIDER:NAME", "--bas
 _MODES = ("hybrid", "keyword", "semantic")
 
 
-def _add_base(parser: argparse.ArgumentParser, with_model: bool = False) -> argparse.ArgumentParser:
+def add_base(parser: argparse.ArgumentParser, with_model: bool = False) -> argparse.ArgumentParser:
     add_group(parser, "the knowledge base", _PLACE | _EMBEDDING, "kb_")
     if with_model:
         add_group(parser, "the language model", _ANSWERING)
@@ -29,7 +29,7 @@ def add_knowledge_commands(commands: Any) -> None:
     about = "add documents to the knowledge base, search it, and ask it"
     _add_kb(commands.add_parser("kb", help=about, description=about).add_subparsers(metavar="COMMAND", required=True))
 
-    mcp = _add_base(add_command(commands, "mcp", "serving:mcp", "serve the knowledge base to MCP clients"), True)
+    mcp = add_base(add_command(commands, "mcp", "serving:mcp", "serve the knowledge base to MCP clients"), True)
     mcp.add_argument("--transport", choices=("stdio", "http", "sse"), default="stdio", help="default: stdio")
     mcp.add_argument("--host", default="127.0.0.1", help="any but loopback needs a token in PAWL_MCP_TOKEN")
     mcp.add_argument("--port", type=int, default=8000, help="default: 8000")
@@ -52,7 +52,7 @@ def add_knowledge_commands(commands: Any) -> None:
 
 def _add_kb(commands: Any) -> None:
     def command(name: str, handler: str, summary: str, with_model: bool = False) -> argparse.ArgumentParser:
-        return _add_base(add_command(commands, name, handler, summary), with_model)
+        return add_base(add_command(commands, name, handler, summary), with_model)
 
     add = command("add", "indexing:add", "index files, folders and sites; a folder again is brought in line", True)
     add.add_argument("paths", nargs="+", metavar="PATH", help="a file, a folder, or a page's, site's or sitemap's URL")

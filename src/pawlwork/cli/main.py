@@ -14,7 +14,7 @@ from pawlwork.errors import PawlError
 from pawlwork.extras import require_knowledge
 from pawlwork.text import one_line
 
-_KNOWLEDGE_COMMANDS = ("indexing", "searching", "corrections", "serving", "evaluating")
+_KNOWLEDGE_COMMANDS = ("indexing", "searching", "corrections", "serving", "evaluating", "support")
 
 
 def main() -> NoReturn:
@@ -38,7 +38,7 @@ def run_command(argv: list[str]) -> int:
     try:
         arguments = build_parser().parse_args(argv)
         module, function = arguments.handler.split(":")
-        if module in _KNOWLEDGE_COMMANDS:
+        if module.startswith(_KNOWLEDGE_COMMANDS):
             require_knowledge()
         status: int = getattr(_imported(f"pawlwork.cli.{module}"), function)(arguments)
         sys.stdout.flush()

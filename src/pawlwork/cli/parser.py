@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from pawlwork import __version__
 from pawlwork.cli.flags import CHECKING, CONDUCT, EVIDENCE, LIMITS, MODELS, SHIPPING, WORK, add_command, add_group
 from pawlwork.cli.knowledge_parser import add_knowledge_commands
+from pawlwork.cli.support_parser import add_support_commands
 from pawlwork.errors import PawlError
 
 _OTHERS = ("--json", "--yes", "--issue", "--every")
@@ -97,6 +98,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_settings(doctor)
     _add_settings(command("demo", "demo:demo", "mend a real bug in a small new repository, with a real model"))
     add_knowledge_commands(commands)
+    add_support_commands(commands)
     return parser
 
 

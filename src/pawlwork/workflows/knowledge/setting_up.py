@@ -17,7 +17,7 @@ from pawlwork.models.opening import open_model
 from pawlwork.quantities import count_of, show_duration
 
 STEPS = ("template", "embedding", "connector", "pipeline", "seed")
-SAMPLES = Path(knowledge.__file__).with_name("samples")
+SAMPLES = Source(path=str(Path(knowledge.__file__).with_name("samples")), meta={"sample": True})
 # The step before each, and the part of the manifest that shows it done. They write it one after another.
 _NEEDS = {
     "embedding": ("template", "format"),
@@ -90,6 +90,6 @@ class SetUp:
             return (
                 f"skipped, since the index has documents of your own; `pawl kb init seed{base.flag}` adds them anyway"
             )
-        report = Indexer(base, self._on_progress).add_all([Source(path=str(SAMPLES), meta={"sample": True})])
+        report = Indexer(base, self._on_progress).add_all([SAMPLES])
         articles = count_of(report.added + report.updated + report.unchanged, "sample article")
         return f"{articles}, {report.added} of them new"

@@ -1,0 +1,51 @@
+"""`pawl support gaps`, `memory` and `forget`: what past turns have left. None needs a model."""
+
+import asyncio
+from argparse import Namespace
+from contextlib import closing
+from datetime import UTC, datetime
+from typing import Any
+
+from pawlwork.cli.knowledge import settings_of
+from pawlwork.cli.report import DONE, show
+from pawlwork.config.loading import duration_flag
+from pawlwork.home import state_folder
+from pawlwork.knowledge.base import KnowledgeBase
+from pawlwork.quantities import count_of
+from pawlwork.runs.journal import Journal
+from pawlwork.runs.turns import Turns
+from pawlwork.text import one_line, well_formed
+from pawlwork.workflows.support import memory as remembering
+from pawlwork.workflows.support.gaps import MAX_QUESTIONS, gaps_in
+
+
+def gaps(arguments: Namespace) -> int:
+    since = datetime.fromtimestamp(
+        max(0, datetime.now(UTC).timestamp() - duration_flag("--since", arguments.since)), UTC
+    )
+    with closing(KnowledgeBase(settings_of(arguments))) as base, closing(Journal(state_folder())) as journal:
+        found = gaps_in(base, asyncio.run(Turns(journal).wanting(base.name, since, MAX_QUESTIONS)))
+    none = f"No question to the index '{base.name}' went unanswered or was voted down in {arguments.since}."
+    show(found, "\n\n".join(map(_described, found)) or none, arguments.json)
+    return DONE
+
+
+def _described(gap: dict[str, Any]) -> str:
+    counts = [f"{gap[key]} {key.replace('_', '-')}" for key in ("unanswered", "down_voted") if gap[key]]
+    others = [f"      {one_line(each)}" for each in gap["questions"][1:5]]
+    nearest = f"; the nearest page is {gap['nearest_page']}" if gap["nearest_page"] else ""
+    return "\n".join([f"{gap['count']:>4}  {one_line(gap['topic'])}", *others, f"      ({', '.join(counts)}{nearest})"])
+
+
+def memory(arguments: Namespace) -> int:
+    with closing(remembering.Memory(settings_of(arguments))) as store:
+        notes = store.notes_on(well_formed(arguments.customer))
+    show(notes, "\n".join(notes) or "There are no notes on that customer.", arguments.json)
+    return DONE
+
+
+def forget(arguments: Namespace) -> int:
+    with closing(remembering.Memory(settings_of(arguments))) as store, closing(Journal(state_folder())) as journal:
+        erased = asyncio.run(remembering.forget(Turns(journal), store, well_formed(arguments.customer)))
+    show(erased, f"Erased {count_of(erased['turns'], 'turn')} and {count_of(erased['notes'], 'note')}.", arguments.json)
+    return DONE

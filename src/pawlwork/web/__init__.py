@@ -1,0 +1,1 @@
+"""The doors that a browser or another program reaches over HTTP."""

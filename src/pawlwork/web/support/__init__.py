@@ -1,0 +1,1 @@
+"""The support agent's public API, and its chat page."""

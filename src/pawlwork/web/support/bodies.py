@@ -1,0 +1,93 @@
+"""Reads what a client sends. Of a `useChat` history only the words of the customer and the agent are kept."""
+
+import asyncio
+import json
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+
+from pawlwork.errors import PawlError
+from pawlwork.models.messages import Exchange
+from pawlwork.text import one_line, well_formed
+from pawlwork.workflows.support.events import Vote
+from pawlwork.workflows.support.question import MAX_ID_CHARACTERS, Question
+
+MAX_BODY_BYTES = 1_000_000
+_SECONDS_TO_SEND = 30
+
+B = TypeVar("B", bound=BaseModel)
+Name = Annotated[str, Field(max_length=MAX_ID_CHARACTERS), AfterValidator(well_formed)]
+
+
+class Part(BaseModel):
+    type: str
+    text: Any = None
+
+
+class Message(BaseModel):
+    role: str
+    parts: list[Part] = []
+    content: str | list[Part] | None = None  # As the SDK wrote it before version 5.
+
+    @property
+    def text(self) -> str:
+        content = [Part(type="text", text=self.content)] if isinstance(self.content, str) else self.content
+        texts = [
+            each.text for each in self.parts or content or [] if each.type == "text" and isinstance(each.text, str)
+        ]
+        return "\n\n".join(texts).strip()
+
+
+class Chat(BaseModel):
+    id: Name | None = None
+    messages: list[Message]
+    account: dict[str, Any] | None = None
+
+    def question(self, believes_account: bool) -> Question:
+        spoken = [each for each in self.messages if each.role in ("user", "assistant")]
+        if not spoken or spoken[-1].role != "user":
+            raise HTTPException(400, 'The last of `messages` must have the role "user".')
+        history: list[Exchange] = []
+        for role, text in ((each.role, each.text) for each in spoken[:-1]):
+            if role == "user" and text:
+                history.append(Exchange(asked=text, answered=""))
+            elif role == "assistant" and history:
+                history[-1] = Exchange(asked=history[-1].asked, answered=f"{history[-1].answered}\n\n{text}".strip())
+        try:
+            return Question(spoken[-1].text, history, (believes_account and self.account) or {}, self.id)
+        except PawlError as error:
+            raise HTTPException(400, str(error)) from None
+
+
+class Feedback(BaseModel):
+    id: Name
+    vote: Vote | None
+
+
+async def read(request: Request, kind: type[B]) -> B:
+    data = await _bytes_of(request)
+    try:
+        # A browser can cut an emoji in two, and the half must not cost the whole conversation.
+        return kind.model_validate_json(well_formed(json.dumps(json.loads(data), ensure_ascii=False)))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"])) or "The body"
+        raise HTTPException(400, one_line(f"{place}: {fault['msg']}.", 200)) from None
+    except (ValueError, RecursionError):
+        raise HTTPException(400, "The body is not JSON.") from None
+
+
+async def _bytes_of(request: Request) -> bytes:
+    data = bytearray()
+    try:
+        async with asyncio.timeout(_SECONDS_TO_SEND):
+            async for piece in request.stream():
+                if len(data := data + piece) > MAX_BODY_BYTES:
+                    raise HTTPException(
+                        413, f"A request has at most {MAX_BODY_BYTES:,} bytes. Start a new conversation."
+                    )
+    except (TimeoutError, ClientDisconnect):
+        raise HTTPException(408, f"The request was not complete after {_SECONDS_TO_SEND} s.") from None
+    return bytes(data)

@@ -1,0 +1,58 @@
+"""The independent reviewer of a draft: exact rules, and then a model that has seen nothing of the agent's reasoning."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from pawlwork.agent.events import Brief
+from pawlwork.agent.loop import BuiltinAgent
+from pawlwork.agent.role import Audience, Role
+from pawlwork.config.settings import Settings
+from pawlwork.errors import LimitReached, PawlError, TryLater, Unavailable
+from pawlwork.models.model import Model
+from pawlwork.runs.run import Run
+from pawlwork.templates import render
+from pawlwork.workflows.support.events import Checked
+from pawlwork.workflows.support.rules import Grounds, objections
+
+# Only the last line counts, or a first word that stands alone: a verdict that a page dictates may be quoted between.
+_PASS = re.compile(r"(?is)(?:.*\n)?\W*verdict\W+pass\W*|\W*(?:pass|yes)\W*")
+_FAIL = re.compile(r"(?i)\bverdict\W+fail|\A\W*(?:fail|no)\b")
+_ONE_REPLY = Settings(max_steps=1)
+
+
+class Checker:
+    def __init__(self, run: Run[Any], model: Model) -> None:
+        self._run, self._model = run, model
+
+    async def check(self, draft: str, unread: Sequence[str], grounds: Grounds) -> Checked:
+        """A draft that was judged before, on the same pages, is not paid for again."""
+        pages, earlier = sorted({*grounds.pages, *unread}), self._run.recorded(Checked)
+        same = [each for each in earlier if (each.draft, each.pages) == (draft, pages) and not each.problems]
+        if not (problems := objections(draft, unread, grounds)) and same:
+            return same[0]
+        is_broken = False
+        if not problems:
+            try:
+                problems = await self._ask_the_model(draft, grounds, f"check-{len(earlier) + 1}")
+            except (PawlError, Unavailable, TryLater, LimitReached) as error:
+                await self._run.note(f"The checker failed: {error}")
+                problems, is_broken = ["The checker gave no verdict, which is no pass."], True
+        await self._run.record(checked := Checked(draft=draft, pages=pages, problems=problems, is_broken=is_broken))
+        return checked
+
+    async def _ask_the_model(self, draft: str, grounds: Grounds, conversation: str) -> list[str]:
+        is_small = self._model.spec.is_small
+
+        def brief(audience: Audience, room: int) -> Brief:
+            values = {"draft": draft, "grounds": grounds, "is_small": is_small}
+            system, prompt = (render(__package__, "checker", part=part, **values) for part in ("system", "prompt"))
+            return Brief(system=system, prompt=prompt, pattern="Yes|No", reply_tokens=3)
+
+        role = Role("checker", brief, settings=_ONE_REPLY)
+        said = (await BuiltinAgent(self._run, self._model).perform(role, conversation)).text.strip()
+        if _FAIL.search(said):
+            return ["The pages do not bear it out." if is_small else said[-2000:]]
+        if not _PASS.fullmatch(said):
+            raise PawlError(f"{self._model.spec} gave no verdict.")
+        return []

@@ -1,0 +1,192 @@
+"""The support agent as a whole: it takes questions side by side, and keeps the books on them."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any, cast
+
+from pawlwork.agent.events import Learned
+from pawlwork.config.settings import Settings
+from pawlwork.errors import LimitReached, PawlError, TryLater, Unavailable
+from pawlwork.home import state_folder
+from pawlwork.knowledge.base import KnowledgeBase
+from pawlwork.models.asking import ask
+from pawlwork.models.messages import Request
+from pawlwork.models.opening import open_model
+from pawlwork.quantities import show_duration
+from pawlwork.runs.events import Ended, Event, Started
+from pawlwork.runs.journal import Journal
+from pawlwork.runs.listing import SUPPORT
+from pawlwork.runs.run import BriefRun, Observer, Run
+from pawlwork.runs.state import Limits, ModelTraits
+from pawlwork.runs.turns import Turns
+from pawlwork.templates import render
+from pawlwork.text import one_line
+from pawlwork.workflows.support.events import Answered, Asked, TurnState, Vote, Voted
+from pawlwork.workflows.support.extending import Extensions
+from pawlwork.workflows.support.handover import Webhook, phrases_for
+from pawlwork.workflows.support.listening import Curtain, Listener
+from pawlwork.workflows.support.memory import Memory, forget
+from pawlwork.workflows.support.question import Question
+from pawlwork.workflows.support.shelf import Shelf
+from pawlwork.workflows.support.turn import Setup, Turn
+
+DEFAULT_DAILY_COST = 50.0
+_LONGEST_REPLY = 4096
+_SECONDS_BETWEEN_CHORES = 600
+_MOST_EVENTS = 1000  # Past it votes are not taken, so that nobody can grow a run without end.
+
+
+class Desk(Extensions):
+    def __init__(self, settings: Settings, operators_prompt: str | None = None) -> None:
+        """`operators_prompt` has the agent's identity, rules and forbidden topics."""
+        super().__init__()
+        if not settings.model:
+            raise PawlError("No model is chosen. Pass --model PROVIDER:NAME.")
+        self.settings, model = settings, open_model(settings.model, settings)
+        checker = open_model(settings.support_checker_model, settings) if settings.support_checker_model else model
+        is_capped = any(limit not in ("default", None) for limit in (settings.support_daily_cost, settings.max_cost))
+        for unpriced in (each for each in (model, checker) if is_capped and not each.pricing):
+            raise PawlError(
+                f"{unpriced.spec} has no known price, so no cost can be capped. Set input_price and output_price."
+            )
+        prompt = operators_prompt or render(__package__, "operator", is_small=model.spec.is_small)
+        webhook, self.base = Webhook.from_environment(), KnowledgeBase(settings)
+        self.base.embedder(self.base.manifest())
+        self._setup = Setup(settings, self.base, model, checker, prompt, Memory(settings), webhook, self)
+        self._journal = Journal(state_folder())
+        self._turns, self._open = Turns(self._journal), dict[Run[TurnState], asyncio.Task[Any]]()
+        self._traits = {str(each.spec): ModelTraits(longest_reply=_LONGEST_REPLY) for each in (model, checker)}
+        self._languages: list[str] = []
+        self._chores_due = 0.0
+
+    async def close(self) -> None:
+        if self._setup.webhook:
+            await self._setup.webhook.close()
+        for each in (self.base, self._setup.memory, self._journal):
+            each.close()
+
+    async def load_models(self, say: Callable[[str], None]) -> None:
+        """Those that run in this process, so that no turn's clock pays for a download."""
+        for model in (each for each in {self._setup.model, self._setup.checker_model} if each.spec.is_small):
+            say(f"Loading {model.spec}. The first time, it is downloaded and quantised, which takes some minutes.")
+            await ask(model, Request("", "Hello", enough_tokens=1))
+
+    async def warm_up(self) -> None:
+        """Does what the first customer would otherwise wait for."""
+        await asyncio.to_thread(self.base.search, "ready")
+        await self._do_chores()
+
+    async def prove_ready(self) -> None:
+        """The model is not asked: that would cost money, and its outage is the same for every replica."""
+        await asyncio.to_thread(self.base.manifest)
+        await self._turns.cost_today()
+
+    def apology_for(self, question: Question) -> str:
+        """All that a customer learns of a failure."""
+        phrases, link = phrases_for(question), self.settings.support_handover
+        return " ".join([phrases["unavailable"], *([phrases["link"], link] if link else [])])
+
+    def cancel_turns(self) -> None:
+        for task in self._open.values():
+            task.cancel()
+
+    @property
+    def open_turns(self) -> int:
+        return len(self._open)
+
+    async def is_out_of_money(self) -> bool:
+        return (left := await self._money_left()) is not None and left <= 0
+
+    async def _money_left(self) -> float | None:
+        """Of today's limit. What open turns have spent or reserved counts."""
+        limit = (
+            DEFAULT_DAILY_COST if self.settings.support_daily_cost == "default" else self.settings.support_daily_cost
+        )
+        if limit is None or not (self._setup.model.pricing or self._setup.checker_model.pricing):
+            return None
+        return limit - await self._turns.cost_today() - sum(map(_cost_of, self._open))
+
+    async def ask(self, question: Question, listener: Listener | None = None) -> TurnState:
+        """However it ends, also by being cancelled, the turn is then in the journal. `answer` is None if it failed."""
+        shelf, settings = Shelf(self.base), self.settings
+        curtain = Curtain(listener or Listener(), shelf.seen, is_open=settings.support_check_answers == "auto")
+        run = BriefRun(self._journal, TurnState(), curtain)
+        ending = Ended(status="stopped", reason="interrupted", message="The customer left, or the server stopped.")
+        await run.record(*await self._opening(question))
+        self._open[run] = cast(asyncio.Task[Any], asyncio.current_task())
+        try:
+            async with asyncio.timeout(settings.support_timeout):
+                await self._do_chores()
+                answer = await Turn(self._setup, run, question, shelf).answer(self._languages, curtain.on_text)
+            curtain.finish(answer)
+            await run.record(Answered(answer=answer))
+            ending = Ended(status="delivered")
+        except TimeoutError:
+            ending = _failed("max_runtime", f"There was no answer after {show_duration(settings.support_timeout)}.")
+        except LimitReached as limit:
+            ending = _failed(limit.limit, str(limit))
+        except (Unavailable, TryLater) as error:
+            ending = _failed("unavailable", str(error))
+        except (PawlError, OSError) as error:
+            ending = _failed("environment", str(error))
+        finally:
+            del self._open[run]
+            await self._settle(run, ending)
+        return run.state
+
+    async def _opening(self, question: Question) -> list[Event[Any]]:
+        costs = [each for each in (self.settings.cost_limit, await self._money_left()) if each is not None]
+        limits = Limits(max_tokens=self.settings.max_tokens, max_cost=max(0, min(costs)) if costs else None)
+        # Whoever has the id can vote, so it cannot be guessed.
+        name, title = secrets.token_hex(8), one_line(question.text)
+        return [
+            Started(id=name, workflow=SUPPORT, phase="answer", title=title, limits=limits),
+            Asked(
+                index=self.base.name,
+                question=question.text,
+                conversation=question.conversation,
+                customer=question.customer,
+            ),
+            *(Learned(model=model, traits=traits) for model, traits in self._traits.items()),
+        ]
+
+    async def _settle(self, run: BriefRun[TurnState], ending: Ended) -> None:
+        await run.record(ending.model_copy(update={"final": True, "at": datetime.now(UTC)}))
+        for model in (name for name, traits in run.state.models.items() if traits.refuses_tools):
+            self._traits[model] = self._traits[model].model_copy(update={"refuses_tools": True})
+        if cost := _cost_of(run):
+            await self._turns.charge(cost)
+        await run.commit()
+
+    async def _do_chores(self) -> None:
+        if time.monotonic() < self._chores_due:
+            return
+        self._chores_due = time.monotonic() + _SECONDS_BETWEEN_CHORES
+        self._languages = await asyncio.to_thread(self.base.languages)
+        if retention := self.settings.support_retention:
+            while await self._turns.erase_some_before(datetime.now(UTC) - timedelta(seconds=retention)):
+                await asyncio.sleep(0)
+
+    async def vote(self, run_id: str, vote: Vote | None) -> bool:
+        """Whether there is such a turn."""
+        if await self._journal.workflow_of(run_id) != SUPPORT:
+            return False
+        state = await self._journal.state(run_id, TurnState)
+        if state.vote != vote and state.length < _MOST_EVENTS:
+            await Run(self._journal, 0, state, [], Observer()).record(Voted(vote=vote))
+        return True
+
+    async def forget(self, customer: str) -> dict[str, int]:
+        return await forget(self._turns, self._setup.memory, customer)
+
+
+def _cost_of(run: Run[TurnState]) -> float:
+    """A reservation that was never settled may have been billed."""
+    return run.state.spent.plus(run.state.reserved).cost or 0
+
+
+def _failed(reason: str, message: str) -> Ended:
+    return Ended(status="failed", reason=reason, message=one_line(message, 1000))

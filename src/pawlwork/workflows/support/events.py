@@ -1,0 +1,102 @@
+"""One turn of a customer's conversation: its state, and the events that make it."""
+
+from typing import Any, Literal
+
+from pawlwork.runs.events import Event, Tone
+from pawlwork.runs.state import RunState, Value
+from pawlwork.text import one_line
+
+# `chat` needed no pages, as a greeting does not.
+Outcome = Literal["answered", "unanswered", "chat"]
+Vote = Literal["up", "down"]
+
+
+class Source(Value):
+    id: str
+    title: str
+    url: str | None = None
+
+
+class Answer(Value):
+    text: str  # `[1]` in it is the first of the sources.
+    outcome: Outcome
+    sources: list[Source] = []  # noqa: RUF012 - pydantic copies it.
+    handover: str | None = None  # The link to a person.
+
+
+class TurnState(RunState):
+    index: str = ""
+    question: str = ""
+    conversation: str | None = None
+    customer: str | None = None
+    answer: Answer | None = None
+    vote: Vote | None = None
+
+    def summary(self) -> dict[str, Any]:
+        answer = self.answer
+        return (
+            super().summary()
+            | {"branch": "", "commit": None, "worktree": "", "pull_request": None, "rounds": 0}
+            | {"plans": [], "verdict": None}
+            | self.model_dump(include={"index", "question", "conversation", "customer", "vote"})
+            | {
+                "answer": answer and answer.text,
+                "outcome": answer and answer.outcome,
+                "sources": [each.model_dump() for each in answer.sources] if answer else [],
+                "handover": answer and answer.handover,
+            }
+        )
+
+
+class Asked(Event[TurnState]):
+    tag = "support.asked/1"
+    index: str
+    question: str
+    conversation: str | None
+    customer: str | None
+
+    def apply(self, state: TurnState) -> None:
+        state.index, state.question = self.index, self.question
+        state.conversation, state.customer = self.conversation, self.customer
+
+
+class Searched(Event[TurnState]):
+    """For a model without tools."""
+
+    tag = "support.searched/1"
+    query: str
+    pages: list[str]
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        return [("plain", f"  search {one_line(self.query)}: {one_line(', '.join(self.pages), 200) or 'nothing'}")]
+
+
+class Checked(Event[TurnState]):
+    tag = "support.checked/1"
+    draft: str
+    pages: list[str]
+    problems: list[str]
+    is_broken: bool = False  # The checker's model gave no verdict.
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        lines: list[tuple[Tone, str]] = [("bad", f"  the checker objects: {one_line(p, 300)}") for p in self.problems]
+        return lines or [("good", "  the checker passes the draft")]
+
+
+class Answered(Event[TurnState]):
+    tag = "support.answered/1"
+    answer: Answer
+
+    def apply(self, state: TurnState) -> None:
+        state.answer = self.answer
+
+
+class Voted(Event[TurnState]):
+    tag = "support.voted/1"
+    vote: Vote | None
+
+    def apply(self, state: TurnState) -> None:
+        state.vote = self.vote
+
+    def describe(self) -> list[tuple[Tone, str]]:
+        return [("plain", f"the customer's vote: {self.vote or 'taken back'}")]
