@@ -12,6 +12,7 @@ from pawlwork.home import index_file
 from pawlwork.knowledge.documents import Document, where_of
 from pawlwork.knowledge.stores.store import Manifest, Stamp
 from pawlwork.knowledge.writing import Writer
+from pawlwork.workflows.support.memory import Memory
 
 MODES = ("hybrid", "keyword", "semantic")
 
@@ -171,3 +172,17 @@ def test_an_index_in_format_1_opens_is_searched_and_needs_no_embedding_again(emb
     assert found(base, "退款") == found(base, "refund", "semantic", 1) == ["docs/b.md"]
     assert found(base, "lamp", "hybrid", product="pro") == ["docs/a.md"]
     assert put(base, base.get("docs/a.md")).embedded == 0 and base.get("docs/a.md").title == "Care"
+
+
+def test_notes_on_a_customer_are_kept_replaced_and_erased(base):
+    with closing(Memory(base.settings)) as memory:
+        assert (memory.notes_on("a"), memory.erase("a")) == ([], 0)
+        for customer, note, replaces in (
+            ("a", "Mini", ""),
+            ("b", "Mini", ""),
+            ("a", "Basil", ""),
+            ("a", "Pro", "Mini"),
+        ):
+            memory.keep(customer, note, replaces)
+        assert (memory.notes_on("a"), memory.erase("a")) == (["Basil", "Pro"], 2)
+        assert (memory.notes_on("a"), memory.notes_on("b")) == ([], ["Mini"])

@@ -22,7 +22,8 @@ PRELOADED = """pawlwork.cli.demo pawlwork.cli.history pawlwork.cli.inspecting pa
     pawlwork.models.remote pydantic_ai.models.openai pydantic_ai.models.anthropic openai.resources.chat
     openai.resources.responses anthropic.resources.beta
     pawlwork.cli.indexing pawlwork.cli.searching pawlwork.cli.evaluating pawlwork.cli.corrections markdown_it yaml
-    pawlwork.models.embedding.endpoint pawlwork.cli.serving"""
+    pawlwork.models.embedding.endpoint pawlwork.cli.serving
+    pawlwork.cli.supporting pawlwork.cli.support_serving pawlwork.cli.support_records"""
 PACKAGES_WITH_TEMPLATES = (
     "pawlwork.workflows.delivery pawlwork.workflows.delivery.shipping pawlwork.evidence pawlwork.agent"
 )

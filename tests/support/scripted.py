@@ -4,6 +4,7 @@ import json
 import re
 import sys
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -27,6 +28,7 @@ class Say:
     pieces: int = 2  # In which the text and the thinking are streamed.
     id_suffix: str = ""
     finish: str | None = None
+    between: Callable = lambda: None  # Is called after each event of the stream.
     broken: str | None = None  # "cut": the stream just ends. "error": it ends with an error object.
 
 
@@ -95,16 +97,19 @@ def in_turn(*answers):
 class ScriptedModel(ThreadingHTTPServer):
     """Each role's attribute is an answer, or a function from the request to one."""
 
+    request_queue_size = 512
+
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.flags = ["--model", "scripted", "--base-url", self.url]
         self.planner, self.editor, self.reviewer = plan(), steps(FIX), review()
         self.reflector = Say("Root cause: scripted. Repair plan: scripted.")
+        self.checker = Say("VERDICT: PASS")  # The support agent itself is answered as the editor.
         self.requests, self.malformed = [], []
         self.demands_reasoning = False
         self.outsider = None  # If set, it answers every request, as for an outside agent.
-        self.released = threading.Event()
+        self.released, self.hung_up = threading.Event(), threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def seen_by(self, role):
@@ -125,6 +130,7 @@ class ScriptedModel(ThreadingHTTPServer):
         """Clients that a test killed are expected; a fault in a script is not."""
         if not isinstance(sys.exception(), ConnectionError):
             self.malformed.append(repr(sys.exception()))
+        self.hung_up.set()
 
     def close(self):
         self.released.set()
@@ -170,6 +176,7 @@ class _Handler(BaseHTTPRequestHandler):
         for event in wire.stream(answer, seen, answer.usage or (length // 4, 20)):
             name = f"event: {event['type']}\n" if "type" in event else ""
             self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+            answer.between()
 
     def _send_json(self, status, value, headers):
         self.send_response(status)

@@ -5,7 +5,7 @@ import uuid
 from dataclasses import dataclass
 from itertools import pairwise
 
-_ROLES = {"You plan": "planner", "You review": "reviewer", "A round of work": "reflector"}
+_ROLES = {"You plan": "planner", "You review": "reviewer", "A round of work": "reflector", "You check": "checker"}
 
 
 @dataclass
