@@ -41,7 +41,8 @@ async def scripted_model(scope: Any, receive: Any, send: Any) -> None:
 
     def event(delta: dict[str, Any], finish: str | None = None) -> str:
         choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
-        return f"data: {json.dumps({'id': 'c', 'object': 'chat.completion.chunk', 'created': 1, 'model': 'm', 'choices': choices})}\n\n"
+        chunk = {"id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": choices}
+        return f"data: {json.dumps(chunk)}\n\n"
 
     async def events() -> AsyncIterator[str]:
         await asyncio.sleep(THINKING_SECONDS * (pace == "paced"))

@@ -1,0 +1,79 @@
+"""The real clients: the `ai` package from npm, and the chat page in Chromium."""
+
+import json
+import os
+import shutil
+import subprocess
+import threading
+import time
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from support.help_centre import ANSWER, OPERATOR_KEY, reading
+from support.installs import INSTALLS, NEEDS_INSTALLS
+from support.scripted import Refuse, Say, in_turn
+
+pytestmark = NEEDS_INSTALLS
+
+
+def node(script, *arguments):
+    command = ["node", Path(__file__).with_name("clients") / script, *arguments]
+    environment = os.environ | {"NODE_PATH": f"{INSTALLS}/chat/node_modules"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def browse(scene, url):
+    node("browser.mjs", shutil.which("chromium"), scene, url)
+
+
+@pytest.mark.parametrize("key", ["", OPERATOR_KEY], ids=["customer", "operator"])
+def test_the_ai_package_reads_a_whole_conversation(serve, model, monkeypatch, key):
+    monkeypatch.setenv("PAWL_OPERATOR_KEY", OPERATOR_KEY)
+    api = f"{serve().url}/api/chat"
+    chat = json.loads(node("ai_client.mjs", api, key, "How large is the tank?", "Are you sure?"))
+    assert "error" not in chat and [each["role"] for each in chat["messages"]] == ["user", "assistant"] * 2
+    for message in chat["messages"][1::2]:
+        parts = {each["type"]: each for each in message["parts"] if each["type"] != "data-timing"}
+        assert list(parts) == ["tool-search", "tool-get_page", "reasoning"] * bool(key) + ["text", "source-url"]
+        assert (parts["text"]["text"], message["metadata"]["outcome"]) == (ANSWER, "answered")
+        assert not key or "2.5 litres" in parts["tool-get_page"]["output"]
+    assert [each["content"] for each in model.requests[3].body["messages"][2:]] == [ANSWER, "Are you sure?"]
+    model.editor = Refuse(401)
+    assert ("refused the key" if key else "Sorry") in json.loads(node("ai_client.mjs", api, key, "Hi"))["error"]
+
+
+def test_the_page_works_by_keyboard(serve, office):
+    browse("keyboard", serve().url)
+    second, first = office.pawl("runs").json
+    assert (first["vote"], second["vote"], second["conversation"]) == ("down", None, first["conversation"])
+
+
+def test_markup_stays_text(serve, pages, model):
+    pages([{"id": "odd", "title": "<b>Odd</b>", "text": "<img src=x>", "metadata": {"url": "javascript:alert(4)"}}])
+    answer = (
+        "<script>alert(2)</script> [a](javascript:alert(3)) ![b](https://a.example/x.png) [[odd]]\n- **one**\n- **two**"
+    )
+    model.editor = reading("odd", Say(answer, pieces=30))
+    browse("markup", serve("--title=<i>Help</i>").url)
+
+
+def test_a_failure_can_be_tried_again_and_an_answer_streams_until_it_is_stopped(serve, model):
+    counting = Say(" ".join(map(str, range(5000))), pieces=5000, between=lambda: time.sleep(0.02))
+    model.editor = in_turn(Refuse(401), counting)
+    browse("interruptions", serve().url)
+    assert model.hung_up.wait(30)
+
+
+def test_one_tag_puts_it_into_another_site_on_a_phone(serve, tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as site:
+        threading.Thread(target=site.serve_forever, args=(0.01,), daemon=True).start()
+        address = f"http://localhost:{site.server_port}"
+        tag = f'<script src="{serve("--origin", address).url}/widget.js" defer></script>'
+        (tmp_path / "index.html").write_text(f'<!doctype html><link rel="icon" href="data:,"><h1>Shop</h1>{tag}')
+        browse("widget", address)
+        site.shutdown()
