@@ -1,10 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo support-demo test lint
 install: .venv/.core
 demo: .venv/.local
 	$(BIN)/pawl demo
+support-demo: .venv/.local
+	$(BIN)/pawl support demo
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4
 lint: .venv/.dev .venv/.local
