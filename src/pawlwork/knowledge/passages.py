@@ -8,17 +8,18 @@ from pawlwork.knowledge.terms import terms_of, without_addresses
 from pawlwork.models.messages import BYTES_PER_TOKEN
 from pawlwork.models.model import Model
 
-_SMALL_ROOM, _LARGE_ROOM = 2000, 40_000  # Bytes.
+_SMALL_ROOM, _LARGE_ROOM, _SHORT_PAGE = 2000, 40_000, 6000  # Bytes.
 _LEAST_BORNE_OUT = 0.6
 
 
 class Passage(NamedTuple):
     hit: Hit
     text: str
+    section: str
 
     @property
     def heading(self) -> str:
-        return " > ".join(filter(None, [self.hit.document.title, self.hit.headings]))
+        return " > ".join(filter(None, [self.hit.document.title, self.section]))
 
     @property
     def words(self) -> str:
@@ -26,21 +27,27 @@ class Passage(NamedTuple):
 
 
 def passages_for(model: Model, hits: Sequence[Hit]) -> list[Passage]:
-    """Those of the best hits that it has room for."""
+    """Those of the best hits that it has room for. A short page comes whole: its best chunk may be the wrong one."""
     room = min(_SMALL_ROOM if model.spec.is_small else _LARGE_ROOM, model.context_window * BYTES_PER_TOKEN // 4)
     passages: list[Passage] = []
     for hit in hits:
-        text = without_addresses("\n\n".join(hit.passages)).encode()
+        is_whole = len(hit.document.text.encode()) <= min(_SHORT_PAGE, room * 3 // 4)
+        text = without_addresses(hit.document.text.strip() if is_whole else "\n\n".join(hit.passages)).encode()
         if passages and len(text) > room:
             break
-        passages.append(Passage(hit, text[:room].decode(errors="ignore")))
+        passages.append(Passage(hit, text[:room].decode(errors="ignore"), "" if is_whole else hit.headings))
         room -= len(text)
     return passages
 
 
 def likeliest_source(claims: str, question: str, texts: Sequence[str]) -> int | None:
-    """The position of the text that has most of the words that the answer adds to the question, if one does."""
+    """The position of the text that has most of the answer's words, and most of those that it adds to the question.
+
+    Both count, since a small model often says yes to a question by repeating its words.
+    """
     said, asked = set(terms_of(claims, is_query=True)), set(terms_of(question))
     news, found = (said - asked) or said, [set(terms_of(text)) for text in texts]
     best = max(range(len(found)), key=lambda n: (len(news & found[n]), len(said & found[n])), default=None)
-    return best if best is not None and news and len(news & found[best]) >= _LEAST_BORNE_OUT * len(news) else None
+    if best is None or not said:
+        return None
+    return best if all(len(words & found[best]) >= _LEAST_BORNE_OUT * len(words) for words in (news, said)) else None

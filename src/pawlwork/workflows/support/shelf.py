@@ -77,7 +77,7 @@ class Shelf:
 
     async def passages(self, query: str, model: Model) -> list[Passage]:
         for each in (found := passages_for(model, await self._hits(query))):
-            self._note(each.hit.document, each.hit.headings, each.text)
+            self._note(each.hit.document, each.section, each.text)
         return found
 
     async def page(self, name: str, wanted: Sequence[str]) -> str:
