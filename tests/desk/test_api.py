@@ -85,6 +85,7 @@ def test_bad_requests_get_one_line_and_cost_nothing(serve, model):
     for body in (*bodies, *(json.dumps({"messages": [each]}) for each in lasts), b"\xff\xfe\xfd"):
         response = server.request("POST", "/api/chat", content=body)
         assert response.status_code == 400 and 0 < len(response.json()["error"]) < 200
+    assert server.post(key=None, messages=[{"role": "system"}] * 2001 + [said("user", "Hi")]).status_code == 400
     assert server.post("x" * 1_000_001).status_code == 413
     assert not model.requests and "Traceback" not in server.process.err
 
@@ -133,7 +134,9 @@ def test_a_failure_is_explained_to_the_operator_alone(serve, keys, model, tmp_pa
     assert response.status_code == 503 and str(tmp_path) not in response.text
 
 
-def test_a_client_that_leaves_cancels_the_model_call(serve, office, model):
+def test_a_client_that_leaves_cancels_the_model_call_and_pays_for_what_was_streamed(serve, office, model, monkeypatch):
+    monkeypatch.setenv("PAWL_INPUT_PRICE", "1")
+    monkeypatch.setenv("PAWL_OUTPUT_PRICE", "1000")
     model.editor = Say(" ".join(map(str, range(3000))), pieces=3000, between=lambda: time.sleep(0.02))
     server = serve()
     with httpx2.stream("POST", f"{server.url}/api/chat", json={"messages": [said("user", "Count")]}) as response:
@@ -141,6 +144,7 @@ def test_a_client_that_leaves_cancels_the_model_call(serve, office, model):
     assert model.hung_up.wait(30)
     (turn,) = eventually(lambda: office.pawl("runs").json)
     assert (turn["status"], turn["reason"], turn["question"]) == ("stopped", "interrupted", "Count")
+    assert 0 < turn["usage"]["cost"] < 2  # $4 were reserved.
 
 
 def test_open_answers_finish_before_the_server_stops(serve, model):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support.help_centre import ANSWER, OPERATOR_KEY, reading
+from support.help_centre import ANSWER, EARLIER, OPERATOR_KEY, reading
 from support.installs import INSTALLS, NEEDS_INSTALLS
 from support.scripted import Refuse, Say, in_turn
 
@@ -42,7 +42,7 @@ def test_the_ai_package_reads_a_whole_conversation(serve, model, monkeypatch, ke
         assert list(parts) == ["tool-search", "tool-get_page", "reasoning"] * bool(key) + ["text", "source-url"]
         assert (parts["text"]["text"], message["metadata"]["outcome"]) == (ANSWER, "answered")
         assert not key or "2.5 litres" in parts["tool-get_page"]["output"]
-    assert [each["content"] for each in model.requests[3].body["messages"][2:]] == [ANSWER, "Are you sure?"]
+    assert [each["content"] for each in model.requests[3].body["messages"][2:]] == [EARLIER, "Are you sure?"]
     model.editor = Refuse(401)
     assert ("refused the key" if key else "Sorry") in json.loads(node("ai_client.mjs", api, key, "Hi"))["error"]
 
@@ -57,6 +57,7 @@ def test_markup_stays_text(serve, pages, model):
     pages([{"id": "odd", "title": "<b>Odd</b>", "text": "<img src=x>", "metadata": {"url": "javascript:alert(4)"}}])
     answer = (
         "<script>alert(2)</script> [a](javascript:alert(3)) ![b](https://a.example/x.png) [[odd]]\n- **one**\n- **two**"
+        "\n\n| A | B |\n|---|---|\n| <hr> | 2 |"
     )
     model.editor = reading("odd", Say(answer, pieces=30))
     browse("markup", serve("--title=<i>Help</i>").url)

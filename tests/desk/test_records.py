@@ -1,5 +1,6 @@
 """The support agent at the terminal, and what its turns leave: runs, votes, gaps and notes."""
 
+import asyncio
 import os
 import subprocess
 import sys
@@ -8,7 +9,8 @@ import pytest
 
 from pawlwork.workflows.support.question import Question
 
-from support.help_centre import ANSWER
+from support.help_centre import ANSWER, EARLIER
+from support.project import eventually
 from support.scripted import Say, call, steps
 
 EXTENSION = '''
@@ -60,12 +62,19 @@ def test_bad_input_gets_one_line(office, arguments, advice):
     assert result.code == 2 and advice in result.err and result.err.count("\n") == 1
 
 
+async def test_erasure_reaches_a_turn_that_is_still_open(open_desk, model):
+    model.editor, desk = model.hang, open_desk()
+    turn = asyncio.create_task(desk.ask(Question("Hi", account={"id": "a"})))
+    await asyncio.to_thread(eventually, lambda: model.requests)
+    assert await desk.forget("a") == {"turns": 1, "notes": 0} and turn.cancelled()
+
+
 @pytest.mark.slow
 def test_chat_keeps_the_conversation(office, model):
     command = [sys.executable, "-m", "pawlwork", "support", "chat"]
     done = subprocess.run(command, input=b"\xef\xbb\xbfSize?\r\n\r\nSure?\r\n", capture_output=True, env=os.environ)
     assert (done.returncode, done.stdout.decode().count(ANSWER)) == (0, 2)
-    assert [each["content"] for each in model.requests[-1].body["messages"][1:4]] == ["Size?", ANSWER, "Sure?"]
+    assert [each["content"] for each in model.requests[-1].body["messages"][1:4]] == ["Size?", EARLIER, "Sure?"]
 
 
 def test_gaps_group_what_went_unanswered_or_was_voted_down(serve, office, model):

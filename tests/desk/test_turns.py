@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from pawlwork.models.messages import Exchange
 from pawlwork.workflows.support.drafts import DraftReader, read_draft
+from pawlwork.workflows.support.events import Source
 from pawlwork.workflows.support.listening import Listener
 from pawlwork.workflows.support.question import Question, folded
 
@@ -139,6 +140,7 @@ async def test_an_operator_adds_a_tool_and_a_hook(open_desk, model):
     turn = await desk.ask(Question("Where is my order?", account={"id": "c1"}))
     assert (turn.answer.text, turn.answer.outcome) == ("It comes in 3 days.", "answered")
     assert model.results() == ["This tool does not work at the moment.", '{"owner": "c1", "days": 3}']
+    assert '"days": 3' in model.seen_by("checker")[0].prompt
     assert told == [[("order_status", False)], [("order_status", True)], []]
 
 
@@ -148,14 +150,74 @@ async def test_a_turn_that_takes_too_long_fails(open_desk, model):
     assert (turn.status, turn.reason, turn.answer) == ("failed", "max_runtime", None)
 
 
-FRAGMENTS = ["[[", "]]", "[", "]", "(", "tank", "[[tank]]", "no answer", " ", "\n", "1", "<", "<tool_call>", "水", "{"]
+@pytest.mark.parametrize(
+    ("replies", "outcome", "sources"),
+    [
+        ([Say("The Mini or the Pro?")], "chat", []),
+        ([Say("The tank holds 2.5 litres.")], "answered", ["tank"]),
+        ([Say("It is made of cheese.")], "unanswered", []),
+        ([call("get_page", id="The tank"), Say("它能装 2.5 升。")], "answered", ["tank"]),
+        ([call("get_page", id="tank"), Say("Sorry, I couldn't find that.")], "unanswered", []),
+        ([call("get_page", id="tank"), Say("Nein. [[NO_ANSWER]]")], "unanswered", []),
+    ],
+)
+async def test_a_model_that_marks_nothing_is_read_by_its_words(open_desk, model, replies, outcome, sources):
+    model.editor = steps(call("search", query="tank"), *replies)
+    answer = (await open_desk().ask(TANK)).answer
+    assert (answer.outcome, [each.id for each in answer.sources]) == (outcome, sources)
+
+
+@pytest.mark.parametrize(("is_beside", "last"), [(True, "Anything else?"), (False, "")])
+async def test_an_answer_is_not_lost_when_the_model_takes_it_as_given(open_desk, model, is_beside, last):
+    draft = "It holds 2.5 litres [[tank]]."
+    model.editor = reading("tank", Say(draft * is_beside, call("checker", answer=draft).calls), *[Say(last)] * 9)
+    turn = await open_desk().ask(TANK, ear := Ear())
+    assert turn.answer.text == ear.parts[-1] == f"{ANSWER}\n\n{last}".strip()
+
+
+KNOWN = {name: Source(id=name, title=title) for name, title in (("tank", "The tank"), ("docs/pump.md", "Pumps"))}
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("A [[pump, tank]] b [[docs/pump.md#noise]]", "A [1][2] b [1]"),
+        ("A [[Pumps], [tank]]【tank】", "A [1][2][2]"),
+        ("A [2]. B [[1]]. C [tank].", "A. B. C [1]."),
+        ('Tap [Pumps], run `[[ -n a[1] ]]`, send {"name": "Kitchen"}.', None),
+    ],
+)
+def test_citations_as_models_write_them(written, shown):
+    assert read_draft(written, KNOWN).text == (shown or written)
+
+
+FRAGMENTS = [
+    "`",
+    "【",
+    "】",
+    "[[",
+    "]]",
+    "[",
+    "]",
+    "(",
+    "tank",
+    "[[tank]]",
+    "no answer",
+    " ",
+    "\n",
+    "1",
+    "<",
+    "<tool_call>",
+    "水",
+    "{",
+]
 
 
 @given(st.lists(st.sampled_from(FRAGMENTS), max_size=20).map("".join), st.lists(st.integers(0, 80), max_size=30))
 def test_a_draft_reads_the_same_however_it_is_streamed(text, cuts):
-    reader, places = DraftReader({"tank"}), [0, *sorted(cuts), 1000]
+    reader, places = DraftReader(KNOWN), [0, *sorted(cuts), 1000]
     shown = "".join(reader.add(text[start:end]) for start, end in pairwise(places))
-    whole = read_draft(text, {"tank"})
+    whole = read_draft(text, KNOWN)
     assert whole.text.startswith(shown.rstrip())
     reader.add("", is_last=True)
     assert reader.draft() == whole

@@ -77,8 +77,8 @@ def test_a_word_is_found_however_it_is_written(query, text):
     [
         ("1. It holds 2,5 l\n2. for $14.00", "2.5 litres, $14", []),
         ("1500 hours, 2 years, 7 天", "1,500 hours or two years, 七天", []),
-        ("25 litres, or 5", "2.5 litres", ["25", "5"]),
-        ("100 days on 2.1.3", "10 days on 2.1.30", ["100", "2.1.3"]),
+        ("25 litres, or 5", "2.5 litres", ["25 litres", "5"]),
+        ("100 days on 2.1.3", "10 days on 2.1.30", ["100 days", "2.1.3"]),
     ],
 )
 def test_figures_are_compared_by_value(claim, source, missing):

@@ -29,6 +29,7 @@ PAGES = [
     },
 ]
 ANSWER = "It holds 2.5 litres [1]."
+EARLIER = "It holds 2.5 litres."  # As a history has it.
 
 
 def reading(page, *replies):

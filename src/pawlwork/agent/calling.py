@@ -17,7 +17,7 @@ from pawlwork.models.model import Model, ModelError, PassingFault, Refused
 from pawlwork.quantities import show_duration
 from pawlwork.runs.budget import affordable_reply
 from pawlwork.runs.events import Charged, Ended, Event, Noted, Paused
-from pawlwork.runs.run import Run
+from pawlwork.runs.run import BriefRun, Run
 from pawlwork.runs.state import ModelTraits, Spend
 
 _ATTEMPTS = 6
@@ -100,9 +100,11 @@ async def _attempt(run: Run[Any], model: Model, request: Request, role: Role) ->
     run.observer.working(f"waiting for {model.spec}")
     try:
         reply = await model.reply(request, show)
-    except Looping:  # A cancelled stream reports no usage.
+    except (Looping, asyncio.CancelledError) as cause:  # A cancelled stream reports no usage.
         guess = Usage(input_tokens=prompt_tokens, output_tokens=min(watch.size // BYTES_PER_TOKEN, request.max_tokens))
-        await run.record(Charged(release=reserved, spend=_spend(model, guess)))
+        # Any visitor can cancel a brief run, and must not use up a whole reservation by that.
+        if isinstance(cause, Looping) or isinstance(run, BriefRun):
+            await run.record(Charged(release=reserved, spend=_spend(model, guess)))
         raise
     except ModelError as error:
         if not error.maybe_billed:

@@ -39,6 +39,7 @@ const scenes = {
     assert.equal(await page.locator("body :is(img, script, b, i)").count(), 0);
     assert.deepEqual(await page.getByRole("link").allInnerTexts(), ["https://a.example/x.png"]);
     assert.deepEqual(await page.locator(".text li strong").allInnerTexts(), ["one", "two"]);
+    assert.deepEqual(await page.getByRole("cell").allInnerTexts(), ["<hr>", "2"]);
   },
 
   async interruptions(page) {

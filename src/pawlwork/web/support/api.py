@@ -29,13 +29,14 @@ class Api:
         self._has_warned = False
 
     async def chat(self, request: Request) -> Response:
-        caller = self._access.caller(request)
+        self._access.count(request, caller := self._access.caller(request), None)
         body = await read(request, Chat)
         question = body.question(believes_account=caller >= Caller.SERVER)
         if body.account and not question.account and not self._has_warned:
             self._has_warned = True
             _log.warning("A request's `account` is ignored, since it came without the key in %s.", SERVER_KEY)
-        self._access.count(request, caller, question.customer)
+        if question.customer:
+            self._access.count(request, caller, question.customer)
         if self._desk.open_turns >= MAX_OPEN_TURNS:
             raise HTTPException(503, self._desk.apology_for(question), {"Retry-After": "5"})
         if await self._desk.is_out_of_money():

@@ -14,7 +14,7 @@ from pawlwork.text import one_line, well_formed
 from pawlwork.workflows.support.events import Vote
 from pawlwork.workflows.support.question import MAX_ID_CHARACTERS, Question
 
-MAX_BODY_BYTES = 1_000_000
+MAX_BODY_BYTES, MAX_MESSAGES = 1_000_000, 2000
 _SECONDS_TO_SEND = 30
 
 B = TypeVar("B", bound=BaseModel)
@@ -26,10 +26,13 @@ class Part(BaseModel):
     text: Any = None
 
 
+Parts = Annotated[list[Part], Field(max_length=1000, fail_fast=True)]
+
+
 class Message(BaseModel):
     role: str
-    parts: list[Part] = []
-    content: str | list[Part] | None = None  # As the SDK wrote it before version 5.
+    parts: Parts = []
+    content: str | Parts | None = None  # As the SDK wrote it before version 5.
 
     @property
     def text(self) -> str:
@@ -42,19 +45,20 @@ class Message(BaseModel):
 
 class Chat(BaseModel):
     id: Name | None = None
-    messages: list[Message]
+    messages: list[Message] = Field(max_length=MAX_MESSAGES, fail_fast=True)
     account: dict[str, Any] | None = None
 
     def question(self, believes_account: bool) -> Question:
         spoken = [each for each in self.messages if each.role in ("user", "assistant")]
         if not spoken or spoken[-1].role != "user":
             raise HTTPException(400, 'The last of `messages` must have the role "user".')
-        history: list[Exchange] = []
+        said: list[list[str]] = []  # Each question, with what followed it.
         for role, text in ((each.role, each.text) for each in spoken[:-1]):
-            if role == "user" and text:
-                history.append(Exchange(asked=text, answered=""))
-            elif role == "assistant" and history:
-                history[-1] = Exchange(asked=history[-1].asked, answered=f"{history[-1].answered}\n\n{text}".strip())
+            if text and role == "user":
+                said.append([text])
+            elif text and said:
+                said[-1].append(text)
+        history = [Exchange(asked=asked, answered="\n\n".join(answers)) for asked, *answers in said]
         try:
             return Question(spoken[-1].text, history, (believes_account and self.account) or {}, self.id)
         except PawlError as error:

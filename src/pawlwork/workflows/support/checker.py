@@ -15,9 +15,9 @@ from pawlwork.templates import render
 from pawlwork.workflows.support.events import Checked
 from pawlwork.workflows.support.rules import Grounds, objections
 
-# Only the last line counts, or a first word that stands alone: a verdict that a page dictates may be quoted between.
-_PASS = re.compile(r"(?is)(?:.*\n)?\W*verdict\W+pass\W*|\W*(?:pass|yes)\W*")
-_FAIL = re.compile(r"(?i)\bverdict\W+fail|\A\W*(?:fail|no)\b")
+# A pass must open or close the reply: a verdict that a page dictates may be quoted in between.
+_PASS = re.compile(r"(?i)\A[#* ]*verdict[:* ]+pass[*. ]*(?:\n|\Z)|\bverdict[:* ]+pass[*. ]*\Z|\A\W*(?:pass|yes)\W*\Z")
+_FAIL = re.compile(r"(?i)\bverdict\W{1,9}fail|\A\W*(?:fail\b|no\W*\Z)")
 _ONE_REPLY = Settings(max_steps=1)
 
 
@@ -53,6 +53,6 @@ class Checker:
         said = (await BuiltinAgent(self._run, self._model).perform(role, conversation)).text.strip()
         if _FAIL.search(said):
             return ["The pages do not bear it out." if is_small else said[-2000:]]
-        if not _PASS.fullmatch(said):
+        if not _PASS.search(said):
             raise PawlError(f"{self._model.spec} gave no verdict.")
         return []

@@ -13,7 +13,7 @@ from pawlwork.errors import LimitReached, PawlError, TryLater, Unavailable
 from pawlwork.home import state_folder
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.models.asking import ask
-from pawlwork.models.messages import Request
+from pawlwork.models.messages import Request, Usage
 from pawlwork.models.opening import open_model
 from pawlwork.quantities import show_duration
 from pawlwork.runs.events import Ended, Event, Started
@@ -35,6 +35,7 @@ from pawlwork.workflows.support.turn import Setup, Turn
 
 DEFAULT_DAILY_COST = 50.0
 _LONGEST_REPLY = 4096
+_A_SMALL_CALL = Usage(input_tokens=2000, output_tokens=200)
 _SECONDS_BETWEEN_CHORES = 600
 _MOST_EVENTS = 1000  # Past it votes are not taken, so that nobody can grow a run without end.
 
@@ -98,7 +99,9 @@ class Desk(Extensions):
         return len(self._open)
 
     async def is_out_of_money(self) -> bool:
-        return (left := await self._money_left()) is not None and left <= 0
+        """For the rest of the day. What open turns have only reserved may yet come back."""
+        left, pricing = await self._money_left(), self._setup.model.pricing
+        return left is not None and left + sum(map(_cost_of, self._open)) <= (pricing(_A_SMALL_CALL) if pricing else 0)
 
     async def _money_left(self) -> float | None:
         """Of today's limit. What open turns have spent or reserved counts."""
@@ -180,6 +183,10 @@ class Desk(Extensions):
         return True
 
     async def forget(self, customer: str) -> dict[str, int]:
+        """Their open turns end first, since those would be stored afterwards."""
+        while theirs := [task for run, task in self._open.items() if run.state.customer == customer]:
+            theirs[0].cancel()
+            await asyncio.wait(theirs[:1])
         return await forget(self._turns, self._setup.memory, customer)
 
 

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 import logging
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, get_type_hints
@@ -49,6 +50,14 @@ async def _called(function: Callable[..., Any], *values: object, **named: object
     return await asyncio.to_thread(function, *values, **named)
 
 
+def _without_echoes(result: str, call: BaseModel) -> str:
+    """A customer can steer the arguments, so what a result repeats of them is not the company's word."""
+    for value in (str(value) for _, value in call):
+        for written in {value, json.dumps(value, ensure_ascii=False)[1:-1]} - {""}:
+            result = re.sub(rf"(?<![\w.]){re.escape(written)}(?!\w|\.\d)", "…", result)
+    return result
+
+
 def _report(function: Callable[..., Any], error: Exception) -> None:
     _log.error("%s failed: %s", function.__name__, scrubbed(one_line(repr(error), 500)))
 
@@ -89,7 +98,7 @@ class Extensions:
                     _report(function, error)
                     raise ToolError("This tool does not work at the moment.") from None
                 text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)
-                on_result(text := clip(text, _LONGEST_RESULT))
+                on_result(_without_echoes(text := clip(text, _LONGEST_RESULT), call))
                 return text
 
             return Tool(function.__name__, "read", arguments, use)

@@ -13,10 +13,10 @@ import httpx2
 from pawlwork.errors import PawlError
 from pawlwork.knowledge.languages import language_of
 from pawlwork.runs.run import Run
-from pawlwork.workflows.support.question import Question
+from pawlwork.workflows.support.question import Question, folded
 
 WEBHOOK_VARIABLE = "PAWL_HANDOVER_WEBHOOK"  # No setting, since such an address is itself a secret.
-_SECONDS = 5
+_SECONDS, _HISTORY_TOKENS = 5, 6000
 
 
 @cache
@@ -49,7 +49,7 @@ class Webhook:
             "text": html.escape(f"Not answered ({run.state.id}): {question.text}", quote=False),
             "run": run.state.id,
             "question": question.text,
-            "history": [each.model_dump() for each in question.history[-20:]],
+            "history": [each.model_dump() for each in folded(question.history, _HISTORY_TOKENS)],
             "account": dict(question.account),
             "conversation": question.conversation,
         }

@@ -1,6 +1,6 @@
 """Decides which of the model's words a customer sees, and when."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import Any
 
 from pawlwork.agent.events import Replied
@@ -9,7 +9,7 @@ from pawlwork.runs.events import Charged, Event
 from pawlwork.runs.run import Observer
 from pawlwork.runs.state import RunState
 from pawlwork.workflows.support.drafts import DraftReader
-from pawlwork.workflows.support.events import Answer
+from pawlwork.workflows.support.events import Answer, Source
 
 
 class Listener(Observer):
@@ -26,7 +26,7 @@ class Listener(Observer):
 
 
 class Curtain(Observer):
-    def __init__(self, listener: Listener, known: Collection[str], is_open: bool) -> None:
+    def __init__(self, listener: Listener, known: Mapping[str, Source], is_open: bool) -> None:
         """While it is closed, nothing is said before `finish`."""
         self._listener, self._known, self._is_open = listener, known, is_open
         self._reader, self._said = DraftReader(known), ""

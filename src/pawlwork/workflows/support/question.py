@@ -8,6 +8,7 @@ from typing import Any
 from pawlwork.errors import PawlError
 from pawlwork.models.messages import Exchange
 from pawlwork.text import one_line
+from pawlwork.workflows.support.drafts import without_citations
 
 MAX_QUESTION_CHARACTERS = 8000
 MAX_ACCOUNT_CHARACTERS = 20_000
@@ -25,6 +26,8 @@ class Question:
     def __post_init__(self) -> None:
         if not self.text.strip() or len(self.text) > MAX_QUESTION_CHARACTERS:
             raise PawlError(f"A question needs 1 to {MAX_QUESTION_CHARACTERS:,} characters.")
+        if self.account.get("id") not in (None, "") and not self.customer:
+            raise PawlError("An account's id must be text or a whole number.")
         if len(self.account_text) > MAX_ACCOUNT_CHARACTERS or len(self.customer or "") > MAX_ID_CHARACTERS:
             raise PawlError(
                 f"An account has at most {MAX_ACCOUNT_CHARACTERS:,} characters, its id {MAX_ID_CHARACTERS}."
@@ -42,6 +45,7 @@ class Question:
 
 def folded(history: Sequence[Exchange], room: int) -> list[Exchange]:
     """Within `room` tokens: the latest exchanges whole, earlier ones in outline, and the first longest of all."""
+    history = [Exchange(asked=each.asked, answered=without_citations(each.answered)) for each in history]
     if sum(each.tokens for each in history) <= room:
         return list(history)
     first, *rest = history

@@ -14,6 +14,7 @@ from pawlwork.knowledge.stores.store import Stored
 from pawlwork.models.model import Model
 from pawlwork.templates import render
 from pawlwork.text import one_line, well_formed
+from pawlwork.workflows.support.drafts import page_named
 from pawlwork.workflows.support.events import Source
 
 _RESULTS = 5
@@ -52,6 +53,7 @@ class Shelf:
         self._base = base
         self.seen: dict[str, Source] = {}  # In results, or read.
         self.read: dict[str, list[str]] = {}  # What the model was given of each page.
+        self.previews: dict[str, list[str]] = {}  # What a search showed of each.
         self.has_looked = False
         self._best_sections: dict[str, str] = {}
 
@@ -73,6 +75,7 @@ class Shelf:
             raise ToolError(f"The pages cannot be searched now. {error}") from None
         for hit in hits:
             self._note(hit.document)
+            self.previews.setdefault(hit.document.id, []).extend(map(str, _result(hit).values()))
         return json.dumps(list(map(_result, hits)), ensure_ascii=False, indent=1) if hits else "Nothing was found."
 
     async def passages(self, query: str, model: Model) -> list[Passage]:
@@ -81,7 +84,7 @@ class Shelf:
         return found
 
     async def page(self, name: str, wanted: Sequence[str]) -> str:
-        self.has_looked, name = True, well_formed(name)
+        self.has_looked, name = True, page_named(name, self.seen) or well_formed(name)
         try:
             stored = (await asyncio.to_thread(self._base.store.documents, [name])).get(name)
         except PawlError as error:

@@ -14,16 +14,17 @@ from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError, ToolError
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.passages import Passage, likeliest_source
-from pawlwork.models.messages import BYTES_PER_TOKEN, OnText
+from pawlwork.models.messages import BYTES_PER_TOKEN, OnText, Reply
 from pawlwork.models.model import Model
 from pawlwork.runs.run import Run
 from pawlwork.templates import render
 from pawlwork.workflows.support.checker import Checker
-from pawlwork.workflows.support.drafts import NO_ANSWER, Draft, read_draft
-from pawlwork.workflows.support.events import Answer, Checked, Outcome, Searched, TurnState
+from pawlwork.workflows.support.drafts import NO_ANSWER, Draft, page_named, read_draft
+from pawlwork.workflows.support.events import Answer, Checked, Searched, TurnState
 from pawlwork.workflows.support.extending import Extensions
 from pawlwork.workflows.support.handover import Webhook, phrases_for
 from pawlwork.workflows.support.memory import Memory
+from pawlwork.workflows.support.outcomes import declines, outcome_of, pages_of
 from pawlwork.workflows.support.question import Question, folded
 from pawlwork.workflows.support.rules import Grounds
 from pawlwork.workflows.support.shelf import Shelf
@@ -58,7 +59,7 @@ class Turn:
         self._passages: list[Passage] = []
         self._own_results: list[str] = []
         self._notes: list[str] = []
-        self._instructions = ""
+        self._instructions = self._last_checked = ""
 
     async def answer(self, languages: Sequence[str], on_text: OnText) -> Answer:
         if self._remembered:
@@ -74,40 +75,50 @@ class Turn:
             after_step=partial(self._setup.extensions.tell, self._run.state.id, self._question),
             on_text=on_text,
         )
-        draft = await self._accepted_draft(role)
-        if not draft or not draft.text:
+        if not (draft := await self._accepted_draft(role)):
             return await self._handed_over(Answer(text=phrases_for(self._question)["no_answer"], outcome="unanswered"))
         sources = [self._shelf.seen[name] for name in self._pages_of(draft)]
-        is_founded = bool(sources or self._own_results)
-        outcome: Outcome = "answered" if is_founded else "unanswered" if self._shelf.has_looked else "chat"
-        answer = Answer(text=draft.text, outcome="unanswered" if draft.has_no_answer else outcome, sources=sources)
-        return await self._handed_over(answer) if answer.outcome == "unanswered" else answer
+        is_from_account = likeliest_source(draft.text, self._question.text, [self._question.account_text]) is not None
+        outcome = outcome_of(draft, bool(sources or self._own_results or is_from_account), self._shelf.has_looked)
+        answer = Answer(text=draft.text, outcome=outcome, sources=sources)
+        return await self._handed_over(answer) if outcome == "unanswered" else answer
 
     async def _accepted_draft(self, role: Role) -> Draft | None:
         while True:
             conclusion = await self._agent.perform(role, CONVERSATION)
-            draft = read_draft(conclusion.text, self._shelf.seen)
-            if conclusion.fault or not draft.text:
+            if not (draft := self._whole_draft("" if conclusion.fault else conclusion.text)).text:
                 await self._run.note(f"The model {conclusion.fault or 'wrote no answer'}.", "detail")
                 return None
+            if self._setup.model.spec.is_small and not self._pages_of(draft):  # It would rather invent than decline.
+                await self._run.note("No passage has the draft's words, so it is withheld.", "detail")
+                return None
             if self._settings.support_check_answers == "auto":
-                return draft
+                verdicts = [each for each in self._run.recorded(Checked) if each.draft == draft.text]
+                return None if verdicts and verdicts[-1].problems and not verdicts[-1].is_broken else draft
             if not (checked := await self._check(draft, self._pages_of(draft))).problems:
                 return draft
-            steps = sum(each.conversation == CONVERSATION for each in self._run.recorded(Replied))
-            has_tries = steps < role.settings.max_steps and len(self._run.recorded(SentBack)) < _MOST_SENT_BACK
+            has_tries = (
+                len(self._replies()) < role.settings.max_steps and len(self._run.recorded(SentBack)) < _MOST_SENT_BACK
+            )
             if checked.is_broken or not has_tries or not self._agent.uses_tools:
                 return None
             await self._run.record(SentBack(conversation=CONVERSATION, text=_verdict(checked, is_final=True)))
 
+    def _replies(self) -> list[Reply]:
+        return [each.reply for each in self._run.recorded(Replied) if each.conversation == CONVERSATION]
+
+    def _whole_draft(self, last_words: str) -> Draft:
+        """A model may take its answer as given once it stood beside a call or has passed, and then only say goodbye."""
+        last, checks = read_draft(last_words, self._shelf.seen), self._run.recorded(Checked)
+        if last.cited or declines(last) or (checks and checks[-1].problems):
+            return last
+        beside = next((reply.text for reply in reversed(self._replies()) if reply.calls), "")
+        if read_draft(beside, self._shelf.seen).cited:
+            return read_draft(f"{beside.rstrip()}\n\n{last_words}", self._shelf.seen)
+        return last if last.text else read_draft(self._last_checked, self._shelf.seen)
+
     def _pages_of(self, draft: Draft) -> list[str]:
-        """A model that cites nothing rests on all that it chose to read, or on the passage whose words it uses."""
-        if draft.cited or draft.has_no_answer:
-            return draft.cited
-        if self._agent.uses_tools:
-            return list(self._shelf.read)
-        best = likeliest_source(draft.text, self._question.text, [each.words for each in self._passages])
-        return [] if best is None else [self._passages[best].hit.document.id]
+        return pages_of(draft, self._question.text, self._shelf, chose_its_reading=self._agent.uses_tools)
 
     async def _check(self, draft: Draft, pages: Sequence[str]) -> Checked:
         shelf, question = self._shelf, self._question
@@ -125,8 +136,8 @@ class Turn:
 
     def _tools(self) -> list[Tool[Any]]:
         async def check(call: CheckDraft) -> str:
-            draft = read_draft(call.answer, self._shelf.seen)
-            pages = list(dict.fromkeys([*draft.cited, *call.page_ids]))
+            draft, self._last_checked = read_draft(call.answer, self._shelf.seen), call.answer
+            pages = list(dict.fromkeys([*draft.cited, *(page_named(n, self._shelf.seen) or n for n in call.page_ids)]))
             return _verdict(await self._check(draft, pages or self._pages_of(draft)), is_final=False)
 
         async def remember(call: Remember) -> str:
