@@ -1,5 +1,6 @@
 """Reads one file's bytes into a title, Markdown and metadata, by the kind of file."""
 
+import codecs
 import io
 import json
 import re
@@ -8,7 +9,6 @@ import zipfile
 from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any, Literal, NamedTuple
-from urllib.parse import urljoin
 
 from pawlwork.text import decode, one_line, plain_lines
 
@@ -17,7 +17,6 @@ _FRONT_MATTER = re.compile(r"\s*(---|\+\+\+)[ \t]*\n(.{0,50000}?\n)??(?:\1|\.\.\
 _TITLE = re.compile(r"\s*(?:<!--.*?-->\s*)?(?:# +([^\n]+)|([^\n]+)\n={3,}\s)", re.S)
 _CHARSET = re.compile(rb"""<meta[^>]{1,100}charset=["']?([\w-]+)""", re.I)
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
-_FURNITURE = "script, style, noscript, template, svg, iframe, nav, [role=navigation], [hidden], a.headerlink"
 _CODE = """.py .pyi .js .jsx .mjs .cjs .ts .tsx .go .rs .java .kt .scala .c .h .cc .cpp .hpp .cs .swift .rb .php .lua
     .sh .bash .sql .proto .graphql .tf .vue .svelte .css .yaml .yml .toml"""
 
@@ -72,34 +71,30 @@ def read_code(data: bytes, url: str = "") -> Content:
     return Content("", text_in(data), {}, "code")
 
 
+def as_declared(data: bytes, charset: str) -> bytes:
+    """In UTF-8. A label counts only if the bytes are not that already, since files are converted and labels are not."""
+    if not ((decoded := decode(data)) and decoded.encoding.startswith("utf")):
+        with suppress(LookupError, ValueError):
+            # Browsers take Latin-1 for Windows' code page, and so pages with its quotes are labelled that way.
+            return data.decode("cp1252" if codecs.lookup(charset).name == "iso8859-1" else charset).encode()
+    return data
+
+
 def read_html(data: bytes, url: str = "") -> Content:
-    """What it says of its own encoding counts only if it is not UTF-8, since files are converted and tags are not."""
-    decoded, declared = decode(data), _CHARSET.search(data[:4000])
-    if declared and decoded and not decoded.encoding.startswith("utf"):
-        with suppress(LookupError, UnicodeError):
-            data = data.decode(declared[1].decode()).encode()
-    return _from_html(text_in(data), url)
+    declared = _CHARSET.search(data[:4000])
+    return _from_html(text_in(as_declared(data, declared[1].decode()) if declared else data), url)
 
 
 def _from_html(html: str, url: str) -> Content:
-    from bs4 import BeautifulSoup
-    from markdownify import MarkdownConverter
+    from bs4 import ParserRejectedMarkup
 
-    page = BeautifulSoup(html, "html.parser")
-    facts = {"url": ("link[rel=canonical]", "href"), "summary": ("meta[name=description]", "content")}
-    metadata = {key: str(tag[name]) for key, (at, name) in facts.items() if (tag := page.select_one(f"{at}[{name}]"))}
-    named = page.title.get_text() if page.title else ""
-    main = page.select_one("main, [role=main]")
-    for tag in page.select(f"head, {_FURNITURE}" + ("" if main else ", body > header, footer")):
-        tag.extract()
-    for link in page.select("a[href]"):
-        with suppress(ValueError):
-            link["href"] = urljoin(url, str(link["href"]))
-    heading = (main or page).find("h1")
-    options: dict[str, Any] = {"escape_asterisks": False, "escape_underscores": False, "table_infer_header": True}
-    converter = MarkdownConverter(heading_style="atx", strip=["img"], **options)
-    text = re.sub(r"\n{3,}", "\n\n", converter.convert_soup(main or page)).strip()
-    return Content((heading and heading.get_text().strip()) or named, text, metadata)
+    from pawlwork.knowledge.reading.markup import from_html
+
+    try:
+        return Content(*from_html(html, url))
+    except (ParserRejectedMarkup, ValueError) as error:
+        cause = one_line(str(error).rpartition("\n")[2], 80)
+        raise Unreadable(f"has markup that cannot be read ({cause}). Correct it, or exclude it") from None
 
 
 def read_docx(data: bytes, url: str = "") -> Content:

@@ -13,7 +13,7 @@ from urllib.parse import urldefrag, urljoin, urlsplit
 import httpx2
 
 from pawlwork import __version__
-from pawlwork.knowledge.reading.formats import READERS, Unreadable
+from pawlwork.knowledge.reading.formats import READERS, Unreadable, as_declared
 from pawlwork.knowledge.reading.inputs import Input, Loaded, is_excluded
 from pawlwork.knowledge.reading.records import RECORD_READERS
 from pawlwork.text import one_line
@@ -126,8 +126,7 @@ def _loaded(response: httpx2.Response) -> Loaded:
         PurePosixPath(response.url.path).suffix,
     )
     if kind.startswith("text/") and response.charset_encoding:
-        with suppress(LookupError, UnicodeError):
-            data = bytearray(data.decode(response.charset_encoding).encode())
+        data = bytearray(as_declared(bytes(data), response.charset_encoding))
     return Loaded(
         bytes(data), _SUFFIXES.get(kind) or (named if named in READERS or named in RECORD_READERS else ".txt")
     )
