@@ -2,7 +2,7 @@
 
 import pytest
 
-from pawlwork.knowledge.reading.formats import Unreadable, read_html
+from pawlwork.knowledge.reading.formats import Unreadable, read_html, read_markdown
 
 
 @pytest.mark.parametrize(
@@ -31,3 +31,15 @@ def test_the_title_of_a_page_is_not_that_of_its_site_or_of_an_icon():
 def test_markup_that_the_libraries_refuse_is_one_file_s_problem():
     with pytest.raises(Unreadable, match="has markup"):
         read_html('<ol start="²"><li>x</ol>'.encode())
+
+
+def test_front_matter_keeps_its_values_as_they_are_written():
+    page = b"---\nversion: 2.10\nlang: no\nzip: 01234\nday: 2026-13-01\nn: [3, 0.5]\ndraft: True\n---\n# Learning C#\n"
+    content = read_markdown(page)
+    written = {"version": "2.10", "lang": "no", "zip": "01234", "day": "2026-13-01", "n": [3, 0.5], "draft": True}
+    assert (content.title, content.metadata) == ("Learning C#", written)
+
+
+def test_a_heading_between_two_rules_is_no_front_matter():
+    assert "# Heading" in read_markdown(b"---\n# Heading\n---\nText").text
+    assert read_markdown(b"---\n---\n# Heading #\n").title == "Heading"

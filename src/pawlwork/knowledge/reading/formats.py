@@ -48,19 +48,33 @@ def read_markdown(data: bytes, url: str = "") -> Content:
 
 
 def _first_heading(markdown: str) -> str:
-    return (match[1] or match[2]).strip("# ") if (match := _TITLE.match(markdown[:5000])) else ""
+    match = _TITLE.match(markdown[:5000])
+    return re.sub(r" #+$", "", (match[1] or match[2]).strip()).strip() if match else ""
 
 
 def _front_matter(mark: str, text: str) -> dict[str, Any] | None:
     """None if it is none after all, and so stays part of the text."""
     import yaml
 
+    class Loader(yaml.SafeLoader):
+        pass
+
+    for kind in ("bool", "int", "float", "timestamp"):
+        Loader.add_constructor(f"tag:yaml.org,2002:{kind}", lambda _, node: _as_written(node.value))
     with suppress(yaml.YAMLError, ValueError, TypeError, RecursionError):
         # An alias can make a few lines stand for gigabytes.
         if mark == "+++" or not any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text)):
-            values = tomllib.loads(text) if mark == "+++" else yaml.safe_load(text) or {}
+            values = tomllib.loads(text) if mark == "+++" or not text.strip() else yaml.load(text, Loader)
             return dict(json.loads(json.dumps(values, default=str))) if isinstance(values, dict) else None
     return None
+
+
+def _as_written(scalar: str) -> object:
+    """A filter names a value as the file has it. YAML would make 2.1 of `2.10`, 668 of `01234` and false of `no`."""
+    with suppress(ValueError):
+        if json.dumps(value := json.loads(scalar.lower())) == scalar.lower():
+            return value
+    return scalar
 
 
 def read_text(data: bytes, url: str = "") -> Content:
