@@ -3,6 +3,7 @@
 import pytest
 
 from pawlwork.knowledge.reading.formats import Unreadable, read_html, read_markdown
+from pawlwork.knowledge.reading.records import read_json_lines, read_table
 
 
 @pytest.mark.parametrize(
@@ -43,3 +44,31 @@ def test_front_matter_keeps_its_values_as_they_are_written():
 def test_a_heading_between_two_rules_is_no_front_matter():
     assert "# Heading" in read_markdown(b"---\n# Heading\n---\nText").text
     assert read_markdown(b"---\n---\n# Heading #\n").title == "Heading"
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        'sep=;\nid;question;answer\n1;Why?;"A, b"',
+        "FAQ export;;\n# Exported: 2026-01-02\n;;\nID;Question;Answer\n1;Why?;A, b\n",
+        'id, question, answer\n1, Why?, "A, b"',
+        'id\tquestion\tanswer\n1\t"Why?"\tA, b',
+    ],
+)
+def test_a_table_is_read_however_it_was_exported(table):
+    (row,) = read_table(table.encode())
+    assert (row.line, row.id, row.content[:3]) == (len(table.splitlines()), "1", ("Why?", "A, b", {}))
+
+
+def test_no_cell_of_a_table_is_lost():
+    (row,) = read_table(b"tag,tag,,\na,question,c,d,e")
+    assert list(row.content.metadata.values()) == ["a", "question", "c", "d", "e"]
+    assert next(read_table(b"sku,kind\n5,question")).content.metadata == {"sku": "5", "kind": "question"}
+    assert next(read_table(b'id\ttext\n1\t"Low" means refill')).content.text == '"Low" means refill'
+    assert list(read_table(b"\n")) == []
+    with pytest.raises(Unreadable, match="line 3"):
+        list(read_table(b'id\ttext\n1\t"Cut\noff'))
+
+
+def test_a_json_line_may_name_its_text_as_a_table_does():
+    assert next(read_json_lines(b'{"id": 1, "title": "T", "content": "Text"}')).content[:2] == ("T", "Text")
