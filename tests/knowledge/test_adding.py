@@ -107,6 +107,12 @@ def test_a_bad_line_is_named_and_removes_nothing(shelf):
     assert "a.jsonl:2 is not JSON" in shelf.kb("add", "docs").err and sorted(shelf.found("asp bee")) == ["a", "b"]
 
 
+def test_sources_that_overlap_give_each_document_once_and_settle(shelf):
+    sources = '[kb]\nsources = [{path = "docs", exclude = ["blog"]}, "docs/blog", "docs/faq.csv"]\n'
+    shelf.write({"pawl.toml": sources, "docs/blog/a.md": "Ant", "docs/faq.csv": "id,text\n1,Bee\n"})
+    assert [counts(shelf.kb("sync")) for _ in range(2)] == [[2, 0, 0, 0, 2], [0, 0, 2, 0, 0]]
+
+
 def test_a_site_is_read_by_its_sitemap_and_never_leads_to_another_host(shelf):
     with closing(Website()) as site, closing(Website()) as other:
         site.pages = {

@@ -59,6 +59,11 @@ class Indexer:
             each: stamp.origin for name, stamp in self._stamps.items() for each in (name, name.rpartition("#")[0])
         }
         self._seen: dict[str, str] = {}  # Where each id of this pass came from.
+        self._tried: set[str] = set()  # Paths and addresses.
+        # The origins that a source has, that were read whole, and that a source no longer has.
+        self._listed: set[str] = set()
+        self._read: set[str] = set()
+        self._gone: set[str] = set()
 
     def _show(self) -> None:
         self.report.embedded = self._writer.embedded
@@ -69,27 +74,33 @@ class Indexer:
         self.report.problems.append({"source": place, "problem": f"{problem}."})
         self._show()
 
-    def add(self, source: Source, only_adds_records: bool = False) -> None:
-        """What could not be read this time stays as it is."""
+    def _add(self, source: Source, only_adds_records: bool) -> None:
+        """What could not be read this time stays as it is. Of two sources that hold one file, the first counts."""
         with ExitStack() as stack:
             try:
                 inputs, is_gone = self._list(source, stack)
             except Unreadable as error:
                 self._complain(source.path, error)
                 return
-            read = set()
             for number, each in enumerate(inputs):
+                if (place := each.url or each.origin) in self._tried:
+                    continue
+                self._tried.add(place)
                 try:
                     if self._take(each, source.meta, (number / len(inputs), 1 / len(inputs)), only_adds_records):
-                        read.add(each.origin)
+                        self._read.add(each.origin)
                 except (Unreadable, RecursionError) as error:
-                    self._complain(each.url or each.origin, error)
+                    self._complain(place, error)
         self._writer.flush()
-        listed = {each.origin for each in inputs}
-        origins = [each for each in self._by_origin if each in read or (each not in listed and is_gone(each))]
-        if stale := [name for each in origins for name in self._by_origin[each] if name not in self._seen]:
+        self._listed.update(each.origin for each in inputs)
+        self._gone.update(each for each in self._by_origin if each not in self._listed and is_gone(each))
+
+    def _remove_stale(self) -> None:
+        """Only after the last source, since what one excludes another may hold."""
+        origins = self._read | (self._gone - self._listed)
+        if stale := [name for each in origins for name in self._by_origin.get(each, []) if name not in self._seen]:
             self._base.store.delete(stale)
-            self.report.removed += sum(self._stamps.pop(name, None) is not None for name in stale)
+            self.report.removed += len(stale)
 
     def _list(self, source: Source, stack: ExitStack) -> tuple[list[Input], Callable[[str], bool]]:
         """Its inputs, and whether an origin that is not among them was once one."""
@@ -200,11 +211,12 @@ class Indexer:
     def add_all(self, sources: Iterable[Source], only_adds_records: bool = False) -> Report:
         try:
             for source in sources:
-                self.add(source, only_adds_records and not Path(source.path).is_dir())
+                self._add(source, only_adds_records and not Path(source.path).is_dir())
         except PawlError:
             if self._enricher:  # What a model was paid for is kept.
                 self._writer.flush()
             raise
+        self._remove_stale()
         if self.report.added or self.report.updated or self.report.removed:
             self._base.store.tidy()
         self.report.embedded = self._writer.embedded
