@@ -100,6 +100,14 @@ def test_each_kind_of_file_gives_its_title_text_and_metadata(shelf):
     assert shelf.kb("remove", "h1", "nobody").json == {"removed": ["h1"], "missing": ["nobody"]}
 
 
+def test_a_star_removes_all_ids_that_start_alike(shelf):
+    shelf.write({"docs/a.md": "Ant", "docs/old/b.md": "Ant", "docs/old/c.md": "Ant"})
+    shelf.kb("add", "docs")
+    removed = shelf.kb("remove", "docs/old/*", "docs/old/b.md", "docs", "x/*").json
+    assert removed == {"removed": ["docs/old/b.md", "docs/old/c.md"], "missing": ["docs", "x/*"]}
+    assert shelf.found("ant") == ["docs/a.md"]
+
+
 def test_a_bad_line_is_named_and_removes_nothing(shelf):
     shelf.write({"docs/a.jsonl": '{"id": "a", "text": "Ant"}\n{"id": "b", "text": "Bee"}\n'})
     shelf.kb("add", "docs")

@@ -104,13 +104,23 @@ def _conclude(report: Report, as_json: bool) -> int:
 def remove(arguments: Namespace) -> int:
     with closing(KnowledgeBase(settings_of(arguments))) as base:
         base.manifest()
-        found = list(base.store.documents(ids := list(map(well_formed, arguments.ids))))
-        base.store.delete(found)
-    missing = [each for each in ids if each not in found]
+        named = _named_by(list(map(well_formed, arguments.ids)), base)
+        if found := list(dict.fromkeys(name for names in named.values() for name in names)):
+            base.store.delete(found)
+            base.store.tidy()
+    missing = [each for each, names in named.items() if not names]
     for each in missing:
         say(f"pawl: No document is called '{one_line(each, 200)}'. `pawl kb list` has the ids.")
     show({"removed": found, "missing": missing}, f"Removed {count_of(len(found), 'document')}.", arguments.json)
     return NOT_DONE if missing else DONE
+
+
+def _named_by(ids: list[str], base: KnowledgeBase) -> dict[str, list[str]]:
+    """One that ends in `*` stands for all that start as it does, unless a document has that very id."""
+    known = sorted(base.store.stamps()) if any(each.endswith("*") for each in ids) else []
+    starts = {each: [name for name in known if name.startswith(each[:-1])] for each in ids if each.endswith("*")}
+    exact = base.store.documents(ids)
+    return {each: [each] if each in exact else starts.get(each, []) for each in ids}
 
 
 def init(arguments: Namespace) -> int:
