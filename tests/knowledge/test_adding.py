@@ -139,6 +139,23 @@ def test_a_site_is_read_by_its_sitemap_and_never_leads_to_another_host(shelf):
         assert shelf.kb("add", site.url).code == 1 and sorted(shelf.found("pump")) == [f"{site.url}/{n}" for n in "ab"]
 
 
+def test_a_site_s_flaws_cost_none_of_its_pages(shelf):
+    with closing(Website()) as site:
+        site.pages = {
+            "/": "Home",
+            "/robots.txt": (403, {}),
+            "/sitemap.xml": site.sitemap("urlset", "/a", "/b", "https://[your-site]/c"),
+            "/a": '<link rel="canonical" href="https://[your-site]/a">Pump',
+            "/b": "Pump",
+        }
+        assert shelf.kb("add", site.url).json["added"] == 2
+        site.pages["/b"] = "<title>App</title><script>draw()</script>"
+        assert "/b has no text without JavaScript" in shelf.kb("add", site.url).err
+        del site.pages["/sitemap.xml"]
+        assert "has lost its sitemap" in shelf.kb("add", site.url).err and len(shelf.found("pump")) == 2
+        assert shelf.kb("remove", f"{site.url}/*").code == 0 and shelf.kb("add", site.url).json["added"] == 1
+
+
 @pytest.mark.slow
 def test_sync_scans_the_listed_sources_again_and_again(shelf):
     sources = '[kb]\nsources = [{path = "docs", meta = {kind = "faq"}, exclude = ["drafts"]}]\n'

@@ -16,7 +16,7 @@ from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.chunking import CHUNKING
 from pawlwork.knowledge.documents import Document, checked, digest_of
 from pawlwork.knowledge.reading.formats import READERS, Content, Unreadable, read_text
-from pawlwork.knowledge.reading.inputs import Input, files_in, is_excluded
+from pawlwork.knowledge.reading.inputs import Input, address_of, files_in, is_excluded
 from pawlwork.knowledge.reading.records import RECORD_READERS, Record, read_json_lines
 from pawlwork.knowledge.writing import Writer
 
@@ -108,7 +108,13 @@ class Indexer:
             from pawlwork.knowledge.reading.site import Site
 
             pages = stack.enter_context(closing(Site(source.path))).pages(source.exclude)
-            return pages, lambda origin: origin.startswith(f"{pages[0].origin.partition(' ')[0]} ")
+            site, is_mapped, _ = pages[0].origin.partition(" ")
+            if not is_mapped and any(origin.startswith(f"{site} ") for origin in self._by_origin):
+                raise Unreadable(
+                    "has lost its sitemap, so its pages stay as they were. "
+                    f"If that is for good, run `pawl kb remove '{urljoin(site, '/')}*'{self._base.flag}`"
+                )
+            return pages, lambda origin: origin.startswith(f"{site} ")
         if not (path := Path(source.path).expanduser().resolve()).exists():
             raise Unreadable("is not there. Check the path")
 
@@ -129,6 +135,8 @@ class Indexer:
         name, fingerprint = self._id_for(given), self._fingerprint(hashlib.sha256(loaded.data).hexdigest(), meta)
         if not self._is_unchanged(name, given.origin, fingerprint):
             content = READERS.get(loaded.suffix, read_text)(loaded.data, given.url)
+            if given.url and not content.text.strip():
+                raise Unreadable("has no text without JavaScript. Add the files that it is made from, or exclude it")
             if f"{content.title}{content.text}".strip():
                 self._put(name, given, content, meta, fingerprint)
         return True
@@ -186,7 +194,7 @@ class Indexer:
         return True
 
     def _put(self, name: str, given: Input, content: Content, meta: Mapping[str, Any], fingerprint: str) -> None:
-        link = {"url": urljoin(given.url, str(content.metadata.get("url", "")))} if given.url else {}
+        link = {"url": address_of(str(content.metadata.get("url", "")), given.url) or given.url} if given.url else {}
         file = PurePosixPath(given.name)
         title = content.title.strip() or (given.name if content.format == "code" or given.url else file.stem)
         metadata = {**content.metadata, **link, **meta}

@@ -6,6 +6,7 @@ from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urljoin
 
 from pawlwork.knowledge.reading.formats import READERS, Unreadable
 from pawlwork.knowledge.reading.records import RECORD_READERS
@@ -25,6 +26,14 @@ class Input(NamedTuple):
     name: str  # The id of its document, unless another has that.
     load: Callable[[], Loaded | None]  # None if it is gone.
     url: str = ""
+
+
+def address_of(link: str, page: str) -> str:
+    """Empty if the link is malformed, as is a template's `https://[your-site]/`."""
+    try:
+        return urljoin(page, link)
+    except ValueError:
+        return ""
 
 
 def is_excluded(name: str, globs: Sequence[str]) -> bool:

@@ -14,7 +14,7 @@ import httpx2
 
 from pawlwork import __version__
 from pawlwork.knowledge.reading.formats import READERS, Unreadable, as_declared
-from pawlwork.knowledge.reading.inputs import Input, Loaded, is_excluded
+from pawlwork.knowledge.reading.inputs import Input, Loaded, address_of, is_excluded
 from pawlwork.knowledge.reading.records import RECORD_READERS
 from pawlwork.text import one_line
 
@@ -24,6 +24,8 @@ _MOST_SITEMAPS = 500
 _MOST_REDIRECTS = 10
 _LONGEST_SECONDS = 120
 _PAUSES = (1, 4)
+_GONE = (404, 410)
+_NOT_OFFERED = (*_GONE, 401, 403)  # A site in a bucket answers 403 for a file that it lacks.
 _SITEMAP = re.compile(rb"<(?:\w+:)?(urlset|sitemapindex)\b")
 _PLACE = re.compile(r"<(?!image:|video:)(?:\w+:)?loc>\s*(?:<!\[CDATA\[)?([^<>\s]+?)(?:\]\]>)?\s*</")
 _SUFFIXES = {
@@ -31,6 +33,7 @@ _SUFFIXES = {
     "application/xhtml+xml": ".html",
     "text/markdown": ".md",
     "application/pdf": ".pdf",
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": ".docx",
     "text/csv": ".csv",
 }
 
@@ -70,11 +73,11 @@ class Site:
     def _sitemaps(self) -> list[str]:
         if urlsplit(self._url).path.strip("/"):
             return []
-        robots = self._fetch(urljoin(self._url, "/robots.txt"))
+        robots = self._fetch(urljoin(self._url, "/robots.txt"), _NOT_OFFERED)
         named = re.findall(r"(?im)^sitemap:\s*(\S+)", robots.data.decode(errors="replace")) if robots else []
         if named := [url for url in named if _host(url) == self._host]:
             return named
-        found = self._fetch(usual := urljoin(self._url, "/sitemap.xml"))
+        found = self._fetch(usual := urljoin(self._url, "/sitemap.xml"), _NOT_OFFERED)
         return [usual] if found and _SITEMAP.search(found.data[:2000]) else []
 
     def _listed(self, maps: list[str]) -> Iterator[str]:
@@ -83,14 +86,14 @@ class Site:
             found = self._fetch(url)
             if not found or not (kind := _SITEMAP.search(found.data[:2000])) or len(maps) > _MOST_SITEMAPS:
                 raise Unreadable(f"has a sitemap that cannot be read ({one_line(url, 200)}), or over {_MOST_SITEMAPS}")
-            places = [urljoin(url, unescape(each)) for each in _PLACE.findall(found.data.decode(errors="replace"))]
+            places = [address_of(unescape(each), url) for each in _PLACE.findall(found.data.decode(errors="replace"))]
             places = [urldefrag(place).url for place in places if _host(place) == self._host]
             if kind[1] == b"sitemapindex":
                 maps += [place for place in places if place not in maps]
             else:
                 yield from places
 
-    def _fetch(self, url: str) -> Loaded | None:
+    def _fetch(self, url: str, absent: tuple[int, ...] = _GONE) -> Loaded | None:
         pauses = list(_PAUSES)
         for _ in range(_MOST_REDIRECTS + len(_PAUSES)):
             try:
@@ -100,7 +103,7 @@ class Site:
             except (httpx2.HTTPError, httpx2.InvalidURL, zlib.error) as error:
                 raise Unreadable(f"cannot be fetched ({one_line(str(error), 100) or type(error).__name__})") from None
             status, asked = response.status_code, response.headers.get("retry-after", "")
-            if status in (404, 410):
+            if status in absent:
                 return None
             if response.next_request:
                 if _host(url := str(response.next_request.url)) != self._host:
@@ -122,8 +125,8 @@ def _loaded(response: httpx2.Response) -> Loaded:
     if data.startswith(b"\x1f\x8b"):  # A sitemap may be packed.
         data = bytearray(zlib.decompressobj(31).decompress(data, MAX_PAGE_BYTES))
     kind, named = (
-        response.headers.get("content-type", "").partition(";")[0].strip(),
-        PurePosixPath(response.url.path).suffix,
+        response.headers.get("content-type", "").partition(";")[0].strip().lower(),
+        PurePosixPath(response.url.path).suffix.lower(),
     )
     if kind.startswith("text/") and response.charset_encoding:
         data = bytearray(as_declared(bytes(data), response.charset_encoding))
