@@ -61,6 +61,14 @@ async def test_the_official_client_calls_all_four_tools(shelf, model, transport)
         assert "lower-case" in await call(session, "hybrid_search", query="x", index="../journal")
 
 
+async def test_a_filter_takes_values_as_the_results_show_them(shelf):
+    shelf.write({f"docs/{n}.md": f"---\nyear: {n}\nold: {n < 3}\n---\nPump" for n in (1, 2, 3)})
+    shelf.kb("add", "docs")
+    async with connected(shelf, "stdio") as session:
+        found = await call(session, "hybrid_search", query="pump", where={"old": True, "year": [2, "3"]})
+    assert [hit["id"] for hit in found["results"]] == ["docs/2.md"]
+
+
 @pytest.mark.slow
 async def test_k2_a_read_only_server_sees_what_another_process_changes(shelf, base):
     shelf.write({"docs/a.md": "Pump A", "docs/b.md": "Pump B"})

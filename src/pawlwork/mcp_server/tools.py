@@ -31,8 +31,10 @@ Words = Annotated[
 ]
 Index = Annotated[str | None, Field(description="Leave it out for the server's own index")]
 HowMany = Annotated[int, Field(ge=1, le=100, description="How many documents")]
+_Value = str | bool | int | float
 Filter = Annotated[
-    dict[str, str] | None, Field(description='Metadata that each document must have, such as {"product": "pro"}')
+    dict[str, _Value | list[_Value]] | None,
+    Field(description='Metadata that each document must have, such as {"product": "pro"}. A list gives alternatives'),
 ]
 
 
@@ -61,7 +63,9 @@ class Tools:
 
     async def _search(self, words: str, index: str | None, k: int, where: Filter) -> tuple[list[Hit], dict[str, str]]:
         base = self._open(index)
-        hits = await asyncio.to_thread(base.search, words, k, where_of((where or {}).items()))
+        groups = {key: given if isinstance(given, list) else [given] for key, given in (where or {}).items()}
+        wanted = where_of((key, value) for key, values in groups.items() for value in values)
+        hits = await asyncio.to_thread(base.search, words, k, wanted)
         notice = await asyncio.to_thread(base.notice_for, words)
         return hits, {"notice": notice} if notice else {}
 
