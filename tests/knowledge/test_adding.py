@@ -108,6 +108,11 @@ def test_a_star_removes_all_ids_that_start_alike(shelf):
     assert shelf.found("ant") == ["docs/a.md"]
 
 
+def test_a_tilde_that_is_no_one_s_home_is_part_of_a_name(shelf):
+    shelf.write({"~notes.md": "Ant"})
+    assert shelf.kb("add", "~notes.md", "--store=~indexes").json["added"] == 1
+
+
 def test_a_bad_line_is_named_and_removes_nothing(shelf):
     shelf.write({"docs/a.jsonl": '{"id": "a", "text": "Ant"}\n{"id": "b", "text": "Bee"}\n'})
     shelf.kb("add", "docs")

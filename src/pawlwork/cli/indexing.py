@@ -18,6 +18,7 @@ from pawlwork.errors import PawlError
 from pawlwork.knowledge import reembedding
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.indexing import Indexer, OnProgress, Report
+from pawlwork.knowledge.paths import path_of
 from pawlwork.models.opening import open_model
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line, well_formed
@@ -34,7 +35,7 @@ def add(arguments: Namespace) -> int:
     single: dict[str, Any] = {key: values[0] if len(values) == 1 else values for key, values in meta.items()}
     sources = [Source.model_construct(path=path, meta=single, exclude=arguments.exclude) for path in arguments.paths]
     for source in sources:
-        if not source.is_address and not (source.path and Path(source.path).expanduser().exists()):
+        if not source.is_address and not (source.path and path_of(source.path).exists()):
             raise PawlError(
                 f"{one_line(source.path, 300)} is not there. Give a file, a folder, or an https:// address."
             )
@@ -46,7 +47,7 @@ def sync(arguments: Namespace) -> int:
     if not settings.kb_sources:
         raise PawlError(f'No sources are listed. Put `sources = ["docs"]` under [kb] in {PROJECT_FILE}.')
     sources = [
-        each if each.is_address else each.model_copy(update={"path": str(folder / Path(each.path).expanduser())})
+        each if each.is_address else each.model_copy(update={"path": str(folder / path_of(each.path))})
         for each in settings.kb_sources
     ]
     if arguments.every is None:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any, Protocol
 from urllib.parse import urljoin
 
@@ -15,6 +15,7 @@ from pawlwork.errors import PawlError
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.chunking import CHUNKING
 from pawlwork.knowledge.documents import Document, checked, digest_of
+from pawlwork.knowledge.paths import path_of
 from pawlwork.knowledge.reading.formats import READERS, Content, Unreadable, read_text
 from pawlwork.knowledge.reading.inputs import Input, address_of, files_in, is_excluded
 from pawlwork.knowledge.reading.records import RECORD_READERS, Record, read_json_lines
@@ -115,7 +116,7 @@ class Indexer:
                     f"If that is for good, run `pawl kb remove '{urljoin(site, '/')}*'{self._base.flag}`"
                 )
             return pages, lambda origin: origin.startswith(f"{site} ")
-        if not (path := Path(source.path).expanduser().resolve()).exists():
+        if not (path := path_of(source.path).resolve()).exists():
             raise Unreadable("is not there. Check the path")
 
         def is_gone(origin: str) -> bool:
@@ -219,7 +220,7 @@ class Indexer:
     def add_all(self, sources: Iterable[Source], only_adds_records: bool = False) -> Report:
         try:
             for source in sources:
-                self._add(source, only_adds_records and not Path(source.path).is_dir())
+                self._add(source, only_adds_records and not path_of(source.path).is_dir())
         except PawlError:
             if self._enricher:  # What a model was paid for is kept.
                 self._writer.flush()

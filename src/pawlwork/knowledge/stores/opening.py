@@ -1,12 +1,12 @@
 """Opens a store by its address. Each kind's libraries are imported only when it is used."""
 
 from importlib.util import find_spec
-from pathlib import Path
 from urllib.parse import urlsplit
 
 from pawlwork.errors import PawlError
 from pawlwork.extras import install_advice
 from pawlwork.home import index_file
+from pawlwork.knowledge.paths import path_of
 from pawlwork.knowledge.stores.store import Store
 from pawlwork.text import one_line
 
@@ -18,7 +18,7 @@ def open_store(url: str | None, index: str) -> Store:
         from pawlwork.knowledge.stores.sqlite import SqliteStore
 
         folder = (rest if has_scheme else url) if url != "sqlite" else None
-        return SqliteStore(index_file(index, Path(folder).expanduser().absolute() if folder else None))
+        return SqliteStore(index_file(index, path_of(folder).absolute() if folder else None))
     if scheme in ("http", "https", "opensearch", "opensearch+http", "opensearch+https"):
         from pawlwork.knowledge.stores.opensearch import OpenSearchStore
 
@@ -30,5 +30,5 @@ def open_store(url: str | None, index: str) -> Store:
             raise PawlError(f"That store needs the 'lance' extra. {install_advice('lance')}")
         from pawlwork.knowledge.stores.lance import LanceStore
 
-        return LanceStore(f"s3://{rest}" if scheme == "s3" else str(Path(rest).expanduser().absolute()), index)
+        return LanceStore(f"s3://{rest}" if scheme == "s3" else str(path_of(rest).absolute()), index)
     raise PawlError(f"No store is called {one_line(scheme, 40)}. Give a folder, https:// for OpenSearch, or s3://.")
