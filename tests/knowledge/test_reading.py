@@ -13,6 +13,8 @@ from pawlwork.knowledge.reading.records import read_json_lines, read_table
         (b"<ul><li>a<ul><li>b<li>c</ul><li>d</ul>", "* a\n  + b\n  + c\n* d"),
         (b"<table><thead><tr><th>A<th>B<tbody><tr><td><p>1<td>2</table>", "| A | B |\n| --- | --- |\n| 1 | 2 |"),
         pytest.param(b"<p>x" * 600, "\n\n".join("x" * 600), id="paragraphs"),
+        (b"<table><tr><td><h2>A</h2><table><tr><th>B<tr><td>1</table></table>", "## A\n\n| B |\n| --- |\n| 1 |"),
+        (b"<table><tr><td><pre>a\n b</pre></table>", "```\na\n b\n```"),
         (b"<main></main><div>Real</div>", "Real"),
         (b"<main hidden>Old</main><main>New<p hidden>No<div role=tabpanel hidden>Tab</div></main>", "New\n\nTab"),
         (b'<?xml version="1.0"?><html><p>2<sup>10</sup></p></html>', "2^10^"),

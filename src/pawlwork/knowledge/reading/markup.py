@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin
 
-from bs4 import BeautifulSoup, ProcessingInstruction, Tag, UnusualUsageWarning
+from bs4 import BeautifulSoup, ProcessingInstruction, Tag
 from markdownify import MarkdownConverter
 
 # A tab or an answer that is folded away is hidden too, and is what a reader came for.
@@ -49,9 +49,19 @@ class _Page(BeautifulSoup):
         return super().handle_starttag(name, *arguments, **options)
 
 
+def _undo_layout(table: Tag) -> None:
+    """Markdown has a cell on one line, so a table that lays out a page would flatten its headings and code."""
+    frames = len(table.find_all("tr")) == 1 and table.select_one("pre, h1, h2, h3")
+    if frames or table.find("table") or table.get("role") == "presentation":
+        for each in table.select("thead, tbody, tfoot, tr, td, th"):
+            if each.find_parent("table") is table:
+                each.name = "div"
+        table.name = "div"
+
+
 def from_html(html: str, url: str) -> tuple[str, str, dict[str, str]]:
     """Its title, text and metadata."""
-    with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Its advice is for programmers.
         page = _Page(html, "html.parser")
     metadata = {key: str(tag[name]) for key, (at, name) in _FACTS.items() if (tag := page.select_one(f"{at}[{name}]"))}
     named = title.get_text() if (title := page.select_one("title:not(svg title)")) else ""
@@ -60,6 +70,8 @@ def from_html(html: str, url: str) -> tuple[str, str, dict[str, str]]:
     main = next((each for each in page.select("main, [role=main]") if each.get_text().strip()), page)
     for each in page.select("body > header, footer") if main is page else []:
         each.extract()
+    for table in main.select("table"):
+        _undo_layout(table)
     for link in main.select("a[href]"):
         with suppress(ValueError):
             link["href"] = urljoin(url, str(link["href"]))
