@@ -113,6 +113,14 @@ def test_a_tilde_that_is_no_one_s_home_is_part_of_a_name(shelf):
     assert shelf.kb("add", "~notes.md", "--store=~indexes").json["added"] == 1
 
 
+def test_a_link_that_is_passed_over_is_told_of_and_leaves_no_old_text(shelf):
+    shelf.write({"docs/part/a.md": "Ant"})
+    shelf.kb("add", "docs")
+    (shelf.root / "docs/part").rename(shelf.root / "outside")
+    (shelf.root / "docs/part").symlink_to(shelf.root / "outside")
+    assert len(shelf.kb("add", "docs").json["skipped"]) == 1 and shelf.found("ant") == []
+
+
 def test_a_bad_line_is_named_and_removes_nothing(shelf):
     shelf.write({"docs/a.jsonl": '{"id": "a", "text": "Ant"}\n{"id": "b", "text": "Bee"}\n'})
     shelf.kb("add", "docs")

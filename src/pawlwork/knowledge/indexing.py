@@ -120,8 +120,11 @@ class Indexer:
             raise Unreadable("is not there. Check the path")
 
         def is_gone(origin: str) -> bool:
+            """A link that is passed over may have taken its place."""
             inner = origin.removeprefix(f"{path}/")
-            return inner != origin and (is_excluded(inner, source.exclude) or _is_deleted(origin))
+            return inner != origin and (
+                is_excluded(inner, source.exclude) or _is_deleted(origin) or os.path.realpath(origin) != origin
+            )
 
         return list(files_in(path, source.exclude, lambda file: self.report.skipped.append(str(file)))), is_gone
 

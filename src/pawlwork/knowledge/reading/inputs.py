@@ -50,7 +50,8 @@ def files_in(path: Path, exclude: Sequence[str], on_skip: Callable[[Path], None]
     unlisted: list[OSError] = []
     for folder, folders, names in os.walk(path, onerror=unlisted.append):
         folders[:] = sorted(filter(_is_ordinary, folders))
-        for file in (Path(folder, name) for name in sorted(filter(_is_ordinary, names))):
+        links = [name for name in folders if Path(folder, name).is_symlink()]  # Not entered, and so told of.
+        for file in (Path(folder, name) for name in sorted(filter(_is_ordinary, names + links))):
             if is_excluded(str(file.relative_to(path)), exclude):
                 continue
             is_known = file.suffix.lower() in READERS or file.suffix.lower() in RECORD_READERS
