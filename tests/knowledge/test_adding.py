@@ -165,7 +165,7 @@ def test_a_site_s_flaws_cost_none_of_its_pages(shelf):
         site.pages["/b"] = "<title>App</title><script>draw()</script>"
         assert "/b has no text without JavaScript" in shelf.kb("add", site.url).err
         del site.pages["/sitemap.xml"]
-        assert "has lost its sitemap" in shelf.kb("add", site.url).err and len(shelf.found("pump")) == 2
+        assert f"`pawl kb remove '{site.url}/*'`" in shelf.kb("add", site.url).err and len(shelf.found("pump")) == 2
         assert shelf.kb("remove", f"{site.url}/*").code == 0 and shelf.kb("add", site.url).json["added"] == 1
 
 

@@ -8,7 +8,6 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Any, Protocol
-from urllib.parse import urljoin
 
 from pawlwork.config.settings import Source
 from pawlwork.errors import PawlError
@@ -110,10 +109,11 @@ class Indexer:
 
             pages = stack.enter_context(closing(Site(source.path))).pages(source.exclude)
             site, is_mapped, _ = pages[0].origin.partition(" ")
-            if not is_mapped and any(origin.startswith(f"{site} ") for origin in self._by_origin):
+            earlier = [name for name, stamp in self._stamps.items() if stamp.origin.startswith(f"{site} ")]
+            if earlier and not is_mapped:
                 raise Unreadable(
                     "has lost its sitemap, so its pages stay as they were. "
-                    f"If that is for good, run `pawl kb remove '{urljoin(site, '/')}*'{self._base.flag}`"
+                    f"If that is for good, run `pawl kb remove '{address_of('/', earlier[0])}*'{self._base.flag}`"
                 )
             return pages, lambda origin: origin.startswith(f"{site} ")
         if not (path := path_of(source.path).resolve()).exists():
