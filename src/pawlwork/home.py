@@ -4,9 +4,14 @@ import os
 from pathlib import Path
 
 
+def path_of(typed: str) -> Path:
+    """`~notes.md` is a file, and no user's home, for which `Path.expanduser` would raise."""
+    return Path(os.path.expanduser(typed))  # noqa: PTH111
+
+
 def state_folder() -> Path:
     if named := os.environ.get("PAWL_HOME"):
-        return Path(named).expanduser().resolve()
+        return path_of(named).resolve()
     import platformdirs
 
     return platformdirs.user_data_path("pawlwork").resolve()

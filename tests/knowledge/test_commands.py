@@ -3,7 +3,9 @@
 import asyncio
 import json
 import math
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -110,15 +112,26 @@ def test_ask_hands_the_model_the_passages_and_names_its_sources(shelf, model):
         ("It holds 3 litres [1].", [], "a figure"),
         ("It holds 2.5 litres [2].", [], "a figure"),
         ("It holds water [7].", [], "not given"),
+        ("Yes, the lamp lasts two years in Brazil.", [], "no passage"),
         ("Paris is in France.", [], "no passage"),
     ],
 )
 def test_an_answer_is_given_only_if_its_passages_bear_it_out(model, said, cited, withheld):
     hits = [Hit(Document(text, "", text), 1, "", [text], text) for text in (TANK, LAMP)]
     model.editor = Say(said)
-    result = asyncio.run(answer(open_model("scripted", Settings(base_url=model.url)), "Tell me", hits))
+    result = asyncio.run(answer(open_model("scripted", Settings(base_url=model.url)), "Is it so in Brazil?", hits))
     assert list(result.sources) == cited and (result.text == DECLINED) == (not cited)
     assert withheld in result.withheld if withheld else result.withheld is None
+
+
+@pytest.mark.slow
+def test_init_heals_an_index_that_has_lost_a_table(shelf, tmp_path):
+    shelf.kb("init")
+    with closing(sqlite3.connect(tmp_path / "state/knowledge/default.sqlite3")) as database:
+        database.execute("DROP TABLE facets")
+    assert "pawl kb init" in shelf.kb("search", "tank", "--where", "product=mini").err
+    shelf.kb("init")
+    assert shelf.found("tank", "--where", "product=mini")
 
 
 def test_eval_scores_a_set_and_its_gates_set_the_exit_status(shelf):

@@ -15,10 +15,10 @@ from pawlwork.cli.report import DONE, NOT_DONE, show
 from pawlwork.config.loading import PROJECT_FILE, duration_flag
 from pawlwork.config.settings import Settings, Source
 from pawlwork.errors import PawlError
+from pawlwork.home import path_of
 from pawlwork.knowledge import reembedding
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.indexing import Indexer, OnProgress, Report
-from pawlwork.knowledge.paths import path_of
 from pawlwork.models.opening import open_model
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line, well_formed

@@ -71,7 +71,9 @@ def _add_kb(commands: Any) -> None:
         parser.add_argument("--where", action="append", default=[], metavar="K=V", help="filter by metadata; repeats")
     sync = command("sync", "indexing:sync", "bring the index in line with the sources in pawl.toml", True)
     sync.add_argument("--every", metavar="TIME", help="repeat, until you end the process")
-    command("remove", "indexing:remove", "remove documents").add_argument("ids", nargs="+", metavar="ID")
+    command("remove", "indexing:remove", "remove documents; * in an id stands for anything").add_argument(
+        "ids", nargs="+", metavar="ID"
+    )
     init = command("init", "indexing:init", "bring a store up and seed it with sample articles; safe to repeat", True)
     init.add_argument("steps", nargs="*", metavar="STEP", help="template, embedding, connector, pipeline or seed")
     init.add_argument("--wait", default="1m", metavar="TIME", help="for the store and for earlier steps (default: 1m)")

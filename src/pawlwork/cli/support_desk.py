@@ -14,6 +14,7 @@ from pawlwork.cli.flags import settings_in
 from pawlwork.cli.knowledge import settings_folder, settings_of
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
+from pawlwork.home import path_of
 from pawlwork.redaction import scrubbed
 from pawlwork.text import one_line, read_user_file
 from pawlwork.workflows.support.desk import Desk
@@ -24,7 +25,7 @@ _FILES = ("support_prompt_file", "support_extension")
 def desk_settings(arguments: Namespace) -> Settings:
     """A path in `pawl.toml` counts from that file, and one in a flag from here."""
     settings, flags, folder = settings_of(arguments), settings_in(arguments), settings_folder() or Path()
-    named = {name: Path(path).expanduser() for name in _FILES if (path := getattr(settings, name))}
+    named = {name: path_of(path) for name in _FILES if (path := getattr(settings, name))}
     return settings.model_copy(
         update={name: str(path if name in flags else folder / path) for name, path in named.items()}
     )

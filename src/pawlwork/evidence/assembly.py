@@ -9,6 +9,7 @@ from pawlwork.evidence.hidden import refuse_exposed
 from pawlwork.evidence.languages import detect_checks, file_checks
 from pawlwork.evidence.stage import Announce, Surroundings
 from pawlwork.evidence.verdict import Check
+from pawlwork.home import path_of
 from pawlwork.workspace.loan import Loan
 from pawlwork.workspace.repository import Files, Repository
 from pawlwork.workspace.sandbox.choice import choose_sandbox
@@ -57,7 +58,7 @@ def confinement_for(
 
 
 def _readable(settings: Settings, checkout: Path) -> list[Path]:
-    return [checkout / Path(path).expanduser() for path in settings.readable]
+    return [checkout / path_of(path) for path in settings.readable]
 
 
 def gate_for(settings: Settings, repository: Repository, confinement: Confinement, base: str, say: Announce) -> Gate:

@@ -11,10 +11,10 @@ from typing import Any, Protocol
 
 from pawlwork.config.settings import Source
 from pawlwork.errors import PawlError
+from pawlwork.home import path_of
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.chunking import CHUNKING
 from pawlwork.knowledge.documents import Document, checked, digest_of
-from pawlwork.knowledge.paths import path_of
 from pawlwork.knowledge.reading.formats import READERS, Content, Unreadable, read_text
 from pawlwork.knowledge.reading.inputs import Input, address_of, files_in, is_excluded
 from pawlwork.knowledge.reading.records import RECORD_READERS, Record, read_json_lines

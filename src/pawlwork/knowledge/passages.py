@@ -1,5 +1,6 @@
 """What a model without tools is given of a search, and which part of it an answer came from."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from pawlwork.models.model import Model
 
 _SMALL_ROOM, _LARGE_ROOM, _SHORT_PAGE = 2000, 40_000, 6000  # Bytes.
 _LEAST_BORNE_OUT = 0.6
+_NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")
 
 
 class Passage(NamedTuple):
@@ -43,11 +45,12 @@ def passages_for(model: Model, hits: Sequence[Hit]) -> list[Passage]:
 def likeliest_source(claims: str, question: str, texts: Sequence[str]) -> int | None:
     """The position of the text that has most of the answer's words, and most of those that it adds to the question.
 
-    Both count, since a small model often says yes to a question by repeating its words.
+    A small model often says yes to a question by repeating its words, so the text must also have the names in it.
     """
     said, asked = set(terms_of(claims, is_query=True)), set(terms_of(question))
     news, found = (said - asked) or said, [set(terms_of(text)) for text in texts]
     best = max(range(len(found)), key=lambda n: (len(news & found[n]), len(said & found[n])), default=None)
-    if best is None or not said:
+    names = said & set(terms_of(" ".join(_NAME.findall(question))))
+    if best is None or not said or not names <= found[best]:
         return None
     return best if all(len(words & found[best]) >= _LEAST_BORNE_OUT * len(words) for words in (news, said)) else None

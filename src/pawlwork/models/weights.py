@@ -14,6 +14,7 @@ import huggingface_hub
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from pawlwork.errors import PawlError
+from pawlwork.home import path_of
 from pawlwork.models.messages import OnText
 from pawlwork.runs.locks import try_lock
 from pawlwork.text import one_line
@@ -25,7 +26,7 @@ _FILES: dict[str, Any] = {"allow_patterns": ["*.json", "*.safetensors", "*.jinja
 
 def find_weights(name: str) -> Path | None:
     """The folder of that name, or the hub's cached copy if it is whole."""
-    if (folder := Path(name).expanduser()).is_dir():
+    if (folder := path_of(name)).is_dir():
         return folder.resolve()
     try:
         folder = Path(str(huggingface_hub.snapshot_download(name, local_files_only=True, **_FILES)))

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from pawlwork.coding.outside.presets import Preset
 from pawlwork.errors import PawlError
+from pawlwork.home import path_of
 from pawlwork.redaction import secrets_among
 from pawlwork.workspace.folders import is_inside, remove, write_atomically
 from pawlwork.workspace.loan import assignments
@@ -38,7 +39,7 @@ def _originals(paths: Sequence[str]) -> dict[str, Path]:
             for p, v in _MOVABLE.items()
             if path.startswith(p) and os.environ.get(v)
         )
-        source, place = next(moved, Path(path).expanduser()), Path(path.removeprefix("~/"))
+        source, place = next(moved, path_of(path)), Path(path.removeprefix("~/"))
         found |= {str(place): source} if source.is_file() else {}
         for folder, below, names in os.walk(source):
             below[:] = [name for name in below if name not in ("node_modules", ".git")]

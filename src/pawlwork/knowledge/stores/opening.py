@@ -5,8 +5,7 @@ from urllib.parse import urlsplit
 
 from pawlwork.errors import PawlError
 from pawlwork.extras import install_advice
-from pawlwork.home import index_file
-from pawlwork.knowledge.paths import path_of
+from pawlwork.home import index_file, path_of
 from pawlwork.knowledge.stores.store import Store
 from pawlwork.text import one_line
 

@@ -33,6 +33,7 @@ _SCHEMA = (
     """CREATE VIRTUAL TABLE IF NOT EXISTS chunks USING fts5(terms, columnsize=0, tokenize="ascii tokenchars '+#.'")""",
     "CREATE VIRTUAL TABLE IF NOT EXISTS postings USING fts5vocab(chunks, instance)",
 )
+_PARTS_OF_A_DOCUMENT = {"documents", "bodies", "vectors", "facets", "chunks"}
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
@@ -60,7 +61,8 @@ class SqliteStore:
                 yield
         except sqlite3.Error as error:
             is_passing = any(word in str(error) for word in ("locked", "full", "readonly", "unable to open"))
-            advice = "Mend that, and try again." if is_passing else "Run `pawl kb init template`, or delete the file."
+            mending = "Run `pawl kb init`" if "no such table" in str(error) else "Delete the file"
+            advice = "Mend that, and try again." if is_passing else f"{mending}, and add the documents again."
             raise PawlError(f"The index {self._file} cannot be used ({error}). {advice}") from None
 
     @contextmanager
@@ -80,8 +82,12 @@ class SqliteStore:
         with self._explained():
             self._connection().executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")
         with self._transaction(writes=True) as database:
+            before = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
             for statement in _SCHEMA:
                 database.execute(statement)
+            if before and not before >= _PARTS_OF_A_DOCUMENT:  # What is left of each would pass for unchanged.
+                for table in _PARTS_OF_A_DOCUMENT:
+                    database.execute(f"DELETE FROM {table}")
             database.execute("INSERT OR IGNORE INTO about VALUES ('manifest', ?)", [Manifest().model_dump_json()])
 
     def manifest(self) -> Manifest | None:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from pawlwork.errors import PawlError
+from pawlwork.home import path_of
 from pawlwork.models.embedding.embedder import Vectors
 from pawlwork.text import one_line
 
@@ -26,7 +27,7 @@ class Checkpoint:
 
     @cached_property
     def folder(self) -> Path:
-        if (folder := Path(self._name).expanduser()).is_dir():
+        if (folder := path_of(self._name)).is_dir():
             if not _is_whole(folder):
                 raise PawlError(f"{folder} needs tokenizer.json, and one of {', '.join(_WEIGHTS)}. Name another.")
             return folder
