@@ -67,6 +67,7 @@ def _unfounded_figures(draft: str, known: str, asked: str) -> list[str]:
     """A customer's figure may be put into the agent's mouth. It passes only as a name, or beside one of the pages."""
     pages, theirs, found = Figures(known), Figures(asked), list[Figure]()
     names = set(re.findall(r"(?:[A-Za-z#]-?|(?<![\d.,])(?=\d{4}))(\d+)", asked))
+    names |= set(re.findall(r"(?<=\w )[A-Z]\w* (\d+)", draft)) & set(re.findall(r"\d+", asked))
     for sentence in re.split(r"(?<=[.!?])\s|[。\n]", draft):
         figures = [each for each in figures_in(sentence) if each.unit or each.digits not in names]
         is_comparison = any(each in pages for each in figures)
