@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from pawlwork.agent.events import Brief
@@ -9,6 +10,7 @@ from pawlwork.agent.loop import BuiltinAgent
 from pawlwork.agent.role import Audience, Role
 from pawlwork.config.settings import Settings
 from pawlwork.errors import LimitReached, PawlError, TryLater, Unavailable
+from pawlwork.models.messages import Exchange
 from pawlwork.models.model import Model
 from pawlwork.runs.run import Run
 from pawlwork.templates import render
@@ -45,14 +47,24 @@ class Checker:
         is_small = self._model.spec.is_small
 
         def brief(audience: Audience, room: int) -> Brief:
-            values = {"draft": draft, "grounds": grounds, "is_small": is_small}
-            system, prompt = (render(__package__, "checker", part=part, **values) for part in ("system", "prompt"))
-            return Brief(system=system, prompt=prompt, pattern="Yes|No", reply_tokens=3)
+            part = partial(
+                render, __package__, "checker_small" if is_small else "checker", draft=draft, grounds=grounds
+            )
+            # Shown the pages, a small model says yes to everything. With examples it can tell an answer that misses.
+            examples = [each.split(" => ") for each in part(part="examples").split("\n---\n")] if is_small else []
+            history = [Exchange(asked=asked, answered=answered) for asked, answered in examples]
+            return Brief(
+                system=part(part="system"),
+                prompt=part(part="prompt"),
+                history=history,
+                pattern="Yes|No",
+                reply_tokens=3,
+            )
 
         role = Role("checker", brief, settings=_ONE_REPLY)
         said = (await BuiltinAgent(self._run, self._model).perform(role, conversation)).text.strip()
         if _FAIL.search(said):
-            return ["The pages do not bear it out." if is_small else said[-2000:]]
+            return ["It does not answer the question." if is_small else said[-2000:]]
         if not _PASS.search(said):
             raise PawlError(f"{self._model.spec} gave no verdict.")
         return []
