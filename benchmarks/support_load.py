@@ -93,7 +93,7 @@ class Load:
 
     async def model_alone(self) -> float:
         body = {"messages": [{"role": "user", "content": "direct paced x"}]}
-        return (await post(self._model_port, "/v1/chat/completions", body, b"content"))[0]
+        return (await post(self._model_port, "/v1/chat/completions", body, b"x/0"))[0]
 
     async def conversation(self, length: int) -> None:
         history: list[dict[str, Any]] = []

@@ -1,6 +1,7 @@
 """`pawl support serve` and `demo`."""
 
 import asyncio
+import gc
 from argparse import Namespace
 from contextlib import closing
 
@@ -47,6 +48,7 @@ def _serve(settings: Settings, arguments: Namespace) -> int:
         async with opened_desk(settings) as desk:
             await desk.load_models(say)
             await desk.warm_up()
+            gc.freeze()  # Otherwise each full collection walks the libraries, and every stream waits.
             page = f", and the chat page at {address}/" if access.admits_customers else ""
             say(f"Serving the support API at {address}/api/chat{page}")
             await serving.serve(desk, access, listener)

@@ -37,6 +37,7 @@ DEFAULT_DAILY_COST = 50.0
 _LONGEST_REPLY = 4096
 _A_SMALL_CALL = Usage(input_tokens=2000, output_tokens=200)
 _SECONDS_BETWEEN_CHORES = 600
+_PASSES_TO_SEND = 2  # Of the event loop.
 _MOST_EVENTS = 1000  # Past it votes are not taken, so that nobody can grow a run without end.
 
 
@@ -61,7 +62,7 @@ class Desk(Extensions):
         self._turns, self._open = Turns(self._journal), dict[Run[TurnState], asyncio.Task[Any]]()
         self._traits = {str(each.spec): ModelTraits(longest_reply=_LONGEST_REPLY) for each in (model, checker)}
         self._languages: list[str] = []
-        self._chores_due = 0.0
+        self._chores_due, self._door = 0.0, asyncio.Lock()
 
     async def close(self) -> None:
         if self._setup.webhook:
@@ -123,6 +124,7 @@ class Desk(Extensions):
         try:
             async with asyncio.timeout(settings.support_timeout):
                 await self._do_chores()
+                await self._queue_up()
                 answer = await Turn(self._setup, run, question, shelf).answer(self._languages, curtain.on_text)
             curtain.finish(answer)
             await run.record(Answered(answer=answer))
@@ -139,6 +141,12 @@ class Desk(Extensions):
             del self._open[run]
             await self._settle(run, ending)
         return run.state
+
+    async def _queue_up(self) -> None:
+        """Turns that come together would otherwise prepare all their requests before the first is sent."""
+        async with self._door:
+            for _ in range(_PASSES_TO_SEND):
+                await asyncio.sleep(0)
 
     async def _opening(self, question: Question) -> list[Event[Any]]:
         costs = [each for each in (self.settings.cost_limit, await self._money_left()) if each is not None]
