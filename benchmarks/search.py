@@ -8,6 +8,7 @@ their real embeddings. Every query is the set's own and is timed once, without e
 """
 
 import json
+import os
 import random
 import re
 import statistics
@@ -85,7 +86,9 @@ def ours(folder: str, queries: Queries) -> dict[str, Any]:
 
 def lance(folder: str, corpus: Corpus, queries: Queries) -> dict[str, Any]:
     """With its default indexes and fusion."""
+    os.environ["LANCEDB_LOG"] = "error"  # It would warn twice in each timed query.
     import lancedb
+    from lancedb.index import FTS, IvfPq
 
     table = None
     for batch in corpus.batches():
@@ -95,8 +98,8 @@ def lance(folder: str, corpus: Corpus, queries: Queries) -> dict[str, Any]:
         else:
             table.add(rows)
     table.optimize()
-    table.create_index(metric="cosine")
-    table.create_fts_index("text")
+    table.create_index("vector", config=IvfPq(distance_type="cosine"))
+    table.create_index("text", config=FTS())
 
     def search(text: str, vector: Vectors) -> list[str]:
         query = table.search(query_type="hybrid").vector(vector).text(text).distance_type("cosine")

@@ -5,11 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from pawlwork.errors import PawlError
 from pawlwork.home import index_file
 from pawlwork.knowledge.documents import Document, where_of
+from pawlwork.knowledge.stores.sketch import Sketch
 from pawlwork.knowledge.stores.store import Manifest, Stamp
 from pawlwork.knowledge.writing import Writer
 from pawlwork.workflows.support.memory import Memory
@@ -186,3 +188,13 @@ def test_notes_on_a_customer_are_kept_replaced_and_erased(base):
             memory.keep(customer, note, replaces)
         assert (memory.notes_on("a"), memory.erase("a")) == (["Basil", "Pro"], 2)
         assert (memory.notes_on("a"), memory.notes_on("b")) == ([], ["Mini"])
+
+
+def test_a_sketch_finds_what_a_whole_scan_finds():
+    draw = np.random.default_rng(0).standard_normal
+    matrix = (draw((5000, 64)) / np.arange(1, 65)).astype(np.float32)
+    sketch = Sketch(matrix)
+    for passing in (None, np.arange(5000) % 7 == 0, np.arange(5000) < 3):
+        exact = np.where(True if passing is None else passing, matrix @ matrix[0], -np.inf)
+        scores = sketch.scores(matrix[0], passing, 10)
+        assert np.allclose(np.sort(scores)[-10:], np.sort(exact)[-10:]) and np.isfinite(scores).sum() <= 200

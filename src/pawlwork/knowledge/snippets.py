@@ -2,7 +2,7 @@
 
 import re
 
-from pawlwork.knowledge.terms import terms_of, without_addresses
+from pawlwork.knowledge.terms import without_addresses
 from pawlwork.text import one_line
 
 SNIPPET_CHARACTERS = 300
@@ -11,9 +11,11 @@ _TABLE_RULE = re.compile(r"(?m)^\|[-:| ]+$")
 
 
 def snippet_of(passage: str, wanted: set[str]) -> str:
-    """From the sentence with the most of the query's terms on, or from earlier where that leaves room."""
+    """From the sentence with most of the query's terms on, or from earlier where that leaves room."""
     sentences = _SENTENCE_END.split(_TABLE_RULE.sub("", without_addresses(passage)))
-    matches = [len(wanted.intersection(terms_of(sentence))) for sentence in sentences]
+    # A stem is its word's start, but for the i of "batteri". Making each sentence's terms would be far slower.
+    stems = [term.removesuffix("i") if len(term) > 3 else term for term in wanted]
+    matches = [sum(len(stem) for stem in stems if stem in sentence) for sentence in map(str.casefold, sentences)]
     first = matches.index(max(matches))
     while first and len(" ".join(sentences[first - 1 :])) <= SNIPPET_CHARACTERS:
         first -= 1

@@ -1,4 +1,4 @@
-"""Scores the embedded store's chunks in memory, exactly. It loads only what a query needs, and only once."""
+"""Scores the embedded store's chunks in memory. It loads only what a query needs, and only once."""
 
 import sqlite3
 from collections.abc import Collection
@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pawlwork.knowledge.documents import Where
+from pawlwork.knowledge.stores.sketch import FEWEST_ROWS, Sketch
 from pawlwork.knowledge.stores.store import Candidate
 from pawlwork.models.embedding.embedder import Vectors
 
@@ -14,6 +15,7 @@ POSITION_BITS = 20  # A chunk's row id is its document's number, followed by its
 K1, B = 1.2, 0.75  # Lucene's, which the other stores use too.
 _MOST_CACHED_POSTINGS = 20_000_000
 _MOST_CACHED_FILTERS = 100
+_SCANS_BEFORE_A_SKETCH = 20  # Making one costs about as much as these.
 
 Numbers = NDArray[np.int64]
 
@@ -28,6 +30,8 @@ class Ranker:
         self._generation: str | None = None
         self._matrix: Vectors = np.empty((0, 0), np.float32)
         self._matrix_keys: Numbers = np.empty(0, np.int64)
+        self._sketch: Sketch | None = None
+        self._scans = 0
 
     def _catch_up(self, database: sqlite3.Connection) -> None:
         (generation,) = database.execute("SELECT value FROM about WHERE key = 'generation'").fetchone()
@@ -52,7 +56,7 @@ class Ranker:
         scores = np.zeros(len(self._keys), np.float32)
         for term in dict.fromkeys(terms):
             chunks, weights = self._postings.get(term) or self._load_postings(database, term)
-            scores[chunks] += weights
+            np.add.at(scores, chunks, weights)
         return self._best(scores, self._passing(database, where), k, above=0)
 
     def _load_postings(self, database: sqlite3.Connection, term: str) -> tuple[NDArray[np.int32], Vectors]:
@@ -73,7 +77,14 @@ class Ranker:
             return []
         if self._matrix_keys is not self._keys:
             self._load_vectors(database, len(vector))
-        return self._best(self._matrix @ vector, self._passing(database, where), k, above=-np.inf)
+        passing, self._scans = self._passing(database, where), self._scans + 1
+        if self._scans > _SCANS_BEFORE_A_SKETCH and len(self._matrix) >= FEWEST_ROWS:
+            self._sketch = self._sketch or Sketch(self._matrix)
+            rows = None if passing is None else np.repeat(passing, np.diff(self._bounds))
+            # The likeliest chunks may all be of a few long documents.
+            if len(found := self._best(self._sketch.scores(vector, rows, k), passing, k, above=-np.inf)) == k:
+                return found
+        return self._best(self._matrix @ vector, passing, k, above=-np.inf)
 
     def _load_vectors(self, database: sqlite3.Connection, dimension: int) -> None:
         """New documents have the highest numbers, so they go after the rows that are kept."""
@@ -86,7 +97,7 @@ class Ranker:
         while rows := new.fetchmany(200):
             block = np.frombuffer(b"".join(row[0] for row in rows), "<f4").reshape(-1, dimension)
             matrix[filled : (filled := filled + len(block))] = block
-        self._matrix, self._matrix_keys = matrix, self._keys
+        self._matrix, self._matrix_keys, self._sketch, self._scans = matrix, self._keys, None, 0
 
     def count(self, database: sqlite3.Connection, where: Where) -> int:
         self._catch_up(database)
@@ -109,9 +120,15 @@ class Ranker:
         if not self._ids:
             return []
         best = np.maximum.reduceat(scores, self._bounds[:-1]) if len(scores) > len(self._ids) else scores
-        found = np.flatnonzero(best > above if passing is None else (best > above) & passing)
+        best = best if passing is None else np.where(passing, best, above)
+        # The best k of every 16th are no better than the best k of all, so nothing below them need be sorted.
+        floor = np.partition(best[::16], -k)[-k] if len(best) > 16 * k else above
+        found = np.flatnonzero(best >= floor if floor > above else best > above)
         if len(found) > k:
             found = np.sort(found[np.argpartition(-best[found], k)[:k]])
         found = found[np.argsort(-best[found], kind="stable")]
         spans = zip(found.tolist(), self._bounds[found].tolist(), self._bounds[found + 1].tolist(), strict=True)
-        return [Candidate(self._ids[n], int(scores[start:end].argmax()), float(best[n])) for n, start, end in spans]
+        return [
+            Candidate(self._ids[n], int(scores[start:end].argmax()) if end - start > 1 else 0, score)
+            for (n, start, end), score in zip(spans, best[found].tolist(), strict=True)
+        ]
