@@ -1,6 +1,7 @@
 """Where Pawlwork keeps its state and the user's settings."""
 
 import os
+import time
 from pathlib import Path
 
 
@@ -27,6 +28,10 @@ def user_settings_file() -> Path:
 
 def verdict_logs(home: Path) -> Path:
     return home / "verdicts"
+
+
+def new_verdict_logs(home: Path) -> Path:
+    return verdict_logs(home) / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
 
 
 def index_file(name: str, folder: Path | None = None) -> Path:

@@ -1,7 +1,8 @@
 """Prompts and reports are Jinja files in the package that uses them."""
 
+import json
 import re
-from functools import cache
+from functools import cache, partial
 
 import jinja2
 
@@ -65,6 +66,7 @@ def _environment(package: str) -> jinja2.Environment:
         duration=show_duration,
         fenced=fenced,
         inert=inert,
+        json=partial(json.dumps, ensure_ascii=False),
         printable=printable,
     )
     return environment

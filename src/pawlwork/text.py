@@ -69,15 +69,15 @@ def plain_lines(data: bytes) -> str | None:
     return None if decoded is None else re.sub(r"\r\n?", "\n", decoded.text)
 
 
-def read_user_file(path: Path) -> str:
+def read_user_file(path: Path, limit: int = MAX_USER_FILE_BYTES) -> str:
     """A settings, prompt or progress file, whatever its encoding and line ends."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_USER_FILE_BYTES + 1)
+            data = file.read(limit + 1)
     except OSError as error:
         raise PawlError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    if len(data) > MAX_USER_FILE_BYTES:
-        raise PawlError(f"{path} is over the limit of {MAX_USER_FILE_BYTES:,} bytes. Shorten it.")
+    if len(data) > limit:
+        raise PawlError(f"{path} is over the limit of {limit:,} bytes. Shorten it.")
     if (text := plain_lines(data)) is None:
         raise PawlError(f"{path} is not a text file. Save it as UTF-8.")
     return text

@@ -57,7 +57,7 @@ def sync(arguments: Namespace) -> int:
     report = index(settings, sources)
     with suppress(KeyboardInterrupt):
         while True:
-            say(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {_described(report)}")
+            say(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {described(report)}")
             time.sleep(interval)
             try:
                 report = index(settings, sources)
@@ -87,7 +87,7 @@ def _as_words(show_progress: Show) -> OnProgress:
     return on_progress
 
 
-def _described(report: Report) -> str:
+def described(report: Report) -> str:
     counts = ", ".join(f"{getattr(report, name):,} {name}" for name in ("added", "updated", "unchanged", "removed"))
     kinds = ", ".join(sorted({Path(file).suffix or Path(file).name for file in report.skipped}))
     skipped = f" Passed over: {count_of(len(report.skipped), 'file')} ({one_line(kinds)})." if report.skipped else ""
@@ -98,7 +98,7 @@ def _described(report: Report) -> str:
 
 
 def _conclude(report: Report, as_json: bool) -> int:
-    show(asdict(report), _described(report), as_json)
+    show(asdict(report), described(report), as_json)
     return NOT_DONE if report.problems else DONE
 
 

@@ -41,8 +41,12 @@ class LiveObserver(Observer):
         self._heading = ""  # Held back until its phase has something to say.
 
     def recorded(self, state: RunState, event: Event[Any]) -> None:
-        self._state, self._since = state, time.monotonic()
         lines = event.describe()
+        if state.parent:  # Children work side by side, so each line says whose it is.
+            for tone, text in lines:
+                self._print(tone, f"   [{one_line(state.title, 40)}] {line_for(tone, text).removeprefix('   ')}")
+            return
+        self._state, self._since = state, time.monotonic()
         if isinstance(event, Ended) or (isinstance(event, Paused) and not event.awaited.until):
             return  # The closing report says it.
         if isinstance(event, Transitioned):
@@ -53,8 +57,11 @@ class LiveObserver(Observer):
         if lines and self._heading:
             lines, self._heading = [("heading", self._heading), *lines], ""
         for tone, text in lines:
-            self._console.print(Text(line_for(tone, self._redactor.mask(text)), _STYLES[tone]), soft_wrap=True)
+            self._print(tone, line_for(tone, text))
             self._activity = self._activity if isinstance(event, Heartbeat) else one_line(self._redactor.mask(text))
+
+    def _print(self, tone: Tone, line: str) -> None:
+        self._console.print(Text(self._redactor.mask(line), _STYLES[tone]), soft_wrap=True)
 
     def working(self, activity: str) -> None:
         self._activity = one_line(self._redactor.mask(activity)) or self._activity

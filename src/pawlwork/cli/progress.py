@@ -1,19 +1,50 @@
 """Shows long work that is no run: a bar in a terminal, and otherwise a line now and then."""
 
+import asyncio
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
-from pawlwork.text import printable
+from pawlwork.redaction import Redactor
+from pawlwork.text import one_line, printable
 
-_SECONDS_BETWEEN_LINES = 5
+_SECONDS_BETWEEN_LINES, _QUIET_SECONDS = 5, 15
 
+T = TypeVar("T")
 Show = Callable[[str, float], None]  # What has been done, and its share of the whole.
 
 
 def say(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
+
+
+class Steps:
+    """Each step, and during a long one what it last printed."""
+
+    def __init__(self) -> None:
+        self._redactor, self._last, self._activity = Redactor.for_environment(), time.monotonic(), ""
+
+    async def say(self, step: str) -> None:
+        say(self._redactor.mask(step))
+        self._last, self._activity = time.monotonic(), ""
+
+    def working(self, line: str) -> None:
+        self._activity = one_line(line) or self._activity
+
+    async def during(self, work: Awaitable[T]) -> T:
+        talking = asyncio.create_task(self._keep_talking())
+        try:
+            return await work
+        finally:
+            talking.cancel()
+
+    async def _keep_talking(self) -> None:
+        while True:
+            await asyncio.sleep(self._last + _QUIET_SECONDS - time.monotonic())
+            if time.monotonic() - self._last >= _QUIET_SECONDS:
+                await self.say(f"  ... {self._activity or 'working'}")
 
 
 @contextmanager

@@ -4,59 +4,30 @@ import asyncio
 import json
 import os
 import sys
-import time
 from argparse import Namespace
 from pathlib import Path
 
 from pawlwork.cli.flags import settings_in
+from pawlwork.cli.progress import Steps
 from pawlwork.cli.report import BAD_USAGE, DONE, NOT_DONE, WAITING
 from pawlwork.errors import PawlError
 from pawlwork.evidence.presenting import Lines, as_markdown, headline, verdict_lines
 from pawlwork.evidence.verdict import Verdict
 from pawlwork.home import state_folder
 from pawlwork.redaction import Redactor
-from pawlwork.text import one_line, printable
+from pawlwork.text import printable
 from pawlwork.workflows.verification import Verification
 from pawlwork.workspace.repository import Repository
 
-_QUIET_SECONDS = 15
 _COLOURS = {"good": "32", "bad": "31", "warning": "33", "detail": "2", "heading": "1"}
-
-
-class _Progress:
-    """Each step, and during a long one what it last printed."""
-
-    def __init__(self) -> None:
-        self._redactor, self._last, self._activity = Redactor.for_environment(), time.monotonic(), ""
-
-    async def say(self, step: str) -> None:
-        print(printable(self._redactor.mask(step)), file=sys.stderr, flush=True)
-        self._last, self._activity = time.monotonic(), ""
-
-    def working(self, line: str) -> None:
-        self._activity = one_line(line) or self._activity
-
-    async def keep_talking(self) -> None:
-        while True:
-            await asyncio.sleep(self._last + _QUIET_SECONDS - time.monotonic())
-            if time.monotonic() - self._last >= _QUIET_SECONDS:
-                await self.say(f"  ... {self._activity or 'working'}")
 
 
 def verify(arguments: Namespace) -> int:
     if arguments.json and arguments.markdown:
         raise PawlError("--json and --markdown both print the verdict. Choose one.")
     verification = Verification(Repository.find(Path.cwd()), arguments.base, arguments.head)
-    settings, progress = verification.settings(settings_in(arguments)), _Progress()
-
-    async def judge() -> Verdict:
-        talking = asyncio.create_task(progress.keep_talking())
-        try:
-            return await verification.judge(settings, state_folder(), progress.say, progress.working)
-        finally:
-            talking.cancel()
-
-    verdict = asyncio.run(judge())
+    settings, progress = verification.settings(settings_in(arguments)), Steps()
+    verdict = asyncio.run(progress.during(verification.judge(settings, state_folder(), progress.say, progress.working)))
     if arguments.json:
         report = json.dumps(verdict.model_dump(), indent=2)
     else:

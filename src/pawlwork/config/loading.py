@@ -57,7 +57,7 @@ def load_settings(checkout: Path | None, flags: Mapping[str, object], project_te
 
 
 def _from_flags(flags: Mapping[str, object]) -> Values:
-    words = {name: re.sub("^(kb|support)_", "", _SINGULAR.get(name, name)) for name in flags}
+    words = {name: re.sub("^(kb|support|sdk)_", "", _SINGULAR.get(name, name)) for name in flags}
     return _validated(flags, {name: "--" + word.replace("_", "-") for name, word in words.items()})
 
 
@@ -135,7 +135,7 @@ def _flattened(table: Values) -> Values:
     """`model` under `[reviewer]` is `reviewer_model`, and `max-rounds` is `max_rounds`."""
     flat: Values = {}
     for name, value in table.items():
-        if name in ("planner", "editor", "reviewer", "deploy", "kb", "support") and isinstance(value, dict):
+        if name in ("planner", "editor", "reviewer", "deploy", "kb", "support", "sdk") and isinstance(value, dict):
             flat |= {f"{name}_{key}": item for key, item in value.items()}
         else:
             flat[name] = value

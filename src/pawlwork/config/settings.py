@@ -1,5 +1,6 @@
 """Every setting, with its default and its bounds. docs/settings.md describes them."""
 
+import posixpath
 import re
 from collections.abc import Callable
 from pathlib import PurePosixPath
@@ -8,6 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
+from pawlwork.config.sdk import SdkLanguage, SdkPattern
 from pawlwork.quantities import parse_duration
 
 SETTINGS_FORMAT = 1
@@ -133,6 +135,7 @@ class Source(BaseModel):
 
     path: Annotated[str, Field(min_length=1, max_length=4000, validation_alias=AliasChoices("path", "url"))]
     meta: dict[Name, JsonValue] = {}
+    defaults: dict[Name, JsonValue] = {}  # Metadata that a document's own overrides.
     exclude: Annotated[list[Name], OneOrMany] = []
 
     @property
@@ -255,6 +258,18 @@ class Settings(BaseModel):
     support_rate: Annotated[Count | None, OrNone] | Literal["default"] = "default"
     support_proxies: Annotated[int, Field(ge=0, le=10), _number(str.strip)] = 0
     support_title: Name = "Help"
+
+    sdk_description: Annotated[Name, AfterValidator(posixpath.normpath)] | None = None
+    sdk_languages: Annotated[
+        dict[Annotated[str, Field(pattern=r"^[\w+-]{1,40}$")], SdkLanguage], Field(max_length=25)
+    ] = {}
+    sdk_conformance: Annotated[Name, AfterValidator(posixpath.normpath)] = "conformance.json"
+    sdk_product: Name | None = None
+    sdk_rules: Name | None = None
+    sdk_index: Annotated[str, AfterValidator(_index)] = "sdk"
+    sdk_operations: Annotated[list[Name], OneOrMany] = []
+    sdk_patterns: Annotated[list[SdkPattern], Field(max_length=500)] = []
+    sdk_threshold: Annotated[int, Field(ge=0, le=100), _number(str.strip)] = 95
 
     @property
     def has_outside_agent(self) -> bool:

@@ -44,6 +44,7 @@ class Surroundings:
     reruns: int
     announce: Announce
     planned_setup: str | None = None
+    pool: str = ""  # Gates that run side by side keep their build caches warm by a name each.
 
     def dependencies(self, files: Files, checks: Sequence[str]) -> Dependencies:
         base = self.repository.files(self.repository.tree_of(self.base))
@@ -53,7 +54,7 @@ class Surroundings:
 class Stage:
     def __init__(self, surroundings: Surroundings, copy: Tree, checks: Sequence[Check], logs: Path) -> None:
         self._around, self._checks, self._logs = surroundings, [check.command for check in checks], logs
-        self._shell = Shell(copy, surroundings.confinement)
+        self.shell = Shell(copy, surroundings.confinement)
         self._files: Files | None = None
         self.findings: list[Finding] = []
         self.failed_setup: CheckResult | None = None
@@ -68,19 +69,19 @@ class Stage:
 
     async def hold(self, tree: str) -> None:
         """Make the folder a clean copy of `tree`. Its build cache stays."""
-        around, copy = self._around, self._shell.tree
+        around, copy = self._around, self.shell.tree
         self._files, self.failed_setup = around.repository.files(tree), None
         with ThreadPoolExecutor(1) as beside:  # Listing a large tree takes as long as checking it out.
             pending = beside.submit(around.dependencies, self.files, self._checks)
             empty = copy.reset(tree, keep=lambda: pending.result().reusable_in(copy))
         dependencies = pending.result()
-        self._shell.tooling, self.findings = dependencies.tooling(self._shell), list(map(_empty_submodule, empty))
+        self.shell.tooling, self.findings = dependencies.tooling(self.shell), list(map(_empty_submodule, empty))
         make_view(copy, around.base)
         if dependencies.is_fresh(copy):
             return
         if dependencies.setup:
             await around.announce(f"setting up dependencies; see {self._logs / 'setup.log'}")
-        if failed := await dependencies.install(self._shell, self._logs / "setup.log"):
+        if failed := await dependencies.install(self.shell, self._logs / "setup.log"):
             result = self._result(Check(command=dependencies.setup, kind="setup"), failed)
             if around.setup:
                 self.failed_setup = result
@@ -92,13 +93,13 @@ class Stage:
 
         A hook that rewrites files often fails for that reason, so it gets a second look at its own work.
         """
-        tree, copy, base = self.files.tree, self._shell.tree, self._around.base
+        tree, copy, base = self.files.tree, self.shell.tree, self._around.base
         await self._around.announce("running the pre-commit hook")
         for _ in range(2):
             before, scripts = tree, [with_its_scripts(hook.parent)]
             log = self._logs / "hook.log"
             command = shlex.quote(str(hook))
-            finished = await self._shell.run(command, log, self._around.timeout, readable=scripts, with_loan=True)
+            finished = await self.shell.run(command, log, self._around.timeout, readable=scripts, with_loan=True)
             tree = copy.snapshot(base, leave_out=copy.untracked()).tree
             make_view(copy, base)
             if finished.succeeded or finished.cut_short or tree == before:
@@ -114,13 +115,13 @@ class Stage:
         """`only` names the tests that matter this time. A runner that cannot be told runs them all."""
         if self.failed_setup:
             return Observation(result=self.failed_setup.model_copy(update=dict(check)))
-        probes, log = Probes(self._shell, only), self._logs / f"{log_name}.log"
+        probes, log = Probes(self.shell, only), self._logs / f"{log_name}.log"
         shown = [probes.folder, *readable]
-        run = partial(self._shell.run, log=log, timeout=self._around.timeout, readable=shown, with_loan=True)
+        run = partial(self.shell.run, log=log, timeout=self._around.timeout, readable=shown, with_loan=True)
         finished = await run(probes.command(check.command), variables=probes.variables)
         if _PROBE_REFUSED in finished.output:
             finished = await run(check.command)
-        output = read_output(log, self._shell.tree.path, within=self._logs)
+        output = read_output(log, self.shell.tree.path, within=self._logs)
         resolve = cache(partial(self._resolve, commands.folders_of(check.command)))
         cases = self._masked(probes.cases(output, resolve))
         finished, findings = self._undo_changes(check, finished)
@@ -157,9 +158,9 @@ class Stage:
 
     def _undo_changes(self, check: Check, finished: Finished) -> tuple[Finished, list[Finding]]:
         """Build output may pass from one check to the next. A change to the tree itself may not."""
-        if not (changed := self._shell.tree.modified()):
+        if not (changed := self.shell.tree.modified()):
             return finished, []
-        self._shell.tree.restore(changed)
+        self.shell.tree.restore(changed)
         mended = sorted(set(changed) & set(self._around.repository.changed(self._around.base, self.files.tree)))
         # A runner that updates its snapshots makes any output the right one.
         mended += [path for path in changed if path not in mended and failures.is_expectation(path)]
@@ -172,7 +173,7 @@ class Stage:
     def _result(self, check: Check, finished: Finished) -> CheckResult:
         facts = {"seconds": round(finished.seconds, 2), "ending": finished.ending, "log": str(finished.log)}
         if not finished.succeeded:
-            output = PASSING_NOISE.sub("", relative_to(self._shell.tree.path, finished.output))
+            output = PASSING_NOISE.sub("", relative_to(self.shell.tree.path, finished.output))
             facts |= {
                 "output": clip(output, _OUTPUT_CHARACTERS),
                 "locations": failures.find_locations(output, self.files.entries),

@@ -42,7 +42,7 @@ class Trial:
 
 @asynccontextmanager
 async def borrowed_stage(around: Surroundings, side: str, checks: Sequence[Check], logs: Path) -> AsyncIterator[Stage]:
-    with borrow_tree(around.confinement.state, around.repository, side) as copy:
+    with borrow_tree(around.confinement.state, around.repository, side + around.pool) as copy:
         yield Stage(around, copy, checks, logs)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pawlwork.knowledge.documents import Chunk, Document
+from pawlwork.knowledge.documents import Chunk, Document, facet
 from pawlwork.knowledge.stores.sqlite import SqliteStore
 from pawlwork.knowledge.stores.store import Entry, Stored
 from pawlwork.knowledge.terms import terms_of
@@ -25,6 +25,7 @@ class Correction(NamedTuple):
     fix: str
     run: str
     at: str
+    scope: str = ""  # An SDK's product and language.
 
 
 def _words(failure: str) -> set[str]:
@@ -32,8 +33,9 @@ def _words(failure: str) -> set[str]:
 
 
 class Corrections:
-    def __init__(self, file: Path) -> None:
-        self._store = SqliteStore(file)
+    def __init__(self, file: Path, scope: str = "") -> None:
+        """With a scope, only the corrections of that scope are found."""
+        self._store, self._scope = SqliteStore(file), scope
 
     def close(self) -> None:
         self._store.close()
@@ -43,19 +45,27 @@ class Corrections:
         self._store.create()
         document = Document(correction.id, "", "", correction._asdict(), fingerprint=correction.at)
         terms = terms_of(f"{correction.failure}\n{correction.cause}\n{correction.fix}")
-        self._store.replace([Entry(Stored(document, [Chunk(0, 0, "", "")]), [], [terms], np.ones((1, 1), np.float32))])
+        facets = [facet("scope", correction.scope)]
+        self._store.replace(
+            [Entry(Stored(document, [Chunk(0, 0, "", "")]), facets, [terms], np.ones((1, 1), np.float32))]
+        )
         stamps = self._store.stamps()
         self._store.delete(sorted(stamps, key=lambda name: stamps[name].fingerprint)[:-MAX_CORRECTIONS])
 
     def all(self) -> list[Correction]:
         names = list(self._store.stamps()) if self._store.manifest() else []
-        return sorted(self._named(names), key=lambda each: each.at, reverse=True)
+        return sorted(
+            (each for each in self._named(names) if self._scope in ("", each.scope)),
+            key=lambda each: each.at,
+            reverse=True,
+        )
 
     def forget(self, ids: list[str]) -> None:
         self._store.delete(ids)
 
     def search(self, words: str, k: int) -> list[Correction]:
-        found = self._store.by_keyword(terms_of(words, is_query=True), [], k) if self._store.manifest() else []
+        where = [[facet("scope", self._scope)]] if self._scope else []
+        found = self._store.by_keyword(terms_of(words, is_query=True), where, k) if self._store.manifest() else []
         return self._named([each.id for each in found])
 
     def like(self, failure: str, k: int) -> list[Correction]:

@@ -3,11 +3,11 @@
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
-from typing import Any, Protocol
+from typing import Protocol
 
 from pawlwork.config.settings import Source
 from pawlwork.errors import PawlError
@@ -87,7 +87,7 @@ class Indexer:
                     continue
                 self._tried.add(place)
                 try:
-                    if self._take(each, source.meta, (number / len(inputs), 1 / len(inputs)), only_adds_records):
+                    if self._take(each, source, (number / len(inputs), 1 / len(inputs)), only_adds_records):
                         self._read.add(each.origin)
                 except (Unreadable, RecursionError) as error:
                     self._complain(place, error)
@@ -128,25 +128,25 @@ class Indexer:
 
         return list(files_in(path, source.exclude, lambda file: self.report.skipped.append(str(file)))), is_gone
 
-    def _take(self, given: Input, meta: Mapping[str, Any], span: tuple[float, float], only_adds_records: bool) -> bool:
+    def _take(self, given: Input, source: Source, span: tuple[float, float], only_adds_records: bool) -> bool:
         """Whether the documents that it did not give this time are to go."""
         self._share = span[0]
         if not (loaded := given.load()):
             return True
         if reader := RECORD_READERS.get(loaded.suffix):
-            is_whole = self._take_records(given, list(reader(loaded.data)), meta, span, reader is read_json_lines)
+            is_whole = self._take_records(given, list(reader(loaded.data)), source, span, reader is read_json_lines)
             return is_whole and not (only_adds_records and reader is read_json_lines)
-        name, fingerprint = self._id_for(given), self._fingerprint(hashlib.sha256(loaded.data).hexdigest(), meta)
+        name, fingerprint = self._id_for(given), self._fingerprint(hashlib.sha256(loaded.data).hexdigest(), source)
         if not self._is_unchanged(name, given.origin, fingerprint):
             content = READERS.get(loaded.suffix, read_text)(loaded.data, given.url)
             if given.url and not content.text.strip():
                 raise Unreadable("has no text without JavaScript. Add the files that it is made from, or exclude it")
             if f"{content.title}{content.text}".strip():
-                self._put(name, given, content, meta, fingerprint)
+                self._put(name, given, content, source, fingerprint)
         return True
 
     def _take_records(
-        self, given: Input, records: list[Record], meta: Mapping[str, Any], span: tuple[float, float], has_own_ids: bool
+        self, given: Input, records: list[Record], source: Source, span: tuple[float, float], has_own_ids: bool
     ) -> bool:
         """Of two with one id, the later counts. A table's ids are only the table's."""
         is_whole, prefix, last = True, self._id_for(given), {record.id: record.line for record in records}
@@ -155,20 +155,22 @@ class Indexer:
             try:
                 if isinstance(content := record.content, Unreadable):
                     raise content
-                fingerprint = self._fingerprint(content, meta)
+                fingerprint = self._fingerprint(content, source)
                 name = str(record.id) if has_own_ids else f"{prefix}#{record.id or digest_of(content)[:10]}"
                 is_replaced = has_own_ids and last[record.id] != record.line
                 if not has_own_ids and name in self._seen:
                     name = f"{name}-{digest_of(content)[:10]}"
                 if not is_replaced and not self._is_unchanged(name, given.origin, fingerprint):
-                    self._put(name, given, content, meta, fingerprint)
+                    self._put(name, given, content, source, fingerprint)
             except Unreadable as error:
                 is_whole = False
                 self._complain(f"{given.url or given.origin}:{record.line}", error)
         return is_whole
 
-    def _fingerprint(self, content: object, meta: Mapping[str, Any]) -> str:
-        return digest_of(content, meta, CHUNKING, self._enricher and self._enricher.key)
+    def _fingerprint(self, content: object, source: Source) -> str:
+        return digest_of(
+            content, source.meta, CHUNKING, self._enricher and self._enricher.key, *source.defaults.items()
+        )
 
     def _id_for(self, given: Input) -> str:
         """The one that it has. A new file takes as much of its path as tells it from others that still exist."""
@@ -197,11 +199,11 @@ class Indexer:
         self._seen[name] = origin
         return True
 
-    def _put(self, name: str, given: Input, content: Content, meta: Mapping[str, Any], fingerprint: str) -> None:
+    def _put(self, name: str, given: Input, content: Content, source: Source, fingerprint: str) -> None:
         link = {"url": address_of(str(content.metadata.get("url", "")), given.url) or given.url} if given.url else {}
         file = PurePosixPath(given.name)
         title = content.title.strip() or (given.name if content.format == "code" or given.url else file.stem)
-        metadata = {**content.metadata, **link, **meta}
+        metadata = {**source.defaults, **content.metadata, **link, **source.meta}
         try:
             document = checked(Document(name, title, content.text, metadata, content.format, given.origin, fingerprint))
         except ValueError as error:

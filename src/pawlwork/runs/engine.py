@@ -4,7 +4,7 @@ import asyncio
 import json
 import secrets
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime
 from typing import Any
 
@@ -48,9 +48,11 @@ class Engine:
 
     @asynccontextmanager
     async def open(self, run_id: str) -> AsyncIterator[Run[Any]]:
-        async with self._hold(run_id, None, None) as run:
+        async with self._hold(run_id, None, None) as run, AsyncExitStack() as ancestors:
             if parent := run.state.parent:
-                raise PawlError(f"Run {run_id} works on the budget of run {parent}. Name that one.")
+                if not self._workflow(run.state.workflow).opens_as_a_child:
+                    raise PawlError(f"Run {run_id} works on the budget of run {parent}. Name that one.")
+                run.parent = await ancestors.enter_async_context(self.open(parent))
             yield run
 
     @asynccontextmanager
@@ -209,7 +211,7 @@ class Engine:
             tasks = [group.create_task(raise_child(*pair)) for pair in pairs]
         for child in (task.result() for task in tasks):
             # A child that could go on holds its parent back. One that is over is the next phase's news.
-            message = f"Run {child.id}: {child.message}"
+            message = f"Run {child.id} ({child.title}): {child.message}"
             if child.status == "waiting":
                 return Wait(RESUME, child.reason or "child", message)
             if not child.final:

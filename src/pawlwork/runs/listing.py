@@ -41,8 +41,10 @@ def find_run(home: Path, name: str, with_turns: bool = False) -> Summary:
 
 
 def _last(home: Path, with_turns: bool) -> list[Summary]:
-    here = "instr(?, json_extract(summary, '$.checkout') || '/') = 1 ORDER BY rowid DESC LIMIT 1"
-    return _select(home, here, well_formed(f"{Path.cwd()}/")) or list_runs(home, 1, with_turns)
+    here = "parent IS NULL AND instr(?, json_extract(summary, '$.checkout') || '/') = 1"
+    return _select(home, f"{here} ORDER BY rowid DESC LIMIT 1", well_formed(f"{Path.cwd()}/")) or list_runs(
+        home, 1, with_turns
+    )
 
 
 def _select(home: Path, condition: str, value: object) -> list[Summary]:

@@ -83,6 +83,8 @@ class Workflow(Generic[S, C]):
     before_failing: Callable[[C], Awaitable[None]] | None = None
     # Called however it ends, after that.
     before_ending: Callable[[C, End], Awaitable[None]] | None = None
+    # Whether a person can give commands to such a run where it is a child, while its parent rests.
+    opens_as_a_child: bool = False
 
     @property
     def first_phase(self) -> str:

@@ -1,7 +1,5 @@
 """`pawl verify`: the gate alone, on anyone's change."""
 
-import secrets
-import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -13,7 +11,7 @@ from pawlwork.evidence.languages import built_folders
 from pawlwork.evidence.python_setup import checkout_environment
 from pawlwork.evidence.stage import Announce
 from pawlwork.evidence.verdict import Finding, Verdict
-from pawlwork.home import verdict_logs
+from pawlwork.home import new_verdict_logs
 from pawlwork.workspace import revisions
 from pawlwork.workspace.repository import Repository
 
@@ -72,8 +70,7 @@ class Verification:
     async def judge(self, settings: Settings, home: Path, say: Announce, on_line: Callable[[str], None]) -> Verdict:
         confinement = confinement_for(settings, self._repository, home, on_line)
         gate = gate_for(settings, self._repository, confinement, self.base, say)
-        logs = verdict_logs(home) / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
-        verdict = await gate.judge(self.tree, logs)
+        verdict = await gate.judge(self.tree, new_verdict_logs(home))
         return verdict.model_copy(update={"findings": [*verdict.findings, *self._notes]})
 
     def _note(self, rule: str, message: str, path: str = "") -> None:

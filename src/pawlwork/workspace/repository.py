@@ -62,10 +62,10 @@ class Files:
     def entries(self) -> Mapping[str, TreeEntry]:
         return _Entries(self.git.entries("ls-tree", "-r", "--full-tree", self.tree))
 
-    def text(self, path: str) -> str | None:
+    def text(self, path: str, limit: int = MAX_USER_FILE_BYTES) -> str | None:
         """None for a file that is missing, binary, too large or no regular file."""
         entry = self.entries.get(path)
-        data = read_blobs(self.git, [entry]).get(entry.hash) if entry else None
+        data = read_blobs(self.git, [entry], limit).get(entry.hash) if entry else None
         return None if data is None else plain_lines(data)
 
     def holding(self, words: Collection[str], globs: Collection[str] = ()) -> list[str]:
@@ -75,11 +75,11 @@ class Files:
         return [name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]]
 
 
-def read_blobs(git: Git, entries: Collection[TreeEntry]) -> dict[str, bytes]:
+def read_blobs(git: Git, entries: Collection[TreeEntry], limit: int = MAX_USER_FILE_BYTES) -> dict[str, bytes]:
     """By hash. Links, submodules and files that are too large are left out."""
     wanted = "".join(dict.fromkeys(f"{entry.hash}\n" for entry in entries if entry.mode.startswith("100")))
     rows = [row.split() for row in git.raw("cat-file", "--batch-check", feed=wanted.encode()).decode().splitlines()]
-    sizes = {row[0]: int(row[2]) for row in rows if row[1] == "blob" and int(row[2]) <= MAX_USER_FILE_BYTES}
+    sizes = {row[0]: int(row[2]) for row in rows if row[1] == "blob" and int(row[2]) <= limit}
     stream, start, blobs = git.raw("cat-file", "--batch", feed="\n".join(sizes).encode()), 0, {}
     for name, size in sizes.items():
         start = stream.index(b"\n", start) + 1

@@ -1,6 +1,7 @@
 """All that the delivery phases work with, made when it is first needed."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -28,6 +29,9 @@ from pawlwork.workspace.worktree import Worktree
 
 
 class Job:
+    knowledge_filter: Sequence[tuple[str, str]] = ()  # Metadata that all that it looks up must have.
+    lessons_of = ""  # If set, its corrections are kept and recalled under that name alone.
+
     def __init__(self, run: Run[DeliveryState]) -> None:
         self.run, self.state, self.settings = run, run.state, run.state.settings
         self._builtin: dict[str, BuiltinAgent] = {}

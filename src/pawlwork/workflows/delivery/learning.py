@@ -100,8 +100,8 @@ async def learn(job: Job) -> None:
             for each in mended:
                 ran = f"On the live system: {', '.join(each.commands)}\n" if each.commands else ""
                 fix = ran + job.repository.diff(each.before, each.after).decode(errors="replace")
-                name = hashlib.sha256(each.failure.encode()).hexdigest()[:8]
+                name = hashlib.sha256((job.lessons_of + each.failure).encode()).hexdigest()[:8]
                 texts = safe(each.failure, 2000), safe(each.cause or each.said, 1500) or "Not stated.", safe(fix, 3000)
-                kept.keep(Correction(name, *texts, job.state.id, datetime.now(UTC).isoformat()))
+                kept.keep(Correction(name, *texts, job.state.id, datetime.now(UTC).isoformat(), job.lessons_of))
     except (PawlError, OSError) as error:
         await job.run.note(f"What this run has learnt is not kept. {error}")

@@ -23,19 +23,12 @@ from pawlwork.workspace.sandbox.choice import describe
 from pawlwork.workspace.worktree import worktree_path
 
 
-async def prepare(job: Job) -> None:
-    run, state, sandbox = job.run, job.state, job.confinement.sandbox
+async def prepare(job: Job, is_quiet: bool = False) -> None:
+    """A child is quiet about what its parent has said."""
+    run, state = job.run, job.state
     if not state.branch:
-        await run.note(f"limits: {describe_limits(job.settings)}", "plain")
-        await run.note(f"sandbox: {describe(sandbox)}", "warning" if sandbox.gaps else "plain")
-        if (preset := preset_for(job.settings)) and preset.protocol == "command":
-            await run.record(Warned(text=f"{preset.name} reports no usage, so only time and rounds are capped."))
-        await _say_what_is_to_do(job)
-        if state.left_out:
-            paths = count_of(state.left_out, "uncommitted path")
-            await run.note(f"Left out of this run, and untouched: {paths} in your checkout. Commit work to include it.")
-        if job.repository.git.filters and "filter=" in (job.repository.files(state.base).text(".gitattributes") or ""):
-            await run.note("Git filters are off in this run: files under LFS or git-crypt are as git stores them.")
+        if not is_quiet:
+            await _say_how_it_works(job)
         job.keep(state.base, "base")
         hook = copy_hook(job.repository, run.folder / "hooks")
         branch = _branch_name(job)
@@ -52,6 +45,20 @@ async def prepare(job: Job) -> None:
                 await run.note(
                     f"`{one_line(check.command)}` runs a file that is not committed. The editor must write it."
                 )
+
+
+async def _say_how_it_works(job: Job) -> None:
+    run, state, sandbox = job.run, job.state, job.confinement.sandbox
+    await run.note(f"limits: {describe_limits(job.settings)}", "plain")
+    await run.note(f"sandbox: {describe(sandbox)}", "warning" if sandbox.gaps else "plain")
+    if (preset := preset_for(job.settings)) and preset.protocol == "command":
+        await run.record(Warned(text=f"{preset.name} reports no usage, so only time and rounds are capped."))
+    await _say_what_is_to_do(job)
+    if state.left_out:
+        paths = count_of(state.left_out, "uncommitted path")
+        await run.note(f"Left out of this run, and untouched: {paths} in your checkout. Commit work to include it.")
+    if job.repository.git.filters and "filter=" in (job.repository.files(state.base).text(".gitattributes") or ""):
+        await run.note("Git filters are off in this run: files under LFS or git-crypt are as git stores them.")
 
 
 async def _say_what_is_to_do(job: Job) -> None:

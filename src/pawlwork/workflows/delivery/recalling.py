@@ -33,6 +33,7 @@ class Recall:
 
     def __init__(self, job: Job) -> None:
         self._settings, self._file = job.settings, corrections_file(job.repository.git.folder)
+        self._filter, self._scope = job.knowledge_filter, job.lessons_of
         self._has_corrections = job.settings.learn and self._file.exists() and has_knowledge()
         is_there = job.settings.kb_store or index_file(job.settings.kb_index).exists()
         self._has_index = bool(is_there) and has_knowledge()
@@ -45,7 +46,7 @@ class Recall:
     def _corrections(self) -> "closing[Corrections]":
         from pawlwork.knowledge.corrections import Corrections
 
-        return closing(Corrections(self._file))
+        return closing(Corrections(self._file, self._scope))
 
     @cached_property
     def _base(self) -> "KnowledgeBase":
@@ -59,13 +60,21 @@ class Recall:
                 return kept.like(failure, 2)
         return []
 
+    def latest_corrections(self) -> "list[Correction]":
+        if self._has_corrections:
+            with suppress(PawlError), self._corrections() as kept:
+                return kept.all()[:2]
+        return []
+
     async def _search(self, call: SearchKnowledge) -> str:
-        corrections = []
+        from pawlwork.knowledge.documents import where_of
+
+        corrections, where = [], where_of(self._filter)
         try:
             if self._has_corrections:
                 with self._corrections() as kept:
                     corrections = kept.search(call.query, 2)
-            hits = await asyncio.to_thread(self._base.search, call.query, 5) if self._has_index else []
+            hits = await asyncio.to_thread(self._base.search, call.query, 5, where) if self._has_index else []
         except (PawlError, OSError) as error:
             raise ToolError(f"The knowledge base cannot be searched, so go on without it. {error}") from None
         return render(__package__, "knowledge", hits=hits, corrections=corrections)

@@ -194,7 +194,7 @@ class DeliveryState(RunState):
 
     @property
     def delivery_phase(self) -> str:
-        return "draft_pr" if self.workflow == "run" else "commit"
+        return "commit" if self.workflow == "goal" else "draft_pr"
 
     @property
     def is_published(self) -> bool:
