@@ -1,0 +1,1 @@
+"""Evidence about SDKs and their docs, held against an API's description. It needs no model."""

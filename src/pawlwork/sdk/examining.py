@@ -1,0 +1,214 @@
+"""Runs the evidence for one SDK on one exact tree, in the sandbox."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from pawlwork.errors import PawlError
+from pawlwork.evidence.failures import error_lines
+from pawlwork.evidence.stage import Stage, Surroundings
+from pawlwork.evidence.trials import borrowed_stage
+from pawlwork.evidence.verdict import Check
+from pawlwork.sdk.languages import Sdk
+from pawlwork.sdk.openapi.description import Operation
+from pawlwork.sdk.pages import Docs, Example
+from pawlwork.sdk.project import Project
+from pawlwork.sdk.report import MISSING, Kind, Problem, Report
+from pawlwork.sdk.sources import Sources
+from pawlwork.sdk.wire.comparing import faults_in, side_by_side
+from pawlwork.sdk.wire.conformance import Case, Reply
+from pawlwork.sdk.wire.deriving import CLIENT, success_of
+from pawlwork.sdk.wire.driver import Driver, DriverEnded
+from pawlwork.sdk.wire.recording import Recorder, Sent, recording
+from pawlwork.text import clip, one_line
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+_SECONDS_AN_EXAMPLE = 300
+_MOST_RESTARTS = 5
+
+
+@asynccontextmanager
+async def examiner(
+    project: Project, sdk: Sdk, around: Surroundings, side: str, tree: str, logs: Path
+) -> AsyncIterator["Examiner"]:
+    """It borrows the gate's own tree of that side, whose build cache is warm."""
+    with recording() as recorder:
+        loan = replace(around.confinement.loan, ports=[*around.confinement.loan.ports, recorder.server_port])
+        around = replace(around, confinement=replace(around.confinement, loan=loan))
+        async with borrowed_stage(around, side, [], logs) as stage:
+            await stage.hold(tree)
+            yield Examiner(project, sdk, around, stage, recorder, logs)
+
+
+class Examiner:
+    def __init__(
+        self, project: Project, sdk: Sdk, around: Surroundings, stage: Stage, recorder: Recorder, logs: Path
+    ) -> None:
+        self._project, self._sdk, self._around, self._stage = project, sdk, around, stage
+        self._recorder, self._logs = recorder, logs
+        self._sources, self._docs = Sources(project, sdk, stage.files), Docs(project, sdk, stage.files)
+        self._base_path = project.description.base_path
+        self._address = f"http://127.0.0.1:{recorder.server_port}{self._base_path}"
+
+    async def report(self, operations: Sequence[Operation], kinds: Collection[Kind] = KINDS) -> Report:
+        sdk = self._sdk
+        if problems := await self._command("static", "build", sdk.profile.build):
+            return Report(language=sdk.name, problems=problems)
+        examined = list(operations)
+        if "wire" in kinds:
+            problems, examined = await self._wire(operations)
+        missing = {each.operation for each in problems if each.rule == MISSING}
+        if "static" in kinds:
+            problems += [
+                *await self._command("static", "lint", sdk.profile.lint),
+                *self._sources.problems(self._project.operations),
+            ]
+            present = [each for each in operations if each.name not in missing]
+            problems += [problem for each in present for problem in self._docs.problems(each)]
+            for example in (each for each in self._docs.examples() if each.operation in (None, *present)):
+                problems += await self._example(example)
+        if "tests" in kinds:
+            problems += await self._command("tests", "test", sdk.profile.test)
+        return Report(language=sdk.name, problems=problems, examined=[each.name for each in examined])
+
+    def _problem(self, kind: Kind, rule: str, place: tuple[str, int], message: str, **more: str) -> Problem:
+        return Problem(
+            language=self._sdk.name, kind=kind, rule=rule, path=place[0], line=max(1, place[1]), message=message, **more
+        )
+
+    async def _command(self, kind: Kind, rule: str, script: str | None) -> list[Problem]:
+        if not script and not self._stage.failed_setup:
+            return []
+        await self._around.announce(f"{self._sdk.name}: {rule}")
+        seen = await self._stage.observe(Check(command=self._sdk.command(script or "true")), f"{self._sdk.name}-{rule}")
+        result, rule = seen.result, "setup" if self._stage.failed_setup else rule
+        if result.missing:
+            raise PawlError(
+                f"The {self._sdk.name} SDK's {rule} needs {result.missing}. "
+                f"Put it on PATH, or change `{rule}` under [sdk.languages.{self._sdk.name}]."
+            )
+        if result.passed and (kind != "tests" or seen.cases or not seen.is_test_run):
+            return []
+        whole = (
+            (self._sdk.own(self._stage.files.entries, self._sdk.profile.marks or []) or [self._sdk.folder or "."])[0],
+            1,
+        )
+        place = next(((each.path, each.line) for each in result.locations), whole)
+        found = [((each.path, each.line), each.message) for each in seen.diagnostics[:30]]
+        failing = [seen.cases[name] for name in list(seen.failing)[:30]]
+        found += [(place, one_line(f"{each.id} fails: {each.message}", 300)) for each in failing]
+        said = "no test ran" if result.passed else "; ".join(error_lines(result.output, 2)) or result.ending
+        problems = [self._problem(kind, rule, *each) for each in found or [(place, said)]]
+        return [problems[0].model_copy(update={"detail": clip(result.output, 3000) * (rule != "lint")}), *problems[1:]]
+
+    async def _wire(self, operations: Sequence[Operation]) -> tuple[list[Problem], list[Operation]]:
+        """The problems, and the operations whose every case was run."""
+        sdk, problems = self._sdk, list[Problem]()
+        if sdk.driver_file not in self._stage.files.entries:
+            return [
+                self._problem("wire", "driver", (sdk.driver_file, 1), "there is no driver. `pawl sdk init` drafts one")
+            ], []
+        waiting = [(each, case) for each in operations for case in self._project.cases(each)]
+        await self._around.announce(f"{sdk.name}: {len(waiting):,} cases on the wire")
+        for attempt in range(_MOST_RESTARTS):
+            log = self._logs / f"{sdk.name}-driver-{attempt + 1}.log"
+            async with self._stage.shell.start(sdk.command(sdk.profile.driver or ""), log, with_loan=True) as process:
+                driver = Driver(process, self._around.timeout)
+                try:
+                    while waiting:
+                        problems += await self._case(driver, *waiting[0])
+                        done = waiting.pop(0)[0]
+                        is_missing = problems and (problems[-1].operation, problems[-1].rule) == (done.name, MISSING)
+                        waiting = [each for each in waiting if each[0] is not done] if is_missing else waiting
+                    break
+                except DriverEnded as ending:
+                    if not driver.calls and not attempt:
+                        return [self._problem("wire", "driver", (sdk.driver_file, 1), f"the driver {ending}")], []
+                    operation, case = waiting.pop(0)
+                    place, names = self._sources.place_of(operation), {"operation": operation.name, "case": case.name}
+                    problems.append(self._problem("wire", "wire-crash", place, f"the driver {ending}", **names))
+        return problems, [each for each in operations if each not in dict(waiting)]
+
+    async def _case(self, driver: Driver, operation: Operation, case: Case) -> list[Problem]:
+        sent = self._recorder.expect(lambda sent: case.reply)
+        client = {"base_url": self._address} | CLIENT | self._project.conformance.client
+        answer, place = await driver.call(operation.name, client, case.inputs), self._sources.place_of(operation)
+        if answer.get(MISSING):
+            if self._sources.defines(operation):
+                message = f"the SDK has {operation.name}, and the driver does not call it"
+                return [
+                    self._problem(
+                        "wire",
+                        MISSING,
+                        (self._sdk.driver_file, 1),
+                        message,
+                        operation=operation.name,
+                        detail=f"It is at {place[0]}:{place[1]}.",
+                    )
+                ]
+            return [
+                self._problem(
+                    "wire",
+                    MISSING,
+                    (self._sdk.driver_file, 1),
+                    f"{operation.name} is missing",
+                    operation=operation.name,
+                )
+            ]
+        names, both = {"operation": operation.name, "case": case.name}, side_by_side(case, sent, self._base_path)
+        return [
+            self._problem(
+                "wire", rule, place, message, **names, detail=both * (rule not in ("wire-result", "wire-error"))
+            )
+            for rule, message in faults_in(case, sent, answer, self._base_path)[:10]
+        ]
+
+    async def _example(self, example: Example) -> list[Problem]:
+        """The API's own address in it is replaced by the recorder's."""
+        sdk, code, name = self._sdk, example.code, example.operation.name if example.operation else ""
+        await self._around.announce(f"{sdk.name}: the example at {example.path}:{example.line}")
+        for server in (each.rstrip("/") for each in self._project.description.servers if "://" in each):
+            code = code.replace(server, self._address)
+        file = posixpath.normpath(sdk.profile.example_file or "")
+        writing = f"exec 2>&1 && mkdir -p {shlex.quote(posixpath.dirname(file) or '.')} && cat > {shlex.quote(file)}"
+        command = sdk.command(
+            f"{writing} && trap {shlex.quote(f'rm -f {shlex.quote(file)}')} EXIT && {sdk.profile.example}"
+        )
+        sent, log = self._recorder.expect(self._reply_to), self._logs / f"{sdk.name}-example.log"
+        ran = await self._stage.shell.run(
+            command, log, _SECONDS_AN_EXAMPLE, feed=code, with_loan=True, variables={"API_URL": self._address}
+        )
+        called, line = [self._operation_of(each) for each in sent], example.line
+        if not ran.succeeded:
+            within = re.search(rf"{re.escape(posixpath.basename(file))}(?:\", line |[:(])(\d+)", ran.output)
+            line += min(int(within[1]) - 1, code.count("\n")) if within else 0
+            message = f"the example fails: {'; '.join(error_lines(ran.output, 2)) or ran.ending}"
+        elif None in called:
+            stray = sent[called.index(None)]
+            message = f"the example sends {stray.method} {one_line(stray.path)}, which the API lacks"
+        elif example.operation and example.operation not in called and self._is_first_on_its_page(example):
+            message = f"the example does not call {name}"
+        else:
+            return []
+        detail = "" if ran.succeeded else clip(ran.output, 2000)
+        return [self._problem("static", "example", (example.path, line), message, operation=name, detail=detail)]
+
+    def _is_first_on_its_page(self, example: Example) -> bool:
+        return next(each for each in self._docs.examples() if each.path == example.path) == example
+
+    def _operation_of(self, sent: Sent) -> Operation | None:
+        def fits(operation: Operation) -> bool:
+            parts = map(re.escape, re.split(r"\{.+?\}", self._base_path + operation.path))
+            return operation.method == sent.method and bool(re.fullmatch("[^/]+".join(parts), sent.path))
+
+        return min(
+            filter(fits, self._project.description.operations), key=lambda each: each.path.count("{"), default=None
+        )
+
+    def _reply_to(self, sent: Sent) -> Reply:
+        return success_of(operation) if (operation := self._operation_of(sent)) else Reply(status=404)

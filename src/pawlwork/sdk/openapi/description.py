@@ -1,0 +1,218 @@
+"""An API's operations."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from pawlwork.errors import PawlError
+from pawlwork.sdk.openapi.documents import Json, Linker, Read
+from pawlwork.sdk.openapi.schemas import Schema, flat, outline
+from pawlwork.text import one_line
+
+FORM = "application/x-www-form-urlencoded"
+_METHODS = ("get", "put", "post", "delete", "options", "head", "patch")
+_SEPARATORS = {"csv": ",", "ssv": " ", "tsv": "\t", "pipes": "|", "spaceDelimited": " ", "pipeDelimited": "|"}
+_SET_BY_HTTP = ("accept", "content-type", "authorization")
+
+
+def plain(name: str) -> str:
+    """The same for `putTags`, `PutTags`, `put_tags` and `put-tags`."""
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
+class Parameter(NamedTuple):
+    name: str
+    place: str  # path, query, header or cookie.
+    is_required: bool
+    schema: Schema
+    separator: str | None  # Between a list's items. None repeats the name.
+    is_deep: bool = False  # An object, written as name[key].
+
+
+class Content(NamedTuple):
+    media: str
+    schema: Schema
+    is_required: bool = True
+
+    @property
+    def is_json(self) -> bool:
+        return "json" in self.media and "ndjson" not in self.media
+
+
+class Credential(NamedTuple):
+    kind: str  # bearer, basic, or a key's place.
+    name: str = "Authorization"
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    name: str
+    method: str
+    path: str
+    summary: str
+    tags: Sequence[str]
+    parameters: Sequence[Parameter]
+    body: Content | None
+    replies: dict[str, Content | None]  # By status, which may be `4XX` or `default`.
+    credentials: Sequence[Credential]
+    is_deprecated: bool
+
+    @property
+    def route(self) -> str:
+        return f"{self.method} {self.path}"
+
+    @property
+    def errors(self) -> list[str]:
+        return [status for status in self.replies if status[:1] in ("4", "5")]
+
+    @property
+    def fields(self) -> dict[str, Schema]:
+        """Those at the top of its body, which a caller sets as it does parameters."""
+        fields = flat(self.body.schema).get("properties", {}) if self.body else {}
+        return {name: flat(each) for name, each in fields.items() if not flat(each).get("readOnly")}
+
+    def outline(self) -> dict[str, Json]:
+        return {
+            "name": self.name,
+            "route": self.route,
+            "summary": self.summary,
+            "parameters": [
+                {"name": each.name, "in": each.place, "required": each.is_required, **outline(each.schema)}
+                for each in self.parameters
+            ],
+            "body": self.body and {"media": self.body.media, **outline(self.body.schema)},
+            "replies": {status: each and outline(each.schema, 3) for status, each in self.replies.items()},
+        }
+
+
+@dataclass(frozen=True)
+class Description:
+    operations: Sequence[Operation]
+    servers: Sequence[str]
+    files: Sequence[str]  # Its own, and those that it refers to.
+
+    @property
+    def base_path(self) -> str:
+        return urlsplit(self.servers[0]).path.rstrip("/") if self.servers else ""
+
+    def matching(self, names: Sequence[str]) -> list[Operation]:
+        """Each may be a name in any spelling, a route, a tag, or a glob of names."""
+        chosen: set[Operation] = set()
+        for name in names:
+            exact = {each for each in self.operations if name == each.route or plain(name) == plain(each.name)}
+            found = {each for each in self.operations if name in each.tags or fnmatchcase(each.name, name)}
+            if not (fitting := found if "*" in name else exact or found):
+                known = one_line(", ".join(each.name for each in self.operations), 300)
+                raise PawlError(f"{self.files[0]} has no operation '{one_line(name)}'. Give one of: {known}")
+            chosen |= fitting
+        return [each for each in self.operations if each in chosen]
+
+
+def load_description(path: str, read: Read) -> Description:
+    document = (linker := Linker(read)).load(path)
+    version = str(document.get("openapi") or document.get("swagger")) if isinstance(document, dict) else ""
+    if not re.match(r"2(\.0)?$|3\.[01]", version):
+        raise PawlError(f"{path} is not an OpenAPI description of version 2.0, 3.0 or 3.1. Name one that is.")
+    operations, place = [], "its top"
+    try:
+        for route, item in (document.get("paths") or {}).items():
+            for method in (each for each in _METHODS if route.startswith("/") and each in _whole(item)):
+                place = f"{method.upper()} {route}"
+                operations.append(_operation(document, method, route, _whole(item)))
+        servers = list(_servers(document))
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        problem = f"{error} is missing" if isinstance(error, KeyError) else "a part has the wrong form"
+        raise PawlError(f"{path} is not valid at {one_line(place)}: {problem}. Run a validator on it.") from None
+    counts = Counter(plain(each.name) for each in operations)
+    named = [replace(each, name=_name_of(each.route)) if counts[plain(each.name)] > 1 else each for each in operations]
+    return Description(named, servers, linker.paths)
+
+
+def _whole(node: Json) -> Json:
+    """A `$ref` with more beside it."""
+    return {**_whole(node["allOf"][0]), **node} if isinstance(node, dict) and "allOf" in node else node or {}
+
+
+def _name_of(route: str) -> str:
+    first, *rest = re.findall(r"[^\W_]+", route.replace("{", "by/").lower())
+    return str(first) + "".join(map(str.capitalize, rest))
+
+
+def _servers(document: Json) -> Iterator[str]:
+    if "swagger" in document:
+        host = f"{(document.get('schemes') or ['https'])[0]}://{document['host']}" if document.get("host") else ""
+        yield host + document.get("basePath", "")
+    for server in document.get("servers") or []:
+        url = server["url"]
+        for name, variable in (server.get("variables") or {}).items():
+            url = url.replace(f"{{{name}}}", str(variable["default"]))
+        yield url
+
+
+def _operation(document: Json, method: str, path: str, item: Json) -> Operation:
+    written = document | {"description": ""} | item[method]  # Security and media types are inherited.
+    listed = map(_whole, (*(item.get("parameters") or []), *(item[method].get("parameters") or [])))
+    parameters = list({(each["name"], each["in"]): each for each in listed}.values())
+    declared = {each["name"] for each in parameters if each["in"] == "path"}
+    parameters += [{"name": name, "in": "path"} for name in re.findall(r"\{(.+?)\}", path) if name not in declared]
+    sent = [each for each in parameters if each["in"] not in ("body", "formData")]
+    sent = [each for each in sent if each["in"] != "header" or each["name"].lower() not in _SET_BY_HTTP]
+    replies = {str(key).upper(): _whole(each) for key, each in (item[method].get("responses") or {}).items()}
+    return Operation(
+        name=str(written.get("operationId") or _name_of(f"{method} {path}")),
+        method=method.upper(),
+        path=path,
+        summary=" ".join(filter(None, map(written.get, ("summary", "description")))),
+        tags=item[method].get("tags") or [],
+        parameters=[_parameter(each, "swagger" in document) for each in sent],
+        body=_old_body(parameters, written) if "swagger" in document else _content(_whole(written.get("requestBody"))),
+        replies={status: _content(each) for status, each in replies.items() if not status.startswith("X-")},
+        credentials=list(_credentials(document, written)),
+        is_deprecated=bool(written.get("deprecated")),
+    )
+
+
+def _parameter(written: Json, is_swagger: bool) -> Parameter:
+    place, style = written["in"], written.get("style")
+    if is_swagger:
+        schema, separator = written, _SEPARATORS.get(written.get("collectionFormat", "csv"))
+    else:
+        schema = written.get("schema") or next(iter((written.get("content") or {"": {}}).values())).get("schema")
+        repeats = place == "query" and written.get("explode", style in (None, "form"))
+        separator = None if repeats else _SEPARATORS.get(style, ",")
+    schema = flat(schema) | {key: written[key] for key in ("description", "example") if key in written}
+    is_required = place == "path" or written.get("required") is True
+    return Parameter(str(written["name"]), place, is_required, schema, separator, style == "deepObject")
+
+
+def _content(written: Json) -> Content | None:
+    if "schema" in written:
+        return Content("application/json", written["schema"])
+    if not (kinds := written.get("content")):
+        return None
+    media = min(kinds, key=lambda each: (not Content(each, {}).is_json, each != FORM))
+    schema = (kinds[media] or {}).get("schema") or {}
+    return Content("application/json" if media == "*/*" else media, schema, written.get("required") is True)
+
+
+def _old_body(parameters: Sequence[Json], written: Json) -> Content | None:
+    for body in (each for each in parameters if each["in"] == "body"):
+        return Content("application/json", body["schema"], body.get("required") is True)
+    if not (fields := {each["name"]: each for each in parameters if each["in"] == "formData"}):
+        return None
+    schema = {"properties": fields, "required": [name for name, each in fields.items() if each.get("required")]}
+    return Content(FORM if FORM in (kinds := written.get("consumes") or [FORM]) else kinds[0], schema)
+
+
+def _credentials(document: Json, written: Json) -> Iterator[Credential]:
+    """Those of the first way to log in."""
+    schemes = document.get("securityDefinitions") or (document.get("components") or {}).get("securitySchemes") or {}
+    for scheme in (schemes[name] for name in next(filter(None, written.get("security") or []), {}) if name in schemes):
+        if scheme["type"] == "apiKey":
+            yield Credential(scheme["in"], scheme["name"])
+        elif scheme["type"] != "mutualTLS":
+            yield Credential("basic" if "basic" in (scheme["type"], scheme.get("scheme", "").lower()) else "bearer")

@@ -1,0 +1,1 @@
+"""What an SDK must send and give back, and the means to watch it do so."""

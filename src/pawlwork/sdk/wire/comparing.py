@@ -1,0 +1,171 @@
+"""Holds what an SDK did against a case. Two spellings that any server takes alike are the same."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
+from typing import NamedTuple
+from urllib.parse import parse_qsl, quote, unquote, urlencode
+
+from pawlwork.sdk.openapi.description import FORM
+from pawlwork.sdk.openapi.documents import Json, as_text
+from pawlwork.sdk.wire.conformance import Case, Request
+from pawlwork.sdk.wire.recording import Sent
+from pawlwork.text import one_line
+
+_NOTHING = object()
+
+
+class Fault(NamedTuple):
+    rule: str
+    message: str
+
+
+def faults_in(case: Case, sent: Sequence[Sent], answer: Mapping[str, Json], base_path: str) -> list[Fault]:
+    """`answer` is the driver's."""
+    if case.request is None:
+        is_refused = "error" in answer and not sent
+        return [Fault("wire-refusal", "it must refuse these inputs, and send nothing")] * (not is_refused)
+    if not sent:
+        return [Fault("wire-request", f"no request was sent, and the driver says {_shown(answer)}")]
+    faults = list(_in_request(case, case.request, sent[0], base_path))
+    if len(sent) > 1 and case.reply.status < 500 and case.reply.status not in (401, 408, 429):  # Those may be retried.
+        faults.append(Fault("wire-request", f"{len(sent)} requests were sent, in place of one"))
+    return [*faults, *_in_outcome(case, answer)]
+
+
+def _in_request(case: Case, wanted: Request, sent: Sent, base_path: str) -> Iterator[Fault]:
+    if sent.method != wanted.method:
+        yield Fault("wire-method", f"the method must be {wanted.method}, and is {sent.method}")
+    if not _same_path(base_path + wanted.path, sent.path, case.is_path_exact):
+        yield Fault("wire-path", f"the path must be {base_path}{wanted.path}, and is {one_line(sent.path, 300)}")
+    query = parse_qsl(sent.target.partition("?")[2], keep_blank_values=True)
+    yield from (Fault("wire-query", each) for each in _in_pairs(wanted.query, query, "query", case.may_send))
+    for name, value in wanted.headers.items():
+        given = sent.headers.get(name.lower())
+        is_default = value is None and given == as_text(case.may_send.get(f"header.{name}"))
+        if _header(name, value) != _header(name, given) and not is_default:
+            yield Fault("wire-header", _mismatch(f"header.{name}", value or _NOTHING, given or _NOTHING))
+    yield from (Fault("wire-body", each) for each in _in_body(wanted, sent, case.may_send))
+
+
+def _same_path(wanted: str, sent: str, is_exact: bool) -> bool:
+    def segments(path: str) -> list[str]:
+        in_capitals = re.sub("%..", lambda escape: escape[0].upper(), path)
+        return [each if is_exact else unquote(each) for each in in_capitals.split("/")]
+
+    return sent.isascii() and not re.search('["#]', sent) and segments(wanted) == segments(sent)
+
+
+def _header(name: str, value: str | None) -> object:
+    if value is not None and name.lower() == "content-type":
+        return value.partition(";")[0].strip().lower()
+    return value and sorted(value.split("; ")) if name.lower() == "cookie" else value
+
+
+def _in_pairs(
+    wanted: Iterable[tuple[str, str]], sent: Iterable[tuple[str, str]], place: str, may_send: Mapping[str, Json]
+) -> Iterator[str]:
+    def grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, Json]:
+        found = defaultdict(list)
+        for name, text in pairs:
+            found[name].append(float(text) if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", text) else text)
+        return {name: values if len(values) > 1 else values[0] for name, values in found.items()}
+
+    defaults = grouped((key, as_text(value)) for key, value in may_send.items())
+    return _in_values(grouped(wanted), grouped(sent), place, defaults)
+
+
+def _in_body(wanted: Request, sent: Sent, may_send: Mapping[str, Json]) -> Iterator[str]:
+    """Of a multipart or binary body only the type is compared."""
+    media = next((value for name, value in wanted.headers.items() if name.lower() == "content-type"), None)
+    text = sent.body.decode(errors="replace")
+    if wanted.body is None:
+        yield from [_mismatch("body", _NOTHING, text)] * bool(text and not media)
+    elif media == FORM and isinstance(wanted.body, dict):
+        lists = {name: value if isinstance(value, list) else [value] for name, value in wanted.body.items()}
+        pairs = [(name, as_text(each)) for name, values in lists.items() for each in values]
+        yield from _in_pairs(pairs, parse_qsl(text, keep_blank_values=True), "body", may_send)
+    else:
+        try:
+            body = json.loads(text)
+        except (ValueError, RecursionError):
+            body = text or _NOTHING
+        yield from _in_values(wanted.body, body, "body", may_send)
+
+
+def _in_values(wanted: Json, got: Json, place: str, may_send: Mapping[str, Json] | None) -> Iterator[str]:
+    """Without `may_send`, anything may be added."""
+    if isinstance(wanted, dict) and isinstance(got, dict):
+        for key in dict.fromkeys([*wanted, *(() if may_send is None else got)]):
+            default = (may_send or {}).get(re.sub(r"\[\d+\]", "", inner := f"{place}.{key}"), _NOTHING)
+            if key in wanted or not _same(default, got[key]):
+                yield from _in_values(wanted.get(key, _NOTHING), got.get(key, _NOTHING), inner, may_send)
+    elif isinstance(wanted, list) and isinstance(got, list) and len(wanted) == len(got):
+        for number, (one, other) in enumerate(zip(wanted, got, strict=True)):
+            yield from _in_values(one, other, f"{place}[{number}]", may_send)
+    elif not _same(wanted, got) and not (may_send is None and got in (_NOTHING, None) and wanted in (False, [], {})):
+        yield _mismatch(place, wanted, got)
+
+
+def _same(one: Json, other: Json) -> bool:
+    with suppress(TypeError, ValueError):
+        if "T" in one and "T" in other:
+            return datetime.fromisoformat(one) == datetime.fromisoformat(other)
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+
+
+def _in_outcome(case: Case, answer: Mapping[str, Json]) -> Iterator[Fault]:
+    status, body, error = case.reply.status, case.reply.body, answer.get("error")
+    if status < 400 and "error" in answer:
+        yield Fault("wire-result", f"a reply of {status} became the error {_shown(error)}")
+    elif status < 400 and body is not None and "json" in case.reply.media:
+        yield from (Fault("wire-result", each) for each in _in_values(body, answer.get("result"), "result", None))
+    elif status >= 400 and "error" not in answer:
+        yield Fault("wire-error", f"a reply of {status} must be an error, and is swallowed")
+    elif status >= 400 and (not isinstance(error, dict) or error.get("status") != status):
+        yield Fault("wire-error", f"the error must have the status {status}, and is {_shown(error)}")
+    elif status >= 400:
+        told = [body.get(key) for key in ("code", "message", "error")] if isinstance(body, dict) else [body]
+        for lost in (each for each in told if isinstance(each, str) and each not in as_text(error)):
+            yield Fault("wire-error", f"the error must have the server's {_shown(lost)}, and is {_shown(error)}")
+
+
+def _mismatch(place: str, wanted: Json, got: Json) -> str:
+    if wanted is _NOTHING:
+        return f"{place} must not be sent, and is {_shown(got)}"
+    return f"{place} must be {_shown(wanted)}, and is {'missing' if got is _NOTHING else _shown(got)}"
+
+
+def _shown(value: Json) -> str:
+    return one_line(
+        json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value, ensure_ascii=False), 200
+    )
+
+
+def request_line(request: Request, base_path: str) -> str:
+    query = f"?{urlencode(request.query, quote_via=quote)}" if request.query else ""
+    return f"{request.method} {base_path}{request.path}{query}"
+
+
+def case_line(case: Case, base_path: str) -> str:
+    request = case.request
+    body = f" {one_line(as_text(request.body), 200)}" if request and request.body is not None else ""
+    sent = f"{one_line(request_line(request, base_path), 300)}{body} -> {case.reply.status}" if request else "refused"
+    return f"{case.operation}, {case.name}: {sent}"
+
+
+def side_by_side(case: Case, sent: Sequence[Sent], base_path: str) -> str:
+    """Each part of the two requests, one above the other, since paths are too long for columns."""
+    wanted, got = case.request, sent[0] if sent else None
+    rows = [(request_line(wanted, base_path) if wanted else "", f"{got.method} {got.target}" if got else "")]
+    for name, value in wanted.headers.items() if wanted and got else ():
+        if got and _header(name, value) != _header(name, given := got.headers.get(name.lower())):
+            rows.append(((value and f"{name}: {value}") or "", (given and f"{name}: {given}") or ""))
+    body = "" if not wanted or wanted.body is None else json.dumps(wanted.body, ensure_ascii=False)
+    rows.append((body, got.body.decode(errors="replace") if got else ""))
+    pairs = (zip(("expected", "sent"), row, strict=True) for row in rows if any(row))
+    lines = [f"{label:<9}{one_line(text, 600) or '(nothing)'}" for pair in pairs for label, text in pair]
+    return "\n".join([f"{'inputs':<9}{one_line(as_text(case.inputs), 600)}", *lines])
