@@ -23,10 +23,10 @@ from pawlwork.runs.listing import Summary, find_run, lease_file
 from pawlwork.runs.locks import holder
 from pawlwork.runs.run import Observer, Run
 from pawlwork.text import printable
+from pawlwork.workflows.catalogue import WORKFLOWS
 from pawlwork.workflows.delivery import launch
 from pawlwork.workflows.delivery.controller import DECISION
 from pawlwork.workflows.delivery.job import Job
-from pawlwork.workflows.delivery.phases import WORKFLOWS
 from pawlwork.workflows.delivery.shipping.deploying import tear_down_on_request
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.steering import Visit, drive_to_rest, reconsider, take_up_following

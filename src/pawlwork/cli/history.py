@@ -20,8 +20,8 @@ from pawlwork.runs.journal import Journal
 from pawlwork.runs.listing import SUPPORT, find_run, list_runs
 from pawlwork.runs.run import Observer
 from pawlwork.text import one_line
+from pawlwork.workflows.catalogue import WORKFLOWS
 from pawlwork.workflows.delivery import housekeeping
-from pawlwork.workflows.delivery.phases import WORKFLOWS
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.support import events as _support_events  # noqa: F401 - so that they can be read.
 from pawlwork.workspace.worktree import worktree_path

@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from pawlwork.cli.parser import build_parser
 from pawlwork.cli.report import BAD_USAGE, NOT_DONE
+from pawlwork.cli.sdk_parser import with_sdk_command
 from pawlwork.errors import PawlError
 from pawlwork.extras import require_knowledge
 from pawlwork.text import one_line
@@ -36,7 +37,7 @@ def run_command(argv: list[str]) -> int:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="replace")
     try:
-        arguments = build_parser().parse_args(argv)
+        arguments = build_parser().parse_args(with_sdk_command(argv))
         module, function = arguments.handler.split(":")
         if module.startswith(_KNOWLEDGE_COMMANDS):
             require_knowledge()

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from pawlwork import __version__
 from pawlwork.cli.flags import CHECKING, CONDUCT, EVIDENCE, LIMITS, MODELS, SHIPPING, WORK, add_command, add_group
 from pawlwork.cli.knowledge_parser import add_knowledge_commands
+from pawlwork.cli.sdk_parser import add_sdk_commands
 from pawlwork.cli.support_parser import add_support_commands
 from pawlwork.errors import PawlError
 
@@ -99,6 +100,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_settings(command("demo", "demo:demo", "mend a real bug in a small new repository, with a real model"))
     add_knowledge_commands(commands)
     add_support_commands(commands)
+    add_sdk_commands(commands, _add_settings)
     return parser
 
 
@@ -117,3 +119,4 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
     add_group(parser, "conduct", CONDUCT)
     add_group(parser, "running checks", CHECKING)
     add_group(parser, "after the gate", SHIPPING)
+    add_group(parser, "SDK runs", {"--threshold SCORE": "the least that the evaluator must give (default: 95)"}, "sdk_")

@@ -46,6 +46,7 @@ def describe_run(run: Summary) -> str:
             else "",
         ),
         *_shipping(run),
+        *_sdks(run),
         *_evidence(run),
         *_steering(run),
         ("Spent", f"{count_of(run.get('rounds', 0), 'round')}, {count_of(usage['requests'], 'model call')}, {spent}"),
@@ -72,6 +73,17 @@ def _shipping(run: Summary) -> list[tuple[str, str]]:
         rows.append(("Deploy", f"{each['commit'][:10]}: {outcome}{'; torn down' * each['is_torn_down']}"))
     repairs = [": ".join(filter(None, [each["title"], each["gist"]])) for each in run.get("repairs", [])[-10:]]
     return rows + [("Repair", one_line(each, 200)) for each in repairs]
+
+
+def _sdks(run: Summary) -> list[tuple[str, str]]:
+    rows = []
+    for each in run.get("results", [])[-30:]:
+        scores = [f"{name} {value}" for name, value in (each["evaluation"] or {}).items() if name != "advice"]
+        task = f"{each['language']} {each['operation'].strip()}".strip()
+        rows.append(("SDK", f"{task}: {', '.join([count_of(each['rounds'], 'round'), *scores])} (run {each['run']})"))
+    return rows + [
+        ("Also", f"{each['repository']}: {each['message']} (run {each['run']})") for each in run.get("elsewhere", [])
+    ]
 
 
 def _evidence(run: Summary) -> list[tuple[str, str]]:
@@ -144,6 +156,7 @@ def describe_plan(plan: Summary) -> str:
         f"Tests that may change: {', '.join(plan['test_changes'])}" if plan["test_changes"] else "",
         f"Set-up, with the network on\n  $ {plan['setup']}" if plan.get("setup") else "",
         "\n  $ ".join(["New checks", *plan["checks"]]) if plan.get("checks") else "",
+        "\n  ".join(["Conformance cases", *plan["cases"]]) if plan.get("cases") else "",
         "\n".join(["Acceptance criteria", *criteria]),
         "\n".join(["With --deploy, on this machine and outside the sandbox", *deploy]) if deploy else "",
     ]
@@ -158,6 +171,8 @@ def _next_steps(run: Summary) -> str:
             (f'pawl tell {name} "TEXT"', "steer it"),
             (f"pawl stop {name}", "stop it"),
         ]
+    elif reason == "question" and run["waits_for"] == "decision":
+        steps = [(f'pawl revise {name} "ANSWER"', "answer it"), (f"pawl reject {name}", "end the run")]
     elif run["waits_for"] == "decision":
         steps = [(f"pawl diff {name}", "read the change")] if reason != "approval" else []
         steps.append((f"pawl approve {name}", "accept it as it is" if run["phase"] == "draft_gate" else "go on"))

@@ -1,5 +1,7 @@
 """The phases of delivery, and the two tables that order them."""
 
+from typing import Any
+
 from pawlwork.coding.editing_tools import GiveUp
 from pawlwork.evidence.verdict import Check
 from pawlwork.runs.workflow import End, Next, Outcome, Phase, Wait, Workflow
@@ -142,11 +144,11 @@ async def reflection(job: Job) -> Outcome:
     return Next("implementation")
 
 
-async def _wind_up(job: Job, ending: End) -> None:
+async def wind_up(job: Job, ending: End) -> None:
     await (learn(job) if ending.status == "delivered" else tear_down_if_broken(job, ending))
 
 
-def _rounds(last: str) -> dict[str, Phase[Job]]:
+def rounds(last: str) -> dict[str, Phase[Any]]:
     return {
         "implementation": Phase(implementation, ["draft_gate", "implementation"]),
         "draft_gate": Phase(draft_gate, [last, "reflection", "implementation"]),
@@ -166,10 +168,10 @@ PLANNED = Workflow(
         "audit": Phase(audit, ["proposal"]),
         "proposal": Phase(proposal, ["agreement"]),
         "agreement": Phase(agreement, ["implementation", "proposal"]),
-        **_rounds("draft_pr"),
+        **rounds("draft_pr"),
     },
     ratchet.leave_best_on_branch,
-    _wind_up,
+    wind_up,
 )
 GOAL = Workflow(
     "goal",
@@ -178,9 +180,8 @@ GOAL = Workflow(
     {
         "prompt": Phase(prompt, ["audit", "implementation"]),
         "audit": Phase(audit, ["implementation"]),
-        **_rounds("commit"),
+        **rounds("commit"),
     },
     ratchet.leave_best_on_branch,
-    _wind_up,
+    wind_up,
 )
-WORKFLOWS = (PLANNED, GOAL)

@@ -1,0 +1,153 @@
+"""A delivery job whose gate also has the SDKs' own evidence."""
+
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pawlwork.evidence.gate import Gate
+from pawlwork.evidence.verdict import CheckResult, Finding, Location, Verdict, conclusion
+from pawlwork.quantities import count_of
+from pawlwork.runs.run import Run
+from pawlwork.sdk.examining import examiner
+from pawlwork.sdk.languages import Sdk
+from pawlwork.sdk.openapi.description import Operation
+from pawlwork.sdk.project import Project
+from pawlwork.sdk.report import MISSING, Kind, Problem, problems_text
+from pawlwork.text import clip
+from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.workbench import round_logs
+from pawlwork.workflows.sdk.state import DRIVER, Examined, SdkState
+from pawlwork.workspace.repository import Repository
+
+ONE_LANGUAGE = "sdk-language"
+_NO_EVIDENCE = ("setup", "build", "driver")  # With one of these, the rest was not seen.
+
+
+def command_for(language: str, kind: Kind) -> str:
+    return f"pawl sdk check --language {language} --only {kind}"
+
+
+class SdkJob(Job):
+    state: SdkState
+
+    def __init__(self, run: Run[Any]) -> None:
+        super().__init__(run)
+        self.is_one_language = self.state.workflow == ONE_LANGUAGE
+        self.product = self.settings.sdk_product or Path(self.state.home).name
+        self.knowledge_filter = [("product", self.product)]
+        self.lessons_of = f"{self.product} {self.state.languages[0]}" if self.is_one_language else ""
+
+    @cached_property
+    def _stored(self) -> Project:
+        home = Repository.find(Path(self.state.home))
+        return Project.load(home.root, home.files(home.tree_of(self.state.heads[self.state.home])), self.settings)
+
+    @property
+    def project(self) -> Project:
+        """As it was approved. No editor's tree has a say in it."""
+        if self.state.conformance == self._stored.conformance:
+            return self._stored
+        return replace(self._stored, conformance=self.state.conformance)
+
+    @property
+    def stored_project(self) -> Project:
+        return self._stored
+
+    @property
+    def sdks(self) -> list[Sdk]:
+        """Those of this run's repository."""
+        return [sdk for sdk in self._stored.chosen(self.state.languages) if sdk.root == self.repository.root]
+
+    @property
+    def targets(self) -> list[Operation]:
+        return [each for each in self._stored.description.operations if each.name in self.state.targets]
+
+    @property
+    def gate(self) -> Gate:
+        gate = super().gate
+        return replace(gate, around=replace(gate.around, pool=self.state.languages[0] * self.is_one_language))
+
+    def blocks(self, problem: Problem) -> bool:
+        if problem.rule in _NO_EVIDENCE or problem.operation in self.state.targets:
+            return True
+        if DRIVER in self.state.targets and (
+            problem.rule == "wire-crash" or (problem.rule == MISSING and problem.detail)
+        ):
+            return True
+        # A first driver, or a build that works again, brings the SDK's old faults to light.
+        if problem.operation and f"{problem.language} *" in self.state.known:
+            return False
+        return problem.identity not in self.state.known
+
+    async def examine(self, sdk: Sdk, operations: Sequence[Operation], kinds: Collection[Kind]) -> list[Problem]:
+        logs = round_logs(self.run)
+        async with examiner(self.project, sdk, self.gate.around, "candidate", self.state.tree, logs) as examining:
+            report = await examining.report(operations, kinds)
+        unseen = [
+            each.name for each in operations if each.name in self.state.targets and each.name not in report.examined
+        ]
+        return [each for each in report.problems if self.blocks(each) or (unseen and each.rule == "wire-crash")]
+
+    async def judge(self) -> Verdict:
+        verdict, results = await super().judge(), list[CheckResult]()
+        operations = list(dict.fromkeys([*self._stored.operations, *self.targets]))
+        for sdk in self.sdks:
+            started = time.monotonic()
+            problems = await self.examine(sdk, operations, ["wire"] if self.is_one_language else ["static", "wire"])
+            await self.run.record(Examined(problems=problems))
+            problems += self.state.static if self.is_one_language else []
+            has_built = not any(each.rule in ("setup", "build") for each in problems)
+            kinds: list[Kind] = ["static", "wire"] if has_built else ["static"]
+            results += [self.result(sdk, kind, problems, time.monotonic() - started) for kind in kinds]
+        # The conformance file alone needs no check: it is what a person approved.
+        is_covered = results or self.changed_files() == [self.settings.sdk_conformance]
+        findings = [each for each in verdict.findings if each.rule != "no-checks" or not is_covered]
+        checks, findings = [*verdict.checks, *results], [*self._out_of_bounds(), *findings]
+        return verdict.model_copy(
+            update={"checks": checks, "findings": findings, "verdict": conclusion(checks, findings)}
+        )
+
+    def result(self, sdk: Sdk, kind: Kind, problems: Sequence[Problem], seconds: float) -> CheckResult:
+        found = [each for each in problems if each.kind == kind]
+        (log := round_logs(self.run) / f"{sdk.name}-{kind}.log").parent.mkdir(parents=True, exist_ok=True)
+        log.write_text("\n".join(map(str, found)), encoding="utf-8", errors="replace")
+        return CheckResult(
+            command=command_for(sdk.name, kind),
+            kind="criterion",
+            passed=not found,
+            seconds=round(seconds, 2),
+            ending=count_of(len(found), "finding"),
+            log=str(log),
+            output=clip(problems_text(found, 20), 12_000),
+            locations=list(dict.fromkeys(Location(path=each.path, line=each.line) for each in found))[:10],
+            failures=len(found),
+            judged_by="findings",
+        )
+
+    def _out_of_bounds(self) -> list[Finding]:
+        changed, state, faults = self.changed_files(), self.state, dict[str, str]()
+        if self.is_one_language:
+            (sdk,) = self.sdks
+            inside = (
+                sdk.drivers(changed) + sdk.own(changed, sdk.profile.marks or [])
+                if DRIVER in state.targets
+                else sdk.own(changed)
+            )
+            place = "the driver and its build" if DRIVER in state.targets else sdk.folder
+            faults |= dict.fromkeys(set(changed) - set(inside), f"Only {place} may change. Put this file back.")
+        if str(self.repository.root) == state.home:
+            path, has_merged = self.settings.sdk_conformance, bool(state.earliest_round)
+            is_approved = (
+                self.repository.files(state.tree).text(path) == state.conformance.text() and not self.is_one_language
+            )
+            fixed = set() if has_merged else {*self._stored.description.files, *[path] * (not is_approved)}
+            faults |= dict.fromkeys(
+                fixed & set(changed), "The cases come from this file, so it stays as approved. Put it back."
+            )
+        return [
+            Finding(rule="out-of-bounds", path=path, message=text, severity="fail")
+            for path, text in sorted(faults.items())
+        ]

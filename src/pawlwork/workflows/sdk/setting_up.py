@@ -1,0 +1,89 @@
+"""Finds a repository's description and SDKs, for `pawl sdk init`; and what of them goes into the knowledge base."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import tomlkit
+
+from pawlwork.config.loading import PROJECT_FILE
+from pawlwork.config.settings import Source
+from pawlwork.errors import PawlError
+from pawlwork.evidence.languages import matching
+from pawlwork.sdk.languages import profiles
+from pawlwork.sdk.openapi.documents import MAX_DESCRIPTION_BYTES
+from pawlwork.sdk.project import Project
+from pawlwork.text import one_line, read_user_file
+from pawlwork.workspace.repository import Files, Repository
+
+_DESCRIPTION = re.compile(r"""(?m)^\s*\{?\s*["']?(openapi|swagger)["']?\s*:\s*["']?[23]""")
+
+
+_NO_EXAMPLES = ("conformance*", "test", "tests", "*_test.*", "*.json", "*.jsonl", "*.csv", "*.toml", "*.xml", "*.txt")
+
+
+def _description_in(files: Files) -> str:
+    candidates = files.holding(["openapi", "swagger"], ["*.yaml", "*.yml", "*.json"])
+    found = [path for path in candidates if _DESCRIPTION.search(files.text(path, MAX_DESCRIPTION_BYTES) or "")]
+    if len(found) != 1:
+        seen = (
+            f"Several OpenAPI descriptions were found ({one_line(', '.join(found), 200)})"
+            if found
+            else "No OpenAPI description was found"
+        )
+        raise PawlError(f"{seen}. Name one with --description FILE.")
+    return found[0]
+
+
+def _languages_in(files: Files) -> dict[str, str]:
+    """Of each language, the project that is nearest to the root."""
+    found: dict[str, str] = {}
+    for name, profile in profiles().items():
+        marks = matching(files.entries, [each for mark in profile.marks or [] for each in (mark, f"*/{mark}")])
+        found |= {name: posixpath.dirname(min(marks, key=lambda path: path.count("/"))) or "."} if marks else {}
+    if not found:
+        raise PawlError("No SDK was found in this repository. Name each with --language NAME=PATH.")
+    return found
+
+
+def write_settings(
+    home: Repository, files: Files, description: str | None, languages: Sequence[tuple[str, str]]
+) -> bool:
+    """What the file says already stays. Tells whether anything was added."""
+    file = home.root / PROJECT_FILE
+    document = tomlkit.parse(before := read_user_file(file) if file.exists() else "format = 1\n")
+    table = document.setdefault("sdk", tomlkit.table())
+    table["description"] = description or table.get("description") or _description_in(files)
+    table.setdefault("product", home.root.name)
+    folder = posixpath.dirname(table["description"])
+    table.setdefault("conformance", posixpath.join(folder, "conformance.json"))
+    if matching(files.entries, [f"{(rules := posixpath.join(folder, 'rules'))}/*"]):
+        table.setdefault("rules", rules)
+    if languages or "languages" not in table:
+        table.setdefault("languages", tomlkit.table()).update(dict(languages) or _languages_in(files))
+    if (after := tomlkit.dumps(document)) != before:
+        file.write_text(after, encoding="utf-8")
+    return after != before
+
+
+def sources_of(project: Project) -> list[Source]:
+    """The rules, and each SDK as examples, without what git ignores."""
+    settings = project.settings
+    product = settings.sdk_product or project.home.name
+    rules = (
+        [Source(path=str(project.home / settings.sdk_rules), defaults={"product": product, "kind": "rule"})]
+        if settings.sdk_rules
+        else []
+    )
+    examples = []
+    for sdk in project.sdks.values():
+        ignored = Repository.find(sdk.root).checkout.entries(
+            "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"
+        )
+        exclude = [path.removeprefix(sdk.folder).rstrip("/") for path in sdk.own(ignored)]
+        meta: dict[str, Any] = {"product": product, "kind": "example", "language": sdk.name}
+        examples.append(
+            Source.model_construct(path=str(sdk.root / sdk.folder), meta=meta, exclude=[*exclude, *_NO_EXAMPLES])
+        )
+    return [*examples, *rules]

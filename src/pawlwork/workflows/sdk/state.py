@@ -1,0 +1,217 @@
+"""The state and the events of an SDK run, and of its children."""
+
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from pawlwork.evidence.assembly import checks_of
+from pawlwork.evidence.presenting import Lines
+from pawlwork.evidence.verdict import Check
+from pawlwork.runs.events import Event
+from pawlwork.runs.state import Value
+from pawlwork.sdk.report import Problem, Report, problems_text
+from pawlwork.sdk.wire.conformance import Conformance
+from pawlwork.text import one_line
+from pawlwork.workflows.delivery.review import Issue
+from pawlwork.workflows.delivery.state import DeliveryState
+
+Request = Literal["new", "update", "fix", "drivers", "prompt"]
+# Tasks that are no operation. No operation's name has a space in front.
+WHOLE, DRIVER = "", " driver"
+
+
+class Task(Value):
+    operation: str
+    languages: list[str]
+
+    @property
+    def label(self) -> str:
+        return label_of(self.operation)
+
+
+def label_of(operation: str) -> str:
+    return {WHOLE: "the SDK as a whole", DRIVER: "the driver"}.get(operation, operation)
+
+
+class Evaluation(Value):
+    """Submit your scores, each from 0 to 100. This ends your turn."""
+
+    model_config = ConfigDict(str_max_length=20_000)
+
+    interface: int = Field(ge=0, le=100, description="Whether names, types and errors say what the operation means")
+    idiom: int = Field(ge=0, le=100, description="Whether it reads like the language, and like the rest of this SDK")
+    docs: int = Field(ge=0, le=100, description="Whether a newcomer could use it from its page alone")
+    advice: list[Issue] = Field(default_factory=list, max_length=30, description="A concrete change for each loss")
+
+    @property
+    def score(self) -> int:
+        """The lowest, so that good code cannot make up for bad docs."""
+        return min(self.interface, self.idiom, self.docs)
+
+    def __str__(self) -> str:
+        return f"interface {self.interface}, idiom {self.idiom}, docs {self.docs}"
+
+
+class Result(Value):
+    """Of one language's work on one task."""
+
+    language: str
+    operation: str
+    run: str
+    rounds: int
+    evaluation: Evaluation | None
+
+
+class Elsewhere(Value):
+    """The delivery to another repository."""
+
+    repository: str
+    run: str
+    branch: str
+    pull_request: dict[str, Any] | None
+    message: str
+
+
+class SdkState(DeliveryState):
+    home: str = ""
+    heads: dict[str, str] = Field(default_factory=dict)  # Each repository's commit, by its root.
+    languages: list[str] = Field(default_factory=list)  # Those that the run works on.
+    conformance: Conformance = Conformance()
+    targets: list[str] = Field(default_factory=list)  # What must have no problem at all.
+    known: list[str] = Field(default_factory=list)  # Other problems that were there before, and may stay.
+
+    request: Request = "fix"
+    named: list[str] = Field(default_factory=list)
+    survey: list[Report] = Field(default_factory=list)
+    cases: list[str] = Field(default_factory=list)  # A line for each, as the plan shows them.
+    tasks: list[Task] = Field(default_factory=list)  # Those that are left.
+    trees: dict[str, str] = Field(default_factory=dict)  # Each repository with the finished tasks in it.
+    results: list[Result] = Field(default_factory=list)
+    elsewhere: list[Elsewhere] = Field(default_factory=list)
+
+    static: list[Problem] = Field(default_factory=list)  # Of a child's latest round.
+    evaluation: Evaluation | None = None
+
+    @property
+    def checks(self) -> list[Check]:
+        """The plan's criteria name this workflow's own evidence, which is not run as a shell command."""
+        return checks_of(self.settings)
+
+    def summary(self) -> dict[str, Any]:
+        summary = super().summary() | self.model_dump(include={"results", "elsewhere"})
+        for plan in summary["plans"][-1:]:
+            plan["cases"] = self.cases
+        return summary
+
+
+class Commissioned(Event[SdkState]):
+    tag = "sdk.commissioned/1"
+    home: str
+    heads: dict[str, str]
+    languages: list[str]
+    conformance: Conformance
+    request: Request = "fix"
+    named: list[str] = Field(default_factory=list)
+    targets: list[str] = Field(default_factory=list)
+    known: list[str] = Field(default_factory=list)
+    survey: list[Report] = Field(default_factory=list)
+    results: list[Result] = Field(default_factory=list)
+
+    def apply(self, state: SdkState) -> None:
+        for name in type(self).model_fields.keys() - Event.model_fields.keys():
+            setattr(state, name, getattr(self, name))
+
+
+class Surveyed(Event[SdkState]):
+    tag = "sdk.surveyed/1"
+    reports: list[Report]
+
+    def apply(self, state: SdkState) -> None:
+        state.survey = self.reports
+        unseen = [f"{report.language} *" for report in self.reports if not report.examined]
+        state.known = sorted({*unseen, *(each.identity for report in self.reports for each in report.problems)})
+
+
+class Routed(Event[SdkState]):
+    tag = "sdk.routed/1"
+    request: Literal["new", "update"]
+    named: list[str]
+
+    def apply(self, state: SdkState) -> None:
+        state.request, state.named = self.request, self.named
+
+    def describe(self) -> Lines:
+        return [("plain", f"routed to `sdk {self.request}` for {one_line(', '.join(self.named), 200)}")]
+
+
+class RulesRead(Event[SdkState]):
+    """What the planner made of the rules for one operation."""
+
+    tag = "sdk.rules_read/1"
+    operation: str
+    additions: Conformance
+
+
+class Scheduled(Event[SdkState]):
+    tag = "sdk.scheduled/1"
+    conformance: Conformance
+    cases: list[str]
+    tasks: list[Task]
+    trees: dict[str, str]
+
+    def apply(self, state: SdkState) -> None:
+        state.conformance, state.cases, state.tasks, state.trees = self.conformance, self.cases, self.tasks, self.trees
+        state.targets = []
+
+
+class TaskDone(Event[SdkState]):
+    tag = "sdk.task_done/1"
+    trees: dict[str, str]
+    results: list[Result]
+
+    def apply(self, state: SdkState) -> None:
+        state.targets, state.tasks = [*state.targets, state.tasks[0].operation], state.tasks[1:]
+        state.trees, state.results = self.trees, [*state.results, *self.results]
+
+
+class DeliveredElsewhere(Event[SdkState]):
+    tag = "sdk.delivered_elsewhere/1"
+    deliveries: list[Elsewhere]
+
+    def apply(self, state: SdkState) -> None:
+        state.elsewhere = self.deliveries
+
+
+class Retrieved(Event[SdkState]):
+    tag = "sdk.retrieved/1"
+    goal: str
+    found: list[str]
+
+    def apply(self, state: SdkState) -> None:
+        state.goal = self.goal
+
+    def describe(self) -> Lines:
+        return [("plain", f"retrieved: {one_line(', '.join(self.found), 300) or 'nothing'}")]
+
+
+class Examined(Event[SdkState]):
+    tag = "sdk.examined/1"
+    problems: list[Problem]  # Those that block.
+    is_static: bool = False
+
+    def apply(self, state: SdkState) -> None:
+        state.static = self.problems if self.is_static else state.static
+
+    def describe(self) -> Lines:
+        return [("bad", line[:400]) for line in problems_text(self.problems, 4).splitlines()[:30]]
+
+
+class Evaluated(Event[SdkState]):
+    tag = "sdk.evaluated/1"
+    evaluation: Evaluation
+
+    def apply(self, state: SdkState) -> None:
+        state.evaluation = self.evaluation
+
+    def describe(self) -> Lines:
+        return [("plain", f"score {self.evaluation.score}: {self.evaluation}")]
