@@ -23,7 +23,8 @@ PRELOADED = """pawlwork.cli.demo pawlwork.cli.history pawlwork.cli.inspecting pa
     openai.resources.responses anthropic.resources.beta
     pawlwork.cli.indexing pawlwork.cli.searching pawlwork.cli.evaluating pawlwork.cli.corrections markdown_it yaml
     pawlwork.models.embedding.endpoint pawlwork.cli.serving
-    pawlwork.cli.supporting pawlwork.cli.support_serving pawlwork.cli.support_records"""
+    pawlwork.cli.supporting pawlwork.cli.support_serving pawlwork.cli.support_records
+    pawlwork.cli.sdk_evidence pawlwork.cli.sdk_runs"""
 PACKAGES_WITH_TEMPLATES = (
     "pawlwork.workflows.delivery pawlwork.workflows.delivery.shipping pawlwork.evidence pawlwork.agent"
 )

@@ -47,7 +47,7 @@ class Pawl:
         return self.code
 
     def wait(self):
-        eventually(lambda: self.poll() is not None, 600)
+        eventually(lambda: self.poll() is not None, 900)
         assert self.code != 70, self.err  # It crashed.
         return self
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 _ROLES = {"You plan": "planner", "You review": "reviewer", "A round of work": "reflector", "You check": "checker"}
+_ROLES |= {"You route": "router", "You read a team": "rule_reader", "You evaluate": "evaluator"}
 
 
 @dataclass

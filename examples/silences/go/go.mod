@@ -1,0 +1,3 @@
+module silences.example/silences
+
+go 1.24

@@ -1,0 +1,3 @@
+module vectors.example/vectors
+
+go 1.21
