@@ -32,8 +32,6 @@ _SEARCH = f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin:{Path(shu
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Of a test that starts `pawl` for each of its cases, the quick suite has the first. .ci/run has all."""
-    # The longest goes first, so that no core idles at the end.
-    items.sort(key=lambda item: item.path.name != "test_sdks.py")
     seen = set()
     for item in items:
         if item.function in seen and "fork_server" in item.fixturenames:

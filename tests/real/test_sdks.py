@@ -13,6 +13,7 @@ from support.vectors import NEW_PARAMETER, RESOURCE, RULE, TAGGING, files_of, pl
 pytestmark = [*NEEDS_INSTALLS, pytest.mark.timeout(1200)]
 
 
+@pytest.mark.long
 def test_six_languages_gain_the_operation_and_then_follow_its_change(new_project, model, embedder):
     project = new_project().commit(files := files_of(""))
     play(model)

@@ -16,7 +16,7 @@ from pawlwork.home import state_folder
 from pawlwork.runs.engine import Engine
 from pawlwork.runs.journal import Journal
 from pawlwork.runs.run import Observer
-from pawlwork.workflows.delivery.phases import WORKFLOWS
+from pawlwork.workflows.catalogue import WORKFLOWS
 
 from support.project import CHECK, FIXED, FIXING, eventually, processes_with
 from support.scripted import FIX, Say, call, in_turn, plan, steps
