@@ -128,7 +128,7 @@ class KnowledgeBase:
         if not (reranker := self.settings.kb_reranker):
             return self.search_with(query, vector, k, where or [], mode, trust)
         hits = self.search_with(query, vector, max(k, _RERANKED), where or [], mode, trust)
-        scores = _reranker(reranker).score(query, [f"{hit.document.title}\n{hit.passages[0]}" for hit in hits])
+        scores = _reranker(reranker).score(query, ["\n".join([hit.document.title, *hit.passages]) for hit in hits])
         return sorted(
             (replace(hit, score=score) for hit, score in zip(hits, scores, strict=True)), key=lambda hit: -hit.score
         )[:k]
