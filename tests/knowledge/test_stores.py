@@ -197,4 +197,4 @@ def test_a_sketch_finds_what_a_whole_scan_finds():
     for passing in (None, np.arange(5000) % 7 == 0, np.arange(5000) < 3):
         exact = np.where(True if passing is None else passing, matrix @ matrix[0], -np.inf)
         scores = sketch.scores(matrix[0], passing, 10)
-        assert np.allclose(np.sort(scores)[-10:], np.sort(exact)[-10:]) and np.isfinite(scores).sum() <= 200
+        assert np.allclose(np.sort(scores)[-10:], np.sort(exact)[-10:]) and np.isfinite(scores).sum() <= 300

@@ -1,6 +1,6 @@
 """The real opencode, aider and mini-swe-agent, each on a scripted model.
 
-They are the installs that .ci/run makes under TEST_AGENTS, and never any that the machine has.
+They are the installs that .ci/install makes under TEST_AGENTS, and never any that the machine has.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""The GitHub test server, held against the API description that .ci/run installs under TEST_AGENTS."""
+"""The GitHub test server, held against the API description that .ci/install installs under TEST_AGENTS."""
 
 import base64
 import gzip

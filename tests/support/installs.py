@@ -1,4 +1,4 @@
-"""What .ci/run installs for the tests against real servers and agents."""
+"""What .ci/install installs for the tests against real servers and agents."""
 
 import os
 

@@ -23,7 +23,9 @@ def _z_scores(scores: Sequence[float]) -> list[float]:
     return list(((values - values.mean()) / (values.std() or 1)).tolist())
 
 
-def fuse(keyword: Sequence[Candidate], semantic: Sequence[Candidate], trust: float) -> list[Fused]:
+def fuse(
+    keyword: Sequence[Candidate], semantic: Sequence[Candidate], trust: float, k: int | None = None
+) -> list[Fused]:
     """`trust` is how much of the query the embedder understands. With all of it, both sides weigh the same.
 
     A document that one side lacks gets that side's lowest score. Where few documents have a keyword, the others are
@@ -35,13 +37,13 @@ def fuse(keyword: Sequence[Candidate], semantic: Sequence[Candidate], trust: flo
         (keyword, _z_scores([*(each.score for each in keyword), *unmatched]), 1 - share),
         (semantic, _z_scores([each.score for each in semantic]), share),
     ]
-    floor, gains = 0.0, dict[str, list[tuple[float, int]]]()
+    floor, totals, gains = 0.0, dict[str, float](), dict[str, list[tuple[float, int]]]()
     for candidates, scores, weight in sides:
         floor += weight * (lowest := min(scores))
-        for candidate, score in zip(candidates, scores, strict=False):
-            gains.setdefault(candidate.id, []).append((weight * (score - lowest), candidate.chunk))
-    fused = [
-        Fused(name, floor + sum(gain for gain, _ in found), [chunk for _, chunk in sorted(found, reverse=True)])
-        for name, found in gains.items()
+        for (name, chunk, _), score in zip(candidates, scores, strict=False):
+            totals[name] = totals.get(name, 0) + (gain := weight * (score - lowest))
+            gains.setdefault(name, []).append((gain, chunk))
+    best = sorted(totals, key=totals.__getitem__, reverse=True)[:k]
+    return [
+        Fused(name, floor + totals[name], [chunk for _, chunk in sorted(gains[name], reverse=True)]) for name in best
     ]
-    return sorted(fused, key=lambda each: -each.score)

@@ -42,6 +42,8 @@ class Ranker:
         self._ids: list[str] = [row[1] for row in rows]
         sizes = np.array([len(row[2]) // 4 for row in rows], np.int64)
         self._bounds: Numbers = np.concatenate([[0], np.cumsum(sizes)])  # Where each document's chunks start.
+        gaps = np.diff(self._numbers, append=self._numbers[-1:] + 1)
+        self._starts: Numbers = np.repeat(self._bounds[:-1], gaps)  # The same by number, counted from the first.
         lengths = np.frombuffer(b"".join(row[2] for row in rows), "<i4")
         self._keys: Numbers = np.repeat((self._numbers << POSITION_BITS) - self._bounds[:-1], sizes) + np.arange(
             len(lengths)
@@ -61,8 +63,10 @@ class Ranker:
 
     def _load_postings(self, database: sqlite3.Connection, term: str) -> tuple[NDArray[np.int32], Vectors]:
         occurrences = _numbers(database, "SELECT group_concat(doc) FROM postings WHERE term = ?", term)
-        firsts = np.flatnonzero(np.diff(occurrences, prepend=-1))  # FTS5 gives them in order.
-        chunks, counts = np.searchsorted(self._keys, occurrences[firsts]), np.diff(firsts, append=len(occurrences))
+        is_edge = np.ones(len(occurrences) + 1, np.bool_)
+        is_edge[1:-1] = occurrences[1:] != occurrences[:-1]  # FTS5 gives them in order.
+        keys, counts = occurrences[is_edge[:-1]], np.diff(np.flatnonzero(is_edge))
+        chunks = self._starts[(keys >> POSITION_BITS) - self._numbers[:1].sum()] + (keys & (1 << POSITION_BITS) - 1)
         rarity = np.log1p((len(self._keys) - len(chunks) + 0.5) / (len(chunks) + 0.5))
         if self._cached > _MOST_CACHED_POSTINGS:
             self._postings, self._cached = {}, 0

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from pawlwork.models.embedding.embedder import Vectors
 
 FEWEST_ROWS = 30_000  # Below it a whole scan takes a few milliseconds.
-_SAMPLE = 10_000
+_SAMPLE, _STRIDE = 10_000, 7
 _RESCORED = 20  # For each that is wanted.
 
 
@@ -24,8 +24,9 @@ class Sketch:
         rough = (vector @ self._axes) @ self._columns
         if passing is not None:
             rough[~passing] = -np.inf
-        count = min(len(rough), max(k * _RESCORED, len(rough) // 100))
-        chosen = np.flatnonzero((rough >= np.partition(rough, -count)[-count]) & (rough > -np.inf))
+        some = rough[::_STRIDE]  # They tell the threshold nearly as well as all.
+        count = min(len(some), max(k * _RESCORED, len(rough) // 100) // _STRIDE + 1)
+        chosen = np.flatnonzero(rough > np.partition(some, -count)[-count])
         scores = np.full(len(rough), -np.inf, np.float32)
         scores[chosen] = self._matrix[chosen] @ vector
         return scores
