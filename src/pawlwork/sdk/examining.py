@@ -132,34 +132,20 @@ class Examiner:
                     operation, case = waiting.pop(0)
                     place, names = self._sources.place_of(operation), {"operation": operation.name, "case": case.name}
                     problems.append(self._problem("wire", "wire-crash", place, f"the driver {ending}", **names))
-        return problems, [each for each in operations if each not in dict(waiting)]
+        unfinished = {operation for operation, _ in waiting}
+        return problems, [each for each in operations if each not in unfinished]
 
     async def _case(self, driver: Driver, operation: Operation, case: Case) -> list[Problem]:
         sent = self._recorder.expect(lambda sent: case.reply)
         client = {"base_url": self._address} | CLIENT | self._project.conformance.client
         answer, place = await driver.call(operation.name, client, case.inputs), self._sources.place_of(operation)
         if answer.get(MISSING):
+            message, detail = f"{operation.name} is missing", ""
             if self._sources.defines(operation):
                 message = f"the SDK has {operation.name}, and the driver does not call it"
-                return [
-                    self._problem(
-                        "wire",
-                        MISSING,
-                        (self._sdk.driver_file, 1),
-                        message,
-                        operation=operation.name,
-                        detail=f"It is at {place[0]}:{place[1]}.",
-                    )
-                ]
-            return [
-                self._problem(
-                    "wire",
-                    MISSING,
-                    (self._sdk.driver_file, 1),
-                    f"{operation.name} is missing",
-                    operation=operation.name,
-                )
-            ]
+                detail = f"It is at {place[0]}:{place[1]}."
+            in_driver = self._sdk.driver_file, 1
+            return [self._problem("wire", MISSING, in_driver, message, operation=operation.name, detail=detail)]
         names, both = {"operation": operation.name, "case": case.name}, side_by_side(case, sent, self._base_path)
         return [
             self._problem(

@@ -41,29 +41,25 @@ class SdkJob(Job):
         self.lessons_of = f"{self.product} {self.state.languages[0]}" if self.is_one_language else ""
 
     @cached_property
-    def _stored(self) -> Project:
+    def stored_project(self) -> Project:
         home = Repository.find(Path(self.state.home))
         return Project.load(home.root, home.files(home.tree_of(self.state.heads[self.state.home])), self.settings)
 
     @property
     def project(self) -> Project:
         """As it was approved. No editor's tree has a say in it."""
-        if self.state.conformance == self._stored.conformance:
-            return self._stored
-        return replace(self._stored, conformance=self.state.conformance)
-
-    @property
-    def stored_project(self) -> Project:
-        return self._stored
+        if self.state.conformance == self.stored_project.conformance:
+            return self.stored_project
+        return replace(self.stored_project, conformance=self.state.conformance)
 
     @property
     def sdks(self) -> list[Sdk]:
         """Those of this run's repository."""
-        return [sdk for sdk in self._stored.chosen(self.state.languages) if sdk.root == self.repository.root]
+        return [sdk for sdk in self.stored_project.chosen(self.state.languages) if sdk.root == self.repository.root]
 
     @property
     def targets(self) -> list[Operation]:
-        return [each for each in self._stored.description.operations if each.name in self.state.targets]
+        return [each for each in self.stored_project.description.operations if each.name in self.state.targets]
 
     @property
     def gate(self) -> Gate:
@@ -93,7 +89,7 @@ class SdkJob(Job):
 
     async def judge(self) -> Verdict:
         verdict, results = await super().judge(), list[CheckResult]()
-        operations = list(dict.fromkeys([*self._stored.operations, *self.targets]))
+        operations = list(dict.fromkeys([*self.stored_project.operations, *self.targets]))
         for sdk in self.sdks:
             started = time.monotonic()
             problems = await self.examine(sdk, operations, ["wire"] if self.is_one_language else ["static", "wire"])
@@ -143,7 +139,7 @@ class SdkJob(Job):
             is_approved = (
                 self.repository.files(state.tree).text(path) == state.conformance.text() and not self.is_one_language
             )
-            fixed = set() if has_merged else {*self._stored.description.files, *[path] * (not is_approved)}
+            fixed = set() if has_merged else {*self.stored_project.description.files, *[path] * (not is_approved)}
             faults |= dict.fromkeys(
                 fixed & set(changed), "The cases come from this file, so it stays as approved. Put it back."
             )

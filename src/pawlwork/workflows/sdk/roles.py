@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Literal
@@ -86,8 +86,7 @@ def _submitting(name: str, kind: type[BaseModel], check: Callable[[Any], None]) 
             raise ToolError(str(error)) from None
         return "Received."
 
-    use: Callable[[Any], Awaitable[str]] = accept
-    return Tool(name, "conclude", kind, use)
+    return Tool(name, "conclude", kind, accept)
 
 
 def router(job: SdkJob, answers: Sequence[tuple[str, str]]) -> Role:
@@ -104,12 +103,8 @@ def rule_reader(job: SdkJob, operation: Operation, found: Sequence[Found]) -> Ro
 
     def check(additions: Additions) -> None:
         cases_for(operation, whole := merged(stored, additions))
-        exact = [
-            each
-            for each in (*additions.rules, *additions.cases)
-            if isinstance(each, Rule | Case) and covers(each, operation) and "*" not in each.operation
-        ]
-        if len(exact) < len(additions.rules) + len(additions.cases):
+        added: list[Rule | Case] = [*additions.rules, *additions.cases]
+        if not all(covers(each, operation) and "*" not in each.operation for each in added):
             raise PawlError(f"Each rule and case must name the operation {operation.name}.")
         for idle in (each for each in additions.rules if each not in rules_for(operation, whole)):
             raise PawlError(f"{operation.name} has no parameter or field called {idle.parameter}.")
