@@ -13,8 +13,11 @@ from support.vectors import NEW_PARAMETER, RESOURCE, RULE, TAGGING, files_of, pl
 pytestmark = [*NEEDS_INSTALLS, pytest.mark.timeout(1200)]
 
 
-@pytest.mark.long
-def test_six_languages_gain_the_operation_and_then_follow_its_change(new_project, model, embedder):
+@pytest.mark.parametrize(
+    "updating",
+    [pytest.param(["python", "go", "rust"], id="three"), pytest.param(list(TAGGING), id="all", marks=pytest.mark.long)],
+)
+def test_six_languages_gain_the_operation_and_then_follow_its_change(new_project, model, embedder, updating):
     project = new_project().commit(files := files_of(""))
     play(model)
     added = project.pawl("sdk", "new", "putBucketTags", "--yes", *model.flags)
@@ -26,10 +29,11 @@ def test_six_languages_gain_the_operation_and_then_follow_its_change(new_project
 
     project.git("merge", added.json["branch"])
     project.commit({"api/openapi.yaml": files["api/openapi.yaml"].replace(*NEW_PARAMETER)})
-    updated = project.pawl("sdk", "update", "--yes", *model.flags)
-    for name in TAGGING:
+    updated = project.pawl("sdk", "update", "--yes", *(f"--language={name}" for name in updating), *model.flags)
+    for name in updating:
         assert "`replace`" in project.delivered(updated, f"{name}/docs/put-bucket-tags.md")
-    assert len(updated.json["verdict"]["checks"]) == 18 and updated.json["verdict"]["verdict"] == "pass"
+    verdict = updated.json["verdict"]
+    assert verdict["verdict"] == "pass" and len(verdict["checks"]) == 3 * len(updating)
 
 
 GENERATED_DRIVER = """import json

@@ -13,6 +13,7 @@ from support.vectors import RESOURCE, RULE, SCORES, TAGGING, edited, files_of
 LOOK_ALIKE = "---\nproduct: objects\n---\n# Resource names\n\nTags on a bucket need trn:tos:::{bucket}."
 
 
+@pytest.mark.slow
 def test_the_bare_name_fails_on_the_wire_and_the_repair_is_delivered(vectors, model):
     vectors.commit({"api/rules/objects.md": LOOK_ALIKE})
     waiting = vectors.sdk("new")
@@ -68,6 +69,7 @@ def test_a_low_score_costs_a_round_and_a_higher_limit_reaches_the_child(vectors,
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_fix_mends_the_build_first_and_then_goes_on(vectors, model):
     vectors.commit(
         edited(files_of("python", "python/"), "python/", [("vectors/client.py", "class Listing:", "class Listing")])

@@ -1,6 +1,7 @@
 """Reading descriptions, the cases that they yield, and what changed between two."""
 
 import json
+from datetime import date
 
 import jsonschema
 import pytest
@@ -46,7 +47,8 @@ def test_version_2_with_a_recursive_schema_in_another_file():
     (operation,) = load(OLD).operations
     case = cases_for(operation, Conformance())[0]
     assert (operation.name, request_line(case.request, "/api")[:16]) == ("postNodesById", "POST /api/nodes/")
-    assert (case.request.query, case.request.body) == ([("on", "no")], {"default": "2031-02-03"})
+    assert (case.request.query, list(case.request.body)) == ([("on", "no")], ["default"])
+    assert date.fromisoformat(case.request.body["default"])
     assert case.request.headers["X-Key"] == "token-4471"
 
 

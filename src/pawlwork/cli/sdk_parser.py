@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from pawlwork.cli.flags import CHECKING, WORK, add_command, add_group
+from pawlwork.cli.flags import CHECKING, WORK, add_cluster, add_command, add_group
 
 _RUNS = {
     "new": "give every SDK these operations, or all that are missing",
@@ -44,6 +44,8 @@ def add_sdk_commands(commands: Any, add_settings: Callable[[argparse.ArgumentPar
         parser.add_argument("--yes", "-y", action="store_true", help="approve the plan and its cases in advance")
         add_group(parser, "work", {usage: WORK[usage] for usage in WORK if usage.startswith("--agent")})
         add_settings(parser)
+    for parser in runs:
+        add_cluster(parser)
     cases = with_operations("cases", "sdk_evidence:cases", "print the conformance cases")
     cases.add_argument("--description", metavar="FILE", help="of this file alone, with no project")
     diff = add_command(group, "diff", "sdk_evidence:diff", "tell what changed between two descriptions")

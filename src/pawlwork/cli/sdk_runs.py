@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pawlwork.cli.asking import choose_worker
-from pawlwork.cli.driving import conclude, download, drive
+from pawlwork.cli.driving import conclude, drive
 from pawlwork.cli.flags import settings_in
 from pawlwork.cli.knowledge import pairs_in
 from pawlwork.cli.progress import say
@@ -14,9 +14,10 @@ from pawlwork.cli.report import DONE, show
 from pawlwork.cli.sdk_evidence import working_project, working_tree
 from pawlwork.config.loading import PROJECT_FILE, load_settings
 from pawlwork.extras import has_knowledge, require_knowledge
+from pawlwork.models.embedded import download
 from pawlwork.quantities import count_of
 from pawlwork.sdk.project import Project
-from pawlwork.workflows.delivery.launch import check_models, checked_goal
+from pawlwork.workflows.delivery.launch import check_for_cluster, check_models, checked_goal
 from pawlwork.workflows.sdk.launch import Wish, committed_project, top_launch
 from pawlwork.workflows.sdk.setting_up import sources_of, write_settings
 from pawlwork.workspace.repository import Repository
@@ -37,9 +38,16 @@ def _run(wish: Wish, arguments: Namespace) -> int:
         top_launch(wish, project)  # What is wrong with the request is said before a model is asked for.
         project = replace(project, settings=settings.model_copy(update=choose_worker()))
     launch = top_launch(wish, project)
+    if getattr(arguments, "cluster", False):
+        from pawlwork.cli.clustering import hand_over
+
+        check_for_cluster(project.settings)
+        if "://" in (project.settings.kb_store or ""):  # Otherwise each worker makes an index of its own.
+            _index(project)
+        return hand_over([launch], arguments)
     download(check_models("run", project.settings))
     _index(project)
-    return conclude(drive(lambda engine: engine.start(launch)), arguments.json)
+    return conclude(drive(lambda engine: engine.start(launch)), arguments)
 
 
 def _index(project: Project) -> None:

@@ -27,6 +27,7 @@ class Profile(BaseModel):
     sources: list[Text] | None = None
     fences: list[Text] | None = None
     manifests: list[Text] | None = None
+    installs: list[Text] | None = None
     setup: Text | None = None
     build: Text | None = None
     lint: Text | None = None

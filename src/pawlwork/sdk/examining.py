@@ -3,6 +3,7 @@
 import posixpath
 import re
 import shlex
+import time
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -14,6 +15,7 @@ from pawlwork.evidence.failures import error_lines
 from pawlwork.evidence.stage import Stage, Surroundings
 from pawlwork.evidence.trials import borrowed_stage
 from pawlwork.evidence.verdict import Check
+from pawlwork.sdk.gating import surroundings_of
 from pawlwork.sdk.languages import Sdk
 from pawlwork.sdk.openapi.description import Operation
 from pawlwork.sdk.pages import Docs, Example
@@ -39,7 +41,7 @@ async def examiner(
     """It borrows the gate's own tree of that side, whose build cache is warm."""
     with recording() as recorder:
         loan = replace(around.confinement.loan, ports=[*around.confinement.loan.ports, recorder.server_port])
-        around = replace(around, confinement=replace(around.confinement, loan=loan))
+        around = replace(surroundings_of(sdk, around), confinement=replace(around.confinement, loan=loan))
         async with borrowed_stage(around, side, [], logs) as stage:
             await stage.hold(tree)
             yield Examiner(project, sdk, around, stage, recorder, logs)
@@ -61,7 +63,9 @@ class Examiner:
             return Report(language=sdk.name, problems=problems)
         examined = list(operations)
         if "wire" in kinds:
+            started = time.monotonic()
             problems, examined = await self._wire(operations)
+            await self._around.timed("check", f"{sdk.name} on the wire", started, not problems)
         missing = {each.operation for each in problems if each.rule == MISSING}
         if "static" in kinds:
             problems += [
@@ -85,7 +89,9 @@ class Examiner:
         if not script and not self._stage.failed_setup:
             return []
         await self._around.announce(f"{self._sdk.name}: {rule}")
-        seen = await self._stage.observe(Check(command=self._sdk.command(script or "true")), f"{self._sdk.name}-{rule}")
+        seen = await self._stage.observe(
+            Check(command=self._sdk.command(script or "true")), f"{self._sdk.name}-{rule}", purpose=f"{rule}:"
+        )
         result, rule = seen.result, "setup" if self._stage.failed_setup else rule
         if result.missing:
             raise PawlError(
@@ -94,10 +100,8 @@ class Examiner:
             )
         if result.passed and (kind != "tests" or seen.cases or not seen.is_test_run):
             return []
-        whole = (
-            (self._sdk.own(self._stage.files.entries, self._sdk.profile.marks or []) or [self._sdk.folder or "."])[0],
-            1,
-        )
+        marks = self._sdk.own(self._stage.files.entries, self._sdk.profile.marks or [])
+        whole = marks[0] if marks else self._sdk.folder or ".", 1
         place = next(((each.path, each.line) for each in result.locations), whole)
         found = [((each.path, each.line), each.message) for each in seen.diagnostics[:30]]
         failing = [seen.cases[name] for name in list(seen.failing)[:30]]
@@ -110,9 +114,8 @@ class Examiner:
         """The problems, and the operations whose every case was run."""
         sdk, problems = self._sdk, list[Problem]()
         if sdk.driver_file not in self._stage.files.entries:
-            return [
-                self._problem("wire", "driver", (sdk.driver_file, 1), "there is no driver. `pawl sdk init` drafts one")
-            ], []
+            message = "there is no driver. `pawl sdk init` drafts one"
+            return [self._problem("wire", "driver", (sdk.driver_file, 1), message)], []
         waiting = [(each, case) for each in operations for case in self._project.cases(each)]
         await self._around.announce(f"{sdk.name}: {len(waiting):,} cases on the wire")
         for attempt in range(_MOST_RESTARTS):
@@ -121,10 +124,10 @@ class Examiner:
                 driver = Driver(process, self._around.timeout)
                 try:
                     while waiting:
-                        problems += await self._case(driver, *waiting[0])
-                        done = waiting.pop(0)[0]
-                        is_missing = problems and (problems[-1].operation, problems[-1].rule) == (done.name, MISSING)
-                        waiting = [each for each in waiting if each[0] is not done] if is_missing else waiting
+                        problems += (found := await self._case(driver, *waiting[0]))
+                        done, _ = waiting.pop(0)
+                        if any(each.rule == MISSING for each in found):  # Its other cases would say the same.
+                            waiting = [each for each in waiting if each[0] is not done]
                     break
                 except DriverEnded as ending:
                     if not driver.calls and not attempt:
@@ -169,6 +172,8 @@ class Examiner:
         ran = await self._stage.shell.run(
             command, log, _SECONDS_AN_EXAMPLE, feed=code, with_loan=True, variables={"API_URL": self._address}
         )
+        place = f"{example.path}:{example.line}"
+        await self._around.timed("check", f"the example at {place}", time.monotonic() - ran.seconds, ran.succeeded)
         called, line = [self._operation_of(each) for each in sent], example.line
         if not ran.succeeded:
             within = re.search(rf"{re.escape(posixpath.basename(file))}(?:\", line |[:(])(\d+)", ran.output)
@@ -188,13 +193,7 @@ class Examiner:
         return next(each for each in self._docs.examples() if each.path == example.path) == example
 
     def _operation_of(self, sent: Sent) -> Operation | None:
-        def fits(operation: Operation) -> bool:
-            parts = map(re.escape, re.split(r"\{.+?\}", self._base_path + operation.path))
-            return operation.method == sent.method and bool(re.fullmatch("[^/]+".join(parts), sent.path))
-
-        return min(
-            filter(fits, self._project.description.operations), key=lambda each: each.path.count("{"), default=None
-        )
+        return self._project.description.operation_at(sent.method, sent.path)
 
     def _reply_to(self, sent: Sent) -> Reply:
         return success_of(operation) if (operation := self._operation_of(sent)) else Reply(status=404)

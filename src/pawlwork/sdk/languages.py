@@ -58,8 +58,12 @@ class Sdk:
             return ""
         if manifests := shlex.join(self.profile.manifests or []):
             stamp = f"stamp=$( (echo {shlex.quote(script)}; cat {manifests} 2>/dev/null) | cksum)"
-            install = f'{{ rm -f "{{cache}}/stamp"; ({script}) && echo "$stamp" > "{{cache}}/stamp"; }}'
-            script = f'{stamp} && {{ [ "$stamp" = "$(cat "{{cache}}/stamp" 2>/dev/null)" ] || {install}; }}'
+            is_same, script = '[ "$stamp" = "$(cat "{cache}/stamp" 2>/dev/null)" ]', f"({script})"
+            if installs := shlex.join(self.profile.installs or []):
+                is_same += ' && tar -xf "{cache}/installs.tar"'
+                script += f' && mkdir -p {installs} && tar -cf "{{cache}}/installs.tar" {installs}'
+            install = f'{{ rm -f "{{cache}}/stamp"; {script} && echo "$stamp" > "{{cache}}/stamp"; }}'
+            script = f"{stamp} && {{ {is_same} || {install}; }}"
         return self.command(f'mkdir -p "{{cache}}" && {script}')
 
     @property

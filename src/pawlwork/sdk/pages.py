@@ -20,6 +20,8 @@ _SECTIONS = {
     "parameters": re.compile("param|argument|option|field|参数", re.I),
     "errors": re.compile("error|raise|throw|exception|错误", re.I),
 }
+_OUTPUT = re.compile("respons|repl(y|ies)|return|result|output|example|返回|响应|示例", re.I)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
 _ENTRY = re.compile(r"\s*(?:\||[-*+] )\s*\**`([^`]+)`")
 _STATUS = re.compile(r"(?<![\w.,])[45](?:\d\d|XX)(?!\w|[.,]\d)", re.I)
 _DEFAULT = re.compile(
@@ -44,16 +46,28 @@ class Page:
         ]
         code = {number for each in fences for number in range(*(each.map or [0]))}
         starts = [
-            (one.map[0], following.content)
+            (one.map[0], one.tag, following.content)
             for one, following in pairwise(tokens)
             if one.type == "heading_open" and one.map
         ]
         self.headings: dict[str, int] = {}
         self.sections: dict[str, list[tuple[int, str]]] = {name: [] for name in _SECTIONS}
-        for (start, title), (end, _) in pairwise([*starts[1:], (len(lines), "")]):
-            for name in (name for name, pattern in _SECTIONS.items() if pattern.search(title)):
+        above: list[tuple[str, list[str]]] = []  # A section goes on under lesser headings, as Required or 404.
+        for (start, level, title), (end, _, _) in pairwise([*starts[1:], (len(lines), "", "")]):
+            above = [each for each in above if each[0] < level]
+            own = _sections_called(title)
+            names = own if own or not above or _OUTPUT.search(title) else above[-1][1]
+            above.append((level, names))
+            for name in names:
                 self.headings.setdefault(name, start + 1)
-                self.sections[name] += [(n + 1, lines[n]) for n in range(start + 1, end) if n not in code]
+                self.sections[name] += [(n + 1, lines[n]) for n in range(start, end) if n not in code]
+
+
+def _sections_called(title: str) -> list[str]:
+    """The fields of a response or of an error are no parameters."""
+    names = [name for name, pattern in _SECTIONS.items() if pattern.search(title)]
+    is_output = _OUTPUT.search(title) or "errors" in names
+    return [name for name in names if name == "errors" or not is_output or re.search("param|参数", title, re.I)]
 
 
 class Docs:
@@ -99,40 +113,34 @@ class Docs:
         defaults |= {rule.parameter: rule.default for rule in rules if rule.default is not None}
         wanted, described = {plain(name): name for name in schemas}, set()
         harmless = {plain(each) for each in (*_WRAPPERS, *(self._sdk.profile.own_parameters or []))}
-        for line, entry, written in (
-            (n, text, match[1]) for n, text in page.sections["parameters"] if (match := _ENTRY.match(text))
-        ):
+        entries = [(n, text, match[1]) for n, text in page.sections["parameters"] if (match := _ENTRY.match(text))]
+        for line, entry, written in entries:
             steps = [plain(each) for each in (written, *written.split("."))]
             if not (name := next((wanted[each] for each in steps if each in wanted), None)):
                 is_the_body = operation.body and not operation.fields  # A list, say, which the SDK must name itself.
                 if steps[-1] not in harmless and not is_the_body:
                     yield line, "doc-invented", f"{operation.name} has no parameter {written}"
                 continue
-            described |= {name} if re.search(r"\w.*\w", entry.partition(f"`{written}`")[2]) else set()
-            stated = _DEFAULT.search(entry)
-            if stated and name in defaults and not _is_value(stated[1] or stated[2], defaults[name]):
-                yield (
-                    line,
-                    "doc-default",
-                    f"the default of {name} is {as_text(defaults[name])}, and not {stated[1] or stated[2]}",
-                )
+            if re.search(r"\w.*\w", entry.partition(f"`{written}`")[2]):
+                described.add(name)
+            stated = (found[1] or found[2]) if (found := _DEFAULT.search(entry)) else None
+            if stated and name in defaults and not _is_value(stated, defaults[name]):
+                yield line, "doc-default", f"the default of {name} is {as_text(defaults[name])}, and not {stated}"
+        heading = page.headings.get("parameters", 1)
         for name in (name for name in schemas if name not in described):
-            yield (
-                page.headings.get("parameters", 1),
-                "doc-parameter",
-                f"{name} is not described under a heading Parameters",
-            )
+            yield heading, "doc-parameter", f"{name} is not described under a heading Parameters"
 
 
 def page_for(sdk: Sdk, operation: Operation) -> str:
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+", operation.name)
+    words = _WORD.findall(operation.name)
     return f"{sdk.docs}{'-'.join(words).lower()}.md"
 
 
 def _is_value(written: str, value: Json) -> bool:
     """A language has its own spelling, such as `False`, `"cosine"` or `Metric::Cosine`."""
     if isinstance(value, str):
-        return plain(written).endswith(plain(value))
+        words = _WORD.findall(written)  # Whole ones, since `inactive` is not `active`.
+        return any(plain("".join(words[start:])) == plain(value) for start in range(len(words) + 1))
     return written.lower().replace(",", "").removesuffix(".0") == as_text(value).replace(",", "").removesuffix(".0")
 
 

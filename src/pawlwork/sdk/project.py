@@ -32,6 +32,10 @@ def description_in(files: Files, settings: Settings) -> Description:
     return load_description(settings.sdk_description, partial(_text_in, files))
 
 
+def product_of(settings: Settings, home: Path) -> str:
+    return settings.sdk_product or home.name
+
+
 @dataclass(frozen=True)
 class Project:
     home: Path  # The repository that has the settings, the description and the conformance file.
@@ -71,4 +75,10 @@ class Project:
         )
 
     def cases(self, operation: Operation) -> list[Case]:
-        return cases_for(operation, self.conformance)
+        if operation.name not in self._cases:
+            self._cases[operation.name] = cases_for(operation, self.conformance)
+        return self._cases[operation.name]
+
+    @cached_property
+    def _cases(self) -> dict[str, list[Case]]:
+        return {}

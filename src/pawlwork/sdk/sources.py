@@ -14,6 +14,8 @@ from pawlwork.workspace.repository import Files
 _CALLABLE = re.compile(r"(?<![.\w>])(\w+)\s*(?:<[^<>\n]*>)?\(")
 _COMMENT = re.compile(r"\s*(//|#\s|\*|/\*|--)")
 _SAMPLE = re.compile(r"[a-z0-9]+-\d{3}\b")  # As samples.py makes them.
+_OTHER_METHOD = re.compile(r"""["'](get|put|post|patch|delete)["']""", re.I)
+_NEAR = 300  # Characters.
 
 
 def line_at(text: str, offset: int) -> int:
@@ -42,6 +44,8 @@ class Sources:
         """Its method; else where its path is written; else where the driver calls it."""
         if found := self._definitions.get(plain(operation.name)):
             return found
+        if found := self._route_of(operation):
+            return found
         driver = {self._sdk.driver_file: self._files.text(self._sdk.driver_file) or ""}
         for texts, word in (
             (self._texts, max(_fixed_parts(operation.path), key=len, default="\0")),
@@ -51,13 +55,25 @@ class Sources:
                 return path, line_at(text, text.index(word))
         return self._sdk.driver_file, 1
 
+    def _route_of(self, operation: Operation) -> tuple[str, int] | None:
+        """The literal of its whole path that has its HTTP method near, since operations share paths."""
+        fixed = map(re.escape, re.split(r"\{[^{}]*\}", operation.path))
+        literal = re.compile(r"""["'`}]""" + r"(?:\$?\{[^{}/]*\}|%[sdv])".join(fixed) + r"""["'`?]""")
+        method = re.compile(rf"""["'.:]{operation.method}\b|Method{operation.method}\b""", re.I)
+        found = []
+        for path, text in self._texts.items():
+            for match in literal.finditer(text):
+                near = method.search(text, text.rfind("\n", 0, match.start()) + 1, match.end() + _NEAR)
+                is_far = not near or _OTHER_METHOD.search(text, match.end(), near.start()) is not None
+                found.append((is_far, path, line_at(text, match.start())))
+        return min(found)[1:] if found else None
+
     def problems(self, operations: Sequence[Operation]) -> Iterator[Problem]:
         sdk, entries = self._sdk, self._files.entries
-        for each in (
-            each for each in self._project.settings.sdk_patterns if sdk.name in (each.languages or [sdk.name])
-        ):
-            paths = sdk.own(entries, each.files) if each.files else self._texts
-            yield from self._matches(paths, each.pattern, each.name, each.message)
+        for each in self._project.settings.sdk_patterns:
+            if not each.languages or sdk.name in each.languages:
+                paths = sdk.own(entries, each.files) if each.files else self._texts
+                yield from self._matches(paths, each.pattern, each.name, each.message)
         rules = self._project.conformance.rules
         parts = [part for each in operations for part in _fixed_parts(each.path)]
         parts += [part for rule in rules for part in _fixed_parts(rule.sends or "")]
@@ -70,7 +86,9 @@ class Sources:
             for each in operations
             for case in self._project.cases(each)
         )
-        if samples := "|".join(set(_SAMPLE.findall(cases))):
+        # A value that people wrote, such as sha-256, may well belong in the code.
+        written = self._project.description.text + self._project.conformance.text()
+        if samples := "|".join(set(_SAMPLE.findall(cases)) - set(_SAMPLE.findall(written))):
             message = "this is a value of a conformance case, which the code must not know"
             yield from self._matches(
                 [*self._texts, *sdk.drivers(entries)], rf"\b({samples})\b", "knows-the-cases", message

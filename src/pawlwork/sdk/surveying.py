@@ -1,15 +1,15 @@
 """All SDKs, side by side."""
 
-import asyncio
-import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from pawlwork.config.settings import Settings
 from pawlwork.evidence.assembly import confinement_for, gate_for
-from pawlwork.evidence.stage import Announce
+from pawlwork.evidence.stage import Announce, Timing, untimed
 from pawlwork.sdk.examining import KINDS, examiner
+from pawlwork.sdk.gating import on_all_cores
 from pawlwork.sdk.languages import Sdk
 from pawlwork.sdk.openapi.description import Operation
 from pawlwork.sdk.project import Project
@@ -38,6 +38,7 @@ class Survey:
     logs: Path
     say: Announce
     on_line: Callable[[str], None]
+    timed: Timing = untimed
 
     async def reports(
         self,
@@ -47,22 +48,13 @@ class Survey:
         kinds: Collection[Kind] = KINDS,
     ) -> list[Report]:
         """`trees` has each repository's commit, and the tree to look at."""
-        turn = asyncio.Semaphore(os.cpu_count() or 1)
 
         async def report(sdk: Sdk) -> Report:
             repository, settings = Repository.find(sdk.root), settings_for([sdk], self.project.settings)
-            (commit, tree), confinement = (
-                trees[sdk.root],
-                confinement_for(settings, repository, self.state, self.on_line),
-            )
-            around = replace(gate_for(settings, repository, confinement, commit, self.say).around, pool=sdk.name)
-            async with turn, examiner(self.project, sdk, around, "base", tree, self.logs / sdk.name) as examining:
+            commit, tree = trees[sdk.root]
+            confinement = confinement_for(settings, repository, self.state, self.on_line)
+            around = replace(gate_for(settings, repository, confinement, commit, self.say).around, timed=self.timed)
+            async with examiner(self.project, sdk, around, "base", tree, self.logs / sdk.name) as examining:
                 return await examining.report(operations, kinds)
 
-        tasks = [asyncio.create_task(report(sdk)) for sdk in sdks]
-        try:
-            return list(await asyncio.gather(*tasks))
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+        return await on_all_cores(partial(report, sdk) for sdk in sdks)

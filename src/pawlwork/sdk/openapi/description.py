@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -14,6 +14,7 @@ from pawlwork.sdk.openapi.schemas import Schema, flat, outline
 from pawlwork.text import one_line
 
 FORM = "application/x-www-form-urlencoded"
+_JSON = "application/json"
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch")
 _SEPARATORS = {"csv": ",", "ssv": " ", "tsv": "\t", "pipes": "|", "spaceDelimited": " ", "pipeDelimited": "|"}
 _SET_BY_HTTP = ("accept", "content-type", "authorization")
@@ -24,6 +25,10 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
+def bare_media(media: str) -> str:
+    return media.partition(";")[0].strip().lower()
+
+
 class Parameter(NamedTuple):
     name: str
     place: str  # path, query, header or cookie.
@@ -31,6 +36,7 @@ class Parameter(NamedTuple):
     schema: Schema
     separator: str | None  # Between a list's items. None repeats the name.
     is_deep: bool = False  # An object, written as name[key].
+    is_json: bool = False  # Written as one JSON text.
 
 
 class Content(NamedTuple):
@@ -94,10 +100,20 @@ class Description:
     operations: Sequence[Operation]
     servers: Sequence[str]
     files: Sequence[str]  # Its own, and those that it refers to.
+    text: str = field(repr=False)  # Of all those.
 
     @property
     def base_path(self) -> str:
         return urlsplit(self.servers[0]).path.rstrip("/") if self.servers else ""
+
+    def operation_at(self, method: str, path: str) -> Operation | None:
+        """The one that a request is for. `/users/me` goes before `/users/{id}`."""
+
+        def fits(operation: Operation) -> bool:
+            parts = map(re.escape, re.split(r"\{.+?\}", self.base_path + operation.path))
+            return operation.method == method and bool(re.fullmatch("[^/]+".join(parts), path))
+
+        return min(filter(fits, self.operations), key=lambda each: each.path.count("{"), default=None)
 
     def matching(self, names: Sequence[str]) -> list[Operation]:
         """Each may be a name in any spelling, a route, a tag, or a glob of names."""
@@ -113,7 +129,8 @@ class Description:
 
 
 def load_description(path: str, read: Read) -> Description:
-    document = (linker := Linker(read)).load(path)
+    texts: dict[str, str] = {}
+    document = (linker := Linker(lambda name: texts.setdefault(name, read(name)))).load(path)
     version = str(document.get("openapi") or document.get("swagger")) if isinstance(document, dict) else ""
     if not re.match(r"2(\.0)?$|3\.[01]", version):
         raise PawlError(f"{path} is not an OpenAPI description of version 2.0, 3.0 or 3.1. Name one that is.")
@@ -123,13 +140,14 @@ def load_description(path: str, read: Read) -> Description:
             for method in (each for each in _METHODS if route.startswith("/") and each in _whole(item)):
                 place = f"{method.upper()} {route}"
                 operations.append(_operation(document, method, route, _whole(item)))
+                _ = operations[-1].fields  # So that a malformed body is told here, with its place.
         servers = list(_servers(document))
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else "a part has the wrong form"
         raise PawlError(f"{path} is not valid at {one_line(place)}: {problem}. Run a validator on it.") from None
     counts = Counter(plain(each.name) for each in operations)
     named = [replace(each, name=_name_of(each.route)) if counts[plain(each.name)] > 1 else each for each in operations]
-    return Description(named, servers, linker.paths)
+    return Description(named, servers, linker.paths, "\n".join(texts.values()))
 
 
 def _whole(node: Json) -> Json:
@@ -170,7 +188,7 @@ def _operation(document: Json, method: str, path: str, item: Json) -> Operation:
         tags=item[method].get("tags") or [],
         parameters=[_parameter(each, "swagger" in document) for each in sent],
         body=_old_body(parameters, written) if "swagger" in document else _content(_whole(written.get("requestBody"))),
-        replies={status: _content(each) for status, each in replies.items() if not status.startswith("X-")},
+        replies={status: _reply(each, written) for status, each in replies.items() if not status.startswith("X-")},
         credentials=list(_credentials(document, written)),
         is_deprecated=bool(written.get("deprecated")),
     )
@@ -186,22 +204,29 @@ def _parameter(written: Json, is_swagger: bool) -> Parameter:
         separator = None if repeats else _SEPARATORS.get(style, ",")
     schema = flat(schema) | {key: written[key] for key in ("description", "example") if key in written}
     is_required = place == "path" or written.get("required") is True
-    return Parameter(str(written["name"]), place, is_required, schema, separator, style == "deepObject")
+    is_json = any("json" in media for media in written.get("content") or ())
+    return Parameter(str(written["name"]), place, is_required, schema, separator, style == "deepObject", is_json)
 
 
 def _content(written: Json) -> Content | None:
-    if "schema" in written:
-        return Content("application/json", written["schema"])
-    if not (kinds := written.get("content")):
+    if not (kinds := {bare_media(name): each for name, each in (written.get("content") or {}).items()}):
         return None
-    media = min(kinds, key=lambda each: (not Content(each, {}).is_json, each != FORM))
+    media = min(kinds, key=lambda each: (each != _JSON, not Content(each, {}).is_json, each != FORM))
     schema = (kinds[media] or {}).get("schema") or {}
-    return Content("application/json" if media == "*/*" else media, schema, written.get("required") is True)
+    return Content(_JSON if media in ("*/*", "application/*+json") else media, schema, written.get("required") is True)
+
+
+def _old_content(written: Json, kinds: Sequence[str] | None) -> Content | None:
+    return _content(written | {"content": dict.fromkeys(kinds or [_JSON], written)})
+
+
+def _reply(written: Json, operation: Json) -> Content | None:
+    return _old_content(written, operation.get("produces")) if "schema" in written else _content(written)
 
 
 def _old_body(parameters: Sequence[Json], written: Json) -> Content | None:
     for body in (each for each in parameters if each["in"] == "body"):
-        return Content("application/json", body["schema"], body.get("required") is True)
+        return _old_content(body, written.get("consumes"))
     if not (fields := {each["name"]: each for each in parameters if each["in"] == "formData"}):
         return None
     schema = {"properties": fields, "required": [name for name, each in fields.items() if each.get("required")]}

@@ -1,10 +1,12 @@
 """What changed between two descriptions, and which of it breaks callers."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pawlwork.sdk.openapi.description import Content, Description, Operation
+from pawlwork.errors import PawlError
+from pawlwork.sdk.openapi.description import Content, Description, Operation, Parameter
 from pawlwork.sdk.openapi.documents import Json, as_text
 from pawlwork.sdk.openapi.schemas import Schema, flat
 from pawlwork.text import one_line
@@ -36,9 +38,10 @@ class Difference(NamedTuple):
 def difference(old: Description, new: Description) -> Difference:
     """Words alone are no change. A path whose parameter has a new name is the same operation."""
     before, after = _paired(old, new), _paired(new, old)
-    changes = {each.route: list(_changes(before[key], each)) for key, each in after.items() if key in before}
-    moved = [Change(f"the base path is {new.base_path or '/'}, and was {old.base_path or '/'}", True)]
-    changes = {route: found + moved * (old.base_path != new.base_path) for route, found in changes.items()}
+    changes = {each.route: _changes_in(before[key], each) for key, each in after.items() if key in before}
+    if old.base_path != new.base_path:
+        for found in changes.values():
+            found.append(Change(f"the base path is {new.base_path or '/'}, and was {old.base_path or '/'}", True))
     return Difference(
         sorted(each.route for key, each in after.items() if key not in before),
         sorted(each.route for key, each in before.items() if key not in after),
@@ -47,10 +50,19 @@ def difference(old: Description, new: Description) -> Difference:
 
 
 def _paired(one: Description, other: Description) -> dict[str, Operation]:
+    """Of routes that differ only in their parameters' names, as `/a/{id}` and `/a/{email}`, each keeps its own key."""
     routes = {each.route for each in other.operations}
-    return {
-        each.route if each.route in routes else re.sub(r"\{.+?\}", "{}", each.route): each for each in one.operations
-    }
+    shapes = {each.route: re.sub(r"\{.+?\}", "{}", each.route) for each in one.operations if each.route not in routes}
+    counts = Counter(shapes.values())
+    keys = {route: shape for route, shape in shapes.items() if counts[shape] == 1}
+    return {keys.get(each.route, each.route): each for each in one.operations}
+
+
+def _changes_in(old: Operation, new: Operation) -> list[Change]:
+    try:
+        return list(_changes(old, new))
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise PawlError(f"A schema of {new.route} is not valid. Run a validator on both descriptions.") from None
 
 
 def _changes(old: Operation, new: Operation) -> Iterator[Change]:
@@ -73,7 +85,14 @@ def _changes(old: Operation, new: Operation) -> Iterator[Change]:
 def _parameters(old: Operation, new: Operation) -> Iterator[Change]:
     renamed = dict(zip(*(re.findall(r"\{(.+?)\}", each.path) for each in (old, new)), strict=True))
     yield from (Change(f"path parameter {was} is now called {now}") for was, now in renamed.items() if was != now)
-    before = {(e.place, renamed.get(e.name, e.name) if e.place == "path" else e.name): e for e in old.parameters}
+    headers = {each.name.lower(): each.name for each in new.parameters if each.place == "header"}
+
+    def new_name(each: Parameter) -> str:
+        if each.place == "header":  # Its case means nothing.
+            return headers.get(each.name.lower(), each.name)
+        return str(renamed.get(each.name, each.name)) if each.place == "path" else each.name
+
+    before = {(each.place, new_name(each)): each for each in old.parameters}
     after = {(each.place, each.name): each for each in new.parameters}
     for key in dict.fromkeys([*before, *after]):
         was, now, place = before.get(key), after.get(key), f"{key[0]} parameter {key[1]}"
@@ -98,7 +117,8 @@ def _contents(old: Content | None, new: Content | None, place: str, is_sent: boo
     if old or new:
         yield from _presence(old and old.is_required, new and new.is_required, place, is_sent)
     if old and new:
-        yield from [Change(f"{place} is {new.media}, and was {old.media}", True)] * (old.media != new.media)
+        if old.media != new.media:
+            yield Change(f"{place} is {new.media}, and was {old.media}", True)
         yield from _Schemas(is_sent).changes(old.schema, new.schema, place, "")
 
 
@@ -106,12 +126,12 @@ class _Schemas:
     """What a caller sends may only be admitted more widely, and what it gets only more narrowly."""
 
     def __init__(self, is_sent: bool) -> None:
-        self._is_sent, self._compared = is_sent, set[tuple[int, int]]()
+        self._is_sent, self._compared = is_sent, dict[tuple[int, int], Json]()
 
     def changes(self, old_written: Json, new_written: Json, whole: str, path: str) -> Iterator[Change]:
         if (pair := (id(old_written), id(new_written))) in self._compared:
             return
-        self._compared.add(pair)
+        self._compared[pair] = old_written, new_written  # Held, so that their ids are not used again.
         old, new = flat(old_written), flat(new_written)
         place = f"{path.lstrip('.')} in {whole}" if path else whole
         if old.get("type") != new.get("type"):
@@ -133,8 +153,9 @@ class _Schemas:
             yield Change(
                 f"{place} has {len(now) or 1} forms, and had {len(was) or 1}", self._is_sent == (len(now) < len(was))
             )
-        for branches in zip(was, now, strict=True) if len(was) == len(now) else ():
-            yield from self.changes(*branches, whole, path)
+        else:
+            for branches in zip(was, now, strict=True):
+                yield from self.changes(*branches, whole, path)
 
     def _fields(self, schema: Schema) -> dict[str, bool]:
         hidden = "readOnly" if self._is_sent else "writeOnly"
@@ -145,23 +166,22 @@ class _Schemas:
     def _values(self, old: Schema, new: Schema) -> Iterator[tuple[str, bool]]:
         was, now = ({as_text(each) for each in schema.get("enum") or []} for schema in (old, new))
         if was and now:
-            yield from [(f"no longer admits {one_line(', '.join(sorted(was - now)))}", self._is_sent)] * bool(was - now)
-            yield from [(f"also admits {one_line(', '.join(sorted(now - was)))}", not self._is_sent)] * bool(now - was)
-        elif was or now:
-            yield (
-                "has a fixed set of values" if now else "has no fixed set of values any more",
-                self._is_sent == bool(now),
-            )
+            if gone := sorted(was - now):
+                yield f"no longer admits {one_line(', '.join(gone))}", self._is_sent
+            if added := sorted(now - was):
+                yield f"also admits {one_line(', '.join(added))}", not self._is_sent
+        elif now:
+            yield "has a fixed set of values", self._is_sent
+        elif was:
+            yield "has no fixed set of values any more", not self._is_sent
+        if (is_shut := new.get("additionalProperties") is False) != (old.get("additionalProperties") is False):
+            yield f"{'no longer' if is_shut else 'now'} admits other fields", self._is_sent and is_shut
         if bool(old.get("nullable")) != bool(new.get("nullable")):
             yield f"can {'now' if new.get('nullable') else 'no longer'} be null", self._is_sent != new.get("nullable")
-        for key in (
-            key for key in ("default", "format", "pattern", "deprecated", *_BOUNDS) if old.get(key) != new.get(key)
-        ):
-            values = [one_line(as_text(each[key])) if key in each else "none" for each in (new, old)]
-            yield (
-                f"has {key} {values[0]}, and had {values[1]}",
-                self._is_sent and _narrows(key, old.get(key), new.get(key)),
-            )
+        for key in ("default", "format", "pattern", "deprecated", *_BOUNDS):
+            if old.get(key) != new.get(key):
+                has, had = (one_line(as_text(each[key])) if key in each else "none" for each in (new, old))
+                yield f"has {key} {has}, and had {had}", self._is_sent and _narrows(key, old.get(key), new.get(key))
 
 
 def _narrows(key: str, old: Json, new: Json) -> bool:

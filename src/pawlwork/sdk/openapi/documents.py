@@ -16,6 +16,7 @@ Json = Any
 Read = Callable[[str], str]  # From a path to its text.
 
 MAX_DESCRIPTION_BYTES = 50_000_000
+FIRST_MARK = "x-pawl-first-mark"
 _DATA = ("example", "default", "enum", "const")  # Under these, `$ref` is only a word, unless they name a property.
 _NAMING = ("properties", "responses", "schemas", "definitions", "parameters", "headers", "securitySchemes")
 _YAML_1_2 = {
@@ -47,8 +48,21 @@ def as_text(value: Json) -> str:
 def parse(text: str, path: str) -> Json:
     try:
         return json.loads(text) if path.lower().endswith(".json") else yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        place = f" at line {mark.line + 1}, column {mark.column + 1}" if (mark := error.problem_mark) else ""
+        raise PawlError(f"{path} cannot be read{place}: {one_line(str(error.problem))}. Correct that place.") from None
     except (ValueError, yaml.YAMLError) as error:
         raise PawlError(f"{path} cannot be read: {one_line(str(error), 200)}. Correct that place.") from None
+
+
+def _first_mark(node: Json) -> dict[str, str]:
+    """The discriminator's value for the first form. It comes from the `$ref`, which linking takes away."""
+    match node.get("discriminator"), node.get("oneOf") or node.get("anyOf"):
+        case {"propertyName": str(field)} as written, [{"$ref": str(reference)}, *_]:
+            name, mapping = reference.rpartition("/")[2], written.get("mapping")
+            pairs = mapping.items() if isinstance(mapping, dict) else ()
+            return {field: next((key for key, target in pairs if target in (reference, name)), name)}
+    return {}
 
 
 class Linker:
@@ -89,6 +103,8 @@ class Linker:
         for key, value in node.items():
             is_data = not holds_names and (key in (*_DATA, "examples") or key.startswith("x-"))
             linked[key] = value if is_data else self._link(value, path, key in _NAMING and not holds_names)
+        if not holds_names and (mark := _first_mark(node)):
+            linked[FIRST_MARK] = mark
         return linked
 
     def _target(self, reference: str, path: str) -> tuple[Json, str]:

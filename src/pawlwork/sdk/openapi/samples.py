@@ -3,9 +3,10 @@
 import math
 import re
 import zlib
+from datetime import date, timedelta
 from typing import Literal
 
-from pawlwork.sdk.openapi.documents import Json
+from pawlwork.sdk.openapi.documents import FIRST_MARK, Json
 from pawlwork.sdk.openapi.schemas import Schema, flat
 
 # Only what is required; everything; with 0 and false, which many encoders drop; with text that must be escaped.
@@ -14,8 +15,8 @@ Manner = Literal["required", "all", "zeros", "encoding"]
 AWKWARD = 'a b/c?d&e=f#g+h%2F"é日'
 _DEEPEST_OPTIONAL, _DEEPEST = 4, 12
 _FORMATS = {
-    "date-time": "2031-02-03T04:05:06Z",
-    "date": "2031-02-03",
+    "date-time": "{day}T04:05:06Z",
+    "date": "{day}",
     "time": "04:05:06Z",
     "duration": "PT5M",
     "uuid": "3f2b8c1e-7d4a-4e9b-8a6c-5b1d2e3f{number:04x}",
@@ -26,47 +27,51 @@ _FORMATS = {
     "ipv4": "192.0.2.7",
     "ipv6": "2001:db8::7",
     "byte": "c2FtcGxl",
+    **dict.fromkeys(("int32", "int64", "uint32", "uint64", "decimal"), "{number}"),  # Numbers that travel as text.
 }
+_LATER = re.compile(r"(?<![a-z])(end|until|to|before|expir|max)|End|Until|To|Before|Expir|Max")
 
 
 class Sampler:
     def __init__(self, manner: Manner, is_reply: bool = False) -> None:
         self._manner, self._left_out = manner, "writeOnly" if is_reply else "readOnly"
 
-    def value(self, written: Json, name: str, above: tuple[int, ...] = ()) -> Json:
-        schema, number, above = flat(written), zlib.crc32(name.encode()) % 900 + 100, (*above, id(written))
+    def value(self, written: Json, name: str, above: tuple[int, ...] = (), within: str = "") -> Json:
+        """`within` sets nested fields of one name apart. One at the top has the value of the parameter of its name."""
+        schema, number, above = flat(written), zlib.crc32((within + name).encode()) % 900 + 100, (*above, id(written))
         if branches := schema.pop("branches", None):
             schema = flat({"allOf": [schema, branches[0]]})
         if choices := [each for each in schema.get("enum") or [] if each is not None]:
             return next((each for each in choices if each != schema.get("default")), choices[0])
         match schema.get("type"):
             case "object":
-                return self._object(schema, name, above)
+                return self._object(schema, name, above, within + name * (len(above) > 1))
             case "array":
-                return self._array(schema, name, above)
+                return self._array(schema, name, above, within)
             case "boolean":
                 return self._manner != "zeros" and schema.get("default") is not True
             case "integer" | "number":
                 return self._number(schema, number)
         return self._text(schema, name, number)
 
-    def _object(self, schema: Schema, name: str, above: tuple[int, ...]) -> Json:
+    def _object(self, schema: Schema, name: str, above: tuple[int, ...], within: str) -> Json:
         def is_wanted(key: str, inner: Json) -> bool:
             has_room = self._manner != "required" and len(above) < _DEEPEST_OPTIONAL and id(inner) not in above
             return (has_room or key in schema["required"]) and not flat(inner).get(self._left_out)
 
         fields = {key: inner for key, inner in schema["properties"].items() if is_wanted(key, inner)}
-        if not schema["properties"] and (values := schema.get("additionalProperties", True)) is not False:
-            fields = {f"key{n}": values for n in (1, 2)}
+        if not schema["properties"] and (others := schema.get("additionalProperties", True)) is not False:
+            fields = {f"key{n}": others for n in (1, 2)}
         fields = fields if len(above) < _DEEPEST else {}
         which = re.sub(r"\D", "", name) if schema["properties"] else name  # So that a list's items differ.
-        return {key: self.value(inner, key + which, above) for key, inner in fields.items()}
+        values = {key: self.value(inner, key + which, above, within) for key, inner in fields.items()}
+        return values | schema.get(FIRST_MARK, {})
 
-    def _array(self, schema: Schema, name: str, above: tuple[int, ...]) -> Json:
+    def _array(self, schema: Schema, name: str, above: tuple[int, ...], within: str) -> Json:
         items, fewest = schema.get("items"), min(schema.get("minItems", 0), 100)
         count = min(max(fewest, 2 if len(above) < 3 else 1), schema.get("maxItems", 100))
         count = 0 if len(above) >= _DEEPEST or (id(items) in above and not fewest) else count
-        values = [self.value(items, f"{name}{n + 1}", above) for n in range(count)]
+        values = [self.value(items, f"{name}{n + 1}", above, within) for n in range(count)]
         return values[:1] if flat(items).get("enum") or flat(items).get("type") == "boolean" else values
 
     def _number(self, schema: Schema, number: int) -> Json:
@@ -81,7 +86,9 @@ class Sampler:
 
     def _text(self, schema: Schema, name: str, number: int) -> Json:
         if schema.get("format") in _FORMATS:
-            return _FORMATS[schema["format"]].format(number=number)
+            # An SDK may well refuse a period that ends before it starts.
+            day = date(2034 if _LATER.search(name) else 2031, 1, 1) + timedelta(number)
+            return _FORMATS[schema["format"]].format(number=number, day=day)
         word = f"{re.sub(r'[^a-z0-9]', '', name.lower())[:20] or 'text'}-{number}"
         examples = schema.get("examples") if isinstance(schema.get("examples"), list) else []
         wanted = [f"{word} {AWKWARD}", AWKWARD] * (self._manner == "encoding") + [word, word.replace("-", "")]

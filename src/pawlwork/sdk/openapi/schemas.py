@@ -4,6 +4,7 @@ from pawlwork.sdk.openapi.documents import Json
 
 Schema = dict[str, Json]
 _DEEPEST = 20
+_PLAIN = ("string", "integer", "number", "boolean")
 _TELLING = ("type", "format", "enum", "default", "required", "nullable", "description", "readOnly", "writeOnly")
 
 
@@ -17,7 +18,7 @@ def flat(schema: Json, depth: int = 0) -> Schema:
     if len(real := [each for each in branches if each.get("type") != "null"]) == 1:
         parts.append(flat(real[0], depth + 1))
     for part in (*parts, {key: value for key, value in schema.items() if key not in ("allOf", "oneOf", "anyOf")}):
-        together = {"properties": merged.get("properties", {}) | (part.get("properties") or {})}
+        together = {"properties": _refined(merged.get("properties", {}), part.get("properties") or {})}
         required = part.get("required") if isinstance(part.get("required"), list) else []
         merged |= part | together | {"required": [*merged.get("required", []), *(required or [])]}
     kinds = merged.get("type") if isinstance(merged.get("type"), list) else [merged.get("type")]
@@ -26,6 +27,12 @@ def flat(schema: Json, depth: int = 0) -> Schema:
     merged["nullable"] = bool(merged.get("nullable") or "null" in (kinds or []) or len(real) < len(branches))
     merged |= {"enum": [merged["const"]]} if "const" in merged else {}
     return merged | ({"branches": real} if len(real) > 1 else {})
+
+
+def _refined(fields: Schema, more: Schema) -> Schema:
+    """A plain field that is named again, say for a new description, keeps its type."""
+    again = [name for name in more if isinstance(fields.get(name), dict) and fields[name].get("type") in _PLAIN]
+    return fields | more | {name: fields[name] | more[name] for name in again if isinstance(more[name], dict)}
 
 
 def outline(schema: Json, depth: int = 5) -> Schema:

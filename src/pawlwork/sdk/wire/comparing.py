@@ -6,16 +6,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
+from email import message_from_bytes
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
-from pawlwork.sdk.openapi.description import FORM
+from pawlwork.sdk.openapi.description import FORM, bare_media
 from pawlwork.sdk.openapi.documents import Json, as_text
 from pawlwork.sdk.wire.conformance import Case, Request
 from pawlwork.sdk.wire.recording import Sent
 from pawlwork.text import one_line
 
 _NOTHING = object()
+_RETRIED = (401, 408, 409, 429)  # And every 5xx.
 
 
 class Fault(NamedTuple):
@@ -24,15 +27,19 @@ class Fault(NamedTuple):
 
 
 def faults_in(case: Case, sent: Sequence[Sent], answer: Mapping[str, Json], base_path: str) -> list[Fault]:
-    """`answer` is the driver's."""
+    """`answer` is the driver's. One that prints a struct has `"error": null` beside its result."""
+    answer = {key: value for key, value in answer.items() if not (key == "error" and value is None)}
     if case.request is None:
         is_refused = "error" in answer and not sent
-        return [Fault("wire-refusal", "it must refuse these inputs, and send nothing")] * (not is_refused)
+        return [] if is_refused else [Fault("wire-refusal", "it must refuse these inputs, and send nothing")]
     if not sent:
         return [Fault("wire-request", f"no request was sent, and the driver says {_shown(answer)}")]
     faults = list(_in_request(case, case.request, sent[0], base_path))
-    if len(sent) > 1 and case.reply.status < 500 and case.reply.status not in (401, 408, 429):  # Those may be retried.
+    if len(sent) > 1 and case.reply.status < 500 and case.reply.status not in _RETRIED:
         faults.append(Fault("wire-request", f"{len(sent)} requests were sent, in place of one"))
+    elif not faults and case.reply.status != 401:  # After that an SDK may ask for a new token.
+        again = (fault for each in sent[1:] for fault in _in_request(case, case.request, each, base_path))
+        faults = [Fault(rule, f"in a retry, {message}") for rule, message in dict.fromkeys(again)]
     return [*faults, *_in_outcome(case, answer)]
 
 
@@ -46,9 +53,9 @@ def _in_request(case: Case, wanted: Request, sent: Sent, base_path: str) -> Iter
     for name, value in wanted.headers.items():
         given = sent.headers.get(name.lower())
         is_default = value is None and given == as_text(case.may_send.get(f"header.{name}"))
-        if _header(name, value) != _header(name, given) and not is_default:
+        if not _same_header(name, value, given) and not is_default:
             yield Fault("wire-header", _mismatch(f"header.{name}", value or _NOTHING, given or _NOTHING))
-    yield from (Fault("wire-body", each) for each in _in_body(wanted, sent, case.may_send))
+    yield from (Fault("wire-body", each) for each in _in_body(case, wanted, sent))
 
 
 def _same_path(wanted: str, sent: str, is_exact: bool) -> bool:
@@ -56,13 +63,26 @@ def _same_path(wanted: str, sent: str, is_exact: bool) -> bool:
         in_capitals = re.sub("%..", lambda escape: escape[0].upper(), path)
         return [each if is_exact else unquote(each) for each in in_capitals.split("/")]
 
-    return sent.isascii() and not re.search('["#]', sent) and segments(wanted) == segments(sent)
+    is_well_formed = sent.isascii() and not re.search('["#]', sent) and wanted.count("/") == sent.count("/")
+    return is_well_formed and all(map(str.__eq__ if is_exact else _same, segments(wanted), segments(sent)))
 
 
-def _header(name: str, value: str | None) -> object:
-    if value is not None and name.lower() == "content-type":
-        return value.partition(";")[0].strip().lower()
-    return value and sorted(value.split("; ")) if name.lower() == "cookie" else value
+def _same_header(name: str, wanted: str | None, sent: str | None) -> bool:
+    if wanted is None or sent is None:
+        return wanted == sent
+    if name.lower() == "content-type":
+        return fnmatchcase(bare_media(sent), bare_media(wanted))  # As `image/*`.
+    if name.lower() == "cookie":
+        return sorted(wanted.split("; ")) == sorted(sent.split("; "))
+    return _same(_read(wanted), _read(sent))
+
+
+def _read(text: str) -> Json:
+    """A number, or JSON, has more than one spelling."""
+    with suppress(ValueError, RecursionError):
+        if text.startswith(("{", "[")):
+            return json.loads(text)
+    return float(text) if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", text) else text
 
 
 def _in_pairs(
@@ -71,29 +91,48 @@ def _in_pairs(
     def grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, Json]:
         found = defaultdict(list)
         for name, text in pairs:
-            found[name].append(float(text) if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", text) else text)
+            found[name].append(_read(text))
         return {name: values if len(values) > 1 else values[0] for name, values in found.items()}
 
-    defaults = grouped((key, as_text(value)) for key, value in may_send.items())
-    return _in_values(grouped(wanted), grouped(sent), place, defaults)
+    return _in_values(grouped(wanted), grouped(sent), place, grouped(_repeated(may_send)))
 
 
-def _in_body(wanted: Request, sent: Sent, may_send: Mapping[str, Json]) -> Iterator[str]:
-    """Of a multipart or binary body only the type is compared."""
+def _repeated(values: Mapping[str, Json]) -> list[tuple[str, str]]:
+    lists = {name: value if isinstance(value, list) else [value] for name, value in values.items()}
+    return [(name, as_text(each)) for name, items in lists.items() for each in items]
+
+
+def _in_body(case: Case, wanted: Request, sent: Sent) -> Iterator[str]:
     media = next((value for name, value in wanted.headers.items() if name.lower() == "content-type"), None)
     text = sent.body.decode(errors="replace")
-    if wanted.body is None:
-        yield from [_mismatch("body", _NOTHING, text)] * bool(text and not media)
+    if wanted.body is None and media:
+        yield from _in_upload(case.inputs.get("body"), sent)
+    elif wanted.body is None:
+        # A server that reads no body passes over `{}`. With a GET, proxies refuse it.
+        is_empty = not text or (text.strip() == "{}" and sent.method not in ("GET", "HEAD"))
+        if not is_empty:
+            yield _mismatch("body", _NOTHING, text)
     elif media == FORM and isinstance(wanted.body, dict):
-        lists = {name: value if isinstance(value, list) else [value] for name, value in wanted.body.items()}
-        pairs = [(name, as_text(each)) for name, values in lists.items() for each in values]
-        yield from _in_pairs(pairs, parse_qsl(text, keep_blank_values=True), "body", may_send)
+        yield from _in_pairs(_repeated(wanted.body), parse_qsl(text, keep_blank_values=True), "body", case.may_send)
     else:
         try:
             body = json.loads(text)
         except (ValueError, RecursionError):
             body = text or _NOTHING
-        yield from _in_values(wanted.body, body, "body", may_send)
+        yield from _in_values(wanted.body, body, "body", case.may_send)
+
+
+def _in_upload(given: Json, sent: Sent) -> Iterator[str]:
+    """The driver turns inputs into files as it likes, so only their presence is compared."""
+    media = sent.headers.get("content-type", "")
+    if isinstance(given, dict) and bare_media(media) == "multipart/form-data":
+        parts = message_from_bytes(f"Content-Type: {media}\r\n\r\n".encode() + sent.body).walk()
+        names = [str(part.get_param("name", "", "content-disposition")) for part in parts]
+        for name, value in given.items():
+            if value not in (None, [], {}) and not any(re.match(rf"{re.escape(name)}($|[\[.])", n) for n in names):
+                yield _mismatch(f"body.{name}", value, _NOTHING)
+    elif given and not sent.body:
+        yield _mismatch("body", given, _NOTHING)
 
 
 def _in_values(wanted: Json, got: Json, place: str, may_send: Mapping[str, Json] | None) -> Iterator[str]:
@@ -128,9 +167,15 @@ def _in_outcome(case: Case, answer: Mapping[str, Json]) -> Iterator[Fault]:
     elif status >= 400 and (not isinstance(error, dict) or error.get("status") != status):
         yield Fault("wire-error", f"the error must have the status {status}, and is {_shown(error)}")
     elif status >= 400:
-        told = [body.get(key) for key in ("code", "message", "error")] if isinstance(body, dict) else [body]
-        for lost in (each for each in told if isinstance(each, str) and each not in as_text(error)):
+        for lost in (each for each in _told(body) if json.dumps(each)[1:-1] not in json.dumps(error)):
             yield Fault("wire-error", f"the error must have the server's {_shown(lost)}, and is {_shown(error)}")
+
+
+def _told(body: Json) -> list[str]:
+    """An error's code and message, which many APIs wrap in `error`."""
+    if isinstance(body, dict):
+        return [text for key in ("code", "message", "error") for text in _told(body.get(key))]
+    return [body] if isinstance(body, str) else []
 
 
 def _mismatch(place: str, wanted: Json, got: Json) -> str:
@@ -162,7 +207,7 @@ def side_by_side(case: Case, sent: Sequence[Sent], base_path: str) -> str:
     wanted, got = case.request, sent[0] if sent else None
     rows = [(request_line(wanted, base_path) if wanted else "", f"{got.method} {got.target}" if got else "")]
     for name, value in wanted.headers.items() if wanted and got else ():
-        if got and _header(name, value) != _header(name, given := got.headers.get(name.lower())):
+        if got and not _same_header(name, value, given := got.headers.get(name.lower())):
             rows.append(((value and f"{name}: {value}") or "", (given and f"{name}: {given}") or ""))
     body = "" if not wanted or wanted.body is None else json.dumps(wanted.body, ensure_ascii=False)
     rows.append((body, got.body.decode(errors="replace") if got else ""))

@@ -68,7 +68,7 @@ class Conformance(_Strict):
             return cls.model_validate_json(text) if text and text.strip() else cls()
         except ValidationError as error:
             fault = error.errors()[0]
-            if fault["loc"] == ("format",):
+            if fault["loc"] == ("format",) and type(fault["input"]) is int and fault["input"] > 1:
                 raise PawlError(f"{path} is from a newer Pawlwork. Upgrade to read it.") from None
             place = ".".join(map(str, fault["loc"])) or "its top"
             raise PawlError(f"{path} is not valid at {place}: {one_line(fault['msg'])}. Correct it.") from None

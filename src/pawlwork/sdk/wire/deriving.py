@@ -1,11 +1,12 @@
 """Makes an operation's cases from the description and the rules, so that they follow both."""
 
 import base64
+import json
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import get_args
-from urllib.parse import quote
+from urllib.parse import parse_qsl, quote
 
 from pawlwork.errors import PawlError
 from pawlwork.sdk.openapi.description import FORM, Description, Operation, Parameter, plain
@@ -42,7 +43,8 @@ def cases_for(operation: Operation, conformance: Conformance) -> list[Case]:
     maker, cases = _Maker(operation, conformance), list[Case]()
     try:
         for case in (maker.case(manner, manner, success_of(operation)) for manner in get_args(Manner)):
-            cases += [case] * all(case.inputs != each.inputs for each in cases)
+            if all(case.inputs != each.inputs for each in cases):
+                cases.append(case)
         for status in operation.errors or ["500"]:
             reply = _reply(
                 operation, status if status in operation.replies else "DEFAULT", int(status.replace("X", "0"))
@@ -75,14 +77,8 @@ class _Maker:
 
     def case(self, name: str, manner: Manner, reply: Reply) -> Case:
         operation, body = self._operation, self._operation.body
-        inputs = {
-            # No encoding is agreed for a header or a cookie.
-            each.name: Sampler("all" if manner == "encoding" and each.place not in ("path", "query") else manner).value(
-                each.schema, each.name
-            )
-            for each in operation.parameters
-            if each.is_required or manner != "required"
-        }
+        given = [each for each in operation.parameters if each.is_required or manner != "required"]
+        inputs = {each.name: _sample_of(each, manner) for each in given}
         if body:  # Few descriptions mark a body as required where it is.
             inputs["body"] = Sampler(manner).value(body.schema, "body")
         exact = {each.name for each in operation.parameters if each.place == "path"}
@@ -99,9 +95,7 @@ class _Maker:
     def _defaults(self) -> dict[str, Json]:
         operation = self._operation
         found = {
-            f"{each.place}.{each.name}": each.schema["default"]
-            for each in operation.parameters
-            if "default" in each.schema
+            f"{each.place}.{each.name}": _default_of(each) for each in operation.parameters if "default" in each.schema
         }
         return found | dict(_defaults_in(operation.body.schema, "body") if operation.body else ())
 
@@ -116,7 +110,8 @@ class _Maker:
         return values
 
     def _request(self, inputs: dict[str, Json]) -> Request:
-        operation, path = self._operation, self._operation.path
+        # Descriptions tell two operations on one path apart by a fixed query, or by a fragment.
+        operation, (path, _, fixed) = self._operation, self._operation.path.partition("#")[0].partition("?")
         values = self._after_rules(inputs, [each.name for each in operation.parameters], inputs)
         pairs: dict[str, list[tuple[str, str]]] = {"query": [], "header": [], "cookie": []}
         for each in (each for each in operation.parameters if each.name in values):
@@ -125,26 +120,41 @@ class _Maker:
                 path = path.replace(f"{{{each.name}}}", ",".join(quote(as_text(item), safe="") for item in items))
             else:
                 pairs.get(each.place, []).extend(_written(each, values[each.name]))
+        pairs["query"] += [each for each in parse_qsl(fixed, True) if each[0] not in values and "{" not in each[1]]
         for kind, name in operation.credentials:
             pairs.get(kind, pairs["header"]).append((name, self._secret(kind)))
         headers: dict[str, str | None] = {each.name: None for each in operation.parameters if each.place == "header"}
-        headers |= dict(pairs["header"]) | (
-            {"Cookie": "; ".join(map("=".join, pairs["cookie"]))} if pairs["cookie"] else {}
+        headers.update(pairs["header"])
+        if pairs["cookie"]:
+            headers["Cookie"] = "; ".join(map("=".join, pairs["cookie"]))
+        if operation.body:
+            headers["Content-Type"] = operation.body.media
+        return Request(
+            method=operation.method, path=path, query=pairs["query"], headers=headers, body=self._body(inputs)
         )
-        body = (
-            inputs.get("body") if operation.body and (operation.body.is_json or operation.body.media == FORM) else None
-        )
-        headers |= {"Content-Type": operation.body.media} if operation.body else {}
-        body = self._after_rules(body, list(operation.fields), inputs) if isinstance(body, dict) else body
-        return Request(method=operation.method, path=path, query=pairs["query"], headers=headers, body=body)
+
+    def _body(self, inputs: dict[str, Json]) -> Json:
+        """None for an upload too, whose bytes are not compared."""
+        content, body = self._operation.body, inputs.get("body")
+        if not content or not (content.is_json or content.media == FORM):
+            return None
+        return self._after_rules(body, list(self._operation.fields), inputs) if isinstance(body, dict) else body
 
     def _secret(self, kind: str) -> str:
         login = base64.b64encode(f"{self._client['username']}:{self._client['password']}".encode()).decode()
         return {"basic": f"Basic {login}", "bearer": f"Bearer {self._client['token']}"}.get(kind, self._client["token"])
 
 
+def _sample_of(parameter: Parameter, manner: Manner) -> Json:
+    if manner == "encoding" and parameter.place not in ("path", "query"):
+        manner = "all"  # No encoding is agreed for a header or a cookie.
+    return Sampler(manner).value(parameter.schema, parameter.name)
+
+
 def _written(parameter: Parameter, value: Json) -> list[tuple[str, str]]:
     name = parameter.name
+    if parameter.is_json:
+        return [(name, json.dumps(value, ensure_ascii=False))]
     if isinstance(value, dict) and (parameter.is_deep or parameter.separator is None):
         return [(f"{name}[{key}]" if parameter.is_deep else key, as_text(item)) for key, item in value.items()]
     items = [part for pair in value.items() for part in pair] if isinstance(value, dict) else value
@@ -152,6 +162,12 @@ def _written(parameter: Parameter, value: Json) -> list[tuple[str, str]]:
     return (
         [(name, each) for each in texts] if parameter.separator is None else [(name, parameter.separator.join(texts))]
     )
+
+
+def _default_of(parameter: Parameter) -> Json:
+    """As it is on the wire, where a list is one text unless its name is repeated."""
+    default = parameter.schema["default"]
+    return _written(parameter, default)[0][1] if isinstance(default, list) and parameter.separator else default
 
 
 def _defaults_in(written: Json, path: str, depth: int = 4) -> Iterator[tuple[str, Json]]:

@@ -10,6 +10,7 @@ from pawlwork.text import one_line
 from pawlwork.workspace.process import Piped
 
 SECONDS_A_CALL = 60  # An SDK may wait between its retries.
+_ANSWERS = {"result", "error", "missing"}
 
 
 class DriverEnded(Exception):
@@ -28,11 +29,7 @@ class Driver:
                 self._process.input.write(line.encode())
                 while written := await self._line():
                     with suppress(ValueError, RecursionError):
-                        if isinstance(answer := json.loads(written), dict) and answer.keys() & {
-                            "result",
-                            "error",
-                            "missing",
-                        }:
+                        if isinstance(answer := json.loads(written), dict) and answer.keys() & _ANSWERS:
                             self.calls += 1
                             return answer
         except TimeoutError:

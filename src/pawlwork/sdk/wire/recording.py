@@ -59,17 +59,15 @@ class _Handler(BaseHTTPRequestHandler):
     def _serve(self) -> None:
         headers = {name.lower(): ", ".join(self.headers.get_all(name, [])) for name in self.headers}
         sent = Sent(self.command, self.requestline.split()[1], headers, self._body())
-        self.server.requests += [sent] * (len(self.server.requests) < _MOST_REQUESTS)
+        if len(self.server.requests) < _MOST_REQUESTS:
+            self.server.requests.append(sent)
         reply = self.server.answer(sent)
         data = b"" if reply.body is None else (json.dumps if "json" in reply.media else as_text)(reply.body).encode()
         self.send_response(reply.status)
-        for name, value in {
-            "Content-Type": reply.media * bool(data),
-            "Content-Length": len(data),
-            "Connection": "close",
-        }.items():
-            if value != "":
-                self.send_header(name, str(value))
+        if data:
+            self.send_header("Content-Type", reply.media)
+        self.send_header("Content-Length", str(len(data)))
+        self.send_header("Connection", "close")
         self.end_headers()
         self.wfile.write(data)
 

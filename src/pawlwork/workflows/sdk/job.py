@@ -1,20 +1,23 @@
 """A delivery job whose gate also has the SDKs' own evidence."""
 
 import time
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from pawlwork.evidence.gate import Gate
-from pawlwork.evidence.verdict import CheckResult, Finding, Location, Verdict, conclusion
+from pawlwork.evidence.verdict import CheckResult, Finding, Location, Severity, Verdict, conclusion
 from pawlwork.quantities import count_of
 from pawlwork.runs.run import Run
 from pawlwork.sdk.examining import examiner
+from pawlwork.sdk.gating import SdkGate, on_all_cores
 from pawlwork.sdk.languages import Sdk
 from pawlwork.sdk.openapi.description import Operation
-from pawlwork.sdk.project import Project
+from pawlwork.sdk.openapi.documents import MAX_DESCRIPTION_BYTES
+from pawlwork.sdk.project import Project, product_of
 from pawlwork.sdk.report import MISSING, Kind, Problem, problems_text
 from pawlwork.text import clip
 from pawlwork.workflows.delivery.job import Job
@@ -36,7 +39,8 @@ class SdkJob(Job):
     def __init__(self, run: Run[Any]) -> None:
         super().__init__(run)
         self.is_one_language = self.state.workflow == ONE_LANGUAGE
-        self.product = self.settings.sdk_product or Path(self.state.home).name
+        self.product = product_of(self.settings, Path(self.state.home))
+        self._approved: Project | None = None
         self.knowledge_filter = [("product", self.product)]
         self.lessons_of = f"{self.product} {self.state.languages[0]}" if self.is_one_language else ""
 
@@ -48,9 +52,9 @@ class SdkJob(Job):
     @property
     def project(self) -> Project:
         """As it was approved. No editor's tree has a say in it."""
-        if self.state.conformance == self.stored_project.conformance:
-            return self.stored_project
-        return replace(self.stored_project, conformance=self.state.conformance)
+        if not self._approved or self._approved.conformance != self.state.conformance:
+            self._approved = replace(self.stored_project, conformance=self.state.conformance)
+        return self._approved
 
     @property
     def sdks(self) -> list[Sdk]:
@@ -63,10 +67,10 @@ class SdkJob(Job):
 
     @property
     def gate(self) -> Gate:
-        gate = super().gate
-        return replace(gate, around=replace(gate.around, pool=self.state.languages[0] * self.is_one_language))
+        return SdkGate(**vars(super().gate), sdks=self.sdks)
 
-    def blocks(self, problem: Problem) -> bool:
+    def blocks(self, problem: Problem, count: int) -> bool:
+        """`count` is how many of its kind there now are in that place."""
         if problem.rule in _NO_EVIDENCE or problem.operation in self.state.targets:
             return True
         if DRIVER in self.state.targets and (
@@ -76,7 +80,7 @@ class SdkJob(Job):
         # A first driver, or a build that works again, brings the SDK's old faults to light.
         if problem.operation and f"{problem.language} *" in self.state.known:
             return False
-        return problem.identity not in self.state.known
+        return count > self.state.known.count(problem.identity)
 
     async def examine(self, sdk: Sdk, operations: Sequence[Operation], kinds: Collection[Kind]) -> list[Problem]:
         logs = round_logs(self.run)
@@ -85,26 +89,33 @@ class SdkJob(Job):
         unseen = [
             each.name for each in operations if each.name in self.state.targets and each.name not in report.examined
         ]
-        return [each for each in report.problems if self.blocks(each) or (unseen and each.rule == "wire-crash")]
+        counts = Counter(each.identity for each in report.problems)
+        return [
+            each
+            for each in report.problems
+            if self.blocks(each, counts[each.identity]) or (unseen and each.rule == "wire-crash")
+        ]
 
     async def judge(self) -> Verdict:
-        verdict, results = await super().judge(), list[CheckResult]()
-        operations = list(dict.fromkeys([*self.stored_project.operations, *self.targets]))
-        for sdk in self.sdks:
-            started = time.monotonic()
-            problems = await self.examine(sdk, operations, ["wire"] if self.is_one_language else ["static", "wire"])
-            await self.run.record(Examined(problems=problems))
-            problems += self.state.static if self.is_one_language else []
-            has_built = not any(each.rule in ("setup", "build") for each in problems)
-            kinds: list[Kind] = ["static", "wire"] if has_built else ["static"]
-            results += [self.result(sdk, kind, problems, time.monotonic() - started) for kind in kinds]
+        verdict = await super().judge()
+        found = await on_all_cores(partial(self._own_evidence, sdk) for sdk in self.sdks)
+        results = [result for each in found for result in each]
         # The conformance file alone needs no check: it is what a person approved.
         is_covered = results or self.changed_files() == [self.settings.sdk_conformance]
         findings = [each for each in verdict.findings if each.rule != "no-checks" or not is_covered]
-        checks, findings = [*verdict.checks, *results], [*self._out_of_bounds(), *findings]
+        checks, findings = [*verdict.checks, *results], [*self._outside_its_folder(), *self._altered_cases(), *findings]
         return verdict.model_copy(
             update={"checks": checks, "findings": findings, "verdict": conclusion(checks, findings)}
         )
+
+    async def _own_evidence(self, sdk: Sdk) -> list[CheckResult]:
+        operations, started = list(dict.fromkeys([*self.stored_project.operations, *self.targets])), time.monotonic()
+        problems = await self.examine(sdk, operations, ["wire"] if self.is_one_language else ["static", "wire"])
+        await self.run.record(Examined(problems=problems))
+        problems += self.state.static if self.is_one_language else []
+        has_built = not any(each.rule in ("setup", "build") for each in problems)
+        kinds: list[Kind] = ["static", "wire"] if has_built else ["static"]
+        return [self.result(sdk, kind, problems, time.monotonic() - started) for kind in kinds]
 
     def result(self, sdk: Sdk, kind: Kind, problems: Sequence[Problem], seconds: float) -> CheckResult:
         found = [each for each in problems if each.kind == kind]
@@ -123,27 +134,32 @@ class SdkJob(Job):
             judged_by="findings",
         )
 
-    def _out_of_bounds(self) -> list[Finding]:
-        changed, state, faults = self.changed_files(), self.state, dict[str, str]()
-        if self.is_one_language:
-            (sdk,) = self.sdks
-            inside = (
-                sdk.drivers(changed) + sdk.own(changed, sdk.profile.marks or [])
-                if DRIVER in state.targets
-                else sdk.own(changed)
-            )
-            place = "the driver and its build" if DRIVER in state.targets else sdk.folder
-            faults |= dict.fromkeys(set(changed) - set(inside), f"Only {place} may change. Put this file back.")
-        if str(self.repository.root) == state.home:
-            path, has_merged = self.settings.sdk_conformance, bool(state.earliest_round)
-            is_approved = (
-                self.repository.files(state.tree).text(path) == state.conformance.text() and not self.is_one_language
-            )
-            fixed = set() if has_merged else {*self.stored_project.description.files, *[path] * (not is_approved)}
-            faults |= dict.fromkeys(
-                fixed & set(changed), "The cases come from this file, so it stays as approved. Put it back."
-            )
-        return [
-            Finding(rule="out-of-bounds", path=path, message=text, severity="fail")
-            for path, text in sorted(faults.items())
-        ]
+    def _outside_its_folder(self) -> list[Finding]:
+        if not self.is_one_language:
+            return []
+        changed, (sdk,), place = self.changed_files(), self.sdks, "the driver and its build"
+        if DRIVER in self.state.targets:
+            inside = sdk.drivers(changed) + sdk.own(changed, sdk.profile.marks or [])
+        else:
+            inside, place = sdk.own(changed), sdk.folder
+        message = f"Only {place} may change. Put this file back."
+        return [_out_of_bounds(path, message) for path in changed if path not in inside]
+
+    def _altered_cases(self) -> list[Finding]:
+        """What a merge brought may well be right, but the evidence did not rest on it. So a person must look."""
+        state, path = self.state, self.settings.sdk_conformance
+        if str(self.repository.root) != state.home:
+            return []
+        text = self.repository.files(state.tree).text(path, MAX_DESCRIPTION_BYTES)
+        is_approved = text == state.conformance.text() and not self.is_one_language
+        fixed = {*self.stored_project.description.files, *[path] * (not is_approved)}
+        altered = sorted(fixed & set(self.changed_files()))
+        if state.earliest_round:
+            message = "The cases come from this file, and since a merge it differs from the approved one."
+            return [_out_of_bounds(each, message, "suspect") for each in altered]
+        message = "The cases come from this file, so it stays as approved. Put it back."
+        return [_out_of_bounds(each, message) for each in altered]
+
+
+def _out_of_bounds(path: str, message: str, severity: Severity = "fail") -> Finding:
+    return Finding(rule="out-of-bounds", path=path, message=message, severity=severity)

@@ -21,6 +21,7 @@ from pawlwork.workflows.delivery.progress import EMPTY_PROGRESS
 from pawlwork.workflows.sdk.job import ONE_LANGUAGE, SdkJob
 from pawlwork.workflows.sdk.planning import plan_for, tests_that_may_change
 from pawlwork.workflows.sdk.state import WHOLE, Commissioned, Request, Task
+from pawlwork.workflows.skills import with_skills
 from pawlwork.workspace.repository import Repository
 
 SDK, ONE_REPOSITORY = "sdk", "sdk-repository"
@@ -73,7 +74,7 @@ def top_launch(wish: Wish, project: Project) -> Launch:
     )
     goal = wish.prompt or _TITLES.get(wish.request, "Add conformance drivers to the SDKs").format(subject)
     settings = settings_for([sdk for sdk in sdks if sdk.root == home.root], project.settings, with_own=True)
-    settings = settings.model_copy(
+    settings = with_skills("sdk", settings, home.root).model_copy(
         update={"kb_index": settings.sdk_index, "pr": settings.pr is not False, "review_first": False}
     )
     languages = [sdk.name for sdk in sdks]

@@ -44,9 +44,8 @@ async def survey(job: SdkJob) -> Outcome:
 async def _surveyed(job: SdkJob, project: Project) -> Surveyed:
     state, run = job.state, job.run
     trees = {Path(root): (head, Repository.find(Path(root)).tree_of(head)) for root, head in state.heads.items()}
-    looking = Survey(
-        project, run.journal.home, run.folder / "logs/survey", job.gate.around.announce, run.observer.working
-    )
+    logs, say = run.folder / "logs/survey", job.gate.around.announce
+    looking = Survey(project, run.journal.home, logs, say, run.observer.working, run.timed)
     operations = list(dict.fromkeys([*project.operations, *project.description.matching(state.named)]))
     kinds = [each for each in KINDS if each != "tests" or state.request == "fix"]  # The gate has run those.
     reports = await looking.reports(project.chosen(state.languages), trees, operations, kinds)
@@ -168,15 +167,10 @@ async def assembly(job: SdkJob) -> Outcome:
             file = job.repository.store(state.conformance.text().encode(), "100644")
             tree = job.repository.edited(tree, {job.settings.sdk_conformance: file})
         if tree == state.base_tree:
-            is_delivered = any(child.status == "delivered" for child in children)
             message = "Nothing in this repository had to change."
-            return End(
-                "delivered" if is_delivered else "failed",
-                None if is_delivered else "no_change",
-                message,
-                True,
-                events=events,
-            )
+            if any(child.status == "delivered" for child in children):
+                return End("delivered", message=message, final=True, events=events)
+            return End("failed", "no_change", message, final=True, events=events)
     job.keep(tree, "round-1")
     job.open_workbench().adopt(tree, state.progress)
     done = [

@@ -8,7 +8,7 @@ from pawlwork.sdk.openapi.description import Operation
 from pawlwork.sdk.openapi.documents import as_text
 from pawlwork.sdk.project import Project
 from pawlwork.sdk.report import Kind
-from pawlwork.sdk.wire.conformance import Conformance
+from pawlwork.sdk.wire.conformance import Conformance, Rule
 from pawlwork.workflows.delivery.plan import Criterion, Plan
 from pawlwork.workflows.sdk.job import SdkJob, command_for
 from pawlwork.workflows.sdk.state import DRIVER, WHOLE, SdkState, Task
@@ -51,19 +51,17 @@ def tests_that_may_change(job: SdkJob, tasks: Sequence[Task], sdks: Sequence[Sdk
     return [f"{sdk.folder}*" for sdk in sdks if sdk.name in wrong]
 
 
+def _in_words(rule: Rule) -> str:
+    effects = [f"is sent as {rule.sends}"] if rule.sends else []
+    if rule.default is not None:
+        effects.append(f"defaults to {as_text(rule.default)}")
+    return f"For {rule.operation}, {rule.parameter} {' and '.join(effects)} ({rule.source or 'no source named'})."
+
+
 def plan_for(job: SdkJob, tasks: Sequence[Task], sdks: Sequence[Sdk], conformance: Conformance) -> Plan:
     """`sdks` are those of the repository that it is for."""
     stored, path = job.stored_project.conformance, job.settings.sdk_conformance
-    news = [
-        f"For {rule.operation}, {rule.parameter} "
-        + " and ".join(
-            [f"is sent as {rule.sends}"] * bool(rule.sends)
-            + [f"defaults to {as_text(rule.default)}"] * (rule.default is not None)
-        )
-        + f" ({rule.source or 'no source named'})."
-        for rule in conformance.rules
-        if rule not in stored.rules
-    ]
+    news = [_in_words(rule) for rule in conformance.rules if rule not in stored.rules]
     news += [f"{each.operation} gets the case '{each.name}'." for each in conformance.cases if each not in stored.cases]
     languages = list(dict.fromkeys(name for each in tasks for name in each.languages))
     summary = (

@@ -1,6 +1,7 @@
 """The rules, the examples and the corrections that bear on a task: of this product alone, and in this language."""
 
 import asyncio
+import time
 from contextlib import closing
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -32,8 +33,10 @@ async def retrieve(job: SdkJob, kind: str, operation: Operation | None, language
     names = [each.name for each in operation.parameters] + list(operation.fields) if operation else []
     query = " ".join([operation.name, operation.route, operation.summary[:500], *names]) if operation else "client"
     where = [*job.knowledge_filter, ("kind", kind), *([("language", language or "")] * (kind == "example"))]
+    started = time.monotonic()
     with closing(KnowledgeBase(settings)) as base:
         hits = await asyncio.to_thread(base.search, query[:2000], 50, where_of(where))
+    await job.run.timed("retrieval", f"{kind}s", started, True)
     fitting = [hit for hit in hits if _is_for(hit, language)]
     return [Found(hit.document.id, _text_of(hit)) for hit in fitting[: _MOST[kind]]]
 

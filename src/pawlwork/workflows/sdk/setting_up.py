@@ -3,6 +3,8 @@
 import posixpath
 import re
 from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import tomlkit
@@ -11,10 +13,14 @@ from pawlwork.config.loading import PROJECT_FILE
 from pawlwork.config.settings import Source
 from pawlwork.errors import PawlError
 from pawlwork.evidence.languages import matching
+from pawlwork.extras import has_knowledge, require_knowledge
+from pawlwork.runs.locks import exclusive
 from pawlwork.sdk.languages import profiles
 from pawlwork.sdk.openapi.documents import MAX_DESCRIPTION_BYTES
-from pawlwork.sdk.project import Project
+from pawlwork.sdk.project import Project, product_of
 from pawlwork.text import one_line, read_user_file
+from pawlwork.workflows.knowledge.ignoring import ignored_by_git
+from pawlwork.workflows.sdk.state import SdkState
 from pawlwork.workspace.repository import Files, Repository
 
 _DESCRIPTION = re.compile(r"""(?m)^\s*\{?\s*["']?(openapi|swagger)["']?\s*:\s*["']?[23]""")
@@ -67,10 +73,27 @@ def write_settings(
     return after != before
 
 
+def furnish(state: SdkState) -> None:
+    """A worker's clones get their files, where the SDKs are looked for. With no shared store, it indexes them too."""
+    home = Repository.find(Path(state.home))
+    with exclusive(home.git.folder / "pawl-furnishing"):
+        for root, head in state.heads.items():
+            Repository.find(Path(root)).checkout("checkout", "--quiet", "--force", "--detach", head)
+        if state.settings.sdk_rules:
+            require_knowledge()
+        if has_knowledge() and "://" not in (state.settings.kb_store or ""):
+            from pawlwork.knowledge.base import KnowledgeBase
+            from pawlwork.knowledge.indexing import Indexer
+
+            with closing(KnowledgeBase(state.settings)) as base:
+                project = Project.load(home.root, home.committed(), state.settings)
+                Indexer(base, ignored_in=ignored_by_git).add_all(sources_of(project))
+
+
 def sources_of(project: Project) -> list[Source]:
-    """The rules, and each SDK as examples, without what git ignores."""
+    """The rules, and each SDK as examples."""
     settings = project.settings
-    product = settings.sdk_product or project.home.name
+    product = product_of(settings, project.home)
     rules = (
         [Source(path=str(project.home / settings.sdk_rules), defaults={"product": product, "kind": "rule"})]
         if settings.sdk_rules
@@ -78,12 +101,6 @@ def sources_of(project: Project) -> list[Source]:
     )
     examples = []
     for sdk in project.sdks.values():
-        ignored = Repository.find(sdk.root).checkout.entries(
-            "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"
-        )
-        exclude = [path.removeprefix(sdk.folder).rstrip("/") for path in sdk.own(ignored)]
         meta: dict[str, Any] = {"product": product, "kind": "example", "language": sdk.name}
-        examples.append(
-            Source.model_construct(path=str(sdk.root / sdk.folder), meta=meta, exclude=[*exclude, *_NO_EXAMPLES])
-        )
+        examples.append(Source.model_construct(path=str(sdk.root / sdk.folder), meta=meta, exclude=list(_NO_EXAMPLES)))
     return [*examples, *rules]

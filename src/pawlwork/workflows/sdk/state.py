@@ -97,6 +97,11 @@ class SdkState(DeliveryState):
         """The plan's criteria name this workflow's own evidence, which is not run as a shell command."""
         return checks_of(self.settings)
 
+    @property
+    def objects(self) -> dict[str, set[str]]:
+        own = super().objects
+        return own | {root: own.get(root, set()) | {tree} - {self.base_tree} for root, tree in self.trees.items()}
+
     def summary(self) -> dict[str, Any]:
         summary = super().summary() | self.model_dump(include={"results", "elsewhere"})
         for plan in summary["plans"][-1:]:
@@ -129,7 +134,7 @@ class Surveyed(Event[SdkState]):
     def apply(self, state: SdkState) -> None:
         state.survey = self.reports
         unseen = [f"{report.language} *" for report in self.reports if not report.examined]
-        state.known = sorted({*unseen, *(each.identity for report in self.reports for each in report.problems)})
+        state.known = sorted([*unseen, *(each.identity for report in self.reports for each in report.problems)])
 
 
 class Routed(Event[SdkState]):
