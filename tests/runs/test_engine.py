@@ -1,7 +1,6 @@
 """The engine and the journal, on small workflows that have nothing to do with delivery."""
 
 import asyncio
-import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
@@ -10,10 +9,11 @@ import pytest
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
 from pawlwork.runs.budget import affordable_reply
+from pawlwork.runs.database import LeaseLost, is_shared, lease_file
 from pawlwork.runs.engine import Engine
 from pawlwork.runs.events import Charged, LimitsChanged, Noted, Signalled
-from pawlwork.runs.journal import Journal, LeaseLost
-from pawlwork.runs.listing import find_run, lease_file, list_runs
+from pawlwork.runs.journal import Journal
+from pawlwork.runs.listing import find_run, list_runs
 from pawlwork.runs.run import Observer
 from pawlwork.runs.state import Limits, RunState, Spend
 from pawlwork.runs.workflow import RESUME, End, Launch, Next, Phase, Spawn, Wait, Workflow
@@ -57,7 +57,7 @@ WORKFLOWS = [
 
 
 @pytest.fixture
-def engine():
+def engine(either_journal):
     with closing(Journal(state_folder())) as journal:
         yield Engine(journal, WORKFLOWS, Observer())
 
@@ -103,6 +103,8 @@ async def test_children_share_the_parents_budget_and_go_on_when_it_is_raised(eng
 async def test_a_writer_that_lost_its_lease_changes_nothing(engine):
     async with engine.start(Launch("ask", "")) as stale:
         lease_file(state_folder(), stale.state.id).unlink()
+        if is_shared():
+            engine.journal.query("DELETE FROM leases")
         async with engine.open(stale.state.id):
             with pytest.raises(LeaseLost):
                 await stale.note("too late")
@@ -114,19 +116,17 @@ async def test_large_and_odd_text_is_stored_and_a_deleted_run_leaves_nothing(eng
         await engine.drive(run)
     assert (await engine.journal.events(run.state.id))[1].text == "长\0" * 50_000 + "?"
     await engine.journal.delete(run.state.id)
-    with closing(sqlite3.connect(state_folder() / "journal.sqlite3")) as database:
-        assert [database.execute(f"SELECT * FROM {table}").fetchall() for table in ("runs", "events", "blobs")] == [
-            []
-        ] * 3
+    assert not any(engine.journal.query(f"SELECT * FROM {table}") for table in ("runs", "events", "blobs"))
 
 
-def test_a_newer_or_damaged_journal_is_refused_untouched(engine):
-    engine.journal.close()
-    path = state_folder() / "journal.sqlite3"
-    with closing(sqlite3.connect(path)) as database:
-        database.execute("PRAGMA user_version = 99")
+def test_a_newer_journal_is_refused(engine):
+    engine.journal.query("UPDATE journal_format SET version = 99" if is_shared() else "PRAGMA user_version = 99")
     with pytest.raises(PawlError, match="newer Pawlwork"):
         find_run(state_folder(), "last")
+
+
+def test_a_damaged_file_is_refused_untouched():
+    (path := state_folder() / "journal.sqlite3").parent.mkdir()
     path.write_text("damaged" * 100)
     with pytest.raises(PawlError, match="Cannot use the journal"):
         Journal(state_folder())

@@ -1,80 +1,88 @@
-"""Opens the journal's SQLite file and brings it to the current format."""
+"""Where the journal is kept. Statements are the same for SQLite and PostgreSQL, with ? for each value."""
 
-import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import Any, TypeVar
 
 from pawlwork.errors import PawlError
-from pawlwork.runs.locks import exclusive
+from pawlwork.extras import require_cluster
+from pawlwork.home import run_folder
+from pawlwork.runs.locks import holder, try_lock
 
-JOURNAL_FILE = "journal.sqlite3"
+JOURNAL_FILE, URL_VARIABLE = "journal.sqlite3", "PAWL_JOURNAL_URL"
 
-# The format version is the number of migrations applied. Released entries never change.
-_MIGRATIONS = (
-    """
-    CREATE TABLE runs (
-        id TEXT PRIMARY KEY,
-        parent TEXT REFERENCES runs ON DELETE CASCADE,
-        lease INTEGER NOT NULL DEFAULT 0,
-        stop_requested INTEGER NOT NULL DEFAULT 0,
-        summary TEXT NOT NULL,
-        state TEXT NOT NULL
-    );
-    CREATE TABLE events (
-        run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
-        position INTEGER NOT NULL,
-        tag TEXT NOT NULL,
-        payload TEXT,
-        PRIMARY KEY (run, position)
-    ) WITHOUT ROWID;
-    CREATE TABLE blobs (
-        run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
-        position INTEGER NOT NULL,
-        payload TEXT NOT NULL,
-        PRIMARY KEY (run, position)
-    );
-    """,
-    """
-    CREATE TABLE inbox (
-        run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
-        position INTEGER NOT NULL,
-        text TEXT NOT NULL,
-        PRIMARY KEY (run, position)
-    );
-    """,
-    "CREATE TABLE days (day TEXT PRIMARY KEY, support_cost REAL NOT NULL);",
-)
+T = TypeVar("T")
+Execute = Callable[[str, Sequence[object]], list[Any]]
 
 
-@contextmanager
-def explained(home: Path) -> Iterator[None]:
-    try:
-        yield
-    except (sqlite3.Error, OSError) as error:
-        raise PawlError(
-            f"Cannot use the journal in {home}: {error}. Check the folder and the disk, or set PAWL_HOME."
-        ) from None
+class LeaseLost(PawlError):
+    """This process may write nothing more of the run: another has it, or the journal is out of reach."""
 
 
-def connect(home: Path) -> sqlite3.Connection:
-    with explained(home):
-        home.mkdir(parents=True, exist_ok=True, mode=0o700)
-        connection = sqlite3.connect(home / JOURNAL_FILE, timeout=30, isolation_level="IMMEDIATE")
-        connection.execute("PRAGMA foreign_keys = ON")
-        connection.execute("PRAGMA synchronous = FULL")
-        connection.execute("PRAGMA secure_delete = ON")
-        # Switching to WAL ignores the busy timeout, so first users take turns.
-        with exclusive(home / "journal.lock"):
-            _migrate(connection, home)
-        return connection
+class Held(LeaseLost):
+    def __init__(self, run_id: str, by: str | None) -> None:
+        super().__init__(
+            f"Run {run_id} is held by {by or 'another process'}. Wait for it, or end it with `pawl stop {run_id}`."
+        )
 
 
-def _migrate(connection: sqlite3.Connection, home: Path) -> None:
-    (found,) = connection.execute("PRAGMA user_version").fetchone()
-    if found > len(_MIGRATIONS):
-        raise PawlError(f"The journal in {home} has format {found}, from a newer Pawlwork. Upgrade to open it.")
-    if found == 0:
-        connection.execute("PRAGMA journal_mode = WAL")
-    for version, script in enumerate(_MIGRATIONS[found:], start=found + 1):
-        connection.executescript(f"BEGIN; {script} PRAGMA user_version = {version}; COMMIT;")
+def lease_file(home: Path, run_id: str) -> Path:
+    return run_folder(home, run_id) / "lease"
+
+
+class Database(ABC):
+    def __init__(self, home: Path, place: str) -> None:
+        self.home, self.place = home, place
+
+    @abstractmethod
+    def transact(self, work: Callable[[Execute], T]) -> T:
+        """All or nothing. `work` may be called again."""
+
+    @abstractmethod
+    def explained(self) -> AbstractContextManager[None]:
+        """Turns the driver's errors into ones for a person."""
+
+    @abstractmethod
+    def scrub(self) -> None:
+        """Takes deleted rows out of the log, where that can be done."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def query(self, statement: str, *values: object) -> list[Any]:
+        return self.transact(lambda execute: execute(statement, values))
+
+    @contextmanager
+    def claim(self, run_id: str) -> Iterator[None]:
+        """Keeps other processes from the run, and from its folder on this machine."""
+        with self.explained():
+            lock = try_lock(lease_file(self.home, run_id))
+        if not lock:
+            raise Held(run_id, self.holder(run_id))
+        with lock:
+            yield
+
+    def holder(self, run_id: str) -> str | None:
+        return holder(lease_file(self.home, run_id))
+
+    def require_known(self, found: int, latest: int) -> None:
+        if found > latest:
+            raise PawlError(f"The journal {self.place} has format {found}, from a newer Pawlwork. Upgrade to open it.")
+
+
+def is_shared() -> bool:
+    return bool(os.environ.get(URL_VARIABLE))
+
+
+def open_database(home: Path) -> Database:
+    if is_shared():
+        require_cluster()
+        from pawlwork.runs.postgres import Postgres
+
+        return Postgres(home, os.environ[URL_VARIABLE].strip())
+    from pawlwork.runs.sqlite import Sqlite
+
+    return Sqlite(home)

@@ -10,8 +10,9 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from pawlwork.errors import LimitReached, PawlError, TryLater, Unavailable
+from pawlwork.errors import LimitReached, Passing, PawlError, TryLater, Unavailable, in_words
 from pawlwork.runs import budget
+from pawlwork.runs.database import LeaseLost
 from pawlwork.runs.events import (
     Ended,
     Heartbeat,
@@ -23,7 +24,7 @@ from pawlwork.runs.events import (
     Transitioned,
     fold,
 )
-from pawlwork.runs.journal import Halt, Journal, LeaseLost
+from pawlwork.runs.journal import Halt, Journal
 from pawlwork.runs.run import Observer, Run
 from pawlwork.runs.state import Awaited, RunState
 from pawlwork.runs.workflow import RESUME, End, Launch, Next, Outcome, Spawn, Wait, Workflow
@@ -43,7 +44,7 @@ class Engine:
 
     @asynccontextmanager
     async def start(self, launch: Launch) -> AsyncIterator[Run[Any]]:
-        async with self._hold(secrets.token_hex(4), None, launch) as run:
+        async with self._hold(await self._new_id(), None, launch) as run:
             yield run
 
     @asynccontextmanager
@@ -62,6 +63,8 @@ class Engine:
                 state = await self.journal.state(run_id, self._workflow(name).state)
                 events = await self.journal.events(run_id, state.phase_start)
                 run = Run(self.journal, lease, state, events, self.observer, parent)
+                if not state.queue:  # There a request must outlast the change of holders between two phases.
+                    await self.journal.request_stop(run_id, None)
                 await run.read_inbox()
             elif launch:
                 workflow = self._workflow(launch.workflow)
@@ -73,12 +76,21 @@ class Engine:
                     title=launch.title,
                     limits=launch.limits,
                     parent=parent.state.id if parent else None,
+                    eval_report=launch.eval_report,
+                    queue=parent.state.queue if parent else launch.queue,
+                    batch=launch.batch,
                 )
                 await run.record(started, *launch.events)
             else:
                 raise PawlError(f"No run is called '{run_id}'. `pawl runs` lists them.")
             _write_state_file(run)
             yield run
+
+    async def _new_id(self) -> str:
+        """Eight digits repeat in a large journal."""
+        while await self.journal.workflow_of(name := secrets.token_hex(4)):
+            pass
+        return name
 
     def _workflow(self, name: str) -> Workflow[Any, Any]:
         if name not in self._workflows:
@@ -118,13 +130,19 @@ class Engine:
         if run.state.status in ("running", "waiting"):
             await self.settle(run, _STOPPED)
 
-    async def drive(self, run: Run[Any]) -> None:
-        """Advance the run until it ends or waits for a person. Cancelling this stops the run."""
-        work = asyncio.create_task(self._work(run))
+    async def drive(self, run: Run[Any], one_phase: bool = False) -> None:
+        """Advance the run until it ends or waits for a person.
+
+        Cancelling this stops the run, unless only one phase was asked for: that is then left for another to take up.
+        """
+        work = asyncio.create_task(self._work(run, one_phase))
         try:
             ending = await self._watch(run, work)
-        except asyncio.CancelledError:
-            await self._cut_short(run, work, End("stopped", "interrupted", "A signal ended its process."))
+        except BaseException as cause:
+            if isinstance(cause, asyncio.CancelledError) and not one_phase:
+                await self._cut_short(run, work, End("stopped", "interrupted", "A signal ended its process."))
+            work.cancel()
+            await asyncio.gather(work, return_exceptions=True)
             raise
         if ending:
             await self._cut_short(run, work, ending)
@@ -157,7 +175,7 @@ class Engine:
         else:
             work.result()
 
-    async def _work(self, run: Run[Any]) -> None:
+    async def _work(self, run: Run[Any], one_phase: bool) -> None:
         context = self._workflow(run.state.workflow).context(run)
         while True:
             await run.read_inbox()
@@ -168,6 +186,8 @@ class Engine:
             if run.state.status != "running":
                 return
             await self.advance(run, context)
+            if one_phase:
+                return
             await asyncio.sleep(0)  # A phase that never waits must not shut out a stop.
 
     async def advance(self, run: Run[Any], context: object) -> None:
@@ -182,12 +202,11 @@ class Engine:
             outcome = _over_limit(limit)
         except TryLater as later:
             outcome = Wait(RESUME, "usage_limit", str(later), later.until)
-        except Unavailable as error:
-            outcome = End("stopped", "unavailable", str(error))
-        except LeaseLost:
-            raise
-        except (PawlError, OSError) as error:
-            outcome = End("stopped", "environment", one_line(str(error), 1000))
+        except (PawlError, OSError, Unavailable) as error:
+            if isinstance(error, LeaseLost) or (run.state.queue and isinstance(error, Unavailable | Passing)):
+                raise
+            reason = "unavailable" if isinstance(error, Unavailable) else "environment"
+            outcome = End("stopped", reason, one_line(in_words(error), 1000))
         if isinstance(outcome, Spawn):
             outcome = await self._raise_children(run, outcome)
         if isinstance(outcome, Next) and outcome.phase not in phase.leads_to:
@@ -196,7 +215,7 @@ class Engine:
 
     async def _raise_children(self, run: Run[Any], spawn: Spawn) -> Next | Wait | End:
         if not run.recorded(Spawned):
-            await run.record(Spawned(children=[secrets.token_hex(4) for _ in spawn.children]))
+            await run.record(Spawned(children=[await self._new_id() for _ in spawn.children]))
 
         async def raise_child(child_id: str, launch: Launch) -> RunState:
             async with self._hold(child_id, run, launch) as child:

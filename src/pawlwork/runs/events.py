@@ -36,7 +36,9 @@ class Event(Value, Generic[S]):
         return []
 
 
-def parse_event(tag: str, payload: str) -> Event[Any]:
+def parse_event(tag: str, payload: str, only_to_show: bool = False) -> Event[Any]:
+    if tag not in _TYPES and only_to_show:
+        return Foreign.model_validate_json(payload).model_copy(update={"own_tag": tag})
     if tag not in _TYPES:
         raise PawlError(f"The journal holds an event ({tag}) from a newer Pawlwork. Upgrade to read this run.")
     return _TYPES[tag].model_validate_json(payload)
@@ -48,6 +50,13 @@ def fold(state: S, event: Event[S]) -> None:
     event.apply(state)
 
 
+class Foreign(Event[RunState]):
+    """Stands for an event of someone's own workflow, or of a newer Pawlwork, where a run is only looked at."""
+
+    tag = "run.foreign/1"
+    own_tag: str = ""
+
+
 class Started(Event[RunState]):
     tag = "run.started/1"
     id: str
@@ -56,10 +65,14 @@ class Started(Event[RunState]):
     title: str
     limits: Limits
     parent: str | None = None
+    eval_report: str | None = None
+    queue: str | None = None
+    batch: str | None = None
 
     def apply(self, state: RunState) -> None:
         state.id, state.workflow, state.parent, state.title = self.id, self.workflow, self.parent, self.title
         state.phase, state.limits, state.created_at = self.phase, self.limits, self.at
+        state.eval_report, state.queue, state.batch = self.eval_report, self.queue, self.batch
 
     def describe(self) -> list[tuple[Tone, str]]:
         return [("heading", f"Run {self.id}: {self.title}")]
@@ -176,6 +189,19 @@ class Heartbeat(Event[RunState]):
     """Counts the time of a long step, which a kill would otherwise leave uncharged."""
 
     tag = "run.heartbeat/1"
+
+
+Work = Literal["retrieval", "sandbox", "check"]
+
+
+class Timed(Event[RunState]):
+    """Work that has no events of its own, once it is over."""
+
+    tag = "run.timed/1"
+    kind: Work
+    name: str
+    took: float
+    ok: bool = True
 
 
 class Warned(Event[RunState]):

@@ -2,10 +2,11 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +14,27 @@ from pydantic import ValidationError
 
 from pawlwork.errors import PawlError
 from pawlwork.redaction import Redactor
-from pawlwork.runs.database import connect, explained
+from pawlwork.runs.batches import charge_batch
+from pawlwork.runs.database import Execute, Held, LeaseLost, open_database
 from pawlwork.runs.events import Event, S, parse_event
-from pawlwork.runs.listing import lease_file
-from pawlwork.runs.locks import holder, try_lock
+from pawlwork.runs.listing import COLUMNS, columns_of
 from pawlwork.runs.state import RunState
 from pawlwork.text import well_formed
 
+# Each is told the id of a run that has new events, by any journal of this process. It must return at once.
+LISTENERS: list[Callable[[str], None]] = []
+
 _BLOB_CHARACTERS = 2000
+_STORE_RUN = f"""
+    INSERT INTO runs (id, parent, summary, state, {", ".join(COLUMNS)}) VALUES (?, ?, ?, ?{", ?" * len(COLUMNS)})
+    ON CONFLICT (id) DO UPDATE
+    SET summary = excluded.summary, state = excluded.state, status = excluded.status, gap_in = excluded.gap_in
+    WHERE runs.lease = ? RETURNING id"""
 
 
 class Halt(IntEnum):
     STOP = 1
     PAUSE = 2  # The process that asks for it will take the run over.
-
-
-class LeaseLost(PawlError):
-    """Another process has taken the run over, so this one may write nothing more."""
 
 
 @dataclass(frozen=True)
@@ -53,66 +58,64 @@ class Journal:
     def __init__(self, home: Path) -> None:
         self.home = home
         self.redactor = Redactor.for_environment()
-        self._connection = connect(home)
+        self.database = open_database(home)
 
     def close(self) -> None:
-        self._connection.close()
+        self.database.close()
 
     @asynccontextmanager
     async def lease(self, run_id: str) -> AsyncIterator[int]:
         """The sole right to write a run. Its number fences off every earlier holder; a new run's is 0."""
-        path = lease_file(self.home, run_id)
-        with explained(self.home):
-            if not (lock := try_lock(path)):
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(self.database.claim(run_id))
+            except Held:
                 await asyncio.sleep(0.2)  # A look at the lock by `pawl status` holds it for an instant.
-                lock = try_lock(path)
-        if not lock:
-            raise PawlError(
-                f"Run {run_id} is held by {holder(path) or 'another process'}. "
-                f"Wait for it, or end it with `pawl stop {run_id}`."
-            )
-        with lock:
-            with explained(self.home), self._connection as database:
-                database.execute("UPDATE runs SET lease = lease + 1, stop_requested = 0 WHERE id = ?", [run_id])
-                row = database.execute("SELECT lease FROM runs WHERE id = ?", [run_id]).fetchone()
-            yield row[0] if row else 0
+                stack.enter_context(self.database.claim(run_id))
+            rows = self.query("UPDATE runs SET lease = lease + 1 WHERE id = ? RETURNING lease", run_id)
+            yield rows[0][0] if rows else 0
 
     async def append(self, entries: Sequence[Entry]) -> None:
         """Store all of the entries or none."""
-        with explained(self.home), self._connection:
-            for entry in entries:
-                self._store_state(entry)
-                for position, event in enumerate(entry.events, entry.state.length - len(entry.events)):
-                    self._store_event(entry.state.id, position, event)
 
-    def _store_state(self, entry: Entry) -> None:
+        def store(execute: Execute) -> None:
+            for entry in entries:
+                self._store_state(execute, entry)
+                for position, event in enumerate(entry.events, entry.state.length - len(entry.events)):
+                    self._store_event(execute, entry.state.id, position, event)
+                if entry.state.batch:
+                    charge_batch(execute, entry.state.batch, entry.events)
+
+        self.database.transact(store)
+        for listener, entry in product(LISTENERS, entries):
+            listener(entry.state.id)
+
+    def _store_state(self, execute: Execute, entry: Entry) -> None:
         state, seal = entry.state, self.redactor.seal
-        summary = json.dumps(state.summary(), ensure_ascii=False)
-        changed = self._connection.execute(
-            """INSERT INTO runs (id, parent, summary, state) VALUES (?, ?, ?, ?)
-               ON CONFLICT (id) DO UPDATE SET summary = excluded.summary, state = excluded.state
-               WHERE lease = ?""",
-            [state.id, state.parent, seal(summary), seal(state.model_dump_json()), entry.lease],
-        )
-        if changed.rowcount == 0:
+        texts = json.dumps(summary := state.summary(), ensure_ascii=False), state.model_dump_json()
+        columns = [each and self.redactor.mask(each) for each in columns_of(summary)]
+        if not execute(_STORE_RUN, [state.id, state.parent, *map(seal, texts), *columns, entry.lease]):
             raise LeaseLost(f"Another process took over run {state.id}. See `pawl status {state.id}`.")
 
-    def _store_event(self, run_id: str, position: int, event: Event[Any]) -> None:
+    def _store_event(self, execute: Execute, run_id: str, position: int, event: Event[Any]) -> None:
         payload = self.redactor.seal(event.model_dump_json())
         is_blob = len(payload) > _BLOB_CHARACTERS
-        row = [run_id, position, event.tag, None if is_blob else payload]
-        self._connection.execute("INSERT INTO events VALUES (?, ?, ?, ?)", row)
+        execute("INSERT INTO events VALUES (?, ?, ?, ?)", [run_id, position, event.tag, None if is_blob else payload])
         if is_blob:
-            self._connection.execute("INSERT INTO blobs VALUES (?, ?, ?)", [run_id, position, payload])
+            execute("INSERT INTO blobs VALUES (?, ?, ?)", [run_id, position, payload])
 
     async def workflow_of(self, run_id: str) -> str | None:
-        rows = self.query("SELECT json_extract(summary, '$.workflow') FROM runs WHERE id = ?", run_id)
+        rows = self.query("SELECT workflow FROM runs WHERE id = ?", run_id)
         return rows[0][0] if rows else None
 
-    async def state(self, run_id: str, kind: type[S]) -> S:
+    async def state(self, run_id: str, kind: type[S], sealed: bool = False) -> S:
         ((stored,),) = self.query("SELECT state FROM runs WHERE id = ?", run_id)
         with _readable(run_id):
-            return kind.model_validate_json(self.redactor.unseal(stored))
+            return kind.model_validate_json(stored if sealed else self.redactor.unseal(stored))
+
+    async def length(self, run_id: str) -> int:
+        """How many events the run has."""
+        return int(self.query("SELECT coalesce(max(position) + 1, 0) FROM events WHERE run = ?", run_id)[0][0])
 
     async def events(self, run_id: str, start: int = 0, sealed: bool = False) -> list[Event[Any]]:
         """`sealed` leaves secrets masked, for events that are to be shown."""
@@ -123,19 +126,26 @@ class Journal:
             start,
         )
         with _readable(run_id):
-            return [parse_event(tag, payload if sealed else self.redactor.unseal(payload)) for tag, payload in rows]
+            return [
+                parse_event(tag, payload if sealed else self.redactor.unseal(payload), sealed) for tag, payload in rows
+            ]
 
-    async def request_stop(self, run_id: str, halt: Halt = Halt.STOP) -> None:
-        self.query("UPDATE runs SET stop_requested = ? WHERE id = ?", halt.value, run_id)
+    async def request_stop(self, run_id: str, halt: Halt | None = Halt.STOP) -> None:
+        """None takes the request back."""
+        self.query("UPDATE runs SET stop_requested = ? WHERE id = ?", halt.value if halt else 0, run_id)
 
     async def stop_requested(self, run_id: str) -> Halt | None:
-        rows = self.query("SELECT stop_requested FROM runs WHERE id = ? AND stop_requested", run_id)
+        rows = self.query("SELECT stop_requested FROM runs WHERE id = ? AND stop_requested > 0", run_id)
         return Halt(rows[0][0]) if rows else None
 
     async def post(self, run_id: str, text: str) -> int:
         """Leave an instruction for whoever holds the run, or holds it next. Returns how many it has then had."""
-        statement = "INSERT INTO inbox SELECT ?1, count(*), ?2 FROM inbox WHERE run = ?1"
-        self.query(statement, run_id, self.redactor.seal(json.dumps(well_formed(text), ensure_ascii=False)))
+        sealed = self.redactor.seal(json.dumps(well_formed(text), ensure_ascii=False))
+        statement = (
+            "INSERT INTO inbox SELECT ?, count(*), ? FROM inbox WHERE run = ? ON CONFLICT DO NOTHING RETURNING 1"
+        )
+        while not self.query(statement, run_id, sealed, run_id):  # Someone else took that place.
+            pass
         return len(await self.inbox(run_id))
 
     async def inbox(self, run_id: str, start: int = 0) -> list[str]:
@@ -147,5 +157,7 @@ class Journal:
         self.query("DELETE FROM runs WHERE id = ?", run_id)
 
     def query(self, statement: str, *values: object) -> list[Any]:
-        with explained(self.home), self._connection:
-            return self._connection.execute(statement, values).fetchall()
+        return self.database.query(statement, *values)
+
+    def query_each(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
+        self.database.transact(lambda execute: [execute(statement, row) for row in rows])

@@ -16,6 +16,10 @@ def exclusive(path: Path) -> Iterator[None]:
         yield
 
 
+def signature() -> str:
+    return f"process {os.getpid()} on {os.uname().nodename}"
+
+
 def try_lock(path: Path) -> IO[str] | None:
     """The lock, signed with this process's name and held until it is closed. None if it is taken."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -26,7 +30,7 @@ def try_lock(path: Path) -> IO[str] | None:
         file.close()
         return None
     file.truncate(0)
-    file.write(f"process {os.getpid()} on {os.uname().nodename}")
+    file.write(signature())
     file.flush()
     return file
 

@@ -1,17 +1,19 @@
 """A run that this process holds: its state, and the one way to change it."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 from pawlwork.home import run_folder
-from pawlwork.runs.events import Charged, Event, Noted, S, Told, Tone, Transitioned, fold
+from pawlwork.runs.events import Charged, Event, Noted, S, Timed, Told, Tone, Transitioned, Work, fold
 from pawlwork.runs.journal import Entry, Journal
 from pawlwork.runs.state import RunState
 from pawlwork.text import well_formed
 
 E = TypeVar("E", bound=Event[Any])
+# Makes safe what the events refer to, before they are stored. It returns them, with any of its own.
+Escort = Callable[["Run[Any]", Sequence[Event[Any]]], Awaitable[Sequence[Event[Any]]]]
 
 
 class Observer:
@@ -36,6 +38,7 @@ class Run(Generic[S]):
     ) -> None:
         self.journal, self.state, self.observer, self.parent = journal, state, observer, parent
         self.folder = run_folder(journal.home, state.id)
+        self.escort: Escort | None = parent.escort if parent else None
         self._lease = lease
         self._phase_events = phase_events
         self._stopped_at: float | None = None
@@ -69,9 +72,10 @@ class Run(Generic[S]):
 
     async def record(self, *events: Event[Any]) -> Sequence[Event[Any]]:
         """Store the events in one transaction, and return them as stored. Only then does the state move."""
+        own = await self.escort(self, events) if self.escort else events
         charges = [event for event in events if isinstance(event, Charged)]
         runs = list(self.lineage()) if charges else [self]
-        entries = [run._entry(events if run is self else charges) for run in runs]
+        entries = [run._entry(own if run is self else charges) for run in runs]
         await self._store(entries)
         for run, entry in zip(runs, entries, strict=True):
             run._adopt(entry)
@@ -83,18 +87,25 @@ class Run(Generic[S]):
     async def note(self, text: str, tone: Tone = "warning") -> None:
         await self.record(Noted(text=text, tone=tone))
 
+    async def timed(self, kind: Work, name: str, started: float, ok: bool) -> None:
+        """`started` is a reading of the monotonic clock."""
+        await self.record(Timed(kind=kind, name=name, took=round(time.monotonic() - started, 3), ok=ok))
+
     async def read_inbox(self) -> None:
         if unread := await self.journal.inbox(self.state.id, len(self.state.instructions)):
             await self.record(*(Told(text=text) for text in unread))
 
     def _entry(self, events: Sequence[Event[Any]]) -> Entry:
+        stored = [self._storable(event) for event in events]
+        return Entry(self._lease, stored, self.state_after(stored))
+
+    def state_after(self, events: Sequence[Event[Any]]) -> S:
         # A shallow copy, with the containers that events change in place copied too.
         containers = {name: value.copy() for name, value in self.state if isinstance(value, list | dict)}
         state = self.state.model_copy(update=containers)
-        stored = [self._storable(event) for event in events]
-        for event in stored:
+        for event in events:
             fold(state, event)
-        return Entry(self._lease, stored, state)
+        return state
 
     def _storable(self, event: Event[Any]) -> Event[Any]:
         """The event as a resumed run will read it."""

@@ -73,6 +73,9 @@ class RunState(BaseModel):
     parent: str | None = None
     title: str = ""
     created_at: datetime | None = None
+    eval_report: str | None = None  # The eval that it is an attempt of.
+    queue: str | None = None  # Set for a run in a cluster.
+    batch: str | None = None
 
     status: Status = "running"
     reason: str | None = None
@@ -115,6 +118,9 @@ class RunState(BaseModel):
             "workflow": self.workflow,
             "title": self.title,
             "parent": self.parent,
+            "eval_report": self.eval_report,
+            "queue": self.queue,
+            "batch": self.batch,
             "created_at": self.created_at and self.created_at.isoformat(),
             "status": self.status,
             "phase": self.phase,
@@ -130,6 +136,11 @@ class RunState(BaseModel):
                 "seconds": round(self.seconds, 1),
                 "reserved": self.reserved.model_dump(),
             },
+            **dict.fromkeys(("commit", "pull_request", "verdict")),  # Every run has these, if only empty.
+            "branch": "",
+            "worktree": "",
+            "rounds": 0,
+            "plans": [],
             "transitions": [
                 {"from": step.source, "to": step.target, "at": step.at.isoformat()} for step in self.transitions
             ],

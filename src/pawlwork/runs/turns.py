@@ -1,12 +1,11 @@
 """What the journal is asked about support turns as a whole: the day's cost, retention, and erasure."""
 
-import json
 from datetime import UTC, datetime
 
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import IS_TURN, Summary
+from pawlwork.runs.listing import IS_LISTED, IS_TURN, Summary, read_summary
 
-_A_BATCH = 200
+_A_BATCH, _MOST_QUESTIONS = 200, 5000
 
 
 def _today() -> str:
@@ -20,7 +19,8 @@ class Turns:
     async def charge(self, cost: float) -> None:
         """The sum is kept apart from the runs, so that erasing some of them frees no money."""
         self._journal.query(
-            "INSERT INTO days VALUES (?1, ?2) ON CONFLICT DO UPDATE SET support_cost = support_cost + ?2",
+            """INSERT INTO days VALUES (?, ?)
+               ON CONFLICT (day) DO UPDATE SET support_cost = days.support_cost + excluded.support_cost""",
             _today(),
             cost,
         )
@@ -30,28 +30,30 @@ class Turns:
             sum(row[0] for row in self._journal.query("SELECT support_cost FROM days WHERE day = ?", _today()))
         )
 
-    async def wanting(self, index: str, since: datetime, most: int) -> list[Summary]:
+    async def wanting(self, index: str, since: datetime) -> list[Summary]:
         """Those that got no answer or a thumb down, newest first."""
         rows = self._journal.query(
-            f"""SELECT summary FROM runs WHERE {IS_TURN} AND json_extract(summary, '$.index') = ?
-                AND json_extract(summary, '$.created_at') >= ?
-                AND (json_extract(summary, '$.outcome') = 'unanswered' OR json_extract(summary, '$.vote') = 'down')
-                ORDER BY rowid DESC LIMIT ?""",
+            "SELECT id, summary FROM runs WHERE gap_in = ? AND created_at >= ? ORDER BY created_at DESC LIMIT ?",
             index,
             since.isoformat(),
-            most,
+            _MOST_QUESTIONS,
         )
-        return [json.loads(summary) for (summary,) in rows]
+        return [read_summary(self._journal.database, *row) for row in rows]
+
+    async def indexes_with_gaps(self) -> list[str]:
+        return sorted(
+            row[0] for row in self._journal.query("SELECT DISTINCT gap_in FROM runs WHERE gap_in IS NOT NULL")
+        )
 
     async def erase_some_before(self, moment: datetime) -> int:
         """A few at a time, since other writers wait meanwhile."""
-        old = f"SELECT id FROM runs WHERE {IS_TURN} AND json_extract(summary, '$.created_at') < ? LIMIT {_A_BATCH}"
+        old = f"SELECT id FROM runs WHERE {IS_LISTED} AND {IS_TURN} AND created_at < ? LIMIT {_A_BATCH}"
         return self._erase(f"id IN ({old})", moment.isoformat())
 
     async def erase_of(self, customer: str) -> int:
-        return self._erase(f"{IS_TURN} AND json_extract(summary, '$.customer') = ?", customer)
+        return self._erase("customer = ?", customer)
 
     def _erase(self, condition: str, value: str) -> int:
         if erased := self._journal.query(f"DELETE FROM runs WHERE {condition} RETURNING id", value):
-            self._journal.query("PRAGMA wal_checkpoint(TRUNCATE)")  # The log holds their text too.
+            self._journal.database.scrub()  # The log holds their text too.
         return len(erased)

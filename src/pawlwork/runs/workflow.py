@@ -40,6 +40,9 @@ class Launch:
     title: str
     events: Sequence[Event[Any]] = ()
     limits: Limits = field(default_factory=Limits)
+    eval_report: str | None = None
+    queue: str | None = None
+    batch: str | None = None
 
 
 @dataclass(frozen=True)
