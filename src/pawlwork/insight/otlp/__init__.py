@@ -1,0 +1,1 @@
+"""Traces and metrics in OpenTelemetry's GenAI conventions."""
