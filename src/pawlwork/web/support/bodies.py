@@ -88,7 +88,8 @@ async def _bytes_of(request: Request) -> bytes:
     try:
         async with asyncio.timeout(_SECONDS_TO_SEND):
             async for piece in request.stream():
-                if len(data := data + piece) > MAX_BODY_BYTES:
+                data += piece
+                if len(data) > MAX_BODY_BYTES:
                     raise HTTPException(
                         413, f"A request has at most {MAX_BODY_BYTES:,} bytes. Start a new conversation."
                     )

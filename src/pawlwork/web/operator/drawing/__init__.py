@@ -1,0 +1,1 @@
+"""Graphs and charts as geometry, which the templates turn into SVG."""

@@ -1,0 +1,17 @@
+import json
+
+import httpx2
+import pytest
+
+from support.project import eventually
+
+
+@pytest.fixture
+def web(project, embedder):
+    """A signed-in client of `pawl web`."""
+    process = project.start("web", "--port=0", "--json")
+    url = json.loads(eventually(lambda: process.out or process.poll()))["url"]
+    with httpx2.Client(base_url=url.partition("/?")[0], follow_redirects=True, trust_env=False, timeout=120) as client:
+        assert "token" not in str(client.get(url).url)
+        client.start_url, client.process = url, process
+        yield client

@@ -1,0 +1,61 @@
+from itertools import combinations
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pawlwork.web.operator.drawing.layout import lay_out
+from pawlwork.web.operator.drawing.mermaid import read_mermaid
+
+
+def arrows(source):
+    graph = read_mermaid(source)
+    return [(graph.nodes[e.source].label, e.label, graph.nodes[e.target].label) for e in graph.edges]
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("graph TD; a-->b; b --- c", [("a", "", "b"), ("b", "", "c")]),
+        ('flowchart LR\n A["x[0]; #quot;y#quot;"] -->|calls| B(add(a, b))', [('x[0]; "y"', "calls", "add(a, b)")]),
+        ("flowchart\n A{Ok?} -- yes, go --> B[(DB)] -. maybe .-> C", [("Ok?", "yes, go", "DB"), ("DB", "maybe", "C")]),
+        (
+            "graph LR\n a & b ==> my-lib.py:::hot\n classDef hot fill:red",
+            [("a", "", "my-lib.py"), ("b", "", "my-lib.py")],
+        ),
+        ("graph LR\n a --> b --> c -.-> d", [("a", "", "b"), ("b", "", "c"), ("c", "", "d")]),
+        ("%% note\ngraph LR\n subgraph s [API]\n 用户 <--> b([one<br/>two])\n end", [("用户", "", "one\ntwo")]),
+        ("stateDiagram-v2\n [*] --> Idle : start", [("●", "start", "Idle")]),
+        (
+            "sequenceDiagram\n actor U as User\n U->>+S: ask\n S-->>U: tell",
+            [("User", "1. ask", "S"), ("S", "2. tell", "User")],
+        ),
+    ],
+)
+def test_mermaid_is_read(source, expected):
+    assert arrows(source) == expected
+
+
+@pytest.mark.parametrize(
+    "source", ["", "pie\n a: 1", "graph LR", "graph LR\n a[open --> b", "graph LR\n a --> b ??? c"]
+)
+def test_what_cannot_be_drawn_in_full_is_not_drawn(source):
+    assert read_mermaid(source) is None
+
+
+@given(st.lists(st.sampled_from([*'ab[](){}|"&;\n -.>=', "-->", "subgraph ", "end"]), max_size=30))
+def test_any_text_is_drawn_or_declined(pieces):
+    graph = read_mermaid("graph LR\n" + "".join(pieces))
+    assert graph is None or lay_out(graph).width > 0
+
+
+@given(st.sampled_from(["LR", "TD"]), st.lists(st.tuples(*[st.integers(0, 7)] * 3), min_size=1, max_size=14))
+def test_nothing_overlaps_or_leaves_the_picture(way, edges):
+    drawing = lay_out(read_mermaid(f"graph {way}\n" + "\n".join(f"n{a} -->|{'word ' * n}| n{b}" for a, b, n in edges)))
+    for one, other in combinations(drawing.boxes, 2):
+        assert (
+            abs(one.x - other.x) * 2 >= one.width + other.width or abs(one.y - other.y) * 2 >= one.height + other.height
+        )
+    for box in drawing.boxes:
+        assert box.width / 2 <= box.x <= drawing.width - box.width / 2
+        assert box.height / 2 <= box.y <= drawing.height - box.height / 2
