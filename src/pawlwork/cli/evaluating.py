@@ -1,4 +1,4 @@
-"""`pawl eval`."""
+"""`pawl eval retrieval`."""
 
 import json
 from argparse import Namespace
@@ -13,10 +13,9 @@ from pawlwork.cli.progress import say, showing_progress
 from pawlwork.cli.report import DONE, NOT_DONE, show
 from pawlwork.config.settings import Source
 from pawlwork.errors import PawlError
+from pawlwork.evals.indexes import with_own_index
 from pawlwork.evals.retrieval import METRICS, compared, evaluate, read_set
-from pawlwork.home import state_folder
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.knowledge.documents import digest_of
 from pawlwork.knowledge.reading.queries import text_of
 from pawlwork.text import one_line
 
@@ -27,12 +26,7 @@ def retrieval(arguments: Namespace) -> int:
     if arguments.max_queries is not None and arguments.max_queries < 1:
         raise PawlError("Bad value for --max-queries: it should be 1 or more.")
     data, given = read_set(Path(arguments.folder).resolve(), arguments.max_queries), settings_of(arguments)
-    place = {
-        "kb_store": settings_in(arguments).get("kb_store") or str(state_folder() / "evals"),
-        "kb_index": f"eval-{digest_of(data.corpus, given.kb_embedder)[:12]}",
-        "kb_enrich": False,
-    }
-    settings = given.model_copy(update=place)
+    settings = with_own_index(given, data.corpus, given.kb_store if "kb_store" in settings_in(arguments) else None)
     for each in index(settings, [Source(path=str(data.corpus))]).problems[:5]:
         say(f"pawl: {each['source']} {each['problem']}")
     with closing(KnowledgeBase(settings)) as base, showing_progress() as show_progress:

@@ -1,0 +1,113 @@
+"""One try at one case, and what every workflow's way of trying has in common."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Generic, Literal, TypeVar
+
+from pydantic import Field
+
+from pawlwork.config.loading import Values, load_settings
+from pawlwork.config.settings import Settings
+from pawlwork.evals.suites import Case, Suite
+from pawlwork.runs.journal import Journal
+from pawlwork.runs.state import RunState, Value
+
+C = TypeVar("C", bound=Case)
+Cause = Literal[
+    "not retrieved",
+    "not read",
+    "wrong answer",
+    "stalled",
+    "out of budget",
+    "needed a person",
+    "unavailable",  # These last two say nothing of the agent, so they are in no rate.
+    "broken case",
+]
+UNSCORED: tuple[Cause, ...] = ("unavailable", "broken case")
+
+_BY_REASON: dict[str | None, Cause] = {
+    **dict.fromkeys(["max_tokens", "max_cost", "max_runtime"], "out of budget"),
+    **dict.fromkeys(["stalled", "gave_up", "no_plan"], "stalled"),
+    **dict.fromkeys(["unavailable", "environment", "stop_requested", "interrupted"], "unavailable"),
+}
+
+
+class Attempt(Value):
+    passed: bool = False
+    cause: Cause | None = None
+    detail: str = ""
+    run: str | None = None
+    scores: dict[str, float] = Field(default_factory=dict)
+    judge: str | None = None  # The model, if its opinion decided.
+
+
+def cause_in(state: RunState) -> Cause | None:
+    """Where the way in which a run ended says it all."""
+    return _BY_REASON.get(state.reason)
+
+
+def spending_of(state: RunState) -> dict[str, float]:
+    cost = {} if state.spent.cost is None else {"cost": state.spent.cost}
+    return {"tokens": state.spent.tokens, "seconds": round(state.seconds, 2), **cost}
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """All that may change a result, besides the cases."""
+
+    flags: Mapping[str, object] = field(default_factory=dict)
+    checkout: Path | None = None  # Whose pawl.toml holds for cases that bring none.
+    with_loop: bool = True
+    judge_model: str | None = None
+    trial_skills: Path | None = None
+
+    def settings(self, suite: Suite, checkout: Path | None, own: Values | None = None) -> Settings:
+        """A flag or a variable goes before the case, the case before the suite, and the suite before any file."""
+        written = dict(suite.settings)
+        if isinstance(file := written.get("support_prompt_file"), str):
+            written["support_prompt_file"] = str(suite.path(file))
+        if isinstance(shelves := written.get("skills"), list):
+            written["skills"] = [str(suite.path(each)) for each in shelves]
+        settings = load_settings(checkout, self.flags, beneath=written | (own or {}))
+        trial = [str(self.trial_skills)] if self.trial_skills else []
+        return settings.model_copy(update={"skills": [*settings.skills, *trial]})
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Where an attempt keeps its files, and the run that an earlier sitting started for it."""
+
+    folder: Path
+    run: str | None
+    on_start: Callable[[str], None]
+
+
+@dataclass
+class Bench(Generic[C]):
+    """One subclass for each workflow."""
+
+    metrics: ClassVar[tuple[str, ...]] = ()  # Besides the pass rate.
+
+    suite: Suite
+    conditions: Conditions
+    journal: Journal
+    report: str
+    folder: Path
+    say: Callable[[str], None]
+
+    def folder_of(self, case: Case) -> Path:
+        return self.folder / hashlib.sha256(case.id.encode()).hexdigest()[:10]
+
+    async def open(self) -> None:
+        """Whatever would fail every case is raised here."""
+
+    async def check(self, case: C) -> None:
+        """Raises PawlError for a case that could prove nothing, before a model is paid for it."""
+
+    async def attempt(self, case: C, slot: Slot) -> Attempt:
+        raise NotImplementedError
+
+    async def close(self) -> None:
+        pass

@@ -1,0 +1,42 @@
+"""The knowledge base that a suite is tried on."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+from pawlwork.config.settings import Settings, Source
+from pawlwork.errors import PawlError
+from pawlwork.evals.suites import QuestionCase, Suite
+from pawlwork.home import state_folder
+from pawlwork.knowledge.base import KnowledgeBase
+from pawlwork.knowledge.documents import digest_of
+from pawlwork.knowledge.indexing import Indexer
+
+
+def fill(settings: Settings, sources: Sequence[Source], say: Callable[[str], None]) -> None:
+    with closing(KnowledgeBase(settings)) as base:
+        base.ready_for_documents()
+        for each in Indexer(base).add_all(sources, False).problems[:5]:
+            say(f"pawl: {each['source']} {each['problem']}")
+
+
+def with_own_index(settings: Settings, subject: object, store: str | None = None) -> Settings:
+    """It is kept, so that a second eval embeds nothing."""
+    name = f"eval-{digest_of(subject, settings.kb_embedder)[:12]}"
+    store = store or str(state_folder() / "evals")
+    return settings.model_copy(update={"kb_store": store, "kb_index": name, "kb_enrich": False})
+
+
+def with_documents(suite: Suite, settings: Settings, say: Callable[[str], None]) -> Settings:
+    """A suite that names no documents is tried on the user's own index."""
+    if not (paths := list(map(suite.path, suite.documents))):
+        return settings
+    for missing in (path for path in paths if not path.exists()):
+        raise PawlError(f"{missing} is not there. A suite's documents count from its file.")
+    say("Indexing the suite's documents.")
+    fill(settings := with_own_index(settings, paths), [Source(path=str(path)) for path in paths], say)
+    return settings
+
+
+def require_pages(base: KnowledgeBase, case: QuestionCase) -> None:
+    for missing in sorted(set(case.pages) - base.store.documents(case.pages).keys()):
+        raise PawlError(f"The index has no page '{missing}'. `pawl kb list` shows how pages are named.")
