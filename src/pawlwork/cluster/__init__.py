@@ -1,0 +1,1 @@
+"""The door to Temporal. It only says which run is to move next: all state stays in the journal."""
