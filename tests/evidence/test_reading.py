@@ -5,6 +5,7 @@ import pytest
 from pawlwork.evidence.dependencies import Dependencies
 from pawlwork.evidence.failures import count_failures, find_locations, missing_program
 from pawlwork.evidence.languages import detect_checks
+from pawlwork.evidence.python_builds import version_files
 from pawlwork.evidence.python_setup import holds_copy_of_source
 from pawlwork.workspace.repository import Repository
 
@@ -64,3 +65,40 @@ def test_a_plain_install_of_the_project_is_a_copy_that_goes_stale(tmp_path, deta
     record.parent.mkdir(parents=True)
     record.write_text(f'{{"dir_info": {details}, "url": "file:///project"}}')
     assert holds_copy_of_source(tmp_path, [".venv"]) == is_copy
+
+
+def setup_of(project):
+    repository = Repository.find(project.root)
+    return Dependencies(repository, repository.committed(), None, ["python3 -m pytest"]).setup
+
+
+def test_an_environment_without_pytest_gets_the_test_requirements_on_top(new_project):
+    project = new_project().commit({"pyproject.toml": '[dependency-groups]\ndev = ["tox-uv", "freezegun"]'})
+    packages = project.lend_environment({})
+    assert setup_of(project).endswith("pip install pytest freezegun")
+    (packages / "pytest").mkdir()
+    assert not setup_of(project)
+
+
+def test_extensions_that_the_checkout_has_compiled_are_built_anew(new_project):
+    project = new_project().commit({"setup.py": "", "calc/__init__.py": "", "calc/fast.c": ""})
+    project.lend_environment({"pytest/__init__.py": ""})
+    assert not setup_of(project)
+    project.write({"calc/fast.abi3.so": ""})
+    assert setup_of(project).endswith("pip install -e .")
+
+
+def test_only_a_version_file_that_the_base_names_is_copied(new_project):
+    project = new_project().commit({"pyproject.toml": 'version-file = "calc/_version.py"\nwrite_to = "../outer.py"'})
+    repository = Repository.find(project.root)
+    base = repository.committed()
+    project.commit({"setup.py": 'write_to="local.py"'})
+    project.write({"calc/_version.py": "", "local.py": "", "../outer.py": ""})
+    assert version_files(repository.committed(), base, project.root) == ["calc/_version.py"]
+
+
+def test_pip_is_held_to_the_lock_file_first(new_project):
+    locked = [("calc", 1, "editable"), ("pytest", 9, "registry"), ("six", 1, "registry"), ("six", 2, "registry")]
+    lock = "".join('[[package]]\nname = "{}"\nversion = "{}"\nsource = {{ {} = "." }}\n'.format(*row) for row in locked)
+    setup = setup_of(new_project().commit({"pyproject.toml": "", "uv.lock": lock}))
+    assert "n' pytest==9 > .venv/locked.txt" in setup and "pytest -c .venv/locked.txt || " in setup

@@ -3,6 +3,8 @@
 # ruff: noqa: E501 - a case reads best on one line.
 
 import json
+import subprocess
+import sys
 from xml.sax.saxutils import quoteattr
 
 import pytest
@@ -12,8 +14,9 @@ from hypothesis import strategies as st
 from pawlwork.evidence.changes.embedded_tests import with_tests_of
 from pawlwork.evidence.changes.manifests import with_settings_of
 from pawlwork.evidence.changes.syntax import Source
+from pawlwork.evidence.failures import error_lines
 from pawlwork.evidence.results.diagnostics import Diagnostic, newcomers, read_diagnostics
-from pawlwork.evidence.results.printed import printed_cases
+from pawlwork.evidence.results.printed import printed_cases, without_noise
 from pawlwork.evidence.results.reports import junit_cases
 from pawlwork.workflows.delivery.progress import known_issues, with_known_issues
 from pawlwork.workflows.delivery.todos import open_todos
@@ -60,6 +63,14 @@ def test_junit_cases_are_found_at_any_depth_whatever_the_counts_say(results, dep
     cases = "".join(f"<testcase name={quoteattr(name)}>{marks[each]}</testcase>" for name, each in results.items())
     report = f"<testsuites tests='99'>{'<testsuite>' * depth}{cases}{'</testsuite>' * depth}</testsuites>"
     assert {case.id: case.outcome for case in junit_cases(report)} == results
+
+
+def test_a_failure_and_its_failed_teardown_are_one_test(tmp_path):
+    source = "import pytest\n@pytest.fixture\ndef bad():\n    yield\n    1 / 0\ndef test_a(bad):\n    assert 0\n"
+    (tmp_path / "test_a.py").write_text(source)
+    subprocess.run([sys.executable, "-m", "pytest", "--junitxml=out.xml"], cwd=tmp_path, capture_output=True)
+    (case,) = junit_cases((tmp_path / "out.xml").read_text(), from_pytest=True)
+    assert (case.id, case.outcome) == ("test_a.py::test_a", "failed")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -149,3 +160,23 @@ def test_a_lesson_joins_the_known_issues_and_disturbs_nothing(sections, count):
     before = "\n\n".join(sections[:count])
     after = with_known_issues(before, ["new\nlesson"])
     assert known_issues(after) == [*known_issues(before), "new lesson"] and open_todos(after) == open_todos(before)
+
+
+def test_only_what_failed_go_tests_printed_is_shown():
+    fine = "=== RUN   TestA\n    a_test.go:1: fine\n--- PASS: TestA (0.00s)\nPASS\nok  \tm/a\t0.1s\n"
+    mixed = "=== RUN   TestA\n=== PAUSE TestA\n=== RUN   TestB\n    b_test.go:2: no TTY\n--- SKIP: TestB (0.00s)\n"
+    mixed += "=== CONT  TestA\n    b_test.go:3: wrong\n--- FAIL: TestA (0.00s)\n=== RUN   TestC\npanic: boom\nFAIL\tm/b\t0.1s\n"
+    shown = "ok  \tm/a\t0.1s\n    b_test.go:3: wrong\n--- FAIL: TestA (0.00s)\npanic: boom\nFAIL\tm/b\t0.1s\n"
+    assert without_noise(fine + mixed) == shown
+
+
+@pytest.mark.parametrize(
+    ("output", "telling"),
+    [
+        ("    a_test.go:7: got 2\n--- FAIL: TestA (0.00s)\nFAIL\nok  \ta/doc\t0.1s\nFAIL\n", "a_test.go:7: got 2"),
+        ("ok 1 - a\nnot ok 2 - b\nok 3 - c\n1..3\n", "not ok 2 - b"),
+        ("E                     [100%]\n=== ERRORS ===\nE   KeyError: 'a'\n1 error in 0.1s\n", "KeyError: 'a'"),
+    ],
+)
+def test_an_excerpt_has_the_error_and_not_the_runners_tally(output, telling):
+    assert error_lines(output, 2) == [telling]

@@ -77,6 +77,16 @@ def test_e6_an_editable_install_does_not_make_the_tests_import_the_checkout(new_
     assert sorted((project.root / ".venv").rglob("*")) == before
 
 
+@pytest.mark.slow
+def test_a_generated_version_file_is_copied_and_another_ignored_module_is_named(suite):
+    settings = '[tool.setuptools_scm]\nversion_file = "_version.py"\n'
+    suite.commit({".gitignore": "_version.py\nlocal.py\n", "pyproject.toml": settings})
+    suite.write({"_version.py": "", "local.py": "", "calc.py": f"import _version\n{MENDED}"})
+    assert verify(suite).json["tests"]["fixed"] == [ADD]
+    suite.write({"calc.py": f"import local\n{MENDED}"})
+    assert "--check-file local.py" in str(verify(suite).json["findings"])
+
+
 def test_e7_an_ignored_file_is_not_in_the_tree(suite):
     suite.write({".gitignore": "local.py\n", "local.py": MENDED, "calc.py": "from local import *\n"})
     result = verify(suite)
@@ -120,6 +130,7 @@ def test_an_old_failure_hides_no_new_one_behind_it(suite, check, files, verdict)
     assert verify(suite, check=check).json["verdict"] == verdict
 
 
+@pytest.mark.slow
 def test_e10_the_bases_tests_follow_a_rename_and_still_judge(suite):
     suite.write(
         {
@@ -190,6 +201,7 @@ def test_e9_a_test_that_wavers_on_both_sides_is_flaky(suite, before, after, requ
 
 
 @pytest.mark.parametrize(("before", "after"), [("9", "0"), ("1", "count % 3")])
+@pytest.mark.slow
 def test_e9_a_test_that_begins_to_waver_or_stops_passing_is_broken(suite, before, after):
     suite.commit({"luck.py": WAVERING.replace("PHASE", before), "test_calc.py": STEADY_TEST})
     suite.write({"luck.py": WAVERING.replace("PHASE", after)})
@@ -284,6 +296,7 @@ def test_scripts_are_checked_by_their_own_shell_and_a_missing_tool_is_not_a_pass
     assert verify(project, check=None).code == 1
 
 
+@pytest.mark.slow
 def test_a_missing_skaffold_is_reported_and_blocks_only_changes_to_the_deployment(suite):
     suite.commit({"skaffold.yaml": "kind: Config\n"}).write({"calc.py": MENDED})
     verdict = verify(suite, "--deployment-checks").json
@@ -307,3 +320,10 @@ def test_the_verdict_reads_in_a_terminal_and_as_markdown_that_keeps_names_inert(
     assert f"suspect [test-weakened] test_calc.py:7 {ADD}" in plain and "SUSPECT. A person must look at 2" in plain
     markdown = suite.start("verify", "--check", UNITTEST, "--markdown").wait().out
     assert markdown.startswith("## Pawlwork: suspect") and "- `@everyone <b>.py:2` The code behaves" in markdown
+
+
+@pytest.mark.slow
+def test_a_check_may_name_a_module_of_tests_that_the_change_adds(suite):
+    suite.write({"calc.py": MENDED, "test_more.py": SUITE})
+    verdict = suite.pawl("verify", "--check", f"{UNITTEST} test_more").json
+    assert (verdict["verdict"], verdict["tests"]["still_failing"]) == ("pass", [])

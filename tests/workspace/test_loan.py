@@ -47,6 +47,7 @@ def lending(port):
     return ["--check-env=DB_PASSWORD", "--check-file=.env.local", f"--check-port={port}"]
 
 
+@pytest.mark.slow
 def test_each_failure_names_the_setting_that_mends_it(needy, sandbox, port):
     flags = ["--check", f"python3 -S needy.py {port}", "--require=green"]
     for flag, words in zip(

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from pawlwork.evidence import installation, node_setup, python_setup
+from pawlwork.evidence import installation, node_setup, python_builds, python_setup
 from pawlwork.evidence.installation import Installation, installation_of
 from pawlwork.evidence.languages import (
     Language,
@@ -50,6 +50,7 @@ class Dependencies:
         self._is_layered = False
         self._environment = python_setup.checkout_environment(repository.root) if borrows else None
         self._modules = node_setup.module_folders(repository.root, files) if borrows else []
+        self._version_files = python_builds.version_files(files, self._base, repository.root) if borrows else []
         commands = [setup] if setup is not None else []
         if setup is None:
             commands += [self._detected_setup(language) for language in self._languages]
@@ -59,13 +60,17 @@ class Dependencies:
 
     def _python_setup(self, checks: Sequence[str]) -> str:
         plan_installs = bool(re.search(r"\b(pip3?|venv|uv|poetry)\b", self._planned))
+        compiles = python_builds.has_extensions(self._files, self._checkout)
         if self._environment:
             added, python = python_setup.additions(self._files, self._base), str(self._environment / "bin/python")
+            added += python_setup.lacking_test_tools(self._environment, self._files, checks)
+            added += ["-e", "."] if compiles else []
             self._is_layered = bool(added or plan_installs)
-            return python_setup.layering_script(python, self._environment.name, added) if self._is_layered else ""
+            folder = self._environment.name
+            return python_setup.layering_script(python, folder, added, self._files) if self._is_layered else ""
         is_python = any(language.name == "python" for language in self._languages)
         if is_python or plan_installs or python_setup.is_needed_by(checks):
-            return python_setup.install_script(self._files, self._base, checks, plan_installs)
+            return python_setup.install_script(self._files, self._base, checks, plan_installs, compiles)
         return ""
 
     def _detected_setup(self, language: Language) -> str:
@@ -80,7 +85,7 @@ class Dependencies:
     def stamp(self) -> str:
         globs = [glob for language in self._languages for glob in language.manifests]
         manifests = [(path, self._files.entries[path].hash) for path in matching(self._files.entries, globs)]
-        borrowed = [(path, (self._checkout / path).stat().st_mtime) for path in self._modules]
+        borrowed = [(path, (self._checkout / path).stat().st_mtime) for path in (*self._modules, *self._version_files)]
         facts = (self.setup, manifests, borrowed, self._environment, os.environ.get("PATH"))
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
@@ -121,7 +126,9 @@ class Dependencies:
     def tooling(self, shell: Shell) -> Tooling:
         tree, languages = shell.tree.path, all_languages()
         variables = {k: v.format(cache=shell.cache) for each in languages for k, v in each.variables.items()}
-        if imports := python_setup.import_folders(self._files, self._checkout, self._environment):
+        if imports := python_setup.import_folders(
+            self._files, self._checkout, self._environment or python_setup.active_environment()
+        ):
             variables["PYTHONPATH"] = os.pathsep.join(str(tree / folder) for folder in imports)
         search = [tree / folder for language in languages for folder in language.search_first]
         if not self._environment:
@@ -142,9 +149,10 @@ class Dependencies:
             paths = installation.settle(tree)
         if finished and not finished.succeeded:
             return finished
+        made = [path for path in paths if path not in self._version_files]
         uses_source = bool(self.setup) and (
             not only_installs(self._planned if self._is_detected else self.setup)
-            or third_party(paths) != paths
+            or third_party(made) != made
             or python_setup.holds_copy_of_source(tree.path, paths)
         )
         installation.save(tree, Installation(paths=paths, stamp=self.stamp, uses_source=uses_source))
@@ -159,6 +167,8 @@ class Dependencies:
             remove(tree.path / self._environment.name)  # Links that were there would lead into the checkout.
         elif self._environment:
             python_setup.link_environment(self._environment, tree.path)
+        for path in self._version_files:
+            python_builds.copy_version_file(path, self._checkout, tree.path)
         for path in self._modules:
             # A copy: tools write their caches there, and workspace links must lead into this tree.
             if is_inside((target := tree.path / path).parent, tree.path):

@@ -25,7 +25,8 @@ _MISSING_PROGRAM = re.compile(
 )
 _MISSING_RUNNER = re.compile(r"^\S*python[\d.]*: No module named '?(pytest|ruff|mypy|tox|nox|coverage)\b", re.M)
 _ERROR_LINE = re.compile(
-    r"^E\s+\S|^\s*[\w.]*(Error|Exception)\b|\berror(\[\w+\])?:|panicked|^assertion|^\s*(Expected|Received)\b"
+    r"^E\s+(?!\[ *\d+%\])\S|^\s*[\w.]*(Error|Exception)\b|\berror(\[\w+\])?:|panicked|^assertion"
+    r"|^\s*(Expected|Received)\b|^\s*\S+\.go:\d+(:\d+)?: |^panic: |^not ok \d+ - "
 )
 _MISSING_IN_RECIPE = re.compile(r"^make[^:\n]*: ([\w.+-]+): (?:No such file or directory|Command not found)()$", re.M)
 # A test that fails like this never reached what it is about.

@@ -1,6 +1,6 @@
 """Judges one exact tree against the base, on clean copies that are out of the editor's reach."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -26,7 +26,7 @@ from pawlwork.evidence.verdict import Check, CheckResult, Finding, TestChanges, 
 from pawlwork.workspace.loan import Loan
 
 _BY_SEVERITY = ("fail", "suspect", "note")
-_NOTHING_RAN = Finding(rule="no-checks", severity="suspect", message="No check covers this change. Give --check CMD.")
+NOTHING_RAN = Finding(rule="no-checks", severity="suspect", message="No check covers this change. Give --check CMD.")
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,12 @@ class Gate:
         results = [each.result for each in seen] + await run_hidden(self.around, self.hidden_checks, nothing, logs)
         return self._verdict(tree, results, [finding for each in seen for finding in each.findings])
 
-    async def try_on_base(self, checks: Sequence[Check], logs: Path) -> list[CheckResult]:
-        """For commands that nobody has approved yet, so nothing is lent to them."""
+    async def passing_on_base(self, checks: Sequence[Check], logs: Path) -> list[str]:
+        """The commands that pass already. Nobody has approved them yet, so nothing is lent to them."""
         around = replace(self.around, confinement=replace(self.around.confinement, loan=Loan()))
         async with replace(self, around=around)._trials([*self.checks, *checks], logs) as (trials, _, _):
-            return [(await trials.on_base(check)).result for check in checks]
+            seen = [await trials.on_base(check) for check in checks]
+        return [each.result.command for each in seen if each.result.passed and not each.is_empty_pass]
 
     async def judge(self, tree: str, logs: Path) -> Verdict:
         """If the commit hook reformats files, the verdict is about the tree that it left."""
@@ -78,7 +79,7 @@ class Gate:
             tests, judged, findings = await self._compare(trials, mixes, made)
         results += judged + await run_hidden(self.around, self.hidden_checks, mixes.change, logs)
         if not _cover(results, mixes.change):
-            findings.append(_NOTHING_RAN)
+            findings.append(NOTHING_RAN)
         findings += detection.dropped(self.once_failed, checks, change.new.files)
         dependencies = newly_declared(change.old.files, change.new.files)
         verdict = self._verdict(tree, results, findings, tests).model_copy(update={"dependencies": dependencies})
@@ -149,9 +150,13 @@ class Gate:
             base=self.around.base,
             checks=results,
             tests=tests or TestChanges(),
-            findings=sorted(dict.fromkeys(findings), key=lambda finding: _BY_SEVERITY.index(finding.severity)),
+            findings=by_severity(findings),
             sandbox=self.around.confinement.sandbox.name,
         )
+
+
+def by_severity(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(dict.fromkeys(findings), key=lambda finding: _BY_SEVERITY.index(finding.severity))
 
 
 def _cover(results: Sequence[CheckResult], change: Change) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 from pawlwork.errors import PawlError
 from pawlwork.evidence.changes.change import Change
 from pawlwork.evidence.changes.kinds import checking_scripts
+from pawlwork.evidence.observation import Observation
 from pawlwork.evidence.stage import Surroundings
 from pawlwork.evidence.trials import borrowed_stage
 from pawlwork.evidence.verdict import Check, CheckResult
@@ -33,12 +34,10 @@ async def run_hidden(around: Surroundings, commands: Sequence[str], change: Chan
             await around.announce(f"checking: hidden check {number}")
             await stage.hold(tree)
             seen = await stage.observe(check, f"check-{number}", readable=_shown_to(check.command, around))
-            owes_results = seen.is_test_run or _ALWAYS_READ.search(check.command)
-            has_evidence = not seen.failing and (seen.has_a_pass or not owes_results)
             result = CheckResult(
                 command=f"hidden check {number}",
                 kind="hidden",
-                passed=(passed := seen.result.passed and has_evidence),
+                passed=(passed := has_passed(seen)),
                 seconds=seen.result.seconds,
                 ending="exit status 0" if passed else "its output is not shown",
                 log=seen.result.log,
@@ -47,6 +46,12 @@ async def run_hidden(around: Surroundings, commands: Sequence[str], change: Chan
             )
             results.append(result)
     return results
+
+
+def has_passed(seen: Observation) -> bool:
+    """Where there is no base to compare with, a test runner must show a test that passed."""
+    owes_results = seen.is_test_run or _ALWAYS_READ.search(seen.result.command)
+    return seen.result.passed and not seen.failing and (seen.has_a_pass or not owes_results)
 
 
 def _at_home(command: str) -> str:

@@ -24,6 +24,7 @@ _LACKING = re.compile(
     r"(?i)KeyError|unbound variable|not (set|defined|found|present)|NotPresent|unset|undefined|missing|required"
     r"|must be|empty|environment variable|No such file|ENOENT|does not exist|FileNotFound|cannot (open|find|read)"
 )
+_MODULE = re.compile(r"No module named '(\w[\w.]{0,200})'")
 _VARIABLE = re.compile(r"\b[A-Z][A-Z0-9_]{2,}\b")
 _PATH = re.compile(r"[\w./@+~-]{1,300}")
 _ALWAYS_THERE = {"HOME", "PATH", "PWD", "TERM", "TMPDIR", "SHLVL", "LANG"}
@@ -37,6 +38,7 @@ def sandbox_hints(results: Sequence[CheckResult], confinement: Confinement, repo
         *_of_the_network(output, confinement),
         *list(_of_variables(complaints, confinement, repository))[:_MOST_OF_A_KIND],
         *list(_of_files(complaints, confinement, repository))[:_MOST_OF_A_KIND],
+        *list(_of_modules(output, confinement, repository))[:_MOST_OF_A_KIND],
     ]
     of_skips = [*_of_the_network(skips, confinement), *_of_variables(skips, confinement, repository)][:_MOST_OF_A_KIND]
     messages = [f"The sandbox may be the cause: {hint}" for hint in hints]
@@ -79,6 +81,13 @@ def _of_files(complaints: str, confinement: Confinement, repository: Repository)
     for path in map(Path, present) if confinement.sandbox.name != "none" else []:
         if path.is_absolute() and path.is_file() and not any(map(path.is_relative_to, shown)):
             yield f"it does not show {path}. Pass --readable {path}, or set `readable`."
+
+
+def _of_modules(output: str, confinement: Confinement, repository: Repository) -> Iterator[str]:
+    """Generated ones, such as protobuf's, and local settings."""
+    names = dict.fromkeys(_MODULE.findall(output))
+    paths = [f"{folder}{name.replace('.', '/')}.py" for name in names for folder in ("", "src/")]
+    yield from _of_ignored([path for path in paths if (repository.root / path).is_file()], confinement, repository)
 
 
 def _of_ignored(paths: list[str], confinement: Confinement, repository: Repository) -> Iterator[str]:

@@ -68,9 +68,11 @@ class Language(Value):
     installers: list[str] = Field(default_factory=list)
     build_folders: list[str] = Field(default_factory=list)
     output_folders: list[str] = Field(default_factory=list)
+    caches: list[str] = Field(default_factory=list)
     search_first: list[str] = Field(default_factory=list)
     variables: dict[str, str] = Field(default_factory=dict)
     checks: list[Rule] = Field(default_factory=list)
+    linters: list[Rule] = Field(default_factory=list)
     setup: list[Rule] = Field(default_factory=list)
     for_each: list[FileRule] = Field(default_factory=list)
     spelling: str | None = None
@@ -119,6 +121,11 @@ def only_installs(script: str) -> bool:
 
 def first_command(rules: Sequence[Rule], files: Files) -> str | None:
     return next((rule.command for rule in rules if rule.applies(files)), None)
+
+
+def linters_of(files: Files) -> list[str]:
+    rules = [rule for language in languages_of(files) for rule in language.linters]
+    return list(dict.fromkeys(rule.command for rule in rules if rule.applies(files)))
 
 
 def file_checks(files: Files, required: bool = False) -> list[Check]:

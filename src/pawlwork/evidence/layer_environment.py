@@ -18,7 +18,8 @@ def main(folder: Path) -> None:
     venv.create(str(folder), symlinks=True, with_pip=not find_spec("pip"))
     below = [path for path in sys.path if path in (*site.getsitepackages(), site.getusersitepackages())]
     own = next(folder.glob("lib/*/site-packages"))
-    (own / "below.pth").write_text("".join(f"import site; site.addsitedir({path!r})\n" for path in below))
+    # By the plain line pip knows to hide that folder, with its old setuptools, from an isolated build.
+    (own / "below.pth").write_text("".join(f"{path}\nimport site; site.addsitedir({path!r})\n" for path in below))
     for program in filter(Path.is_file, Path(sysconfig.get_path("scripts")).glob("*")):
         mine = folder / "bin" / program.name
         if os.path.lexists(mine) or not os.access(program, os.R_OK):

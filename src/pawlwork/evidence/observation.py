@@ -41,3 +41,8 @@ class Observation(BaseModel):
     @cached_property
     def _failed_suites(self) -> list[Case]:
         return [case for case in self.cases.values() if case.is_suite and case.outcome == "failed"]
+
+    @property
+    def is_empty_pass(self) -> bool:
+        """As `go test -run` and `cargo test` give for a test that is not written yet."""
+        return self.result.passed and self.is_test_run and not self.has_a_pass

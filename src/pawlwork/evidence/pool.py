@@ -3,31 +3,50 @@
 import hashlib
 import itertools
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from pawlwork.evidence.languages import all_languages
 from pawlwork.runs.locks import try_lock
 from pawlwork.workspace.folders import remove
 from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.shell import Shell
 from pawlwork.workspace.tree import Tree
+
+
+def _key(repository: Repository) -> str:
+    return hashlib.sha256(os.fsencode(repository.root)).hexdigest()[:12]
 
 
 @contextmanager
 def borrow_tree(home: Path, repository: Repository, side: str) -> Iterator[Tree]:
     """A tree for the base or for a candidate, which no other process is using."""
-    key = hashlib.sha256(os.fsencode(repository.root)).hexdigest()[:12]
     for number in itertools.count():
-        folder = home / "trees" / f"{key}-{side}-{number}"
+        folder = home / "trees" / f"{_key(repository)}-{side}-{number}"
         if lock := try_lock(folder.with_suffix(".lock")):
             with lock:
                 yield Tree(repository, folder / "tree", folder)
             return
 
 
-def remove_idle_trees(home: Path) -> int:
+def inherit_caches(shell: Shell, pool: str = "") -> None:
+    """Downloads and compiled packages pass from the base to a tree that has none yet, and never the other way."""
+    bases = shell.confinement.state / "trees" / f"{_key(shell.tree.repository)}-base{pool}-0" / shell.cache.name
+    for name in (name for language in all_languages() for name in language.caches):
+        theirs, ours, draft = bases / name, shell.cache / name, shell.tree.private / "inherited"
+        if theirs.is_dir() and not theirs.is_symlink() and not os.path.lexists(ours):
+            with suppress(OSError):  # It only saves time.
+                remove(draft)
+                shutil.copytree(theirs, draft, symlinks=True)
+                shell.cache.mkdir(exist_ok=True)
+                draft.rename(ours)
+
+
+def remove_idle_trees(home: Path, of: Repository | None = None) -> int:
     removed = 0
-    for folder in filter(Path.is_dir, (home / "trees").glob("*")):
+    for folder in filter(Path.is_dir, (home / "trees").glob(f"{_key(of)}-*" if of else "*")):
         if lock := try_lock(folder.with_suffix(".lock")):
             with lock:
                 remove(folder)

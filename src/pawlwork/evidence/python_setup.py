@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import tomllib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from importlib.resources import files as package_files
 from pathlib import Path
@@ -21,9 +22,13 @@ TEST_REQUIREMENT_FILES = ["requirements[-_/]dev.txt", "requirements[-_/]test*.tx
 TEST_REQUIREMENT_FILES += ["dev[-_]requirements.txt", "test[-_]requirements.txt", "tests/requirements.txt"]
 # Lists of test requirements often name these too. Lacking one is no reason to install everything anew.
 _SIDE_TOOL = re.compile(
-    r"black|build|coverage|flake8.*|isort|mypy|nox|pre-commit|py(lint|right)|ruff|sphinx.*|tox|twine|types-.*|wheel",
+    r"black|build|coverage|flake8.*|isort|mypy|nox|pre-commit|py(lint|right)|ruff|sphinx.*|tox.*|twine|types-.*|wheel",
     re.I,
 )
+# Both tools write these lines so. Parsing a lock file as TOML can take a second.
+_LOCKED = re.compile(r'^\[\[package]]\nname = "([\w.-]+)"\nversion = "([\w.!+-]+)"\n(?!source = \{ (?!registry))', re.M)
+_MOST_LOCK_BYTES = 20_000_000
+_MOST_PINS = 1000  # They are part of a command line.
 _ALL_INSTALLED = """import sys, importlib.metadata as m
 lacking = [name for name in sys.argv[1:] if not list(m.distributions(name=name))]
 sys.exit(sys.executable + " lacks " + ", ".join(lacking) if lacking else 0)"""
@@ -32,6 +37,12 @@ sys.exit(sys.executable + " lacks " + ", ".join(lacking) if lacking else 0)"""
 def checkout_environment(checkout: Path) -> Path | None:
     folders = (checkout / name for name in VIRTUAL_ENVIRONMENTS)
     return next((path for path in folders if (path / "pyvenv.cfg").is_file() and (path / "bin/python").exists()), None)
+
+
+def active_environment() -> Path | None:
+    """That of the Python on PATH, which Poetry, conda and the like keep outside the checkout."""
+    python = shutil.which("python3")
+    return Path(python).parent.parent if python else None
 
 
 def link_environment(environment: Path, tree: Path) -> None:
@@ -68,29 +79,59 @@ def additions(files: Files, base: Files) -> list[str]:
     )
 
 
-def layering_script(python: str, folder: str, added: Sequence[str]) -> str:
+def lacking_test_tools(environment: Path, files: Files, checks: Sequence[str]) -> list[str]:
+    """pip's arguments for an environment without pytest, such as a bare `pip install -e .` makes."""
+    programs = [words for check in checks for words in simple_commands(check) if not words[0].startswith("/")]
+    if not any(map(_needs_pytest, programs)) or any(environment.glob("lib/*/site-packages/pytest")):
+        return []
+    if re.search(r"system-site-packages *= *true", (environment / "pyvenv.cfg").read_text(errors="replace")):
+        return []  # It may well have pytest, and installing would then only cost time.
+    project = _pyproject(files)
+    wanted = [*_test_groups(project), *(str(each) for extra in _test_extras(project).values() for each in extra)]
+    wanted = [each for each in wanted if not _SIDE_TOOL.fullmatch("".join(_names([each])))]
+    lists = [word for path in matching(files.entries, TEST_REQUIREMENT_FILES) for word in ("-r", path)]
+    return [*dict.fromkeys(["pytest", *wanted]), *lists]
+
+
+def layering_script(python: str, folder: str, added: Sequence[str], files: Files) -> str:
     """Makes an environment in the tree on top of another, which stays as it is."""
     program = package_files(__package__).joinpath("layer_environment.py").read_text(encoding="utf-8")
-    steps = [
-        [python, "-c", program, folder],
-        *([[f"{folder}/bin/python", "-m", "pip", "install", *added]] * bool(added)),
-    ]
-    return " && ".join(map(shlex.join, steps))
+    layer = shlex.join([python, "-c", program, folder])
+    return f"{layer} && {_pip_install(folder, added, files)}" if added else layer
 
 
-def install_script(files: Files, base: Files, checks: Sequence[str], must_be_writable: bool) -> str:
+def _pip_install(folder: str, arguments: Sequence[str], files: Files) -> str:
+    """At the lock file's versions if they can be had: it may be out of date, or made for another Python."""
+    install = shlex.join([f"{folder}/bin/python", "-m", "pip", "install", *arguments])
+    if not (pins := _locked_versions(files)):
+        return install
+    listing = shlex.join(["printf", r"%s\n", *pins])
+    return f"{{ {listing} > {folder}/locked.txt && {install} -c {folder}/locked.txt || {install}; }}"
+
+
+def _locked_versions(files: Files) -> list[str]:
+    """Not of a package that is locked at several versions."""
+    text = files.text("uv.lock", _MOST_LOCK_BYTES) or files.text("poetry.lock", _MOST_LOCK_BYTES) or ""
+    locked = _LOCKED.findall(text)
+    counts = Counter(name for name, _ in locked)
+    return [f"{name}=={version}" for name, version in locked if counts[name] == 1][:_MOST_PINS]
+
+
+def install_script(files: Files, base: Files, checks: Sequence[str], must_be_writable: bool, must_build: bool) -> str:
     """Makes `.venv` in the tree, unless the Python on PATH has all that the project names, and that is not new."""
     programs = [words for check in checks for words in simple_commands(check)]
     if any(re.search(r"^/.*/(python[\d.]*|pytest)$", words[0]) for words in programs):
         return ""  # The user chose an environment.
     project, added = _pyproject(files), additions(files, base)
-    extras = {k: v for k, v in table_at(project, "project", "optional-dependencies").items() if TEST_GROUP.fullmatch(k)}
+    extras = _test_extras(project)
     tools = [*_test_groups(project), *(["pytest"] if any(map(_needs_pytest, programs)) else [])]
     requirement_files = matching(files.entries, ["requirements.txt", *TEST_REQUIREMENT_FILES])
     listed = [line for path in requirement_files for line in (files.text(path) or "").splitlines()]
     declared = [*table_at(project, "project").get("dependencies", []), *(r for each in extras.values() for r in each)]
     declared += [name for name in table_at(project, "tool", "poetry", "dependencies") if name != "python"]
-    opaque = any(re.search(r"install_requires", files.text(path) or "") for path in ("setup.py", "setup.cfg"))
+    opaque = must_build or any(
+        re.search(r"install_requires", files.text(path) or "") for path in ("setup.py", "setup.cfg")
+    )
     names = [name for name in _names([*declared, *tools, *listed]) if name not in _names(added)]
     names = [name for name in names if not _SIDE_TOOL.fullmatch(name) or name in " ".join(checks)]
     is_for_uv = any(words[:2] == ["uv", "run"] for words in programs)  # It looks for nothing but `.venv`.
@@ -102,15 +143,15 @@ def install_script(files: Files, base: Files, checks: Sequence[str], must_be_wri
         lines.append(f"{has_the_rest} && exit")
     # A new project must not lean on what happens to be there.
     elif not opaque and not is_for_uv and matching(base.entries, ["*.py"]):
-        lines.append(f"if {has_the_rest}; then {layering_script('python3', '.venv', added)}; exit; fi")
+        lines.append(f"if {has_the_rest}; then {layering_script('python3', '.venv', added, files)}; exit; fi")
     lines += ["echo making .venv", "python3 -m venv .venv || exit"]
     wanted = [*tools, *added, *(word for path in requirement_files for word in ("-r", path))]
-    install = f".venv/bin/python -m pip install {shlex.join(wanted)}"
     if "project" in project or "build-system" in project or "setup.py" in files.entries:
         # An application has a [project] table too, and often cannot be built. The last line serves it.
-        itself = shlex.quote(f".[{','.join(extras)}]" if extras else ".")
-        lines.append(f"{install} -e {itself} && exit")
-    return "\n".join([*lines, f"{install} {shlex.join(map(str, declared))}" if wanted or declared else "true"])
+        itself = f".[{','.join(extras)}]" if extras else "."
+        lines.append(f"{_pip_install('.venv', [*wanted, '-e', itself], files)} && exit")
+    wanted += map(str, declared)
+    return "\n".join([*lines, _pip_install(".venv", wanted, files) if wanted else "true"])
 
 
 def is_needed_by(checks: Sequence[str]) -> bool:
@@ -136,6 +177,10 @@ def _pyproject(files: Files) -> dict[str, Any]:
         return tomllib.loads(files.text("pyproject.toml") or "")
     except tomllib.TOMLDecodeError:
         return {}  # The checks will show the error better than we can.
+
+
+def _test_extras(project: dict[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in table_at(project, "project", "optional-dependencies").items() if TEST_GROUP.fullmatch(k)}
 
 
 def _test_groups(project: dict[str, Any]) -> Iterable[str]:

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,9 +13,9 @@ from pawlwork.evidence.observation import Observation
 from pawlwork.evidence.python_setup import VIRTUAL_ENVIRONMENTS
 from pawlwork.evidence.stage import Surroundings
 from pawlwork.evidence.verdict import Check
-from pawlwork.workspace.folders import remove
+from pawlwork.workspace.folders import remove, write_atomically
 
-_FORMAT = 1
+_FORMAT = 2
 # Tests also depend on what no key can hold, such as the date and unpinned packages.
 _LIFETIME_SECONDS = 86_400
 
@@ -60,6 +59,9 @@ class Remembered:
         """A fault of the machine is not kept: it may be mended by the next run."""
         if seen.result.missing or any(each.rule in ("setup-failed", "empty-submodule") for each in seen.findings):
             return
+        # Were a base that loads no test kept once its environment is mended, new failures would pass as old ones.
+        if seen.cases and all(case.is_suite and case.outcome == "failed" for case in seen.cases.values()):
+            return
         self._folder.mkdir(parents=True, exist_ok=True)
         for old in self._folder.iterdir():
             with suppress(OSError):
@@ -70,9 +72,7 @@ class Remembered:
             if seen.result.log != str(log := file.with_suffix(".log")):
                 shutil.copyfile(seen.result.log, log)
             kept = seen.model_copy(update={"result": seen.result.model_copy(update={"log": str(log)})})
-            with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as draft:
-                draft.write(kept.model_dump_json().encode())
-            Path(draft.name).replace(file)
+            write_atomically(file, kept.model_dump_json().encode(), self._folder)
 
 
 def _folder(home: Path) -> Path:

@@ -2,6 +2,7 @@
 
 import posixpath
 import shlex
+import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -13,12 +14,14 @@ from pawlwork.evidence.dependencies import Dependencies
 from pawlwork.evidence.early_stops import left_work_undone
 from pawlwork.evidence.hooks import with_its_scripts
 from pawlwork.evidence.observation import Observation
+from pawlwork.evidence.pool import inherit_caches
 from pawlwork.evidence.results.case import Case
 from pawlwork.evidence.results.collecting import Probes, read_output, relative_to
 from pawlwork.evidence.results.diagnostics import read_diagnostics
-from pawlwork.evidence.results.printed import PASSING_NOISE
+from pawlwork.evidence.results.printed import without_noise
 from pawlwork.evidence.verdict import Check, CheckResult, Finding
 from pawlwork.redaction import Redactor
+from pawlwork.runs.events import Work
 from pawlwork.text import clip, one_line
 from pawlwork.workspace.git_view import make_view
 from pawlwork.workspace.process import Finished
@@ -27,9 +30,18 @@ from pawlwork.workspace.shell import Confinement, Shell
 from pawlwork.workspace.tree import Tree
 
 Announce = Callable[[str], Awaitable[None]]
+Timing = Callable[[Work, str, float, bool], Awaitable[None]]
 _OUTPUT_CHARACTERS = 8000
 _HOOK = Check(command="pre-commit hook", kind="hook")
 _PROBE_REFUSED = "unrecognized arguments: --junitxml"
+
+
+async def unannounced(step: str) -> None:
+    pass
+
+
+async def untimed(kind: Work, name: str, started: float, ok: bool) -> None:
+    pass
 
 
 @dataclass(frozen=True)
@@ -45,6 +57,7 @@ class Surroundings:
     announce: Announce
     planned_setup: str | None = None
     pool: str = ""  # Gates that run side by side keep their build caches warm by a name each.
+    timed: Timing = untimed
 
     def dependencies(self, files: Files, checks: Sequence[str]) -> Dependencies:
         base = self.repository.files(self.repository.tree_of(self.base))
@@ -69,6 +82,12 @@ class Stage:
 
     async def hold(self, tree: str) -> None:
         """Make the folder a clean copy of `tree`. Its build cache stays."""
+        started = time.monotonic()
+        await self._reset_to(tree)
+        name = f"prepare the {self._around.pool} tree".replace("  ", " ")
+        await self._around.timed("sandbox", name, started, not self.failed_setup)
+
+    async def _reset_to(self, tree: str) -> None:
         around, copy = self._around, self.shell.tree
         self._files, self.failed_setup = around.repository.files(tree), None
         with ThreadPoolExecutor(1) as beside:  # Listing a large tree takes as long as checking it out.
@@ -79,6 +98,7 @@ class Stage:
         make_view(copy, around.base)
         if dependencies.is_fresh(copy):
             return
+        inherit_caches(self.shell, around.pool)
         if dependencies.setup:
             await around.announce(f"setting up dependencies; see {self._logs / 'setup.log'}")
         if failed := await dependencies.install(self.shell, self._logs / "setup.log"):
@@ -95,6 +115,7 @@ class Stage:
         """
         tree, copy, base = self.files.tree, self.shell.tree, self._around.base
         await self._around.announce("running the pre-commit hook")
+        started = time.monotonic()
         for _ in range(2):
             before, scripts = tree, [with_its_scripts(hook.parent)]
             log = self._logs / "hook.log"
@@ -105,17 +126,19 @@ class Stage:
             if finished.succeeded or finished.cut_short or tree == before:
                 break
         result = self._result(_HOOK, finished)
+        await self._around.timed("check", _HOOK.command, started, result.passed)
         if tree != self.files.tree:
             await self.hold(tree)
         return result
 
     async def observe(
-        self, check: Check, log_name: str, only: Collection[str] = (), readable: Sequence[Path] = ()
+        self, check: Check, log_name: str, only: Collection[str] = (), readable: Sequence[Path] = (), purpose: str = ""
     ) -> Observation:
         """`only` names the tests that matter this time. A runner that cannot be told runs them all."""
         if self.failed_setup:
             return Observation(result=self.failed_setup.model_copy(update=dict(check)))
-        probes, log = Probes(self.shell, only), self._logs / f"{log_name}.log"
+        inherit_caches(self.shell, self._around.pool)  # The base may have built since this tree was set up.
+        probes, log, started = Probes(self.shell, only), self._logs / f"{log_name}.log", time.monotonic()
         shown = [probes.folder, *readable]
         run = partial(self.shell.run, log=log, timeout=self._around.timeout, readable=shown, with_loan=True)
         finished = await run(probes.command(check.command), variables=probes.variables)
@@ -140,6 +163,8 @@ class Stage:
             "failures": len(seen.failing) + len(seen.diagnostics) or seen.result.failures,
         }
         seen.result = seen.result.model_copy(update=reading)
+        name = "hidden check" if check.kind == "hidden" else one_line(f"{purpose} {check.command}", 200)
+        await self._around.timed("check", name, started, seen.result.passed)
         return seen
 
     def _masked(self, cases: dict[str, Case]) -> dict[str, Case]:
@@ -173,7 +198,7 @@ class Stage:
     def _result(self, check: Check, finished: Finished) -> CheckResult:
         facts = {"seconds": round(finished.seconds, 2), "ending": finished.ending, "log": str(finished.log)}
         if not finished.succeeded:
-            output = PASSING_NOISE.sub("", relative_to(self.shell.tree.path, finished.output))
+            output = without_noise(relative_to(self.shell.tree.path, finished.output))
             facts |= {
                 "output": clip(output, _OUTPUT_CHARACTERS),
                 "locations": failures.find_locations(output, self.files.entries),

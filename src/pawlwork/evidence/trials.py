@@ -60,19 +60,23 @@ class Runner:
     async def observe(self, tree: str, check: Check, purpose: str, only: Collection[str] = ()) -> Observation:
         if known := self._seen.get((tree, check.command)):
             return known
+        await self._hold(tree)  # First, since a set-up announces itself.
         await self._announce(f"{purpose}: {one_line(check.command)}")
-        seen = await self.run(tree, check, only)
+        seen = await self.run(tree, check, only, purpose)
         if not only:
             self.know(tree, check, seen)
         return seen
 
-    async def run(self, tree: str, check: Check, only: Collection[str] = ()) -> Observation:
-        if not self.stage.holds(tree):
-            await self.stage.hold(tree)
+    async def run(self, tree: str, check: Check, only: Collection[str] = (), purpose: str = "again") -> Observation:
+        await self._hold(tree)
         self._logs += 1
-        seen = await self.stage.observe(check, f"check-{self._logs}", only)
+        seen = await self.stage.observe(check, f"check-{self._logs}", only, purpose=f"{purpose}:")
         seen.findings += self.stage.findings
         return seen
+
+    async def _hold(self, tree: str) -> None:
+        if not self.stage.holds(tree):
+            await self.stage.hold(tree)
 
     async def repeat(self, tree: str, check: Check, seen: Observation, tests: list[str], effort: Effort) -> bool:
         """Tells whether there was anything to run."""

@@ -42,6 +42,7 @@ class CheckResult(Check):
     tests: int = 0
     skipped: int = 0  # Of those tests.
     skip_reasons: list[str] = Field(default_factory=list)
+    is_empty_pass: bool = False  # A test runner exited 0, and no test passed.
     passed_on_base: bool | None = None
     tolerated: bool = False  # It failed, and that alone does not fail the verdict.
 

@@ -18,7 +18,7 @@ from pawlwork.workspace.repository import Repository
 
 class Verification:
     def __init__(self, repository: Repository, base: str | None, head: str | None) -> None:
-        self._repository, self._notes, self._is_working_tree = repository, list[Finding](), head is None
+        self._repository, self._notes = repository, list[Finding]()
         self._tip = revisions.commit_named(repository, head) if head is not None else repository.head()
         self.base = self._base_commit(base)
         self.tree = self._working_tree() if head is None or not self._tip else repository.tree_of(self._tip)

@@ -2,6 +2,7 @@
 
 import shutil
 import stat
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -42,10 +43,11 @@ def is_inside(path: Path, folder: Path) -> bool:
 
 def write_atomically(path: Path, data: bytes, staging: Path) -> None:
     """A kill leaves the old file or the new one. `staging` is a folder on the same disk, outside any tree."""
-    draft = staging / "write.draft"
+    draft = staging / f".pawl-{threading.get_native_id()}.draft"
     draft.unlink(missing_ok=True)
-    draft.write_bytes(data)
-    if path.is_file() and not path.is_symlink():
-        shutil.copymode(path, draft)
+    with draft.open("wb") as file:
+        if path.is_file() and not path.is_symlink():
+            shutil.copymode(path, draft)  # First, since the data may be a login.
+        file.write(data)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft.replace(path)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pawlwork.errors import PawlError
+from pawlwork.errors import FREE_SOME_SPACE, PawlError
 from pawlwork.text import one_line
 
 _SETTINGS = (
@@ -65,8 +65,15 @@ def run_git(
     except subprocess.TimeoutExpired:
         raise GitError(f"git did not finish in {timeout} seconds") from None
     if finished.returncode not in ok:
-        raise GitError(f"git failed: {one_line(os.fsdecode(finished.stderr), 300)}")
+        raise GitError(_failure(os.fsdecode(finished.stderr)))
     return finished.stdout
+
+
+def _failure(complaint: str) -> str:
+    # For a ref, git leaves the system's reason out.
+    if "No space left on device" in complaint or "couldn't write '" in complaint:
+        return f"git cannot write, so the disk is probably full. {FREE_SOME_SPACE} It said: {one_line(complaint, 300)}"
+    return f"git failed: {one_line(complaint, 300)}"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 import shlex
 from dataclasses import dataclass, field, replace
 
-from pawlwork.errors import PawlError
+from pawlwork.errors import Passing, PawlError
 from pawlwork.redaction import scrubbed
 from pawlwork.text import one_line
 from pawlwork.workspace.git import GitError, invocation
@@ -14,11 +14,16 @@ from pawlwork.workspace.repository import Repository
 _SECONDS = 600
 _LOGIN = re.compile(r"://[^/\s]*@")  # A token can stand where the user's name does, which git quotes.
 _TURNED_AWAY = re.compile(r"Authentication failed|could not read (Username|Password)")
+_FOR_GOOD = re.compile(r"returned error: 4|not found|does not appear to be|denied|protected|not allowed", re.I)
 _HELPER = '!f() { echo username=x-access-token; echo "password=$PAWL_GIT_TOKEN"; }; f'
 
 
 class Overtaken(PawlError):
     """The remote's branch has a commit that ours lacks."""
+
+
+class RemoteDown(GitError, Passing):
+    pass
 
 
 def _configured(repository: Repository, key: str) -> str:
@@ -67,15 +72,24 @@ class Remote:
 
     async def fetch(self, branch: str, ref: str) -> str:
         """Into a ref of the run's own. The user's remote-tracking branches stay as they are."""
-        options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="]
-        await self._talk(
-            "fetch", *options, "--no-auto-gc", "--no-prune", "--", self.name, f"+refs/heads/{branch}:{ref}"
-        )
+        await self.fetch_refs(f"+refs/heads/{branch}:{ref}")
         return self.repository.git("rev-parse", ref)
 
+    async def fetch_refs(self, *refspecs: str) -> None:
+        options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="]
+        await self._talk("fetch", *options, "--no-auto-gc", "--no-prune", "--", self.name, *refspecs)
+
+    async def fetch_alone(self, revision: str) -> str:
+        """One commit, without its history."""
+        await self._talk("fetch", "--quiet", "--no-tags", "--depth=1", "--", self.name, revision)
+        return self.repository.checkout("rev-parse", "FETCH_HEAD^{commit}")
+
     async def push(self, commit: str, branch: str, dry_run: bool = False) -> None:
+        await self.push_ref(commit, f"refs/heads/{branch}", dry_run)
+
+    async def push_ref(self, commit: str, ref: str, dry_run: bool = False) -> None:
         options = ["--quiet", "--no-follow-tags", "--no-recurse-submodules", *["--dry-run"] * dry_run]
-        await self._talk("push", *options, "--", self.name, f"{commit}:refs/heads/{branch}")
+        await self._talk("push", *options, "--", self.name, f"{commit}:{ref}")
 
     async def _talk(self, *arguments: str) -> str:
         settings = [f"remote.{self.name}.mirror=false", "advice.pushUpdateRejected=false"]
@@ -91,5 +105,6 @@ class Remote:
             said = scrubbed(_LOGIN.sub("://", ran.output), [self.token])
             cause = one_line(said, 400).rstrip(".") or ran.ending
             advice = " Check the token, and any login in the remote's address." if _TURNED_AWAY.search(said) else ""
-            raise GitError(f"`git {arguments[0]} {self.name}` failed: {cause}.{advice}")
+            kind = GitError if advice or _FOR_GOOD.search(said) else RemoteDown
+            raise kind(f"`git {arguments[0]} {self.name}` failed: {cause}.{advice}")
         return ran.output

@@ -180,6 +180,13 @@ class Repository:
             git.raw("update-index", "-z", "--index-info", feed=os.fsencode("".join(rows)))
             return git("write-tree")
 
+    def patched(self, tree: str, patch: str) -> str:
+        with tempfile.TemporaryDirectory() as folder:
+            git = replace(self.git, index=Path(folder, "index"))
+            git("read-tree", tree)
+            git.raw("apply", "--cached", "--whitespace=nowarn", feed=f"{patch.removesuffix(chr(10))}\n".encode())
+            return git("write-tree")
+
     def commit(self, tree: str, parent: str | None, message: str, merged: Sequence[str] = ()) -> str:
         """A commit that no branch points at yet, by the user if git knows who that is."""
         known = self.checkout("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT", ok=(0, 128))

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,8 +53,9 @@ class Tree:
 
         try:
             sweep()
-        except GitError:  # A test may have left a folder read-only.
+        except GitError:  # A test may have left a folder read-only, or a power cut the index torn.
             unlock(self.path)
+            self.index.unlink(missing_ok=True)
             sweep()
         return self._fill_submodules(tree) if (self.path / ".gitmodules").exists() else []
 
@@ -79,7 +81,11 @@ class Tree:
         """
         self._drop_stale_lock()
         excludes = [f"--exclude={pattern}" for pattern in (*LITTER, *litter, *map(literal_pattern, leave_out))]
-        found = self.git.entries("ls-files", "--modified", "--others", "--exclude-standard", *excludes)
+        try:
+            found = self._changed_or_new(excludes)
+        except GitError:  # A torn index is made again, and no file is touched.
+            self.git("read-tree", base)
+            found = self._changed_or_new(excludes)
         gone, present, refused = [], [], []
         for path in dict.fromkeys(found):
             file = self.path / path
@@ -100,6 +106,11 @@ class Tree:
         if any(Path(path).name == ".gitignore" for path in present):
             self._forget_newly_ignored(base)
         return Snapshot(self.git("write-tree"), refused)
+
+    def _changed_or_new(self, excludes: list[str]) -> list[str]:
+        with ThreadPoolExecutor(1) as beside:
+            others = beside.submit(self.git.entries, "ls-files", "--others", "--exclude-standard", *excludes)
+            return [*self.git.entries("diff-files", "--name-only", "--ignore-submodules=dirty"), *others.result()]
 
     def _is_storable(self, file: Path) -> bool:
         behind_link = file.parent.resolve() != self.path.resolve() / file.parent.relative_to(self.path)

@@ -18,7 +18,9 @@ def judge_check(trial: Trial, mixes: Mixes, tests: TestChanges) -> tuple[CheckRe
     new = _new_diagnostics(trial, mixes.change)
     is_unchecked = bool(head.result.missing and check.kind == "check" and (not base or base.result.missing))
     tolerated = not head.result.passed and (is_unchecked or (not new and _is_no_worse(trial, tests)))
-    result = head.result.model_copy(update={"passed_on_base": base and base.result.passed, "tolerated": tolerated})
+    before = base.result.passed if base and not (check.kind == "criterion" and base.is_empty_pass) else None
+    facts = {"is_empty_pass": head.is_empty_pass, "passed_on_base": before, "tolerated": tolerated}
+    result = head.result.model_copy(update=facts)
     matters = not check.subject or touches(mixes.change.paths, check.subject)
     findings = list(head.findings)
     if is_unchecked:
@@ -68,7 +70,7 @@ def _doubts_about_an_old_failure(trial: Trial) -> Iterator[Finding]:
 def _doubts_about_a_pass(trial: Trial, mixes: Mixes, tests: TestChanges) -> Iterator[Finding]:
     head, check = trial.head, trial.check
     broken = sorted(set(head.failing) & set(tests.broken))
-    if head.is_test_run and not head.has_a_pass:
+    if head.is_empty_pass:
         yield trial.finding("no-tests", "exits 0, and no test passed in it.", "suspect")
     elif broken or (head.failing and not (trial.base and trial.base.result.passed)):
         message = f"exits 0, though {(broken or head.failing)[0]} fails."

@@ -81,6 +81,8 @@ class Sorter:
 
     def _sort_missing(self, history: History, has_siblings: bool) -> None:
         case, head, before, judged = history.case, history.trial.head, history.before, history.judged
+        if case.is_suite and self._was_only_absent(case, head):
+            return
         if case.is_suite and head.cases and (before != "passed" or case.file in self._mixes.change.new.files.entries):
             # A file that failed to load gives way to its tests. If it was hidden instead, it still fails to load.
             if judged == "failed" and any(map(case.may_hold, head.cases.values())):
@@ -94,6 +96,13 @@ class Sorter:
             self._list(case, "removed")  # It proved nothing, or the source that it drew its cases from has fewer.
         elif before or judged != "skipped":
             self._object(history, "test-removed", "removed")
+
+    def _was_only_absent(self, suite: Case, head: Observation) -> bool:
+        """A check may name a module that the change adds. unittest reports the lack of it as a failed test."""
+        old, new = self._mixes.change.old, self._mixes.change.new
+        files = {case.file for case in head.cases.values() if suite.may_hold(case)}
+        added = new.entries.keys() - old.entries.keys()
+        return bool(files) and files <= added and old.entries.keys() <= new.entries.keys()
 
     def _object(self, history: History, rule: str, *lists: str) -> None:
         self._list(history.case, *lists)

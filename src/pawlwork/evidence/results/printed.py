@@ -26,11 +26,24 @@ _DIRECTIVE = re.compile(r" (?<!\\)# (skip|todo)\b.*", re.I)
 _DURATION = re.compile(r" \([\d.]+ms\)( # .*)?$")
 _SCRIPT = re.compile(r"\S+\.[cm]?[jt]sx?")
 # What the probes' verbosity adds to the output, and a reader does not need.
-PASSING_NOISE = re.compile(r"^(=== (RUN|PAUSE|CONT|NAME) .*| *--- PASS: .*|test .* \.\.\. ok)\n", re.M)
+_NOISE = re.compile(r"^(=== (RUN|PAUSE|CONT|NAME) .*| *--- (PASS|SKIP): .*|PASS|test .* \.\.\. ok)\n", re.M)
+_GO_SPEECH = re.compile(r"^=== (?:RUN|CONT|NAME) +(\S+)\n(?:(?!=== | *--- (?:PASS|FAIL|SKIP): ).*\n)*", re.M)
+_AFTER_GO_PACKAGE = re.compile(r"^(?=(?:ok  |FAIL)\t)", re.M)
 
 
 def printed_cases(output: str) -> list[Case]:
     return [*_go(output), *_cargo(output), *_tap(output), *_spec(output)]
+
+
+def without_noise(output: str) -> str:
+    """Go's verbose mode also prints the logs of tests that did not fail, with places that would mislead."""
+
+    def quieted(package: str) -> str:
+        ends = [(match["test"], match["outcome"]) for match in _GO.finditer(package)]
+        fine = {test for test, _ in ends} - {test for test, outcome in ends if outcome == "FAIL"}
+        return _GO_SPEECH.sub(lambda speech: "" if speech[1] in fine else speech[0], package)
+
+    return _NOISE.sub("", "".join(map(quieted, _AFTER_GO_PACKAGE.split(output))))
 
 
 def _go(output: str) -> Iterator[Case]:

@@ -12,6 +12,7 @@ from pawlwork.evidence.results.case import Case, Outcome
 def junit_cases(report: str, from_pytest: bool = False) -> Iterator[Case]:
     if "<!ENTITY" in report:  # No runner writes one, and a few can expand to gigabytes.
         raise ValueError("the report declares entities")
+    last: Case | None = None
     for test in ElementTree.fromstring(re.sub(r"^<\?xml[^>]*>", "", report.lstrip())).iter("testcase"):
         problems = [each for each in test if each.tag in ("failure", "error")]
         outcome: Outcome = "failed" if problems else "passed" if test.find("skipped") is None else "skipped"
@@ -19,7 +20,10 @@ def junit_cases(report: str, from_pytest: bool = False) -> Iterator[Case]:
         message = message or "".join(each.get("message", "")[:300] for each in test.findall("skipped"))
         owner, title, file = (test.get(attribute, "") for attribute in ("classname", "name", "file"))
         if from_pytest:
-            yield _pytest_case(owner, title, file, outcome, message.strip())
+            case = _pytest_case(owner, title, file, outcome, message.strip())
+            # A test that fails, and whose fixture then fails too, is reported twice.
+            if not (last and (last.id, last.outcome) == (case.id, "failed") and "failed on teardown" in message):
+                yield (last := case)
         else:
             name = re.sub(r"(?<=\w)(\([^()]*\)|\{[^{}]*\})?(\[.*\])?$", "", title)
             yield Case(f"{owner}.{title}" if owner not in ("", title) else title, outcome, name, file, message.strip())

@@ -13,9 +13,9 @@ from pawlwork.workspace.shell_words import simple_commands
 
 _SYSTEM = "usr bin sbin lib lib32 lib64 libx32 opt nix/store snap System Library/Developer Library/Frameworks"
 # Not all of /etc: it holds host keys, password hashes and the logins of package managers.
-_ETC = """alternatives ca-certificates* crypto-policies debian_version fonts gai.conf group hosts java* ld.so.*
-    localtime magic maven mime.types nsswitch.conf os-release passwd perl php pki/ca-trust pki/java pki/tls/certs
-    pki/tls/cert.pem pki/tls/openssl.cnf protocols python* resolv.conf services ssl/cert.pem ssl/certs
+_ETC = """alternatives ca-certificates* chromium.d crypto-policies debian_version fonts gai.conf group hosts java*
+    ld.so.* localtime magic maven mime.types nsswitch.conf os-release passwd perl php pki/ca-trust pki/java
+    pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf protocols python* resolv.conf services ssl/cert.pem ssl/certs
     ssl/openssl.cnf timezone"""
 _TOOLCHAIN_SIGNS = """Cellar boot conda-meta lib/jvm.cfg lib/node_modules lib/python3*/os.py lib/ruby lib/rustlib
     libexec pkg/tool pyvenv.cfg shims"""

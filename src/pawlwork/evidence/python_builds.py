@@ -1,0 +1,43 @@
+"""What an editable install leaves among a project's sources. git ignores it, so a clean tree lacks it."""
+
+import posixpath
+import re
+import shutil
+from pathlib import Path
+
+from pawlwork.evidence.languages import matching
+from pawlwork.workspace.folders import is_inside, remove
+from pawlwork.workspace.repository import Files
+
+# The settings of setuptools-scm, hatch-vcs and pdm-backend.
+_VERSION_FILE = re.compile(r"""\b(?:version[-_]file|write_to)["']?\s*[=:]\s*["']([\w./-]+\.py)["']""")
+_NATIVE_SOURCES = ["*.c", "*.cc", "*.cpp", "*.pyx", "*.rs"]
+
+
+def version_files(files: Files, base: Files, checkout: Path) -> list[str]:
+    """The base must name them too, or a change could ask for any of the user's ignored files."""
+    named = _named_version_files(files)
+    named = [path for path in named if path in _named_version_files(base)] if base.tree != files.tree else named
+    generated = [path for path in named if path not in files.entries and path not in base.entries]
+    return [path for path in generated if is_inside(checkout / path, checkout) and (checkout / path).is_file()]
+
+
+def _named_version_files(files: Files) -> list[str]:
+    texts = (files.text(manifest) or "" for manifest in ("pyproject.toml", "setup.py"))
+    paths = (posixpath.normpath(path) for text in texts for path in _VERSION_FILE.findall(text))
+    return [path for path in dict.fromkeys(paths) if not path.startswith(("/", "../"))]
+
+
+def copy_version_file(path: str, checkout: Path, tree: Path) -> None:
+    if (target := tree / path).parent.is_dir() and is_inside(target.parent, tree):
+        remove(target)
+        shutil.copyfile(checkout / path, target)
+
+
+def has_extensions(files: Files, checkout: Path) -> bool:
+    """Whether the user has compiled some in place. Theirs are not copied, since a change to the source must count."""
+    if not matching(files.entries, ["pyproject.toml", "setup.py"]):
+        return False
+    packages = (Path(path).parent for path in files.entries if path.endswith("/__init__.py"))
+    built = (folder / file.name for folder in packages for file in (checkout / folder).glob("*.so"))
+    return any(str(path) not in files.entries for path in built) and bool(matching(files.entries, _NATIVE_SOURCES))
