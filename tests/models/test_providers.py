@@ -55,6 +55,7 @@ def test_m1_a_call_in_the_text_is_run_and_a_quoted_one_is_not(project, model):
 
 
 @pytest.mark.parametrize("name", THINKERS)
+@pytest.mark.slow
 def test_m2_reasoning_is_sent_back_after_a_resume_and_after_folding(project, model, flags_for, name):
     project.commit({"big.txt": "a line of filler\n" * 400})
     model.demands_reasoning = True
@@ -69,6 +70,7 @@ def test_m2_reasoning_is_sent_back_after_a_resume_and_after_folding(project, mod
     assert not name.startswith("deepseek") or "reasoning_effort" in model.requests[0].body
 
 
+@pytest.mark.slow
 def test_m3_a_prompt_that_the_server_cut_is_noticed(project, model):
     project.commit({"AGENTS.md": "Follow the house style. " * 1000})
     model.editor = steps(replace(FIX, usage=(2000, 10)))
@@ -97,6 +99,7 @@ def test_m4_a_passing_fault_is_retried(project, model, flags_for, name, fault):
     assert result.json["usage"]["reserved"]["requests"] == isinstance(fault, Say)
 
 
+@pytest.mark.slow
 def test_m4_a_cut_responses_stream_is_retried(project, model, flags_for):
     model.editor = in_turn(Say("Half a rep", broken="cut"), steps(FIX))
     assert project.goal(*flags_for("openai-responses:gpt-5.6-sol"), "--no-review").json["rounds"] == 1
@@ -150,6 +153,7 @@ def test_m5_a_model_without_tools_falls_back_to_text_mode(project, model):
 
 
 @pytest.mark.parametrize("known", [True, False], ids=["known window", "learned from a refusal"])
+@pytest.mark.slow
 def test_m6_old_results_are_folded_and_the_opening_stays_whole(project, model, known):
     project.commit({"big.txt": "a line of filler\n" * 400})
     answers = in_turn(*[call("read_file", path="big.txt")] * 12, FIX, Say("Done."))
@@ -185,6 +189,7 @@ def test_a_call_that_was_cut_off_is_not_asked_for_again_at_the_same_size(project
     assert len(model.requests) == 3 and "smaller steps" in model.requests[1].last_message
 
 
+@pytest.mark.slow
 def test_a_window_that_was_too_small_is_tried_again_on_resume(project, model):
     model.editor = Refuse(400, "the request exceeds the available context size")
     assert project.goal(*model.flags).outcome == (2, "stopped", "environment")

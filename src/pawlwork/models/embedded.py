@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Iterable
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,7 +12,7 @@ from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.extras import install_advice
 from pawlwork.models.messages import OnText, Progress, Reply, Request, Text, Usage
-from pawlwork.models.model import ModelSpec, PassingFault, Pricing, WindowExceeded
+from pawlwork.models.model import Model, ModelSpec, PassingFault, Pricing, WindowExceeded
 from pawlwork.text import one_line
 
 INSTALL_ADVICE = install_advice("local")
@@ -35,9 +36,9 @@ class EmbeddedModel:
 
     def download(self) -> Path:
         """The weights' folder. The command line calls this first, so that no run's clock pays for it."""
-        from pawlwork.models.weights import download_weights, find_weights
+        from pawlwork.models.weights import weights_of
 
-        return find_weights(self.spec.name) or download_weights(self.spec.name)
+        return weights_of(self.spec.name)
 
     async def reply(self, request: Request, on_text: OnText) -> Reply:
         from pawlwork.models.weights import quantised
@@ -60,6 +61,12 @@ class EmbeddedModel:
             raise PassingFault(f"{self.spec} stopped before its reply was complete")
         usage = Usage(input_tokens=last.usage.prompt_tokens, output_tokens=last.usage.completion_tokens)
         return Reply(parts=[Text(text=text)], cut_off=last.choices[0].finish_reason == "length", usage=usage)
+
+
+def download(models: Iterable[Model]) -> None:
+    for model in models:
+        if isinstance(model, EmbeddedModel):
+            model.download()
 
 
 @cache

@@ -8,54 +8,39 @@ import sys
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import huggingface_hub
-from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from pawlwork.errors import PawlError
 from pawlwork.home import path_of
+from pawlwork.models import hub
 from pawlwork.models.messages import OnText
 from pawlwork.runs.locks import try_lock
 from pawlwork.text import one_line
 
 # Of Q4_0, Q4K, Q8_0 and Q8K, this reads prompts at least twice as fast as the others on an AVX2 processor.
 QUANTISATION = "Q4K"
-_FILES: dict[str, Any] = {"allow_patterns": ["*.json", "*.safetensors", "*.jinja"], "ignore_patterns": ["*/*"]}
 
 
-def find_weights(name: str) -> Path | None:
-    """The folder of that name, or the hub's cached copy if it is whole."""
+def weights_of(name: str) -> Path:
+    """The folder of that name, or the hub's model, which is downloaded unless its cached copy is whole."""
     if (folder := path_of(name)).is_dir():
         return folder.resolve()
-    try:
-        folder = Path(str(huggingface_hub.snapshot_download(name, local_files_only=True, **_FILES)))
-    except (OSError, ValueError):
-        return None
-    return folder if _is_whole(folder) else None
+    if whole := hub.whole_folder(name, _needed, _is_whole):
+        return whole
+    raise PawlError(f"{name} has no safetensors weights and tokenizer.json. Name a model that does.")
+
+
+def _needed(files: list[str]) -> list[str]:
+    # The weights come last, so that they mark a download that is whole.
+    suffixes = (".json", ".jinja", ".safetensors")
+    return [file for suffix in suffixes for file in files if file.endswith(suffix) and "/" not in file]
 
 
 def _is_whole(folder: Path) -> bool:
     shards = [path.stem for path in folder.glob("*.safetensors")]
     expected = int(shards[0].rpartition("-of-")[2]) if shards and "-of-" in shards[0] else 1
     return len(shards) >= expected and all((folder / name).exists() for name in ("config.json", "tokenizer.json"))
-
-
-def download_weights(name: str) -> Path:
-    """Says the size, then downloads with a progress bar, both on standard error."""
-    try:
-        with disable_progress_bars():
-            files = huggingface_hub.snapshot_download(name, dry_run=True, **_FILES)
-        size = sum(file.file_size or 0 for file in files if file.will_download)
-        print(f"Downloading {name} from the Hugging Face hub: {size / 1e9:.2f} GB, once.", file=sys.stderr)
-        folder = Path(huggingface_hub.snapshot_download(name, **_FILES))
-    except Exception as error:  # noqa: BLE001 - the hub's client lets its transport's errors through.
-        raise PawlError(
-            f"Cannot download {name}: {one_line(str(error), 160)} Check the name and the network."
-        ) from None
-    if not _is_whole(folder):
-        raise PawlError(f"{name} has no safetensors weights and tokenizer.json. Name a model that does.")
-    return folder
 
 
 async def quantised(weights: Path, on_progress: OnText) -> list[Path]:

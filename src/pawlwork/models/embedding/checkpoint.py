@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 
 from pawlwork.errors import PawlError
 from pawlwork.home import path_of
+from pawlwork.models import hub
 from pawlwork.models.embedding.embedder import Vectors
 from pawlwork.text import one_line
 
@@ -31,7 +31,9 @@ class Checkpoint:
             if not _is_whole(folder):
                 raise PawlError(f"{folder} needs tokenizer.json, and one of {', '.join(_WEIGHTS)}. Name another.")
             return folder
-        return _cached(self._name) or _download(self._name)
+        if whole := hub.whole_folder(self._name, _needed, _is_whole):
+            return whole
+        raise PawlError(f"{self._name} has no tokenizer.json with ONNX or safetensors weights. Name a model that does.")
 
     def settings(self, name: str) -> dict[str, Any]:
         return dict(json.loads(file.read_bytes())) if (file := self.folder / name).exists() else {}
@@ -59,32 +61,9 @@ def _is_whole(folder: Path) -> bool:
     return (folder / "tokenizer.json").exists() and any((folder / name).exists() for name in _WEIGHTS)
 
 
-def _cached(name: str) -> Path | None:
-    import huggingface_hub
-
-    try:
-        found = huggingface_hub.try_to_load_from_cache(name, "tokenizer.json")
-    except ValueError:
-        raise PawlError(f"'{one_line(name)}' is neither a folder nor a model's name on the hub. Check it.") from None
-    return Path(found).parent if isinstance(found, str) and _is_whole(Path(found).parent) else None
-
-
-def _download(name: str) -> Path:
-    import huggingface_hub
-
-    try:
-        files = huggingface_hub.list_repo_files(name)
-        print(f"Downloading {name} from the Hugging Face hub, once.", file=sys.stderr)
-        # The weights come last, so that they mark a download that is whole.
-        wanted = [each for each in _DESCRIPTIONS if each in files] + [each for each in _WEIGHTS if each in files][:1]
-        for each in wanted:
-            huggingface_hub.hf_hub_download(name, each)
-    except Exception as error:  # noqa: BLE001 - the hub's client lets its transport's errors through.
-        cause = one_line(str(error), 160)
-        raise PawlError(f"Cannot download {name}: {cause} Check the name and the network, or name a folder.") from None
-    if not (folder := _cached(name)):
-        raise PawlError(f"{name} has no tokenizer.json with ONNX or safetensors weights. Name a model that does.")
-    return folder
+def _needed(files: list[str]) -> list[str]:
+    # The weights come last, so that they mark a download that is whole.
+    return [each for each in _DESCRIPTIONS if each in files] + [each for each in _WEIGHTS if each in files][:1]
 
 
 def _onnx(weights: Path) -> Network:
