@@ -25,12 +25,6 @@ def seaweed(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def opensearch(tmp_path_factory):
-    with closing(OpenSearch(tmp_path_factory.mktemp("opensearch"), f"{INSTALLS}/opensearch")) as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
 def opensearch_knn(tmp_path_factory):
     plugin = f"{INSTALLS}/opensearch-knn/opensearch-knn.zip"
     with closing(OpenSearch(tmp_path_factory.mktemp("opensearch"), f"{INSTALLS}/opensearch", plugin)) as server:

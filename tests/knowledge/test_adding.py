@@ -7,6 +7,10 @@ from contextlib import closing
 
 import pytest
 
+from pawlwork.config.settings import Source
+from pawlwork.knowledge.indexing import Indexer
+from pawlwork.workflows.knowledge.ignoring import ignored_by_git
+
 from support.documents import Website, docx, pdf
 from support.project import eventually
 from support.scripted import Say
@@ -152,6 +156,7 @@ def test_a_site_is_read_by_its_sitemap_and_never_leads_to_another_host(shelf):
         assert shelf.kb("add", site.url).code == 1 and sorted(shelf.found("pump")) == [f"{site.url}/{n}" for n in "ab"]
 
 
+@pytest.mark.slow
 def test_a_site_s_flaws_cost_none_of_its_pages(shelf):
     with closing(Website()) as site:
         site.pages = {
@@ -193,3 +198,20 @@ def test_a_model_cleans_and_describes_each_new_document_and_the_original_is_kept
     stored = shelf.kb("show", "docs/a.md").json
     assert (stored["text"], stored["original"]) == ("The Pro pump hums at 32 dB.", original)
     assert stored["metadata"] == {"summary": "Noise.", "topic": "noise"}
+    shelf.write({"pawl.toml": f"max_cost = 1\n{settings}"})
+    assert "no known price" in shelf.kb("sync", *model.flags).err
+
+
+def test_what_git_ignores_leaves_the_index_unless_it_is_named(shelf, open_base):
+    def add(path):
+        return Indexer(base, ignored_in=ignored_by_git).add_all([Source(path=str(shelf.root / path))])
+
+    base, kept = open_base(), ["docs/api/build/a.md", "docs/tracked.gen.md"]
+    shelf.commit(dict.fromkeys(kept, "Kept.")).write({"docs/build/deep/er/b.md": "Built.", "docs/c.gen.md": "Made."})
+    assert add("docs").added == 4
+    shelf.write({".gitignore": "/docs/build\n*.gen.md\n"})
+
+    report = add("docs")
+    assert report.skipped == [str(shelf.root / "docs" / name) for name in ("build", "c.gen.md")]
+    assert sorted(base.store.stamps()) == kept
+    assert [add(path).added for path in ("docs/build/deep/er", "docs/c.gen.md")] == [1, 1]

@@ -20,6 +20,7 @@ from support.scripted import Say
 TANK, LAMP = "The Mini tank holds 2.5 litres of water.", "The lamp lasts two years."
 
 
+@pytest.mark.long_on("lance", "opensearch-knn")
 def test_init_can_be_repeated_and_heals_what_was_deleted(shelf, base, model):
     model.editor = Say("ready")
     steps = shelf.kb("init", *model.flags).json["steps"]
@@ -33,6 +34,7 @@ def test_init_can_be_repeated_and_heals_what_was_deleted(shelf, base, model):
 
 
 @pytest.mark.slow
+@pytest.mark.long_on("lance", "s3", "opensearch-knn")
 def test_steps_that_start_in_the_wrong_order_wait_for_one_another(shelf, base):
     assert "It needs the step pipeline" in shelf.kb("init", "seed", "--wait=0.01s").err
     started = []

@@ -14,6 +14,7 @@ def mend_in_the_second_round(project, model, *flags):
     model.requests.clear()
 
 
+@pytest.mark.slow
 def test_a_repair_is_recalled_for_a_like_failure_in_that_repository_alone(project, new_project, model):
     mend_in_the_second_round(project, model)
     (kept,) = project.pawl("kb", "corrections").json

@@ -143,8 +143,10 @@ class KnowledgeBase:
         loose = list(dict.fromkeys([*terms, *terms_of(query)]))[:_MOST_TERMS] if mode == "hybrid" else terms
         keyword = self.store.by_keyword(loose, where, depth) if terms and mode != "semantic" else []
         semantic = [] if vector is None else self.store.by_vector(vector, where, depth)
-        alone = [Fused(each.id, each.score, [each.chunk]) for each in keyword or semantic if mode != "hybrid"]
-        ranked = fuse(keyword, semantic, trust, k) if mode == "hybrid" else alone
+        if mode == "hybrid":
+            ranked = fuse(keyword, semantic, trust, k)
+        else:
+            ranked = [Fused(each.id, each.score, [each.chunk]) for each in keyword or semantic]
         stored = self.store.documents([each.id for each in ranked])
         return [_hit(stored[each.id], each, set(terms)) for each in ranked if each.id in stored]
 

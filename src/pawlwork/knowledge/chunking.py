@@ -1,5 +1,6 @@
 """Splits a document by topic: at headings, then between paragraphs, so that each piece fits the embedder's window."""
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -138,7 +139,7 @@ def _packed(parts: list[tuple[int, int, int]], room: int) -> Iterator[tuple[int,
     for number, (_, end, tokens) in enumerate(parts):
         taken += tokens
         following = parts[number + 1][2] if number + 1 < len(parts) else room
-        if taken + following > room or taken >= left / -(-left // room):
+        if taken + following > room or taken >= left / math.ceil(left / room):
             yield parts[first][0], end
             left, first, taken = left - taken, number + 1, 0
 

@@ -3,10 +3,10 @@
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Protocol
 
 from pawlwork.config.settings import Source
@@ -35,18 +35,24 @@ class Report:
     unchanged: int = 0
     removed: int = 0
     embedded: int = 0  # Chunks.
-    skipped: list[str] = field(default_factory=list)  # Files of a kind that is not read.
+    skipped: list[str] = field(default_factory=list)  # Files of a kind that is not read, and what is ignored.
     problems: list[dict[str, str]] = field(default_factory=list)
 
 
 OnProgress = Callable[[Report, float], None]  # With the share of the present source that is done.
+IgnoredIn = Callable[[Path], Collection[Path]]  # The files and folders within a folder that are not to be read.
+Listing = tuple[list[Input], Callable[[str], bool]]  # With whether an origin that is not among them was once one.
 
 
 class Indexer:
     def __init__(
-        self, base: KnowledgeBase, on_progress: OnProgress = lambda *_: None, enricher: Enricher | None = None
+        self,
+        base: KnowledgeBase,
+        on_progress: OnProgress = lambda *_: None,
+        enricher: Enricher | None = None,
+        ignored_in: IgnoredIn = lambda folder: (),
     ) -> None:
-        self._base, self._on_progress, self._enricher = base, on_progress, enricher
+        self._base, self._on_progress, self._enricher, self._ignored_in = base, on_progress, enricher, ignored_in
         self.report, self._share = Report(), 0.0
         self._writer = Writer(base, self._show)
         self._stamps = base.store.stamps()
@@ -78,7 +84,7 @@ class Indexer:
         """What could not be read this time stays as it is. Of two sources that hold one file, the first counts."""
         with ExitStack() as stack:
             try:
-                inputs, is_gone = self._list(source, stack)
+                inputs, is_gone = self._list_site(source, stack) if source.is_address else self._list_path(source)
             except Unreadable as error:
                 self._complain(source.path, error)
                 return
@@ -102,31 +108,37 @@ class Indexer:
             self._base.store.delete(stale)
             self.report.removed += len(stale)
 
-    def _list(self, source: Source, stack: ExitStack) -> tuple[list[Input], Callable[[str], bool]]:
-        """Its inputs, and whether an origin that is not among them was once one."""
-        if source.is_address:
-            from pawlwork.knowledge.reading.site import Site
+    def _list_site(self, source: Source, stack: ExitStack) -> Listing:
+        from pawlwork.knowledge.reading.site import Site
 
-            pages = stack.enter_context(closing(Site(source.path))).pages(source.exclude)
-            site, is_mapped, _ = pages[0].origin.partition(" ")
-            earlier = [name for name, stamp in self._stamps.items() if stamp.origin.startswith(f"{site} ")]
-            if earlier and not is_mapped:
-                raise Unreadable(
-                    "has lost its sitemap, so its pages stay as they were. "
-                    f"If that is for good, run `pawl kb remove '{address_of('/', earlier[0])}*'{self._base.flag}`"
-                )
-            return pages, lambda origin: origin.startswith(f"{site} ")
+        pages = stack.enter_context(closing(Site(source.path))).pages(source.exclude)
+        site, is_mapped, _ = pages[0].origin.partition(" ")
+        earlier = [name for name, stamp in self._stamps.items() if stamp.origin.startswith(f"{site} ")]
+        if earlier and not is_mapped:
+            raise Unreadable(
+                "has lost its sitemap, so its pages stay as they were. "
+                f"If that is for good, run `pawl kb remove '{address_of('/', earlier[0])}*'{self._base.flag}`"
+            )
+        return pages, lambda origin: origin.startswith(f"{site} ")
+
+    def _list_path(self, source: Source) -> Listing:
         if not (path := path_of(source.path).resolve()).exists():
             raise Unreadable("is not there. Check the path")
+        ignored = set(self._ignored_in(path) if path.is_dir() else ())
 
         def is_gone(origin: str) -> bool:
             """A link that is passed over may have taken its place."""
             inner = origin.removeprefix(f"{path}/")
             return inner != origin and (
-                is_excluded(inner, source.exclude) or _is_deleted(origin) or os.path.realpath(origin) != origin
+                is_excluded(inner, source.exclude)
+                or _is_deleted(origin)
+                or os.path.realpath(origin) != origin
+                or not ignored.isdisjoint([Path(origin), *Path(origin).parents])
             )
 
-        return list(files_in(path, source.exclude, lambda file: self.report.skipped.append(str(file)))), is_gone
+        return list(
+            files_in(path, source.exclude, ignored, lambda file: self.report.skipped.append(str(file)))
+        ), is_gone
 
     def _take(self, given: Input, source: Source, span: tuple[float, float], only_adds_records: bool) -> bool:
         """Whether the documents that it did not give this time are to go."""

@@ -1,7 +1,7 @@
 """The files of a folder, each ready to be read."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
@@ -42,7 +42,9 @@ def is_excluded(name: str, globs: Sequence[str]) -> bool:
     return any(fnmatch(f"/{name}/", f"*/{glob}/*") for glob in plain)
 
 
-def files_in(path: Path, exclude: Sequence[str], on_skip: Callable[[Path], None]) -> Iterator[Input]:
+def files_in(
+    path: Path, exclude: Sequence[str], ignored: Collection[Path], on_skip: Callable[[Path], None]
+) -> Iterator[Input]:
     """Hidden files are passed over, and so are links that lead out of the folder: either may hold secrets."""
     if not path.is_dir():
         yield _input(path, path.name)
@@ -50,12 +52,14 @@ def files_in(path: Path, exclude: Sequence[str], on_skip: Callable[[Path], None]
     unlisted: list[OSError] = []
     for folder, folders, names in os.walk(path, onerror=unlisted.append):
         folders[:] = sorted(filter(_is_ordinary, folders))
-        links = [name for name in folders if Path(folder, name).is_symlink()]  # Not entered, and so told of.
-        for file in (Path(folder, name) for name in sorted(filter(_is_ordinary, names + links))):
+        # Not entered, and so told of.
+        shut = [name for name in folders if Path(folder, name).is_symlink() or Path(folder, name) in ignored]
+        folders[:] = [name for name in folders if name not in shut]
+        for file in (Path(folder, name) for name in sorted(filter(_is_ordinary, names + shut))):
             if is_excluded(str(file.relative_to(path)), exclude):
                 continue
             is_known = file.suffix.lower() in READERS or file.suffix.lower() in RECORD_READERS
-            if is_known and file.is_file() and file.resolve().is_relative_to(path):
+            if is_known and file not in ignored and file.is_file() and file.resolve().is_relative_to(path):
                 yield _input(file, str(file.relative_to(path.parent)))
             else:
                 on_skip(file)

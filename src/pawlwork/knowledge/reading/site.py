@@ -124,10 +124,8 @@ def _loaded(response: httpx2.Response) -> Loaded:
             raise Unreadable(f"is over the limit of {MAX_PAGE_BYTES // 10**6} MB, or of {_LONGEST_SECONDS} seconds")
     if data.startswith(b"\x1f\x8b"):  # A sitemap may be packed.
         data = bytearray(zlib.decompressobj(31).decompress(data, MAX_PAGE_BYTES))
-    kind, named = (
-        response.headers.get("content-type", "").partition(";")[0].strip().lower(),
-        PurePosixPath(response.url.path).suffix.lower(),
-    )
+    kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+    named = PurePosixPath(response.url.path).suffix.lower()
     if kind.startswith("text/") and response.charset_encoding:
         data = bytearray(as_declared(bytes(data), response.charset_encoding))
     return Loaded(

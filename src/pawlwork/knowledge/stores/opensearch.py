@@ -115,9 +115,8 @@ class OpenSearchStore:
     def _get(self, ids: Collection[str], **query: str) -> Iterator[Json]:
         names = _possible(ids)
         for start in range(0, len(names), _DOCUMENTS_A_REQUEST):
-            for each in self._call("POST", "/_mget", {"ids": names[start : start + _DOCUMENTS_A_REQUEST]}, **query)[
-                "docs"
-            ]:
+            batch = names[start : start + _DOCUMENTS_A_REQUEST]
+            for each in self._call("POST", "/_mget", {"ids": batch}, **query)["docs"]:
                 if "error" in each:
                     raise Refused(self._transport.location, 503, each["error"])
                 if each["found"]:

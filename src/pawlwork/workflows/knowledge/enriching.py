@@ -16,6 +16,7 @@ from pawlwork.knowledge.reading.formats import Unreadable
 from pawlwork.models.asking import ask
 from pawlwork.models.messages import Reply, Request, Usage
 from pawlwork.models.model import Model
+from pawlwork.models.opening import require_prices
 from pawlwork.quantities import count_of, show_cost
 from pawlwork.templates import render
 from pawlwork.text import clip, one_line
@@ -32,6 +33,7 @@ class _Notes(BaseModel):
 
 class ModelEnricher:
     def __init__(self, model: Model, settings: Settings) -> None:
+        require_prices([model], settings, "max_cost", "set max_tokens")
         self._model, self._settings, self.key = model, settings, digest_of("enriched/1", settings.kb_schema)
         self._loop = asyncio.Runner()  # A model's client belongs to the loop that first used it.
         self._tokens, self._cost = 0, 0.0

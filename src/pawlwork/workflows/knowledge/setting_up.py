@@ -48,6 +48,7 @@ class SetUp:
                     yield step, self._connect(is_named=bool(named))
                 case "pipeline":
                     manifest = self._base.record_pipeline(manifest)
+                    self._see_it_stay(bool(named), chunking=manifest.chunking, fusion=manifest.fusion)
                     yield step, f"chunking {manifest.chunking}, fusion {manifest.fusion}"
                 case "seed":
                     yield step, self._seed(is_named=bool(named))
@@ -82,7 +83,16 @@ class SetUp:
         if not asyncio.run(ask(model, request)).parts:
             raise PawlError(f"{model.spec} answered with nothing. Try another model.")
         self._base.store.record(self._base.manifest().model_copy(update={"connector": str(model.spec)}))
+        self._see_it_stay(is_named, connector=str(model.spec))
         return f"{model.spec} answers"
+
+    def _see_it_stay(self, is_named: bool, **recorded: object) -> None:
+        """As jobs, connector and pipeline write the manifest at one moment, and no server here can lock it."""
+        if is_named and "://" in self._base.store.location:
+            time.sleep(1)
+            found = self._base.manifest()
+            if (mended := found.model_copy(update=recorded)) != found:
+                self._base.store.record(mended)
 
     def _seed(self, is_named: bool) -> str:
         base = self._base
