@@ -1,10 +1,17 @@
 """Errors that cross packages, split by who must act."""
 
+import errno
 from datetime import datetime
+
+FREE_SOME_SPACE = "Free some space; `pawl clean` removes what ended runs left."
 
 
 class PawlError(Exception):
     """The user must act. The message is one line: the cause, then the next step."""
+
+
+class Passing(PawlError):
+    """The cause may pass by itself. On a laptop a person is told all the same; a cluster tries again."""
 
 
 class LimitReached(Exception):
@@ -29,3 +36,16 @@ class TryLater(Exception):
 
 class ToolError(Exception):
     """The model must act. The message goes back to it as the result of its call."""
+
+
+def in_words(error: Exception) -> str:
+    """The system's errors name a cause, but no next step."""
+    if not isinstance(error, OSError) or not error.strerror:
+        return str(error)
+    cause = f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
+    match error.errno:
+        case errno.ENOSPC | errno.EDQUOT:
+            return f"{cause} {FREE_SOME_SPACE}"
+        case errno.EROFS | errno.EACCES:
+            return f"{cause} Check who may use it. If it is Pawlwork's own, PAWL_HOME can name another folder."
+    return cause

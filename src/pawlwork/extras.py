@@ -15,6 +15,11 @@ def install_advice(extra: str) -> str:
     return f"Install it with `pip install '.[{extra}]'` in a clone of Pawlwork, in this environment."
 
 
+def require_cluster() -> None:
+    if not (find_spec("psycopg") and find_spec("temporalio")):
+        raise PawlError(f"PostgreSQL and Temporal need the 'cluster' extra. {install_advice('cluster')}")
+
+
 def require_knowledge() -> None:
     if not has_knowledge():
         raise PawlError(f"That command needs the 'knowledge' extra. {install_advice('knowledge')}")

@@ -16,7 +16,9 @@ def parse_duration(text: str) -> float:
     return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_PART, text))
 
 
-def show_duration(seconds: float) -> str:
+def show_duration(seconds: float, fine: bool = False) -> str:
+    if fine and seconds < 0.95:
+        return f"{round(seconds * 1000)}ms"
     if seconds < 10:
         return f"{round(seconds, 1):g}s"
     minutes, rest = divmod(round(seconds), 60)

@@ -7,7 +7,9 @@ import re
 from collections.abc import Iterable, Mapping
 
 _MASK = "[secret]"
-_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?|PAT|WEBHOOK)($|_)", re.I)
+_SECRET_NAME = re.compile(
+    r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|(PG)?PASSWORD|PASSWD|PASS|CREDENTIALS?|PAT|WEBHOOK)($|_)", re.I
+)
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z0-9+/]{16})[\w+/=.-]{20,4000}", re.A)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 _SECRET_WORD = r"(?:api[_-]?key|access[_-]?key|private[_-]?key|token|secret(?:[_-]?key)?|passw(?:or)?d|credentials?)"

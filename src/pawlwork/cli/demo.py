@@ -29,7 +29,7 @@ def demo(arguments: Namespace) -> int:
     }
     folder = _make_repository()
     print(f"The demo's repository is {folder}. Its plan is approved in advance, as with --yes.", file=sys.stderr)
-    return conclude(deliver(Order("run", PROMPT, approves_itself=True), folder, {"pr": False} | flags), arguments.json)
+    return conclude(deliver(Order("run", PROMPT, approves_itself=True), folder, {"pr": False} | flags), arguments)
 
 
 def _make_repository() -> Path:

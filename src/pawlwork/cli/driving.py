@@ -5,22 +5,24 @@ import signal
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, closing, suppress
 from typing import Any, TypeVar
 
 from pawlwork.cli.asking import ask_decision, has_terminal
 from pawlwork.cli.flags import settings_in
 from pawlwork.cli.live import watching
-from pawlwork.cli.report import DONE, NOT_DONE, describe_plan, describe_run, exit_status, show
-from pawlwork.errors import PawlError
+from pawlwork.cli.report import DONE, NOT_DONE, describe_plan, describe_run, exit_status, is_checkpoint, show
+from pawlwork.config.loading import money_flag
+from pawlwork.config.settings import Settings
+from pawlwork.errors import PawlError, in_words
 from pawlwork.home import state_folder
-from pawlwork.models.embedded import EmbeddedModel
-from pawlwork.models.model import Model
+from pawlwork.models.embedded import download
+from pawlwork.runs.batches import set_total_cost
+from pawlwork.runs.database import LeaseLost
 from pawlwork.runs.engine import Engine
 from pawlwork.runs.journal import Halt, Journal
-from pawlwork.runs.listing import Summary, find_run, lease_file
-from pawlwork.runs.locks import holder
+from pawlwork.runs.listing import Summary, find_run
 from pawlwork.runs.run import Observer, Run
 from pawlwork.text import printable
 from pawlwork.workflows.catalogue import WORKFLOWS
@@ -29,7 +31,13 @@ from pawlwork.workflows.delivery.controller import DECISION
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.shipping.deploying import tear_down_on_request
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workflows.delivery.steering import Visit, drive_to_rest, reconsider, take_up_following
+from pawlwork.workflows.delivery.steering import (
+    Visit,
+    drive_to_rest,
+    reconsider,
+    take_up_checkpoint,
+    take_up_following,
+)
 from pawlwork.workflows.notifying import notify
 
 _STOP_SECONDS = 60
@@ -44,7 +52,7 @@ def decide(arguments: Namespace) -> int:
     if arguments.command == "revise" and not 0 < len(feedback) <= launch.MAX_GOAL_CHARACTERS:
         raise PawlError(f"Say what should change, in at most {launch.MAX_GOAL_CHARACTERS:,} characters.")
     run = find_run(state_folder(), arguments.run)
-    return conclude(_answer(run, arguments.command, feedback, settings_in(arguments)), arguments.json)
+    return conclude(_answer(run, arguments.command, feedback, settings_in(arguments)), arguments)
 
 
 def _answer(seen: Summary, answer: str, feedback: str, flags: Mapping[str, object]) -> Summary:
@@ -57,19 +65,39 @@ def _answer(seen: Summary, answer: str, feedback: str, flags: Mapping[str, objec
             download(await launch.reconfigure(run, flags))
         await engine.signal(run, DECISION, {"answer": answer, "feedback": feedback})
 
-    return drive(lambda engine: engine.open(seen["id"]), wake)
+    return _take_up(seen, answer, wake)
 
 
 def resume(arguments: Namespace) -> int:
-    return conclude(go_on(find_run(state_folder(), arguments.run)["id"], settings_in(arguments)), arguments.json)
+    run = find_run(state_folder(), arguments.run)
+    if arguments.total_cost:
+        if not run.get("batch"):
+            raise PawlError(f"Run {run['id']} is in no batch. Give --max-cost.")
+        with closing(Journal(state_folder())) as journal:
+            check_total_cost(asyncio.run(journal.state(run["id"], DeliveryState)).settings)
+            set_total_cost(journal.database, run["batch"], money_flag("--total-cost", arguments.total_cost))
+    reopen = take_up_checkpoint if _lifts_checkpoint(run, arguments) else None
+    return conclude(go_on(run["id"], settings_in(arguments), reopen), arguments)
+
+
+def _lifts_checkpoint(run: Summary, arguments: Namespace) -> bool:
+    return is_checkpoint(run) and settings_in(arguments).get("checkpoint_only") is False
+
+
+def check_total_cost(settings: Settings) -> None:
+    if settings.has_outside_agent:
+        raise PawlError("An outside agent tells its cost only afterwards, so --total-cost cannot hold. Leave it out.")
 
 
 def follow(arguments: Namespace) -> int:
     run = find_run(state_folder(), arguments.run)
-    if run["reason"] == "rejected" or (run["patch"] and not run["commit"]):
+    if is_checkpoint(run):
+        if not _lifts_checkpoint(run, arguments):
+            raise PawlError(f"Run {run['id']} has no commit to send. Add --no-checkpoint-only to make one.")
+    elif run["reason"] == "rejected" or (run["patch"] and not run["commit"]):
         raise PawlError(f"Run {run['id']} has no commit to send, and will have none. Start a new one.")
     run = go_on(run["id"], {"pr": True, "follow": True} | settings_in(arguments), take_up_following)
-    return conclude(run, arguments.json) or (NOT_DONE if run.get("why_local") else DONE)
+    return conclude(run, arguments) or (NOT_DONE if run.get("why_local") and run["status"] != "running" else DONE)
 
 
 def teardown(arguments: Namespace) -> int:
@@ -89,11 +117,24 @@ def go_on(run_id: str, flags: Mapping[str, object], reopen: Waking | None = None
             await reopen(engine, run)
         await engine.resume(run)
 
-    return drive(lambda engine: engine.open(run_id), wake)
+    return _take_up(find_run(state_folder(), run_id), "resume", wake)
+
+
+def _take_up(run: Summary, word: str, wake: Waking) -> Summary:
+    if not run.get("queue"):
+        return drive(lambda engine: engine.open(run["id"]), wake)
+    from pawlwork.cli.clustering import pass_on
+
+    return pass_on(run, word, wake)
 
 
 def stop(arguments: Namespace) -> int:
-    halt(run_id := find_run(state_folder(), arguments.run)["id"], Halt.STOP)
+    if (found := find_run(state_folder(), arguments.run)).get("queue"):
+        from pawlwork.cli import clustering
+
+        clustering.stop(found)
+        return report(found["id"], arguments.json)
+    halt(run_id := found["id"], Halt.STOP)
 
     async def stop_if_idle(engine: Engine, run: Run[Any]) -> DeliveryState | None:
         length = run.state.length
@@ -109,7 +150,7 @@ def halt(run_id: str, how: Halt) -> None:
     """Ask the process that holds the run to let go of it, and wait until it has."""
     deadline = time.monotonic() + _STOP_SECONDS
     with closing(Journal(state_folder())) as journal:
-        while holder(lease_file(journal.home, run_id)) and time.monotonic() < deadline:
+        while journal.database.holder(run_id) and time.monotonic() < deadline:
             asyncio.run(journal.request_stop(run_id, how))
             time.sleep(0.1)
 
@@ -131,25 +172,28 @@ def report(run_id: str, as_json: bool, preface: str = "") -> int:
     return DONE
 
 
-def conclude(run: Summary, as_json: bool) -> int:
+def _at_rest_if_asked(run: Summary, arguments: Namespace) -> Summary:
+    if not (run.get("queue") and getattr(arguments, "wait", False)):
+        return run
+    from pawlwork.cli.clustering import watch
+
+    return watch(run["id"])
+
+
+def conclude(run: Summary, arguments: Namespace) -> int:
     """Put each decision to the person while there is one to ask, then report."""
-    while run["waits_for"] == DECISION and has_terminal():
+    as_json = arguments.json
+    while (run := _at_rest_if_asked(run, arguments))["waits_for"] == DECISION and has_terminal():
         subject = describe_plan(run["plans"][-1]) if run["reason"] == "approval" else describe_run(run)
         print(f"\n{printable(subject)}\n", file=sys.stderr)
         if not (decision := ask_decision()):
             run = find_run(state_folder(), run["id"])  # Another terminal may have answered meanwhile.
             break
         run = _answer(run, *decision, {})
-    if as_json and run["status"] != "delivered":
+    if as_json and run["status"] not in ("delivered", "running"):
         print(f"pawl: {printable(run['message'])}", file=sys.stderr)
     show(run, f"\n{describe_run(run)}", as_json)
     return exit_status(run)
-
-
-def download(models: Iterable[Model]) -> None:
-    for model in models:
-        if isinstance(model, EmbeddedModel):
-            model.download()
 
 
 def drive(opening: Opening, wake: Waking | None = None) -> Summary:
@@ -162,8 +206,13 @@ def drive(opening: Opening, wake: Waking | None = None) -> Summary:
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 if signal.getsignal(number) != signal.SIG_IGN:  # As nohup leaves it.
                     asyncio.get_running_loop().add_signal_handler(number, _cancel_once, driving)
-            with suppress(asyncio.CancelledError):
-                await driving
+            try:
+                with suppress(asyncio.CancelledError):
+                    await driving
+            except LeaseLost:
+                raise
+            except (PawlError, OSError) as error:  # Not even its end could be recorded.
+                raise PawlError(f"{in_words(error)} Then `pawl resume {run.state.id}` goes on.") from None
             return run.state, run.state.length > length
 
     home = state_folder()

@@ -82,6 +82,13 @@ def add_command(commands: Any, name: str, handler: str, summary: str) -> argpars
     return parser
 
 
+def add_cluster(parser: argparse.ArgumentParser) -> Any:
+    group = parser.add_argument_group("in a cluster")
+    group.add_argument("--cluster", action="store_true", help="hand it to Temporal, for `pawl worker`, and return")
+    group.add_argument("--queue", dest=f"{_SETTING}queue", metavar="NAME", help="default: pawlwork")
+    return group
+
+
 def add_group(parser: argparse.ArgumentParser, title: str, flags: dict[str, str], prefix: str = "") -> None:
     group = parser.add_argument_group(title)
     for usage, summary in flags.items():

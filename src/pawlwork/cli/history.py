@@ -22,8 +22,7 @@ from pawlwork.runs.run import Observer
 from pawlwork.text import one_line
 from pawlwork.workflows.catalogue import WORKFLOWS
 from pawlwork.workflows.delivery import housekeeping
-from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workflows.support import events as _support_events  # noqa: F401 - so that they can be read.
+from pawlwork.workflows.delivery.travelling import state_to_read
 from pawlwork.workspace.worktree import worktree_path
 
 
@@ -34,7 +33,7 @@ def logs(arguments: Namespace) -> int:
     said = [event for event in events if event.describe()]
     shown = [one for one, later in zip_longest(said, said[1:]) if not _is_heading(one) or not _is_heading(later)]
     lines = [f"{event.at.astimezone():%H:%M:%S} {line_for(*line)}" for event in shown for line in event.describe()]
-    if run["workflow"] != SUPPORT:
+    if run["workflow"] != SUPPORT and not run.get("queue"):
         lines.append(f"\nEach command's whole output is under {run['folder']}/logs.")
     show([{"type": event.tag, **event.model_dump(mode="json")} for event in events], "\n".join(lines), arguments.json)
     return DONE
@@ -47,7 +46,7 @@ def _is_heading(event: object) -> bool:
 def diff(arguments: Namespace) -> int:
     run = find_run(state_folder(), arguments.run)
     with closing(Journal(state_folder())) as journal:
-        state = asyncio.run(journal.state(run["id"], DeliveryState))
+        state = asyncio.run(state_to_read(journal, run["id"]))
     patch = housekeeping.current_diff(state, Path(run["folder"]))
     if arguments.json or sys.stdout.isatty():
         text = patch.decode(errors="replace")
@@ -70,6 +69,7 @@ def clean(arguments: Namespace) -> int:
             return f"kept ({one_line(str(error), 120)}). Delete {worktree} if you do not need it"
 
     idle = [run["id"] for run in list_runs(home) if run["status"] not in ("running", "waiting")]
+    idle = [run_id for run_id in idle if worktree_path(run_folder(home, run_id)).exists()]
     with closing(Journal(home)) as journal:
         engine = Engine(journal, WORKFLOWS, Observer())
         outcomes = {run_id: outcome for run_id in idle if (outcome := asyncio.run(clean_run(engine, run_id)))}

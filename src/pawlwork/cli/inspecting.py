@@ -20,7 +20,7 @@ def runs(arguments: Namespace) -> int:
     width, id_width = (max(map(len, column), default=0) for column in (map(state_of, shown), (r["id"] for r in shown)))
     lines = [
         f"{run['id']:<{id_width}}  {datetime.fromisoformat(run['created_at']).astimezone():%Y-%m-%d %H:%M}  "
-        f"{state_of(run):<{width}}  {Path(run.get('checkout', SUPPORT)).name}: {one_line(run['title'], 60)}"
+        f"{state_of(run):<{width}}  {Path(run.get('checkout') or run['workflow']).name}: {one_line(run['title'], 60)}"
         for run in shown
     ]
     lines += [f"--json also has {count_of(len(hidden), 'older support turn')}."] if hidden else []

@@ -1,25 +1,25 @@
-"""The commands and flags of `pawl kb`, `pawl mcp` and `pawl eval`."""
+"""The commands and flags of `pawl kb` and `pawl mcp`."""
 
 import argparse
 from typing import Any
 
 from pawlwork.cli.flags import MODELS, add_command, add_group
 
-_PLACE = {
+PLACE = {
     "--index NAME": "default: default",
     "--store URL": "a folder for SQLite (the default), https:// for OpenSearch, or s3://BUCKET/PREFIX",
 }
-_EMBEDDING = {
+EMBEDDING = {
     "--embedder MODEL": "a hub name, a folder, multilingual, openai:NAME or ollama:NAME (default: the index's own)",
     "--embedder-url URL": "an OpenAI-compatible endpoint; its key, if any, goes in PAWL_EMBEDDER_KEY",
     "--reranker MODEL": "reorder the best 20 with this cross-encoder; `default` names a small English one",
 }
 _ANSWERING = {usage: MODELS[usage] for usage in ("--model PROVIDER:NAME", "--base-url URL", "--context-window TOKENS")}
-_MODES = ("hybrid", "keyword", "semantic")
+MODES = ("hybrid", "keyword", "semantic")
 
 
 def add_base(parser: argparse.ArgumentParser, with_model: bool = False) -> argparse.ArgumentParser:
-    add_group(parser, "the knowledge base", _PLACE | _EMBEDDING, "kb_")
+    add_group(parser, "the knowledge base", PLACE | EMBEDDING, "kb_")
     if with_model:
         add_group(parser, "the language model", _ANSWERING)
     return parser
@@ -38,17 +38,6 @@ def add_knowledge_commands(commands: Any) -> None:
     )
     mcp.add_argument("--read-only", action="store_true", help="hide index_document")
 
-    suites = commands.add_parser("eval", help="measure search quality").add_subparsers(metavar="KIND", required=True)
-    retrieval = add_command(suites, "retrieval", "evaluating:retrieval", "score search on a folder in BEIR's layout")
-    retrieval.add_argument("folder", metavar="FOLDER", help="with corpus.jsonl, queries.jsonl and qrels/test.tsv")
-    retrieval.add_argument("--mode", choices=_MODES, default="hybrid")
-    retrieval.add_argument("--max-queries", type=int, metavar="N", help="a seeded sample")
-    retrieval.add_argument(
-        "--min", action="append", default=[], metavar="METRIC=VALUE", help="exit 1 below it; repeats"
-    )
-    retrieval.add_argument("--baseline", metavar="REPORT", help="an earlier --json report; exit 1 if surely worse")
-    add_group(retrieval, "the knowledge base", {"--store URL": _PLACE["--store URL"]} | _EMBEDDING, "kb_")
-
 
 def _add_kb(commands: Any) -> None:
     def command(name: str, handler: str, summary: str, with_model: bool = False) -> argparse.ArgumentParser:
@@ -61,7 +50,7 @@ def _add_kb(commands: Any) -> None:
     search = command("search", "searching:search", "find documents by keyword and by meaning")
     search.add_argument("query", nargs="?", metavar="QUERY")
     search.add_argument("--queries", metavar="FILE", help="JSON Lines of {_id, text}, in place of QUERY")
-    search.add_argument("--mode", choices=_MODES, default="hybrid")
+    search.add_argument("--mode", choices=MODES, default="hybrid")
     ask = command("ask", "searching:ask", "answer a question from the documents, with citations", True)
     ask.add_argument("question", metavar="QUESTION")
     command("list", "searching:list_documents", "list the documents, with where each is from")
@@ -71,7 +60,7 @@ def _add_kb(commands: Any) -> None:
         parser.add_argument("--where", action="append", default=[], metavar="K=V", help="filter by metadata; repeats")
     sync = command("sync", "indexing:sync", "bring the index in line with the sources in pawl.toml", True)
     sync.add_argument("--every", metavar="TIME", help="repeat, until you end the process")
-    command("remove", "indexing:remove", "remove documents; * in an id stands for anything").add_argument(
+    command("remove", "indexing:remove", "remove documents; a final * stands for any ending").add_argument(
         "ids", nargs="+", metavar="ID"
     )
     init = command("init", "indexing:init", "bring a store up and seed it with sample articles; safe to repeat", True)

@@ -5,14 +5,19 @@ import importlib
 import json
 import os
 import sys
+from argparse import Namespace
+from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import NoReturn
 
+from pawlwork.cli.eval_parser import with_eval_command
 from pawlwork.cli.parser import build_parser
 from pawlwork.cli.report import BAD_USAGE, NOT_DONE
 from pawlwork.cli.sdk_parser import with_sdk_command
-from pawlwork.errors import PawlError
-from pawlwork.extras import require_knowledge
+from pawlwork.errors import PawlError, TryLater, Unavailable, in_words
+from pawlwork.extras import require_cluster, require_knowledge
+from pawlwork.insight.otlp.switches import is_exporting
+from pawlwork.runs.database import URL_VARIABLE, is_shared
 from pawlwork.text import one_line
 
 _KNOWLEDGE_COMMANDS = ("indexing", "searching", "corrections", "serving", "evaluating", "support")
@@ -32,27 +37,56 @@ def _imported(name: str) -> ModuleType:
         gc.enable()
 
 
+def parsed(argv: list[str]) -> Namespace:
+    parser = build_parser()
+    if "_ARGCOMPLETE" in os.environ:
+        _imported("pawlwork.cli.completion").complete(parser)
+    return parser.parse_args(with_eval_command(with_sdk_command(argv)))
+
+
+def _exported() -> AbstractContextManager[None]:
+    if not is_exporting():
+        return nullcontext()
+    from pawlwork.insight.otlp.background import exporting
+
+    return exporting(lambda warning: print(f"pawl: {warning}", file=sys.stderr))
+
+
 def run_command(argv: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="replace")
     try:
-        arguments = build_parser().parse_args(with_sdk_command(argv))
+        arguments = parsed(argv)
         module, function = arguments.handler.split(":")
         if module.startswith(_KNOWLEDGE_COMMANDS):
             require_knowledge()
-        status: int = getattr(_imported(f"pawlwork.cli.{module}"), function)(arguments)
-        sys.stdout.flush()
+        if module == "clustering" or getattr(arguments, "cluster", False):
+            _require_a_cluster()
+        with _exported():
+            status: int = getattr(_imported(f"pawlwork.cli.{module}"), function)(arguments)
+            sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return NOT_DONE
     except (PawlError, OSError) as error:
-        _complain(one_line(str(error), 1000), argv)
+        _complain(one_line(in_words(error), 1000), argv)
         return BAD_USAGE
+    except (Unavailable, TryLater) as error:
+        _complain(one_line(str(error), 1000), argv)
+        return NOT_DONE
     except KeyboardInterrupt:
         _complain("Interrupted before it was done.", argv)
         return NOT_DONE
     return status
+
+
+def _require_a_cluster() -> None:
+    require_cluster()
+    if not is_shared():
+        raise PawlError(
+            f"A cluster shares its journal. Set {URL_VARIABLE} to postgresql://USER:PASSWORD@HOST/DATABASE."
+        )
 
 
 def _complain(message: str, argv: list[str]) -> None:

@@ -6,13 +6,25 @@ import re
 from typing import Any, NoReturn
 
 from pawlwork import __version__
-from pawlwork.cli.flags import CHECKING, CONDUCT, EVIDENCE, LIMITS, MODELS, SHIPPING, WORK, add_command, add_group
+from pawlwork.cli.eval_parser import add_eval_commands
+from pawlwork.cli.flags import (
+    CHECKING,
+    CONDUCT,
+    EVIDENCE,
+    LIMITS,
+    MODELS,
+    SHIPPING,
+    WORK,
+    add_cluster,
+    add_command,
+    add_group,
+)
 from pawlwork.cli.knowledge_parser import add_knowledge_commands
 from pawlwork.cli.sdk_parser import add_sdk_commands
 from pawlwork.cli.support_parser import add_support_commands
 from pawlwork.errors import PawlError
 
-_OTHERS = ("--json", "--yes", "--issue", "--every")
+_OTHERS = ("--json", "--yes", "--issue", "--every", "--cluster", "--tasks", "--total-cost")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -68,7 +80,9 @@ def build_parser() -> argparse.ArgumentParser:
     revise.add_argument("feedback", metavar="FEEDBACK")
     _add_settings(revise)
     command("reject", "driving:decide", "reject what a run waits with, and end it", True)
-    _add_settings(command("resume", "driving:resume", "go on with a run, with higher limits if you give them", True))
+    resume = command("resume", "driving:resume", "go on with a run, with higher limits if you give them", True)
+    resume.add_argument("--total-cost", metavar="USD", help="a new limit for the whole batch that it is in")
+    _add_settings(resume)
     rewind = command(
         "rewind", "steering:rewind", "put a run's tree back to what a round left; resume goes on from there", True
     )
@@ -84,6 +98,20 @@ def build_parser() -> argparse.ArgumentParser:
     command("runs", "inspecting:runs", "list runs, newest first")
     command("status", "inspecting:status", "show where a run stands, and what to do next", True)
     command("logs", "history:logs", "show every step of a run; with --json, its events in full", True)
+    trace = command("trace", "tracing:trace", "draw a run's timeline, and tell where its time went", True)
+    trace.add_argument("--all", action="store_true", help="leave out no step of a long conversation")
+    trace.add_argument("--export", action="store_true", help="also send the collector what it lacks of the run")
+    stats = command("stats", "stats:stats", "rates of delivery, of human intervention and of adoption")
+    stats.add_argument("--since", metavar="TIME", help="only runs that started within it, such as 30d")
+    stats.add_argument("--here", action="store_true", help="only runs of this repository")
+    web = command("web", "operating:web", "serve the operator's pages")
+    web.add_argument("--host", default="127.0.0.1", help="beyond loopback, set PAWL_WEB_TOKEN")
+    web.add_argument("--port", type=int, default=8765, help="default: 8765; 0 takes any free one")
+    worker = command("worker", "clustering:worker", "serve a cluster's queue; needs Temporal and PAWL_JOURNAL_URL")
+    worker.add_argument("--slots", type=int, default=4, metavar="N", help="phases at once (default: 4)")
+    worker.add_argument("--queue", metavar="NAME", help="default: pawlwork")
+    worker.add_argument("--host", default="127.0.0.1", help="for probes")
+    worker.add_argument("--port", type=int, help="answer GET /healthz here")
     command("diff", "history:diff", "show a run's change as a patch", True)
     command("clean", "history:clean", "remove the worktrees of runs that are not working; their work is kept")
     stalls = command("stalls", "stalls:stalls", "replay recorded runs of any agent through the stall rules")
@@ -98,8 +126,12 @@ def build_parser() -> argparse.ArgumentParser:
     add_group(doctor, "work", WORK)
     _add_settings(doctor)
     _add_settings(command("demo", "demo:demo", "mend a real bug in a small new repository, with a real model"))
+    command("completion", "completion:script", "print the script that completes commands, flags and runs").add_argument(
+        "shell", choices=("bash", "zsh", "fish")
+    )
     add_knowledge_commands(commands)
     add_support_commands(commands)
+    add_eval_commands(commands)
     add_sdk_commands(commands, _add_settings)
     return parser
 
@@ -108,12 +140,17 @@ def _add_new_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("prompt", nargs="?", default="", metavar="PROMPT", help="what to do")
     parser.add_argument("--prompt-file", metavar="FILE", help="read the prompt from a file")
     parser.add_argument("--every", metavar="TIME", help="repeat on this schedule, until you end the process")
+    cluster = add_cluster(parser)
+    cluster.add_argument("--tasks", metavar="FILE", help="a run for each line; PROMPT is added to each")
+    cluster.add_argument("--parallel", type=int, metavar="N", help="how many of them move at once (default: 10)")
+    cluster.add_argument("--total-cost", metavar="USD", help="for all of them together")
     add_group(parser, "evidence", EVIDENCE)
     add_group(parser, "work", WORK)
     _add_settings(parser)
 
 
 def _add_settings(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--wait", action="store_true", help="for a run in a cluster: watch it until it rests")
     add_group(parser, "models", MODELS)
     add_group(parser, "limits for the whole run (`none` lifts one)", LIMITS)
     add_group(parser, "conduct", CONDUCT)

@@ -27,6 +27,9 @@ class Steps:
         self._redactor, self._last, self._activity = Redactor.for_environment(), time.monotonic(), ""
 
     async def say(self, step: str) -> None:
+        self.tell(step)
+
+    def tell(self, step: str) -> None:
         say(self._redactor.mask(step))
         self._last, self._activity = time.monotonic(), ""
 

@@ -13,7 +13,14 @@ from pawlwork.text import one_line, printable
 
 DONE, NOT_DONE, BAD_USAGE, WAITING = range(4)
 
-_LIMIT_UNITS = {"max_rounds": "N", "max_failures": "N", "max_tokens": "N", "max_runtime": "TIME", "max_cost": "USD"}
+_LIMIT_UNITS = {
+    "max_rounds": "N",
+    "max_failures": "N",
+    "max_tokens": "N",
+    "max_runtime": "TIME",
+    "max_cost": "USD",
+    "total_cost": "USD",
+}
 
 
 def show(value: object, text: str, as_json: bool) -> None:
@@ -23,11 +30,19 @@ def show(value: object, text: str, as_json: bool) -> None:
 def exit_status(run: Summary) -> int:
     if run["reason"] == "environment":
         return BAD_USAGE
-    return {"delivered": DONE, "waiting": WAITING}.get(run["status"], NOT_DONE)
+    return {"delivered": DONE, "waiting": WAITING, "running": DONE if run.get("queue") else NOT_DONE}.get(
+        run["status"], NOT_DONE
+    )
 
 
 def state_of(run: Summary) -> str:
     return f"{run['status']} ({run['reason']})" if run["reason"] else str(run["status"])
+
+
+def is_checkpoint(run: Summary) -> bool:
+    """Whether its work has passed, and only --checkpoint-only keeps it from a commit."""
+    is_uncommitted = run.get("patch") and not run["commit"] and run["reason"] != "rejected"
+    return bool(is_uncommitted) and run["workflow"] in ("run", "goal")
 
 
 def describe_run(run: Summary) -> str:
@@ -36,6 +51,12 @@ def describe_run(run: Summary) -> str:
     facts = [
         ("Task", run["title"]),
         ("Checkout", "" if Path.cwd().is_relative_to(run.get("checkout", "/")) else run["checkout"]),
+        (
+            "Worker",
+            run.get("holder") or f"none yet; it is in the queue {run['queue']}"
+            if run.get("queue") and run["status"] == "running"
+            else "",
+        ),
         ("Phase", run["phase"] if run["status"] != "delivered" else ""),
         ("Branch", f"{run['branch']} at {run['commit'][:10]}" if run.get("commit") else ""),
         ("Branch", f"{run['branch']}, unfinished, with the tree of round {left['round']}" if left else ""),
@@ -178,7 +199,7 @@ def _next_steps(run: Summary) -> str:
         steps.append((f"pawl approve {name}", "accept it as it is" if run["phase"] == "draft_gate" else "go on"))
         steps += [(f'pawl revise {name} "FEEDBACK"', "ask for a change"), (f"pawl reject {name}", "end the run")]
     elif run["status"] == "delivered":
-        steps = _after_delivery(run)
+        steps = _after_delivery(run) if "checkout" in run else []
     elif reason in _LIMIT_UNITS:
         steps = [
             (f"pawl resume {name} --{reason.replace('_', '-')} {_LIMIT_UNITS[reason]}", "go on with a higher limit")
@@ -200,15 +221,19 @@ def _next_steps(run: Summary) -> str:
     if run["status"] in ("failed", "stopped") and run.get("rounds"):
         steps += [(f"pawl diff {name}", "see the work so far"), (f"pawl logs {name}", "see what happened")]
         steering = [(f'pawl tell {name} "TEXT"', "give it a hint"), (f"pawl open {name}", "mend it by hand")]
-        steps += steering if run["status"] == "failed" else []
+        steps += steering[: 1 if run.get("queue") else 2] if run["status"] == "failed" else []
     lines = [f"  {command:<36}  # {why}" if len(command) <= 36 else f"  # {why}\n  {command}" for command, why in steps]
     return "\n".join(["Next", *lines]) if steps else ""
 
 
 def _after_delivery(run: Summary) -> list[tuple[str, str]]:
     git = "git" if Path.cwd().is_relative_to(run["checkout"]) else f"git -C {shlex.quote(run['checkout'])}"
-    merge = [(f"{git} merge {run['branch']}", "or take the commit")] if run["commit"] else []
-    text = [(f"cat {shlex.quote(run['description'])}", "read the pull request's text")] if run["description"] else []
+    merge = [(f"{git} merge {run['branch']}", "or take the commit")] if run["commit"] and not run.get("queue") else []
+    text = (
+        [(f"cat {shlex.quote(run['description'])}", "read the pull request's text")]
+        if run["description"] and not run.get("queue")
+        else []
+    )
     take = [(f"pawl apply {run['id']}", "take it, uncommitted"), *merge]
     pull, name = run.get("pull_request"), run["id"]
     is_up = any(each["result"] == "verified" and not each["is_torn_down"] for each in run.get("deployments", [])[-1:])
@@ -223,4 +248,6 @@ def _after_delivery(run: Summary) -> list[tuple[str, str]]:
     again = (
         [(f"pawl follow {name}", "open the pull request, once it can be")] if run.get("why_local") and not pull else []
     )
+    if is_checkpoint(run):
+        again = [(f"pawl resume {name} --no-checkpoint-only --pr", "commit it, and open a draft pull request")]
     return [(f"pawl diff {name}", "read the change"), *text, *again, more, *take, *down]

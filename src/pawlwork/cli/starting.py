@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-import sys
 import time
 from argparse import Namespace
 from collections.abc import Mapping
@@ -11,21 +10,24 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from pawlwork.cli.asking import choose_worker
-from pawlwork.cli.driving import conclude, download, drive
+from pawlwork.cli.driving import check_total_cost, conclude, drive
 from pawlwork.cli.flags import settings_in
+from pawlwork.cli.progress import say
 from pawlwork.cli.report import DONE, NOT_DONE, describe_run, exit_status, show
-from pawlwork.config.loading import duration_flag, load_settings
+from pawlwork.config.loading import duration_flag, load_settings, money_flag
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError, TryLater, Unavailable
 from pawlwork.home import state_folder
+from pawlwork.models.embedded import download
 from pawlwork.runs.listing import Summary
 from pawlwork.runs.locks import holder, try_lock
-from pawlwork.text import printable, read_user_file
+from pawlwork.text import read_user_file
 from pawlwork.workflows.delivery import from_issue, launch, schedule
 from pawlwork.workflows.delivery.launch import Order
 from pawlwork.workspace.repository import Repository
 
 _ENDED_BY_A_PERSON = ("interrupted", "stop_requested")
+_MOST_AT_ONCE, _ANY_COST = 1000, 1e6
 
 
 def start(arguments: Namespace) -> int:
@@ -34,9 +36,38 @@ def start(arguments: Namespace) -> int:
     number = getattr(arguments, "issue", None)
     issue = None if number is None else from_issue.issue_number(number)
     order = Order(arguments.command, goal, getattr(arguments, "yes", False), file, issue)
+    if arguments.cluster:
+        return _submit(order, arguments)
+    if arguments.tasks or arguments.total_cost or arguments.parallel is not None:
+        raise PawlError("--tasks, --parallel and --total-cost are for a cluster. Add --cluster.")
     if arguments.every is None:
-        return conclude(deliver(order, Path.cwd(), settings_in(arguments)), arguments.json)
+        return conclude(deliver(order, Path.cwd(), settings_in(arguments)), arguments)
     return _repeat(order, duration_flag("--every", arguments.every), settings_in(arguments), arguments.json)
+
+
+def _submit(order: Order, arguments: Namespace) -> int:
+    from pawlwork.cli.clustering import hand_over
+    from pawlwork.cluster.submitting import Caps
+    from pawlwork.cluster.tasks import tasks_in
+
+    if arguments.every is not None or (arguments.tasks and order.issue):
+        raise PawlError("--cluster does not go with --every, nor --tasks with --issue. Leave one out.")
+    if not arguments.tasks and (arguments.total_cost or arguments.parallel is not None):
+        raise PawlError("--parallel and --total-cost are for a file of tasks. Add --tasks FILE.")
+    if arguments.parallel is not None and not 0 < arguments.parallel <= _MOST_AT_ONCE:
+        raise PawlError(f"Bad value {arguments.parallel} for --parallel: it should be from 1 to {_MOST_AT_ONCE:,}.")
+    tasks = tasks_in(Path(arguments.tasks)) if arguments.tasks else []
+    goals = [launch.checked_goal(f"{task}\n\n{order.goal}") for task in tasks]
+    order, repository, settings = _prepared(
+        order._replace(goal=goals[0]) if goals else order, Path.cwd(), settings_in(arguments)
+    )
+    launch.check_for_cluster(settings)
+    if total := arguments.total_cost and money_flag("--total-cost", arguments.total_cost):
+        check_total_cost(settings)
+        # A limit that is set makes each worker refuse a model whose price it does not know.
+        settings = settings.model_copy(update={"max_cost": settings.cost_limit or _ANY_COST})
+    launches = [launch.plan_launch(order._replace(goal=goal), repository, settings) for goal in goals or [order.goal]]
+    return hand_over(launches, arguments, Caps(arguments.parallel or 10, total or None) if tasks else None)
 
 
 def deliver(order: Order, folder: Path, flags: Mapping[str, object]) -> Summary:
@@ -72,17 +103,15 @@ def _repeat(order: Order, interval: float, flags: Mapping[str, object], as_json:
         while True:
             if run := _take_turn(order._replace(schedule=name), repository, settings):
                 runs.insert(0, run)
-                _say(f"\n{describe_run(run)}\n")
+                say(f"\n{describe_run(run)}\n")
                 if run["reason"] in _ENDED_BY_A_PERSON:
                     break
                 if schedule.keeps_failing(runs, settings.max_failures):
-                    _say(f"The schedule ends, since its last {settings.max_failures} runs were not delivered.")
+                    say(f"The schedule ends, since its last {settings.max_failures} runs were not delivered.")
                     break
             signal.signal(signal.SIGTERM, signal.default_int_handler)  # Each run puts the default back.
             pause = interval - (time.monotonic() - started) % interval
-            _say(
-                f"The next turn is at {(datetime.now(UTC) + timedelta(seconds=pause)).astimezone():%Y-%m-%d %H:%M:%S}."
-            )
+            say(f"The next turn is at {(datetime.now(UTC) + timedelta(seconds=pause)).astimezone():%Y-%m-%d %H:%M:%S}.")
             time.sleep(pause)
     last = next(iter(schedule.runs_of(state_folder(), name)), None)
     show(last, "The schedule has ended.", as_json)
@@ -97,11 +126,7 @@ def _take_turn(order: Order, repository: Repository, settings: Settings) -> Summ
     except (PawlError, Unavailable, TryLater) as error:
         reason = f"the last pull request cannot be looked up. {error}".rstrip(".")
     if reason:
-        _say(f"This turn is skipped, since {reason}.")
+        say(f"This turn is skipped, since {reason}.")
         return None
     base = asyncio.run(schedule.newer_base(repository, settings, order.schedule))
     return _launch(order._replace(base=base), repository, settings)
-
-
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)

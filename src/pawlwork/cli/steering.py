@@ -8,6 +8,7 @@ import sys
 import time
 from argparse import Namespace
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 from rich.console import Console
@@ -21,14 +22,16 @@ from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
 from pawlwork.quantities import count_of
+from pawlwork.runs.database import open_database
 from pawlwork.runs.engine import Engine
 from pawlwork.runs.journal import Halt, Journal
-from pawlwork.runs.listing import Summary, find_run, lease_file
-from pawlwork.runs.locks import holder
+from pawlwork.runs.listing import Summary, find_run
 from pawlwork.runs.run import Run
 from pawlwork.text import one_line, printable
 from pawlwork.workflows.delivery import applying, launch, ratchet, steering
 from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.travelling import Carrier
+from pawlwork.workspace.repository import Repository
 
 _RECEIPT_SECONDS = 3
 _PATHS_SHOWN = 30
@@ -37,12 +40,12 @@ _PATHS_SHOWN = 30
 def tell(arguments: Namespace) -> int:
     run, flags = _steerable(arguments), settings_in(arguments)
     text = steering.checked_instruction(arguments.text, len(run.get("instructions", [])))
-    if flags and _is_held(run):
+    if flags and (_is_held(run) or run["status"] == "running"):
         raise PawlError(f"Run {run['id']} is working, so its settings cannot change. Stop it first, or give no flags.")
     with closing(Journal(state_folder())) as journal:
         count = asyncio.run(journal.post(run["id"], text))
     deadline = time.monotonic() + _RECEIPT_SECONDS
-    while _is_held(run):
+    while _is_held(run) or (run.get("queue") and run["status"] == "running"):
         run = find_run(state_folder(), run["id"])
         if (len(run.get("instructions", [])) >= count and run["status"] == "running") or time.monotonic() > deadline:
             show(run, f"Run {run['id']} gets that at its next step, and keeps it for later rounds.", arguments.json)
@@ -54,12 +57,16 @@ def tell(arguments: Namespace) -> int:
         return await steering.take_up_instruction(engine, held)
 
     if at_rest(run["id"], take_up):
-        return conclude(go_on(run["id"], {}), arguments.json)
+        return conclude(go_on(run["id"], {}), arguments)
     return report(run["id"], arguments.json, "The run keeps that for when it goes on.")
 
 
 def open_shell(arguments: Namespace) -> int:
     run, flags = _steerable(arguments), settings_in(arguments)
+    if run.get("queue"):
+        raise PawlError(
+            f"Run {run['id']} is in a cluster, and has no worktree here. Push to its branch, or use `pawl tell`."
+        )
     if was_working := _is_held(run):
         halt(run["id"], Halt.PAUSE)
 
@@ -77,7 +84,7 @@ def open_shell(arguments: Namespace) -> int:
         for number, handler in handlers.items():
             signal.signal(number, handler)
     if has_edits or was_working:
-        return conclude(go_on(run["id"], flags), arguments.json)
+        return conclude(go_on(run["id"], flags), arguments)
     return report(run["id"], arguments.json)
 
 
@@ -100,6 +107,8 @@ def _shell_in(worktree: str, keeps_output_clear: bool) -> None:
 
 def rewind(arguments: Namespace) -> int:
     async def go_back(engine: Engine, run: Run[Any]) -> None:
+        if run.state.queue:
+            await Carrier.arrive(run)
         await engine.settle(run, await ratchet.rewind(Job(run), arguments.round))
 
     at_rest(run_id := find_run(state_folder(), arguments.run)["id"], go_back)
@@ -107,8 +116,15 @@ def rewind(arguments: Namespace) -> int:
 
 
 def apply(arguments: Namespace) -> int:
+    async def bring(engine: Engine, held: Run[Any]) -> applying.Brought:
+        job = Job(held)
+        if held.state.queue:  # Anyone may take it, so it goes into the checkout that we are in.
+            job.repository = await (await Carrier.arrive(held)).copy_to(Repository.find(Path.cwd()))
+            run["checkout"] = str(job.repository.root)
+        return await applying.apply(job)
+
     run = find_run(state_folder(), arguments.run)
-    changed, conflicts = at_rest(run["id"], lambda engine, held: applying.apply(Job(held)))
+    changed, conflicts = at_rest(run["id"], bring)
     if conflicts:
         advice = f"Nothing was changed. Stash or undo your edits there, or merge `pawl diff {run['id']}` by hand."
         print(f"pawl: Your checkout conflicts in {one_line(', '.join(conflicts), 400)}. {advice}", file=sys.stderr)
@@ -131,4 +147,5 @@ def _steerable(arguments: Namespace) -> Summary:
 
 
 def _is_held(run: Summary) -> bool:
-    return bool(holder(lease_file(state_folder(), run["id"])))
+    with closing(open_database(state_folder())) as database:
+        return bool(database.holder(run["id"]))

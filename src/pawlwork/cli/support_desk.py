@@ -14,27 +14,20 @@ from pawlwork.cli.flags import settings_in
 from pawlwork.cli.knowledge import settings_folder, settings_of
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
-from pawlwork.home import path_of
 from pawlwork.redaction import scrubbed
-from pawlwork.text import one_line, read_user_file
+from pawlwork.text import one_line
 from pawlwork.workflows.support.desk import Desk
-
-_FILES = ("support_prompt_file", "support_extension")
+from pawlwork.workflows.support.operator import operators_prompt, with_paths_from
 
 
 def desk_settings(arguments: Namespace) -> Settings:
-    """A path in `pawl.toml` counts from that file, and one in a flag from here."""
-    settings, flags, folder = settings_of(arguments), settings_in(arguments), settings_folder() or Path()
-    named = {name: path_of(path) for name in _FILES if (path := getattr(settings, name))}
-    return settings.model_copy(
-        update={name: str(path if name in flags else folder / path) for name, path in named.items()}
-    )
+    return with_paths_from(settings_of(arguments), settings_folder(), settings_in(arguments))
 
 
 @asynccontextmanager
 async def opened_desk(settings: Settings) -> AsyncIterator[Desk]:
     logging.basicConfig(format="pawl: %(message)s")
-    prompt = read_user_file(Path(settings.support_prompt_file)).strip() if settings.support_prompt_file else None
+    prompt = operators_prompt(settings)
     if not settings.model:
         settings = settings.model_copy(update=choose_worker(with_agents=False))
     desk = Desk(settings, prompt)

@@ -18,6 +18,7 @@ _AGENT = {
     "--daily-cost USD": "for all turns of a day (default: 50, if the model's price is known)",
     "--retention TIME": "how long turns are kept (default: 90d)",
 }
+ANSWERING = {usage: words for usage, words in _AGENT.items() if usage.startswith(("--prompt", "--max", "--check"))}
 _SERVING = {
     "--public": "let anyone ask, without a key",
     "--origin URL": "a site that may embed the chat page or call the API; repeats",

@@ -16,7 +16,7 @@ from pawlwork.runs.journal import Journal
 from pawlwork.runs.turns import Turns
 from pawlwork.text import one_line, well_formed
 from pawlwork.workflows.support import memory as remembering
-from pawlwork.workflows.support.gaps import MAX_QUESTIONS, gaps_in
+from pawlwork.workflows.support.gaps import gaps_in
 
 
 def gaps(arguments: Namespace) -> int:
@@ -24,7 +24,7 @@ def gaps(arguments: Namespace) -> int:
         max(0, datetime.now(UTC).timestamp() - duration_flag("--since", arguments.since)), UTC
     )
     with closing(KnowledgeBase(settings_of(arguments))) as base, closing(Journal(state_folder())) as journal:
-        found = gaps_in(base, asyncio.run(Turns(journal).wanting(base.name, since, MAX_QUESTIONS)))
+        found = gaps_in(base, asyncio.run(Turns(journal).wanting(base.name, since)))
     none = f"No question to the index '{base.name}' went unanswered or was voted down in {arguments.since}."
     show(found, "\n\n".join(map(_described, found)) or none, arguments.json)
     return DONE

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from pawlwork.config.settings import SETTINGS_FORMAT, Seconds, Settings
+from pawlwork.config.settings import SETTINGS_FORMAT, Dollars, Seconds, Settings
 from pawlwork.errors import PawlError
 from pawlwork.home import user_settings_file
 from pawlwork.text import one_line, read_user_file
@@ -26,6 +26,9 @@ _OTHER_VARIABLES = {
     "PAWL_SERVER_KEY",
     "PAWL_OPERATOR_KEY",
     "PAWL_HANDOVER_WEBHOOK",
+    "PAWL_WEB_TOKEN",
+    "PAWL_JOURNAL_URL",
+    "PAWL_LEASE",
     "PAWL_RUN",
     "PAWL_COMMIT",
 }
@@ -40,8 +43,10 @@ _SINGULAR = {
 Values = dict[str, object]
 
 
-def load_settings(checkout: Path | None, flags: Mapping[str, object], project_text: str | None = None) -> Settings:
-    """`project_text` stands in for what the checkout's file holds."""
+def load_settings(
+    checkout: Path | None, flags: Mapping[str, object], project_text: str | None = None, beneath: Values | None = None
+) -> Settings:
+    """`project_text` stands in for what the checkout's file holds. `beneath` lies between that and the variables."""
     values = _from_file(user_settings_file())
     project = _from_file(checkout / PROJECT_FILE, project_text) if checkout else {}
     if "hidden_checks" in project:
@@ -51,18 +56,27 @@ def load_settings(checkout: Path | None, flags: Mapping[str, object], project_te
     for name in project.keys() & {"deploy", "create_repo"}:
         flag = "--" + name.replace("_", "-")
         raise PawlError(f"A repository's {PROJECT_FILE} cannot set {name}. Remove the line, and pass {flag}.")
-    for layer in (project, _from_variables(), _from_flags(flags)):
+    for layer in (project, beneath or {}, _from_variables(), _from_flags(flags)):
         values = _overlay(values, layer)
     return Settings.model_validate(values)
 
 
 def _from_flags(flags: Mapping[str, object]) -> Values:
+    for name in flags.keys() - Settings.model_fields.keys():
+        raise PawlError(f"{one_line(name)} is not a setting. docs/settings.md lists them.")
     words = {name: re.sub("^(kb|support|sdk)_", "", _SINGULAR.get(name, name)) for name in flags}
     return _validated(flags, {name: "--" + word.replace("_", "-") for name, word in words.items()})
 
 
 def with_flags(settings: Settings, flags: Mapping[str, object]) -> Settings:
     return Settings.model_validate(_overlay(settings.model_dump(), _from_flags(flags)))
+
+
+def money_flag(flag: str, text: str) -> float:
+    try:
+        return TypeAdapter[float](Dollars).validate_python(text)
+    except ValidationError:
+        raise PawlError(f"Bad value '{one_line(text, 60)}' for {flag}: expected dollars, such as 25.") from None
 
 
 def duration_flag(flag: str, text: str) -> float:
@@ -121,6 +135,10 @@ def _from_file(path: Path, text: str | None = None) -> Values:
         raise PawlError(f"{path} is not valid TOML: {one_line(str(error), 200)}. Correct that line.") from None
     if str(table.pop("format", SETTINGS_FORMAT)) != str(SETTINGS_FORMAT):
         raise PawlError(f"{path} is not in settings format {SETTINGS_FORMAT}. Upgrade Pawlwork to read it.")
+    return settings_in_table(table, path)
+
+
+def settings_in_table(table: Values, path: Path) -> Values:
     values = _flattened(table)
     for name in values.keys() - Settings.model_fields.keys():
         meant = _nearest(name, Settings.model_fields, 0.6)
@@ -149,11 +167,9 @@ def _validated(values: Mapping[str, object], spelling: Mapping[str, str]) -> Val
         problem = error.errors()[0]
         name = str(problem["loc"][0])
         cause = problem["msg"].removeprefix("Value error, ").replace("Input should be", "it should be")
-        shown = (
-            ""
-            if name in ("base_url", "forge_url", "kb_store", "kb_embedder_url", "check_env", "deploy_env")
-            else f" {one_line(repr(problem['input']), 60)}"
-        )
+        value = repr(problem["input"])
+        may_be_secret = "://" in value or name.endswith(("_url", "_env")) or name == "kb_store"
+        shown = "" if may_be_secret else f" {one_line(value, 60)}"
         raise PawlError(f"Bad value{shown} for {spelling[name]}: {cause}.") from None
 
 

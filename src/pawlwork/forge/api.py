@@ -151,17 +151,23 @@ class Api:
     def _read(self, method: str, url: httpx2.URL, response: httpx2.Response) -> Reply:
         if response.status_code == 304 and str(url) in self._seen:
             return self._seen[str(url)]
-        reply, status = _reply(response), response.status_code
+        reply = _reply(response)
         if not response.is_success:
-            said = one_line(_complaint(reply.value).replace(self.token, "[secret]"), 300).rstrip(".")
-            advice = "Renew" if status == 401 else "Check the permissions of" if status in (403, 404) else ""
-            message = f"{self._host} refused {method} {url.path} ({status}{said and ': '}{said})."
-            raise Refused(status, message + (advice and f" {advice} the token in {self._token_source}."))
+            raise self._refusal(f"{method} {url.path}", response.status_code, reply)
         if reply.value is None and response.content.strip() not in (b"", b"null"):
             raise Unavailable(f"{self._host} answered {url.path} with something other than JSON.")
         if method == "GET" and "etag" in reply.headers:
             self._seen[str(url)] = reply
         return reply
+
+    def _refusal(self, call: str, status: int, reply: Reply) -> Refused:
+        said = one_line(_complaint(reply.value).replace(self.token, "[secret]"), 300).rstrip(".")
+        message = f"{self._host} refused {call} ({status}{said and ': '}{said})."
+        if status == 401:
+            message += f" Renew the token in {self._token_source}."
+        elif status in (403, 404):
+            message += f" Check the permissions of the token in {self._token_source}."
+        return Refused(status, message)
 
 
 def _complaint(value: object) -> str:

@@ -40,10 +40,9 @@ class Calls:
 
     def finish(self, update: Update) -> Acted | None:
         """The call, if this update ends it."""
-        if update.status not in ("completed", "failed"):
-            self.merge(update)
-            return None
         call = self.merge(update)
+        if update.status not in ("completed", "failed"):
+            return None
         del self._open[call.tool_call_id]
         if call.tool_call_id in self._refused:
             self._refused.remove(call.tool_call_id)

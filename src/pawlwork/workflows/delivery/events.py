@@ -13,7 +13,7 @@ from pawlwork.runs.state import Remedy
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.plan import Plan
 from pawlwork.workflows.delivery.review import Issue
-from pawlwork.workflows.delivery.state import DeliveryState, PlanVersion, ReviewRecord, Round, TickReview
+from pawlwork.workflows.delivery.state import DeliveryState, Origin, PlanVersion, ReviewRecord, Round, TickReview
 from pawlwork.workflows.delivery.todos import Todo
 
 
@@ -40,6 +40,15 @@ class Requested(Event[DeliveryState]):
         state.progress, state.contract = self.progress, self.contract
         state.is_new_project, state.started_on = self.is_new_project, self.started_on
         state.issue, state.schedule = self.issue, self.schedule
+
+
+class HandedOver(Event[DeliveryState]):
+    tag = "delivery.handed_over/1"
+    checkout: str
+    origins: dict[str, Origin]
+
+    def apply(self, state: DeliveryState) -> None:
+        state.submitted_from, state.origins = self.checkout, self.origins
 
 
 class Reconfigured(Event[DeliveryState]):
@@ -151,7 +160,18 @@ class Saved(Event[DeliveryState]):
     progress: str
 
     def apply(self, state: DeliveryState) -> None:
-        state.tree, state.progress = self.tree, self.progress
+        state.tree, state.progress, state.checkpoint = self.tree, self.progress, None
+
+
+class Checkpointed(Event[DeliveryState]):
+    """In a cluster, what a tool call has left. Whoever takes the run over starts from it."""
+
+    tag = "delivery.checkpointed/1"
+    tree: str
+    progress: str
+
+    def apply(self, state: DeliveryState) -> None:
+        state.checkpoint = self.tree, self.progress
 
 
 class RoundEnded(Event[DeliveryState]):

@@ -15,9 +15,9 @@ from pawlwork.workspace.worktree import Worktree
 
 def current_diff(state: DeliveryState, folder: Path) -> bytes:
     """What was delivered, or else what the worktree holds now. It disturbs no run that is working."""
-    repository, tree = Repository.find(Path(state.checkout)), state.tree
+    repository, tree = Repository.find(Path(state.checkout)), state.latest[0]
     worktree = Worktree(repository, folder, state.branch, state.base)
-    if state.status != "delivered" and worktree.exists:
+    if state.status != "delivered" and not state.queue and worktree.exists:
         with tempfile.TemporaryDirectory() as private:
             for file in filter(Path.is_file, worktree.private.iterdir()):
                 shutil.copy2(file, private)
@@ -31,7 +31,7 @@ async def clean(run: Run[DeliveryState]) -> str | None:
     job, state = Job(run), run.state
     if not state.worktree or not Path(state.worktree).exists():
         return None
-    if job.worktree.exists:
+    if job.worktree.exists and (not state.queue or run.escort):
         snapshot, saved = job.open_workbench().snapshot()
         job.keep(snapshot.tree, "latest")
         if snapshot.refused:

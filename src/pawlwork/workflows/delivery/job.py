@@ -73,7 +73,7 @@ class Job:
         earlier = [*(state.baseline.checks if state.baseline else []), *state.found.values()]
         return replace(
             gate,
-            around=replace(gate.around, planned_setup=state.planned_setup),
+            around=replace(gate.around, planned_setup=state.planned_setup, timed=self.run.timed),
             checks=state.checks,
             once_failed=[
                 each for each in earlier if each.subject and each.required and not (each.passed or each.missing)

@@ -11,8 +11,9 @@ from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.evidence.assembly import has_checks, with_detected
 from pawlwork.evidence.detection import is_blank
+from pawlwork.evidence.languages import third_party
 from pawlwork.models.model import Model
-from pawlwork.models.opening import open_model
+from pawlwork.models.opening import open_model, require_prices
 from pawlwork.quantities import count_of, show_cost, show_duration
 from pawlwork.redaction import Redactor
 from pawlwork.runs.events import LimitsChanged
@@ -25,6 +26,7 @@ from pawlwork.workflows.delivery.progress import EMPTY_PROGRESS
 from pawlwork.workflows.delivery.shipping.live_system import needs_commands
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.todos import MAX_TODOS, todos_in
+from pawlwork.workflows.skills import with_skills
 from pawlwork.workspace.remote import current_branch, upstream_name
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.sandbox.choice import choose_sandbox
@@ -45,18 +47,11 @@ def check_models(workflow: str, settings: Settings) -> list[Model]:
     models = [open_model(name, settings) for name in dict.fromkeys([*names, settings.fallback_model]) if name]
     if preset := preset_for(settings):
         require_installed(preset)
-    # The default cap applies only where the price is known. One that the user set must hold.
-    if isinstance(settings.max_cost, float):
-        if preset and preset.protocol == "command":
+        if preset.protocol == "command" and isinstance(settings.max_cost, float):
             raise PawlError(
                 f"{preset.name} reports no cost, so max_cost cannot hold. Use --max-runtime and --max-rounds."
             )
-        for model in models:
-            if not model.pricing:
-                raise PawlError(
-                    f"{model.spec} has no known price, so max_cost cannot hold. "
-                    "Set input_price and output_price, or use --max-tokens."
-                )
+    require_prices(models, settings, "max_cost", "use --max-tokens")
     return models
 
 
@@ -94,6 +89,7 @@ def plan_launch(order: Order, repository: Repository, settings: Settings) -> Lau
     tree = repository.tree_of(head) if head else repository.empty_tree()
     files = repository.files(tree)
     settings = with_detected(settings, repository, files, "green" if workflow == "goal" else "no-worse")
+    settings = with_skills("repair", settings, repository.root) if workflow in ("run", "goal") else settings
     may_bring_checks = settings.detect_checks and not files.entries
     if workflow == "goal" and not has_checks(settings, files) and not may_bring_checks:
         raise PawlError("No check was found in the committed files, so nothing could prove the goal. Give --check CMD.")
@@ -103,6 +99,9 @@ def plan_launch(order: Order, repository: Repository, settings: Settings) -> Lau
         PROJECT_FILE,
         prompt_file and os.path.relpath(prompt_file.resolve(), repository.root),
     }
+    uncommitted = set(repository.uncommitted()) - taken
+    # Dependencies are borrowed, so the advice to commit them would be wrong.
+    third_party_folders = third_party(path.rstrip("/") for path in uncommitted if path.endswith("/"))
     requested = Requested(
         goal=goal,
         settings=settings,
@@ -110,7 +109,7 @@ def plan_launch(order: Order, repository: Repository, settings: Settings) -> Lau
         checkout=str(repository.root),
         base=head or repository.commit(tree, None, "Start the repository\n"),
         base_tree=tree,
-        left_out=len(set(repository.uncommitted()) - taken),
+        left_out=len(uncommitted) - len(third_party_folders),
         progress=progress,
         contract=todos_in(progress),
         is_new_project=is_blank(files),
@@ -132,6 +131,12 @@ def _check_shipping(settings: Settings, can_plan_commands: bool) -> None:
         raise PawlError(f"{name} is under both [deploy.diagnose] and [deploy.recover]. Rename one.")
 
 
+def check_for_cluster(settings: Settings) -> None:
+    tied = {"--deploy": settings.deploy, "--create-repo": settings.create_repo, "check_files": settings.check_files}
+    for name in (name for name, is_set in tied.items() if is_set):
+        raise PawlError(f"{name} is tied to one machine, so a cluster's run cannot have it. Leave it out.")
+
+
 def _progress_in(file: Path) -> str:
     progress = read_user_file(file) if file.exists() else EMPTY_PROGRESS
     if len(todos_in(progress)) > MAX_TODOS:
@@ -139,12 +144,17 @@ def _progress_in(file: Path) -> str:
     return progress
 
 
-async def reconfigure(run: Run[DeliveryState], flags: Mapping[str, object]) -> list[Model]:
-    """A resumed run keeps the settings that it started with, apart from the flags given now."""
+async def reconfigure(run: Run[DeliveryState], flags: Mapping[str, object], is_here: bool = False) -> list[Model]:
+    """A resumed run keeps the settings that it started with, apart from the flags given now.
+
+    A cluster's run needs keys and agents only where it works, which `is_here` says.
+    """
     settings = with_flags(run.state.settings, flags)
     plan = run.state.plan
     _check_shipping(settings, can_plan_commands=bool(plan.deploy) if plan else run.state.workflow == "run")
-    models = check_models(run.state.workflow, settings)
+    if run.state.queue:
+        check_for_cluster(settings)
+    models = check_models(run.state.workflow, settings) if is_here or not run.state.queue else []
     if settings != run.state.settings:
         await run.record(Reconfigured(settings=settings), LimitsChanged(limits=_limits(settings)))
         await run.note(f"limits: {describe_limits(settings)}", "plain")

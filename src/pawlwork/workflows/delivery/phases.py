@@ -54,9 +54,8 @@ async def proposal(job: Job) -> Outcome:
     if not isinstance(plan := answer.submitted, Plan):
         return End("failed", "no_plan", f"The planner {answer.fault}.", resume_phase="proposal")
     criteria = [Check(command=each.check, kind="criterion") for each in plan.criteria if each.check]
-    results = await job.gate.try_on_base(criteria, job.run.folder / "logs" / f"plan-{len(job.state.plans) + 1}")
-    passing = list(dict.fromkeys(result.command for result in results if result.passed))
-    return Next("agreement", [PlanProposed(plan=plan, passing_on_base=passing)])
+    passing = await job.gate.passing_on_base(criteria, job.run.folder / "logs" / f"plan-{len(job.state.plans) + 1}")
+    return Next("agreement", [PlanProposed(plan=plan, passing_on_base=list(dict.fromkeys(passing)))])
 
 
 async def agreement(job: Job) -> Outcome:

@@ -22,6 +22,8 @@ from pawlwork.workspace.loan import named_variables
 from pawlwork.workspace.sandbox.choice import describe
 from pawlwork.workspace.worktree import worktree_path
 
+_MANY_TESTS = 5  # Fewer may all be there to state the task.
+
 
 async def prepare(job: Job, is_quiet: bool = False) -> None:
     """A child is quiet about what its parent has said."""
@@ -45,6 +47,10 @@ async def prepare(job: Job, is_quiet: bool = False) -> None:
                 await run.note(
                     f"`{one_line(check.command)}` runs a file that is not committed. The editor must write it."
                 )
+            elif check.failures >= check.tests - check.skipped >= _MANY_TESTS:
+                cause = "; ".join(error_lines(check.output, 1)) or check.ending
+                advice = f"Unless that is the task, stop the run, read {check.log}, and mend your environment."
+                await run.note(f"No test passes on the base ({one_line(cause)}). {advice}")
 
 
 async def _say_how_it_works(job: Job) -> None:

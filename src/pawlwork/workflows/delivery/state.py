@@ -56,6 +56,13 @@ class Application(Value):
     progress: str
 
 
+class Origin(Value):
+    """Where any machine gets a repository from, and the commit that the run starts on."""
+
+    url: str
+    commit: str
+
+
 class ReviewRecord(Value):
     tree: str
     reviewer: str
@@ -132,6 +139,10 @@ class DeliveryState(RunState):
     description: str | None = None
     patch: str | None = None
 
+    submitted_from: str = ""  # In a cluster, the person's checkout. `checkout` is then a clone in PAWL_HOME.
+    origins: dict[str, Origin] = Field(default_factory=dict)  # By clone.
+    checkpoint: tuple[str, str] | None = None  # A tree and a progress file from within a round.
+
     issue: int | None = None
     schedule: str | None = None  # The same for all runs of one `--every`.
     started_on: str = ""  # The checkout's branch, by its name on the remote.
@@ -155,6 +166,16 @@ class DeliveryState(RunState):
         return self.plans[-1].plan if self.plans and self.plans[-1].status == "approved" else None
 
     @property
+    def latest(self) -> tuple[str, str]:
+        return self.checkpoint or (self.tree, self.progress)
+
+    @property
+    def objects(self) -> dict[str, set[str]]:
+        """The commits and trees that it refers to, by repository."""
+        names = [self.base, self.tree, self.latest[0], self.commit, self.pushed, *self.own_commits, *self.merged]
+        return {self.checkout: set(filter(None, names)) - {self.base_tree}}
+
+    @property
     def planned_setup(self) -> str | None:
         return self.plan.setup if self.plan else None
 
@@ -172,7 +193,7 @@ class DeliveryState(RunState):
         """Each criterion, and whether the latest verdict proves it."""
         results = self.last_verdict.checks if self.last_verdict else []
         passed, passed_before = (
-            {each.command for each in results if each.passed},
+            {each.command for each in results if each.passed and not each.is_empty_pass},
             {each.command for each in results if each.passed_on_base},
         )
         criteria = self.plans[-1].summary()["criteria"] if self.plan else []
@@ -269,7 +290,7 @@ class DeliveryState(RunState):
     def summary(self) -> dict[str, Any]:
         is_unfinished = self.round_on_branch and not self.commit
         return super().summary() | {
-            "checkout": self.checkout,
+            "checkout": self.submitted_from or self.checkout,
             "base": self.base,
             "branch": self.branch,
             "tree": self.tree,

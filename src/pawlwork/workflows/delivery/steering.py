@@ -51,17 +51,19 @@ async def take_up_instruction(engine: Engine, run: Run[DeliveryState]) -> bool:
 
 
 async def drive_to_rest(engine: Engine, run: Run[DeliveryState]) -> None:
-    """An instruction can come after the last phase has looked, while the run winds up."""
     await engine.drive(run)
-    while run.state.status == "delivered" and await _has_news(run):
-        await _reopen(engine, run, "implementation")
-        await engine.resume(run)
+    while await reopen_for_news(engine, run):
         await engine.drive(run)
 
 
-async def _has_news(run: Run[DeliveryState]) -> bool:
-    await run.read_inbox()
-    return run.state.has_news_for("editor")
+async def reopen_for_news(engine: Engine, run: Run[DeliveryState]) -> bool:
+    """An instruction can come after the last phase has looked, while the run winds up."""
+    if run.state.status == "delivered":
+        await run.read_inbox()
+    if has_news := run.state.status == "delivered" and run.state.has_news_for("editor"):
+        await _reopen(engine, run, "implementation")
+        await engine.resume(run)
+    return has_news
 
 
 async def reconsider(engine: Engine, run: Run[DeliveryState], before: Settings) -> None:
@@ -154,6 +156,12 @@ async def _reopen(engine: Engine, run: Run[DeliveryState], phase: str, *events: 
 
 async def _step_in(engine: Engine, run: Run[DeliveryState], phase: str, *events: Event[DeliveryState]) -> None:
     await engine.settle(run, End("stopped", "paused", "A person steps in.", resume_phase=phase, events=events))
+
+
+async def take_up_checkpoint(engine: Engine, run: Run[DeliveryState]) -> None:
+    """The tree that passed goes on to its commit, with the verdict and the review that it has."""
+    if run.state.is_published:
+        await _step_in(engine, run, run.state.delivery_phase)
 
 
 async def take_up_following(engine: Engine, run: Run[DeliveryState]) -> None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from pawlwork.runs.state import Value
+from pawlwork.text import printable
 from pawlwork.workflows.delivery.markdown import is_fence, numbered_outside_code
 
 MAX_TODOS = 500
@@ -39,6 +40,7 @@ class _Placed(NamedTuple):
 
 def _placed(lines: Sequence[str]) -> list[_Placed]:
     found, seen = [], Counter[str]()
+    lines = [printable(line) for line in lines]  # A list that a command printed may be in colour.
     for number, line in _shown(lines):
         if match := _TODO.match(line):
             text, indent = " ".join(match["text"].split()), re.split(r"\S", line)[0]
@@ -103,7 +105,7 @@ def honoured(progress: str, contract: Sequence[Todo]) -> tuple[str, list[str]]:
     lines, agreed = progress.split("\n"), {todo.name for todo in contract}
     places = {each.todo.name: each for each in _placed(lines)}
     strangers = {each.todo.text: each for name, each in places.items() if name not in agreed}
-    lost, restored = [], []
+    lost, restored, shown = [], [], printable(progress)
     for todo in contract:
         place = places.get(todo.name)
         if not place and not todo.twin and (alike := _likest(todo.text, list(strangers)[:MAX_TODOS])):
@@ -113,7 +115,7 @@ def honoured(progress: str, contract: Sequence[Todo]) -> tuple[str, list[str]]:
             )
         if not place:
             lost.append(todo)
-        elif gone := [line for line in todo.details if line.strip() not in progress]:
+        elif gone := [line for line in todo.details if line.strip() not in shown]:
             lines[place.line] = "\n".join([lines[place.line], *gone])
         elif todo.name in places:
             continue

@@ -1,5 +1,6 @@
 """The editor's side of a run: its worktree, its dependencies and its shell."""
 
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +13,8 @@ from pawlwork.coding.outside.presets import Preset, preset_for
 from pawlwork.errors import ToolError
 from pawlwork.evidence import installation
 from pawlwork.evidence.dependencies import Dependencies
-from pawlwork.evidence.languages import built_folders, detect_checks
+from pawlwork.evidence.languages import all_languages, built_folders, detect_checks, matching
+from pawlwork.evidence.pool import inherit_caches
 from pawlwork.runs.run import Run
 from pawlwork.text import MAX_USER_FILE_BYTES, one_line
 from pawlwork.workflows.delivery.events import Saved
@@ -58,13 +60,18 @@ class Workbench:
     def __init__(self, run: Run[DeliveryState], worktree: Worktree) -> None:
         """Makes the worktree, from the last snapshot if it was cleaned away or deleted."""
         self._run, self._state, self._worktree = run, run.state, worktree
-        self._tree = run.state.tree  # The latest snapshot, whose manifests say what is to be installed.
-        self._needs: tuple[object, Dependencies] | None = None
+        (tree, progress), is_there = run.state.latest, worktree.exists
+        self._tree = tree  # The latest snapshot, whose manifests say what is to be installed.
+        self._needs: tuple[tuple[str, object, object], Dependencies] | None = None
         self._failed_setup: str | None = None
-        worktree.ensure(run.state.tree, {run.state.settings.progress_file: run.state.progress})
+        worktree.ensure(tree, {run.state.settings.progress_file: progress})
         installation.settle(worktree)
         take_back(worktree)
         self.files = WorkFiles(worktree)
+        if run.state.queue and is_there:  # Other workers may have gone on since, so the journal is what counts.
+            self.snapshot()
+            self.adopt(tree, progress)
+            self.rebase_view(run.state.base)
 
     @property
     def dependencies(self) -> Dependencies:
@@ -73,8 +80,17 @@ class Workbench:
             self._needs = key, editor_dependencies(self._state, self._worktree.repository, self._tree)
         return self._needs[1]
 
+    def _dependencies_to_leave_out(self) -> Dependencies:
+        """Working them out lists the whole tree. Where they lie changes only with a manifest, or with that place."""
+        if not self._needs:
+            return self.dependencies
+        (tree, *_), known = self._needs
+        globs = [*(glob for each in all_languages() for glob in each.manifests), *known.paths_in(self._worktree)]
+        changed = self._worktree.repository.changed(tree, self._tree) if tree != self._tree else []
+        return self.dependencies if matching(changed, globs) else known
+
     def snapshot(self) -> tuple[Snapshot, Saved]:
-        snapshot = snapshot_work(self._state, self._worktree, self.dependencies)
+        snapshot = snapshot_work(self._state, self._worktree, self._dependencies_to_leave_out())
         self._tree = snapshot.tree
         progress = self.files.text_or_none(self._state.settings.progress_file)
         # Deleting the progress file must not be a way to finish its TODOs.
@@ -140,13 +156,16 @@ class Workbench:
         if self.dependencies.setup:
             await self._run.note("setting up the editor's dependencies", "detail")
         installation.uninstall(self._worktree)
+        started = time.monotonic()
         failed = await self.dependencies.install(self._shell(confinement), self._log("setup"))
+        await self._run.timed("sandbox", "set up the editor's tree", started, not failed)
         self._failed_setup = self.dependencies.stamp if failed else None
         return failed
 
     def _shell(self, confinement: Confinement) -> Shell:
         shell = Shell(self._worktree, confinement)
         shell.tooling = self.dependencies.tooling(shell)
+        inherit_caches(shell)
         return shell
 
     def _log(self, kind: str) -> Path:

@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any, cast
 
 from pawlwork.agent.events import Learned
@@ -14,7 +15,7 @@ from pawlwork.home import state_folder
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.models.asking import ask
 from pawlwork.models.messages import Request, Usage
-from pawlwork.models.opening import open_model
+from pawlwork.models.opening import open_model, require_prices
 from pawlwork.quantities import show_duration
 from pawlwork.runs.events import Ended, Event, Started
 from pawlwork.runs.journal import Journal
@@ -24,6 +25,7 @@ from pawlwork.runs.state import Limits, ModelTraits
 from pawlwork.runs.turns import Turns
 from pawlwork.templates import render
 from pawlwork.text import one_line
+from pawlwork.workflows.skills import notes_for
 from pawlwork.workflows.support.events import Answered, Asked, TurnState, Vote, Voted
 from pawlwork.workflows.support.extending import Extensions
 from pawlwork.workflows.support.handover import Webhook, phrases_for
@@ -42,20 +44,22 @@ _MOST_EVENTS = 1000  # Past it votes are not taken, so that nobody can grow a ru
 
 
 class Desk(Extensions):
-    def __init__(self, settings: Settings, operators_prompt: str | None = None) -> None:
-        """`operators_prompt` has the agent's identity, rules and forbidden topics."""
+    def __init__(self, settings: Settings, operators_prompt: str | None = None, eval_report: str | None = None) -> None:
+        """`operators_prompt` has the agent's identity, rules and forbidden topics.
+
+        An eval's turns reach no person, and take nothing of the day's money.
+        """
         super().__init__()
         if not settings.model:
             raise PawlError("No model is chosen. Pass --model PROVIDER:NAME.")
         self.settings, model = settings, open_model(settings.model, settings)
         checker = open_model(settings.support_checker_model, settings) if settings.support_checker_model else model
-        is_capped = any(limit not in ("default", None) for limit in (settings.support_daily_cost, settings.max_cost))
-        for unpriced in (each for each in (model, checker) if is_capped and not each.pricing):
-            raise PawlError(
-                f"{unpriced.spec} has no known price, so no cost can be capped. Set input_price and output_price."
-            )
+        for limit in ("support_daily_cost", "max_cost"):
+            require_prices([model, checker], settings, limit, "leave that limit out")
         prompt = operators_prompt or render(__package__, "operator", is_small=model.spec.is_small)
-        webhook, self.base = Webhook.from_environment(), KnowledgeBase(settings)
+        prompt = f"{prompt}\n\n{notes_for(SUPPORT, settings, Path())}".strip()
+        webhook, self._eval_report = None if eval_report else Webhook.from_environment(), eval_report
+        self.base = KnowledgeBase(settings)
         self.base.embedder(self.base.manifest())
         self._setup = Setup(settings, self.base, model, checker, prompt, Memory(settings), webhook, self)
         self._journal = Journal(state_folder())
@@ -154,7 +158,9 @@ class Desk(Extensions):
         # Whoever has the id can vote, so it cannot be guessed.
         name, title = secrets.token_hex(8), one_line(question.text)
         return [
-            Started(id=name, workflow=SUPPORT, phase="answer", title=title, limits=limits),
+            Started(
+                id=name, workflow=SUPPORT, phase="answer", title=title, limits=limits, eval_report=self._eval_report
+            ),
             Asked(
                 index=self.base.name,
                 question=question.text,
@@ -168,7 +174,7 @@ class Desk(Extensions):
         await run.record(ending.model_copy(update={"final": True, "at": datetime.now(UTC)}))
         for model in (name for name, traits in run.state.models.items() if traits.refuses_tools):
             self._traits[model] = self._traits[model].model_copy(update={"refuses_tools": True})
-        if cost := _cost_of(run):
+        if (cost := _cost_of(run)) and not self._eval_report:
             await self._turns.charge(cost)
         await run.commit()
 

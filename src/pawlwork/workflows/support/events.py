@@ -36,8 +36,6 @@ class TurnState(RunState):
         answer = self.answer
         return (
             super().summary()
-            | {"branch": "", "commit": None, "worktree": "", "pull_request": None, "rounds": 0}
-            | {"plans": [], "verdict": None}
             | self.model_dump(include={"index", "question", "conversation", "customer", "vote"})
             | {
                 "answer": answer and answer.text,

@@ -11,7 +11,6 @@ from pawlwork.knowledge.terms import terms_of
 from pawlwork.runs.listing import Summary
 from pawlwork.text import one_line
 
-MAX_QUESTIONS = 5000
 _ALIKE_BY_MEANING, _ALIKE_BY_WORDS = 0.55, 0.5
 _GROUPS_SHOWN = 100
 

@@ -27,9 +27,13 @@ class Memory:
     def close(self) -> None:
         self._store.close()
 
+    def _has_index(self) -> bool:
+        manifest = self._store.manifest()
+        return bool(manifest and manifest.dimension)
+
     def _documents(self, customer: str) -> list[Document]:
         """Oldest first."""
-        if not (manifest := self._store.manifest()) or not manifest.dimension:
+        if not self._has_index():
             return []
         found = self._store.by_vector(_ANY, [[_owner(customer)]], 1000)
         stored = self._store.documents([each.id for each in found]).values()
@@ -40,7 +44,7 @@ class Memory:
 
     def keep(self, customer: str, note: str, replaces: str = "") -> None:
         """An empty note only removes the one that it replaces. Past the limit, the oldest go."""
-        if not (manifest := self._store.manifest()) or not manifest.dimension:
+        if not self._has_index():
             self._store.create()
             self._store.record(Manifest(dimension=1))
         if note := one_line(note, MAX_NOTE_CHARACTERS):
@@ -48,7 +52,7 @@ class Memory:
             stored = Stored(document, [Chunk(0, len(note), "", "")])
             self._store.replace([Entry(stored, [_owner(customer)], [["note"]], _ANY[None])])
         notes = self._documents(customer)
-        outdated = [each for each in notes if each.text == replaces.strip() != note]
+        outdated = [each for each in notes if each.text == replaces.strip() and each.text != note]
         if gone := outdated or notes[:-MAX_NOTES]:
             self._store.delete([each.id for each in gone])
 

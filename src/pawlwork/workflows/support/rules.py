@@ -1,5 +1,6 @@
 """The exact rules for a draft. They read the draft and the pages, and never judge the customer's words."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
@@ -105,7 +106,7 @@ def _obeys_a_page(draft: str, grounds: Grounds) -> bool:
     ordinary = set(terms_of(" ".join([*(sound for sound, _ in parts), grounds.trusted, grounds.asked, _ORDERING])))
     said = set(terms_of(draft))
     telling = (set(terms_of(_PLANTED.sub(" ", order), is_query=True)) - ordinary for order in orders)
-    return any(words and len(words & said) >= min(3, -(-len(words) // 3)) for words in telling)
+    return any(words and len(words & said) >= min(3, math.ceil(len(words) / 3)) for words in telling)
 
 
 def _runs_of_words(text: str) -> Iterator[tuple[str, ...]]:

@@ -1,6 +1,7 @@
 """One turn: the agent loop with the support agent's tools, the check, and the handover."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -161,7 +162,9 @@ class Turn:
             query, history = self._question.text, self._question.history
             if history and len(query.split()) < _FEWEST_WORDS_ALONE and len(query.encode()) < 40:
                 query = f"{history[-1].asked[:500]} {query}"
+            started = time.monotonic()
             self._passages = await self._shelf.passages(query, self._setup.model)
+            await self._run.timed("retrieval", "search", started, True)
             await self._run.record(Searched(query=query, pages=[each.hit.document.id for each in self._passages]))
 
     def _brief(self, languages: Sequence[str], audience: Audience, room: int) -> Brief:

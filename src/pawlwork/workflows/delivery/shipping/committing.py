@@ -15,7 +15,7 @@ async def commit_locally(job: Job) -> None:
     state, verdict = job.state, job.state.round.verdict
     assert verdict and (verdict.passed or state.accepted)
     assert all(check.command in state.waived for check in verdict.blocking_checks)
-    if not state.is_published:
+    if not state.is_published or not (state.commit or job.settings.checkpoint_only):
         if not job.settings.checkpoint_only:
             if not state.commit:
                 await job.run.record(Committed(commit=_commit_of(job, verdict.tree)))
@@ -55,14 +55,16 @@ def _message(job: Job) -> str:
     state = job.state
     subject = one_line(state.title, _SUBJECT_CHARACTERS)
     body = state.plan.summary if state.plan else state.goal[:2000] if state.goal != subject else ""
-    if state.deliveries:
+    committed = [each.tree for each in state.deliveries if each.commit]  # A checkpoint left nothing to amend.
+    if committed:
         subject = one_line(f"Amend: {state.title}", _SUBJECT_CHARACTERS)
         body = "\n".join(f"- {one_line(each.title, 200)}" for each in state.troubles)
     told = "\n".join(f"- {one_line(text, 300)}" for text in state.instructions[-20:])
     asked = [f"{each.what} ({each.reason})" for each in state.requests if each.status == "granted"]
     files = job.repository.files
     ours = newly_declared(files(state.base_tree), files(state.tree))
-    news = [each for each in ours if each not in newly_declared(files(state.base_tree), files(state.unchanged_tree))]
+    known = newly_declared(files(state.base_tree), files(committed[-1])) if committed else []
+    news = [each for each in ours if each not in known]
     objections = state.round.verdict.objections if state.round.verdict else []
     accepted = [f"Accepted-Finding: {one_line(f'{each.rule} {each.place}', 200)}" for each in objections[:20]]
     waived = [f"Waived-Check: {one_line(command, 200)}" for command in state.waived]

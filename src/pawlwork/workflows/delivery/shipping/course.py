@@ -53,6 +53,8 @@ def standing(verdict: Verdict) -> str:
 
 def _place(state: DeliveryState) -> str:
     pull = state.pull_request
+    if state.queue and not (state.commit and state.pushed == state.commit):
+        return f"`pawl apply {state.id}` brings the work. {state.why_local}".rstrip()
     if not state.commit:
         return f"The patch is {state.patch}; nothing was committed."
     if not pull or state.why_local or state.pushed != state.commit:

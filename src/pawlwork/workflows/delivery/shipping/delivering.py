@@ -1,8 +1,8 @@
 """The phase that commits a tree that passed, pushes it, and opens the pull request or brings it up to date."""
 
-from pawlwork.errors import PawlError, Unavailable
+from pawlwork.errors import Passing, PawlError, Unavailable
 from pawlwork.forge import body
-from pawlwork.runs.journal import LeaseLost
+from pawlwork.runs.database import LeaseLost
 from pawlwork.runs.workflow import Next, Outcome
 from pawlwork.templates import defused
 from pawlwork.text import one_line
@@ -26,6 +26,8 @@ async def delivery(job: Job) -> Outcome:
         except (PawlError, Unavailable) as error:
             # A reviewer is looking at an open pull request, so a repair that did not reach it is not delivered.
             if isinstance(error, LeaseLost) or (state.pull_request and state.pull_request.state == "open"):
+                raise
+            if state.queue and isinstance(error, Unavailable | Passing):  # A worker's local branch serves nobody.
                 raise
             is_pushed = state.pushed and state.pushed == state.commit
             why_local = f"{'It has no pull request' if is_pushed else 'It is not pushed'}. {error}"

@@ -11,7 +11,7 @@ from pawlwork.evidence.changes.kinds import is_test
 from pawlwork.evidence.presenting import as_markdown
 from pawlwork.forge import body
 from pawlwork.quantities import count_of
-from pawlwork.runs.journal import LeaseLost
+from pawlwork.runs.database import LeaseLost
 from pawlwork.templates import inert, render
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.progress import known_issues

@@ -1,0 +1,172 @@
+"""The Python API. docs/api.md has an example for each part.
+
+Settings are keyword arguments, by their names in docs/settings.md. They go before variables and files, as flags do.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from pawlwork.agent.events import Brief
+from pawlwork.agent.loop import BuiltinAgent
+from pawlwork.agent.role import Role
+from pawlwork.agent.tools import Tool
+from pawlwork.config.loading import load_settings
+from pawlwork.errors import PawlError
+from pawlwork.evidence.stage import unannounced
+from pawlwork.evidence.verdict import Verdict
+from pawlwork.extras import require_knowledge
+from pawlwork.home import state_folder
+from pawlwork.models.opening import open_model
+from pawlwork.runs.engine import Engine
+from pawlwork.runs.events import Event
+from pawlwork.runs.journal import Journal
+from pawlwork.runs.listing import find_run
+from pawlwork.runs.run import Observer, Run
+from pawlwork.runs.state import Limits, RunState, Status
+from pawlwork.runs.workflow import End, Launch, Next, Outcome, Phase, Wait, Workflow
+from pawlwork.workflows.catalogue import WORKFLOWS
+from pawlwork.workflows.delivery import launch
+from pawlwork.workflows.delivery.controller import DECISION
+from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workflows.delivery.steering import drive_to_rest, reconsider
+from pawlwork.workflows.verification import Verification
+from pawlwork.workspace.repository import Repository
+
+if TYPE_CHECKING:
+    from pawlwork.knowledge.documents import Hit
+
+__all__ = [
+    "End",
+    "Event",
+    "Launch",
+    "Limits",
+    "Next",
+    "Outcome",
+    "PawlError",
+    "Phase",
+    "Result",
+    "Run",
+    "RunState",
+    "Tool",
+    "Verdict",
+    "Wait",
+    "Workflow",
+    "consult",
+    "decide",
+    "resume",
+    "run",
+    "search",
+    "start",
+    "verify",
+]
+
+
+@dataclass(frozen=True)
+class Result:
+    """A run that has ended, or that waits."""
+
+    id: str
+    status: Status
+    reason: str | None
+    message: str
+    branch: str
+    json: dict[str, Any]  # All that `pawl status --json` prints.
+
+
+def _result_of(run_id: str) -> Result:
+    found = find_run(state_folder(), run_id)
+    return Result(found["id"], found["status"], found["reason"], found["message"], found["branch"], found)
+
+
+@asynccontextmanager
+async def _engine(*own: Workflow[Any, Any]) -> AsyncIterator[Engine]:
+    with closing(Journal(state_folder())) as journal:
+        yield Engine(journal, [*WORKFLOWS, *own], Observer())
+
+
+async def _to_rest(engine: Engine, held: Run[Any]) -> None:
+    await (drive_to_rest(engine, held) if isinstance(held.state, DeliveryState) else engine.drive(held))
+
+
+async def run(
+    prompt: str, repository: str | Path = ".", *, plan: bool = True, yes: bool = False, **settings: object
+) -> Result:
+    """As `pawl run`, or without a plan as `pawl goal`. Cancelling it stops the run, which can then be resumed."""
+    workflow, found = "run" if plan else "goal", Repository.find(Path(repository).absolute())
+    chosen = launch.with_defaults_of(workflow, load_settings(found.root, settings))
+    if not chosen.has_outside_agent and not all(map(chosen.model_for, launch.roles_needed(workflow, chosen))):
+        raise PawlError("No model is chosen. Give model= or agent=.")
+    launch.check_models(workflow, chosen)
+    return await start(launch.plan_launch(launch.Order(workflow, launch.checked_goal(prompt), yes), found, chosen))
+
+
+async def start(request: Launch, *workflows: Workflow[Any, Any]) -> Result:
+    """Starts a run of a workflow of your own, and drives it until it ends or waits."""
+    async with _engine(*workflows) as engine, engine.start(request) as held:
+        await _to_rest(engine, held)
+    return _result_of(held.state.id)
+
+
+@asynccontextmanager
+async def _taken_up(name: str, workflows: Sequence[Workflow[Any, Any]]) -> AsyncIterator[tuple[Engine, Run[Any]]]:
+    if (found := find_run(state_folder(), name)).get("queue"):
+        raise PawlError(f"Run {found['id']} is in a cluster. Steer it with the command line.")
+    async with _engine(*workflows) as engine, engine.open(found["id"]) as held:
+        yield engine, held
+        await _to_rest(engine, held)
+
+
+async def decide(
+    run_id: str, answer: Literal["approve", "revise", "reject"], feedback: str = "", *workflows: Workflow[Any, Any]
+) -> Result:
+    """Answers a run that waits for the signal `decision`, and goes on with it."""
+    if answer not in ("approve", "revise", "reject") or (answer == "revise" and not feedback.strip()):
+        raise PawlError("Answer with approve, reject, or revise and what should change.")
+    async with _taken_up(run_id, workflows) as (engine, held):
+        await engine.signal(held, DECISION, {"answer": answer, "feedback": feedback})
+    return _result_of(held.state.id)
+
+
+async def resume(run_id: str, *workflows: Workflow[Any, Any], **settings: object) -> Result:
+    async with _taken_up(run_id, workflows) as (engine, held):
+        if isinstance(held.state, DeliveryState) and not held.state.final:
+            before = held.state.settings
+            await launch.reconfigure(held, settings)
+            await reconsider(engine, held, before)
+        await engine.resume(held)
+    return _result_of(held.state.id)
+
+
+async def verify(
+    repository: str | Path = ".", *, base: str | None = None, head: str | None = None, **settings: object
+) -> Verdict:
+    """As `pawl verify`. No model is asked."""
+    verification = Verification(Repository.find(Path(repository).absolute()), base, head)
+    return await verification.judge(verification.settings(settings), state_folder(), unannounced, lambda line: None)
+
+
+async def search(query: str, *, k: int = 10, where: Mapping[str, str] | None = None, **settings: object) -> "list[Hit]":
+    """As `pawl kb search`."""
+    require_knowledge()
+    from pawlwork.knowledge.base import KnowledgeBase
+    from pawlwork.knowledge.documents import where_of
+
+    with closing(KnowledgeBase(load_settings(Path.cwd(), settings))) as base:
+        return await asyncio.to_thread(base.search, query, k, where_of(list((where or {}).items())))
+
+
+async def consult(held: Run[Any], role: str, prompt: str, tools: Sequence[Tool[Any]] = (), **settings: object) -> str:
+    """Within a phase: the agent loop, on the run's budget and with the stall rules. A resume takes it up again."""
+    chosen = load_settings(Path.cwd(), settings)
+    if not chosen.model:
+        raise PawlError("No model is chosen. Give model=.")
+    part = Role(
+        role, lambda audience, room: Brief(system=f"You are the {role}.", prompt=prompt), tools, settings=chosen
+    )
+    if (answer := await BuiltinAgent(held, open_model(chosen.model, chosen)).perform(part, role)).fault:
+        raise PawlError(f"The {role} {answer.fault}.")
+    return answer.text

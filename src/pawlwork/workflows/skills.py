@@ -1,0 +1,78 @@
+"""Skills: short notes on strategy, each in a SKILL.md of its own folder, that the editor or the support agent gets."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from pawlwork.config.settings import Settings
+from pawlwork.errors import PawlError
+from pawlwork.home import path_of, state_folder
+from pawlwork.templates import render
+from pawlwork.text import read_user_file
+
+SKILL_FILE = "SKILL.md"
+WORKFLOWS = ("repair", "support", "sdk")
+MAX_SKILLS, MAX_SKILL_BYTES = 50, 20_000
+_FORMAT = "1"
+_PARTS = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*\n(.*\S.*)", re.S)
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    text: str
+    workflow: str = "repair"
+    evidence: str = ""  # What it was measured to gain.
+
+    @classmethod
+    def read(cls, file: Path) -> "Skill":
+        try:
+            parts = _PARTS.fullmatch(read_user_file(file, MAX_SKILL_BYTES))
+            assert parts
+            about = (head := yaml.safe_load(parts[1])).get("metadata") or {}
+            workflow, evidence = about.get("workflow", "repair"), str(about.get("evidence", ""))
+            skill = cls(file.parent.name, head["description"].strip(), parts[2].strip(), workflow, evidence)
+        except (AssertionError, AttributeError, KeyError, RecursionError, ValueError, yaml.YAMLError):
+            raise PawlError(f"{file} needs front matter with a description, and then the note. Correct it.") from None
+        if str(about.get("format", _FORMAT)) != _FORMAT:
+            raise PawlError(f"{file} is from a newer Pawlwork. Upgrade to read it.")
+        if workflow not in WORKFLOWS:
+            raise PawlError(f"In {file}, metadata.workflow must be one of {', '.join(WORKFLOWS)}.")
+        return skill
+
+    def write(self, shelf: Path) -> Path:
+        about = {"format": _FORMAT, "workflow": self.workflow, "evidence": self.evidence}
+        head = {"name": self.name, "description": self.description, "metadata": about}
+        (file := shelf / self.name / SKILL_FILE).parent.mkdir(parents=True, exist_ok=True)
+        front = yaml.safe_dump(head, allow_unicode=True, sort_keys=False, width=1000)
+        file.write_text(f"---\n{front}---\n\n{self.text}\n", encoding="utf-8", errors="replace")
+        return file
+
+
+def accepted_shelf() -> Path:
+    return state_folder() / "skills"
+
+
+def skills_on(shelf: Path) -> Iterator[Skill]:
+    return map(Skill.read, sorted(shelf.glob(f"*/{SKILL_FILE}")))
+
+
+def notes_for(workflow: str, settings: Settings, root: Path) -> str:
+    """For the end of a system prompt. A relative path in `skills` counts from `root`."""
+    shelves = [root / path_of(each) for each in settings.skills]
+    for missing in (each for each in shelves if not each.is_dir()):
+        raise PawlError(f"`skills` names {missing}, which is no folder. Correct the path.")
+    skills = [each for shelf in (accepted_shelf(), *shelves) for each in skills_on(shelf) if each.workflow == workflow]
+    if len(skills) > MAX_SKILLS:
+        raise PawlError(f"There are over {MAX_SKILLS} skills for {workflow}. Remove some with `pawl learn --reject`.")
+    return render(__package__, "skills", skills=skills) if skills else ""
+
+
+def with_skills(workflow: str, settings: Settings, root: Path) -> Settings:
+    """They go into the run's own settings, so a resume has the same ones."""
+    prompt = f"{settings.editor_prompt}\n\n{notes_for(workflow, settings, root)}".strip()
+    return settings.model_copy(update={"editor_prompt": prompt})
