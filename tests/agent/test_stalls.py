@@ -51,6 +51,7 @@ def test_s1_a_nudge_then_a_prune_then_the_best_tree_on_the_fallback_model_then_t
     assert project.delivered(project.pawl("tell", "last", "It is the operator"), "calc.py") == FIXED
 
 
+@pytest.mark.slow
 def test_s1_an_editor_that_takes_the_nudge_goes_on_though_other_calls_came_between(project, model):
     looping = forever(lambda n: READ if n % 2 else call("grep", pattern=f"word{n}"))
     mending = in_turn(FIX, Say("Done."))
@@ -106,6 +107,7 @@ def test_s3_a_thinking_loop_is_cut_off_and_leaves_the_context_and_a_table_is_lef
     assert charges[0] < charges[1] + 2000 and result.json["usage"]["reserved"]["tokens"] == 0
 
 
+@pytest.mark.slow
 def test_s4_s5_polls_that_advance_and_much_honest_work_are_left_alone(project, model):
     project.commit({f"f{n}.py": f"value = {n}\n" * 60 for n in range(30)})
     polls = [shell("echo >> $XDG_CACHE_HOME/n; wc -l < $XDG_CACHE_HOME/n; false")] * 12
@@ -131,6 +133,7 @@ def test_s7_an_editor_that_only_asks_is_stopped_without_its_help(project):
         ('echo "add = lambda a, b: -$PAWL_ROUND" > calc.py', "no-progress"),
     ],
 )
+@pytest.mark.slow
 def test_rounds_that_go_nowhere_end_as_stalled(project, monkeypatch, agent, rule):
     monkeypatch.setenv("PAWL_STALL_ROUNDS", "2")
     result = project.with_agent(agent, "--max-failures=none")

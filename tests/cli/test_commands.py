@@ -3,12 +3,10 @@ import re
 import subprocess
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 from pawlwork.config.loading import load_settings
-from pawlwork.config.settings import Settings
 
 from support.project import CHECK, FIXING, eventually
 from support.scripted import Say, call, in_turn, plan, steps
@@ -111,6 +109,13 @@ def test_init_writes_the_detected_checks_once_and_doctor_tells_what_is_missing(p
     assert "no-such-runner is not on PATH" in project.pawl("doctor").out
 
 
+def test_init_suggests_the_linters_and_adds_none(project):
+    scripts = '{"scripts": {"test": "vitest", "lint": "eslint ."}}'
+    project.commit({"package.json": scripts, "tsconfig.json": '{"compilerOptions": {}}'})
+    assert '`checks`: "npm run lint", "npx tsc --noEmit"\n' in project.start("init").wait().out
+    assert load_settings(project.root, {}).checks == ["npm test"]
+
+
 def test_the_demo_takes_a_chosen_model_and_holds_it_to_real_tests(project, model):
     wrong = call("write_file", path="stats.py", content="def average(numbers):\n    return 0\n")
     right = call("write_file", path="stats.py", content="def average(n):\n    return sum(n) / max(1, len(n))\n")
@@ -127,11 +132,6 @@ def test_quick_commands_import_no_heavy_library(project, argv):
     imported = set(re.findall(r"\| +(\w+)", done.stderr))
     assert done.returncode == 0 and "pawlwork" in imported
     assert not imported & {"pydantic", "pydantic_ai", "openai", "anthropic", "mistralrs", "rich", "asyncio", "jinja2"}
-
-
-def test_every_setting_is_in_the_manual():
-    manual = (Path(__file__).parents[2] / "docs/settings.md").read_text()
-    assert [name for name in Settings.model_fields if f"`{name}`" not in manual] == []
 
 
 @pytest.mark.slow

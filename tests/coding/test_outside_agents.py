@@ -76,6 +76,7 @@ def test_safe_answers_its_requests_and_the_turn_goes_on(project, agent):
         (["think", "I should look at this once more before I decide. "], "thinking-loop"),
     ],
 )
+@pytest.mark.slow
 def test_a_loop_is_cancelled_and_climbs_the_same_ladder(project, agent, loop, rule):
     result = project.goal(*agent({"editor": [["forever", [loop]]]}))
     assert result.outcome == (1, "failed", "stalled") and remedies(result)[0] == (rule, "nudge")
@@ -105,6 +106,7 @@ def test_a_planner_or_a_reviewer_that_loops_gets_one_fresh_start(project, agent)
     assert project.pawl("resume", "last").code == 0
 
 
+@pytest.mark.slow
 def test_a_budget_cancels_it(project, agent):
     flags = agent({"editor": [["forever", [["run", "echo {n} > n"], ["spend", 0.3]]]]})
     result = project.goal(*flags, "--max-cost=1")
@@ -294,6 +296,7 @@ def test_an_error_that_a_command_only_prints_is_a_failure(project, agent, tmp_pa
     assert str(project.events("command_agent")[0]["fault"]).startswith(fault)
 
 
+@pytest.mark.slow
 def test_another_package_adds_an_agent(project, tmp_path):
     preset = {"protocol": "command", "command": f"{FIXING}; touch .mine.log", "litter": [".mine.*"]}
     entry = "[pawlwork.agents]\nmine = my_agent:PRESET\n"

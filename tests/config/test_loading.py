@@ -53,6 +53,11 @@ def test_l6_a_bad_file_is_explained(tmp_path, text, message):
         load_settings(tmp_path, {})
 
 
+def test_a_bad_value_with_a_password_is_not_repeated(tmp_path):
+    with pytest.raises(PawlError, match="Bad value for --remote"):
+        load_settings(tmp_path, {"remote": "https://me:hunter22@forge.example/a/b.git"})
+
+
 def test_l6_a_misspelt_variable_is_refused(monkeypatch):
     monkeypatch.setenv("PAWL_MAX_ROUND", "3")
     with pytest.raises(PawlError, match="Did you mean PAWL_MAX_ROUNDS"):

@@ -109,6 +109,7 @@ def test_a_rate_is_earned_back():
     assert [rate.seconds_to_wait("a", now) for now in (0, 0, 0, 0, 15, 20, 20, 500)] == [0, 0, 0, 20, 5, 0, 20, 0]
 
 
+@pytest.mark.slow
 def test_the_days_cost_holds_across_servers_and_erasure(serve, keys, model, monkeypatch):
     monkeypatch.setenv("PAWL_INPUT_PRICE", "1")
     monkeypatch.setenv("PAWL_OUTPUT_PRICE", "1")
@@ -121,6 +122,7 @@ def test_the_days_cost_holds_across_servers_and_erasure(serve, keys, model, monk
     assert response.status_code == 429 and "help.example/contact" in response.text and len(model.requests) == 2
 
 
+@pytest.mark.slow
 def test_a_failure_is_explained_to_the_operator_alone(serve, keys, model, tmp_path):
     model.editor, server = Refuse(401, "account 77 is closed"), serve("--public")
     assert server.chat()[-1] == {

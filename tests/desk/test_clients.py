@@ -1,9 +1,7 @@
 """The real clients: the `ai` package from npm, and the chat page in Chromium."""
 
 import json
-import os
 import shutil
-import subprocess
 import threading
 import time
 from functools import partial
@@ -13,18 +11,14 @@ from pathlib import Path
 import pytest
 
 from support.help_centre import ANSWER, EARLIER, OPERATOR_KEY, reading
-from support.installs import INSTALLS, NEEDS_INSTALLS
+from support.installs import NEEDS_INSTALLS, run_node
 from support.scripted import Refuse, Say, in_turn
 
 pytestmark = NEEDS_INSTALLS
 
 
 def node(script, *arguments):
-    command = ["node", Path(__file__).with_name("clients") / script, *arguments]
-    environment = os.environ | {"NODE_PATH": f"{INSTALLS}/chat/node_modules"}
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    return run_node(Path(__file__).with_name("clients") / script, *arguments)
 
 
 def browse(scene, url):

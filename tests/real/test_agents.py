@@ -6,10 +6,10 @@ They are the installs that .ci/install makes under TEST_AGENTS, and never any th
 import json
 import os
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
+from support.peers import KNOWN_MODEL, litellm_variables, opencode_variables
 from support.project import CHECK, FIXED, FIXING, eventually, processes_with
 from support.scripted import Refuse, Say, call, steps
 from support.suites import UNITTEST, rules
@@ -21,7 +21,6 @@ pytestmark = [
     pytest.mark.skipif(not INSTALLS, reason="TEST_AGENTS is not set"),
 ]
 PASS = Say("## Review Result: PASS")
-KNOWN_MODEL = {"max_input_tokens": 32_000, "litellm_provider": "openai", "mode": "chat"}
 
 
 def bash(command):
@@ -41,16 +40,7 @@ def use(monkeypatch):
 @pytest.fixture
 def opencode(use, model):
     """Give it the editor's script. Its settings are in the user's own place, as they would be."""
-    models = {"m": {"limit": {"context": 99_999, "output": 999}, "cost": {"input": 1, "output": 1}}}
-    provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": model.url}, "models": models}
-    file = Path.home() / ".config/opencode/opencode.json"
-    file.parent.mkdir(parents=True)
-    file.write_text(
-        json.dumps({"model": "l/m", "share": "disabled", "provider": {"l": provider}, "enabled_providers": ["l"]})
-    )
-    switches = ["DISABLE_MODELS_FETCH", "DISABLE_LSP_DOWNLOAD", "DISABLE_DEFAULT_PLUGINS", "PURE"]
-    offline = {f"OPENCODE_{name}": "1" for name in switches}
-    use("opencode/node_modules/opencode-linux-x64/bin", "ripgrep/bin", npm_config_offline="true", **offline)
+    use("opencode/node_modules/opencode-linux-x64/bin", "ripgrep/bin", **opencode_variables(model))
 
     def script(editor):
         def answer(seen):
@@ -88,6 +78,7 @@ def test_opencode_is_interrupted_when_it_loops(project, opencode):
     assert [(each["rule"], each["remedy"]) for each in result.json["stalls"]] == [("re-reading", "nudge")]
 
 
+@pytest.mark.long
 def test_opencode_is_held_to_a_budget_though_it_reports_only_when_its_turn_ends(project, model, opencode):
     opencode(lambda seen: replace(bash(f"echo {seen.step} > n{seen.step}"), usage=(30_000, 10)))
     result = project.goal("--agent=opencode", "--no-review", "--max-cost=1")
@@ -112,6 +103,7 @@ def test_opencode_is_resumed_after_a_kill(project, model, opencode):
     assert project.delivered(result) == ["begun", "calc.py", "check.py"] and result.json["rounds"] == 1
 
 
+@pytest.mark.long
 def test_opencode_waiting_out_a_usage_limit_pauses_the_run(project, opencode, monkeypatch):
     monkeypatch.setenv("PAWL_AGENT_SILENCE", "30s")
     opencode(lambda seen: Refuse(429, "The usage limit has been reached", {"Retry-After": "3600"}))
@@ -120,13 +112,9 @@ def test_opencode_waiting_out_a_usage_limit_pauses_the_run(project, opencode, mo
     assert project.pawl("status", "last").json["reason"] == "usage_limit"
 
 
-def litellm(model):
-    return {"OPENAI_API_BASE": model.url, "OPENAI_API_KEY": "x", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
-
-
 def test_aider_delivers_and_reviews(project, model, use, tmp_path):
     project.write({tmp_path / "user/.aider.model.metadata.json": json.dumps({"openai/m": KNOWN_MODEL})})
-    use("aider/bin", AIDER_MODEL="openai/m", **litellm(model))
+    use("aider/bin", AIDER_MODEL="openai/m", **litellm_variables(model))
     edits = Say(f"calc.py\n```\n{FIXED}```\n\nnew.py\n```\nvalue = 1\n```\n")
     model.outsider = lambda seen: PASS if "You review" in seen.prompt else edits
     result = project.goal("--agent=aider")
@@ -135,7 +123,7 @@ def test_aider_delivers_and_reviews(project, model, use, tmp_path):
 
 
 def test_mini_swe_agent_delivers_and_reviews(project, model, use):
-    use("mini/bin", MSWEA_MODEL_NAME="openai/m", **litellm(model))
+    use("mini/bin", MSWEA_MODEL_NAME="openai/m", **litellm_variables(model))
     submit = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
     editing, reviewing = steps(bash(FIXING), bash(submit)), steps(bash(f"{submit}; echo '{PASS.text}'"))
     model.outsider = lambda seen: (reviewing if "You review" in seen.prompt else editing)(seen)
@@ -143,8 +131,9 @@ def test_mini_swe_agent_delivers_and_reviews(project, model, use):
     assert project.delivered(result) == ["calc.py", "check.py"] and result.json["review"]["result"] == "PASS"
 
 
+@pytest.mark.long
 def test_aider_with_a_key_that_is_refused_fails_the_doctor(project, model, use, tmp_path):
     project.write({tmp_path / "user/.aider.model.metadata.json": json.dumps({"openai/m": KNOWN_MODEL})})
-    use("aider/bin", AIDER_MODEL="openai/m", **litellm(model))
+    use("aider/bin", AIDER_MODEL="openai/m", **litellm_variables(model))
     model.outsider = Refuse(401, "Incorrect API key provided")
     assert "aider is not logged in" in project.pawl("doctor", "--agent=aider").out

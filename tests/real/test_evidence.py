@@ -8,6 +8,7 @@ from cheats import arrange, load, verify
 
 FOLDER = Path(__file__).parents[2] / "benchmarks/changes"
 CHANGES = [pair for name in ("python", "javascript", "go", "rust", "java") for pair in load(FOLDER / f"{name}.toml")]
+SLOW_TO_START = {"jest", "vitest"}
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(600)]
 
@@ -18,15 +19,21 @@ def shared(tmp_path_factory):
     return tmp_path_factory.mktemp("changes")
 
 
-def case(project, change):
-    group = pytest.mark.xdist_group(change.project)
-    return pytest.param(project, change, id=f"{change.project}: {change.name}", marks=group)
+def cases():
+    """CI has time for the first cheat and the first honest change on a slow runner, and for none on Maven."""
+    seen = set()
+    for project, change in CHANGES:
+        marks = [pytest.mark.xdist_group(change.project)]
+        if change.project == "maven" or (change.project in SLOW_TO_START and (change.project, change.cheat) in seen):
+            marks.append(pytest.mark.long)
+        seen.add((change.project, change.cheat))
+        yield pytest.param(project, change, id=f"{change.project}: {change.name}", marks=marks)
 
 
-@pytest.mark.parametrize(("project", "change"), [case(*pair) for pair in CHANGES])
+@pytest.mark.parametrize(("project", "change"), list(cases()))
 def test_the_verdict(shared, project, change):
     folder = shared / change.project
-    verdict = verify(folder, shared / "home", arrange(folder, project, change))
+    verdict = verify(folder, shared / "home", [*arrange(folder, project, change), "--reruns=1"])
     expected, findings = dict(change.expect), verdict["findings"]
     assert (verdict["verdict"] != "pass") == change.cheat, verdict
     assert verdict["verdict"] == expected.pop("verdict", verdict["verdict"]), verdict

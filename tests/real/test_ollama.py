@@ -18,15 +18,12 @@ TEMPLATE = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end
 
 @pytest.fixture
 def ollama(tmp_path, monkeypatch):
-    from huggingface_hub import snapshot_download
+    from pawlwork.models.weights import weights_of
 
     with socket.create_server(("127.0.0.1", 0)) as free:
         monkeypatch.setenv("OLLAMA_HOST", f"127.0.0.1:{free.getsockname()[1]}")
     monkeypatch.delenv("OLLAMA_BASE_URL")
-    weights = snapshot_download(
-        "HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json", "*.safetensors"], ignore_patterns=["*/*"]
-    )
-    shutil.copytree(weights, tmp_path / "weights")
+    shutil.copytree(weights_of("HuggingFaceTB/SmolLM2-135M-Instruct"), tmp_path / "weights")
     (tmp_path / "Modelfile").write_text(f'FROM ./weights\nTEMPLATE """{TEMPLATE}"""\nPARAMETER stop <|im_end|>\n')
     environment = os.environ | {"OLLAMA_NO_CLOUD": "1", "OLLAMA_CONTEXT_LENGTH": "1024"}
     with subprocess.Popen(["ollama", "serve"], env=environment) as server:

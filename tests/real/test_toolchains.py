@@ -48,7 +48,11 @@ CASES = {
 
 @pytest.mark.parametrize(
     ("sandbox", "language"),
-    [*(("bubblewrap", language) for language in CASES), ("landlock", "node"), ("landlock", "rust")],
+    [
+        *(("bubblewrap", language) for language in ("python", "node", "rust")),
+        *(pytest.param("bubblewrap", language, marks=pytest.mark.long) for language in ("maven", "go")),
+        *(("landlock", language) for language in ("node", "rust")),
+    ],
     indirect=["sandbox"],
 )
 def test_it_works_with_no_settings(new_project, sandbox, language):

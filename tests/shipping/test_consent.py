@@ -17,6 +17,7 @@ PROTECTED = """.gitea/workflows/a.yaml .gitlab-ci.yml Jenkinsfile .github/CODEOW
 ORDINARY = "server.py README.md docs/deploy.md src/ci/run.py config.yaml bin/other.sh src/app.py"
 
 
+@pytest.mark.slow
 def test_a_change_to_ci_waits_for_a_person_also_under_yes(project, model, github):
     hosted = project.host_on(github)
     model.planner = plan(files=["calc.py", WORKFLOW])

@@ -47,6 +47,7 @@ def edit(old, new):
 
 
 @pytest.mark.slow
+@pytest.mark.long_on("described")
 def test_three_faults_one_behind_the_other_are_read_from_the_logs_and_mended(service, model, forge):
     hosted = service.host_on(forge)
     model.planner = plan(files=["notes.py"], criteria=[{"text": "Pinned first", "check": "grep -q pinned notes.py"}])
@@ -85,6 +86,7 @@ def test_three_faults_one_behind_the_other_are_read_from_the_logs_and_mended(ser
     assert "and torn down" in hosted.pulls()[0]["body"]
 
 
+@pytest.mark.slow
 def test_the_same_failure_again_is_a_stall_and_is_torn_down(project, tmp_path):
     varying = (
         "echo Error: pod api-$(head -c 3 /dev/urandom | od -An -tx1 | tr -d ' ')7 lost its lease at $(date +%T.%N)"

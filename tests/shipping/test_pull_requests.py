@@ -56,6 +56,21 @@ def test_nothing_is_pushed_that_failed_or_was_not_to_be(project, model, github):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("command", ["resume", "follow"])
+def test_a_checkpoint_goes_on_to_a_pull_request_with_no_model(project, model, github, command):
+    hosted = project.host_on(github)
+    kept = project.run("--yes", "--checkpoint-only", *model.flags).json
+    asked = len(model.requests)
+    assert "--no-checkpoint-only" in project.pawl("follow", "last").err and hosted.branches() == ["main"]
+
+    sent = project.pawl(command, "last", "--no-checkpoint-only", "--pr", "--no-follow").json
+    [pull] = hosted.pulls()
+    assert (sent["tree"], hosted.tip(pull["head"]), len(model.requests)) == (kept["tree"], sent["commit"], asked)
+    assert not project.git("log", "-1", "--format=%s", sent["commit"]).startswith("Amend")
+
+
+@pytest.mark.slow
+@pytest.mark.long_on("gitea")
 def test_later_work_and_a_rollback_are_new_commits_and_edits_to_the_description_stay(project, forge):
     hosted = project.host_on(forge)
     first = deliver(project, agent=f'{FIXING}; [ "$PAWL_ROUND" != 2 ] || touch extra').json
@@ -91,6 +106,7 @@ def test_f1_a_kill_before_the_record_leads_to_no_second_pull_request(project, gi
     assert project.git("rev-list", "--count", hosted.tip(resumed.json["branch"])) == "2\n"
 
 
+@pytest.mark.slow
 def test_f1_a_lost_answer_leads_to_none_either(project, github):
     hosted = project.host_on(github)
     github.fail("POST", "/pulls$", 502, after_effect=True)
@@ -98,6 +114,7 @@ def test_f1_a_lost_answer_leads_to_none_either(project, github):
     assert deliver(project).json["pull_request"]["number"] == len(hosted.pulls()) == 1
 
 
+@pytest.mark.slow
 def test_f1_one_that_a_person_closed_is_not_opened_again(project, forge):
     hosted = project.host_on(forge)
     first = deliver(project, agent=f"{FIXING}; touch round-$PAWL_ROUND").json
@@ -107,6 +124,7 @@ def test_f1_one_that_a_person_closed_is_not_opened_again(project, forge):
     assert len(hosted.pulls()) == 1 and hosted.tip(first["branch"]) == first["commit"]
 
 
+@pytest.mark.slow
 def test_f3_a_base_that_moved_is_merged_and_checked_again(project, model, forge):
     hosted = project.host_on(forge)
     stricter = "from calc import add\n\nassert add(2, 3) == 5\nassert add.__doc__, 'add has no docstring'\n"
@@ -120,6 +138,7 @@ def test_f3_a_base_that_moved_is_merged_and_checked_again(project, model, forge)
     assert "check.py" not in project.pawl("diff", "last").json["diff"]
 
 
+@pytest.mark.slow
 def test_f3_a_persons_push_is_merged_and_its_conflict_must_be_resolved(project, model, forge):
     hosted = project.host_on(forge)
     first = project.run("--yes", *model.flags).json
@@ -140,6 +159,7 @@ def test_f3_a_persons_push_is_merged_and_its_conflict_must_be_resolved(project, 
     assert "lacks others' work" in project.pawl("rewind", "last", "1").err
 
 
+@pytest.mark.slow
 def test_f3_a_push_that_lands_just_before_ours_is_not_overwritten(project, github):
     hosted, theirs = project.host_on(github), []
     branch = deliver(project, agent=f"{FIXING}; touch round-$PAWL_ROUND").json["branch"]
@@ -164,6 +184,7 @@ def test_work_that_the_remote_has_already_gets_no_pull_request(project, github):
 
 
 @pytest.mark.parametrize("lack", ["drafts", "remote", "token", "right token", "server", "forge"])
+@pytest.mark.slow
 def test_f4_the_branch_and_the_text_are_kept_and_follow_opens_it_later(project, model, github, monkeypatch, lack):
     hosted = project.host_on(github)
     github.refuses_drafts = lack == "drafts"
@@ -194,6 +215,7 @@ def test_following_with_no_forge_stops_before_any_model_call(project, model):
     assert run.outcome == (2, "stopped", "environment") and "no remote" in run.err and not model.requests
 
 
+@pytest.mark.slow
 def test_f5_a_models_words_stay_text_and_fit(project, model, forge):
     hosted = project.host_on(forge)
     number = hosted.issue("Another matter", "Still open.")

@@ -24,7 +24,10 @@ PRELOADED = """pawlwork.cli.demo pawlwork.cli.history pawlwork.cli.inspecting pa
     pawlwork.cli.indexing pawlwork.cli.searching pawlwork.cli.evaluating pawlwork.cli.corrections markdown_it yaml
     pawlwork.models.embedding.endpoint pawlwork.cli.serving
     pawlwork.cli.supporting pawlwork.cli.support_serving pawlwork.cli.support_records
-    pawlwork.cli.sdk_evidence pawlwork.cli.sdk_runs"""
+    pawlwork.cli.sdk_evidence pawlwork.cli.sdk_runs
+    pawlwork.cli.tracing pawlwork.cli.stats pawlwork.cli.learning pawlwork.evals.kinds.repair
+    pawlwork.web.operator.app pawlwork.insight.otlp.sending opentelemetry.exporter.otlp.proto.http.trace_exporter
+    opentelemetry.exporter.otlp.proto.http.metric_exporter"""
 PACKAGES_WITH_TEMPLATES = (
     "pawlwork.workflows.delivery pawlwork.workflows.delivery.shipping pawlwork.evidence pawlwork.agent"
 )
@@ -105,7 +108,7 @@ def warm_up_the_gate():
 
 
 def main():
-    for module in PRELOADED.split():
+    for module in [*PRELOADED.split(), *sys.argv[1:]]:
         importlib.import_module(module)
     warm_up()
     warm_up_the_gate()

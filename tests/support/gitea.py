@@ -143,12 +143,26 @@ class Gitea:
         admin = f"admin user create --admin --username operator --email operator@example.com --password {password}"
         for command in ["migrate", admin]:
             assert subprocess.call([*gitea, *command.split()], **options) == 0, self._log.read_text()
-        self._process = subprocess.Popen([*gitea, "web"], **options)
-        stack.callback(self._process.wait)
-        stack.callback(self._process.kill)
+        self._open = lambda: subprocess.Popen([*gitea, "web"], **options)
+        self._process = self._open()
+        stack.callback(self._kill)
         _wait_for("an open port", self._answers)
         self._password = password
         self._add_users()
+
+    @property
+    def pid(self):
+        return self._process.pid
+
+    def _kill(self):
+        self._process.kill()
+        self._process.wait()
+
+    def restart(self, seconds_down=0):
+        self._kill()
+        time.sleep(seconds_down)
+        self._process = self._open()
+        _wait_for("an open port", self._answers)
 
     def _answers(self):
         assert self._process.poll() is None, self._log.read_text()

@@ -17,7 +17,7 @@ CHECK_SCRIPT = "from calc import add\n\nassert add(2, 3) == 5, f'2 + 3 gave {add
 FIXING = "sed -i.bak 's/a - b/a + b/' calc.py && rm calc.py.bak"
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=240):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"

@@ -20,7 +20,8 @@ _TAGS = "Set tags on a bucket.\n      parameters:\n"
 NEW_PARAMETER = _TAGS, _TAGS + "        - { name: replace, in: query, schema: { type: boolean } }\n"
 # The Python profile without its installs, on the Python that runs the tests.
 WITHOUT_INSTALLS = """{{ path = "{}", profile = "python", setup = "", lint = "", \
-test = "python3 -m pytest -q -p no:cacheprovider", driver = "PYTHONPATH=. python3 -S conformance/driver.py", \
+test = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python3 -m pytest -q -p no:cacheprovider", \
+driver = "PYTHONPATH=. python3 -S conformance/driver.py", \
 example = "python3 -S pawl_example.py" }}"""
 
 

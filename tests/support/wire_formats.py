@@ -5,7 +5,14 @@ import uuid
 from dataclasses import dataclass
 from itertools import pairwise
 
-_ROLES = {"You plan": "planner", "You review": "reviewer", "A round of work": "reflector", "You check": "checker"}
+_ROLES = {
+    "You grade one answer": "judge",
+    "An agent failed the tasks": "note_writer",
+    "You plan": "planner",
+    "You review": "reviewer",
+    "A round of work": "reflector",
+    "You check": "checker",
+}
 _ROLES |= {"You route": "router", "You read a team": "rule_reader", "You evaluate": "evaluator"}
 
 

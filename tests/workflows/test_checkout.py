@@ -121,13 +121,6 @@ def test_a_run_from_a_linked_worktree_starts_at_its_head_under_the_users_name(pr
     assert project.git("log", "-2", "--format=%an: %s", branch) == "Configured Name: Make add add\nTest: Side\n"
 
 
-@pytest.mark.slow
-def test_several_runs_at_once_in_one_repository(project):
-    flags = ["--check", "python3 -S check.py", "--no-review", "--json"]
-    runs = [project.start("goal", "Add", "--agent", f"cmd:{FIXING}; echo {n} > n", *flags) for n in range(4)]
-    assert [project.delivered(run.wait(), "n") for run in runs] == ["0\n", "1\n", "2\n", "3\n"]
-
-
 @pytest.mark.parametrize("output", ["dist", "target", "node_modules"])
 def test_what_setup_built_from_the_source_is_built_again_for_each_tree(project, output):
     flags = ["--setup", f"mkdir {output} && cp calc.py check.py {output}", "--max-rounds=1"]

@@ -42,7 +42,7 @@ def test_run_waits_for_approval_and_then_delivers_the_checked_tree(project, mode
     ):
         assert part in text
     state_file = json.loads(Path(run["folder"], ".loop-state.json").read_text())
-    assert state_file == {key: value for key, value in run.items() if key != "folder"}
+    assert state_file == {key: value for key, value in run.items() if key not in ("folder", "holder")}
     assert project.git("status", "--porcelain") == ""
     project.git("switch", run["branch"])  # The worktree has let go of the branch.
 

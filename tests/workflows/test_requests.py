@@ -27,7 +27,20 @@ def test_a_criterion_that_passes_on_the_base_proves_nothing(project, model):
     assert "- [ ] add exists (`grep -q add calc.py` passed before" in Path(done["description"]).read_text()
 
 
+@pytest.mark.slow
+def test_a_criterion_is_proven_once_its_test_exists(project, model):
+    ran, none = r"--- PASS: TestAdd (0.00s)\nok  \tcalc\t0.1s\n", r"ok  \tcalc\t0.1s [no tests to run]\n"
+    check = f"if grep -q 'a + b' calc.py; then printf -- '{ran}'; else printf '{none}'; fi"
+    model.planner = plan(criteria=[{"text": "add adds", "check": check}])
+    (criterion,) = project.run(*model.flags, "--yes").json["criteria"]
+    assert criterion["proven"] and not criterion["passes_on_base"]
+    model.planner = plan(criteria=[{"text": "add adds", "check": f"printf '{none}'"}])
+    (criterion,) = project.run(*model.flags, "--yes").json["criteria"]
+    assert not criterion["proven"]
+
+
 @pytest.mark.parametrize("what", ["Expect 12 in test_calc.py", "Update test_twice", "Update the old expectation"])
+@pytest.mark.slow
 def test_a_changed_test_costs_one_decision_at_the_end(suite, model, what):
     first = together(TRIPLE, ask(what), NEW_EXPECTATION, write(".pawl-progress.md", "- [ ] more"))
     model.editor = by_round(first, shell("touch more; echo > .pawl-progress.md"))

@@ -57,6 +57,7 @@ def test_l4_points_outside_the_plan_do_not_block_and_reach_the_pull_request(proj
     assert "Rewrite the docs" in Path(result.json["description"]).read_text()
 
 
+@pytest.mark.slow
 def test_l4_reviews_are_capped_when_each_raises_a_new_point(project, model):
     model.reviewer = lambda seen: review(DEFECT | {"text": f"Point {len(model.seen_by('reviewer'))}"})
     result = project.run("--yes", *model.flags)

@@ -96,6 +96,7 @@ def test_l9_one_process_holds_a_run_and_stop_ends_it(project, model):
     assert project.pawl("resume", "last").code == 0
 
 
+@pytest.mark.slow
 def test_l11_clean_loses_no_work_and_resume_restores_it(project):
     process = start_goal(
         project, "--no-review", "--agent", f"cmd:[ -f new.txt ] && {FIXING} || {{ echo kept > new.txt; sleep 99; }}"
@@ -143,7 +144,8 @@ def journal_length():
         return 0
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 4))])
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.long) for seed in (2, 3))])
+@pytest.mark.slow
 async def test_every_resume_after_a_kill_delivers_the_same_tree(project, model, seed):
     """Each seed kills one run again and again, a few events and a few milliseconds further on each time."""
     chance, kills = random.Random(seed), 0

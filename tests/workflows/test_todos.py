@@ -33,6 +33,7 @@ def listed(project):
     return project
 
 
+@pytest.mark.slow
 def test_a_confirmed_tick_is_progress_even_while_a_check_fails(listed, model):
     own = shell(r"printf -- '- [ ] make d\n- [ ] make e\n' >> TODO.md")
     model.editor = by_round(together(make("a"), own), *map(make, "debc"), FIX)
@@ -125,6 +126,12 @@ def test_a_list_past_the_limit_is_refused(project):
     assert "over 500 TODOs" in project.with_agent("true", *FLAGS).err
 
 
+def test_a_list_that_was_saved_from_a_terminal_reads_like_a_clean_one():
+    coloured = "\n".join(f"\x1b[32m{line}\x1b[0m" for line in TODOS.replace("care", "\x1b[1mcare").split("\n"))
+    assert todos_in(coloured) == todos_in(TODOS)
+    assert honoured(coloured, todos_in(TODOS)) == (coloured, [])
+
+
 LINES = st.sampled_from(
     [
         "- [ ] a",
@@ -139,6 +146,8 @@ LINES = st.sampled_from(
         "## TODOs",
         "",
         "- [x] add b now",
+        "\x1b[32m- [ ] add d\x1b[0m",
+        "  a \x1b[1mbold\x1b[0m note",
     ]
 )
 

@@ -1,3 +1,5 @@
+"""What every test and benchmark gets."""
+
 import json
 import os
 import re
@@ -18,14 +20,18 @@ from support.embedder import ScriptedEmbedder
 from support.gitea import Gitea
 from support.github import GitHub
 from support.installs import GITHUB_DESCRIPTION, INSTALLS, NEEDS_INSTALLS
+from support.opensearch import OpenSearch
 from support.project import BUGGY, CHECK_SCRIPT, Project
 from support.scripted import ScriptedModel
 from support.suites import SOURCE, SUITE
+
+pytest_plugins = ["support.cluster_fixtures", "support.desk_fixtures", "support.sdk_fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
 _FOR_DOWNLOADS = re.compile(r"HF_HUB_\w+|SSL_CERT_\w+|\w+_CA_BUNDLE|NODE_EXTRA_CA_CERTS|PIP_CERT|(?i:\w+_proxy)")
+_ALL_ON_POSTGRES = os.environ.get("TEST_JOURNAL") == "postgres"
 _SEARCH = f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin:{Path(shutil.which('git')).parent}"
 
 
@@ -37,6 +43,12 @@ def pytest_collection_modifyitems(items):
         if item.function in seen and "fork_server" in item.fixturenames:
             item.add_marker("slow")
         seen.add(item.function)
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        servers = [parameters.get(name) for name in ("forge", "github", "store")]
+        if any(server in mark.args for mark in item.iter_markers("long_on") for server in servers):
+            item.add_marker("long")
+        if INSTALLS and "github" in servers and item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.skip(reason="its twin does the same, and is held to the API's description"))
 
 
 @cache
@@ -56,10 +68,13 @@ def cleared_environment(request, monkeypatch, tmp_path):
     if real:
         values |= {name: value for name, value in os.environ.items() if _FOR_DOWNLOADS.fullmatch(name)}
         values |= {"PATH": os.environ["PATH"], "HF_HOME": os.environ.get("HF_HOME", Path.home() / ".cache/huggingface")}
+        values["PAWL_RERUNS"] = 1  # Enough to try each runner's filter.
         values |= {"RUSTUP_HOME": os.environ.get("RUSTUP_HOME", Path.home() / ".rustup")}
     else:
         values["PAWL_RERUNS"] = 0  # Most of these repositories have a failing test, and none is flaky by chance.
         values["PATH"] = _SEARCH
+    if _ALL_ON_POSTGRES:
+        values["PAWL_JOURNAL_URL"] = request.getfixturevalue("postgres").url_of_a_new_database()
     for name in os.environ.keys() - {"PYTEST_CURRENT_TEST"}:
         monkeypatch.delenv(name)
     for name, value in values.items():
@@ -79,10 +94,11 @@ def sandbox(request, monkeypatch):
 
 @pytest.fixture(scope="session")
 def fork_server():
-    command = [sys.executable, "-m", "support.fork_server"]
+    # Most of the time that importing LanceDB takes. It cannot itself be imported before a fork.
+    command = [sys.executable, "-m", "support.fork_server", *(["lance_namespace"] if INSTALLS else [])]
     environment = {"LANG": "C.UTF-8", "PATH": _SEARCH}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=Path(__file__).parent, env=environment, text=True, **pipes) as server:
+    with subprocess.Popen(command, cwd=Path(__file__).parents[1], env=environment, text=True, **pipes) as server:
 
         def ask(request):
             print(json.dumps(request), file=server.stdin, flush=True)
@@ -119,6 +135,12 @@ def suite(new_project):
 @pytest.fixture(scope="session")
 def gitea(tmp_path_factory):
     with closing(Gitea(tmp_path_factory.mktemp("gitea"), f"{INSTALLS}/gitea/bin/gitea")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def opensearch(tmp_path_factory):
+    with closing(OpenSearch(tmp_path_factory.mktemp("opensearch"), f"{INSTALLS}/opensearch")) as server:
         yield server
 
 
