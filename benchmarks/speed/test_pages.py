@@ -1,0 +1,98 @@
+"""How much slower the operator's pages are with 10,000 runs, and with a run of 5,000 events, than with few.
+
+One run on a scripted model is copied in the journal. A time is the median of five loads in Chromium, to the load event.
+"""
+
+import asyncio
+import json
+import shutil
+import sqlite3
+import time
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import httpx2
+
+from pawlwork.home import state_folder
+from pawlwork.runs.events import Charged
+from pawlwork.runs.journal import Journal
+
+from support.collector import fail_kill_resume_and_repair
+from support.installs import NEEDS_INSTALLS, run_node
+from support.project import eventually
+
+pytestmark = NEEDS_INSTALLS
+LOADING = """
+const [executablePath, url, ...paths] = process.argv.slice(2);
+require("playwright-core").chromium.launch({ executablePath }).then(async (browser) => {
+  const [page, medians] = [await browser.newPage(), []];
+  await page.goto(url);
+  for (const path of paths) {
+    const times = [];
+    for (let turn = 0; turn < 5; turn++) {
+      if (!(await page.goto(new URL(path, url).href)).ok()) throw new Error(path);
+      times.push(await page.evaluate(() => performance.getEntriesByType("navigation")[0].loadEventStart));
+    }
+    medians.push(times.sort((a, b) => a - b)[2]);
+  }
+  console.log(JSON.stringify(medians));
+  await browser.close();
+});
+"""
+
+
+def copy_run(database: sqlite3.Connection, run: str, count: int) -> None:
+    columns = [row[1] for row in database.execute("PRAGMA table_info(runs)")]
+    for number in range(count):
+        values = {
+            "run": run,
+            "name": f"{number:08x}",
+            "at": (datetime.now(UTC) - timedelta(minutes=4 * number)).isoformat(),
+        }
+        fresh = {"id": ":name", "created_at": ":at", "summary": "json_set(summary, '$.id', :name, '$.created_at', :at)"}
+        database.execute(
+            f"INSERT INTO runs SELECT {', '.join(fresh.get(c, c) for c in columns)} FROM runs WHERE id = :run", values
+        )
+        database.execute("INSERT INTO events SELECT :name, position, tag, payload FROM events WHERE run = :run", values)
+        database.execute("INSERT INTO blobs SELECT :name, position, payload FROM blobs WHERE run = :run", values)
+
+
+def lengthen(database: sqlite3.Connection, run: str, length: int) -> None:
+    """The editor's first step is made again and again."""
+    with closing(Journal(state_folder())) as journal:
+        events = asyncio.run(journal.events(run))
+    opened = next(n for n, each in enumerate(events) if getattr(each, "role", "") == "editor")
+    end = next(
+        n for n, each in enumerate(events) if n > opened + 1 and isinstance(each, Charged) and each.reserve.requests
+    )
+    step = events[opened + 1 : end]
+    events[end:end] = step * ((length - len(events)) // len(step) + 1)
+    for table in ("events", "blobs"):
+        database.execute(f"DELETE FROM {table} WHERE run = ?", [run])
+    rows = [(run, number, each.tag, each.model_dump_json()) for number, each in enumerate(events)]
+    database.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
+
+
+def test_pages(project, model, tmp_path, figure):
+    run = fail_kill_resume_and_repair(project, model)["id"]
+    paths = ["/", "/?q=nothing", "/charts", *(f"/runs/{run}{tab}" for tab in ("", "/timeline", "/steps", "/rounds"))]
+    (script := tmp_path / "loading.cjs").write_text(LOADING)
+
+    def times() -> list[float]:
+        process, started = project.start("web", "--port=0", "--json"), time.monotonic()
+        url = json.loads(eventually(lambda: process.out))["url"]
+        with httpx2.Client(base_url=url.partition("/?")[0], follow_redirects=True, trust_env=False, timeout=60) as web:
+            web.get(url)
+            first = web.get(f"/runs/{run}").elapsed.total_seconds()
+            eventually(lambda: "Delivery rate" in web.get("/charts").text, 900)
+        firsts = [first * 1000, (time.monotonic() - started) * 1000]
+        return json.loads(run_node(script, shutil.which("chromium"), url, *paths)) + firsts
+
+    few = times()
+    with closing(sqlite3.connect(state_folder() / "journal.sqlite3")) as database, database:
+        copy_run(database, run, 10_000)
+        lengthen(database, run, 5000)
+    names = ["Runs", "A search of them", "Charts", "A run", "Its timeline", "Its steps", "Its rounds"]
+    names += ["Once: reading the run", "Once: starting, and reading all runs for the charts"]
+    rows = zip(names, few, times(), strict=True)
+    figure(["Page", "Few", "Many", "Ratio"], *([n, f"{a:,.0f} ms", f"{b:,.0f} ms", f"{b / a:.1f}"] for n, a, b in rows))
