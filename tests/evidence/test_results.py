@@ -18,8 +18,6 @@ from pawlwork.evidence.failures import error_lines
 from pawlwork.evidence.results.diagnostics import Diagnostic, newcomers, read_diagnostics
 from pawlwork.evidence.results.printed import printed_cases, without_noise
 from pawlwork.evidence.results.reports import junit_cases
-from pawlwork.workflows.delivery.progress import known_issues, with_known_issues
-from pawlwork.workflows.delivery.todos import open_todos
 
 from support.suites import MENDED
 
@@ -153,13 +151,6 @@ def test_rusts_tests_are_swapped_and_its_source_is_kept(items):
         Source("a.rs", head.replace("NEW", "OLD").replace("real", "gone")), Source("a.rs", head), True
     )
     assert sorted(mixed.split()) == sorted(head.replace("NEW", "OLD").split())
-
-
-@given(st.permutations(["# Progress", "## TODOs\n- [ ] one", "## Known Issues\n- old"]), st.integers(1, 3))
-def test_a_lesson_joins_the_known_issues_and_disturbs_nothing(sections, count):
-    before = "\n\n".join(sections[:count])
-    after = with_known_issues(before, ["new\nlesson"])
-    assert known_issues(after) == [*known_issues(before), "new lesson"] and open_todos(after) == open_todos(before)
 
 
 def test_only_what_failed_go_tests_printed_is_shown():

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pawlwork.workflows.delivery.todos import honoured, open_todos, todos_in
+from pawlwork.text import printable
+from pawlwork.workflows.delivery.progress import known_issues, with_known_issues
+from pawlwork.workflows.delivery.todos import Todo, honoured, open_todos, todos_in, with_todos
 
 from support.project import CHECK
 from support.scripted import FIX, Say, by_round, in_turn, plan, review, shell, together, write
@@ -126,10 +128,25 @@ def test_a_list_past_the_limit_is_refused(project):
     assert "over 500 TODOs" in project.with_agent("true", *FLAGS).err
 
 
+def in_colour(text):
+    return "\n".join(line and f"\x1b[32m{line}\x1b[0m" for line in text.split("\n"))
+
+
 def test_a_list_that_was_saved_from_a_terminal_reads_like_a_clean_one():
-    coloured = "\n".join(f"\x1b[32m{line}\x1b[0m" for line in TODOS.replace("care", "\x1b[1mcare").split("\n"))
+    coloured = in_colour(TODOS.replace("care", "\x1b[1mcare"))
     assert todos_in(coloured) == todos_in(TODOS)
     assert honoured(coloured, todos_in(TODOS)) == (coloured, [])
+    headings = in_colour("# Work\n## TODOs")
+    assert with_todos(headings, [Todo(text="make a")]) == f"{headings}\n- [ ] make a"
+
+
+@given(st.permutations(["# Progress", "## TODOs\n- [ ] one", "## Known Issues\n- old"]), st.integers(1, 3))
+def test_a_lesson_joins_the_known_issues_and_disturbs_nothing(sections, count):
+    before = "\n\n".join(sections[:count])
+    after = with_known_issues(before, ["new\nlesson"])
+    assert known_issues(after) == [*known_issues(before), "new lesson"] and open_todos(after) == open_todos(before)
+    assert known_issues(in_colour(before)) == known_issues(before)
+    assert printable(with_known_issues(in_colour(before), ["new\nlesson"])) == after
 
 
 LINES = st.sampled_from(

@@ -90,7 +90,7 @@ def reopened(progress: str, names: Collection[str]) -> str:
 def with_todos(progress: str, todos: Iterable[Todo]) -> str:
     """They go after the last TODO, or else under the heading for them, or else first."""
     lines = progress.split("\n")
-    headings = [number + 1 for number, line in _shown(lines) if _HEADING.match(line)]
+    headings = [number + 1 for number, line in _shown(printable(progress).split("\n")) if _HEADING.match(line)]
     ends = [each.line + 1 + len(each.todo.details) for each in _placed(lines)]
     place = next(iter([*ends[-1:], *headings]), 0)
     added = [line for todo in todos for line in (f"- [{'x' if todo.ticked else ' '}] {todo.text}", *todo.details)]
