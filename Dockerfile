@@ -15,12 +15,12 @@ FROM python:3.13-slim-trixie
 RUN apt-get update \
     && apt-get install -y --no-install-recommends bubblewrap git make tini \
     && rm -rf /var/lib/apt/lists/* \
-    && useradd --uid 10001 --user-group --create-home pawl
+    && useradd --uid 10001 --user-group --create-home --home-dir /var/lib/pawl pawl
 COPY --from=build /opt /opt
 # Last on PATH, so that a project's `python` and `pip` are not Pawlwork's own.
 ENV PATH=$PATH:/opt/pawlwork/bin HF_HOME=/opt/models
 USER 10001:10001
-WORKDIR /home/pawl
+WORKDIR /var/lib/pawl
 # tini reaps the processes that a run's commands leave behind.
 ENTRYPOINT ["tini", "--"]
 CMD ["pawl", "--help"]

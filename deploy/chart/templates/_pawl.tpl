@@ -70,7 +70,7 @@ spec:
         procMount: Unmasked
         {{- end }}
       volumeMounts:
-        - { name: home, mountPath: /home/pawl }
+        - { name: home, mountPath: /var/lib/pawl }
         - { name: tmp, mountPath: /tmp }
         - { name: files, mountPath: /etc/pawlwork, readOnly: true }
   volumes:
@@ -83,7 +83,7 @@ spec:
 {{- $all := .root.Values }}
 {{- $release := .root.Release.Name }}
 {{- $generated := print $release "-generated" }}
-{{- $env := dict "HOME" "/home/pawl" "PAWL_HOME" "/home/pawl/state" "PAWL_SANDBOX" .values.sandbox }}
+{{- $env := dict "HOME" "/var/lib/pawl" "PAWL_HOME" "/var/lib/pawl/state" "PAWL_SANDBOX" .values.sandbox }}
 {{- if has "model" .uses }}
   {{- $_ := set $env "PAWL_MODEL" $all.model.name }}
   {{- $_ := set $env "OLLAMA_BASE_URL" $all.model.ollamaUrl }}
