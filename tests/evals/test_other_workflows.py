@@ -67,6 +67,7 @@ def test_a_turn_becomes_a_case_and_a_retrieval_suite_has_its_own_documents(offic
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_an_sdk_is_held_to_the_cases_own_rule(vectors, model):
     vectors.sdk("new", "--yes")
     vectors.pawl("eval", "add", "last", "../suite.toml", "--id=tags")

@@ -96,6 +96,7 @@ WITH_PACKAGES = {
 }
 
 
+@pytest.mark.long
 def test_packages_are_added_and_the_users_own_are_untouched(new_project, model):
     project = new_project()
     project.write(BOTH)

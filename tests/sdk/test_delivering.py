@@ -58,6 +58,7 @@ def test_a_changed_description_is_routed_to_an_update_after_a_question(vectors, 
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_low_score_costs_a_round_and_a_higher_limit_reaches_the_child(vectors, model):
     advice = [{"path": "python/docs/put-bucket-tags.md", "text": "Explain the resource name."}]
     model.evaluator = in_turn(call("submit_evaluation", interface=100, idiom=100, docs=94, advice=advice), SCORES)
