@@ -16,6 +16,7 @@ import httpx2
 from pawlwork.home import state_folder
 from pawlwork.runs.events import Charged
 from pawlwork.runs.journal import Journal
+from pawlwork.workflows import catalogue as _every_event  # noqa: F401
 
 from support.collector import fail_kill_resume_and_repair
 from support.installs import NEEDS_INSTALLS, run_node
@@ -78,21 +79,25 @@ def test_pages(project, model, tmp_path, figure):
     paths = ["/", "/?q=nothing", "/charts", *(f"/runs/{run}{tab}" for tab in ("", "/timeline", "/steps", "/rounds"))]
     (script := tmp_path / "loading.cjs").write_text(LOADING)
 
-    def times() -> list[float]:
+    def start() -> tuple[str, float, float]:
+        """The address, and the milliseconds that the run's page and the charts first take."""
         process, started = project.start("web", "--port=0", "--json"), time.monotonic()
         url = json.loads(eventually(lambda: process.out))["url"]
         with httpx2.Client(base_url=url.partition("/?")[0], follow_redirects=True, trust_env=False, timeout=60) as web:
             web.get(url)
             first = web.get(f"/runs/{run}").elapsed.total_seconds()
             eventually(lambda: "Delivery rate" in web.get("/charts").text, 900)
-        firsts = [first * 1000, (time.monotonic() - started) * 1000]
-        return json.loads(run_node(script, shutil.which("chromium"), url, *paths)) + firsts
+        return url, first * 1000, (time.monotonic() - started) * 1000
+
+    def times() -> list[float]:
+        url, *firsts = start()
+        return [*json.loads(run_node(script, shutil.which("chromium"), url, *paths)), *firsts, start()[-1]]
 
     few = times()
     with closing(sqlite3.connect(state_folder() / "journal.sqlite3")) as database, database:
         copy_run(database, run, 10_000)
         lengthen(database, run, 5000)
     names = ["Runs", "A search of them", "Charts", "A run", "Its timeline", "Its steps", "Its rounds"]
-    names += ["Once: reading the run", "Once: starting, and reading all runs for the charts"]
+    names += ["Once: reading the run", "The first start, to the charts", "A later start, to the charts"]
     rows = zip(names, few, times(), strict=True)
     figure(["Page", "Few", "Many", "Ratio"], *([n, f"{a:,.0f} ms", f"{b:,.0f} ms", f"{b / a:.1f}"] for n, a, b in rows))
