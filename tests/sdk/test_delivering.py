@@ -153,3 +153,11 @@ def test_init_finds_the_project_indexes_it_and_drafts_the_driver(vectors, model)
     )(seen)
     done = vectors.sdk("init", "--yes")
     assert vectors.delivered(done, "python/conformance/driver.py") == drafts[1]
+
+
+def test_what_git_ignores_is_no_example_but_can_be_a_rule(vectors):
+    vectors.commit({".gitignore": "build/\n*.local.md\n"})
+    vectors.write({"python/build/made.py": "def list_vectors(): ...\n", "api/rules/own.local.md": "# Own\n\nA rule."})
+    assert vectors.pawl("sdk", "init").code == 0
+    indexed = vectors.pawl("kb", "list", "--index=sdk").out
+    assert "client.py" in indexed and "own.local.md" in indexed and "made.py" not in indexed

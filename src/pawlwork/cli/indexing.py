@@ -18,7 +18,7 @@ from pawlwork.errors import PawlError
 from pawlwork.home import path_of
 from pawlwork.knowledge import reembedding
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.knowledge.indexing import Indexer, OnProgress, Report
+from pawlwork.knowledge.indexing import IgnoredIn, Indexer, OnProgress, Report
 from pawlwork.models.opening import open_model
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line, well_formed
@@ -67,7 +67,12 @@ def sync(arguments: Namespace) -> int:
     return DONE
 
 
-def index(settings: Settings, sources: Sequence[Source], only_adds_records: bool = False) -> Report:
+def index(
+    settings: Settings,
+    sources: Sequence[Source],
+    only_adds_records: bool = False,
+    ignored_in: IgnoredIn = lambda folder: (),
+) -> Report:
     if settings.kb_enrich and not settings.model:
         raise PawlError("Enriching needs a language model. Pass --model, or take `enrich` out of [kb].")
     with ExitStack() as stack:
@@ -75,7 +80,7 @@ def index(settings: Settings, sources: Sequence[Source], only_adds_records: bool
         if settings.kb_enrich and settings.model:
             enricher = stack.enter_context(closing(ModelEnricher(open_model(settings.model, settings), settings)))
         base.ready_for_documents()  # A download shows its own progress.
-        indexer = Indexer(base, _as_words(stack.enter_context(showing_progress())), enricher)
+        indexer = Indexer(base, _as_words(stack.enter_context(showing_progress())), enricher, ignored_in)
         return indexer.add_all(sources, only_adds_records)
 
 

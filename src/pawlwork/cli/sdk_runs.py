@@ -3,6 +3,7 @@
 import os
 from argparse import Namespace
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from pawlwork.cli.asking import choose_worker
@@ -19,7 +20,7 @@ from pawlwork.quantities import count_of
 from pawlwork.sdk.project import Project
 from pawlwork.workflows.delivery.launch import check_for_cluster, check_models, checked_goal
 from pawlwork.workflows.sdk.launch import Wish, committed_project, top_launch
-from pawlwork.workflows.sdk.setting_up import sources_of, write_settings
+from pawlwork.workflows.sdk.setting_up import no_examples_in, sources_of, write_settings
 from pawlwork.workspace.repository import Repository
 
 
@@ -58,7 +59,8 @@ def _index(project: Project) -> None:
         from pawlwork.cli.indexing import described, index
 
         settings = project.settings.model_copy(update={"kb_index": project.settings.sdk_index, "kb_enrich": False})
-        say(f"Rules and examples, in the index {settings.kb_index}. {described(index(settings, sources_of(project)))}")
+        report = index(settings, sources_of(project), ignored_in=partial(no_examples_in, project))
+        say(f"Rules and examples, in the index {settings.kb_index}. {described(report)}")
 
 
 def init(arguments: Namespace) -> int:

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -87,7 +88,13 @@ def furnish(state: SdkState) -> None:
 
             with closing(KnowledgeBase(state.settings)) as base:
                 project = Project.load(home.root, home.committed(), state.settings)
-                Indexer(base, ignored_in=ignored_by_git).add_all(sources_of(project))
+                Indexer(base, ignored_in=partial(no_examples_in, project)).add_all(sources_of(project))
+
+
+def no_examples_in(project: Project, folder: Path) -> list[Path]:
+    """What git ignores in an SDK is built or vendored. A rule counts wherever it is kept."""
+    is_an_sdk = any((sdk.root / sdk.folder).resolve() == folder for sdk in project.sdks.values())
+    return ignored_by_git(folder) if is_an_sdk else []
 
 
 def sources_of(project: Project) -> list[Source]:
