@@ -155,6 +155,7 @@ def test_init_finds_the_project_indexes_it_and_drafts_the_driver(vectors, model)
     assert vectors.delivered(done, "python/conformance/driver.py") == drafts[1]
 
 
+@pytest.mark.slow
 def test_what_git_ignores_is_no_example_but_can_be_a_rule(vectors):
     vectors.commit({".gitignore": "build/\n*.local.md\n"})
     vectors.write({"python/build/made.py": "def list_vectors(): ...\n", "api/rules/own.local.md": "# Own\n\nA rule."})

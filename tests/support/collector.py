@@ -1,12 +1,12 @@
 """An OTLP receiver that keeps what it is sent, and a run with every kind of trouble to send it."""
 
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from support.loopback import Loopback, QuietHandler
 from support.project import CHECK, eventually
 from support.scripted import FIX, Say, by_round, call, together, write
 
@@ -15,14 +15,13 @@ def _values(attributes):
     return {each.key: getattr(each.value, each.value.WhichOneof("value")) for each in attributes}
 
 
-class Collector(ThreadingHTTPServer):
+class Collector(Loopback):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url, self.status = f"http://127.0.0.1:{self.server_port}", 200
+        super().__init__(_Handler)
+        self.status = 200
         self.spans, self.metrics, self.bodies, self.headers = [], {}, b"", []
         self.released = threading.Event()
         self.released.set()
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def named(self, name):
         return [span for span in self.spans if span.name == name]
@@ -50,14 +49,10 @@ class Collector(ThreadingHTTPServer):
 
     def close(self):
         self.released.set()
-        self.shutdown()
-        self.server_close()
+        super().close()
 
 
-class _Handler(BaseHTTPRequestHandler):
-    def log_message(self, *arguments):
-        pass
-
+class _Handler(QuietHandler):
     def do_POST(self):
         body, status = self.rfile.read(int(self.headers["Content-Length"])), self.server.status
         self.server.released.wait(120)

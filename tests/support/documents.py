@@ -1,9 +1,9 @@
 """Files and sites as the knowledge base meets them."""
 
 import io
-import threading
 import zipfile
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from support.loopback import Loopback, QuietHandler
 
 _WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 
@@ -38,27 +38,19 @@ def pdf(*lines):
     return f"{body}{table}trailer\n<< /Size 8 /Root 1 0 R >>\nstartxref\n{len(body)}\n%%EOF".encode()
 
 
-class Website(ThreadingHTTPServer):
+class Website(Loopback):
     """Each of `pages` is HTML, or a status with headers."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url, self.pages, self.asked = f"http://127.0.0.1:{self.server_port}", {}, []
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        super().__init__(_Handler)
+        self.pages, self.asked = {}, []
 
     def sitemap(self, kind, *places):
         urls = [place if "://" in place else self.url + place for place in places]
         return f"<{kind}>{''.join(f'<url><loc>{url}</loc></url>' for url in urls)}</{kind}>"
 
-    def close(self):
-        self.shutdown()
-        self.server_close()
 
-
-class _Handler(BaseHTTPRequestHandler):
-    def log_message(self, *arguments):
-        pass
-
+class _Handler(QuietHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
         page = self.server.pages.get(self.path, (404, {}))

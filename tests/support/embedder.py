@@ -2,9 +2,9 @@
 
 import json
 import re
-import threading
 import zlib
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from support.loopback import Loopback, QuietHandler
 
 SYNONYMS = {"automobile": "car", "reimbursement": "refund"}
 
@@ -16,25 +16,17 @@ def vector_of(text, dimension):
     return vector
 
 
-class ScriptedEmbedder(ThreadingHTTPServer):
+class ScriptedEmbedder(Loopback):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url, self.dimension = f"http://127.0.0.1:{self.server_port}/v1", 256
+        super().__init__(_Handler, "/v1")
+        self.dimension = 256
         self.texts, self.on_request = [], lambda texts: None  # The hook may return a status to refuse with.
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def handle_error(self, request, client_address):
         """Clients that a test killed are expected."""
 
-    def close(self):
-        self.shutdown()
-        self.server_close()
 
-
-class _Handler(BaseHTTPRequestHandler):
-    def log_message(self, *arguments):
-        pass
-
+class _Handler(QuietHandler):
     def do_POST(self):
         texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]
         status = self.server.on_request(texts) or 200

@@ -18,12 +18,12 @@ import threading
 import time
 from dataclasses import dataclass, field
 from email.message import Message
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlencode
 
 from support import github_shapes as shapes
+from support.loopback import Loopback, QuietHandler
 
 _GIT = shutil.which("git")
 _GIT_ENVIRONMENT = {"PATH": f"{Path(_GIT).parent}:/usr/bin:/bin", "GIT_CONFIG_NOSYSTEM": "1"}
@@ -74,11 +74,10 @@ def _found(value):
     return value
 
 
-class _Loopback(ThreadingHTTPServer):
+class _Host(Loopback):
     def __init__(self, answer):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.answer, self.url, self.crashes = answer, f"http://127.0.0.1:{self.server_port}", []
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        super().__init__(_Handler)
+        self.answer, self.crashes = answer, []
 
     def handle_error(self, request, client_address):
         """Clients that a test killed are expected; a fault in the server or in a hook is not."""
@@ -86,16 +85,9 @@ class _Loopback(ThreadingHTTPServer):
             self.crashes.append(repr(sys.exception()))
             super().handle_error(request, client_address)
 
-    def close(self):
-        self.shutdown()
-        self.server_close()
 
-
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(QuietHandler):
     protocol_version = "HTTP/1.1"
-
-    def log_message(self, *arguments):
-        pass
 
     def _serve(self):
         path, _, query = self.path.partition("?")
@@ -139,7 +131,7 @@ class GitHub:
         self.lock, self.ids = threading.RLock(), count(1000, 2)
         self._repos, self._downloads, self._limit = {}, {}, {"until": 0}
         self._used, self._reset = 0, int(time.time()) + 3600
-        self._web, self._storage = _Loopback(self._answer), _Loopback(self._download)
+        self._web, self._storage = _Host(self._answer), _Host(self._download)
         self.url, self.api_url = self._web.url, f"{self._web.url}/api/v3"
 
     def repository(self, name):

@@ -6,9 +6,9 @@ import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from support import wire_formats
+from support.loopback import Loopback, QuietHandler
 
 PLAN = {
     "summary": "Make add return the sum.",
@@ -94,14 +94,13 @@ def in_turn(*answers):
     return answer
 
 
-class ScriptedModel(ThreadingHTTPServer):
+class ScriptedModel(Loopback):
     """Each role's attribute is an answer, or a function from the request to one."""
 
     request_queue_size = 512
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        super().__init__(_Handler, "/v1")
         self.flags = ["--model", "scripted", "--base-url", self.url]
         self.planner, self.editor, self.reviewer = plan(), steps(FIX), review()
         self.reflector = Say("Root cause: scripted. Repair plan: scripted.")
@@ -110,7 +109,6 @@ class ScriptedModel(ThreadingHTTPServer):
         self.demands_reasoning = False
         self.outsider = None  # If set, it answers every request, as for an outside agent.
         self.released, self.hung_up = threading.Event(), threading.Event()
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def seen_by(self, role):
         return [seen for seen in self.requests if seen.role == role]
@@ -134,14 +132,10 @@ class ScriptedModel(ThreadingHTTPServer):
 
     def close(self):
         self.released.set()
-        self.shutdown()
-        self.server_close()
+        super().close()
 
 
-class _Handler(BaseHTTPRequestHandler):
-    def log_message(self, *arguments):
-        pass
-
+class _Handler(QuietHandler):
     def do_GET(self):
         self._send_json(200, {"data": [{"id": "scripted:1b"}]}, {})
 
