@@ -14,7 +14,7 @@ from pawlwork.cli.report import DONE, describe_run, exit_status, show, state_of
 from pawlwork.cluster import temporal
 from pawlwork.cluster.submitting import Caps, submit
 from pawlwork.cluster.worker import serve
-from pawlwork.config.loading import load_settings
+from pawlwork.config.loading import count_flag, load_settings
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
 from pawlwork.hosting import listen
@@ -32,8 +32,7 @@ _STOP_SECONDS = 90
 
 
 def worker(arguments: Namespace) -> int:
-    if not 0 < arguments.slots <= _MOST_SLOTS:
-        raise PawlError(f"Bad value {arguments.slots} for --slots: it should be from 1 to {_MOST_SLOTS}.")
+    slots = count_flag("--slots", arguments.slots, _MOST_SLOTS)
     settings = load_settings(None, {"queue": arguments.queue} if arguments.queue else {})
     own: dict[str, object] = {"sandbox": settings.sandbox} if os.environ.get("PAWL_SANDBOX") else {}
     health = None if arguments.port is None else listen(arguments.host, arguments.port)
@@ -44,7 +43,7 @@ def worker(arguments: Namespace) -> int:
 
         if health:
             log(f"Probes are answered at {health[1]}/healthz")
-        asyncio.run(serve(journal, settings.queue, arguments.slots, own, health[0] if health else None, log))
+        asyncio.run(serve(journal, settings.queue, slots, own, health[0] if health else None, log))
     return DONE
 
 

@@ -14,7 +14,7 @@ from pawlwork.cli.driving import check_total_cost, conclude, drive
 from pawlwork.cli.flags import settings_in
 from pawlwork.cli.progress import say
 from pawlwork.cli.report import DONE, NOT_DONE, describe_run, exit_status, show
-from pawlwork.config.loading import duration_flag, load_settings, money_flag
+from pawlwork.config.loading import count_flag, duration_flag, load_settings, money_flag
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError, TryLater, Unavailable
 from pawlwork.home import state_folder
@@ -54,8 +54,7 @@ def _submit(order: Order, arguments: Namespace) -> int:
         raise PawlError("--cluster does not go with --every, nor --tasks with --issue. Leave one out.")
     if not arguments.tasks and (arguments.total_cost or arguments.parallel is not None):
         raise PawlError("--parallel and --total-cost are for a file of tasks. Add --tasks FILE.")
-    if arguments.parallel is not None and not 0 < arguments.parallel <= _MOST_AT_ONCE:
-        raise PawlError(f"Bad value {arguments.parallel} for --parallel: it should be from 1 to {_MOST_AT_ONCE:,}.")
+    parallel = 10 if arguments.parallel is None else count_flag("--parallel", arguments.parallel, _MOST_AT_ONCE)
     tasks = tasks_in(Path(arguments.tasks)) if arguments.tasks else []
     goals = [launch.checked_goal(f"{task}\n\n{order.goal}") for task in tasks]
     order, repository, settings = _prepared(
@@ -67,7 +66,7 @@ def _submit(order: Order, arguments: Namespace) -> int:
         # A limit that is set makes each worker refuse a model whose price it does not know.
         settings = settings.model_copy(update={"max_cost": settings.cost_limit or _ANY_COST})
     launches = [launch.plan_launch(order._replace(goal=goal), repository, settings) for goal in goals or [order.goal]]
-    return hand_over(launches, arguments, Caps(arguments.parallel or 10, total or None) if tasks else None)
+    return hand_over(launches, arguments, Caps(parallel, total or None) if tasks else None)
 
 
 def deliver(order: Order, folder: Path, flags: Mapping[str, object]) -> Summary:

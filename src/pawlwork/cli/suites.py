@@ -12,6 +12,7 @@ from pawlwork.cli.flags import settings_in
 from pawlwork.cli.knowledge import pairs_in, settings_folder
 from pawlwork.cli.progress import Steps
 from pawlwork.cli.report import DONE, NOT_DONE, show
+from pawlwork.config.loading import count_flag
 from pawlwork.errors import PawlError
 from pawlwork.evals import swe_bench
 from pawlwork.evals.attempts import Conditions
@@ -42,10 +43,9 @@ def sitting_of(arguments: Namespace, steps: Steps) -> Sitting:
     conditions = Conditions(settings_in(arguments), checkout, with_loop, arguments.judge_model)
     is_embedded = (conditions.settings(suite, checkout).model or "").startswith("local:")
     parallel = (1 if is_embedded else 4) if arguments.parallel is None else arguments.parallel
-    for flag, value, most in (("--repeat", arguments.repeat, _MOST_REPEATS), ("--parallel", parallel, _MOST_AT_ONCE)):
-        if not 0 < value <= most:
-            raise PawlError(f"Bad value {value} for {flag}: it should be from 1 to {most}.")
-    return Sitting(suite, conditions, arguments.repeat, parallel, arguments.fresh, steps.tell)
+    repeats = count_flag("--repeat", arguments.repeat, _MOST_REPEATS)
+    parallel = count_flag("--parallel", parallel, _MOST_AT_ONCE)
+    return Sitting(suite, conditions, repeats, parallel, arguments.fresh, steps.tell)
 
 
 def sit(work: Coroutine[Any, Any, T], steps: Steps) -> T:

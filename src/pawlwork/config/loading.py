@@ -72,6 +72,12 @@ def with_flags(settings: Settings, flags: Mapping[str, object]) -> Settings:
     return Settings.model_validate(_overlay(settings.model_dump(), _from_flags(flags)))
 
 
+def count_flag(flag: str, value: int, most: int) -> int:
+    if not 0 < value <= most:
+        raise PawlError(f"Bad value {value} for {flag}: it should be from 1 to {most:,}.")
+    return value
+
+
 def money_flag(flag: str, text: str) -> float:
     try:
         return TypeAdapter[float](Dollars).validate_python(text)
