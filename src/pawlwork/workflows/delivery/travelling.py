@@ -20,12 +20,11 @@ from pawlwork.runs.events import Event
 from pawlwork.runs.journal import Journal
 from pawlwork.runs.locks import exclusive
 from pawlwork.runs.run import Run
-from pawlwork.text import MAX_USER_FILE_BYTES
 from pawlwork.workflows.delivery.events import Checkpointed
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.shipping.destination import link_to_forge
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workflows.delivery.workbench import editor_dependencies, snapshot_work
+from pawlwork.workflows.delivery.workbench import editor_dependencies, progress_in, snapshot_work
 from pawlwork.workspace.git import run_git
 from pawlwork.workspace.remote import Overtaken, Remote
 from pawlwork.workspace.repository import Repository
@@ -161,6 +160,5 @@ def _may_have_edited(run: Run[Any], event: Event[Any]) -> bool:
 def _checkpoint(run: Run[DeliveryState]) -> list[Checkpointed]:
     job, (before, progress) = Job(run), run.state.latest
     tree = snapshot_work(run.state, job.worktree, editor_dependencies(run.state, job.repository, before)).tree
-    written = WorkFiles(job.worktree).text_or_none(job.settings.progress_file)
-    now = tree, progress if written is None else written[:MAX_USER_FILE_BYTES]
+    now = tree, progress_in(WorkFiles(job.worktree), job.settings.progress_file, progress)
     return [Checkpointed(tree=now[0], progress=now[1])] if now != (before, progress) else []

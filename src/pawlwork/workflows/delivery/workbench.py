@@ -44,6 +44,12 @@ def editor_dependencies(state: DeliveryState, repository: Repository, tree: str)
     return Dependencies(repository, files, state.settings.setup, checks, base, state.planned_setup)
 
 
+def progress_in(files: WorkFiles, path: str, before: str) -> str:
+    """Deleting the progress file must not be a way to finish its TODOs."""
+    written = files.text_or_none(path)
+    return before if written is None else written[:MAX_USER_FILE_BYTES]
+
+
 def snapshot_work(state: DeliveryState, tree: Tree, dependencies: Dependencies) -> Snapshot:
     """The editor's work: all in its tree but the progress file, the dependencies and what was lent to it."""
     in_base = tree.repository.files(state.base_tree).entries
@@ -92,10 +98,8 @@ class Workbench:
     def snapshot(self) -> tuple[Snapshot, Saved]:
         snapshot = snapshot_work(self._state, self._worktree, self._dependencies_to_leave_out())
         self._tree = snapshot.tree
-        progress = self.files.text_or_none(self._state.settings.progress_file)
-        # Deleting the progress file must not be a way to finish its TODOs.
-        kept = self._state.progress if progress is None else progress[:MAX_USER_FILE_BYTES]
-        return snapshot, Saved(tree=snapshot.tree, progress=kept)
+        progress = progress_in(self.files, self._state.settings.progress_file, self._state.progress)
+        return snapshot, Saved(tree=snapshot.tree, progress=progress)
 
     def close_round(self) -> Closing:
         """A snapshot after the editor's work, which is held to the contract."""
