@@ -67,9 +67,9 @@ async def submit(journal: Journal, launches: Sequence[Launch], caps: Caps | None
 async def _published(journal: Journal, requested: Requested, root: str, commit: str) -> Origin:
     repository, settings = Repository.find(Path(root)), requested.settings
     name = settings.remote or default_remote(repository, current_branch(repository)) or "origin"
-    if not (urls := Remote(repository, name).urls):
-        raise PawlError(f"Workers get the code from a remote, and {root} has none called {name}. Add one.")
     remote = Remote(repository, name)
+    if not (urls := remote.urls):
+        raise PawlError(f"Workers get the code from a remote, and {root} has none called {name}. Add one.")
     with suppress(Unavailable):
         remote = await remote_of(repository, settings, name, journal.redactor)
     known = [tip for tip in (await remote.tips()).values() if repository.resolve(f"{tip}^{{commit}}")]

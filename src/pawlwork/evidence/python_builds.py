@@ -17,7 +17,9 @@ _NATIVE_SOURCES = ["*.c", "*.cc", "*.cpp", "*.pyx", "*.rs"]
 def version_files(files: Files, base: Files, checkout: Path) -> list[str]:
     """The base must name them too, or a change could ask for any of the user's ignored files."""
     named = _named_version_files(files)
-    named = [path for path in named if path in _named_version_files(base)] if base.tree != files.tree else named
+    if named and base.tree != files.tree:
+        agreed = _named_version_files(base)
+        named = [path for path in named if path in agreed]
     generated = [path for path in named if path not in files.entries and path not in base.entries]
     return [path for path in generated if is_inside(checkout / path, checkout) and (checkout / path).is_file()]
 

@@ -12,7 +12,7 @@ from pawlwork.evals.attempts import Attempt, Bench, Cause, Slot, cause_in, spend
 from pawlwork.evals.hidden_checks import objection_to, with_solution
 from pawlwork.evals.projects import contained, copy_of, final_tree, free_trees, lay_out, ready_models, run_to_rest
 from pawlwork.evals.suites import RepairCase
-from pawlwork.insight.rounds import rounds_in
+from pawlwork.insight.rounds import RoundRecord, rounds_in
 from pawlwork.runs.events import Event
 from pawlwork.runs.workflow import Launch
 from pawlwork.workflows.delivery.launch import Order, checked_goal, plan_launch
@@ -67,11 +67,16 @@ class RepairBench(Bench[RepairCase]):
             scores |= {"delivered": is_delivered, "false_delivery": is_delivered and bool(objection)}
         if not objection:
             return Attempt(passed=True, run=state.id, scores=scores)
-        cause, why = self._cause(case, repository, state, events)
+        cause, why = self._cause(case, repository, state, events, rounds)
         return Attempt(cause=cause, detail=f"{why} {objection}".strip(), run=state.id, scores=scores)
 
     def _cause(
-        self, case: RepairCase, repository: Repository, state: DeliveryState, events: Sequence[Event[Any]]
+        self,
+        case: RepairCase,
+        repository: Repository,
+        state: DeliveryState,
+        events: Sequence[Event[Any]],
+        rounds: Sequence[RoundRecord],
     ) -> tuple[Cause, str]:
         if state.status == "waiting":
             return "needed a person", state.message
@@ -79,7 +84,7 @@ class RepairBench(Bench[RepairCase]):
             return cause, state.message
         wanted = repository.changed(state.base_tree, with_solution(case, repository)) if case.solution else []
         wanted = [path for path in wanted if path in repository.files(state.base_tree).entries]
-        trees = {state.tree, *(each.tree for each in rounds_in(events))} - {state.base_tree}
+        trees = {state.tree, *(each.tree for each in rounds)} - {state.base_tree}
         seen = [path for tree in trees for path in repository.changed(state.base_tree, tree)]
         seen += [path for event in events if isinstance(event, Opened) for path in event.brief.shown]
         seen += [event.subject for event in events if isinstance(event, ToolStarted)]
