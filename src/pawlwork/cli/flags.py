@@ -35,6 +35,8 @@ CHECKING = {
     "--allow-test-changes GLOB": "existing tests that may be changed or removed; repeats",
     "--setup CMD": "installs dependencies, with the network on (default: detected)",
     "--sandbox KIND": "auto, bubblewrap, landlock, seatbelt or none",
+    "--sandbox-memory MB": "for one command, or none (default: 16000)",
+    "--sandbox-processes N": "for one command, or none (default: 4096)",
     "--readable PATH": "one more path for the sandbox to show, read-only; repeats",
     "--check-env NAME": "a variable of yours for checks, or NAME=VALUE; repeats",
     "--check-file PATH": "an ignored file of your checkout for checks, such as .env.local; repeats",

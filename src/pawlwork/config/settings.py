@@ -349,6 +349,10 @@ class Settings(BaseModel):
     """Model calls, or an ACP agent's tool calls, for one round, plan or review."""
     check_timeout: Seconds = 600
     """For each check."""
+    sandbox_memory: Annotated[Annotated[Count, Field(ge=64)] | None, OrNone] = 16_000
+    """Megabytes, for one command in the [sandbox](sandbox.md)."""
+    sandbox_processes: Annotated[Annotated[Count, Field(ge=16)] | None, OrNone] = 4096
+    """For one command in the sandbox."""
     agent_timeout: Seconds = 3600
     """For each round, plan or review of an outside agent."""
     agent_silence: Seconds = 600

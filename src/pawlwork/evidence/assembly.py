@@ -12,6 +12,7 @@ from pawlwork.evidence.verdict import Check
 from pawlwork.home import path_of
 from pawlwork.workspace.loan import Loan
 from pawlwork.workspace.repository import Files, Repository
+from pawlwork.workspace.sandbox.base import ResourceLimits
 from pawlwork.workspace.sandbox.choice import choose_sandbox
 from pawlwork.workspace.sandbox.host import survey_host
 from pawlwork.workspace.shell import Confinement
@@ -54,7 +55,8 @@ def confinement_for(
     commands = [*settings.checks, settings.setup or "", settings.agent_command or ""]
     host = survey_host(commands, _readable(settings, repository.root), repository.root)
     loan = Loan.gather(repository, settings.check_env, settings.check_files, settings.check_ports)
-    return Confinement(choose_sandbox(settings.sandbox), host, home, settings.network, on_line, loan)
+    limits = ResourceLimits(settings.sandbox_memory, settings.sandbox_processes)
+    return Confinement(choose_sandbox(settings.sandbox), host, home, settings.network, on_line, loan, limits)
 
 
 def _readable(settings: Settings, checkout: Path) -> list[Path]:

@@ -13,7 +13,7 @@ from pawlwork.workspace.git_view import view_folder, viewing
 from pawlwork.workspace.loan import Loan
 from pawlwork.workspace.process import Finished, Piped, run_process, start_process
 from pawlwork.workspace.relay import relaying
-from pawlwork.workspace.sandbox.base import Access, Sandbox
+from pawlwork.workspace.sandbox.base import Access, ResourceLimits, Sandbox
 from pawlwork.workspace.sandbox.host import Host, outermost
 from pawlwork.workspace.tree import Tree
 from pawlwork.workspace.worktree import Worktree
@@ -32,6 +32,7 @@ class Confinement:
     network: bool = False
     on_line: Callable[[str], None] = lambda line: None
     loan: Loan = field(default_factory=Loan)
+    limits: ResourceLimits = field(default_factory=ResourceLimits)
 
 
 @dataclass(frozen=True)

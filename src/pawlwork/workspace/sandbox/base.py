@@ -11,6 +11,14 @@ SCRATCH = "{pawl-scratch}"
 
 
 @dataclass(frozen=True)
+class ResourceLimits:
+    """For one command. None is no limit."""
+
+    memory_megabytes: int | None = None
+    processes: int | None = None
+
+
+@dataclass(frozen=True)
 class Access:
     """All that one command may reach."""
 
