@@ -10,7 +10,9 @@ from pawlwork.runs.state import Value
 from pawlwork.text import one_line
 
 Severity = Literal["fail", "suspect", "note"]
-SANDBOX_HINT, LENT_SECRET = "sandbox", "lent-secret"
+SANDBOX_HINT = "sandbox"
+LENT_SECRET = "lent-secret"
+MISSING_EVIDENCE = "missing-evidence"
 
 
 class Check(Value):
@@ -121,6 +123,8 @@ class Verdict(Value):
     )  # Those that the change adds, or asks another version of.
     sandbox: str
     base: str | None = None  # The commit that the tree was compared with.
+    checked: list[str] = Field(default_factory=list)  # What the verdict rests on, in a phrase each,
+    not_checked: list[str] = Field(default_factory=list)  # and what nothing looked at.
 
     @property
     def passed(self) -> bool:
@@ -145,7 +149,7 @@ class Verdict(Value):
 
     @property
     def hints(self) -> list[str]:
-        return [finding.message for finding in self.findings if finding.rule == SANDBOX_HINT]
+        return [finding.message for finding in self.findings if finding.rule in (SANDBOX_HINT, MISSING_EVIDENCE)]
 
     @property
     def rests_on_findings(self) -> bool:
