@@ -38,6 +38,10 @@ class Tree:
         self.repository, self.path, self.private = repository, path, private
         self.index = private / "index"
         self.git = repository.git_for(path, self.index)
+        # The commit whose attributes say which filters may run. If it is None, the checkout's HEAD does.
+        self.base: str | None = None
+        # The files that the last reset left as git stores them, such as LFS pointers.
+        self.unfiltered: list[str] = []
 
     def reset(self, tree: str, keep: Callable[[], Iterable[str]] = list) -> list[str]:
         """Make the folder hold `tree` and the paths that `keep` gives, and nothing else.

@@ -22,7 +22,8 @@ def worktree_path(run_folder: Path) -> Path:
 class Worktree(Tree):
     def __init__(self, repository: Repository, run_folder: Path, branch: str, base: str) -> None:
         super().__init__(repository, worktree_path(run_folder), run_folder / "editor")
-        self.branch, self.base = branch, base
+        self.branch = branch
+        self.base: str = base
         self._ref = f"refs/heads/{branch}"
         # git's folder for this worktree. The host notes it down, since the agent can reach `.git`.
         self._registration = self.private / "registration"
