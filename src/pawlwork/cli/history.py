@@ -23,6 +23,7 @@ from pawlwork.text import one_line
 from pawlwork.workflows.catalogue import WORKFLOWS
 from pawlwork.workflows.delivery import housekeeping
 from pawlwork.workflows.delivery.travelling import state_to_read
+from pawlwork.workspace.history_packs import remove_idle_histories
 from pawlwork.workspace.worktree import worktree_path
 
 
@@ -75,6 +76,7 @@ def clean(arguments: Namespace) -> int:
         outcomes = {run_id: outcome for run_id in idle if (outcome := asyncio.run(clean_run(engine, run_id)))}
     trees = remove_idle_trees(home)
     forget_results(home)
+    remove_idle_histories(home)
     lines = [f"Worktree of {run_id}: {outcome}." for run_id, outcome in outcomes.items()]
     lines.append(f"Removed {count_of(trees, 'cached tree')} of the gate.")
     show({"worktrees": outcomes, "gate_trees": trees}, "\n".join(lines), arguments.json)

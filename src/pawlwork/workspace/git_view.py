@@ -1,16 +1,18 @@
 """The git folder that sandboxed commands see in place of the user's.
 
-It shares the history and the tags. It has none of the user's settings, where remotes carry tokens, and
-nothing written to it reaches the user's repository.
+It holds the base's history, the tags within that, and the tree's staged files. It has no other object, and none of
+the user's settings, where remotes carry tokens. Nothing written to it reaches the user's repository.
 """
 
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from pawlwork.home import state_folder
 from pawlwork.workspace.folders import remove
+from pawlwork.workspace.history_packs import link_history, pack_objects
 from pawlwork.workspace.tree import LITTER, Tree, literal_pattern
 
 # git's refusal to commit quotes this path, so any agent reads why.
@@ -22,23 +24,50 @@ def view_folder(tree: Tree) -> Path:
     return tree.private / VIEW_NAME
 
 
+def objects_folder(tree: Tree) -> Path:
+    """Apart from the view, which the gate's commands can write, since other trees share these packs."""
+    return tree.private / "objects"
+
+
 def make_view(tree: Tree, head: str, ignored: Iterable[str] = ()) -> None:
     """A view in which `head` is checked out and the tree's present index is staged."""
-    view, git = view_folder(tree), tree.repository.git
+    view = view_folder(tree)
     remove(view)
     for folder in ("objects/info", "refs", "info"):
         (view / folder).mkdir(parents=True)
     (view / "info/exclude").write_text("\n".join([*LITTER, *map(literal_pattern, ignored), ""]), encoding="utf-8")
     (view / "HEAD").write_text(f"{head}\n")
-    (view / "objects/info/alternates").write_bytes(os.fsencode(git.folder / "objects") + b"\n")
-    (view / "packed-refs").write_bytes(git.raw("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"))
     settings = "[core]\nbare = false\n[user]\nname = Pawlwork\nemail = pawlwork@localhost\n"
     if len(head) == _SHA256_LENGTH:
         settings += "[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = sha256\n"
     (view / "config").write_text(settings)
-    for source in (tree.index, git.folder / "shallow"):
-        if source.exists():
-            shutil.copy2(source, view)
+    _give_history(tree, head)
+    staged = tree.git("write-tree")
+    base_tree = tree.repository.tree_of(head)
+    if staged != base_tree:
+        pack_objects(tree.repository.git, [staged, f"^{base_tree}"], objects_folder(tree))
+    shutil.copy2(tree.index, view)
+
+
+def follow_head(tree: Tree) -> None:
+    """Give the view the history of its HEAD, which a merge moves. Only for a view that no command can write."""
+    head = (view_folder(tree) / "HEAD").read_text().strip()
+    if not (objects_folder(tree) / f"holds-{head}").exists():
+        _give_history(tree, head)
+
+
+def _give_history(tree: Tree, head: str) -> None:
+    view = view_folder(tree)
+    objects = objects_folder(tree)
+    remove(objects)
+    objects.mkdir()
+    tags = link_history(state_folder(), tree.repository, head, objects)
+    (view / "packed-refs").write_bytes(tags)
+    (view / "objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
+    remove(view / "shallow")
+    with suppress(FileNotFoundError):
+        shutil.copy2(tree.repository.git.folder / "shallow", view)
+    (objects / f"holds-{head}").touch()
 
 
 def point_at(tree: Tree, git_folder: Path) -> None:

@@ -9,12 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from pawlwork.workspace.git_view import view_folder, viewing
+from pawlwork.workspace.git_view import follow_head, objects_folder, view_folder, viewing
 from pawlwork.workspace.loan import Loan
 from pawlwork.workspace.process import Finished, Piped, run_process, start_process
 from pawlwork.workspace.relay import relaying
 from pawlwork.workspace.sandbox.base import Access, ResourceLimits, Sandbox
-from pawlwork.workspace.sandbox.host import Host, outermost
+from pawlwork.workspace.sandbox.host import Host, outermost, to_hide
 from pawlwork.workspace.tree import Tree
 from pawlwork.workspace.worktree import Worktree
 
@@ -71,8 +71,12 @@ class Shell:
         return os.pathsep.join([*map(str, self.tooling.search_first), self.confinement.host.variables["PATH"]])
 
     @cached_property
-    def _history(self) -> list[Path]:
-        return self.tree.repository.object_folders()
+    def _private(self) -> set[Path]:
+        """What stays hidden even where it lies inside a folder that is shown."""
+        repository = self.tree.repository
+        git_folder = repository.git.folder
+        main_checkout = git_folder.parent if git_folder.name == ".git" else git_folder
+        return {self.confinement.state, repository.root, main_checkout, git_folder, *repository.object_folders()}
 
     async def run(
         self, command: str, log: Path, timeout: float, *, feed: str | None = None, **terms: Unpack[Terms]
@@ -104,7 +108,10 @@ class Shell:
         loan = self.confinement.loan if terms.get("with_loan") else Loan()
         self.cache.mkdir(exist_ok=True)
         argv = [shutil.which("bash", path="/bin:/usr/bin") or "/bin/sh", "-c", command]
-        git_folder = self.tree.git_folder if isinstance(self.tree, Worktree) else None
+        git_folder = None
+        if isinstance(self.tree, Worktree):
+            git_folder = self.tree.git_folder
+            follow_head(self.tree)
         async with relaying(loan.ports if sandbox.has_own_loopback and not network else ()) as relay:
             access = self._access(network, terms.get("read_only", False), [*terms.get("readable", ()), *relay.readable])
             writable = [*access.writable, *terms.get("writable", ()), *relay.writable]
@@ -118,8 +125,8 @@ class Shell:
         # Commit hooks stage files, so the gate's view, which is thrown away, can be written.
         if not isinstance(self.tree, Worktree):
             writable.append(view)
-        shown = [*self.confinement.host.readable, *self.tooling.readable, *self._history, path, view, *also]
-        hidden = sorted({self.confinement.state, self.tree.repository.root} - {*shown, Path("/"), Path("/tmp")})
+        shown = [*self.confinement.host.readable, *self.tooling.readable, objects_folder(self.tree), path, view, *also]
+        hidden = to_hide(self._private, shown)
         readable = [each for each in outermost(shown, hidden) if each not in writable]
         return Access(path, readable, writable, [path / ".git"], hidden, network)
 

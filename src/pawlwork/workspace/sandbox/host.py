@@ -75,6 +75,17 @@ def outermost(paths: Iterable[Path], hidden: Collection[Path]) -> list[Path]:
     return sorted(path for path in present if above[path] not in present)
 
 
+def to_hide(private: Iterable[Path], shown: Collection[Path]) -> list[Path]:
+    """The private folders that were not asked for by name, and that no other of them already hides."""
+    hidden = set(private) - {*shown, Path("/"), Path("/tmp")}
+    marked = {*hidden, *shown}
+    return sorted(path for path in hidden if _nearest_above(path, marked) not in hidden)
+
+
+def _nearest_above(path: Path, folders: Collection[Path]) -> Path | None:
+    return next((parent for parent in path.parents if parent in folders), None)
+
+
 def toolchain_of(folder: Path) -> Iterator[Path]:
     """The install that a `bin` folder belongs to, and for a virtual environment its Python's too."""
     root = folder.parent
