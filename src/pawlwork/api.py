@@ -6,7 +6,7 @@ Settings are keyword arguments, by their names in docs/settings.md. They go befo
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -21,6 +21,7 @@ from pawlwork.evidence.verdict import Verdict
 from pawlwork.extras import require_knowledge
 from pawlwork.home import state_folder
 from pawlwork.models.opening import open_model
+from pawlwork.runs.checkouts import project_here
 from pawlwork.runs.engine import Engine
 from pawlwork.runs.events import Event
 from pawlwork.runs.journal import Journal
@@ -106,6 +107,7 @@ async def run(
 
 async def start(request: Launch, *workflows: Workflow[Any, Any]) -> Result:
     """Starts a run of a workflow of your own, and drives it until it ends or waits."""
+    request = replace(request, project=request.project or project_here())
     async with _engine(*workflows) as engine, engine.start(request) as held:
         await _to_rest(engine, held)
     return _result_of(held.state.id)

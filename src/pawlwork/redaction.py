@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 _MASK = "[secret]"
+SEAL = "[secret:"
 _SECRET_NAME = re.compile(
     r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|(PG)?PASSWORD|PASSWD|PASS|CREDENTIALS?|PAT|WEBHOOK)($|_)", re.I
 )
@@ -87,19 +88,35 @@ class Redactor:
         cut = max(0, len(data) - max(map(len, secrets), default=0))
         return data[:cut], data[cut:]
 
-    def seal(self, json_text: str) -> str:
+    def narrowed_to(self, json_text: str) -> "Redactor":
+        """With only the secrets that the text holds."""
+        return Redactor(secret for secret in self.secrets if _as_in_json(secret) in json_text)
+
+    def seal(self, text: str) -> str:
         """Masks in a way that `unseal` undoes, so that code which only looks like a secret survives a resume."""
-        for written, placeholder in self._placeholders():
-            json_text = json_text.replace(written, placeholder)
-        return json_text
+        for secret in self.secrets:
+            text = text.replace(secret, _placeholder(secret))
+        return text
 
     def unseal(self, json_text: str) -> str:
-        for written, placeholder in self._placeholders():
-            json_text = json_text.replace(placeholder, written)
+        """Takes a whole JSON document whose strings were sealed."""
+        if SEAL not in json_text:
+            return json_text
+        for secret in self.secrets:
+            for part in filter(None, (secret, path_of_address(secret))):
+                json_text = json_text.replace(_placeholder(part), _as_in_json(part))
         return json_text
 
-    def _placeholders(self) -> Iterable[tuple[str, str]]:
-        # Named by a hash, so that a model which lacks a secret cannot write what unseals to it.
-        for secret in self.secrets:
-            digest = hashlib.sha256(os.fsencode(secret)).hexdigest()[:12]
-            yield json.dumps(secret, ensure_ascii=False)[1:-1], f"[secret:{digest}]"
+
+def path_of_address(secret: str) -> str:
+    """All after the host, or nothing if it is no address."""
+    return secret.partition("://")[2].partition("/")[2]
+
+
+def _placeholder(secret: str) -> str:
+    """Named by a hash, so that a model which lacks a secret cannot write what unseals to it."""
+    return f"{SEAL}{hashlib.sha256(os.fsencode(secret)).hexdigest()[:12]}]"
+
+
+def _as_in_json(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)[1:-1]

@@ -76,6 +76,7 @@ def test_a_run_is_stopped_rewound_and_resumed_and_outlasts_the_pages(web, projec
 @pytest.mark.slow
 def test_a_run_of_the_first_format_has_pages_and_a_killed_one_has_ended(project, model, request):
     script = (Path(__file__).parents[1] / "runs/format-1.sql").read_text()
+    script = script.replace("@BASE@", project.git("rev-parse", "HEAD").strip())
     state_folder().mkdir()
     with closing(sqlite3.connect(state_folder() / "journal.sqlite3")) as database:
         database.executescript(script.replace("@CHECKOUT@", str(project.root)).replace("@URL@", model.url))

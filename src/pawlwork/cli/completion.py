@@ -30,5 +30,5 @@ def _values(action: argparse.Action, **_: object) -> dict[str, str]:
     with suppress(PawlError):
         if action.metavar == "RUN":
             runs = list_runs(state_folder(), _RUNS_OFFERED)
-            return {"last": "the newest"} | {run["id"]: f"{state_of(run)}: {run['title']}" for run in runs}
+            return {"last": "this project's newest"} | {run["id"]: f"{state_of(run)}: {run['title']}" for run in runs}
     return {}

@@ -5,9 +5,9 @@ import re
 import shlex
 import textwrap
 from collections import Counter
-from pathlib import Path
 
 from pawlwork.quantities import count_of, show_usage
+from pawlwork.runs.checkouts import Checkout
 from pawlwork.runs.listing import Summary
 from pawlwork.text import one_line, printable
 
@@ -50,7 +50,7 @@ def describe_run(run: Summary) -> str:
     spent = show_usage(usage["tokens"], usage["cost"], usage["seconds"])
     facts = [
         ("Task", run["title"]),
-        ("Checkout", "" if Path.cwd().is_relative_to(run.get("checkout", "/")) else run["checkout"]),
+        ("Checkout", "" if _is_here(run) else run.get("checkout", "")),
         (
             "Worker",
             run.get("holder") or f"none yet; it is in the queue {run['queue']}"
@@ -79,6 +79,11 @@ def describe_run(run: Summary) -> str:
         _next_steps(run),
     ]
     return "\n\n".join(filter(None, blocks))
+
+
+def _is_here(run: Summary) -> bool:
+    here = Checkout.here()
+    return here is not None and str(here.root) == run.get("checkout")
 
 
 def _shipping(run: Summary) -> list[tuple[str, str]]:
@@ -227,14 +232,15 @@ def _next_steps(run: Summary) -> str:
 
 
 def _after_delivery(run: Summary) -> list[tuple[str, str]]:
-    git = "git" if Path.cwd().is_relative_to(run["checkout"]) else f"git -C {shlex.quote(run['checkout'])}"
+    git = "git" if _is_here(run) else f"git -C {shlex.quote(run['checkout'])}"
     merge = [(f"{git} merge {run['branch']}", "or take the commit")] if run["commit"] and not run.get("queue") else []
     text = (
         [(f"cat {shlex.quote(run['description'])}", "read the pull request's text")]
         if run["description"] and not run.get("queue")
         else []
     )
-    take = [(f"pawl apply {run['id']}", "take it, uncommitted"), *merge]
+    go_there = "" if _is_here(run) or run.get("queue") else f"cd {shlex.quote(run['checkout'])} && "
+    take = [(f"{go_there}pawl apply {run['id']}", "take it, uncommitted"), *merge]
     pull, name = run.get("pull_request"), run["id"]
     is_up = any(each["result"] == "verified" and not each["is_torn_down"] for each in run.get("deployments", [])[-1:])
     down = [(f"pawl teardown {name}", "take the deployment down")] if is_up else []

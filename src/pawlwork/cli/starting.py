@@ -94,7 +94,7 @@ def _launch(order: Order, repository: Repository, settings: Settings) -> Summary
 def _repeat(order: Order, interval: float, flags: Mapping[str, object], as_json: bool) -> int:
     """A turn that falls within a run is dropped. The settings are those of the start."""
     order, repository, settings = _prepared(order, Path.cwd(), flags)
-    name = schedule.schedule_of(repository, f"issue {order.issue}" if order.issue else order.goal)
+    name = schedule.schedule_of(state_folder(), repository, f"issue {order.issue}" if order.issue else order.goal)
     lock_file, started, runs = state_folder() / "schedules" / name, time.monotonic(), list[Summary]()
     if not (lock := try_lock(lock_file)):
         raise PawlError(f"That is on a schedule already, in {holder(lock_file) or 'another process'}. End it first.")

@@ -14,23 +14,29 @@ from pawlwork.home import state_folder
 from pawlwork.insight.digests import digests
 from pawlwork.insight.stats import adoption_in, stats_of
 from pawlwork.quantities import count_of, show_cost, show_duration
+from pawlwork.runs.checkouts import Checkout
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import SUPPORT
+from pawlwork.runs.listing import SUPPORT, runs_of_project
 from pawlwork.workspace.repository import Repository
 
 
 def stats(arguments: Namespace) -> int:
     """Turns of the support agent come by the thousand, so they stand apart."""
     since = arguments.since and datetime.now(UTC) - timedelta(seconds=duration_flag("--since", arguments.since))
-    root = str(Repository.find(Path.cwd()).root) if arguments.here else None
+    here = Checkout(Repository.find(Path.cwd()).root) if arguments.here else Checkout.here()
+    own = {run["id"]: run.get("checkout") for run in runs_of_project(state_folder(), here)} if here else {}
     with closing(Journal(state_folder())) as journal, showing_progress() as progress:
         found = asyncio.run(digests(journal, since, lambda done, total: progress(f"{done:,} runs read", done / total)))
-        found = [run for run in found if not root or run["checkout"] == root]
+        found = [run for run in found if run["id"] in own or not arguments.here]
+        for run in found:
+            run["checkout"] = own.get(run["id"], run["checkout"])  # It may have moved.
         runs, turns = ([run for run in found if (run["workflow"] == SUPPORT) == wanted] for wanted in (False, True))
         adoption = adoption_in(runs, lambda done, total: progress(f"{done:,} deliveries looked up", done / total))
     value = stats_of(runs) | {"adoption": adoption, "support": stats_of(turns)}
     blocks = [_described(value, "run")] * bool(runs) + [_described(value["support"], "turn")] * bool(turns)
-    nothing = "No run fits that. Leave out --since or --here." if since or root else "No runs yet. Try `pawl demo`."
+    nothing = (
+        "No run fits that. Leave out --since or --here." if since or arguments.here else "No runs yet. Try `pawl demo`."
+    )
     show(value, "\n\n".join(blocks) or nothing, arguments.json)
     return DONE
 

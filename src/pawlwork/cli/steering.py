@@ -22,15 +22,17 @@ from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
 from pawlwork.quantities import count_of
+from pawlwork.runs.checkouts import Checkout
 from pawlwork.runs.database import open_database
 from pawlwork.runs.engine import Engine
 from pawlwork.runs.journal import Halt, Journal
-from pawlwork.runs.listing import Summary, find_run
+from pawlwork.runs.listing import Summary, find_run, is_checkout_of
 from pawlwork.runs.run import Run
 from pawlwork.text import one_line, printable
 from pawlwork.workflows.delivery import applying, launch, ratchet, steering
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.travelling import Carrier
+from pawlwork.workspace.remote import Remote
 from pawlwork.workspace.repository import Repository
 
 _RECEIPT_SECONDS = 3
@@ -116,26 +118,57 @@ def rewind(arguments: Namespace) -> int:
 
 
 def apply(arguments: Namespace) -> int:
+    run = find_run(state_folder(), arguments.run)
+    target = _checkout_to_write(run)
+
     async def bring(engine: Engine, held: Run[Any]) -> applying.Brought:
         job = Job(held)
-        if held.state.queue:  # Anyone may take it, so it goes into the checkout that we are in.
-            job.repository = await (await Carrier.arrive(held)).copy_to(Repository.find(Path.cwd()))
-            run["checkout"] = str(job.repository.root)
+        if held.state.queue:
+            job.repository = await (await Carrier.arrive(held)).copy_to(Repository.find(target))
+        elif str(target) != held.state.checkout:
+            job.repository = await _with_work_of(job, Repository.find(target))
         return await applying.apply(job)
 
-    run = find_run(state_folder(), arguments.run)
     changed, conflicts = at_rest(run["id"], bring)
     if conflicts:
         advice = f"Nothing was changed. Stash or undo your edits there, or merge `pawl diff {run['id']}` by hand."
         print(f"pawl: Your checkout conflicts in {one_line(', '.join(conflicts), 400)}. {advice}", file=sys.stderr)
     elif run["status"] != "delivered":
         print(f"pawl: Run {run['id']} was not delivered: {state_of(run)}. This is unfinished work.", file=sys.stderr)
-    lines = [f"Changed {count_of(len(changed), 'file')} in {run['checkout']}, uncommitted:", *changed[:_PATHS_SHOWN]]
+    lines = [f"Changed {count_of(len(changed), 'file')} in {target}, uncommitted:", *changed[:_PATHS_SHOWN]]
     text = "\n  ".join(lines + ["..."] * (len(changed) > _PATHS_SHOWN)) if changed else "The checkout has it already."
     if arguments.json or not conflicts:
         result = {"id": run["id"], "applied": not conflicts, "changed": changed, "conflicts": conflicts}
         show(result, text, arguments.json)
     return NOT_DONE if conflicts else DONE
+
+
+def _checkout_to_write(run: Summary) -> Path:
+    """The one that the user is in. Outside any, the run's own."""
+    if run.get("queue"):  # Anyone who has its base may take it.
+        return Repository.find(Path.cwd()).root
+    if not run.get("checkout"):
+        raise PawlError(f"Run {run['id']} works on no repository, so it has nothing to apply.")
+    here = Checkout.here()
+    if not here or here.is_a_runs_worktree(state_folder()):
+        return Path(run["checkout"])
+    if not is_checkout_of(here, run):
+        raise PawlError(
+            f"Run {run['id']} is of another project, which it knows at {run['checkout']}. "
+            f"Apply it there, or bring its patch here with `pawl diff {run['id']} | git apply`."
+        )
+    return here.root
+
+
+async def _with_work_of(job: Job, checkout: Repository) -> Repository:
+    """A linked worktree shares the run's objects. A copy lacks those that were made after it."""
+    state = job.state
+    wanted = {state.base, state.tree, *(attempt.tree for attempt in (await ratchet.attempts(job)).values())}
+    wanted |= {delivery.commit or delivery.tree for delivery in state.deliveries}
+    missing = [name for name in sorted(wanted) if not checkout.resolve(f"{name}^{{tree}}")]
+    if available := [name for name in missing if job.repository.resolve(f"{name}^{{tree}}")]:
+        await Remote(checkout, state.checkout).fetch_refs(*available)
+    return checkout
 
 
 def _steerable(arguments: Namespace) -> Summary:

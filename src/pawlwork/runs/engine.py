@@ -11,11 +11,14 @@ from typing import Any
 from pydantic import JsonValue
 
 from pawlwork.errors import LimitReached, Passing, PawlError, TryLater, Unavailable, in_words
+from pawlwork.project_id import project_id
 from pawlwork.runs import budget
+from pawlwork.runs.checkouts import Locator
 from pawlwork.runs.database import LeaseLost
 from pawlwork.runs.events import (
     Ended,
     Heartbeat,
+    Located,
     Paused,
     Resumed,
     Signalled,
@@ -26,6 +29,7 @@ from pawlwork.runs.events import (
 )
 from pawlwork.runs.journal import Halt, Journal
 from pawlwork.runs.run import Observer, Run
+from pawlwork.runs.sealing import sealed
 from pawlwork.runs.state import Awaited, RunState
 from pawlwork.runs.workflow import RESUME, End, Launch, Next, Outcome, Spawn, Wait, Workflow
 from pawlwork.text import one_line
@@ -60,11 +64,12 @@ class Engine:
     async def _hold(self, run_id: str, parent: Run[Any] | None, launch: Launch | None) -> AsyncIterator[Run[Any]]:
         async with self.journal.lease(run_id) as lease:
             if name := await self.journal.workflow_of(run_id):
-                state = await self.journal.state(run_id, self._workflow(name).state)
+                state = await self.journal.stored_state(run_id, self._workflow(name).state)
                 events = await self.journal.events(run_id, state.phase_start)
                 run = Run(self.journal, lease, state, events, self.observer, parent)
                 if not state.queue:  # There a request must outlast the change of holders between two phases.
                     await self.journal.request_stop(run_id, None)
+                await _locate(run)
                 await run.read_inbox()
             elif launch:
                 workflow = self._workflow(launch.workflow)
@@ -79,6 +84,7 @@ class Engine:
                     eval_report=launch.eval_report,
                     queue=parent.state.queue if parent else launch.queue,
                     batch=launch.batch,
+                    project=launch.project,
                 )
                 await run.record(started, *launch.events)
             else:
@@ -261,12 +267,25 @@ class Engine:
         _write_state_file(run)
 
 
+async def _locate(run: Run[Any]) -> None:
+    state = run.state
+    if not state.local_checkout:
+        return
+    locator = Locator(run.journal.home)
+    place = locator.place_of(state.id, state.project, state.local_checkout)
+    if state.project and place == state.local_checkout:
+        return
+    checkout = locator.at(place)
+    if checkout.owns(state.id, state.project):
+        await run.record(Located(project=project_id(checkout.git_folder), checkout=place))
+
+
 def _over_limit(limit: LimitReached) -> End:
     return End("failed", limit.limit, str(limit))
 
 
 def _write_state_file(run: Run[Any]) -> None:
     draft = run.folder / f"{STATE_FILE}.new"
-    summary = json.dumps(run.state.summary(), indent=2, ensure_ascii=False)
-    draft.write_text(run.journal.redactor.seal(summary) + "\n", encoding="utf-8")
+    summary = sealed(run.state, run.journal.redactor).summary()
+    draft.write_text(json.dumps(summary, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
     draft.replace(run.folder / STATE_FILE)

@@ -68,14 +68,28 @@ class Started(Event[RunState]):
     eval_report: str | None = None
     queue: str | None = None
     batch: str | None = None
+    project: str | None = None
 
     def apply(self, state: RunState) -> None:
         state.id, state.workflow, state.parent, state.title = self.id, self.workflow, self.parent, self.title
         state.phase, state.limits, state.created_at = self.phase, self.limits, self.at
         state.eval_report, state.queue, state.batch = self.eval_report, self.queue, self.batch
+        state.project = self.project
 
     def describe(self) -> list[tuple[Tone, str]]:
         return [("heading", f"Run {self.id}: {self.title}")]
+
+
+class Located(Event[RunState]):
+    """Its checkout has moved, or its project is known only now."""
+
+    tag = "run.located/1"
+    project: str
+    checkout: str
+
+    def apply(self, state: RunState) -> None:
+        state.project = self.project
+        state.move_to(self.checkout)
 
 
 class Transitioned(Event[RunState]):

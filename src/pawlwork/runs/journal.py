@@ -14,10 +14,12 @@ from pydantic import ValidationError
 
 from pawlwork.errors import PawlError
 from pawlwork.redaction import Redactor
+from pawlwork.runs import sealing
 from pawlwork.runs.batches import charge_batch
+from pawlwork.runs.checkouts import Locator
 from pawlwork.runs.database import Execute, Held, LeaseLost, open_database
 from pawlwork.runs.events import Event, S, parse_event
-from pawlwork.runs.listing import COLUMNS, columns_of
+from pawlwork.runs.listing import COLUMNS, columns_of, with_keys_unsealed
 from pawlwork.runs.state import RunState
 from pawlwork.text import well_formed
 
@@ -28,7 +30,8 @@ _BLOB_CHARACTERS = 2000
 _STORE_RUN = f"""
     INSERT INTO runs (id, parent, summary, state, {", ".join(COLUMNS)}) VALUES (?, ?, ?, ?{", ?" * len(COLUMNS)})
     ON CONFLICT (id) DO UPDATE
-    SET summary = excluded.summary, state = excluded.state, status = excluded.status, gap_in = excluded.gap_in
+    SET summary = excluded.summary, state = excluded.state, status = excluded.status, gap_in = excluded.gap_in,
+        checkout = excluded.checkout, project = excluded.project
     WHERE runs.lease = ? RETURNING id"""
 
 
@@ -91,14 +94,14 @@ class Journal:
             listener(entry.state.id)
 
     def _store_state(self, execute: Execute, entry: Entry) -> None:
-        state, seal = entry.state, self.redactor.seal
-        texts = json.dumps(summary := state.summary(), ensure_ascii=False), state.model_dump_json()
-        columns = [each and self.redactor.mask(each) for each in columns_of(summary)]
-        if not execute(_STORE_RUN, [state.id, state.parent, *map(seal, texts), *columns, entry.lease]):
+        state = sealing.sealed(entry.state, self.redactor)
+        summary = state.summary()
+        texts = json.dumps(summary, ensure_ascii=False), state.model_dump_json(warnings=False)
+        if not execute(_STORE_RUN, [state.id, state.parent, *texts, *columns_of(summary), entry.lease]):
             raise LeaseLost(f"Another process took over run {state.id}. See `pawl status {state.id}`.")
 
     def _store_event(self, execute: Execute, run_id: str, position: int, event: Event[Any]) -> None:
-        payload = self.redactor.seal(event.model_dump_json())
+        payload = sealing.sealed(event, self.redactor).model_dump_json(warnings=False)
         is_blob = len(payload) > _BLOB_CHARACTERS
         execute("INSERT INTO events VALUES (?, ?, ?, ?)", [run_id, position, event.tag, None if is_blob else payload])
         if is_blob:
@@ -109,9 +112,16 @@ class Journal:
         return rows[0][0] if rows else None
 
     async def state(self, run_id: str, kind: type[S], sealed: bool = False) -> S:
+        """With its checkout where that is now."""
+        state = await self.stored_state(run_id, kind)
+        if state.local_checkout:
+            state.move_to(Locator(self.home).place_of(state.id, state.project, state.local_checkout))
+        return sealing.sealed(state, self.redactor) if sealed else state
+
+    async def stored_state(self, run_id: str, kind: type[S]) -> S:
         ((stored,),) = self.query("SELECT state FROM runs WHERE id = ?", run_id)
         with _readable(run_id):
-            return kind.model_validate_json(stored if sealed else self.redactor.unseal(stored))
+            return kind.model_validate_json(with_keys_unsealed(self.redactor.unseal(stored)))
 
     async def length(self, run_id: str) -> int:
         """How many events the run has."""
@@ -126,9 +136,8 @@ class Journal:
             start,
         )
         with _readable(run_id):
-            return [
-                parse_event(tag, payload if sealed else self.redactor.unseal(payload), sealed) for tag, payload in rows
-            ]
+            events = [parse_event(tag, self.redactor.unseal(payload), sealed) for tag, payload in rows]
+        return [sealing.sealed(event, self.redactor) for event in events] if sealed else events
 
     async def request_stop(self, run_id: str, halt: Halt | None = Halt.STOP) -> None:
         """None takes the request back."""
@@ -140,7 +149,7 @@ class Journal:
 
     async def post(self, run_id: str, text: str) -> int:
         """Leave an instruction for whoever holds the run, or holds it next. Returns how many it has then had."""
-        sealed = self.redactor.seal(json.dumps(well_formed(text), ensure_ascii=False))
+        sealed = json.dumps(self.redactor.seal(well_formed(text)), ensure_ascii=False)
         statement = (
             "INSERT INTO inbox SELECT ?, count(*), ? FROM inbox WHERE run = ? ON CONFLICT DO NOTHING RETURNING 1"
         )

@@ -1,12 +1,15 @@
 """Finds runs and reads their summaries. It imports little, so that `pawl status` starts quickly."""
 
 import json
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from pawlwork.errors import PawlError
 from pawlwork.home import run_folder
+from pawlwork.redaction import SEAL, Redactor
+from pawlwork.runs.checkouts import Checkout, Locator
 from pawlwork.runs.database import JOURNAL_FILE, Database, is_shared, open_database
 from pawlwork.text import one_line, well_formed
 
@@ -16,7 +19,10 @@ SUPPORT = "support"  # The workflow whose runs are a customer's turns. They can 
 IS_TURN = f"workflow = '{SUPPORT}'"
 IS_LISTED = "parent IS NULL AND eval_report IS NULL"  # Children and an eval's runs are reached through their owners.
 # Copies of a summary's values, by which runs are chosen without reading one.
-COLUMNS = ("workflow", "status", "created_at", "title", "checkout", "customer", "eval_report", "gap_in")
+COLUMNS = ("workflow", "status", "created_at", "title", "checkout", "customer", "eval_report", "gap_in", "project")
+# Up to format 4 keys were masked too. These are the ones that runs are listed by, and that can pass for a secret.
+_KEYS = Redactor(["created_at", "eval_report", "waits_for", "pull_request"])
+_STRUCTURE = ("id", "created_at", "reason", "phase", "checkout", "base", "tree", "commit", "branch")
 
 
 def columns_of(summary: Summary) -> list[str | None]:
@@ -37,7 +43,7 @@ def list_runs(home: Path, limit: int = 10**9, with_turns: bool = False) -> list[
 
 
 def find_run(home: Path, name: str, with_turns: bool = False) -> Summary:
-    """The run that an id, a prefix of one, or `last` names. `last` prefers the checkout that we are in."""
+    """The run that an id, a prefix of one, or `last` names. `last` is never another project's."""
     if (name := one_line(name)) == "last":
         found = _last(home, with_turns)
     else:  # Ids are hexadecimal.
@@ -56,36 +62,106 @@ def find_run(home: Path, name: str, with_turns: bool = False) -> Summary:
 
 
 def _last(home: Path, with_turns: bool) -> list[Summary]:
-    here = f"{IS_LISTED} AND substr(?, 1, length(checkout) + 1) = checkout || '/' ORDER BY created_at DESC LIMIT 1"
-    found = select_runs(home, here, well_formed(f"{Path.cwd()}/"))
-    if found or not is_shared():
-        return found or list_runs(home, 1, with_turns)
-    # In a shared journal the newest run may be a colleague's. A turn can only be looked at.
-    if not (turns := select_runs(home, f"{IS_LISTED} AND {IS_TURN} ORDER BY created_at DESC LIMIT 1") * with_turns):
-        raise PawlError("No run was started in this checkout, and the journal is shared. Give the run's id.")
-    return turns
+    here = Checkout.here()
+    if here and (run := _last_of_project(home, here)):
+        return [run]
+    # What is left are turns, and runs of one's own workflows that were started outside any repository.
+    conditions = [IS_LISTED, "checkout IS NULL", "(project IS NULL OR project = ?)"]
+    if not with_turns:
+        conditions.append(f"NOT {IS_TURN}")
+    if is_shared():  # The newest may be a colleague's, and only a turn cannot be moved.
+        conditions.append(IS_TURN)
+    project = here.project if here else None
+    if found := select_runs(home, f"{' AND '.join(conditions)} ORDER BY created_at DESC LIMIT 1", project):
+        return found
+    if here:
+        raise PawlError("This project has no run, so `last` names none. Give an id; `pawl runs` lists them.")
+    raise PawlError("`last` is a project's newest run, and this folder is in none. Go into one, or give an id.")
+
+
+def _last_of_project(home: Path, here: Checkout) -> Summary | None:
+    """Those of this checkout come before those of the project's other worktrees and copies."""
+    newest = None
+    for run in runs_of_project(home, here):
+        if run.get("checkout", str(here.root)) == well_formed(str(here.root)) or run["id"] == here.root.parent.name:
+            return run
+        newest = newest or run
+    return newest
+
+
+def runs_of_project(home: Path, here: Checkout) -> Iterator[Summary]:
+    """Newest first. Summaries are read only as far as they are asked for."""
+    if not _has_journal(home):
+        return
+    root = well_formed(str(here.root))
+    with closing(open_database(home)) as database:
+        locator = Locator(home)
+        rows = database.query(
+            f"""SELECT id, project, checkout FROM runs
+                WHERE {IS_LISTED} AND NOT {IS_TURN} AND (project = ? OR (project IS NULL AND checkout IS NOT NULL))
+                ORDER BY created_at DESC""",
+            here.project,
+        )
+        for run_id, project, checkout in rows:
+            if checkout != root and not here.owns(run_id, project):
+                continue
+            for row in database.query("SELECT id, summary FROM runs WHERE id = ?", run_id):
+                run = _as_it_is_now(database, locator, read_summary(database, *row))
+                if is_checkout_of(here, run):
+                    yield run
+
+
+def is_checkout_of(checkout: Checkout, run: Summary) -> bool:
+    """Whether it is the run's project. A path alone proves nothing, since it may hold a new repository by now."""
+    if checkout.owns(run["id"], run.get("project")):
+        return True
+    if run.get("project") or run["checkout"] != well_formed(str(checkout.root)):
+        return False
+    return checkout.has_objects([run["base"]] if run.get("queue") else [run["base"], run["tree"]])
+
+
+def _has_journal(home: Path) -> bool:
+    return is_shared() or (home / JOURNAL_FILE).exists()
 
 
 def select_runs(home: Path, condition: str, *values: object) -> list[Summary]:
-    if not is_shared() and not (home / JOURNAL_FILE).exists():
+    if not _has_journal(home):
         return []
     with closing(open_database(home)) as database:
         rows = database.query(f"SELECT id, summary FROM runs WHERE {condition}", *values)
-        return [_as_it_is_now(database, read_summary(database, *row)) for row in rows]
+        locator = Locator(home)
+        return [_as_it_is_now(database, locator, read_summary(database, *row)) for row in rows]
+
+
+def with_keys_unsealed(stored: str) -> str:
+    return _KEYS.unseal(stored)
 
 
 def read_summary(database: Database, run_id: str, stored: str) -> Summary:
     try:
-        summary: Summary = json.loads(stored)
+        summary: Summary = json.loads(with_keys_unsealed(stored))
     except ValueError:
         raise PawlError(
             f"The record of run {run_id} is damaged. Restore the journal {database.place} from a backup, or move it "
             "aside. Branches and snapshots stay in git."
         ) from None
-    return summary
+    return _with_structure_unsealed(summary) if SEAL in stored else summary
 
 
-def _as_it_is_now(database: Database, summary: Summary) -> Summary:
+def _with_structure_unsealed(summary: Summary) -> Summary:
+    """Up to format 4 a summary was masked as one text."""
+    redactor = Redactor.for_environment()
+
+    def unsealed(value: object) -> Any:
+        return json.loads(redactor.unseal(json.dumps(value)))
+
+    mended = {unsealed(key): value for key, value in summary.items()}
+    return mended | {key: unsealed(mended[key]) for key in _STRUCTURE if key in mended}
+
+
+def _as_it_is_now(database: Database, locator: Locator, summary: Summary) -> Summary:
+    if summary.get("checkout"):
+        summary["checkout"] = locator.place_of(summary["id"], summary.get("project"), summary["checkout"])
     summary["folder"] = str(run_folder(database.home, summary["id"]))
     summary["holder"] = database.holder(summary["id"]) if summary["status"] == "running" else None
     # A killed process cannot record its own end. In a cluster, another takes its place.

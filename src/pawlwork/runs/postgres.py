@@ -22,7 +22,7 @@ from pawlwork.text import one_line
 
 T = TypeVar("T")
 LEASE_VARIABLE = "PAWL_LEASE"
-_FORMATS = (4,)  # Each is a file that brings the one before to it. The numbers are those of SQLite's formats.
+_FORMATS = (4, 5)  # Each is a file that brings the one before to it. The numbers are those of SQLite's formats.
 _MIGRATION_LOCK = 0x7061776C
 _SECONDS_FOR_A_RESTART = 10
 # Stands for PAWL_HOME in all that is stored, so that every machine reads paths into its own.

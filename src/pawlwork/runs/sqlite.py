@@ -70,6 +70,10 @@ _MIGRATIONS = (
     CREATE TABLE digests (run TEXT PRIMARY KEY REFERENCES runs ON DELETE CASCADE, length INTEGER, digest TEXT);
     CREATE TABLE exports (run TEXT PRIMARY KEY REFERENCES runs ON DELETE CASCADE, length INTEGER NOT NULL);
     """,
+    """
+    ALTER TABLE runs ADD COLUMN project TEXT;
+    CREATE INDEX runs_of_projects ON runs (project, created_at);
+    """,
 )
 
 

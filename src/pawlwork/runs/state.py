@@ -76,6 +76,7 @@ class RunState(BaseModel):
     eval_report: str | None = None  # The eval that it is an attempt of.
     queue: str | None = None  # Set for a run in a cluster.
     batch: str | None = None
+    project: str | None = None  # None outside a repository, and in a run from before format 5 that nobody has opened.
 
     status: Status = "running"
     reason: str | None = None
@@ -102,6 +103,14 @@ class RunState(BaseModel):
     length: int = 0  # How many events the run has.
     phase_start: int = 0  # How many it had when the current phase was entered.
 
+    @property
+    def local_checkout(self) -> str | None:
+        """The user's checkout that it works with, if there is one."""
+        return None
+
+    def move_to(self, checkout: str) -> None:
+        """The `local_checkout` is at that path now."""
+
     def has_news_for(self, role: str) -> bool:
         return self.heard.get(role, 0) < len(self.instructions)
 
@@ -121,6 +130,7 @@ class RunState(BaseModel):
             "eval_report": self.eval_report,
             "queue": self.queue,
             "batch": self.batch,
+            "project": self.project,
             "created_at": self.created_at and self.created_at.isoformat(),
             "status": self.status,
             "phase": self.phase,

@@ -43,6 +43,7 @@ class Launch:
     eval_report: str | None = None
     queue: str | None = None
     batch: str | None = None
+    project: str | None = None
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,8 @@ from pawlwork.evidence.gate import Gate
 from pawlwork.evidence.verdict import Finding, Verdict, conclusion
 from pawlwork.models.opening import open_model
 from pawlwork.redaction import Redactor
+from pawlwork.runs.checkouts import Checkout
+from pawlwork.runs.listing import is_checkout_of
 from pawlwork.runs.run import Run
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.workbench import Workbench, round_logs
@@ -39,7 +41,13 @@ class Job:
 
     @cached_property
     def repository(self) -> Repository:
-        return Repository.find(Path(self.state.checkout))
+        state = self.state
+        if state.local_checkout and not is_checkout_of(Checkout(Path(state.checkout)), state.summary()):
+            raise PawlError(
+                f"The repository of run {state.id} is gone from {state.checkout}. "
+                "If it has moved, give the command from within it."
+            )
+        return Repository.find(Path(state.checkout))
 
     @cached_property
     def confinement(self) -> Confinement:

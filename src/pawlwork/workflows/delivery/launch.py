@@ -14,6 +14,7 @@ from pawlwork.evidence.detection import is_blank
 from pawlwork.evidence.languages import third_party
 from pawlwork.models.model import Model
 from pawlwork.models.opening import open_model, require_prices
+from pawlwork.project_id import git_folder_of, project_id
 from pawlwork.quantities import count_of, show_cost, show_duration
 from pawlwork.redaction import Redactor
 from pawlwork.runs.events import LimitsChanged
@@ -118,7 +119,7 @@ def plan_launch(order: Order, repository: Repository, settings: Settings) -> Lau
         schedule=order.schedule,
     )
     title = one_line(Redactor.for_environment().mask(goal).partition("\n")[0].lstrip("# "))
-    return Launch(workflow, title, [requested], _limits(settings))
+    return Launch(workflow, title, [requested], _limits(settings), project=project_id(git_folder_of(repository.root)))
 
 
 def _check_shipping(settings: Settings, can_plan_commands: bool) -> None:

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError, TryLater, Unavailable
-from pawlwork.runs.listing import Summary, list_runs
+from pawlwork.project_id import git_folder_of, project_id
+from pawlwork.runs.checkouts import Checkout
+from pawlwork.runs.listing import Summary, list_runs, runs_of_project
 from pawlwork.text import well_formed
 from pawlwork.workflows.delivery.shipping.destination import link_to_forge, project_of, target_of
 from pawlwork.workspace.history import holds
@@ -15,9 +17,19 @@ from pawlwork.workspace.remote import current_branch, upstream_name
 from pawlwork.workspace.repository import Repository
 
 
-def schedule_of(repository: Repository, goal: str) -> str:
-    """It outlasts the process, so that one which is started again knows the earlier runs."""
-    return hashlib.sha256(well_formed(f"{repository.root}\0{goal}").encode()).hexdigest()[:12]
+def schedule_of(home: Path, repository: Repository, goal: str) -> str:
+    """It outlasts the process and a move of the checkout, so that one which is started again knows the earlier runs."""
+    shared = git_folder_of(repository.root)
+    for run in runs_of_project(home, Checkout(repository.root)):
+        by_path = _key(run.get("checkout", ""), goal)  # As schedules were named before projects had ids.
+        if run.get("schedule") == by_path and run["checkout"] == str(repository.root):
+            return by_path
+    worktree = repository.checkout.folder.resolve().relative_to(shared)  # Each may be on a branch of its own.
+    return _key(f"{project_id(shared)}/{worktree}", goal)
+
+
+def _key(place: str, goal: str) -> str:
+    return hashlib.sha256(well_formed(f"{place}\0{goal}").encode()).hexdigest()[:12]
 
 
 def runs_of(home: Path, schedule: str) -> list[Summary]:

@@ -54,6 +54,7 @@ class Application(Value):
 
     tree: str
     progress: str
+    checkout: str = ""  # If empty, the run's own.
 
 
 class Origin(Value):
@@ -160,6 +161,24 @@ class DeliveryState(RunState):
     repairs: list[Repair] = Field(default_factory=list)
     deployments: list[Deployment] = Field(default_factory=list)
     operations: list[Operation] = Field(default_factory=list)  # Run on the live system since the last deployment.
+
+    @property
+    def local_checkout(self) -> str | None:
+        return None if self.queue else self.checkout
+
+    def move_to(self, checkout: str) -> None:
+        self.applications = [
+            application.model_copy(update={"checkout": checkout})
+            if application.checkout == self.checkout
+            else application
+            for application in self.applications
+        ]
+        self.checkout = checkout
+
+    def applications_in(self, checkout: str) -> list[Application]:
+        """What another worktree or a copy was given says nothing about the files of this one."""
+        own = self.submitted_from or self.checkout
+        return [application for application in self.applications if (application.checkout or own) == checkout]
 
     @property
     def plan(self) -> Plan | None:
