@@ -3,6 +3,7 @@
 import os
 import random
 import socket
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -166,3 +167,37 @@ def test_a_toolchain_in_the_home_folder_is_shown_and_its_neighbours_are_not(proj
     monkeypatch.setenv("PATH", f"{home}/.tool/bin:{home}/bin:{home}:{os.environ['PATH']}")
     tool, notes = shell_results(project, model, "mytool", f"cat {home}/notes")
     assert tool == "works\n[exit status 0]" and "private" not in notes
+
+
+LOGINS = {
+    "etc/npmrc": "registry=https://packages.test/\n//packages.test/:_authToken=scripted-login\n",
+    "pip.conf": "[global]\nindex-url = https://me:scripted-login@packages.test/simple\n",
+    "versions/1/pip.conf": "[global]\nindex-url = https://scripted-login@packages.test/simple\n",
+    "conf/settings.xml": "<settings><server><password>\nscripted-login\n</password></server></settings>",
+    "credentials.toml": '[registry]\ntoken = "scripted-login"\n',
+}
+
+
+@pytest.mark.slow
+def test_a_login_inside_a_toolchain_is_not_shown(project, model, sandbox, monkeypatch):
+    tool = Path.home() / ".tool"
+    files = {**LOGINS, "bin/mytool": "#!/bin/sh\ncat ${0%/*}/../libexec/data", "libexec/data": "works"}
+    project.write({tool / name: text for name, text in files.items()})
+    (link := Path.home() / "current").symlink_to(tool)
+    monkeypatch.setenv("PATH", f"{link}/bin:{os.environ['PATH']}")
+    works, *settings = shell_results(project, model, "mytool", *(f"cat {tool}/{name} {link}/{name}" for name in LOGINS))
+    assert works == "works\n[exit status 0]" and not any("scripted-login" in text for text in settings)
+    assert sandbox == "landlock" or "registry=https://packages.test/" in settings[0]
+    (asked,) = shell_results(project, model, f"cat {tool}/pip.conf", flags=["--readable", tool / "pip.conf"])
+    assert "packages.test/simple" in asked
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not os.access("/opt", os.W_OK), reason="it makes folders in /opt")
+def test_of_opt_only_the_installs_on_path_are_shown(project, model, sandbox, monkeypatch):
+    with tempfile.TemporaryDirectory(dir="/opt") as tool, tempfile.TemporaryDirectory(dir="/opt") as service:
+        script = "#!/bin/sh\ncat ${0%/*}/../data"
+        project.write({f"{tool}/bin/mytool": script, f"{tool}/data": "works", f"{service}/.env": "private"})
+        monkeypatch.setenv("PATH", f"{tool}/bin:{os.environ['PATH']}")
+        works, other = shell_results(project, model, "mytool", f"cat {service}/.env")
+    assert works == "works\n[exit status 0]" and "private" not in other

@@ -1,4 +1,4 @@
-"""Runs one process with limits on time and output. The whole output goes to a log; memory stays flat."""
+"""Runs one process with limits on time, output and resources. The whole output goes to a log; memory stays flat."""
 
 import asyncio
 import os
@@ -12,12 +12,15 @@ from typing import BinaryIO
 from pawlwork.quantities import show_duration
 from pawlwork.redaction import Redactor
 from pawlwork.text import printable
+from pawlwork.workspace.sandbox.base import ResourceLimits
+from pawlwork.workspace.usage import UsageMonitor
 
 MAX_OUTPUT_BYTES = 500_000_000
 CANNOT_START = (126, 127)
 _HEAD_BYTES = 32_000
 _TAIL_BYTES = 96_000
 _GRACE_SECONDS = 5
+_NO_LIMITS = ResourceLimits()
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,11 @@ class _Stream:
         self._tail = (self._tail + data[room:])[-_TAIL_BYTES:]
         self._on_data(data)
 
+    def add(self, line: str) -> None:
+        """A line of Pawlwork's own, after all that the process has written."""
+        self.drained()
+        self._keep(f"\n{line}\n".encode())
+
     def drained(self) -> str:
         """The text, with all that a process which has ended left in the pipe."""
         # A pipe holds at most 16 reads; more would be from a process that got away.
@@ -100,6 +108,7 @@ async def run_process(
     feed: str | None = None,
     secrets: Sequence[str] = (),
     on_line: Callable[[str], None] = lambda line: None,
+    limits: ResourceLimits = _NO_LIMITS,
 ) -> Finished:
     """`argv` must take all its descendants with it on SIGTERM, as every sandbox's wrapper does.
 
@@ -130,21 +139,28 @@ async def run_process(
         if process.stdin and feed is not None:
             process.stdin.write(feed.encode(errors="replace"))
             process.stdin.close()
-        cut_short = await _outlive(process, timeout, flooded)
+        monitor = cleanup.enter_context(closing(UsageMonitor(process.pid, limits)))
+        cut_short = await _outlive(process, timeout, flooded, monitor)
     errors = streams[1].text() if errors_apart else ""
     return Finished(process.returncode or 0, time.monotonic() - started, streams[0].text(), errors, log, cut_short)
 
 
-async def _outlive(process: asyncio.subprocess.Process, timeout: float, flooded: asyncio.Event) -> str | None:
+async def _outlive(
+    process: asyncio.subprocess.Process, timeout: float, flooded: asyncio.Event, monitor: UsageMonitor
+) -> str | None:
     """Wait for the process, or end it and say why. It is ended on cancellation too."""
     exited, flood = asyncio.create_task(process.wait()), asyncio.create_task(flooded.wait())
+    exceeded = asyncio.create_task(monitor.until_exceeded())
     try:
-        await asyncio.wait([exited, flood], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([exited, flood, exceeded], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
         if flooded.is_set():
             return f"stopped after {MAX_OUTPUT_BYTES // 10**6} MB of output"
-        return None if exited.done() else f"timed out after {show_duration(timeout)}"
+        if exceeded.done():
+            return exceeded.result()
+        return monitor.left_full() if exited.done() else f"timed out after {show_duration(timeout)}"
     finally:
         flood.cancel()
+        exceeded.cancel()
         await _end(process, exited)
 
 
@@ -173,7 +189,13 @@ class Piped:
 
 @asynccontextmanager
 async def start_process(
-    argv: Sequence[str], *, cwd: Path, environment: Mapping[str, str], log: Path, secrets: Sequence[str]
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    environment: Mapping[str, str],
+    log: Path,
+    secrets: Sequence[str],
+    limits: ResourceLimits = _NO_LIMITS,
 ) -> AsyncIterator[Piped]:
     log.parent.mkdir(parents=True, exist_ok=True)
     pipe = asyncio.subprocess.PIPE
@@ -189,14 +211,24 @@ async def start_process(
         )
         assert process.stdin and process.stdout
         exited = asyncio.create_task(process.wait())
+        guard = asyncio.create_task(_stop_at_limit(process, limits, errors))
+        exited.add_done_callback(lambda _: guard.cancel())
         try:
             yield Piped(process.stdin, process.stdout, exited, errors)
         finally:
+            guard.cancel()
             process.stdin.close()
             # asyncio reports no exit while output is left unread.
             discarding = asyncio.create_task(_discard(process.stdout))
             await _end(process, exited)
             discarding.cancel()
+
+
+async def _stop_at_limit(process: asyncio.subprocess.Process, limits: ResourceLimits, errors: _Stream) -> None:
+    with closing(UsageMonitor(process.pid, limits)) as monitor:
+        errors.add(await monitor.until_exceeded())
+    with suppress(ProcessLookupError):
+        process.terminate()
 
 
 async def _discard(output: asyncio.StreamReader) -> None:

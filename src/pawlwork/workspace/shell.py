@@ -15,7 +15,9 @@ from pawlwork.workspace.process import Finished, Piped, run_process, start_proce
 from pawlwork.workspace.relay import relaying
 from pawlwork.workspace.sandbox.base import Access, ResourceLimits, Sandbox
 from pawlwork.workspace.sandbox.host import Host, outermost, to_hide
+from pawlwork.workspace.sandbox.logins import files_with_logins, stand_ins
 from pawlwork.workspace.tree import Tree
+from pawlwork.workspace.usage import kernel_task_limit
 from pawlwork.workspace.worktree import Worktree
 
 # Nobody is there to answer a question or to page through output.
@@ -91,14 +93,18 @@ class Shell:
                 feed=feed,
                 secrets=self.confinement.loan.secrets,
                 on_line=self.confinement.on_line,
+                limits=self.confinement.limits,
             )
 
     @asynccontextmanager
     async def start(self, command: str, log: Path, **terms: Unpack[Terms]) -> AsyncIterator[Piped]:
         secrets = self.confinement.loan.secrets
+        limits = self.confinement.limits
         async with (
             self._confined(command, terms) as (argv, environment),
-            start_process(argv, cwd=self.tree.path, environment=environment, log=log, secrets=secrets) as process,
+            start_process(
+                argv, cwd=self.tree.path, environment=environment, log=log, secrets=secrets, limits=limits
+            ) as process,
         ):
             yield process
 
@@ -107,7 +113,7 @@ class Shell:
         network, sandbox = terms.get("network") or self.confinement.network, self.confinement.sandbox
         loan = self.confinement.loan if terms.get("with_loan") else Loan()
         self.cache.mkdir(exist_ok=True)
-        argv = [shutil.which("bash", path="/bin:/usr/bin") or "/bin/sh", "-c", command]
+        argv = _shell_command(command, self.confinement.limits)
         git_folder = None
         if isinstance(self.tree, Worktree):
             git_folder = self.tree.git_folder
@@ -128,7 +134,10 @@ class Shell:
         shown = [*self.confinement.host.readable, *self.tooling.readable, objects_folder(self.tree), path, view, *also]
         hidden = to_hide(self._private, shown)
         readable = [each for each in outermost(shown, hidden) if each not in writable]
-        return Access(path, readable, writable, [path / ".git"], hidden, network)
+        logins = {**self.confinement.host.logins, **files_with_logins(self.tooling.readable)}
+        replaced = stand_ins(logins, readable, self.tree.private / "without-logins")
+        limits = self.confinement.limits
+        return Access(path, readable, writable, [path / ".git"], hidden, network, replaced=replaced, limits=limits)
 
     def _environment(self, network: bool, loan: Loan) -> dict[str, str]:
         host = self.confinement.host
@@ -143,3 +152,12 @@ class Shell:
             **self.tooling.variables,
             "PATH": self.search_path,
         }
+
+
+def _shell_command(command: str, limits: ResourceLimits) -> list[str]:
+    bash = shutil.which("bash", path="/bin:/usr/bin")
+    tasks = kernel_task_limit(limits)
+    if bash and tasks:
+        # It fails where the user's own limit is lower, which then stays.
+        return [bash, "-c", f'ulimit -u {tasks} 2>/dev/null; exec "$0" -c "$1"', bash, command]
+    return [bash or "/bin/sh", "-c", command]

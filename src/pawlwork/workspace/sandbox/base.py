@@ -1,13 +1,15 @@
 """What a sandbox is given, and what it offers."""
 
+import os
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 # In a supervised command, this stands for the temporary folder that the supervisor makes for it.
 SCRATCH = "{pawl-scratch}"
+THREADS_PER_PROCESS = 4  # The limit on threads is this many times that on processes.
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,16 @@ class ResourceLimits:
 
     memory_megabytes: int | None = None
     processes: int | None = None
+
+    @property
+    def memory_bytes(self) -> int | None:
+        return self.memory_megabytes * 10**6 if self.memory_megabytes else None
+
+    @property
+    def tmpfs_bytes(self) -> int:
+        """The size of each folder that is kept in memory. The kernel's own is half of the machine's."""
+        half = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+        return min(self.memory_bytes or half, half)
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,9 @@ class Access:
     hidden: Sequence[Path] = ()  # Of these, even inside a readable folder, only what is listed above is seen.
     network: bool = False
     ports: Sequence[int] = ()  # Of the host. Where the sandbox has a loopback of its own, a relay serves them.
+    # Files with a login, each with a copy that lacks it. A sandbox that cannot show the copy hides the file.
+    replaced: Mapping[Path, Path] = field(default_factory=dict)
+    limits: ResourceLimits = ResourceLimits()
 
 
 class Sandbox(Protocol):

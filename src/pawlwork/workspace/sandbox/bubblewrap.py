@@ -13,13 +13,19 @@ class Bubblewrap:
     has_own_loopback = True
     gaps: Sequence[str] = ()
 
-    def __init__(self, program: str) -> None:
+    def __init__(self, program: str, sizes_tmpfs: bool) -> None:
+        """`sizes_tmpfs` needs bubblewrap 0.7. Without it, only the limit on memory bounds those folders."""
         self._program = program
+        self._sizes_tmpfs = sizes_tmpfs
 
     def wrap(self, argv: Sequence[str], access: Access) -> list[str]:
         words = [self._program, "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
         words += ["--share-net"] if access.network else []
-        words += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/run", "--dir", _HOME]
+        words += ["--proc", "/proc", "--dev", "/dev"]
+        size = ["--size", str(access.limits.tmpfs_bytes)] if self._sizes_tmpfs else []
+        for folder in ("/tmp", "/run", "/dev/shm"):
+            words += [*size, "--tmpfs", folder]
+        words += ["--dir", _HOME]
         # The kernel lets root write these without any capability.
         words += ["--ro-bind", "/proc/sys", "/proc/sys"]
         mounts = [(path, "--ro-bind-try") for path in (*access.readable, *access.protected)]
@@ -27,8 +33,10 @@ class Bubblewrap:
         mounts += [(path, "--tmpfs") for path in access.hidden]
         for path, option in sorted(mounts, key=lambda mount: mount[0].parts):
             words += _mount(path, option)
+        for path, copy in access.replaced.items():
+            words += ["--ro-bind", str(copy), str(path)]
         # The folders that only lead to a mount are read-only, so that `../` is refused and not just lost.
-        for skeleton in (*access.hidden, "/"):
+        for skeleton in (*access.hidden, "/dev", "/"):
             words += ["--remount-ro", str(skeleton)]
         words += ["--setenv", "HOME", _HOME, "--setenv", "TMPDIR", "/tmp"]
         return [*words, "--chdir", str(access.cwd), "--", *argv]

@@ -39,9 +39,14 @@ def describe(sandbox: Sandbox) -> str:
 def _installed() -> list[Sandbox]:
     found: list[Sandbox] = []
     if program := shutil.which("bwrap"):
-        found.append(Bubblewrap(str(Path(program).absolute())))
+        path = str(Path(program).absolute())
+        found += [Bubblewrap(path, sizes_tmpfs=True), Bubblewrap(path, sizes_tmpfs=False)]
     if landlock_exec.kernel_version():
-        found += [Landlock(own_network=True), Landlock(own_network=False)]
+        found += [
+            Landlock(own_network=True, own_mounts=True),
+            Landlock(own_network=True, own_mounts=False),
+            Landlock(own_network=False, own_mounts=False),
+        ]
     if Path(seatbelt.PROGRAM).exists():
         found.append(seatbelt.Seatbelt())
     return found

@@ -5,13 +5,14 @@ import re
 import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pawlwork.redaction import has_password
+from pawlwork.workspace.sandbox.logins import files_with_logins
 from pawlwork.workspace.shell_words import simple_commands
 
-_SYSTEM = "usr bin sbin lib lib32 lib64 libx32 opt nix/store snap System Library/Developer Library/Frameworks"
+_SYSTEM = "usr bin sbin lib lib32 lib64 libx32 nix/store snap System Library/Developer Library/Frameworks"
 # Not all of /etc: it holds host keys, password hashes and the logins of package managers.
 _ETC = """alternatives ca-certificates* chromium.d crypto-policies debian_version fonts gai.conf group hosts java*
     ld.so.* localtime magic maven mime.types nsswitch.conf os-release passwd perl php pki/ca-trust pki/java
@@ -29,6 +30,7 @@ _MANAGERS = {
 _VARIABLES = re.compile(r"LANG|LC_\w+|TZ|JAVA_HOME|GOROOT|PYENV_VERSION|RUSTUP_TOOLCHAIN|CONDA_PREFIX|OPENBLAS_\w+")
 _CERTIFICATES = re.compile(r"SSL_CERT_(FILE|DIR)|\w+_CA_BUNDLE|NODE_EXTRA_CA_CERTS|PIP_CERT|\w+_CAINFO")
 _ADDRESSES = re.compile(r"(HTTPS?|NO|ALL)_PROXY|(PIP|UV)_\w*INDEX\w*|NPM_CONFIG_REGISTRY|GO(PROXY|SUMDB|PRIVATE)", re.I)
+_OPT = Path("/opt")
 _INTERPRETER = re.compile(r"python[\d.]*|(ba|da|z)?sh|node|ruby|perl")
 
 
@@ -37,6 +39,7 @@ class Host:
     readable: list[Path]
     variables: dict[str, str]
     network_variables: dict[str, str]  # Added only where the network is on.
+    logins: dict[Path, bytes] = field(default_factory=dict)  # Files among the readable, each without its logins.
 
 
 def system_paths() -> list[Path]:
@@ -52,6 +55,7 @@ def survey_host(commands: Iterable[str], extra: Iterable[Path], checkout: Path) 
     variables["PATH"] = os.pathsep.join(map(str, search))
     found = [path for folder in search if not _within(folder, system) for path in _for_search_folder(folder)]
     found += [path for program in _programs_named(commands) for path in paths_for_program(program)]
+    found += _opt_used_by_system([folder for folder in search if _within(folder, system)])
     for variable, default in _MANAGERS.items():
         if (folder := Path(os.environ.get(variable) or home / default)).is_dir():
             variables[variable] = str(folder)
@@ -60,11 +64,15 @@ def survey_host(commands: Iterable[str], extra: Iterable[Path], checkout: Path) 
         variables["PYTHONUSERBASE"] = str(home / ".local")
         found += user_packages
     certificates = {name: value for name, value in os.environ.items() if _CERTIFICATES.fullmatch(name)}
-    found += [Path(value) for value in (*certificates.values(), variables.get("JAVA_HOME")) if value]
+    found += [Path(value) for value in (*certificates.values(), *map(variables.get, ("JAVA_HOME", "GOROOT"))) if value]
     addresses = {k: v for k, v in os.environ.items() if _ADDRESSES.fullmatch(k) and not has_password(v)}
-    too_wide = {home, *home.parents, checkout, *checkout.parents, home / ".local", Path("/tmp"), Path("/run")}
+    too_wide = {home, *home.parents, checkout, *checkout.parents, home / ".local", Path("/tmp"), Path("/run"), _OPT}
     shown = [path for path in found if path.is_absolute() and path not in too_wide]
-    return Host(list(dict.fromkeys([*system, *shown, *extra])), variables, certificates | addresses)
+    logins = files_with_logins({*system, *shown, *(folder.parent for folder in search)})
+    asked_for = list(extra)
+    for path in asked_for:
+        logins.pop(path.resolve(), None)
+    return Host(list(dict.fromkeys([*system, *shown, *asked_for])), variables, certificates | addresses, logins)
 
 
 def outermost(paths: Iterable[Path], hidden: Collection[Path]) -> list[Path]:
@@ -92,6 +100,8 @@ def toolchain_of(folder: Path) -> Iterator[Path]:
     with suppress(OSError):
         if folder.name in ("bin", "shims") and any(any(root.glob(sign)) for sign in _TOOLCHAIN_SIGNS.split()):
             yield root
+        elif folder.is_relative_to(_OPT) and folder != _OPT:
+            yield _OPT / folder.relative_to(_OPT).parts[0]
         if (root / "pyvenv.cfg").is_file():
             settings = (root / "pyvenv.cfg").read_text(errors="replace")
             for base in map(Path, re.findall(r"^home *= *(/.*)$", settings, re.M)):
@@ -114,6 +124,27 @@ def _for_search_folder(folder: Path) -> Iterator[Path]:
         for link in filter(Path.is_symlink, folder.iterdir()):
             if link.is_file():
                 yield from paths_for_program(link)
+
+
+def _opt_used_by_system(search: Iterable[Path]) -> Iterator[Path]:
+    """/opt also holds applications with their data, so only what the system's programs lead to is shown."""
+    for folder in {folder.resolve() for folder in (*search, Path("/usr/lib/jvm"))}:
+        with suppress(OSError), os.scandir(folder) as entries:
+            for link in filter(os.DirEntry.is_symlink, entries):
+                target = os.readlink(link)  # noqa: PTH115 - there are thousands
+                if "opt/" in target or "alternatives/" in target:
+                    yield from _install_in_opt(Path(os.path.normpath(folder / target)))
+    for listing in Path("/etc/ld.so.conf.d").glob("*.conf"):
+        with suppress(OSError):
+            yield from map(Path, re.findall(r"^/opt/\S+", listing.read_text(errors="replace"), re.M))
+
+
+def _install_in_opt(program: Path) -> Iterator[Path]:
+    with suppress(OSError, RuntimeError):
+        if program.parent == Path("/etc/alternatives"):
+            program = program.readlink()
+        if program.is_relative_to(_OPT):
+            yield from paths_for_program(program)
 
 
 def _programs_named(commands: Iterable[str]) -> Iterator[Path]:

@@ -22,7 +22,13 @@ _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _TRUNCATE, _IOCTL, _CONNECT_UNIX =
 )
 _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _IOCTL
 _PORT_RULE, _CONNECT_TCP = 2, 2
-_CLONE_NEWUSER, _CLONE_NEWNET = 0x10000000, 0x40000000
+_CLONE_NEWNS = 0x00020000
+_CLONE_NEWIPC = 0x08000000
+_CLONE_NEWUSER = 0x10000000
+_CLONE_NEWPID = 0x20000000
+_CLONE_NEWNET = 0x40000000
+_MS_NOSUID_NODEV = 2 | 4
+_MS_NOEXEC = 8
 _PR_SET_NO_NEW_PRIVS = 38
 _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 _CAPABILITY_VERSION_3 = 0x20080522
@@ -44,13 +50,36 @@ def kernel_version() -> int:
         return 0
 
 
-def _enter_own_network() -> None:
+def _enter_user_namespace() -> None:
     user, group = os.getuid(), os.getgid()
-    _libc("unshare", _CLONE_NEWUSER | _CLONE_NEWNET)
+    _libc("unshare", _CLONE_NEWUSER)
     for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
         Path("/proc/self", name).write_text(text)
+
+
+def _enter_own_network() -> None:
+    _libc("unshare", _CLONE_NEWNET)
     with socket.socket() as any_socket:
         fcntl.ioctl(any_socket, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+
+
+def _enter_own_mounts(tmpfs_sizes: dict[str, int]) -> None:
+    """Returns in a child, which is the first process of a new process list."""
+    _libc("unshare", _CLONE_NEWNS | _CLONE_NEWPID | _CLONE_NEWIPC)
+    _go_on_in_a_child()
+    _libc("mount", b"proc", b"/proc", b"proc", _MS_NOSUID_NODEV | _MS_NOEXEC, None)
+    for folder, size in tmpfs_sizes.items():
+        _libc("mount", b"tmpfs", os.fsencode(folder), b"tmpfs", _MS_NOSUID_NODEV, b"mode=700,size=%d" % size)
+
+
+def _go_on_in_a_child() -> None:
+    """The parent reaps orphans, and ends as the child does."""
+    child = os.fork()
+    while child:
+        ended, status = os.wait()
+        if ended == child:
+            code = os.waitstatus_to_exitcode(status)
+            os._exit(code if code >= 0 else 128 - code)
 
 
 def _restrict(readable: list[str], writable: list[str], deny_tcp: bool, ports: list[int]) -> None:
@@ -76,11 +105,17 @@ def _restrict(readable: list[str], writable: list[str], deny_tcp: bool, ports: l
 def main(rules_json: str, argv: list[str]) -> None:
     rules = json.loads(rules_json)
     try:
+        if rules["network"] == "own" or rules["own_mounts"]:
+            _enter_user_namespace()
         if rules["network"] == "own":
             _enter_own_network()
+        if rules["own_mounts"]:
+            _enter_own_mounts(rules["tmpfs"])
         _restrict(rules["readable"], rules["writable"], rules["network"] == "denied", rules["ports"])
     except OSError as error:
         sys.exit(f"Landlock: {error}")
+    if rules["own_mounts"]:  # The first process is deaf to signals, so it cannot be the command.
+        _go_on_in_a_child()
     # Python ignores these two, and a command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)

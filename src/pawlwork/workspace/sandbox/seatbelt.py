@@ -28,12 +28,13 @@ class Seatbelt:
         "it is experimental",
         "servers on the host's loopback are reachable",
         "a process that starts a session of its own can outlive its command",
+        "memory and processes are not limited",
     )
 
     def wrap(self, argv: Sequence[str], access: Access) -> list[str]:
         # The last rule that matches wins. Paths are parameters, so that none is read as a rule.
         reading = [(path.resolve(), "allow file-read* file-read-data") for path in access.readable]
-        reading += [(path, "deny file-read-data") for path in access.hidden]
+        reading += [(path, "deny file-read-data") for path in (*access.hidden, *access.replaced)]
         rules = [(rule, str(path)) for path, rule in sorted(reading)]
         rules += [("allow file-read* file-read-data file-write*", str(path)) for path in (*access.writable, SCRATCH)]
         rules += [("deny file-write*", str(path)) for path in access.protected]
