@@ -18,7 +18,7 @@ inputs:
     description: The commit to compare with. By default the pull request's base, or the commit before a push.
     default: ""
   sandbox:
-    description: auto, bubblewrap, landlock, seatbelt or none.
+    description: auto, bubblewrap, landlock, seatbelt or none. On Linux, auto installs bubblewrap with sudo if need be.
     default: auto
   fail-on:
     description: The mildest verdict that fails the job. suspect, or fail.
@@ -38,6 +38,11 @@ outputs:
 runs:
   using: composite
   steps:
+    - name: Set up the sandbox
+      shell: bash
+      env:
+        SANDBOX: ${{ inputs.sandbox }}
+      run: '"$GITHUB_ACTION_PATH/scripts/sandbox-in-actions.sh"'
     - name: Install Pawlwork
       shell: bash
       env:
