@@ -1,45 +1,92 @@
 """Merges a change into the checkout's files, all of it or none. The index and the branches are left alone."""
 
+import fcntl
 import os
+import shutil
+import stat
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from pawlwork.workspace.git import GitError, run_git
+from pawlwork.errors import PawlError, in_words
+from pawlwork.text import one_line
+from pawlwork.workspace.filters import LFS, Filters, advice_on_missing, filters_named, is_in_stored_form, is_known
+from pawlwork.workspace.git import GitError, path_list, run_git
+from pawlwork.workspace.replacement import Replacement, is_a_file
 from pawlwork.workspace.repository import SUBMODULE_MODE, Repository, TreeEntry
+from pawlwork.workspace.staging import set_entries
 
 
 class Merge:
     def __init__(self, repository: Repository, bases: Sequence[str], tree: str) -> None:
         """The change leads from `bases[0]` to `tree`. The other bases are forms of it that were taken before."""
-        self._repository, self._root = repository, repository.root
-        paths = sorted({path for base in bases for path in repository.changed(base, tree)})
-        self._paths, self.conflicts = paths, list[str]()
-        with tempfile.TemporaryDirectory() as folder:
-            self._ours = self._hash_files(Path(folder, "index"), bases[0])
+        self._repository = repository
+        self._root = repository.root
+        self._files = repository.files(tree)
+        self._filters = Filters(repository, bases[0])
+        self._paths = sorted({path for base in bases for path in repository.changed(base, tree)})
+        self._as_read = self._signatures()
+        self._named = self._filters.named_by(self._files, self._paths)
+        self._allowed = self._filters.allowed(self._named)
+        self._left_out = self._outside_sparse_checkout()
+        self.conflicts: list[str] = []
         self._edits: dict[str, TreeEntry | None] = {}
-        for path in paths:
-            ours, theirs, *earlier = (repository.files(each).entries.get(path) for each in (self._ours, tree, *bases))
-            self._merge(path, earlier, ours, theirs)
-        self.conflicts += [path for path, entry in self._edits.items() if entry and self._is_in_the_way(path)]
+
+        in_checkout = {**self._left_out, **self._hash_files()}
+        for path in self._paths:
+            earlier = [repository.files(base).entries.get(path) for base in bases]
+            self._merge(path, earlier, in_checkout.get(path), self._files.entries.get(path))
+        self.conflicts += [path for path in self._edits if self._is_in_the_way(path)]
 
     @property
     def is_there_already(self) -> bool:
         return not self._edits and not self.conflicts
 
-    def _hash_files(self, index: Path, base: str) -> str:
-        """A tree of the checkout's files at the paths. `base` lends its modes where git does not trust the disk's."""
-        repository, git = self._repository, replace(self._repository.checkout, index=index)
-        present = [path for path in self._paths if self._is_a_file(path)]
-        known = repository.files(base).entries
-        git("read-tree", repository.edited(repository.empty_tree(), {p: known[p] for p in present if p in known}))
-        git.raw("update-index", "--add", "-z", "--stdin", feed=os.fsencode("".join(f"{path}\0" for path in present)))
-        return git("write-tree")
+    @property
+    def changed(self) -> list[str]:
+        return list(self._edits)
 
-    def _is_a_file(self, path: str) -> bool:
-        file = self._root / path
-        return file.parent.resolve() == file.parent and (file.is_symlink() or file.is_file())
+    def _signatures(self) -> dict[str, tuple[int, ...]]:
+        signatures: dict[str, tuple[int, ...]] = {}
+        for path in self._paths:
+            if is_a_file(self._root, path):
+                facts = (self._root / path).lstat()
+                signatures[path] = facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns
+        return signatures
+
+    def _outside_sparse_checkout(self) -> dict[str, TreeEntry]:
+        """The user has not deleted these."""
+        absent = set(self._paths) - self._as_read.keys()
+        entries = {}
+        for row in self._repository.checkout.entries("ls-files", "--stage", "-t") if absent else []:
+            facts, _, path = row.partition("\t")
+            if facts.startswith("S") and path in absent:
+                _, mode, name, _ = facts.split()
+                entries[path] = TreeEntry(mode, name)
+        return entries
+
+    def _hash_files(self) -> Mapping[str, TreeEntry]:
+        """The checkout's files, as git would store them. The base lends its modes where git distrusts the disk's."""
+        present = list(self._as_read)
+        base = self._filters.base_files
+        with tempfile.TemporaryDirectory() as folder:
+            git = replace(self._repository.checkout, index=Path(folder, "index"))
+            set_entries(git, {path: base.entries[path] for path in present if path in base.entries})
+            # A file of the user's is encrypted if either side's attributes ask for it.
+            encrypted = {path: name for path, name in self._named.items() if name != LFS and path in self._as_read}
+            named = {**encrypted, **filters_named(git, present), **self._filters.named_by(base, present)}
+            named = {path: name for path, name in named.items() if not is_in_stored_form(self._root / path)}
+            self._require_filters(named)
+            with self._filters.applied(git, self._filters.allowed(named)) as filtering:
+                filtering.raw("update-index", "--add", "-z", "--stdin", feed=path_list(present))
+            return self._repository.files(git("write-tree")).entries
+
+    def _require_filters(self, named: Mapping[str, str]) -> None:
+        for path, name in named.items():
+            if is_known(name) and not self._filters.can_clean(name):
+                raise PawlError(f"{one_line(path)} needs the git filter {name}. First {advice_on_missing(name)}.")
 
     def _merge(
         self, path: str, bases: list[TreeEntry | None], ours: TreeEntry | None, theirs: TreeEntry | None
@@ -49,37 +96,109 @@ class Merge:
         if ours in bases:
             self._edits[path] = theirs
             return
-        known = [each for each in bases if each]
-        if ours and theirs and known and all(each.mode.startswith("100") for each in (ours, theirs, *known)):
-            mine, other, *old = (self._repository.git.raw("cat-file", "blob", e.hash) for e in (ours, theirs, *known))
-            if (text := merged_text(old, mine, other)) is not None:
-                entry = self._repository.store(text, ours.mode if theirs.mode == known[0].mode else theirs.mode)
-                self._edits |= {path: entry} if entry != ours else {}
+        known = [entry for entry in bases if entry]
+        if ours and theirs and known and all(entry.mode.startswith("100") for entry in (ours, theirs, *known)):
+            mode = ours.mode if theirs.mode == known[0].mode else theirs.mode
+            if blob := self._merge_contents(path, known, ours, theirs):
+                if TreeEntry(mode, blob) != ours:
+                    self._edits[path] = TreeEntry(mode, blob)
                 return
         self.conflicts.append(path)
 
-    def _is_in_the_way(self, path: str) -> bool:
-        """A folder where the file goes, or a file where its folder goes. git would overwrite an ignored one."""
-        file, entry = self._root / path, self._edits[path]
-        inside = (
-            [each for each in file.rglob("*") if each.is_symlink() or not each.is_dir()]
-            if not file.is_symlink()
-            else []
-        )
-        above = [self._root / each for each in Path(path).parents]
-        blockers = inside + [each for each in above if each.is_symlink() or each.is_file()]
-        stays = any(self._edits.get(str(each.relative_to(self._root)), entry) for each in blockers)
-        return stays or bool(entry and entry.mode == SUBMODULE_MODE)
+    def _merge_contents(self, path: str, bases: list[TreeEntry], ours: TreeEntry, theirs: TreeEntry) -> str | None:
+        """The merged blob. A filtered file is merged as the user sees it, and stored through its filter."""
+        if path not in self._allowed:
+            mine, other, *old = (self._repository.git.raw("cat-file", "blob", e.hash) for e in (ours, theirs, *bases))
+            text = merged_text(old, mine, other)
+            return None if text is None else self._repository.store(text, ours.mode).hash
+        with self._filters.applied(self._repository.checkout, {path: self._allowed[path]}) as git:
+            versions = [git.raw("cat-file", "--filters", f"--path={path}", e.hash) for e in (ours, theirs, *bases)]
+            mine, other, *old = versions
+            if (text := merged_text(old, mine, other)) is None:
+                return None
+            if text == mine:
+                return ours.hash
+            return git.raw("hash-object", "-w", f"--path={path}", "--stdin", feed=text).decode().strip()
 
-    def write(self) -> list[str]:
-        """git checks every file against what was read before it writes any."""
-        merged = self._repository.edited(self._ours, self._edits)
-        with tempfile.TemporaryDirectory() as folder:
-            git = replace(self._repository.checkout, index=Path(folder, "index"))
-            git("read-tree", self._ours)
-            git("update-index", "-q", "--refresh", ok=(0, 1))
-            git("read-tree", "-m", "-u", self._ours, merged)
-        return list(self._edits)
+    def _is_in_the_way(self, path: str) -> bool:
+        """A folder where the file goes, or a file where its folder goes, also an ignored one."""
+        file, entry = self._root / path, self._edits[path]
+        if not entry:
+            return path in self._left_out  # Only the index could show that such a file is deleted.
+        inside = (
+            [] if file.is_symlink() else [item for item in file.rglob("*") if item.is_symlink() or not item.is_dir()]
+        )
+        above = [self._root / folder for folder in Path(path).parents]
+        blockers = inside + [item for item in above if item.is_symlink() or item.is_file()]
+        stays = any(self._edits.get(str(item.relative_to(self._root)), entry) for item in blockers)
+        return stays or entry.mode == SUBMODULE_MODE
+
+    @contextmanager
+    def written(self, also: Mapping[str, bytes]) -> Iterator[None]:
+        """Write the merged files and those in `also`. If that or the block fails, the checkout is as it was."""
+        if not self._edits and not also:
+            yield
+            return
+        replacement = Replacement(self._root)
+        paths = list(dict.fromkeys([*self._edits, *also]))
+        try:
+            with _locked(self._root) as lock, replacement.prepared():
+                self._write_into(replacement.new, also)
+                self._keep_permissions(replacement.new, paths)
+                replacement.back_up(paths)
+                if self._signatures() != self._as_read:
+                    raise PawlError("A file was edited while it was being merged. Apply again.")
+                with replacement.swapped(lock):
+                    yield
+        except (OSError, PawlError) as error:
+            raise PawlError(f"Nothing was changed. {in_words(error)}") from None
+
+    def _write_into(self, folder: Path, also: Mapping[str, bytes]) -> None:
+        entries = {path: entry for path, entry in self._edits.items() if entry}
+        allowed = {path: name for path, name in self._allowed.items() if path in entries}
+        with tempfile.TemporaryDirectory() as private:
+            git = replace(self._repository.checkout, tree=folder, index=Path(private, "index"))
+            set_entries(git, {**self._attributes(), **entries})
+            with self._filters.applied(git, allowed, all_of_lfs=True) as filtering:
+                filtering.raw("checkout-index", "-z", "--stdin", feed=path_list(entries))
+        for path, name in self._named.items():
+            is_lacking = path in entries and is_known(name) and is_in_stored_form(folder / path)
+            if is_lacking and path in allowed:
+                raise PawlError(f"The content of {one_line(path)} is not in LFS's store. Run `git lfs fetch --all`.")
+        for path, data in also.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(data)
+            if (self._root / path).is_file():
+                shutil.copymode(self._root / path, folder / path)
+
+    def _attributes(self) -> dict[str, TreeEntry]:
+        """Those that the checkout has. They say which line ends and encoding a file gets."""
+        entries = {}
+        for folder in {folder for path in self._edits for folder in Path(path).parents}:
+            path = str(folder / ".gitattributes")
+            if (self._root / path).is_file():
+                entries[path] = self._repository.store((self._root / path).read_bytes(), "100644")
+        return entries
+
+    def _keep_permissions(self, folder: Path, paths: Collection[str]) -> None:
+        """A file that only its owner may read stays so. Git knows no more than whether it is a program."""
+        for path in paths:
+            if not is_a_file(self._root, path) or not is_a_file(folder, path):
+                continue
+            old = (self._root / path).lstat().st_mode
+            new = (folder / path).lstat().st_mode
+            if stat.S_ISREG(old) and stat.S_ISREG(new) and old & stat.S_IXUSR == new & stat.S_IXUSR:
+                (folder / path).chmod(stat.S_IMODE(old))
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def merged_text(bases: Sequence[bytes], ours: bytes, theirs: bytes) -> bytes | None:

@@ -2,11 +2,13 @@
 
 import re
 import shlex
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from pawlwork.errors import Passing, PawlError
 from pawlwork.redaction import scrubbed
 from pawlwork.text import one_line
+from pawlwork.workspace.filters import LFS, Filters
 from pawlwork.workspace.git import GitError, invocation
 from pawlwork.workspace.host_command import run_on_host
 from pawlwork.workspace.repository import Repository
@@ -73,7 +75,9 @@ class Remote:
     async def fetch(self, branch: str, ref: str) -> str:
         """Into a ref of the run's own. The user's remote-tracking branches stay as they are."""
         await self.fetch_refs(f"+refs/heads/{branch}:{ref}")
-        return self.repository.git("rev-parse", ref)
+        commit = self.repository.git("rev-parse", ref)
+        await self.fetch_large_files(commit)
+        return commit
 
     async def fetch_refs(self, *refspecs: str) -> None:
         options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="]
@@ -88,8 +92,23 @@ class Remote:
         await self.push_ref(commit, f"refs/heads/{branch}", dry_run)
 
     async def push_ref(self, commit: str, ref: str, dry_run: bool = False) -> None:
+        if not dry_run and self._uses_lfs(commit):  # As LFS's own pre-push hook would, and so before the ref.
+            await self._talk("lfs", "push", self.name, commit)
         options = ["--quiet", "--no-follow-tags", "--no-recurse-submodules", *["--dry-run"] * dry_run]
         await self._talk("push", *options, "--", self.name, f"{commit}:{ref}")
+
+    async def fetch_large_files(self, *commits: str) -> None:
+        """With the token, which LFS's filter lacks. What is still missing is reported where it is needed."""
+        wanted = [commit for commit in dict.fromkeys(commits) if self._uses_lfs(commit)]
+        if wanted and not Filters(self.repository, None).lfs_skips_downloads:
+            with suppress(GitError):
+                await self._talk("lfs", "fetch", self.name, *wanted)
+
+    def _uses_lfs(self, commit: str) -> bool:
+        filters = Filters(self.repository, commit)
+        if not filters.can_clean(LFS):
+            return False
+        return LFS in filters.named_by(filters.base_files, filters.base_files.entries).values()
 
     async def _talk(self, *arguments: str) -> str:
         settings = [f"remote.{self.name}.mirror=false", "advice.pushUpdateRejected=false"]
@@ -106,5 +125,6 @@ class Remote:
             cause = one_line(said, 400).rstrip(".") or ran.ending
             advice = " Check the token, and any login in the remote's address." if _TURNED_AWAY.search(said) else ""
             kind = GitError if advice or _FOR_GOOD.search(said) else RemoteDown
-            raise kind(f"`git {arguments[0]} {self.name}` failed: {cause}.{advice}")
+            verb = " ".join(arguments[:2]) if arguments[0] == "lfs" else arguments[0]
+            raise kind(f"`git {verb} {self.name}` failed: {cause}.{advice}")
         return ran.output

@@ -1,24 +1,32 @@
 """The user's repository. Pawlwork adds objects and refs of its own to it, and never touches the checkout."""
 
 import os
+import secrets
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from pawlwork.errors import PawlError
-from pawlwork.text import MAX_USER_FILE_BYTES, plain_lines
+from pawlwork.text import MAX_USER_FILE_BYTES, one_line, plain_lines
+from pawlwork.workspace.filters import FilterError, Filters, filters_named
 from pawlwork.workspace.git import Git, GitError, run_git
 
 SUBMODULE_MODE = "160000"
+_IN_USE = "refs/pawl/in-use"
+_SIGNING_SECONDS = 300  # A person may have to type a passphrase, or touch a key.
 _FALLBACK_IDENTITY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
     for what, value in (("NAME", "Pawlwork"), ("EMAIL", "pawlwork@localhost"))
 }
+
+
+class SigningError(PawlError):
+    pass
 
 
 class TreeEntry(NamedTuple):
@@ -50,6 +58,9 @@ class _Entries(Mapping[str, TreeEntry]):
     def __len__(self) -> int:
         return len(self._rows)
 
+    def with_mode(self, mode: str) -> list[str]:
+        return [path for path, row in self._rows.items() if row.startswith(mode)]
+
 
 @dataclass(frozen=True)
 class Files:
@@ -59,8 +70,29 @@ class Files:
     tree: str
 
     @cached_property
-    def entries(self) -> Mapping[str, TreeEntry]:
+    def _entries(self) -> _Entries:
         return _Entries(self.git.entries("ls-tree", "-r", "--full-tree", self.tree))
+
+    @property
+    def entries(self) -> Mapping[str, TreeEntry]:
+        return self._entries
+
+    @cached_property
+    def submodules(self) -> dict[str, str]:
+        """The commit of each, by its path."""
+        return {path: self.entries[path].hash for path in self._entries.with_mode(SUBMODULE_MODE)}
+
+    @cached_property
+    def attributes(self) -> dict[str, TreeEntry]:
+        """The .gitattributes files."""
+        return {path: self.entries[path] for path in self.entries if is_attributes_file(path)}
+
+    @cached_property
+    def names_a_filter(self) -> bool:
+        if not self.attributes:
+            return False
+        names = "\n".join(entry.hash for entry in self.attributes.values())
+        return b"filter=" in self.git.raw("cat-file", "--batch", feed=names.encode())
 
     def text(self, path: str, limit: int = MAX_USER_FILE_BYTES) -> str | None:
         """None for a file that is missing, binary, too large or no regular file."""
@@ -73,6 +105,10 @@ class Files:
         patterns = os.fsencode("\n".join(words))  # As arguments, other users could read them.
         found = self.git.raw("grep", "-zlIFf-", self.tree, "--", *globs, feed=patterns, ok=(0, 1)) if words else b""
         return [name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]]
+
+
+def is_attributes_file(path: str) -> bool:
+    return path == ".gitattributes" or path.endswith("/.gitattributes")
 
 
 def read_blobs(git: Git, entries: Collection[TreeEntry], limit: int = MAX_USER_FILE_BYTES) -> dict[str, bytes]:
@@ -88,7 +124,7 @@ def read_blobs(git: Git, entries: Collection[TreeEntry], limit: int = MAX_USER_F
     return blobs
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=16)
 def _files(git: Git, tree: str) -> Files:
     """Listing a large tree is slow, and a tree never changes."""
     return Files(git, tree)
@@ -99,11 +135,22 @@ def _tree_of(git: Git, commit: str) -> str:
     return git("rev-parse", f"{commit}^{{tree}}")
 
 
+def _is_running(process: int) -> bool:
+    try:
+        os.kill(process, 0)
+    except ProcessLookupError:
+        return False
+    except PermissionError:  # It is another user's.
+        pass
+    return True
+
+
 @dataclass(frozen=True)
 class Repository:
     root: Path
     git: Git  # On the folder that all worktrees share.
     checkout: Git
+    _keepers: list[str] = field(default_factory=list, compare=False, repr=False)  # See `keeping`.
 
     @classmethod
     def find(cls, start: Path) -> "Repository":
@@ -128,6 +175,14 @@ class Repository:
             return cls.find(start)
         return None
 
+    @cached_property
+    def settings(self) -> dict[str, str]:
+        """The user's own, as far as they bear on how a file is converted. Keys are as git prints them."""
+        wanted = r"^(filter\..*|core\.(attributesfile|autocrlf|eol|symlinks))$"
+        listed = Git(self.checkout.folder).raw("config", "-z", "--get-regexp", wanted, ok=(0, 1))
+        rows = [row.partition("\n") for row in os.fsdecode(listed).split("\0")[:-1]]
+        return {key: value for key, _, value in rows}
+
     def head(self) -> str | None:
         return self.checkout("rev-parse", "--quiet", "--verify", "HEAD^{commit}", ok=(0, 1)) or None
 
@@ -146,7 +201,14 @@ class Repository:
 
     def uncommitted(self) -> list[str]:
         rows = self.checkout.entries("status", "--porcelain", "--no-renames", "--untracked-files=normal")
-        return [row[3:] for row in rows]
+        # Without its filter, a file that was only touched looks edited.
+        filters = Filters(self, None)
+        doubtful = filters.allowed(filters_named(self.checkout, [row[3:] for row in rows if row.startswith(" M")]))
+        touched = set()
+        if doubtful:
+            with suppress(FilterError), filters.applied(self.checkout, doubtful) as git:
+                touched = set(doubtful) - set(git.entries("ls-files", "--modified"))
+        return [row[3:] for row in rows if row[3:] not in touched]
 
     def has_merged(self, commit: str) -> bool:
         return self.checkout("merge-base", commit, "HEAD", ok=(0, 1, 128)) == commit
@@ -166,7 +228,9 @@ class Repository:
         return self.git.raw("diff-tree", "-r", "-p", "-M", "--no-ext-diff", "--no-textconv", *options, old, new)
 
     def store(self, data: bytes, mode: str) -> TreeEntry:
-        return TreeEntry(mode, self.git.raw("hash-object", "-w", "--stdin", feed=data).decode().strip())
+        """`data` is in the form that git stores, since no filter is applied."""
+        blob = self.git.raw("hash-object", "-w", "--stdin", feed=data).decode().strip()
+        return TreeEntry(mode, self.keep(blob))
 
     def edited(self, tree: str, edits: Mapping[str, TreeEntry | None]) -> str:
         """`tree` with other files at these paths, or none."""
@@ -178,21 +242,65 @@ class Repository:
             git = replace(self.git, index=Path(folder, "index"))
             git("read-tree", tree)
             git.raw("update-index", "-z", "--index-info", feed=os.fsencode("".join(rows)))
-            return git("write-tree")
+            return self.keep(git("write-tree"))
 
     def patched(self, tree: str, patch: str) -> str:
         with tempfile.TemporaryDirectory() as folder:
             git = replace(self.git, index=Path(folder, "index"))
             git("read-tree", tree)
             git.raw("apply", "--cached", "--whitespace=nowarn", feed=f"{patch.removesuffix(chr(10))}\n".encode())
-            return git("write-tree")
+            return self.keep(git("write-tree"))
 
-    def commit(self, tree: str, parent: str | None, message: str, merged: Sequence[str] = ()) -> str:
-        """A commit that no branch points at yet, by the user if git knows who that is."""
+    def commit(
+        self, tree: str, parent: str | None, message: str, merged: Sequence[str] = (), *, for_a_branch: bool = False
+    ) -> str:
+        """A commit that no branch points at yet, by the user if git knows who that is.
+
+        One that is `for_a_branch` is signed if the user's own are.
+        """
         known = self.checkout("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT", ok=(0, 128))
         arguments = ["commit-tree", tree, *(word for each in (parent, *merged) if each for word in ("-p", each))]
         identity = {} if known else _FALLBACK_IDENTITY
-        return self.checkout.raw(*arguments, feed=message.encode(), variables=identity).decode().strip()
+        if not for_a_branch or self.checkout("config", "--type=bool", "commit.gpgsign", ok=(0, 1)) != "true":
+            return self.checkout.raw(*arguments, feed=message.encode(), variables=identity).decode().strip()
+        try:
+            commit = self.checkout.raw(
+                *arguments, "--gpg-sign", feed=message.encode(), variables=identity, timeout=_SIGNING_SECONDS
+            )
+        except GitError as error:
+            if error.is_disk_full:
+                raise
+            cause = one_line(error.stderr or str(error), 300).rstrip(".")
+            raise SigningError(f"git cannot sign the commit ({cause}). Unlock your signing key, then resume.") from None
+        return commit.decode().strip()
+
+    @contextmanager
+    def keeping(self, *names: str) -> Iterator[None]:
+        """Until the block ends, `git gc` spares these objects, and the trees and files that are made in it."""
+        self._keepers.append(folder := f"{_IN_USE}/{os.getpid()}/{secrets.token_hex(4)}/")
+        try:
+            for name in names:
+                self.keep(name)
+            yield
+        finally:
+            self._keepers.remove(folder)
+            with suppress(GitError):  # A gc may hold the lock on the refs. A later process then drops them.
+                self._drop_refs_in_use(folder)
+
+    def keep(self, name: str) -> str:
+        """Adds an object to what the open `keeping` blocks hold, and returns it."""
+        updates = "".join(f"update {folder}{name} {name}\n" for folder in self._keepers)
+        if updates:
+            self.git.raw("update-ref", "--stdin", feed=updates.encode())
+        return name
+
+    def _drop_refs_in_use(self, folder: str) -> None:
+        """Those in `folder`, and those that a killed process left."""
+        deletions = ""
+        for ref in self.git("for-each-ref", "--format=%(refname)", _IN_USE).splitlines():
+            if ref.startswith(folder) or not _is_running(int(ref.split("/")[3])):
+                deletions += f"delete {ref}\n"
+        self.git.raw("update-ref", "--stdin", feed=deletions.encode())
 
     def resolve(self, ref: str) -> str | None:
         return self.git("rev-parse", "--quiet", "--verify", ref, ok=(0, 1)) or None

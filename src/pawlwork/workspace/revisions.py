@@ -1,5 +1,6 @@
 """Turns what a person calls a base or a head into a commit or a tree."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Collection
@@ -7,7 +8,8 @@ from pathlib import Path
 
 from pawlwork.errors import PawlError
 from pawlwork.text import one_line
-from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.repository import SUBMODULE_MODE, Repository, TreeEntry
+from pawlwork.workspace.staging import set_entries
 from pawlwork.workspace.tree import Snapshot, Tree
 
 _USUAL_NAMES = ("main", "master", "trunk", "develop")
@@ -45,8 +47,46 @@ def default_branches(repository: Repository, is_checked_out: bool) -> list[str]:
 def working_tree(repository: Repository, head: str, leave_out: Collection[str]) -> Snapshot:
     """The checkout as it is, with untracked files and without ignored ones. Its own index is not touched."""
     with tempfile.TemporaryDirectory() as private:
-        tree = Tree(repository, repository.root, Path(private))
         for index in (repository.checkout.folder / "index", *repository.checkout.folder.glob("sharedindex.*")):
             if index.exists():
                 shutil.copy2(index, private)
-        return tree.snapshot(head, leave_out)
+        return _Checkout(repository, repository.root, Path(private)).snapshot(head, leave_out)
+
+
+class _Checkout(Tree):
+    """The user's own files, under a copy of their index."""
+
+    def snapshot(self, base: str, leave_out: Collection[str] = (), litter: Collection[str] = ()) -> Snapshot:
+        flagged = {}
+        submodules = {}
+        refused = []
+        for row in self.git.entries("ls-files", "--stage", "-v"):
+            if row.startswith("H 1") and not row.startswith(f"H {SUBMODULE_MODE}"):
+                continue
+            facts, _, path = row.partition("\t")
+            flag, mode, name, _ = facts.split()
+            if mode == SUBMODULE_MODE and (self.path / path / ".git").exists():
+                commit, left_out = self._submodule_as_it_is(path, name)
+                submodules[path] = TreeEntry(mode, commit)
+                refused += [f"{path} is a submodule in which {why}" for why in left_out]
+            elif flag == "h" or (flag in "Ss" and os.path.lexists(self.path / path)):
+                # Assume-unchanged, or skip-worktree. A file that a sparse checkout lacks is not deleted.
+                flagged[path] = TreeEntry(mode, name)
+        set_entries(self.git, flagged | submodules)
+        snapshot = super().snapshot(base, [*leave_out, *submodules], litter)
+        return Snapshot(snapshot.tree, [*snapshot.refused, *refused])
+
+    def _submodule_as_it_is(self, path: str, recorded: str) -> tuple[str, list[str]]:
+        """A commit that has its files. For uncommitted edits one is made, which is on no branch."""
+        inner = Repository.find(self.path / path)
+        head = inner.head()
+        if not head or inner.root == self.repository.root:
+            return recorded, []
+        snapshot = working_tree(inner, head, ())
+        if snapshot.tree != inner.tree_of(head):
+            head = inner.commit(snapshot.tree, head, "Uncommitted edits\n")
+        return head, snapshot.refused
+
+    def _refused_in_submodules(self, tree: str, leave_out: Collection[str]) -> list[str]:
+        """None, since their edits are in the snapshot."""
+        return []

@@ -2,16 +2,20 @@
 
 import hashlib
 import os
+import stat
 from collections.abc import Callable, Collection, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pawlwork.text import one_line
+from pawlwork.workspace.filters import LFS, Filters, filters_named, is_in_stored_form, is_known
 from pawlwork.workspace.folders import is_inside, remove, unlock
-from pawlwork.workspace.git import GitError
-from pawlwork.workspace.repository import SUBMODULE_MODE, Repository
+from pawlwork.workspace.git import GitError, path_list
+from pawlwork.workspace.git import literal_pattern as literal_pattern
+from pawlwork.workspace.repository import Files, Repository
+from pawlwork.workspace.staging import Staging, index_entries, set_entries
 
-MAX_FILE_BYTES = 100_000_000
 # Never part of a change, also where a repository has no .gitignore to say so.
 LITTER = (
     "__pycache__/",
@@ -29,7 +33,7 @@ LITTER = (
 @dataclass(frozen=True)
 class Snapshot:
     tree: str
-    refused: list[str]  # What was left out, each with the reason.
+    refused: list[str]  # What was left out. Each begins with the path, and gives the reason.
 
 
 class Tree:
@@ -50,110 +54,240 @@ class Tree:
         """
         for folder in (self.path, self.private):
             folder.mkdir(parents=True, exist_ok=True)
-
-        def sweep() -> None:
-            self.check_out(tree)
-            self.git("clean", "-ffdxq", *(f"--exclude={literal_pattern(path)}" for path in keep()))
-
+        files = self._files(tree)
         try:
-            sweep()
-        except GitError:  # A test may have left a folder read-only, or a power cut the index torn.
+            self._sweep(files, keep)
+        except GitError:  # A test may have left a folder read-only, a power cut the index torn, or a gc pruned it.
             unlock(self.path)
             self.index.unlink(missing_ok=True)
-            sweep()
-        return self._fill_submodules(tree) if (self.path / ".gitmodules").exists() else []
+            self._sweep(files, keep)
 
-    def _fill_submodules(self, tree: str) -> list[str]:
-        missing = []
-        for path, entry in self.repository.files(tree).entries.items():
-            if entry.mode != SUBMODULE_MODE:
-                continue
-            if (self.path / path).is_symlink():
+        empty = []
+        for path, commit in files.submodules.items():
+            if inner := self._submodule(path, commit):
+                remove(inner.path / ".git")
+                kept = _below(path, keep())
+                empty += [f"{path}/{name}" for name in inner.reset(commit, kept.copy)]
+                self.unfiltered += [f"{path}/{name}" for name in inner.unfiltered]
+            else:
                 remove(self.path / path)
-            inner = self.repository.submodule(path, entry.hash)
-            if inner and is_inside(self.path / path, self.path):
-                private = self.private / "modules" / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
-                missing += [f"{path}/{sub}" for sub in Tree(inner, self.path / path, private).reset(entry.hash)]
-            else:
-                missing.append(path)
-        return missing
+                (self.path / path).mkdir()
+                empty.append(path)
+        return empty
 
-    def snapshot(self, base: str, leave_out: Collection[str] = (), litter: Collection[str] = ()) -> Snapshot:
-        """The folder as a git tree, with its untracked files, but without `leave_out`, or ignored ones and `litter`.
+    def _sweep(self, files: Files, keep: Callable[[], Iterable[str]]) -> None:
+        self._reset_folders(files)
+        self._write(files)
+        excludes = [f"--exclude={literal_pattern(path)}" for path in keep()]
+        removed = self.git("clean", "-ffdx", *excludes)
+        if ".gitattributes" in removed:  # It had a say in how the files were written.
+            self.index.unlink()
+            self._write(files)
 
-        `git add` is avoided, since it starts git inside nested repositories, under their settings.
-        """
-        self._drop_stale_lock()
-        excludes = [f"--exclude={pattern}" for pattern in (*LITTER, *litter, *map(literal_pattern, leave_out))]
-        try:
-            found = self._changed_or_new(excludes)
-        except GitError:  # A torn index is made again, and no file is touched.
-            self.git("read-tree", base)
-            found = self._changed_or_new(excludes)
-        gone, present, refused = [], [], []
-        for path in dict.fromkeys(found):
-            file = self.path / path
-            if path in leave_out:
+    def _reset_folders(self, files: Files) -> None:
+        """Git tracks no folder's mode, sees nothing that is called `.git`, and trusts files behind a link."""
+        folders: set[str] = set()
+        for path in files.entries:
+            folder = path.rpartition("/")[0]
+            while folder and folder not in folders:
+                folders.add(folder)
+                folder = folder.rpartition("/")[0]
+        for folder in ["", *sorted(folders)]:
+            place = self.path / folder
+            if place.is_symlink() or not place.is_dir():
+                remove(place)
                 continue
-            if path.endswith("/") or (not file.is_symlink() and os.path.lexists(file / ".git")):
-                refused.append(f"{path.rstrip('/')} is a nested git repository")
-            elif not self._is_storable(file):
-                gone.append(path)
-            elif not file.is_symlink() and not os.access(file, os.R_OK):
-                refused.append(f"{path} cannot be read")
-            elif file.lstat().st_size > MAX_FILE_BYTES:
-                refused.append(f"{path} is over {MAX_FILE_BYTES // 10**6} MB")
-            else:
-                present.append(path)
-        self._update_index(gone, "--force-remove")
-        self._update_index(present, "--add", "--replace")
-        if any(Path(path).name == ".gitignore" for path in present):
-            self._forget_newly_ignored(base)
-        return Snapshot(self.git("write-tree"), refused)
-
-    def _changed_or_new(self, excludes: list[str]) -> list[str]:
-        with ThreadPoolExecutor(1) as beside:
-            others = beside.submit(self.git.entries, "ls-files", "--others", "--exclude-standard", *excludes)
-            return [*self.git.entries("diff-files", "--name-only", "--ignore-submodules=dirty"), *others.result()]
-
-    def _is_storable(self, file: Path) -> bool:
-        behind_link = file.parent.resolve() != self.path.resolve() / file.parent.relative_to(self.path)
-        return not behind_link and (file.is_symlink() or file.is_file())
-
-    def _forget_newly_ignored(self, base: str) -> None:
-        """Build output that an earlier snapshot took in leaves again once it is ignored."""
-        ignored = self.git.entries("ls-files", "--cached", "--ignored", "--exclude-standard")
-        added = self.git.entries("diff-index", "--cached", "--name-only", "--diff-filter=A", base)
-        self._update_index(set(ignored) & set(added), "--force-remove")
-
-    def _update_index(self, paths: Collection[str], *options: str) -> None:
-        if paths:
-            self.git.raw("update-index", *options, "-z", "--stdin", feed=_path_list(paths))
+            mode = place.stat().st_mode
+            if mode & stat.S_IRWXU != stat.S_IRWXU:
+                place.chmod(mode | stat.S_IRWXU)
+            if folder and os.path.lexists(place / ".git"):
+                remove(place / ".git")
 
     def check_out(self, tree: str) -> None:
         """Make the tracked files those of `tree`, and leave the others alone."""
+        self.private.mkdir(parents=True, exist_ok=True)
+        files = self._files(tree)
+        self._write(files)
+        for path, commit in files.submodules.items():
+            inner = self._submodule(path, commit)
+            # No snapshot holds edits inside a submodule, so they stay unless it moves to another commit.
+            if inner and inner._written_tree() != inner.repository.tree_of(commit):
+                inner.path.mkdir(exist_ok=True)
+                inner.check_out(commit)
+
+    def _write(self, files: Files) -> None:
         self._drop_stale_lock()
-        self.git("read-tree", "--reset", "-u", tree)
+        filters = Filters(self.repository, self.base)
+        named = filters.named_by(files, files.entries)
+        allowed = filters.allowed(named)
+        conversion = self._conversion(files, allowed)
+        is_outdated = self.index.exists() and self._note("conversion") != conversion
+        if is_outdated:
+            set_entries(self.git, index_entries(self.git))
+        elif stale := self._still_stored(allowed):  # What was missing may have been fetched since.
+            staged = index_entries(self.git)
+            set_entries(self.git, {path: staged[path] for path in stale if path in staged})
+        self._set_note("conversion", conversion)
+
+        exact = replace(self.git, settings=("core.fileMode=true",))
+        with filters.applied(exact, allowed) as git:
+            git("read-tree", "--reset", "-u", files.tree)
+        self._set_note("tree", files.tree)
+        self._fetch_as_in_checkout(filters, [path for path in self._still_stored(allowed) if allowed[path] == LFS])
+        forbidden = [path for path, name in named.items() if path not in allowed and filters.can_smudge(name)]
+        self.unfiltered = sorted({*self._still_stored(named), *forbidden})
+
+    def _conversion(self, files: Files, allowed: dict[str, str]) -> str:
+        """A digest of all that decides how a stored file is written. Git does not rewrite files when it changes."""
+        facts = [files.attributes, self.repository.settings, sorted(set(allowed.values()))]
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+    def _still_stored(self, named: dict[str, str]) -> list[str]:
+        known = [path for path, name in named.items() if is_known(name)]
+        return [
+            path for path in known if is_inside(self.path / path, self.path) and is_in_stored_form(self.path / path)
+        ]
+
+    def _fetch_as_in_checkout(self, filters: Filters, pointers: list[str]) -> None:
+        """Where LFS is told to skip files, the user pulls some by hand."""
+        root = self.repository.root
+        pulled = [path for path in pointers if (root / path).is_file() and not is_in_stored_form(root / path)]
+        if not pulled:
+            return
+        for path in pulled:
+            (self.path / path).unlink()
+        with filters.applied(self.git, dict.fromkeys(pulled, LFS), all_of_lfs=True) as git:
+            git.raw("checkout-index", "--force", "--index", "-z", "--stdin", feed=path_list(pulled))
+
+    def snapshot(self, base: str, leave_out: Collection[str] = (), litter: Collection[str] = ()) -> Snapshot:
+        """The folder as a git tree, with its untracked files, but without `leave_out`, or ignored ones and `litter`."""
+        self._drop_stale_lock()
+        if not self.index.exists():
+            self.git("read-tree", base)
+        refused = self._stage(base, leave_out, litter)
+        try:
+            tree = self.git("write-tree")
+        except GitError:  # A gc has pruned what only this index named. The files are still there.
+            in_base = self._files(base).entries
+            staged = index_entries(self.git)
+            set_entries(self.git, {path: entry for path, entry in staged.items() if in_base.get(path) != entry})
+            refused = self._stage(base, leave_out, litter)
+            tree = self.git("write-tree")
+        self.repository.keep(tree)
+        if self._files(base).submodules:
+            refused += self._refused_in_submodules(tree, leave_out)
+        return Snapshot(tree, list(dict.fromkeys(refused)))
+
+    def _stage(self, base: str, leave_out: Collection[str], litter: Collection[str]) -> list[str]:
+        staging = Staging(self.git, Filters(self.repository, base))
+        excludes = [f"--exclude={pattern}" for pattern in (*LITTER, *litter, *map(literal_pattern, leave_out))]
+        try:
+            found = staging.find_changes(excludes)
+        except GitError:  # A torn index is made again, and no file is touched.
+            self.git("read-tree", base)
+            found = staging.find_changes(excludes)
+        staging.stage([path for path in found if path not in leave_out])
+        return staging.refused
+
+    def _refused_in_submodules(self, tree: str, leave_out: Collection[str]) -> list[str]:
+        """A commit of this repository cannot hold a submodule's files."""
+        refused = []
+        for path, commit in self._files(tree).submodules.items():
+            if edits := self._edits_in_submodule(path, commit, _below(path, leave_out)):
+                listed = one_line(", ".join(edits), 200)
+                refused.append(f"{path} is a submodule, so the edits in it ({listed}) cannot be delivered")
+        return refused
+
+    def _edits_in_submodule(self, path: str, commit: str, leave_out: list[str]) -> list[str]:
+        folder = self.path / path
+        if not folder.is_dir() or not is_inside(folder, self.path):
+            return []
+        names = sorted(child.name for child in folder.iterdir() if child.name != ".git")
+        inner = self._submodule(path, commit)
+        if not inner or not (names or inner.index.exists()):  # It was never filled.
+            return [name for name in names if name not in leave_out]
+        inner.private.mkdir(parents=True, exist_ok=True)
+        snapshot = inner.snapshot(commit, leave_out)
+        return [*inner.repository.changed(commit, snapshot.tree), *snapshot.refused]
+
+    def _submodule(self, path: str, commit: str) -> "Tree | None":
+        repository = self.repository.submodule(path, commit)
+        if not repository or not is_inside((self.path / path).parent, self.path):
+            return None
+        if (self.path / path).is_symlink():
+            remove(self.path / path)
+        private = self.private / "modules" / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+        inner = Tree(repository, self.path / path, private)
+        inner.base = commit
+        return inner
+
+    def _filled_submodules(self) -> dict[str, "Tree"]:
+        if not (self.private / "modules").is_dir() or not (written := self._written_tree()):
+            return {}
+        filled = {}
+        for path, commit in self._files(written).submodules.items():
+            is_a_folder = (self.path / path).is_dir() and not (self.path / path).is_symlink()
+            inner = self._submodule(path, commit) if is_a_folder else None
+            if inner and inner.index.exists():
+                filled[path] = inner
+        return filled
 
     def modified(self) -> list[str]:
-        return self.git.entries("ls-files", "--modified")
+        """Also inside submodules."""
+        paths = self.git.entries("ls-files", "--modified")
+        filters = Filters(self.repository, self.base)
+        if allowed := filters.allowed(filters_named(self.git, paths, "--cached")):
+            with filters.applied(self.git, allowed) as git:
+                paths = git.entries("ls-files", "--modified")
+        for folder, inner in self._filled_submodules().items():
+            paths += [f"{folder}/{path}" for path in inner.modified()]
+        return paths
 
     def restore(self, paths: Collection[str]) -> None:
-        if paths:
-            self.git.raw("checkout-index", "--force", "--index", "-z", "--stdin", feed=_path_list(paths))
+        if not paths:
+            return
+        own = set(paths)
+        for folder, inner in self._filled_submodules().items():
+            inner.restore(_below(folder, own))
+            own = {path for path in own if not path.startswith(f"{folder}/")}
+        filters = Filters(self.repository, self.base)
+        with filters.applied(self.git, filters.allowed(filters_named(self.git, own, "--cached"))) as git:
+            git.raw("checkout-index", "--force", "--index", "-z", "--stdin", feed=path_list(own))
 
     def untracked(self) -> set[str]:
         return {path.rstrip("/") for path in self.git.entries("ls-files", "--others", "--directory")}
+
+    def untracked_in_submodules(self) -> set[str]:
+        written = self._written_tree()
+        filled = self._filled_submodules()
+        found = set()
+        for folder in self._files(written).submodules if written else []:
+            if folder in filled:
+                paths = filled[folder].untracked() | filled[folder].untracked_in_submodules()
+            else:
+                paths = {child.name for child in (self.path / folder).glob("*")}
+            found |= {f"{folder}/{path}" for path in paths}
+        return found
+
+    def _files(self, revision: str) -> Files:
+        return self.repository.files(self.repository.tree_of(revision))
+
+    def _written_tree(self) -> str | None:
+        return self._note("tree")
+
+    def _note(self, name: str) -> str | None:
+        with suppress(FileNotFoundError):
+            return (self.private / f"written-{name}").read_text(encoding="ascii")
+        return None
+
+    def _set_note(self, name: str, value: str) -> None:
+        (self.private / f"written-{name}").write_text(value, encoding="ascii")
 
     def _drop_stale_lock(self) -> None:
         # One process at a time has a tree, so a lock on its index was left by a crash.
         self.index.with_suffix(".lock").unlink(missing_ok=True)
 
 
-def _path_list(paths: Iterable[str]) -> bytes:
-    return b"".join(os.fsencode(path) + b"\0" for path in paths)
-
-
-def literal_pattern(path: str) -> str:
-    """An ignore pattern that matches this one path."""
-    return "/" + "".join(f"\\{character}" if character in "\\*?[ " else character for character in path)
+def _below(folder: str, paths: Iterable[str]) -> list[str]:
+    """Those of `paths` that are in `folder`, relative to it."""
+    return [path.removeprefix(f"{folder}/") for path in paths if path.startswith(f"{folder}/")]

@@ -12,11 +12,16 @@ from pawlwork.workspace.git import Git
 from pawlwork.workspace.git_view import make_view, point_at
 from pawlwork.workspace.history import holds
 from pawlwork.workspace.repository import Repository
-from pawlwork.workspace.tree import Tree
+from pawlwork.workspace.tree import Snapshot, Tree
 
 
 def worktree_path(run_folder: Path) -> Path:
     return run_folder / "worktree"
+
+
+def _git_folder_of(new_worktree: Path) -> Path:
+    named = os.fsdecode((new_worktree / ".git").read_bytes()).removeprefix("gitdir: ").rstrip("\n")
+    return (new_worktree / named).resolve()
 
 
 class Worktree(Tree):
@@ -29,6 +34,8 @@ class Worktree(Tree):
         self._registration = self.private / "registration"
         # `git worktree add` fails when it meets another worktree that is half made.
         self._lock = run_folder.parent / "worktrees.lock"
+        self._kept_under = f"refs/pawl/{run_folder.name}/trees"
+        self._last_kept = ""
 
     @property
     def exists(self) -> bool:
@@ -44,7 +51,29 @@ class Worktree(Tree):
 
     @property
     def git_folder(self) -> Path:
+        """By its name alone, since the repository may have moved."""
+        return self.repository.git.folder / "worktrees" / self._noted_git_folder.name
+
+    @property
+    def _noted_git_folder(self) -> Path:
         return Path(os.fsdecode(self._registration.read_bytes()))
+
+    @property
+    def _is_registered(self) -> bool:
+        """Another clone may have no such folder, or one of the same name for another worktree."""
+        pointer = self.git_folder / "gitdir"
+        if not pointer.is_file():
+            return False
+        named = self.git_folder / os.fsdecode(pointer.read_bytes()).rstrip("\n")
+        return named.parent.resolve() == self.path.resolve()
+
+    def snapshot(self, base: str, leave_out: Collection[str] = (), litter: Collection[str] = ()) -> Snapshot:
+        """With a ref, since `git gc` does not know this tree's index."""
+        snapshot = super().snapshot(base, leave_out, litter)
+        if snapshot.tree != self._last_kept:
+            self.repository.set_ref(f"{self._kept_under}/{snapshot.tree}", snapshot.tree)
+            self._last_kept = snapshot.tree
+        return snapshot
 
     def ensure(self, tree: str, notes: Mapping[str, str]) -> None:
         """Make the worktree with `tree` in it, unless it is there. What a crash left half made is replaced.
@@ -52,6 +81,8 @@ class Worktree(Tree):
         `notes` are files that belong to the run and not to the change.
         """
         if self.exists:
+            if self.git_folder != self._noted_git_folder or not self._is_registered:
+                self._register_again()
             point_at(self, self.git_folder)
             return
         self.remove()
@@ -59,7 +90,7 @@ class Worktree(Tree):
             self.repository.set_ref(self._ref, self.base)
         with exclusive(self._lock):
             self.repository.git("worktree", "add", "--force", "--force", "--no-checkout", self.path, self.branch)
-        registration = self.path / os.fsdecode((self.path / ".git").read_bytes()).removeprefix("gitdir: ").rstrip("\n")
+        registration = _git_folder_of(self.path)
         self.reset(self.base)
         shutil.copy2(self.index, registration)
         make_view(self, self.base, ignored=notes)
@@ -67,6 +98,23 @@ class Worktree(Tree):
         for name, text in notes.items():
             if is_inside((self.path / name).parent, self.path):
                 write_atomically(self.path / name, text.encode(), self.private)
+        write_atomically(self._registration, os.fsencode(registration), self.private)
+
+    def _register_again(self) -> None:
+        """After the repository has moved, or git has forgotten this worktree. No file of the work is touched."""
+        registration = self.git_folder
+        if not self._is_registered:
+            if not self.tip:
+                self.repository.set_ref(self._ref, self.base)
+            # Git registers only an empty folder, so one stands in.
+            stand_in = self.private / self.path.name
+            remove(stand_in)
+            with exclusive(self._lock):
+                self.repository.git("worktree", "add", "--force", "--force", "--no-checkout", stand_in, self.branch)
+                registration = _git_folder_of(stand_in)
+                (registration / "gitdir").write_bytes(os.fsencode(self.path.resolve() / ".git") + b"\n")
+            remove(stand_in)
+            Git(registration)("read-tree", self.base)
         write_atomically(self._registration, os.fsencode(registration), self.private)
 
     def deliver(self, commit: str, own: Collection[str]) -> None:
@@ -83,7 +131,7 @@ class Worktree(Tree):
         if tip != commit and (place := self._checked_out_elsewhere()):
             raise PawlError(f"{self.branch} is checked out in {place}. Switch to another branch there, then resume.")
         self.repository.git("update-ref", self._ref, commit, tip or "")
-        if self.exists and self.git_folder.is_dir():
+        if self.exists and self._is_registered:
             Git(self.git_folder)("update-ref", "--no-deref", "HEAD", commit)
             Git(self.git_folder)("read-tree", commit)
 

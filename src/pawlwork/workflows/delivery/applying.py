@@ -13,7 +13,7 @@ from pawlwork.workflows.delivery.progress import EMPTY_PROGRESS
 from pawlwork.workflows.delivery.ratchet import attempts
 from pawlwork.workflows.delivery.state import Application, Delivery
 from pawlwork.workflows.delivery.todos import reopened
-from pawlwork.workspace.folders import is_inside
+from pawlwork.workspace.folders import is_inside, write_atomically
 from pawlwork.workspace.merging import Merge, merged_text
 
 
@@ -23,6 +23,11 @@ class Brought(NamedTuple):
 
 
 async def apply(job: Job) -> Brought:
+    with job.repository.keeping():
+        return await _apply(job)
+
+
+async def _apply(job: Job) -> Brought:
     state, rounds = job.state, await attempts(job)
     best = rounds.get(state.best_round) if state.status == "failed" and state.best_round is not None else None
     if best and state.deliveries:  # As on the branch.
@@ -32,13 +37,21 @@ async def apply(job: Job) -> Brought:
         raise PawlError(f"Run {state.id} has no result to apply. See `pawl status {state.id}`.")
     progress = reopened(progress, state.model_copy(update={"progress": progress}).claims)
     start = Application(tree=state.base_tree, progress=await _first_progress(job))
+    checkout = str(job.repository.root)
+    earlier = state.applications_in(checkout)
     merged = [each.tree for each in state.deliveries if _was_merged(job, each)]
-    merge = Merge(job.repository, [start.tree, *merged, *(each.tree for each in state.applications)], tree)
-    notes = _Notes(job.repository.root, job.settings.progress_file, [start, *state.applications], progress)
+    merge = Merge(job.repository, [start.tree, *merged, *(each.tree for each in earlier)], tree)
+    notes = _Notes(job.repository.root, job.settings.progress_file, [start, *earlier], progress)
     if conflicts := [*merge.conflicts, *notes.conflicts]:
         return Brought([], conflicts)
-    changed = [*merge.write(), *notes.write()]
-    await job.run.record(Applied(application=Application(tree=tree, progress=progress)))
+    data = notes.encoded()
+    root, file = job.repository.root, notes.file.resolve()  # A link stays one.
+    inside = {str(file.relative_to(root)): data} if data and file.is_relative_to(root) else {}
+    with merge.written(inside):
+        if data and not inside:
+            write_atomically(file, data, file.parent)
+        await job.run.record(Applied(application=Application(tree=tree, progress=progress, checkout=checkout)))
+    changed = [*merge.changed, job.settings.progress_file] if data else merge.changed
     return Brought(changed, [])
 
 
@@ -57,25 +70,23 @@ class _Notes:
     """The progress file, which is in no tree. It keeps the encoding and the line ends that the user gave it."""
 
     def __init__(self, root: Path, name: str, bases: list[Application], progress: str) -> None:
-        self._name, self._file = name, root / name
-        self._present = read_user_file(self._file) if self._file.is_file() else None
+        self.file = root / name
+        self._present = read_user_file(self.file) if self.file.is_file() else None
         if self._present is None:
             self._text = None if progress in (EMPTY_PROGRESS, bases[0].progress) else progress
-            is_blocked = self._text is not None and (self._file.exists() or not is_inside(self._file, root))
+            is_blocked = self._text is not None and (self.file.exists() or not is_inside(self.file, root))
         else:
             merged = merged_text([each.progress.encode() for each in bases], self._present.encode(), progress.encode())
             self._text, is_blocked = (merged or b"").decode(), merged is None
         self.conflicts = [name] if is_blocked else []
 
-    def write(self) -> list[str]:
+    def encoded(self) -> bytes | None:
+        """None if the file stays as it is."""
         if not self._text or self._text == self._present:
-            return []
-        old = (decode(self._file.read_bytes()) if self._present else None) or Decoded("")
+            return None
+        old = (decode(self.file.read_bytes()) if self._present else None) or Decoded("")
         text = self._text.replace("\n", usual_line_end(old.text))
         try:
-            data = old.encode(text)
+            return old.encode(text)
         except UnicodeEncodeError:
-            data = text.encode()
-        self._file.parent.mkdir(parents=True, exist_ok=True)
-        self._file.write_bytes(data)
-        return [self._name]
+            return text.encode()

@@ -63,8 +63,6 @@ async def _say_how_it_works(job: Job) -> None:
     if state.left_out:
         paths = count_of(state.left_out, "uncommitted path")
         await run.note(f"Left out of this run, and untouched: {paths} in your checkout. Commit work to include it.")
-    if job.repository.git.filters and "filter=" in (job.repository.files(state.base).text(".gitattributes") or ""):
-        await run.note("Git filters are off in this run: files under LFS or git-crypt are as git stores them.")
 
 
 async def _say_what_is_to_do(job: Job) -> None:

@@ -24,6 +24,7 @@ from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.progress import known_issues, with_known_issues
 from pawlwork.workflows.delivery.shipping.events import CaughtUp
 from pawlwork.workflows.delivery.todos import honoured
+from pawlwork.workspace.repository import SigningError
 
 _NAMES_SHOWN = 5
 
@@ -146,7 +147,12 @@ async def _leave_on_branch(job: Job, number: int) -> None:
     body = f"This is round {number} of a run that was not delivered."
     message = f"Unfinished: {one_line(state.title, 60)}\n\n{body}\n\nPawlwork-Run: {state.id}\n"
     alike = (each for each in (state.parent_commit, *state.own_commits) if job.repository.tree_of(each) == tree)
-    commit = next(alike, None) or job.repository.commit(tree, state.parent_commit, message)
+    try:
+        commit = next(alike, None) or job.repository.commit(tree, state.parent_commit, message, for_a_branch=True)
+    except SigningError as error:
+        await job.run.note(f"The tree of {_name(number)} is not on the branch. {error}")
+        return
+    job.keep(commit, f"unfinished-{state.length}")
     await job.run.record(LeftOnBranch(commit=commit, round=number))
     try:
         job.worktree.deliver(commit, [*state.own_commits, *filter(None, [state.commit])])

@@ -74,6 +74,7 @@ class Carrier:
         carrier, state = cls(run.journal, [each.state for each in run.lineage()]), run.state
         for root in carrier._top.origins if not is_current else ():
             await carrier.fetch(root)
+            await carrier._fetch_large_files(root)
         if state.branch and not is_current:  # An earlier stay may have left it anywhere.
             Job(run).repository.set_ref(f"refs/heads/{state.branch}", state.base)
         run.escort = carrier.escort
@@ -101,6 +102,11 @@ class Carrier:
         if self._top.round.number or self._top.children:  # Before that there is no snapshot.
             await remote.fetch_refs(snapshots)
         return remote.repository
+
+    async def _fetch_large_files(self, root: str) -> None:
+        remote = await self._remote(root)
+        commits = [self._top.origins[root].commit, remote.repository.resolve(self.ref)]
+        await remote.fetch_large_files(*filter(None, commits))
 
     async def copy_to(self, checkout: Repository) -> Repository:
         if not checkout.resolve(f"{self._top.origins[self._state.checkout].commit}^{{commit}}"):

@@ -1,5 +1,6 @@
 """The editor's side of a run: its worktree, its dependencies and its shell."""
 
+import json
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -20,6 +21,7 @@ from pawlwork.text import MAX_USER_FILE_BYTES, one_line
 from pawlwork.workflows.delivery.events import Saved
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.todos import honoured
+from pawlwork.workspace.folders import write_atomically
 from pawlwork.workspace.git_view import view_folder
 from pawlwork.workspace.loan import lent_to, take_back
 from pawlwork.workspace.process import Finished
@@ -29,6 +31,7 @@ from pawlwork.workspace.tree import Snapshot, Tree
 from pawlwork.workspace.worktree import Worktree
 
 _PACKAGE_MANAGER_SECONDS = 900
+_SUBMODULE_SETUP_FILE = "submodule-setup.json"
 
 
 class Closing(NamedTuple):
@@ -55,7 +58,15 @@ def snapshot_work(state: DeliveryState, tree: Tree, dependencies: Dependencies) 
     in_base = tree.repository.files(state.base_tree).entries
     built = [folder for folder in built_folders(tree.path) if folder not in in_base]
     not_work = [state.settings.progress_file, *lent_to(tree), *built, *dependencies.paths_in(tree)]
+    not_work += _set_up_in_submodules(tree)
     return tree.snapshot(state.base, not_work, preset.litter if (preset := preset_for(state.settings)) else ())
+
+
+def _set_up_in_submodules(tree: Tree) -> list[str]:
+    """What set-up added there, such as build output. Anything else in a submodule is the editor's doing."""
+    file = tree.private / _SUBMODULE_SETUP_FILE
+    paths: list[str] = json.loads(file.read_bytes()) if file.exists() else []
+    return paths
 
 
 def round_logs(run: Run[DeliveryState]) -> Path:
@@ -117,6 +128,7 @@ class Workbench:
 
     def rebase_view(self, base: str) -> None:
         """So that `git diff` in the editor's shell goes on showing the run's change alone."""
+        self._worktree.base = base
         view = view_folder(self._worktree)
         (view / "HEAD").write_text(f"{base}\n")
         replace(self._worktree.git, index=view / "index")("read-tree", base)
@@ -161,7 +173,11 @@ class Workbench:
             await self._run.note("setting up the editor's dependencies", "detail")
         installation.uninstall(self._worktree)
         started = time.monotonic()
+        before = self._worktree.untracked_in_submodules()
         failed = await self.dependencies.install(self._shell(confinement), self._log("setup"))
+        if added := self._worktree.untracked_in_submodules() - before:
+            paths = json.dumps(sorted({*added, *_set_up_in_submodules(self._worktree)}))
+            write_atomically(self._worktree.private / _SUBMODULE_SETUP_FILE, paths.encode(), self._worktree.private)
         await self._run.timed("sandbox", "set up the editor's tree", started, not failed)
         self._failed_setup = self.dependencies.stamp if failed else None
         return failed

@@ -50,7 +50,7 @@ def _moved_base(job: Job, tip: str, name: str) -> str:
     if merged.conflicts:
         files = one_line(", ".join(merged.conflicts), 200)
         raise PawlError(f"Your own commits conflict with the remote's {name}, in {files}. Merge the branch by hand.")
-    return repository.commit(merged.tree, base, f"Merge {name}\n", [tip])
+    return repository.commit(merged.tree, base, f"Merge {name}\n", [tip], for_a_branch=True)
 
 
 async def _merge(job: Job, ours: list[str], theirs: str, title: str, is_base: bool) -> Next | End:
@@ -66,8 +66,8 @@ async def _merge(job: Job, ours: list[str], theirs: str, title: str, is_base: bo
     if (found := bench.snapshot()[0].tree) not in (state.tree, merged.tree):
         job.keep(found, name := f"before-merge-{state.length}")
         await job.run.note(f"The merge replaces edits in the worktree. They are kept as refs/pawl/{state.id}/{name}.")
-    bench.adopt(merged.tree, state.progress)
     bench.rebase_view(base)
+    bench.adopt(merged.tree, state.progress)
     caught_up = CaughtUp(
         tree=merged.tree,
         progress=state.progress,

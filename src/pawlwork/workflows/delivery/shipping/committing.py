@@ -18,7 +18,9 @@ async def commit_locally(job: Job) -> None:
     if not state.is_published or not (state.commit or job.settings.checkpoint_only):
         if not job.settings.checkpoint_only:
             if not state.commit:
-                await job.run.record(Committed(commit=_commit_of(job, verdict.tree)))
+                commit = _commit_of(job, verdict.tree)
+                job.keep(commit, f"commit-{state.length}")  # The branch may not be free to move yet.
+                await job.run.record(Committed(commit=commit))
             assert state.commit and job.repository.tree_of(state.commit) == verdict.tree
             job.worktree.deliver(state.commit, state.own_commits)
         patch, description = job.run.folder / "change.patch", job.run.folder / "pull-request.md"
@@ -48,7 +50,8 @@ def _commit_of(job: Job, tree: str) -> str:
     first, *merged = independent(job.repository, [job.state.parent_commit, *job.state.merged])
     if not merged and job.state.deliveries and job.repository.tree_of(first) == tree:
         return first
-    return job.repository.commit(tree, first, defused(job.run.journal.redactor.mask(_message(job))), merged)
+    message = defused(job.run.journal.redactor.mask(_message(job)))
+    return job.repository.commit(tree, first, message, merged, for_a_branch=True)
 
 
 def _message(job: Job) -> str:

@@ -7,25 +7,30 @@ from pawlwork.runs.workflow import Next, Outcome
 from pawlwork.templates import defused
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.job import Job
-from pawlwork.workflows.delivery.shipping import consent, course, describing
+from pawlwork.workflows.delivery.shipping import completeness, consent, course, describing
 from pawlwork.workflows.delivery.shipping.catching_up import catch_up
 from pawlwork.workflows.delivery.shipping.committing import commit_locally
 from pawlwork.workflows.delivery.shipping.destination import Destination, destination_of
 from pawlwork.workflows.delivery.shipping.events import Described, PullRequestSeen, Pushed, Sent
 from pawlwork.workspace.remote import Overtaken
+from pawlwork.workspace.repository import SigningError
 
 
 async def delivery(job: Job) -> Outcome:
     state, why_local = job.state, ""
     if steered := consent.refusal(job) or await course.heed_instructions(job):
         return steered
+    if incomplete := completeness.require_whole_work(job):
+        return incomplete
     if job.settings.wants_pull_request:
         try:
             if detour := await _send(job):
                 return detour
         except (PawlError, Unavailable) as error:
+            if isinstance(error, LeaseLost | SigningError):
+                raise
             # A reviewer is looking at an open pull request, so a repair that did not reach it is not delivered.
-            if isinstance(error, LeaseLost) or (state.pull_request and state.pull_request.state == "open"):
+            if state.pull_request and state.pull_request.state == "open":
                 raise
             if state.queue and isinstance(error, Unavailable | Passing):  # A worker's local branch serves nobody.
                 raise
