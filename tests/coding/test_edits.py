@@ -63,14 +63,14 @@ def test_t2_an_edit_one_indent_off_is_applied_at_the_files_indent(indent):
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ("    return 2", "    go()\n    return 3", "go()\n        return 3"),
-        ("return 2", "go()\nreturn 3", "go()\n        return 3"),
+        ("    return 2", "    go()\n    return 3", "go()\n    return 3"),
+        ("return 2", "go()\nreturn 3", "go()\nreturn 3"),
         ("return 2", "go()\n        return 3", "go()\n        return 3"),
-        ("return 2", "if y:\n    return 3", "if y:\n            return 3"),
+        ("return 2", "if y:\n    return 3", "if y:\n    return 3"),
         ("return 2", "return 2\n\n\ndef g():\n    pass", "return 2\n\n\ndef g():\n    pass"),
     ],
 )
-def test_t2_new_lines_land_where_they_were_meant(old, new, expected):
+def test_t2_new_lines_land_where_they_were_written(old, new, expected):
     assert replace_once(SOURCE, old, new) == SOURCE.replace("return 2", expected)
 
 
@@ -83,3 +83,12 @@ def test_t2_text_that_fits_two_places_is_refused(old):
 def test_t2_text_that_fits_nowhere_is_refused_with_the_nearest_lines():
     with pytest.raises(ToolError, match=r"\n52\t    def f\(self\):"):
         replace_once("pass\n" * 50 + SOURCE, "def f(self, x):", "def g():")
+
+
+def test_fault_d4_an_exact_match_is_replaced_as_written():
+    assert replace_once("a:\n  b: 1\n", "b: 1", "b: 1\nc: 2") == "a:\n  b: 1\nc: 2\n"
+
+
+@given(st.text(" \t"), st.text("ab: {\t\n"))
+def test_fault_d4_whatever_the_indent_and_the_new_text(indent, new):
+    assert replace_once(f"a:\n{indent}old\nz\n", "old", new) == f"a:\n{indent}{new}\nz\n"

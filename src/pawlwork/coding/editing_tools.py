@@ -30,7 +30,10 @@ class WriteFile(BaseModel):
 
 
 class EditFile(BaseModel):
-    """Replace one piece of a file. `old` must fit exactly one place, so include the lines around it."""
+    """Replace one piece of a file. `old` must fit exactly one place, so include the lines around it.
+
+    `new` is written exactly as given, so each of its later lines needs its full indent.
+    """
 
     path: str
     old: str

@@ -1,4 +1,4 @@
-"""Search and replace that keeps every byte outside the edit, and forgives only an indent."""
+"""Search and replace that keeps every byte outside the edit, and forgives an indent only where nothing fits exactly."""
 
 import difflib
 import re
@@ -64,25 +64,7 @@ def _end_at(text: str, position: int) -> str:
 def _exact_places(text: str, old: str, new: str) -> list[_Place]:
     pattern = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)".join(map(re.escape, old.split("\n")))
     matches = islice(re.finditer(f"(?=({pattern}))", text), _PLACES_NAMED)
-    places = [_Place(match.start(), match.end(1), new) for match in matches]
-    if len(places) == 1:
-        start = places[0].start
-        skipped = text[max(text.rfind("\n", 0, start), text.rfind("\r", 0, start)) + 1 : start]
-        # Found inside the file's indent, the text may still be whole lines that are one indent off.
-        if skipped.isspace() and (_indent(old) or _lacks_indent(new, skipped)):
-            shifted = _places_at_another_indent(text, old, new)
-            return shifted if len(shifted) == 1 else places
-    return places
-
-
-def _lacks_indent(new: str, file_indent: str) -> bool:
-    """Whether the second line of `new` makes sense only if it moves with the first."""
-    first, second, *_ = f"{new}\n".split("\n")
-    if not second.strip() or second.lstrip()[0] in ")]}":
-        return False
-    if first.rstrip().endswith((":", "{", "(", "[")):
-        return len(_indent(second)) <= len(file_indent)
-    return not _indent(second)
+    return [_Place(match.start(), match.end(1), new) for match in matches]
 
 
 def _places_at_another_indent(text: str, old: str, new: str) -> list[_Place]:
