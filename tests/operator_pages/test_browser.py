@@ -20,3 +20,9 @@ def test_a_plan_is_approved_and_its_run_watched_to_the_end(web, project, model):
     project.pawl("run", MARKUP, "--check=python3 -S check.py", *model.flags)
     run_node(Path(__file__).with_name("browser.mjs"), shutil.which("chromium"), web.start_url)
     assert "a + b" in project.delivered(project.pawl("status", "last"), "calc.py")
+
+
+def test_fault_l7_what_another_local_port_receives_opens_nothing(web, project, model):
+    run = project.run(*model.flags).json["id"]
+    run_node(Path(__file__).with_name("other_port.mjs"), shutil.which("chromium"), web.start_url, run)
+    assert project.pawl("status", run).json["status"] == "waiting"

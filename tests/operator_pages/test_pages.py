@@ -31,7 +31,11 @@ def test_only_the_tokens_holder_gets_in_and_no_other_site(web, project, model):
         assert stranger.post(f"/runs/{run}/reject", data={"seen": 2}).status_code == 401
         token = web.start_url.partition("=")[2]
         assert stranger.get("/", headers={"Authorization": f"Bearer {token}"}).status_code == 200
-        assert stranger.post("/sign-in", data={"token": token, "next": "//a.example"}).headers["location"] == "/"
+        signed_in = stranger.post("/sign-in", data={"token": token, "next": "//a.example"})
+        path, _, key = signed_in.headers["location"].partition("?session=")
+        assert path == "/" and "set-cookie" not in signed_in.headers
+        for forged in (f"9{key}", key[:-1], key.partition(".")[0], ""):
+            assert stranger.get("/", params={"session": forged}).status_code == 401
     for headers in ({"Origin": "http://127.0.0.1:1"}, {"Sec-Fetch-Site": "same-site"}, {"Origin": "null"}):
         assert web.post(f"/runs/{run}/reject", data={"seen": 2}, headers=headers).status_code == 403
     assert web.get("/", headers={"Host": "rebound.example"}).status_code == 403

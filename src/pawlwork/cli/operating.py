@@ -30,7 +30,7 @@ def web(arguments: Namespace) -> int:
     tokens = given or [secrets.token_urlsafe(24)]
     with closing(Journal(state_folder())) as journal:
         listener, address = listen(arguments.host, arguments.port)
-        app = build_app(journal, settings, Access(tokens, is_local, listener.getsockname()[1]))
+        app = build_app(journal, settings, Access(tokens, is_local))
         url = f"{address}/" + ("" if given else f"?token={tokens[0]}")
         words = f"The pages are at {url}" + f", for the token in {TOKEN_VARIABLE}." * bool(given)
         print(json.dumps({"url": url}) if arguments.json else words, flush=True)

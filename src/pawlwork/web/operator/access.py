@@ -2,6 +2,8 @@
 
 import hashlib
 import hmac
+import re
+import time
 from urllib.parse import parse_qsl, urlsplit
 
 from starlette.requests import Request
@@ -11,6 +13,7 @@ from pawlwork.errors import PawlError
 from pawlwork.hosting import bears, is_loopback
 
 TOKEN_VARIABLE = "PAWL_WEB_TOKEN"
+SESSION_PARAMETER = "session"
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -20,12 +23,12 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 _MAX_FORM_BYTES = 1_000_000
+_SESSION_SECONDS = 24 * 3600
 
 
 class Access:
-    def __init__(self, tokens: list[str], is_local: bool, port: int) -> None:
+    def __init__(self, tokens: list[str], is_local: bool) -> None:
         self._tokens, self._is_local = tokens, is_local
-        self._cookie = f"pawl-web-{port}"  # A browser shares cookies between the ports of a host.
 
     def is_from_elsewhere(self, request: Request) -> bool:
         """Another site may link to a page. It may not post, fetch, or come under a name that it controls."""
@@ -40,22 +43,32 @@ class Access:
         return urlsplit(headers["origin"]).netloc != host if "origin" in headers else False
 
     def admits(self, request: Request) -> bool:
-        cookie = f"Cookie {request.cookies.get(self._cookie, '')}"
-        return bears(request.headers.get("authorization", ""), self._tokens) or bears(cookie, map(_pass, self._tokens))
+        header = request.headers.get("authorization", "")
+        if bears(header, self._tokens):
+            return True
+        return self._is_a_session(request.query_params.get(SESSION_PARAMETER) or header.partition(" ")[2])
 
-    def signed_in(self, request: Request, token: str, path: str) -> Response | None:
-        """Leads to the page without the token in its address."""
+    def _is_a_session(self, key: str) -> bool:
+        expiry = key.partition(".")[0]
+        if not re.fullmatch(r"[0-9]{1,12}", expiry) or int(expiry) < time.time():
+            return False
+        return bears(f"Bearer {key}", [_session_key(token, int(expiry)) for token in self._tokens])
+
+    def signed_in(self, token: str, path: str) -> Response | None:
+        """Leads to the page with a session's key in place of the token. The script takes that out of the address.
+
+        No cookie is set, since a browser would send it to every port of the host.
+        """
         if not bears(f"Bearer {token}", self._tokens):
             return None
         is_own = path.startswith("/") and path[1:2] not in ("/", "\\") and path.isprintable()
-        response = RedirectResponse(path if is_own else "/", 303)
-        is_secure = request.headers.get("x-forwarded-proto") == "https"
-        response.set_cookie(self._cookie, _pass(token.strip()), httponly=True, samesite="lax", secure=is_secure)
-        return response
+        key = _session_key(token.strip(), int(time.time()) + _SESSION_SECONDS)
+        return RedirectResponse(f"{path if is_own else '/'}?{SESSION_PARAMETER}={key}", 303)
 
 
-def _pass(token: str) -> str:
-    return hmac.new(token.encode(errors="replace"), b"session", hashlib.sha256).hexdigest()
+def _session_key(token: str, expiry: int) -> str:
+    signature = hmac.new(token.encode(errors="replace"), f"session {expiry}".encode(), hashlib.sha256)
+    return f"{expiry}.{signature.hexdigest()}"
 
 
 async def form_of(request: Request) -> dict[str, str]:

@@ -37,9 +37,9 @@ def build_app(journal: Journal, settings: Settings, access: Access) -> Starlette
         if request.method == "POST" and path == "/sign-in":
             form = await form_of(request)
             target = form.get("next", "/")
-            return access.signed_in(request, form.get("token", ""), target) or _sign_in(request, target, True)
+            return access.signed_in(form.get("token", ""), target) or _sign_in(request, target, True)
         if "token" in request.query_params:
-            return access.signed_in(request, request.query_params["token"], path) or _sign_in(request, path, True)
+            return access.signed_in(request.query_params["token"], path) or _sign_in(request, path, True)
         return await inner(request) if access.admits(request) else _sign_in(request, path, False)
 
     async def guard(request: Request, inner: Callable[[Request], Awaitable[Response]]) -> Response:

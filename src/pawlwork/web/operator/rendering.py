@@ -17,6 +17,7 @@ from starlette.responses import HTMLResponse, Response
 
 from pawlwork.quantities import count_of, show_cost, show_duration
 from pawlwork.text import clip, one_line, printable
+from pawlwork.web.operator.access import SESSION_PARAMETER
 
 T = TypeVar("T")
 _LONGEST_TEXT = 40_000
@@ -65,6 +66,7 @@ def page(request: Request, name: str, status: int = 200, /, **values: Any) -> Re
 
     def link(**changes: object) -> str:
         query = {name: value for name, value in (dict(request.query_params) | changes).items() if value}
+        query.pop(SESSION_PARAMETER, None)
         return f"{request.url.path}?{urlencode(query)}"
 
     template = _environment().get_template(f"{name}.html")

@@ -1,10 +1,24 @@
-// Keeps a page current, and sends its forms without leaving it. The pages also work without this.
+// Keeps a page current, and follows its links and sends its forms with the session's key.
+// The key is in localStorage, which belongs to one port. A cookie would go to every port of the host.
 
 const notice = document.getElementById("notice");
 const offline = document.getElementById("offline");
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
 let tag = "";
+let shown = ""; // The path and the query of the page in <main>.
+let visits = 0;
+
+function ask(address, { headers, ...options } = {}) {
+  const session = localStorage.getItem("session");
+  return fetch(address, { ...options, headers: { ...headers, Authorization: `Bearer ${session}` } });
+}
+
+async function pageIn(response) {
+  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  showTimes(fresh);
+  return fresh;
+}
 
 function showTimes(root) {
   for (const time of root.querySelectorAll("time")) {
@@ -36,27 +50,80 @@ function morph(old, fresh) {
 }
 
 async function refresh() {
-  const response = await fetch(location.href, { headers: { "If-None-Match": tag } }).catch(() => null);
+  const visit = visits;
+  const response = await ask(shown, { headers: { "If-None-Match": tag } }).catch(() => null);
   if (response?.status === 401) return location.reload();
   offline.hidden = response?.status === 304 || Boolean(response?.ok);
-  if (response?.ok) {
-    tag = response.headers.get("ETag");
-    const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-    showTimes(fresh);
-    morph(document.querySelector("main"), fresh.querySelector("main"));
-    document.title = fresh.title;
-  }
+  if (!response?.ok) return;
+  const fresh = await pageIn(response);
+  if (visit !== visits) return; // A link was followed meanwhile.
+  tag = response.headers.get("ETag");
+  morph(document.querySelector("main"), fresh.querySelector("main"));
+  document.title = fresh.title;
 }
 
 async function keepCurrent() {
-  for (let seconds; (seconds = Number(document.querySelector("main").dataset.every)); ) {
-    await new Promise((resolve) => setTimeout(resolve, seconds * 1000));
-    if (!document.hidden) await refresh().catch(() => (offline.hidden = false));
+  const every = () => Number(document.querySelector("main").dataset.every);
+  for (;;) {
+    await new Promise((resolve) => setTimeout(resolve, (every() || 1) * 1000));
+    if (every() && !document.hidden) await refresh().catch(() => (offline.hidden = false));
   }
 }
 
+// Shows another page in place of this one, as following a link would.
+async function show(address, { isNew = false } = {}) {
+  const visit = ++visits;
+  const response = await ask(address).catch(() => null);
+  offline.hidden = Boolean(response);
+  if (!response) return;
+  const fresh = await pageIn(response);
+  if (visit !== visits) return;
+  visits++;
+  if (isNew) history.pushState(null, "", address);
+  shown = location.pathname + location.search;
+  tag = response.headers.get("ETag") ?? "";
+  document.title = fresh.title;
+  notice.textContent = "";
+  for (const part of [".top nav", "main"]) document.querySelector(part).replaceWith(fresh.querySelector(part));
+  const target = document.getElementById(decodeURIComponent(location.hash.slice(1)));
+  target?.classList.add("target");
+  if (target) target.scrollIntoView();
+  else if (isNew) scrollTo(0, 0);
+}
+
+function start() {
+  const address = new URL(location.href);
+  if (address.searchParams.has("session")) {
+    localStorage.setItem("session", address.searchParams.get("session"));
+    address.searchParams.delete("session");
+    history.replaceState(null, "", address);
+  }
+  shown = location.pathname + location.search;
+  // A reload or a bookmark comes without the key, and is answered with the form.
+  const isTurnedAway = document.getElementById("sign-in") && location.pathname !== "/sign-in";
+  if (isTurnedAway && localStorage.getItem("session")) show(location.href);
+}
+
+addEventListener("popstate", () => {
+  if (shown !== location.pathname + location.search) show(location.href);
+});
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href]");
+  if (!link || event.button || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  const address = new URL(link.getAttribute("href"), location.href);
+  const isWithinThePage = address.hash && address.pathname + address.search === shown;
+  if (address.origin !== location.origin || isWithinThePage) return;
+  event.preventDefault();
+  show(address, { isNew: true });
+});
+
 document.addEventListener("submit", async (event) => {
   const form = event.target;
+  if (form.method === "get") {
+    event.preventDefault();
+    return show(`${location.pathname}?${new URLSearchParams(new FormData(form))}`, { isNew: true });
+  }
   if (!form.classList.contains("action")) return;
   event.preventDefault();
   if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
@@ -64,7 +131,7 @@ document.addEventListener("submit", async (event) => {
   notice.textContent = "";
   try {
     const request = { method: "POST", body: new URLSearchParams(new FormData(form)), redirect: "manual" };
-    const response = await fetch(form.action, { ...request, headers: { Accept: "application/json" } });
+    const response = await ask(form.action, { ...request, headers: { Accept: "application/json" } });
     if (response.type === "opaqueredirect") form.reset();
     else notice.textContent = (await response.json()).error;
   } catch {
@@ -74,6 +141,7 @@ document.addEventListener("submit", async (event) => {
   await refresh();
 });
 
+start();
 showTimes(document);
 setInterval(() => showTimes(document), 30000);
 keepCurrent();
