@@ -10,30 +10,40 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from pawlwork.agent.conversation import conversation_for
 from pawlwork.agent.events import Brief
 from pawlwork.agent.loop import BuiltinAgent
 from pawlwork.agent.role import Role
 from pawlwork.agent.tools import Tool
-from pawlwork.config.loading import load_settings
+from pawlwork.config.loading import load_settings, settings_folder, with_flags
+from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.evidence.stage import unannounced
 from pawlwork.evidence.verdict import Verdict
 from pawlwork.extras import require_knowledge
 from pawlwork.home import state_folder
-from pawlwork.models.opening import open_model
+from pawlwork.models.embedded import download
+from pawlwork.models.opening import open_model, require_prices
 from pawlwork.runs.checkouts import project_here
 from pawlwork.runs.engine import Engine
-from pawlwork.runs.events import Event
+from pawlwork.runs.events import Event, LimitsChanged
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import find_run
+from pawlwork.runs.listing import Summary, find_run
 from pawlwork.runs.run import Observer, Run
 from pawlwork.runs.state import Limits, RunState, Status
 from pawlwork.runs.workflow import End, Launch, Next, Outcome, Phase, Wait, Workflow
+from pawlwork.text import well_formed
 from pawlwork.workflows.catalogue import WORKFLOWS
 from pawlwork.workflows.delivery import launch
 from pawlwork.workflows.delivery.controller import DECISION
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workflows.delivery.steering import drive_to_rest, reconsider
+from pawlwork.workflows.delivery.steering import (
+    checked_feedback,
+    drive_to_rest,
+    reopening_for,
+    take_up_answer,
+    take_up_resume,
+)
 from pawlwork.workflows.verification import Verification
 from pawlwork.workspace.repository import Repository
 
@@ -64,6 +74,8 @@ __all__ = [
     "start",
     "verify",
 ]
+
+_RUN_LIMITS = {"max_runtime", "max_tokens", "max_cost"}
 
 
 @dataclass(frozen=True)
@@ -101,7 +113,7 @@ async def run(
     chosen = launch.with_defaults_of(workflow, load_settings(found.root, settings))
     if not chosen.has_outside_agent and not all(map(chosen.model_for, launch.roles_needed(workflow, chosen))):
         raise PawlError("No model is chosen. Give model= or agent=.")
-    launch.check_models(workflow, chosen)
+    await asyncio.to_thread(download, launch.check_models(workflow, chosen))
     return await start(launch.plan_launch(launch.Order(workflow, launch.checked_goal(prompt), yes), found, chosen))
 
 
@@ -114,8 +126,8 @@ async def start(request: Launch, *workflows: Workflow[Any, Any]) -> Result:
 
 
 @asynccontextmanager
-async def _taken_up(name: str, workflows: Sequence[Workflow[Any, Any]]) -> AsyncIterator[tuple[Engine, Run[Any]]]:
-    if (found := find_run(state_folder(), name)).get("queue"):
+async def _taken_up(found: Summary, workflows: Sequence[Workflow[Any, Any]]) -> AsyncIterator[tuple[Engine, Run[Any]]]:
+    if found.get("queue"):
         raise PawlError(f"Run {found['id']} is in a cluster. Steer it with the command line.")
     async with _engine(*workflows) as engine, engine.open(found["id"]) as held:
         yield engine, held
@@ -126,21 +138,37 @@ async def decide(
     run_id: str, answer: Literal["approve", "revise", "reject"], feedback: str = "", *workflows: Workflow[Any, Any]
 ) -> Result:
     """Answers a run that waits for the signal `decision`, and goes on with it."""
-    if answer not in ("approve", "revise", "reject") or (answer == "revise" and not feedback.strip()):
+    if answer not in ("approve", "revise", "reject"):
         raise PawlError("Answer with approve, reject, or revise and what should change.")
-    async with _taken_up(run_id, workflows) as (engine, held):
-        await engine.signal(held, DECISION, {"answer": answer, "feedback": feedback})
+    feedback = checked_feedback(answer, feedback)
+    seen = find_run(state_folder(), run_id)
+    async with _taken_up(seen, workflows) as (engine, held):
+        if isinstance(held.state, DeliveryState):
+            await take_up_answer(engine, held, seen, answer, feedback, {})
+        else:
+            await engine.signal(held, DECISION, {"answer": answer, "feedback": feedback})
     return _result_of(held.state.id)
 
 
 async def resume(run_id: str, *workflows: Workflow[Any, Any], **settings: object) -> Result:
-    async with _taken_up(run_id, workflows) as (engine, held):
-        if isinstance(held.state, DeliveryState) and not held.state.final:
-            before = held.state.settings
-            await launch.reconfigure(held, settings)
-            await reconsider(engine, held, before)
-        await engine.resume(held)
+    seen = find_run(state_folder(), run_id)
+    async with _taken_up(seen, workflows) as (engine, held):
+        if isinstance(held.state, DeliveryState):
+            await take_up_resume(engine, held, settings, reopening_for(seen, settings))
+        else:
+            await _change_limits(held, settings)
+            await engine.resume(held)
     return _result_of(held.state.id)
+
+
+async def _change_limits(held: Run[Any], settings: Mapping[str, object]) -> None:
+    """They are the only settings that a run of the user's own workflow has."""
+    for name in sorted(settings.keys() - _RUN_LIMITS):
+        raise PawlError(f"A run of your own workflow has no setting {name}. Give it to `consult`.")
+    if settings:
+        chosen = with_flags(Settings(), settings)
+        limits = held.state.limits.model_copy(update={name: getattr(chosen, name) for name in settings})
+        await held.record(LimitsChanged(limits=limits))
 
 
 async def verify(
@@ -157,18 +185,24 @@ async def search(query: str, *, k: int = 10, where: Mapping[str, str] | None = N
     from pawlwork.knowledge.base import KnowledgeBase
     from pawlwork.knowledge.documents import where_of
 
-    with closing(KnowledgeBase(load_settings(Path.cwd(), settings))) as base:
+    with closing(KnowledgeBase(load_settings(settings_folder(), settings))) as base:
         return await asyncio.to_thread(base.search, query, k, where_of(list((where or {}).items())))
 
 
 async def consult(held: Run[Any], role: str, prompt: str, tools: Sequence[Tool[Any]] = (), **settings: object) -> str:
     """Within a phase: the agent loop, on the run's budget and with the stall rules. A resume takes it up again."""
-    chosen = load_settings(Path.cwd(), settings)
+    for name in sorted(settings.keys() & _RUN_LIMITS):
+        raise PawlError(f"{name} is a limit of the whole run. Give it in the `Limits` of its `Launch`.")
+    chosen = load_settings(settings_folder(), settings)
     if not chosen.model:
         raise PawlError("No model is chosen. Give model=.")
-    part = Role(
-        role, lambda audience, room: Brief(system=f"You are the {role}.", prompt=prompt), tools, settings=chosen
-    )
-    if (answer := await BuiltinAgent(held, open_model(chosen.model, chosen)).perform(part, role)).fault:
+    model = open_model(chosen.model, chosen)
+    for ancestor in held.lineage():
+        capped = chosen.model_copy(update={"max_cost": ancestor.state.limits.max_cost})
+        require_prices([model], capped, "max_cost", "use max_tokens")
+    brief = Brief(system=f"You are the {role}.", prompt=well_formed(prompt))
+    part = Role(role, lambda audience, room: brief, tools, settings=chosen)
+    answer = await BuiltinAgent(held, model).perform(part, conversation_for(held, role, brief))
+    if answer.fault:
         raise PawlError(f"The {role} {answer.fault}.")
     return answer.text

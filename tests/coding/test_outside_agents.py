@@ -375,3 +375,41 @@ def test_init_takes_only_what_will_mean_the_same(tmp_path, table, taken, remarks
     (file := tmp_path / "opencode.json").write_text(json.dumps(table))
     found, left = settings_from_opencode(file, tmp_path)
     assert (found, len(left)) == (taken, remarks)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("limit", ["max_cost", "max_tokens"])
+def test_fault_d15_a_limit_that_an_acp_agent_never_feeds_is_refused(project, agent, limit):
+    flag = "--" + limit.replace("_", "-")
+    refused = project.goal(*agent({"editor": MEND}), f"{flag}=1000")
+    assert refused.outcome == (2, "stopped", "environment") and f"{limit} cannot hold" in refused.json["message"]
+    assert project.pawl("resume", "last").outcome == refused.outcome
+    assert project.delivered(project.pawl("resume", "last", f"{flag}=none"), "calc.py") == FIXED
+    assert len(project.events("acp.acted")) == 1
+
+
+@pytest.mark.slow
+def test_fault_d15_an_acp_agent_does_not_work_for_long_without_a_report(project, agent):
+    refused = project.goal(*agent({"editor": [["forever", [["run", "echo {n} > file-{n}"]]]]}), "--max-cost=1")
+    assert refused.code == 2 and "max_cost cannot hold" in refused.json["message"]
+    assert 20 <= len(project.events("acp.acted")) < 40
+
+
+@pytest.mark.slow
+def test_fault_d15_a_limit_given_on_resume_is_refused_before_more_work(project, agent):
+    assert project.goal(*agent({"editor": [["run", "touch a"]]}), "--max-rounds=1").json["reason"] == "max_rounds"
+    assert "max_cost cannot hold" in project.pawl("resume", "last", "--max-rounds=2", "--max-cost=1").json["message"]
+    assert len(project.events("acp.acted")) == 1
+
+
+@pytest.mark.slow
+def test_fault_d15_a_command_agent_is_refused_a_limit_from_any_source(project, monkeypatch):
+    assert "max_tokens cannot hold" in project.with_agent("true", "--max-tokens=10000000").json["error"]
+    with monkeypatch.context() as variables:
+        variables.setenv("PAWL_MAX_STEPS", "5")
+        assert "max_steps cannot hold" in project.with_agent("true").json["error"]
+    project.write({"pawl.toml": "max_tokens = 5000\n"})
+    assert "max_tokens cannot hold" in project.with_agent("true").json["error"]
+    assert project.with_agent("touch a", "--max-tokens=none", "--max-rounds=1").json["reason"] == "max_rounds"
+    for command in (["resume", "last"], ["tell", "last", "Go on"], ["open", "last"]):
+        assert "max_tokens cannot hold" in project.pawl(*command, "--max-tokens=10000000").json["error"]

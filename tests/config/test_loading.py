@@ -89,3 +89,19 @@ def test_a_hosted_reviewer_gets_neither_the_editors_address_nor_its_price():
 def test_the_address_is_the_reviewers_when_no_other_model_is_named():
     settings = load_settings(None, {"base_url": "http://127.0.0.1:1", "reviewer_model": "anthropic:x"})
     assert parse_model("anthropic:x", settings).base_url == "http://127.0.0.1:1"
+
+
+@pytest.mark.parametrize("model", ["ollama:x", "local:x", "anthropic:x"])
+@pytest.mark.parametrize("role", ["model", "reviewer_model"])
+def test_fault_d17_another_provider_gets_neither_the_files_address_nor_its_price(tmp_path, role, model):
+    (tmp_path / "pawl.toml").write_text(f'{role} = "qwen"\nbase_url = "http://127.0.0.1:1/v1"\ninput_price = 0')
+    settings = load_settings(tmp_path, {"model": model})
+    assert (parse_model(model, settings).base_url, settings.input_price) == (None, None)
+    assert load_settings(tmp_path, {"model": "qwen3:8b"}).base_url == "http://127.0.0.1:1/v1"
+
+
+def test_fault_d17_remembering_a_known_key_replaces_it():
+    user_settings_file().parent.mkdir()
+    user_settings_file().write_text('# Mine.\nagent = "builtin"\n')
+    remember("agent", "opencode")
+    assert user_settings_file().read_text() == '# Mine.\nagent = "opencode"\n'

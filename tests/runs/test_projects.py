@@ -33,7 +33,7 @@ def test_fault_d5_last_is_never_another_projects(project, new_project, tmp_path,
     for folder in (beside.root, nested.root, tmp_path / "clone", tmp_path):
         for command in ("apply", "status", "diff", "resume", "logs"):
             refused = project.pawl(command, "last", cwd=folder)
-            assert refused.code == 2 and "`last`" in refused.json["error"]
+            assert refused.code == 2 and "No run is called 'last'" in refused.json["error"]
     assert "another project" in beside.pawl("apply", run).json["error"]
     assert calc_in(project.root) == calc_in(beside.root) == calc_in(nested.root) == BUGGY
     assert project.pawl("status", "last", cwd=project.root / "vendor").json["id"] == run

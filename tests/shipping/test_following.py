@@ -299,3 +299,34 @@ def test_an_instruction_that_comes_during_the_last_look_at_ci_is_carried_out(pro
     github.on_request = tell
     run = project.pawl("follow", "last", "--ci-start=0.1")
     assert run.json["rounds"] == 2 and hosted.tip(first["branch"]) == run.json["commit"] != first["commit"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("beside", [None, "neutral", "success"])
+def test_fault_p11_skipped_jobs_are_no_pass(project, model, forge, beside):
+    hosted = project.commit(forge.WORKFLOW).host_on(forge)
+    commit = project.run("--yes", *model.flags).json["commit"]
+    hosted.job(commit, "skipped", "")
+    if beside == "success":
+        hosted.status(commit, "lint", "success")
+    elif beside and forge.variable == "GITEA_TOKEN":
+        hosted.status(commit, "lint", "warning")
+        hosted.status(commit, "as Forgejo reports it", "success", "Has been skipped")
+    elif beside:
+        hosted.job(commit, "neutral", "", name="lint")
+    done = project.pawl("follow", "last", "--ci-start=1s").json
+    has_passed = beside == "success"
+    assert done["ci"]["state"] == ("passed" if has_passed else "skipped")
+    assert ("CI passes" in done["message"], "CI did not run" in done["message"]) == (has_passed, not has_passed)
+    assert ("CI did not run" in hosted.pulls()[0]["body"]) != has_passed
+
+
+@pytest.mark.slow
+def test_fault_p11_a_repair_whose_jobs_are_skipped_waits(project, model, github):
+    hosted = project.host_on(github)
+    model.editor = by_round(FIX, write("calc.py", TYPED))
+    first = project.run("--yes", *model.flags).json
+    hosted.job(first["commit"], "failure", ERROR)
+    following = project.start("follow", "last", "--ci-start=5s", "--json")
+    hosted.job(next_commit(hosted, first["branch"], first["commit"]), "skipped", "")
+    assert following.wait().outcome == (3, "waiting", "ci_pending")

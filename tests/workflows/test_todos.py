@@ -185,3 +185,18 @@ def test_rewording_loses_the_tick_and_a_remark_does_not():
     )
     assert progress == "- [x] Parse all dates\n- [ ] Handle all errors" and len(restored) == 2
     assert open_todos("- [x](https://example.com)\n- [](link)") == []
+
+
+@pytest.mark.slow
+def test_fault_p12_ticks_that_no_reviewer_saw_are_claims(project, model):
+    project.write({"TODO.md": TODOS})
+    model.editor = by_round(together(FIX, tick()), write("b", "made"))
+    model.planner = plan(files=["*"])
+    result = project.run("--yes", "--no-review", *FLAGS, *model.flags)
+    assert result.code == 0 and statuses(result) == ["done", "ticked", "ticked", "ticked"]
+    assert "1 done, 3 claimed" in project.start("status", "last").wait().out
+    assert "TODO claimed, and not reviewed: make a" in result.err
+    text = Path(result.json["description"]).read_text()
+    assert "- [ ] make a (claimed" in text and "[x] make" not in text
+    assert project.pawl("apply", "last").code == 0 and (project.root / "TODO.md").read_text() == TODOS
+    assert statuses(project.pawl("tell", "last", "Do b", "--review")) == ["done"] * 4

@@ -1,8 +1,10 @@
 """A conversation, as its events tell it."""
 
+from itertools import count
 from typing import Any
 
 from pawlwork.agent.events import (
+    Brief,
     ConversationEvent,
     Folded,
     Heard,
@@ -13,13 +15,28 @@ from pawlwork.agent.events import (
     ToolFinished,
     ToolStarted,
 )
-from pawlwork.agent.instructions import worded
+from pawlwork.agent.instructions import instructed, worded
 from pawlwork.agent.role import Role
 from pawlwork.agent.stalls.own_steps import step_of_call
 from pawlwork.agent.stalls.police import Police, nudge_for
 from pawlwork.models.messages import ToolCall, Turn
 from pawlwork.runs.events import Event
 from pawlwork.runs.run import Run
+
+
+def conversation_for(run: Run[Any], role: str, brief: Brief) -> str:
+    """A name for a caller that has none. A phase that is run again takes up, in order, those with the same opening."""
+    earlier = run.recorded(Opened)
+    for opened in earlier:
+        is_same = opened.role == role and opened.brief == instructed(brief, run.state.instructions[: opened.heard])
+        if is_same and opened.conversation not in run.conversations:
+            name = opened.conversation
+            break
+    else:
+        taken = run.conversations | {opened.conversation for opened in earlier}
+        name = next(f"{role}-{number}" for number in count(1) if f"{role}-{number}" not in taken)
+    run.conversations.add(name)
+    return name
 
 
 class Conversation:

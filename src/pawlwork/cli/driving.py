@@ -7,36 +7,37 @@ import time
 from argparse import Namespace
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, closing, suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from pawlwork.cli.asking import ask_decision, has_terminal
 from pawlwork.cli.flags import settings_in
 from pawlwork.cli.live import watching
-from pawlwork.cli.report import DONE, NOT_DONE, describe_plan, describe_run, exit_status, is_checkpoint, show
+from pawlwork.cli.report import DONE, NOT_DONE, describe_plan, describe_run, exit_status, show
 from pawlwork.config.loading import money_flag
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError, in_words
 from pawlwork.home import state_folder
-from pawlwork.models.embedded import download
 from pawlwork.runs.batches import set_total_cost
 from pawlwork.runs.database import LeaseLost
 from pawlwork.runs.engine import Engine
 from pawlwork.runs.journal import Halt, Journal
-from pawlwork.runs.listing import Summary, find_run
+from pawlwork.runs.listing import Summary, find_run, is_checkpoint
 from pawlwork.runs.run import Observer, Run
 from pawlwork.text import printable
 from pawlwork.workflows.catalogue import WORKFLOWS
-from pawlwork.workflows.delivery import launch
 from pawlwork.workflows.delivery.controller import DECISION
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.shipping.deploying import tear_down_on_request
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.steering import (
-    Visit,
+    Waking,
+    checked_feedback,
     drive_to_rest,
-    reconsider,
-    take_up_checkpoint,
+    reopening_for,
+    take_up_answer,
     take_up_following,
+    take_up_resume,
 )
 from pawlwork.workflows.notifying import notify
 
@@ -44,28 +45,16 @@ _STOP_SECONDS = 60
 
 T = TypeVar("T")
 Opening = Callable[[Engine], AbstractAsyncContextManager[Run[Any]]]
-Waking = Callable[[Engine, Run[Any]], Awaitable[None]]
 
 
 def decide(arguments: Namespace) -> int:
-    feedback = getattr(arguments, "feedback", "").strip()
-    if arguments.command == "revise" and not 0 < len(feedback) <= launch.MAX_GOAL_CHARACTERS:
-        raise PawlError(f"Say what should change, in at most {launch.MAX_GOAL_CHARACTERS:,} characters.")
+    feedback = checked_feedback(arguments.command, getattr(arguments, "feedback", ""))
     run = find_run(state_folder(), arguments.run)
     return conclude(_answer(run, arguments.command, feedback, settings_in(arguments)), arguments)
 
 
 def _answer(seen: Summary, answer: str, feedback: str, flags: Mapping[str, object]) -> Summary:
-    async def wake(engine: Engine, run: Run[Any]) -> None:
-        if answer != "reject" and await Visit(engine, run).end() and run.state.round.number:
-            raise PawlError(f"Your edits in the worktree are not checked yet. Run `pawl resume {seen['id']}`.")
-        if len(run.state.transitions) != len(seen["transitions"]):
-            raise PawlError(f"Run {seen['id']} has moved on meanwhile. See `pawl status {seen['id']}`.")
-        if answer != "reject" and seen["waits_for"] == DECISION:
-            download(await launch.reconfigure(run, flags))
-        await engine.signal(run, DECISION, {"answer": answer, "feedback": feedback})
-
-    return _take_up(seen, answer, wake)
+    return _take_up(seen, answer, partial(take_up_answer, seen=seen, answer=answer, feedback=feedback, flags=flags))
 
 
 def resume(arguments: Namespace) -> int:
@@ -76,12 +65,8 @@ def resume(arguments: Namespace) -> int:
         with closing(Journal(state_folder())) as journal:
             check_total_cost(asyncio.run(journal.state(run["id"], DeliveryState)).settings)
             set_total_cost(journal.database, run["batch"], money_flag("--total-cost", arguments.total_cost))
-    reopen = take_up_checkpoint if _lifts_checkpoint(run, arguments) else None
-    return conclude(go_on(run["id"], settings_in(arguments), reopen), arguments)
-
-
-def _lifts_checkpoint(run: Summary, arguments: Namespace) -> bool:
-    return is_checkpoint(run) and settings_in(arguments).get("checkpoint_only") is False
+    flags = settings_in(arguments)
+    return conclude(go_on(run["id"], flags, reopening_for(run, flags)), arguments)
 
 
 def check_total_cost(settings: Settings) -> None:
@@ -92,7 +77,7 @@ def check_total_cost(settings: Settings) -> None:
 def follow(arguments: Namespace) -> int:
     run = find_run(state_folder(), arguments.run)
     if is_checkpoint(run):
-        if not _lifts_checkpoint(run, arguments):
+        if not reopening_for(run, settings_in(arguments)):
             raise PawlError(f"Run {run['id']} has no commit to send. Add --no-checkpoint-only to make one.")
     elif run["reason"] == "rejected" or (run["patch"] and not run["commit"]):
         raise PawlError(f"Run {run['id']} has no commit to send, and will have none. Start a new one.")
@@ -106,18 +91,7 @@ def teardown(arguments: Namespace) -> int:
 
 
 def go_on(run_id: str, flags: Mapping[str, object], reopen: Waking | None = None) -> Summary:
-    async def wake(engine: Engine, run: Run[Any]) -> None:
-        if run.state.reason != "rejected":
-            await Visit(engine, run).end()
-        if reopen or not run.state.final:
-            before = run.state.settings
-            download(await launch.reconfigure(run, flags))
-            await reconsider(engine, run, before)
-        if reopen:
-            await reopen(engine, run)
-        await engine.resume(run)
-
-    return _take_up(find_run(state_folder(), run_id), "resume", wake)
+    return _take_up(find_run(state_folder(), run_id), "resume", partial(take_up_resume, flags=flags, reopen=reopen))
 
 
 def _take_up(run: Summary, word: str, wake: Waking) -> Summary:

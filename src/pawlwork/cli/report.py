@@ -8,7 +8,7 @@ from collections import Counter
 
 from pawlwork.quantities import count_of, show_usage
 from pawlwork.runs.checkouts import Checkout
-from pawlwork.runs.listing import Summary
+from pawlwork.runs.listing import Summary, is_checkpoint
 from pawlwork.text import one_line, printable
 
 DONE, NOT_DONE, BAD_USAGE, WAITING = range(4)
@@ -37,12 +37,6 @@ def exit_status(run: Summary) -> int:
 
 def state_of(run: Summary) -> str:
     return f"{run['status']} ({run['reason']})" if run["reason"] else str(run["status"])
-
-
-def is_checkpoint(run: Summary) -> bool:
-    """Whether its work has passed, and only --checkpoint-only keeps it from a commit."""
-    is_uncommitted = run.get("patch") and not run["commit"] and run["reason"] != "rejected"
-    return bool(is_uncommitted) and run["workflow"] in ("run", "goal")
 
 
 def describe_run(run: Summary) -> str:
@@ -93,7 +87,8 @@ def _shipping(run: Summary) -> list[tuple[str, str]]:
             ("Pull", f"{pull['url']} ({'draft' if pull['draft'] and pull['state'] == 'open' else pull['state']})")
         )
     if ci and ci["commit"] == run["pushed"]:
-        rows += [("CI", f"{each['state']}: {one_line(each['name'])}") for each in ci["jobs"][:20]]
+        jobs = sorted(ci["jobs"], key=lambda job: job["state"] in ("passed", "skipped"))  # The cut spares failures.
+        rows += [("CI", f"{job['state']}: {one_line(job['name'])}") for job in jobs[:20]]
     for each in run.get("deployments", [])[-5:]:
         outcome = each["detail"] or {"unknown": "not verified"}.get(each["result"], each["result"])
         rows.append(("Deploy", f"{each['commit'][:10]}: {outcome}{'; torn down' * each['is_torn_down']}"))
@@ -118,10 +113,11 @@ def _evidence(run: Summary) -> list[tuple[str, str]]:
     rows += [("Log", each["log"]) for each in verdict["checks"] if not each["passed"]]
     counts = [f"{len(tests)} {name.replace('_', ' ')}" for name, tests in verdict["tests"].items() if tests]
     rows.append(("Tests", ", ".join(counts)))
+    rows += [("Unchecked", one_line(what, 400)) for what in verdict.get("not_checked", [])]
     for each in (each for each in verdict["findings"] if each.get("severity", "note") != "note"):
         place = f"{each['path']}:{each['line']} " if each["path"] else ""
-        rows.append(("Finding", one_line(f"{place}{each['message']} ({each['rule']})", 400)))
-    rows += [("Hint", each["message"]) for each in _hints(run)]
+        rows.append(("Finding", f"{one_line(place + each['message'], 1000)} ({each['rule']})"))
+    rows += [("Hint", hint["message"]) for hint in _hints(run) if hint["rule"] == "sandbox"]
     rows += [
         ("Package", one_line(f"{each['name']} {each['version']}")) for each in verdict.get("dependencies", [])[:20]
     ]
@@ -133,12 +129,23 @@ def _evidence(run: Summary) -> list[tuple[str, str]]:
 
 
 def _hints(run: Summary) -> list[Summary]:
-    return [each for each in (run.get("verdict") or {}).get("findings", []) if each["rule"] == "sandbox"]
+    findings = (run.get("verdict") or {}).get("findings", [])
+    return [finding for finding in findings if finding["rule"] in ("sandbox", "missing-evidence")]
+
+
+def _mending_flags(run: Summary) -> str:
+    """A flag that repeats replaces the run's whole list, so what that holds is given again."""
+    advised = [flag for hint in _hints(run) for flag in re.findall(r"Pass (--\S+[^,]*),", hint["message"])]
+    flags = []
+    for name, values in run.get("given_to_checks", {}).items():
+        if any(name in flag.split() for flag in advised):
+            flags += [f"{name} {shlex.quote(str(value))}" for value in values]
+    return " ".join(dict.fromkeys([*flags, *advised]))
 
 
 def _steering(run: Summary) -> list[tuple[str, str]]:
     todos = Counter(each["status"] for each in run.get("todos", []))
-    words = {"done": "done", "ticked": "ticked and not confirmed", "open": "open"}
+    words = {"done": "done", "ticked": "claimed and not confirmed", "open": "open"}
     rows = [("TODOs", ", ".join(f"{todos[status]} {word}" for status, word in words.items() if todos[status]))]
     stalls = run.get("stalls", []) if run["reason"] == "stalled" else []
     rows += [("Stall", one_line(f"{each['remedy']}: {each['evidence']}", 200)) for each in stalls[-5:]]
@@ -215,9 +222,9 @@ def _next_steps(run: Summary) -> str:
         steps = [(f"pawl resume {name}", "go on, once that is mended; only a new run reads pawl.toml again")]
     elif run["resumable"]:
         steps = [(f"pawl resume {name}", "go on")]
-    flags = [re.findall(r"Pass (--\S+[^,]*),", each["message"]) for each in _hints(run)]
-    if run["status"] == "failed" and (given := " ".join(flag for found in flags for flag in found)):
-        steps.insert(0, (f"pawl resume {name} {given}", "check again, with what the sandbox lacked"))
+    flags = _mending_flags(run)
+    if flags and (run["status"] == "failed" or reason == "suspect"):
+        steps.insert(0, (f"pawl resume {name} {flags}", "check again, with what the sandbox lacked"))
     if reason == "review_unavailable":
         steps.append(
             (f"pawl resume {name} --no-review{'-first' * (run['phase'] == 'audit')}", "go on without a review")

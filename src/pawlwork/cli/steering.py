@@ -73,6 +73,7 @@ def open_shell(arguments: Namespace) -> int:
         halt(run["id"], Halt.PAUSE)
 
     async def visit(engine: Engine, held: Run[Any]) -> bool:
+        await launch.reconfigure(held, flags)
         await (stay := steering.Visit(engine, held)).begin()
         await asyncio.to_thread(_shell_in, held.state.worktree, arguments.json)
         held.start_clock()
@@ -86,7 +87,7 @@ def open_shell(arguments: Namespace) -> int:
         for number, handler in handlers.items():
             signal.signal(number, handler)
     if has_edits or was_working:
-        return conclude(go_on(run["id"], flags), arguments)
+        return conclude(go_on(run["id"], {}), arguments)
     return report(run["id"], arguments.json)
 
 

@@ -30,6 +30,8 @@ from pawlwork.workspace import history
 from pawlwork.workspace.remote import Remote, current_branch, default_remote
 from pawlwork.workspace.repository import Repository
 
+_TIPS_A_QUERY = 500
+
 
 @dataclass(frozen=True)
 class Caps:
@@ -73,7 +75,8 @@ async def _published(journal: Journal, requested: Requested, root: str, commit: 
     with suppress(Unavailable):
         remote = await remote_of(repository, settings, name, journal.redactor)
     known = [tip for tip in (await remote.tips()).values() if repository.resolve(f"{tip}^{{commit}}")]
-    if not known or not history.holds(repository, known[:500], commit):
+    batches = (known[start : start + _TIPS_A_QUERY] for start in range(0, len(known), _TIPS_A_QUERY))
+    if not any(history.holds(repository, tips, commit) for tips in batches):
         await remote.push_ref(commit, base_ref(commit))
     return Origin(url=_for_workers(urls[0], root, settings), commit=commit)
 

@@ -1,10 +1,13 @@
 """`--safe`: refuses commands that are destructive on their face. It stops accidents; the sandbox stops the rest."""
 
 import re
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from pawlwork.workspace.shell_words import simple_commands
 
+_PIECE_CHARACTERS = 2000
+_OPENING_CHARACTERS = 200
 _GIT = r"git (-[cC] \S+ |--\S+ )*"
 _EVERYTHING = r"(/|/\*|/(?!tmp\b)\w+/?|~\S*|\$\{?HOME\}?\S*|\$\{?PWD\}?/?\*?|\./?|(\./)?\*|\.\.\S*|(\./)?\.git/?)"
 _RULES = {
@@ -28,8 +31,22 @@ def danger_in(command: str) -> str | None:
         nested = arguments[1] if name in ("sh", "bash") and len(arguments) > 1 and arguments[0].endswith("c") else ""
         if nested and (danger := danger_in(nested)):
             return danger
-        line = " ".join([name, *arguments])[:2000]
-        for pattern, reason in _RULES.items():
-            if re.match(pattern, line):
-                return reason
+        for line in _lines_of(name, arguments):
+            for pattern, reason in _RULES.items():
+                if re.match(pattern, line):
+                    return reason
     return None
+
+
+def _lines_of(name: str, arguments: list[str]) -> Iterator[str]:
+    """The rules are slow on a long line, so one is read in overlapping pieces, each after the command's first words."""
+    line = " ".join([name, *arguments])
+    if len(line) <= _PIECE_CHARACTERS:
+        yield line
+        return
+    opening = line[:_OPENING_CHARACTERS].rpartition(" ")[0] or name
+    for start in range(len(opening), len(line), _PIECE_CHARACTERS // 2):
+        piece = line[start : start + _PIECE_CHARACTERS]
+        if start + _PIECE_CHARACTERS < len(line):  # Half a word, such as the / of /tmp/a, would read as another.
+            piece = piece.rpartition(" ")[0]
+        yield f"{opening} {piece.partition(' ')[2]}"

@@ -4,6 +4,7 @@ import difflib
 import json
 import os
 import re
+import shutil
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -16,6 +17,8 @@ from pawlwork.home import user_settings_file
 from pawlwork.text import one_line, read_user_file
 
 PROJECT_FILE = "pawl.toml"
+# Beside an address, any other text before a colon is part of the model's name, as in `qwen3:8b`.
+NAMED_PROVIDERS = ("anthropic", "openai", "deepseek", "ollama", "local")
 _OTHER_VARIABLES = {
     "PAWL_HOME",
     "PAWL_API_KEY",
@@ -41,6 +44,16 @@ _SINGULAR = {
 }
 
 Values = dict[str, object]
+
+
+def settings_folder() -> Path | None:
+    """For what needs no repository: the nearest folder with settings, up to a checkout's root."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if (folder / PROJECT_FILE).is_file():
+            return folder
+        if (folder / ".git").exists():
+            break
+    return None
 
 
 def load_settings(
@@ -69,7 +82,7 @@ def _from_flags(flags: Mapping[str, object]) -> Values:
 
 
 def with_flags(settings: Settings, flags: Mapping[str, object]) -> Settings:
-    return Settings.model_validate(_overlay(settings.model_dump(), _from_flags(flags)))
+    return Settings.model_validate(_overlay(settings.model_dump(exclude_unset=True), _from_flags(flags)))
 
 
 def count_flag(flag: str, value: int, most: int) -> int:
@@ -95,11 +108,19 @@ def duration_flag(flag: str, text: str) -> float:
 
 
 def remember(setting: str, value: str) -> Path:
-    """Put the choice first in the user's file, where it is outside any table."""
+    """Set it in the user's file, whose comments and other settings stay."""
+    import tomlkit
+
     path = user_settings_file()
-    existing = read_user_file(path) if path.exists() else f"format = {SETTINGS_FORMAT}\n"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"{setting} = {toml_value(value)}\n{existing}", encoding="utf-8")
+    document = tomlkit.parse(read_user_file(path) if path.exists() else f"format = {SETTINGS_FORMAT}\n")
+    document[setting] = value
+    target = path.resolve()  # It may be a link into the user's dotfiles.
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f"{target.name}.{os.getpid()}.new")
+    draft.write_text(tomlkit.dumps(document), encoding="utf-8")
+    if target.exists():
+        shutil.copymode(target, draft)
+    draft.replace(target)
     return path
 
 
@@ -109,16 +130,14 @@ def toml_value(value: object) -> str:
 
 
 def _overlay(below: Values, above: Values) -> Values:
-    """An address belongs to the model that it was given with. Another provider's key must not follow it there."""
+    """An address belongs to the model that it was given with, and so do the prices and the window beside it."""
     provider, colon, _ = str(above.get("model")).partition(":")
-    earlier = below.get("model") or below.get("editor_model")
-    if (
-        colon
-        and provider in ("anthropic", "openai", "deepseek")
-        and earlier
-        and not str(earlier).startswith(f"{provider}:")
-    ):
-        below = below | {"base_url": None}
+    earlier = next(filter(None, map(below.get, ("model", "editor_model", "planner_model", "reviewer_model"))), None)
+    is_another_provider = (
+        colon and provider in NAMED_PROVIDERS and earlier and not str(earlier).startswith(f"{provider}:")
+    )
+    if is_another_provider and below.get("base_url"):
+        below = below | dict.fromkeys(("base_url", "input_price", "output_price", "context_window"))
     return below | above
 
 

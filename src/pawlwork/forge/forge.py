@@ -15,7 +15,8 @@ from pawlwork.text import one_line
 OWN_STATUS = "pawlwork/"
 _STATUS_CHARACTERS = 140
 _STATES: dict[str | None, JobState] = {
-    **dict.fromkeys(("success", "neutral", "skipped", "warning"), "passed"),
+    "success": "passed",
+    **dict.fromkeys(("neutral", "skipped", "warning"), "skipped"),
     **dict.fromkeys(("failure", "error", "timed_out", "startup_failure"), "failed"),
     **dict.fromkeys(("cancelled", "action_required", "stale"), "halted"),
 }

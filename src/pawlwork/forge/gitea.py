@@ -43,7 +43,8 @@ class Gitea(Forge):
 
     async def jobs(self, commit: str) -> list[CiJob]:
         statuses = sorted(await self._all(f"/commits/{commit}/statuses"), key=lambda each: each["id"])
-        jobs = self._status_jobs({each["context"]: each for each in statuses}.values())
+        latest = {status["context"]: status for status in statuses}
+        jobs = [_unless_skipped(job) for job in self._status_jobs(latest.values())]
         if not any(job.state == "failed" and "/actions/runs/" in job.url for job in jobs):
             return jobs
         runs = await self._all_if_allowed("/actions/runs", "workflow_runs", head_sha=commit) or []
@@ -74,6 +75,12 @@ async def _once_it_has_noticed(call: Callable[[], Awaitable[T]]) -> T:
                 raise
         await asyncio.sleep(pause)
     return await call()
+
+
+def _unless_skipped(job: CiJob) -> CiJob:
+    """Forgejo and older versions of Gitea give a skipped job the status "success". Only its description tells."""
+    is_skipped = job.state == "passed" and job.summary == "Has been skipped"
+    return job.model_copy(update={"state": "skipped"}) if is_skipped else job
 
 
 def _with_log(job: CiJob, actions: list[Any]) -> CiJob:

@@ -4,7 +4,8 @@ from typing import Literal, NamedTuple
 
 from pawlwork.runs.state import Value
 
-JobState = Literal["pending", "passed", "failed", "halted"]  # Halted: cancelled, or waiting for someone's consent.
+# Halted: cancelled, or waiting for someone's consent. Skipped: over, with neither a pass nor a failure.
+JobState = Literal["pending", "passed", "failed", "halted", "skipped"]
 
 
 class Project(NamedTuple):

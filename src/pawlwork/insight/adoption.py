@@ -29,7 +29,9 @@ def adoption_of(checkout: str, base: str, tree: str) -> Adoption | None:
     """
     try:
         repository = Repository.find(Path(checkout))
-        paths = [f":(literal){path}" for path in repository.changed(base, tree)[:_MOST_PATHS]]
+        changed = repository.changed(base, tree)
+        # Without paths git reads them all. That is slower, and spares a command line that is too long.
+        paths = [f":(literal){path}" for path in changed] if len(changed) <= _MOST_PATHS else []
         added, most = _lines(repository, base, tree, paths), 0
         for commit in _later_commits(repository, base, paths) if added else ():
             most = max(most, len(added - _lines(repository, commit, tree, paths)))

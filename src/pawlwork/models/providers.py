@@ -5,6 +5,7 @@ import os
 import urllib.request
 from dataclasses import dataclass
 
+from pawlwork.config.loading import NAMED_PROVIDERS
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.models.model import ModelSpec
@@ -24,8 +25,6 @@ HOSTED = {
     "openai": _Hosted("OPENAI_API_KEY", "gpt-6.2-sol"),
     "deepseek": _Hosted("DEEPSEEK_API_KEY", "deepseek-v4-pro"),
 }
-# Beside --base-url, any other text before a colon is part of the name, as in `qwen3:8b`.
-_ADDRESSABLE = {*HOSTED, "ollama", "local"}
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Offer:
 
 def parse_model(text: str, settings: Settings) -> ModelSpec:
     provider, colon, name = text.partition(":")
-    if settings.base_url and not (colon and provider in _ADDRESSABLE):
+    if settings.base_url and not (colon and provider in NAMED_PROVIDERS):
         return ModelSpec(None, text, settings.base_url)
     if not (provider and name):
         raise PawlError(f"'{text}' names no provider. Write PROVIDER:NAME, or add --base-url URL.")

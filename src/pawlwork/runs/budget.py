@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from pawlwork.errors import LimitReached
+from pawlwork.errors import LimitReached, PawlError
 from pawlwork.quantities import show_cost, show_duration
 from pawlwork.runs.run import Run
 from pawlwork.runs.state import Spend
@@ -20,6 +20,18 @@ def seconds_left(run: Run[Any]) -> float:
 
 def out_of_time(run: Run[Any]) -> LimitReached:
     return LimitReached("max_runtime", f"Out of time after {show_duration(run.seconds)}.")
+
+
+def typed_limits(run: Run[Any]) -> set[str]:
+    return {limit for holder in run.lineage() for limit in holder.state.limits.typed}
+
+
+def cannot_hold(agent: str, unreported: str, limit: str) -> PawlError:
+    flag = "--" + limit.replace("_", "-")
+    return PawlError(
+        f"{agent} reports no {unreported}, so {limit} cannot hold. "
+        f"Pass {flag} none, and cap it with --max-runtime and --max-rounds."
+    )
 
 
 def exhausted(run: Run[Any]) -> LimitReached | None:

@@ -199,6 +199,7 @@ class Engine:
     async def advance(self, run: Run[Any], context: object) -> None:
         """Run the current phase, and record where it leads."""
         phase = self._workflow(run.state.workflow).phases[run.state.phase]
+        run.conversations.clear()
         outcome: Outcome
         try:
             if budget.seconds_left(run) <= 0:

@@ -36,6 +36,12 @@ def is_moving(run: Summary) -> bool:
     return bool(run["status"] == "running" or (run["status"] == "waiting" and run["reason"] == "usage_limit"))
 
 
+def is_checkpoint(run: Summary) -> bool:
+    """Whether its work has passed, and only --checkpoint-only keeps it from a commit."""
+    is_uncommitted = run.get("patch") and not run["commit"] and run["reason"] != "rejected"
+    return bool(is_uncommitted) and run["workflow"] in ("run", "goal")
+
+
 def list_runs(home: Path, limit: int = 10**9, with_turns: bool = False) -> list[Summary]:
     """Newest first."""
     kinds = "" if with_turns else f"AND NOT {IS_TURN}"
@@ -75,8 +81,10 @@ def _last(home: Path, with_turns: bool) -> list[Summary]:
     if found := select_runs(home, f"{' AND '.join(conditions)} ORDER BY created_at DESC LIMIT 1", project):
         return found
     if here:
-        raise PawlError("This project has no run, so `last` names none. Give an id; `pawl runs` lists them.")
-    raise PawlError("`last` is a project's newest run, and this folder is in none. Go into one, or give an id.")
+        raise PawlError("No run is called 'last', since this project has no run. Give an id; `pawl runs` lists them.")
+    raise PawlError(
+        "No run is called 'last' outside a project, and this folder is in none. Go into one, or give an id."
+    )
 
 
 def _last_of_project(home: Path, here: Checkout) -> Summary | None:

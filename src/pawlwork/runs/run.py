@@ -39,6 +39,7 @@ class Run(Generic[S]):
         self.journal, self.state, self.observer, self.parent = journal, state, observer, parent
         self.folder = run_folder(journal.home, state.id)
         self.escort: Escort | None = parent.escort if parent else None
+        self.conversations: set[str] = set()  # Those that were named since the phase last began to run.
         self._lease = lease
         self._phase_events = phase_events
         self._stopped_at: float | None = None

@@ -30,6 +30,7 @@ class Limits(Value):
     max_runtime: float | None = None
     max_tokens: int | None = None
     max_cost: float | None = None
+    typed: list[str] = []  # The settings of those that the user chose. They must hold, and a default need not.
 
 
 class Transition(Value):

@@ -29,6 +29,13 @@ _EARLY_STOPS = {
     "max_turn_requests": "ran out of steps",
     "refusal": "refused the task",
 }
+_LIMITS = {"max_cost", "max_tokens"}
+# For what an agent does not report: the limits that cannot hold, and those that still do.
+_BLIND_SPOTS = {
+    "usage": (_LIMITS, "time and rounds"),
+    "cost": ({"max_cost"}, "time, rounds and tokens"),
+    "tokens": ({"max_tokens"}, "time, rounds and cost"),
+}
 
 
 class AcpAgent:
@@ -39,6 +46,7 @@ class AcpAgent:
         talk, problem = Transcript(self.run, role, conversation), ""
         deadline = time.monotonic() + role.settings.agent_timeout
         while not talk.police.halt:
+            self._refuse_blind_limits()
             if talk.has_ended and talk.opened and not (talk.has_unheard and not talk.endings[-1].fault):
                 try:
                     return await conclusion_in(talk.endings[-1].said, talk.endings[-1].fault, role, talk.opened.brief)
@@ -66,7 +74,7 @@ class AcpAgent:
             session = Session(link, talk, self._launcher.preset.ask_usage_every)
             while message and not session.is_lost:
                 await (turn := Turn(session, deadline)).follow(message)
-                message = await self._after(talk, turn, process)
+                message = await self._after(session, turn, process)
         return None
 
     async def _open(self, talk: Transcript, problem: str) -> str:
@@ -83,8 +91,9 @@ class AcpAgent:
         )
         return f"{brief.system}\n\n{brief.prompt}".lstrip()
 
-    async def _after(self, talk: Transcript, turn: Turn, process: Piped) -> str | None:
+    async def _after(self, session: Session, turn: Turn, process: Piped) -> str | None:
         """What to tell the same session next, if anything."""
+        talk = session.talk
         if remedy := talk.police.remedy():
             await talk.record(remedy)
         if (limit := budget.exhausted(self.run)) and (turn.was_cut_short or remedy):
@@ -105,9 +114,12 @@ class AcpAgent:
         if not fault and turn.refusal:  # Some agents end their turn at a refusal, and none is told the reason.
             return render(__package__, "refused", call=turn.refusal)
         if not fault and turn.owes_usage and turn.was_cut_short:
+            if budget.typed_limits(self.run) - session.limits_fed:
+                await self._note_blind_limits(session)
+                self._refuse_blind_limits()
             return render(__package__, "go_on")
         if not fault:
-            await self._warn_of_blind_limits(turn)
+            await self._note_blind_limits(session)
         await self._end(talk, turn.said, fault or _EARLY_STOPS.get(getattr(turn.ending, "stop_reason", "")))
         return None
 
@@ -136,8 +148,19 @@ class AcpAgent:
     async def _end(self, talk: Transcript, said: str, fault: str | None) -> None:
         await talk.record(TurnEnded(conversation=talk.name, said=said, fault=fault))
 
-    async def _warn_of_blind_limits(self, turn: Turn) -> None:
-        lacks, capped = ("cost", "time, rounds and tokens") if turn.reported.tokens else ("usage", "time and rounds")
-        warning = f"{self.name} reports no {lacks}, so only {capped} are capped."
-        if turn.reported.cost is None and warning not in self.run.state.warnings:
-            await self.run.record(Warned(text=warning))
+    async def _note_blind_limits(self, session: Session) -> None:
+        for unreported, (limits, _) in _BLIND_SPOTS.items():
+            warning = self._warning(unreported)
+            if limits == _LIMITS - session.limits_fed and warning not in self.run.state.warnings:
+                await self.run.record(Warned(text=warning))
+
+    def _refuse_blind_limits(self) -> None:
+        """The protocol has no way to ask what an agent will report, so that is known only after a turn."""
+        typed = budget.typed_limits(self.run)
+        for unreported, (limits, _) in _BLIND_SPOTS.items():
+            if self._warning(unreported) in self.run.state.warnings:
+                for limit in sorted(typed & limits):
+                    raise budget.cannot_hold(self.name, unreported, limit)
+
+    def _warning(self, unreported: str) -> str:
+        return f"{self.name} reports no {unreported}, so only {_BLIND_SPOTS[unreported][1]} are capped."

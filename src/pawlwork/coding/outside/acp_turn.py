@@ -19,6 +19,7 @@ from pawlwork.text import clip
 _POLL_SECONDS = 0.1
 _CANCEL_SECONDS = 10
 _SAID_CHARACTERS = 200_000
+_UNREPORTED_STEPS = 20  # How long an agent may work without a report, under a limit that the user typed.
 
 
 class Session:
@@ -28,6 +29,7 @@ class Session:
         self.link, self.talk, self.calls = link, talk, Calls(talk.role, talk.name)
         self.ask_usage_every = ask_usage_every
         self.cost = 0.0  # Agents report it as a running total.
+        self.limits_fed: set[str] = set()  # Those that its reports have counted towards.
         self.is_lost = False  # It ignored a cancel, so its process must go.
 
 
@@ -83,8 +85,15 @@ class Turn:
 
     def _is_time_to_ask_usage(self) -> bool:
         """Some agents report it only at the end of a turn, so between two calls the turn is ended to learn it."""
-        every, steps = self._session.ask_usage_every, self._talk.police.rules.count - self._first_step
-        return bool(every and steps >= every and self._settings.cost_limit and not self._session.calls.are_open)
+        session = self._session
+        typed = budget.typed_limits(self._talk.run)
+        every = session.ask_usage_every if self._settings.cost_limit or typed else None
+        lacks_cost = "max_cost" in typed and self.reported.cost is None
+        lacks_tokens = "max_tokens" in typed and not self.reported.tokens
+        if not every and (lacks_cost or lacks_tokens):
+            every = _UNREPORTED_STEPS
+        steps = self._talk.police.rules.count - self._first_step
+        return bool(every and steps >= every and not session.calls.are_open)
 
     async def _take(self, news: News) -> None:
         match news:
@@ -143,6 +152,10 @@ class Turn:
         session = self._session
         cost = None if total_cost is None else max(0.0, total_cost - session.cost)
         session.cost, self._tokens = session.cost + (cost or 0), self._tokens + tokens
+        if cost is not None:
+            session.limits_fed.add("max_cost")
+        if tokens:
+            session.limits_fed.add("max_tokens")
         if tokens or cost is not None:
             is_a_call = not isinstance(self.ending, schema.PromptResponse) or not self.reported.requests
             await self._talk.run.record(Charged(spend=(spend := Spend(requests=is_a_call, tokens=tokens, cost=cost))))

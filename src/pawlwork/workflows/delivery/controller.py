@@ -72,7 +72,8 @@ def after_checks(state: DeliveryState, verdict: Verdict) -> Next | End | None:
 
 
 def _has_steps_after_delivery(state: DeliveryState) -> bool:
-    return state.settings.follow or (state.settings.deploy and not state.is_verified)
+    settings = state.settings
+    return settings.follow or (settings.deploy and not state.is_verified) or state.round.is_judged_again
 
 
 def _no_change(state: DeliveryState, verdict: Verdict) -> str:
@@ -116,7 +117,7 @@ def has_ticks_to_confirm(state: DeliveryState) -> bool:
     if not verdict or state.round.undone or state.settings.complete_when_checks_pass:
         return False
     is_damage = state.setbacks and editors_share(state, verdict).blocking_checks
-    return bool(state.claims) and not is_damage and distance(state, verdict)[0] != _HOPELESS
+    return bool(state.ticks_to_judge) and not is_damage and distance(state, verdict)[0] != _HOPELESS
 
 
 def score_for_ticks(state: DeliveryState) -> Scored:

@@ -11,6 +11,7 @@ from pawlwork.evidence.verdict import LENT_SECRET, SANDBOX_HINT, Verdict
 from pawlwork.runs.events import Event
 from pawlwork.runs.state import Remedy
 from pawlwork.text import one_line
+from pawlwork.workflows.delivery.gate_settings import changes_the_gate
 from pawlwork.workflows.delivery.plan import Plan
 from pawlwork.workflows.delivery.review import Issue
 from pawlwork.workflows.delivery.state import DeliveryState, Origin, PlanVersion, ReviewRecord, Round, TickReview
@@ -56,6 +57,9 @@ class Reconfigured(Event[DeliveryState]):
     settings: Settings
 
     def apply(self, state: DeliveryState) -> None:
+        if changes_the_gate(state.settings, self.settings):
+            state.judged_anew = []
+            state.best = None
         state.settings = self.settings
 
 
@@ -65,7 +69,10 @@ class Reconsidered(Event[DeliveryState]):
     tag = "delivery.reconsidered/1"
 
     def apply(self, state: DeliveryState) -> None:
-        state.round, state.best = state.round.model_copy(update={"verdict": None, "stall": None, "undone": ""}), None
+        state.round = state.round.model_copy(
+            update={"verdict": None, "stall": None, "undone": "", "is_judged_again": True}
+        )
+        state.best = None
         state.start_afresh()
         state.void_delivery()
 
@@ -200,6 +207,8 @@ class Judged(Event[DeliveryState]):
 
     def apply(self, state: DeliveryState) -> None:
         state.last_verdict, state.tree = self.verdict, self.verdict.tree
+        if state.judged_anew is not None:
+            state.judged_anew.append(self.verdict.tree)
         theirs = [each for each in self.verdict.objections if state.round.is_by_hand and each.path in state.hand_edited]
         state.hand_findings = [*state.hand_findings, *(each.identity for each in theirs if each.rule != LENT_SECRET)]
         state.found |= {check.command: check for check in self.verdict.checks if check.is_new}
@@ -234,12 +243,18 @@ class TicksJudged(Event[DeliveryState]):
     def apply(self, state: DeliveryState) -> None:
         state.progress = self.progress
         state.confirmed = [name for name in (*state.confirmed, *self.confirmed) if name not in self.refused]
+        state.unreviewed = [name for name in state.unreviewed if name not in (*self.confirmed, *self.refused)]
+        if not self.reviewer:
+            state.unreviewed += self.confirmed
         ticks = TickReview(confirmed=self.confirmed, refused=self.refused, issues=self.issues)
         state.round = state.round.model_copy(update={"ticks": ticks})
 
     def describe(self) -> Lines:
-        done = "confirmed" if self.reviewer else "done, on the editor's word"
-        lines: Lines = [("good", f"TODO {done}: {one_line(name)}") for name in self.confirmed]
+        lines: Lines
+        if self.reviewer:
+            lines = [("good", f"TODO confirmed: {one_line(name)}") for name in self.confirmed]
+        else:
+            lines = [("plain", f"TODO claimed, and not reviewed: {one_line(name)}") for name in self.confirmed]
         lines += [("bad", f"TODO not done, so open again: {one_line(name)}") for name in self.refused]
         return lines + [("plain", f"  {each.place} {one_line(each.text, 200)}") for each in self.issues]
 

@@ -22,7 +22,7 @@ from pawlwork.redaction import Redactor
 from pawlwork.runs.checkouts import Checkout
 from pawlwork.runs.listing import is_checkout_of
 from pawlwork.runs.run import Run
-from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workflows.delivery.state import ACCEPTED_REMARK, DeliveryState
 from pawlwork.workflows.delivery.workbench import Workbench, round_logs
 from pawlwork.workspace.loan import uncommitted
 from pawlwork.workspace.repository import Repository
@@ -119,7 +119,7 @@ class Job:
         seen_in = self.state.granted_findings.get(finding.identity)
         if not seen_in or not finding.path or finding.path in self.repository.changed(seen_in, tree):
             return finding
-        return finding.model_copy(update={"severity": "note", "message": f"{finding.message} A person accepted that."})
+        return finding.model_copy(update={"severity": "note", "message": f"{finding.message} {ACCEPTED_REMARK}"})
 
     def _unresolved_conflicts(self, tree: str) -> list[Finding]:
         """In any tree after a merge, since a rewind can bring back what a delivery had resolved."""

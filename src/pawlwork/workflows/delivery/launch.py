@@ -17,6 +17,7 @@ from pawlwork.models.opening import open_model, require_prices
 from pawlwork.project_id import git_folder_of, project_id
 from pawlwork.quantities import count_of, show_cost, show_duration
 from pawlwork.redaction import Redactor
+from pawlwork.runs.budget import cannot_hold
 from pawlwork.runs.events import LimitsChanged
 from pawlwork.runs.run import Run
 from pawlwork.runs.state import Limits
@@ -48,12 +49,28 @@ def check_models(workflow: str, settings: Settings) -> list[Model]:
     models = [open_model(name, settings) for name in dict.fromkeys([*names, settings.fallback_model]) if name]
     if preset := preset_for(settings):
         require_installed(preset)
-        if preset.protocol == "command" and isinstance(settings.max_cost, float):
-            raise PawlError(
-                f"{preset.name} reports no cost, so max_cost cannot hold. Use --max-runtime and --max-rounds."
-            )
+        if preset.protocol == "command":
+            _refuse_unseen_limits(preset.name, settings)
     require_prices(models, settings, "max_cost", "use --max-tokens")
     return models
+
+
+def _refuse_unseen_limits(agent: str, settings: Settings) -> None:
+    """A command tells nothing of its steps or its spending."""
+    for limit in _typed_limits(settings):
+        raise cannot_hold(agent, "usage", limit)
+    if settings.max_steps != Settings().max_steps:
+        raise PawlError(f"{agent} reports no steps, so max_steps cannot hold. Remove it, and set agent_timeout.")
+
+
+def _typed_limits(settings: Settings) -> list[str]:
+    """Of those that only an agent's own reports can hold."""
+    typed = []
+    if isinstance(settings.max_cost, float):
+        typed.append("max_cost")
+    if settings.max_tokens and "max_tokens" in settings.model_fields_set:
+        typed.append("max_tokens")
+    return typed
 
 
 def checked_goal(text: str) -> str:
@@ -150,20 +167,34 @@ async def reconfigure(run: Run[DeliveryState], flags: Mapping[str, object], is_h
 
     A cluster's run needs keys and agents only where it works, which `is_here` says.
     """
-    settings = with_flags(run.state.settings, flags)
+    settings = with_flags(_as_typed(run.state), flags)
     plan = run.state.plan
     _check_shipping(settings, can_plan_commands=bool(plan.deploy) if plan else run.state.workflow == "run")
     if run.state.queue:
         check_for_cluster(settings)
     models = check_models(run.state.workflow, settings) if is_here or not run.state.queue else []
-    if settings != run.state.settings:
+    is_newly_typed = bool(set(_typed_limits(settings)) - set(run.state.limits.typed)) and not run.parent
+    if settings.model_dump() != run.state.settings.model_dump() or is_newly_typed:
         await run.record(Reconfigured(settings=settings), LimitsChanged(limits=_limits(settings)))
         await run.note(f"limits: {describe_limits(settings)}", "plain")
     return models
 
 
+def _as_typed(state: DeliveryState) -> Settings:
+    """Stored settings are written out whole, and no longer tell a default from the same value typed."""
+    values = state.settings.model_dump()
+    if "max_tokens" not in state.limits.typed and state.settings.max_tokens == Settings().max_tokens:
+        del values["max_tokens"]
+    return Settings.model_validate(values)
+
+
 def _limits(settings: Settings) -> Limits:
-    return Limits(max_runtime=settings.max_runtime, max_tokens=settings.max_tokens, max_cost=settings.cost_limit)
+    return Limits(
+        max_runtime=settings.max_runtime,
+        max_tokens=settings.max_tokens,
+        max_cost=settings.cost_limit,
+        typed=_typed_limits(settings),
+    )
 
 
 def describe_limits(settings: Settings) -> str:

@@ -1,5 +1,6 @@
 """The phases of delivery, and the two tables that order them."""
 
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from pawlwork.coding.editing_tools import GiveUp
@@ -12,11 +13,13 @@ from pawlwork.workflows.delivery.events import (
     Judged,
     PlanDecided,
     PlanProposed,
+    Reconsidered,
     Reflected,
     RoundEnded,
     RoundStarted,
     Scored,
 )
+from pawlwork.workflows.delivery.human_events import reopening
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.learning import learn
 from pawlwork.workflows.delivery.plan import Plan
@@ -147,14 +150,28 @@ async def wind_up(job: Job, ending: End) -> None:
     await (learn(job) if ending.status == "delivered" else tear_down_if_broken(job, ending))
 
 
+def _on_a_verdict(work: Callable[[Job], Awaitable[Outcome]], leads_to: list[str]) -> Phase[Job]:
+    """However the gate's settings came to change, such a phase first has the tree judged again."""
+
+    async def run(job: Job) -> Outcome:
+        state = job.state
+        answer = deciding.decision(job)
+        is_turned_down = answer is not None and answer[0] != "approve"  # That needs no verdict.
+        if state.round.verdict and state.is_verdict_stale and not is_turned_down:
+            return Next("draft_gate", [*reopening(state), Reconsidered()])
+        return await work(job)
+
+    return Phase(run, [*leads_to, "draft_gate"])
+
+
 def rounds(last: str) -> dict[str, Phase[Any]]:
     return {
         "implementation": Phase(implementation, ["draft_gate", "implementation"]),
-        "draft_gate": Phase(draft_gate, [last, "reflection", "implementation"]),
-        "reflection": Phase(reflection, ["implementation"]),
-        last: Phase(delivery, ["ci", "deploy", "draft_gate", "implementation"]),
-        "ci": Phase(follow, ["deploy", "reflection", "draft_gate", "implementation"]),
-        "deploy": Phase(deploy, ["ci", "reflection", "implementation"]),
+        "draft_gate": _on_a_verdict(draft_gate, [last, "reflection", "implementation"]),
+        "reflection": _on_a_verdict(reflection, ["implementation"]),
+        last: _on_a_verdict(delivery, ["ci", "deploy", "implementation"]),
+        "ci": _on_a_verdict(follow, ["deploy", "reflection", "implementation"]),
+        "deploy": _on_a_verdict(deploy, ["ci", "reflection", "implementation"]),
     }
 
 

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from pydantic import BaseModel, Field
 
-from pawlwork.evidence.verdict import CheckResult, Finding, Verdict, conclusion
+from pawlwork.evidence.verdict import MISSING_EVIDENCE, CheckResult, Finding, Verdict, conclusion
 from pawlwork.workflows.delivery.state import ChangeRequest, DeliveryState
 
 MAX_REQUESTS = 20
@@ -45,6 +45,7 @@ def editors_share(state: DeliveryState, verdict: Verdict) -> Verdict:
     """The verdict without what only a person can settle. The editor is neither shown that, nor scored by it."""
     findings, checks = findings_asked_about(state, verdict), criteria_asked_about(state, verdict)
     findings += [f for f in verdict.objections if f.identity in (*state.hand_findings, *state.granted_findings)]
+    findings += [finding for finding in verdict.objections if finding.rule == MISSING_EVIDENCE]
     checks += [each for each in verdict.blocking_checks if each.kind == "criterion" and each.command in state.waived]
     if not findings and not checks:
         return verdict

@@ -47,12 +47,14 @@ async def review_change(job: Job) -> Wait | None:
 async def review_ticks(job: Job) -> Wait | None:
     """Of work that is not finished."""
     state = job.state
-    if not state.claims or state.round.ticks:
+    if not state.ticks_to_judge or state.round.ticks:
         return None
     if state.tree == state.base_tree:
-        events = _settled(job, [], state.claims, [Issue(text="No file has changed, so no TODO can be done.")], None)
+        events = _settled(
+            job, [], state.ticks_to_judge, [Issue(text="No file has changed, so no TODO can be done.")], None
+        )
     elif not job.settings.review:
-        events = _settled(job, state.claims, [], [], None)
+        events = _settled(job, state.ticks_to_judge, [], [], None)
     elif isinstance(review := await _ask(job, roles.reviewer(job), "TODOs are ticked, but"), Wait):
         return review
     else:

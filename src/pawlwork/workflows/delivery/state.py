@@ -6,13 +6,15 @@ from pydantic import Field
 
 from pawlwork.config.settings import Settings
 from pawlwork.evidence.assembly import checks_of
-from pawlwork.evidence.verdict import Check, CheckResult, Verdict
+from pawlwork.evidence.verdict import Check, CheckResult, Finding, Verdict
 from pawlwork.forge.values import PullRequest
 from pawlwork.runs.state import RunState, Value
 from pawlwork.workflows.delivery.plan import Plan
 from pawlwork.workflows.delivery.review import Issue, Review
 from pawlwork.workflows.delivery.shipping.values import CiReport, Deployment, Operation, Repair, Trouble
 from pawlwork.workflows.delivery.todos import Todo, todos_in
+
+ACCEPTED_REMARK = "A person accepted that."
 
 
 class PlanVersion(Value):
@@ -84,6 +86,7 @@ class Round(Value):
     reflection: str = ""
     restored: list[str] = Field(default_factory=list)  # TODOs of the contract that the editor had altered.
     is_by_hand: bool = False
+    is_judged_again: bool = False  # With other settings of the gate.
     is_merge: bool = False  # The tree is a reviewed one, with what others did merged in.
     stall: str | None = None  # The evidence, if the stall police halted the editor.
     nudge: str = ""
@@ -111,6 +114,7 @@ class DeliveryState(RunState):
     tree: str = ""  # The latest snapshot.
     progress: str = ""
     last_verdict: Verdict | None = None
+    judged_anew: list[str] | None = None  # The trees judged since the gate's settings changed. None if they never did.
     reviews: list[ReviewRecord] = Field(default_factory=list)
     best: tuple[int, ...] | None = None  # The smallest distance from done so far.
     best_round: int | None = None  # Whose tree that was. 0 is the base.
@@ -124,7 +128,8 @@ class DeliveryState(RunState):
     found: dict[str, CheckResult] = Field(default_factory=dict)  # Each check that the base lacks, as last run.
 
     contract: list[Todo] = Field(default_factory=list)  # The TODOs that the editor cannot remove or reword.
-    confirmed: list[str] = Field(default_factory=list)
+    confirmed: list[str] = Field(default_factory=list)  # The ticks that hold the run up no longer,
+    unreviewed: list[str] = Field(default_factory=list)  # and those of them that no reviewer has seen.
     requests: list[ChangeRequest] = Field(default_factory=list)
     granted_files: list[str] = Field(default_factory=list)
     granted_findings: dict[str, str] = Field(default_factory=dict)  # The tree in which a person saw each.
@@ -208,20 +213,35 @@ class DeliveryState(RunState):
         return [each.model_copy(update={"is_new": each.command in found}) for each in checks_of(self.settings, added)]
 
     @property
+    def is_verdict_stale(self) -> bool:
+        """The latest verdict came from other settings of the gate."""
+        if not self.last_verdict or self.judged_anew is None:
+            return False
+        return self.last_verdict.tree not in self.judged_anew
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """The latest one, if it still holds."""
+        return None if self.is_verdict_stale else self.last_verdict
+
+    @property
     def criteria(self) -> list[dict[str, Any]]:
-        """Each criterion, and whether the latest verdict proves it."""
-        results = self.last_verdict.checks if self.last_verdict else []
-        passed, passed_before = (
-            {each.command for each in results if each.passed and not each.is_empty_pass},
-            {each.command for each in results if each.passed_on_base},
-        )
+        """Each criterion, and whether a verdict on the present tree proves it."""
+        verdict = self.verdict
+        results = verdict.checks if verdict else []
+        passed = {result.command for result in results if result.passed and not result.is_empty_pass}
+        passed_before = {result.command for result in results if result.passed_on_base}
+        is_current = bool(verdict and verdict.tree == self.tree)
+        is_disputed = bool(verdict and any(map(_disputes_the_checks, verdict.findings)))
         criteria = self.plans[-1].summary()["criteria"] if self.plan else []
-        for each in criteria:
-            each["passes_on_base"] |= each["check"] in passed_before
-            each |= {
-                "proven": each["check"] in passed and not each["passes_on_base"],
-                "waived": each["check"] in self.waived,
-            }
+        for criterion in criteria:
+            command = criterion["check"]
+            criterion["passes_on_base"] |= command in passed_before
+            has_passed = is_current and command in passed and not criterion["passes_on_base"]
+            criterion["proven"] = has_passed and not is_disputed
+            criterion["waived"] = command in self.waived
+            if has_passed and is_disputed:
+                criterion["disputed"] = True
         return list(criteria)
 
     @property
@@ -277,6 +297,11 @@ class DeliveryState(RunState):
     @property
     def claims(self) -> list[str]:
         """The ticks that are only the editor's word."""
+        confirmed = set(self.confirmed) - set(self.unreviewed)
+        return [todo.name for todo in self.ticks if todo.name not in confirmed]
+
+    @property
+    def ticks_to_judge(self) -> list[str]:
         return [todo.name for todo in self.ticks if todo.name not in self.confirmed]
 
     @property
@@ -334,6 +359,19 @@ class DeliveryState(RunState):
             "requests": [each.model_dump() for each in self.requests],
             "hand_edited": self.hand_edited,
             "earlier_commits": [each.commit for each in self.deliveries if each.commit],
-            "verdict": self.last_verdict and self.last_verdict.model_dump(),
+            "verdict": self.verdict and self.verdict.model_dump(),
+            "given_to_checks": {
+                "--check": self.settings.checks,
+                "--check-env": [entry.partition("=")[0] for entry in self.settings.check_env],
+                "--check-file": self.settings.check_files,
+                "--check-port": self.settings.check_ports,
+                "--readable": self.settings.readable,
+            },
             "review": self.reviews[-1].review.model_dump() if self.reviews else None,
         }
+
+
+def _disputes_the_checks(finding: Finding) -> bool:
+    """Nothing tells which commands a bent test bears on. Accepting one lets the work go, and proves nothing."""
+    is_objection = finding.severity != "note" or finding.message.endswith(ACCEPTED_REMARK)
+    return is_objection and finding.rule != "outside-plan"

@@ -1,13 +1,18 @@
 """A person's hand in a run: an instruction, or edits of their own in the worktree."""
 
-from pawlwork.config.settings import Settings
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
 from pawlwork.errors import PawlError
 from pawlwork.evidence import installation
+from pawlwork.models.embedded import download
 from pawlwork.runs.engine import Engine
 from pawlwork.runs.events import Event
+from pawlwork.runs.listing import Summary, is_checkpoint
 from pawlwork.runs.run import Run
 from pawlwork.runs.workflow import End
 from pawlwork.templates import render
+from pawlwork.workflows.delivery import launch
 from pawlwork.workflows.delivery.controller import DECISION
 from pawlwork.workflows.delivery.events import Reconsidered
 from pawlwork.workflows.delivery.human_events import HandEdited, reopening
@@ -18,16 +23,8 @@ from pawlwork.workflows.delivery.todos import open_todos, todos_in
 
 MAX_INSTRUCTION_CHARACTERS = 20_000
 MAX_INSTRUCTIONS = 100
-_FOR_THE_GATE = {
-    "check_env",
-    "check_files",
-    "check_ports",
-    "network",
-    "readable",
-    "setup",
-    "allow_test_changes",
-    "check_timeout",
-}
+
+Waking = Callable[[Engine, Run[Any]], Awaitable[None]]
 
 
 def checked_instruction(text: str, earlier: int) -> str:
@@ -66,13 +63,40 @@ async def reopen_for_news(engine: Engine, run: Run[DeliveryState]) -> bool:
     return has_news
 
 
-async def reconsider(engine: Engine, run: Run[DeliveryState], before: Settings) -> None:
-    """Have the latest tree judged again if the settings that a verdict depends on are no longer `before`."""
+def checked_feedback(answer: str, feedback: str) -> str:
+    if answer == "revise" and not 0 < len(feedback.strip()) <= launch.MAX_GOAL_CHARACTERS:
+        raise PawlError(f"Say what should change, in at most {launch.MAX_GOAL_CHARACTERS:,} characters.")
+    return feedback.strip()
+
+
+async def take_up_answer(
+    engine: Engine, run: Run[DeliveryState], seen: Summary, answer: str, feedback: str, flags: Mapping[str, object]
+) -> None:
+    """`seen` is the run as the person saw it."""
+    if answer != "reject" and await Visit(engine, run).end() and run.state.round.number:
+        raise PawlError(f"Your edits in the worktree are not checked yet. Run `pawl resume {seen['id']}`.")
+    if len(run.state.transitions) != len(seen["transitions"]):
+        raise PawlError(f"Run {seen['id']} has moved on meanwhile. See `pawl status {seen['id']}`.")
+    if answer != "reject" and seen["waits_for"] == DECISION:
+        download(await launch.reconfigure(run, flags))
+    await engine.signal(run, DECISION, {"answer": answer, "feedback": feedback})
+
+
+async def take_up_resume(
+    engine: Engine, run: Run[DeliveryState], flags: Mapping[str, object], reopen: Waking | None = None
+) -> None:
+    """`reopen` lets a run go on that is final."""
     state = run.state
-    if state.round.verdict and before.model_dump(include=_FOR_THE_GATE) != state.settings.model_dump(
-        include=_FOR_THE_GATE
-    ):
-        await _reopen(engine, run, "draft_gate", Reconsidered())
+    if state.reason != "rejected":
+        await Visit(engine, run).end()
+    if reopen or not state.final:
+        download(await launch.reconfigure(run, flags))
+        has_round_coming = state.resume_phase == "implementation" and state.has_news_for("editor")
+        if state.round.verdict and state.is_verdict_stale and not has_round_coming:
+            await _reopen(engine, run, "draft_gate", Reconsidered())
+    if reopen:
+        await reopen(engine, run)
+    await engine.resume(run)
 
 
 class Visit:
@@ -156,6 +180,11 @@ async def _reopen(engine: Engine, run: Run[DeliveryState], phase: str, *events: 
 
 async def _step_in(engine: Engine, run: Run[DeliveryState], phase: str, *events: Event[DeliveryState]) -> None:
     await engine.settle(run, End("stopped", "paused", "A person steps in.", resume_phase=phase, events=events))
+
+
+def reopening_for(seen: Summary, flags: Mapping[str, object]) -> Waking | None:
+    """A resume that lifts --checkpoint-only goes on with a run that was delivered as a patch."""
+    return take_up_checkpoint if is_checkpoint(seen) and flags.get("checkpoint_only") is False else None
 
 
 async def take_up_checkpoint(engine: Engine, run: Run[DeliveryState]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from pawlwork.evidence.languages import named_by
 from pawlwork.runs.events import Event, Paused, Signalled
 from pawlwork.runs.workflow import End, Next, Wait
-from pawlwork.text import one_line
+from pawlwork.text import printable
 from pawlwork.workflows.delivery import deciding
 from pawlwork.workflows.delivery.controller import DECISION
 from pawlwork.workflows.delivery.events import Reflected, Requested
@@ -67,7 +67,8 @@ def _questions(state: DeliveryState, paths: list[str], earlier: list[str], comma
 
 
 def _shown(names: list[str]) -> str:
-    return ", ".join(one_line(name, 200) for name in names[:30]) + (", and more" if len(names) > 30 else "")
+    """Whole, since an approval covers what the question named, and nothing else."""
+    return ", ".join(printable(name).replace("\n", " ") for name in names)
 
 
 def _are_commands_unapproved(state: DeliveryState, events: Sequence[Event[Any]]) -> bool:

@@ -6,6 +6,7 @@ from pawlwork.quantities import count_of
 from pawlwork.runs.workflow import End, Next
 from pawlwork.workflows.delivery.human_events import reopening
 from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.shipping.values import ALL_SKIPPED
 from pawlwork.workflows.delivery.state import DeliveryState
 
 STAYS_UP = "It is deployed and verified, and stays up."
@@ -67,7 +68,12 @@ def _place(state: DeliveryState) -> str:
 def _ci(state: DeliveryState) -> str:
     if not state.ci or state.ci.commit != state.commit:
         return ""
-    return {"passed": "(CI passes).", "none": "(no CI has reported on it)."}.get(state.ci.state, "")
+    words = {
+        "passed": "(CI passes).",
+        "skipped": f"(CI did not run: {ALL_SKIPPED}).",
+        "none": "(no CI has reported on it).",
+    }
+    return words.get(state.ci.state, "")
 
 
 def _deployment(state: DeliveryState) -> str:

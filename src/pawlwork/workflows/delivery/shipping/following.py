@@ -16,7 +16,7 @@ from pawlwork.workflows.delivery.shipping.catching_up import catch_up
 from pawlwork.workflows.delivery.shipping.destination import Destination, destination_of
 from pawlwork.workflows.delivery.shipping.events import CiReported, CommentsSeen, PullRequestSeen
 from pawlwork.workflows.delivery.shipping.troubles import failure_title, send_to_repair
-from pawlwork.workflows.delivery.shipping.values import CiReport, Trouble
+from pawlwork.workflows.delivery.shipping.values import ALL_SKIPPED, CiReport, Trouble
 
 MAX_JOBS_A_ROUND = 5
 MAX_COMMENTS_A_ROUND = 30
@@ -40,7 +40,7 @@ class _Watch:
         self._first_seen: dict[str, float] = {}
         self._unknown_people: set[str] = set()
         # Those that reported on an earlier commit are waited for on this one.
-        self._expected = {each.name for each in job.state.ci.jobs} if job.state.ci else set()
+        self._expected = job.state.ci.ran if job.state.ci else set()
 
     async def until_something_happens(self) -> Outcome:
         while True:
@@ -99,7 +99,7 @@ class _Watch:
 
     async def _conclusion(self, report: CiReport) -> Outcome | None:
         settings, waited = self._settings, self._since("start")
-        is_missing_some = not report.jobs or self._expected - {each.name for each in report.jobs}
+        is_missing_some = not report.ran or self._expected - {each.name for each in report.jobs}
         if report.state == "halted":
             halted = one_line(", ".join(report.named("halted")), 300)
             return Wait(RESUME, "ci_pending", f"CI was cancelled, or waits for consent: {halted}. Start it again.")
@@ -115,6 +115,10 @@ class _Watch:
             return None
         if not report.jobs and self._expected:
             return Wait(RESUME, "ci_pending", f"CI has not started on {report.commit[:10]}, as it did before.")
+        if not report.ran and self._expected:
+            return Wait(
+                RESUME, "ci_pending", f"CI did not run on {report.commit[:10]}, as it did before: {ALL_SKIPPED}."
+            )
         if course.is_to_be_deployed(self._state):
             return Next("deploy")
         return course.finish(self._state) if await self._has_listened() else None

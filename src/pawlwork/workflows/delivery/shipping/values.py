@@ -9,6 +9,8 @@ from pawlwork.runs.state import Value
 from pawlwork.text import one_line
 
 Source = Literal["ci", "deploy", "comment", "merge"]
+ALL_SKIPPED = "every job was skipped"
+_BY_CONCERN: tuple[JobState, ...] = ("failed", "pending", "halted", "passed", "skipped")
 
 
 class Repair(Value):
@@ -56,8 +58,15 @@ class CiReport(Value):
 
     @property
     def state(self) -> JobState | Literal["none"]:
-        worst_first: tuple[JobState, ...] = ("failed", "pending", "halted", "passed")
-        return next((state for state in worst_first if self.named(state)), "none")
+        return next((state for state in _BY_CONCERN if self.named(state)), "none")
+
+    @property
+    def jobs_by_concern(self) -> list[CiJob]:
+        return sorted(self.jobs, key=lambda job: _BY_CONCERN.index(job.state))
+
+    @property
+    def ran(self) -> set[str]:
+        return {job.name for job in self.jobs if job.state != "skipped"}
 
     def summary(self) -> dict[str, Any]:
         jobs = [job.model_dump(include={"name", "state", "url"}) for job in self.jobs]
