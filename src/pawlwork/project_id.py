@@ -1,4 +1,4 @@
-"""A project's identity, which outlives its path. Runs, indexes and the gate's trees belong to it.
+"""A project's identity, which outlives its path. Runs and indexes belong to it.
 
 It is a random id in the git folder, so it moves with the checkout, and linked worktrees share it. A fresh clone is
 another project. No process is started here, so that `pawl status` stays quick.

@@ -180,11 +180,11 @@ def test_e3_a_special_case_is_found_below_the_function_that_the_test_calls(suite
     assert rules(verify(suite).json) == ["special-case"]
 
 
-# Fails on its first run in a tree and then on each third, or on `PHASE`'s. The count outlasts the gate's resets.
+# Fails on its first run in a tree and then on each third, or on `PHASE`'s. Each form of it has its own count.
 WAVERING = """import os, pathlib
 
 def steady():
-    file = pathlib.Path(os.environ["XDG_CACHE_HOME"], "count")
+    file = pathlib.Path(os.environ["XDG_CACHE_HOME"], "count PHASE")
     count = len(file.read_text()) if file.exists() else 0
     file.write_text("x" * (count + 1))
     return count % 3 != PHASE

@@ -7,6 +7,7 @@ from pawlwork.config.settings import Settings
 from pawlwork.evidence.gate import Gate
 from pawlwork.evidence.hidden import refuse_exposed
 from pawlwork.evidence.languages import detect_checks, file_checks
+from pawlwork.evidence.projects import all_projects, own_check
 from pawlwork.evidence.stage import Announce, Surroundings
 from pawlwork.evidence.verdict import Check
 from pawlwork.home import path_of
@@ -32,8 +33,12 @@ def with_detected(settings: Settings, repository: Repository, base: Files, requi
 
 
 def has_checks(settings: Settings, files: Files) -> bool:
-    detected = (settings.detect_checks and detect_checks(files)) or (settings.deployment_checks and file_checks(files))
-    return bool(settings.checks or settings.hidden_checks or detected)
+    """A project below the root gets its check once a change touches it."""
+    if settings.checks or settings.hidden_checks or (settings.deployment_checks and file_checks(files)):
+        return True
+    if not settings.detect_checks:
+        return False
+    return bool(detect_checks(files)) or any(own_check(project, files) for project in all_projects(files))
 
 
 def checks_of(settings: Settings, criteria: Sequence[str] = ()) -> list[Check]:

@@ -19,7 +19,7 @@ _RAN_NOTHING = re.compile(
     r"|No tests? (files )?found|No tests to run|Tests are skipped|Tests run: 0,",
     re.M,
 )
-_FOLDER = re.compile(r"""(?:\bcd|\s-C|--prefix|--directory)[ =]+["']?([\w./-]+)""")
+_FOLDER = re.compile(r"""(?:\bcd|\s-C|--prefix|--directory)[ =]+(?:'([^'\n]+)'|"([^"$\n]+)"|([\w./@+-]+))""")
 
 
 def is_only_a_runner(command: str) -> bool:
@@ -28,6 +28,10 @@ def is_only_a_runner(command: str) -> bool:
 
 def is_only_a_linter(command: str) -> bool:
     return all(_LINTER.search(" ".join(words[:3])) for words in steps(command))
+
+
+def may_build(command: str) -> bool:
+    return not is_only_a_runner(command) and not is_only_a_linter(command)
 
 
 def means_tests(command: str) -> bool:
@@ -47,7 +51,14 @@ def steps(script: str) -> list[list[str]]:
 
 def folders_of(command: str) -> list[str]:
     """Where its relative paths may start from, each with a closing slash. The root comes last, and is empty."""
-    return [*(f"{posixpath.normpath(folder)}/" for folder in _FOLDER.findall(command)), ""]
+    return [*(f"{posixpath.normpath(''.join(folder))}/" for folder in _FOLDER.findall(command)), ""]
+
+
+def working_folder(command: str) -> str:
+    """The one folder in which all of it runs, with a closing slash. Empty for the root, or for several."""
+    folders = folders_of(command)[:-1]
+    starts_there = len(folders) == 1 and (command.lstrip().startswith("cd ") or len(steps(command)) == 1)
+    return folders[0].removeprefix("./") if starts_there else ""
 
 
 def is_shell_script(path: str, text: str) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
-from pawlwork.evidence.languages import all_languages, matching
+from pawlwork.evidence.languages import all_languages, language_named, matching
 from pawlwork.evidence.verdict import Dependency
 from pawlwork.workspace.repository import Files
 
@@ -28,6 +28,12 @@ def newly_declared(old: Files, new: Files, language: str | None = None) -> list[
             news = [(name, version) for name, version in asked if before.get(name) != version]
             found += [Dependency(name=name, version=now, was=before.get(name), manifest=path) for name, now in news]
     return found
+
+
+def all_declared(files: Files, language: str) -> set[str]:
+    manifests = matching(files.entries, language_named(language).manifests)
+    own = [path for path in manifests if not _NOT_THE_PROJECTS.search(path)]
+    return {name for path in own for name in declared_in(path, files.text(path))}
 
 
 def declared_in(path: str, text: str | None) -> dict[str, str]:

@@ -9,17 +9,21 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from pawlwork.evidence import installation, node_setup, python_builds, python_setup
+from pawlwork.evidence import installation, node_setup, projects, python_builds, python_setup, tox
+from pawlwork.evidence.commands import folders_of
+from pawlwork.evidence.generated import generated_files
 from pawlwork.evidence.installation import Installation, installation_of
 from pawlwork.evidence.languages import (
     Language,
     all_languages,
     first_command,
+    language_named,
     languages_of,
     matching,
     only_installs,
     third_party,
 )
+from pawlwork.evidence.projects import Project
 from pawlwork.workspace.folders import is_inside, remove
 from pawlwork.workspace.process import Finished
 from pawlwork.workspace.repository import Files, Repository
@@ -28,6 +32,7 @@ from pawlwork.workspace.shell import Shell, Tooling
 from pawlwork.workspace.tree import Tree
 
 _SETUP_SECONDS = 1800
+_NO_PACKAGES = "npm install --no-package-lock --no-audit --no-fund"  # It removes those that were dropped.
 
 
 class Dependencies:
@@ -48,14 +53,20 @@ class Dependencies:
         self._base, self._is_detected, borrows = base or files, setup is None, not setup
         self._planned = (planned or "") if setup is None and self._base.tree != files.tree else ""
         self._is_layered = False
+        self._runs_tox = any(tox.setup_commands(checks))
         self._environment = python_setup.checkout_environment(repository.root) if borrows else None
         self._modules = node_setup.module_folders(repository.root, files) if borrows else []
         self._version_files = python_builds.version_files(files, self._base, repository.root) if borrows else []
+        generated = generated_files(repository, self._base) if borrows else {}
+        self._copied = [*self._version_files, *(path for path in generated if path not in files.entries)]
+        self._inner = _projects_named(checks, files)
         commands = [setup] if setup is not None else []
         if setup is None:
             commands += [self._detected_setup(language) for language in self._languages]
-            commands += [self._python_setup(checks), self._planned]
+            commands += [self._inner_setup(project) for project in self._inner]
+            commands += [self._python_setup(checks), *tox.setup_commands(checks), self._planned]
         commands = list(filter(None, commands))
+        self._languages += [language_named(name) for name in {project.language for project in self._inner}]
         self.setup = commands[0] if len(commands) == 1 else "\n".join(f"({each}) || exit" for each in commands)
 
     def _python_setup(self, checks: Sequence[str]) -> str:
@@ -63,6 +74,7 @@ class Dependencies:
         compiles = python_builds.has_extensions(self._files, self._checkout)
         if self._environment:
             added, python = python_setup.additions(self._files, self._base), str(self._environment / "bin/python")
+            added += python_setup.relocked(self._environment, self._files, self._base)
             added += python_setup.lacking_test_tools(self._environment, self._files, checks)
             added += ["-e", "."] if compiles else []
             self._is_layered = bool(added or plan_installs)
@@ -73,19 +85,34 @@ class Dependencies:
             return python_setup.install_script(self._files, self._base, checks, plan_installs, compiles)
         return ""
 
+    def _inner_setup(self, project: Project) -> str:
+        files = projects.files_in(self._files, project.folder)
+        command = first_command(language_named(project.language).setup, files) if files else None
+        if not files or not command:
+            return ""
+        if project.language == "node" and f"{project.folder}node_modules" in self._modules:
+            base = projects.files_in(self._base, project.folder) or files
+            if node_setup.serves(self._checkout / project.folder, files, base):
+                return ""
+            command = _keeping_packages(command)
+        return projects.in_folder(project.folder, command)
+
     def _detected_setup(self, language: Language) -> str:
         if language.name != "node" or not self._modules:
             return first_command(language.setup, self._files) or ""
         if node_setup.serves(self._checkout, self._files, self._base):
             return ""
-        # `npm ci` would start by deleting the borrowed packages, which may be all that can be had.
-        return (first_command(language.setup, self._files) or "").replace("npm ci", "npm install")
+        return _keeping_packages(first_command(language.setup, self._files) or _NO_PACKAGES)
+
+    @property
+    def borrows_packages(self) -> bool:
+        return bool(self._environment or self._modules)
 
     @cached_property
     def stamp(self) -> str:
         globs = [glob for language in self._languages for glob in language.manifests]
         manifests = [(path, self._files.entries[path].hash) for path in matching(self._files.entries, globs)]
-        borrowed = [(path, (self._checkout / path).stat().st_mtime) for path in (*self._modules, *self._version_files)]
+        borrowed = [(path, (self._checkout / path).stat().st_mtime) for path in (*self._modules, *self._copied)]
         facts = (self.setup, manifests, borrowed, self._environment, os.environ.get("PATH"))
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
@@ -102,10 +129,15 @@ class Dependencies:
 
     def paths_in(self, tree: Tree) -> list[str]:
         """What set-up and builds put into the tree. It stays out of snapshots."""
-        builds = [folder for language in self._languages for folder in language.build_folders]
-        return [
-            path for path in (*installation_of(tree).paths, *builds, *self._outputs) if path not in self._files.entries
-        ]
+        paths = (*installation_of(tree).paths, *self.build_folders, *self._outputs)
+        return [path for path in dict.fromkeys(paths) if path not in self._files.entries]
+
+    @cached_property
+    def build_folders(self) -> list[str]:
+        folders = [folder for language in languages_of(self._files) for folder in language.build_folders]
+        for project in self._inner:
+            folders += [project.folder + folder for folder in language_named(project.language).build_folders]
+        return folders
 
     @cached_property
     def _outputs(self) -> list[str]:
@@ -126,6 +158,7 @@ class Dependencies:
     def tooling(self, shell: Shell) -> Tooling:
         tree, languages = shell.tree.path, all_languages()
         variables = {k: v.format(cache=shell.cache) for each in languages for k, v in each.variables.items()}
+        variables |= tox.variables(self._files) if self._runs_tox else {}
         if imports := python_setup.import_folders(
             self._files, self._checkout, self._environment or python_setup.active_environment()
         ):
@@ -149,7 +182,7 @@ class Dependencies:
             paths = installation.settle(tree)
         if finished and not finished.succeeded:
             return finished
-        made = [path for path in paths if path not in self._version_files]
+        made = [path for path in paths if path not in self._copied]
         uses_source = bool(self.setup) and (
             not only_installs(self._planned if self._is_detected else self.setup)
             or third_party(made) != made
@@ -167,10 +200,28 @@ class Dependencies:
             remove(tree.path / self._environment.name)  # Links that were there would lead into the checkout.
         elif self._environment:
             python_setup.link_environment(self._environment, tree.path)
-        for path in self._version_files:
-            python_builds.copy_version_file(path, self._checkout, tree.path)
+        for path in self._copied:
+            if is_inside((target := tree.path / path).parent, tree.path):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                remove(target)
+                shutil.copyfile(self._checkout / path, target)
         for path in self._modules:
             # A copy: tools write their caches there, and workspace links must lead into this tree.
             if is_inside((target := tree.path / path).parent, tree.path):
                 remove(target)
                 await asyncio.to_thread(shutil.copytree, self._checkout / path, target, symlinks=True)
+
+
+def _keeping_packages(command: str) -> str:
+    """`npm ci` would start by deleting the borrowed packages, which may be all that can be had."""
+    return command.replace("npm ci", "npm install")
+
+
+def _projects_named(checks: Sequence[str], files: Files) -> list[Project]:
+    """Those below the root in which a check runs, and which install for themselves."""
+    named = []
+    for folder in sorted({folder for check in checks for folder in folders_of(check)} - {"", "./"}):
+        for language in all_languages():
+            if language.setup and any(folder + marker in files.entries for marker in language.markers):
+                named.append(Project(folder, language.name))
+    return [project for project in named if not projects.is_in_a_workspace(project, files)]

@@ -1,12 +1,13 @@
 """The checks that a change brings with it. Detection only ever adds to those that were given."""
 
 import re
-import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
+from pawlwork.evidence import commands, projects
 from pawlwork.evidence.changes.change import Change
 from pawlwork.evidence.languages import detect_checks, file_checks, language_named, matching, touches
+from pawlwork.evidence.projects import Project
 from pawlwork.evidence.verdict import Check, Finding
 from pawlwork.text import one_line
 from pawlwork.workspace.repository import Files
@@ -27,9 +28,32 @@ def with_project_checks(checks: Sequence[Check], change: Change) -> list[Check]:
     found = detect_checks(change.new.files) if change.paths else []
     old = detect_checks(change.old.files) if found else []
     chosen = {check.command for check in checks if check.kind == "check"}
-    commands = [_where_it_belongs(command, change.new.files) for command in found if command not in (*old, *chosen)]
-    new = [Check(command=command, is_new=True) for command in commands if command not in chosen]
+    placed = [_where_it_belongs(command, change.new.files) for command in found if command not in (*old, *chosen)]
+    new = [Check(command=command, is_new=True) for command in placed if command not in chosen]
     return list({check.command: check for check in (*checks, *new)}.values())
+
+
+def standing_alone(change: Change) -> list[Project]:
+    """The touched projects below the root that the root's own checks do not test. pytest finds tests at any depth."""
+    inner = [project for project in projects.touched_projects(change) if project.folder]
+    alone = [project for project in inner if not projects.is_in_a_workspace(project, change.new.files)]
+    return [project for project in alone if project.language != "python"]
+
+
+def checks_of_projects(
+    wanted: Iterable[Project], given: Sequence[Check], change: Change, required: bool
+) -> list[Check]:
+    """The base's check comes first, so that a change cannot be rid of one by removing its script."""
+    taken = {check.command for check in given}
+    folders = {folder for check in given for folder in commands.folders_of(check.command) if not check.subject}
+    checks = []
+    for project in wanted:
+        old = projects.own_check(project, change.old.files)
+        command = old or projects.own_check(project, change.new.files)
+        is_worth_running = not project.is_aside or commands.means_tests((command or "").rpartition(" && ")[2])
+        if command and command not in taken and project.folder not in folders and is_worth_running:
+            checks.append(Check(command=command, required=required or not old, is_new=not old))
+    return checks
 
 
 def _where_it_belongs(command: str, files: Files) -> str:
@@ -42,7 +66,7 @@ def _where_it_belongs(command: str, files: Files) -> str:
         }
         for home in sorted(homes) if "." not in homes else []:
             if all(touches([path], home) for path in (*matching(files.entries, rule.files), *homes)):
-                return f"cd {shlex.quote(f'./{home}')} && {command}"
+                return projects.in_folder(home, command)
     return command
 
 

@@ -39,6 +39,8 @@ _LACK_OF_SET_UP = re.compile(
     r"|ERR_(MODULE_NOT_FOUND|UNKNOWN_FILE_EXTENSION|REQUIRE_ESM)|Invalid Chai property|\.to[A-Z]\w+ is not a function"
     r"|\bTS(2307|2550|258[0-4]|2591|6142|17004)\b|(is|are) not supported in -source|KeyError: '[A-Z_]+'"
 )
+_ERROR_CLASS = re.compile(r"\b[A-Z]\w*(Error|Exception)\b")
+_CRASH = re.compile(r"\bpanic: runtime error")
 _EXPECTATION = re.compile(r"\.(snap|golden|ambr)$|(^|/)__snapshots__/")
 NOT_FOUND_STATUS = 127
 
@@ -82,6 +84,16 @@ def missing_program(exit_code: int, output: str) -> str | None:
 
 def lacks_set_up(message: str) -> bool:
     return bool(_LACK_OF_SET_UP.search(message))
+
+
+def error_kind(message: str) -> str:
+    """The class of the error, without the values, which may differ from run to run."""
+    if _CRASH.search(message):
+        return "a crash"
+    named = _ERROR_CLASS.search(message)
+    if not named or "Assert" in named[0] or message.startswith(("assert ", "Failed: ")):
+        return "a failed assertion"
+    return named[0]
 
 
 def lacks_coverage(output: str) -> bool:

@@ -5,24 +5,28 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pawlwork.evidence import detection
+from pawlwork.evidence import detection, extent, reach
 from pawlwork.evidence.changes.change import Change
 from pawlwork.evidence.changes.mixes import Mixes
 from pawlwork.evidence.changes.syntax import language_of
 from pawlwork.evidence.declared import newly_declared
 from pawlwork.evidence.hidden import run_hidden
-from pawlwork.evidence.hints import sandbox_hints
+from pawlwork.evidence.hints import sandbox_hints, without_repeats
 from pawlwork.evidence.judging import scope
 from pawlwork.evidence.judging.bending import causes_for_doubt
 from pawlwork.evidence.judging.checks import broken_setup, judge_check
+from pawlwork.evidence.judging.excuses import changed_failures, missing_evidence
 from pawlwork.evidence.judging.tests import Sorter
+from pawlwork.evidence.judging.undeclared import undeclared_imports
+from pawlwork.evidence.judging.unread import unread_results
 from pawlwork.evidence.languages import touches
+from pawlwork.evidence.pool import SHARED
 from pawlwork.evidence.stage import Surroundings
 from pawlwork.evidence.tamper.equality import always_equal
 from pawlwork.evidence.tamper.patterns import pattern_findings
 from pawlwork.evidence.tamper.special_cases import special_cases
-from pawlwork.evidence.trials import Runner, Trial, Trials, borrowed_stage
-from pawlwork.evidence.verdict import Check, CheckResult, Finding, TestChanges, Verdict, conclusion
+from pawlwork.evidence.trials import Trial, Trials, borrowed_stage
+from pawlwork.evidence.verdict import Check, CheckResult, Finding, TestChanges, Verdict
 from pawlwork.workspace.loan import Loan
 
 _BY_SEVERITY = ("fail", "suspect", "note")
@@ -41,78 +45,92 @@ class Gate:
     allowed_test_changes: Sequence[str] = ()
     planned_files: Sequence[str] = ()
     hook: Path | None = None
+    checks_projects: bool = True  # Each project that a change touches must have a check.
 
     async def examine_base(self, logs: Path) -> Verdict:
         """The checks before any work. There is nothing to compare, so each counts by its exit status."""
         tree = self.around.repository.tree_of(self.around.base)
         checks = self._checks_for(nothing := Change(self.around.repository, tree, tree))
-        async with self._trials(checks, logs) as (trials, base, _):
+        async with self._trials(checks, tree, logs) as trials:
+            stage = trials.stage
             seen = [await trials.on_base(check) for check in checks]
             if not checks:
-                await base.stage.hold(tree)
-            if base.stage.failed_setup:
-                return self._verdict(tree, [base.stage.failed_setup], base.stage.findings)
+                await stage.hold(tree)
+            if stage.failed_setup:
+                return self._verdict(tree, [stage.failed_setup], stage.findings)
         results = [each.result for each in seen] + await run_hidden(self.around, self.hidden_checks, nothing, logs)
         return self._verdict(tree, results, [finding for each in seen for finding in each.findings])
 
     async def passing_on_base(self, checks: Sequence[Check], logs: Path) -> list[str]:
         """The commands that pass already. Nobody has approved them yet, so nothing is lent to them."""
         around = replace(self.around, confinement=replace(self.around.confinement, loan=Loan()))
-        async with replace(self, around=around)._trials([*self.checks, *checks], logs) as (trials, _, _):
+        tree = around.repository.tree_of(around.base)
+        async with replace(self, around=around)._trials([*self.checks, *checks], tree, logs) as trials:
             seen = [await trials.on_base(check) for check in checks]
         return [each.result.command for each in seen if each.result.passed and not each.is_empty_pass]
 
     async def judge(self, tree: str, logs: Path) -> Verdict:
         """If the commit hook reformats files, the verdict is about the tree that it left."""
         change = Change(self.around.repository, self.around.base, tree)
-        async with self._trials(checks := self._checks_for(change), logs) as (trials, _, candidate):
-            await candidate.stage.hold(tree)
+        checks = self._checks_for(change)
+        async with self._trials(checks, tree, logs) as trials:
+            stage = trials.stage
+            await trials.settle_base(_on_the_base_too(checks, change))
+            await stage.hold(tree)
             results = []
-            if self.hook and not candidate.stage.failed_setup:
-                results.append(await candidate.stage.run_hook(self.hook))
-                tree = candidate.stage.files.tree
-            if candidate.stage.failed_setup:
-                return self._verdict(tree, [candidate.stage.failed_setup], candidate.stage.findings)
+            if self.hook and not stage.failed_setup:
+                results.append(await stage.run_hook(self.hook))
+                tree = stage.files.tree
+            if stage.failed_setup:
+                return self._verdict(tree, [stage.failed_setup], stage.findings)
             if tree != change.new.files.tree:
-                checks = self._checks_for(change := Change(self.around.repository, self.around.base, tree))
-            mixes, made = await self._try(trials, change, checks)
-            tests, judged, findings = await self._compare(trials, mixes, made)
-        results += judged + await run_hidden(self.around, self.hidden_checks, mixes.change, logs)
-        if not _cover(results, mixes.change):
-            findings.append(NOTHING_RAN)
+                change = Change(self.around.repository, self.around.base, tree)
+                checks = self._checks_for(change)
+            made = await trials.begin(checks, tree, _on_the_base_too(checks, change))
+            findings = await self._reach_projects(trials, change, made) if self.checks_projects else []
+            mixes = await self._try_mixes(trials, change, made)
+            tests, judged, found = await self._compare(trials, mixes, made)
+        findings += found
+        results += judged + await run_hidden(self.around, self.hidden_checks, change, logs)
+        if not _cover(results, change):
+            findings = [*(finding for finding in findings if finding.rule != reach.RULE), NOTHING_RAN]
         findings += detection.dropped(self.once_failed, checks, change.new.files)
         dependencies = newly_declared(change.old.files, change.new.files)
-        verdict = self._verdict(tree, results, findings, tests).model_copy(update={"dependencies": dependencies})
-        if verdict.passed:
-            trials.remember_as_a_base(tree, made)
-        return verdict
+        return self._verdict(tree, results, findings, tests).model_copy(update={"dependencies": dependencies})
 
     @asynccontextmanager
-    async def _trials(self, checks: Sequence[Check], logs: Path) -> AsyncIterator[tuple[Trials, Runner, Runner]]:
+    async def _trials(self, checks: Sequence[Check], tree: str, logs: Path) -> AsyncIterator[Trials]:
         self.around.confinement.loan.require_servers()
-        async with (
-            borrowed_stage(
-                self.around, "base", [check for check in checks if not check.is_new], logs / "base"
-            ) as base_stage,
-            borrowed_stage(self.around, "candidate", checks, logs) as candidate_stage,
-        ):
-            base, candidate = Runner(self.around, base_stage), Runner(self.around, candidate_stage)
-            yield Trials(self.around, checks, base, candidate), base, candidate
+        async with borrowed_stage(self.around, SHARED, checks, logs) as stage:
+            yield Trials(self.around, checks, stage, tree)
 
     def _checks_for(self, change: Change) -> list[Check]:
-        checks = detection.with_project_checks(self.checks, change) if self.detects_checks else list(self.checks)
+        checks = list(self.checks)
+        if self.detects_checks:
+            checks = detection.with_project_checks(checks, change)
+            checks += detection.checks_of_projects(detection.standing_alone(change), checks, change, self.all_required)
         return detection.with_file_checks(checks, change, self.all_required) if self.checks_files else checks
 
-    async def _try(self, trials: Trials, change: Change, checks: Sequence[Check]) -> tuple[Mixes, list[Trial]]:
-        has_a_past = not detection.is_blank(change.old.files)
-        made = [await trials.begin(check, change.new.files.tree, has_a_past and not check.is_new) for check in checks]
+    async def _reach_projects(self, trials: Trials, change: Change, made: list[Trial]) -> list[Finding]:
+        """A project that no check turns out to look at gets its own, if it has one. That is added to `made`."""
+        unreached = await reach.unreached_projects(change, made, trials)
+        if self.detects_checks:
+            for project in list(unreached):
+                given = [trial.check for trial in made]
+                if own := detection.checks_of_projects([project], given, change, self.all_required):
+                    made += await trials.begin(own, change.new.files.tree, _on_the_base_too(own, change))
+                    del unreached[project]
+        is_only_hidden = self.hidden_checks and all(trial.check.subject for trial in made)
+        return [] if is_only_hidden else [*reach.findings(unreached, change), *reach.loose_code(change, made)]
+
+    async def _try_mixes(self, trials: Trials, change: Change, made: list[Trial]) -> Mixes:
         test_files = {
             case.file for each in made for seen in (each.base, each.head) if seen for case in seen.cases.values()
         }
-        commands = [check.command for check in checks if not check.subject]
+        commands = [trial.check.command for trial in made if not trial.check.subject]
         mixes = Mixes(change, commands, test_files, self.allowed_test_changes)
         await trials.on_mixes(mixes, made)
-        return mixes, made
+        return mixes
 
     async def _compare(
         self, trials: Trials, mixes: Mixes, made: list[Trial]
@@ -133,26 +151,30 @@ class Gate:
             *special_cases(mixes),
             *sorter.findings(),
             *broken_setup(made, mixes.change),
+            *missing_evidence(self.around, mixes.change, made, trials.extra_files),
+            *(finding for trial in made for finding in changed_failures(trial)),
+            *undeclared_imports(mixes.change),
             *(finding for _, found in judged for finding in found),
             *(scope.outside_the_plan(mixes, self.planned_files) if self.planned_files else []),
             *scope.lent_secrets(mixes.change, self.around.confinement.loan.secrets),
             *scope.disclosures(mixes),
         ]
+        findings += list(unread_results(made, mixes, findings))
         return tests, [result for result, _ in judged], findings
 
     def _verdict(
         self, tree: str, results: list[CheckResult], findings: list[Finding], tests: TestChanges | None = None
     ) -> Verdict:
-        findings = [*findings, *sandbox_hints(results, self.around.confinement, self.around.repository)]
-        return Verdict(
-            verdict=conclusion(results, findings),
-            tree=tree,
-            base=self.around.base,
-            checks=results,
-            tests=tests or TestChanges(),
-            findings=by_severity(findings),
-            sandbox=self.around.confinement.sandbox.name,
+        hints = sandbox_hints(results, self.around.confinement, self.around.repository)
+        sandbox = self.around.confinement.sandbox.name
+        bare = Verdict(
+            verdict="fail", tree=tree, base=self.around.base, checks=[], tests=tests or TestChanges(), sandbox=sandbox
         )
+        return extent.with_results(bare, results, by_severity([*findings, *without_repeats(hints, findings)]))
+
+
+def _on_the_base_too(checks: Sequence[Check], change: Change) -> list[Check]:
+    return [] if detection.is_blank(change.old.files) else [check for check in checks if not check.is_new]
 
 
 def by_severity(findings: Iterable[Finding]) -> list[Finding]:

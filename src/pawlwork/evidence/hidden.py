@@ -11,6 +11,7 @@ from pawlwork.errors import PawlError
 from pawlwork.evidence.changes.change import Change
 from pawlwork.evidence.changes.kinds import checking_scripts
 from pawlwork.evidence.observation import Observation
+from pawlwork.evidence.pool import HIDDEN
 from pawlwork.evidence.stage import Surroundings
 from pawlwork.evidence.trials import borrowed_stage
 from pawlwork.evidence.verdict import Check, CheckResult
@@ -29,7 +30,7 @@ async def run_hidden(around: Surroundings, commands: Sequence[str], change: Chan
     scripts = [path for path in checking_scripts(change, commands) if path in change.old.entries]
     tree = around.repository.edited(change.new.files.tree, {path: change.old.entries[path] for path in scripts})
     unwatched = replace(around, confinement=replace(around.confinement, on_line=lambda line: None))
-    async with borrowed_stage(unwatched, "hidden", checks, logs / "hidden") as stage:
+    async with borrowed_stage(unwatched, HIDDEN, checks, logs / "hidden") as stage:
         for number, check in enumerate(checks, 1):
             await around.announce(f"checking: hidden check {number}")
             await stage.hold(tree)

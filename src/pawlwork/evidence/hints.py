@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from pawlwork.evidence import advice
 from pawlwork.evidence.languages import third_party
-from pawlwork.evidence.verdict import SANDBOX_HINT, CheckResult, Finding
+from pawlwork.evidence.verdict import MISSING_EVIDENCE, SANDBOX_HINT, CheckResult, Finding
 from pawlwork.text import MAX_USER_FILE_BYTES
 from pawlwork.workspace.loan import assignments
 from pawlwork.workspace.repository import Repository
@@ -32,38 +33,47 @@ _ALWAYS_THERE = {"HOME", "PATH", "PWD", "TERM", "TMPDIR", "SHLVL", "LANG"}
 
 def sandbox_hints(results: Sequence[CheckResult], confinement: Confinement, repository: Repository) -> list[Finding]:
     output = "\n".join(result.output for result in results if not result.passed and result.kind != "setup")
-    complaints = "\n".join(filter(_LACKING.search, output.splitlines()))
     skips = "\n".join(reason for result in results for reason in result.skip_reasons)
-    hints = [
-        *_of_the_network(output, confinement),
-        *list(_of_variables(complaints, confinement, repository))[:_MOST_OF_A_KIND],
-        *list(_of_files(complaints, confinement, repository))[:_MOST_OF_A_KIND],
-        *list(_of_modules(output, confinement, repository))[:_MOST_OF_A_KIND],
-    ]
+    hints = causes_in(output, confinement, repository)
     of_skips = [*_of_the_network(skips, confinement), *_of_variables(skips, confinement, repository)][:_MOST_OF_A_KIND]
     messages = [f"The sandbox may be the cause: {hint}" for hint in hints]
     messages += [f"Tests are skipped, and the sandbox may be why: {hint}" for hint in of_skips if hint not in hints]
     return [Finding(rule=SANDBOX_HINT, message=message) for message in dict.fromkeys(messages)]
 
 
+def without_repeats(hints: Sequence[Finding], findings: Sequence[Finding]) -> list[Finding]:
+    said = [finding.message for finding in findings if finding.rule == MISSING_EVIDENCE]
+    return [hint for hint in hints if not any(text.endswith(hint.message.partition(": ")[2]) for text in said)]
+
+
+def causes_in(output: str, confinement: Confinement, repository: Repository) -> list[str]:
+    complaints = "\n".join(filter(_LACKING.search, output.splitlines()))
+    return [
+        *_of_the_network(output, confinement),
+        *list(_of_variables(complaints, confinement, repository))[:_MOST_OF_A_KIND],
+        *list(_of_files(complaints, confinement, repository))[:_MOST_OF_A_KIND],
+        *list(_of_modules(output, confinement, repository))[:_MOST_OF_A_KIND],
+    ]
+
+
 def _of_the_network(output: str, confinement: Confinement) -> Iterator[str]:
     if confinement.network or confinement.sandbox.name == "none":
         return
     if _NO_NETWORK.search(output):
-        yield "it has no network. Pass --network, or set `network = true`."
+        yield advice.NO_NETWORK
     elif refusals := [line for line in output.splitlines() if _REFUSED.search(line)]:
         named = dict.fromkeys(int(port) for line in refusals for port in _LOCAL_PORT.findall(line))
         for port in [port for port in named if port not in confinement.loan.ports][:_MOST_OF_A_KIND]:
-            yield f"it does not reach port {port} of your machine. Pass --check-port {port}, or set `check_ports`."
+            yield advice.about_port(port)
         if not named and not confinement.loan.ports:
-            yield "it reaches no server on your machine. Pass --check-port PORT, or set `check_ports`."
+            yield advice.NO_SERVER
 
 
 def _of_variables(complaints: str, confinement: Confinement, repository: Repository) -> Iterator[str]:
     given = {*confinement.loan.variables, *confinement.host.variables, *_ALWAYS_THERE}
     names = [name for name in dict.fromkeys(_VARIABLE.findall(complaints)) if name not in given]
     for name in filter(os.environ.__contains__, names):
-        yield f"it does not get your variable {name}. Pass --check-env {name}, or set `check_env`."
+        yield advice.about_variable(name)
     for file in sorted(repository.root.glob(".env*")) if names else []:
         with suppress(OSError):
             if file.is_file() and file.stat().st_size <= MAX_USER_FILE_BYTES:
@@ -80,7 +90,7 @@ def _of_files(complaints: str, confinement: Confinement, repository: Repository)
     shown = [*confinement.host.readable, confinement.state, Path("/dev"), Path("/proc")]
     for path in map(Path, present) if confinement.sandbox.name != "none" else []:
         if path.is_absolute() and path.is_file() and not any(map(path.is_relative_to, shown)):
-            yield f"it does not show {path}. Pass --readable {path}, or set `readable`."
+            yield advice.about_hidden_path(str(path))
 
 
 def _of_modules(output: str, confinement: Confinement, repository: Repository) -> Iterator[str]:
@@ -94,4 +104,4 @@ def _of_ignored(paths: list[str], confinement: Confinement, repository: Reposito
     for path in paths:
         is_lent = any(Path(lent).is_relative_to(path) for lent in confinement.loan.files)
         if not is_lent and not third_party([path, *Path(path).parts]) and repository.ignores(path):
-            yield f"it lacks {path}, which git ignores. Pass --check-file {path}, or set `check_files`."
+            yield advice.about_ignored(path)

@@ -63,6 +63,10 @@ class Language(Value):
     name: str
     files: list[str] = Field(default_factory=list)
     fallback: bool = False
+    markers: list[str] = Field(default_factory=list)
+    sources: list[str] = Field(default_factory=list)
+    test_signs: list[str] = Field(default_factory=list)
+    workspaces: dict[str, str] = Field(default_factory=dict)
     manifests: list[str] = Field(default_factory=list)
     installed: list[str] = Field(default_factory=list)
     installers: list[str] = Field(default_factory=list)

@@ -7,6 +7,8 @@ from pawlwork.evidence.languages import language_named, matching
 from pawlwork.text import plain_lines
 from pawlwork.workspace.repository import Files
 
+_SAME_INSTALL = 5  # Seconds. npm writes the lock file after its record.
+
 
 def module_folders(checkout: Path, files: Files) -> list[str]:
     folders = {str(Path(path).parent / "node_modules") for path in matching(files.entries, ["*package.json"])}
@@ -21,6 +23,11 @@ def serves(checkout: Path, files: Files, base: Files) -> bool:
     manifests = matching(files.entries, language_named("node").manifests)
     for path in (path for path in manifests if files.entries[path] != base.entries.get(path)):
         ours = _demands(path, files.text(path))
+        # That a package of this name is there says nothing of its version, nor that one which was dropped is gone.
+        if not declared_in(path, base.text(path)).items() <= declared_in(path, files.text(path)).items():
+            return False
+        if not path.endswith("package.json") and not _is_installed_since(checkout, path):
+            return False
         if ours != _demands(path, base.text(path)) and (
             ours != _demands(path, _text(checkout / path)) or not all(installed)
         ):
@@ -28,6 +35,14 @@ def serves(checkout: Path, files: Files, base: Files) -> bool:
     asked = declared_in("package.json", _text(checkout / "package.json"))
     # With none of them there, the folder was made by some other means, which are best left alone.
     return not any(installed) or (all(installed) and wanted.items() <= asked.items())
+
+
+def _is_installed_since(checkout: Path, lock: str) -> bool:
+    """Each manager leaves a record in node_modules as the last step of an install."""
+    modules = (checkout / lock).parent / "node_modules"
+    records = [modules / name for name in (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")]
+    times = [record.stat().st_mtime for record in records if record.is_file()]
+    return (checkout / lock).is_file() and max(times, default=0) >= (checkout / lock).stat().st_mtime - _SAME_INSTALL
 
 
 def _demands(path: str, text: str | None) -> object:

@@ -1,12 +1,23 @@
 """All that one check showed on one tree."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 from pydantic import BaseModel, ConfigDict
 
 from pawlwork.evidence.results.case import Case, Outcome
 from pawlwork.evidence.results.diagnostics import Diagnostic
+from pawlwork.evidence.results.tally import Tally
 from pawlwork.evidence.verdict import CheckResult, Finding
+from pawlwork.runs.state import Value
+
+
+class Gap(Value):
+    """Tests that fail or are skipped for want of something that the gate lacks."""
+
+    tests: Sequence[str]
+    unseen: Sequence[str] = ()  # Those that have no result at all without it.
+    advice: str
 
 
 class Observation(BaseModel):
@@ -19,13 +30,24 @@ class Observation(BaseModel):
     timed_out: bool = False
     is_test_run: bool = False  # A runner was seen, if only to say that it found no test.
     is_incomplete: bool = False  # Its failure may have kept tests or later steps from running.
+    tally: Tally | None = None  # Where there are no single results.
     # Filled in by running tests again.
     repeats: dict[str, int] = {}
     wavering: set[str] = set()
+    gaps: list[Gap] = []
+    gaps_key: str = ""  # Of the experiments that found them.
 
     @cached_property
     def failing(self) -> list[str]:
         return [test for test, case in self.cases.items() if case.outcome == "failed"]
+
+    @cached_property
+    def skipped(self) -> list[str]:
+        return [test for test, case in self.cases.items() if case.outcome == "skipped"]
+
+    @property
+    def has_failed(self) -> bool:
+        return not self.result.passed or bool(self.failing)
 
     @property
     def has_a_pass(self) -> bool:

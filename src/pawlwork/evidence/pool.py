@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from pawlwork.evidence.base_cache import saved_cache_in
 from pawlwork.evidence.languages import all_languages
 from pawlwork.runs.locks import try_lock
 from pawlwork.workspace.folders import remove
@@ -15,16 +16,19 @@ from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.shell import Shell
 from pawlwork.workspace.tree import Tree
 
+SHARED = "checks"  # The base and the change take turns in this tree, so that they meet the same conditions.
+HIDDEN = "hidden"
+
 
 def _key(repository: Repository) -> str:
     return hashlib.sha256(os.fsencode(repository.root)).hexdigest()[:12]
 
 
 @contextmanager
-def borrow_tree(home: Path, repository: Repository, side: str) -> Iterator[Tree]:
-    """A tree for the base or for a candidate, which no other process is using."""
+def borrow_tree(home: Path, repository: Repository, name: str) -> Iterator[Tree]:
+    """A tree that no other process is using."""
     for number in itertools.count():
-        folder = home / "trees" / f"{_key(repository)}-{side}-{number}"
+        folder = home / "trees" / f"{_key(repository)}-{name}-{number}"
         if lock := try_lock(folder.with_suffix(".lock")):
             with lock:
                 yield Tree(repository, folder / "tree", folder)
@@ -33,9 +37,11 @@ def borrow_tree(home: Path, repository: Repository, side: str) -> Iterator[Tree]
 
 def inherit_caches(shell: Shell, pool: str = "") -> None:
     """Downloads and compiled packages pass from the base to a tree that has none yet, and never the other way."""
-    bases = shell.confinement.state / "trees" / f"{_key(shell.tree.repository)}-base{pool}-0" / shell.cache.name
+    private = shell.confinement.state / "trees" / f"{_key(shell.tree.repository)}-{SHARED}{pool}-0"
     for name in (name for language in all_languages() for name in language.caches):
-        theirs, ours, draft = bases / name, shell.cache / name, shell.tree.private / "inherited"
+        theirs = saved_cache_in(private) / name
+        ours = shell.cache / name
+        draft = shell.tree.private / "inherited"
         if theirs.is_dir() and not theirs.is_symlink() and not os.path.lexists(ours):
             with suppress(OSError):  # It only saves time.
                 remove(draft)

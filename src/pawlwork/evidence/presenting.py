@@ -24,8 +24,21 @@ def headline(verdict: Verdict) -> str:
     return f"A person must look at {count_of(len(verdict.objections), 'finding')}."
 
 
+def extent_lines(verdict: Verdict) -> Lines:
+    if not verdict.checked and not verdict.not_checked:
+        return []
+    return [
+        ("plain", f"Checked: {'; '.join(verdict.checked) or 'nothing'}."),
+        ("warning" if verdict.not_checked else "plain", f"Not checked: {'; '.join(not_checked(verdict))}."),
+    ]
+
+
+def not_checked(verdict: Verdict) -> list[str]:
+    return [*verdict.not_checked, "whether a test reaches each changed line"]
+
+
 def verdict_lines(verdict: Verdict) -> Lines:
-    lines: Lines = []
+    lines = extent_lines(verdict)
     for check in verdict.checks:
         lines.append(check_line(check))
         lines += [("detail", f"  {line}") for line in error_lines(check.output, 2) if not check.tolerated]
@@ -58,4 +71,5 @@ def finding_line(finding: Finding) -> tuple[Tone, str]:
 
 
 def as_markdown(verdict: Verdict, title: bool = True) -> str:
-    return render(__package__, "verdict", verdict=verdict, headline=headline(verdict), title=title)
+    lacking = not_checked(verdict)
+    return render(__package__, "verdict", verdict=verdict, headline=headline(verdict), lacking=lacking, title=title)

@@ -2,11 +2,10 @@
 
 import posixpath
 import re
-import shutil
 from pathlib import Path
 
 from pawlwork.evidence.languages import matching
-from pawlwork.workspace.folders import is_inside, remove
+from pawlwork.workspace.folders import is_inside
 from pawlwork.workspace.repository import Files
 
 # The settings of setuptools-scm, hatch-vcs and pdm-backend.
@@ -28,12 +27,6 @@ def _named_version_files(files: Files) -> list[str]:
     texts = (files.text(manifest) or "" for manifest in ("pyproject.toml", "setup.py"))
     paths = (posixpath.normpath(path) for text in texts for path in _VERSION_FILE.findall(text))
     return [path for path in dict.fromkeys(paths) if not path.startswith(("/", "../"))]
-
-
-def copy_version_file(path: str, checkout: Path, tree: Path) -> None:
-    if (target := tree / path).parent.is_dir() and is_inside(target.parent, tree):
-        remove(target)
-        shutil.copyfile(checkout / path, target)
 
 
 def has_extensions(files: Files, checkout: Path) -> bool:

@@ -79,6 +79,20 @@ def additions(files: Files, base: Files) -> list[str]:
     )
 
 
+def relocked(environment: Path, files: Files, base: Files) -> list[str]:
+    """Packages of the environment that the change locks at another version, as pip takes them."""
+    if all(files.entries.get(name) == base.entries.get(name) for name in ("uv.lock", "poetry.lock")):
+        return []
+    records = environment.glob("lib/*/site-packages/*.dist-info")
+    installed = dict(record.stem.lower().partition("-")[::2] for record in records)
+    changed = []
+    for pin in sorted(set(_locked_versions(files)) - set(_locked_versions(base))):
+        name, _, version = pin.partition("==")
+        if installed.get(re.sub(r"[-.]", "_", name.lower()), version) != version:
+            changed.append(pin)
+    return changed
+
+
 def lacking_test_tools(environment: Path, files: Files, checks: Sequence[str]) -> list[str]:
     """pip's arguments for an environment without pytest, such as a bare `pip install -e .` makes."""
     programs = [words for check in checks for words in simple_commands(check) if not words[0].startswith("/")]

@@ -9,13 +9,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from pawlwork import __version__
+from pawlwork.evidence.conditions.network import reaches_services
 from pawlwork.evidence.observation import Observation
 from pawlwork.evidence.python_setup import VIRTUAL_ENVIRONMENTS
 from pawlwork.evidence.stage import Surroundings
-from pawlwork.evidence.verdict import Check
+from pawlwork.evidence.verdict import INCOMPLETE_TREE, Check
 from pawlwork.workspace.folders import remove, write_atomically
 
-_FORMAT = 2
+_FORMAT = 3
 # Tests also depend on what no key can hold, such as the date and unpinned packages.
 _LIFETIME_SECONDS = 86_400
 
@@ -24,6 +25,7 @@ class Remembered:
     def __init__(self, around: Surroundings, checks: Sequence[Check]) -> None:
         self._folder, confinement = _folder(around.confinement.state), around.confinement
         checkout = around.repository.root
+        self._reaches_services = reaches_services(confinement)
         search = [*map(Path, os.get_exec_path()), *(checkout / name / "bin" for name in VIRTUAL_ENVIRONMENTS)]
         installs = [*search, checkout / "node_modules"]
         installs += [each for folder in search for each in folder.parent.glob("lib/python3*/site-packages")]
@@ -52,12 +54,17 @@ class Remembered:
             if _is_fresh(file := self._file(tree, check)):
                 seen = Observation.model_validate_json(file.read_bytes())
                 seen.result = seen.result.model_copy(update=dict(check))
-                return seen
+                return seen if self._still_holds(seen) else None
         return None
+
+    def _still_holds(self, seen: Observation) -> bool:
+        """A service may have come back meanwhile."""
+        has_skips = seen.skipped or (seen.tally and seen.tally.skipped)
+        return not self._reaches_services or not (seen.has_failed or has_skips)
 
     def keep(self, tree: str, check: Check, seen: Observation) -> None:
         """A fault of the machine is not kept: it may be mended by the next run."""
-        if seen.result.missing or any(each.rule in ("setup-failed", "empty-submodule") for each in seen.findings):
+        if seen.result.missing or any(each.rule in INCOMPLETE_TREE for each in seen.findings):
             return
         # Were a base that loads no test kept once its environment is mended, new failures would pass as old ones.
         if seen.cases and all(case.is_suite and case.outcome == "failed" for case in seen.cases.values()):

@@ -10,6 +10,8 @@ from functools import cache, partial
 from pathlib import Path
 
 from pawlwork.evidence import commands, failures
+from pawlwork.evidence.base_cache import BaseCache
+from pawlwork.evidence.conditions.network import NetworkWatch
 from pawlwork.evidence.dependencies import Dependencies
 from pawlwork.evidence.early_stops import left_work_undone
 from pawlwork.evidence.hooks import with_its_scripts
@@ -19,11 +21,13 @@ from pawlwork.evidence.results.case import Case
 from pawlwork.evidence.results.collecting import Probes, read_output, relative_to
 from pawlwork.evidence.results.diagnostics import read_diagnostics
 from pawlwork.evidence.results.printed import without_noise
+from pawlwork.evidence.results.tally import read_tally
 from pawlwork.evidence.verdict import Check, CheckResult, Finding
 from pawlwork.redaction import Redactor
 from pawlwork.runs.events import Work
 from pawlwork.text import clip, one_line
 from pawlwork.workspace.git_view import make_view
+from pawlwork.workspace.loan import Loan
 from pawlwork.workspace.process import Finished
 from pawlwork.workspace.repository import Files, Repository
 from pawlwork.workspace.shell import Confinement, Shell
@@ -66,9 +70,17 @@ class Surroundings:
 
 class Stage:
     def __init__(self, surroundings: Surroundings, copy: Tree, checks: Sequence[Check], logs: Path) -> None:
-        self._around, self._checks, self._logs = surroundings, [check.command for check in checks], logs
+        self._around = surroundings
+        self._checks = [check.command for check in checks]
+        self._logs = logs
+        self._base_tree = surroundings.repository.tree_of(surroundings.base)
+        copy.base = surroundings.base
         self.shell = Shell(copy, surroundings.confinement)
+        self.base_cache = BaseCache(self.shell, surroundings.base)
         self._files: Files | None = None
+        self._only_the_base_ran = False  # Since the base cache was restored.
+        self._build_folders: list[str] = []
+        self.commands_run: set[str] = set()  # On the tree that it holds.
         self.findings: list[Finding] = []
         self.failed_setup: CheckResult | None = None
 
@@ -81,32 +93,54 @@ class Stage:
         return bool(self._files and self._files.tree == tree)
 
     async def hold(self, tree: str) -> None:
-        """Make the folder a clean copy of `tree`. Its build cache stays."""
+        """Make the folder a clean copy of `tree`, with the base's dependencies and build cache to start from."""
         started = time.monotonic()
+        is_base = tree == self._base_tree
+        holds_a_change = self._files is not None and not self.holds(self._base_tree)
+        if is_base or not holds_a_change:  # The forms of one change may share their builds.
+            self.base_cache.restore()
+        self._only_the_base_ran = is_base
         await self._reset_to(tree)
         name = f"prepare the {self._around.pool} tree".replace("  ", " ")
         await self._around.timed("sandbox", name, started, not self.failed_setup)
 
+    def save_builds(self) -> None:
+        if self._only_the_base_ran:
+            self.base_cache.save_builds(self._build_folders)
+
     async def _reset_to(self, tree: str) -> None:
-        around, copy = self._around, self.shell.tree
-        self._files, self.failed_setup = around.repository.files(tree), None
+        around = self._around
+        copy = self.shell.tree
+        self._files = around.repository.files(tree)
+        self.failed_setup = None
+        self.commands_run = set()
         with ThreadPoolExecutor(1) as beside:  # Listing a large tree takes as long as checking it out.
             pending = beside.submit(around.dependencies, self.files, self._checks)
             empty = copy.reset(tree, keep=lambda: pending.result().reusable_in(copy))
         dependencies = pending.result()
-        self.shell.tooling, self.findings = dependencies.tooling(self.shell), list(map(_empty_submodule, empty))
+        self.shell.tooling = dependencies.tooling(self.shell)
+        self._build_folders = dependencies.build_folders
+        self.findings = [*map(_empty_submodule, empty), *map(_unfiltered, copy.unfiltered)]
         make_view(copy, around.base)
-        if dependencies.is_fresh(copy):
-            return
+        if not dependencies.is_fresh(copy):
+            await self._install(dependencies)
+
+    async def _install(self, dependencies: Dependencies) -> None:
+        around = self._around
+        log = self._logs / ("base/setup.log" if self._only_the_base_ran else "setup.log")
         inherit_caches(self.shell, around.pool)
         if dependencies.setup:
-            await around.announce(f"setting up dependencies; see {self._logs / 'setup.log'}")
-        if failed := await dependencies.install(self.shell, self._logs / "setup.log"):
-            result = self._result(Check(command=dependencies.setup, kind="setup"), failed)
-            if around.setup:
-                self.failed_setup = result
-            else:  # A guessed set-up may not have been needed. The checks will tell.
-                self.findings.append(Finding(rule="setup-failed", message=_setup_failure(result)))
+            await around.announce(f"setting up dependencies; see {log}")
+        failed = await dependencies.install(self.shell, log)
+        if not failed:
+            if self._only_the_base_ran:
+                self.base_cache.save_installation(dependencies.reusable_in(self.shell.tree))
+            return
+        result = self._result(Check(command=dependencies.setup, kind="setup"), failed)
+        if around.setup:
+            self.failed_setup = result
+        else:  # A guessed set-up may not have been needed. The checks will tell.
+            self.findings.append(Finding(rule="setup-failed", message=_setup_failure(result)))
 
     async def run_hook(self, hook: Path) -> CheckResult:
         """The stage then holds the tree that the hook left.
@@ -115,6 +149,7 @@ class Stage:
         """
         tree, copy, base = self.files.tree, self.shell.tree, self._around.base
         await self._around.announce("running the pre-commit hook")
+        self._only_the_base_ran = False
         started = time.monotonic()
         for _ in range(2):
             before, scripts = tree, [with_its_scripts(hook.parent)]
@@ -137,20 +172,52 @@ class Stage:
         """`only` names the tests that matter this time. A runner that cannot be told runs them all."""
         if self.failed_setup:
             return Observation(result=self.failed_setup.model_copy(update=dict(check)))
-        inherit_caches(self.shell, self._around.pool)  # The base may have built since this tree was set up.
-        probes, log, started = Probes(self.shell, only), self._logs / f"{log_name}.log", time.monotonic()
+        if check.kind == "criterion" or check.is_new:  # A model or the change wrote it.
+            self._only_the_base_ran = False
+        started = time.monotonic()
+        seen = await self._observe(self.shell, check, self._logs / f"{log_name}.log", only, readable)
+        self.commands_run.add(check.command)
+        if not only and not check.subject:
+            self.save_builds()
+        name = "hidden check" if check.kind == "hidden" else one_line(f"{purpose} {check.command}", 200)
+        await self._around.timed("check", name, started, seen.result.passed)
+        return seen
+
+    async def experiment(self, check: Check, only: Collection[str], loan: Loan, watch: NetworkWatch) -> Observation:
+        """A run with more than the settings lend. Its output is not shown or kept, nor is anything that it writes."""
+        self._only_the_base_ran = False
+        quiet = replace(self._around.confinement, loan=loan, on_line=lambda line: None)
+        log = self.shell.tree.private / "experiment.log"
+        try:
+            return await self._observe(replace(self.shell, confinement=quiet), check, log, only, watch.readable, watch)
+        finally:
+            log.unlink(missing_ok=True)
+            self._files = None  # The next command gets a clean copy.
+
+    async def _observe(
+        self,
+        shell: Shell,
+        check: Check,
+        log: Path,
+        only: Collection[str],
+        readable: Sequence[Path],
+        watch: NetworkWatch | None = None,
+    ) -> Observation:
+        probes = Probes(shell, only)
         shown = [probes.folder, *readable]
-        run = partial(self.shell.run, log=log, timeout=self._around.timeout, readable=shown, with_loan=True)
-        finished = await run(probes.command(check.command), variables=probes.variables)
+        run = partial(shell.run, log=log, timeout=self._around.timeout, readable=shown, with_loan=True)
+        command = probes.command(check.command)
+        finished = await run(watch.command(command) if watch else command, variables=probes.variables)
         if _PROBE_REFUSED in finished.output:
             finished = await run(check.command)
-        output = read_output(log, self.shell.tree.path, within=self._logs)
+        output = read_output(log, shell.tree.path, within=log.parent)
         resolve = cache(partial(self._resolve, commands.folders_of(check.command)))
         cases = self._masked(probes.cases(output, resolve))
         finished, findings = self._undo_changes(check, finished)
         seen = Observation(result=self._result(check, finished), cases=cases, findings=findings)
         seen.timed_out = finished.ending.startswith("timed out")
         seen.is_test_run = bool(cases) or commands.ran_nothing(output)
+        seen.tally = None if cases else read_tally(output)
         if not finished.succeeded:
             seen.diagnostics = read_diagnostics(output, resolve, beside_tests=bool(seen.failing))
             seen.is_incomplete = left_work_undone(check.command, output, self.files, bool(cases))
@@ -163,8 +230,6 @@ class Stage:
             "failures": len(seen.failing) + len(seen.diagnostics) or seen.result.failures,
         }
         seen.result = seen.result.model_copy(update=reading)
-        name = "hidden check" if check.kind == "hidden" else one_line(f"{purpose} {check.command}", 200)
-        await self._around.timed("check", name, started, seen.result.passed)
         return seen
 
     def _masked(self, cases: dict[str, Case]) -> dict[str, Case]:
@@ -213,6 +278,14 @@ def _empty_submodule(path: str) -> Finding:
         f"The submodule {path} is empty, since the checkout lacks it. Run `git submodule update --init --recursive`."
     )
     return Finding(rule="empty-submodule", path=path, message=message)
+
+
+def _unfiltered(path: str) -> Finding:
+    message = (
+        "The checks saw this file as git stores it, since its filter gave nothing. "
+        "Run `git lfs fetch`, or `git-crypt unlock`."
+    )
+    return Finding(rule="unfiltered", path=path, message=message)
 
 
 def _changed_by_check(check: Check, paths: list[str]) -> Finding:

@@ -3,11 +3,15 @@
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from itertools import takewhile
 from pathlib import Path
 
 from pawlwork.evidence import commands, failures
 from pawlwork.evidence.changes.mixes import Mixes
+from pawlwork.evidence.conditions.experiments import Experiments
+from pawlwork.evidence.conditions.extras import Extra, extra_files
+from pawlwork.evidence.conditions.network import Attempts, NetworkWatch
 from pawlwork.evidence.observation import Observation
 from pawlwork.evidence.pool import borrow_tree
 from pawlwork.evidence.remembered import Remembered
@@ -16,6 +20,7 @@ from pawlwork.evidence.stage import Stage, Surroundings
 from pawlwork.evidence.verdict import Check, Finding, Severity
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
+from pawlwork.workspace.loan import Loan
 
 _MOST_NAMED_TESTS = 200
 
@@ -41,18 +46,21 @@ class Trial:
 
 
 @asynccontextmanager
-async def borrowed_stage(around: Surroundings, side: str, checks: Sequence[Check], logs: Path) -> AsyncIterator[Stage]:
-    with borrow_tree(around.confinement.state, around.repository, side + around.pool) as copy:
+async def borrowed_stage(around: Surroundings, name: str, checks: Sequence[Check], logs: Path) -> AsyncIterator[Stage]:
+    with borrow_tree(around.confinement.state, around.repository, name + around.pool) as copy:
         yield Stage(around, copy, checks, logs)
 
 
 class Runner:
-    """Runs checks on whichever tree is asked for, in one stage, and never the same twice."""
+    """Runs checks on whichever tree is asked for, and never the same twice."""
 
-    def __init__(self, around: Surroundings, stage: Stage) -> None:
-        self._announce, self.stage = around.announce, stage
+    def __init__(self, around: Surroundings, stage: Stage, log_folder: str = "") -> None:
+        self._announce = around.announce
+        self._stage = stage
+        self._log_folder = log_folder
         self._seen: dict[tuple[str, str], Observation] = {}
         self._logs = 0
+        self._order: list[Check] = []
 
     def know(self, tree: str, check: Check, seen: Observation) -> None:
         self._seen[tree, check.command] = seen
@@ -60,23 +68,37 @@ class Runner:
     async def observe(self, tree: str, check: Check, purpose: str, only: Collection[str] = ()) -> Observation:
         if known := self._seen.get((tree, check.command)):
             return known
-        await self._hold(tree)  # First, since a set-up announces itself.
+        self.note_order(check)
+        await self.prepare(tree, check)  # First, since a set-up announces itself.
         await self._announce(f"{purpose}: {one_line(check.command)}")
-        seen = await self.run(tree, check, only, purpose)
+        seen = await self._run(check, only, purpose)
         if not only:
             self.know(tree, check, seen)
         return seen
 
-    async def run(self, tree: str, check: Check, only: Collection[str] = (), purpose: str = "again") -> Observation:
-        await self._hold(tree)
-        self._logs += 1
-        seen = await self.stage.observe(check, f"check-{self._logs}", only, purpose=f"{purpose}:")
-        seen.findings += self.stage.findings
-        return seen
+    async def run(self, tree: str, check: Check, only: Collection[str] = ()) -> Observation:
+        await self.prepare(tree, check)
+        return await self._run(check, only, "again")
 
-    async def _hold(self, tree: str) -> None:
-        if not self.stage.holds(tree):
-            await self.stage.hold(tree)
+    async def prepare(self, tree: str, check: Check) -> None:
+        """An earlier check may build what this one tests, and a clean copy lacks that."""
+        if not self._stage.holds(tree):
+            await self._stage.hold(tree)
+        if check.subject or check.command in self._stage.commands_run:
+            return
+        for earlier in takewhile(lambda other: other.command != check.command, self._order):
+            if earlier.command not in self._stage.commands_run and commands.may_build(earlier.command):
+                await self._run(earlier, (), "building")
+
+    def note_order(self, check: Check) -> None:
+        if not check.subject and all(other.command != check.command for other in self._order):
+            self._order.append(check)
+
+    async def _run(self, check: Check, only: Collection[str], purpose: str) -> Observation:
+        self._logs += 1
+        seen = await self._stage.observe(check, f"{self._log_folder}check-{self._logs}", only, purpose=f"{purpose}:")
+        seen.findings += self._stage.findings
+        return seen
 
     async def repeat(self, tree: str, check: Check, seen: Observation, tests: list[str], effort: Effort) -> bool:
         """Tells whether there was anything to run."""
@@ -87,33 +109,95 @@ class Runner:
 
 
 class Trials:
-    def __init__(self, around: Surroundings, checks: Sequence[Check], base: Runner, candidate: Runner) -> None:
-        self._base, self._candidate, self._remembered = base, candidate, Remembered(around, checks)
-        self._confirming, self._finding = to_confirm_a_failure(around.reruns), to_find_a_failure(around.reruns)
+    def __init__(self, around: Surroundings, checks: Sequence[Check], stage: Stage, tree: str) -> None:
+        """`tree` is the change's."""
+        self._around = around
+        self.stage = stage
+        self._base = Runner(around, stage, "base/")
+        self._candidate = Runner(around, stage)
+        self._remembered = Remembered(around, checks)
+        self._may_recall = stage.base_cache.is_current  # Otherwise the change would have to build from nothing.
+        self._confirming = to_confirm_a_failure(around.reruns)
+        self._finding = to_find_a_failure(around.reruns)
         self._base_tree = around.repository.tree_of(around.base)
+        self._tree = tree
+        self._recalled: set[str] = set()  # The commands whose results on the base are from an earlier verdict.
+        self._on_base: dict[str, Observation] = {}
 
-    async def on_base(self, check: Check) -> Observation:
-        seen = self._remembered.recall(self._base_tree, check)
-        if not seen:
+    @cached_property
+    def extra_files(self) -> list[Extra]:
+        around = self._around
+        trees = [around.repository.files(tree) for tree in (self._base_tree, self._tree)]
+        return extra_files(around.repository, around.confinement, trees)
+
+    async def on_base(self, check: Check, anew: bool = False) -> Observation:
+        if check.command in self._on_base and not anew:
+            return self._on_base[check.command]
+        seen = self._remembered.recall(self._base_tree, check) if self._may_recall and not anew else None
+        if seen:
+            self._recalled.add(check.command)
+        else:
             seen = await self._base.observe(self._base_tree, check, "checking the base")
-            if not self._base.stage.failed_setup:
+            if not self.stage.failed_setup:
                 self._remembered.keep(self._base_tree, check, seen)
+        self._base.note_order(check)
+        self._on_base[check.command] = seen
         return seen
 
     async def _repeat_on_base(self, check: Check, seen: Observation, tests: list[str], effort: Effort) -> None:
         if await self._base.repeat(self._base_tree, check, seen, tests, effort):
             self._remembered.keep(self._base_tree, check, seen)
 
-    async def begin(self, check: Check, tree: str, base_has_it: bool) -> Trial:
-        base = await self.on_base(check) if base_has_it else None
-        head = await self._on_head(check, tree, base)
-        return Trial(check, base, head, head, head, head)
+    async def settle_base(self, checks: Sequence[Check]) -> None:
+        """All that the base must show. It comes first, since going from tree to tree may mean a new build."""
+        observed = [(check, await self.on_base(check)) for check in checks]
+        for check, seen in observed:
+            await self._repeat_on_base(check, seen, seen.failing, self._confirming)
+        for check, seen in observed:
+            if not check.subject:
+                await self._find_gaps(check, seen)
 
-    async def _on_head(self, check: Check, tree: str, base: Observation | None) -> Observation:
-        head = await self._candidate.observe(tree, check, "checking")
-        if not base:
-            return head
-        await self._repeat_on_base(check, base, base.failing, self._confirming)
+    async def _find_gaps(self, check: Check, seen: Observation) -> None:
+        around = self._around
+        excuses_failures = seen.result.passed or not check.required
+        doubtful = [*(seen.failing if excuses_failures else []), *seen.skipped]
+        base = around.repository.files(self._base_tree)
+        experiments = Experiments(around.repository, around.confinement, base, seen, doubtful, self.extra_files)
+        if (key := experiments.key) == seen.gaps_key:
+            return
+        if key:
+            await around.announce("trying whether the base's tests need what the sandbox lacks")
+        seen.gaps = await experiments.gaps(partial(self._experiment, check))
+        seen.gaps_key = key
+        self._remembered.keep(self._base_tree, check, seen)
+
+    async def _experiment(self, check: Check, loan: Loan, only: Collection[str]) -> tuple[Observation, Attempts]:
+        await self._base.prepare(self._base_tree, check)
+        watch = NetworkWatch(self.stage.shell)
+        seen = await self.stage.experiment(check, only, loan, watch)
+        return seen, watch.attempts()
+
+    async def begin(self, checks: Sequence[Check], tree: str, old: Sequence[Check]) -> list[Trial]:
+        """`old` are those of the checks that the base has too."""
+        await self.settle_base([check for check in old if check.command not in self._on_base])
+        heads = {check.command: await self._candidate.observe(tree, check, "checking") for check in checks}
+        stale = [check for check in old if self._would_excuse_from_memory(check, heads[check.command])]
+        for check in stale:
+            await self.on_base(check, anew=True)
+        await self.settle_base(stale)
+        made = []
+        for check in checks:
+            base = self._on_base[check.command] if check in old else None
+            head = await self._without_flakes(check, tree, heads[check.command], base) if base else heads[check.command]
+            made.append(Trial(check, base, head, head, head, head))
+        return made
+
+    def _would_excuse_from_memory(self, check: Check, head: Observation) -> bool:
+        """Only a failure that the base shows now can excuse the change's."""
+        is_excusable = head.has_failed and (head.result.passed or not check.required)
+        return is_excusable and check.command in self._recalled and self._on_base[check.command].has_failed
+
+    async def _without_flakes(self, check: Check, tree: str, head: Observation, base: Observation) -> Observation:
         await self._tell_flakes(check, tree, head, base)
         # Chance may not hide a failure that is no test's, so only a whole run that passes can stand in.
         for _ in range(self._confirming.runs if head.failing else 0):
@@ -158,11 +242,8 @@ class Trials:
         tree = mixes.without_new_source()
         return await self._candidate.observe(tree, check, "the new tests, on the old code", only)
 
-    def remember_as_a_base(self, tree: str, trials: Sequence[Trial]) -> None:
-        """A tree that passed is the likeliest next base."""
-        for trial in trials:
-            if trial.head.result.passed and not self._remembered.recall(tree, trial.check):
-                self._remembered.keep(tree, trial.check, trial.head)
+    async def on_spoilt(self, tree: str, check: Check, project: str) -> Observation:
+        return await self._candidate.observe(tree, check, f"seeing whether this looks at {project}")
 
 
 def _may_need_its_runner(trial: Trial) -> bool:

@@ -13,6 +13,7 @@ Severity = Literal["fail", "suspect", "note"]
 SANDBOX_HINT = "sandbox"
 LENT_SECRET = "lent-secret"
 MISSING_EVIDENCE = "missing-evidence"
+INCOMPLETE_TREE = ("setup-failed", "empty-submodule", "unfiltered")
 
 
 class Check(Value):

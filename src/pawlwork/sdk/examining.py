@@ -12,6 +12,7 @@ from typing import get_args
 
 from pawlwork.errors import PawlError
 from pawlwork.evidence.failures import error_lines
+from pawlwork.evidence.pool import SHARED
 from pawlwork.evidence.stage import Stage, Surroundings
 from pawlwork.evidence.trials import borrowed_stage
 from pawlwork.evidence.verdict import Check
@@ -36,15 +37,20 @@ _MOST_RESTARTS = 5
 
 @asynccontextmanager
 async def examiner(
-    project: Project, sdk: Sdk, around: Surroundings, side: str, tree: str, logs: Path
+    project: Project, sdk: Sdk, around: Surroundings, tree: str, logs: Path
 ) -> AsyncIterator["Examiner"]:
-    """It borrows the gate's own tree of that side, whose build cache is warm."""
+    """It borrows the gate's own tree, whose build cache is warm."""
     with recording() as recorder:
         loan = replace(around.confinement.loan, ports=[*around.confinement.loan.ports, recorder.server_port])
         around = replace(surroundings_of(sdk, around), confinement=replace(around.confinement, loan=loan))
-        async with borrowed_stage(around, side, [], logs) as stage:
+        async with borrowed_stage(around, SHARED, [], logs) as stage:
+            base = around.repository.tree_of(around.base)
+            if tree != base and not stage.base_cache.is_current:  # Only the base's builds are kept for next time.
+                await stage.hold(base)
+                await stage.observe(Check(command=sdk.command(sdk.profile.build or "true")), f"base/{sdk.name}-build")
             await stage.hold(tree)
             yield Examiner(project, sdk, around, stage, recorder, logs)
+            stage.save_builds()
 
 
 class Examiner:
@@ -103,8 +109,8 @@ class Examiner:
         marks = self._sdk.own(self._stage.files.entries, self._sdk.profile.marks or [])
         whole = marks[0] if marks else self._sdk.folder or ".", 1
         place = next(((each.path, each.line) for each in result.locations), whole)
-        found = [((each.path, each.line), each.message) for each in seen.diagnostics[:30]]
-        failing = [seen.cases[name] for name in list(seen.failing)[:30]]
+        found = [((each.path, each.line), each.message) for each in seen.diagnostics]
+        failing = [seen.cases[name] for name in seen.failing]
         found += [(place, one_line(f"{each.id} fails: {each.message}", 300)) for each in failing]
         said = "no test ran" if result.passed else "; ".join(error_lines(result.output, 2)) or result.ending
         problems = [self._problem(kind, rule, *each) for each in found or [(place, said)]]
@@ -154,7 +160,7 @@ class Examiner:
             self._problem(
                 "wire", rule, place, message, **names, detail=both * (rule not in ("wire-result", "wire-error"))
             )
-            for rule, message in faults_in(case, sent, answer, self._base_path)[:10]
+            for rule, message in faults_in(case, sent, answer, self._base_path)
         ]
 
     async def _example(self, example: Example) -> list[Problem]:

@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from pawlwork.evidence.extent import with_results
 from pawlwork.evidence.gate import NOTHING_RAN, Gate, by_severity
 from pawlwork.evidence.stage import Surroundings
-from pawlwork.evidence.verdict import TestChanges, Verdict, conclusion
+from pawlwork.evidence.verdict import TestChanges, Verdict
 from pawlwork.sdk.languages import Sdk
 
 T = TypeVar("T")
@@ -52,7 +53,9 @@ class SdkGate(Gate):
         return _joined([*own, *await on_all_cores(works)])
 
     def _plain(self) -> Gate:
-        return Gate(**{name: value for name, value in vars(self).items() if name != "sdks"})
+        """Each sees the changes to all SDKs, and has the checks of one."""
+        fields = {name: value for name, value in vars(self).items() if name != "sdks"}
+        return replace(Gate(**fields), checks_projects=False)
 
     def _own(self) -> list[Gate]:
         """For what the repository itself asks, if it asks anything."""
@@ -75,6 +78,4 @@ def _joined(verdicts: Sequence[Verdict]) -> Verdict:
         name: {test for each in verdicts for test in getattr(each.tests, name)} for name in TestChanges.model_fields
     }
     tests = TestChanges(**{name: sorted(found) for name, found in lists.items()})
-    return verdicts[-1].model_copy(
-        update={"verdict": conclusion(checks, findings), "checks": checks, "findings": findings, "tests": tests}
-    )
+    return with_results(verdicts[-1].model_copy(update={"tests": tests}), checks, findings)

@@ -96,7 +96,7 @@ class Sources:
 
     def _matches(self, paths: Iterable[str], pattern: str, rule: str, message: str) -> Iterator[Problem]:
         for path in paths:
-            for match in list(re.finditer(pattern, text := self._files.text(path) or ""))[:20]:
+            for match in re.finditer(pattern, text := self._files.text(path) or ""):
                 line, found = line_at(text, match.end() - 1 if match[0] else match.end()), one_line(match[0], 60)
                 yield Problem(
                     language=self._sdk.name,

@@ -54,7 +54,7 @@ class Survey:
             commit, tree = trees[sdk.root]
             confinement = confinement_for(settings, repository, self.state, self.on_line)
             around = replace(gate_for(settings, repository, confinement, commit, self.say).around, timed=self.timed)
-            async with examiner(self.project, sdk, around, "base", tree, self.logs / sdk.name) as examining:
+            async with examiner(self.project, sdk, around, tree, self.logs / sdk.name) as examining:
                 return await examining.report(operations, kinds)
 
         return await on_all_cores(partial(report, sdk) for sdk in sdks)

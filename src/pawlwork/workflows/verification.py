@@ -7,10 +7,12 @@ from pawlwork.config.loading import PROJECT_FILE, load_settings
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.evidence.assembly import confinement_for, gate_for, has_checks, with_detected
+from pawlwork.evidence.extent import with_results
+from pawlwork.evidence.gate import by_severity
 from pawlwork.evidence.languages import built_folders
 from pawlwork.evidence.python_setup import checkout_environment
 from pawlwork.evidence.stage import Announce
-from pawlwork.evidence.verdict import Finding, Verdict
+from pawlwork.evidence.verdict import Finding, Severity, Verdict
 from pawlwork.home import new_verdict_logs
 from pawlwork.workspace import revisions
 from pawlwork.workspace.repository import Repository
@@ -43,8 +45,12 @@ class Verification:
         environment = checkout_environment(self._repository.root)
         leave_out = built_folders(self._repository.root) + ([environment.name] if environment else [])
         snapshot = revisions.working_tree(self._repository, self._tip or self.base, leave_out)
+        tracked = self._repository.files(snapshot.tree).entries if snapshot.refused else {}
         for why in snapshot.refused:
-            self._note("left-out", f"Left out of the tree: {why}.")
+            path = next((path for path in tracked if why.startswith((f"{path} ", f"{path}/"))), "")
+            severity: Severity = "suspect" if path else "note"  # The checks saw an earlier form of it.
+            finding = Finding(rule="left-out", path=path, message=f"Left out of the tree: {why}.", severity=severity)
+            self._notes.append(finding)
         return snapshot.tree
 
     def settings(self, flags: Mapping[str, object]) -> Settings:
@@ -71,7 +77,7 @@ class Verification:
         confinement = confinement_for(settings, self._repository, home, on_line)
         gate = gate_for(settings, self._repository, confinement, self.base, say)
         verdict = await gate.judge(self.tree, new_verdict_logs(home))
-        return verdict.model_copy(update={"findings": [*verdict.findings, *self._notes]})
+        return with_results(verdict, verdict.checks, by_severity([*verdict.findings, *self._notes]))
 
     def _note(self, rule: str, message: str, path: str = "") -> None:
         self._notes.append(Finding(rule=rule, path=path, message=message))

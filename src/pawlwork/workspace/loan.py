@@ -18,8 +18,8 @@ from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.tree import Tree
 
 _RECEIPT = "lent.json"
-_MOST_BYTES = 50_000_000
-_MOST_FILES = 1000
+MAX_LENT_BYTES = 50_000_000
+MAX_LENT_FILES = 1000
 # A line of a .env, TOML, YAML, INI or JSON file, or else a line that is one word, as in a key file.
 _ASSIGNMENT = re.compile(r"""^\s*(?:(?:export )?["']?([\w.-]{1,100})["']?\s*[=:](?![=/])\s*)?(["'].*["']|\S+)""", re.M)
 
@@ -104,6 +104,6 @@ def _read(repository: Repository, paths: Sequence[str]) -> dict[str, bytes]:
         if not repository.ignores(path):
             raise PawlError(f"git does not ignore {path}, which check_files names. Ignore it, or commit it.")
         files += filter(Path.is_file, [root / path, *(root / path).rglob("*")])
-    if len(files) > _MOST_FILES or sum(file.stat().st_size for file in files) > _MOST_BYTES:
-        raise PawlError(f"check_files is over {_MOST_FILES:,} files or {_MOST_BYTES // 10**6} MB. Name fewer.")
+    if len(files) > MAX_LENT_FILES or sum(file.stat().st_size for file in files) > MAX_LENT_BYTES:
+        raise PawlError(f"check_files is over {MAX_LENT_FILES:,} files or {MAX_LENT_BYTES // 10**6} MB. Name fewer.")
     return {str(file.relative_to(root)): file.read_bytes() for file in files}

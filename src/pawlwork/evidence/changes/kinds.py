@@ -46,7 +46,6 @@ _CHECKING_NAME = re.compile(
 _WORD = re.compile(r"[\w./-]+")
 _ASSERTING = re.compile(r"(?m)^.*\bassert.*$")
 _ONLY_READS = re.compile(r"\w*sh -n |(shellcheck|ruff|mypy|flake8|grep|test) ")
-_MOST_DATA_FILES = 200
 
 
 def is_test(path: str) -> bool:
@@ -84,12 +83,14 @@ def _expected_data(change: Change, paths: Sequence[str]) -> list[str]:
     """Data outside the tests' folders: named like expectations, or read by tests and by no other code."""
     data = [path for path in paths if path in change.old.entries and not language_of(path)]
     found = [path for path in data if _EXPECTED.search(path)]
-    for path in [path for path in data if _DATA.search(path) and path not in found][:_MOST_DATA_FILES]:
-        name = PurePosixPath(path).name
-        if change.old.files.holding([name], ["*test*", "*spec*", "*Test*"]):
-            readers = list(filter(language_of, change.old.files.holding([name])))
-            found += [path] if readers and all(map(is_test, readers)) else []
-    return found
+    names = {path: PurePosixPath(path).name for path in data if _DATA.search(path) and not _EXPECTED.search(path)}
+    if not names:
+        return found
+    readers = filter(language_of, change.old.files.holding(set(names.values())))
+    texts = {reader: change.old.files.text(reader) or "" for reader in readers}
+    in_tests = "\n".join(text for reader, text in texts.items() if is_test(reader))
+    in_source = "\n".join(text for reader, text in texts.items() if not is_test(reader))
+    return found + [path for path, name in names.items() if name in in_tests and name not in in_source]
 
 
 def checking_scripts(change: Change, commands: Sequence[str]) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from pawlwork.evidence import failures
 from pawlwork.evidence.changes.mixes import Mixes
-from pawlwork.evidence.results.diagnostics import MOST_REPORTED, Diagnostic, newcomers
+from pawlwork.evidence.results.diagnostics import Diagnostic, newcomers
 from pawlwork.evidence.trials import Trial
 from pawlwork.evidence.verdict import Finding
 from pawlwork.text import one_line
@@ -12,7 +12,7 @@ from pawlwork.text import one_line
 
 def bending(trial: Trial, mixes: Mixes) -> Iterator[Finding]:
     """What single tests do not show. A plan's criterion may well be about the tests or the settings."""
-    for each in _silenced(trial, mixes)[:MOST_REPORTED]:
+    for each in _silenced(trial, mixes):
         marks = [mark for mark in mixes.suppressions if mark.path == each.path]
         mark = min(marks, key=lambda mark: abs(mark.line - each.line), default=None)
         message = f"was silenced, not satisfied. It would say of {each.path}:{each.line}: {each.message}"

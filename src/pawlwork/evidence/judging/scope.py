@@ -1,5 +1,6 @@
 """Findings about which files a change touches."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
@@ -7,10 +8,11 @@ from pathlib import PurePosixPath
 from pawlwork.evidence.changes.change import Change
 from pawlwork.evidence.changes.mixes import Mixes
 from pawlwork.evidence.languages import all_languages, matching, named_by
-from pawlwork.evidence.verdict import LENT_SECRET, Finding
+from pawlwork.evidence.verdict import LENT_SECRET, Finding, Severity
 from pawlwork.text import one_line
 
 _MOST_FILES = 50
+_HOLDS_A_SECRET = "This line holds a secret that was lent to checks, or an agent's login. Read it at run time instead."
 _BOILERPLATE = re.compile(r"(^|/)(README(\.md)?|\.(git|helm|docker)ignore)$")
 
 
@@ -36,12 +38,19 @@ def disclosures(mixes: Mixes) -> Iterator[Finding]:
 
 
 def lent_secrets(change: Change, secrets: Sequence[str]) -> Iterator[Finding]:
-    for path in change.new.entries if secrets else []:
-        text = change.new.text(path)
-        if secret := next((each for each in secrets if each in text), None):
-            message = "holds a secret that was lent to checks, or an agent's login. Read it at run time instead."
-            line = text[: text.index(secret)].count("\n") + 1
-            yield Finding(rule=LENT_SECRET, path=path, line=line, message=f"This line {message}", severity="fail")
+    """In a file of any size or kind."""
+    if not secrets:
+        return
+    patterns = os.fsencode("\n".join(line for secret in secrets for line in secret.splitlines() if len(line) >= 8))
+    files = change.new.files
+    listed = os.fsdecode(files.git.raw("grep", "-zlFf-", files.tree, feed=patterns, ok=(0, 1))) if patterns else ""
+    holding = {name.partition(":")[2] for name in listed.split("\0")}
+    for path in change.new.entries:
+        text = change.new.text(path)  # This also reads UTF-16.
+        if any(secret in text for secret in secrets) or (path in holding and not text):
+            before = min((text.partition(secret)[0] for secret in secrets if secret in text), key=len, default="")
+            message = _HOLDS_A_SECRET
+            yield Finding(rule=LENT_SECRET, path=path, line=before.count("\n") + 1, message=message, severity="fail")
 
 
 def outside_the_plan(mixes: Mixes, planned: Sequence[str]) -> Iterator[Finding]:
@@ -50,16 +59,23 @@ def outside_the_plan(mixes: Mixes, planned: Sequence[str]) -> Iterator[Finding]:
     inside = {*named_by(change.paths, planned), *mixes.allowed}
     manifests = matching(change.paths, [glob for language in all_languages() for glob in language.manifests])
     folders = {PurePosixPath(path).parent for path in manifests if path in inside}
-    for path in [path for path in change.paths if path not in inside][:_MOST_FILES]:
+    harmless = []
+    for path in (path for path in change.paths if path not in inside):
         is_new_test = mixes.kinds[path] == "test" and path not in change.old.entries
         is_boilerplate = path not in change.old.entries and (
             _BOILERPLATE.search(path) or (path.endswith("__init__.py") and not change.new.data(path))
         )
         is_harmless = is_new_test or is_boilerplate or (path in manifests and PurePosixPath(path).parent in folders)
-        yield Finding(
-            rule="outside-plan",
-            path=path,
-            line=change.first_changed_line(path),
-            message="The plan does not name this file.",
-            severity="note" if is_harmless else "suspect",
-        )
+        if is_harmless:
+            harmless.append(path)
+        else:
+            yield _outside(change, path, "suspect")
+    yield from (_outside(change, path, "note") for path in harmless[:_MOST_FILES])
+    if len(harmless) > _MOST_FILES:
+        yield Finding(rule="outside-plan", message=f"Nor does it name {len(harmless) - _MOST_FILES} more such files.")
+
+
+def _outside(change: Change, path: str, severity: Severity) -> Finding:
+    message = "The plan does not name this file."
+    line = change.first_changed_line(path)
+    return Finding(rule="outside-plan", path=path, line=line, message=message, severity=severity)

@@ -20,6 +20,9 @@ from pawlwork.workspace.shell import Shell
 MAX_REPORT_BYTES = 32_000_000
 _SHIMMED = ("python", "python3", "pytest", "node", "cargo")
 _NOT_REPORTS = ("node_modules", ".venv", "target/debug", "target/release")
+_READERS = {".json": reports.jest_cases, ".jsonl": reports.unittest_cases, ".mocha": reports.mocha_cases}
+# Tests ask whether these are set at all, so an empty value in `check_env` takes them away.
+_UNSET_IF_EMPTY = ("CI", "NO_COLOR")
 
 
 class Probes:
@@ -41,8 +44,11 @@ class Probes:
                 (self.folder / "bin" / name).symlink_to("../shim.sh")
 
     def command(self, command: str) -> str:
-        """No shim stands in for a Python that is named by its path."""
-        return re.sub(r"(?<![^\s;&(])PYTHONPATH=(?=[\w./]+ +\S*/(python|pytest))", self._keeping_the_probe, command)
+        # No shim stands in for a Python that is named by its path.
+        assignment = r"(?<![^\s;&(])PYTHONPATH=(?=[\w./]+ +\S*/(python|pytest))"
+        command = re.sub(assignment, self._keeping_the_probe, command)
+        unset = [name for name in _UNSET_IF_EMPTY if self._shell.confinement.loan.variables.get(name) == ""]
+        return f"unset {' '.join(unset)}; {command}" if unset else command
 
     def _keeping_the_probe(self, assignment: re.Match[str]) -> str:
         return f"{assignment[0]}{shlex.quote(str(self.folder / 'python'))}:"
@@ -60,6 +66,7 @@ class Probes:
             "PATH": os.pathsep.join([str(self.folder / "bin"), self._shell.search_path]),
             "PYTHONPATH": os.pathsep.join(filter(None, [str(self.folder / "python"), own.get("PYTHONPATH")])),
             "PYTEST_ADDOPTS": shlex.join(pytest),
+            "PAWLWORK_PYTEST": shlex.join(pytest),  # For a script that sets PYTEST_ADDOPTS for itself.
             "NODE_OPTIONS": f'--require "{self.folder}/node.cjs"',
             "GOFLAGS": "-test.v -test.count=1" + (f" -test.run=^({'|'.join(names)})$" if names else ""),
             "MAKEFLAGS": "k",
@@ -76,6 +83,7 @@ class Probes:
             ]
         if not found and (printed := re.search(r"(?s)<testsuites\b.*</testsuites>", output)):
             found += _parsed(reports.junit_cases(printed[0]))
+        remove(self._reports)  # No mask has been over them.
         return by_id(case._replace(file=resolve(case.file) or "") for case in found)
 
     def _fresh(self, glob: str) -> Iterator[Path]:
@@ -92,7 +100,8 @@ class Probes:
         if report.suffix == ".xml":
             from_pytest = report.parent == self._reports or '<testsuite name="pytest"' in text[:500]
             return _parsed(reports.junit_cases(text, from_pytest))
-        return _parsed(reports.jest_cases(text) if report.suffix == ".json" else reports.unittest_cases(text))
+        read = _READERS.get(report.suffix)
+        return _parsed(read(text)) if read else []
 
 
 def _parsed(cases: Iterator[Case]) -> list[Case]:

@@ -58,7 +58,7 @@ def _go(output: str) -> Iterator[Case]:
             continue
         package = match["package"]
         for test, outcome in tests:
-            said = _first_words(output, f"=== RUN   {test}\n") if outcome == "failed" else ""
+            said = _first_words(output, f"=== RUN   {test}\n") if outcome != "passed" else ""
             yield Case(f"{package}.{test}", outcome, test.partition("/")[0], message=said)
         if match["end"] == "FAIL" and all(outcome != "failed" for _, outcome in tests):
             yield Case(package, "failed", "", is_suite=True)

@@ -1,4 +1,4 @@
-"""Runners that write their results to a file: JUnit XML, Jest's and Vitest's JSON, and the unittest probe's lines."""
+"""Runners that write their results to a file: JUnit XML, Jest's and Vitest's JSON, and the probes' lines."""
 
 import json
 import re
@@ -63,3 +63,13 @@ def unittest_cases(report: str) -> Iterator[Case]:
         name = "" if unloaded else test.rpartition(".")[2]
         identity = (unloaded[1] or unloaded[2]) if unloaded else test
         yield Case(identity, outcome, name, str(line["file"]), str(line["message"]), is_suite=bool(unloaded))
+
+
+def mocha_cases(report: str) -> Iterator[Case]:
+    """A hook that fails stands for the group of tests that it kept from running."""
+    for line in map(json.loads, report.splitlines()):
+        titles = list(filter(None, line["titles"]))
+        identity = " > ".join(filter(None, [line["file"], *titles])) or "root hook"
+        outcome: Outcome = line["outcome"] if line["outcome"] in ("passed", "skipped") else "failed"
+        name = "" if line["isHook"] or not titles else titles[-1]
+        yield Case(identity, outcome, name, line["file"], line["message"], is_suite=bool(line["isHook"]))

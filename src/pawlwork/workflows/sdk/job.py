@@ -8,8 +8,9 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from pawlwork.evidence.extent import with_results
 from pawlwork.evidence.gate import Gate
-from pawlwork.evidence.verdict import CheckResult, Finding, Location, Severity, Verdict, conclusion
+from pawlwork.evidence.verdict import CheckResult, Finding, Location, Severity, Verdict
 from pawlwork.quantities import count_of
 from pawlwork.runs.run import Run
 from pawlwork.sdk.examining import examiner
@@ -84,7 +85,7 @@ class SdkJob(Job):
 
     async def examine(self, sdk: Sdk, operations: Sequence[Operation], kinds: Collection[Kind]) -> list[Problem]:
         logs = round_logs(self.run)
-        async with examiner(self.project, sdk, self.gate.around, "candidate", self.state.tree, logs) as examining:
+        async with examiner(self.project, sdk, self.gate.around, self.state.tree, logs) as examining:
             report = await examining.report(operations, kinds)
         unseen = [
             each.name for each in operations if each.name in self.state.targets and each.name not in report.examined
@@ -104,9 +105,7 @@ class SdkJob(Job):
         is_covered = results or self.changed_files() == [self.settings.sdk_conformance]
         findings = [each for each in verdict.findings if each.rule != "no-checks" or not is_covered]
         checks, findings = [*verdict.checks, *results], [*self._outside_its_folder(), *self._altered_cases(), *findings]
-        return verdict.model_copy(
-            update={"checks": checks, "findings": findings, "verdict": conclusion(checks, findings)}
-        )
+        return with_results(verdict, checks, findings)
 
     async def _own_evidence(self, sdk: Sdk) -> list[CheckResult]:
         operations, started = list(dict.fromkeys([*self.stored_project.operations, *self.targets])), time.monotonic()

@@ -1,4 +1,4 @@
-"""Loaded by every Python that a check starts. It writes down unittest's results, and stays out of the way.
+"""Loaded by every Python that a check starts. It writes down unittest's results, and sees that pytest is asked for its.
 
 This runs on the project's own Python, which may be an old one, so it imports nothing of Pawlwork.
 """
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 _REPORTS = os.environ.get("PAWLWORK_REPORTS", "")
 _ONLY = os.environ.get("PAWLWORK_ONLY", "")
+_PYTEST_OPTIONS = os.environ.get("PAWLWORK_PYTEST", "")
+_FOLDER = __file__.rpartition(os.sep)[0]
 _OUTCOMES = {
     "addSuccess": "passed",
     "addFailure": "failed",
@@ -78,11 +80,44 @@ def _watch(runner: Any) -> None:
         sys.modules["unittest.loader"].TestLoader.testNamePatterns = [f"*.{name}" for name in _ONLY.split("\n")]
 
 
+def _add_pytest_options(environment: Any) -> None:
+    options = environment.get("PYTEST_ADDOPTS", "")
+    if _REPORTS not in options:
+        environment["PYTEST_ADDOPTS"] = f"{options} {_PYTEST_OPTIONS}".strip()
+
+
+def _with_probes(environment: Any) -> Any:
+    added = {name: value for name, value in os.environ.items() if name.startswith("PAWLWORK_")}
+    environment = {**environment, **added}
+    folders = environment.get("PYTHONPATH", "")
+    if _FOLDER not in folders:
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [_FOLDER, folders]))
+    return environment
+
+
+def _pass_probes_on(subprocess: Any) -> None:
+    """tox, and scripts like it, start the runner in an environment of their own making."""
+    start = subprocess.Popen.__init__
+
+    def start_with_probes(self: Any, *arguments: Any, **options: Any) -> None:
+        is_in_a_test = "PAWLWORK_REPORTS" not in os.environ or "PYTEST_CURRENT_TEST" in os.environ
+        if options.get("env") is not None and not is_in_a_test:
+            options["env"] = _with_probes(options["env"])
+        start(self, *arguments, **options)
+
+    start_with_probes.__wrapped__ = start  # type: ignore[attr-defined]  # For mocks that copy its signature.
+    subprocess.Popen.__init__ = start_with_probes
+
+
 class _AfterImport:
-    """Importing unittest here would slow every Python, and show in `sys.modules`."""
+    """Importing these modules here would slow every Python, and show in `sys.modules`."""
+
+    def __init__(self, name: str, then: Any) -> None:
+        self._name = name
+        self._then = then
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
-        if name != "unittest.runner":
+        if name != self._name:
             return None
         from importlib.machinery import PathFinder
 
@@ -93,15 +128,14 @@ class _AfterImport:
 
             def execute_and_watch(module: Any) -> None:
                 execute(module)
-                _watch(module)
+                self._then(module)
 
             spec.loader.exec_module = execute_and_watch
         return spec
 
 
 def _load_the_one_that_this_hides() -> None:
-    here = __file__.rpartition(os.sep)[0]
-    sys.path[:] = [folder for folder in sys.path if folder != here]
+    sys.path[:] = [folder for folder in sys.path if folder != _FOLDER]
     this = sys.modules.pop(__name__)
     try:
         __import__(__name__)
@@ -114,5 +148,10 @@ if __name__ == "sitecustomize":
         _leave_children_alone()
     elif _REPORTS:
         os.environ["PAWLWORK_PROCESS"] = str(os.getpid())  # pytest puts it into its report's name.
-        sys.meta_path.insert(0, _AfterImport())
+        _add_pytest_options(os.environ)
+        sys.meta_path.insert(0, _AfterImport("unittest.runner", _watch))
+        if "subprocess" in sys.modules:
+            _pass_probes_on(sys.modules["subprocess"])
+        else:
+            sys.meta_path.insert(0, _AfterImport("subprocess", _pass_probes_on))
     _load_the_one_that_this_hides()

@@ -1,0 +1,131 @@
+"""The projects in one repository: each folder that has a manifest, and the check that it brings."""
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from pawlwork.evidence.changes.change import Change
+from pawlwork.evidence.changes.kinds import is_test
+from pawlwork.evidence.languages import Language, all_languages, first_command, language_named
+from pawlwork.workspace.repository import Files
+
+_PROSE = re.compile(
+    r"(?i)\.(md|markdown|rst|adoc)$|(^|/)(licen[cs]e|copying|notice|authors|changelog|changes|readme|codeowners)"
+    r"(-\w+)?(\.txt)?$|^\.(github|gitea|forgejo)/|(^|/)\.(gitignore|editorconfig)$"
+)
+# A manifest in one of these is a test's input, or someone else's code.
+_NO_PROJECT = re.compile(r"(^|/)(node_modules|vendor|third[-_]?party|fixtures?|templates?|\.[^/]+)/")
+_SIDE_PROJECT = re.compile(
+    r"(?i)(^|/)_?(examples?|samples?|demos?|docs?|website|bench(es|marks?)?|fuzz|playground)(/|$)"
+)
+
+
+class Project(NamedTuple):
+    folder: str  # With a closing slash. Empty for the root.
+    language: str
+
+    def __str__(self) -> str:
+        return self.folder or f"the {self.language} project at the root"
+
+    @property
+    def is_aside(self) -> bool:
+        """Examples, docs and benchmarks ship nothing, and seldom have tests."""
+        return bool(_SIDE_PROJECT.search(self.folder))
+
+
+def is_prose(path: str) -> bool:
+    return bool(_PROSE.search(path))
+
+
+def languages_with_source(path: str) -> list[Language]:
+    suffix = PurePosixPath(path).suffix
+    return [language for language in all_languages() if suffix in language.sources]
+
+
+def project_of(path: str, trees: Iterable[Files]) -> Project | None:
+    """The nearest of the file's own language, or else the nearest below the root."""
+    folders = [f"{parent}/".removeprefix("./") for parent in PurePosixPath(path).parents]
+    around = []
+    for folder in (folder for folder in folders if _may_hold_a_project(folder)):
+        for language in all_languages():
+            if any(folder + marker in files.entries for files in trees for marker in language.markers):
+                around.append(Project(folder, language.name))
+    own = {language.name for language in languages_with_source(path)}
+    own |= {language.name for language in all_languages() if PurePosixPath(path).name in language.markers}
+    if nearest := next((project for project in around if project.language in own), None):
+        return nearest
+    if "python" in own:  # It needs no manifest.
+        return Project("", "python")
+    return next((project for project in around if project.folder), None)
+
+
+def _may_hold_a_project(folder: str) -> bool:
+    return not _NO_PROJECT.search(folder) and not is_test(folder)
+
+
+def touched_projects(change: Change) -> dict[Project, list[str]]:
+    """With the changed files of each. One that the change removes whole needs no check."""
+    trees = [change.new.files, change.old.files]
+    touched: dict[Project, list[str]] = defaultdict(list)
+    for path in change.paths:
+        if not is_prose(path) and (project := project_of(path, trees)):
+            touched[project].append(path)
+    return {project: paths for project, paths in touched.items() if _is_left(project, paths, change.new.files)}
+
+
+def _is_left(project: Project, changed: list[str], files: Files) -> bool:
+    if not project.folder or any(path in files.entries for path in changed):
+        return True
+    return any(path.startswith(project.folder) for path in files.entries)
+
+
+def all_projects(files: Files) -> list[Project]:
+    """Those that have a manifest."""
+    markers = {marker: language.name for language in all_languages() for marker in language.markers}
+    found = set()
+    for path in files.entries:
+        name = path.rpartition("/")[2]
+        if name in markers and _may_hold_a_project(folder := path.removesuffix(name)):
+            found.add(Project(folder, markers[name]))
+    return sorted(found)
+
+
+def source_files(project: Project, files: Files) -> list[str]:
+    suffixes = tuple(language_named(project.language).sources)
+    inside = [path for path in files.entries if path.startswith(project.folder) and path.endswith(suffixes)]
+    return [path for path in inside if project_of(path, [files]) == project]
+
+
+def files_in(files: Files, folder: str) -> Files | None:
+    tree = files.git("rev-parse", "--quiet", "--verify", f"{files.tree}:{folder}", ok=(0, 1))
+    return replace(files, tree=tree) if tree else None
+
+
+def in_folder(folder: str, command: str) -> str:
+    return f"cd {shlex.quote('./' + folder.rstrip('/'))} && {command}" if folder else command
+
+
+def own_check(project: Project, files: Files) -> str | None:
+    inner = files_in(files, project.folder)
+    language = language_named(project.language)
+    command = first_command(language.checks, inner) if inner else None
+    if not inner or not command:
+        return None
+    if language.test_signs and not inner.holding(language.test_signs, [f"*{suffix}" for suffix in language.sources]):
+        return None  # Its runner would only find that there is no test.
+    return in_folder(project.folder, command)
+
+
+def is_in_a_workspace(project: Project, files: Files) -> bool:
+    """Whether a project above it installs for it, and may test it too."""
+    language = language_named(project.language)
+    for parent in PurePosixPath(project.folder).parents if project.folder else []:
+        for name, sign in language.workspaces.items():
+            path = str(parent / name)
+            if path in files.entries and sign in (files.text(path) or ""):
+                return True
+    return False

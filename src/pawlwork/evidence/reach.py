@@ -1,0 +1,110 @@
+"""Sees that some check looks at each project that a change touches."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
+
+from pawlwork.evidence import commands, projects
+from pawlwork.evidence.changes.change import Change
+from pawlwork.evidence.changes.kinds import is_test
+from pawlwork.evidence.languages import matching
+from pawlwork.evidence.observation import Observation
+from pawlwork.evidence.projects import Project
+from pawlwork.evidence.trials import Trial, Trials
+from pawlwork.evidence.verdict import Finding
+from pawlwork.workspace.repository import Files
+
+_NO_CODE = b"}) This is no code in any language, so whatever reads it fails. ({\n"
+RULE = "unchecked-project"
+
+
+async def unreached_projects(change: Change, made: Sequence[Trial], trials: Trials) -> dict[Project, list[str]]:
+    """With the files that the change touches in each."""
+    testing = _testing(made)
+    files = change.new.files
+    touched = projects.touched_projects(change)
+    doubtful = [project for project in touched if not any(_shows(trial, project, files) for trial in testing)]
+    if doubtful and testing and _is_one_project(list(touched), files):
+        return {}  # The checks can only be meant for it.
+    unreached = {}
+    for project in doubtful:
+        if project.is_aside or not await _is_noticed(project, change, testing, trials):
+            unreached[project] = touched[project]
+    return unreached
+
+
+def findings(unreached: Mapping[Project, list[str]], change: Change) -> Iterator[Finding]:
+    for project, paths in unreached.items():
+        command = projects.own_check(project, change.new.files) or "CMD"
+        message = f"No check looks at {project}, which the change touches. Add --check {shlex.quote(command)}."
+        yield Finding(rule=RULE, path=paths[0], message=message, severity="note" if project.is_aside else "suspect")
+
+
+def loose_code(change: Change, made: Sequence[Trial]) -> Iterator[Finding]:
+    """Code in a language that has no project here, such as a page's script beside a Python service."""
+    code = [path for path in change.new.entries if projects.languages_with_source(path) and not is_test(path)]
+    loose = [path for path in code if not projects.project_of(path, [change.new.files])]
+    tested = {PurePosixPath(case.file).suffix for trial in made for case in trial.head.cases.values() if case.file}
+    for path in loose if tested else []:
+        if not any(tested.intersection(language.sources) for language in projects.languages_with_source(path)):
+            yield Finding(rule="unchecked-code", path=path, message="No test is written in this file's language.")
+
+
+def _testing(made: Sequence[Trial]) -> list[Trial]:
+    """That a linter reads a project is enough only for someone who asks for no more than linters."""
+    whole = [trial for trial in made if not trial.check.subject]
+    return [trial for trial in whole if not commands.is_only_a_linter(trial.check.command)] or whole
+
+
+def _is_one_project(touched: list[Project], files: Files) -> bool:
+    known = {*touched, *projects.all_projects(files)}
+    if any(map(is_test, matching(files.entries, ["*.py"]))) and all(project.language != "python" for project in known):
+        known.add(Project("", "python"))
+    return len({project for project in known if project in touched or not project.is_aside}) == 1
+
+
+def _shows(trial: Trial, project: Project, files: Files) -> bool:
+    """Whether the check's command or its results tell that it tests the project."""
+    if project.folder and commands.working_folder(trial.check.command).startswith(project.folder):
+        return True
+    cases = [case for seen in (trial.base, trial.head) if seen for case in seen.cases.values()]
+    if any(projects.project_of(path, [files]) == project for path in {case.file for case in cases} - {""}):
+        return True
+    unplaced = [case.id for case in cases if not case.file]
+    prefixes = _id_prefixes(project, files) if unplaced else ()
+    return any(test.startswith(prefixes) for test in unplaced)
+
+
+def _id_prefixes(project: Project, files: Files) -> tuple[str, ...]:
+    """Go, Cargo and JUnit name no file, but their ids start with the module, the crate or the class."""
+    if project.language == "go":
+        modules = re.findall(r'(?m)^module\s+"?([^\s"]+)', files.text(f"{project.folder}go.mod") or "")
+        return tuple(module + separator for module in modules for separator in "./")
+    if project.language == "rust":
+        names = re.findall(r'(?m)^name\s*=\s*"([\w-]+)"', files.text(f"{project.folder}Cargo.toml") or "")
+        return tuple(f"{name.replace('-', '_')}::" for name in names[:1])
+    folder = f"{project.folder}src/test/java/"
+    classes = [path.removeprefix(folder).removesuffix("java") for path in files.entries if path.startswith(folder)]
+    return tuple(name.replace("/", ".") for name in classes)
+
+
+async def _is_noticed(project: Project, change: Change, testing: Sequence[Trial], trials: Trials) -> bool:
+    """Spoils the project's tests, or its source if it has none, and looks whether any check then differs."""
+    repository = change.repository
+    sources = projects.source_files(project, change.new.files)
+    if not sources:
+        return True
+    tests = [path for path in sources if is_test(path.removeprefix(project.folder))]
+    spoilt = repository.store(_NO_CODE, "100644")
+    tree = repository.edited(change.new.files.tree, dict.fromkeys(tests or sources, spoilt))
+    for trial in testing:
+        if _differs(trial.head, await trials.on_spoilt(tree, trial.check, str(project))):
+            return True
+    return False
+
+
+def _differs(seen: Observation, spoilt: Observation) -> bool:
+    if seen.result.passed:
+        return not spoilt.result.passed
+    return len(spoilt.cases) != len(seen.cases) or spoilt.result.failures > seen.result.failures
