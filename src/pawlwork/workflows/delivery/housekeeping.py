@@ -40,6 +40,8 @@ async def clean(run: Run[DeliveryState]) -> str | None:
             return f"kept, since {state.worktree} was changed after its checks passed"
         await run.record(saved)
     job.worktree.remove()
-    return (
-        f"removed; the work is on {state.branch}" if state.commit else f"removed; `pawl diff {state.id}` has the work"
-    )
+    if state.final and state.status != "delivered":
+        return "removed"
+    if state.commit:
+        return f"removed; the work is on {state.branch}" if job.worktree.tip else "removed"
+    return f"removed; `pawl diff {state.id}` has the work"
