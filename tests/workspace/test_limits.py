@@ -5,6 +5,8 @@ import os
 import random
 import shlex
 import shutil
+import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,7 @@ from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.sandbox.base import ResourceLimits
 from pawlwork.workspace.sandbox.choice import choose_sandbox
 from pawlwork.workspace.sandbox.host import survey_host
+from pawlwork.workspace.sandbox.landlock import Landlock
 from pawlwork.workspace.shell import Confinement, Shell
 from pawlwork.workspace.tree import Tree
 
@@ -111,6 +114,17 @@ async def test_neither_shared_memory_nor_the_process_list_is_the_hosts(project, 
     assert (await run(shell, f"touch {left} && {locking} && ! test -e /proc/{os.getpid()}")).succeeded
     assert not left.exists() and (await run(shell, "ls /dev/shm")).output == ""
     assert (await run(shell, "kill $$; sleep 30")).exit_code == 143
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sandbox", ["landlock"], indirect=True)
+async def test_landlock_without_namespaces_has_the_limits_and_cannot_list_the_hosts_shared_memory(project, sandbox):
+    shell = shell_in(project, sandbox)
+    shell.confinement = replace(shell.confinement, sandbox=Landlock(own_network=False, own_mounts=False))
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as file:
+        assert file.name not in (await run(shell, "echo /dev/shm/*")).output
+    assert (await run(shell, python("import multiprocessing; multiprocessing.Lock()") + " && git log")).succeeded
+    assert (await run(shell, holding(200))).cut_short == OUT_OF_MEMORY
 
 
 RESERVING_PROGRAMS = {

@@ -36,7 +36,7 @@ class Landlock:
         readable = [part for path in access.readable for part in _around(path, hidden)]
         rules = {
             "readable": [*map(str, readable), "/proc"],
-            "writable": [*map(str, access.writable), *_DEVICES, SCRATCH, "/dev/shm"],
+            "writable": [*map(str, access.writable), *_DEVICES, SCRATCH, *(["/dev/shm"] if self._own_mounts else [])],
             "own_mounts": self._own_mounts,
             "tmpfs": dict.fromkeys((SCRATCH, "/dev/shm"), access.limits.tmpfs_bytes),
             "network": "open" if access.network else "own" if self.has_own_loopback else "denied",

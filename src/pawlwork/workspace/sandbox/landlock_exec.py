@@ -89,7 +89,12 @@ def _restrict(readable: list[str], writable: list[str], deny_tcp: bool, ports: l
     everything = (_IOCTL - 1) | (_IOCTL if version >= 5 else 0) | (_CONNECT_UNIX if version >= SOCKETS_VERSION else 0)
     handled = struct.pack("QQQ", everything, 0b11 if deny_tcp else 0, 0b11 if version >= SCOPES_VERSION else 0)
     ruleset = _libc("syscall", _CREATE_RULESET, handled, len(handled), 0)
-    for paths, rights in ((readable, _EXECUTE | _READ_FILE | _READ_DIR), (writable, everything)):
+    grants = [
+        (readable, _EXECUTE | _READ_FILE | _READ_DIR),
+        (writable, everything),
+        (["/dev/shm"], everything & ~_READ_DIR),  # Semaphores need it. Where it is the host's, it cannot be listed.
+    ]
+    for paths, rights in grants:
         for path in filter(os.path.exists, paths):
             descriptor = os.open(path, os.O_PATH)
             allowed = rights if stat.S_ISDIR(os.fstat(descriptor).st_mode) else rights & _FILE_RIGHTS
