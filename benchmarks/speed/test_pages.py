@@ -27,7 +27,7 @@ LOADING = """
 const [executablePath, url, ...paths] = process.argv.slice(2);
 require("playwright-core").chromium.launch({ executablePath }).then(async (browser) => {
   const [page, medians] = [await browser.newPage(), []];
-  await page.goto(url);
+  await page.setExtraHTTPHeaders({ Authorization: `Bearer ${new URL(url).searchParams.get("token")}` });
   for (const path of paths) {
     const times = [];
     for (let turn = 0; turn < 5; turn++) {
@@ -84,7 +84,8 @@ def test_pages(project, model, tmp_path, figure):
         process, started = project.start("web", "--port=0", "--json"), time.monotonic()
         url = json.loads(eventually(lambda: process.out))["url"]
         with httpx2.Client(base_url=url.partition("/?")[0], follow_redirects=True, trust_env=False, timeout=60) as web:
-            web.get(url)
+            web.headers["Authorization"] = f"Bearer {url.partition('=')[2]}"
+            web.get("/")
             first = web.get(f"/runs/{run}").elapsed.total_seconds()
             eventually(lambda: "Delivery rate" in web.get("/charts").text, 900)
         return url, first * 1000, (time.monotonic() - started) * 1000

@@ -15,6 +15,7 @@ from pawlwork.evidence.presenting import Lines, as_markdown, headline, verdict_l
 from pawlwork.evidence.verdict import Verdict
 from pawlwork.home import state_folder
 from pawlwork.redaction import Redactor
+from pawlwork.runs.sealing import sealed
 from pawlwork.text import printable
 from pawlwork.workflows.verification import Verification
 from pawlwork.workspace.repository import Repository
@@ -28,13 +29,14 @@ def verify(arguments: Namespace) -> int:
     verification = Verification(Repository.find(Path.cwd()), arguments.base, arguments.head)
     settings, progress = verification.settings(settings_in(arguments)), Steps()
     verdict = asyncio.run(progress.during(verification.judge(settings, state_folder(), progress.say, progress.working)))
+    verdict = sealed(verdict, Redactor.for_environment())
     if arguments.json:
         report = json.dumps(verdict.model_dump(), indent=2)
     else:
         report = printable(as_markdown(verdict)) if arguments.markdown else _for_a_terminal(verdict)
-    print(Redactor.for_environment().mask(report))
+    print(report)
     if fault := _fault_of_the_machine(verdict):
-        print(f"pawl: {Redactor.for_environment().mask(fault)}", file=sys.stderr)
+        print(f"pawl: {fault}", file=sys.stderr)
         return BAD_USAGE
     return {"pass": DONE, "fail": NOT_DONE, "suspect": WAITING}[verdict.verdict]
 

@@ -14,7 +14,6 @@ from pawlwork.evidence.commands import folders_of
 from pawlwork.evidence.generated import generated_files
 from pawlwork.evidence.installation import Installation, installation_of
 from pawlwork.evidence.languages import (
-    Language,
     all_languages,
     first_command,
     language_named,
@@ -32,7 +31,6 @@ from pawlwork.workspace.shell import Shell, Tooling
 from pawlwork.workspace.tree import Tree
 
 _SETUP_SECONDS = 1800
-_NO_PACKAGES = "npm install --no-package-lock --no-audit --no-fund"  # It removes those that were dropped.
 
 
 class Dependencies:
@@ -62,8 +60,8 @@ class Dependencies:
         self._inner = _projects_named(checks, files)
         commands = [setup] if setup is not None else []
         if setup is None:
-            commands += [self._detected_setup(language) for language in self._languages]
-            commands += [self._inner_setup(project) for project in self._inner]
+            commands += [self._detected_setup(Project("", language.name)) for language in self._languages]
+            commands += [self._detected_setup(project) for project in self._inner]
             commands += [self._python_setup(checks), *tox.setup_commands(checks), self._planned]
         commands = list(filter(None, commands))
         self._languages += [language_named(name) for name in {project.language for project in self._inner}]
@@ -85,24 +83,16 @@ class Dependencies:
             return python_setup.install_script(self._files, self._base, checks, plan_installs, compiles)
         return ""
 
-    def _inner_setup(self, project: Project) -> str:
+    def _detected_setup(self, project: Project) -> str:
         files = projects.files_in(self._files, project.folder)
-        command = first_command(language_named(project.language).setup, files) if files else None
-        if not files or not command:
+        if not files:
             return ""
-        if project.language == "node" and f"{project.folder}node_modules" in self._modules:
+        command = first_command(language_named(project.language).setup, files) or ""
+        is_borrowed = f"{project.folder}node_modules" in self._modules or (self._modules and not project.folder)
+        if project.language == "node" and is_borrowed:
             base = projects.files_in(self._base, project.folder) or files
-            if node_setup.serves(self._checkout / project.folder, files, base):
-                return ""
-            command = _keeping_packages(command)
-        return projects.in_folder(project.folder, command)
-
-    def _detected_setup(self, language: Language) -> str:
-        if language.name != "node" or not self._modules:
-            return first_command(language.setup, self._files) or ""
-        if node_setup.serves(self._checkout, self._files, self._base):
-            return ""
-        return _keeping_packages(first_command(language.setup, self._files) or _NO_PACKAGES)
+            command = node_setup.top_up(command, self._checkout / project.folder, files, base)
+        return command and projects.in_folder(project.folder, command)
 
     @property
     def borrows_packages(self) -> bool:
@@ -210,11 +200,6 @@ class Dependencies:
             if is_inside((target := tree.path / path).parent, tree.path):
                 remove(target)
                 await asyncio.to_thread(shutil.copytree, self._checkout / path, target, symlinks=True)
-
-
-def _keeping_packages(command: str) -> str:
-    """`npm ci` would start by deleting the borrowed packages, which may be all that can be had."""
-    return command.replace("npm ci", "npm install")
 
 
 def _projects_named(checks: Sequence[str], files: Files) -> list[Project]:

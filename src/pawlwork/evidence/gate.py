@@ -71,6 +71,10 @@ class Gate:
 
     async def judge(self, tree: str, logs: Path) -> Verdict:
         """If the commit hook reformats files, the verdict is about the tree that it left."""
+        with self.around.repository.keeping(self.around.base, tree):  # From a `git gc` in the meantime.
+            return await self._judge(tree, logs)
+
+    async def _judge(self, tree: str, logs: Path) -> Verdict:
         change = Change(self.around.repository, self.around.base, tree)
         checks = self._checks_for(change)
         async with self._trials(checks, tree, logs) as trials:

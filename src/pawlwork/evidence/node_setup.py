@@ -1,5 +1,6 @@
 """Tells whether a Node project can borrow the checkout's packages."""
 
+import shlex
 from pathlib import Path
 
 from pawlwork.evidence.declared import declared_in
@@ -16,7 +17,20 @@ def module_folders(checkout: Path, files: Files) -> list[str]:
     return [path for path in present if not matching(files.entries, [f"{path}/*"])]
 
 
-def serves(checkout: Path, files: Files, base: Files) -> bool:
+def top_up(install: str, checkout: Path, files: Files, base: Files) -> str:
+    """The command that brings a copy of the checkout's packages in line with this tree."""
+    if _serves(checkout, files, base):
+        return ""
+    # `npm ci` would start by deleting the borrowed packages, which may be all that can be had.
+    steps = [install.replace("npm ci", "npm install")] if install else []
+    before = declared_in("package.json", base.text("package.json"))
+    dropped = sorted(before.keys() - declared_in("package.json", files.text("package.json")).keys())
+    if dropped:  # Without a lock file, npm leaves them there.
+        steps.insert(0, shlex.join(["rm", "-rf", *(f"node_modules/{name}" for name in dropped)]))
+    return " && ".join(steps)
+
+
+def _serves(checkout: Path, files: Files, base: Files) -> bool:
     """Whether the checkout asks for what this tree does, and has installed it."""
     wanted = declared_in("package.json", files.text("package.json"))
     installed = [(checkout / "node_modules" / name).exists() for name in wanted]

@@ -101,6 +101,8 @@ def source_files(project: Project, files: Files) -> list[str]:
 
 
 def files_in(files: Files, folder: str) -> Files | None:
+    if not folder:
+        return files
     tree = files.git("rev-parse", "--quiet", "--verify", f"{files.tree}:{folder}", ok=(0, 1))
     return replace(files, tree=tree) if tree else None
 

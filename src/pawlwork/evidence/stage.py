@@ -22,7 +22,7 @@ from pawlwork.evidence.results.collecting import Probes, read_output, relative_t
 from pawlwork.evidence.results.diagnostics import read_diagnostics
 from pawlwork.evidence.results.printed import without_noise
 from pawlwork.evidence.results.tally import read_tally
-from pawlwork.evidence.verdict import Check, CheckResult, Finding
+from pawlwork.evidence.verdict import Check, CheckResult, Finding, Severity
 from pawlwork.redaction import Redactor
 from pawlwork.runs.events import Work
 from pawlwork.text import clip, one_line
@@ -74,7 +74,7 @@ class Stage:
         self._checks = [check.command for check in checks]
         self._logs = logs
         self._base_tree = surroundings.repository.tree_of(surroundings.base)
-        copy.base = surroundings.base
+        copy.base = surroundings.base  # Its attributes, and not the judged tree's, say which filters may run.
         self.shell = Shell(copy, surroundings.confinement)
         self.base_cache = BaseCache(self.shell, surroundings.base)
         self._files: Files | None = None
@@ -120,10 +120,22 @@ class Stage:
         dependencies = pending.result()
         self.shell.tooling = dependencies.tooling(self.shell)
         self._build_folders = dependencies.build_folders
-        self.findings = [*map(_empty_submodule, empty), *map(_unfiltered, copy.unfiltered)]
+        self.findings = [*map(_empty_submodule, empty), *self._unfiltered()]
         make_view(copy, around.base)
         if not dependencies.is_fresh(copy):
             await self._install(dependencies)
+
+    def _unfiltered(self) -> list[Finding]:
+        """One that the change touches was not checked at all. Of the others, the first stands for all."""
+        paths = self.shell.tree.unfiltered
+        if not paths:
+            return []
+        changed = set(self._around.repository.changed(self._base_tree, self.files.tree)).intersection(paths)
+        severity: Severity = "suspect" if changed else "note"
+        others = "" if changed or len(paths) == 1 else f" and {len(paths) - 1:,} more"
+        message = f"The checks saw this file{others} as git stores it. Run `git lfs fetch`, or `git-crypt unlock`."
+        named = sorted(changed) or paths[:1]
+        return [Finding(rule="unfiltered", path=path, message=message, severity=severity) for path in named]
 
     async def _install(self, dependencies: Dependencies) -> None:
         around = self._around
@@ -278,14 +290,6 @@ def _empty_submodule(path: str) -> Finding:
         f"The submodule {path} is empty, since the checkout lacks it. Run `git submodule update --init --recursive`."
     )
     return Finding(rule="empty-submodule", path=path, message=message)
-
-
-def _unfiltered(path: str) -> Finding:
-    message = (
-        "The checks saw this file as git stores it, since its filter gave nothing. "
-        "Run `git lfs fetch`, or `git-crypt unlock`."
-    )
-    return Finding(rule="unfiltered", path=path, message=message)
 
 
 def _changed_by_check(check: Check, paths: list[str]) -> Finding:

@@ -45,10 +45,12 @@ class Verification:
         environment = checkout_environment(self._repository.root)
         leave_out = built_folders(self._repository.root) + ([environment.name] if environment else [])
         snapshot = revisions.working_tree(self._repository, self._tip or self.base, leave_out)
-        tracked = self._repository.files(snapshot.tree).entries if snapshot.refused else {}
+        in_tree = self._repository.files(snapshot.tree).entries if snapshot.refused else {}
         for why in snapshot.refused:
-            path = next((path for path in tracked if why.startswith((f"{path} ", f"{path}/"))), "")
-            severity: Severity = "suspect" if path else "note"  # The checks saw an earlier form of it.
+            path = next((path for path in in_tree if why.startswith((f"{path} ", f"{path}/"))), "")
+            # A stray clone or a huge download that lies in the checkout is no part of the change.
+            is_stray = not path and why.endswith(("nested git repository", " MB"))
+            severity: Severity = "note" if is_stray else "suspect"
             finding = Finding(rule="left-out", path=path, message=f"Left out of the tree: {why}.", severity=severity)
             self._notes.append(finding)
         return snapshot.tree

@@ -92,6 +92,13 @@ class SdkState(DeliveryState):
     static: list[Problem] = Field(default_factory=list)  # Of a child's latest round.
     evaluation: Evaluation | None = None
 
+    def move_to(self, checkout: str) -> None:
+        moved = {self.checkout: checkout}
+        self.home = moved.get(self.home, self.home)
+        self.heads = {moved.get(root, root): commit for root, commit in self.heads.items()}
+        self.trees = {moved.get(root, root): tree for root, tree in self.trees.items()}
+        super().move_to(checkout)
+
     @property
     def checks(self) -> list[Check]:
         """The plan's criteria name this workflow's own evidence, which is not run as a shell command."""
