@@ -242,3 +242,11 @@ def test_a_dependency_that_is_dropped_and_still_imported(new_project, sandbox):
     assert rules(verify(project)) == ["undeclared-import"]
     project.write({"use.py": ""})
     assert verify(project)["verdict"] == "pass"
+
+
+def test_a_copy_of_the_project_in_the_borrowed_environment_is_not_what_runs(new_project, sandbox):
+    files = {"calc.py": MENDED, "tests/test_calc.py": SUITE, "pyproject.toml": "", ".gitignore": ".venv/\n"}
+    project = new_project().commit(files)
+    project.lend_environment({"calc.py": MENDED, "calc-1.dist-info/direct_url.json": '{"url": "file:///calc"}'})
+    project.write({"calc.py": SOURCE})
+    assert project.pawl("verify", "--check", f"cd tests && {UNITTEST}").json["verdict"] == "fail"

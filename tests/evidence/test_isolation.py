@@ -136,3 +136,11 @@ def wait_for_a_later_change_time(folder):
     start = clock.stat().st_ctime_ns
     while clock.stat().st_ctime_ns == start:
         clock.touch()
+
+
+@pytest.mark.slow
+def test_a_hidden_test_in_a_folder_that_every_sandbox_shows_is_refused(project, tmp_path, monkeypatch):
+    project.write({tmp_path / "tools/test_exam.py": ""})
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{tmp_path}/tools")
+    result = project.pawl("verify", "--hidden-check", f"python3 {tmp_path}/tools/test_exam.py")
+    assert result.code == 2 and "Move that elsewhere" in result.err

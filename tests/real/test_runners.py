@@ -165,3 +165,21 @@ def test_a_package_that_a_change_drops_is_gone_from_the_borrowed_ones(new_projec
     project.write({f"node_modules/is-number/{name}": text for name, text in installed.items()})
     project.write({"package.json": package("node --test")})
     assert project.pawl("verify").json["verdict"] == "fail"
+
+
+def test_a_file_that_the_install_generates_is_in_every_tree(new_project):
+    manifest = """[build-system]
+requires = ["hatchling", "hatch-vcs"]
+build-backend = "hatchling.build"
+[project]
+name = "calc"
+dynamic = ["version"]
+dependencies = ["inflection"]
+[tool.hatch]
+version.source = "vcs"
+build.hooks.vcs.version-file = "calc/_version.py"
+"""
+    files = {"pyproject.toml": manifest, "calc/__init__.py": f"from . import _version\n{MENDED}", "test_a.py": SUITE}
+    project = new_project().commit(files | {".gitignore": "_version.py\n"})
+    project.write({"test_b.py": SUITE, "calc/more.py": ""})
+    assert project.pawl("verify").code == 0

@@ -5,6 +5,8 @@ import signal
 
 import pytest
 
+from pawlwork.home import state_folder
+
 from support import vectors as script
 from support.project import eventually
 from support.scripted import Say, call, in_turn, steps, together, write
@@ -162,3 +164,12 @@ def test_what_git_ignores_is_no_example_but_can_be_a_rule(vectors):
     assert vectors.pawl("sdk", "init").code == 0
     indexed = vectors.pawl("kb", "list", "--index=sdk").out
     assert "client.py" in indexed and "own.local.md" in indexed and "made.py" not in indexed
+
+
+@pytest.mark.slow
+def test_fault_p9_a_new_lint_error_counts_behind_many_old_ones(vectors, model):
+    linter = "! grep -rnE 'FIXME|trn:tosvectors' vectors | sed -E 's/^([^:]+:[0-9]+):.*/\\1:1: X100 no/' | grep .\n"
+    settings = (vectors.root / "pawl.toml").read_text().replace('lint = ""', 'lint = "sh lint.sh"')
+    vectors.commit({"python/vectors/a.py": "# FIXME\n" * 40, "python/lint.sh": linter, "pawl.toml": settings})
+    assert vectors.sdk("new", "--yes", "--max-rounds=2").outcome == (1, "failed", "max_rounds")
+    assert any("X100" in path.read_text() for path in state_folder().rglob("python-static.log"))

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from pawlwork.errors import PawlError
 from pawlwork.evidence.changes.change import Change
-from pawlwork.evidence.changes.kinds import checking_scripts
+from pawlwork.evidence.changes.kinds import checking_scripts, is_test
 from pawlwork.evidence.observation import Observation
 from pawlwork.evidence.pool import HIDDEN
 from pawlwork.evidence.stage import Surroundings
 from pawlwork.evidence.trials import borrowed_stage
 from pawlwork.evidence.verdict import Check, CheckResult
 from pawlwork.workspace.repository import Repository
-from pawlwork.workspace.sandbox.host import paths_for_program, system_paths
+from pawlwork.workspace.sandbox.host import paths_for_program, survey_host, system_paths
 
 _ALWAYS_READ = re.compile(r"(^|[\s/])(pytest|unittest|jest|vitest|(go|cargo) test)( |$)")
 
@@ -88,8 +88,15 @@ def refuse_exposed(commands: Sequence[str], repository: Repository, readable: Se
     for path in (path for command in commands for path in _paths_in(_at_home(command))):
         if path.parent.name != "bin" and any(path.is_relative_to(folder) for folder in readable):
             raise PawlError(f"`readable` shows {path} to the agent. Drop that: a hidden check is shown its own files.")
+        if is_test(f"{path}/" if path.is_dir() else str(path)) and (folder := _always_shown_around(path, repository)):
+            raise PawlError(f"Every sandbox shows {folder}, so the agent can read {path}. Move that elsewhere.")
         inside = path.resolve().is_relative_to(repository.root) and path.resolve() != repository.root
         if inside and repository.checkout("log", "--all", "-1", "--format=%h", "--", f":(literal){path.resolve()}"):
             raise PawlError(
                 f"{path} is in the repository's history, where the agent can read it. Use a new file outside."
             )
+
+
+def _always_shown_around(path: Path, repository: Repository) -> Path | None:
+    shown = survey_host([], [], repository.root).readable
+    return next((folder for folder in shown if path.is_relative_to(folder)), None)

@@ -60,6 +60,8 @@ def import_folders(files: Files, checkout: Path, environment: Path | None) -> li
     is_packaged = any(name in files.entries for name in ("pyproject.toml", "setup.py"))
     has_src_layout = matching(files.entries, ["src/*.py"]) and "src/__init__.py" not in files.entries
     folders = ["src"] if is_packaged and has_src_layout else []
+    if is_packaged and environment and holds_copy_of_source(environment.parent, [environment.name]):
+        folders = folders or ["."]
     pointers = [*environment.glob("lib/*/site-packages/*.pth")] if environment else []
     for line in (line for pointer in pointers for line in pointer.read_text(errors="replace").splitlines()):
         if Path(line).is_relative_to(checkout):
@@ -153,6 +155,8 @@ def install_script(files: Files, base: Files, checks: Sequence[str], must_be_wri
     if not names and not opaque and not needs_its_own:
         return ""
     lines, has_the_rest = [], shlex.join(["python3", "-c", _ALL_INSTALLED, *names])
+    # One that an earlier set-up made has it all too, and the project's build may write files that this tree lacks.
+    has_the_rest = f"[ ! -e .venv/pyvenv.cfg ] && {has_the_rest}"
     if not opaque and not needs_its_own:
         lines.append(f"{has_the_rest} && exit")
     # A new project must not lean on what happens to be there.

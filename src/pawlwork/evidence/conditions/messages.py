@@ -26,6 +26,7 @@ _UNAVAILABLE = re.compile(
 )
 _DENIED = re.compile(r"(?i)permission ?denied|PermissionError|\bE(ACCES|PERM|ROFS)\b|not permitted|read-only file sys")
 _NO_PACKAGE = re.compile(r"(?:No module named|Cannot find (?:module|package)|could not import) '(@?\w[\w./-]{0,200})'")
+_NO_METADATA = re.compile(r"No package metadata was found for ([\w.-]+)")
 _NO_PROGRAM = re.compile(r"([\w.+-]+): (?:command )?not found|spawn(?:Sync)? ([\w.+-]+) ENOENT")
 _FULL_PATH = re.compile(r"""["'](~?/[\w.-]+(?:/[\w.@+-]+)*)/?["']""")
 _FIND_MODULE = "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))"
@@ -72,6 +73,7 @@ class Causes:
         for name in _NO_PACKAGE.findall(message):
             if not self._is_the_projects(name):
                 yield advice.about_package(name)
+        yield from map(advice.about_package, _NO_METADATA.findall(message))
         for names in _NO_PROGRAM.findall(message):
             yield advice.about_package("".join(names))
 
