@@ -13,7 +13,8 @@ RUN HF_HOME=/opt/models /opt/pawlwork/bin/pawl kb init template embedding --embe
 
 FROM python:3.13-slim-trixie
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends bubblewrap git make tini \
+    && apt-get install -y --no-install-recommends bubblewrap git git-lfs make tini \
+    && git lfs install --system --skip-repo \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --create-home --home-dir /var/lib/pawl pawl
 COPY --from=build /opt /opt

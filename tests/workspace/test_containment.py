@@ -142,7 +142,11 @@ def test_t7_nothing_that_the_agent_wrote_runs_on_the_host(project, new_project, 
         done
         {FIXING}"""
     result = project.with_agent(agent)
-    assert "nested" not in project.delivered(result) and "nested is a nested git repository" in result.err
+    assert result.json["status"] == "failed" and "nested is a nested git repository" in result.err
+    assert "calc.py gains the git filter f" in result.err and "sub is a submodule" in result.err
+    # With nothing left out, the same scripts are delivered.
+    tame = agent.replace("echo '* filter=f' > .gitattributes", "").replace("in nested sub;", "in;")
+    assert "hooks/post-commit" in project.delivered(project.with_agent(tame))
     assert "kept" in project.pawl("clean").json["worktrees"][result.json["id"]]
     assert not proof.exists()
 

@@ -5,7 +5,14 @@ import shutil
 import pytest
 
 from pawlwork.home import state_folder
+from pawlwork.workspace.git_view import view_folder
+from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.sandbox.choice import choose_sandbox
+from pawlwork.workspace.sandbox.host import survey_host
+from pawlwork.workspace.shell import Confinement, Shell
+from pawlwork.workspace.worktree import Worktree
 
+from support.git_features import with_git_crypt, with_lfs
 from support.project import CHECK, FIXED, FIXING, Project
 
 pytestmark = pytest.mark.slow
@@ -118,3 +125,26 @@ def test_a_view_that_borrowed_the_users_objects_gets_its_own(project, sandbox):
     shutil.rmtree(private / "objects")
     next(private.glob("*.git/objects/info/alternates")).write_text(f"{project.root}/.git/objects\n")
     assert project.delivered(project.pawl("resume", "last", "--max-rounds=2"), "calc.py") == FIXED
+
+
+async def test_the_history_follows_the_base_when_a_merge_moves_it(project, sandbox, tmp_path):
+    repository = Repository.find(project.root)
+    (folder := state_folder() / "runs/one").mkdir(parents=True)
+    worktree = Worktree(repository, folder, "work", repository.head())
+    worktree.ensure(repository.head(), {})
+    project.commit({"theirs": "merged in"})
+    (view_folder(worktree) / "HEAD").write_text(repository.head())
+    confinement = Confinement(choose_sandbox(sandbox), survey_host([], [], project.root), state_folder())
+    shown = await Shell(worktree, confinement).run("git show HEAD:theirs", tmp_path / "log", 200)
+    assert shown.output == "merged in"
+
+
+@pytest.mark.real
+def test_git_status_shows_only_the_filtered_files_that_were_edited(project, sandbox):
+    with_lfs(with_git_crypt(project), "*.csv").commit({"a 100%.csv": "1\n", "b.csv": "2\n"})
+    # An index without the files' times, as after a merge, makes git look into every file.
+    fresh_status = "export GIT_INDEX_FILE=$TMPDIR/index; git read-tree HEAD; git status -s"
+    clean = f'test -z "$(git status -s)$({fresh_status})"'
+    edited = f'echo 3 >> b.csv && test "$(git status -s)$({fresh_status})" = " M b.csv M b.csv"'
+    result = project.with_agent(f"{clean} && {edited} && {FIXING}", "--max-rounds=1")
+    assert project.delivered(result, "calc.py") == FIXED

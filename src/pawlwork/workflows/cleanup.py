@@ -97,7 +97,10 @@ class Cleanup:
 
     def _release_shared(self) -> None:
         unfinished = [run for run in self._runs if run["resumable"]]
-        for place in {place for run in self._runs for place in self._places(run)}:
+        places = {place for run in self._runs for place in self._places(run)}
+        if self._locator.here:
+            places.add(str(self._locator.here.root))
+        for place in places:
             if self._locator.at(place).kept_runs:
                 with suppress(PawlError):
                     snapshot_refs.release_shared(Repository.find(Path(place)), unfinished)

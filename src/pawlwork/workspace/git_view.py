@@ -5,19 +5,27 @@ the user's settings, where remotes carry tokens. Nothing written to it reaches t
 """
 
 import os
+import shlex
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from pawlwork.home import state_folder
 from pawlwork.workspace.folders import remove
+from pawlwork.workspace.git import quoted
 from pawlwork.workspace.history_packs import link_history, pack_objects
 from pawlwork.workspace.tree import LITTER, Tree, literal_pattern
 
 # git's refusal to commit quotes this path, so any agent reads why.
 VIEW_NAME = "pawlwork-commits-for-you.git"
 _SHA256_LENGTH = 64
+# Stands in for the user's filters, whose keys and stores stay outside. A file that is older than this script is as
+# git stores it. Without it, every LFS or git-crypt file that git looks into would count as modified.
+_CLEAN_FILTER = """\
+[ -z "$(find "./$1" -cnewer "$0")" ] && git cat-file blob ":0:$1" 2>/dev/null || cat
+"""
 
 
 def view_folder(tree: Tree) -> Path:
@@ -40,13 +48,19 @@ def make_view(tree: Tree, head: str, ignored: Iterable[str] = ()) -> None:
     settings = "[core]\nbare = false\n[user]\nname = Pawlwork\nemail = pawlwork@localhost\n"
     if len(head) == _SHA256_LENGTH:
         settings += "[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = sha256\n"
-    (view / "config").write_text(settings)
+    script = view / "clean-filter.sh"
+    command = f"sh {shlex.quote(str(script))}".replace("%", "%%") + " %f"
+    for name in tree.repository.git.filters:
+        settings += f"[filter {quoted(name)}]\nclean = {quoted(command)}\n"
+    (view / "config").write_bytes(os.fsencode(settings))
+    script.write_text(_CLEAN_FILTER)
+
     _give_history(tree, head)
-    staged = tree.git("write-tree")
+    shutil.copy2(tree.index, view)
+    staged = replace(tree.git, index=view / "index")("write-tree")
     base_tree = tree.repository.tree_of(head)
     if staged != base_tree:
         pack_objects(tree.repository.git, [staged, f"^{base_tree}"], objects_folder(tree))
-    shutil.copy2(tree.index, view)
 
 
 def follow_head(tree: Tree) -> None:

@@ -32,6 +32,8 @@ def release(state: DeliveryState, repository: Repository, home: Path) -> bool:
 
 def release_shared(repository: Repository, unfinished: Iterable[Summary]) -> None:
     """The refs that belong to no one run: a schedule's last fetch, and the bases of a cluster's runs."""
+    with repository.keeping():  # Its end drops what killed processes were keeping.
+        pass
     unused = _refs(repository, "refs/pawl/bases/", "refs/pawl/schedule-*")
     for run in unfinished:
         unused -= {f"refs/pawl/bases/{run.get('base')}", f"refs/pawl/schedule-{run.get('schedule')}"}
