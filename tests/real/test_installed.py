@@ -76,6 +76,7 @@ def the_pages_show(run_id):
             url = json.loads(server.stdout.readline())["url"]
             with httpx2.Client(base_url=url.partition("/?")[0], follow_redirects=True, trust_env=False) as client:
                 assert run_id in client.get(url).text
+                client.headers["Authorization"] = f"Bearer {url.partition('=')[2]}"
                 for path in (f"/runs/{run_id}", f"/runs/{run_id}/timeline", "/charts", "/static/pages.js"):
                     assert client.get(path).status_code == 200, path
         finally:

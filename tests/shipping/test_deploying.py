@@ -226,3 +226,13 @@ def test_a_deploy_command_that_hangs_is_ended_and_named(project, tmp_path):
     run = project.with_agent(FIXING, "--deploy", "--max-rounds=1")
     assert run.outcome == (1, "failed", "max_rounds") and "deploy command failed (timed out" in run.json["message"]
     assert calls() == ["run", "logs", "teardown"] and not processes_with(f"{tmp_path}/calls")
+
+
+@pytest.mark.slow
+def test_fault_p11_work_whose_jobs_were_all_skipped_is_not_deployed(project, github, tmp_path):
+    hosted = project.host_on(github)
+    calls = settle(project, tmp_path)
+    hosted.job(project.with_agent(FIXING, "--pr").json["commit"], "skipped", "")
+    assert project.pawl("follow", "last", "--deploy", "--ci-start=1s").outcome == (3, "waiting", "ci_pending")
+    assert calls() == []
+    assert project.pawl("resume", "last", "--no-follow").code == 0 and calls() == ["run"]

@@ -4,9 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from pawlwork.cli.report import describe_run
 from pawlwork.coding.safety import danger_in
 from pawlwork.config.settings import Settings
+from pawlwork.evidence.verdict import MISSING_EVIDENCE, Finding, Verdict
+from pawlwork.workflows.delivery import controller
 from pawlwork.workflows.delivery.gate_settings import changes_the_gate
+from pawlwork.workflows.delivery.state import DeliveryState, Round
 
 from support.project import FIXED, FIXING
 from support.scripted import FIX, by_round, plan, together, write
@@ -83,3 +87,19 @@ def test_fault_p9_a_long_command_is_read_to_its_end():
     files = " ".join(f"/tmp/build/file-{number}" for number in range(1000))
     assert danger_in(f"rm -rf {files} .") and danger_in(f"rm -rf . {files}")
     assert not danger_in(f"rm -rf {files}")
+
+
+def test_missing_evidence_goes_to_a_person_with_the_command_that_supplies_it():
+    lack = "A test needs port 5432. Pass --check-port 5432, or set `check_ports`."
+    findings = [Finding(rule=MISSING_EVIDENCE, message=lack, severity="suspect")]
+    verdict = Verdict(verdict="suspect", tree="new", checks=[], sandbox="none", findings=findings, not_checked=["web/"])
+    state = DeliveryState(id="abc", base_tree="old", tree="new", settings=Settings(check_ports=[6379]))
+    state.last_verdict = verdict
+    state.round = Round(number=1, tree="new", verdict=verdict)
+    assert controller.after_checks(state, verdict) is None
+    wait = controller.after_review(state)
+    text = describe_run(state.summary() | {"status": "waiting", "reason": wait.reason, "waits_for": wait.signal})
+    assert "pawl resume abc --check-port 6379 --check-port 5432" in text and "Unchecked web/" in text
+
+    findings.append(Finding(rule="test-weakened", message="A test was bent.", severity="suspect"))
+    assert controller.after_checks(state, verdict.model_copy(update={"findings": findings})).phase == "reflection"

@@ -1,5 +1,6 @@
 """What a delivery run's events add up to."""
 
+import re
 from typing import Any, Literal
 
 from pydantic import Field
@@ -361,8 +362,7 @@ class DeliveryState(RunState):
             "earlier_commits": [each.commit for each in self.deliveries if each.commit],
             "verdict": self.verdict and self.verdict.model_dump(),
             "given_to_checks": {
-                "--check": self.settings.checks,
-                "--check-env": [entry.partition("=")[0] for entry in self.settings.check_env],
+                "--check-env": [re.sub("(?s)=.+", "=VALUE", entry) for entry in self.settings.check_env],
                 "--check-file": self.settings.check_files,
                 "--check-port": self.settings.check_ports,
                 "--readable": self.settings.readable,

@@ -120,6 +120,9 @@ class _Watch:
                 RESUME, "ci_pending", f"CI did not run on {report.commit[:10]}, as it did before: {ALL_SKIPPED}."
             )
         if course.is_to_be_deployed(self._state):
+            if report.state == "skipped":
+                advice = "Have it run, or resume with --no-follow to deploy without it."
+                return Wait(RESUME, "ci_pending", f"CI did not run: {ALL_SKIPPED}. {advice}")
             return Next("deploy")
         return course.finish(self._state) if await self._has_listened() else None
 
