@@ -4,6 +4,8 @@ import os
 import time
 from pathlib import Path
 
+DEFAULT_INDEX = "default"
+
 
 def path_of(typed: str) -> Path:
     """`~notes.md` is a file, and no user's home, for which `Path.expanduser` would raise."""
@@ -36,12 +38,6 @@ def new_verdict_logs(home: Path) -> Path:
 
 def index_file(name: str, folder: Path | None = None) -> Path:
     return (folder or state_folder() / "knowledge") / f"{name}.sqlite3"
-
-
-def corrections_file(git_folder: Path) -> Path:
-    import hashlib
-
-    return index_file(hashlib.sha256(os.fsencode(git_folder)).hexdigest()[:16], state_folder() / "corrections")
 
 
 def run_folder(home: Path, run_id: str) -> Path:

@@ -47,9 +47,10 @@ def store(request, monkeypatch, tmp_path, embedder):
 
 
 @pytest.fixture
-def open_base():
+def open_base(monkeypatch, tmp_path):
     """Each call gives another client of the same index, as another process would have."""
     opened = []
+    monkeypatch.chdir(tmp_path)  # Outside any project.
 
     def open_one(**settings):
         opened.append(KnowledgeBase(load_settings(None, settings)))

@@ -18,6 +18,8 @@ from support.project import eventually
 
 @pytest.fixture
 def pages(tmp_path, embedder, model, monkeypatch):
+    monkeypatch.setenv("PAWL_KB_INDEX", "help")  # The tests and the commands run in different folders.
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PAWL_MODEL", "scripted")
     monkeypatch.setenv("PAWL_BASE_URL", model.url)
     model.editor = ANSWERING

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from pawlwork.cli.report import DONE, show
 from pawlwork.errors import PawlError
-from pawlwork.home import corrections_file
 from pawlwork.knowledge.corrections import Corrections
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
+from pawlwork.workflows.knowledge.corrections_file import corrections_file
 from pawlwork.workspace.repository import Repository
 
 
 def _of_this_repository() -> closing[Corrections]:
-    return closing(Corrections(corrections_file(Repository.find(Path.cwd()).git.folder)))
+    return closing(Corrections(corrections_file(Repository.find(Path.cwd()))))
 
 
 def corrections(arguments: Namespace) -> int:

@@ -23,9 +23,12 @@ from pawlwork.models.opening import open_model
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line, well_formed
 from pawlwork.workflows.knowledge.enriching import ModelEnricher
+from pawlwork.workflows.knowledge.homes import home_of
+from pawlwork.workflows.knowledge.ignoring import ignored_by_git
 from pawlwork.workflows.knowledge.setting_up import STEPS, SetUp
 
 _PROBLEMS_SHOWN = 20
+_NAMES_SHOWN = 10
 
 
 def add(arguments: Namespace) -> int:
@@ -71,16 +74,16 @@ def index(
     settings: Settings,
     sources: Sequence[Source],
     only_adds_records: bool = False,
-    ignored_in: IgnoredIn = lambda folder: (),
+    ignored_in: IgnoredIn = ignored_by_git,
 ) -> Report:
     if settings.kb_enrich and not settings.model:
         raise PawlError("Enriching needs a language model. Pass --model, or take `enrich` out of [kb].")
     with ExitStack() as stack:
-        base, enricher = stack.enter_context(closing(KnowledgeBase(settings))), None
+        base, enricher = stack.enter_context(closing(KnowledgeBase(settings, purpose="adding"))), None
         if settings.kb_enrich and settings.model:
             enricher = stack.enter_context(closing(ModelEnricher(open_model(settings.model, settings), settings)))
         base.ready_for_documents()  # A download shows its own progress.
-        indexer = Indexer(base, _as_words(stack.enter_context(showing_progress())), enricher, ignored_in)
+        indexer = Indexer(base, _as_words(stack.enter_context(showing_progress())), enricher, ignored_in, home_of)
         return indexer.add_all(sources, only_adds_records)
 
 
@@ -94,12 +97,22 @@ def _as_words(show_progress: Show) -> OnProgress:
 
 def described(report: Report) -> str:
     counts = ", ".join(f"{getattr(report, name):,} {name}" for name in ("added", "updated", "unchanged", "removed"))
-    kinds = ", ".join(sorted({Path(file).suffix or Path(file).name for file in report.skipped}))
-    skipped = f" Passed over: {count_of(len(report.skipped), 'file')} ({one_line(kinds)})." if report.skipped else ""
+    unread = set(report.skipped) - set(report.ignored)
+    kinds = ", ".join(sorted({Path(file).suffix or Path(file).name for file in unread}))
+    skipped = f" Passed over: {count_of(len(unread), 'file')} ({one_line(kinds)})." if unread else ""
+    skipped += _left_out("ignored by git", report.ignored) + _left_out("not published", report.unpublished)
     for each in report.problems[:_PROBLEMS_SHOWN]:
         say(f"pawl: {one_line(each['source'], 300)} {each['problem']}")
     problems = f" {count_of(len(report.problems), 'problem')}." if report.problems else ""
     return f"Documents: {counts}. Embedded {count_of(report.embedded, 'chunk')}.{skipped}{problems}"
+
+
+def _left_out(reason: str, places: list[str]) -> str:
+    if not places:
+        return ""
+    names = [one_line(place.removeprefix(f"{Path.cwd()}/"), 100) for place in places[:_NAMES_SHOWN]]
+    more = f" and {len(places) - len(names):,} more" if len(places) > len(names) else ""
+    return f" Left out, as {reason}: {', '.join(names)}{more}."
 
 
 def _conclude(report: Report, as_json: bool) -> int:
@@ -109,11 +122,11 @@ def _conclude(report: Report, as_json: bool) -> int:
 
 def remove(arguments: Namespace) -> int:
     with closing(KnowledgeBase(settings_of(arguments))) as base:
-        base.manifest()
-        named = _named_by(list(map(well_formed, arguments.ids)), base)
+        base.steadily(base.manifest)
+        named = base.steadily(lambda: _named_by(list(map(well_formed, arguments.ids)), base))
         if found := list(dict.fromkeys(name for names in named.values() for name in names)):
-            base.store.delete(found)
-            base.store.tidy()
+            base.delete(found)
+            base.tidy()
     missing = [each for each, names in named.items() if not names]
     for each in missing:
         say(f"pawl: No document is called '{one_line(each, 200)}'. `pawl kb list` has the ids.")
@@ -133,7 +146,7 @@ def init(arguments: Namespace) -> int:
     for unknown in set(arguments.steps) - set(STEPS):
         raise PawlError(f"There is no step '{one_line(unknown, 40)}'. Give any of: {', '.join(STEPS)}.")
     done = {}
-    with closing(KnowledgeBase(settings_of(arguments))) as base, showing_progress() as show_progress:
+    with closing(KnowledgeBase(settings_of(arguments), purpose="adding")) as base, showing_progress() as show_progress:
         set_up = SetUp(base, duration_flag("--wait", arguments.wait), say, _as_words(show_progress))
         for step, outcome in set_up.run(arguments.steps):
             say(f"{step:<10} {outcome}")
@@ -145,10 +158,9 @@ def init(arguments: Namespace) -> int:
 
 def reembed(arguments: Namespace) -> int:
     with closing(KnowledgeBase(settings_of(arguments))) as base, showing_progress() as show_progress:
-        count = reembedding.reembed(
-            base, lambda done, total: show_progress(f"{done:,} documents embedded", done / total)
-        )
+        reembedding.reembed(base, lambda done, total: show_progress(f"{done:,} documents embedded", done / total))
         embedder = base.manifest().embedder
+        count = base.store.count([])
     text = f"{count_of(count, 'document')} embedded with {embedder}."
     show({"index": base.name, "documents": count, "embedder": embedder}, text, arguments.json)
     return DONE

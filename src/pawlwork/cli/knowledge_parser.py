@@ -6,7 +6,7 @@ from typing import Any
 from pawlwork.cli.flags import MODELS, add_command, add_group
 
 PLACE = {
-    "--index NAME": "default: default",
+    "--index NAME": "default: the project's own",
     "--store URL": "a folder for SQLite (the default), https:// for OpenSearch, or s3://BUCKET/PREFIX",
 }
 EMBEDDING = {

@@ -3,13 +3,14 @@
 import textwrap
 from argparse import Namespace
 from dataclasses import asdict
+from pathlib import Path
 
 from pawlwork.cli.asking import ask_line, has_terminal
 from pawlwork.cli.progress import Steps, say
 from pawlwork.cli.report import DONE, NOT_DONE, WAITING, show
 from pawlwork.cli.suites import sit, sitting_of
 from pawlwork.evals.learning import Proposal, accept, propose, proposed_shelf, reject
-from pawlwork.workflows.skills import Skill, accepted_shelf, skills_on
+from pawlwork.workflows.skills import Skill, accepted_shelves, skills_on
 
 
 def learn(arguments: Namespace) -> int:
@@ -20,7 +21,9 @@ def learn(arguments: Namespace) -> int:
         said = f"New runs get {accept(arguments.accept)}.\n\n"
     elif arguments.reject:
         reject(arguments.reject)
-    shelves = {"proposed": list(skills_on(proposed_shelf())), "accepted": list(skills_on(accepted_shelf()))}
+    shelves = {"proposed": list(skills_on(proposed_shelf())), "accepted": []}
+    for shelf in accepted_shelves(Path.cwd()):
+        shelves["accepted"] += skills_on(shelf)
     text = "\n\n".join(_described(skill, standing) for standing, skills in shelves.items() for skill in skills)
     value = {standing: list(map(asdict, skills)) for standing, skills in shelves.items()}
     show(value, said + (text or "There are no notes. `pawl learn SUITE` proposes some."), arguments.json)
@@ -45,7 +48,7 @@ def _propose(arguments: Namespace) -> int:
 def _decided(proposal: Proposal) -> str:
     if has_terminal():
         say(f"\n{_described(proposal.skill, 'it helps')}")
-        if (ask_line("Give this note to every later run? [y/N]") or "").lower() in ("y", "yes"):
+        if (ask_line("Give this note to every later run here? [y/N]") or "").lower() in ("y", "yes"):
             accept(proposal.skill.name)
             return "accepted"
     return "proposed"

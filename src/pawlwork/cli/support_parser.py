@@ -9,14 +9,15 @@ from pawlwork.cli.knowledge_parser import add_base
 _AGENT = {
     "--prompt-file FILE": "the agent's identity, rules and forbidden topics",
     "--max-steps N": "model calls in one turn; the last has no tools (default: 8)",
-    "--check-answers WHEN": "auto: when the agent sees fit (the default); always: before any word is shown",
+    "--check-answers WHEN": "auto: figures and links (the default); always: all of it, before a word is shown",
     "--checker-model MODEL": "check drafts with another model",
     "--handover LINK": "where a customer reaches a person",
     "--extension FILE": "a Python file whose extend(desk) adds tools and hooks",
     "--memory": "keep notes on the devices and preferences of customers who have an account",
     "--timeout TIME": "for one turn (default: 5m)",
     "--daily-cost USD": "for all turns of a day (default: 50, if the model's price is known)",
-    "--retention TIME": "how long turns are kept (default: 90d)",
+    "--daily-tokens N": "for all turns of a day (default: 10 million, if a model's price is unknown)",
+    "--retention TIME": "how long this index's turns are kept (default: 90d)",
 }
 ANSWERING = {usage: words for usage, words in _AGENT.items() if usage.startswith(("--prompt", "--max", "--check"))}
 _SERVING = {

@@ -13,10 +13,10 @@ from pawlwork.home import state_folder
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.quantities import count_of
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.turns import Turns
 from pawlwork.text import one_line, well_formed
 from pawlwork.workflows.support import memory as remembering
 from pawlwork.workflows.support.gaps import gaps_in
+from pawlwork.workflows.support.records import IndexRecords
 
 
 def gaps(arguments: Namespace) -> int:
@@ -24,7 +24,7 @@ def gaps(arguments: Namespace) -> int:
         max(0, datetime.now(UTC).timestamp() - duration_flag("--since", arguments.since)), UTC
     )
     with closing(KnowledgeBase(settings_of(arguments))) as base, closing(Journal(state_folder())) as journal:
-        found = gaps_in(base, asyncio.run(Turns(journal).wanting(base.name, since)))
+        found = gaps_in(base, asyncio.run(IndexRecords(journal, base).wanting(since)))
     none = f"No question to the index '{base.name}' went unanswered or was voted down in {arguments.since}."
     show(found, "\n\n".join(map(_described, found)) or none, arguments.json)
     return DONE
@@ -45,7 +45,13 @@ def memory(arguments: Namespace) -> int:
 
 
 def forget(arguments: Namespace) -> int:
-    with closing(remembering.Memory(settings_of(arguments))) as store, closing(Journal(state_folder())) as journal:
-        erased = asyncio.run(remembering.forget(Turns(journal), store, well_formed(arguments.customer)))
-    show(erased, f"Erased {count_of(erased['turns'], 'turn')} and {count_of(erased['notes'], 'note')}.", arguments.json)
+    settings = settings_of(arguments)
+    with (
+        closing(KnowledgeBase(settings)) as base,
+        closing(remembering.Memory(settings)) as store,
+        closing(Journal(state_folder())) as journal,
+    ):
+        erased = asyncio.run(remembering.forget(IndexRecords(journal, base), store, well_formed(arguments.customer)))
+    counts = f"{count_of(erased['turns'], 'turn')} and {count_of(erased['notes'], 'note')}"
+    show(erased, f"Erased {counts} of the index '{base.name}'.", arguments.json)
     return DONE

@@ -53,6 +53,10 @@ def _index(value: str) -> str:
     return value
 
 
+def _index_or_none(value: str) -> str:
+    return value and _index(value)
+
+
 def _store(value: str) -> str:
     if urlsplit(value).password:
         raise ValueError("put the login in OPENSEARCH_USERNAME and OPENSEARCH_PASSWORD, or in AWS's variables")
@@ -261,8 +265,8 @@ class Settings(BaseModel):
     # Knowledge
     kb_store: Annotated[Name, AfterValidator(_store)] | None = None
     """Default: SQLite in `PAWL_HOME`. See [Stores](stores.md)."""
-    kb_index: Annotated[str, AfterValidator(_index)] = "default"
-    """Up to 100 lower-case letters, digits, `-` and `_`."""
+    kb_index: Annotated[str, AfterValidator(_index_or_none)] = ""
+    """Default: [the project's own](knowledge.md#whose-index). Up to 100 lower-case letters, digits, `-` and `_`."""
     kb_embedder: Name | None = None
     """Default: the index's own. A new index gets all-MiniLM-L6-v2."""
     kb_embedder_url: Annotated[str, AfterValidator(_url)] | None = None
@@ -297,6 +301,8 @@ class Settings(BaseModel):
     """Or `none`, to keep turns for good."""
     support_daily_cost: Annotated[Dollars | None, OrNone] | Literal["default"] = "default"
     """Default: 50. US dollars, or `none`."""
+    support_daily_tokens: Annotated[Count | None, OrNone] | Literal["default"] = "default"
+    """Default: 10,000,000, where a model's price is unknown and `support_daily_cost` is not set. Or `none`."""
     support_public: bool = False
     """Admit customers without a key."""
     support_origins: Annotated[list[Annotated[Name, AfterValidator(_origin)]], Field(max_length=100), OneOrMany] = []

@@ -13,6 +13,7 @@ from pawlwork.config.settings import Settings
 from pawlwork.evals.suites import Case, Suite
 from pawlwork.runs.journal import Journal
 from pawlwork.runs.state import RunState, Value
+from pawlwork.workflows.skills import accepted_shelves
 
 C = TypeVar("C", bound=Case)
 Cause = Literal[
@@ -71,8 +72,10 @@ class Conditions:
         if isinstance(shelves := written.get("skills"), list):
             written["skills"] = [str(suite.path(each)) for each in shelves]
         settings = load_settings(checkout, self.flags, beneath=written | (own or {}))
+        # A case runs in a copy, which is another project.
+        accepted = [str(shelf) for shelf in accepted_shelves(Path.cwd()) if shelf.is_dir()]
         trial = [str(self.trial_skills)] if self.trial_skills else []
-        return settings.model_copy(update={"skills": [*settings.skills, *trial]})
+        return settings.model_copy(update={"skills": [*accepted, *settings.skills, *trial]})
 
 
 @dataclass(frozen=True)

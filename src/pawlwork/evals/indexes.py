@@ -10,12 +10,13 @@ from pawlwork.home import state_folder
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.documents import digest_of
 from pawlwork.knowledge.indexing import Indexer
+from pawlwork.workflows.knowledge.ignoring import ignored_by_git
 
 
 def fill(settings: Settings, sources: Sequence[Source], say: Callable[[str], None]) -> None:
-    with closing(KnowledgeBase(settings)) as base:
+    with closing(KnowledgeBase(settings, purpose="adding")) as base:
         base.ready_for_documents()
-        for each in Indexer(base).add_all(sources, False).problems[:5]:
+        for each in Indexer(base, ignored_in=ignored_by_git).add_all(sources, False).problems[:5]:
             say(f"pawl: {each['source']} {each['problem']}")
 
 

@@ -24,7 +24,7 @@ from pawlwork.quantities import count_of
 from pawlwork.runs.journal import Journal
 from pawlwork.templates import render
 from pawlwork.text import one_line
-from pawlwork.workflows.skills import WORKFLOWS, Skill, accepted_shelf, skills_on
+from pawlwork.workflows.skills import WORKFLOWS, Skill, accepted_shelves, skills_on
 from pawlwork.workspace.folders import remove
 
 _MOST_NOTES, _MOST_EXAMPLES, _LONGEST_NOTE = 3, 3, 800
@@ -117,14 +117,14 @@ async def _tried(skill: Skill, sitting: Sitting, baseline: Report, drawn: list[s
 
 def accept(name: str) -> Path:
     """As it is now: a person may have edited it."""
-    file = _named(name, proposed_shelf()).write(accepted_shelf())
+    file = _named(name, proposed_shelf()).write(accepted_shelves(Path.cwd())[-1])
     remove(proposed_shelf() / name)
     return file
 
 
 def reject(name: str) -> None:
     """Also one that was accepted."""
-    shelves = (proposed_shelf(), accepted_shelf())
+    shelves = (proposed_shelf(), *accepted_shelves(Path.cwd()))
     if not (found := [each for shelf in shelves for each in shelf.glob("*") if each.name == name]):
         raise PawlError(f"No note is called '{one_line(name)}'. `pawl learn` lists them.")
     for folder in found:

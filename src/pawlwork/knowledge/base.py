@@ -1,20 +1,24 @@
 """One index in one store: the door through which everything searches it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
+from pawlwork.home import DEFAULT_INDEX
 from pawlwork.knowledge.chunking import CHUNKING
 from pawlwork.knowledge.documents import Document, Hit, Where, facet
 from pawlwork.knowledge.fusion import DEPTH, FUSION, Fused, fuse
 from pawlwork.knowledge.languages import LANGUAGES, english_share, language_of
+from pawlwork.knowledge.selection import Purpose, Selection, copy_of, project_indexes, select_index
 from pawlwork.knowledge.snippets import snippet_of
 from pawlwork.knowledge.stores.opening import open_store
 from pawlwork.knowledge.stores.store import Manifest, Stored
+from pawlwork.knowledge.swap import SwapGuard
 from pawlwork.knowledge.terms import terms_of
 from pawlwork.models.embedding.embedder import DEFAULT_EMBEDDER, Embedder, Vectors, canonical, open_embedder
 from pawlwork.text import well_formed
@@ -23,6 +27,7 @@ if TYPE_CHECKING:
     from pawlwork.models.embedding.local import Reranker
 
 Mode = Literal["hybrid", "keyword", "semantic"]
+_Result = TypeVar("_Result")
 
 MAX_HITS = 1000
 MAX_QUERY_CHARACTERS = 20_000
@@ -45,26 +50,63 @@ class NoIndex(PawlError):
 
 
 class KnowledgeBase:
-    def __init__(self, settings: Settings) -> None:
-        """The settings name the store and the index. Nothing is opened or loaded before it is needed."""
-        self.settings, self.name = settings, settings.kb_index
-        self.store = open_store(settings.kb_store, settings.kb_index)
+    def __init__(
+        self,
+        settings: Settings,
+        folder: Path | None = None,
+        purpose: Purpose = "reading",
+        bare_index: str | None = None,
+    ) -> None:
+        """Where the settings name no index, it is that of the project around `folder`, by default the current one.
+
+        `bare_index` is for `reembed`: that index of the store, with every project's documents, and no waiting.
+        """
+        self.settings = settings
+        self._guard: SwapGuard | None = None
+        if bare_index:
+            self.selection = Selection(bare_index, bare_index, open_store(settings.kb_store, bare_index))
+        else:
+            self.selection = select_index(settings, folder or Path.cwd(), purpose)
+            copy = open_store(settings.kb_store, copy_of(self.selection.stored_in))
+            self._guard = SwapGuard(self.selection.store, copy)
+        self.name = self.selection.name
+        self.store = self.selection.store
 
     def close(self) -> None:
         self.store.close()
+        if self._guard:
+            self._guard.close()
+
+    def whole(self) -> "KnowledgeBase":
+        return KnowledgeBase(self.settings, bare_index=self.selection.stored_in)
+
+    def working_copy(self) -> "KnowledgeBase":
+        return KnowledgeBase(self.settings, bare_index=copy_of(self.selection.stored_in))
+
+    def steadily(self, act: Callable[[], _Result]) -> _Result:
+        """For each write, and each read that a write rests on. It is done again if `reembed` overtakes it."""
+        return self._guard.steadily(act) if self._guard else act()
+
+    def delete(self, ids: Collection[str]) -> None:
+        self.steadily(lambda: self.store.delete(ids))
+
+    def tidy(self) -> None:
+        self.steadily(self.store.tidy)
 
     @property
     def flag(self) -> str:
         """For advice that names a command."""
-        return f" --index {self.name}" * (self.name != Settings().kb_index)
+        return f" --index {self.name}" if self.settings.kb_index else ""
 
     def manifest(self) -> Manifest:
-        if not (manifest := self.store.manifest()) or not manifest.embedder:
-            raise NoIndex(
-                f"There is no index '{self.name}' at {self.store.location}. "
-                f"Make it with `pawl kb add PATH{self.flag}`, or with `pawl kb init{self.flag}` for sample articles."
-            )
-        return manifest
+        manifest = self.store.manifest()
+        if manifest and manifest.embedder:
+            return manifest
+        advice = f"Make it with `pawl kb add PATH{self.flag}`, or with `pawl kb init{self.flag}` for sample articles."
+        is_outside = self.name == DEFAULT_INDEX and not self.settings.kb_index and not self.settings.kb_store
+        if is_outside and (names := project_indexes()):
+            advice += f" For a project's index, start in its folder, or give --index: {', '.join(names[:10])}."
+        raise NoIndex(f"There is no index '{self.name}' at {self.store.location}. {advice}")
 
     def embedder(self, manifest: Manifest) -> Embedder:
         """The index's own, unless it has none yet."""
@@ -103,7 +145,7 @@ class KnowledgeBase:
 
     def ready_for_documents(self) -> Manifest:
         """Makes the index if there is none."""
-        manifest = self.store.manifest()
+        manifest = self._guard.settled_manifest() if self._guard else self.store.manifest()
         if not manifest or not manifest.embedder:
             self.store.create()
             manifest = self.record_embedder(self.store.manifest() or Manifest())
@@ -175,7 +217,7 @@ class KnowledgeBase:
             manifest = self.manifest()
             return (
                 facts
-                | manifest.model_dump(exclude={"is_whole_copy", "is_served"})
+                | manifest.model_dump(exclude={"is_whole_copy", "is_served", "edition"})
                 | {"documents": self.store.count([])}
             )
         except NoIndex as error:

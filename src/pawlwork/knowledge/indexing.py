@@ -15,10 +15,14 @@ from pawlwork.home import path_of
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.chunking import CHUNKING
 from pawlwork.knowledge.documents import Document, checked, digest_of
+from pawlwork.knowledge.provenance import READING, Home, Provenance
+from pawlwork.knowledge.reading.drafts import PAGE_SUFFIXES, Publishing, is_marked_as_draft
 from pawlwork.knowledge.reading.formats import READERS, Content, Unreadable, read_text
 from pawlwork.knowledge.reading.inputs import Input, address_of, files_in, is_excluded
 from pawlwork.knowledge.reading.records import RECORD_READERS, Record, read_json_lines
+from pawlwork.knowledge.relocation import Relocation, is_deleted
 from pawlwork.knowledge.writing import Writer
+from pawlwork.text import well_formed
 
 
 class Enricher(Protocol):
@@ -36,11 +40,14 @@ class Report:
     removed: int = 0
     embedded: int = 0  # Chunks.
     skipped: list[str] = field(default_factory=list)  # Files of a kind that is not read, and what is ignored.
+    ignored: list[str] = field(default_factory=list)  # Of those, what git ignores.
+    unpublished: list[str] = field(default_factory=list)  # Drafts, and what else a docs site would leave out.
     problems: list[dict[str, str]] = field(default_factory=list)
 
 
 OnProgress = Callable[[Report, float], None]  # With the share of the present source that is done.
 IgnoredIn = Callable[[Path], Collection[Path]]  # The files and folders within a folder that are not to be read.
+HomeOf = Callable[[Path], Home | None]
 Listing = tuple[list[Input], Callable[[str], bool]]  # With whether an origin that is not among them was once one.
 
 
@@ -51,25 +58,38 @@ class Indexer:
         on_progress: OnProgress = lambda *_: None,
         enricher: Enricher | None = None,
         ignored_in: IgnoredIn = lambda folder: (),
+        home_of: HomeOf = lambda path: None,
     ) -> None:
         self._base, self._on_progress, self._enricher, self._ignored_in = base, on_progress, enricher, ignored_in
+        self._home_of = home_of
         self.report, self._share = Report(), 0.0
         self._writer = Writer(base, self._show)
-        self._stamps = base.store.stamps()
-        self._by_origin: dict[str, list[str]] = defaultdict(list)
-        for name, stamp in self._stamps.items():
-            self._by_origin[stamp.origin].append(name)
-        self._by_fingerprint = {stamp.fingerprint: name for name, stamp in self._stamps.items()}
-        # Which file each id belongs to. A table's rows count under the table's.
-        self._holders = {
-            each: stamp.origin for name, stamp in self._stamps.items() for each in (name, name.rpartition("#")[0])
-        }
+        self._publishing = Publishing()
+        self._stamps = base.steadily(base.store.stamps)
+        self._provenances = {name: Provenance.of(stamp.fingerprint) for name, stamp in self._stamps.items()}
+        self._by_digest = {provenance.digest: name for name, provenance in self._provenances.items()}
+        self._origins = {name: stamp.origin for name, stamp in self._stamps.items()}  # As they are now.
+        self._holders: dict[str, str] = {}  # Which file each id belongs to. A table's rows count under the table's.
+        self._arrange(self._origins)
         self._seen: dict[str, str] = {}  # Where each id of this pass came from.
         self._tried: set[str] = set()  # Paths and addresses.
         # The origins that a source has, that were read whole, and that a source no longer has.
         self._listed: set[str] = set()
         self._read: set[str] = set()
         self._gone: set[str] = set()
+        self._withdrawn: set[str] = set()  # Records that have become drafts.
+        # Of the present source.
+        self._path = ""
+        self._home: Home | None = None
+
+    def _arrange(self, origins: dict[str, str]) -> None:
+        self._origins |= origins
+        for name, origin in origins.items():
+            self._holders[name] = origin
+            self._holders[name.rpartition("#")[0]] = origin
+        self._by_origin: dict[str, list[str]] = defaultdict(list)
+        for name, origin in self._origins.items():
+            self._by_origin[origin].append(name)
 
     def _show(self) -> None:
         self.report.embedded = self._writer.embedded
@@ -104,13 +124,19 @@ class Indexer:
     def _remove_stale(self) -> None:
         """Only after the last source, since what one excludes another may hold."""
         origins = self._read | (self._gone - self._listed)
-        if stale := [name for each in origins for name in self._by_origin.get(each, []) if name not in self._seen]:
-            self._base.store.delete(stale)
+        stale = set(self._withdrawn)
+        for origin in origins:
+            stale.update(self._by_origin.get(origin, []))
+        stale -= self._seen.keys()
+        if stale:
+            self._base.delete(stale)
             self.report.removed += len(stale)
 
     def _list_site(self, source: Source, stack: ExitStack) -> Listing:
         from pawlwork.knowledge.reading.site import Site
 
+        self._path = ""
+        self._home = None
         pages = stack.enter_context(closing(Site(source.path))).pages(source.exclude)
         site, is_mapped, _ = pages[0].origin.partition(" ")
         earlier = [name for name, stamp in self._stamps.items() if stamp.origin.startswith(f"{site} ")]
@@ -125,20 +151,49 @@ class Indexer:
         if not (path := path_of(source.path).resolve()).exists():
             raise Unreadable("is not there. Check the path")
         ignored = set(self._ignored_in(path) if path.is_dir() else ())
+        unpublished = set()
+        inputs = []
+        for given in files_in(path, source.exclude, ignored, lambda file: self._skip(file, file in ignored)):
+            if path.is_dir() and self._publishing.leaves_out(Path(given.origin), Path(well_formed(str(path)))):
+                unpublished.add(given.origin)
+                self.report.unpublished.append(given.origin)
+            else:
+                inputs.append(given)
+        self._path = well_formed(str(path))
+        self._home = self._home_of(path)
+        self._relocate(inputs)
 
         def is_gone(origin: str) -> bool:
             """A link that is passed over may have taken its place."""
-            inner = origin.removeprefix(f"{path}/")
-            return inner != origin and (
-                is_excluded(inner, source.exclude)
-                or _is_deleted(origin)
-                or os.path.realpath(origin) != origin
-                or not ignored.isdisjoint([Path(origin), *Path(origin).parents])
-            )
+            inner = origin.removeprefix(f"{self._path}/")
+            if inner == origin:
+                return False
+            if is_excluded(inner, source.exclude) or is_deleted(origin) or os.path.realpath(origin) != origin:
+                return True
+            return self._is_left_out(origin, ignored, origin in unpublished)
 
-        return list(
-            files_in(path, source.exclude, ignored, lambda file: self.report.skipped.append(str(file)))
-        ), is_gone
+        return inputs, is_gone
+
+    def _skip(self, file: Path, is_ignored: bool) -> None:
+        self.report.skipped.append(str(file))
+        if is_ignored:
+            self.report.ignored.append(str(file))
+
+    def _is_left_out(self, origin: str, ignored: Collection[Path], is_unpublished: bool) -> bool:
+        """What was named outright stays: the file itself, or the folder that is ignored or unpublished."""
+        places = [Path(origin), *Path(origin).parents]
+        depth = self._provenances[self._by_origin[origin][0]].depth
+        if is_unpublished:
+            return depth is None or (depth > 0 and self._publishing.leaves_out(places[0], places[depth]))
+        heights = [height for height, place in enumerate(places) if place in ignored]
+        return bool(heights) and (depth is None or depth > max(heights))
+
+    def _relocate(self, inputs: list[Input]) -> None:
+        unseen = {name: stamp for name, stamp in self._stamps.items() if name not in self._seen}
+        found = Relocation(self._base, self._path, self._home, inputs).origins(unseen)
+        origins = {name: origin or f"elsewhere:{self._stamps[name].origin}" for name, origin in found.items()}
+        if any(self._origins[name] != origin for name, origin in origins.items()):
+            self._arrange(origins)
 
     def _take(self, given: Input, source: Source, span: tuple[float, float], only_adds_records: bool) -> bool:
         """Whether the documents that it did not give this time are to go."""
@@ -148,13 +203,17 @@ class Indexer:
         if reader := RECORD_READERS.get(loaded.suffix):
             is_whole = self._take_records(given, list(reader(loaded.data)), source, span, reader is read_json_lines)
             return is_whole and not (only_adds_records and reader is read_json_lines)
-        name, fingerprint = self._id_for(given), self._fingerprint(hashlib.sha256(loaded.data).hexdigest(), source)
-        if not self._is_unchanged(name, given.origin, fingerprint):
+        if loaded.suffix in PAGE_SUFFIXES and self._publishing.is_draft(loaded.data, given.origin):
+            self.report.unpublished.append(given.url or given.origin)
+            return True
+        name = self._id_for(given)
+        provenance = self._provenance(hashlib.sha256(loaded.data).hexdigest(), given, source)
+        if not self._is_unchanged(name, given.origin, provenance.fingerprint):
             content = READERS.get(loaded.suffix, read_text)(loaded.data, given.url)
             if given.url and not content.text.strip():
                 raise Unreadable("has no text without JavaScript. Add the files that it is made from, or exclude it")
             if f"{content.title}{content.text}".strip():
-                self._put(name, given, content, source, fingerprint)
+                self._put(name, given, content, source, provenance)
         return True
 
     def _take_records(
@@ -167,25 +226,36 @@ class Indexer:
             try:
                 if isinstance(content := record.content, Unreadable):
                     raise content
-                fingerprint = self._fingerprint(content, source)
+                provenance = self._provenance(content, given, source)
                 name = str(record.id) if has_own_ids else f"{prefix}#{record.id or digest_of(content)[:10]}"
                 is_replaced = has_own_ids and last[record.id] != record.line
                 if not has_own_ids and name in self._seen:
                     name = f"{name}-{digest_of(content)[:10]}"
-                if not is_replaced and not self._is_unchanged(name, given.origin, fingerprint):
-                    self._put(name, given, content, source, fingerprint)
+                if is_replaced:
+                    continue
+                if is_marked_as_draft(content.metadata):
+                    self.report.unpublished.append(f"{given.url or given.origin}:{record.line}")
+                    if self._origins.get(name) == given.origin:
+                        self._withdrawn.add(name)
+                elif not self._is_unchanged(name, given.origin, provenance.fingerprint):
+                    self._put(name, given, content, source, provenance)
             except Unreadable as error:
                 is_whole = False
                 self._complain(f"{given.url or given.origin}:{record.line}", error)
         return is_whole
 
-    def _fingerprint(self, content: object, source: Source) -> str:
-        return digest_of(
-            content, source.meta, CHUNKING, self._enricher and self._enricher.key, *source.defaults.items()
-        )
+    def _provenance(self, content: object, given: Input, source: Source) -> Provenance:
+        enriching = self._enricher and self._enricher.key
+        provenance = Provenance(digest_of(content, source.meta, CHUNKING, enriching, *source.defaults.items()), READING)
+        if self._path:
+            provenance = provenance._replace(depth=given.origin.removeprefix(self._path).count("/"))
+        if self._home:
+            path = given.origin.removeprefix(self._home.root).lstrip("/")
+            provenance = provenance._replace(project=self._home.project, upstream=self._home.upstream, path=path)
+        return provenance
 
     def _id_for(self, given: Input) -> str:
-        """The one that it has. A new file takes as much of its path as tells it from others that still exist."""
+        """The one that it has. A new file takes as much of its path as tells it from others."""
         if given.url:
             return given.url
         for name in self._by_origin.get(given.origin, [])[:1]:
@@ -197,8 +267,10 @@ class Indexer:
         return next((name for name in longer if self._claim(name, given.origin)), given.origin)
 
     def _claim(self, name: str, origin: str) -> bool:
+        """A file that is missing may be another project's, on another machine. Only one of this source frees its id."""
         holder = self._holders.get(name, origin)
-        if is_free := holder == origin or (holder.startswith("/") and _is_deleted(holder)):
+        is_free = holder == origin or (holder.startswith(f"{self._path}/") and is_deleted(holder))
+        if is_free:
             self._holders[name] = origin
         return is_free
 
@@ -211,7 +283,8 @@ class Indexer:
         self._seen[name] = origin
         return True
 
-    def _put(self, name: str, given: Input, content: Content, source: Source, fingerprint: str) -> None:
+    def _put(self, name: str, given: Input, content: Content, source: Source, provenance: Provenance) -> None:
+        fingerprint = provenance.fingerprint
         link = {"url": address_of(str(content.metadata.get("url", "")), given.url) or given.url} if given.url else {}
         file = PurePosixPath(given.name)
         title = content.title.strip() or (given.name if content.format == "code" or given.url else file.stem)
@@ -220,19 +293,33 @@ class Indexer:
             document = checked(Document(name, title, content.text, metadata, content.format, given.origin, fingerprint))
         except ValueError as error:
             raise Unreadable(str(error)) from None
-        forebears = [each for each in (name, self._by_fingerprint.get(fingerprint)) if each in self._stamps]
-        self._writer.put(self._enriched(document), forebears)
         self._seen[name] = given.origin
-        self.report.updated += name in self._stamps
-        self.report.added += name not in self._stamps
+        if stored := self._stored_alike(document, provenance):
+            self._writer.put(replace(stored, origin=given.origin, fingerprint=fingerprint), [name])
+            self.report.unchanged += 1
+        else:
+            forebears = [known for known in (name, self._by_digest.get(provenance.digest)) if known in self._stamps]
+            self._writer.put(self._enriched(document), forebears)
+            self.report.updated += name in self._stamps
+            self.report.added += name not in self._stamps
         self._show()
+
+    def _stored_alike(self, document: Document, provenance: Provenance) -> Document | None:
+        """The stored one, if only its place or its provenance has changed. No model is paid for it again."""
+        if document.id not in self._stamps or self._provenances[document.id].digest != provenance.digest:
+            return None
+        stored = self._base.store.documents([document.id]).get(document.id)
+        if stored and (stored.document.original or stored.document.text) == document.text:
+            return stored.document
+        return None
 
     def _enriched(self, document: Document) -> Document:
         try:
             return self._enricher(document) if self._enricher else document
         except Unreadable as error:
             self._complain(document.id, error)
-            return replace(document, fingerprint="")  # So that the next pass tries again.
+            unfinished = Provenance.of(document.fingerprint)._replace(digest="")  # So that the next pass tries again.
+            return replace(document, fingerprint=unfinished.fingerprint)
 
     def add_all(self, sources: Iterable[Source], only_adds_records: bool = False) -> Report:
         try:
@@ -244,15 +331,6 @@ class Indexer:
             raise
         self._remove_stale()
         if self.report.added or self.report.updated or self.report.removed:
-            self._base.store.tidy()
+            self._base.tidy()
         self.report.embedded = self._writer.embedded
         return self.report
-
-
-def _is_deleted(path: str) -> bool:
-    """A folder that may not be entered says nothing of its files."""
-    try:
-        os.lstat(path)
-    except OSError as error:
-        return isinstance(error, FileNotFoundError | NotADirectoryError)
-    return False

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection
+from functools import partial
 
 import numpy as np
 
@@ -40,16 +41,49 @@ class Writer:
     def flush(self) -> None:
         if not self._waiting:
             return
-        vectors = self.known | (self._base.store.vectors(self._forebears) if self._forebears else {})
+        is_stored = False
+        while not is_stored:
+            self._follow_the_embedder()
+            entries = self._entries()
+            is_stored = self._base.steadily(partial(self._store, entries))
+        self._waiting, self._forebears, self._chunks, self._since = {}, set(), 0, time.monotonic()
+
+    def _follow_the_embedder(self) -> None:
+        """The index may have been moved to another since the documents were split."""
+        manifest = self._base.steadily(self._base.manifest)
+        if manifest.edition == self._manifest.edition:
+            return
+        embedder = self._base.embedder(manifest)
+        self._manifest = manifest
+        for name, (document, _) in self._waiting.items():
+            self._waiting[name] = document, split(document, embedder.window, embedder.count)
+
+    def _entries(self) -> list[Entry]:
+        vectors = dict(self.known)
+        if self._forebears:
+            vectors |= self._base.steadily(self._vectors_of_forebears)
         texts = {piece.chunk.digest: piece.text for _, pieces in self._waiting.values() for piece in pieces}
         missing = [digest for digest in texts if digest not in vectors]
         for start in range(0, len(missing), _CHUNKS_A_STEP):
             digests = missing[start : start + _CHUNKS_A_STEP]
-            vectors |= zip(digests, self._base.embed(self._manifest, [texts[each] for each in digests]), strict=True)
+            rows = self._base.embed(self._manifest, [texts[digest] for digest in digests])
+            vectors |= zip(digests, rows, strict=True)
             self.embedded += len(digests)
             self._on_progress()
-        self._base.store.replace([_entry(document, pieces, vectors) for document, pieces in self._waiting.values()])
-        self._waiting, self._forebears, self._chunks, self._since = {}, set(), 0, time.monotonic()
+        return [_entry(document, pieces, vectors) for document, pieces in self._waiting.values()]
+
+    def _vectors_of_forebears(self) -> dict[str, Vectors]:
+        return self._base.store.vectors(self._forebears) if self._is_current() else {}
+
+    def _store(self, entries: list[Entry]) -> bool:
+        """False if their vectors no longer fit."""
+        if not self._is_current():
+            return False
+        self._base.store.replace(entries)
+        return True
+
+    def _is_current(self) -> bool:
+        return self._base.manifest().edition == self._manifest.edition
 
 
 def _entry(document: Document, pieces: list[Piece], vectors: dict[str, Vectors]) -> Entry:

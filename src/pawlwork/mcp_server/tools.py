@@ -16,8 +16,12 @@ from pawlwork import __version__
 from pawlwork.config.loading import with_flags
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
+from pawlwork.home import DEFAULT_INDEX
 from pawlwork.knowledge.base import MAX_QUERY_CHARACTERS, KnowledgeBase
 from pawlwork.knowledge.documents import Document, Hit, checked, digest_of, where_of
+from pawlwork.knowledge.ownership import PROJECT_INDEX
+from pawlwork.knowledge.provenance import READING, Provenance
+from pawlwork.knowledge.reading.comments import without_hidden_parts
 from pawlwork.knowledge.writing import Writer
 from pawlwork.models.model import Model
 from pawlwork.models.opening import open_model
@@ -52,10 +56,22 @@ def _result(hit: Hit) -> dict[str, Any]:
 
 class Tools:
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._open = settings, lru_cache(_INDEXES_KEPT_OPEN)(self._base)
+        self._settings = settings
+        self._kept_open = lru_cache(_INDEXES_KEPT_OPEN)(self._base)
 
-    def _base(self, index: str | None) -> KnowledgeBase:
-        return KnowledgeBase(with_flags(self._settings, {"kb_index": index or self._settings.kb_index}))
+    def _base(self, index: str) -> KnowledgeBase:
+        return KnowledgeBase(with_flags(self._settings, {"kb_index": index}))
+
+    def _open(self, index: str | None) -> KnowledgeBase:
+        own = self._settings.kb_index
+        if not index or (index == DEFAULT_INDEX and not own):  # A client's model may call the server's own that.
+            index = own
+        base = self._kept_open(index)
+        if PROJECT_INDEX.fullmatch(index) and index != self._kept_open(own).name:
+            raise PawlError("That index is another project's. Leave `index` out.")
+        if not index and not self._settings.kb_store and not base.store.manifest():
+            self._kept_open.cache_clear()  # Which index is meant may change once there is one.
+        return base
 
     @cached_property
     def _model(self) -> Model | None:
@@ -111,13 +127,14 @@ class Tools:
 
         def store() -> dict[str, Any]:
             writer = Writer(base := self._open(index))
-            is_replaced = base.get(document.id) is not None
+            is_replaced = base.steadily(lambda: base.get(document.id)) is not None
             writer.put(document, [document.id])
             writer.flush()
             return {"id": document.id, "index": base.name, "result": "replaced" if is_replaced else "added"}
 
+        provenance = Provenance(digest_of(title, body), READING)
         try:
-            document = checked(Document(id, title, body, fingerprint=digest_of(title, body)))
+            document = checked(Document(id, title, without_hidden_parts(body), fingerprint=provenance.fingerprint))
         except ValueError as error:
             raise ToolError(f"The document {error}.") from None
         with _told_to_the_model():

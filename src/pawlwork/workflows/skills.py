@@ -7,9 +7,11 @@ from pathlib import Path
 
 import yaml
 
+from pawlwork.config.project_name import project_name
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.home import path_of, state_folder
+from pawlwork.project_id import checkout_around, git_folder_of
 from pawlwork.templates import render
 from pawlwork.text import read_user_file
 
@@ -53,8 +55,11 @@ class Skill:
         return file
 
 
-def accepted_shelf() -> Path:
-    return state_folder() / "skills"
+def accepted_shelves(folder: Path) -> list[Path]:
+    """The one for all projects, and then that of the project around `folder`, if there is one."""
+    common = state_folder() / "skills"
+    root = checkout_around(folder.absolute())
+    return [common, common / project_name(git_folder_of(root))] if root else [common]
 
 
 def skills_on(shelf: Path) -> Iterator[Skill]:
@@ -66,7 +71,9 @@ def notes_for(workflow: str, settings: Settings, root: Path) -> str:
     shelves = [root / path_of(each) for each in settings.skills]
     for missing in (each for each in shelves if not each.is_dir()):
         raise PawlError(f"`skills` names {missing}, which is no folder. Correct the path.")
-    skills = [each for shelf in (accepted_shelf(), *shelves) for each in skills_on(shelf) if each.workflow == workflow]
+    skills = []
+    for shelf in dict.fromkeys([*accepted_shelves(root), *shelves]):
+        skills += [skill for skill in skills_on(shelf) if skill.workflow == workflow]
     if len(skills) > MAX_SKILLS:
         raise PawlError(f"There are over {MAX_SKILLS} skills for {workflow}. Remove some with `pawl learn --reject`.")
     return render(__package__, "skills", skills=skills) if skills else ""

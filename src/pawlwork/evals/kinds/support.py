@@ -35,7 +35,8 @@ class SupportBench(Bench[SupportCase]):
     async def open(self) -> None:
         settings = self.conditions.settings(self.suite, checkout := self.conditions.checkout)
         settings = with_paths_from(settings, checkout, self.conditions.flags)
-        settings = settings.model_copy(update={"support_memory": False, "support_daily_cost": None})
+        unlimited = dict.fromkeys(["support_daily_cost", "support_daily_tokens", "support_retention"])
+        settings = settings.model_copy(update={"support_memory": False, **unlimited})
         if not settings.model:
             raise PawlError("No model is chosen. Pass --model PROVIDER:NAME.")
         self._judge = open_model(self.conditions.judge_model or settings.reviewer_model or settings.model, settings)

@@ -8,13 +8,15 @@ import tomllib
 import zipfile
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
+from pawlwork.knowledge.reading.comments import without_hidden_parts, without_line_comments
 from pawlwork.text import decode, one_line, plain_lines
 
 _MOST_UNPACKED_BYTES = 500_000_000
 _FRONT_MATTER = re.compile(r"\s*(---|\+\+\+)[ \t]*\n(.{0,50000}?\n)??(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.S)
-_TITLE = re.compile(r"\s*(?:<!--.*?-->\s*)?(?:# +([^\n]+)|([^\n]+)\n={3,}\s)", re.S)
+_TITLE = re.compile(r"\s*(?:# +([^\n]+)|([^\n]+)\n={3,}\s)", re.S)
 _CHARSET = re.compile(rb"""<meta[^>]{1,100}charset=["']?([\w-]+)""", re.I)
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
 _CODE = """.py .pyi .js .jsx .mjs .cjs .ts .tsx .go .rs .java .kt .scala .c .h .cc .cpp .hpp .cs .swift .rb .php .lua
@@ -39,12 +41,24 @@ def text_in(data: bytes) -> str:
     return text
 
 
-def read_markdown(data: bytes, url: str = "") -> Content:
-    text, metadata = text_in(data), None
-    if (front := _FRONT_MATTER.match(text)) and (metadata := _front_matter(front[1], front[2] or "")) is not None:
-        text = text[front.end() :]
+def read_markdown(data: bytes, url: str = "", is_mdx: bool = False) -> Content:
+    metadata, text = front_matter_of(text_in(data))
     metadata = metadata or {}
+    text = without_hidden_parts(text, is_mdx)
     return Content(str(metadata.pop("title", "") or _first_heading(text)), text, metadata)
+
+
+def front_matter_of(text: str) -> tuple[dict[str, Any] | None, str]:
+    """With the rest of the text."""
+    if front := _FRONT_MATTER.match(text):
+        metadata = _front_matter(front[1], front[2] or "")
+        return metadata, text if metadata is None else text[front.end() :]
+    if re.match(r'\{\s*"', text):  # Hugo also takes JSON.
+        with suppress(ValueError, RecursionError):
+            metadata, end = json.JSONDecoder().raw_decode(text)
+            if text[end:].strip():
+                return metadata, text[end:]
+    return None, text
 
 
 def _first_heading(markdown: str) -> str:
@@ -79,6 +93,10 @@ def _as_written(scalar: str) -> object:
 
 def read_text(data: bytes, url: str = "") -> Content:
     return Content("", text_in(data), {})
+
+
+def _read_markup(suffix: str, data: bytes, url: str = "") -> Content:
+    return Content("", without_line_comments(text_in(data), suffix), {})
 
 
 def read_code(data: bytes, url: str = "") -> Content:
@@ -145,8 +163,10 @@ def read_pdf(data: bytes, url: str = "") -> Content:
 
 Reader = Callable[[bytes, str], Content]
 READERS: dict[str, Reader] = {
-    **dict.fromkeys((".md", ".markdown", ".mdx"), read_markdown),
-    **dict.fromkeys((".txt", ".text", ".rst", ".adoc", ".org"), read_text),
+    **dict.fromkeys((".md", ".markdown"), read_markdown),
+    ".mdx": partial(read_markdown, is_mdx=True),
+    **dict.fromkeys((".txt", ".text"), read_text),
+    **{suffix: partial(_read_markup, suffix) for suffix in (".rst", ".adoc", ".org")},
     **dict.fromkeys((".html", ".htm", ".xhtml"), read_html),
     **dict.fromkeys(_CODE.split(), read_code),
     ".docx": read_docx,

@@ -51,22 +51,32 @@ def files_in(
         return
     unlisted: list[OSError] = []
     for folder, folders, names in os.walk(path, onerror=unlisted.append):
-        folders[:] = sorted(filter(_is_ordinary, folders))
+        folders[:] = sorted(filter(is_ordinary, folders))
         # Not entered, and so told of.
         shut = [name for name in folders if Path(folder, name).is_symlink() or Path(folder, name) in ignored]
         folders[:] = [name for name in folders if name not in shut]
-        for file in (Path(folder, name) for name in sorted(filter(_is_ordinary, names + shut))):
+        for file in (Path(folder, name) for name in sorted(filter(is_ordinary, names + shut))):
             if is_excluded(str(file.relative_to(path)), exclude):
                 continue
             is_known = file.suffix.lower() in READERS or file.suffix.lower() in RECORD_READERS
-            if is_known and file not in ignored and file.is_file() and file.resolve().is_relative_to(path):
+            if is_known and file not in ignored and file.is_file() and _leads_to_a_document(file, path, ignored):
                 yield _input(file, str(file.relative_to(path.parent)))
             else:
                 on_skip(file)
     yield from (_input(Path(error.filename), "") for error in unlisted)
 
 
-def _is_ordinary(name: str) -> bool:
+def _leads_to_a_document(file: Path, folder: Path, ignored: Collection[Path]) -> bool:
+    """A link is no way around the rules."""
+    if not file.is_symlink():
+        return True
+    target = file.resolve()
+    if not target.is_relative_to(folder) or any(path in ignored for path in (target, *target.parents)):
+        return False
+    return all(map(is_ordinary, target.relative_to(folder).parts))
+
+
+def is_ordinary(name: str) -> bool:
     return not name.startswith((".", "~$")) and name not in _NOT_DOCUMENTS and not name.endswith(".min.js")
 
 

@@ -9,9 +9,9 @@ from urllib.parse import urljoin
 from bs4 import BeautifulSoup, ProcessingInstruction, Tag
 from markdownify import MarkdownConverter
 
-# A tab or an answer that is folded away is hidden too, and is what a reader came for.
-_FURNITURE = """title, script, style, noscript, template, svg, iframe, nav, [role=navigation], a.headerlink,
-    a.hash-link, [hidden]:not([role=tabpanel], [role=region], [hidden=until-found])"""
+from pawlwork.knowledge.reading.comments import is_hidden
+
+_FURNITURE = "title, script, style, noscript, template, svg, iframe, nav, [role=navigation], a.headerlink, a.hash-link"
 _FACTS = {"url": ("link[rel=canonical]", "href"), "summary": ("meta[name=description]", "content")}
 _BLOCKS = "p div section article aside header footer nav main h1 h2 h3 h4 h5 h6 ul ol dl pre blockquote table hr"
 # The open tags that a start tag ends, and those beyond which it ends none.
@@ -67,6 +67,9 @@ def from_html(html: str, url: str) -> tuple[str, str, dict[str, str]]:
     named = title.get_text() if (title := page.select_one("title:not(svg title)")) else ""
     for each in [*page.select(_FURNITURE), *(each for each in page if isinstance(each, ProcessingInstruction))]:
         each.extract()
+    for element in page.select("[hidden], [style]"):
+        if element.name not in ("html", "body") and is_hidden(element.attrs):  # A script shows a whole page.
+            element.extract()
     main = next((each for each in page.select("main, [role=main]") if each.get_text().strip()), page)
     for each in page.select("body > header, footer") if main is page else []:
         each.extract()

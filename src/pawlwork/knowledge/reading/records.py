@@ -10,6 +10,8 @@ from itertools import zip_longest
 from typing import Literal, NamedTuple
 
 from pawlwork.knowledge.documents import MAX_DOCUMENT_CHARACTERS
+from pawlwork.knowledge.reading.comments import without_hidden_parts
+from pawlwork.knowledge.reading.drafts import is_marked_as_draft
 from pawlwork.knowledge.reading.formats import Content, Unreadable, text_in
 
 _TITLES, _TEXTS = ("title", "question", "name", "标题", "问题"), ("text", "body", "answer", "content", "正文", "答案")
@@ -41,7 +43,8 @@ def _from_json(number: int, values: object) -> Record:
     if not isinstance(text, str) or not isinstance(metadata, dict) or not f"{title}{text}".strip():
         return Record(number, str(name), Unreadable("needs a string as `text` or `body`, and an object as `metadata`"))
     link = {"url": values["url"]} if isinstance(values.get("url"), str) else {}
-    return Record(number, str(name), Content(str(title), text, link | metadata))
+    marks = {key: values[key] for key in ("draft", "published") if is_marked_as_draft({key: values.get(key)})}
+    return Record(number, str(name), Content(str(title), without_hidden_parts(text), link | marks | metadata))
 
 
 def read_table(data: bytes) -> Iterator[Record]:
@@ -98,7 +101,7 @@ def _from_cells(number: int, cells: dict[str, str]) -> Record:
     name, title, text = take(_IDS), take(_TITLES), take(_TEXTS)
     facts = "\n".join(f"{column}: {cell}" for column, cell in cells.items())
     metadata = {column: cell for column, cell in cells.items() if len(cell) <= _LONGEST_FACT}
-    return Record(number, name or None, Content(title, f"{text}\n\n{facts}".strip(), metadata))
+    return Record(number, name or None, Content(title, without_hidden_parts(f"{text}\n\n{facts}").strip(), metadata))
 
 
 RECORD_READERS: dict[str, Callable[[bytes], Iterator[Record]]] = {

@@ -99,6 +99,11 @@ class SqliteStore:
             row = database.execute("SELECT value FROM about WHERE key = 'manifest'").fetchone()
         return Manifest.read(json.loads(row[0]), self.location) if row else None
 
+    def generation(self) -> str:
+        """It changes with every write."""
+        with self._transaction() as database:
+            return str(database.execute("SELECT value FROM about WHERE key = 'generation'").fetchone()[0])
+
     def record(self, manifest: Manifest) -> None:
         with self._transaction(writes=True) as database:
             database.execute("REPLACE INTO about VALUES ('manifest', ?)", [manifest.model_dump_json()])

@@ -25,6 +25,7 @@ class Manifest(Value):
     chunking: str | None = None
     fusion: str | None = None
     is_whole_copy: bool = False  # Of an index that is being embedded again.
+    edition: int = 0  # How often that was done.
 
     @classmethod
     def read(cls, values: Any, location: str) -> "Manifest":

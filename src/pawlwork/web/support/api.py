@@ -39,7 +39,7 @@ class Api:
             self._access.count(request, caller, question.customer)
         if self._desk.open_turns >= MAX_OPEN_TURNS:
             raise HTTPException(503, self._desk.apology_for(question), {"Retry-After": "5"})
-        if await self._desk.is_out_of_money():
+        if await self._desk.is_out_of_allowance():
             tomorrow = 86400 - int(datetime.now(UTC).timestamp()) % 86400
             raise HTTPException(429, self._desk.apology_for(question), {"Retry-After": str(tomorrow)})
         return TurnStream(self._desk, question, OperatorChunks if caller == Caller.OPERATOR else CustomerChunks)

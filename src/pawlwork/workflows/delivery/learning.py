@@ -12,7 +12,6 @@ from pawlwork.errors import PawlError
 from pawlwork.evidence.failures import error_lines
 from pawlwork.evidence.verdict import CheckResult
 from pawlwork.extras import has_knowledge
-from pawlwork.home import corrections_file
 from pawlwork.redaction import scrubbed
 from pawlwork.runs.events import Event
 from pawlwork.text import clip
@@ -20,6 +19,7 @@ from pawlwork.workflows.delivery.events import BaseChecked, Judged, Published, R
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.shipping.events import CaughtUp, CiReported, DeployEnded, OperationEnded, Troubled
 from pawlwork.workflows.delivery.shipping.values import Trouble
+from pawlwork.workflows.knowledge.corrections_file import corrections_file
 
 
 def failure_of(checks: Iterable[CheckResult], troubles: Iterable[Trouble] = ()) -> str:
@@ -96,7 +96,7 @@ async def learn(job: Job) -> None:
         return clip(scrubbed(job.mask(text), job.run.journal.redactor.secrets).strip(), limit)
 
     try:
-        with closing(Corrections(corrections_file(job.repository.git.folder))) as kept:
+        with closing(Corrections(corrections_file(job.repository))) as kept:
             for each in mended:
                 ran = f"On the live system: {', '.join(each.commands)}\n" if each.commands else ""
                 fix = ran + job.repository.diff(each.before, each.after).decode(errors="replace")

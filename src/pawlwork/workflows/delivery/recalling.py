@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import closing, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field
@@ -10,9 +11,11 @@ from pydantic import BaseModel, Field
 from pawlwork.agent.tools import Tool
 from pawlwork.errors import PawlError, ToolError
 from pawlwork.extras import has_knowledge
-from pawlwork.home import corrections_file, index_file
+from pawlwork.home import DEFAULT_INDEX, index_file
 from pawlwork.templates import render
 from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.knowledge.corrections_file import corrections_file
+from pawlwork.workflows.knowledge.sharing import is_meant_for
 
 if TYPE_CHECKING:
     from pawlwork.knowledge.base import KnowledgeBase
@@ -29,14 +32,32 @@ class SearchKnowledge(BaseModel):
 
 
 class Recall:
-    """The knowledge base's libraries are imported only once something is looked up."""
+    """The knowledge base's libraries are imported only if this machine has an index."""
 
     def __init__(self, job: Job) -> None:
-        self._settings, self._file = job.settings, corrections_file(job.repository.git.folder)
+        self._settings = job.settings
+        self._repository = job.repository
         self._filter, self._scope = job.knowledge_filter, job.lessons_of
-        self._has_corrections = job.settings.learn and self._file.exists() and has_knowledge()
-        is_there = job.settings.kb_store or index_file(job.settings.kb_index).exists()
-        self._has_index = bool(is_there) and has_knowledge()
+
+    @cached_property
+    def _file(self) -> Path:
+        return corrections_file(self._repository)
+
+    @cached_property
+    def _has_corrections(self) -> bool:
+        return self._settings.learn and has_knowledge() and self._file.exists()
+
+    @cached_property
+    def _has_index(self) -> bool:
+        if not has_knowledge():
+            return False
+        if self._settings.kb_store:
+            return True
+        if not index_file(DEFAULT_INDEX).parent.exists():
+            return False
+        with suppress(PawlError, OSError):
+            return self._base.store.manifest() is not None
+        return True  # The tool says what is wrong with it.
 
     def tools(self) -> list[Tool[Any]]:
         return [Tool("search_knowledge", "read", SearchKnowledge, self._search)] * (
@@ -52,7 +73,7 @@ class Recall:
     def _base(self) -> "KnowledgeBase":
         from pawlwork.knowledge.base import KnowledgeBase
 
-        return KnowledgeBase(self._settings)
+        return KnowledgeBase(self._settings, self._repository.root, "run")
 
     def corrections_for(self, failure: str) -> "list[Correction]":
         if failure and self._has_corrections:
@@ -77,4 +98,5 @@ class Recall:
             hits = await asyncio.to_thread(self._base.search, call.query, 5, where) if self._has_index else []
         except (PawlError, OSError) as error:
             raise ToolError(f"The knowledge base cannot be searched, so go on without it. {error}") from None
+        hits = [hit for hit in hits if is_meant_for(self._repository, hit.document.metadata)]
         return render(__package__, "knowledge", hits=hits, corrections=corrections)

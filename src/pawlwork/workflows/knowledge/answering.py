@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pawlwork.knowledge.documents import Hit
-from pawlwork.knowledge.figures import figures_missing
+from pawlwork.knowledge.links import addresses_of
 from pawlwork.knowledge.passages import Passage, likeliest_source, passages_for
+from pawlwork.knowledge.sourcing import Sources
 from pawlwork.models.asking import ask
 from pawlwork.models.messages import OnText, Request
 from pawlwork.models.model import Model
@@ -41,6 +42,11 @@ async def answer(model: Model, question: str, hits: Sequence[Hit], on_text: OnTe
     return _judged((await ask(model, request, on_text)).text.strip(), question, passages)
 
 
+def _with_addresses(passage: Passage) -> str:
+    url = str(passage.hit.document.metadata.get("url") or "")
+    return "\n".join([passage.words, *addresses_of(passage.text, url)])
+
+
 def _judged(text: str, question: str, passages: list[Passage]) -> Answer:
     """A model that cites nothing is held to the passage whose words it uses. What none bears out is no answer."""
     if _NO_ANSWER in text or text.upper().startswith(_NO_ANSWER):
@@ -54,6 +60,9 @@ def _judged(text: str, question: str, passages: list[Passage]) -> Answer:
         return Answer(withheld="it cites a passage that it was not given")
     if not cited or not claims.strip():
         return Answer(withheld="no passage bears it out")
-    if figures_missing(claims, " ".join([question, *(passages[number - 1].words for number in cited)])):
+    sources = Sources("\n\n".join(_with_addresses(passages[number - 1]) for number in cited), question)
+    if sources.links_missing(claims):
+        return Answer(withheld="it has a link that the passages it cites do not have")
+    if sources.figures_missing(claims):
         return Answer(withheld="it has a figure that the passages it cites do not have")
     return Answer(text, {number: passages[number - 1].hit for number in cited})

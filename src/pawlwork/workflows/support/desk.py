@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import reduce
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,30 +15,29 @@ from pawlwork.errors import LimitReached, PawlError, TryLater, Unavailable
 from pawlwork.home import state_folder
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.models.asking import ask
-from pawlwork.models.messages import Request, Usage
+from pawlwork.models.messages import Request
 from pawlwork.models.opening import open_model, require_prices
 from pawlwork.quantities import show_duration
 from pawlwork.runs.events import Ended, Event, Started
 from pawlwork.runs.journal import Journal
 from pawlwork.runs.listing import SUPPORT
 from pawlwork.runs.run import BriefRun, Observer, Run
-from pawlwork.runs.state import Limits, ModelTraits
-from pawlwork.runs.turns import Turns
+from pawlwork.runs.state import ModelTraits, Spend
 from pawlwork.templates import render
 from pawlwork.text import one_line
 from pawlwork.workflows.skills import notes_for
+from pawlwork.workflows.support.allowance import Allowance
 from pawlwork.workflows.support.events import Answered, Asked, TurnState, Vote, Voted
 from pawlwork.workflows.support.extending import Extensions
 from pawlwork.workflows.support.handover import Webhook, phrases_for
 from pawlwork.workflows.support.listening import Curtain, Listener
 from pawlwork.workflows.support.memory import Memory, forget
 from pawlwork.workflows.support.question import Question
+from pawlwork.workflows.support.records import DailyTokens, IndexRecords
 from pawlwork.workflows.support.shelf import Shelf
 from pawlwork.workflows.support.turn import Setup, Turn
 
-DEFAULT_DAILY_COST = 50.0
 _LONGEST_REPLY = 4096
-_A_SMALL_CALL = Usage(input_tokens=2000, output_tokens=200)
 _SECONDS_BETWEEN_CHORES = 600
 _PASSES_TO_SEND = 2  # Of the event loop.
 _MOST_EVENTS = 1000  # Past it votes are not taken, so that nobody can grow a run without end.
@@ -63,7 +63,9 @@ class Desk(Extensions):
         self.base.embedder(self.base.manifest())
         self._setup = Setup(settings, self.base, model, checker, prompt, Memory(settings), webhook, self)
         self._journal = Journal(state_folder())
-        self._turns, self._open = Turns(self._journal), dict[Run[TurnState], asyncio.Task[Any]]()
+        self._turns = IndexRecords(self._journal, self.base)
+        self._open: dict[Run[TurnState], asyncio.Task[Any]] = {}
+        self._allowance = Allowance(settings, [model, checker], self._journal, self._open_spending)
         self._traits = {str(each.spec): ModelTraits(longest_reply=_LONGEST_REPLY) for each in (model, checker)}
         self._languages: list[str] = []
         self._chores_due, self._door = 0.0, asyncio.Lock()
@@ -88,7 +90,7 @@ class Desk(Extensions):
     async def prove_ready(self) -> None:
         """The model is not asked: that would cost money, and its outage is the same for every replica."""
         await asyncio.to_thread(self.base.manifest)
-        await self._turns.cost_today()
+        await DailyTokens(self._journal).today()
 
     def apology_for(self, question: Question) -> str:
         """All that a customer learns of a failure."""
@@ -103,24 +105,17 @@ class Desk(Extensions):
     def open_turns(self) -> int:
         return len(self._open)
 
-    async def is_out_of_money(self) -> bool:
-        """For the rest of the day. What open turns have only reserved may yet come back."""
-        left, pricing = await self._money_left(), self._setup.model.pricing
-        return left is not None and left + sum(map(_cost_of, self._open)) <= (pricing(_A_SMALL_CALL) if pricing else 0)
+    async def is_out_of_allowance(self) -> bool:
+        """For the rest of the day."""
+        return await self._allowance.is_used_up()
 
-    async def _money_left(self) -> float | None:
-        """Of today's limit. What open turns have spent or reserved counts."""
-        limit = (
-            DEFAULT_DAILY_COST if self.settings.support_daily_cost == "default" else self.settings.support_daily_cost
-        )
-        if limit is None or not (self._setup.model.pricing or self._setup.checker_model.pricing):
-            return None
-        return limit - await self._turns.cost_today() - sum(map(_cost_of, self._open))
+    def _open_spending(self) -> Spend:
+        return reduce(Spend.plus, map(_spending_of, self._open), Spend())
 
     async def ask(self, question: Question, listener: Listener | None = None) -> TurnState:
         """However it ends, also by being cancelled, the turn is then in the journal. `answer` is None if it failed."""
         shelf, settings = Shelf(self.base), self.settings
-        curtain = Curtain(listener or Listener(), shelf.seen, is_open=settings.support_check_answers == "auto")
+        curtain = Curtain(listener or Listener(), shelf.seen)
         run = BriefRun(self._journal, TurnState(), curtain)
         ending = Ended(status="stopped", reason="interrupted", message="The customer left, or the server stopped.")
         await run.record(*await self._opening(question))
@@ -129,7 +124,10 @@ class Desk(Extensions):
             async with asyncio.timeout(settings.support_timeout):
                 await self._do_chores()
                 await self._queue_up()
-                answer = await Turn(self._setup, run, question, shelf).answer(self._languages, curtain.on_text)
+                turn = Turn(self._setup, run, question, shelf)
+                if settings.support_check_answers == "auto":
+                    curtain.open(turn.is_founded)
+                answer = await turn.answer(self._languages, curtain.on_text)
             curtain.finish(answer)
             await run.record(Answered(answer=answer))
             ending = Ended(status="delivered")
@@ -153,8 +151,7 @@ class Desk(Extensions):
                 await asyncio.sleep(0)
 
     async def _opening(self, question: Question) -> list[Event[Any]]:
-        costs = [each for each in (self.settings.cost_limit, await self._money_left()) if each is not None]
-        limits = Limits(max_tokens=self.settings.max_tokens, max_cost=max(0, min(costs)) if costs else None)
+        limits = await self._allowance.limits_of_a_turn()
         # Whoever has the id can vote, so it cannot be guessed.
         name, title = secrets.token_hex(8), one_line(question.text)
         return [
@@ -163,6 +160,7 @@ class Desk(Extensions):
             ),
             Asked(
                 index=self.base.name,
+                store=self._turns.store,
                 question=question.text,
                 conversation=question.conversation,
                 customer=question.customer,
@@ -174,8 +172,8 @@ class Desk(Extensions):
         await run.record(ending.model_copy(update={"final": True, "at": datetime.now(UTC)}))
         for model in (name for name, traits in run.state.models.items() if traits.refuses_tools):
             self._traits[model] = self._traits[model].model_copy(update={"refuses_tools": True})
-        if (cost := _cost_of(run)) and not self._eval_report:
-            await self._turns.charge(cost)
+        if not self._eval_report:
+            await self._allowance.charge(_spending_of(run))
         await run.commit()
 
     async def _do_chores(self) -> None:
@@ -204,9 +202,9 @@ class Desk(Extensions):
         return await forget(self._turns, self._setup.memory, customer)
 
 
-def _cost_of(run: Run[TurnState]) -> float:
+def _spending_of(run: Run[TurnState]) -> Spend:
     """A reservation that was never settled may have been billed."""
-    return run.state.spent.plus(run.state.reserved).cost or 0
+    return run.state.spent.plus(run.state.reserved)
 
 
 def _failed(reason: str, message: str) -> Ended:

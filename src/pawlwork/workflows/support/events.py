@@ -26,6 +26,7 @@ class Answer(Value):
 
 class TurnState(RunState):
     index: str = ""
+    store: str | None = None
     question: str = ""
     conversation: str | None = None
     customer: str | None = None
@@ -36,7 +37,7 @@ class TurnState(RunState):
         answer = self.answer
         return (
             super().summary()
-            | self.model_dump(include={"index", "question", "conversation", "customer", "vote"})
+            | self.model_dump(include={"index", "store", "question", "conversation", "customer", "vote"})
             | {
                 "answer": answer and answer.text,
                 "outcome": answer and answer.outcome,
@@ -52,10 +53,12 @@ class Asked(Event[TurnState]):
     question: str
     conversation: str | None
     customer: str | None
+    store: str | None = None  # See `IndexRecords`.
 
     def apply(self, state: TurnState) -> None:
         state.index, state.question = self.index, self.question
         state.conversation, state.customer = self.conversation, self.customer
+        state.store = self.store
 
 
 class Searched(Event[TurnState]):

@@ -1,6 +1,6 @@
 """Decides which of the model's words a customer sees, and when."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pawlwork.agent.events import Replied
@@ -10,6 +10,7 @@ from pawlwork.runs.run import Observer
 from pawlwork.runs.state import RunState
 from pawlwork.workflows.support.drafts import DraftReader
 from pawlwork.workflows.support.events import Answer, Source
+from pawlwork.workflows.support.streaming import CheckedStream
 
 
 class Listener(Observer):
@@ -26,15 +27,21 @@ class Listener(Observer):
 
 
 class Curtain(Observer):
-    def __init__(self, listener: Listener, known: Mapping[str, Source], is_open: bool) -> None:
-        """While it is closed, nothing is said before `finish`."""
-        self._listener, self._known, self._is_open = listener, known, is_open
+    def __init__(self, listener: Listener, known: Mapping[str, Source]) -> None:
+        """Until it is opened, nothing is said before `finish`."""
+        self._listener, self._known = listener, known
         self._reader, self._said = DraftReader(known), ""
+        self._is_founded: Callable[[str], bool] | None = None
+        self._stream: CheckedStream | None = None
+
+    def open(self, is_founded: Callable[[str], bool]) -> None:
+        self._is_founded = is_founded
+        self._start_again()
 
     def on_text(self, text: str) -> None:
         if isinstance(text, Thinking):
             self._listener.thought(text)
-        elif self._is_open and not isinstance(text, Progress) and (shown := self._reader.add(text)):
+        elif self._stream and not isinstance(text, Progress) and (shown := self._stream.add(self._reader.add(text))):
             self._said += shown
             self._listener.said(shown)
 
@@ -51,6 +58,7 @@ class Curtain(Observer):
         if self._said:
             self._listener.paused()
         self._reader, self._said = DraftReader(self._known), ""
+        self._stream = CheckedStream(self._is_founded) if self._is_founded else None
 
     def finish(self, answer: Answer) -> None:
         if not answer.text.startswith(self._said.rstrip()):

@@ -5,15 +5,17 @@ Their index has a dot in its name, which no setting, tool or MCP client can give
 
 import asyncio
 from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 
 from pawlwork.config.settings import Settings
 from pawlwork.knowledge.documents import Chunk, Document, digest_of, facet
+from pawlwork.knowledge.selection import select_index
 from pawlwork.knowledge.stores.opening import open_store
-from pawlwork.knowledge.stores.store import Entry, Manifest, Stored
-from pawlwork.runs.turns import Turns
+from pawlwork.knowledge.stores.store import Entry, Manifest, Store, Stored
 from pawlwork.text import one_line
+from pawlwork.workflows.support.records import IndexRecords
 
 MAX_NOTES = 30
 MAX_NOTE_CHARACTERS = 300
@@ -21,8 +23,37 @@ _ANY = np.ones(1, np.float32)  # Notes are fetched by their owner, and never by 
 
 
 class Memory:
+    """A project whose pages are in `default` also has the notes that were kept beside that."""
+
     def __init__(self, settings: Settings) -> None:
-        self._store = open_store(settings.kb_store, f"{settings.kb_index}.memory")
+        selection = select_index(settings, Path.cwd())
+        selection.store.close()
+        self._indexes = [_Notes(open_store(settings.kb_store, f"{name}.memory")) for name in selection.names]
+
+    def close(self) -> None:
+        for index in self._indexes:
+            index.close()
+
+    def notes_on(self, customer: str) -> list[str]:
+        """Oldest first."""
+        notes = []
+        for index in reversed(self._indexes):
+            notes += index.notes_on(customer)
+        return list(dict.fromkeys(notes))[-MAX_NOTES:]
+
+    def keep(self, customer: str, note: str, replaces: str = "") -> None:
+        own, *earlier = self._indexes
+        own.keep(customer, note, replaces)
+        for index in earlier:
+            index.keep(customer, "", replaces)
+
+    def erase(self, customer: str) -> int:
+        return sum(index.erase(customer) for index in self._indexes)
+
+
+class _Notes:
+    def __init__(self, store: Store) -> None:
+        self._store = store
 
     def close(self) -> None:
         self._store.close()
@@ -44,7 +75,7 @@ class Memory:
 
     def keep(self, customer: str, note: str, replaces: str = "") -> None:
         """An empty note only removes the one that it replaces. Past the limit, the oldest go."""
-        if not self._has_index():
+        if note and not self._has_index():
             self._store.create()
             self._store.record(Manifest(dimension=1))
         if note := one_line(note, MAX_NOTE_CHARACTERS):
@@ -63,7 +94,7 @@ class Memory:
         return len(notes)
 
 
-async def forget(turns: Turns, memory: Memory, customer: str) -> dict[str, int]:
+async def forget(turns: IndexRecords, memory: Memory, customer: str) -> dict[str, int]:
     """Erases a customer's turns and notes, and tells how many there were."""
     return {"turns": await turns.erase_of(customer), "notes": await asyncio.to_thread(memory.erase, customer)}
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pawlwork.errors import PawlError, ToolError
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.documents import Document, Hit
+from pawlwork.knowledge.links import addresses_of
 from pawlwork.knowledge.passages import Passage, passages_for
 from pawlwork.knowledge.stores.store import Stored
 from pawlwork.models.model import Model
@@ -54,6 +55,7 @@ class Shelf:
         self.seen: dict[str, Source] = {}  # In results, or read.
         self.read: dict[str, list[str]] = {}  # What the model was given of each page.
         self.previews: dict[str, list[str]] = {}  # What a search showed of each.
+        self._excerpts: list[str] = []  # The pages' own words among that.
         self.has_looked = False
         self._best_sections: dict[str, str] = {}
 
@@ -68,6 +70,22 @@ class Shelf:
         if texts:
             self.read[document.id] = list(dict.fromkeys([*self.read.get(document.id, [document.title]), *texts]))
 
+    def shown(self) -> list[str]:
+        """All that the model was given of the pages, with their addresses."""
+        texts = list(self._excerpts)
+        for name, source in self.seen.items():
+            page = "\n\n".join(self.read.get(name, []))
+            texts += [page, *addresses_of(page, source.url or "")]
+        return texts
+
+    async def behind(self, draft: str) -> list[str]:
+        """The pages that a draft is likeliest to rest on. The model is not shown them."""
+        texts = []
+        for hit in await asyncio.to_thread(self._base.search, draft[:2000], _RESULTS):
+            page = "\n\n".join([hit.document.title, *hit.passages])
+            texts += [page, *addresses_of(page, source_of(hit.document).url or "")]
+        return texts
+
     async def search(self, query: str) -> str:
         try:
             hits = await self._hits(query)
@@ -76,6 +94,7 @@ class Shelf:
         for hit in hits:
             self._note(hit.document)
             self.previews.setdefault(hit.document.id, []).extend(map(str, _result(hit).values()))
+            self._excerpts += [str(_result(hit).get(key, "")) for key in ("title", "summary", "match")]
         return json.dumps(list(map(_result, hits)), ensure_ascii=False, indent=1) if hits else "Nothing was found."
 
     async def passages(self, query: str, model: Model) -> list[Passage]:

@@ -15,6 +15,7 @@ from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError, ToolError
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.passages import Passage, likeliest_source
+from pawlwork.knowledge.sourcing import Sources
 from pawlwork.models.messages import BYTES_PER_TOKEN, OnText, Reply
 from pawlwork.models.model import Model
 from pawlwork.runs.run import Run
@@ -27,7 +28,7 @@ from pawlwork.workflows.support.handover import Webhook, phrases_for
 from pawlwork.workflows.support.memory import Memory
 from pawlwork.workflows.support.outcomes import declines, outcome_of, pages_of
 from pawlwork.workflows.support.question import Question, folded
-from pawlwork.workflows.support.rules import Grounds
+from pawlwork.workflows.support.rules import Grounds, inventions, sources_in
 from pawlwork.workflows.support.shelf import Shelf
 from pawlwork.workflows.support.tools import CheckDraft, GetPage, Remember, Search
 
@@ -93,10 +94,13 @@ class Turn:
             if self._setup.model.spec.is_small and not self._pages_of(draft):  # It would rather invent than decline.
                 await self._run.note("No passage has the draft's words, so it is withheld.", "detail")
                 return None
-            if self._settings.support_check_answers == "auto":
-                verdicts = [each for each in self._run.recorded(Checked) if each.draft == draft.text]
-                return None if verdicts and verdicts[-1].problems and not verdicts[-1].is_broken else draft
-            if not (checked := await self._check(draft, self._pages_of(draft))).problems:
+            if self._settings.support_check_answers == "always":
+                checked = await self._check(draft, self._pages_of(draft))
+            elif self._has_failed_a_check(draft):
+                return None
+            else:
+                checked = await self._check_figures_and_links(draft)
+            if not checked.problems:
                 return draft
             has_tries = (
                 len(self._replies()) < role.settings.max_steps and len(self._run.recorded(SentBack)) < _MOST_SENT_BACK
@@ -104,6 +108,33 @@ class Turn:
             if checked.is_broken or not has_tries or not self._agent.uses_tools:
                 return None
             await self._run.record(SentBack(conversation=CONVERSATION, text=_verdict(checked, is_final=True)))
+
+    def _has_failed_a_check(self, draft: Draft) -> bool:
+        verdicts = [checked for checked in self._run.recorded(Checked) if checked.draft == draft.text]
+        return bool(verdicts and verdicts[-1].problems and not verdicts[-1].is_broken)
+
+    def is_founded(self, text: str) -> bool:
+        """Whether some source has each of its figures and links."""
+        return not inventions(text, self._sources())
+
+    def _sources(self, more_pages: Sequence[str] = ()) -> Sources:
+        question = self._question
+        trusted = [question.account_text, *self._own_results, self._setup.operators_prompt]
+        trusted.append(self._settings.support_handover or "")
+        asked = [*(exchange.asked for exchange in question.history), question.text, *self._notes]
+        return sources_in([*self._shelf.shown(), *more_pages], trusted, "\n".join(asked))
+
+    async def _check_figures_and_links(self, draft: Draft) -> Checked:
+        problems = inventions(draft.text, self._sources())
+        if problems and self._question.history:
+            # It may repeat an earlier answer. A client can forge those, so the pages must still bear it out.
+            earlier = "\n".join(exchange.answered for exchange in self._question.history)
+            if not inventions(draft.text, self._sources([earlier])):
+                problems = inventions(draft.text, self._sources(await self._shelf.behind(draft.text)))
+        checked = Checked(draft=draft.text, pages=self._pages_of(draft), problems=problems)
+        if problems:
+            await self._run.record(checked)
+        return checked
 
     def _replies(self) -> list[Reply]:
         return [each.reply for each in self._run.recorded(Replied) if each.conversation == CONVERSATION]

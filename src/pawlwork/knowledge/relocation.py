@@ -1,0 +1,112 @@
+"""Recognises the documents of a source that was last read at another path: moved, or another worktree or clone."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
+
+from pawlwork.knowledge.base import KnowledgeBase
+from pawlwork.knowledge.ownership import PROJECT_INDEX, holds
+from pawlwork.knowledge.provenance import Home, Provenance
+from pawlwork.knowledge.reading.formats import READERS, Unreadable, read_text
+from pawlwork.knowledge.reading.inputs import Input
+from pawlwork.knowledge.stores.store import Stamp
+
+_MOST_COMPARED = 20
+
+
+class Relocation:
+    """For one file or folder. A checkout is known by its project or its upstream, and other folders by their files."""
+
+    def __init__(self, base: KnowledgeBase, path: str, home: Home | None, inputs: Sequence[Input]) -> None:
+        self._base = base
+        self._path = path
+        self._home = home
+        self._inputs = {given.origin.removeprefix(path): given for given in inputs}  # By the end of the path.
+
+    def origins(self, stamps: Mapping[str, Stamp]) -> dict[str, str | None]:
+        """Where the files of these documents are now, by id. None for another project's that were read at this path."""
+        found: dict[str, str | None] = {}
+        doubtful: dict[str, Stamp] = {}
+        for name, stamp in stamps.items():
+            provenance = Provenance.of(stamp.fingerprint)
+            is_here = _is_within(stamp.origin, self._path)
+            if self._home and provenance.is_from(self._home):
+                origin = str(PurePosixPath(self._home.root, provenance.path))
+                if _is_within(origin, self._path):
+                    found[name] = origin
+                elif not is_here:
+                    doubtful[name] = stamp._replace(origin=origin)  # Its folder may have been renamed.
+            elif self._home and provenance.project and is_here:
+                found[name] = None
+                if not self._has_another_remote(provenance):
+                    doubtful[name] = stamp
+            elif not is_here and stamp.origin.startswith("/") and not (self._home and provenance.project):
+                doubtful[name] = stamp
+        for former, members in self._former_places(doubtful):
+            if self._has_the_same_files(members):
+                found |= {name: self._path + doubtful[name].origin.removeprefix(former) for name in members}
+        return found
+
+    def _has_another_remote(self, provenance: Provenance) -> bool:
+        assert self._home
+        return not any(map(PROJECT_INDEX.fullmatch, (provenance.upstream, self._home.upstream)))
+
+    def _former_places(self, stamps: Mapping[str, Stamp]) -> Iterator[tuple[str, dict[str, str]]]:
+        """Each path that is gone and had files of the same names, with the end of each of its documents' paths."""
+        members: dict[str, dict[str, str]] = defaultdict(dict)
+        places = set()
+        for name, stamp in stamps.items():
+            for place, ending in _splits(stamp.origin):
+                members[place][name] = ending
+                if ending in self._inputs and (ending or _has_one_name(place, self._path)):
+                    places.add(place)
+        for place in sorted(places):
+            if place == self._path or is_deleted(place):
+                yield place, members[place]
+
+    def _has_the_same_files(self, members: Mapping[str, str]) -> bool:
+        """Names alone say little: any folder of docs may have an index.md."""
+        shared = {ending: name for name, ending in sorted(members.items()) if ending in self._inputs}
+        if len(shared) * 2 < min(len(self._inputs), len(set(members.values()))):
+            return False
+        sample = dict(list(shared.items())[:_MOST_COMPARED])
+        documents = self._base.steadily(lambda: self._base.store.documents(list(sample.values())))
+        same = 0
+        for ending, name in sample.items():
+            same += name in documents and holds(_text_of(self._inputs[ending]), documents[name])
+        return same * 2 >= len(sample)
+
+
+def _text_of(given: Input) -> str:
+    try:
+        loaded = given.load()
+        if not loaded:
+            return ""
+        return READERS.get(loaded.suffix, read_text)(loaded.data, "").text
+    except (Unreadable, RecursionError):
+        return ""
+
+
+def _splits(origin: str) -> Iterator[tuple[str, str]]:
+    yield origin, ""
+    for position in range(1, len(origin)):
+        if origin[position] == "/":
+            yield origin[:position], origin[position:]
+
+
+def _has_one_name(first: str, second: str) -> bool:
+    return PurePosixPath(first).name == PurePosixPath(second).name
+
+
+def _is_within(origin: str, path: str) -> bool:
+    return origin == path or origin.startswith(f"{path}/")
+
+
+def is_deleted(path: str) -> bool:
+    """A folder that may not be entered says nothing of its files."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False

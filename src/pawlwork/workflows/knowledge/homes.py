@@ -1,0 +1,43 @@
+"""Asks git which repository a source is in, so that its documents are known again from a clone."""
+
+import os
+import re
+from pathlib import Path
+
+from pawlwork.config.project_name import project_name
+from pawlwork.knowledge.documents import digest_of
+from pawlwork.knowledge.provenance import Home
+from pawlwork.project_id import checkout_around, git_folder_of
+from pawlwork.text import well_formed
+from pawlwork.workspace.git import run_git
+
+_MOST_CLONES_OF_CLONES = 10
+
+
+def home_of(path: Path) -> Home | None:
+    root = checkout_around(path if path.is_dir() else path.parent)
+    if not root or not git_folder_of(root).is_dir():
+        return None
+    return Home(well_formed(str(root)), project_name(git_folder_of(root)), _upstream_of(root))
+
+
+def _upstream_of(root: Path) -> str:
+    """A digest of the remote's address, which may hold a token. Without a remote, the first checkout's own name."""
+    for _ in range(_MOST_CLONES_OF_CLONES):
+        query = ["config", "--file", str(git_folder_of(root) / "config"), "--get", "remote.origin.url"]
+        url = os.fsdecode(run_git(query, Path(root.anchor), ok=(0, 1))).strip()
+        if not url:
+            break
+        local = (root / url.removeprefix("file://")).resolve()
+        if local.name == ".git":
+            local = local.parent
+        if checkout_around(local) != local:
+            return digest_of(str(local) if local.exists() else _plain(url))
+        root = local
+    return project_name(git_folder_of(root))
+
+
+def _plain(url: str) -> str:
+    """The same for https://user@host/a/b, ssh://git@host:22/a/b.git and git@host:a/b.git."""
+    address = re.sub(r"^(\w+://)?([^/@]*@)?([^/:]+)(:\d+/|[:/])/*", r"\3/", url)
+    return address.rstrip("/").removesuffix(".git").lower()
