@@ -6,6 +6,8 @@ import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice, product
+from string import ascii_lowercase
 from urllib.parse import urlsplit
 
 import httpx2
@@ -130,7 +132,7 @@ def test_a_failure_is_explained_to_the_operator_alone(serve, keys, model, tmp_pa
         "errorText": "Sorry, I can't answer at the moment. Please try again later.",
     }
     assert "account 77" in server.chat(key=OPERATOR_KEY)[-1]["errorText"] and "account 77" in server.process.err
-    for file in (tmp_path / "state").rglob("default.*"):
+    for file in (tmp_path / "state").rglob("help.*"):
         file.unlink()
     response = server.request("GET", "/readyz")
     assert response.status_code == 503 and str(tmp_path) not in response.text
@@ -139,7 +141,11 @@ def test_a_failure_is_explained_to_the_operator_alone(serve, keys, model, tmp_pa
 def test_a_client_that_leaves_cancels_the_model_call_and_pays_for_what_was_streamed(serve, office, model, monkeypatch):
     monkeypatch.setenv("PAWL_INPUT_PRICE", "1")
     monkeypatch.setenv("PAWL_OUTPUT_PRICE", "1000")
-    model.editor = Say(" ".join(map(str, range(3000))), pieces=3000, between=lambda: time.sleep(0.02))
+    model.editor = Say(
+        " ".join("".join(letters) for letters in islice(product(ascii_lowercase, repeat=3), 3000)),
+        pieces=3000,
+        between=lambda: time.sleep(0.02),
+    )
     server = serve()
     with httpx2.stream("POST", f"{server.url}/api/chat", json={"messages": [said("user", "Count")]}) as response:
         next(line for line in response.iter_lines() if "text-delta" in line)

@@ -42,6 +42,12 @@ async def test_such_a_draft_goes_back_to_be_mended(open_desk, model):
     assert turn.answer.text == ANSWER and "9" not in ear.heard and not model.seen_by("checker")
 
 
+async def test_the_same_draft_passes_once_its_page_is_read(open_desk, model):
+    draft = Say("It holds 2.5 litres.")
+    model.editor = steps(draft, call("get_page", id="tank"), draft)
+    assert (await open_desk().ask(Question("How large?"))).answer.text == draft.text
+
+
 async def test_the_customer_the_account_the_tools_and_the_operator_are_sources(open_desk, model):
     desk = open_desk("We close at 17:00.", support_handover="https://help.example/contact")
 

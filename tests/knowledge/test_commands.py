@@ -127,9 +127,9 @@ def test_an_answer_is_given_only_if_its_passages_bear_it_out(model, said, cited,
 
 
 @pytest.mark.slow
-def test_init_heals_an_index_that_has_lost_a_table(shelf, tmp_path):
-    shelf.kb("init")
-    with closing(sqlite3.connect(tmp_path / "state/knowledge/default.sqlite3")) as database:
+def test_init_heals_an_index_that_has_lost_a_table(shelf):
+    file = shelf.kb("init").json["store"]
+    with closing(sqlite3.connect(file)) as database:
         database.execute("DROP TABLE facets")
     assert "pawl kb init" in shelf.kb("search", "tank", "--where", "product=mini").err
     shelf.kb("init")

@@ -156,6 +156,18 @@ def test_adding_again_takes_over_what_was_stored_and_purges_what_is_not_publishe
     assert found(second) == ["handbook.md", "second/docs/a.md"]
 
 
+@pytest.mark.parametrize("kind", ["copy", "worktree"])
+def test_adding_from_a_second_checkout_doubles_nothing_that_was_stored(earlier, tmp_path, kind):
+    first, other = earlier[0], tmp_path / "other"
+    if kind == "copy":
+        shutil.copytree(first.root, other)
+    else:
+        first.git("worktree", "add", "-q", other)
+    assert first.pawl("kb", "add", "docs", cwd=other).json["added"] == 0
+    assert found(first, cwd=other) == ["docs/a.md", "docs/b.md", "docs/comment.md", "handbook.md"]
+    assert "docs/a.md" in found(first)
+
+
 @pytest.mark.parametrize("is_named_by_path", [False, True])
 def test_corrections_move_with_their_project(calculator, model, tmp_path, is_named_by_path):
     project, other = calculator("first"), calculator("second")

@@ -93,6 +93,7 @@ def test_a_draft_as_site_generators_spell_it(front, is_draft):
         ({"mkdocs.yml": "docs_dir: p\nexclude_docs: |\n  *.md\n  !b.md\n"}, "p/a.md", "p/b.md"),
         ({"docs/blog/.meta.yml": "draft: true"}, "docs/blog/a.md", "docs/a.md"),
         ({"_config.yml": "exclude: [internal]"}, "internal/a.md", "_posts/a.md"),
+        ({"_config.yml": "collections:\n  guides: {output: true}"}, "_notes/a.md", "_guides/a.md"),
         ({"docusaurus.config.ts": "export default {}"}, "docs/_notes/a.mdx", "src/__init__.py"),
         ({"astro.config.mjs": "export default {}"}, "src/pages/_a.md", "src/pages/a.md"),
         ({"content/new/_index.md": "---\ncascade:\n  draft: true\n---\n"}, "content/new/a.md", "content/a.md"),

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pawlwork.knowledge.chunking import split
 from pawlwork.knowledge.documents import Document
-from pawlwork.knowledge.figures import figures_missing
+from pawlwork.knowledge.figures import Figures
 from pawlwork.knowledge.fusion import fuse
 from pawlwork.knowledge.languages import english_share, language_of
 from pawlwork.knowledge.stores.store import Candidate
@@ -82,7 +82,7 @@ def test_a_word_is_found_however_it_is_written(query, text):
     ],
 )
 def test_figures_are_compared_by_value(claim, source, missing):
-    assert figures_missing(claim, source) == missing
+    assert Figures(source).missing_from(claim) == missing
 
 
 def test_the_embedder_counts_for_less_in_a_language_that_it_does_not_know():

@@ -9,10 +9,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from pawlwork.cli.knowledge import pairs_in, settings_folder, settings_of
+from pawlwork.cli.knowledge import pairs_in, settings_of
 from pawlwork.cli.progress import Show, say, showing_progress
 from pawlwork.cli.report import DONE, NOT_DONE, show
-from pawlwork.config.loading import PROJECT_FILE, duration_flag
+from pawlwork.config.loading import PROJECT_FILE, duration_flag, settings_folder
 from pawlwork.config.settings import Settings, Source
 from pawlwork.errors import PawlError
 from pawlwork.home import path_of
@@ -23,7 +23,7 @@ from pawlwork.models.opening import open_model
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line, well_formed
 from pawlwork.workflows.knowledge.enriching import ModelEnricher
-from pawlwork.workflows.knowledge.homes import home_of
+from pawlwork.workflows.knowledge.homes import Homes
 from pawlwork.workflows.knowledge.ignoring import ignored_by_git
 from pawlwork.workflows.knowledge.setting_up import STEPS, SetUp
 
@@ -83,7 +83,7 @@ def index(
         if settings.kb_enrich and settings.model:
             enricher = stack.enter_context(closing(ModelEnricher(open_model(settings.model, settings), settings)))
         base.ready_for_documents()  # A download shows its own progress.
-        indexer = Indexer(base, _as_words(stack.enter_context(showing_progress())), enricher, ignored_in, home_of)
+        indexer = Indexer(base, _as_words(stack.enter_context(showing_progress())), enricher, ignored_in, Homes())
         return indexer.add_all(sources, only_adds_records)
 
 

@@ -2,23 +2,12 @@
 
 from argparse import Namespace
 from collections.abc import Iterable
-from pathlib import Path
 
 from pawlwork.cli.flags import settings_in
-from pawlwork.config.loading import PROJECT_FILE, load_settings
+from pawlwork.config.loading import load_settings, settings_folder
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.text import one_line, well_formed
-
-
-def settings_folder() -> Path | None:
-    """A knowledge base needs no repository, so this is the nearest folder with settings, up to a checkout's root."""
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        if (folder / PROJECT_FILE).is_file():
-            return folder
-        if (folder / ".git").exists():
-            break
-    return None
 
 
 def settings_of(arguments: Namespace) -> Settings:

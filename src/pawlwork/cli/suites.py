@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pawlwork.cli.flags import settings_in
-from pawlwork.cli.knowledge import pairs_in, settings_folder
+from pawlwork.cli.knowledge import pairs_in
 from pawlwork.cli.progress import Steps
 from pawlwork.cli.report import DONE, NOT_DONE, show
-from pawlwork.config.loading import count_flag
+from pawlwork.config.loading import count_flag, settings_folder
 from pawlwork.errors import PawlError
 from pawlwork.evals import swe_bench
 from pawlwork.evals.attempts import Conditions

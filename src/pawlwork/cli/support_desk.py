@@ -11,7 +11,8 @@ from pathlib import Path
 
 from pawlwork.cli.asking import choose_worker
 from pawlwork.cli.flags import settings_in
-from pawlwork.cli.knowledge import settings_folder, settings_of
+from pawlwork.cli.knowledge import settings_of
+from pawlwork.config.loading import settings_folder
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.redaction import scrubbed

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pawlwork.cli.knowledge import settings_of
+from pawlwork.cli.progress import say
 from pawlwork.cli.report import DONE, show
 from pawlwork.config.loading import duration_flag
 from pawlwork.home import state_folder
@@ -51,7 +52,11 @@ def forget(arguments: Namespace) -> int:
         closing(remembering.Memory(settings)) as store,
         closing(Journal(state_folder())) as journal,
     ):
-        erased = asyncio.run(remembering.forget(IndexRecords(journal, base), store, well_formed(arguments.customer)))
+        turns = IndexRecords(journal, base)
+        customer = well_formed(arguments.customer)
+        erased = asyncio.run(remembering.forget(turns, store, customer))
+        if others := asyncio.run(turns.indexes_that_know(customer)):
+            say(f"pawl: That id also has turns in {', '.join(others)}. If they are the same person's, give --index.")
     counts = f"{count_of(erased['turns'], 'turn')} and {count_of(erased['notes'], 'note')}"
     show(erased, f"Erased {counts} of the index '{base.name}'.", arguments.json)
     return DONE

@@ -106,7 +106,8 @@ class KnowledgeBase:
         is_outside = self.name == DEFAULT_INDEX and not self.settings.kb_index and not self.settings.kb_store
         if is_outside and (names := project_indexes()):
             advice += f" For a project's index, start in its folder, or give --index: {', '.join(names[:10])}."
-        raise NoIndex(f"There is no index '{self.name}' at {self.store.location}. {advice}")
+        name = self.settings.kb_index or DEFAULT_INDEX
+        raise NoIndex(f"There is no index '{name}' at {self.store.location}. {advice}")
 
     def embedder(self, manifest: Manifest) -> Embedder:
         """The index's own, unless it has none yet."""

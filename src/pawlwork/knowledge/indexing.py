@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
@@ -15,7 +16,7 @@ from pawlwork.home import path_of
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.chunking import CHUNKING
 from pawlwork.knowledge.documents import Document, checked, digest_of
-from pawlwork.knowledge.provenance import READING, Home, Provenance
+from pawlwork.knowledge.provenance import READING, Home, HomeOf, Provenance
 from pawlwork.knowledge.reading.drafts import PAGE_SUFFIXES, Publishing, is_marked_as_draft
 from pawlwork.knowledge.reading.formats import READERS, Content, Unreadable, read_text
 from pawlwork.knowledge.reading.inputs import Input, address_of, files_in, is_excluded
@@ -47,7 +48,6 @@ class Report:
 
 OnProgress = Callable[[Report, float], None]  # With the share of the present source that is done.
 IgnoredIn = Callable[[Path], Collection[Path]]  # The files and folders within a folder that are not to be read.
-HomeOf = Callable[[Path], Home | None]
 Listing = tuple[list[Input], Callable[[str], bool]]  # With whether an origin that is not among them was once one.
 
 
@@ -61,7 +61,7 @@ class Indexer:
         home_of: HomeOf = lambda path: None,
     ) -> None:
         self._base, self._on_progress, self._enricher, self._ignored_in = base, on_progress, enricher, ignored_in
-        self._home_of = home_of
+        self._home_of = cache(home_of)
         self.report, self._share = Report(), 0.0
         self._writer = Writer(base, self._show)
         self._publishing = Publishing()
@@ -190,7 +190,7 @@ class Indexer:
 
     def _relocate(self, inputs: list[Input]) -> None:
         unseen = {name: stamp for name, stamp in self._stamps.items() if name not in self._seen}
-        found = Relocation(self._base, self._path, self._home, inputs).origins(unseen)
+        found = Relocation(self._base, self._path, self._home_of, inputs).origins(unseen)
         origins = {name: origin or f"elsewhere:{self._stamps[name].origin}" for name, origin in found.items()}
         if any(self._origins[name] != origin for name, origin in origins.items()):
             self._arrange(origins)
@@ -250,8 +250,7 @@ class Indexer:
         if self._path:
             provenance = provenance._replace(depth=given.origin.removeprefix(self._path).count("/"))
         if self._home:
-            path = given.origin.removeprefix(self._home.root).lstrip("/")
-            provenance = provenance._replace(project=self._home.project, upstream=self._home.upstream, path=path)
+            provenance = provenance.within(self._home, given.origin)
         return provenance
 
     def _id_for(self, given: Input) -> str:

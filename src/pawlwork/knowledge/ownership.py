@@ -30,7 +30,7 @@ class Project:
         self.index = index
         self._root = root
         self._owners: dict[str, bool | None] = {}
-        self._copies: dict[Stamp, bool] = {}
+        self._copies: dict[Stamp, Path | None] = {}
 
     @classmethod
     def around(cls, folder: Path) -> "Project | None":
@@ -47,10 +47,14 @@ class Project:
         if is_ours:
             return "ours"
         if stamp not in self._copies:
-            self._copies[stamp] = self._has_the_file(stamp, load)
+            self._copies[stamp] = self._find_the_file(stamp, load)
         if is_ours is None:
             return "ours" if self._copies[stamp] else "unknown"
         return "copied" if self._copies[stamp] else "theirs"
+
+    def as_copied(self, stamp: Stamp) -> Stamp:
+        """That of a document whose standing is `copied`, as if it had been read here."""
+        return stamp._replace(origin=str(self._copies[stamp]))
 
     def _owns(self, folder: str) -> bool | None:
         """None if the folder is in no checkout, as after a move."""
@@ -70,17 +74,17 @@ class Project:
             return True
         return False if folder.exists() else None
 
-    def _has_the_file(self, stamp: Stamp, load: Callable[[], Stored | None]) -> bool:
+    def _find_the_file(self, stamp: Stamp, load: Callable[[], Stored | None]) -> Path | None:
         """The same content, at a path that ends as the origin does. So nothing is seen that the project lacks."""
         if not self._root:
-            return False
+            return None
         parts = Path(stamp.origin).parts
         for start in range(1, len(parts)):
             file = self._root.joinpath(*parts[start:])
             with suppress(OSError):
                 if file.is_file() and _was_read_from(file, stamp, load):
-                    return True
-        return False
+                    return file
+        return None
 
 
 def _was_read_from(file: Path, stamp: Stamp, load: Callable[[], Stored | None]) -> bool:

@@ -1,6 +1,8 @@
 """What is known of a stored document besides its absolute path. It is part of the fingerprint, which stores list."""
 
 import json
+from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 READING = 1  # Raised when a reader gives other text for the same bytes, so that `add` reads each file again.
@@ -12,6 +14,9 @@ class Home(NamedTuple):
     root: str
     project: str
     upstream: str  # Clones of one repository share it.
+
+
+HomeOf = Callable[[Path], Home | None]
 
 
 class Provenance(NamedTuple):
@@ -32,6 +37,10 @@ class Provenance(NamedTuple):
     @property
     def fingerprint(self) -> str:
         return f"{self.digest} {json.dumps(self[1:])}"
+
+    def within(self, home: Home, origin: str) -> "Provenance":
+        path = origin.removeprefix(home.root).lstrip("/")
+        return self._replace(project=home.project, upstream=home.upstream, path=path)
 
     def is_from(self, home: Home | None) -> bool:
         """From that checkout, or from a worktree or a clone of it."""

@@ -1,13 +1,12 @@
 """Recognises the documents of a source that was last read at another path: moved, or another worktree or clone."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.ownership import PROJECT_INDEX, holds
-from pawlwork.knowledge.provenance import Home, Provenance
+from pawlwork.knowledge.provenance import HomeOf, Provenance
 from pawlwork.knowledge.reading.formats import READERS, Unreadable, read_text
 from pawlwork.knowledge.reading.inputs import Input
 from pawlwork.knowledge.stores.store import Stamp
@@ -18,52 +17,65 @@ _MOST_COMPARED = 20
 class Relocation:
     """For one file or folder. A checkout is known by its project or its upstream, and other folders by their files."""
 
-    def __init__(self, base: KnowledgeBase, path: str, home: Home | None, inputs: Sequence[Input]) -> None:
+    def __init__(self, base: KnowledgeBase, path: str, home_of: HomeOf, inputs: Sequence[Input]) -> None:
         self._base = base
         self._path = path
-        self._home = home
+        self._home_of = home_of
+        self._home = home_of(Path(path))
         self._inputs = {given.origin.removeprefix(path): given for given in inputs}  # By the end of the path.
 
     def origins(self, stamps: Mapping[str, Stamp]) -> dict[str, str | None]:
         """Where the files of these documents are now, by id. None for another project's that were read at this path."""
         found: dict[str, str | None] = {}
-        doubtful: dict[str, Stamp] = {}
+        doubtful: dict[str, str] = {}
+        ending = f"/{PurePosixPath(self._path).name}" if "" in self._inputs else ""  # Of a single file.
         for name, stamp in stamps.items():
-            provenance = Provenance.of(stamp.fingerprint)
+            if not stamp.origin.startswith("/") or not stamp.origin.endswith(ending):
+                continue
+            provenance = self._provenance_of(stamp)
             is_here = _is_within(stamp.origin, self._path)
             if self._home and provenance.is_from(self._home):
-                origin = str(PurePosixPath(self._home.root, provenance.path))
+                origin = f"{self._home.root.rstrip('/')}/{provenance.path}"
                 if _is_within(origin, self._path):
                     found[name] = origin
                 elif not is_here:
-                    doubtful[name] = stamp._replace(origin=origin)  # Its folder may have been renamed.
-            elif self._home and provenance.project and is_here:
-                found[name] = None
-                if not self._has_another_remote(provenance):
-                    doubtful[name] = stamp
-            elif not is_here and stamp.origin.startswith("/") and not (self._home and provenance.project):
-                doubtful[name] = stamp
-        for former, members in self._former_places(doubtful):
+                    doubtful[name] = origin  # Its folder may have been renamed.
+            elif self._home and provenance.project:
+                if is_here:
+                    found[name] = None
+                if is_here and not self._has_another_remote(provenance):
+                    doubtful[name] = stamp.origin
+            elif not is_here:
+                doubtful[name] = stamp.origin
+        for members in self._former_places(doubtful):
             if self._has_the_same_files(members):
-                found |= {name: self._path + doubtful[name].origin.removeprefix(former) for name in members}
+                found |= {name: self._path + ending for name, ending in members.items()}
         return found
+
+    def _provenance_of(self, stamp: Stamp) -> Provenance:
+        """A document that was stored without one may be from a worktree or a clone that is still there."""
+        provenance = Provenance.of(stamp.fingerprint)
+        if provenance.reading or not self._home:
+            return provenance
+        home = self._home_of(Path(stamp.origin).parent)
+        if home and provenance.within(home, stamp.origin).is_from(self._home):
+            return provenance.within(home, stamp.origin)
+        return provenance
 
     def _has_another_remote(self, provenance: Provenance) -> bool:
         assert self._home
         return not any(map(PROJECT_INDEX.fullmatch, (provenance.upstream, self._home.upstream)))
 
-    def _former_places(self, stamps: Mapping[str, Stamp]) -> Iterator[tuple[str, dict[str, str]]]:
-        """Each path that is gone and had files of the same names, with the end of each of its documents' paths."""
-        members: dict[str, dict[str, str]] = defaultdict(dict)
+    def _former_places(self, origins: Mapping[str, str]) -> Iterator[dict[str, str]]:
+        """For each path that is gone and had files of the same names: the end of each of its documents' paths."""
         places = set()
-        for name, stamp in stamps.items():
-            for place, ending in _splits(stamp.origin):
-                members[place][name] = ending
-                if ending in self._inputs and (ending or _has_one_name(place, self._path)):
+        for origin in set(origins.values()):
+            for place, ending in _splits(origin):
+                if ending in self._inputs:
                     places.add(place)
         for place in sorted(places):
             if place == self._path or is_deleted(place):
-                yield place, members[place]
+                yield {name: path.removeprefix(place) for name, path in origins.items() if _is_within(path, place)}
 
     def _has_the_same_files(self, members: Mapping[str, str]) -> bool:
         """Names alone say little: any folder of docs may have an index.md."""
@@ -93,10 +105,6 @@ def _splits(origin: str) -> Iterator[tuple[str, str]]:
     for position in range(1, len(origin)):
         if origin[position] == "/":
             yield origin[:position], origin[position:]
-
-
-def _has_one_name(first: str, second: str) -> bool:
-    return PurePosixPath(first).name == PurePosixPath(second).name
 
 
 def _is_within(origin: str, path: str) -> bool:

@@ -62,7 +62,10 @@ def _index_of(project: Project, purpose: Purpose) -> Selection:
 
 
 def _has_documents(store: Store) -> bool:
-    return bool(store.manifest() and store.count([]))
+    """A damaged index may have, so the command that needs it says what is wrong."""
+    with suppress(PawlError):
+        return bool(store.manifest() and store.count([]))
+    return True
 
 
 def _is_being_copied_back() -> bool:

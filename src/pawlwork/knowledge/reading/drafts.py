@@ -1,7 +1,7 @@
 """Tells which pages a docs site would not publish: by their front matter, or by where they are."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
@@ -116,8 +116,8 @@ def _is_hugo_site(folder: Path) -> bool:
     return any("baseurl" in _text_of(folder / name).lower() for name in older)
 
 
-def _starts_with_underscore(path: PurePosixPath) -> bool:
-    return path.suffix in PAGE_SUFFIXES and any(part.startswith("_") for part in path.parts)
+def _starts_with_underscore(path: PurePosixPath, but: Collection[str] = ()) -> bool:
+    return path.suffix in PAGE_SUFFIXES and any(part.startswith("_") and part not in but for part in path.parts)
 
 
 def _mkdocs_rules(folder: Path) -> list[_Rule]:
@@ -130,14 +130,19 @@ def _mkdocs_rules(folder: Path) -> list[_Rule]:
 
 def _jekyll_rules(folder: Path) -> list[_Rule]:
     settings = _yaml_in(folder / "_config.yml") or _yaml_in(folder / "_config.yaml")
-    excluded = settings.get("exclude")
     rules = []
-    if isinstance(excluded, list):
+    if excluded := _names_in(settings.get("exclude")):
         rules.append(_patterns([f"/{name}" for name in excluded], PurePosixPath()))
     if settings:
-        included = settings.get("include") or []
-        rules.append(lambda path: _starts_with_underscore(PurePosixPath(path.name)) and path.name not in included)
+        published = {"_posts", str(settings.get("collections_dir"))}
+        published.update(_names_in(settings.get("include")))
+        published.update(f"_{name}" for name in _names_in(settings.get("collections")))
+        rules.append(lambda path: _starts_with_underscore(path, published))
     return rules
+
+
+def _names_in(value: object) -> list[str]:
+    return list(map(str, value)) if isinstance(value, list | dict) else []
 
 
 def _inherited_rules(folder: Path) -> list[_Rule]:

@@ -34,7 +34,7 @@ class DefaultIndex(SqliteStore):
         self._prefix = f"{project.index}:" if project else ""
         self._seen_at: str | None = None
         self._stored_ids: dict[str, str] = {}
-        self._copies: set[str] = set()
+        self._copies: dict[str, Stamp] = {}
 
     def _visible(self) -> dict[str, str]:
         """For each id that this reader sees, the id under which it is stored."""
@@ -47,7 +47,7 @@ class DefaultIndex(SqliteStore):
 
     def _look(self) -> dict[str, str]:
         visible = {}
-        self._copies = set()
+        self._copies = {}
         for name, stamp in super().stamps().items():
             if owner_of(name):
                 if self._project and name.startswith(self._prefix):
@@ -61,7 +61,7 @@ class DefaultIndex(SqliteStore):
             return True
         standing = self._project.standing_of(stamp, lambda: SqliteStore.documents(self, [name]).get(name))
         if standing == "copied":
-            self._copies.add(name)
+            self._copies[name] = self._project.as_copied(stamp)
         return standing in self._standings
 
     def _stored(self, ids: Collection[str]) -> list[str]:
@@ -90,8 +90,9 @@ class DefaultIndex(SqliteStore):
             self.delete(self._visible())
 
     def stamps(self) -> dict[str, Stamp]:
-        stamps = super().stamps()
-        return {name: stamps[stored_id] for name, stored_id in self._visible().items() if stored_id in stamps}
+        visible = self._visible()
+        stamps = super().stamps() | self._copies
+        return {name: stamps[stored_id] for name, stored_id in visible.items() if stored_id in stamps}
 
     def documents(self, ids: Collection[str]) -> dict[str, Stored]:
         found = {}

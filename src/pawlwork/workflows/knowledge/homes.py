@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from pawlwork.config.project_name import project_name
@@ -14,11 +15,27 @@ from pawlwork.workspace.git import run_git
 _MOST_CLONES_OF_CLONES = 10
 
 
-def home_of(path: Path) -> Home | None:
-    root = checkout_around(path if path.is_dir() else path.parent)
-    if not root or not git_folder_of(root).is_dir():
-        return None
-    return Home(well_formed(str(root)), project_name(git_folder_of(root)), _upstream_of(root))
+class Homes:
+    """For one pass, in which git is asked once about each checkout."""
+
+    def __init__(self) -> None:
+        self._known: dict[Path, Home] = {}
+
+    def __call__(self, path: Path) -> Home | None:
+        root = None
+        with suppress(OSError):  # The path may be another user's.
+            root = working_checkout_around(path)
+        if not root:
+            return None
+        if root not in self._known:
+            self._known[root] = Home(well_formed(str(root)), project_name(git_folder_of(root)), _upstream_of(root))
+        return self._known[root]
+
+
+def working_checkout_around(path: Path) -> Path | None:
+    """A copy of a submodule or a worktree may name a git folder that is not there."""
+    root = checkout_around(path)
+    return root if root and git_folder_of(root).is_dir() else None
 
 
 def _upstream_of(root: Path) -> str:

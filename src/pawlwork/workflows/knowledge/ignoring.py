@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from pawlwork.knowledge.reading.inputs import is_ordinary
-from pawlwork.project_id import checkout_around
+from pawlwork.workflows.knowledge.homes import working_checkout_around
 from pawlwork.workspace.git import run_git
 
 
@@ -44,7 +44,7 @@ def ignored_by_git(folder: Path) -> list[Path]:
 
     If the folder is itself ignored, its checkout's rules are left aside: whoever names such a folder means it.
     """
-    root = checkout_around(folder)
+    root = working_checkout_around(folder)
     rules = _Rules(root, root / ".git") if root else None
     is_chosen = bool(rules and folder != root and rules.matching([folder]))
     ignored: list[Path] = []
@@ -54,7 +54,7 @@ def ignored_by_git(folder: Path) -> list[Path]:
             entries: dict[_Rules | None, list[Path]] = defaultdict(list)
             for parent, inherited in level.items():
                 own = inherited
-                if parent != folder and checkout_around(parent) == parent:
+                if parent != folder and working_checkout_around(parent) == parent:
                     own = _Rules(parent, parent / ".git")
                 elif not root and not inherited and os.path.isfile(parent / ".gitignore"):  # noqa: PTH113
                     run_git(["init", "--quiet", "--bare", "--template=", scratch], Path(scratch))

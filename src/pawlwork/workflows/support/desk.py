@@ -18,6 +18,7 @@ from pawlwork.models.asking import ask
 from pawlwork.models.messages import Request
 from pawlwork.models.opening import open_model, require_prices
 from pawlwork.quantities import show_duration
+from pawlwork.runs.checkouts import project_here
 from pawlwork.runs.events import Ended, Event, Started
 from pawlwork.runs.journal import Journal
 from pawlwork.runs.listing import SUPPORT
@@ -62,6 +63,7 @@ class Desk(Extensions):
         self.base = KnowledgeBase(settings)
         self.base.embedder(self.base.manifest())
         self._setup = Setup(settings, self.base, model, checker, prompt, Memory(settings), webhook, self)
+        self._project = project_here()
         self._journal = Journal(state_folder())
         self._turns = IndexRecords(self._journal, self.base)
         self._open: dict[Run[TurnState], asyncio.Task[Any]] = {}
@@ -156,7 +158,13 @@ class Desk(Extensions):
         name, title = secrets.token_hex(8), one_line(question.text)
         return [
             Started(
-                id=name, workflow=SUPPORT, phase="answer", title=title, limits=limits, eval_report=self._eval_report
+                id=name,
+                project=self._project,
+                workflow=SUPPORT,
+                phase="answer",
+                title=title,
+                limits=limits,
+                eval_report=self._eval_report,
             ),
             Asked(
                 index=self.base.name,

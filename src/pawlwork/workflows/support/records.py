@@ -44,6 +44,10 @@ class IndexRecords:
     async def erase_of(self, customer: str) -> int:
         return self._erase(self._journal.query("SELECT id, summary FROM runs WHERE customer = ?", customer))
 
+    async def indexes_that_know(self, customer: str) -> list[str]:
+        rows = self._journal.query("SELECT id, summary FROM runs WHERE customer = ?", customer)
+        return sorted({read_summary(self._journal.database, *row)["index"] for row in rows})
+
     def _erase(self, rows: Sequence[Sequence[str]]) -> int:
         ids = [row[0] for row in rows if self._is_ours(read_summary(self._journal.database, *row))]
         for start in range(0, len(ids), _A_BATCH):

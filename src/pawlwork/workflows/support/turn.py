@@ -61,6 +61,7 @@ class Turn:
         self._passages: list[Passage] = []
         self._own_results: list[str] = []
         self._notes: list[str] = []
+        self._verdicts: dict[str, Checked] = {}  # The last for each draft that the agent had checked.
         self._instructions = self._last_checked = ""
 
     async def answer(self, languages: Sequence[str], on_text: OnText) -> Answer:
@@ -110,8 +111,8 @@ class Turn:
             await self._run.record(SentBack(conversation=CONVERSATION, text=_verdict(checked, is_final=True)))
 
     def _has_failed_a_check(self, draft: Draft) -> bool:
-        verdicts = [checked for checked in self._run.recorded(Checked) if checked.draft == draft.text]
-        return bool(verdicts and verdicts[-1].problems and not verdicts[-1].is_broken)
+        verdict = self._verdicts.get(draft.text)
+        return bool(verdict and verdict.problems and not verdict.is_broken)
 
     def is_founded(self, text: str) -> bool:
         """Whether some source has each of its figures and links."""
@@ -170,7 +171,8 @@ class Turn:
         async def check(call: CheckDraft) -> str:
             draft, self._last_checked = read_draft(call.answer, self._shelf.seen), call.answer
             pages = list(dict.fromkeys([*draft.cited, *(page_named(n, self._shelf.seen) or n for n in call.page_ids)]))
-            return _verdict(await self._check(draft, pages or self._pages_of(draft)), is_final=False)
+            self._verdicts[draft.text] = await self._check(draft, pages or self._pages_of(draft))
+            return _verdict(self._verdicts[draft.text], is_final=False)
 
         async def remember(call: Remember) -> str:
             assert self._remembered
