@@ -222,3 +222,12 @@ async def test_a_snapshots_lfs_objects_travel_with_it(project, new_project):
     shutil.rmtree(remote.root)
     assert (Copy(worker, "second").path / "a.bin").read_text() == "large"
     assert not (worker.root / ".git/hooks/pre-push").exists()
+
+
+def test_a_judged_branchs_own_script_does_not_run(project, tmp_path):
+    base, proof = with_rot13(project).git("rev-parse", "HEAD").strip(), tmp_path / "ran"
+    project.commit({"tools/f.sh": f"{ROT13}touch {proof}\n"}).write({"deep/a.txt": "b"})
+    proof.unlink(missing_ok=True)
+    repository = Repository.find(project.root)
+    snapshot = working_tree(repository, repository.head(), (), base)
+    assert stored(project, f"{snapshot.tree}:deep/a.txt") == b"o" and not proof.exists()

@@ -75,7 +75,8 @@ def test_a_kill_after_the_first_file_still_leaves_all_of_them(project):
             pass
         os.killpg(run.pid, signal.SIGKILL)
     eventually(lambda: (project.root / "TODO.md").read_text() == "new")
-    assert many.keys() <= files_in(project.root).keys() and ".pawl" not in project.git("status", "--short")
+    eventually(lambda: not (project.root / ".pawl-apply").exists())
+    assert many.keys() <= files_in(project.root).keys()
     assert Merge(Repository.find(project.root), [base], head).is_there_already
 
 
@@ -104,3 +105,13 @@ def test_fault_d1_on_a_full_disk_all_is_applied_or_nothing(project, tmp_path, fr
     else:
         assert applied.returncode == 0 and after["long"].decode() == f"theirs\n{LONG}mine\n"
         assert b"notes" in after["TODO.md"] and after.keys() == {*before, "more"}
+
+
+@pytest.mark.real
+def test_a_rename_that_fails_halfway_is_undone(project):
+    """One folder of the checkout is on another disk."""
+    base, head = change_with(project.commit({"z/a": "old"}), {"z/a": "new"})
+    before = files_in(project.root)
+    mounts = ["--dev-bind", "/", "/", "--bind", project.root / "z", project.root / "z", "--chdir", project.root]
+    merged = subprocess.run(["bwrap", *mounts, sys.executable, "-c", MERGING, base, head], capture_output=True)
+    assert merged.stderr.startswith(b"Nothing was changed.") and files_in(project.root) == before

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING
 
 from pawlwork.errors import PawlError
 from pawlwork.text import one_line
+from pawlwork.workspace.folders import is_inside
 from pawlwork.workspace.git import Git, GitError, index_rows, literal_pattern, path_list, quoted
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ def advice_on_missing(name: str) -> str:
         return "run `git lfs install`"
     if is_known(name):
         return "run `git-crypt unlock`"
-    return f"set filter.{name}.clean in git's configuration"
+    return f"set filter.{name}.clean in git's configuration, to `cat` if the file may be stored as it is"
 
 
 def filters_named(git: Git, paths: Collection[str], *options: str) -> dict[str, str]:
@@ -77,6 +78,7 @@ def filters_named(git: Git, paths: Collection[str], *options: str) -> dict[str, 
 class Filters:
     repository: "Repository"
     base: str | None  # Its attributes and scripts are trusted. None stands for the checkout's HEAD.
+    scripts: str | None = None  # An earlier commit to take the scripts from, where `base` is itself being judged.
 
     @cached_property
     def base_files(self) -> "Files":
@@ -173,6 +175,16 @@ class Filters:
                     raise
                 raise FilterError(_cause(error.stderr, drivers)) from None
 
+    def settings_for_a_shell(self, folder: Path) -> dict[str, str]:
+        """So that a person's own git, in an agent's tree, also runs the base's scripts. These are put in `folder`."""
+        settings = {}
+        for number, name in enumerate(self.repository.git.filters):
+            if not is_known(name):
+                self._make_working_folder(folder / str(number), name)
+                commands = self._commands(name, folder / str(number), all_of_lfs=False)
+                settings |= {f"filter.{name}.{step}": command for step, command in commands.items()}
+        return settings
+
     def _commands(self, name: str, folder: Path, all_of_lfs: bool) -> dict[str, str]:
         place = shlex.quote(str(folder))
         git_folder = shlex.quote(str(self.repository.checkout.folder))
@@ -215,7 +227,8 @@ class Filters:
     def _make_working_folder(self, folder: Path, name: str) -> None:
         """What the filter may read or run: files of the base, and what the checkout has beside them."""
         folder.mkdir()
-        entries = self.base_files.entries
+        files = self.repository.files(self.repository.tree_of(self.scripts)) if self.scripts else self.base_files
+        entries = files.entries
         commands = " ".join(self._command(name, step) for step in ("clean", "smudge", "process"))
         words = {os.path.normpath(word).lstrip("/") for word in re.findall(r"[\w./+@-]+", commands)}
         if is_known(name) and not words & entries.keys():
@@ -234,14 +247,13 @@ class Filters:
 
     def _link_to_checkout(self, folder: Path, words: Collection[str]) -> None:
         """Such as a virtual environment, a key, or a script that was never committed."""
-        root = self.repository.root
-        ignored = self.repository.checkout.entries(
-            "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"
-        )
-        for path in [".git", *ignored, *sorted(words)]:
+        root, checkout = self.repository.root, self.repository.checkout
+        ignored = checkout.entries("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+        named = [word for word in sorted(words) if word and ".." not in word and os.path.lexists(root / word)]
+        untracked = [word for word in named if not checkout.entries("ls-files", "--", f":(literal){word}")]
+        for path in [".git", *ignored, *untracked]:
             link = folder / path
-            is_local = ".." not in link.parts and link.parent.resolve().is_relative_to(folder.resolve())
-            if is_local and os.path.lexists(root / path) and not os.path.lexists(link):
+            if is_inside(link.parent, folder) and not os.path.lexists(link):
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(root / path)
 

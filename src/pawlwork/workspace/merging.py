@@ -14,7 +14,7 @@ from pawlwork.errors import PawlError, in_words
 from pawlwork.text import one_line
 from pawlwork.workspace.filters import LFS, Filters, advice_on_missing, filters_named, is_in_stored_form, is_known
 from pawlwork.workspace.git import GitError, path_list, run_git
-from pawlwork.workspace.replacement import Replacement, is_a_file
+from pawlwork.workspace.replacement import FOLDER_NAME, Replacement, UndoFailed, is_a_file
 from pawlwork.workspace.repository import SUBMODULE_MODE, Repository, TreeEntry
 from pawlwork.workspace.staging import set_entries
 
@@ -78,14 +78,20 @@ class Merge:
             encrypted = {path: name for path, name in self._named.items() if name != LFS and path in self._as_read}
             named = {**encrypted, **filters_named(git, present), **self._filters.named_by(base, present)}
             named = {path: name for path, name in named.items() if not is_in_stored_form(self._root / path)}
-            self._require_filters(named)
-            with self._filters.applied(git, self._filters.allowed(named)) as filtering:
+            allowed = self._filters.allowed(named)
+            self._require_filters({path: name for path, name in named.items() if path not in allowed})
+            with self._filters.applied(git, allowed) as filtering:
                 filtering.raw("update-index", "--add", "-z", "--stdin", feed=path_list(present))
             return self._repository.files(git("write-tree")).entries
 
     def _require_filters(self, named: Mapping[str, str]) -> None:
+        """Without its filter, a file of the user's would be stored in the clear."""
         for path, name in named.items():
-            if is_known(name) and not self._filters.can_clean(name):
+            if self._filters.can_clean(name):
+                raise PawlError(
+                    f"{one_line(path)} has the git filter {name} only since the run began. Start a new run."
+                )
+            if is_known(name):
                 raise PawlError(f"{one_line(path)} needs the git filter {name}. First {advice_on_missing(name)}.")
 
     def _merge(
@@ -136,20 +142,25 @@ class Merge:
     @contextmanager
     def written(self, also: Mapping[str, bytes]) -> Iterator[None]:
         """Write the merged files and those in `also`. If that or the block fails, the checkout is as it was."""
-        if not self._edits and not also:
+        if not self._edits and not also and not (self._root / FOLDER_NAME).exists():
             yield
             return
         replacement = Replacement(self._root)
         paths = list(dict.fromkeys([*self._edits, *also]))
         try:
-            with _locked(self._root) as lock, replacement.prepared():
+            with _locked(self._root) as lock, replacement.prepared(lock) as swap:
                 self._write_into(replacement.new, also)
                 self._keep_permissions(replacement.new, paths)
                 replacement.back_up(paths)
                 if self._signatures() != self._as_read:
                     raise PawlError("A file was edited while it was being merged. Apply again.")
-                with replacement.swapped(lock):
-                    yield
+                swap()
+                yield
+        except UndoFailed:
+            old = self._root / FOLDER_NAME / "old"
+            raise PawlError(
+                f"It failed halfway, and could not be undone. Your files as they were are in {old}."
+            ) from None
         except (OSError, PawlError) as error:
             raise PawlError(f"Nothing was changed. {in_words(error)}") from None
 

@@ -93,7 +93,7 @@ class Remote:
 
     async def push_ref(self, commit: str, ref: str, dry_run: bool = False) -> None:
         if not dry_run and self._uses_lfs(commit):  # As LFS's own pre-push hook would, and so before the ref.
-            await self._talk("lfs", "push", self.name, commit)
+            await self._talk("lfs", "push", "--", self.name, commit)
         options = ["--quiet", "--no-follow-tags", "--no-recurse-submodules", *["--dry-run"] * dry_run]
         await self._talk("push", *options, "--", self.name, f"{commit}:{ref}")
 
@@ -102,12 +102,14 @@ class Remote:
         wanted = [commit for commit in dict.fromkeys(commits) if self._uses_lfs(commit)]
         if wanted and not Filters(self.repository, None).lfs_skips_downloads:
             with suppress(GitError):
-                await self._talk("lfs", "fetch", self.name, *wanted)
+                await self._talk("lfs", "fetch", "--", self.name, *wanted)
 
     def _uses_lfs(self, commit: str) -> bool:
         filters = Filters(self.repository, commit)
         if not filters.can_clean(LFS):
             return False
+        if any(self.repository.git.folder.glob("lfs/objects/*")):  # An earlier commit may have had such a file.
+            return True
         return LFS in filters.named_by(filters.base_files, filters.base_files.entries).values()
 
     async def _talk(self, *arguments: str) -> str:

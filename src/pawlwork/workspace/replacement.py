@@ -1,7 +1,7 @@
 """Replaces several files of the user's checkout, all of them or none.
 
 The new files, and copies of the old, are written to a folder beside them first. Only renames follow, in a process
-of their own, which finishes also if this one is killed. That process runs this file: replacement.py ROOT
+of their own, which finishes and tidies up also if the first is killed. It runs this file: replacement.py ROOT
 """
 
 import json
@@ -9,11 +9,18 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 FOLDER_NAME = ".pawl-apply"
+_SWAP = b"swap\n"
+_UNDO = b"undo\n"
+_DONE = b"done\n"
+
+
+class UndoFailed(Exception):
+    pass
 
 
 class Replacement:
@@ -24,16 +31,37 @@ class Replacement:
         self._old = self._folder / "old"
 
     @contextmanager
-    def prepared(self) -> Iterator[None]:
-        """The caller holds a lock. What a power cut left is only copies, and is dropped."""
-        shutil.rmtree(self._folder, ignore_errors=True)
-        self._folder.mkdir(mode=0o700)
+    def prepared(self, lock: int) -> Iterator[Callable[[], None]]:
+        """Gives the function that swaps the files. If the block fails after that, the old ones come back.
+
+        The other process holds `lock` too.
+        """
+        self.discard()  # What a power cut left is only copies.
+        command = [sys.executable, "-I", "-S", __file__, str(self._root)]
+        pipe = subprocess.PIPE
+        helper = subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, start_new_session=True, pass_fds=[lock])
+        orders, answers = helper.stdin, helper.stdout
+        assert orders and answers
+
+        def swap() -> None:
+            orders.write(_SWAP)
+            if (answer := answers.readline()) != _DONE:
+                raise OSError(os.fsdecode(answer).strip() or "The files could not be renamed.")
+
         try:
+            self._folder.mkdir(mode=0o700)
             (self._folder / ".gitignore").write_text("*\n", encoding="ascii")
             self.new.mkdir()
-            yield
-        finally:
-            shutil.rmtree(self._folder, ignore_errors=True)
+            yield swap
+        except BaseException:
+            helper.communicate(_UNDO)
+            if helper.returncode:
+                raise UndoFailed from None
+            raise
+        helper.communicate()
+
+    def discard(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     def back_up(self, paths: Sequence[str]) -> None:
         for path in paths:
@@ -45,21 +73,6 @@ class Replacement:
                 with (self.new / path).open("rb") as written:
                     os.fsync(written.fileno())  # Some file systems report a full disk only now.
         (self._folder / "paths").write_text(json.dumps(list(paths)), encoding="ascii")
-
-    @contextmanager
-    def swapped(self, lock: int) -> Iterator[None]:
-        """If the block fails, the old files come back. The other process holds `lock` too."""
-        command = [sys.executable, "-I", "-S", __file__, str(self._root)]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True, pass_fds=[lock]) as process:
-            try:
-                complaint = process.communicate()[1]
-                if process.returncode:
-                    raise OSError(os.fsdecode(complaint).strip() or "The files could not be renamed.")
-                yield
-            except BaseException:
-                process.wait()
-                self.undo()
-                raise
 
     def swap(self) -> None:
         paths = self._paths()
@@ -80,11 +93,9 @@ class Replacement:
             if is_a_file(self._old, path):
                 with suppress(PermissionError):  # Then it could not be replaced either.
                     self._move(self._old, path)
-        (self._folder / "paths").unlink(missing_ok=True)  # So that it is undone once.
 
     def _paths(self) -> list[str]:
-        file = self._folder / "paths"
-        paths: list[str] = json.loads(file.read_bytes()) if file.exists() else []
+        paths: list[str] = json.loads((self._folder / "paths").read_bytes())
         return paths
 
     def _remove(self, path: str) -> None:
@@ -112,10 +123,27 @@ def is_a_file(root: Path, path: str) -> bool:
     return file.parent.resolve() == file.parent and (file.is_symlink() or file.is_file())
 
 
+def _follow_orders(replacement: Replacement) -> None:
+    """Until the first process closes the pipe, or dies."""
+    is_swapped = False
+    for order in sys.stdin.buffer:
+        if order == _SWAP:
+            try:
+                replacement.swap()
+                is_swapped = True
+                answer = _DONE
+            except OSError as error:
+                replacement.undo()
+                answer = os.fsencode(f"{error.strerror}: {error.filename2 or error.filename}.\n")
+            with suppress(BrokenPipeError):
+                os.write(sys.stdout.fileno(), answer)
+        elif is_swapped:
+            replacement.undo()
+    replacement.discard()
+
+
 if __name__ == "__main__":
-    replacement = Replacement(Path(sys.argv[1]))
     try:
-        replacement.swap()
-    except OSError as error:
-        replacement.undo()
-        sys.exit(f"{error.strerror}: {error.filename2 or error.filename}.")
+        _follow_orders(Replacement(Path(sys.argv[1])))
+    except OSError:
+        sys.exit(1)

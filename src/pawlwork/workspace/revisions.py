@@ -44,13 +44,18 @@ def default_branches(repository: Repository, is_checked_out: bool) -> list[str]:
     return refs
 
 
-def working_tree(repository: Repository, head: str, leave_out: Collection[str]) -> Snapshot:
-    """The checkout as it is, with untracked files and without ignored ones. Its own index is not touched."""
+def working_tree(repository: Repository, head: str, leave_out: Collection[str], base: str | None = None) -> Snapshot:
+    """The checkout as it is, with untracked files and without ignored ones. Its own index is not touched.
+
+    Give `base` if `head` is part of what is judged. A filter's script is then the base's copy.
+    """
     with tempfile.TemporaryDirectory() as private:
         for index in (repository.checkout.folder / "index", *repository.checkout.folder.glob("sharedindex.*")):
             if index.exists():
                 shutil.copy2(index, private)
-        return _Checkout(repository, repository.root, Path(private)).snapshot(head, leave_out)
+        checkout = _Checkout(repository, repository.root, Path(private))
+        checkout.base = base
+        return checkout.snapshot(head, leave_out)
 
 
 class _Checkout(Tree):

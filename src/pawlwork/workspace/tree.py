@@ -111,7 +111,7 @@ class Tree:
         for path, commit in files.submodules.items():
             inner = self._submodule(path, commit)
             # No snapshot holds edits inside a submodule, so they stay unless it moves to another commit.
-            if inner and inner._written_tree() != inner.repository.tree_of(commit):
+            if inner and not inner._is_written_from(commit):
                 inner.path.mkdir(exist_ok=True)
                 inner.check_out(commit)
 
@@ -179,7 +179,7 @@ class Tree:
         return Snapshot(tree, list(dict.fromkeys(refused)))
 
     def _stage(self, base: str, leave_out: Collection[str], litter: Collection[str]) -> list[str]:
-        staging = Staging(self.git, Filters(self.repository, base))
+        staging = Staging(self.git, Filters(self.repository, base, scripts=self.base))
         excludes = [f"--exclude={pattern}" for pattern in (*LITTER, *litter, *map(literal_pattern, leave_out))]
         try:
             found = staging.find_changes(excludes)
@@ -254,6 +254,15 @@ class Tree:
         with filters.applied(self.git, filters.allowed(filters_named(self.git, own, "--cached"))) as git:
             git.raw("checkout-index", "--force", "--index", "-z", "--stdin", feed=path_list(own))
 
+    def hide_filtered_files(self, index: Path) -> None:
+        """In the index of a git that has no filters, which would take each of them for edited."""
+        filters = Filters(self.repository, self.base)
+        files = self._files(written) if (written := self._written_tree()) else filters.base_files
+        if filtered := filters.allowed(filters.named_by(files, files.entries)):
+            git = replace(self.git, index=index)
+            paths = [path for path in git.entries("ls-files") if path in filtered]
+            git.raw("update-index", "--skip-worktree", "-z", "--stdin", feed=path_list(paths))
+
     def untracked(self) -> set[str]:
         return {path.rstrip("/") for path in self.git.entries("ls-files", "--others", "--directory")}
 
@@ -274,6 +283,9 @@ class Tree:
 
     def _written_tree(self) -> str | None:
         return self._note("tree")
+
+    def _is_written_from(self, commit: str) -> bool:
+        return self.index.exists() and self._written_tree() in (None, self.repository.tree_of(commit))
 
     def _note(self, name: str) -> str | None:
         with suppress(FileNotFoundError):

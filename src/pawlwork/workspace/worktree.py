@@ -93,12 +93,19 @@ class Worktree(Tree):
         registration = _git_folder_of(self.path)
         self.reset(self.base)
         shutil.copy2(self.index, registration)
+        self._lend_keys(registration)
         make_view(self, self.base, ignored=notes)
         self.check_out(tree)
         for name, text in notes.items():
             if is_inside((self.path / name).parent, self.path):
                 write_atomically(self.path / name, text.encode(), self.private)
         write_atomically(self._registration, os.fsencode(registration), self.private)
+
+    def _lend_keys(self, registration: Path) -> None:
+        """For the user's own git: git-crypt looks in each worktree's git folder, which no sandbox sees."""
+        keys = self.repository.checkout.folder / "git-crypt"
+        if keys.is_dir():
+            (registration / "git-crypt").symlink_to(os.path.relpath(keys, registration))
 
     def _register_again(self) -> None:
         """After the repository has moved, or git has forgotten this worktree. No file of the work is touched."""
@@ -115,6 +122,7 @@ class Worktree(Tree):
                 (registration / "gitdir").write_bytes(os.fsencode(self.path.resolve() / ".git") + b"\n")
             remove(stand_in)
             Git(registration)("read-tree", self.base)
+            self._lend_keys(registration)
         write_atomically(self._registration, os.fsencode(registration), self.private)
 
     def deliver(self, commit: str, own: Collection[str]) -> None:
