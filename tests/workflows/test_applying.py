@@ -19,7 +19,8 @@ def everything_in(project):
 def test_the_result_is_merged_with_the_users_edits_and_left_uncommitted(project):
     todos = "- [ ] 加法\r\n\r\n\r\nnotes\r\n"
     project.commit({"long": LONG, "gone": "", "staged": ""}).write({"TODO.md": todos.encode("utf-16")})
-    work = r"rm gone; mkdir gone; echo x > gone/new; chmod +x check.py; ln -s long link; sed -i 's/\[ \]/[x]/' TODO.md"
+    work = r"rm gone; mkdir gone; echo x > gone/new; chmod +x calc.py; ln -s long link; sed -i 's/\[ \]/[x]/' TODO.md"
+    work += r"; sed -i '1s/^/# 计划\r\n/' TODO.md"
     project.with_agent(f"{FIXING}; sed -i 's/line 1$/theirs/' long; {work}", "--progress-file=TODO.md")
     project.write(
         {"long": LONG.replace("line 18", "mine"), "staged": "x", "TODO.md": f"{todos}more\r\n".encode("utf-16")}
@@ -28,7 +29,8 @@ def test_the_result_is_merged_with_the_users_edits_and_left_uncommitted(project)
     result = project.pawl("apply", "last")
     assert result.code == 0 and (project.root / "calc.py").read_text() == FIXED
     assert (project.root / "link").read_text() == LONG.replace("line 18", "mine").replace("line 1\n", "theirs\n")
-    assert (project.root / "TODO.md").read_bytes() == f"{todos}more\r\n".replace("[ ]", "[x]").encode("utf-16")
+    # No reviewer confirmed the tick, so it is left open.
+    assert (project.root / "TODO.md").read_bytes() == f"# 计划\r\n{todos}more\r\n".encode("utf-16")
     assert (project.root / "gone/new").is_file() and "mode change" in project.git("diff", "--summary")
     assert (
         project.git("diff", "--cached", "--name-only") == "staged\n"

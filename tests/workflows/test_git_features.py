@@ -207,3 +207,16 @@ def test_a_run_works_in_a_shallow_a_partial_and_a_linked_checkout(project, optio
     assert project.delivered(result, "deep/a") == "a\nb\n"
     assert project.pawl("apply", "last").code == 0 and (other / "deep/a").read_text() == "a\nb\n"
     assert project.pawl("verify", "--base", "HEAD", "--check", CHECK).json["verdict"] == "pass"
+
+
+@pytest.mark.real
+def test_a_run_in_a_linked_checkout_adds_an_lfs_pattern_and_is_applied(project):
+    with_lfs(project, "*.csv").commit({"a.csv": "1\n"})
+    project.git("worktree", "add", "-qb", "linked", str(project.root.with_name("linked")))
+    project.root = project.root.with_name("linked")
+    work = "echo '*.bin filter=lfs -text' > deep/.gitattributes; echo data > deep/b.bin; echo 2 >> a.csv"
+    result = project.with_agent(f"{FIXING}; mkdir deep; {work}", check=f"grep -qx data deep/b.bin && {CHECK}")
+    assert project.delivered(result, "deep/b.bin").startswith("version https://git-lfs")
+    project.write({"a.csv": "0\n1\n"})
+    assert project.pawl("apply", "last").code == 0
+    assert [(project.root / name).read_text() for name in ("a.csv", "deep/b.bin")] == ["0\n1\n2\n", "data\n"]

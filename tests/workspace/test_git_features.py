@@ -191,3 +191,20 @@ def test_a_worktree_keeps_its_work_when_the_repository_moves(project, tmp_path, 
     project.git("checkout", "-q", "pawl/one")
     worktree.remove()
     assert (project.root / "calc.py").read_text() == FIXED and "runs/one" not in project.git("worktree", "list")
+
+
+@pytest.mark.real
+def test_what_cannot_be_read_is_refused_by_name(project):
+    project.commit({"old/a": "a"}).write({"new/a": "a", "file": "a"})
+    for name in ("old", "new", "file"):
+        (project.root / name).chmod(0)
+    script = (
+        "from pawlwork.workspace.revisions import *; found = Repository.find(Path());"
+        "snapshot = working_tree(found, found.head(), ());"
+        "print(sorted(snapshot.refused), found.changed('HEAD', snapshot.tree))"
+    )
+    unprivileged = ["bwrap", "--dev-bind", "/", "/", "--cap-drop", "ALL"]
+    printed = subprocess.check_output([*unprivileged, sys.executable, "-c", script], cwd=project.root, text=True)
+    for name in ("old", "new", "file"):
+        (project.root / name).chmod(0o700)
+    assert all(f"'{name} cannot be read'" in printed for name in ("old", "new", "file")) and printed.endswith(" []\n")

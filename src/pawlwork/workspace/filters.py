@@ -177,7 +177,7 @@ class Filters:
 
     def settings_for_a_shell(self, folder: Path) -> dict[str, str]:
         """So that a person's own git, in an agent's tree, also runs the base's scripts. These are put in `folder`."""
-        settings = {}
+        settings: dict[str, str] = {}
         for number, name in enumerate(self.repository.git.filters):
             if not is_known(name):
                 self._make_working_folder(folder / str(number), name)
