@@ -58,8 +58,10 @@ def _still_needed(state: DeliveryState, repository: Repository) -> list[str]:
     """What `pawl apply`, `diff` and `tell` need of a delivery that waits to be merged."""
     if state.status != "delivered" or state.queue or not state.is_published:
         return []
+    tip = repository.resolve(f"refs/heads/{state.branch}")
+    if state.parent and not tip:  # Its work went into its parent's.
+        return []
     if state.commit:
-        tip = repository.resolve(f"refs/heads/{state.branch}")
         if not tip or repository.has_merged(state.commit):
             return []
         result = [] if holds(repository, [tip], state.commit) else [state.commit]
