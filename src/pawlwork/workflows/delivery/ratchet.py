@@ -97,6 +97,8 @@ async def rewind(job: Job, number: int) -> End:
         raise PawlError(f"Run {state.id} has no finished round {number}. Give one from 0 to {max(earlier)}.")
     if number < state.earliest_round:
         raise PawlError(f"Round {number} lacks others' work that was merged in. Give {state.earliest_round} or later.")
+    if not job.repository.resolve(f"{earlier[number].tree}^{{tree}}"):
+        raise PawlError(f"Git no longer has round {number}, which `pawl clean` let go. Ask for it with `pawl tell`.")
     if state.is_published:  # In one step, since the phases after a delivery cannot go on without it.
         message = "A rewind was cut off. Rewind it again."
         cut_off = Ended(status="stopped", reason="rewound", message=message, resume_phase="implementation")
