@@ -250,3 +250,10 @@ def test_a_copy_of_the_project_in_the_borrowed_environment_is_not_what_runs(new_
     project.lend_environment({"calc.py": MENDED, "calc-1.dist-info/direct_url.json": '{"url": "file:///calc"}'})
     project.write({"calc.py": SOURCE})
     assert project.pawl("verify", "--check", f"cd tests && {UNITTEST}").json["verdict"] == "fail"
+
+
+def test_a_limit_that_stops_both_sides_excuses_nothing(new_project, sandbox):
+    hungry = "self.fail()\n    def test_z(self):\n        held = b'x' * 300_000_000; __import__('time').sleep(20)"
+    first = "    def test_a(self):\n        pass\n"
+    project = project_with(new_project, hungry, first)
+    assert verify(project, "--sandbox-memory=100")["verdict"] == "fail"

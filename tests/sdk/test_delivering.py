@@ -127,6 +127,11 @@ def test_each_repository_gets_one_draft_also_after_a_kill(vectors, new_project, 
     assert len(model.seen_by("rule_reader")) == 1 and done.json["usage"]["requests"] >= 18
     assert vectors.pawl("status", elsewhere["run"]).json["status"] == "delivered"
     assert other.pawl("apply", elsewhere["run"]).code == 0
+    vectors.pawl("clean")
+    for project in (vectors, other):
+        project.git("gc", "--prune=now", "--quiet")
+        assert not project.git("for-each-ref", "refs/pawl") and project.git("worktree", "list").count("\n") == 1
+    assert vectors.pawl("diff", "last").json["diff"] and other.pawl("diff", elsewhere["run"]).json["diff"]
 
 
 @pytest.mark.slow

@@ -27,7 +27,7 @@ class Observation(BaseModel):
     cases: dict[str, Case] = {}
     diagnostics: list[Diagnostic] = []
     findings: list[Finding] = []
-    timed_out: bool = False
+    was_stopped: bool = False  # At a limit on time, output, memory or processes.
     is_test_run: bool = False  # A runner was seen, if only to say that it found no test.
     is_incomplete: bool = False  # Its failure may have kept tests or later steps from running.
     tally: Tally | None = None  # Where there are no single results.

@@ -30,7 +30,7 @@ def to_find_a_failure(runs: int) -> Effort:
 
 def unsettled(seen: Observation, tests: Iterable[str], effort: Effort) -> list[str]:
     wanted = [test for test in tests if not seen.cases[test].is_suite]
-    if seen.timed_out or len(wanted) > _MOST_TESTS:
+    if seen.was_stopped or len(wanted) > _MOST_TESTS:
         return []
     return [test for test in wanted if test not in seen.wavering and seen.repeats.get(test, 0) < effort.runs]
 

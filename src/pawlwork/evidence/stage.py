@@ -225,9 +225,10 @@ class Stage:
         output = read_output(log, shell.tree.path, within=log.parent)
         resolve = cache(partial(self._resolve, commands.folders_of(check.command)))
         cases = self._masked(probes.cases(output, resolve))
+        was_stopped = bool(finished.cut_short)
         finished, findings = self._undo_changes(check, finished)
         seen = Observation(result=self._result(check, finished), cases=cases, findings=findings)
-        seen.timed_out = finished.ending.startswith("timed out")
+        seen.was_stopped = was_stopped
         seen.is_test_run = bool(cases) or commands.ran_nothing(output)
         seen.tally = None if cases else read_tally(output)
         if not finished.succeeded:

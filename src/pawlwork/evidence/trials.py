@@ -216,7 +216,7 @@ class Trials:
 
     async def on_mixes(self, mixes: Mixes, trials: Sequence[Trial]) -> None:
         """Tree by tree, since each new tree may mean a new build."""
-        open_ones = [each for each in trials if each.base and not each.check.subject and not each.head.timed_out]
+        open_ones = [each for each in trials if each.base and not each.check.subject and not each.head.was_stopped]
         for trial in open_ones:
             if trial.base and mixes.change.paths:
                 self._candidate.know(self._base_tree, trial.check, trial.base)

@@ -29,6 +29,8 @@ _NO_PACKAGE = re.compile(r"(?:No module named|Cannot find (?:module|package)|cou
 _NO_METADATA = re.compile(r"No package metadata was found for ([\w.-]+)")
 _NO_PROGRAM = re.compile(r"([\w.+-]+): (?:command )?not found|spawn(?:Sync)? ([\w.+-]+) ENOENT")
 _FULL_PATH = re.compile(r"""["'](~?/[\w.-]+(?:/[\w.@+-]+)*)/?["']""")
+# Elsewhere in a test, a path is mostly just a value.
+_LOOKS_FOR_A_PATH = re.compile(r"(?i:exist|is_?(dir|file)|stat(Sync)?\(|skip|open\(|no such)|^(const )?[A-Z_]+ *=")
 _FIND_MODULE = "import importlib.util, sys; sys.exit(not importlib.util.find_spec(sys.argv[1]))"
 
 
@@ -43,10 +45,11 @@ class Causes:
         cases = [seen.cases[test] for test in tests]
         texts = TestTexts(self._files, cases)
         of_a_failure = cache(lambda message: list(self._of_a_failure(message)))
+        hidden_paths = cache(lambda text: list(self._hidden_paths(text)))
         found: dict[str, list[str]] = defaultdict(list)
         for case in cases:
             causes = of_a_failure(case.message) if case.outcome == "failed" else self._of_a_skip(case, texts)
-            for cause in dict.fromkeys([*causes, *self._hidden_paths(texts.of(case))]):
+            for cause in dict.fromkeys([*causes, *hidden_paths(texts.of(case))]):
                 found[cause].append(case.id)
         return [Gap(tests=affected, advice=cause) for cause, affected in found.items()]
 
@@ -92,7 +95,8 @@ class Causes:
         if self._confinement.sandbox.name == "none":
             return
         shown = [*self._confinement.host.readable, *map(Path, ("/dev", "/proc", "/sys", "/etc", "/run"))]
-        for written in dict.fromkeys(_FULL_PATH.findall(text)):
+        looking = "\n".join(filter(_LOOKS_FOR_A_PATH.search, text.splitlines()))
+        for written in dict.fromkeys(_FULL_PATH.findall(looking)):
             path = Path(os.path.expanduser(written))  # noqa: PTH111 - never raises
             is_a_usual_folder = len(path.parts) <= 2 or path.parts[1:] in (("var", "tmp"), ("var", "log"))
             if not is_a_usual_folder and os.path.exists(path) and not any(map(path.is_relative_to, shown)):  # noqa: PTH110

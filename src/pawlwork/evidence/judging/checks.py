@@ -50,7 +50,7 @@ def broken_setup(trials: Sequence[Trial], change: Change) -> Iterator[Finding]:
 
 def _is_no_worse(trial: Trial, tests: TestChanges) -> bool:
     head, base = trial.head, trial.base
-    if trial.check.required or not base or head.timed_out or (head.is_test_run and not head.has_a_pass):
+    if trial.check.required or not base or head.was_stopped or (head.is_test_run and not head.has_a_pass):
         return False
     if set(tests.broken) & {*head.cases, *base.cases}:
         return False

@@ -63,5 +63,5 @@ def was_cut_off(seen: Observation, case: Case, ran_elsewhere: bool = False) -> b
     """Whether a test has no result because the run crashed, rather than because it is gone."""
     if seen.result.passed:
         return False
-    is_stopped = seen.timed_out or (seen.is_incomplete and not ran_elsewhere)
+    is_stopped = seen.was_stopped or (seen.is_incomplete and not ran_elsewhere)
     return bool(not seen.cases or is_stopped or seen.failed_suite_of(case))

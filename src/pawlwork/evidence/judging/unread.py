@@ -1,5 +1,6 @@
 """A runner whose single results cannot be read cannot vouch for a change to its tests."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from pawlwork.evidence import commands
@@ -8,6 +9,7 @@ from pawlwork.evidence.trials import Trial
 from pawlwork.evidence.verdict import Finding
 from pawlwork.text import one_line
 
+_BUILDS = re.compile(r"\b(build|compile|py_compile)\b")
 _ADVICE = "Have it write JUnit XML into the tree."
 
 
@@ -19,7 +21,7 @@ def unread_results(trials: Sequence[Trial], mixes: Mixes, found: Sequence[Findin
     read_files = {case.file for trial in trials for case in trial.head.cases.values()}
     edited = [path for path in (*mixes.test_edits, *mixes.runner_edits) if path not in (*mixes.allowed, *read_files)]
     for trial in filter(_is_unread, trials):
-        if has_results and not trial.is_about_tests:  # A build or the like, beside the real runner.
+        if not trial.is_about_tests and (has_results or _BUILDS.search(trial.check.command)):  # It is no runner.
             continue
         folder = commands.working_folder(trial.check.command)
         own = [path for path in edited if path.startswith(folder)]
