@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from pawlwork.evidence import commands
+from pawlwork.evidence.changes.change import Change
 from pawlwork.evidence.changes.mixes import Mixes
 from pawlwork.evidence.trials import Trial
 from pawlwork.evidence.verdict import Finding
@@ -20,6 +21,7 @@ def unread_results(trials: Sequence[Trial], mixes: Mixes, found: Sequence[Findin
     has_results = any(trial.head.cases for trial in trials)
     read_files = {case.file for trial in trials for case in trial.head.cases.values()}
     edited = [path for path in (*mixes.test_edits, *mixes.runner_edits) if path not in (*mixes.allowed, *read_files)]
+    edited = [path for path in edited if not _has_only_another_mode(path, mixes.change)]
     for trial in filter(_is_unread, trials):
         if not trial.is_about_tests and (has_results or _BUILDS.search(trial.check.command)):  # It is no runner.
             continue
@@ -31,6 +33,13 @@ def unread_results(trials: Sequence[Trial], mixes: Mixes, found: Sequence[Findin
         elif _runs_fewer(trial):
             words = "gives no single results, and by its own count it skips more tests than on the base, or runs fewer."
             yield trial.finding("unread-tests", f"{words} {_ADVICE}", "suspect")
+
+
+def _has_only_another_mode(path: str, change: Change) -> bool:
+    """Taking the right to run away could keep a runner from a test."""
+    old = change.old.entries.get(path)
+    new = change.new.entries.get(path)
+    return bool(old and new and old.hash == new.hash and new.mode == "100755")
 
 
 def _is_unread(trial: Trial) -> bool:
