@@ -254,15 +254,6 @@ class Tree:
         with filters.applied(self.git, filters.allowed(filters_named(self.git, own, "--cached"))) as git:
             git.raw("checkout-index", "--force", "--index", "-z", "--stdin", feed=path_list(own))
 
-    def hide_filtered_files(self, index: Path) -> None:
-        """In the index of a git that has no filters, which would take each of them for edited."""
-        filters = Filters(self.repository, self.base)
-        files = self._files(written) if (written := self._written_tree()) else filters.base_files
-        if filtered := filters.allowed(filters.named_by(files, files.entries)):
-            git = replace(self.git, index=index)
-            paths = [path for path in git.entries("ls-files") if path in filtered]
-            git.raw("update-index", "--skip-worktree", "-z", "--stdin", feed=path_list(paths))
-
     def untracked(self) -> set[str]:
         return {path.rstrip("/") for path in self.git.entries("ls-files", "--others", "--directory")}
 

@@ -132,7 +132,6 @@ class Workbench:
         view = view_folder(self._worktree)
         (view / "HEAD").write_text(f"{base}\n")
         replace(self._worktree.git, index=view / "index")("read-tree", base)
-        self._worktree.hide_filtered_files(view / "index")
 
     def write_progress(self, progress: str) -> None:
         with suppress(ToolError):
