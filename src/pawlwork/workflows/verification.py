@@ -44,7 +44,7 @@ class Verification:
     def _working_tree(self) -> str:
         environment = checkout_environment(self._repository.root)
         leave_out = built_folders(self._repository.root) + ([environment.name] if environment else [])
-        snapshot = revisions.working_tree(self._repository, self._tip or self.base, leave_out)
+        snapshot = revisions.working_tree(self._repository, self._tip or self.base, leave_out, self.base)
         in_tree = self._repository.files(snapshot.tree).entries if snapshot.refused else {}
         for why in snapshot.refused:
             path = next((path for path in in_tree if why.startswith((f"{path} ", f"{path}/"))), "")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pawlwork.extras import has_knowledge
 from pawlwork.home import index_file
 from pawlwork.sdk.openapi.description import Operation
+from pawlwork.workflows.knowledge.sharing import is_meant_for
 from pawlwork.workflows.sdk.job import SdkJob
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ async def retrieve(job: SdkJob, kind: str, operation: Operation | None, language
     with closing(KnowledgeBase(settings)) as base:
         hits = await asyncio.to_thread(base.search, query[:2000], 50, where_of(where))
     await job.run.timed("retrieval", f"{kind}s", started, True)
-    fitting = [hit for hit in hits if _is_for(hit, language)]
+    fitting = [hit for hit in hits if _is_for(hit, language) and is_meant_for(job.repository, hit.document.metadata)]
     return [Found(hit.document.id, _text_of(hit)) for hit in fitting[: _MOST[kind]]]
 
 

@@ -21,6 +21,7 @@ from pawlwork.sdk.openapi.documents import MAX_DESCRIPTION_BYTES
 from pawlwork.sdk.project import Project, product_of
 from pawlwork.text import one_line, read_user_file
 from pawlwork.workflows.knowledge.ignoring import ignored_by_git
+from pawlwork.workflows.knowledge.sharing import only_for
 from pawlwork.workflows.sdk.state import SdkState
 from pawlwork.workspace.repository import Files, Repository
 
@@ -101,13 +102,14 @@ def sources_of(project: Project) -> list[Source]:
     """The rules, and each SDK as examples."""
     settings = project.settings
     product = product_of(settings, project.home)
+    owners = only_for([project.home, *(sdk.root for sdk in project.sdks.values())], settings)
     rules = (
-        [Source(path=str(project.home / settings.sdk_rules), defaults={"product": product, "kind": "rule"})]
+        [Source(path=str(project.home / settings.sdk_rules), defaults={"product": product, "kind": "rule", **owners})]
         if settings.sdk_rules
         else []
     )
     examples = []
     for sdk in project.sdks.values():
-        meta: dict[str, Any] = {"product": product, "kind": "example", "language": sdk.name}
+        meta: dict[str, Any] = {"product": product, "kind": "example", "language": sdk.name, **owners}
         examples.append(Source.model_construct(path=str(sdk.root / sdk.folder), meta=meta, exclude=list(_NO_EXAMPLES)))
     return [*examples, *rules]
