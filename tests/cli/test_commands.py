@@ -128,7 +128,8 @@ def test_the_demo_takes_a_chosen_model_and_holds_it_to_real_tests(project, model
 @pytest.mark.parametrize("argv", [["--help"], ["status", "last"]])
 def test_quick_commands_import_no_heavy_library(project, argv):
     project.with_agent(FIXING)
-    done = subprocess.run([sys.executable, "-X", "importtime", "-m", "pawlwork", *argv], capture_output=True, text=True)
+    command = [sys.executable, "-X", "importtime", "-m", "pawlwork", *argv]
+    done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
     imported = set(re.findall(r"\| +(\w+)", done.stderr))
     assert done.returncode == 0 and "pawlwork" in imported
     assert not imported & {"pydantic", "pydantic_ai", "openai", "anthropic", "mistralrs", "rich", "asyncio", "jinja2"}

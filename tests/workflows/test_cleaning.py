@@ -90,7 +90,9 @@ def test_a_delivery_whose_branch_was_rewritten_is_kept(project):
     assert "+    return a + b" in project.pawl("diff", "last").json["diff"]
 
 
-@pytest.mark.parametrize("command", [["diff", "last"]])
+@pytest.mark.parametrize(
+    "command", [["diff", "last"], ["apply", "last"], ["tell", "last", "More"], ["open", "last"], ["follow", "last"]]
+)
 def test_a_run_whose_files_are_gone_says_so_in_one_line(project, command):
     run = project.with_agent(FIXING).json
     project.git("branch", "-D", run["branch"])

@@ -113,7 +113,7 @@ def build_parser() -> argparse.ArgumentParser:
     worker.add_argument("--host", default="127.0.0.1", help="for probes")
     worker.add_argument("--port", type=int, help="answer GET /healthz here")
     command("diff", "history:diff", "show a run's change as a patch", True)
-    command("clean", "history:clean", "remove the worktrees of runs that are not working; their work is kept")
+    command("clean", "history:clean", "free the space of ended runs; branches and unfinished work are kept")
     stalls = command("stalls", "stalls:stalls", "replay recorded runs of any agent through the stall rules")
     stalls.add_argument(
         "file", metavar="FILE", help="JSON Lines of {id, steps: [{tool, args, result}]}, gzipped or not"

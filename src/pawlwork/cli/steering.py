@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from argparse import Namespace
 from contextlib import closing
@@ -31,7 +32,9 @@ from pawlwork.runs.run import Run
 from pawlwork.text import one_line, printable
 from pawlwork.workflows.delivery import applying, launch, ratchet, steering
 from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.snapshot_refs import require_work
 from pawlwork.workflows.delivery.travelling import Carrier
+from pawlwork.workspace.filters import Filters
 from pawlwork.workspace.remote import Remote
 from pawlwork.workspace.repository import Repository
 
@@ -75,7 +78,9 @@ def open_shell(arguments: Namespace) -> int:
     async def visit(engine: Engine, held: Run[Any]) -> bool:
         await launch.reconfigure(held, flags)
         await (stay := steering.Visit(engine, held)).begin()
-        await asyncio.to_thread(_shell_in, held.state.worktree, arguments.json)
+        with tempfile.TemporaryDirectory() as scripts:
+            filters = Filters(Job(held).repository, held.state.base).settings_for_a_shell(Path(scripts))
+            await asyncio.to_thread(_shell_in, held.state.worktree, filters, arguments.json)
         held.start_clock()
         return await stay.end() and held.state.round.number > 0
 
@@ -91,16 +96,21 @@ def open_shell(arguments: Namespace) -> int:
     return report(run["id"], arguments.json)
 
 
-def _shell_in(worktree: str, keeps_output_clear: bool) -> None:
+def _shell_in(worktree: str, filters: dict[str, str], keeps_output_clear: bool) -> None:
     print(
         f"This is your own shell in {printable(worktree)}, outside the sandbox. An agent wrote files here.\n"
         "Leave it with `exit`. Your edits are then checked, and the run goes on.",
         file=sys.stderr,
     )
-    # The hooks' folder may be one that the agent can write.
-    position = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-    no_hooks = {f"GIT_CONFIG_KEY_{position}": "core.hooksPath", f"GIT_CONFIG_VALUE_{position}": os.devnull}
-    variables = os.environ | no_hooks | {"GIT_CONFIG_COUNT": str(position + 1), "PWD": worktree}
+    # The agent can write the hooks' folder, and a filter's or a monitor's script.
+    settings = {"core.hooksPath": os.devnull, "core.fsmonitor": "false", **filters}
+    variables = os.environ | {"PWD": worktree}
+    position = int(variables.get("GIT_CONFIG_COUNT") or 0)
+    for key, value in settings.items():
+        variables[f"GIT_CONFIG_KEY_{position}"] = key
+        variables[f"GIT_CONFIG_VALUE_{position}"] = value
+        position += 1
+    variables["GIT_CONFIG_COUNT"] = str(position)
     shell = os.environ.get("SHELL") or "/bin/sh"
     try:
         subprocess.run([shell], cwd=worktree, env=variables, stdout=sys.stderr if keeps_output_clear else None)
@@ -120,6 +130,7 @@ def rewind(arguments: Namespace) -> int:
 
 def apply(arguments: Namespace) -> int:
     run = find_run(state_folder(), arguments.run)
+    require_work(run)
     target = _checkout_to_write(run)
 
     async def bring(engine: Engine, held: Run[Any]) -> applying.Brought:
@@ -177,6 +188,7 @@ def _steerable(arguments: Namespace) -> Summary:
     run = find_run(state_folder(), arguments.run)
     if run["reason"] == "rejected":
         raise PawlError(f"Run {run['id']} was rejected, which is final. Start a new one.")
+    require_work(run)
     return run
 
 

@@ -1,11 +1,11 @@
-"""What the journal is asked about support turns as a whole: the day's cost, retention, and erasure."""
+"""What the journal is asked about support turns as a whole: the day's cost, and the gaps."""
 
 from datetime import UTC, datetime
 
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import IS_LISTED, IS_TURN, Summary, read_summary
+from pawlwork.runs.listing import Summary, read_summary
 
-_A_BATCH, _MOST_QUESTIONS = 200, 5000
+_MOST_QUESTIONS = 5000
 
 
 def _today() -> str:
@@ -44,16 +44,3 @@ class Turns:
         return sorted(
             row[0] for row in self._journal.query("SELECT DISTINCT gap_in FROM runs WHERE gap_in IS NOT NULL")
         )
-
-    async def erase_some_before(self, moment: datetime) -> int:
-        """A few at a time, since other writers wait meanwhile."""
-        old = f"SELECT id FROM runs WHERE {IS_LISTED} AND {IS_TURN} AND created_at < ? LIMIT {_A_BATCH}"
-        return self._erase(f"id IN ({old})", moment.isoformat())
-
-    async def erase_of(self, customer: str) -> int:
-        return self._erase("customer = ?", customer)
-
-    def _erase(self, condition: str, value: str) -> int:
-        if erased := self._journal.query(f"DELETE FROM runs WHERE {condition} RETURNING id", value):
-            self._journal.database.scrub()  # The log holds their text too.
-        return len(erased)

@@ -125,7 +125,7 @@ def plan_launch(order: Order, repository: Repository, settings: Settings) -> Lau
         settings=settings,
         approves_itself=order.approves_itself,
         checkout=str(repository.root),
-        base=head or repository.commit(tree, None, "Start the repository\n"),
+        base=head or repository.commit(tree, None, "Start the repository\n", for_a_branch=True),
         base_tree=tree,
         left_out=len(uncommitted) - len(third_party_folders),
         progress=progress,

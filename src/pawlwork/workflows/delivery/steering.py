@@ -18,6 +18,7 @@ from pawlwork.workflows.delivery.events import Reconsidered
 from pawlwork.workflows.delivery.human_events import HandEdited, reopening
 from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.shipping.events import Followed
+from pawlwork.workflows.delivery.snapshot_refs import require_work
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.todos import open_todos, todos_in
 
@@ -87,6 +88,8 @@ async def take_up_resume(
 ) -> None:
     """`reopen` lets a run go on that is final."""
     state = run.state
+    if reopen:
+        require_work(state.summary())
     if state.reason != "rejected":
         await Visit(engine, run).end()
     if reopen or not state.final:
