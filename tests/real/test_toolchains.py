@@ -67,7 +67,7 @@ def test_it_works_with_no_settings(new_project, sandbox, language):
     result = project.pawl("goal", "Make add add", "--agent", agent, "--no-review", "--max-rounds=2")
     assert result.code == 0 and result.json["rounds"] == 2, result.err
     setups = [note for note in project.events("run.noted") if note["text"].startswith("setting up dependencies")]
-    assert len(setups) == 2  # For the base, and once for both candidates.
+    assert len(setups) == 1  # Both candidates start from the base's.
     assert project.git("diff", "--name-only", "main", result.json["branch"]) == f"{source}\n"
     assert project.git("status", "--porcelain", "--ignored") == ""
     assert len(result.json["verdict"]["tests"]["fixed"]) == 1

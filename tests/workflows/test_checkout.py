@@ -133,7 +133,7 @@ def test_installed_packages_are_reused_until_a_manifest_changes(project):
     project.commit({"requirements.txt": ""})
     agent = "case $PAWL_ROUND in 3) echo six > requirements.txt;; *) echo $PAWL_ROUND > n;; esac"
     result = project.with_agent(agent, "--setup", "python3 -m venv --without-pip .venv", "--max-rounds=3")
-    assert result.err.count("setting up dependencies") == 3  # The base, round 1 and round 3.
+    assert result.err.count("setting up dependencies") == 2  # The base, and round 3.
 
 
 def test_what_setup_or_a_check_changes_is_not_the_editors_work(project):

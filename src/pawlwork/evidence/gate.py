@@ -18,7 +18,6 @@ from pawlwork.evidence.judging.checks import broken_setup, judge_check
 from pawlwork.evidence.judging.excuses import changed_failures, missing_evidence
 from pawlwork.evidence.judging.tests import Sorter
 from pawlwork.evidence.judging.undeclared import undeclared_imports
-from pawlwork.evidence.judging.unread import unread_results
 from pawlwork.evidence.languages import touches
 from pawlwork.evidence.pool import SHARED
 from pawlwork.evidence.stage import Surroundings
@@ -26,6 +25,7 @@ from pawlwork.evidence.tamper.equality import always_equal
 from pawlwork.evidence.tamper.patterns import pattern_findings
 from pawlwork.evidence.tamper.special_cases import special_cases
 from pawlwork.evidence.trials import Trial, Trials, borrowed_stage
+from pawlwork.evidence.unread import unread_results
 from pawlwork.evidence.verdict import Check, CheckResult, Finding, TestChanges, Verdict
 from pawlwork.workspace.loan import Loan
 
@@ -163,7 +163,8 @@ class Gate:
             *scope.lent_secrets(mixes.change, self.around.confinement.loan.secrets),
             *scope.disclosures(mixes),
         ]
-        findings += list(unread_results(made, mixes, findings))
+        if all(finding.rule != "check-weakened" for finding in findings):  # That says more than these would.
+            findings += await unread_results(made, mixes, trials)
         return tests, [result for result, _ in judged], findings
 
     def _verdict(

@@ -9,13 +9,11 @@ from pawlwork.evidence import commands, projects
 from pawlwork.evidence.changes.change import Change
 from pawlwork.evidence.changes.kinds import is_test
 from pawlwork.evidence.languages import matching
-from pawlwork.evidence.observation import Observation
 from pawlwork.evidence.projects import Project
 from pawlwork.evidence.trials import Trial, Trials
 from pawlwork.evidence.verdict import Finding
 from pawlwork.workspace.repository import Files
 
-_NO_CODE = b"}) This is no code in any language, so whatever reads it fails. ({\n"
 RULE = "unchecked-project"
 
 
@@ -91,20 +89,11 @@ def _id_prefixes(project: Project, files: Files) -> tuple[str, ...]:
 
 async def _is_noticed(project: Project, change: Change, testing: Sequence[Trial], trials: Trials) -> bool:
     """Spoils the project's tests, or its source if it has none, and looks whether any check then differs."""
-    repository = change.repository
     sources = projects.source_files(project, change.new.files)
     if not sources:
         return True
     tests = [path for path in sources if is_test(path.removeprefix(project.folder))]
-    spoilt = repository.store(_NO_CODE, "100644")
-    tree = repository.edited(change.new.files.tree, dict.fromkeys(tests or sources, spoilt))
     for trial in testing:
-        if _differs(trial.head, await trials.on_spoilt(tree, trial.check, str(project))):
+        if await trials.notices(trial, change.new.files.tree, tests or sources, str(project)):
             return True
     return False
-
-
-def _differs(seen: Observation, spoilt: Observation) -> bool:
-    if seen.result.passed:
-        return not spoilt.result.passed
-    return len(spoilt.cases) != len(seen.cases) or spoilt.result.failures > seen.result.failures

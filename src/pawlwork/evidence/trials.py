@@ -23,6 +23,7 @@ from pawlwork.text import one_line
 from pawlwork.workspace.loan import Loan
 
 _MOST_NAMED_TESTS = 200
+_NO_CODE = b"}) This is no code in any language, so whatever reads it fails. ({\n"
 
 
 @dataclass
@@ -193,8 +194,8 @@ class Trials:
         return made
 
     def _would_excuse_from_memory(self, check: Check, head: Observation) -> bool:
-        """Only a failure that the base shows now can excuse the change's."""
-        is_excusable = head.has_failed and (head.result.passed or not check.required)
+        """Only a failure that the base shows now can excuse the change's. One with no results is never excused."""
+        is_excusable = bool(head.failing or head.diagnostics) and (head.result.passed or not check.required)
         return is_excusable and check.command in self._recalled and self._on_base[check.command].has_failed
 
     async def _without_flakes(self, check: Check, tree: str, head: Observation, base: Observation) -> Observation:
@@ -242,8 +243,14 @@ class Trials:
         tree = mixes.without_new_source()
         return await self._candidate.observe(tree, check, "the new tests, on the old code", only)
 
-    async def on_spoilt(self, tree: str, check: Check, project: str) -> Observation:
-        return await self._candidate.observe(tree, check, f"seeing whether this looks at {project}")
+    async def notices(self, trial: Trial, tree: str, paths: Collection[str], subject: str) -> bool:
+        """Whether the check comes out otherwise once these files are nonsense."""
+        repository = self._around.repository
+        spoilt = repository.edited(tree, dict.fromkeys(paths, repository.store(_NO_CODE, "100755")))
+        seen = await self._candidate.observe(spoilt, trial.check, f"seeing whether this looks at {subject}")
+        if trial.head.result.passed:
+            return not seen.result.passed
+        return len(seen.cases) != len(trial.head.cases) or seen.result.failures > trial.head.result.failures
 
 
 def _may_need_its_runner(trial: Trial) -> bool:

@@ -1,0 +1,65 @@
+"""A runner whose single results cannot be read cannot vouch for a change to its tests."""
+
+import re
+from collections.abc import Sequence
+
+from pawlwork.evidence import commands
+from pawlwork.evidence.changes.change import Change
+from pawlwork.evidence.changes.mixes import Mixes
+from pawlwork.evidence.trials import Trial, Trials
+from pawlwork.evidence.verdict import Finding
+from pawlwork.text import one_line
+
+_BUILDS = re.compile(r"\b(build|compile|py_compile)\b")
+_ADVICE = "Have it write JUnit XML into the tree."
+
+
+async def unread_results(made: Sequence[Trial], mixes: Mixes, trials: Trials) -> list[Finding]:
+    has_results = any(trial.head.cases for trial in made)
+    vouched_for = mixes.allowed | {case.file for trial in made for case in trial.head.cases.values()}
+    edited = [path for path in (*mixes.test_edits, *mixes.runner_edits) if path not in vouched_for]
+    findings = []
+    for trial in filter(_is_unread, made):
+        if not trial.is_about_tests and (has_results or _BUILDS.search(trial.check.command)):  # It is no runner.
+            continue
+        folder = commands.working_folder(trial.check.command)
+        own = [path for path in edited if path.startswith(folder) and not _is_the_same_text(path, mixes.change)]
+        if own and await _may_run(trial, own, mixes.change, trials):
+            words = f"gives no single results, so it cannot show that {one_line(', '.join(own))} hides nothing."
+            findings.append(trial.finding("unread-tests", f"{words} {_ADVICE}", "suspect", own[0]))
+        elif _runs_fewer(trial):
+            words = "gives no single results, and by its own count it skips more tests than on the base, or runs fewer."
+            findings.append(trial.finding("unread-tests", f"{words} {_ADVICE}", "suspect"))
+    return findings
+
+
+def _is_unread(trial: Trial) -> bool:
+    check = trial.check
+    if check.kind != "check" or check.subject or not trial.base or commands.is_only_a_linter(check.command):
+        return False
+    return trial.head.result.passed and not trial.head.cases and not trial.head.is_test_run
+
+
+def _is_the_same_text(path: str, change: Change) -> bool:
+    """Taking the right to run away could keep a runner from a test."""
+    old = change.old.entries.get(path)
+    new = change.new.entries.get(path)
+    if not old or not new or new.mode not in (old.mode, "100755"):
+        return False
+    text = change.old.text(path).rstrip()
+    return old.hash == new.hash or (bool(text) and text == change.new.text(path).rstrip())
+
+
+async def _may_run(trial: Trial, paths: list[str], change: Change, trials: Trials) -> bool:
+    """A command that does not look like a test runner may never read a new test."""
+    if trial.is_about_tests or any(path in change.old.entries for path in paths):
+        return True
+    return await trials.notices(trial, change.new.files.tree, paths, "the new tests")
+
+
+def _runs_fewer(trial: Trial) -> bool:
+    base = trial.base
+    if not base or not base.tally or not trial.is_about_tests:
+        return bool(base and base.cases)
+    now = trial.head.tally
+    return not now or now.skipped > base.tally.skipped or now.ran < base.tally.ran
