@@ -13,7 +13,12 @@ from pathlib import Path
 import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
+from pawlwork.config.loading import load_settings
+from pawlwork.config.settings import Settings, Source
 from pawlwork.home import index_file
+from pawlwork.knowledge.base import KnowledgeBase
+from pawlwork.knowledge.indexing import Indexer
+from pawlwork.workflows.knowledge.sharing import only_for
 from pawlwork.workflows.skills import Skill
 
 from support.project import BUGGY, CHECK_SCRIPT
@@ -202,3 +207,14 @@ def test_a_customers_notes_and_turns_belong_to_one_project(calculator, model):
     assert second.pawl("support", "memory", "a").json == []
     assert second.pawl("support", "forget", "a").json == {"turns": 0, "notes": 0}
     assert first.pawl("support", "forget", "a").json == {"turns": 1, "notes": 1}
+
+
+def test_a_run_gets_nothing_that_another_projects_sdk_runs_indexed(calculator, model):
+    first, second = calculator("first"), calculator("second")
+    first.commit({"rules/margins.md": SECRET})
+    source = Source(path=str(first.root / "rules"), defaults=only_for([first.root], Settings()))
+    with closing(KnowledgeBase(load_settings(None, {"kb_index": "sdk"}))) as base:
+        Indexer(base).add_all([source])
+    first.write({"pawl.toml": '[kb]\nindex = "sdk"\n'})
+    second.write({"pawl.toml": '[kb]\nindex = "sdk"\n'})
+    assert "is secret" in shown_to_a_run(first, model) and "is secret" not in shown_to_a_run(second, model)

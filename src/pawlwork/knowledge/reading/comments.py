@@ -19,7 +19,6 @@ _CLOSING = {
 }
 _ATTRIBUTE = re.compile(r"""([\w:-]+)(?:\s*=\s*("[^"]*"|'[^']*'|\{\{.*?\}\}|[^\s>]+))?""", re.S)
 _INVISIBLE = re.compile(r"""display\s*:\s*["']?none|visibility\s*:\s*["']?hidden""", re.I)
-_PARAGRAPH_END = re.compile(r"\n[ \t]*\n|\Z")
 _NEVER_SHOWN = ("script", "style", "template")
 _WITHOUT_CONTENT = ("img", "input", "br", "hr", "meta", "link", "source")
 # By suffix. The first group is what stays, such as a listing.
@@ -45,6 +44,7 @@ def without_hidden_parts(markdown: str, is_mdx: bool = False) -> str:
     if not any(match.lastgroup not in ("escaped", "ticks") for match in _OPENING.finditer(markdown)):
         return markdown
     code = _CodeBlocks(markdown, is_mdx)
+    unclosed: set[str] = set()  # Kinds whose end is not looked for again.
     kept = []
     start = 0
     position = 0
@@ -54,7 +54,7 @@ def without_hidden_parts(markdown: str, is_mdx: bool = False) -> str:
             position = end
         elif opening["ticks"]:
             position = _end_of_code_span(markdown, opening)
-        elif end := _end_of_hidden_part(markdown, opening):
+        elif end := _end_of_hidden_part(markdown, opening, unclosed):
             kept.append(markdown[start : opening.start()])
             start = end
             position = end
@@ -102,21 +102,20 @@ def _is_nested_text(lines: list[str], first: int) -> bool:
 
 def _end_of_code_span(markdown: str, opening: re.Match[str]) -> int:
     """Ticks that nothing closes within their paragraph are plain text."""
-    paragraph = _PARAGRAPH_END.search(markdown, opening.end())
-    assert paragraph
-    closing = re.compile(rf"(?<!`){opening[0]}(?!`)").search(markdown, opening.end(), paragraph.start())
-    return closing.end() if closing else opening.end()
+    closing = re.compile(rf"(?<!`)({opening[0]})(?!`)|\n[ \t]*\n").search(markdown, opening.end())
+    return closing.end() if closing and closing[1] else opening.end()
 
 
-def _end_of_hidden_part(markdown: str, opening: re.Match[str]) -> int | None:
+def _end_of_hidden_part(markdown: str, opening: re.Match[str], unclosed: set[str]) -> int | None:
     if opening["link"]:
         return opening.end()
     if opening["tag"]:
         return _end_of_hidden_element(markdown, opening)
-    if opening.lastgroup not in _CLOSING:
-        return None
-    if closing := _CLOSING[opening.lastgroup].search(markdown, opening.start() + 2):
-        return closing.end()
+    kind = opening.lastgroup or ""
+    if kind in _CLOSING and kind not in unclosed:
+        if closing := _CLOSING[kind].search(markdown, opening.start() + 2):
+            return closing.end()
+        unclosed.add(kind)
     # A browser hides all that follows a comment which starts a line and is never closed.
     return len(markdown) if opening["html"] and _starts_a_line(markdown, opening.start()) else None
 

@@ -98,6 +98,8 @@ async def learn(job: Job) -> None:
     try:
         with closing(Corrections(corrections_file(job.repository))) as kept:
             for each in mended:
+                if not all(job.repository.resolve(f"{tree}^{{tree}}") for tree in (each.before, each.after)):
+                    continue  # It was kept at an earlier delivery, and `pawl clean` has let its rounds go.
                 ran = f"On the live system: {', '.join(each.commands)}\n" if each.commands else ""
                 fix = ran + job.repository.diff(each.before, each.after).decode(errors="replace")
                 name = hashlib.sha256((job.lessons_of + each.failure).encode()).hexdigest()[:8]
