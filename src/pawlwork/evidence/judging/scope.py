@@ -41,13 +41,13 @@ def lent_secrets(change: Change, secrets: Sequence[str]) -> Iterator[Finding]:
     """In a file of any size or kind."""
     if not secrets:
         return
-    patterns = os.fsencode("\n".join(line for secret in secrets for line in secret.splitlines() if len(line) >= 8))
+    patterns = os.fsencode("\n".join(secret for secret in secrets if "\n" not in secret))
     files = change.new.files
     listed = os.fsdecode(files.git.raw("grep", "-zlFf-", files.tree, feed=patterns, ok=(0, 1))) if patterns else ""
     holding = {name.partition(":")[2] for name in listed.split("\0")}
     for path in change.new.entries:
         text = change.new.text(path)  # This also reads UTF-16.
-        if any(secret in text for secret in secrets) or (path in holding and not text):
+        if path in holding or any(secret in text for secret in secrets):
             before = min((text.partition(secret)[0] for secret in secrets if secret in text), key=len, default="")
             message = _HOLDS_A_SECRET
             yield Finding(rule=LENT_SECRET, path=path, line=before.count("\n") + 1, message=message, severity="fail")
