@@ -140,5 +140,5 @@ def test_last_is_the_newest_run_of_this_checkout(project, new_project, tmp_path)
     here = project.with_agent(FIXING).json["id"]
     there = new_project("project2").with_agent("touch a", check="true").json["id"]
     assert project.pawl("status", "last").json["id"] == here
-    assert "this folder is in none" in project.pawl("status", "last", cwd=tmp_path).json["error"]
-    assert project.pawl("status", there, cwd=tmp_path).json["id"] == there
+    assert project.pawl("status", "last", cwd=tmp_path).json["id"] == there
+    assert "could write into any" in project.pawl("apply", "last", cwd=tmp_path).json["error"]

@@ -129,6 +129,8 @@ def rewind(arguments: Namespace) -> int:
 
 
 def apply(arguments: Namespace) -> int:
+    if arguments.run == "last" and not Checkout.here():
+        raise PawlError("This folder is in no project, so `last` could write into any. Go into one, or give an id.")
     run = find_run(state_folder(), arguments.run)
     require_work(run)
     target = _checkout_to_write(run)

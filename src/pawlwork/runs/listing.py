@@ -49,7 +49,7 @@ def list_runs(home: Path, limit: int = 10**9, with_turns: bool = False) -> list[
 
 
 def find_run(home: Path, name: str, with_turns: bool = False) -> Summary:
-    """The run that an id, a prefix of one, or `last` names. `last` is never another project's."""
+    """The run that an id, a prefix of one, or `last` names. Inside a project, `last` is never another's."""
     if (name := one_line(name)) == "last":
         found = _last(home, with_turns)
     else:  # Ids are hexadecimal.
@@ -71,6 +71,8 @@ def _last(home: Path, with_turns: bool) -> list[Summary]:
     here = Checkout.here()
     if here and (run := _last_of_project(home, here)):
         return [run]
+    if not here and not is_shared():
+        return list_runs(home, 1, with_turns)
     # What is left are turns, and runs of one's own workflows that were started outside any repository.
     conditions = [IS_LISTED, "checkout IS NULL", "(project IS NULL OR project = ?)"]
     if not with_turns:
@@ -82,9 +84,7 @@ def _last(home: Path, with_turns: bool) -> list[Summary]:
         return found
     if here:
         raise PawlError("No run is called 'last', since this project has no run. Give an id; `pawl runs` lists them.")
-    raise PawlError(
-        "No run is called 'last' outside a project, and this folder is in none. Go into one, or give an id."
-    )
+    raise PawlError("This folder is in no project, and the journal is shared. Give the run's id.")
 
 
 def _last_of_project(home: Path, here: Checkout) -> Summary | None:
