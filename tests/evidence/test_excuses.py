@@ -103,6 +103,9 @@ def test_fault_p6_a_test_that_needs_an_ignored_folder_names_the_setting(new_proj
     skip = "@unittest.skipUnless(os.path.isdir('samples'), 'later')"
     project = project_with(new_project, "self.assertEqual(add(2, 3), 5)", skip)
     assert verify(project)["verdict"] == "pass"  # The checkout skips it too.
+    (project.root / "samples").mkdir()
+    assert "--check-file samples" in advice(verify(project))
+    assert verify(project, "--check-file=samples")["verdict"] == "fail"
     project.write({"samples/a.txt": "a", "notes.local": "unrelated"})
     said = advice(verify(project))
     assert "--check-file samples" in said and "notes.local" not in said

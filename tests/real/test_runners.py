@@ -111,6 +111,12 @@ def test_fault_p7_a_touched_project_gets_its_own_check(monorepo):
     assert monorepo.pawl("verify").json["verdict"] == "fail"
 
 
+def test_code_outside_any_project_is_checked_by_the_one_that_uses_it(monorepo):
+    monorepo.commit({"shared/sums.js": ADDING, "web/a.js": 'module.exports = require("../shared/sums");'})
+    monorepo.write({"shared/sums.js": SUBTRACTING})
+    assert monorepo.pawl("verify").json["tests"]["broken"] == ["adds"]
+
+
 def test_fault_p7_named_checks_must_look_at_each_touched_project(monorepo):
     monorepo.commit({"Makefile": f"test:\n\t{IN_BACKEND}\n\tcd web && npm test\nhalf:\n\t{IN_BACKEND}\n"})
     monorepo.write({"web/a.js": f"// Sums.\n{ADDING}"})

@@ -71,10 +71,26 @@ def touched_projects(change: Change) -> dict[Project, list[str]]:
     """With the changed files of each. One that the change removes whole needs no check."""
     trees = [change.new.files, change.old.files]
     touched: dict[Project, list[str]] = defaultdict(list)
+    loose = []
     for path in change.paths:
-        if not is_prose(path) and (project := project_of(path, trees)):
+        if is_prose(path):
+            continue
+        if project := project_of(path, trees):
             touched[project].append(path)
+        elif languages_with_source(path):
+            loose.append(path)
+    for project in all_projects(change.new.files) if loose else []:
+        if used := _used_by(project, loose, change.new.files):
+            touched[project] += used
     return {project: paths for project, paths in touched.items() if _is_left(project, paths, change.new.files)}
+
+
+def _used_by(project: Project, paths: list[str], files: Files) -> list[str]:
+    """Code outside any project, such as in `shared/`, belongs to those of its language that name it."""
+    suffixes = language_named(project.language).sources
+    own = [path for path in paths if path.endswith(tuple(suffixes))]
+    names = {path.rpartition(".")[0].removesuffix("/index") for path in own}
+    return own if files.holding(names, [f"{project.folder}*{suffix}" for suffix in suffixes]) else []
 
 
 def _is_left(project: Project, changed: list[str], files: Files) -> bool:

@@ -42,7 +42,8 @@ def findings(unreached: Mapping[Project, list[str]], change: Change) -> Iterator
 def loose_code(change: Change, made: Sequence[Trial]) -> Iterator[Finding]:
     """Code in a language that has no project here, such as a page's script beside a Python service."""
     code = [path for path in change.new.entries if projects.languages_with_source(path) and not is_test(path)]
-    loose = [path for path in code if not projects.project_of(path, [change.new.files])]
+    owned = {path for paths in projects.touched_projects(change).values() for path in paths}
+    loose = [path for path in code if path not in owned]
     tested = {PurePosixPath(case.file).suffix for trial in made for case in trial.head.cases.values() if case.file}
     for path in loose if tested else []:
         if not any(tested.intersection(language.sources) for language in projects.languages_with_source(path)):

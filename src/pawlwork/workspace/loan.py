@@ -17,6 +17,7 @@ from pawlwork.workspace.folders import is_inside, remove_inside, write_atomicall
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.tree import Tree
 
+PLACEHOLDER = ".gitkeep"  # Only files are lent, so an empty folder gets this one.
 _RECEIPT = "lent.json"
 MAX_LENT_BYTES = 50_000_000
 MAX_LENT_FILES = 1000
@@ -106,4 +107,6 @@ def _read(repository: Repository, paths: Sequence[str]) -> dict[str, bytes]:
         files += filter(Path.is_file, [root / path, *(root / path).rglob("*")])
     if len(files) > MAX_LENT_FILES or sum(file.stat().st_size for file in files) > MAX_LENT_BYTES:
         raise PawlError(f"check_files is over {MAX_LENT_FILES:,} files or {MAX_LENT_BYTES // 10**6} MB. Name fewer.")
-    return {str(file.relative_to(root)): file.read_bytes() for file in files}
+    empty = [path for path in paths if not any(file.is_relative_to(root / path) for file in files)]
+    contents = {str(file.relative_to(root)): file.read_bytes() for file in files}
+    return contents | {f"{path}/{PLACEHOLDER}": b"" for path in empty}

@@ -143,8 +143,9 @@ class Experiments:
     async def _of_the_network(self, run: RunWith, tests: list[str]) -> list[Gap]:
         again, attempts = await run(self._confinement.loan, self._names(tests))
         cases = [self._seen.cases[test] for test in tests]
-        if len(again.cases) > 2 * len(tests):  # The runner cannot be told, so other tests may have tried.
-            cases = [case for case in cases if self._texts.speak_of_a_network(case)]
+        # Other tests may have tried, if the runner cannot be told which to run. Maven also tries by itself.
+        is_certain = len(again.cases) <= 2 * len(tests)
+        cases = [case for case in cases if (is_certain and case.file) or self._texts.speak_of_a_network(case)]
         failed = [case.id for case in cases if case.outcome == "failed"]
         # A test that is skipped for want of a server which this machine lacks too would not run in the checkout.
         offline = [case.id for case in cases if case.outcome == "failed" or _OFFLINE.search(self._texts.of(case))]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import PurePosixPath
 
 from pawlwork.evidence import advice, untracked
@@ -15,7 +16,7 @@ from pawlwork.evidence.conditions.reading import CODE, names_quoted_in
 from pawlwork.evidence.generated import generated_files
 from pawlwork.evidence.python_builds import version_files
 from pawlwork.redaction import secrets_among
-from pawlwork.workspace.loan import MAX_LENT_BYTES, MAX_LENT_FILES, Loan, assignments
+from pawlwork.workspace.loan import MAX_LENT_BYTES, MAX_LENT_FILES, PLACEHOLDER, Loan, assignments
 from pawlwork.workspace.repository import Files, Repository
 from pawlwork.workspace.shell import Confinement
 
@@ -106,10 +107,11 @@ def _add_variable(variables: dict[str, str], name: str, may_be_real: bool) -> bo
 def _add_files(files: dict[str, bytes], repository: Repository, top: str, may_be_real: bool) -> bool:
     """Tells whether all of it is there as the checkout has it."""
     room = MAX_LENT_BYTES - sum(map(len, files.values()))
-    is_whole = True
-    for count, path in enumerate(untracked.files_under(repository.root, top)):
-        if count == MAX_LENT_FILES:
-            return False
+    paths = list(islice(untracked.files_under(repository.root, top), MAX_LENT_FILES))
+    is_whole = len(paths) < MAX_LENT_FILES
+    if not paths:
+        files[f"{top}/{PLACEHOLDER}"] = b""
+    for path in paths:
         data = None
         with suppress(OSError):
             if (repository.root / path).stat().st_size <= room:

@@ -23,6 +23,6 @@ if (reports && !JEST_WORKER_ID && !VITEST && !given(/^--output-?[fF]ile/)) {
   }
 }
 
-if (reports && /\/(\.bin\/(_|ts-)?mocha|mocha\/(bin\/_?mocha(\.js)?|lib\/cli(\/cli|\/index)?(\.js)?))$/.test(program)) {
+if (reports && /\/(\.?bin\/_?mocha|mocha\/lib\/cli(\/cli|\/index)?)(\.js)?$/.test(program)) {
   require("./mocha.cjs")(`${reports}/mocha-${process.pid}.mocha`, pattern);
 }
