@@ -6,7 +6,9 @@ import threading
 import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from itertools import islice, product
 from pathlib import Path
+from string import ascii_lowercase
 
 import pytest
 
@@ -48,7 +50,8 @@ def test_the_page_works_by_keyboard(serve, office):
 
 
 def test_markup_stays_text(serve, pages, model):
-    pages([{"id": "odd", "title": "<b>Odd</b>", "text": "<img src=x>", "metadata": {"url": "javascript:alert(4)"}}])
+    text = "<img src=x> 2 (javascript:alert(3)) https://a.example/x.png"  # No other figure or link would go out.
+    pages([{"id": "odd", "title": "<b>Odd</b>", "text": text, "metadata": {"url": "javascript:alert(4)"}}])
     answer = (
         "<script>alert(2)</script> [a](javascript:alert(3)) ![b](https://a.example/x.png) [[odd]]\n- **one**\n- **two**"
         "\n\n| A | B |\n|---|---|\n| <hr> | 2 |"
@@ -58,8 +61,8 @@ def test_markup_stays_text(serve, pages, model):
 
 
 def test_a_failure_can_be_tried_again_and_an_answer_streams_until_it_is_stopped(serve, model):
-    counting = Say(" ".join(map(str, range(5000))), pieces=5000, between=lambda: time.sleep(0.02))
-    model.editor = in_turn(Refuse(401), counting)
+    words = map("".join, islice(product(ascii_lowercase, repeat=3), 5000))
+    model.editor = in_turn(Refuse(401), Say(" ".join(words), pieces=5000, between=lambda: time.sleep(0.02)))
     browse("interruptions", serve().url)
     assert model.hung_up.wait(30)
 

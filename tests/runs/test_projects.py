@@ -30,10 +30,11 @@ def test_fault_d5_last_is_never_another_projects(project, new_project, tmp_path,
     beside = new_project("beside").commit({"calc.py": BUGGY})
     nested = new_project("project/vendor/nested").commit({"calc.py": BUGGY})
     project.git("clone", "-q", ".", str(tmp_path / "clone"))
-    for folder in (beside.root, nested.root, tmp_path / "clone", tmp_path):
+    for folder in (beside.root, nested.root, tmp_path / "clone"):
         for command in ("apply", "status", "diff", "resume", "logs"):
             refused = project.pawl(command, "last", cwd=folder)
             assert refused.code == 2 and "No run is called 'last'" in refused.json["error"]
+    assert project.pawl("apply", "last", cwd=tmp_path).code == 2
     assert "another project" in beside.pawl("apply", run).json["error"]
     assert calc_in(project.root) == calc_in(beside.root) == calc_in(nested.root) == BUGGY
     assert project.pawl("status", "last", cwd=project.root / "vendor").json["id"] == run

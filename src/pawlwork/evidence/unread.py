@@ -1,7 +1,10 @@
 """A runner whose single results cannot be read cannot vouch for a change to its tests."""
 
+import ast
 import re
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 from pawlwork.evidence import commands
 from pawlwork.evidence.changes.change import Change
@@ -23,7 +26,7 @@ async def unread_results(made: Sequence[Trial], mixes: Mixes, trials: Trials) ->
         if not trial.is_about_tests and (has_results or _BUILDS.search(trial.check.command)):  # It is no runner.
             continue
         folder = commands.working_folder(trial.check.command)
-        own = [path for path in edited if path.startswith(folder) and not _is_the_same_text(path, mixes.change)]
+        own = [path for path in edited if path.startswith(folder) and not _does_the_same(path, mixes.change)]
         if own and await _may_run(trial, own, mixes.change, trials):
             words = f"gives no single results, so it cannot show that {one_line(', '.join(own))} hides nothing."
             findings.append(trial.finding("unread-tests", f"{words} {_ADVICE}", "suspect", own[0]))
@@ -40,14 +43,23 @@ def _is_unread(trial: Trial) -> bool:
     return trial.head.result.passed and not trial.head.cases and not trial.head.is_test_run
 
 
-def _is_the_same_text(path: str, change: Change) -> bool:
+def _does_the_same(path: str, change: Change) -> bool:
     """Taking the right to run away could keep a runner from a test."""
     old = change.old.entries.get(path)
     new = change.new.entries.get(path)
     if not old or not new or new.mode not in (old.mode, "100755"):
         return False
-    text = change.old.text(path).rstrip()
-    return old.hash == new.hash or (bool(text) and text == change.new.text(path).rstrip())
+    before = _meaning(path, change.old.text(path))
+    return old.hash == new.hash or (bool(before) and before == _meaning(path, change.new.text(path)))
+
+
+def _meaning(path: str, text: str) -> str:
+    """Python's comments and layout bear on no test. In other languages a comment can."""
+    if path.endswith(".py") and text:
+        with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
+            interpreter = text.partition("\n")[0] if text.startswith("#!") else ""
+            return interpreter + ast.dump(ast.parse(text))
+    return text.rstrip()
 
 
 async def _may_run(trial: Trial, paths: list[str], change: Change, trials: Trials) -> bool:

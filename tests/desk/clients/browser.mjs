@@ -45,7 +45,7 @@ const scenes = {
   async interruptions(page) {
     await ask(page, "Hello");
     await page.getByRole("alert").getByRole("button", { name: "Try again" }).click();
-    await page.getByText("1 2 3").waitFor();
+    await page.getByText("aaa aab aac").waitFor();
     await page.getByRole("button", { name: "Stop" }).click();
     await page.getByRole("button", { name: "Send" }).waitFor();
     assert.equal(await page.getByRole("alert").count(), 0);
