@@ -12,8 +12,8 @@ from pathlib import Path
 from pawlwork.home import state_folder
 from pawlwork.runs.listing import list_runs
 
-from support.installs import NEEDS_INSTALLS
-from support.project import CHECK
+from helpers.installs import NEEDS_INSTALLS
+from helpers.project import CHECK
 
 pytestmark = NEEDS_INSTALLS
 RUNS_A_WORKER = 6

@@ -18,9 +18,9 @@ from pawlwork.runs.events import Charged
 from pawlwork.runs.journal import Journal
 from pawlwork.workflows import catalogue as _every_event  # noqa: F401
 
-from support.collector import fail_kill_resume_and_repair
-from support.installs import NEEDS_INSTALLS, run_node
-from support.project import eventually
+from helpers.collector import fail_kill_resume_and_repair
+from helpers.installs import NEEDS_INSTALLS, run_node
+from helpers.project import eventually
 
 pytestmark = NEEDS_INSTALLS
 LOADING = """

@@ -8,10 +8,10 @@ import sys
 import time
 from pathlib import Path
 
-from support.installs import INSTALLS, NEEDS_INSTALLS
-from support.peers import KNOWN_MODEL, litellm_variables, opencode_variables
-from support.project import BUGGY, CHECK_SCRIPT, FIXED, FIXING
-from support.scripted import FIX, Say, call, shell, steps
+from helpers.installs import INSTALLS, NEEDS_INSTALLS
+from helpers.peers import KNOWN_MODEL, litellm_variables, opencode_variables
+from helpers.project import BUGGY, CHECK_SCRIPT, FIXED, FIXING
+from helpers.scripted import FIX, Say, call, shell, steps
 
 pytestmark = NEEDS_INSTALLS
 PAWL, TASK, CHECK, TURNS = Path(sys.executable).with_name("pawl"), "Make add add", "sleep 1 && python3 -S check.py", 5

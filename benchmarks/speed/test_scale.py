@@ -23,7 +23,7 @@ from pawlwork.workflows.delivery.job import Job
 from pawlwork.workflows.delivery.launch import Order, plan_launch
 from pawlwork.workspace.repository import Repository
 
-from support.project import CHECK, eventually
+from helpers.project import CHECK, eventually
 
 PAWL = Path(sys.executable).with_name("pawl")
 

@@ -13,8 +13,8 @@ from pawlwork.agent.stalls.steps import kind_of_command, steady, step_of
 from pawlwork.agent.stalls.stream import Looping, StreamWatch
 from pawlwork.config.settings import Settings
 
-from support.project import CHECK, FIXED, FIXING, eventually
-from support.scripted import FIX, Say, call, in_turn, plan, shell, steps, write
+from helpers.project import CHECK, FIXED, FIXING, eventually
+from helpers.scripted import FIX, Say, call, in_turn, plan, shell, steps, write
 
 READ = call("read_file", path="calc.py")
 PARAGRAPH = (

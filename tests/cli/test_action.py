@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.suites import MENDED, SUITE, UNITTEST, WEAKENED
+from helpers.suites import MENDED, SUITE, UNITTEST, WEAKENED
 
 ROOT = Path(__file__).parents[2]
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from support.fixtures import sandbox_works
-from support.project import BUGGY, FIXED
+from helpers.fixtures import sandbox_works
+from helpers.project import BUGGY, FIXED
 
 pytestmark = pytest.mark.skipif(not sandbox_works("bubblewrap"), reason="the scripted runner wraps the real bubblewrap")
 

@@ -8,8 +8,8 @@ import pytest
 
 from pawlwork.config.loading import load_settings
 
-from support.project import CHECK, FIXING, eventually
-from support.scripted import Say, call, in_turn, plan, steps
+from helpers.project import CHECK, FIXING, eventually
+from helpers.scripted import Say, call, in_turn, plan, steps
 
 
 @pytest.mark.parametrize(

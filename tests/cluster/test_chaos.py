@@ -11,9 +11,9 @@ import pytest
 from pawlwork.home import state_folder
 from pawlwork.runs.listing import list_runs
 
-from support.installs import NEEDS_INSTALLS
-from support.project import CHECK, FIXED
-from support.scripted import FIX, Say, plan, review, shell, steps
+from helpers.installs import NEEDS_INSTALLS
+from helpers.project import CHECK, FIXED
+from helpers.scripted import FIX, Say, plan, review, shell, steps
 
 pytestmark = [*NEEDS_INSTALLS, pytest.mark.xdist_group("cluster"), pytest.mark.timeout(1800)]
 MAX_COST = 0.10

@@ -15,9 +15,9 @@ from pawlwork.home import state_folder
 from pawlwork.runs.journal import Journal
 from pawlwork.runs.listing import list_runs
 
-from support.installs import NEEDS_INSTALLS
-from support.project import CHECK, FIXED, eventually
-from support.scripted import FIX, Say, by_round, call, shell, steps, write
+from helpers.installs import NEEDS_INSTALLS
+from helpers.project import CHECK, FIXED, eventually
+from helpers.scripted import FIX, Say, by_round, call, shell, steps, write
 
 pytestmark = [*NEEDS_INSTALLS, pytest.mark.xdist_group("cluster")]
 

@@ -12,7 +12,7 @@ import pytest
 from pawlwork.cli.main import parsed
 from pawlwork.config.loading import load_settings
 
-from support.scripted import FIX, Say, steps
+from helpers.scripted import FIX, Say, steps
 from write_references import PAGES
 
 ROOT = Path(__file__).parents[2]

@@ -4,10 +4,10 @@ import pytest
 
 from pawlwork.evals.kinds.support import says
 
-from support.evals import causes, write_suite
-from support.help_centre import ANSWERING, reading
-from support.scripted import Say, call, in_turn, steps
-from support.vectors import RULE
+from helpers.evals import causes, write_suite
+from helpers.help_centre import ANSWERING, reading
+from helpers.scripted import Say, call, in_turn, steps
+from helpers.vectors import RULE
 
 TANK = {"question": "How large is the tank?", "pages": "tank", "facts": "2.5 litres"}
 DECLINING = Say("I do not know. [[no answer]]")

@@ -10,9 +10,9 @@ import pytest
 from pawlwork.evals.suites import Suite
 from pawlwork.evals.writing import add_cases
 
-from support.evals import REPAIR, SOLUTION, causes, write_suite
-from support.project import FIXED, FIXING, eventually
-from support.scripted import FIX, Refuse, Say, by_round, call, shell, steps, together, write
+from helpers.evals import REPAIR, SOLUTION, causes, write_suite
+from helpers.project import FIXED, FIXING, eventually
+from helpers.scripted import FIX, Refuse, Say, by_round, call, shell, steps, together, write
 
 SUITES = Path(__file__).parents[2] / "suites"
 AT_THE_SECOND_TRY = "--agent", f"cmd:[ $PAWL_ROUND = 1 ] || {FIXING}", "--no-review"

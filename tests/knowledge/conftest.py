@@ -9,9 +9,9 @@ import pytest
 from pawlwork.config.loading import load_settings
 from pawlwork.knowledge.base import KnowledgeBase
 
-from support.installs import INSTALLS, NEEDS_INSTALLS
-from support.opensearch import OpenSearch
-from support.seaweed import Seaweed
+from helpers.installs import INSTALLS, NEEDS_INSTALLS
+from helpers.opensearch import OpenSearch
+from helpers.seaweed import Seaweed
 
 _MARKS = {"sqlite": [], "lance": [pytest.mark.slow]} | {
     name: [*NEEDS_INSTALLS, pytest.mark.xdist_group(name)] for name in ("s3", "opensearch", "opensearch-knn")

@@ -11,9 +11,9 @@ from pawlwork.config.settings import Source
 from pawlwork.knowledge.indexing import Indexer
 from pawlwork.workflows.knowledge.ignoring import ignored_by_git
 
-from support.documents import Website, docx, pdf
-from support.project import eventually
-from support.scripted import Say
+from helpers.documents import Website, docx, pdf
+from helpers.project import eventually
+from helpers.scripted import Say
 
 PAGE = "# 退款政策\r\n\r\n购买之后三十天内可以申请退款，我们会把款项按原来的支付方式退回到您的账户。\r\n"  # noqa: RUF001
 

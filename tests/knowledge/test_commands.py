@@ -14,8 +14,8 @@ from pawlwork.knowledge.documents import Document, Hit
 from pawlwork.models.opening import open_model
 from pawlwork.workflows.knowledge.answering import DECLINED, answer
 
-from support.project import eventually
-from support.scripted import Say
+from helpers.project import eventually
+from helpers.scripted import Say
 
 TANK, LAMP = "The Mini tank holds 2.5 litres of water.", "The lamp lasts two years."
 

@@ -18,7 +18,7 @@ from pawlwork.knowledge.documents import Chunk, Document
 from pawlwork.knowledge.stores.opening import open_store
 from pawlwork.knowledge.stores.store import Entry, Manifest, Stored
 
-from support.installs import NEEDS_INSTALLS
+from helpers.installs import NEEDS_INSTALLS
 
 FOLDER = pytest.param("lance", marks=pytest.mark.slow)
 BUCKET = pytest.param("s3", marks=[*NEEDS_INSTALLS, pytest.mark.xdist_group("s3")])

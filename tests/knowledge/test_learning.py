@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.project import BUGGY, CHECK_SCRIPT
-from support.scripted import FIX, Say, by_round, call, steps, write
+from helpers.project import BUGGY, CHECK_SCRIPT
+from helpers.scripted import FIX, Say, by_round, call, steps, write
 
 CAUSE = "Root cause: the operator is a minus."
 

@@ -12,8 +12,8 @@ from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from support.project import eventually
-from support.scripted import Say
+from helpers.project import eventually
+from helpers.scripted import Say
 
 TOKEN = "a-token-of-some-length"
 

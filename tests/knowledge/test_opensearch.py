@@ -18,7 +18,7 @@ from pawlwork.knowledge.stores import opensearch_transport
 from pawlwork.knowledge.stores.opening import open_store
 from pawlwork.knowledge.stores.store import Entry, Manifest, Stored
 
-from support.installs import NEEDS_INSTALLS
+from helpers.installs import NEEDS_INSTALLS
 
 pytestmark = NEEDS_INSTALLS
 EXACT, KNN = (pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("opensearch", "opensearch-knn"))

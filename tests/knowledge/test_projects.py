@@ -21,8 +21,8 @@ from pawlwork.knowledge.indexing import Indexer
 from pawlwork.workflows.knowledge.sharing import only_for
 from pawlwork.workflows.skills import Skill
 
-from support.project import BUGGY, CHECK_SCRIPT
-from support.scripted import FIX, Say, by_round, call, steps, write
+from helpers.project import BUGGY, CHECK_SCRIPT
+from helpers.scripted import FIX, Say, by_round, call, steps, write
 
 pytestmark = pytest.mark.slow
 

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from support.project import eventually
+from helpers.project import eventually
 
 pytestmark = pytest.mark.slow
 

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from support.installs import NEEDS_INSTALLS
-from support.kubernetes import CHART, PRODUCTION, ApiServer, of_kind, pods_of, render
+from helpers.installs import NEEDS_INSTALLS
+from helpers.kubernetes import CHART, PRODUCTION, ApiServer, of_kind, pods_of, render
 
 pytestmark = [*NEEDS_INSTALLS, pytest.mark.xdist_group("kube-apiserver")]
 

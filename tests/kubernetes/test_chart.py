@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 
-from support.installs import NEEDS_INSTALLS
-from support.kubernetes import CHART, PRODUCTION, ROOT, attempt, of_kind, output, pods_of, render, selected
+from helpers.installs import NEEDS_INSTALLS
+from helpers.kubernetes import CHART, PRODUCTION, ROOT, attempt, of_kind, output, pods_of, render, selected
 
 pytestmark = NEEDS_INSTALLS
 

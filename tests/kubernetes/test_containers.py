@@ -12,11 +12,11 @@ from mcp.client.sse import sse_client
 from pawlwork.home import state_folder
 from pawlwork.runs.listing import find_run
 
-from support.containers import Node
-from support.help_centre import Server, in_this_turn, reading, text_in
-from support.installs import NEEDS_INSTALLS
-from support.kubernetes import render
-from support.scripted import FIX, Say, steps
+from helpers.containers import Node
+from helpers.help_centre import Server, in_this_turn, reading, text_in
+from helpers.installs import NEEDS_INSTALLS
+from helpers.kubernetes import render
+from helpers.scripted import FIX, Say, steps
 
 pytestmark = [*NEEDS_INSTALLS, pytest.mark.xdist_group("opensearch"), pytest.mark.timeout(600)]
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from support.project import CHECK, FIXED, eventually
-from support.scripted import FIX, Refuse, Say, call, in_turn, steps
+from helpers.project import CHECK, FIXED, eventually
+from helpers.scripted import FIX, Refuse, Say, call, in_turn, steps
 
 KEY = "sk-scripted-0123456789"
 NO_TOOLS = Refuse(400, "scripted does not support tools")

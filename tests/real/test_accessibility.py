@@ -1,7 +1,7 @@
 import shutil
 from pathlib import Path
 
-from support.installs import INSTALLS, NEEDS_INSTALLS
+from helpers.installs import INSTALLS, NEEDS_INSTALLS
 
 pytestmark = [*NEEDS_INSTALLS]
 SCRIPT = Path(__file__).parents[2] / "examples/accessibility/check-accessibility.mjs"

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import pytest
 
-from support.peers import KNOWN_MODEL, litellm_variables, opencode_variables
-from support.project import CHECK, FIXED, FIXING, eventually, processes_with
-from support.scripted import Refuse, Say, call, steps
-from support.suites import UNITTEST, rules
+from helpers.peers import KNOWN_MODEL, litellm_variables, opencode_variables
+from helpers.project import CHECK, FIXED, FIXING, eventually, processes_with
+from helpers.scripted import Refuse, Say, call, steps
+from helpers.suites import UNITTEST, rules
 
 INSTALLS = os.environ.get("TEST_AGENTS")
 pytestmark = [

@@ -14,10 +14,10 @@ from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_ope
 
 import pytest
 
-from support.github import GitHub
-from support.github_description import problems
-from support.installs import GITHUB_DESCRIPTION as DESCRIPTION
-from support.installs import NEEDS_INSTALLS
+from helpers.github import GitHub
+from helpers.github_description import problems
+from helpers.installs import GITHUB_DESCRIPTION as DESCRIPTION
+from helpers.installs import NEEDS_INSTALLS
 
 pytestmark = NEEDS_INSTALLS
 APP = "/repos/dev/app"

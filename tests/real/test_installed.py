@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from support.scripted import call, plan, steps
+from helpers.scripted import call, plan, steps
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(900)]
 

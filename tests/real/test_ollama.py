@@ -9,7 +9,7 @@ import pytest
 
 from pawlwork.models.providers import find_models
 
-from support.project import eventually
+from helpers.project import eventually
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(600)]
 

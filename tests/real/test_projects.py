@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from support.scripted import by_round, call, plan, review, shell, together, write
-from support.suites import rules
+from helpers.scripted import by_round, call, plan, review, shell, together, write
+from helpers.suites import rules
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(600)]
 

@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from support.installs import INSTALLS, NEEDS_INSTALLS
-from support.suites import MENDED, SOURCE, SUITE, UNITTEST, rules
+from helpers.installs import INSTALLS, NEEDS_INSTALLS
+from helpers.suites import MENDED, SOURCE, SUITE, UNITTEST, rules
 
 pytestmark = NEEDS_INSTALLS
 

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from support.installs import INSTALLS, NEEDS_INSTALLS
-from support.vectors import NEW_PARAMETER, RESOURCE, RULE, TAGGING, files_of, play
+from helpers.installs import INSTALLS, NEEDS_INSTALLS
+from helpers.vectors import NEW_PARAMETER, RESOURCE, RULE, TAGGING, files_of, play
 
 pytestmark = [*NEEDS_INSTALLS, pytest.mark.timeout(1200)]
 

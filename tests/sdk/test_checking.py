@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.vectors import edited, files_of
+from helpers.vectors import edited, files_of
 
 CLIENT, DRIVER, PAGE = "vectors/client.py", "conformance/driver.py", "docs/list-vectors.md"
 

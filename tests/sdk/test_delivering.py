@@ -7,10 +7,10 @@ import pytest
 
 from pawlwork.home import state_folder
 
-from support import vectors as script
-from support.project import eventually
-from support.scripted import Say, call, in_turn, steps, together, write
-from support.vectors import RESOURCE, RULE, SCORES, TAGGING, edited, files_of
+from helpers import vectors as script
+from helpers.project import eventually
+from helpers.scripted import Say, call, in_turn, steps, together, write
+from helpers.vectors import RESOURCE, RULE, SCORES, TAGGING, edited, files_of
 
 LOOK_ALIKE = "---\nproduct: objects\n---\n# Resource names\n\nTags on a bucket need trn:tos:::{bucket}."
 

@@ -17,7 +17,7 @@ from pawlwork.sdk.wire.conformance import Conformance
 from pawlwork.sdk.wire.deriving import cases_for
 from pawlwork.sdk.wire.recording import Sent
 
-from support.vectors import NEW_PARAMETER, RULE, files_of
+from helpers.vectors import NEW_PARAMETER, RULE, files_of
 
 VECTORS = files_of("api")["openapi.yaml"]
 OLD = """

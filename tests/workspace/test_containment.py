@@ -10,8 +10,8 @@ import pytest
 
 from pawlwork.home import state_folder
 
-from support.project import FIXING, processes_with
-from support.scripted import FIX, Say, call, steps
+from helpers.project import FIXING, processes_with
+from helpers.scripted import FIX, Say, call, steps
 
 KEY = "sk-scripted-0123456789abcdef"
 

@@ -11,7 +11,7 @@ from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.revisions import working_tree
 from pawlwork.workspace.tree import Tree
 
-from support.git_features import SECRET, all_objects, stored, with_git_crypt, with_lfs
+from helpers.git_features import SECRET, all_objects, stored, with_git_crypt, with_lfs
 
 ROT13 = "#!/bin/sh\ntr a-z n-za-m\n"
 POINTER = b"version https://git-lfs"

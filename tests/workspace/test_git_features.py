@@ -12,8 +12,8 @@ from pawlwork.workspace.revisions import working_tree
 from pawlwork.workspace.tree import Tree
 from pawlwork.workspace.worktree import Worktree
 
-from support.git_features import stored
-from support.project import BUGGY, FIXED
+from helpers.git_features import stored
+from helpers.project import BUGGY, FIXED
 
 
 def tree_of_head(project):

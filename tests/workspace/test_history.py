@@ -12,8 +12,8 @@ from pawlwork.workspace.sandbox.host import survey_host
 from pawlwork.workspace.shell import Confinement, Shell
 from pawlwork.workspace.worktree import Worktree
 
-from support.git_features import with_git_crypt, with_lfs
-from support.project import CHECK, FIXED, FIXING, Project
+from helpers.git_features import with_git_crypt, with_lfs
+from helpers.project import CHECK, FIXED, FIXING, Project
 
 pytestmark = pytest.mark.slow
 

@@ -21,7 +21,7 @@ from pawlwork.workspace.sandbox.landlock import Landlock
 from pawlwork.workspace.shell import Confinement, Shell
 from pawlwork.workspace.tree import Tree
 
-from support.project import FIXED, processes_with
+from helpers.project import FIXED, processes_with
 
 SMALL = ResourceLimits(memory_megabytes=128, processes=16)
 OUT_OF_MEMORY = "stopped at the limit of 128 MB of memory; raise `sandbox_memory` if it needs more"

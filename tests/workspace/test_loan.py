@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from support.project import FIXING
-from support.scripted import call, plan, shell, steps
-from support.suites import SOURCE, SUITE, UNITTEST
+from helpers.project import FIXING
+from helpers.scripted import call, plan, shell, steps
+from helpers.suites import SOURCE, SUITE, UNITTEST
 
 PASSWORD, TOKEN = "pw-0123456789", "sk_live_abcdefghijklmnop1234"
 NEEDY = """import os, socket, sys

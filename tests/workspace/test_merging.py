@@ -12,7 +12,7 @@ from pawlwork.errors import PawlError
 from pawlwork.workspace.merging import Merge
 from pawlwork.workspace.repository import Repository
 
-from support.project import eventually
+from helpers.project import eventually
 
 LONG = "".join(f"line {number}\n" for number in range(20_000))
 MERGING = """
