@@ -38,8 +38,9 @@ def test_every_command_in_the_manual_can_be_parsed():
 
 
 def test_every_example_of_settings_is_accepted(tmp_path):
-    other_files = ("evals.md", "mcp.md", "agents.md")
+    other_files = ("evals.md", "agents.md")
     examples = [block for page in MANUAL if page.name not in other_files for block in blocks("toml", page)]
+    examples = [example for example in examples if "[mcp_servers" not in example]  # That is a client's file.
     assert len(examples) > 5
     for example in examples:
         load_settings(tmp_path, {}, example)

@@ -209,7 +209,7 @@ class Settings(BaseModel):
     checkpoint_only: bool = False
     """Keep snapshots and the patch; commit nothing."""
     learn: bool = True
-    """Keep and recall [corrections](corrections.md)."""
+    """Keep and recall [corrections](knowledge.md#what-runs-look-up-and-learn)."""
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"] = "auto"
     """Or `bubblewrap`, `landlock`, `seatbelt`, `none`."""
     network: bool = False
@@ -260,7 +260,7 @@ class Settings(BaseModel):
     deploy_timeout: Seconds = 600
     """For the deployment to be ready, and for each of its commands."""
     notify: Command | None = None
-    """See [Schedules and notifications](unattended.md#notify)."""
+    """See [Schedules and notifications](runs.md#notify)."""
 
     # Knowledge
     kb_store: Annotated[Name, AfterValidator(_store)] | None = None
