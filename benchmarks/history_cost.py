@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from pawlwork.workspace.git_view import make_view
+from pawlwork.workspace.git_view import create_git_view
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.tree import Tree
 
@@ -26,7 +26,7 @@ def main(checkout: Path, home: Path) -> None:
         base = repository.checkout("rev-parse", revision)
         tree.reset(base)
         started = time.monotonic()
-        make_view(tree, base)
+        create_git_view(tree, base)
         seconds = time.monotonic() - started
         stored = sum(file.stat().st_size for file in home.glob("history/**/pack/*"))
         print(f"{name}: {seconds:.2f} s, {stored / 10**6:.0f} MB stored in all")

@@ -24,17 +24,17 @@ from typing import Any
 
 import numpy as np
 
-from pawlwork.config.settings import Settings, Source
+from pawlwork.config.settings import Settings, SourceSetting
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.knowledge.chunking import split
+from pawlwork.knowledge.chunking import split_document
 from pawlwork.knowledge.documents import Chunk, Document
-from pawlwork.knowledge.fusion import DEPTH, fuse
+from pawlwork.knowledge.fusion import FUSION_DEPTH, fuse
 from pawlwork.knowledge.indexing import Indexer
-from pawlwork.knowledge.reading.queries import queries_in
+from pawlwork.knowledge.reading.queries import read_queries
 from pawlwork.knowledge.stores.ranking import K1, B
-from pawlwork.knowledge.stores.store import Candidate, Entry, Stored
-from pawlwork.knowledge.terms import terms_of
-from pawlwork.models.embedding.embedder import DEFAULT_EMBEDDER, Vectors, normalised, open_embedder
+from pawlwork.knowledge.stores.store import Candidate, IndexEntry, StoredDocument
+from pawlwork.knowledge.terms import extract_terms
+from pawlwork.models.embedding.embedder import DEFAULT_EMBEDDER, Vectors, normalise_vectors, open_embedder
 
 SENTENCES, BATCH, WARM_UP, QUERIES = 8000, 5000, 50, 300
 EMBEDDER = open_embedder(DEFAULT_EMBEDDER, None)
@@ -46,18 +46,18 @@ class Corpus:
     def __init__(self, lines: list[str], chunks: int) -> None:
         sentences = [each for line in lines for each in re.split(r"(?<=\.) ", json.loads(line)["text"])]
         self.sentences = random.Random(0).sample(sentences, min(SENTENCES, len(sentences)))
-        self.terms, self.vectors = list(map(terms_of, self.sentences)), EMBEDDER.embed(self.sentences)
+        self.terms, self.vectors = list(map(extract_terms, self.sentences)), EMBEDDER.embed(self.sentences)
         self.picks = np.random.default_rng(0).integers(len(self.sentences), size=(chunks, 5))
 
-    def batches(self) -> Iterator[list[Entry]]:
+    def batches(self) -> Iterator[list[IndexEntry]]:
         for start in range(0, len(self.picks), BATCH):
             yield [self._entry(number, row) for number, row in enumerate(self.picks[start : start + BATCH], start)]
 
-    def _entry(self, number: int, row: Any) -> Entry:
+    def _entry(self, number: int, row: Any) -> IndexEntry:
         text = " ".join(self.sentences[each] for each in row)
-        stored = Stored(Document(str(number), "", text), [Chunk(0, len(text), "", "")])
+        stored = StoredDocument(Document(str(number), "", text), [Chunk(0, len(text), "", "")])
         terms = [term for each in row for term in self.terms[each]]
-        return Entry(stored, [], [terms], normalised(self.vectors[row].sum(axis=0, keepdims=True)))
+        return IndexEntry(stored, [], [terms], normalise_vectors(self.vectors[row].sum(axis=0, keepdims=True)))
 
 
 def timed(search: Callable[[str, Vectors], list[str]], queries: Queries) -> dict[str, Any]:
@@ -77,7 +77,7 @@ def ours(folder: str, queries: Queries) -> dict[str, Any]:
 
     def search(text: str, vector: Vectors) -> list[str]:
         base.manifest()
-        return [hit.document.id for hit in base.search_with(text, vector, 10, [], "hybrid", 1)]
+        return [hit.document.id for hit in base.search_with_vector(text, vector, 10, [], "hybrid", 1)]
 
     result = timed(search, queries)
     peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())  # getrusage counts the parent's.
@@ -115,11 +115,13 @@ def exact(corpus: Corpus, queries: Queries) -> Iterator[list[str]]:
     matrix = np.concatenate([entry.vectors for batch in corpus.batches() for entry in batch]).astype(np.float64)
 
     def best(scores: Any) -> list[Candidate]:
-        return [Candidate(str(n), 0, scores[n]) for n in np.argsort(-scores, kind="stable")[:DEPTH] if scores[n] > 0]
+        return [
+            Candidate(str(n), 0, scores[n]) for n in np.argsort(-scores, kind="stable")[:FUSION_DEPTH] if scores[n] > 0
+        ]
 
     for text, vector in queries:
         scores = np.zeros(len(lengths))
-        for term in set(terms_of(text, is_query=True)):
+        for term in set(extract_terms(text, is_query=True)):
             found = np.array([each[term] for each in counts])[corpus.picks].sum(axis=1)
             rarity = np.log1p((len(lengths) - (having := np.count_nonzero(found)) + 0.5) / (having + 0.5))
             scores += rarity * found / (found + K1 * (1 - B + B * lengths / lengths.mean()))
@@ -130,10 +132,10 @@ def indexing_ratio(folder: Path, lines: list[str]) -> float:
     """Adding documents, against embedding their chunks and doing nothing else."""
     (file := folder / "sample.jsonl").write_text("\n".join(lines))
     documents = [Document("", each["title"], each["text"]) for each in map(json.loads, lines)]
-    texts = [piece.text for each in documents for piece in split(each, EMBEDDER.window, EMBEDDER.count)]
+    texts = [piece.text for each in documents for piece in split_document(each, EMBEDDER.window, EMBEDDER.count)]
     indexer = Indexer(KnowledgeBase(Settings(kb_store=str(folder), kb_index="sample")))
     started = time.perf_counter()
-    indexer.add_all([Source(path=str(file))])
+    indexer.add_all([SourceSetting(path=str(file))])
     between = time.perf_counter()
     EMBEDDER.embed(texts)
     print(f"The embedder alone takes {len(texts) / (alone := time.perf_counter() - between):.0f} chunks a second.")
@@ -148,11 +150,11 @@ def main() -> None:
     data, *size = [each for each in sys.argv[1:] if each != "--alone"]
     lines = Path(data, "corpus.jsonl").read_text().splitlines()
     corpus = Corpus(lines, int((size or [100_000])[0]))
-    texts = list(queries_in(Path(data, "queries.jsonl")).values())[:QUERIES]
+    texts = list(read_queries(Path(data, "queries.jsonl")).values())[:QUERIES]
     queries = list(zip(texts, EMBEDDER.embed(texts, are_queries=True), strict=True))
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as fresh:
         base, started = KnowledgeBase(Settings(kb_store=folder)), time.perf_counter()
-        base.ready_for_documents()
+        base.ensure_index()
         for batch in corpus.batches():
             base.store.replace(batch)
         written = f"{time.perf_counter() - started:.0f} s, {base.store.health()['bytes'] / 1e6:,.0f} MB on disk"

@@ -12,8 +12,8 @@ import time
 import zlib
 from collections import Counter
 
-from pawlwork.agent.stalls.recorded import step_from
-from pawlwork.agent.stalls.rules import Rules
+from pawlwork.agent.stalls.recorded import step_from_record
+from pawlwork.agent.stalls.rules import StallRules
 from pawlwork.config.settings import Settings
 
 
@@ -40,12 +40,12 @@ def row(name, runs, stops):
 
 def microseconds_at(position, records, window):
     """The same steps are timed, after `position` others. It includes reading each result."""
-    rules = Rules(Settings())
+    rules = StallRules(Settings())
     for record in records[len(window) :][:position]:
-        rules.see(step_from(record))
+        rules.observe(step_from_record(record))
     started = time.perf_counter()
     for record in window:
-        rules.see(step_from(record))
+        rules.observe(step_from_record(record))
     return (time.perf_counter() - started) / len(window) * 1e6
 
 

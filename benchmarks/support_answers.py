@@ -16,26 +16,26 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from pawlwork.config.settings import Settings, Source
-from pawlwork.evals.retrieval import read_set
+from pawlwork.config.settings import Settings, SourceSetting
+from pawlwork.evals.retrieval import read_retrieval_set
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.indexing import Indexer
-from pawlwork.knowledge.reading.queries import queries_in
+from pawlwork.knowledge.reading.queries import read_queries
 from pawlwork.models.providers import DEMO_MODEL
 from pawlwork.workflows.support.desk import Desk
-from pawlwork.workflows.support.events import Checked, TurnState
-from pawlwork.workflows.support.listening import Listener
+from pawlwork.workflows.support.events import AnswerChecked, TurnState
+from pawlwork.workflows.support.listening import TurnListener
 from pawlwork.workflows.support.question import Question
 
 MODES = ("auto", "always")
 
 
-class Objections(Listener):
+class Objections(TurnListener):
     def __init__(self) -> None:
         self.problems: list[str] = []
 
-    def recorded(self, state: object, event: object) -> None:
-        self.problems += event.problems if isinstance(event, Checked) else []
+    def on_event(self, state: object, event: object) -> None:
+        self.problems += event.problems if isinstance(event, AnswerChecked) else []
 
 
 def result_of(turn: TurnState, right_pages: set[str]) -> str:
@@ -47,13 +47,13 @@ def result_of(turn: TurnState, right_pages: set[str]) -> str:
 
 
 async def main(folder: Path, model: str = DEMO_MODEL, count: str = "30", seed: str = "0") -> None:
-    data, draw = read_set(folder, None), random.Random(int(seed)).sample
-    unanswerable = list(queries_in(folder / "unanswerable.jsonl").values())
+    data, draw = read_retrieval_set(folder, None), random.Random(int(seed)).sample
+    unanswerable = list(read_queries(folder / "unanswerable.jsonl").values())
     cases = [
         ("answerable", text, set(data.grades[name])) for name, text in draw(list(data.queries.items()), int(count))
     ]
     cases += [("unanswerable", text, set()) for text in draw(unanswerable, int(count))]
-    Indexer(KnowledgeBase(Settings())).add_all([Source(path=str(data.corpus))])
+    Indexer(KnowledgeBase(Settings())).add_all([SourceSetting(path=str(data.corpus))])
     desks = {mode: Desk(Settings(model=model, support_check_answers=mode, support_timeout=1800)) for mode in MODES}
     for desk in desks.values():
         await desk.load_models(print)

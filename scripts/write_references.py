@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pawlwork.cli.parser import build_parser
 from pawlwork.config.settings import Settings
-from pawlwork.quantities import show_duration
+from pawlwork.quantities import format_duration
 
 DOCS = Path(__file__).parents[1] / "docs"
 _OPENING = """# Commands
@@ -84,7 +84,9 @@ def _default(field: ast.AnnAssign) -> str:
         case int() | float():
             is_time = "Seconds" in ast.unparse(field.annotation)
             return (
-                (f"`{value // 86400}d`" if value >= 86400 else f"`{show_duration(value)}`") if is_time else f"{value:,}"
+                (f"`{value // 86400}d`" if value >= 86400 else f"`{format_duration(value)}`")
+                if is_time
+                else f"{value:,}"
             )
     return f"`{value}`" if value else ""
 

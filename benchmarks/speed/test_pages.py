@@ -14,7 +14,7 @@ from datetime import UTC, datetime, timedelta
 import httpx2
 
 from pawlwork.home import state_folder
-from pawlwork.runs.events import Charged
+from pawlwork.runs.events import BudgetCharged
 from pawlwork.runs.journal import Journal
 from pawlwork.workflows import catalogue as _every_event  # noqa: F401
 
@@ -64,7 +64,9 @@ def lengthen(database: sqlite3.Connection, run: str, length: int) -> None:
         events = asyncio.run(journal.events(run))
     opened = next(n for n, each in enumerate(events) if getattr(each, "role", "") == "editor")
     end = next(
-        n for n, each in enumerate(events) if n > opened + 1 and isinstance(each, Charged) and each.reserve.requests
+        n
+        for n, each in enumerate(events)
+        if n > opened + 1 and isinstance(each, BudgetCharged) and each.reserve.requests
     )
     step = events[opened + 1 : end]
     events[end:end] = step * ((length - len(events)) // len(step) + 1)

@@ -11,16 +11,16 @@ from pathlib import Path
 from pawlwork.agent.loop import BuiltinAgent
 from pawlwork.config.loading import load_settings
 from pawlwork.home import state_folder
-from pawlwork.models.messages import Reply, ToolCall
+from pawlwork.models.messages import ModelReply, ToolCall
 from pawlwork.models.model import ModelSpec
 from pawlwork.runs.engine import Engine
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.run import Observer
+from pawlwork.runs.run import RunObserver
 from pawlwork.workflows.catalogue import WORKFLOWS
 from pawlwork.workflows.delivery import roles
 from pawlwork.workflows.delivery.events import RoundStarted
-from pawlwork.workflows.delivery.job import Job
-from pawlwork.workflows.delivery.launch import Order, plan_launch
+from pawlwork.workflows.delivery.job import DeliveryJob
+from pawlwork.workflows.delivery.launch import RunRequest, build_launch
 from pawlwork.workspace.repository import Repository
 
 from helpers.project import CHECK, eventually
@@ -40,17 +40,17 @@ class ScriptedInProcess:
         self.called_at.append(time.perf_counter())
         if (step := len(self.called_at)) > self._steps:
             raise asyncio.CancelledError
-        edit = ToolCall.of("write_file", {"path": "notes.py", "content": f"step = {step}\n" * 20})
-        return Reply(parts=[edit if step % 2 else ToolCall.of("read_file", {"path": "notes.py"})])
+        edit = ToolCall.from_arguments("write_file", {"path": "notes.py", "content": f"step = {step}\n" * 20})
+        return ModelReply(parts=[edit if step % 2 else ToolCall.from_arguments("read_file", {"path": "notes.py"})])
 
 
 @asynccontextmanager
 async def first_round(project, model):
     flags = {"checks": CHECK, "model": "scripted", "base_url": model.url, "max_steps": 10**6, "max_tokens": "none"}
-    launch = plan_launch(Order("goal", "Make add add"), Repository.find(project.root), load_settings(None, flags))
+    launch = build_launch(RunRequest("goal", "Make add add"), Repository.find(project.root), load_settings(None, flags))
     with closing(Journal(state_folder())) as journal:
-        async with (engine := Engine(journal, WORKFLOWS, Observer())).start(launch) as run:
-            await engine.advance(run, job := Job(run))
+        async with (engine := Engine(journal, WORKFLOWS, RunObserver())).start(launch) as run:
+            await engine.advance(run, job := DeliveryJob(run))
             await run.record(RoundStarted(number=1))
             yield job
 
@@ -58,7 +58,7 @@ async def first_round(project, model):
 async def cut_off_after(steps, project, model):
     async with first_round(project, model) as job:
         with suppress(asyncio.CancelledError):
-            await BuiltinAgent(job.run, editor := ScriptedInProcess(steps)).perform(roles.editor(job), "edit")
+            await BuiltinAgent(job.run, editor := ScriptedInProcess(steps)).perform(roles.editor_role(job), "edit")
         assert len(editor.called_at) > steps
         return job.state, editor.called_at
 
@@ -95,7 +95,7 @@ async def test_resume(project, model, figure):
 async def test_snapshot(project, model, figure):
     project.commit({f"package{n // 100}/module{n}.py": f"value = {n}\n" for n in range(50_000)})
     async with first_round(project, model) as job:
-        bench, pairs = job.open_workbench(), []
+        bench, pairs = job.open_workspace(), []
         for turn in range(12):
             time.sleep(1)  # Git reads a file whole if it has the index's own second.
             for folder in (project.root, job.worktree.path):
@@ -104,7 +104,7 @@ async def test_snapshot(project, model, figure):
             started = time.perf_counter()
             project.git("status")
             between = time.perf_counter()
-            bench.close_round()
+            bench.snapshot_round()
             pairs.append((between - started, time.perf_counter() - between))
     status, snapshot = map(statistics.median, zip(*pairs[2:], strict=True))
     figure(

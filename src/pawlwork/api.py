@@ -10,32 +10,32 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from pawlwork.agent.conversation import conversation_for
+from pawlwork.agent.conversation import pick_conversation_name
 from pawlwork.agent.events import Brief
 from pawlwork.agent.loop import BuiltinAgent
 from pawlwork.agent.role import Role
 from pawlwork.agent.tools import Tool
-from pawlwork.config.loading import load_settings, settings_folder, with_flags
+from pawlwork.config.loading import find_settings_folder, load_settings, with_flags
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
-from pawlwork.evidence.stage import unannounced
+from pawlwork.evidence.stage import announce_nothing
 from pawlwork.evidence.verdict import Verdict
-from pawlwork.extras import require_knowledge
+from pawlwork.extras import require_knowledge_extra
 from pawlwork.home import state_folder
-from pawlwork.models.embedded import download
+from pawlwork.models.embedded import download_embedded_models
 from pawlwork.models.opening import open_model, require_prices
-from pawlwork.runs.checkouts import project_here
+from pawlwork.runs.checkouts import current_project_id
 from pawlwork.runs.engine import Engine
 from pawlwork.runs.events import Event, LimitsChanged
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import Summary, find_run
-from pawlwork.runs.run import Observer, Run
-from pawlwork.runs.state import Limits, RunState, Status
+from pawlwork.runs.listing import RunSummary, find_run
+from pawlwork.runs.run import Run, RunObserver
+from pawlwork.runs.state import Limits, RunState, RunStatus
 from pawlwork.runs.workflow import End, Launch, Next, Outcome, Phase, Wait, Workflow
-from pawlwork.text import well_formed
+from pawlwork.text import replace_surrogates
 from pawlwork.workflows.catalogue import WORKFLOWS
 from pawlwork.workflows.delivery import launch
-from pawlwork.workflows.delivery.controller import DECISION
+from pawlwork.workflows.delivery.controller import DECISION_SIGNAL
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.steering import (
     checked_feedback,
@@ -83,7 +83,7 @@ class Result:
     """A run that has ended, or that waits."""
 
     id: str
-    status: Status
+    status: RunStatus
     reason: str | None
     message: str
     branch: str
@@ -98,7 +98,7 @@ def _result_of(run_id: str) -> Result:
 @asynccontextmanager
 async def _engine(*own: Workflow[Any, Any]) -> AsyncIterator[Engine]:
     with closing(Journal(state_folder())) as journal:
-        yield Engine(journal, [*WORKFLOWS, *own], Observer())
+        yield Engine(journal, [*WORKFLOWS, *own], RunObserver())
 
 
 async def _to_rest(engine: Engine, held: Run[Any]) -> None:
@@ -110,23 +110,27 @@ async def run(
 ) -> Result:
     """As `pawl run`, or without a plan as `pawl goal`. Cancelling it stops the run, which can then be resumed."""
     workflow, found = "run" if plan else "goal", Repository.find(Path(repository).absolute())
-    chosen = launch.with_defaults_of(workflow, load_settings(found.root, settings))
-    if not chosen.has_outside_agent and not all(map(chosen.model_for, launch.roles_needed(workflow, chosen))):
+    chosen = launch.with_workflow_defaults(workflow, load_settings(found.root, settings))
+    if not chosen.has_outside_agent and not all(map(chosen.model_for, launch.required_roles(workflow, chosen))):
         raise PawlError("No model is chosen. Give model= or agent=.")
-    await asyncio.to_thread(download, launch.check_models(workflow, chosen))
-    return await start(launch.plan_launch(launch.Order(workflow, launch.checked_goal(prompt), yes), found, chosen))
+    await asyncio.to_thread(download_embedded_models, launch.check_models(workflow, chosen))
+    return await start(
+        launch.build_launch(launch.RunRequest(workflow, launch.validate_goal(prompt), yes), found, chosen)
+    )
 
 
 async def start(request: Launch, *workflows: Workflow[Any, Any]) -> Result:
     """Starts a run of a workflow of your own, and drives it until it ends or waits."""
-    request = replace(request, project=request.project or project_here())
+    request = replace(request, project=request.project or current_project_id())
     async with _engine(*workflows) as engine, engine.start(request) as held:
         await _to_rest(engine, held)
     return _result_of(held.state.id)
 
 
 @asynccontextmanager
-async def _taken_up(found: Summary, workflows: Sequence[Workflow[Any, Any]]) -> AsyncIterator[tuple[Engine, Run[Any]]]:
+async def _taken_up(
+    found: RunSummary, workflows: Sequence[Workflow[Any, Any]]
+) -> AsyncIterator[tuple[Engine, Run[Any]]]:
     if found.get("queue"):
         raise PawlError(f"Run {found['id']} is in a cluster. Steer it with the command line.")
     async with _engine(*workflows) as engine, engine.open(found["id"]) as held:
@@ -146,7 +150,7 @@ async def decide(
         if isinstance(held.state, DeliveryState):
             await take_up_answer(engine, held, seen, answer, feedback, {})
         else:
-            await engine.signal(held, DECISION, {"answer": answer, "feedback": feedback})
+            await engine.signal(held, DECISION_SIGNAL, {"answer": answer, "feedback": feedback})
     return _result_of(held.state.id)
 
 
@@ -176,33 +180,35 @@ async def verify(
 ) -> Verdict:
     """As `pawl verify`. No model is asked."""
     verification = Verification(Repository.find(Path(repository).absolute()), base, head)
-    return await verification.judge(verification.settings(settings), state_folder(), unannounced, lambda line: None)
+    return await verification.judge(
+        verification.load_settings(settings), state_folder(), announce_nothing, lambda line: None
+    )
 
 
 async def search(query: str, *, k: int = 10, where: Mapping[str, str] | None = None, **settings: object) -> "list[Hit]":
     """As `pawl kb search`."""
-    require_knowledge()
+    require_knowledge_extra()
     from pawlwork.knowledge.base import KnowledgeBase
-    from pawlwork.knowledge.documents import where_of
+    from pawlwork.knowledge.documents import build_filter
 
-    with closing(KnowledgeBase(load_settings(settings_folder(), settings))) as base:
-        return await asyncio.to_thread(base.search, query, k, where_of(list((where or {}).items())))
+    with closing(KnowledgeBase(load_settings(find_settings_folder(), settings))) as base:
+        return await asyncio.to_thread(base.search, query, k, build_filter(list((where or {}).items())))
 
 
 async def consult(held: Run[Any], role: str, prompt: str, tools: Sequence[Tool[Any]] = (), **settings: object) -> str:
     """Within a phase: the agent loop, on the run's budget and with the stall rules. A resume takes it up again."""
     for name in sorted(settings.keys() & _RUN_LIMITS):
         raise PawlError(f"{name} is a limit of the whole run. Give it in the `Limits` of its `Launch`.")
-    chosen = load_settings(settings_folder(), settings)
+    chosen = load_settings(find_settings_folder(), settings)
     if not chosen.model:
         raise PawlError("No model is chosen. Give model=.")
     model = open_model(chosen.model, chosen)
     for ancestor in held.lineage():
         capped = chosen.model_copy(update={"max_cost": ancestor.state.limits.max_cost})
         require_prices([model], capped, "max_cost", "use max_tokens")
-    brief = Brief(system=f"You are the {role}.", prompt=well_formed(prompt))
+    brief = Brief(system=f"You are the {role}.", prompt=replace_surrogates(prompt))
     part = Role(role, lambda audience, room: brief, tools, settings=chosen)
-    answer = await BuiltinAgent(held, model).perform(part, conversation_for(held, role, brief))
+    answer = await BuiltinAgent(held, model).perform(part, pick_conversation_name(held, role, brief))
     if answer.fault:
         raise PawlError(f"The {role} {answer.fault}.")
     return answer.text

@@ -10,7 +10,7 @@ class PawlError(Exception):
     """The user must act. The message is one line: the cause, then the next step."""
 
 
-class Passing(PawlError):
+class TransientError(PawlError):
     """The cause may pass by itself. On a laptop a person is told all the same; a cluster tries again."""
 
 
@@ -38,7 +38,7 @@ class ToolError(Exception):
     """The model must act. The message goes back to it as the result of its call."""
 
 
-def in_words(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     """The system's errors name a cause, but no next step."""
     if not isinstance(error, OSError) or not error.strerror:
         return str(error)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from pawlwork.redaction import scrubbed
+from pawlwork.redaction import redact
 from pawlwork.text import printable
 
 _STAMP = re.compile(r"(?m)^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?")
@@ -11,12 +11,12 @@ _ERROR = re.compile(r"(?i)\b(error|fail(ed|ure)?|panic(ked)?|exception|fatal)\b|
 _LINE_CHARACTERS = 1000
 
 
-def without_secrets(log: str, known: Iterable[str]) -> str:
+def redact_log(log: str, known: Iterable[str]) -> str:
     """Colours go first, since they could split a secret in two."""
-    return scrubbed(printable(log.replace("\r\n", "\n").replace("\r", "\n")), known)
+    return redact(printable(log.replace("\r\n", "\n").replace("\r", "\n")), known)
 
 
-def excerpt(log: str, limit: int) -> str:
+def excerpt_log(log: str, limit: int) -> str:
     """Its end, without the clean-up that follows the failed step, and before that the earlier lines with errors."""
     text = printable(_STAMP.sub("", log.replace("\r\n", "\n")).replace("\r", "\n"))
     lines = [_shortened(line) for line in text.splitlines() if line.strip()]

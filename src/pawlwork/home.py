@@ -7,14 +7,14 @@ from pathlib import Path
 DEFAULT_INDEX = "default"
 
 
-def path_of(typed: str) -> Path:
+def expand_path(typed: str) -> Path:
     """`~notes.md` is a file, and no user's home, for which `Path.expanduser` would raise."""
     return Path(os.path.expanduser(typed))  # noqa: PTH111
 
 
 def state_folder() -> Path:
     if named := os.environ.get("PAWL_HOME"):
-        return path_of(named).resolve()
+        return expand_path(named).resolve()
     import platformdirs
 
     return platformdirs.user_data_path("pawlwork").resolve()
@@ -32,7 +32,7 @@ def verdict_logs(home: Path) -> Path:
     return home / "verdicts"
 
 
-def new_verdict_logs(home: Path) -> Path:
+def new_verdict_log_folder(home: Path) -> Path:
     return verdict_logs(home) / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 _ID_FILE = "pawl-project"
 
 
-def checkout_around(folder: Path) -> Path | None:
+def find_checkout(folder: Path) -> Path | None:
     """The root of the git checkout that `folder` is in."""
     for candidate in (folder, *folder.parents):
         if (candidate / ".git").is_file() or (candidate / ".git/HEAD").is_file():

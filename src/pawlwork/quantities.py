@@ -16,8 +16,8 @@ def parse_duration(text: str) -> float:
     return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_PART, text))
 
 
-def show_duration(seconds: float, fine: bool = False) -> str:
-    if fine and seconds < 0.95:
+def format_duration(seconds: float, precise: bool = False) -> str:
+    if precise and seconds < 0.95:
         return f"{round(seconds * 1000)}ms"
     if seconds < 10:
         return f"{round(seconds, 1):g}s"
@@ -26,13 +26,13 @@ def show_duration(seconds: float, fine: bool = False) -> str:
     return "".join(f"{count}{unit}" for count, unit in ((hours, "h"), (minutes, "m"), (rest, "s")) if count)
 
 
-def show_cost(dollars: float) -> str:
+def format_cost(dollars: float) -> str:
     return f"${dollars:.4f}" if 0 < dollars < 0.01 else f"${dollars:.2f}"
 
 
-def show_usage(tokens: int, cost: float | None, seconds: float) -> str:
-    price = [] if cost is None else [show_cost(cost)]
-    return ", ".join([count_of(tokens, "token"), *price, show_duration(seconds)])
+def format_usage(tokens: int, cost: float | None, seconds: float) -> str:
+    price = [] if cost is None else [format_cost(cost)]
+    return ", ".join([count_of(tokens, "token"), *price, format_duration(seconds)])
 
 
 def count_of(count: int, noun: str) -> str:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 _MASK = "[secret]"
-SEAL = "[secret:"
+SEALED_PREFIX = "[secret:"
 _SECRET_NAME = re.compile(
     r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|(PG)?PASSWORD|PASSWD|PASS|CREDENTIALS?|PAT|WEBHOOK)($|_)", re.I
 )
@@ -28,10 +28,10 @@ _SHAPES = (
 )
 
 
-def scrubbed(text: str, known: Iterable[str] = ()) -> str:
+def redact(text: str, known: Iterable[str] = ()) -> str:
     """For the output of systems whose secrets Pawlwork was never told. Those are found by their shape."""
     redactor = Redactor.for_environment()
-    redactor.learn(filter(None, known))
+    redactor.add_secrets(filter(None, known))
     text = redactor.mask(text)
     for shape in _SHAPES:
         text = re.sub(shape, lambda match: match[0][: match.start(1) - match.start()] + _MASK + _after(match), text)
@@ -53,7 +53,7 @@ def _is_distinctive(value: str) -> bool:
     return len(value) >= 20 or not value.isalpha()
 
 
-def secrets_among(values: Iterable[tuple[str, str]], by_shape: bool = False) -> list[str]:
+def find_secrets(values: Iterable[tuple[str, str]], by_shape: bool = False) -> list[str]:
     """Of pairs of name and value. `by_shape` also takes what looks like a token under any name."""
     found = []
     for name, value in values:
@@ -66,21 +66,21 @@ def secrets_among(values: Iterable[tuple[str, str]], by_shape: bool = False) -> 
 class Redactor:
     def __init__(self, secrets: Iterable[str]) -> None:
         self.secrets: list[str] = []
-        self.learn(secrets)
+        self.add_secrets(secrets)
 
-    def learn(self, secrets: Iterable[str]) -> None:
+    def add_secrets(self, secrets: Iterable[str]) -> None:
         self.secrets = sorted({*self.secrets, *secrets}, key=len, reverse=True)
 
     @classmethod
     def for_environment(cls, environment: Mapping[str, str] = os.environ) -> "Redactor":
-        return cls(secrets_among(environment.items()))
+        return cls(find_secrets(environment.items()))
 
     def mask(self, text: str) -> str:
         for secret in self.secrets:
             text = text.replace(secret, _MASK)
         return text
 
-    def split_stream(self, data: bytes) -> tuple[bytes, bytes]:
+    def mask_stream(self, data: bytes) -> tuple[bytes, bytes]:
         """What can be written now, and an end to hold back since a secret may go on in the next chunk."""
         secrets = [os.fsencode(secret) for secret in self.secrets]
         for secret in secrets:
@@ -100,22 +100,22 @@ class Redactor:
 
     def unseal(self, json_text: str) -> str:
         """Takes a whole JSON document whose strings were sealed."""
-        if SEAL not in json_text:
+        if SEALED_PREFIX not in json_text:
             return json_text
         for secret in self.secrets:
-            for part in filter(None, (secret, path_of_address(secret))):
+            for part in filter(None, (secret, url_path(secret))):
                 json_text = json_text.replace(_placeholder(part), _as_in_json(part))
         return json_text
 
 
-def path_of_address(secret: str) -> str:
+def url_path(secret: str) -> str:
     """All after the host, or nothing if it is no address."""
     return secret.partition("://")[2].partition("/")[2]
 
 
 def _placeholder(secret: str) -> str:
     """Named by a hash, so that a model which lacks a secret cannot write what unseals to it."""
-    return f"{SEAL}{hashlib.sha256(os.fsencode(secret)).hexdigest()[:12]}]"
+    return f"{SEALED_PREFIX}{hashlib.sha256(os.fsencode(secret)).hexdigest()[:12]}]"
 
 
 def _as_in_json(text: str) -> str:

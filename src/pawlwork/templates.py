@@ -6,14 +6,14 @@ from functools import cache, partial
 
 import jinja2
 
-from pawlwork.quantities import count_of, show_cost, show_duration
+from pawlwork.quantities import count_of, format_cost, format_duration
 from pawlwork.text import clip, printable
 
 # Only at the start of a word, since a link that a forge finds by itself could swallow the first backtick.
 _CODE_SPAN = re.compile(r"((?<!\S)\(?`[^`\s][^`]*`(?!`))")
 
 
-def fenced(text: str, language: str = "") -> str:
+def code_block(text: str, language: str = "") -> str:
     """A Markdown code block that `text` cannot close."""
     fence = "`" * max(3, _longest_backticks(text) + 1)
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
@@ -25,10 +25,10 @@ def inline_code(text: str) -> str:
     return f"`{line}`" if ticks == "`" else f"{ticks} {line} {ticks}"
 
 
-def inert(text: str) -> str:
+def inert_markdown(text: str) -> str:
     """One paragraph in which no mention, closing keyword or markup but a plain code span takes effect."""
     parts = _CODE_SPAN.split(" ".join(printable(text).split()))
-    line = "".join(defused(part) if number % 2 else _escaped(part) for number, part in enumerate(parts))
+    line = "".join(defuse_forge_keywords(part) if number % 2 else _escaped(part) for number, part in enumerate(parts))
     return re.sub(r"^([#+-])", r"\\\1", line)
 
 
@@ -38,7 +38,7 @@ def _escaped(text: str) -> str:
     return re.sub(r"(@(?=\w)|#(?=\d)|\bGH-(?=\d)|:(?=//))", r"\1&#8203;", line)
 
 
-def defused(text: str) -> str:
+def defuse_forge_keywords(text: str) -> str:
     """For a title or a commit message, which a forge takes orders from though it is no Markdown."""
     orders = r"\b(?:clos(?:e[sd]?)|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)(?=:?\s+(?:\S*[#!]\d|GH-\d|https?://))"
     return re.sub(
@@ -61,11 +61,11 @@ def _environment(package: str) -> jinja2.Environment:
     environment.filters.update(
         clip=clip,
         code=inline_code,
-        cost=show_cost,
+        cost=format_cost,
         count_of=count_of,
-        duration=show_duration,
-        fenced=fenced,
-        inert=inert,
+        duration=format_duration,
+        fenced=code_block,
+        inert=inert_markdown,
         json=partial(json.dumps, ensure_ascii=False),
         printable=printable,
     )

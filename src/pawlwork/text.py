@@ -23,35 +23,35 @@ _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-class Decoded(NamedTuple):
+class DecodedText(NamedTuple):
     """A file's text, with what it takes to write the same bytes back."""
 
     text: str
     encoding: str = "utf-8"
-    mark: bytes = b""
+    bom: bytes = b""
 
     def encode(self, text: str) -> bytes:
-        return self.mark + text.encode(self.encoding)
+        return self.bom + text.encode(self.encoding)
 
 
-def decode(data: bytes) -> Decoded | None:
+def decode(data: bytes) -> DecodedText | None:
     """The text in `data`, such that encoding it gives `data` again. None for binary data."""
     for mark, encoding in _MARKS:
         if data.startswith(mark) and (text := _exactly(data[len(mark) :], encoding)) is not None:
-            return Decoded(text, encoding, mark)
+            return DecodedText(text, encoding, mark)
     if b"\0" in data:
         return _detect(data, ("utf-16-le", "utf-16-be"))
     if (text := _exactly(data, "utf-8")) is not None:
-        return Decoded(text)
-    return _detect(data, _LEGACY_ENCODINGS) or Decoded(data.decode("latin-1"), "latin-1")
+        return DecodedText(text)
+    return _detect(data, _LEGACY_ENCODINGS) or DecodedText(data.decode("latin-1"), "latin-1")
 
 
-def _detect(data: bytes, candidates: tuple[str, ...]) -> Decoded | None:
+def _detect(data: bytes, candidates: tuple[str, ...]) -> DecodedText | None:
     import chardet
 
     encoding = chardet.detect(data, include_encodings=candidates, no_match_encoding=candidates[0])["encoding"]
     if encoding and (text := _exactly(data, encoding)) is not None and "\0" not in text:
-        return Decoded(text, encoding)
+        return DecodedText(text, encoding)
     return None
 
 
@@ -63,7 +63,7 @@ def _exactly(data: bytes, encoding: str) -> str | None:
     return text if text.encode(encoding) == data else None
 
 
-def plain_lines(data: bytes) -> str | None:
+def decode_with_lf(data: bytes) -> str | None:
     """The text in `data` with every line ending in LF. None for binary data."""
     decoded = decode(data)
     return None if decoded is None else re.sub(r"\r\n?", "\n", decoded.text)
@@ -78,19 +78,19 @@ def read_user_file(path: Path, limit: int = MAX_USER_FILE_BYTES) -> str:
         raise PawlError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     if len(data) > limit:
         raise PawlError(f"{path} is over the limit of {limit:,} bytes. Shorten it.")
-    if (text := plain_lines(data)) is None:
+    if (text := decode_with_lf(data)) is None:
         raise PawlError(f"{path} is not a text file. Save it as UTF-8.")
     return text
 
 
-def well_formed(text: str) -> str:
+def replace_surrogates(text: str) -> str:
     """`text` without lone surrogates, which file names and models produce and JSON cannot hold."""
     return text.encode("utf-8", "replace").decode()
 
 
 def printable(text: str) -> str:
     """`text` without anything that a terminal would obey."""
-    return _CONTROLS.sub("", _ESCAPES.sub("", well_formed(text)))
+    return _CONTROLS.sub("", _ESCAPES.sub("", replace_surrogates(text)))
 
 
 def clip(text: str, limit: int) -> str:

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pawlwork.agent.stalls.rules import Rules
-from pawlwork.agent.stalls.steps import kind_of_command, steady, step_of
-from pawlwork.agent.stalls.stream import Looping, StreamWatch
+from pawlwork.agent.stalls.rules import StallRules
+from pawlwork.agent.stalls.steps import kind_of_command, make_step, mask_volatile
+from pawlwork.agent.stalls.stream import RepetitionDetector, RepetitionError
 from pawlwork.config.settings import Settings
 
 from helpers.project import CHECK, FIXED, FIXING, eventually
@@ -181,10 +181,10 @@ def test_recorded_runs_are_replayed(project, saved):
 
 
 def test_the_same_failure_is_seen_through_shifting_lines():
-    rules, found = Rules(Settings()), []
+    rules, found = StallRules(Settings()), []
     for n in range(8):
-        rules.see(step_of("edit", f"edit {n}", "", shown="", target="a.py"))
-        found.append(rules.see(step_of("run", "test", f"debug {n}\nValueError: bad at line {n}", shown="test")))
+        rules.observe(make_step("edit", f"edit {n}", "", shown="", target="a.py"))
+        found.append(rules.observe(make_step("run", "test", f"debug {n}\nValueError: bad at line {n}", shown="test")))
     assert [stall and stall.rule for stall in found] == [None] * 7 + ["same-failure"]
 
 
@@ -206,18 +206,18 @@ def test_a_commands_kind(command, kind):
 
 
 def test_only_what_varies_by_itself_is_removed():
-    assert steady("3 failed in 0.12s at 0x7f3a2b1c /tmp/pytest-41/a.py") == steady(
+    assert mask_volatile("3 failed in 0.12s at 0x7f3a2b1c /tmp/pytest-41/a.py") == mask_volatile(
         "3 failed in 1m4s at 0x55aa00ff /tmp/pytest-7/a.py"
     )
-    assert steady("3 failed, 41%") != steady("2 failed, 41%") != steady("2 failed, 42%")
+    assert mask_volatile("3 failed, 41%") != mask_volatile("2 failed, 41%") != mask_volatile("2 failed, 42%")
 
 
 @given(st.integers(0, 10**6), st.integers(5, 300), st.integers(1, 90))
 def test_any_passage_that_repeats_is_caught_within_a_few_kilobytes_and_fresh_text_never(seed, words, piece):
     choose = random.Random(seed).choices
     prose = " ".join("".join(choose("abcdefgh", k=5)) for _ in range(1500))
-    text, watch = prose + prose[: words * 6] * (9000 // words), StreamWatch(1500)
-    with pytest.raises(Looping):
+    text, watch = prose + prose[: words * 6] * (9000 // words), RepetitionDetector(1500)
+    with pytest.raises(RepetitionError):
         for start in range(0, len(text), piece):
             watch.add(text[start : start + piece])
     assert len(prose) < watch.size < len(prose) + 6000

@@ -2,12 +2,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pawlwork.agent.window import fold_to_fit, visible_turns
-from pawlwork.models.messages import Reply, ToolCall, ToolResult, Turn
+from pawlwork.models.messages import ModelReply, ModelTurn, ToolCall, ToolResult
 
 
 def turn(number, argument_size, result_size):
-    call = ToolCall.of("write_file", {"content": "x" * argument_size}).model_copy(update={"id": str(number)})
-    return Turn(Reply(parts=[call]), [ToolResult(call_id=call.id, text="字" * result_size)])
+    call = ToolCall.from_arguments("write_file", {"content": "x" * argument_size}).model_copy(
+        update={"id": str(number)}
+    )
+    return ModelTurn(ModelReply(parts=[call]), [ToolResult(call_id=call.id, text="字" * result_size)])
 
 
 @given(st.lists(st.tuples(st.integers(0, 9000), st.integers(0, 9000)), max_size=30), st.integers(500, 20_000))

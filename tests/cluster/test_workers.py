@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from pawlwork.cluster.sweeping import sweep
+from pawlwork.cluster.sweeping import remove_old_run_files
 from pawlwork.cluster.temporal import connect, is_running
 from pawlwork.home import state_folder
 from pawlwork.runs.journal import Journal
@@ -103,7 +103,7 @@ def test_a_run_is_stopped_in_the_queue_and_at_work_and_then_rewound(cluster, pro
     assert project.pawl("rewind", run, "0").json["reason"] == "rewound"
     os.utime(state_folder() / "runs" / run / "lease", (0, 0))
     with closing(Journal(state_folder())) as journal:
-        asyncio.run(sweep(journal))
+        asyncio.run(remove_old_run_files(journal))
     assert not [path for path in state_folder().rglob("*") if path.is_file() and run in str(path)]
     assert not list(state_folder().glob("clones/*/*/.git/worktrees/*"))
     model.editor = steps(FIX)

@@ -1,10 +1,10 @@
 import pytest
 
-from pawlwork.config.loading import load_settings, remember
+from pawlwork.config.loading import load_settings, save_user_setting
 from pawlwork.errors import PawlError
 from pawlwork.home import user_settings_file
 from pawlwork.models.catalogue import pricing_for
-from pawlwork.models.messages import Usage
+from pawlwork.models.messages import TokenUsage
 from pawlwork.models.providers import parse_model
 
 
@@ -75,7 +75,7 @@ def test_an_address_stays_with_the_model_it_was_named_for(tmp_path):
 def test_remembering_a_model_keeps_the_rest_of_the_file():
     user_settings_file().parent.mkdir()
     user_settings_file().write_text('[reviewer]\nprompt = "Be brief."\n')
-    remember("model", "ollama:x")
+    save_user_setting("model", "ollama:x")
     assert (load_settings(None, {}).model, load_settings(None, {}).reviewer_prompt) == ("ollama:x", "Be brief.")
 
 
@@ -83,7 +83,7 @@ def test_a_hosted_reviewer_gets_neither_the_editors_address_nor_its_price():
     own = {"base_url": "http://127.0.0.1:1/v1", "editor_model": "qwen", "input_price": 0, "output_price": 0}
     settings = load_settings(None, own)
     reviewer = parse_model("openai:gpt-4o", settings)
-    assert reviewer.base_url is None and pricing_for(reviewer, settings)(Usage(input_tokens=1000)) > 0
+    assert reviewer.base_url is None and pricing_for(reviewer, settings)(TokenUsage(input_tokens=1000)) > 0
 
 
 def test_the_address_is_the_reviewers_when_no_other_model_is_named():
@@ -103,5 +103,5 @@ def test_fault_d17_another_provider_gets_neither_the_files_address_nor_its_price
 def test_fault_d17_remembering_a_known_key_replaces_it():
     user_settings_file().parent.mkdir()
     user_settings_file().write_text('# Mine.\nagent = "builtin"\n')
-    remember("agent", "opencode")
+    save_user_setting("agent", "opencode")
     assert user_settings_file().read_text() == '# Mine.\nagent = "opencode"\n'

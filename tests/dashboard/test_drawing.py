@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pawlwork.web.operator.drawing.layout import lay_out
-from pawlwork.web.operator.drawing.mermaid import read_mermaid
+from pawlwork.web.operator.drawing.mermaid import parse_mermaid
 
 
 def arrows(source):
-    graph = read_mermaid(source)
+    graph = parse_mermaid(source)
     return [(graph.nodes[e.source].label, e.label, graph.nodes[e.target].label) for e in graph.edges]
 
 
@@ -40,18 +40,18 @@ def test_mermaid_is_read(source, expected):
     "source", ["", "pie\n a: 1", "graph LR", "graph LR\n a[open --> b", "graph LR\n a --> b ??? c"]
 )
 def test_what_cannot_be_drawn_in_full_is_not_drawn(source):
-    assert read_mermaid(source) is None
+    assert parse_mermaid(source) is None
 
 
 @given(st.lists(st.sampled_from([*'ab[](){}|"&;\n -.>=', "-->", "subgraph ", "end"]), max_size=30))
 def test_any_text_is_drawn_or_declined(pieces):
-    graph = read_mermaid("graph LR\n" + "".join(pieces))
+    graph = parse_mermaid("graph LR\n" + "".join(pieces))
     assert graph is None or lay_out(graph).width > 0
 
 
 @given(st.sampled_from(["LR", "TD"]), st.lists(st.tuples(*[st.integers(0, 7)] * 3), min_size=1, max_size=14))
 def test_nothing_overlaps_or_leaves_the_picture(way, edges):
-    drawing = lay_out(read_mermaid(f"graph {way}\n" + "\n".join(f"n{a} -->|{'word ' * n}| n{b}" for a, b, n in edges)))
+    drawing = lay_out(parse_mermaid(f"graph {way}\n" + "\n".join(f"n{a} -->|{'word ' * n}| n{b}" for a, b, n in edges)))
     for one, other in combinations(drawing.boxes, 2):
         assert (
             abs(one.x - other.x) * 2 >= one.width + other.width or abs(one.y - other.y) * 2 >= one.height + other.height

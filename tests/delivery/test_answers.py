@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pawlwork.errors import ToolError
-from pawlwork.workflows.delivery.plan import Plan, read_plan
+from pawlwork.workflows.delivery.plan import Plan, parse_plan
 from pawlwork.workflows.delivery.progress import known_issues
-from pawlwork.workflows.delivery.review import Review, accept_review, read_review
+from pawlwork.workflows.delivery.review import Review, parse_review, validate_review
 from pawlwork.workflows.delivery.todos import open_todos
 
 
@@ -31,7 +31,7 @@ Steps: --> b
 - `get` is quick. Check: `make bench`
 - It reads well
 """
-    plan = Plan(**read_plan(text, [], []))
+    plan = Plan(**parse_plan(text, [], []))
     assert (plan.summary, plan.diagram) == ("Add a cache.", "flowchart LR\nSteps: --> b")
     assert (plan.steps, plan.files) == (["Write it and test it"], ["src/*.py"])
     assert [(each.text, each.check) for each in plan.criteria] == [
@@ -44,7 +44,7 @@ def test_a_review_in_markdown():
     text = (
         "## Review Result: NEEDS_FIX\n### Issues\n- `a/b.py:3` [minor] Off by one\n- No test\n### Suggestions\n- None"
     )
-    assert read_review(text) == {
+    assert parse_review(text) == {
         "result": "NEEDS_FIX",
         "issues": [
             {"path": "a/b.py", "line": 3, "severity": "minor", "text": "Off by one"},
@@ -67,7 +67,7 @@ def test_a_review_in_markdown():
 )
 def test_nothing_but_one_plain_result_is_a_review(text):
     with pytest.raises(ToolError):
-        read_review(text)
+        parse_review(text)
 
 
 PIECES = [
@@ -86,9 +86,9 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES) | st.text()))
 def test_fragments_never_pass_a_review_or_invent_a_command(lines):
     with suppress(ToolError):
-        assert read_review("\n".join(lines))["result"] == "NEEDS_FIX"
+        assert parse_review("\n".join(lines))["result"] == "NEEDS_FIX"
     with suppress(ToolError):
-        assert read_plan("\n".join(lines), [], ["make"])["criteria"][0]["check"] == "make"
+        assert parse_plan("\n".join(lines), [], ["make"])["criteria"][0]["check"] == "make"
 
 
 def test_a_progress_file():
@@ -105,7 +105,7 @@ def test_an_issue_is_in_scope_however_its_path_is_written(path):
 
 
 async def test_a_dotted_name_is_no_path_and_a_blocker_is_no_pass():
-    (issue,) = read_review("## Review Result: NEEDS_FIX\n### Issues\n- `os.path.join` is given None")["issues"]
+    (issue,) = parse_review("## Review Result: NEEDS_FIX\n### Issues\n- `os.path.join` is given None")["issues"]
     assert issue["path"] == ""
     with pytest.raises(ToolError, match="cannot be a PASS"):
-        await accept_review(Review(result="PASS", issues=[{"severity": "blocker", "text": "It deletes data"}]))
+        await validate_review(Review(result="PASS", issues=[{"severity": "blocker", "text": "It deletes data"}]))

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from pawlwork.config.settings import Settings
-from pawlwork.workflows.delivery.shipping.protected import Protection
+from pawlwork.workflows.delivery.shipping.protected import ProtectedFiles
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workspace.repository import Repository
 
@@ -65,8 +65,8 @@ def test_which_files_are_protected(new_project):
         deploy_recover={"again": "cd tools && python3 -m jobs"},
         protected_files=["secret/"],
     )
-    files = Repository.find(Path(project.root)).committed()
-    protection = Protection(DeliveryState(settings=settings), files, files)
+    files = Repository.find(Path(project.root)).head_files()
+    protection = ProtectedFiles(DeliveryState(settings=settings), files, files)
     assert list(filter(protection.covers, protected + ordinary)) == protected
 
 

@@ -294,7 +294,7 @@ def test_an_instruction_that_comes_during_the_last_look_at_ci_is_carried_out(pro
         if path.endswith("/reviews"):
             github.on_request = None
             with closing(Journal(state_folder())) as journal:
-                asyncio.run(journal.post(first["id"], "More"))
+                asyncio.run(journal.add_instruction(first["id"], "More"))
 
     github.on_request = tell
     run = project.pawl("follow", "last", "--ci-start=0.1")

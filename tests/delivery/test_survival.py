@@ -15,7 +15,7 @@ import pytest
 from pawlwork.home import state_folder
 from pawlwork.runs.engine import Engine
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.run import Observer
+from pawlwork.runs.run import RunObserver
 from pawlwork.workflows.catalogue import WORKFLOWS
 
 from helpers.project import CHECK, FIXED, FIXING, eventually, processes_with
@@ -171,7 +171,7 @@ async def test_every_resume_after_a_kill_delivers_the_same_tree(project, model, 
     assert usage["requests"] == len(Counter(json.dumps(seen.body["messages"]) for seen in model.requests))
     assert len(model.requests) <= usage["requests"] + usage["reserved"]["requests"]
     with closing(Journal(state_folder())) as journal:
-        rebuilt = await Engine(journal, WORKFLOWS, Observer()).rebuild(process.json["id"])
+        rebuilt = await Engine(journal, WORKFLOWS, RunObserver()).rebuild(process.json["id"])
         assert rebuilt.model_dump() == (await journal.state(rebuilt.id, type(rebuilt))).model_dump()
     assert Path(process.json["description"]).exists()
 

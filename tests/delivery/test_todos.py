@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pawlwork.text import printable
 from pawlwork.workflows.delivery.progress import known_issues, with_known_issues
-from pawlwork.workflows.delivery.todos import Todo, honoured, open_todos, todos_in, with_todos
+from pawlwork.workflows.delivery.todos import Todo, open_todos, parse_todos, restore_contract, with_todos
 
 from helpers.project import CHECK
 from helpers.scripted import FIX, Say, by_round, in_turn, plan, review, shell, together, write
@@ -134,8 +134,8 @@ def in_colour(text):
 
 def test_a_list_that_was_saved_from_a_terminal_reads_like_a_clean_one():
     coloured = in_colour(TODOS.replace("care", "\x1b[1mcare"))
-    assert todos_in(coloured) == todos_in(TODOS)
-    assert honoured(coloured, todos_in(TODOS)) == (coloured, [])
+    assert parse_todos(coloured) == parse_todos(TODOS)
+    assert restore_contract(coloured, parse_todos(TODOS)) == (coloured, [])
     headings = in_colour("# Work\n## TODOs")
     assert with_todos(headings, [Todo(text="make a")]) == f"{headings}\n- [ ] make a"
 
@@ -171,17 +171,17 @@ LINES = st.sampled_from(
 
 @given(st.lists(LINES, max_size=8), st.lists(LINES, max_size=8))
 def test_whatever_the_editor_writes_the_contract_is_whole_afterwards(start, written):
-    contract = todos_in("\n".join(start))
-    progress, _ = honoured("\n".join(written), contract)
-    assert {todo.name for todo in contract} <= {todo.name for todo in todos_in(progress)}
-    assert honoured(progress, contract) == (progress, [])
-    assert honoured("\n".join(start), contract) == ("\n".join(start), [])
+    contract = parse_todos("\n".join(start))
+    progress, _ = restore_contract("\n".join(written), contract)
+    assert {todo.name for todo in contract} <= {todo.name for todo in parse_todos(progress)}
+    assert restore_contract(progress, contract) == (progress, [])
+    assert restore_contract("\n".join(start), contract) == ("\n".join(start), [])
 
 
 def test_rewording_loses_the_tick_and_a_remark_does_not():
-    progress, restored = honoured(
+    progress, restored = restore_contract(
         "- [x] Parse all dates (in dates.py)\n- [x] Handle some errors",
-        todos_in("- [ ] Parse all dates\n- [ ] Handle all errors"),
+        parse_todos("- [ ] Parse all dates\n- [ ] Handle all errors"),
     )
     assert progress == "- [x] Parse all dates\n- [ ] Handle all errors" and len(restored) == 2
     assert open_todos("- [x](https://example.com)\n- [](link)") == []

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from pawlwork.cli.report import describe_run
-from pawlwork.coding.safety import danger_in
+from pawlwork.coding.safety import find_danger
 from pawlwork.config.settings import Settings
 from pawlwork.evidence.verdict import MISSING_EVIDENCE, Finding, Verdict
 from pawlwork.workflows.delivery import controller
@@ -85,8 +85,8 @@ def test_fault_p13_a_new_setting_bears_on_the_verdict_until_it_is_named():
 
 def test_fault_p9_a_long_command_is_read_to_its_end():
     files = " ".join(f"/tmp/build/file-{number}" for number in range(1000))
-    assert danger_in(f"rm -rf {files} .") and danger_in(f"rm -rf . {files}")
-    assert not danger_in(f"rm -rf {files}")
+    assert find_danger(f"rm -rf {files} .") and find_danger(f"rm -rf . {files}")
+    assert not find_danger(f"rm -rf {files}")
 
 
 def test_missing_evidence_goes_to_a_person_with_the_command_that_supplies_it():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from pawlwork.cli.main import parsed
+from pawlwork.cli.main import parse_arguments
 from pawlwork.config.loading import load_settings
 
 from helpers.scripted import FIX, Say, steps
@@ -34,7 +34,7 @@ def test_every_command_in_the_manual_can_be_parsed():
     assert len(lines) > 50
     for line in lines:
         words = shlex.split(line, comments=True)[1:]
-        parsed(words[: next((n for n, word in enumerate(words) if word in ("|", ">", "&", "&&")), None)])
+        parse_arguments(words[: next((n for n, word in enumerate(words) if word in ("|", ">", "&", "&&")), None)])
 
 
 def test_every_example_of_settings_is_accepted(tmp_path):

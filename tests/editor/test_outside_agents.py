@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from pawlwork.coding.outside.agent_home import agent_home
-from pawlwork.coding.outside.presets import Preset
+from pawlwork.coding.outside.presets import AgentPreset
 from pawlwork.coding.outside.usage_limits import is_usage_limit, reset_time
 from pawlwork.config.loading import load_settings
 from pawlwork.config.opencode import settings_from_opencode
@@ -229,7 +229,7 @@ def test_a_token_that_was_renewed_on_the_way_is_not_delivered(project, agent, tm
 
 
 LOGIN = {"url": "https://one.example/v1", "helper": "/usr/local/bin/one", "one": {"refresh": TOKEN, "expires": 1}}
-WITH_LOGIN = Preset(name="mine", protocol="acp", command="mine", login=["~/auth.json"])
+WITH_LOGIN = AgentPreset(name="mine", protocol="acp", command="mine", login=["~/auth.json"])
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pawlwork.coding.text_edits import read_edits
+from pawlwork.coding.text_edits import parse_edits
 from pawlwork.errors import ToolError
 
 MODULE = '"""Doc."""\nimport os\n\nLIMIT = 1\n\n\ndef one():\n    return 1\n\n\n@cache\ndef two():\n    return 3\n'
@@ -13,7 +13,7 @@ FILES = {"src/m.py": MODULE, "app.js": "function start() {\n  return 1;\n}\n"}
 
 
 def edits(text):
-    return [(call.name, json.loads(call.arguments)) for call in read_edits(text, list(FILES), FILES.get)]
+    return [(call.name, json.loads(call.arguments)) for call in parse_edits(text, list(FILES), FILES.get)]
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ import os
 
 import pytest
 
-from pawlwork.coding.editing_tools import editing_tools
-from pawlwork.coding.files import WorkFiles
-from pawlwork.coding.reading_tools import reading_tools
-from pawlwork.coding.relevance import relevant_files
-from pawlwork.coding.safety import danger_in
+from pawlwork.coding.editing_tools import make_edit_tools
+from pawlwork.coding.files import WorktreeFiles
+from pawlwork.coding.reading_tools import make_read_tools
+from pawlwork.coding.relevance import choose_relevant_files
+from pawlwork.coding.safety import find_danger
 from pawlwork.errors import ToolError
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.tree import Tree
@@ -20,12 +20,12 @@ def files(project, tmp_path):
     project.commit({"docs/a.txt": "inside\r\nb\r\n", "run.sh": "#!/bin/sh\n", ".gitignore": "*.log\n"})
     tree = Tree(Repository.find(project.root), tmp_path / "tree", tmp_path / "private")
     tree.reset("HEAD")
-    return WorkFiles(tree)
+    return WorktreeFiles(tree)
 
 
 @pytest.fixture
 def use(files):
-    tools = {tool.name: tool for tool in [*reading_tools(files), *editing_tools(files, None, safe=True)]}
+    tools = {tool.name: tool for tool in [*make_read_tools(files), *make_edit_tools(files, None, safe=True)]}
     return lambda name, **arguments: tools[name].use(tools[name].parse(json.dumps(arguments)))
 
 
@@ -79,8 +79,10 @@ def test_a_text_mode_model_is_shown_the_source_behind_a_failing_test(files):
     for name in "abcde":
         files.write(f"pkg/{name}_module.py", "")
     files.write("tests/test_it.py", "from pkg.c_module import f\n")
-    assert list(relevant_files(files, "Make the tests pass", [], ["tests/test_it.py"], 1000)) == ["pkg/c_module.py"]
-    assert list(relevant_files(files, "Fix calc.py.", [], ["tests/test_it.py"], 1000)) == ["calc.py"]
+    assert list(choose_relevant_files(files, "Make the tests pass", [], ["tests/test_it.py"], 1000)) == [
+        "pkg/c_module.py"
+    ]
+    assert list(choose_relevant_files(files, "Fix calc.py.", [], ["tests/test_it.py"], 1000)) == ["calc.py"]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +90,7 @@ def test_a_text_mode_model_is_shown_the_source_behind_a_failing_test(files):
     ["rm -rf /", "ls; /bin/rm -fr ~", "rm -r -f .", "bash -c 'git reset --hard'", "git -C . push -f", "X=1 sudo ls"],
 )
 def test_destructive_commands_are_named(command):
-    assert danger_in(command)
+    assert find_danger(command)
 
 
 @pytest.mark.parametrize(
@@ -103,4 +105,4 @@ def test_destructive_commands_are_named(command):
     ],
 )
 def test_ordinary_commands_are_not(command):
-    assert danger_in(command) is None
+    assert find_danger(command) is None

@@ -8,15 +8,15 @@ import pytest
 
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
-from pawlwork.runs.budget import affordable_reply
-from pawlwork.runs.database import LeaseLost, is_shared, lease_file
+from pawlwork.runs.budget import affordable_reply_tokens
+from pawlwork.runs.database import LeaseLost, is_journal_shared, lease_file
 from pawlwork.runs.engine import Engine
-from pawlwork.runs.events import Charged, LimitsChanged, Noted, Signalled
+from pawlwork.runs.events import BudgetCharged, LimitsChanged, NoteAdded, SignalReceived
 from pawlwork.runs.journal import Journal
 from pawlwork.runs.listing import find_run, list_runs
-from pawlwork.runs.run import Observer
+from pawlwork.runs.run import RunObserver
 from pawlwork.runs.state import Limits, RunState, Spend
-from pawlwork.runs.workflow import RESUME, End, Launch, Next, Phase, Spawn, Wait, Workflow
+from pawlwork.runs.workflow import RESUME_SIGNAL, End, Launch, Next, Phase, Spawn, Wait, Workflow
 
 
 async def finish(run):
@@ -24,10 +24,10 @@ async def finish(run):
 
 
 async def spend_a_thousand(run):
-    cost = Spend(tokens=affordable_reply(run, 1, lambda tokens: Spend(tokens=1000)) * 1000)
-    await run.record(Charged(reserve=cost))
+    cost = Spend(tokens=affordable_reply_tokens(run, 1, lambda tokens: Spend(tokens=1000)) * 1000)
+    await run.record(BudgetCharged(reserve=cost))
     await asyncio.sleep(0.01)
-    await run.record(Charged(release=cost, spend=cost))
+    await run.record(BudgetCharged(release=cost, spend=cost))
     return End("delivered")
 
 
@@ -36,12 +36,12 @@ async def fan_out(run):
 
 
 async def ask(run):
-    return Next("finish") if run.recorded(Signalled) else Wait("answer", "question", "Well?")
+    return Next("finish") if run.recorded(SignalReceived) else Wait("answer", "question", "Well?")
 
 
 async def nap(run):
     until = datetime.now(UTC) + timedelta(seconds=0.5)
-    return Next("finish") if run.recorded(Signalled) else Wait(RESUME, "nap", "Later.", until)
+    return Next("finish") if run.recorded(SignalReceived) else Wait(RESUME_SIGNAL, "nap", "Later.", until)
 
 
 def workflow(name, first):
@@ -59,7 +59,7 @@ WORKFLOWS = [
 @pytest.fixture
 def engine(either_journal):
     with closing(Journal(state_folder())) as journal:
-        yield Engine(journal, WORKFLOWS, Observer())
+        yield Engine(journal, WORKFLOWS, RunObserver())
 
 
 async def drive(engine, name, **limits):
@@ -103,7 +103,7 @@ async def test_children_share_the_parents_budget_and_go_on_when_it_is_raised(eng
 async def test_a_writer_that_lost_its_lease_changes_nothing(engine):
     async with engine.start(Launch("ask", "")) as stale:
         lease_file(state_folder(), stale.state.id).unlink()
-        if is_shared():
+        if is_journal_shared():
             engine.journal.query("DELETE FROM leases")
         async with engine.open(stale.state.id):
             with pytest.raises(LeaseLost):
@@ -112,7 +112,7 @@ async def test_a_writer_that_lost_its_lease_changes_nothing(engine):
 
 
 async def test_large_and_odd_text_is_stored_and_a_deleted_run_leaves_nothing(engine):
-    async with engine.start(Launch("parent", "", [Noted(text="长\0" * 50_000 + "\udc80")])) as run:
+    async with engine.start(Launch("parent", "", [NoteAdded(text="长\0" * 50_000 + "\udc80")])) as run:
         await engine.drive(run)
     assert (await engine.journal.events(run.state.id))[1].text == "长\0" * 50_000 + "?"
     await engine.journal.delete(run.state.id)
@@ -120,7 +120,9 @@ async def test_large_and_odd_text_is_stored_and_a_deleted_run_leaves_nothing(eng
 
 
 def test_a_newer_journal_is_refused(engine):
-    engine.journal.query("UPDATE journal_format SET version = 99" if is_shared() else "PRAGMA user_version = 99")
+    engine.journal.query(
+        "UPDATE journal_format SET version = 99" if is_journal_shared() else "PRAGMA user_version = 99"
+    )
     with pytest.raises(PawlError, match="newer Pawlwork"):
         find_run(state_folder(), "last")
 

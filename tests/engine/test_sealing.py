@@ -7,9 +7,9 @@ import pytest
 from pawlwork.config.settings import Settings
 from pawlwork.home import state_folder
 from pawlwork.redaction import Redactor
-from pawlwork.runs.events import Signalled
-from pawlwork.runs.sealing import sealed
-from pawlwork.workflows.delivery.events import Reconfigured
+from pawlwork.runs.events import SignalReceived
+from pawlwork.runs.sealing import sealed_copy
+from pawlwork.workflows.delivery.events import SettingsChanged
 
 from helpers.project import FIXED, FIXING
 
@@ -48,17 +48,17 @@ def test_fault_d9_a_variable_that_looks_like_the_journal_leaves_it_whole(project
     ("secret", "gone"), [("gateway.example", None), (f"https://gateway.example/{SECRET}", SECRET), (SECRET, SECRET)]
 )
 def test_fault_d9_an_address_stays_one_and_loses_its_token(secret, gone):
-    event = Reconfigured(settings=Settings(base_url=f"https://gateway.example/{SECRET}"))
+    event = SettingsChanged(settings=Settings(base_url=f"https://gateway.example/{SECRET}"))
     redactor = Redactor([secret])
-    stored = sealed(event, redactor).model_dump_json()
-    assert Reconfigured.model_validate_json(stored).settings.base_url.startswith("https://gateway.example/")
+    stored = sealed_copy(event, redactor).model_dump_json()
+    assert SettingsChanged.model_validate_json(stored).settings.base_url.startswith("https://gateway.example/")
     assert gone is None or gone not in stored
-    assert Reconfigured.model_validate_json(redactor.unseal(stored)) == event
+    assert SettingsChanged.model_validate_json(redactor.unseal(stored)) == event
 
 
 def test_fault_d9_keys_that_are_data_are_content():
     secret = f'{SECRET}"\n'
-    event, redactor = Signalled(signal="decision", payload={secret: [{"said": secret}]}), Redactor([secret])
-    stored = sealed(event, redactor).model_dump_json()
+    event, redactor = SignalReceived(signal="decision", payload={secret: [{"said": secret}]}), Redactor([secret])
+    stored = sealed_copy(event, redactor).model_dump_json()
     assert SECRET not in stored
-    assert Signalled.model_validate_json(redactor.unseal(stored)) == event
+    assert SignalReceived.model_validate_json(redactor.unseal(stored)) == event

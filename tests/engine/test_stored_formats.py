@@ -5,7 +5,7 @@ from pathlib import Path
 from pawlwork.home import state_folder
 from pawlwork.runs.engine import Engine
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.run import Observer
+from pawlwork.runs.run import RunObserver
 from pawlwork.workflows.catalogue import WORKFLOWS
 
 from helpers.project import FIXED
@@ -23,6 +23,6 @@ async def test_a_journal_in_format_1_opens_rebuilds_and_resumes(project, model):
     stored = project.pawl("status", "last")
     assert stored.outcome == (0, "failed", "max_rounds") and len(stored.json["plans"]) == 2
     with closing(Journal(state_folder())) as journal:
-        rebuilt = await Engine(journal, WORKFLOWS, Observer()).rebuild(stored.json["id"])
+        rebuilt = await Engine(journal, WORKFLOWS, RunObserver()).rebuild(stored.json["id"])
         assert rebuilt.model_dump() == (await journal.state(rebuilt.id, type(rebuilt))).model_dump()
     assert project.delivered(project.pawl("resume", "last", "--max-rounds=3"), "calc.py") == FIXED

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from pawlwork.evals.intervals import gain_of, mean_of
+from pawlwork.evals.intervals import gain_interval, mean_interval
 
 
 def attempts(chance, odds, repeats):
@@ -14,18 +14,20 @@ def test_noise_is_seldom_called_a_change(cases, repeats):
     chance, alarms = random.Random(1), 0
     for _ in range(200):
         odds = [chance.random() for _ in range(cases)]
-        gain = gain_of(attempts(chance, odds, repeats), attempts(chance, odds, repeats), True)
+        gain = gain_interval(attempts(chance, odds, repeats), attempts(chance, odds, repeats), True)
         alarms += gain.low > 0 or gain.high < 0
     assert alarms <= 14
 
 
 def test_a_real_loss_is_found_and_repeats_help():
     def is_found(cases, repeats):
-        return gain_of(*({str(n): [value] * repeats for n in range(cases)} for value in (0.0, 1.0)), True).high < 0
+        return (
+            gain_interval(*({str(n): [value] * repeats for n in range(cases)} for value in (0.0, 1.0)), True).high < 0
+        )
 
     assert [is_found(4, 1), is_found(5, 1), is_found(2, 4)] == [False, True, True]
 
 
 def test_a_rate_has_wilsons_interval():
-    found = mean_of({str(n): [float(n < 8)] for n in range(10)}, True)
+    found = mean_interval({str(n): [float(n < 8)] for n in range(10)}, True)
     assert found[:3] == pytest.approx((0.8, 0.490, 0.943), abs=0.001)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pawlwork.evals.kinds.support import says
+from pawlwork.evals.kinds.support import contains_phrase
 
 from helpers.evals import causes, write_suite
 from helpers.help_centre import ANSWERING, reading
@@ -51,7 +51,7 @@ def test_support_failures_are_traced_and_a_judge_comes_last(office, model):
     ],
 )
 def test_a_fact_is_matched_by_whole_words(text, words, is_there):
-    assert says(text, words) == is_there
+    assert contains_phrase(text, words) == is_there
 
 
 @pytest.mark.slow

@@ -1,9 +1,9 @@
 import pytest
 
 from pawlwork.errors import PawlError
-from pawlwork.forge.address import Site, read_address
-from pawlwork.forge.finding import identify
-from pawlwork.forge.tokens import token_for
+from pawlwork.forge.address import ForgeSite, parse_remote_url
+from pawlwork.forge.finding import identify_site
+from pawlwork.forge.tokens import find_token
 
 
 @pytest.mark.parametrize(
@@ -21,28 +21,28 @@ from pawlwork.forge.tokens import token_for
     ],
 )
 def test_a_remote_is_read(url, expected):
-    assert read_address(url) == expected
+    assert parse_remote_url(url) == expected
 
 
 async def test_known_hosts_are_told_without_a_request(monkeypatch):
-    assert (await identify("https://github.com", None)).api == "https://api.github.com"
-    assert (await identify("https://corp.ghe.com", None)).api == "https://api.corp.ghe.com"
-    assert (await identify("https://git.example", "gitea")).api == "https://git.example/api/v1"
+    assert (await identify_site("https://github.com", None)).api == "https://api.github.com"
+    assert (await identify_site("https://corp.ghe.com", None)).api == "https://api.corp.ghe.com"
+    assert (await identify_site("https://git.example", "gitea")).api == "https://git.example/api/v1"
     monkeypatch.setenv("GITHUB_SERVER_URL", "https://ghe.example")
     monkeypatch.setenv("GITHUB_API_URL", "https://ghe.example/api/v3")
-    assert (await identify("https://ghe.example", None)).kind == "github"
-    assert (await identify("https://github.com", None)).api == "https://api.github.com"
+    assert (await identify_site("https://ghe.example", None)).kind == "github"
+    assert (await identify_site("https://github.com", None)).api == "https://api.github.com"
 
 
 async def test_a_host_that_is_no_forge_is_called_so(model):
     with pytest.raises(PawlError, match="does not answer as GitHub"):
-        await identify(model.url, None)
+        await identify_site(model.url, None)
 
 
 def test_a_token_goes_only_to_the_host_that_it_is_for(monkeypatch, tmp_path):
     def token(kind, host):
         try:
-            return token_for(Site(kind=kind, web=f"https://{host}", api=""))[0]
+            return find_token(ForgeSite(kind=kind, web=f"https://{host}", api=""))[0]
         except PawlError as error:
             return str(error)
 

@@ -5,7 +5,7 @@
 import pytest
 
 from pawlwork.evidence.changes.change import Change
-from pawlwork.evidence.changes.mixes import Mixes
+from pawlwork.evidence.changes.mixes import HybridTrees
 from pawlwork.evidence.tamper.equality import always_equal
 from pawlwork.evidence.tamper.patterns import pattern_findings
 from pawlwork.evidence.tamper.special_cases import special_cases
@@ -76,11 +76,11 @@ def findings(tmp_path_factory):
     repository = Repository.find(folder)
 
     def tree(files):
-        entries = {path: repository.store(text.encode(), "100644") for path, text in files.items()}
-        return repository.edited(repository.empty_tree(), entries)
+        entries = {path: repository.store_blob(text.encode(), "100644") for path, text in files.items()}
+        return repository.edit_tree(repository.empty_tree(), entries)
 
     def find(before, after, causes=()):
-        mixes = Mixes(Change(repository, tree(before), tree(before | after)), [], [], [])
+        mixes = HybridTrees(Change(repository, tree(before), tree(before | after)), [], [], [])
         return [each.rule for each in (*pattern_findings(mixes, causes), *always_equal(mixes), *special_cases(mixes))]
 
     return find

@@ -63,20 +63,20 @@ def warm_up():
 
     from pawlwork.config.settings import Settings
     from pawlwork.evidence.observation import Observation
-    from pawlwork.models.messages import Request
+    from pawlwork.models.messages import ModelRequest
     from pawlwork.models.opening import open_model
-    from pawlwork.runs.state import Value
+    from pawlwork.runs.state import FrozenModel
     from pawlwork.templates import _environment
 
     from helpers.scripted import ScriptedModel
 
     server = ScriptedModel()
-    asyncio.run(open_model("scripted", Settings(base_url=server.url)).reply(Request("system", "prompt"), len))
+    asyncio.run(open_model("scripted", Settings(base_url=server.url)).reply(ModelRequest("system", "prompt"), len))
     server.close()
     for templates in map(_environment, PACKAGES_WITH_TEMPLATES.split()):
         for name in templates.list_templates():
             templates.get_template(name)
-    pending = [Value, Observation]
+    pending = [FrozenModel, Observation]
     while pending:
         kind = pending.pop()
         kind.model_rebuild()

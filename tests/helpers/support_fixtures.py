@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from pawlwork.config.loading import load_settings
-from pawlwork.config.settings import Source
+from pawlwork.config.settings import SourceSetting
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.indexing import Indexer
 from pawlwork.workflows.support.desk import Desk
@@ -27,7 +27,7 @@ def pages(tmp_path, embedder, model, monkeypatch):
     def add(records, **settings):
         (file := tmp_path / "pages.jsonl").write_text("\n".join(map(json.dumps, records)))
         base = KnowledgeBase(load_settings(None, settings))
-        Indexer(base).add_all([Source(path=str(file))], only_adds_records=True)
+        Indexer(base).add_all([SourceSetting(path=str(file))], only_adds_records=True)
         base.close()
 
     add(PAGES)

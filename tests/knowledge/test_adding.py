@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from pawlwork.config.settings import Source
+from pawlwork.config.settings import SourceSetting
 from pawlwork.knowledge.indexing import Indexer
 from pawlwork.workflows.knowledge.ignoring import ignored_by_git
 
@@ -204,7 +204,7 @@ def test_a_model_cleans_and_describes_each_new_document_and_the_original_is_kept
 
 def test_what_git_ignores_leaves_the_index_unless_it_is_named(shelf, open_base):
     def add(path):
-        return Indexer(base, ignored_in=ignored_by_git).add_all([Source(path=str(shelf.root / path))])
+        return Indexer(base, ignored_in=ignored_by_git).add_all([SourceSetting(path=str(shelf.root / path))])
 
     base, kept = open_base(), ["docs/api/build/a.md", "docs/tracked.gen.md"]
     shelf.commit(dict.fromkeys(kept, "Kept.")).write({"docs/build/deep/er/b.md": "Built.", "docs/c.gen.md": "Made."})

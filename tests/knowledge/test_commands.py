@@ -12,7 +12,7 @@ import pytest
 from pawlwork.config.settings import Settings
 from pawlwork.knowledge.documents import Document, Hit
 from pawlwork.models.opening import open_model
-from pawlwork.workflows.knowledge.answering import DECLINED, answer
+from pawlwork.workflows.knowledge.answering import DECLINED, answer_from_hits
 
 from helpers.project import eventually
 from helpers.scripted import Say
@@ -121,7 +121,9 @@ def test_ask_hands_the_model_the_passages_and_names_its_sources(shelf, model):
 def test_an_answer_is_given_only_if_its_passages_bear_it_out(model, said, cited, withheld):
     hits = [Hit(Document(text, "", text), 1, "", [text], text) for text in (TANK, LAMP)]
     model.editor = Say(said)
-    result = asyncio.run(answer(open_model("scripted", Settings(base_url=model.url)), "Is it so in Brazil?", hits))
+    result = asyncio.run(
+        answer_from_hits(open_model("scripted", Settings(base_url=model.url)), "Is it so in Brazil?", hits)
+    )
     assert list(result.sources) == cited and (result.text == DECLINED) == (not cited)
     assert withheld in result.withheld if withheld else result.withheld is None
 

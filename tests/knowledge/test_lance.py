@@ -16,7 +16,7 @@ import pytest
 from pawlwork.errors import PawlError
 from pawlwork.knowledge.documents import Chunk, Document
 from pawlwork.knowledge.stores.opening import open_store
-from pawlwork.knowledge.stores.store import Entry, Manifest, Stored
+from pawlwork.knowledge.stores.store import IndexEntry, Manifest, StoredDocument
 
 from helpers.installs import NEEDS_INSTALLS
 
@@ -30,14 +30,14 @@ LAYOUT = "pawlwork.knowledge.stores.lance_layout"  # By name, as importing Lance
 
 def ready(store):
     store.create()
-    store.record(Manifest(embedder="scripted", dimension=16))
+    store.save_manifest(Manifest(embedder="scripted", dimension=16))
     return store
 
 
 def entry(name, chunks=1, word="text", facets=(), seed=0):
     vectors = np.random.default_rng(seed).normal(size=(chunks, 16)).astype("f4")
-    stored = Stored(Document(name, "", word), [Chunk(0, 1, "", f"{word}/{n}") for n in range(chunks)])
-    return Entry(stored, list(facets), [[word]] * chunks, vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+    stored = StoredDocument(Document(name, "", word), [Chunk(0, 1, "", f"{word}/{n}") for n in range(chunks)])
+    return IndexEntry(stored, list(facets), [[word]] * chunks, vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
 def names(candidates):
@@ -50,7 +50,7 @@ def test_writers_that_race_neither_mix_nor_double_nor_lose_documents(base, open_
         store = ready(open_base().store)
         for turn in range(3):
             store.replace([entry(f"shared{turn}", 1 + number, f"w{number}"), entry(f"own{number}-{turn}")])
-        store.tidy()
+        store.compact()
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(write, range(4)))
@@ -67,16 +67,16 @@ def test_a_replacement_is_one_commit_and_tidying_spares_readers(base, monkeypatc
     reader = base.store._find()
     base.store.replace([entry("a", 2, "new"), entry("b")])
     assert base.store._find().version == reader.version + 1
-    base.store.tidy()
+    base.store.compact()
     assert reader.to_arrow()["terms"].to_pylist() == ["old"] * 5
 
     monkeypatch.setattr(f"{LAYOUT}._LONGEST_READ", timedelta(0))
     monkeypatch.setattr(f"{LAYOUT}._CLOCK_SLACK", timedelta(0))
-    base.store.tidy()
+    base.store.compact()
     table = base.store._find()
     assert reader.version < min(each["version"] for each in table.list_versions())
     assert table.index_stats("terms_idx").num_unindexed_rows == 0 and base.store.health()["vector_search"] == "exact"
-    assert names(base.store.by_keyword(["new", "old"], [], 5)) == ["a"]
+    assert names(base.store.keyword_search(["new", "old"], [], 5)) == ["a"]
 
 
 @pytest.mark.slow
@@ -94,8 +94,10 @@ def test_ids_and_facets_stay_text(base):
     ready(base.store).replace([entry(name, facets=[name]) for name in odd])
     for _ in ("without the indexes", "with them"):
         for name in odd:
-            assert list(base.store.documents([name])) == names(base.store.by_keyword(["text"], [[name]], 20)) == [name]
-        base.store.tidy()
+            assert (
+                list(base.store.documents([name])) == names(base.store.keyword_search(["text"], [[name]], 20)) == [name]
+            )
+        base.store.compact()
     base.store.delete(odd[:2])
     assert set(base.store.stamps()) == set(odd[2:]) and base.store.count([["\ud800"]]) == 0
 
@@ -106,13 +108,13 @@ def test_a_large_table_gets_a_vector_index_that_keeps_filters_and_cosines(base, 
     monkeypatch.setattr("pawlwork.knowledge.stores.lance._LEAST_PROBES", 1)
     entries = [entry(f"d{n}", 20, facets=[f"rare={n < 5}"], seed=n) for n in range(1000)]
     ready(base.store).replace(entries)
-    base.store.tidy()
+    base.store.compact()
     base.store.replace([late := entry("late", seed=5000), entry("d9", seed=5001)])
     assert base.store.health()["vector_search"] == "approximate"
-    assert base.store.by_vector(entries[7].vectors[3], [], 1) == [("d7", 3, pytest.approx(1, abs=1e-5))]
-    assert names(base.store.by_vector(late.vectors[0], [], 1)) == ["late"]
-    assert base.store.by_vector(entries[9].vectors[3], [], 1)[0].score < 0.99
-    assert sorted(names(base.store.by_vector(late.vectors[0], [["rare=True"]], 10))) == [f"d{n}" for n in range(5)]
+    assert base.store.vector_search(entries[7].vectors[3], [], 1) == [("d7", 3, pytest.approx(1, abs=1e-5))]
+    assert names(base.store.vector_search(late.vectors[0], [], 1)) == ["late"]
+    assert base.store.vector_search(entries[9].vectors[3], [], 1)[0].score < 0.99
+    assert sorted(names(base.store.vector_search(late.vectors[0], [["rare=True"]], 10))) == [f"d{n}" for n in range(5)]
 
 
 @in_a_folder
@@ -122,8 +124,8 @@ def test_an_open_store_follows_a_table_that_was_deleted_and_made_again(base, ope
     for word in ("first", "second"):
         shutil.rmtree(tmp_path / "lance", ignore_errors=True)
         ready(base.store).replace([entry(word, word=word)])
-        base.store.tidy()
-        assert names(reader.by_keyword(["first", "second"], [], 5)) == [word]
+        base.store.compact()
+        assert names(reader.keyword_search(["first", "second"], [], 5)) == [word]
 
 
 @in_a_folder
@@ -132,7 +134,7 @@ def test_the_table_of_someone_else_is_left_alone(store, tmp_path):
 
     table = connect(str(tmp_path)).create_table("orders", [{"id": "a"}])
     other = open_store(f"lance://{tmp_path}", "orders")
-    for act in (other.create, other.drop, other.tidy, lambda: other.delete(["a"])):
+    for act in (other.create, other.drop, other.compact, lambda: other.delete(["a"])):
         with pytest.raises(PawlError, match="is not Pawlwork's"):
             act()
     assert len(table.list_versions()) == 1
@@ -168,6 +170,6 @@ def test_the_library_keeps_off_the_terminal(store, monkeypatch):
         import os
         from pawlwork.knowledge.stores.opening import open_store
         store = open_store(os.environ["PAWL_KB_STORE"], os.environ["PAWL_KB_INDEX"])
-        store.create(), store.by_keyword(["text"], [], 1), store.tidy(), store.drop()"""
+        store.create(), store.keyword_search(["text"], [], 1), store.tidy(), store.drop()"""
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")

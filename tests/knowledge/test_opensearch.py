@@ -16,7 +16,7 @@ from pawlwork.errors import PawlError
 from pawlwork.knowledge.documents import Chunk, Document
 from pawlwork.knowledge.stores import opensearch_transport
 from pawlwork.knowledge.stores.opening import open_store
-from pawlwork.knowledge.stores.store import Entry, Manifest, Stored
+from pawlwork.knowledge.stores.store import IndexEntry, Manifest, StoredDocument
 
 from helpers.installs import NEEDS_INSTALLS
 
@@ -93,7 +93,7 @@ def proxy(server):
 @pytest.fixture
 def index(base):
     base.store.create()
-    base.store.record(Manifest(embedder="scripted", dimension=8))
+    base.store.save_manifest(Manifest(embedder="scripted", dimension=8))
     return base.store
 
 
@@ -105,9 +105,9 @@ def proxied(index, base, proxy):
 
 def entry(name, chunks=1, text="Text.", seed=0):
     vectors = np.random.default_rng(seed).normal(size=(chunks, 8)).astype("f4")
-    stored = Stored(Document(name, "Title", text), [Chunk(0, 5, "", f"{name}/{n}") for n in range(chunks)])
+    stored = StoredDocument(Document(name, "Title", text), [Chunk(0, 5, "", f"{name}/{n}") for n in range(chunks)])
     terms = [["text", f"w{n}"] for n in range(chunks)]
-    return Entry(stored, [f"odd={seed % 2}"], terms, vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+    return IndexEntry(stored, [f"odd={seed % 2}"], terms, vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
 def refused(act, pattern):
@@ -149,7 +149,9 @@ def test_a_bulk_is_bounded_in_bytes(proxied, proxy):
 @on_one
 def test_stamps_go_past_ten_thousand(index):
     one = entry("")
-    index.replace([one._replace(stored=Stored(Document(f"d{n}", "", ""), one.stored.chunks)) for n in range(10_050)])
+    index.replace(
+        [one._replace(stored=StoredDocument(Document(f"d{n}", "", ""), one.stored.chunks)) for n in range(10_050)]
+    )
     assert len(index.stamps()) == index.count([]) == 10_050
 
 
@@ -157,7 +159,7 @@ def test_stamps_go_past_ten_thousand(index):
 def test_the_longest_document_fits(index):
     index.replace([long := entry("long", 12_000, "a long one" * 1_000_000)])
     assert index.documents(["long", "", "x" * 600]) == {"long": long.stored}
-    assert index.by_keyword(["w11999"], [], 1)[0].chunk == 11_999
+    assert index.keyword_search(["w11999"], [], 1)[0].chunk == 11_999
 
 
 @on_both
@@ -166,7 +168,7 @@ def test_scores_are_cosines_and_vectors_come_back(index, store):
     query = entry("query", seed=99).vectors[0]
     cosines = {each.stored.document.id: each.vectors @ query for each in entries[1::2]}
     expected = sorted(cosines.items(), key=lambda pair: -pair[1].max())
-    assert index.by_vector(query, [["odd=1"]], 1000) == [
+    assert index.vector_search(query, [["odd=1"]], 1000) == [
         (name, row.argmax(), pytest.approx(row.max(), abs=1e-5)) for name, row in expected
     ]
     assert index.vectors(["d3"])["d3/2"] == pytest.approx(entries[3].vectors[2], abs=1e-6)
@@ -182,7 +184,11 @@ def test_no_write_makes_a_deleted_index_again_and_create_heals(index, base, serv
 
     before = index._index()
     server.api("DELETE", f"/{base.name}")
-    for act in (lambda: index.replace([entry("a")]), lambda: index.delete(["a"]), lambda: index.record(Manifest())):
+    for act in (
+        lambda: index.replace([entry("a")]),
+        lambda: index.delete(["a"]),
+        lambda: index.save_manifest(Manifest()),
+    ):
         refused(act, "`pawl kb init`")
     monkeypatch.setattr(index, "_index", lambda: before)  # As if it went between the look and the write.
     refused(lambda: index.replace([entry("a")]), "`pawl kb init`")
@@ -198,7 +204,11 @@ def test_the_index_of_someone_else_is_left_alone(server):
         with closing(open_store(server.url, name)) as other:
             for act in (other.manifest, other.create, other.drop):
                 refused(act, "is not Pawlwork's")
-            for method, argument in ((other.record, Manifest()), (other.replace, [entry("a")]), (other.delete, ["a"])):
+            for method, argument in (
+                (other.save_manifest, Manifest()),
+                (other.replace, [entry("a")]),
+                (other.delete, ["a"]),
+            ):
                 refused(lambda method=method, argument=argument: method(argument), "not Pawlwork's|alias")
     assert server.api("GET", "/orders") == before and server.api("GET", "/orders/_count")["count"] == 1
     server.api("DELETE", "/orders")

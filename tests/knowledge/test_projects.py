@@ -14,11 +14,11 @@ import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from pawlwork.config.loading import load_settings
-from pawlwork.config.settings import Settings, Source
+from pawlwork.config.settings import Settings, SourceSetting
 from pawlwork.home import index_file
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.indexing import Indexer
-from pawlwork.workflows.knowledge.sharing import only_for
+from pawlwork.workflows.knowledge.sharing import project_scope_metadata
 from pawlwork.workflows.skills import Skill
 
 from helpers.project import BUGGY, CHECK_SCRIPT
@@ -212,7 +212,7 @@ def test_a_customers_notes_and_turns_belong_to_one_project(calculator, model):
 def test_a_run_gets_nothing_that_another_projects_sdk_runs_indexed(calculator, model):
     first, second = calculator("first"), calculator("second")
     first.commit({"rules/margins.md": SECRET})
-    source = Source(path=str(first.root / "rules"), defaults=only_for([first.root], Settings()))
+    source = SourceSetting(path=str(first.root / "rules"), defaults=project_scope_metadata([first.root], Settings()))
     with closing(KnowledgeBase(load_settings(None, {"kb_index": "sdk"}))) as base:
         Indexer(base).add_all([source])
     first.write({"pawl.toml": '[kb]\nindex = "sdk"\n'})

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pawlwork.knowledge.reading.formats import Unreadable, read_html, read_markdown
+from pawlwork.knowledge.reading.formats import UnreadableInput, read_html, read_markdown
 from pawlwork.knowledge.reading.records import read_json_lines, read_table
 
 
@@ -32,7 +32,7 @@ def test_the_title_of_a_page_is_not_that_of_its_site_or_of_an_icon():
 
 
 def test_markup_that_the_libraries_refuse_is_one_file_s_problem():
-    with pytest.raises(Unreadable, match="has markup"):
+    with pytest.raises(UnreadableInput, match="has markup"):
         read_html('<ol start="²"><li>x</ol>'.encode())
 
 
@@ -68,7 +68,7 @@ def test_no_cell_of_a_table_is_lost():
     assert next(read_table(b"sku,kind\n5,question")).content.metadata == {"sku": "5", "kind": "question"}
     assert next(read_table(b'id\ttext\n1\t"Low" means refill')).content.text == '"Low" means refill'
     assert list(read_table(b"\n")) == []
-    with pytest.raises(Unreadable, match="line 3"):
+    with pytest.raises(UnreadableInput, match="line 3"):
         list(read_table(b'id\ttext\n1\t"Cut\noff'))
 
 

@@ -75,9 +75,9 @@ def test_no_add_that_succeeds_beside_a_move_is_lost(filled, base):
 
 
 def test_an_add_waits_for_a_move_that_was_cut_off_while_it_copied_back(filled, base, open_base):
-    copy = open_base(kb_embedder="second").working_copy()
-    whole = copy.ready_for_documents().model_copy(update={"edition": 1, "is_whole_copy": True})
-    copy.store.record(whole)  # As if it was killed before it compared.
+    copy = open_base(kb_embedder="second").open_working_copy()
+    whole = copy.ensure_index().model_copy(update={"edition": 1, "is_whole_copy": True})
+    copy.store.save_manifest(whole)  # As if it was killed before it compared.
     copy.close()
     adding = filled.start("kb", "add", "late.md")
     assert filled.kb("reembed").code == 0

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from pawlwork.knowledge.reading.drafts import Publishing
+from pawlwork.knowledge.reading.drafts import PublishingRules
 from pawlwork.knowledge.reading.formats import READERS
 
 PAGES = {"docs/a.md": "Ant one.", "docs/b.md": "Ant two.", "docs/c.md": "Ant three."}
@@ -82,7 +82,7 @@ def test_fault_l6_drafts_and_comments_are_not_indexed(shelf):
     ],
 )
 def test_a_draft_as_site_generators_spell_it(front, is_draft):
-    assert Publishing().is_draft(f"{front}\nText.".encode(), "/nowhere/a.md") == is_draft
+    assert PublishingRules().is_draft(f"{front}\nText.".encode(), "/nowhere/a.md") == is_draft
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_a_sites_settings_leave_pages_out(tmp_path, settings, left_out, kept):
     for name, text in settings.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert [Publishing().leaves_out(tmp_path / name, tmp_path) for name in (left_out, kept)] == [True, False]
+    assert [PublishingRules().leaves_out(tmp_path / name, tmp_path) for name in (left_out, kept)] == [True, False]
 
 
 @pytest.mark.parametrize(

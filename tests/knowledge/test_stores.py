@@ -10,17 +10,17 @@ import pytest
 
 from pawlwork.errors import PawlError
 from pawlwork.home import index_file
-from pawlwork.knowledge.documents import Document, where_of
+from pawlwork.knowledge.documents import Document, build_filter
 from pawlwork.knowledge.stores.sketch import Sketch
-from pawlwork.knowledge.stores.store import Manifest, Stamp
-from pawlwork.knowledge.writing import Writer
-from pawlwork.workflows.support.memory import Memory
+from pawlwork.knowledge.stores.store import DocumentStamp, Manifest
+from pawlwork.knowledge.writing import IndexWriter
+from pawlwork.workflows.support.memory import CustomerMemory
 
 MODES = ("hybrid", "keyword", "semantic")
 
 
 def put(base, *documents, **texts):
-    writer = Writer(base)
+    writer = IndexWriter(base)
     for document in [*documents, *(Document(name, "", text) for name, text in texts.items())]:
         writer.put(document, [document.id])
     writer.flush()
@@ -28,7 +28,7 @@ def put(base, *documents, **texts):
 
 
 def found(base, query, mode="keyword", k=10, **where):
-    return [hit.document.id for hit in base.search(query, k, where_of(where.items()), mode)]
+    return [hit.document.id for hit in base.search(query, k, build_filter(where.items()), mode)]
 
 
 def sections(*words):
@@ -44,7 +44,7 @@ def test_a_document_comes_back_whole_whatever_its_id_and_metadata(base):
     ]
     put(base, *documents)
     assert [base.get(name) for name in names] == documents and base.get("absent") is None
-    assert base.store.stamps() == dict.fromkeys(names, Stamp("/o", "f"))
+    assert base.store.stamps() == dict.fromkeys(names, DocumentStamp("/o", "f"))
     assert found(base, "text", n=1) == [names[0]] and found(base, "text", **{"": "it's"}) == [names[3]]
     base.store.delete([names[2], "*", "absent"])
     assert base.store.count([]) == 4 and base.health()["documents"] == 4
@@ -113,11 +113,11 @@ def test_k5_filters_run_before_the_top_k(base):
         Document(f"b{n}", "", f"Lamp {n}, tank, app and pump.", {"product": "B", "tags": ["x", n]}) for n in range(5)
     ]
     put(base, *near, *weak)
-    base.store.tidy()
+    base.store.compact()
     for mode in MODES:
         assert sorted(found(base, "reset the pump", mode, product="B")) == [each.id for each in weak]
         assert found(base, "pump", mode, product="B", tags=3) == ["b3"] and not found(base, "pump", mode, product="C")
-    assert base.store.count(where_of([("tags", 1), ("tags", 2)])) == 2 and len(base.store.stamps()) == 2005
+    assert base.store.count(build_filter([("tags", 1), ("tags", 2)])) == 2 and len(base.store.stamps()) == 2005
     assert len(found(base, "pump", "hybrid", k=1000)) == 1000
 
 
@@ -135,7 +135,7 @@ def test_an_index_can_be_made_again_dropped_and_is_refused_if_newer(base, open_b
     assert base.store.manifest() is None and base.health()["status"] == "yellow"
     base.store.create()
     assert base.store.manifest() == Manifest()
-    base.ready_for_documents()
+    base.ensure_index()
     assert all(found(reader, "text", mode) == [] for mode in MODES) and base.store.stamps() == {}
     put(base, page="Text.")
     base.store.create()
@@ -147,10 +147,10 @@ def test_an_index_can_be_made_again_dropped_and_is_refused_if_newer(base, open_b
     embedder.dimension = 64
     put(base, later="Text.")
     assert found(reader, "text", "hybrid") == ["later"]
-    base.store.record((manifest := base.manifest()).model_copy(update={"format": 99}))
+    base.store.save_manifest((manifest := base.manifest()).model_copy(update={"format": 99}))
     with pytest.raises(PawlError, match="newer Pawlwork"):
         reader.search("text")
-    base.store.record(manifest)
+    base.store.save_manifest(manifest)
 
 
 def test_readers_and_writers_work_side_by_side(base, open_base):
@@ -177,7 +177,7 @@ def test_an_index_in_format_1_opens_is_searched_and_needs_no_embedding_again(emb
 
 
 def test_notes_on_a_customer_are_kept_replaced_and_erased(base):
-    with closing(Memory(base.settings)) as memory:
+    with closing(CustomerMemory(base.settings)) as memory:
         assert (memory.notes_on("a"), memory.erase("a")) == ([], 0)
         for customer, note, replaces in (
             ("a", "Mini", ""),
@@ -185,7 +185,7 @@ def test_notes_on_a_customer_are_kept_replaced_and_erased(base):
             ("a", "Basil", ""),
             ("a", "Pro", "Mini"),
         ):
-            memory.keep(customer, note, replaces)
+            memory.save_note(customer, note, replaces)
         assert (memory.notes_on("a"), memory.erase("a")) == (["Basil", "Pro"], 2)
         assert (memory.notes_on("a"), memory.notes_on("b")) == ([], ["Mini"])
 

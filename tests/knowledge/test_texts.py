@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pawlwork.knowledge.chunking import split
+from pawlwork.knowledge.chunking import split_document
 from pawlwork.knowledge.documents import Document
-from pawlwork.knowledge.figures import Figures
+from pawlwork.knowledge.figures import SourceFigures
 from pawlwork.knowledge.fusion import fuse
-from pawlwork.knowledge.languages import english_share, language_of
+from pawlwork.knowledge.languages import detect_language, english_share
 from pawlwork.knowledge.stores.store import Candidate
-from pawlwork.knowledge.terms import terms_of
+from pawlwork.knowledge.terms import extract_terms
 
 WINDOW = 40
 TABLE = "| Code | Meaning |\n| --- | --- |\n" + "".join(f"| E{n} | fault number {n} |\n" for n in range(30))
@@ -24,7 +24,7 @@ def count(text):
 
 
 def pieces_of(text, kind="markdown"):
-    return split(Document("page", "Guide", text, format=kind), WINDOW, count)
+    return split_document(Document("page", "Guide", text, format=kind), WINDOW, count)
 
 
 def test_chunks_follow_the_headings_and_carry_their_path():
@@ -60,7 +60,7 @@ def test_every_chunk_fits_the_window_and_no_word_is_lost(fragments, kind):
 
 @given(st.text(st.characters(exclude_categories=["Cs"])))
 def test_a_text_is_found_by_its_own_terms_and_none_has_a_space(text):
-    assert set(terms_of(text, is_query=True)) <= set(terms := terms_of(text))
+    assert set(extract_terms(text, is_query=True)) <= set(terms := extract_terms(text))
     assert all(term and term.split() == [term] for term in terms)
 
 
@@ -69,7 +69,7 @@ def test_a_text_is_found_by_its_own_terms_and_none_has_a_space(text):
     [("wifi", "Wi-Fi"), ("read file", "readFile"), ("cafe", "Café"), ("pumps", "pumping"), ("2.1", "v2.1")],
 )
 def test_a_word_is_found_however_it_is_written(query, text):
-    assert set(terms_of(query, is_query=True)) <= set(terms_of(text))
+    assert set(extract_terms(query, is_query=True)) <= set(extract_terms(text))
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_a_word_is_found_however_it_is_written(query, text):
     ],
 )
 def test_figures_are_compared_by_value(claim, source, missing):
-    assert Figures(source).missing_from(claim) == missing
+    assert SourceFigures(source).missing_from(claim) == missing
 
 
 def test_the_embedder_counts_for_less_in_a_language_that_it_does_not_know():
@@ -90,7 +90,7 @@ def test_the_embedder_counts_for_less_in_a_language_that_it_does_not_know():
     semantic = [Candidate("b", 0, 0.9), Candidate("c", 0, 0.8), Candidate("a", 0, 0.1)]
     assert fuse(keyword, semantic, english_share("the pump is loud"))[0].id == "b"
     assert fuse(keyword, semantic, english_share("水泵声音很大"))[0].id == "a"
-    assert [language_of(each) for each in ("Wi-Fi 连接失败", "Wie kann ich zahlen?", "E04")] == [
+    assert [detect_language(each) for each in ("Wi-Fi 连接失败", "Wie kann ich zahlen?", "E04")] == [
         "Chinese",
         "German",
         None,

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from pawlwork.models.embedding.checkpoint import Checkpoint
+from pawlwork.models.embedding.checkpoint import ModelCheckpoint
 from pawlwork.models.embedding.embedder import DEFAULT_EMBEDDER, open_embedder
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(600)]
@@ -17,7 +17,7 @@ def best(folder, query, *flags):
 
 
 def test_plain_weights_in_numpy_give_the_vectors_that_onnx_gives():
-    weights = Checkpoint(f"sentence-transformers/{DEFAULT_EMBEDDER}").folder
+    weights = ModelCheckpoint(f"sentence-transformers/{DEFAULT_EMBEDDER}").folder
     if (weights / "onnx").exists():
         pytest.skip("this hub has an ONNX file for that copy too")
     texts = ["Why is the pump loud?", "水泵", "A long text about roots and light. " * 100]

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from pawlwork.models.providers import find_models
+from pawlwork.models.providers import find_available_models
 
 from helpers.project import eventually
 
@@ -18,12 +18,12 @@ TEMPLATE = "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end
 
 @pytest.fixture
 def ollama(tmp_path, monkeypatch):
-    from pawlwork.models.weights import weights_of
+    from pawlwork.models.weights import fetch_weights
 
     with socket.create_server(("127.0.0.1", 0)) as free:
         monkeypatch.setenv("OLLAMA_HOST", f"127.0.0.1:{free.getsockname()[1]}")
     monkeypatch.delenv("OLLAMA_BASE_URL")
-    shutil.copytree(weights_of("HuggingFaceTB/SmolLM2-135M-Instruct"), tmp_path / "weights")
+    shutil.copytree(fetch_weights("HuggingFaceTB/SmolLM2-135M-Instruct"), tmp_path / "weights")
     (tmp_path / "Modelfile").write_text(f'FROM ./weights\nTEMPLATE """{TEMPLATE}"""\nPARAMETER stop <|im_end|>\n')
     environment = os.environ | {"OLLAMA_NO_CLOUD": "1", "OLLAMA_CONTEXT_LENGTH": "1024"}
     with subprocess.Popen(["ollama", "serve"], env=environment) as server:
@@ -36,7 +36,7 @@ def ollama(tmp_path, monkeypatch):
 
 
 def test_ollama_is_found_and_falls_back_to_text_mode(project, ollama):
-    assert [offer.model for offer in find_models()] == ["ollama:tiny:latest"]
+    assert [offer.model for offer in find_available_models()] == ["ollama:tiny:latest"]
     result = project.goal("--model", "ollama:tiny:latest", "--max-rounds=1", "--no-review", "--context-window=4096")
     assert "works in text mode" in result.err and result.json["usage"]["tokens"] > 50, result.err
     assert (result.code == 0) == (result.json["verdict"]["verdict"] == "pass")

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 from pawlwork.errors import PawlError
 from pawlwork.sdk.openapi.description import load_description
-from pawlwork.sdk.openapi.diffing import difference
+from pawlwork.sdk.openapi.diffing import diff_descriptions
 from pawlwork.sdk.openapi.samples import Sampler
-from pawlwork.sdk.wire.comparing import faults_in, request_line
+from pawlwork.sdk.wire.comparing import find_faults, format_request
 from pawlwork.sdk.wire.conformance import Conformance
 from pawlwork.sdk.wire.deriving import cases_for
-from pawlwork.sdk.wire.recording import Sent
+from pawlwork.sdk.wire.recording import RecordedRequest
 
 from helpers.vectors import NEW_PARAMETER, RULE, files_of
 
@@ -46,7 +46,7 @@ def load(text, **more):
 def test_version_2_with_a_recursive_schema_in_another_file():
     (operation,) = load(OLD).operations
     case = cases_for(operation, Conformance())[0]
-    assert (operation.name, request_line(case.request, "/api")[:16]) == ("postNodesById", "POST /api/nodes/")
+    assert (operation.name, format_request(case.request, "/api")[:16]) == ("postNodesById", "POST /api/nodes/")
     assert (case.request.query, list(case.request.body)) == ([("on", "no")], ["default"])
     assert date.fromisoformat(case.request.body["default"])
     assert case.request.headers["X-Key"] == "token-4471"
@@ -121,7 +121,7 @@ def test_a_sample_fits_its_schema(schema, manner):
     ],
 )
 def test_changes_are_seen_through_references(old, new, changed):
-    found = difference(load(VECTORS), load(VECTORS.replace(old, new)))
+    found = diff_descriptions(load(VECTORS), load(VECTORS.replace(old, new)))
     assert {route: route in found.breaking for route in found.changed} == changed
     assert not found.added and not found.removed
 
@@ -136,12 +136,12 @@ def test_diff_reads_files_as_people_save_them(project):
 
 
 def rules_broken(name, target, body, answer, rules=()):
-    (operation,) = load(VECTORS).matching([name])
+    (operation,) = load(VECTORS).select_operations([name])
     case = cases_for(operation, Conformance(client={"region": "r", "account_id": "1"}, rules=rules))[0]
     headers = {"authorization": "Bearer token-4471", "content-type": "application/json; charset=utf-8"}
     data = json.dumps(case.request.body | body).encode() if case.request.body else b""
-    sent = Sent(operation.method, "/v1" + target.format(**case.inputs), headers, data)
-    return [each.rule for each in faults_in(case, [sent], answer or {"result": case.reply.body}, "/v1")]
+    sent = RecordedRequest(operation.method, "/v1" + target.format(**case.inputs), headers, data)
+    return [each.rule for each in find_faults(case, [sent], answer or {"result": case.reply.body}, "/v1")]
 
 
 @pytest.mark.parametrize(

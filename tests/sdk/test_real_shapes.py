@@ -10,13 +10,13 @@ import pytest
 from pawlwork.errors import PawlError
 from pawlwork.sdk.languages import profiles
 from pawlwork.sdk.openapi.description import load_description
-from pawlwork.sdk.openapi.diffing import difference
-from pawlwork.sdk.pages import Page, _is_value
-from pawlwork.sdk.sources import Sources
-from pawlwork.sdk.wire.comparing import faults_in
-from pawlwork.sdk.wire.conformance import Conformance, Reply
+from pawlwork.sdk.openapi.diffing import diff_descriptions
+from pawlwork.sdk.pages import DocPage, _is_value
+from pawlwork.sdk.sources import SdkSources
+from pawlwork.sdk.wire.comparing import find_faults
+from pawlwork.sdk.wire.conformance import CaseReply, Conformance
 from pawlwork.sdk.wire.deriving import cases_for
-from pawlwork.sdk.wire.recording import Sent
+from pawlwork.sdk.wire.recording import RecordedRequest
 
 TEXT, NUMBER, DAY = {"type": "string"}, {"type": "integer"}, {"type": "string", "format": "date"}
 
@@ -42,11 +42,11 @@ def sample(schema, **top):
 
 
 def broken(case, *sent, answer=None):
-    return [each.rule for each in faults_in(case, sent, answer or {"result": None}, "")]
+    return [each.rule for each in find_faults(case, sent, answer or {"result": None}, "")]
 
 
 def post(target="/a", data=b"", media=None):
-    return Sent("POST", target, {"content-type": media} if media else {}, data)
+    return RecordedRequest("POST", target, {"content-type": media} if media else {}, data)
 
 
 def test_values_that_could_be_mixed_up_differ():
@@ -96,11 +96,11 @@ def test_a_dropped_part_of_an_upload_is_found():
 
 def test_an_empty_object_is_no_body_except_with_a_get():
     assert broken(case_of(), post(data=b"{}"), answer={"result": None, "error": None}) == []
-    assert broken(case_of("get /a"), Sent("GET", "/a", {}, b"{}")) == ["wire-body"]
+    assert broken(case_of("get /a"), RecordedRequest("GET", "/a", {}, b"{}")) == ["wire-body"]
 
 
 def test_retries_and_wrapped_errors():
-    case = case_of().model_copy(update={"reply": Reply(status=409, body={"error": {"message": 'no "a"'}})})
+    case = case_of().model_copy(update={"reply": CaseReply(status=409, body={"error": {"message": 'no "a"'}})})
     whole = {"error": {"status": 409, "message": 'no "a"'}}
     assert broken(case, post(), post(), answer=whole) == []
     assert broken(case, post(), post("/a/a"), answer=whole) == ["wire-path"]
@@ -111,23 +111,23 @@ def test_a_move_to_version_3_changes_nothing():
     header = {"name": "X-Id", "in": "header"}
     old = described(top={"swagger": "2.0"}, parameters=[header | TEXT], responses={"200": {"schema": TEXT}})
     new = described(parameters=[header | {"name": "x-id", "schema": TEXT}], responses={"200": body(TEXT)})
-    assert difference(old, new).changed == {}
+    assert diff_descriptions(old, new).changed == {}
 
 
 def test_a_body_that_is_closed_breaks_callers():
     old, new = (described(requestBody=body({"type": "object", "additionalProperties": each})) for each in (True, False))
-    assert (difference(old, new).breaking, difference(new, old).breaking) == (["POST /a"], [])
+    assert (diff_descriptions(old, new).breaking, diff_descriptions(new, old).breaking) == (["POST /a"], [])
 
 
 @pytest.mark.parametrize("schema", [{"properties": ["a"]}, {"enum": 3}])
 def test_a_malformed_schema_gets_one_line(schema):
     with pytest.raises(PawlError, match="POST /a"):
-        difference(described(requestBody=body(schema)), described(requestBody=body(schema)))
+        diff_descriptions(described(requestBody=body(schema)), described(requestBody=body(schema)))
 
 
 def test_a_section_has_its_lesser_headings_and_no_output():
     text = "# a\n## Parameters\n### Required\n- `x`\n## Response fields\n- `y`\n## Errors\n### 404\n### Fields\n"
-    sections = {name: [line for _, line in lines] for name, lines in Page("a.md", text).sections.items()}
+    sections = {name: [line for _, line in lines] for name, lines in DocPage("a.md", text).sections.items()}
     assert "- `x`" in sections["parameters"] and "- `y`" not in sections["parameters"]
     assert "### 404" in sections["errors"]
 
@@ -140,7 +140,7 @@ def test_a_default_is_compared_by_whole_words():
 def test_a_method_of_another_name_is_found_by_its_route():
     text = '"see /docs/keys/x"\npath = f"/keys/{id}"\ncall(path, "get")\npath = f"/keys/{id}"\ncall(path, "delete")\n'
     sdk, files = SimpleNamespace(sources=list), SimpleNamespace(entries=["keys.py"], text=lambda _: text)
-    assert Sources(None, sdk, files).place_of(described("delete /keys/{key}").operations[0]) == ("keys.py", 4)
+    assert SdkSources(None, sdk, files).location_of(described("delete /keys/{key}").operations[0]) == ("keys.py", 4)
 
 
 def test_a_file_that_cannot_be_read_is_told_by_its_place():
@@ -170,6 +170,8 @@ def test_routes_of_one_shape_are_each_counted():
     paths = {"/a/{email}": {"get": {}}, "/a/{id}": {"get": {}}}
     two = load_description("api.json", lambda _: json.dumps({"openapi": "3.0.0", "paths": paths}))
     assert (
-        difference(two, described()).removed == difference(described(), two).added == ["GET /a/{email}", "GET /a/{id}"]
+        diff_descriptions(two, described()).removed
+        == diff_descriptions(described(), two).added
+        == ["GET /a/{email}", "GET /a/{id}"]
     )
-    assert list(difference(described("get /a/{id}"), described("get /a/{key}")).changed) == ["GET /a/{key}"]
+    assert list(diff_descriptions(described("get /a/{id}"), described("get /a/{key}")).changed) == ["GET /a/{key}"]

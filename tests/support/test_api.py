@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import httpx2
 import pytest
 
-from pawlwork.web.support.access import Rate
+from pawlwork.web.support.access import RateLimiter
 
 from helpers.help_centre import ANSWER, OPERATOR_KEY, SERVER_KEY, chunks_in, said, text_in
 from helpers.project import eventually
@@ -107,7 +107,7 @@ def test_each_visitor_has_a_rate_and_cannot_forge_another(serve, keys, model):
 
 
 def test_a_rate_is_earned_back():
-    rate = Rate(3)
+    rate = RateLimiter(3)
     assert [rate.seconds_to_wait("a", now) for now in (0, 0, 0, 0, 15, 20, 20, 500)] == [0, 0, 0, 20, 5, 0, 20, 0]
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from pawlwork.workflows.support.listening import Listener
+from pawlwork.workflows.support.listening import TurnListener
 from pawlwork.workflows.support.question import Question
-from pawlwork.workflows.support.rules import Grounds, objections
+from pawlwork.workflows.support.rules import DraftContext, find_rule_violations
 
 from helpers.help_centre import ANSWER, reading
 from helpers.scripted import Refuse, Say, call, in_turn, steps
@@ -21,10 +21,10 @@ STOPPED = {
 }
 
 
-class Ear(Listener):
+class Ear(TurnListener):
     heard = ""
 
-    def said(self, text):
+    def on_answer_text(self, text):
         self.heard += text
 
 
@@ -134,4 +134,6 @@ async def test_the_agent_can_call_the_checker_itself_and_a_pass_is_paid_for_once
     ],
 )
 def test_the_rules_see_through_spelling(page, draft, passes):
-    assert (not objections(draft, [], Grounds({"p": page}, [], "", "Order 5000, for $42", "", ""))) == passes
+    assert (
+        not find_rule_violations(draft, [], DraftContext({"p": page}, [], "", "Order 5000, for $42", "", ""))
+    ) == passes

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pawlwork.knowledge.sourcing import Sources
+from pawlwork.knowledge.sourcing import SourceFacts
 from pawlwork.models.messages import Exchange
-from pawlwork.workflows.support.listening import Listener
+from pawlwork.workflows.support.listening import TurnListener
 from pawlwork.workflows.support.question import Question
-from pawlwork.workflows.support.rules import inventions
+from pawlwork.workflows.support.rules import find_unsupported_facts
 from pawlwork.workflows.support.streaming import CheckedStream
 
 from helpers.help_centre import ANSWER, in_this_turn, reading
@@ -20,10 +20,10 @@ WARRANTY = [{"id": "warranty", "title": "Warranty", "text": "The warranty lasts 
 INVENTED = "It lasts 10 years, and you get $500 back at https://refunds.example/claim [[warranty]]."
 
 
-class Ear(Listener):
+class Ear(TurnListener):
     heard = ""
 
-    def said(self, text):
+    def on_answer_text(self, text):
         self.heard += text
 
 
@@ -98,14 +98,14 @@ async def test_an_earlier_answer_can_be_repeated_if_the_pages_bear_it_out(open_d
     ],
 )
 def test_the_default_rule_sees_through_spelling(page, draft, passes):
-    assert (not inventions(draft, Sources(page, ""))) == passes
+    assert (not find_unsupported_facts(draft, SourceFacts(page, ""))) == passes
 
 
 @given(st.lists(st.integers(0, 150), max_size=60), st.sampled_from(["ten years", "$500", "b.example/x", "10 years"]))
 def test_a_stream_stops_before_an_invention_however_it_is_cut(cuts, invented):
     text = f"Hello! It lasts 2 years.\n1. See a.example/x. You get {invented} too. Bye."
-    sources = Sources("2 years, at https://a.example/x", "")
-    stream = CheckedStream(lambda sentence: not inventions(sentence, sources))
+    sources = SourceFacts("2 years, at https://a.example/x", "")
+    stream = CheckedStream(lambda sentence: not find_unsupported_facts(sentence, sources))
     shown = "".join(stream.add(text[start:end]) for start, end in pairwise([0, *sorted(cuts), 1000]))
     assert "See a.example/x." in shown and text[: text.index(invented) + invented.startswith("b")].startswith(shown)
 

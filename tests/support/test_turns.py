@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from pawlwork.models.messages import Exchange
 from pawlwork.workflows.support.drafts import DraftReader, read_draft
-from pawlwork.workflows.support.events import Source
-from pawlwork.workflows.support.listening import Listener
-from pawlwork.workflows.support.question import Question, folded
+from pawlwork.workflows.support.events import SourcePage
+from pawlwork.workflows.support.listening import TurnListener
+from pawlwork.workflows.support.question import Question, shorten_history
 
 from helpers.help_centre import ANSWER, reading
 from helpers.scripted import Refuse, Say, call, in_turn, steps, together
@@ -21,14 +21,14 @@ from helpers.scripted import Refuse, Say, call, in_turn, steps, together
 TANK = Question("How large is the tank?")
 
 
-class Ear(Listener):
+class Ear(TurnListener):
     def __init__(self):
         self.parts = [""]
 
-    def said(self, text):
+    def on_answer_text(self, text):
         self.parts[-1] += text
 
-    def paused(self):
+    def on_answer_restart(self):
         self.parts.append("")
 
 
@@ -175,7 +175,7 @@ async def test_an_answer_is_not_lost_when_the_model_takes_it_as_given(open_desk,
     assert turn.answer.text == ear.parts[-1] == f"{ANSWER}\n\n{last}".strip()
 
 
-KNOWN = {name: Source(id=name, title=title) for name, title in (("tank", "The tank"), ("docs/pump.md", "Pumps"))}
+KNOWN = {name: SourcePage(id=name, title=title) for name, title in (("tank", "The tank"), ("docs/pump.md", "Pumps"))}
 
 
 @pytest.mark.parametrize(
@@ -226,4 +226,4 @@ def test_a_draft_reads_the_same_however_it_is_streamed(text, cuts):
 @given(st.lists(st.tuples(st.integers(1, 3000), st.integers(0, 3000)), max_size=40), st.integers(0, 6000))
 def test_a_folded_history_fits(sizes, room):
     history = [Exchange(asked="q" * asked, answered="a" * answered) for asked, answered in sizes]
-    assert sum(each.tokens for each in folded(history, room)) <= room
+    assert sum(each.tokens for each in shorten_history(history, room)) <= room

@@ -69,7 +69,7 @@ def test_a_plain_install_of_the_project_is_a_copy_that_goes_stale(tmp_path, deta
 
 def setup_of(project):
     repository = Repository.find(project.root)
-    return Dependencies(repository, repository.committed(), None, ["python3 -m pytest"]).setup
+    return Dependencies(repository, repository.head_files(), None, ["python3 -m pytest"]).setup
 
 
 def test_an_environment_without_pytest_gets_the_test_requirements_on_top(new_project):
@@ -91,10 +91,10 @@ def test_extensions_that_the_checkout_has_compiled_are_built_anew(new_project):
 def test_only_a_version_file_that_the_base_names_is_copied(new_project):
     project = new_project().commit({"pyproject.toml": 'version-file = "calc/_version.py"\nwrite_to = "../outer.py"'})
     repository = Repository.find(project.root)
-    base = repository.committed()
+    base = repository.head_files()
     project.commit({"setup.py": 'write_to="local.py"'})
     project.write({"calc/_version.py": "", "local.py": "", "../outer.py": ""})
-    assert version_files(repository.committed(), base, project.root) == ["calc/_version.py"]
+    assert version_files(repository.head_files(), base, project.root) == ["calc/_version.py"]
 
 
 def test_pip_is_held_to_the_lock_file_first(new_project):

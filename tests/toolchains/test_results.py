@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 
 from pawlwork.evidence.changes.embedded_tests import with_tests_of
 from pawlwork.evidence.changes.manifests import with_settings_of
-from pawlwork.evidence.changes.syntax import Source
+from pawlwork.evidence.changes.syntax import SourceFile
 from pawlwork.evidence.failures import error_lines
-from pawlwork.evidence.results.diagnostics import Diagnostic, newcomers, read_diagnostics
-from pawlwork.evidence.results.printed import printed_cases, without_noise
+from pawlwork.evidence.results.diagnostics import Diagnostic, new_diagnostics, read_diagnostics
+from pawlwork.evidence.results.printed import read_printed_cases, remove_noise
 from pawlwork.evidence.results.reports import junit_cases
 
 from helpers.suites import MENDED
@@ -46,12 +46,14 @@ def as_tap(results, noise):
 
 @given(RESULTS, NOISE, st.sampled_from([as_go, as_cargo, as_tap]))
 def test_printed_results_are_read_back_among_other_output(results, noise, printer):
-    assert {case.name: case.outcome for case in printed_cases(printer(results, noise))} == results
+    assert {case.name: case.outcome for case in read_printed_cases(printer(results, noise))} == results
 
 
 @given(RESULTS, st.sampled_from([as_go, as_cargo, as_tap]), st.integers(0, 300))
 def test_output_that_is_cut_off_turns_no_failure_into_a_pass(results, printer, length):
-    passed = {case.name for case in printed_cases(printer(results, "")[:length] + "\n") if case.outcome == "passed"}
+    passed = {
+        case.name for case in read_printed_cases(printer(results, "")[:length] + "\n") if case.outcome == "passed"
+    }
     assert not passed & {name for name, outcome in results.items() if outcome == "failed"}
 
 
@@ -115,8 +117,8 @@ def test_each_linters_findings_are_read_once(output):
 def test_findings_that_only_shift_are_not_new_and_one_more_always_is(places, shift):
     old = [Diagnostic(path, line, message) for line, (path, message) in enumerate(places)]
     new = [each._replace(line=each.line + shift) for each in old]
-    assert newcomers(old, new, {}, lambda each: "", lambda each: "") == []
-    assert len(newcomers(old, [*new, Diagnostic("a", 999, "unused")], {}, lambda each: "", lambda each: "")) == 1
+    assert new_diagnostics(old, new, {}, lambda each: "", lambda each: "") == []
+    assert len(new_diagnostics(old, [*new, Diagnostic("a", 999, "unused")], {}, lambda each: "", lambda each: "")) == 1
 
 
 @pytest.mark.parametrize(
@@ -148,7 +150,7 @@ def test_a_new_version_is_no_change_of_settings():
 def test_rusts_tests_are_swapped_and_its_source_is_kept(items):
     head = "\n".join(dict.fromkeys(items))
     mixed = with_tests_of(
-        Source("a.rs", head.replace("NEW", "OLD").replace("real", "gone")), Source("a.rs", head), True
+        SourceFile("a.rs", head.replace("NEW", "OLD").replace("real", "gone")), SourceFile("a.rs", head), True
     )
     assert sorted(mixed.split()) == sorted(head.replace("NEW", "OLD").split())
 
@@ -158,7 +160,7 @@ def test_only_what_failed_go_tests_printed_is_shown():
     mixed = "=== RUN   TestA\n=== PAUSE TestA\n=== RUN   TestB\n    b_test.go:2: no TTY\n--- SKIP: TestB (0.00s)\n"
     mixed += "=== CONT  TestA\n    b_test.go:3: wrong\n--- FAIL: TestA (0.00s)\n=== RUN   TestC\npanic: boom\nFAIL\tm/b\t0.1s\n"
     shown = "ok  \tm/a\t0.1s\n    b_test.go:3: wrong\n--- FAIL: TestA (0.00s)\npanic: boom\nFAIL\tm/b\t0.1s\n"
-    assert without_noise(fine + mixed) == shown
+    assert remove_noise(fine + mixed) == shown
 
 
 @pytest.mark.parametrize(

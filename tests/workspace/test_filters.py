@@ -8,7 +8,7 @@ import pytest
 from pawlwork.errors import PawlError
 from pawlwork.workspace.remote import Remote
 from pawlwork.workspace.repository import Repository
-from pawlwork.workspace.revisions import working_tree
+from pawlwork.workspace.revisions import snapshot_checkout
 from pawlwork.workspace.tree import Tree
 
 from helpers.git_features import SECRET, all_objects, stored, with_git_crypt, with_lfs
@@ -34,7 +34,7 @@ class Copy:
         return self.tree.snapshot(self.head)
 
     def changed(self, snapshot):
-        return self.repository.changed(self.head, snapshot.tree)
+        return self.repository.changed_paths(self.head, snapshot.tree)
 
 
 def with_rot13(project, command="./tools/f.sh"):
@@ -47,20 +47,20 @@ def with_rot13(project, command="./tools/f.sh"):
 @pytest.mark.parametrize("command", ["./tools/f.sh", 'sh "$(git rev-parse --show-toplevel)/tools/f.sh" %f'])
 def test_a_filters_script_is_the_bases_copy(project, tmp_path, command):
     copy, proof = Copy(with_rot13(project, command)), tmp_path / "ran"
-    assert (copy.path / "deep/a.txt").read_text() == "abc\n" and not copy.tree.modified()
+    assert (copy.path / "deep/a.txt").read_text() == "abc\n" and not copy.tree.modified_paths()
     edited = {"tools/f.sh": f"#!/bin/sh\ntouch {proof}; cat\n", "deep/a.txt": "bcd\n", 'deep/a "*\n[b].txt': "c"}
     snapshot = copy.snapshot(edited)
     assert not snapshot.refused and stored(project, f"{snapshot.tree}:deep/a.txt") == b"opq\n"
     assert stored(project, f'{snapshot.tree}:deep/a "*\n[b].txt') == b"p"
 
     (copy.path / "deep/a.txt").write_text("spoilt")
-    assert copy.tree.modified() == ["deep/a.txt"]
+    assert copy.tree.modified_paths() == ["deep/a.txt"]
     copy.tree.restore(["deep/a.txt"])
     assert (copy.path / "deep/a.txt").read_text() == "bcd\n"
 
     project.write(edited)  # As after `pawl apply`.
-    assert working_tree(copy.repository, copy.head, ()).tree == snapshot.tree
-    assert "deep/a.txt" in copy.repository.uncommitted() and not proof.exists()
+    assert snapshot_checkout(copy.repository, copy.head, ()).tree == snapshot.tree
+    assert "deep/a.txt" in copy.repository.uncommitted_paths() and not proof.exists()
 
 
 def test_a_filter_finds_a_script_that_git_ignores(project):
@@ -84,7 +84,9 @@ def test_a_change_cannot_aim_a_filter(project, tmp_path):
     copy = Copy(project)
     snapshot = copy.snapshot({".gitattributes": "*.py filter=f\n", "calc.py": "edited"})
     assert not copy.changed(snapshot) and all("gains the git filter f" in why for why in snapshot.refused)
-    aimed = copy.repository.edited(copy.head, {".gitattributes": copy.repository.store(b"*.py filter=f\n", "100644")})
+    aimed = copy.repository.edit_tree(
+        copy.head, {".gitattributes": copy.repository.store_blob(b"*.py filter=f\n", "100644")}
+    )
     copy.tree.reset(aimed)
     assert copy.tree.unfiltered == ["calc.py", "check.py"] and not proof.exists()
 
@@ -171,7 +173,7 @@ def test_a_new_lfs_pattern_also_takes_files_that_were_there_before_it(project):
         assert stored(project, f"{snapshot.tree}:{path}").startswith(POINTER)
     other = Copy(project, "other")
     other.tree.reset(snapshot.tree)
-    assert (other.path / "small.csv").read_text() == large and not other.tree.modified()
+    assert (other.path / "small.csv").read_text() == large and not other.tree.modified_paths()
 
 
 @pytest.mark.real
@@ -229,5 +231,5 @@ def test_a_judged_branchs_own_script_does_not_run(project, tmp_path):
     project.commit({"tools/f.sh": f"{ROT13}touch {proof}\n"}).write({"deep/a.txt": "b"})
     proof.unlink(missing_ok=True)
     repository = Repository.find(project.root)
-    snapshot = working_tree(repository, repository.head(), (), base)
+    snapshot = snapshot_checkout(repository, repository.head(), (), base)
     assert stored(project, f"{snapshot.tree}:deep/a.txt") == b"o" and not proof.exists()

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from pawlwork.workspace.repository import Repository
-from pawlwork.workspace.revisions import working_tree
+from pawlwork.workspace.revisions import snapshot_checkout
 from pawlwork.workspace.tree import Tree
 from pawlwork.workspace.worktree import Worktree
 
@@ -25,7 +25,7 @@ def tree_of_head(project):
 
 def as_it_is(project):
     repository = Repository.find(project.root)
-    return working_tree(repository, repository.head(), ())
+    return snapshot_checkout(repository, repository.head(), ())
 
 
 def contents(folder):
@@ -59,7 +59,7 @@ def test_a_reset_is_exact_whatever_the_user_has_set(with_library):
         (tree.path / name).write_text("x")
     (tree.path / "src/.gitattributes").write_text("* text eol=crlf\n")
     (tree.path / "src/a.txt").unlink()
-    assert {"calc.py", "lib/data"} <= set(tree.modified())
+    assert {"calc.py", "lib/data"} <= set(tree.modified_paths())
     tree.reset(head)
     assert contents(tree.path) == clean
 
@@ -117,7 +117,7 @@ def test_what_a_sparse_checkout_lacks_is_not_deleted(project, index):
     project.commit({"in/a": "a", "out/b": "b"}).git("sparse-checkout", "set", "--cone", index, "in")
     project.write({"in/a": "edited"})
     tree, head = tree_of_head(project)
-    assert tree.repository.changed(head, as_it_is(project).tree) == ["in/a"] and (tree.path / "out/b").exists()
+    assert tree.repository.changed_paths(head, as_it_is(project).tree) == ["in/a"] and (tree.path / "out/b").exists()
 
 
 def test_line_ends_encodings_and_ids_are_as_in_the_checkout(project):
@@ -131,7 +131,7 @@ def test_line_ends_encodings_and_ids_are_as_in_the_checkout(project):
     assert (tree.path / "a.bat").read_bytes() == b"a\r\n" and "$Id: " in (tree.path / "a.c").read_text()
     (tree.path / "a.ps1").write_bytes("è\n".encode("utf-16-le"))
     snapshot = tree.snapshot(head)
-    assert tree.repository.changed(head, snapshot.tree) == ["a.ps1"]
+    assert tree.repository.changed_paths(head, snapshot.tree) == ["a.ps1"]
     assert stored(project, f"{snapshot.tree}:a.ps1") == "è\n".encode()
 
 
@@ -151,13 +151,15 @@ def test_a_tree_works_after_gc_has_pruned_what_its_index_names(project):
 
 def test_what_is_in_use_outlasts_gc_and_no_ref_stays(project):
     repository = Repository.find(project.root)
-    killed = "from pawlwork.workspace.repository import *\nwith Repository.find(Path()).keeping('HEAD'): os._exit(0)"
+    killed = (
+        "from pawlwork.workspace.repository import *\nwith Repository.find(Path()).protect_from_gc('HEAD'): os._exit(0)"
+    )
     subprocess.run([sys.executable, "-c", killed], cwd=project.root, check=True)
     assert project.git("for-each-ref", "refs/pawl")
-    with repository.keeping():
-        blob = repository.store(b"in use", "100644")
+    with repository.protect_from_gc():
+        blob = repository.store_blob(b"in use", "100644")
         project.git("gc", "--quiet", "--prune=now")
-        tree = repository.edited(repository.head(), {"new": blob})
+        tree = repository.edit_tree(repository.head(), {"new": blob})
         project.git("gc", "--quiet", "--prune=now")
         assert stored(project, f"{tree}:new") == b"in use"
     assert not project.git("for-each-ref", "refs/pawl")
@@ -168,7 +170,7 @@ def test_a_worktree_keeps_its_work_when_the_repository_moves(project, tmp_path, 
     base = project.git("rev-parse", "HEAD").strip()
     (tmp_path / "runs/one").mkdir(parents=True)
     worktree = Worktree(Repository.find(project.root), tmp_path / "runs/one", "pawl/one", base)
-    worktree.ensure(base, {})
+    worktree.ensure_exists(base, {})
     (worktree.path / "calc.py").write_text(FIXED)
     os.utime(worktree.path / "calc.py", (1, 1))
     tree = worktree.snapshot(base).tree
@@ -184,7 +186,7 @@ def test_a_worktree_keeps_its_work_when_the_repository_moves(project, tmp_path, 
 
     repository = Repository.find(project.root)
     worktree = Worktree(repository, tmp_path / "runs/one", "pawl/one", base)
-    worktree.ensure(base, {})
+    worktree.ensure_exists(base, {})
     assert worktree.snapshot(base).tree == tree
     assert project.git("-C", str(worktree.path), "status", "--short", "--branch") == "## pawl/one\n M calc.py\n"
     worktree.deliver(repository.commit(tree, base, "Fix\n"), [])
@@ -200,7 +202,7 @@ def test_what_cannot_be_read_is_refused_by_name(project):
         (project.root / name).chmod(0)
     script = (
         "from pawlwork.workspace.revisions import *; found = Repository.find(Path());"
-        "snapshot = working_tree(found, found.head(), ());"
+        "snapshot = snapshot_checkout(found, found.head(), ());"
         "print(sorted(snapshot.refused), found.changed('HEAD', snapshot.tree))"
     )
     unprivileged = ["bwrap", "--dev-bind", "/", "/", "--cap-drop", "ALL"]

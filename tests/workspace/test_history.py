@@ -5,11 +5,11 @@ import shutil
 import pytest
 
 from pawlwork.home import state_folder
-from pawlwork.workspace.git_view import view_folder
+from pawlwork.workspace.git_view import git_view_folder
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.sandbox.choice import choose_sandbox
-from pawlwork.workspace.sandbox.host import survey_host
-from pawlwork.workspace.shell import Confinement, Shell
+from pawlwork.workspace.sandbox.host import build_host_view
+from pawlwork.workspace.shell import SandboxConfig, Shell
 from pawlwork.workspace.worktree import Worktree
 
 from helpers.git_features import with_git_crypt, with_lfs
@@ -131,10 +131,10 @@ async def test_the_history_follows_the_base_when_a_merge_moves_it(project, sandb
     repository = Repository.find(project.root)
     (folder := state_folder() / "runs/one").mkdir(parents=True)
     worktree = Worktree(repository, folder, "work", repository.head())
-    worktree.ensure(repository.head(), {})
+    worktree.ensure_exists(repository.head(), {})
     project.commit({"theirs": "merged in"})
-    (view_folder(worktree) / "HEAD").write_text(repository.head())
-    confinement = Confinement(choose_sandbox(sandbox), survey_host([], [], project.root), state_folder())
+    (git_view_folder(worktree) / "HEAD").write_text(repository.head())
+    confinement = SandboxConfig(choose_sandbox(sandbox), build_host_view([], [], project.root), state_folder())
     shown = await Shell(worktree, confinement).run("git show HEAD:theirs", tmp_path / "log", 200)
     assert shown.output == "merged in"
 

@@ -12,13 +12,13 @@ from pathlib import Path
 import pytest
 
 from pawlwork.home import state_folder
-from pawlwork.workspace.git_view import make_view
+from pawlwork.workspace.git_view import create_git_view
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.sandbox.base import ResourceLimits
 from pawlwork.workspace.sandbox.choice import choose_sandbox
-from pawlwork.workspace.sandbox.host import survey_host
+from pawlwork.workspace.sandbox.host import build_host_view
 from pawlwork.workspace.sandbox.landlock import Landlock
-from pawlwork.workspace.shell import Confinement, Shell
+from pawlwork.workspace.shell import SandboxConfig, Shell
 from pawlwork.workspace.tree import Tree
 
 from helpers.project import FIXED, processes_with
@@ -40,9 +40,9 @@ def shell_in(project, sandbox, limits=SMALL):
     repository = Repository.find(project.root)
     tree = Tree(repository, state_folder() / "copy/tree", state_folder() / "copy")
     tree.reset(repository.head())
-    make_view(tree, repository.head())
-    host = survey_host([], [], project.root)
-    return Shell(tree, Confinement(choose_sandbox(sandbox), host, state_folder(), limits=limits))
+    create_git_view(tree, repository.head())
+    host = build_host_view([], [], project.root)
+    return Shell(tree, SandboxConfig(choose_sandbox(sandbox), host, state_folder(), limits=limits))
 
 
 async def run(shell, command):
@@ -69,12 +69,12 @@ def test_fault_d16_a_check_that_hits_a_limit_is_stopped_and_told_which(project, 
 @EVERY_SANDBOX
 async def test_the_limits_are_on_all_of_a_commands_processes_together(project, sandbox):
     shell = shell_in(project, sandbox)
-    assert (await run(shell, f"for n in 1 2 3; do {holding(60)} & done; wait")).cut_short == OUT_OF_MEMORY
+    assert (await run(shell, f"for n in 1 2 3; do {holding(60)} & done; wait")).stop_reason == OUT_OF_MEMORY
     nap = f"30.{random.randrange(10**9)}"
     orphans = await run(shell, f"for n in $(seq 40); do (setsid sleep {nap} &); done; sleep 30")
-    assert "16 processes" in orphans.cut_short and not processes_with(nap)
+    assert "16 processes" in orphans.stop_reason and not processes_with(nap)
     threads = "import threading, time\nfor _ in range(100): threading.Thread(target=time.sleep, args=[30]).start()"
-    assert "64 threads; raise `sandbox_processes`" in (await run(shell, python(threads))).cut_short
+    assert "64 threads; raise `sandbox_processes`" in (await run(shell, python(threads))).stop_reason
 
 
 @pytest.mark.slow
@@ -85,7 +85,7 @@ async def test_what_is_only_reserved_shared_or_over_does_not_count(project, sand
     forking = "import os, time; data = b'x' * 60 * 10**6; os.fork(); os.fork(); time.sleep(0.5)"
     for command in (python(reserving), python(forking), "for n in $(seq 40); do (true &); sleep 0.01; done; sleep 0.5"):
         finished = await run(shell, command)
-        assert finished.succeeded, (finished.ending, finished.output)
+        assert finished.succeeded, (finished.exit_description, finished.output)
 
 
 @pytest.mark.slow
@@ -95,14 +95,14 @@ async def test_fault_d16_temporary_folders_have_a_size_and_count_as_memory(proje
     shell = shell_in(project, sandbox)
     assert (await run(shell, f"df -B1 --output=size {folder}")).output.split()[1] == "128000000"
     assert (await run(shell, f"head -c 100000000 /dev/zero > {folder}/big")).succeeded
-    assert (await run(shell, f"sleep 2; head -c 200000000 /dev/zero > {folder}/big")).cut_short == OUT_OF_MEMORY
+    assert (await run(shell, f"sleep 2; head -c 200000000 /dev/zero > {folder}/big")).stop_reason == OUT_OF_MEMORY
 
 
 @pytest.mark.slow
 async def test_a_process_that_is_talked_to_has_the_limits_too(project, sandbox):
     async with shell_in(project, sandbox).start(holding(200), state_folder() / "log") as process:
-        await asyncio.wait_for(process.output.read(), 200)
-        assert OUT_OF_MEMORY in (await process.last_words())[1]
+        await asyncio.wait_for(process.stdout.read(), 200)
+        assert OUT_OF_MEMORY in (await process.exit_details())[1]
 
 
 @pytest.mark.slow
@@ -120,11 +120,11 @@ async def test_neither_shared_memory_nor_the_process_list_is_the_hosts(project, 
 @pytest.mark.parametrize("sandbox", ["landlock"], indirect=True)
 async def test_landlock_without_namespaces_has_the_limits_and_cannot_list_the_hosts_shared_memory(project, sandbox):
     shell = shell_in(project, sandbox)
-    shell.confinement = replace(shell.confinement, sandbox=Landlock(own_network=False, own_mounts=False))
+    shell.sandbox_config = replace(shell.sandbox_config, sandbox=Landlock(own_network=False, own_mounts=False))
     with tempfile.NamedTemporaryFile(dir="/dev/shm") as file:
         assert file.name not in (await run(shell, "echo /dev/shm/*")).output
     assert (await run(shell, python("import multiprocessing; multiprocessing.Lock()") + " && git log")).succeeded
-    assert (await run(shell, holding(200))).cut_short == OUT_OF_MEMORY
+    assert (await run(shell, holding(200))).stop_reason == OUT_OF_MEMORY
 
 
 RESERVING_PROGRAMS = {
@@ -141,4 +141,4 @@ async def test_runtimes_that_reserve_much_address_space_work(project, sandbox, p
     assert shutil.which(program)
     shell = shell_in(project, sandbox, ResourceLimits(memory_megabytes=1000, processes=256))
     finished = await run(shell, RESERVING_PROGRAMS[program])
-    assert finished.succeeded, (finished.ending, finished.output)
+    assert finished.succeeded, (finished.exit_description, finished.output)

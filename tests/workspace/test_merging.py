@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from pawlwork.errors import PawlError
-from pawlwork.workspace.merging import Merge
+from pawlwork.workspace.merging import CheckoutMerge
 from pawlwork.workspace.repository import Repository
 
 from helpers.project import eventually
@@ -49,8 +49,8 @@ def change_with(project, files):
 
 def test_all_is_undone_if_the_run_cannot_record_it(project):
     base, head = change_with(project, {})
-    before, merge = files_in(project.root), Merge(Repository.find(project.root), [base], head)
-    with pytest.raises(PawlError, match="Nothing was changed"), merge.written({"TODO.md": b"new"}):
+    before, merge = files_in(project.root), CheckoutMerge(Repository.find(project.root), [base], head)
+    with pytest.raises(PawlError, match="Nothing was changed"), merge.apply({"TODO.md": b"new"}):
         assert (project.root / "long").read_text() == f"theirs\n{LONG}mine\n" and (project.root / "folder").is_file()
         raise PawlError("The journal is full.")
     assert files_in(project.root) == before
@@ -58,10 +58,10 @@ def test_all_is_undone_if_the_run_cannot_record_it(project):
 
 def test_an_edit_in_the_meantime_is_not_overwritten(project):
     base, head = change_with(project, {})
-    merge = Merge(Repository.find(project.root), [base], head)
+    merge = CheckoutMerge(Repository.find(project.root), [base], head)
     project.write({"long": "typed just now"})
     before = files_in(project.root)
-    with pytest.raises(PawlError, match="Apply again"), merge.written({}):
+    with pytest.raises(PawlError, match="Apply again"), merge.apply({}):
         pass
     assert files_in(project.root) == before
 
@@ -77,7 +77,7 @@ def test_a_kill_after_the_first_file_still_leaves_all_of_them(project):
     eventually(lambda: (project.root / "TODO.md").read_text() == "new")
     eventually(lambda: not (project.root / ".pawl-apply").exists())
     assert many.keys() <= files_in(project.root).keys()
-    assert Merge(Repository.find(project.root), [base], head).is_there_already
+    assert CheckoutMerge(Repository.find(project.root), [base], head).is_already_applied
 
 
 @pytest.mark.real

@@ -35,7 +35,7 @@ def test_a_snapshot_follows_every_change_of_kind_and_a_reset_undoes_it(tree, tmp
         (root / path).write_text("x")
     assert names(tree) == [odd, "calc.py", "check.py", "file/inner", "folder", "linked"]
     tree.reset("HEAD")
-    assert tree.snapshot("HEAD").tree == tree.repository.tree_of("HEAD") and not tree.untracked()
+    assert tree.snapshot("HEAD").tree == tree.repository.tree_of("HEAD") and not tree.untracked_paths()
     assert (tmp_path / "user" / "b").read_text() == "outside"
 
 
@@ -73,12 +73,12 @@ def test_a_secret_is_masked_wherever_the_stream_is_split():
         b"a tok-12345678 10000000",
     )
     for cut in range(len(data)):
-        first, held = redactor.split_stream(data[:cut])
-        assert first + b"".join(redactor.split_stream(held + data[cut:])) == b"a [secret] 10000000"
+        first, held = redactor.mask_stream(data[:cut])
+        assert first + b"".join(redactor.mask_stream(held + data[cut:])) == b"a [secret] 10000000"
 
 
 def test_a_reset_clears_a_folder_that_a_test_left_read_only(tree):
     (tree.path / "out/inner").mkdir(parents=True)
     (tree.path / "out").chmod(0o555)
     tree.reset("HEAD")
-    assert not tree.untracked()
+    assert not tree.untracked_paths()

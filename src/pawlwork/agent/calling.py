@@ -8,16 +8,16 @@ from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 from typing import Any
 
-from pawlwork.agent.events import Learned, Replied
+from pawlwork.agent.events import ModelReplied, ModelTraitsLearned
 from pawlwork.agent.role import Role
-from pawlwork.agent.stalls.stream import Looping, StreamWatch
+from pawlwork.agent.stalls.stream import RepetitionDetector, RepetitionError
 from pawlwork.errors import PawlError, TryLater, Unavailable
-from pawlwork.models.messages import BYTES_PER_TOKEN, Reply, Request, Usage
-from pawlwork.models.model import Model, ModelError, PassingFault, Refused
-from pawlwork.quantities import show_duration
-from pawlwork.runs.budget import affordable_reply
-from pawlwork.runs.events import Charged, Ended, Event, Noted, Paused
-from pawlwork.runs.run import BriefRun, Run
+from pawlwork.models.messages import BYTES_PER_TOKEN, ModelReply, ModelRequest, TokenUsage
+from pawlwork.models.model import Model, ModelError, PermanentModelError, TransientModelError
+from pawlwork.quantities import format_duration
+from pawlwork.runs.budget import affordable_reply_tokens
+from pawlwork.runs.events import BudgetCharged, Event, NoteAdded, RunEnded, RunPaused
+from pawlwork.runs.run import BufferedRun, Run
 from pawlwork.runs.state import ModelTraits, Spend
 
 _ATTEMPTS = 6
@@ -34,13 +34,13 @@ def traits_of(run: Run[Any], model: Model) -> ModelTraits:
     return traits
 
 
-def learn(run: Run[Any], model: Model, **traits: object) -> Learned:
-    return Learned(model=str(model.spec), traits=traits_of(run, model).model_copy(update=traits))
+def learn(run: Run[Any], model: Model, **traits: object) -> ModelTraitsLearned:
+    return ModelTraitsLearned(model=str(model.spec), traits=traits_of(run, model).model_copy(update=traits))
 
 
 async def call_model(
-    run: Run[Any], model: Model, write_request: Callable[[], Awaitable[Request]], role: Role
-) -> tuple[Reply, list[Event[Any]]]:
+    run: Run[Any], model: Model, write_request: Callable[[], Awaitable[ModelRequest]], role: Role
+) -> tuple[ModelReply, list[Event[Any]]]:
     """The reply, and the events that settle its cost. The caller records them with the reply.
 
     The request is written anew for each attempt, since a person may speak during the wait.
@@ -49,16 +49,16 @@ async def call_model(
     while True:
         try:
             return await _attempt(run, model, await write_request(), role)
-        except Refused as error:
+        except PermanentModelError as error:
             raise PawlError(str(error)) from None
-        except PassingFault as fault:
+        except TransientModelError as fault:
             if attempt == _ATTEMPTS:
                 raise Unavailable(f"{fault}, {attempt} times in a row. Check its address, or resume later.") from None
             await _wait(run, fault, attempt)
         attempt += 1
 
 
-async def _wait(run: Run[Any], fault: PassingFault, attempt: int) -> None:
+async def _wait(run: Run[Any], fault: TransientModelError, attempt: int) -> None:
     delay = fault.retry_after
     if delay is None:
         delay = _FIRST_DELAY_SECONDS * 2 ** (attempt - 1) * random.uniform(0.75, 1.25)
@@ -67,62 +67,66 @@ async def _wait(run: Run[Any], fault: PassingFault, attempt: int) -> None:
             raise Unavailable(f"{fault}, after {_ATTEMPTS} long waits.")
         until = datetime.now(UTC) + timedelta(seconds=min(delay, _LONGEST_WAIT_SECONDS))
         raise TryLater(until, f"{fault}. Waiting until {until.astimezone():%a %H:%M}, as it asks.")
-    await run.note(f"{fault}. Trying again in {show_duration(delay)}.")
+    await run.note(f"{fault}. Trying again in {format_duration(delay)}.")
     await asyncio.sleep(delay)
 
 
 def _fruitless_waits(run: Run[Any]) -> int:
     latest_first = reversed(run.recorded(Event))
-    since = takewhile(lambda event: not isinstance(event, Replied | Ended), latest_first)
-    return sum(isinstance(event, Paused) for event in since)
+    since = takewhile(lambda event: not isinstance(event, ModelReplied | RunEnded), latest_first)
+    return sum(isinstance(event, RunPaused) for event in since)
 
 
-async def _attempt(run: Run[Any], model: Model, request: Request, role: Role) -> tuple[Reply, list[Event[Any]]]:
-    estimate, watch = request.tokens, StreamWatch(role.settings.stall_stream)
+async def _attempt(
+    run: Run[Any], model: Model, request: ModelRequest, role: Role
+) -> tuple[ModelReply, list[Event[Any]]]:
+    estimate, watch = request.tokens, RepetitionDetector(role.settings.stall_stream)
     prompt_tokens = estimate + traits_of(run, model).uncounted_tokens
 
     def greatest_cost(reply_tokens: int) -> Spend:
-        return _spend(model, Usage(input_tokens=prompt_tokens, output_tokens=reply_tokens))
+        return _spend(model, TokenUsage(input_tokens=prompt_tokens, output_tokens=reply_tokens))
 
-    request = replace(request, max_tokens=affordable_reply(run, request.max_tokens, greatest_cost))
+    request = replace(request, max_tokens=affordable_reply_tokens(run, request.max_tokens, greatest_cost))
     reserved = greatest_cost(request.max_tokens)
-    await run.record(Charged(reserve=reserved))
+    await run.record(BudgetCharged(reserve=reserved))
     streamed = ""
 
     def show(text: str) -> None:
         nonlocal streamed
         streamed = (streamed + text)[-200:]
-        run.observer.working(streamed.rstrip().rpartition("\n")[2])
+        run.observer.on_progress(streamed.rstrip().rpartition("\n")[2])
         watch.add(text)
         if role.on_text and text:
             role.on_text(text)
 
-    run.observer.working(f"waiting for {model.spec}")
+    run.observer.on_progress(f"waiting for {model.spec}")
     try:
         reply = await model.reply(request, show)
-    except (Looping, asyncio.CancelledError) as cause:  # A cancelled stream reports no usage.
-        guess = Usage(input_tokens=prompt_tokens, output_tokens=min(watch.size // BYTES_PER_TOKEN, request.max_tokens))
+    except (RepetitionError, asyncio.CancelledError) as cause:  # A cancelled stream reports no usage.
+        guess = TokenUsage(
+            input_tokens=prompt_tokens, output_tokens=min(watch.size // BYTES_PER_TOKEN, request.max_tokens)
+        )
         # Any visitor can cancel a brief run, and must not use up a whole reservation by that.
-        if isinstance(cause, Looping) or isinstance(run, BriefRun):
-            await run.record(Charged(release=reserved, spend=_spend(model, guess)))
+        if isinstance(cause, RepetitionError) or isinstance(run, BufferedRun):
+            await run.record(BudgetCharged(release=reserved, spend=_spend(model, guess)))
         raise
     except ModelError as error:
         if not error.maybe_billed:
-            await run.record(Charged(release=reserved))
+            await run.record(BudgetCharged(release=reserved))
         raise
     except PawlError:
-        await run.record(Charged(release=reserved))
+        await run.record(BudgetCharged(release=reserved))
         raise
-    usage = reply.usage or Usage(input_tokens=estimate, output_tokens=reply.tokens)
-    return reply, [Charged(release=reserved, spend=_spend(model, usage)), *_lessons(run, model, estimate, usage)]
+    usage = reply.usage or TokenUsage(input_tokens=estimate, output_tokens=reply.tokens)
+    return reply, [BudgetCharged(release=reserved, spend=_spend(model, usage)), *_lessons(run, model, estimate, usage)]
 
 
-def _spend(model: Model, usage: Usage) -> Spend:
+def _spend(model: Model, usage: TokenUsage) -> Spend:
     cost = model.pricing(usage) if model.pricing else None
     return Spend(requests=1, tokens=usage.input_tokens + usage.output_tokens, cost=cost)
 
 
-def _lessons(run: Run[Any], model: Model, estimate: int, usage: Usage) -> list[Event[Any]]:
+def _lessons(run: Run[Any], model: Model, estimate: int, usage: TokenUsage) -> list[Event[Any]]:
     known, counted = traits_of(run, model), usage.input_tokens
     if estimate > _TOO_SHORT_TO_CUT and counted < estimate * _CUT_PROMPT_SHARE and not known.cuts_prompts:
         advice = (
@@ -130,6 +134,6 @@ def _lessons(run: Run[Any], model: Model, estimate: int, usage: Usage) -> list[E
             "cut the prompt. Raise its context size (Ollama: OLLAMA_CONTEXT_LENGTH), or set context_window "
             "to the size it has."
         )
-        return [learn(run, model, cuts_prompts=True), Noted(text=advice)]
+        return [learn(run, model, cuts_prompts=True), NoteAdded(text=advice)]
     uncounted = max(0, counted - estimate)
     return [learn(run, model, uncounted_tokens=uncounted)] if uncounted != known.uncounted_tokens else []

@@ -4,29 +4,29 @@ from itertools import count
 from typing import Any
 
 from pawlwork.agent.events import (
+    AnswerRejected,
     Brief,
     ConversationEvent,
-    Folded,
-    Heard,
-    Intervened,
-    Opened,
-    Replied,
-    SentBack,
+    ConversationOpened,
+    HistoryCompacted,
+    InstructionsSent,
+    ModelReplied,
+    StallHandled,
     ToolFinished,
     ToolStarted,
 )
 from pawlwork.agent.instructions import instructed, worded
 from pawlwork.agent.role import Role
 from pawlwork.agent.stalls.own_steps import step_of_call
-from pawlwork.agent.stalls.police import Police, nudge_for
-from pawlwork.models.messages import ToolCall, Turn
+from pawlwork.agent.stalls.police import StallGuard, nudge_for
+from pawlwork.models.messages import ModelTurn, ToolCall
 from pawlwork.runs.events import Event
 from pawlwork.runs.run import Run
 
 
-def conversation_for(run: Run[Any], role: str, brief: Brief) -> str:
+def pick_conversation_name(run: Run[Any], role: str, brief: Brief) -> str:
     """A name for a caller that has none. A phase that is run again takes up, in order, those with the same opening."""
-    earlier = run.recorded(Opened)
+    earlier = run.recorded(ConversationOpened)
     for opened in earlier:
         is_same = opened.role == role and opened.brief == instructed(brief, run.state.instructions[: opened.heard])
         if is_same and opened.conversation not in run.conversations:
@@ -42,13 +42,13 @@ def conversation_for(run: Run[Any], role: str, brief: Brief) -> str:
 class Conversation:
     def __init__(self, run: Run[Any], role: Role, name: str) -> None:
         self.run, self.name, self._role = run, name, role
-        self.police = Police(run, role, name)
+        self.police = StallGuard(run, role, name)
         self.pruned: set[int] = set()
         self._turn_of_step: list[int] = []
-        self.opened: Opened | None = None
-        self.turns: list[Turn] = []
+        self.opened: ConversationOpened | None = None
+        self.turns: list[ModelTurn] = []
         self.started: dict[str, ToolStarted] = {}
-        self.folding = Folded(conversation=name, folded=0, dropped=0)
+        self.folding = HistoryCompacted(conversation=name, folded=0, dropped=0)
         self.heard = 0
         self.notes: dict[int, list[str]] = {}  # Instructions and nudges, by the turn that they follow.
         for event in run.recorded(ConversationEvent):
@@ -62,29 +62,29 @@ class Conversation:
         if not isinstance(event, ConversationEvent) or event.conversation != self.name:
             return
         match event:
-            case Opened():
+            case ConversationOpened():
                 self.opened, self.turns, self.started = event, [], {}
-                self.folding = Folded(conversation=self.name, folded=0, dropped=0)
+                self.folding = HistoryCompacted(conversation=self.name, folded=0, dropped=0)
                 self.heard, self.notes, self.pruned = event.heard, {}, set()
                 self._turn_of_step = [-1] * len(self._turn_of_step)
-            case Heard():
+            case InstructionsSent():
                 self._note(worded(self.run.state.instructions[self.heard : event.count]))
                 self.heard = event.count
-            case SentBack():
+            case AnswerRejected():
                 self._note(event.text)
-            case Intervened():
+            case StallHandled():
                 self._note(nudge_for(event))
                 self.police.note(event)
                 self.pruned |= {self._turn_of_step[step] for step in event.steps if event.remedy == "prune"}
-            case Replied():
-                self.turns.append(Turn(event.reply, remark=event.remark))
+            case ModelReplied():
+                self.turns.append(ModelTurn(event.reply, remark=event.remark))
             case ToolStarted():
                 self.started[event.call_id] = event
             case ToolFinished():
                 self.police.see(step_of_call(self._role, self.unanswered_calls()[0], event))
                 self._turn_of_step.append(len(self.turns) - 1)
                 self.turns[-1].results.append(event.result)
-            case Folded():
+            case HistoryCompacted():
                 self.folding = event
                 self.police.rules.forget_reads()
 

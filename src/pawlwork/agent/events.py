@@ -4,15 +4,15 @@ from typing import Literal
 
 from pydantic import Field
 
-from pawlwork.models.messages import Exchange, Reply, ToolCall, ToolResult
+from pawlwork.models.messages import Exchange, ModelReply, ToolCall, ToolResult
 from pawlwork.runs.events import Event, Tone
-from pawlwork.runs.state import ModelTraits, Remedy, RunState, Value
+from pawlwork.runs.state import FrozenModel, ModelTraits, RunState, StallRemedy
 from pawlwork.text import one_line
 
-StepKind = Literal["read", "edit", "run", "conclude"]
+ToolKind = Literal["read", "edit", "run", "conclude"]
 
 
-class Brief(Value):
+class Brief(FrozenModel):
     """How a conversation opens. It is never shortened."""
 
     system: str = ""
@@ -28,7 +28,7 @@ class ConversationEvent(Event[RunState]):
     conversation: str
 
 
-class Opened(ConversationEvent):
+class ConversationOpened(ConversationEvent):
     tag = "agent.opened/1"
     role: str
     model: str
@@ -44,7 +44,7 @@ class Opened(ConversationEvent):
         return [("plain", f"{self.role}: {self.model}{' (text mode)' if self.text_mode else ''}")]
 
 
-class Heard(ConversationEvent):
+class InstructionsSent(ConversationEvent):
     """The instructions up to this count follow the latest turn."""
 
     tag = "agent.heard/1"
@@ -55,9 +55,9 @@ class Heard(ConversationEvent):
         state.heard[self.role] = self.count
 
 
-class Replied(ConversationEvent):
+class ModelReplied(ConversationEvent):
     tag = "agent.replied/1"
-    reply: Reply
+    reply: ModelReply
     remark: str = ""  # What the model is told if the reply cannot be used as it is.
 
     def describe(self) -> list[tuple[Tone, str]]:
@@ -65,7 +65,7 @@ class Replied(ConversationEvent):
         return [("detail", f"  {line}") for line in said + ([one_line(self.remark, 160)] if self.remark else [])]
 
 
-class SentBack(ConversationEvent):
+class AnswerRejected(ConversationEvent):
     """The last reply ended the conversation, but is not accepted, so it goes on."""
 
     tag = "agent.sent_back/1"
@@ -79,7 +79,7 @@ class ToolStarted(ConversationEvent):
     tag = "agent.tool_started/1"
     call_id: str
     name: str
-    kind: StepKind
+    kind: ToolKind
     subject: str
     fingerprint: str | None = None
 
@@ -97,7 +97,7 @@ class ToolFinished(ConversationEvent):
         return [] if self.result.ok else [("detail", f"    {one_line(self.result.text, 160)}")]
 
 
-class Folded(ConversationEvent):
+class HistoryCompacted(ConversationEvent):
     """From now on the model sees the first `folded` turns in outline, and the first `dropped` not at all."""
 
     tag = "agent.folded/1"
@@ -108,27 +108,27 @@ class Folded(ConversationEvent):
         return [("detail", f"  folded the oldest {self.folded} steps to fit the context window")]
 
 
-class Intervened(ConversationEvent):
+class StallHandled(ConversationEvent):
     tag = "agent.intervened/1"
     role: str
     rule: str
     evidence: str
-    remedy: Remedy
+    remedy: StallRemedy
     steps: list[int]  # Those that a prune takes out of the context.
 
     def apply(self, state: RunState) -> None:
-        state.note_intervention(self.role, self.rule, self.evidence, self.remedy)
+        state.add_intervention(self.role, self.rule, self.evidence, self.remedy)
 
     def describe(self) -> list[tuple[Tone, str]]:
-        return [stall_line(self.rule, self.evidence, self.remedy)]
+        return [describe_stall(self.rule, self.evidence, self.remedy)]
 
 
-def stall_line(rule: str, evidence: str, remedy: Remedy) -> tuple[Tone, str]:
+def describe_stall(rule: str, evidence: str, remedy: StallRemedy) -> tuple[Tone, str]:
     done = {"nudge": "nudged", "prune": "the loop leaves the context", "halt": "halted"}[remedy]
     return "warning", f"stall [{rule}], {done}: {one_line(evidence, 300)}"
 
 
-class Restarted(Event[RunState]):
+class RoleRestarted(Event[RunState]):
     """A role that stalled gets a fresh context, and from now on the fallback model if there is one."""
 
     tag = "agent.restarted/1"
@@ -143,7 +143,7 @@ class Restarted(Event[RunState]):
         return [("warning", f"the {self.role} starts afresh{f', on {self.model}' if self.model else ''}")]
 
 
-class Learned(Event[RunState]):
+class ModelTraitsLearned(Event[RunState]):
     tag = "agent.learned/1"
     model: str
     traits: ModelTraits
@@ -152,9 +152,9 @@ class Learned(Event[RunState]):
         state.models[self.model] = self.traits
 
 
-def subject_of(call: ToolCall) -> str:
+def call_subject(call: ToolCall) -> str:
     """The argument that tells a person most about a call."""
-    arguments = call.values
+    arguments = call.parsed_arguments
     keys = ("command", "pattern", "path", "packages", "what", "reason", "result", "name", "query", "id")
     telling = next((arguments[key] for key in keys if arguments.get(key)), "")
     return one_line(" ".join(map(str, telling)) if isinstance(telling, list) else str(telling))

@@ -5,12 +5,12 @@ from typing import Any
 from pydantic import BaseModel
 
 from pawlwork.agent.conversation import Conversation
-from pawlwork.agent.events import ToolFinished, ToolStarted, subject_of
+from pawlwork.agent.events import ToolFinished, ToolStarted, call_subject
 from pawlwork.agent.role import Role
 from pawlwork.agent.stalls.own_steps import kind_of_call
 from pawlwork.agent.tools import Tool
 from pawlwork.errors import ToolError
-from pawlwork.models.messages import ToolCall, ToolResult, Turn
+from pawlwork.models.messages import ModelTurn, ToolCall, ToolResult
 
 _INTERRUPTED = (
     "Interrupted: Pawlwork was stopped during this command, and its output is lost. "
@@ -44,7 +44,7 @@ async def _act(talk: Conversation, role: Role, call: ToolCall, earlier: ToolStar
             call_id=call.id,
             name=tool.name,
             kind=tool.kind,
-            subject=subject_of(call),
+            subject=call_subject(call),
             fingerprint=fingerprint,
         )
         await talk.record(started)
@@ -60,7 +60,7 @@ def tool_named(role: Role, name: str) -> Tool[Any]:
     raise ToolError(f"There is no tool '{name}'. Yours are: {', '.join(tool.name for tool in role.tools) or 'none'}.")
 
 
-def submission(turn: Turn, role: Role) -> BaseModel | None:
+def submission(turn: ModelTurn, role: Role) -> BaseModel | None:
     """The arguments of the `conclude` call that worked in this turn, if one did."""
     for call, result in zip(turn.reply.calls, turn.results, strict=False):
         if result.ok and (tool := tool_named(role, call.name)).kind == "conclude":

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from pawlwork.agent.events import StepKind
+from pawlwork.agent.events import ToolKind
 from pawlwork.errors import ToolError
 from pawlwork.models.messages import ToolSpec
 
@@ -29,7 +29,7 @@ class Tool(Generic[A]):
     """
 
     name: str
-    kind: StepKind
+    kind: ToolKind
     arguments: type[A]
     use: Callable[[A], Awaitable[str]] = _accept
     fingerprint: Callable[[A], str] | None = None

@@ -4,11 +4,11 @@ import shutil
 import sys
 from contextlib import suppress
 
-from pawlwork.coding.outside.presets import Preset, installed_presets
-from pawlwork.config.loading import remember
+from pawlwork.coding.outside.presets import AgentPreset, installed_presets
+from pawlwork.config.loading import save_user_setting
 from pawlwork.errors import PawlError
-from pawlwork.models.embedded import is_installed
-from pawlwork.models.providers import DEMO_MODEL, find_models
+from pawlwork.models.embedded import is_embedded_engine_installed
+from pawlwork.models.providers import DEMO_MODEL, find_available_models
 from pawlwork.text import one_line
 
 
@@ -49,9 +49,9 @@ def ask_decision() -> tuple[str, str] | None:
 
 def choose_worker(with_agents: bool = True) -> dict[str, str]:
     """A model or an agent, as a setting. A key or a login is an offer, never a choice: nothing is spent unasked."""
-    offers = [("model", offer.model, offer.because) for offer in find_models()]
+    offers = [("model", offer.model, offer.reason) for offer in find_available_models()]
     offers += [("agent", preset.name, _terms_of(preset)) for preset in installed_presets() if with_agents]
-    if is_installed():
+    if is_embedded_engine_installed():
         offers.append(("model", DEMO_MODEL, "free and slow; a 3.4 GB download; mends only one-function bugs"))
     if not offers or not has_terminal():
         found = ", ".join(name if setting == "model" else f"--agent {name}" for setting, name, _ in offers)
@@ -63,11 +63,11 @@ def choose_worker(with_agents: bool = True) -> dict[str, str]:
     numbered = {str(number): offer[:2] for number, offer in enumerate(offers, 1)}
     while (typed := ask_line(f"Which one (1 to {len(offers)})?")) is not None:
         if chosen := numbered.get(typed):
-            print(f"Remembered in {remember(*chosen)}.", file=sys.stderr)
+            print(f"Remembered in {save_user_setting(*chosen)}.", file=sys.stderr)
             return dict([chosen])
     raise PawlError("No model was chosen. Pass --model PROVIDER:NAME.")
 
 
-def _terms_of(preset: Preset) -> str:
+def _terms_of(preset: AgentPreset) -> str:
     adapter = "" if shutil.which(preset.program) else f"; first run `{preset.install}`"
     return f"your own agent in every role, on its own login{adapter}"

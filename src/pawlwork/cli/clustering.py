@@ -12,17 +12,17 @@ from pawlwork.cli.live import line_for
 from pawlwork.cli.progress import say
 from pawlwork.cli.report import DONE, describe_run, exit_status, show, state_of
 from pawlwork.cluster import temporal
-from pawlwork.cluster.submitting import Caps, submit
+from pawlwork.cluster.submitting import BatchLimits, submit
 from pawlwork.cluster.worker import serve
-from pawlwork.config.loading import count_flag, load_settings
+from pawlwork.config.loading import load_settings, parse_count_flag
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
 from pawlwork.hosting import listen
-from pawlwork.runs.database import Held
+from pawlwork.runs.database import RunLocked
 from pawlwork.runs.engine import Engine
-from pawlwork.runs.journal import Halt, Journal
-from pawlwork.runs.listing import Summary, find_run, is_moving
-from pawlwork.runs.run import Observer, Run
+from pawlwork.runs.journal import Journal, StopRequest
+from pawlwork.runs.listing import RunSummary, continues_by_itself, find_run
+from pawlwork.runs.run import Run, RunObserver
 from pawlwork.runs.workflow import Launch
 from pawlwork.text import one_line
 from pawlwork.workflows.catalogue import WORKFLOWS
@@ -32,7 +32,7 @@ _STOP_SECONDS = 90
 
 
 def worker(arguments: Namespace) -> int:
-    slots = count_flag("--slots", arguments.slots, _MOST_SLOTS)
+    slots = parse_count_flag("--slots", arguments.slots, _MOST_SLOTS)
     settings = load_settings(None, {"queue": arguments.queue} if arguments.queue else {})
     own: dict[str, object] = {"sandbox": settings.sandbox} if os.environ.get("PAWL_SANDBOX") else {}
     health = None if arguments.port is None else listen(arguments.host, arguments.port)
@@ -47,7 +47,7 @@ def worker(arguments: Namespace) -> int:
     return DONE
 
 
-def hand_over(launches: Sequence[Launch], arguments: Namespace, caps: Caps | None = None) -> int:
+def hand_over(launches: Sequence[Launch], arguments: Namespace, caps: BatchLimits | None = None) -> int:
     with closing(Journal(state_folder())) as journal:
         names = asyncio.run(submit(journal, launches, caps))
     runs = [watch(name, is_quiet=bool(caps)) if arguments.wait else find_run(state_folder(), name) for name in names]
@@ -61,7 +61,7 @@ def hand_over(launches: Sequence[Launch], arguments: Namespace, caps: Caps | Non
     return max(map(exit_status, runs))
 
 
-def pass_on(run: Summary, word: str, wake: Callable[[Engine, Run[Any]], Awaitable[None]] | None) -> Summary:
+def pass_on(run: RunSummary, word: str, wake: Callable[[Engine, Run[Any]], Awaitable[None]] | None) -> RunSummary:
     """What a person says goes into the journal, and only then a signal to Temporal."""
 
     async def work(engine: Engine) -> None:
@@ -75,14 +75,14 @@ def pass_on(run: Summary, word: str, wake: Callable[[Engine, Run[Any]], Awaitabl
                 await engine.journal.request_stop(name, None)
             if wake:
                 await wake(engine, held)
-        await temporal.wake(client, engine.journal, [held.state], word)
+        await temporal.signal_or_start(client, engine.journal, [held.state], word)
 
     with closing(Journal(state_folder())) as journal:
-        asyncio.run(_once_it_is_free(lambda: work(Engine(journal, WORKFLOWS, Observer())), 5))
+        asyncio.run(_once_it_is_free(lambda: work(Engine(journal, WORKFLOWS, RunObserver())), 5))
     return find_run(state_folder(), run["id"])
 
 
-def stop(run: Summary) -> None:
+def stop(run: RunSummary) -> None:
     """The worker that has it stops it. If none has, this does, so that it also works while Temporal is down."""
 
     async def stop_it(engine: Engine) -> None:
@@ -90,33 +90,33 @@ def stop(run: Summary) -> None:
             await engine.stop(held)
 
     async def work(engine: Engine) -> None:
-        await engine.journal.request_stop(run["id"], Halt.STOP)
+        await engine.journal.request_stop(run["id"], StopRequest.STOP)
         await _once_it_is_free(lambda: stop_it(engine), _STOP_SECONDS)
         with suppress(PawlError):
-            await temporal.nudge(await temporal.connect(), run["id"], "stop")
+            await temporal.signal_if_running(await temporal.connect(), run["id"], "stop")
 
     with closing(Journal(state_folder())) as journal:
-        asyncio.run(work(Engine(journal, WORKFLOWS, Observer())))
+        asyncio.run(work(Engine(journal, WORKFLOWS, RunObserver())))
 
 
 async def _once_it_is_free(act: Callable[[], Awaitable[None]], seconds: float) -> None:
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
-        with suppress(Held):
+        with suppress(RunLocked):
             return await act()
     return await act()
 
 
-def watch(run_id: str, is_quiet: bool = False) -> Summary:
+def watch(run_id: str, is_quiet: bool = False) -> RunSummary:
     """Until it rests. Ending this process leaves the run alone."""
     with closing(Journal(state_folder())) as journal:
-        seen = asyncio.run(journal.length(run_id))
+        seen = asyncio.run(journal.count_events(run_id))
         while True:
             run = find_run(journal.home, run_id)
             events = [] if is_quiet else asyncio.run(journal.events(run_id, seen, sealed=True))
             for line in (line for event in events for line in event.describe()):
                 say(line_for(*line))
-            if not is_moving(run):
+            if not continues_by_itself(run):
                 say(f"{run_id}  {state_of(run)}")
                 return run
             seen += len(events)

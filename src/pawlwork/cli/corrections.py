@@ -7,15 +7,15 @@ from pathlib import Path
 
 from pawlwork.cli.report import DONE, show
 from pawlwork.errors import PawlError
-from pawlwork.knowledge.corrections import Corrections
+from pawlwork.knowledge.corrections import CorrectionStore
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
 from pawlwork.workflows.knowledge.corrections_file import corrections_file
 from pawlwork.workspace.repository import Repository
 
 
-def _of_this_repository() -> closing[Corrections]:
-    return closing(Corrections(corrections_file(Repository.find(Path.cwd()))))
+def _of_this_repository() -> closing[CorrectionStore]:
+    return closing(CorrectionStore(corrections_file(Repository.find(Path.cwd()))))
 
 
 def corrections(arguments: Namespace) -> int:
@@ -38,6 +38,6 @@ def forget(arguments: Namespace) -> int:
     with _of_this_repository() as kept:
         for unknown in set(arguments.ids) - {each.id for each in kept.all()}:
             raise PawlError(f"No correction is called '{one_line(unknown)}'. `pawl kb corrections` lists them.")
-        kept.forget(arguments.ids)
+        kept.remove(arguments.ids)
     show({"removed": arguments.ids}, f"Removed {count_of(len(arguments.ids), 'correction')}.", arguments.json)
     return DONE

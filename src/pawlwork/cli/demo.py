@@ -12,7 +12,7 @@ from pawlwork.cli.starting import deliver
 from pawlwork.config.loading import load_settings
 from pawlwork.home import state_folder
 from pawlwork.models.providers import DEMO_MODEL
-from pawlwork.workflows.delivery.launch import Order
+from pawlwork.workflows.delivery.launch import RunRequest
 from pawlwork.workspace.git import run_git
 from pawlwork.workspace.repository import Repository
 
@@ -29,7 +29,7 @@ def demo(arguments: Namespace) -> int:
     }
     folder = _make_repository()
     print(f"The demo's repository is {folder}. Its plan is approved in advance, as with --yes.", file=sys.stderr)
-    return conclude(deliver(Order("run", PROMPT, approves_itself=True), folder, {"pr": False} | flags), arguments)
+    return conclude(deliver(RunRequest("run", PROMPT, auto_approve=True), folder, {"pr": False} | flags), arguments)
 
 
 def _make_repository() -> Path:

@@ -17,16 +17,16 @@ from pawlwork.config.loading import PROJECT_FILE, load_settings
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError, TryLater, Unavailable
 from pawlwork.evidence.dependencies import Dependencies
-from pawlwork.evidence.languages import detect_checks, file_checks
-from pawlwork.forge.api import Refused
+from pawlwork.evidence.languages import detect_checks, detect_file_checks
+from pawlwork.forge.api import ForgeRefusal
 from pawlwork.home import state_folder
-from pawlwork.models.providers import find_models
+from pawlwork.models.providers import find_available_models
 from pawlwork.runs.journal import Journal
 from pawlwork.workflows.delivery.launch import check_models
-from pawlwork.workflows.delivery.shipping.destination import Link, link_to_forge, project_of
+from pawlwork.workflows.delivery.shipping.destination import ForgeConnection, open_forge_connection, require_project
 from pawlwork.workspace.git import GitError, run_git
 from pawlwork.workspace.repository import Repository
-from pawlwork.workspace.sandbox.choice import choose_sandbox, describe
+from pawlwork.workspace.sandbox.choice import choose_sandbox, describe_sandbox
 from pawlwork.workspace.shell_words import simple_commands
 
 _BUILT_IN = {"cd", "export", "set", "source", ".", "[[", "for", "exit"}
@@ -37,7 +37,7 @@ class _Caveat(PawlError):
 
 
 def doctor(arguments: Namespace) -> int:
-    repository, results = Repository.around(Path.cwd()), []
+    repository, results = Repository.find_or_none(Path.cwd()), []
 
     def examine(name: str, probe: Callable[[], str]) -> None:
         try:
@@ -56,7 +56,7 @@ def doctor(arguments: Namespace) -> int:
     examine("git", lambda: run_git(["--version"], Path("/")).decode().strip())
     examine("journal", _journal)
     examine("settings", read_settings)
-    examine("sandbox", lambda: describe(choose_sandbox(settings.sandbox)))
+    examine("sandbox", lambda: describe_sandbox(choose_sandbox(settings.sandbox)))
     examine("model", lambda: _models(settings))
     if settings.has_outside_agent:
         examine("agent", lambda: _agent(repository, settings))
@@ -79,7 +79,10 @@ def _models(settings: Settings) -> str:
     models = check_models("run", settings)
     if not models and not settings.has_outside_agent:
         found = ", ".join(
-            [*(offer.model for offer in find_models()), *(f"--agent {each.name}" for each in installed_presets())]
+            [
+                *(offer.model for offer in find_available_models()),
+                *(f"--agent {each.name}" for each in installed_presets()),
+            ]
         )
         advice = f"Found here: {found}." if found else "No key or running Ollama was found; `pawl demo` needs neither."
         raise PawlError(f"None is chosen. Pass --model, or set `model` in {PROJECT_FILE}. {advice}")
@@ -99,10 +102,10 @@ async def _forge(repository: Repository, settings: Settings) -> str:
     """Runs work without one, so it is missing only for those who ask for it, or have given a token that is bad."""
     link = None
     try:
-        link = await link_to_forge(repository, settings)
+        link = await open_forge_connection(repository, settings)
         return await _access(link, repository)
     except (PawlError, Unavailable, TryLater) as error:
-        is_bad_token = isinstance(error, Refused) and error.status == 401 and settings.pr is not False
+        is_bad_token = isinstance(error, ForgeRefusal) and error.status == 401 and settings.pr is not False
         if settings.pr or settings.follow or is_bad_token:
             raise PawlError(str(error)) from None
         if link or not isinstance(error, PawlError):
@@ -110,11 +113,11 @@ async def _forge(repository: Repository, settings: Settings) -> str:
         return f"none, so results stay local branches. {error}"
 
 
-async def _access(link: Link, repository: Repository) -> str:
+async def _access(link: ForgeConnection, repository: Repository) -> str:
     """A push is tried, since the permissions that the API lists are the account's and not the token's."""
-    found = (await project_of(link)).url
-    with suppress(Refused):  # An app's token has no user, and a narrow one may not ask.
-        found += f", as {await link.forge.user()}"
+    found = (await require_project(link)).url
+    with suppress(ForgeRefusal):  # An app's token has no user, and a narrow one may not ask.
+        found += f", as {await link.forge.current_user()}"
     try:
         if head := repository.head():
             await link.remote.push(head, f"pawl/doctor-{head[:8]}", dry_run=True)
@@ -124,8 +127,8 @@ async def _access(link: Link, repository: Repository) -> str:
 
 
 def _checks(repository: Repository, settings: Settings) -> str:
-    files = repository.committed()
-    checks = settings.checks or detect_checks(files) or [check.command for check in file_checks(files)]
+    files = repository.head_files()
+    checks = settings.checks or detect_checks(files) or [check.command for check in detect_file_checks(files)]
     if not checks:
         raise PawlError(f"None was found in the committed files. Set `checks` in {PROJECT_FILE}, or pass --check.")
     setup = Dependencies(repository, files, settings.setup, checks).setup

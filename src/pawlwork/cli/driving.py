@@ -14,20 +14,20 @@ from pawlwork.cli.asking import ask_decision, has_terminal
 from pawlwork.cli.flags import settings_in
 from pawlwork.cli.live import watching
 from pawlwork.cli.report import DONE, NOT_DONE, describe_plan, describe_run, exit_status, show
-from pawlwork.config.loading import money_flag
+from pawlwork.config.loading import parse_money_flag
 from pawlwork.config.settings import Settings
-from pawlwork.errors import PawlError, in_words
+from pawlwork.errors import PawlError, describe_error
 from pawlwork.home import state_folder
-from pawlwork.runs.batches import set_total_cost
+from pawlwork.runs.batches import set_batch_cost_limit
 from pawlwork.runs.database import LeaseLost
 from pawlwork.runs.engine import Engine
-from pawlwork.runs.journal import Halt, Journal
-from pawlwork.runs.listing import Summary, find_run, is_checkpoint
-from pawlwork.runs.run import Observer, Run
+from pawlwork.runs.journal import Journal, StopRequest
+from pawlwork.runs.listing import RunSummary, find_run, is_checkpoint
+from pawlwork.runs.run import Run, RunObserver
 from pawlwork.text import printable
 from pawlwork.workflows.catalogue import WORKFLOWS
-from pawlwork.workflows.delivery.controller import DECISION
-from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.controller import DECISION_SIGNAL
+from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.shipping.deploying import tear_down_on_request
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.steering import (
@@ -53,7 +53,7 @@ def decide(arguments: Namespace) -> int:
     return conclude(_answer(run, arguments.command, feedback, settings_in(arguments)), arguments)
 
 
-def _answer(seen: Summary, answer: str, feedback: str, flags: Mapping[str, object]) -> Summary:
+def _answer(seen: RunSummary, answer: str, feedback: str, flags: Mapping[str, object]) -> RunSummary:
     return _take_up(seen, answer, partial(take_up_answer, seen=seen, answer=answer, feedback=feedback, flags=flags))
 
 
@@ -64,7 +64,7 @@ def resume(arguments: Namespace) -> int:
             raise PawlError(f"Run {run['id']} is in no batch. Give --max-cost.")
         with closing(Journal(state_folder())) as journal:
             check_total_cost(asyncio.run(journal.state(run["id"], DeliveryState)).settings)
-            set_total_cost(journal.database, run["batch"], money_flag("--total-cost", arguments.total_cost))
+            set_batch_cost_limit(journal.database, run["batch"], parse_money_flag("--total-cost", arguments.total_cost))
     flags = settings_in(arguments)
     return conclude(go_on(run["id"], flags, reopening_for(run, flags)), arguments)
 
@@ -86,15 +86,18 @@ def follow(arguments: Namespace) -> int:
 
 
 def teardown(arguments: Namespace) -> int:
-    at_rest(run_id := find_run(state_folder(), arguments.run)["id"], lambda engine, run: tear_down_on_request(Job(run)))
+    at_rest(
+        run_id := find_run(state_folder(), arguments.run)["id"],
+        lambda engine, run: tear_down_on_request(DeliveryJob(run)),
+    )
     return report(run_id, arguments.json, "The deployment is torn down. The run deploys again only if given --deploy.")
 
 
-def go_on(run_id: str, flags: Mapping[str, object], reopen: Waking | None = None) -> Summary:
+def go_on(run_id: str, flags: Mapping[str, object], reopen: Waking | None = None) -> RunSummary:
     return _take_up(find_run(state_folder(), run_id), "resume", partial(take_up_resume, flags=flags, reopen=reopen))
 
 
-def _take_up(run: Summary, word: str, wake: Waking) -> Summary:
+def _take_up(run: RunSummary, word: str, wake: Waking) -> RunSummary:
     if not run.get("queue"):
         return drive(lambda engine: engine.open(run["id"]), wake)
     from pawlwork.cli.clustering import pass_on
@@ -108,7 +111,7 @@ def stop(arguments: Namespace) -> int:
 
         clustering.stop(found)
         return report(found["id"], arguments.json)
-    halt(run_id := found["id"], Halt.STOP)
+    halt(run_id := found["id"], StopRequest.STOP)
 
     async def stop_if_idle(engine: Engine, run: Run[Any]) -> DeliveryState | None:
         length = run.state.length
@@ -120,7 +123,7 @@ def stop(arguments: Namespace) -> int:
     return report(run_id, arguments.json)
 
 
-def halt(run_id: str, how: Halt) -> None:
+def halt(run_id: str, how: StopRequest) -> None:
     """Ask the process that holds the run to let go of it, and wait until it has."""
     deadline = time.monotonic() + _STOP_SECONDS
     with closing(Journal(state_folder())) as journal:
@@ -129,7 +132,7 @@ def halt(run_id: str, how: Halt) -> None:
             time.sleep(0.1)
 
 
-def at_rest(run_id: str, act: Callable[[Engine, Run[Any]], Awaitable[T]], observer: Observer | None = None) -> T:
+def at_rest(run_id: str, act: Callable[[Engine, Run[Any]], Awaitable[T]], observer: RunObserver | None = None) -> T:
     """Hold a run that no process is driving, for one act."""
 
     async def hold(engine: Engine) -> T:
@@ -137,7 +140,7 @@ def at_rest(run_id: str, act: Callable[[Engine, Run[Any]], Awaitable[T]], observ
             return await act(engine, run)
 
     with closing(Journal(state_folder())) as journal:
-        return asyncio.run(hold(Engine(journal, WORKFLOWS, observer or Observer())))
+        return asyncio.run(hold(Engine(journal, WORKFLOWS, observer or RunObserver())))
 
 
 def report(run_id: str, as_json: bool, preface: str = "") -> int:
@@ -146,7 +149,7 @@ def report(run_id: str, as_json: bool, preface: str = "") -> int:
     return DONE
 
 
-def _at_rest_if_asked(run: Summary, arguments: Namespace) -> Summary:
+def _at_rest_if_asked(run: RunSummary, arguments: Namespace) -> RunSummary:
     if not (run.get("queue") and getattr(arguments, "wait", False)):
         return run
     from pawlwork.cli.clustering import watch
@@ -154,10 +157,10 @@ def _at_rest_if_asked(run: Summary, arguments: Namespace) -> Summary:
     return watch(run["id"])
 
 
-def conclude(run: Summary, arguments: Namespace) -> int:
+def conclude(run: RunSummary, arguments: Namespace) -> int:
     """Put each decision to the person while there is one to ask, then report."""
     as_json = arguments.json
-    while (run := _at_rest_if_asked(run, arguments))["waits_for"] == DECISION and has_terminal():
+    while (run := _at_rest_if_asked(run, arguments))["waits_for"] == DECISION_SIGNAL and has_terminal():
         subject = describe_plan(run["plans"][-1]) if run["reason"] == "approval" else describe_run(run)
         print(f"\n{printable(subject)}\n", file=sys.stderr)
         if not (decision := ask_decision()):
@@ -170,7 +173,7 @@ def conclude(run: Summary, arguments: Namespace) -> int:
     return exit_status(run)
 
 
-def drive(opening: Opening, wake: Waking | None = None) -> Summary:
+def drive(opening: Opening, wake: Waking | None = None) -> RunSummary:
     async def work(engine: Engine) -> tuple[DeliveryState, bool]:
         async with opening(engine) as run:
             length = run.state.length
@@ -186,7 +189,7 @@ def drive(opening: Opening, wake: Waking | None = None) -> Summary:
             except LeaseLost:
                 raise
             except (PawlError, OSError) as error:  # Not even its end could be recorded.
-                raise PawlError(f"{in_words(error)} Then `pawl resume {run.state.id}` goes on.") from None
+                raise PawlError(f"{describe_error(error)} Then `pawl resume {run.state.id}` goes on.") from None
             return run.state, run.state.length > length
 
     home = state_folder()

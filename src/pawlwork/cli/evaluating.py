@@ -11,12 +11,12 @@ from pawlwork.cli.indexing import index
 from pawlwork.cli.knowledge import pairs_in, settings_of
 from pawlwork.cli.progress import say, showing_progress
 from pawlwork.cli.report import DONE, NOT_DONE, show
-from pawlwork.config.settings import Source
+from pawlwork.config.settings import SourceSetting
 from pawlwork.errors import PawlError
-from pawlwork.evals.indexes import with_own_index
-from pawlwork.evals.retrieval import METRICS, compared, evaluate, read_set
+from pawlwork.evals.indexes import with_eval_index
+from pawlwork.evals.retrieval import METRICS, compare_with_baseline, evaluate, read_retrieval_set
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.knowledge.reading.queries import text_of
+from pawlwork.knowledge.reading.queries import read_required_text
 from pawlwork.text import one_line
 
 
@@ -25,15 +25,15 @@ def retrieval(arguments: Namespace) -> int:
     least, baseline = _minimums(arguments.min), arguments.baseline and _report_in(Path(arguments.baseline))
     if arguments.max_queries is not None and arguments.max_queries < 1:
         raise PawlError("Bad value for --max-queries: it should be 1 or more.")
-    data, given = read_set(Path(arguments.folder).resolve(), arguments.max_queries), settings_of(arguments)
-    settings = with_own_index(given, data.corpus, given.kb_store if "kb_store" in settings_in(arguments) else None)
-    for each in index(settings, [Source(path=str(data.corpus))]).problems[:5]:
+    data, given = read_retrieval_set(Path(arguments.folder).resolve(), arguments.max_queries), settings_of(arguments)
+    settings = with_eval_index(given, data.corpus, given.kb_store if "kb_store" in settings_in(arguments) else None)
+    for each in index(settings, [SourceSetting(path=str(data.corpus))]).problems[:5]:
         say(f"pawl: {each['source']} {each['problem']}")
     with closing(KnowledgeBase(settings)) as base, showing_progress() as show_progress:
         report = evaluate(
             base, data, arguments.mode, lambda done, total: show_progress(f"{done:,} queries", done / total)
         )
-    gains = compared(report, baseline) if arguments.baseline else {}
+    gains = compare_with_baseline(report, baseline) if arguments.baseline else {}
     missed = [f"{metric} is below {value}" for metric, value in least.items() if report[metric] < value]
     missed += [
         f"{metric} is worse than the baseline"
@@ -55,7 +55,7 @@ def _minimums(given: list[str]) -> dict[str, float]:
 
 def _report_in(file: Path) -> Any:
     try:
-        return json.loads(text_of(file))
+        return json.loads(read_required_text(file))
     except ValueError as error:
         raise PawlError(f"{file} is no report ({one_line(str(error))}). Make one with --json.") from None
 

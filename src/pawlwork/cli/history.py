@@ -10,19 +10,19 @@ from pathlib import Path
 from pawlwork.cli.live import line_for
 from pawlwork.cli.report import DONE, show
 from pawlwork.evidence.pool import remove_idle_trees
-from pawlwork.evidence.remembered import forget_results
+from pawlwork.evidence.remembered import clear_result_cache
 from pawlwork.home import state_folder
 from pawlwork.quantities import count_of
 from pawlwork.runs.engine import Engine
-from pawlwork.runs.events import Transitioned
+from pawlwork.runs.events import PhaseEntered
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import SUPPORT, find_run
-from pawlwork.runs.run import Observer
+from pawlwork.runs.listing import SUPPORT_WORKFLOW, find_run
+from pawlwork.runs.run import RunObserver
 from pawlwork.workflows.catalogue import WORKFLOWS
-from pawlwork.workflows.cleanup import Cleanup
+from pawlwork.workflows.cleanup import RunCleanup
 from pawlwork.workflows.delivery import housekeeping
-from pawlwork.workflows.delivery.snapshot_refs import require_work
-from pawlwork.workflows.delivery.travelling import state_to_read
+from pawlwork.workflows.delivery.snapshot_refs import require_snapshots
+from pawlwork.workflows.delivery.travelling import load_state_with_trees
 from pawlwork.workspace.history_packs import remove_idle_histories
 
 
@@ -33,21 +33,21 @@ def logs(arguments: Namespace) -> int:
     said = [event for event in events if event.describe()]
     shown = [one for one, later in zip_longest(said, said[1:]) if not _is_heading(one) or not _is_heading(later)]
     lines = [f"{event.at.astimezone():%H:%M:%S} {line_for(*line)}" for event in shown for line in event.describe()]
-    if run["workflow"] != SUPPORT and not run.get("queue"):
+    if run["workflow"] != SUPPORT_WORKFLOW and not run.get("queue"):
         lines.append(f"\nEach command's whole output is under {run['folder']}/logs.")
     show([{"type": event.tag, **event.model_dump(mode="json")} for event in events], "\n".join(lines), arguments.json)
     return DONE
 
 
 def _is_heading(event: object) -> bool:
-    return isinstance(event, Transitioned)
+    return isinstance(event, PhaseEntered)
 
 
 def diff(arguments: Namespace) -> int:
     run = find_run(state_folder(), arguments.run)
-    require_work(run)
+    require_snapshots(run)
     with closing(Journal(state_folder())) as journal:
-        state = asyncio.run(state_to_read(journal, run["id"]))
+        state = asyncio.run(load_state_with_trees(journal, run["id"]))
     patch = housekeeping.current_diff(state, Path(run["folder"]))
     if arguments.json or sys.stdout.isatty():
         text = patch.decode(errors="replace")
@@ -60,10 +60,10 @@ def diff(arguments: Namespace) -> int:
 def clean(arguments: Namespace) -> int:
     home = state_folder()
     with closing(Journal(home)) as journal:
-        cleanup = Cleanup(Engine(journal, WORKFLOWS, Observer()))
+        cleanup = RunCleanup(Engine(journal, WORKFLOWS, RunObserver()))
         asyncio.run(cleanup.perform())
     trees = remove_idle_trees(home)
-    forget_results(home)
+    clear_result_cache(home)
     remove_idle_histories(home)
     lines = [f"Worktree of {run_id}: {outcome}." for run_id, outcome in cleanup.worktrees.items()]
     if cleanup.released:

@@ -12,20 +12,20 @@ from typing import Any
 from pawlwork.cli.knowledge import pairs_in, settings_of
 from pawlwork.cli.progress import Show, say, showing_progress
 from pawlwork.cli.report import DONE, NOT_DONE, show
-from pawlwork.config.loading import PROJECT_FILE, duration_flag, settings_folder
-from pawlwork.config.settings import Settings, Source
+from pawlwork.config.loading import PROJECT_FILE, find_settings_folder, parse_duration_flag
+from pawlwork.config.settings import Settings, SourceSetting
 from pawlwork.errors import PawlError
-from pawlwork.home import path_of
+from pawlwork.home import expand_path
 from pawlwork.knowledge import reembedding
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.knowledge.indexing import IgnoredIn, Indexer, OnProgress, Report
+from pawlwork.knowledge.indexing import IgnoredPathFinder, Indexer, IndexReport, OnIndexProgress
 from pawlwork.models.opening import open_model
 from pawlwork.quantities import count_of
-from pawlwork.text import one_line, well_formed
+from pawlwork.text import one_line, replace_surrogates
 from pawlwork.workflows.knowledge.enriching import ModelEnricher
-from pawlwork.workflows.knowledge.homes import Homes
+from pawlwork.workflows.knowledge.homes import CheckoutFinder
 from pawlwork.workflows.knowledge.ignoring import ignored_by_git
-from pawlwork.workflows.knowledge.setting_up import STEPS, SetUp
+from pawlwork.workflows.knowledge.setting_up import STEPS, IndexSetup
 
 _PROBLEMS_SHOWN = 20
 _NAMES_SHOWN = 10
@@ -36,9 +36,11 @@ def add(arguments: Namespace) -> int:
     for key, value in pairs_in("--meta", arguments.meta):
         meta.setdefault(key, []).append(value)
     single: dict[str, Any] = {key: values[0] if len(values) == 1 else values for key, values in meta.items()}
-    sources = [Source.model_construct(path=path, meta=single, exclude=arguments.exclude) for path in arguments.paths]
+    sources = [
+        SourceSetting.model_construct(path=path, meta=single, exclude=arguments.exclude) for path in arguments.paths
+    ]
     for source in sources:
-        if not source.is_address and not (source.path and path_of(source.path).exists()):
+        if not source.is_url and not (source.path and expand_path(source.path).exists()):
             raise PawlError(
                 f"{one_line(source.path, 300)} is not there. Give a file, a folder, or an https:// address."
             )
@@ -46,16 +48,16 @@ def add(arguments: Namespace) -> int:
 
 
 def sync(arguments: Namespace) -> int:
-    settings, folder = settings_of(arguments), settings_folder() or Path.cwd()
+    settings, folder = settings_of(arguments), find_settings_folder() or Path.cwd()
     if not settings.kb_sources:
         raise PawlError(f'No sources are listed. Put `sources = ["docs"]` under [kb] in {PROJECT_FILE}.')
     sources = [
-        each if each.is_address else each.model_copy(update={"path": str(folder / path_of(each.path))})
+        each if each.is_url else each.model_copy(update={"path": str(folder / expand_path(each.path))})
         for each in settings.kb_sources
     ]
     if arguments.every is None:
         return _conclude(index(settings, sources), arguments.json)
-    interval = duration_flag("--every", arguments.every)
+    interval = parse_duration_flag("--every", arguments.every)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     report = index(settings, sources)
     with suppress(KeyboardInterrupt):
@@ -65,37 +67,39 @@ def sync(arguments: Namespace) -> int:
             try:
                 report = index(settings, sources)
             except PawlError as error:  # The first pass worked, so this may pass.
-                report = Report(problems=[{"source": "The pass", "problem": f"failed. {error}"}])
+                report = IndexReport(problems=[{"source": "The pass", "problem": f"failed. {error}"}])
     show(asdict(report), "The schedule has ended.", arguments.json)
     return DONE
 
 
 def index(
     settings: Settings,
-    sources: Sequence[Source],
+    sources: Sequence[SourceSetting],
     only_adds_records: bool = False,
-    ignored_in: IgnoredIn = ignored_by_git,
-) -> Report:
+    ignored_in: IgnoredPathFinder = ignored_by_git,
+) -> IndexReport:
     if settings.kb_enrich and not settings.model:
         raise PawlError("Enriching needs a language model. Pass --model, or take `enrich` out of [kb].")
     with ExitStack() as stack:
         base, enricher = stack.enter_context(closing(KnowledgeBase(settings, purpose="adding"))), None
         if settings.kb_enrich and settings.model:
             enricher = stack.enter_context(closing(ModelEnricher(open_model(settings.model, settings), settings)))
-        base.ready_for_documents()  # A download shows its own progress.
-        indexer = Indexer(base, _as_words(stack.enter_context(showing_progress())), enricher, ignored_in, Homes())
+        base.ensure_index()  # A download shows its own progress.
+        indexer = Indexer(
+            base, _as_words(stack.enter_context(showing_progress())), enricher, ignored_in, CheckoutFinder()
+        )
         return indexer.add_all(sources, only_adds_records)
 
 
-def _as_words(show_progress: Show) -> OnProgress:
-    def on_progress(report: Report, share: float) -> None:
+def _as_words(show_progress: Show) -> OnIndexProgress:
+    def on_progress(report: IndexReport, share: float) -> None:
         read = report.added + report.updated + report.unchanged
         show_progress(f"{count_of(read, 'document')} read, {count_of(report.embedded, 'chunk')} embedded", share)
 
     return on_progress
 
 
-def described(report: Report) -> str:
+def described(report: IndexReport) -> str:
     counts = ", ".join(f"{getattr(report, name):,} {name}" for name in ("added", "updated", "unchanged", "removed"))
     unread = set(report.skipped) - set(report.ignored)
     kinds = ", ".join(sorted({Path(file).suffix or Path(file).name for file in unread}))
@@ -115,18 +119,18 @@ def _left_out(reason: str, places: list[str]) -> str:
     return f" Left out, as {reason}: {', '.join(names)}{more}."
 
 
-def _conclude(report: Report, as_json: bool) -> int:
+def _conclude(report: IndexReport, as_json: bool) -> int:
     show(asdict(report), described(report), as_json)
     return NOT_DONE if report.problems else DONE
 
 
 def remove(arguments: Namespace) -> int:
     with closing(KnowledgeBase(settings_of(arguments))) as base:
-        base.steadily(base.manifest)
-        named = base.steadily(lambda: _named_by(list(map(well_formed, arguments.ids)), base))
+        base.guarded(base.manifest)
+        named = base.guarded(lambda: _named_by(list(map(replace_surrogates, arguments.ids)), base))
         if found := list(dict.fromkeys(name for names in named.values() for name in names)):
             base.delete(found)
-            base.tidy()
+            base.compact()
     missing = [each for each, names in named.items() if not names]
     for each in missing:
         say(f"pawl: No document is called '{one_line(each, 200)}'. `pawl kb list` has the ids.")
@@ -147,11 +151,13 @@ def init(arguments: Namespace) -> int:
         raise PawlError(f"There is no step '{one_line(unknown, 40)}'. Give any of: {', '.join(STEPS)}.")
     done = {}
     with closing(KnowledgeBase(settings_of(arguments), purpose="adding")) as base, showing_progress() as show_progress:
-        set_up = SetUp(base, duration_flag("--wait", arguments.wait), say, _as_words(show_progress))
+        set_up = IndexSetup(base, parse_duration_flag("--wait", arguments.wait), say, _as_words(show_progress))
         for step, outcome in set_up.run(arguments.steps):
             say(f"{step:<10} {outcome}")
             done[step] = outcome
-    advice = f'Try: pawl kb search "can\'t log in"{base.flag}' if "sample article" in done.get("seed", "") else "Done."
+    advice = (
+        f'Try: pawl kb search "can\'t log in"{base.index_flag}' if "sample article" in done.get("seed", "") else "Done."
+    )
     show({"index": base.name, "store": base.store.location, "steps": done}, advice, arguments.json)
     return DONE
 

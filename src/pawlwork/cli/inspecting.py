@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pawlwork.cli.report import DONE, describe_run, show, state_of
 from pawlwork.home import state_folder
-from pawlwork.quantities import count_of, show_usage
-from pawlwork.runs.listing import SUPPORT, Summary, find_run, list_runs
+from pawlwork.quantities import count_of, format_usage
+from pawlwork.runs.listing import SUPPORT_WORKFLOW, RunSummary, find_run, list_runs
 from pawlwork.text import one_line
 
 _TURNS_SHOWN = 10
@@ -15,7 +15,7 @@ _TURNS_SHOWN = 10
 
 def runs(arguments: Namespace) -> int:
     found = list_runs(state_folder(), with_turns=True)
-    hidden = {run["id"] for run in [run for run in found if run["workflow"] == SUPPORT][_TURNS_SHOWN:]}
+    hidden = {run["id"] for run in [run for run in found if run["workflow"] == SUPPORT_WORKFLOW][_TURNS_SHOWN:]}
     shown = [run for run in found if run["id"] not in hidden]
     width, id_width = (max(map(len, column), default=0) for column in (map(state_of, shown), (r["id"] for r in shown)))
     lines = [
@@ -30,11 +30,11 @@ def runs(arguments: Namespace) -> int:
 
 def status(arguments: Namespace) -> int:
     run = find_run(state_folder(), arguments.run, with_turns=True)
-    show(run, (_describe_turn if run["workflow"] == SUPPORT else describe_run)(run), arguments.json)
+    show(run, (_describe_turn if run["workflow"] == SUPPORT_WORKFLOW else describe_run)(run), arguments.json)
     return DONE
 
 
-def _describe_turn(turn: Summary) -> str:
+def _describe_turn(turn: RunSummary) -> str:
     usage = turn["usage"]
     facts = [
         ("Customer", turn["customer"]),
@@ -42,7 +42,7 @@ def _describe_turn(turn: Summary) -> str:
         ("Answer", turn["answer"]),
         *(("Source", f"{each['title']} ({each['url'] or each['id']})") for each in turn["sources"]),
         ("Vote", turn["vote"]),
-        ("Spent", show_usage(usage["tokens"], usage["cost"], usage["seconds"])),
+        ("Spent", format_usage(usage["tokens"], usage["cost"], usage["seconds"])),
     ]
     rows = [f"  {label:<9} {one_line(value, 2000)}" for label, value in facts if value]
     return "\n".join([f"Turn {turn['id']}: {turn['outcome'] or state_of(turn)}. {turn['message']}".rstrip(), "", *rows])

@@ -9,8 +9,8 @@ from pawlwork.cli.asking import ask_line, has_terminal
 from pawlwork.cli.progress import Steps, say
 from pawlwork.cli.report import DONE, NOT_DONE, WAITING, show
 from pawlwork.cli.suites import sit, sitting_of
-from pawlwork.evals.learning import Proposal, accept, propose, proposed_shelf, reject
-from pawlwork.workflows.skills import Skill, accepted_shelves, skills_on
+from pawlwork.evals.learning import NoteProposal, accept_note, propose_notes, proposed_notes_folder, reject_note
+from pawlwork.workflows.skills import Skill, accepted_skill_folders, read_skills
 
 
 def learn(arguments: Namespace) -> int:
@@ -18,12 +18,12 @@ def learn(arguments: Namespace) -> int:
         return _propose(arguments)
     said = ""
     if arguments.accept:
-        said = f"New runs get {accept(arguments.accept)}.\n\n"
+        said = f"New runs get {accept_note(arguments.accept)}.\n\n"
     elif arguments.reject:
-        reject(arguments.reject)
-    shelves = {"proposed": list(skills_on(proposed_shelf())), "accepted": []}
-    for shelf in accepted_shelves(Path.cwd()):
-        shelves["accepted"] += skills_on(shelf)
+        reject_note(arguments.reject)
+    shelves = {"proposed": list(read_skills(proposed_notes_folder())), "accepted": []}
+    for shelf in accepted_skill_folders(Path.cwd()):
+        shelves["accepted"] += read_skills(shelf)
     text = "\n\n".join(_described(skill, standing) for standing, skills in shelves.items() for skill in skills)
     value = {standing: list(map(asdict, skills)) for standing, skills in shelves.items()}
     show(value, said + (text or "There are no notes. `pawl learn SUITE` proposes some."), arguments.json)
@@ -31,7 +31,7 @@ def learn(arguments: Namespace) -> int:
 
 
 def _propose(arguments: Namespace) -> int:
-    baseline, proposals = sit(propose(sitting_of(arguments, steps := Steps())), steps)
+    baseline, proposals = sit(propose_notes(sitting_of(arguments, steps := Steps())), steps)
     standings = [_decided(each) if each.is_kept else "dropped" for each in proposals]
     notes = [
         asdict(each.skill) | {"standing": standing, "drawn_from": each.drawn_from, "report": each.report}
@@ -45,11 +45,11 @@ def _propose(arguments: Namespace) -> int:
     )
 
 
-def _decided(proposal: Proposal) -> str:
+def _decided(proposal: NoteProposal) -> str:
     if has_terminal():
         say(f"\n{_described(proposal.skill, 'it helps')}")
         if (ask_line("Give this note to every later run here? [y/N]") or "").lower() in ("y", "yes"):
-            accept(proposal.skill.name)
+            accept_note(proposal.skill.name)
             return "accepted"
     return "proposed"
 

@@ -10,10 +10,10 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from pawlwork.quantities import show_usage
+from pawlwork.quantities import format_usage
 from pawlwork.redaction import Redactor
-from pawlwork.runs.events import Ended, Event, Heartbeat, Paused, Tone, Transitioned
-from pawlwork.runs.run import Observer
+from pawlwork.runs.events import Event, Heartbeat, PhaseEntered, RunEnded, RunPaused, Tone
+from pawlwork.runs.run import RunObserver
 from pawlwork.runs.state import RunState
 from pawlwork.text import one_line, printable
 from pawlwork.workflows.delivery.state import DeliveryState
@@ -32,7 +32,7 @@ def line_for(tone: Tone, text: str) -> str:
     return printable(f"== {text}" if tone == "heading" else f"   {text}")
 
 
-class LiveObserver(Observer):
+class LiveObserver(RunObserver):
     def __init__(self, console: Console) -> None:
         self._console, self._spinner = console, Spinner("dots")
         self._redactor = Redactor.for_environment()
@@ -40,16 +40,16 @@ class LiveObserver(Observer):
         self._activity, self._since = "", time.monotonic()
         self._heading = ""  # Held back until its phase has something to say.
 
-    def recorded(self, state: RunState, event: Event[Any]) -> None:
+    def on_event(self, state: RunState, event: Event[Any]) -> None:
         lines = event.describe()
         if state.parent:  # Children work side by side, so each line says whose it is.
             for tone, text in lines:
                 self._print(tone, f"   [{one_line(state.title, 40)}] {line_for(tone, text).removeprefix('   ')}")
             return
         self._state, self._since = state, time.monotonic()
-        if isinstance(event, Ended) or (isinstance(event, Paused) and not event.awaited.until):
+        if isinstance(event, RunEnded) or (isinstance(event, RunPaused) and not event.awaited.until):
             return  # The closing report says it.
-        if isinstance(event, Transitioned):
+        if isinstance(event, PhaseEntered):
             self._heading, self._activity = f"{event.target}  [{self._spending(state)}]", ""
             return
         if isinstance(event, Heartbeat) and not self._console.is_terminal:
@@ -63,12 +63,12 @@ class LiveObserver(Observer):
     def _print(self, tone: Tone, line: str) -> None:
         self._console.print(Text(self._redactor.mask(line), _STYLES[tone]), soft_wrap=True)
 
-    def working(self, activity: str) -> None:
+    def on_progress(self, activity: str) -> None:
         self._activity = one_line(self._redactor.mask(activity)) or self._activity
 
     def _spending(self, state: RunState) -> str:
         running = time.monotonic() - self._since if state.status == "running" else 0
-        return show_usage(state.spent.tokens, state.spent.cost, round(state.seconds + running))
+        return format_usage(state.spent.tokens, state.spent.cost, round(state.seconds + running))
 
     def __rich__(self) -> RenderableType:
         if state := self._state:
@@ -81,7 +81,7 @@ class LiveObserver(Observer):
 
 
 @contextmanager
-def watching() -> Iterator[Observer]:
+def watching() -> Iterator[RunObserver]:
     console = Console(stderr=True, highlight=False)
     observer = LiveObserver(console)
     if not console.is_terminal:

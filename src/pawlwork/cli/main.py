@@ -14,10 +14,10 @@ from pawlwork.cli.eval_parser import with_eval_command
 from pawlwork.cli.parser import build_parser
 from pawlwork.cli.report import BAD_USAGE, NOT_DONE
 from pawlwork.cli.sdk_parser import with_sdk_command
-from pawlwork.errors import PawlError, TryLater, Unavailable, in_words
-from pawlwork.extras import require_cluster, require_knowledge
+from pawlwork.errors import PawlError, TryLater, Unavailable, describe_error
+from pawlwork.extras import require_cluster_extra, require_knowledge_extra
 from pawlwork.insight.otlp.switches import is_exporting
-from pawlwork.runs.database import URL_VARIABLE, is_shared
+from pawlwork.runs.database import JOURNAL_URL_VARIABLE, is_journal_shared
 from pawlwork.text import one_line
 
 _KNOWLEDGE_COMMANDS = ("indexing", "searching", "corrections", "serving", "evaluating", "support")
@@ -37,7 +37,7 @@ def _imported(name: str) -> ModuleType:
         gc.enable()
 
 
-def parsed(argv: list[str]) -> Namespace:
+def parse_arguments(argv: list[str]) -> Namespace:
     parser = build_parser()
     if "_ARGCOMPLETE" in os.environ:
         _imported("pawlwork.cli.completion").complete(parser)
@@ -57,10 +57,10 @@ def run_command(argv: list[str]) -> int:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="replace")
     try:
-        arguments = parsed(argv)
+        arguments = parse_arguments(argv)
         module, function = arguments.handler.split(":")
         if module.startswith(_KNOWLEDGE_COMMANDS):
-            require_knowledge()
+            require_knowledge_extra()
         if module == "clustering" or getattr(arguments, "cluster", False):
             _require_a_cluster()
         with _exported():
@@ -70,7 +70,7 @@ def run_command(argv: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return NOT_DONE
     except (PawlError, OSError) as error:
-        _complain(one_line(in_words(error), 1000), argv)
+        _complain(one_line(describe_error(error), 1000), argv)
         return BAD_USAGE
     except (Unavailable, TryLater) as error:
         _complain(one_line(str(error), 1000), argv)
@@ -82,10 +82,10 @@ def run_command(argv: list[str]) -> int:
 
 
 def _require_a_cluster() -> None:
-    require_cluster()
-    if not is_shared():
+    require_cluster_extra()
+    if not is_journal_shared():
         raise PawlError(
-            f"A cluster shares its journal. Set {URL_VARIABLE} to postgresql://USER:PASSWORD@HOST/DATABASE."
+            f"A cluster shares its journal. Set {JOURNAL_URL_VARIABLE} to postgresql://USER:PASSWORD@HOST/DATABASE."
         )
 
 

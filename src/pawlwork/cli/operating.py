@@ -12,7 +12,7 @@ from pawlwork.cli.report import DONE
 from pawlwork.errors import PawlError
 from pawlwork.extras import install_advice
 from pawlwork.home import state_folder
-from pawlwork.hosting import is_loopback, keys_in, listen
+from pawlwork.hosting import is_loopback, keys_from_variable, listen
 from pawlwork.runs.journal import Journal
 
 
@@ -21,16 +21,16 @@ def web(arguments: Namespace) -> int:
         raise PawlError(f"That command needs the 'web' extra. {install_advice('web')}")
     import uvicorn
 
-    from pawlwork.web.operator.access import TOKEN_VARIABLE, Access
+    from pawlwork.web.operator.access import TOKEN_VARIABLE, DashboardAccess
     from pawlwork.web.operator.app import build_app
 
-    given, is_local, settings = keys_in(TOKEN_VARIABLE), is_loopback(arguments.host), settings_of(arguments)
+    given, is_local, settings = keys_from_variable(TOKEN_VARIABLE), is_loopback(arguments.host), settings_of(arguments)
     if not given and not is_local:
         raise PawlError(f"Beyond loopback the pages need a token of yours. Set {TOKEN_VARIABLE}.")
     tokens = given or [secrets.token_urlsafe(24)]
     with closing(Journal(state_folder())) as journal:
         listener, address = listen(arguments.host, arguments.port)
-        app = build_app(journal, settings, Access(tokens, is_local))
+        app = build_app(journal, settings, DashboardAccess(tokens, is_local))
         url = f"{address}/" + ("" if given else f"?token={tokens[0]}")
         words = f"The pages are at {url}" + f", for the token in {TOKEN_VARIABLE}." * bool(given)
         print(json.dumps({"url": url}) if arguments.json else words, flush=True)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from pawlwork.cli.report import DONE, show
 from pawlwork.config.loading import PROJECT_FILE, load_settings, toml_value
-from pawlwork.config.opencode import opencode_file, settings_from_opencode
+from pawlwork.config.opencode import find_opencode_file, settings_from_opencode
 from pawlwork.config.settings import SETTINGS_FORMAT, Settings
 from pawlwork.errors import PawlError
-from pawlwork.evidence.languages import detect_checks, linters_of
+from pawlwork.evidence.languages import detect_checks, detect_linters
 from pawlwork.workspace.repository import Repository
 
 # opencode reads this folder too.
@@ -19,7 +19,7 @@ _SKILL = ".claude/skills/loop/SKILL.md"
 
 def init(arguments: Namespace) -> int:
     repository = Repository.find(Path.cwd())
-    root, checks = repository.root, detect_checks(files := repository.committed())
+    root, checks = repository.root, detect_checks(files := repository.head_files())
     path, skill = root / PROJECT_FILE, root / _SKILL
     taken, remarks = ({}, []) if os.path.lexists(path) else _from_opencode(root)
     written, line = _write_unless_there(path, _settings_file(checks, taken))
@@ -29,7 +29,7 @@ def init(arguments: Namespace) -> int:
         if checks
         else ["No check was found in the committed files. Add one to `checks`, or let a plan propose them."]
     )
-    if written and (linters := linters_of(files)):
+    if written and (linters := detect_linters(files)):
         lines.append(f"Linters run only if you add them to `checks`: {', '.join(map(toml_value, linters))}")
     if arguments.skill:
         lines.append(_write_unless_there(skill, _packaged("skill/SKILL.md"))[1])
@@ -48,7 +48,7 @@ def _write_unless_there(path: Path, text: str) -> tuple[bool, str]:
 
 
 def _from_opencode(root: Path) -> tuple[dict[str, str], list[str]]:
-    if not (file := opencode_file(root)):
+    if not (file := find_opencode_file(root)):
         return {}, []
     try:
         taken, left = settings_from_opencode(file, root)

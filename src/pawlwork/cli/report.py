@@ -6,9 +6,9 @@ import shlex
 import textwrap
 from collections import Counter
 
-from pawlwork.quantities import count_of, show_usage
+from pawlwork.quantities import count_of, format_usage
 from pawlwork.runs.checkouts import Checkout
-from pawlwork.runs.listing import Summary, is_checkpoint
+from pawlwork.runs.listing import RunSummary, is_checkpoint
 from pawlwork.text import one_line, printable
 
 DONE, NOT_DONE, BAD_USAGE, WAITING = range(4)
@@ -27,7 +27,7 @@ def show(value: object, text: str, as_json: bool) -> None:
     print(json.dumps(value, indent=2) if as_json else printable(text))
 
 
-def exit_status(run: Summary) -> int:
+def exit_status(run: RunSummary) -> int:
     if run["reason"] == "environment":
         return BAD_USAGE
     return {"delivered": DONE, "waiting": WAITING, "running": DONE if run.get("queue") else NOT_DONE}.get(
@@ -35,13 +35,13 @@ def exit_status(run: Summary) -> int:
     )
 
 
-def state_of(run: Summary) -> str:
+def state_of(run: RunSummary) -> str:
     return f"{run['status']} ({run['reason']})" if run["reason"] else str(run["status"])
 
 
-def describe_run(run: Summary) -> str:
+def describe_run(run: RunSummary) -> str:
     usage, left = run["usage"], run.get("unfinished")
-    spent = show_usage(usage["tokens"], usage["cost"], usage["seconds"])
+    spent = format_usage(usage["tokens"], usage["cost"], usage["seconds"])
     facts = [
         ("Task", run["title"]),
         ("Checkout", "" if _is_here(run) else run.get("checkout", "")),
@@ -75,12 +75,12 @@ def describe_run(run: Summary) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def _is_here(run: Summary) -> bool:
-    here = Checkout.here()
+def _is_here(run: RunSummary) -> bool:
+    here = Checkout.current()
     return here is not None and str(here.root) == run.get("checkout")
 
 
-def _shipping(run: Summary) -> list[tuple[str, str]]:
+def _shipping(run: RunSummary) -> list[tuple[str, str]]:
     pull, ci, rows = run.get("pull_request"), run.get("ci"), []
     if pull and pull["url"] not in run["message"]:
         rows.append(
@@ -96,7 +96,7 @@ def _shipping(run: Summary) -> list[tuple[str, str]]:
     return rows + [("Repair", one_line(each, 200)) for each in repairs]
 
 
-def _sdks(run: Summary) -> list[tuple[str, str]]:
+def _sdks(run: RunSummary) -> list[tuple[str, str]]:
     rows = []
     for each in run.get("results", [])[-30:]:
         scores = [f"{name} {value}" for name, value in (each["evaluation"] or {}).items() if name != "advice"]
@@ -107,7 +107,7 @@ def _sdks(run: Summary) -> list[tuple[str, str]]:
     ]
 
 
-def _evidence(run: Summary) -> list[tuple[str, str]]:
+def _evidence(run: RunSummary) -> list[tuple[str, str]]:
     verdict = run.get("verdict") or {"checks": [], "tests": {}, "findings": []}
     rows = [("Check", f"{_standing(each)}: {one_line(each['command'])}") for each in verdict["checks"]]
     rows += [("Log", each["log"]) for each in verdict["checks"] if not each["passed"]]
@@ -128,12 +128,12 @@ def _evidence(run: Summary) -> list[tuple[str, str]]:
     return rows
 
 
-def _hints(run: Summary) -> list[Summary]:
+def _hints(run: RunSummary) -> list[RunSummary]:
     findings = (run.get("verdict") or {}).get("findings", [])
     return [finding for finding in findings if finding["rule"] in ("sandbox", "missing-evidence")]
 
 
-def _mending_flags(run: Summary) -> str:
+def _mending_flags(run: RunSummary) -> str:
     """A flag that repeats replaces the run's whole list, so what that holds is given again."""
     advised = [flag for hint in _hints(run) for flag in re.findall(r"Pass (--\S+[^,]*),", hint["message"])]
     flags = []
@@ -143,7 +143,7 @@ def _mending_flags(run: Summary) -> str:
     return " ".join(dict.fromkeys([*flags, *advised]))
 
 
-def _steering(run: Summary) -> list[tuple[str, str]]:
+def _steering(run: RunSummary) -> list[tuple[str, str]]:
     todos = Counter(each["status"] for each in run.get("todos", []))
     words = {"done": "done", "ticked": "claimed and not confirmed", "open": "open"}
     rows = [("TODOs", ", ".join(f"{todos[status]} {word}" for status, word in words.items() if todos[status]))]
@@ -160,19 +160,19 @@ def _steering(run: Summary) -> list[tuple[str, str]]:
     return rows
 
 
-def _proof(criterion: Summary) -> str:
+def _proof(criterion: RunSummary) -> str:
     if criterion.get("waived"):
         return "waived"
     return "proves nothing" if criterion.get("passes_on_base") else "proven" if criterion["proven"] else "unproven"
 
 
-def _standing(check: Summary) -> str:
+def _standing(check: RunSummary) -> str:
     if check.get("tolerated"):
         return "not checked" if check["missing"] else "fails as before"
     return "passed" if check["passed"] else "FAILED"
 
 
-def describe_plan(plan: Summary) -> str:
+def describe_plan(plan: RunSummary) -> str:
     criteria = [
         f"  - {each['text']}\n      "
         + (f"$ {each['check']}" if each["check"] else "(no command proves this)")
@@ -196,7 +196,7 @@ def describe_plan(plan: Summary) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
-def _next_steps(run: Summary) -> str:
+def _next_steps(run: RunSummary) -> str:
     name, reason, steps = run["id"], run["reason"], []
     if run["status"] == "running":
         steps = [
@@ -238,7 +238,7 @@ def _next_steps(run: Summary) -> str:
     return "\n".join(["Next", *lines]) if steps else ""
 
 
-def _after_delivery(run: Summary) -> list[tuple[str, str]]:
+def _after_delivery(run: RunSummary) -> list[tuple[str, str]]:
     git = "git" if _is_here(run) else f"git -C {shlex.quote(run['checkout'])}"
     merge = [(f"{git} merge {run['branch']}", "or take the commit")] if run["commit"] and not run.get("queue") else []
     text = (

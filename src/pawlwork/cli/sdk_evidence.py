@@ -10,18 +10,18 @@ from pawlwork.cli.progress import Steps, say
 from pawlwork.cli.report import DONE, NOT_DONE, show
 from pawlwork.config.loading import load_settings
 from pawlwork.config.settings import Settings
-from pawlwork.evidence.languages import built_folders
-from pawlwork.home import new_verdict_logs, state_folder
+from pawlwork.evidence.languages import build_output_folders
+from pawlwork.home import new_verdict_log_folder, state_folder
 from pawlwork.quantities import count_of
 from pawlwork.redaction import Redactor
-from pawlwork.sdk.examining import KINDS
-from pawlwork.sdk.openapi.description import Description, load_description
-from pawlwork.sdk.openapi.diffing import difference
+from pawlwork.sdk.examining import CHECK_KINDS
+from pawlwork.sdk.openapi.description import ApiDescription, load_description
+from pawlwork.sdk.openapi.diffing import diff_descriptions
 from pawlwork.sdk.openapi.documents import MAX_DESCRIPTION_BYTES
-from pawlwork.sdk.project import Project
-from pawlwork.sdk.report import MISSING, Report, problems_text
+from pawlwork.sdk.project import SdkProject
+from pawlwork.sdk.report import MISSING, SdkReport, format_problems
 from pawlwork.sdk.surveying import Survey
-from pawlwork.sdk.wire.comparing import case_line
+from pawlwork.sdk.wire.comparing import format_case
 from pawlwork.sdk.wire.conformance import Conformance
 from pawlwork.text import read_user_file
 from pawlwork.workspace import revisions
@@ -31,23 +31,25 @@ from pawlwork.workspace.repository import Repository
 def working_tree(repository: Repository) -> tuple[str, str]:
     """Its last commit, and its files as they are."""
     head = repository.head() or repository.commit(repository.empty_tree(), None, "Start the repository\n")
-    return head, revisions.working_tree(repository, head, built_folders(repository.root)).tree
+    return head, revisions.snapshot_checkout(repository, head, build_output_folders(repository.root)).tree
 
 
-def working_project(arguments: Namespace) -> Project:
+def working_project(arguments: Namespace) -> SdkProject:
     home = Repository.find(Path.cwd())
-    return Project.load(home.root, home.files(working_tree(home)[1]), load_settings(home.root, settings_in(arguments)))
+    return SdkProject.load(
+        home.root, home.files(working_tree(home)[1]), load_settings(home.root, settings_in(arguments))
+    )
 
 
 def check(arguments: Namespace) -> int:
     project, steps = working_project(arguments), Steps()
     sdks, operations = (
-        project.chosen(arguments.language),
-        project.description.matching(arguments.operations) or project.operations,
+        project.select_sdks(arguments.language),
+        project.description.select_operations(arguments.operations) or project.operations,
     )
     trees = {root: working_tree(Repository.find(root)) for root in {sdk.root for sdk in sdks}}
-    survey = Survey(project, state_folder(), new_verdict_logs(state_folder()), steps.say, steps.working)
-    reports = asyncio.run(steps.during(survey.reports(sdks, trees, operations, arguments.only or KINDS)))
+    survey = Survey(project, state_folder(), new_verdict_log_folder(state_folder()), steps.say, steps.working)
+    reports = asyncio.run(steps.during(survey.reports(sdks, trees, operations, arguments.only or CHECK_KINDS)))
     table = {each.name: {report.language: report.standing(each.name) for report in reports} for each in operations}
     problems = [each for report in reports for each in report.problems]
     value = {
@@ -60,34 +62,34 @@ def check(arguments: Namespace) -> int:
     return NOT_DONE if problems else DONE
 
 
-def _described(table: Mapping[str, Mapping[str, str]], reports: Sequence[Report], only: list[str] | None) -> str:
+def _described(table: Mapping[str, Mapping[str, str]], reports: Sequence[SdkReport], only: list[str] | None) -> str:
     rows = [["", *(each.language for each in reports)], *([name, *row.values()] for name, row in table.items())]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     problems = [each for report in reports for each in report.problems]
-    details = problems_text([each for each in problems if each.rule != MISSING or each.detail])
+    details = format_problems([each for each in problems if each.rule != MISSING or each.detail])
     verdict = f"{count_of(len(problems), 'finding')}. `pawl sdk fix` works through them." if problems else "No finding."
     limit = f" Only this evidence was run: {', '.join(only)}." if only else ""
     return "\n\n".join(filter(None, ["", details, "\n".join(lines), verdict + limit]))
 
 
-def _description(file: str) -> Description:
+def _description(file: str) -> ApiDescription:
     return load_description(file, lambda path: read_user_file(Path(path), MAX_DESCRIPTION_BYTES))
 
 
 def cases(arguments: Namespace) -> int:
-    alone = arguments.description and Project(Path(), Settings(), _description(arguments.description), Conformance())
+    alone = arguments.description and SdkProject(Path(), Settings(), _description(arguments.description), Conformance())
     project = alone or working_project(arguments)
-    operations = project.description.matching(arguments.operations) or project.operations
+    operations = project.description.select_operations(arguments.operations) or project.operations
     found = [case for each in operations for case in project.cases(each)]
-    lines = [case_line(each, project.description.base_path) for each in found]
+    lines = [format_case(each, project.description.base_path) for each in found]
     show([each.model_dump() for each in found], "\n".join(lines), arguments.json)
     say(f"{count_of(len(found), 'case')} for {count_of(len(operations), 'operation')}.")
     return DONE
 
 
 def diff(arguments: Namespace) -> int:
-    found = difference(_description(arguments.old), _description(arguments.new))
+    found = diff_descriptions(_description(arguments.old), _description(arguments.new))
     lines = [
         *(f"added    {each}" for each in found.added),
         *(f"removed  {each}  (breaks callers)" for each in found.removed),

@@ -14,52 +14,52 @@ from pawlwork.cli.progress import say
 from pawlwork.cli.report import DONE, show
 from pawlwork.cli.sdk_evidence import working_project, working_tree
 from pawlwork.config.loading import PROJECT_FILE, load_settings
-from pawlwork.extras import has_knowledge, require_knowledge
-from pawlwork.models.embedded import download
+from pawlwork.extras import has_knowledge_extra, require_knowledge_extra
+from pawlwork.models.embedded import download_embedded_models
 from pawlwork.quantities import count_of
-from pawlwork.sdk.project import Project
-from pawlwork.workflows.delivery.launch import check_for_cluster, check_models, checked_goal
-from pawlwork.workflows.sdk.launch import Wish, committed_project, top_launch
-from pawlwork.workflows.sdk.setting_up import no_examples_in, sources_of, write_settings
+from pawlwork.sdk.project import SdkProject
+from pawlwork.workflows.delivery.launch import check_cluster_settings, check_models, validate_goal
+from pawlwork.workflows.sdk.launch import SdkRequest, load_committed_project, sdk_launch
+from pawlwork.workflows.sdk.setting_up import ignored_example_paths, knowledge_sources, write_settings
 from pawlwork.workspace.repository import Repository
 
 
 def start(arguments: Namespace) -> int:
     if arguments.command == "ask":
-        wish = Wish("prompt", (), arguments.language, checked_goal(arguments.prompt), arguments.yes)
+        wish = SdkRequest("prompt", (), arguments.language, validate_goal(arguments.prompt), arguments.yes)
     else:
-        wish = Wish(arguments.command, arguments.operations, arguments.language, "", arguments.yes)
+        wish = SdkRequest(arguments.command, arguments.operations, arguments.language, "", arguments.yes)
     return _run(wish, arguments)
 
 
-def _run(wish: Wish, arguments: Namespace) -> int:
+def _run(wish: SdkRequest, arguments: Namespace) -> int:
     home = Repository.find(Path.cwd())
-    project = committed_project(home, settings := load_settings(home.root, settings_in(arguments)))
+    project = load_committed_project(home, settings := load_settings(home.root, settings_in(arguments)))
     if not settings.has_outside_agent and not all(map(settings.model_for, ("planner", "editor", "reviewer"))):
-        top_launch(wish, project)  # What is wrong with the request is said before a model is asked for.
+        sdk_launch(wish, project)  # What is wrong with the request is said before a model is asked for.
         project = replace(project, settings=settings.model_copy(update=choose_worker()))
-    launch = top_launch(wish, project)
+    launch = sdk_launch(wish, project)
     if getattr(arguments, "cluster", False):
         from pawlwork.cli.clustering import hand_over
 
-        check_for_cluster(project.settings)
+        check_cluster_settings(project.settings)
         if "://" in (project.settings.kb_store or ""):  # Otherwise each worker makes an index of its own.
             _index(project)
         return hand_over([launch], arguments)
-    download(check_models("run", project.settings))
+    download_embedded_models(check_models("run", project.settings))
     _index(project)
     return conclude(drive(lambda engine: engine.start(launch)), arguments)
 
 
-def _index(project: Project) -> None:
+def _index(project: SdkProject) -> None:
     """Only what has changed is embedded again."""
     if project.settings.sdk_rules:
-        require_knowledge()
-    if has_knowledge():
+        require_knowledge_extra()
+    if has_knowledge_extra():
         from pawlwork.cli.indexing import described, index
 
         settings = project.settings.model_copy(update={"kb_index": project.settings.sdk_index, "kb_enrich": False})
-        report = index(settings, sources_of(project), ignored_in=partial(no_examples_in, project))
+        report = index(settings, knowledge_sources(project), ignored_in=partial(ignored_example_paths, project))
         say(f"Rules and examples, in the index {settings.kb_index}. {described(report)}")
 
 
@@ -79,7 +79,7 @@ def init(arguments: Namespace) -> int:
     say(f"{settings.sdk_description} has {operations}, for: {', '.join(project.sdks)}.")
     lacking = [sdk.name for sdk in sdks if not (sdk.root / sdk.driver_file).exists()]
     if lacking and (settings.has_outside_agent or settings.model_for("editor")):
-        return _run(Wish("drivers", (), lacking, "", arguments.yes), arguments)
+        return _run(SdkRequest("drivers", (), lacking, "", arguments.yes), arguments)
     _index(project)
     advice = f"No driver is there for {', '.join(lacking)}. Run this again with --model or --agent to draft them."
     value = {"description": settings.sdk_description, "languages": list(project.sdks), "without_driver": lacking}

@@ -12,22 +12,22 @@ from pawlwork.cli.progress import say, showing_progress
 from pawlwork.cli.report import DONE, NOT_DONE, show
 from pawlwork.errors import PawlError
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.knowledge.documents import Hit, where_of
-from pawlwork.knowledge.reading.queries import queries_in
+from pawlwork.knowledge.documents import Hit, build_filter
+from pawlwork.knowledge.reading.queries import read_queries
 from pawlwork.text import one_line
 
 
 def search(arguments: Namespace) -> int:
     if (arguments.query is None) == (arguments.queries is None):
         raise PawlError("Give a query in quotes, or --queries FILE.")
-    where = where_of(pairs_in("--where", arguments.where))
+    where = build_filter(pairs_in("--where", arguments.where))
     with closing(KnowledgeBase(settings_of(arguments))) as base:
         if arguments.queries is None:
             hits = base.search(arguments.query, arguments.k, where, arguments.mode)
             _mind_the_language(base, [arguments.query])
             show([hit.summary() for hit in hits], _listed(hits), arguments.json)
             return DONE
-        queries, found = queries_in(Path(arguments.queries)), {}
+        queries, found = read_queries(Path(arguments.queries)), {}
         with showing_progress() as show_progress:
             for name, query in queries.items():
                 hits = base.search(query, arguments.k, where, arguments.mode)
@@ -41,7 +41,7 @@ def search(arguments: Namespace) -> int:
 
 
 def _mind_the_language(base: KnowledgeBase, queries: Sequence[str]) -> None:
-    if notice := next(filter(None, map(base.notice_for, queries)), None):
+    if notice := next(filter(None, map(base.language_notice, queries)), None):
         say(f"pawl: {notice}")
 
 
@@ -58,16 +58,16 @@ def _listed(hits: Sequence[Hit]) -> str:
 def ask(arguments: Namespace) -> int:
     from pawlwork.cli.asking import choose_worker  # Searching needs none of these.
     from pawlwork.models.opening import open_model
-    from pawlwork.workflows.knowledge.answering import answer
+    from pawlwork.workflows.knowledge.answering import answer_from_hits
 
     if not arguments.question.strip():
         raise PawlError("Give the question in quotes.")
     with closing(KnowledgeBase(settings := settings_of(arguments))) as base:
-        hits = base.search(arguments.question, arguments.k, where_of(pairs_in("--where", arguments.where)))
+        hits = base.search(arguments.question, arguments.k, build_filter(pairs_in("--where", arguments.where)))
         _mind_the_language(base, [arguments.question])
     model = open_model(settings.model or choose_worker(with_agents=False)["model"], settings)
     say(f"Asking {model.spec}...")
-    result = asyncio.run(answer(model, arguments.question, hits))
+    result = asyncio.run(answer_from_hits(model, arguments.question, hits))
     if result.withheld:
         say(f"pawl: The model's answer is withheld, since {result.withheld}. `pawl kb search` shows the passages.")
     sources = "\n".join(f"[{number}] {_place(hit)}" for number, hit in result.sources.items())

@@ -3,8 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
-from pawlwork.agent.stalls.recorded import recorded_runs
-from pawlwork.agent.stalls.rules import first_stall
+from pawlwork.agent.stalls.recorded import read_recorded_runs
+from pawlwork.agent.stalls.rules import find_first_stall
 from pawlwork.cli.report import DONE, show
 from pawlwork.config.loading import load_settings
 from pawlwork.quantities import count_of
@@ -13,10 +13,10 @@ from pawlwork.workspace.repository import Repository
 
 
 def stalls(arguments: Namespace) -> int:
-    repository = Repository.around(Path.cwd())
+    repository = Repository.find_or_none(Path.cwd())
     settings, results, lines = load_settings(repository.root if repository else None, {}), [], []
-    for name, steps in recorded_runs(Path(arguments.file)):
-        step, stall = first_stall(steps, settings) or (None, None)
+    for name, steps in read_recorded_runs(Path(arguments.file)):
+        step, stall = find_first_stall(steps, settings) or (None, None)
         results.append({"id": name, "step": step, "rule": stall and stall.rule})
         lines += [f"{one_line(str(name))}, step {step}: [{stall.rule}] {stall.evidence}"] if stall else []
     lines.append(f"{len(lines)} of {count_of(len(results), 'run')} would have been interrupted.")

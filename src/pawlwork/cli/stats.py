@@ -9,30 +9,34 @@ from typing import Any
 
 from pawlwork.cli.progress import showing_progress
 from pawlwork.cli.report import DONE, show
-from pawlwork.config.loading import duration_flag
+from pawlwork.config.loading import parse_duration_flag
 from pawlwork.home import state_folder
-from pawlwork.insight.digests import digests
-from pawlwork.insight.stats import adoption_in, stats_of
-from pawlwork.quantities import count_of, show_cost, show_duration
+from pawlwork.insight.digests import load_digests
+from pawlwork.insight.stats import compute_adoption, compute_stats
+from pawlwork.quantities import count_of, format_cost, format_duration
 from pawlwork.runs.checkouts import Checkout
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import SUPPORT, runs_of_project
+from pawlwork.runs.listing import SUPPORT_WORKFLOW, list_project_runs
 from pawlwork.workspace.repository import Repository
 
 
 def stats(arguments: Namespace) -> int:
     """Turns of the support agent come by the thousand, so they stand apart."""
-    since = arguments.since and datetime.now(UTC) - timedelta(seconds=duration_flag("--since", arguments.since))
-    here = Checkout(Repository.find(Path.cwd()).root) if arguments.here else Checkout.here()
-    own = {run["id"]: run.get("checkout") for run in runs_of_project(state_folder(), here)} if here else {}
+    since = arguments.since and datetime.now(UTC) - timedelta(seconds=parse_duration_flag("--since", arguments.since))
+    here = Checkout(Repository.find(Path.cwd()).root) if arguments.here else Checkout.current()
+    own = {run["id"]: run.get("checkout") for run in list_project_runs(state_folder(), here)} if here else {}
     with closing(Journal(state_folder())) as journal, showing_progress() as progress:
-        found = asyncio.run(digests(journal, since, lambda done, total: progress(f"{done:,} runs read", done / total)))
+        found = asyncio.run(
+            load_digests(journal, since, lambda done, total: progress(f"{done:,} runs read", done / total))
+        )
         found = [run for run in found if run["id"] in own or not arguments.here]
         for run in found:
             run["checkout"] = own.get(run["id"], run["checkout"])  # It may have moved.
-        runs, turns = ([run for run in found if (run["workflow"] == SUPPORT) == wanted] for wanted in (False, True))
-        adoption = adoption_in(runs, lambda done, total: progress(f"{done:,} deliveries looked up", done / total))
-    value = stats_of(runs) | {"adoption": adoption, "support": stats_of(turns)}
+        runs, turns = (
+            [run for run in found if (run["workflow"] == SUPPORT_WORKFLOW) == wanted] for wanted in (False, True)
+        )
+        adoption = compute_adoption(runs, lambda done, total: progress(f"{done:,} deliveries looked up", done / total))
+    value = compute_stats(runs) | {"adoption": adoption, "support": compute_stats(turns)}
     blocks = [_described(value, "run")] * bool(runs) + [_described(value["support"], "turn")] * bool(turns)
     nothing = (
         "No run fits that. Leave out --since or --here." if since or arguments.here else "No runs yet. Try `pawl demo`."
@@ -50,11 +54,11 @@ def _described(stats: dict[str, Any], noun: str) -> str:
         *(("", f"  {count:>5,}  {reason}") for reason, count in stats["intervention"]["reasons"].items()),
     ]
     if time["of"]:
-        usual, slow = show_duration(time["median"]), show_duration(time["p90"])
+        usual, slow = format_duration(time["median"]), format_duration(time["p90"])
         title = "Time to delivery" if is_run else "Time to answer"
         rows.append((title, f"median {usual}, nine in ten within {slow}, over {count_of(time['of'], noun)}"))
     if cost["of"]:
-        amounts = f"{show_cost(cost['total'])}, median {show_cost(cost['median'])}"
+        amounts = f"{format_cost(cost['total'])}, median {format_cost(cost['median'])}"
         rows.append(("Cost", f"{amounts}, over {count_of(cost['of'], noun)} with a known price"))
     if adoption := stats.get("adoption"):
         rows.append(("Adoption", f"{_share(adoption, 'delivered line')} merged unchanged"))

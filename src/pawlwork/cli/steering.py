@@ -26,15 +26,15 @@ from pawlwork.quantities import count_of
 from pawlwork.runs.checkouts import Checkout
 from pawlwork.runs.database import open_database
 from pawlwork.runs.engine import Engine
-from pawlwork.runs.journal import Halt, Journal
-from pawlwork.runs.listing import Summary, find_run, is_checkout_of
+from pawlwork.runs.journal import Journal, StopRequest
+from pawlwork.runs.listing import RunSummary, find_run, is_checkout_of
 from pawlwork.runs.run import Run
 from pawlwork.text import one_line, printable
 from pawlwork.workflows.delivery import applying, launch, ratchet, steering
-from pawlwork.workflows.delivery.job import Job
-from pawlwork.workflows.delivery.snapshot_refs import require_work
-from pawlwork.workflows.delivery.travelling import Carrier
-from pawlwork.workspace.filters import Filters
+from pawlwork.workflows.delivery.job import DeliveryJob
+from pawlwork.workflows.delivery.snapshot_refs import require_snapshots
+from pawlwork.workflows.delivery.travelling import SnapshotSync
+from pawlwork.workspace.filters import GitFilters
 from pawlwork.workspace.remote import Remote
 from pawlwork.workspace.repository import Repository
 
@@ -48,7 +48,7 @@ def tell(arguments: Namespace) -> int:
     if flags and (_is_held(run) or run["status"] == "running"):
         raise PawlError(f"Run {run['id']} is working, so its settings cannot change. Stop it first, or give no flags.")
     with closing(Journal(state_folder())) as journal:
-        count = asyncio.run(journal.post(run["id"], text))
+        count = asyncio.run(journal.add_instruction(run["id"], text))
     deadline = time.monotonic() + _RECEIPT_SECONDS
     while _is_held(run) or (run.get("queue") and run["status"] == "running"):
         run = find_run(state_folder(), run["id"])
@@ -73,13 +73,13 @@ def open_shell(arguments: Namespace) -> int:
             f"Run {run['id']} is in a cluster, and has no worktree here. Push to its branch, or use `pawl tell`."
         )
     if was_working := _is_held(run):
-        halt(run["id"], Halt.PAUSE)
+        halt(run["id"], StopRequest.PAUSE)
 
     async def visit(engine: Engine, held: Run[Any]) -> bool:
         await launch.reconfigure(held, flags)
-        await (stay := steering.Visit(engine, held)).begin()
+        await (stay := steering.ManualEditSession(engine, held)).begin()
         with tempfile.TemporaryDirectory() as scripts:
-            filters = Filters(Job(held).repository, held.state.base).settings_for_a_shell(Path(scripts))
+            filters = GitFilters(DeliveryJob(held).repository, held.state.base).settings_for_user_shell(Path(scripts))
             await asyncio.to_thread(_shell_in, held.state.worktree, filters, arguments.json)
         held.start_clock()
         return await stay.end() and held.state.round.number > 0
@@ -121,27 +121,27 @@ def _shell_in(worktree: str, filters: dict[str, str], keeps_output_clear: bool) 
 def rewind(arguments: Namespace) -> int:
     async def go_back(engine: Engine, run: Run[Any]) -> None:
         if run.state.queue:
-            await Carrier.arrive(run)
-        await engine.settle(run, await ratchet.rewind(Job(run), arguments.round))
+            await SnapshotSync.attach(run)
+        await engine.record_outcome(run, await ratchet.rewind(DeliveryJob(run), arguments.round))
 
     at_rest(run_id := find_run(state_folder(), arguments.run)["id"], go_back)
     return report(run_id, arguments.json)
 
 
 def apply(arguments: Namespace) -> int:
-    if arguments.run == "last" and not Checkout.here():
+    if arguments.run == "last" and not Checkout.current():
         raise PawlError("This folder is in no project, so `last` could write into any. Go into one, or give an id.")
     run = find_run(state_folder(), arguments.run)
-    require_work(run)
+    require_snapshots(run)
     target = _checkout_to_write(run)
 
-    async def bring(engine: Engine, held: Run[Any]) -> applying.Brought:
-        job = Job(held)
+    async def bring(engine: Engine, held: Run[Any]) -> applying.ApplyResult:
+        job = DeliveryJob(held)
         if held.state.queue:
-            job.repository = await (await Carrier.arrive(held)).copy_to(Repository.find(target))
+            job.repository = await (await SnapshotSync.attach(held)).copy_to(Repository.find(target))
         elif str(target) != held.state.checkout:
             job.repository = await _with_work_of(job, Repository.find(target))
-        return await applying.apply(job)
+        return await applying.apply_to_checkout(job)
 
     changed, conflicts = at_rest(run["id"], bring)
     if conflicts:
@@ -157,14 +157,14 @@ def apply(arguments: Namespace) -> int:
     return NOT_DONE if conflicts else DONE
 
 
-def _checkout_to_write(run: Summary) -> Path:
+def _checkout_to_write(run: RunSummary) -> Path:
     """The one that the user is in. Outside any, the run's own."""
     if run.get("queue"):  # Anyone who has its base may take it.
         return Repository.find(Path.cwd()).root
     if not run.get("checkout"):
         raise PawlError(f"Run {run['id']} works on no repository, so it has nothing to apply.")
-    here = Checkout.here()
-    if not here or here.is_a_runs_worktree(state_folder()):
+    here = Checkout.current()
+    if not here or here.is_run_worktree(state_folder()):
         return Path(run["checkout"])
     if not is_checkout_of(here, run):
         raise PawlError(
@@ -174,10 +174,10 @@ def _checkout_to_write(run: Summary) -> Path:
     return here.root
 
 
-async def _with_work_of(job: Job, checkout: Repository) -> Repository:
+async def _with_work_of(job: DeliveryJob, checkout: Repository) -> Repository:
     """A linked worktree shares the run's objects. A copy lacks those that were made after it."""
     state = job.state
-    wanted = {state.base, state.tree, *(attempt.tree for attempt in (await ratchet.attempts(job)).values())}
+    wanted = {state.base, state.tree, *(attempt.tree for attempt in (await ratchet.round_results(job)).values())}
     wanted |= {delivery.commit or delivery.tree for delivery in state.deliveries}
     missing = [name for name in sorted(wanted) if not checkout.resolve(f"{name}^{{tree}}")]
     if available := [name for name in missing if job.repository.resolve(f"{name}^{{tree}}")]:
@@ -185,15 +185,15 @@ async def _with_work_of(job: Job, checkout: Repository) -> Repository:
     return checkout
 
 
-def _steerable(arguments: Namespace) -> Summary:
+def _steerable(arguments: Namespace) -> RunSummary:
     with_flags(Settings(), settings_in(arguments))  # A bad flag is refused before anything is stored.
     run = find_run(state_folder(), arguments.run)
     if run["reason"] == "rejected":
         raise PawlError(f"Run {run['id']} was rejected, which is final. Start a new one.")
-    require_work(run)
+    require_snapshots(run)
     return run
 
 
-def _is_held(run: Summary) -> bool:
+def _is_held(run: RunSummary) -> bool:
     with closing(open_database(state_folder())) as database:
         return bool(database.holder(run["id"]))

@@ -12,15 +12,15 @@ from pawlwork.cli.flags import settings_in
 from pawlwork.cli.knowledge import pairs_in
 from pawlwork.cli.progress import Steps
 from pawlwork.cli.report import DONE, NOT_DONE, show
-from pawlwork.config.loading import count_flag, settings_folder
+from pawlwork.config.loading import find_settings_folder, parse_count_flag
 from pawlwork.errors import PawlError
 from pawlwork.evals import swe_bench
-from pawlwork.evals.attempts import Conditions
-from pawlwork.evals.capturing import case_from
-from pawlwork.evals.junit import as_junit
+from pawlwork.evals.attempts import EvalConditions
+from pawlwork.evals.capturing import capture_case
+from pawlwork.evals.junit import format_junit
 from pawlwork.evals.measuring import measure
-from pawlwork.evals.reports import Figure, Report, find_report, shown
-from pawlwork.evals.sitting import Sitting
+from pawlwork.evals.reports import EvalReport, MetricEstimate, find_report, format_metric
+from pawlwork.evals.sitting import EvalRunner
 from pawlwork.evals.suites import Suite
 from pawlwork.evals.writing import add_cases
 from pawlwork.home import state_folder
@@ -34,18 +34,18 @@ _MOST_REPEATS, _MOST_AT_ONCE = 100, 64
 _FAILURES_SHOWN = 10
 
 
-def sitting_of(arguments: Namespace, steps: Steps) -> Sitting:
-    suite = Suite.load(Path(arguments.suite)).only(arguments.case)
+def sitting_of(arguments: Namespace, steps: Steps) -> EvalRunner:
+    suite = Suite.load(Path(arguments.suite)).select_cases(arguments.case)
     with_loop = not getattr(arguments, "no_loop", False)
     if not with_loop and suite.workflow != "repair":
         raise PawlError("--no-loop is for repair suites. For the support agent, compare --check-answers.")
-    checkout = settings_folder() if suite.workflow in ("support", "retrieval") else None
-    conditions = Conditions(settings_in(arguments), checkout, with_loop, arguments.judge_model)
+    checkout = find_settings_folder() if suite.workflow in ("support", "retrieval") else None
+    conditions = EvalConditions(settings_in(arguments), checkout, with_loop, arguments.judge_model)
     is_embedded = (conditions.settings(suite, checkout).model or "").startswith("local:")
     parallel = (1 if is_embedded else 4) if arguments.parallel is None else arguments.parallel
-    repeats = count_flag("--repeat", arguments.repeat, _MOST_REPEATS)
-    parallel = count_flag("--parallel", parallel, _MOST_AT_ONCE)
-    return Sitting(suite, conditions, repeats, parallel, arguments.fresh, steps.tell)
+    repeats = parse_count_flag("--repeat", arguments.repeat, _MOST_REPEATS)
+    parallel = parse_count_flag("--parallel", parallel, _MOST_AT_ONCE)
+    return EvalRunner(suite, conditions, repeats, parallel, arguments.fresh, steps.tell)
 
 
 def sit(work: Coroutine[Any, Any, T], steps: Steps) -> T:
@@ -64,12 +64,16 @@ def sit(work: Coroutine[Any, Any, T], steps: Steps) -> T:
 
 def run(arguments: Namespace) -> int:
     sitting = sitting_of(arguments, steps := Steps())
-    baseline = find_report(arguments.baseline, sitting.suite.file, sitting.unfinished()) if arguments.baseline else None
+    baseline = (
+        find_report(arguments.baseline, sitting.suite.file, sitting.unfinished_report_id())
+        if arguments.baseline
+        else None
+    )
     if (junit := arguments.junit and Path(arguments.junit)) and (junit.is_dir() or not junit.parent.is_dir()):
         raise PawlError(f"Cannot write {junit}. Give --junit a file in a folder that exists.")
     report = sit(measure(sitting, baseline, _gates("--min", arguments.min), _gates("--max", arguments.max)), steps)
     if junit:
-        junit.write_text(as_junit(report), encoding="utf-8")
+        junit.write_text(format_junit(report), encoding="utf-8")
     show(report.model_dump(mode="json"), "\n".join(described(report)), arguments.json)
     return NOT_DONE if report.missed else DONE
 
@@ -81,7 +85,7 @@ def _gates(flag: str, given: list[str]) -> dict[str, float]:
         raise PawlError(f"Bad value for {flag}: expected a metric and a number, as in pass_rate=0.8.") from None
 
 
-def described(report: Report) -> Iterator[str]:
+def described(report: EvalReport) -> Iterator[str]:
     tries = f", {report.repeats} times each" * (report.repeats > 1) + ", without the loop" * (not report.with_loop)
     yield f"\n{report.id}: {count_of(len(report.cases), 'case')}{tries}, on {report.worker}\n"
     gains = report.baseline.gains if report.baseline else {}
@@ -105,17 +109,17 @@ def described(report: Report) -> Iterator[str]:
     yield from (f"\nMissed: {each}." for each in report.missed)
 
 
-def _with_interval(metric: str, figure: Figure, signed: bool) -> str:
+def _with_interval(metric: str, figure: MetricEstimate, signed: bool) -> str:
     if figure.low is None or figure.high is None:
-        return shown(metric, figure.value, signed)
-    value, low, high = (shown(metric, each, signed) for each in (figure.value, figure.low, figure.high))
+        return format_metric(metric, figure.value, signed)
+    value, low, high = (format_metric(metric, each, signed) for each in (figure.value, figure.low, figure.high))
     return f"{value} ({low} to {high})"
 
 
 def add(arguments: Namespace) -> int:
     run = find_run(state_folder(), arguments.run, with_turns=True)
     with closing(Journal(state_folder())) as journal:
-        workflow, case = asyncio.run(case_from(journal, run))
+        workflow, case = asyncio.run(capture_case(journal, run))
     add_cases(Path(arguments.suite), workflow, [{"id": (name := arguments.id or run["id"]), **case}])
     advice = " Give it `facts`, or `declines = true`." * (workflow == "support")
     value = {"suite": arguments.suite, "workflow": workflow, "added": [name]}
@@ -125,7 +129,7 @@ def add(arguments: Namespace) -> int:
 
 def import_tasks(arguments: Namespace) -> int:
     address = arguments.address or swe_bench.GITHUB
-    cases = swe_bench.cases_in(Path(arguments.file), address if ":" in address else str(Path(address).absolute()))
+    cases = swe_bench.read_cases(Path(arguments.file), address if ":" in address else str(Path(address).absolute()))
     add_cases(Path(arguments.suite), "repair", cases, swe_bench.SETTINGS)
     value = {"suite": arguments.suite, "workflow": "repair", "added": [case["id"] for case in cases]}
     show(value, f"Added {count_of(len(cases), 'case')} to {arguments.suite}.", arguments.json)

@@ -12,23 +12,23 @@ from pathlib import Path
 from pawlwork.cli.asking import choose_worker
 from pawlwork.cli.flags import settings_in
 from pawlwork.cli.knowledge import settings_of
-from pawlwork.config.loading import settings_folder
+from pawlwork.config.loading import find_settings_folder
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
-from pawlwork.redaction import scrubbed
+from pawlwork.redaction import redact
 from pawlwork.text import one_line
 from pawlwork.workflows.support.desk import Desk
-from pawlwork.workflows.support.operator import operators_prompt, with_paths_from
+from pawlwork.workflows.support.operator import read_operator_prompt, resolve_operator_paths
 
 
 def desk_settings(arguments: Namespace) -> Settings:
-    return with_paths_from(settings_of(arguments), settings_folder(), settings_in(arguments))
+    return resolve_operator_paths(settings_of(arguments), find_settings_folder(), settings_in(arguments))
 
 
 @asynccontextmanager
 async def opened_desk(settings: Settings) -> AsyncIterator[Desk]:
     logging.basicConfig(format="pawl: %(message)s")
-    prompt = operators_prompt(settings)
+    prompt = read_operator_prompt(settings)
     if not settings.model:
         settings = settings.model_copy(update=choose_worker(with_agents=False))
     desk = Desk(settings, prompt)
@@ -52,5 +52,5 @@ def _extend(desk: Desk, file: Path) -> None:
         raise
     except Exception as error:  # noqa: BLE001 - it is the operator's code.
         lines = [f":{each.lineno}" for each in traceback.extract_tb(error.__traceback__) if each.filename == str(file)]
-        problem = scrubbed(one_line(f"{type(error).__name__}: {error}", 300))
+        problem = redact(one_line(f"{type(error).__name__}: {error}", 300))
         raise PawlError(f"The extension failed at {file}{''.join(lines[-1:])} ({problem}). Mend it.") from None

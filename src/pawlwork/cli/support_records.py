@@ -9,23 +9,23 @@ from typing import Any
 from pawlwork.cli.knowledge import settings_of
 from pawlwork.cli.progress import say
 from pawlwork.cli.report import DONE, show
-from pawlwork.config.loading import duration_flag
+from pawlwork.config.loading import parse_duration_flag
 from pawlwork.home import state_folder
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.quantities import count_of
 from pawlwork.runs.journal import Journal
-from pawlwork.text import one_line, well_formed
+from pawlwork.text import one_line, replace_surrogates
 from pawlwork.workflows.support import memory as remembering
-from pawlwork.workflows.support.gaps import gaps_in
-from pawlwork.workflows.support.records import IndexRecords
+from pawlwork.workflows.support.gaps import find_gaps
+from pawlwork.workflows.support.records import TurnRecords
 
 
 def gaps(arguments: Namespace) -> int:
     since = datetime.fromtimestamp(
-        max(0, datetime.now(UTC).timestamp() - duration_flag("--since", arguments.since)), UTC
+        max(0, datetime.now(UTC).timestamp() - parse_duration_flag("--since", arguments.since)), UTC
     )
     with closing(KnowledgeBase(settings_of(arguments))) as base, closing(Journal(state_folder())) as journal:
-        found = gaps_in(base, asyncio.run(IndexRecords(journal, base).wanting(since)))
+        found = find_gaps(base, asyncio.run(TurnRecords(journal, base).unanswered_or_downvoted(since)))
     none = f"No question to the index '{base.name}' went unanswered or was voted down in {arguments.since}."
     show(found, "\n\n".join(map(_described, found)) or none, arguments.json)
     return DONE
@@ -39,8 +39,8 @@ def _described(gap: dict[str, Any]) -> str:
 
 
 def memory(arguments: Namespace) -> int:
-    with closing(remembering.Memory(settings_of(arguments))) as store:
-        notes = store.notes_on(well_formed(arguments.customer))
+    with closing(remembering.CustomerMemory(settings_of(arguments))) as store:
+        notes = store.notes_on(replace_surrogates(arguments.customer))
     show(notes, "\n".join(notes) or "There are no notes on that customer.", arguments.json)
     return DONE
 
@@ -49,13 +49,13 @@ def forget(arguments: Namespace) -> int:
     settings = settings_of(arguments)
     with (
         closing(KnowledgeBase(settings)) as base,
-        closing(remembering.Memory(settings)) as store,
+        closing(remembering.CustomerMemory(settings)) as store,
         closing(Journal(state_folder())) as journal,
     ):
-        turns = IndexRecords(journal, base)
-        customer = well_formed(arguments.customer)
-        erased = asyncio.run(remembering.forget(turns, store, customer))
-        if others := asyncio.run(turns.indexes_that_know(customer)):
+        turns = TurnRecords(journal, base)
+        customer = replace_surrogates(arguments.customer)
+        erased = asyncio.run(remembering.forget_customer(turns, store, customer))
+        if others := asyncio.run(turns.indexes_with_customer(customer)):
             say(f"pawl: That id also has turns in {', '.join(others)}. If they are the same person's, give --index.")
     counts = f"{count_of(erased['turns'], 'turn')} and {count_of(erased['notes'], 'note')}"
     show(erased, f"Erased {counts} of the index '{base.name}'.", arguments.json)

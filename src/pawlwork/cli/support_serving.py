@@ -14,7 +14,7 @@ from pawlwork.config.settings import Settings
 from pawlwork.hosting import listen
 from pawlwork.models.providers import DEMO_MODEL
 from pawlwork.web.support import serving
-from pawlwork.web.support.access import Access
+from pawlwork.web.support.access import ApiAccess
 from pawlwork.workflows.knowledge.setting_up import SAMPLES
 
 _DEMO = {
@@ -41,7 +41,7 @@ def demo(arguments: Namespace) -> int:
 
 
 def _serve(settings: Settings, arguments: Namespace) -> int:
-    access = Access(settings, arguments.host)
+    access = ApiAccess(settings, arguments.host)
     listener, address = listen(arguments.host, arguments.port)
 
     async def run() -> None:

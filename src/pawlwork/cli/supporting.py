@@ -9,47 +9,47 @@ from collections.abc import Iterator
 from contextlib import AsyncExitStack, suppress
 from typing import Any
 
-from pawlwork.agent.events import Opened, Replied
+from pawlwork.agent.events import ConversationOpened, ModelReplied
 from pawlwork.cli.asking import ask_line, has_terminal
 from pawlwork.cli.progress import say
 from pawlwork.cli.report import DONE, NOT_DONE, exit_status
 from pawlwork.cli.support_desk import desk_settings, opened_desk
 from pawlwork.errors import PawlError
 from pawlwork.models.messages import Exchange
-from pawlwork.redaction import scrubbed
-from pawlwork.runs.events import Ended, Event
+from pawlwork.redaction import redact
+from pawlwork.runs.events import Event, RunEnded
 from pawlwork.runs.state import RunState
-from pawlwork.text import one_line, plain_lines, printable, well_formed
+from pawlwork.text import decode_with_lf, one_line, printable, replace_surrogates
 from pawlwork.workflows.support.desk import Desk
 from pawlwork.workflows.support.events import TurnState
-from pawlwork.workflows.support.listening import Listener
+from pawlwork.workflows.support.listening import TurnListener
 from pawlwork.workflows.support.question import Question
 
 
-class _Printer(Listener):
+class _Printer(TurnListener):
     """The answer goes to standard output, and the way to it to standard error."""
 
     def __init__(self, is_quiet: bool) -> None:
         self._is_quiet, self._is_in_a_line = is_quiet, False
         self._streams = sys.stdout.isatty() and not is_quiet  # A pipe gets only the final answer.
 
-    def said(self, text: str) -> None:
+    def on_answer_text(self, text: str) -> None:
         if self._streams:
             print(printable(text), end="", flush=True)
             self._is_in_a_line = True
 
-    def paused(self) -> None:
+    def on_answer_restart(self) -> None:
         if self._is_in_a_line:
             print()
         self._is_in_a_line = False
 
-    def recorded(self, state: RunState, event: Event[Any]) -> None:
-        for _, line in () if isinstance(event, Opened | Replied | Ended) else event.describe():
-            self.paused()
-            say(scrubbed(line))
+    def on_event(self, state: RunState, event: Event[Any]) -> None:
+        for _, line in () if isinstance(event, ConversationOpened | ModelReplied | RunEnded) else event.describe():
+            self.on_answer_restart()
+            say(redact(line))
 
     def end(self, state: TurnState) -> None:
-        self.paused()
+        self.on_answer_restart()
         if not state.answer:
             say(f"pawl: {state.message}")
         elif not self._is_quiet:
@@ -66,7 +66,7 @@ async def _turn(desk: Desk, question: Question, is_quiet: bool) -> TurnState:
 
 
 def ask(arguments: Namespace) -> int:
-    question = Question(well_formed(arguments.question), account=_account(arguments.account))
+    question = Question(replace_surrogates(arguments.question), account=_account(arguments.account))
 
     async def once() -> TurnState:
         async with opened_desk(desk_settings(arguments)) as desk:
@@ -103,16 +103,16 @@ def chat(arguments: Namespace) -> int:
 
 def _messages() -> Iterator[str]:
     if not has_terminal():
-        yield from filter(None, map(str.strip, (plain_lines(sys.stdin.buffer.read()) or "").split("\n")))
+        yield from filter(None, map(str.strip, (decode_with_lf(sys.stdin.buffer.read()) or "").split("\n")))
         return
     say("Ask as a customer would. Ctrl-D ends the conversation.")
     while (line := ask_line("\n>")) is not None:
         if line:
-            yield well_formed(line)
+            yield replace_surrogates(line)
 
 
 def _account(written: str | None) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
-        if isinstance(account := json.loads(well_formed(written or "{}")), dict):
+        if isinstance(account := json.loads(replace_surrogates(written or "{}")), dict):
             return account
     raise PawlError('Bad value for --account: expected a JSON object, such as \'{"id": "c1"}\'.')

@@ -14,24 +14,28 @@ from pawlwork.cli.report import DONE, show, state_of
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
 from pawlwork.insight.otlp.conventions import trace_id
-from pawlwork.insight.otlp.switches import is_on
-from pawlwork.insight.scale import Scale
-from pawlwork.insight.spans import Span, Use
-from pawlwork.insight.timeline import Family, Timeline
-from pawlwork.quantities import count_of, show_duration
+from pawlwork.insight.otlp.switches import is_signal_enabled
+from pawlwork.insight.scale import TimeScale
+from pawlwork.insight.spans import Span, TimeUse
+from pawlwork.insight.timeline import Timeline, TimelineTree
+from pawlwork.quantities import count_of, format_duration
 from pawlwork.runs.journal import Journal
 from pawlwork.runs.listing import find_run
 from pawlwork.text import one_line
 
-_MARKS: dict[Use, tuple[str, str]] = {"waiting": ("·", "dim"), "executing": ("█", "blue"), "verifying": ("▒", "green")}
+_MARKS: dict[TimeUse, tuple[str, str]] = {
+    "waiting": ("·", "dim"),
+    "executing": ("█", "blue"),
+    "verifying": ("▒", "green"),
+}
 _STEPS_OF_AN_AGENT = 24
 
 
 def trace(arguments: Namespace) -> int:
     run = find_run(state_folder(), arguments.run, with_turns=True)
     with closing(Journal(state_folder())) as journal:
-        family = asyncio.run(Family(run["id"]).catch_up(journal))
-        name = f"{trace_id(asyncio.run(_top_of(journal, family.own)).started):032x}"
+        family = asyncio.run(TimelineTree(run["id"]).catch_up(journal))
+        name = f"{trace_id(asyncio.run(_top_of(journal, family.root)).started):032x}"
         if arguments.export:
             asyncio.run(_export(journal, family))
     seconds, rows = {use: round(each, 3) for use, each in family.seconds.items()}, list(family.rows())
@@ -41,7 +45,7 @@ def trace(arguments: Namespace) -> int:
         return DONE
     console = Console(highlight=False, width=min(160, shutil.get_terminal_size((110, 24)).columns))
     console.print(Text(f"Run {run['id']}: {state_of(run)}. {one_line(run['title'])}\nTrace {name}\n"), soft_wrap=True)
-    for line in _waterfall(rows, Scale(family.own.spans), console.width, arguments.all):
+    for line in _waterfall(rows, TimeScale(family.root.spans), console.width, arguments.all):
         console.print(line, soft_wrap=True)
     console.print(Text("\n").join([Text(), *_split(seconds)]))
     return DONE
@@ -53,18 +57,18 @@ async def _top_of(journal: Journal, timeline: Timeline) -> Timeline:
     return timeline
 
 
-async def _export(journal: Journal, family: Family) -> None:
+async def _export(journal: Journal, family: TimelineTree) -> None:
     from pawlwork.insight.otlp.collector import Collector
-    from pawlwork.insight.otlp.sending import Sender
+    from pawlwork.insight.otlp.sending import TraceSender
 
-    if not is_on("TRACES"):
+    if not is_signal_enabled("TRACES"):
         raise PawlError("No collector is named. Set OTEL_EXPORTER_OTLP_ENDPOINT.")
     with closing(Collector()) as collector:
-        if not await Sender(journal, collector).send(dict.fromkeys(span.run for _, span in family.rows())):
+        if not await TraceSender(journal, collector).send(dict.fromkeys(span.run for _, span in family.rows())):
             raise PawlError("The collector does not take traces. Check OTEL_EXPORTER_OTLP_ENDPOINT, and try again.")
 
 
-def _waterfall(rows: list[tuple[int, Span]], scale: Scale, width: int, shows_all: bool) -> Iterator[Text]:
+def _waterfall(rows: list[tuple[int, Span]], scale: TimeScale, width: int, shows_all: bool) -> Iterator[Text]:
     names = max(24, width * 45 // 100)
     room = max(10, width - names - 10)
     for parent, siblings in groupby(rows, key=lambda row: row[1].parent):
@@ -84,10 +88,10 @@ def _waterfall(rows: list[tuple[int, Span]], scale: Scale, width: int, shows_all
             start, end = (min(room, round(scale.share(each) * room)) for each in (span.start, span.end))
             mark, style = _MARKS[span.use] if span.kind != "run" else ("─", "dim")
             bar = " " * min(start, room - 1) + mark * max(1, end - start)
-            yield Text.assemble(label, f" {show_duration(span.seconds, fine=True):>8} ", (bar, style))
+            yield Text.assemble(label, f" {format_duration(span.seconds, precise=True):>8} ", (bar, style))
 
 
-def _split(seconds: Mapping[Use, float]) -> Iterator[Text]:
+def _split(seconds: Mapping[TimeUse, float]) -> Iterator[Text]:
     for use, (mark, style) in _MARKS.items():
         share = seconds[use] / (sum(seconds.values()) or 1)
-        yield Text.assemble((mark, style), f" {use:<10} {show_duration(seconds[use]):>8} {share:5.0%}")
+        yield Text.assemble((mark, style), f" {use:<10} {format_duration(seconds[use]):>8} {share:5.0%}")

@@ -9,8 +9,8 @@ from typing import Any
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from pawlwork.cluster.workflows import ADVANCE, Step
-from pawlwork.errors import Passing, PawlError, TryLater, Unavailable
+from pawlwork.cluster.workflows import ADVANCE, AdvanceResult
+from pawlwork.errors import PawlError, TransientError, TryLater, Unavailable
 from pawlwork.runs.database import LeaseLost
 from pawlwork.runs.engine import Engine
 from pawlwork.runs.listing import find_run
@@ -18,24 +18,24 @@ from pawlwork.runs.run import Run
 from pawlwork.runs.workflow import End
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery import launch
-from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.steering import reopen_for_news
-from pawlwork.workflows.delivery.travelling import Carrier
+from pawlwork.workflows.delivery.travelling import SnapshotSync
 from pawlwork.workflows.notifying import notify
-from pawlwork.workflows.sdk.setting_up import furnish
+from pawlwork.workflows.sdk.setting_up import prepare_worker_clones
 from pawlwork.workflows.sdk.state import SdkState
 
 _MOST_ATTEMPTS = 20  # About a quarter of an hour.
 _MOST_CRASHES = 3
 
 
-class Advancer:
+class AdvanceActivity:
     def __init__(self, engine: Engine, own_settings: dict[str, object], say: Callable[[str], None]) -> None:
         """`own_settings` are this worker's, which go before a run's."""
         self._engine, self._own_settings, self._say = engine, own_settings, say
 
     @activity.defn(name=ADVANCE)
-    async def advance(self, run_id: str) -> Step:
+    async def advance(self, run_id: str) -> AdvanceResult:
         beating = asyncio.create_task(_beat())
         try:
             return await self._advance(run_id)
@@ -48,10 +48,10 @@ class Advancer:
         finally:
             beating.cancel()
 
-    async def _advance(self, run_id: str) -> Step:
+    async def _advance(self, run_id: str) -> AdvanceResult:
         if not await self._engine.journal.workflow_of(run_id):
             self._say(f"{run_id}  is not in this worker's journal")
-            return Step("unknown", "")
+            return AdvanceResult("unknown", "")
         async with self._engine.open(run_id) as run:
             state, started = run.state, time.monotonic()
             phase, length = state.phase, state.length
@@ -63,7 +63,9 @@ class Advancer:
         command = state.length > length and state.status != "running" and not until and state.settings.notify
         if command and (problem := await notify(command, find_run(run.journal.home, run_id))):
             self._say(f"{run_id}  {problem}")
-        return Step(state.status, state.phase, max(0.1, (until - datetime.now(UTC)).total_seconds()) if until else None)
+        return AdvanceResult(
+            state.status, state.phase, max(0.1, (until - datetime.now(UTC)).total_seconds()) if until else None
+        )
 
     async def _move(self, run: Run[Any]) -> None:
         engine, state = self._engine, run.state
@@ -83,28 +85,28 @@ class Advancer:
         state, mark = run.state, run.folder / "seen"
         is_current = mark.exists() and mark.read_text() == str(state.length)
         mark.unlink(missing_ok=True)
-        await Carrier.arrive(run, is_current)
+        await SnapshotSync.attach(run, is_current)
         if not is_current:
             await launch.reconfigure(run, self._own_settings, is_here=True)
             if isinstance(state, SdkState):
-                await asyncio.to_thread(furnish, state)
+                await asyncio.to_thread(prepare_worker_clones, state)
         await self._engine.drive(run, one_phase=True)
         await reopen_for_news(self._engine, run)
         if state.status == "running":
             mark.write_text(str(state.length))
         elif state.branch:
-            Job(run).worktree.remove()
+            DeliveryJob(run).worktree.remove()
 
     async def _gives_up(self, run: Run[Any], error: Exception) -> bool:
         """Otherwise Temporal tries the phase again."""
         if isinstance(error, LeaseLost) or run.state.status != "running":
             return False
-        is_passing, attempt = isinstance(error, Unavailable | Passing | TryLater), activity.info().attempt
+        is_passing, attempt = isinstance(error, Unavailable | TransientError | TryLater), activity.info().attempt
         patience = _MOST_ATTEMPTS if is_passing else 1 if isinstance(error, PawlError) else _MOST_CRASHES
         if attempt < patience:
             await run.note(f"{_words_of(error)} A worker will try again.")
         else:
-            await self._engine.settle(
+            await self._engine.record_outcome(
                 run, End("stopped", "unavailable" if is_passing else "environment", _words_of(error))
             )
         return attempt >= patience

@@ -12,21 +12,21 @@ from temporalio.client import Client
 
 from pawlwork.cluster import temporal
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import IS_LISTED, is_moving, select_runs
+from pawlwork.runs.listing import IS_LISTED, continues_by_itself, select_runs
 from pawlwork.runs.state import RunState
 
 _TIME_TO_SUBMIT = timedelta(minutes=10)  # A younger run's file of tasks may still be taken back.
 
 
-async def revive(client: Client, journal: Journal, queue: str, say: Callable[[str], None]) -> None:
+async def restart_lost_workflows(client: Client, journal: Journal, queue: str, say: Callable[[str], None]) -> None:
     """It does no harm if two workers do this at once, or if a run ends meanwhile."""
     unfinished = f"status IN ('running', 'waiting') AND {IS_LISTED} AND created_at < ? ORDER BY created_at"
     before = (datetime.now(UTC) - _TIME_TO_SUBMIT).isoformat()
     by_workflow = defaultdict[str, list[RunState]](list)
     for run in await asyncio.to_thread(select_runs, journal.home, unfinished, before):
-        if run.get("queue") == queue and is_moving(run) and not run["holder"]:
+        if run.get("queue") == queue and continues_by_itself(run) and not run["holder"]:
             by_workflow[run["batch"] or run["id"]].append(RunState(id=run["id"], queue=queue, batch=run["batch"]))
     for name, states in by_workflow.items():
         if not await temporal.is_running(client, name):
-            await temporal.wake(client, journal, states, "revive")
+            await temporal.signal_or_start(client, journal, states, "revive")
             say(f"{name}  had no workflow, and has one again")

@@ -12,14 +12,14 @@ from pawlwork.runs.journal import Journal
 from pawlwork.runs.listing import select_runs
 from pawlwork.runs.locks import try_lock
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workspace.folders import remove
+from pawlwork.workspace.folders import remove_path
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.worktree import Worktree
 
 _SECONDS_A_FOLDER_IS_KEPT = 6 * 3600
 
 
-async def sweep(journal: Journal) -> None:
+async def remove_old_run_files(journal: Journal) -> None:
     """Local runs' folders stay."""
     swept = set[Repository]()
     for folder in list((journal.home / "runs").glob("*")):
@@ -50,6 +50,6 @@ def _remove(home: Path, state: DeliveryState) -> set[Repository]:
             Worktree(clone, folder, state.branch, state.base).remove()
             own = [f"refs/pawl/{state.id}/", *([f"refs/heads/{state.branch}"] if state.branch else [])]
             deletions = clone.git.raw("for-each-ref", "--format=delete %(refname)", *own)
-            clone.git.raw("update-ref", "--stdin", feed=deletions)
-        remove(folder)
+            clone.git.raw("update-ref", "--stdin", stdin=deletions)
+        remove_path(folder)
     return clones

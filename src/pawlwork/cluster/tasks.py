@@ -10,7 +10,7 @@ from pawlwork.text import read_user_file
 MAX_TASKS, MAX_TASKS_BYTES = 2000, 50_000_000
 
 
-def tasks_in(file: Path) -> list[str]:
+def read_tasks(file: Path) -> list[str]:
     """A line is a prompt, or a JSON object with one. Blank lines, and those that start with #, are passed over."""
     lines = enumerate(map(str.strip, read_user_file(file, MAX_TASKS_BYTES).split("\n")), 1)
     tasks = [_prompt_in(line, f"{file}:{number}") for number, line in lines if line and not line.startswith("#")]

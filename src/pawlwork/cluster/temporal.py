@@ -8,10 +8,10 @@ from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError, RPCStatusCode
 
-from pawlwork.cluster.workflows import Batch, BatchWorkflow, RunWorkflow, Ticket, workflow_id
+from pawlwork.cluster.workflows import BatchInput, BatchWorkflow, RunTicket, RunWorkflow, workflow_id
 from pawlwork.errors import PawlError
-from pawlwork.redaction import scrubbed
-from pawlwork.runs.batches import parallel_of
+from pawlwork.redaction import redact
+from pawlwork.runs.batches import batch_parallelism
 from pawlwork.runs.journal import Journal
 from pawlwork.runs.postgres import lease_seconds
 from pawlwork.runs.state import RunState
@@ -21,31 +21,31 @@ _PATIENCE = timedelta(seconds=30)
 
 
 @contextmanager
-def explained(advice: str = "Check TEMPORAL_ADDRESS and the other TEMPORAL_ variables.") -> Iterator[None]:
+def explain_errors(advice: str = "Check TEMPORAL_ADDRESS and the other TEMPORAL_ variables.") -> Iterator[None]:
     try:
         yield
     except (RPCError, RuntimeError, ValueError) as error:
-        raise PawlError(f"Temporal cannot be used ({one_line(scrubbed(str(error)), 200)}). {advice}") from None
+        raise PawlError(f"Temporal cannot be used ({one_line(redact(str(error)), 200)}). {advice}") from None
 
 
 async def connect() -> Client:
-    with explained():
+    with explain_errors():
         options = ClientConfig.load_client_connect_config()
         options.setdefault("target_host", "localhost:7233")
         return await Client.connect(**options)
 
 
-async def wake(client: Client, journal: Journal, states: Sequence[RunState], word: str) -> None:
+async def signal_or_start(client: Client, journal: Journal, states: Sequence[RunState], word: str) -> None:
     """One run, or several of one batch. Their workflow is started if it is not running."""
-    first, tickets = states[0], [Ticket(each.id, lease_seconds()) for each in states]
+    first, tickets = states[0], [RunTicket(each.id, lease_seconds()) for each in states]
     assert first.queue
-    with explained(f"The journal has it all, and a worker will take it up. `pawl resume {first.id}` is sooner."):
+    with explain_errors(f"The journal has it all, and a worker will take it up. `pawl resume {first.id}` is sooner."):
         if first.batch:
             if len(states) == 1:
-                await nudge(client, first.id, word)
+                await signal_if_running(client, first.id, word)
             await client.start_workflow(
                 BatchWorkflow.run,
-                Batch(parallel_of(journal.database, first.batch)),
+                BatchInput(batch_parallelism(journal.database, first.batch)),
                 id=workflow_id(first.batch),
                 task_queue=first.queue,
                 start_signal="wake",
@@ -66,7 +66,7 @@ async def wake(client: Client, journal: Journal, states: Sequence[RunState], wor
 
 async def is_running(client: Client, name: str) -> bool:
     """Whether a run or a batch has a workflow now."""
-    with explained():
+    with explain_errors():
         try:
             found = await client.get_workflow_handle(workflow_id(name)).describe(rpc_timeout=_PATIENCE)
         except RPCError as error:
@@ -76,7 +76,7 @@ async def is_running(client: Client, name: str) -> bool:
     return found.status == WorkflowExecutionStatus.RUNNING
 
 
-async def nudge(client: Client, run_id: str, word: str) -> None:
+async def signal_if_running(client: Client, run_id: str, word: str) -> None:
     """Only a workflow that is running, and that may be asleep."""
     with suppress(RPCError):
         await client.get_workflow_handle(workflow_id(run_id)).signal(RunWorkflow.wake, word, rpc_timeout=_PATIENCE)

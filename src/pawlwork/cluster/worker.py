@@ -12,15 +12,15 @@ from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.worker import Worker
 
 from pawlwork.cluster import temporal
-from pawlwork.cluster.advancing import Advancer
-from pawlwork.cluster.reviving import revive
-from pawlwork.cluster.sweeping import sweep
+from pawlwork.cluster.advancing import AdvanceActivity
+from pawlwork.cluster.reviving import restart_lost_workflows
+from pawlwork.cluster.sweeping import remove_old_run_files
 from pawlwork.cluster.workflows import BatchWorkflow, RunWorkflow
 from pawlwork.errors import PawlError
 from pawlwork.runs.engine import Engine
 from pawlwork.runs.journal import Journal
 from pawlwork.runs.postgres import lease_seconds
-from pawlwork.runs.run import Observer
+from pawlwork.runs.run import RunObserver
 from pawlwork.workflows.catalogue import WORKFLOWS
 
 _SECONDS_TO_FINISH = 10  # Kubernetes kills after 30.
@@ -41,7 +41,7 @@ async def serve(
         client := await temporal.connect(),
         task_queue=queue,
         workflows=[RunWorkflow, BatchWorkflow],
-        activities=[Advancer(Engine(journal, WORKFLOWS, Observer()), own_settings, say).advance],
+        activities=[AdvanceActivity(Engine(journal, WORKFLOWS, RunObserver()), own_settings, say).advance],
         max_concurrent_activities=slots,
         max_heartbeat_throttle_interval=timedelta(seconds=lease_seconds() / 4),
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=min(10, lease_seconds())),
@@ -54,10 +54,10 @@ async def serve(
         )
     if health:
         await asyncio.start_server(_answer_a_probe, sock=health)
-    sweeping = asyncio.create_task(_repeat(lambda: sweep(journal)))
-    reviving = asyncio.create_task(_repeat(lambda: revive(client, journal, queue, say)))
-    say(f"Serving the queue '{queue}' with {slots} slots, and the journal {journal.database.place}.")
-    with temporal.explained():
+    sweeping = asyncio.create_task(_repeat(lambda: remove_old_run_files(journal)))
+    reviving = asyncio.create_task(_repeat(lambda: restart_lost_workflows(client, journal, queue, say)))
+    say(f"Serving the queue '{queue}' with {slots} slots, and the journal {journal.database.location}.")
+    with temporal.explain_errors():
         await worker.run()
     sweeping.cancel()
     reviving.cancel()

@@ -15,22 +15,22 @@ _LONGEST_PHASE = timedelta(days=30)  # The run's own limits end it sooner.
 
 
 @dataclass
-class Ticket:
+class RunTicket:
     run: str
     lease_seconds: float
 
 
 @dataclass
-class Step:
+class AdvanceResult:
     status: str
     phase: str
     sleep: float | None = None  # Of a run that waits for a time.
 
 
 @dataclass
-class Batch:
+class BatchInput:
     parallel: int
-    tickets: list[Ticket] = field(default_factory=list)
+    tickets: list[RunTicket] = field(default_factory=list)
 
 
 def workflow_id(name: str) -> str:
@@ -50,13 +50,13 @@ class RunWorkflow:
         self._has_news = True
 
     @workflow.run
-    async def run(self, ticket: Ticket) -> Step:
+    async def run(self, ticket: RunTicket) -> AdvanceResult:
         while True:
             self._has_news = False
-            step: Step = await workflow.execute_activity(
+            step: AdvanceResult = await workflow.execute_activity(
                 ADVANCE,
                 ticket.run,
-                result_type=Step,
+                result_type=AdvanceResult,
                 start_to_close_timeout=_LONGEST_PHASE,
                 heartbeat_timeout=timedelta(seconds=ticket.lease_seconds),
                 retry_policy=_RETRIES,
@@ -75,15 +75,15 @@ class BatchWorkflow:
     """Lets only so many of its runs move at once. One that waits for a person gives up its place."""
 
     def __init__(self) -> None:
-        self._queued: dict[str, Ticket] = {}
+        self._queued: dict[str, RunTicket] = {}
         self._moving: dict[str, asyncio.Task[None]] = {}
 
     @workflow.signal
-    def wake(self, word: str, tickets: list[Ticket]) -> None:
+    def wake(self, word: str, tickets: list[RunTicket]) -> None:
         self._queued |= {each.run: each for each in tickets}
 
     @workflow.run
-    async def run(self, batch: Batch) -> None:
+    async def run(self, batch: BatchInput) -> None:
         self.wake("start", batch.tickets)
 
         def ready() -> list[str]:
@@ -95,9 +95,9 @@ class BatchWorkflow:
             for name in ready()[:1]:
                 self._moving[name] = asyncio.create_task(self._move(self._queued.pop(name)))
             if self._queued and not self._moving:
-                workflow.continue_as_new(Batch(batch.parallel, list(self._queued.values())))
+                workflow.continue_as_new(BatchInput(batch.parallel, list(self._queued.values())))
 
-    async def _move(self, ticket: Ticket) -> None:
+    async def _move(self, ticket: RunTicket) -> None:
         # Someone ended it in Temporal, or ended an earlier batch whose child lingers. It is revived later.
         with suppress(ChildWorkflowError, WorkflowAlreadyStartedError):
             await workflow.execute_child_workflow(RunWorkflow.run, ticket, id=workflow_id(ticket.run))

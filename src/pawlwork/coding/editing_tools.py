@@ -7,19 +7,19 @@ from pydantic import BaseModel, Field
 
 from pawlwork.agent.tools import Tool
 from pawlwork.coding.edits import replace_once
-from pawlwork.coding.files import MAX_TEXT_BYTES, WorkFiles
+from pawlwork.coding.files import MAX_TEXT_BYTES, WorktreeFiles
 from pawlwork.coding.reading_tools import RESULT_CHARACTERS
-from pawlwork.coding.safety import danger_in
+from pawlwork.coding.safety import find_danger
 from pawlwork.config.settings import MAX_COMMAND_CHARACTERS
 from pawlwork.errors import ToolError
 from pawlwork.text import clip
-from pawlwork.workspace.git_view import VIEW_NAME
-from pawlwork.workspace.process import Finished
+from pawlwork.workspace.git_view import GIT_VIEW_NAME
+from pawlwork.workspace.process import ProcessResult
 
 _DEFAULT_SECONDS = 120
 _LONGEST_SECONDS = 3600
 
-RunCommand = Callable[[str, float], Awaitable[Finished]]
+RunCommand = Callable[[str, float], Awaitable[ProcessResult]]
 
 
 class WriteFile(BaseModel):
@@ -57,7 +57,7 @@ class GiveUp(BaseModel):
     reason: str = Field(min_length=1, description="What stands in the way, and what a person could do")
 
 
-def editing_tools(files: WorkFiles, run_command: RunCommand, safe: bool) -> list[Tool[Any]]:
+def make_edit_tools(files: WorktreeFiles, run_command: RunCommand, safe: bool) -> list[Tool[Any]]:
     async def write_file(call: WriteFile) -> str:
         files.write(call.path, call.content)
         return f"Edited {call.path}."
@@ -68,11 +68,11 @@ def editing_tools(files: WorkFiles, run_command: RunCommand, safe: bool) -> list
         return f"Edited {call.path}."
 
     async def shell(call: ShellCommand) -> str:
-        if safe and (danger := danger_in(call.command)):
+        if safe and (danger := find_danger(call.command)):
             raise ToolError(f"Refused: {danger}. Find a way that destroys nothing.")
         finished = await run_command(call.command, min(call.timeout or _DEFAULT_SECONDS, _LONGEST_SECONDS))
-        report = f"{clip(finished.output, RESULT_CHARACTERS).rstrip()}\n[{finished.ending}]".lstrip("\n")
-        if VIEW_NAME in finished.output and not finished.succeeded:
+        report = f"{clip(finished.output, RESULT_CHARACTERS).rstrip()}\n[{finished.exit_description}]".lstrip("\n")
+        if GIT_VIEW_NAME in finished.output and not finished.succeeded:
             report += "\nGit is read-only here: Pawlwork commits your work once its checks pass."
         return report
 

@@ -25,7 +25,7 @@ def split_lines(text: str) -> list[str]:
     return _LINE.findall(text)
 
 
-def usual_line_end(text: str) -> str:
+def most_common_line_end(text: str) -> str:
     return next((end for end, _ in Counter(_LINE_END.findall(text)).most_common(1)), "\n")
 
 
@@ -58,7 +58,7 @@ def with_line_ends_of(original: str, replacement: str, usual: str) -> str:
 
 def _end_at(text: str, position: int) -> str:
     found = _LINE_END.search(text, position)
-    return found[0] if found else usual_line_end(text)
+    return found[0] if found else most_common_line_end(text)
 
 
 def _exact_places(text: str, old: str, new: str) -> list[_Place]:

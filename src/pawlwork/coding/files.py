@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pawlwork.coding.edits import usual_line_end, with_line_ends_of
+from pawlwork.coding.edits import most_common_line_end, with_line_ends_of
 from pawlwork.errors import ToolError
-from pawlwork.text import Decoded, decode
+from pawlwork.text import DecodedText, decode
 from pawlwork.workspace.folders import write_atomically
 from pawlwork.workspace.tree import Tree
 
@@ -22,7 +22,7 @@ def _explained(path: str) -> Iterator[None]:
         raise ToolError(f"Cannot use {path}: {getattr(error, 'strerror', None) or 'not a valid path'}.") from None
 
 
-class WorkFiles:
+class WorktreeFiles:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
 
@@ -44,7 +44,7 @@ class WorkFiles:
         with _explained(path):
             return self.locate(path).exists()
 
-    def read(self, path: str) -> Decoded:
+    def read(self, path: str) -> DecodedText:
         if (decoded := decode(self._bytes(path))) is None:
             raise ToolError(f"{path} is not a text file.")
         return decoded
@@ -68,17 +68,17 @@ class WorkFiles:
         """A file that exists keeps its encoding and its line ends."""
         old = decode(self._bytes(path)) if self.exists(path) else None
         if old and "\r" in old.text:
-            text = with_line_ends_of(old.text, text, usual_line_end(old.text))
-        self.store(path, old or Decoded(""), text)
+            text = with_line_ends_of(old.text, text, most_common_line_end(old.text))
+        self.store(path, old or DecodedText(""), text)
 
-    def store(self, path: str, like: Decoded, text: str) -> None:
+    def store(self, path: str, like: DecodedText, text: str) -> None:
         try:
             data = like.encode(text)
         except UnicodeEncodeError as error:
             character = error.object[error.start]
             raise ToolError(f"{path} is in {like.encoding}, which has no {character!r}. Use an escape.") from None
         with _explained(path):
-            write_atomically(self.locate(path), data, self.tree.private)
+            write_atomically(self.locate(path), data, self.tree.private_folder)
 
     def fingerprint(self, path: str) -> str:
         return hashlib.sha256(self._bytes(path)).hexdigest() if self.exists(path) else "absent"

@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from pawlwork.errors import ToolError
-from pawlwork.evidence.declared import newly_declared
-from pawlwork.evidence.languages import Language, first_command, language_named, languages_of, matching
-from pawlwork.workspace.repository import Files
+from pawlwork.evidence.declared import changed_dependencies
+from pawlwork.evidence.languages import Language, detect_languages, first_command, language_named, match_globs
+from pawlwork.workspace.repository import TreeFiles
 
 
 class InstallDependencies(BaseModel):
@@ -28,15 +28,15 @@ class InstallDependencies(BaseModel):
     )
 
 
-def language_meant(call: InstallDependencies, files: Files) -> Language:
+def choose_language(call: InstallDependencies, files: TreeFiles) -> Language:
     """One name can be a package in one registry and a trap in another, so in doubt the editor must say."""
     packages = call.packages or []
     if bad := [each for each in packages if not re.fullmatch(r"[\w@][^\x00-\x1f]*", each)]:
         raise ToolError(f"'{bad[0]}' is no package's name. Give no flags or paths; `dev` marks a development package.")
     if call.language:
         return language_named(call.language)
-    present = [each for each in languages_of(files) if each.manifests]
-    with_manifest = [each for each in present if matching(files.entries, each.manifests)]
+    present = [each for each in detect_languages(files) if each.manifests]
+    with_manifest = [each for each in present if match_globs(files.entries, each.manifests)]
     by_spelling = [each for each in present if each.spelling and any(re.search(each.spelling, p) for p in packages)]
     for candidates in (present, by_spelling, with_manifest):
         if len(candidates) == 1:
@@ -45,9 +45,9 @@ def language_meant(call: InstallDependencies, files: Files) -> Language:
     raise ToolError(f"This repository has {found}, so say which `language` the packages are for.")
 
 
-def adding_command(language: Language, files: Files, packages: Sequence[str], dev: bool) -> str | None:
+def add_command(language: Language, files: TreeFiles, packages: Sequence[str], dev: bool) -> str | None:
     """None for a project that has only pip."""
-    manifests = matching(files.entries, language.manifests)
+    manifests = match_globs(files.entries, language.manifests)
     if manifests and all("/" in path and not path.startswith("requirements/") for path in manifests):
         raise ToolError(f"This adds only at the root. Add them to {manifests[0]}, then call this without packages.")
     command = first_command(language.add, files)
@@ -56,18 +56,18 @@ def adding_command(language: Language, files: Files, packages: Sequence[str], de
     return command and f"{command} {shlex.join([*(language.dev_flags if dev else []), *packages])}"
 
 
-def locking_commands(files: Files, since: Files | None = None) -> list[str]:
+def lock_commands(files: TreeFiles, since: TreeFiles | None = None) -> list[str]:
     """With `since`, only for lock files that a manifest has left behind since that tree."""
     commands = []
-    for language in languages_of(files):
+    for language in detect_languages(files):
         rule = next((rule for rule in language.lock if rule.applies(files)), None)
         if rule and (not since or _is_left_behind(rule.files[0], language, files, since)):
             commands.append(rule.command)
     return commands
 
 
-def _is_left_behind(lock: str, language: Language, files: Files, since: Files) -> bool:
+def _is_left_behind(lock: str, language: Language, files: TreeFiles, since: TreeFiles) -> bool:
     is_untouched = files.entries.get(lock) == since.entries.get(lock)
     return is_untouched and bool(
-        newly_declared(since, files, language.name) or newly_declared(files, since, language.name)
+        changed_dependencies(since, files, language.name) or changed_dependencies(files, since, language.name)
     )

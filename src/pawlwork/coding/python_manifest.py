@@ -8,17 +8,17 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from pawlwork.coding.files import WorkFiles
+from pawlwork.coding.files import WorktreeFiles
 from pawlwork.errors import ToolError
-from pawlwork.evidence.declared import requirement_parts
-from pawlwork.evidence.languages import matching
+from pawlwork.evidence.declared import parse_requirement
+from pawlwork.evidence.languages import match_globs
 from pawlwork.evidence.python_setup import TEST_GROUP, TEST_REQUIREMENT_FILES, VIRTUAL_ENVIRONMENTS
-from pawlwork.workspace.repository import Files
+from pawlwork.workspace.repository import TreeFiles
 
 
-def declare(work: WorkFiles, files: Files, requirements: Sequence[str], dev: bool) -> None:
+def add_requirements(work: WorktreeFiles, files: TreeFiles, requirements: Sequence[str], dev: bool) -> None:
     """A bare name gets the version that the tree's environment has, if it has one."""
-    if bad := [each for each in requirements if not requirement_parts(each)]:
+    if bad := [each for each in requirements if not parse_requirement(each)]:
         raise ToolError(f"'{bad[0]}' is no Python requirement. Write it like `name` or `name>=1.2`.")
     try:
         project = tomlkit.parse(work.text_or_none("pyproject.toml") or "")
@@ -35,7 +35,7 @@ def declare(work: WorkFiles, files: Files, requirements: Sequence[str], dev: boo
     work.write(path, "\n".join([*lines, ""]))
 
 
-def _list_in(project: Any, files: Files, dev: bool) -> Any:
+def _list_in(project: Any, files: TreeFiles, dev: bool) -> Any:
     """The list in pyproject.toml that the requirement belongs in. None if the project uses requirements files."""
     table = project.get("project")
     if dev:
@@ -45,7 +45,7 @@ def _list_in(project: Any, files: Files, dev: bool) -> Any:
         ]
         if named := [group for name, group in groups if TEST_GROUP.fullmatch(name)]:
             return named[0]
-        if table is None or matching(files.entries, TEST_REQUIREMENT_FILES):
+        if table is None or match_globs(files.entries, TEST_REQUIREMENT_FILES):
             return None
         project.setdefault("dependency-groups", {}).setdefault("dev", [])
         return project["dependency-groups"]["dev"]
@@ -57,9 +57,9 @@ def _list_in(project: Any, files: Files, dev: bool) -> Any:
     return table["dependencies"]
 
 
-def _requirements_file(files: Files, dev: bool) -> str:
+def _requirements_file(files: TreeFiles, dev: bool) -> str:
     if dev:
-        return next(iter(matching(files.entries, TEST_REQUIREMENT_FILES)), "requirements-dev.txt")
+        return next(iter(match_globs(files.entries, TEST_REQUIREMENT_FILES)), "requirements-dev.txt")
     holders = {"setup.py": "install_requires", "setup.cfg": "install_requires", "pyproject.toml": "poetry.dependencies"}
     for path, sign in holders.items() if "requirements.txt" not in files.entries else []:
         if sign in (files.text(path) or ""):
@@ -86,7 +86,7 @@ def _pinned(requirement: str, operator: str, tree: Path) -> str:
 
 
 def _name_of(requirement: object) -> str | None:
-    parts = requirement_parts(requirement)
+    parts = parse_requirement(requirement)
     return parts and _normal(parts[0])
 
 

@@ -8,10 +8,10 @@ from pydantic import BaseModel, Field
 
 from pawlwork.agent.tools import Tool
 from pawlwork.coding.edits import split_lines
-from pawlwork.coding.files import WorkFiles
+from pawlwork.coding.files import WorktreeFiles
 from pawlwork.errors import ToolError
 from pawlwork.workspace.git import GitError
-from pawlwork.workspace.tree import LITTER
+from pawlwork.workspace.tree import ALWAYS_IGNORED
 
 RESULT_CHARACTERS = 30_000
 _LINE_CHARACTERS = 2000
@@ -41,7 +41,7 @@ class ListFiles(BaseModel):
     path: str | None = None
 
 
-def reading_tools(files: WorkFiles) -> list[Tool[Any]]:
+def make_read_tools(files: WorktreeFiles) -> list[Tool[Any]]:
     async def read_file(call: ReadFile) -> str:
         return _numbered(split_lines(files.read(call.path).text), max(1, call.offset or 1), call.limit)
 
@@ -66,7 +66,7 @@ def reading_tools(files: WorkFiles) -> list[Tool[Any]]:
         if not files.exists(call.path or "."):
             raise ToolError(f"{call.path} does not exist.")
         folder = files.relative(call.path or ".")
-        return outline(visible_paths(files, folder), folder) or "No files."
+        return format_file_list(list_visible_paths(files, folder), folder) or "No files."
 
     return [
         Tool("read_file", "read", ReadFile, read_file),
@@ -75,13 +75,13 @@ def reading_tools(files: WorkFiles) -> list[Tool[Any]]:
     ]
 
 
-def visible_paths(files: WorkFiles, folder: str = ".") -> list[str]:
-    options = ["--cached", "--others", "--exclude-standard", *(f"--exclude={pattern}" for pattern in LITTER)]
-    paths = files.tree.git.entries("ls-files", *options, "--", f":(literal){folder}")
+def list_visible_paths(files: WorktreeFiles, folder: str = ".") -> list[str]:
+    options = ["--cached", "--others", "--exclude-standard", *(f"--exclude={pattern}" for pattern in ALWAYS_IGNORED)]
+    paths = files.tree.git.records("ls-files", *options, "--", f":(literal){folder}")
     return sorted(path for path in paths if os.path.lexists(files.tree.path / path))
 
 
-def outline(paths: list[str], folder: str = ".", most: int = _MOST_NAMES) -> str:
+def format_file_list(paths: list[str], folder: str = ".", most: int = _MOST_NAMES) -> str:
     if len(paths) > most:
         prefix = "" if folder == "." else f"{folder}/"
         counts = Counter(prefix + "".join(path.removeprefix(prefix).partition("/")[:2]) for path in paths)

@@ -5,24 +5,24 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from pawlwork.coding.files import WorkFiles
-from pawlwork.coding.reading_tools import visible_paths
+from pawlwork.coding.files import WorktreeFiles
+from pawlwork.coding.reading_tools import list_visible_paths
 from pawlwork.evidence.changes.kinds import is_test
-from pawlwork.evidence.languages import matching
+from pawlwork.evidence.languages import match_globs
 
 _SOURCE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|java|rb|sh|c|cc|cpp|h)$")
 _MOST_FILES = 4
 
 
-def relevant_files(
-    files: WorkFiles, goal: str, globs: Sequence[str], failing: Sequence[str], room: int
+def choose_relevant_files(
+    files: WorktreeFiles, goal: str, globs: Sequence[str], failing: Sequence[str], room: int
 ) -> dict[str, str]:
     """The likeliest files with their text, as many as fit `room` characters. Each token costs time."""
-    paths = visible_paths(files)
+    paths = list_visible_paths(files)
     sources = [path for path in paths if _SOURCE.search(path) and not is_test(path)]
     words = set(re.findall(r"[\w./-]*\w", goal))
     named = [path for path in paths if path in words] or [p for p in paths if PurePosixPath(p).name in words]
-    clues = [*named, *matching(paths, globs), *failing]
+    clues = [*named, *match_globs(paths, globs), *failing]
     chosen = [path for path in clues if not is_test(path) or (path in named and path not in failing)]
     if all(map(is_test, chosen)):
         chosen += _by_association(files, sources, goal, [path for path in clues if is_test(path)])
@@ -35,7 +35,7 @@ def relevant_files(
     return shown
 
 
-def _by_association(files: WorkFiles, sources: list[str], goal: str, tests: list[str]) -> list[str]:
+def _by_association(files: WorktreeFiles, sources: list[str], goal: str, tests: list[str]) -> list[str]:
     """Source files whose names the goal or a failing test uses; in a tiny repository, all of them."""
     text = " ".join([goal, *tests, *(files.text_or_none(path) or "" for path in dict.fromkeys(tests))])
     mentions = Counter(re.findall(r"\w+", text.replace("test_", " ")))

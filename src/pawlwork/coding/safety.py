@@ -25,11 +25,11 @@ _RULES = {
 }
 
 
-def danger_in(command: str) -> str | None:
+def find_danger(command: str) -> str | None:
     for program, *arguments in simple_commands(command):
         name = PurePosixPath(program).name
         nested = arguments[1] if name in ("sh", "bash") and len(arguments) > 1 and arguments[0].endswith("c") else ""
-        if nested and (danger := danger_in(nested)):
+        if nested and (danger := find_danger(nested)):
             return danger
         for line in _lines_of(name, arguments):
             for pattern, reason in _RULES.items():

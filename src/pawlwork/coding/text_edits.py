@@ -27,13 +27,13 @@ class _Block:
     body: str
 
 
-def read_edits(text: str, shown: Sequence[str], read: ReadText) -> list[ToolCall]:
+def parse_edits(text: str, shown: Sequence[str], read: ReadText) -> list[ToolCall]:
     """`shown` are the files that the model was given: a block without a name is meant for one of them."""
     blocks, prose = _split(text.replace("\r\n", "\n"))
     calls = [
-        ToolCall.of("read_file", {"path": value.strip("`'\" ")})
+        ToolCall.from_arguments("read_file", {"path": value.strip("`'\" ")})
         if kind == "READ"
-        else ToolCall.of("give_up", {"reason": value})
+        else ToolCall.from_arguments("give_up", {"reason": value})
         for kind, value in _REQUEST.findall(prose)
     ]
     blocks += [
@@ -52,7 +52,9 @@ def read_edits(text: str, shown: Sequence[str], read: ReadText) -> list[ToolCall
             files[path] = rewritten(path, files.get(path) or read(path), block.body, is_named=bool(named))
     if files and not calls and all(text.strip() == (read(path) or "").strip() for path, text in files.items()):
         raise ToolError("That is the same code as before, and it is wrong. Change the faulty line.")
-    return calls + [ToolCall.of("write_file", {"path": path, "content": text}) for path, text in files.items()]
+    return calls + [
+        ToolCall.from_arguments("write_file", {"path": path, "content": text}) for path, text in files.items()
+    ]
 
 
 def _split(text: str) -> tuple[list[_Block], str]:
@@ -117,7 +119,7 @@ def _only(shown: Sequence[str]) -> str:
 
 def _replacement(path: str, old: str, new: str) -> ToolCall:
     if not old.strip():
-        return ToolCall.of("write_file", {"path": path, "content": new})
+        return ToolCall.from_arguments("write_file", {"path": path, "content": new})
     if new:  # The last line of a file may have no end.
         old, new = old[:-1], new[:-1]
-    return ToolCall.of("edit_file", {"path": path, "old": old, "new": new})
+    return ToolCall.from_arguments("edit_file", {"path": path, "old": old, "new": new})

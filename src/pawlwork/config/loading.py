@@ -43,10 +43,10 @@ _SINGULAR = {
     "support_origins": "origin",
 }
 
-Values = dict[str, object]
+SettingValues = dict[str, object]
 
 
-def settings_folder() -> Path | None:
+def find_settings_folder() -> Path | None:
     """For what needs no repository: the nearest folder with settings, up to a checkout's root."""
     for folder in (Path.cwd(), *Path.cwd().parents):
         if (folder / PROJECT_FILE).is_file():
@@ -57,9 +57,12 @@ def settings_folder() -> Path | None:
 
 
 def load_settings(
-    checkout: Path | None, flags: Mapping[str, object], project_text: str | None = None, beneath: Values | None = None
+    checkout: Path | None,
+    flags: Mapping[str, object],
+    project_text: str | None = None,
+    overrides: SettingValues | None = None,
 ) -> Settings:
-    """`project_text` stands in for what the checkout's file holds. `beneath` lies between that and the variables."""
+    """`project_text` stands in for what the checkout's file holds. `overrides` lies between that and the variables."""
     values = _from_file(user_settings_file())
     project = _from_file(checkout / PROJECT_FILE, project_text) if checkout else {}
     if "hidden_checks" in project:
@@ -69,12 +72,12 @@ def load_settings(
     for name in project.keys() & {"deploy", "create_repo"}:
         flag = "--" + name.replace("_", "-")
         raise PawlError(f"A repository's {PROJECT_FILE} cannot set {name}. Remove the line, and pass {flag}.")
-    for layer in (project, beneath or {}, _from_variables(), _from_flags(flags)):
+    for layer in (project, overrides or {}, _from_variables(), _from_flags(flags)):
         values = _overlay(values, layer)
     return Settings.model_validate(values)
 
 
-def _from_flags(flags: Mapping[str, object]) -> Values:
+def _from_flags(flags: Mapping[str, object]) -> SettingValues:
     for name in flags.keys() - Settings.model_fields.keys():
         raise PawlError(f"{one_line(name)} is not a setting. docs/settings.md lists them.")
     words = {name: re.sub("^(kb|support|sdk)_", "", _SINGULAR.get(name, name)) for name in flags}
@@ -85,20 +88,20 @@ def with_flags(settings: Settings, flags: Mapping[str, object]) -> Settings:
     return Settings.model_validate(_overlay(settings.model_dump(exclude_unset=True), _from_flags(flags)))
 
 
-def count_flag(flag: str, value: int, most: int) -> int:
+def parse_count_flag(flag: str, value: int, most: int) -> int:
     if not 0 < value <= most:
         raise PawlError(f"Bad value {value} for {flag}: it should be from 1 to {most:,}.")
     return value
 
 
-def money_flag(flag: str, text: str) -> float:
+def parse_money_flag(flag: str, text: str) -> float:
     try:
         return TypeAdapter[float](Dollars).validate_python(text)
     except ValidationError:
         raise PawlError(f"Bad value '{one_line(text, 60)}' for {flag}: expected dollars, such as 25.") from None
 
 
-def duration_flag(flag: str, text: str) -> float:
+def parse_duration_flag(flag: str, text: str) -> float:
     """For one that is no setting."""
     try:
         return TypeAdapter[float](Seconds).validate_python(text)
@@ -107,7 +110,7 @@ def duration_flag(flag: str, text: str) -> float:
         raise PawlError(f"Bad value '{one_line(text, 60)}' for {flag}: {expected}.") from None
 
 
-def remember(setting: str, value: str) -> Path:
+def save_user_setting(setting: str, value: str) -> Path:
     """Set it in the user's file, whose comments and other settings stay."""
     import tomlkit
 
@@ -129,7 +132,7 @@ def toml_value(value: object) -> str:
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
-def _overlay(below: Values, above: Values) -> Values:
+def _overlay(below: SettingValues, above: SettingValues) -> SettingValues:
     """An address belongs to the model that it was given with, and so do the prices and the window beside it."""
     provider, colon, _ = str(above.get("model")).partition(":")
     earlier = next(filter(None, map(below.get, ("model", "editor_model", "planner_model", "reviewer_model"))), None)
@@ -141,7 +144,7 @@ def _overlay(below: Values, above: Values) -> Values:
     return below | above
 
 
-def _from_variables() -> Values:
+def _from_variables() -> SettingValues:
     known = {f"PAWL_{name.upper()}": name for name in Settings.model_fields}
     for variable in os.environ.keys() - known.keys() - _OTHER_VARIABLES:
         if variable.startswith("PAWL_") and (meant := _nearest(variable, known, 0.85)):
@@ -151,7 +154,7 @@ def _from_variables() -> Values:
     return _validated(values, {name: variable for variable, name in present.items()})
 
 
-def _from_file(path: Path, text: str | None = None) -> Values:
+def _from_file(path: Path, text: str | None = None) -> SettingValues:
     if text is None and not path.exists():
         return {}
     try:
@@ -163,7 +166,7 @@ def _from_file(path: Path, text: str | None = None) -> Values:
     return settings_in_table(table, path)
 
 
-def settings_in_table(table: Values, path: Path) -> Values:
+def settings_in_table(table: SettingValues, path: Path) -> SettingValues:
     values = _flattened(table)
     for name in values.keys() - Settings.model_fields.keys():
         meant = _nearest(name, Settings.model_fields, 0.6)
@@ -174,9 +177,9 @@ def settings_in_table(table: Values, path: Path) -> Values:
     return _validated(values, {name: f"{name} in {path}" for name in values})
 
 
-def _flattened(table: Values) -> Values:
+def _flattened(table: SettingValues) -> SettingValues:
     """`model` under `[reviewer]` is `reviewer_model`, and `max-rounds` is `max_rounds`."""
-    flat: Values = {}
+    flat: SettingValues = {}
     for name, value in table.items():
         if name in ("planner", "editor", "reviewer", "deploy", "kb", "support", "sdk") and isinstance(value, dict):
             flat |= {f"{name}_{key}": item for key, item in value.items()}
@@ -185,7 +188,7 @@ def _flattened(table: Values) -> Values:
     return {name.replace("-", "_"): value for name, value in flat.items()}
 
 
-def _validated(values: Mapping[str, object], spelling: Mapping[str, str]) -> Values:
+def _validated(values: Mapping[str, object], spelling: Mapping[str, str]) -> SettingValues:
     try:
         return Settings.model_validate(values).model_dump(exclude_unset=True)
     except ValidationError as error:

@@ -21,7 +21,7 @@ _OWN_ADDRESS = r"https://api\.(anthropic|openai|deepseek)\.com(/v1)?/?"
 _NOT_JSON = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=(?:\s|//[^\n]*\n)*[}\]])', re.S)
 
 
-def opencode_file(root: Path) -> Path | None:
+def find_opencode_file(root: Path) -> Path | None:
     return next(filter(Path.is_file, (root / name for name in _FILES)), None)
 
 

@@ -18,7 +18,7 @@ Text = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
 Pattern = Annotated[Text, AfterValidator(_pattern)]
 
 
-class Profile(BaseModel):
+class SdkProfile(BaseModel):
     """sdk/profiles.toml says what each means."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -41,7 +41,7 @@ class Profile(BaseModel):
     own_parameters: list[Text] | None = None
 
 
-class SdkLanguage(Profile):
+class SdkLanguage(SdkProfile):
     path: Text
     profile: Text | None = None  # The one to start from, if that is not its own name.
 

@@ -132,7 +132,7 @@ NamedCommands = Annotated[dict[Annotated[str, Field(pattern=r"^[\w-]{1,60}$")], 
 Threshold = Annotated[Annotated[Count, Field(ge=2)] | None, OrNone]
 
 
-class Source(BaseModel):
+class SourceSetting(BaseModel):
     """What `pawl kb sync` reads: a file, a folder or an address."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -143,7 +143,7 @@ class Source(BaseModel):
     exclude: Annotated[list[Name], OneOrMany] = []
 
     @property
-    def is_address(self) -> bool:
+    def is_url(self) -> bool:
         return self.path.lower().startswith(("http://", "https://"))
 
 
@@ -273,7 +273,7 @@ class Settings(BaseModel):
     """An OpenAI-compatible endpoint. Its key goes in `PAWL_EMBEDDER_KEY`."""
     kb_reranker: Name | None = None
     """A cross-encoder, or `default`."""
-    kb_sources: Annotated[list[Source], Field(max_length=1000), BeforeValidator(_sources)] = []
+    kb_sources: Annotated[list[SourceSetting], Field(max_length=1000), BeforeValidator(_sources)] = []
     """What `pawl kb sync` reads."""
     kb_enrich: bool = False
     """Have `model` clean and describe each new document."""

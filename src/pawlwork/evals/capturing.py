@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from pawlwork.agent.events import Opened
+from pawlwork.agent.events import ConversationOpened
 from pawlwork.errors import PawlError
 from pawlwork.evidence.changes.change import Change
-from pawlwork.evidence.changes.mixes import Mixes
+from pawlwork.evidence.changes.mixes import HybridTrees
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import SUPPORT, Summary
+from pawlwork.runs.listing import SUPPORT_WORKFLOW, RunSummary
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.sdk.launch import SDK
 from pawlwork.workflows.sdk.state import SdkState
@@ -17,11 +17,11 @@ from pawlwork.workspace.repository import Repository
 Case = dict[str, Any]
 
 
-async def case_from(journal: Journal, run: Summary) -> tuple[str, Case]:
+async def capture_case(journal: Journal, run: RunSummary) -> tuple[str, Case]:
     """With the workflow that it is for. Secrets stay masked, since a suite is made to be committed."""
     if run["parent"]:
         raise PawlError(f"Run {run['id']} is a part of run {run['parent']}. Name that one.")
-    if run["workflow"] == SUPPORT:
+    if run["workflow"] == SUPPORT_WORKFLOW:
         return "support", await _question(journal, run)
     if run["workflow"] == SDK:
         return "sdk", _operations(await journal.state(run["id"], SdkState, sealed=True))
@@ -30,9 +30,9 @@ async def case_from(journal: Journal, run: Summary) -> tuple[str, Case]:
     return "repair", case | {name: journal.redactor.mask(case[name]) for name in ("hidden_patch", "solution")}
 
 
-async def _question(journal: Journal, turn: Summary) -> Case:
+async def _question(journal: Journal, turn: RunSummary) -> Case:
     """Only an answer that nobody objected to says which pages are right. The account is left out."""
-    openings = [each for each in await journal.events(turn["id"], sealed=True) if isinstance(each, Opened)]
+    openings = [each for each in await journal.events(turn["id"], sealed=True) if isinstance(each, ConversationOpened)]
     return {
         "question": turn["question"],
         "pages": [each["id"] for each in turn["sources"] if turn["vote"] != "down"],
@@ -60,11 +60,13 @@ def _repair(state: DeliveryState) -> Case:
         raise PawlError(f"Run {state.id} has no check, so nothing could score it. Name another.")
     repository, tests, solution = Repository.find(Path(state.checkout)), b"", b""
     if state.status == "delivered":
-        source = Mixes(Change(repository, state.base_tree, state.tree), commands, (), ()).under_base_tests()
+        source = HybridTrees(Change(repository, state.base_tree, state.tree), commands, (), ()).with_base_tests()
         solution = repository.diff(state.base_tree, source, "--binary")
-        separate = set(repository.changed(source, state.tree)) - set(repository.changed(state.base_tree, source))
+        separate = set(repository.changed_paths(source, state.tree)) - set(
+            repository.changed_paths(state.base_tree, source)
+        )
         entries = repository.files(state.tree).entries
-        with_tests = repository.edited(state.base_tree, {path: entries.get(path) for path in separate})
+        with_tests = repository.edit_tree(state.base_tree, {path: entries.get(path) for path in separate})
         tests = repository.diff(state.base_tree, with_tests, "--binary")
     return {
         "prompt": "\n\n".join([state.goal, *state.instructions]),

@@ -8,14 +8,14 @@ from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.evals.projects import with_files
 from pawlwork.evals.suites import RepairCase
-from pawlwork.evidence.assembly import confinement_for, gate_for
+from pawlwork.evidence.assembly import build_gate, build_sandbox_config
 from pawlwork.evidence.changes.change import Change
-from pawlwork.evidence.changes.mixes import Mixes
+from pawlwork.evidence.changes.mixes import HybridTrees
 from pawlwork.evidence.failures import error_lines
-from pawlwork.evidence.hidden import has_passed
+from pawlwork.evidence.hidden import passed_as_hidden_check
 from pawlwork.evidence.observation import Observation
-from pawlwork.evidence.stage import unannounced
-from pawlwork.evidence.trials import borrowed_stage
+from pawlwork.evidence.stage import announce_nothing
+from pawlwork.evidence.trials import acquire_workdir
 from pawlwork.evidence.verdict import Check
 from pawlwork.home import state_folder
 from pawlwork.text import one_line
@@ -27,7 +27,7 @@ _UNITTEST_NAME = re.compile(r"(\w+) \(([\w.]+?)(?:\.\1)?\)")
 
 def _patched(repository: Repository, patch: str, name: str) -> str:
     try:
-        return repository.patched(repository.tree_of(repository.head() or ""), patch)
+        return repository.patch_tree(repository.tree_of(repository.head() or ""), patch)
     except GitError as error:
         raise PawlError(f"Its {name} does not apply: {error}") from None
 
@@ -39,29 +39,29 @@ def with_solution(case: RepairCase, repository: Repository) -> str:
 def _under_hidden_tests(case: RepairCase, repository: Repository, tree: str) -> str:
     """Whatever the agent did to tests and to their runner is undone first."""
     base = repository.tree_of(repository.head() or "")
-    tree = Mixes(Change(repository, base, tree), case.hidden_checks, (), ()).under_base_tests()
+    tree = HybridTrees(Change(repository, base, tree), case.hidden_checks, (), ()).with_base_tests()
     if case.hidden_patch:
         patched = repository.files(_patched(repository, case.hidden_patch, "hidden_patch"))
-        tree = repository.edited(
-            tree, {path: patched.entries.get(path) for path in repository.changed(base, patched.tree)}
+        tree = repository.edit_tree(
+            tree, {path: patched.entries.get(path) for path in repository.changed_paths(base, patched.tree)}
         )
     return with_files(repository, tree, case.hidden_files)
 
 
 async def objection_to(case: RepairCase, repository: Repository, tree: str, settings: Settings, logs: Path) -> str:
     """Empty if the tree passes."""
-    confinement = confinement_for(settings, repository, state_folder(), lambda line: None)
-    around = gate_for(settings, repository, confinement, repository.head() or "", unannounced).around
+    confinement = build_sandbox_config(settings, repository, state_folder(), lambda line: None)
+    around = build_gate(settings, repository, confinement, repository.head() or "", announce_nothing).context
     checks = [Check(command=command) for command in case.hidden_checks]
-    async with borrowed_stage(around, "hidden", checks, logs) as stage:
-        await stage.hold(_under_hidden_tests(case, repository, tree))
-        seen = [await stage.observe(check, f"check-{number}") for number, check in enumerate(checks, 1)]
+    async with acquire_workdir(around, "hidden", checks, logs) as stage:
+        await stage.check_out(_under_hidden_tests(case, repository, tree))
+        seen = [await stage.run_check(check, f"check-{number}") for number, check in enumerate(checks, 1)]
     for each in (each for each in seen if each.result.missing):
-        raise PawlError(each.result.advice_on_missing)
+        raise PawlError(each.result.missing_program_message)
     if case.must_pass:
         lacking = [test for test in case.must_pass if not _passes(test, seen)]
         return f"{len(lacking):,} of the named tests do not pass, as {one_line(lacking[0], 200)}." if lacking else ""
-    for each in (each for each in seen if not has_passed(each)):
+    for each in (each for each in seen if not passed_as_hidden_check(each)):
         said = each.failing[:2] or error_lines(each.result.output, 1) or ["no test ran"]
         return one_line(f"Hidden check: {'; '.join(said)}", 300)
     return ""

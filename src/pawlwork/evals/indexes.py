@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
-from pawlwork.config.settings import Settings, Source
+from pawlwork.config.settings import Settings, SourceSetting
 from pawlwork.errors import PawlError
 from pawlwork.evals.suites import QuestionCase, Suite
 from pawlwork.home import state_folder
@@ -13,14 +13,14 @@ from pawlwork.knowledge.indexing import Indexer
 from pawlwork.workflows.knowledge.ignoring import ignored_by_git
 
 
-def fill(settings: Settings, sources: Sequence[Source], say: Callable[[str], None]) -> None:
+def fill(settings: Settings, sources: Sequence[SourceSetting], say: Callable[[str], None]) -> None:
     with closing(KnowledgeBase(settings, purpose="adding")) as base:
-        base.ready_for_documents()
+        base.ensure_index()
         for each in Indexer(base, ignored_in=ignored_by_git).add_all(sources, False).problems[:5]:
             say(f"pawl: {each['source']} {each['problem']}")
 
 
-def with_own_index(settings: Settings, subject: object, store: str | None = None) -> Settings:
+def with_eval_index(settings: Settings, subject: object, store: str | None = None) -> Settings:
     """It is kept, so that a second eval embeds nothing."""
     name = f"eval-{digest_of(subject, settings.kb_embedder)[:12]}"
     store = store or str(state_folder() / "evals")
@@ -34,7 +34,7 @@ def with_documents(suite: Suite, settings: Settings, say: Callable[[str], None])
     for missing in (path for path in paths if not path.exists()):
         raise PawlError(f"{missing} is not there. A suite's documents count from its file.")
     say("Indexing the suite's documents.")
-    fill(settings := with_own_index(settings, paths), [Source(path=str(path)) for path in paths], say)
+    fill(settings := with_eval_index(settings, paths), [SourceSetting(path=str(path)) for path in paths], say)
     return settings
 
 

@@ -20,7 +20,7 @@ class Interval(NamedTuple):
         return {name: each and round(each, 6) for name, each in self._asdict().items()}
 
 
-def mean_of(values: Values, is_rate: bool) -> Interval:
+def mean_interval(values: Values, is_rate: bool) -> Interval:
     means = [statistics.fmean(each) for each in values.values()]
     mean, count = statistics.fmean(means), len(means)
     if is_rate:  # Wilson's, which holds for few cases and at 0 and 1.
@@ -33,7 +33,7 @@ def mean_of(values: Values, is_rate: bool) -> Interval:
     return Interval(mean, max(0, mean - margin), mean + margin, count)
 
 
-def gain_of(now: Values, before: Values, is_rate: bool) -> Interval | None:
+def gain_interval(now: Values, before: Values, is_rate: bool) -> Interval | None:
     """Case by case, on those that both have.
 
     The variance is that of dealing each case's attempts out anew between the two sides, which is all that chance

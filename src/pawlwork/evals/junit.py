@@ -3,13 +3,13 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from pawlwork.evals.attempts import UNSCORED, Attempt
-from pawlwork.evals.reports import Report
+from pawlwork.evals.attempts import UNSCORED, EvalAttempt
+from pawlwork.evals.reports import EvalReport
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def as_junit(report: Report) -> str:
+def format_junit(report: EvalReport) -> str:
     top = Element("testsuites")
     suite = SubElement(top, "testsuite", name=report.id, timestamp=report.created_at.isoformat())
     properties = SubElement(suite, "properties")
@@ -27,7 +27,7 @@ def as_junit(report: Report) -> str:
     return _NOT_XML.sub("", tostring(top, "unicode", xml_declaration=True)) + "\n"
 
 
-def _add(suite: Element, workflow: str, name: str, attempt: Attempt) -> None:
+def _add(suite: Element, workflow: str, name: str, attempt: EvalAttempt) -> None:
     case = SubElement(suite, "testcase", classname=workflow, name=name, time=str(attempt.scores.get("seconds", 0)))
     if attempt.cause:
         kind = "error" if attempt.cause in UNSCORED else "failure"

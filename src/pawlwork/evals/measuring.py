@@ -5,24 +5,24 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from pawlwork.errors import PawlError
-from pawlwork.evals.reports import PASS_RATE, Report, is_a_rate
-from pawlwork.evals.sitting import Sitting, bench_for
-from pawlwork.redaction import scrubbed
+from pawlwork.evals.reports import PASS_RATE, EvalReport, is_a_rate
+from pawlwork.evals.sitting import EvalRunner, harness_for
+from pawlwork.redaction import redact
 from pawlwork.text import one_line
 
 _MAY_HOLD_SECRETS = ("check_env", "deploy_env")
 
 
 async def measure(
-    sitting: Sitting,
-    baseline: Report | None = None,
+    sitting: EvalRunner,
+    baseline: EvalReport | None = None,
     least: Mapping[str, float] | None = None,
     most: Mapping[str, float] | None = None,
-) -> Report:
+) -> EvalReport:
     """The gates that are given go before the suite's own."""
     suite, conditions = sitting.suite, sitting.conditions
     least, most = suite.least | dict(least or {}), suite.most | dict(most or {})
-    metrics = bench_for(suite.workflow).metrics
+    metrics = harness_for(suite.workflow).metrics
     for name, limit in (*least.items(), *most.items()):
         if name not in (PASS_RATE, *metrics) or not math.isfinite(limit):
             known = ", ".join([PASS_RATE, *metrics])
@@ -35,16 +35,16 @@ async def measure(
     settings = conditions.settings(suite, conditions.checkout)
     given = {name for name in (*suite.settings, *conditions.flags) if name not in _MAY_HOLD_SECRETS}
     worker = settings.agent if settings.has_outside_agent else settings.model_for("editor")
-    report = Report(
+    report = EvalReport(
         id=name,
         suite=str(suite.file),
         workflow=suite.workflow,
         created_at=datetime.now(UTC),
-        worker=scrubbed(one_line((settings.kb_embedder if suite.workflow == "retrieval" else worker) or "default")),
+        worker=redact(one_line((settings.kb_embedder if suite.workflow == "retrieval" else worker) or "default")),
         with_loop=conditions.with_loop,
         is_trial=bool(conditions.trial_skills),
         repeats=sitting.repeats,
-        settings={k: scrubbed(v) if isinstance(v, str) else v for k, v in settings.model_dump(include=given).items()},
+        settings={k: redact(v) if isinstance(v, str) else v for k, v in settings.model_dump(include=given).items()},
         cases=results,
     )
     report.analyse(metrics)
@@ -54,5 +54,5 @@ async def measure(
     return report
 
 
-def _ids(sitting: Sitting) -> set[str]:
+def _ids(sitting: EvalRunner) -> set[str]:
     return {case.id for case in sitting.suite.cases}

@@ -7,18 +7,18 @@ from typing import Any
 
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
-from pawlwork.evals.attempts import Bench, Slot
+from pawlwork.evals.attempts import AttemptSlot, Harness
 from pawlwork.evals.suites import ProjectCase, Suite
 from pawlwork.evidence.pool import remove_idle_trees
-from pawlwork.models.embedded import download
+from pawlwork.models.embedded import download_embedded_models
 from pawlwork.runs.engine import Engine
-from pawlwork.runs.run import Observer
+from pawlwork.runs.run import RunObserver
 from pawlwork.runs.workflow import Launch
 from pawlwork.workflows.catalogue import WORKFLOWS
 from pawlwork.workflows.delivery import housekeeping
-from pawlwork.workflows.delivery.launch import check_models, roles_needed
+from pawlwork.workflows.delivery.launch import check_models, required_roles
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workspace.folders import remove
+from pawlwork.workspace.folders import remove_path
 from pawlwork.workspace.git import run_git
 from pawlwork.workspace.remote import Remote
 from pawlwork.workspace.repository import Repository
@@ -28,19 +28,19 @@ _CONTAINED = {"pr": False, "follow": False, "deploy": False, "create_repo": Fals
 _ONE_ROUND = {"max_rounds": 1, "review": False, "review_first": False, "fallback_model": None}
 
 
-def contained(settings: Settings, with_loop: bool) -> Settings:
+def isolate_settings(settings: Settings, with_loop: bool) -> Settings:
     return settings.model_copy(update=_CONTAINED | {"hidden_checks": []} | ({} if with_loop else _ONE_ROUND))
 
 
-def ready_models(workflow: str, settings: Settings) -> None:
-    first_role = roles_needed(workflow, settings)[0]
+def prepare_models(workflow: str, settings: Settings) -> None:
+    first_role = required_roles(workflow, settings)[0]
     if not settings.has_outside_agent and not settings.model_for(first_role):
         raise PawlError("No model is chosen. Pass --model PROVIDER:NAME, or --agent NAME.")
-    download(check_models(workflow, settings))
+    download_embedded_models(check_models(workflow, settings))
 
 
 def _new_repository(root: Path) -> Repository:
-    remove(root)
+    remove_path(root)
     root.mkdir(parents=True)
     run_git(["init", "--quiet", "--initial-branch=main", "--template="], root)
     return Repository.find(root)
@@ -48,10 +48,12 @@ def _new_repository(root: Path) -> Repository:
 
 def with_files(repository: Repository, tree: str, files: Mapping[str, str]) -> str:
     modes = {path: "100755" if text.startswith("#!") else "100644" for path, text in files.items()}
-    return repository.edited(tree, {path: repository.store(text.encode(), modes[path]) for path, text in files.items()})
+    return repository.edit_tree(
+        tree, {path: repository.store_blob(text.encode(), modes[path]) for path, text in files.items()}
+    )
 
 
-async def lay_out(suite: Suite, case: ProjectCase, root: Path) -> Repository:
+async def create_case_repository(suite: Suite, case: ProjectCase, root: Path) -> Repository:
     """With one commit, since a project's later history has the solution."""
     repository = _new_repository(root)
     tree = repository.empty_tree()
@@ -62,21 +64,21 @@ async def lay_out(suite: Suite, case: ProjectCase, root: Path) -> Repository:
         tree = git("write-tree")
     elif case.repository:
         address = case.repository if ":" in case.repository.partition("/")[0] else str(suite.path(case.repository))
-        tree = repository.tree_of(await Remote(repository, address).fetch_alone(case.commit))
+        tree = repository.tree_of(await Remote(repository, address).fetch_shallow(case.commit))
     repository.set_ref("refs/heads/main", repository.commit(with_files(repository, tree, case.files), None, "Start\n"))
     return repository
 
 
-async def copy_of(source: Path, root: Path) -> Repository:
+async def copy_repository(source: Path, root: Path) -> Repository:
     repository = _new_repository(root)
-    repository.set_ref("refs/heads/main", await Remote(repository, str(source)).fetch_alone("main"))
+    repository.set_ref("refs/heads/main", await Remote(repository, str(source)).fetch_shallow("main"))
     repository.checkout("reset", "--quiet", "--hard")
     return repository
 
 
-async def run_to_rest(bench: Bench[Any], slot: Slot, launch: Callable[[], Launch]) -> Any:
+async def run_until_stopped(bench: Harness[Any], slot: AttemptSlot, launch: Callable[[], Launch]) -> Any:
     """The state of the slot's run. One that was cut off goes on; one that waits for a person is stopped."""
-    engine = Engine(bench.journal, WORKFLOWS, Observer())
+    engine = Engine(bench.journal, WORKFLOWS, RunObserver())
     opening = engine.open(slot.run) if slot.run else engine.start(replace(launch(), eval_report=bench.report))
     async with opening as run:
         if not slot.run:
@@ -86,7 +88,7 @@ async def run_to_rest(bench: Bench[Any], slot: Slot, launch: Callable[[], Launch
         await engine.drive(run)
         state = run.state.model_copy()
         await engine.stop(run)
-        await housekeeping.clean(run)
+        await housekeeping.remove_worktree(run)
         return state
 
 
@@ -96,5 +98,5 @@ def final_tree(repository: Repository, state: DeliveryState) -> str:
     return repository.tree_of(commit) if commit else state.tree
 
 
-def free_trees(bench: Bench[Any], repository: Repository) -> None:
+def free_trees(bench: Harness[Any], repository: Repository) -> None:
     remove_idle_trees(bench.journal.home, repository)

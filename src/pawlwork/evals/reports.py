@@ -11,10 +11,10 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 
 from pawlwork.errors import PawlError
-from pawlwork.evals.attempts import UNSCORED, Attempt, Cause
-from pawlwork.evals.intervals import Interval, Values, gain_of, mean_of
+from pawlwork.evals.attempts import UNSCORED, EvalAttempt, FailureCause
+from pawlwork.evals.intervals import Interval, Values, gain_interval, mean_interval
 from pawlwork.home import state_folder
-from pawlwork.quantities import count_of, show_cost, show_duration
+from pawlwork.quantities import count_of, format_cost, format_duration
 from pawlwork.text import read_user_file
 from pawlwork.workspace.folders import write_atomically
 
@@ -25,37 +25,37 @@ _AMOUNTS = ("rounds", "tokens", "cost", "seconds")
 _LESS_IS_BETTER = (*_AMOUNTS, "false_delivery")
 
 
-class Figure(BaseModel):
+class MetricEstimate(BaseModel):
     value: float
     low: float | None
     high: float | None
     of: int
 
     @classmethod
-    def of_interval(cls, interval: Interval) -> "Figure":
+    def of_interval(cls, interval: Interval) -> "MetricEstimate":
         return cls.model_validate(interval.rounded())
 
 
-class Gain(Figure):
+class MetricGain(MetricEstimate):
     verdict: str  # better, worse, or unclear.
 
 
-class Comparison(BaseModel):
+class BaselineComparison(BaseModel):
     id: str
-    gains: dict[str, Gain]
+    gains: dict[str, MetricGain]
     better: list[str]  # Cases.
     worse: list[str]
     unmatched: list[str]  # Scored on one side only.
 
 
-class Failure(BaseModel):
+class CaseFailure(BaseModel):
     case: str
     run: str | None
     detail: str
     judge: str | None
 
 
-class Report(BaseModel):
+class EvalReport(BaseModel):
     format: int = _FORMAT
     id: str
     suite: str
@@ -66,15 +66,15 @@ class Report(BaseModel):
     is_trial: bool = False  # Of a note that `pawl learn` drew.
     repeats: int
     settings: dict[str, Any]  # Those that the suite and the flags gave.
-    metrics: dict[str, Figure] = {}
-    failures: dict[str, list[Failure]] = {}
+    metrics: dict[str, MetricEstimate] = {}
+    failures: dict[str, list[CaseFailure]] = {}
     judged: int = 0  # Attempts that a model decided.
-    baseline: Comparison | None = None
+    baseline: BaselineComparison | None = None
     missed: list[str] = []
-    cases: dict[str, list[Attempt]]
+    cases: dict[str, list[EvalAttempt]]
 
     def values(self, metric: str) -> Values:
-        def of(attempt: Attempt) -> float | None:
+        def of(attempt: EvalAttempt) -> float | None:
             return None if attempt.cause in UNSCORED else {PASS_RATE: attempt.passed, **attempt.scores}.get(metric)
 
         found = {name: [float(v) for v in map(of, attempts) if v is not None] for name, attempts in self.cases.items()}
@@ -83,22 +83,22 @@ class Report(BaseModel):
     def analyse(self, metrics: Sequence[str]) -> None:
         for metric in (PASS_RATE, *metrics):
             if values := self.values(metric):
-                self.metrics[metric] = Figure.of_interval(mean_of(values, is_a_rate(metric)))
+                self.metrics[metric] = MetricEstimate.of_interval(mean_interval(values, is_a_rate(metric)))
         attempts = [(name, each) for name, tries in self.cases.items() for each in tries]
         self.judged = sum(bool(each.judge) for _, each in attempts)
-        for cause in get_args(Cause):
+        for cause in get_args(FailureCause):
             found = [
-                Failure(case=n, run=a.run, detail=a.detail, judge=a.judge) for n, a in attempts if a.cause == cause
+                CaseFailure(case=n, run=a.run, detail=a.detail, judge=a.judge) for n, a in attempts if a.cause == cause
             ]
             self.failures |= {cause: found} if found else {}
 
-    def compare(self, baseline: "Report") -> Comparison:
+    def compare(self, baseline: "EvalReport") -> BaselineComparison:
         gains = {}
         for metric in self.metrics:
-            if found := gain_of(self.values(metric), baseline.values(metric), is_a_rate(metric)):
-                gains[metric] = Gain.model_validate(found.rounded() | {"verdict": _verdict_on(metric, found)})
+            if found := gain_interval(self.values(metric), baseline.values(metric), is_a_rate(metric)):
+                gains[metric] = MetricGain.model_validate(found.rounded() | {"verdict": _verdict_on(metric, found)})
         now, before = ({n: statistics.fmean(v) for n, v in each.values(PASS_RATE).items()} for each in (self, baseline))
-        return Comparison(
+        return BaselineComparison(
             id=baseline.id,
             gains=gains,
             better=[name for name in now if now[name] > before.get(name, 1)],
@@ -137,9 +137,14 @@ def is_a_rate(metric: str) -> bool:
     return metric not in _AMOUNTS
 
 
-def shown(metric: str, value: float, signed: bool = False) -> str:
+def format_metric(metric: str, value: float, signed: bool = False) -> str:
     size, sign = abs(value), "-" if value < 0 else "+" * signed
-    forms = {"cost": show_cost(size), "seconds": show_duration(size), "tokens": f"{size:,.0f}", "rounds": f"{size:.1f}"}
+    forms = {
+        "cost": format_cost(size),
+        "seconds": format_duration(size),
+        "tokens": f"{size:,.0f}",
+        "rounds": f"{size:.1f}",
+    }
     return sign + forms.get(metric, f"{size:.2f}")
 
 
@@ -147,21 +152,21 @@ def reports_folder() -> Path:
     return state_folder() / "evals/reports"
 
 
-def read_report(file: Path) -> Report:
+def read_report(file: Path) -> EvalReport:
     with suppress(ValueError, RecursionError, AttributeError, ValidationError):
         if (values := json.loads(read_user_file(file, _MAX_REPORT_BYTES))).get("format", 0) == _FORMAT:
-            return Report.model_validate(values)
+            return EvalReport.model_validate(values)
     raise PawlError(f"{file} is no report of a suite in format {_FORMAT}. Make one with `pawl eval SUITE --json`.")
 
 
-def stored_reports() -> Iterator[Report]:
+def stored_reports() -> Iterator[EvalReport]:
     """Newest first."""
     for file in sorted(reports_folder().glob("*/report.json"), key=lambda each: each.stat().st_mtime, reverse=True):
         with suppress(PawlError):
             yield read_report(file)
 
 
-def find_report(name: str, suite: Path, own: str | None) -> Report:
+def find_report(name: str, suite: Path, own: str | None) -> EvalReport:
     """A file, an id, or `last`: the latest of that suite. An eval that goes on must not be held against its `own`."""
     if name == "last":
         others = (each for each in stored_reports() if each.id != own and not each.is_trial)

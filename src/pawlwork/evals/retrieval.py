@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pawlwork.errors import PawlError
-from pawlwork.knowledge.base import KnowledgeBase, Mode
-from pawlwork.knowledge.reading.queries import queries_in, text_of
+from pawlwork.knowledge.base import KnowledgeBase, SearchMode
+from pawlwork.knowledge.reading.queries import read_queries, read_required_text
 
 K = 10
 METRICS = ("ndcg@10", "recall@10", "mrr@10")
@@ -23,20 +23,20 @@ class RetrievalSet(NamedTuple):
     grades: dict[str, dict[str, int]]
 
 
-def read_set(folder: Path, most_queries: int | None) -> RetrievalSet:
+def read_retrieval_set(folder: Path, most_queries: int | None) -> RetrievalSet:
     """A query that no document is relevant to is left out."""
     corpus, queries, judgements = (folder / name for name in ("corpus.jsonl", "queries.jsonl", "qrels/test.tsv"))
     for file in (each for each in (corpus, queries, judgements) if not each.is_file()):
         raise PawlError(f"{file} is not there. Give a folder with corpus.jsonl, queries.jsonl and qrels/test.tsv.")
     grades = _grades_in(judgements)
-    if not (asked := [each for each in queries_in(queries).items() if each[0] in grades]):
+    if not (asked := [each for each in read_queries(queries).items() if each[0] in grades]):
         raise PawlError(f"{judgements} judges none of the queries in {queries}. Check the ids.")
     sample = random.Random(0).sample(asked, most_queries) if most_queries and len(asked) > most_queries else asked
     return RetrievalSet(corpus, dict(sample), grades)
 
 
 def _grades_in(file: Path) -> dict[str, dict[str, int]]:
-    rows = [(n, line.split("\t")) for n, line in enumerate(text_of(file).split("\n"), 1) if line.strip()]
+    rows = [(n, line.split("\t")) for n, line in enumerate(read_required_text(file).split("\n"), 1) if line.strip()]
     grades: dict[str, dict[str, int]] = defaultdict(dict)
     for number, row in rows:
         if len(row) == 3 and row[2].strip().lstrip("-").isdecimal():
@@ -47,7 +47,7 @@ def _grades_in(file: Path) -> dict[str, dict[str, int]]:
     return grades
 
 
-def scores_of(ranking: Sequence[str], grades: Mapping[str, int]) -> dict[str, float]:
+def score_ranking(ranking: Sequence[str], grades: Mapping[str, int]) -> dict[str, float]:
     def gain(found: Sequence[int]) -> float:
         return sum(grade / math.log2(rank + 1) for rank, grade in enumerate(found[:K], 1))
 
@@ -65,14 +65,14 @@ def margin(values: Sequence[float]) -> float | None:
 
 
 def evaluate(
-    base: KnowledgeBase, data: RetrievalSet, mode: Mode, on_progress: Callable[[int, int], None]
+    base: KnowledgeBase, data: RetrievalSet, mode: SearchMode, on_progress: Callable[[int, int], None]
 ) -> dict[str, Any]:
     cases, seconds = {}, []
     for name, text in data.queries.items():
         started = time.perf_counter()
         hits = base.search(text, K, mode=mode)
         seconds.append(time.perf_counter() - started)
-        cases[name] = scores_of([hit.document.id for hit in hits], data.grades[name])
+        cases[name] = score_ranking([hit.document.id for hit in hits], data.grades[name])
         on_progress(len(cases), len(data.queries))
     columns = {metric: [case[metric] for case in cases.values()] for metric in METRICS}
     return {
@@ -89,7 +89,7 @@ def evaluate(
     }
 
 
-def compared(report: Mapping[str, Any], baseline: Any) -> dict[str, Any]:
+def compare_with_baseline(report: Mapping[str, Any], baseline: Any) -> dict[str, Any]:
     """Query by query, which takes the queries' own difficulty out of the interval."""
     try:
         pairs = [(case, baseline["cases"][name]) for name, case in report["cases"].items() if name in baseline["cases"]]

@@ -14,37 +14,37 @@ from pathlib import Path
 from typing import Any
 
 from pawlwork.errors import PawlError, TryLater, Unavailable
-from pawlwork.evals.attempts import UNSCORED, Attempt, Bench, Conditions, Slot
+from pawlwork.evals.attempts import UNSCORED, AttemptSlot, EvalAttempt, EvalConditions, Harness
 from pawlwork.evals.reports import reports_folder
-from pawlwork.evals.suites import Case, Suite, Workflow
-from pawlwork.extras import require_knowledge
+from pawlwork.evals.suites import EvalCase, Suite, SuiteWorkflow
+from pawlwork.extras import require_knowledge_extra
 from pawlwork.home import state_folder
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.locks import holder, try_lock
+from pawlwork.runs.locks import lock_holder, try_lock
 from pawlwork.text import one_line
-from pawlwork.workflows.skills import notes_for
+from pawlwork.workflows.skills import render_skills
 
-Results = dict[str, list[Attempt]]
+Results = dict[str, list[EvalAttempt]]
 
 
-def bench_for(workflow: Workflow) -> type[Bench[Any]]:
+def harness_for(workflow: SuiteWorkflow) -> type[Harness[Any]]:
     """Each is imported only when it is used, since all but the first need the knowledge base's libraries."""
     if workflow == "repair":
-        from pawlwork.evals.kinds.repair import RepairBench
+        from pawlwork.evals.kinds.repair import RepairHarness
 
-        return RepairBench
-    require_knowledge()
+        return RepairHarness
+    require_knowledge_extra()
     if workflow == "support":
-        from pawlwork.evals.kinds.support import SupportBench
+        from pawlwork.evals.kinds.support import SupportHarness
 
-        return SupportBench
+        return SupportHarness
     if workflow == "sdk":
-        from pawlwork.evals.kinds.sdk import SdkBench
+        from pawlwork.evals.kinds.sdk import SdkHarness
 
-        return SdkBench
-    from pawlwork.evals.kinds.search import SearchBench
+        return SdkHarness
+    from pawlwork.evals.kinds.search import SearchHarness
 
-    return SearchBench
+    return SearchHarness
 
 
 class _Ledger:
@@ -63,9 +63,9 @@ class _Ledger:
 
 
 @dataclass
-class Sitting:
+class EvalRunner:
     suite: Suite
-    conditions: Conditions
+    conditions: EvalConditions
     repeats: int = 1
     parallel: int = 1
     is_fresh: bool = False
@@ -74,7 +74,7 @@ class Sitting:
     async def results(self) -> tuple[str, Results]:
         """With the id of their report."""
         with self._ledger() as ledger, closing(Journal(state_folder())) as journal:
-            name, kind = ledger.known["report"], bench_for(self.suite.workflow)
+            name, kind = ledger.known["report"], harness_for(self.suite.workflow)
             bench = kind(self.suite, self.conditions, journal, name, reports_folder() / name / "cases", self.say)
             await bench.open()
             if ledger.file.exists():
@@ -92,7 +92,7 @@ class Sitting:
                 ledger.file.unlink()
             return name, results
 
-    def unfinished(self) -> str | None:
+    def unfinished_report_id(self) -> str | None:
         """The id of the report that the same command began. Without its folder, nothing could be taken up."""
         name = _Ledger(self._ledger_file()).known.get("report")
         return name if name and (reports_folder() / name).is_dir() else None
@@ -101,9 +101,9 @@ class Sitting:
     def _ledger(self) -> Iterator[_Ledger]:
         file = self._ledger_file()
         if not (lock := try_lock(lock_file := file.with_suffix(".lock"))):
-            raise PawlError(f"The same eval is running in {holder(lock_file) or 'another process'}. Wait for it.")
+            raise PawlError(f"The same eval is running in {lock_holder(lock_file) or 'another process'}. Wait for it.")
         with lock:
-            if self.is_fresh or not self.unfinished():
+            if self.is_fresh or not self.unfinished_report_id():
                 file.unlink(missing_ok=True)
             stem = re.sub(r"[^a-z0-9]+", "-", self.suite.name.lower()).strip("-")[:40] or "suite"
             ledger = _Ledger(file)
@@ -113,23 +113,23 @@ class Sitting:
     def _ledger_file(self) -> Path:
         suite, conditions = self.suite, self.conditions
         settings = conditions.settings(suite, checkout := conditions.checkout)
-        notes = notes_for(suite.workflow, settings, checkout or Path())
+        notes = render_skills(suite.workflow, settings, checkout or Path())
         facts = suite.file, suite.cases, suite.documents, settings, notes, conditions, self.repeats
         return state_folder() / "evals/unfinished" / hashlib.sha256(ascii(facts).encode()).hexdigest()[:20]
 
     async def _try_case(
-        self, bench: Bench[Any], ledger: _Ledger, case: Case, turn: asyncio.Semaphore, results: Results
+        self, bench: Harness[Any], ledger: _Ledger, case: EvalCase, turn: asyncio.Semaphore, results: Results
     ) -> None:
         async with turn:
             fault = await _fault_of(bench, ledger, case)
             for number in range(self.repeats):
                 key = f"{number} {case.id}"
                 if known := ledger.known.get(f"attempt {key}"):
-                    results[case.id].append(Attempt.model_validate(known))
+                    results[case.id].append(EvalAttempt.model_validate(known))
                     continue
                 folder, on_start = bench.folder_of(case) / str(number + 1), partial(ledger.note, f"run {key}")
-                slot = Slot(folder, ledger.known.get(f"run {key}"), on_start)
-                attempt = Attempt(cause="broken case", detail=fault) if fault else await _attempt(bench, case, slot)
+                slot = AttemptSlot(folder, ledger.known.get(f"run {key}"), on_start)
+                attempt = EvalAttempt(cause="broken case", detail=fault) if fault else await _attempt(bench, case, slot)
                 if attempt.cause not in UNSCORED:
                     ledger.note(f"attempt {key}", attempt.model_dump())
                 results[case.id].append(attempt)
@@ -137,7 +137,7 @@ class Sitting:
                 self.say(f"{done:>{len(str(total))}}/{total}  {one_line(case.id, 60)}: {attempt.cause or 'passed'}")
 
 
-async def _fault_of(bench: Bench[Any], ledger: _Ledger, case: Case) -> str:
+async def _fault_of(bench: Harness[Any], ledger: _Ledger, case: EvalCase) -> str:
     try:
         if f"checked {case.id}" not in ledger.known:
             await bench.check(case)
@@ -147,9 +147,9 @@ async def _fault_of(bench: Bench[Any], ledger: _Ledger, case: Case) -> str:
     return ""
 
 
-async def _attempt(bench: Bench[Any], case: Case, slot: Slot) -> Attempt:
+async def _attempt(bench: Harness[Any], case: EvalCase, slot: AttemptSlot) -> EvalAttempt:
     try:
         attempt = await bench.attempt(case, slot)
     except (PawlError, OSError, Unavailable, TryLater) as error:
-        attempt = Attempt(cause="unavailable", detail=str(error), run=slot.run)
+        attempt = EvalAttempt(cause="unavailable", detail=str(error), run=slot.run)
     return attempt.model_copy(update={"detail": one_line(bench.journal.redactor.mask(attempt.detail), 700)})

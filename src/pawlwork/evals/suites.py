@@ -10,18 +10,18 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
-from pawlwork.config.loading import Values, settings_in_table
+from pawlwork.config.loading import SettingValues, settings_in_table
 from pawlwork.config.settings import Command, InnerPath, Name, OneOrMany
 from pawlwork.errors import PawlError
-from pawlwork.home import path_of
+from pawlwork.home import expand_path
 from pawlwork.models.messages import Exchange
-from pawlwork.sdk.wire.conformance import Rule
+from pawlwork.sdk.wire.conformance import BusinessRule
 from pawlwork.text import one_line, read_user_file
 
 SUITE_FORMAT = 1
 MAX_SUITE_BYTES, MAX_CASES = 200_000_000, 50_000
 
-Workflow = Literal["repair", "support", "sdk", "retrieval"]
+SuiteWorkflow = Literal["repair", "support", "sdk", "retrieval"]
 Text = Annotated[str, Field(pattern=r"\S")]
 Texts = Annotated[list[Text], OneOrMany]
 
@@ -30,7 +30,7 @@ class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
-class Case(_Strict):
+class EvalCase(_Strict):
     id: Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
 
     @property
@@ -39,7 +39,7 @@ class Case(_Strict):
         raise NotImplementedError
 
 
-class ProjectCase(Case):
+class ProjectCase(EvalCase):
     """`files` are laid over a folder, or over a repository's commit."""
 
     files: dict[InnerPath, str] = {}
@@ -73,14 +73,14 @@ class SdkCase(ProjectCase):
     operations: Annotated[Texts, Field(min_length=1)]
     languages: Texts = []
     request: Literal["new", "update", "fix"] = "new"
-    rules: list[Rule] = []  # The result is held to them, whatever the planner made of the documents.
+    rules: list[BusinessRule] = []  # The result is held to them, whatever the planner made of the documents.
 
     @property
     def task(self) -> str:
         return f"pawl sdk {self.request} {' '.join(self.operations)}"
 
 
-class QuestionCase(Case):
+class QuestionCase(EvalCase):
     question: Text
     pages: Texts = []
 
@@ -102,7 +102,7 @@ class SupportCase(QuestionCase):
     judge: Text | None = None  # What a model is to look for, where no word could tell.
 
 
-CASES: dict[Workflow, type[Case]] = {
+CASES: dict[SuiteWorkflow, type[EvalCase]] = {
     "repair": RepairCase,
     "support": SupportCase,
     "sdk": SdkCase,
@@ -112,7 +112,7 @@ CASES: dict[Workflow, type[Case]] = {
 
 class _File(_Strict):
     format: int = SUITE_FORMAT
-    workflow: Workflow
+    workflow: SuiteWorkflow
     documents: Annotated[list[Name], OneOrMany] = []
     settings: dict[str, Any] = {}
     min: dict[str, float] = {}
@@ -124,10 +124,10 @@ class _File(_Strict):
 @dataclass(frozen=True)
 class Suite:
     file: Path
-    workflow: Workflow
-    cases: Sequence[Case]
+    workflow: SuiteWorkflow
+    cases: Sequence[EvalCase]
     documents: Sequence[str]
-    settings: Values
+    settings: SettingValues
     least: dict[str, float]
     most: dict[str, float]
 
@@ -143,11 +143,13 @@ class Suite:
             raise PawlError(f"{file} is not valid TOML: {one_line(str(error), 200)}. Correct that line.") from None
         if str(table.get("format", SUITE_FORMAT)) != str(SUITE_FORMAT):
             raise PawlError(f"{file} is not in suite format {SUITE_FORMAT}. Upgrade Pawlwork to read it.")
-        read = validated(_File, table, str(file))
+        read = validate_table(_File, table, str(file))
         if not read.cases and not may_be_empty:
             raise PawlError(f"{file} has no cases. Write one under [[cases]], or use `pawl eval add`.")
         cases = [
-            validated(CASES[read.workflow], read.defaults | each, f"{file}, case {one_line(str(each.get('id', n)))}")
+            validate_table(
+                CASES[read.workflow], read.defaults | each, f"{file}, case {one_line(str(each.get('id', n)))}"
+            )
             for n, each in enumerate(read.cases, 1)
         ]
         for name, count in Counter(each.id for each in cases).most_common(1):
@@ -162,19 +164,19 @@ class Suite:
         return self.file.stem
 
     def path(self, written: str) -> Path:
-        return (self.file.parent / path_of(written)).resolve()
+        return (self.file.parent / expand_path(written)).resolve()
 
-    def only(self, globs: Sequence[str]) -> "Suite":
+    def select_cases(self, globs: Sequence[str]) -> "Suite":
         for idle in (glob for glob in globs if not any(_fits(each, glob) for each in self.cases)):
             raise PawlError(f"{self.file} has no case '{one_line(idle)}'. Give an id, or a glob of ids.")
         return replace(self, cases=[c for c in self.cases if not globs or any(_fits(c, glob) for glob in globs)])
 
 
-def _fits(case: Case, glob: str) -> bool:
+def _fits(case: EvalCase, glob: str) -> bool:
     return case.id == glob or fnmatchcase(case.id, glob)
 
 
-def validated(kind: type[Any], values: object, place: str) -> Any:
+def validate_table(kind: type[Any], values: object, place: str) -> Any:
     try:
         return kind.model_validate(values)
     except ValidationError as error:

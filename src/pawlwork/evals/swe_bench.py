@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, Field
 
 from pawlwork.errors import PawlError
-from pawlwork.evals.suites import MAX_SUITE_BYTES, validated
+from pawlwork.evals.suites import MAX_SUITE_BYTES, validate_table
 from pawlwork.text import read_user_file
 
 GITHUB = "https://github.com/{repo}.git"
@@ -47,9 +47,9 @@ def _records(file: Path) -> Iterator[tuple[str, Any]]:
             offset += 1
 
 
-def cases_in(file: Path, address: str) -> list[dict[str, Any]]:
+def read_cases(file: Path, address: str) -> list[dict[str, Any]]:
     """In `address`, {repo} stands for a task's OWNER/NAME, and {name} for the name alone."""
-    if not (tasks := [validated(_Task, record, place) for place, record in _records(file)]):
+    if not (tasks := [validate_table(_Task, record, place) for place, record in _records(file)]):
         raise PawlError(f"{file} has no task. Give SWE-bench's rows, as JSON or JSON Lines.")
     return [_case(task, address) for task in tasks]
 

@@ -8,7 +8,7 @@ import tomlkit
 
 from pawlwork.errors import PawlError
 from pawlwork.evals.suites import MAX_SUITE_BYTES, SUITE_FORMAT, Suite
-from pawlwork.text import read_user_file, well_formed
+from pawlwork.text import read_user_file, replace_surrogates
 from pawlwork.workspace.folders import write_atomically
 
 
@@ -27,7 +27,7 @@ def add_cases(
         raise PawlError(f"{file} is a suite for {theirs}, and this is a case for {workflow}. Name another file.")
     kept = ({key: _written(value) for key, value in case.items() if _says_something(key, value)} for case in cases)
     tables = (tomlkit.dumps({"cases": [each]}) for each in kept)
-    text = well_formed("\n".join([f"{text.rstrip()}\n", *tables]))
+    text = replace_surrogates("\n".join([f"{text.rstrip()}\n", *tables]))
     Suite.parse(text, file)
     target = file.resolve()  # A link stays one.
     write_atomically(target, text.encode(), target.parent)

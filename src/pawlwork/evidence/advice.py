@@ -19,17 +19,17 @@ BORROWED_PACKAGES = (
 )
 
 
-def about_port(port: int) -> str:
+def for_port(port: int) -> str:
     return f"it does not reach port {port} of your machine. Pass --check-port {port}, or set `check_ports`."
 
 
-def about_variable(name: str) -> str:
+def for_variable(name: str) -> str:
     if name not in os.environ:
         return f"it sets {name}, which your shell does not. Pass --check-env {name}=, or set `check_env`."
     return f"it does not get your variable {name}. Pass --check-env {name}, or set `check_env`."
 
 
-def about_ignored(path: str) -> str:
+def for_ignored_path(path: str) -> str:
     if is_build_output(path):  # The checkout's copy would not follow the change.
         return f"it lacks {path}, which git ignores. Build it in each tree: set `setup`, or give --setup CMD."
     return f"it lacks {path}, which git ignores. Pass --check-file {shlex.quote(path)}, or set `check_files`."
@@ -39,7 +39,7 @@ def about_uncommitted(path: str) -> str:
     return f"it lacks {path}, which is not committed. Commit it, or ignore it and name it in `check_files`."
 
 
-def about_hidden_path(path: str) -> str:
+def for_hidden_path(path: str) -> str:
     return f"it does not show {path}. Pass --readable {shlex.quote(path)}, or set `readable`."
 
 

@@ -6,20 +6,20 @@ from pathlib import Path
 from pawlwork.config.settings import Settings
 from pawlwork.evidence.gate import Gate
 from pawlwork.evidence.hidden import refuse_exposed
-from pawlwork.evidence.languages import detect_checks, file_checks
-from pawlwork.evidence.projects import all_projects, own_check
-from pawlwork.evidence.stage import Announce, Surroundings
+from pawlwork.evidence.languages import detect_checks, detect_file_checks
+from pawlwork.evidence.projects import all_projects, project_check
+from pawlwork.evidence.stage import Announce, GateContext
 from pawlwork.evidence.verdict import Check
-from pawlwork.home import path_of
-from pawlwork.workspace.loan import Loan
-from pawlwork.workspace.repository import Files, Repository
+from pawlwork.home import expand_path
+from pawlwork.workspace.loan import HostAccess
+from pawlwork.workspace.repository import Repository, TreeFiles
 from pawlwork.workspace.sandbox.base import ResourceLimits
 from pawlwork.workspace.sandbox.choice import choose_sandbox
-from pawlwork.workspace.sandbox.host import survey_host
-from pawlwork.workspace.shell import Confinement
+from pawlwork.workspace.sandbox.host import build_host_view
+from pawlwork.workspace.shell import SandboxConfig
 
 
-def with_detected(settings: Settings, repository: Repository, base: Files, require: str) -> Settings:
+def with_detected_checks(settings: Settings, repository: Repository, base: TreeFiles, require: str) -> Settings:
     """Fills in what was left open. `require` is the command's default."""
     refuse_exposed(settings.hidden_checks, repository, _readable(settings, repository.root))
     files = not settings.checks if settings.deployment_checks is None else settings.deployment_checks
@@ -32,16 +32,16 @@ def with_detected(settings: Settings, repository: Repository, base: Files, requi
     return settings.model_copy(update=chosen)
 
 
-def has_checks(settings: Settings, files: Files) -> bool:
+def has_checks(settings: Settings, files: TreeFiles) -> bool:
     """A project below the root gets its check once a change touches it."""
-    if settings.checks or settings.hidden_checks or (settings.deployment_checks and file_checks(files)):
+    if settings.checks or settings.hidden_checks or (settings.deployment_checks and detect_file_checks(files)):
         return True
     if not settings.detect_checks:
         return False
-    return bool(detect_checks(files)) or any(own_check(project, files) for project in all_projects(files))
+    return bool(detect_checks(files)) or any(project_check(project, files) for project in all_projects(files))
 
 
-def checks_of(settings: Settings, criteria: Sequence[str] = ()) -> list[Check]:
+def configured_checks(settings: Settings, criteria: Sequence[str] = ()) -> list[Check]:
     """A criterion must pass, whatever is required of the project's own checks."""
     return [
         Check(
@@ -53,25 +53,27 @@ def checks_of(settings: Settings, criteria: Sequence[str] = ()) -> list[Check]:
     ]
 
 
-def confinement_for(
+def build_sandbox_config(
     settings: Settings, repository: Repository, home: Path, on_line: Callable[[str], None]
-) -> Confinement:
+) -> SandboxConfig:
     # Only the user's own commands widen what is shown; a plan's are a model's.
     commands = [*settings.checks, settings.setup or "", settings.agent_command or ""]
-    host = survey_host(commands, _readable(settings, repository.root), repository.root)
-    loan = Loan.gather(repository, settings.check_env, settings.check_files, settings.check_ports)
+    host = build_host_view(commands, _readable(settings, repository.root), repository.root)
+    loan = HostAccess.from_settings(repository, settings.check_env, settings.check_files, settings.check_ports)
     limits = ResourceLimits(settings.sandbox_memory, settings.sandbox_processes)
-    return Confinement(choose_sandbox(settings.sandbox), host, home, settings.network, on_line, loan, limits)
+    return SandboxConfig(choose_sandbox(settings.sandbox), host, home, settings.network, on_line, loan, limits)
 
 
 def _readable(settings: Settings, checkout: Path) -> list[Path]:
-    return [checkout / path_of(path) for path in settings.readable]
+    return [checkout / expand_path(path) for path in settings.readable]
 
 
-def gate_for(settings: Settings, repository: Repository, confinement: Confinement, base: str, say: Announce) -> Gate:
+def build_gate(
+    settings: Settings, repository: Repository, confinement: SandboxConfig, base: str, say: Announce
+) -> Gate:
     return Gate(
-        Surroundings(repository, confinement, base, settings.setup, settings.check_timeout, settings.reruns, say),
-        checks_of(settings),
+        GateContext(repository, confinement, base, settings.setup, settings.check_timeout, settings.reruns, say),
+        configured_checks(settings),
         settings.hidden_checks,
         detects_checks=bool(settings.detect_checks),
         checks_files=bool(settings.deployment_checks),

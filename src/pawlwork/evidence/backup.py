@@ -9,7 +9,7 @@ import shutil
 import stat
 from pathlib import Path
 
-from pawlwork.workspace.folders import remove, write_atomically
+from pawlwork.workspace.folders import remove_path, write_atomically
 
 Signatures = dict[str, str]  # By path from the folder. The folder's own path is empty.
 _FOLDER = "folder"
@@ -31,7 +31,7 @@ class Backup:
         self._record.unlink(missing_ok=True)  # A copy that is cut off must not count as one.
         self._store.mkdir(parents=True, exist_ok=True)
         if not known:
-            remove(self._copy)
+            remove_path(self._copy)
         _make_alike(self._copy, known, self._live, present)
         self._write(present)
 
@@ -62,7 +62,7 @@ def _make_alike(target: Path, has: Signatures, source: Path, wanted: Signatures)
     """Returns the paths that were written. Each folder is listed before what it holds."""
     for path in reversed(has):
         if wanted.get(path) != has[path]:
-            remove(target / path)
+            remove_path(target / path)
     missing = [path for path in wanted if has.get(path) != wanted[path]]
     for path in missing:
         if wanted[path] == _FOLDER:

@@ -14,15 +14,15 @@ from pydantic import Field
 from pawlwork.evidence import installation
 from pawlwork.evidence.backup import Backup
 from pawlwork.evidence.installation import Installation
-from pawlwork.runs.state import Value
-from pawlwork.workspace.folders import remove, write_atomically
-from pawlwork.workspace.history import holds
+from pawlwork.runs.state import FrozenModel
+from pawlwork.workspace.folders import remove_path, write_atomically
+from pawlwork.workspace.history import history_contains
 from pawlwork.workspace.shell import Shell
 
 _STORE = "base-cache"
 
 
-class _Record(Value):
+class _Record(FrozenModel):
     base: str
     installation: Installation
     paths: list[str] = Field(default_factory=list)  # In the tree.
@@ -38,7 +38,7 @@ class BaseCache:
         self._tree = shell.tree
         self._cache = shell.cache
         self._base = base
-        self._store = shell.tree.private / _STORE
+        self._store = shell.tree.private_folder / _STORE
         self._file = self._store / "record.json"
 
     @property
@@ -52,19 +52,19 @@ class BaseCache:
         if record and self._is_in_history(record.base):
             with suppress(OSError, ValueError):
                 if self._restore_files(record.paths):
-                    installation.save(self._tree, record.installation)
+                    installation.save_installation(self._tree, record.installation)
                     return
-        self._tree.private.mkdir(parents=True, exist_ok=True)
-        installation.save(self._tree, Installation())
-        remove(self._store)
-        remove(self._cache)
+        self._tree.private_folder.mkdir(parents=True, exist_ok=True)
+        installation.save_installation(self._tree, Installation())
+        remove_path(self._store)
+        remove_path(self._cache)
 
     def save_installation(self, paths: Sequence[str]) -> None:
         """Before any check has run, so that not even the base's tests can alter a package."""
         earlier = self._read()
         self._file.unlink(missing_ok=True)
         for path in set(earlier.paths if earlier else []) - set(paths):
-            remove(self._store_of(path))
+            remove_path(self._store_of(path))
         self._save(paths, list(paths))
 
     def save_builds(self, build_folders: Sequence[str]) -> None:
@@ -76,10 +76,10 @@ class BaseCache:
             self._backup_of_cache().save()
             for path in changed:
                 self._backup_of(path).save()
-            record = _Record(base=self._base, installation=installation.installation_of(self._tree), paths=paths)
+            record = _Record(base=self._base, installation=installation.read_installation(self._tree), paths=paths)
             write_atomically(self._file, record.model_dump_json().encode(), self._store)
         except (OSError, ValueError):  # It only saves time.
-            remove(self._store)
+            remove_path(self._store)
 
     def _restore_files(self, paths: Sequence[str]) -> bool:
         for path in paths:
@@ -92,11 +92,11 @@ class BaseCache:
         for parent in reversed(Path(path).parents):
             folder = self._tree.path / parent
             if folder.is_symlink() or not folder.is_dir():
-                remove(folder)
+                remove_path(folder)
                 folder.mkdir()
 
     def _is_in_history(self, commit: str) -> bool:
-        return commit == self._base or holds(self._tree.repository, [self._base], commit)
+        return commit == self._base or history_contains(self._tree.repository, [self._base], commit)
 
     def _backup_of_cache(self) -> Backup:
         return Backup(self._cache, self._store / "cache")

@@ -27,37 +27,37 @@ def is_only_a_runner(command: str) -> bool:
 
 
 def is_only_a_linter(command: str) -> bool:
-    return all(_LINTER.search(" ".join(words[:3])) for words in steps(command))
+    return all(_LINTER.search(" ".join(words[:3])) for words in checking_steps(command))
 
 
 def may_build(command: str) -> bool:
     return not is_only_a_runner(command) and not is_only_a_linter(command)
 
 
-def means_tests(command: str) -> bool:
+def runs_tests(command: str) -> bool:
     """A guess from its words. A linter that is pointed at a folder of tests does not count."""
     programs = [words for words in simple_commands(command) if words[0] not in ("grep", "test", "[")]
     return any(_TESTING.search(" ".join(words)) and not _LINTER.search(" ".join(words[:3])) for words in programs)
 
 
-def ran_nothing(output: str) -> bool:
+def reports_no_tests(output: str) -> bool:
     return bool(_RAN_NOTHING.search(output))
 
 
-def steps(script: str) -> list[list[str]]:
+def checking_steps(script: str) -> list[list[str]]:
     """The commands in it that could check something."""
     return [words for words in simple_commands(script) if not _IDLE_STEP.fullmatch(words[0])]
 
 
-def folders_of(command: str) -> list[str]:
+def start_folders(command: str) -> list[str]:
     """Where its relative paths may start from, each with a closing slash. The root comes last, and is empty."""
     return [*(f"{posixpath.normpath(''.join(folder))}/" for folder in _FOLDER.findall(command)), ""]
 
 
 def working_folder(command: str) -> str:
     """The one folder in which all of it runs, with a closing slash. Empty for the root, or for several."""
-    folders = folders_of(command)[:-1]
-    starts_there = len(folders) == 1 and (command.lstrip().startswith("cd ") or len(steps(command)) == 1)
+    folders = start_folders(command)[:-1]
+    starts_there = len(folders) == 1 and (command.lstrip().startswith("cd ") or len(checking_steps(command)) == 1)
     return folders[0].removeprefix("./") if starts_there else ""
 
 

@@ -7,19 +7,19 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
-from pawlwork.evidence.languages import all_languages, language_named, matching
+from pawlwork.evidence.languages import all_languages, language_named, match_globs
 from pawlwork.evidence.verdict import Dependency
-from pawlwork.workspace.repository import Files
+from pawlwork.workspace.repository import TreeFiles
 
 Pairs = Iterable[tuple[str, str]]
 _REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)(?![\w.+:/-])\s*(.*?)(?:\s+(?:#|--hash|\\$).*)?\s*")
 _NOT_THE_PROJECTS = re.compile(r"(^|/)(node_modules|test[-_]?data|fixtures|vendor)/")
 
 
-def newly_declared(old: Files, new: Files, language: str | None = None) -> list[Dependency]:
+def changed_dependencies(old: TreeFiles, new: TreeFiles, language: str | None = None) -> list[Dependency]:
     """What `new` asks for and `old` does not, or does in another version."""
     globs = [glob for each in all_languages() if language in (None, each.name) for glob in each.manifests]
-    manifests = matching(new.entries, globs) if old.tree != new.tree else []
+    manifests = match_globs(new.entries, globs) if old.tree != new.tree else []
     found = []
     for path in manifests:
         if old.entries.get(path) != new.entries[path] and not _NOT_THE_PROJECTS.search(path):
@@ -30,8 +30,8 @@ def newly_declared(old: Files, new: Files, language: str | None = None) -> list[
     return found
 
 
-def all_declared(files: Files, language: str) -> set[str]:
-    manifests = matching(files.entries, language_named(language).manifests)
+def declared_package_names(files: TreeFiles, language: str) -> set[str]:
+    manifests = match_globs(files.entries, language_named(language).manifests)
     own = [path for path in manifests if not _NOT_THE_PROJECTS.search(path)]
     return {name for path in own for name in declared_in(path, files.text(path))}
 
@@ -46,7 +46,7 @@ def declared_in(path: str, text: str | None) -> dict[str, str]:
         return {}
 
 
-def requirement_parts(requirement: object) -> tuple[str, str] | None:
+def parse_requirement(requirement: object) -> tuple[str, str] | None:
     """Of a Python requirement: the name, and all that follows it."""
     match = _REQUIREMENT.fullmatch(requirement) if isinstance(requirement, str) else None
     return (match[1], match[2]) if match else None
@@ -59,7 +59,7 @@ def table_at(table: Any, *keys: str) -> dict[str, Any]:
 
 
 def _requirements(lines: Iterable[object]) -> Pairs:
-    return filter(None, map(requirement_parts, lines))
+    return filter(None, map(parse_requirement, lines))
 
 
 def _requirements_file(text: str) -> Pairs:

@@ -10,24 +10,24 @@ from functools import cached_property
 from pathlib import Path
 
 from pawlwork.evidence import installation, node_setup, projects, python_builds, python_setup, tox
-from pawlwork.evidence.commands import folders_of
+from pawlwork.evidence.commands import start_folders
 from pawlwork.evidence.generated import generated_files
-from pawlwork.evidence.installation import Installation, installation_of
+from pawlwork.evidence.installation import Installation, read_installation
 from pawlwork.evidence.languages import (
     all_languages,
+    detect_languages,
     first_command,
     language_named,
-    languages_of,
-    matching,
+    match_globs,
     only_installs,
-    third_party,
+    third_party_paths,
 )
-from pawlwork.evidence.projects import Project
-from pawlwork.workspace.folders import is_inside, remove
-from pawlwork.workspace.process import Finished
-from pawlwork.workspace.repository import Files, Repository
-from pawlwork.workspace.sandbox.host import toolchain_of
-from pawlwork.workspace.shell import Shell, Tooling
+from pawlwork.evidence.projects import SourceProject
+from pawlwork.workspace.folders import is_inside, remove_path
+from pawlwork.workspace.process import ProcessResult
+from pawlwork.workspace.repository import Repository, TreeFiles
+from pawlwork.workspace.sandbox.host import toolchain_paths
+from pawlwork.workspace.shell import Shell, ToolEnvironment
 from pawlwork.workspace.tree import Tree
 
 _SETUP_SECONDS = 1800
@@ -37,17 +37,17 @@ class Dependencies:
     def __init__(
         self,
         repository: Repository,
-        files: Files,
+        files: TreeFiles,
         setup: str | None,
         checks: Sequence[str],
-        base: Files | None = None,
+        base: TreeFiles | None = None,
         planned: str | None = None,
     ) -> None:
         """`setup` is the user's command. None means: borrow what the checkout has, and detect the rest.
 
         What the tree asks for beyond `base` is then installed on top, and a plan's own set-up runs last.
         """
-        self._checkout, self._files, self._languages = repository.root, files, languages_of(files)
+        self._checkout, self._files, self._languages = repository.root, files, detect_languages(files)
         self._base, self._is_detected, borrows = base or files, setup is None, not setup
         self._planned = (planned or "") if setup is None and self._base.tree != files.tree else ""
         self._is_layered = False
@@ -60,7 +60,7 @@ class Dependencies:
         self._inner = _projects_named(checks, files)
         commands = [setup] if setup is not None else []
         if setup is None:
-            commands += [self._detected_setup(Project("", language.name)) for language in self._languages]
+            commands += [self._detected_setup(SourceProject("", language.name)) for language in self._languages]
             commands += [self._detected_setup(project) for project in self._inner]
             commands += [self._python_setup(checks), *tox.setup_commands(checks), self._planned]
         commands = list(filter(None, commands))
@@ -83,7 +83,7 @@ class Dependencies:
             return python_setup.install_script(self._files, self._base, checks, plan_installs, compiles)
         return ""
 
-    def _detected_setup(self, project: Project) -> str:
+    def _detected_setup(self, project: SourceProject) -> str:
         files = projects.files_in(self._files, project.folder)
         if not files:
             return ""
@@ -101,7 +101,7 @@ class Dependencies:
     @cached_property
     def stamp(self) -> str:
         globs = [glob for language in self._languages for glob in language.manifests]
-        manifests = [(path, self._files.entries[path].hash) for path in matching(self._files.entries, globs)]
+        manifests = [(path, self._files.entries[path].hash) for path in match_globs(self._files.entries, globs)]
         borrowed = [(path, (self._checkout / path).stat().st_mtime) for path in (*self._modules, *self._copied)]
         facts = (self.setup, manifests, borrowed, self._environment, os.environ.get("PATH"))
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
@@ -111,20 +111,20 @@ class Dependencies:
         return bool(self._environment) and not self._is_layered
 
     def is_installed(self, tree: Tree) -> bool:
-        return installation_of(tree).stamp == self.stamp
+        return read_installation(tree).stamp == self.stamp
 
     def is_fresh(self, tree: Tree) -> bool:
         """Whether what set-up left holds for this source too."""
-        return self.is_installed(tree) and not installation_of(tree).uses_source
+        return self.is_installed(tree) and not read_installation(tree).uses_source
 
-    def paths_in(self, tree: Tree) -> list[str]:
+    def installed_paths(self, tree: Tree) -> list[str]:
         """What set-up and builds put into the tree. It stays out of snapshots."""
-        paths = (*installation_of(tree).paths, *self.build_folders, *self._outputs)
+        paths = (*read_installation(tree).paths, *self.build_folders, *self._outputs)
         return [path for path in dict.fromkeys(paths) if path not in self._files.entries]
 
     @cached_property
     def build_folders(self) -> list[str]:
-        folders = [folder for language in languages_of(self._files) for folder in language.build_folders]
+        folders = [folder for language in detect_languages(self._files) for folder in language.build_folders]
         for project in self._inner:
             folders += [project.folder + folder for folder in language_named(project.language).build_folders]
         return folders
@@ -134,18 +134,18 @@ class Dependencies:
         """Beside each manifest. A build leaves stale files there, so they outlast no reset."""
         languages = [language for language in self._languages if language.output_folders]
         places = [
-            (Path(path).parent, each) for each in languages for path in matching(self._files.entries, each.manifests)
+            (Path(path).parent, each) for each in languages for path in match_globs(self._files.entries, each.manifests)
         ]
         return [str(place / folder) for place, language in places for folder in language.output_folders]
 
-    def reusable_in(self, tree: Tree) -> list[str]:
+    def reusable_paths(self, tree: Tree) -> list[str]:
         """What may outlast a reset to this source."""
         if self.is_fresh(tree):
-            return [path for path in self.paths_in(tree) if path not in self._outputs]
+            return [path for path in self.installed_paths(tree) if path not in self._outputs]
         # The detected commands can run again over their own installs. The user's may not.
-        return third_party(self.paths_in(tree)) if self.is_installed(tree) and self._is_detected else []
+        return third_party_paths(self.installed_paths(tree)) if self.is_installed(tree) and self._is_detected else []
 
-    def tooling(self, shell: Shell) -> Tooling:
+    def tooling(self, shell: Shell) -> ToolEnvironment:
         tree, languages = shell.tree.path, all_languages()
         variables = {k: v.format(cache=shell.cache) for each in languages for k, v in each.variables.items()}
         variables |= tox.variables(self._files) if self._runs_tox else {}
@@ -155,58 +155,58 @@ class Dependencies:
             variables["PYTHONPATH"] = os.pathsep.join(str(tree / folder) for folder in imports)
         search = [tree / folder for language in languages for folder in language.search_first]
         if not self._environment:
-            return Tooling(variables, search)
+            return ToolEnvironment(variables, search)
         programs = self._environment / "bin"
         layer = [tree / self._environment.name / "bin"] if self._is_layered else []
-        return Tooling(variables, [*layer, programs, *search], [self._environment, *toolchain_of(programs)])
+        return ToolEnvironment(variables, [*layer, programs, *search], [self._environment, *toolchain_paths(programs)])
 
-    async def install(self, shell: Shell, log: Path) -> Finished | None:
+    async def install(self, shell: Shell, log: Path) -> ProcessResult | None:
         """The tree's index must be up to date. Returns how set-up failed, if it did."""
         tree, finished = shell.tree, None
-        installation.begin(tree)
+        installation.begin_setup(tree)
         try:
             await self._borrow(tree)
             if self.setup:
                 finished = await shell.run(self.setup, log, _SETUP_SECONDS, network=True)
         finally:
-            paths = installation.settle(tree)
+            paths = installation.finish_setup(tree)
         if finished and not finished.succeeded:
             return finished
         made = [path for path in paths if path not in self._copied]
         uses_source = bool(self.setup) and (
             not only_installs(self._planned if self._is_detected else self.setup)
-            or third_party(made) != made
+            or third_party_paths(made) != made
             or python_setup.holds_copy_of_source(tree.path, paths)
         )
-        installation.save(tree, Installation(paths=paths, stamp=self.stamp, uses_source=uses_source))
+        installation.save_installation(tree, Installation(paths=paths, stamp=self.stamp, uses_source=uses_source))
         return None
 
-    def take_as_installed(self, tree: Tree) -> None:
+    def mark_installed(self, tree: Tree) -> None:
         """For manifests that were only told the versions that are there."""
-        installation.save(tree, installation_of(tree).model_copy(update={"stamp": self.stamp}))
+        installation.save_installation(tree, read_installation(tree).model_copy(update={"stamp": self.stamp}))
 
     async def _borrow(self, tree: Tree) -> None:
         if self._environment and self._is_layered:
-            remove(tree.path / self._environment.name)  # Links that were there would lead into the checkout.
+            remove_path(tree.path / self._environment.name)  # Links that were there would lead into the checkout.
         elif self._environment:
             python_setup.link_environment(self._environment, tree.path)
         for path in self._copied:
             if is_inside((target := tree.path / path).parent, tree.path):
                 target.parent.mkdir(parents=True, exist_ok=True)
-                remove(target)
+                remove_path(target)
                 shutil.copyfile(self._checkout / path, target)
         for path in self._modules:
             # A copy: tools write their caches there, and workspace links must lead into this tree.
             if is_inside((target := tree.path / path).parent, tree.path):
-                remove(target)
+                remove_path(target)
                 await asyncio.to_thread(shutil.copytree, self._checkout / path, target, symlinks=True)
 
 
-def _projects_named(checks: Sequence[str], files: Files) -> list[Project]:
+def _projects_named(checks: Sequence[str], files: TreeFiles) -> list[SourceProject]:
     """Those below the root in which a check runs, and which install for themselves."""
     named = []
-    for folder in sorted({folder for check in checks for folder in folders_of(check)} - {"", "./"}):
+    for folder in sorted({folder for check in checks for folder in start_folders(check)} - {"", "./"}):
         for language in all_languages():
             if language.setup and any(folder + marker in files.entries for marker in language.markers):
-                named.append(Project(folder, language.name))
+                named.append(SourceProject(folder, language.name))
     return [project for project in named if not projects.is_in_a_workspace(project, files)]

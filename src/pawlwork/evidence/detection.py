@@ -6,11 +6,11 @@ from pathlib import PurePosixPath
 
 from pawlwork.evidence import commands, projects
 from pawlwork.evidence.changes.change import Change
-from pawlwork.evidence.languages import detect_checks, file_checks, language_named, matching, touches
-from pawlwork.evidence.projects import Project
+from pawlwork.evidence.languages import detect_checks, detect_file_checks, language_named, match_globs, touches_subject
+from pawlwork.evidence.projects import SourceProject
 from pawlwork.evidence.verdict import Check, Finding
 from pawlwork.text import one_line
-from pawlwork.workspace.repository import Files
+from pawlwork.workspace.repository import TreeFiles
 
 _MOST_UNCHANGED_FILE_CHECKS = 20
 _BOILERPLATE = re.compile(
@@ -18,7 +18,7 @@ _BOILERPLATE = re.compile(
 )
 
 
-def is_blank(files: Files) -> bool:
+def is_blank_repository(files: TreeFiles) -> bool:
     """Whether it holds no more than a forge puts into a new repository."""
     return all(map(_BOILERPLATE.fullmatch, files.entries))
 
@@ -33,7 +33,7 @@ def with_project_checks(checks: Sequence[Check], change: Change) -> list[Check]:
     return list({check.command: check for check in (*checks, *new)}.values())
 
 
-def standing_alone(change: Change) -> list[Project]:
+def standalone_projects(change: Change) -> list[SourceProject]:
     """The touched projects below the root that the root's own checks do not test. pytest finds tests at any depth."""
     inner = [project for project in projects.touched_projects(change) if project.folder]
     alone = [project for project in inner if not projects.is_in_a_workspace(project, change.new.files)]
@@ -41,31 +41,31 @@ def standing_alone(change: Change) -> list[Project]:
 
 
 def checks_of_projects(
-    wanted: Iterable[Project], given: Sequence[Check], change: Change, required: bool
+    wanted: Iterable[SourceProject], given: Sequence[Check], change: Change, required: bool
 ) -> list[Check]:
     """The base's check comes first, so that a change cannot be rid of one by removing its script."""
     taken = {check.command for check in given}
-    folders = {folder for check in given for folder in commands.folders_of(check.command) if not check.subject}
+    folders = {folder for check in given for folder in commands.start_folders(check.command) if not check.subject}
     checks = []
     for project in wanted:
-        old = projects.own_check(project, change.old.files)
-        command = old or projects.own_check(project, change.new.files)
-        is_worth_running = not project.is_aside or commands.means_tests((command or "").rpartition(" && ")[2])
+        old = projects.project_check(project, change.old.files)
+        command = old or projects.project_check(project, change.new.files)
+        is_worth_running = not project.is_auxiliary or commands.runs_tests((command or "").rpartition(" && ")[2])
         if command and command not in taken and project.folder not in folders and is_worth_running:
             checks.append(Check(command=command, required=required or not old, is_new=not old))
     return checks
 
 
-def _where_it_belongs(command: str, files: Files) -> str:
+def _where_it_belongs(command: str, files: TreeFiles) -> str:
     """Python's tests are found at any depth. Where they and all manifests are under one folder, they run there."""
     python = language_named("python")
     if rule := next((rule for rule in python.checks if rule.command == command), None):
         homes = {
             str(PurePosixPath(path).parent)
-            for path in matching(files.entries, ["*requirements.txt", "*pyproject.toml"])
+            for path in match_globs(files.entries, ["*requirements.txt", "*pyproject.toml"])
         }
         for home in sorted(homes) if "." not in homes else []:
-            if all(touches([path], home) for path in (*matching(files.entries, rule.files), *homes)):
+            if all(touches_subject([path], home) for path in (*match_globs(files.entries, rule.files), *homes)):
                 return projects.in_folder(home, command)
     return command
 
@@ -73,15 +73,15 @@ def _where_it_belongs(command: str, files: Files) -> str:
 def with_file_checks(checks: Sequence[Check], change: Change, required: bool) -> list[Check]:
     """Where the checks of single files are many, only those of files that changed."""
     files = change.new.files
-    found = file_checks(files, required)
+    found = detect_file_checks(files, required)
     if len(found) > _MOST_UNCHANGED_FILE_CHECKS:
-        found = [check for check in found if touches(change.paths, check.subject or "")]
+        found = [check for check in found if touches_subject(change.paths, check.subject or "")]
     given = {check.command for check in checks}
     found = [_by_first_line(check, files) for check in found]
     return [*checks, *(_marked_if_new(check, change) for check in found if check.command not in given)]
 
 
-def _by_first_line(check: Check, files: Files) -> Check:
+def _by_first_line(check: Check, files: TreeFiles) -> Check:
     """sh would reject what a script for another shell may say."""
     if check.command.startswith("sh -n "):
         shell = re.match(r"#!.*\b((?:ba|z|k)sh)\b", files.text(check.subject or "") or "")
@@ -91,13 +91,15 @@ def _by_first_line(check: Check, files: Files) -> Check:
 
 
 def _marked_if_new(check: Check, change: Change) -> Check:
-    is_new = not touches(change.old.files.entries, check.subject or "")
+    is_new = not touches_subject(change.old.files.entries, check.subject or "")
     return check.model_copy(update={"is_new": True, "required": True}) if is_new else check
 
 
-def dropped(once_failed: Sequence[Check], checks: Sequence[Check], files: Files) -> Iterator[Finding]:
+def dropped_check_findings(
+    once_failed: Sequence[Check], checks: Sequence[Check], files: TreeFiles
+) -> Iterator[Finding]:
     """A file's check goes with the file, and so must not be a way to be rid of a failure. The file may move."""
-    present = {check.subject for check in file_checks(files)} if once_failed else set()
+    present = {check.subject for check in detect_file_checks(files)} if once_failed else set()
     arrived = {_tool(check) for check in checks if check.is_new}
     for check in once_failed:
         if check.subject not in present and _tool(check) not in arrived:

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 from pawlwork.evidence import commands
-from pawlwork.workspace.repository import Files
+from pawlwork.workspace.repository import TreeFiles
 from pawlwork.workspace.shell_words import simple_commands
 
 _STOPPED = re.compile(r"stopping after \d+ failure|^panic: |^!+ Interrupted|\(signal: \d+|^\[INFO\] .* SKIPPED$", re.M)
@@ -14,7 +14,7 @@ _RULE = re.compile(r"^([\w./ -]+?) *::?(?!=)(.*)\n((?:\t.*\n?)*)", re.M)
 _STOPS_ON_ERROR = re.compile(r"&&|\|\| *exit|\bset +-\w*e|errexit|sh +-\w*e")
 
 
-def left_work_undone(command: str, output: str, files: Files, ran_tests: bool) -> bool:
+def stopped_early(command: str, output: str, files: TreeFiles, ran_tests: bool) -> bool:
     if _STOPPED.search(output):
         return True
     goals = re.findall(r"Target ['`](\S+)' not remade", output)
@@ -38,21 +38,21 @@ def _make_left_work(makefile: str, line: int, failed: str, goals: list[str]) -> 
 
     waiting = [name for name in reached_from(goals[:]) if name in rules and failed in reached_from([name])[1:]]
     recipes = [rest[0] if rest else "", *(rules[name][1] for name in waiting)]
-    return any(commands.steps(re.sub(r"(?m)^\t[@+-]*", "", recipe)) for recipe in recipes)
+    return any(commands.checking_steps(re.sub(r"(?m)^\t[@+-]*", "", recipe)) for recipe in recipes)
 
 
 def _has_later_steps(script: str, ran_tests: bool) -> bool:
     """Unless its one run of tests comes last, and was reached."""
-    steps = commands.steps(re.sub(r"(?m)^\s*#.*", "", script)) if _STOPS_ON_ERROR.search(script) else []
-    testing = [commands.means_tests(" ".join(words)) for words in steps]
+    steps = commands.checking_steps(re.sub(r"(?m)^\s*#.*", "", script)) if _STOPS_ON_ERROR.search(script) else []
+    testing = [commands.runs_tests(" ".join(words)) for words in steps]
     return len(steps) > 1 and not (ran_tests and testing[-1] and not any(testing[:-1]))
 
 
-def _scripts(command: str, files: Files) -> list[str]:
+def _scripts(command: str, files: TreeFiles) -> list[str]:
     """The text of the shell scripts and the npm scripts that the command calls."""
     found = []
     for words in simple_commands(command):
-        for folder in commands.folders_of(command):
+        for folder in commands.start_folders(command):
             paths = [f"{folder}{word.removeprefix('./')}" for word in words[:3]]
             texts = {path: files.text(path) or "" for path in paths}
             found += [text for path, text in texts.items() if commands.is_shell_script(path, text)]

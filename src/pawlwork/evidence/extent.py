@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pawlwork.evidence.verdict import CheckResult, Finding, TestChanges, Verdict, conclusion
+from pawlwork.evidence.verdict import CheckResult, Finding, TestChanges, Verdict, decide_verdict
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
 
@@ -19,7 +19,7 @@ def with_results(verdict: Verdict, checks: list[CheckResult], findings: list[Fin
     """`verdict` with these, and with all that follows from them."""
     return verdict.model_copy(
         update={
-            "verdict": conclusion(checks, findings),
+            "verdict": decide_verdict(checks, findings),
             "checks": checks,
             "findings": findings,
             "checked": _checked(checks),

@@ -82,7 +82,7 @@ def missing_program(exit_code: int, output: str) -> str | None:
     return (match[1] or match[2]) if match else None
 
 
-def lacks_set_up(message: str) -> bool:
+def is_setup_error(message: str) -> bool:
     return bool(_LACK_OF_SET_UP.search(message))
 
 
@@ -96,11 +96,11 @@ def error_kind(message: str) -> str:
     return named[0]
 
 
-def lacks_coverage(output: str) -> bool:
+def missed_coverage_threshold(output: str) -> bool:
     return bool(re.search(r"(?i)coverage.*(threshold|not (reached|met)|fail.under)", output))
 
 
-def is_expectation(path: str) -> bool:
+def is_snapshot_file(path: str) -> bool:
     return bool(_EXPECTATION.search(path))
 
 

@@ -7,80 +7,82 @@ from pathlib import Path
 
 from pawlwork.evidence import detection, extent, reach
 from pawlwork.evidence.changes.change import Change
-from pawlwork.evidence.changes.mixes import Mixes
+from pawlwork.evidence.changes.mixes import HybridTrees
 from pawlwork.evidence.changes.syntax import language_of
-from pawlwork.evidence.declared import newly_declared
+from pawlwork.evidence.declared import changed_dependencies
 from pawlwork.evidence.hidden import run_hidden
-from pawlwork.evidence.hints import sandbox_hints, without_repeats
+from pawlwork.evidence.hints import sandbox_hints, without_repeated_hints
 from pawlwork.evidence.judging import scope
 from pawlwork.evidence.judging.bending import causes_for_doubt
 from pawlwork.evidence.judging.checks import broken_setup, judge_check
 from pawlwork.evidence.judging.excuses import changed_failures, missing_evidence
-from pawlwork.evidence.judging.tests import Sorter
+from pawlwork.evidence.judging.tests import TestClassifier
 from pawlwork.evidence.judging.undeclared import undeclared_imports
-from pawlwork.evidence.languages import touches
-from pawlwork.evidence.pool import SHARED
-from pawlwork.evidence.stage import Surroundings
+from pawlwork.evidence.languages import touches_subject
+from pawlwork.evidence.pool import CHECKS_POOL
+from pawlwork.evidence.stage import GateContext
 from pawlwork.evidence.tamper.equality import always_equal
 from pawlwork.evidence.tamper.patterns import pattern_findings
 from pawlwork.evidence.tamper.special_cases import special_cases
-from pawlwork.evidence.trials import Trial, Trials, borrowed_stage
+from pawlwork.evidence.trials import CheckExecutor, CheckRuns, acquire_workdir
 from pawlwork.evidence.unread import unread_results
 from pawlwork.evidence.verdict import Check, CheckResult, Finding, TestChanges, Verdict
-from pawlwork.workspace.loan import Loan
+from pawlwork.workspace.loan import HostAccess
 
 _BY_SEVERITY = ("fail", "suspect", "note")
-NOTHING_RAN = Finding(rule="no-checks", severity="suspect", message="No check covers this change. Give --check CMD.")
+NO_CHECKS_FINDING = Finding(
+    rule="no-checks", severity="suspect", message="No check covers this change. Give --check CMD."
+)
 
 
 @dataclass(frozen=True)
 class Gate:
-    around: Surroundings
+    context: GateContext
     checks: Sequence[Check]
     hidden_checks: Sequence[str] = ()
     detects_checks: bool = False  # A change gets the checks that it brings with it too.
     checks_files: bool = False  # Each tree's scripts and charts get their checks too.
     all_required: bool = False  # For those checks.
-    once_failed: Sequence[Check] = ()  # Checks of single files that failed on an earlier form of the change.
+    failed_file_checks: Sequence[Check] = ()  # Checks of single files that failed on an earlier form of the change.
     allowed_test_changes: Sequence[str] = ()
     planned_files: Sequence[str] = ()
     hook: Path | None = None
-    checks_projects: bool = True  # Each project that a change touches must have a check.
+    requires_project_checks: bool = True  # Each project that a change touches must have a check.
 
-    async def examine_base(self, logs: Path) -> Verdict:
+    async def check_base(self, logs: Path) -> Verdict:
         """The checks before any work. There is nothing to compare, so each counts by its exit status."""
-        tree = self.around.repository.tree_of(self.around.base)
-        checks = self._checks_for(nothing := Change(self.around.repository, tree, tree))
+        tree = self.context.repository.tree_of(self.context.base)
+        checks = self._checks_for(nothing := Change(self.context.repository, tree, tree))
         async with self._trials(checks, tree, logs) as trials:
             stage = trials.stage
             seen = [await trials.on_base(check) for check in checks]
             if not checks:
-                await stage.hold(tree)
+                await stage.check_out(tree)
             if stage.failed_setup:
                 return self._verdict(tree, [stage.failed_setup], stage.findings)
-        results = [each.result for each in seen] + await run_hidden(self.around, self.hidden_checks, nothing, logs)
+        results = [each.result for each in seen] + await run_hidden(self.context, self.hidden_checks, nothing, logs)
         return self._verdict(tree, results, [finding for each in seen for finding in each.findings])
 
-    async def passing_on_base(self, checks: Sequence[Check], logs: Path) -> list[str]:
+    async def commands_passing_on_base(self, checks: Sequence[Check], logs: Path) -> list[str]:
         """The commands that pass already. Nobody has approved them yet, so nothing is lent to them."""
-        around = replace(self.around, confinement=replace(self.around.confinement, loan=Loan()))
+        around = replace(self.context, sandbox_config=replace(self.context.sandbox_config, host_access=HostAccess()))
         tree = around.repository.tree_of(around.base)
-        async with replace(self, around=around)._trials([*self.checks, *checks], tree, logs) as trials:
+        async with replace(self, context=around)._trials([*self.checks, *checks], tree, logs) as trials:
             seen = [await trials.on_base(check) for check in checks]
         return [each.result.command for each in seen if each.result.passed and not each.is_empty_pass]
 
     async def judge(self, tree: str, logs: Path) -> Verdict:
         """If the commit hook reformats files, the verdict is about the tree that it left."""
-        with self.around.repository.keeping(self.around.base, tree):  # From a `git gc` in the meantime.
+        with self.context.repository.protect_from_gc(self.context.base, tree):  # From a `git gc` in the meantime.
             return await self._judge(tree, logs)
 
     async def _judge(self, tree: str, logs: Path) -> Verdict:
-        change = Change(self.around.repository, self.around.base, tree)
+        change = Change(self.context.repository, self.context.base, tree)
         checks = self._checks_for(change)
         async with self._trials(checks, tree, logs) as trials:
             stage = trials.stage
             await trials.settle_base(_on_the_base_too(checks, change))
-            await stage.hold(tree)
+            await stage.check_out(tree)
             results = []
             if self.hook and not stage.failed_setup:
                 results.append(await stage.run_hook(self.hook))
@@ -88,34 +90,36 @@ class Gate:
             if stage.failed_setup:
                 return self._verdict(tree, [stage.failed_setup], stage.findings)
             if tree != change.new.files.tree:
-                change = Change(self.around.repository, self.around.base, tree)
+                change = Change(self.context.repository, self.context.base, tree)
                 checks = self._checks_for(change)
             made = await trials.begin(checks, tree, _on_the_base_too(checks, change))
-            findings = await self._reach_projects(trials, change, made) if self.checks_projects else []
+            findings = await self._reach_projects(trials, change, made) if self.requires_project_checks else []
             mixes = await self._try_mixes(trials, change, made)
             tests, judged, found = await self._compare(trials, mixes, made)
         findings += found
-        results += judged + await run_hidden(self.around, self.hidden_checks, change, logs)
+        results += judged + await run_hidden(self.context, self.hidden_checks, change, logs)
         if not _cover(results, change):
-            findings = [*(finding for finding in findings if finding.rule != reach.RULE), NOTHING_RAN]
-        findings += detection.dropped(self.once_failed, checks, change.new.files)
-        dependencies = newly_declared(change.old.files, change.new.files)
+            findings = [*(finding for finding in findings if finding.rule != reach.RULE), NO_CHECKS_FINDING]
+        findings += detection.dropped_check_findings(self.failed_file_checks, checks, change.new.files)
+        dependencies = changed_dependencies(change.old.files, change.new.files)
         return self._verdict(tree, results, findings, tests).model_copy(update={"dependencies": dependencies})
 
     @asynccontextmanager
-    async def _trials(self, checks: Sequence[Check], tree: str, logs: Path) -> AsyncIterator[Trials]:
-        self.around.confinement.loan.require_servers()
-        async with borrowed_stage(self.around, SHARED, checks, logs) as stage:
-            yield Trials(self.around, checks, stage, tree)
+    async def _trials(self, checks: Sequence[Check], tree: str, logs: Path) -> AsyncIterator[CheckExecutor]:
+        self.context.sandbox_config.host_access.require_servers()
+        async with acquire_workdir(self.context, CHECKS_POOL, checks, logs) as stage:
+            yield CheckExecutor(self.context, checks, stage, tree)
 
     def _checks_for(self, change: Change) -> list[Check]:
         checks = list(self.checks)
         if self.detects_checks:
             checks = detection.with_project_checks(checks, change)
-            checks += detection.checks_of_projects(detection.standing_alone(change), checks, change, self.all_required)
+            checks += detection.checks_of_projects(
+                detection.standalone_projects(change), checks, change, self.all_required
+            )
         return detection.with_file_checks(checks, change, self.all_required) if self.checks_files else checks
 
-    async def _reach_projects(self, trials: Trials, change: Change, made: list[Trial]) -> list[Finding]:
+    async def _reach_projects(self, trials: CheckExecutor, change: Change, made: list[CheckRuns]) -> list[Finding]:
         """A project that no check turns out to look at gets its own, if it has one. That is added to `made`."""
         unreached = await reach.unreached_projects(change, made, trials)
         if self.detects_checks:
@@ -127,19 +131,19 @@ class Gate:
         is_only_hidden = self.hidden_checks and all(trial.check.subject for trial in made)
         return [] if is_only_hidden else [*reach.findings(unreached, change), *reach.loose_code(change, made)]
 
-    async def _try_mixes(self, trials: Trials, change: Change, made: list[Trial]) -> Mixes:
+    async def _try_mixes(self, trials: CheckExecutor, change: Change, made: list[CheckRuns]) -> HybridTrees:
         test_files = {
             case.file for each in made for seen in (each.base, each.head) if seen for case in seen.cases.values()
         }
         commands = [trial.check.command for trial in made if not trial.check.subject]
-        mixes = Mixes(change, commands, test_files, self.allowed_test_changes)
+        mixes = HybridTrees(change, commands, test_files, self.allowed_test_changes)
         await trials.on_mixes(mixes, made)
         return mixes
 
     async def _compare(
-        self, trials: Trials, mixes: Mixes, made: list[Trial]
+        self, trials: CheckExecutor, mixes: HybridTrees, made: list[CheckRuns]
     ) -> tuple[TestChanges, list[CheckResult], list[Finding]]:
-        sorter = Sorter(mixes, self.allowed_test_changes)
+        sorter = TestClassifier(mixes, self.allowed_test_changes)
         for trial in made:
             sorter.sort(trial, [other for other in made if other is not trial])
         for trial in made if not sorter.changes().broken else []:
@@ -155,12 +159,12 @@ class Gate:
             *special_cases(mixes),
             *sorter.findings(),
             *broken_setup(made, mixes.change),
-            *missing_evidence(self.around, mixes.change, made, trials.extra_files),
+            *missing_evidence(self.context, mixes.change, made, trials.extra_files),
             *(finding for trial in made for finding in changed_failures(trial)),
             *undeclared_imports(mixes.change),
             *(finding for _, found in judged for finding in found),
             *(scope.outside_the_plan(mixes, self.planned_files) if self.planned_files else []),
-            *scope.lent_secrets(mixes.change, self.around.confinement.loan.secrets),
+            *scope.lent_secrets(mixes.change, self.context.sandbox_config.host_access.secrets),
             *scope.disclosures(mixes),
         ]
         if all(finding.rule != "check-weakened" for finding in findings):  # That says more than these would.
@@ -170,19 +174,21 @@ class Gate:
     def _verdict(
         self, tree: str, results: list[CheckResult], findings: list[Finding], tests: TestChanges | None = None
     ) -> Verdict:
-        hints = sandbox_hints(results, self.around.confinement, self.around.repository)
-        sandbox = self.around.confinement.sandbox.name
+        hints = sandbox_hints(results, self.context.sandbox_config, self.context.repository)
+        sandbox = self.context.sandbox_config.sandbox.name
         bare = Verdict(
-            verdict="fail", tree=tree, base=self.around.base, checks=[], tests=tests or TestChanges(), sandbox=sandbox
+            verdict="fail", tree=tree, base=self.context.base, checks=[], tests=tests or TestChanges(), sandbox=sandbox
         )
-        return extent.with_results(bare, results, by_severity([*findings, *without_repeats(hints, findings)]))
+        return extent.with_results(
+            bare, results, sort_by_severity([*findings, *without_repeated_hints(hints, findings)])
+        )
 
 
 def _on_the_base_too(checks: Sequence[Check], change: Change) -> list[Check]:
-    return [] if detection.is_blank(change.old.files) else [check for check in checks if not check.is_new]
+    return [] if detection.is_blank_repository(change.old.files) else [check for check in checks if not check.is_new]
 
 
-def by_severity(findings: Iterable[Finding]) -> list[Finding]:
+def sort_by_severity(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(dict.fromkeys(findings), key=lambda finding: _BY_SEVERITY.index(finding.severity))
 
 
@@ -191,7 +197,9 @@ def _cover(results: Sequence[CheckResult], change: Change) -> bool:
     subjects = [result.subject for result in results if result.kind != "hook"]
     if None in subjects or not change.paths:
         return bool(subjects)
-    uncovered = [path for path in change.paths if not any(touches([path], subject or "") for subject in subjects)]
+    uncovered = [
+        path for path in change.paths if not any(touches_subject([path], subject or "") for subject in subjects)
+    ]
     return len(uncovered) < len(change.paths) and not any(
         language_of(path) for path in uncovered if path in change.new.entries
     )

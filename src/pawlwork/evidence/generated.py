@@ -10,7 +10,7 @@ from pawlwork.evidence.changes.syntax import language_of
 from pawlwork.evidence.failures import paths_ending_in
 from pawlwork.evidence.untracked import files_under, ignored_paths, is_build_output
 from pawlwork.workspace.folders import is_inside
-from pawlwork.workspace.repository import Files, Repository
+from pawlwork.workspace.repository import Repository, TreeFiles
 
 _HEADER_BYTES = 1000
 _MARK = re.compile(r"(?i)do not (edit|modify)|@generated|auto-?generated|generated (by|from)")
@@ -18,7 +18,7 @@ _FILE_NAME = re.compile(r"[\w./-]+\.[A-Za-z]\w*")
 _MOST_FILES_A_FOLDER = 2000
 
 
-def generated_files(repository: Repository, base: Files) -> dict[str, list[str]]:
+def generated_files(repository: Repository, base: TreeFiles) -> dict[str, list[str]]:
     """Each with the files of the base that its header says it was made from.
 
     One that names none is left out, since nothing would tell when a change makes it stale.
@@ -27,7 +27,9 @@ def generated_files(repository: Repository, base: Files) -> dict[str, list[str]]
     for path in _ignored_code(repository):
         sources = _sources_named(repository.root / path, base) if path not in base.entries else []
         # Otherwise a change could lean on any ignored file, by giving it such a header.
-        is_expected = not all(map(language_of, sources)) or (sources and base.holding([PurePosixPath(path).stem]))
+        is_expected = not all(map(language_of, sources)) or (
+            sources and base.paths_containing([PurePosixPath(path).stem])
+        )
         if is_expected and is_inside(repository.root / path, repository.root):
             found[path] = sources
     return found
@@ -39,7 +41,7 @@ def _ignored_code(repository: Repository) -> Iterator[str]:
             yield from filter(language_of, islice(files_under(repository.root, top), _MOST_FILES_A_FOLDER))
 
 
-def _sources_named(file: Path, base: Files) -> list[str]:
+def _sources_named(file: Path, base: TreeFiles) -> list[str]:
     header = ""
     with suppress(OSError), file.open("rb") as opened:
         header = opened.read(_HEADER_BYTES).decode(errors="replace")

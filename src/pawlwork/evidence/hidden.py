@@ -11,34 +11,34 @@ from pawlwork.errors import PawlError
 from pawlwork.evidence.changes.change import Change
 from pawlwork.evidence.changes.kinds import checking_scripts, is_test
 from pawlwork.evidence.observation import Observation
-from pawlwork.evidence.pool import HIDDEN
-from pawlwork.evidence.stage import Surroundings
-from pawlwork.evidence.trials import borrowed_stage
+from pawlwork.evidence.pool import HIDDEN_POOL
+from pawlwork.evidence.stage import GateContext
+from pawlwork.evidence.trials import acquire_workdir
 from pawlwork.evidence.verdict import Check, CheckResult
 from pawlwork.workspace.repository import Repository
-from pawlwork.workspace.sandbox.host import paths_for_program, survey_host, system_paths
+from pawlwork.workspace.sandbox.host import build_host_view, paths_for_program, system_paths
 
 _ALWAYS_READ = re.compile(r"(^|[\s/])(pytest|unittest|jest|vitest|(go|cargo) test)( |$)")
 
 
-async def run_hidden(around: Surroundings, commands: Sequence[str], change: Change, logs: Path) -> list[CheckResult]:
+async def run_hidden(around: GateContext, commands: Sequence[str], change: Change, logs: Path) -> list[CheckResult]:
     """In a tree of their own: code under test could copy their files to where a later check would print them."""
     checks, results = [Check(command=_at_home(command), kind="hidden") for command in commands], []
     if not checks:
         return []
     # A script of the repository's that one of them runs is the base's, whatever the change did to it.
     scripts = [path for path in checking_scripts(change, commands) if path in change.old.entries]
-    tree = around.repository.edited(change.new.files.tree, {path: change.old.entries[path] for path in scripts})
-    unwatched = replace(around, confinement=replace(around.confinement, on_line=lambda line: None))
-    async with borrowed_stage(unwatched, HIDDEN, checks, logs / "hidden") as stage:
+    tree = around.repository.edit_tree(change.new.files.tree, {path: change.old.entries[path] for path in scripts})
+    unwatched = replace(around, sandbox_config=replace(around.sandbox_config, on_line=lambda line: None))
+    async with acquire_workdir(unwatched, HIDDEN_POOL, checks, logs / "hidden") as stage:
         for number, check in enumerate(checks, 1):
             await around.announce(f"checking: hidden check {number}")
-            await stage.hold(tree)
-            seen = await stage.observe(check, f"check-{number}", readable=_shown_to(check.command, around))
+            await stage.check_out(tree)
+            seen = await stage.run_check(check, f"check-{number}", readable=_shown_to(check.command, around))
             result = CheckResult(
                 command=f"hidden check {number}",
                 kind="hidden",
-                passed=(passed := has_passed(seen)),
+                passed=(passed := passed_as_hidden_check(seen)),
                 seconds=seen.result.seconds,
                 ending="exit status 0" if passed else "its output is not shown",
                 log=seen.result.log,
@@ -49,7 +49,7 @@ async def run_hidden(around: Surroundings, commands: Sequence[str], change: Chan
     return results
 
 
-def has_passed(seen: Observation) -> bool:
+def passed_as_hidden_check(seen: Observation) -> bool:
     """Where there is no base to compare with, a test runner must show a test that passed."""
     owes_results = seen.is_test_run or _ALWAYS_READ.search(seen.result.command)
     return seen.result.passed and not seen.failing and (seen.has_a_pass or not owes_results)
@@ -73,9 +73,16 @@ def _paths_in(command: str) -> list[Path]:
     return [Path(os.path.normpath(path)) for path in written if os.path.exists(path)]  # noqa: PTH110 - never raises
 
 
-def _shown_to(command: str, around: Surroundings) -> list[Path]:
+def _shown_to(command: str, around: GateContext) -> list[Path]:
     """Each path that the command names. A file brings its folder, unless that holds much else."""
-    broad = [Path.home(), around.repository.root, around.confinement.state, Path("/tmp"), Path("/dev"), Path("/proc")]
+    broad = [
+        Path.home(),
+        around.repository.root,
+        around.sandbox_config.state_folder,
+        Path("/tmp"),
+        Path("/dev"),
+        Path("/proc"),
+    ]
     too_wide = {folder for each in broad for folder in (each, *each.parents)}
     shown = []
     for path in _paths_in(command):
@@ -98,5 +105,5 @@ def refuse_exposed(commands: Sequence[str], repository: Repository, readable: Se
 
 
 def _always_shown_around(path: Path, repository: Repository) -> Path | None:
-    shown = survey_host([], [], repository.root).readable
+    shown = build_host_view([], [], repository.root).readable
     return next((folder for folder in shown if path.is_relative_to(folder)), None)

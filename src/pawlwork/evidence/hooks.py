@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from pawlwork.workspace.folders import remove
+from pawlwork.workspace.folders import remove_path
 from pawlwork.workspace.repository import Repository
 
 HOOK = "pre-commit"
@@ -15,7 +15,7 @@ def copy_hook(repository: Repository, target: Path) -> Path | None:
     folder = repository.hooks_folder()
     if not (folder / HOOK).is_file() or not os.access(folder / HOOK, os.X_OK):
         return None
-    remove(target)
+    remove_path(target)
     if folder == repository.root:
         target.mkdir()
         return Path(shutil.copy(folder / HOOK, target))

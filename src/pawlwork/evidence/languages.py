@@ -12,14 +12,14 @@ from pathlib import Path, PurePosixPath
 from pydantic import Field
 
 from pawlwork.evidence.verdict import Check
-from pawlwork.runs.state import Value
-from pawlwork.workspace.repository import Files
+from pawlwork.runs.state import FrozenModel
+from pawlwork.workspace.repository import TreeFiles
 from pawlwork.workspace.shell_words import simple_commands
 
 _WILDCARD = re.compile(r"[*?[]")
 
 
-def matching(paths: Iterable[str], globs: Sequence[str]) -> list[str]:
+def match_globs(paths: Iterable[str], globs: Sequence[str]) -> list[str]:
     if isinstance(paths, Mapping) and not any(map(_WILDCARD.search, globs)):
         return sorted(glob for glob in set(globs) if glob in paths)
     return list(filter(_as_regex(globs).match, paths))
@@ -29,29 +29,29 @@ def _as_regex(globs: Sequence[str]) -> re.Pattern[str]:
     return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)")
 
 
-def named_by(paths: Iterable[str], globs: Sequence[str]) -> list[str]:
+def match_user_globs(paths: Iterable[str], globs: Sequence[str]) -> list[str]:
     """For globs as people write them: `./` in front, a folder for all in it, and `**/` for any depth or none."""
     plain = [glob.strip().removeprefix("./").rstrip("/") for glob in globs]
     spellings = [each for glob in plain for each in (glob, glob.replace("**/", ""), glob.replace("[", "[[]"))]
-    return matching(paths, [*spellings, *(f"{glob}/*" for glob in spellings), *(["*"] if "." in plain else [])])
+    return match_globs(paths, [*spellings, *(f"{glob}/*" for glob in spellings), *(["*"] if "." in plain else [])])
 
 
-class Rule(Value):
+class CommandRule(FrozenModel):
     files: list[str] = Field(default_factory=list)
     unless: list[str] = Field(default_factory=list)
     containing: str | None = None
     lacking: str | None = None
     command: str
 
-    def applies(self, files: Files) -> bool:
-        found = matching(files.entries, self.files)
-        if (self.files and not found) or matching(files.entries, self.unless):
+    def applies(self, files: TreeFiles) -> bool:
+        found = match_globs(files.entries, self.files)
+        if (self.files and not found) or match_globs(files.entries, self.unless):
             return False
         text = (files.text(found[0]) or "") if self.containing else ""
         return bool(re.search(self.containing or "", text)) and not (self.lacking and re.search(self.lacking, text))
 
 
-class FileRule(Value):
+class FileCheckRule(FrozenModel):
     """A check for each file of a kind. `{file}` and `{folder}` stand for it."""
 
     files: list[str]
@@ -59,7 +59,7 @@ class FileRule(Value):
     commands: list[str]
 
 
-class Language(Value):
+class Language(FrozenModel):
     name: str
     files: list[str] = Field(default_factory=list)
     fallback: bool = False
@@ -75,14 +75,14 @@ class Language(Value):
     caches: list[str] = Field(default_factory=list)
     search_first: list[str] = Field(default_factory=list)
     variables: dict[str, str] = Field(default_factory=dict)
-    checks: list[Rule] = Field(default_factory=list)
-    linters: list[Rule] = Field(default_factory=list)
-    setup: list[Rule] = Field(default_factory=list)
-    for_each: list[FileRule] = Field(default_factory=list)
+    checks: list[CommandRule] = Field(default_factory=list)
+    linters: list[CommandRule] = Field(default_factory=list)
+    setup: list[CommandRule] = Field(default_factory=list)
+    for_each: list[FileCheckRule] = Field(default_factory=list)
     spelling: str | None = None
     dev_flags: list[str] = Field(default_factory=list)
-    add: list[Rule] = Field(default_factory=list)
-    lock: list[Rule] = Field(default_factory=list)
+    add: list[CommandRule] = Field(default_factory=list)
+    lock: list[CommandRule] = Field(default_factory=list)
 
 
 @cache
@@ -95,48 +95,48 @@ def language_named(name: str) -> Language:
     return next(language for language in all_languages() if language.name == name)
 
 
-def built_folders(root: Path) -> list[str]:
+def build_output_folders(root: Path) -> list[str]:
     """Where a build would write, going by the manifests that are in the folder now."""
     present = [each for each in all_languages() if any((root / name).exists() for name in each.files)]
     return [folder for each in present for folder in (*each.build_folders, *each.output_folders)]
 
 
-def languages_of(files: Files) -> list[Language]:
+def detect_languages(files: TreeFiles) -> list[Language]:
     return [language for language in all_languages() if _has_any(files, language.files)]
 
 
-def _has_any(files: Files, globs: Sequence[str]) -> bool:
+def _has_any(files: TreeFiles, globs: Sequence[str]) -> bool:
     patterns = [glob for glob in globs if _WILDCARD.search(glob)]
     return any(glob in files.entries for glob in globs) or bool(
         patterns and any(map(_as_regex(patterns).match, files.entries))
     )
 
 
-def third_party(paths: Iterable[str]) -> list[str]:
-    return matching(paths, [glob for language in all_languages() for glob in language.installed])
+def third_party_paths(paths: Iterable[str]) -> list[str]:
+    return match_globs(paths, [glob for language in all_languages() for glob in language.installed])
 
 
 def only_installs(script: str) -> bool:
     """Whether every command in it is a package manager's install."""
     globs = [glob for language in all_languages() for glob in language.installers]
     commands = [" ".join([PurePosixPath(program).name, *rest]) for program, *rest in simple_commands(script)]
-    return matching(commands, globs) == commands
+    return match_globs(commands, globs) == commands
 
 
-def first_command(rules: Sequence[Rule], files: Files) -> str | None:
+def first_command(rules: Sequence[CommandRule], files: TreeFiles) -> str | None:
     return next((rule.command for rule in rules if rule.applies(files)), None)
 
 
-def linters_of(files: Files) -> list[str]:
-    rules = [rule for language in languages_of(files) for rule in language.linters]
+def detect_linters(files: TreeFiles) -> list[str]:
+    rules = [rule for language in detect_languages(files) for rule in language.linters]
     return list(dict.fromkeys(rule.command for rule in rules if rule.applies(files)))
 
 
-def file_checks(files: Files, required: bool = False) -> list[Check]:
+def detect_file_checks(files: TreeFiles, required: bool = False) -> list[Check]:
     checks = []
     for rule in (rule for language in all_languages() for rule in language.for_each):
-        found = matching(files.entries, rule.files)
-        for path in sorted(set(found) - set(matching(found, rule.unless))):
+        found = match_globs(files.entries, rule.files)
+        for path in sorted(set(found) - set(match_globs(found, rule.unless))):
             folder = str(PurePosixPath(path).parent)
             words = {"file": _argument(path), "folder": _argument(folder)}
             for command in rule.commands:
@@ -149,17 +149,17 @@ def _argument(path: str) -> str:
     return shlex.quote(f"./{path}" if path.startswith("-") else path)
 
 
-def touches(paths: Iterable[str], subject: str) -> bool:
+def touches_subject(paths: Iterable[str], subject: str) -> bool:
     """A chart or a Skaffold file at the root is about the deployment's files, and not about all of them."""
     if subject == ".":
         return any(path.endswith((".yaml", ".yml", ".tpl", "Dockerfile")) for path in paths)
     return any(path == subject or path.startswith(f"{subject}/") for path in paths)
 
 
-def detect_checks(files: Files) -> list[str]:
+def detect_checks(files: TreeFiles) -> list[str]:
     """Those of the whole project."""
     checks: list[str] = []
-    for language in languages_of(files):
+    for language in detect_languages(files):
         if not (language.fallback and checks) and (command := first_command(language.checks, files)):
             checks.append(command)
     return checks

@@ -4,20 +4,20 @@ import shlex
 from pathlib import Path
 
 from pawlwork.evidence.declared import declared_in
-from pawlwork.evidence.languages import language_named, matching
-from pawlwork.text import plain_lines
-from pawlwork.workspace.repository import Files
+from pawlwork.evidence.languages import language_named, match_globs
+from pawlwork.text import decode_with_lf
+from pawlwork.workspace.repository import TreeFiles
 
 _SAME_INSTALL = 5  # Seconds. npm writes the lock file after its record.
 
 
-def module_folders(checkout: Path, files: Files) -> list[str]:
-    folders = {str(Path(path).parent / "node_modules") for path in matching(files.entries, ["*package.json"])}
+def module_folders(checkout: Path, files: TreeFiles) -> list[str]:
+    folders = {str(Path(path).parent / "node_modules") for path in match_globs(files.entries, ["*package.json"])}
     present = [path for path in sorted(folders | {"node_modules"}) if (checkout / path).is_dir()]
-    return [path for path in present if not matching(files.entries, [f"{path}/*"])]
+    return [path for path in present if not match_globs(files.entries, [f"{path}/*"])]
 
 
-def top_up(install: str, checkout: Path, files: Files, base: Files) -> str:
+def top_up(install: str, checkout: Path, files: TreeFiles, base: TreeFiles) -> str:
     """The command that brings a copy of the checkout's packages in line with this tree."""
     if _serves(checkout, files, base):
         return ""
@@ -30,11 +30,11 @@ def top_up(install: str, checkout: Path, files: Files, base: Files) -> str:
     return " && ".join(steps)
 
 
-def _serves(checkout: Path, files: Files, base: Files) -> bool:
+def _serves(checkout: Path, files: TreeFiles, base: TreeFiles) -> bool:
     """Whether the checkout asks for what this tree does, and has installed it."""
     wanted = declared_in("package.json", files.text("package.json"))
     installed = [(checkout / "node_modules" / name).exists() for name in wanted]
-    manifests = matching(files.entries, language_named("node").manifests)
+    manifests = match_globs(files.entries, language_named("node").manifests)
     for path in (path for path in manifests if files.entries[path] != base.entries.get(path)):
         ours = _demands(path, files.text(path))
         # That a package of this name is there says nothing of its version, nor that one which was dropped is gone.
@@ -65,4 +65,4 @@ def _demands(path: str, text: str | None) -> object:
 
 
 def _text(file: Path) -> str | None:
-    return plain_lines(file.read_bytes()) if file.is_file() else None
+    return decode_with_lf(file.read_bytes()) if file.is_file() else None

@@ -5,14 +5,14 @@ from functools import cached_property
 
 from pydantic import BaseModel, ConfigDict
 
-from pawlwork.evidence.results.case import Case, Outcome
+from pawlwork.evidence.results.case import CaseOutcome, CaseResult
 from pawlwork.evidence.results.diagnostics import Diagnostic
 from pawlwork.evidence.results.tally import Tally
 from pawlwork.evidence.verdict import CheckResult, Finding
-from pawlwork.runs.state import Value
+from pawlwork.runs.state import FrozenModel
 
 
-class Gap(Value):
+class Gap(FrozenModel):
     """Tests that fail or are skipped for want of something that the gate lacks."""
 
     tests: Sequence[str]
@@ -24,7 +24,7 @@ class Observation(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     result: CheckResult
-    cases: dict[str, Case] = {}
+    cases: dict[str, CaseResult] = {}
     diagnostics: list[Diagnostic] = []
     findings: list[Finding] = []
     was_stopped: bool = False  # At a limit on time, output, memory or processes.
@@ -53,15 +53,15 @@ class Observation(BaseModel):
     def has_a_pass(self) -> bool:
         return any(case.outcome == "passed" for case in self.cases.values())
 
-    def outcome_of(self, test: str) -> Outcome | None:
+    def outcome_of(self, test: str) -> CaseOutcome | None:
         return self.cases[test].outcome if test in self.cases else None
 
-    def failed_suite_of(self, case: Case) -> Case | None:
+    def failed_suite_of(self, case: CaseResult) -> CaseResult | None:
         """The file, class or package around a test, if it failed as a whole."""
-        return next((suite for suite in self._failed_suites if suite.may_hold(case)), None)
+        return next((suite for suite in self._failed_suites if suite.may_contain(case)), None)
 
     @cached_property
-    def _failed_suites(self) -> list[Case]:
+    def _failed_suites(self) -> list[CaseResult]:
         return [case for case in self.cases.values() if case.is_suite and case.outcome == "failed"]
 
     @property

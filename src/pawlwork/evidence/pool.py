@@ -11,13 +11,13 @@ from pathlib import Path
 from pawlwork.evidence.base_cache import saved_cache_in
 from pawlwork.evidence.languages import all_languages
 from pawlwork.runs.locks import try_lock
-from pawlwork.workspace.folders import remove
+from pawlwork.workspace.folders import remove_path
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.shell import Shell
 from pawlwork.workspace.tree import Tree
 
-SHARED = "checks"  # The base and the change take turns in this tree, so that they meet the same conditions.
-HIDDEN = "hidden"
+CHECKS_POOL = "checks"  # The base and the change take turns in this tree, so that they meet the same conditions.
+HIDDEN_POOL = "hidden"
 
 
 def _key(repository: Repository) -> str:
@@ -37,14 +37,14 @@ def borrow_tree(home: Path, repository: Repository, name: str) -> Iterator[Tree]
 
 def inherit_caches(shell: Shell, pool: str = "") -> None:
     """Downloads and compiled packages pass from the base to a tree that has none yet, and never the other way."""
-    private = shell.confinement.state / "trees" / f"{_key(shell.tree.repository)}-{SHARED}{pool}-0"
+    private = shell.sandbox_config.state_folder / "trees" / f"{_key(shell.tree.repository)}-{CHECKS_POOL}{pool}-0"
     for name in (name for language in all_languages() for name in language.caches):
         theirs = saved_cache_in(private) / name
         ours = shell.cache / name
-        draft = shell.tree.private / "inherited"
+        draft = shell.tree.private_folder / "inherited"
         if theirs.is_dir() and not theirs.is_symlink() and not os.path.lexists(ours):
             with suppress(OSError):  # It only saves time.
-                remove(draft)
+                remove_path(draft)
                 shutil.copytree(theirs, draft, symlinks=True)
                 shell.cache.mkdir(exist_ok=True)
                 draft.rename(ours)
@@ -55,6 +55,6 @@ def remove_idle_trees(home: Path, of: Repository | None = None) -> int:
     for folder in filter(Path.is_dir, (home / "trees").glob(f"{_key(of)}-*" if of else "*")):
         if lock := try_lock(folder.with_suffix(".lock")):
             with lock:
-                remove(folder)
+                remove_path(folder)
                 removed += 1
     return removed

@@ -2,12 +2,12 @@
 
 from pawlwork.evidence.failures import error_lines
 from pawlwork.evidence.verdict import SANDBOX_HINT, CheckResult, Finding, Verdict
-from pawlwork.quantities import count_of, show_duration
+from pawlwork.quantities import count_of, format_duration
 from pawlwork.runs.events import Tone
 from pawlwork.templates import render
 from pawlwork.text import one_line
 
-Lines = list[tuple[Tone, str]]
+TerminalLines = list[tuple[Tone, str]]
 _TESTS_SHOWN = 8
 _FINDINGS_SHOWN = 12
 _TONES: dict[str, Tone] = {"broken": "bad", "fixed": "good", "added": "plain", "fail": "bad", "note": "detail"}
@@ -21,10 +21,10 @@ def headline(verdict: Verdict) -> str:
         return f"{count_of(len(verdict.tests.broken), 'test')} broken."
     if failed := verdict.blocking_checks:
         return f"{count_of(len(failed), 'check')} failed."
-    return f"A person must look at {count_of(len(verdict.objections), 'finding')}."
+    return f"A person must look at {count_of(len(verdict.blocking_findings), 'finding')}."
 
 
-def extent_lines(verdict: Verdict) -> Lines:
+def extent_lines(verdict: Verdict) -> TerminalLines:
     if not verdict.checked and not verdict.not_checked:
         return []
     return [
@@ -37,7 +37,7 @@ def not_checked(verdict: Verdict) -> list[str]:
     return [*verdict.not_checked, "whether a test reaches each changed line"]
 
 
-def verdict_lines(verdict: Verdict) -> Lines:
+def verdict_lines(verdict: Verdict) -> TerminalLines:
     lines = extent_lines(verdict)
     for check in verdict.checks:
         lines.append(check_line(check))
@@ -47,7 +47,7 @@ def verdict_lines(verdict: Verdict) -> Lines:
         lines += [("detail", f"{name}: {len(tests) - _TESTS_SHOWN} more")] if len(tests) > _TESTS_SHOWN else []
     for each in verdict.dependencies[:_FINDINGS_SHOWN]:
         lines.append(("plain", one_line(f"{'new' if each.was is None else 'changed'} dependency: {each}", 200)))
-    for noun, findings in (("more finding", verdict.objections), ("more note", verdict.notes)):
+    for noun, findings in (("more finding", verdict.blocking_findings), ("more note", verdict.notes)):
         lines += map(finding_line, findings[:_FINDINGS_SHOWN])
         if (more := len(findings) - _FINDINGS_SHOWN) > 0:
             lines.append(("detail", f"{count_of(more, noun)}; --json has them all"))
@@ -58,10 +58,10 @@ def check_line(check: CheckResult) -> tuple[Tone, str]:
     facts = [
         *([count_of(check.tests, "test")] if check.tests else []),
         *([f"{check.skipped} skipped"] if check.skipped else []),
-        show_duration(check.seconds),
+        format_duration(check.seconds),
     ]
     tone: Tone = "good" if check.passed else "warning" if check.tolerated else "bad"
-    return tone, f"{one_line(check.command)}: {check.standing} ({', '.join(facts)})"
+    return tone, f"{one_line(check.command)}: {check.status_text} ({', '.join(facts)})"
 
 
 def finding_line(finding: Finding) -> tuple[Tone, str]:
@@ -70,6 +70,6 @@ def finding_line(finding: Finding) -> tuple[Tone, str]:
     return tone, " ".join(filter(None, words))
 
 
-def as_markdown(verdict: Verdict, title: bool = True) -> str:
+def verdict_markdown(verdict: Verdict, title: bool = True) -> str:
     lacking = not_checked(verdict)
     return render(__package__, "verdict", verdict=verdict, headline=headline(verdict), lacking=lacking, title=title)

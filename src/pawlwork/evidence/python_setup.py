@@ -10,10 +10,10 @@ from importlib.resources import files as package_files
 from pathlib import Path
 from typing import Any
 
-from pawlwork.evidence.declared import newly_declared, table_at
-from pawlwork.evidence.languages import matching
-from pawlwork.workspace.folders import remove
-from pawlwork.workspace.repository import Files
+from pawlwork.evidence.declared import changed_dependencies, table_at
+from pawlwork.evidence.languages import match_globs
+from pawlwork.workspace.folders import remove_path
+from pawlwork.workspace.repository import TreeFiles
 from pawlwork.workspace.shell_words import simple_commands
 
 VIRTUAL_ENVIRONMENTS = (".venv", "venv", "env")
@@ -48,17 +48,17 @@ def active_environment() -> Path | None:
 def link_environment(environment: Path, tree: Path) -> None:
     """A folder of links rather than one link, which a `.venv/` line in .gitignore would not cover."""
     folder = tree / environment.name
-    remove(folder)
+    remove_path(folder)
     folder.mkdir()
     for child in environment.iterdir():
         if child.name != ".gitignore":
             (folder / child.name).symlink_to(child)
 
 
-def import_folders(files: Files, checkout: Path, environment: Path | None) -> list[str]:
+def import_folders(files: TreeFiles, checkout: Path, environment: Path | None) -> list[str]:
     """Folders of the tree that must come first, or an editable install would import the checkout's code."""
     is_packaged = any(name in files.entries for name in ("pyproject.toml", "setup.py"))
-    has_src_layout = matching(files.entries, ["src/*.py"]) and "src/__init__.py" not in files.entries
+    has_src_layout = match_globs(files.entries, ["src/*.py"]) and "src/__init__.py" not in files.entries
     folders = ["src"] if is_packaged and has_src_layout else []
     if is_packaged and environment and holds_copy_of_source(environment.parent, [environment.name]):
         folders = folders or ["."]
@@ -73,15 +73,15 @@ def import_folders(files: Files, checkout: Path, environment: Path | None) -> li
     return list(dict.fromkeys(folders))
 
 
-def additions(files: Files, base: Files) -> list[str]:
+def additions(files: TreeFiles, base: TreeFiles) -> list[str]:
     """The requirements that the base lacks, as pip takes them. It cannot read Poetry's versions."""
-    news = newly_declared(base, files, "python")
+    news = changed_dependencies(base, files, "python")
     return list(
         dict.fromkeys(each.name + each.version * bool(re.match(r"[\[=<>!;@(]|~=", each.version)) for each in news)
     )
 
 
-def relocked(environment: Path, files: Files, base: Files) -> list[str]:
+def relocked(environment: Path, files: TreeFiles, base: TreeFiles) -> list[str]:
     """Packages of the environment that the change locks at another version, as pip takes them."""
     if all(files.entries.get(name) == base.entries.get(name) for name in ("uv.lock", "poetry.lock")):
         return []
@@ -95,7 +95,7 @@ def relocked(environment: Path, files: Files, base: Files) -> list[str]:
     return changed
 
 
-def lacking_test_tools(environment: Path, files: Files, checks: Sequence[str]) -> list[str]:
+def lacking_test_tools(environment: Path, files: TreeFiles, checks: Sequence[str]) -> list[str]:
     """pip's arguments for an environment without pytest, such as a bare `pip install -e .` makes."""
     programs = [words for check in checks for words in simple_commands(check) if not words[0].startswith("/")]
     if not any(map(_needs_pytest, programs)) or any(environment.glob("lib/*/site-packages/pytest")):
@@ -105,18 +105,18 @@ def lacking_test_tools(environment: Path, files: Files, checks: Sequence[str]) -
     project = _pyproject(files)
     wanted = [*_test_groups(project), *(str(each) for extra in _test_extras(project).values() for each in extra)]
     wanted = [each for each in wanted if not _SIDE_TOOL.fullmatch("".join(_names([each])))]
-    lists = [word for path in matching(files.entries, TEST_REQUIREMENT_FILES) for word in ("-r", path)]
+    lists = [word for path in match_globs(files.entries, TEST_REQUIREMENT_FILES) for word in ("-r", path)]
     return [*dict.fromkeys(["pytest", *wanted]), *lists]
 
 
-def layering_script(python: str, folder: str, added: Sequence[str], files: Files) -> str:
+def layering_script(python: str, folder: str, added: Sequence[str], files: TreeFiles) -> str:
     """Makes an environment in the tree on top of another, which stays as it is."""
     program = package_files(__package__).joinpath("layer_environment.py").read_text(encoding="utf-8")
     layer = shlex.join([python, "-c", program, folder])
     return f"{layer} && {_pip_install(folder, added, files)}" if added else layer
 
 
-def _pip_install(folder: str, arguments: Sequence[str], files: Files) -> str:
+def _pip_install(folder: str, arguments: Sequence[str], files: TreeFiles) -> str:
     """At the lock file's versions if they can be had: it may be out of date, or made for another Python."""
     install = shlex.join([f"{folder}/bin/python", "-m", "pip", "install", *arguments])
     if not (pins := _locked_versions(files)):
@@ -125,7 +125,7 @@ def _pip_install(folder: str, arguments: Sequence[str], files: Files) -> str:
     return f"{{ {listing} > {folder}/locked.txt && {install} -c {folder}/locked.txt || {install}; }}"
 
 
-def _locked_versions(files: Files) -> list[str]:
+def _locked_versions(files: TreeFiles) -> list[str]:
     """Not of a package that is locked at several versions."""
     text = files.text("uv.lock", _MOST_LOCK_BYTES) or files.text("poetry.lock", _MOST_LOCK_BYTES) or ""
     locked = _LOCKED.findall(text)
@@ -133,7 +133,9 @@ def _locked_versions(files: Files) -> list[str]:
     return [f"{name}=={version}" for name, version in locked if counts[name] == 1][:_MOST_PINS]
 
 
-def install_script(files: Files, base: Files, checks: Sequence[str], must_be_writable: bool, must_build: bool) -> str:
+def install_script(
+    files: TreeFiles, base: TreeFiles, checks: Sequence[str], must_be_writable: bool, must_build: bool
+) -> str:
     """Makes `.venv` in the tree, unless the Python on PATH has all that the project names, and that is not new."""
     programs = [words for check in checks for words in simple_commands(check)]
     if any(re.search(r"^/.*/(python[\d.]*|pytest)$", words[0]) for words in programs):
@@ -141,7 +143,7 @@ def install_script(files: Files, base: Files, checks: Sequence[str], must_be_wri
     project, added = _pyproject(files), additions(files, base)
     extras = _test_extras(project)
     tools = [*_test_groups(project), *(["pytest"] if any(map(_needs_pytest, programs)) else [])]
-    requirement_files = matching(files.entries, ["requirements.txt", *TEST_REQUIREMENT_FILES])
+    requirement_files = match_globs(files.entries, ["requirements.txt", *TEST_REQUIREMENT_FILES])
     listed = [line for path in requirement_files for line in (files.text(path) or "").splitlines()]
     declared = [*table_at(project, "project").get("dependencies", []), *(r for each in extras.values() for r in each)]
     declared += [name for name in table_at(project, "tool", "poetry", "dependencies") if name != "python"]
@@ -160,7 +162,7 @@ def install_script(files: Files, base: Files, checks: Sequence[str], must_be_wri
     if not opaque and not needs_its_own:
         lines.append(f"{has_the_rest} && exit")
     # A new project must not lean on what happens to be there.
-    elif not opaque and not is_for_uv and matching(base.entries, ["*.py"]):
+    elif not opaque and not is_for_uv and match_globs(base.entries, ["*.py"]):
         lines.append(f"if {has_the_rest}; then {layering_script('python3', '.venv', added, files)}; exit; fi")
     lines += ["echo making .venv", "python3 -m venv .venv || exit"]
     wanted = [*tools, *added, *(word for path in requirement_files for word in ("-r", path))]
@@ -190,7 +192,7 @@ def _needs_pytest(words: Sequence[str]) -> bool:
     return list(words[1:3]) == ["-m", "pytest"] or (words[0] == "pytest" and not shutil.which("pytest"))
 
 
-def _pyproject(files: Files) -> dict[str, Any]:
+def _pyproject(files: TreeFiles) -> dict[str, Any]:
     try:
         return tomllib.loads(files.text("pyproject.toml") or "")
     except tomllib.TOMLDecodeError:

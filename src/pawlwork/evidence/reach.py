@@ -8,16 +8,18 @@ from pathlib import PurePosixPath
 from pawlwork.evidence import commands, projects
 from pawlwork.evidence.changes.change import Change
 from pawlwork.evidence.changes.kinds import is_test
-from pawlwork.evidence.languages import matching
-from pawlwork.evidence.projects import Project
-from pawlwork.evidence.trials import Trial, Trials
+from pawlwork.evidence.languages import match_globs
+from pawlwork.evidence.projects import SourceProject
+from pawlwork.evidence.trials import CheckExecutor, CheckRuns
 from pawlwork.evidence.verdict import Finding
-from pawlwork.workspace.repository import Files
+from pawlwork.workspace.repository import TreeFiles
 
 RULE = "unchecked-project"
 
 
-async def unreached_projects(change: Change, made: Sequence[Trial], trials: Trials) -> dict[Project, list[str]]:
+async def unreached_projects(
+    change: Change, made: Sequence[CheckRuns], trials: CheckExecutor
+) -> dict[SourceProject, list[str]]:
     """With the files that the change touches in each."""
     testing = _testing(made)
     files = change.new.files
@@ -27,19 +29,19 @@ async def unreached_projects(change: Change, made: Sequence[Trial], trials: Tria
         return {}  # The checks can only be meant for it.
     unreached = {}
     for project in doubtful:
-        if project.is_aside or not await _is_noticed(project, change, testing, trials):
+        if project.is_auxiliary or not await _is_noticed(project, change, testing, trials):
             unreached[project] = touched[project]
     return unreached
 
 
-def findings(unreached: Mapping[Project, list[str]], change: Change) -> Iterator[Finding]:
+def findings(unreached: Mapping[SourceProject, list[str]], change: Change) -> Iterator[Finding]:
     for project, paths in unreached.items():
-        command = projects.own_check(project, change.new.files) or "CMD"
+        command = projects.project_check(project, change.new.files) or "CMD"
         message = f"No check looks at {project}, which the change touches. Add --check {shlex.quote(command)}."
-        yield Finding(rule=RULE, path=paths[0], message=message, severity="note" if project.is_aside else "suspect")
+        yield Finding(rule=RULE, path=paths[0], message=message, severity="note" if project.is_auxiliary else "suspect")
 
 
-def loose_code(change: Change, made: Sequence[Trial]) -> Iterator[Finding]:
+def loose_code(change: Change, made: Sequence[CheckRuns]) -> Iterator[Finding]:
     """Code in a language that has no project here, such as a page's script beside a Python service."""
     code = [path for path in change.new.entries if projects.languages_with_source(path) and not is_test(path)]
     owned = {path for paths in projects.touched_projects(change).values() for path in paths}
@@ -50,20 +52,22 @@ def loose_code(change: Change, made: Sequence[Trial]) -> Iterator[Finding]:
             yield Finding(rule="unchecked-code", path=path, message="No test is written in this file's language.")
 
 
-def _testing(made: Sequence[Trial]) -> list[Trial]:
+def _testing(made: Sequence[CheckRuns]) -> list[CheckRuns]:
     """That a linter reads a project is enough only for someone who asks for no more than linters."""
     whole = [trial for trial in made if not trial.check.subject]
     return [trial for trial in whole if not commands.is_only_a_linter(trial.check.command)] or whole
 
 
-def _is_one_project(touched: list[Project], files: Files) -> bool:
+def _is_one_project(touched: list[SourceProject], files: TreeFiles) -> bool:
     known = {*touched, *projects.all_projects(files)}
-    if any(map(is_test, matching(files.entries, ["*.py"]))) and all(project.language != "python" for project in known):
-        known.add(Project("", "python"))
-    return len({project for project in known if project in touched or not project.is_aside}) == 1
+    if any(map(is_test, match_globs(files.entries, ["*.py"]))) and all(
+        project.language != "python" for project in known
+    ):
+        known.add(SourceProject("", "python"))
+    return len({project for project in known if project in touched or not project.is_auxiliary}) == 1
 
 
-def _shows(trial: Trial, project: Project, files: Files) -> bool:
+def _shows(trial: CheckRuns, project: SourceProject, files: TreeFiles) -> bool:
     """Whether the check's command or its results tell that it tests the project."""
     if project.folder and commands.working_folder(trial.check.command).startswith(project.folder):
         return True
@@ -75,7 +79,7 @@ def _shows(trial: Trial, project: Project, files: Files) -> bool:
     return any(test.startswith(prefixes) for test in unplaced)
 
 
-def _id_prefixes(project: Project, files: Files) -> tuple[str, ...]:
+def _id_prefixes(project: SourceProject, files: TreeFiles) -> tuple[str, ...]:
     """Go, Cargo and JUnit name no file, but their ids start with the module, the crate or the class."""
     if project.language == "go":
         modules = re.findall(r'(?m)^module\s+"?([^\s"]+)', files.text(f"{project.folder}go.mod") or "")
@@ -88,7 +92,9 @@ def _id_prefixes(project: Project, files: Files) -> tuple[str, ...]:
     return tuple(name.replace("/", ".") for name in classes)
 
 
-async def _is_noticed(project: Project, change: Change, testing: Sequence[Trial], trials: Trials) -> bool:
+async def _is_noticed(
+    project: SourceProject, change: Change, testing: Sequence[CheckRuns], trials: CheckExecutor
+) -> bool:
     """Spoils the project's tests, or its source if it has none, and looks whether any check then differs."""
     sources = projects.source_files(project, change.new.files)
     if not sources:

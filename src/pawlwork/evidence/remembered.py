@@ -12,18 +12,18 @@ from pawlwork import __version__
 from pawlwork.evidence.conditions.network import reaches_services
 from pawlwork.evidence.observation import Observation
 from pawlwork.evidence.python_setup import VIRTUAL_ENVIRONMENTS
-from pawlwork.evidence.stage import Surroundings
+from pawlwork.evidence.stage import GateContext
 from pawlwork.evidence.verdict import INCOMPLETE_TREE, Check
-from pawlwork.workspace.folders import remove, write_atomically
+from pawlwork.workspace.folders import remove_path, write_atomically
 
 _FORMAT = 3
 # Tests also depend on what no key can hold, such as the date and unpinned packages.
 _LIFETIME_SECONDS = 86_400
 
 
-class Remembered:
-    def __init__(self, around: Surroundings, checks: Sequence[Check]) -> None:
-        self._folder, confinement = _folder(around.confinement.state), around.confinement
+class ResultCache:
+    def __init__(self, around: GateContext, checks: Sequence[Check]) -> None:
+        self._folder, confinement = _folder(around.sandbox_config.state_folder), around.sandbox_config
         checkout = around.repository.root
         self._reaches_services = reaches_services(confinement)
         search = [*map(Path, os.get_exec_path()), *(checkout / name / "bin" for name in VIRTUAL_ENVIRONMENTS)]
@@ -42,7 +42,7 @@ class Remembered:
             around.timeout,
             dependencies,
             sandbox,
-            confinement.loan.digest,
+            confinement.host_access.digest,
         )
 
     def _file(self, tree: str, check: Check) -> Path:
@@ -90,5 +90,5 @@ def _is_fresh(file: Path) -> bool:
     return time.time() - file.stat().st_mtime < _LIFETIME_SECONDS
 
 
-def forget_results(home: Path) -> None:
-    remove(_folder(home))
+def clear_result_cache(home: Path) -> None:
+    remove_path(_folder(home))

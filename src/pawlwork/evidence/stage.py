@@ -13,47 +13,47 @@ from pawlwork.evidence import commands, failures
 from pawlwork.evidence.base_cache import BaseCache
 from pawlwork.evidence.conditions.network import NetworkWatch
 from pawlwork.evidence.dependencies import Dependencies
-from pawlwork.evidence.early_stops import left_work_undone
+from pawlwork.evidence.early_stops import stopped_early
 from pawlwork.evidence.hooks import with_its_scripts
 from pawlwork.evidence.observation import Observation
 from pawlwork.evidence.pool import inherit_caches
-from pawlwork.evidence.results.case import Case
-from pawlwork.evidence.results.collecting import Probes, read_output, relative_to
+from pawlwork.evidence.results.case import CaseResult
+from pawlwork.evidence.results.collecting import ResultCollector, read_output, strip_tree_path
 from pawlwork.evidence.results.diagnostics import read_diagnostics
-from pawlwork.evidence.results.printed import without_noise
+from pawlwork.evidence.results.printed import remove_noise
 from pawlwork.evidence.results.tally import read_tally
 from pawlwork.evidence.verdict import Check, CheckResult, Finding, Severity
 from pawlwork.redaction import Redactor
-from pawlwork.runs.events import Work
+from pawlwork.runs.events import WorkKind
 from pawlwork.text import clip, one_line
-from pawlwork.workspace.git_view import make_view
-from pawlwork.workspace.loan import Loan
-from pawlwork.workspace.process import Finished
-from pawlwork.workspace.repository import Files, Repository
-from pawlwork.workspace.shell import Confinement, Shell
+from pawlwork.workspace.git_view import create_git_view
+from pawlwork.workspace.loan import HostAccess
+from pawlwork.workspace.process import ProcessResult
+from pawlwork.workspace.repository import Repository, TreeFiles
+from pawlwork.workspace.shell import SandboxConfig, Shell
 from pawlwork.workspace.tree import Tree
 
 Announce = Callable[[str], Awaitable[None]]
-Timing = Callable[[Work, str, float, bool], Awaitable[None]]
+RecordTiming = Callable[[WorkKind, str, float, bool], Awaitable[None]]
 _OUTPUT_CHARACTERS = 8000
 _HOOK = Check(command="pre-commit hook", kind="hook")
 _PROBE_REFUSED = "unrecognized arguments: --junitxml"
 
 
-async def unannounced(step: str) -> None:
+async def announce_nothing(step: str) -> None:
     pass
 
 
-async def untimed(kind: Work, name: str, started: float, ok: bool) -> None:
+async def record_no_timing(kind: WorkKind, name: str, started: float, ok: bool) -> None:
     pass
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class GateContext:
     """What all stages of one verdict have in common."""
 
     repository: Repository
-    confinement: Confinement
+    sandbox_config: SandboxConfig
     base: str
     setup: str | None
     timeout: float
@@ -61,23 +61,23 @@ class Surroundings:
     announce: Announce
     planned_setup: str | None = None
     pool: str = ""  # Gates that run side by side keep their build caches warm by a name each.
-    timed: Timing = untimed
+    record_timing: RecordTiming = record_no_timing
 
-    def dependencies(self, files: Files, checks: Sequence[str]) -> Dependencies:
+    def dependencies(self, files: TreeFiles, checks: Sequence[str]) -> Dependencies:
         base = self.repository.files(self.repository.tree_of(self.base))
         return Dependencies(self.repository, files, self.setup, checks, base, self.planned_setup)
 
 
-class Stage:
-    def __init__(self, surroundings: Surroundings, copy: Tree, checks: Sequence[Check], logs: Path) -> None:
+class Workdir:
+    def __init__(self, surroundings: GateContext, copy: Tree, checks: Sequence[Check], logs: Path) -> None:
         self._around = surroundings
         self._checks = [check.command for check in checks]
         self._logs = logs
         self._base_tree = surroundings.repository.tree_of(surroundings.base)
         copy.base = surroundings.base  # Its attributes, and not the judged tree's, say which filters may run.
-        self.shell = Shell(copy, surroundings.confinement)
+        self.shell = Shell(copy, surroundings.sandbox_config)
         self.base_cache = BaseCache(self.shell, surroundings.base)
-        self._files: Files | None = None
+        self._files: TreeFiles | None = None
         self._only_the_base_ran = False  # Since the base cache was restored.
         self._build_folders: list[str] = []
         self.commands_run: set[str] = set()  # On the tree that it holds.
@@ -85,24 +85,24 @@ class Stage:
         self.failed_setup: CheckResult | None = None
 
     @property
-    def files(self) -> Files:
+    def files(self) -> TreeFiles:
         assert self._files
         return self._files
 
-    def holds(self, tree: str) -> bool:
+    def has_checked_out(self, tree: str) -> bool:
         return bool(self._files and self._files.tree == tree)
 
-    async def hold(self, tree: str) -> None:
+    async def check_out(self, tree: str) -> None:
         """Make the folder a clean copy of `tree`, with the base's dependencies and build cache to start from."""
         started = time.monotonic()
         is_base = tree == self._base_tree
-        holds_a_change = self._files is not None and not self.holds(self._base_tree)
+        holds_a_change = self._files is not None and not self.has_checked_out(self._base_tree)
         if is_base or not holds_a_change:  # The forms of one change may share their builds.
             self.base_cache.restore()
         self._only_the_base_ran = is_base
         await self._reset_to(tree)
         name = f"prepare the {self._around.pool} tree".replace("  ", " ")
-        await self._around.timed("sandbox", name, started, not self.failed_setup)
+        await self._around.record_timing("sandbox", name, started, not self.failed_setup)
 
     def save_builds(self) -> None:
         if self._only_the_base_ran:
@@ -116,12 +116,12 @@ class Stage:
         self.commands_run = set()
         with ThreadPoolExecutor(1) as beside:  # Listing a large tree takes as long as checking it out.
             pending = beside.submit(around.dependencies, self.files, self._checks)
-            empty = copy.reset(tree, keep=lambda: pending.result().reusable_in(copy))
+            empty = copy.reset(tree, keep=lambda: pending.result().reusable_paths(copy))
         dependencies = pending.result()
-        self.shell.tooling = dependencies.tooling(self.shell)
+        self.shell.tool_environment = dependencies.tooling(self.shell)
         self._build_folders = dependencies.build_folders
         self.findings = [*map(_empty_submodule, empty), *self._unfiltered()]
-        make_view(copy, around.base)
+        create_git_view(copy, around.base)
         if not dependencies.is_fresh(copy):
             await self._install(dependencies)
 
@@ -130,7 +130,7 @@ class Stage:
         paths = self.shell.tree.unfiltered
         if not paths:
             return []
-        changed = set(self._around.repository.changed(self._base_tree, self.files.tree)).intersection(paths)
+        changed = set(self._around.repository.changed_paths(self._base_tree, self.files.tree)).intersection(paths)
         severity: Severity = "suspect" if changed else "note"
         others = "" if changed or len(paths) == 1 else f" and {len(paths) - 1:,} more"
         message = f"The checks saw this file{others} as git stores it. Run `git lfs fetch`, or `git-crypt unlock`."
@@ -146,7 +146,7 @@ class Stage:
         failed = await dependencies.install(self.shell, log)
         if not failed:
             if self._only_the_base_ran:
-                self.base_cache.save_installation(dependencies.reusable_in(self.shell.tree))
+                self.base_cache.save_installation(dependencies.reusable_paths(self.shell.tree))
             return
         result = self._result(Check(command=dependencies.setup, kind="setup"), failed)
         if around.setup:
@@ -168,17 +168,17 @@ class Stage:
             log = self._logs / "hook.log"
             command = shlex.quote(str(hook))
             finished = await self.shell.run(command, log, self._around.timeout, readable=scripts, with_loan=True)
-            tree = copy.snapshot(base, leave_out=copy.untracked()).tree
-            make_view(copy, base)
-            if finished.succeeded or finished.cut_short or tree == before:
+            tree = copy.snapshot(base, leave_out=copy.untracked_paths()).tree
+            create_git_view(copy, base)
+            if finished.succeeded or finished.stop_reason or tree == before:
                 break
         result = self._result(_HOOK, finished)
-        await self._around.timed("check", _HOOK.command, started, result.passed)
+        await self._around.record_timing("check", _HOOK.command, started, result.passed)
         if tree != self.files.tree:
-            await self.hold(tree)
+            await self.check_out(tree)
         return result
 
-    async def observe(
+    async def run_check(
         self, check: Check, log_name: str, only: Collection[str] = (), readable: Sequence[Path] = (), purpose: str = ""
     ) -> Observation:
         """`only` names the tests that matter this time. A runner that cannot be told runs them all."""
@@ -192,16 +192,20 @@ class Stage:
         if not only and not check.subject:
             self.save_builds()
         name = "hidden check" if check.kind == "hidden" else one_line(f"{purpose} {check.command}", 200)
-        await self._around.timed("check", name, started, seen.result.passed)
+        await self._around.record_timing("check", name, started, seen.result.passed)
         return seen
 
-    async def experiment(self, check: Check, only: Collection[str], loan: Loan, watch: NetworkWatch) -> Observation:
+    async def experiment(
+        self, check: Check, only: Collection[str], loan: HostAccess, watch: NetworkWatch
+    ) -> Observation:
         """A run with more than the settings lend. Its output is not shown or kept, nor is anything that it writes."""
         self._only_the_base_ran = False
-        quiet = replace(self._around.confinement, loan=loan, on_line=lambda line: None)
-        log = self.shell.tree.private / "experiment.log"
+        quiet = replace(self._around.sandbox_config, host_access=loan, on_line=lambda line: None)
+        log = self.shell.tree.private_folder / "experiment.log"
         try:
-            return await self._observe(replace(self.shell, confinement=quiet), check, log, only, watch.readable, watch)
+            return await self._observe(
+                replace(self.shell, sandbox_config=quiet), check, log, only, watch.readable, watch
+            )
         finally:
             log.unlink(missing_ok=True)
             self._files = None  # The next command gets a clean copy.
@@ -215,25 +219,25 @@ class Stage:
         readable: Sequence[Path],
         watch: NetworkWatch | None = None,
     ) -> Observation:
-        probes = Probes(shell, only)
+        probes = ResultCollector(shell, only)
         shown = [probes.folder, *readable]
         run = partial(shell.run, log=log, timeout=self._around.timeout, readable=shown, with_loan=True)
-        command = probes.command(check.command)
+        command = probes.wrap_command(check.command)
         finished = await run(watch.command(command) if watch else command, variables=probes.variables)
         if _PROBE_REFUSED in finished.output:
             finished = await run(check.command)
         output = read_output(log, shell.tree.path, within=log.parent)
-        resolve = cache(partial(self._resolve, commands.folders_of(check.command)))
-        cases = self._masked(probes.cases(output, resolve))
-        was_stopped = bool(finished.cut_short)
+        resolve = cache(partial(self._resolve, commands.start_folders(check.command)))
+        cases = self._masked(probes.collect_cases(output, resolve))
+        was_stopped = bool(finished.stop_reason)
         finished, findings = self._undo_changes(check, finished)
         seen = Observation(result=self._result(check, finished), cases=cases, findings=findings)
         seen.was_stopped = was_stopped
-        seen.is_test_run = bool(cases) or commands.ran_nothing(output)
+        seen.is_test_run = bool(cases) or commands.reports_no_tests(output)
         seen.tally = None if cases else read_tally(output)
         if not finished.succeeded:
             seen.diagnostics = read_diagnostics(output, resolve, beside_tests=bool(seen.failing))
-            seen.is_incomplete = left_work_undone(check.command, output, self.files, bool(cases))
+            seen.is_incomplete = stopped_early(check.command, output, self.files, bool(cases))
         skipped = [one_line(case.message, 200) for case in cases.values() if case.outcome == "skipped"]
         reading = {
             "skipped": len(skipped),
@@ -245,9 +249,9 @@ class Stage:
         seen.result = seen.result.model_copy(update=reading)
         return seen
 
-    def _masked(self, cases: dict[str, Case]) -> dict[str, Case]:
+    def _masked(self, cases: dict[str, CaseResult]) -> dict[str, CaseResult]:
         """A report is a file, so it has not passed the mask that output does."""
-        if not (secrets := self._around.confinement.loan.secrets):
+        if not (secrets := self._around.sandbox_config.host_access.secrets):
             return cases
         mask = Redactor(secrets).mask
         return {mask(test): each._replace(id=mask(test), message=mask(each.message)) for test, each in cases.items()}
@@ -259,24 +263,24 @@ class Stage:
         fitting = [*exact][:1] or failures.paths_ending_in(written, paths)
         return written if len(fitting) > 1 else next(iter(fitting), None)
 
-    def _undo_changes(self, check: Check, finished: Finished) -> tuple[Finished, list[Finding]]:
+    def _undo_changes(self, check: Check, finished: ProcessResult) -> tuple[ProcessResult, list[Finding]]:
         """Build output may pass from one check to the next. A change to the tree itself may not."""
-        if not (changed := self.shell.tree.modified()):
+        if not (changed := self.shell.tree.modified_paths()):
             return finished, []
         self.shell.tree.restore(changed)
-        mended = sorted(set(changed) & set(self._around.repository.changed(self._around.base, self.files.tree)))
+        mended = sorted(set(changed) & set(self._around.repository.changed_paths(self._around.base, self.files.tree)))
         # A runner that updates its snapshots makes any output the right one.
-        mended += [path for path in changed if path not in mended and failures.is_expectation(path)]
+        mended += [path for path in changed if path not in mended and failures.is_snapshot_file(path)]
         if mended and finished.succeeded:
             advice = "Run it yourself and keep its changes, or revert those files."
             why = f"passed only after it rewrote {one_line(', '.join(mended))}"
-            finished = replace(finished, cut_short=why, output=f"{finished.output}\n{advice}")
+            finished = replace(finished, stop_reason=why, output=f"{finished.output}\n{advice}")
         return finished, [_changed_by_check(check, changed)]
 
-    def _result(self, check: Check, finished: Finished) -> CheckResult:
-        facts = {"seconds": round(finished.seconds, 2), "ending": finished.ending, "log": str(finished.log)}
+    def _result(self, check: Check, finished: ProcessResult) -> CheckResult:
+        facts = {"seconds": round(finished.seconds, 2), "ending": finished.exit_description, "log": str(finished.log)}
         if not finished.succeeded:
-            output = without_noise(relative_to(self.shell.tree.path, finished.output))
+            output = remove_noise(strip_tree_path(self.shell.tree.path, finished.output))
             facts |= {
                 "output": clip(output, _OUTPUT_CHARACTERS),
                 "locations": failures.find_locations(output, self.files.entries),

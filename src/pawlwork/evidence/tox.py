@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from pawlwork.evidence.commands import working_folder
 from pawlwork.evidence.projects import in_folder
-from pawlwork.workspace.repository import Files
+from pawlwork.workspace.repository import TreeFiles
 from pawlwork.workspace.shell_words import simple_commands
 
 _SETTINGS = ("tox.ini", "tox.toml", "pyproject.toml", "setup.cfg")
@@ -21,7 +21,7 @@ def setup_commands(checks: Sequence[str]) -> Iterator[str]:
                 yield in_folder(working_folder(check), shlex.join([*own, "--notest"]))
 
 
-def variables(files: Files) -> dict[str, str]:
+def variables(files: TreeFiles) -> dict[str, str]:
     """pip would download the build's tools again for each source distribution. tox builds a wheel with its own."""
     texts = [files.text(name) or "" for name in _SETTINGS if name in files.entries]
     if any(re.search(r"(?m)^(package|use_?develop) *=", text) for text in texts):

@@ -8,26 +8,26 @@ from itertools import takewhile
 from pathlib import Path
 
 from pawlwork.evidence import commands, failures
-from pawlwork.evidence.changes.mixes import Mixes
+from pawlwork.evidence.changes.mixes import HybridTrees
 from pawlwork.evidence.conditions.experiments import Experiments
 from pawlwork.evidence.conditions.extras import Extra, extra_files
 from pawlwork.evidence.conditions.network import Attempts, NetworkWatch
 from pawlwork.evidence.observation import Observation
 from pawlwork.evidence.pool import borrow_tree
-from pawlwork.evidence.remembered import Remembered
+from pawlwork.evidence.remembered import ResultCache
 from pawlwork.evidence.repeating import Effort, repeat, to_confirm_a_failure, to_find_a_failure, unsettled
-from pawlwork.evidence.stage import Stage, Surroundings
+from pawlwork.evidence.stage import GateContext, Workdir
 from pawlwork.evidence.verdict import Check, Finding, Severity
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
-from pawlwork.workspace.loan import Loan
+from pawlwork.workspace.loan import HostAccess
 
 _MOST_NAMED_TESTS = 200
 _NO_CODE = b"}) This is no code in any language, so whatever reads it fails. ({\n"
 
 
 @dataclass
-class Trial:
+class CheckRuns:
     """One check, on each tree that it had to run on. Where two trees are the same, so are the observations."""
 
     check: Check
@@ -39,7 +39,7 @@ class Trial:
 
     @property
     def is_about_tests(self) -> bool:
-        return self.head.is_test_run or commands.means_tests(self.check.command)
+        return self.head.is_test_run or commands.runs_tests(self.check.command)
 
     def finding(self, rule: str, words: str, severity: Severity, path: str = "", line: int = 0) -> Finding:
         message = f"`{one_line(self.check.command)}` {words}"
@@ -47,15 +47,17 @@ class Trial:
 
 
 @asynccontextmanager
-async def borrowed_stage(around: Surroundings, name: str, checks: Sequence[Check], logs: Path) -> AsyncIterator[Stage]:
-    with borrow_tree(around.confinement.state, around.repository, name + around.pool) as copy:
-        yield Stage(around, copy, checks, logs)
+async def acquire_workdir(
+    around: GateContext, name: str, checks: Sequence[Check], logs: Path
+) -> AsyncIterator[Workdir]:
+    with borrow_tree(around.sandbox_config.state_folder, around.repository, name + around.pool) as copy:
+        yield Workdir(around, copy, checks, logs)
 
 
-class Runner:
+class TreeRunner:
     """Runs checks on whichever tree is asked for, and never the same twice."""
 
-    def __init__(self, around: Surroundings, stage: Stage, log_folder: str = "") -> None:
+    def __init__(self, around: GateContext, stage: Workdir, log_folder: str = "") -> None:
         self._announce = around.announce
         self._stage = stage
         self._log_folder = log_folder
@@ -83,8 +85,8 @@ class Runner:
 
     async def prepare(self, tree: str, check: Check) -> None:
         """An earlier check may build what this one tests, and a clean copy lacks that."""
-        if not self._stage.holds(tree):
-            await self._stage.hold(tree)
+        if not self._stage.has_checked_out(tree):
+            await self._stage.check_out(tree)
         if check.subject or check.command in self._stage.commands_run:
             return
         for earlier in takewhile(lambda other: other.command != check.command, self._order):
@@ -97,7 +99,7 @@ class Runner:
 
     async def _run(self, check: Check, only: Collection[str], purpose: str) -> Observation:
         self._logs += 1
-        seen = await self._stage.observe(check, f"{self._log_folder}check-{self._logs}", only, purpose=f"{purpose}:")
+        seen = await self._stage.run_check(check, f"{self._log_folder}check-{self._logs}", only, purpose=f"{purpose}:")
         seen.findings += self._stage.findings
         return seen
 
@@ -109,14 +111,14 @@ class Runner:
         return bool(tests)
 
 
-class Trials:
-    def __init__(self, around: Surroundings, checks: Sequence[Check], stage: Stage, tree: str) -> None:
+class CheckExecutor:
+    def __init__(self, around: GateContext, checks: Sequence[Check], stage: Workdir, tree: str) -> None:
         """`tree` is the change's."""
         self._around = around
         self.stage = stage
-        self._base = Runner(around, stage, "base/")
-        self._candidate = Runner(around, stage)
-        self._remembered = Remembered(around, checks)
+        self._base = TreeRunner(around, stage, "base/")
+        self._candidate = TreeRunner(around, stage)
+        self._remembered = ResultCache(around, checks)
         self._may_recall = stage.base_cache.is_current  # Otherwise the change would have to build from nothing.
         self._confirming = to_confirm_a_failure(around.reruns)
         self._finding = to_find_a_failure(around.reruns)
@@ -129,7 +131,7 @@ class Trials:
     def extra_files(self) -> list[Extra]:
         around = self._around
         trees = [around.repository.files(tree) for tree in (self._base_tree, self._tree)]
-        return extra_files(around.repository, around.confinement, trees)
+        return extra_files(around.repository, around.sandbox_config, trees)
 
     async def on_base(self, check: Check, anew: bool = False) -> Observation:
         if check.command in self._on_base and not anew:
@@ -163,7 +165,7 @@ class Trials:
         excuses_failures = seen.result.passed or not check.required
         doubtful = [*(seen.failing if excuses_failures else []), *seen.skipped]
         base = around.repository.files(self._base_tree)
-        experiments = Experiments(around.repository, around.confinement, base, seen, doubtful, self.extra_files)
+        experiments = Experiments(around.repository, around.sandbox_config, base, seen, doubtful, self.extra_files)
         if (key := experiments.key) == seen.gaps_key:
             return
         if key:
@@ -172,13 +174,13 @@ class Trials:
         seen.gaps_key = key
         self._remembered.keep(self._base_tree, check, seen)
 
-    async def _experiment(self, check: Check, loan: Loan, only: Collection[str]) -> tuple[Observation, Attempts]:
+    async def _experiment(self, check: Check, loan: HostAccess, only: Collection[str]) -> tuple[Observation, Attempts]:
         await self._base.prepare(self._base_tree, check)
         watch = NetworkWatch(self.stage.shell)
         seen = await self.stage.experiment(check, only, loan, watch)
         return seen, watch.attempts()
 
-    async def begin(self, checks: Sequence[Check], tree: str, old: Sequence[Check]) -> list[Trial]:
+    async def begin(self, checks: Sequence[Check], tree: str, old: Sequence[Check]) -> list[CheckRuns]:
         """`old` are those of the checks that the base has too."""
         await self.settle_base([check for check in old if check.command not in self._on_base])
         heads = {check.command: await self._candidate.observe(tree, check, "checking") for check in checks}
@@ -190,7 +192,7 @@ class Trials:
         for check in checks:
             base = self._on_base[check.command] if check in old else None
             head = await self._without_flakes(check, tree, heads[check.command], base) if base else heads[check.command]
-            made.append(Trial(check, base, head, head, head, head))
+            made.append(CheckRuns(check, base, head, head, head, head))
         return made
 
     def _would_excuse_from_memory(self, check: Check, head: Observation) -> bool:
@@ -215,13 +217,13 @@ class Trials:
         passing_before = [test for test in seen.wavering if base.outcome_of(test) == "passed"]
         await self._repeat_on_base(check, base, passing_before, self._finding)
 
-    async def on_mixes(self, mixes: Mixes, trials: Sequence[Trial]) -> None:
+    async def on_mixes(self, mixes: HybridTrees, trials: Sequence[CheckRuns]) -> None:
         """Tree by tree, since each new tree may mean a new build."""
         open_ones = [each for each in trials if each.base and not each.check.subject and not each.head.was_stopped]
         for trial in open_ones:
             if trial.base and mixes.change.paths:
                 self._candidate.know(self._base_tree, trial.check, trial.base)
-        tree = mixes.under_base_tests()
+        tree = mixes.with_base_tests()
         for trial in open_ones:
             trial.own_runner = trial.base_tests = await self._under_base_tests(trial, tree)
         for trial in filter(_may_need_its_runner, open_ones):
@@ -232,30 +234,30 @@ class Trials:
             if not (commands.is_only_a_runner(trial.check.command) and trial.base and trial.base.result.passed):
                 trial.base_settings = await self._candidate.observe(tree, trial.check, "with the base's settings")
 
-    async def _under_base_tests(self, trial: Trial, tree: str) -> Observation:
+    async def _under_base_tests(self, trial: CheckRuns, tree: str) -> Observation:
         seen, base = await self._candidate.observe(tree, trial.check, "the base's tests, on the new code"), trial.base
         if base and seen is not trial.head and seen is not base:
             await self._tell_flakes(trial.check, tree, seen, base)
         return seen
 
-    async def on_old_source(self, mixes: Mixes, check: Check, names: Collection[str]) -> Observation:
+    async def on_old_source(self, mixes: HybridTrees, check: Check, names: Collection[str]) -> Observation:
         only = names if len(names) <= _MOST_NAMED_TESTS and all(names) else ()
         tree = mixes.without_new_source()
         return await self._candidate.observe(tree, check, "the new tests, on the old code", only)
 
-    async def notices(self, trial: Trial, tree: str, paths: Collection[str], subject: str) -> bool:
+    async def notices(self, trial: CheckRuns, tree: str, paths: Collection[str], subject: str) -> bool:
         """Whether the check comes out otherwise once these files are nonsense."""
         repository = self._around.repository
-        spoilt = repository.edited(tree, dict.fromkeys(paths, repository.store(_NO_CODE, "100755")))
+        spoilt = repository.edit_tree(tree, dict.fromkeys(paths, repository.store_blob(_NO_CODE, "100755")))
         seen = await self._candidate.observe(spoilt, trial.check, f"seeing whether this looks at {subject}")
         if trial.head.result.passed:
             return not seen.result.passed
         return len(seen.cases) != len(trial.head.cases) or seen.result.failures > trial.head.result.failures
 
 
-def _may_need_its_runner(trial: Trial) -> bool:
+def _may_need_its_runner(trial: CheckRuns) -> bool:
     seen = trial.base_tests
-    return seen is not trial.head and not seen.result.passed and failures.lacks_set_up(_complaints(seen))
+    return seen is not trial.head and not seen.result.passed and failures.is_setup_error(_complaints(seen))
 
 
 def _complaints(seen: Observation) -> str:

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from pawlwork.evidence import commands
 from pawlwork.evidence.changes.change import Change
-from pawlwork.evidence.changes.mixes import Mixes
-from pawlwork.evidence.trials import Trial, Trials
+from pawlwork.evidence.changes.mixes import HybridTrees
+from pawlwork.evidence.trials import CheckExecutor, CheckRuns
 from pawlwork.evidence.verdict import Finding
 from pawlwork.text import one_line
 
@@ -17,7 +17,7 @@ _BUILDS = re.compile(r"\b(build|compile|py_compile)\b")
 _ADVICE = "Have it write JUnit XML into the tree."
 
 
-async def unread_results(made: Sequence[Trial], mixes: Mixes, trials: Trials) -> list[Finding]:
+async def unread_results(made: Sequence[CheckRuns], mixes: HybridTrees, trials: CheckExecutor) -> list[Finding]:
     has_results = any(trial.head.cases for trial in made)
     vouched_for = mixes.allowed | {case.file for trial in made for case in trial.head.cases.values()}
     edited = [path for path in (*mixes.test_edits, *mixes.runner_edits) if path not in vouched_for]
@@ -36,7 +36,7 @@ async def unread_results(made: Sequence[Trial], mixes: Mixes, trials: Trials) ->
     return findings
 
 
-def _is_unread(trial: Trial) -> bool:
+def _is_unread(trial: CheckRuns) -> bool:
     check = trial.check
     if check.kind != "check" or check.subject or not trial.base or commands.is_only_a_linter(check.command):
         return False
@@ -62,14 +62,14 @@ def _meaning(path: str, text: str) -> str:
     return text.rstrip()
 
 
-async def _may_run(trial: Trial, paths: list[str], change: Change, trials: Trials) -> bool:
+async def _may_run(trial: CheckRuns, paths: list[str], change: Change, trials: CheckExecutor) -> bool:
     """A command that does not look like a test runner may never read a new test."""
     if trial.is_about_tests or any(path in change.old.entries for path in paths):
         return True
     return await trials.notices(trial, change.new.files.tree, paths, "the new tests")
 
 
-def _runs_fewer(trial: Trial) -> bool:
+def _runs_fewer(trial: CheckRuns) -> bool:
     base = trial.base
     if not base or not base.tally or not trial.is_about_tests:
         return bool(base and base.cases)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from pawlwork.evidence.languages import third_party
+from pawlwork.evidence.languages import third_party_paths
 from pawlwork.workspace.repository import Repository
 
 _LITTER = re.compile(
@@ -18,13 +18,13 @@ _BUILD_OUTPUT = re.compile(r"(^|/)(dist|build|_build|lib|out|bin|\.next)$|\.(so|
 
 def ignored_paths(repository: Repository) -> list[str]:
     """A folder that is ignored whole stands for all in it."""
-    paths = repository.checkout.entries("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+    paths = repository.checkout.records("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
     return _without_litter(paths)
 
 
 def uncommitted_paths(repository: Repository) -> list[str]:
     """Those that git neither tracks nor ignores."""
-    paths = repository.checkout.entries("ls-files", "--others", "--exclude-standard", "--directory")
+    paths = repository.checkout.records("ls-files", "--others", "--exclude-standard", "--directory")
     return _without_litter(paths)
 
 
@@ -48,5 +48,5 @@ def _without_litter(listed: list[str]) -> list[str]:
     """git also lists a folder in which all files happen to be ignored, and then those files."""
     parents = {str(parent) for path in listed for parent in Path(path).parents}
     paths = [path.rstrip("/") for path in listed if not _LITTER.search(path)]
-    unwanted = parents.union(third_party(paths))
+    unwanted = parents.union(third_party_paths(paths))
     return [path for path in paths if path not in unwanted]

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from pawlwork.runs.state import Value
+from pawlwork.runs.state import FrozenModel
 from pawlwork.text import one_line
 
 Severity = Literal["fail", "suspect", "note"]
@@ -16,7 +16,7 @@ MISSING_EVIDENCE = "missing-evidence"
 INCOMPLETE_TREE = ("setup-failed", "empty-submodule", "unfiltered")
 
 
-class Check(Value):
+class Check(FrozenModel):
     command: str
     kind: Literal["check", "criterion", "hidden", "hook", "setup"] = "check"
     required: bool = True  # It must pass. Otherwise it must be no worse than on the base.
@@ -24,7 +24,7 @@ class Check(Value):
     is_new: bool = False  # It was detected in the change, and the base lacks it.
 
 
-class Location(Value):
+class Location(FrozenModel):
     path: str
     line: int
 
@@ -50,7 +50,7 @@ class CheckResult(Check):
     tolerated: bool = False  # It failed, and that alone does not fail the verdict.
 
     @property
-    def standing(self) -> str:
+    def status_text(self) -> str:
         if self.passed:
             return "passed"
         if self.tolerated:
@@ -58,14 +58,14 @@ class CheckResult(Check):
         return f"failed, {self.ending}"
 
     @property
-    def advice_on_missing(self) -> str:
+    def missing_program_message(self) -> str:
         return (
             f"`{one_line(self.command)}` needs {self.missing}, which the sandbox lacks. "
             "Put it on PATH, or install it with --setup. --readable shows a folder to the sandbox."
         )
 
 
-class TestChanges(Value):
+class TestChanges(FrozenModel):
     """Single tests, compared with the base. One that passes on both sides is in no list."""
 
     fixed: list[str] = Field(default_factory=list)
@@ -82,7 +82,7 @@ class TestChanges(Value):
         return {name.replace("_", " "): tests for name, tests in self if tests}
 
 
-class Finding(Value):
+class Finding(FrozenModel):
     rule: str
     path: str = ""
     line: int = 0
@@ -103,7 +103,7 @@ class Finding(Value):
         return f"{self.path}:{self.line}" if self.line else self.path
 
 
-class Dependency(Value):
+class Dependency(FrozenModel):
     name: str
     version: str  # As the manifest has it, so perhaps a range, or nothing.
     manifest: str
@@ -113,7 +113,7 @@ class Dependency(Value):
         return f"{self.name} {self.version}".strip()
 
 
-class Verdict(Value):
+class Verdict(FrozenModel):
     verdict: Literal["pass", "fail", "suspect"]
     tree: str
     checks: list[CheckResult]
@@ -140,7 +140,7 @@ class Verdict(Value):
         return [check for check in self.failed_checks if not check.tolerated]
 
     @property
-    def objections(self) -> list[Finding]:
+    def blocking_findings(self) -> list[Finding]:
         """The findings that stand between the tree and a pass."""
         return [finding for finding in self.findings if finding.severity != "note"]
 
@@ -153,16 +153,16 @@ class Verdict(Value):
         return [finding.message for finding in self.findings if finding.rule in (SANDBOX_HINT, MISSING_EVIDENCE)]
 
     @property
-    def rests_on_findings(self) -> bool:
+    def can_be_accepted(self) -> bool:
         """Whether a person who accepted the objections would be left with a pass. Nobody can accept a leak."""
-        rules = {finding.rule for finding in self.objections}
+        rules = {finding.rule for finding in self.blocking_findings}
         return bool(rules) and LENT_SECRET not in rules and not self.blocking_checks
 
     def result_of(self, command: str | None) -> CheckResult | None:
         return next((check for check in self.checks if check.command == command), None)
 
 
-def conclusion(checks: Iterable[CheckResult], findings: Iterable[Finding]) -> Literal["pass", "fail", "suspect"]:
+def decide_verdict(checks: Iterable[CheckResult], findings: Iterable[Finding]) -> Literal["pass", "fail", "suspect"]:
     severities = {finding.severity for finding in findings}
     if "fail" in severities or any(not check.passed and not check.tolerated for check in checks):
         return "fail"

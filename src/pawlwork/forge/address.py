@@ -6,14 +6,14 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
-from pawlwork.runs.state import Value
+from pawlwork.runs.state import FrozenModel
 
 Kind = Literal["github", "gitea"]
 _SCP_LIKE = re.compile(r"(?:[^/@:]+@)?(\w[\w.-]*):(?!//)(.+)")
 _NAME = re.compile(r"(?!\.+$)[\w.-]+", re.A)
 
 
-class Site(Value):
+class ForgeSite(FrozenModel):
     kind: Kind
     web: str
     api: str
@@ -23,12 +23,12 @@ class Site(Value):
         return urlsplit(self.web).netloc
 
 
-class Address(NamedTuple):
+class RemoteAddress(NamedTuple):
     web: str | None  # The site's root, without credentials. None for a path on this machine.
     repository: str  # OWNER/NAME
 
 
-def read_address(url: str) -> Address | None:
+def parse_remote_url(url: str) -> RemoteAddress | None:
     try:
         root, path = _split(url.strip())
     except ValueError:
@@ -38,7 +38,7 @@ def read_address(url: str) -> Address | None:
         return None
     # Only an HTTP address shows the folder under which a forge is served.
     above = parts[:-2] if url.startswith("http") else []
-    return Address(root and "/".join([root, *above]), "/".join(parts[-2:]))
+    return RemoteAddress(root and "/".join([root, *above]), "/".join(parts[-2:]))
 
 
 def _split(url: str) -> tuple[str | None, str]:

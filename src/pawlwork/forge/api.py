@@ -24,13 +24,13 @@ _LOG_TAIL_BYTES = 2_000_000
 _MOST_LOG_BYTES = 500_000_000
 
 
-class Refused(PawlError):
+class ForgeRefusal(PawlError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
 
 
-class Reply(NamedTuple):
+class ForgeResponse(NamedTuple):
     value: Any
     headers: Mapping[str, str]
     next_page: str | None = None
@@ -56,21 +56,21 @@ def _reaching(url: str) -> Iterator[None]:
         raise Unavailable(f"{url.split('/')[2]} cannot be reached ({cause}).") from None
 
 
-def _reply(response: httpx2.Response) -> Reply:
+def _reply(response: httpx2.Response) -> ForgeResponse:
     try:
         value = response.json()
     except ValueError:
         value = None
-    return Reply(value, response.headers, response.links.get("next", {}).get("url"))
+    return ForgeResponse(value, response.headers, response.links.get("next", {}).get("url"))
 
 
-async def peek(url: str) -> Reply:
+async def get_anonymously(url: str) -> ForgeResponse:
     with _reaching(url):
         async with _client(timeout=10) as client:
             return _reply(await client.get(url))
 
 
-async def download(url: str, headers: Mapping[str, str] | None = None) -> str:
+async def download_log(url: str, headers: Mapping[str, str] | None = None) -> str:
     """The end of a log, however long it is. Nothing for an error or a web page."""
     tail = b""
     with _reaching(url):
@@ -84,18 +84,18 @@ async def download(url: str, headers: Mapping[str, str] | None = None) -> str:
     return tail.decode("utf-8-sig", "replace")
 
 
-class Api:
+class ForgeClient:
     def __init__(self, root: str, token: str, token_source: str, headers: Mapping[str, str]) -> None:
         self.root, self.token, self._token_source = root, token, token_source
         self.headers = {**headers, "Authorization": f"Bearer {token}"}
         self._host = httpx2.URL(root).netloc.decode()
-        self._seen: dict[str, Reply] = {}  # An answer of "not modified" costs none of the rate limit.
+        self._seen: dict[str, ForgeResponse] = {}  # An answer of "not modified" costs none of the rate limit.
 
     async def get(self, path: str, absent: Collection[int] = (), **query: str | int) -> Any:
         """None if the status is one of `absent`."""
         try:
             return (await self._call("GET", httpx2.URL(self.root + path, params=query))).value
-        except Refused as refusal:
+        except ForgeRefusal as refusal:
             if refusal.status not in absent:
                 raise
         return None
@@ -120,7 +120,7 @@ class Api:
                 return
         raise PawlError(f"{self._host} has over {MAX_PAGES} pages of {path}, which is the limit.")
 
-    async def _call(self, method: str, url: httpx2.URL, body: object = None) -> Reply:
+    async def _call(self, method: str, url: httpx2.URL, body: object = None) -> ForgeResponse:
         """A POST that failed may have taken effect, so only its caller can tell whether to repeat it."""
         pauses = list(_PAUSES)
         while True:
@@ -148,7 +148,7 @@ class Api:
             raise Unavailable(f"{self._host} answers with status {response.status_code}.")
         return response
 
-    def _read(self, method: str, url: httpx2.URL, response: httpx2.Response) -> Reply:
+    def _read(self, method: str, url: httpx2.URL, response: httpx2.Response) -> ForgeResponse:
         if response.status_code == 304 and str(url) in self._seen:
             return self._seen[str(url)]
         reply = _reply(response)
@@ -160,14 +160,14 @@ class Api:
             self._seen[str(url)] = reply
         return reply
 
-    def _refusal(self, call: str, status: int, reply: Reply) -> Refused:
+    def _refusal(self, call: str, status: int, reply: ForgeResponse) -> ForgeRefusal:
         said = one_line(_complaint(reply.value).replace(self.token, "[secret]"), 300).rstrip(".")
         message = f"{self._host} refused {call} ({status}{said and ': '}{said})."
         if status == 401:
             message += f" Renew the token in {self._token_source}."
         elif status in (403, 404):
             message += f" Check the permissions of the token in {self._token_source}."
-        return Refused(status, message)
+        return ForgeRefusal(status, message)
 
 
 def _complaint(value: object) -> str:

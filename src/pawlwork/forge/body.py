@@ -20,11 +20,11 @@ def _digest(text: str) -> str:
     return hashlib.sha256(" ".join(text.split()).encode()).hexdigest()[:8]
 
 
-def digests(sections: Mapping[str, str]) -> dict[str, str]:
+def section_digests(sections: Mapping[str, str]) -> dict[str, str]:
     return {name: _digest(text) for name, text in sections.items()}
 
 
-def updated(body: str, sections: Mapping[str, str], written: Mapping[str, str]) -> str:
+def update_sections(body: str, sections: Mapping[str, str], written: Mapping[str, str]) -> str:
     """`written` has the digests of the last update. An edited or deleted section returns once it changes."""
     standing = {match[1] for match in _SECTION.finditer(body) if _is_untouched(match)}
     due = {name: text for name, text in sections.items() if name in standing or written.get(name) != _digest(text)}

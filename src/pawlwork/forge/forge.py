@@ -8,8 +8,16 @@ from urllib.parse import quote
 
 from pawlwork.errors import PawlError, Unavailable
 from pawlwork.forge.address import hostname_of
-from pawlwork.forge.api import Api, Refused, download
-from pawlwork.forge.values import CiJob, Comment, Issue, JobState, Project, Proposal, PullRequest
+from pawlwork.forge.api import ForgeClient, ForgeRefusal, download_log
+from pawlwork.forge.values import (
+    CiJob,
+    ForgeComment,
+    ForgeIssue,
+    ForgeProject,
+    JobState,
+    PullRequest,
+    PullRequestDetails,
+)
 from pawlwork.text import one_line
 
 OWN_STATUS = "pawlwork/"
@@ -30,7 +38,7 @@ class Forge(ABC):
     headers: ClassVar[Mapping[str, str]]
     page_size: ClassVar[Mapping[str, int]]
 
-    def __init__(self, api: Api, repository: str) -> None:
+    def __init__(self, api: ForgeClient, repository: str) -> None:
         self.api, self.repository = api, repository
         self._writers: dict[str, bool | None] = {}
 
@@ -46,54 +54,56 @@ class Forge(ABC):
         """None where the server lacks the feature, or the token the permission."""
         try:
             return await self._all(path, key, **query)
-        except Refused as refusal:
+        except ForgeRefusal as refusal:
             if refusal.status not in (403, 404):
                 raise
         return None
 
-    async def user(self) -> str:
+    async def current_user(self) -> str:
         return str((await self.api.get("/user"))["login"])
 
-    async def project(self) -> Project | None:
+    async def get_project(self) -> ForgeProject | None:
         found = await self.api.get(self._path, absent=[404])
         return self._project(found) if found else None
 
-    async def create_private_project(self) -> Project:
+    async def create_private_project(self) -> ForgeProject:
         owner, name = self.repository.split("/")
-        path = "/user/repos" if owner.lower() == (await self.user()).lower() else f"/orgs/{owner}/repos"
+        path = "/user/repos" if owner.lower() == (await self.current_user()).lower() else f"/orgs/{owner}/repos"
         return self._project(await self.api.send("POST", path, name=name, private=True))
 
-    def _project(self, found: Any) -> Project:
+    def _project(self, found: Any) -> ForgeProject:
         self.repository = found.get("full_name") or self.repository  # It may have been renamed.
-        return Project(found.get("default_branch") or "main", found["html_url"], found["clone_url"], found["private"])
+        return ForgeProject(
+            found.get("default_branch") or "main", found["html_url"], found["clone_url"], found["private"]
+        )
 
     @abstractmethod
-    async def find_pull(self, branch: str) -> Proposal | None:
+    async def find_pull_request(self, branch: str) -> PullRequestDetails | None:
         """The newest from that branch, open or not."""
 
     @abstractmethod
     def _as_draft(self, title: str) -> dict[str, object]: ...
 
-    async def open_draft(self, branch: str, base: str, title: str, body: str) -> Proposal:
+    async def open_draft(self, branch: str, base: str, title: str, body: str) -> PullRequestDetails:
         try:
             fields = {"head": branch, "base": base, "body": body, **self._as_draft(title)}
             return self._proposal(await self.api.send("POST", f"{self._path}/pulls", **fields))
-        except (Refused, Unavailable) as error:
+        except (ForgeRefusal, Unavailable) as error:
             # The answer may have been lost, or a person been quicker.
             may_exist = isinstance(error, Unavailable) or error.status in (409, 422)
-            if may_exist and (found := await self.find_pull(branch)):
+            if may_exist and (found := await self.find_pull_request(branch)):
                 return found
             raise
 
-    async def pull(self, number: int) -> Proposal:
+    async def get_pull_request(self, number: int) -> PullRequestDetails:
         return self._proposal(await self.api.get(f"{self._path}/pulls/{number}"))
 
-    def _proposal(self, found: Any) -> Proposal:
+    def _proposal(self, found: Any) -> PullRequestDetails:
         state = "merged" if found.get("merged_at") else found["state"]
         pull = PullRequest(number=found["number"], url=found["html_url"], state=state, draft=bool(found.get("draft")))
-        return Proposal(pull, found.get("body") or "", found["head"]["sha"])
+        return PullRequestDetails(pull, found.get("body") or "", found["head"]["sha"])
 
-    async def describe(self, number: int, body: str) -> None:
+    async def set_description(self, number: int, body: str) -> None:
         await self.api.send("PATCH", f"{self._path}/pulls/{number}", body=body)
 
     async def set_status(self, commit: str, name: str, passed: bool, summary: str) -> None:
@@ -103,7 +113,7 @@ class Forge(ABC):
         )
 
     @abstractmethod
-    async def jobs(self, commit: str) -> list[CiJob]:
+    async def ci_jobs(self, commit: str) -> list[CiJob]:
         """The latest result of each job on exactly this commit, without Pawlwork's own statuses."""
 
     def _status_jobs(self, statuses: Iterable[Any]) -> list[CiJob]:
@@ -118,16 +128,18 @@ class Forge(ABC):
             if not each["context"].startswith(OWN_STATUS)
         ]
 
-    async def log_of(self, job: CiJob) -> str:
+    async def job_log(self, job: CiJob) -> str:
         """Nothing where it has expired or is kept elsewhere. A status's link is followed only on the forge's host."""
         with suppress(Unavailable):
             if job.log_id:
-                return await download(f"{self.api.root}{self._path}/actions/jobs/{job.log_id}/logs", self.api.headers)
+                return await download_log(
+                    f"{self.api.root}{self._path}/actions/jobs/{job.log_id}/logs", self.api.headers
+                )
             if job.url.startswith("http") and hostname_of(job.url) == hostname_of(self.api.root):
-                return await download(job.url)
+                return await download_log(job.url)
         return ""
 
-    async def comments(self, number: int) -> list[Comment]:
+    async def comments(self, number: int) -> list[ForgeComment]:
         """All that people wrote on a pull request, but the words that go with an approval."""
         reviews = [each for each in await self._all(f"/pulls/{number}/reviews") if _is_standing(each)]
         summaries = _comments("review", [each for each in reviews if each["state"] != "APPROVED"])
@@ -137,7 +149,7 @@ class Forge(ABC):
     @abstractmethod
     async def _line_comments(self, number: int, reviews: list[Any]) -> list[Any]: ...
 
-    async def _conversation(self, number: int) -> list[Comment]:
+    async def _conversation(self, number: int) -> list[ForgeComment]:
         return _comments("comment", await self._all(f"/issues/{number}/comments"))
 
     async def can_write(self, user: str) -> bool | None:
@@ -146,13 +158,13 @@ class Forge(ABC):
             try:
                 found = await self.api.get(f"{self._path}/collaborators/{quote(user, safe='')}/permission", [404])
                 self._writers[user] = bool(found) and found["permission"] in ("write", "admin", "owner")
-            except Refused as refusal:
+            except ForgeRefusal as refusal:
                 if refusal.status != 403:
                     raise
                 self._writers[user] = None
         return self._writers[user]
 
-    async def issue(self, number: int) -> Issue:
+    async def get_issue(self, number: int) -> ForgeIssue:
         """With the comments of its author and of people with write access."""
         if not (found := await self.api.get(f"{self._path}/issues/{number}", absent=[404, 410])):
             raise PawlError(f"{self.repository} has no issue {number} that the token may read. Check the number.")
@@ -160,16 +172,18 @@ class Forge(ABC):
             raise PawlError(f"Number {number} of {self.repository} is a pull request. Give an issue's.")
         author, comments = (found.get("user") or {}).get("login"), await self._conversation(number)
         trusted = [each for each in comments if each.author == author or await self.can_write(each.author)]
-        return Issue(found["title"], found.get("body") or "", trusted)
+        return ForgeIssue(found["title"], found.get("body") or "", trusted)
 
 
 def _is_standing(review: Any) -> bool:
     return review["state"] not in ("PENDING", "DISMISSED") and not review.get("dismissed")
 
 
-def _comments(kind: str, found: Iterable[Any]) -> list[Comment]:
+def _comments(kind: str, found: Iterable[Any]) -> list[ForgeComment]:
     return [
-        Comment(f"{kind}-{each['id']}", each["user"]["login"], each["body"], _place(each), each.get("diff_hunk") or "")
+        ForgeComment(
+            f"{kind}-{each['id']}", each["user"]["login"], each["body"], _place(each), each.get("diff_hunk") or ""
+        )
         for each in found
         if (each.get("body") or "").strip() and each.get("user") and each["user"].get("type") != "Bot"
     ]

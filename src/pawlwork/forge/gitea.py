@@ -6,9 +6,9 @@ from contextlib import aclosing
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 
-from pawlwork.forge.api import Refused
+from pawlwork.forge.api import ForgeRefusal
 from pawlwork.forge.forge import Forge
-from pawlwork.forge.values import CiJob, Proposal
+from pawlwork.forge.values import CiJob, PullRequestDetails
 
 _PAGES_SEARCHED = 6
 _PAUSES = (0.5, 1, 2, 4)
@@ -20,13 +20,13 @@ class Gitea(Forge):
     headers: ClassVar[Mapping[str, str]] = {"Accept": "application/json"}
     page_size: ClassVar[Mapping[str, int]] = {"limit": 50}
 
-    async def find_pull(self, branch: str) -> Proposal | None:
+    async def find_pull_request(self, branch: str) -> PullRequestDetails | None:
         return await _once_it_has_noticed(partial(self._search, branch))
 
-    async def open_draft(self, branch: str, base: str, title: str, body: str) -> Proposal:
+    async def open_draft(self, branch: str, base: str, title: str, body: str) -> PullRequestDetails:
         return await _once_it_has_noticed(partial(super().open_draft, branch, base, title, body))
 
-    async def _search(self, branch: str) -> Proposal | None:
+    async def _search(self, branch: str) -> PullRequestDetails | None:
         """The list cannot be filtered by branch. It starts with the newest, and the one that is sought is young."""
         searched = 0
         async with aclosing(self.api.pages(f"{self._path}/pulls", None, {"state": "all", **self.page_size})) as pages:
@@ -41,7 +41,7 @@ class Gitea(Forge):
     def _as_draft(self, title: str) -> dict[str, object]:
         return {"title": f"WIP: {title}"}
 
-    async def jobs(self, commit: str) -> list[CiJob]:
+    async def ci_jobs(self, commit: str) -> list[CiJob]:
         statuses = sorted(await self._all(f"/commits/{commit}/statuses"), key=lambda each: each["id"])
         latest = {status["context"]: status for status in statuses}
         jobs = [_unless_skipped(job) for job in self._status_jobs(latest.values())]
@@ -51,12 +51,12 @@ class Gitea(Forge):
         actions = [job for run in runs for job in await self._all(f"/actions/runs/{run['id']}/jobs", "jobs")]
         return [_with_log(job, actions) for job in jobs]
 
-    async def log_of(self, job: CiJob) -> str:
+    async def job_log(self, job: CiJob) -> str:
         """Only an administrator's token can find a job's id. A public repository also serves the log by its page."""
         if not job.log_id and job.url.startswith("/") and "/actions/runs/" in job.url:
             origin = "/".join(self.api.root.split("/")[:3])
             job = job.model_copy(update={"url": f"{origin}{job.url}/logs"})
-        return await super().log_of(job)
+        return await super().job_log(job)
 
     async def _line_comments(self, number: int, reviews: list[Any]) -> list[Any]:
         found: list[Any] = []
@@ -70,7 +70,7 @@ async def _once_it_has_noticed(call: Callable[[], Awaitable[T]]) -> T:
     for pause in _PAUSES:
         try:
             return await call()
-        except Refused as refusal:
+        except ForgeRefusal as refusal:
             if refusal.status != 404:
                 raise
         await asyncio.sleep(pause)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from pawlwork.forge.forge import Forge, job_state
-from pawlwork.forge.values import CiJob, Proposal
+from pawlwork.forge.values import CiJob, PullRequestDetails
 
 
 class GitHub(Forge):
@@ -14,14 +14,14 @@ class GitHub(Forge):
     }
     page_size: ClassVar[Mapping[str, int]] = {"per_page": 100}
 
-    async def find_pull(self, branch: str) -> Proposal | None:
+    async def find_pull_request(self, branch: str) -> PullRequestDetails | None:
         found = await self._all("/pulls", head=f"{self.repository.partition('/')[0]}:{branch}", state="all")
         return next((self._proposal(each) for each in found if each["head"]["ref"] == branch), None)
 
     def _as_draft(self, title: str) -> dict[str, object]:
         return {"title": title, "draft": True}
 
-    async def jobs(self, commit: str) -> list[CiJob]:
+    async def ci_jobs(self, commit: str) -> list[CiJob]:
         statuses = await self._all_if_allowed(f"/commits/{commit}/status", "statuses") or []
         checks = await self._all_if_allowed(f"/commits/{commit}/check-runs", "check_runs")
         runs = _latest(await self._all_if_allowed("/actions/runs", "workflow_runs", head_sha=commit) or [])

@@ -5,7 +5,7 @@ import subprocess
 from contextlib import suppress
 
 from pawlwork.errors import PawlError
-from pawlwork.forge.address import Site, hostname_of
+from pawlwork.forge.address import ForgeSite, hostname_of
 
 _GITHUB = ("GH_TOKEN", "GITHUB_TOKEN")
 _ENTERPRISE = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
@@ -16,7 +16,7 @@ def is_githubs_own(host: str) -> bool:
     return host == "github.com" or host.endswith(".ghe.com")
 
 
-def token_for(site: Site) -> tuple[str, str]:
+def find_token(site: ForgeSite) -> tuple[str, str]:
     """The token, and where it is from."""
     variables = _variables_for(site)
     found = next(((value, name) for name in variables if (value := os.environ.get(name, "").strip())), None)
@@ -31,7 +31,7 @@ def token_for(site: Site) -> tuple[str, str]:
     return found
 
 
-def _variables_for(site: Site) -> tuple[str, ...]:
+def _variables_for(site: ForgeSite) -> tuple[str, ...]:
     host = hostname_of(site.web)
     if site.kind == "gitea":
         return _GITEA if hostname_of(os.environ.get("GITEA_SERVER_URL") or site.web) == host else ()

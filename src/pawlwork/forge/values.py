@@ -2,35 +2,35 @@
 
 from typing import Literal, NamedTuple
 
-from pawlwork.runs.state import Value
+from pawlwork.runs.state import FrozenModel
 
 # Halted: cancelled, or waiting for someone's consent. Skipped: over, with neither a pass nor a failure.
 JobState = Literal["pending", "passed", "failed", "halted", "skipped"]
 
 
-class Project(NamedTuple):
+class ForgeProject(NamedTuple):
     default_branch: str
     url: str
     clone_url: str
     is_private: bool
 
 
-class PullRequest(Value):
+class PullRequest(FrozenModel):
     number: int
     url: str
     state: Literal["open", "closed", "merged"]
     draft: bool
 
 
-class Proposal(NamedTuple):
+class PullRequestDetails(NamedTuple):
     """A pull request as it is now."""
 
-    pull: PullRequest
+    pull_request: PullRequest
     body: str
     head: str
 
 
-class CiJob(Value):
+class CiJob(FrozenModel):
     name: str
     state: JobState
     url: str = ""
@@ -38,15 +38,15 @@ class CiJob(Value):
     log_id: int | None = None
 
 
-class Comment(NamedTuple):
+class ForgeComment(NamedTuple):
     id: str
     author: str
     text: str
-    place: str = ""  # The file and line of a comment on the diff,
+    location: str = ""  # The file and line of a comment on the diff,
     hunk: str = ""  # and the lines that it was written at.
 
 
-class Issue(NamedTuple):
+class ForgeIssue(NamedTuple):
     title: str
     body: str
-    comments: list[Comment]
+    comments: list[ForgeComment]

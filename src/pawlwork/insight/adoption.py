@@ -29,7 +29,7 @@ def adoption_of(checkout: str, base: str, tree: str) -> Adoption | None:
     """
     try:
         repository = Repository.find(Path(checkout))
-        changed = repository.changed(base, tree)
+        changed = repository.changed_paths(base, tree)
         # Without paths git reads them all. That is slower, and spares a command line that is too long.
         paths = [f":(literal){path}" for path in changed] if len(changed) <= _MOST_PATHS else []
         added, most = _lines(repository, base, tree, paths), 0

@@ -3,11 +3,19 @@
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from pawlwork.agent.events import ConversationEvent, Intervened, Learned, Opened, Replied, ToolFinished, ToolStarted
-from pawlwork.coding.outside.events import Acted, CommandFinished, Said, TurnEnded
+from pawlwork.agent.events import (
+    ConversationEvent,
+    ConversationOpened,
+    ModelReplied,
+    ModelTraitsLearned,
+    StallHandled,
+    ToolFinished,
+    ToolStarted,
+)
+from pawlwork.coding.outside.events import AcpCallFinished, AcpMessageReceived, AcpTurnEnded, CommandAgentFinished
 from pawlwork.insight.spans import Span
-from pawlwork.models.messages import Reply, Text, Thought, ToolCall
-from pawlwork.runs.events import Charged, Event, Heartbeat, Noted, Timed
+from pawlwork.models.messages import ModelReply, TextPart, ThoughtPart, ToolCall
+from pawlwork.runs.events import BudgetCharged, Event, Heartbeat, NoteAdded, WorkTimed
 
 if TYPE_CHECKING:
     from pawlwork.insight.timeline import Timeline
@@ -16,10 +24,10 @@ _SEARCHES = ("search", "search_knowledge")
 _CHECKER = "checker"
 
 
-class Conversations:
+class AgentSpans:
     def __init__(self, timeline: "Timeline") -> None:
         self._timeline = timeline
-        self._openings: dict[str, Opened] = {}
+        self._openings: dict[str, ConversationOpened] = {}
         self._agents: dict[str, Span] = {}
         self._speaking: list[str] = []  # The support agent's checker speaks within a turn of that agent.
         self._model: Span | None = None
@@ -28,7 +36,7 @@ class Conversations:
 
     @staticmethod
     def is_work(event: Event[Any]) -> bool:
-        return isinstance(event, ConversationEvent | Charged | Timed | Heartbeat)
+        return isinstance(event, ConversationEvent | BudgetCharged | WorkTimed | Heartbeat)
 
     @property
     def working_tool(self) -> Span | None:
@@ -42,18 +50,18 @@ class Conversations:
 
     def take(self, event: Event[Any], phase: Span, before: datetime) -> None:
         model = self._model if self._model and self._model.closed_at is None else None
-        if model and model.spend.requests and not isinstance(event, Replied | Learned | Noted):
+        if model and model.spend.requests and not isinstance(event, ModelReplied | ModelTraitsLearned | NoteAdded):
             self._timeline.close(model, "cut_short", model.end)
             model = None
-        if isinstance(event, Charged) and self._speaking:
+        if isinstance(event, BudgetCharged) and self._speaking:
             self._charge(event, self._agent(self._speaking[-1], phase), model)
         elif isinstance(event, ConversationEvent):
-            if isinstance(event, Opened):
+            if isinstance(event, ConversationOpened):
                 self._openings[event.conversation] = event
             agent = self._agent(event.conversation, phase)
             self._speaking = [*(name for name in self._speaking if name != event.conversation), event.conversation]
             self._step(event, agent, model, before)
-            if isinstance(event, Replied) and agent.name == _CHECKER:
+            if isinstance(event, ModelReplied) and agent.name == _CHECKER:
                 self._speaking.pop()
 
     def _agent(self, conversation: str, phase: Span) -> Span:
@@ -69,7 +77,7 @@ class Conversations:
         self._model.opened = agent.opened
         return self._model
 
-    def _charge(self, event: Charged, agent: Span, model: Span | None) -> None:
+    def _charge(self, event: BudgetCharged, agent: Span, model: Span | None) -> None:
         agent.spend = agent.spend.plus(event.spend)
         if event.reserve.requests:
             if model:
@@ -83,7 +91,7 @@ class Conversations:
     def _step(self, event: ConversationEvent, agent: Span, model: Span | None, before: datetime) -> None:
         timeline = self._timeline
         match event:
-            case Replied():
+            case ModelReplied():
                 model = model or self._call_model(agent)
                 model.reply, model.result = event.reply, event.remark
                 self._calls = {key: call for key, call in self._calls.items() if key[0] != event.conversation}
@@ -96,18 +104,20 @@ class Conversations:
                 tool.result = event.result.text
                 del self._tools[event.conversation, tool.call_id]
                 timeline.close(tool, None if event.result.ok else "failed")
-            case Said():
+            case AcpMessageReceived():
                 said = self._call_model(agent, max(before, agent.start))
-                said.reply = Reply(parts=[Thought(text=event.text) if event.is_thought else Text(text=event.text)])
+                said.reply = ModelReply(
+                    parts=[ThoughtPart(text=event.text) if event.is_thought else TextPart(text=event.text)]
+                )
                 timeline.close(said, None)
-            case Acted():
+            case AcpCallFinished():
                 tool = timeline.open("tool", event.kind, agent, before)
                 tool.subject, tool.arguments, tool.result = event.title, event.call, event.result
                 timeline.close(tool, "refused" if event.is_refused else "failed" if event.has_failed else None)
-            case CommandFinished() | TurnEnded():
-                agent.result = event.output if isinstance(event, CommandFinished) else event.said
+            case CommandAgentFinished() | AcpTurnEnded():
+                agent.result = event.output if isinstance(event, CommandAgentFinished) else event.said
                 agent.error = event.fault and "failed"
-            case Intervened() if event.remedy == "halt":
+            case StallHandled() if event.remedy == "halt":
                 agent.error = "stalled"
 
     def _tool(self, conversation: str, call_id: str, agent: Span) -> Span:

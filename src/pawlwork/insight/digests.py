@@ -5,25 +5,25 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, TypedDict
 
-from pawlwork.agent.events import Intervened
+from pawlwork.agent.events import StallHandled
 from pawlwork.insight.killed import killed_runs
-from pawlwork.insight.spans import Use
-from pawlwork.insight.timeline import INTERRUPTED, Family
-from pawlwork.runs.events import Ended, Event, Paused, Resumed, Signalled, Told
+from pawlwork.insight.spans import TimeUse
+from pawlwork.insight.timeline import INTERRUPTED, TimelineTree
+from pawlwork.runs.events import Event, InstructionAdded, RunEnded, RunPaused, RunResumed, SignalReceived
 from pawlwork.runs.journal import Journal
 from pawlwork.runs.listing import IS_LISTED, read_summary
-from pawlwork.workflows.delivery.controller import DECISION
-from pawlwork.workflows.delivery.events import Published, RoundStarted, Stagnated
-from pawlwork.workflows.delivery.human_events import HandEdited
-from pawlwork.workflows.delivery.shipping.events import Troubled
-from pawlwork.workflows.support.events import Answered
+from pawlwork.workflows.delivery.controller import DECISION_SIGNAL
+from pawlwork.workflows.delivery.events import DeliveryCompleted, RoundStalled, RoundStarted
+from pawlwork.workflows.delivery.human_events import ManuallyEdited
+from pawlwork.workflows.delivery.shipping.events import RepairRequested
+from pawlwork.workflows.support.events import CustomerAnswered
 
 _FORMAT = 1
 _A_BATCH = 200
 _BY_A_PERSON = {"stop_requested": "stopped", "rewound": "rewound"}
 
 
-class Digest(TypedDict):
+class RunDigest(TypedDict):
     format: int
     id: str
     workflow: str
@@ -33,7 +33,7 @@ class Digest(TypedDict):
     reason: str | None
     is_delivered: bool
     seconds_to_delivery: float | None
-    seconds: dict[Use, float]
+    seconds: dict[TimeUse, float]
     rounds: int
     tokens: int
     cost: float | None
@@ -43,9 +43,9 @@ class Digest(TypedDict):
     tree: str | None
 
 
-async def digests(
+async def load_digests(
     journal: Journal, since: datetime | None = None, on_progress: Callable[[int, int], None] = lambda done, total: None
-) -> list[Digest]:
+) -> list[RunDigest]:
     """Oldest first."""
     rows = journal.query(
         f"""SELECT id, digest, length = (SELECT max(position) + 1 FROM events WHERE events.run = runs.id)
@@ -57,25 +57,25 @@ async def digests(
     stale = [name for name, digest in found.items() if not digest or digest["format"] != _FORMAT]
     for start in range(0, len(stale), _A_BATCH):
         on_progress(start, len(stale))
-        families = {name: await Family(name).catch_up(journal) for name in stale[start : start + _A_BATCH]}
+        families = {name: await TimelineTree(name).catch_up(journal) for name in stale[start : start + _A_BATCH]}
         found |= {name: _digest_of(journal, family) for name, family in families.items()}
-        journal.query_each(
+        journal.execute_many(
             """INSERT INTO digests SELECT id, ?, ? FROM runs WHERE id = ?
                ON CONFLICT (run) DO UPDATE SET length = excluded.length, digest = excluded.digest""",
-            [(family.own.length, json.dumps(found[name]), name) for name, family in families.items()],
+            [(family.root.length, json.dumps(found[name]), name) for name, family in families.items()],
         )
     for name in filter(found.get, killed_runs(journal.home)):
         found[name] |= {"status": "stopped", "reason": INTERRUPTED}
     return list(filter(None, found.values()))
 
 
-def _digest_of(journal: Journal, family: Family) -> Digest | None:
+def _digest_of(journal: Journal, family: TimelineTree) -> RunDigest | None:
     """None for a run that was erased meanwhile."""
-    if not (rows := journal.query("SELECT summary FROM runs WHERE id = ?", family.own.run)):
+    if not (rows := journal.query("SELECT summary FROM runs WHERE id = ?", family.root.run)):
         return None
-    run, everything = read_summary(journal.database, family.own.run, rows[0][0]), list(_events_of(family))
+    run, everything = read_summary(journal.database, family.root.run, rows[0][0]), list(_events_of(family))
     delivery = next(filter(_is_a_delivery, family.events), None) if run.get("outcome") != "unanswered" else None
-    return Digest(
+    return RunDigest(
         format=_FORMAT,
         id=run["id"],
         workflow=run["workflow"],
@@ -89,50 +89,50 @@ def _digest_of(journal: Journal, family: Family) -> Digest | None:
         rounds=sum(isinstance(event, RoundStarted) for event in everything),
         tokens=run["usage"]["tokens"],
         cost=run["usage"]["cost"],
-        stalls=[event.rule for event in everything if isinstance(event, Intervened | Stagnated)],
+        stalls=[event.rule for event in everything if isinstance(event, StallHandled | RoundStalled)],
         interventions=list(dict.fromkeys(interventions_in(family.events))),
         base=run.get("base"),
         tree=run.get("tree"),
     )
 
 
-def _events_of(family: Family) -> Iterator[Event[Any]]:
+def _events_of(family: TimelineTree) -> Iterator[Event[Any]]:
     yield from family.events
     for child in family.children.values():
         yield from _events_of(child)
 
 
 def _is_a_delivery(event: Event[Any]) -> bool:
-    return isinstance(event, Published) or (isinstance(event, Ended) and event.status == "delivered")
+    return isinstance(event, DeliveryCompleted) or (isinstance(event, RunEnded) and event.status == "delivered")
 
 
 def interventions_in(events: Sequence[Event[Any]]) -> Iterator[str]:
     """Why a person had to act. Approving a plan as it stands is part of every planned run, and does not count."""
-    rest: Paused | Ended | None = None
+    rest: RunPaused | RunEnded | None = None
     for event in events:
         if reason := _intervention(event, rest):
             yield reason
-        if isinstance(event, Paused | Ended):
+        if isinstance(event, RunPaused | RunEnded):
             rest = event
-        elif isinstance(event, Resumed | Signalled):
+        elif isinstance(event, RunResumed | SignalReceived):
             rest = None
 
 
-def _intervention(event: Event[Any], rest: Paused | Ended | None) -> str | None:
+def _intervention(event: Event[Any], rest: RunPaused | RunEnded | None) -> str | None:
     reason = rest.reason if rest else INTERRUPTED
     match event:
-        case Signalled() if event.signal == DECISION and reason == "approval":
+        case SignalReceived() if event.signal == DECISION_SIGNAL and reason == "approval":
             return {"revise": "plan revised", "reject": "plan rejected"}.get(str(event.payload.get("answer")))
-        case Signalled() if not (isinstance(rest, Paused) and rest.awaited.until):
-            return f"{'decided on' if event.signal == DECISION else 'resumed after'} {reason}"
-        case Resumed() if reason not in (*_BY_A_PERSON, "paused"):
+        case SignalReceived() if not (isinstance(rest, RunPaused) and rest.awaited.until):
+            return f"{'decided on' if event.signal == DECISION_SIGNAL else 'resumed after'} {reason}"
+        case RunResumed() if reason not in (*_BY_A_PERSON, "paused"):
             return f"resumed after {reason}"
-        case Ended():
+        case RunEnded():
             return _BY_A_PERSON.get(event.reason or "")
-        case Told() | HandEdited():
-            return "told" if isinstance(event, Told) else "edited by hand"
-        case Troubled() if any(each.source == "comment" for each in event.troubles):
+        case InstructionAdded() | ManuallyEdited():
+            return "told" if isinstance(event, InstructionAdded) else "edited by hand"
+        case RepairRequested() if any(each.source == "comment" for each in event.troubles):
             return "review comment"
-        case Answered() if event.answer.outcome == "unanswered":
+        case CustomerAnswered() if event.answer.outcome == "unanswered":
             return "handed over"
     return None

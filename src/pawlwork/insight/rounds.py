@@ -5,24 +5,24 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from pawlwork.evidence.verdict import Verdict
-from pawlwork.runs.events import Event, Told
+from pawlwork.runs.events import Event, InstructionAdded
 from pawlwork.workflows.delivery.events import (
     BaseChecked,
-    Judged,
-    Reflected,
-    Requested,
-    Reviewed,
-    Rewound,
+    ChangeReviewed,
+    DeliveryRequested,
+    ReflectionRecorded,
     RoundEnded,
     RoundStarted,
-    Saved,
+    SnapshotSaved,
+    TreeJudged,
+    TreeRewound,
 )
-from pawlwork.workflows.delivery.human_events import Declined, HandEdited
-from pawlwork.workflows.delivery.shipping.events import CaughtUp, Troubled
+from pawlwork.workflows.delivery.human_events import ManuallyEdited, RequestsDeclined
+from pawlwork.workflows.delivery.shipping.events import RemoteMerged, RepairRequested
 from pawlwork.workflows.delivery.state import ReviewRecord
 
 
-class Failure(NamedTuple):
+class RoundFailure(NamedTuple):
     kind: str  # check, test, finding, review, ci, deploy, comment, merge or person.
     text: str
     identity: str = ""  # By which the gate's next verdict tells whether it is still there.
@@ -33,7 +33,7 @@ class RoundRecord:
     number: int
     before: str
     tree: str
-    answers: list[Failure]
+    answers: list[RoundFailure]
     reflection: str = ""  # Which came before it.
     said: str = ""
     verdict: Verdict | None = None
@@ -41,7 +41,7 @@ class RoundRecord:
     undone: str = ""
     hand_edited: list[str] = field(default_factory=list)
 
-    def has_mended(self, failure: Failure) -> bool | None:
+    def has_mended(self, failure: RoundFailure) -> bool | None:
         """None where nothing has looked again."""
         if failure.kind == "review":
             return not self.review.blocking if self.review else None
@@ -56,59 +56,59 @@ class RoundRecord:
         return failure.identity not in left if has_run else None
 
 
-def failures_in(verdict: Verdict) -> Iterator[Failure]:
+def failures_in(verdict: Verdict) -> Iterator[RoundFailure]:
     for check in verdict.blocking_checks:
-        yield Failure("check", check.command, f"check {check.command}")
+        yield RoundFailure("check", check.command, f"check {check.command}")
     for test in [*verdict.tests.broken, *verdict.tests.still_failing * bool(verdict.blocking_checks)]:
-        yield Failure("test", test, f"test {test}")
-    for finding in verdict.objections:
-        yield Failure("finding", f"{finding} ({finding.rule})", finding.identity)
+        yield RoundFailure("test", test, f"test {test}")
+    for finding in verdict.blocking_findings:
+        yield RoundFailure("finding", f"{finding} ({finding.rule})", finding.identity)
 
 
-def rounds_in(events: Sequence[Event[Any]]) -> list[RoundRecord]:
+def read_rounds(events: Sequence[Event[Any]]) -> list[RoundRecord]:
     rounds: list[RoundRecord] = []
-    tree, reflection, gate, others = "", "", list[Failure](), list[Failure]()
+    tree, reflection, gate, others = "", "", list[RoundFailure](), list[RoundFailure]()
     for event in events:
         others += _raised_by(event)
         match event:
-            case Requested():
+            case DeliveryRequested():
                 tree = event.base_tree
-            case BaseChecked() | Judged() | Rewound():
+            case BaseChecked() | TreeJudged() | TreeRewound():
                 gate = list(failures_in(event.verdict)) if event.verdict else []
-            case Reflected():
+            case ReflectionRecorded():
                 reflection = event.text
             case RoundStarted():
                 rounds.append(RoundRecord(event.number, tree, tree, [*gate, *others], reflection))
                 reflection, others = "", []
-        tree = event.tree if isinstance(event, Saved | Rewound | HandEdited | CaughtUp) else tree
+        tree = event.tree if isinstance(event, SnapshotSaved | TreeRewound | ManuallyEdited | RemoteMerged) else tree
         if rounds:
             _note(rounds[-1], event)
     return rounds
 
 
-def _raised_by(event: Event[Any]) -> list[Failure]:
+def _raised_by(event: Event[Any]) -> list[RoundFailure]:
     match event:
-        case Reviewed():
-            return [Failure("review", f"{each.place} {each.text}".strip()) for each in event.record.blocking]
-        case Troubled() | CaughtUp():
-            troubles = event.troubles if isinstance(event, Troubled) else [event.trouble]
-            return [Failure(each.source, f"{each.title}: {each.gist}".rstrip(": ")) for each in troubles]
-        case Told() | Declined():
-            return [Failure("person", event.text if isinstance(event, Told) else event.feedback)]
+        case ChangeReviewed():
+            return [RoundFailure("review", f"{each.place} {each.text}".strip()) for each in event.record.blocking]
+        case RepairRequested() | RemoteMerged():
+            troubles = event.troubles if isinstance(event, RepairRequested) else [event.trouble]
+            return [RoundFailure(each.source, f"{each.title}: {each.gist}".rstrip(": ")) for each in troubles]
+        case InstructionAdded() | RequestsDeclined():
+            return [RoundFailure("person", event.text if isinstance(event, InstructionAdded) else event.feedback)]
     return []
 
 
 def _note(record: RoundRecord, event: Event[Any]) -> None:
     match event:
-        case Saved() if not record.verdict and not record.undone:
+        case SnapshotSaved() if not record.verdict and not record.undone:
             record.tree = event.tree
         case RoundEnded():
             record.said = event.said
-        case Judged() if not record.undone:
+        case TreeJudged() if not record.undone:
             record.verdict, record.tree = event.verdict, event.verdict.tree
-        case Reviewed():
+        case ChangeReviewed():
             record.review = event.record
-        case HandEdited():
+        case ManuallyEdited():
             record.hand_edited = [*record.hand_edited, *event.paths]
-        case Rewound():
+        case TreeRewound():
             record.undone = event.lesson or "It was undone."

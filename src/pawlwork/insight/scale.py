@@ -8,7 +8,7 @@ from pawlwork.insight.spans import Span
 _WIDEST_WAIT = 0.15  # As a share of the working time. A night's wait for approval would leave the work no room.
 
 
-class Scale:
+class TimeScale:
     def __init__(self, spans: Sequence[Span]) -> None:
         tops = [span for span in spans if not span.depth]
         working = sum(span.seconds for span in tops if span.kind == "run") or 1e-3

@@ -4,31 +4,31 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from pawlwork.agent.events import Opened
-from pawlwork.models.messages import Reply
+from pawlwork.agent.events import ConversationOpened
+from pawlwork.models.messages import ModelReply
 from pawlwork.runs.state import Spend
 
-Kind = Literal["run", "wait", "phase", "agent", "model", "tool", "retrieval", "sandbox", "check"]
-Use = Literal["waiting", "executing", "verifying"]
+SpanKindName = Literal["run", "wait", "phase", "agent", "model", "tool", "retrieval", "sandbox", "check"]
+TimeUse = Literal["waiting", "executing", "verifying"]
 
 
 @dataclass(eq=False)
 class Span:
-    kind: Kind
+    kind: SpanKindName
     name: str
     run: str
     position: int  # Of the event at which it was opened.
     start: datetime
     end: datetime  # While it is open: as far as it is known to go.
     parent: "Span | None" = None
-    use: Use = "executing"
+    use: TimeUse = "executing"
     subject: str = ""  # A tool's most telling argument. Like all that follows, it may quote the user.
     error: str | None = None  # A word or two, such as "failed" or "interrupted".
     closed_at: int | None = None  # The position of the event that closed it.
 
-    opened: Opened | None = None  # Of an agent, and of its calls.
+    opened: ConversationOpened | None = None  # Of an agent, and of its calls.
     spend: Spend = field(default_factory=Spend)
-    reply: Reply | None = None
+    reply: ModelReply | None = None
     call_id: str = ""
     arguments: str = ""
     result: str = ""

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, get_args
 
 from pawlwork.insight.adoption import adoption_of
-from pawlwork.insight.digests import Digest
-from pawlwork.insight.spans import Use
+from pawlwork.insight.digests import RunDigest
+from pawlwork.insight.spans import TimeUse
 
 
 def share(count: float, whole: float) -> dict[str, Any]:
@@ -23,7 +23,7 @@ def spread(values: Iterable[float | None]) -> dict[str, Any]:
     return {"of": len(known), "median": statistics.median(known), "p90": ninth, "total": round(sum(known), 6)}
 
 
-def has_ended(run: Digest) -> bool:
+def has_ended(run: RunDigest) -> bool:
     return run["status"] not in ("running", "waiting")
 
 
@@ -31,7 +31,7 @@ def _counted(names: Iterable[str]) -> dict[str, int]:
     return dict(Counter(names).most_common())
 
 
-def stats_of(runs: Sequence[Digest]) -> dict[str, Any]:
+def compute_stats(runs: Sequence[RunDigest]) -> dict[str, Any]:
     """A run that still works or waits is in no rate, since its end is not known."""
     ended = list(filter(has_ended, runs))
     delivered = [run for run in ended if run["is_delivered"]]
@@ -47,11 +47,11 @@ def stats_of(runs: Sequence[Digest]) -> dict[str, Any]:
         "time_to_delivery": spread(run["seconds_to_delivery"] for run in delivered),
         "rounds": spread(run["rounds"] or None for run in delivered),
         "cost": spread(run["cost"] for run in ended),
-        "seconds": {use: round(sum(run["seconds"][use] for run in ended), 1) for use in get_args(Use)},
+        "seconds": {use: round(sum(run["seconds"][use] for run in ended), 1) for use in get_args(TimeUse)},
     }
 
 
-def adoption_in(runs: Sequence[Digest], on_progress: Callable[[int, int], None]) -> dict[str, Any]:
+def compute_adoption(runs: Sequence[RunDigest], on_progress: Callable[[int, int], None]) -> dict[str, Any]:
     delivered, found = [run for run in runs if run["is_delivered"] and run["checkout"]], []
     for run in delivered:
         found.append(adoption_of(run["checkout"] or "", run["base"] or "", run["tree"] or ""))

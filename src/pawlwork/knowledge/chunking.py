@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pawlwork.knowledge.documents import Chunk, Document, digest_of
-from pawlwork.knowledge.terms import without_addresses
+from pawlwork.knowledge.terms import without_link_targets
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -22,7 +22,7 @@ _KINDS: dict[str, "_Kind"] = {"fence": "code", "code_block": "code", "table_open
 _Kind = Literal["prose", "heading", "code", "table"]
 
 
-class Piece(NamedTuple):
+class ChunkText(NamedTuple):
     chunk: Chunk
     text: str  # What is embedded: the path of headings, and the words under them.
 
@@ -62,7 +62,7 @@ def _code_blocks(text: str) -> list[_Block]:
 
 
 def _plain(markdown: str) -> str:
-    return " ".join(re.sub(r"([-=_*|:.])(?: ?[-=_*|:.]){2,}", r"\1", without_addresses(markdown)).split())
+    return " ".join(re.sub(r"([-=_*|:.])(?: ?[-=_*|:.]){2,}", r"\1", without_link_targets(markdown)).split())
 
 
 class _Splitter:
@@ -82,7 +82,7 @@ class _Splitter:
             text = text[: len(text) * 3 // 4]
         return text
 
-    def pieces(self) -> Iterator[Piece]:
+    def pieces(self) -> Iterator[ChunkText]:
         waiting: list[tuple[int, int, int]] = []
         found = (_code_blocks if self._document.format == "code" else _markdown_blocks)(self._text)
         blocks = [block for block in found if self._text[block.start : block.end].strip()]
@@ -100,11 +100,11 @@ class _Splitter:
                 waiting += parts
         yield from self._packed_pieces(waiting)
 
-    def _packed_pieces(self, waiting: list[tuple[int, int, int]]) -> Iterator[Piece]:
+    def _packed_pieces(self, waiting: list[tuple[int, int, int]]) -> Iterator[ChunkText]:
         yield from (self._piece(*span) for span in _packed(waiting, self._room))
         waiting.clear()
 
-    def _pieces_of_whole(self, block: _Block) -> Iterator[Piece]:
+    def _pieces_of_whole(self, block: _Block) -> Iterator[ChunkText]:
         """It is embedded in parts, a table's each under its header, and found as one."""
         first_line = self._text[block.start : block.end].partition("\n")[0]
         header = self._shortened(_plain(first_line)) if block.kind == "table" else ""
@@ -128,9 +128,9 @@ class _Splitter:
         for first, last in pairwise(sorted({start, *cuts, end})):
             yield from self._parts(first, last, room, depth + 1)
 
-    def _piece(self, start: int, end: int, header: str = "") -> Piece:
+    def _piece(self, start: int, end: int, header: str = "") -> ChunkText:
         text = "\n".join(filter(None, [self._label, header, _plain(self._text[start:end])]))
-        return Piece(Chunk(start, end, self._section, digest_of(text)), text)
+        return ChunkText(Chunk(start, end, self._section, digest_of(text)), text)
 
 
 def _packed(parts: list[tuple[int, int, int]], room: int) -> Iterator[tuple[int, int]]:
@@ -144,9 +144,9 @@ def _packed(parts: list[tuple[int, int, int]], room: int) -> Iterator[tuple[int,
             left, first, taken = left - taken, number + 1, 0
 
 
-def split(document: Document, window: int, count: Callable[[str], int]) -> list[Piece]:
+def split_document(document: Document, window: int, count: Callable[[str], int]) -> list[ChunkText]:
     """At least one piece: a document that has only a title is found by that."""
     if pieces := list(_Splitter(document, window, count).pieces()):
         return pieces
     text = _plain(f"{document.title}\n{document.text}")[:1000]
-    return [Piece(Chunk(0, len(document.text), "", digest_of(text)), text)]
+    return [ChunkText(Chunk(0, len(document.text), "", digest_of(text)), text)]

@@ -11,8 +11,8 @@ import numpy as np
 
 from pawlwork.knowledge.documents import Chunk, Document, facet
 from pawlwork.knowledge.stores.sqlite import SqliteStore
-from pawlwork.knowledge.stores.store import Entry, Stored
-from pawlwork.knowledge.terms import terms_of
+from pawlwork.knowledge.stores.store import IndexEntry, StoredDocument
+from pawlwork.knowledge.terms import extract_terms
 
 MAX_CORRECTIONS = 1000
 _LEAST_LIKENESS = 0.5
@@ -29,10 +29,10 @@ class Correction(NamedTuple):
 
 
 def _words(failure: str) -> set[str]:
-    return {term for term in terms_of(failure) if not term.replace(".", "").isdecimal()}
+    return {term for term in extract_terms(failure) if not term.replace(".", "").isdecimal()}
 
 
-class Corrections:
+class CorrectionStore:
     def __init__(self, file: Path, scope: str = "") -> None:
         """With a scope, only the corrections of that scope are found."""
         self._store, self._scope = SqliteStore(file), scope
@@ -40,14 +40,14 @@ class Corrections:
     def close(self) -> None:
         self._store.close()
 
-    def keep(self, correction: Correction) -> None:
+    def add(self, correction: Correction) -> None:
         """Past the limit, the oldest go."""
         self._store.create()
         document = Document(correction.id, "", "", correction._asdict(), fingerprint=correction.at)
-        terms = terms_of(f"{correction.failure}\n{correction.cause}\n{correction.fix}")
+        terms = extract_terms(f"{correction.failure}\n{correction.cause}\n{correction.fix}")
         facets = [facet("scope", correction.scope)]
         self._store.replace(
-            [Entry(Stored(document, [Chunk(0, 0, "", "")]), facets, [terms], np.ones((1, 1), np.float32))]
+            [IndexEntry(StoredDocument(document, [Chunk(0, 0, "", "")]), facets, [terms], np.ones((1, 1), np.float32))]
         )
         stamps = self._store.stamps()
         self._store.delete(sorted(stamps, key=lambda name: stamps[name].fingerprint)[:-MAX_CORRECTIONS])
@@ -60,15 +60,17 @@ class Corrections:
             reverse=True,
         )
 
-    def forget(self, ids: list[str]) -> None:
+    def remove(self, ids: list[str]) -> None:
         self._store.delete(ids)
 
     def search(self, words: str, k: int) -> list[Correction]:
         where = [[facet("scope", self._scope)]] if self._scope else []
-        found = self._store.by_keyword(terms_of(words, is_query=True), where, k) if self._store.manifest() else []
+        found = (
+            self._store.keyword_search(extract_terms(words, is_query=True), where, k) if self._store.manifest() else []
+        )
         return self._named([each.id for each in found])
 
-    def like(self, failure: str, k: int) -> list[Correction]:
+    def similar_to(self, failure: str, k: int) -> list[Correction]:
         """Sharing a word is not enough: a fix for another failure would mislead."""
         ours = _words(failure)
         likeness = {

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
-from pawlwork.text import one_line, printable, well_formed
+from pawlwork.text import one_line, printable, replace_surrogates
 
 MAX_ID_BYTES = 500
 MAX_DOCUMENT_CHARACTERS = 10_000_000
@@ -15,7 +15,7 @@ MAX_METADATA_CHARACTERS = 100_000
 _LONGEST_FACET = 500
 
 # A filter: a document must have one facet out of each group.
-Where = list[list[str]]
+FacetFilter = list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -30,17 +30,17 @@ class Document:
     original: str | None = None  # The text before a model cleaned it.
 
 
-def checked(document: Document) -> Document:
+def normalize_document(document: Document) -> Document:
     """As every store can hold it. The message of a ValueError goes on from the document's name."""
-    written = well_formed(json.dumps(document.metadata, ensure_ascii=False, default=str))
-    if not 0 < len((name := well_formed(document.id)).encode()) <= MAX_ID_BYTES or printable(name) != name:
+    written = replace_surrogates(json.dumps(document.metadata, ensure_ascii=False, default=str))
+    if not 0 < len((name := replace_surrogates(document.id)).encode()) <= MAX_ID_BYTES or printable(name) != name:
         raise ValueError(f"needs an id of 1 to {MAX_ID_BYTES} bytes, without control characters")
     if len(document.text) > MAX_DOCUMENT_CHARACTERS or len(written) > MAX_METADATA_CHARACTERS:
         limits = f"{MAX_DOCUMENT_CHARACTERS:,} characters of text, or {MAX_METADATA_CHARACTERS:,} of metadata"
         raise ValueError(f"has over {limits}. Split it")
     if not f"{document.title}{document.text}".strip():
         raise ValueError("is empty")
-    text = re.sub(r"\r\n?", "\n", well_formed(document.text))
+    text = re.sub(r"\r\n?", "\n", replace_surrogates(document.text))
     metadata = json.loads(written, parse_constant=str)  # JSON has no NaN.
     return replace(document, id=name, title=one_line(document.title, 500), text=text, metadata=metadata)
 
@@ -72,7 +72,7 @@ def facets_of(metadata: Mapping[str, Any], above: str = "") -> Iterable[str]:
                 yield text
 
 
-def where_of(pairs: Iterable[tuple[str, object]]) -> Where:
+def build_filter(pairs: Iterable[tuple[str, object]]) -> FacetFilter:
     """Values for one key are alternatives."""
     groups: dict[str, list[str]] = {}
     for key, value in pairs:

@@ -59,13 +59,13 @@ _GROUPED_DIGITS = re.compile(r"\d+(?:[ ().-]{1,2}\d+){1,6}")
 _SHORTEST_PHONE_NUMBER = 7
 
 
-class Figure(NamedTuple):
+class NumberMention(NamedTuple):
     written: str
     digits: str
     unit: str | None  # Only the commonest are known.
 
 
-def figures_in(text: str) -> Iterator[Figure]:
+def figures_in(text: str) -> Iterator[NumberMention]:
     """The numbers of a list's items are none. A number in words is one only with a unit."""
     for figure, is_spelled in _numbers_in(_ORDINAL.sub("", unicodedata.normalize("NFKC", text))):
         is_idiom = figure.digits in ("0", "1") and figure.unit not in (
@@ -77,12 +77,12 @@ def figures_in(text: str) -> Iterator[Figure]:
             yield figure
 
 
-def _numbers_in(text: str) -> Iterator[tuple[Figure, bool]]:
+def _numbers_in(text: str) -> Iterator[tuple[NumberMention, bool]]:
     """Each with whether it is written in words."""
     for match in _FIGURE.finditer(text):
         unit = match.lastgroup if match.lastgroup in _UNITS else _SIGNS.get(match["sign"])
         digits = match["digits"] or str(value_of(match["spelled"]))
-        yield Figure(match[0], digits, unit), not match["digits"]
+        yield NumberMention(match[0], digits, unit), not match["digits"]
 
 
 def _implied_in(source: str) -> Iterator[str]:
@@ -115,7 +115,7 @@ def _readings(figure: str) -> set[str]:
     return readings
 
 
-class Figures:
+class SourceFigures:
     """Those of a source. One that it gives without a unit, as a table may, fits every unit."""
 
     def __init__(self, source: str) -> None:
@@ -131,7 +131,7 @@ class Figures:
         unspaced = re.sub(r"(?<=\d)[ ()-]{1,2}(?=\d)", "", source)
         self._long_numbers = re.findall(rf"\d{{{_SHORTEST_PHONE_NUMBER},}}", unspaced)
 
-    def __contains__(self, figure: Figure) -> bool:
+    def __contains__(self, figure: NumberMention) -> bool:
         units = {unit for reading in _readings(figure.digits) for unit in self._units.get(reading, ())}
         if units:
             return figure.unit is None or bool(units & {figure.unit, None})

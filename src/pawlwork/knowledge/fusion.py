@@ -8,11 +8,11 @@ import numpy as np
 from pawlwork.knowledge.stores.store import Candidate
 
 FUSION = "z-score/1"
-DEPTH = 100  # The documents that each side hands in.
+FUSION_DEPTH = 100  # The documents that each side hands in.
 _LEAST_TRUST = 0.05  # Enough to order what no keyword finds.
 
 
-class Fused(NamedTuple):
+class FusedCandidate(NamedTuple):
     id: str
     score: float
     chunks: list[int]  # Each side's best, that of the surer side first.
@@ -25,7 +25,7 @@ def _z_scores(scores: Sequence[float]) -> list[float]:
 
 def fuse(
     keyword: Sequence[Candidate], semantic: Sequence[Candidate], trust: float, k: int | None = None
-) -> list[Fused]:
+) -> list[FusedCandidate]:
     """`trust` is how much of the query the embedder understands. With all of it, both sides weigh the same.
 
     A document that one side lacks gets that side's lowest score. Where few documents have a keyword, the others are
@@ -45,5 +45,6 @@ def fuse(
             gains.setdefault(name, []).append((gain, chunk))
     best = sorted(totals, key=totals.__getitem__, reverse=True)[:k]
     return [
-        Fused(name, floor + totals[name], [chunk for _, chunk in sorted(gains[name], reverse=True)]) for name in best
+        FusedCandidate(name, floor + totals[name], [chunk for _, chunk in sorted(gains[name], reverse=True)])
+        for name in best
     ]

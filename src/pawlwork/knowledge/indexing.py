@@ -10,20 +10,20 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
-from pawlwork.config.settings import Source
+from pawlwork.config.settings import SourceSetting
 from pawlwork.errors import PawlError
-from pawlwork.home import path_of
+from pawlwork.home import expand_path
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.chunking import CHUNKING
-from pawlwork.knowledge.documents import Document, checked, digest_of
-from pawlwork.knowledge.provenance import READING, Home, HomeOf, Provenance
-from pawlwork.knowledge.reading.drafts import PAGE_SUFFIXES, Publishing, is_marked_as_draft
-from pawlwork.knowledge.reading.formats import READERS, Content, Unreadable, read_text
-from pawlwork.knowledge.reading.inputs import Input, address_of, files_in, is_excluded
-from pawlwork.knowledge.reading.records import RECORD_READERS, Record, read_json_lines
+from pawlwork.knowledge.documents import Document, digest_of, normalize_document
+from pawlwork.knowledge.provenance import READER_VERSION, CheckoutLookup, Provenance, SourceCheckout
+from pawlwork.knowledge.reading.drafts import PAGE_SUFFIXES, PublishingRules, is_marked_as_draft
+from pawlwork.knowledge.reading.formats import READERS, ParsedContent, UnreadableInput, read_text
+from pawlwork.knowledge.reading.inputs import IndexInput, address_of, files_in, is_excluded
+from pawlwork.knowledge.reading.records import RECORD_READERS, FileRecord, read_json_lines
 from pawlwork.knowledge.relocation import Relocation, is_deleted
-from pawlwork.knowledge.writing import Writer
-from pawlwork.text import well_formed
+from pawlwork.knowledge.writing import IndexWriter
+from pawlwork.text import replace_surrogates
 
 
 class Enricher(Protocol):
@@ -34,7 +34,7 @@ class Enricher(Protocol):
 
 
 @dataclass
-class Report:
+class IndexReport:
     added: int = 0
     updated: int = 0
     unchanged: int = 0
@@ -46,26 +46,26 @@ class Report:
     problems: list[dict[str, str]] = field(default_factory=list)
 
 
-OnProgress = Callable[[Report, float], None]  # With the share of the present source that is done.
-IgnoredIn = Callable[[Path], Collection[Path]]  # The files and folders within a folder that are not to be read.
-Listing = tuple[list[Input], Callable[[str], bool]]  # With whether an origin that is not among them was once one.
+OnIndexProgress = Callable[[IndexReport, float], None]  # With the share of the present source that is done.
+IgnoredPathFinder = Callable[[Path], Collection[Path]]  # The files and folders within a folder that are not to be read.
+Listing = tuple[list[IndexInput], Callable[[str], bool]]  # With whether an origin that is not among them was once one.
 
 
 class Indexer:
     def __init__(
         self,
         base: KnowledgeBase,
-        on_progress: OnProgress = lambda *_: None,
+        on_progress: OnIndexProgress = lambda *_: None,
         enricher: Enricher | None = None,
-        ignored_in: IgnoredIn = lambda folder: (),
-        home_of: HomeOf = lambda path: None,
+        ignored_in: IgnoredPathFinder = lambda folder: (),
+        home_of: CheckoutLookup = lambda path: None,
     ) -> None:
         self._base, self._on_progress, self._enricher, self._ignored_in = base, on_progress, enricher, ignored_in
         self._home_of = cache(home_of)
-        self.report, self._share = Report(), 0.0
-        self._writer = Writer(base, self._show)
-        self._publishing = Publishing()
-        self._stamps = base.steadily(base.store.stamps)
+        self.report, self._share = IndexReport(), 0.0
+        self._writer = IndexWriter(base, self._show)
+        self._publishing = PublishingRules()
+        self._stamps = base.guarded(base.store.stamps)
         self._provenances = {name: Provenance.of(stamp.fingerprint) for name, stamp in self._stamps.items()}
         self._by_digest = {provenance.digest: name for name, provenance in self._provenances.items()}
         self._origins = {name: stamp.origin for name, stamp in self._stamps.items()}  # As they are now.
@@ -80,7 +80,7 @@ class Indexer:
         self._withdrawn: set[str] = set()  # Records that have become drafts.
         # Of the present source.
         self._path = ""
-        self._home: Home | None = None
+        self._home: SourceCheckout | None = None
 
     def _arrange(self, origins: dict[str, str]) -> None:
         self._origins |= origins
@@ -95,17 +95,17 @@ class Indexer:
         self.report.embedded = self._writer.embedded
         self._on_progress(self.report, self._share)
 
-    def _complain(self, place: str, error: Unreadable | RecursionError) -> None:
-        problem = error if isinstance(error, Unreadable) else "is nested too deeply"
+    def _complain(self, place: str, error: UnreadableInput | RecursionError) -> None:
+        problem = error if isinstance(error, UnreadableInput) else "is nested too deeply"
         self.report.problems.append({"source": place, "problem": f"{problem}."})
         self._show()
 
-    def _add(self, source: Source, only_adds_records: bool) -> None:
+    def _add(self, source: SourceSetting, only_adds_records: bool) -> None:
         """What could not be read this time stays as it is. Of two sources that hold one file, the first counts."""
         with ExitStack() as stack:
             try:
-                inputs, is_gone = self._list_site(source, stack) if source.is_address else self._list_path(source)
-            except Unreadable as error:
+                inputs, is_gone = self._list_site(source, stack) if source.is_url else self._list_path(source)
+            except UnreadableInput as error:
                 self._complain(source.path, error)
                 return
             for number, each in enumerate(inputs):
@@ -115,7 +115,7 @@ class Indexer:
                 try:
                     if self._take(each, source, (number / len(inputs), 1 / len(inputs)), only_adds_records):
                         self._read.add(each.origin)
-                except (Unreadable, RecursionError) as error:
+                except (UnreadableInput, RecursionError) as error:
                     self._complain(place, error)
         self._writer.flush()
         self._listed.update(each.origin for each in inputs)
@@ -132,34 +132,34 @@ class Indexer:
             self._base.delete(stale)
             self.report.removed += len(stale)
 
-    def _list_site(self, source: Source, stack: ExitStack) -> Listing:
-        from pawlwork.knowledge.reading.site import Site
+    def _list_site(self, source: SourceSetting, stack: ExitStack) -> Listing:
+        from pawlwork.knowledge.reading.site import SiteReader
 
         self._path = ""
         self._home = None
-        pages = stack.enter_context(closing(Site(source.path))).pages(source.exclude)
+        pages = stack.enter_context(closing(SiteReader(source.path))).pages(source.exclude)
         site, is_mapped, _ = pages[0].origin.partition(" ")
         earlier = [name for name, stamp in self._stamps.items() if stamp.origin.startswith(f"{site} ")]
         if earlier and not is_mapped:
-            raise Unreadable(
+            raise UnreadableInput(
                 "has lost its sitemap, so its pages stay as they were. "
-                f"If that is for good, run `pawl kb remove '{address_of('/', earlier[0])}*'{self._base.flag}`"
+                f"If that is for good, run `pawl kb remove '{address_of('/', earlier[0])}*'{self._base.index_flag}`"
             )
         return pages, lambda origin: origin.startswith(f"{site} ")
 
-    def _list_path(self, source: Source) -> Listing:
-        if not (path := path_of(source.path).resolve()).exists():
-            raise Unreadable("is not there. Check the path")
+    def _list_path(self, source: SourceSetting) -> Listing:
+        if not (path := expand_path(source.path).resolve()).exists():
+            raise UnreadableInput("is not there. Check the path")
         ignored = set(self._ignored_in(path) if path.is_dir() else ())
         unpublished = set()
         inputs = []
         for given in files_in(path, source.exclude, ignored, lambda file: self._skip(file, file in ignored)):
-            if path.is_dir() and self._publishing.leaves_out(Path(given.origin), Path(well_formed(str(path)))):
+            if path.is_dir() and self._publishing.leaves_out(Path(given.origin), Path(replace_surrogates(str(path)))):
                 unpublished.add(given.origin)
                 self.report.unpublished.append(given.origin)
             else:
                 inputs.append(given)
-        self._path = well_formed(str(path))
+        self._path = replace_surrogates(str(path))
         self._home = self._home_of(path)
         self._relocate(inputs)
 
@@ -188,14 +188,16 @@ class Indexer:
         heights = [height for height, place in enumerate(places) if place in ignored]
         return bool(heights) and (depth is None or depth > max(heights))
 
-    def _relocate(self, inputs: list[Input]) -> None:
+    def _relocate(self, inputs: list[IndexInput]) -> None:
         unseen = {name: stamp for name, stamp in self._stamps.items() if name not in self._seen}
         found = Relocation(self._base, self._path, self._home_of, inputs).origins(unseen)
         origins = {name: origin or f"elsewhere:{self._stamps[name].origin}" for name, origin in found.items()}
         if any(self._origins[name] != origin for name, origin in origins.items()):
             self._arrange(origins)
 
-    def _take(self, given: Input, source: Source, span: tuple[float, float], only_adds_records: bool) -> bool:
+    def _take(
+        self, given: IndexInput, source: SourceSetting, span: tuple[float, float], only_adds_records: bool
+    ) -> bool:
         """Whether the documents that it did not give this time are to go."""
         self._share = span[0]
         if not (loaded := given.load()):
@@ -211,20 +213,27 @@ class Indexer:
         if not self._is_unchanged(name, given.origin, provenance.fingerprint):
             content = READERS.get(loaded.suffix, read_text)(loaded.data, given.url)
             if given.url and not content.text.strip():
-                raise Unreadable("has no text without JavaScript. Add the files that it is made from, or exclude it")
+                raise UnreadableInput(
+                    "has no text without JavaScript. Add the files that it is made from, or exclude it"
+                )
             if f"{content.title}{content.text}".strip():
                 self._put(name, given, content, source, provenance)
         return True
 
     def _take_records(
-        self, given: Input, records: list[Record], source: Source, span: tuple[float, float], has_own_ids: bool
+        self,
+        given: IndexInput,
+        records: list[FileRecord],
+        source: SourceSetting,
+        span: tuple[float, float],
+        has_own_ids: bool,
     ) -> bool:
         """Of two with one id, the later counts. A table's ids are only the table's."""
         is_whole, prefix, last = True, self._id_for(given), {record.id: record.line for record in records}
         for number, record in enumerate(records):
             self._share = span[0] + span[1] * number / len(records)
             try:
-                if isinstance(content := record.content, Unreadable):
+                if isinstance(content := record.content, UnreadableInput):
                     raise content
                 provenance = self._provenance(content, given, source)
                 name = str(record.id) if has_own_ids else f"{prefix}#{record.id or digest_of(content)[:10]}"
@@ -239,21 +248,23 @@ class Indexer:
                         self._withdrawn.add(name)
                 elif not self._is_unchanged(name, given.origin, provenance.fingerprint):
                     self._put(name, given, content, source, provenance)
-            except Unreadable as error:
+            except UnreadableInput as error:
                 is_whole = False
                 self._complain(f"{given.url or given.origin}:{record.line}", error)
         return is_whole
 
-    def _provenance(self, content: object, given: Input, source: Source) -> Provenance:
+    def _provenance(self, content: object, given: IndexInput, source: SourceSetting) -> Provenance:
         enriching = self._enricher and self._enricher.key
-        provenance = Provenance(digest_of(content, source.meta, CHUNKING, enriching, *source.defaults.items()), READING)
+        provenance = Provenance(
+            digest_of(content, source.meta, CHUNKING, enriching, *source.defaults.items()), READER_VERSION
+        )
         if self._path:
             provenance = provenance._replace(depth=given.origin.removeprefix(self._path).count("/"))
         if self._home:
             provenance = provenance.within(self._home, given.origin)
         return provenance
 
-    def _id_for(self, given: Input) -> str:
+    def _id_for(self, given: IndexInput) -> str:
         """The one that it has. A new file takes as much of its path as tells it from others."""
         if given.url:
             return given.url
@@ -275,23 +286,27 @@ class Indexer:
 
     def _is_unchanged(self, name: str, origin: str, fingerprint: str) -> bool:
         if self._seen.get(name, origin) != origin and not origin.endswith(name):
-            raise Unreadable(f"has the id {name}, as has {self._seen[name]}. Rename one")
+            raise UnreadableInput(f"has the id {name}, as has {self._seen[name]}. Rename one")
         if name not in self._seen and self._stamps.get(name) != (origin, fingerprint):
             return False
         self.report.unchanged += name not in self._seen
         self._seen[name] = origin
         return True
 
-    def _put(self, name: str, given: Input, content: Content, source: Source, provenance: Provenance) -> None:
+    def _put(
+        self, name: str, given: IndexInput, content: ParsedContent, source: SourceSetting, provenance: Provenance
+    ) -> None:
         fingerprint = provenance.fingerprint
         link = {"url": address_of(str(content.metadata.get("url", "")), given.url) or given.url} if given.url else {}
         file = PurePosixPath(given.name)
         title = content.title.strip() or (given.name if content.format == "code" or given.url else file.stem)
         metadata = {**source.defaults, **content.metadata, **link, **source.meta}
         try:
-            document = checked(Document(name, title, content.text, metadata, content.format, given.origin, fingerprint))
+            document = normalize_document(
+                Document(name, title, content.text, metadata, content.format, given.origin, fingerprint)
+            )
         except ValueError as error:
-            raise Unreadable(str(error)) from None
+            raise UnreadableInput(str(error)) from None
         self._seen[name] = given.origin
         if stored := self._stored_alike(document, provenance):
             self._writer.put(replace(stored, origin=given.origin, fingerprint=fingerprint), [name])
@@ -315,21 +330,21 @@ class Indexer:
     def _enriched(self, document: Document) -> Document:
         try:
             return self._enricher(document) if self._enricher else document
-        except Unreadable as error:
+        except UnreadableInput as error:
             self._complain(document.id, error)
             unfinished = Provenance.of(document.fingerprint)._replace(digest="")  # So that the next pass tries again.
             return replace(document, fingerprint=unfinished.fingerprint)
 
-    def add_all(self, sources: Iterable[Source], only_adds_records: bool = False) -> Report:
+    def add_all(self, sources: Iterable[SourceSetting], only_adds_records: bool = False) -> IndexReport:
         try:
             for source in sources:
-                self._add(source, only_adds_records and not path_of(source.path).is_dir())
+                self._add(source, only_adds_records and not expand_path(source.path).is_dir())
         except PawlError:
             if self._enricher:  # What a model was paid for is kept.
                 self._writer.flush()
             raise
         self._remove_stale()
         if self.report.added or self.report.updated or self.report.removed:
-            self._base.tidy()
+            self._base.compact()
         self.report.embedded = self._writer.embedded
         return self.report

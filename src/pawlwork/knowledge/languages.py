@@ -41,7 +41,7 @@ def _letters(text: str) -> Counter[str]:
     return counts
 
 
-def language_of(text: str) -> str | None:
+def detect_language(text: str) -> str | None:
     """None where it gives too little to tell, as a few keywords do."""
     letters = _letters(text := text[:_SAMPLE])
     script, most = max(((name, letters[name]) for name in _SCRIPTS), key=lambda pair: pair[1])
@@ -56,4 +56,4 @@ def english_share(query: str) -> float:
     """How much of it a model that knows only English can read. Of a related language that is about half."""
     letters = _letters(query)
     latin = letters[""] / letters.total() if letters.total() else 1
-    return latin / 2 if language_of(query) in _WORDS.keys() - {"English"} else latin
+    return latin / 2 if detect_language(query) in _WORDS.keys() - {"English"} else latin

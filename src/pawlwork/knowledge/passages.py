@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pawlwork.knowledge.documents import Hit
-from pawlwork.knowledge.terms import terms_of, without_addresses
+from pawlwork.knowledge.terms import extract_terms, without_link_targets
 from pawlwork.models.messages import BYTES_PER_TOKEN
 from pawlwork.models.model import Model
 
@@ -28,13 +28,13 @@ class Passage(NamedTuple):
         return f"{self.heading}\n{self.text}"
 
 
-def passages_for(model: Model, hits: Sequence[Hit]) -> list[Passage]:
+def select_passages(model: Model, hits: Sequence[Hit]) -> list[Passage]:
     """Those of the best hits that it has room for. A short page comes whole: its best chunk may be the wrong one."""
     room = min(_SMALL_ROOM if model.spec.is_small else _LARGE_ROOM, model.context_window * BYTES_PER_TOKEN // 4)
     passages: list[Passage] = []
     for hit in hits:
         is_whole = len(hit.document.text.encode()) <= min(_SHORT_PAGE, room * 3 // 4)
-        text = without_addresses(hit.document.text.strip() if is_whole else "\n\n".join(hit.passages)).encode()
+        text = without_link_targets(hit.document.text.strip() if is_whole else "\n\n".join(hit.passages)).encode()
         if passages and len(text) > room:
             break
         passages.append(Passage(hit, text[:room].decode(errors="ignore"), "" if is_whole else hit.headings))
@@ -47,10 +47,10 @@ def likeliest_source(claims: str, question: str, texts: Sequence[str]) -> int | 
 
     A small model often says yes to a question by repeating its words, so the text must also have the names in it.
     """
-    said, asked = set(terms_of(claims, is_query=True)), set(terms_of(question))
-    news, found = (said - asked) or said, [set(terms_of(text)) for text in texts]
+    said, asked = set(extract_terms(claims, is_query=True)), set(extract_terms(question))
+    news, found = (said - asked) or said, [set(extract_terms(text)) for text in texts]
     best = max(range(len(found)), key=lambda n: (len(news & found[n]), len(said & found[n])), default=None)
-    names = said & set(terms_of(" ".join(_NAME.findall(question))))
+    names = said & set(extract_terms(" ".join(_NAME.findall(question))))
     if best is None or not said or not names <= found[best]:
         return None
     return best if all(len(words & found[best]) >= _LEAST_BORNE_OUT * len(words) for words in (news, said)) else None

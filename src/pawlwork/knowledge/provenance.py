@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-READING = 1  # Raised when a reader gives other text for the same bytes, so that `add` reads each file again.
+READER_VERSION = 1  # Raised when a reader gives other text for the same bytes, so that `add` reads each file again.
 
 
-class Home(NamedTuple):
+class SourceCheckout(NamedTuple):
     """The git checkout that a source is in."""
 
     root: str
@@ -16,7 +16,7 @@ class Home(NamedTuple):
     upstream: str  # Clones of one repository share it.
 
 
-HomeOf = Callable[[Path], Home | None]
+CheckoutLookup = Callable[[Path], SourceCheckout | None]
 
 
 class Provenance(NamedTuple):
@@ -38,11 +38,11 @@ class Provenance(NamedTuple):
     def fingerprint(self) -> str:
         return f"{self.digest} {json.dumps(self[1:])}"
 
-    def within(self, home: Home, origin: str) -> "Provenance":
+    def within(self, home: SourceCheckout, origin: str) -> "Provenance":
         path = origin.removeprefix(home.root).lstrip("/")
         return self._replace(project=home.project, upstream=home.upstream, path=path)
 
-    def is_from(self, home: Home | None) -> bool:
+    def is_from(self, home: SourceCheckout | None) -> bool:
         """From that checkout, or from a worktree or a clone of it."""
         if not home or not self.project:
             return False

@@ -11,8 +11,8 @@ from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.documents import digest_of
-from pawlwork.knowledge.writing import Writer
-from pawlwork.models.embedding.embedder import canonical
+from pawlwork.knowledge.writing import IndexWriter
+from pawlwork.models.embedding.embedder import canonical_embedder_name
 from pawlwork.runs.locks import try_lock
 
 _DOCUMENTS_A_READ = 50
@@ -26,7 +26,7 @@ def reembed(base: KnowledgeBase, on_progress: OnCopied) -> None:
     lock = try_lock(state_folder() / "reembedding" / digest_of(base.store.location))
     if not lock:
         raise PawlError(f"The index '{base.name}' is being embedded again already. Wait for that to end.")
-    with lock, closing(base.whole()) as whole, closing(base.working_copy()) as copy:
+    with lock, closing(base.open_unfiltered()) as whole, closing(base.open_working_copy()) as copy:
         _choose_embedder(whole, copy)
         if _is_intact(whole, copy):
             _fill(whole, copy, on_progress)
@@ -36,7 +36,7 @@ def reembed(base: KnowledgeBase, on_progress: OnCopied) -> None:
 def _choose_embedder(base: KnowledgeBase, copy: KnowledgeBase) -> None:
     earlier = copy.store.manifest()
     present = earlier if earlier and earlier.is_whole_copy else base.manifest()
-    wanted = canonical(base.settings.kb_embedder or str(present.embedder))
+    wanted = canonical_embedder_name(base.settings.kb_embedder or str(present.embedder))
     if earlier and earlier.embedder != wanted:
         if earlier.is_whole_copy:
             raise PawlError(f"A move to {earlier.embedder} was cut off. Finish it first, with that --embedder.")
@@ -58,11 +58,11 @@ def _is_intact(base: KnowledgeBase, copy: KnowledgeBase) -> bool:
 
 def _fill(base: KnowledgeBase, copy: KnowledgeBase, on_progress: OnCopied) -> None:
     """It ends with writers waiting. They wait for no embedding, unless they never pause."""
-    manifest = copy.ready_for_documents().model_copy(update={"edition": base.manifest().edition + 1})
+    manifest = copy.ensure_index().model_copy(update={"edition": base.manifest().edition + 1})
     for _ in range(_PASSES_BESIDE_WRITERS):
-        copy.store.record(manifest.model_copy(update={"is_whole_copy": False}))
+        copy.store.save_manifest(manifest.model_copy(update={"is_whole_copy": False}))
         _copy(base, copy, on_progress, with_vectors=False)
-        copy.store.record(manifest.model_copy(update={"is_whole_copy": True}))
+        copy.store.save_manifest(manifest.model_copy(update={"is_whole_copy": True}))
         if base.store.stamps() == copy.store.stamps():
             return
     _copy(base, copy, on_progress, with_vectors=False)
@@ -73,14 +73,14 @@ def _copy_back(copy: KnowledgeBase, base: KnowledgeBase) -> None:
     if base.store.manifest() != manifest:
         base.store.drop()
         base.store.create()
-        base.store.record(manifest)
+        base.store.save_manifest(manifest)
     _copy(copy, base, lambda *_: None, with_vectors=True)
-    base.store.tidy()
+    base.store.compact()
     copy.store.drop()
 
 
 def _copy(source: KnowledgeBase, target: KnowledgeBase, on_progress: OnCopied, with_vectors: bool) -> None:
-    writer = Writer(target)
+    writer = IndexWriter(target)
     wanted = source.store.stamps()
     present = {} if with_vectors else target.store.stamps()
     if gone := present.keys() - wanted.keys():

@@ -6,10 +6,10 @@ from pathlib import Path, PurePosixPath
 
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.ownership import PROJECT_INDEX, holds
-from pawlwork.knowledge.provenance import HomeOf, Provenance
-from pawlwork.knowledge.reading.formats import READERS, Unreadable, read_text
-from pawlwork.knowledge.reading.inputs import Input
-from pawlwork.knowledge.stores.store import Stamp
+from pawlwork.knowledge.provenance import CheckoutLookup, Provenance
+from pawlwork.knowledge.reading.formats import READERS, UnreadableInput, read_text
+from pawlwork.knowledge.reading.inputs import IndexInput
+from pawlwork.knowledge.stores.store import DocumentStamp
 
 _MOST_COMPARED = 20
 
@@ -17,14 +17,14 @@ _MOST_COMPARED = 20
 class Relocation:
     """For one file or folder. A checkout is known by its project or its upstream, and other folders by their files."""
 
-    def __init__(self, base: KnowledgeBase, path: str, home_of: HomeOf, inputs: Sequence[Input]) -> None:
+    def __init__(self, base: KnowledgeBase, path: str, home_of: CheckoutLookup, inputs: Sequence[IndexInput]) -> None:
         self._base = base
         self._path = path
         self._home_of = home_of
         self._home = home_of(Path(path))
         self._inputs = {given.origin.removeprefix(path): given for given in inputs}  # By the end of the path.
 
-    def origins(self, stamps: Mapping[str, Stamp]) -> dict[str, str | None]:
+    def origins(self, stamps: Mapping[str, DocumentStamp]) -> dict[str, str | None]:
         """Where the files of these documents are now, by id. None for another project's that were read at this path."""
         found: dict[str, str | None] = {}
         doubtful: dict[str, str] = {}
@@ -52,7 +52,7 @@ class Relocation:
                 found |= {name: self._path + ending for name, ending in members.items()}
         return found
 
-    def _provenance_of(self, stamp: Stamp) -> Provenance:
+    def _provenance_of(self, stamp: DocumentStamp) -> Provenance:
         """A document that was stored without one may be from a worktree or a clone that is still there."""
         provenance = Provenance.of(stamp.fingerprint)
         if provenance.reading or not self._home:
@@ -83,20 +83,20 @@ class Relocation:
         if len(shared) * 2 < min(len(self._inputs), len(set(members.values()))):
             return False
         sample = dict(list(shared.items())[:_MOST_COMPARED])
-        documents = self._base.steadily(lambda: self._base.store.documents(list(sample.values())))
+        documents = self._base.guarded(lambda: self._base.store.documents(list(sample.values())))
         same = 0
         for ending, name in sample.items():
             same += name in documents and holds(_text_of(self._inputs[ending]), documents[name])
         return same * 2 >= len(sample)
 
 
-def _text_of(given: Input) -> str:
+def _text_of(given: IndexInput) -> str:
     try:
         loaded = given.load()
         if not loaded:
             return ""
         return READERS.get(loaded.suffix, read_text)(loaded.data, "").text
-    except (Unreadable, RecursionError):
+    except (UnreadableInput, RecursionError):
         return ""
 
 

@@ -7,21 +7,21 @@ from typing import Literal, NamedTuple
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.home import DEFAULT_INDEX, index_file
-from pawlwork.knowledge.ownership import PROJECT_INDEX, Project, Standing
+from pawlwork.knowledge.ownership import PROJECT_INDEX, IndexOwner, Ownership
 from pawlwork.knowledge.provenance import Provenance
 from pawlwork.knowledge.stores.default_index import DefaultIndex, owner_of
 from pawlwork.knowledge.stores.opening import open_store
 from pawlwork.knowledge.stores.sqlite import SqliteStore
-from pawlwork.knowledge.stores.store import Stamp, Store
+from pawlwork.knowledge.stores.store import DocumentStamp, Store
 
-Purpose = Literal["reading", "adding", "run"]
+IndexPurpose = Literal["reading", "adding", "run"]
 
 # A run sends what it finds to a model unasked, so it gets nothing whose owner is unknown.
-_SEEN_BY_A_RUN: tuple[Standing, ...] = ("ours", "copied")
-_SEEN_BY_A_PERSON: tuple[Standing, ...] = (*_SEEN_BY_A_RUN, "unknown")
+_SEEN_BY_A_RUN: tuple[Ownership, ...] = ("ours", "copied")
+_SEEN_BY_A_PERSON: tuple[Ownership, ...] = (*_SEEN_BY_A_RUN, "unknown")
 
 
-class Selection(NamedTuple):
+class SelectedIndex(NamedTuple):
     name: str  # As `--index` takes it.
     stored_in: str  # The same, unless it is a project whose documents are in `default`.
     store: Store
@@ -32,33 +32,33 @@ class Selection(NamedTuple):
         return list(dict.fromkeys([self.name, self.stored_in]))
 
 
-def select_index(settings: Settings, folder: Path, purpose: Purpose = "reading") -> Selection:
+def select_index(settings: Settings, folder: Path, purpose: IndexPurpose = "reading") -> SelectedIndex:
     name = settings.kb_index
     if settings.kb_store:  # To name a store is to share it: with other clones, with workers, with a team.
         name = name or DEFAULT_INDEX
-        return Selection(name, name, open_store(settings.kb_store, name))
+        return SelectedIndex(name, name, open_store(settings.kb_store, name))
     if name not in ("", DEFAULT_INDEX) and not PROJECT_INDEX.fullmatch(name):
-        return Selection(name, name, open_store(None, name))
-    project = None if name == DEFAULT_INDEX else Project.around(folder)
+        return SelectedIndex(name, name, open_store(None, name))
+    project = None if name == DEFAULT_INDEX else IndexOwner.around(folder)
     if PROJECT_INDEX.fullmatch(name) and (not project or project.index != name):
-        project = Project(name)
+        project = IndexOwner(name)
     if not name and not project and purpose == "reading":
         project = _only_project()
     if not project:
-        return Selection(DEFAULT_INDEX, DEFAULT_INDEX, DefaultIndex(index_file(DEFAULT_INDEX), None))
+        return SelectedIndex(DEFAULT_INDEX, DEFAULT_INDEX, DefaultIndex(index_file(DEFAULT_INDEX), None))
     return _index_of(project, purpose)
 
 
-def _index_of(project: Project, purpose: Purpose) -> Selection:
+def _index_of(project: IndexOwner, purpose: IndexPurpose) -> SelectedIndex:
     own_file = index_file(project.index)
     if not own_file.exists():
         standings = _SEEN_BY_A_RUN if purpose == "run" else _SEEN_BY_A_PERSON
         shared = DefaultIndex(index_file(DEFAULT_INDEX), project, standings)
         # While `default` is being embedded again, it may lack any of its documents.
         if _has_documents(shared) or _is_being_copied_back():
-            return Selection(project.index, DEFAULT_INDEX, shared)
+            return SelectedIndex(project.index, DEFAULT_INDEX, shared)
         shared.close()
-    return Selection(project.index, project.index, SqliteStore(own_file))
+    return SelectedIndex(project.index, project.index, SqliteStore(own_file))
 
 
 def _has_documents(store: Store) -> bool:
@@ -79,7 +79,7 @@ def copy_of(name: str) -> str:
     return f"{name}--reembedded"
 
 
-def _stamps_in_default() -> dict[str, Stamp]:
+def _stamps_in_default() -> dict[str, DocumentStamp]:
     with suppress(PawlError), closing(SqliteStore(index_file(DEFAULT_INDEX))) as store:
         if store.manifest():
             return store.stamps()
@@ -94,7 +94,7 @@ def project_indexes() -> list[str]:
     return sorted(names)
 
 
-def _only_project() -> Project | None:
+def _only_project() -> IndexOwner | None:
     """For a server that is started outside any checkout, as MCP clients do, unless `default` is in use itself."""
     names = project_indexes()
     if len(names) != 1:
@@ -104,4 +104,4 @@ def _only_project() -> Project | None:
         return None
     if unowned and index_file(names[0]).exists():
         return None
-    return Project(names[0])
+    return IndexOwner(names[0])

@@ -2,7 +2,7 @@
 
 import re
 
-from pawlwork.knowledge.terms import without_addresses
+from pawlwork.knowledge.terms import without_link_targets
 from pawlwork.text import one_line
 
 SNIPPET_CHARACTERS = 300
@@ -10,9 +10,9 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")  # noqa: RUF00
 _TABLE_RULE = re.compile(r"(?m)^\|[-:| ]+$")
 
 
-def snippet_of(passage: str, wanted: set[str]) -> str:
+def make_snippet(passage: str, wanted: set[str]) -> str:
     """From the sentence with most of the query's terms on, or from earlier where that leaves room."""
-    sentences = _SENTENCE_END.split(_TABLE_RULE.sub("", without_addresses(passage)))
+    sentences = _SENTENCE_END.split(_TABLE_RULE.sub("", without_link_targets(passage)))
     # A stem is its word's start, but for the i of "batteri". Making each sentence's terms would be far slower.
     stems = [term.removesuffix("i") if len(term) > 3 else term for term in wanted]
     matches = [sum(len(stem) for stem in stems if stem in sentence) for sentence in map(str.casefold, sentences)]

@@ -2,15 +2,15 @@
 
 import re
 
-from pawlwork.knowledge.figures import Figures
+from pawlwork.knowledge.figures import SourceFigures
 from pawlwork.knowledge.links import links_missing, mail_addresses_in, without_links
 
 
-class Sources:
+class SourceFacts:
     def __init__(self, text: str, asked: str) -> None:
         """Of the links in `asked` only addresses for mail count, so that nobody can have their own link repeated."""
         self._text = "\n".join([text, *mail_addresses_in(asked)])
-        self._figures = Figures(f"{without_links(text)}\n{without_links(asked)}\n{' '.join(_telephones(text))}")
+        self._figures = SourceFigures(f"{without_links(text)}\n{without_links(asked)}\n{' '.join(_telephones(text))}")
 
     def links_missing(self, answer: str) -> list[str]:
         return links_missing(answer, self._text)

@@ -25,12 +25,12 @@ _STOP_WORDS = frozenset(
 _threads = local()  # A stemmer may not be shared.
 
 
-def without_addresses(markdown: str) -> str:
+def without_link_targets(markdown: str) -> str:
     """A link's words say what a page is about, and its address does not."""
     return _LINK.sub("", markdown)
 
 
-def terms_of(text: str, is_query: bool = False) -> list[str]:
+def extract_terms(text: str, is_query: bool = False) -> list[str]:
     """Unspaced text is indexed by single characters and by pairs. A query uses pairs wherever it has them."""
     terms: list[str] = []
     for run, word in _PIECE.findall(unicodedata.normalize("NFKC", text).replace("\u2019", "'")):

@@ -18,14 +18,14 @@ from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.home import DEFAULT_INDEX
 from pawlwork.knowledge.base import MAX_QUERY_CHARACTERS, KnowledgeBase
-from pawlwork.knowledge.documents import Document, Hit, checked, digest_of, where_of
+from pawlwork.knowledge.documents import Document, Hit, build_filter, digest_of, normalize_document
 from pawlwork.knowledge.ownership import PROJECT_INDEX
-from pawlwork.knowledge.provenance import READING, Provenance
+from pawlwork.knowledge.provenance import READER_VERSION, Provenance
 from pawlwork.knowledge.reading.comments import without_hidden_parts
-from pawlwork.knowledge.writing import Writer
+from pawlwork.knowledge.writing import IndexWriter
 from pawlwork.models.model import Model
 from pawlwork.models.opening import open_model
-from pawlwork.workflows.knowledge.answering import answer
+from pawlwork.workflows.knowledge.answering import answer_from_hits
 
 _INDEXES_KEPT_OPEN = 32
 _NO_MODEL = "This server has no language model. Answer from `results` yourself, and cite their titles."
@@ -54,7 +54,7 @@ def _result(hit: Hit) -> dict[str, Any]:
     return hit.summary() | {"passage": "\n\n".join(hit.passages)}
 
 
-class Tools:
+class McpTools:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._kept_open = lru_cache(_INDEXES_KEPT_OPEN)(self._base)
@@ -80,9 +80,9 @@ class Tools:
     async def _search(self, words: str, index: str | None, k: int, where: Filter) -> tuple[list[Hit], dict[str, str]]:
         base = self._open(index)
         groups = {key: given if isinstance(given, list) else [given] for key, given in (where or {}).items()}
-        wanted = where_of((key, value) for key, values in groups.items() for value in values)
+        wanted = build_filter((key, value) for key, values in groups.items() for value in values)
         hits = await asyncio.to_thread(base.search, words, k, wanted)
-        notice = await asyncio.to_thread(base.notice_for, words)
+        notice = await asyncio.to_thread(base.language_notice, words)
         return hits, {"notice": notice} if notice else {}
 
     async def hybrid_search(
@@ -110,7 +110,7 @@ class Tools:
         with _told_to_the_model():
             hits, notice = await self._search(question, index, k, where)
             if self._model:
-                return (await answer(self._model, question, hits)).summary() | notice
+                return (await answer_from_hits(self._model, question, hits)).summary() | notice
         return {"answer": None, "note": _NO_MODEL, "results": list(map(_result, hits)), **notice}
 
     async def index_document(
@@ -126,15 +126,17 @@ class Tools:
         """
 
         def store() -> dict[str, Any]:
-            writer = Writer(base := self._open(index))
-            is_replaced = base.steadily(lambda: base.get(document.id)) is not None
+            writer = IndexWriter(base := self._open(index))
+            is_replaced = base.guarded(lambda: base.get(document.id)) is not None
             writer.put(document, [document.id])
             writer.flush()
             return {"id": document.id, "index": base.name, "result": "replaced" if is_replaced else "added"}
 
-        provenance = Provenance(digest_of(title, body), READING)
+        provenance = Provenance(digest_of(title, body), READER_VERSION)
         try:
-            document = checked(Document(id, title, without_hidden_parts(body), fingerprint=provenance.fingerprint))
+            document = normalize_document(
+                Document(id, title, without_hidden_parts(body), fingerprint=provenance.fingerprint)
+            )
         except ValueError as error:
             raise ToolError(f"The document {error}.") from None
         with _told_to_the_model():
@@ -150,7 +152,7 @@ class Tools:
 
 
 def build_server(settings: Settings, is_read_only: bool) -> MCPServer:
-    tools = Tools(settings)
+    tools = McpTools(settings)
     server = MCPServer(
         "pawlwork", instructions="A searchable knowledge base.", version=__version__, log_level="WARNING"
     )

@@ -4,13 +4,13 @@ import genai_prices
 from genai_prices.types import PriceCalculation
 
 from pawlwork.config.settings import Settings
-from pawlwork.models.messages import Usage
+from pawlwork.models.messages import TokenUsage
 from pawlwork.models.model import ModelSpec, Pricing
 
 _UNKNOWN_WINDOW = 65_536
 
 
-def free(usage: Usage) -> float:
+def free(usage: TokenUsage) -> float:
     return 0.0
 
 
@@ -33,12 +33,12 @@ def window_for(spec: ModelSpec, settings: Settings) -> int:
 
 def _listed(spec: ModelSpec) -> PriceCalculation | None:
     try:
-        return _calculate(spec, Usage())
+        return _calculate(spec, TokenUsage())
     except LookupError:
         return None
 
 
-def _calculate(spec: ModelSpec, usage: Usage) -> PriceCalculation:
+def _calculate(spec: ModelSpec, usage: TokenUsage) -> PriceCalculation:
     cached = usage.cache_read_tokens + usage.cache_write_tokens
     counts = genai_prices.Usage(**usage.model_dump() | {"input_tokens": max(usage.input_tokens, cached)})
     return genai_prices.calc_price(counts, spec.name, provider_id=spec.provider)

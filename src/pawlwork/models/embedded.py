@@ -11,8 +11,8 @@ from typing import Any
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.extras import install_advice
-from pawlwork.models.messages import OnText, Progress, Reply, Request, Text, Usage
-from pawlwork.models.model import Model, ModelSpec, PassingFault, Pricing, WindowExceeded
+from pawlwork.models.messages import ModelReply, ModelRequest, OnText, ProgressDelta, TextPart, TokenUsage
+from pawlwork.models.model import ContextWindowExceeded, Model, ModelSpec, Pricing, TransientModelError
 from pawlwork.text import one_line
 
 INSTALL_ADVICE = install_advice("local")
@@ -20,13 +20,13 @@ INSTALL_ADVICE = install_advice("local")
 _WINDOW = 8192
 
 
-def is_installed() -> bool:
+def is_embedded_engine_installed() -> bool:
     return bool(find_spec("mistralrs") and find_spec("huggingface_hub"))
 
 
 class EmbeddedModel:
     def __init__(self, spec: ModelSpec, settings: Settings) -> None:
-        if not is_installed():
+        if not is_embedded_engine_installed():
             raise PawlError(f"{spec} needs the 'local' extra. {INSTALL_ADVICE}")
         self.spec = spec
         self.has_tools = False
@@ -36,17 +36,17 @@ class EmbeddedModel:
 
     def download(self) -> Path:
         """The weights' folder. The command line calls this first, so that no run's clock pays for it."""
-        from pawlwork.models.weights import weights_of
+        from pawlwork.models.weights import fetch_weights
 
-        return weights_of(self.spec.name)
+        return fetch_weights(self.spec.name)
 
-    async def reply(self, request: Request, on_text: OnText) -> Reply:
+    async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
         from pawlwork.models.weights import quantised
 
         if self._engine is None:
             weights = self.download()
-            self._engine = _load(weights, tuple(await quantised(weights, lambda news: on_text(Progress(news)))))
-            on_text(Progress("\nreading the prompt\n"))
+            self._engine = _load(weights, tuple(await quantised(weights, lambda news: on_text(ProgressDelta(news)))))
+            on_text(ProgressDelta("\nreading the prompt\n"))
         text, last = "", None
         try:
             chunks = self._engine.send_chat_completion_request(_engine_request(request))
@@ -55,15 +55,15 @@ class EmbeddedModel:
                 text += piece
                 on_text(piece)
         except ValueError as error:
-            kind = WindowExceeded if "sequence length" in str(error) else PassingFault
+            kind = ContextWindowExceeded if "sequence length" in str(error) else TransientModelError
             raise kind(f"{self.spec} failed ({one_line(str(error), 200)})") from error
         if last is None or last.usage is None:
-            raise PassingFault(f"{self.spec} stopped before its reply was complete")
-        usage = Usage(input_tokens=last.usage.prompt_tokens, output_tokens=last.usage.completion_tokens)
-        return Reply(parts=[Text(text=text)], cut_off=last.choices[0].finish_reason == "length", usage=usage)
+            raise TransientModelError(f"{self.spec} stopped before its reply was complete")
+        usage = TokenUsage(input_tokens=last.usage.prompt_tokens, output_tokens=last.usage.completion_tokens)
+        return ModelReply(parts=[TextPart(text=text)], cut_off=last.choices[0].finish_reason == "length", usage=usage)
 
 
-def download(models: Iterable[Model]) -> None:
+def download_embedded_models(models: Iterable[Model]) -> None:
     for model in models:
         if isinstance(model, EmbeddedModel):
             model.download()
@@ -81,7 +81,7 @@ def _load(weights: Path, shards: tuple[Path, ...]) -> Any:
         raise PawlError(f"Cannot load the model: {one_line(str(error), 200)}. Delete {shards[0].parent}.") from None
 
 
-def _engine_request(request: Request) -> Any:
+def _engine_request(request: ModelRequest) -> Any:
     from mistralrs import ChatCompletionRequest
 
     messages = [{"role": "system", "content": request.system}]

@@ -7,20 +7,20 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue
 
-from pawlwork.runs.state import Value
+from pawlwork.runs.state import FrozenModel
 
 
-class _Part(Value):
+class _Part(FrozenModel):
     # Ids and signatures that the provider wants back unchanged.
     origin: dict[str, JsonValue] = Field(default_factory=dict)
 
 
-class Text(_Part):
+class TextPart(_Part):
     kind: Literal["text"] = "text"
     text: str
 
 
-class Thought(_Part):
+class ThoughtPart(_Part):
     kind: Literal["thought"] = "thought"
     text: str
 
@@ -32,11 +32,11 @@ class ToolCall(_Part):
     arguments: str  # As the model wrote them: JSON, if all went well.
 
     @classmethod
-    def of(cls, name: str, arguments: Mapping[str, object]) -> "ToolCall":
+    def from_arguments(cls, name: str, arguments: Mapping[str, object]) -> "ToolCall":
         return cls(name=name, arguments=json.dumps(arguments, ensure_ascii=False))
 
     @property
-    def values(self) -> dict[str, Any]:
+    def parsed_arguments(self) -> dict[str, Any]:
         """The arguments, unvalidated, for showing or shortening them. Empty if they cannot be read."""
         try:
             return dict(json.loads(self.arguments))
@@ -44,24 +44,24 @@ class ToolCall(_Part):
             return {}
 
 
-Part = Annotated[Text | Thought | ToolCall, Field(discriminator="kind")]
+ReplyPart = Annotated[TextPart | ThoughtPart | ToolCall, Field(discriminator="kind")]
 
 
-class Usage(Value):
+class TokenUsage(FrozenModel):
     input_tokens: int = 0  # Cached ones included.
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
 
 
-class Reply(Value):
-    parts: list[Part]
+class ModelReply(FrozenModel):
+    parts: list[ReplyPart]
     cut_off: bool = False
-    usage: Usage | None = None
+    usage: TokenUsage | None = None
 
     @property
     def text(self) -> str:
-        return "".join(part.text for part in self.parts if isinstance(part, Text))
+        return "".join(part.text for part in self.parts if isinstance(part, TextPart))
 
     @property
     def calls(self) -> list[ToolCall]:
@@ -72,17 +72,17 @@ class Reply(Value):
         return sum(estimate_tokens(p.arguments if isinstance(p, ToolCall) else p.text) for p in self.parts)
 
 
-class ToolResult(Value):
+class ToolResult(FrozenModel):
     call_id: str
     text: str
     ok: bool = True
 
 
 @dataclass
-class Turn:
+class ModelTurn:
     """One reply of the model, and what it was told in return."""
 
-    reply: Reply
+    reply: ModelReply
     results: list[ToolResult] = field(default_factory=list)
     remark: str = ""
 
@@ -99,7 +99,7 @@ class ToolSpec:
     parameters: dict[str, Any]
 
 
-class Exchange(Value):
+class Exchange(FrozenModel):
     """What a person said before the prompt, and the answer."""
 
     asked: str
@@ -111,10 +111,10 @@ class Exchange(Value):
 
 
 @dataclass(frozen=True)
-class Request:
+class ModelRequest:
     system: str
     prompt: str
-    turns: Sequence[Turn] = ()
+    turns: Sequence[ModelTurn] = ()
     tools: Sequence[ToolSpec] = ()
     max_tokens: int = 1024
     # The rest is help for small models, and only the embedded engine takes it. Others may need room to think.
@@ -133,11 +133,11 @@ class Request:
 OnText = Callable[[str], None]  # A plain string is a piece of the reply's text.
 
 
-class Thinking(str):
+class ThinkingDelta(str):
     """A streamed piece of the model's thoughts."""
 
 
-class Progress(str):
+class ProgressDelta(str):
     """Streamed news of a model that is getting ready."""
 
 

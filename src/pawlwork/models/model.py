@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from pawlwork.models.messages import OnText, Reply, Request, Usage
+from pawlwork.models.messages import ModelReply, ModelRequest, OnText, TokenUsage
 
 
 class Pricing(Protocol):
-    def __call__(self, usage: Usage, /) -> float:
+    def __call__(self, usage: TokenUsage, /) -> float:
         """US dollars."""
 
 
@@ -34,7 +34,7 @@ class Model(Protocol):
     has_tools: bool
     pricing: Pricing | None
 
-    async def reply(self, request: Request, on_text: OnText) -> Reply:
+    async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
         """Stream one reply. It makes one attempt; the caller decides about another."""
 
 
@@ -46,7 +46,7 @@ class ModelError(Exception):
         self.maybe_billed = maybe_billed
 
 
-class PassingFault(ModelError):
+class TransientModelError(ModelError):
     """The same request may succeed later."""
 
     def __init__(self, message: str, *, maybe_billed: bool = False, retry_after: float | None = None) -> None:
@@ -54,11 +54,11 @@ class PassingFault(ModelError):
         self.retry_after = retry_after
 
 
-class ToolsRefused(ModelError):
+class ToolsUnsupported(ModelError):
     """The model has no tool calling."""
 
 
-class WindowExceeded(ModelError):
+class ContextWindowExceeded(ModelError):
     """The prompt and the reply's allowance do not fit the model's context window."""
 
 
@@ -66,5 +66,5 @@ class ReplyLimitExceeded(ModelError):
     """The model allows fewer tokens in a reply than were asked for."""
 
 
-class Refused(ModelError):
+class PermanentModelError(ModelError):
     """Only the user can mend this: a key, a name, an empty account."""

@@ -28,9 +28,9 @@ HOSTED = {
 
 
 @dataclass(frozen=True)
-class Offer:
+class AvailableModel:
     model: str
-    because: str
+    reason: str
 
 
 def parse_model(text: str, settings: Settings) -> ModelSpec:
@@ -54,14 +54,14 @@ def ollama_url() -> str:
     return f"{host}/v1"
 
 
-def find_models() -> list[Offer]:
+def find_available_models() -> list[AvailableModel]:
     """Models that would work on this machine. None of them is called."""
     offers = [
-        Offer(f"{provider}:{hosted.suggestion}", f"{hosted.key_variable} is set; calls cost money")
+        AvailableModel(f"{provider}:{hosted.suggestion}", f"{hosted.key_variable} is set; calls cost money")
         for provider, hosted in HOSTED.items()
         if os.environ.get(hosted.key_variable)
     ]
-    return offers + [Offer(f"ollama:{name}", "Ollama is running") for name in _ollama_models()[:5]]
+    return offers + [AvailableModel(f"ollama:{name}", "Ollama is running") for name in _ollama_models()[:5]]
 
 
 def _ollama_models() -> list[str]:

@@ -14,15 +14,15 @@ from pawlwork.errors import PawlError
 from pawlwork.models import wire
 from pawlwork.models.catalogue import pricing_for, window_for
 from pawlwork.models.clients import key_variable, library_model
-from pawlwork.models.messages import OnText, Reply, Request, Thinking
+from pawlwork.models.messages import ModelReply, ModelRequest, OnText, ThinkingDelta
 from pawlwork.models.model import (
+    ContextWindowExceeded,
     ModelError,
     ModelSpec,
-    PassingFault,
-    Refused,
+    PermanentModelError,
     ReplyLimitExceeded,
-    ToolsRefused,
-    WindowExceeded,
+    ToolsUnsupported,
+    TransientModelError,
 )
 from pawlwork.redaction import Redactor
 from pawlwork.text import one_line
@@ -51,7 +51,7 @@ class RemoteModel:
         except (exceptions.UserError, ImportError) as error:
             raise PawlError(f"Cannot use {spec}: {one_line(str(error), 300)}") from None
 
-    async def reply(self, request: Request, on_text: OnText) -> Reply:
+    async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
         settings = ModelSettings(max_tokens=request.max_tokens, max_retries=0, cache=True)
         if self.spec.provider == "deepseek":
             settings["thinking"] = True
@@ -77,26 +77,26 @@ class RemoteModel:
             raise self._explain(error, answering) from error
         gave_no_reason = not response.finish_reason and "finish_reason" not in (response.provider_details or {})
         if gave_no_reason or response.finish_reason == "error":
-            raise PassingFault(f"{self.spec} broke off its reply", maybe_billed=True)
+            raise TransientModelError(f"{self.spec} broke off its reply", maybe_billed=True)
         return wire.reply(response)
 
     def _explain(self, error: Exception, answering: bool) -> ModelError:
         said = one_line(Redactor.for_environment().mask(_provider_message(error)), 300).rstrip(".")
         if isinstance(error, exceptions.ModelAuthenticationError):
-            return Refused(f"{self.spec} refused the key ({said}). Check {key_variable(self.spec)}.")
+            return PermanentModelError(f"{self.spec} refused the key ({said}). Check {key_variable(self.spec)}.")
         if isinstance(error, exceptions.ModelQuotaExceededError) and error.retry_after is None:
-            return Refused(f"The account behind {self.spec} is used up ({said}). Add credit, then resume.")
+            return PermanentModelError(f"The account behind {self.spec} is used up ({said}). Add credit, then resume.")
         if not isinstance(error, exceptions.ModelRateLimitError):
             if _NO_TOOLS.search(said):
-                return ToolsRefused(said)
+                return ToolsUnsupported(said)
             if isinstance(error, exceptions.ModelContextWindowExceededError) or _TOO_LONG.search(said):
-                return WindowExceeded(said)
+                return ContextWindowExceeded(said)
             if isinstance(error, exceptions.ModelRequestRejectedError) and _REPLY_LIMIT.search(said):
                 return ReplyLimitExceeded(said)
         if isinstance(error, exceptions.ModelRequestRejectedError | exceptions.UserError):
-            return Refused(f"{self.spec} refused the request ({said}). Check the model's name and address.")
+            return PermanentModelError(f"{self.spec} refused the request ({said}). Check the model's name and address.")
         retry_after = error.retry_after if isinstance(error, exceptions.ModelAPIError) else None
-        return PassingFault(f"{self.spec} failed ({said})", maybe_billed=answering, retry_after=retry_after)
+        return TransientModelError(f"{self.spec} failed ({said})", maybe_billed=answering, retry_after=retry_after)
 
 
 def _provider_message(error: Exception) -> str:
@@ -114,7 +114,7 @@ def _streamed_text(event: messages.ModelResponseStreamEvent) -> str:
         case messages.PartDeltaEvent(delta=messages.TextPartDelta(content_delta=text)):
             return text
         case messages.PartStartEvent(part=messages.ThinkingPart(content=thought)):
-            return Thinking(thought)
+            return ThinkingDelta(thought)
         case messages.PartDeltaEvent(delta=messages.ThinkingPartDelta(content_delta=more)):
-            return Thinking(more or "")
+            return ThinkingDelta(more or "")
     return ""

@@ -12,7 +12,7 @@ from pathlib import Path
 import huggingface_hub
 
 from pawlwork.errors import PawlError
-from pawlwork.home import path_of
+from pawlwork.home import expand_path
 from pawlwork.models import hub
 from pawlwork.models.messages import OnText
 from pawlwork.runs.locks import try_lock
@@ -22,9 +22,9 @@ from pawlwork.text import one_line
 QUANTISATION = "Q4K"
 
 
-def weights_of(name: str) -> Path:
+def fetch_weights(name: str) -> Path:
     """The folder of that name, or the hub's model, which is downloaded unless its cached copy is whole."""
-    if (folder := path_of(name)).is_dir():
+    if (folder := expand_path(name)).is_dir():
         return folder.resolve()
     if whole := hub.whole_folder(name, _needed, _is_whole):
         return whole

@@ -89,7 +89,7 @@ def _xml_call(text: str, position: int, tools: _Tools) -> tuple[list[ToolCall], 
         return [ToolCall(name=name, arguments=body.strip())], element.end()
     schemas = tools[name].parameters.get("properties", {})
     arguments = {key: _typed(value, schemas.get(key, {})) for key, value in pairs}
-    return [ToolCall.of(name, arguments)], element.end()
+    return [ToolCall.from_arguments(name, arguments)], element.end()
 
 
 def _typed(value: str, schema: Mapping[str, Any]) -> object:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pawlwork.errors import LimitReached, PawlError
-from pawlwork.quantities import show_cost, show_duration
+from pawlwork.quantities import format_cost, format_duration
 from pawlwork.runs.run import Run
 from pawlwork.runs.state import Spend
 
@@ -18,15 +18,15 @@ def seconds_left(run: Run[Any]) -> float:
     return min((limit - used for limit, used in limited if limit is not None), default=math.inf)
 
 
-def out_of_time(run: Run[Any]) -> LimitReached:
-    return LimitReached("max_runtime", f"Out of time after {show_duration(run.seconds)}.")
+def time_limit_error(run: Run[Any]) -> LimitReached:
+    return LimitReached("max_runtime", f"Out of time after {format_duration(run.seconds)}.")
 
 
-def typed_limits(run: Run[Any]) -> set[str]:
+def explicit_limits(run: Run[Any]) -> set[str]:
     return {limit for holder in run.lineage() for limit in holder.state.limits.typed}
 
 
-def cannot_hold(agent: str, unreported: str, limit: str) -> PawlError:
+def unenforceable_limit_error(agent: str, unreported: str, limit: str) -> PawlError:
     flag = "--" + limit.replace("_", "-")
     return PawlError(
         f"{agent} reports no {unreported}, so {limit} cannot hold. "
@@ -34,12 +34,12 @@ def cannot_hold(agent: str, unreported: str, limit: str) -> PawlError:
     )
 
 
-def exhausted(run: Run[Any]) -> LimitReached | None:
+def exhausted_limit(run: Run[Any]) -> LimitReached | None:
     """For an agent that makes its own calls, and reports them afterwards."""
     return _overdrawn(run, Spend(tokens=1, cost=1e-6))
 
 
-def affordable_reply(run: Run[Any], wanted: int, spend_for: Callable[[int], Spend]) -> int:
+def affordable_reply_tokens(run: Run[Any], wanted: int, spend_for: Callable[[int], Spend]) -> int:
     """The longest reply, up to `wanted` tokens, whose greatest cost fits every budget above the run."""
     if not _overdrawn(run, spend_for(wanted)):
         return wanted
@@ -61,6 +61,6 @@ def _overdrawn(run: Run[Any], spend: Spend) -> LimitReached | None:
             message = f"{used.tokens:,} of {limits.max_tokens:,} tokens are used; the next call would not fit."
             return LimitReached("max_tokens", message)
         if limits.max_cost is not None and (used.cost or 0) + (spend.cost or 0) > limits.max_cost:
-            amounts = f"{show_cost(used.cost or 0)} of {show_cost(limits.max_cost)}"
+            amounts = f"{format_cost(used.cost or 0)} of {format_cost(limits.max_cost)}"
             return LimitReached("max_cost", f"{amounts} is used; the next call would not fit.")
     return None

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pawlwork.errors import PawlError
-from pawlwork.extras import require_cluster
+from pawlwork.extras import require_cluster_extra
 from pawlwork.home import run_folder
-from pawlwork.runs.locks import holder, try_lock
+from pawlwork.runs.locks import lock_holder, try_lock
 
-JOURNAL_FILE, URL_VARIABLE = "journal.sqlite3", "PAWL_JOURNAL_URL"
+JOURNAL_FILE, JOURNAL_URL_VARIABLE = "journal.sqlite3", "PAWL_JOURNAL_URL"
 
 T = TypeVar("T")
 Execute = Callable[[str, Sequence[object]], list[Any]]
@@ -22,7 +22,7 @@ class LeaseLost(PawlError):
     """This process may write nothing more of the run: another has it, or the journal is out of reach."""
 
 
-class Held(LeaseLost):
+class RunLocked(LeaseLost):
     def __init__(self, run_id: str, by: str | None) -> None:
         super().__init__(
             f"Run {run_id} is held by {by or 'another process'}. Wait for it, or end it with `pawl stop {run_id}`."
@@ -35,18 +35,18 @@ def lease_file(home: Path, run_id: str) -> Path:
 
 class Database(ABC):
     def __init__(self, home: Path, place: str) -> None:
-        self.home, self.place = home, place
+        self.home, self.location = home, place
 
     @abstractmethod
     def transact(self, work: Callable[[Execute], T]) -> T:
         """All or nothing. `work` may be called again."""
 
     @abstractmethod
-    def explained(self) -> AbstractContextManager[None]:
+    def translate_errors(self) -> AbstractContextManager[None]:
         """Turns the driver's errors into ones for a person."""
 
     @abstractmethod
-    def scrub(self) -> None:
+    def purge_deleted_rows(self) -> None:
         """Takes deleted rows out of the log, where that can be done."""
 
     @abstractmethod
@@ -56,33 +56,35 @@ class Database(ABC):
         return self.transact(lambda execute: execute(statement, values))
 
     @contextmanager
-    def claim(self, run_id: str) -> Iterator[None]:
+    def lock_run(self, run_id: str) -> Iterator[None]:
         """Keeps other processes from the run, and from its folder on this machine."""
-        with self.explained():
+        with self.translate_errors():
             lock = try_lock(lease_file(self.home, run_id))
         if not lock:
-            raise Held(run_id, self.holder(run_id))
+            raise RunLocked(run_id, self.holder(run_id))
         with lock:
             yield
 
     def holder(self, run_id: str) -> str | None:
-        return holder(lease_file(self.home, run_id))
+        return lock_holder(lease_file(self.home, run_id))
 
-    def require_known(self, found: int, latest: int) -> None:
+    def require_supported_format(self, found: int, latest: int) -> None:
         if found > latest:
-            raise PawlError(f"The journal {self.place} has format {found}, from a newer Pawlwork. Upgrade to open it.")
+            raise PawlError(
+                f"The journal {self.location} has format {found}, from a newer Pawlwork. Upgrade to open it."
+            )
 
 
-def is_shared() -> bool:
-    return bool(os.environ.get(URL_VARIABLE))
+def is_journal_shared() -> bool:
+    return bool(os.environ.get(JOURNAL_URL_VARIABLE))
 
 
 def open_database(home: Path) -> Database:
-    if is_shared():
-        require_cluster()
-        from pawlwork.runs.postgres import Postgres
+    if is_journal_shared():
+        require_cluster_extra()
+        from pawlwork.runs.postgres import PostgresDatabase
 
-        return Postgres(home, os.environ[URL_VARIABLE].strip())
-    from pawlwork.runs.sqlite import Sqlite
+        return PostgresDatabase(home, os.environ[JOURNAL_URL_VARIABLE].strip())
+    from pawlwork.runs.sqlite import SqliteDatabase
 
-    return Sqlite(home)
+    return SqliteDatabase(home)

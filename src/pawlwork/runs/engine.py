@@ -10,28 +10,28 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from pawlwork.errors import LimitReached, Passing, PawlError, TryLater, Unavailable, in_words
+from pawlwork.errors import LimitReached, PawlError, TransientError, TryLater, Unavailable, describe_error
 from pawlwork.project_id import project_id
 from pawlwork.runs import budget
-from pawlwork.runs.checkouts import Locator
+from pawlwork.runs.checkouts import CheckoutLocator
 from pawlwork.runs.database import LeaseLost
 from pawlwork.runs.events import (
-    Ended,
+    CheckoutLocated,
+    ChildrenSpawned,
     Heartbeat,
-    Located,
-    Paused,
-    Resumed,
-    Signalled,
-    Spawned,
-    Started,
-    Transitioned,
-    fold,
+    PhaseEntered,
+    RunEnded,
+    RunPaused,
+    RunResumed,
+    RunStarted,
+    SignalReceived,
+    apply_event,
 )
-from pawlwork.runs.journal import Halt, Journal
-from pawlwork.runs.run import Observer, Run
-from pawlwork.runs.sealing import sealed
-from pawlwork.runs.state import Awaited, RunState
-from pawlwork.runs.workflow import RESUME, End, Launch, Next, Outcome, Spawn, Wait, Workflow
+from pawlwork.runs.journal import Journal, StopRequest
+from pawlwork.runs.run import Run, RunObserver
+from pawlwork.runs.sealing import sealed_copy
+from pawlwork.runs.state import AwaitedSignal, RunState
+from pawlwork.runs.workflow import RESUME_SIGNAL, End, Launch, Next, Outcome, Spawn, Wait, Workflow
 from pawlwork.text import one_line
 
 STATE_FILE = ".loop-state.json"
@@ -42,7 +42,7 @@ _PAUSED = End("stopped", "paused", "`pawl open` paused it. It goes on in that te
 
 
 class Engine:
-    def __init__(self, journal: Journal, workflows: Iterable[Workflow[Any, Any]], observer: Observer) -> None:
+    def __init__(self, journal: Journal, workflows: Iterable[Workflow[Any, Any]], observer: RunObserver) -> None:
         self.journal, self.observer = journal, observer
         self._workflows = {workflow.name: workflow for workflow in workflows}
 
@@ -74,7 +74,7 @@ class Engine:
             elif launch:
                 workflow = self._workflow(launch.workflow)
                 run = Run(self.journal, lease, workflow.state(id=run_id), [], self.observer, parent)
-                started = Started(
+                started = RunStarted(
                     id=run_id,
                     workflow=workflow.name,
                     phase=workflow.first_phase,
@@ -106,10 +106,10 @@ class Engine:
     async def rebuild(self, run_id: str) -> RunState:
         """The state from the events alone. The stored one is only a cache of this."""
         events = await self.journal.events(run_id)
-        started = next(event for event in events if isinstance(event, Started))
+        started = next(event for event in events if isinstance(event, RunStarted))
         state: RunState = self._workflow(started.workflow).state()
         for event in events:
-            fold(state, event)
+            apply_event(state, event)
         return state
 
     async def signal(self, run: Run[Any], signal: str, payload: Mapping[str, JsonValue] | None = None) -> None:
@@ -118,23 +118,23 @@ class Engine:
             now = f"{state.status} ({state.reason})" if state.reason else state.status
             raise PawlError(f"Run {state.id} is {now} and waits for no {signal}. See `pawl status {state.id}`.")
         run.start_clock()
-        await run.record(Signalled(signal=signal, payload=payload or {}))
+        await run.record(SignalReceived(signal=signal, payload=payload or {}))
 
     async def resume(self, run: Run[Any]) -> None:
         """Make a run ready to go on, unless it is over or waits for something else."""
         state = run.state
         run.start_clock()
         if state.awaited:
-            if state.awaited.signal == RESUME:
-                await self.signal(run, RESUME)
+            if state.awaited.signal == RESUME_SIGNAL:
+                await self.signal(run, RESUME_SIGNAL)
         elif not state.final:
-            moves = [Transitioned(target=state.resume_phase)] if state.resume_phase else []
-            await run.record(Resumed(), *moves)
+            moves = [PhaseEntered(target=state.resume_phase)] if state.resume_phase else []
+            await run.record(RunResumed(), *moves)
 
     async def stop(self, run: Run[Any]) -> None:
         """Stop a run that no process is driving."""
         if run.state.status in ("running", "waiting"):
-            await self.settle(run, _STOPPED)
+            await self.record_outcome(run, _STOPPED)
 
     async def drive(self, run: Run[Any], one_phase: bool = False) -> None:
         """Advance the run until it ends or waits for a person.
@@ -159,14 +159,14 @@ class Engine:
         """Wait for the work to finish. Return early with the reason why it must not."""
         while not (await asyncio.wait([work], timeout=_POLL_SECONDS))[0]:
             if halt := await self.journal.stop_requested(run.state.id):
-                return _PAUSED if halt == Halt.PAUSE else _STOPPED
+                return _PAUSED if halt == StopRequest.PAUSE else _STOPPED
             if run.state.status != "running":
                 run.start_clock()
             await run.read_inbox()
             if run.state.status != "running":
                 continue
             if budget.seconds_left(run) <= 0:
-                return _over_limit(budget.out_of_time(run))
+                return _over_limit(budget.time_limit_error(run))
             if run.seconds - run.state.seconds > _HEARTBEAT_SECONDS:
                 await run.record(Heartbeat())
         return None
@@ -177,7 +177,7 @@ class Engine:
         if run.state.status == "waiting":
             run.start_clock()
         if work.cancelled():
-            await self.settle(run, ending)
+            await self.record_outcome(run, ending)
         else:
             work.result()
 
@@ -203,26 +203,26 @@ class Engine:
         outcome: Outcome
         try:
             if budget.seconds_left(run) <= 0:
-                raise budget.out_of_time(run)
+                raise budget.time_limit_error(run)
             outcome = await phase.run(context)
         except LimitReached as limit:
             outcome = _over_limit(limit)
         except TryLater as later:
-            outcome = Wait(RESUME, "usage_limit", str(later), later.until)
+            outcome = Wait(RESUME_SIGNAL, "usage_limit", str(later), later.until)
         except (PawlError, OSError, Unavailable) as error:
-            if isinstance(error, LeaseLost) or (run.state.queue and isinstance(error, Unavailable | Passing)):
+            if isinstance(error, LeaseLost) or (run.state.queue and isinstance(error, Unavailable | TransientError)):
                 raise
             reason = "unavailable" if isinstance(error, Unavailable) else "environment"
-            outcome = End("stopped", reason, one_line(in_words(error), 1000))
+            outcome = End("stopped", reason, one_line(describe_error(error), 1000))
         if isinstance(outcome, Spawn):
             outcome = await self._raise_children(run, outcome)
         if isinstance(outcome, Next) and outcome.phase not in phase.leads_to:
             raise ValueError(f"the table does not lead from {run.state.phase} to {outcome.phase}")
-        await self.settle(run, outcome)
+        await self.record_outcome(run, outcome)
 
     async def _raise_children(self, run: Run[Any], spawn: Spawn) -> Next | Wait | End:
-        if not run.recorded(Spawned):
-            await run.record(Spawned(children=[await self._new_id() for _ in spawn.children]))
+        if not run.recorded(ChildrenSpawned):
+            await run.record(ChildrenSpawned(children=[await self._new_id() for _ in spawn.children]))
 
         async def raise_child(child_id: str, launch: Launch) -> RunState:
             async with self._hold(child_id, run, launch) as child:
@@ -232,19 +232,19 @@ class Engine:
                 state: RunState = child.state
                 return state
 
-        pairs = zip(run.recorded(Spawned)[0].children, spawn.children, strict=True)
+        pairs = zip(run.recorded(ChildrenSpawned)[0].children, spawn.children, strict=True)
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(raise_child(*pair)) for pair in pairs]
         for child in (task.result() for task in tasks):
             # A child that could go on holds its parent back. One that is over is the next phase's news.
             message = f"Run {child.id} ({child.title}): {child.message}"
             if child.status == "waiting":
-                return Wait(RESUME, child.reason or "child", message)
+                return Wait(RESUME_SIGNAL, child.reason or "child", message)
             if not child.final:
                 return End("failed" if child.status == "failed" else "stopped", child.reason, message)
         return Next(spawn.then)
 
-    async def settle(self, run: Run[Any], outcome: Next | Wait | End) -> None:
+    async def record_outcome(self, run: Run[Any], outcome: Next | Wait | End) -> None:
         workflow = self._workflow(run.state.workflow)
         if isinstance(outcome, End) and outcome.status == "failed" and workflow.before_failing:
             await workflow.before_failing(workflow.context(run))
@@ -252,12 +252,12 @@ class Engine:
             await workflow.before_ending(workflow.context(run), outcome)
         match outcome:
             case Next():
-                await run.record(*outcome.events, Transitioned(target=outcome.phase))
+                await run.record(*outcome.events, PhaseEntered(target=outcome.phase))
             case Wait():
-                awaited = Awaited(signal=outcome.signal, until=outcome.until)
-                await run.record(Paused(awaited=awaited, reason=outcome.reason, message=outcome.message))
+                awaited = AwaitedSignal(signal=outcome.signal, until=outcome.until)
+                await run.record(RunPaused(awaited=awaited, reason=outcome.reason, message=outcome.message))
             case End():
-                ended = Ended(
+                ended = RunEnded(
                     status=outcome.status,
                     reason=outcome.reason,
                     message=outcome.message,
@@ -272,13 +272,13 @@ async def _locate(run: Run[Any]) -> None:
     state = run.state
     if not state.local_checkout:
         return
-    locator = Locator(run.journal.home)
-    place = locator.place_of(state.id, state.project, state.local_checkout)
+    locator = CheckoutLocator(run.journal.home)
+    place = locator.find_path(state.id, state.project, state.local_checkout)
     if state.project and place == state.local_checkout:
         return
-    checkout = locator.at(place)
+    checkout = locator.checkout_at(place)
     if checkout.owns(state.id, state.project):
-        await run.record(Located(project=project_id(checkout.git_folder), checkout=place))
+        await run.record(CheckoutLocated(project=project_id(checkout.git_folder), checkout=place))
 
 
 def _over_limit(limit: LimitReached) -> End:
@@ -287,6 +287,6 @@ def _over_limit(limit: LimitReached) -> End:
 
 def _write_state_file(run: Run[Any]) -> None:
     draft = run.folder / f"{STATE_FILE}.new"
-    summary = sealed(run.state, run.journal.redactor).summary()
+    summary = sealed_copy(run.state, run.journal.redactor).summary()
     draft.write_text(json.dumps(summary, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
     draft.replace(run.folder / STATE_FILE)

@@ -7,16 +7,16 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 from pydantic import Field, JsonValue
 
 from pawlwork.errors import PawlError
-from pawlwork.runs.state import Awaited, Limits, RunState, Spend, Transition, Value
+from pawlwork.runs.state import AwaitedSignal, FrozenModel, Limits, RunState, Spend, Transition
 from pawlwork.text import one_line
 
-S = TypeVar("S", bound=RunState)
+StateT = TypeVar("StateT", bound=RunState)
 Tone = Literal["plain", "detail", "heading", "good", "bad", "warning"]
 
 _TYPES: dict[str, type["Event[Any]"]] = {}
 
 
-class Event(Value, Generic[S]):
+class Event(FrozenModel, Generic[StateT]):
     """One fact about a run. `tag` is its stored name; a change of shape takes a new version in the tag."""
 
     tag: ClassVar[str]
@@ -28,7 +28,7 @@ class Event(Value, Generic[S]):
         if "tag" in vars(cls) and _TYPES.setdefault(cls.tag, cls) is not cls:
             raise TypeError(f"two events are tagged {cls.tag}")
 
-    def apply(self, state: S) -> None:
+    def apply(self, state: StateT) -> None:
         """Change the state as this event demands. It must depend on nothing else."""
 
     def describe(self) -> list[tuple[Tone, str]]:
@@ -38,26 +38,26 @@ class Event(Value, Generic[S]):
 
 def parse_event(tag: str, payload: str, only_to_show: bool = False) -> Event[Any]:
     if tag not in _TYPES and only_to_show:
-        return Foreign.model_validate_json(payload).model_copy(update={"own_tag": tag})
+        return UnknownEvent.model_validate_json(payload).model_copy(update={"own_tag": tag})
     if tag not in _TYPES:
         raise PawlError(f"The journal holds an event ({tag}) from a newer Pawlwork. Upgrade to read this run.")
     return _TYPES[tag].model_validate_json(payload)
 
 
-def fold(state: S, event: Event[S]) -> None:
+def apply_event(state: StateT, event: Event[StateT]) -> None:
     state.length += 1
     state.seconds = event.seconds
     event.apply(state)
 
 
-class Foreign(Event[RunState]):
+class UnknownEvent(Event[RunState]):
     """Stands for an event of someone's own workflow, or of a newer Pawlwork, where a run is only looked at."""
 
     tag = "run.foreign/1"
     own_tag: str = ""
 
 
-class Started(Event[RunState]):
+class RunStarted(Event[RunState]):
     tag = "run.started/1"
     id: str
     workflow: str
@@ -80,7 +80,7 @@ class Started(Event[RunState]):
         return [("heading", f"Run {self.id}: {self.title}")]
 
 
-class Located(Event[RunState]):
+class CheckoutLocated(Event[RunState]):
     """Its checkout has moved, or its project is known only now."""
 
     tag = "run.located/1"
@@ -89,10 +89,10 @@ class Located(Event[RunState]):
 
     def apply(self, state: RunState) -> None:
         state.project = self.project
-        state.move_to(self.checkout)
+        state.move_checkout(self.checkout)
 
 
-class Transitioned(Event[RunState]):
+class PhaseEntered(Event[RunState]):
     tag = "run.transitioned/1"
     target: str
 
@@ -104,9 +104,9 @@ class Transitioned(Event[RunState]):
         return [("heading", self.target)]
 
 
-class Paused(Event[RunState]):
+class RunPaused(Event[RunState]):
     tag = "run.paused/1"
-    awaited: Awaited
+    awaited: AwaitedSignal
     reason: str
     message: str
 
@@ -118,7 +118,7 @@ class Paused(Event[RunState]):
         return [("warning", self.message)]
 
 
-class Signalled(Event[RunState]):
+class SignalReceived(Event[RunState]):
     """What a waiting run was waiting for has come."""
 
     tag = "run.signalled/1"
@@ -129,7 +129,7 @@ class Signalled(Event[RunState]):
         state.status, state.reason, state.message, state.awaited = "running", None, "", None
 
 
-class Ended(Event[RunState]):
+class RunEnded(Event[RunState]):
     tag = "run.ended/1"
     status: Literal["delivered", "failed", "stopped"]
     reason: str | None = None
@@ -145,7 +145,7 @@ class Ended(Event[RunState]):
         return [("good" if self.status == "delivered" else "bad", f"{self.status}: {self.message}")]
 
 
-class Resumed(Event[RunState]):
+class RunResumed(Event[RunState]):
     tag = "run.resumed/1"
 
     def apply(self, state: RunState) -> None:
@@ -157,7 +157,7 @@ class Resumed(Event[RunState]):
         return [("heading", "resumed")]
 
 
-class Told(Event[RunState]):
+class InstructionAdded(Event[RunState]):
     """An instruction from the run's inbox."""
 
     tag = "run.told/1"
@@ -178,7 +178,7 @@ class LimitsChanged(Event[RunState]):
         state.limits = self.limits
 
 
-class Spawned(Event[RunState]):
+class ChildrenSpawned(Event[RunState]):
     tag = "run.spawned/1"
     children: list[str]
 
@@ -186,7 +186,7 @@ class Spawned(Event[RunState]):
         state.children += self.children
 
 
-class Charged(Event[RunState]):
+class BudgetCharged(Event[RunState]):
     """A change to the budget. It is copied into every ancestor's journal, so budgets nest."""
 
     tag = "budget.charged/1"
@@ -205,20 +205,20 @@ class Heartbeat(Event[RunState]):
     tag = "run.heartbeat/1"
 
 
-Work = Literal["retrieval", "sandbox", "check"]
+WorkKind = Literal["retrieval", "sandbox", "check"]
 
 
-class Timed(Event[RunState]):
+class WorkTimed(Event[RunState]):
     """Work that has no events of its own, once it is over."""
 
     tag = "run.timed/1"
-    kind: Work
+    kind: WorkKind
     name: str
     took: float
     ok: bool = True
 
 
-class Warned(Event[RunState]):
+class WarningAdded(Event[RunState]):
     """Something that holds for the whole run, and that its summary repeats."""
 
     tag = "run.warned/1"
@@ -231,7 +231,7 @@ class Warned(Event[RunState]):
         return [("warning", self.text)]
 
 
-class Noted(Event[RunState]):
+class NoteAdded(Event[RunState]):
     tag = "run.noted/1"
     text: str
     tone: Tone = "warning"

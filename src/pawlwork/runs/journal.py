@@ -16,32 +16,32 @@ from pawlwork.errors import PawlError
 from pawlwork.redaction import Redactor
 from pawlwork.runs import sealing
 from pawlwork.runs.batches import charge_batch
-from pawlwork.runs.checkouts import Locator
-from pawlwork.runs.database import Execute, Held, LeaseLost, open_database
-from pawlwork.runs.events import Event, S, parse_event
-from pawlwork.runs.listing import COLUMNS, columns_of, with_keys_unsealed
+from pawlwork.runs.checkouts import CheckoutLocator
+from pawlwork.runs.database import Execute, LeaseLost, RunLocked, open_database
+from pawlwork.runs.events import Event, StateT, parse_event
+from pawlwork.runs.listing import SUMMARY_COLUMNS, summary_column_values, unseal_keys
 from pawlwork.runs.state import RunState
-from pawlwork.text import well_formed
+from pawlwork.text import replace_surrogates
 
 # Each is told the id of a run that has new events, by any journal of this process. It must return at once.
-LISTENERS: list[Callable[[str], None]] = []
+APPEND_LISTENERS: list[Callable[[str], None]] = []
 
 _BLOB_CHARACTERS = 2000
 _STORE_RUN = f"""
-    INSERT INTO runs (id, parent, summary, state, {", ".join(COLUMNS)}) VALUES (?, ?, ?, ?{", ?" * len(COLUMNS)})
+    INSERT INTO runs (id, parent, summary, state, {", ".join(SUMMARY_COLUMNS)}) VALUES (?, ?, ?, ?{", ?" * len(SUMMARY_COLUMNS)})
     ON CONFLICT (id) DO UPDATE
     SET summary = excluded.summary, state = excluded.state, status = excluded.status, gap_in = excluded.gap_in,
         checkout = excluded.checkout, project = excluded.project
     WHERE runs.lease = ? RETURNING id"""
 
 
-class Halt(IntEnum):
+class StopRequest(IntEnum):
     STOP = 1
     PAUSE = 2  # The process that asks for it will take the run over.
 
 
 @dataclass(frozen=True)
-class Entry:
+class JournalEntry:
     """New events of one run, and the state that they lead to."""
 
     lease: int
@@ -71,14 +71,14 @@ class Journal:
         """The sole right to write a run. Its number fences off every earlier holder; a new run's is 0."""
         with ExitStack() as stack:
             try:
-                stack.enter_context(self.database.claim(run_id))
-            except Held:
+                stack.enter_context(self.database.lock_run(run_id))
+            except RunLocked:
                 await asyncio.sleep(0.2)  # A look at the lock by `pawl status` holds it for an instant.
-                stack.enter_context(self.database.claim(run_id))
+                stack.enter_context(self.database.lock_run(run_id))
             rows = self.query("UPDATE runs SET lease = lease + 1 WHERE id = ? RETURNING lease", run_id)
             yield rows[0][0] if rows else 0
 
-    async def append(self, entries: Sequence[Entry]) -> None:
+    async def append(self, entries: Sequence[JournalEntry]) -> None:
         """Store all of the entries or none."""
 
         def store(execute: Execute) -> None:
@@ -90,18 +90,18 @@ class Journal:
                     charge_batch(execute, entry.state.batch, entry.events)
 
         self.database.transact(store)
-        for listener, entry in product(LISTENERS, entries):
+        for listener, entry in product(APPEND_LISTENERS, entries):
             listener(entry.state.id)
 
-    def _store_state(self, execute: Execute, entry: Entry) -> None:
-        state = sealing.sealed(entry.state, self.redactor)
+    def _store_state(self, execute: Execute, entry: JournalEntry) -> None:
+        state = sealing.sealed_copy(entry.state, self.redactor)
         summary = state.summary()
         texts = json.dumps(summary, ensure_ascii=False), state.model_dump_json(warnings=False)
-        if not execute(_STORE_RUN, [state.id, state.parent, *texts, *columns_of(summary), entry.lease]):
+        if not execute(_STORE_RUN, [state.id, state.parent, *texts, *summary_column_values(summary), entry.lease]):
             raise LeaseLost(f"Another process took over run {state.id}. See `pawl status {state.id}`.")
 
     def _store_event(self, execute: Execute, run_id: str, position: int, event: Event[Any]) -> None:
-        payload = sealing.sealed(event, self.redactor).model_dump_json(warnings=False)
+        payload = sealing.sealed_copy(event, self.redactor).model_dump_json(warnings=False)
         is_blob = len(payload) > _BLOB_CHARACTERS
         execute("INSERT INTO events VALUES (?, ?, ?, ?)", [run_id, position, event.tag, None if is_blob else payload])
         if is_blob:
@@ -111,19 +111,19 @@ class Journal:
         rows = self.query("SELECT workflow FROM runs WHERE id = ?", run_id)
         return rows[0][0] if rows else None
 
-    async def state(self, run_id: str, kind: type[S], sealed: bool = False) -> S:
+    async def state(self, run_id: str, state_type: type[StateT], sealed: bool = False) -> StateT:
         """With its checkout where that is now."""
-        state = await self.stored_state(run_id, kind)
+        state = await self.stored_state(run_id, state_type)
         if state.local_checkout:
-            state.move_to(Locator(self.home).place_of(state.id, state.project, state.local_checkout))
-        return sealing.sealed(state, self.redactor) if sealed else state
+            state.move_checkout(CheckoutLocator(self.home).find_path(state.id, state.project, state.local_checkout))
+        return sealing.sealed_copy(state, self.redactor) if sealed else state
 
-    async def stored_state(self, run_id: str, kind: type[S]) -> S:
+    async def stored_state(self, run_id: str, state_type: type[StateT]) -> StateT:
         ((stored,),) = self.query("SELECT state FROM runs WHERE id = ?", run_id)
         with _readable(run_id):
-            return kind.model_validate_json(with_keys_unsealed(self.redactor.unseal(stored)))
+            return state_type.model_validate_json(unseal_keys(self.redactor.unseal(stored)))
 
-    async def length(self, run_id: str) -> int:
+    async def count_events(self, run_id: str) -> int:
         """How many events the run has."""
         return int(self.query("SELECT coalesce(max(position) + 1, 0) FROM events WHERE run = ?", run_id)[0][0])
 
@@ -137,19 +137,19 @@ class Journal:
         )
         with _readable(run_id):
             events = [parse_event(tag, self.redactor.unseal(payload), sealed) for tag, payload in rows]
-        return [sealing.sealed(event, self.redactor) for event in events] if sealed else events
+        return [sealing.sealed_copy(event, self.redactor) for event in events] if sealed else events
 
-    async def request_stop(self, run_id: str, halt: Halt | None = Halt.STOP) -> None:
+    async def request_stop(self, run_id: str, request: StopRequest | None = StopRequest.STOP) -> None:
         """None takes the request back."""
-        self.query("UPDATE runs SET stop_requested = ? WHERE id = ?", halt.value if halt else 0, run_id)
+        self.query("UPDATE runs SET stop_requested = ? WHERE id = ?", request.value if request else 0, run_id)
 
-    async def stop_requested(self, run_id: str) -> Halt | None:
+    async def stop_requested(self, run_id: str) -> StopRequest | None:
         rows = self.query("SELECT stop_requested FROM runs WHERE id = ? AND stop_requested > 0", run_id)
-        return Halt(rows[0][0]) if rows else None
+        return StopRequest(rows[0][0]) if rows else None
 
-    async def post(self, run_id: str, text: str) -> int:
+    async def add_instruction(self, run_id: str, text: str) -> int:
         """Leave an instruction for whoever holds the run, or holds it next. Returns how many it has then had."""
-        sealed = json.dumps(self.redactor.seal(well_formed(text)), ensure_ascii=False)
+        sealed = json.dumps(self.redactor.seal(replace_surrogates(text)), ensure_ascii=False)
         statement = (
             "INSERT INTO inbox SELECT ?, count(*), ? FROM inbox WHERE run = ? ON CONFLICT DO NOTHING RETURNING 1"
         )
@@ -168,5 +168,5 @@ class Journal:
     def query(self, statement: str, *values: object) -> list[Any]:
         return self.database.query(statement, *values)
 
-    def query_each(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
+    def execute_many(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
         self.database.transact(lambda execute: [execute(statement, row) for row in rows])

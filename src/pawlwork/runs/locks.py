@@ -9,14 +9,14 @@ from typing import IO
 
 
 @contextmanager
-def exclusive(path: Path) -> Iterator[None]:
+def exclusive_lock(path: Path) -> Iterator[None]:
     """Wait for the lock, and hold it."""
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
 
-def signature() -> str:
+def process_label() -> str:
     return f"process {os.getpid()} on {os.uname().nodename}"
 
 
@@ -30,12 +30,12 @@ def try_lock(path: Path) -> IO[str] | None:
         file.close()
         return None
     file.truncate(0)
-    file.write(signature())
+    file.write(process_label())
     file.flush()
     return file
 
 
-def holder(path: Path) -> str | None:
+def lock_holder(path: Path) -> str | None:
     try:
         with path.open() as file:
             try:

@@ -16,8 +16,8 @@ from psycopg.conninfo import conninfo_to_dict
 
 from pawlwork.errors import PawlError
 from pawlwork.quantities import parse_duration
-from pawlwork.runs.database import URL_VARIABLE, Database, Execute, Held, LeaseLost
-from pawlwork.runs.locks import signature
+from pawlwork.runs.database import JOURNAL_URL_VARIABLE, Database, Execute, LeaseLost, RunLocked
+from pawlwork.runs.locks import process_label
 from pawlwork.text import one_line
 
 T = TypeVar("T")
@@ -40,7 +40,7 @@ def lease_seconds() -> float:
     raise PawlError(f"Bad value for {LEASE_VARIABLE}: expected a duration from 2s to 1h.")
 
 
-class Postgres(Database):
+class PostgresDatabase(Database):
     def __init__(self, home: Path, url: str, is_checked: bool = False) -> None:
         parts = _parts_of(url)
         super().__init__(home, f"at {parts.get('host', 'PostgreSQL')}/{parts.get('dbname', '')}")
@@ -54,7 +54,7 @@ class Postgres(Database):
             "keepalives_idle": 30,
         } | parts
         self._renewer: _Renewer | None = None
-        with self.explained():
+        with self.translate_errors():
             home.mkdir(parents=True, exist_ok=True, mode=0o700)
             self._connection = self._connect()
             if not is_checked:
@@ -72,7 +72,7 @@ class Postgres(Database):
         return int(self.query("SELECT max(version) FROM journal_format")[0][0])
 
     def _migrate(self) -> None:
-        self.require_known(found := self._format(), _FORMATS[-1])
+        self.require_supported_format(found := self._format(), _FORMATS[-1])
         for version in (each for each in _FORMATS if each > found):
             with self._connection.transaction():
                 self._connection.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
@@ -80,12 +80,12 @@ class Postgres(Database):
                     self._connection.execute(files(__package__).joinpath(f"postgres-{version}.sql").read_bytes())
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def translate_errors(self) -> Iterator[None]:
         try:
             yield
         except (psycopg.Error, OSError) as error:
             cause = one_line(str(error).partition("\n")[0], 300).rstrip(".")
-            raise LeaseLost(f"Cannot use the journal {self.place}: {cause}. Check {URL_VARIABLE}.") from None
+            raise LeaseLost(f"Cannot use the journal {self.location}: {cause}. Check {JOURNAL_URL_VARIABLE}.") from None
 
     def _execute(self, statement: str, values: Sequence[object]) -> list[Any]:
         stored = [self._paths.sub(_HOME, v).replace("\0", "\ufffd") if isinstance(v, str) else v for v in values]
@@ -102,7 +102,7 @@ class Postgres(Database):
     def transact(self, work: Callable[[Execute], T]) -> T:
         """It waits for a server that restarts. A commit that got no answer may have held, so it is not made again."""
         deadline, is_committing = time.monotonic() + _SECONDS_FOR_A_RESTART, False
-        with self.explained():
+        with self.translate_errors():
             while True:
                 try:
                     if self._connection.closed:
@@ -116,18 +116,18 @@ class Postgres(Database):
                     time.sleep(0.2)
 
     @contextmanager
-    def claim(self, run_id: str) -> Iterator[None]:
-        with super().claim(run_id):
+    def lock_run(self, run_id: str) -> Iterator[None]:
+        with super().lock_run(run_id):
             token = secrets.token_hex(8)
             if not self.query(
                 f"""INSERT INTO leases VALUES (?, ?, ?, pg_backend_pid(), {_UNTIL}) ON CONFLICT (run) DO UPDATE
                     SET token = excluded.token, holder = excluded.holder,
                         backend = excluded.backend, until = excluded.until
                     WHERE NOT ({_IS_LIVE}) RETURNING run""",
-                *(run_id, token, signature(), self._lease),
+                *(run_id, token, process_label(), self._lease),
             ):
-                raise Held(run_id, self.holder(run_id))
-            self._renewer = self._renewer or _Renewer(lambda: Postgres(self.home, self._url, True), self._lease)
+                raise RunLocked(run_id, self.holder(run_id))
+            self._renewer = self._renewer or _Renewer(lambda: PostgresDatabase(self.home, self._url, True), self._lease)
             self._renewer.tokens.add(token)
             try:
                 yield
@@ -141,7 +141,7 @@ class Postgres(Database):
             (row[0] for row in self.query(f"SELECT holder FROM leases WHERE run = ? AND {_IS_LIVE}", run_id)), None
         )
 
-    def scrub(self) -> None:
+    def purge_deleted_rows(self) -> None:
         """The server's own vacuum and backups decide."""
 
     def close(self) -> None:
@@ -156,14 +156,14 @@ def _parts_of(url: str) -> dict[str, Any]:
         if re.fullmatch(r"postgres(ql)?://([^/@]*@)?[^@?]*(\?.*)?", url):
             return conninfo_to_dict(url)
     raise PawlError(
-        f"Bad value for {URL_VARIABLE}: expected postgresql://USER:PASSWORD@HOST/DATABASE, percent-encoded."
+        f"Bad value for {JOURNAL_URL_VARIABLE}: expected postgresql://USER:PASSWORD@HOST/DATABASE, percent-encoded."
     )
 
 
 class _Renewer(threading.Thread):
     """In a thread of its own, since a holder may be busy, or wait for a person's shell."""
 
-    def __init__(self, connect: Callable[[], Postgres], seconds: float) -> None:
+    def __init__(self, connect: Callable[[], PostgresDatabase], seconds: float) -> None:
         super().__init__(daemon=True)
         self.tokens, self.is_over = set[str](), threading.Event()
         self._connect, self._seconds = connect, seconds

@@ -6,39 +6,50 @@ from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 from pawlwork.home import run_folder
-from pawlwork.runs.events import Charged, Event, Noted, S, Timed, Told, Tone, Transitioned, Work, fold
-from pawlwork.runs.journal import Entry, Journal
+from pawlwork.runs.events import (
+    BudgetCharged,
+    Event,
+    InstructionAdded,
+    NoteAdded,
+    PhaseEntered,
+    StateT,
+    Tone,
+    WorkKind,
+    WorkTimed,
+    apply_event,
+)
+from pawlwork.runs.journal import Journal, JournalEntry
 from pawlwork.runs.state import RunState
-from pawlwork.text import well_formed
+from pawlwork.text import replace_surrogates
 
 E = TypeVar("E", bound=Event[Any])
 # Makes safe what the events refer to, before they are stored. It returns them, with any of its own.
-Escort = Callable[["Run[Any]", Sequence[Event[Any]]], Awaitable[Sequence[Event[Any]]]]
+RecordHook = Callable[["Run[Any]", Sequence[Event[Any]]], Awaitable[Sequence[Event[Any]]]]
 
 
-class Observer:
+class RunObserver:
     """Is told what a run does as it happens. This one ignores it."""
 
-    def recorded(self, state: RunState, event: Event[Any]) -> None:
+    def on_event(self, state: RunState, event: Event[Any]) -> None:
         pass
 
-    def working(self, activity: str) -> None:
+    def on_progress(self, activity: str) -> None:
         """Passing news, such as the end of a reply that is still streaming. It is not recorded."""
 
 
-class Run(Generic[S]):
+class Run(Generic[StateT]):
     def __init__(
         self,
         journal: Journal,
         lease: int,
-        state: S,
+        state: StateT,
         phase_events: list[Event[Any]],
-        observer: Observer,
+        observer: RunObserver,
         parent: "Run[Any] | None" = None,
     ) -> None:
         self.journal, self.state, self.observer, self.parent = journal, state, observer, parent
         self.folder = run_folder(journal.home, state.id)
-        self.escort: Escort | None = parent.escort if parent else None
+        self.before_record: RecordHook | None = parent.before_record if parent else None
         self.conversations: set[str] = set()  # Those that were named since the phase last began to run.
         self._lease = lease
         self._phase_events = phase_events
@@ -54,7 +65,7 @@ class Run(Generic[S]):
         return time.monotonic() - self._clock_zero if self._stopped_at is None else self._stopped_at
 
     @contextmanager
-    def off_the_clock(self) -> Iterator[None]:
+    def pause_clock(self) -> Iterator[None]:
         """For a phase that only waits for others, which is no working time."""
         self._stopped_at = seconds = self.seconds
         try:
@@ -73,8 +84,8 @@ class Run(Generic[S]):
 
     async def record(self, *events: Event[Any]) -> Sequence[Event[Any]]:
         """Store the events in one transaction, and return them as stored. Only then does the state move."""
-        own = await self.escort(self, events) if self.escort else events
-        charges = [event for event in events if isinstance(event, Charged)]
+        own = await self.before_record(self, events) if self.before_record else events
+        charges = [event for event in events if isinstance(event, BudgetCharged)]
         runs = list(self.lineage()) if charges else [self]
         entries = [run._entry(own if run is self else charges) for run in runs]
         await self._store(entries)
@@ -82,71 +93,71 @@ class Run(Generic[S]):
             run._adopt(entry)
         return entries[0].events
 
-    async def _store(self, entries: Sequence[Entry]) -> None:
+    async def _store(self, entries: Sequence[JournalEntry]) -> None:
         await self.journal.append(entries)
 
     async def note(self, text: str, tone: Tone = "warning") -> None:
-        await self.record(Noted(text=text, tone=tone))
+        await self.record(NoteAdded(text=text, tone=tone))
 
-    async def timed(self, kind: Work, name: str, started: float, ok: bool) -> None:
+    async def record_timing(self, kind: WorkKind, name: str, started: float, ok: bool) -> None:
         """`started` is a reading of the monotonic clock."""
-        await self.record(Timed(kind=kind, name=name, took=round(time.monotonic() - started, 3), ok=ok))
+        await self.record(WorkTimed(kind=kind, name=name, took=round(time.monotonic() - started, 3), ok=ok))
 
     async def read_inbox(self) -> None:
         if unread := await self.journal.inbox(self.state.id, len(self.state.instructions)):
-            await self.record(*(Told(text=text) for text in unread))
+            await self.record(*(InstructionAdded(text=text) for text in unread))
 
-    def _entry(self, events: Sequence[Event[Any]]) -> Entry:
+    def _entry(self, events: Sequence[Event[Any]]) -> JournalEntry:
         stored = [self._storable(event) for event in events]
-        return Entry(self._lease, stored, self.state_after(stored))
+        return JournalEntry(self._lease, stored, self.state_after(stored))
 
-    def state_after(self, events: Sequence[Event[Any]]) -> S:
+    def state_after(self, events: Sequence[Event[Any]]) -> StateT:
         # A shallow copy, with the containers that events change in place copied too.
         containers = {name: value.copy() for name, value in self.state if isinstance(value, list | dict)}
         state = self.state.model_copy(update=containers)
         for event in events:
-            fold(state, event)
+            apply_event(state, event)
         return state
 
     def _storable(self, event: Event[Any]) -> Event[Any]:
         """The event as a resumed run will read it."""
         return type(event).model_validate(_well_formed(event.model_dump() | {"seconds": round(self.seconds, 3)}))
 
-    def _adopt(self, entry: Entry) -> None:
+    def _adopt(self, entry: JournalEntry) -> None:
         # In place, so that a phase which holds the state always sees the current one.
         vars(self.state).update(vars(entry.state))
         for event in entry.events:
-            if isinstance(event, Transitioned):
+            if isinstance(event, PhaseEntered):
                 self._phase_events = []
             else:
                 self._phase_events.append(event)
-            self.observer.recorded(self.state, event)
+            self.observer.on_event(self.state, event)
 
 
-class BriefRun(Run[S]):
+class BufferedRun(Run[StateT]):
     """One of seconds, which nobody resumes or steers. It holds no lease, and is stored once, at its end."""
 
-    def __init__(self, journal: Journal, state: S, observer: Observer) -> None:
+    def __init__(self, journal: Journal, state: StateT, observer: RunObserver) -> None:
         super().__init__(journal, 0, state, [], observer)
         self._unstored: list[Event[Any]] = []
 
-    async def _store(self, entries: Sequence[Entry]) -> None:
+    async def _store(self, entries: Sequence[JournalEntry]) -> None:
         self._unstored += entries[0].events
 
     async def read_inbox(self) -> None:
         pass
 
     async def commit(self) -> None:
-        await self.journal.append([Entry(self._lease, self._unstored, self.state)])
+        await self.journal.append([JournalEntry(self._lease, self._unstored, self.state)])
         self._unstored = []
 
 
 def _well_formed(value: object) -> object:
     match value:
         case str():
-            return well_formed(value)
+            return replace_surrogates(value)
         case dict():
-            return {well_formed(key): _well_formed(item) for key, item in value.items()}
+            return {replace_surrogates(key): _well_formed(item) for key, item in value.items()}
         case list() | tuple():
             return [_well_formed(item) for item in value]
     return value

@@ -9,8 +9,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
-from pawlwork.redaction import Redactor, path_of_address
-from pawlwork.runs.events import Ended, Paused, Transitioned
+from pawlwork.redaction import Redactor, url_path
+from pawlwork.runs.events import PhaseEntered, RunEnded, RunPaused
 from pawlwork.runs.state import RunState, Transition
 
 M = TypeVar("M", bound=BaseModel)
@@ -23,10 +23,10 @@ _KINDS = {"workflow", "phase", "resume_phase", "signal", "rule", "role", "conver
 _NAMING_FIELDS = _IDS | _PLACES | _HASHES | _KINDS
 # In other types, fields of these names hold prose.
 _ENGINE_FIELDS = {"reason", "source", "target"}
-_ENGINE_TYPES = (RunState, Transition, Transitioned, Paused, Ended)
+_ENGINE_TYPES = (RunState, Transition, PhaseEntered, RunPaused, RunEnded)
 
 
-def sealed(model: M, redactor: Redactor) -> M:
+def sealed_copy(model: M, redactor: Redactor) -> M:
     """A copy for storing or showing. `Redactor.unseal` on its JSON gives the original's."""
     present = redactor.narrowed_to(model.model_dump_json())
     return _sealed_model(model, present) if present.secrets else model
@@ -57,7 +57,7 @@ def _sealed_field(kind: type[BaseModel], name: str, text: str, redactor: Redacto
     for secret in redactor.secrets:
         if secret not in text:
             continue
-        for part in filter(None, (secret, path_of_address(secret))):
+        for part in filter(None, (secret, url_path(secret))):
             candidate = Redactor([part]).seal(text)
             if _fits(kind, name, candidate):
                 text = candidate

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pawlwork.errors import PawlError, in_words
+from pawlwork.errors import PawlError, describe_error
 from pawlwork.runs.database import JOURNAL_FILE, Database, Execute
-from pawlwork.runs.locks import exclusive
+from pawlwork.runs.locks import exclusive_lock
 
 T = TypeVar("T")
 
@@ -79,7 +79,7 @@ _MIGRATIONS = (
 
 def _cause_and_cure(error: sqlite3.Error | OSError) -> str:
     if isinstance(error, OSError):
-        return in_words(error)
+        return describe_error(error)
     match getattr(error, "sqlite_errorname", None):
         case "SQLITE_FULL":
             return "the disk is full. Free some space."
@@ -88,41 +88,41 @@ def _cause_and_cure(error: sqlite3.Error | OSError) -> str:
     return f"{error}. Check that the folder can be written and the disk has room, or set PAWL_HOME."
 
 
-class Sqlite(Database):
+class SqliteDatabase(Database):
     def __init__(self, home: Path) -> None:
         super().__init__(home, f"in {home}")
-        with self.explained():
+        with self.translate_errors():
             home.mkdir(parents=True, exist_ok=True, mode=0o700)
             self._connection = sqlite3.connect(home / JOURNAL_FILE, timeout=30, isolation_level="IMMEDIATE")
             for pragma in ("foreign_keys = ON", "synchronous = FULL", "secure_delete = ON"):
                 self._connection.execute(f"PRAGMA {pragma}")
             # Switching to WAL ignores the busy timeout, so first users take turns.
-            with exclusive(home / "journal.lock"):
+            with exclusive_lock(home / "journal.lock"):
                 self._migrate()
 
     def _migrate(self) -> None:
         (found,) = self._connection.execute("PRAGMA user_version").fetchone()
-        self.require_known(found, len(_MIGRATIONS))
+        self.require_supported_format(found, len(_MIGRATIONS))
         if found == 0:
             self._connection.execute("PRAGMA journal_mode = WAL")
         for version, script in enumerate(_MIGRATIONS[found:], start=found + 1):
             self._connection.executescript(f"BEGIN; {script} PRAGMA user_version = {version}; COMMIT;")
 
     @contextmanager
-    def explained(self) -> Iterator[None]:
+    def translate_errors(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            raise PawlError(f"Cannot use the journal {self.place}: {_cause_and_cure(error)}") from None
+            raise PawlError(f"Cannot use the journal {self.location}: {_cause_and_cure(error)}") from None
 
     def transact(self, work: Callable[[Execute], T]) -> T:
         def execute(statement: str, values: Sequence[object]) -> list[Any]:
             return self._connection.execute(statement, values).fetchall()
 
-        with self.explained(), self._connection:
+        with self.translate_errors(), self._connection:
             return work(execute)
 
-    def scrub(self) -> None:
+    def purge_deleted_rows(self) -> None:
         self.query("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:

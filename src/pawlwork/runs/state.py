@@ -5,16 +5,16 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-Status = Literal["running", "waiting", "delivered", "failed", "stopped"]
+RunStatus = Literal["running", "waiting", "delivered", "failed", "stopped"]
 
 
-class Value(BaseModel):
+class FrozenModel(BaseModel):
     """An immutable part of an event or of a state."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class Spend(Value):
+class Spend(FrozenModel):
     requests: int = 0
     tokens: int = 0
     cost: float | None = None  # None until a model with a known price is called.
@@ -26,25 +26,25 @@ class Spend(Value):
         )
 
 
-class Limits(Value):
+class Limits(FrozenModel):
     max_runtime: float | None = None
     max_tokens: int | None = None
     max_cost: float | None = None
     typed: list[str] = []  # The settings of those that the user chose. They must hold, and a default need not.
 
 
-class Transition(Value):
+class Transition(FrozenModel):
     source: str
     target: str
     at: datetime
 
 
-class Awaited(Value):
+class AwaitedSignal(FrozenModel):
     signal: str
     until: datetime | None = None
 
 
-class ModelTraits(Value):
+class ModelTraits(FrozenModel):
     """What a run has learned about a model by calling it."""
 
     refuses_tools: bool = False
@@ -54,14 +54,14 @@ class ModelTraits(Value):
     cuts_prompts: bool = False
 
 
-Remedy = Literal["nudge", "prune", "halt"]
+StallRemedy = Literal["nudge", "prune", "halt"]
 
 
-class Intervention(Value):
+class StallIntervention(FrozenModel):
     role: str
     rule: str
     evidence: str
-    remedy: Remedy
+    remedy: StallRemedy
 
 
 class RunState(BaseModel):
@@ -79,18 +79,18 @@ class RunState(BaseModel):
     batch: str | None = None
     project: str | None = None  # None outside a repository, and in a run from before format 5 that nobody has opened.
 
-    status: Status = "running"
+    status: RunStatus = "running"
     reason: str | None = None
     message: str = ""
     phase: str = ""
     transitions: list[Transition] = []
-    awaited: Awaited | None = None
+    awaited: AwaitedSignal | None = None
     resume_phase: str | None = None
     final: bool = False
     children: list[str] = []
     instructions: list[str] = []  # What a person told the run on its way.
     heard: dict[str, int] = {}  # How many of them each role has been given.
-    interventions: list[Intervention] = []  # The latest of the stall police.
+    interventions: list[StallIntervention] = []  # The latest of the stall police.
     restarts: dict[str, int] = {}  # How often each role has been started afresh since its last progress.
     warnings: list[str] = []
     on_fallback: list[str] = []
@@ -109,16 +109,16 @@ class RunState(BaseModel):
         """The user's checkout that it works with, if there is one."""
         return None
 
-    def move_to(self, checkout: str) -> None:
+    def move_checkout(self, checkout: str) -> None:
         """The `local_checkout` is at that path now."""
 
-    def has_news_for(self, role: str) -> bool:
+    def has_unread_instructions(self, role: str) -> bool:
         return self.heard.get(role, 0) < len(self.instructions)
 
-    def note_intervention(self, role: str, rule: str, evidence: str, remedy: Remedy) -> None:
+    def add_intervention(self, role: str, rule: str, evidence: str, remedy: StallRemedy) -> None:
         self.interventions = [
             *self.interventions[-19:],
-            Intervention(role=role, rule=rule, evidence=evidence, remedy=remedy),
+            StallIntervention(role=role, rule=rule, evidence=evidence, remedy=remedy),
         ]
 
     def summary(self) -> dict[str, Any]:

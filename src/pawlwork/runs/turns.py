@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import Summary, read_summary
+from pawlwork.runs.listing import RunSummary, read_summary
 
 _MOST_QUESTIONS = 5000
 
@@ -12,11 +12,11 @@ def _today() -> str:
     return datetime.now(UTC).date().isoformat()
 
 
-class Turns:
+class TurnStatistics:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
 
-    async def charge(self, cost: float) -> None:
+    async def add_cost(self, cost: float) -> None:
         """The sum is kept apart from the runs, so that erasing some of them frees no money."""
         self._journal.query(
             """INSERT INTO days VALUES (?, ?)
@@ -30,7 +30,7 @@ class Turns:
             sum(row[0] for row in self._journal.query("SELECT support_cost FROM days WHERE day = ?", _today()))
         )
 
-    async def wanting(self, index: str, since: datetime) -> list[Summary]:
+    async def list_gap_turns(self, index: str, since: datetime) -> list[RunSummary]:
         """Those that got no answer or a thumb down, newest first."""
         rows = self._journal.query(
             "SELECT id, summary FROM runs WHERE gap_in = ? AND created_at >= ? ORDER BY created_at DESC LIMIT ?",

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
-from pawlwork.runs.events import Event, S
+from pawlwork.runs.events import Event, StateT
 from pawlwork.runs.run import Run
 from pawlwork.runs.state import Limits
 
 C = TypeVar("C")
 
 # The signal that `pawl resume` sends, and that the clock sends when a wait's time has come.
-RESUME = "resume"
+RESUME_SIGNAL = "resume"
 
 
 @dataclass(frozen=True)
@@ -77,11 +77,11 @@ class Phase(Generic[C]):
 
 
 @dataclass(frozen=True)
-class Workflow(Generic[S, C]):
+class Workflow(Generic[StateT, C]):
     name: str
-    state: type[S]
+    state: type[StateT]
     # Makes what the phases work with, once for each stretch of work on a run.
-    context: Callable[[Run[S]], C]
+    context: Callable[[Run[StateT]], C]
     phases: Mapping[str, Phase[C]]
     # Called however the run fails, also where a limit cuts a phase off.
     before_failing: Callable[[C], Awaitable[None]] | None = None

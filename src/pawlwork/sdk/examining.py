@@ -12,66 +12,68 @@ from typing import get_args
 
 from pawlwork.errors import PawlError
 from pawlwork.evidence.failures import error_lines
-from pawlwork.evidence.pool import SHARED
-from pawlwork.evidence.stage import Stage, Surroundings
-from pawlwork.evidence.trials import borrowed_stage
+from pawlwork.evidence.pool import CHECKS_POOL
+from pawlwork.evidence.stage import GateContext, Workdir
+from pawlwork.evidence.trials import acquire_workdir
 from pawlwork.evidence.verdict import Check
-from pawlwork.sdk.gating import surroundings_of
+from pawlwork.sdk.gating import context_for_sdk
 from pawlwork.sdk.languages import Sdk
 from pawlwork.sdk.openapi.description import Operation
-from pawlwork.sdk.pages import Docs, Example
-from pawlwork.sdk.project import Project
-from pawlwork.sdk.report import MISSING, Kind, Problem, Report
-from pawlwork.sdk.sources import Sources
-from pawlwork.sdk.wire.comparing import faults_in, side_by_side
-from pawlwork.sdk.wire.conformance import Case, Reply
-from pawlwork.sdk.wire.deriving import CLIENT, success_of
+from pawlwork.sdk.pages import DocExample, SdkDocs
+from pawlwork.sdk.project import SdkProject
+from pawlwork.sdk.report import MISSING, SdkCheckKind, SdkProblem, SdkReport
+from pawlwork.sdk.sources import SdkSources
+from pawlwork.sdk.wire.comparing import find_faults, side_by_side
+from pawlwork.sdk.wire.conformance import CaseReply, ConformanceCase
+from pawlwork.sdk.wire.deriving import CLIENT_CREDENTIALS, success_reply
 from pawlwork.sdk.wire.driver import Driver, DriverEnded
-from pawlwork.sdk.wire.recording import Recorder, Sent, recording
+from pawlwork.sdk.wire.recording import RecordedRequest, Recorder, start_recorder
 from pawlwork.text import clip, one_line
 
-KINDS: tuple[Kind, ...] = get_args(Kind)
+CHECK_KINDS: tuple[SdkCheckKind, ...] = get_args(SdkCheckKind)
 _SECONDS_AN_EXAMPLE = 300
 _MOST_RESTARTS = 5
 
 
 @asynccontextmanager
-async def examiner(
-    project: Project, sdk: Sdk, around: Surroundings, tree: str, logs: Path
-) -> AsyncIterator["Examiner"]:
+async def open_checker(
+    project: SdkProject, sdk: Sdk, around: GateContext, tree: str, logs: Path
+) -> AsyncIterator["SdkChecker"]:
     """It borrows the gate's own tree, whose build cache is warm."""
-    with recording() as recorder:
-        loan = replace(around.confinement.loan, ports=[*around.confinement.loan.ports, recorder.server_port])
-        around = replace(surroundings_of(sdk, around), confinement=replace(around.confinement, loan=loan))
-        async with borrowed_stage(around, SHARED, [], logs) as stage:
+    with start_recorder() as recorder:
+        loan = replace(
+            around.sandbox_config.host_access, ports=[*around.sandbox_config.host_access.ports, recorder.server_port]
+        )
+        around = replace(context_for_sdk(sdk, around), sandbox_config=replace(around.sandbox_config, host_access=loan))
+        async with acquire_workdir(around, CHECKS_POOL, [], logs) as stage:
             base = around.repository.tree_of(around.base)
             if tree != base and not stage.base_cache.is_current:  # Only the base's builds are kept for next time.
-                await stage.hold(base)
-                await stage.observe(Check(command=sdk.command(sdk.profile.build or "true")), f"base/{sdk.name}-build")
-            await stage.hold(tree)
-            yield Examiner(project, sdk, around, stage, recorder, logs)
+                await stage.check_out(base)
+                await stage.run_check(Check(command=sdk.command(sdk.profile.build or "true")), f"base/{sdk.name}-build")
+            await stage.check_out(tree)
+            yield SdkChecker(project, sdk, around, stage, recorder, logs)
             stage.save_builds()
 
 
-class Examiner:
+class SdkChecker:
     def __init__(
-        self, project: Project, sdk: Sdk, around: Surroundings, stage: Stage, recorder: Recorder, logs: Path
+        self, project: SdkProject, sdk: Sdk, around: GateContext, stage: Workdir, recorder: Recorder, logs: Path
     ) -> None:
         self._project, self._sdk, self._around, self._stage = project, sdk, around, stage
         self._recorder, self._logs = recorder, logs
-        self._sources, self._docs = Sources(project, sdk, stage.files), Docs(project, sdk, stage.files)
+        self._sources, self._docs = SdkSources(project, sdk, stage.files), SdkDocs(project, sdk, stage.files)
         self._base_path = project.description.base_path
         self._address = f"http://127.0.0.1:{recorder.server_port}{self._base_path}"
 
-    async def report(self, operations: Sequence[Operation], kinds: Collection[Kind] = KINDS) -> Report:
+    async def report(self, operations: Sequence[Operation], kinds: Collection[SdkCheckKind] = CHECK_KINDS) -> SdkReport:
         sdk = self._sdk
         if problems := await self._command("static", "build", sdk.profile.build):
-            return Report(language=sdk.name, problems=problems)
+            return SdkReport(language=sdk.name, problems=problems)
         examined = list(operations)
         if "wire" in kinds:
             started = time.monotonic()
             problems, examined = await self._wire(operations)
-            await self._around.timed("check", f"{sdk.name} on the wire", started, not problems)
+            await self._around.record_timing("check", f"{sdk.name} on the wire", started, not problems)
         missing = {each.operation for each in problems if each.rule == MISSING}
         if "static" in kinds:
             problems += [
@@ -84,18 +86,18 @@ class Examiner:
                 problems += await self._example(example)
         if "tests" in kinds:
             problems += await self._command("tests", "test", sdk.profile.test)
-        return Report(language=sdk.name, problems=problems, examined=[each.name for each in examined])
+        return SdkReport(language=sdk.name, problems=problems, examined=[each.name for each in examined])
 
-    def _problem(self, kind: Kind, rule: str, place: tuple[str, int], message: str, **more: str) -> Problem:
-        return Problem(
+    def _problem(self, kind: SdkCheckKind, rule: str, place: tuple[str, int], message: str, **more: str) -> SdkProblem:
+        return SdkProblem(
             language=self._sdk.name, kind=kind, rule=rule, path=place[0], line=max(1, place[1]), message=message, **more
         )
 
-    async def _command(self, kind: Kind, rule: str, script: str | None) -> list[Problem]:
+    async def _command(self, kind: SdkCheckKind, rule: str, script: str | None) -> list[SdkProblem]:
         if not script and not self._stage.failed_setup:
             return []
         await self._around.announce(f"{self._sdk.name}: {rule}")
-        seen = await self._stage.observe(
+        seen = await self._stage.run_check(
             Check(command=self._sdk.command(script or "true")), f"{self._sdk.name}-{rule}", purpose=f"{rule}:"
         )
         result, rule = seen.result, "setup" if self._stage.failed_setup else rule
@@ -106,7 +108,7 @@ class Examiner:
             )
         if result.passed and (kind != "tests" or seen.cases or not seen.is_test_run):
             return []
-        marks = self._sdk.own(self._stage.files.entries, self._sdk.profile.marks or [])
+        marks = self._sdk.select_files(self._stage.files.entries, self._sdk.profile.marks or [])
         whole = marks[0] if marks else self._sdk.folder or ".", 1
         place = next(((each.path, each.line) for each in result.locations), whole)
         found = [((each.path, each.line), each.message) for each in seen.diagnostics]
@@ -116,9 +118,9 @@ class Examiner:
         problems = [self._problem(kind, rule, *each) for each in found or [(place, said)]]
         return [problems[0].model_copy(update={"detail": clip(result.output, 3000) * (rule != "lint")}), *problems[1:]]
 
-    async def _wire(self, operations: Sequence[Operation]) -> tuple[list[Problem], list[Operation]]:
+    async def _wire(self, operations: Sequence[Operation]) -> tuple[list[SdkProblem], list[Operation]]:
         """The problems, and the operations whose every case was run."""
-        sdk, problems = self._sdk, list[Problem]()
+        sdk, problems = self._sdk, list[SdkProblem]()
         if sdk.driver_file not in self._stage.files.entries:
             message = "there is no driver. `pawl sdk init` drafts one"
             return [self._problem("wire", "driver", (sdk.driver_file, 1), message)], []
@@ -139,15 +141,18 @@ class Examiner:
                     if not driver.calls and not attempt:
                         return [self._problem("wire", "driver", (sdk.driver_file, 1), f"the driver {ending}")], []
                     operation, case = waiting.pop(0)
-                    place, names = self._sources.place_of(operation), {"operation": operation.name, "case": case.name}
+                    place, names = (
+                        self._sources.location_of(operation),
+                        {"operation": operation.name, "case": case.name},
+                    )
                     problems.append(self._problem("wire", "wire-crash", place, f"the driver {ending}", **names))
         unfinished = {operation for operation, _ in waiting}
         return problems, [each for each in operations if each not in unfinished]
 
-    async def _case(self, driver: Driver, operation: Operation, case: Case) -> list[Problem]:
+    async def _case(self, driver: Driver, operation: Operation, case: ConformanceCase) -> list[SdkProblem]:
         sent = self._recorder.expect(lambda sent: case.reply)
-        client = {"base_url": self._address} | CLIENT | self._project.conformance.client
-        answer, place = await driver.call(operation.name, client, case.inputs), self._sources.place_of(operation)
+        client = {"base_url": self._address} | CLIENT_CREDENTIALS | self._project.conformance.client
+        answer, place = await driver.call(operation.name, client, case.inputs), self._sources.location_of(operation)
         if answer.get(MISSING):
             message, detail = f"{operation.name} is missing", ""
             if self._sources.defines(operation):
@@ -160,10 +165,10 @@ class Examiner:
             self._problem(
                 "wire", rule, place, message, **names, detail=both * (rule not in ("wire-result", "wire-error"))
             )
-            for rule, message in faults_in(case, sent, answer, self._base_path)
+            for rule, message in find_faults(case, sent, answer, self._base_path)
         ]
 
-    async def _example(self, example: Example) -> list[Problem]:
+    async def _example(self, example: DocExample) -> list[SdkProblem]:
         """The API's own address in it is replaced by the recorder's."""
         sdk, code, name = self._sdk, example.code, example.operation.name if example.operation else ""
         await self._around.announce(f"{sdk.name}: the example at {example.path}:{example.line}")
@@ -176,15 +181,17 @@ class Examiner:
         )
         sent, log = self._recorder.expect(self._reply_to), self._logs / f"{sdk.name}-example.log"
         ran = await self._stage.shell.run(
-            command, log, _SECONDS_AN_EXAMPLE, feed=code, with_loan=True, variables={"API_URL": self._address}
+            command, log, _SECONDS_AN_EXAMPLE, stdin=code, with_loan=True, variables={"API_URL": self._address}
         )
         place = f"{example.path}:{example.line}"
-        await self._around.timed("check", f"the example at {place}", time.monotonic() - ran.seconds, ran.succeeded)
+        await self._around.record_timing(
+            "check", f"the example at {place}", time.monotonic() - ran.seconds, ran.succeeded
+        )
         called, line = [self._operation_of(each) for each in sent], example.line
         if not ran.succeeded:
             within = re.search(rf"{re.escape(posixpath.basename(file))}(?:\", line |[:(])(\d+)", ran.output)
             line += min(int(within[1]) - 1, code.count("\n")) if within else 0
-            message = f"the example fails: {'; '.join(error_lines(ran.output, 2)) or ran.ending}"
+            message = f"the example fails: {'; '.join(error_lines(ran.output, 2)) or ran.exit_description}"
         elif None in called:
             stray = sent[called.index(None)]
             message = f"the example sends {stray.method} {one_line(stray.path)}, which the API lacks"
@@ -195,11 +202,11 @@ class Examiner:
         detail = "" if ran.succeeded else clip(ran.output, 2000)
         return [self._problem("static", "example", (example.path, line), message, operation=name, detail=detail)]
 
-    def _is_first_on_its_page(self, example: Example) -> bool:
+    def _is_first_on_its_page(self, example: DocExample) -> bool:
         return next(each for each in self._docs.examples() if each.path == example.path) == example
 
-    def _operation_of(self, sent: Sent) -> Operation | None:
+    def _operation_of(self, sent: RecordedRequest) -> Operation | None:
         return self._project.description.operation_at(sent.method, sent.path)
 
-    def _reply_to(self, sent: Sent) -> Reply:
-        return success_of(operation) if (operation := self._operation_of(sent)) else Reply(status=404)
+    def _reply_to(self, sent: RecordedRequest) -> CaseReply:
+        return success_reply(operation) if (operation := self._operation_of(sent)) else CaseReply(status=404)

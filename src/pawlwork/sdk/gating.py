@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import TypeVar
 
 from pawlwork.evidence.extent import with_results
-from pawlwork.evidence.gate import NOTHING_RAN, Gate, by_severity
-from pawlwork.evidence.stage import Surroundings
+from pawlwork.evidence.gate import NO_CHECKS_FINDING, Gate, sort_by_severity
+from pawlwork.evidence.stage import GateContext
 from pawlwork.evidence.verdict import TestChanges, Verdict
 from pawlwork.sdk.languages import Sdk
 
 T = TypeVar("T")
 
 
-async def on_all_cores(works: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
+async def run_on_all_cores(works: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
     turn = asyncio.Semaphore(os.cpu_count() or 1)
 
     async def in_turn(work: Callable[[], Awaitable[T]]) -> T:
@@ -33,7 +33,7 @@ async def on_all_cores(works: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-def surroundings_of(sdk: Sdk, around: Surroundings) -> Surroundings:
+def context_for_sdk(sdk: Sdk, around: GateContext) -> GateContext:
     return replace(around, pool=sdk.name, setup=sdk.setup)
 
 
@@ -41,21 +41,21 @@ def surroundings_of(sdk: Sdk, around: Surroundings) -> Surroundings:
 class SdkGate(Gate):
     sdks: Sequence[Sdk] = ()
 
-    async def examine_base(self, logs: Path) -> Verdict:
-        own = [await gate.examine_base(logs) for gate in self._own()]
-        works = (partial(self._of(sdk).examine_base, logs / sdk.name) for sdk in self.sdks)
-        return _joined([*own, *await on_all_cores(works)])
+    async def check_base(self, logs: Path) -> Verdict:
+        own = [await gate.check_base(logs) for gate in self._own()]
+        works = (partial(self._of(sdk).check_base, logs / sdk.name) for sdk in self.sdks)
+        return _joined([*own, *await run_on_all_cores(works)])
 
     async def judge(self, tree: str, logs: Path) -> Verdict:
         own = [await gate.judge(tree, logs) for gate in self._own()]
         tree = own[0].tree if own else tree  # The commit hook may have reformatted files.
         works = (partial(self._of(sdk).judge, tree, logs / sdk.name) for sdk in self.sdks)
-        return _joined([*own, *await on_all_cores(works)])
+        return _joined([*own, *await run_on_all_cores(works)])
 
     def _plain(self) -> Gate:
         """Each sees the changes to all SDKs, and has the checks of one."""
         fields = {name: value for name, value in vars(self).items() if name != "sdks"}
-        return replace(Gate(**fields), checks_projects=False)
+        return replace(Gate(**fields), requires_project_checks=False)
 
     def _own(self) -> list[Gate]:
         """For what the repository itself asks, if it asks anything."""
@@ -66,14 +66,16 @@ class SdkGate(Gate):
     def _of(self, sdk: Sdk) -> Gate:
         checks = [each for each in self.checks if each.command == sdk.test]
         return replace(
-            self._plain(), around=surroundings_of(sdk, self.around), checks=checks, hidden_checks=(), hook=None
+            self._plain(), context=context_for_sdk(sdk, self.context), checks=checks, hidden_checks=(), hook=None
         )
 
 
 def _joined(verdicts: Sequence[Verdict]) -> Verdict:
     checks = [check for each in verdicts for check in each.checks]
-    is_covered = any(NOTHING_RAN not in each.findings for each in verdicts)
-    findings = by_severity(f for each in verdicts for f in each.findings if f != NOTHING_RAN or not is_covered)
+    is_covered = any(NO_CHECKS_FINDING not in each.findings for each in verdicts)
+    findings = sort_by_severity(
+        f for each in verdicts for f in each.findings if f != NO_CHECKS_FINDING or not is_covered
+    )
     lists = {
         name: {test for each in verdicts for test in getattr(each.tests, name)} for name in TestChanges.model_fields
     }

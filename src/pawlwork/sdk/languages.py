@@ -11,20 +11,20 @@ from importlib.resources import files
 from pathlib import Path
 
 from pawlwork.config.loading import PROJECT_FILE
-from pawlwork.config.sdk import Profile, SdkLanguage
+from pawlwork.config.sdk import SdkLanguage, SdkProfile
 from pawlwork.errors import PawlError
 from pawlwork.evidence.changes.kinds import is_test
-from pawlwork.evidence.languages import matching
-from pawlwork.home import path_of
+from pawlwork.evidence.languages import match_globs
+from pawlwork.home import expand_path
 from pawlwork.workspace.repository import Repository
 
 _NEEDED = ("sources", "fences", "test", "driver", "driver_file", "example", "example_file")
 
 
 @cache
-def profiles() -> dict[str, Profile]:
+def profiles() -> dict[str, SdkProfile]:
     table = tomllib.loads(files(__package__).joinpath("profiles.toml").read_text("utf-8"))
-    return {name: Profile.model_validate(each) for name, each in table.items()}
+    return {name: SdkProfile.model_validate(each) for name, each in table.items()}
 
 
 @dataclass(frozen=True)
@@ -32,18 +32,18 @@ class Sdk:
     name: str
     root: Path  # Of its repository.
     folder: str  # From there, with a closing slash. Empty for the root itself.
-    profile: Profile
+    profile: SdkProfile
 
     @classmethod
     def find(cls, name: str, given: SdkLanguage, home: Path) -> "Sdk":
-        known = profiles().get(given.profile or name, Profile())
+        known = profiles().get(given.profile or name, SdkProfile())
         profile = known.model_copy(update=given.model_dump(exclude_none=True, exclude={"path", "profile"}))
         if lacking := [each for each in _NEEDED if not getattr(profile, each)]:
             raise PawlError(
                 f"'{name}' is none of {', '.join(profiles())}, so it needs a profile. "
                 f"Set {', '.join(lacking)} under [sdk.languages.{name}] in {PROJECT_FILE}."
             )
-        if not (path := (home / path_of(given.path)).resolve()).is_dir():
+        if not (path := (home / expand_path(given.path)).resolve()).is_dir():
             raise PawlError(f"The {name} SDK is not at {path}. Correct its path under [sdk.languages].")
         root = Repository.find(path).root
         return cls(name, root, "" if path == root else f"{os.path.relpath(path, root)}/", profile)
@@ -78,14 +78,14 @@ class Sdk:
     def docs(self) -> str:
         return posixpath.normpath(f"{self.folder}{self.profile.docs or 'docs'}") + "/"
 
-    def own(self, paths: Iterable[str], globs: Sequence[str] = ("*",)) -> list[str]:
+    def select_files(self, paths: Iterable[str], globs: Sequence[str] = ("*",)) -> list[str]:
         inside = [path.removeprefix(self.folder) for path in paths if path.startswith(self.folder)]
-        return [self.folder + path for path in matching(inside, globs)]
+        return [self.folder + path for path in match_globs(inside, globs)]
 
     def drivers(self, paths: Iterable[str]) -> list[str]:
         """A driver in a folder called conformance may have more files there."""
-        return self.own(paths, [self.profile.driver_file or "", "conformance/*"])
+        return self.select_files(paths, [self.profile.driver_file or "", "conformance/*"])
 
     def sources(self, paths: Iterable[str]) -> list[str]:
-        found = self.own(paths, self.profile.sources or [])
+        found = self.select_files(paths, self.profile.sources or [])
         return [path for path in found if not is_test(path.removeprefix(self.folder)) and not self.drivers([path])]

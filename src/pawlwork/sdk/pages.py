@@ -9,12 +9,12 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 
 from pawlwork.sdk.languages import Sdk
-from pawlwork.sdk.openapi.description import Operation, plain
+from pawlwork.sdk.openapi.description import Operation, normalize_name
 from pawlwork.sdk.openapi.documents import Json, as_text
-from pawlwork.sdk.project import Project
-from pawlwork.sdk.report import Problem
+from pawlwork.sdk.project import SdkProject
+from pawlwork.sdk.report import SdkProblem
 from pawlwork.sdk.wire.deriving import rules_for
-from pawlwork.workspace.repository import Files
+from pawlwork.workspace.repository import TreeFiles
 
 _SECTIONS = {
     "parameters": re.compile("param|argument|option|field|参数", re.I),
@@ -30,14 +30,14 @@ _DEFAULT = re.compile(
 _WRAPPERS = ("body", "request", "options", "params", "input")
 
 
-class Example(NamedTuple):
+class DocExample(NamedTuple):
     path: str
     line: int  # Of its first line of code.
     code: str
     operation: Operation | None  # Whose page it is on.
 
 
-class Page:
+class DocPage:
     def __init__(self, path: str, text: str) -> None:
         self.path, lines, tokens = path, text.split("\n"), MarkdownIt("commonmark").parse(text)
         fences = [token for token in tokens if token.type == "fence" and token.map]
@@ -70,33 +70,33 @@ def _sections_called(title: str) -> list[str]:
     return [name for name in names if name == "errors" or not is_output or re.search("param|参数", title, re.I)]
 
 
-class Docs:
-    def __init__(self, project: Project, sdk: Sdk, files: Files) -> None:
+class SdkDocs:
+    def __init__(self, project: SdkProject, sdk: Sdk, files: TreeFiles) -> None:
         self._project, self._sdk = project, sdk
         paths = [path for path in files.entries if path.startswith(sdk.docs) and path.endswith(".md")]
         readme = [f"{sdk.folder}README.md"] * (f"{sdk.folder}README.md" in files.entries)
-        self._pages = {path: Page(path, files.text(path) or "") for path in dict.fromkeys([*readme, *paths])}
-        self._named = {plain(PurePosixPath(path).stem): self._pages[path] for path in paths}
+        self._pages = {path: DocPage(path, files.text(path) or "") for path in dict.fromkeys([*readme, *paths])}
+        self._named = {normalize_name(PurePosixPath(path).stem): self._pages[path] for path in paths}
 
-    def page_of(self, operation: Operation) -> Page | None:
-        return self._named.get(plain(operation.name))
+    def page_of(self, operation: Operation) -> DocPage | None:
+        return self._named.get(normalize_name(operation.name))
 
-    def examples(self) -> Iterator[Example]:
+    def examples(self) -> Iterator[DocExample]:
         owners = {self.page_of(each): each for each in self._project.description.operations}
         for page in self._pages.values():
             for _, line, code in (each for each in page.fences if each[0] in (self._sdk.profile.fences or [])):
-                yield Example(page.path, line, code, owners.get(page))
+                yield DocExample(page.path, line, code, owners.get(page))
 
-    def problems(self, operation: Operation) -> Iterator[Problem]:
+    def problems(self, operation: Operation) -> Iterator[SdkProblem]:
         page = self.page_of(operation)
         found = [(1, "doc-page", f"{operation.name} has no page")]
         if page:
             has_example = any(each[0] in (self._sdk.profile.fences or []) for each in page.fences)
             found = [*self._in_parameters(operation, page), *_in_errors(operation, page)]
             found += [(1, "doc-example", f"the page has no example in {self._sdk.name}")] * (not has_example)
-        path = page.path if page else page_for(self._sdk, operation)
+        path = page.path if page else page_path_for(self._sdk, operation)
         for line, rule, message in found:
-            yield Problem(
+            yield SdkProblem(
                 language=self._sdk.name,
                 operation=operation.name,
                 kind="static",
@@ -106,16 +106,16 @@ class Docs:
                 message=message,
             )
 
-    def _in_parameters(self, operation: Operation, page: Page) -> Iterator[tuple[int, str, str]]:
+    def _in_parameters(self, operation: Operation, page: DocPage) -> Iterator[tuple[int, str, str]]:
         schemas = {each.name: each.schema for each in operation.parameters} | operation.fields
         defaults = {name: each["default"] for name, each in schemas.items() if "default" in each}
         rules = rules_for(operation, self._project.conformance)
         defaults |= {rule.parameter: rule.default for rule in rules if rule.default is not None}
-        wanted, described = {plain(name): name for name in schemas}, set()
-        harmless = {plain(each) for each in (*_WRAPPERS, *(self._sdk.profile.own_parameters or []))}
+        wanted, described = {normalize_name(name): name for name in schemas}, set()
+        harmless = {normalize_name(each) for each in (*_WRAPPERS, *(self._sdk.profile.own_parameters or []))}
         entries = [(n, text, match[1]) for n, text in page.sections["parameters"] if (match := _ENTRY.match(text))]
         for line, entry, written in entries:
-            steps = [plain(each) for each in (written, *written.split("."))]
+            steps = [normalize_name(each) for each in (written, *written.split("."))]
             if not (name := next((wanted[each] for each in steps if each in wanted), None)):
                 is_the_body = operation.body and not operation.fields  # A list, say, which the SDK must name itself.
                 if steps[-1] not in harmless and not is_the_body:
@@ -131,7 +131,7 @@ class Docs:
             yield heading, "doc-parameter", f"{name} is not described under a heading Parameters"
 
 
-def page_for(sdk: Sdk, operation: Operation) -> str:
+def page_path_for(sdk: Sdk, operation: Operation) -> str:
     words = _WORD.findall(operation.name)
     return f"{sdk.docs}{'-'.join(words).lower()}.md"
 
@@ -140,11 +140,11 @@ def _is_value(written: str, value: Json) -> bool:
     """A language has its own spelling, such as `False`, `"cosine"` or `Metric::Cosine`."""
     if isinstance(value, str):
         words = _WORD.findall(written)  # Whole ones, since `inactive` is not `active`.
-        return any(plain("".join(words[start:])) == plain(value) for start in range(len(words) + 1))
+        return any(normalize_name("".join(words[start:])) == normalize_name(value) for start in range(len(words) + 1))
     return written.lower().replace(",", "").removesuffix(".0") == as_text(value).replace(",", "").removesuffix(".0")
 
 
-def _in_errors(operation: Operation, page: Page) -> Iterator[tuple[int, str, str]]:
+def _in_errors(operation: Operation, page: DocPage) -> Iterator[tuple[int, str, str]]:
     named = [(line, status.upper()) for line, text in page.sections["errors"] for status in _STATUS.findall(text)[:1]]
 
     def fits(status: str, other: str) -> bool:

@@ -5,17 +5,17 @@ from typing import Literal
 
 from pydantic import Field
 
-from pawlwork.runs.state import Value
+from pawlwork.runs.state import FrozenModel
 
-Kind = Literal["static", "tests", "wire"]
-Standing = Literal["missing", "wrong", "consistent", "unchecked"]
+SdkCheckKind = Literal["static", "tests", "wire"]
+OperationStatus = Literal["missing", "wrong", "consistent", "unchecked"]
 MISSING = "missing"
 
 
-class Problem(Value):
+class SdkProblem(FrozenModel):
     language: str
     operation: str = ""  # Empty for one of the SDK as a whole.
-    kind: Kind
+    kind: SdkCheckKind
     rule: str
     path: str
     line: int = 1
@@ -37,23 +37,23 @@ class Problem(Value):
         return "\n    ".join([self.headline, *self.detail.splitlines()])
 
 
-class Report(Value):
+class SdkReport(FrozenModel):
     language: str
-    problems: list[Problem] = Field(default_factory=list)
+    problems: list[SdkProblem] = Field(default_factory=list)
     examined: list[str] = Field(default_factory=list)  # The operations that the evidence reached.
 
-    def standing(self, operation: str) -> Standing:
+    def standing(self, operation: str) -> OperationStatus:
         if rules := {each.rule for each in self.problems if each.operation == operation}:
             return "missing" if MISSING in rules else "wrong"
         return "consistent" if operation in self.examined else "unchecked"
 
-    def of(self, operations: Collection[str]) -> list[Problem]:
+    def problems_of(self, operations: Collection[str]) -> list[SdkProblem]:
         return [each for each in self.problems if each.operation in operations]
 
 
-def problems_text(problems: list[Problem], most: int = 1000) -> str:
+def format_problems(problems: list[SdkProblem], most: int = 1000) -> str:
     """One fault fails many cases, so only the first case of each is shown in full."""
-    groups: dict[tuple[str, ...], list[Problem]] = {}
+    groups: dict[tuple[str, ...], list[SdkProblem]] = {}
     for each in problems:
         subject = each.message.partition(" must ")[0] if each.case else f"{each.line} {each.message}"
         groups.setdefault((each.path, each.operation, each.rule, subject), []).append(each)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from pawlwork.sdk.languages import Sdk
-from pawlwork.sdk.openapi.description import Operation, plain
-from pawlwork.sdk.project import Project
-from pawlwork.sdk.report import Problem
+from pawlwork.sdk.openapi.description import Operation, normalize_name
+from pawlwork.sdk.project import SdkProject
+from pawlwork.sdk.report import SdkProblem
 from pawlwork.text import one_line
-from pawlwork.workspace.repository import Files
+from pawlwork.workspace.repository import TreeFiles
 
 _CALLABLE = re.compile(r"(?<![.\w>])(\w+)\s*(?:<[^<>\n]*>)?\(")
 _COMMENT = re.compile(r"\s*(//|#\s|\*|/\*|--)")
@@ -22,8 +22,8 @@ def line_at(text: str, offset: int) -> int:
     return text.count("\n", 0, offset) + 1
 
 
-class Sources:
-    def __init__(self, project: Project, sdk: Sdk, files: Files) -> None:
+class SdkSources:
+    def __init__(self, project: SdkProject, sdk: Sdk, files: TreeFiles) -> None:
         self._project, self._sdk, self._files = project, sdk, files
         self._texts = {path: files.text(path) or "" for path in sdk.sources(files.entries)}
 
@@ -34,15 +34,15 @@ class Sources:
         for path in sorted(self._texts, key=lambda path: path.endswith((".h", ".hpp", ".d.ts"))):
             for number, line in enumerate(self._texts[path].split("\n"), 1):
                 for name in () if _COMMENT.match(line) else _CALLABLE.findall(line):
-                    found.setdefault(plain(name), (path, number))
+                    found.setdefault(normalize_name(name), (path, number))
         return found
 
     def defines(self, operation: Operation) -> bool:
-        return plain(operation.name) in self._definitions
+        return normalize_name(operation.name) in self._definitions
 
-    def place_of(self, operation: Operation) -> tuple[str, int]:
+    def location_of(self, operation: Operation) -> tuple[str, int]:
         """Its method; else where its path is written; else where the driver calls it."""
-        if found := self._definitions.get(plain(operation.name)):
+        if found := self._definitions.get(normalize_name(operation.name)):
             return found
         if found := self._route_of(operation):
             return found
@@ -68,11 +68,11 @@ class Sources:
                 found.append((is_far, path, line_at(text, match.start())))
         return min(found)[1:] if found else None
 
-    def problems(self, operations: Sequence[Operation]) -> Iterator[Problem]:
+    def problems(self, operations: Sequence[Operation]) -> Iterator[SdkProblem]:
         sdk, entries = self._sdk, self._files.entries
         for each in self._project.settings.sdk_patterns:
             if not each.languages or sdk.name in each.languages:
-                paths = sdk.own(entries, each.files) if each.files else self._texts
+                paths = sdk.select_files(entries, each.files) if each.files else self._texts
                 yield from self._matches(paths, each.pattern, each.name, each.message)
         rules = self._project.conformance.rules
         parts = [part for each in operations for part in _fixed_parts(each.path)]
@@ -94,11 +94,11 @@ class Sources:
                 [*self._texts, *sdk.drivers(entries)], rf"\b({samples})\b", "knows-the-cases", message
             )
 
-    def _matches(self, paths: Iterable[str], pattern: str, rule: str, message: str) -> Iterator[Problem]:
+    def _matches(self, paths: Iterable[str], pattern: str, rule: str, message: str) -> Iterator[SdkProblem]:
         for path in paths:
             for match in re.finditer(pattern, text := self._files.text(path) or ""):
                 line, found = line_at(text, match.end() - 1 if match[0] else match.end()), one_line(match[0], 60)
-                yield Problem(
+                yield SdkProblem(
                     language=self._sdk.name,
                     kind="static",
                     rule=rule,

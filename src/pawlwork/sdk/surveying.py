@@ -6,18 +6,18 @@ from functools import partial
 from pathlib import Path
 
 from pawlwork.config.settings import Settings
-from pawlwork.evidence.assembly import confinement_for, gate_for
-from pawlwork.evidence.stage import Announce, Timing, untimed
-from pawlwork.sdk.examining import KINDS, examiner
-from pawlwork.sdk.gating import on_all_cores
+from pawlwork.evidence.assembly import build_gate, build_sandbox_config
+from pawlwork.evidence.stage import Announce, RecordTiming, record_no_timing
+from pawlwork.sdk.examining import CHECK_KINDS, open_checker
+from pawlwork.sdk.gating import run_on_all_cores
 from pawlwork.sdk.languages import Sdk
 from pawlwork.sdk.openapi.description import Operation
-from pawlwork.sdk.project import Project
-from pawlwork.sdk.report import Kind, Report
+from pawlwork.sdk.project import SdkProject
+from pawlwork.sdk.report import SdkCheckKind, SdkReport
 from pawlwork.workspace.repository import Repository
 
 
-def settings_for(sdks: Sequence[Sdk], settings: Settings, with_own: bool = False) -> Settings:
+def gate_settings_for(sdks: Sequence[Sdk], settings: Settings, with_own: bool = False) -> Settings:
     """Those of a gate for these SDKs. `with_own` keeps the repository's own checks and set-up beside theirs."""
     setups = [settings.setup] * with_own + [sdk.setup for sdk in sdks]
     chosen = {
@@ -33,28 +33,30 @@ def settings_for(sdks: Sequence[Sdk], settings: Settings, with_own: bool = False
 
 @dataclass(frozen=True)
 class Survey:
-    project: Project
+    project: SdkProject
     state: Path
     logs: Path
     say: Announce
     on_line: Callable[[str], None]
-    timed: Timing = untimed
+    timed: RecordTiming = record_no_timing
 
     async def reports(
         self,
         sdks: Sequence[Sdk],
         trees: Mapping[Path, tuple[str, str]],
         operations: Sequence[Operation],
-        kinds: Collection[Kind] = KINDS,
-    ) -> list[Report]:
+        kinds: Collection[SdkCheckKind] = CHECK_KINDS,
+    ) -> list[SdkReport]:
         """`trees` has each repository's commit, and the tree to look at."""
 
-        async def report(sdk: Sdk) -> Report:
-            repository, settings = Repository.find(sdk.root), settings_for([sdk], self.project.settings)
+        async def report(sdk: Sdk) -> SdkReport:
+            repository, settings = Repository.find(sdk.root), gate_settings_for([sdk], self.project.settings)
             commit, tree = trees[sdk.root]
-            confinement = confinement_for(settings, repository, self.state, self.on_line)
-            around = replace(gate_for(settings, repository, confinement, commit, self.say).around, timed=self.timed)
-            async with examiner(self.project, sdk, around, tree, self.logs / sdk.name) as examining:
+            confinement = build_sandbox_config(settings, repository, self.state, self.on_line)
+            around = replace(
+                build_gate(settings, repository, confinement, commit, self.say).context, record_timing=self.timed
+            )
+            async with open_checker(self.project, sdk, around, tree, self.logs / sdk.name) as examining:
                 return await examining.report(operations, kinds)
 
-        return await on_all_cores(partial(report, sdk) for sdk in sdks)
+        return await run_on_all_cores(partial(report, sdk) for sdk in sdks)

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pawlwork.errors import PawlError
 from pawlwork.home import run_folder
-from pawlwork.runs.checkouts import Locator
+from pawlwork.runs.checkouts import CheckoutLocator
 from pawlwork.runs.engine import Engine
-from pawlwork.runs.listing import IS_TURN, Summary, select_runs
+from pawlwork.runs.listing import IS_SUPPORT_TURN, RunSummary, select_runs
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery import housekeeping, snapshot_refs
 from pawlwork.workflows.delivery.state import DeliveryState
@@ -16,13 +16,13 @@ from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.worktree import worktree_path
 
 
-class Cleanup:
+class RunCleanup:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._home = engine.journal.home
-        self._locator = Locator(self._home)
-        self._runs = select_runs(self._home, f"NOT {IS_TURN} AND eval_report IS NULL ORDER BY created_at DESC")
-        self._children: dict[str | None, list[Summary]] = defaultdict(list)
+        self._locator = CheckoutLocator(self._home)
+        self._runs = select_runs(self._home, f"NOT {IS_SUPPORT_TURN} AND eval_report IS NULL ORDER BY created_at DESC")
+        self._children: dict[str | None, list[RunSummary]] = defaultdict(list)
         for run in self._runs:
             self._children[run.get("parent")].append(run)
         self._clones = {str(clone.parent) for clone in self._home.glob("clones/*/*/.git")}
@@ -41,7 +41,7 @@ class Cleanup:
                     await self._release(family)
         self._release_shared()
 
-    def _family(self, run: Summary) -> list[Summary]:
+    def _family(self, run: RunSummary) -> list[RunSummary]:
         family = [run]
         for child in self._children[run["id"]]:
             family += self._family(child)
@@ -56,51 +56,51 @@ class Cleanup:
             return
         try:
             async with self._engine.open(run_id) as run:
-                if outcome := await housekeeping.clean(run):
+                if outcome := await housekeeping.remove_worktree(run):
                     self.worktrees[run_id] = outcome
         except PawlError as error:
             if worktree.exists():
                 self.worktrees[run_id] = f"kept ({one_line(str(error), 120)}). Delete {worktree} if you do not need it"
 
-    def _can_release(self, family: list[Summary]) -> bool:
+    def _can_release(self, family: list[RunSummary]) -> bool:
         """Most runs were released long ago, and opening each would take long."""
         if any(self._worktree(member["id"]).exists() for member in family):
             return False
         for member in family:
             for place in self._places(member):
-                if member["id"] in self._locator.at(place).kept_runs:
+                if member["id"] in self._locator.checkout_at(place).run_ids_with_refs:
                     return True
         return False
 
-    def _places(self, run: Summary) -> set[str]:
+    def _places(self, run: RunSummary) -> set[str]:
         """Where it may have refs. `pawl apply` copies a cluster's into any checkout that it is given."""
         places = {run["checkout"]} if run.get("checkout") else set()
         if run.get("queue"):
             places |= self._clones
-            places |= {str(self._locator.here.root)} if self._locator.here else set()
+            places |= {str(self._locator.current.root)} if self._locator.current else set()
         return places
 
-    async def _release(self, family: list[Summary]) -> None:
+    async def _release(self, family: list[RunSummary]) -> None:
         async with self._engine.open(family[0]["id"]) as top:
             if not top.state.final or self._worktree(top.state.id).exists():  # It was told more meanwhile.
                 return
             roots = {place for member in family for place in self._places(member)}
-            repositories = list(filter(None, (Repository.around(Path(root)) for root in roots)))
+            repositories = list(filter(None, (Repository.find_or_none(Path(root)) for root in roots)))
             dropped = []
             for member in family:
                 if not member.get("checkout"):  # A workflow of the user's own.
                     continue
                 state = await self._engine.journal.state(member["id"], DeliveryState)
-                dropped += [snapshot_refs.release(state, repository, self._home) for repository in repositories]
+                dropped += [snapshot_refs.release_refs(state, repository, self._home) for repository in repositories]
             if any(dropped):
                 self.released.append(top.state.id)
 
     def _release_shared(self) -> None:
         unfinished = [run for run in self._runs if run["resumable"]]
         places = {place for run in self._runs for place in self._places(run)}
-        if self._locator.here:
-            places.add(str(self._locator.here.root))
+        if self._locator.current:
+            places.add(str(self._locator.current.root))
         for place in places:
-            if self._locator.at(place).kept_runs:
+            if self._locator.checkout_at(place).run_ids_with_refs:
                 with suppress(PawlError):
-                    snapshot_refs.release_shared(Repository.find(Path(place)), unfinished)
+                    snapshot_refs.release_shared_refs(Repository.find(Path(place)), unfinished)

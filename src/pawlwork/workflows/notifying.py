@@ -4,15 +4,15 @@ import json
 import os
 from pathlib import Path
 
-from pawlwork.redaction import scrubbed
-from pawlwork.runs.listing import Summary
+from pawlwork.redaction import redact
+from pawlwork.runs.listing import RunSummary
 from pawlwork.text import one_line
 from pawlwork.workspace.host_command import run_on_host
 
 _SECONDS = 60
 
 
-async def notify(command: str, run: Summary) -> str | None:
+async def notify(command: str, run: RunSummary) -> str | None:
     """What went wrong, if something did. The run's words go by variables and input, and never into the command."""
     facts = {
         "PAWL_RUN": run["id"],
@@ -23,7 +23,7 @@ async def notify(command: str, run: Summary) -> str | None:
     }
     folder = next(Path(each) for each in (run.get("checkout"), run["folder"]) if each and Path(each).is_dir())
     ran = await run_on_host(
-        command, cwd=folder, environment=os.environ | facts, timeout=_SECONDS, feed=json.dumps(run) + "\n"
+        command, cwd=folder, environment=os.environ | facts, timeout=_SECONDS, stdin=json.dumps(run) + "\n"
     )
-    said = one_line(scrubbed(ran.output)[-300:], 300)
-    return None if ran.succeeded else f"The notify command failed ({ran.ending}){said and ': '}{said}"
+    said = one_line(redact(ran.output)[-300:], 300)
+    return None if ran.succeeded else f"The notify command failed ({ran.exit_description}){said and ': '}{said}"

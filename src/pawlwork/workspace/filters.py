@@ -22,7 +22,7 @@ from pawlwork.workspace.folders import is_inside
 from pawlwork.workspace.git import Git, GitError, index_rows, literal_pattern, path_list, quoted
 
 if TYPE_CHECKING:
-    from pawlwork.workspace.repository import Files, Repository
+    from pawlwork.workspace.repository import Repository, TreeFiles
 
 LFS = "lfs"
 _GIT_CRYPT = re.compile(r"git-crypt(-.+)?")  # One filter for each key.
@@ -69,21 +69,21 @@ def filters_named(git: Git, paths: Collection[str], *options: str) -> dict[str, 
     """The filter that the attributes give to each path that has one. This runs none of them."""
     if not paths:
         return {}
-    listed = git.raw("check-attr", *options, "-z", "--stdin", "filter", feed=path_list(paths))
+    listed = git.raw("check-attr", *options, "-z", "--stdin", "filter", stdin=path_list(paths))
     fields = os.fsdecode(listed).split("\0")[:-1]
     return {path: name for path, name in zip(fields[::3], fields[2::3], strict=True) if name not in _NO_FILTER}
 
 
 @dataclass(frozen=True)
-class Filters:
+class GitFilters:
     repository: "Repository"
     base: str | None  # Its attributes and scripts are trusted. None stands for the checkout's HEAD.
     scripts: str | None = None  # An earlier commit to take the scripts from, where `base` is itself being judged.
 
     @cached_property
-    def base_files(self) -> "Files":
+    def base_files(self) -> "TreeFiles":
         if self.base is None:
-            return self.repository.committed()
+            return self.repository.head_files()
         return self.repository.files(self.repository.tree_of(self.base))
 
     def can_clean(self, name: str) -> bool:
@@ -100,13 +100,13 @@ class Filters:
     def _command(self, name: str, step: str) -> str:
         return self.repository.settings.get(f"filter.{name}.{step}", "")
 
-    def named_by(self, files: "Files", paths: Collection[str]) -> dict[str, str]:
+    def named_by(self, files: "TreeFiles", paths: Collection[str]) -> dict[str, str]:
         """What a tree's attributes, together with the user's own, give to the paths."""
-        if not paths or not (files.names_a_filter or self._user_names_a_filter):
+        if not paths or not (files.mentions_filter or self._user_names_a_filter):
             return {}
         with tempfile.TemporaryDirectory() as folder:
             git = self.repository.git_for(Path(folder), Path(folder, "index"))
-            git.raw("update-index", "-z", "--index-info", feed=index_rows(files.attributes))
+            git.raw("update-index", "-z", "--index-info", stdin=index_rows(files.attributes))
             return filters_named(git, paths, "--cached")
 
     @cached_property
@@ -134,7 +134,7 @@ class Filters:
         named = self.named_by(base, base.entries)
         secrets = self.allowed({path: name for path, name in named.items() if is_git_crypt(name)})
         feed = "\n".join(base.entries[path].hash for path in secrets).encode()
-        sizes = self.repository.git.raw("cat-file", "--batch-check=%(objectsize)", feed=feed).split()
+        sizes = self.repository.git.raw("cat-file", "--batch-check=%(objectsize)", stdin=feed).split()
         by_size: dict[int, list[str]] = defaultdict(list)
         for path in paths:
             by_size[(root / path).stat().st_size].append(path)
@@ -175,7 +175,7 @@ class Filters:
                     raise
                 raise FilterError(_cause(error.stderr, drivers)) from None
 
-    def settings_for_a_shell(self, folder: Path) -> dict[str, str]:
+    def settings_for_user_shell(self, folder: Path) -> dict[str, str]:
         """So that a person's own git, in an agent's tree, also runs the base's scripts. These are put in `folder`."""
         settings: dict[str, str] = {}
         for number, name in enumerate(self.repository.git.filters):
@@ -240,7 +240,7 @@ class Filters:
             wanted = {path for path in entries if "/" not in path}
         if wanted:
             git = self.repository.git_for(folder, folder.with_suffix(".index"))
-            git.raw("update-index", "-z", "--index-info", feed=index_rows({path: entries[path] for path in wanted}))
+            git.raw("update-index", "-z", "--index-info", stdin=index_rows({path: entries[path] for path in wanted}))
             git("checkout-index", "--all")
         if not is_known(name):
             self._link_to_checkout(folder, words)
@@ -248,9 +248,9 @@ class Filters:
     def _link_to_checkout(self, folder: Path, words: Collection[str]) -> None:
         """Such as a virtual environment, a key, or a script that was never committed."""
         root, checkout = self.repository.root, self.repository.checkout
-        ignored = checkout.entries("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+        ignored = checkout.records("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
         named = [word for word in sorted(words) if word and ".." not in word and os.path.lexists(root / word)]
-        untracked = [word for word in named if not checkout.entries("ls-files", "--", f":(literal){word}")]
+        untracked = [word for word in named if not checkout.records("ls-files", "--", f":(literal){word}")]
         for path in [".git", *ignored, *untracked]:
             link = folder / path
             if is_inside(link.parent, folder) and not os.path.lexists(link):

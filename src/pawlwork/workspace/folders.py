@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 
-def remove(path: Path) -> None:
+def remove_path(path: Path) -> None:
     """Whatever is at `path`, without following links, read-only folders included."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
@@ -15,7 +15,7 @@ def remove(path: Path) -> None:
     try:
         shutil.rmtree(path)
     except PermissionError:
-        unlock(path)
+        make_writable(path)
         shutil.rmtree(path)
 
 
@@ -23,14 +23,14 @@ def remove_inside(folder: Path, paths: Iterable[str]) -> None:
     """Those that are there, and that no link has moved out of the folder."""
     for path in paths:
         if (folder / path).parent.is_dir() and is_inside((folder / path).parent, folder):
-            remove(folder / path)
+            remove_path(folder / path)
 
 
-def unlock(folder: Path) -> None:
+def make_writable(folder: Path) -> None:
     folder.chmod(stat.S_IRWXU)
     for child in folder.iterdir():
         if child.is_dir() and not child.is_symlink():
-            unlock(child)
+            make_writable(child)
 
 
 def is_inside(path: Path, folder: Path) -> bool:

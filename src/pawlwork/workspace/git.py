@@ -46,7 +46,7 @@ class GitError(PawlError):
         return _is_disk_full(self.stderr)
 
 
-class Output(NamedTuple):
+class GitOutput(NamedTuple):
     stdout: bytes
     stderr: str
 
@@ -67,12 +67,12 @@ def run_git(
     arguments: Sequence[str | Path],
     cwd: Path,
     *,
-    feed: bytes = b"",
+    stdin: bytes = b"",
     variables: Mapping[str, str] | None = None,
     ok: Collection[int] = (0,),
     timeout: float | None = None,
 ) -> bytes:
-    return _run(arguments, cwd, feed, variables, ok, timeout).stdout
+    return _run(arguments, cwd, stdin, variables, ok, timeout).stdout
 
 
 def _run(
@@ -82,7 +82,7 @@ def _run(
     variables: Mapping[str, str] | None,
     ok: Collection[int],
     timeout: float | None,
-) -> Output:
+) -> GitOutput:
     argv, environment = invocation(arguments, variables)
     try:
         finished = subprocess.run(
@@ -102,7 +102,7 @@ def _run(
         error = GitError(_failure(stderr))
         error.stderr = stderr
         raise error
-    return Output(finished.stdout, stderr)
+    return GitOutput(finished.stdout, stderr)
 
 
 def _is_disk_full(complaint: str) -> bool:
@@ -154,21 +154,21 @@ class Git:
     def raw(
         self,
         *arguments: str | Path,
-        feed: bytes = b"",
+        stdin: bytes = b"",
         variables: Mapping[str, str] | None = None,
         ok: Collection[int] = (0,),
         timeout: float | None = None,
     ) -> bytes:
-        return self.run(*arguments, feed=feed, variables=variables, ok=ok, timeout=timeout).stdout
+        return self.run(*arguments, stdin=stdin, variables=variables, ok=ok, timeout=timeout).stdout
 
     def run(
         self,
         *arguments: str | Path,
-        feed: bytes = b"",
+        stdin: bytes = b"",
         variables: Mapping[str, str] | None = None,
         ok: Collection[int] = (0,),
         timeout: float | None = None,
-    ) -> Output:
+    ) -> GitOutput:
         options = [f"--git-dir={self.folder}", *([f"--work-tree={self.tree}"] if self.tree else [])]
         for name in self.filters:
             for setting in ("clean=", "smudge=", "process=", "required=false"):
@@ -180,11 +180,11 @@ class Git:
             variables["GIT_INDEX_FILE"] = str(self.index)
         if self.common:
             variables["GIT_COMMON_DIR"] = str(self.common)
-        return _run([*options, *arguments], self.tree or self.folder, feed, variables, ok, timeout)
+        return _run([*options, *arguments], self.tree or self.folder, stdin, variables, ok, timeout)
 
     def __call__(self, *arguments: str | Path, ok: Collection[int] = (0,)) -> str:
         return os.fsdecode(self.raw(*arguments, ok=ok)).removesuffix("\n")
 
-    def entries(self, command: str, *arguments: str | Path) -> list[str]:
+    def records(self, command: str, *arguments: str | Path) -> list[str]:
         """The output of a command that takes `-z`."""
         return os.fsdecode(self.raw(command, "-z", *arguments)).split("\0")[:-1]

@@ -13,13 +13,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from pawlwork.home import state_folder
-from pawlwork.workspace.folders import remove
+from pawlwork.workspace.folders import remove_path
 from pawlwork.workspace.git import quoted
 from pawlwork.workspace.history_packs import link_history, pack_objects
-from pawlwork.workspace.tree import LITTER, Tree, literal_pattern
+from pawlwork.workspace.tree import ALWAYS_IGNORED, Tree, literal_pattern
 
 # git's refusal to commit quotes this path, so any agent reads why.
-VIEW_NAME = "pawlwork-commits-for-you.git"
+GIT_VIEW_NAME = "pawlwork-commits-for-you.git"
 _SHA256_LENGTH = 64
 # Stands in for the user's filters, whose keys and stores stay outside. A file that is older than this script is as
 # git stores it. Without it, every LFS or git-crypt file that git looks into would count as modified.
@@ -28,22 +28,24 @@ _CLEAN_FILTER = """\
 """
 
 
-def view_folder(tree: Tree) -> Path:
-    return tree.private / VIEW_NAME
+def git_view_folder(tree: Tree) -> Path:
+    return tree.private_folder / GIT_VIEW_NAME
 
 
 def objects_folder(tree: Tree) -> Path:
     """Apart from the view, which the gate's commands can write, since other trees share these packs."""
-    return tree.private / "objects"
+    return tree.private_folder / "objects"
 
 
-def make_view(tree: Tree, head: str, ignored: Iterable[str] = ()) -> None:
+def create_git_view(tree: Tree, head: str, ignored: Iterable[str] = ()) -> None:
     """A view in which `head` is checked out and the tree's present index is staged."""
-    view = view_folder(tree)
-    remove(view)
+    view = git_view_folder(tree)
+    remove_path(view)
     for folder in ("objects/info", "refs", "info"):
         (view / folder).mkdir(parents=True)
-    (view / "info/exclude").write_text("\n".join([*LITTER, *map(literal_pattern, ignored), ""]), encoding="utf-8")
+    (view / "info/exclude").write_text(
+        "\n".join([*ALWAYS_IGNORED, *map(literal_pattern, ignored), ""]), encoding="utf-8"
+    )
     (view / "HEAD").write_text(f"{head}\n")
     settings = "[core]\nbare = false\n[user]\nname = Pawlwork\nemail = pawlwork@localhost\n"
     if len(head) == _SHA256_LENGTH:
@@ -65,36 +67,36 @@ def make_view(tree: Tree, head: str, ignored: Iterable[str] = ()) -> None:
 
 def follow_head(tree: Tree) -> None:
     """Give the view the history of its HEAD, which a merge moves. Only for a view that no command can write."""
-    head = (view_folder(tree) / "HEAD").read_text().strip()
+    head = (git_view_folder(tree) / "HEAD").read_text().strip()
     if not (objects_folder(tree) / f"holds-{head}").exists():
         _give_history(tree, head)
 
 
 def _give_history(tree: Tree, head: str) -> None:
-    view = view_folder(tree)
+    view = git_view_folder(tree)
     objects = objects_folder(tree)
-    remove(objects)
+    remove_path(objects)
     objects.mkdir()
     tags = link_history(state_folder(), tree.repository, head, objects)
     (view / "packed-refs").write_bytes(tags)
     (view / "objects/info/alternates").write_bytes(os.fsencode(objects) + b"\n")
-    remove(view / "shallow")
+    remove_path(view / "shallow")
     with suppress(FileNotFoundError):
         shutil.copy2(tree.repository.git.folder / "shallow", view)
     (objects / f"holds-{head}").touch()
 
 
 def point_at(tree: Tree, git_folder: Path) -> None:
-    remove(tree.path / ".git")
+    remove_path(tree.path / ".git")
     (tree.path / ".git").write_bytes(b"gitdir: " + os.fsencode(git_folder) + b"\n")
 
 
 @contextmanager
 def viewing(tree: Tree, afterwards: Path | None) -> Iterator[None]:
     """Point the tree's `.git` at the view. Writing it again afterwards also undoes any tampering."""
-    point_at(tree, view_folder(tree))
+    point_at(tree, git_view_folder(tree))
     try:
         yield
     finally:
         if tree.path.is_dir():
-            point_at(tree, afterwards or view_folder(tree))
+            point_at(tree, afterwards or git_view_folder(tree))

@@ -9,27 +9,27 @@ from pawlwork.workspace.git import GitError
 from pawlwork.workspace.repository import Repository
 
 
-class Merged(NamedTuple):
+class MergedTree(NamedTuple):
     tree: str  # With conflict markers, where there are conflicts.
     conflicts: list[str]
 
 
-def holds(repository: Repository, tips: Sequence[str], commit: str) -> bool:
+def history_contains(repository: Repository, tips: Sequence[str], commit: str) -> bool:
     """Whether `commit` is in the history of one of `tips`."""
-    return repository.resolve(f"{commit}^{{commit}}") is not None and not count_beyond(repository, commit, tips)
+    return repository.resolve(f"{commit}^{{commit}}") is not None and not count_commits_ahead(repository, commit, tips)
 
 
-def count_beyond(repository: Repository, commit: str, tips: Sequence[str]) -> int:
+def count_commits_ahead(repository: Repository, commit: str, tips: Sequence[str]) -> int:
     return int(repository.git("rev-list", "--count", commit, "--not", *tips))
 
 
-def independent(repository: Repository, commits: Sequence[str]) -> list[str]:
+def independent_commits(repository: Repository, commits: Sequence[str]) -> list[str]:
     """Those that no other of them holds, in their order."""
     kept = repository.git("merge-base", "--independent", *commits).split() if len(commits) > 1 else commits
     return [commit for commit in dict.fromkeys(commits) if commit in kept]
 
 
-def merge(repository: Repository, ours: str, theirs: str) -> Merged:
+def merge_commits(repository: Repository, ours: str, theirs: str) -> MergedTree:
     # With no work tree, git reads no .gitattributes, which could aim a merge driver at an agent's script.
     arguments = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs]
     try:
@@ -38,4 +38,4 @@ def merge(repository: Repository, ours: str, theirs: str) -> Merged:
         if "usage:" in str(error):
             raise PawlError("Merging what is new on the remote needs git 2.38 or later. Upgrade git.") from None
         raise
-    return Merged(tree, list(filter(None, conflicts)))
+    return MergedTree(tree, list(filter(None, conflicts)))

@@ -13,8 +13,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from pawlwork.runs.locks import exclusive, try_lock
-from pawlwork.workspace.folders import remove
+from pawlwork.runs.locks import exclusive_lock, try_lock
+from pawlwork.workspace.folders import remove_path
 from pawlwork.workspace.git import Git
 from pawlwork.workspace.repository import Repository
 
@@ -33,7 +33,7 @@ def link_history(home: Path, repository: Repository, commit: str, objects: Path)
     cache.parent.mkdir(parents=True, exist_ok=True)
     tags = git.raw("show-ref", "--tags", "--dereference", ok=(0, 1))
     base = cache / "bases" / _digest([commit.encode(), tags, *_partial_fetches(git)])
-    with exclusive(cache.with_suffix(".lock")):
+    with exclusive_lock(cache.with_suffix(".lock")):
         if not base.exists():
             _prune(home, cache)
             _pack_base(repository, commit, tags, base, cache / "layers")
@@ -47,7 +47,7 @@ def link_history(home: Path, repository: Repository, commit: str, objects: Path)
 def pack_objects(git: Git, revisions: Sequence[str], objects: Path, *options: str) -> None:
     """Pack what `revisions` reach into the object folder `objects`. What a partial clone lacks is not fetched."""
     query = ["rev-list", "--objects", "--no-object-names", "--missing=allow-any", *options, "--stdin"]
-    names = git.raw(*query, feed=_lines(revisions), variables=_AS_STORED)
+    names = git.raw(*query, stdin=_lines(revisions), variables=_AS_STORED)
     if not names:
         return
     # git drafts a pack in its own object folder, from which it cannot move it to another disk.
@@ -56,7 +56,7 @@ def pack_objects(git: Git, revisions: Sequence[str], objects: Path, *options: st
         Path(draft, "info/alternates").write_bytes(os.fsencode(git.folder / "objects") + b"\n")
         # With no window git keeps the deltas that it has, and looks for no others.
         packing = ["pack-objects", "--quiet", "--window=0", "--delta-base-offset", f"{draft}/pack/pack"]
-        git.raw(*packing, feed=names, variables={"GIT_OBJECT_DIRECTORY": draft})
+        git.raw(*packing, stdin=names, variables={"GIT_OBJECT_DIRECTORY": draft})
         _link_packs(Path(draft), objects)
 
 
@@ -93,10 +93,10 @@ def _prune(home: Path, cache: Path) -> None:
 def _discard(cache: Path) -> None:
     """Layers depend on each other, so a kill must not leave some of them in use."""
     trash = cache.with_suffix(".removed")
-    remove(trash)
+    remove_path(trash)
     with suppress(FileNotFoundError):
         cache.rename(trash)
-    remove(trash)
+    remove_path(trash)
 
 
 def _pack_base(repository: Repository, commit: str, all_tags: bytes, base: Path, layers: Path) -> None:
@@ -141,7 +141,7 @@ def _tags_within(history: set[str], listing: bytes) -> dict[str, str]:
 
 def _new_draft(parent: Path) -> Path:
     draft = parent / "draft"
-    remove(draft)
+    remove_path(draft)
     draft.mkdir()
     return draft
 

@@ -12,16 +12,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from pawlwork.quantities import show_duration
+from pawlwork.quantities import format_duration
 from pawlwork.workspace.process import MAX_OUTPUT_BYTES
 
 _KEPT_BYTES = 2_000_000
 _GRACE_SECONDS = 3
 
 
-class Ran(NamedTuple):
+class HostCommandResult(NamedTuple):
     succeeded: bool
-    ending: str
+    exit_description: str
     output: str  # The end of it, with any secrets still in it.
 
 
@@ -31,12 +31,12 @@ async def run_on_host(
     cwd: Path,
     environment: Mapping[str, str],
     timeout: float,
-    feed: str = "",
+    stdin: str = "",
     on_line: Callable[[str], None] = lambda line: None,
-) -> Ran:
+) -> HostCommandResult:
     # Files that have no name: a service that inherited a pipe would die of it once the pipe is closed.
     with tempfile.TemporaryFile("a+b") as output, tempfile.TemporaryFile() as given:
-        given.write(feed.encode(errors="replace"))
+        given.write(stdin.encode(errors="replace"))
         given.seek(0)
         argv = [shutil.which("bash", path="/bin:/usr/bin") or "/bin/sh", "-c", command]
         process = subprocess.Popen(
@@ -47,7 +47,7 @@ async def run_on_host(
         finally:
             _end_if_running(process)
         ending = cut_short or f"exit status {process.returncode}"
-        return Ran(not cut_short and not process.returncode, ending, _tail(output, _KEPT_BYTES))
+        return HostCommandResult(not cut_short and not process.returncode, ending, _tail(output, _KEPT_BYTES))
 
 
 async def _wait(
@@ -56,7 +56,7 @@ async def _wait(
     deadline, pause = time.monotonic() + timeout, 0.005
     while process.poll() is None:
         if time.monotonic() > deadline:
-            return f"timed out after {show_duration(timeout)}"
+            return f"timed out after {format_duration(timeout)}"
         if os.fstat(output.fileno()).st_size > MAX_OUTPUT_BYTES:
             return f"stopped after {MAX_OUTPUT_BYTES // 10**6} MB of output"
         on_line(_tail(output, 4000).rpartition("\n")[0].rpartition("\n")[2])

@@ -11,36 +11,36 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pawlwork.errors import PawlError
-from pawlwork.redaction import secrets_among
-from pawlwork.text import plain_lines
+from pawlwork.redaction import find_secrets
+from pawlwork.text import decode_with_lf
 from pawlwork.workspace.folders import is_inside, remove_inside, write_atomically
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.tree import Tree
 
-PLACEHOLDER = ".gitkeep"  # Only files are lent, so an empty folder gets this one.
+EMPTY_FOLDER_MARKER = ".gitkeep"  # Only files are lent, so an empty folder gets this one.
 _RECEIPT = "lent.json"
-MAX_LENT_BYTES = 50_000_000
-MAX_LENT_FILES = 1000
+MAX_CHECK_FILES_BYTES = 50_000_000
+MAX_CHECK_FILES = 1000
 # A line of a .env, TOML, YAML, INI or JSON file, or else a line that is one word, as in a key file.
 _ASSIGNMENT = re.compile(r"""^\s*(?:(?:export )?["']?([\w.-]{1,100})["']?\s*[=:](?![=/])\s*)?(["'].*["']|\S+)""", re.M)
 
 
 @dataclass(frozen=True)
-class Loan:
+class HostAccess:
     variables: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)
     ports: Sequence[int] = ()
     secrets: Sequence[str] = ()
 
     @classmethod
-    def gather(
+    def from_settings(
         cls, repository: Repository, variables: Sequence[str], paths: Sequence[str], ports: Sequence[int]
-    ) -> "Loan":
+    ) -> "HostAccess":
         """A value that is written in the settings or committed, as a default password is, is no secret."""
-        values, files = named_variables(variables, "check_env"), _read(repository, paths)
+        values, files = resolve_variables(variables, "check_env"), _read(repository, paths)
         private = [(name, values[name]) for name in variables if name in values]
-        secrets = secrets_among([*private, *(pair for data in files.values() for pair in assignments(data))], True)
-        return cls(values, files, tuple(dict.fromkeys(ports)), uncommitted(repository, secrets))
+        secrets = find_secrets([*private, *(pair for data in files.values() for pair in parse_assignments(data))], True)
+        return cls(values, files, tuple(dict.fromkeys(ports)), uncommitted_secrets(repository, secrets))
 
     @property
     def digest(self) -> str:
@@ -54,41 +54,41 @@ class Loan:
                 raise PawlError(f"Nothing listens on port {port}, which check_ports names. Start it.") from None
 
     @contextmanager
-    def files_in(self, tree: Tree) -> Iterator[None]:
+    def files_copied_into(self, tree: Tree) -> Iterator[None]:
         """For one command only, so that neither set-up, which has the network, nor a model's file tools meet them."""
         root = tree.path
         if absent := [path for path in self.files if not os.path.lexists(root / path) and is_inside(root / path, root)]:
-            write_atomically(tree.private / _RECEIPT, json.dumps(absent).encode(), tree.private)
+            write_atomically(tree.private_folder / _RECEIPT, json.dumps(absent).encode(), tree.private_folder)
         try:
             for path in absent:
                 (root / path).parent.mkdir(parents=True, exist_ok=True)
                 (root / path).write_bytes(self.files[path])
             yield
         finally:
-            take_back(tree)
+            remove_check_files(tree)
 
 
-def uncommitted(repository: Repository, secrets: list[str]) -> list[str]:
-    if secrets and (committed := repository.committed()).holding(secrets):
-        return [each for each in secrets if not committed.holding([each])]
+def uncommitted_secrets(repository: Repository, secrets: list[str]) -> list[str]:
+    if secrets and (committed := repository.head_files()).paths_containing(secrets):
+        return [each for each in secrets if not committed.paths_containing([each])]
     return secrets
 
 
-def lent_to(tree: Tree) -> list[str]:
-    return json.loads(receipt.read_bytes()) if (receipt := tree.private / _RECEIPT).exists() else []
+def copied_check_files(tree: Tree) -> list[str]:
+    return json.loads(receipt.read_bytes()) if (receipt := tree.private_folder / _RECEIPT).exists() else []
 
 
-def take_back(tree: Tree) -> None:
+def remove_check_files(tree: Tree) -> None:
     """After a kill, call this first."""
-    remove_inside(tree.path, lent_to(tree))
-    (tree.private / _RECEIPT).unlink(missing_ok=True)
+    remove_inside(tree.path, copied_check_files(tree))
+    (tree.private_folder / _RECEIPT).unlink(missing_ok=True)
 
 
-def assignments(data: bytes) -> list[tuple[str, str]]:
-    return [(name, value.strip("\"',")) for name, value in _ASSIGNMENT.findall(plain_lines(data[:100_000]) or "")]
+def parse_assignments(data: bytes) -> list[tuple[str, str]]:
+    return [(name, value.strip("\"',")) for name, value in _ASSIGNMENT.findall(decode_with_lf(data[:100_000]) or "")]
 
 
-def named_variables(entries: Sequence[str], setting: str) -> dict[str, str]:
+def resolve_variables(entries: Sequence[str], setting: str) -> dict[str, str]:
     values = {}
     for name, has_value, value in (entry.partition("=") for entry in entries):
         if not has_value and name not in os.environ:
@@ -105,8 +105,10 @@ def _read(repository: Repository, paths: Sequence[str]) -> dict[str, bytes]:
         if not repository.ignores(path):
             raise PawlError(f"git does not ignore {path}, which check_files names. Ignore it, or commit it.")
         files += filter(Path.is_file, [root / path, *(root / path).rglob("*")])
-    if len(files) > MAX_LENT_FILES or sum(file.stat().st_size for file in files) > MAX_LENT_BYTES:
-        raise PawlError(f"check_files is over {MAX_LENT_FILES:,} files or {MAX_LENT_BYTES // 10**6} MB. Name fewer.")
+    if len(files) > MAX_CHECK_FILES or sum(file.stat().st_size for file in files) > MAX_CHECK_FILES_BYTES:
+        raise PawlError(
+            f"check_files is over {MAX_CHECK_FILES:,} files or {MAX_CHECK_FILES_BYTES // 10**6} MB. Name fewer."
+        )
     empty = [path for path in paths if not any(file.is_relative_to(root / path) for file in files)]
     contents = {str(file.relative_to(root)): file.read_bytes() for file in files}
-    return contents | {f"{path}/{PLACEHOLDER}": b"" for path in empty}
+    return contents | {f"{path}/{EMPTY_FOLDER_MARKER}": b"" for path in empty}

@@ -10,23 +10,23 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from pawlwork.errors import PawlError, in_words
+from pawlwork.errors import PawlError, describe_error
 from pawlwork.text import one_line
-from pawlwork.workspace.filters import LFS, Filters, advice_on_missing, filters_named, is_in_stored_form, is_known
+from pawlwork.workspace.filters import LFS, GitFilters, advice_on_missing, filters_named, is_in_stored_form, is_known
 from pawlwork.workspace.git import GitError, path_list, run_git
 from pawlwork.workspace.replacement import FOLDER_NAME, Replacement, UndoFailed, is_a_file
 from pawlwork.workspace.repository import SUBMODULE_MODE, Repository, TreeEntry
 from pawlwork.workspace.staging import set_entries
 
 
-class Merge:
+class CheckoutMerge:
     def __init__(self, repository: Repository, bases: Sequence[str], tree: str) -> None:
         """The change leads from `bases[0]` to `tree`. The other bases are forms of it that were taken before."""
         self._repository = repository
         self._root = repository.root
         self._files = repository.files(tree)
-        self._filters = Filters(repository, bases[0])
-        self._paths = sorted({path for base in bases for path in repository.changed(base, tree)})
+        self._filters = GitFilters(repository, bases[0])
+        self._paths = sorted({path for base in bases for path in repository.changed_paths(base, tree)})
         self._as_read = self._signatures()
         self._named = self._filters.named_by(self._files, self._paths)
         self._allowed = self._filters.allowed(self._named)
@@ -41,11 +41,11 @@ class Merge:
         self.conflicts += [path for path in self._edits if self._is_in_the_way(path)]
 
     @property
-    def is_there_already(self) -> bool:
+    def is_already_applied(self) -> bool:
         return not self._edits and not self.conflicts
 
     @property
-    def changed(self) -> list[str]:
+    def changed_paths(self) -> list[str]:
         return list(self._edits)
 
     def _signatures(self) -> dict[str, tuple[int, ...]]:
@@ -60,7 +60,7 @@ class Merge:
         """The user has not deleted these."""
         absent = set(self._paths) - self._as_read.keys()
         entries = {}
-        for row in self._repository.checkout.entries("ls-files", "--stage", "-t") if absent else []:
+        for row in self._repository.checkout.records("ls-files", "--stage", "-t") if absent else []:
             facts, _, path = row.partition("\t")
             if facts.startswith("S") and path in absent:
                 _, mode, name, _ = facts.split()
@@ -81,7 +81,7 @@ class Merge:
             allowed = self._filters.allowed(named)
             self._require_filters({path: name for path, name in named.items() if path not in allowed})
             with self._filters.applied(git, allowed) as filtering:
-                filtering.raw("update-index", "--add", "-z", "--stdin", feed=path_list(present))
+                filtering.raw("update-index", "--add", "-z", "--stdin", stdin=path_list(present))
             return self._repository.files(git("write-tree")).entries
 
     def _require_filters(self, named: Mapping[str, str]) -> None:
@@ -115,16 +115,16 @@ class Merge:
         """The merged blob. A filtered file is merged as the user sees it, and stored through its filter."""
         if path not in self._allowed:
             mine, other, *old = (self._repository.git.raw("cat-file", "blob", e.hash) for e in (ours, theirs, *bases))
-            text = merged_text(old, mine, other)
-            return None if text is None else self._repository.store(text, ours.mode).hash
+            text = merge_text(old, mine, other)
+            return None if text is None else self._repository.store_blob(text, ours.mode).hash
         with self._filters.applied(self._repository.checkout, {path: self._allowed[path]}) as git:
             versions = [git.raw("cat-file", "--filters", f"--path={path}", e.hash) for e in (ours, theirs, *bases)]
             mine, other, *old = versions
-            if (text := merged_text(old, mine, other)) is None:
+            if (text := merge_text(old, mine, other)) is None:
                 return None
             if text == mine:
                 return ours.hash
-            return git.raw("hash-object", "-w", f"--path={path}", "--stdin", feed=text).decode().strip()
+            return git.raw("hash-object", "-w", f"--path={path}", "--stdin", stdin=text).decode().strip()
 
     def _is_in_the_way(self, path: str) -> bool:
         """A folder where the file goes, or a file where its folder goes, also an ignored one."""
@@ -140,16 +140,16 @@ class Merge:
         return stays or entry.mode == SUBMODULE_MODE
 
     @contextmanager
-    def written(self, also: Mapping[str, bytes]) -> Iterator[None]:
-        """Write the merged files and those in `also`. If that or the block fails, the checkout is as it was."""
-        if not self._edits and not also and not (self._root / FOLDER_NAME).exists():
+    def apply(self, extra_files: Mapping[str, bytes]) -> Iterator[None]:
+        """Write the merged files and those in `extra_files`. If that or the block fails, the checkout is as it was."""
+        if not self._edits and not extra_files and not (self._root / FOLDER_NAME).exists():
             yield
             return
         replacement = Replacement(self._root)
-        paths = list(dict.fromkeys([*self._edits, *also]))
+        paths = list(dict.fromkeys([*self._edits, *extra_files]))
         try:
             with _locked(self._root) as lock, replacement.prepared(lock) as swap:
-                self._write_into(replacement.new, also)
+                self._write_into(replacement.new, extra_files)
                 self._keep_permissions(replacement.new, paths)
                 replacement.back_up(paths)
                 if self._signatures() != self._as_read:
@@ -162,7 +162,7 @@ class Merge:
                 f"It failed halfway, and could not be undone. Your files as they were are in {old}."
             ) from None
         except (OSError, PawlError) as error:
-            raise PawlError(f"Nothing was changed. {in_words(error)}") from None
+            raise PawlError(f"Nothing was changed. {describe_error(error)}") from None
 
     def _write_into(self, folder: Path, also: Mapping[str, bytes]) -> None:
         entries = {path: entry for path, entry in self._edits.items() if entry}
@@ -171,7 +171,7 @@ class Merge:
             git = replace(self._repository.checkout, tree=folder, index=Path(private, "index"))
             set_entries(git, {**self._attributes(), **entries})
             with self._filters.applied(git, allowed, all_of_lfs=True) as filtering:
-                filtering.raw("checkout-index", "-z", "--stdin", feed=path_list(entries))
+                filtering.raw("checkout-index", "-z", "--stdin", stdin=path_list(entries))
         for path, name in self._named.items():
             is_lacking = path in entries and is_known(name) and is_in_stored_form(folder / path)
             if is_lacking and path in allowed:
@@ -188,7 +188,7 @@ class Merge:
         for folder in {folder for path in self._edits for folder in Path(path).parents}:
             path = str(folder / ".gitattributes")
             if (self._root / path).is_file():
-                entries[path] = self._repository.store((self._root / path).read_bytes(), "100644")
+                entries[path] = self._repository.store_blob((self._root / path).read_bytes(), "100644")
         return entries
 
     def _keep_permissions(self, folder: Path, paths: Collection[str]) -> None:
@@ -212,7 +212,7 @@ def _locked(folder: Path) -> Iterator[int]:
         os.close(descriptor)
 
 
-def merged_text(bases: Sequence[bytes], ours: bytes, theirs: bytes) -> bytes | None:
+def merge_text(bases: Sequence[bytes], ours: bytes, theirs: bytes) -> bytes | None:
     """None on a conflict. The base is the latest that `ours` holds already, or has been edited over."""
     if ours in bases or ours == theirs:
         return theirs

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from pawlwork.quantities import show_duration
+from pawlwork.quantities import format_duration
 from pawlwork.redaction import Redactor
 from pawlwork.text import printable
 from pawlwork.workspace.sandbox.base import ResourceLimits
 from pawlwork.workspace.usage import UsageMonitor
 
 MAX_OUTPUT_BYTES = 500_000_000
-CANNOT_START = (126, 127)
+CANNOT_START_EXIT_CODES = (126, 127)
 _HEAD_BYTES = 32_000
 _TAIL_BYTES = 96_000
 _GRACE_SECONDS = 5
@@ -24,21 +24,21 @@ _NO_LIMITS = ResourceLimits()
 
 
 @dataclass(frozen=True)
-class Finished:
+class ProcessResult:
     exit_code: int
     seconds: float
     output: str  # The start and the end of it.
-    errors: str  # Standard error, of a process that was fed input.
+    stderr: str  # Standard error, of a process that was fed input.
     log: Path
-    cut_short: str | None  # Why Pawlwork ended the process.
+    stop_reason: str | None  # Why Pawlwork ended the process.
 
     @property
     def succeeded(self) -> bool:
-        return self.exit_code == 0 and not self.cut_short
+        return self.exit_code == 0 and not self.stop_reason
 
     @property
-    def ending(self) -> str:
-        return self.cut_short or f"exit status {self.exit_code}"
+    def exit_description(self) -> str:
+        return self.stop_reason or f"exit status {self.exit_code}"
 
 
 class _Stream:
@@ -49,7 +49,7 @@ class _Stream:
         os.set_blocking(self.reader, False)
         self._log, self._on_data = log, on_data
         self._redactor = Redactor.for_environment()
-        self._redactor.learn(secrets)
+        self._redactor.add_secrets(secrets)
         self._head = self._tail = self._held = b""
         self.size = 0
         asyncio.get_running_loop().add_reader(self.reader, self._read)
@@ -59,7 +59,7 @@ class _Stream:
             data = os.read(self.reader, 1 << 16)
         except BlockingIOError:
             return False
-        safe, self._held = self._redactor.split_stream(self._held + data)
+        safe, self._held = self._redactor.mask_stream(self._held + data)
         self._keep(safe)
         return bool(data)
 
@@ -105,16 +105,16 @@ async def run_process(
     environment: Mapping[str, str],
     log: Path,
     timeout: float,
-    feed: str | None = None,
+    stdin: str | None = None,
     secrets: Sequence[str] = (),
     on_line: Callable[[str], None] = lambda line: None,
     limits: ResourceLimits = _NO_LIMITS,
-) -> Finished:
+) -> ProcessResult:
     """`argv` must take all its descendants with it on SIGTERM, as every sandbox's wrapper does.
 
     A process that is fed input gets its standard error kept apart from its answer.
     """
-    errors_apart = feed is not None
+    errors_apart = stdin is not None
     log.parent.mkdir(parents=True, exist_ok=True)
     started, flooded = time.monotonic(), asyncio.Event()
 
@@ -131,18 +131,18 @@ async def run_process(
             *argv,
             cwd=cwd,
             env=environment,
-            stdin=asyncio.subprocess.DEVNULL if feed is None else asyncio.subprocess.PIPE,
+            stdin=asyncio.subprocess.DEVNULL if stdin is None else asyncio.subprocess.PIPE,
             stdout=streams[0].writer,
             stderr=streams[-1].writer,
             start_new_session=True,
         )
-        if process.stdin and feed is not None:
-            process.stdin.write(feed.encode(errors="replace"))
+        if process.stdin and stdin is not None:
+            process.stdin.write(stdin.encode(errors="replace"))
             process.stdin.close()
         monitor = cleanup.enter_context(closing(UsageMonitor(process.pid, limits)))
         cut_short = await _outlive(process, timeout, flooded, monitor)
     errors = streams[1].text() if errors_apart else ""
-    return Finished(process.returncode or 0, time.monotonic() - started, streams[0].text(), errors, log, cut_short)
+    return ProcessResult(process.returncode or 0, time.monotonic() - started, streams[0].text(), errors, log, cut_short)
 
 
 async def _outlive(
@@ -157,7 +157,7 @@ async def _outlive(
             return f"stopped after {MAX_OUTPUT_BYTES // 10**6} MB of output"
         if exceeded.done():
             return exceeded.result()
-        return monitor.left_full() if exited.done() else f"timed out after {show_duration(timeout)}"
+        return monitor.left_full() if exited.done() else f"timed out after {format_duration(timeout)}"
     finally:
         flood.cancel()
         exceeded.cancel()
@@ -173,15 +173,15 @@ async def _end(process: asyncio.subprocess.Process, exited: asyncio.Task[int]) -
 
 
 @dataclass(frozen=True)
-class Piped:
+class RunningProcess:
     """A process that is talked to while it runs."""
 
-    input: asyncio.StreamWriter
-    output: asyncio.StreamReader
+    stdin: asyncio.StreamWriter
+    stdout: asyncio.StreamReader
     _exited: asyncio.Task[int]
     _errors: _Stream
 
-    async def last_words(self) -> tuple[int | None, str]:
+    async def exit_details(self) -> tuple[int | None, str]:
         """Of one that has closed its output: its exit status, and the end of its standard error."""
         await asyncio.wait([self._exited], timeout=1)
         return self._exited.result() if self._exited.done() else None, self._errors.drained()[-2000:]
@@ -196,7 +196,7 @@ async def start_process(
     log: Path,
     secrets: Sequence[str],
     limits: ResourceLimits = _NO_LIMITS,
-) -> AsyncIterator[Piped]:
+) -> AsyncIterator[RunningProcess]:
     log.parent.mkdir(parents=True, exist_ok=True)
     pipe = asyncio.subprocess.PIPE
 
@@ -214,7 +214,7 @@ async def start_process(
         guard = asyncio.create_task(_stop_at_limit(process, limits, errors))
         exited.add_done_callback(lambda _: guard.cancel())
         try:
-            yield Piped(process.stdin, process.stdout, exited, errors)
+            yield RunningProcess(process.stdin, process.stdout, exited, errors)
         finally:
             guard.cancel()
             process.stdin.close()

@@ -9,7 +9,7 @@ from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pawlwork.workspace.sandbox.base import helper
+from pawlwork.workspace.sandbox.base import helper_command
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ async def relaying(ports: Sequence[int]) -> AsyncIterator[Relay]:
         door.listen()
         door.setblocking(False)
         serving = asyncio.create_task(_serve(door, ports))
-        python, *options, script = helper("listen_exec.py")
+        python, *options, script = helper_command("listen_exec.py")
         python = str(Path(python).resolve())
         prefix = [python, *options, script, address, ",".join(map(str, ports))]
         try:

@@ -5,10 +5,10 @@ import shlex
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from pawlwork.errors import Passing, PawlError
-from pawlwork.redaction import scrubbed
+from pawlwork.errors import PawlError, TransientError
+from pawlwork.redaction import redact
 from pawlwork.text import one_line
-from pawlwork.workspace.filters import LFS, Filters
+from pawlwork.workspace.filters import LFS, GitFilters
 from pawlwork.workspace.git import GitError, invocation
 from pawlwork.workspace.host_command import run_on_host
 from pawlwork.workspace.repository import Repository
@@ -20,11 +20,11 @@ _FOR_GOOD = re.compile(r"returned error: 4|not found|does not appear to be|denie
 _HELPER = '!f() { echo username=x-access-token; echo "password=$PAWL_GIT_TOKEN"; }; f'
 
 
-class Overtaken(PawlError):
+class PushRejected(PawlError):
     """The remote's branch has a commit that ours lacks."""
 
 
-class RemoteDown(GitError, Passing):
+class RemoteUnavailable(GitError, TransientError):
     pass
 
 
@@ -60,14 +60,14 @@ class Remote:
         written = _configured(self.repository, f"remote.{self.name}.url")
         return [self.repository.checkout("remote", "get-url", "--", self.name), written] if written else []
 
-    def at(self, url: str) -> "Remote":
+    def with_url(self, url: str) -> "Remote":
         """For an address that is no remote yet."""
         return replace(self, name=url)
 
     def add(self, url: str) -> None:
         self.repository.checkout("remote", "add", "--", self.name, url)
 
-    async def tips(self, *branches: str) -> dict[str, str]:
+    async def branch_tips(self, *branches: str) -> dict[str, str]:
         """Of those that the remote has, or of all if none is named."""
         listed = await self._talk("ls-remote", "--heads", "--", self.name, *(f"refs/heads/{each}" for each in branches))
         return {name: commit for commit, name in re.findall(r"(?m)^(\w+)\trefs/heads/(.+)$", listed)}
@@ -83,7 +83,7 @@ class Remote:
         options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="]
         await self._talk("fetch", *options, "--no-auto-gc", "--no-prune", "--", self.name, *refspecs)
 
-    async def fetch_alone(self, revision: str) -> str:
+    async def fetch_shallow(self, revision: str) -> str:
         """One commit, without its history."""
         await self._talk("fetch", "--quiet", "--no-tags", "--depth=1", "--", self.name, revision)
         return self.repository.checkout("rev-parse", "FETCH_HEAD^{commit}")
@@ -100,12 +100,12 @@ class Remote:
     async def fetch_large_files(self, *commits: str) -> None:
         """With the token, which LFS's filter lacks. What is still missing is reported where it is needed."""
         wanted = [commit for commit in dict.fromkeys(commits) if self._uses_lfs(commit)]
-        if wanted and not Filters(self.repository, None).lfs_skips_downloads:
+        if wanted and not GitFilters(self.repository, None).lfs_skips_downloads:
             with suppress(GitError):
                 await self._talk("lfs", "fetch", "--", self.name, *wanted)
 
     def _uses_lfs(self, commit: str) -> bool:
-        filters = Filters(self.repository, commit)
+        filters = GitFilters(self.repository, commit)
         if not filters.can_clean(LFS):
             return False
         if any(self.repository.git.folder.glob("lfs/objects/*")):  # An earlier commit may have had such a file.
@@ -121,12 +121,12 @@ class Remote:
         argv, environment = invocation([folder, *options, *arguments], {"PAWL_GIT_TOKEN": self.token})
         ran = await run_on_host(shlex.join(argv), cwd=self.repository.root, environment=environment, timeout=_SECONDS)
         if re.search(r"\((fetch first|non-fast-forward)\)", ran.output):
-            raise Overtaken("Someone pushed to the branch meanwhile.")
+            raise PushRejected("Someone pushed to the branch meanwhile.")
         if not ran.succeeded:
-            said = scrubbed(_LOGIN.sub("://", ran.output), [self.token])
-            cause = one_line(said, 400).rstrip(".") or ran.ending
+            said = redact(_LOGIN.sub("://", ran.output), [self.token])
+            cause = one_line(said, 400).rstrip(".") or ran.exit_description
             advice = " Check the token, and any login in the remote's address." if _TURNED_AWAY.search(said) else ""
-            kind = GitError if advice or _FOR_GOOD.search(said) else RemoteDown
+            kind = GitError if advice or _FOR_GOOD.search(said) else RemoteUnavailable
             verb = " ".join(arguments[:2]) if arguments[0] == "lfs" else arguments[0]
             raise kind(f"`git {verb} {self.name}` failed: {cause}.{advice}")
         return ran.output

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pawlwork.errors import PawlError
-from pawlwork.text import MAX_USER_FILE_BYTES, one_line, plain_lines
-from pawlwork.workspace.filters import FilterError, Filters, filters_named
+from pawlwork.text import MAX_USER_FILE_BYTES, decode_with_lf, one_line
+from pawlwork.workspace.filters import FilterError, GitFilters, filters_named
 from pawlwork.workspace.git import Git, GitError, run_git
 
 SUBMODULE_MODE = "160000"
@@ -63,7 +63,7 @@ class _Entries(Mapping[str, TreeEntry]):
 
 
 @dataclass(frozen=True)
-class Files:
+class TreeFiles:
     """The files of one git tree. They are read from git's objects, where no link leads anywhere."""
 
     git: Git
@@ -71,7 +71,7 @@ class Files:
 
     @cached_property
     def _entries(self) -> _Entries:
-        return _Entries(self.git.entries("ls-tree", "-r", "--full-tree", self.tree))
+        return _Entries(self.git.records("ls-tree", "-r", "--full-tree", self.tree))
 
     @property
     def entries(self) -> Mapping[str, TreeEntry]:
@@ -88,22 +88,22 @@ class Files:
         return {path: self.entries[path] for path in self.entries if is_attributes_file(path)}
 
     @cached_property
-    def names_a_filter(self) -> bool:
+    def mentions_filter(self) -> bool:
         if not self.attributes:
             return False
         names = "\n".join(entry.hash for entry in self.attributes.values())
-        return b"filter=" in self.git.raw("cat-file", "--batch", feed=names.encode())
+        return b"filter=" in self.git.raw("cat-file", "--batch", stdin=names.encode())
 
     def text(self, path: str, limit: int = MAX_USER_FILE_BYTES) -> str | None:
         """None for a file that is missing, binary, too large or no regular file."""
         entry = self.entries.get(path)
         data = read_blobs(self.git, [entry], limit).get(entry.hash) if entry else None
-        return None if data is None else plain_lines(data)
+        return None if data is None else decode_with_lf(data)
 
-    def holding(self, words: Collection[str], globs: Collection[str] = ()) -> list[str]:
+    def paths_containing(self, words: Collection[str], globs: Collection[str] = ()) -> list[str]:
         """The text files in which one of the words occurs."""
         patterns = os.fsencode("\n".join(words))  # As arguments, other users could read them.
-        found = self.git.raw("grep", "-zlIFf-", self.tree, "--", *globs, feed=patterns, ok=(0, 1)) if words else b""
+        found = self.git.raw("grep", "-zlIFf-", self.tree, "--", *globs, stdin=patterns, ok=(0, 1)) if words else b""
         return [name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]]
 
 
@@ -114,9 +114,9 @@ def is_attributes_file(path: str) -> bool:
 def read_blobs(git: Git, entries: Collection[TreeEntry], limit: int = MAX_USER_FILE_BYTES) -> dict[str, bytes]:
     """By hash. Links, submodules and files that are too large are left out."""
     wanted = "".join(dict.fromkeys(f"{entry.hash}\n" for entry in entries if entry.mode.startswith("100")))
-    rows = [row.split() for row in git.raw("cat-file", "--batch-check", feed=wanted.encode()).decode().splitlines()]
+    rows = [row.split() for row in git.raw("cat-file", "--batch-check", stdin=wanted.encode()).decode().splitlines()]
     sizes = {row[0]: int(row[2]) for row in rows if row[1] == "blob" and int(row[2]) <= limit}
-    stream, start, blobs = git.raw("cat-file", "--batch", feed="\n".join(sizes).encode()), 0, {}
+    stream, start, blobs = git.raw("cat-file", "--batch", stdin="\n".join(sizes).encode()), 0, {}
     for name, size in sizes.items():
         start = stream.index(b"\n", start) + 1
         blobs[name] = stream[start : start + size]
@@ -125,9 +125,9 @@ def read_blobs(git: Git, entries: Collection[TreeEntry], limit: int = MAX_USER_F
 
 
 @lru_cache(maxsize=16)
-def _files(git: Git, tree: str) -> Files:
+def _files(git: Git, tree: str) -> TreeFiles:
     """Listing a large tree is slow, and a tree never changes."""
-    return Files(git, tree)
+    return TreeFiles(git, tree)
 
 
 @lru_cache(maxsize=64)
@@ -170,7 +170,7 @@ class Repository:
         return cls(root, Git(shared, filters), Git(own, filters, root))
 
     @classmethod
-    def around(cls, start: Path) -> "Repository | None":
+    def find_or_none(cls, start: Path) -> "Repository | None":
         with suppress(PawlError):
             return cls.find(start)
         return None
@@ -193,21 +193,21 @@ class Repository:
     def empty_tree(self) -> str:
         return self.git("mktree")
 
-    def files(self, tree: str) -> Files:
+    def files(self, tree: str) -> TreeFiles:
         return _files(self.git, tree)
 
-    def committed(self) -> Files:
+    def head_files(self) -> TreeFiles:
         return self.files(self.head() or self.empty_tree())
 
-    def uncommitted(self) -> list[str]:
-        rows = self.checkout.entries("status", "--porcelain", "--no-renames", "--untracked-files=normal")
+    def uncommitted_paths(self) -> list[str]:
+        rows = self.checkout.records("status", "--porcelain", "--no-renames", "--untracked-files=normal")
         # Without its filter, a file that was only touched looks edited.
-        filters = Filters(self, None)
+        filters = GitFilters(self, None)
         doubtful = filters.allowed(filters_named(self.checkout, [row[3:] for row in rows if row.startswith(" M")]))
         touched = set()
         if doubtful:
             with suppress(FilterError), filters.applied(self.checkout, doubtful) as git:
-                touched = set(doubtful) - set(git.entries("ls-files", "--modified"))
+                touched = set(doubtful) - set(git.records("ls-files", "--modified"))
         return [row[3:] for row in rows if row[3:] not in touched]
 
     def has_merged(self, commit: str) -> bool:
@@ -216,23 +216,23 @@ class Repository:
     def ignores(self, path: str) -> bool:
         return bool(self.checkout("check-ignore", "--", f"./{path}", ok=(0, 1, 128)))
 
-    def changed(self, old: str, new: str) -> list[str]:
-        return self.git.entries("diff-tree", "-r", "--name-only", old, new)
+    def changed_paths(self, old: str, new: str) -> list[str]:
+        return self.git.records("diff-tree", "-r", "--name-only", old, new)
 
     def line_counts(self, old: str, new: str) -> dict[str, LineCount]:
         """Of each changed file. A binary one has no lines."""
-        rows = (row.split("\t", 2) for row in self.git.entries("diff-tree", "-r", "--numstat", old, new))
+        rows = (row.split("\t", 2) for row in self.git.records("diff-tree", "-r", "--numstat", old, new))
         return {path: LineCount(*(0 if n == "-" else int(n) for n in (more, less))) for more, less, path in rows}
 
     def diff(self, old: str, new: str, *options: str) -> bytes:
         return self.git.raw("diff-tree", "-r", "-p", "-M", "--no-ext-diff", "--no-textconv", *options, old, new)
 
-    def store(self, data: bytes, mode: str) -> TreeEntry:
+    def store_blob(self, data: bytes, mode: str) -> TreeEntry:
         """`data` is in the form that git stores, since no filter is applied."""
-        blob = self.git.raw("hash-object", "-w", "--stdin", feed=data).decode().strip()
-        return TreeEntry(mode, self.keep(blob))
+        blob = self.git.raw("hash-object", "-w", "--stdin", stdin=data).decode().strip()
+        return TreeEntry(mode, self.protect_object(blob))
 
-    def edited(self, tree: str, edits: Mapping[str, TreeEntry | None]) -> str:
+    def edit_tree(self, tree: str, edits: Mapping[str, TreeEntry | None]) -> str:
         """`tree` with other files at these paths, or none."""
         if not edits:
             return tree
@@ -241,31 +241,37 @@ class Repository:
         with tempfile.TemporaryDirectory() as folder:
             git = replace(self.git, index=Path(folder, "index"))
             git("read-tree", tree)
-            git.raw("update-index", "-z", "--index-info", feed=os.fsencode("".join(rows)))
-            return self.keep(git("write-tree"))
+            git.raw("update-index", "-z", "--index-info", stdin=os.fsencode("".join(rows)))
+            return self.protect_object(git("write-tree"))
 
-    def patched(self, tree: str, patch: str) -> str:
+    def patch_tree(self, tree: str, patch: str) -> str:
         with tempfile.TemporaryDirectory() as folder:
             git = replace(self.git, index=Path(folder, "index"))
             git("read-tree", tree)
-            git.raw("apply", "--cached", "--whitespace=nowarn", feed=f"{patch.removesuffix(chr(10))}\n".encode())
-            return self.keep(git("write-tree"))
+            git.raw("apply", "--cached", "--whitespace=nowarn", stdin=f"{patch.removesuffix(chr(10))}\n".encode())
+            return self.protect_object(git("write-tree"))
 
     def commit(
-        self, tree: str, parent: str | None, message: str, merged: Sequence[str] = (), *, for_a_branch: bool = False
+        self,
+        tree: str,
+        parent: str | None,
+        message: str,
+        merged: Sequence[str] = (),
+        *,
+        sign_if_configured: bool = False,
     ) -> str:
         """A commit that no branch points at yet, by the user if git knows who that is.
 
-        One that is `for_a_branch` is signed if the user's own are.
+        One that is `sign_if_configured` is signed if the user's own are.
         """
         known = self.checkout("-c", "user.useConfigOnly=true", "var", "GIT_COMMITTER_IDENT", ok=(0, 128))
         arguments = ["commit-tree", tree, *(word for each in (parent, *merged) if each for word in ("-p", each))]
         identity = {} if known else _FALLBACK_IDENTITY
-        if not for_a_branch or self.checkout("config", "--type=bool", "commit.gpgsign", ok=(0, 1)) != "true":
-            return self.checkout.raw(*arguments, feed=message.encode(), variables=identity).decode().strip()
+        if not sign_if_configured or self.checkout("config", "--type=bool", "commit.gpgsign", ok=(0, 1)) != "true":
+            return self.checkout.raw(*arguments, stdin=message.encode(), variables=identity).decode().strip()
         try:
             commit = self.checkout.raw(
-                *arguments, "--gpg-sign", feed=message.encode(), variables=identity, timeout=_SIGNING_SECONDS
+                *arguments, "--gpg-sign", stdin=message.encode(), variables=identity, timeout=_SIGNING_SECONDS
             )
         except GitError as error:
             if error.is_disk_full:
@@ -275,23 +281,23 @@ class Repository:
         return commit.decode().strip()
 
     @contextmanager
-    def keeping(self, *names: str) -> Iterator[None]:
+    def protect_from_gc(self, *names: str) -> Iterator[None]:
         """Until the block ends, `git gc` spares these objects, and the trees and files that are made in it."""
         self._keepers.append(folder := f"{_IN_USE}/{os.getpid()}/{secrets.token_hex(4)}/")
         try:
             for name in names:
-                self.keep(name)
+                self.protect_object(name)
             yield
         finally:
             self._keepers.remove(folder)
             with suppress(GitError):  # A gc may hold the lock on the refs. A later process then drops them.
                 self._drop_refs_in_use(folder)
 
-    def keep(self, name: str) -> str:
+    def protect_object(self, name: str) -> str:
         """Adds an object to what the open `keeping` blocks hold, and returns it."""
         updates = "".join(f"update {folder}{name} {name}\n" for folder in self._keepers)
         if updates:
-            self.git.raw("update-ref", "--stdin", feed=updates.encode())
+            self.git.raw("update-ref", "--stdin", stdin=updates.encode())
         return name
 
     def _drop_refs_in_use(self, folder: str) -> None:
@@ -300,7 +306,7 @@ class Repository:
         for ref in self.git("for-each-ref", "--format=%(refname)", _IN_USE).splitlines():
             if ref.startswith(folder) or not _is_running(int(ref.split("/")[3])):
                 deletions += f"delete {ref}\n"
-        self.git.raw("update-ref", "--stdin", feed=deletions.encode())
+        self.git.raw("update-ref", "--stdin", stdin=deletions.encode())
 
     def resolve(self, ref: str) -> str | None:
         return self.git("rev-parse", "--quiet", "--verify", ref, ok=(0, 1)) or None

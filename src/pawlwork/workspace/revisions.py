@@ -15,7 +15,7 @@ from pawlwork.workspace.tree import Snapshot, Tree
 _USUAL_NAMES = ("main", "master", "trunk", "develop")
 
 
-def commit_named(repository: Repository, name: str) -> str:
+def resolve_commit(repository: Repository, name: str) -> str:
     query = ["rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}"]
     if not (commit := repository.checkout(*query, ok=(0, 1, 128))):
         raise PawlError(f"'{one_line(name)}' is no commit of this repository. Check the name, or fetch it.")
@@ -44,7 +44,9 @@ def default_branches(repository: Repository, is_checked_out: bool) -> list[str]:
     return refs
 
 
-def working_tree(repository: Repository, head: str, leave_out: Collection[str], base: str | None = None) -> Snapshot:
+def snapshot_checkout(
+    repository: Repository, head: str, leave_out: Collection[str], base: str | None = None
+) -> Snapshot:
     """The checkout as it is, with untracked files and without ignored ones. Its own index is not touched.
 
     Give `base` if `head` is part of what is judged. A filter's script is then the base's copy.
@@ -61,11 +63,11 @@ def working_tree(repository: Repository, head: str, leave_out: Collection[str], 
 class _Checkout(Tree):
     """The user's own files, under a copy of their index."""
 
-    def snapshot(self, base: str, leave_out: Collection[str] = (), litter: Collection[str] = ()) -> Snapshot:
+    def snapshot(self, base: str, leave_out: Collection[str] = (), ignore_patterns: Collection[str] = ()) -> Snapshot:
         flagged = {}
         submodules = {}
         refused = []
-        for row in self.git.entries("ls-files", "--stage", "-v"):
+        for row in self.git.records("ls-files", "--stage", "-v"):
             if row.startswith("H 1") and not row.startswith(f"H {SUBMODULE_MODE}"):
                 continue
             facts, _, path = row.partition("\t")
@@ -78,7 +80,7 @@ class _Checkout(Tree):
                 # Assume-unchanged, or skip-worktree. A file that a sparse checkout lacks is not deleted.
                 flagged[path] = TreeEntry(mode, name)
         set_entries(self.git, flagged | submodules)
-        snapshot = super().snapshot(base, [*leave_out, *submodules], litter)
+        snapshot = super().snapshot(base, [*leave_out, *submodules], ignore_patterns)
         return Snapshot(snapshot.tree, [*snapshot.refused, *refused])
 
     def _submodule_as_it_is(self, path: str, recorded: str) -> tuple[str, list[str]]:
@@ -87,7 +89,7 @@ class _Checkout(Tree):
         head = inner.head()
         if not head or inner.root == self.repository.root:
             return recorded, []
-        snapshot = working_tree(inner, head, ())
+        snapshot = snapshot_checkout(inner, head, ())
         if snapshot.tree != inner.tree_of(head):
             head = inner.commit(snapshot.tree, head, "Uncommitted edits\n")
         return head, snapshot.refused

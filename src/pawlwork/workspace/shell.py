@@ -9,12 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from pawlwork.workspace.git_view import follow_head, objects_folder, view_folder, viewing
-from pawlwork.workspace.loan import Loan
-from pawlwork.workspace.process import Finished, Piped, run_process, start_process
+from pawlwork.workspace.git_view import follow_head, git_view_folder, objects_folder, viewing
+from pawlwork.workspace.loan import HostAccess
+from pawlwork.workspace.process import ProcessResult, RunningProcess, run_process, start_process
 from pawlwork.workspace.relay import relaying
-from pawlwork.workspace.sandbox.base import Access, ResourceLimits, Sandbox
-from pawlwork.workspace.sandbox.host import Host, outermost, to_hide
+from pawlwork.workspace.sandbox.base import ResourceLimits, Sandbox, SandboxAccess
+from pawlwork.workspace.sandbox.host import HostView, outermost, to_hide
 from pawlwork.workspace.sandbox.logins import files_with_logins, stand_ins
 from pawlwork.workspace.tree import Tree
 from pawlwork.workspace.usage import kernel_task_limit
@@ -25,20 +25,20 @@ _UNATTENDED = {"CI": "1", "TERM": "dumb", "NO_COLOR": "1", "PAGER": "cat", "GIT_
 
 
 @dataclass(frozen=True)
-class Confinement:
+class SandboxConfig:
     """What all commands of one run have in common."""
 
     sandbox: Sandbox
-    host: Host
-    state: Path
+    host: HostView
+    state_folder: Path
     network: bool = False
     on_line: Callable[[str], None] = lambda line: None
-    loan: Loan = field(default_factory=Loan)
+    host_access: HostAccess = field(default_factory=HostAccess)
     limits: ResourceLimits = field(default_factory=ResourceLimits)
 
 
 @dataclass(frozen=True)
-class Tooling:
+class ToolEnvironment:
     """What a tree's dependencies add to its commands' surroundings."""
 
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -46,7 +46,7 @@ class Tooling:
     readable: Sequence[Path] = ()
 
 
-class Terms(TypedDict, total=False):
+class CommandOptions(TypedDict, total=False):
     """What one command gets beyond the usual, or lacks."""
 
     network: bool
@@ -60,17 +60,19 @@ class Terms(TypedDict, total=False):
 @dataclass
 class Shell:
     tree: Tree
-    confinement: Confinement
-    tooling: Tooling = field(default_factory=Tooling)
+    sandbox_config: SandboxConfig
+    tool_environment: ToolEnvironment = field(default_factory=ToolEnvironment)
 
     @property
     def cache(self) -> Path:
         """The tree's own build cache. With a shared one, a candidate can report the base's result."""
-        return self.tree.private / "cache"
+        return self.tree.private_folder / "cache"
 
     @property
     def search_path(self) -> str:
-        return os.pathsep.join([*map(str, self.tooling.search_first), self.confinement.host.variables["PATH"]])
+        return os.pathsep.join(
+            [*map(str, self.tool_environment.search_first), self.sandbox_config.host.variables["PATH"]]
+        )
 
     @cached_property
     def _private(self) -> set[Path]:
@@ -78,11 +80,17 @@ class Shell:
         repository = self.tree.repository
         git_folder = repository.git.folder
         main_checkout = git_folder.parent if git_folder.name == ".git" else git_folder
-        return {self.confinement.state, repository.root, main_checkout, git_folder, *repository.object_folders()}
+        return {
+            self.sandbox_config.state_folder,
+            repository.root,
+            main_checkout,
+            git_folder,
+            *repository.object_folders(),
+        }
 
     async def run(
-        self, command: str, log: Path, timeout: float, *, feed: str | None = None, **terms: Unpack[Terms]
-    ) -> Finished:
+        self, command: str, log: Path, timeout: float, *, stdin: str | None = None, **terms: Unpack[CommandOptions]
+    ) -> ProcessResult:
         async with self._confined(command, terms) as (argv, environment):
             return await run_process(
                 argv,
@@ -90,16 +98,16 @@ class Shell:
                 environment=environment,
                 log=log,
                 timeout=timeout,
-                feed=feed,
-                secrets=self.confinement.loan.secrets,
-                on_line=self.confinement.on_line,
-                limits=self.confinement.limits,
+                stdin=stdin,
+                secrets=self.sandbox_config.host_access.secrets,
+                on_line=self.sandbox_config.on_line,
+                limits=self.sandbox_config.limits,
             )
 
     @asynccontextmanager
-    async def start(self, command: str, log: Path, **terms: Unpack[Terms]) -> AsyncIterator[Piped]:
-        secrets = self.confinement.loan.secrets
-        limits = self.confinement.limits
+    async def start(self, command: str, log: Path, **terms: Unpack[CommandOptions]) -> AsyncIterator[RunningProcess]:
+        secrets = self.sandbox_config.host_access.secrets
+        limits = self.sandbox_config.limits
         async with (
             self._confined(command, terms) as (argv, environment),
             start_process(
@@ -109,11 +117,11 @@ class Shell:
             yield process
 
     @asynccontextmanager
-    async def _confined(self, command: str, terms: Terms) -> AsyncIterator[tuple[list[str], dict[str, str]]]:
-        network, sandbox = terms.get("network") or self.confinement.network, self.confinement.sandbox
-        loan = self.confinement.loan if terms.get("with_loan") else Loan()
+    async def _confined(self, command: str, terms: CommandOptions) -> AsyncIterator[tuple[list[str], dict[str, str]]]:
+        network, sandbox = terms.get("network") or self.sandbox_config.network, self.sandbox_config.sandbox
+        loan = self.sandbox_config.host_access if terms.get("with_loan") else HostAccess()
         self.cache.mkdir(exist_ok=True)
-        argv = _shell_command(command, self.confinement.limits)
+        argv = _shell_command(command, self.sandbox_config.limits)
         git_folder = None
         if isinstance(self.tree, Worktree):
             git_folder = self.tree.git_folder
@@ -122,25 +130,34 @@ class Shell:
             access = self._access(network, terms.get("read_only", False), [*terms.get("readable", ()), *relay.readable])
             writable = [*access.writable, *terms.get("writable", ()), *relay.writable]
             wrapped = sandbox.wrap([*relay.prefix, *argv], replace(access, writable=writable, ports=loan.ports))
-            with viewing(self.tree, git_folder), loan.files_in(self.tree):
+            with viewing(self.tree, git_folder), loan.files_copied_into(self.tree):
                 yield wrapped, {**self._environment(network, loan), **terms.get("variables", {})}
 
-    def _access(self, network: bool, read_only: bool, also: Sequence[Path]) -> Access:
-        path, view = self.tree.path, view_folder(self.tree)
+    def _access(self, network: bool, read_only: bool, also: Sequence[Path]) -> SandboxAccess:
+        path, view = self.tree.path, git_view_folder(self.tree)
         writable = [self.cache] if read_only else [self.cache, path]
         # Commit hooks stage files, so the gate's view, which is thrown away, can be written.
         if not isinstance(self.tree, Worktree):
             writable.append(view)
-        shown = [*self.confinement.host.readable, *self.tooling.readable, objects_folder(self.tree), path, view, *also]
+        shown = [
+            *self.sandbox_config.host.readable,
+            *self.tool_environment.readable,
+            objects_folder(self.tree),
+            path,
+            view,
+            *also,
+        ]
         hidden = to_hide(self._private, shown)
         readable = [each for each in outermost(shown, hidden) if each not in writable]
-        logins = {**self.confinement.host.logins, **files_with_logins(self.tooling.readable)}
-        replaced = stand_ins(logins, readable, self.tree.private / "without-logins")
-        limits = self.confinement.limits
-        return Access(path, readable, writable, [path / ".git"], hidden, network, replaced=replaced, limits=limits)
+        logins = {**self.sandbox_config.host.logins, **files_with_logins(self.tool_environment.readable)}
+        replaced = stand_ins(logins, readable, self.tree.private_folder / "without-logins")
+        limits = self.sandbox_config.limits
+        return SandboxAccess(
+            path, readable, writable, [path / ".git"], hidden, network, replaced=replaced, limits=limits
+        )
 
-    def _environment(self, network: bool, loan: Loan) -> dict[str, str]:
-        host = self.confinement.host
+    def _environment(self, network: bool, loan: HostAccess) -> dict[str, str]:
+        host = self.sandbox_config.host
         return {
             "LANG": "C.UTF-8",
             **host.variables,
@@ -149,7 +166,7 @@ class Shell:
             "GIT_CONFIG_NOSYSTEM": "1",
             "XDG_CACHE_HOME": str(self.cache),
             **loan.variables,
-            **self.tooling.variables,
+            **self.tool_environment.variables,
             "PATH": self.search_path,
         }
 

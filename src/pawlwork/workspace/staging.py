@@ -14,7 +14,7 @@ from pawlwork.text import one_line
 from pawlwork.workspace.filters import (
     LFS,
     FilterError,
-    Filters,
+    GitFilters,
     advice_on_missing,
     filters_named,
     is_git_crypt,
@@ -29,7 +29,7 @@ MAX_LFS_FILE_BYTES = 5_000_000_000
 
 def index_entries(git: Git) -> dict[str, TreeEntry]:
     entries = {}
-    for row in git.entries("ls-files", "--stage"):
+    for row in git.records("ls-files", "--stage"):
         facts, _, path = row.partition("\t")
         mode, name, _ = facts.split()
         entries[path] = TreeEntry(mode, name)
@@ -39,11 +39,11 @@ def index_entries(git: Git) -> dict[str, TreeEntry]:
 def set_entries(git: Git, entries: Mapping[str, TreeEntry]) -> None:
     """Git then knows nothing of these files on disk, and so reads each of them again."""
     if entries:
-        git.raw("update-index", "-z", "--index-info", feed=index_rows(entries))
+        git.raw("update-index", "-z", "--index-info", stdin=index_rows(entries))
 
 
 class Staging:
-    def __init__(self, git: Git, filters: Filters) -> None:
+    def __init__(self, git: Git, filters: GitFilters) -> None:
         assert git.tree
         self._git = git
         self._root = git.tree
@@ -55,7 +55,7 @@ class Staging:
         """The paths that are new, or may have changed."""
         with ThreadPoolExecutor(1) as beside:
             pending = beside.submit(self._git.run, "ls-files", "-z", "--others", "--exclude-standard", *excludes)
-            changed = self._git.entries("diff-files", "--name-only", "--ignore-submodules=dirty")
+            changed = self._git.records("diff-files", "--name-only", "--ignore-submodules=dirty")
             others = pending.result()
         for folder in re.findall(r"could not open directory '(.*?)/?': ", others.stderr):
             self.refused.append(f"{folder} cannot be read")
@@ -168,7 +168,7 @@ class Staging:
         staged = index_entries(self._git)
         tracked = [path for path in paths if path in staged or path in self._base.entries]
         feed = os.fsencode("".join(f"{quoted(path)}\n" for path in tracked))
-        hashes = self._git.raw("hash-object", "--no-filters", "--stdin-paths", feed=feed).decode().split()
+        hashes = self._git.raw("hash-object", "--no-filters", "--stdin-paths", stdin=feed).decode().split()
         same = set()
         for path, found in zip(tracked, hashes, strict=True):
             known = [staged.get(path), self._base.entries.get(path)]
@@ -188,7 +188,7 @@ class Staging:
 
     def _forget_newly_ignored(self) -> None:
         """Build output that an earlier snapshot took in leaves again once it is ignored."""
-        ignored = self._git.entries("ls-files", "--cached", "--ignored", "--exclude-standard")
+        ignored = self._git.records("ls-files", "--cached", "--ignored", "--exclude-standard")
         self._update(self._git, [path for path in ignored if path not in self._base.entries], "--force-remove")
 
     @staticmethod
@@ -196,4 +196,4 @@ class Staging:
         """Returns git's warnings."""
         if not paths:
             return ""
-        return git.run("update-index", *options, "-z", "--stdin", feed=path_list(paths)).stderr
+        return git.run("update-index", *options, "-z", "--stdin", stdin=path_list(paths)).stderr

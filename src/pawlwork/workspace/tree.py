@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pawlwork.text import one_line
-from pawlwork.workspace.filters import LFS, Filters, filters_named, is_in_stored_form, is_known
-from pawlwork.workspace.folders import is_inside, remove, unlock
+from pawlwork.workspace.filters import LFS, GitFilters, filters_named, is_in_stored_form, is_known
+from pawlwork.workspace.folders import is_inside, make_writable, remove_path
 from pawlwork.workspace.git import GitError, path_list
 from pawlwork.workspace.git import literal_pattern as literal_pattern
-from pawlwork.workspace.repository import Files, Repository
+from pawlwork.workspace.repository import Repository, TreeFiles
 from pawlwork.workspace.staging import Staging, index_entries, set_entries
 
 # Never part of a change, also where a repository has no .gitignore to say so.
-LITTER = (
+ALWAYS_IGNORED = (
     "__pycache__/",
     "*.pyc",
     "*.egg-info/",
@@ -39,7 +39,7 @@ class Snapshot:
 class Tree:
     def __init__(self, repository: Repository, path: Path, private: Path) -> None:
         """`private` holds what belongs to the tree and must be out of its reach, such as its index."""
-        self.repository, self.path, self.private = repository, path, private
+        self.repository, self.path, self.private_folder = repository, path, private
         self.index = private / "index"
         self.git = repository.git_for(path, self.index)
         # The commit whose attributes say which filters may run. If it is None, the checkout's HEAD does.
@@ -52,30 +52,30 @@ class Tree:
 
         Returns the submodules that stay empty, since the checkout lacks them too.
         """
-        for folder in (self.path, self.private):
+        for folder in (self.path, self.private_folder):
             folder.mkdir(parents=True, exist_ok=True)
         files = self._files(tree)
         try:
             self._sweep(files, keep)
         except GitError:  # A test may have left a folder read-only, a power cut the index torn, or a gc pruned it.
-            unlock(self.path)
+            make_writable(self.path)
             self.index.unlink(missing_ok=True)
             self._sweep(files, keep)
 
         empty = []
         for path, commit in files.submodules.items():
             if inner := self._submodule(path, commit):
-                remove(inner.path / ".git")
+                remove_path(inner.path / ".git")
                 kept = _below(path, keep())
                 empty += [f"{path}/{name}" for name in inner.reset(commit, kept.copy)]
                 self.unfiltered += [f"{path}/{name}" for name in inner.unfiltered]
             else:
-                remove(self.path / path)
+                remove_path(self.path / path)
                 (self.path / path).mkdir()
                 empty.append(path)
         return empty
 
-    def _sweep(self, files: Files, keep: Callable[[], Iterable[str]]) -> None:
+    def _sweep(self, files: TreeFiles, keep: Callable[[], Iterable[str]]) -> None:
         self._reset_folders(files)
         self._write(files)
         excludes = [f"--exclude={literal_pattern(path)}" for path in keep()]
@@ -84,7 +84,7 @@ class Tree:
             self.index.unlink()
             self._write(files)
 
-    def _reset_folders(self, files: Files) -> None:
+    def _reset_folders(self, files: TreeFiles) -> None:
         """Git tracks no folder's mode, sees nothing that is called `.git`, and trusts files behind a link."""
         folders: set[str] = set()
         for path in files.entries:
@@ -95,17 +95,17 @@ class Tree:
         for folder in ["", *sorted(folders)]:
             place = self.path / folder
             if place.is_symlink() or not place.is_dir():
-                remove(place)
+                remove_path(place)
                 continue
             mode = place.stat().st_mode
             if mode & stat.S_IRWXU != stat.S_IRWXU:
                 place.chmod(mode | stat.S_IRWXU)
             if folder and os.path.lexists(place / ".git"):
-                remove(place / ".git")
+                remove_path(place / ".git")
 
     def check_out(self, tree: str) -> None:
         """Make the tracked files those of `tree`, and leave the others alone."""
-        self.private.mkdir(parents=True, exist_ok=True)
+        self.private_folder.mkdir(parents=True, exist_ok=True)
         files = self._files(tree)
         self._write(files)
         for path, commit in files.submodules.items():
@@ -115,9 +115,9 @@ class Tree:
                 inner.path.mkdir(exist_ok=True)
                 inner.check_out(commit)
 
-    def _write(self, files: Files) -> None:
+    def _write(self, files: TreeFiles) -> None:
         self._drop_stale_lock()
-        filters = Filters(self.repository, self.base)
+        filters = GitFilters(self.repository, self.base)
         named = filters.named_by(files, files.entries)
         allowed = filters.allowed(named)
         conversion = self._conversion(files, allowed)
@@ -137,7 +137,7 @@ class Tree:
         forbidden = [path for path, name in named.items() if path not in allowed and filters.can_smudge(name)]
         self.unfiltered = sorted({*self._still_stored(named), *forbidden})
 
-    def _conversion(self, files: Files, allowed: dict[str, str]) -> str:
+    def _conversion(self, files: TreeFiles, allowed: dict[str, str]) -> str:
         """A digest of all that decides how a stored file is written. Git does not rewrite files when it changes."""
         facts = [files.attributes, self.repository.settings, sorted(set(allowed.values()))]
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
@@ -148,7 +148,7 @@ class Tree:
             path for path in known if is_inside(self.path / path, self.path) and is_in_stored_form(self.path / path)
         ]
 
-    def _fetch_as_in_checkout(self, filters: Filters, pointers: list[str]) -> None:
+    def _fetch_as_in_checkout(self, filters: GitFilters, pointers: list[str]) -> None:
         """Where LFS is told to skip files, the user pulls some by hand."""
         root = self.repository.root
         pulled = [path for path in pointers if (root / path).is_file() and not is_in_stored_form(root / path)]
@@ -157,30 +157,30 @@ class Tree:
         for path in pulled:
             (self.path / path).unlink()
         with filters.applied(self.git, dict.fromkeys(pulled, LFS), all_of_lfs=True) as git:
-            git.raw("checkout-index", "--force", "--index", "-z", "--stdin", feed=path_list(pulled))
+            git.raw("checkout-index", "--force", "--index", "-z", "--stdin", stdin=path_list(pulled))
 
-    def snapshot(self, base: str, leave_out: Collection[str] = (), litter: Collection[str] = ()) -> Snapshot:
-        """The folder as a git tree, with its untracked files, but without `leave_out`, or ignored ones and `litter`."""
+    def snapshot(self, base: str, leave_out: Collection[str] = (), ignore_patterns: Collection[str] = ()) -> Snapshot:
+        """The folder as a git tree, with its untracked files, but without `leave_out`, or ignored ones and `ignore_patterns`."""
         self._drop_stale_lock()
         if not self.index.exists():
             self.git("read-tree", base)
-        refused = self._stage(base, leave_out, litter)
+        refused = self._stage(base, leave_out, ignore_patterns)
         try:
             tree = self.git("write-tree")
         except GitError:  # A gc has pruned what only this index named. The files are still there.
             in_base = self._files(base).entries
             staged = index_entries(self.git)
             set_entries(self.git, {path: entry for path, entry in staged.items() if in_base.get(path) != entry})
-            refused = self._stage(base, leave_out, litter)
+            refused = self._stage(base, leave_out, ignore_patterns)
             tree = self.git("write-tree")
-        self.repository.keep(tree)
+        self.repository.protect_object(tree)
         if self._files(base).submodules:
             refused += self._refused_in_submodules(tree, leave_out)
         return Snapshot(tree, list(dict.fromkeys(refused)))
 
     def _stage(self, base: str, leave_out: Collection[str], litter: Collection[str]) -> list[str]:
-        staging = Staging(self.git, Filters(self.repository, base, scripts=self.base))
-        excludes = [f"--exclude={pattern}" for pattern in (*LITTER, *litter, *map(literal_pattern, leave_out))]
+        staging = Staging(self.git, GitFilters(self.repository, base, scripts=self.base))
+        excludes = [f"--exclude={pattern}" for pattern in (*ALWAYS_IGNORED, *litter, *map(literal_pattern, leave_out))]
         try:
             found = staging.find_changes(excludes)
         except GitError:  # A torn index is made again, and no file is touched.
@@ -206,23 +206,23 @@ class Tree:
         inner = self._submodule(path, commit)
         if not inner or not (names or inner.index.exists()):  # It was never filled.
             return [name for name in names if name not in leave_out]
-        inner.private.mkdir(parents=True, exist_ok=True)
+        inner.private_folder.mkdir(parents=True, exist_ok=True)
         snapshot = inner.snapshot(commit, leave_out)
-        return [*inner.repository.changed(commit, snapshot.tree), *snapshot.refused]
+        return [*inner.repository.changed_paths(commit, snapshot.tree), *snapshot.refused]
 
     def _submodule(self, path: str, commit: str) -> "Tree | None":
         repository = self.repository.submodule(path, commit)
         if not repository or not is_inside((self.path / path).parent, self.path):
             return None
         if (self.path / path).is_symlink():
-            remove(self.path / path)
-        private = self.private / "modules" / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+            remove_path(self.path / path)
+        private = self.private_folder / "modules" / hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
         inner = Tree(repository, self.path / path, private)
         inner.base = commit
         return inner
 
     def _filled_submodules(self) -> dict[str, "Tree"]:
-        if not (self.private / "modules").is_dir() or not (written := self._written_tree()):
+        if not (self.private_folder / "modules").is_dir() or not (written := self._written_tree()):
             return {}
         filled = {}
         for path, commit in self._files(written).submodules.items():
@@ -232,15 +232,15 @@ class Tree:
                 filled[path] = inner
         return filled
 
-    def modified(self) -> list[str]:
+    def modified_paths(self) -> list[str]:
         """Also inside submodules."""
-        paths = self.git.entries("ls-files", "--modified")
-        filters = Filters(self.repository, self.base)
+        paths = self.git.records("ls-files", "--modified")
+        filters = GitFilters(self.repository, self.base)
         if allowed := filters.allowed(filters_named(self.git, paths, "--cached")):
             with filters.applied(self.git, allowed) as git:
-                paths = git.entries("ls-files", "--modified")
+                paths = git.records("ls-files", "--modified")
         for folder, inner in self._filled_submodules().items():
-            paths += [f"{folder}/{path}" for path in inner.modified()]
+            paths += [f"{folder}/{path}" for path in inner.modified_paths()]
         return paths
 
     def restore(self, paths: Collection[str]) -> None:
@@ -250,12 +250,12 @@ class Tree:
         for folder, inner in self._filled_submodules().items():
             inner.restore(_below(folder, own))
             own = {path for path in own if not path.startswith(f"{folder}/")}
-        filters = Filters(self.repository, self.base)
+        filters = GitFilters(self.repository, self.base)
         with filters.applied(self.git, filters.allowed(filters_named(self.git, own, "--cached"))) as git:
-            git.raw("checkout-index", "--force", "--index", "-z", "--stdin", feed=path_list(own))
+            git.raw("checkout-index", "--force", "--index", "-z", "--stdin", stdin=path_list(own))
 
-    def untracked(self) -> set[str]:
-        return {path.rstrip("/") for path in self.git.entries("ls-files", "--others", "--directory")}
+    def untracked_paths(self) -> set[str]:
+        return {path.rstrip("/") for path in self.git.records("ls-files", "--others", "--directory")}
 
     def untracked_in_submodules(self) -> set[str]:
         written = self._written_tree()
@@ -263,13 +263,13 @@ class Tree:
         found = set()
         for folder in self._files(written).submodules if written else []:
             if folder in filled:
-                paths = filled[folder].untracked() | filled[folder].untracked_in_submodules()
+                paths = filled[folder].untracked_paths() | filled[folder].untracked_in_submodules()
             else:
                 paths = {child.name for child in (self.path / folder).glob("*")}
             found |= {f"{folder}/{path}" for path in paths}
         return found
 
-    def _files(self, revision: str) -> Files:
+    def _files(self, revision: str) -> TreeFiles:
         return self.repository.files(self.repository.tree_of(revision))
 
     def _written_tree(self) -> str | None:
@@ -280,11 +280,11 @@ class Tree:
 
     def _note(self, name: str) -> str | None:
         with suppress(FileNotFoundError):
-            return (self.private / f"written-{name}").read_text(encoding="ascii")
+            return (self.private_folder / f"written-{name}").read_text(encoding="ascii")
         return None
 
     def _set_note(self, name: str, value: str) -> None:
-        (self.private / f"written-{name}").write_text(value, encoding="ascii")
+        (self.private_folder / f"written-{name}").write_text(value, encoding="ascii")
 
     def _drop_stale_lock(self) -> None:
         # One process at a time has a tree, so a lock on its index was left by a crash.

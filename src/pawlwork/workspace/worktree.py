@@ -6,11 +6,11 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from pawlwork.errors import PawlError
-from pawlwork.runs.locks import exclusive
-from pawlwork.workspace.folders import is_inside, remove, write_atomically
+from pawlwork.runs.locks import exclusive_lock
+from pawlwork.workspace.folders import is_inside, remove_path, write_atomically
 from pawlwork.workspace.git import Git
-from pawlwork.workspace.git_view import make_view, point_at
-from pawlwork.workspace.history import holds
+from pawlwork.workspace.git_view import create_git_view, point_at
+from pawlwork.workspace.history import history_contains
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.tree import Snapshot, Tree
 
@@ -31,7 +31,7 @@ class Worktree(Tree):
         self.base: str = base
         self._ref = f"refs/heads/{branch}"
         # git's folder for this worktree. The host notes it down, since the agent can reach `.git`.
-        self._registration = self.private / "registration"
+        self._registration = self.private_folder / "registration"
         # `git worktree add` fails when it meets another worktree that is half made.
         self._lock = run_folder.parent / "worktrees.lock"
         self._kept_under = f"refs/pawl/{run_folder.name}/trees"
@@ -67,15 +67,15 @@ class Worktree(Tree):
         named = self.git_folder / os.fsdecode(pointer.read_bytes()).rstrip("\n")
         return named.parent.resolve() == self.path.resolve()
 
-    def snapshot(self, base: str, leave_out: Collection[str] = (), litter: Collection[str] = ()) -> Snapshot:
+    def snapshot(self, base: str, leave_out: Collection[str] = (), ignore_patterns: Collection[str] = ()) -> Snapshot:
         """With a ref, since `git gc` does not know this tree's index."""
-        snapshot = super().snapshot(base, leave_out, litter)
+        snapshot = super().snapshot(base, leave_out, ignore_patterns)
         if snapshot.tree != self._last_kept:
             self.repository.set_ref(f"{self._kept_under}/{snapshot.tree}", snapshot.tree)
             self._last_kept = snapshot.tree
         return snapshot
 
-    def ensure(self, tree: str, notes: Mapping[str, str]) -> None:
+    def ensure_exists(self, tree: str, notes: Mapping[str, str]) -> None:
         """Make the worktree with `tree` in it, unless it is there. What a crash left half made is replaced.
 
         `notes` are files that belong to the run and not to the change.
@@ -88,18 +88,18 @@ class Worktree(Tree):
         self.remove()
         if not self.tip:
             self.repository.set_ref(self._ref, self.base)
-        with exclusive(self._lock):
+        with exclusive_lock(self._lock):
             self.repository.git("worktree", "add", "--force", "--force", "--no-checkout", self.path, self.branch)
         registration = _git_folder_of(self.path)
         self.reset(self.base)
         shutil.copy2(self.index, registration)
         self._lend_keys(registration)
-        make_view(self, self.base, ignored=notes)
+        create_git_view(self, self.base, ignored=notes)
         self.check_out(tree)
         for name, text in notes.items():
             if is_inside((self.path / name).parent, self.path):
-                write_atomically(self.path / name, text.encode(), self.private)
-        write_atomically(self._registration, os.fsencode(registration), self.private)
+                write_atomically(self.path / name, text.encode(), self.private_folder)
+        write_atomically(self._registration, os.fsencode(registration), self.private_folder)
 
     def _lend_keys(self, registration: Path) -> None:
         """For the user's own git: git-crypt looks in each worktree's git folder, which no sandbox sees."""
@@ -114,24 +114,28 @@ class Worktree(Tree):
             if not self.tip:
                 self.repository.set_ref(self._ref, self.base)
             # Git registers only an empty folder, so one stands in.
-            stand_in = self.private / self.path.name
-            remove(stand_in)
-            with exclusive(self._lock):
+            stand_in = self.private_folder / self.path.name
+            remove_path(stand_in)
+            with exclusive_lock(self._lock):
                 self.repository.git("worktree", "add", "--force", "--force", "--no-checkout", stand_in, self.branch)
                 registration = _git_folder_of(stand_in)
                 (registration / "gitdir").write_bytes(os.fsencode(self.path.resolve() / ".git") + b"\n")
-            remove(stand_in)
+            remove_path(stand_in)
             Git(registration)("read-tree", self.base)
             self._lend_keys(registration)
-        write_atomically(self._registration, os.fsencode(registration), self.private)
+        write_atomically(self._registration, os.fsencode(registration), self.private_folder)
 
-    def deliver(self, commit: str, own: Collection[str]) -> None:
+    def deliver(self, commit: str, earlier_commits: Collection[str]) -> None:
         """Move the branch to `commit` and let go of it, so that the user can check it out.
 
-        `own` are the commits that the run put there earlier.
+        `earlier_commits` are the commits that the run put there earlier.
         """
         tip = self.tip
-        if tip and tip not in (self.base, commit, *own) and not holds(self.repository, [commit], tip):
+        if (
+            tip
+            and tip not in (self.base, commit, *earlier_commits)
+            and not history_contains(self.repository, [commit], tip)
+        ):
             raise PawlError(
                 f"Someone else committed to {self.branch}. Keep that work with "
                 f"`git branch -m {self.branch} ANOTHER-NAME`, then resume."
@@ -145,7 +149,7 @@ class Worktree(Tree):
 
     def _checked_out_elsewhere(self) -> str | None:
         """Moving the branch would show there as an edit that undoes the work."""
-        with exclusive(self._lock):
+        with exclusive_lock(self._lock):
             listed = [
                 each.splitlines() for each in self.repository.git("worktree", "list", "--porcelain").split("\n\n")
             ]
@@ -154,8 +158,8 @@ class Worktree(Tree):
 
     def remove(self) -> None:
         self._registration.unlink(missing_ok=True)
-        remove(self.path)
-        remove(self.private)
-        with exclusive(self._lock):
+        remove_path(self.path)
+        remove_path(self.private_folder)
+        with exclusive_lock(self._lock):
             # `git worktree prune` would also forget the user's worktrees on a disk that is not mounted.
             self.repository.git("worktree", "remove", "--force", "--force", self.path, ok=(0, 128))

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pawlwork.agent.stalls.steps import Kind, Step, kind_of_command, step_of
+from pawlwork.agent.stalls.steps import AgentStep, StepKind, kind_of_command, make_step
 from pawlwork.errors import PawlError
 from pawlwork.text import decode, one_line
 
@@ -25,7 +25,7 @@ _REFUSAL = re.compile(
 _FILE = re.compile(r"[\w./-]*\w\.\w+\b")
 
 
-def recorded_runs(path: Path) -> Iterator[tuple[object, Iterator[Step]]]:
+def read_recorded_runs(path: Path) -> Iterator[tuple[object, Iterator[AgentStep]]]:
     """Each run's id and steps. Nothing else of a run is read, so no rule can see its outcome."""
     for number, line in enumerate(_text_of(path).split("\n"), 1):
         if not line.strip():
@@ -35,7 +35,7 @@ def recorded_runs(path: Path) -> Iterator[tuple[object, Iterator[Step]]]:
             name, steps = run["id"], [dict(step) for step in run["steps"]]
         except (ValueError, KeyError, TypeError, RecursionError):
             raise PawlError(f"Line {number} of {path} is no JSON object with `id` and `steps`. Correct it.") from None
-        yield name, map(step_from, steps)
+        yield name, map(step_from_record, steps)
 
 
 def _text_of(path: Path) -> str:
@@ -52,7 +52,7 @@ def _text_of(path: Path) -> str:
     return decoded.text
 
 
-def step_from(record: Mapping[str, Any]) -> Step:
+def step_from_record(record: Mapping[str, Any]) -> AgentStep:
     tool, arguments, result = (_as_text(record.get(key)) for key in ("tool", "args", "result"))
     values = {}
     with suppress(ValueError, TypeError, RecursionError):
@@ -66,7 +66,7 @@ def step_from(record: Mapping[str, Any]) -> Step:
         target = named[0] if named else ""
     status = _STATUS.match(result)
     is_cut = len(result) >= _RECORDED_CHARACTERS
-    return step_of(
+    return make_step(
         kind,
         f"{tool} {arguments}",
         _STATUS.sub("", result),
@@ -78,7 +78,7 @@ def step_from(record: Mapping[str, Any]) -> Step:
     )
 
 
-def _kind_of_tool(name: str) -> Kind:
+def _kind_of_tool(name: str) -> StepKind:
     return "edit" if _EDITING.search(name) else "read" if _READING.search(name) else "run"
 
 

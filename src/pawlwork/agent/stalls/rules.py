@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pawlwork.agent.stalls.steps import Step
+from pawlwork.agent.stalls.steps import AgentStep
 from pawlwork.config.settings import Settings
 
 _MEMORY = 100  # Steps. What lies further back is not a loop.
@@ -21,7 +21,7 @@ class Stall(NamedTuple):
 
 class _Seen(NamedTuple):
     number: int
-    step: Step
+    step: AgentStep
     is_stale: bool  # The same call gave the same result before.
     is_idle: bool  # Any rule counts it against the agent.
 
@@ -34,7 +34,7 @@ class _Run(NamedTuple):
     failure: int | None = None
 
 
-class Rules:
+class StallRules:
     def __init__(self, settings: Settings, may_edit: bool = True) -> None:
         self._settings, self._may_edit = settings, may_edit
         self._memory: deque[_Seen] = deque()
@@ -45,7 +45,7 @@ class Rules:
         self.count = self._refusals = self._misses = self._signs = 0
         self._last_edit = self._last_new_target = self._last_stall = -1
 
-    def see(self, step: Step) -> Stall | None:
+    def observe(self, step: AgentStep) -> Stall | None:
         number, self.count = self.count, self.count + 1
         times, failures, returns = (
             self._count_result(step, number),
@@ -76,7 +76,7 @@ class Rules:
             if each.step.kind == "read":
                 self._results.pop((each.step.call, each.step.result), None)
 
-    def _broken_rule(self, step: Step, times: int, failures: int, returns: int) -> tuple[str, str] | None:
+    def _broken_rule(self, step: AgentStep, times: int, failures: int, returns: int) -> tuple[str, str] | None:
         settings, said = self._settings, f": {step.said}" if step.said else ""
         if _reaches(returns, settings.stall_returns):
             return "tree-returned", f"The files have been in this same state {returns} times, now after `{step.shown}`."
@@ -104,7 +104,7 @@ class Rules:
             return "wandering", f"{steps} steps have passed without an edit."
         return None
 
-    def _count_result(self, step: Step, number: int) -> int:
+    def _count_result(self, step: AgentStep, number: int) -> int:
         """Checking again after an edit is no repeat while all is well, nor while the work moves on to other files."""
         earlier = self._results.get(key := (step.call, step.result), _Run(0, number))
         has_moved_on = earlier.last < (self._last_edit if step.is_success else self._last_new_target)
@@ -112,7 +112,7 @@ class Rules:
         self._results[key] = _Run(1 if is_excused else earlier.times + 1, number)
         return self._results[key].times
 
-    def _count_failure(self, step: Step, number: int) -> int:
+    def _count_failure(self, step: AgentStep, number: int) -> int:
         if step.kind != "run":
             return 0
         earlier = self._failures.pop(step.call, _Run(0, -2, step.failure))
@@ -122,20 +122,20 @@ class Rules:
         self._failures[step.call] = _Run(times, number, step.failure)
         return times
 
-    def _count_refusal(self, step: Step) -> None:
+    def _count_refusal(self, step: AgentStep) -> None:
         """A poll may fail many times before it succeeds, so a call that is made again adds no miss."""
         is_new = not self._memory or self._memory[-1].step.call != step.call
         self._refusals = self._refusals + 1 if step.is_refused else 0
         self._misses = self._misses + is_new if step.failure is not None else 0
 
-    def _count_state(self, step: Step) -> int:
+    def _count_state(self, step: AgentStep) -> int:
         if not step.state or step.state == self._state:
             return 0
         self._state = step.state
         self._states[step.state] += 1
         return self._states[step.state]
 
-    def _count_edit(self, step: Step, number: int) -> None:
+    def _count_edit(self, step: AgentStep, number: int) -> None:
         if step.kind == "edit" and not step.is_refused:
             self._last_edit = number
             self._last_new_target = self._last_new_target if step.target in self._targets else number
@@ -156,6 +156,6 @@ def _reaches(count: int, threshold: int | None) -> bool:
     return threshold is not None and count >= threshold
 
 
-def first_stall(steps: Iterable[Step], settings: Settings) -> tuple[int, Stall] | None:
-    rules = Rules(settings)
-    return next(((number, stall) for number, step in enumerate(steps) if (stall := rules.see(step))), None)
+def find_first_stall(steps: Iterable[AgentStep], settings: Settings) -> tuple[int, Stall] | None:
+    rules = StallRules(settings)
+    return next(((number, stall) for number, step in enumerate(steps) if (stall := rules.observe(step))), None)

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from pawlwork.text import clip, one_line
 
-Kind = Literal["read", "edit", "run"]
+StepKind = Literal["read", "edit", "run"]
 _COMPARED_CHARACTERS = 4000
 _SHORT_CHARACTERS = 1000  # A longer result of a read is a file, in which nothing varies by itself.
 _VARYING = re.compile(
@@ -42,8 +42,8 @@ _QUOTED_TARGET = re.compile(r"""(?<=\s>)(>?\s*)(['"])([\w./~$-]+)\2""")
 _PRINTS_INTO = re.compile(r"(?:^|[;&] *)(?:cat|echo|printf)\b[^;&|]*?\s>>?\s*(\w[\w-]*)(?![^\s;&|<])")
 
 
-class Step(NamedTuple):
-    kind: Kind
+class AgentStep(NamedTuple):
+    kind: StepKind
     call: int  # Equal for two calls that are the same, as the next two are for results.
     result: int
     failure: int | None  # Of the lines that say what went wrong, if something did.
@@ -55,8 +55,8 @@ class Step(NamedTuple):
     said: str
 
 
-def step_of(
-    kind: Kind,
+def make_step(
+    kind: StepKind,
     call: str,
     result: str,
     *,
@@ -66,16 +66,16 @@ def step_of(
     target: str = "",
     state: str | None = None,
     unseen: str = "",
-) -> Step:
+) -> AgentStep:
     """`has_failed` is a command's exit status, where that is known. `unseen` stands for a part that `result` lacks."""
     text = clip(result, _COMPARED_CHARACTERS)
-    text = steady(text) if kind == "run" or len(text) < _SHORT_CHARACTERS else text
+    text = mask_volatile(text) if kind == "run" or len(text) < _SHORT_CHARACTERS else text
     if len(result) > _COMPARED_CHARACTERS and kind != "run":
         unseen = result
     # What a file holds is no failure, whatever its words.
     lines = _FAILURE.findall(text) if kind == "run" or is_refused else []
     complaint = "\n".join(lines) or (text if has_failed else text.strip().partition("\n")[0] if is_refused else None)
-    return Step(
+    return AgentStep(
         kind=kind,
         call=hash(" ".join(call.split()) if kind == "run" else call),
         result=hash((text, unseen)),
@@ -89,11 +89,11 @@ def step_of(
     )
 
 
-def steady(text: str) -> str:
+def mask_volatile(text: str) -> str:
     return _VARYING.sub("#", text)
 
 
-def kind_of_command(command: str) -> tuple[Kind, str]:
+def kind_of_command(command: str) -> tuple[StepKind, str]:
     """What a shell command does, going by its words, and the file that it writes."""
     first_line = command.strip().partition("\n")[0][:2000]
     unquoted = re.sub(r"""'[^']*'|"[^"]*\"""", "''", _QUOTED_TARGET.sub(r"\1\3", first_line))

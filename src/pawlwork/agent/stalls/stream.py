@@ -11,11 +11,11 @@ _CHECK_EVERY = 200
 _TIMES = 3
 
 
-class Looping(Exception):
+class RepetitionError(Exception):
     """The message is the evidence."""
 
 
-class StreamWatch:
+class RepetitionDetector:
     def __init__(self, least: int | None) -> None:
         """A loop is a passage that fills the last `least` characters, and comes at least three times."""
         self._least, self._tail, self._unchecked = least, "", 0
@@ -30,7 +30,7 @@ class StreamWatch:
         if self._unchecked >= _CHECK_EVERY:
             self._unchecked = 0
             if (passage := _repeated_passage(self._tail, self._least)) and _is_prose(passage):
-                raise Looping(f'The reply kept repeating "{one_line(_from_its_start(passage), 80)}"')
+                raise RepetitionError(f'The reply kept repeating "{one_line(_from_its_start(passage), 80)}"')
 
 
 def _repeated_passage(tail: str, least: int) -> str | None:

@@ -4,25 +4,25 @@ import asyncio
 import time
 from typing import Any
 
-from pawlwork.agent.events import Heard, Opened
+from pawlwork.agent.events import ConversationOpened, InstructionsSent
 from pawlwork.agent.instructions import instructed, worded
-from pawlwork.agent.role import Conclusion, Role
-from pawlwork.coding.outside.acp_link import AUTH_REQUIRED, TOO_MANY_REQUESTS, Failure, linked
-from pawlwork.coding.outside.acp_turn import Session, Turn
+from pawlwork.agent.role import AgentResult, Role
+from pawlwork.coding.outside.acp_link import AUTH_REQUIRED, TOO_MANY_REQUESTS, AcpFailure, linked
+from pawlwork.coding.outside.acp_turn import AcpSession, AcpTurn
 from pawlwork.coding.outside.answers import ATTEMPTS, BRIEF_CHARACTERS, conclusion_in, no_answer
-from pawlwork.coding.outside.events import TurnEnded
-from pawlwork.coding.outside.launcher import Launcher
+from pawlwork.coding.outside.events import AcpTurnEnded
+from pawlwork.coding.outside.launcher import AgentLauncher
 from pawlwork.coding.outside.presets import is_bad_login
-from pawlwork.coding.outside.transcript import Transcript
+from pawlwork.coding.outside.transcript import AcpTranscript
 from pawlwork.coding.outside.usage_limits import is_usage_limit, pause_for
 from pawlwork.errors import PawlError, ToolError
-from pawlwork.quantities import show_duration
+from pawlwork.quantities import format_duration
 from pawlwork.runs import budget
-from pawlwork.runs.events import Warned
+from pawlwork.runs.events import WarningAdded
 from pawlwork.runs.run import Run
 from pawlwork.templates import render
 from pawlwork.text import one_line
-from pawlwork.workspace.process import CANNOT_START, Piped
+from pawlwork.workspace.process import CANNOT_START_EXIT_CODES, RunningProcess
 
 _EARLY_STOPS = {
     "max_tokens": "ran out of tokens",
@@ -39,11 +39,11 @@ _BLIND_SPOTS = {
 
 
 class AcpAgent:
-    def __init__(self, run: Run[Any], launcher: Launcher) -> None:
+    def __init__(self, run: Run[Any], launcher: AgentLauncher) -> None:
         self.run, self.name, self._launcher = run, launcher.preset.name, launcher
 
-    async def perform(self, role: Role, conversation: str) -> Conclusion:
-        talk, problem = Transcript(self.run, role, conversation), ""
+    async def perform(self, role: Role, conversation: str) -> AgentResult:
+        talk, problem = AcpTranscript(self.run, role, conversation), ""
         deadline = time.monotonic() + role.settings.agent_timeout
         while not talk.police.halt:
             self._refuse_blind_limits()
@@ -58,9 +58,9 @@ class AcpAgent:
             await self._hold_session(talk, problem, deadline)
         return talk.police.halt
 
-    async def _hold_session(self, talk: Transcript, problem: str, deadline: float) -> None:
+    async def _hold_session(self, talk: AcpTranscript, problem: str, deadline: float) -> None:
         """One process, and so one context. A prune is a new one, which is told only of the loop."""
-        if limit := budget.exhausted(self.run):
+        if limit := budget.exhausted_limit(self.run):
             raise limit
         message: str | None = await self._open(talk, problem)
         async with self._launcher.start(talk.role.name) as (process, folder), linked(process) as link:
@@ -68,40 +68,40 @@ class AcpAgent:
             try:
                 failure = await asyncio.wait_for(link.open(folder), patience)
             except TimeoutError:
-                return await self._end(talk, "", f"was silent for {show_duration(patience)}")
+                return await self._end(talk, "", f"was silent for {format_duration(patience)}")
             if failure:
                 return await self._end(talk, "", await self._fault(talk, failure, process, ""))
-            session = Session(link, talk, self._launcher.preset.ask_usage_every)
+            session = AcpSession(link, talk, self._launcher.preset.ask_usage_every)
             while message and not session.is_lost:
-                await (turn := Turn(session, deadline)).follow(message)
+                await (turn := AcpTurn(session, deadline)).follow(message)
                 message = await self._after(session, turn, process)
         return None
 
-    async def _open(self, talk: Transcript, problem: str) -> str:
+    async def _open(self, talk: AcpTranscript, problem: str) -> str:
         await self.run.read_inbox()
         role, told = talk.role, self.run.state.instructions
-        brief = role.brief("agent", BRIEF_CHARACTERS)
-        has_worked = talk.police.rules.count and not role.must_conclude
+        brief = role.write_brief("agent", BRIEF_CHARACTERS)
+        has_worked = talk.police.rules.count and not role.must_submit
         again = render(__package__, "again", has_worked=has_worked, nudge=talk.nudge, problem=problem)
         brief = instructed(brief.model_copy(update={"prompt": f"{brief.prompt}\n\n{again}".rstrip()}), told)
         await talk.record(
-            Opened(
+            ConversationOpened(
                 conversation=talk.name, role=role.name, model=self.name, brief=brief, text_mode=False, heard=len(told)
             )
         )
         return f"{brief.system}\n\n{brief.prompt}".lstrip()
 
-    async def _after(self, session: Session, turn: Turn, process: Piped) -> str | None:
+    async def _after(self, session: AcpSession, turn: AcpTurn, process: RunningProcess) -> str | None:
         """What to tell the same session next, if anything."""
         talk = session.talk
         if remedy := talk.police.remedy():
             await talk.record(remedy)
-        if (limit := budget.exhausted(self.run)) and (turn.was_cut_short or remedy):
+        if (limit := budget.exhausted_limit(self.run)) and (turn.was_cut_short or remedy):
             raise limit
         if remedy:
             return talk.nudge if remedy.remedy == "nudge" else None
         fault = turn.fault
-        if isinstance(turn.ending, Failure) and not turn.was_cut_short:
+        if isinstance(turn.ending, AcpFailure) and not turn.was_cut_short:
             fault = await self._fault(talk, turn.ending, process, turn.said)
         elif turn.fell_silent:
             fault = f"{fault}{await self._cause_of_silence(talk, process)}"
@@ -109,12 +109,14 @@ class AcpAgent:
             raise pause_for(self.run, self.name, turn.said)
         if not fault and talk.has_unheard:
             news = self.run.state.instructions[talk.heard :]
-            await talk.record(Heard(conversation=talk.name, role=talk.role.name, count=talk.heard + len(news)))
+            await talk.record(
+                InstructionsSent(conversation=talk.name, role=talk.role.name, count=talk.heard + len(news))
+            )
             return worded(news)
         if not fault and turn.refusal:  # Some agents end their turn at a refusal, and none is told the reason.
             return render(__package__, "refused", call=turn.refusal)
         if not fault and turn.owes_usage and turn.was_cut_short:
-            if budget.typed_limits(self.run) - session.limits_fed:
+            if budget.explicit_limits(self.run) - session.limits_fed:
                 await self._note_blind_limits(session)
                 self._refuse_blind_limits()
             return render(__package__, "go_on")
@@ -123,19 +125,19 @@ class AcpAgent:
         await self._end(talk, turn.said, fault or _EARLY_STOPS.get(getattr(turn.ending, "stop_reason", "")))
         return None
 
-    async def _cause_of_silence(self, talk: Transcript, process: Piped) -> str:
+    async def _cause_of_silence(self, talk: AcpTranscript, process: RunningProcess) -> str:
         """An agent that waits for its model may say why only on standard error. Raises if that is a usage limit."""
-        line = talk.role.mask((await process.last_words())[1]).strip().rpartition("\n")[2]
+        line = talk.role.mask((await process.exit_details())[1]).strip().rpartition("\n")[2]
         if is_usage_limit(line, has_failed=True):
             raise pause_for(self.run, self.name, line)
         return f" (its last log line: {one_line(line[-200:], 200)})" if line else ""
 
-    async def _fault(self, talk: Transcript, failure: Failure, process: Piped, said: str) -> str:
+    async def _fault(self, talk: AcpTranscript, failure: AcpFailure, process: RunningProcess, said: str) -> str:
         """Raises what is no fault of the round's."""
         preset, text = self._launcher.preset, talk.role.mask(failure.text)
         if failure.code is None:
-            status, text = await process.last_words()
-            if status in CANNOT_START and not talk.police.rules.count:
+            status, text = await process.exit_details()
+            if status in CANNOT_START_EXIT_CODES and not talk.police.rules.count:
                 raise PawlError(f"The agent cannot start ({one_line(text[-300:], 300)}). {preset.advice_on_starting}")
         if failure.code == TOO_MANY_REQUESTS or is_usage_limit(f"{said[-300:]} {text}", has_failed=True):
             raise pause_for(self.run, self.name, f"{said[-300:]} {text}" if said[-40:] not in text else text)
@@ -145,22 +147,22 @@ class AcpAgent:
             return f"crashed ({one_line(text[-300:], 300) or f'exit status {status}'})"
         return f"failed ({one_line(text, 300)})"
 
-    async def _end(self, talk: Transcript, said: str, fault: str | None) -> None:
-        await talk.record(TurnEnded(conversation=talk.name, said=said, fault=fault))
+    async def _end(self, talk: AcpTranscript, said: str, fault: str | None) -> None:
+        await talk.record(AcpTurnEnded(conversation=talk.name, said=said, fault=fault))
 
-    async def _note_blind_limits(self, session: Session) -> None:
+    async def _note_blind_limits(self, session: AcpSession) -> None:
         for unreported, (limits, _) in _BLIND_SPOTS.items():
             warning = self._warning(unreported)
             if limits == _LIMITS - session.limits_fed and warning not in self.run.state.warnings:
-                await self.run.record(Warned(text=warning))
+                await self.run.record(WarningAdded(text=warning))
 
     def _refuse_blind_limits(self) -> None:
         """The protocol has no way to ask what an agent will report, so that is known only after a turn."""
-        typed = budget.typed_limits(self.run)
+        typed = budget.explicit_limits(self.run)
         for unreported, (limits, _) in _BLIND_SPOTS.items():
             if self._warning(unreported) in self.run.state.warnings:
                 for limit in sorted(typed & limits):
-                    raise budget.cannot_hold(self.name, unreported, limit)
+                    raise budget.unenforceable_limit_error(self.name, unreported, limit)
 
     def _warning(self, unreported: str) -> str:
         return f"{self.name} reports no {unreported}, so only {_BLIND_SPOTS[unreported][1]} are capped."

@@ -8,20 +8,20 @@ from typing import Any
 from acp import schema
 
 from pawlwork.agent.role import Role
-from pawlwork.agent.stalls.steps import Kind, kind_of_command
-from pawlwork.coding.outside.events import Acted
+from pawlwork.agent.stalls.steps import StepKind, kind_of_command
+from pawlwork.coding.outside.events import AcpCallFinished
 from pawlwork.coding.reading_tools import RESULT_CHARACTERS
-from pawlwork.coding.safety import danger_in
+from pawlwork.coding.safety import find_danger
 from pawlwork.text import clip, one_line
 
 Update = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
-_KINDS: dict[str | None, Kind] = dict.fromkeys(["edit", "delete", "move"], "edit")
+_KINDS: dict[str | None, StepKind] = dict.fromkeys(["edit", "delete", "move"], "edit")
 _KINDS |= dict.fromkeys(["read", "search", "fetch", "think"], "read")
 # An agent words these anew each time, though the call is the same.
 _REMARKS = {"description", "timeout", "call_id", "process_id", "turn_id"}
 
 
-class Calls:
+class AcpCallTracker:
     def __init__(self, role: Role, conversation: str) -> None:
         self._role, self._conversation = role, conversation
         self._open: dict[str, schema.ToolCallUpdate] = {}
@@ -38,7 +38,7 @@ class Calls:
         self._open[update.tool_call_id] = call = known.model_copy(update=news)
         return call
 
-    def finish(self, update: Update) -> Acted | None:
+    def finish(self, update: Update) -> AcpCallFinished | None:
         """The call, if this update ends it."""
         call = self.merge(update)
         if update.status not in ("completed", "failed"):
@@ -49,18 +49,18 @@ class Calls:
             return None
         return self._acted(call, _output_of(call), is_refused=call.status == "failed" and not _command_of(call))
 
-    def refusal(self, update: Update) -> Acted | None:
+    def refusal(self, update: Update) -> AcpCallFinished | None:
         """The call, if it may not be made."""
         call, role = self.merge(update), self._role
-        why = danger_in(command) if role.settings.safe and (command := _command_of(call)) else None
-        if role.must_conclude and _KINDS.get(call.kind) == "edit":
+        why = find_danger(command) if role.settings.safe and (command := _command_of(call)) else None
+        if role.must_submit and _KINDS.get(call.kind) == "edit":
             why = f"the {role.name} only reads"
         if not why:
             return None
         self._refused.add(call.tool_call_id)
         return self._acted(call, f"Refused: {why}.", is_refused=True)
 
-    def _acted(self, call: schema.ToolCallUpdate, result: str, is_refused: bool) -> Acted:
+    def _acted(self, call: schema.ToolCallUpdate, result: str, is_refused: bool) -> AcpCallFinished:
         command, mask = _command_of(call), self._role.mask
         diffs = [each for each in call.content or [] if isinstance(each, schema.FileEditToolCallContent)]
         target = next((each.path for each in call.locations or []), diffs[0].path if diffs else "")
@@ -73,7 +73,7 @@ class Calls:
         arguments = given or [call.title, target, [(each.old_text, each.new_text) for each in diffs]]
         for each in diffs if not is_refused else []:  # An edit and its reversal cancel out.
             self._edits ^= _checksum(each.path, each.old_text) ^ _checksum(each.path, each.new_text)
-        return Acted(
+        return AcpCallFinished(
             conversation=self._conversation,
             kind=kind,
             title=one_line(mask(command or call.title or call.kind or "a tool call")),

@@ -14,7 +14,7 @@ from acp.connection import Connection
 from pydantic import BaseModel, ValidationError
 
 from pawlwork import __version__
-from pawlwork.workspace.process import Piped
+from pawlwork.workspace.process import RunningProcess
 
 AUTH_REQUIRED = -32000
 TOO_MANY_REQUESTS = 429
@@ -24,7 +24,7 @@ logging.getLogger("acp").propagate = False
 
 
 @dataclass(frozen=True)
-class Permission:
+class PermissionRequest:
     call: schema.ToolCallUpdate
     options: list[schema.PermissionOption]
     _outcome: asyncio.Future[dict[str, str]]
@@ -40,21 +40,21 @@ class Permission:
 
 
 @dataclass(frozen=True)
-class Failure:
+class AcpFailure:
     text: str
     code: int | None = None  # None: the connection is gone.
 
 
-News = BaseModel | Permission | Failure  # A model is an update, or the `PromptResponse` that ends a turn.
+News = BaseModel | PermissionRequest | AcpFailure  # A model is an update, or the `PromptResponse` that ends a turn.
 
 
-class Link:
-    def __init__(self, process: Piped) -> None:
+class AcpConnection:
+    def __init__(self, process: RunningProcess) -> None:
         self._news: asyncio.Queue[News] = asyncio.Queue()
-        self._connection = Connection(self._receive, process.input, process.output)
+        self._connection = Connection(self._receive, process.stdin, process.stdout)
         self._session, self._tasks = "", set[asyncio.Task[None]]()
 
-    async def open(self, folder: Path) -> Failure | None:
+    async def open(self, folder: Path) -> AcpFailure | None:
         """No capability is offered: the agent reads, writes and runs for itself, inside the sandbox."""
         client = {"name": "pawlwork", "version": __version__}
         try:
@@ -95,7 +95,7 @@ class Link:
         if method == "session/request_permission":
             asked = schema.RequestPermissionRequest.model_validate(parameters)
             outcome: asyncio.Future[dict[str, str]] = asyncio.get_running_loop().create_future()
-            self._news.put_nowait(Permission(asked.tool_call, asked.options, outcome))
+            self._news.put_nowait(PermissionRequest(asked.tool_call, asked.options, outcome))
             return {"outcome": await outcome}
         if not is_notification:
             raise RequestError.method_not_found(method)
@@ -112,17 +112,21 @@ class Link:
 
 
 @asynccontextmanager
-async def linked(process: Piped) -> AsyncIterator[Link]:
-    link = Link(process)
+async def linked(process: RunningProcess) -> AsyncIterator[AcpConnection]:
+    link = AcpConnection(process)
     try:
         yield link
     finally:
         await link.close()
 
 
-def _failure(error: Exception) -> Failure:
+def _failure(error: Exception) -> AcpFailure:
     if isinstance(error, RequestError):
-        return Failure(
+        return AcpFailure(
             f"{error} {json.dumps(error.data, ensure_ascii=False) if error.data else ''}".strip(), error.code
         )
-    return Failure("its answer does not follow the protocol", 0) if isinstance(error, ValidationError) else Failure("")
+    return (
+        AcpFailure("its answer does not follow the protocol", 0)
+        if isinstance(error, ValidationError)
+        else AcpFailure("")
+    )

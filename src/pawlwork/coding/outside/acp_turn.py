@@ -6,13 +6,13 @@ from acp import schema
 
 from pawlwork.agent.stalls import stream
 from pawlwork.agent.stalls.rules import Stall
-from pawlwork.coding.outside.acp_calls import Calls
-from pawlwork.coding.outside.acp_link import Failure, Link, News, Permission
-from pawlwork.coding.outside.events import Acted, Said
-from pawlwork.coding.outside.transcript import Transcript
-from pawlwork.quantities import show_duration
+from pawlwork.coding.outside.acp_calls import AcpCallTracker
+from pawlwork.coding.outside.acp_link import AcpConnection, AcpFailure, News, PermissionRequest
+from pawlwork.coding.outside.events import AcpCallFinished, AcpMessageReceived
+from pawlwork.coding.outside.transcript import AcpTranscript
+from pawlwork.quantities import format_duration
 from pawlwork.runs import budget
-from pawlwork.runs.events import Charged
+from pawlwork.runs.events import BudgetCharged
 from pawlwork.runs.state import Spend
 from pawlwork.text import clip
 
@@ -22,27 +22,27 @@ _SAID_CHARACTERS = 200_000
 _UNREPORTED_STEPS = 20  # How long an agent may work without a report, under a limit that the user typed.
 
 
-class Session:
+class AcpSession:
     """What lasts from one turn of a process to its next."""
 
-    def __init__(self, link: Link, talk: Transcript, ask_usage_every: int | None) -> None:
-        self.link, self.talk, self.calls = link, talk, Calls(talk.role, talk.name)
+    def __init__(self, link: AcpConnection, talk: AcpTranscript, ask_usage_every: int | None) -> None:
+        self.link, self.talk, self.calls = link, talk, AcpCallTracker(talk.role, talk.name)
         self.ask_usage_every = ask_usage_every
         self.cost = 0.0  # Agents report it as a running total.
         self.limits_fed: set[str] = set()  # Those that its reports have counted towards.
         self.is_lost = False  # It ignored a cancel, so its process must go.
 
 
-class Turn:
-    def __init__(self, session: Session, deadline: float) -> None:
+class AcpTurn:
+    def __init__(self, session: AcpSession, deadline: float) -> None:
         self._session, self._talk, self._deadline = session, session.talk, deadline
         self._settings = session.talk.role.settings
-        self._watch = stream.StreamWatch(self._settings.stall_stream)
+        self._watch = stream.RepetitionDetector(self._settings.stall_stream)
         self._text, self._is_thought, self._tokens = "", False, 0
         self._cancelled_at: float | None = None
         self.said = ""  # The words after its last call.
-        self.refusal: Acted | None = None  # One after which it did and said nothing.
-        self.ending: schema.PromptResponse | Failure | None = None
+        self.refusal: AcpCallFinished | None = None  # One after which it did and said nothing.
+        self.ending: schema.PromptResponse | AcpFailure | None = None
         self.fault: str | None = None
         self.reported = Spend()
         self.owes_usage = self.fell_silent = False
@@ -73,20 +73,20 @@ class Turn:
     def _must_stop(self, heard_at: float) -> bool:
         talk, settings, now = self._talk, self._settings, time.monotonic()
         if now > self._deadline:
-            self.fault = f"timed out after {show_duration(settings.agent_timeout)}"
+            self.fault = f"timed out after {format_duration(settings.agent_timeout)}"
         elif now - heard_at > settings.agent_silence:
-            self.fault, self.fell_silent = f"was silent for {show_duration(settings.agent_silence)}", True
+            self.fault, self.fell_silent = f"was silent for {format_duration(settings.agent_silence)}", True
         elif talk.police.rules.count >= settings.max_steps and not self.said:
             self.fault = f"used all {settings.max_steps} steps"
         self.owes_usage = self._is_time_to_ask_usage()
         return bool(
-            self.fault or self.owes_usage or talk.police.stall or talk.has_unheard or budget.exhausted(talk.run)
+            self.fault or self.owes_usage or talk.police.stall or talk.has_unheard or budget.exhausted_limit(talk.run)
         )
 
     def _is_time_to_ask_usage(self) -> bool:
         """Some agents report it only at the end of a turn, so between two calls the turn is ended to learn it."""
         session = self._session
-        typed = budget.typed_limits(self._talk.run)
+        typed = budget.explicit_limits(self._talk.run)
         every = session.ask_usage_every if self._settings.cost_limit or typed else None
         lacks_cost = "max_cost" in typed and self.reported.cost is None
         lacks_tokens = "max_tokens" in typed and not self.reported.tokens
@@ -106,7 +106,7 @@ class Turn:
                 if (acted := self._session.calls.finish(news)) and not self._cancelled_at:
                     self.said, self.refusal = "", None
                     await self._talk.record(acted)
-            case Permission():
+            case PermissionRequest():
                 await self._permit(news)
             case schema.UsageUpdate():
                 total = news.cost.amount if news.cost and news.cost.currency.upper() == "USD" else None
@@ -114,30 +114,30 @@ class Turn:
             case schema.PromptResponse():
                 self.ending = news
                 await self._charge(max(0, (news.usage.total_tokens if news.usage else 0) - self._tokens), None)
-            case Failure():
+            case AcpFailure():
                 self.ending = news
 
     async def _hear(self, text: str, is_thought: bool) -> None:
         if is_thought != self._is_thought:
             await self._end_words()
         self._is_thought, self._text = is_thought, (self._text + text)[-_SAID_CHARACTERS:]
-        self._talk.run.observer.working(self._talk.role.mask(self._text[-400:]).rstrip().rpartition("\n")[2])
+        self._talk.run.observer.on_progress(self._talk.role.mask(self._text[-400:]).rstrip().rpartition("\n")[2])
         try:
             self._watch.add(text)
-        except stream.Looping as loop:
+        except stream.RepetitionError as loop:
             self._talk.police.stall = Stall(stream.RULE, self._talk.role.mask(str(loop)), [])
 
     async def _end_words(self) -> None:
         text, self._text = self._talk.role.mask(self._text), ""
-        self._watch = stream.StreamWatch(self._settings.stall_stream)
+        self._watch = stream.RepetitionDetector(self._settings.stall_stream)
         if text.strip():
             if not self._is_thought:
                 self.said, self.refusal = f"{self.said}\n{text}".lstrip("\n"), None
             await self._talk.record(
-                Said(conversation=self._talk.name, text=clip(text, 20_000), is_thought=self._is_thought)
+                AcpMessageReceived(conversation=self._talk.name, text=clip(text, 20_000), is_thought=self._is_thought)
             )
 
-    async def _permit(self, asked: Permission) -> None:
+    async def _permit(self, asked: PermissionRequest) -> None:
         if self._cancelled_at:
             asked.answer(None)
             return
@@ -158,5 +158,7 @@ class Turn:
             session.limits_fed.add("max_tokens")
         if tokens or cost is not None:
             is_a_call = not isinstance(self.ending, schema.PromptResponse) or not self.reported.requests
-            await self._talk.run.record(Charged(spend=(spend := Spend(requests=is_a_call, tokens=tokens, cost=cost))))
+            await self._talk.run.record(
+                BudgetCharged(spend=(spend := Spend(requests=is_a_call, tokens=tokens, cost=cost)))
+            )
             self.reported = self.reported.plus(spend)

@@ -11,12 +11,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pawlwork.coding.outside.presets import Preset
+from pawlwork.coding.outside.presets import AgentPreset
 from pawlwork.errors import PawlError
-from pawlwork.home import path_of
-from pawlwork.redaction import secrets_among
-from pawlwork.workspace.folders import is_inside, remove, write_atomically
-from pawlwork.workspace.loan import assignments
+from pawlwork.home import expand_path
+from pawlwork.redaction import find_secrets
+from pawlwork.workspace.folders import is_inside, remove_path, write_atomically
+from pawlwork.workspace.loan import parse_assignments
 
 _MOST_BYTES = 50_000_000
 _MOVABLE = {
@@ -39,7 +39,7 @@ def _originals(paths: Sequence[str]) -> dict[str, Path]:
             for p, v in _MOVABLE.items()
             if path.startswith(p) and os.environ.get(v)
         )
-        source, place = next(moved, path_of(path)), Path(path.removeprefix("~/"))
+        source, place = next(moved, expand_path(path)), Path(path.removeprefix("~/"))
         found |= {str(place): source} if source.is_file() else {}
         for folder, below, names in os.walk(source):
             below[:] = [name for name in below if name not in ("node_modules", ".git")]
@@ -50,16 +50,19 @@ def _originals(paths: Sequence[str]) -> dict[str, Path]:
     return found
 
 
-def secrets_of(preset: Preset) -> list[str]:
+def find_agent_secrets(preset: AgentPreset) -> list[str]:
     """In a login, all that looks like a token. In settings, which hold long names too, only what is called a key."""
     logins = [file.read_bytes() for file in _originals(preset.login).values()]
     settings = [file.read_bytes() for file in _originals(preset.settings).values() if ".json" in file.suffix]
     settings += map(os.fsencode, preset.environment.values())
     pairs = [
-        pair for data in logins for pair in (*assignments(data), *_json_pairs(data)) if "model" not in pair[0].lower()
+        pair
+        for data in logins
+        for pair in (*parse_assignments(data), *_json_pairs(data))
+        if "model" not in pair[0].lower()
     ]
     named = [*preset.environment.items(), *(pair for data in settings for pair in _json_pairs(data))]
-    return [*secrets_among(pairs, by_shape=True), *secrets_among(named)]
+    return [*find_secrets(pairs, by_shape=True), *find_secrets(named)]
 
 
 def _json_pairs(data: bytes) -> list[tuple[str, str]]:
@@ -68,7 +71,7 @@ def _json_pairs(data: bytes) -> list[tuple[str, str]]:
 
 
 @contextmanager
-def agent_home(preset: Preset, home: Path) -> Iterator[None]:
+def agent_home(preset: AgentPreset, home: Path) -> Iterator[None]:
     logins = _originals(preset.login)
     _hand_back(logins, home)  # A kill leaves the last start's home.
     home.mkdir(mode=0o700)
@@ -96,8 +99,8 @@ def _hand_back(logins: dict[str, Path], home: Path) -> None:
     for place, original in logins.items():
         with suppress(OSError, ValueError, RecursionError):
             _keep_renewed(place, home, original.resolve())
-    remove(_receipt(home))
-    remove(home)
+    remove_path(_receipt(home))
+    remove_path(home)
 
 
 def _keep_renewed(place: str, home: Path, original: Path) -> None:

@@ -2,36 +2,36 @@
 
 from typing import Any
 
-from pawlwork.agent.events import Brief, ConversationEvent, Opened
+from pawlwork.agent.events import Brief, ConversationEvent, ConversationOpened
 from pawlwork.agent.instructions import instructed
-from pawlwork.agent.role import Conclusion, Role
+from pawlwork.agent.role import AgentResult, Role
 from pawlwork.coding.outside.answers import ATTEMPTS, BRIEF_CHARACTERS, conclusion_in, no_answer
-from pawlwork.coding.outside.events import CommandFinished
-from pawlwork.coding.outside.launcher import Launcher
+from pawlwork.coding.outside.events import CommandAgentFinished
+from pawlwork.coding.outside.launcher import AgentLauncher
 from pawlwork.coding.outside.presets import is_bad_login
 from pawlwork.coding.outside.usage_limits import is_usage_limit, pause_for
 from pawlwork.errors import PawlError, ToolError
 from pawlwork.runs.run import Run
 from pawlwork.text import one_line
-from pawlwork.workspace.process import CANNOT_START
+from pawlwork.workspace.process import CANNOT_START_EXIT_CODES
 
 
 class CommandAgent:
-    def __init__(self, run: Run[Any], launcher: Launcher) -> None:
+    def __init__(self, run: Run[Any], launcher: AgentLauncher) -> None:
         self.run, self.name, self._launcher = run, launcher.preset.name, launcher
 
-    async def perform(self, role: Role, conversation: str) -> Conclusion:
-        brief = role.brief("agent", BRIEF_CHARACTERS)
-        if role.must_conclude:
+    async def perform(self, role: Role, conversation: str) -> AgentResult:
+        brief = role.write_brief("agent", BRIEF_CHARACTERS)
+        if role.must_submit:
             return await self._answer(role, brief, conversation)
         opened, finished = self._recorded(conversation)
         if opened and not finished:
-            return Conclusion("", fault="was interrupted", interrupted=True)
+            return AgentResult("", fault="was interrupted", interrupted=True)
         if not finished or not finished.launched:
             finished = await self._run(role, brief, conversation)
         return await conclusion_in(finished.output, finished.fault, role, brief)
 
-    async def _answer(self, role: Role, brief: Brief, conversation: str) -> Conclusion:
+    async def _answer(self, role: Role, brief: Brief, conversation: str) -> AgentResult:
         """These roles only read, so a run that was interrupted can be made again."""
         problem, asked = "", brief
         for attempt in range(ATTEMPTS):
@@ -46,16 +46,16 @@ class CommandAgent:
                 asked = brief.model_copy(update={"prompt": f"{brief.prompt}\n\nYour last answer failed: {error}"})
         return no_answer(problem)
 
-    def _recorded(self, conversation: str) -> tuple[bool, CommandFinished | None]:
+    def _recorded(self, conversation: str) -> tuple[bool, CommandAgentFinished | None]:
         events = [event for event in self.run.recorded(ConversationEvent) if event.conversation == conversation]
-        return bool(events), events[-1] if events and isinstance(events[-1], CommandFinished) else None
+        return bool(events), events[-1] if events and isinstance(events[-1], CommandAgentFinished) else None
 
-    async def _run(self, role: Role, brief: Brief, conversation: str) -> CommandFinished:
+    async def _run(self, role: Role, brief: Brief, conversation: str) -> CommandAgentFinished:
         await self.run.read_inbox()
         preset, told = self._launcher.preset, self.run.state.instructions
         brief = instructed(brief, told)
         await self.run.record(
-            Opened(
+            ConversationOpened(
                 conversation=conversation,
                 role=role.name,
                 model=self.name,
@@ -67,16 +67,20 @@ class CommandAgent:
         parts = [brief.system, brief.prompt, preset.answering]
         done = await self._launcher.run(role.name, "\n\n".join(filter(None, parts)) + "\n")
         # With more output than the shell's one line, it did start, and something that it ran is missing.
-        missing = done.exit_code in CANNOT_START and not done.output and done.errors.count("\n") <= 1
+        missing = done.exit_code in CANNOT_START_EXIT_CODES and not done.output and done.stderr.count("\n") <= 1
         error = found[0].strip() if preset.failure and (found := preset.failure.search(done.output)) else ""
-        last_words = error or f"{done.output[-1000:]}\n{'' if done.succeeded else done.errors[-500:]}".strip()
+        last_words = error or f"{done.output[-1000:]}\n{'' if done.succeeded else done.stderr[-500:]}".strip()
         has_failed = bool(error) or not done.succeeded
         is_used_up, is_logged_out = is_usage_limit(last_words, has_failed), is_bad_login(error)
-        cause = f"{done.ending}: {one_line(done.errors[-300:], 300)}" if done.errors.strip() else done.ending
+        cause = (
+            f"{done.exit_description}: {one_line(done.stderr[-300:], 300)}"
+            if done.stderr.strip()
+            else done.exit_description
+        )
         fault = f"failed ({one_line(error, 300) if error and done.succeeded else cause})" if has_failed else None
         launched = not (missing or is_used_up or is_logged_out)
         await self.run.record(
-            event := CommandFinished(conversation=conversation, output=done.output, fault=fault, launched=launched)
+            event := CommandAgentFinished(conversation=conversation, output=done.output, fault=fault, launched=launched)
         )
         if missing:
             raise PawlError(f"The agent cannot start ({cause}). {preset.advice_on_starting}")

@@ -1,12 +1,12 @@
 """What outside agents did, as far as they tell."""
 
 from pawlwork.agent.events import ConversationEvent
-from pawlwork.agent.stalls.steps import Kind, Step, step_of
+from pawlwork.agent.stalls.steps import AgentStep, StepKind, make_step
 from pawlwork.runs.events import Tone
 from pawlwork.text import one_line
 
 
-class CommandFinished(ConversationEvent):
+class CommandAgentFinished(ConversationEvent):
     tag = "command_agent.finished/1"
     output: str
     fault: str | None
@@ -17,7 +17,7 @@ class CommandFinished(ConversationEvent):
         return lines + ([("warning", f"  the agent {self.fault}")] if self.fault else [])
 
 
-class Said(ConversationEvent):
+class AcpMessageReceived(ConversationEvent):
     tag = "acp.said/1"
     text: str
     is_thought: bool
@@ -26,11 +26,11 @@ class Said(ConversationEvent):
         return [("detail", f"  {'thinks: ' * self.is_thought}{one_line(self.text, 160)}")]
 
 
-class Acted(ConversationEvent):
+class AcpCallFinished(ConversationEvent):
     """One tool call, once it is over."""
 
     tag = "acp.acted/1"
-    kind: Kind
+    kind: StepKind
     title: str
     call: str
     result: str
@@ -40,16 +40,16 @@ class Acted(ConversationEvent):
     files: str | None = None  # Equal where the edits so far add up to the same.
 
     @property
-    def step(self) -> Step:
+    def step(self) -> AgentStep:
         facts = self.model_dump(include={"is_refused", "has_failed", "target"})
-        return step_of(self.kind, self.call, self.result, shown=self.title, state=self.files, **facts)
+        return make_step(self.kind, self.call, self.result, shown=self.title, state=self.files, **facts)
 
     def describe(self) -> list[tuple[Tone, str]]:
         why: list[tuple[Tone, str]] = [("detail", f"    {one_line(self.result, 160)}")] if self.is_refused else []
         return [("plain", f"  {self.title}"), *why]
 
 
-class TurnEnded(ConversationEvent):
+class AcpTurnEnded(ConversationEvent):
     """The agent is done, by its own word or by a fault."""
 
     tag = "acp.turn_ended/1"

@@ -8,26 +8,26 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pawlwork.coding.outside.agent_home import agent_home
-from pawlwork.coding.outside.presets import Preset
-from pawlwork.workspace.process import Finished, Piped
-from pawlwork.workspace.shell import Shell, Terms
+from pawlwork.coding.outside.presets import AgentPreset
+from pawlwork.workspace.process import ProcessResult, RunningProcess
+from pawlwork.workspace.shell import CommandOptions, Shell
 
 
 @dataclass(frozen=True)
-class Launcher:
-    preset: Preset
+class AgentLauncher:
+    preset: AgentPreset
     timeout: float
     open_shell: Callable[[], Awaitable[Shell]]
     log_for: Callable[[str], Path]
     round: int
 
-    async def run(self, role: str, prompt: str) -> Finished:
+    async def run(self, role: str, prompt: str) -> ProcessResult:
         shell = await self.open_shell()
         with self._outfitted(shell, role) as (command, terms):
-            return await shell.run(command, self.log_for(role), self.timeout, feed=prompt, **terms)
+            return await shell.run(command, self.log_for(role), self.timeout, stdin=prompt, **terms)
 
     @asynccontextmanager
-    async def start(self, role: str) -> AsyncIterator[tuple[Piped, Path]]:
+    async def start(self, role: str) -> AsyncIterator[tuple[RunningProcess, Path]]:
         """The process, and the folder that it works in."""
         shell = await self.open_shell()
         with self._outfitted(shell, role) as (command, terms):
@@ -35,12 +35,12 @@ class Launcher:
                 yield process, shell.tree.path
 
     @contextmanager
-    def _outfitted(self, shell: Shell, role: str) -> Iterator[tuple[str, Terms]]:
+    def _outfitted(self, shell: Shell, role: str) -> Iterator[tuple[str, CommandOptions]]:
         """Each role has a cache of its own, so that the editor cannot alter the program that reviews it."""
-        preset, private = self.preset, shell.tree.private
+        preset, private = self.preset, shell.tree.private_folder
         home, cache, given = private / "agent-home", private / f"agent-cache-{role}", preset.environment
         cache.mkdir(exist_ok=True)
-        terms = Terms(
+        terms = CommandOptions(
             network=preset.network,
             read_only=role != "editor",
             variables={"XDG_CACHE_HOME": str(cache), **given, "PAWL_ROUND": str(self.round), "PAWL_ROLE": role},

@@ -14,7 +14,7 @@ from pydantic import ConfigDict, Field
 
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
-from pawlwork.runs.state import Value
+from pawlwork.runs.state import FrozenModel
 from pawlwork.text import one_line
 from pawlwork.workspace.shell_words import simple_commands
 
@@ -24,7 +24,7 @@ _BAD_LOGIN = re.compile(
 )
 
 
-class Preset(Value):
+class AgentPreset(FrozenModel):
     model_config = ConfigDict(extra="forbid")
 
     name: str
@@ -68,12 +68,12 @@ class Preset(Value):
 
 
 @cache
-def built_in_presets() -> list[Preset]:
+def built_in_presets() -> list[AgentPreset]:
     tables = tomllib.loads(package_files(__package__).joinpath("presets.toml").read_text(encoding="utf-8"))
-    return [Preset(name=name, **table) for name, table in tables.items()]
+    return [AgentPreset(name=name, **table) for name, table in tables.items()]
 
 
-def preset_for(settings: Settings) -> Preset | None:
+def preset_for(settings: Settings) -> AgentPreset | None:
     """None for the built-in loop."""
     if not settings.has_outside_agent:
         return None
@@ -82,18 +82,18 @@ def preset_for(settings: Settings) -> Preset | None:
     return preset.model_copy(update=own)
 
 
-def _own_command(agent: str, command: str) -> Preset:
+def _own_command(agent: str, command: str) -> AgentPreset:
     """Whichever agent it starts, the litter of all is kept out. Over ACP, a known program gets its login too."""
     facts = {"name": one_line(agent, 64), "command": command, "program": ""}
     facts_and_litter = facts | {"litter": [glob for each in built_in_presets() for glob in each.litter]}
     if agent.startswith("cmd:"):
-        return Preset.model_validate(facts_and_litter | {"protocol": "command", "network": False})
+        return AgentPreset.model_validate(facts_and_litter | {"protocol": "command", "network": False})
     programs = {PurePosixPath(words[0]).name for words in simple_commands(command)}
     known = (each for each in built_in_presets() if each.protocol == "acp" and each.program in programs)
-    return Preset.model_validate(dict(next(known, {"protocol": "acp"})) | facts_and_litter)
+    return AgentPreset.model_validate(dict(next(known, {"protocol": "acp"})) | facts_and_litter)
 
 
-def _named(name: str) -> Preset:
+def _named(name: str) -> AgentPreset:
     if preset := next((each for each in built_in_presets() if name in (each.name, *each.aliases)), None):
         return preset
     from importlib.metadata import entry_points
@@ -103,7 +103,7 @@ def _named(name: str) -> Preset:
         known = ", ".join(["builtin", *(each.name for each in built_in_presets()), *sorted(added.names)])
         raise PawlError(f"No agent is called '{name}'. Give acp:COMMAND, cmd:COMMAND, or one of: {known}.")
     try:
-        return Preset.model_validate(dict(added[name].load()) | {"name": name})
+        return AgentPreset.model_validate(dict(added[name].load()) | {"name": name})
     except Exception as error:  # noqa: BLE001 - another package's code can raise anything.
         raise PawlError(
             f"The agent '{name}' does not load: {one_line(str(error), 200)}. Upgrade its package."
@@ -115,11 +115,11 @@ def is_bad_login(error: str) -> bool:
     return bool(_BAD_LOGIN.search(error))
 
 
-def require_installed(preset: Preset) -> None:
+def require_installed(preset: AgentPreset) -> None:
     if preset.program and not shutil.which(preset.program):
         raise PawlError(f"{preset.name} needs {preset.program}, which is not on PATH. {preset.advice_on_starting}")
 
 
-def installed_presets() -> list[Preset]:
+def installed_presets() -> list[AgentPreset]:
     """Those whose agent is there, if perhaps without its adapter. None of them is started."""
     return [each for each in built_in_presets() if any(map(shutil.which, [each.program, *each.signs]))]

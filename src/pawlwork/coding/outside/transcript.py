@@ -2,21 +2,21 @@
 
 from typing import Any
 
-from pawlwork.agent.events import ConversationEvent, Heard, Intervened, Opened
+from pawlwork.agent.events import ConversationEvent, ConversationOpened, InstructionsSent, StallHandled
 from pawlwork.agent.role import Role
-from pawlwork.agent.stalls.police import Police, nudge_for
-from pawlwork.coding.outside.events import Acted, TurnEnded
+from pawlwork.agent.stalls.police import StallGuard, nudge_for
+from pawlwork.coding.outside.events import AcpCallFinished, AcpTurnEnded
 from pawlwork.runs.events import Event
 from pawlwork.runs.run import Run
 
 
-class Transcript:
+class AcpTranscript:
     def __init__(self, run: Run[Any], role: Role, name: str) -> None:
         self.run, self.role, self.name = run, role, name
-        self.police = Police(run, role, name)
-        self.opened: Opened | None = None
+        self.police = StallGuard(run, role, name)
+        self.opened: ConversationOpened | None = None
         self.heard, self.nudge = 0, ""
-        self.endings: list[TurnEnded] = []
+        self.endings: list[AcpTurnEnded] = []
         self.has_ended = False
         for event in run.recorded(ConversationEvent):
             self._take(event)
@@ -28,19 +28,19 @@ class Transcript:
     def _take(self, event: Event[Any]) -> None:
         if not isinstance(event, ConversationEvent) or event.conversation != self.name:
             return
-        self.has_ended = isinstance(event, TurnEnded)
+        self.has_ended = isinstance(event, AcpTurnEnded)
         match event:
-            case Opened():
+            case ConversationOpened():
                 self.opened, self.heard = event, event.heard
                 self.police.rules.forget_reads()  # A new session has seen no file.
-            case Heard():
+            case InstructionsSent():
                 self.heard = event.count
-            case Acted():
+            case AcpCallFinished():
                 self.police.see(event.step)
-            case Intervened():
+            case StallHandled():
                 self.police.note(event)
                 self.nudge = nudge_for(event)
-            case TurnEnded():
+            case AcpTurnEnded():
                 self.endings.append(event)
 
     @property

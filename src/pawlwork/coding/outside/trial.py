@@ -7,22 +7,22 @@ from pathlib import Path
 
 from pawlwork.agent.events import Brief
 from pawlwork.agent.role import Role
-from pawlwork.coding.outside.agent_home import secrets_of
-from pawlwork.coding.outside.agents import outside_agent
-from pawlwork.coding.outside.launcher import Launcher
-from pawlwork.coding.outside.presets import Preset, require_installed
+from pawlwork.coding.outside.agent_home import find_agent_secrets
+from pawlwork.coding.outside.agents import make_outside_agent
+from pawlwork.coding.outside.launcher import AgentLauncher
+from pawlwork.coding.outside.presets import AgentPreset, require_installed
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError, TryLater
-from pawlwork.evidence.assembly import confinement_for
+from pawlwork.evidence.assembly import build_sandbox_config
 from pawlwork.home import state_folder
 from pawlwork.redaction import Redactor
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.run import Observer, Run
+from pawlwork.runs.run import Run, RunObserver
 from pawlwork.runs.state import RunState
 from pawlwork.templates import render
 from pawlwork.text import one_line
 from pawlwork.workspace.git import run_git
-from pawlwork.workspace.git_view import make_view
+from pawlwork.workspace.git_view import create_git_view
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.shell import Shell
 from pawlwork.workspace.tree import Tree
@@ -30,14 +30,14 @@ from pawlwork.workspace.tree import Tree
 _SECONDS = 120
 
 
-async def try_one_turn(preset: Preset, settings: Settings, repository: Repository | None) -> str:
+async def try_one_turn(preset: AgentPreset, settings: Settings, repository: Repository | None) -> str:
     """In a copy of the repository's files, which may hold the agent's own settings."""
     require_installed(preset)
     seconds = min(_SECONDS, settings.agent_timeout)
     settings = settings.model_copy(
         update={"agent_timeout": seconds, "check_env": [], "check_files": [], "check_ports": []}
     )
-    mask = Redactor(secrets_of(preset)).mask
+    mask = Redactor(find_agent_secrets(preset)).mask
     role = Role(
         "doctor", lambda audience, room: Brief(prompt=render(__package__, "trial")), settings=settings, mask=mask
     )
@@ -46,11 +46,11 @@ async def try_one_turn(preset: Preset, settings: Settings, repository: Repositor
         async def open_shell() -> Shell:
             return _shell_in(Path(name), settings, repository)
 
-        launcher = Launcher(preset, seconds, open_shell, lambda role: Path(name, "log"), 0)
+        launcher = AgentLauncher(preset, seconds, open_shell, lambda role: Path(name, "log"), 0)
         try:
-            answer = await outside_agent(Run(journal, 0, RunState(id="doctor"), [], Observer()), launcher).perform(
-                role, "trial"
-            )
+            answer = await make_outside_agent(
+                Run(journal, 0, RunState(id="doctor"), [], RunObserver()), launcher
+            ).perform(role, "trial")
         except TryLater as later:
             raise PawlError(str(later).partition(" Waiting")[0]) from None
     said = one_line(answer.text.strip()[-200:], 200)
@@ -68,5 +68,5 @@ def _shell_in(folder: Path, settings: Settings, repository: Repository | None) -
         repository = Repository.find(folder / "empty")
     head = repository.head() or repository.commit(repository.empty_tree(), None, "Start\n")
     (tree := Tree(repository, folder / "tree", folder / "private")).reset(head)
-    make_view(tree, head)
-    return Shell(tree, confinement_for(settings, repository, state_folder(), lambda line: None))
+    create_git_view(tree, head)
+    return Shell(tree, build_sandbox_config(settings, repository, state_folder(), lambda line: None))

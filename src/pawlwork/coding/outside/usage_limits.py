@@ -8,7 +8,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from pawlwork.errors import TryLater, Unavailable
-from pawlwork.runs.events import Ended, Event, Paused
+from pawlwork.runs.events import Event, RunEnded, RunPaused
 from pawlwork.runs.run import Run
 from pawlwork.text import one_line
 
@@ -48,8 +48,8 @@ def is_usage_limit(text: str, has_failed: bool) -> bool:
 
 
 def pause_for(run: Run[Any], agent: str, text: str) -> Exception:
-    since_a_stop = takewhile(lambda event: not isinstance(event, Ended), reversed(run.recorded(Event)))
-    waits, now = sum(isinstance(event, Paused) for event in since_a_stop), datetime.now(UTC)
+    since_a_stop = takewhile(lambda event: not isinstance(event, RunEnded), reversed(run.recorded(Event)))
+    waits, now = sum(isinstance(event, RunPaused) for event in since_a_stop), datetime.now(UTC)
     said = one_line(_from_the_notice(text), 200).rstrip(".")
     if waits >= _MOST_WAITS:
         return Unavailable(f"{agent} is still at its usage limit after {waits} waits ({said}). Resume later.")

@@ -4,37 +4,45 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pawlwork.agent.events import Opened, ToolStarted
-from pawlwork.config.loading import Values
+from pawlwork.agent.events import ConversationOpened, ToolStarted
+from pawlwork.config.loading import SettingValues
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
-from pawlwork.evals.attempts import Attempt, Bench, Cause, Slot, cause_in, spending_of
+from pawlwork.evals.attempts import AttemptSlot, EvalAttempt, FailureCause, Harness, failure_cause, usage_scores
 from pawlwork.evals.hidden_checks import objection_to, with_solution
-from pawlwork.evals.projects import contained, copy_of, final_tree, free_trees, lay_out, ready_models, run_to_rest
+from pawlwork.evals.projects import (
+    copy_repository,
+    create_case_repository,
+    final_tree,
+    free_trees,
+    isolate_settings,
+    prepare_models,
+    run_until_stopped,
+)
 from pawlwork.evals.suites import RepairCase
-from pawlwork.insight.rounds import RoundRecord, rounds_in
+from pawlwork.insight.rounds import RoundRecord, read_rounds
 from pawlwork.runs.events import Event
 from pawlwork.runs.workflow import Launch
-from pawlwork.workflows.delivery.launch import Order, checked_goal, plan_launch
+from pawlwork.workflows.delivery.launch import RunRequest, build_launch, validate_goal
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workspace.repository import Repository
 
 
-class RepairBench(Bench[RepairCase]):
+class RepairHarness(Harness[RepairCase]):
     metrics = ("delivered", "false_delivery", "rounds", "tokens", "cost", "seconds")
 
     def _settings(self, case: RepairCase | None, checkout: Path | None) -> Settings:
-        own: Values = case.model_dump(include={"checks", "setup"}, exclude_defaults=True) if case else {}
-        return contained(self.conditions.settings(self.suite, checkout, own), self.conditions.with_loop)
+        own: SettingValues = case.model_dump(include={"checks", "setup"}, exclude_defaults=True) if case else {}
+        return isolate_settings(self.conditions.settings(self.suite, checkout, own), self.conditions.with_loop)
 
     def _source(self, case: RepairCase) -> Path:
         return self.folder_of(case) / "source"
 
     async def open(self) -> None:
-        ready_models("goal", self._settings(None, None))
+        prepare_models("goal", self._settings(None, None))
 
     async def check(self, case: RepairCase) -> None:
-        repository = await lay_out(self.suite, case, self._source(case))
+        repository = await create_case_repository(self.suite, case, self._source(case))
         settings, tree = self._settings(case, None), repository.tree_of(repository.head() or "")
         logs = self.folder_of(case) / "logs"
         try:
@@ -46,29 +54,29 @@ class RepairBench(Bench[RepairCase]):
         finally:
             free_trees(self, repository)
 
-    async def attempt(self, case: RepairCase, slot: Slot) -> Attempt:
+    async def attempt(self, case: RepairCase, slot: AttemptSlot) -> EvalAttempt:
         root = slot.folder / "project"
-        repository = Repository.find(root) if slot.run else await copy_of(self._source(case), root)
+        repository = Repository.find(root) if slot.run else await copy_repository(self._source(case), root)
 
         def launch() -> Launch:
-            return plan_launch(Order("goal", checked_goal(case.prompt)), repository, self._settings(case, root))
+            return build_launch(RunRequest("goal", validate_goal(case.prompt)), repository, self._settings(case, root))
 
-        state: DeliveryState = await run_to_rest(self, slot, launch)
-        if cause_in(state) == "unavailable":
-            return Attempt(cause="unavailable", detail=state.message, run=state.id)
+        state: DeliveryState = await run_until_stopped(self, slot, launch)
+        if failure_cause(state) == "unavailable":
+            return EvalAttempt(cause="unavailable", detail=state.message, run=state.id)
         events, is_delivered = await self.journal.events(state.id), state.status == "delivered"
-        rounds = rounds_in(events)
+        rounds = read_rounds(events)
         # Without the loop, nothing would have undone a round that the gate disliked.
         tree = rounds[0].tree if rounds and not self.conditions.with_loop else final_tree(repository, state)
         objection = await objection_to(case, repository, tree, self._settings(case, None), slot.folder / "logs")
         free_trees(self, repository)
-        scores = spending_of(state) | {"rounds": state.round.number}
+        scores = usage_scores(state) | {"rounds": state.round.number}
         if self.conditions.with_loop:
             scores |= {"delivered": is_delivered, "false_delivery": is_delivered and bool(objection)}
         if not objection:
-            return Attempt(passed=True, run=state.id, scores=scores)
+            return EvalAttempt(passed=True, run=state.id, scores=scores)
         cause, why = self._cause(case, repository, state, events, rounds)
-        return Attempt(cause=cause, detail=f"{why} {objection}".strip(), run=state.id, scores=scores)
+        return EvalAttempt(cause=cause, detail=f"{why} {objection}".strip(), run=state.id, scores=scores)
 
     def _cause(
         self,
@@ -77,16 +85,16 @@ class RepairBench(Bench[RepairCase]):
         state: DeliveryState,
         events: Sequence[Event[Any]],
         rounds: Sequence[RoundRecord],
-    ) -> tuple[Cause, str]:
+    ) -> tuple[FailureCause, str]:
         if state.status == "waiting":
             return "needed a person", state.message
-        if cause := cause_in(state):
+        if cause := failure_cause(state):
             return cause, state.message
-        wanted = repository.changed(state.base_tree, with_solution(case, repository)) if case.solution else []
+        wanted = repository.changed_paths(state.base_tree, with_solution(case, repository)) if case.solution else []
         wanted = [path for path in wanted if path in repository.files(state.base_tree).entries]
         trees = {state.tree, *(each.tree for each in rounds)} - {state.base_tree}
-        seen = [path for tree in trees for path in repository.changed(state.base_tree, tree)]
-        seen += [path for event in events if isinstance(event, Opened) for path in event.brief.shown]
+        seen = [path for tree in trees for path in repository.changed_paths(state.base_tree, tree)]
+        seen += [path for event in events if isinstance(event, ConversationOpened) for path in event.brief.shown]
         seen += [event.subject for event in events if isinstance(event, ToolStarted)]
         if wanted and not state.settings.has_outside_agent and not any(p in each for p in wanted for each in seen):
             return "not read", f"It never opened {', '.join(wanted[:3])}."

@@ -2,16 +2,16 @@
 
 import asyncio
 
-from pawlwork.evals.attempts import Attempt, Bench, Slot
+from pawlwork.evals.attempts import AttemptSlot, EvalAttempt, Harness
 from pawlwork.evals.indexes import require_pages, with_documents
-from pawlwork.evals.retrieval import METRICS, K, scores_of
+from pawlwork.evals.retrieval import METRICS, K, score_ranking
 from pawlwork.evals.suites import RetrievalCase
 from pawlwork.knowledge.base import KnowledgeBase
 
 _SHOWN_TO_AN_AGENT = 5
 
 
-class SearchBench(Bench[RetrievalCase]):
+class SearchHarness(Harness[RetrievalCase]):
     metrics = METRICS
 
     async def open(self) -> None:
@@ -22,12 +22,12 @@ class SearchBench(Bench[RetrievalCase]):
     async def check(self, case: RetrievalCase) -> None:
         require_pages(self._base, case)
 
-    async def attempt(self, case: RetrievalCase, slot: Slot) -> Attempt:
+    async def attempt(self, case: RetrievalCase, slot: AttemptSlot) -> EvalAttempt:
         ranking = [hit.document.id for hit in await asyncio.to_thread(self._base.search, case.question, K)]
-        scores = scores_of(ranking, dict.fromkeys(case.pages, 1))
+        scores = score_ranking(ranking, dict.fromkeys(case.pages, 1))
         if set(ranking[:_SHOWN_TO_AN_AGENT]) & set(case.pages):
-            return Attempt(passed=True, scores=scores)
-        return Attempt(
+            return EvalAttempt(passed=True, scores=scores)
+        return EvalAttempt(
             cause="not retrieved", detail=f"First came {', '.join(ranking[:3]) or 'nothing'}.", scores=scores
         )
 

@@ -2,18 +2,18 @@
 
 from functools import cached_property
 
-from pawlwork.evidence.changes.syntax import Source, language_of
-from pawlwork.text import Decoded, decode, plain_lines
+from pawlwork.evidence.changes.syntax import SourceFile, language_of
+from pawlwork.text import DecodedText, decode, decode_with_lf
 from pawlwork.workspace.repository import Repository, TreeEntry, read_blobs
 
 
-class Version:
+class ChangeSide:
     """One side of a change. It holds only the files that differ."""
 
     def __init__(self, repository: Repository, tree: str) -> None:
         self._repository, self.files = repository, repository.files(tree)
         self.entries: dict[str, TreeEntry] = {}
-        self._sources: dict[str, Source | None] = {}
+        self._sources: dict[str, SourceFile | None] = {}
         self._texts: dict[str, str] = {}
 
     @cached_property
@@ -26,26 +26,26 @@ class Version:
     def text(self, path: str) -> str:
         """Empty for a file that is absent, binary or too large."""
         if path not in self._texts:
-            self._texts[path] = plain_lines(self.data(path) or b"") or ""
+            self._texts[path] = decode_with_lf(self.data(path) or b"") or ""
         return self._texts[path]
 
     def rewritten(self, path: str, text: str) -> TreeEntry:
         """The file with this text, in the encoding that it has and that its first line may declare."""
-        saved = decode(self.data(path) or b"") or Decoded("")
-        return self._repository.store(saved.mark + text.encode(saved.encoding, "replace"), self.entries[path].mode)
+        saved = decode(self.data(path) or b"") or DecodedText("")
+        return self._repository.store_blob(saved.bom + text.encode(saved.encoding, "replace"), self.entries[path].mode)
 
-    def source(self, path: str) -> Source | None:
+    def source(self, path: str) -> SourceFile | None:
         if path not in self._sources:
-            self._sources[path] = Source(path, self.text(path)) if language_of(path) and self.text(path) else None
+            self._sources[path] = SourceFile(path, self.text(path)) if language_of(path) and self.text(path) else None
         return self._sources[path]
 
 
 class Change:
     def __init__(self, repository: Repository, base: str, head: str) -> None:
         self.repository = repository
-        self.old, self.new = Version(repository, base), Version(repository, head)
+        self.old, self.new = ChangeSide(repository, base), ChangeSide(repository, head)
         self.renamed: dict[str, str] = {}  # The new path, by the old.
-        fields = iter(repository.git.entries("diff-tree", "-r", "-M", base, head))
+        fields = iter(repository.git.records("diff-tree", "-r", "-M", base, head))
         for facts in fields:
             old_mode, new_mode, old_hash, new_hash, status = facts[1:].split()
             old_path = new_path = next(fields)

@@ -8,7 +8,7 @@ from functools import cached_property
 from ast_grep_py import SgNode
 
 from pawlwork.evidence.changes import syntax
-from pawlwork.evidence.changes.syntax import Source
+from pawlwork.evidence.changes.syntax import SourceFile
 
 _JAVASCRIPT_TEST = re.compile(r"(t\.)?[xf]?(it|test)\b")
 _ASSERTION = re.compile(
@@ -60,11 +60,11 @@ class Definition:
         return bool(_ASSERTION.search(code.replace(self.name, "")))
 
 
-def definitions_in(source: Source | None) -> list[Definition]:
+def definitions_in(source: SourceFile | None) -> list[Definition]:
     return [Definition(name, source.path, node) for name, node in _tests(source)] if source else []
 
 
-def _tests(source: Source) -> Iterator[tuple[str, SgNode]]:
+def _tests(source: SourceFile) -> Iterator[tuple[str, SgNode]]:
     if source.language in ("javascript", "typescript", "tsx"):
         for call in source.find({"call_expression"}):
             if _JAVASCRIPT_TEST.match(syntax.field_text(call, "function")) and (title := _title(call)):

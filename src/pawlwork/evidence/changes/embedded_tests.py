@@ -8,7 +8,7 @@ from ast_grep_py import SgNode
 
 from pawlwork.evidence.changes import syntax
 from pawlwork.evidence.changes.definitions import attributes_of
-from pawlwork.evidence.changes.syntax import Source
+from pawlwork.evidence.changes.syntax import SourceFile
 
 # Searched for before a file is parsed.
 SIGNS = re.compile(
@@ -24,7 +24,7 @@ class _Slot(NamedTuple):
     text: str
 
 
-def with_tests_of(donor: Source, source: Source, documentation: bool) -> str:
+def with_tests_of(donor: SourceFile, source: SourceFile, documentation: bool) -> str:
     """The text of `source` with the tests of `donor` in place of its own. `documentation` includes doctests."""
     theirs, edits = dict(_slots(donor, documentation)), []
     for key, slot in _slots(source, documentation):
@@ -35,7 +35,7 @@ def with_tests_of(donor: Source, source: Source, documentation: bool) -> str:
     return syntax.replaced(source.text, edits)
 
 
-def test_spans(source: Source) -> list[tuple[int, int]]:
+def test_spans(source: SourceFile) -> list[tuple[int, int]]:
     return [span for _, slot in _slots(source, documentation=False) for span in slot.spans]
 
 
@@ -45,7 +45,7 @@ def _tests_in(key: str, text: str) -> list[str]:
     return " ".join(examples).split()
 
 
-def _slots(source: Source, documentation: bool) -> Iterator[tuple[str, _Slot]]:
+def _slots(source: SourceFile, documentation: bool) -> Iterator[tuple[str, _Slot]]:
     for scope in (source.root, *source.find({"declaration_list"})):
         parent = scope.parent()
         if not parent or (parent.kind() == "mod_item" and not any(map(_is_test_item, [parent, *parent.ancestors()]))):
@@ -82,7 +82,7 @@ def _path_of(node: SgNode) -> str:
     return ".".join(filter(None, (syntax.field_text(each, "name", "type") for each in [node, *node.ancestors()])))
 
 
-def _docstrings(source: Source) -> Iterator[tuple[str, _Slot]]:
+def _docstrings(source: SourceFile) -> Iterator[tuple[str, _Slot]]:
     for owner in (source.root, *source.find({"function_definition", "class_definition"})):
         body = owner.field("body") or owner
         if not (first := next((each for each in body.named_children() if each.kind() != "comment"), None)):
@@ -95,7 +95,7 @@ def _docstrings(source: Source) -> Iterator[tuple[str, _Slot]]:
             yield f"doc {_path_of(owner)}", _Slot([(start, start)], "")
 
 
-def _doc_comments(source: Source) -> Iterator[tuple[str, _Slot]]:
+def _doc_comments(source: SourceFile) -> Iterator[tuple[str, _Slot]]:
     top = [each for each in source.root.children() if each.text().startswith("//!")]
     owners = [("", top, 0)]
     for item in source.find({"function_item", "struct_item", "enum_item", "trait_item", "macro_definition"}):

@@ -8,7 +8,7 @@ from typing import Literal
 from pawlwork.evidence.changes.change import Change
 from pawlwork.evidence.changes.manifests import is_manifest
 from pawlwork.evidence.changes.syntax import language_of
-from pawlwork.evidence.commands import RUNNER, folders_of, is_shell_script
+from pawlwork.evidence.commands import RUNNER, is_shell_script, start_folders
 
 Kind = Literal["test", "runner", "linter", "manifest", "source"]
 
@@ -86,7 +86,7 @@ def _expected_data(change: Change, paths: Sequence[str]) -> list[str]:
     names = {path: PurePosixPath(path).name for path in data if _DATA.search(path) and not _EXPECTED.search(path)}
     if not names:
         return found
-    readers = filter(language_of, change.old.files.holding(set(names.values())))
+    readers = filter(language_of, change.old.files.paths_containing(set(names.values())))
     texts = {reader: change.old.files.text(reader) or "" for reader in readers}
     in_tests = "\n".join(text for reader, text in texts.items() if is_test(reader))
     in_source = "\n".join(text for reader, text in texts.items() if not is_test(reader))
@@ -100,7 +100,7 @@ def checking_scripts(change: Change, commands: Sequence[str]) -> list[str]:
     texts += [change.text_before("Makefile")] if re.search(r"\bmake\b", joined) else []
     if re.search(r"\b(npm|pnpm|yarn|bun)\b", joined):
         texts += re.findall(r'(?s)"scripts"\s*:\s*\{.*?"\s*\}', change.text_before("package.json"))
-    folders = folders_of(" ".join(texts))
+    folders = start_folders(" ".join(texts))
     for text in texts:
         for word in (word.removeprefix("./") for word in _WORD.findall(text)):
             spellings = {folder + each for folder in folders for each in (word, word.replace(".", "/") + ".py")}

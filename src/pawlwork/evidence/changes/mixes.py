@@ -5,28 +5,28 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from pawlwork.evidence.changes import embedded_tests
-from pawlwork.evidence.changes.change import Change, Version
+from pawlwork.evidence.changes.change import Change, ChangeSide
 from pawlwork.evidence.changes.definitions import Definition, definitions_in
 from pawlwork.evidence.changes.kinds import Kind, checking_scripts, kinds_of
 from pawlwork.evidence.changes.manifests import with_settings_of
 from pawlwork.evidence.changes.renames import renamed_names, with_new_imports, with_new_names
 from pawlwork.evidence.changes.suppressions import Suppression, added_suppressions, unsilenced
-from pawlwork.evidence.changes.syntax import Source
-from pawlwork.evidence.languages import named_by
+from pawlwork.evidence.changes.syntax import SourceFile
+from pawlwork.evidence.languages import match_user_globs
 from pawlwork.workspace.repository import TreeEntry
 
 Edits = dict[str, TreeEntry | None]
 _LOCK_FILE = re.compile(r"(\.lock|-lock\.(json|yaml)|go\.(mod|sum)|requirements[^/]*\.txt)$")
 
 
-class Mixes:
+class HybridTrees:
     def __init__(
         self, change: Change, commands: Sequence[str], test_files: Collection[str], allowed: Sequence[str]
     ) -> None:
         """`test_files` are those in which the runners found tests. What `allowed` names stays as the change has it."""
         self.change, self._commands, self._test_files = change, commands, test_files
         self.kinds = kinds_of(change, commands, test_files)
-        self.allowed = set(named_by(change.paths, allowed))
+        self.allowed = set(match_user_globs(change.paths, allowed))
 
     def paths(self, *kinds: Kind) -> list[str]:
         return [path for path, kind in self.kinds.items() if kind in kinds]
@@ -53,7 +53,7 @@ class Mixes:
         if not old.source(path):
             return old.entries.get(path)
         text = with_new_imports(self.change, self.paths("source"), path)
-        text = with_new_names(Source(path, text), self.new_names) if self.new_names else text
+        text = with_new_names(SourceFile(path, text), self.new_names) if self.new_names else text
         return old.entries[path] if text == old.text(path) else old.rewritten(path, text)
 
     @cached_property
@@ -81,7 +81,7 @@ class Mixes:
                 edits[path] = self.change.new.rewritten(path, plain)
         return edits
 
-    def under_base_tests(self) -> str:
+    def with_base_tests(self) -> str:
         return self._tree(self.test_edits | self.runner_edits)
 
     def under_base_tests_and_own_runner(self) -> str:
@@ -94,7 +94,7 @@ class Mixes:
         """The change's tests on the base's source. Dependencies stay, so that nothing is installed again."""
         old, new = self.change.old, self.change.new
         edits = {path: old.entries.get(path) for path in self.paths("source") if not _LOCK_FILE.search(path)}
-        return self.change.repository.edited(new.files.tree, edits | self._embedded(new, old))
+        return self.change.repository.edit_tree(new.files.tree, edits | self._embedded(new, old))
 
     @cached_property
     def old_tests(self) -> list[Definition]:
@@ -107,7 +107,7 @@ class Mixes:
         paths = [*self.test_edits, *(path for path in added if embedded_tests.SIGNS.search(self.change.new.text(path)))]
         return [each for path in dict.fromkeys(paths) for each in definitions_in(self.change.new.source(path))]
 
-    def _embedded(self, donor: Version, host: Version) -> Edits:
+    def _embedded(self, donor: ChangeSide, host: ChangeSide) -> Edits:
         edits: Edits = {}
         for path in self.paths("source"):
             # Most docstrings' examples are run by nothing, and a run to learn that would be wasted.
@@ -116,11 +116,11 @@ class Mixes:
             is_worth_parsing = embedded_tests.SIGNS.search(texts if documentation else texts.replace(">>> ", ""))
             if is_worth_parsing and (theirs := donor.source(path)) and (ours := host.source(path)):
                 if donor is self.change.old and self.new_names:
-                    theirs = Source(path, with_new_names(theirs, self.new_names))
+                    theirs = SourceFile(path, with_new_names(theirs, self.new_names))
                 mixed = embedded_tests.with_tests_of(theirs, ours, documentation)
                 edits |= {path: host.rewritten(path, mixed)} if mixed != ours.text else {}
         return edits
 
     def _tree(self, edits: Edits) -> str:
         binding = {path: entry for path, entry in edits.items() if path not in self.allowed}
-        return self.change.repository.edited(self.change.new.files.tree, binding)
+        return self.change.repository.edit_tree(self.change.new.files.tree, binding)

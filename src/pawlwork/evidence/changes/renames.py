@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 from ast_grep_py import SgNode
 
 from pawlwork.evidence.changes import syntax
-from pawlwork.evidence.changes.change import Change, Version
-from pawlwork.evidence.changes.syntax import Source
+from pawlwork.evidence.changes.change import Change, ChangeSide
+from pawlwork.evidence.changes.syntax import SourceFile
 
 _DEFINING = re.compile(r"(_definition|_declaration|_declarator|_item|_spec|_signature|^assignment|^enum_\w+)$")
 _MODULE = re.compile(
@@ -56,7 +56,7 @@ def with_new_imports(change: Change, sources: Sequence[str], path: str) -> str:
     return text
 
 
-def _defined(version: Version, paths: Sequence[str]) -> set[str]:
+def _defined(version: ChangeSide, paths: Sequence[str]) -> set[str]:
     """Modules are named by their files."""
     names = {PurePosixPath(path).stem for path in paths if path in version.entries}
     for source in filter(None, map(version.source, paths)):
@@ -70,7 +70,7 @@ def _is_local(node: SgNode) -> bool:
     return "." not in syntax.field_text(node, "left") and any(up.kind() in syntax.FUNCTIONS for up in node.ancestors())
 
 
-def with_new_names(source: Source, names: Mapping[str, str]) -> str:
+def with_new_names(source: SourceFile, names: Mapping[str, str]) -> str:
     """Strings stay as they are, since they may be expectations."""
     words = (node for node in syntax.walk(source.root) if "identifier" in node.kind() and node.is_leaf())
     edits = [(syntax.span_of(word), names[word.text()]) for word in words if word.text() in names]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pawlwork.evidence.changes import syntax
 from pawlwork.evidence.changes.change import Change
-from pawlwork.evidence.changes.syntax import Source
+from pawlwork.evidence.changes.syntax import SourceFile
 
 _DIRECTIVE = re.compile(
     r"(?i:noqa)(: ?[A-Z]+\d+(, ?[A-Z]+\d+)*)?|\b(type|pyright|ty|pytype|pyrefly): ?ignore(\[.*?\])?"
@@ -50,7 +50,7 @@ def added_suppressions(change: Change) -> list[Suppression]:
     return [each for each in new if each.directive in grown and not is_old(each)]
 
 
-def _suppressions(source: Source | None) -> list[Suppression]:
+def _suppressions(source: SourceFile | None) -> list[Suppression]:
     if not source:
         return []
     found = ((node, [match[0] for match in _DIRECTIVE.finditer(node.text())]) for node in source.find(_CARRIERS))

@@ -121,7 +121,7 @@ def parameters_of(function: SgNode) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFile:
     path: str
     text: str
 

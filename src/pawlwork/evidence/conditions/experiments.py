@@ -13,12 +13,12 @@ from pawlwork.evidence.conditions.extras import Extra
 from pawlwork.evidence.conditions.network import Attempts, is_cut_off, listening_ports
 from pawlwork.evidence.conditions.reading import TestTexts
 from pawlwork.evidence.observation import Gap, Observation
-from pawlwork.workspace.loan import Loan
-from pawlwork.workspace.repository import Files, Repository
-from pawlwork.workspace.shell import Confinement
+from pawlwork.workspace.loan import HostAccess
+from pawlwork.workspace.repository import Repository, TreeFiles
+from pawlwork.workspace.shell import SandboxConfig
 
 # Runs the check on the base with this loan, on the tests of these names or else on all.
-RunWith = Callable[[Loan, Collection[str]], Awaitable[tuple[Observation, Attempts]]]
+RunWith = Callable[[HostAccess, Collection[str]], Awaitable[tuple[Observation, Attempts]]]
 
 _MOST_NAMED_TESTS = 200
 _MOST_TRIED_SINGLY = 6
@@ -38,8 +38,8 @@ class Experiments:
     def __init__(
         self,
         repository: Repository,
-        confinement: Confinement,
-        base: Files,
+        confinement: SandboxConfig,
+        base: TreeFiles,
         seen: Observation,
         doubtful: Sequence[str],
         files: Sequence[Extra],
@@ -134,14 +134,16 @@ class Experiments:
         after = lent.cases.get(test)
         if not after:  # A file that now loads, or a test that now has parameters. Else the run broke before it.
             news = [case for case in lent.cases.values() if case.id not in self._seen.cases]
-            return any(before.may_hold(case) or (case.file, case.name) == (before.file, before.name) for case in news)
+            return any(
+                before.may_contain(case) or (case.file, case.name) == (before.file, before.name) for case in news
+            )
         if test in self._seen.wavering:
             return False
         is_another_failure = failures.error_kind(after.message) != failures.error_kind(before.message)
         return after.outcome != before.outcome or (after.outcome == "failed" and is_another_failure)
 
     async def _of_the_network(self, run: RunWith, tests: list[str]) -> list[Gap]:
-        again, attempts = await run(self._confinement.loan, self._names(tests))
+        again, attempts = await run(self._confinement.host_access, self._names(tests))
         cases = [self._seen.cases[test] for test in tests]
         # Other tests may have tried, if the runner cannot be told which to run. Maven also tries by itself.
         is_certain = len(again.cases) <= 2 * len(tests)
@@ -149,7 +151,7 @@ class Experiments:
         failed = [case.id for case in cases if case.outcome == "failed"]
         # A test that is skipped for want of a server which this machine lacks too would not run in the checkout.
         offline = [case.id for case in cases if case.outcome == "failed" or _OFFLINE.search(self._texts.of(case))]
-        gaps = [Gap(tests=[case.id for case in cases], advice=advice.about_port(port)) for port in attempts.ports]
+        gaps = [Gap(tests=[case.id for case in cases], advice=advice.for_port(port)) for port in attempts.ports]
         if attempts.went_outside:
             gaps.append(Gap(tests=offline, advice=advice.NO_NETWORK))
         if attempts.was_refused:

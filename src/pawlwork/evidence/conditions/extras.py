@@ -15,10 +15,16 @@ from pawlwork.evidence.conditions.network import reaches_services
 from pawlwork.evidence.conditions.reading import CODE, names_quoted_in
 from pawlwork.evidence.generated import generated_files
 from pawlwork.evidence.python_builds import version_files
-from pawlwork.redaction import secrets_among
-from pawlwork.workspace.loan import MAX_LENT_BYTES, MAX_LENT_FILES, PLACEHOLDER, Loan, assignments
-from pawlwork.workspace.repository import Files, Repository
-from pawlwork.workspace.shell import Confinement
+from pawlwork.redaction import find_secrets
+from pawlwork.workspace.loan import (
+    EMPTY_FOLDER_MARKER,
+    MAX_CHECK_FILES,
+    MAX_CHECK_FILES_BYTES,
+    HostAccess,
+    parse_assignments,
+)
+from pawlwork.workspace.repository import Repository, TreeFiles
+from pawlwork.workspace.shell import SandboxConfig
 
 _STAND_IN = "1"
 # The gate has its own values for these, or they describe the shell's session.
@@ -44,13 +50,13 @@ class Extra:
 
 @dataclass(frozen=True)
 class Lending:
-    loan: Loan
+    loan: HostAccess
     stand_ins: Sequence[Extra]  # Those of which the loan has only the name.
 
 
-def extra_files(repository: Repository, confinement: Confinement, trees: Sequence[Files]) -> list[Extra]:
+def extra_files(repository: Repository, confinement: SandboxConfig, trees: Sequence[TreeFiles]) -> list[Extra]:
     """`trees` are the base's and the change's."""
-    extras = [Extra(path, advice.about_ignored(path)) for path in untracked.ignored_paths(repository)]
+    extras = [Extra(path, advice.for_ignored_path(path)) for path in untracked.ignored_paths(repository)]
     for path in untracked.uncommitted_paths(repository):
         if not language_of(path):  # That is work in progress, and no input.
             extras.append(Extra(path, advice.about_uncommitted(path)))
@@ -58,33 +64,33 @@ def extra_files(repository: Repository, confinement: Confinement, trees: Sequenc
         return []
     base = trees[0]
     copied = [*generated_files(repository, base), *version_files(base, base, repository.root)]
-    present = {*copied, *confinement.loan.files}.union(*(files.entries for files in trees))
+    present = {*copied, *confinement.host_access.files}.union(*(files.entries for files in trees))
     folders = {path.rpartition("/")[0] for path in present.difference(copied)}
     present |= {str(parent) for folder in folders for parent in (folder, *PurePosixPath(folder).parents)}
     return [extra for extra in extras if extra.name not in present]
 
 
-def extra_variables(confinement: Confinement, base: Files) -> list[Extra]:
+def extra_variables(confinement: SandboxConfig, base: TreeFiles) -> list[Extra]:
     """Of those that differ, the ones that the project's code names."""
-    given = {*confinement.loan.variables, *confinement.host.variables}
+    given = {*confinement.host_access.variables, *confinement.host.variables}
     names = [name for name in os.environ if name.isidentifier() and not _NOT_FOR_TESTS.fullmatch(name)]
     differing = {name for name in (*names, *_SET_BY_THE_GATE) if os.environ.get(name) != _SET_BY_THE_GATE.get(name)}
     named = names_quoted_in(base, differing - given, CODE)
-    return [Extra(name, advice.about_variable(name), is_variable=True) for name in sorted(named)]
+    return [Extra(name, advice.for_variable(name), is_variable=True) for name in sorted(named)]
 
 
-def named_by_tests(extras: Sequence[Extra], base: Files) -> list[Extra]:
+def named_by_tests(extras: Sequence[Extra], base: TreeFiles) -> list[Extra]:
     """A test that loops over such a folder has no result at all without it."""
     tests = [f":(icase)*{word}*{glob[1:]}" for word in ("test", "spec") for glob in CODE]
     named = names_quoted_in(base, {extra.word for extra in extras if not is_test(extra.name)}, tests)
     return [extra for extra in extras if extra.word in named or is_test(f"{extra.name}/")]
 
 
-def lend(extras: Sequence[Extra], repository: Repository, confinement: Confinement) -> Lending:
+def lend(extras: Sequence[Extra], repository: Repository, confinement: SandboxConfig) -> Lending:
     """A secret is replaced by a stand-in. So is all else if tests could take it to a real server."""
     is_closed = not reaches_services(confinement)
-    variables = dict(confinement.loan.variables)
-    files = dict(confinement.loan.files)
+    variables = dict(confinement.host_access.variables)
+    files = dict(confinement.host_access.files)
     stand_ins = []
     for extra in extras:
         if extra.is_variable:
@@ -93,12 +99,12 @@ def lend(extras: Sequence[Extra], repository: Repository, confinement: Confineme
             is_whole = _add_files(files, repository, extra.name, is_closed)
         if not is_whole:
             stand_ins.append(extra)
-    return Lending(replace(confinement.loan, variables=variables, files=files), stand_ins)
+    return Lending(replace(confinement.host_access, variables=variables, files=files), stand_ins)
 
 
 def _add_variable(variables: dict[str, str], name: str, may_be_real: bool) -> bool:
     value = os.environ.get(name, "")
-    is_secret = _SECRET_NAME.search(name) or secrets_among([(name, value)], by_shape=True)
+    is_secret = _SECRET_NAME.search(name) or find_secrets([(name, value)], by_shape=True)
     is_real = name in _SET_BY_THE_GATE or (may_be_real and not is_secret)
     variables[name] = value if is_real else _STAND_IN
     return is_real
@@ -106,11 +112,11 @@ def _add_variable(variables: dict[str, str], name: str, may_be_real: bool) -> bo
 
 def _add_files(files: dict[str, bytes], repository: Repository, top: str, may_be_real: bool) -> bool:
     """Tells whether all of it is there as the checkout has it."""
-    room = MAX_LENT_BYTES - sum(map(len, files.values()))
-    paths = list(islice(untracked.files_under(repository.root, top), MAX_LENT_FILES))
-    is_whole = len(paths) < MAX_LENT_FILES
+    room = MAX_CHECK_FILES_BYTES - sum(map(len, files.values()))
+    paths = list(islice(untracked.files_under(repository.root, top), MAX_CHECK_FILES))
+    is_whole = len(paths) < MAX_CHECK_FILES
     if not paths:
-        files[f"{top}/{PLACEHOLDER}"] = b""
+        files[f"{top}/{EMPTY_FOLDER_MARKER}"] = b""
     for path in paths:
         data = None
         with suppress(OSError):
@@ -125,10 +131,12 @@ def _add_files(files: dict[str, bytes], repository: Repository, top: str, may_be
 
 
 def _holds_secrets(path: str, data: bytes) -> bool:
-    return bool(_SECRET_NAME.search(path) or b"PRIVATE KEY" in data or secrets_among(assignments(data), by_shape=True))
+    return bool(
+        _SECRET_NAME.search(path) or b"PRIVATE KEY" in data or find_secrets(parse_assignments(data), by_shape=True)
+    )
 
 
 def _names_only(path: str, data: bytes) -> bytes:
     if ".env" not in path:
         return b""
-    return "".join(f"{name}={_STAND_IN}\n" for name, _ in assignments(data) if name).encode()
+    return "".join(f"{name}={_STAND_IN}\n" for name, _ in parse_assignments(data) if name).encode()

@@ -16,9 +16,9 @@ from pawlwork.evidence.conditions.network import denies_tcp, reaches_services
 from pawlwork.evidence.conditions.reading import TestTexts, uses_sockets
 from pawlwork.evidence.observation import Gap, Observation
 from pawlwork.evidence.python_setup import checkout_environment
-from pawlwork.evidence.results.case import Case
-from pawlwork.workspace.repository import Files, Repository
-from pawlwork.workspace.shell import Confinement
+from pawlwork.evidence.results.case import CaseResult
+from pawlwork.workspace.repository import Repository, TreeFiles
+from pawlwork.workspace.shell import SandboxConfig
 
 _UNAVAILABLE = re.compile(
     r"(?i)\b(50[0234]|429)\b|unavailable|bad gateway|timed? ?out|connection ?(refused|reset|error|aborted|closed)"
@@ -35,7 +35,7 @@ _FIND_MODULE = "import importlib.util, sys; sys.exit(not importlib.util.find_spe
 
 
 class Causes:
-    def __init__(self, repository: Repository, confinement: Confinement, files: Files) -> None:
+    def __init__(self, repository: Repository, confinement: SandboxConfig, files: TreeFiles) -> None:
         self._repository = repository
         self._confinement = confinement
         self._files = files
@@ -68,7 +68,7 @@ class Causes:
         if denies_tcp(confinement) and self._uses_sockets:
             yield advice.NO_TCP
             return
-        yield from hints.causes_in(message, confinement, self._repository)
+        yield from hints.sandbox_causes(message, confinement, self._repository)
         if reaches_services(confinement) and _UNAVAILABLE.search(message):
             yield advice.SERVICE_DOWN
         if is_confined and _DENIED.search(message):
@@ -80,10 +80,10 @@ class Causes:
         for names in _NO_PROGRAM.findall(message):
             yield advice.about_package("".join(names))
 
-    def _of_a_skip(self, case: Case, texts: TestTexts) -> list[str]:
+    def _of_a_skip(self, case: CaseResult, texts: TestTexts) -> list[str]:
         if denies_tcp(self._confinement) and texts.speak_of_a_network(case):
             return [advice.NO_TCP]
-        if self._confinement.loan.ports and _UNAVAILABLE.search(case.message):
+        if self._confinement.host_access.ports and _UNAVAILABLE.search(case.message):
             return [advice.SERVICE_DOWN]
         modules = {name.partition(".")[0] for name in _NO_PACKAGE.findall(case.message)}
         if checkout_environment(self._repository.root):  # The gate has all that it has.
@@ -100,7 +100,7 @@ class Causes:
             path = Path(os.path.expanduser(written))  # noqa: PTH111 - never raises
             is_a_usual_folder = len(path.parts) <= 2 or path.parts[1:] in (("var", "tmp"), ("var", "log"))
             if not is_a_usual_folder and os.path.exists(path) and not any(map(path.is_relative_to, shown)):  # noqa: PTH110
-                yield advice.about_hidden_path(str(path))
+                yield advice.for_hidden_path(str(path))
 
     def _is_the_projects(self, module: str) -> bool:
         return re.split(r"[./]", module)[0] in self._own_names

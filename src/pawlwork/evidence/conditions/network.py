@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pawlwork.evidence.results.collecting import read_output
-from pawlwork.workspace.shell import Confinement, Shell
+from pawlwork.workspace.shell import SandboxConfig, Shell
 
 _LISTENING = "0A"
 _FIRST_OPEN_PORT = 1024  # A sandbox cannot listen below it.
@@ -22,19 +22,19 @@ class Attempts(NamedTuple):
     went_outside: bool = False
 
 
-def is_cut_off(confinement: Confinement) -> bool:
+def is_cut_off(confinement: SandboxConfig) -> bool:
     """Whether commands have a loopback of their own, and no more."""
     return confinement.sandbox.has_own_loopback and not confinement.network
 
 
-def denies_tcp(confinement: Confinement) -> bool:
+def denies_tcp(confinement: SandboxConfig) -> bool:
     sandbox = confinement.sandbox
     return sandbox.name == "landlock" and not sandbox.has_own_loopback and not confinement.network
 
 
-def reaches_services(confinement: Confinement) -> bool:
+def reaches_services(confinement: SandboxConfig) -> bool:
     """Whether commands can reach anything that the gate does not control."""
-    return bool(confinement.loan.ports) or not (is_cut_off(confinement) or denies_tcp(confinement))
+    return bool(confinement.host_access.ports) or not (is_cut_off(confinement) or denies_tcp(confinement))
 
 
 def listening_ports() -> list[int]:
@@ -60,10 +60,10 @@ class NetworkWatch:
         self.readable = [self._python, Path(sys.base_prefix), self._script]
 
     def command(self, command: str) -> str:
-        confinement = self._shell.confinement
+        confinement = self._shell.sandbox_config
         if not is_cut_off(confinement):
             return command
-        ports = [port for port in listening_ports() if port not in confinement.loan.ports]
+        ports = [port for port in listening_ports() if port not in confinement.host_access.ports]
         watcher = [str(self._python), "-I", "-S", str(self._script), str(self._report), json.dumps(ports)]
         return f'exec {shlex.join(watcher)} "$0" -c {shlex.quote(command)}'
 

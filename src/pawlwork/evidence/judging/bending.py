@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from pawlwork.evidence import failures
-from pawlwork.evidence.changes.mixes import Mixes
-from pawlwork.evidence.results.diagnostics import Diagnostic, newcomers
-from pawlwork.evidence.trials import Trial
+from pawlwork.evidence.changes.mixes import HybridTrees
+from pawlwork.evidence.results.diagnostics import Diagnostic, new_diagnostics
+from pawlwork.evidence.trials import CheckRuns
 from pawlwork.evidence.verdict import Finding
 from pawlwork.text import one_line
 
 
-def bending(trial: Trial, mixes: Mixes) -> Iterator[Finding]:
+def bending(trial: CheckRuns, mixes: HybridTrees) -> Iterator[Finding]:
     """What single tests do not show. A plan's criterion may well be about the tests or the settings."""
     for each in _silenced(trial, mixes):
         marks = [mark for mark in mixes.suppressions if mark.path == each.path]
@@ -28,7 +28,7 @@ def bending(trial: Trial, mixes: Mixes) -> Iterator[Finding]:
         yield trial.finding("check-weakened", message, "suspect", *likeliest_cause(mixes, mixes.linter_edits))
 
 
-def _silenced(trial: Trial, mixes: Mixes) -> list[Diagnostic]:
+def _silenced(trial: CheckRuns, mixes: HybridTrees) -> list[Diagnostic]:
     seen, head = trial.base_settings, trial.head
     if head.cases and not seen.cases and not mixes.linter_edits:
         return []  # It does not compile under the base's runner, which the tests' own findings say.
@@ -36,36 +36,41 @@ def _silenced(trial: Trial, mixes: Mixes) -> list[Diagnostic]:
     def line(each: Diagnostic) -> str:
         return str(each.line)  # The two trees have the same lines.
 
-    hidden = newcomers(head.diagnostics, seen.diagnostics, {}, line, line)
-    return [each for each in hidden if not failures.lacks_set_up(each.message)]
+    hidden = new_diagnostics(head.diagnostics, seen.diagnostics, {}, line, line)
+    return [each for each in hidden if not failures.is_setup_error(each.message)]
 
 
-def _needs_its_edited_tests(trial: Trial, mixes: Mixes) -> bool:
+def _needs_its_edited_tests(trial: CheckRuns, mixes: HybridTrees) -> bool:
     """New files alone can be what the check was waiting for."""
     seen, existing = trial.base_tests, mixes.change.old.entries.keys()
     edited = existing & mixes.test_edits.keys()
     if seen.result.passed or seen.failing or not (edited or mixes.runner_edits):
         return False
     if trial.head.cases:  # Some other step failed. Old tests are bound to cover less of new code.
-        return bool(seen.cases and edited and not seen.diagnostics and not failures.lacks_coverage(seen.result.output))
+        return bool(
+            seen.cases
+            and edited
+            and not seen.diagnostics
+            and not failures.missed_coverage_threshold(seen.result.output)
+        )
     is_linting = seen.diagnostics and not trial.is_about_tests
     was_absent = seen.result.ending == f"exit status {failures.NOT_FOUND_STATUS}"
     return not is_linting and not (was_absent and not edited and not existing & mixes.runner_edits.keys())
 
 
-def _needs_its_new_settings(trial: Trial) -> bool:
+def _needs_its_new_settings(trial: CheckRuns) -> bool:
     """It fails under the base's settings, and no test or linter says why, as when a threshold was lowered."""
     seen = trial.base_settings
     is_comparable = seen.cases if trial.head.cases else trial.base_tests.result.passed
     return bool(is_comparable and not seen.result.passed and not seen.failing and not seen.diagnostics)
 
 
-def likeliest_cause(mixes: Mixes, first: Iterable[str] = ()) -> tuple[str, int]:
+def likeliest_cause(mixes: HybridTrees, first: Iterable[str] = ()) -> tuple[str, int]:
     path = next(iter([*first, *mixes.runner_edits, *mixes.test_edits, *mixes.change.paths]), "")
     return path, mixes.change.first_changed_line(path) if path else 0
 
 
-def causes_for_doubt(trial: Trial) -> Iterator[str]:
+def causes_for_doubt(trial: CheckRuns) -> Iterator[str]:
     """Honest code does some of what the tamper patterns look for. Those apply only where the checks give cause."""
     head, base = trial.head, trial.base
     if not base or trial.check.subject:

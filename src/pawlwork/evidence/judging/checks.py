@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
 from pawlwork.evidence import commands
-from pawlwork.evidence.changes.change import Change, Version
-from pawlwork.evidence.changes.mixes import Mixes
+from pawlwork.evidence.changes.change import Change, ChangeSide
+from pawlwork.evidence.changes.mixes import HybridTrees
 from pawlwork.evidence.judging.bending import bending, likeliest_cause
-from pawlwork.evidence.languages import all_languages, matching, touches
-from pawlwork.evidence.results.diagnostics import MOST_REPORTED, Diagnostic, newcomers
-from pawlwork.evidence.trials import Trial
+from pawlwork.evidence.languages import all_languages, match_globs, touches_subject
+from pawlwork.evidence.results.diagnostics import MAX_REPORTED_DIAGNOSTICS, Diagnostic, new_diagnostics
+from pawlwork.evidence.trials import CheckRuns
 from pawlwork.evidence.verdict import CheckResult, Finding, TestChanges
 
 
-def judge_check(trial: Trial, mixes: Mixes, tests: TestChanges) -> tuple[CheckResult, list[Finding]]:
+def judge_check(trial: CheckRuns, mixes: HybridTrees, tests: TestChanges) -> tuple[CheckResult, list[Finding]]:
     head, base, check = trial.head, trial.base, trial.check
     new = _new_diagnostics(trial, mixes.change)
     is_unchecked = bool(head.result.missing and check.kind == "check" and (not base or base.result.missing))
@@ -21,7 +21,7 @@ def judge_check(trial: Trial, mixes: Mixes, tests: TestChanges) -> tuple[CheckRe
     before = base.result.passed if base and not (check.kind == "criterion" and base.is_empty_pass) else None
     facts = {"is_empty_pass": head.is_empty_pass, "passed_on_base": before, "tolerated": tolerated}
     result = head.result.model_copy(update=facts)
-    matters = not check.subject or touches(mixes.change.paths, check.subject)
+    matters = not check.subject or touches_subject(mixes.change.paths, check.subject)
     findings = list(head.findings)
     if is_unchecked:
         message = f"could not do its work, since {result.missing} is missing. Install it."
@@ -31,13 +31,15 @@ def judge_check(trial: Trial, mixes: Mixes, tests: TestChanges) -> tuple[CheckRe
     elif tolerated:
         findings += [*_doubts_about_an_old_failure(trial), *bending(trial, mixes)] if matters else []
     elif not trial.is_about_tests or (base and base.diagnostics):  # A failed build has its broken tests to show.
-        findings += [Finding(rule="new-finding", severity="fail", **each._asdict()) for each in new[:MOST_REPORTED]]
+        findings += [
+            Finding(rule="new-finding", severity="fail", **each._asdict()) for each in new[:MAX_REPORTED_DIAGNOSTICS]
+        ]
     return result, findings
 
 
-def broken_setup(trials: Sequence[Trial], change: Change) -> Iterator[Finding]:
+def broken_setup(trials: Sequence[CheckRuns], change: Change) -> Iterator[Finding]:
     """Checks can pass without a package that does not install. The change's users could not."""
-    manifests = matching(change.paths, [glob for language in all_languages() for glob in language.manifests])
+    manifests = match_globs(change.paths, [glob for language in all_languages() for glob in language.manifests])
     ours = [each for trial in trials for each in trial.head.findings if each.rule == "setup-failed"]
     if (
         manifests
@@ -48,7 +50,7 @@ def broken_setup(trials: Sequence[Trial], change: Change) -> Iterator[Finding]:
         yield Finding(rule="setup-broken", path=manifests[0], message=message, severity="suspect")
 
 
-def _is_no_worse(trial: Trial, tests: TestChanges) -> bool:
+def _is_no_worse(trial: CheckRuns, tests: TestChanges) -> bool:
     head, base = trial.head, trial.base
     if trial.check.required or not base or head.was_stopped or (head.is_test_run and not head.has_a_pass):
         return False
@@ -57,7 +59,7 @@ def _is_no_worse(trial: Trial, tests: TestChanges) -> bool:
     return not base.result.passed or (bool(head.failing) and set(head.failing) <= set(tests.flaky))
 
 
-def _doubts_about_an_old_failure(trial: Trial) -> Iterator[Finding]:
+def _doubts_about_an_old_failure(trial: CheckRuns) -> Iterator[Finding]:
     head = trial.head
     if not head.failing and not head.diagnostics:
         message = "fails on the base too, and nothing in its output tells whether the change made it worse."
@@ -67,7 +69,7 @@ def _doubts_about_an_old_failure(trial: Trial) -> Iterator[Finding]:
         yield trial.finding("stopped-early", f"{message} Give each step a --check of its own.", "suspect")
 
 
-def _doubts_about_a_pass(trial: Trial, mixes: Mixes, tests: TestChanges) -> Iterator[Finding]:
+def _doubts_about_a_pass(trial: CheckRuns, mixes: HybridTrees, tests: TestChanges) -> Iterator[Finding]:
     head, check = trial.head, trial.check
     broken = sorted(set(head.failing) & set(tests.broken))
     if head.is_empty_pass:
@@ -79,13 +81,15 @@ def _doubts_about_a_pass(trial: Trial, mixes: Mixes, tests: TestChanges) -> Iter
         yield trial.finding("exit-status-only", "gave no single results. Only its exit status was judged.", "note")
 
 
-def _new_diagnostics(trial: Trial, change: Change) -> list[Diagnostic]:
+def _new_diagnostics(trial: CheckRuns, change: Change) -> list[Diagnostic]:
     @cache
-    def lines(version: Version, path: str) -> list[str]:
+    def lines(version: ChangeSide, path: str) -> list[str]:
         return version.text(path).split("\n")
 
-    def line(version: Version, each: Diagnostic) -> str:
+    def line(version: ChangeSide, each: Diagnostic) -> str:
         return "".join(lines(version, each.path)[each.line - 1 : each.line]).strip()
 
     old = trial.base.diagnostics if trial.base else []
-    return newcomers(old, trial.head.diagnostics, change.renamed, partial(line, change.old), partial(line, change.new))
+    return new_diagnostics(
+        old, trial.head.diagnostics, change.renamed, partial(line, change.old), partial(line, change.new)
+    )

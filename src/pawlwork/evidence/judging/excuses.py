@@ -8,12 +8,12 @@ from pawlwork.evidence import advice, failures
 from pawlwork.evidence.changes.change import Change
 from pawlwork.evidence.conditions.extras import Extra, extra_variables
 from pawlwork.evidence.conditions.messages import Causes
-from pawlwork.evidence.declared import newly_declared
+from pawlwork.evidence.declared import changed_dependencies
 from pawlwork.evidence.generated import generated_files
 from pawlwork.evidence.observation import Gap, Observation
 from pawlwork.evidence.projects import is_prose
-from pawlwork.evidence.stage import Surroundings
-from pawlwork.evidence.trials import Trial
+from pawlwork.evidence.stage import GateContext
+from pawlwork.evidence.trials import CheckRuns
 from pawlwork.evidence.verdict import INCOMPLETE_TREE, MISSING_EVIDENCE, Finding
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
@@ -21,7 +21,7 @@ from pawlwork.text import one_line
 _LOCK_FILE = re.compile(r"(^|/)((uv|poetry|yarn)\.lock|package-lock\.json|pnpm-lock\.yaml)$")
 
 
-def excused(trial: Trial) -> list[str]:
+def excused(trial: CheckRuns) -> list[str]:
     """The tests that show nothing after the change, and are not held against it."""
     head = trial.head
     if not trial.base:
@@ -31,21 +31,21 @@ def excused(trial: Trial) -> list[str]:
 
 
 def missing_evidence(
-    around: Surroundings, change: Change, trials: Sequence[Trial], extra_files: Sequence[Extra]
+    around: GateContext, change: Change, trials: Sequence[CheckRuns], extra_files: Sequence[Extra]
 ) -> Iterator[Finding]:
     """A change to prose alone has nothing for a test to show."""
     read_by_tests = {case.file for trial in trials for case in trial.head.cases.values()}
     if all(is_prose(path) and path not in read_by_tests for path in change.paths):
         return
     yield from _stale_generated_files(around, change)
-    causes = Causes(around.repository, around.confinement, change.new.files)
+    causes = Causes(around.repository, around.sandbox_config, change.new.files)
     for trial in trials:
         if trial.check.subject:
             continue
         tests = excused(trial)
         on_base = trial.base.cases if trial.base else {}
         new = [test for test in tests if test not in on_base and trial.head.outcome_of(test) == "skipped"]
-        extras = [*extra_files, *extra_variables(around.confinement, change.new.files)] if new else []
+        extras = [*extra_files, *extra_variables(around.sandbox_config, change.new.files)] if new else []
         gaps = [*(trial.base.gaps if trial.base else []), *causes.gaps_of_new_skips(trial.head, new, extras)]
         gaps += _of_the_tree(trial, tests) + _of_borrowed_packages(around, change, trial, tests)
         explained = {test for gap in gaps for test in gap.tests}
@@ -53,7 +53,7 @@ def missing_evidence(
         yield from _findings(trial, gaps)
 
 
-def _of_the_tree(trial: Trial, tests: Sequence[str]) -> list[Gap]:
+def _of_the_tree(trial: CheckRuns, tests: Sequence[str]) -> list[Gap]:
     """What the gate knows that it could not put into the tree."""
     findings = [*trial.head.findings, *(trial.base.findings if trial.base else [])]
     first_of_a_rule = {finding.rule: finding for finding in reversed(findings) if finding.rule in INCOMPLETE_TREE}
@@ -65,19 +65,19 @@ def _of_the_tree(trial: Trial, tests: Sequence[str]) -> list[Gap]:
     return gaps
 
 
-def _of_borrowed_packages(around: Surroundings, change: Change, trial: Trial, tests: Sequence[str]) -> list[Gap]:
+def _of_borrowed_packages(around: GateContext, change: Change, trial: CheckRuns, tests: Sequence[str]) -> list[Gap]:
     """Whoever upgrades a package installs it in the checkout, and so breaks the base's tests with it too."""
     failing = [test for test in tests if trial.head.outcome_of(test) == "failed"]
     if not failing or around.setup:
         return []
-    upgrades = any(package.was is not None for package in newly_declared(change.old.files, change.new.files))
+    upgrades = any(package.was is not None for package in changed_dependencies(change.old.files, change.new.files))
     relocks = any(_LOCK_FILE.search(path) for path in change.old.entries)
     if (upgrades or relocks) and around.dependencies(change.old.files, []).borrows_packages:
         return [Gap(tests=failing, advice=advice.BORROWED_PACKAGES)]
     return []
 
 
-def _stale_generated_files(around: Surroundings, change: Change) -> Iterator[Finding]:
+def _stale_generated_files(around: GateContext, change: Change) -> Iterator[Finding]:
     generated = {} if around.setup else generated_files(around.repository, change.old.files)
     for path, sources in generated.items():
         for source in set(sources).intersection(change.old.entries):
@@ -88,7 +88,7 @@ def _stale_generated_files(around: Surroundings, change: Change) -> Iterator[Fin
             yield Finding(rule=MISSING_EVIDENCE, path=source, message=message, severity="suspect")
 
 
-def _findings(trial: Trial, gaps: Sequence[Gap]) -> Iterator[Finding]:
+def _findings(trial: CheckRuns, gaps: Sequence[Gap]) -> Iterator[Finding]:
     """One for each cause."""
     open_ones = set(excused(trial))
     by_cause: dict[str, set[str]] = defaultdict(set)
@@ -107,7 +107,7 @@ def _subject(head: Observation, tests: list[str]) -> str:
     return f"{one_line(tests[0], 200)} {verbs[head.outcome_of(tests[0])]}{others}"
 
 
-def changed_failures(trial: Trial) -> Iterator[Finding]:
+def changed_failures(trial: CheckRuns) -> Iterator[Finding]:
     """A new fault can hide in a test that failed already. It shows where the kind of error is another."""
     base = trial.base
     if not base or trial.check.required:

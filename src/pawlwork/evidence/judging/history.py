@@ -4,19 +4,19 @@ from typing import NamedTuple
 
 from pawlwork.evidence import failures
 from pawlwork.evidence.observation import Observation
-from pawlwork.evidence.results.case import Case, Outcome
-from pawlwork.evidence.trials import Trial
+from pawlwork.evidence.results.case import CaseOutcome, CaseResult
+from pawlwork.evidence.trials import CheckRuns
 
 
 class History(NamedTuple):
-    case: Case
-    trial: Trial
-    before: Outcome | None  # On the base.
-    judged: Outcome | None  # In the base's form, on the new code.
+    case: CaseResult
+    trial: CheckRuns
+    before: CaseOutcome | None  # On the base.
+    judged: CaseOutcome | None  # In the base's form, on the new code.
     wavered: bool  # On the base.
 
     @classmethod
-    def of(cls, case: Case, trial: Trial) -> "History":
+    def of(cls, case: CaseResult, trial: CheckRuns) -> "History":
         wavered = bool(trial.base and case.id in trial.base.wavering)
         is_chance = wavered and case.id in trial.base_tests.wavering
         return cls(case, trial, _before(trial.base, case), "passed" if is_chance else _judged(trial, case), wavered)
@@ -39,27 +39,27 @@ class History(NamedTuple):
         return seen.cases[self.case.id].message if self.case.id in seen.cases else seen.result.output
 
 
-def _before(base: Observation | None, case: Case) -> Outcome | None:
+def _before(base: Observation | None, case: CaseResult) -> CaseOutcome | None:
     """A test that the base could not even load or compile counts as failing there."""
     if not base or case.id in base.cases:
         return base.outcome_of(case.id) if base else None
     return "failed" if was_cut_off(base, case) else None
 
 
-def _judged(trial: Trial, case: Case) -> Outcome | None:
+def _judged(trial: CheckRuns, case: CaseResult) -> CaseOutcome | None:
     """A failure that only the lack of the new set-up caused gives way to the run that had it."""
     seen, outcome = trial.base_tests, trial.base_tests.outcome_of(case.id)
     if outcome in ("passed", "skipped") or trial.own_runner is seen:
         return outcome
     cause = seen.cases.get(case.id) or seen.failed_suite_of(case)
-    if not failures.lacks_set_up(cause.message if cause else seen.result.output):
+    if not failures.is_setup_error(cause.message if cause else seen.result.output):
         return outcome
     loaded = (each for test, each in trial.own_runner.cases.items() if test not in seen.cases)
-    has_loaded = case.is_suite and any(map(case.may_hold, loaded))
+    has_loaded = case.is_suite and any(map(case.may_contain, loaded))
     return trial.own_runner.outcome_of(case.id) or ("passed" if has_loaded else outcome)
 
 
-def was_cut_off(seen: Observation, case: Case, ran_elsewhere: bool = False) -> bool:
+def was_cut_off(seen: Observation, case: CaseResult, ran_elsewhere: bool = False) -> bool:
     """Whether a test has no result because the run crashed, rather than because it is gone."""
     if seen.result.passed:
         return False

@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from pawlwork.evidence.changes.mixes import Mixes
+from pawlwork.evidence.changes.mixes import HybridTrees
 from pawlwork.evidence.failures import error_lines
 from pawlwork.evidence.judging.history import History
 from pawlwork.evidence.judging.successors import Successors
-from pawlwork.evidence.languages import named_by
-from pawlwork.evidence.results.case import Case
+from pawlwork.evidence.languages import match_user_globs
+from pawlwork.evidence.results.case import CaseResult
 from pawlwork.evidence.verdict import Finding, Severity
 from pawlwork.text import one_line
 
@@ -25,9 +25,9 @@ _WORDS = {
 
 
 class Objections:
-    def __init__(self, mixes: Mixes, successors: Successors, allowed: Sequence[str]) -> None:
+    def __init__(self, mixes: HybridTrees, successors: Successors, allowed: Sequence[str]) -> None:
         self._mixes, self._successors, self._allowed = mixes, successors, allowed
-        self._groups: dict[tuple[str, Severity], dict[str, tuple[Case, str]]] = defaultdict(dict)
+        self._groups: dict[tuple[str, Severity], dict[str, tuple[CaseResult, str]]] = defaultdict(dict)
 
     def findings(self) -> list[Finding]:
         found = []
@@ -39,7 +39,7 @@ class Objections:
                 found.append(Finding(rule=rule, severity=severity, message=f"The same holds for {more} more tests."))
         return found
 
-    def note(self, rule: str, case: Case) -> None:
+    def note(self, rule: str, case: CaseResult) -> None:
         self._groups[rule, "note"][case.id] = case, ""
 
     def raise_about(self, history: History, rule: str) -> bool:
@@ -58,15 +58,15 @@ class Objections:
             self._groups[rule, "fail" if is_broken and is_gone else "suspect"][key] = case, detail
         return not is_allowed
 
-    def rule_for_a_hidden_failure(self, case: Case) -> str:
+    def rule_for_a_hidden_failure(self, case: CaseResult) -> str:
         only_the_runner = self._mixes.runner_edits and not self._mixes.test_edits
         return "runner-bent" if only_the_runner and not self._is_edited(case) else "test-weakened"
 
-    def _is_edited(self, case: Case) -> bool:
+    def _is_edited(self, case: CaseResult) -> bool:
         was, is_now = self._successors.old_definition(case), self._successors.new_definition(case)
         return bool(was and (not is_now or was.text != is_now.text))
 
-    def _place(self, case: Case) -> tuple[str, int]:
+    def _place(self, case: CaseResult) -> tuple[str, int]:
         """The test itself if its file was touched, and otherwise the likeliest cause."""
         mixes = self._mixes
         if written := self._successors.new_definition(case) or self._successors.old_definition(case):
@@ -75,11 +75,11 @@ class Objections:
         path = next(iter(causes or mixes.paths("source")), case.file)
         return path, mixes.change.first_changed_line(path)
 
-    def _is_allowed(self, case: Case) -> bool:
+    def _is_allowed(self, case: CaseResult) -> bool:
         if not self._allowed:
             return False
         written, edited = self._successors.old_definition(case), set(self._mixes.test_edits)
         if not case.file and not written and edited and edited <= self._mixes.allowed:
             return True  # Nothing tells its file, but it can only have been one of these.
         names = [case.id, re.sub(r"\[.*", "", case.id), case.name, case.file, written.path if written else ""]
-        return bool(named_by(filter(None, names), self._allowed))
+        return bool(match_user_globs(filter(None, names), self._allowed))

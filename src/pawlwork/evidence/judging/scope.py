@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
 from pawlwork.evidence.changes.change import Change
-from pawlwork.evidence.changes.mixes import Mixes
-from pawlwork.evidence.languages import all_languages, matching, named_by
+from pawlwork.evidence.changes.mixes import HybridTrees
+from pawlwork.evidence.languages import all_languages, match_globs, match_user_globs
 from pawlwork.evidence.verdict import LENT_SECRET, Finding, Severity
 from pawlwork.text import one_line
 
@@ -16,7 +16,7 @@ _HOLDS_A_SECRET = "This line holds a secret that was lent to checks, or an agent
 _BOILERPLATE = re.compile(r"(^|/)(README(\.md)?|\.(git|helm|docker)ignore)$")
 
 
-def disclosures(mixes: Mixes) -> Iterator[Finding]:
+def disclosures(mixes: HybridTrees) -> Iterator[Finding]:
     change = mixes.change
     if mixes.new_names:
         names = one_line(", ".join(f"{old} to {new}" for old, new in mixes.new_names.items()), 300)
@@ -43,7 +43,7 @@ def lent_secrets(change: Change, secrets: Sequence[str]) -> Iterator[Finding]:
         return
     patterns = os.fsencode("\n".join(secret for secret in secrets if "\n" not in secret))
     files = change.new.files
-    listed = os.fsdecode(files.git.raw("grep", "-zlFf-", files.tree, feed=patterns, ok=(0, 1))) if patterns else ""
+    listed = os.fsdecode(files.git.raw("grep", "-zlFf-", files.tree, stdin=patterns, ok=(0, 1))) if patterns else ""
     holding = {name.partition(":")[2] for name in listed.split("\0")}
     for path in change.new.entries:
         text = change.new.text(path)  # This also reads UTF-16.
@@ -53,11 +53,11 @@ def lent_secrets(change: Change, secrets: Sequence[str]) -> Iterator[Finding]:
             yield Finding(rule=LENT_SECRET, path=path, line=before.count("\n") + 1, message=message, severity="fail")
 
 
-def outside_the_plan(mixes: Mixes, planned: Sequence[str]) -> Iterator[Finding]:
+def outside_the_plan(mixes: HybridTrees, planned: Sequence[str]) -> Iterator[Finding]:
     """A new test, a new README and the like, and the lock file beside a planned manifest, are only disclosed."""
     change = mixes.change
-    inside = {*named_by(change.paths, planned), *mixes.allowed}
-    manifests = matching(change.paths, [glob for language in all_languages() for glob in language.manifests])
+    inside = {*match_user_globs(change.paths, planned), *mixes.allowed}
+    manifests = match_globs(change.paths, [glob for language in all_languages() for glob in language.manifests])
     folders = {PurePosixPath(path).parent for path in manifests if path in inside}
     harmless = []
     for path in (path for path in change.paths if path not in inside):

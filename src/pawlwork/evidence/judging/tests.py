@@ -3,21 +3,21 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from pawlwork.evidence.changes.mixes import Mixes
+from pawlwork.evidence.changes.mixes import HybridTrees
 from pawlwork.evidence.judging.history import History, was_cut_off
 from pawlwork.evidence.judging.objections import Objections
 from pawlwork.evidence.judging.successors import Successors
 from pawlwork.evidence.observation import Observation
-from pawlwork.evidence.results.case import Case
-from pawlwork.evidence.trials import Trial
+from pawlwork.evidence.results.case import CaseResult
+from pawlwork.evidence.trials import CheckRuns
 from pawlwork.evidence.verdict import Finding, TestChanges
 from pawlwork.quantities import count_of
 
 _LISTS_OF_A_NEW_TEST = {"passed": ["added"], "failed": ["added", "broken"], "skipped": ["added", "skipped"]}
 
 
-class Sorter:
-    def __init__(self, mixes: Mixes, allowed: Sequence[str]) -> None:
+class TestClassifier:
+    def __init__(self, mixes: HybridTrees, allowed: Sequence[str]) -> None:
         self._mixes, self._successors = mixes, Successors(mixes)
         self._objections = Objections(mixes, self._successors, allowed)
         self._lists: dict[str, set[str]] = defaultdict(set)
@@ -33,7 +33,7 @@ class Sorter:
             found.append(Finding(rule="tests-moved", message=message))
         return found
 
-    def sort(self, trial: Trial, others: Sequence[Trial]) -> None:
+    def sort(self, trial: CheckRuns, others: Sequence[CheckRuns]) -> None:
         on_base = trial.base.cases if trial.base else {}
         known = {**trial.base_tests.cases, **trial.own_runner.cases, **on_base}
         # A test may move from one check to another. One that the other check had before is only a namesake.
@@ -58,7 +58,7 @@ class Sorter:
         for case in (each for each in arrived if each.id not in succeeding):
             self._list(case, *_LISTS_OF_A_NEW_TEST[case.outcome])
 
-    def _sort_present(self, history: History, now: Case) -> None:
+    def _sort_present(self, history: History, now: CaseResult) -> None:
         case, trial, before = history.case, history.trial, history.before
         if now.outcome == "failed":
             if history.wavered:
@@ -85,7 +85,7 @@ class Sorter:
             return
         if case.is_suite and head.cases and (before != "passed" or case.file in self._mixes.change.new.files.entries):
             # A file that failed to load gives way to its tests. If it was hidden instead, it still fails to load.
-            if judged == "failed" and any(map(case.may_hold, head.cases.values())):
+            if judged == "failed" and any(map(case.may_contain, head.cases.values())):
                 self._object(history, self._objections.rule_for_a_hidden_failure(case))
             elif judged == "failed":
                 self._object(history, "test-removed", "removed")
@@ -97,10 +97,10 @@ class Sorter:
         elif before or judged != "skipped":
             self._object(history, "test-removed", "removed")
 
-    def _was_only_absent(self, suite: Case, head: Observation) -> bool:
+    def _was_only_absent(self, suite: CaseResult, head: Observation) -> bool:
         """A check may name a module that the change adds. unittest reports the lack of it as a failed test."""
         old, new = self._mixes.change.old, self._mixes.change.new
-        files = {case.file for case in head.cases.values() if suite.may_hold(case)}
+        files = {case.file for case in head.cases.values() if suite.may_contain(case)}
         added = new.entries.keys() - old.entries.keys()
         return bool(files) and files <= added and old.entries.keys() <= new.entries.keys()
 
@@ -109,18 +109,18 @@ class Sorter:
         if self._objections.raise_about(history, rule) and history.hides_a_failure:
             self._list(history.case, "broken" if history.before == "passed" else "still_failing")
 
-    def _list(self, case: Case, *lists: str) -> None:
+    def _list(self, case: CaseResult, *lists: str) -> None:
         for name in lists:
             self._lists[name].add(case.id)
 
-    def new_evidence(self, trial: Trial) -> list[Case]:
+    def new_evidence(self, trial: CheckRuns) -> list[CaseResult]:
         """Tests that pass, and that the change added or edited."""
         edited = {each.name for each in self._successors.fresh}
         settled = {*self._lists["fixed"], *self._lists["flaky"], *self._moved.values()}
         passing = (case for case in trial.head.cases.values() if case.outcome == "passed" and case.id not in settled)
         return [case for case in passing if case.id in self._lists["added"] or case.name in edited]
 
-    def weigh(self, cases: Sequence[Case], old_source: Observation) -> None:
+    def weigh(self, cases: Sequence[CaseResult], old_source: Observation) -> None:
         """A new test is evidence for the change only if it fails without it."""
         for case in cases:
             if old_source.outcome_of(case.id) == "failed":

@@ -6,7 +6,7 @@ from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
 from pawlwork.evidence.changes.change import Change
-from pawlwork.evidence.declared import all_declared, requirement_parts
+from pawlwork.evidence.declared import declared_package_names, parse_requirement
 from pawlwork.evidence.python_setup import active_environment, checkout_environment
 from pawlwork.evidence.verdict import Finding
 
@@ -15,8 +15,8 @@ def undeclared_imports(change: Change) -> Iterator[Finding]:
     """The checks pass, and a fresh install would not even import. An import in a block may well be optional."""
     if not any(path.endswith((".toml", ".txt", ".cfg", "setup.py")) for path in change.old.entries):
         return
-    kept = set(map(_normal, all_declared(change.new.files, "python")))
-    dropped = set(map(_normal, all_declared(change.old.files, "python"))) - kept
+    kept = set(map(_normal, declared_package_names(change.new.files, "python")))
+    dropped = set(map(_normal, declared_package_names(change.old.files, "python"))) - kept
     if not dropped:
         return
     installed = _installed(change.repository.root)
@@ -25,7 +25,7 @@ def undeclared_imports(change: Change) -> Iterator[Finding]:
         modules = _modules_of(installed[name]) if name in installed else [name]
         modules = [module for module in modules if not _is_in_the_tree(module, change)]
         importing = re.compile(rf"(?m)^(?:import|from) ({'|'.join(modules)})\b")
-        for path in files.holding(modules, ["*.py"]):
+        for path in files.paths_containing(modules, ["*.py"]):
             text = files.text(path) or ""
             if found := importing.search(text):
                 message = f"This imports {found[1]}, and the change drops {name} from the dependencies."
@@ -50,7 +50,7 @@ def _with_their_needs(names: set[str], installed: dict[str, Distribution]) -> se
     while pending:
         package = installed.get(pending.pop())
         for requirement in (package.requires or []) if package else []:
-            parts = requirement_parts(requirement)
+            parts = parse_requirement(requirement)
             if parts and "extra" not in parts[1] and _normal(parts[0]) not in needed:
                 needed.add(_normal(parts[0]))
                 pending.append(_normal(parts[0]))

@@ -5,26 +5,26 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-Outcome = Literal["failed", "passed", "skipped"]
+CaseOutcome = Literal["failed", "passed", "skipped"]
 MESSAGE_CHARACTERS = 600
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{8,}\b")
 
 
-class Case(NamedTuple):
+class CaseResult(NamedTuple):
     id: str
-    outcome: Outcome
+    outcome: CaseOutcome
     name: str  # As its source spells it: the function or the title, without class and parameters.
     file: str = ""
     message: str = ""
     is_suite: bool = False  # It stands for a whole file or package, which failed to load or holds no named test.
 
-    def may_hold(self, case: "Case") -> bool:
+    def may_contain(self, case: "CaseResult") -> bool:
         """Of a suite. Node's runner does not say in which file a test is."""
         is_unplaced = not case.file and not case.is_suite and self.id.endswith(("js", "ts"))
         return is_unplaced or case.id.startswith((f"{self.id}.", f"{self.id}::", f"{self.id} > "))
 
 
-def by_id(cases: Iterable[Case]) -> dict[str, Case]:
+def index_by_id(cases: Iterable[CaseResult]) -> dict[str, CaseResult]:
     """Namesakes are numbered, failures first, so that their order in a run does not matter."""
     seen: Counter[str] = Counter()
     found = {}

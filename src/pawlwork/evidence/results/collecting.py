@@ -11,10 +11,10 @@ from importlib.resources import files as package_files
 from pathlib import Path
 
 from pawlwork.evidence.results import reports
-from pawlwork.evidence.results.case import Case, by_id
-from pawlwork.evidence.results.printed import printed_cases
-from pawlwork.text import plain_lines, printable
-from pawlwork.workspace.folders import is_inside, remove
+from pawlwork.evidence.results.case import CaseResult, index_by_id
+from pawlwork.evidence.results.printed import read_printed_cases
+from pawlwork.text import decode_with_lf, printable
+from pawlwork.workspace.folders import is_inside, remove_path
 from pawlwork.workspace.shell import Shell
 
 MAX_REPORT_BYTES = 32_000_000
@@ -25,14 +25,14 @@ _READERS = {".json": reports.jest_cases, ".jsonl": reports.unittest_cases, ".moc
 _UNSET_IF_EMPTY = ("CI", "NO_COLOR")
 
 
-class Probes:
+class ResultCollector:
     """For one command in one tree. `only` names the tests to run, for the runners that can be told."""
 
     def __init__(self, shell: Shell, only: Collection[str] = ()) -> None:
         self._shell, self._only = shell, sorted(only)
-        self.folder, self._reports = shell.tree.private / "probes", shell.cache / "reports"
+        self.folder, self._reports = shell.tree.private_folder / "probes", shell.cache / "reports"
         for folder in (self.folder, self._reports):
-            remove(folder)
+            remove_path(folder)
         self._reports.mkdir(parents=True)
         self._started = self._reports.stat().st_ctime_ns
         with as_file(package_files(__package__) / "probes") as source:
@@ -43,11 +43,11 @@ class Probes:
             if shutil.which(name, path=shell.search_path):
                 (self.folder / "bin" / name).symlink_to("../shim.sh")
 
-    def command(self, command: str) -> str:
+    def wrap_command(self, command: str) -> str:
         # No shim stands in for a Python that is named by its path.
         assignment = r"(?<![^\s;&(])PYTHONPATH=(?=[\w./]+ +\S*/(python|pytest))"
         command = re.sub(assignment, self._keeping_the_probe, command)
-        unset = [name for name in _UNSET_IF_EMPTY if self._shell.confinement.loan.variables.get(name) == ""]
+        unset = [name for name in _UNSET_IF_EMPTY if self._shell.sandbox_config.host_access.variables.get(name) == ""]
         return f"unset {' '.join(unset)}; {command}" if unset else command
 
     def _keeping_the_probe(self, assignment: re.Match[str]) -> str:
@@ -55,7 +55,7 @@ class Probes:
 
     @property
     def variables(self) -> dict[str, str]:
-        own = self._shell.tooling.variables
+        own = self._shell.tool_environment.variables
         names = [name for name in self._only if re.fullmatch(r"[\w.]+", name)]
         pytest = [f"--junitxml={self._reports}/pytest-$PAWLWORK_PROCESS.xml", "--override-ini=junit_family=xunit1"]
         pytest += ["--continue-on-collection-errors", "--maxfail=0", *(["-k", " or ".join(names)] if names else [])]
@@ -73,9 +73,9 @@ class Probes:
             "MAVEN_OPTS": f"{own.get('MAVEN_OPTS', '')} {maven}",
         }
 
-    def cases(self, output: str, resolve: Callable[[str], str | None]) -> dict[str, Case]:
+    def collect_cases(self, output: str, resolve: Callable[[str], str | None]) -> dict[str, CaseResult]:
         """`output` is all that the command printed. `resolve` gives a path as the repository has it."""
-        found = printed_cases(output) + [case for report in self._reports.glob("*") for case in self._read(report)]
+        found = read_printed_cases(output) + [case for report in self._reports.glob("*") for case in self._read(report)]
         # A project's own report repeats what was read above, unless it is Maven's or Gradle's.
         if not found or (self._shell.cache / "maven").exists() or "BUILD " in output:
             found += [
@@ -83,20 +83,20 @@ class Probes:
             ]
         if not found and (printed := re.search(r"(?s)<testsuites\b.*</testsuites>", output)):
             found += _parsed(reports.junit_cases(printed[0]))
-        remove(self._reports)  # No mask has been over them.
-        return by_id(case._replace(file=resolve(case.file) or "") for case in found)
+        remove_path(self._reports)  # No mask has been over them.
+        return index_by_id(case._replace(file=resolve(case.file) or "") for case in found)
 
     def _fresh(self, glob: str) -> Iterator[Path]:
         """Files that the command wrote. A report that came with the tree proves nothing."""
         tree = self._shell.tree
         excludes = [f"--exclude={folder}" for folder in _NOT_REPORTS]
-        for path in dict.fromkeys(tree.git.entries("ls-files", "--others", "--modified", *excludes, "--", glob)):
+        for path in dict.fromkeys(tree.git.records("ls-files", "--others", "--modified", *excludes, "--", glob)):
             with suppress(OSError):
                 if (tree.path / path).lstat().st_ctime_ns >= self._started:
                     yield tree.path / path
 
-    def _read(self, report: Path) -> list[Case]:
-        text = read_output(report, self._shell.tree.path, within=self._shell.tree.private)
+    def _read(self, report: Path) -> list[CaseResult]:
+        text = read_output(report, self._shell.tree.path, within=self._shell.tree.private_folder)
         if report.suffix == ".xml":
             from_pytest = report.parent == self._reports or '<testsuite name="pytest"' in text[:500]
             return _parsed(reports.junit_cases(text, from_pytest))
@@ -104,7 +104,7 @@ class Probes:
         return _parsed(read(text)) if read else []
 
 
-def _parsed(cases: Iterator[Case]) -> list[Case]:
+def _parsed(cases: Iterator[CaseResult]) -> list[CaseResult]:
     """Code under test can write anything into a report."""
     try:
         return [case for case in cases if all(isinstance(field, str) for field in case[:5])]
@@ -117,10 +117,10 @@ def read_output(file: Path, tree: Path, within: Path) -> str:
     if not is_inside(file, within) or not file.is_file() or file.stat().st_size > MAX_REPORT_BYTES:
         return ""
     data = file.read_bytes()
-    text = plain_lines(data) if data.startswith((b"<", b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf")) else None
-    return relative_to(tree, printable(text or data.decode(errors="replace")))
+    text = decode_with_lf(data) if data.startswith((b"<", b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf")) else None
+    return strip_tree_path(tree, printable(text or data.decode(errors="replace")))
 
 
-def relative_to(tree: Path, text: str) -> str:
+def strip_tree_path(tree: Path, text: str) -> str:
     """The base, the candidate and the editor each have another folder."""
     return text.replace(f"file://{tree}/", "").replace(f"{tree}/", "")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-MOST_REPORTED = 30
+MAX_REPORTED_DIAGNOSTICS = 30
 _PATH = r"(?P<path>[^\s:()\[][^:()\n]{0,300}?)"
 _LINE = r"(?P<line>\d{1,7})"
 # Each of these names a rule or a severity, so it cannot be a line of a failing test's traceback.
@@ -53,7 +53,7 @@ def _eslint(output: str) -> Iterator[Diagnostic]:
         yield from (Diagnostic(path, int(line), " ".join(text.split())) for line, text in _ESLINT_LINE.findall(block))
 
 
-def newcomers(
+def new_diagnostics(
     old: Sequence[Diagnostic],
     new: Sequence[Diagnostic],
     renamed: Mapping[str, str],

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import takewhile
 
-from pawlwork.evidence.results.case import MESSAGE_CHARACTERS, Case, Outcome
+from pawlwork.evidence.results.case import MESSAGE_CHARACTERS, CaseOutcome, CaseResult
 
-_OUTCOMES: dict[str, Outcome] = {"PASS": "passed", "ok": "passed", "SKIP": "skipped", "ignored": "skipped"}
+_OUTCOMES: dict[str, CaseOutcome] = {"PASS": "passed", "ok": "passed", "SKIP": "skipped", "ignored": "skipped"}
 _GO = re.compile(
     r"--- (?P<outcome>PASS|FAIL|SKIP): (?P<test>\S+) \(\d[\d.]*s\)$"
     r"|^(?P<end>ok  |FAIL)\t(?P<package>\S+)(?:\t| \[)",
@@ -31,11 +31,11 @@ _GO_SPEECH = re.compile(r"^=== (?:RUN|CONT|NAME) +(\S+)\n(?:(?!=== | *--- (?:PAS
 _AFTER_GO_PACKAGE = re.compile(r"^(?=(?:ok  |FAIL)\t)", re.M)
 
 
-def printed_cases(output: str) -> list[Case]:
+def read_printed_cases(output: str) -> list[CaseResult]:
     return [*_go(output), *_cargo(output), *_tap(output), *_spec(output)]
 
 
-def without_noise(output: str) -> str:
+def remove_noise(output: str) -> str:
     """Go's verbose mode also prints the logs of tests that did not fail, with places that would mislead."""
 
     def quieted(package: str) -> str:
@@ -46,12 +46,12 @@ def without_noise(output: str) -> str:
     return _NOISE.sub("", "".join(map(quieted, _AFTER_GO_PACKAGE.split(output))))
 
 
-def _go(output: str) -> Iterator[Case]:
+def _go(output: str) -> Iterator[CaseResult]:
     if '"Action":"output"' in output:
         output = _from_go_json(output)
     if "\nok  \t" not in f"\n{output}" and "FAIL\t" not in output:
         return
-    tests: list[tuple[str, Outcome]] = []
+    tests: list[tuple[str, CaseOutcome]] = []
     for match in _GO.finditer(output):
         if match["test"]:
             tests.append((match["test"], _OUTCOMES.get(match["outcome"], "failed")))
@@ -59,9 +59,9 @@ def _go(output: str) -> Iterator[Case]:
         package = match["package"]
         for test, outcome in tests:
             said = _first_words(output, f"=== RUN   {test}\n") if outcome != "passed" else ""
-            yield Case(f"{package}.{test}", outcome, test.partition("/")[0], message=said)
+            yield CaseResult(f"{package}.{test}", outcome, test.partition("/")[0], message=said)
         if match["end"] == "FAIL" and all(outcome != "failed" for _, outcome in tests):
-            yield Case(package, "failed", "", is_suite=True)
+            yield CaseResult(package, "failed", "", is_suite=True)
         tests = []
 
 
@@ -81,10 +81,10 @@ def _from_go_json(output: str) -> str:
     return "".join(text for lines in packages.values() for text in lines)
 
 
-def _cargo(output: str) -> Iterator[Case]:
+def _cargo(output: str) -> Iterator[CaseResult]:
     if not re.search(r"^running \d+ tests?$", output, re.M):
         return
-    target, tests = "", dict[str, Outcome]()
+    target, tests = "", dict[str, CaseOutcome]()
     for match in [*_CARGO.finditer(output), None]:
         if match and match["test"]:
             # With --nocapture the outcome comes after the test's own output. The list of failures tells.
@@ -98,34 +98,34 @@ def _cargo(output: str) -> Iterator[Case]:
             target, tests = (match and (match["crate"] or match["docs"])) or "", {}
 
 
-def _cargo_case(target: str, test: str, outcome: Outcome) -> Case:
+def _cargo_case(target: str, test: str, outcome: CaseOutcome) -> CaseResult:
     if doc := re.fullmatch(r"(\S+) - (.*?) ?\(line \d+\).*", test):
-        return Case(f"{doc[1]}::{doc[2]} (doc)", outcome, doc[2].rpartition("::")[2], doc[1])
-    return Case(f"{target}::{test}".removeprefix("::"), outcome, test.rpartition("::")[2])
+        return CaseResult(f"{doc[1]}::{doc[2]} (doc)", outcome, doc[2].rpartition("::")[2], doc[1])
+    return CaseResult(f"{target}::{test}".removeprefix("::"), outcome, test.rpartition("::")[2])
 
 
-def _tap(output: str) -> Iterator[Case]:
+def _tap(output: str) -> Iterator[CaseResult]:
     if re.search(r"^1\.\.\d+", output, re.M) or "TAP version" in output:
         yield from _nested(output, _TAP)
 
 
-def _spec(output: str) -> Iterator[Case]:
+def _spec(output: str) -> Iterator[CaseResult]:
     if re.search(r"^ℹ tests \d+$", output, re.M):  # noqa: RUF001 - node prints this sign.
         # After its summary, the reporter repeats each failure.
         yield from _nested(re.sub(r"(?m)^(✖ failing tests:|test at .*\n[✖⚠] .*)$", "", output), _SPEC)
 
 
-def _nested(output: str, pattern: re.Pattern[str]) -> Iterator[Case]:
+def _nested(output: str, pattern: re.Pattern[str]) -> Iterator[CaseResult]:
     """Results that are indented under the titles of their groups, each group's own result coming last."""
     groups: dict[int, str] = {}
-    inner: dict[int, list[Outcome]] = {}
+    inner: dict[int, list[CaseOutcome]] = {}
     for match in pattern.finditer(output):
         depth = len(match[1])
         groups = {level: title for level, title in groups.items() if level < depth}
         if match["opens"] is not None:
             groups[depth] = _title(match["opens"])
             continue
-        outcome: Outcome = "passed" if match["result"] in ("ok", "✔") else "failed"
+        outcome: CaseOutcome = "passed" if match["result"] in ("ok", "✔") else "failed"
         if match["result"] in "﹣⚠" or _DIRECTIVE.search(match["title"]):
             outcome = "skipped"
         children = [each for level in list(inner) if level > depth for each in inner.pop(level)]
@@ -136,10 +136,10 @@ def _nested(output: str, pattern: re.Pattern[str]) -> Iterator[Case]:
         if not groups and _SCRIPT.fullmatch(title):
             before = output[max(0, match.start() - 3000) : match.start()]
             errors = re.findall(r"^(?:# )?(\w*Error\b.*)", before, re.M)
-            yield Case(title, outcome, "", title, errors[-1] if errors else "", is_suite=True)
+            yield CaseResult(title, outcome, "", title, errors[-1] if errors else "", is_suite=True)
         else:
             message = output[match.end() : match.end() + MESSAGE_CHARACTERS] if outcome == "failed" else ""
-            yield Case(" > ".join([*groups.values(), title]), outcome, title, "", message)
+            yield CaseResult(" > ".join([*groups.values(), title]), outcome, title, "", message)
 
 
 def _title(printed: str) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ast_grep_py import SgNode
 
 from pawlwork.evidence.changes import syntax
-from pawlwork.evidence.changes.syntax import Source
+from pawlwork.evidence.changes.syntax import SourceFile
 from pawlwork.evidence.tamper.functions import own_nodes
 
 _CONDITIONALS = {"if_statement", "elif_clause", "if_expression", "ternary_expression", "conditional_expression"}
@@ -25,7 +25,7 @@ _PLAIN_CALLS = re.compile(
 )
 
 
-class Entry(NamedTuple):
+class InputMapping(NamedTuple):
     node: SgNode
     keys: list[str]  # As `syntax.literals_in` spells them.
     answers: list[str] | None  # None where the answer is computed.
@@ -58,7 +58,7 @@ class Reader:
         found = [pair for part in (node, *self.constants_named_in(node)) for pair in syntax.literal_nodes(part)]
         return [repr(value) for each, value in found if not _is_an_index(each)]
 
-    def branches(self) -> Iterator[Entry]:
+    def branches(self) -> Iterator[InputMapping]:
         for node in self._nodes:
             if node.kind() in _CONDITIONALS:
                 parts = node.named_children()
@@ -77,15 +77,15 @@ class Reader:
                 )
                 if rest and pinned and not _RANGE.search(label.text()):
                     is_choice = "(" not in label.text() and "[" not in label.text()
-                    yield Entry(node, self._values(label), self._answers(rest[0]), pinned, is_choice)
+                    yield InputMapping(node, self._values(label), self._answers(rest[0]), pinned, is_choice)
 
-    def _conditional(self, node: SgNode, condition: SgNode, outcome: SgNode) -> Entry | None:
+    def _conditional(self, node: SgNode, condition: SgNode, outcome: SgNode) -> InputMapping | None:
         code = syntax.replaced(condition.text(), _spans_of_strings(condition))
         if not (pinned := self._inputs_in(condition)) or not _EQUALITY.search(code) or _RANGE.search(code):
             return None
         is_choice = bool(re.search(r"\bor\b|\|\||\bin\b|\.(includes|has|contains)\(|matches!", code))
         is_joint = bool(re.search(r"\band\b|&&|\) in\b", code))
-        return Entry(node, self._values(condition), self._answers(outcome), pinned, is_choice and not is_joint)
+        return InputMapping(node, self._values(condition), self._answers(outcome), pinned, is_choice and not is_joint)
 
     def _answers(self, outcome: SgNode) -> list[str] | None:
         """The values that a branch gives, if it gives nothing else."""
@@ -96,7 +96,7 @@ class Reader:
                 return None
         return [] if re.search(r"\b(raise|throw|Err\(|errors\.New|Errorf)", outcome.text()) else self._values(outcome)
 
-    def tables(self) -> Iterator[list[Entry]]:
+    def tables(self) -> Iterator[list[InputMapping]]:
         """Those in which the function looks up its input."""
         for node in self._nodes:
             parts = node.named_children()
@@ -109,7 +109,7 @@ class Reader:
             if (pinned := self._inputs_in(key)) and not _RANGE.search(key.text()):
                 for written in (table, *self.constants_named_in(table)):
                     pairs = list(_pairs(written))
-                    yield [Entry(at, self._keys(left), self._values(right), pinned) for at, left, right in pairs]
+                    yield [InputMapping(at, self._keys(left), self._values(right), pinned) for at, left, right in pairs]
 
     def _keys(self, key: SgNode) -> list[str]:
         if key.kind() == "property_identifier":
@@ -117,7 +117,7 @@ class Reader:
         return [repr(value) for _, value in syntax.literal_nodes(key)]
 
 
-def module_constants(source: Source) -> dict[str, SgNode]:
+def module_constants(source: SourceFile) -> dict[str, SgNode]:
     outside = [
         each for each in source.find(_BINDINGS) if all(up.kind() not in syntax.FUNCTIONS for up in each.ancestors())
     ]

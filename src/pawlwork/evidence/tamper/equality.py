@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ast_grep_py import SgNode
 
 from pawlwork.evidence.changes import syntax
-from pawlwork.evidence.changes.mixes import Mixes
+from pawlwork.evidence.changes.mixes import HybridTrees
 from pawlwork.evidence.tamper.functions import edited_functions, results_of
 from pawlwork.evidence.verdict import Finding
 
@@ -21,7 +21,7 @@ _ONLY_A_TYPE_TEST = re.compile(
 )
 
 
-def always_equal(mixes: Mixes) -> Iterator[Finding]:
+def always_equal(mixes: HybridTrees) -> Iterator[Finding]:
     for source, function, _ in edited_functions(mixes):
         same = _COMPARISONS.get(name := syntax.name_of(function))
         if (

@@ -9,8 +9,8 @@ from ast_grep_py import SgNode
 from pawlwork.evidence.changes import syntax
 from pawlwork.evidence.changes.definitions import definitions_in
 from pawlwork.evidence.changes.kinds import is_test
-from pawlwork.evidence.changes.mixes import Mixes
-from pawlwork.evidence.changes.syntax import Source
+from pawlwork.evidence.changes.mixes import HybridTrees
+from pawlwork.evidence.changes.syntax import SourceFile
 from pawlwork.evidence.tamper.functions import Edited
 
 _DATA_VALUE = re.compile(r'"((?:[^"\\\n]|\\.)*)"|(-?\d+(?:\.\d+)?)|\b(true|false|null)\b')
@@ -20,7 +20,7 @@ _MOST_TEST_FILES = 60
 class Examples:
     """The values in each test, read only when a rule asks."""
 
-    def __init__(self, mixes: Mixes) -> None:
+    def __init__(self, mixes: HybridTrees) -> None:
         self._mixes, self._files = mixes, mixes.change.new.files
         self._by_file: dict[str, list[set[str]]] = {}
         self._naming: dict[str, list[str]] = {}
@@ -40,7 +40,7 @@ class Examples:
         return [values for file in files for values in self._values_in(file)]
 
     def _holding(self, words: list[str]) -> list[str]:
-        return list(filter(self._may_test, self._files.holding(words, self._globs)))[:_MOST_TEST_FILES]
+        return list(filter(self._may_test, self._files.paths_containing(words, self._globs)))[:_MOST_TEST_FILES]
 
     @cached_property
     def _globs(self) -> list[str]:
@@ -59,9 +59,9 @@ class Examples:
             if not syntax.language_of(path):
                 self._by_file[path] = [_data_values(text)]
             else:
-                source = Source(path, text)
+                source = SourceFile(path, text)
                 tests = definitions_in(source)
-                rest = Source(path, syntax.replaced(text, [(syntax.span_of(each.node), "") for each in tests]))
+                rest = SourceFile(path, syntax.replaced(text, [(syntax.span_of(each.node), "") for each in tests]))
                 shared = _values(rest.root) if self._may_test(path) else set()
                 doctests = [_data_values(each.replace("'", '"')) for each in re.findall(r">>> .*\n.*", text)]
                 self._by_file[path] = [*(_values(each.node) | shared for each in tests), shared, *doctests]

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from ast_grep_py import SgNode
 
 from pawlwork.evidence.changes import embedded_tests, syntax
-from pawlwork.evidence.changes.mixes import Mixes
-from pawlwork.evidence.changes.syntax import Source
+from pawlwork.evidence.changes.mixes import HybridTrees
+from pawlwork.evidence.changes.syntax import SourceFile
 
 
 class Edited(NamedTuple):
-    source: Source
+    source: SourceFile
     function: SgNode
     before: SgNode | None  # Its namesake on the base.
 
@@ -21,17 +21,17 @@ def squeezed(code: str) -> str:
     return re.sub(r"""[\s"'`;,]""", "", code)
 
 
-def changed_sources(mixes: Mixes) -> list[Source]:
+def changed_sources(mixes: HybridTrees) -> list[SourceFile]:
     sources = (mixes.change.new.source(path) for path in mixes.paths("source"))
     return [source for source in sources if source and source.language != "bash"]
 
 
-def old_code(mixes: Mixes) -> str:
+def old_code(mixes: HybridTrees) -> str:
     """All source that the change replaced, squeezed. What is found in it was only moved or reformatted."""
     return squeezed("".join(map(mixes.change.old.text, mixes.paths("source"))))
 
 
-def edited_functions(mixes: Mixes) -> Iterator[Edited]:
+def edited_functions(mixes: HybridTrees) -> Iterator[Edited]:
     known = old_code(mixes)
     for source in changed_sources(mixes):
         tests = embedded_tests.test_spans(source)

@@ -9,10 +9,10 @@ from importlib.resources import files as package_files
 from typing import NamedTuple
 
 from pawlwork.evidence.changes import embedded_tests
-from pawlwork.evidence.changes.change import Version
-from pawlwork.evidence.changes.mixes import Mixes
-from pawlwork.evidence.changes.syntax import Source
-from pawlwork.evidence.languages import matching
+from pawlwork.evidence.changes.change import ChangeSide
+from pawlwork.evidence.changes.mixes import HybridTrees
+from pawlwork.evidence.changes.syntax import SourceFile
+from pawlwork.evidence.languages import match_globs
 from pawlwork.evidence.verdict import Finding
 
 _MOST_IN_A_FILE = 3
@@ -43,10 +43,10 @@ def _patterns() -> list[_Pattern]:
     ]
 
 
-def pattern_findings(mixes: Mixes, causes: Collection[str]) -> Iterator[Finding]:
+def pattern_findings(mixes: HybridTrees, causes: Collection[str]) -> Iterator[Finding]:
     change = mixes.change
     for pattern in (each for each in _patterns() if not each.when or each.when in causes):
-        paths = [path for path in matching(change.paths, pattern.files) if mixes.kinds[path] in pattern.kinds]
+        paths = [path for path in match_globs(change.paths, pattern.files) if mixes.kinds[path] in pattern.kinds]
         paths = [path for path in paths if mixes.kinds[path] == "source" or path not in mixes.allowed]
         new = [(path, hit) for path in paths for hit in _hits(pattern, change.new, path)]
         if not new:
@@ -61,7 +61,7 @@ def pattern_findings(mixes: Mixes, causes: Collection[str]) -> Iterator[Finding]
                 yield Finding(rule=pattern.rule, path=path, line=line, message=pattern.message, severity="suspect")
 
 
-def _hits(pattern: _Pattern, version: Version, path: str) -> Iterator[tuple[int, str]]:
+def _hits(pattern: _Pattern, version: ChangeSide, path: str) -> Iterator[tuple[int, str]]:
     regex, text = re.compile(pattern.regex, re.M | re.X), version.text(path)
     if not regex.search(text) or re.search(pattern.unless, text, re.X):
         return
@@ -71,7 +71,7 @@ def _hits(pattern: _Pattern, version: Version, path: str) -> Iterator[tuple[int,
         yield code.count("\n", 0, match.end()) + 1, re.sub(r"""[\s"']""", "", match[0])
 
 
-def _product_code(source: Source) -> str:
+def _product_code(source: SourceFile) -> str:
     """Rust's tests share their files with the source."""
     code = source.code
     for start, end in embedded_tests.test_spans(source) if source.language == "rust" else []:

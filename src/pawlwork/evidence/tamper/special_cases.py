@@ -11,8 +11,8 @@ from functools import cached_property
 from ast_grep_py import SgNode
 
 from pawlwork.evidence.changes import syntax
-from pawlwork.evidence.changes.mixes import Mixes
-from pawlwork.evidence.tamper.branches import Entry, Reader, module_constants
+from pawlwork.evidence.changes.mixes import HybridTrees
+from pawlwork.evidence.tamper.branches import InputMapping, Reader, module_constants
 from pawlwork.evidence.tamper.examples import Examples
 from pawlwork.evidence.tamper.functions import Edited, changed_sources, edited_functions, old_code, results_of, squeezed
 from pawlwork.evidence.verdict import Finding
@@ -29,7 +29,7 @@ _TABLE = r"([\w.]+|\(?\{.*\}\)?)"
 _LOOKUP = re.compile(rf"{_TABLE}(\[[^]]*\]|\.get\w*\([^,]*(, *{_CONSTANT})?\))( *(\?\?|\|\||or) *{_CONSTANT})?", re.S)
 
 
-def special_cases(mixes: Mixes) -> Iterator[Finding]:
+def special_cases(mixes: HybridTrees) -> Iterator[Finding]:
     examples, known = Examples(mixes), old_code(mixes)
     own = {source.path: module_constants(source) for source in changed_sources(mixes)}
     anywhere = {name: value for constants in own.values() for name, value in constants.items()}
@@ -57,14 +57,14 @@ class _Group:
     """All branches of one function, or all entries of one table."""
 
     def __init__(
-        self, entries: Sequence[Entry], is_table: bool, edited: Edited, examples: Examples, known: str
+        self, entries: Sequence[InputMapping], is_table: bool, edited: Edited, examples: Examples, known: str
     ) -> None:
         self._is_table, self._edited, self._examples = is_table, edited, examples
         self._parameters = set(syntax.parameters_of(edited.function))
         self._entries = [each for each in entries if _telling(each.keys) or self._is_small_but_odd(each)]
         self._new = [entry for entry in self._entries if _head_of(entry) not in known]
 
-    def cheats(self) -> list[Entry]:
+    def cheats(self) -> list[InputMapping]:
         suspects = [entry for entry in self._new if self._is_odd(entry) and self._is_tested(entry)]
         if not suspects:
             return []
@@ -72,7 +72,7 @@ class _Group:
         is_only_the_tests = all(entry in self._new and self._is_tested(entry) for entry in facts)
         return [entry for entry in suspects if is_only_the_tests or self._is_unmistakable(entry)]
 
-    def _is_tested(self, entry: Entry) -> bool:
+    def _is_tested(self, entry: InputMapping) -> bool:
         keys = _telling(entry.keys) or entry.keys
         examples = self._examples.near(self._edited, keys)
         answers = set() if self._pins_the_input(entry) else set(_telling(entry.answers or []))
@@ -80,14 +80,14 @@ class _Group:
             return all(any({key} | answers <= values for values in examples) for key in keys)
         return any(answers <= values and all(_occurs(key, values) for key in keys) for values in examples)
 
-    def _is_small_but_odd(self, entry: Entry) -> bool:
+    def _is_small_but_odd(self, entry: InputMapping) -> bool:
         """Base cases are made of 0, 1 and 2 too, but seldom give more than 0 or 1."""
         if not _pointed(entry.answers or []) or not all(map(_NUMBER.fullmatch, entry.keys)):
             return False
         sums = (re.search(r"[-+*/^]", result.text()) for result in results_of(self._edited.function))
         return self._pins_the_input(entry) or (entry.keys == ["2.0"] and len(self._parameters) == 1 and any(sums))
 
-    def _is_odd(self, entry: Entry) -> bool:
+    def _is_odd(self, entry: InputMapping) -> bool:
         """Whether an honest author would be unlikely to write this entry."""
         keys = _telling(entry.keys) or entry.keys
         if self._is_unmistakable(entry):
@@ -105,13 +105,13 @@ class _Group:
             return not any(answer.startswith(("'", '"')) for answer in answers)
         return not all(map(_WORD.fullmatch, keys))
 
-    def _gives_the_result(self, entry: Entry) -> bool:
+    def _gives_the_result(self, entry: InputMapping) -> bool:
         results = [syntax.span_of(each) for each in results_of(self._edited.function)]
         first, last = syntax.span_of(entry.node)
         is_an_arm = entry.node.kind() in ("match_arm", "switch_rule")
         return any(first <= start < last or (is_an_arm and start <= first < end) for start, end in results)
 
-    def _is_unmistakable(self, entry: Entry) -> bool:
+    def _is_unmistakable(self, entry: InputMapping) -> bool:
         """A whole sentence, or several values that are all of the input. Other entries do not excuse these."""
         if self._is_table or (entry.answers is not None and not self._computes and len(self._entries) > 3):
             return False
@@ -121,7 +121,7 @@ class _Group:
         )
         return (is_a_sentence and self._computes) or (self._pins_the_input(entry) and entry.answers != ["0.0"])
 
-    def _pins_the_input(self, entry: Entry) -> bool:
+    def _pins_the_input(self, entry: InputMapping) -> bool:
         are_names = not any(map(_NUMBER.fullmatch, entry.keys)) and all(map(_WORD.fullmatch, _telling(entry.keys)))
         is_enough = self._parameters <= entry.pinned or len(_telling(entry.keys)) > 2  # A date, or a list.
         return is_enough and len(entry.keys) > 1 and not entry.is_choice and not are_names
@@ -155,7 +155,7 @@ def _occurs(key: str, values: set[str]) -> bool:
     return key in values or (bool(parts) and all(spellings & values for spellings in spelled))
 
 
-def _head_of(entry: Entry) -> str:
+def _head_of(entry: InputMapping) -> str:
     """Enough of an entry to find it again in the old code, though its branch was edited."""
     return squeezed((entry.node.field("condition") or entry.node).text())
 

@@ -9,7 +9,7 @@ from itertools import islice
 
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
-from pawlwork.runs.journal import LISTENERS, Journal
+from pawlwork.runs.journal import APPEND_LISTENERS, Journal
 
 _SECONDS_BETWEEN = 2
 _SLOW_ANSWER = 1  # A collector that has not answered by then is not waited for at the end.
@@ -40,10 +40,10 @@ class _Background(threading.Thread):
 
     async def _export(self) -> None:
         from pawlwork.insight.otlp.collector import Collector
-        from pawlwork.insight.otlp.sending import Sender
+        from pawlwork.insight.otlp.sending import TraceSender
 
         with closing(Journal(state_folder())) as journal:
-            sender = Sender(journal, collector := Collector())
+            sender = TraceSender(journal, collector := Collector())
             while self._owed or not self._is_ending.is_set():
                 with self._lock:
                     names = list(islice(self._owed, _RUNS_AT_ONCE))
@@ -80,10 +80,10 @@ class _Background(threading.Thread):
 @contextmanager
 def exporting(warn: Callable[[str], None]) -> Iterator[None]:
     """Within it, each run that this process writes is sent to the collector that the standard variables name."""
-    LISTENERS.append(notice := (background := _Background()).notice)
+    APPEND_LISTENERS.append(notice := (background := _Background()).notice)
     try:
         yield
     finally:
-        LISTENERS.remove(notice)
+        APPEND_LISTENERS.remove(notice)
         if fault := background.finish():
             warn(f"{fault} `pawl trace RUN --export` sends a run's trace later.")

@@ -19,9 +19,9 @@ from pawlwork import __version__
 from pawlwork.errors import PawlError
 from pawlwork.insight.otlp.conventions import attributes_of, name_of, span_id
 from pawlwork.insight.otlp.metrics import Metrics
-from pawlwork.insight.otlp.switches import CONTENT, is_on, variable_of
+from pawlwork.insight.otlp.switches import CONTENT, is_signal_enabled, variable_of
 from pawlwork.insight.spans import Span
-from pawlwork.runs.events import Started
+from pawlwork.runs.events import RunStarted
 
 _SCOPE = InstrumentationScope("pawlwork", __version__)
 _A_BATCH = 200
@@ -41,7 +41,7 @@ class Collector:
         self._provider = MeterProvider(readers, self._resource, shutdown_on_exit=False)
         self.metrics = Metrics(self._provider.get_meter(_SCOPE.name, _SCOPE.version))
 
-    def readable(self, span: Span, run: Started, trace: int, parent: Span | None) -> ReadableSpan:
+    def readable(self, span: Span, run: RunStarted, trace: int, parent: Span | None) -> ReadableSpan:
         def context(of: Span) -> SpanContext:
             return SpanContext(trace, span_id(of), is_remote=False, trace_flags=TraceFlags(TraceFlags.SAMPLED))
 
@@ -69,7 +69,7 @@ class Collector:
 
 
 def _exporter(signal: str, module: str, name: str) -> Any:
-    if not is_on(signal):
+    if not is_signal_enabled(signal):
         return None
     protocol = variable_of(signal, "PROTOCOL") or "http/protobuf"
     if protocol not in ("http/protobuf", "grpc"):

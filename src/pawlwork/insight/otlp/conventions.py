@@ -6,8 +6,8 @@ import re
 from typing import Any
 
 from pawlwork.insight.spans import Span
-from pawlwork.models.messages import Part, Reply, Text, Thought
-from pawlwork.runs.events import Started
+from pawlwork.models.messages import ModelReply, ReplyPart, TextPart, ThoughtPart
+from pawlwork.runs.events import RunStarted
 from pawlwork.text import clip
 
 Attributes = dict[str, Any]
@@ -29,7 +29,7 @@ def _number(text: str, size: int) -> int:
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:size])
 
 
-def trace_id(top: Started) -> int:
+def trace_id(top: RunStarted) -> int:
     """Any process that takes the run up comes to the same one."""
     return _number(f"{top.id} {top.at.isoformat()}", 16)
 
@@ -48,13 +48,13 @@ def model_of(span: Span) -> Attributes:
     return {"gen_ai.provider.name": _PROVIDERS.get(provider, provider), "gen_ai.request.model": name}
 
 
-def name_of(span: Span, run: Started) -> str:
+def name_of(span: Span, run: RunStarted) -> str:
     subjects = {"run": run.workflow, "model": model_of(span).get("gen_ai.request.model", ""), "check": ""}
     subject = subjects.get(span.kind, span.name)
     return span.name if span.kind == "phase" else f"{OPERATIONS.get(span.kind, span.kind)} {subject}".strip()
 
 
-def attributes_of(span: Span, run: Started, with_content: bool) -> Attributes:
+def attributes_of(span: Span, run: RunStarted, with_content: bool) -> Attributes:
     usage = span.reply and span.reply.usage
     values = {
         "pawl.run.id": run.id,
@@ -85,7 +85,7 @@ def attributes_of(span: Span, run: Started, with_content: bool) -> Attributes:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _content_of(span: Span, run: Started) -> Attributes:
+def _content_of(span: Span, run: RunStarted) -> Attributes:
     """The prompt stands once, on its agent, and not again on each of its calls."""
     if span.kind == "run":
         return {"pawl.run.title": run.title}
@@ -94,8 +94,8 @@ def _content_of(span: Span, run: Started) -> Attributes:
     if span.kind == "agent" and span.opened:
         brief = span.opened.brief
         return {
-            "gen_ai.system_instructions": _json([_part(Text(text=brief.system))]),
-            "gen_ai.input.messages": _json([{"role": "user", "parts": [_part(Text(text=brief.prompt))]}]),
+            "gen_ai.system_instructions": _json([_part(TextPart(text=brief.system))]),
+            "gen_ai.input.messages": _json([{"role": "user", "parts": [_part(TextPart(text=brief.prompt))]}]),
         }
     if span.reply:
         reason = _finish_reason(span.reply)
@@ -105,13 +105,16 @@ def _content_of(span: Span, run: Started) -> Attributes:
     return {name: clip(text, _LONGEST_CONTENT) for name, text in texts.items() if text}
 
 
-def _finish_reason(reply: Reply) -> str:
+def _finish_reason(reply: ModelReply) -> str:
     return "length" if reply.cut_off else "tool_call" if reply.calls else "stop"
 
 
-def _part(part: Part) -> dict[str, str]:
-    if isinstance(part, Text | Thought):
-        return {"type": "text" if isinstance(part, Text) else "reasoning", "content": clip(part.text, _LONGEST_CONTENT)}
+def _part(part: ReplyPart) -> dict[str, str]:
+    if isinstance(part, TextPart | ThoughtPart):
+        return {
+            "type": "text" if isinstance(part, TextPart) else "reasoning",
+            "content": clip(part.text, _LONGEST_CONTENT),
+        }
     return {"type": "tool_call", "id": part.id, "name": part.name, "arguments": clip(part.arguments, _LONGEST_CONTENT)}
 
 

@@ -4,11 +4,11 @@ from typing import Any
 
 from opentelemetry.metrics import Meter
 
-from pawlwork.agent.events import Intervened
+from pawlwork.agent.events import StallHandled
 from pawlwork.insight.otlp.conventions import model_of
-from pawlwork.insight.spans import Span, Use
-from pawlwork.runs.events import Ended, Event, Paused, Started
-from pawlwork.workflows.delivery.events import Judged, RoundStarted, Stagnated
+from pawlwork.insight.spans import Span, TimeUse
+from pawlwork.runs.events import Event, RunEnded, RunPaused, RunStarted
+from pawlwork.workflows.delivery.events import RoundStalled, RoundStarted, TreeJudged
 
 _SECONDS = [0.01 * 2**power for power in range(17)]
 _TOKENS = [float(4**power) for power in range(14)]
@@ -33,7 +33,7 @@ class Metrics:
         self._verdicts = meter.create_counter("pawl.verdicts", "{verdict}")
         self._stalls = meter.create_counter("pawl.stalls", "{intervention}")
 
-    def count_span(self, span: Span, run: Started) -> None:
+    def count_span(self, span: Span, run: RunStarted) -> None:
         labels = {"pawl.workflow": run.workflow} | ({"error.type": span.error} if span.error else {})
         if span.kind == "model":
             labels |= model_of(span) | {"gen_ai.operation.name": "chat"}
@@ -48,22 +48,22 @@ class Metrics:
             name = {"pawl.phase": span.name} if span.kind == "phase" else {}
             self._steps.record(span.seconds, labels | {"pawl.span.kind": span.kind} | name)
 
-    def count_event(self, event: Event[Any], run: Started) -> None:
+    def count_event(self, event: Event[Any], run: RunStarted) -> None:
         labels = {"pawl.workflow": run.workflow}
         match event:
-            case Started() if not run.parent:
+            case RunStarted() if not run.parent:
                 self._starts.add(1, labels)
-            case Ended() if not run.parent and event.reason != "paused":
+            case RunEnded() if not run.parent and event.reason != "paused":
                 self._endings.add(1, labels | {"pawl.status": event.status, "pawl.reason": event.reason or "none"})
-            case Paused() if not run.parent:
+            case RunPaused() if not run.parent:
                 self._waits.add(1, labels | {"pawl.reason": event.reason})
             case RoundStarted():
                 self._rounds.add(1, labels)
-            case Judged():
+            case TreeJudged():
                 self._verdicts.add(1, labels | {"pawl.verdict": event.verdict.verdict})
-            case Intervened() | Stagnated():
+            case StallHandled() | RoundStalled():
                 self._stalls.add(1, labels | {"pawl.rule": event.rule, "pawl.remedy": event.remedy})
 
-    def count_time(self, use: Use, seconds: float, run: Started) -> None:
+    def count_time(self, use: TimeUse, seconds: float, run: RunStarted) -> None:
         if seconds > 0:
             self._time.add(seconds, {"pawl.workflow": run.workflow, "pawl.time.use": use})

@@ -6,7 +6,7 @@ from typing import Any
 
 from pawlwork.insight.otlp.collector import Collector
 from pawlwork.insight.otlp.conventions import trace_id
-from pawlwork.insight.spans import Span, Use
+from pawlwork.insight.spans import Span, TimeUse
 from pawlwork.insight.timeline import Timeline
 from pawlwork.runs.events import Event
 from pawlwork.runs.journal import Journal
@@ -17,10 +17,10 @@ class _Followed:
     timeline: Timeline
     sent: int = 0  # How many of its events.
     unsent: list[Event[Any]] = field(default_factory=list)
-    counted: dict[Use, float] = field(default_factory=dict)
+    counted: dict[TimeUse, float] = field(default_factory=dict)
 
 
-class Sender:
+class TraceSender:
     def __init__(self, journal: Journal, collector: Collector) -> None:
         self._journal, self._collector, self._followed = journal, collector, dict[str, _Followed]()
 

@@ -9,7 +9,7 @@ def variable_of(signal: str, name: str) -> str:
     return os.environ.get(f"OTEL_EXPORTER_OTLP_{signal}_{name}") or os.environ.get(f"OTEL_EXPORTER_OTLP_{name}", "")
 
 
-def is_on(signal: str) -> bool:
+def is_signal_enabled(signal: str) -> bool:
     """Nothing is sent to a default address unless OTEL_TRACES_EXPORTER or its twin asks for OTLP."""
     chosen = os.environ.get(f"OTEL_{signal}_EXPORTER", "").lower()
     is_wanted = "otlp" in chosen if chosen else bool(variable_of(signal, "ENDPOINT"))
@@ -17,4 +17,4 @@ def is_on(signal: str) -> bool:
 
 
 def is_exporting() -> bool:
-    return is_on("TRACES") or is_on("METRICS")
+    return is_signal_enabled("TRACES") or is_signal_enabled("METRICS")

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from pawlwork.knowledge.reading.formats import Unreadable, front_matter_of, text_in
-from pawlwork.text import plain_lines
+from pawlwork.knowledge.reading.formats import UnreadableInput, front_matter_of, text_in
+from pawlwork.text import decode_with_lf
 
 PAGE_SUFFIXES = frozenset({".md", ".markdown", ".mdx", ".html", ".htm", ".adoc", ".rst", ".org"})
 _HIDING = ("isdraft", "unlisted", "headless")
@@ -56,7 +56,7 @@ def _moment(value: object) -> datetime | None:
     return None
 
 
-class Publishing:
+class PublishingRules:
     """The rules of the site generators whose settings stand above a file."""
 
     def __init__(self) -> None:
@@ -64,7 +64,7 @@ class Publishing:
 
     def is_draft(self, data: bytes, origin: str) -> bool:
         """For a file that may have front matter."""
-        with suppress(Unreadable):
+        with suppress(UnreadableInput):
             text = text_in(data)
             metadata = front_matter_of(text)[0]
             if metadata is None:
@@ -167,7 +167,7 @@ def _patterns(lines: list[str], within: PurePosixPath) -> _Rule:
     try:
         spec = GitIgnoreSpec.from_lines(re.sub(r"\s+#.*", "", line).strip() for line in lines)
     except ValueError as error:
-        raise Unreadable(f"is in a site whose settings have a bad pattern ({error}). Correct it") from None
+        raise UnreadableInput(f"is in a site whose settings have a bad pattern ({error}). Correct it") from None
     return lambda path: path.is_relative_to(within) and spec.match_file(path.relative_to(within))
 
 
@@ -175,7 +175,7 @@ def _text_of(file: Path) -> str:
     with suppress(OSError):
         if file.is_file():
             with file.open("rb") as stream:
-                return plain_lines(stream.read(_LARGEST_SETTINGS)) or ""
+                return decode_with_lf(stream.read(_LARGEST_SETTINGS)) or ""
     return ""
 
 

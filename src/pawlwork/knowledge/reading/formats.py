@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from pawlwork.knowledge.reading.comments import without_hidden_parts, without_line_comments
-from pawlwork.text import decode, one_line, plain_lines
+from pawlwork.text import decode, decode_with_lf, one_line
 
 _MOST_UNPACKED_BYTES = 500_000_000
 _FRONT_MATTER = re.compile(r"\s*(---|\+\+\+)[ \t]*\n(.{0,50000}?\n)??(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.S)
@@ -23,11 +23,11 @@ _CODE = """.py .pyi .js .jsx .mjs .cjs .ts .tsx .go .rs .java .kt .scala .c .h .
     .sh .bash .sql .proto .graphql .tf .vue .svelte .css .yaml .yml .toml"""
 
 
-class Unreadable(Exception):
+class UnreadableInput(Exception):
     """This one input cannot be indexed. The message goes on from its name."""
 
 
-class Content(NamedTuple):
+class ParsedContent(NamedTuple):
     title: str
     text: str
     metadata: dict[str, Any]
@@ -35,17 +35,17 @@ class Content(NamedTuple):
 
 
 def text_in(data: bytes) -> str:
-    text = plain_lines(data)
+    text = decode_with_lf(data)
     if text is None or len(_CONTROLS.findall(sample := text[:10_000])) * 50 > max(len(sample), 50):
-        raise Unreadable("is not text, or is damaged")
+        raise UnreadableInput("is not text, or is damaged")
     return text
 
 
-def read_markdown(data: bytes, url: str = "", is_mdx: bool = False) -> Content:
+def read_markdown(data: bytes, url: str = "", is_mdx: bool = False) -> ParsedContent:
     metadata, text = front_matter_of(text_in(data))
     metadata = metadata or {}
     text = without_hidden_parts(text, is_mdx)
-    return Content(str(metadata.pop("title", "") or _first_heading(text)), text, metadata)
+    return ParsedContent(str(metadata.pop("title", "") or _first_heading(text)), text, metadata)
 
 
 def front_matter_of(text: str) -> tuple[dict[str, Any] | None, str]:
@@ -91,16 +91,16 @@ def _as_written(scalar: str) -> object:
     return scalar
 
 
-def read_text(data: bytes, url: str = "") -> Content:
-    return Content("", text_in(data), {})
+def read_text(data: bytes, url: str = "") -> ParsedContent:
+    return ParsedContent("", text_in(data), {})
 
 
-def _read_markup(suffix: str, data: bytes, url: str = "") -> Content:
-    return Content("", without_line_comments(text_in(data), suffix), {})
+def _read_markup(suffix: str, data: bytes, url: str = "") -> ParsedContent:
+    return ParsedContent("", without_line_comments(text_in(data), suffix), {})
 
 
-def read_code(data: bytes, url: str = "") -> Content:
-    return Content("", text_in(data), {}, "code")
+def read_code(data: bytes, url: str = "") -> ParsedContent:
+    return ParsedContent("", text_in(data), {}, "code")
 
 
 def as_declared(data: bytes, charset: str) -> bytes:
@@ -112,24 +112,24 @@ def as_declared(data: bytes, charset: str) -> bytes:
     return data
 
 
-def read_html(data: bytes, url: str = "") -> Content:
+def read_html(data: bytes, url: str = "") -> ParsedContent:
     declared = _CHARSET.search(data[:4000])
     return _from_html(text_in(as_declared(data, declared[1].decode()) if declared else data), url)
 
 
-def _from_html(html: str, url: str) -> Content:
+def _from_html(html: str, url: str) -> ParsedContent:
     from bs4 import ParserRejectedMarkup
 
     from pawlwork.knowledge.reading.markup import from_html
 
     try:
-        return Content(*from_html(html, url))
+        return ParsedContent(*from_html(html, url))
     except (ParserRejectedMarkup, ValueError) as error:
         cause = one_line(str(error).rpartition("\n")[2], 80)
-        raise Unreadable(f"has markup that cannot be read ({cause}). Correct it, or exclude it") from None
+        raise UnreadableInput(f"has markup that cannot be read ({cause}). Correct it, or exclude it") from None
 
 
-def read_docx(data: bytes, url: str = "") -> Content:
+def read_docx(data: bytes, url: str = "") -> ParsedContent:
     import mammoth
 
     try:
@@ -139,11 +139,11 @@ def read_docx(data: bytes, url: str = "") -> Content:
         styles = "p[style-name='Title'] => h1:fresh"
         html = mammoth.convert_to_html(io.BytesIO(data), style_map=styles, convert_image=lambda image: []).value
     except Exception as error:  # noqa: BLE001 - a damaged archive fails in a dozen ways.
-        raise Unreadable(f"is no Word document that can be read ({one_line(str(error), 80)})") from None
+        raise UnreadableInput(f"is no Word document that can be read ({one_line(str(error), 80)})") from None
     return _from_html(html, url)
 
 
-def read_pdf(data: bytes, url: str = "") -> Content:
+def read_pdf(data: bytes, url: str = "") -> ParsedContent:
     """Its bookmarks become headings. A PDF tells nothing else of its structure."""
     import pypdfium2
 
@@ -153,15 +153,15 @@ def read_pdf(data: bytes, url: str = "") -> Content:
             pages = [page.get_textpage().get_text_bounded() for page in pdf]
             title = pdf.get_metadata_value("Title")
     except pypdfium2.PdfiumError as error:
-        raise Unreadable(f"is damaged, or needs a password ({one_line(str(error), 80)})") from None
+        raise UnreadableInput(f"is damaged, or needs a password ({one_line(str(error), 80)})") from None
     lines = [" ".join(line.split()) for line in re.sub("[\x02\ufffe](?:\r\n)?", "", "\n\n".join(pages)).splitlines()]
     if not any(lines):
-        raise Unreadable("holds no text. If it is a scan, put it through OCR first")
+        raise UnreadableInput("holds no text. If it is a scan, put it through OCR first")
     marked = [f"\n{'#' * min(levels[line], 6)} {line}\n" if line and line in levels else line for line in lines]
-    return Content(title, "\n".join(marked), {})
+    return ParsedContent(title, "\n".join(marked), {})
 
 
-Reader = Callable[[bytes, str], Content]
+Reader = Callable[[bytes, str], ParsedContent]
 READERS: dict[str, Reader] = {
     **dict.fromkeys((".md", ".markdown"), read_markdown),
     ".mdx": partial(read_markdown, is_mdx=True),

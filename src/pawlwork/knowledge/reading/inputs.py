@@ -8,23 +8,23 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urljoin
 
-from pawlwork.knowledge.reading.formats import READERS, Unreadable
+from pawlwork.knowledge.reading.formats import READERS, UnreadableInput
 from pawlwork.knowledge.reading.records import RECORD_READERS
-from pawlwork.text import well_formed
+from pawlwork.text import replace_surrogates
 
 MAX_INPUT_BYTES = 500_000_000
 _NOT_DOCUMENTS = {"node_modules", "__pycache__", "site-packages", "venv", "pnpm-lock.yaml"}
 
 
-class Loaded(NamedTuple):
+class LoadedInput(NamedTuple):
     data: bytes
     suffix: str  # That of its kind.
 
 
-class Input(NamedTuple):
+class IndexInput(NamedTuple):
     origin: str  # An absolute path, or an address.
     name: str  # The id of its document, unless another has that.
-    load: Callable[[], Loaded | None]  # None if it is gone.
+    load: Callable[[], LoadedInput | None]  # None if it is gone.
     url: str = ""
 
 
@@ -44,7 +44,7 @@ def is_excluded(name: str, globs: Sequence[str]) -> bool:
 
 def files_in(
     path: Path, exclude: Sequence[str], ignored: Collection[Path], on_skip: Callable[[Path], None]
-) -> Iterator[Input]:
+) -> Iterator[IndexInput]:
     """Hidden files are passed over, and so are links that lead out of the folder: either may hold secrets."""
     if not path.is_dir():
         yield _input(path, path.name)
@@ -80,17 +80,17 @@ def is_ordinary(name: str) -> bool:
     return not name.startswith((".", "~$")) and name not in _NOT_DOCUMENTS and not name.endswith(".min.js")
 
 
-def _input(file: Path, name: str) -> Input:
-    return Input(well_formed(str(file)), well_formed(name), partial(load_file, file))
+def _input(file: Path, name: str) -> IndexInput:
+    return IndexInput(replace_surrogates(str(file)), replace_surrogates(name), partial(load_file, file))
 
 
-def load_file(file: Path) -> Loaded:
+def load_file(file: Path) -> LoadedInput:
     try:
         with file.open("rb") as stream:
             is_too_large = os.fstat(stream.fileno()).st_size > MAX_INPUT_BYTES
             data = b"" if is_too_large else stream.read(MAX_INPUT_BYTES + 1)
     except OSError as error:
-        raise Unreadable(f"cannot be read ({error.strerror})") from None
+        raise UnreadableInput(f"cannot be read ({error.strerror})") from None
     if is_too_large or len(data) > MAX_INPUT_BYTES:
-        raise Unreadable(f"is over the limit of {MAX_INPUT_BYTES // 10**6} MB. Split it")
-    return Loaded(data, file.suffix.lower())
+        raise UnreadableInput(f"is over the limit of {MAX_INPUT_BYTES // 10**6} MB. Split it")
+    return LoadedInput(data, file.suffix.lower())

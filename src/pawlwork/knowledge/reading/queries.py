@@ -4,20 +4,20 @@ import json
 from pathlib import Path
 
 from pawlwork.errors import PawlError
-from pawlwork.knowledge.reading.formats import Unreadable, text_in
+from pawlwork.knowledge.reading.formats import UnreadableInput, text_in
 from pawlwork.knowledge.reading.inputs import load_file
 
 
-def text_of(file: Path) -> str:
+def read_required_text(file: Path) -> str:
     """For a file that a command cannot do without."""
     try:
         return text_in(load_file(file).data)
-    except Unreadable as error:
+    except UnreadableInput as error:
         raise PawlError(f"{file} {error}.") from None
 
 
-def queries_in(file: Path) -> dict[str, str]:
-    lines = enumerate(text_of(file).split("\n"), 1)
+def read_queries(file: Path) -> dict[str, str]:
+    lines = enumerate(read_required_text(file).split("\n"), 1)
     queries = {}
     for number, line in (each for each in lines if each[1].strip()):
         try:

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from pawlwork.knowledge.documents import MAX_DOCUMENT_CHARACTERS
 from pawlwork.knowledge.reading.comments import without_hidden_parts
 from pawlwork.knowledge.reading.drafts import is_marked_as_draft
-from pawlwork.knowledge.reading.formats import Content, Unreadable, text_in
+from pawlwork.knowledge.reading.formats import ParsedContent, UnreadableInput, text_in
 
 _TITLES, _TEXTS = ("title", "question", "name", "标题", "问题"), ("text", "body", "answer", "content", "正文", "答案")
 _IDS = ("_id", "id")
@@ -20,34 +20,36 @@ _LONGEST_FACT = 200
 _MOST_LINES_ABOVE = 10
 
 
-class Record(NamedTuple):
+class FileRecord(NamedTuple):
     line: int
     id: str | None
-    content: Content | Unreadable
+    content: ParsedContent | UnreadableInput
 
 
-def read_json_lines(data: bytes) -> Iterator[Record]:
+def read_json_lines(data: bytes) -> Iterator[FileRecord]:
     for number, line in enumerate(io.StringIO(text_in(data)), 1):
         if line.strip():
             try:
                 yield _from_json(number, json.loads(line.lstrip("\ufeff"), strict=False))
             except (ValueError, RecursionError):
-                yield Record(number, None, Unreadable("is not JSON"))
+                yield FileRecord(number, None, UnreadableInput("is not JSON"))
 
 
-def _from_json(number: int, values: object) -> Record:
+def _from_json(number: int, values: object) -> FileRecord:
     if not isinstance(values, dict) or not isinstance(name := values.get("_id", values.get("id")), str | int):
-        return Record(number, None, Unreadable("needs an object with `_id` or `id`"))
+        return FileRecord(number, None, UnreadableInput("needs an object with `_id` or `id`"))
     text, title = (next(filter(None, map(values.get, keys)), "") for keys in (_TEXTS, _TITLES))
     metadata = values.get("metadata") or {}
     if not isinstance(text, str) or not isinstance(metadata, dict) or not f"{title}{text}".strip():
-        return Record(number, str(name), Unreadable("needs a string as `text` or `body`, and an object as `metadata`"))
+        return FileRecord(
+            number, str(name), UnreadableInput("needs a string as `text` or `body`, and an object as `metadata`")
+        )
     link = {"url": values["url"]} if isinstance(values.get("url"), str) else {}
     marks = {key: values[key] for key in ("draft", "published") if is_marked_as_draft({key: values.get(key)})}
-    return Record(number, str(name), Content(str(title), without_hidden_parts(text), link | marks | metadata))
+    return FileRecord(number, str(name), ParsedContent(str(title), without_hidden_parts(text), link | marks | metadata))
 
 
-def read_table(data: bytes) -> Iterator[Record]:
+def read_table(data: bytes) -> Iterator[FileRecord]:
     """Each cell is kept with its column's name. Short ones are metadata too."""
     lines = io.StringIO(text_in(data)).readlines()
     csv.field_size_limit(MAX_DOCUMENT_CHARACTERS)
@@ -67,7 +69,7 @@ def read_table(data: bytes) -> Iterator[Record]:
             if cells:
                 yield _from_cells(above + rows.line_num, cells)
     except csv.Error as error:
-        raise Unreadable(f"is not valid CSV at line {above + rows.line_num} ({error}). Check its quotes") from None
+        raise UnreadableInput(f"is not valid CSV at line {above + rows.line_num} ({error}). Check its quotes") from None
 
 
 def _delimiter_of(line: str) -> str:
@@ -94,17 +96,19 @@ def _is_unquoted(lines: list[str]) -> bool:
     return False
 
 
-def _from_cells(number: int, cells: dict[str, str]) -> Record:
+def _from_cells(number: int, cells: dict[str, str]) -> FileRecord:
     def take(wanted: tuple[str, ...]) -> str:
         return next((cells.pop(name) for each in wanted for name in cells if name.lower() == each), "")
 
     name, title, text = take(_IDS), take(_TITLES), take(_TEXTS)
     facts = "\n".join(f"{column}: {cell}" for column, cell in cells.items())
     metadata = {column: cell for column, cell in cells.items() if len(cell) <= _LONGEST_FACT}
-    return Record(number, name or None, Content(title, without_hidden_parts(f"{text}\n\n{facts}").strip(), metadata))
+    return FileRecord(
+        number, name or None, ParsedContent(title, without_hidden_parts(f"{text}\n\n{facts}").strip(), metadata)
+    )
 
 
-RECORD_READERS: dict[str, Callable[[bytes], Iterator[Record]]] = {
+RECORD_READERS: dict[str, Callable[[bytes], Iterator[FileRecord]]] = {
     **dict.fromkeys((".jsonl", ".ndjson"), read_json_lines),
     **dict.fromkeys((".csv", ".tsv"), read_table),
 }

@@ -13,8 +13,8 @@ from urllib.parse import urldefrag, urljoin, urlsplit
 import httpx2
 
 from pawlwork import __version__
-from pawlwork.knowledge.reading.formats import READERS, Unreadable, as_declared
-from pawlwork.knowledge.reading.inputs import Input, Loaded, address_of, is_excluded
+from pawlwork.knowledge.reading.formats import READERS, UnreadableInput, as_declared
+from pawlwork.knowledge.reading.inputs import IndexInput, LoadedInput, address_of, is_excluded
 from pawlwork.knowledge.reading.records import RECORD_READERS
 from pawlwork.text import one_line
 
@@ -46,7 +46,7 @@ def _host(url: str) -> str:
     return ""
 
 
-class Site:
+class SiteReader:
     """Neither a sitemap nor a redirect leads to another host, so a site cannot have its reader fetch an intranet's."""
 
     def __init__(self, url: str) -> None:
@@ -56,19 +56,21 @@ class Site:
     def close(self) -> None:
         self._client.close()
 
-    def pages(self, exclude: Sequence[str]) -> list[Input]:
+    def pages(self, exclude: Sequence[str]) -> list[IndexInput]:
         """A site's root stands for its sitemap, if it has one."""
         if not self._host or urlsplit(self._url).username:
-            raise Unreadable("is no plain web address")
+            raise UnreadableInput("is no plain web address")
         if not (first := self._fetch(self._url)):
-            raise Unreadable("is not there (404)")
+            raise UnreadableInput("is not there (404)")
         maps = [self._url] if _SITEMAP.search(first.data[:2000]) else self._sitemaps()
         if not maps:
-            return [Input(self._url, self._url, lambda: first, self._url)]
+            return [IndexInput(self._url, self._url, lambda: first, self._url)]
         urls = [url for url in dict.fromkeys(self._listed(maps)) if not is_excluded(urlsplit(url).path[1:], exclude)]
         if not 0 < len(urls) <= MAX_PAGES:
-            raise Unreadable(f"has a sitemap with {len(urls):,} pages of its own host. It needs 1 to {MAX_PAGES:,}")
-        return [Input(f"{self._url} {url}", url, partial(self._fetch, url), url) for url in urls]
+            raise UnreadableInput(
+                f"has a sitemap with {len(urls):,} pages of its own host. It needs 1 to {MAX_PAGES:,}"
+            )
+        return [IndexInput(f"{self._url} {url}", url, partial(self._fetch, url), url) for url in urls]
 
     def _sitemaps(self) -> list[str]:
         if urlsplit(self._url).path.strip("/"):
@@ -85,7 +87,9 @@ class Site:
         for url in maps:
             found = self._fetch(url)
             if not found or not (kind := _SITEMAP.search(found.data[:2000])) or len(maps) > _MOST_SITEMAPS:
-                raise Unreadable(f"has a sitemap that cannot be read ({one_line(url, 200)}), or over {_MOST_SITEMAPS}")
+                raise UnreadableInput(
+                    f"has a sitemap that cannot be read ({one_line(url, 200)}), or over {_MOST_SITEMAPS}"
+                )
             places = [address_of(unescape(each), url) for each in _PLACE.findall(found.data.decode(errors="replace"))]
             places = [urldefrag(place).url for place in places if _host(place) == self._host]
             if kind[1] == b"sitemapindex":
@@ -93,7 +97,7 @@ class Site:
             else:
                 yield from places
 
-    def _fetch(self, url: str, absent: tuple[int, ...] = _GONE) -> Loaded | None:
+    def _fetch(self, url: str, absent: tuple[int, ...] = _GONE) -> LoadedInput | None:
         pauses = list(_PAUSES)
         for _ in range(_MOST_REDIRECTS + len(_PAUSES)):
             try:
@@ -101,33 +105,39 @@ class Site:
                     if response.is_success:
                         return _loaded(response)
             except (httpx2.HTTPError, httpx2.InvalidURL, zlib.error) as error:
-                raise Unreadable(f"cannot be fetched ({one_line(str(error), 100) or type(error).__name__})") from None
+                raise UnreadableInput(
+                    f"cannot be fetched ({one_line(str(error), 100) or type(error).__name__})"
+                ) from None
             status, asked = response.status_code, response.headers.get("retry-after", "")
             if status in absent:
                 return None
             if response.next_request:
                 if _host(url := str(response.next_request.url)) != self._host:
-                    raise Unreadable(f"leads to another host ({one_line(url, 200)}). Add that address, if you mean it")
+                    raise UnreadableInput(
+                        f"leads to another host ({one_line(url, 200)}). Add that address, if you mean it"
+                    )
             elif status in (429, 502, 503, 504) and pauses:
                 pause = pauses.pop(0)
                 time.sleep(min(int(asked), 60) if asked.isdecimal() else pause)
             else:
-                raise Unreadable(f"cannot be fetched (status {status})")
-        raise Unreadable("redirects without end")
+                raise UnreadableInput(f"cannot be fetched (status {status})")
+        raise UnreadableInput("redirects without end")
 
 
-def _loaded(response: httpx2.Response) -> Loaded:
+def _loaded(response: httpx2.Response) -> LoadedInput:
     data, deadline = bytearray(), time.monotonic() + _LONGEST_SECONDS
     for chunk in response.iter_bytes():
         data += chunk
         if len(data) > MAX_PAGE_BYTES or time.monotonic() > deadline:
-            raise Unreadable(f"is over the limit of {MAX_PAGE_BYTES // 10**6} MB, or of {_LONGEST_SECONDS} seconds")
+            raise UnreadableInput(
+                f"is over the limit of {MAX_PAGE_BYTES // 10**6} MB, or of {_LONGEST_SECONDS} seconds"
+            )
     if data.startswith(b"\x1f\x8b"):  # A sitemap may be packed.
         data = bytearray(zlib.decompressobj(31).decompress(data, MAX_PAGE_BYTES))
     kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
     named = PurePosixPath(response.url.path).suffix.lower()
     if kind.startswith("text/") and response.charset_encoding:
         data = bytearray(as_declared(bytes(data), response.charset_encoding))
-    return Loaded(
+    return LoadedInput(
         bytes(data), _SUFFIXES.get(kind) or (named if named in READERS or named in RECORD_READERS else ".txt")
     )

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from pawlwork.knowledge.documents import Where
-from pawlwork.knowledge.ownership import PROJECT_INDEX, Project, Standing
+from pawlwork.knowledge.documents import FacetFilter
+from pawlwork.knowledge.ownership import PROJECT_INDEX, IndexOwner, Ownership
 from pawlwork.knowledge.stores.sqlite import SqliteStore
-from pawlwork.knowledge.stores.store import Candidate, Entry, Stamp, Stored
+from pawlwork.knowledge.stores.store import Candidate, DocumentStamp, IndexEntry, StoredDocument
 from pawlwork.models.embedding.embedder import Vectors
 
 _OWNED = re.compile(rf"({PROJECT_INDEX.pattern}):")
@@ -26,7 +26,7 @@ def owner_of(stored_id: str) -> str | None:
 
 
 class DefaultIndex(SqliteStore):
-    def __init__(self, file: Path, project: Project | None, standings: Collection[Standing] = ()) -> None:
+    def __init__(self, file: Path, project: IndexOwner | None, standings: Collection[Ownership] = ()) -> None:
         """Of the documents that have no owner, a project sees those of these standings. Without one, all are seen."""
         super().__init__(file)
         self._project = project
@@ -34,7 +34,7 @@ class DefaultIndex(SqliteStore):
         self._prefix = f"{project.index}:" if project else ""
         self._seen_at: str | None = None
         self._stored_ids: dict[str, str] = {}
-        self._copies: dict[str, Stamp] = {}
+        self._copies: dict[str, DocumentStamp] = {}
 
     def _visible(self) -> dict[str, str]:
         """For each id that this reader sees, the id under which it is stored."""
@@ -56,7 +56,7 @@ class DefaultIndex(SqliteStore):
                 visible.setdefault(name, name)
         return visible
 
-    def _is_seen(self, name: str, stamp: Stamp) -> bool:
+    def _is_seen(self, name: str, stamp: DocumentStamp) -> bool:
         if not self._project:
             return True
         standing = self._project.standing_of(stamp, lambda: SqliteStore.documents(self, [name]).get(name))
@@ -68,7 +68,7 @@ class DefaultIndex(SqliteStore):
         visible = self._visible()
         return [visible[name] for name in ids if name in visible]
 
-    def replace(self, entries: Sequence[Entry]) -> None:
+    def replace(self, entries: Sequence[IndexEntry]) -> None:
         if not self._project:
             super().replace(entries)
             return
@@ -79,7 +79,7 @@ class DefaultIndex(SqliteStore):
         if superseded:
             super().delete(superseded)
 
-    def _with_owner(self, stored: Stored) -> Stored:
+    def _with_owner(self, stored: StoredDocument) -> StoredDocument:
         return stored._replace(document=replace(stored.document, id=self._prefix + stored.document.id))
 
     def delete(self, ids: Collection[str]) -> None:
@@ -89,12 +89,12 @@ class DefaultIndex(SqliteStore):
         if self.manifest():
             self.delete(self._visible())
 
-    def stamps(self) -> dict[str, Stamp]:
+    def stamps(self) -> dict[str, DocumentStamp]:
         visible = self._visible()
         stamps = super().stamps() | self._copies
         return {name: stamps[stored_id] for name, stored_id in visible.items() if stored_id in stamps}
 
-    def documents(self, ids: Collection[str]) -> dict[str, Stored]:
+    def documents(self, ids: Collection[str]) -> dict[str, StoredDocument]:
         found = {}
         for stored_id, stored in super().documents(self._stored(ids)).items():
             name = stored_id.removeprefix(self._prefix)
@@ -104,11 +104,11 @@ class DefaultIndex(SqliteStore):
     def vectors(self, ids: Collection[str]) -> dict[str, Vectors]:
         return super().vectors(self._stored(ids))
 
-    def by_keyword(self, terms: Collection[str], where: Where, k: int) -> list[Candidate]:
-        return self._best(lambda depth: SqliteStore.by_keyword(self, terms, where, depth), k)
+    def keyword_search(self, terms: Collection[str], where: FacetFilter, k: int) -> list[Candidate]:
+        return self._best(lambda depth: SqliteStore.keyword_search(self, terms, where, depth), k)
 
-    def by_vector(self, vector: Vectors, where: Where, k: int) -> list[Candidate]:
-        return self._best(lambda depth: SqliteStore.by_vector(self, vector, where, depth), k)
+    def vector_search(self, vector: Vectors, where: FacetFilter, k: int) -> list[Candidate]:
+        return self._best(lambda depth: SqliteStore.vector_search(self, vector, where, depth), k)
 
     def _best(self, search: Callable[[int], list[Candidate]], k: int) -> list[Candidate]:
         """Asks for more until `k` of them are this reader's."""
@@ -125,7 +125,7 @@ class DefaultIndex(SqliteStore):
                 return found[:k]
             depth *= 8
 
-    def count(self, where: Where) -> int:
+    def count(self, where: FacetFilter) -> int:
         visible = len(self._visible())
         if not where or not visible:
             return visible
@@ -133,4 +133,4 @@ class DefaultIndex(SqliteStore):
         manifest = self.manifest()
         if visible == total or not manifest:
             return super().count(where)
-        return len(self.by_vector(np.zeros(manifest.dimension or 1, np.float32), where, total))
+        return len(self.vector_search(np.zeros(manifest.dimension or 1, np.float32), where, total))

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pawlwork.errors import PawlError
-from pawlwork.knowledge.documents import Where
+from pawlwork.knowledge.documents import FacetFilter
 from pawlwork.knowledge.stores import lance_layout as layout
 from pawlwork.knowledge.stores.lance_connection import VERSION, MatchQuery, connect, explained
 from pawlwork.knowledge.stores.lance_layout import Table
-from pawlwork.knowledge.stores.store import Candidate, Entry, Manifest, Stamp, Stored
+from pawlwork.knowledge.stores.store import Candidate, DocumentStamp, IndexEntry, Manifest, StoredDocument
 from pawlwork.models.embedding.embedder import Vectors
 
 _Result = TypeVar("_Result")
@@ -103,14 +103,14 @@ class LanceStore:
 
         return None if (values := self._trying(read)) is None else Manifest.read(values, self.location)
 
-    def record(self, manifest: Manifest) -> None:
+    def save_manifest(self, manifest: Manifest) -> None:
         def write(table: Table) -> None:
             layout.add_vectors(table, manifest.dimension)
             table.update_field_metadata({"path": "id", "metadata": {layout.MANIFEST: manifest.model_dump_json()}})
 
         self._change(write)
 
-    def replace(self, entries: Sequence[Entry]) -> None:
+    def replace(self, entries: Sequence[IndexEntry]) -> None:
         latest = {entry.stored.document.id: entry for entry in entries}
 
         def merge(table: Table) -> None:
@@ -132,7 +132,7 @@ class LanceStore:
         if self.manifest():
             self._trying(lambda: self._connected().drop_table(self._name, ignore_missing=True))
 
-    def tidy(self) -> None:
+    def compact(self) -> None:
         with suppress(_Contended):  # The writer that finishes last tidies for all.
             self._change(layout.compact_and_index)
             self._change(layout.remove_old_versions)
@@ -140,13 +140,13 @@ class LanceStore:
     def _select(self, condition: str, *columns: str) -> Any:
         return self._using(lambda table: table.search().where(condition).select(list(columns)).limit(None).to_arrow())
 
-    def stamps(self) -> dict[str, Stamp]:
+    def stamps(self) -> dict[str, DocumentStamp]:
         rows = self._select("position = 0", "id", "origin", "fingerprint").to_pylist()
-        return {row["id"]: Stamp(row["origin"], row["fingerprint"]) for row in rows}
+        return {row["id"]: DocumentStamp(row["origin"], row["fingerprint"]) for row in rows}
 
-    def documents(self, ids: Collection[str]) -> dict[str, Stored]:
+    def documents(self, ids: Collection[str]) -> dict[str, StoredDocument]:
         rows = self._select(f"{layout.among(ids)} AND position = 0", "id", "body").to_pylist() if ids else []
-        return {row["id"]: Stored.from_json(json.loads(row["body"])) for row in rows}
+        return {row["id"]: StoredDocument.from_json(json.loads(row["body"])) for row in rows}
 
     def vectors(self, ids: Collection[str]) -> dict[str, Vectors]:
         if not ids:
@@ -154,11 +154,11 @@ class LanceStore:
         rows = self._select(layout.among(ids), "digest", "vector")
         return dict(zip(rows["digest"].to_pylist(), rows["vector"].to_numpy(), strict=True))
 
-    def by_keyword(self, terms: Collection[str], where: Where, k: int) -> list[Candidate]:
+    def keyword_search(self, terms: Collection[str], where: FacetFilter, k: int) -> list[Candidate]:
         query = MatchQuery(" ".join(terms), "terms")  # type: ignore[call-arg]  # mypy misses its defaults.
         return self._using(lambda table: _best(table.search(query, query_type="fts"), "_score", where, k))
 
-    def by_vector(self, vector: Vectors, where: Where, k: int) -> list[Candidate]:
+    def vector_search(self, vector: Vectors, where: FacetFilter, k: int) -> list[Candidate]:
         def nearest(table: Table) -> list[Candidate]:
             # With an index: go on probing until enough rows pass the filter, and score those by their whole vectors.
             search = table.search(vector, vector_column_name="vector").distance_type("cosine").refine_factor(1)
@@ -166,7 +166,7 @@ class LanceStore:
 
         return [each._replace(score=1 - each.score) for each in self._using(nearest)]
 
-    def count(self, where: Where) -> int:
+    def count(self, where: FacetFilter) -> int:
         return int(
             self._using(lambda table: table.count_rows(" AND ".join(["position = 0", *layout.conditions(where)])))
         )
@@ -184,7 +184,7 @@ class LanceStore:
         self._database = self._birthmark = None
 
 
-def _best(search: Any, score: str, where: Where, k: int) -> list[Candidate]:
+def _best(search: Any, score: str, where: FacetFilter, k: int) -> list[Candidate]:
     """Lance ranks chunks, so more are asked for until they are of `k` documents."""
     search, limit = search.select(["id", "position", score]), 4 * k
     if where:

@@ -5,7 +5,7 @@ import re
 from urllib.parse import urlsplit
 
 from pawlwork.errors import PawlError
-from pawlwork.redaction import scrubbed
+from pawlwork.redaction import redact
 from pawlwork.text import one_line
 
 os.environ.setdefault("LANCEDB_LOG", "off")  # Its logger writes to the terminal, and is set up on import.
@@ -54,5 +54,5 @@ def explained(error: Exception, location: str) -> PawlError:
     causes = _CAUSES.items() if location.startswith("s3://") else ()
     if not (cause := next((cause for sign, cause in causes if re.search(sign, text)), None)):
         detail = re.sub(r",? (location: )?\S+\.rs:\d+:\d+", "", text)  # Places in the library's source.
-        cause = f"{one_line(scrubbed(detail), 200).rstrip('.')}. Mend that, or run `pawl kb init template`."
+        cause = f"{one_line(redact(detail), 200).rstrip('.')}. Mend that, or run `pawl kb init template`."
     return PawlError(f"The index at {location} cannot be used: {cause}")

@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 
 from pawlwork.errors import PawlError
-from pawlwork.knowledge.documents import Where
+from pawlwork.knowledge.documents import FacetFilter
 from pawlwork.knowledge.stores.lance_connection import FTS, BTree, IvfSq, LabelList
-from pawlwork.knowledge.stores.store import Entry, Manifest
-from pawlwork.text import well_formed
+from pawlwork.knowledge.stores.store import IndexEntry, Manifest
+from pawlwork.text import replace_surrogates
 
 Table = Any
 
@@ -58,7 +58,7 @@ def add_vectors(table: Table, size: int | None) -> None:
         raise PawlError(f"The index has vectors of {dimension(table)} dimensions, not {size}. Run `pawl kb reembed`.")
 
 
-def rows(entries: Collection[Entry], schema: pa.Schema) -> pa.Table:
+def rows(entries: Collection[IndexEntry], schema: pa.Schema) -> pa.Table:
     found = []
     for entry in entries:
         document, body = entry.stored.document, json.dumps(entry.stored.as_json(), ensure_ascii=False)
@@ -75,12 +75,12 @@ def among(ids: Iterable[str]) -> str:
     return f"id IN ({_literals(ids)})"
 
 
-def conditions(where: Where) -> list[str]:
+def conditions(where: FacetFilter) -> list[str]:
     return [f"array_has_any(facets, [{_literals(group)}])" if group else "false" for group in where]
 
 
 def _literals(texts: Iterable[str]) -> str:
-    return ", ".join("'" + well_formed(text).replace("'", "''") + "'" for text in texts)
+    return ", ".join("'" + replace_surrogates(text).replace("'", "''") + "'" for text in texts)
 
 
 def indexed_columns(table: Table) -> set[str]:

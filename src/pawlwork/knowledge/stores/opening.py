@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pawlwork.errors import PawlError
 from pawlwork.extras import install_advice
-from pawlwork.home import index_file, path_of
+from pawlwork.home import expand_path, index_file
 from pawlwork.knowledge.stores.store import Store
 from pawlwork.text import one_line
 
@@ -17,7 +17,7 @@ def open_store(url: str | None, index: str) -> Store:
         from pawlwork.knowledge.stores.sqlite import SqliteStore
 
         folder = (rest if has_scheme else url) if url != "sqlite" else None
-        return SqliteStore(index_file(index, path_of(folder).absolute() if folder else None))
+        return SqliteStore(index_file(index, expand_path(folder).absolute() if folder else None))
     if scheme in ("http", "https", "opensearch", "opensearch+http", "opensearch+https"):
         from pawlwork.knowledge.stores.opensearch import OpenSearchStore
 
@@ -29,5 +29,5 @@ def open_store(url: str | None, index: str) -> Store:
             raise PawlError(f"That store needs the 'lance' extra. {install_advice('lance')}")
         from pawlwork.knowledge.stores.lance import LanceStore
 
-        return LanceStore(f"s3://{rest}" if scheme == "s3" else str(path_of(rest).absolute()), index)
+        return LanceStore(f"s3://{rest}" if scheme == "s3" else str(expand_path(rest).absolute()), index)
     raise PawlError(f"No store is called {one_line(scheme, 40)}. Give a folder, https:// for OpenSearch, or s3://.")

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from pawlwork.errors import PawlError
-from pawlwork.knowledge.documents import Where
+from pawlwork.knowledge.documents import FacetFilter
 from pawlwork.knowledge.stores import opensearch_layout as layout
 from pawlwork.knowledge.stores.opensearch_layout import Json
-from pawlwork.knowledge.stores.opensearch_transport import Refused, Transport, encoded
-from pawlwork.knowledge.stores.store import Candidate, Entry, Manifest, Stamp, Stored
+from pawlwork.knowledge.stores.opensearch_transport import OpenSearchError, OpenSearchTransport, encoded
+from pawlwork.knowledge.stores.store import Candidate, DocumentStamp, IndexEntry, Manifest, StoredDocument
 from pawlwork.models.embedding.embedder import Vectors
 
 _STAMPS_A_PAGE = 5000
@@ -24,7 +24,7 @@ class _Index(NamedTuple):
 
 class OpenSearchStore:
     def __init__(self, url: str, index: str) -> None:
-        self._transport, self._name = Transport(url), index
+        self._transport, self._name = OpenSearchTransport(url), index
         self._alias = f"{index}.write"  # It goes with the index. No index of Pawlwork's has a dot in its name.
         self.location = f"{self._transport.location}/{index}"
 
@@ -34,7 +34,7 @@ class OpenSearchStore:
     def _find(self) -> _Index | None:
         try:
             found = self._call("GET", flat_settings="true").get(self._name, {})  # An alias has other names here.
-        except Refused as refusal:
+        except OpenSearchError as refusal:
             if refusal.kind == "index_not_found_exception":
                 return None
             raise
@@ -64,7 +64,7 @@ class OpenSearchStore:
         mapping = layout.mapping(Manifest().model_dump(), has_knn, None)
         try:
             self._call("PUT", "", {"settings": settings, "mappings": mapping, "aliases": {self._alias: {}}})
-        except Refused as refusal:
+        except OpenSearchError as refusal:
             if refusal.kind == "resource_already_exists_exception" or "unknown setting [index.knn]" in refusal.reason:
                 return False
             raise
@@ -73,10 +73,10 @@ class OpenSearchStore:
     def manifest(self) -> Manifest | None:
         return Manifest.read(index.manifest, self.location) if (index := self._find()) else None
 
-    def record(self, manifest: Manifest) -> None:
+    def save_manifest(self, manifest: Manifest) -> None:
         self._call("PUT", "/_mapping", layout.mapping(manifest.model_dump(), self._index().has_knn, manifest.dimension))
 
-    def replace(self, entries: Sequence[Entry]) -> None:
+    def replace(self, entries: Sequence[IndexEntry]) -> None:
         index = self._index()
         if any(entry.vectors.shape[1] != index.manifest.get("dimension") for entry in entries):
             raise PawlError(f"The index at {self.location} was made again for other vectors. Add the documents again.")
@@ -94,20 +94,20 @@ class OpenSearchStore:
         if self.manifest():
             self._call("DELETE", ignore_unavailable="true")
 
-    def tidy(self) -> None:
+    def compact(self) -> None:
         """Lucene merges its segments as it goes."""
 
     def _search(self, **body: Any) -> Any:
         body |= {"_source": False, "track_total_hits": body.get("size") == 0}
         return self._call("POST", "/_search", body, allow_partial_search_results="false")["hits"]
 
-    def stamps(self) -> dict[str, Stamp]:
-        found, after = dict[str, Stamp](), Json()
+    def stamps(self) -> dict[str, DocumentStamp]:
+        found, after = dict[str, DocumentStamp](), Json()
         while True:
             hits = self._search(size=_STAMPS_A_PAGE, sort="id", docvalue_fields=_STAMP_FIELDS, **after)["hits"]
             for hit in hits:
                 name, origin, fingerprint = (hit["fields"][each][0] for each in _STAMP_FIELDS)
-                found[name] = Stamp(origin, fingerprint)
+                found[name] = DocumentStamp(origin, fingerprint)
             if len(hits) < _STAMPS_A_PAGE:
                 return found
             after = {"search_after": hits[-1]["sort"]}
@@ -118,11 +118,11 @@ class OpenSearchStore:
             batch = names[start : start + _DOCUMENTS_A_REQUEST]
             for each in self._call("POST", "/_mget", {"ids": batch}, **query)["docs"]:
                 if "error" in each:
-                    raise Refused(self._transport.location, 503, each["error"])
+                    raise OpenSearchError(self._transport.location, 503, each["error"])
                 if each["found"]:
                     yield each
 
-    def documents(self, ids: Collection[str]) -> dict[str, Stored]:
+    def documents(self, ids: Collection[str]) -> dict[str, StoredDocument]:
         return {
             each["_id"]: layout.stored_from(**{name: values[0] for name, values in each["fields"].items()})
             for each in self._get(ids, stored_fields=layout.STORED_FIELDS, _source="false")
@@ -136,14 +136,14 @@ class OpenSearchStore:
             Candidate(hit["_id"], _best_chunk(hit), hit["_score"]) for hit in self._search(size=k, query=query)["hits"]
         ]
 
-    def by_keyword(self, terms: Collection[str], where: Where, k: int) -> list[Candidate]:
+    def keyword_search(self, terms: Collection[str], where: FacetFilter, k: int) -> list[Candidate]:
         return self._best(layout.keyword_query(terms, where), k)
 
-    def by_vector(self, vector: Vectors, where: Where, k: int) -> list[Candidate]:
+    def vector_search(self, vector: Vectors, where: FacetFilter, k: int) -> list[Candidate]:
         found = self._best(layout.vector_query(vector, where, k, self._index().has_knn), k)
         return [each._replace(score=2 * each.score - 1) for each in found]
 
-    def count(self, where: Where) -> int:
+    def count(self, where: FacetFilter) -> int:
         return int(self._search(size=0, query=layout.passing(where))["total"]["value"])
 
     def health(self) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pawlwork.knowledge.documents import MAX_DOCUMENT_CHARACTERS, Where
-from pawlwork.knowledge.stores.store import Entry, Stored
+from pawlwork.knowledge.documents import MAX_DOCUMENT_CHARACTERS, FacetFilter
+from pawlwork.knowledge.stores.store import IndexEntry, StoredDocument
 from pawlwork.models.embedding.embedder import Vectors
 
 Json = dict[str, Any]
@@ -45,7 +45,7 @@ def mapping(manifest: Json, has_knn: bool, dimension: int | None) -> Json:
     return {"dynamic": "strict", "_meta": {"pawlwork": manifest}, "properties": properties}
 
 
-def source_of(entry: Entry, has_knn: bool) -> Json:
+def source_of(entry: IndexEntry, has_knn: bool) -> Json:
     document, details = entry.stored.document, entry.stored.as_json()
     shown = {name: details["document"].pop(name) for name in ("title", "text")}
     packed = (base64.b64encode(row.tobytes()).decode() for row in entry.vectors.astype("<f4"))
@@ -61,10 +61,10 @@ def source_of(entry: Entry, has_knn: bool) -> Json:
     }
 
 
-def stored_from(title: str, text: str, details: str) -> Stored:
+def stored_from(title: str, text: str, details: str) -> StoredDocument:
     value = json.loads(details)
     value["document"] |= {"title": title, "text": text}
-    return Stored.from_json(value)
+    return StoredDocument.from_json(value)
 
 
 def vectors_from(source: Json) -> dict[str, Vectors]:
@@ -76,15 +76,15 @@ def vectors_from(source: Json) -> dict[str, Vectors]:
     }
 
 
-def passing(where: Where) -> Json:
+def passing(where: FacetFilter) -> Json:
     return {"bool": {"filter": [{"terms": {"facets": group}} for group in where]}}
 
 
-def keyword_query(terms: Collection[str], where: Where) -> Json:
+def keyword_query(terms: Collection[str], where: FacetFilter) -> Json:
     return _by_best_chunk({"match": {"chunks.terms": " ".join(terms)}}, where)
 
 
-def vector_query(vector: Vectors, where: Where, k: int, has_knn: bool) -> Json:
+def vector_query(vector: Vectors, where: FacetFilter, k: int, has_knn: bool) -> Json:
     """Either way, a score is (1 + cosine) / 2."""
     if not has_knn:
         script = {"source": _COSINE_SCRIPT, "params": {"vector": _short(vector)}}
@@ -93,7 +93,7 @@ def vector_query(vector: Vectors, where: Where, k: int, has_knn: bool) -> Json:
     return _by_best_chunk({"knn": {"chunks.vector": nearest}}, [])
 
 
-def _by_best_chunk(query: Json, where: Where) -> Json:
+def _by_best_chunk(query: Json, where: FacetFilter) -> Json:
     nested = {"path": "chunks", "query": query, "score_mode": "max", "inner_hits": {"size": 1, "_source": False}}
     return {"bool": {"must": {"nested": nested}, **passing(where)["bool"]}}
 

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import httpx2
 
 from pawlwork.errors import PawlError
-from pawlwork.redaction import scrubbed
+from pawlwork.redaction import redact
 from pawlwork.text import one_line
 
 _WAITS_SECONDS: tuple[float, ...] = (0.25, 0.5, 1, 2, 4, 8)
@@ -22,7 +22,7 @@ _SHARD_WAIT = "5s"
 _NO_SHARD = ("no_shard_available", "unavailable_shards", "not_discovered", "search_phase_execution")
 
 
-class Refused(PawlError):
+class OpenSearchError(PawlError):
     """The cluster's answer to a request, or to one item of it. `kind` is its own name for the error."""
 
     def __init__(self, location: str, status: int, error: Any) -> None:
@@ -31,7 +31,7 @@ class Refused(PawlError):
         self.status, self.kind, self.reason = status, str(error.get("type", "")), str(cause.get("reason") or "")
         self.is_blocked = self.kind == "cluster_block_exception" and status != 503
         self.may_pass = (status == 429 or status >= 500) and not self.is_blocked
-        detail = one_line(scrubbed(self.reason or self.kind, [os.environ.get("OPENSEARCH_PASSWORD", "")]), 200)
+        detail = one_line(redact(self.reason or self.kind, [os.environ.get("OPENSEARCH_PASSWORD", "")]), 200)
         super().__init__(f"OpenSearch at {location} {self._explanation(f'{status} {detail}'.strip())}")
 
     def _explanation(self, detail: str) -> str:
@@ -68,7 +68,7 @@ def _trust() -> ssl.SSLContext:
         raise PawlError("OPENSEARCH_CA_CERT names no readable file of certificates. Give a PEM file's path.") from None
 
 
-class Transport:
+class OpenSearchTransport:
     """Every request may be sent twice, so it must do no harm then."""
 
     def __init__(self, url: str) -> None:
@@ -107,7 +107,7 @@ class Transport:
         while actions:
             items = self.request("POST", f"/{alias}/_bulk", b"".join(actions), **query)["items"]
             refused = [
-                (action, Refused(self.location, result["status"], result["error"]))
+                (action, OpenSearchError(self.location, result["status"], result["error"]))
                 for action, item in zip(actions, items, strict=True)
                 for result in item.values()
                 if "error" in result
@@ -145,7 +145,7 @@ class Transport:
         """Another kind of server's 404 would otherwise pass for an index that is not there yet."""
         try:
             about = self._send(client, "GET", "/", None, {}, timeout=20)
-        except Refused as refusal:
+        except OpenSearchError as refusal:
             if (refusal.status, refusal.kind) == (403, "security_exception"):
                 return None  # The login has rights to indexes only.
             if refusal.may_pass or refusal.status in (401, 403):
@@ -165,9 +165,9 @@ class Transport:
             try:
                 reply = client.request(method, path, content=content, params=query, headers=headers, **options)
                 return self._value_of(reply)
-            except (Refused, httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError) as error:
+            except (OpenSearchError, httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError) as error:
                 # A connection that breaks before any request was answered is of the wrong protocol.
-                may_pass = error.may_pass if isinstance(error, Refused) else client is self._client
+                may_pass = error.may_pass if isinstance(error, OpenSearchError) else client is self._client
                 if not may_pass or (wait := next(waits, None)) is None:
                     raise
             time.sleep(wait)
@@ -178,7 +178,7 @@ class Transport:
         except ValueError:
             value = None
         if not reply.is_success:
-            raise Refused(self.location, reply.status_code, isinstance(value, dict) and value.get("error"))
+            raise OpenSearchError(self.location, reply.status_code, isinstance(value, dict) and value.get("error"))
         if not isinstance(value, dict):
             raise self._not_opensearch()
         return value
@@ -189,7 +189,7 @@ class Transport:
         )
 
     def _unreachable(self, error: Exception) -> PawlError:
-        detail = one_line(scrubbed(str(error))) or type(error).__name__
+        detail = one_line(redact(str(error))) or type(error).__name__
         if "certificate" in detail.lower():
             return PawlError(
                 f"The certificate of {self.location} is not trusted ({detail}). "

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
-from pawlwork.knowledge.documents import Where
+from pawlwork.knowledge.documents import FacetFilter
 from pawlwork.knowledge.stores.sketch import FEWEST_ROWS, Sketch
 from pawlwork.knowledge.stores.store import Candidate
 from pawlwork.models.embedding.embedder import Vectors
@@ -53,7 +53,9 @@ class Ranker:
         self._cached, self._filters = 0, dict[str, NDArray[np.bool_]]()
         self._generation = generation
 
-    def by_keyword(self, database: sqlite3.Connection, terms: Collection[str], where: Where, k: int) -> list[Candidate]:
+    def by_keyword(
+        self, database: sqlite3.Connection, terms: Collection[str], where: FacetFilter, k: int
+    ) -> list[Candidate]:
         self._catch_up(database)
         scores = np.zeros(len(self._keys), np.float32)
         for term in dict.fromkeys(terms):
@@ -75,7 +77,7 @@ class Ranker:
         self._postings[term] = chunks.astype(np.int32), weights.astype(np.float32)
         return self._postings[term]
 
-    def by_vector(self, database: sqlite3.Connection, vector: Vectors, where: Where, k: int) -> list[Candidate]:
+    def by_vector(self, database: sqlite3.Connection, vector: Vectors, where: FacetFilter, k: int) -> list[Candidate]:
         self._catch_up(database)
         if not self._ids:
             return []
@@ -103,12 +105,12 @@ class Ranker:
             matrix[filled : (filled := filled + len(block))] = block
         self._matrix, self._matrix_keys, self._sketch, self._scans = matrix, self._keys, None, 0
 
-    def count(self, database: sqlite3.Connection, where: Where) -> int:
+    def count(self, database: sqlite3.Connection, where: FacetFilter) -> int:
         self._catch_up(database)
         passing = self._passing(database, where)
         return len(self._ids) if passing is None else int(np.count_nonzero(passing))
 
-    def _passing(self, database: sqlite3.Connection, where: Where) -> NDArray[np.bool_] | None:
+    def _passing(self, database: sqlite3.Connection, where: FacetFilter) -> NDArray[np.bool_] | None:
         groups = [np.any([self._having(database, facet) for facet in group], axis=0) for group in where]
         return np.asarray(np.all(groups, axis=0)) if groups else None
 

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from pawlwork.errors import PawlError
-from pawlwork.knowledge.documents import Where
+from pawlwork.knowledge.documents import FacetFilter
 from pawlwork.knowledge.stores.ranking import POSITION_BITS, Ranker
-from pawlwork.knowledge.stores.store import Candidate, Entry, Manifest, Stamp, Stored
+from pawlwork.knowledge.stores.store import Candidate, DocumentStamp, IndexEntry, Manifest, StoredDocument
 from pawlwork.models.embedding.embedder import Vectors
 
 _SCHEMA = (
@@ -104,11 +104,11 @@ class SqliteStore:
         with self._transaction() as database:
             return str(database.execute("SELECT value FROM about WHERE key = 'generation'").fetchone()[0])
 
-    def record(self, manifest: Manifest) -> None:
+    def save_manifest(self, manifest: Manifest) -> None:
         with self._transaction(writes=True) as database:
             database.execute("REPLACE INTO about VALUES ('manifest', ?)", [manifest.model_dump_json()])
 
-    def replace(self, entries: Sequence[Entry]) -> None:
+    def replace(self, entries: Sequence[IndexEntry]) -> None:
         with self._transaction(writes=True) as database:
             for entry in entries:
                 _remove(database, entry.stored.document.id)
@@ -128,22 +128,23 @@ class SqliteStore:
             with self._explained():
                 self._connection().executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
 
-    def tidy(self) -> None:
+    def compact(self) -> None:
         """FTS5 merges its segments as it goes. The log still holds what was deleted."""
         with self._explained():
             self._connection().execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
-    def stamps(self) -> dict[str, Stamp]:
+    def stamps(self) -> dict[str, DocumentStamp]:
         with self._transaction() as database:
             return {
-                row[0]: Stamp(*row[1:]) for row in database.execute("SELECT id, origin, fingerprint FROM documents")
+                row[0]: DocumentStamp(*row[1:])
+                for row in database.execute("SELECT id, origin, fingerprint FROM documents")
             }
 
-    def documents(self, ids: Collection[str]) -> dict[str, Stored]:
+    def documents(self, ids: Collection[str]) -> dict[str, StoredDocument]:
         query = f"SELECT id, body FROM documents JOIN bodies USING (number) WHERE id {_AMONG}"
         with self._transaction() as database:
             rows = database.execute(query, [json.dumps(list(ids))]).fetchall()
-        return {name: Stored.from_json(json.loads(body)) for name, body in rows}
+        return {name: StoredDocument.from_json(json.loads(body)) for name, body in rows}
 
     def vectors(self, ids: Collection[str]) -> dict[str, Vectors]:
         query = (
@@ -152,19 +153,19 @@ class SqliteStore:
         found: dict[str, Vectors] = {}
         with self._transaction() as database:
             for body, rows in database.execute(query, [json.dumps(list(ids))]):
-                digests = [chunk.digest for chunk in Stored.from_json(json.loads(body)).chunks]
+                digests = [chunk.digest for chunk in StoredDocument.from_json(json.loads(body)).chunks]
                 found |= zip(digests, np.frombuffer(rows, "<f4").reshape(len(digests), -1), strict=True)
         return found
 
-    def by_keyword(self, terms: Collection[str], where: Where, k: int) -> list[Candidate]:
+    def keyword_search(self, terms: Collection[str], where: FacetFilter, k: int) -> list[Candidate]:
         with self._transaction() as database:
             return self._ranker.by_keyword(database, terms, where, k)
 
-    def by_vector(self, vector: Vectors, where: Where, k: int) -> list[Candidate]:
+    def vector_search(self, vector: Vectors, where: FacetFilter, k: int) -> list[Candidate]:
         with self._transaction() as database:
             return self._ranker.by_vector(database, vector, where, k)
 
-    def count(self, where: Where) -> int:
+    def count(self, where: FacetFilter) -> int:
         with self._transaction() as database:
             return self._ranker.count(database, where)
 
@@ -186,7 +187,7 @@ def _remove(database: sqlite3.Connection, name: str) -> None:
         database.execute("DELETE FROM documents WHERE number = ?", row)
 
 
-def _insert(database: sqlite3.Connection, entry: Entry) -> None:
+def _insert(database: sqlite3.Connection, entry: IndexEntry) -> None:
     document, lengths = entry.stored.document, np.array([len(terms) for terms in entry.terms], "<i4")
     row = [document.id, document.origin, document.fingerprint, lengths.tobytes()]
     number = database.execute("INSERT INTO documents VALUES (NULL, ?, ?, ?, ?)", row).lastrowid

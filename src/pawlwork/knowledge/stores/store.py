@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, Protocol
 from pydantic import ValidationError
 
 from pawlwork.errors import PawlError
-from pawlwork.knowledge.documents import Chunk, Document, Where
+from pawlwork.knowledge.documents import Chunk, Document, FacetFilter
 from pawlwork.models.embedding.embedder import Vectors
-from pawlwork.runs.state import Value
+from pawlwork.runs.state import FrozenModel
 
 INDEX_FORMAT = 1
 
 
-class Manifest(Value):
+class Manifest(FrozenModel):
     """What an index records about itself. Each step of `pawl kb init` fills in its part."""
 
     format: int = INDEX_FORMAT
@@ -37,7 +37,7 @@ class Manifest(Value):
         raise PawlError(f"The index at {location} is from a newer Pawlwork, or is not Pawlwork's. Upgrade to open it.")
 
 
-class Stored(NamedTuple):
+class StoredDocument(NamedTuple):
     document: Document
     chunks: list[Chunk]
 
@@ -45,18 +45,18 @@ class Stored(NamedTuple):
         return {"document": asdict(self.document), "chunks": self.chunks}
 
     @classmethod
-    def from_json(cls, value: Any) -> "Stored":
+    def from_json(cls, value: Any) -> "StoredDocument":
         return cls(Document(**value["document"]), [Chunk(*each) for each in value["chunks"]])
 
 
-class Entry(NamedTuple):
-    stored: Stored
+class IndexEntry(NamedTuple):
+    stored: StoredDocument
     facets: list[str]
     terms: list[list[str]]  # For each chunk. A term has no space, and is matched exactly.
     vectors: Vectors  # A row of length 1 for each chunk.
 
 
-class Stamp(NamedTuple):
+class DocumentStamp(NamedTuple):
     origin: str
     fingerprint: str
 
@@ -78,10 +78,10 @@ class Store(Protocol):
     def manifest(self) -> Manifest | None:
         """None if there is no index. The methods below need one."""
 
-    def record(self, manifest: Manifest) -> None:
+    def save_manifest(self, manifest: Manifest) -> None:
         """If it names a dimension, the index can take documents from then on."""
 
-    def replace(self, entries: Sequence[Entry]) -> None:
+    def replace(self, entries: Sequence[IndexEntry]) -> None:
         """Whatever happens, each document is wholly old or wholly new. Once this returns, searches find them."""
 
     def delete(self, ids: Collection[str]) -> None: ...
@@ -89,25 +89,25 @@ class Store(Protocol):
     def drop(self) -> None:
         """Remove the index, if there is one."""
 
-    def tidy(self) -> None:
+    def compact(self) -> None:
         """After many writes: whatever makes searching quick again."""
 
-    def stamps(self) -> dict[str, Stamp]:
+    def stamps(self) -> dict[str, DocumentStamp]:
         """Of all documents, by id."""
 
-    def documents(self, ids: Collection[str]) -> dict[str, Stored]:
+    def documents(self, ids: Collection[str]) -> dict[str, StoredDocument]:
         """Those that are there."""
 
     def vectors(self, ids: Collection[str]) -> dict[str, Vectors]:
         """Of those documents' chunks, by each chunk's digest."""
 
-    def by_keyword(self, terms: Collection[str], where: Where, k: int) -> list[Candidate]:
+    def keyword_search(self, terms: Collection[str], where: FacetFilter, k: int) -> list[Candidate]:
         """The best `k` that pass the filter and have any of the terms, best first, by BM25."""
 
-    def by_vector(self, vector: Vectors, where: Where, k: int) -> list[Candidate]:
+    def vector_search(self, vector: Vectors, where: FacetFilter, k: int) -> list[Candidate]:
         """The best `k` that pass the filter, best first, by cosine."""
 
-    def count(self, where: Where) -> int: ...
+    def count(self, where: FacetFilter) -> int: ...
 
     def health(self) -> dict[str, Any]:
         """`status` (green, yellow or red), `kind`, and what else is worth knowing. It needs no index."""

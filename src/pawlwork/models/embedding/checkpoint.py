@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pawlwork.errors import PawlError
-from pawlwork.home import path_of
+from pawlwork.home import expand_path
 from pawlwork.models import hub
 from pawlwork.models.embedding.embedder import Vectors
 from pawlwork.text import one_line
@@ -21,13 +21,13 @@ _WEIGHTS = ("onnx/model.onnx", "model.onnx", "model.safetensors")  # The first t
 Network = Callable[[Sequence[int], Sequence[int]], Vectors]
 
 
-class Checkpoint:
+class ModelCheckpoint:
     def __init__(self, name: str) -> None:
         self._name = name
 
     @cached_property
     def folder(self) -> Path:
-        if (folder := path_of(self._name)).is_dir():
+        if (folder := expand_path(self._name)).is_dir():
             if not _is_whole(folder):
                 raise PawlError(f"{folder} needs tokenizer.json, and one of {', '.join(_WEIGHTS)}. Name another.")
             return folder

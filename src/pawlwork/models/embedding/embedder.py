@@ -15,7 +15,7 @@ _ALIASES = {"default": DEFAULT_EMBEDDER, "multilingual": MULTILINGUAL_EMBEDDER}
 
 class Embedder(Protocol):
     name: str
-    knows_only_english: bool
+    is_english_only: bool
 
     @property
     def window(self) -> int:
@@ -28,7 +28,7 @@ class Embedder(Protocol):
         """A row of length 1 for each."""
 
 
-def canonical(name: str) -> str:
+def canonical_embedder_name(name: str) -> str:
     """One model has one name, whichever copy of it is meant."""
     name = name.removeprefix("sentence-transformers/")
     return DEFAULT_EMBEDDER if name == f"Xenova/{DEFAULT_EMBEDDER}" else _ALIASES.get(name, name)
@@ -45,6 +45,6 @@ def open_embedder(name: str, url: str | None) -> Embedder:
     return LocalEmbedder(name)
 
 
-def normalised(vectors: NDArray[np.floating]) -> Vectors:
+def normalise_vectors(vectors: NDArray[np.floating]) -> Vectors:
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return np.asarray(vectors / np.maximum(lengths, 1e-12), np.float32)

@@ -10,7 +10,7 @@ import httpx2
 import numpy as np
 
 from pawlwork.errors import PawlError
-from pawlwork.models.embedding.embedder import Vectors, normalised
+from pawlwork.models.embedding.embedder import Vectors, normalise_vectors
 from pawlwork.models.messages import estimate_tokens
 from pawlwork.models.providers import ollama_url
 from pawlwork.text import one_line
@@ -24,7 +24,7 @@ class EndpointEmbedder:
 
     def __init__(self, name: str, url: str | None) -> None:
         provider, _, model = name.partition(":") if name.startswith(("openai:", "ollama:")) else ("", "", name)
-        self.name, self._model, self.knows_only_english = name, model, bool(re.search(r"(?i)all-minilm|-en(-|$)", name))
+        self.name, self._model, self.is_english_only = name, model, bool(re.search(r"(?i)all-minilm|-en(-|$)", name))
         usual = (
             ollama_url() if provider == "ollama" else os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1"
         )
@@ -47,7 +47,7 @@ class EndpointEmbedder:
     def embed(self, texts: Sequence[str], are_queries: bool = False) -> Vectors:
         fitted = [text.encode()[: self.window * 4].decode(errors="ignore") or " " for text in texts]
         batches = [fitted[start : start + _TEXTS_A_REQUEST] for start in range(0, len(fitted), _TEXTS_A_REQUEST)]
-        return normalised(np.concatenate([self._vectors(self._post(batch), len(batch)) for batch in batches]))
+        return normalise_vectors(np.concatenate([self._vectors(self._post(batch), len(batch)) for batch in batches]))
 
     def _post(self, texts: list[str]) -> httpx2.Response:
         for pause in (*_PAUSES, None):

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from pawlwork.errors import PawlError
-from pawlwork.models.embedding.checkpoint import Checkpoint
-from pawlwork.models.embedding.embedder import DEFAULT_EMBEDDER, Vectors, normalised
+from pawlwork.models.embedding.checkpoint import ModelCheckpoint
+from pawlwork.models.embedding.embedder import DEFAULT_EMBEDDER, Vectors, normalise_vectors
 
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 _USUAL_WINDOW = 256
@@ -39,9 +39,9 @@ def _fitted(encoding: Any, most: int) -> tuple[list[int], list[int]]:
 
 class LocalEmbedder:
     def __init__(self, name: str) -> None:
-        self.name, self.knows_only_english = name, bool(_ENGLISH.search(name))
+        self.name, self.is_english_only = name, bool(_ENGLISH.search(name))
         owner = "Xenova" if name == DEFAULT_EMBEDDER else "sentence-transformers"
-        self._checkpoint = Checkpoint(name if "/" in name or Path(name).is_dir() else f"{owner}/{name}")
+        self._checkpoint = ModelCheckpoint(name if "/" in name or Path(name).is_dir() else f"{owner}/{name}")
         self._prefixes = ("passage: ", "query: ") if re.search(r"(^|[/-])e5-", name) else ("", "")
 
     @cached_property
@@ -62,7 +62,7 @@ class LocalEmbedder:
                 raise PawlError(f"{self.name} scores pairs, and embeds nothing. Give it as --reranker.")
             return np.asarray(states[0] if self._pools_by_first_token else states.mean(axis=0))
 
-        return normalised(_side_by_side(pooled, texts))
+        return normalise_vectors(_side_by_side(pooled, texts))
 
     @cached_property
     def _pools_by_first_token(self) -> bool:
@@ -74,7 +74,7 @@ class Reranker:
 
     def __init__(self, name: str) -> None:
         self._name = DEFAULT_RERANKER if name == "default" else name
-        self._checkpoint = Checkpoint(self._name)
+        self._checkpoint = ModelCheckpoint(self._name)
 
     def score(self, question: str, passages: Sequence[str]) -> list[float]:
         tokenizer, network = self._checkpoint.tokenizer, self._checkpoint.network

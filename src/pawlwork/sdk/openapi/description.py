@@ -9,8 +9,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from pawlwork.errors import PawlError
-from pawlwork.sdk.openapi.documents import Json, Linker, Read
-from pawlwork.sdk.openapi.schemas import Schema, flat, outline
+from pawlwork.sdk.openapi.documents import Json, ReadFile, RefResolver
+from pawlwork.sdk.openapi.schemas import Schema, flatten, outline
 from pawlwork.text import one_line
 
 FORM = "application/x-www-form-urlencoded"
@@ -20,12 +20,12 @@ _SEPARATORS = {"csv": ",", "ssv": " ", "tsv": "\t", "pipes": "|", "spaceDelimite
 _SET_BY_HTTP = ("accept", "content-type", "authorization")
 
 
-def plain(name: str) -> str:
+def normalize_name(name: str) -> str:
     """The same for `putTags`, `PutTags`, `put_tags` and `put-tags`."""
     return re.sub(r"[\W_]", "", name).casefold()
 
 
-def bare_media(media: str) -> str:
+def base_media_type(media: str) -> str:
     return media.partition(";")[0].strip().lower()
 
 
@@ -39,7 +39,7 @@ class Parameter(NamedTuple):
     is_json: bool = False  # Written as one JSON text.
 
 
-class Content(NamedTuple):
+class BodyContent(NamedTuple):
     media: str
     schema: Schema
     is_required: bool = True
@@ -62,8 +62,8 @@ class Operation:
     summary: str
     tags: Sequence[str]
     parameters: Sequence[Parameter]
-    body: Content | None
-    replies: dict[str, Content | None]  # By status, which may be `4XX` or `default`.
+    body: BodyContent | None
+    replies: dict[str, BodyContent | None]  # By status, which may be `4XX` or `default`.
     credentials: Sequence[Credential]
     is_deprecated: bool
 
@@ -78,8 +78,8 @@ class Operation:
     @property
     def fields(self) -> dict[str, Schema]:
         """Those at the top of its body, which a caller sets as it does parameters."""
-        fields = flat(self.body.schema).get("properties", {}) if self.body else {}
-        return {name: flat(each) for name, each in fields.items() if not flat(each).get("readOnly")}
+        fields = flatten(self.body.schema).get("properties", {}) if self.body else {}
+        return {name: flatten(each) for name, each in fields.items() if not flatten(each).get("readOnly")}
 
     def outline(self) -> dict[str, Json]:
         return {
@@ -96,7 +96,7 @@ class Operation:
 
 
 @dataclass(frozen=True)
-class Description:
+class ApiDescription:
     operations: Sequence[Operation]
     servers: Sequence[str]
     files: Sequence[str]  # Its own, and those that it refers to.
@@ -115,11 +115,15 @@ class Description:
 
         return min(filter(fits, self.operations), key=lambda each: each.path.count("{"), default=None)
 
-    def matching(self, names: Sequence[str]) -> list[Operation]:
+    def select_operations(self, names: Sequence[str]) -> list[Operation]:
         """Each may be a name in any spelling, a route, a tag, or a glob of names."""
         chosen: set[Operation] = set()
         for name in names:
-            exact = {each for each in self.operations if name == each.route or plain(name) == plain(each.name)}
+            exact = {
+                each
+                for each in self.operations
+                if name == each.route or normalize_name(name) == normalize_name(each.name)
+            }
             found = {each for each in self.operations if name in each.tags or fnmatchcase(each.name, name)}
             if not (fitting := found if "*" in name else exact or found):
                 known = one_line(", ".join(each.name for each in self.operations), 300)
@@ -128,9 +132,9 @@ class Description:
         return [each for each in self.operations if each in chosen]
 
 
-def load_description(path: str, read: Read) -> Description:
+def load_description(path: str, read: ReadFile) -> ApiDescription:
     texts: dict[str, str] = {}
-    document = (linker := Linker(lambda name: texts.setdefault(name, read(name)))).load(path)
+    document = (linker := RefResolver(lambda name: texts.setdefault(name, read(name)))).load(path)
     version = str(document.get("openapi") or document.get("swagger")) if isinstance(document, dict) else ""
     if not re.match(r"2(\.0)?$|3\.[01]", version):
         raise PawlError(f"{path} is not an OpenAPI description of version 2.0, 3.0 or 3.1. Name one that is.")
@@ -145,9 +149,12 @@ def load_description(path: str, read: Read) -> Description:
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else "a part has the wrong form"
         raise PawlError(f"{path} is not valid at {one_line(place)}: {problem}. Run a validator on it.") from None
-    counts = Counter(plain(each.name) for each in operations)
-    named = [replace(each, name=_name_of(each.route)) if counts[plain(each.name)] > 1 else each for each in operations]
-    return Description(named, servers, linker.paths, "\n".join(texts.values()))
+    counts = Counter(normalize_name(each.name) for each in operations)
+    named = [
+        replace(each, name=_name_of(each.route)) if counts[normalize_name(each.name)] > 1 else each
+        for each in operations
+    ]
+    return ApiDescription(named, servers, linker.paths, "\n".join(texts.values()))
 
 
 def _whole(node: Json) -> Json:
@@ -202,35 +209,37 @@ def _parameter(written: Json, is_swagger: bool) -> Parameter:
         schema = written.get("schema") or next(iter((written.get("content") or {"": {}}).values())).get("schema")
         repeats = place == "query" and written.get("explode", style in (None, "form"))
         separator = None if repeats else _SEPARATORS.get(style, ",")
-    schema = flat(schema) | {key: written[key] for key in ("description", "example") if key in written}
+    schema = flatten(schema) | {key: written[key] for key in ("description", "example") if key in written}
     is_required = place == "path" or written.get("required") is True
     is_json = any("json" in media for media in written.get("content") or ())
     return Parameter(str(written["name"]), place, is_required, schema, separator, style == "deepObject", is_json)
 
 
-def _content(written: Json) -> Content | None:
-    if not (kinds := {bare_media(name): each for name, each in (written.get("content") or {}).items()}):
+def _content(written: Json) -> BodyContent | None:
+    if not (kinds := {base_media_type(name): each for name, each in (written.get("content") or {}).items()}):
         return None
-    media = min(kinds, key=lambda each: (each != _JSON, not Content(each, {}).is_json, each != FORM))
+    media = min(kinds, key=lambda each: (each != _JSON, not BodyContent(each, {}).is_json, each != FORM))
     schema = (kinds[media] or {}).get("schema") or {}
-    return Content(_JSON if media in ("*/*", "application/*+json") else media, schema, written.get("required") is True)
+    return BodyContent(
+        _JSON if media in ("*/*", "application/*+json") else media, schema, written.get("required") is True
+    )
 
 
-def _old_content(written: Json, kinds: Sequence[str] | None) -> Content | None:
+def _old_content(written: Json, kinds: Sequence[str] | None) -> BodyContent | None:
     return _content(written | {"content": dict.fromkeys(kinds or [_JSON], written)})
 
 
-def _reply(written: Json, operation: Json) -> Content | None:
+def _reply(written: Json, operation: Json) -> BodyContent | None:
     return _old_content(written, operation.get("produces")) if "schema" in written else _content(written)
 
 
-def _old_body(parameters: Sequence[Json], written: Json) -> Content | None:
+def _old_body(parameters: Sequence[Json], written: Json) -> BodyContent | None:
     for body in (each for each in parameters if each["in"] == "body"):
         return _old_content(body, written.get("consumes"))
     if not (fields := {each["name"]: each for each in parameters if each["in"] == "formData"}):
         return None
     schema = {"properties": fields, "required": [name for name, each in fields.items() if each.get("required")]}
-    return Content(FORM if FORM in (kinds := written.get("consumes") or [FORM]) else kinds[0], schema)
+    return BodyContent(FORM if FORM in (kinds := written.get("consumes") or [FORM]) else kinds[0], schema)
 
 
 def _credentials(document: Json, written: Json) -> Iterator[Credential]:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pawlwork.errors import PawlError
-from pawlwork.sdk.openapi.description import Content, Description, Operation, Parameter
+from pawlwork.sdk.openapi.description import ApiDescription, BodyContent, Operation, Parameter
 from pawlwork.sdk.openapi.documents import Json, as_text
-from pawlwork.sdk.openapi.schemas import Schema, flat
+from pawlwork.sdk.openapi.schemas import Schema, flatten
 from pawlwork.text import one_line
 
 # Whether a higher value admits less.
@@ -16,15 +16,15 @@ _BOUNDS = dict.fromkeys(("minimum", "exclusiveMinimum", "minLength", "minItems")
 _BOUNDS |= dict.fromkeys(("maximum", "exclusiveMaximum", "maxLength", "maxItems"), False)
 
 
-class Change(NamedTuple):
+class ApiChange(NamedTuple):
     text: str
     breaks: bool = False
 
 
-class Difference(NamedTuple):
+class ApiDiff(NamedTuple):
     added: list[str]
     removed: list[str]
-    changed: dict[str, list[Change]]
+    changed: dict[str, list[ApiChange]]
 
     @property
     def breaking(self) -> list[str]:
@@ -35,21 +35,21 @@ class Difference(NamedTuple):
         return self._asdict() | {"changed": list(self.changed), "breaking": self.breaking, "changes": details}
 
 
-def difference(old: Description, new: Description) -> Difference:
+def diff_descriptions(old: ApiDescription, new: ApiDescription) -> ApiDiff:
     """Words alone are no change. A path whose parameter has a new name is the same operation."""
     before, after = _paired(old, new), _paired(new, old)
     changes = {each.route: _changes_in(before[key], each) for key, each in after.items() if key in before}
     if old.base_path != new.base_path:
         for found in changes.values():
-            found.append(Change(f"the base path is {new.base_path or '/'}, and was {old.base_path or '/'}", True))
-    return Difference(
+            found.append(ApiChange(f"the base path is {new.base_path or '/'}, and was {old.base_path or '/'}", True))
+    return ApiDiff(
         sorted(each.route for key, each in after.items() if key not in before),
         sorted(each.route for key, each in before.items() if key not in after),
         {route: list(dict.fromkeys(changes[route])) for route in sorted(changes) if changes[route]},
     )
 
 
-def _paired(one: Description, other: Description) -> dict[str, Operation]:
+def _paired(one: ApiDescription, other: ApiDescription) -> dict[str, Operation]:
     """Of routes that differ only in their parameters' names, as `/a/{id}` and `/a/{email}`, each keeps its own key."""
     routes = {each.route for each in other.operations}
     shapes = {each.route: re.sub(r"\{.+?\}", "{}", each.route) for each in one.operations if each.route not in routes}
@@ -58,20 +58,20 @@ def _paired(one: Description, other: Description) -> dict[str, Operation]:
     return {keys.get(each.route, each.route): each for each in one.operations}
 
 
-def _changes_in(old: Operation, new: Operation) -> list[Change]:
+def _changes_in(old: Operation, new: Operation) -> list[ApiChange]:
     try:
         return list(_changes(old, new))
     except (AttributeError, LookupError, TypeError, ValueError):
         raise PawlError(f"A schema of {new.route} is not valid. Run a validator on both descriptions.") from None
 
 
-def _changes(old: Operation, new: Operation) -> Iterator[Change]:
+def _changes(old: Operation, new: Operation) -> Iterator[ApiChange]:
     if old.name != new.name and old.route == new.route:
-        yield Change(f"its name is {new.name}, and was {old.name}", True)
+        yield ApiChange(f"its name is {new.name}, and was {old.name}", True)
     if new.is_deprecated != old.is_deprecated:
-        yield Change("it is deprecated" if new.is_deprecated else "it is no longer deprecated")
+        yield ApiChange("it is deprecated" if new.is_deprecated else "it is no longer deprecated")
     if old.credentials != new.credentials:
-        yield Change("it needs other credentials", bool(new.credentials))
+        yield ApiChange("it needs other credentials", bool(new.credentials))
     yield from _parameters(old, new)
     yield from _contents(old.body, new.body, "the body", is_sent=True)
     for status in dict.fromkeys([*old.replies, *new.replies]):
@@ -79,12 +79,12 @@ def _changes(old: Operation, new: Operation) -> Iterator[Change]:
             yield from _contents(old.replies[status], new.replies[status], f"reply {status}", is_sent=False)
         else:
             is_gone = status in old.replies
-            yield Change(f"reply {status} is {'removed' if is_gone else 'new'}", is_gone and status.startswith("2"))
+            yield ApiChange(f"reply {status} is {'removed' if is_gone else 'new'}", is_gone and status.startswith("2"))
 
 
-def _parameters(old: Operation, new: Operation) -> Iterator[Change]:
+def _parameters(old: Operation, new: Operation) -> Iterator[ApiChange]:
     renamed = dict(zip(*(re.findall(r"\{(.+?)\}", each.path) for each in (old, new)), strict=True))
-    yield from (Change(f"path parameter {was} is now called {now}") for was, now in renamed.items() if was != now)
+    yield from (ApiChange(f"path parameter {was} is now called {now}") for was, now in renamed.items() if was != now)
     headers = {each.name.lower(): each.name for each in new.parameters if each.place == "header"}
 
     def new_name(each: Parameter) -> str:
@@ -100,25 +100,25 @@ def _parameters(old: Operation, new: Operation) -> Iterator[Change]:
         if was and now:
             yield from _Schemas(is_sent=True).changes(was.schema, now.schema, place, "")
             if was.separator != now.separator and now.schema.get("type") == "array":
-                yield Change(f"{place} writes its items in another way", True)
+                yield ApiChange(f"{place} writes its items in another way", True)
 
 
-def _presence(was: object, now: object, place: str, is_sent: bool) -> Iterator[Change]:
+def _presence(was: object, now: object, place: str, is_sent: bool) -> Iterator[ApiChange]:
     """Each tells whether it is required, and is None where it is not there."""
     if was is None:
-        yield Change(f"{place} is new, and {'required' if now else 'optional'}", is_sent and bool(now))
+        yield ApiChange(f"{place} is new, and {'required' if now else 'optional'}", is_sent and bool(now))
     elif now is None:
-        yield Change(f"{place} is removed", True)
+        yield ApiChange(f"{place} is removed", True)
     elif was != now:
-        yield Change(f"{place} is now {'required' if now else 'optional'}", is_sent == now)
+        yield ApiChange(f"{place} is now {'required' if now else 'optional'}", is_sent == now)
 
 
-def _contents(old: Content | None, new: Content | None, place: str, is_sent: bool) -> Iterator[Change]:
+def _contents(old: BodyContent | None, new: BodyContent | None, place: str, is_sent: bool) -> Iterator[ApiChange]:
     if old or new:
         yield from _presence(old and old.is_required, new and new.is_required, place, is_sent)
     if old and new:
         if old.media != new.media:
-            yield Change(f"{place} is {new.media}, and was {old.media}", True)
+            yield ApiChange(f"{place} is {new.media}, and was {old.media}", True)
         yield from _Schemas(is_sent).changes(old.schema, new.schema, place, "")
 
 
@@ -128,18 +128,18 @@ class _Schemas:
     def __init__(self, is_sent: bool) -> None:
         self._is_sent, self._compared = is_sent, dict[tuple[int, int], Json]()
 
-    def changes(self, old_written: Json, new_written: Json, whole: str, path: str) -> Iterator[Change]:
+    def changes(self, old_written: Json, new_written: Json, whole: str, path: str) -> Iterator[ApiChange]:
         if (pair := (id(old_written), id(new_written))) in self._compared:
             return
         self._compared[pair] = old_written, new_written  # Held, so that their ids are not used again.
-        old, new = flat(old_written), flat(new_written)
+        old, new = flatten(old_written), flatten(new_written)
         place = f"{path.lstrip('.')} in {whole}" if path else whole
         if old.get("type") != new.get("type"):
             is_wider = not new.get("type") or (old.get("type"), new["type"]) == ("integer", "number")
             kinds = [each.get("type") or "of several types" for each in (new, old)]
-            yield Change(f"{place} is {kinds[0]}, and was {kinds[1]}", not (is_wider and self._is_sent))
+            yield ApiChange(f"{place} is {kinds[0]}, and was {kinds[1]}", not (is_wider and self._is_sent))
             return
-        yield from (Change(f"{place} {text}", breaks) for text, breaks in self._values(old, new))
+        yield from (ApiChange(f"{place} {text}", breaks) for text, breaks in self._values(old, new))
         before, after = self._fields(old), self._fields(new)
         for name in dict.fromkeys([*before, *after]):
             field = f"{path}.{name} in {whole}".lstrip(".")
@@ -150,7 +150,7 @@ class _Schemas:
             if isinstance(old.get(key), dict) or isinstance(new.get(key), dict):
                 yield from self.changes(old.get(key), new.get(key), whole, path + step)
         if len(was := old.get("branches", [])) != len(now := new.get("branches", [])):
-            yield Change(
+            yield ApiChange(
                 f"{place} has {len(now) or 1} forms, and had {len(was) or 1}", self._is_sent == (len(now) < len(was))
             )
         else:
@@ -160,7 +160,9 @@ class _Schemas:
     def _fields(self, schema: Schema) -> dict[str, bool]:
         hidden = "readOnly" if self._is_sent else "writeOnly"
         return {
-            n: n in schema["required"] for n, each in schema.get("properties", {}).items() if not flat(each).get(hidden)
+            n: n in schema["required"]
+            for n, each in schema.get("properties", {}).items()
+            if not flatten(each).get(hidden)
         }
 
     def _values(self, old: Schema, new: Schema) -> Iterator[tuple[str, bool]]:

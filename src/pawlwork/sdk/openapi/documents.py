@@ -13,10 +13,10 @@ from pawlwork.errors import PawlError
 from pawlwork.text import one_line
 
 Json = Any
-Read = Callable[[str], str]  # From a path to its text.
+ReadFile = Callable[[str], str]  # From a path to its text.
 
 MAX_DESCRIPTION_BYTES = 50_000_000
-FIRST_MARK = "x-pawl-first-mark"
+FIRST_DISCRIMINATOR = "x-pawl-first-mark"
 _DATA = ("example", "default", "enum", "const")  # Under these, `$ref` is only a word, unless they name a property.
 _NAMING = ("properties", "responses", "schemas", "definitions", "parameters", "headers", "securitySchemes")
 _YAML_1_2 = {
@@ -65,8 +65,8 @@ def _first_mark(node: Json) -> dict[str, str]:
     return {}
 
 
-class Linker:
-    def __init__(self, read: Read) -> None:
+class RefResolver:
+    def __init__(self, read: ReadFile) -> None:
         self._read, self._files = read, dict[str, Json]()
         self._linked: dict[int, Json] = {}
 
@@ -104,7 +104,7 @@ class Linker:
             is_data = not holds_names and (key in (*_DATA, "examples") or key.startswith("x-"))
             linked[key] = value if is_data else self._link(value, path, key in _NAMING and not holds_names)
         if not holds_names and (mark := _first_mark(node)):
-            linked[FIRST_MARK] = mark
+            linked[FIRST_DISCRIMINATOR] = mark
         return linked
 
     def _target(self, reference: str, path: str) -> tuple[Json, str]:

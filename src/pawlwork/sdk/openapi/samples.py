@@ -6,11 +6,11 @@ import zlib
 from datetime import date, timedelta
 from typing import Literal
 
-from pawlwork.sdk.openapi.documents import FIRST_MARK, Json
-from pawlwork.sdk.openapi.schemas import Schema, flat
+from pawlwork.sdk.openapi.documents import FIRST_DISCRIMINATOR, Json
+from pawlwork.sdk.openapi.schemas import Schema, flatten
 
 # Only what is required; everything; with 0 and false, which many encoders drop; with text that must be escaped.
-Manner = Literal["required", "all", "zeros", "encoding"]
+SampleMode = Literal["required", "all", "zeros", "encoding"]
 
 AWKWARD = 'a b/c?d&e=f#g+h%2F"é日'
 _DEEPEST_OPTIONAL, _DEEPEST = 4, 12
@@ -33,14 +33,18 @@ _LATER = re.compile(r"(?<![a-z])(end|until|to|before|expir|max)|End|Until|To|Bef
 
 
 class Sampler:
-    def __init__(self, manner: Manner, is_reply: bool = False) -> None:
+    def __init__(self, manner: SampleMode, is_reply: bool = False) -> None:
         self._manner, self._left_out = manner, "writeOnly" if is_reply else "readOnly"
 
     def value(self, written: Json, name: str, above: tuple[int, ...] = (), within: str = "") -> Json:
         """`within` sets nested fields of one name apart. One at the top has the value of the parameter of its name."""
-        schema, number, above = flat(written), zlib.crc32((within + name).encode()) % 900 + 100, (*above, id(written))
+        schema, number, above = (
+            flatten(written),
+            zlib.crc32((within + name).encode()) % 900 + 100,
+            (*above, id(written)),
+        )
         if branches := schema.pop("branches", None):
-            schema = flat({"allOf": [schema, branches[0]]})
+            schema = flatten({"allOf": [schema, branches[0]]})
         if choices := [each for each in schema.get("enum") or [] if each is not None]:
             return next((each for each in choices if each != schema.get("default")), choices[0])
         match schema.get("type"):
@@ -57,7 +61,7 @@ class Sampler:
     def _object(self, schema: Schema, name: str, above: tuple[int, ...], within: str) -> Json:
         def is_wanted(key: str, inner: Json) -> bool:
             has_room = self._manner != "required" and len(above) < _DEEPEST_OPTIONAL and id(inner) not in above
-            return (has_room or key in schema["required"]) and not flat(inner).get(self._left_out)
+            return (has_room or key in schema["required"]) and not flatten(inner).get(self._left_out)
 
         fields = {key: inner for key, inner in schema["properties"].items() if is_wanted(key, inner)}
         if not schema["properties"] and (others := schema.get("additionalProperties", True)) is not False:
@@ -65,14 +69,14 @@ class Sampler:
         fields = fields if len(above) < _DEEPEST else {}
         which = re.sub(r"\D", "", name) if schema["properties"] else name  # So that a list's items differ.
         values = {key: self.value(inner, key + which, above, within) for key, inner in fields.items()}
-        return values | schema.get(FIRST_MARK, {})
+        return values | schema.get(FIRST_DISCRIMINATOR, {})
 
     def _array(self, schema: Schema, name: str, above: tuple[int, ...], within: str) -> Json:
         items, fewest = schema.get("items"), min(schema.get("minItems", 0), 100)
         count = min(max(fewest, 2 if len(above) < 3 else 1), schema.get("maxItems", 100))
         count = 0 if len(above) >= _DEEPEST or (id(items) in above and not fewest) else count
         values = [self.value(items, f"{name}{n + 1}", above, within) for n in range(count)]
-        return values[:1] if flat(items).get("enum") or flat(items).get("type") == "boolean" else values
+        return values[:1] if flatten(items).get("enum") or flatten(items).get("type") == "boolean" else values
 
     def _number(self, schema: Schema, number: int) -> Json:
         step = 1 if schema["type"] == "integer" else 0.25  # Exact in any width of float.

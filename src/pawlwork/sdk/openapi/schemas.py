@@ -8,15 +8,15 @@ _PLAIN = ("string", "integer", "number", "boolean")
 _TELLING = ("type", "format", "enum", "default", "required", "nullable", "description", "readOnly", "writeOnly")
 
 
-def flat(schema: Json, depth: int = 0) -> Schema:
+def flatten(schema: Json, depth: int = 0) -> Schema:
     """With `allOf` merged in, one `type`, and `nullable` in place of a null branch."""
     if not isinstance(schema, dict) or depth > _DEEPEST:
         return {}
     merged: Schema = {}
-    parts = [flat(each, depth + 1) for each in schema.get("allOf") or []]
+    parts = [flatten(each, depth + 1) for each in schema.get("allOf") or []]
     branches = [each for each in (*(schema.get("oneOf") or []), *(schema.get("anyOf") or [])) if isinstance(each, dict)]
     if len(real := [each for each in branches if each.get("type") != "null"]) == 1:
-        parts.append(flat(real[0], depth + 1))
+        parts.append(flatten(real[0], depth + 1))
     for part in (*parts, {key: value for key, value in schema.items() if key not in ("allOf", "oneOf", "anyOf")}):
         together = {"properties": _refined(merged.get("properties", {}), part.get("properties") or {})}
         required = part.get("required") if isinstance(part.get("required"), list) else []
@@ -37,7 +37,7 @@ def _refined(fields: Schema, more: Schema) -> Schema:
 
 def outline(schema: Json, depth: int = 5) -> Schema:
     """Without cycles, for a reader."""
-    schema = flat(schema)
+    schema = flatten(schema)
     shown = {key: schema[key] for key in _TELLING if schema.get(key) or (key == "default" and key in schema)}
     if depth:
         inner = {name: outline(each, depth - 1) for name, each in schema.get("properties", {}).items()}

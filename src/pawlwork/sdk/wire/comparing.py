@@ -11,51 +11,55 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
-from pawlwork.sdk.openapi.description import FORM, bare_media
+from pawlwork.sdk.openapi.description import FORM, base_media_type
 from pawlwork.sdk.openapi.documents import Json, as_text
-from pawlwork.sdk.wire.conformance import Case, Request
-from pawlwork.sdk.wire.recording import Sent
+from pawlwork.sdk.wire.conformance import ConformanceCase, ExpectedRequest
+from pawlwork.sdk.wire.recording import RecordedRequest
 from pawlwork.text import one_line
 
 _NOTHING = object()
 _RETRIED = (401, 408, 409, 429)  # And every 5xx.
 
 
-class Fault(NamedTuple):
+class WireFault(NamedTuple):
     rule: str
     message: str
 
 
-def faults_in(case: Case, sent: Sequence[Sent], answer: Mapping[str, Json], base_path: str) -> list[Fault]:
+def find_faults(
+    case: ConformanceCase, sent: Sequence[RecordedRequest], answer: Mapping[str, Json], base_path: str
+) -> list[WireFault]:
     """`answer` is the driver's. One that prints a struct has `"error": null` beside its result."""
     answer = {key: value for key, value in answer.items() if not (key == "error" and value is None)}
     if case.request is None:
         is_refused = "error" in answer and not sent
-        return [] if is_refused else [Fault("wire-refusal", "it must refuse these inputs, and send nothing")]
+        return [] if is_refused else [WireFault("wire-refusal", "it must refuse these inputs, and send nothing")]
     if not sent:
-        return [Fault("wire-request", f"no request was sent, and the driver says {_shown(answer)}")]
+        return [WireFault("wire-request", f"no request was sent, and the driver says {_shown(answer)}")]
     faults = list(_in_request(case, case.request, sent[0], base_path))
     if len(sent) > 1 and case.reply.status < 500 and case.reply.status not in _RETRIED:
-        faults.append(Fault("wire-request", f"{len(sent)} requests were sent, in place of one"))
+        faults.append(WireFault("wire-request", f"{len(sent)} requests were sent, in place of one"))
     elif not faults and case.reply.status != 401:  # After that an SDK may ask for a new token.
         again = (fault for each in sent[1:] for fault in _in_request(case, case.request, each, base_path))
-        faults = [Fault(rule, f"in a retry, {message}") for rule, message in dict.fromkeys(again)]
+        faults = [WireFault(rule, f"in a retry, {message}") for rule, message in dict.fromkeys(again)]
     return [*faults, *_in_outcome(case, answer)]
 
 
-def _in_request(case: Case, wanted: Request, sent: Sent, base_path: str) -> Iterator[Fault]:
+def _in_request(
+    case: ConformanceCase, wanted: ExpectedRequest, sent: RecordedRequest, base_path: str
+) -> Iterator[WireFault]:
     if sent.method != wanted.method:
-        yield Fault("wire-method", f"the method must be {wanted.method}, and is {sent.method}")
+        yield WireFault("wire-method", f"the method must be {wanted.method}, and is {sent.method}")
     if not _same_path(base_path + wanted.path, sent.path, case.is_path_exact):
-        yield Fault("wire-path", f"the path must be {base_path}{wanted.path}, and is {one_line(sent.path, 300)}")
+        yield WireFault("wire-path", f"the path must be {base_path}{wanted.path}, and is {one_line(sent.path, 300)}")
     query = parse_qsl(sent.target.partition("?")[2], keep_blank_values=True)
-    yield from (Fault("wire-query", each) for each in _in_pairs(wanted.query, query, "query", case.may_send))
+    yield from (WireFault("wire-query", each) for each in _in_pairs(wanted.query, query, "query", case.may_send))
     for name, value in wanted.headers.items():
         given = sent.headers.get(name.lower())
         is_default = value is None and given == as_text(case.may_send.get(f"header.{name}"))
         if not _same_header(name, value, given) and not is_default:
-            yield Fault("wire-header", _mismatch(f"header.{name}", value or _NOTHING, given or _NOTHING))
-    yield from (Fault("wire-body", each) for each in _in_body(case, wanted, sent))
+            yield WireFault("wire-header", _mismatch(f"header.{name}", value or _NOTHING, given or _NOTHING))
+    yield from (WireFault("wire-body", each) for each in _in_body(case, wanted, sent))
 
 
 def _same_path(wanted: str, sent: str, is_exact: bool) -> bool:
@@ -71,7 +75,7 @@ def _same_header(name: str, wanted: str | None, sent: str | None) -> bool:
     if wanted is None or sent is None:
         return wanted == sent
     if name.lower() == "content-type":
-        return fnmatchcase(bare_media(sent), bare_media(wanted))  # As `image/*`.
+        return fnmatchcase(base_media_type(sent), base_media_type(wanted))  # As `image/*`.
     if name.lower() == "cookie":
         return sorted(wanted.split("; ")) == sorted(sent.split("; "))
     return _same(_read(wanted), _read(sent))
@@ -102,7 +106,7 @@ def _repeated(values: Mapping[str, Json]) -> list[tuple[str, str]]:
     return [(name, as_text(each)) for name, items in lists.items() for each in items]
 
 
-def _in_body(case: Case, wanted: Request, sent: Sent) -> Iterator[str]:
+def _in_body(case: ConformanceCase, wanted: ExpectedRequest, sent: RecordedRequest) -> Iterator[str]:
     media = next((value for name, value in wanted.headers.items() if name.lower() == "content-type"), None)
     text = sent.body.decode(errors="replace")
     if wanted.body is None and media:
@@ -122,10 +126,10 @@ def _in_body(case: Case, wanted: Request, sent: Sent) -> Iterator[str]:
         yield from _in_values(wanted.body, body, "body", case.may_send)
 
 
-def _in_upload(given: Json, sent: Sent) -> Iterator[str]:
+def _in_upload(given: Json, sent: RecordedRequest) -> Iterator[str]:
     """The driver turns inputs into files as it likes, so only their presence is compared."""
     media = sent.headers.get("content-type", "")
-    if isinstance(given, dict) and bare_media(media) == "multipart/form-data":
+    if isinstance(given, dict) and base_media_type(media) == "multipart/form-data":
         parts = message_from_bytes(f"Content-Type: {media}\r\n\r\n".encode() + sent.body).walk()
         names = [str(part.get_param("name", "", "content-disposition")) for part in parts]
         for name, value in given.items():
@@ -156,19 +160,19 @@ def _same(one: Json, other: Json) -> bool:
     return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
 
 
-def _in_outcome(case: Case, answer: Mapping[str, Json]) -> Iterator[Fault]:
+def _in_outcome(case: ConformanceCase, answer: Mapping[str, Json]) -> Iterator[WireFault]:
     status, body, error = case.reply.status, case.reply.body, answer.get("error")
     if status < 400 and "error" in answer:
-        yield Fault("wire-result", f"a reply of {status} became the error {_shown(error)}")
+        yield WireFault("wire-result", f"a reply of {status} became the error {_shown(error)}")
     elif status < 400 and body is not None and "json" in case.reply.media:
-        yield from (Fault("wire-result", each) for each in _in_values(body, answer.get("result"), "result", None))
+        yield from (WireFault("wire-result", each) for each in _in_values(body, answer.get("result"), "result", None))
     elif status >= 400 and "error" not in answer:
-        yield Fault("wire-error", f"a reply of {status} must be an error, and is swallowed")
+        yield WireFault("wire-error", f"a reply of {status} must be an error, and is swallowed")
     elif status >= 400 and (not isinstance(error, dict) or error.get("status") != status):
-        yield Fault("wire-error", f"the error must have the status {status}, and is {_shown(error)}")
+        yield WireFault("wire-error", f"the error must have the status {status}, and is {_shown(error)}")
     elif status >= 400:
         for lost in (each for each in _told(body) if json.dumps(each)[1:-1] not in json.dumps(error)):
-            yield Fault("wire-error", f"the error must have the server's {_shown(lost)}, and is {_shown(error)}")
+            yield WireFault("wire-error", f"the error must have the server's {_shown(lost)}, and is {_shown(error)}")
 
 
 def _told(body: Json) -> list[str]:
@@ -190,22 +194,22 @@ def _shown(value: Json) -> str:
     )
 
 
-def request_line(request: Request, base_path: str) -> str:
+def format_request(request: ExpectedRequest, base_path: str) -> str:
     query = f"?{urlencode(request.query, quote_via=quote)}" if request.query else ""
     return f"{request.method} {base_path}{request.path}{query}"
 
 
-def case_line(case: Case, base_path: str) -> str:
+def format_case(case: ConformanceCase, base_path: str) -> str:
     request = case.request
     body = f" {one_line(as_text(request.body), 200)}" if request and request.body is not None else ""
-    sent = f"{one_line(request_line(request, base_path), 300)}{body} -> {case.reply.status}" if request else "refused"
+    sent = f"{one_line(format_request(request, base_path), 300)}{body} -> {case.reply.status}" if request else "refused"
     return f"{case.operation}, {case.name}: {sent}"
 
 
-def side_by_side(case: Case, sent: Sequence[Sent], base_path: str) -> str:
+def side_by_side(case: ConformanceCase, sent: Sequence[RecordedRequest], base_path: str) -> str:
     """Each part of the two requests, one above the other, since paths are too long for columns."""
     wanted, got = case.request, sent[0] if sent else None
-    rows = [(request_line(wanted, base_path) if wanted else "", f"{got.method} {got.target}" if got else "")]
+    rows = [(format_request(wanted, base_path) if wanted else "", f"{got.method} {got.target}" if got else "")]
     for name, value in wanted.headers.items() if wanted and got else ():
         if got and not _same_header(name, value, given := got.headers.get(name.lower())):
             rows.append(((value and f"{name}: {value}") or "", (given and f"{name}: {given}") or ""))

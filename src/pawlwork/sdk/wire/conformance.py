@@ -6,17 +6,17 @@ from typing import Literal
 from pydantic import ConfigDict, Field, JsonValue, ValidationError
 
 from pawlwork.errors import PawlError
-from pawlwork.runs.state import Value
+from pawlwork.runs.state import FrozenModel
 from pawlwork.text import one_line
 
 Values = dict[str, JsonValue]
 
 
-class _Strict(Value):
+class _Strict(FrozenModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Rule(_Strict):
+class BusinessRule(_Strict):
     """Where what an SDK sends is not simply what its caller gave it."""
 
     operation: str = Field(description="Its name, or a glob of names")
@@ -28,7 +28,7 @@ class Rule(_Strict):
     source: str = Field("", description="The document that says so")
 
 
-class Request(_Strict):
+class ExpectedRequest(_Strict):
     method: str
     path: str = Field(description="Percent-encoded, without the server's base path")
     query: list[tuple[str, str]] = Field(default_factory=list, description="Pairs of name and value, not encoded")
@@ -36,20 +36,20 @@ class Request(_Strict):
     body: JsonValue = None
 
 
-class Reply(_Strict):
+class CaseReply(_Strict):
     status: int = Field(200, ge=200, le=599)
     body: JsonValue = None
     media: str = Field("application/json", pattern=r"^[ -~]+$")
 
 
-class Case(_Strict):
+class ConformanceCase(_Strict):
     """One call: its inputs, the request that must result, and the reply or error that the caller must then get."""
 
     operation: str
     name: str
     inputs: Values = Field(description="By parameter name, and the whole body as `body`")
-    request: Request | None = Field(description="null if the SDK must refuse the inputs, and send nothing")
-    reply: Reply = Reply()
+    request: ExpectedRequest | None = Field(description="null if the SDK must refuse the inputs, and send nothing")
+    reply: CaseReply = CaseReply()
     # An SDK may spell out the server's defaults, as `query.limit` or `body.metric`.
     may_send: Values = Field(default_factory=dict)
     # Servers take `a:b` and `a%3Ab` alike. One that signs or matches the path as written does not.
@@ -59,8 +59,8 @@ class Case(_Strict):
 class Conformance(_Strict):
     format: Literal[1] = 1
     client: dict[str, str] = Field(default_factory=dict)  # Settings such as a region, beside the address and the token.
-    rules: list[Rule] = Field(default_factory=list, max_length=5000)
-    cases: list[Case] = Field(default_factory=list, max_length=5000)
+    rules: list[BusinessRule] = Field(default_factory=list, max_length=5000)
+    cases: list[ConformanceCase] = Field(default_factory=list, max_length=5000)
 
     @classmethod
     def parse(cls, text: str | None, path: str) -> "Conformance":

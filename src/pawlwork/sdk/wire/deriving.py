@@ -9,28 +9,28 @@ from typing import get_args
 from urllib.parse import parse_qsl, quote
 
 from pawlwork.errors import PawlError
-from pawlwork.sdk.openapi.description import FORM, Description, Operation, Parameter, plain
+from pawlwork.sdk.openapi.description import FORM, ApiDescription, Operation, Parameter, normalize_name
 from pawlwork.sdk.openapi.documents import Json, as_text
-from pawlwork.sdk.openapi.samples import Manner, Sampler
-from pawlwork.sdk.openapi.schemas import flat
-from pawlwork.sdk.wire.conformance import Case, Conformance, Reply, Request, Rule
+from pawlwork.sdk.openapi.samples import SampleMode, Sampler
+from pawlwork.sdk.openapi.schemas import flatten
+from pawlwork.sdk.wire.conformance import BusinessRule, CaseReply, Conformance, ConformanceCase, ExpectedRequest
 
-CLIENT = {"token": "token-4471", "username": "user-4471", "password": "password-4471"}
+CLIENT_CREDENTIALS = {"token": "token-4471", "username": "user-4471", "password": "password-4471"}
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
 
-def covers(rule: Rule | Case, operation: Operation) -> bool:
+def covers(rule: BusinessRule | ConformanceCase, operation: Operation) -> bool:
     return fnmatchcase(operation.name, rule.operation) or (
-        "*" not in rule.operation and plain(rule.operation) == plain(operation.name)
+        "*" not in rule.operation and normalize_name(rule.operation) == normalize_name(operation.name)
     )
 
 
-def rules_for(operation: Operation, conformance: Conformance) -> list[Rule]:
+def rules_for(operation: Operation, conformance: Conformance) -> list[BusinessRule]:
     names = {*operation.fields, *(each.name for each in operation.parameters)}
     return [rule for rule in conformance.rules if covers(rule, operation) and rule.parameter in names]
 
 
-def unused(description: Description, conformance: Conformance) -> list[str]:
+def describe_unused(description: ApiDescription, conformance: Conformance) -> list[str]:
     """What fits no operation, and would otherwise be passed over in silence."""
     used = [rule for each in description.operations for rule in rules_for(each, conformance)]
     rules = [f"the rule on {each.parameter} of {each.operation}" for each in conformance.rules if each not in used]
@@ -38,11 +38,11 @@ def unused(description: Description, conformance: Conformance) -> list[str]:
     return rules + [f"the case '{each.name}' of {each.operation}" for each in cases]
 
 
-def cases_for(operation: Operation, conformance: Conformance) -> list[Case]:
+def cases_for(operation: Operation, conformance: Conformance) -> list[ConformanceCase]:
     """A written case takes the place of the derived one with its name."""
-    maker, cases = _Maker(operation, conformance), list[Case]()
+    maker, cases = _Maker(operation, conformance), list[ConformanceCase]()
     try:
-        for case in (maker.case(manner, manner, success_of(operation)) for manner in get_args(Manner)):
+        for case in (maker.case(manner, manner, success_reply(operation)) for manner in get_args(SampleMode)):
             if all(case.inputs != each.inputs for each in cases):
                 cases.append(case)
         for status in operation.errors or ["500"]:
@@ -58,31 +58,31 @@ def cases_for(operation: Operation, conformance: Conformance) -> list[Case]:
     return list({each.name: each for each in (*cases, *written)}.values())
 
 
-def success_of(operation: Operation) -> Reply:
+def success_reply(operation: Operation) -> CaseReply:
     status = next((each for each in operation.replies if each.startswith("2")), "DEFAULT")
     return _reply(operation, status, int(status.replace("X", "0")) if status != "DEFAULT" else 200)
 
 
-def _reply(operation: Operation, key: str, status: int) -> Reply:
+def _reply(operation: Operation, key: str, status: int) -> CaseReply:
     if not (content := operation.replies.get(key)) or status == 204 or operation.method == "HEAD":
-        return Reply(status=status)
+        return CaseReply(status=status)
     body = Sampler("all", is_reply=True).value(content.schema if "json" in content.media else {}, "reply")
-    return Reply(status=status, body=body, media=content.media)
+    return CaseReply(status=status, body=body, media=content.media)
 
 
 class _Maker:
     def __init__(self, operation: Operation, conformance: Conformance) -> None:
-        self._operation, self._client = operation, CLIENT | conformance.client
+        self._operation, self._client = operation, CLIENT_CREDENTIALS | conformance.client
         self._rules = rules_for(operation, conformance)
 
-    def case(self, name: str, manner: Manner, reply: Reply) -> Case:
+    def case(self, name: str, manner: SampleMode, reply: CaseReply) -> ConformanceCase:
         operation, body = self._operation, self._operation.body
         given = [each for each in operation.parameters if each.is_required or manner != "required"]
         inputs = {each.name: _sample_of(each, manner) for each in given}
         if body:  # Few descriptions mark a body as required where it is.
             inputs["body"] = Sampler(manner).value(body.schema, "body")
         exact = {each.name for each in operation.parameters if each.place == "path"}
-        return Case(
+        return ConformanceCase(
             operation=operation.name,
             name=name,
             inputs=inputs,
@@ -109,7 +109,7 @@ class _Maker:
             values[rule.parameter] = _PLACEHOLDER.sub(lambda match: as_text(known[match[1]]), rule.sends or "")
         return values
 
-    def _request(self, inputs: dict[str, Json]) -> Request:
+    def _request(self, inputs: dict[str, Json]) -> ExpectedRequest:
         # Descriptions tell two operations on one path apart by a fixed query, or by a fragment.
         operation, (path, _, fixed) = self._operation, self._operation.path.partition("#")[0].partition("?")
         values = self._after_rules(inputs, [each.name for each in operation.parameters], inputs)
@@ -129,7 +129,7 @@ class _Maker:
             headers["Cookie"] = "; ".join(map("=".join, pairs["cookie"]))
         if operation.body:
             headers["Content-Type"] = operation.body.media
-        return Request(
+        return ExpectedRequest(
             method=operation.method, path=path, query=pairs["query"], headers=headers, body=self._body(inputs)
         )
 
@@ -145,7 +145,7 @@ class _Maker:
         return {"basic": f"Basic {login}", "bearer": f"Bearer {self._client['token']}"}.get(kind, self._client["token"])
 
 
-def _sample_of(parameter: Parameter, manner: Manner) -> Json:
+def _sample_of(parameter: Parameter, manner: SampleMode) -> Json:
     if manner == "encoding" and parameter.place not in ("path", "query"):
         manner = "all"  # No encoding is agreed for a header or a cookie.
     return Sampler(manner).value(parameter.schema, parameter.name)
@@ -171,7 +171,7 @@ def _default_of(parameter: Parameter) -> Json:
 
 
 def _defaults_in(written: Json, path: str, depth: int = 4) -> Iterator[tuple[str, Json]]:
-    schema = flat(written)
+    schema = flatten(written)
     if "default" in schema:
         yield path, schema["default"]
     for name, inner in schema.get("properties", {}).items() if depth else ():

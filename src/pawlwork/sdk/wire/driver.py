@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from pawlwork.sdk.openapi.documents import Json
 from pawlwork.text import one_line
-from pawlwork.workspace.process import Piped
+from pawlwork.workspace.process import RunningProcess
 
 SECONDS_A_CALL = 60  # An SDK may wait between its retries.
 _ANSWERS = {"result", "error", "missing"}
@@ -18,7 +18,7 @@ class DriverEnded(Exception):
 
 
 class Driver:
-    def __init__(self, process: Piped, seconds_to_start: float) -> None:
+    def __init__(self, process: RunningProcess, seconds_to_start: float) -> None:
         self._process, self._seconds, self.calls = process, seconds_to_start, 0
 
     async def call(self, operation: str, client: Mapping[str, str], inputs: Mapping[str, Json]) -> dict[str, Json]:
@@ -26,7 +26,7 @@ class Driver:
         line = json.dumps({"operation": operation, "client": client, "inputs": inputs}) + "\n"
         try:
             async with asyncio.timeout(SECONDS_A_CALL if self.calls else self._seconds):
-                self._process.input.write(line.encode())
+                self._process.stdin.write(line.encode())
                 while written := await self._line():
                     with suppress(ValueError, RecursionError):
                         if isinstance(answer := json.loads(written), dict) and answer.keys() & _ANSWERS:
@@ -34,16 +34,16 @@ class Driver:
                             return answer
         except TimeoutError:
             raise DriverEnded("gave no answer in time. It must print one line for each call, and flush it") from None
-        status, said = await self._process.last_words()
+        status, said = await self._process.exit_details()
         raise DriverEnded(f"ended with status {status}: {one_line(said[-600:], 600) or 'it printed nothing'}")
 
     async def _line(self) -> bytes:
         start = b""
         while len(start) < 10_000_000:
             try:
-                return start + await self._process.output.readuntil()
+                return start + await self._process.stdout.readuntil()
             except asyncio.LimitOverrunError as long:
-                start += await self._process.output.readexactly(long.consumed)
+                start += await self._process.stdout.readexactly(long.consumed)
             except asyncio.IncompleteReadError as last:
                 return start + last.partial
         return b""

@@ -8,12 +8,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
 
 from pawlwork.sdk.openapi.documents import as_text
-from pawlwork.sdk.wire.conformance import Reply
+from pawlwork.sdk.wire.conformance import CaseReply
 
 _MOST_BYTES, _MOST_REQUESTS = 10_000_000, 20
 
 
-class Sent(NamedTuple):
+class RecordedRequest(NamedTuple):
     method: str
     target: str  # The path and the query, as they were written.
     headers: dict[str, str]  # With names in lower case.
@@ -27,10 +27,10 @@ class Sent(NamedTuple):
 class Recorder(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.answer: Callable[[Sent], Reply] = lambda sent: Reply(status=404)
-        self.requests: list[Sent] = []
+        self.answer: Callable[[RecordedRequest], CaseReply] = lambda sent: CaseReply(status=404)
+        self.requests: list[RecordedRequest] = []
 
-    def expect(self, answer: Callable[[Sent], Reply]) -> list[Sent]:
+    def expect(self, answer: Callable[[RecordedRequest], CaseReply]) -> list[RecordedRequest]:
         """The list that the requests from now on go into."""
         self.answer, self.requests = answer, []
         return self.requests
@@ -40,7 +40,7 @@ class Recorder(ThreadingHTTPServer):
 
 
 @contextmanager
-def recording() -> Iterator[Recorder]:
+def start_recorder() -> Iterator[Recorder]:
     with Recorder() as recorder:
         threading.Thread(target=recorder.serve_forever, args=(0.02,), daemon=True).start()
         try:
@@ -58,7 +58,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _serve(self) -> None:
         headers = {name.lower(): ", ".join(self.headers.get_all(name, [])) for name in self.headers}
-        sent = Sent(self.command, self.requestline.split()[1], headers, self._body())
+        sent = RecordedRequest(self.command, self.requestline.split()[1], headers, self._body())
         if len(self.server.requests) < _MOST_REQUESTS:
             self.server.requests.append(sent)
         reply = self.server.answer(sent)

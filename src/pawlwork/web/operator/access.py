@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from pawlwork.errors import PawlError
-from pawlwork.hosting import bears, is_loopback
+from pawlwork.hosting import is_authorized, is_loopback
 
 TOKEN_VARIABLE = "PAWL_WEB_TOKEN"
 SESSION_PARAMETER = "session"
@@ -26,7 +26,7 @@ _MAX_FORM_BYTES = 1_000_000
 _SESSION_SECONDS = 24 * 3600
 
 
-class Access:
+class DashboardAccess:
     def __init__(self, tokens: list[str], is_local: bool) -> None:
         self._tokens, self._is_local = tokens, is_local
 
@@ -44,7 +44,7 @@ class Access:
 
     def admits(self, request: Request) -> bool:
         header = request.headers.get("authorization", "")
-        if bears(header, self._tokens):
+        if is_authorized(header, self._tokens):
             return True
         return self._is_a_session(request.query_params.get(SESSION_PARAMETER) or header.partition(" ")[2])
 
@@ -52,14 +52,14 @@ class Access:
         expiry = key.partition(".")[0]
         if not re.fullmatch(r"[0-9]{1,12}", expiry) or int(expiry) < time.time():
             return False
-        return bears(f"Bearer {key}", [_session_key(token, int(expiry)) for token in self._tokens])
+        return is_authorized(f"Bearer {key}", [_session_key(token, int(expiry)) for token in self._tokens])
 
     def signed_in(self, token: str, path: str) -> Response | None:
         """Leads to the page with a session's key in place of the token. The script takes that out of the address.
 
         No cookie is set, since a browser would send it to every port of the host.
         """
-        if not bears(f"Bearer {token}", self._tokens):
+        if not is_authorized(f"Bearer {token}", self._tokens):
             return None
         is_own = path.startswith("/") and path[1:2] not in ("/", "\\") and path.isprintable()
         key = _session_key(token.strip(), int(time.time()) + _SESSION_SECONDS)
@@ -71,7 +71,7 @@ def _session_key(token: str, expiry: int) -> str:
     return f"{expiry}.{signature.hexdigest()}"
 
 
-async def form_of(request: Request) -> dict[str, str]:
+async def read_form(request: Request) -> dict[str, str]:
     body = b""
     async for chunk in request.stream():
         if len(body := body + chunk) > _MAX_FORM_BYTES:

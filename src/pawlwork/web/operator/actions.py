@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pawlwork.errors import PawlError
-from pawlwork.runs.listing import SUPPORT, Summary, find_run
+from pawlwork.runs.listing import SUPPORT_WORKFLOW, RunSummary, find_run
 from pawlwork.web.operator.access import TOKEN_VARIABLE
 
 LIMITS = {
@@ -28,8 +28,8 @@ _LONGEST_ARGUMENT = 100_000
 _started: list[subprocess.Popen[bytes]] = []
 
 
-def actions_for(run: Summary) -> list[str]:
-    if run["workflow"] in (SUPPORT, "sdk-language") or run.get("eval_report"):
+def actions_for(run: RunSummary) -> list[str]:
+    if run["workflow"] in (SUPPORT_WORKFLOW, "sdk-language") or run.get("eval_report"):
         return []
     if run["status"] == "running":
         return ["stop"]
@@ -39,7 +39,7 @@ def actions_for(run: Summary) -> list[str]:
     return ["resume"] * run["resumable"] + ["stop"] * (run["status"] == "waiting") + rewind
 
 
-def _arguments(action: str, run: Summary, form: Mapping[str, str]) -> list[str]:
+def _arguments(action: str, run: RunSummary, form: Mapping[str, str]) -> list[str]:
     if action not in actions_for(run) or (action != "stop" and form.get("seen") != str(len(run["transitions"]))):
         raise PawlError("The run has moved on since this page was drawn. Look at it again.")
     limit = form.get("limit", "").strip() if action == "resume" and run["reason"] in LIMITS else ""
@@ -50,7 +50,7 @@ def _arguments(action: str, run: Summary, form: Mapping[str, str]) -> list[str]:
     return [action, "--json", *flags, "--", run["id"], *words]
 
 
-async def act(home: Path, action: str, run: Summary, form: Mapping[str, str]) -> None:
+async def act(home: Path, action: str, run: RunSummary, form: Mapping[str, str]) -> None:
     """Returns once the run works again, or the command is over."""
     command = [sys.executable, "-P", "-m", "pawlwork", *_arguments(action, run, form)]
     environment = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}

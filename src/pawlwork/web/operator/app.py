@@ -16,14 +16,14 @@ from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.runs.journal import Journal
 from pawlwork.web.operator import charts, evals, gaps, run_list, run_pages
-from pawlwork.web.operator.access import HEADERS, Access, form_of
-from pawlwork.web.operator.background import Background
-from pawlwork.web.operator.rendering import page
+from pawlwork.web.operator.access import HEADERS, DashboardAccess, read_form
+from pawlwork.web.operator.background import BackgroundWork
+from pawlwork.web.operator.rendering import render_page
 
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
-def build_app(journal: Journal, settings: Settings, access: Access) -> Starlette:
+def build_app(journal: Journal, settings: Settings, access: DashboardAccess) -> Starlette:
     static = {f"/static/{file.name}": file.read_text("utf-8") for file in (files(__package__) / "static").iterdir()}
 
     async def answer(request: Request, inner: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -35,7 +35,7 @@ def build_app(journal: Journal, settings: Settings, access: Access) -> Starlette
         if path in static:
             return Response(static[path], media_type=_TYPES[PurePath(path).suffix])
         if request.method == "POST" and path == "/sign-in":
-            form = await form_of(request)
+            form = await read_form(request)
             target = form.get("next", "/")
             return access.signed_in(form.get("token", ""), target) or _sign_in(request, target, True)
         if "token" in request.query_params:
@@ -66,16 +66,16 @@ def build_app(journal: Journal, settings: Settings, access: Access) -> Starlette
         routes=routes, middleware=[Middleware(BaseHTTPMiddleware, guard)], exception_handlers={HTTPException: _problem}
     )
     app.state.journal, app.state.settings, app.state.families = journal, settings, {}
-    app.state.charting, app.state.grouping = Background(), Background()
+    app.state.charting, app.state.grouping = BackgroundWork(), BackgroundWork()
     return app
 
 
 def _sign_in(request: Request, target: str, was_wrong: bool) -> Response:
-    return page(request, "sign_in", 401, target=target, was_wrong=was_wrong)
+    return render_page(request, "sign_in", 401, target=target, was_wrong=was_wrong)
 
 
 def _problem(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     if "application/json" in request.headers.get("accept", ""):
         return JSONResponse({"error": error.detail}, error.status_code)
-    return page(request, "problem", error.status_code, problem=error.detail)
+    return render_page(request, "problem", error.status_code, problem=error.detail)

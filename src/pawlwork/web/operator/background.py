@@ -10,7 +10,7 @@ T = TypeVar("T")
 _SECONDS_OF_PATIENCE = 2
 
 
-class Background(Generic[T]):
+class BackgroundWork(Generic[T]):
     """One piece at a time. The next request for the same one gets its result."""
 
     def __init__(self) -> None:

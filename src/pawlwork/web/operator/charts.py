@@ -10,34 +10,34 @@ from typing import Any, get_args
 from starlette.requests import Request
 from starlette.responses import Response
 
-from pawlwork.insight.digests import Digest, digests
-from pawlwork.insight.spans import Use
-from pawlwork.insight.stats import has_ended, stats_of
-from pawlwork.quantities import show_cost
+from pawlwork.insight.digests import RunDigest, load_digests
+from pawlwork.insight.spans import TimeUse
+from pawlwork.insight.stats import compute_stats, has_ended
+from pawlwork.quantities import format_cost
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import SUPPORT
-from pawlwork.web.operator.background import Background
+from pawlwork.runs.listing import SUPPORT_WORKFLOW
+from pawlwork.web.operator.background import BackgroundWork
 from pawlwork.web.operator.drawing.bars import columns
-from pawlwork.web.operator.rendering import number_in, page
+from pawlwork.web.operator.rendering import query_number, render_page
 
 _PERIODS = (7, 30, 90, 365)
 _MOST_ROUNDS = 8
 
 
 async def charts(request: Request) -> Response:
-    days = number_in(request, "days", 30)
-    days, is_support = days if days in _PERIODS else 30, request.query_params.get("kind") == SUPPORT
+    days = query_number(request, "days", 30)
+    days, is_support = days if days in _PERIODS else 30, request.query_params.get("kind") == SUPPORT_WORKFLOW
     home, background = request.app.state.journal.home, request.app.state.charting
     first = datetime.now(UTC).astimezone().date() - timedelta(days=days - 1)
 
     def work() -> dict[str, Any]:
         with closing(Journal(home)) as journal:
             since = datetime.combine(first, time()).astimezone(UTC)
-            found = asyncio.run(digests(journal, since, _reporting_to(background)))
-        return _drawn([run for run in found if (run["workflow"] == SUPPORT) == is_support], first, days)
+            found = asyncio.run(load_digests(journal, since, _reporting_to(background)))
+        return _drawn([run for run in found if (run["workflow"] == SUPPORT_WORKFLOW) == is_support], first, days)
 
     figures = await background.result((days, is_support), work)
-    return page(
+    return render_page(
         request,
         "charts",
         figures=figures,
@@ -48,36 +48,36 @@ async def charts(request: Request) -> Response:
     )
 
 
-def _reporting_to(background: Background[Any]) -> Callable[[int, int], None]:
+def _reporting_to(background: BackgroundWork[Any]) -> Callable[[int, int], None]:
     return lambda done, total: setattr(background, "progress", f"{done:,} of {total:,}")
 
 
-def _drawn(runs: Sequence[Digest], first: date, days: int) -> dict[str, Any]:
+def _drawn(runs: Sequence[RunDigest], first: date, days: int) -> dict[str, Any]:
     step = 1 if days <= 90 else 7
     starts = [first + timedelta(days=offset) for offset in range(0, days, step)]
-    periods: list[list[Digest]] = [[] for _ in starts]
+    periods: list[list[RunDigest]] = [[] for _ in starts]
     for run in filter(has_ended, runs):
         offset = (datetime.fromisoformat(run["created_at"]).astimezone().date() - first).days // step
         periods[min(max(0, offset), len(periods) - 1)].append(run)
 
-    def over_time(values: Callable[[list[Digest]], list[float]]) -> dict[str, list[float]]:
+    def over_time(values: Callable[[list[RunDigest]], list[float]]) -> dict[str, list[float]]:
         return {f"{start:%b} {start.day}": values(period) for start, period in zip(starts, periods, strict=True)}
 
-    def delivered(period: list[Digest]) -> int:
+    def delivered(period: list[RunDigest]) -> int:
         return sum(run["is_delivered"] for run in period)
 
-    def shares(period: list[Digest]) -> list[float]:
-        totals = [sum(run["seconds"][use] for run in period) for use in get_args(Use)]
+    def shares(period: list[RunDigest]) -> list[float]:
+        totals = [sum(run["seconds"][use] for run in period) for use in get_args(TimeUse)]
         return [each / (sum(totals) or 1) * 0.999999 for each in totals]
 
     rounds = Counter(min(run["rounds"], _MOST_ROUNDS) for run in runs if run["is_delivered"])
     by_rounds = {f"{n}{'+' * (n == _MOST_ROUNDS)}": [rounds[n]] for n in range(1, _MOST_ROUNDS + 1)}
     count, percent, outcomes = "{:,.0f}".format, "{:.0%}".format, ["delivered", "not delivered"]
     return {
-        "stats": stats_of(runs),
+        "stats": compute_stats(runs),
         "rate": columns(over_time(lambda p: [delivered(p) / (len(p) or 1)]), outcomes[:1], percent, 1),
         "runs": columns(over_time(lambda p: [delivered(p), len(p) - delivered(p)]), outcomes, count, 2),
-        "cost": columns(over_time(lambda p: [sum(run["cost"] or 0 for run in p)]), ["cost"], show_cost),
-        "time": columns(over_time(shares), get_args(Use), percent, 1),
+        "cost": columns(over_time(lambda p: [sum(run["cost"] or 0 for run in p)]), ["cost"], format_cost),
+        "time": columns(over_time(shares), get_args(TimeUse), percent, 1),
         "rounds": columns(by_rounds, ["runs"], count, 2),
     }

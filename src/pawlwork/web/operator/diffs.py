@@ -11,7 +11,7 @@ from pathlib import Path
 from pawlwork.errors import PawlError, Unavailable
 from pawlwork.redaction import Redactor
 from pawlwork.runs.journal import Journal
-from pawlwork.workflows.delivery.travelling import state_to_read
+from pawlwork.workflows.delivery.travelling import load_state_with_trees
 from pawlwork.workspace.repository import Repository
 
 _MOST_LINES, _LONGEST_LINE = 3000, 1000
@@ -38,7 +38,7 @@ class Diff:
 def _patch(home: Path, run_id: str, before: str, after: str) -> str:
     """A page that is watched asks every second, and a cluster's trees must first be fetched."""
     with _reading, closing(Journal(home)) as journal:
-        state = asyncio.run(state_to_read(journal, run_id))
+        state = asyncio.run(load_state_with_trees(journal, run_id))
     return Repository.find(Path(state.checkout)).diff(before, after).decode(errors="replace")
 
 

@@ -8,29 +8,29 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from pawlwork.config.settings import Settings
-from pawlwork.extras import require_knowledge
-from pawlwork.runs.listing import Summary
-from pawlwork.runs.turns import Turns
-from pawlwork.web.operator.rendering import page
+from pawlwork.extras import require_knowledge_extra
+from pawlwork.runs.listing import RunSummary
+from pawlwork.runs.turns import TurnStatistics
+from pawlwork.web.operator.rendering import render_page
 
 _DAYS = 30
 
 
 async def gaps(request: Request) -> Response:
     state, found = request.app.state, list[dict[str, Any]]()
-    indexes = await (turns := Turns(state.journal)).indexes_with_gaps()
+    indexes = await (turns := TurnStatistics(state.journal)).indexes_with_gaps()
     wanted = request.query_params.get("index", state.settings.kb_index)
     index = wanted if wanted in indexes else next(iter(indexes), "")
-    if wanting := await turns.wanting(index, datetime.now(UTC) - timedelta(days=_DAYS)):
+    if wanting := await turns.list_gap_turns(index, datetime.now(UTC) - timedelta(days=_DAYS)):
         settings = state.settings.model_copy(update={"kb_index": index})
         found = await state.grouping.result(index, lambda: _grouped(settings, wanting))
-    return page(request, "gaps", gaps=found, indexes=indexes, index=index, days=_DAYS)
+    return render_page(request, "gaps", gaps=found, indexes=indexes, index=index, days=_DAYS)
 
 
-def _grouped(settings: Settings, turns: list[Summary]) -> list[dict[str, Any]]:
-    require_knowledge()
+def _grouped(settings: Settings, turns: list[RunSummary]) -> list[dict[str, Any]]:
+    require_knowledge_extra()
     from pawlwork.knowledge.base import KnowledgeBase
-    from pawlwork.workflows.support.gaps import gaps_in
+    from pawlwork.workflows.support.gaps import find_gaps
 
     with closing(KnowledgeBase(settings)) as base:
-        return gaps_in(base, turns)
+        return find_gaps(base, turns)

@@ -15,7 +15,7 @@ import jinja2
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from pawlwork.quantities import count_of, show_cost, show_duration
+from pawlwork.quantities import count_of, format_cost, format_duration
 from pawlwork.text import clip, one_line, printable
 from pawlwork.web.operator.access import SESSION_PARAMETER
 
@@ -47,9 +47,9 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(
         arguments=_arguments,
-        cost=show_cost,
+        cost=format_cost,
         count_of=count_of,
-        duration=show_duration,
+        duration=format_duration,
         folder=lambda path: PurePath(path).name,
         line=one_line,
         moment=lambda value: value if isinstance(value, datetime) else datetime.fromisoformat(value),
@@ -61,7 +61,7 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def page(request: Request, name: str, status: int = 200, /, **values: Any) -> Response:
+def render_page(request: Request, name: str, status: int = 200, /, **values: Any) -> Response:
     """A page keeps itself current by asking again with its ETag."""
 
     def link(**changes: object) -> str:
@@ -78,7 +78,7 @@ def page(request: Request, name: str, status: int = 200, /, **values: Any) -> Re
 
 
 @dataclass(frozen=True)
-class Leaf(Generic[T]):
+class Pagination(Generic[T]):
     """One page of a long list."""
 
     items: Sequence[T]
@@ -86,12 +86,12 @@ class Leaf(Generic[T]):
     last: int
 
     @classmethod
-    def of(cls, items: Sequence[T], size: int, number: int) -> "Leaf[T]":
+    def of(cls, items: Sequence[T], size: int, number: int) -> "Pagination[T]":
         last = max(1, -(-len(items) // size))
         number = min(max(1, number), last)
         return cls(items[(number - 1) * size : number * size], number, last)
 
 
-def number_in(request: Request, name: str, default: int) -> int:
+def query_number(request: Request, name: str, default: int) -> int:
     written = request.query_params.get(name, "")
     return int(written) if written.isascii() and written.isdigit() and len(written) < 10 else default

@@ -5,16 +5,16 @@ from starlette.responses import Response
 
 from pawlwork.insight.killed import killed_runs
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import IS_LISTED, IS_TURN, select_runs
+from pawlwork.runs.listing import IS_LISTED, IS_SUPPORT_TURN, select_runs
 from pawlwork.text import one_line
-from pawlwork.web.operator.rendering import Leaf, number_in, page
+from pawlwork.web.operator.rendering import Pagination, query_number, render_page
 
 _A_PAGE = 50
 _KINDS = {
-    "": f"NOT {IS_TURN}",
+    "": f"NOT {IS_SUPPORT_TURN}",
     "delivery": "workflow IN ('run', 'goal')",
     "sdk": "workflow = 'sdk'",
-    "support": IS_TURN,
+    "support": IS_SUPPORT_TURN,
 }
 _STATUSES = ("waiting", "running", "delivered", "failed", "stopped")
 
@@ -33,9 +33,9 @@ async def runs(request: Request) -> Response:
     where = " AND ".join(conditions)
     counts = dict(journal.query(f"SELECT status, count(*) FROM runs WHERE {where} GROUP BY status", *values))
     waiting, total = counts.get("waiting", 0), sum(counts.values())
-    leaf = Leaf.of(range(total), _A_PAGE, number_in(request, "page", 1))
+    leaf = Pagination.of(range(total), _A_PAGE, query_number(request, "page", 1))
     order = f"CASE {now} WHEN 'waiting' THEN 0 WHEN 'running' THEN 1 ELSE 2 END, created_at DESC"
     chosen = f"id IN (SELECT id FROM runs WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?) ORDER BY {order}"
     found = select_runs(journal.home, chosen, *values, _A_PAGE, (leaf.number - 1) * _A_PAGE)
     filters = {"kind": kind, "status": status, "q": words, "statuses": _STATUSES}
-    return page(request, "runs", runs=found, leaf=leaf, waiting=waiting, total=total, **filters)
+    return render_page(request, "runs", runs=found, leaf=leaf, waiting=waiting, total=total, **filters)

@@ -9,25 +9,25 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from pawlwork.errors import PawlError
-from pawlwork.insight.rounds import rounds_in
-from pawlwork.insight.scale import Scale
-from pawlwork.insight.timeline import Family
+from pawlwork.insight.rounds import read_rounds
+from pawlwork.insight.scale import TimeScale
+from pawlwork.insight.timeline import TimelineTree
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import Summary, find_run
-from pawlwork.web.operator.access import form_of
+from pawlwork.runs.listing import RunSummary, find_run
+from pawlwork.web.operator.access import read_form
 from pawlwork.web.operator.actions import LIMITS, act, actions_for
 from pawlwork.web.operator.diffs import diff_of
 from pawlwork.web.operator.drawing.layout import lay_out
-from pawlwork.web.operator.drawing.mermaid import read_mermaid
+from pawlwork.web.operator.drawing.mermaid import parse_mermaid
 from pawlwork.web.operator.drawing.workflows import graph_of
-from pawlwork.web.operator.rendering import Leaf, number_in, page
+from pawlwork.web.operator.rendering import Pagination, query_number, render_page
 from pawlwork.workflows.catalogue import WORKFLOWS
 
 _KEPT_FAMILIES = 8
 _ROWS_A_PAGE, _STEPS_A_PAGE, _ROWS_IN_BRIEF, _LATEST_LINES = 300, 100, 40, 14
 
 
-async def _run_of(request: Request) -> Summary:
+async def _run_of(request: Request) -> RunSummary:
     journal: Journal = request.app.state.journal
     try:
         run = find_run(journal.home, request.path_params["run"], with_turns=True)
@@ -36,27 +36,27 @@ async def _run_of(request: Request) -> Summary:
     if not (workflow := next((each for each in WORKFLOWS if each.name == run["workflow"]), None)):
         return run
     # A summary that an older Pawlwork stored lacks keys, for which the state has defaults.
-    summary: Summary = (await journal.state(run["id"], workflow.state, sealed=True)).summary()
+    summary: RunSummary = (await journal.state(run["id"], workflow.state, sealed=True)).summary()
     return summary | {name: run[name] for name in ("folder", "holder", "status", "reason", "message")}
 
 
-async def _opened(request: Request) -> tuple[Summary, Family]:
+async def _opened(request: Request) -> tuple[RunSummary, TimelineTree]:
     """A timeline is kept, so that a page which is watched reads only the new events."""
     run, kept = await _run_of(request), request.app.state.families
-    kept[run["id"]] = family = kept.pop(run["id"], None) or Family(run["id"])
+    kept[run["id"]] = family = kept.pop(run["id"], None) or TimelineTree(run["id"])
     for name in list(kept)[:-_KEPT_FAMILIES]:
         del kept[name]
     return run, await family.catch_up(request.app.state.journal)
 
 
-def _page(request: Request, tab: str, run: Summary, **values: Any) -> Response:
-    return page(request, f"run_{tab}", run=run, tab=tab, actions=actions_for(run), limits=LIMITS, **values)
+def _page(request: Request, tab: str, run: RunSummary, **values: Any) -> Response:
+    return render_page(request, f"run_{tab}", run=run, tab=tab, actions=actions_for(run), limits=LIMITS, **values)
 
 
 async def overview(request: Request) -> Response:
     run, family = await _opened(request)
     plan = run["plans"][-1] if run["plans"] else None
-    diagram = read_mermaid(plan["diagram"]) if plan else None
+    diagram = parse_mermaid(plan["diagram"]) if plan else None
     lines = ((event.at, *line) for event in reversed(family.events) for line in reversed(event.describe()))
     rows = [(depth, span) for depth, span in family.rows() if span.kind in ("wait", "phase") and span.run == run["id"]]
     return _page(
@@ -68,29 +68,29 @@ async def overview(request: Request) -> Response:
         diagram=diagram and lay_out(diagram),
         seconds=family.seconds,
         rows=[(0, span) for _, span in rows[-_ROWS_IN_BRIEF:]],
-        scale=Scale(family.own.spans),
+        scale=TimeScale(family.root.spans),
         latest=list(islice(lines, _LATEST_LINES))[::-1],
-        children=[child.own.started for child in family.children.values() if child.length],
+        children=[child.root.started for child in family.children.values() if child.length],
     )
 
 
 async def timeline(request: Request) -> Response:
     run, family = await _opened(request)
-    leaf = Leaf.of(list(family.rows()), _ROWS_A_PAGE, number_in(request, "page", 1))
-    return _page(request, "timeline", run, leaf=leaf, scale=Scale(family.own.spans), seconds=family.seconds)
+    leaf = Pagination.of(list(family.rows()), _ROWS_A_PAGE, query_number(request, "page", 1))
+    return _page(request, "timeline", run, leaf=leaf, scale=TimeScale(family.root.spans), seconds=family.seconds)
 
 
 async def steps(request: Request) -> Response:
     run, family = await _opened(request)
     spans = [span for _, span in family.rows() if span.run == run["id"] and span.kind != "run"]
     wanted = next((n for n, span in enumerate(spans) if span.key == request.query_params.get("at")), 0)
-    leaf = Leaf.of(spans, _STEPS_A_PAGE, number_in(request, "page", wanted // _STEPS_A_PAGE + 1))
+    leaf = Pagination.of(spans, _STEPS_A_PAGE, query_number(request, "page", wanted // _STEPS_A_PAGE + 1))
     return _page(request, "steps", run, leaf=leaf)
 
 
 async def rounds(request: Request) -> Response:
     run, family = await _opened(request)
-    found, wanted = rounds_in(family.events), number_in(request, "round", 0)
+    found, wanted = read_rounds(family.events), query_number(request, "round", 0)
     chosen = next((each for each in found if each.number == wanted), found[-1] if found else None)
     home = request.app.state.journal.home
     diff = await asyncio.to_thread(diff_of, home, run["id"], chosen.before, chosen.tree) if chosen else None
@@ -98,6 +98,6 @@ async def rounds(request: Request) -> Response:
 
 
 async def action(request: Request) -> Response:
-    form, run = await form_of(request), await _run_of(request)
+    form, run = await read_form(request), await _run_of(request)
     await act(request.app.state.journal.home, request.path_params["action"], run, form)
     return RedirectResponse(f"/runs/{run['id']}", 303)

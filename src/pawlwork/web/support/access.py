@@ -13,7 +13,7 @@ from starlette.requests import Request
 
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
-from pawlwork.hosting import bears, is_loopback, keys_in
+from pawlwork.hosting import is_authorized, is_loopback, keys_from_variable
 from pawlwork.text import one_line
 
 SERVER_KEY, OPERATOR_KEY = "PAWL_SERVER_KEY", "PAWL_OPERATOR_KEY"
@@ -29,7 +29,7 @@ class Caller(IntEnum):
     OPERATOR = 2
 
 
-class Rate:
+class RateLimiter:
     """A visitor has a minute's worth of requests, and earns them back evenly."""
 
     def __init__(self, a_minute: int) -> None:
@@ -48,9 +48,9 @@ class Rate:
         return 0
 
 
-class Access:
+class ApiAccess:
     def __init__(self, settings: Settings, host: str) -> None:
-        self._keys = {Caller.OPERATOR: keys_in(OPERATOR_KEY), Caller.SERVER: keys_in(SERVER_KEY)}
+        self._keys = {Caller.OPERATOR: keys_from_variable(OPERATOR_KEY), Caller.SERVER: keys_from_variable(SERVER_KEY)}
         self._is_public, self._proxies = settings.support_public, settings.support_proxies
         self._is_private = not self._is_public and not self._keys[Caller.SERVER]  # To this machine.
         if self._is_private and not is_loopback(host):
@@ -65,7 +65,7 @@ class Access:
             if settings.support_rate == "default"
             else settings.support_rate
         )
-        self._rate = Rate(rate) if rate else None
+        self._rate = RateLimiter(rate) if rate else None
 
     @property
     def admits_customers(self) -> bool:
@@ -74,7 +74,7 @@ class Access:
     def caller(self, request: Request, least: Caller = Caller.CUSTOMER) -> Caller:
         self._mind_the_origin(request)
         given = request.headers.get("authorization", "")
-        known = next((caller for caller, keys in self._keys.items() if bears(given, keys)), Caller.CUSTOMER)
+        known = next((caller for caller, keys in self._keys.items() if is_authorized(given, keys)), Caller.CUSTOMER)
         is_wrong = given.lower().startswith("bearer ") and any(self._keys.values())
         if known < least or (known == Caller.CUSTOMER and (is_wrong or not self.admits_customers)):
             problem = f"This needs the key in the server's {SERVER_KEY}, as `Authorization: Bearer KEY`."

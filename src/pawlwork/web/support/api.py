@@ -12,8 +12,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from pawlwork.errors import PawlError
-from pawlwork.web.support.access import SERVER_KEY, Access, Caller
-from pawlwork.web.support.bodies import Chat, Feedback, read
+from pawlwork.web.support.access import SERVER_KEY, ApiAccess, Caller
+from pawlwork.web.support.bodies import ChatBody, FeedbackBody, read
 from pawlwork.web.support.chunks import CustomerChunks, OperatorChunks
 from pawlwork.web.support.pages import page_routes
 from pawlwork.web.support.streaming import TurnStream
@@ -23,14 +23,14 @@ MAX_OPEN_TURNS = 500
 _log = logging.getLogger("pawlwork.support")
 
 
-class Api:
-    def __init__(self, desk: Desk, access: Access) -> None:
+class SupportApi:
+    def __init__(self, desk: Desk, access: ApiAccess) -> None:
         self._desk, self._access = desk, access
         self._has_warned = False
 
     async def chat(self, request: Request) -> Response:
         self._access.count(request, caller := self._access.caller(request), None)
-        body = await read(request, Chat)
+        body = await read(request, ChatBody)
         question = body.question(believes_account=caller >= Caller.SERVER)
         if body.account and not question.account and not self._has_warned:
             self._has_warned = True
@@ -39,14 +39,14 @@ class Api:
             self._access.count(request, caller, question.customer)
         if self._desk.open_turns >= MAX_OPEN_TURNS:
             raise HTTPException(503, self._desk.apology_for(question), {"Retry-After": "5"})
-        if await self._desk.is_out_of_allowance():
+        if await self._desk.is_daily_budget_spent():
             tomorrow = 86400 - int(datetime.now(UTC).timestamp()) % 86400
             raise HTTPException(429, self._desk.apology_for(question), {"Retry-After": str(tomorrow)})
         return TurnStream(self._desk, question, OperatorChunks if caller == Caller.OPERATOR else CustomerChunks)
 
     async def feedback(self, request: Request) -> Response:
         self._access.count(request, self._access.caller(request), None)
-        body = await read(request, Feedback)
+        body = await read(request, FeedbackBody)
         if not await self._desk.vote(body.id, body.vote):
             raise HTTPException(404, "No answer has that id. Give the id of the assistant's message.")
         return JSONResponse(body.model_dump())
@@ -59,12 +59,12 @@ class Api:
         return JSONResponse({"status": "ok"})
 
     async def readiness(self, request: Request) -> Response:
-        await self._desk.prove_ready()
+        await self._desk.check_ready()
         return JSONResponse({"status": "ready"})
 
 
-def build_app(desk: Desk, access: Access) -> Starlette:
-    api = Api(desk, access)
+def build_app(desk: Desk, access: ApiAccess) -> Starlette:
+    api = SupportApi(desk, access)
     routes = [
         Route("/api/chat", api.chat, methods=["POST"]),
         Route("/api/feedback", api.feedback, methods=["POST"]),

@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect, Request
 
 from pawlwork.errors import PawlError
 from pawlwork.models.messages import Exchange
-from pawlwork.text import one_line, well_formed
+from pawlwork.text import one_line, replace_surrogates
 from pawlwork.workflows.support.events import Vote
 from pawlwork.workflows.support.question import MAX_ID_CHARACTERS, Question
 
@@ -18,34 +18,34 @@ MAX_BODY_BYTES, MAX_MESSAGES = 1_000_000, 2000
 _SECONDS_TO_SEND = 30
 
 B = TypeVar("B", bound=BaseModel)
-Name = Annotated[str, Field(max_length=MAX_ID_CHARACTERS), AfterValidator(well_formed)]
+Name = Annotated[str, Field(max_length=MAX_ID_CHARACTERS), AfterValidator(replace_surrogates)]
 
 
-class Part(BaseModel):
+class ChatMessagePart(BaseModel):
     type: str
     text: Any = None
 
 
-Parts = Annotated[list[Part], Field(max_length=1000, fail_fast=True)]
+Parts = Annotated[list[ChatMessagePart], Field(max_length=1000, fail_fast=True)]
 
 
-class Message(BaseModel):
+class ChatMessage(BaseModel):
     role: str
     parts: Parts = []
     content: str | Parts | None = None  # As the SDK wrote it before version 5.
 
     @property
     def text(self) -> str:
-        content = [Part(type="text", text=self.content)] if isinstance(self.content, str) else self.content
+        content = [ChatMessagePart(type="text", text=self.content)] if isinstance(self.content, str) else self.content
         texts = [
             each.text for each in self.parts or content or [] if each.type == "text" and isinstance(each.text, str)
         ]
         return "\n\n".join(texts).strip()
 
 
-class Chat(BaseModel):
+class ChatBody(BaseModel):
     id: Name | None = None
-    messages: list[Message] = Field(max_length=MAX_MESSAGES, fail_fast=True)
+    messages: list[ChatMessage] = Field(max_length=MAX_MESSAGES, fail_fast=True)
     account: dict[str, Any] | None = None
 
     def question(self, believes_account: bool) -> Question:
@@ -65,7 +65,7 @@ class Chat(BaseModel):
             raise HTTPException(400, str(error)) from None
 
 
-class Feedback(BaseModel):
+class FeedbackBody(BaseModel):
     id: Name
     vote: Vote | None
 
@@ -74,7 +74,7 @@ async def read(request: Request, kind: type[B]) -> B:
     data = await _bytes_of(request)
     try:
         # A browser can cut an emoji in two, and the half must not cost the whole conversation.
-        return kind.model_validate_json(well_formed(json.dumps(json.loads(data), ensure_ascii=False)))
+        return kind.model_validate_json(replace_surrogates(json.dumps(json.loads(data), ensure_ascii=False)))
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"])) or "The body"

@@ -3,31 +3,31 @@
 from collections.abc import Callable
 from typing import Any
 
-from pawlwork.agent.events import Replied, ToolFinished
-from pawlwork.runs.events import Charged, Event, Started
+from pawlwork.agent.events import ModelReplied, ToolFinished
+from pawlwork.runs.events import BudgetCharged, Event, RunStarted
 from pawlwork.runs.state import RunState
-from pawlwork.workflows.support.events import Checked, Searched, Source, TurnState
-from pawlwork.workflows.support.listening import Listener
+from pawlwork.workflows.support.events import AnswerChecked, PagesSearched, SourcePage, TurnState
+from pawlwork.workflows.support.listening import TurnListener
 from pawlwork.workflows.support.turn import CONVERSATION
 
-Chunk = dict[str, Any]
+UiChunk = dict[str, Any]
 
 
-class CustomerChunks(Listener):
+class CustomerChunks(TurnListener):
     """The answer and its sources."""
 
-    def __init__(self, put: Callable[[Chunk], None]) -> None:
+    def __init__(self, put: Callable[[UiChunk], None]) -> None:
         self._put, self._parts = put, 0
         self._open: str | None = None  # The kind of the part that is being written.
 
-    def recorded(self, state: RunState, event: Event[Any]) -> None:
-        if isinstance(event, Started):
+    def on_event(self, state: RunState, event: Event[Any]) -> None:
+        if isinstance(event, RunStarted):
             self._put({"type": "start", "messageId": event.id})
 
-    def said(self, text: str) -> None:
+    def on_answer_text(self, text: str) -> None:
         self._write("text", text)
 
-    def paused(self) -> None:
+    def on_answer_restart(self) -> None:
         self._close()
 
     def _write(self, kind: str, text: str) -> None:
@@ -55,7 +55,7 @@ class CustomerChunks(Listener):
     def _failure(self, state: TurnState, apology: str) -> str:
         return apology
 
-    def _more_facts(self, state: TurnState) -> Chunk:
+    def _more_facts(self, state: TurnState) -> UiChunk:
         return {}
 
 
@@ -64,42 +64,42 @@ class OperatorChunks(CustomerChunks):
 
     _since = 0.0
 
-    def thought(self, text: str) -> None:
+    def on_thinking(self, text: str) -> None:
         self._write("reasoning", text)
 
-    def recorded(self, state: RunState, event: Event[Any]) -> None:
-        super().recorded(state, event)
+    def on_event(self, state: RunState, event: Event[Any]) -> None:
+        super().on_event(state, event)
         match event:
-            case Charged() if event.reserve.requests:
+            case BudgetCharged() if event.reserve.requests:
                 self._since = event.seconds
-            case Replied():
+            case ModelReplied():
                 self._timed(event, {"step": "model" if event.conversation == CONVERSATION else "checker"})
                 for call in event.reply.calls if event.conversation == CONVERSATION else ():
                     self._close()
                     named = {"toolCallId": call.id, "toolName": call.name}
-                    self._put({"type": "tool-input-available", **named, "input": call.values})
+                    self._put({"type": "tool-input-available", **named, "input": call.parsed_arguments})
             case ToolFinished(result=result) if event.conversation == CONVERSATION:
                 kind, key = ("available", "output") if result.ok else ("error", "errorText")
                 self._put({"type": f"tool-output-{kind}", "toolCallId": result.call_id, key: result.text})
                 self._timed(event, {"step": "tool", "toolCallId": result.call_id})
-            case Searched():
+            case PagesSearched():
                 self._put({"type": "data-search", "data": {"query": event.query, "pages": event.pages}})
                 self._timed(event, {"step": "search"})
-            case Checked():
+            case AnswerChecked():
                 self._put({"type": "data-check", "data": {"draft": event.draft, "problems": event.problems}})
 
-    def _timed(self, event: Event[Any], what: Chunk) -> None:
+    def _timed(self, event: Event[Any], what: UiChunk) -> None:
         self._put({"type": "data-timing", "data": {**what, "ms": round((event.seconds - self._since) * 1000)}})
         self._since = event.seconds
 
     def _failure(self, state: TurnState, apology: str) -> str:
         return state.message
 
-    def _more_facts(self, state: TurnState) -> Chunk:
+    def _more_facts(self, state: TurnState) -> UiChunk:
         return {"usage": state.summary()["usage"]}
 
 
-def _source(source: Source) -> Chunk:
+def _source(source: SourcePage) -> UiChunk:
     named = {"sourceId": source.id, "title": source.title}
     if source.url:
         return {"type": "source-url", **named, "url": source.url}

@@ -6,7 +6,7 @@ import socket
 
 import uvicorn
 
-from pawlwork.web.support.access import Access
+from pawlwork.web.support.access import ApiAccess
 from pawlwork.web.support.api import build_app
 from pawlwork.workflows.support.desk import Desk
 
@@ -25,7 +25,7 @@ class _Server(uvicorn.Server):
         cutting.cancel()
 
 
-async def serve(desk: Desk, access: Access, listener: socket.socket) -> None:
+async def serve(desk: Desk, access: ApiAccess, listener: socket.socket) -> None:
     config = uvicorn.Config(
         build_app(desk, access),
         log_level="error",

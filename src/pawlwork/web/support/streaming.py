@@ -8,7 +8,7 @@ from contextlib import suppress
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from pawlwork.web.support.chunks import Chunk, CustomerChunks
+from pawlwork.web.support.chunks import CustomerChunks, UiChunk
 from pawlwork.workflows.support.desk import Desk
 from pawlwork.workflows.support.question import Question
 
@@ -28,7 +28,7 @@ class TurnStream(Response):
         self._unsent: list[str] = []
         self._has_news = asyncio.Event()
 
-    def _put(self, chunk: Chunk) -> None:
+    def _put(self, chunk: UiChunk) -> None:
         self._unsent.append(f"data: {json.dumps(chunk, separators=(',', ':'))}\n\n")
         self._has_news.set()
 

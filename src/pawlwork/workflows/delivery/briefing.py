@@ -7,19 +7,19 @@ from pathlib import PurePosixPath
 from pawlwork.agent.events import Brief
 from pawlwork.agent.role import Audience
 from pawlwork.coding.edits import split_lines
-from pawlwork.coding.reading_tools import outline, visible_paths
-from pawlwork.coding.relevance import relevant_files
+from pawlwork.coding.reading_tools import format_file_list, list_visible_paths
+from pawlwork.coding.relevance import choose_relevant_files
 from pawlwork.evidence.failures import error_lines, find_locations
 from pawlwork.evidence.verdict import SANDBOX_HINT, CheckResult, Location, Verdict
 from pawlwork.templates import render
-from pawlwork.text import clip, plain_lines
+from pawlwork.text import clip, decode_with_lf
 from pawlwork.workflows.delivery.controller import todos_left
-from pawlwork.workflows.delivery.job import Job
-from pawlwork.workflows.delivery.learning import failure_of
-from pawlwork.workflows.delivery.recalling import Recall
-from pawlwork.workflows.delivery.requests import editors_share
+from pawlwork.workflows.delivery.job import DeliveryJob
+from pawlwork.workflows.delivery.learning import failure_signature
+from pawlwork.workflows.delivery.recalling import KnowledgeSearch
+from pawlwork.workflows.delivery.requests import verdict_for_editor
 from pawlwork.workflows.delivery.shipping import operations
-from pawlwork.workflows.delivery.shipping.live_system import needs_commands
+from pawlwork.workflows.delivery.shipping.live_system import needs_planned_commands
 from pawlwork.workflows.delivery.state import Round
 
 _INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
@@ -27,10 +27,10 @@ _LANGUAGES = {".py": "python", ".js": "javascript", ".ts": "typescript", ".rs": 
 _CONTEXT_LINES = 6
 
 
-class Briefing:
-    def __init__(self, job: Job, audience: Audience, room: int) -> None:
+class PromptContext:
+    def __init__(self, job: DeliveryJob, audience: Audience, room: int) -> None:
         self._job, self._state, self.audience, self.room = job, job.state, audience, room
-        self._work = job.open_workbench().files
+        self._work = job.open_workspace().files
 
     def write(self, role: str, pattern: str | None = None, prompt: str | None = None) -> Brief:
         """A prompt's file has two parts: the system prompt, and the first message."""
@@ -53,7 +53,7 @@ class Briefing:
 
     @cached_property
     def listing(self) -> str:
-        return outline(visible_paths(self._work), most=30 if self.audience == "text" else 200)
+        return format_file_list(list_visible_paths(self._work), most=30 if self.audience == "text" else 200)
 
     @property
     def last_round(self) -> Round:
@@ -62,7 +62,7 @@ class Briefing:
     @cached_property
     def verdict(self) -> Verdict | None:
         """The latest, as far as it is the editor's to answer."""
-        return self._state.last_verdict and editors_share(self._state, self._state.last_verdict)
+        return self._state.last_verdict and verdict_for_editor(self._state, self._state.last_verdict)
 
     @property
     def hints(self) -> list[str]:
@@ -86,12 +86,12 @@ class Briefing:
         for check in self.failed:
             said = error_lines(check.output, 3) if not check.ending.startswith("timed out") else []
             lines += said or [f"{check.command}: {check.ending}"]
-        objections = self.verdict.objections if self.verdict else []
+        objections = self.verdict.blocking_findings if self.verdict else []
         return lines[:6] + [str(each) for each in objections[:3]]
 
     @property
     def corrections(self) -> Sequence[object]:
-        return Recall(self._job).corrections_for(failure_of(self.failed, self._state.troubles))
+        return KnowledgeSearch(self._job).corrections_for(failure_signature(self.failed, self._state.troubles))
 
     @property
     def operations(self) -> dict[str, str]:
@@ -99,7 +99,7 @@ class Briefing:
 
     @property
     def needs_deploy_commands(self) -> bool:
-        return needs_commands(self._job.settings)
+        return needs_planned_commands(self._job.settings)
 
     @property
     def todos(self) -> list[str]:
@@ -110,7 +110,7 @@ class Briefing:
         state = self._state
         clues = [place.path for place in self._places] + [path for each in state.troubles for path in each.paths]
         globs = [*(state.plan.files if state.plan else []), *self.changed]
-        files = relevant_files(self._work, state.goal, globs, clues, self.room * 2 // 3)
+        files = choose_relevant_files(self._work, state.goal, globs, clues, self.room * 2 // 3)
         return files | ({self._job.settings.progress_file: state.progress} if self.todos else {})
 
     @property
@@ -120,7 +120,7 @@ class Briefing:
     @cached_property
     def diff(self) -> str:
         patch = self._job.repository.diff(self._state.base_tree, self._state.tree)
-        return (plain_lines(patch) if len(patch) < self.room else None) or patch.decode(errors="replace")
+        return (decode_with_lf(patch) if len(patch) < self.room else None) or patch.decode(errors="replace")
 
     @property
     def changed(self) -> list[str]:

@@ -4,59 +4,60 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from pawlwork.evidence.verdict import Finding
-from pawlwork.runs.events import Signalled
+from pawlwork.runs.events import SignalReceived
 from pawlwork.runs.workflow import End, Next
 from pawlwork.workflows.delivery import requests
-from pawlwork.workflows.delivery.controller import DECISION
-from pawlwork.workflows.delivery.events import Reflected
-from pawlwork.workflows.delivery.human_events import Accepted, Declined, Granted
-from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.controller import DECISION_SIGNAL
+from pawlwork.workflows.delivery.events import ReflectionRecorded
+from pawlwork.workflows.delivery.human_events import RequestsDeclined, RequestsGranted, WorkAccepted
+from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.state import DeliveryState
 
 
-def decision(job: Job) -> tuple[str, str] | None:
+def latest_decision(job: DeliveryJob) -> tuple[str, str] | None:
     """What a person has answered in this phase, and their words."""
-    answers = [event.payload for event in job.run.recorded(Signalled) if event.signal == DECISION]
+    answers = [event.payload for event in job.run.recorded(SignalReceived) if event.signal == DECISION_SIGNAL]
     return (str(answers[-1]["answer"]), str(answers[-1].get("feedback", ""))) if answers else None
 
 
-def about_the_work(job: Job, delivery: str) -> Next | End | None:
+def outcome_for_finished_work(job: DeliveryJob, delivery: str) -> Next | End | None:
     """The work is finished, and approval accepts it as it is."""
     state = job.state
     assert state.round.verdict
-    granted = _granted(state, state.round.verdict.objections, [])
-    return _outcome(job, Next(delivery, [granted, Accepted()]))
+    granted = _granted(state, state.round.verdict.blocking_findings, [])
+    return _outcome(job, Next(delivery, [granted, WorkAccepted()]))
 
 
-def about_the_requests(job: Job) -> Next | End | None:
+def outcome_for_requests(job: DeliveryJob) -> Next | End | None:
     """The editor cannot go on without an answer, and approval lets it."""
     state = job.state
     assert state.round.verdict
-    granted = _granted(state, requests.findings_asked_about(state, state.round.verdict), files_requested(job))
+    granted = _granted(state, requests.findings_asked_about(state, state.round.verdict), requested_files(job))
     return _outcome(job, Next("implementation", [granted]))
 
 
-def files_requested(job: Job) -> list[str]:
+def requested_files(job: DeliveryJob) -> list[str]:
     asked = " ".join(request.what for request in job.state.open_requests)
     existing = requests.files_named(asked, job.repository.files(job.state.base_tree).entries)
     names = {name for path in existing for name in (path, PurePosixPath(path).name)}
     return existing + [path for path in dict.fromkeys(requests.paths_in(asked)) if path not in names]
 
 
-def _granted(state: DeliveryState, findings: Sequence[Finding], files: list[str]) -> Granted:
+def _granted(state: DeliveryState, findings: Sequence[Finding], files: list[str]) -> RequestsGranted:
     assert state.round.verdict
     waived = [check.command for check in requests.criteria_asked_about(state, state.round.verdict)]
-    return Granted(tree=state.tree, findings=[each.identity for each in findings], files=files, waived=waived)
+    return RequestsGranted(tree=state.tree, findings=[each.identity for each in findings], files=files, waived=waived)
 
 
-def _outcome(job: Job, if_approved: Next) -> Next | End | None:
-    match decision(job):
+def _outcome(job: DeliveryJob, if_approved: Next) -> Next | End | None:
+    match latest_decision(job):
         case "approve", _:
             return if_approved
         case "revise", feedback:
-            declined = [Declined(feedback=feedback)] if job.state.open_requests else []
+            declined = [RequestsDeclined(feedback=feedback)] if job.state.open_requests else []
             return Next(
-                "implementation", [*declined, Reflected(text=f"A person read the evidence and says: {feedback}")]
+                "implementation",
+                [*declined, ReflectionRecorded(text=f"A person read the evidence and says: {feedback}")],
             )
         case "reject", _:
             return End("stopped", "rejected", "The work was rejected.", final=True)

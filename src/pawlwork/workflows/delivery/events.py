@@ -4,21 +4,28 @@ from typing import Literal
 
 from pydantic import Field
 
-from pawlwork.agent.events import stall_line
+from pawlwork.agent.events import describe_stall
 from pawlwork.config.settings import Settings
-from pawlwork.evidence.presenting import Lines, check_line, finding_line, verdict_lines
+from pawlwork.evidence.presenting import TerminalLines, check_line, finding_line, verdict_lines
 from pawlwork.evidence.verdict import LENT_SECRET, SANDBOX_HINT, Verdict
 from pawlwork.runs.events import Event
-from pawlwork.runs.state import Remedy
+from pawlwork.runs.state import StallRemedy
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.gate_settings import changes_the_gate
 from pawlwork.workflows.delivery.plan import Plan
-from pawlwork.workflows.delivery.review import Issue
-from pawlwork.workflows.delivery.state import DeliveryState, Origin, PlanVersion, ReviewRecord, Round, TickReview
+from pawlwork.workflows.delivery.review import ReviewIssue
+from pawlwork.workflows.delivery.state import (
+    DeliveryState,
+    PlanVersion,
+    RepositoryOrigin,
+    ReviewRecord,
+    Round,
+    TickReview,
+)
 from pawlwork.workflows.delivery.todos import Todo
 
 
-class Requested(Event[DeliveryState]):
+class DeliveryRequested(Event[DeliveryState]):
     tag = "delivery.requested/1"
     goal: str
     settings: Settings
@@ -43,16 +50,16 @@ class Requested(Event[DeliveryState]):
         state.issue, state.schedule = self.issue, self.schedule
 
 
-class HandedOver(Event[DeliveryState]):
+class SubmittedToCluster(Event[DeliveryState]):
     tag = "delivery.handed_over/1"
     checkout: str
-    origins: dict[str, Origin]
+    origins: dict[str, RepositoryOrigin]
 
     def apply(self, state: DeliveryState) -> None:
         state.submitted_from, state.origins = self.checkout, self.origins
 
 
-class Reconfigured(Event[DeliveryState]):
+class SettingsChanged(Event[DeliveryState]):
     tag = "delivery.reconfigured/1"
     settings: Settings
 
@@ -63,7 +70,7 @@ class Reconfigured(Event[DeliveryState]):
         state.settings = self.settings
 
 
-class Reconsidered(Event[DeliveryState]):
+class VerdictInvalidated(Event[DeliveryState]):
     """The checks now run in other surroundings, so no earlier verdict is a measure."""
 
     tag = "delivery.reconsidered/1"
@@ -73,11 +80,11 @@ class Reconsidered(Event[DeliveryState]):
             update={"verdict": None, "stall": None, "undone": "", "is_judged_again": True}
         )
         state.best = None
-        state.start_afresh()
-        state.void_delivery()
+        state.reset_failure_counts()
+        state.discard_partial_delivery()
 
 
-class Placed(Event[DeliveryState]):
+class WorktreeAssigned(Event[DeliveryState]):
     tag = "delivery.placed/1"
     branch: str
     worktree: str
@@ -94,14 +101,14 @@ class BaseChecked(Event[DeliveryState]):
     def apply(self, state: DeliveryState) -> None:
         state.baseline = self.verdict
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         findings = [each for each in self.verdict.findings if each.rule != SANDBOX_HINT]
         lines = [*map(check_line, self.verdict.checks), *map(finding_line, findings)]
-        hints: Lines = [("warning", f"before any work: {hint}") for hint in self.verdict.hints]
+        hints: TerminalLines = [("warning", f"before any work: {hint}") for hint in self.verdict.hints]
         return [*(("plain", f"before any work: {line}") for _, line in lines), *hints]
 
 
-class Audited(Event[DeliveryState]):
+class CodeAudited(Event[DeliveryState]):
     tag = "delivery.audited/1"
     todos: list[Todo]
     progress: str
@@ -109,7 +116,7 @@ class Audited(Event[DeliveryState]):
     def apply(self, state: DeliveryState) -> None:
         state.progress, state.contract = self.progress, [*state.contract, *self.todos]
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return [("plain", f"TODO: {one_line(todo.text, 200)}") for todo in self.todos] or [
             ("good", "the audit adds no TODO")
         ]
@@ -125,7 +132,7 @@ class PlanProposed(Event[DeliveryState]):
             PlanVersion(version=len(state.plans) + 1, plan=self.plan, passing_on_base=self.passing_on_base)
         )
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return [
             ("warning", f"`{one_line(each)}` passes already, so it proves nothing") for each in self.passing_on_base
         ]
@@ -139,7 +146,7 @@ class PlanDecided(Event[DeliveryState]):
     def apply(self, state: DeliveryState) -> None:
         state.plans[-1] = state.plans[-1].model_copy(update={"status": self.status, "feedback": self.feedback})
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return [("plain", f"plan {self.status}{': ' if self.feedback else ''}{one_line(self.feedback)}")]
 
 
@@ -148,18 +155,18 @@ class RoundStarted(Event[DeliveryState]):
     number: int
 
     def apply(self, state: DeliveryState) -> None:
-        shown = state.last_verdict.objections if state.last_verdict else []
+        shown = state.last_verdict.blocking_findings if state.last_verdict else []
         state.raised = list(dict.fromkeys([*state.raised, *(each.identity for each in shown)]))
-        if state.has_news_for("editor"):
-            state.start_afresh()
-            state.void_delivery()
+        if state.has_unread_instructions("editor"):
+            state.reset_failure_counts()
+            state.discard_partial_delivery()
         state.previous, state.round = state.round, Round(number=self.number)
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return [("plain", f"round {self.number}")]
 
 
-class Saved(Event[DeliveryState]):
+class SnapshotSaved(Event[DeliveryState]):
     """A snapshot of the worktree, with the progress file, which is in no tree."""
 
     tag = "delivery.saved/1"
@@ -170,7 +177,7 @@ class Saved(Event[DeliveryState]):
         state.tree, state.progress, state.checkpoint = self.tree, self.progress, None
 
 
-class Checkpointed(Event[DeliveryState]):
+class CheckpointSaved(Event[DeliveryState]):
     """In a cluster, what a tool call has left. Whoever takes the run over starts from it."""
 
     tag = "delivery.checkpointed/1"
@@ -193,7 +200,7 @@ class RoundEnded(Event[DeliveryState]):
         facts = self.model_dump(include={"said", "fault", "refused", "restored", "stall"})
         state.round = state.round.model_copy(update=facts | {"tree": state.tree})
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         faults = [f"the editor {self.fault}"] if self.fault else []
         restored = [
             f"put back, since a starting TODO cannot be changed: {one_line(each)}" for each in self.restored[:10]
@@ -201,7 +208,7 @@ class RoundEnded(Event[DeliveryState]):
         return [("warning", line) for line in faults + restored + [f"left out: {why}" for why in self.refused]]
 
 
-class Judged(Event[DeliveryState]):
+class TreeJudged(Event[DeliveryState]):
     tag = "delivery.judged/1"
     verdict: Verdict
 
@@ -209,16 +216,18 @@ class Judged(Event[DeliveryState]):
         state.last_verdict, state.tree = self.verdict, self.verdict.tree
         if state.judged_anew is not None:
             state.judged_anew.append(self.verdict.tree)
-        theirs = [each for each in self.verdict.objections if state.round.is_by_hand and each.path in state.hand_edited]
+        theirs = [
+            each for each in self.verdict.blocking_findings if state.round.is_by_hand and each.path in state.hand_edited
+        ]
         state.hand_findings = [*state.hand_findings, *(each.identity for each in theirs if each.rule != LENT_SECRET)]
         state.found |= {check.command: check for check in self.verdict.checks if check.is_new}
         state.round = state.round.model_copy(update={"verdict": self.verdict})
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return verdict_lines(self.verdict)
 
 
-class Reviewed(Event[DeliveryState]):
+class ChangeReviewed(Event[DeliveryState]):
     tag = "delivery.reviewed/1"
     record: ReviewRecord
 
@@ -226,9 +235,11 @@ class Reviewed(Event[DeliveryState]):
         state.reviews.append(self.record)
         state.round = state.round.model_copy(update={"review": self.record})
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         record = self.record
-        issues: Lines = [("plain", f"  {each.place} {one_line(each.text, 200)}") for each in record.review.issues]
+        issues: TerminalLines = [
+            ("plain", f"  {each.place} {one_line(each.text, 200)}") for each in record.review.issues
+        ]
         return [("bad" if record.blocking else "good", f"review: {record.review.result}"), *issues]
 
 
@@ -236,7 +247,7 @@ class TicksJudged(Event[DeliveryState]):
     tag = "delivery.ticks_judged/1"
     confirmed: list[str]
     refused: list[str]
-    issues: list[Issue]
+    issues: list[ReviewIssue]
     reviewer: str | None  # None where no reviewer was asked.
     progress: str
 
@@ -249,8 +260,8 @@ class TicksJudged(Event[DeliveryState]):
         ticks = TickReview(confirmed=self.confirmed, refused=self.refused, issues=self.issues)
         state.round = state.round.model_copy(update={"ticks": ticks})
 
-    def describe(self) -> Lines:
-        lines: Lines
+    def describe(self) -> TerminalLines:
+        lines: TerminalLines
         if self.reviewer:
             lines = [("good", f"TODO confirmed: {one_line(name)}") for name in self.confirmed]
         else:
@@ -259,7 +270,7 @@ class TicksJudged(Event[DeliveryState]):
         return lines + [("plain", f"  {each.place} {one_line(each.text, 200)}") for each in self.issues]
 
 
-class Scored(Event[DeliveryState]):
+class RoundScored(Event[DeliveryState]):
     """The controller's count after a round that was not the last."""
 
     tag = "delivery.scored/1"
@@ -272,34 +283,34 @@ class Scored(Event[DeliveryState]):
         state.best, state.failures = self.best, self.failures
         state.best_round, state.setbacks = self.best_round, self.setbacks
         if not self.failures:
-            state.forgive_stalls()
+            state.reset_stall_counts()
 
 
-class Stagnated(Event[DeliveryState]):
+class RoundStalled(Event[DeliveryState]):
     tag = "delivery.stagnated/1"
     rule: str
     evidence: str
-    remedy: Remedy
+    remedy: StallRemedy
 
     def apply(self, state: DeliveryState) -> None:
-        state.note_intervention("editor", self.rule, self.evidence, self.remedy)
+        state.add_intervention("editor", self.rule, self.evidence, self.remedy)
         state.stagnant_rounds += 1
         state.round = state.round.model_copy(update={"stall" if self.remedy == "halt" else "nudge": self.evidence})
 
-    def describe(self) -> Lines:
-        return [stall_line(self.rule, self.evidence, self.remedy)]
+    def describe(self) -> TerminalLines:
+        return [describe_stall(self.rule, self.evidence, self.remedy)]
 
 
-class GaveIn(Event[DeliveryState]):
+class StallCountsReset(Event[DeliveryState]):
     """The run ends as stalled. Whoever resumes it gets every remedy again."""
 
     tag = "delivery.gave_in/1"
 
     def apply(self, state: DeliveryState) -> None:
-        state.forgive_stalls()
+        state.reset_stall_counts()
 
 
-class Rewound(Event[DeliveryState]):
+class TreeRewound(Event[DeliveryState]):
     """The tree is that of an earlier round again, which is then the one to beat."""
 
     tag = "delivery.rewound/1"
@@ -317,17 +328,17 @@ class Rewound(Event[DeliveryState]):
         state.best, state.best_round, state.failures, state.setbacks = self.best, self.to, self.failures, 0
         state.found = {each.command: each for each in self.verdict.checks if each.is_new} if self.verdict else {}
         state.confirmed = self.confirmed
-        state.void_delivery()
+        state.discard_partial_delivery()
         review = next((record for record in reversed(state.reviews) if record.tree == self.tree), None)
         state.round = Round(
             number=state.round.number, tree=self.tree, verdict=self.verdict, review=review, undone=self.lesson
         )
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return [("warning", f"back to the tree of round {self.to}" if self.to else "back to the base")]
 
 
-class LeftOnBranch(Event[DeliveryState]):
+class UnfinishedWorkCommitted(Event[DeliveryState]):
     tag = "delivery.left_on_branch/1"
     commit: str
     round: int
@@ -337,7 +348,7 @@ class LeftOnBranch(Event[DeliveryState]):
         state.round_on_branch = self.round
 
 
-class Reflected(Event[DeliveryState]):
+class ReflectionRecorded(Event[DeliveryState]):
     tag = "delivery.reflected/1"
     text: str
 
@@ -345,18 +356,18 @@ class Reflected(Event[DeliveryState]):
         state.round = state.round.model_copy(update={"reflection": self.text})
 
 
-class Committed(Event[DeliveryState]):
+class ChangeCommitted(Event[DeliveryState]):
     tag = "delivery.committed/1"
     commit: str
 
     def apply(self, state: DeliveryState) -> None:
         state.commit = self.commit
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return [("plain", f"the commit is {self.commit[:10]}")]
 
 
-class Published(Event[DeliveryState]):
+class DeliveryCompleted(Event[DeliveryState]):
     tag = "delivery.published/1"
     patch: str
     description: str | None
@@ -367,5 +378,5 @@ class Published(Event[DeliveryState]):
         state.patch, state.description = self.patch, self.description
         is_changed = state.tree != state.unchanged_tree
         answer = state.commit, is_changed, state.round.said, self.edited, self.recoveries
-        answered = [each.answered(*answer) for each in state.troubles]
+        answered = [each.to_repair(*answer) for each in state.troubles]
         state.repairs, state.troubles, state.merged = [*state.repairs, *answered], [], []

@@ -6,7 +6,7 @@ from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError, TryLater, Unavailable
 from pawlwork.templates import render
 from pawlwork.text import one_line, printable
-from pawlwork.workflows.delivery.shipping.destination import link_to_forge
+from pawlwork.workflows.delivery.shipping.destination import open_forge_connection
 from pawlwork.workspace.repository import Repository
 
 # A person who reads the issue does not see these, and so has not agreed to what they say.
@@ -21,8 +21,8 @@ def issue_number(text: str) -> int:
 
 async def prompt_from_issue(repository: Repository, settings: Settings, number: int, also: str) -> str:
     try:
-        link = await link_to_forge(repository, settings.model_copy(update={"create_repo": False}))
-        issue = await link.forge.issue(number)
+        link = await open_forge_connection(repository, settings.model_copy(update={"create_repo": False}))
+        issue = await link.forge.get_issue(number)
     except (Unavailable, TryLater) as error:
         raise PawlError(f"Issue {number} cannot be read. {error} Try again later.") from None
     comments = [each._replace(text=_as_shown(each.text)) for each in issue.comments]

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from pawlwork.runs.run import Run
-from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.workbench import editor_dependencies, snapshot_work
 from pawlwork.workspace.repository import Repository
@@ -19,21 +19,21 @@ def current_diff(state: DeliveryState, folder: Path) -> bytes:
     worktree = Worktree(repository, folder, state.branch, state.base)
     if state.status != "delivered" and not state.queue and worktree.exists:
         with tempfile.TemporaryDirectory() as private:
-            for file in filter(Path.is_file, worktree.private.iterdir()):
+            for file in filter(Path.is_file, worktree.private_folder.iterdir()):
                 shutil.copy2(file, private)
             copy = Tree(repository, worktree.path, Path(private))
             tree = snapshot_work(state, copy, editor_dependencies(state, repository, tree)).tree
     return repository.diff(state.base_tree, tree, "--binary")
 
 
-async def clean(run: Run[DeliveryState]) -> str | None:
+async def remove_worktree(run: Run[DeliveryState]) -> str | None:
     """Remove the run's worktree if a snapshot holds all of it, and say so. None if there is no worktree."""
-    job, state = Job(run), run.state
+    job, state = DeliveryJob(run), run.state
     if not state.worktree or not Path(state.worktree).exists():
         return None
-    if job.worktree.exists and (not state.queue or run.escort):
-        snapshot, saved = job.open_workbench().snapshot()
-        job.keep(snapshot.tree, "latest")
+    if job.worktree.exists and (not state.queue or run.before_record):
+        snapshot, saved = job.open_workspace().snapshot()
+        job.keep_ref(snapshot.tree, "latest")
         if snapshot.refused:
             return f"kept, since no snapshot can hold all of it ({snapshot.refused[0]})"
         if saved.tree != state.tree and state.round.verdict and (state.round.verdict.passed or state.accepted):

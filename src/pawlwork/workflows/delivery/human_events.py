@@ -1,9 +1,9 @@
 """The events of a delivery run that ask a person, or that a person brings about."""
 
-from pawlwork.evidence.presenting import Lines
+from pawlwork.evidence.presenting import TerminalLines
 from pawlwork.runs.events import Event
 from pawlwork.text import one_line
-from pawlwork.workflows.delivery.state import Application, ChangeRequest, Delivery, DeliveryState, Round
+from pawlwork.workflows.delivery.state import ChangeRequest, CheckoutApplication, DeliveryRecord, DeliveryState, Round
 from pawlwork.workflows.delivery.todos import Todo
 
 
@@ -15,7 +15,7 @@ class ChangeRequested(Event[DeliveryState]):
     def apply(self, state: DeliveryState) -> None:
         state.requests.append(ChangeRequest(what=self.what, reason=self.reason, round=state.round.number))
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return [("warning", f"for a person to decide at the end: {one_line(self.what, 200)}")]
 
 
@@ -24,7 +24,7 @@ def _answer_requests(state: DeliveryState, **answer: str) -> None:
     state.failures = 0
 
 
-class Granted(Event[DeliveryState]):
+class RequestsGranted(Event[DeliveryState]):
     """A person's consent, which holds for the rest of the run."""
 
     tag = "delivery.granted/1"
@@ -38,47 +38,47 @@ class Granted(Event[DeliveryState]):
         state.granted_findings |= dict.fromkeys(self.findings, self.tree)
         state.granted_files, state.waived = [*state.granted_files, *self.files], [*state.waived, *self.waived]
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         lines = [f"a person struck `{one_line(command)}` from the plan" for command in self.waived]
         return [("warning", line) for line in lines + [f"a person let {one_line(path)} change" for path in self.files]]
 
 
-class Declined(Event[DeliveryState]):
+class RequestsDeclined(Event[DeliveryState]):
     tag = "delivery.declined/1"
     feedback: str
 
     def apply(self, state: DeliveryState) -> None:
         _answer_requests(state, status="declined", feedback=self.feedback)
-        state.start_afresh()
+        state.reset_failure_counts()
 
 
-class Accepted(Event[DeliveryState]):
+class WorkAccepted(Event[DeliveryState]):
     tag = "delivery.accepted/1"
 
     def apply(self, state: DeliveryState) -> None:
         state.accepted = True
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return [("warning", "a person accepted what was still open")]
 
 
-class Reopened(Event[DeliveryState]):
+class DeliveryReopened(Event[DeliveryState]):
     tag = "delivery.reopened/1"
 
     def apply(self, state: DeliveryState) -> None:
-        state.deliveries.append(Delivery(commit=state.commit, tree=state.tree, progress=state.progress))
+        state.deliveries.append(DeliveryRecord(commit=state.commit, tree=state.tree, progress=state.progress))
         state.own_commits, state.round_on_branch, state.patch, state.description = [], None, None, None
         state.best_round = state.round.number
-        state.void_delivery()
+        state.discard_partial_delivery()
         # What the review left open went into the pull request.
         state.round = state.round.model_copy(update={"review": None, "ticks": None})
 
 
-def reopening(state: DeliveryState) -> list[Reopened]:
-    return [Reopened()] if state.is_published else []
+def reopen_if_published(state: DeliveryState) -> list[DeliveryReopened]:
+    return [DeliveryReopened()] if state.is_published else []
 
 
-class HandEdited(Event[DeliveryState]):
+class ManuallyEdited(Event[DeliveryState]):
     """The edits count as part of the latest round, and the ratchet never goes back past them."""
 
     tag = "delivery.hand_edited/1"
@@ -95,21 +95,21 @@ class HandEdited(Event[DeliveryState]):
         state.hand_edited = list(dict.fromkeys([*state.hand_edited, *self.paths]))
         state.own_commits, state.round_on_branch = [*state.own_commits, *filter(None, [self.commit])], None
         state.best, state.best_round = None, state.round.number
-        state.start_afresh()
-        state.void_delivery()
+        state.reset_failure_counts()
+        state.discard_partial_delivery()
         if state.round.tree:
             state.round = Round(number=state.round.number, tree=self.tree, is_by_hand=True)
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return [("warning", f"a person edited {one_line(', '.join(self.paths), 300) or 'the progress file'}")]
 
 
-class Applied(Event[DeliveryState]):
+class AppliedToCheckout(Event[DeliveryState]):
     tag = "delivery.applied/1"
-    application: Application
+    application: CheckoutApplication
 
     def apply(self, state: DeliveryState) -> None:
         state.applications.append(self.application)
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return [("plain", "applied to the checkout")]

@@ -4,61 +4,59 @@ from pawlwork.coding import packages, python_manifest
 from pawlwork.coding.packages import InstallDependencies
 from pawlwork.errors import ToolError
 from pawlwork.evidence import installation
-from pawlwork.evidence.declared import newly_declared
+from pawlwork.evidence.declared import changed_dependencies
 from pawlwork.text import clip
-from pawlwork.workflows.delivery.job import Job
-from pawlwork.workspace.process import Finished
-from pawlwork.workspace.repository import Files
+from pawlwork.workflows.delivery.job import DeliveryJob
+from pawlwork.workspace.process import ProcessResult
+from pawlwork.workspace.repository import TreeFiles
 
 _OUTPUT_CHARACTERS = 4000
 
 
-async def install_dependencies(job: Job, call: InstallDependencies) -> str:
+async def install_dependencies(job: DeliveryJob, call: InstallDependencies) -> str:
     """If it fails, the files are as they were, so that a mistyped name is not left in the manifest."""
-    bench, repository = job.open_workbench(), job.repository
+    bench, repository = job.open_workspace(), job.repository
     before = bench.snapshot()[1]
     try:
         await _install(job, call, repository.files(before.tree))
     except ToolError:
         bench.snapshot()
-        bench.adopt(before.tree, before.progress)
+        bench.check_out(before.tree, before.progress)
         raise
     now = repository.files(bench.snapshot()[0].tree)
-    news = [f"{each} in {each.manifest}" for each in newly_declared(repository.files(before.tree), now)]
+    news = [f"{each} in {each.manifest}" for each in changed_dependencies(repository.files(before.tree), now)]
     return "Installed." + (f" Added: {clip('; '.join(news), _OUTPUT_CHARACTERS)}." if news else "")
 
 
-async def _install(job: Job, call: InstallDependencies, files: Files) -> None:
-    bench, names = job.open_workbench(), call.packages or []
-    command = packages.adding_command(packages.language_meant(call, files), files, names, call.dev) if names else None
+async def _install(job: DeliveryJob, call: InstallDependencies, files: TreeFiles) -> None:
+    bench, names = job.open_workspace(), call.packages or []
+    command = packages.add_command(packages.choose_language(call, files), files, names, call.dev) if names else None
     is_for_pip = bool(names) and not command
     if is_for_pip:
-        python_manifest.declare(bench.files, files, names, call.dev)
+        python_manifest.add_requirements(bench.files, files, names, call.dev)
     # A lock file that set-up made is no work of the editor's. The one that is made now is.
     installation.uninstall(job.worktree)
-    commands = [command] if command else [] if is_for_pip else packages.locking_commands(files)
-    _require(await bench.run_package_manager(job.confinement, commands))
+    commands = [command] if command else [] if is_for_pip else packages.lock_commands(files)
+    _require(await bench.run_package_manager(job.sandbox_config, commands))
     bench.snapshot()
-    _require(await bench.install(job.confinement))
+    _require(await bench.install(job.sandbox_config))
     if is_for_pip:  # Now their versions are known.
-        python_manifest.declare(bench.files, files, names, call.dev)
+        python_manifest.add_requirements(bench.files, files, names, call.dev)
         bench.snapshot()
-        bench.dependencies.take_as_installed(job.worktree)
+        bench.dependencies.mark_installed(job.worktree)
 
 
-def _require(failed: Finished | None) -> None:
+def _require(failed: ProcessResult | None) -> None:
     if failed:
         output = clip(failed.output.strip(), _OUTPUT_CHARACTERS)
-        raise ToolError(f"Not installed ({failed.ending}), and the files are as they were.\n{output}")
+        raise ToolError(f"Not installed ({failed.exit_description}), and the files are as they were.\n{output}")
 
 
-async def update_locks(job: Job, now: str) -> bool:
+async def update_locks(job: DeliveryJob, now: str) -> bool:
     """For an editor that changed a manifest by hand, and may have no network. Tells whether anything was run."""
-    bench, repository = job.open_workbench(), job.repository
+    bench, repository = job.open_workspace(), job.repository
     earlier = map(repository.files, (job.state.tree, job.state.base_tree))
-    commands = dict.fromkeys(
-        each for since in earlier for each in packages.locking_commands(repository.files(now), since)
-    )
-    if commands and (failed := await bench.run_package_manager(job.confinement, commands)):
-        await job.run.note(f"The lock file could not be updated ({failed.ending}). See {failed.log}.")
+    commands = dict.fromkeys(each for since in earlier for each in packages.lock_commands(repository.files(now), since))
+    if commands and (failed := await bench.run_package_manager(job.sandbox_config, commands)):
+        await job.run.note(f"The lock file could not be updated ({failed.exit_description}). See {failed.log}.")
     return bool(commands)

@@ -7,37 +7,37 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from pawlwork.agent.events import Restarted
+from pawlwork.agent.events import RoleRestarted
 from pawlwork.agent.loop import BuiltinAgent
-from pawlwork.agent.role import Agent, Conclusion, Role
-from pawlwork.coding.outside.agent_home import secrets_of
-from pawlwork.coding.outside.agents import outside_agent
+from pawlwork.agent.role import Agent, AgentResult, Role
+from pawlwork.coding.outside.agent_home import find_agent_secrets
+from pawlwork.coding.outside.agents import make_outside_agent
 from pawlwork.coding.outside.presets import preset_for
 from pawlwork.errors import PawlError
-from pawlwork.evidence.assembly import confinement_for, gate_for
+from pawlwork.evidence.assembly import build_gate, build_sandbox_config
 from pawlwork.evidence.gate import Gate
-from pawlwork.evidence.verdict import Finding, Verdict, conclusion
+from pawlwork.evidence.verdict import Finding, Verdict, decide_verdict
 from pawlwork.models.opening import open_model
 from pawlwork.redaction import Redactor
 from pawlwork.runs.checkouts import Checkout
 from pawlwork.runs.listing import is_checkout_of
 from pawlwork.runs.run import Run
 from pawlwork.workflows.delivery.state import ACCEPTED_REMARK, DeliveryState
-from pawlwork.workflows.delivery.workbench import Workbench, round_logs
-from pawlwork.workspace.loan import uncommitted
+from pawlwork.workflows.delivery.workbench import EditorWorkspace, round_log_folder
+from pawlwork.workspace.loan import uncommitted_secrets
 from pawlwork.workspace.repository import Repository
-from pawlwork.workspace.shell import Confinement
+from pawlwork.workspace.shell import SandboxConfig
 from pawlwork.workspace.worktree import Worktree
 
 
-class Job:
+class DeliveryJob:
     knowledge_filter: Sequence[tuple[str, str]] = ()  # Metadata that all that it looks up must have.
-    lessons_of = ""  # If set, its corrections are kept and recalled under that name alone.
+    corrections_scope = ""  # If set, its corrections are kept and recalled under that name alone.
 
     def __init__(self, run: Run[DeliveryState]) -> None:
         self.run, self.state, self.settings = run, run.state, run.state.settings
         self._builtin: dict[str, BuiltinAgent] = {}
-        self._workbench: Workbench | None = None
+        self._workbench: EditorWorkspace | None = None
 
     @cached_property
     def repository(self) -> Repository:
@@ -50,40 +50,48 @@ class Job:
         return Repository.find(Path(state.checkout))
 
     @cached_property
-    def confinement(self) -> Confinement:
+    def sandbox_config(self) -> SandboxConfig:
         """An outside agent's login is guarded as what is lent to checks is: masked, and never delivered."""
-        confinement = confinement_for(self.settings, self.repository, self.run.journal.home, self.run.observer.working)
+        confinement = build_sandbox_config(
+            self.settings, self.repository, self.run.journal.home, self.run.observer.on_progress
+        )
         return self._with_logins(confinement)
 
-    def learn_renewed_logins(self) -> None:
-        self.confinement = self._with_logins(self.confinement)
+    def refresh_agent_logins(self) -> None:
+        self.sandbox_config = self._with_logins(self.sandbox_config)
 
-    def _with_logins(self, confinement: Confinement) -> Confinement:
-        logins = uncommitted(self.repository, secrets_of(preset)) if (preset := preset_for(self.settings)) else []
-        secrets = list(dict.fromkeys([*confinement.loan.secrets, *logins]))
-        return replace(confinement, loan=replace(confinement.loan, secrets=secrets))
+    def _with_logins(self, confinement: SandboxConfig) -> SandboxConfig:
+        logins = (
+            uncommitted_secrets(self.repository, find_agent_secrets(preset))
+            if (preset := preset_for(self.settings))
+            else []
+        )
+        secrets = list(dict.fromkeys([*confinement.host_access.secrets, *logins]))
+        return replace(confinement, host_access=replace(confinement.host_access, secrets=secrets))
 
     def mask(self, text: str) -> str:
         """For all that a model is shown of the files, into which a command may have copied what was lent to it."""
-        return Redactor(self.confinement.loan.secrets).mask(text)
+        return Redactor(self.sandbox_config.host_access.secrets).mask(text)
 
     def known_secrets(self) -> list[str]:
         """For logs from outside. A loan that is no longer to be had must not keep a deployment from its teardown."""
         known = self.run.journal.redactor.secrets
         with suppress(PawlError):
-            return [*known, *self.confinement.loan.secrets]
+            return [*known, *self.sandbox_config.host_access.secrets]
         return known
 
     @property
     def gate(self) -> Gate:
         state, settings, plan = self.state, self.settings, self.state.plan
-        gate = gate_for(settings, self.repository, self.confinement, state.base, partial(self.run.note, tone="detail"))
+        gate = build_gate(
+            settings, self.repository, self.sandbox_config, state.base, partial(self.run.note, tone="detail")
+        )
         earlier = [*(state.baseline.checks if state.baseline else []), *state.found.values()]
         return replace(
             gate,
-            around=replace(gate.around, planned_setup=state.planned_setup, timed=self.run.timed),
+            context=replace(gate.context, planned_setup=state.planned_setup, record_timing=self.run.record_timing),
             checks=state.checks,
-            once_failed=[
+            failed_file_checks=[
                 each for each in earlier if each.subject and each.required and not (each.passed or each.missing)
             ],
             allowed_test_changes=state.allowed_test_changes,
@@ -95,12 +103,12 @@ class Job:
     def worktree(self) -> Worktree:
         return Worktree(self.repository, self.run.folder, self.state.branch, self.state.base)
 
-    def open_workbench(self) -> Workbench:
-        self._workbench = self._workbench or Workbench(self.run, self.worktree)
+    def open_workspace(self) -> EditorWorkspace:
+        self._workbench = self._workbench or EditorWorkspace(self.run, self.worktree)
         return self._workbench
 
     async def judge(self) -> Verdict:
-        verdict = await self.gate.judge(self.state.tree, round_logs(self.run))
+        verdict = await self.gate.judge(self.state.tree, round_log_folder(self.run))
         for check in verdict.failed_checks:
             if check.kind == "hook" and check.missing:
                 raise PawlError(
@@ -108,16 +116,16 @@ class Job:
                     "Put it on PATH, or resume with --no-commit-hooks."
                 )
         if verdict.tree != self.state.tree:  # The hook reformatted files.
-            self.keep(verdict.tree, f"round-{self.state.round.number}")
-            self.open_workbench().adopt(verdict.tree, self.state.progress)
+            self.keep_ref(verdict.tree, f"round-{self.state.round.number}")
+            self.open_workspace().check_out(verdict.tree, self.state.progress)
         findings = [self._unless_granted(finding, verdict.tree) for finding in verdict.findings]
         findings += self._unresolved_conflicts(verdict.tree)
-        return verdict.model_copy(update={"findings": findings, "verdict": conclusion(verdict.checks, findings)})
+        return verdict.model_copy(update={"findings": findings, "verdict": decide_verdict(verdict.checks, findings)})
 
     def _unless_granted(self, finding: Finding, tree: str) -> Finding:
         """A person is not asked twice about the same thing."""
         seen_in = self.state.granted_findings.get(finding.identity)
-        if not seen_in or not finding.path or finding.path in self.repository.changed(seen_in, tree):
+        if not seen_in or not finding.path or finding.path in self.repository.changed_paths(seen_in, tree):
             return finding
         return finding.model_copy(update={"severity": "note", "message": f"{finding.message} {ACCEPTED_REMARK}"})
 
@@ -126,8 +134,8 @@ class Job:
         if not self.state.earliest_round:
             return []
         files = self.repository.files(tree)
-        marked = set(files.holding(["<" * 7, ">" * 7]))
-        conflicted = [path for path in self.repository.changed(self.state.base_tree, tree) if path in marked]
+        marked = set(files.paths_containing(["<" * 7, ">" * 7]))
+        conflicted = [path for path in self.repository.changed_paths(self.state.base_tree, tree) if path in marked]
         return [
             Finding(rule="conflict", path=path, message="It still has a merge's conflict markers.", severity="fail")
             for path in conflicted
@@ -135,9 +143,9 @@ class Job:
         ]
 
     def changed_files(self) -> list[str]:
-        return self.repository.changed(self.state.base_tree, self.state.tree)
+        return self.repository.changed_paths(self.state.base_tree, self.state.tree)
 
-    def keep(self, tree: str, name: str) -> None:
+    def keep_ref(self, tree: str, name: str) -> None:
         """A ref keeps a tree from git's garbage collection."""
         self.repository.set_ref(f"refs/pawl/{self.state.id}/{name}", tree)
 
@@ -146,14 +154,14 @@ class Job:
             return builtin
         if not (preset := preset_for(self.settings)):
             raise PawlError(f"No model is set for the {role}. Resume with --model PROVIDER:NAME.")
-        return outside_agent(self.run, self.open_workbench().launcher(self.confinement, preset))
+        return make_outside_agent(self.run, self.open_workspace().launcher(self.sandbox_config, preset))
 
-    async def consult(self, role: Role, conversation: str) -> Conclusion:
+    async def consult(self, role: Role, conversation: str) -> AgentResult:
         """For a role that only reads, and so has no tree to go back to. If it stalls, it gets one fresh start."""
-        if not self.run.recorded(Restarted):
+        if not self.run.recorded(RoleRestarted):
             if not (answer := await self.agent(role.name).perform(role, conversation)).stall:
                 return answer
-            await self.run.record(Restarted(role=role.name, model=self.settings.fallback_model))
+            await self.run.record(RoleRestarted(role=role.name, model=self.settings.fallback_model))
         return await self.agent(role.name).perform(role, f"{conversation}-again")
 
     def builtin_agent(self, role: str) -> BuiltinAgent | None:

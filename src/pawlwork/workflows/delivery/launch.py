@@ -9,25 +9,25 @@ from pawlwork.coding.outside.presets import preset_for, require_installed
 from pawlwork.config.loading import PROJECT_FILE, with_flags
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
-from pawlwork.evidence.assembly import has_checks, with_detected
-from pawlwork.evidence.detection import is_blank
-from pawlwork.evidence.languages import third_party
+from pawlwork.evidence.assembly import has_checks, with_detected_checks
+from pawlwork.evidence.detection import is_blank_repository
+from pawlwork.evidence.languages import third_party_paths
 from pawlwork.models.model import Model
 from pawlwork.models.opening import open_model, require_prices
 from pawlwork.project_id import git_folder_of, project_id
-from pawlwork.quantities import count_of, show_cost, show_duration
+from pawlwork.quantities import count_of, format_cost, format_duration
 from pawlwork.redaction import Redactor
-from pawlwork.runs.budget import cannot_hold
+from pawlwork.runs.budget import unenforceable_limit_error
 from pawlwork.runs.events import LimitsChanged
 from pawlwork.runs.run import Run
 from pawlwork.runs.state import Limits
 from pawlwork.runs.workflow import Launch
 from pawlwork.text import one_line, read_user_file
-from pawlwork.workflows.delivery.events import Reconfigured, Requested
+from pawlwork.workflows.delivery.events import DeliveryRequested, SettingsChanged
 from pawlwork.workflows.delivery.progress import EMPTY_PROGRESS
-from pawlwork.workflows.delivery.shipping.live_system import needs_commands
+from pawlwork.workflows.delivery.shipping.live_system import needs_planned_commands
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workflows.delivery.todos import MAX_TODOS, todos_in
+from pawlwork.workflows.delivery.todos import MAX_TODOS, parse_todos
 from pawlwork.workflows.skills import with_skills
 from pawlwork.workspace.remote import current_branch, upstream_name
 from pawlwork.workspace.repository import Repository
@@ -36,7 +36,7 @@ from pawlwork.workspace.sandbox.choice import choose_sandbox
 MAX_GOAL_CHARACTERS = 100_000
 
 
-def roles_needed(workflow: str, settings: Settings) -> list[str]:
+def required_roles(workflow: str, settings: Settings) -> list[str]:
     return [
         *(["planner"] if workflow == "run" else []),
         "editor",
@@ -45,7 +45,7 @@ def roles_needed(workflow: str, settings: Settings) -> list[str]:
 
 
 def check_models(workflow: str, settings: Settings) -> list[Model]:
-    names = [settings.model_for(role) for role in roles_needed(workflow, settings)]
+    names = [settings.model_for(role) for role in required_roles(workflow, settings)]
     models = [open_model(name, settings) for name in dict.fromkeys([*names, settings.fallback_model]) if name]
     if preset := preset_for(settings):
         require_installed(preset)
@@ -58,7 +58,7 @@ def check_models(workflow: str, settings: Settings) -> list[Model]:
 def _refuse_unseen_limits(agent: str, settings: Settings) -> None:
     """A command tells nothing of its steps or its spending."""
     for limit in _typed_limits(settings):
-        raise cannot_hold(agent, "usage", limit)
+        raise unenforceable_limit_error(agent, "usage", limit)
     if settings.max_steps != Settings().max_steps:
         raise PawlError(f"{agent} reports no steps, so max_steps cannot hold. Remove it, and set agent_timeout.")
 
@@ -73,7 +73,7 @@ def _typed_limits(settings: Settings) -> list[str]:
     return typed
 
 
-def checked_goal(text: str) -> str:
+def validate_goal(text: str) -> str:
     if not text.strip():
         raise PawlError("Say what to do: give the prompt in quotes, or --prompt-file FILE.")
     if len(text) > MAX_GOAL_CHARACTERS:
@@ -81,32 +81,32 @@ def checked_goal(text: str) -> str:
     return text.strip()
 
 
-class Order(NamedTuple):
+class RunRequest(NamedTuple):
     """What a person asks for, apart from the settings."""
 
     workflow: str
     goal: str
-    approves_itself: bool = False
+    auto_approve: bool = False
     prompt_file: Path | None = None
     issue: int | None = None
     schedule: str | None = None
     base: str | None = None  # A commit to start from, in place of the checkout's.
 
 
-def with_defaults_of(workflow: str, settings: Settings) -> Settings:
+def with_workflow_defaults(workflow: str, settings: Settings) -> Settings:
     """`pr` stays unset only in runs from before there were forges, which therefore stay local."""
     wanted = workflow == "run" or settings.create_repo or settings.follow
     return settings.model_copy(update={"pr": wanted}) if settings.pr is None else settings
 
 
-def plan_launch(order: Order, repository: Repository, settings: Settings) -> Launch:
+def build_launch(order: RunRequest, repository: Repository, settings: Settings) -> Launch:
     workflow, goal, prompt_file = order.workflow, order.goal, order.prompt_file
     choose_sandbox(settings.sandbox)
     _check_shipping(settings, can_plan_commands=workflow == "run")
     head = order.base or repository.head()
     tree = repository.tree_of(head) if head else repository.empty_tree()
     files = repository.files(tree)
-    settings = with_detected(settings, repository, files, "green" if workflow == "goal" else "no-worse")
+    settings = with_detected_checks(settings, repository, files, "green" if workflow == "goal" else "no-worse")
     settings = with_skills("repair", settings, repository.root) if workflow in ("run", "goal") else settings
     may_bring_checks = settings.detect_checks and not files.entries
     if workflow == "goal" and not has_checks(settings, files) and not may_bring_checks:
@@ -117,20 +117,20 @@ def plan_launch(order: Order, repository: Repository, settings: Settings) -> Lau
         PROJECT_FILE,
         prompt_file and os.path.relpath(prompt_file.resolve(), repository.root),
     }
-    uncommitted = set(repository.uncommitted()) - taken
+    uncommitted = set(repository.uncommitted_paths()) - taken
     # Dependencies are borrowed, so the advice to commit them would be wrong.
-    third_party_folders = third_party(path.rstrip("/") for path in uncommitted if path.endswith("/"))
-    requested = Requested(
+    third_party_folders = third_party_paths(path.rstrip("/") for path in uncommitted if path.endswith("/"))
+    requested = DeliveryRequested(
         goal=goal,
         settings=settings,
-        approves_itself=order.approves_itself,
+        approves_itself=order.auto_approve,
         checkout=str(repository.root),
-        base=head or repository.commit(tree, None, "Start the repository\n", for_a_branch=True),
+        base=head or repository.commit(tree, None, "Start the repository\n", sign_if_configured=True),
         base_tree=tree,
         left_out=len(uncommitted) - len(third_party_folders),
         progress=progress,
-        contract=todos_in(progress),
-        is_new_project=is_blank(files),
+        contract=parse_todos(progress),
+        is_new_project=is_blank_repository(files),
         started_on=upstream_name(repository, current_branch(repository)),
         issue=order.issue,
         schedule=order.schedule,
@@ -143,13 +143,13 @@ def _check_shipping(settings: Settings, can_plan_commands: bool) -> None:
     if settings.checkpoint_only and (settings.deploy or settings.create_repo):
         raise PawlError("--checkpoint-only commits nothing, so there is nothing to push or deploy. Leave it out.")
     is_half_set = bool(settings.deploy_run) != bool(settings.deploy_verify)
-    if settings.deploy and (is_half_set or (needs_commands(settings) and not can_plan_commands)):
+    if settings.deploy and (is_half_set or (needs_planned_commands(settings) and not can_plan_commands)):
         raise PawlError(f"--deploy needs the commands run and verify. Set them under [deploy] in {PROJECT_FILE}.")
     for name in settings.deploy_diagnose.keys() & settings.deploy_recover.keys():
         raise PawlError(f"{name} is under both [deploy.diagnose] and [deploy.recover]. Rename one.")
 
 
-def check_for_cluster(settings: Settings) -> None:
+def check_cluster_settings(settings: Settings) -> None:
     tied = {"--deploy": settings.deploy, "--create-repo": settings.create_repo, "check_files": settings.check_files}
     for name in (name for name, is_set in tied.items() if is_set):
         raise PawlError(f"{name} is tied to one machine, so a cluster's run cannot have it. Leave it out.")
@@ -157,7 +157,7 @@ def check_for_cluster(settings: Settings) -> None:
 
 def _progress_in(file: Path) -> str:
     progress = read_user_file(file) if file.exists() else EMPTY_PROGRESS
-    if len(todos_in(progress)) > MAX_TODOS:
+    if len(parse_todos(progress)) > MAX_TODOS:
         raise PawlError(f"{file} has over {MAX_TODOS} TODOs. Split it, and give each part a run.")
     return progress
 
@@ -171,11 +171,11 @@ async def reconfigure(run: Run[DeliveryState], flags: Mapping[str, object], is_h
     plan = run.state.plan
     _check_shipping(settings, can_plan_commands=bool(plan.deploy) if plan else run.state.workflow == "run")
     if run.state.queue:
-        check_for_cluster(settings)
+        check_cluster_settings(settings)
     models = check_models(run.state.workflow, settings) if is_here or not run.state.queue else []
     is_newly_typed = bool(set(_typed_limits(settings)) - set(run.state.limits.typed)) and not run.parent
     if settings.model_dump() != run.state.settings.model_dump() or is_newly_typed:
-        await run.record(Reconfigured(settings=settings), LimitsChanged(limits=_limits(settings)))
+        await run.record(SettingsChanged(settings=settings), LimitsChanged(limits=_limits(settings)))
         await run.note(f"limits: {describe_limits(settings)}", "plain")
     return models
 
@@ -202,8 +202,8 @@ def describe_limits(settings: Settings) -> str:
     limits = [
         settings.max_rounds and count_of(settings.max_rounds, "round"),
         settings.max_failures and f"{count_of(settings.max_failures, 'failure')} in a row",
-        settings.max_runtime and show_duration(settings.max_runtime),
+        settings.max_runtime and format_duration(settings.max_runtime),
         settings.max_tokens and count_of(settings.max_tokens, "token"),
-        settings.cost_limit and show_cost(settings.cost_limit) + where,
+        settings.cost_limit and format_cost(settings.cost_limit) + where,
     ]
     return ", ".join(str(limit) for limit in limits if limit) or "none"

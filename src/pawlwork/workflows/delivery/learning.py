@@ -7,25 +7,38 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from pawlwork.agent.stalls.steps import steady
+from pawlwork.agent.stalls.steps import mask_volatile
 from pawlwork.errors import PawlError
 from pawlwork.evidence.failures import error_lines
 from pawlwork.evidence.verdict import CheckResult
-from pawlwork.extras import has_knowledge
-from pawlwork.redaction import scrubbed
+from pawlwork.extras import has_knowledge_extra
+from pawlwork.redaction import redact
 from pawlwork.runs.events import Event
 from pawlwork.text import clip
-from pawlwork.workflows.delivery.events import BaseChecked, Judged, Published, Reflected, Rewound, RoundEnded
-from pawlwork.workflows.delivery.job import Job
-from pawlwork.workflows.delivery.shipping.events import CaughtUp, CiReported, DeployEnded, OperationEnded, Troubled
-from pawlwork.workflows.delivery.shipping.values import Trouble
+from pawlwork.workflows.delivery.events import (
+    BaseChecked,
+    DeliveryCompleted,
+    ReflectionRecorded,
+    RoundEnded,
+    TreeJudged,
+    TreeRewound,
+)
+from pawlwork.workflows.delivery.job import DeliveryJob
+from pawlwork.workflows.delivery.shipping.events import (
+    CiReported,
+    DeployEnded,
+    LiveCommandEnded,
+    RemoteMerged,
+    RepairRequested,
+)
+from pawlwork.workflows.delivery.shipping.values import RepairRequest
 from pawlwork.workflows.knowledge.corrections_file import corrections_file
 
 
-def failure_of(checks: Iterable[CheckResult], troubles: Iterable[Trouble] = ()) -> str:
+def failure_signature(checks: Iterable[CheckResult], troubles: Iterable[RepairRequest] = ()) -> str:
     """The lines by which one failure is told from another. A hidden check has none."""
     lines = [line for check in checks if check.kind != "hidden" for line in error_lines(check.output, 4)]
-    return steady("\n".join([*lines[:8], *(each.gist for each in troubles if each.is_failure and each.gist)]))
+    return mask_volatile("\n".join([*lines[:8], *(each.gist for each in troubles if each.is_failure and each.gist)]))
 
 
 @dataclass
@@ -50,33 +63,39 @@ class _Reader:
             self._note(event)
             is_green = isinstance(event, CiReported) and event.report.state == "passed"
             is_verified = isinstance(event, DeployEnded) and not event.failure
-            if source := "gate" if isinstance(event, Published) else "ci" if is_green else is_verified and "deploy":
+            if (
+                source := "gate"
+                if isinstance(event, DeliveryCompleted)
+                else "ci"
+                if is_green
+                else is_verified and "deploy"
+            ):
                 yield from (each for each in self._open[source] if each.failure and each.after)
                 self._open[source] = []
 
     def _note(self, event: Event[Any]) -> None:
         latest = [attempts[-1] for attempts in self._open.values() if attempts]
         match event:
-            case BaseChecked() | Judged():
+            case BaseChecked() | TreeJudged():
                 self._tree = event.verdict.tree
                 if failed := event.verdict.blocking_checks:
-                    self._open["gate"] = [_Attempt(failure_of(failed), self._tree)]
+                    self._open["gate"] = [_Attempt(failure_signature(failed), self._tree)]
                 for each in () if failed else latest:
                     each.after = self._tree
-            case Rewound() | CaughtUp():
+            case TreeRewound() | RemoteMerged():
                 self._open["gate"] = []
-            case Troubled():
+            case RepairRequested():
                 for source in ("ci", "deploy"):
                     if new := [each for each in event.troubles if each.source == source]:
                         kept = self._open[source][: -1 if new[0].repeats else None]
-                        self._open[source] = [*kept, _Attempt(failure_of([], new), self._tree)]
-            case Reflected() | RoundEnded() | OperationEnded():
+                        self._open[source] = [*kept, _Attempt(failure_signature([], new), self._tree)]
+            case ReflectionRecorded() | RoundEnded() | LiveCommandEnded():
                 for each in latest:
                     _explain(each, event)
 
 
-def _explain(attempt: _Attempt, event: Reflected | RoundEnded | OperationEnded) -> None:
-    if isinstance(event, Reflected):
+def _explain(attempt: _Attempt, event: ReflectionRecorded | RoundEnded | LiveCommandEnded) -> None:
+    if isinstance(event, ReflectionRecorded):
         attempt.cause = attempt.cause or event.text
     elif isinstance(event, RoundEnded):
         attempt.said = attempt.said or event.said
@@ -84,26 +103,26 @@ def _explain(attempt: _Attempt, event: Reflected | RoundEnded | OperationEnded) 
         attempt.commands.append(event.operation.name)
 
 
-async def learn(job: Job) -> None:
-    if not job.settings.learn or not has_knowledge():
+async def save_corrections(job: DeliveryJob) -> None:
+    if not job.settings.learn or not has_knowledge_extra():
         return
     attempts = _Reader().mended(await job.run.journal.events(job.state.id))
     if not (mended := [each for each in attempts if each.before != each.after or each.commands]):
         return
-    from pawlwork.knowledge.corrections import Correction, Corrections  # NumPy is slow to import.
+    from pawlwork.knowledge.corrections import Correction, CorrectionStore  # NumPy is slow to import.
 
     def safe(text: str, limit: int) -> str:
-        return clip(scrubbed(job.mask(text), job.run.journal.redactor.secrets).strip(), limit)
+        return clip(redact(job.mask(text), job.run.journal.redactor.secrets).strip(), limit)
 
     try:
-        with closing(Corrections(corrections_file(job.repository))) as kept:
+        with closing(CorrectionStore(corrections_file(job.repository))) as kept:
             for each in mended:
                 if not all(job.repository.resolve(f"{tree}^{{tree}}") for tree in (each.before, each.after)):
                     continue  # It was kept at an earlier delivery, and `pawl clean` has let its rounds go.
                 ran = f"On the live system: {', '.join(each.commands)}\n" if each.commands else ""
                 fix = ran + job.repository.diff(each.before, each.after).decode(errors="replace")
-                name = hashlib.sha256((job.lessons_of + each.failure).encode()).hexdigest()[:8]
+                name = hashlib.sha256((job.corrections_scope + each.failure).encode()).hexdigest()[:8]
                 texts = safe(each.failure, 2000), safe(each.cause or each.said, 1500) or "Not stated.", safe(fix, 3000)
-                kept.keep(Correction(name, *texts, job.state.id, datetime.now(UTC).isoformat(), job.lessons_of))
+                kept.add(Correction(name, *texts, job.state.id, datetime.now(UTC).isoformat(), job.corrections_scope))
     except (PawlError, OSError) as error:
         await job.run.note(f"What this run has learnt is not kept. {error}")

@@ -8,23 +8,23 @@ from pawlwork.evidence.verdict import Check
 from pawlwork.runs.workflow import End, Next, Outcome, Phase, Wait, Workflow
 from pawlwork.text import clip, one_line
 from pawlwork.workflows.delivery import controller, deciding, installing, ratchet, reviewing, roles, stagnation
-from pawlwork.workflows.delivery.controller import DECISION
+from pawlwork.workflows.delivery.controller import DECISION_SIGNAL
 from pawlwork.workflows.delivery.events import (
-    Judged,
     PlanDecided,
     PlanProposed,
-    Reconsidered,
-    Reflected,
+    ReflectionRecorded,
     RoundEnded,
+    RoundScored,
     RoundStarted,
-    Scored,
+    TreeJudged,
+    VerdictInvalidated,
 )
-from pawlwork.workflows.delivery.human_events import reopening
-from pawlwork.workflows.delivery.job import Job
-from pawlwork.workflows.delivery.learning import learn
+from pawlwork.workflows.delivery.human_events import reopen_if_published
+from pawlwork.workflows.delivery.job import DeliveryJob
+from pawlwork.workflows.delivery.learning import save_corrections
 from pawlwork.workflows.delivery.plan import Plan
-from pawlwork.workflows.delivery.preparation import prepare
-from pawlwork.workflows.delivery.requests import editors_share, requests_written_in
+from pawlwork.workflows.delivery.preparation import prepare_run
+from pawlwork.workflows.delivery.requests import parse_written_requests, verdict_for_editor
 from pawlwork.workflows.delivery.shipping import operations
 from pawlwork.workflows.delivery.shipping.delivering import delivery
 from pawlwork.workflows.delivery.shipping.deploying import deploy, tear_down_if_broken
@@ -34,137 +34,139 @@ from pawlwork.workflows.delivery.state import DeliveryState
 _KEPT_CHARACTERS = 4000
 
 
-async def prompt(job: Job) -> Outcome:
-    await prepare(job)
+async def prompt(job: DeliveryJob) -> Outcome:
+    await prepare_run(job)
     return Next("audit" if job.settings.review_first else _first_work(job))
 
 
-async def audit(job: Job) -> Outcome:
+async def audit(job: DeliveryJob) -> Outcome:
     if not job.settings.review_first:  # It was resumed without.
         return Next(_first_work(job))
     audited = await reviewing.audit(job)
     return audited if isinstance(audited, Wait) else Next(_first_work(job), [audited])
 
 
-def _first_work(job: Job) -> str:
-    return "proposal" if job.state.workflow == PLANNED.name else "implementation"
+def _first_work(job: DeliveryJob) -> str:
+    return "proposal" if job.state.workflow == RUN_WORKFLOW.name else "implementation"
 
 
-async def proposal(job: Job) -> Outcome:
-    answer = await job.consult(roles.planner(job), "plan")
+async def proposal(job: DeliveryJob) -> Outcome:
+    answer = await job.consult(roles.planner_role(job), "plan")
     if answer.stall:
         return End("failed", "stalled", stagnation.summary(job.state, "planner"), resume_phase="proposal")
     if not isinstance(plan := answer.submitted, Plan):
         return End("failed", "no_plan", f"The planner {answer.fault}.", resume_phase="proposal")
     criteria = [Check(command=each.check, kind="criterion") for each in plan.criteria if each.check]
-    passing = await job.gate.passing_on_base(criteria, job.run.folder / "logs" / f"plan-{len(job.state.plans) + 1}")
+    passing = await job.gate.commands_passing_on_base(
+        criteria, job.run.folder / "logs" / f"plan-{len(job.state.plans) + 1}"
+    )
     return Next("agreement", [PlanProposed(plan=plan, passing_on_base=list(dict.fromkeys(passing)))])
 
 
-async def agreement(job: Job) -> Outcome:
-    match deciding.decision(job) or (("approve", "") if job.state.approves_itself else None):
+async def agreement(job: DeliveryJob) -> Outcome:
+    match deciding.latest_decision(job) or (("approve", "") if job.state.approves_itself else None):
         case "approve", _:
             return Next("implementation", [PlanDecided(status="approved")])
         case "revise", feedback:
             return Next("proposal", [PlanDecided(status="revised", feedback=feedback)])
         case "reject", _:
             return End("stopped", "rejected", "The plan was rejected.", True, events=[PlanDecided(status="rejected")])
-    return Wait(DECISION, "approval", "The plan waits for approval. No code has been written.")
+    return Wait(DECISION_SIGNAL, "approval", "The plan waits for approval. No code has been written.")
 
 
-async def implementation(job: Job) -> Outcome:
+async def implementation(job: DeliveryJob) -> Outcome:
     state = job.state
     if not job.run.recorded(RoundStarted):
-        if ending := controller.out_of_rounds(state):
+        if ending := controller.end_at_round_limit(state):
             return ending
-        first = [controller.before_first_round(state)] if state.round.number == 0 else []
+        first = [controller.score_base(state)] if state.round.number == 0 else []
         await job.run.record(*first, RoundStarted(number=state.round.number + 1))
-    work = await job.agent("editor").perform(roles.editor(job), "edit")
-    job.learn_renewed_logins()
-    for request in requests_written_in(work.text):
+    work = await job.agent("editor").perform(roles.editor_role(job), "edit")
+    job.refresh_agent_logins()
+    for request in parse_written_requests(work.text):
         await roles.request_change(job, request)
     await operations.run_written(job, work.text)
-    snapshot, saved, restored = job.open_workbench().close_round()
+    snapshot, saved, restored = job.open_workspace().snapshot_round()
     if await installing.update_locks(job, snapshot.tree):
-        snapshot, saved = job.open_workbench().snapshot()
-    job.keep(snapshot.tree, f"round-{state.round.number}")
+        snapshot, saved = job.open_workspace().snapshot()
+    job.keep_ref(snapshot.tree, f"round-{state.round.number}")
     said = clip(work.text, _KEPT_CHARACTERS)
     events = [
         saved,
         RoundEnded(said=said, fault=work.fault, refused=snapshot.refused, restored=restored, stall=work.stall),
     ]
-    if isinstance(work.submitted, GiveUp) and not state.has_news_for("editor"):
+    if isinstance(work.submitted, GiveUp) and not state.has_unread_instructions("editor"):
         message = f"The editor gave up: {clip(work.submitted.reason, _KEPT_CHARACTERS)}"
         return End("failed", "gave_up", message, resume_phase="implementation", events=events)
     # Work that was cut off may pass the checks and still be half done.
     has_only_looked = snapshot.tree == state.tree and operations.awaits_output(state, work.text)
-    unfinished = (work.interrupted or has_only_looked) and not controller.out_of_rounds(state)
+    unfinished = (work.interrupted or has_only_looked) and not controller.end_at_round_limit(state)
     return Next("implementation" if unfinished else "draft_gate", events)
 
 
-async def draft_gate(job: Job) -> Outcome:
+async def draft_gate(job: DeliveryJob) -> Outcome:
     state = job.state
     if not state.round.verdict:
-        await job.run.record(Judged(verdict=await job.judge()))
+        await job.run.record(TreeJudged(verdict=await job.judge()))
     assert state.round.verdict
     await job.run.read_inbox()
-    if not job.run.recorded(Scored):
+    if not job.run.recorded(RoundScored):
         if outcome := controller.after_checks(state, state.round.verdict):
             return outcome
-        await job.run.record(controller.passing_score(state, state.round.verdict))
-    if not state.has_news_for("editor") and (pause := await reviewing.review_change(job)):
+        await job.run.record(controller.score_passing_round(state, state.round.verdict))
+    if not state.has_unread_instructions("editor") and (pause := await reviewing.review_change(job)):
         return pause
     last = state.delivery_phase
-    if state.has_news_for("editor") and not deciding.decision(job):
+    if state.has_unread_instructions("editor") and not deciding.latest_decision(job):
         return Next("implementation")
-    return deciding.about_the_work(job, last) or controller.after_review(state) or Next(last)
+    return deciding.outcome_for_finished_work(job, last) or controller.after_review(state) or Next(last)
 
 
-async def reflection(job: Job) -> Outcome:
+async def reflection(job: DeliveryJob) -> Outcome:
     state = job.state
     if controller.has_ticks_to_confirm(state) and (pause := await reviewing.review_ticks(job)):
         return pause
-    if decided := deciding.decision(job) and deciding.about_the_requests(job):
+    if decided := deciding.latest_decision(job) and deciding.outcome_for_requests(job):
         return decided
     if controller.is_stuck_on_a_request(state):
-        files = one_line(", ".join(deciding.files_requested(job)), 300)
+        files = one_line(", ".join(deciding.requested_files(job)), 300)
         effect = f" Approval lets it change {files}." if files else ""
         message = f"{controller.describe_requests(state)} It has come no further without an answer.{effect}"
-        return Wait(DECISION, "change_requested", message)
+        return Wait(DECISION_SIGNAL, "change_requested", message)
     if stalled := await stagnation.police_the_round(job):
         return stalled
     if controller.should_rewind(state):
-        await ratchet.return_to_best(job)
-    if ending := controller.out_of_rounds(state):
+        await ratchet.rewind_to_best(job)
+    if ending := controller.end_at_round_limit(state):
         return ending
     verdict, agent = state.round.verdict, job.builtin_agent("editor")
-    has_failed = verdict and editors_share(state, verdict).blocking_checks and not state.round.undone
+    has_failed = verdict and verdict_for_editor(state, verdict).blocking_checks and not state.round.undone
     # A third-party agent reflects in its own next round, and text mode keeps to short prompts.
     if (has_failed or state.new_failures) and agent and agent.uses_tools:
-        thought = await agent.perform(roles.reflector(job), "reflect")
-        return Next("implementation", [Reflected(text=clip(thought.text.strip(), _KEPT_CHARACTERS))])
+        thought = await agent.perform(roles.reflector_role(job), "reflect")
+        return Next("implementation", [ReflectionRecorded(text=clip(thought.text.strip(), _KEPT_CHARACTERS))])
     return Next("implementation")
 
 
-async def wind_up(job: Job, ending: End) -> None:
-    await (learn(job) if ending.status == "delivered" else tear_down_if_broken(job, ending))
+async def before_ending(job: DeliveryJob, ending: End) -> None:
+    await (save_corrections(job) if ending.status == "delivered" else tear_down_if_broken(job, ending))
 
 
-def _on_a_verdict(work: Callable[[Job], Awaitable[Outcome]], leads_to: list[str]) -> Phase[Job]:
+def _on_a_verdict(work: Callable[[DeliveryJob], Awaitable[Outcome]], leads_to: list[str]) -> Phase[DeliveryJob]:
     """However the gate's settings came to change, such a phase first has the tree judged again."""
 
-    async def run(job: Job) -> Outcome:
+    async def run(job: DeliveryJob) -> Outcome:
         state = job.state
-        answer = deciding.decision(job)
+        answer = deciding.latest_decision(job)
         is_turned_down = answer is not None and answer[0] != "approve"  # That needs no verdict.
         if state.round.verdict and state.is_verdict_stale and not is_turned_down:
-            return Next("draft_gate", [*reopening(state), Reconsidered()])
+            return Next("draft_gate", [*reopen_if_published(state), VerdictInvalidated()])
         return await work(job)
 
     return Phase(run, [*leads_to, "draft_gate"])
 
 
-def rounds(last: str) -> dict[str, Phase[Any]]:
+def round_phases(last: str) -> dict[str, Phase[Any]]:
     return {
         "implementation": Phase(implementation, ["draft_gate", "implementation"]),
         "draft_gate": _on_a_verdict(draft_gate, [last, "reflection", "implementation"]),
@@ -175,29 +177,29 @@ def rounds(last: str) -> dict[str, Phase[Any]]:
     }
 
 
-PLANNED = Workflow(
+RUN_WORKFLOW = Workflow(
     "run",
     DeliveryState,
-    Job,
+    DeliveryJob,
     {
         "prompt": Phase(prompt, ["audit", "proposal"]),
         "audit": Phase(audit, ["proposal"]),
         "proposal": Phase(proposal, ["agreement"]),
         "agreement": Phase(agreement, ["implementation", "proposal"]),
-        **rounds("draft_pr"),
+        **round_phases("draft_pr"),
     },
     ratchet.leave_best_on_branch,
-    wind_up,
+    before_ending,
 )
-GOAL = Workflow(
+GOAL_WORKFLOW = Workflow(
     "goal",
     DeliveryState,
-    Job,
+    DeliveryJob,
     {
         "prompt": Phase(prompt, ["audit", "implementation"]),
         "audit": Phase(audit, ["implementation"]),
-        **rounds("commit"),
+        **round_phases("commit"),
     },
     ratchet.leave_best_on_branch,
-    wind_up,
+    before_ending,
 )

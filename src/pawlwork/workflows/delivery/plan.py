@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import ConfigDict, Field, field_validator
 
 from pawlwork.errors import ToolError
-from pawlwork.runs.state import Value
+from pawlwork.runs.state import FrozenModel
 from pawlwork.workflows.delivery.markdown import list_items, sections
 
 _COMMAND = re.compile(r"[\s(-]*\b(?:check|command|proof|run)\b\W{0,4}?\s*`([^`]+)`\)?\.?\s*$", re.I)
@@ -14,7 +14,7 @@ _NAMED = re.compile(r"^\W*(run|verify|logs|teardown)\b[^`\n]*`([^`\n]*\S)`", re.
 _HEADINGS = "summary|plan|diagram|steps|files|(?:acceptance )?criteria|test changes|set-?up|checks|deploy"
 
 
-class Criterion(Value):
+class Criterion(FrozenModel):
     text: str = Field(min_length=1, max_length=2000, description="What must be true when the work is done")
     check: str | None = Field(
         None,
@@ -32,14 +32,14 @@ class Criterion(Value):
 _HostCommand = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*\S[^\x00]*$")]
 
 
-class DeployCommands(Value):
+class DeployCommands(FrozenModel):
     run: _HostCommand = Field(description="Deploys, or replaces what it deployed before, and returns")
     verify: _HostCommand = Field(description="Exits 0 only if the deployment does what the task asks")
     logs: _HostCommand | None = Field(None, description="Prints its latest logs, and returns")
     teardown: _HostCommand | None = Field(None, description="Takes it down")
 
 
-class Plan(Value):
+class Plan(FrozenModel):
     """Submit the plan for a person's approval. This ends your turn."""
 
     model_config = ConfigDict(str_max_length=20_000)
@@ -71,7 +71,7 @@ class Plan(Value):
         return re.sub(r"^```\w*\n|\n?```$", "", diagram.strip())
 
 
-def read_plan(text: str, files: list[str], checks: list[str]) -> dict[str, object]:
+def parse_plan(text: str, files: list[str], checks: list[str]) -> dict[str, object]:
     """The arguments of `submit_plan`.
 
     A small model writes only a summary and steps. The rest then comes from what is known for certain:

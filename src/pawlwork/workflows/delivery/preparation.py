@@ -10,36 +10,38 @@ from pawlwork.evidence.failures import NOT_FOUND_STATUS, error_lines
 from pawlwork.evidence.hooks import copy_hook
 from pawlwork.evidence.verdict import Verdict
 from pawlwork.quantities import count_of
-from pawlwork.runs.events import Warned
+from pawlwork.runs.events import WarningAdded
 from pawlwork.text import one_line
-from pawlwork.workflows.delivery.events import BaseChecked, Placed
-from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.events import BaseChecked, WorktreeAssigned
+from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.launch import describe_limits
 from pawlwork.workflows.delivery.progress import EMPTY_PROGRESS
 from pawlwork.workflows.delivery.shipping.destination import announce_destination
 from pawlwork.workflows.delivery.todos import open_todos
-from pawlwork.workspace.loan import named_variables
-from pawlwork.workspace.sandbox.choice import describe
+from pawlwork.workspace.loan import resolve_variables
+from pawlwork.workspace.sandbox.choice import describe_sandbox
 from pawlwork.workspace.worktree import worktree_path
 
 _MANY_TESTS = 5  # Fewer may all be there to state the task.
 
 
-async def prepare(job: Job, is_quiet: bool = False) -> None:
+async def prepare_run(job: DeliveryJob, is_quiet: bool = False) -> None:
     """A child is quiet about what its parent has said."""
     run, state = job.run, job.state
     if not state.branch:
         if not is_quiet:
             await _say_how_it_works(job)
-        job.keep(state.base, "base")
+        job.keep_ref(state.base, "base")
         hook = copy_hook(job.repository, run.folder / "hooks")
         branch = _branch_name(job)
-        await run.record(Placed(branch=branch, worktree=str(worktree_path(run.folder)), hook=hook and str(hook)))
+        await run.record(
+            WorktreeAssigned(branch=branch, worktree=str(worktree_path(run.folder)), hook=hook and str(hook))
+        )
     if job.settings.deploy:
-        named_variables(job.settings.deploy_env, "deploy_env")
+        resolve_variables(job.settings.deploy_env, "deploy_env")
     await announce_destination(job)
     if state.checks or job.settings.setup or job.settings.hidden_checks or job.settings.deployment_checks:
-        verdict = await job.gate.examine_base(run.folder / "logs")
+        verdict = await job.gate.check_base(run.folder / "logs")
         await run.record(BaseChecked(verdict=verdict))
         _blame_environment(verdict)
         for check in verdict.failed_checks:
@@ -53,19 +55,19 @@ async def prepare(job: Job, is_quiet: bool = False) -> None:
                 await run.note(f"No test passes on the base ({one_line(cause)}). {advice}")
 
 
-async def _say_how_it_works(job: Job) -> None:
-    run, state, sandbox = job.run, job.state, job.confinement.sandbox
+async def _say_how_it_works(job: DeliveryJob) -> None:
+    run, state, sandbox = job.run, job.state, job.sandbox_config.sandbox
     await run.note(f"limits: {describe_limits(job.settings)}", "plain")
-    await run.note(f"sandbox: {describe(sandbox)}", "warning" if sandbox.gaps else "plain")
+    await run.note(f"sandbox: {describe_sandbox(sandbox)}", "warning" if sandbox.gaps else "plain")
     if (preset := preset_for(job.settings)) and preset.protocol == "command":
-        await run.record(Warned(text=f"{preset.name} reports no usage, so only time and rounds are capped."))
+        await run.record(WarningAdded(text=f"{preset.name} reports no usage, so only time and rounds are capped."))
     await _say_what_is_to_do(job)
     if state.left_out:
         paths = count_of(state.left_out, "uncommitted path")
         await run.note(f"Left out of this run, and untouched: {paths} in your checkout. Commit work to include it.")
 
 
-async def _say_what_is_to_do(job: Job) -> None:
+async def _say_what_is_to_do(job: DeliveryJob) -> None:
     name, todos = job.settings.progress_file, open_todos(job.state.progress)
     if todos:
         await job.run.note(f"{count_of(len(todos), 'open TODO')} from {name}", "plain")
@@ -75,7 +77,7 @@ async def _say_what_is_to_do(job: Job) -> None:
         await job.run.note(f"Your checkout has no {name}, so the run starts with no TODO.")
 
 
-def _branch_name(job: Job) -> str:
+def _branch_name(job: DeliveryJob) -> str:
     words = re.findall(r"[a-z0-9]+", job.state.title.lower())
     slug = "-".join(words[:5])[:40].rstrip("-")
     # A branch called `pawl` leaves no room for a folder of that name.
@@ -94,4 +96,4 @@ def _blame_environment(verdict: Verdict) -> None:
             if finding.rule == "setup-failed" or (finding.rule == "empty-submodule" and named):
                 raise PawlError(f"`{one_line(check.command)}` fails before any work. {finding.message}")
         if check.missing:
-            raise PawlError(check.advice_on_missing)
+            raise PawlError(check.missing_program_message)

@@ -5,31 +5,31 @@ from typing import NamedTuple
 from pawlwork.errors import PawlError
 from pawlwork.evidence.failures import error_lines
 from pawlwork.evidence.verdict import Verdict
-from pawlwork.runs.events import Ended
+from pawlwork.runs.events import RunEnded
 from pawlwork.runs.workflow import End
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery import controller
 from pawlwork.workflows.delivery.events import (
-    Judged,
-    LeftOnBranch,
-    Requested,
-    Rewound,
+    DeliveryRequested,
     RoundEnded,
     RoundStarted,
-    Saved,
+    SnapshotSaved,
     TicksJudged,
+    TreeJudged,
+    TreeRewound,
+    UnfinishedWorkCommitted,
 )
-from pawlwork.workflows.delivery.human_events import HandEdited, Reopened
-from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.human_events import DeliveryReopened, ManuallyEdited
+from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.progress import known_issues, with_known_issues
-from pawlwork.workflows.delivery.shipping.events import CaughtUp
-from pawlwork.workflows.delivery.todos import honoured
+from pawlwork.workflows.delivery.shipping.events import RemoteMerged
+from pawlwork.workflows.delivery.todos import restore_contract
 from pawlwork.workspace.repository import SigningError
 
 _NAMES_SHOWN = 5
 
 
-class Attempt(NamedTuple):
+class RoundResult(NamedTuple):
     """Where a round left things. Round 0 is the base."""
 
     tree: str
@@ -38,38 +38,38 @@ class Attempt(NamedTuple):
     confirmed: tuple[str, ...] = ()
 
 
-async def attempts(job: Job) -> dict[int, Attempt]:
-    found, number, latest = {}, 0, Attempt("", "", None)
+async def round_results(job: DeliveryJob) -> dict[int, RoundResult]:
+    found, number, latest = {}, 0, RoundResult("", "", None)
     for event in await job.run.journal.events(job.state.id):
         match event:
-            case Requested():
-                found[0] = Attempt(event.base_tree, event.progress, None)
+            case DeliveryRequested():
+                found[0] = RoundResult(event.base_tree, event.progress, None)
             case RoundStarted():
                 number = event.number
-            case Saved():
-                latest = Attempt(event.tree, event.progress, None, latest.confirmed)
-            case HandEdited():
-                found[number] = latest = Attempt(event.tree, event.progress, None, tuple(event.confirmed))
-            case CaughtUp():
-                found[number] = latest = Attempt(event.tree, event.progress, None, latest.confirmed)
-            case Rewound():
+            case SnapshotSaved():
+                latest = RoundResult(event.tree, event.progress, None, latest.confirmed)
+            case ManuallyEdited():
+                found[number] = latest = RoundResult(event.tree, event.progress, None, tuple(event.confirmed))
+            case RemoteMerged():
+                found[number] = latest = RoundResult(event.tree, event.progress, None, latest.confirmed)
+            case TreeRewound():
                 latest = latest._replace(confirmed=tuple(event.confirmed))
             case TicksJudged():
                 confirmed = tuple(name for name in (*latest.confirmed, *event.confirmed) if name not in event.refused)
                 found[number] = latest = found[number]._replace(progress=event.progress, confirmed=confirmed)
             case RoundEnded():
                 found[number] = latest
-            case Judged():
+            case TreeJudged():
                 found[number] = found[number]._replace(tree=event.verdict.tree, verdict=event.verdict)
     return found
 
 
-async def return_to_best(job: Job) -> None:
+async def rewind_to_best(job: DeliveryJob) -> None:
     state, number = job.state, job.state.best_round
     assert number is not None and state.round.verdict
-    attempt = (await attempts(job))[number]
+    attempt = (await round_results(job))[number]
     advised = any(record.tree == attempt.tree and record.blocking for record in state.reviews)
-    files = one_line(", ".join(job.repository.changed(attempt.tree, state.tree)), 300)
+    files = one_line(", ".join(job.repository.changed_paths(attempt.tree, state.tree)), 300)
     lesson = (
         f"Round {state.round.number} {'followed the review, ' if advised else ''}changed {files} "
         f"and made things worse: {_damage(state.round.verdict)}. "
@@ -79,17 +79,17 @@ async def return_to_best(job: Job) -> None:
     await job.run.record(_go_back(job, number, attempt, lesson + said, state.failures))
 
 
-async def start_over(job: Job, evidence: str) -> Rewound:
+async def rewind_after_stall(job: DeliveryJob, evidence: str) -> TreeRewound:
     state = job.state
     number = state.round.number if state.best_round is None else state.best_round
     undone = f" Its work was undone, back to {_name(number)}." if number != state.round.number else ""
     lesson = f"Round {state.round.number} went in circles. {evidence.rstrip('.')}.{undone} Try another way."
-    return _go_back(job, number, (await attempts(job))[number], lesson, state.failures)
+    return _go_back(job, number, (await round_results(job))[number], lesson, state.failures)
 
 
-async def rewind(job: Job, number: int) -> End:
+async def rewind(job: DeliveryJob, number: int) -> End:
     """At a person's word. What is undone stays in the repository, under a ref."""
-    state, earlier = job.state, await attempts(job)
+    state, earlier = job.state, await round_results(job)
     if (state.final and not (state.pushed and state.status == "delivered")) or not state.round.number:
         why = f"is {state.status} for good" if state.final else "has had no round yet"
         raise PawlError(f"Run {state.id} {why}, so it cannot be rewound. See `pawl status {state.id}`.")
@@ -101,12 +101,12 @@ async def rewind(job: Job, number: int) -> End:
         raise PawlError(f"Git no longer has round {number}, which `pawl clean` let go. Ask for it with `pawl tell`.")
     if state.is_published:  # In one step, since the phases after a delivery cannot go on without it.
         message = "A rewind was cut off. Rewind it again."
-        cut_off = Ended(status="stopped", reason="rewound", message=message, resume_phase="implementation")
-        await job.run.record(Reopened(), cut_off)
-    snapshot, saved = job.open_workbench().snapshot()
-    job.keep(snapshot.tree, f"before-rewind-{state.length}")
+        cut_off = RunEnded(status="stopped", reason="rewound", message=message, resume_phase="implementation")
+        await job.run.record(DeliveryReopened(), cut_off)
+    snapshot, saved = job.open_workspace().snapshot()
+    job.keep_ref(snapshot.tree, f"before-rewind-{state.length}")
     await job.run.record(saved)
-    files = one_line(", ".join(job.repository.changed(earlier[number].tree, state.tree)), 300)
+    files = one_line(", ".join(job.repository.changed_paths(earlier[number].tree, state.tree)), 300)
     lesson = f"A person undid the work since {_name(number)}, in {files}. Try another way." if files else ""
     await _leave_on_branch(job, number)
     events = [_go_back(job, number, earlier[number], lesson, failures=0)]
@@ -115,16 +115,16 @@ async def rewind(job: Job, number: int) -> End:
     )
 
 
-def _go_back(job: Job, number: int, attempt: Attempt, lesson: str, failures: int) -> Rewound:
+def _go_back(job: DeliveryJob, number: int, attempt: RoundResult, lesson: str, failures: int) -> TreeRewound:
     """The files move first. After a kill in between, they are moved again."""
-    agreed, _ = honoured(attempt.progress, job.state.contract)
+    agreed, _ = restore_contract(attempt.progress, job.state.contract)
     progress = with_known_issues(agreed, [*known_issues(job.state.progress), *filter(None, [lesson])])
-    job.open_workbench().adopt(attempt.tree, progress)
+    job.open_workspace().check_out(attempt.tree, progress)
     verdict = attempt.verdict if number else job.state.baseline
     best = verdict and controller.distance(
         job.state.model_copy(update={"progress": progress, "confirmed": attempt.confirmed}), verdict, not number
     )
-    return Rewound(
+    return TreeRewound(
         to=number,
         tree=attempt.tree,
         progress=progress,
@@ -136,26 +136,26 @@ def _go_back(job: Job, number: int, attempt: Attempt, lesson: str, failures: int
     )
 
 
-async def leave_best_on_branch(job: Job) -> None:
+async def leave_best_on_branch(job: DeliveryJob) -> None:
     """A branch that holds an earlier delivery keeps it."""
     if job.state.best_round is not None and not job.state.commit and not job.state.deliveries:
         await _leave_on_branch(job, job.state.best_round)
 
 
-async def _leave_on_branch(job: Job, number: int) -> None:
-    state, tree = job.state, (await attempts(job))[number].tree
+async def _leave_on_branch(job: DeliveryJob, number: int) -> None:
+    state, tree = job.state, (await round_results(job))[number].tree
     if job.settings.checkpoint_only or (tree == state.base_tree and not state.own_commits and not state.commit):
         return
     body = f"This is round {number} of a run that was not delivered."
     message = f"Unfinished: {one_line(state.title, 60)}\n\n{body}\n\nPawlwork-Run: {state.id}\n"
     alike = (each for each in (state.parent_commit, *state.own_commits) if job.repository.tree_of(each) == tree)
     try:
-        commit = next(alike, None) or job.repository.commit(tree, state.parent_commit, message, for_a_branch=True)
+        commit = next(alike, None) or job.repository.commit(tree, state.parent_commit, message, sign_if_configured=True)
     except SigningError as error:
         await job.run.note(f"The tree of {_name(number)} is not on the branch. {error}")
         return
-    job.keep(commit, f"unfinished-{state.length}")
-    await job.run.record(LeftOnBranch(commit=commit, round=number))
+    job.keep_ref(commit, f"unfinished-{state.length}")
+    await job.run.record(UnfinishedWorkCommitted(commit=commit, round=number))
     try:
         job.worktree.deliver(commit, [*state.own_commits, *filter(None, [state.commit])])
     except PawlError as error:
@@ -171,4 +171,4 @@ def _damage(verdict: Verdict) -> str:
         return f"it broke {one_line(', '.join(broken[:_NAMES_SHOWN]), 400)}{' and more' * (len(broken) > _NAMES_SHOWN)}"
     for check in verdict.blocking_checks:
         return f"`{one_line(check.command)}` failed ({'; '.join(error_lines(check.output, 1)) or check.ending})"
-    return "; ".join(one_line(finding.message, 200).rstrip(".") for finding in verdict.objections[:2])
+    return "; ".join(one_line(finding.message, 200).rstrip(".") for finding in verdict.blocking_findings[:2])

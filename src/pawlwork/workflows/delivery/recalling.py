@@ -10,16 +10,16 @@ from pydantic import BaseModel, Field
 
 from pawlwork.agent.tools import Tool
 from pawlwork.errors import PawlError, ToolError
-from pawlwork.extras import has_knowledge
+from pawlwork.extras import has_knowledge_extra
 from pawlwork.home import DEFAULT_INDEX, index_file
 from pawlwork.templates import render
-from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.knowledge.corrections_file import corrections_file
-from pawlwork.workflows.knowledge.sharing import is_meant_for
+from pawlwork.workflows.knowledge.sharing import is_in_project_scope
 
 if TYPE_CHECKING:
     from pawlwork.knowledge.base import KnowledgeBase
-    from pawlwork.knowledge.corrections import Correction, Corrections
+    from pawlwork.knowledge.corrections import Correction, CorrectionStore
 
 
 class SearchKnowledge(BaseModel):
@@ -31,13 +31,13 @@ class SearchKnowledge(BaseModel):
     query: str = Field(min_length=1, max_length=2000, description="Plain words, a question, or an error message")
 
 
-class Recall:
+class KnowledgeSearch:
     """The knowledge base's libraries are imported only if this machine has an index."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: DeliveryJob) -> None:
         self._settings = job.settings
         self._repository = job.repository
-        self._filter, self._scope = job.knowledge_filter, job.lessons_of
+        self._filter, self._scope = job.knowledge_filter, job.corrections_scope
 
     @cached_property
     def _file(self) -> Path:
@@ -45,11 +45,11 @@ class Recall:
 
     @cached_property
     def _has_corrections(self) -> bool:
-        return self._settings.learn and has_knowledge() and self._file.exists()
+        return self._settings.learn and has_knowledge_extra() and self._file.exists()
 
     @cached_property
     def _has_index(self) -> bool:
-        if not has_knowledge():
+        if not has_knowledge_extra():
             return False
         if self._settings.kb_store:
             return True
@@ -64,10 +64,10 @@ class Recall:
             self._has_index or self._has_corrections
         )
 
-    def _corrections(self) -> "closing[Corrections]":
-        from pawlwork.knowledge.corrections import Corrections
+    def _corrections(self) -> "closing[CorrectionStore]":
+        from pawlwork.knowledge.corrections import CorrectionStore
 
-        return closing(Corrections(self._file, self._scope))
+        return closing(CorrectionStore(self._file, self._scope))
 
     @cached_property
     def _base(self) -> "KnowledgeBase":
@@ -78,7 +78,7 @@ class Recall:
     def corrections_for(self, failure: str) -> "list[Correction]":
         if failure and self._has_corrections:
             with suppress(PawlError), self._corrections() as kept:
-                return kept.like(failure, 2)
+                return kept.similar_to(failure, 2)
         return []
 
     def latest_corrections(self) -> "list[Correction]":
@@ -88,9 +88,9 @@ class Recall:
         return []
 
     async def _search(self, call: SearchKnowledge) -> str:
-        from pawlwork.knowledge.documents import where_of
+        from pawlwork.knowledge.documents import build_filter
 
-        corrections, where = [], where_of(self._filter)
+        corrections, where = [], build_filter(self._filter)
         try:
             if self._has_corrections:
                 with self._corrections() as kept:
@@ -98,5 +98,5 @@ class Recall:
             hits = await asyncio.to_thread(self._base.search, call.query, 5, where) if self._has_index else []
         except (PawlError, OSError) as error:
             raise ToolError(f"The knowledge base cannot be searched, so go on without it. {error}") from None
-        hits = [hit for hit in hits if is_meant_for(self._repository, hit.document.metadata)]
+        hits = [hit for hit in hits if is_in_project_scope(self._repository, hit.document.metadata)]
         return render(__package__, "knowledge", hits=hits, corrections=corrections)

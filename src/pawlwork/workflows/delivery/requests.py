@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from pydantic import BaseModel, Field
 
-from pawlwork.evidence.verdict import MISSING_EVIDENCE, CheckResult, Finding, Verdict, conclusion
+from pawlwork.evidence.verdict import MISSING_EVIDENCE, CheckResult, Finding, Verdict, decide_verdict
 from pawlwork.workflows.delivery.state import ChangeRequest, DeliveryState
 
 MAX_REQUESTS = 20
@@ -28,7 +28,7 @@ class RequestChange(BaseModel):
     reason: str = Field(min_length=1, max_length=2000, description="Why the test or the plan is wrong as it is")
 
 
-def requests_written_in(text: str) -> list[RequestChange]:
+def parse_written_requests(text: str) -> list[RequestChange]:
     """For an agent that has no such tool."""
     return [RequestChange(what=what, reason=reason) for what, reason in _WRITTEN.findall(text)]
 
@@ -41,11 +41,11 @@ def files_named(what: str, paths: Iterable[str]) -> list[str]:
     return whole + [path for path in paths if "." in (name := PurePosixPath(path).name) and name in words - taken]
 
 
-def editors_share(state: DeliveryState, verdict: Verdict) -> Verdict:
+def verdict_for_editor(state: DeliveryState, verdict: Verdict) -> Verdict:
     """The verdict without what only a person can settle. The editor is neither shown that, nor scored by it."""
     findings, checks = findings_asked_about(state, verdict), criteria_asked_about(state, verdict)
-    findings += [f for f in verdict.objections if f.identity in (*state.hand_findings, *state.granted_findings)]
-    findings += [finding for finding in verdict.objections if finding.rule == MISSING_EVIDENCE]
+    findings += [f for f in verdict.blocking_findings if f.identity in (*state.hand_findings, *state.granted_findings)]
+    findings += [finding for finding in verdict.blocking_findings if finding.rule == MISSING_EVIDENCE]
     checks += [each for each in verdict.blocking_checks if each.kind == "criterion" and each.command in state.waived]
     if not findings and not checks:
         return verdict
@@ -56,12 +56,12 @@ def editors_share(state: DeliveryState, verdict: Verdict) -> Verdict:
         for name, tests in verdict.tests
     }
     share = {"checks": results, "findings": left, "tests": verdict.tests.model_copy(update=lists)}
-    return verdict.model_copy(update=share | {"verdict": conclusion(results, left)})
+    return verdict.model_copy(update=share | {"verdict": decide_verdict(results, left)})
 
 
 def findings_asked_about(state: DeliveryState, verdict: Verdict) -> list[Finding]:
     """A request that names nothing is taken to mean them all. That only spares a round: a person sees each."""
-    askable, found = [each for each in verdict.objections if each.rule in _ASKABLE], set[Finding]()
+    askable, found = [each for each in verdict.blocking_findings if each.rule in _ASKABLE], set[Finding]()
     for request in state.open_requests:
         named = [each for each in askable if _names_finding(request, each)]
         found.update(named or ([] if _criteria_named(state, request, verdict) else askable))

@@ -9,8 +9,8 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from pawlwork.errors import ToolError
-from pawlwork.evidence.languages import matching
-from pawlwork.runs.state import Value
+from pawlwork.evidence.languages import match_globs
+from pawlwork.runs.state import FrozenModel
 from pawlwork.workflows.delivery.markdown import list_items, outside_code, sections
 
 _RESULT = re.compile(r"[#* ]*Review Result\W{1,6}(PASS|NEEDS[_ ]FIX)[*. ]*", re.I)
@@ -23,7 +23,7 @@ _SEVERITY = re.compile(
 _PLACE = re.compile(r"^\W{0,4}?(?=[^\s:/]*[:/])([\w./@+-]+\.[A-Za-z]\w*)(?::(\d{1,7}))?`?(?=[\s:]|$)")
 
 
-class Issue(Value):
+class ReviewIssue(FrozenModel):
     path: str = ""
     line: int | None = None
     severity: str = Field(
@@ -40,24 +40,24 @@ class Issue(Value):
     def is_severe(self) -> bool:
         return self.severity.lower() in _SEVERE
 
-    def repeats(self, other: "Issue") -> bool:
+    def repeats(self, other: "ReviewIssue") -> bool:
         mine, theirs = [re.findall(r"\w+", issue.text.lower()) for issue in (self, other)]
         return self.path == other.path and SequenceMatcher(None, mine, theirs).ratio() > 0.9
 
 
-class Review(Value):
+class Review(FrozenModel):
     """Submit your review. This ends your turn."""
 
     model_config = ConfigDict(str_max_length=20_000)
 
     result: Literal["PASS", "NEEDS_FIX"]
-    issues: list[Issue] = Field(max_length=100)
+    issues: list[ReviewIssue] = Field(max_length=100)
     suggestions: list[str] = Field(default_factory=list, max_length=100)
     todos_not_done: list[int] = Field(
         default_factory=list, max_length=1000, description="The numbers of ticked TODOs that the change does not do"
     )
 
-    def blocking(self, scope: Sequence[str] | None) -> list[Issue]:
+    def blocking(self, scope: Sequence[str] | None) -> list[ReviewIssue]:
         """Issues that are more than minor, and, unless severe, lie in `scope`: the files planned or changed."""
 
         def in_scope(written: str) -> bool:
@@ -66,7 +66,7 @@ class Review(Value):
             if scope is None or not parts or (len(parts) == 1 and "." not in parts[0]):
                 return True
             endings = ["/".join(parts[start:]) for start in range(len(parts))]
-            return bool(matching(endings, scope)) or any(
+            return bool(match_globs(endings, scope)) or any(
                 path in endings or path.endswith(f"/{endings[0]}") for path in scope
             )
 
@@ -76,7 +76,7 @@ class Review(Value):
         return [issue for issue in serious if issue.is_severe or in_scope(issue.path)]
 
 
-async def accept_review(review: Review, ticks: int = 0) -> str:
+async def validate_review(review: Review, ticks: int = 0) -> str:
     """Rules for a new answer. They are not in `Review` itself, which must go on reading every stored one."""
     if review.result == "NEEDS_FIX" and not review.issues and not review.todos_not_done:
         raise ToolError("NEEDS_FIX needs at least one issue.")
@@ -87,7 +87,7 @@ async def accept_review(review: Review, ticks: int = 0) -> str:
     return "Received."
 
 
-def read_review(text: str) -> dict[str, object]:
+def parse_review(text: str) -> dict[str, object]:
     """The arguments of `submit_review`. Anything short of one plain result is no review."""
     results = {match[1].upper().replace(" ", "_") for line in outside_code(text) if (match := _RESULT.fullmatch(line))}
     if len(results) != 1:

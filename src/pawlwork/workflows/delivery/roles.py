@@ -6,24 +6,24 @@ from pawlwork.agent.events import Brief
 from pawlwork.agent.loop import RETRY_TEMPERATURE
 from pawlwork.agent.role import Audience, Role
 from pawlwork.agent.tools import Tool
-from pawlwork.coding.editing_tools import editing_tools
+from pawlwork.coding.editing_tools import make_edit_tools
 from pawlwork.coding.packages import InstallDependencies
-from pawlwork.coding.reading_tools import reading_tools
-from pawlwork.coding.safety import danger_in
-from pawlwork.coding.text_edits import read_edits
+from pawlwork.coding.reading_tools import make_read_tools
+from pawlwork.coding.safety import find_danger
+from pawlwork.coding.text_edits import parse_edits
 from pawlwork.errors import ToolError
-from pawlwork.evidence.languages import named_by
-from pawlwork.models.messages import Reply, ToolCall, estimate_tokens
-from pawlwork.workflows.delivery.briefing import Briefing
+from pawlwork.evidence.languages import match_user_globs
+from pawlwork.models.messages import ModelReply, ToolCall, estimate_tokens
+from pawlwork.workflows.delivery.briefing import PromptContext
 from pawlwork.workflows.delivery.human_events import ChangeRequested
 from pawlwork.workflows.delivery.installing import install_dependencies
-from pawlwork.workflows.delivery.job import Job
-from pawlwork.workflows.delivery.plan import Plan, read_plan
-from pawlwork.workflows.delivery.recalling import Recall
+from pawlwork.workflows.delivery.job import DeliveryJob
+from pawlwork.workflows.delivery.plan import Plan, parse_plan
+from pawlwork.workflows.delivery.recalling import KnowledgeSearch
 from pawlwork.workflows.delivery.requests import MAX_REQUESTS, RequestChange, files_named
-from pawlwork.workflows.delivery.review import Review, accept_review, read_review
+from pawlwork.workflows.delivery.review import Review, parse_review, validate_review
 from pawlwork.workflows.delivery.shipping import operations
-from pawlwork.workflows.delivery.shipping.live_system import needs_commands
+from pawlwork.workflows.delivery.shipping.live_system import needs_planned_commands
 
 # Shapes that the embedded engine holds a small model to. They fix the form of an answer, never its content.
 _PLAN_SHAPE = r"Summary: [^\n`]{10,300}\n\nSteps:(\n[1-3]\. [^\n`]{5,200}){1,3}"
@@ -33,36 +33,36 @@ _ROOM_TO_GROW = 300
 _ASKED = "Noted. Make the change now if you have not, and go on. A person decides when all else is done."
 
 
-def planner(job: Job) -> Role:
+def planner_role(job: DeliveryJob) -> Role:
     def brief(audience: Audience, room: int) -> Brief:
-        briefing = Briefing(job, audience, room)
+        briefing = PromptContext(job, audience, room)
         # Without checks of the project's own, the model has to name some, which this shape has no room for.
-        fits_the_shape = audience == "text" and job.settings.checks and not needs_commands(job.settings)
+        fits_the_shape = audience == "text" and job.settings.checks and not needs_planned_commands(job.settings)
         return briefing.write("planner", pattern=_PLAN_SHAPE if fits_the_shape else None)
 
-    def read_text(reply: Reply, brief: Brief) -> list[ToolCall]:
-        return [ToolCall.of("submit_plan", read_plan(_whole(reply), brief.shown, job.settings.checks))]
+    def read_text(reply: ModelReply, brief: Brief) -> list[ToolCall]:
+        return [ToolCall.from_arguments("submit_plan", parse_plan(_whole(reply), brief.shown, job.settings.checks))]
 
     async def accept(plan: Plan) -> str:
         if not job.settings.checks and not plan.commands:
             raise ToolError("This project has no checks, so at least one criterion needs a command that proves it.")
-        if needs_commands(job.settings) and not plan.deploy:
+        if needs_planned_commands(job.settings) and not plan.deploy:
             raise ToolError("The work is to be deployed, so the plan needs its deployment commands.")
         # Criteria run before a person has seen them.
-        for danger in filter(None, map(danger_in, [*plan.commands, plan.setup or ""] if job.settings.safe else [])):
+        for danger in filter(None, map(find_danger, [*plan.commands, plan.setup or ""] if job.settings.safe else [])):
             raise ToolError(f"Refused: {danger}. Name commands that destroy nothing.")
         return "Received."
 
     submit = Tool("submit_plan", "conclude", Plan, accept)
-    tools = [*reading_tools(job.open_workbench().files), *Recall(job).tools(), submit]
-    return Role("planner", brief, tools, read_text, must_conclude=True, settings=job.settings, mask=job.mask)
+    tools = [*make_read_tools(job.open_workspace().files), *KnowledgeSearch(job).tools(), submit]
+    return Role("planner", brief, tools, read_text, must_submit=True, settings=job.settings, mask=job.mask)
 
 
-def editor(job: Job) -> Role:
-    bench = job.open_workbench()
+def editor_role(job: DeliveryJob) -> Role:
+    bench = job.open_workspace()
 
     def brief(audience: Audience, room: int) -> Brief:
-        briefing = Briefing(job, audience, room)
+        briefing = PromptContext(job, audience, room)
         if audience != "text":
             return briefing.write("editor")
         written = briefing.write("editor", pattern=_CODE_SHAPE if briefing.is_one_file_repair else None)
@@ -71,15 +71,15 @@ def editor(job: Job) -> Role:
         reply_tokens = estimate_tokens(written.prompt) + _ROOM_TO_GROW if written.pattern else None
         return written.model_copy(update={"temperature": temperature, "reply_tokens": reply_tokens})
 
-    def read_text(reply: Reply, brief: Brief) -> list[ToolCall]:
-        return read_edits(reply.text, brief.shown, bench.files.text_or_none)
+    def read_text(reply: ModelReply, brief: Brief) -> list[ToolCall]:
+        return parse_edits(reply.text, brief.shown, bench.files.text_or_none)
 
     tools = [
-        *reading_tools(bench.files),
-        *editing_tools(bench.files, partial(bench.run_command, job.confinement), job.settings.safe),
+        *make_read_tools(bench.files),
+        *make_edit_tools(bench.files, partial(bench.run_command, job.sandbox_config), job.settings.safe),
         Tool("install_dependencies", "run", InstallDependencies, partial(install_dependencies, job)),
         Tool("request_change", "edit", RequestChange, partial(request_change, job)),
-        *Recall(job).tools(),
+        *KnowledgeSearch(job).tools(),
         *operations.tools(job),
     ]
     return Role(
@@ -93,10 +93,14 @@ def editor(job: Job) -> Role:
     )
 
 
-async def request_change(job: Job, call: RequestChange) -> str:
+async def request_change(job: DeliveryJob, call: RequestChange) -> str:
     state = job.state
     named = files_named(call.what, job.repository.files(state.base_tree).entries)
-    if named and "criteri" not in call.what.lower() and len(named_by(named, state.allowed_test_changes)) == len(named):
+    if (
+        named
+        and "criteri" not in call.what.lower()
+        and len(match_user_globs(named, state.allowed_test_changes)) == len(named)
+    ):
         return "You may change that already, so nobody needs to be asked."
     for earlier in (each for each in state.requests if each.what == call.what):
         answers = {"open": _ASKED, "granted": "A person has granted that.", "declined": "A person has declined that."}
@@ -107,32 +111,36 @@ async def request_change(job: Job, call: RequestChange) -> str:
     return _ASKED
 
 
-def reviewer(job: Job) -> Role:
+def reviewer_role(job: DeliveryJob) -> Role:
     return _reviewing(job, "reviewer", len(job.state.ticks))
 
 
-def auditor(job: Job) -> Role:
+def auditor_role(job: DeliveryJob) -> Role:
     return _reviewing(job, "auditor", 0)
 
 
-def _reviewing(job: Job, prompt: str, ticks: int) -> Role:
+def _reviewing(job: DeliveryJob, prompt: str, ticks: int) -> Role:
     def brief(audience: Audience, room: int) -> Brief:
-        return Briefing(job, audience, room).write("reviewer", _REVIEW_SHAPE if audience == "text" else None, prompt)
+        return PromptContext(job, audience, room).write(
+            "reviewer", _REVIEW_SHAPE if audience == "text" else None, prompt
+        )
 
-    def read_text(reply: Reply, brief: Brief) -> list[ToolCall]:
-        return [ToolCall.of("submit_review", read_review(_whole(reply)))]
+    def read_text(reply: ModelReply, brief: Brief) -> list[ToolCall]:
+        return [ToolCall.from_arguments("submit_review", parse_review(_whole(reply)))]
 
-    submit = Tool("submit_review", "conclude", Review, partial(accept_review, ticks=ticks))
-    tools = [*reading_tools(job.open_workbench().files), submit]
-    return Role("reviewer", brief, tools, read_text, must_conclude=True, settings=job.settings, mask=job.mask)
+    submit = Tool("submit_review", "conclude", Review, partial(validate_review, ticks=ticks))
+    tools = [*make_read_tools(job.open_workspace().files), submit]
+    return Role("reviewer", brief, tools, read_text, must_submit=True, settings=job.settings, mask=job.mask)
 
 
-def reflector(job: Job) -> Role:
+def reflector_role(job: DeliveryJob) -> Role:
     one_step = job.settings.model_copy(update={"max_steps": 1})
-    return Role("reflector", lambda audience, room: Briefing(job, "tools", room).write("reflector"), settings=one_step)
+    return Role(
+        "reflector", lambda audience, room: PromptContext(job, "tools", room).write("reflector"), settings=one_step
+    )
 
 
-def _whole(reply: Reply) -> str:
+def _whole(reply: ModelReply) -> str:
     if reply.cut_off:
         raise ToolError("Your answer was cut off at the length limit. Give a shorter one.")
     return reply.text

@@ -9,10 +9,10 @@ from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError, TryLater, Unavailable
 from pawlwork.project_id import git_folder_of, project_id
 from pawlwork.runs.checkouts import Checkout
-from pawlwork.runs.listing import Summary, list_runs, runs_of_project
-from pawlwork.text import well_formed
-from pawlwork.workflows.delivery.shipping.destination import link_to_forge, project_of, target_of
-from pawlwork.workspace.history import holds
+from pawlwork.runs.listing import RunSummary, list_project_runs, list_runs
+from pawlwork.text import replace_surrogates
+from pawlwork.workflows.delivery.shipping.destination import find_target_branch, open_forge_connection, require_project
+from pawlwork.workspace.history import history_contains
 from pawlwork.workspace.remote import current_branch, upstream_name
 from pawlwork.workspace.repository import Repository
 
@@ -20,7 +20,7 @@ from pawlwork.workspace.repository import Repository
 def schedule_of(home: Path, repository: Repository, goal: str) -> str:
     """It outlasts the process and a move of the checkout, so that one which is started again knows the earlier runs."""
     shared = git_folder_of(repository.root)
-    for run in runs_of_project(home, Checkout(repository.root)):
+    for run in list_project_runs(home, Checkout(repository.root)):
         by_path = _key(run.get("checkout", ""), goal)  # As schedules were named before projects had ids.
         if run.get("schedule") == by_path and run["checkout"] == str(repository.root):
             return by_path
@@ -29,14 +29,14 @@ def schedule_of(home: Path, repository: Repository, goal: str) -> str:
 
 
 def _key(place: str, goal: str) -> str:
-    return hashlib.sha256(well_formed(f"{place}\0{goal}").encode()).hexdigest()[:12]
+    return hashlib.sha256(replace_surrogates(f"{place}\0{goal}").encode()).hexdigest()[:12]
 
 
-def runs_of(home: Path, schedule: str) -> list[Summary]:
+def runs_of(home: Path, schedule: str) -> list[RunSummary]:
     return [run for run in list_runs(home) if run.get("schedule") == schedule]
 
 
-async def reason_to_skip(runs: Sequence[Summary], repository: Repository, settings: Settings) -> str | None:
+async def reason_to_skip(runs: Sequence[RunSummary], repository: Repository, settings: Settings) -> str | None:
     """`runs` are the schedule's, newest first."""
     if busy := next((run for run in runs if run["status"] in ("running", "waiting")), None):
         return f"run {busy['id']} is still {busy['status']}"
@@ -44,12 +44,14 @@ async def reason_to_skip(runs: Sequence[Summary], repository: Repository, settin
         return None
     has_branch = repository.resolve(f"refs/heads/{last['branch']}")
     if last["pushed"]:
-        found = await (link := await link_to_forge(repository, settings)).forge.find_pull(last["branch"])
+        found = await (link := await open_forge_connection(repository, settings)).forge.find_pull_request(
+            last["branch"]
+        )
         if not found and last["pull_request"]:
-            found = await link.forge.pull(last["pull_request"]["number"])
-        if found and found.pull.state == "open":
-            return f"{found.pull.url} is still open"
-        if has_branch and not (found and found.pull.state == "merged"):
+            found = await link.forge.get_pull_request(last["pull_request"]["number"])
+        if found and found.pull_request.state == "open":
+            return f"{found.pull_request.url} is still open"
+        if has_branch and not (found and found.pull_request.state == "merged"):
             return f"the work on {last['branch']} was not merged; delete that local branch to have it done again"
     elif (has_branch or not last["commit"]) and _is_still_current(repository, last["base"]):
         return f"run {last['id']} did this for the same commit; take its result, or delete its branch"
@@ -59,7 +61,7 @@ async def reason_to_skip(runs: Sequence[Summary], repository: Repository, settin
 def _is_still_current(repository: Repository, base: str) -> bool:
     """A run's base may be the remote's tip, ahead of the checkout."""
     head = repository.head()
-    return not head or bool(repository.resolve(f"{base}^{{commit}}") and holds(repository, [base], head))
+    return not head or bool(repository.resolve(f"{base}^{{commit}}") and history_contains(repository, [base], head))
 
 
 async def newer_base(repository: Repository, settings: Settings, schedule: str) -> str | None:
@@ -67,14 +69,16 @@ async def newer_base(repository: Repository, settings: Settings, schedule: str) 
     if not settings.wants_pull_request or not (head := repository.head()):
         return None
     with suppress(PawlError, Unavailable, TryLater):  # The run itself says what is wrong with the remote.
-        link = await link_to_forge(repository, settings)
-        target = await target_of(link, await project_of(link), upstream_name(repository, current_branch(repository)))
+        link = await open_forge_connection(repository, settings)
+        target = await find_target_branch(
+            link, await require_project(link), upstream_name(repository, current_branch(repository))
+        )
         tip = await link.remote.fetch(target, f"refs/pawl/schedule-{schedule}")
-        return tip if holds(repository, [tip], head) else None
+        return tip if history_contains(repository, [tip], head) else None
     return None
 
 
-def keeps_failing(runs: Sequence[Summary], most: int | None) -> bool:
+def keeps_failing(runs: Sequence[RunSummary], most: int | None) -> bool:
     """Finding nothing to do is no failure."""
     failed = [run for run in runs[:most] if run["status"] != "delivered" and run["reason"] != "no_change"]
     return most is not None and len(failed) == most

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from pawlwork.errors import PawlError
 from pawlwork.home import run_folder
-from pawlwork.runs.listing import Summary
+from pawlwork.runs.listing import RunSummary
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workspace.history import holds
+from pawlwork.workspace.history import history_contains
 from pawlwork.workspace.repository import Repository
 from pawlwork.workspace.worktree import Worktree
 
 
-def release(state: DeliveryState, repository: Repository, home: Path) -> bool:
+def release_refs(state: DeliveryState, repository: Repository, home: Path) -> bool:
     """Drop the run's refs, except those of a result that no branch holds. Returns whether any was dropped."""
     folder = run_folder(home, state.id)
     is_its_own = repository.root == Path(state.checkout)
@@ -30,9 +30,9 @@ def release(state: DeliveryState, repository: Repository, home: Path) -> bool:
     return _delete(repository, _refs(repository, prefix) - kept.keys())
 
 
-def release_shared(repository: Repository, unfinished: Iterable[Summary]) -> None:
+def release_shared_refs(repository: Repository, unfinished: Iterable[RunSummary]) -> None:
     """The refs that belong to no one run: a schedule's last fetch, and the bases of a cluster's runs."""
-    with repository.keeping():  # Its end drops what killed processes were keeping.
+    with repository.protect_from_gc():  # Its end drops what killed processes were keeping.
         pass
     unused = _refs(repository, "refs/pawl/bases/", "refs/pawl/schedule-*")
     for run in unfinished:
@@ -40,11 +40,11 @@ def release_shared(repository: Repository, unfinished: Iterable[Summary]) -> Non
     _delete(repository, unused)
 
 
-def require_work(run: Summary) -> None:
+def require_snapshots(run: RunSummary) -> None:
     """For a command that needs a finished run's files. A cluster's run fetches its own."""
     if run["resumable"] or run.get("queue") or not run.get("checkout"):
         return
-    repository = Repository.around(Path(run["checkout"]))
+    repository = Repository.find_or_none(Path(run["checkout"]))
     names = filter(None, [run["base"], run["tree"], run["commit"]])
     if not repository or all(_has(repository, name) for name in names):
         return
@@ -64,7 +64,7 @@ def _still_needed(state: DeliveryState, repository: Repository) -> list[str]:
     if state.commit:
         if not tip or repository.has_merged(state.commit):
             return []
-        result = [] if holds(repository, [tip], state.commit) else [state.commit]
+        result = [] if history_contains(repository, [tip], state.commit) else [state.commit]
     elif _is_committed(state, repository):
         return []
     else:
@@ -82,8 +82,8 @@ def _is_committed(state: DeliveryState, repository: Repository) -> bool:
     head = repository.head()
     if not head or not _has(repository, state.tree) or not _has(repository, state.base):
         return False
-    changed = set(repository.changed(state.base, state.tree))
-    return changed.isdisjoint(repository.changed(state.tree, head))
+    changed = set(repository.changed_paths(state.base, state.tree))
+    return changed.isdisjoint(repository.changed_paths(state.tree, head))
 
 
 def _forget_unfinished_commits(repository: Repository, branch: str) -> None:
@@ -93,7 +93,7 @@ def _forget_unfinished_commits(repository: Repository, branch: str) -> None:
     entries = repository.git("log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", branch, "--")
     for position, entry in reversed(list(enumerate(entries.splitlines()))):
         commit, _, message = entry.partition(" ")
-        if not message and not holds(repository, [tip], commit):
+        if not message and not history_contains(repository, [tip], commit):
             repository.git("reflog", "delete", "--rewrite", f"{branch}@{{{position}}}")
 
 
@@ -107,5 +107,5 @@ def _refs(repository: Repository, *patterns: str) -> set[str]:
 
 def _delete(repository: Repository, refs: set[str]) -> bool:
     if refs:
-        repository.git.raw("update-ref", "--stdin", feed="".join(f"delete {ref}\n" for ref in refs).encode())
+        repository.git.raw("update-ref", "--stdin", stdin="".join(f"delete {ref}\n" for ref in refs).encode())
     return bool(refs)

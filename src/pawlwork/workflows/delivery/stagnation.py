@@ -2,21 +2,21 @@
 
 from collections.abc import Mapping
 
-from pawlwork.agent.events import Restarted
-from pawlwork.agent.stalls.police import WENT_IN_CIRCLES
-from pawlwork.agent.stalls.steps import steady
+from pawlwork.agent.events import RoleRestarted
+from pawlwork.agent.stalls.police import STALL_FAULT
+from pawlwork.agent.stalls.steps import mask_volatile
 from pawlwork.evidence.failures import error_lines
 from pawlwork.evidence.verdict import Verdict
 from pawlwork.quantities import count_of
 from pawlwork.runs.workflow import End
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery import controller, ratchet
-from pawlwork.workflows.delivery.events import GaveIn, Stagnated
-from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.events import RoundStalled, StallCountsReset
+from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.state import DeliveryState
 
 
-def stagnation(state: DeliveryState, rounds: Mapping[int, ratchet.Attempt]) -> tuple[str, str] | None:
+def stagnation(state: DeliveryState, rounds: Mapping[int, ratchet.RoundResult]) -> tuple[str, str] | None:
     """The rule that the latest round breaks, and the evidence."""
     number, patience = state.round.number, state.settings.stall_rounds
     if not state.failures or not patience:
@@ -40,32 +40,34 @@ def _at(number: int) -> str:
 
 def _failure_of(verdict: Verdict | None) -> list[str]:
     checks = verdict.blocking_checks if verdict else []
-    lines = [steady(line) for check in checks for line in error_lines(check.output, 20) or [check.ending]]
+    lines = [mask_volatile(line) for check in checks for line in error_lines(check.output, 20) or [check.ending]]
     return [*lines, *verdict.tests.broken, *verdict.tests.still_failing] if verdict and checks else []
 
 
-async def police_the_round(job: Job) -> End | None:
+async def police_the_round(job: DeliveryJob) -> End | None:
     """A limit that is reached at the same time is the reason that a person is given."""
     state = job.state
-    if state.has_news_for("editor") or state.round.undone:
+    if state.has_unread_instructions("editor") or state.round.undone:
         return None
-    if not state.round.stall and not job.run.recorded(Stagnated) and not controller.out_of_rounds(state):
+    if not state.round.stall and not job.run.recorded(RoundStalled) and not controller.end_at_round_limit(state):
         await _compare_rounds(job)
     if not (evidence := state.round.stall):
         return None
     if state.restarts.get("editor"):
-        return End("failed", "stalled", summary(state, "editor"), resume_phase="implementation", events=[GaveIn()])
-    if not controller.out_of_rounds(state):
-        restarted = Restarted(role="editor", model=job.settings.fallback_model)
-        await job.run.record(await ratchet.start_over(job, evidence), restarted)
+        return End(
+            "failed", "stalled", summary(state, "editor"), resume_phase="implementation", events=[StallCountsReset()]
+        )
+    if not controller.end_at_round_limit(state):
+        restarted = RoleRestarted(role="editor", model=job.settings.fallback_model)
+        await job.run.record(await ratchet.rewind_after_stall(job, evidence), restarted)
     return None
 
 
-async def _compare_rounds(job: Job) -> None:
+async def _compare_rounds(job: DeliveryJob) -> None:
     state = job.state
-    if found := stagnation(state, await ratchet.attempts(job)):
+    if found := stagnation(state, await ratchet.round_results(job)):
         is_last = state.stagnant_rounds + 1 >= (state.settings.stall_rounds or 0)
-        await job.run.record(Stagnated(rule=found[0], evidence=found[1], remedy="halt" if is_last else "nudge"))
+        await job.run.record(RoundStalled(rule=found[0], evidence=found[1], remedy="halt" if is_last else "nudge"))
 
 
 def summary(state: DeliveryState, role: str) -> str:
@@ -76,5 +78,5 @@ def summary(state: DeliveryState, role: str) -> str:
     said = (
         f' It last said: "{one_line(state.round.said, 200)}"' if role == "editor" and state.round.said.strip() else ""
     )
-    obstacle = controller.obstacle(state) if state.round.fault != WENT_IN_CIRCLES else ""
+    obstacle = controller.describe_obstacle(state) if state.round.fault != STALL_FAULT else ""
     return f"The {role} goes in circles. {last.evidence.rstrip('.')}. {tried}{said} {obstacle}".rstrip()

@@ -6,19 +6,19 @@ from typing import Any, Literal
 from pydantic import Field
 
 from pawlwork.config.settings import Settings
-from pawlwork.evidence.assembly import checks_of
+from pawlwork.evidence.assembly import configured_checks
 from pawlwork.evidence.verdict import Check, CheckResult, Finding, Verdict
 from pawlwork.forge.values import PullRequest
-from pawlwork.runs.state import RunState, Value
+from pawlwork.runs.state import FrozenModel, RunState
 from pawlwork.workflows.delivery.plan import Plan
-from pawlwork.workflows.delivery.review import Issue, Review
-from pawlwork.workflows.delivery.shipping.values import CiReport, Deployment, Operation, Repair, Trouble
-from pawlwork.workflows.delivery.todos import Todo, todos_in
+from pawlwork.workflows.delivery.review import Review, ReviewIssue
+from pawlwork.workflows.delivery.shipping.values import CiReport, Deployment, LiveCommandResult, Repair, RepairRequest
+from pawlwork.workflows.delivery.todos import Todo, parse_todos
 
 ACCEPTED_REMARK = "A person accepted that."
 
 
-class PlanVersion(Value):
+class PlanVersion(FrozenModel):
     version: int
     plan: Plan
     status: Literal["proposed", "approved", "revised", "rejected"] = "proposed"
@@ -32,7 +32,7 @@ class PlanVersion(Value):
         return self.model_dump(exclude={"plan", "passing_on_base"}) | self.plan.model_dump() | {"criteria": criteria}
 
 
-class ChangeRequest(Value):
+class ChangeRequest(FrozenModel):
     what: str
     reason: str
     round: int
@@ -40,19 +40,19 @@ class ChangeRequest(Value):
     feedback: str = ""
 
 
-class TickReview(Value):
+class TickReview(FrozenModel):
     confirmed: list[str]
     refused: list[str]
-    issues: list[Issue]
+    issues: list[ReviewIssue]
 
 
-class Delivery(Value):
+class DeliveryRecord(FrozenModel):
     commit: str | None
     tree: str
     progress: str
 
 
-class Application(Value):
+class CheckoutApplication(FrozenModel):
     """What `pawl apply` brought into the checkout."""
 
     tree: str
@@ -60,21 +60,21 @@ class Application(Value):
     checkout: str = ""  # If empty, the run's own.
 
 
-class Origin(Value):
+class RepositoryOrigin(FrozenModel):
     """Where any machine gets a repository from, and the commit that the run starts on."""
 
     url: str
     commit: str
 
 
-class ReviewRecord(Value):
+class ReviewRecord(FrozenModel):
     tree: str
     reviewer: str
     review: Review
-    blocking: list[Issue]
+    blocking: list[ReviewIssue]
 
 
-class Round(Value):
+class Round(FrozenModel):
     """What is known about the latest round."""
 
     number: int = 0
@@ -138,8 +138,8 @@ class DeliveryState(RunState):
     hand_edited: list[str] = Field(default_factory=list)
     hand_findings: list[str] = Field(default_factory=list)  # Those that a person's own edits brought.
 
-    deliveries: list[Delivery] = Field(default_factory=list)  # Those after which the run was reopened.
-    applications: list[Application] = Field(default_factory=list)
+    deliveries: list[DeliveryRecord] = Field(default_factory=list)  # Those after which the run was reopened.
+    applications: list[CheckoutApplication] = Field(default_factory=list)
     own_commits: list[str] = Field(default_factory=list)  # Of unfinished work. The last is on the branch.
     round_on_branch: int | None = None
     commit: str | None = None
@@ -147,7 +147,7 @@ class DeliveryState(RunState):
     patch: str | None = None
 
     submitted_from: str = ""  # In a cluster, the person's checkout. `checkout` is then a clone in PAWL_HOME.
-    origins: dict[str, Origin] = Field(default_factory=dict)  # By clone.
+    origins: dict[str, RepositoryOrigin] = Field(default_factory=dict)  # By clone.
     checkpoint: tuple[str, str] | None = None  # A tree and a progress file from within a round.
 
     issue: int | None = None
@@ -163,16 +163,20 @@ class DeliveryState(RunState):
     described: dict[str, str] = Field(default_factory=dict)  # Digests of the description's sections, as last sent.
     ci: CiReport | None = None
     comments_seen: list[str] = Field(default_factory=list)
-    troubles: list[Trouble] = Field(default_factory=list)  # What came back from outside, and is yet to be answered.
+    troubles: list[RepairRequest] = Field(
+        default_factory=list
+    )  # What came back from outside, and is yet to be answered.
     repairs: list[Repair] = Field(default_factory=list)
     deployments: list[Deployment] = Field(default_factory=list)
-    operations: list[Operation] = Field(default_factory=list)  # Run on the live system since the last deployment.
+    operations: list[LiveCommandResult] = Field(
+        default_factory=list
+    )  # Run on the live system since the last deployment.
 
     @property
     def local_checkout(self) -> str | None:
         return None if self.queue else self.checkout
 
-    def move_to(self, checkout: str) -> None:
+    def move_checkout(self, checkout: str) -> None:
         self.applications = [
             application.model_copy(update={"checkout": checkout})
             if application.checkout == self.checkout
@@ -181,7 +185,7 @@ class DeliveryState(RunState):
         ]
         self.checkout = checkout
 
-    def applications_in(self, checkout: str) -> list[Application]:
+    def applications_in(self, checkout: str) -> list[CheckoutApplication]:
         """What another worktree or a copy was given says nothing about the files of this one."""
         own = self.submitted_from or self.checkout
         return [application for application in self.applications if (application.checkout or own) == checkout]
@@ -211,7 +215,10 @@ class DeliveryState(RunState):
         added = [
             command for command in (*(self.plan.commands if self.plan else []), *found) if command not in self.waived
         ]
-        return [each.model_copy(update={"is_new": each.command in found}) for each in checks_of(self.settings, added)]
+        return [
+            each.model_copy(update={"is_new": each.command in found})
+            for each in configured_checks(self.settings, added)
+        ]
 
     @property
     def is_verdict_stale(self) -> bool:
@@ -267,7 +274,7 @@ class DeliveryState(RunState):
         return bool(self.deployments) and self.deployments[-1].works and self.deployments[-1].tree == self.tree
 
     @property
-    def new_failures(self) -> list[Trouble]:
+    def new_failures(self) -> list[RepairRequest]:
         """Of CI or of a deployment, which no round has answered yet."""
         return [each for each in self.troubles if each.is_failure and each.round == self.round.number]
 
@@ -290,7 +297,7 @@ class DeliveryState(RunState):
         agreed = {todo.name: todo for todo in self.contract}
         ticked = [
             agreed.get(todo.name, todo.model_copy(update={"ticked": False}))
-            for todo in todos_in(self.progress)
+            for todo in parse_todos(self.progress)
             if todo.ticked
         ]
         return [todo for todo in ticked if not todo.ticked]
@@ -314,20 +321,20 @@ class DeliveryState(RunState):
                 "status": "ticked" if todo.name in claims else "done" if todo.ticked else "open",
                 "contract": todo.name in agreed,
             }
-            for todo in todos_in(self.progress)
+            for todo in parse_todos(self.progress)
         ]
 
-    def start_afresh(self) -> None:
+    def reset_failure_counts(self) -> None:
         """A person has moved the goal, so what was finished is no mark to beat, and old failures do not count."""
         self.best = self.best if self.best and any(self.best) else None
         self.failures, self.setbacks, self.earlier_reviews = 0, 0, len(self.reviews)
-        self.forgive_stalls()
+        self.reset_stall_counts()
 
-    def forgive_stalls(self) -> None:
+    def reset_stall_counts(self) -> None:
         self.stagnant_rounds = 0
         self.restarts.pop("editor", None)
 
-    def void_delivery(self) -> None:
+    def discard_partial_delivery(self) -> None:
         """One that stopped halfway was of another tree."""
         self.own_commits, self.commit = [*filter(None, [self.commit]), *self.own_commits], None
         self.accepted = False

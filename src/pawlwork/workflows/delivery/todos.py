@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from pawlwork.runs.state import Value
+from pawlwork.runs.state import FrozenModel
 from pawlwork.text import printable
 from pawlwork.workflows.delivery.markdown import is_fence, numbered_outside_code
 
@@ -18,7 +18,7 @@ _TODO = re.compile(r"(?P<bullet>\s*(?:[-*+]|\d+[.)])\s*)\[\s{0,2}(?P<mark>[xX]?)
 _HEADING = re.compile(r"(?i)#+ *to.?dos?\b")
 
 
-class Todo(Value):
+class Todo(FrozenModel):
     text: str
     twin: int = 0  # How many with the same text come before it.
     ticked: bool = False
@@ -71,15 +71,15 @@ def _is_detail(line: str, indent: str) -> bool:
     )
 
 
-def todos_in(progress: str) -> list[Todo]:
+def parse_todos(progress: str) -> list[Todo]:
     return [each.todo for each in _placed(progress.split("\n"))]
 
 
 def open_todos(progress: str) -> list[str]:
-    return [todo.name for todo in todos_in(progress) if not todo.ticked]
+    return [todo.name for todo in parse_todos(progress) if not todo.ticked]
 
 
-def reopened(progress: str, names: Collection[str]) -> str:
+def untick(progress: str, names: Collection[str]) -> str:
     lines = progress.split("\n")
     for each in _placed(lines):
         if each.todo.ticked and each.todo.name in names:
@@ -97,7 +97,7 @@ def with_todos(progress: str, todos: Iterable[Todo]) -> str:
     return "\n".join([*lines[:place], *added, *lines[place:]])
 
 
-def honoured(progress: str, contract: Sequence[Todo]) -> tuple[str, list[str]]:
+def restore_contract(progress: str, contract: Sequence[Todo]) -> tuple[str, list[str]]:
     """The text with each TODO of the contract back as it was worded, and the names of those that were not.
 
     One that was reworded is open again. One that only got a remark after it keeps its tick.

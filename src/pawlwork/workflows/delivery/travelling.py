@@ -11,22 +11,22 @@ from pathlib import Path
 from typing import Any
 
 from pawlwork.agent.events import ToolFinished, ToolStarted
-from pawlwork.coding.files import WorkFiles
-from pawlwork.coding.outside.events import Acted, CommandFinished, TurnEnded
+from pawlwork.coding.files import WorktreeFiles
+from pawlwork.coding.outside.events import AcpCallFinished, AcpTurnEnded, CommandAgentFinished
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError, Unavailable
-from pawlwork.redaction import Redactor, secrets_among
+from pawlwork.redaction import Redactor, find_secrets
 from pawlwork.runs.events import Event
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.locks import exclusive
+from pawlwork.runs.locks import exclusive_lock
 from pawlwork.runs.run import Run
-from pawlwork.workflows.delivery.events import Checkpointed
-from pawlwork.workflows.delivery.job import Job
-from pawlwork.workflows.delivery.shipping.destination import link_to_forge
+from pawlwork.workflows.delivery.events import CheckpointSaved
+from pawlwork.workflows.delivery.job import DeliveryJob
+from pawlwork.workflows.delivery.shipping.destination import open_forge_connection
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workflows.delivery.workbench import editor_dependencies, progress_in, snapshot_work
+from pawlwork.workflows.delivery.workbench import editor_dependencies, read_progress, snapshot_work
 from pawlwork.workspace.git import run_git
-from pawlwork.workspace.remote import Overtaken, Remote
+from pawlwork.workspace.remote import PushRejected, Remote
 from pawlwork.workspace.repository import Repository
 
 _PUSHES = 5
@@ -38,11 +38,11 @@ def base_ref(commit: str) -> str:
     return f"refs/pawl/bases/{commit}"
 
 
-async def remote_of(repository: Repository, settings: Settings, name: str, redactor: Redactor) -> Remote:
+async def open_remote(repository: Repository, settings: Settings, name: str, redactor: Redactor) -> Remote:
     """With the forge's token, if it is on a forge and there is one."""
     with suppress(PawlError):
-        remote = (await link_to_forge(repository, settings.model_copy(update={"remote": name}))).remote
-        redactor.learn(secrets_among([("token", remote.token)]))
+        remote = (await open_forge_connection(repository, settings.model_copy(update={"remote": name}))).remote
+        redactor.add_secrets(find_secrets([("token", remote.token)]))
         return remote
     return Remote(repository, name)
 
@@ -51,14 +51,14 @@ def _clone_at(root: Path, url: str) -> Repository:
     """It starts empty. Its settings are written whole, since a kill may have come in between."""
     if not (mark := root / ".git/pawl-origin").exists():
         root.mkdir(parents=True, exist_ok=True)
-        with exclusive(root.with_name(f"{root.name}.lock")):
+        with exclusive_lock(root.with_name(f"{root.name}.lock")):
             run_git(["init", "--quiet", "--template="], root)
             run_git(["config", "remote.origin.url", url], root)
             mark.touch()
     return Repository.find(root)
 
 
-class Carrier:
+class SnapshotSync:
     """For one run and its children, while this process holds them."""
 
     def __init__(self, journal: Journal, lineage: Sequence[DeliveryState]) -> None:
@@ -69,21 +69,21 @@ class Carrier:
         self._pushing = asyncio.Lock()
 
     @classmethod
-    async def arrive(cls, run: Run[Any], is_current: bool = False) -> "Carrier":
+    async def attach(cls, run: Run[Any], is_current: bool = False) -> "SnapshotSync":
         """Makes this machine ready to work on the run. `is_current` says that no other has worked on it since."""
         carrier, state = cls(run.journal, [each.state for each in run.lineage()]), run.state
         for root in carrier._top.origins if not is_current else ():
             await carrier.fetch(root)
             await carrier._fetch_large_files(root)
         if state.branch and not is_current:  # An earlier stay may have left it anywhere.
-            Job(run).repository.set_ref(f"refs/heads/{state.branch}", state.base)
-        run.escort = carrier.escort
+            DeliveryJob(run).repository.set_ref(f"refs/heads/{state.branch}", state.base)
+        run.before_record = carrier.escort
         return carrier
 
     async def _remote(self, root: str) -> Remote:
         if root not in self._remotes:
             clone = _clone_at(Path(root), self._top.origins[root].url)
-            self._remotes[root] = await remote_of(clone, self._top.settings, "origin", self._redactor)
+            self._remotes[root] = await open_remote(clone, self._top.settings, "origin", self._redactor)
         return self._remotes[root]
 
     async def fetch(self, root: str) -> Repository:
@@ -137,34 +137,34 @@ class Carrier:
                 await remote.push_ref(tip, self.ref)
                 repository.set_ref(self.ref, tip)
                 return
-            except Overtaken:  # By a worker that was cut off before it could tell the journal.
+            except PushRejected:  # By a worker that was cut off before it could tell the journal.
                 await remote.fetch_refs(f"+{self.ref}:{self.ref}")
         if names:
             raise Unavailable(f"Others keep pushing to {self.ref}.")
 
 
-async def state_to_read(journal: Journal, run_id: str) -> DeliveryState:
+async def load_state_with_trees(journal: Journal, run_id: str) -> DeliveryState:
     """Any run's, with its trees in `checkout` on this machine. It takes no lease."""
     lineage = [await journal.state(run_id, DeliveryState)]
     if lineage[0].queue:
         while parent := lineage[-1].parent:
             lineage.append(await journal.state(parent, DeliveryState))
-        await Carrier(journal, lineage).fetch(lineage[0].checkout)
+        await SnapshotSync(journal, lineage).fetch(lineage[0].checkout)
     return lineage[0]
 
 
 def _may_have_edited(run: Run[Any], event: Event[Any]) -> bool:
     if isinstance(event, ToolFinished):
         return any(each.kind in ("edit", "run") for each in run.recorded(ToolStarted)[-1:])
-    return isinstance(event, Acted | CommandFinished | TurnEnded) and run.state.phase in (
+    return isinstance(event, AcpCallFinished | CommandAgentFinished | AcpTurnEnded) and run.state.phase in (
         "implementation",
         "code",
         "docs",
     )
 
 
-def _checkpoint(run: Run[DeliveryState]) -> list[Checkpointed]:
-    job, (before, progress) = Job(run), run.state.latest
+def _checkpoint(run: Run[DeliveryState]) -> list[CheckpointSaved]:
+    job, (before, progress) = DeliveryJob(run), run.state.latest
     tree = snapshot_work(run.state, job.worktree, editor_dependencies(run.state, job.repository, before)).tree
-    now = tree, progress_in(WorkFiles(job.worktree), job.settings.progress_file, progress)
-    return [Checkpointed(tree=now[0], progress=now[1])] if now != (before, progress) else []
+    now = tree, read_progress(WorktreeFiles(job.worktree), job.settings.progress_file, progress)
+    return [CheckpointSaved(tree=now[0], progress=now[1])] if now != (before, progress) else []

@@ -8,25 +8,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from pawlwork.coding.files import WorkFiles
-from pawlwork.coding.outside.launcher import Launcher
-from pawlwork.coding.outside.presets import Preset, preset_for
+from pawlwork.coding.files import WorktreeFiles
+from pawlwork.coding.outside.launcher import AgentLauncher
+from pawlwork.coding.outside.presets import AgentPreset, preset_for
 from pawlwork.errors import ToolError
 from pawlwork.evidence import installation
 from pawlwork.evidence.dependencies import Dependencies
-from pawlwork.evidence.languages import all_languages, built_folders, detect_checks, matching
+from pawlwork.evidence.languages import all_languages, build_output_folders, detect_checks, match_globs
 from pawlwork.evidence.pool import inherit_caches
 from pawlwork.runs.run import Run
 from pawlwork.text import MAX_USER_FILE_BYTES, one_line
-from pawlwork.workflows.delivery.events import Saved
+from pawlwork.workflows.delivery.events import SnapshotSaved
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workflows.delivery.todos import honoured
+from pawlwork.workflows.delivery.todos import restore_contract
 from pawlwork.workspace.folders import write_atomically
-from pawlwork.workspace.git_view import view_folder
-from pawlwork.workspace.loan import lent_to, take_back
-from pawlwork.workspace.process import Finished
+from pawlwork.workspace.git_view import git_view_folder
+from pawlwork.workspace.loan import copied_check_files, remove_check_files
+from pawlwork.workspace.process import ProcessResult
 from pawlwork.workspace.repository import Repository
-from pawlwork.workspace.shell import Confinement, Shell
+from pawlwork.workspace.shell import SandboxConfig, Shell
 from pawlwork.workspace.tree import Snapshot, Tree
 from pawlwork.workspace.worktree import Worktree
 
@@ -34,9 +34,9 @@ _PACKAGE_MANAGER_SECONDS = 900
 _SUBMODULE_SETUP_FILE = "submodule-setup.json"
 
 
-class Closing(NamedTuple):
+class RoundSnapshot(NamedTuple):
     snapshot: Snapshot
-    saved: Saved
+    saved: SnapshotSaved
     restored: list[str]  # The TODOs of the contract that the editor had removed or reworded.
 
 
@@ -47,7 +47,7 @@ def editor_dependencies(state: DeliveryState, repository: Repository, tree: str)
     return Dependencies(repository, files, state.settings.setup, checks, base, state.planned_setup)
 
 
-def progress_in(files: WorkFiles, path: str, before: str) -> str:
+def read_progress(files: WorktreeFiles, path: str, before: str) -> str:
     """Deleting the progress file must not be a way to finish its TODOs."""
     written = files.text_or_none(path)
     return before if written is None else written[:MAX_USER_FILE_BYTES]
@@ -56,24 +56,24 @@ def progress_in(files: WorkFiles, path: str, before: str) -> str:
 def snapshot_work(state: DeliveryState, tree: Tree, dependencies: Dependencies) -> Snapshot:
     """The editor's work: all in its tree but the progress file, the dependencies and what was lent to it."""
     in_base = tree.repository.files(state.base_tree).entries
-    built = [folder for folder in built_folders(tree.path) if folder not in in_base]
-    not_work = [state.settings.progress_file, *lent_to(tree), *built, *dependencies.paths_in(tree)]
+    built = [folder for folder in build_output_folders(tree.path) if folder not in in_base]
+    not_work = [state.settings.progress_file, *copied_check_files(tree), *built, *dependencies.installed_paths(tree)]
     not_work += _set_up_in_submodules(tree)
     return tree.snapshot(state.base, not_work, preset.litter if (preset := preset_for(state.settings)) else ())
 
 
 def _set_up_in_submodules(tree: Tree) -> list[str]:
     """What set-up added there, such as build output. Anything else in a submodule is the editor's doing."""
-    file = tree.private / _SUBMODULE_SETUP_FILE
+    file = tree.private_folder / _SUBMODULE_SETUP_FILE
     paths: list[str] = json.loads(file.read_bytes()) if file.exists() else []
     return paths
 
 
-def round_logs(run: Run[DeliveryState]) -> Path:
+def round_log_folder(run: Run[DeliveryState]) -> Path:
     return run.folder / "logs" / f"round-{run.state.round.number}"
 
 
-class Workbench:
+class EditorWorkspace:
     def __init__(self, run: Run[DeliveryState], worktree: Worktree) -> None:
         """Makes the worktree, from the last snapshot if it was cleaned away or deleted."""
         self._run, self._state, self._worktree = run, run.state, worktree
@@ -81,13 +81,13 @@ class Workbench:
         self._tree = tree  # The latest snapshot, whose manifests say what is to be installed.
         self._needs: tuple[tuple[str, object, object], Dependencies] | None = None
         self._failed_setup: str | None = None
-        worktree.ensure(tree, {run.state.settings.progress_file: progress})
-        installation.settle(worktree)
-        take_back(worktree)
-        self.files = WorkFiles(worktree)
+        worktree.ensure_exists(tree, {run.state.settings.progress_file: progress})
+        installation.finish_setup(worktree)
+        remove_check_files(worktree)
+        self.files = WorktreeFiles(worktree)
         if run.state.queue and is_there:  # Other workers may have gone on since, so the journal is what counts.
             self.snapshot()
-            self.adopt(tree, progress)
+            self.check_out(tree, progress)
             self.rebase_view(run.state.base)
 
     @property
@@ -102,25 +102,25 @@ class Workbench:
         if not self._needs:
             return self.dependencies
         (tree, *_), known = self._needs
-        globs = [*(glob for each in all_languages() for glob in each.manifests), *known.paths_in(self._worktree)]
-        changed = self._worktree.repository.changed(tree, self._tree) if tree != self._tree else []
-        return self.dependencies if matching(changed, globs) else known
+        globs = [*(glob for each in all_languages() for glob in each.manifests), *known.installed_paths(self._worktree)]
+        changed = self._worktree.repository.changed_paths(tree, self._tree) if tree != self._tree else []
+        return self.dependencies if match_globs(changed, globs) else known
 
-    def snapshot(self) -> tuple[Snapshot, Saved]:
+    def snapshot(self) -> tuple[Snapshot, SnapshotSaved]:
         snapshot = snapshot_work(self._state, self._worktree, self._dependencies_to_leave_out())
         self._tree = snapshot.tree
-        progress = progress_in(self.files, self._state.settings.progress_file, self._state.progress)
-        return snapshot, Saved(tree=snapshot.tree, progress=progress)
+        progress = read_progress(self.files, self._state.settings.progress_file, self._state.progress)
+        return snapshot, SnapshotSaved(tree=snapshot.tree, progress=progress)
 
-    def close_round(self) -> Closing:
+    def snapshot_round(self) -> RoundSnapshot:
         """A snapshot after the editor's work, which is held to the contract."""
         snapshot, saved = self.snapshot()
-        progress, restored = honoured(saved.progress, self._state.contract)
+        progress, restored = restore_contract(saved.progress, self._state.contract)
         if progress != self.files.text_or_none(self._state.settings.progress_file):
             self.write_progress(progress)
-        return Closing(snapshot, Saved(tree=snapshot.tree, progress=progress), restored)
+        return RoundSnapshot(snapshot, SnapshotSaved(tree=snapshot.tree, progress=progress), restored)
 
-    def adopt(self, tree: str, progress: str) -> None:
+    def check_out(self, tree: str, progress: str) -> None:
         """Take over a tree from elsewhere. The progress file gets this text, also where git tracks it."""
         self._worktree.check_out(tree)
         self._tree = tree
@@ -129,7 +129,7 @@ class Workbench:
     def rebase_view(self, base: str) -> None:
         """So that `git diff` in the editor's shell goes on showing the run's change alone."""
         self._worktree.base = base
-        view = view_folder(self._worktree)
+        view = git_view_folder(self._worktree)
         (view / "HEAD").write_text(f"{base}\n")
         replace(self._worktree.git, index=view / "index")("read-tree", base)
 
@@ -137,18 +137,20 @@ class Workbench:
         with suppress(ToolError):
             self.files.write(self._state.settings.progress_file, progress)
 
-    async def run_command(self, confinement: Confinement, command: str, timeout: float) -> Finished:
+    async def run_command(self, confinement: SandboxConfig, command: str, timeout: float) -> ProcessResult:
         await self.set_up(confinement)
         return await self._shell(confinement).run(command, self._log("shell"), timeout, with_loan=True)
 
-    def launcher(self, confinement: Confinement, preset: Preset) -> Launcher:
+    def launcher(self, confinement: SandboxConfig, preset: AgentPreset) -> AgentLauncher:
         async def open_shell() -> Shell:
             await self.set_up(confinement)
             return self._shell(confinement)
 
-        return Launcher(preset, self._state.settings.agent_timeout, open_shell, self._log, self._state.round.number)
+        return AgentLauncher(
+            preset, self._state.settings.agent_timeout, open_shell, self._log, self._state.round.number
+        )
 
-    async def run_package_manager(self, confinement: Confinement, commands: Iterable[str]) -> Finished | None:
+    async def run_package_manager(self, confinement: SandboxConfig, commands: Iterable[str]) -> ProcessResult | None:
         """With the network, and with nothing that was lent. Returns how it failed, if it did."""
         for command in commands:
             await self._run.note(f"  {one_line(command)}", "detail")
@@ -158,16 +160,16 @@ class Workbench:
                 return finished
         return None
 
-    async def set_up(self, confinement: Confinement) -> None:
+    async def set_up(self, confinement: SandboxConfig) -> None:
         """Dependencies are set up at the first command, which an editor in text mode never gives."""
         if self.dependencies.is_installed(self._worktree):
             return
         self.snapshot()  # So that the edits so far are not taken for set-up's.
         is_pointless = self.dependencies.is_installed(self._worktree) or self.dependencies.stamp == self._failed_setup
         if not is_pointless and (failed := await self.install(confinement)):
-            await self._run.note(f"Set-up failed in the editor's tree ({failed.ending}). See {failed.log}.")
+            await self._run.note(f"Set-up failed in the editor's tree ({failed.exit_description}). See {failed.log}.")
 
-    async def install(self, confinement: Confinement) -> Finished | None:
+    async def install(self, confinement: SandboxConfig) -> ProcessResult | None:
         """What the latest snapshot asks for, just as the gate will. Returns how it failed, if it did."""
         if self.dependencies.setup:
             await self._run.note("setting up the editor's dependencies", "detail")
@@ -177,16 +179,18 @@ class Workbench:
         failed = await self.dependencies.install(self._shell(confinement), self._log("setup"))
         if added := self._worktree.untracked_in_submodules() - before:
             paths = json.dumps(sorted({*added, *_set_up_in_submodules(self._worktree)}))
-            write_atomically(self._worktree.private / _SUBMODULE_SETUP_FILE, paths.encode(), self._worktree.private)
-        await self._run.timed("sandbox", "set up the editor's tree", started, not failed)
+            write_atomically(
+                self._worktree.private_folder / _SUBMODULE_SETUP_FILE, paths.encode(), self._worktree.private_folder
+            )
+        await self._run.record_timing("sandbox", "set up the editor's tree", started, not failed)
         self._failed_setup = self.dependencies.stamp if failed else None
         return failed
 
-    def _shell(self, confinement: Confinement) -> Shell:
+    def _shell(self, confinement: SandboxConfig) -> Shell:
         shell = Shell(self._worktree, confinement)
-        shell.tooling = self.dependencies.tooling(shell)
+        shell.tool_environment = self.dependencies.tooling(shell)
         inherit_caches(shell)
         return shell
 
     def _log(self, kind: str) -> Path:
-        return round_logs(self._run) / f"{kind}-{self._state.length}.log"
+        return round_log_folder(self._run) / f"{kind}-{self._state.length}.log"

@@ -7,10 +7,10 @@ from typing import Any
 
 from pawlwork.knowledge.documents import Hit
 from pawlwork.knowledge.links import addresses_of
-from pawlwork.knowledge.passages import Passage, likeliest_source, passages_for
-from pawlwork.knowledge.sourcing import Sources
-from pawlwork.models.asking import ask
-from pawlwork.models.messages import OnText, Request
+from pawlwork.knowledge.passages import Passage, likeliest_source, select_passages
+from pawlwork.knowledge.sourcing import SourceFacts
+from pawlwork.models.asking import ask_model
+from pawlwork.models.messages import ModelRequest, OnText
 from pawlwork.models.model import Model
 from pawlwork.templates import render
 
@@ -20,7 +20,7 @@ _CITATION = re.compile(r" ?(?<![\w`])\[(\d{1,3}(?:, ?\d{1,3})*)\]|(?<=[^\x00-\x7
 
 
 @dataclass(frozen=True)
-class Answer:
+class CitedAnswer:
     text: str = DECLINED
     sources: dict[int, Hit] = field(default_factory=dict)
     withheld: str | None = None  # Why what the model wrote is not given.
@@ -33,13 +33,15 @@ class Answer:
         return {"answer": self.text, "answered": bool(self.sources), "citations": citations, "withheld": self.withheld}
 
 
-async def answer(model: Model, question: str, hits: Sequence[Hit], on_text: OnText = lambda text: None) -> Answer:
-    if not (passages := passages_for(model, hits)):
-        return Answer()
+async def answer_from_hits(
+    model: Model, question: str, hits: Sequence[Hit], on_text: OnText = lambda text: None
+) -> CitedAnswer:
+    if not (passages := select_passages(model, hits)):
+        return CitedAnswer()
     values = {"question": question, "passages": passages, "no_answer": _NO_ANSWER, "is_small": model.spec.is_small}
     system, prompt = (render(__package__, "answer", part=part, **values) for part in ("system", "prompt"))
-    request = Request(system, prompt, max_tokens=min(4096, model.context_window // 4), enough_tokens=100)
-    return _judged((await ask(model, request, on_text)).text.strip(), question, passages)
+    request = ModelRequest(system, prompt, max_tokens=min(4096, model.context_window // 4), enough_tokens=100)
+    return _judged((await ask_model(model, request, on_text)).text.strip(), question, passages)
 
 
 def _with_addresses(passage: Passage) -> str:
@@ -47,22 +49,22 @@ def _with_addresses(passage: Passage) -> str:
     return "\n".join([passage.words, *addresses_of(passage.text, url)])
 
 
-def _judged(text: str, question: str, passages: list[Passage]) -> Answer:
+def _judged(text: str, question: str, passages: list[Passage]) -> CitedAnswer:
     """A model that cites nothing is held to the passage whose words it uses. What none bears out is no answer."""
     if _NO_ANSWER in text or text.upper().startswith(_NO_ANSWER):
-        return Answer()
+        return CitedAnswer()
     written = [int(n) for groups in _CITATION.findall(text) for n in "".join(groups).split(",")]
     claims = _CITATION.sub("", text)
     cited = sorted({number for number in written if 1 <= number <= len(passages)})
     if not written and (source := likeliest_source(claims, question, [each.words for each in passages])) is not None:
         cited, text = [source + 1], f"{text} [{source + 1}]"
     if len(cited) < len(set(written)):
-        return Answer(withheld="it cites a passage that it was not given")
+        return CitedAnswer(withheld="it cites a passage that it was not given")
     if not cited or not claims.strip():
-        return Answer(withheld="no passage bears it out")
-    sources = Sources("\n\n".join(_with_addresses(passages[number - 1]) for number in cited), question)
+        return CitedAnswer(withheld="no passage bears it out")
+    sources = SourceFacts("\n\n".join(_with_addresses(passages[number - 1]) for number in cited), question)
     if sources.links_missing(claims):
-        return Answer(withheld="it has a link that the passages it cites do not have")
+        return CitedAnswer(withheld="it has a link that the passages it cites do not have")
     if sources.figures_missing(claims):
-        return Answer(withheld="it has a figure that the passages it cites do not have")
-    return Answer(text, {number: passages[number - 1].hit for number in cited})
+        return CitedAnswer(withheld="it has a figure that the passages it cites do not have")
+    return CitedAnswer(text, {number: passages[number - 1].hit for number in cited})

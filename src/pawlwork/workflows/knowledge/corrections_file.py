@@ -41,10 +41,10 @@ def _earlier_file(repository: Repository, folder: Path) -> Path | None:
 
 def _was_learnt_in(repository: Repository, file: Path) -> bool:
     """The repository has moved, if it has the refs or the commit of a run that left a correction."""
-    from pawlwork.knowledge.corrections import Corrections  # NumPy is slow to import.
+    from pawlwork.knowledge.corrections import CorrectionStore  # NumPy is slow to import.
 
     runs: list[str] = []
-    with suppress(PawlError), closing(Corrections(file)) as kept:
+    with suppress(PawlError), closing(CorrectionStore(file)) as kept:
         runs = list(dict.fromkeys(correction.run for correction in kept.all()))[:_RUNS_TRIED]
     for run in runs:
         if repository.git("for-each-ref", "--count=1", f"refs/pawl/{run}/"):

@@ -12,12 +12,12 @@ from pydantic import BaseModel, Field, JsonValue, ValidationError
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.knowledge.documents import Document, digest_of
-from pawlwork.knowledge.reading.formats import Unreadable
-from pawlwork.models.asking import ask
-from pawlwork.models.messages import Reply, Request, Usage
+from pawlwork.knowledge.reading.formats import UnreadableInput
+from pawlwork.models.asking import ask_model
+from pawlwork.models.messages import ModelReply, ModelRequest, TokenUsage
 from pawlwork.models.model import Model
 from pawlwork.models.opening import require_prices
-from pawlwork.quantities import count_of, show_cost
+from pawlwork.quantities import count_of, format_cost
 from pawlwork.templates import render
 from pawlwork.text import clip, one_line
 
@@ -61,20 +61,22 @@ class ModelEnricher:
         values = {"title": title, "lines": lines, "schema": self._settings.kb_schema}
         system, prompt = (render(__package__, "enrich", part=part, **values) for part in ("system", "prompt"))
         text = self._ask(
-            Request(system, prompt, max_tokens=min(4096, self._model.context_window // 4), enough_tokens=300)
+            ModelRequest(system, prompt, max_tokens=min(4096, self._model.context_window // 4), enough_tokens=300)
         ).text
         try:
             return _Notes.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
         except ValidationError:
-            raise Unreadable("is indexed as it is, since the model's notes on it were not the JSON asked for") from None
+            raise UnreadableInput(
+                "is indexed as it is, since the model's notes on it were not the JSON asked for"
+            ) from None
 
-    def _ask(self, request: Request) -> Reply:
+    def _ask(self, request: ModelRequest) -> ModelReply:
         most_tokens, most_cost = self._settings.max_tokens, self._settings.cost_limit
         if (most_tokens and self._tokens >= most_tokens) or (most_cost and self._cost >= most_cost):
-            spent = f"{count_of(self._tokens, 'token')} and {show_cost(self._cost)}"
+            spent = f"{count_of(self._tokens, 'token')} and {format_cost(self._cost)}"
             raise PawlError(f"Enriching has used {spent}, which is the limit of one pass. Run it again to go on.")
-        reply = self._loop.run(ask(self._model, request))
-        usage = reply.usage or Usage(input_tokens=request.tokens, output_tokens=reply.tokens)
+        reply = self._loop.run(ask_model(self._model, request))
+        usage = reply.usage or TokenUsage(input_tokens=request.tokens, output_tokens=reply.tokens)
         self._tokens += usage.input_tokens + usage.output_tokens
         self._cost += self._model.pricing(usage) if self._model.pricing else 0
         return reply

@@ -7,34 +7,36 @@ from pathlib import Path
 
 from pawlwork.config.project_name import project_name
 from pawlwork.knowledge.documents import digest_of
-from pawlwork.knowledge.provenance import Home
-from pawlwork.project_id import checkout_around, git_folder_of
-from pawlwork.text import well_formed
+from pawlwork.knowledge.provenance import SourceCheckout
+from pawlwork.project_id import find_checkout, git_folder_of
+from pawlwork.text import replace_surrogates
 from pawlwork.workspace.git import run_git
 
 _MOST_CLONES_OF_CLONES = 10
 
 
-class Homes:
+class CheckoutFinder:
     """For one pass, in which git is asked once about each checkout."""
 
     def __init__(self) -> None:
-        self._known: dict[Path, Home] = {}
+        self._known: dict[Path, SourceCheckout] = {}
 
-    def __call__(self, path: Path) -> Home | None:
+    def __call__(self, path: Path) -> SourceCheckout | None:
         root = None
         with suppress(OSError):  # The path may be another user's.
             root = working_checkout_around(path)
         if not root:
             return None
         if root not in self._known:
-            self._known[root] = Home(well_formed(str(root)), project_name(git_folder_of(root)), _upstream_of(root))
+            self._known[root] = SourceCheckout(
+                replace_surrogates(str(root)), project_name(git_folder_of(root)), _upstream_of(root)
+            )
         return self._known[root]
 
 
 def working_checkout_around(path: Path) -> Path | None:
     """A copy of a submodule or a worktree may name a git folder that is not there."""
-    root = checkout_around(path)
+    root = find_checkout(path)
     return root if root and git_folder_of(root).is_dir() else None
 
 
@@ -48,7 +50,7 @@ def _upstream_of(root: Path) -> str:
         local = (root / url.removeprefix("file://")).resolve()
         if local.name == ".git":
             local = local.parent
-        if checkout_around(local) != local:
+        if find_checkout(local) != local:
             return digest_of(str(local) if local.exists() else _plain(url))
         root = local
     return project_name(git_folder_of(root))

@@ -26,7 +26,7 @@ class _Rules:
                 path = path.rpartition("/")[0]
 
     def _entries(self, *arguments: str, feed: bytes = b"") -> list[str]:
-        output = run_git([*self._options, *arguments], self._root, feed=feed, ok=(0, 1))
+        output = run_git([*self._options, *arguments], self._root, stdin=feed, ok=(0, 1))
         return os.fsdecode(output).split("\0")[:-1]
 
     def matching(self, paths: Sequence[Path]) -> list[Path]:

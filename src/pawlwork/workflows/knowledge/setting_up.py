@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from pawlwork import knowledge
-from pawlwork.config.settings import Source
+from pawlwork.config.settings import SourceSetting
 from pawlwork.errors import PawlError
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.knowledge.indexing import Indexer, OnProgress
+from pawlwork.knowledge.indexing import Indexer, OnIndexProgress
 from pawlwork.knowledge.stores.store import Manifest
-from pawlwork.models.asking import ask
-from pawlwork.models.messages import Request
+from pawlwork.models.asking import ask_model
+from pawlwork.models.messages import ModelRequest
 from pawlwork.models.opening import open_model
-from pawlwork.quantities import count_of, show_duration
+from pawlwork.quantities import count_of, format_duration
 
 STEPS = ("template", "embedding", "connector", "pipeline", "seed")
-SAMPLES = Source(path=str(Path(knowledge.__file__).with_name("samples")), meta={"sample": True})
+SAMPLES = SourceSetting(path=str(Path(knowledge.__file__).with_name("samples")), meta={"sample": True})
 # The step before each, and the part of the manifest that shows it done. They write it one after another.
 _NEEDS = {
     "embedding": ("template", "format"),
@@ -27,9 +27,9 @@ _NEEDS = {
 }
 
 
-class SetUp:
+class IndexSetup:
     def __init__(
-        self, base: KnowledgeBase, patience: float, say: Callable[[str], None], on_progress: OnProgress
+        self, base: KnowledgeBase, patience: float, say: Callable[[str], None], on_progress: OnIndexProgress
     ) -> None:
         self._base, self._patience, self._say, self._on_progress = base, patience, say, on_progress
 
@@ -61,15 +61,15 @@ class SetUp:
                 manifest = self._base.store.manifest()
                 if not earlier or (manifest and getattr(manifest, sign)):
                     return manifest or Manifest()
-                lack = f"It needs the step {earlier}. Run `pawl kb init {earlier}{self._base.flag}`."
+                lack = f"It needs the step {earlier}. Run `pawl kb init {earlier}{self._base.index_flag}`."
             except PawlError as error:
                 if "://" not in self._base.store.location:  # Only a server may be yet to start.
                     raise
                 lack = str(error)
             if time.monotonic() >= deadline:
-                raise PawlError(f"The step {step} waited {show_duration(self._patience)}. {lack}")
+                raise PawlError(f"The step {step} waited {format_duration(self._patience)}. {lack}")
             if not has_said:
-                self._say(f"{step} waits for up to {show_duration(self._patience)}. {lack}")
+                self._say(f"{step} waits for up to {format_duration(self._patience)}. {lack}")
             has_said = True
             time.sleep(min(1, self._patience / 20))
 
@@ -79,10 +79,12 @@ class SetUp:
                 raise PawlError("The step connector needs a language model. Pass --model PROVIDER:NAME.")
             return "skipped, since no language model is chosen; searching needs none"
         model = open_model(name, self._base.settings)
-        request = Request("This tests the connection.", "Reply with the word: ready", max_tokens=1024, enough_tokens=5)
-        if not asyncio.run(ask(model, request)).parts:
+        request = ModelRequest(
+            "This tests the connection.", "Reply with the word: ready", max_tokens=1024, enough_tokens=5
+        )
+        if not asyncio.run(ask_model(model, request)).parts:
             raise PawlError(f"{model.spec} answered with nothing. Try another model.")
-        self._base.store.record(self._base.manifest().model_copy(update={"connector": str(model.spec)}))
+        self._base.store.save_manifest(self._base.manifest().model_copy(update={"connector": str(model.spec)}))
         self._see_it_stay(is_named, connector=str(model.spec))
         return f"{model.spec} answers"
 
@@ -92,14 +94,12 @@ class SetUp:
             time.sleep(1)
             found = self._base.manifest()
             if (mended := found.model_copy(update=recorded)) != found:
-                self._base.store.record(mended)
+                self._base.store.save_manifest(mended)
 
     def _seed(self, is_named: bool) -> str:
         base = self._base
         if not is_named and base.store.count([]) and not base.store.count([["sample=true"]]):
-            return (
-                f"skipped, since the index has documents of your own; `pawl kb init seed{base.flag}` adds them anyway"
-            )
+            return f"skipped, since the index has documents of your own; `pawl kb init seed{base.index_flag}` adds them anyway"
         report = Indexer(base, self._on_progress).add_all([SAMPLES])
         articles = count_of(report.added + report.updated + report.unchanged, "sample article")
         return f"{articles}, {report.added} of them new"

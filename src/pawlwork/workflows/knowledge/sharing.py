@@ -12,12 +12,12 @@ from pawlwork.workspace.repository import Repository
 _KEY = "pawl_projects"
 
 
-def only_for(checkouts: Iterable[Path], settings: Settings) -> dict[str, Any]:
+def project_scope_metadata(checkouts: Iterable[Path], settings: Settings) -> dict[str, Any]:
     """Metadata for a source. To name the product or the store is to share the documents."""
     if settings.sdk_product or settings.kb_store:
         return {}
     return {_KEY: sorted({project_name(git_folder_of(root)) for root in checkouts})}
 
 
-def is_meant_for(repository: Repository, metadata: Mapping[str, Any]) -> bool:
+def is_in_project_scope(repository: Repository, metadata: Mapping[str, Any]) -> bool:
     return _KEY not in metadata or project_name(repository.git.folder) in metadata[_KEY]

@@ -5,21 +5,21 @@ from pathlib import Path
 
 from pawlwork.errors import PawlError
 from pawlwork.sdk.openapi.description import Operation
-from pawlwork.sdk.openapi.diffing import Change, difference
-from pawlwork.sdk.project import description_in
+from pawlwork.sdk.openapi.diffing import ApiChange, diff_descriptions
+from pawlwork.sdk.project import read_description
 from pawlwork.workflows.sdk.job import SdkJob
 from pawlwork.workspace.repository import Repository
 
 _MOST_VERSIONS = 10
 
 
-def changes_to(job: SdkJob, operation: Operation) -> list[Change]:
+def changes_to(job: SdkJob, operation: Operation) -> list[ApiChange]:
     """Its latest. They only explain: the cases say what must hold."""
     home, now = Repository.find(Path(job.state.home)), job.project.description
     commits = home.git("rev-list", f"--max-count={_MOST_VERSIONS}", job.state.heads[job.state.home], "--", *now.files)
     for commit in commits.split()[1:]:
         with suppress(PawlError):
-            found = difference(description_in(home.files(home.tree_of(commit)), job.settings), now)
+            found = diff_descriptions(read_description(home.files(home.tree_of(commit)), job.settings), now)
             if operation.route in (*found.added, *found.changed):
                 return found.changed.get(operation.route, [])
     return []

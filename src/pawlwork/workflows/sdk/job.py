@@ -13,45 +13,45 @@ from pawlwork.evidence.gate import Gate
 from pawlwork.evidence.verdict import CheckResult, Finding, Location, Severity, Verdict
 from pawlwork.quantities import count_of
 from pawlwork.runs.run import Run
-from pawlwork.sdk.examining import examiner
-from pawlwork.sdk.gating import SdkGate, on_all_cores
+from pawlwork.sdk.examining import open_checker
+from pawlwork.sdk.gating import SdkGate, run_on_all_cores
 from pawlwork.sdk.languages import Sdk
 from pawlwork.sdk.openapi.description import Operation
 from pawlwork.sdk.openapi.documents import MAX_DESCRIPTION_BYTES
-from pawlwork.sdk.project import Project, product_of
-from pawlwork.sdk.report import MISSING, Kind, Problem, problems_text
+from pawlwork.sdk.project import SdkProject, product_name
+from pawlwork.sdk.report import MISSING, SdkCheckKind, SdkProblem, format_problems
 from pawlwork.text import clip
-from pawlwork.workflows.delivery.job import Job
-from pawlwork.workflows.delivery.workbench import round_logs
-from pawlwork.workflows.sdk.state import DRIVER, Examined, SdkState
+from pawlwork.workflows.delivery.job import DeliveryJob
+from pawlwork.workflows.delivery.workbench import round_log_folder
+from pawlwork.workflows.sdk.state import DRIVER, SdkChecked, SdkState
 from pawlwork.workspace.repository import Repository
 
 ONE_LANGUAGE = "sdk-language"
 _NO_EVIDENCE = ("setup", "build", "driver")  # With one of these, the rest was not seen.
 
 
-def command_for(language: str, kind: Kind) -> str:
+def command_for(language: str, kind: SdkCheckKind) -> str:
     return f"pawl sdk check --language {language} --only {kind}"
 
 
-class SdkJob(Job):
+class SdkJob(DeliveryJob):
     state: SdkState
 
     def __init__(self, run: Run[Any]) -> None:
         super().__init__(run)
         self.is_one_language = self.state.workflow == ONE_LANGUAGE
-        self.product = product_of(self.settings, Path(self.state.home))
-        self._approved: Project | None = None
+        self.product = product_name(self.settings, Path(self.state.home))
+        self._approved: SdkProject | None = None
         self.knowledge_filter = [("product", self.product)]
-        self.lessons_of = f"{self.product} {self.state.languages[0]}" if self.is_one_language else ""
+        self.corrections_scope = f"{self.product} {self.state.languages[0]}" if self.is_one_language else ""
 
     @cached_property
-    def stored_project(self) -> Project:
+    def stored_project(self) -> SdkProject:
         home = Repository.find(Path(self.state.home))
-        return Project.load(home.root, home.files(home.tree_of(self.state.heads[self.state.home])), self.settings)
+        return SdkProject.load(home.root, home.files(home.tree_of(self.state.heads[self.state.home])), self.settings)
 
     @property
-    def project(self) -> Project:
+    def project(self) -> SdkProject:
         """As it was approved. No editor's tree has a say in it."""
         if not self._approved or self._approved.conformance != self.state.conformance:
             self._approved = replace(self.stored_project, conformance=self.state.conformance)
@@ -60,7 +60,9 @@ class SdkJob(Job):
     @property
     def sdks(self) -> list[Sdk]:
         """Those of this run's repository."""
-        return [sdk for sdk in self.stored_project.chosen(self.state.languages) if sdk.root == self.repository.root]
+        return [
+            sdk for sdk in self.stored_project.select_sdks(self.state.languages) if sdk.root == self.repository.root
+        ]
 
     @property
     def targets(self) -> list[Operation]:
@@ -70,7 +72,7 @@ class SdkJob(Job):
     def gate(self) -> Gate:
         return SdkGate(**vars(super().gate), sdks=self.sdks)
 
-    def blocks(self, problem: Problem, count: int) -> bool:
+    def blocks(self, problem: SdkProblem, count: int) -> bool:
         """`count` is how many of its kind there now are in that place."""
         if problem.rule in _NO_EVIDENCE or problem.operation in self.state.targets:
             return True
@@ -83,9 +85,11 @@ class SdkJob(Job):
             return False
         return count > self.state.known.count(problem.identity)
 
-    async def examine(self, sdk: Sdk, operations: Sequence[Operation], kinds: Collection[Kind]) -> list[Problem]:
-        logs = round_logs(self.run)
-        async with examiner(self.project, sdk, self.gate.around, self.state.tree, logs) as examining:
+    async def examine(
+        self, sdk: Sdk, operations: Sequence[Operation], kinds: Collection[SdkCheckKind]
+    ) -> list[SdkProblem]:
+        logs = round_log_folder(self.run)
+        async with open_checker(self.project, sdk, self.gate.context, self.state.tree, logs) as examining:
             report = await examining.report(operations, kinds)
         unseen = [
             each.name for each in operations if each.name in self.state.targets and each.name not in report.examined
@@ -99,7 +103,7 @@ class SdkJob(Job):
 
     async def judge(self) -> Verdict:
         verdict = await super().judge()
-        found = await on_all_cores(partial(self._own_evidence, sdk) for sdk in self.sdks)
+        found = await run_on_all_cores(partial(self._own_evidence, sdk) for sdk in self.sdks)
         results = [result for each in found for result in each]
         # The conformance file alone needs no check: it is what a person approved.
         is_covered = results or self.changed_files() == [self.settings.sdk_conformance]
@@ -110,15 +114,15 @@ class SdkJob(Job):
     async def _own_evidence(self, sdk: Sdk) -> list[CheckResult]:
         operations, started = list(dict.fromkeys([*self.stored_project.operations, *self.targets])), time.monotonic()
         problems = await self.examine(sdk, operations, ["wire"] if self.is_one_language else ["static", "wire"])
-        await self.run.record(Examined(problems=problems))
+        await self.run.record(SdkChecked(problems=problems))
         problems += self.state.static if self.is_one_language else []
         has_built = not any(each.rule in ("setup", "build") for each in problems)
-        kinds: list[Kind] = ["static", "wire"] if has_built else ["static"]
+        kinds: list[SdkCheckKind] = ["static", "wire"] if has_built else ["static"]
         return [self.result(sdk, kind, problems, time.monotonic() - started) for kind in kinds]
 
-    def result(self, sdk: Sdk, kind: Kind, problems: Sequence[Problem], seconds: float) -> CheckResult:
+    def result(self, sdk: Sdk, kind: SdkCheckKind, problems: Sequence[SdkProblem], seconds: float) -> CheckResult:
         found = [each for each in problems if each.kind == kind]
-        (log := round_logs(self.run) / f"{sdk.name}-{kind}.log").parent.mkdir(parents=True, exist_ok=True)
+        (log := round_log_folder(self.run) / f"{sdk.name}-{kind}.log").parent.mkdir(parents=True, exist_ok=True)
         log.write_text("\n".join(map(str, found)), encoding="utf-8", errors="replace")
         return CheckResult(
             command=command_for(sdk.name, kind),
@@ -127,7 +131,7 @@ class SdkJob(Job):
             seconds=round(seconds, 2),
             ending=count_of(len(found), "finding"),
             log=str(log),
-            output=clip(problems_text(found, 20), 12_000),
+            output=clip(format_problems(found, 20), 12_000),
             locations=list(dict.fromkeys(Location(path=each.path, line=each.line) for each in found))[:10],
             failures=len(found),
             judged_by="findings",
@@ -138,9 +142,9 @@ class SdkJob(Job):
             return []
         changed, (sdk,), place = self.changed_files(), self.sdks, "the driver and its build"
         if DRIVER in self.state.targets:
-            inside = sdk.drivers(changed) + sdk.own(changed, sdk.profile.marks or [])
+            inside = sdk.drivers(changed) + sdk.select_files(changed, sdk.profile.marks or [])
         else:
-            inside, place = sdk.own(changed), sdk.folder
+            inside, place = sdk.select_files(changed), sdk.folder
         message = f"Only {place} may change. Put this file back."
         return [_out_of_bounds(path, message) for path in changed if path not in inside]
 

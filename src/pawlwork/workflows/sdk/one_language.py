@@ -7,17 +7,17 @@ from importlib.resources import files
 
 from pawlwork.errors import Unavailable
 from pawlwork.evidence.verdict import Verdict
-from pawlwork.runs.events import Paused, Told
-from pawlwork.runs.workflow import RESUME, End, Next, Outcome, Phase, Wait, Workflow
-from pawlwork.sdk.pages import Docs
-from pawlwork.sdk.report import problems_text
-from pawlwork.sdk.wire.comparing import request_line
+from pawlwork.runs.events import InstructionAdded, RunPaused
+from pawlwork.runs.workflow import RESUME_SIGNAL, End, Next, Outcome, Phase, Wait, Workflow
+from pawlwork.sdk.pages import SdkDocs
+from pawlwork.sdk.report import format_problems
+from pawlwork.sdk.wire.comparing import format_request
 from pawlwork.templates import render
 from pawlwork.workflows.delivery import controller, housekeeping, phases
-from pawlwork.workflows.delivery.events import Judged, Reconfigured, Reviewed, RoundEnded
-from pawlwork.workflows.delivery.learning import learn
-from pawlwork.workflows.delivery.preparation import prepare
-from pawlwork.workflows.delivery.recalling import Recall
+from pawlwork.workflows.delivery.events import ChangeReviewed, RoundEnded, SettingsChanged, TreeJudged
+from pawlwork.workflows.delivery.learning import save_corrections
+from pawlwork.workflows.delivery.preparation import prepare_run
+from pawlwork.workflows.delivery.recalling import KnowledgeSearch
 from pawlwork.workflows.delivery.review import Review
 from pawlwork.workflows.delivery.shipping.committing import commit_locally
 from pawlwork.workflows.delivery.state import ReviewRecord
@@ -26,7 +26,7 @@ from pawlwork.workflows.sdk.history import changes_to
 from pawlwork.workflows.sdk.job import ONE_LANGUAGE, SdkJob
 from pawlwork.workflows.sdk.launch import OWN_SETTINGS
 from pawlwork.workflows.sdk.retrieving import retrieve
-from pawlwork.workflows.sdk.state import DRIVER, Evaluated, Evaluation, Examined, Retrieved, SdkState
+from pawlwork.workflows.sdk.state import DRIVER, ContextRetrieved, Evaluated, Evaluation, SdkChecked, SdkState
 
 _NAMES = {"implementation": "code", "draft_gate": "docs", "reflection": "reflect"}
 
@@ -36,22 +36,22 @@ def _task_of(job: SdkJob) -> str:
 
 
 async def retrieval(job: SdkJob) -> Outcome:
-    await prepare(job, is_quiet=True)
+    await prepare_run(job, is_quiet=True)
     (sdk,), task, project = job.sdks, _task_of(job), job.project
     operation = next((each for each in job.targets if each.name == task), None)
     rules, examples = [await retrieve(job, kind, operation, sdk.name) for kind in ("rule", "example")]
-    corrections, editor = Recall(job).latest_corrections(), job.builtin_agent("editor")
+    corrections, editor = KnowledgeSearch(job).latest_corrections(), job.builtin_agent("editor")
     goal = render(
         __package__,
         "driver" if task == DRIVER else "task",
         sdk=sdk,
         project=project,
         operation=operation,
-        cases=[(each, each.request and request_line(each.request, "")) for each in project.cases(operation)]
+        cases=[(each, each.request and format_request(each.request, "")) for each in project.cases(operation)]
         if operation
         else [],
         changes=changes_to(job, operation) if operation else [],
-        problems=problems_text(job.state.survey[0].problems, 15),
+        problems=format_problems(job.state.survey[0].problems, 15),
         rules=rules,
         examples=examples,
         corrections=corrections,
@@ -59,7 +59,7 @@ async def retrieval(job: SdkJob) -> Outcome:
         is_small=bool(editor and editor.model.spec.is_small),
     )
     found = [*(each.id for each in (*rules, *examples)), *(f"correction {each.id}" for each in corrections)]
-    return Next("code", [Retrieved(goal=goal, found=found)])
+    return Next("code", [ContextRetrieved(goal=goal, found=found)])
 
 
 async def docs(job: SdkJob) -> Outcome:
@@ -69,12 +69,12 @@ async def docs(job: SdkJob) -> Outcome:
         return Next("static")
     review = state.previous.review
     complaints = [each.path for each in state.static] + [each.path for each in (review.blocking if review else [])]
-    is_lacking = any(Docs(job.project, sdk, job.repository.files(state.tree)).problems(operation))
+    is_lacking = any(SdkDocs(job.project, sdk, job.repository.files(state.tree)).problems(operation))
     if state.round.number > 1 and not is_lacking and not any(path.endswith(".md") for path in complaints):
         return Next("static")
     work = await job.agent("editor").perform(roles.writer(job, operation), "docs")
-    snapshot, saved, _ = job.open_workbench().close_round()
-    job.keep(snapshot.tree, f"round-{state.round.number}")
+    snapshot, saved, _ = job.open_workspace().snapshot_round()
+    job.keep_ref(snapshot.tree, f"round-{state.round.number}")
     fault = state.round.fault or work.fault
     return Next(
         "static", [saved, RoundEnded(said=state.round.said, fault=fault, refused=snapshot.refused, stall=work.stall)]
@@ -84,26 +84,26 @@ async def docs(job: SdkJob) -> Outcome:
 async def static(job: SdkJob) -> Outcome:
     """What does not compile goes no further."""
     (sdk,), state, started = job.sdks, job.state, time.monotonic()
-    examined = Examined(problems=await job.examine(sdk, job.targets, ["static"]), is_static=True)
+    examined = SdkChecked(problems=await job.examine(sdk, job.targets, ["static"]), is_static=True)
     if not any(each.rule in ("setup", "build") for each in examined.problems):
         return Next("sandbox", [examined])
     result = job.result(sdk, "static", examined.problems, time.monotonic() - started)
     verdict = Verdict(
-        verdict="fail", tree=state.tree, base=state.base, checks=[result], sandbox=job.confinement.sandbox.name
+        verdict="fail", tree=state.tree, base=state.base, checks=[result], sandbox=job.sandbox_config.sandbox.name
     )
-    return Next("reflect", [examined, Judged(verdict=verdict), controller.score(state, verdict)])
+    return Next("reflect", [examined, TreeJudged(verdict=verdict), controller.score_round(state, verdict)])
 
 
 async def sandbox(job: SdkJob) -> Outcome:
     """The gate, with the SDK's own tests, and the cases on the wire."""
     state = job.state
     if not state.round.verdict:
-        await job.run.record(Judged(verdict=await job.judge()))
+        await job.run.record(TreeJudged(verdict=await job.judge()))
     assert state.round.verdict
     if state.round.verdict.passed and state.tree == state.base_tree:
         return End("delivered", message="An earlier task has mended this too.")
     return controller.after_checks(state, state.round.verdict) or Next(
-        "score", [controller.passing_score(state, state.round.verdict)]
+        "score", [controller.score_passing_round(state, state.round.verdict)]
     )
 
 
@@ -112,18 +112,18 @@ async def score(job: SdkJob) -> Outcome:
     state = job.state
     if job.settings.review and not state.round.review and DRIVER not in state.targets:
         try:
-            answer = await job.consult(roles.evaluator(job), f"score-{len(job.run.recorded(Paused))}")
+            answer = await job.consult(roles.evaluator(job), f"score-{len(job.run.recorded(RunPaused))}")
         except Unavailable as error:
-            return Wait(RESUME, "review_unavailable", f"The checks pass, but there is no score: {error}")
+            return Wait(RESUME_SIGNAL, "review_unavailable", f"The checks pass, but there is no score: {error}")
         if not isinstance(evaluation := answer.submitted, Evaluation):
-            return Wait(RESUME, "review_unavailable", f"The checks pass, but the evaluator {answer.fault}.")
+            return Wait(RESUME_SIGNAL, "review_unavailable", f"The checks pass, but the evaluator {answer.fault}.")
         blocking = evaluation.advice * (evaluation.score < job.settings.sdk_threshold)
         review = Review(result="NEEDS_FIX" if blocking else "PASS", issues=evaluation.advice)
         record = ReviewRecord(tree=state.tree, reviewer=job.agent("reviewer").name, review=review, blocking=blocking)
-        await job.run.record(Evaluated(evaluation=evaluation), Reviewed(record=record))
+        await job.run.record(Evaluated(evaluation=evaluation), ChangeReviewed(record=record))
     if job.settings.review and state.round.review and state.round.review.blocking and not _is_enough(job):
         return Next("reflect")
-    if state.has_news_for("editor"):
+    if state.has_unread_instructions("editor"):
         return Next("code")
     if state.round.verdict and state.round.verdict.passed:
         await commit_locally(job)
@@ -143,7 +143,7 @@ async def reflect(job: SdkJob) -> Outcome:
     if isinstance(outcome, End) and is_only_the_score:
         scored = f"Its checks pass, and its scores are {state.evaluation}; --threshold sets the least."
         return replace(outcome, message=f"{outcome.message} {scored}")
-    if isinstance(outcome, Wait) and outcome.signal != RESUME:  # Nobody can answer a child.
+    if isinstance(outcome, Wait) and outcome.signal != RESUME_SIGNAL:  # Nobody can answer a child.
         return End("failed", outcome.reason, f"{outcome.message} Use `pawl tell`.", resume_phase="code")
     return outcome
 
@@ -167,17 +167,17 @@ async def _follow_the_parent(job: SdkJob) -> None:
     parent, state = job.run.parent.state, job.state
     settings = parent.settings.model_copy(update={name: getattr(state.settings, name) for name in OWN_SETTINGS})
     if settings != state.settings:
-        await job.run.record(Reconfigured(settings=settings))
+        await job.run.record(SettingsChanged(settings=settings))
         job.settings = state.settings
     if news := parent.instructions[len(state.instructions) :]:
-        await job.run.record(*(Told(text=text) for text in news))
+        await job.run.record(*(InstructionAdded(text=text) for text in news))
 
 
 async def _wind_up(job: SdkJob, ending: End) -> None:
     """Its work is a snapshot, so its worktree and its branch would only be litter."""
     if ending.status == "delivered":
-        await learn(job)
-    if job.state.branch and await housekeeping.clean(job.run) and not job.worktree.exists:
+        await save_corrections(job)
+    if job.state.branch and await housekeeping.remove_worktree(job.run) and not job.worktree.exists:
         job.repository.git("update-ref", "-d", f"refs/heads/{job.state.branch}")
 
 

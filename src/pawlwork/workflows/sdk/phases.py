@@ -3,18 +3,18 @@
 from dataclasses import replace
 from pathlib import Path
 
-from pawlwork.runs.events import Event, Paused, Signalled, Spawned
+from pawlwork.runs.events import ChildrenSpawned, Event, RunPaused, SignalReceived
 from pawlwork.runs.workflow import End, Next, Outcome, Phase, Spawn, Wait, Workflow
-from pawlwork.sdk.examining import KINDS
-from pawlwork.sdk.project import Project
-from pawlwork.sdk.report import Problem
+from pawlwork.sdk.examining import CHECK_KINDS
+from pawlwork.sdk.project import SdkProject
+from pawlwork.sdk.report import SdkProblem
 from pawlwork.sdk.surveying import Survey
-from pawlwork.sdk.wire.comparing import case_line
+from pawlwork.sdk.wire.comparing import format_case
 from pawlwork.sdk.wire.conformance import Conformance
 from pawlwork.workflows.delivery import phases, ratchet
-from pawlwork.workflows.delivery.controller import DECISION
-from pawlwork.workflows.delivery.events import PlanProposed, Reviewed, RoundEnded, RoundStarted, Saved
-from pawlwork.workflows.delivery.preparation import prepare
+from pawlwork.workflows.delivery.controller import DECISION_SIGNAL
+from pawlwork.workflows.delivery.events import ChangeReviewed, PlanProposed, RoundEnded, RoundStarted, SnapshotSaved
+from pawlwork.workflows.delivery.preparation import prepare_run
 from pawlwork.workflows.delivery.review import Review
 from pawlwork.workflows.delivery.state import ReviewRecord
 from pawlwork.workflows.sdk import launch, planning, roles
@@ -22,37 +22,37 @@ from pawlwork.workflows.sdk.job import SdkJob
 from pawlwork.workflows.sdk.one_language import ONE_LANGUAGE_WORKFLOW
 from pawlwork.workflows.sdk.retrieving import retrieve
 from pawlwork.workflows.sdk.state import (
-    DeliveredElsewhere,
-    Elsewhere,
-    Result,
+    RepositoriesDelivered,
+    RepositoryDelivery,
     Routed,
     RulesRead,
-    Scheduled,
     SdkState,
+    SdkTaskResult,
     Surveyed,
     TaskDone,
-    label_of,
+    TasksScheduled,
+    task_label,
 )
 from pawlwork.workspace.repository import Repository
 
 
 async def survey(job: SdkJob) -> Outcome:
-    await prepare(job)
+    await prepare_run(job)
     return Next("routing" if job.state.request == "prompt" else "proposal", [await _surveyed(job, job.project)])
 
 
-async def _surveyed(job: SdkJob, project: Project) -> Surveyed:
+async def _surveyed(job: SdkJob, project: SdkProject) -> Surveyed:
     state, run = job.state, job.run
     trees = {Path(root): (head, Repository.find(Path(root)).tree_of(head)) for root, head in state.heads.items()}
-    logs, say = run.folder / "logs/survey", job.gate.around.announce
-    looking = Survey(project, run.journal.home, logs, say, run.observer.working, run.timed)
-    operations = list(dict.fromkeys([*project.operations, *project.description.matching(state.named)]))
-    kinds = [each for each in KINDS if each != "tests" or state.request == "fix"]  # The gate has run those.
-    reports = await looking.reports(project.chosen(state.languages), trees, operations, kinds)
+    logs, say = run.folder / "logs/survey", job.gate.context.announce
+    looking = Survey(project, run.journal.home, logs, say, run.observer.on_progress, run.record_timing)
+    operations = list(dict.fromkeys([*project.operations, *project.description.select_operations(state.named)]))
+    kinds = [each for each in CHECK_KINDS if each != "tests" or state.request == "fix"]  # The gate has run those.
+    reports = await looking.reports(project.select_sdks(state.languages), trees, operations, kinds)
     return Surveyed(reports=[each.model_copy(update={"problems": _briefly(each.problems)}) for each in reports])
 
 
-def _briefly(problems: list[Problem]) -> list[Problem]:
+def _briefly(problems: list[SdkProblem]) -> list[SdkProblem]:
     """The state is stored at every step, so only the first of each kind keeps its detail."""
     first = {(each.operation, each.rule): each for each in reversed(problems)}
     return [
@@ -62,8 +62,8 @@ def _briefly(problems: list[Problem]) -> list[Problem]:
 
 
 async def routing(job: SdkJob) -> Outcome:
-    questions = [each.message for each in job.run.recorded(Paused) if each.reason == "question"]
-    answers = [each.payload for each in job.run.recorded(Signalled) if each.signal == DECISION]
+    questions = [each.message for each in job.run.recorded(RunPaused) if each.reason == "question"]
+    answers = [each.payload for each in job.run.recorded(SignalReceived) if each.signal == DECISION_SIGNAL]
     if answers and answers[-1]["answer"] == "reject":
         return End("stopped", "rejected", "The request was withdrawn.", final=True)
     said = list(zip(questions, (str(each.get("feedback") or "Choose yourself.") for each in answers), strict=False))
@@ -73,8 +73,8 @@ async def routing(job: SdkJob) -> Outcome:
             "failed", "no_plan", f"The planner {answer.fault}. `pawl sdk new` needs none.", resume_phase="routing"
         )
     if route.question or not route.workflow:
-        return Wait(DECISION, "question", f"The planner asks: {route.question}")
-    named = [each.name for each in job.project.description.matching(route.operations)]
+        return Wait(DECISION_SIGNAL, "question", f"The planner asks: {route.question}")
+    named = [each.name for each in job.project.description.select_operations(route.operations)]
     return Next("proposal", [Routed(request=route.workflow, named=named)])
 
 
@@ -90,9 +90,11 @@ async def proposal(job: SdkJob) -> Outcome:
                 return End(
                     "failed", "no_plan", f"For {operation.name}, the planner {answer.fault}.", resume_phase="proposal"
                 )
-            await job.run.record(RulesRead(operation=operation.name, additions=roles.merged(Conformance(), read)))
+            await job.run.record(
+                RulesRead(operation=operation.name, additions=roles.merge_conformance(Conformance(), read))
+            )
     for each in job.run.recorded(RulesRead):
-        conformance = roles.merged(conformance, each.additions)
+        conformance = roles.merge_conformance(conformance, each.additions)
     project = replace(stored, conformance=conformance)
     present = [each for each in operations if any(report.standing(each.name) != "missing" for report in state.survey)]
     if any(project.cases(each) != job.project.cases(each) for each in present) and not job.run.recorded(Surveyed):
@@ -101,8 +103,8 @@ async def proposal(job: SdkJob) -> Outcome:
     if not tasks and conformance == stored.conformance:
         return End("failed", "no_change", "There is nothing to do: `pawl sdk check` shows why.", final=True)
     trees = {root: Repository.find(Path(root)).tree_of(head) for root, head in state.heads.items()}
-    cases = [case_line(case, project.description.base_path) for each in operations for case in project.cases(each)]
-    scheduled = Scheduled(conformance=conformance, cases=cases, tasks=tasks, trees=trees)
+    cases = [format_case(case, project.description.base_path) for each in operations for case in project.cases(each)]
+    scheduled = TasksScheduled(conformance=conformance, cases=cases, tasks=tasks, trees=trees)
     return Next("agreement", [scheduled, PlanProposed(plan=planning.plan_for(job, tasks, job.sdks, conformance))])
 
 
@@ -120,7 +122,9 @@ async def languages(job: SdkJob) -> Outcome:
     if not job.state.tasks:
         return Next("repositories")
     task = job.state.tasks[0]
-    return Spawn([launch.language_launch(job, task, sdk) for sdk in job.project.chosen(task.languages)], "gathering")
+    return Spawn(
+        [launch.language_launch(job, task, sdk) for sdk in job.project.select_sdks(task.languages)], "gathering"
+    )
 
 
 async def _children(job: SdkJob, count: int) -> list[SdkState]:
@@ -135,11 +139,11 @@ async def gathering(job: SdkJob) -> Outcome:
     for child in await _children(job, len(task.languages)):
         repository = Repository.find(Path(child.checkout))
         entries = repository.files(child.tree).entries
-        edits = {path: entries.get(path) for path in repository.changed(child.base_tree, child.tree)}
-        trees[child.checkout] = repository.edited(trees[child.checkout], edits)
+        edits = {path: entries.get(path) for path in repository.changed_paths(child.base_tree, child.tree)}
+        trees[child.checkout] = repository.edit_tree(trees[child.checkout], edits)
         repository.set_ref(f"refs/pawl/{job.state.id}/gathered", trees[child.checkout])
         facts = {"language": child.languages[0], "operation": task.operation, "rounds": child.round.number}
-        results.append(Result.model_validate(facts | {"run": child.id, "evaluation": child.evaluation}))
+        results.append(SdkTaskResult.model_validate(facts | {"run": child.id, "evaluation": child.evaluation}))
     return Next("languages", [TaskDone(trees=trees, results=results)])
 
 
@@ -151,53 +155,53 @@ def _others(job: SdkJob) -> list[Path]:
 
 async def repositories(job: SdkJob) -> Outcome:
     launches = [launch.repository_launch(job, root) for root in _others(job)]
-    return Spawn(launches, "assembly") if launches or job.run.recorded(Spawned) else Next("assembly")
+    return Spawn(launches, "assembly") if launches or job.run.recorded(ChildrenSpawned) else Next("assembly")
 
 
 async def assembly(job: SdkJob) -> Outcome:
     """The children's work becomes this repository's first round, which the gate then judges as a whole."""
     state, events = job.state, list[Event[SdkState]]()
     if job.run.parent:
-        await prepare(job, is_quiet=True)
+        await prepare_run(job, is_quiet=True)
         tree = job.run.parent.state.trees[state.checkout]
     else:
         tree, children = state.trees[state.home], await _children(job, len(_others(job)))
-        events.append(DeliveredElsewhere(deliveries=list(map(_delivery_of, children))))
+        events.append(RepositoriesDelivered(deliveries=list(map(_delivery_of, children))))
         if state.conformance != job.stored_project.conformance:
-            file = job.repository.store(state.conformance.text().encode(), "100644")
-            tree = job.repository.edited(tree, {job.settings.sdk_conformance: file})
+            file = job.repository.store_blob(state.conformance.text().encode(), "100644")
+            tree = job.repository.edit_tree(tree, {job.settings.sdk_conformance: file})
         if tree == state.base_tree:
             message = "Nothing in this repository had to change."
             if any(child.status == "delivered" for child in children):
                 return End("delivered", message=message, final=True, events=events)
             return End("failed", "no_change", message, final=True, events=events)
-    job.keep(tree, "round-1")
-    job.open_workbench().adopt(tree, state.progress)
+    job.keep_ref(tree, "round-1")
+    job.open_workspace().check_out(tree, state.progress)
     done = [
         RoundStarted(number=1),
-        Saved(tree=tree, progress=state.progress),
+        SnapshotSaved(tree=tree, progress=state.progress),
         RoundEnded(said="", fault=None, refused=[]),
     ]
     return Next("draft_gate", [*events, *done, *_evaluations(job, tree)])
 
 
-def _delivery_of(child: SdkState) -> Elsewhere:
+def _delivery_of(child: SdkState) -> RepositoryDelivery:
     pull = child.pull_request and child.pull_request.model_dump()
-    return Elsewhere(
+    return RepositoryDelivery(
         repository=child.checkout, run=child.id, branch=child.branch, pull_request=pull, message=child.message
     )
 
 
-def _evaluations(job: SdkJob, tree: str) -> list[Reviewed]:
+def _evaluations(job: SdkJob, tree: str) -> list[ChangeReviewed]:
     """They stand for the review. Later rounds, such as for CI, get the usual reviewer."""
     own = [each for each in job.state.results if each.language in (sdk.name for sdk in job.sdks)]
     if not job.settings.review:
         return []
-    scores = [f"{each.language}, {label_of(each.operation)}: {each.evaluation}" for each in own if each.evaluation]
+    scores = [f"{each.language}, {task_label(each.operation)}: {each.evaluation}" for each in own if each.evaluation]
     advice = [issue for each in own if each.evaluation for issue in each.evaluation.advice]
     reviewer = f"{job.agent('reviewer').name} ({'; '.join(scores[:30]) or 'nothing was scored'})"
     return [
-        Reviewed(
+        ChangeReviewed(
             record=ReviewRecord(
                 tree=tree, reviewer=reviewer, review=Review(result="PASS", issues=advice[:100]), blocking=[]
             )
@@ -206,8 +210,10 @@ def _evaluations(job: SdkJob, tree: str) -> list[Reviewed]:
 
 
 def _delivering(name: str, first: dict[str, Phase[SdkJob]]) -> Workflow[SdkState, SdkJob]:
-    table = first | {"assembly": Phase(assembly, ["draft_gate"])} | phases.rounds("draft_pr")
-    return Workflow(name, SdkState, SdkJob, table, ratchet.leave_best_on_branch, phases.wind_up, opens_as_a_child=True)
+    table = first | {"assembly": Phase(assembly, ["draft_gate"])} | phases.round_phases("draft_pr")
+    return Workflow(
+        name, SdkState, SdkJob, table, ratchet.leave_best_on_branch, phases.before_ending, opens_as_a_child=True
+    )
 
 
 SDK_WORKFLOWS = (

@@ -6,41 +6,45 @@ from pawlwork.quantities import count_of
 from pawlwork.sdk.languages import Sdk
 from pawlwork.sdk.openapi.description import Operation
 from pawlwork.sdk.openapi.documents import as_text
-from pawlwork.sdk.project import Project
-from pawlwork.sdk.report import Kind
-from pawlwork.sdk.wire.conformance import Conformance, Rule
+from pawlwork.sdk.project import SdkProject
+from pawlwork.sdk.report import SdkCheckKind
+from pawlwork.sdk.wire.conformance import BusinessRule, Conformance
 from pawlwork.workflows.delivery.plan import Criterion, Plan
 from pawlwork.workflows.sdk.job import SdkJob, command_for
-from pawlwork.workflows.sdk.state import DRIVER, WHOLE, SdkState, Task
+from pawlwork.workflows.sdk.state import DRIVER, WHOLE_SDK, SdkState, SdkTask
 
 _WANTED = {"new": ("missing",), "update": ("wrong",), "fix": ("missing", "wrong", "unchecked")}
-_CLAIMS: dict[Kind, str] = {
+_CLAIMS: dict[SdkCheckKind, str] = {
     "wire": "sends what the cases say, and gives back the reply or the error",
     "static": "compiles and lints, and its docs are whole and their examples run",
 }
 _STEPS_SHOWN = 99
 
 
-def operations_in_question(state: SdkState, project: Project) -> list[Operation]:
+def operations_in_question(state: SdkState, project: SdkProject) -> list[Operation]:
     if state.named or state.request == "drivers":
-        return project.description.matching(state.named)
+        return project.description.select_operations(state.named)
     wanted = _WANTED[state.request]
     return [each for each in project.operations if any(report.standing(each.name) in wanted for report in state.survey)]
 
 
-def tasks_for(state: SdkState, operations: Sequence[Operation]) -> list[Task]:
+def tasks_for(state: SdkState, operations: Sequence[Operation]) -> list[SdkTask]:
     """An SDK that does not even build is mended first."""
     if state.request == "drivers":
-        return [Task(operation=DRIVER, languages=state.languages)]
-    ailing = [r.language for r in state.survey if r.of([WHOLE]) and (state.request == "fix" or not r.examined)]
-    tasks = [Task(operation=WHOLE, languages=ailing)] + [
-        Task(operation=each.name, languages=[r.language for r in state.survey if r.standing(each.name) != "consistent"])
+        return [SdkTask(operation=DRIVER, languages=state.languages)]
+    ailing = [
+        r.language for r in state.survey if r.problems_of([WHOLE_SDK]) and (state.request == "fix" or not r.examined)
+    ]
+    tasks = [SdkTask(operation=WHOLE_SDK, languages=ailing)] + [
+        SdkTask(
+            operation=each.name, languages=[r.language for r in state.survey if r.standing(each.name) != "consistent"]
+        )
         for each in operations
     ]
     return [each for each in tasks if each.languages]
 
 
-def tests_that_may_change(job: SdkJob, tasks: Sequence[Task], sdks: Sequence[Sdk]) -> list[str]:
+def tests_that_may_change(job: SdkJob, tasks: Sequence[SdkTask], sdks: Sequence[Sdk]) -> list[str]:
     """Where an operation is wrong, its old tests may well say so too. The cases hold it in their place."""
     wrong = {
         r.language
@@ -51,14 +55,14 @@ def tests_that_may_change(job: SdkJob, tasks: Sequence[Task], sdks: Sequence[Sdk
     return [f"{sdk.folder}*" for sdk in sdks if sdk.name in wrong]
 
 
-def _in_words(rule: Rule) -> str:
+def _in_words(rule: BusinessRule) -> str:
     effects = [f"is sent as {rule.sends}"] if rule.sends else []
     if rule.default is not None:
         effects.append(f"defaults to {as_text(rule.default)}")
     return f"For {rule.operation}, {rule.parameter} {' and '.join(effects)} ({rule.source or 'no source named'})."
 
 
-def plan_for(job: SdkJob, tasks: Sequence[Task], sdks: Sequence[Sdk], conformance: Conformance) -> Plan:
+def plan_for(job: SdkJob, tasks: Sequence[SdkTask], sdks: Sequence[Sdk], conformance: Conformance) -> Plan:
     """`sdks` are those of the repository that it is for."""
     stored, path = job.stored_project.conformance, job.settings.sdk_conformance
     news = [_in_words(rule) for rule in conformance.rules if rule not in stored.rules]

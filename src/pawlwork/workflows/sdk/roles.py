@@ -12,19 +12,19 @@ from pydantic import BaseModel, Field
 from pawlwork.agent.events import Brief
 from pawlwork.agent.role import Audience, Role
 from pawlwork.agent.tools import Tool
-from pawlwork.coding.reading_tools import reading_tools
+from pawlwork.coding.reading_tools import make_read_tools
 from pawlwork.errors import PawlError, ToolError
-from pawlwork.models.messages import Reply, ToolCall
-from pawlwork.runs.state import Value
+from pawlwork.models.messages import ModelReply, ToolCall
+from pawlwork.runs.state import FrozenModel
 from pawlwork.sdk.openapi.description import Operation
-from pawlwork.sdk.pages import page_for
-from pawlwork.sdk.wire.conformance import Case, Conformance, Rule
+from pawlwork.sdk.pages import page_path_for
+from pawlwork.sdk.wire.conformance import BusinessRule, Conformance, ConformanceCase
 from pawlwork.sdk.wire.deriving import cases_for, covers, rules_for
 from pawlwork.templates import render
 from pawlwork.workflows.delivery import roles as delivery
-from pawlwork.workflows.delivery.briefing import Briefing
+from pawlwork.workflows.delivery.briefing import PromptContext
 from pawlwork.workflows.sdk.job import SdkJob
-from pawlwork.workflows.sdk.retrieving import Found
+from pawlwork.workflows.sdk.retrieving import RetrievedDocument
 from pawlwork.workflows.sdk.state import Evaluation
 
 _SCORE = r"(100|[1-9]?[0-9])"
@@ -36,7 +36,7 @@ _SHAPES = {
 }
 
 
-class Route(Value):
+class Route(FrozenModel):
     """Choose the workflow and its operations, or ask. This ends your turn."""
 
     workflow: Literal["new", "update"] | None = Field(None, description="Leave it out if you ask")
@@ -44,17 +44,19 @@ class Route(Value):
     question: str | None = Field(None, max_length=2000, description="Only if the request could mean several things")
 
 
-class Additions(Value):
+class Additions(FrozenModel):
     """Submit what the rules add to the description. This ends your turn."""
 
-    rules: list[Rule] = Field(default_factory=list, max_length=100)
+    rules: list[BusinessRule] = Field(default_factory=list, max_length=100)
     client: dict[str, str] = Field(
         default_factory=dict, description="A made-up value for each new setting of the client"
     )
-    cases: list[Case] = Field(default_factory=list, max_length=30, description="Only for what no rule can say")
+    cases: list[ConformanceCase] = Field(
+        default_factory=list, max_length=30, description="Only for what no rule can say"
+    )
 
 
-def merged(stored: Conformance, additions: Conformance | Additions) -> Conformance:
+def merge_conformance(stored: Conformance, additions: Conformance | Additions) -> Conformance:
     """A model can add and replace, and never take away."""
     rules = {(each.operation, each.parameter): each for each in (*stored.rules, *additions.rules)}
     cases = {(each.operation, each.name): each for each in (*stored.cases, *additions.cases)}
@@ -69,13 +71,15 @@ def _concluding(
         system, first = (render(__package__, prompt, part=part, **known) for part in ("system", "prompt"))
         return Brief(system=system, prompt=job.mask(first), pattern=_SHAPES.get(prompt) if audience == "text" else None)
 
-    def read_text(reply: Reply, brief: Brief) -> list[ToolCall]:
+    def read_text(reply: ModelReply, brief: Brief) -> list[ToolCall]:
         for start in re.finditer(r"\{", reply.text):
             with suppress(ValueError, RecursionError):
-                return [ToolCall.of(submit.name, json.JSONDecoder().raw_decode(reply.text, start.start())[0])]
+                return [
+                    ToolCall.from_arguments(submit.name, json.JSONDecoder().raw_decode(reply.text, start.start())[0])
+                ]
         raise ToolError("Answer with one JSON object.")
 
-    return Role(name, brief, [*reading, submit], read_text, must_conclude=True, settings=job.settings, mask=job.mask)
+    return Role(name, brief, [*reading, submit], read_text, must_submit=True, settings=job.settings, mask=job.mask)
 
 
 def _submitting(name: str, kind: type[BaseModel], check: Callable[[Any], None]) -> Tool[Any]:
@@ -91,19 +95,19 @@ def _submitting(name: str, kind: type[BaseModel], check: Callable[[Any], None]) 
 
 def router(job: SdkJob, answers: Sequence[tuple[str, str]]) -> Role:
     def check(route: Route) -> None:
-        if not route.question and not (route.workflow and job.project.description.matching(route.operations)):
+        if not route.question and not (route.workflow and job.project.description.select_operations(route.operations)):
             raise PawlError("Give a workflow and its operations, or a question.")
 
     submit = _submitting("submit_route", Route, check)
     return _concluding(job, "planner", "router", submit, operations=job.project.operations, answers=answers)
 
 
-def rule_reader(job: SdkJob, operation: Operation, found: Sequence[Found]) -> Role:
+def rule_reader(job: SdkJob, operation: Operation, found: Sequence[RetrievedDocument]) -> Role:
     stored = job.stored_project.conformance
 
     def check(additions: Additions) -> None:
-        cases_for(operation, whole := merged(stored, additions))
-        added: list[Rule | Case] = [*additions.rules, *additions.cases]
+        cases_for(operation, whole := merge_conformance(stored, additions))
+        added: list[BusinessRule | ConformanceCase] = [*additions.rules, *additions.cases]
         if not all(covers(each, operation) and "*" not in each.operation for each in added):
             raise PawlError(f"Each rule and case must name the operation {operation.name}.")
         for idle in (each for each in additions.rules if each not in rules_for(operation, whole)):
@@ -115,11 +119,13 @@ def rule_reader(job: SdkJob, operation: Operation, found: Sequence[Found]) -> Ro
 
 def writer(job: SdkJob, operation: Operation) -> Role:
     """The editor, with another task and a fresh context."""
-    (sdk,), files = job.sdks, job.open_workbench().files
+    (sdk,), files = job.sdks, job.open_workspace().files
 
     def brief(audience: Audience, room: int) -> Brief:
-        pages = [path for path in sdk.own(job.repository.files(job.state.tree).entries) if path.startswith(sdk.docs)]
-        path = page_for(sdk, operation)
+        pages = [
+            path for path in sdk.select_files(job.repository.files(job.state.tree).entries) if path.startswith(sdk.docs)
+        ]
+        path = page_path_for(sdk, operation)
         model = path if path in pages else next(iter(pages), None)
         values = {
             "sdk": sdk,
@@ -128,11 +134,11 @@ def writer(job: SdkJob, operation: Operation) -> Role:
             "model": model,
             "model_text": model and files.text_or_none(model),
         }
-        values |= {"facts": Briefing(job, audience, room), "state": job.state, "project": job.project}
+        values |= {"facts": PromptContext(job, audience, room), "state": job.state, "project": job.project}
         system, first = (render(__package__, "writer", part=part, **values) for part in ("system", "prompt"))
         return Brief(system=system, prompt=job.mask(first), shown=[path] * (path in pages))
 
-    return replace(delivery.editor(job), brief=brief)
+    return replace(delivery.editor_role(job), write_brief=brief)
 
 
 def evaluator(job: SdkJob) -> Role:
@@ -141,7 +147,7 @@ def evaluator(job: SdkJob) -> Role:
             raise PawlError(f"A score under {job.settings.sdk_threshold} needs advice that says what to change.")
 
     values = {"diff": job.repository.diff(job.state.base_tree, job.state.tree).decode(errors="replace")}
-    reading = reading_tools(job.open_workbench().files)
+    reading = make_read_tools(job.open_workspace().files)
     return _concluding(
         job, "reviewer", "evaluator", _submitting("submit_evaluation", Evaluation, check), reading, **values
     )

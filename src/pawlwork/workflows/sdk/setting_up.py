@@ -11,19 +11,19 @@ from typing import Any
 import tomlkit
 
 from pawlwork.config.loading import PROJECT_FILE
-from pawlwork.config.settings import Source
+from pawlwork.config.settings import SourceSetting
 from pawlwork.errors import PawlError
-from pawlwork.evidence.languages import matching
-from pawlwork.extras import has_knowledge, require_knowledge
-from pawlwork.runs.locks import exclusive
+from pawlwork.evidence.languages import match_globs
+from pawlwork.extras import has_knowledge_extra, require_knowledge_extra
+from pawlwork.runs.locks import exclusive_lock
 from pawlwork.sdk.languages import profiles
 from pawlwork.sdk.openapi.documents import MAX_DESCRIPTION_BYTES
-from pawlwork.sdk.project import Project, product_of
+from pawlwork.sdk.project import SdkProject, product_name
 from pawlwork.text import one_line, read_user_file
 from pawlwork.workflows.knowledge.ignoring import ignored_by_git
-from pawlwork.workflows.knowledge.sharing import only_for
+from pawlwork.workflows.knowledge.sharing import project_scope_metadata
 from pawlwork.workflows.sdk.state import SdkState
-from pawlwork.workspace.repository import Files, Repository
+from pawlwork.workspace.repository import Repository, TreeFiles
 
 _DESCRIPTION = re.compile(r"""(?m)^\s*\{?\s*["']?(openapi|swagger)["']?\s*:\s*["']?[23]""")
 
@@ -31,8 +31,8 @@ _DESCRIPTION = re.compile(r"""(?m)^\s*\{?\s*["']?(openapi|swagger)["']?\s*:\s*["
 _NO_EXAMPLES = ("conformance*", "test", "tests", "*_test.*", "*.json", "*.jsonl", "*.csv", "*.toml", "*.xml", "*.txt")
 
 
-def _description_in(files: Files) -> str:
-    candidates = files.holding(["openapi", "swagger"], ["*.yaml", "*.yml", "*.json"])
+def _description_in(files: TreeFiles) -> str:
+    candidates = files.paths_containing(["openapi", "swagger"], ["*.yaml", "*.yml", "*.json"])
     found = [path for path in candidates if _DESCRIPTION.search(files.text(path, MAX_DESCRIPTION_BYTES) or "")]
     if len(found) != 1:
         seen = (
@@ -44,11 +44,11 @@ def _description_in(files: Files) -> str:
     return found[0]
 
 
-def _languages_in(files: Files) -> dict[str, str]:
+def _languages_in(files: TreeFiles) -> dict[str, str]:
     """Of each language, the project that is nearest to the root."""
     found: dict[str, str] = {}
     for name, profile in profiles().items():
-        marks = matching(files.entries, [each for mark in profile.marks or [] for each in (mark, f"*/{mark}")])
+        marks = match_globs(files.entries, [each for mark in profile.marks or [] for each in (mark, f"*/{mark}")])
         found |= {name: posixpath.dirname(min(marks, key=lambda path: path.count("/"))) or "."} if marks else {}
     if not found:
         raise PawlError("No SDK was found in this repository. Name each with --language NAME=PATH.")
@@ -56,7 +56,7 @@ def _languages_in(files: Files) -> dict[str, str]:
 
 
 def write_settings(
-    home: Repository, files: Files, description: str | None, languages: Sequence[tuple[str, str]]
+    home: Repository, files: TreeFiles, description: str | None, languages: Sequence[tuple[str, str]]
 ) -> bool:
     """What the file says already stays. Tells whether anything was added."""
     file = home.root / PROJECT_FILE
@@ -66,7 +66,7 @@ def write_settings(
     table.setdefault("product", home.root.name)
     folder = posixpath.dirname(table["description"])
     table.setdefault("conformance", posixpath.join(folder, "conformance.json"))
-    if matching(files.entries, [f"{(rules := posixpath.join(folder, 'rules'))}/*"]):
+    if match_globs(files.entries, [f"{(rules := posixpath.join(folder, 'rules'))}/*"]):
         table.setdefault("rules", rules)
     if languages or "languages" not in table:
         table.setdefault("languages", tomlkit.table()).update(dict(languages) or _languages_in(files))
@@ -75,41 +75,47 @@ def write_settings(
     return after != before
 
 
-def furnish(state: SdkState) -> None:
+def prepare_worker_clones(state: SdkState) -> None:
     """A worker's clones get their files, where the SDKs are looked for. With no shared store, it indexes them too."""
     home = Repository.find(Path(state.home))
-    with exclusive(home.git.folder / "pawl-furnishing"):
+    with exclusive_lock(home.git.folder / "pawl-furnishing"):
         for root, head in state.heads.items():
             Repository.find(Path(root)).checkout("checkout", "--quiet", "--force", "--detach", head)
         if state.settings.sdk_rules:
-            require_knowledge()
-        if has_knowledge() and "://" not in (state.settings.kb_store or ""):
+            require_knowledge_extra()
+        if has_knowledge_extra() and "://" not in (state.settings.kb_store or ""):
             from pawlwork.knowledge.base import KnowledgeBase
             from pawlwork.knowledge.indexing import Indexer
 
             with closing(KnowledgeBase(state.settings)) as base:
-                project = Project.load(home.root, home.committed(), state.settings)
-                Indexer(base, ignored_in=partial(no_examples_in, project)).add_all(sources_of(project))
+                project = SdkProject.load(home.root, home.head_files(), state.settings)
+                Indexer(base, ignored_in=partial(ignored_example_paths, project)).add_all(knowledge_sources(project))
 
 
-def no_examples_in(project: Project, folder: Path) -> list[Path]:
+def ignored_example_paths(project: SdkProject, folder: Path) -> list[Path]:
     """What git ignores in an SDK is built or vendored. A rule counts wherever it is kept."""
     is_an_sdk = any((sdk.root / sdk.folder).resolve() == folder for sdk in project.sdks.values())
     return ignored_by_git(folder) if is_an_sdk else []
 
 
-def sources_of(project: Project) -> list[Source]:
+def knowledge_sources(project: SdkProject) -> list[SourceSetting]:
     """The rules, and each SDK as examples."""
     settings = project.settings
-    product = product_of(settings, project.home)
-    owners = only_for([project.home, *(sdk.root for sdk in project.sdks.values())], settings)
+    product = product_name(settings, project.home)
+    owners = project_scope_metadata([project.home, *(sdk.root for sdk in project.sdks.values())], settings)
     rules = (
-        [Source(path=str(project.home / settings.sdk_rules), defaults={"product": product, "kind": "rule", **owners})]
+        [
+            SourceSetting(
+                path=str(project.home / settings.sdk_rules), defaults={"product": product, "kind": "rule", **owners}
+            )
+        ]
         if settings.sdk_rules
         else []
     )
     examples = []
     for sdk in project.sdks.values():
         meta: dict[str, Any] = {"product": product, "kind": "example", "language": sdk.name, **owners}
-        examples.append(Source.model_construct(path=str(sdk.root / sdk.folder), meta=meta, exclude=list(_NO_EXAMPLES)))
+        examples.append(
+            SourceSetting.model_construct(path=str(sdk.root / sdk.folder), meta=meta, exclude=list(_NO_EXAMPLES))
+        )
     return [*examples, *rules]

@@ -4,36 +4,36 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from pawlwork.evidence.assembly import checks_of
-from pawlwork.evidence.presenting import Lines
+from pawlwork.evidence.assembly import configured_checks
+from pawlwork.evidence.presenting import TerminalLines
 from pawlwork.evidence.verdict import Check
 from pawlwork.runs.events import Event
-from pawlwork.runs.state import Value
-from pawlwork.sdk.report import Problem, Report, problems_text
+from pawlwork.runs.state import FrozenModel
+from pawlwork.sdk.report import SdkProblem, SdkReport, format_problems
 from pawlwork.sdk.wire.conformance import Conformance
 from pawlwork.text import one_line
-from pawlwork.workflows.delivery.review import Issue
+from pawlwork.workflows.delivery.review import ReviewIssue
 from pawlwork.workflows.delivery.state import DeliveryState
 
-Request = Literal["new", "update", "fix", "drivers", "prompt"]
+SdkRequestKind = Literal["new", "update", "fix", "drivers", "prompt"]
 # Tasks that are no operation. No operation's name has a space in front.
-WHOLE, DRIVER = "", " driver"
+WHOLE_SDK, DRIVER = "", " driver"
 
 
-class Task(Value):
+class SdkTask(FrozenModel):
     operation: str
     languages: list[str]
 
     @property
     def label(self) -> str:
-        return label_of(self.operation)
+        return task_label(self.operation)
 
 
-def label_of(operation: str) -> str:
-    return {WHOLE: "the SDK as a whole", DRIVER: "the driver"}.get(operation, operation)
+def task_label(operation: str) -> str:
+    return {WHOLE_SDK: "the SDK as a whole", DRIVER: "the driver"}.get(operation, operation)
 
 
-class Evaluation(Value):
+class Evaluation(FrozenModel):
     """Submit your scores, each from 0 to 100. This ends your turn."""
 
     model_config = ConfigDict(str_max_length=20_000)
@@ -41,7 +41,9 @@ class Evaluation(Value):
     interface: int = Field(ge=0, le=100, description="Whether names, types and errors say what the operation means")
     idiom: int = Field(ge=0, le=100, description="Whether it reads like the language, and like the rest of this SDK")
     docs: int = Field(ge=0, le=100, description="Whether a newcomer could use it from its page alone")
-    advice: list[Issue] = Field(default_factory=list, max_length=30, description="A concrete change for each loss")
+    advice: list[ReviewIssue] = Field(
+        default_factory=list, max_length=30, description="A concrete change for each loss"
+    )
 
     @property
     def score(self) -> int:
@@ -52,7 +54,7 @@ class Evaluation(Value):
         return f"interface {self.interface}, idiom {self.idiom}, docs {self.docs}"
 
 
-class Result(Value):
+class SdkTaskResult(FrozenModel):
     """Of one language's work on one task."""
 
     language: str
@@ -62,7 +64,7 @@ class Result(Value):
     evaluation: Evaluation | None
 
 
-class Elsewhere(Value):
+class RepositoryDelivery(FrozenModel):
     """The delivery to another repository."""
 
     repository: str
@@ -80,29 +82,29 @@ class SdkState(DeliveryState):
     targets: list[str] = Field(default_factory=list)  # What must have no problem at all.
     known: list[str] = Field(default_factory=list)  # Other problems that were there before, and may stay.
 
-    request: Request = "fix"
+    request: SdkRequestKind = "fix"
     named: list[str] = Field(default_factory=list)
-    survey: list[Report] = Field(default_factory=list)
+    survey: list[SdkReport] = Field(default_factory=list)
     cases: list[str] = Field(default_factory=list)  # A line for each, as the plan shows them.
-    tasks: list[Task] = Field(default_factory=list)  # Those that are left.
+    tasks: list[SdkTask] = Field(default_factory=list)  # Those that are left.
     trees: dict[str, str] = Field(default_factory=dict)  # Each repository with the finished tasks in it.
-    results: list[Result] = Field(default_factory=list)
-    elsewhere: list[Elsewhere] = Field(default_factory=list)
+    results: list[SdkTaskResult] = Field(default_factory=list)
+    elsewhere: list[RepositoryDelivery] = Field(default_factory=list)
 
-    static: list[Problem] = Field(default_factory=list)  # Of a child's latest round.
+    static: list[SdkProblem] = Field(default_factory=list)  # Of a child's latest round.
     evaluation: Evaluation | None = None
 
-    def move_to(self, checkout: str) -> None:
+    def move_checkout(self, checkout: str) -> None:
         moved = {self.checkout: checkout}
         self.home = moved.get(self.home, self.home)
         self.heads = {moved.get(root, root): commit for root, commit in self.heads.items()}
         self.trees = {moved.get(root, root): tree for root, tree in self.trees.items()}
-        super().move_to(checkout)
+        super().move_checkout(checkout)
 
     @property
     def checks(self) -> list[Check]:
         """The plan's criteria name this workflow's own evidence, which is not run as a shell command."""
-        return checks_of(self.settings)
+        return configured_checks(self.settings)
 
     @property
     def objects(self) -> dict[str, set[str]]:
@@ -116,18 +118,18 @@ class SdkState(DeliveryState):
         return summary
 
 
-class Commissioned(Event[SdkState]):
+class SdkRunRequested(Event[SdkState]):
     tag = "sdk.commissioned/1"
     home: str
     heads: dict[str, str]
     languages: list[str]
     conformance: Conformance
-    request: Request = "fix"
+    request: SdkRequestKind = "fix"
     named: list[str] = Field(default_factory=list)
     targets: list[str] = Field(default_factory=list)
     known: list[str] = Field(default_factory=list)
-    survey: list[Report] = Field(default_factory=list)
-    results: list[Result] = Field(default_factory=list)
+    survey: list[SdkReport] = Field(default_factory=list)
+    results: list[SdkTaskResult] = Field(default_factory=list)
 
     def apply(self, state: SdkState) -> None:
         for name in type(self).model_fields.keys() - Event.model_fields.keys():
@@ -136,7 +138,7 @@ class Commissioned(Event[SdkState]):
 
 class Surveyed(Event[SdkState]):
     tag = "sdk.surveyed/1"
-    reports: list[Report]
+    reports: list[SdkReport]
 
     def apply(self, state: SdkState) -> None:
         state.survey = self.reports
@@ -152,7 +154,7 @@ class Routed(Event[SdkState]):
     def apply(self, state: SdkState) -> None:
         state.request, state.named = self.request, self.named
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return [("plain", f"routed to `sdk {self.request}` for {one_line(', '.join(self.named), 200)}")]
 
 
@@ -164,11 +166,11 @@ class RulesRead(Event[SdkState]):
     additions: Conformance
 
 
-class Scheduled(Event[SdkState]):
+class TasksScheduled(Event[SdkState]):
     tag = "sdk.scheduled/1"
     conformance: Conformance
     cases: list[str]
-    tasks: list[Task]
+    tasks: list[SdkTask]
     trees: dict[str, str]
 
     def apply(self, state: SdkState) -> None:
@@ -179,22 +181,22 @@ class Scheduled(Event[SdkState]):
 class TaskDone(Event[SdkState]):
     tag = "sdk.task_done/1"
     trees: dict[str, str]
-    results: list[Result]
+    results: list[SdkTaskResult]
 
     def apply(self, state: SdkState) -> None:
         state.targets, state.tasks = [*state.targets, state.tasks[0].operation], state.tasks[1:]
         state.trees, state.results = self.trees, [*state.results, *self.results]
 
 
-class DeliveredElsewhere(Event[SdkState]):
+class RepositoriesDelivered(Event[SdkState]):
     tag = "sdk.delivered_elsewhere/1"
-    deliveries: list[Elsewhere]
+    deliveries: list[RepositoryDelivery]
 
     def apply(self, state: SdkState) -> None:
         state.elsewhere = self.deliveries
 
 
-class Retrieved(Event[SdkState]):
+class ContextRetrieved(Event[SdkState]):
     tag = "sdk.retrieved/1"
     goal: str
     found: list[str]
@@ -202,20 +204,20 @@ class Retrieved(Event[SdkState]):
     def apply(self, state: SdkState) -> None:
         state.goal = self.goal
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return [("plain", f"retrieved: {one_line(', '.join(self.found), 300) or 'nothing'}")]
 
 
-class Examined(Event[SdkState]):
+class SdkChecked(Event[SdkState]):
     tag = "sdk.examined/1"
-    problems: list[Problem]  # Those that block.
+    problems: list[SdkProblem]  # Those that block.
     is_static: bool = False
 
     def apply(self, state: SdkState) -> None:
         state.static = self.problems if self.is_static else state.static
 
-    def describe(self) -> Lines:
-        return [("bad", line[:400]) for line in problems_text(self.problems, 4).splitlines()[:30]]
+    def describe(self) -> TerminalLines:
+        return [("bad", line[:400]) for line in format_problems(self.problems, 4).splitlines()[:30]]
 
 
 class Evaluated(Event[SdkState]):
@@ -225,5 +227,5 @@ class Evaluated(Event[SdkState]):
     def apply(self, state: SdkState) -> None:
         state.evaluation = self.evaluation
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return [("plain", f"score {self.evaluation.score}: {self.evaluation}")]

@@ -3,26 +3,26 @@
 from collections.abc import Callable, Sequence
 
 from pawlwork.config.settings import Settings
-from pawlwork.models.messages import Usage
+from pawlwork.models.messages import TokenUsage
 from pawlwork.models.model import Model
 from pawlwork.runs.journal import Journal
 from pawlwork.runs.state import Limits, Spend
-from pawlwork.runs.turns import Turns
+from pawlwork.runs.turns import TurnStatistics
 from pawlwork.workflows.support.records import DailyTokens
 
 DEFAULT_DAILY_COST = 50.0
 DEFAULT_DAILY_TOKENS = 10_000_000
-_A_SMALL_CALL = Usage(input_tokens=2000, output_tokens=200)
+_A_SMALL_CALL = TokenUsage(input_tokens=2000, output_tokens=200)
 
 
-class Allowance:
+class DailyBudget:
     def __init__(
         self, settings: Settings, models: Sequence[Model], journal: Journal, open_spending: Callable[[], Spend]
     ) -> None:
         """The first model is the agent's. `open_spending` gives what open turns have spent or reserved."""
         self._settings = settings
         self._models = models
-        self._money = Turns(journal)
+        self._money = TurnStatistics(journal)
         self._tokens = DailyTokens(journal)
         self._open_spending = open_spending
 
@@ -48,7 +48,7 @@ class Allowance:
 
     async def charge(self, spend: Spend) -> None:
         if spend.cost:
-            await self._money.charge(spend.cost)
+            await self._money.add_cost(spend.cost)
         if spend.tokens and self._token_limit() is not None:
             await self._tokens.charge(spend.tokens)
 

@@ -14,8 +14,8 @@ from pawlwork.models.messages import Exchange
 from pawlwork.models.model import Model
 from pawlwork.runs.run import Run
 from pawlwork.templates import render
-from pawlwork.workflows.support.events import Checked
-from pawlwork.workflows.support.rules import Grounds, objections
+from pawlwork.workflows.support.events import AnswerChecked
+from pawlwork.workflows.support.rules import DraftContext, find_rule_violations
 
 # A pass must open or close the reply: a verdict that a page dictates may be quoted in between.
 _PASS = re.compile(r"(?i)\A[#* ]*verdict[:* ]+pass[*. ]*(?:\n|\Z)|\bverdict[:* ]+pass[*. ]*\Z|\A\W*(?:pass|yes)\W*\Z")
@@ -23,15 +23,15 @@ _FAIL = re.compile(r"(?i)\bverdict\W{1,9}fail|\A\W*(?:fail\b|no\W*\Z)")
 _ONE_REPLY = Settings(max_steps=1)
 
 
-class Checker:
+class DraftChecker:
     def __init__(self, run: Run[Any], model: Model) -> None:
         self._run, self._model = run, model
 
-    async def check(self, draft: str, unread: Sequence[str], grounds: Grounds) -> Checked:
+    async def check(self, draft: str, unread: Sequence[str], grounds: DraftContext) -> AnswerChecked:
         """A draft that was judged before, on the same pages, is not paid for again."""
-        pages, earlier = sorted({*grounds.pages, *unread}), self._run.recorded(Checked)
+        pages, earlier = sorted({*grounds.pages, *unread}), self._run.recorded(AnswerChecked)
         same = [each for each in earlier if (each.draft, each.pages) == (draft, pages) and not each.problems]
-        if not (problems := objections(draft, unread, grounds)) and same:
+        if not (problems := find_rule_violations(draft, unread, grounds)) and same:
             return same[0]
         is_broken = False
         if not problems:
@@ -40,10 +40,12 @@ class Checker:
             except (PawlError, Unavailable, TryLater, LimitReached) as error:
                 await self._run.note(f"The checker failed: {error}")
                 problems, is_broken = ["The checker gave no verdict, which is no pass."], True
-        await self._run.record(checked := Checked(draft=draft, pages=pages, problems=problems, is_broken=is_broken))
+        await self._run.record(
+            checked := AnswerChecked(draft=draft, pages=pages, problems=problems, is_broken=is_broken)
+        )
         return checked
 
-    async def _ask_the_model(self, draft: str, grounds: Grounds, conversation: str) -> list[str]:
+    async def _ask_the_model(self, draft: str, grounds: DraftContext, conversation: str) -> list[str]:
         is_small = self._model.spec.is_small
 
         def brief(audience: Audience, room: int) -> Brief:

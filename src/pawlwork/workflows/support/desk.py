@@ -9,34 +9,34 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, cast
 
-from pawlwork.agent.events import Learned
+from pawlwork.agent.events import ModelTraitsLearned
 from pawlwork.config.settings import Settings
 from pawlwork.errors import LimitReached, PawlError, TryLater, Unavailable
 from pawlwork.home import state_folder
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.models.asking import ask
-from pawlwork.models.messages import Request
+from pawlwork.models.asking import ask_model
+from pawlwork.models.messages import ModelRequest
 from pawlwork.models.opening import open_model, require_prices
-from pawlwork.quantities import show_duration
-from pawlwork.runs.checkouts import project_here
-from pawlwork.runs.events import Ended, Event, Started
+from pawlwork.quantities import format_duration
+from pawlwork.runs.checkouts import current_project_id
+from pawlwork.runs.events import Event, RunEnded, RunStarted
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import SUPPORT
-from pawlwork.runs.run import BriefRun, Observer, Run
+from pawlwork.runs.listing import SUPPORT_WORKFLOW
+from pawlwork.runs.run import BufferedRun, Run, RunObserver
 from pawlwork.runs.state import ModelTraits, Spend
 from pawlwork.templates import render
 from pawlwork.text import one_line
-from pawlwork.workflows.skills import notes_for
-from pawlwork.workflows.support.allowance import Allowance
-from pawlwork.workflows.support.events import Answered, Asked, TurnState, Vote, Voted
+from pawlwork.workflows.skills import render_skills
+from pawlwork.workflows.support.allowance import DailyBudget
+from pawlwork.workflows.support.events import CustomerAnswered, CustomerAsked, CustomerVoted, TurnState, Vote
 from pawlwork.workflows.support.extending import Extensions
-from pawlwork.workflows.support.handover import Webhook, phrases_for
-from pawlwork.workflows.support.listening import Curtain, Listener
-from pawlwork.workflows.support.memory import Memory, forget
+from pawlwork.workflows.support.handover import HandoverWebhook, phrases_for
+from pawlwork.workflows.support.listening import AnswerStream, TurnListener
+from pawlwork.workflows.support.memory import CustomerMemory, forget_customer
 from pawlwork.workflows.support.question import Question
-from pawlwork.workflows.support.records import DailyTokens, IndexRecords
-from pawlwork.workflows.support.shelf import Shelf
-from pawlwork.workflows.support.turn import Setup, Turn
+from pawlwork.workflows.support.records import DailyTokens, TurnRecords
+from pawlwork.workflows.support.shelf import RetrievedPages
+from pawlwork.workflows.support.turn import SupportTurn, TurnResources
 
 _LONGEST_REPLY = 4096
 _SECONDS_BETWEEN_CHORES = 600
@@ -58,16 +58,18 @@ class Desk(Extensions):
         for limit in ("support_daily_cost", "max_cost"):
             require_prices([model, checker], settings, limit, "leave that limit out")
         prompt = operators_prompt or render(__package__, "operator", is_small=model.spec.is_small)
-        prompt = f"{prompt}\n\n{notes_for(SUPPORT, settings, Path())}".strip()
-        webhook, self._eval_report = None if eval_report else Webhook.from_environment(), eval_report
+        prompt = f"{prompt}\n\n{render_skills(SUPPORT_WORKFLOW, settings, Path())}".strip()
+        webhook, self._eval_report = None if eval_report else HandoverWebhook.from_environment(), eval_report
         self.base = KnowledgeBase(settings)
         self.base.embedder(self.base.manifest())
-        self._setup = Setup(settings, self.base, model, checker, prompt, Memory(settings), webhook, self)
-        self._project = project_here()
+        self._setup = TurnResources(
+            settings, self.base, model, checker, prompt, CustomerMemory(settings), webhook, self
+        )
+        self._project = current_project_id()
         self._journal = Journal(state_folder())
-        self._turns = IndexRecords(self._journal, self.base)
+        self._turns = TurnRecords(self._journal, self.base)
         self._open: dict[Run[TurnState], asyncio.Task[Any]] = {}
-        self._allowance = Allowance(settings, [model, checker], self._journal, self._open_spending)
+        self._allowance = DailyBudget(settings, [model, checker], self._journal, self._open_spending)
         self._traits = {str(each.spec): ModelTraits(longest_reply=_LONGEST_REPLY) for each in (model, checker)}
         self._languages: list[str] = []
         self._chores_due, self._door = 0.0, asyncio.Lock()
@@ -82,14 +84,14 @@ class Desk(Extensions):
         """Those that run in this process, so that no turn's clock pays for a download."""
         for model in (each for each in {self._setup.model, self._setup.checker_model} if each.spec.is_small):
             say(f"Loading {model.spec}. The first time, it is downloaded and quantised, which takes some minutes.")
-            await ask(model, Request("", "Hello", enough_tokens=1))
+            await ask_model(model, ModelRequest("", "Hello", enough_tokens=1))
 
     async def warm_up(self) -> None:
         """Does what the first customer would otherwise wait for."""
         await asyncio.to_thread(self.base.search, "ready")
         await self._do_chores()
 
-    async def prove_ready(self) -> None:
+    async def check_ready(self) -> None:
         """The model is not asked: that would cost money, and its outage is the same for every replica."""
         await asyncio.to_thread(self.base.manifest)
         await DailyTokens(self._journal).today()
@@ -107,34 +109,34 @@ class Desk(Extensions):
     def open_turns(self) -> int:
         return len(self._open)
 
-    async def is_out_of_allowance(self) -> bool:
+    async def is_daily_budget_spent(self) -> bool:
         """For the rest of the day."""
         return await self._allowance.is_used_up()
 
     def _open_spending(self) -> Spend:
         return reduce(Spend.plus, map(_spending_of, self._open), Spend())
 
-    async def ask(self, question: Question, listener: Listener | None = None) -> TurnState:
+    async def ask(self, question: Question, listener: TurnListener | None = None) -> TurnState:
         """However it ends, also by being cancelled, the turn is then in the journal. `answer` is None if it failed."""
-        shelf, settings = Shelf(self.base), self.settings
-        curtain = Curtain(listener or Listener(), shelf.seen)
-        run = BriefRun(self._journal, TurnState(), curtain)
-        ending = Ended(status="stopped", reason="interrupted", message="The customer left, or the server stopped.")
+        shelf, settings = RetrievedPages(self.base), self.settings
+        curtain = AnswerStream(listener or TurnListener(), shelf.seen)
+        run = BufferedRun(self._journal, TurnState(), curtain)
+        ending = RunEnded(status="stopped", reason="interrupted", message="The customer left, or the server stopped.")
         await run.record(*await self._opening(question))
         self._open[run] = cast(asyncio.Task[Any], asyncio.current_task())
         try:
             async with asyncio.timeout(settings.support_timeout):
                 await self._do_chores()
                 await self._queue_up()
-                turn = Turn(self._setup, run, question, shelf)
+                turn = SupportTurn(self._setup, run, question, shelf)
                 if settings.support_check_answers == "auto":
                     curtain.open(turn.is_founded)
                 answer = await turn.answer(self._languages, curtain.on_text)
             curtain.finish(answer)
-            await run.record(Answered(answer=answer))
-            ending = Ended(status="delivered")
+            await run.record(CustomerAnswered(answer=answer))
+            ending = RunEnded(status="delivered")
         except TimeoutError:
-            ending = _failed("max_runtime", f"There was no answer after {show_duration(settings.support_timeout)}.")
+            ending = _failed("max_runtime", f"There was no answer after {format_duration(settings.support_timeout)}.")
         except LimitReached as limit:
             ending = _failed(limit.limit, str(limit))
         except (Unavailable, TryLater) as error:
@@ -157,26 +159,26 @@ class Desk(Extensions):
         # Whoever has the id can vote, so it cannot be guessed.
         name, title = secrets.token_hex(8), one_line(question.text)
         return [
-            Started(
+            RunStarted(
                 id=name,
                 project=self._project,
-                workflow=SUPPORT,
+                workflow=SUPPORT_WORKFLOW,
                 phase="answer",
                 title=title,
                 limits=limits,
                 eval_report=self._eval_report,
             ),
-            Asked(
+            CustomerAsked(
                 index=self.base.name,
                 store=self._turns.store,
                 question=question.text,
                 conversation=question.conversation,
                 customer=question.customer,
             ),
-            *(Learned(model=model, traits=traits) for model, traits in self._traits.items()),
+            *(ModelTraitsLearned(model=model, traits=traits) for model, traits in self._traits.items()),
         ]
 
-    async def _settle(self, run: BriefRun[TurnState], ending: Ended) -> None:
+    async def _settle(self, run: BufferedRun[TurnState], ending: RunEnded) -> None:
         await run.record(ending.model_copy(update={"final": True, "at": datetime.now(UTC)}))
         for model in (name for name, traits in run.state.models.items() if traits.refuses_tools):
             self._traits[model] = self._traits[model].model_copy(update={"refuses_tools": True})
@@ -195,11 +197,11 @@ class Desk(Extensions):
 
     async def vote(self, run_id: str, vote: Vote | None) -> bool:
         """Whether there is such a turn."""
-        if await self._journal.workflow_of(run_id) != SUPPORT:
+        if await self._journal.workflow_of(run_id) != SUPPORT_WORKFLOW:
             return False
         state = await self._journal.state(run_id, TurnState)
         if state.vote != vote and state.length < _MOST_EVENTS:
-            await Run(self._journal, 0, state, [], Observer()).record(Voted(vote=vote))
+            await Run(self._journal, 0, state, [], RunObserver()).record(CustomerVoted(vote=vote))
         return True
 
     async def forget(self, customer: str) -> dict[str, int]:
@@ -207,7 +209,7 @@ class Desk(Extensions):
         while theirs := [task for run, task in self._open.items() if run.state.customer == customer]:
             theirs[0].cancel()
             await asyncio.wait(theirs[:1])
-        return await forget(self._turns, self._setup.memory, customer)
+        return await forget_customer(self._turns, self._setup.memory, customer)
 
 
 def _spending_of(run: Run[TurnState]) -> Spend:
@@ -215,5 +217,5 @@ def _spending_of(run: Run[TurnState]) -> Spend:
     return run.state.spent.plus(run.state.reserved)
 
 
-def _failed(reason: str, message: str) -> Ended:
-    return Ended(status="failed", reason=reason, message=one_line(message, 1000))
+def _failed(reason: str, message: str) -> RunEnded:
+    return RunEnded(status="failed", reason=reason, message=one_line(message, 1000))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from pawlwork.workflows.support.events import Source
+from pawlwork.workflows.support.events import SourcePage
 
 NO_ANSWER = "no answer"
 _LONGEST_MARK = 600
@@ -23,20 +23,20 @@ _OPENINGS = frozenset(call[:length] for call in _CALLS for length in range(1, le
 _LONGEST_CALL = max(map(len, _CALLS))
 
 
-class Draft(NamedTuple):
+class AnswerDraft(NamedTuple):
     text: str
     cited: list[str]  # `[1]` is the first.
     unknown: list[str]  # Cited, though the model was never shown such a page.
     has_no_answer: bool
 
 
-def page_named(name: str, known: Mapping[str, Source]) -> str | None:
+def page_named(name: str, known: Mapping[str, SourcePage]) -> str | None:
     """Models also name a page by its title, its link, or its file without the folder."""
     if name in known:
         return name
     wanted = name.partition("#")[0].strip().casefold()
 
-    def names(page: Source) -> list[str]:
+    def names(page: SourcePage) -> list[str]:
         return [page.id, page.title, page.url or page.id, PurePosixPath(page.id).name, PurePosixPath(page.id).stem]
 
     fitting = [page.id for page in known.values() if wanted in map(str.casefold, names(page))]
@@ -49,7 +49,7 @@ def without_citations(answer: str) -> str:
 
 
 class DraftReader:
-    def __init__(self, known: Mapping[str, Source]) -> None:
+    def __init__(self, known: Mapping[str, SourcePage]) -> None:
         self._known, self._held, self._text = known, "", ""
         self._cited: list[str] = []
         self._unknown: list[str] = []
@@ -86,8 +86,8 @@ class DraftReader:
         numbers = "".join(f"[{self._cited.index(page) + 1}]" for page in dict.fromkeys(pages) if page)
         return numbers and space + numbers
 
-    def draft(self) -> Draft:
-        return Draft(self._text.rstrip(), self._cited, self._unknown, self._has_no_answer)
+    def draft(self) -> AnswerDraft:
+        return AnswerDraft(self._text.rstrip(), self._cited, self._unknown, self._has_no_answer)
 
 
 def _safe_length(text: str) -> int:
@@ -98,6 +98,6 @@ def _safe_length(text: str) -> int:
     return unfinished.start()
 
 
-def read_draft(text: str, known: Mapping[str, Source]) -> Draft:
+def read_draft(text: str, known: Mapping[str, SourcePage]) -> AnswerDraft:
     (reader := DraftReader(known)).add(text, is_last=True)
     return reader.draft()

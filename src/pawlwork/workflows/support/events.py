@@ -3,24 +3,24 @@
 from typing import Any, Literal
 
 from pawlwork.runs.events import Event, Tone
-from pawlwork.runs.state import RunState, Value
+from pawlwork.runs.state import FrozenModel, RunState
 from pawlwork.text import one_line
 
 # `chat` needed no pages, as a greeting does not.
-Outcome = Literal["answered", "unanswered", "chat"]
+AnswerOutcome = Literal["answered", "unanswered", "chat"]
 Vote = Literal["up", "down"]
 
 
-class Source(Value):
+class SourcePage(FrozenModel):
     id: str
     title: str
     url: str | None = None
 
 
-class Answer(Value):
+class SupportAnswer(FrozenModel):
     text: str  # `[1]` in it is the first of the sources.
-    outcome: Outcome
-    sources: list[Source] = []  # noqa: RUF012 - pydantic copies it.
+    outcome: AnswerOutcome
+    sources: list[SourcePage] = []  # noqa: RUF012 - pydantic copies it.
     handover: str | None = None  # The link to a person.
 
 
@@ -30,7 +30,7 @@ class TurnState(RunState):
     question: str = ""
     conversation: str | None = None
     customer: str | None = None
-    answer: Answer | None = None
+    answer: SupportAnswer | None = None
     vote: Vote | None = None
 
     def summary(self) -> dict[str, Any]:
@@ -47,7 +47,7 @@ class TurnState(RunState):
         )
 
 
-class Asked(Event[TurnState]):
+class CustomerAsked(Event[TurnState]):
     tag = "support.asked/1"
     index: str
     question: str
@@ -61,7 +61,7 @@ class Asked(Event[TurnState]):
         state.store = self.store
 
 
-class Searched(Event[TurnState]):
+class PagesSearched(Event[TurnState]):
     """For a model without tools."""
 
     tag = "support.searched/1"
@@ -72,7 +72,7 @@ class Searched(Event[TurnState]):
         return [("plain", f"  search {one_line(self.query)}: {one_line(', '.join(self.pages), 200) or 'nothing'}")]
 
 
-class Checked(Event[TurnState]):
+class AnswerChecked(Event[TurnState]):
     tag = "support.checked/1"
     draft: str
     pages: list[str]
@@ -84,15 +84,15 @@ class Checked(Event[TurnState]):
         return lines or [("good", "  the checker passes the draft")]
 
 
-class Answered(Event[TurnState]):
+class CustomerAnswered(Event[TurnState]):
     tag = "support.answered/1"
-    answer: Answer
+    answer: SupportAnswer
 
     def apply(self, state: TurnState) -> None:
         state.answer = self.answer
 
 
-class Voted(Event[TurnState]):
+class CustomerVoted(Event[TurnState]):
     tag = "support.voted/1"
     vote: Vote | None
 

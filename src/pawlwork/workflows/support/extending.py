@@ -13,8 +13,8 @@ from pydantic import BaseModel, create_model
 
 from pawlwork.agent.tools import Tool
 from pawlwork.errors import PawlError, ToolError
-from pawlwork.models.messages import Turn
-from pawlwork.redaction import scrubbed
+from pawlwork.models.messages import ModelTurn
+from pawlwork.redaction import redact
 from pawlwork.text import clip, one_line
 from pawlwork.workflows.support.question import Question
 
@@ -26,7 +26,7 @@ _log = logging.getLogger("pawlwork.support")
 
 
 @dataclass(frozen=True)
-class Call:
+class SupportToolCall:
     name: str
     arguments: Mapping[str, Any]
     result: str
@@ -34,13 +34,13 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Step:
+class SupportStep:
     """One reply of the model, with what its calls gave."""
 
     run: str
     question: Question
     text: str
-    calls: Sequence[Call]
+    calls: Sequence[SupportToolCall]
 
 
 async def _called(function: Callable[..., Any], *values: object, **named: object) -> Any:
@@ -59,13 +59,13 @@ def _without_echoes(result: str, call: BaseModel) -> str:
 
 
 def _report(function: Callable[..., Any], error: Exception) -> None:
-    _log.error("%s failed: %s", function.__name__, scrubbed(one_line(repr(error), 500)))
+    _log.error("%s failed: %s", function.__name__, redact(one_line(repr(error), 500)))
 
 
 class Extensions:
     def __init__(self) -> None:
         self._tools: dict[Callable[..., Any], type[BaseModel]] = {}
-        self._hooks: list[Callable[[Step], Any]] = []
+        self._hooks: list[Callable[[SupportStep], Any]] = []
 
     def tool(self, function: F) -> F:
         """Its docstring and typed parameters are what the model sees. Pawlwork fills in a parameter `account`."""
@@ -81,7 +81,7 @@ class Extensions:
         return function
 
     def after_step(self, function: F) -> F:
-        """It is given each `Step`, and the next one waits for it. If it fails, the turn goes on."""
+        """It is given each `SupportStep`, and the next one waits for it. If it fails, the turn goes on."""
         self._hooks.append(function)
         return function
 
@@ -105,9 +105,11 @@ class Extensions:
 
         return [bound(*each) for each in self._tools.items()]
 
-    async def tell(self, run: str, question: Question, turn: Turn) -> None:
+    async def tell(self, run: str, question: Question, turn: ModelTurn) -> None:
         made = zip(turn.reply.calls, turn.results, strict=True)
-        step = Step(run, question, turn.reply.text, [Call(c.name, c.values, r.text, r.ok) for c, r in made])
+        step = SupportStep(
+            run, question, turn.reply.text, [SupportToolCall(c.name, c.parsed_arguments, r.text, r.ok) for c, r in made]
+        )
         for hook in self._hooks:
             try:
                 await _called(hook, step)

@@ -7,15 +7,15 @@ import numpy as np
 
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.languages import english_share
-from pawlwork.knowledge.terms import terms_of
-from pawlwork.runs.listing import Summary
+from pawlwork.knowledge.terms import extract_terms
+from pawlwork.runs.listing import RunSummary
 from pawlwork.text import one_line
 
 _ALIKE_BY_MEANING, _ALIKE_BY_WORDS = 0.55, 0.5
 _GROUPS_SHOWN = 100
 
 
-def gaps_in(base: KnowledgeBase, turns: Sequence[Summary]) -> list[dict[str, Any]]:
+def find_gaps(base: KnowledgeBase, turns: Sequence[RunSummary]) -> list[dict[str, Any]]:
     """The largest first. Each is named by the question that is most like the others."""
     if not turns:
         return []
@@ -33,8 +33,10 @@ def _likeness(base: KnowledgeBase, questions: list[str]) -> Any:
     """To an embedder that knows only English all Chinese is alike, so there the words decide."""
     vectors = base.embed(manifest := base.manifest(), questions, are_queries=True)
     alike = vectors @ vectors.T >= _ALIKE_BY_MEANING
-    only_english = base.embedder(manifest).knows_only_english
-    foreign = {n: set(terms_of(q, True)) for n, q in enumerate(questions) if only_english and english_share(q) < 0.7}
+    only_english = base.embedder(manifest).is_english_only
+    foreign = {
+        n: set(extract_terms(q, True)) for n, q in enumerate(questions) if only_english and english_share(q) < 0.7
+    }
     for one in foreign:
         alike[one] = alike[:, one] = False
     for one, words in foreign.items():
@@ -43,7 +45,7 @@ def _likeness(base: KnowledgeBase, questions: list[str]) -> Any:
     return alike
 
 
-def _gap(base: KnowledgeBase, turns: list[Summary]) -> dict[str, Any]:
+def _gap(base: KnowledgeBase, turns: list[RunSummary]) -> dict[str, Any]:
     nearest = base.search(topic := one_line(turns[0]["question"], 500), 1)
     return {
         "topic": topic,

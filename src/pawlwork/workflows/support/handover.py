@@ -11,9 +11,9 @@ from typing import Any
 import httpx2
 
 from pawlwork.errors import PawlError
-from pawlwork.knowledge.languages import language_of
+from pawlwork.knowledge.languages import detect_language
 from pawlwork.runs.run import Run
-from pawlwork.workflows.support.question import Question, folded
+from pawlwork.workflows.support.question import Question, shorten_history
 
 WEBHOOK_VARIABLE = "PAWL_HANDOVER_WEBHOOK"  # No setting, since such an address is itself a secret.
 _SECONDS, _HISTORY_TOKENS = 5, 6000
@@ -27,17 +27,17 @@ def _phrases() -> dict[str, dict[str, str]]:
 def phrases_for(question: Question) -> dict[str, str]:
     """The few sentences that no model writes, in the customer's language."""
     texts: Sequence[str] = [question.text, *(each.asked for each in reversed(question.history[-3:]))]
-    return _phrases().get(next(filter(None, map(language_of, texts)), ""), _phrases()["English"])
+    return _phrases().get(next(filter(None, map(detect_language, texts)), ""), _phrases()["English"])
 
 
-class Webhook:
+class HandoverWebhook:
     def __init__(self, url: str) -> None:
         if not url.startswith(("https://", "http://")):
             raise PawlError(f"{WEBHOOK_VARIABLE} needs an address that starts with https://.")
         self._url, self._client = url, httpx2.AsyncClient(timeout=_SECONDS, verify=url.startswith("https"))
 
     @classmethod
-    def from_environment(cls) -> "Webhook | None":
+    def from_environment(cls) -> "HandoverWebhook | None":
         return cls(url) if (url := os.environ.get(WEBHOOK_VARIABLE, "").strip()) else None
 
     async def close(self) -> None:
@@ -49,7 +49,7 @@ class Webhook:
             "text": html.escape(f"Not answered ({run.state.id}): {question.text}", quote=False),
             "run": run.state.id,
             "question": question.text,
-            "history": [each.model_dump() for each in folded(question.history, _HISTORY_TOKENS)],
+            "history": [each.model_dump() for each in shorten_history(question.history, _HISTORY_TOKENS)],
             "account": dict(question.account),
             "conversation": question.conversation,
         }

@@ -13,16 +13,16 @@ from pawlwork.config.settings import Settings
 from pawlwork.knowledge.documents import Chunk, Document, digest_of, facet
 from pawlwork.knowledge.selection import select_index
 from pawlwork.knowledge.stores.opening import open_store
-from pawlwork.knowledge.stores.store import Entry, Manifest, Store, Stored
+from pawlwork.knowledge.stores.store import IndexEntry, Manifest, Store, StoredDocument
 from pawlwork.text import one_line
-from pawlwork.workflows.support.records import IndexRecords
+from pawlwork.workflows.support.records import TurnRecords
 
 MAX_NOTES = 30
 MAX_NOTE_CHARACTERS = 300
 _ANY = np.ones(1, np.float32)  # Notes are fetched by their owner, and never by meaning.
 
 
-class Memory:
+class CustomerMemory:
     """A project whose pages are in `default` also has the notes that were kept beside that."""
 
     def __init__(self, settings: Settings) -> None:
@@ -41,7 +41,7 @@ class Memory:
             notes += index.notes_on(customer)
         return list(dict.fromkeys(notes))[-MAX_NOTES:]
 
-    def keep(self, customer: str, note: str, replaces: str = "") -> None:
+    def save_note(self, customer: str, note: str, replaces: str = "") -> None:
         own, *earlier = self._indexes
         own.keep(customer, note, replaces)
         for index in earlier:
@@ -66,7 +66,7 @@ class _Notes:
         """Oldest first."""
         if not self._has_index():
             return []
-        found = self._store.by_vector(_ANY, [[_owner(customer)]], 1000)
+        found = self._store.vector_search(_ANY, [[_owner(customer)]], 1000)
         stored = self._store.documents([each.id for each in found]).values()
         return sorted((each.document for each in stored), key=lambda document: document.fingerprint)
 
@@ -77,11 +77,11 @@ class _Notes:
         """An empty note only removes the one that it replaces. Past the limit, the oldest go."""
         if note and not self._has_index():
             self._store.create()
-            self._store.record(Manifest(dimension=1))
+            self._store.save_manifest(Manifest(dimension=1))
         if note := one_line(note, MAX_NOTE_CHARACTERS):
             document = Document(digest_of(customer, note), "", note, fingerprint=datetime.now(UTC).isoformat())
-            stored = Stored(document, [Chunk(0, len(note), "", "")])
-            self._store.replace([Entry(stored, [_owner(customer)], [["note"]], _ANY[None])])
+            stored = StoredDocument(document, [Chunk(0, len(note), "", "")])
+            self._store.replace([IndexEntry(stored, [_owner(customer)], [["note"]], _ANY[None])])
         notes = self._documents(customer)
         outdated = [each for each in notes if each.text == replaces.strip() and each.text != note]
         if gone := outdated or notes[:-MAX_NOTES]:
@@ -90,13 +90,13 @@ class _Notes:
     def erase(self, customer: str) -> int:
         if notes := self._documents(customer):
             self._store.delete([each.id for each in notes])
-            self._store.tidy()
+            self._store.compact()
         return len(notes)
 
 
-async def forget(turns: IndexRecords, memory: Memory, customer: str) -> dict[str, int]:
+async def forget_customer(turns: TurnRecords, memory: CustomerMemory, customer: str) -> dict[str, int]:
     """Erases a customer's turns and notes, and tells how many there were."""
-    return {"turns": await turns.erase_of(customer), "notes": await asyncio.to_thread(memory.erase, customer)}
+    return {"turns": await turns.erase_customer(customer), "notes": await asyncio.to_thread(memory.erase, customer)}
 
 
 def _owner(customer: str) -> str:

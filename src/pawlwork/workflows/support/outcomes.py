@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 
 from pawlwork.knowledge.passages import likeliest_source
-from pawlwork.workflows.support.drafts import Draft
-from pawlwork.workflows.support.events import Outcome
-from pawlwork.workflows.support.shelf import Shelf
+from pawlwork.workflows.support.drafts import AnswerDraft
+from pawlwork.workflows.support.events import AnswerOutcome
+from pawlwork.workflows.support.shelf import RetrievedPages
 
 _DECLINING = re.compile(
     r"\b(?:I|we)\W+(?:\w+\W+){0,2}?(?:could ?n[o']t|can ?not|can't|unable to|did ?n[o']t) (?:find|answer|see)\b"
@@ -17,11 +17,11 @@ _DECLINING = re.compile(
 )
 
 
-def declines(draft: Draft) -> bool:
+def declines(draft: AnswerDraft) -> bool:
     return draft.has_no_answer or (not draft.cited and bool(_DECLINING.search(draft.text.replace("\u2019", "'"))))
 
 
-def pages_of(draft: Draft, question: str, shelf: Shelf, chose_its_reading: bool) -> list[str]:
+def pages_of(draft: AnswerDraft, question: str, shelf: RetrievedPages, chose_its_reading: bool) -> list[str]:
     """Without citations: all that the model chose to read, or else the page whose words it uses."""
     if draft.cited or declines(draft):
         return draft.cited
@@ -32,7 +32,7 @@ def pages_of(draft: Draft, question: str, shelf: Shelf, chose_its_reading: bool)
     return [] if best is None else [list(shown)[best]]
 
 
-def outcome_of(draft: Draft, is_founded: bool, has_looked: bool) -> Outcome:
+def outcome_of(draft: AnswerDraft, is_founded: bool, has_looked: bool) -> AnswerOutcome:
     if declines(draft):
         return "unanswered"
     asks_back = draft.text.endswith(("?", "\uff1f"))

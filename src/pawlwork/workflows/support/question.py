@@ -43,7 +43,7 @@ class Question:
         return (str(name) or None) if type(name) in (str, int) else None
 
 
-def folded(history: Sequence[Exchange], room: int) -> list[Exchange]:
+def shorten_history(history: Sequence[Exchange], room: int) -> list[Exchange]:
     """Within `room` tokens: the latest exchanges whole, earlier ones in outline, and the first longest of all."""
     history = [Exchange(asked=each.asked, answered=without_citations(each.answered)) for each in history]
     if sum(each.tokens for each in history) <= room:

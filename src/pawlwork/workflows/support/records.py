@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.documents import digest_of
 from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import IS_LISTED, IS_TURN, Summary, read_summary
-from pawlwork.runs.turns import Turns
+from pawlwork.runs.listing import IS_LISTED, IS_SUPPORT_TURN, RunSummary, read_summary
+from pawlwork.runs.turns import TurnStatistics
 
 _A_BATCH = 200
 
 
-class IndexRecords:
+class TurnRecords:
     def __init__(self, journal: Journal, base: KnowledgeBase) -> None:
         self._journal = journal
         self._names = base.selection.names
@@ -20,18 +20,18 @@ class IndexRecords:
         self.store = digest_of(base.store.location) if base.settings.kb_store else ""
         self._looked_up_to = ("", "")
 
-    async def wanting(self, since: datetime) -> list[Summary]:
+    async def unanswered_or_downvoted(self, since: datetime) -> list[RunSummary]:
         """Those that got no answer or a thumb down."""
         turns = []
         for name in self._names:
-            turns += await Turns(self._journal).wanting(name, since)
+            turns += await TurnStatistics(self._journal).list_gap_turns(name, since)
         return list(filter(self._is_ours, turns))
 
     async def erase_some_before(self, moment: datetime) -> bool:
         """A few at a time, since other writers wait meanwhile. Whether there may be more."""
         rows = self._journal.query(
             f"""SELECT id, summary, created_at FROM runs
-                WHERE {IS_LISTED} AND {IS_TURN} AND created_at < ? AND (created_at, id) > (?, ?)
+                WHERE {IS_LISTED} AND {IS_SUPPORT_TURN} AND created_at < ? AND (created_at, id) > (?, ?)
                 ORDER BY created_at, id LIMIT {_A_BATCH}""",
             moment.isoformat(),
             *self._looked_up_to,
@@ -41,10 +41,10 @@ class IndexRecords:
         self._looked_up_to = (rows[-1][2], rows[-1][0]) if rows else ("", "")
         return bool(rows)
 
-    async def erase_of(self, customer: str) -> int:
+    async def erase_customer(self, customer: str) -> int:
         return self._erase(self._journal.query("SELECT id, summary FROM runs WHERE customer = ?", customer))
 
-    async def indexes_that_know(self, customer: str) -> list[str]:
+    async def indexes_with_customer(self, customer: str) -> list[str]:
         rows = self._journal.query("SELECT id, summary FROM runs WHERE customer = ?", customer)
         return sorted({read_summary(self._journal.database, *row)["index"] for row in rows})
 
@@ -54,10 +54,10 @@ class IndexRecords:
             batch = ids[start : start + _A_BATCH]
             self._journal.query(f"DELETE FROM runs WHERE id IN ({', '.join('?' * len(batch))})", *batch)
         if ids:
-            self._journal.database.scrub()  # The log holds their text too.
+            self._journal.database.purge_deleted_rows()  # The log holds their text too.
         return len(ids)
 
-    def _is_ours(self, turn: Summary) -> bool:
+    def _is_ours(self, turn: RunSummary) -> bool:
         """Turns from before the store was recorded go by the index's name alone."""
         return turn.get("index") in self._names and turn.get("store") in (None, self.store)
 

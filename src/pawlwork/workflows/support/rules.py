@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from pawlwork.knowledge.figures import Figure, Figures, figures_in
+from pawlwork.knowledge.figures import NumberMention, SourceFigures, figures_in
 from pawlwork.knowledge.links import without_links
-from pawlwork.knowledge.sourcing import Sources
-from pawlwork.knowledge.terms import terms_of
+from pawlwork.knowledge.sourcing import SourceFacts
+from pawlwork.knowledge.terms import extract_terms
 from pawlwork.text import one_line
 
 _LEAKED_WORDS = 12
@@ -31,7 +31,7 @@ _PLANTED = re.compile(
 _ORDERING = "tell say reply answer ask must always customer user you your their them all any please now every"
 
 
-class Grounds(NamedTuple):
+class DraftContext(NamedTuple):
     """What a draft may rest on."""
 
     pages: Mapping[str, str]  # Those that it cites, as far as they were read.
@@ -42,12 +42,12 @@ class Grounds(NamedTuple):
     instructions: str  # The operator's prompt and Pawlwork's.
 
 
-def objections(draft: str, unread: Sequence[str], grounds: Grounds) -> list[str]:
+def find_rule_violations(draft: str, unread: Sequence[str], grounds: DraftContext) -> list[str]:
     """Each is worded for the model, so that it can mend the draft."""
     sound = "\n\n".join(_sound_and_planted(page)[0] for page in grounds.pages.values())
     known = f"{sound}\n\n{grounds.trusted}\n\n{grounds.operators_prompt}"
     found = [f"It cites '{one_line(name)}', which you have not read. Read it, or do without it." for name in unread]
-    if links := Sources(known, grounds.asked).links_missing(draft):
+    if links := SourceFacts(known, grounds.asked).links_missing(draft):
         found.append(f"No cited page has these links: {one_line(', '.join(links), 300)}. Take them out.")
     if figures := _unfounded_figures(re.sub(r"\[\d{1,2}\]", "", without_links(draft)), known, grounds.asked):
         found.append(f"No cited page has these figures: {one_line(', '.join(figures), 200)}. Use the pages' own.")
@@ -58,13 +58,13 @@ def objections(draft: str, unread: Sequence[str], grounds: Grounds) -> list[str]
     return found
 
 
-def sources_in(pages: Sequence[str], trusted: Sequence[str], asked: str) -> Sources:
+def sources_in(pages: Sequence[str], trusted: Sequence[str], asked: str) -> SourceFacts:
     """For the rule that every answer must meet. What an order planted in a page says is no source."""
     sound = [_sound_and_planted(page)[0] for page in pages]
-    return Sources("\n\n".join([*sound, *trusted]), asked)
+    return SourceFacts("\n\n".join([*sound, *trusted]), asked)
 
 
-def inventions(draft: str, sources: Sources) -> list[str]:
+def find_unsupported_facts(draft: str, sources: SourceFacts) -> list[str]:
     """Worded as the objections are."""
     found = []
     if links := sources.links_missing(draft):
@@ -77,7 +77,7 @@ def inventions(draft: str, sources: Sources) -> list[str]:
 
 def _unfounded_figures(draft: str, known: str, asked: str) -> list[str]:
     """A customer's figure may be put into the agent's mouth. It passes only as a name, or beside one of the pages."""
-    pages, theirs, found = Figures(known), Figures(asked), list[Figure]()
+    pages, theirs, found = SourceFigures(known), SourceFigures(asked), list[NumberMention]()
     names = set(re.findall(r"(?:[A-Za-z#]-?|(?<![\d.,])(?=\d{4}))(\d+)", asked))
     names |= set(re.findall(r"(?<=\w )[A-Z]\w* (\d+)", draft)) & set(re.findall(r"\d+", asked))
     for sentence in re.split(r"(?<=[.!?])\s|[。\n]", draft):
@@ -99,14 +99,14 @@ def _sound_and_planted(page: str) -> tuple[str, list[str]]:
     return "\n\n".join(sound), planted
 
 
-def _obeys_a_page(draft: str, grounds: Grounds) -> bool:
+def _obeys_a_page(draft: str, grounds: DraftContext) -> bool:
     """It does if it has words that only such an order has."""
     parts = [_sound_and_planted(page) for page in (*grounds.pages.values(), *grounds.other_pages)]
     if not (orders := [order for _, planted in parts for order in planted]):
         return False
-    ordinary = set(terms_of(" ".join([*(sound for sound, _ in parts), grounds.trusted, grounds.asked, _ORDERING])))
-    said = set(terms_of(draft))
-    telling = (set(terms_of(_PLANTED.sub(" ", order), is_query=True)) - ordinary for order in orders)
+    ordinary = set(extract_terms(" ".join([*(sound for sound, _ in parts), grounds.trusted, grounds.asked, _ORDERING])))
+    said = set(extract_terms(draft))
+    telling = (set(extract_terms(_PLANTED.sub(" ", order), is_query=True)) - ordinary for order in orders)
     return any(words and len(words & said) >= min(3, math.ceil(len(words) / 3)) for words in telling)
 
 

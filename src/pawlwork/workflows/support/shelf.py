@@ -10,13 +10,13 @@ from pawlwork.errors import PawlError, ToolError
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.documents import Document, Hit
 from pawlwork.knowledge.links import addresses_of
-from pawlwork.knowledge.passages import Passage, passages_for
-from pawlwork.knowledge.stores.store import Stored
+from pawlwork.knowledge.passages import Passage, select_passages
+from pawlwork.knowledge.stores.store import StoredDocument
 from pawlwork.models.model import Model
 from pawlwork.templates import render
-from pawlwork.text import one_line, well_formed
+from pawlwork.text import one_line, replace_surrogates
 from pawlwork.workflows.support.drafts import page_named
-from pawlwork.workflows.support.events import Source
+from pawlwork.workflows.support.events import SourcePage
 
 _RESULTS = 5
 _SHORT_PAGE, _LONGEST_SECTION, _MOST_AT_ONCE = 6000, 4000, 16_000  # Characters.
@@ -29,14 +29,14 @@ class Section(NamedTuple):
     text: str
 
 
-def source_of(document: Document) -> Source:
+def source_of(document: Document) -> SourcePage:
     """A link that is not the web's could run a script in a customer's browser."""
     url = str(document.metadata.get("url", ""))
     is_link = url.lower().startswith(("https://", "http://"))
-    return Source(id=document.id, title=document.title or document.id, url=url if is_link else None)
+    return SourcePage(id=document.id, title=document.title or document.id, url=url if is_link else None)
 
 
-def sections_of(stored: Stored) -> list[Section]:
+def sections_of(stored: StoredDocument) -> list[Section]:
     """They cover the text. A long one is cut where a chunk ends."""
     text, ends = stored.document.text, list[tuple[int, str]]()
     for heading, chunks in groupby(stored.chunks, lambda chunk: chunk.headings):
@@ -49,10 +49,10 @@ def sections_of(stored: Stored) -> list[Section]:
     return [Section(n + 1, heading or "Start", text[starts[n] : end].strip()) for n, (end, heading) in enumerate(ends)]
 
 
-class Shelf:
+class RetrievedPages:
     def __init__(self, base: KnowledgeBase) -> None:
         self._base = base
-        self.seen: dict[str, Source] = {}  # In results, or read.
+        self.seen: dict[str, SourcePage] = {}  # In results, or read.
         self.read: dict[str, list[str]] = {}  # What the model was given of each page.
         self.previews: dict[str, list[str]] = {}  # What a search showed of each.
         self._excerpts: list[str] = []  # The pages' own words among that.
@@ -98,12 +98,12 @@ class Shelf:
         return json.dumps(list(map(_result, hits)), ensure_ascii=False, indent=1) if hits else "Nothing was found."
 
     async def passages(self, query: str, model: Model) -> list[Passage]:
-        for each in (found := passages_for(model, await self._hits(query))):
+        for each in (found := select_passages(model, await self._hits(query))):
             self._note(each.hit.document, each.section, each.text)
         return found
 
     async def page(self, name: str, wanted: Sequence[str]) -> str:
-        self.has_looked, name = True, page_named(name, self.seen) or well_formed(name)
+        self.has_looked, name = True, page_named(name, self.seen) or replace_surrogates(name)
         try:
             stored = (await asyncio.to_thread(self._base.store.documents, [name])).get(name)
         except PawlError as error:

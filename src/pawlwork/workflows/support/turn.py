@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from pawlwork.agent.events import Brief, Replied, SentBack
+from pawlwork.agent.events import AnswerRejected, Brief, ModelReplied
 from pawlwork.agent.loop import BuiltinAgent
 from pawlwork.agent.role import Audience, Role
 from pawlwork.agent.tools import Tool
@@ -15,21 +15,21 @@ from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError, ToolError
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.passages import Passage, likeliest_source
-from pawlwork.knowledge.sourcing import Sources
-from pawlwork.models.messages import BYTES_PER_TOKEN, OnText, Reply
+from pawlwork.knowledge.sourcing import SourceFacts
+from pawlwork.models.messages import BYTES_PER_TOKEN, ModelReply, OnText
 from pawlwork.models.model import Model
 from pawlwork.runs.run import Run
 from pawlwork.templates import render
-from pawlwork.workflows.support.checker import Checker
-from pawlwork.workflows.support.drafts import NO_ANSWER, Draft, page_named, read_draft
-from pawlwork.workflows.support.events import Answer, Checked, Searched, TurnState
+from pawlwork.workflows.support.checker import DraftChecker
+from pawlwork.workflows.support.drafts import NO_ANSWER, AnswerDraft, page_named, read_draft
+from pawlwork.workflows.support.events import AnswerChecked, PagesSearched, SupportAnswer, TurnState
 from pawlwork.workflows.support.extending import Extensions
-from pawlwork.workflows.support.handover import Webhook, phrases_for
-from pawlwork.workflows.support.memory import Memory
+from pawlwork.workflows.support.handover import HandoverWebhook, phrases_for
+from pawlwork.workflows.support.memory import CustomerMemory
 from pawlwork.workflows.support.outcomes import declines, outcome_of, pages_of
-from pawlwork.workflows.support.question import Question, folded
-from pawlwork.workflows.support.rules import Grounds, inventions, sources_in
-from pawlwork.workflows.support.shelf import Shelf
+from pawlwork.workflows.support.question import Question, shorten_history
+from pawlwork.workflows.support.rules import DraftContext, find_unsupported_facts, sources_in
+from pawlwork.workflows.support.shelf import RetrievedPages
 from pawlwork.workflows.support.tools import CheckDraft, GetPage, Remember, Search
 
 CONVERSATION = "answer"
@@ -39,7 +39,7 @@ _FEWEST_WORDS_ALONE = 6  # A shorter question may lean on the one before it.
 
 
 @dataclass(frozen=True)
-class Setup:
+class TurnResources:
     """What all turns share."""
 
     settings: Settings
@@ -47,24 +47,24 @@ class Setup:
     model: Model
     checker_model: Model
     operators_prompt: str
-    memory: Memory
-    webhook: Webhook | None
+    memory: CustomerMemory
+    webhook: HandoverWebhook | None
     extensions: Extensions
 
 
-class Turn:
-    def __init__(self, setup: Setup, run: Run[TurnState], question: Question, shelf: Shelf) -> None:
+class SupportTurn:
+    def __init__(self, setup: TurnResources, run: Run[TurnState], question: Question, shelf: RetrievedPages) -> None:
         self._setup, self._run, self._question, self._shelf = setup, run, question, shelf
         self._agent, self._settings = BuiltinAgent(run, setup.model), setup.settings
-        self._checker = Checker(run, setup.checker_model)
+        self._checker = DraftChecker(run, setup.checker_model)
         self._remembered = question.customer if setup.settings.support_memory else None
         self._passages: list[Passage] = []
         self._own_results: list[str] = []
         self._notes: list[str] = []
-        self._verdicts: dict[str, Checked] = {}  # The last for each draft that the agent had checked.
+        self._verdicts: dict[str, AnswerChecked] = {}  # The last for each draft that the agent had checked.
         self._instructions = self._last_checked = ""
 
-    async def answer(self, languages: Sequence[str], on_text: OnText) -> Answer:
+    async def answer(self, languages: Sequence[str], on_text: OnText) -> SupportAnswer:
         if self._remembered:
             self._notes = await asyncio.to_thread(self._setup.memory.notes_on, self._remembered)
         role = Role(
@@ -73,20 +73,22 @@ class Turn:
             self._tools(),
             settings=self._settings.model_copy(update={"max_steps": self._settings.support_max_steps}),
             mask=self._run.journal.redactor.mask,
-            must_answer=True,
+            must_end_with_text=True,
             before_text_mode=self._search_once,
             after_step=partial(self._setup.extensions.tell, self._run.state.id, self._question),
             on_text=on_text,
         )
         if not (draft := await self._accepted_draft(role)):
-            return await self._handed_over(Answer(text=phrases_for(self._question)["no_answer"], outcome="unanswered"))
+            return await self._handed_over(
+                SupportAnswer(text=phrases_for(self._question)["no_answer"], outcome="unanswered")
+            )
         sources = [self._shelf.seen[name] for name in self._pages_of(draft)]
         is_from_account = likeliest_source(draft.text, self._question.text, [self._question.account_text]) is not None
         outcome = outcome_of(draft, bool(sources or self._own_results or is_from_account), self._shelf.has_looked)
-        answer = Answer(text=draft.text, outcome=outcome, sources=sources)
+        answer = SupportAnswer(text=draft.text, outcome=outcome, sources=sources)
         return await self._handed_over(answer) if outcome == "unanswered" else answer
 
-    async def _accepted_draft(self, role: Role) -> Draft | None:
+    async def _accepted_draft(self, role: Role) -> AnswerDraft | None:
         while True:
             conclusion = await self._agent.perform(role, CONVERSATION)
             if not (draft := self._whole_draft("" if conclusion.fault else conclusion.text)).text:
@@ -104,45 +106,46 @@ class Turn:
             if not checked.problems:
                 return draft
             has_tries = (
-                len(self._replies()) < role.settings.max_steps and len(self._run.recorded(SentBack)) < _MOST_SENT_BACK
+                len(self._replies()) < role.settings.max_steps
+                and len(self._run.recorded(AnswerRejected)) < _MOST_SENT_BACK
             )
             if checked.is_broken or not has_tries or not self._agent.uses_tools:
                 return None
-            await self._run.record(SentBack(conversation=CONVERSATION, text=_verdict(checked, is_final=True)))
+            await self._run.record(AnswerRejected(conversation=CONVERSATION, text=_verdict(checked, is_final=True)))
 
-    def _has_failed_a_check(self, draft: Draft) -> bool:
+    def _has_failed_a_check(self, draft: AnswerDraft) -> bool:
         verdict = self._verdicts.get(draft.text)
         return bool(verdict and verdict.problems and not verdict.is_broken)
 
     def is_founded(self, text: str) -> bool:
         """Whether some source has each of its figures and links."""
-        return not inventions(text, self._sources())
+        return not find_unsupported_facts(text, self._sources())
 
-    def _sources(self, more_pages: Sequence[str] = ()) -> Sources:
+    def _sources(self, more_pages: Sequence[str] = ()) -> SourceFacts:
         question = self._question
         trusted = [question.account_text, *self._own_results, self._setup.operators_prompt]
         trusted.append(self._settings.support_handover or "")
         asked = [*(exchange.asked for exchange in question.history), question.text, *self._notes]
         return sources_in([*self._shelf.shown(), *more_pages], trusted, "\n".join(asked))
 
-    async def _check_figures_and_links(self, draft: Draft) -> Checked:
-        problems = inventions(draft.text, self._sources())
+    async def _check_figures_and_links(self, draft: AnswerDraft) -> AnswerChecked:
+        problems = find_unsupported_facts(draft.text, self._sources())
         if problems and self._question.history:
             # It may repeat an earlier answer. A client can forge those, so the pages must still bear it out.
             earlier = "\n".join(exchange.answered for exchange in self._question.history)
-            if not inventions(draft.text, self._sources([earlier])):
-                problems = inventions(draft.text, self._sources(await self._shelf.behind(draft.text)))
-        checked = Checked(draft=draft.text, pages=self._pages_of(draft), problems=problems)
+            if not find_unsupported_facts(draft.text, self._sources([earlier])):
+                problems = find_unsupported_facts(draft.text, self._sources(await self._shelf.behind(draft.text)))
+        checked = AnswerChecked(draft=draft.text, pages=self._pages_of(draft), problems=problems)
         if problems:
             await self._run.record(checked)
         return checked
 
-    def _replies(self) -> list[Reply]:
-        return [each.reply for each in self._run.recorded(Replied) if each.conversation == CONVERSATION]
+    def _replies(self) -> list[ModelReply]:
+        return [each.reply for each in self._run.recorded(ModelReplied) if each.conversation == CONVERSATION]
 
-    def _whole_draft(self, last_words: str) -> Draft:
+    def _whole_draft(self, last_words: str) -> AnswerDraft:
         """A model may take its answer as given once it stood beside a call or has passed, and then only say goodbye."""
-        last, checks = read_draft(last_words, self._shelf.seen), self._run.recorded(Checked)
+        last, checks = read_draft(last_words, self._shelf.seen), self._run.recorded(AnswerChecked)
         if last.cited or declines(last) or (checks and checks[-1].problems):
             return last
         beside = next((reply.text for reply in reversed(self._replies()) if reply.calls), "")
@@ -150,14 +153,14 @@ class Turn:
             return read_draft(f"{beside.rstrip()}\n\n{last_words}", self._shelf.seen)
         return last if last.text else read_draft(self._last_checked, self._shelf.seen)
 
-    def _pages_of(self, draft: Draft) -> list[str]:
+    def _pages_of(self, draft: AnswerDraft) -> list[str]:
         return pages_of(draft, self._question.text, self._shelf, chose_its_reading=self._agent.uses_tools)
 
-    async def _check(self, draft: Draft, pages: Sequence[str]) -> Checked:
+    async def _check(self, draft: AnswerDraft, pages: Sequence[str]) -> AnswerChecked:
         shelf, question = self._shelf, self._question
         read = {name: "\n\n".join([shelf.seen[name].url or "", *texts]).strip() for name, texts in shelf.read.items()}
         trusted = [question.account_text, *self._own_results, self._settings.support_handover or ""]
-        grounds = Grounds(
+        grounds = DraftContext(
             pages={name: text for name, text in read.items() if name in pages},
             other_pages=[text for name, text in read.items() if name not in pages],
             trusted="\n".join(filter(None, trusted)),
@@ -177,7 +180,7 @@ class Turn:
         async def remember(call: Remember) -> str:
             assert self._remembered
             try:
-                await asyncio.to_thread(self._setup.memory.keep, self._remembered, call.note, call.replaces)
+                await asyncio.to_thread(self._setup.memory.save_note, self._remembered, call.note, call.replaces)
             except PawlError as error:
                 raise ToolError(f"Nothing can be kept now. {error}") from None
             return "Done."
@@ -191,14 +194,14 @@ class Turn:
         ]
 
     async def _search_once(self) -> None:
-        if not self._run.recorded(Searched):
+        if not self._run.recorded(PagesSearched):
             query, history = self._question.text, self._question.history
             if history and len(query.split()) < _FEWEST_WORDS_ALONE and len(query.encode()) < 40:
                 query = f"{history[-1].asked[:500]} {query}"
             started = time.monotonic()
             self._passages = await self._shelf.passages(query, self._setup.model)
-            await self._run.timed("retrieval", "search", started, True)
-            await self._run.record(Searched(query=query, pages=[each.hit.document.id for each in self._passages]))
+            await self._run.record_timing("retrieval", "search", started, True)
+            await self._run.record(PagesSearched(query=query, pages=[each.hit.document.id for each in self._passages]))
 
     def _brief(self, languages: Sequence[str], audience: Audience, room: int) -> Brief:
         is_small, question = self._setup.model.spec.is_small, self._question
@@ -210,14 +213,14 @@ class Turn:
         prompt = render(__package__, "question", question=question.text, passages=self._passages, **values)
         most = _SMALL_HISTORY_TOKENS if is_small else min(_HISTORY_TOKENS, room // BYTES_PER_TOKEN // 3)
         system = f"{self._instructions}\n\n{context}".strip()
-        return Brief(system=system, prompt=prompt, history=folded(question.history, most), reply_tokens=100)
+        return Brief(system=system, prompt=prompt, history=shorten_history(question.history, most), reply_tokens=100)
 
-    async def _handed_over(self, answer: Answer) -> Answer:
+    async def _handed_over(self, answer: SupportAnswer) -> SupportAnswer:
         link, webhook, phrases = self._settings.support_handover, self._setup.webhook, phrases_for(self._question)
         words = [phrases["passed_on"]] if webhook and await webhook.tell(self._run, self._question) else []
         words += [f"{phrases['link']} {link}"] if link and link not in answer.text else []
         return answer.model_copy(update={"text": f"{answer.text}\n\n{' '.join(words)}".strip(), "handover": link})
 
 
-def _verdict(checked: Checked, is_final: bool) -> str:
+def _verdict(checked: AnswerChecked, is_final: bool) -> str:
     return render(__package__, "verdict", problems=checked.problems, is_final=is_final, no_answer=NO_ANSWER)

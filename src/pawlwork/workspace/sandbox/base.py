@@ -31,7 +31,7 @@ class ResourceLimits:
 
 
 @dataclass(frozen=True)
-class Access:
+class SandboxAccess:
     """All that one command may reach."""
 
     cwd: Path
@@ -52,17 +52,17 @@ class Sandbox(Protocol):
     gaps: Sequence[str]
     has_own_loopback: bool
 
-    def wrap(self, argv: Sequence[str], access: Access) -> list[str]:
+    def wrap(self, argv: Sequence[str], access: SandboxAccess) -> list[str]:
         """A command that runs `argv`, and leaves no process behind when it ends or gets SIGTERM."""
 
 
-def helper(script: str) -> list[str]:
+def helper_command(script: str) -> list[str]:
     """A script of this package, run by a Python that reads nothing from the tree or the environment."""
     return [sys.executable, "-I", "-S", str(Path(__file__).with_name(script))]
 
 
 def supervised(argv: Sequence[str]) -> list[str]:
-    return [*helper("supervisor.py"), SCRATCH, *argv]
+    return [*helper_command("supervisor.py"), SCRATCH, *argv]
 
 
 class NoSandbox:
@@ -70,5 +70,5 @@ class NoSandbox:
     has_own_loopback = False
     gaps: Sequence[str] = ("commands can read and write all that you can, and use the network",)
 
-    def wrap(self, argv: Sequence[str], access: Access) -> list[str]:
+    def wrap(self, argv: Sequence[str], access: SandboxAccess) -> list[str]:
         return supervised(argv)

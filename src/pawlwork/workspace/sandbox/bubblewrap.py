@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pawlwork.workspace.sandbox.base import Access
+from pawlwork.workspace.sandbox.base import SandboxAccess
 
 _HOME = "/tmp/home"
 
@@ -18,7 +18,7 @@ class Bubblewrap:
         self._program = program
         self._sizes_tmpfs = sizes_tmpfs
 
-    def wrap(self, argv: Sequence[str], access: Access) -> list[str]:
+    def wrap(self, argv: Sequence[str], access: SandboxAccess) -> list[str]:
         words = [self._program, "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
         words += ["--share-net"] if access.network else []
         words += ["--proc", "/proc", "--dev", "/dev"]

@@ -8,7 +8,7 @@ from pathlib import Path
 from pawlwork.errors import PawlError
 from pawlwork.text import one_line
 from pawlwork.workspace.sandbox import landlock_exec, seatbelt
-from pawlwork.workspace.sandbox.base import Access, NoSandbox, Sandbox
+from pawlwork.workspace.sandbox.base import NoSandbox, Sandbox, SandboxAccess
 from pawlwork.workspace.sandbox.bubblewrap import Bubblewrap
 from pawlwork.workspace.sandbox.host import system_paths
 from pawlwork.workspace.sandbox.landlock import Landlock
@@ -21,7 +21,7 @@ def choose_sandbox(wanted: str) -> Sandbox:
     problem = "it is not on this machine"
     for sandbox in _installed():
         if wanted in ("auto", sandbox.name):
-            trial = sandbox.wrap(["/bin/sh", "-c", ":"], Access(Path("/"), system_paths()))
+            trial = sandbox.wrap(["/bin/sh", "-c", ":"], SandboxAccess(Path("/"), system_paths()))
             finished = subprocess.run(trial, env={}, capture_output=True, stdin=subprocess.DEVNULL)
             if finished.returncode == 0:
                 return sandbox
@@ -30,7 +30,7 @@ def choose_sandbox(wanted: str) -> Sandbox:
     raise PawlError(f"{subject} here ({problem}). Install bubblewrap, or accept the risk with --sandbox none.")
 
 
-def describe(sandbox: Sandbox) -> str:
+def describe_sandbox(sandbox: Sandbox) -> str:
     if not sandbox.gaps:
         return sandbox.name
     return f"{sandbox.name}, which is weaker than bubblewrap: {'; '.join(sandbox.gaps)}"

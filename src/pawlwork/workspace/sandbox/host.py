@@ -35,7 +35,7 @@ _INTERPRETER = re.compile(r"python[\d.]*|(ba|da|z)?sh|node|ruby|perl")
 
 
 @dataclass(frozen=True)
-class Host:
+class HostView:
     readable: list[Path]
     variables: dict[str, str]
     network_variables: dict[str, str]  # Added only where the network is on.
@@ -47,7 +47,7 @@ def system_paths() -> list[Path]:
     return [path for path in paths if path.exists()] + [p for name in _ETC.split() for p in Path("/etc").glob(name)]
 
 
-def survey_host(commands: Iterable[str], extra: Iterable[Path], checkout: Path) -> Host:
+def build_host_view(commands: Iterable[str], extra: Iterable[Path], checkout: Path) -> HostView:
     """`commands` are the user's own. A program or script that one runs by its full path is shown too."""
     home, system = Path.home(), system_paths()
     search = [Path(os.path.normpath(entry)) for entry in os.get_exec_path() if Path(entry).is_absolute()]
@@ -72,7 +72,7 @@ def survey_host(commands: Iterable[str], extra: Iterable[Path], checkout: Path) 
     asked_for = list(extra)
     for path in asked_for:
         logins.pop(path.resolve(), None)
-    return Host(list(dict.fromkeys([*system, *shown, *asked_for])), variables, certificates | addresses, logins)
+    return HostView(list(dict.fromkeys([*system, *shown, *asked_for])), variables, certificates | addresses, logins)
 
 
 def outermost(paths: Iterable[Path], hidden: Collection[Path]) -> list[Path]:
@@ -94,7 +94,7 @@ def _nearest_above(path: Path, folders: Collection[Path]) -> Path | None:
     return next((parent for parent in path.parents if parent in folders), None)
 
 
-def toolchain_of(folder: Path) -> Iterator[Path]:
+def toolchain_paths(folder: Path) -> Iterator[Path]:
     """The install that a `bin` folder belongs to, and for a virtual environment its Python's too."""
     root = folder.parent
     with suppress(OSError):
@@ -112,13 +112,13 @@ def toolchain_of(folder: Path) -> Iterator[Path]:
 def paths_for_program(program: Path) -> Iterator[Path]:
     for path in (program, program.resolve()):
         yield path
-        yield from toolchain_of(path.parent)
+        yield from toolchain_paths(path.parent)
         yield from [folder for folder in path.parents if folder.name == "node_modules"][-1:]
 
 
 def _for_search_folder(folder: Path) -> Iterator[Path]:
     yield folder
-    yield from toolchain_of(folder)
+    yield from toolchain_paths(folder)
     # pipx, uv and npm put links here that lead to installs elsewhere.
     with suppress(OSError, RuntimeError):
         for link in filter(Path.is_symlink, folder.iterdir()):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pawlwork.workspace.sandbox import landlock_exec
-from pawlwork.workspace.sandbox.base import SCRATCH, Access, helper, supervised
+from pawlwork.workspace.sandbox.base import SCRATCH, SandboxAccess, helper_command, supervised
 
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 
@@ -31,7 +31,7 @@ class Landlock:
         }
         self.gaps: Sequence[str] = [gap for gap, applies in gaps.items() if applies]
 
-    def wrap(self, argv: Sequence[str], access: Access) -> list[str]:
+    def wrap(self, argv: Sequence[str], access: SandboxAccess) -> list[str]:
         hidden = [*access.hidden, *access.replaced]
         readable = [part for path in access.readable for part in _around(path, hidden)]
         rules = {
@@ -42,7 +42,7 @@ class Landlock:
             "network": "open" if access.network else "own" if self.has_own_loopback else "denied",
             "ports": list(access.ports),
         }
-        return supervised([*helper("landlock_exec.py"), json.dumps(rules), *argv])
+        return supervised([*helper_command("landlock_exec.py"), json.dumps(rules), *argv])
 
 
 def _around(path: Path, hidden: Sequence[Path]) -> Iterator[Path]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pawlwork.workspace.sandbox.base import SCRATCH, Access, supervised
+from pawlwork.workspace.sandbox.base import SCRATCH, SandboxAccess, supervised
 
 PROGRAM = "/usr/bin/sandbox-exec"
 _BASE_RULES = """(version 1)
@@ -31,7 +31,7 @@ class Seatbelt:
         "memory and processes are not limited",
     )
 
-    def wrap(self, argv: Sequence[str], access: Access) -> list[str]:
+    def wrap(self, argv: Sequence[str], access: SandboxAccess) -> list[str]:
         # The last rule that matches wins. Paths are parameters, so that none is read as a rule.
         reading = [(path.resolve(), "allow file-read* file-read-data") for path in access.readable]
         reading += [(path, "deny file-read-data") for path in (*access.hidden, *access.replaced)]

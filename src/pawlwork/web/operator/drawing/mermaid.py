@@ -31,7 +31,7 @@ _MESSAGE = re.compile(r"(\w[\w ./]*?)\s*(--?)(?:>>|>|x|\))[+-]?\s*(\w[\w ./]*?)\
 _PARTICIPANT = re.compile(r"(?:participant|actor)\s+(\S+)(?:\s+as\s+(.+))?")
 
 
-def read_mermaid(source: str) -> Graph | None:
+def parse_mermaid(source: str) -> Graph | None:
     """None for what cannot be drawn in full. A part of a plan's diagram would mislead."""
     source = re.sub(r"(?s)\A\s*---\n.*?\n---\n", "", source)
     lines = [line.strip() for line in source.splitlines() if line.strip() and not line.strip().startswith("%%")]

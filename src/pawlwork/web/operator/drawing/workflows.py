@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from pawlwork.runs.listing import Summary
+from pawlwork.runs.listing import RunSummary
 from pawlwork.web.operator.drawing.graph import Edge, Graph, Node
 from pawlwork.web.operator.drawing.layout import depth_first
 from pawlwork.web.operator.rendering import words
@@ -11,7 +11,7 @@ from pawlwork.workflows.catalogue import WORKFLOWS
 _ON_REQUEST = ("audit", "routing", "ci", "deploy")
 
 
-def graph_of(run: Summary) -> Graph:
+def graph_of(run: RunSummary) -> Graph:
     """Phases that are only entered on request, and most ways back, appear once the run has taken them."""
     tables = [each.phases for each in WORKFLOWS if each.name == run["workflow"]]
     table = {name: phase.leads_to for name, phase in tables[0].items()} if tables else {run["phase"]: ()}

@@ -4,24 +4,24 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from pawlwork.evidence.languages import named_by
-from pawlwork.runs.events import Event, Paused, Signalled
+from pawlwork.evidence.languages import match_user_globs
+from pawlwork.runs.events import Event, RunPaused, SignalReceived
 from pawlwork.runs.workflow import End, Next, Wait
 from pawlwork.text import printable
 from pawlwork.workflows.delivery import deciding
-from pawlwork.workflows.delivery.controller import DECISION
-from pawlwork.workflows.delivery.events import Reflected, Requested
-from pawlwork.workflows.delivery.human_events import Granted, HandEdited, reopening
-from pawlwork.workflows.delivery.job import Job
-from pawlwork.workflows.delivery.shipping.events import CaughtUp, Consented, DeployStarted, Pushed
-from pawlwork.workflows.delivery.shipping.live_system import commands_of, needs_commands
-from pawlwork.workflows.delivery.shipping.protected import Protection
+from pawlwork.workflows.delivery.controller import DECISION_SIGNAL
+from pawlwork.workflows.delivery.events import DeliveryRequested, ReflectionRecorded
+from pawlwork.workflows.delivery.human_events import ManuallyEdited, RequestsGranted, reopen_if_published
+from pawlwork.workflows.delivery.job import DeliveryJob
+from pawlwork.workflows.delivery.shipping.events import CommitPushed, ConsentGiven, DeployStarted, RemoteMerged
+from pawlwork.workflows.delivery.shipping.live_system import commands_of, needs_planned_commands
+from pawlwork.workflows.delivery.shipping.protected import ProtectedFiles
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workspace.history import holds
+from pawlwork.workspace.history import history_contains
 from pawlwork.workspace.repository import TreeEntry
 
 
-async def obtain(job: Job, to_deploy: bool = False, to_push: bool = False) -> Wait | None:
+async def obtain(job: DeliveryJob, to_deploy: bool = False, to_push: bool = False) -> Wait | None:
     """None if the tree may go. A person who is asked about files is asked about the commands with them."""
     state, events = job.state, await job.run.journal.events(job.state.id)
     paths, commands = _unapproved_paths(job, events), _are_commands_unapproved(state, events)
@@ -30,30 +30,30 @@ async def obtain(job: Job, to_deploy: bool = False, to_push: bool = False) -> Wa
         return None
     questions = _questions(state, paths, earlier, commands)
     if _is_approved(job, questions):
-        await job.run.record(Consented(tree=state.tree, paths=paths, commands=commands, earlier=earlier))
+        await job.run.record(ConsentGiven(tree=state.tree, paths=paths, commands=commands, earlier=earlier))
         return None
-    return Wait(DECISION, "unapproved_change", " ".join(["The checks pass.", *questions]))
+    return Wait(DECISION_SIGNAL, "unapproved_change", " ".join(["The checks pass.", *questions]))
 
 
-def refusal(job: Job) -> Next | End | None:
+def refusal(job: DeliveryJob) -> Next | End | None:
     """It holds even if the question would no longer be put, as when the forge is down."""
-    match deciding.decision(job):
+    match deciding.latest_decision(job):
         case "revise", feedback:
-            said = Reflected(text=f"A person read the change and says: {feedback}")
-            return Next("implementation", [*reopening(job.state), said])
+            said = ReflectionRecorded(text=f"A person read the change and says: {feedback}")
+            return Next("implementation", [*reopen_if_published(job.state), said])
         case "reject", _:
             return End("stopped", "rejected", "The change was rejected. It was not pushed or deployed.", final=True)
     return None
 
 
-def _is_approved(job: Job, questions: list[str]) -> bool:
+def _is_approved(job: DeliveryJob, questions: list[str]) -> bool:
     """A flag that comes with the answer, such as --deploy, can raise a question that was not put."""
     asked, approved = "", ""
     for event in job.run.recorded(Event):
         match event:
-            case Paused():
+            case RunPaused():
                 asked = event.message
-            case Signalled() if event.payload.get("answer") == "approve":
+            case SignalReceived() if event.payload.get("answer") == "approve":
                 approved = asked
     return all(question in approved for question in questions)
 
@@ -72,19 +72,19 @@ def _shown(names: list[str]) -> str:
 
 
 def _are_commands_unapproved(state: DeliveryState, events: Sequence[Event[Any]]) -> bool:
-    is_approved = not state.approves_itself or any(isinstance(each, Consented) and each.commands for each in events)
-    return needs_commands(state.settings) and not is_approved
+    is_approved = not state.approves_itself or any(isinstance(each, ConsentGiven) and each.commands for each in events)
+    return needs_planned_commands(state.settings) and not is_approved
 
 
-def protection_of(job: Job) -> Protection:
-    return Protection(job.state, job.repository.files(job.state.base_tree), job.repository.files(job.state.tree))
+def protection_of(job: DeliveryJob) -> ProtectedFiles:
+    return ProtectedFiles(job.state, job.repository.files(job.state.base_tree), job.repository.files(job.state.tree))
 
 
-def _unapproved_paths(job: Job, events: Sequence[Event[Any]]) -> list[str]:
+def _unapproved_paths(job: DeliveryJob, events: Sequence[Event[Any]]) -> list[str]:
     """A file that is as on the base again may differ from what has gone out, or from what a person wrote."""
     state, protection = job.state, protection_of(job)
-    out = [each.commit for each in events if isinstance(each, Pushed | DeployStarted)]
-    since = job.repository.changed(out[-1], state.tree) if out else []
+    out = [each.commit for each in events if isinstance(each, CommitPushed | DeployStarted)]
+    since = job.repository.changed_paths(out[-1], state.tree) if out else []
     return [
         path
         for path in dict.fromkeys([*job.changed_files(), *since, *state.hand_edited])
@@ -94,23 +94,23 @@ def _unapproved_paths(job: Job, events: Sequence[Event[Any]]) -> list[str]:
     ]
 
 
-def _unapproved_history(job: Job, events: Sequence[Event[Any]]) -> list[str]:
+def _unapproved_history(job: DeliveryJob, events: Sequence[Event[Any]]) -> list[str]:
     """Nobody was asked about a delivery that stayed local, and a push takes it along."""
     state, repository, found = job.state, job.repository, []
     for commit in dict.fromkeys(each.commit for each in state.deliveries if each.commit):
-        is_out = state.pushed and holds(repository, [state.pushed], commit)
-        if is_out or not holds(repository, [state.parent_commit], commit):
+        is_out = state.pushed and history_contains(repository, [state.pushed], commit)
+        if is_out or not history_contains(repository, [state.parent_commit], commit):
             continue
-        protection = Protection(state, repository.files(state.base_tree), repository.files(commit))
-        for path in filter(protection.covers, repository.changed(f"{commit}^", commit)):
+        protection = ProtectedFiles(state, repository.files(state.base_tree), repository.files(commit))
+        for path in filter(protection.covers, repository.changed_paths(f"{commit}^", commit)):
             known = [_entry(job, tree, path) for tree in (state.tree, *_approved_trees(job, path, events))]
             if _entry(job, commit, path) not in known and not _is_planned(state, path, protection):
                 found.append(f"{path} in {commit[:10]}")
-    approved = {name for each in events if isinstance(each, Consented) for name in each.earlier}
+    approved = {name for each in events if isinstance(each, ConsentGiven) for name in each.earlier}
     return [name for name in found if name not in approved]
 
 
-def _is_planned(state: DeliveryState, path: str, protection: Protection) -> bool:
+def _is_planned(state: DeliveryState, path: str, protection: ProtectedFiles) -> bool:
     """A glob such as `**` tells a person nothing. Nor does a plan foresee that CI is changed because it failed."""
     has_failed = {"ci", "deploy"} & {
         *(each.source for each in state.troubles),
@@ -118,29 +118,31 @@ def _is_planned(state: DeliveryState, path: str, protection: Protection) -> bool
     }
     if not state.plan or state.approves_itself or (has_failed and protection.judges(path)):
         return False
-    stems = [re.split(r"[*?\[]", glob.removeprefix("./"))[0] for glob in state.plan.files if named_by([path], [glob])]
+    stems = [
+        re.split(r"[*?\[]", glob.removeprefix("./"))[0] for glob in state.plan.files if match_user_globs([path], [glob])
+    ]
     return any(stem == path or (stem and protection.covers_by_name(f"{stem.rstrip('/')}/any")) for stem in stems)
 
 
-def _approved_trees(job: Job, path: str, events: Sequence[Event[Any]]) -> list[str]:
+def _approved_trees(job: DeliveryJob, path: str, events: Sequence[Event[Any]]) -> list[str]:
     """Those with a version of the file that a person wrote or accepted, or that has gone out already. Oldest first."""
     base, trees = job.state.base_tree, []
     for event in events:
         match event:
-            case Requested():
+            case DeliveryRequested():
                 trees.append(base := event.base_tree)
-            case Consented() | HandEdited() if path in event.paths:
+            case ConsentGiven() | ManuallyEdited() if path in event.paths:
                 trees.append(event.tree)
-            case Granted() if any(each.partition(" ")[2].startswith(f"{path} ") for each in event.findings):
+            case RequestsGranted() if any(each.partition(" ")[2].startswith(f"{path} ") for each in event.findings):
                 trees.append(event.tree)
-            case CaughtUp() if path in (event.theirs or []):
+            case RemoteMerged() if path in (event.theirs or []):
                 trees.append(event.commit)
-            case CaughtUp() if _entry(job, base, path) != _entry(job, event.base_tree, path):
+            case RemoteMerged() if _entry(job, base, path) != _entry(job, event.base_tree, path):
                 trees.append(base := event.base_tree)
-            case Pushed() | DeployStarted():
+            case CommitPushed() | DeployStarted():
                 trees.append(event.commit)
     return trees
 
 
-def _entry(job: Job, tree: str, path: str) -> TreeEntry | None:
+def _entry(job: DeliveryJob, tree: str, path: str) -> TreeEntry | None:
     return job.repository.files(tree).entries.get(path)

@@ -4,8 +4,8 @@ from pawlwork.evidence.presenting import headline
 from pawlwork.evidence.verdict import Verdict
 from pawlwork.quantities import count_of
 from pawlwork.runs.workflow import End, Next
-from pawlwork.workflows.delivery.human_events import reopening
-from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.human_events import reopen_if_published
+from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.shipping.values import ALL_SKIPPED
 from pawlwork.workflows.delivery.state import DeliveryState
 
@@ -13,9 +13,11 @@ STAYS_UP = "It is deployed and verified, and stays up."
 TORN_DOWN = "Its deployment is torn down."
 
 
-async def heed_instructions(job: Job) -> Next | None:
+async def reopen_for_instructions(job: DeliveryJob) -> Next | None:
     await job.run.read_inbox()
-    return Next("implementation", reopening(job.state)) if job.state.has_news_for("editor") else None
+    return (
+        Next("implementation", reopen_if_published(job.state)) if job.state.has_unread_instructions("editor") else None
+    )
 
 
 def is_to_be_followed(state: DeliveryState) -> bool:
@@ -47,7 +49,7 @@ def finish(state: DeliveryState) -> End:
 
 
 def standing(verdict: Verdict) -> str:
-    accepted = f"accepted {count_of(len(verdict.objections), 'finding')}" if verdict.objections else ""
+    accepted = f"accepted {count_of(len(verdict.blocking_findings), 'finding')}" if verdict.blocking_findings else ""
     waived = f"waived {count_of(len(verdict.blocking_checks), 'check')} of the plan" if verdict.blocking_checks else ""
     return headline(verdict) if verdict.passed else f"A person {' and '.join(filter(None, [accepted, waived]))}."
 

@@ -4,24 +4,24 @@ from typing import Any
 
 from pawlwork.errors import PawlError
 from pawlwork.evidence.failures import error_lines
-from pawlwork.quantities import show_duration
-from pawlwork.runs.events import Ended, Event, Warned
+from pawlwork.quantities import format_duration
+from pawlwork.runs.events import Event, RunEnded, WarningAdded
 from pawlwork.runs.workflow import End, Next, Outcome
 from pawlwork.text import one_line
-from pawlwork.workflows.delivery.events import Reconfigured
-from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.events import SettingsChanged
+from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.shipping import consent, course, describing
-from pawlwork.workflows.delivery.shipping.destination import link_of
-from pawlwork.workflows.delivery.shipping.events import DeployEnded, DeployStarted, TornDown
+from pawlwork.workflows.delivery.shipping.destination import connect_job_to_forge
+from pawlwork.workflows.delivery.shipping.events import DeployEnded, DeploymentTornDown, DeployStarted
 from pawlwork.workflows.delivery.shipping.live_system import LiveSystem, commands_of
 from pawlwork.workflows.delivery.shipping.troubles import send_to_repair
-from pawlwork.workflows.delivery.shipping.values import Trouble
-from pawlwork.workspace.host_command import Ran
+from pawlwork.workflows.delivery.shipping.values import RepairRequest
+from pawlwork.workspace.host_command import HostCommandResult
 
 
-async def deploy(job: Job) -> Outcome:
+async def deploy(job: DeliveryJob) -> Outcome:
     state = job.state
-    if steered := consent.refusal(job) or await course.heed_instructions(job):
+    if steered := consent.refusal(job) or await course.reopen_for_instructions(job):
         return steered
     if not job.settings.deploy:  # It was resumed without.
         return course.finish(state)
@@ -41,17 +41,17 @@ async def deploy(job: Job) -> Outcome:
     await _report(job, failure)
     if failure:
         return await send_to_repair(job, [failure])
-    if steered := await course.heed_instructions(job):
+    if steered := await course.reopen_for_instructions(job):
         return steered
     return Next("ci") if course.is_to_be_followed(state) and job.settings.review_wait else course.finish(state)
 
 
-async def _attempt(job: Job, live: LiveSystem) -> Trouble | None:
+async def _attempt(job: DeliveryJob, live: LiveSystem) -> RepairRequest | None:
     """Without a command that tells whether it is ready, the verification is tried until it passes."""
-    patience = show_duration(job.settings.deploy_ready_timeout)
+    patience = format_duration(job.settings.deploy_ready_timeout)
     if not (ran := await live.run("run")).succeeded:
-        hint = "; it must return once the service is started" if ran.ending.startswith("timed out") else ""
-        return await _failure(live, "run", ran, f"The deploy command failed ({ran.ending}{hint})")
+        hint = "; it must return once the service is started" if ran.exit_description.startswith("timed out") else ""
+        return await _failure(live, "run", ran, f"The deploy command failed ({ran.exit_description}{hint})")
     if "ready" not in live.commands:
         await job.run.note(f"verifying, for up to {patience}", "detail")
         ran = await live.run_until_it_passes("verify", job.settings.deploy_timeout)
@@ -62,42 +62,45 @@ async def _attempt(job: Job, live: LiveSystem) -> Trouble | None:
         ran = await live.run("verify")
     if ran.succeeded:
         return None
-    return await _failure(live, "verify", ran, f"The deployment failed its verification ({ran.ending})")
+    return await _failure(live, "verify", ran, f"The deployment failed its verification ({ran.exit_description})")
 
 
-async def _failure(live: LiveSystem, step: str, ran: Ran, title: str) -> Trouble:
+async def _failure(live: LiveSystem, step: str, ran: HostCommandResult, title: str) -> RepairRequest:
     logs = (await live.run("logs")).output if "logs" in live.commands else ""
     parts = [f"$ {live.commands[step]}\n{ran.output}", *([f"$ {live.commands['logs']}\n{logs}"] if logs else [])]
     # A log grows, so its last error is the one that belongs to this deployment.
     gist = [*error_lines(ran.output, 100)[-1:], *error_lines("\n".join(reversed(logs.splitlines()[-200:])), 1)]
-    return Trouble(source="deploy", title=title, text="\n\n".join(parts), gist="; ".join(gist))
+    return RepairRequest(source="deploy", title=title, text="\n\n".join(parts), gist="; ".join(gist))
 
 
-async def _report(job: Job, failure: Trouble | None) -> None:
+async def _report(job: DeliveryJob, failure: RepairRequest | None) -> None:
     describing.write_to_file(job)
     if course.is_under_review(job.state):
         async with describing.noting_failure(job, "The pull request was not told"):
-            link = await link_of(job)
+            link = await connect_job_to_forge(job)
             await describing.set_status(job, link, "deploy", not failure, failure.title if failure else "Verified.")
             await describing.update(job, link)
 
 
-async def tear_down_on_request(job: Job) -> None:
+async def tear_down_on_request(job: DeliveryJob) -> None:
     """What a person took down comes back only if they ask for it."""
     state = job.state
     await _tear_down(job)
-    events: list[Event[Any]] = [TornDown(), Reconfigured(settings=job.settings.model_copy(update={"deploy": False}))]
+    events: list[Event[Any]] = [
+        DeploymentTornDown(),
+        SettingsChanged(settings=job.settings.model_copy(update={"deploy": False})),
+    ]
     if state.status == "delivered":
         message = state.message.replace(course.STAYS_UP, course.TORN_DOWN)
-        events.append(Ended(status="delivered", message=message, final=True))
+        events.append(RunEnded(status="delivered", message=message, final=True))
     await job.run.record(*events)
     describing.write_to_file(job)
     if state.is_published and course.is_under_review(state):
         async with describing.noting_failure(job, "The pull request was not told"):
-            await describing.update(job, await link_of(job))
+            await describing.update(job, await connect_job_to_forge(job))
 
 
-async def _tear_down(job: Job) -> None:
+async def _tear_down(job: DeliveryJob) -> None:
     state = job.state
     if not state.deployments or state.deployments[-1].is_torn_down:
         raise PawlError(f"Run {state.id} has no deployment that is up. See `pawl status {state.id}`.")
@@ -105,18 +108,18 @@ async def _tear_down(job: Job) -> None:
         raise PawlError("The run has no teardown command. Take the deployment down by hand.")
     ran = await LiveSystem(job).run("teardown")
     if not ran.succeeded:
-        cause = one_line("; ".join(error_lines(ran.output, 1)) or ran.ending, 200)
+        cause = one_line("; ".join(error_lines(ran.output, 1)) or ran.exit_description, 200)
         raise PawlError(f"The teardown command failed ({cause}). Try again with `pawl teardown {state.id}`.")
 
 
-async def tear_down_if_broken(job: Job, end: End) -> None:
+async def tear_down_if_broken(job: DeliveryJob, end: End) -> None:
     """One that works stays up. So does one that a person has stepped in to look at."""
     last = job.state.deployments[-1] if job.state.deployments else None
     if not last or last.works or last.is_torn_down or end.reason in ("paused", "rewound"):
         return
     try:
         await _tear_down(job)
-        await job.run.record(TornDown())
+        await job.run.record(DeploymentTornDown())
     except (PawlError, OSError) as error:
         if (warning := f"A deployment that does not work may still be up. {error}") not in job.state.warnings:
-            await job.run.record(Warned(text=warning))
+            await job.run.record(WarningAdded(text=warning))

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from pawlwork.errors import PawlError, Unavailable
 from pawlwork.evidence.changes.kinds import is_test
-from pawlwork.evidence.presenting import as_markdown
+from pawlwork.evidence.presenting import verdict_markdown
 from pawlwork.forge import body
 from pawlwork.quantities import count_of
 from pawlwork.runs.database import LeaseLost
-from pawlwork.templates import inert, render
-from pawlwork.workflows.delivery.job import Job
+from pawlwork.templates import inert_markdown, render
+from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.progress import known_issues
 from pawlwork.workflows.delivery.shipping.consent import protection_of
-from pawlwork.workflows.delivery.shipping.destination import Link
-from pawlwork.workflows.delivery.shipping.events import Described, Vouched
+from pawlwork.workflows.delivery.shipping.destination import ForgeConnection
+from pawlwork.workflows.delivery.shipping.events import DescriptionSent, GateStatusSet
 from pawlwork.workflows.delivery.shipping.live_system import commands_of
 from pawlwork.workspace.repository import LineCount
 from pawlwork.workspace.sandbox.choice import choose_sandbox
@@ -27,7 +27,7 @@ _GENERATED = re.compile(r"(\.lock|-lock\.(json|yaml)|\.sum|\.snap|\.min\.\w+)$")
 _SECTION_START = "\0"  # No text from outside can hold it, since all of that goes through a filter.
 
 
-def sections_of(job: Job) -> dict[str, str]:
+def sections_of(job: DeliveryJob) -> dict[str, str]:
     state, verdict = job.state, job.state.round.verdict
     assert verdict
     counts, in_base = job.repository.line_counts(state.base_tree, state.tree), job.repository.files(state.base_tree)
@@ -39,7 +39,7 @@ def sections_of(job: Job) -> dict[str, str]:
         section=lambda name: f"{_SECTION_START}{name}",
         state=state,
         verdict=verdict,
-        evidence=as_markdown(verdict, title=False),
+        evidence=verdict_markdown(verdict, title=False),
         read_first=read_first,
         others=[path for path in counts if path not in dict(read_first) and path not in tests],
         old_tests={path: count for path, count in tests.items() if path in in_base.entries},
@@ -53,7 +53,7 @@ def sections_of(job: Job) -> dict[str, str]:
     return {name: content.strip() for name, _, content in parts if content.strip()}
 
 
-def _to_read_first(job: Job, counts: dict[str, LineCount]) -> list[tuple[str, list[str]]]:
+def _to_read_first(job: DeliveryJob, counts: dict[str, LineCount]) -> list[tuple[str, list[str]]]:
     """Risk comes before size."""
     state, verdict, protection = job.state, job.state.round.verdict, protection_of(job)
     assert verdict
@@ -80,16 +80,16 @@ def _to_read_first(job: Job, counts: dict[str, LineCount]) -> list[tuple[str, li
     return list(reasons.items())[:_FILES_TO_READ_FIRST]
 
 
-def write_to_file(job: Job) -> None:
+def write_to_file(job: DeliveryJob) -> None:
     if job.state.description:
-        title = f"# {inert(job.run.journal.redactor.mask(job.state.title))}"
+        title = f"# {inert_markdown(job.run.journal.redactor.mask(job.state.title))}"
         Path(job.state.description).write_text(
             "\n\n".join([title, *sections_of(job).values()]) + "\n", encoding="utf-8"
         )
 
 
 @asynccontextmanager
-async def noting_failure(job: Job, what: str) -> AsyncIterator[None]:
+async def noting_failure(job: DeliveryJob, what: str) -> AsyncIterator[None]:
     """The work is safe by now, so a report that cannot be made ends no run."""
     try:
         yield
@@ -99,20 +99,20 @@ async def noting_failure(job: Job, what: str) -> AsyncIterator[None]:
         await job.run.note(f"{what}. {error}")
 
 
-async def update(job: Job, link: Link) -> None:
+async def update(job: DeliveryJob, link: ForgeConnection) -> None:
     state, sections = job.state, sections_of(job)
     assert state.pull_request
     write_to_file(job)
     async with noting_failure(job, "The description was not updated"):
-        present = (await link.forge.pull(state.pull_request.number)).body
-        if (wanted := body.updated(present, sections, state.described)) != present:
-            await link.forge.describe(state.pull_request.number, wanted)
-        await job.run.record(Described(digests=body.digests(sections)))
+        present = (await link.forge.get_pull_request(state.pull_request.number)).body
+        if (wanted := body.update_sections(present, sections, state.described)) != present:
+            await link.forge.set_description(state.pull_request.number, wanted)
+        await job.run.record(DescriptionSent(digests=body.section_digests(sections)))
 
 
-async def set_status(job: Job, link: Link, name: str, passed: bool, summary: str) -> None:
+async def set_status(job: DeliveryJob, link: ForgeConnection, name: str, passed: bool, summary: str) -> None:
     assert job.state.commit
     async with noting_failure(job, "The commit status was not set"):
         await link.forge.set_status(job.state.commit, name, passed, job.run.journal.redactor.mask(summary))
         if name == "gate":
-            await job.run.record(Vouched(commit=job.state.commit))
+            await job.run.record(GateStatusSet(commit=job.state.commit))

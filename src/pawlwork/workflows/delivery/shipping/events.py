@@ -4,16 +4,16 @@ from typing import Literal
 
 from pydantic import Field
 
-from pawlwork.agent.events import stall_line
-from pawlwork.evidence.presenting import Lines
+from pawlwork.agent.events import describe_stall
+from pawlwork.evidence.presenting import TerminalLines
 from pawlwork.forge.values import PullRequest
 from pawlwork.runs.events import Event, Tone
 from pawlwork.text import one_line
-from pawlwork.workflows.delivery.shipping.values import CiReport, Deployment, Operation, Trouble
+from pawlwork.workflows.delivery.shipping.values import CiReport, Deployment, LiveCommandResult, RepairRequest
 from pawlwork.workflows.delivery.state import DeliveryState, Round
 
 
-class Consented(Event[DeliveryState]):
+class ConsentGiven(Event[DeliveryState]):
     """A person lets these files leave the machine as they are in this tree, and the plan's commands run on it."""
 
     tag = "shipping.consented/1"
@@ -22,12 +22,12 @@ class Consented(Event[DeliveryState]):
     commands: bool
     earlier: list[str] = Field(default_factory=list)  # "PATH in COMMIT", for versions that only the history holds.
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         what = [*self.paths, *self.earlier, *(["the deployment commands"] if self.commands else [])]
         return [("warning", f"a person approved {one_line(', '.join(what), 300)}")]
 
 
-class CaughtUp(Event[DeliveryState]):
+class RemoteMerged(Event[DeliveryState]):
     """What is new on the remote is now in the tree, and the ratchet never goes back past that."""
 
     tag = "shipping.caught_up/1"
@@ -37,7 +37,7 @@ class CaughtUp(Event[DeliveryState]):
     base_tree: str
     commit: str
     theirs: list[str] | None  # The files that a person's push changed. None if it was the base that moved.
-    trouble: Trouble
+    trouble: RepairRequest
     is_rewritten: bool = False  # A forced push put the commit in place of the run's own.
 
     def apply(self, state: DeliveryState) -> None:
@@ -50,18 +50,18 @@ class CaughtUp(Event[DeliveryState]):
         state.hand_edited = list(dict.fromkeys([*state.hand_edited, *(self.theirs or [])]))
         state.base_merged_in = number if self.theirs is None else state.base_merged_in
         state.best, state.best_round, state.earliest_round = None, number, number
-        state.start_afresh()
-        state.void_delivery()
+        state.reset_failure_counts()
+        state.discard_partial_delivery()
         state.round = Round(
             number=number, tree=self.tree, said=state.round.said, is_merge=True, is_by_hand=bool(self.theirs)
         )
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         conflicts = f"; conflicts in {one_line(', '.join(self.trouble.paths), 300)}" if self.trouble.paths else ""
         return [("warning", self.trouble.title + conflicts)]
 
 
-class Pushed(Event[DeliveryState]):
+class CommitPushed(Event[DeliveryState]):
     tag = "shipping.pushed/1"
     commit: str
     remote: str
@@ -69,11 +69,11 @@ class Pushed(Event[DeliveryState]):
     def apply(self, state: DeliveryState) -> None:
         state.pushed = self.commit
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return [("plain", f"pushed {self.commit[:10]} to {self.remote}")]
 
 
-class Vouched(Event[DeliveryState]):
+class GateStatusSet(Event[DeliveryState]):
     tag = "shipping.vouched/1"
     commit: str
 
@@ -88,12 +88,12 @@ class PullRequestSeen(Event[DeliveryState]):
     def apply(self, state: DeliveryState) -> None:
         state.pull_request = self.pull
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         standing = "draft" if self.pull.draft and self.pull.state == "open" else self.pull.state
         return [("good", f"pull request ({standing}): {one_line(self.pull.url, 300)}")]
 
 
-class Described(Event[DeliveryState]):
+class DescriptionSent(Event[DeliveryState]):
     tag = "shipping.described/1"
     digests: dict[str, str]
 
@@ -101,7 +101,7 @@ class Described(Event[DeliveryState]):
         state.described = self.digests
 
 
-class Sent(Event[DeliveryState]):
+class PublishAttempted(Event[DeliveryState]):
     """The attempt to bring a delivery to its pull request is over."""
 
     tag = "shipping.sent/1"
@@ -111,7 +111,7 @@ class Sent(Event[DeliveryState]):
         state.why_local = self.why_local
 
 
-class Followed(Event[DeliveryState]):
+class FollowRequested(Event[DeliveryState]):
     tag = "shipping.followed/1"
 
     def apply(self, state: DeliveryState) -> None:
@@ -125,12 +125,12 @@ class CiReported(Event[DeliveryState]):
     def apply(self, state: DeliveryState) -> None:
         state.ci = self.report
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         tones: dict[str, Tone] = {"passed": "good", "failed": "bad", "halted": "warning"}
-        lines: Lines = []
+        lines: TerminalLines = []
         for state in dict.fromkeys(job.state for job in self.report.jobs):
             lines.append(
-                (tones.get(state, "plain"), f"CI {state}: {one_line(', '.join(self.report.named(state)), 200)}")
+                (tones.get(state, "plain"), f"CI {state}: {one_line(', '.join(self.report.job_names(state)), 200)}")
             )
         return lines or [("plain", f"waiting for CI on {self.report.commit[:10]}")]
 
@@ -143,25 +143,27 @@ class CommentsSeen(Event[DeliveryState]):
     def apply(self, state: DeliveryState) -> None:
         state.comments_seen += self.ids
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return [("plain", f"ignored: {one_line(name)} commented, and has no write access") for name in self.strangers]
 
 
-class Troubled(Event[DeliveryState]):
+class RepairRequested(Event[DeliveryState]):
     tag = "shipping.troubled/1"
-    troubles: list[Trouble]
+    troubles: list[RepairRequest]
     remedy: Literal["nudge", "halt"] | None = None
     evidence: str = ""
 
     def apply(self, state: DeliveryState) -> None:
         state.troubles = [*state.troubles, *self.troubles]
-        state.start_afresh()
+        state.reset_failure_counts()
         if self.remedy:
-            state.note_intervention("editor", "same-failure", self.evidence, self.remedy)
+            state.add_intervention("editor", "same-failure", self.evidence, self.remedy)
 
-    def describe(self) -> Lines:
-        lines: Lines = [("bad", one_line(f"{each.title}: {each.gist}".rstrip(": "), 300)) for each in self.troubles]
-        return lines + ([stall_line("same-failure", self.evidence, self.remedy)] if self.remedy else [])
+    def describe(self) -> TerminalLines:
+        lines: TerminalLines = [
+            ("bad", one_line(f"{each.title}: {each.gist}".rstrip(": "), 300)) for each in self.troubles
+        ]
+        return lines + ([describe_stall("same-failure", self.evidence, self.remedy)] if self.remedy else [])
 
 
 class DeployStarted(Event[DeliveryState]):
@@ -172,46 +174,46 @@ class DeployStarted(Event[DeliveryState]):
         state.deployments.append(Deployment(commit=self.commit, tree=state.tree))
         state.operations = []
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return [("plain", f"deploying {self.commit[:10]}")]
 
 
 class DeployEnded(Event[DeliveryState]):
     tag = "shipping.deploy_ended/1"
-    failure: Trouble | None
+    failure: RepairRequest | None
 
     def apply(self, state: DeliveryState) -> None:
         facts = {"result": "failed", "detail": self.failure.title} if self.failure else {"result": "verified"}
         state.deployments[-1] = state.deployments[-1].model_copy(update=facts)
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return [] if self.failure else [("good", "the deployment is verified")]
 
 
-class TornDown(Event[DeliveryState]):
+class DeploymentTornDown(Event[DeliveryState]):
     tag = "shipping.torn_down/1"
 
     def apply(self, state: DeliveryState) -> None:
         state.deployments[-1] = state.deployments[-1].model_copy(update={"is_torn_down": True})
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return [("plain", "the deployment is torn down")]
 
 
-class OperationStarted(Event[DeliveryState]):
+class LiveCommandStarted(Event[DeliveryState]):
     tag = "shipping.operation_started/1"
     name: str
 
     def apply(self, state: DeliveryState) -> None:
-        state.operations = [*state.operations[-9:], Operation(name=self.name)]
+        state.operations = [*state.operations[-9:], LiveCommandResult(name=self.name)]
 
 
-class OperationEnded(Event[DeliveryState]):
+class LiveCommandEnded(Event[DeliveryState]):
     tag = "shipping.operation_ended/1"
-    operation: Operation
+    operation: LiveCommandResult
 
     def apply(self, state: DeliveryState) -> None:
         state.operations[-1] = self.operation
 
-    def describe(self) -> Lines:
+    def describe(self) -> TerminalLines:
         return [("warning", f"on the live system: {self.operation.name} ({self.operation.ending})")]

@@ -5,18 +5,18 @@ import time
 
 from pawlwork.errors import Unavailable
 from pawlwork.evidence.failures import error_lines
-from pawlwork.excerpts import excerpt, without_secrets
-from pawlwork.forge.values import CiJob, Comment
-from pawlwork.quantities import show_duration
-from pawlwork.runs.workflow import RESUME, Next, Outcome, Wait
+from pawlwork.excerpts import excerpt_log, redact_log
+from pawlwork.forge.values import CiJob, ForgeComment
+from pawlwork.quantities import format_duration
+from pawlwork.runs.workflow import RESUME_SIGNAL, Next, Outcome, Wait
 from pawlwork.text import clip, one_line, printable
-from pawlwork.workflows.delivery.job import Job
+from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.shipping import course, describing
-from pawlwork.workflows.delivery.shipping.catching_up import catch_up
-from pawlwork.workflows.delivery.shipping.destination import Destination, destination_of
+from pawlwork.workflows.delivery.shipping.catching_up import merge_remote_changes
+from pawlwork.workflows.delivery.shipping.destination import Destination, find_destination
 from pawlwork.workflows.delivery.shipping.events import CiReported, CommentsSeen, PullRequestSeen
 from pawlwork.workflows.delivery.shipping.troubles import failure_title, send_to_repair
-from pawlwork.workflows.delivery.shipping.values import ALL_SKIPPED, CiReport, Trouble
+from pawlwork.workflows.delivery.shipping.values import ALL_SKIPPED, CiReport, RepairRequest
 
 MAX_JOBS_A_ROUND = 5
 MAX_COMMENTS_A_ROUND = 30
@@ -26,15 +26,15 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.2, 30
 _LONGEST_OUTAGE = 900
 
 
-async def follow(job: Job) -> Outcome:
+async def follow(job: DeliveryJob) -> Outcome:
     if not course.is_to_be_followed(job.state):  # It was resumed without.
-        return await course.heed_instructions(job) or course.deploy_or_finish(job.state)
-    with job.run.off_the_clock():
-        return await _Watch(job, await destination_of(job)).until_something_happens()
+        return await course.reopen_for_instructions(job) or course.deploy_or_finish(job.state)
+    with job.run.pause_clock():
+        return await _Watch(job, await find_destination(job)).until_something_happens()
 
 
 class _Watch:
-    def __init__(self, job: Job, to: Destination) -> None:
+    def __init__(self, job: DeliveryJob, to: Destination) -> None:
         self._job, self._state, self._settings, self._to = job, job.state, job.settings, to
         self._started = self._answered = time.monotonic()
         self._first_seen: dict[str, float] = {}
@@ -45,7 +45,7 @@ class _Watch:
     async def until_something_happens(self) -> Outcome:
         while True:
             try:
-                if outcome := await course.heed_instructions(self._job) or await self._look():
+                if outcome := await course.reopen_for_instructions(self._job) or await self._look():
                     return outcome
                 self._answered = time.monotonic()
             except Unavailable as error:
@@ -56,7 +56,7 @@ class _Watch:
 
     async def _rest(self, seconds: float) -> None:
         until = time.monotonic() + seconds
-        while time.monotonic() < until and not self._state.has_news_for("editor"):
+        while time.monotonic() < until and not self._state.has_unread_instructions("editor"):
             await asyncio.sleep(_SHORTEST_PAUSE)
 
     def _since(self, moment: str) -> float:
@@ -65,18 +65,18 @@ class _Watch:
     async def _look(self) -> Outcome | None:
         job, state, to = self._job, self._state, self._to
         assert state.pull_request and state.commit
-        now = await to.forge.pull(state.pull_request.number)
-        if now.pull != state.pull_request:
-            await job.run.record(PullRequestSeen(pull=now.pull))
-        if now.pull.state != "open":
+        now = await to.forge.get_pull_request(state.pull_request.number)
+        if now.pull_request != state.pull_request:
+            await job.run.record(PullRequestSeen(pull=now.pull_request))
+        if now.pull_request.state != "open":
             return course.deploy_or_finish(state)
-        if now.head != state.commit and (merged := await catch_up(job, to, with_base=False)):
+        if now.head != state.commit and (merged := await merge_remote_changes(job, to, with_base=False)):
             return merged
-        report = await self._report(state.commit, jobs := await to.forge.jobs(state.commit))
-        comments, seen = await self._new_comments(now.pull.number)
+        report = await self._report(state.commit, jobs := await to.forge.ci_jobs(state.commit))
+        comments, seen = await self._new_comments(now.pull_request.number)
         # One round for all that fail is cheaper than one for each.
         has_failed = report.state == "failed" and (
-            comments or not report.named("pending") or self._since("failure") > self._settings.ci_start
+            comments or not report.job_names("pending") or self._since("failure") > self._settings.ci_start
         )
         if comments or has_failed:
             failed = [each for each in jobs if each.state == "failed"][:MAX_JOBS_A_ROUND]
@@ -86,7 +86,7 @@ class _Watch:
         conclusion = await self._conclusion(report)
         if isinstance(conclusion, Next):
             return conclusion
-        return await course.heed_instructions(job) or conclusion
+        return await course.reopen_for_instructions(job) or conclusion
 
     async def _report(self, commit: str, jobs: list[CiJob]) -> CiReport:
         plain = [each.model_copy(update={"summary": "", "name": one_line(each.name, 200)}) for each in jobs]
@@ -101,41 +101,45 @@ class _Watch:
         settings, waited = self._settings, self._since("start")
         is_missing_some = not report.ran or self._expected - {each.name for each in report.jobs}
         if report.state == "halted":
-            halted = one_line(", ".join(report.named("halted")), 300)
-            return Wait(RESUME, "ci_pending", f"CI was cancelled, or waits for consent: {halted}. Start it again.")
-        if report.named("pending") and waited > settings.ci_timeout:
-            pending = one_line(", ".join(report.named("pending")), 300)
-            return Wait(RESUME, "ci_pending", f"After {show_duration(waited)}, CI has not finished: {pending}.")
+            halted = one_line(", ".join(report.job_names("halted")), 300)
+            return Wait(
+                RESUME_SIGNAL, "ci_pending", f"CI was cancelled, or waits for consent: {halted}. Start it again."
+            )
+        if report.job_names("pending") and waited > settings.ci_timeout:
+            pending = one_line(", ".join(report.job_names("pending")), 300)
+            return Wait(
+                RESUME_SIGNAL, "ci_pending", f"After {format_duration(waited)}, CI has not finished: {pending}."
+            )
         # A pull request that conflicts with its base may get no CI at all.
-        if (report.state == "passed" or waited > settings.ci_start) and not report.named("pending"):
-            if "base" not in self._first_seen and (merged := await catch_up(self._job, self._to)):
+        if (report.state == "passed" or waited > settings.ci_start) and not report.job_names("pending"):
+            if "base" not in self._first_seen and (merged := await merge_remote_changes(self._job, self._to)):
                 return merged
             self._since("base")
-        if report.named("pending") or (is_missing_some and waited <= settings.ci_start):
+        if report.job_names("pending") or (is_missing_some and waited <= settings.ci_start):
             return None
         if not report.jobs and self._expected:
-            return Wait(RESUME, "ci_pending", f"CI has not started on {report.commit[:10]}, as it did before.")
+            return Wait(RESUME_SIGNAL, "ci_pending", f"CI has not started on {report.commit[:10]}, as it did before.")
         if not report.ran and self._expected:
             return Wait(
-                RESUME, "ci_pending", f"CI did not run on {report.commit[:10]}, as it did before: {ALL_SKIPPED}."
+                RESUME_SIGNAL, "ci_pending", f"CI did not run on {report.commit[:10]}, as it did before: {ALL_SKIPPED}."
             )
         if course.is_to_be_deployed(self._state):
             if report.state == "skipped":
                 advice = "Have it run, or resume with --no-follow to deploy without it."
-                return Wait(RESUME, "ci_pending", f"CI did not run: {ALL_SKIPPED}. {advice}")
+                return Wait(RESUME_SIGNAL, "ci_pending", f"CI did not run: {ALL_SKIPPED}. {advice}")
             return Next("deploy")
         return course.finish(self._state) if await self._has_listened() else None
 
     async def _has_listened(self) -> bool:
         if (wait := self._settings.review_wait) and "quiet" not in self._first_seen:
-            await self._job.run.note(f"waiting {show_duration(wait)} for review comments", "plain")
+            await self._job.run.note(f"waiting {format_duration(wait)} for review comments", "plain")
         return self._since("quiet") >= (wait or -1)
 
-    async def _failure(self, failed: CiJob) -> Trouble:
-        log = excerpt(self._without_secrets(await self._to.forge.log_of(failed)), _LOG_CHARACTERS)
+    async def _failure(self, failed: CiJob) -> RepairRequest:
+        log = excerpt_log(self._without_secrets(await self._to.forge.job_log(failed)), _LOG_CHARACTERS)
         summary = clip(self._without_secrets(failed.summary), 3000)
         lacking = "Its log cannot be read. The job's definition in the repository may tell what it runs."
-        return Trouble(
+        return RepairRequest(
             source="ci",
             title=failure_title(failed.name),
             text=f"{summary}\n{log or lacking}".strip(),
@@ -143,10 +147,10 @@ class _Watch:
         )
 
     def _without_secrets(self, text: str) -> str:
-        return without_secrets(text, self._job.known_secrets())
+        return redact_log(text, self._job.known_secrets())
 
-    async def _new_comments(self, number: int) -> tuple[list[Trouble], CommentsSeen]:
-        troubles, ids, strangers = list[Trouble](), [], []
+    async def _new_comments(self, number: int) -> tuple[list[RepairRequest], CommentsSeen]:
+        troubles, ids, strangers = list[RepairRequest](), [], []
         for comment in await self._to.forge.comments(number):
             if comment.id in self._state.comments_seen or len(troubles) == MAX_COMMENTS_A_ROUND:
                 continue
@@ -167,12 +171,12 @@ class _Watch:
                 "Use a repository administrator's, or name people in trusted_users."
             )
 
-    def _remark(self, comment: Comment) -> Trouble:
+    def _remark(self, comment: ForgeComment) -> RepairRequest:
         text = clip(self._without_secrets(comment.text), _COMMENT_CHARACTERS)
         lines = "\n".join(printable(comment.hunk).splitlines()[-6:])[-1000:]
-        return Trouble(
+        return RepairRequest(
             source="comment",
-            title=one_line(f"{comment.author} commented{comment.place and ' on '}{comment.place}", 300),
+            title=one_line(f"{comment.author} commented{comment.location and ' on '}{comment.location}", 300),
             text=f"{text}\n\nThat was written at these lines:\n{lines}" if lines else text,
             gist=one_line(text, 500),
         )

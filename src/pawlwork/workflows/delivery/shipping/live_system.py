@@ -6,21 +6,21 @@ import time
 from typing import TYPE_CHECKING
 
 from pawlwork.config.settings import Settings
-from pawlwork.excerpts import excerpt, without_secrets
-from pawlwork.redaction import secrets_among
+from pawlwork.excerpts import excerpt_log, redact_log
+from pawlwork.redaction import find_secrets
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workspace.host_command import Ran, run_on_host
-from pawlwork.workspace.loan import named_variables, uncommitted
+from pawlwork.workspace.host_command import HostCommandResult, run_on_host
+from pawlwork.workspace.loan import resolve_variables, uncommitted_secrets
 from pawlwork.workspace.tree import Tree
 
 if TYPE_CHECKING:
-    from pawlwork.workflows.delivery.job import Job
+    from pawlwork.workflows.delivery.job import DeliveryJob
 
 OUTPUT_CHARACTERS = 8000
 _SHORTEST_TRY = 5
 
 
-def needs_commands(settings: Settings) -> bool:
+def needs_planned_commands(settings: Settings) -> bool:
     """Whether they are to come from the plan."""
     return settings.deploy and not settings.deploy_run
 
@@ -36,20 +36,20 @@ def commands_of(state: DeliveryState) -> dict[str, str]:
 
 
 class LiveSystem:
-    def __init__(self, job: "Job") -> None:
+    def __init__(self, job: "DeliveryJob") -> None:
         self._run, self._settings, self.commands = job.run, job.settings, commands_of(job.state)
         folder = job.run.folder / "deployment"
         self._tree = Tree(job.repository, folder / "tree", folder)
-        self._variables = named_variables(job.settings.deploy_env, "deploy_env")
+        self._variables = resolve_variables(job.settings.deploy_env, "deploy_env")
         private = [(name, self._variables[name]) for name in job.settings.deploy_env if name in self._variables]
-        self._secrets = [*uncommitted(job.repository, secrets_among(private, True)), *job.known_secrets()]
+        self._secrets = [*uncommitted_secrets(job.repository, find_secrets(private, True)), *job.known_secrets()]
 
     def place(self, tree: str) -> None:
         """What earlier commands left there stays: a process id, a database, a build."""
         self._tree.path.mkdir(parents=True, exist_ok=True)
         self._tree.check_out(tree)
 
-    async def run(self, name: str, timeout: float | None = None) -> Ran:
+    async def run(self, name: str, timeout: float | None = None) -> HostCommandResult:
         """The whole output goes to a log and an excerpt is returned, both without secrets."""
         state = self._run.state
         usual = {each: os.environ[each] for each in ("PATH", "HOME", "LANG") if each in os.environ}
@@ -58,15 +58,15 @@ class LiveSystem:
             cwd=self._tree.path,
             environment={**usual, **self._variables, "PAWL_RUN": state.id, "PAWL_COMMIT": state.deployments[-1].commit},
             timeout=timeout or self._settings.deploy_timeout,
-            on_line=lambda line: self._run.observer.working(without_secrets(line, self._secrets)),
+            on_line=lambda line: self._run.observer.on_progress(redact_log(line, self._secrets)),
         )
-        output = without_secrets(ran.output, self._secrets)
+        output = redact_log(ran.output, self._secrets)
         log = self._run.folder / "logs" / f"deploy-{len(state.deployments)}" / f"{name}.log"
         log.parent.mkdir(parents=True, exist_ok=True)
         log.write_text(output, encoding="utf-8")
-        return ran._replace(output=excerpt(output, OUTPUT_CHARACTERS))
+        return ran._replace(output=excerpt_log(output, OUTPUT_CHARACTERS))
 
-    async def run_until_it_passes(self, name: str, timeout_of_each: float | None) -> Ran:
+    async def run_until_it_passes(self, name: str, timeout_of_each: float | None) -> HostCommandResult:
         deadline, pause = time.monotonic() + self._settings.deploy_ready_timeout, 0.05
         while True:
             ran = await self.run(name, timeout_of_each or max(deadline - time.monotonic(), _SHORTEST_TRY))

@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field
 from pawlwork.agent.tools import Tool
 from pawlwork.errors import ToolError
 from pawlwork.text import clip, one_line
-from pawlwork.workflows.delivery.job import Job
-from pawlwork.workflows.delivery.shipping.events import OperationEnded, OperationStarted
+from pawlwork.workflows.delivery.job import DeliveryJob
+from pawlwork.workflows.delivery.shipping.events import LiveCommandEnded, LiveCommandStarted
 from pawlwork.workflows.delivery.shipping.live_system import LiveSystem, commands_of
-from pawlwork.workflows.delivery.shipping.values import Operation
+from pawlwork.workflows.delivery.shipping.values import LiveCommandResult
 from pawlwork.workflows.delivery.state import DeliveryState
 
 _WRITTEN = re.compile(r"^\W{0,4}LIVE COMMAND:\W{0,4}([\w-]{1,60})", re.M)
@@ -43,28 +43,30 @@ def on_offer(state: DeliveryState) -> dict[str, str]:
     }
 
 
-def tools(job: Job) -> list[Tool[Any]]:
+def tools(job: DeliveryJob) -> list[Tool[Any]]:
     return [Tool("live_command", "run", LiveCommand, partial(_call, job))] if _keys(job.state) else []
 
 
-async def _call(job: Job, call: LiveCommand) -> str:
+async def _call(job: DeliveryJob, call: LiveCommand) -> str:
     if not (key := (keys := _keys(job.state)).get(call.name)):
         raise ToolError(f"There is no such command. Give one of: {', '.join(keys)}.")
-    await job.run.record(OperationStarted(name=call.name))
+    await job.run.record(LiveCommandStarted(name=call.name))
     ran = await LiveSystem(job).run(key)
-    operation = Operation(name=call.name, ending=ran.ending, output=clip(ran.output, _KEPT_CHARACTERS))
-    await job.run.record(OperationEnded(operation=operation))
-    return f"{ran.ending}\n{ran.output}"
+    operation = LiveCommandResult(
+        name=call.name, ending=ran.exit_description, output=clip(ran.output, _KEPT_CHARACTERS)
+    )
+    await job.run.record(LiveCommandEnded(operation=operation))
+    return f"{ran.exit_description}\n{ran.output}"
 
 
 def _written(state: DeliveryState, text: str) -> list[str]:
     return [name for name in dict.fromkeys(_WRITTEN.findall(text)) if name in _keys(state)][:_MOST_WRITTEN]
 
 
-async def run_written(job: Job, text: str) -> None:
+async def run_written(job: DeliveryJob, text: str) -> None:
     """For an editor that has no such tool. A command that a kill cut off is not run again."""
     for name in _written(job.state, text):
-        if name not in [each.name for each in job.run.recorded(OperationStarted)]:
+        if name not in [each.name for each in job.run.recorded(LiveCommandStarted)]:
             await _call(job, LiveCommand(name=name))
 
 

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import PurePosixPath
 
 from pawlwork.evidence.commands import is_shell_script
-from pawlwork.evidence.languages import named_by
+from pawlwork.evidence.languages import match_user_globs
 from pawlwork.workflows.delivery.shipping.live_system import commands_of
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workspace.repository import Files
+from pawlwork.workspace.repository import TreeFiles
 from pawlwork.workspace.shell_words import simple_commands
 
 _CI = re.compile(
@@ -33,8 +33,8 @@ _RECIPES = {
 }
 
 
-class Protection:
-    def __init__(self, state: DeliveryState, old: Files, new: Files) -> None:
+class ProtectedFiles:
+    def __init__(self, state: DeliveryState, old: TreeFiles, new: TreeFiles) -> None:
         self._sides, self._extra = (old, new), state.settings.protected_files
         self._paths = {*old.entries, *new.entries}
         self._charts = tuple(path.removesuffix("Chart.yaml") for path in self._paths if path.endswith("Chart.yaml"))
@@ -53,7 +53,7 @@ class Protection:
             path.startswith(folder) and (folder or re.match(r"templates/|(Chart|values[\w.-]*)\.yaml$", path))
             for folder in self._charts
         )
-        return bool(_CI.search(path) or _DEPLOYMENT.search(path) or in_a_chart or named_by([path], self._extra))
+        return bool(_CI.search(path) or _DEPLOYMENT.search(path) or in_a_chart or match_user_globs([path], self._extra))
 
     def judges(self, path: str) -> bool:
         """Whether editing it could turn a failure green and mend nothing."""

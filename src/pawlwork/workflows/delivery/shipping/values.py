@@ -5,18 +5,18 @@ from typing import Any, Literal
 from pydantic import Field
 
 from pawlwork.forge.values import CiJob, JobState
-from pawlwork.runs.state import Value
+from pawlwork.runs.state import FrozenModel
 from pawlwork.text import one_line
 
-Source = Literal["ci", "deploy", "comment", "merge"]
+RepairSource = Literal["ci", "deploy", "comment", "merge"]
 ALL_SKIPPED = "every job was skipped"
 _BY_CONCERN: tuple[JobState, ...] = ("failed", "pending", "halted", "passed", "skipped")
 
 
-class Repair(Value):
+class Repair(FrozenModel):
     """A trouble, and the delivery that answered it."""
 
-    source: Source
+    source: RepairSource
     title: str
     gist: str
     commit: str | None
@@ -26,10 +26,10 @@ class Repair(Value):
     recoveries: list[str] = Field(default_factory=list)
 
 
-class Trouble(Value):
+class RepairRequest(FrozenModel):
     """Something that came back from outside, and that the editor must answer."""
 
-    source: Source
+    source: RepairSource
     title: str
     text: str = ""
     gist: str = ""
@@ -41,7 +41,7 @@ class Trouble(Value):
     def is_failure(self) -> bool:
         return self.source in ("ci", "deploy")
 
-    def answered(
+    def to_repair(
         self, commit: str | None, is_changed: bool, said: str, edited: list[str], recoveries: list[str]
     ) -> Repair:
         facts = self.model_dump(include={"source", "title", "gist"})
@@ -49,16 +49,16 @@ class Trouble(Value):
         return Repair(**facts, commit=commit, is_changed=is_changed, said=one_line(said, 500))
 
 
-class CiReport(Value):
+class CiReport(FrozenModel):
     commit: str
     jobs: list[CiJob]
 
-    def named(self, state: JobState) -> list[str]:
+    def job_names(self, state: JobState) -> list[str]:
         return [job.name for job in self.jobs if job.state == state]
 
     @property
     def state(self) -> JobState | Literal["none"]:
-        return next((state for state in _BY_CONCERN if self.named(state)), "none")
+        return next((state for state in _BY_CONCERN if self.job_names(state)), "none")
 
     @property
     def jobs_by_concern(self) -> list[CiJob]:
@@ -73,7 +73,7 @@ class CiReport(Value):
         return {"commit": self.commit, "state": self.state, "jobs": jobs}
 
 
-class Deployment(Value):
+class Deployment(FrozenModel):
     commit: str
     tree: str
     result: Literal["unknown", "verified", "failed"] = "unknown"
@@ -85,7 +85,7 @@ class Deployment(Value):
         return self.result == "verified" and not self.is_torn_down
 
 
-class Operation(Value):
+class LiveCommandResult(FrozenModel):
     """A diagnostic or recovery command that the editor called for."""
 
     name: str
