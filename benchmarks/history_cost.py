@@ -6,9 +6,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from pawlwork.workspace.git_view import create_git_view
-from pawlwork.workspace.repository import Repository
-from pawlwork.workspace.tree import Tree
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.trees.git_view import create_git_view
+from pawlwork.workspace.trees.tree import Tree
 
 BASES = {
     "the first base": "HEAD~1",

@@ -26,14 +26,14 @@ import numpy as np
 
 from pawlwork.config.settings import Settings, SourceSetting
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.knowledge.chunking import split_document
 from pawlwork.knowledge.documents import Chunk, Document
-from pawlwork.knowledge.fusion import FUSION_DEPTH, fuse
-from pawlwork.knowledge.indexing import Indexer
-from pawlwork.knowledge.reading.queries import read_queries
-from pawlwork.knowledge.stores.ranking import K1, B
+from pawlwork.knowledge.ingest.chunking import split_document
+from pawlwork.knowledge.ingest.indexer import Indexer
+from pawlwork.knowledge.ingest.readers.queries import read_queries
+from pawlwork.knowledge.search.fusion import FUSION_DEPTH, fuse
+from pawlwork.knowledge.search.terms import extract_terms
+from pawlwork.knowledge.stores.sqlite_ranker import K1, B
 from pawlwork.knowledge.stores.store import Candidate, IndexEntry, StoredDocument
-from pawlwork.knowledge.terms import extract_terms
 from pawlwork.models.embedding.embedder import DEFAULT_EMBEDDER, Vectors, normalise_vectors, open_embedder
 
 SENTENCES, BATCH, WARM_UP, QUERIES = 8000, 5000, 50, 300

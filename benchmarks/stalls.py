@@ -12,7 +12,7 @@ import time
 import zlib
 from collections import Counter
 
-from pawlwork.agent.stalls.recorded import step_from_record
+from pawlwork.agent.stalls.recordings import step_from_record
 from pawlwork.agent.stalls.rules import StallRules
 from pawlwork.config.settings import Settings
 

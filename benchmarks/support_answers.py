@@ -19,12 +19,12 @@ from pathlib import Path
 from pawlwork.config.settings import Settings, SourceSetting
 from pawlwork.evals.retrieval import read_retrieval_set
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.knowledge.indexing import Indexer
-from pawlwork.knowledge.reading.queries import read_queries
+from pawlwork.knowledge.ingest.indexer import Indexer
+from pawlwork.knowledge.ingest.readers.queries import read_queries
 from pawlwork.models.providers import DEMO_MODEL
+from pawlwork.workflows.support.answer_stream import TurnListener
 from pawlwork.workflows.support.desk import Desk
 from pawlwork.workflows.support.events import AnswerChecked, TurnState
-from pawlwork.workflows.support.listening import TurnListener
 from pawlwork.workflows.support.question import Question
 
 MODES = ("auto", "always")

@@ -25,7 +25,7 @@ import uvicorn
 from starlette.requests import Request
 from starlette.responses import StreamingResponse
 
-from pawlwork.hosting import listen
+from pawlwork.servers import listen
 
 PAGE = "mini-specifications.md"
 THINKING_SECONDS, SECONDS_A_TOKEN, TOKENS = 0.3, 0.02, 30

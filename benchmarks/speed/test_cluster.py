@@ -9,8 +9,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from pawlwork.engine.summaries import list_runs
 from pawlwork.home import state_folder
-from pawlwork.runs.listing import list_runs
 
 from helpers.installs import NEEDS_INSTALLS
 from helpers.project import CHECK

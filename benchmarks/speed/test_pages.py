@@ -13,9 +13,9 @@ from datetime import UTC, datetime, timedelta
 
 import httpx2
 
+from pawlwork.engine.events import BudgetCharged
+from pawlwork.engine.journal import Journal
 from pawlwork.home import state_folder
-from pawlwork.runs.events import BudgetCharged
-from pawlwork.runs.journal import Journal
 from pawlwork.workflows import catalogue as _every_event  # noqa: F401
 
 from helpers.collector import fail_kill_resume_and_repair

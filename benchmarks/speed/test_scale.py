@@ -9,19 +9,19 @@ from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
 from pawlwork.agent.loop import BuiltinAgent
-from pawlwork.config.loading import load_settings
+from pawlwork.config.loader import load_settings
+from pawlwork.engine.engine import Engine
+from pawlwork.engine.journal import Journal
+from pawlwork.engine.run import RunObserver
 from pawlwork.home import state_folder
 from pawlwork.models.messages import ModelReply, ToolCall
 from pawlwork.models.model import ModelSpec
-from pawlwork.runs.engine import Engine
-from pawlwork.runs.journal import Journal
-from pawlwork.runs.run import RunObserver
 from pawlwork.workflows.catalogue import WORKFLOWS
-from pawlwork.workflows.delivery import roles
 from pawlwork.workflows.delivery.events import RoundStarted
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.launch import RunRequest, build_launch
-from pawlwork.workspace.repository import Repository
+from pawlwork.workflows.delivery.rounds import editor as roles
+from pawlwork.workspace.git.repository import Repository
 
 from helpers.project import CHECK, eventually
 

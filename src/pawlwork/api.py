@@ -15,37 +15,37 @@ from pawlwork.agent.events import Brief
 from pawlwork.agent.loop import BuiltinAgent
 from pawlwork.agent.role import Role
 from pawlwork.agent.tools import Tool
-from pawlwork.config.loading import find_settings_folder, load_settings, with_flags
+from pawlwork.config.loader import find_settings_folder, load_settings, with_flags
 from pawlwork.config.settings import Settings
+from pawlwork.engine.checkouts import current_project_id
+from pawlwork.engine.engine import Engine
+from pawlwork.engine.events import Event, LimitsChanged
+from pawlwork.engine.journal import Journal
+from pawlwork.engine.run import Run, RunObserver
+from pawlwork.engine.state import Limits, RunState, RunStatus
+from pawlwork.engine.summaries import RunSummary, find_run
+from pawlwork.engine.workflow import End, Launch, Next, Outcome, Phase, Wait, Workflow
 from pawlwork.errors import PawlError
-from pawlwork.evidence.stage import announce_nothing
-from pawlwork.evidence.verdict import Verdict
 from pawlwork.extras import require_knowledge_extra
+from pawlwork.gate.execution.workdir import announce_nothing
+from pawlwork.gate.verdict import Verdict
+from pawlwork.gate.verify import Verification
 from pawlwork.home import state_folder
 from pawlwork.models.embedded import download_embedded_models
-from pawlwork.models.opening import open_model, require_prices
-from pawlwork.runs.checkouts import current_project_id
-from pawlwork.runs.engine import Engine
-from pawlwork.runs.events import Event, LimitsChanged
-from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import RunSummary, find_run
-from pawlwork.runs.run import Run, RunObserver
-from pawlwork.runs.state import Limits, RunState, RunStatus
-from pawlwork.runs.workflow import End, Launch, Next, Outcome, Phase, Wait, Workflow
+from pawlwork.models.factory import open_model, require_prices
 from pawlwork.text import replace_surrogates
 from pawlwork.workflows.catalogue import WORKFLOWS
 from pawlwork.workflows.delivery import launch
-from pawlwork.workflows.delivery.controller import DECISION_SIGNAL
+from pawlwork.workflows.delivery.controller.next_step import DECISION_SIGNAL
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workflows.delivery.steering import (
+from pawlwork.workflows.delivery.steering.manual_edits import (
     checked_feedback,
     drive_to_rest,
     reopening_for,
     take_up_answer,
     take_up_resume,
 )
-from pawlwork.workflows.verification import Verification
-from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.git.repository import Repository
 
 if TYPE_CHECKING:
     from pawlwork.knowledge.documents import Hit

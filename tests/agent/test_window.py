@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pawlwork.agent.window import fold_to_fit, visible_turns
+from pawlwork.agent.context_window import fold_to_fit, visible_turns
 from pawlwork.models.messages import ModelReply, ModelTurn, ToolCall, ToolResult
 
 

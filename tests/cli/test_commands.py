@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from pawlwork.config.loading import load_settings
+from pawlwork.config.loader import load_settings
 
 from helpers.project import CHECK, FIXING, eventually
 from helpers.scripted import Say, call, in_turn, plan, steps

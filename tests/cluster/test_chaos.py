@@ -8,8 +8,8 @@ from collections import Counter
 
 import pytest
 
+from pawlwork.engine.summaries import list_runs
 from pawlwork.home import state_folder
-from pawlwork.runs.listing import list_runs
 
 from helpers.installs import NEEDS_INSTALLS
 from helpers.project import CHECK, FIXED

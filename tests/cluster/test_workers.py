@@ -9,11 +9,11 @@ from contextlib import closing
 
 import pytest
 
-from pawlwork.cluster.sweeping import remove_old_run_files
+from pawlwork.cluster.cleanup import remove_old_run_files
 from pawlwork.cluster.temporal import connect, is_running
+from pawlwork.engine.journal import Journal
+from pawlwork.engine.summaries import list_runs
 from pawlwork.home import state_folder
-from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import list_runs
 
 from helpers.installs import NEEDS_INSTALLS
 from helpers.project import CHECK, FIXED, eventually

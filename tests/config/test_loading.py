@@ -1,6 +1,6 @@
 import pytest
 
-from pawlwork.config.loading import load_settings, save_user_setting
+from pawlwork.config.loader import load_settings, save_user_setting
 from pawlwork.errors import PawlError
 from pawlwork.home import user_settings_file
 from pawlwork.models.catalogue import pricing_for

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pawlwork.web.operator.drawing.layout import lay_out
-from pawlwork.web.operator.drawing.mermaid import parse_mermaid
+from pawlwork.dashboard.diagrams.layout import lay_out
+from pawlwork.dashboard.diagrams.mermaid import parse_mermaid
 
 
 def arrows(source):

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pawlwork.errors import ToolError
-from pawlwork.workflows.delivery.plan import Plan, parse_plan
-from pawlwork.workflows.delivery.progress import known_issues
-from pawlwork.workflows.delivery.review import Review, parse_review, validate_review
-from pawlwork.workflows.delivery.todos import open_todos
+from pawlwork.workflows.delivery.progress.progress_file import known_issues
+from pawlwork.workflows.delivery.progress.todos import open_todos
+from pawlwork.workflows.delivery.state.plan import Plan, parse_plan
+from pawlwork.workflows.delivery.state.review import Review, parse_review, validate_review
 
 
 def test_a_plan_in_markdown():

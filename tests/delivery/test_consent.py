@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from pawlwork.config.settings import Settings
-from pawlwork.workflows.delivery.shipping.protected import ProtectedFiles
+from pawlwork.workflows.delivery.publish.protected_files import ProtectedFiles
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.git.repository import Repository
 
 from helpers.project import FIXING
 from helpers.scripted import FIX, by_round, plan, shell, together, write

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
+from pawlwork.engine.journal import Journal
 from pawlwork.home import state_folder
-from pawlwork.runs.journal import Journal
 
 from helpers.project import CHECK, FIXED, FIXING, eventually
 from helpers.scripted import FIX, Say, by_round, plan, shell, write

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pytest
 
+from pawlwork.engine.engine import Engine
+from pawlwork.engine.journal import Journal
+from pawlwork.engine.run import RunObserver
 from pawlwork.home import state_folder
-from pawlwork.runs.engine import Engine
-from pawlwork.runs.journal import Journal
-from pawlwork.runs.run import RunObserver
 from pawlwork.workflows.catalogue import WORKFLOWS
 
 from helpers.project import CHECK, FIXED, FIXING, eventually, processes_with

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pawlwork.text import printable
-from pawlwork.workflows.delivery.progress import known_issues, with_known_issues
-from pawlwork.workflows.delivery.todos import Todo, open_todos, parse_todos, restore_contract, with_todos
+from pawlwork.workflows.delivery.progress.progress_file import known_issues, with_known_issues
+from pawlwork.workflows.delivery.progress.todos import Todo, open_todos, parse_todos, restore_contract, with_todos
 
 from helpers.project import CHECK
 from helpers.scripted import FIX, Say, by_round, in_turn, plan, review, shell, together, write

@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 from pawlwork.cli.report import describe_run
-from pawlwork.coding.safety import find_danger
 from pawlwork.config.settings import Settings
-from pawlwork.evidence.verdict import MISSING_EVIDENCE, Finding, Verdict
-from pawlwork.workflows.delivery import controller
-from pawlwork.workflows.delivery.gate_settings import changes_the_gate
+from pawlwork.editor.safety import find_danger
+from pawlwork.gate.verdict import MISSING_EVIDENCE, Finding, Verdict
+from pawlwork.workflows.delivery.controller import next_step
+from pawlwork.workflows.delivery.events.gate_settings import changes_the_gate
 from pawlwork.workflows.delivery.state import DeliveryState, Round
 
 from helpers.project import FIXED, FIXING
@@ -96,10 +96,10 @@ def test_missing_evidence_goes_to_a_person_with_the_command_that_supplies_it():
     state = DeliveryState(id="abc", base_tree="old", tree="new", settings=Settings(check_ports=[6379]))
     state.last_verdict = verdict
     state.round = Round(number=1, tree="new", verdict=verdict)
-    assert controller.after_checks(state, verdict) is None
-    wait = controller.after_review(state)
+    assert next_step.after_checks(state, verdict) is None
+    wait = next_step.after_review(state)
     text = describe_run(state.summary() | {"status": "waiting", "reason": wait.reason, "waits_for": wait.signal})
     assert "pawl resume abc --check-port 6379 --check-port 5432" in text and "Unchecked web/" in text
 
     findings.append(Finding(rule="test-weakened", message="A test was bent.", severity="suspect"))
-    assert controller.after_checks(state, verdict.model_copy(update={"findings": findings})).phase == "reflection"
+    assert next_step.after_checks(state, verdict.model_copy(update={"findings": findings})).phase == "reflection"

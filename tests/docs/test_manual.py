@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from pawlwork.cli.main import parse_arguments
-from pawlwork.config.loading import load_settings
+from pawlwork.config.loader import load_settings
 
 from helpers.scripted import FIX, Say, steps
 from write_references import PAGES

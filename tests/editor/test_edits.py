@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pawlwork.coding.edits import replace_once
+from pawlwork.editor.search_replace import replace_once
 from pawlwork.errors import ToolError
 from pawlwork.text import decode
 

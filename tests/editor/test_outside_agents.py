@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from pawlwork.coding.outside.agent_home import agent_home
-from pawlwork.coding.outside.presets import AgentPreset
-from pawlwork.coding.outside.usage_limits import is_usage_limit, reset_time
-from pawlwork.config.loading import load_settings
+from pawlwork.config.loader import load_settings
 from pawlwork.config.opencode import settings_from_opencode
+from pawlwork.editor.outside.agent_home import agent_home
+from pawlwork.editor.outside.presets import AgentPreset
+from pawlwork.editor.outside.usage_limits import is_usage_limit, reset_time
 
 from helpers.project import CHECK, FIXED, FIXING, eventually, processes_with
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pawlwork.coding.rewrites import rewritten
+from pawlwork.editor.text_mode.rewrites import rewritten
 from pawlwork.errors import ToolError
 
 CLASS = "import os\n\n\nclass A:\n    def f(self):\n        return 1\n\n    def g(self):\n        return 2\n"

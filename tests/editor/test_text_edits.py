@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pawlwork.coding.text_edits import parse_edits
+from pawlwork.editor.text_mode.reply_parser import parse_edits
 from pawlwork.errors import ToolError
 
 MODULE = '"""Doc."""\nimport os\n\nLIMIT = 1\n\n\ndef one():\n    return 1\n\n\n@cache\ndef two():\n    return 3\n'

@@ -5,14 +5,14 @@ import os
 
 import pytest
 
-from pawlwork.coding.editing_tools import make_edit_tools
-from pawlwork.coding.files import WorktreeFiles
-from pawlwork.coding.reading_tools import make_read_tools
-from pawlwork.coding.relevance import choose_relevant_files
-from pawlwork.coding.safety import find_danger
+from pawlwork.editor.edit_tools import make_edit_tools
+from pawlwork.editor.files import WorktreeFiles
+from pawlwork.editor.read_tools import make_read_tools
+from pawlwork.editor.safety import find_danger
+from pawlwork.editor.text_mode.relevance import choose_relevant_files
 from pawlwork.errors import ToolError
-from pawlwork.workspace.repository import Repository
-from pawlwork.workspace.tree import Tree
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.trees.tree import Tree
 
 
 @pytest.fixture

@@ -6,17 +6,17 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from pawlwork.engine.budget import affordable_reply_tokens
+from pawlwork.engine.engine import Engine
+from pawlwork.engine.events import BudgetCharged, LimitsChanged, NoteAdded, SignalReceived
+from pawlwork.engine.journal import Journal
+from pawlwork.engine.run import RunObserver
+from pawlwork.engine.state import Limits, RunState, Spend
+from pawlwork.engine.storage.database import LeaseLost, is_journal_shared, lease_file
+from pawlwork.engine.summaries import find_run, list_runs
+from pawlwork.engine.workflow import RESUME_SIGNAL, End, Launch, Next, Phase, Spawn, Wait, Workflow
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
-from pawlwork.runs.budget import affordable_reply_tokens
-from pawlwork.runs.database import LeaseLost, is_journal_shared, lease_file
-from pawlwork.runs.engine import Engine
-from pawlwork.runs.events import BudgetCharged, LimitsChanged, NoteAdded, SignalReceived
-from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import find_run, list_runs
-from pawlwork.runs.run import RunObserver
-from pawlwork.runs.state import Limits, RunState, Spend
-from pawlwork.runs.workflow import RESUME_SIGNAL, End, Launch, Next, Phase, Spawn, Wait, Workflow
 
 
 async def finish(run):

@@ -109,7 +109,7 @@ def copy_to_postgres(database, url):
     import psycopg
 
     with psycopg.connect(url) as server:
-        server.execute(files("pawlwork.runs").joinpath("postgres-4.sql").read_bytes())
+        server.execute(files("pawlwork.engine.storage").joinpath("postgres-4.sql").read_bytes())
         for table in ("runs", "events", "blobs"):
             for row in database.execute(f"SELECT * FROM {table}"):
                 server.execute(f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(row))})", row)

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 import pytest
 
 from pawlwork.config.settings import Settings
+from pawlwork.engine.events import SignalReceived
+from pawlwork.engine.sealed_copy import sealed_copy
 from pawlwork.home import state_folder
 from pawlwork.redaction import Redactor
-from pawlwork.runs.events import SignalReceived
-from pawlwork.runs.sealing import sealed_copy
 from pawlwork.workflows.delivery.events import SettingsChanged
 
 from helpers.project import FIXED, FIXING

@@ -2,10 +2,10 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from pawlwork.engine.engine import Engine
+from pawlwork.engine.journal import Journal
+from pawlwork.engine.run import RunObserver
 from pawlwork.home import state_folder
-from pawlwork.runs.engine import Engine
-from pawlwork.runs.journal import Journal
-from pawlwork.runs.run import RunObserver
 from pawlwork.workflows.catalogue import WORKFLOWS
 
 from helpers.project import FIXED

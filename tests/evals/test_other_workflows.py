@@ -2,7 +2,7 @@
 
 import pytest
 
-from pawlwork.evals.kinds.support import contains_phrase
+from pawlwork.evals.harnesses.support import contains_phrase
 
 from helpers.evals import causes, write_suite
 from helpers.help_centre import ANSWERING, reading

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from pawlwork.evals.suite_writer import add_cases
 from pawlwork.evals.suites import Suite
-from pawlwork.evals.writing import add_cases
 
 from helpers.evals import REPAIR, SOLUTION, causes, write_suite
 from helpers.project import FIXED, FIXING, eventually

@@ -2,7 +2,7 @@ import pytest
 
 from pawlwork.errors import PawlError
 from pawlwork.forge.address import ForgeSite, parse_remote_url
-from pawlwork.forge.finding import identify_site
+from pawlwork.forge.connection import identify_site
 from pawlwork.forge.tokens import find_token
 
 

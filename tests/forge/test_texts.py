@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pawlwork.excerpts import excerpt_log, redact_log
-from pawlwork.forge.body import MAX_BODY_BYTES, section_digests, update_sections
+from pawlwork.forge.description_sections import MAX_BODY_BYTES, section_digests, update_sections
+from pawlwork.log_excerpts import excerpt_log, redact_log
 from pawlwork.redaction import redact
 
 PIECES = ["text", "长", "\n", "```", "<!-- /pawlwork -->", "<!-- pawlwork a 00000000 -->", " ", "\\1"]

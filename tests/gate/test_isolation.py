@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pawlwork.evidence.backup import Backup
+from pawlwork.gate.execution.backup import Backup
 
 from helpers.suites import MENDED, SOURCE
 

@@ -4,13 +4,13 @@
 
 import pytest
 
-from pawlwork.evidence.changes.change import Change
-from pawlwork.evidence.changes.mixes import HybridTrees
-from pawlwork.evidence.tamper.equality import always_equal
-from pawlwork.evidence.tamper.patterns import pattern_findings
-from pawlwork.evidence.tamper.special_cases import special_cases
-from pawlwork.workspace.git import run_git
-from pawlwork.workspace.repository import Repository
+from pawlwork.gate.changes.change import Change
+from pawlwork.gate.changes.hybrid_trees import HybridTrees
+from pawlwork.gate.rules.tamper.equality import always_equal
+from pawlwork.gate.rules.tamper.patterns import pattern_findings
+from pawlwork.gate.rules.tamper.special_cases import special_cases
+from pawlwork.workspace.git.command import run_git
+from pawlwork.workspace.git.repository import Repository
 
 # For each language: the source's path, a function around a body, its body on the base, and a test around an assertion.
 SHAPES = {

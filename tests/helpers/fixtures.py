@@ -14,7 +14,7 @@ import pytest
 from hypothesis import settings
 
 from pawlwork.errors import PawlError
-from pawlwork.workspace.sandbox.choice import choose_sandbox
+from pawlwork.workspace.sandbox.selection import choose_sandbox
 
 from helpers.embedder import ScriptedEmbedder
 from helpers.gitea import Gitea

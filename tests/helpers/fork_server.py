@@ -17,7 +17,7 @@ from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 PRELOADED = """pawlwork.cli.demo pawlwork.cli.history pawlwork.cli.inspecting pawlwork.cli.project chardet
-    pawlwork.cli.doctor pawlwork.coding.outside.acp_agent pawlwork.cli.starting pawlwork.forge.finding
+    pawlwork.cli.doctor pawlwork.editor.outside.acp.agent pawlwork.cli.starting pawlwork.forge.connection
     pawlwork.cli.stalls pawlwork.cli.steering pawlwork.cli.verifying
     pawlwork.models.remote pydantic_ai.models.openai pydantic_ai.models.anthropic openai.resources.chat
     openai.resources.responses anthropic.resources.beta
@@ -25,12 +25,10 @@ PRELOADED = """pawlwork.cli.demo pawlwork.cli.history pawlwork.cli.inspecting pa
     pawlwork.models.embedding.endpoint pawlwork.cli.serving
     pawlwork.cli.supporting pawlwork.cli.support_serving pawlwork.cli.support_records
     pawlwork.cli.sdk_evidence pawlwork.cli.sdk_runs
-    pawlwork.cli.tracing pawlwork.cli.stats pawlwork.cli.learning pawlwork.evals.kinds.repair
-    pawlwork.web.operator.app pawlwork.insight.otlp.sending opentelemetry.exporter.otlp.proto.http.trace_exporter
+    pawlwork.cli.tracing pawlwork.cli.stats pawlwork.cli.learning pawlwork.evals.harnesses.repair
+    pawlwork.dashboard.app pawlwork.telemetry.otlp.sender opentelemetry.exporter.otlp.proto.http.trace_exporter
     opentelemetry.exporter.otlp.proto.http.metric_exporter"""
-PACKAGES_WITH_TEMPLATES = (
-    "pawlwork.workflows.delivery pawlwork.workflows.delivery.shipping pawlwork.evidence pawlwork.agent"
-)
+PACKAGES_WITH_TEMPLATES = "pawlwork.workflows.delivery pawlwork.workflows.delivery.publish pawlwork.gate pawlwork.agent"
 
 
 def become_pawl(request):
@@ -62,10 +60,10 @@ def warm_up():
     import asyncio
 
     from pawlwork.config.settings import Settings
-    from pawlwork.evidence.observation import Observation
+    from pawlwork.engine.state import FrozenModel
+    from pawlwork.gate.observation import Observation
+    from pawlwork.models.factory import open_model
     from pawlwork.models.messages import ModelRequest
-    from pawlwork.models.opening import open_model
-    from pawlwork.runs.state import FrozenModel
     from pawlwork.templates import _environment
 
     from helpers.scripted import ScriptedModel

@@ -6,10 +6,10 @@ from functools import partial
 
 import pytest
 
-from pawlwork.config.loading import load_settings
+from pawlwork.config.loader import load_settings
 from pawlwork.config.settings import SourceSetting
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.knowledge.indexing import Indexer
+from pawlwork.knowledge.ingest.indexer import Indexer
 from pawlwork.workflows.support.desk import Desk
 
 from helpers.help_centre import ANSWERING, PAGES, Server

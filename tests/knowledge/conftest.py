@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from pawlwork.config.loading import load_settings
+from pawlwork.config.loader import load_settings
 from pawlwork.knowledge.base import KnowledgeBase
 
 from helpers.installs import INSTALLS, NEEDS_INSTALLS

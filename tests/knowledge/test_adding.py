@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 
 from pawlwork.config.settings import SourceSetting
-from pawlwork.knowledge.indexing import Indexer
-from pawlwork.workflows.knowledge.ignoring import ignored_by_git
+from pawlwork.knowledge.ingest.indexer import Indexer
+from pawlwork.workflows.knowledge.gitignore import ignored_by_git
 
 from helpers.documents import Website, docx, pdf
 from helpers.project import eventually

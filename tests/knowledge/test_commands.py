@@ -10,9 +10,9 @@ from contextlib import closing
 import pytest
 
 from pawlwork.config.settings import Settings
+from pawlwork.knowledge.answers.cited_answer import DECLINED, answer_from_hits
 from pawlwork.knowledge.documents import Document, Hit
-from pawlwork.models.opening import open_model
-from pawlwork.workflows.knowledge.answering import DECLINED, answer_from_hits
+from pawlwork.models.factory import open_model
 
 from helpers.project import eventually
 from helpers.scripted import Say

@@ -15,7 +15,7 @@ import pytest
 
 from pawlwork.errors import PawlError
 from pawlwork.knowledge.documents import Chunk, Document
-from pawlwork.knowledge.stores.opening import open_store
+from pawlwork.knowledge.stores.factory import open_store
 from pawlwork.knowledge.stores.store import IndexEntry, Manifest, StoredDocument
 
 from helpers.installs import NEEDS_INSTALLS
@@ -25,7 +25,7 @@ BUCKET = pytest.param("s3", marks=[*NEEDS_INSTALLS, pytest.mark.xdist_group("s3"
 in_a_folder, in_a_bucket, in_both = (
     pytest.mark.parametrize("store", kinds, indirect=True) for kinds in ([FOLDER], [BUCKET], [FOLDER, BUCKET])
 )
-LAYOUT = "pawlwork.knowledge.stores.lance_layout"  # By name, as importing LanceDB takes seconds.
+LAYOUT = "pawlwork.knowledge.stores.lance_schema"  # By name, as importing LanceDB takes seconds.
 
 
 def ready(store):
@@ -81,7 +81,7 @@ def test_a_replacement_is_one_commit_and_tidying_spares_readers(base, monkeypatc
 
 @pytest.mark.slow
 def test_an_old_version_that_was_the_latest_a_moment_ago_is_kept():
-    from pawlwork.knowledge.stores.lance_layout import remove_old_versions
+    from pawlwork.knowledge.stores.lance_schema import remove_old_versions
 
     table = Mock(list_versions=lambda: [{"timestamp": datetime.now(UTC) - timedelta(days)} for days in (9, 5, 0)])
     remove_old_versions(table)
@@ -168,7 +168,7 @@ def test_the_library_keeps_off_the_terminal(store, monkeypatch):
     monkeypatch.delenv("AWS_ENDPOINT_URL")
     program = """if True:
         import os
-        from pawlwork.knowledge.stores.opening import open_store
+        from pawlwork.knowledge.stores.factory import open_store
         store = open_store(os.environ["PAWL_KB_STORE"], os.environ["PAWL_KB_INDEX"])
         store.create(), store.keyword_search(["text"], [], 1), store.tidy(), store.drop()"""
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)

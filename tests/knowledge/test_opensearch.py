@@ -15,7 +15,7 @@ import pytest
 from pawlwork.errors import PawlError
 from pawlwork.knowledge.documents import Chunk, Document
 from pawlwork.knowledge.stores import opensearch_transport
-from pawlwork.knowledge.stores.opening import open_store
+from pawlwork.knowledge.stores.factory import open_store
 from pawlwork.knowledge.stores.store import IndexEntry, Manifest, StoredDocument
 
 from helpers.installs import NEEDS_INSTALLS

@@ -13,12 +13,12 @@ from pathlib import Path
 import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
-from pawlwork.config.loading import load_settings
+from pawlwork.config.loader import load_settings
 from pawlwork.config.settings import Settings, SourceSetting
 from pawlwork.home import index_file
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.knowledge.indexing import Indexer
-from pawlwork.workflows.knowledge.sharing import project_scope_metadata
+from pawlwork.knowledge.ingest.indexer import Indexer
+from pawlwork.workflows.knowledge.project_scope import project_scope_metadata
 from pawlwork.workflows.skills import Skill
 
 from helpers.project import BUGGY, CHECK_SCRIPT

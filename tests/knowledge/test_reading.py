@@ -2,8 +2,8 @@
 
 import pytest
 
-from pawlwork.knowledge.reading.formats import UnreadableInput, read_html, read_markdown
-from pawlwork.knowledge.reading.records import read_json_lines, read_table
+from pawlwork.knowledge.ingest.readers.formats import UnreadableInput, read_html, read_markdown
+from pawlwork.knowledge.ingest.readers.records import read_json_lines, read_table
 
 
 @pytest.mark.parametrize(

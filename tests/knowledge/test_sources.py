@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from pawlwork.knowledge.reading.drafts import PublishingRules
-from pawlwork.knowledge.reading.formats import READERS
+from pawlwork.knowledge.ingest.readers.drafts import PublishingRules
+from pawlwork.knowledge.ingest.readers.formats import READERS
 
 PAGES = {"docs/a.md": "Ant one.", "docs/b.md": "Ant two.", "docs/c.md": "Ant three."}
 

@@ -11,9 +11,9 @@ import pytest
 from pawlwork.errors import PawlError
 from pawlwork.home import index_file
 from pawlwork.knowledge.documents import Document, build_filter
+from pawlwork.knowledge.ingest.writer import IndexWriter
 from pawlwork.knowledge.stores.sketch import Sketch
 from pawlwork.knowledge.stores.store import DocumentStamp, Manifest
-from pawlwork.knowledge.writing import IndexWriter
 from pawlwork.workflows.support.memory import CustomerMemory
 
 MODES = ("hybrid", "keyword", "semantic")

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pawlwork.knowledge.chunking import split_document
+from pawlwork.knowledge.answers.figures import SourceFigures
 from pawlwork.knowledge.documents import Document
-from pawlwork.knowledge.figures import SourceFigures
-from pawlwork.knowledge.fusion import fuse
-from pawlwork.knowledge.languages import detect_language, english_share
+from pawlwork.knowledge.ingest.chunking import split_document
+from pawlwork.knowledge.search.fusion import fuse
+from pawlwork.knowledge.search.languages import detect_language, english_share
+from pawlwork.knowledge.search.terms import extract_terms
 from pawlwork.knowledge.stores.store import Candidate
-from pawlwork.knowledge.terms import extract_terms
 
 WINDOW = 40
 TABLE = "| Code | Meaning |\n| --- | --- |\n" + "".join(f"| E{n} | fault number {n} |\n" for n in range(30))

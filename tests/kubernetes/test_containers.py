@@ -9,8 +9,8 @@ import pytest
 from mcp import ClientSession
 from mcp.client.sse import sse_client
 
+from pawlwork.engine.summaries import find_run
 from pawlwork.home import state_folder
-from pawlwork.runs.listing import find_run
 
 from helpers.containers import Node
 from helpers.help_centre import Server, in_this_turn, reading, text_in

@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pawlwork.errors import PawlError
-from pawlwork.sdk.openapi.description import load_description
-from pawlwork.sdk.openapi.diffing import diff_descriptions
-from pawlwork.sdk.openapi.samples import Sampler
-from pawlwork.sdk.wire.comparing import find_faults, format_request
-from pawlwork.sdk.wire.conformance import Conformance
-from pawlwork.sdk.wire.deriving import cases_for
-from pawlwork.sdk.wire.recording import RecordedRequest
+from pawlwork.workflows.sdk.openapi.description import load_description
+from pawlwork.workflows.sdk.openapi.diff import diff_descriptions
+from pawlwork.workflows.sdk.openapi.samples import Sampler
+from pawlwork.workflows.sdk.wire.cases import cases_for
+from pawlwork.workflows.sdk.wire.comparison import find_faults, format_request
+from pawlwork.workflows.sdk.wire.conformance import Conformance
+from pawlwork.workflows.sdk.wire.recorder import RecordedRequest
 
 from helpers.vectors import NEW_PARAMETER, RULE, files_of
 

@@ -8,15 +8,15 @@ from types import SimpleNamespace
 import pytest
 
 from pawlwork.errors import PawlError
-from pawlwork.sdk.languages import profiles
-from pawlwork.sdk.openapi.description import load_description
-from pawlwork.sdk.openapi.diffing import diff_descriptions
-from pawlwork.sdk.pages import DocPage, _is_value
-from pawlwork.sdk.sources import SdkSources
-from pawlwork.sdk.wire.comparing import find_faults
-from pawlwork.sdk.wire.conformance import CaseReply, Conformance
-from pawlwork.sdk.wire.deriving import cases_for
-from pawlwork.sdk.wire.recording import RecordedRequest
+from pawlwork.workflows.sdk.checks.sources import SdkSources
+from pawlwork.workflows.sdk.docs.pages import DocPage, _is_value
+from pawlwork.workflows.sdk.openapi.description import load_description
+from pawlwork.workflows.sdk.openapi.diff import diff_descriptions
+from pawlwork.workflows.sdk.project.languages import profiles
+from pawlwork.workflows.sdk.wire.cases import cases_for
+from pawlwork.workflows.sdk.wire.comparison import find_faults
+from pawlwork.workflows.sdk.wire.conformance import CaseReply, Conformance
+from pawlwork.workflows.sdk.wire.recorder import RecordedRequest
 
 TEXT, NUMBER, DAY = {"type": "string"}, {"type": "integer"}, {"type": "string", "format": "date"}
 

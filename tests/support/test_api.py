@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import httpx2
 import pytest
 
-from pawlwork.web.support.access import RateLimiter
+from pawlwork.workflows.support.server.access import RateLimiter
 
 from helpers.help_centre import ANSWER, OPERATOR_KEY, SERVER_KEY, chunks_in, said, text_in
 from helpers.project import eventually

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pawlwork.workflows.support.listening import TurnListener
+from pawlwork.workflows.support.answer_stream import TurnListener
 from pawlwork.workflows.support.question import Question
 from pawlwork.workflows.support.rules import DraftContext, find_rule_violations
 

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pawlwork.knowledge.sourcing import SourceFacts
+from pawlwork.knowledge.answers.source_facts import SourceFacts
 from pawlwork.models.messages import Exchange
-from pawlwork.workflows.support.listening import TurnListener
+from pawlwork.workflows.support.answer_stream import TurnListener
+from pawlwork.workflows.support.checked_stream import CheckedStream
 from pawlwork.workflows.support.question import Question
 from pawlwork.workflows.support.rules import find_unsupported_facts
-from pawlwork.workflows.support.streaming import CheckedStream
 
 from helpers.help_centre import ANSWER, in_this_turn, reading
 from helpers.scripted import Say, call, steps

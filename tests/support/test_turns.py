@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pawlwork.models.messages import Exchange
+from pawlwork.workflows.support.answer_stream import TurnListener
 from pawlwork.workflows.support.drafts import DraftReader, read_draft
 from pawlwork.workflows.support.events import SourcePage
-from pawlwork.workflows.support.listening import TurnListener
 from pawlwork.workflows.support.question import Question, shorten_history
 
 from helpers.help_centre import ANSWER, reading

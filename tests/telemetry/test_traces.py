@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from pawlwork.engine.journal import Journal
 from pawlwork.home import state_folder
-from pawlwork.insight.timeline import Timeline
-from pawlwork.runs.journal import Journal
+from pawlwork.telemetry.timeline import Timeline
 
 from helpers.collector import Collector, assert_connected, fail_kill_resume_and_repair
 from helpers.project import FIXING, eventually

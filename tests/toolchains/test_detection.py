@@ -2,12 +2,12 @@
 
 import pytest
 
-from pawlwork.evidence.dependencies import Dependencies
-from pawlwork.evidence.failures import count_failures, find_locations, missing_program
-from pawlwork.evidence.languages import detect_checks
-from pawlwork.evidence.python_builds import version_files
-from pawlwork.evidence.python_setup import holds_copy_of_source
-from pawlwork.workspace.repository import Repository
+from pawlwork.gate.dependencies.setup import Dependencies
+from pawlwork.gate.runners.failures import count_failures, find_locations, missing_program
+from pawlwork.toolchains.detection import detect_checks
+from pawlwork.toolchains.languages.python.builds import version_files
+from pawlwork.toolchains.languages.python.environments import holds_copy_of_source
+from pawlwork.workspace.git.repository import Repository
 
 
 @pytest.mark.parametrize(

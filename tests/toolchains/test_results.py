@@ -11,13 +11,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pawlwork.evidence.changes.embedded_tests import with_tests_of
-from pawlwork.evidence.changes.manifests import with_settings_of
-from pawlwork.evidence.changes.syntax import SourceFile
-from pawlwork.evidence.failures import error_lines
-from pawlwork.evidence.results.diagnostics import Diagnostic, new_diagnostics, read_diagnostics
-from pawlwork.evidence.results.printed import read_printed_cases, remove_noise
-from pawlwork.evidence.results.reports import junit_cases
+from pawlwork.gate.changes.embedded_tests import with_tests_of
+from pawlwork.gate.changes.manifests import with_settings_of
+from pawlwork.gate.changes.syntax import SourceFile
+from pawlwork.gate.runners.failures import error_lines
+from pawlwork.gate.runners.output import read_printed_cases, remove_noise
+from pawlwork.gate.runners.reports import junit_cases
+from pawlwork.toolchains.diagnostics import Diagnostic, new_diagnostics, read_diagnostics
 
 from helpers.suites import MENDED
 

@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 from pawlwork.errors import PawlError
-from pawlwork.workspace.remote import Remote
-from pawlwork.workspace.repository import Repository
-from pawlwork.workspace.revisions import snapshot_checkout
-from pawlwork.workspace.tree import Tree
+from pawlwork.workspace.git.remote import Remote
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.trees.revisions import snapshot_checkout
+from pawlwork.workspace.trees.tree import Tree
 
 from helpers.git_features import SECRET, all_objects, stored, with_git_crypt, with_lfs
 

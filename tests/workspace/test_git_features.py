@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from pawlwork.workspace.repository import Repository
-from pawlwork.workspace.revisions import snapshot_checkout
-from pawlwork.workspace.tree import Tree
-from pawlwork.workspace.worktree import Worktree
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.trees.revisions import snapshot_checkout
+from pawlwork.workspace.trees.tree import Tree
+from pawlwork.workspace.trees.worktree import Worktree
 
 from helpers.git_features import stored
 from helpers.project import BUGGY, FIXED
@@ -151,9 +151,8 @@ def test_a_tree_works_after_gc_has_pruned_what_its_index_names(project):
 
 def test_what_is_in_use_outlasts_gc_and_no_ref_stays(project):
     repository = Repository.find(project.root)
-    killed = (
-        "from pawlwork.workspace.repository import *\nwith Repository.find(Path()).protect_from_gc('HEAD'): os._exit(0)"
-    )
+    killed = "from pawlwork.workspace.git.repository import *\n"
+    killed += "with Repository.find(Path()).protect_from_gc('HEAD'): os._exit(0)"
     subprocess.run([sys.executable, "-c", killed], cwd=project.root, check=True)
     assert project.git("for-each-ref", "refs/pawl")
     with repository.protect_from_gc():
@@ -201,7 +200,7 @@ def test_what_cannot_be_read_is_refused_by_name(project):
     for name in ("old", "new", "file"):
         (project.root / name).chmod(0)
     script = (
-        "from pawlwork.workspace.revisions import *; found = Repository.find(Path());"
+        "from pawlwork.workspace.trees.revisions import *; found = Repository.find(Path());"
         "snapshot = snapshot_checkout(found, found.head(), ());"
         "print(sorted(snapshot.refused), found.changed('HEAD', snapshot.tree))"
     )

@@ -5,12 +5,12 @@ import shutil
 import pytest
 
 from pawlwork.home import state_folder
-from pawlwork.workspace.git_view import git_view_folder
-from pawlwork.workspace.repository import Repository
-from pawlwork.workspace.sandbox.choice import choose_sandbox
-from pawlwork.workspace.sandbox.host import build_host_view
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.sandbox.host_view import build_host_view
+from pawlwork.workspace.sandbox.selection import choose_sandbox
 from pawlwork.workspace.shell import SandboxConfig, Shell
-from pawlwork.workspace.worktree import Worktree
+from pawlwork.workspace.trees.git_view import git_view_folder
+from pawlwork.workspace.trees.worktree import Worktree
 
 from helpers.git_features import with_git_crypt, with_lfs
 from helpers.project import CHECK, FIXED, FIXING, Project

@@ -12,14 +12,14 @@ from pathlib import Path
 import pytest
 
 from pawlwork.home import state_folder
-from pawlwork.workspace.git_view import create_git_view
-from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.git.repository import Repository
 from pawlwork.workspace.sandbox.base import ResourceLimits
-from pawlwork.workspace.sandbox.choice import choose_sandbox
-from pawlwork.workspace.sandbox.host import build_host_view
+from pawlwork.workspace.sandbox.host_view import build_host_view
 from pawlwork.workspace.sandbox.landlock import Landlock
+from pawlwork.workspace.sandbox.selection import choose_sandbox
 from pawlwork.workspace.shell import SandboxConfig, Shell
-from pawlwork.workspace.tree import Tree
+from pawlwork.workspace.trees.git_view import create_git_view
+from pawlwork.workspace.trees.tree import Tree
 
 from helpers.project import FIXED, processes_with
 

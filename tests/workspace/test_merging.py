@@ -9,8 +9,8 @@ import sys
 import pytest
 
 from pawlwork.errors import PawlError
-from pawlwork.workspace.merging import CheckoutMerge
-from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.apply.merge import CheckoutMerge
+from pawlwork.workspace.git.repository import Repository
 
 from helpers.project import eventually
 
@@ -19,8 +19,8 @@ MERGING = """
 import sys
 from pathlib import Path
 from pawlwork.errors import PawlError
-from pawlwork.workspace.merging import Merge
-from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.apply.merge import Merge
+from pawlwork.workspace.git.repository import Repository
 
 try:
     with Merge(Repository.find(Path()), [sys.argv[1]], sys.argv[2]).written({"TODO.md": b"new"}):

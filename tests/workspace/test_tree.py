@@ -5,9 +5,9 @@ import tracemalloc
 import pytest
 
 from pawlwork.redaction import Redactor
-from pawlwork.workspace.process import run_process
-from pawlwork.workspace.repository import Repository
-from pawlwork.workspace.tree import Tree
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.process.runner import run_process
+from pawlwork.workspace.trees.tree import Tree
 
 
 @pytest.fixture

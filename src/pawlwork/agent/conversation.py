@@ -17,11 +17,11 @@ from pawlwork.agent.events import (
 )
 from pawlwork.agent.instructions import instructed, worded
 from pawlwork.agent.role import Role
-from pawlwork.agent.stalls.own_steps import step_of_call
-from pawlwork.agent.stalls.police import StallGuard, nudge_for
+from pawlwork.agent.stalls.builtin_steps import step_of_call
+from pawlwork.agent.stalls.guard import StallGuard, nudge_for
+from pawlwork.engine.events import Event
+from pawlwork.engine.run import Run
 from pawlwork.models.messages import ModelTurn, ToolCall
-from pawlwork.runs.events import Event
-from pawlwork.runs.run import Run
 
 
 def pick_conversation_name(run: Run[Any], role: str, brief: Brief) -> str:

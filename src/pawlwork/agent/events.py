@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
+from pawlwork.engine.events import Event, Tone
+from pawlwork.engine.state import FrozenModel, ModelTraits, RunState, StallRemedy
 from pawlwork.models.messages import Exchange, ModelReply, ToolCall, ToolResult
-from pawlwork.runs.events import Event, Tone
-from pawlwork.runs.state import FrozenModel, ModelTraits, RunState, StallRemedy
 from pawlwork.text import one_line
 
 ToolKind = Literal["read", "edit", "run", "conclude"]

@@ -3,20 +3,21 @@
 from functools import partial
 from typing import Any
 
-from pawlwork.agent import text_mode, window
-from pawlwork.agent.calling import call_model, learn, traits_of
+from pawlwork.agent import context_window as window
+from pawlwork.agent import text_mode
 from pawlwork.agent.conversation import Conversation
 from pawlwork.agent.events import ConversationOpened, HistoryCompacted, InstructionsSent, ModelReplied
 from pawlwork.agent.instructions import instructed
+from pawlwork.agent.model_call import call_model, learn, traits_of
 from pawlwork.agent.role import AgentResult, Role
 from pawlwork.agent.stalls import stream
 from pawlwork.agent.stalls.rules import Stall
 from pawlwork.agent.tool_use import submission, use_tool
+from pawlwork.engine.events import NoteAdded
+from pawlwork.engine.run import Run
 from pawlwork.errors import PawlError
 from pawlwork.models.messages import BYTES_PER_TOKEN, ModelRequest
 from pawlwork.models.model import ContextWindowExceeded, Model, ModelError, ReplyLimitExceeded, ToolsUnsupported
-from pawlwork.runs.events import NoteAdded
-from pawlwork.runs.run import Run
 from pawlwork.templates import render
 
 _LONGEST_REPLY = 16_384

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from pawlwork.agent.conversation import Conversation
 from pawlwork.agent.events import ToolFinished, ToolStarted, call_subject
 from pawlwork.agent.role import Role
-from pawlwork.agent.stalls.own_steps import kind_of_call
+from pawlwork.agent.stalls.builtin_steps import kind_of_call
 from pawlwork.agent.tools import Tool
 from pawlwork.errors import ToolError
 from pawlwork.models.messages import ModelTurn, ToolCall, ToolResult

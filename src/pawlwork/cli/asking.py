@@ -4,8 +4,8 @@ import shutil
 import sys
 from contextlib import suppress
 
-from pawlwork.coding.outside.presets import AgentPreset, installed_presets
-from pawlwork.config.loading import save_user_setting
+from pawlwork.config.loader import save_user_setting
+from pawlwork.editor.outside.presets import AgentPreset, installed_presets
 from pawlwork.errors import PawlError
 from pawlwork.models.embedded import is_embedded_engine_installed
 from pawlwork.models.providers import DEMO_MODEL, find_available_models

@@ -12,18 +12,18 @@ from pawlwork.cli.live import line_for
 from pawlwork.cli.progress import say
 from pawlwork.cli.report import DONE, describe_run, exit_status, show, state_of
 from pawlwork.cluster import temporal
-from pawlwork.cluster.submitting import BatchLimits, submit
+from pawlwork.cluster.submission import BatchLimits, submit
 from pawlwork.cluster.worker import serve
-from pawlwork.config.loading import load_settings, parse_count_flag
+from pawlwork.config.loader import load_settings, parse_count_flag
+from pawlwork.engine.engine import Engine
+from pawlwork.engine.journal import Journal, StopRequest
+from pawlwork.engine.run import Run, RunObserver
+from pawlwork.engine.storage.database import RunLocked
+from pawlwork.engine.summaries import RunSummary, continues_by_itself, find_run
+from pawlwork.engine.workflow import Launch
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
-from pawlwork.hosting import listen
-from pawlwork.runs.database import RunLocked
-from pawlwork.runs.engine import Engine
-from pawlwork.runs.journal import Journal, StopRequest
-from pawlwork.runs.listing import RunSummary, continues_by_itself, find_run
-from pawlwork.runs.run import Run, RunObserver
-from pawlwork.runs.workflow import Launch
+from pawlwork.servers import listen
 from pawlwork.text import one_line
 from pawlwork.workflows.catalogue import WORKFLOWS
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 import argcomplete
 
 from pawlwork.cli.report import DONE, state_of
+from pawlwork.engine.summaries import list_runs
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
-from pawlwork.runs.listing import list_runs
 
 _RUNS_OFFERED = 30
 

@@ -11,7 +11,7 @@ from pawlwork.knowledge.corrections import CorrectionStore
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
 from pawlwork.workflows.knowledge.corrections_file import corrections_file
-from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.git.repository import Repository
 
 
 def _of_this_repository() -> closing[CorrectionStore]:

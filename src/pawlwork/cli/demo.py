@@ -9,12 +9,12 @@ from pathlib import Path
 from pawlwork.cli.driving import conclude
 from pawlwork.cli.flags import settings_in
 from pawlwork.cli.starting import deliver
-from pawlwork.config.loading import load_settings
+from pawlwork.config.loader import load_settings
 from pawlwork.home import state_folder
 from pawlwork.models.providers import DEMO_MODEL
 from pawlwork.workflows.delivery.launch import RunRequest
-from pawlwork.workspace.git import run_git
-from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.git.command import run_git
+from pawlwork.workspace.git.repository import Repository
 
 PROMPT = "Fix average() in stats.py: for an empty list it crashes, and should return 0."
 

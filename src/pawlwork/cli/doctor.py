@@ -11,22 +11,22 @@ from pathlib import Path
 
 from pawlwork.cli.flags import settings_in
 from pawlwork.cli.report import BAD_USAGE, DONE, show
-from pawlwork.coding.outside.presets import installed_presets, preset_for
-from pawlwork.coding.outside.trial import try_one_turn
-from pawlwork.config.loading import PROJECT_FILE, load_settings
+from pawlwork.config.loader import PROJECT_FILE, load_settings
 from pawlwork.config.settings import Settings
+from pawlwork.editor.outside.presets import installed_presets, preset_for
+from pawlwork.editor.outside.trial import try_one_turn
+from pawlwork.engine.journal import Journal
 from pawlwork.errors import PawlError, TryLater, Unavailable
-from pawlwork.evidence.dependencies import Dependencies
-from pawlwork.evidence.languages import detect_checks, detect_file_checks
-from pawlwork.forge.api import ForgeRefusal
+from pawlwork.forge.client import ForgeRefusal
+from pawlwork.gate.dependencies.setup import Dependencies
 from pawlwork.home import state_folder
 from pawlwork.models.providers import find_available_models
-from pawlwork.runs.journal import Journal
+from pawlwork.toolchains.detection import detect_checks, detect_file_checks
 from pawlwork.workflows.delivery.launch import check_models
-from pawlwork.workflows.delivery.shipping.destination import ForgeConnection, open_forge_connection, require_project
-from pawlwork.workspace.git import GitError, run_git
-from pawlwork.workspace.repository import Repository
-from pawlwork.workspace.sandbox.choice import choose_sandbox, describe_sandbox
+from pawlwork.workflows.delivery.publish.destination import ForgeConnection, open_forge_connection, require_project
+from pawlwork.workspace.git.command import GitError, run_git
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.sandbox.selection import choose_sandbox, describe_sandbox
 from pawlwork.workspace.shell_words import simple_commands
 
 _BUILT_IN = {"cd", "export", "set", "source", ".", "[[", "for", "exit"}

@@ -14,23 +14,23 @@ from pawlwork.cli.asking import ask_decision, has_terminal
 from pawlwork.cli.flags import settings_in
 from pawlwork.cli.live import watching
 from pawlwork.cli.report import DONE, NOT_DONE, describe_plan, describe_run, exit_status, show
-from pawlwork.config.loading import parse_money_flag
+from pawlwork.config.loader import parse_money_flag
 from pawlwork.config.settings import Settings
+from pawlwork.engine.batches import set_batch_cost_limit
+from pawlwork.engine.engine import Engine
+from pawlwork.engine.journal import Journal, StopRequest
+from pawlwork.engine.run import Run, RunObserver
+from pawlwork.engine.storage.database import LeaseLost
+from pawlwork.engine.summaries import RunSummary, find_run, is_checkpoint
 from pawlwork.errors import PawlError, describe_error
 from pawlwork.home import state_folder
-from pawlwork.runs.batches import set_batch_cost_limit
-from pawlwork.runs.database import LeaseLost
-from pawlwork.runs.engine import Engine
-from pawlwork.runs.journal import Journal, StopRequest
-from pawlwork.runs.listing import RunSummary, find_run, is_checkpoint
-from pawlwork.runs.run import Run, RunObserver
 from pawlwork.text import printable
 from pawlwork.workflows.catalogue import WORKFLOWS
-from pawlwork.workflows.delivery.controller import DECISION_SIGNAL
+from pawlwork.workflows.delivery.controller.next_step import DECISION_SIGNAL
+from pawlwork.workflows.delivery.deploy.deployment import tear_down_on_request
 from pawlwork.workflows.delivery.job import DeliveryJob
-from pawlwork.workflows.delivery.shipping.deploying import tear_down_on_request
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workflows.delivery.steering import (
+from pawlwork.workflows.delivery.steering.manual_edits import (
     Waking,
     checked_feedback,
     drive_to_rest,
@@ -39,7 +39,7 @@ from pawlwork.workflows.delivery.steering import (
     take_up_following,
     take_up_resume,
 )
-from pawlwork.workflows.notifying import notify
+from pawlwork.workflows.notification import notify
 
 _STOP_SECONDS = 60
 

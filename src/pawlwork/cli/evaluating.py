@@ -16,7 +16,7 @@ from pawlwork.errors import PawlError
 from pawlwork.evals.indexes import with_eval_index
 from pawlwork.evals.retrieval import METRICS, compare_with_baseline, evaluate, read_retrieval_set
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.knowledge.reading.queries import read_required_text
+from pawlwork.knowledge.ingest.readers.queries import read_required_text
 from pawlwork.text import one_line
 
 

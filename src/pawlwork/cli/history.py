@@ -9,21 +9,21 @@ from pathlib import Path
 
 from pawlwork.cli.live import line_for
 from pawlwork.cli.report import DONE, show
-from pawlwork.evidence.pool import remove_idle_trees
-from pawlwork.evidence.remembered import clear_result_cache
+from pawlwork.engine.engine import Engine
+from pawlwork.engine.events import PhaseEntered
+from pawlwork.engine.journal import Journal
+from pawlwork.engine.run import RunObserver
+from pawlwork.engine.summaries import SUPPORT_WORKFLOW, find_run
+from pawlwork.gate.execution.pool import remove_idle_trees
+from pawlwork.gate.execution.result_cache import clear_result_cache
 from pawlwork.home import state_folder
 from pawlwork.quantities import count_of
-from pawlwork.runs.engine import Engine
-from pawlwork.runs.events import PhaseEntered
-from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import SUPPORT_WORKFLOW, find_run
-from pawlwork.runs.run import RunObserver
 from pawlwork.workflows.catalogue import WORKFLOWS
 from pawlwork.workflows.cleanup import RunCleanup
-from pawlwork.workflows.delivery import housekeeping
-from pawlwork.workflows.delivery.snapshot_refs import require_snapshots
-from pawlwork.workflows.delivery.travelling import load_state_with_trees
-from pawlwork.workspace.history_packs import remove_idle_histories
+from pawlwork.workflows.delivery.snapshots import worktrees
+from pawlwork.workflows.delivery.snapshots.snapshot_refs import require_snapshots
+from pawlwork.workflows.delivery.snapshots.snapshot_sync import load_state_with_trees
+from pawlwork.workspace.trees.history_packs import remove_idle_histories
 
 
 def logs(arguments: Namespace) -> int:
@@ -48,7 +48,7 @@ def diff(arguments: Namespace) -> int:
     require_snapshots(run)
     with closing(Journal(state_folder())) as journal:
         state = asyncio.run(load_state_with_trees(journal, run["id"]))
-    patch = housekeeping.current_diff(state, Path(run["folder"]))
+    patch = worktrees.current_diff(state, Path(run["folder"]))
     if arguments.json or sys.stdout.isatty():
         text = patch.decode(errors="replace")
         show({"id": run["id"], "diff": text}, text.rstrip("\n"), arguments.json)

@@ -12,20 +12,20 @@ from typing import Any
 from pawlwork.cli.knowledge import pairs_in, settings_of
 from pawlwork.cli.progress import Show, say, showing_progress
 from pawlwork.cli.report import DONE, NOT_DONE, show
-from pawlwork.config.loading import PROJECT_FILE, find_settings_folder, parse_duration_flag
+from pawlwork.config.loader import PROJECT_FILE, find_settings_folder, parse_duration_flag
 from pawlwork.config.settings import Settings, SourceSetting
 from pawlwork.errors import PawlError
 from pawlwork.home import expand_path
-from pawlwork.knowledge import reembedding
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.knowledge.indexing import IgnoredPathFinder, Indexer, IndexReport, OnIndexProgress
-from pawlwork.models.opening import open_model
+from pawlwork.knowledge.ingest import embedder_migration
+from pawlwork.knowledge.ingest.indexer import IgnoredPathFinder, Indexer, IndexReport, OnIndexProgress
+from pawlwork.models.factory import open_model
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line, replace_surrogates
-from pawlwork.workflows.knowledge.enriching import ModelEnricher
-from pawlwork.workflows.knowledge.homes import CheckoutFinder
-from pawlwork.workflows.knowledge.ignoring import ignored_by_git
-from pawlwork.workflows.knowledge.setting_up import STEPS, IndexSetup
+from pawlwork.workflows.knowledge.checkouts import CheckoutFinder
+from pawlwork.workflows.knowledge.enricher import ModelEnricher
+from pawlwork.workflows.knowledge.gitignore import ignored_by_git
+from pawlwork.workflows.knowledge.setup_steps import STEPS, IndexSetup
 
 _PROBLEMS_SHOWN = 20
 _NAMES_SHOWN = 10
@@ -164,7 +164,9 @@ def init(arguments: Namespace) -> int:
 
 def reembed(arguments: Namespace) -> int:
     with closing(KnowledgeBase(settings_of(arguments))) as base, showing_progress() as show_progress:
-        reembedding.reembed(base, lambda done, total: show_progress(f"{done:,} documents embedded", done / total))
+        embedder_migration.reembed(
+            base, lambda done, total: show_progress(f"{done:,} documents embedded", done / total)
+        )
         embedder = base.manifest().embedder
         count = base.store.count([])
     text = f"{count_of(count, 'document')} embedded with {embedder}."

@@ -5,9 +5,9 @@ from datetime import datetime
 from pathlib import Path
 
 from pawlwork.cli.report import DONE, describe_run, show, state_of
+from pawlwork.engine.summaries import SUPPORT_WORKFLOW, RunSummary, find_run, list_runs
 from pawlwork.home import state_folder
 from pawlwork.quantities import count_of, format_usage
-from pawlwork.runs.listing import SUPPORT_WORKFLOW, RunSummary, find_run, list_runs
 from pawlwork.text import one_line
 
 _TURNS_SHOWN = 10

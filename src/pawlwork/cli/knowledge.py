@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterable
 
 from pawlwork.cli.flags import settings_in
-from pawlwork.config.loading import find_settings_folder, load_settings
+from pawlwork.config.loader import find_settings_folder, load_settings
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.text import one_line, replace_surrogates

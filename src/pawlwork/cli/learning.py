@@ -9,7 +9,7 @@ from pawlwork.cli.asking import ask_line, has_terminal
 from pawlwork.cli.progress import Steps, say
 from pawlwork.cli.report import DONE, NOT_DONE, WAITING, show
 from pawlwork.cli.suites import sit, sitting_of
-from pawlwork.evals.learning import NoteProposal, accept_note, propose_notes, proposed_notes_folder, reject_note
+from pawlwork.evals.notes import NoteProposal, accept_note, propose_notes, proposed_notes_folder, reject_note
 from pawlwork.workflows.skills import Skill, accepted_skill_folders, read_skills
 
 

@@ -10,11 +10,11 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
+from pawlwork.engine.events import Event, Heartbeat, PhaseEntered, RunEnded, RunPaused, Tone
+from pawlwork.engine.run import RunObserver
+from pawlwork.engine.state import RunState
 from pawlwork.quantities import format_usage
 from pawlwork.redaction import Redactor
-from pawlwork.runs.events import Event, Heartbeat, PhaseEntered, RunEnded, RunPaused, Tone
-from pawlwork.runs.run import RunObserver
-from pawlwork.runs.state import RunState
 from pawlwork.text import one_line, printable
 from pawlwork.workflows.delivery.state import DeliveryState
 

@@ -14,10 +14,10 @@ from pawlwork.cli.eval_parser import with_eval_command
 from pawlwork.cli.parser import build_parser
 from pawlwork.cli.report import BAD_USAGE, NOT_DONE
 from pawlwork.cli.sdk_parser import with_sdk_command
+from pawlwork.engine.storage.database import JOURNAL_URL_VARIABLE, is_journal_shared
 from pawlwork.errors import PawlError, TryLater, Unavailable, describe_error
 from pawlwork.extras import require_cluster_extra, require_knowledge_extra
-from pawlwork.insight.otlp.switches import is_exporting
-from pawlwork.runs.database import JOURNAL_URL_VARIABLE, is_journal_shared
+from pawlwork.telemetry.otlp.environment import is_exporting
 from pawlwork.text import one_line
 
 _KNOWLEDGE_COMMANDS = ("indexing", "searching", "corrections", "serving", "evaluating", "support")
@@ -47,7 +47,7 @@ def parse_arguments(argv: list[str]) -> Namespace:
 def _exported() -> AbstractContextManager[None]:
     if not is_exporting():
         return nullcontext()
-    from pawlwork.insight.otlp.background import exporting
+    from pawlwork.telemetry.otlp.background import exporting
 
     return exporting(lambda warning: print(f"pawl: {warning}", file=sys.stderr))
 

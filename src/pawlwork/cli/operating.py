@@ -9,11 +9,11 @@ from importlib.util import find_spec
 
 from pawlwork.cli.knowledge import settings_of
 from pawlwork.cli.report import DONE
+from pawlwork.engine.journal import Journal
 from pawlwork.errors import PawlError
 from pawlwork.extras import install_advice
 from pawlwork.home import state_folder
-from pawlwork.hosting import is_loopback, keys_from_variable, listen
-from pawlwork.runs.journal import Journal
+from pawlwork.servers import is_loopback, keys_from_variable, listen
 
 
 def web(arguments: Namespace) -> int:
@@ -21,8 +21,8 @@ def web(arguments: Namespace) -> int:
         raise PawlError(f"That command needs the 'web' extra. {install_advice('web')}")
     import uvicorn
 
-    from pawlwork.web.operator.access import TOKEN_VARIABLE, DashboardAccess
-    from pawlwork.web.operator.app import build_app
+    from pawlwork.dashboard.access import TOKEN_VARIABLE, DashboardAccess
+    from pawlwork.dashboard.app import build_app
 
     given, is_local, settings = keys_from_variable(TOKEN_VARIABLE), is_loopback(arguments.host), settings_of(arguments)
     if not given and not is_local:

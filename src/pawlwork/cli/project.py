@@ -6,12 +6,12 @@ from importlib.resources import files as package_files
 from pathlib import Path
 
 from pawlwork.cli.report import DONE, show
-from pawlwork.config.loading import PROJECT_FILE, load_settings, toml_value
+from pawlwork.config.loader import PROJECT_FILE, load_settings, toml_value
 from pawlwork.config.opencode import find_opencode_file, settings_from_opencode
 from pawlwork.config.settings import SETTINGS_FORMAT, Settings
 from pawlwork.errors import PawlError
-from pawlwork.evidence.languages import detect_checks, detect_linters
-from pawlwork.workspace.repository import Repository
+from pawlwork.toolchains.detection import detect_checks, detect_linters
+from pawlwork.workspace.git.repository import Repository
 
 # opencode reads this folder too.
 _SKILL = ".claude/skills/loop/SKILL.md"

@@ -6,9 +6,9 @@ import shlex
 import textwrap
 from collections import Counter
 
+from pawlwork.engine.checkouts import Checkout
+from pawlwork.engine.summaries import RunSummary, is_checkpoint
 from pawlwork.quantities import count_of, format_usage
-from pawlwork.runs.checkouts import Checkout
-from pawlwork.runs.listing import RunSummary, is_checkpoint
 from pawlwork.text import one_line, printable
 
 DONE, NOT_DONE, BAD_USAGE, WAITING = range(4)

@@ -8,24 +8,24 @@ from pathlib import Path
 from pawlwork.cli.flags import settings_in
 from pawlwork.cli.progress import Steps, say
 from pawlwork.cli.report import DONE, NOT_DONE, show
-from pawlwork.config.loading import load_settings
+from pawlwork.config.loader import load_settings
 from pawlwork.config.settings import Settings
-from pawlwork.evidence.languages import build_output_folders
 from pawlwork.home import new_verdict_log_folder, state_folder
 from pawlwork.quantities import count_of
 from pawlwork.redaction import Redactor
-from pawlwork.sdk.examining import CHECK_KINDS
-from pawlwork.sdk.openapi.description import ApiDescription, load_description
-from pawlwork.sdk.openapi.diffing import diff_descriptions
-from pawlwork.sdk.openapi.documents import MAX_DESCRIPTION_BYTES
-from pawlwork.sdk.project import SdkProject
-from pawlwork.sdk.report import MISSING, SdkReport, format_problems
-from pawlwork.sdk.surveying import Survey
-from pawlwork.sdk.wire.comparing import format_case
-from pawlwork.sdk.wire.conformance import Conformance
 from pawlwork.text import read_user_file
-from pawlwork.workspace import revisions
-from pawlwork.workspace.repository import Repository
+from pawlwork.toolchains.detection import build_output_folders
+from pawlwork.workflows.sdk.checks.checker import CHECK_KINDS
+from pawlwork.workflows.sdk.checks.survey import Survey
+from pawlwork.workflows.sdk.openapi.description import ApiDescription, load_description
+from pawlwork.workflows.sdk.openapi.diff import diff_descriptions
+from pawlwork.workflows.sdk.openapi.loader import MAX_DESCRIPTION_BYTES
+from pawlwork.workflows.sdk.problems.report import MISSING, SdkReport, format_problems
+from pawlwork.workflows.sdk.project.sdk_project import SdkProject
+from pawlwork.workflows.sdk.wire.comparison import format_case
+from pawlwork.workflows.sdk.wire.conformance import Conformance
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.trees import revisions
 
 
 def working_tree(repository: Repository) -> tuple[str, str]:

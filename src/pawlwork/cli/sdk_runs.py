@@ -13,15 +13,15 @@ from pawlwork.cli.knowledge import pairs_in
 from pawlwork.cli.progress import say
 from pawlwork.cli.report import DONE, show
 from pawlwork.cli.sdk_evidence import working_project, working_tree
-from pawlwork.config.loading import PROJECT_FILE, load_settings
+from pawlwork.config.loader import PROJECT_FILE, load_settings
 from pawlwork.extras import has_knowledge_extra, require_knowledge_extra
 from pawlwork.models.embedded import download_embedded_models
 from pawlwork.quantities import count_of
-from pawlwork.sdk.project import SdkProject
 from pawlwork.workflows.delivery.launch import check_cluster_settings, check_models, validate_goal
 from pawlwork.workflows.sdk.launch import SdkRequest, load_committed_project, sdk_launch
-from pawlwork.workflows.sdk.setting_up import ignored_example_paths, knowledge_sources, write_settings
-from pawlwork.workspace.repository import Repository
+from pawlwork.workflows.sdk.project.sdk_project import SdkProject
+from pawlwork.workflows.sdk.setup import ignored_example_paths, knowledge_sources, write_settings
+from pawlwork.workspace.git.repository import Repository
 
 
 def start(arguments: Namespace) -> int:

@@ -13,7 +13,7 @@ from pawlwork.cli.report import DONE, NOT_DONE, show
 from pawlwork.errors import PawlError
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.documents import Hit, build_filter
-from pawlwork.knowledge.reading.queries import read_queries
+from pawlwork.knowledge.ingest.readers.queries import read_queries
 from pawlwork.text import one_line
 
 
@@ -57,8 +57,8 @@ def _listed(hits: Sequence[Hit]) -> str:
 
 def ask(arguments: Namespace) -> int:
     from pawlwork.cli.asking import choose_worker  # Searching needs none of these.
-    from pawlwork.models.opening import open_model
-    from pawlwork.workflows.knowledge.answering import answer_from_hits
+    from pawlwork.knowledge.answers.cited_answer import answer_from_hits
+    from pawlwork.models.factory import open_model
 
     if not arguments.question.strip():
         raise PawlError("Give the question in quotes.")

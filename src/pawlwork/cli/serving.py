@@ -6,8 +6,8 @@ from contextlib import suppress
 from pawlwork.cli.knowledge import settings_of
 from pawlwork.cli.report import DONE
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.mcp_server.serving import serve
-from pawlwork.mcp_server.tools import build_server
+from pawlwork.knowledge.mcp.http_server import serve
+from pawlwork.knowledge.mcp.tools import build_server
 
 
 def mcp(arguments: Namespace) -> int:

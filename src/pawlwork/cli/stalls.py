@@ -3,13 +3,13 @@
 from argparse import Namespace
 from pathlib import Path
 
-from pawlwork.agent.stalls.recorded import read_recorded_runs
+from pawlwork.agent.stalls.recordings import read_recorded_runs
 from pawlwork.agent.stalls.rules import find_first_stall
 from pawlwork.cli.report import DONE, show
-from pawlwork.config.loading import load_settings
+from pawlwork.config.loader import load_settings
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
-from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.git.repository import Repository
 
 
 def stalls(arguments: Namespace) -> int:

@@ -14,17 +14,17 @@ from pawlwork.cli.driving import check_total_cost, conclude, drive
 from pawlwork.cli.flags import settings_in
 from pawlwork.cli.progress import say
 from pawlwork.cli.report import DONE, NOT_DONE, describe_run, exit_status, show
-from pawlwork.config.loading import load_settings, parse_count_flag, parse_duration_flag, parse_money_flag
+from pawlwork.config.loader import load_settings, parse_count_flag, parse_duration_flag, parse_money_flag
 from pawlwork.config.settings import Settings
+from pawlwork.engine.locks import lock_holder, try_lock
+from pawlwork.engine.summaries import RunSummary
 from pawlwork.errors import PawlError, TryLater, Unavailable
 from pawlwork.home import state_folder
 from pawlwork.models.embedded import download_embedded_models
-from pawlwork.runs.listing import RunSummary
-from pawlwork.runs.locks import lock_holder, try_lock
 from pawlwork.text import read_user_file
-from pawlwork.workflows.delivery import from_issue, launch, schedule
+from pawlwork.workflows.delivery import issue_prompt, launch, schedule
 from pawlwork.workflows.delivery.launch import RunRequest
-from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.git.repository import Repository
 
 _ENDED_BY_A_PERSON = ("interrupted", "stop_requested")
 _MOST_AT_ONCE, _ANY_COST = 1000, 1e6
@@ -34,7 +34,7 @@ def start(arguments: Namespace) -> int:
     file = Path(arguments.prompt_file) if arguments.prompt_file else None
     goal = f"{arguments.prompt}\n\n{read_user_file(file) if file else ''}"
     number = getattr(arguments, "issue", None)
-    issue = None if number is None else from_issue.issue_number(number)
+    issue = None if number is None else issue_prompt.issue_number(number)
     order = RunRequest(arguments.command, goal, getattr(arguments, "yes", False), file, issue)
     if arguments.cluster:
         return _submit(order, arguments)
@@ -47,8 +47,8 @@ def start(arguments: Namespace) -> int:
 
 def _submit(order: RunRequest, arguments: Namespace) -> int:
     from pawlwork.cli.clustering import hand_over
-    from pawlwork.cluster.submitting import BatchLimits
-    from pawlwork.cluster.tasks import read_tasks
+    from pawlwork.cluster.submission import BatchLimits
+    from pawlwork.cluster.task_file import read_tasks
 
     if arguments.every is not None or (arguments.tasks and order.issue):
         raise PawlError("--cluster does not go with --every, nor --tasks with --issue. Leave one out.")
@@ -78,7 +78,9 @@ def _prepared(order: RunRequest, folder: Path, flags: Mapping[str, object]) -> t
     repository = Repository.find(folder)
     settings = launch.with_workflow_defaults(order.workflow, load_settings(repository.root, flags))
     if order.issue:
-        goal = launch.validate_goal(asyncio.run(from_issue.prompt_from_issue(repository, settings, order.issue, goal)))
+        goal = launch.validate_goal(
+            asyncio.run(issue_prompt.prompt_from_issue(repository, settings, order.issue, goal))
+        )
     roles = launch.required_roles(order.workflow, settings)
     if not settings.has_outside_agent and not all(map(settings.model_for, roles)):
         settings = settings.model_copy(update=choose_worker())

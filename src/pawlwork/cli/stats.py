@@ -9,15 +9,15 @@ from typing import Any
 
 from pawlwork.cli.progress import showing_progress
 from pawlwork.cli.report import DONE, show
-from pawlwork.config.loading import parse_duration_flag
+from pawlwork.config.loader import parse_duration_flag
+from pawlwork.engine.checkouts import Checkout
+from pawlwork.engine.journal import Journal
+from pawlwork.engine.summaries import SUPPORT_WORKFLOW, list_project_runs
 from pawlwork.home import state_folder
-from pawlwork.insight.digests import load_digests
-from pawlwork.insight.stats import compute_adoption, compute_stats
 from pawlwork.quantities import count_of, format_cost, format_duration
-from pawlwork.runs.checkouts import Checkout
-from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import SUPPORT_WORKFLOW, list_project_runs
-from pawlwork.workspace.repository import Repository
+from pawlwork.telemetry.digests import load_digests
+from pawlwork.telemetry.stats import compute_adoption, compute_stats
+from pawlwork.workspace.git.repository import Repository
 
 
 def stats(arguments: Namespace) -> int:

@@ -18,25 +18,28 @@ from pawlwork.cli.driving import at_rest, conclude, go_on, halt, report
 from pawlwork.cli.flags import settings_in
 from pawlwork.cli.live import LiveObserver
 from pawlwork.cli.report import DONE, NOT_DONE, show, state_of
-from pawlwork.config.loading import with_flags
+from pawlwork.config.loader import with_flags
 from pawlwork.config.settings import Settings
+from pawlwork.engine.checkouts import Checkout
+from pawlwork.engine.engine import Engine
+from pawlwork.engine.journal import Journal, StopRequest
+from pawlwork.engine.run import Run
+from pawlwork.engine.storage.database import open_database
+from pawlwork.engine.summaries import RunSummary, find_run, is_checkout_of
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
 from pawlwork.quantities import count_of
-from pawlwork.runs.checkouts import Checkout
-from pawlwork.runs.database import open_database
-from pawlwork.runs.engine import Engine
-from pawlwork.runs.journal import Journal, StopRequest
-from pawlwork.runs.listing import RunSummary, find_run, is_checkout_of
-from pawlwork.runs.run import Run
 from pawlwork.text import one_line, printable
-from pawlwork.workflows.delivery import applying, launch, ratchet, steering
+from pawlwork.workflows.delivery import launch
 from pawlwork.workflows.delivery.job import DeliveryJob
-from pawlwork.workflows.delivery.snapshot_refs import require_snapshots
-from pawlwork.workflows.delivery.travelling import SnapshotSync
-from pawlwork.workspace.filters import GitFilters
-from pawlwork.workspace.remote import Remote
-from pawlwork.workspace.repository import Repository
+from pawlwork.workflows.delivery.rounds import ratchet
+from pawlwork.workflows.delivery.snapshots.snapshot_refs import require_snapshots
+from pawlwork.workflows.delivery.snapshots.snapshot_sync import SnapshotSync
+from pawlwork.workflows.delivery.steering import apply as applying
+from pawlwork.workflows.delivery.steering import manual_edits
+from pawlwork.workspace.git.filters import GitFilters
+from pawlwork.workspace.git.remote import Remote
+from pawlwork.workspace.git.repository import Repository
 
 _RECEIPT_SECONDS = 3
 _PATHS_SHOWN = 30
@@ -44,7 +47,7 @@ _PATHS_SHOWN = 30
 
 def tell(arguments: Namespace) -> int:
     run, flags = _steerable(arguments), settings_in(arguments)
-    text = steering.checked_instruction(arguments.text, len(run.get("instructions", [])))
+    text = manual_edits.checked_instruction(arguments.text, len(run.get("instructions", [])))
     if flags and (_is_held(run) or run["status"] == "running"):
         raise PawlError(f"Run {run['id']} is working, so its settings cannot change. Stop it first, or give no flags.")
     with closing(Journal(state_folder())) as journal:
@@ -59,7 +62,7 @@ def tell(arguments: Namespace) -> int:
 
     async def take_up(engine: Engine, held: Run[Any]) -> bool:
         await launch.reconfigure(held, flags)
-        return await steering.take_up_instruction(engine, held)
+        return await manual_edits.take_up_instruction(engine, held)
 
     if at_rest(run["id"], take_up):
         return conclude(go_on(run["id"], {}), arguments)
@@ -77,7 +80,7 @@ def open_shell(arguments: Namespace) -> int:
 
     async def visit(engine: Engine, held: Run[Any]) -> bool:
         await launch.reconfigure(held, flags)
-        await (stay := steering.ManualEditSession(engine, held)).begin()
+        await (stay := manual_edits.ManualEditSession(engine, held)).begin()
         with tempfile.TemporaryDirectory() as scripts:
             filters = GitFilters(DeliveryJob(held).repository, held.state.base).settings_for_user_shell(Path(scripts))
             await asyncio.to_thread(_shell_in, held.state.worktree, filters, arguments.json)

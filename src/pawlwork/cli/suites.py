@@ -12,21 +12,21 @@ from pawlwork.cli.flags import settings_in
 from pawlwork.cli.knowledge import pairs_in
 from pawlwork.cli.progress import Steps
 from pawlwork.cli.report import DONE, NOT_DONE, show
-from pawlwork.config.loading import find_settings_folder, parse_count_flag
+from pawlwork.config.loader import find_settings_folder, parse_count_flag
+from pawlwork.engine.journal import Journal
+from pawlwork.engine.summaries import find_run
 from pawlwork.errors import PawlError
 from pawlwork.evals import swe_bench
 from pawlwork.evals.attempts import EvalConditions
-from pawlwork.evals.capturing import capture_case
+from pawlwork.evals.capture import capture_case
 from pawlwork.evals.junit import format_junit
-from pawlwork.evals.measuring import measure
+from pawlwork.evals.measurement import measure
 from pawlwork.evals.reports import EvalReport, MetricEstimate, find_report, format_metric
-from pawlwork.evals.sitting import EvalRunner
+from pawlwork.evals.runner import EvalRunner
+from pawlwork.evals.suite_writer import add_cases
 from pawlwork.evals.suites import Suite
-from pawlwork.evals.writing import add_cases
 from pawlwork.home import state_folder
 from pawlwork.quantities import count_of
-from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import find_run
 from pawlwork.text import one_line
 
 T = TypeVar("T")

@@ -12,13 +12,13 @@ from pathlib import Path
 from pawlwork.cli.asking import choose_worker
 from pawlwork.cli.flags import settings_in
 from pawlwork.cli.knowledge import settings_of
-from pawlwork.config.loading import find_settings_folder
+from pawlwork.config.loader import find_settings_folder
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.redaction import redact
 from pawlwork.text import one_line
 from pawlwork.workflows.support.desk import Desk
-from pawlwork.workflows.support.operator import read_operator_prompt, resolve_operator_paths
+from pawlwork.workflows.support.operator_files import read_operator_prompt, resolve_operator_paths
 
 
 def desk_settings(arguments: Namespace) -> Settings:

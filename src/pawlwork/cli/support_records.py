@@ -9,11 +9,11 @@ from typing import Any
 from pawlwork.cli.knowledge import settings_of
 from pawlwork.cli.progress import say
 from pawlwork.cli.report import DONE, show
-from pawlwork.config.loading import parse_duration_flag
+from pawlwork.config.loader import parse_duration_flag
+from pawlwork.engine.journal import Journal
 from pawlwork.home import state_folder
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.quantities import count_of
-from pawlwork.runs.journal import Journal
 from pawlwork.text import one_line, replace_surrogates
 from pawlwork.workflows.support import memory as remembering
 from pawlwork.workflows.support.gaps import find_gaps

@@ -11,11 +11,11 @@ from pawlwork.cli.progress import say
 from pawlwork.cli.report import DONE
 from pawlwork.cli.support_desk import desk_settings, opened_desk
 from pawlwork.config.settings import Settings
-from pawlwork.hosting import listen
 from pawlwork.models.providers import DEMO_MODEL
-from pawlwork.web.support import serving
-from pawlwork.web.support.access import ApiAccess
-from pawlwork.workflows.knowledge.setting_up import SAMPLES
+from pawlwork.servers import listen
+from pawlwork.workflows.knowledge.setup_steps import SAMPLES
+from pawlwork.workflows.support.server import http_server
+from pawlwork.workflows.support.server.access import ApiAccess
 
 _DEMO = {
     "kb_index": "samples",
@@ -51,7 +51,7 @@ def _serve(settings: Settings, arguments: Namespace) -> int:
             gc.freeze()  # Otherwise each full collection walks the libraries, and every stream waits.
             page = f", and the chat page at {address}/" if access.admits_customers else ""
             say(f"Serving the support API at {address}/api/chat{page}")
-            await serving.serve(desk, access, listener)
+            await http_server.serve(desk, access, listener)
 
     with closing(listener):
         asyncio.run(run())

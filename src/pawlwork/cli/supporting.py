@@ -14,15 +14,15 @@ from pawlwork.cli.asking import ask_line, has_terminal
 from pawlwork.cli.progress import say
 from pawlwork.cli.report import DONE, NOT_DONE, exit_status
 from pawlwork.cli.support_desk import desk_settings, opened_desk
+from pawlwork.engine.events import Event, RunEnded
+from pawlwork.engine.state import RunState
 from pawlwork.errors import PawlError
 from pawlwork.models.messages import Exchange
 from pawlwork.redaction import redact
-from pawlwork.runs.events import Event, RunEnded
-from pawlwork.runs.state import RunState
 from pawlwork.text import decode_with_lf, one_line, printable, replace_surrogates
+from pawlwork.workflows.support.answer_stream import TurnListener
 from pawlwork.workflows.support.desk import Desk
 from pawlwork.workflows.support.events import TurnState
-from pawlwork.workflows.support.listening import TurnListener
 from pawlwork.workflows.support.question import Question
 
 

@@ -11,16 +11,16 @@ from rich.console import Console
 from rich.text import Text
 
 from pawlwork.cli.report import DONE, show, state_of
+from pawlwork.engine.journal import Journal
+from pawlwork.engine.summaries import find_run
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
-from pawlwork.insight.otlp.conventions import trace_id
-from pawlwork.insight.otlp.switches import is_signal_enabled
-from pawlwork.insight.scale import TimeScale
-from pawlwork.insight.spans import Span, TimeUse
-from pawlwork.insight.timeline import Timeline, TimelineTree
 from pawlwork.quantities import count_of, format_duration
-from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import find_run
+from pawlwork.telemetry.otlp.conventions import trace_id
+from pawlwork.telemetry.otlp.environment import is_signal_enabled
+from pawlwork.telemetry.scale import TimeScale
+from pawlwork.telemetry.spans import Span, TimeUse
+from pawlwork.telemetry.timeline import Timeline, TimelineTree
 from pawlwork.text import one_line
 
 _MARKS: dict[TimeUse, tuple[str, str]] = {
@@ -58,8 +58,8 @@ async def _top_of(journal: Journal, timeline: Timeline) -> Timeline:
 
 
 async def _export(journal: Journal, family: TimelineTree) -> None:
-    from pawlwork.insight.otlp.collector import Collector
-    from pawlwork.insight.otlp.sending import TraceSender
+    from pawlwork.telemetry.otlp.collector import Collector
+    from pawlwork.telemetry.otlp.sender import TraceSender
 
     if not is_signal_enabled("TRACES"):
         raise PawlError("No collector is named. Set OTEL_EXPORTER_OTLP_ENDPOINT.")

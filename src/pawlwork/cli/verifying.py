@@ -10,15 +10,15 @@ from pathlib import Path
 from pawlwork.cli.flags import settings_in
 from pawlwork.cli.progress import Steps
 from pawlwork.cli.report import BAD_USAGE, DONE, NOT_DONE, WAITING
+from pawlwork.engine.sealed_copy import sealed_copy
 from pawlwork.errors import PawlError
-from pawlwork.evidence.presenting import TerminalLines, headline, verdict_lines, verdict_markdown
-from pawlwork.evidence.verdict import Verdict
+from pawlwork.gate.report import TerminalLines, headline, verdict_lines, verdict_markdown
+from pawlwork.gate.verdict import Verdict
+from pawlwork.gate.verify import Verification
 from pawlwork.home import state_folder
 from pawlwork.redaction import Redactor
-from pawlwork.runs.sealing import sealed_copy
 from pawlwork.text import printable
-from pawlwork.workflows.verification import Verification
-from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.git.repository import Repository
 
 _COLOURS = {"good": "32", "bad": "31", "warning": "33", "detail": "2", "heading": "1"}
 

@@ -9,12 +9,12 @@ from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from pawlwork.cluster.workflows import BatchInput, BatchWorkflow, RunTicket, RunWorkflow, workflow_id
+from pawlwork.engine.batches import batch_parallelism
+from pawlwork.engine.journal import Journal
+from pawlwork.engine.state import RunState
+from pawlwork.engine.storage.postgres import lease_seconds
 from pawlwork.errors import PawlError
 from pawlwork.redaction import redact
-from pawlwork.runs.batches import batch_parallelism
-from pawlwork.runs.journal import Journal
-from pawlwork.runs.postgres import lease_seconds
-from pawlwork.runs.state import RunState
 from pawlwork.text import one_line
 
 _PATIENCE = timedelta(seconds=30)

@@ -12,15 +12,15 @@ from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.worker import Worker
 
 from pawlwork.cluster import temporal
-from pawlwork.cluster.advancing import AdvanceActivity
-from pawlwork.cluster.reviving import restart_lost_workflows
-from pawlwork.cluster.sweeping import remove_old_run_files
+from pawlwork.cluster.activity import AdvanceActivity
+from pawlwork.cluster.cleanup import remove_old_run_files
+from pawlwork.cluster.recovery import restart_lost_workflows
 from pawlwork.cluster.workflows import BatchWorkflow, RunWorkflow
+from pawlwork.engine.engine import Engine
+from pawlwork.engine.journal import Journal
+from pawlwork.engine.run import RunObserver
+from pawlwork.engine.storage.postgres import lease_seconds
 from pawlwork.errors import PawlError
-from pawlwork.runs.engine import Engine
-from pawlwork.runs.journal import Journal
-from pawlwork.runs.postgres import lease_seconds
-from pawlwork.runs.run import RunObserver
 from pawlwork.workflows.catalogue import WORKFLOWS
 
 _SECONDS_TO_FINISH = 10  # Kubernetes kills after 30.

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
-from pawlwork.config.sdk import SdkLanguage, SdkPattern
+from pawlwork.config.groups.sdk import SdkLanguage, SdkPattern
 from pawlwork.quantities import parse_duration
 
 SETTINGS_FORMAT = 1

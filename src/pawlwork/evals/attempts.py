@@ -8,11 +8,11 @@ from typing import ClassVar, Generic, Literal, TypeVar
 
 from pydantic import Field
 
-from pawlwork.config.loading import SettingValues, load_settings
+from pawlwork.config.loader import SettingValues, load_settings
 from pawlwork.config.settings import Settings
+from pawlwork.engine.journal import Journal
+from pawlwork.engine.state import FrozenModel, RunState
 from pawlwork.evals.suites import EvalCase, Suite
-from pawlwork.runs.journal import Journal
-from pawlwork.runs.state import FrozenModel, RunState
 from pawlwork.workflows.skills import accepted_skill_folders
 
 C = TypeVar("C", bound=EvalCase)

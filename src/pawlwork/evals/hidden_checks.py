@@ -8,19 +8,19 @@ from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.evals.projects import with_files
 from pawlwork.evals.suites import RepairCase
-from pawlwork.evidence.assembly import build_gate, build_sandbox_config
-from pawlwork.evidence.changes.change import Change
-from pawlwork.evidence.changes.mixes import HybridTrees
-from pawlwork.evidence.failures import error_lines
-from pawlwork.evidence.hidden import passed_as_hidden_check
-from pawlwork.evidence.observation import Observation
-from pawlwork.evidence.stage import announce_nothing
-from pawlwork.evidence.trials import acquire_workdir
-from pawlwork.evidence.verdict import Check
+from pawlwork.gate.changes.change import Change
+from pawlwork.gate.changes.hybrid_trees import HybridTrees
+from pawlwork.gate.execution.executor import acquire_workdir
+from pawlwork.gate.execution.hidden_checks import passed_as_hidden_check
+from pawlwork.gate.execution.workdir import announce_nothing
+from pawlwork.gate.factory import build_gate, build_sandbox_config
+from pawlwork.gate.observation import Observation
+from pawlwork.gate.runners.failures import error_lines
+from pawlwork.gate.verdict import Check
 from pawlwork.home import state_folder
 from pawlwork.text import one_line
-from pawlwork.workspace.git import GitError
-from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.git.command import GitError
+from pawlwork.workspace.git.repository import Repository
 
 _UNITTEST_NAME = re.compile(r"(\w+) \(([\w.]+?)(?:\.\1)?\)")
 

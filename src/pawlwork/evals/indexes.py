@@ -9,8 +9,8 @@ from pawlwork.evals.suites import QuestionCase, Suite
 from pawlwork.home import state_folder
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.documents import digest_of
-from pawlwork.knowledge.indexing import Indexer
-from pawlwork.workflows.knowledge.ignoring import ignored_by_git
+from pawlwork.knowledge.ingest.indexer import Indexer
+from pawlwork.workflows.knowledge.gitignore import ignored_by_git
 
 
 def fill(settings: Settings, sources: Sequence[SourceSetting], say: Callable[[str], None]) -> None:

@@ -6,22 +6,22 @@ from pathlib import Path
 from typing import Any
 
 from pawlwork.config.settings import Settings
+from pawlwork.engine.engine import Engine
+from pawlwork.engine.run import RunObserver
+from pawlwork.engine.workflow import Launch
 from pawlwork.errors import PawlError
 from pawlwork.evals.attempts import AttemptSlot, Harness
 from pawlwork.evals.suites import ProjectCase, Suite
-from pawlwork.evidence.pool import remove_idle_trees
+from pawlwork.gate.execution.pool import remove_idle_trees
 from pawlwork.models.embedded import download_embedded_models
-from pawlwork.runs.engine import Engine
-from pawlwork.runs.run import RunObserver
-from pawlwork.runs.workflow import Launch
 from pawlwork.workflows.catalogue import WORKFLOWS
-from pawlwork.workflows.delivery import housekeeping
 from pawlwork.workflows.delivery.launch import check_models, required_roles
+from pawlwork.workflows.delivery.snapshots import worktrees
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workspace.folders import remove_path
-from pawlwork.workspace.git import run_git
-from pawlwork.workspace.remote import Remote
-from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.filesystem import remove_path
+from pawlwork.workspace.git.command import run_git
+from pawlwork.workspace.git.remote import Remote
+from pawlwork.workspace.git.repository import Repository
 
 # Nothing leaves the machine, nobody is told, and no attempt learns from another.
 _CONTAINED = {"pr": False, "follow": False, "deploy": False, "create_repo": False, "notify": None, "learn": False}
@@ -88,7 +88,7 @@ async def run_until_stopped(bench: Harness[Any], slot: AttemptSlot, launch: Call
         await engine.drive(run)
         state = run.state.model_copy()
         await engine.stop(run)
-        await housekeeping.remove_worktree(run)
+        await worktrees.remove_worktree(run)
         return state
 
 

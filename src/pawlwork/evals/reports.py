@@ -16,7 +16,7 @@ from pawlwork.evals.intervals import Interval, Values, gain_interval, mean_inter
 from pawlwork.home import state_folder
 from pawlwork.quantities import count_of, format_cost, format_duration
 from pawlwork.text import read_user_file
-from pawlwork.workspace.folders import write_atomically
+from pawlwork.workspace.filesystem import write_atomically
 
 PASS_RATE = "pass_rate"
 _FORMAT = 1

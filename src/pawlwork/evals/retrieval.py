@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from pawlwork.errors import PawlError
 from pawlwork.knowledge.base import KnowledgeBase, SearchMode
-from pawlwork.knowledge.reading.queries import read_queries, read_required_text
+from pawlwork.knowledge.ingest.readers.queries import read_queries, read_required_text
 
 K = 10
 METRICS = ("ndcg@10", "recall@10", "mrr@10")

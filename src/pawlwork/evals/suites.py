@@ -10,13 +10,13 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
-from pawlwork.config.loading import SettingValues, settings_in_table
+from pawlwork.config.loader import SettingValues, settings_in_table
 from pawlwork.config.settings import Command, InnerPath, Name, OneOrMany
 from pawlwork.errors import PawlError
 from pawlwork.home import expand_path
 from pawlwork.models.messages import Exchange
-from pawlwork.sdk.wire.conformance import BusinessRule
 from pawlwork.text import one_line, read_user_file
+from pawlwork.workflows.sdk.wire.conformance import BusinessRule
 
 SUITE_FORMAT = 1
 MAX_SUITE_BYTES, MAX_CASES = 200_000_000, 50_000

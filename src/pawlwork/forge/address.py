@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
-from pawlwork.runs.state import FrozenModel
+from pawlwork.engine.state import FrozenModel
 
 Kind = Literal["github", "gitea"]
 _SCP_LIKE = re.compile(r"(?:[^/@:]+@)?(\w[\w.-]*):(?!//)(.+)")

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from pawlwork.runs.state import FrozenModel
+from pawlwork.engine.state import FrozenModel
 
 # Halted: cancelled, or waiting for someone's consent. Skipped: over, with neither a pass nor a failure.
 JobState = Literal["pending", "passed", "failed", "halted", "skipped"]

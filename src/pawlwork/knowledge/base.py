@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.home import DEFAULT_INDEX
-from pawlwork.knowledge.chunking import CHUNKING
 from pawlwork.knowledge.documents import Document, FacetFilter, Hit, facet
-from pawlwork.knowledge.fusion import FUSION, FUSION_DEPTH, FusedCandidate, fuse
-from pawlwork.knowledge.languages import LANGUAGES, detect_language, english_share
-from pawlwork.knowledge.selection import IndexPurpose, SelectedIndex, copy_of, project_indexes, select_index
-from pawlwork.knowledge.snippets import make_snippet
-from pawlwork.knowledge.stores.opening import open_store
+from pawlwork.knowledge.ingest.chunking import CHUNKING
+from pawlwork.knowledge.search.fusion import FUSION, FUSION_DEPTH, FusedCandidate, fuse
+from pawlwork.knowledge.search.languages import LANGUAGES, detect_language, english_share
+from pawlwork.knowledge.search.snippets import make_snippet
+from pawlwork.knowledge.search.terms import extract_terms
+from pawlwork.knowledge.stores.factory import open_store
+from pawlwork.knowledge.stores.selection import IndexPurpose, SelectedIndex, copy_of, project_indexes, select_index
 from pawlwork.knowledge.stores.store import Manifest, StoredDocument
-from pawlwork.knowledge.swap import SwapGuard
-from pawlwork.knowledge.terms import extract_terms
+from pawlwork.knowledge.stores.swap_guard import SwapGuard
 from pawlwork.models.embedding.embedder import (
     DEFAULT_EMBEDDER,
     Embedder,
@@ -108,7 +108,8 @@ class KnowledgeBase:
         manifest = self.store.manifest()
         if manifest and manifest.embedder:
             return manifest
-        advice = f"Make it with `pawl kb add PATH{self.index_flag}`, or with `pawl kb init{self.index_flag}` for sample articles."
+        flag = self.index_flag
+        advice = f"Make it with `pawl kb add PATH{flag}`, or with `pawl kb init{flag}` for sample articles."
         is_outside = self.name == DEFAULT_INDEX and not self.settings.kb_index and not self.settings.kb_store
         if is_outside and (names := project_indexes()):
             advice += f" For a project's index, start in its folder, or give --index: {', '.join(names[:10])}."

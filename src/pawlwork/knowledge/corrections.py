@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pawlwork.knowledge.documents import Chunk, Document, facet
+from pawlwork.knowledge.search.terms import extract_terms
 from pawlwork.knowledge.stores.sqlite import SqliteStore
 from pawlwork.knowledge.stores.store import IndexEntry, StoredDocument
-from pawlwork.knowledge.terms import extract_terms
 
 MAX_CORRECTIONS = 1000
 _LEAST_LIKENESS = 0.5

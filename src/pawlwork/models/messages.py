@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue
 
-from pawlwork.runs.state import FrozenModel
+from pawlwork.engine.state import FrozenModel
 
 
 class _Part(FrozenModel):

@@ -5,7 +5,7 @@ import os
 import urllib.request
 from dataclasses import dataclass
 
-from pawlwork.config.loading import NAMED_PROVIDERS
+from pawlwork.config.loader import NAMED_PROVIDERS
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.models.model import ModelSpec

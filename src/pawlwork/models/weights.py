@@ -11,11 +11,11 @@ from pathlib import Path
 
 import huggingface_hub
 
+from pawlwork.engine.locks import try_lock
 from pawlwork.errors import PawlError
 from pawlwork.home import expand_path
 from pawlwork.models import hub
 from pawlwork.models.messages import OnText
-from pawlwork.runs.locks import try_lock
 from pawlwork.text import one_line
 
 # Of Q4_0, Q4K, Q8_0 and Q8K, this reads prompts at least twice as fast as the others on an AVX2 processor.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pawlwork.runs.workflow import Workflow
+from pawlwork.engine.workflow import Workflow
 from pawlwork.workflows.delivery.phases import GOAL_WORKFLOW, RUN_WORKFLOW
 from pawlwork.workflows.sdk.phases import SDK_WORKFLOWS
 from pawlwork.workflows.support import events as _support_events  # noqa: F401

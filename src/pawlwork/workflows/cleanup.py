@@ -4,16 +4,16 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+from pawlwork.engine.checkouts import CheckoutLocator
+from pawlwork.engine.engine import Engine
+from pawlwork.engine.summaries import IS_SUPPORT_TURN, RunSummary, select_runs
 from pawlwork.errors import PawlError
 from pawlwork.home import run_folder
-from pawlwork.runs.checkouts import CheckoutLocator
-from pawlwork.runs.engine import Engine
-from pawlwork.runs.listing import IS_SUPPORT_TURN, RunSummary, select_runs
 from pawlwork.text import one_line
-from pawlwork.workflows.delivery import housekeeping, snapshot_refs
+from pawlwork.workflows.delivery.snapshots import snapshot_refs, worktrees
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workspace.repository import Repository
-from pawlwork.workspace.worktree import worktree_path
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.trees.worktree import worktree_path
 
 
 class RunCleanup:
@@ -56,7 +56,7 @@ class RunCleanup:
             return
         try:
             async with self._engine.open(run_id) as run:
-                if outcome := await housekeeping.remove_worktree(run):
+                if outcome := await worktrees.remove_worktree(run):
                     self.worktrees[run_id] = outcome
         except PawlError as error:
             if worktree.exists():

@@ -9,16 +9,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from pawlwork.workspace.git_view import follow_head, git_view_folder, objects_folder, viewing
-from pawlwork.workspace.loan import HostAccess
-from pawlwork.workspace.process import ProcessResult, RunningProcess, run_process, start_process
-from pawlwork.workspace.relay import relaying
+from pawlwork.workspace.host_access import HostAccess
+from pawlwork.workspace.process.runner import ProcessResult, RunningProcess, run_process, start_process
+from pawlwork.workspace.process.usage_monitor import kernel_task_limit
 from pawlwork.workspace.sandbox.base import ResourceLimits, Sandbox, SandboxAccess
-from pawlwork.workspace.sandbox.host import HostView, outermost, to_hide
-from pawlwork.workspace.sandbox.logins import files_with_logins, stand_ins
-from pawlwork.workspace.tree import Tree
-from pawlwork.workspace.usage import kernel_task_limit
-from pawlwork.workspace.worktree import Worktree
+from pawlwork.workspace.sandbox.credentials import files_with_logins, stand_ins
+from pawlwork.workspace.sandbox.host_view import HostView, outermost, to_hide
+from pawlwork.workspace.sandbox.port_relay import relaying
+from pawlwork.workspace.trees.git_view import follow_head, git_view_folder, objects_folder, viewing
+from pawlwork.workspace.trees.tree import Tree
+from pawlwork.workspace.trees.worktree import Worktree
 
 # Nobody is there to answer a question or to page through output.
 _UNATTENDED = {"CI": "1", "TERM": "dumb", "NO_COLOR": "1", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true"}

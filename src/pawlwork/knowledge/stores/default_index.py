@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from pawlwork.knowledge.documents import FacetFilter
-from pawlwork.knowledge.ownership import PROJECT_INDEX, IndexOwner, Ownership
+from pawlwork.knowledge.stores.ownership import PROJECT_INDEX, IndexOwner, Ownership
 from pawlwork.knowledge.stores.sqlite import SqliteStore
 from pawlwork.knowledge.stores.store import Candidate, DocumentStamp, IndexEntry, StoredDocument
 from pawlwork.models.embedding.embedder import Vectors

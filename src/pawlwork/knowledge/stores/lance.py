@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 
 from pawlwork.errors import PawlError
 from pawlwork.knowledge.documents import FacetFilter
-from pawlwork.knowledge.stores import lance_layout as layout
+from pawlwork.knowledge.stores import lance_schema as layout
 from pawlwork.knowledge.stores.lance_connection import VERSION, MatchQuery, connect, explained
-from pawlwork.knowledge.stores.lance_layout import Table
+from pawlwork.knowledge.stores.lance_schema import Table
 from pawlwork.knowledge.stores.store import Candidate, DocumentStamp, IndexEntry, Manifest, StoredDocument
 from pawlwork.models.embedding.embedder import Vectors
 

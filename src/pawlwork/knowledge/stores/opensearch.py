@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from pawlwork.errors import PawlError
 from pawlwork.knowledge.documents import FacetFilter
-from pawlwork.knowledge.stores import opensearch_layout as layout
-from pawlwork.knowledge.stores.opensearch_layout import Json
+from pawlwork.knowledge.stores import opensearch_schema as layout
+from pawlwork.knowledge.stores.opensearch_schema import Json
 from pawlwork.knowledge.stores.opensearch_transport import OpenSearchError, OpenSearchTransport, encoded
 from pawlwork.knowledge.stores.store import Candidate, DocumentStamp, IndexEntry, Manifest, StoredDocument
 from pawlwork.models.embedding.embedder import Vectors

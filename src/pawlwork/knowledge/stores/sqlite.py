@@ -16,7 +16,7 @@ import numpy as np
 
 from pawlwork.errors import PawlError
 from pawlwork.knowledge.documents import FacetFilter
-from pawlwork.knowledge.stores.ranking import POSITION_BITS, Ranker
+from pawlwork.knowledge.stores.sqlite_ranker import POSITION_BITS, Ranker
 from pawlwork.knowledge.stores.store import Candidate, DocumentStamp, IndexEntry, Manifest, StoredDocument
 from pawlwork.models.embedding.embedder import Vectors
 

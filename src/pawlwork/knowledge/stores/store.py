@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Protocol
 
 from pydantic import ValidationError
 
+from pawlwork.engine.state import FrozenModel
 from pawlwork.errors import PawlError
 from pawlwork.knowledge.documents import Chunk, Document, FacetFilter
 from pawlwork.models.embedding.embedder import Vectors
-from pawlwork.runs.state import FrozenModel
 
 INDEX_FORMAT = 1
 

@@ -10,24 +10,24 @@ from pathlib import Path
 from pawlwork.agent.events import RoleRestarted
 from pawlwork.agent.loop import BuiltinAgent
 from pawlwork.agent.role import Agent, AgentResult, Role
-from pawlwork.coding.outside.agent_home import find_agent_secrets
-from pawlwork.coding.outside.agents import make_outside_agent
-from pawlwork.coding.outside.presets import preset_for
+from pawlwork.editor.outside.agent_home import find_agent_secrets
+from pawlwork.editor.outside.factory import make_outside_agent
+from pawlwork.editor.outside.presets import preset_for
+from pawlwork.engine.checkouts import Checkout
+from pawlwork.engine.run import Run
+from pawlwork.engine.summaries import is_checkout_of
 from pawlwork.errors import PawlError
-from pawlwork.evidence.assembly import build_gate, build_sandbox_config
-from pawlwork.evidence.gate import Gate
-from pawlwork.evidence.verdict import Finding, Verdict, decide_verdict
-from pawlwork.models.opening import open_model
+from pawlwork.gate.factory import build_gate, build_sandbox_config
+from pawlwork.gate.gate import Gate
+from pawlwork.gate.verdict import Finding, Verdict, decide_verdict
+from pawlwork.models.factory import open_model
 from pawlwork.redaction import Redactor
-from pawlwork.runs.checkouts import Checkout
-from pawlwork.runs.listing import is_checkout_of
-from pawlwork.runs.run import Run
+from pawlwork.workflows.delivery.editor_workspace import EditorWorkspace, round_log_folder
 from pawlwork.workflows.delivery.state import ACCEPTED_REMARK, DeliveryState
-from pawlwork.workflows.delivery.workbench import EditorWorkspace, round_log_folder
-from pawlwork.workspace.loan import uncommitted_secrets
-from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.host_access import uncommitted_secrets
 from pawlwork.workspace.shell import SandboxConfig
-from pawlwork.workspace.worktree import Worktree
+from pawlwork.workspace.trees.worktree import Worktree
 
 
 class DeliveryJob:

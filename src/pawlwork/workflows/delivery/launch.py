@@ -5,33 +5,33 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from pawlwork.coding.outside.presets import preset_for, require_installed
-from pawlwork.config.loading import PROJECT_FILE, with_flags
+from pawlwork.config.loader import PROJECT_FILE, with_flags
 from pawlwork.config.settings import Settings
+from pawlwork.editor.outside.presets import preset_for, require_installed
+from pawlwork.engine.budget import unenforceable_limit_error
+from pawlwork.engine.events import LimitsChanged
+from pawlwork.engine.run import Run
+from pawlwork.engine.state import Limits
+from pawlwork.engine.workflow import Launch
 from pawlwork.errors import PawlError
-from pawlwork.evidence.assembly import has_checks, with_detected_checks
-from pawlwork.evidence.detection import is_blank_repository
-from pawlwork.evidence.languages import third_party_paths
+from pawlwork.gate.check_detection import is_blank_repository
+from pawlwork.gate.factory import has_checks, with_detected_checks
+from pawlwork.models.factory import open_model, require_prices
 from pawlwork.models.model import Model
-from pawlwork.models.opening import open_model, require_prices
 from pawlwork.project_id import git_folder_of, project_id
 from pawlwork.quantities import count_of, format_cost, format_duration
 from pawlwork.redaction import Redactor
-from pawlwork.runs.budget import unenforceable_limit_error
-from pawlwork.runs.events import LimitsChanged
-from pawlwork.runs.run import Run
-from pawlwork.runs.state import Limits
-from pawlwork.runs.workflow import Launch
 from pawlwork.text import one_line, read_user_file
+from pawlwork.toolchains.detection import third_party_paths
+from pawlwork.workflows.delivery.deploy.live_system import needs_planned_commands
 from pawlwork.workflows.delivery.events import DeliveryRequested, SettingsChanged
-from pawlwork.workflows.delivery.progress import EMPTY_PROGRESS
-from pawlwork.workflows.delivery.shipping.live_system import needs_planned_commands
+from pawlwork.workflows.delivery.progress.progress_file import EMPTY_PROGRESS
+from pawlwork.workflows.delivery.progress.todos import MAX_TODOS, parse_todos
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workflows.delivery.todos import MAX_TODOS, parse_todos
 from pawlwork.workflows.skills import with_skills
-from pawlwork.workspace.remote import current_branch, upstream_name
-from pawlwork.workspace.repository import Repository
-from pawlwork.workspace.sandbox.choice import choose_sandbox
+from pawlwork.workspace.git.remote import current_branch, upstream_name
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.sandbox.selection import choose_sandbox
 
 MAX_GOAL_CHARACTERS = 100_000
 

@@ -3,12 +3,16 @@
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from pawlwork.coding.editing_tools import GiveUp
-from pawlwork.evidence.verdict import Check
-from pawlwork.runs.workflow import End, Next, Outcome, Phase, Wait, Workflow
+from pawlwork.editor.edit_tools import GiveUp
+from pawlwork.engine.workflow import End, Next, Outcome, Phase, Wait, Workflow
+from pawlwork.gate.verdict import Check
 from pawlwork.text import clip, one_line
-from pawlwork.workflows.delivery import controller, deciding, installing, ratchet, reviewing, roles, stagnation
-from pawlwork.workflows.delivery.controller import DECISION_SIGNAL
+from pawlwork.workflows.delivery.context.corrections import save_corrections
+from pawlwork.workflows.delivery.controller import decisions, next_step
+from pawlwork.workflows.delivery.controller.change_requests import parse_written_requests, verdict_for_editor
+from pawlwork.workflows.delivery.controller.next_step import DECISION_SIGNAL
+from pawlwork.workflows.delivery.deploy import live_commands
+from pawlwork.workflows.delivery.deploy.deployment import deploy, tear_down_if_broken
 from pawlwork.workflows.delivery.events import (
     PlanDecided,
     PlanProposed,
@@ -19,17 +23,16 @@ from pawlwork.workflows.delivery.events import (
     TreeJudged,
     VerdictInvalidated,
 )
-from pawlwork.workflows.delivery.human_events import reopen_if_published
+from pawlwork.workflows.delivery.events.steering import reopen_if_published
 from pawlwork.workflows.delivery.job import DeliveryJob
-from pawlwork.workflows.delivery.learning import save_corrections
-from pawlwork.workflows.delivery.plan import Plan
-from pawlwork.workflows.delivery.preparation import prepare_run
-from pawlwork.workflows.delivery.requests import parse_written_requests, verdict_for_editor
-from pawlwork.workflows.delivery.shipping import operations
-from pawlwork.workflows.delivery.shipping.delivering import delivery
-from pawlwork.workflows.delivery.shipping.deploying import deploy, tear_down_if_broken
-from pawlwork.workflows.delivery.shipping.following import follow
+from pawlwork.workflows.delivery.plan.preparation import prepare_run
+from pawlwork.workflows.delivery.publish.ci_watcher import follow
+from pawlwork.workflows.delivery.publish.phases import delivery
+from pawlwork.workflows.delivery.review import reviews
+from pawlwork.workflows.delivery.rounds import editor as roles
+from pawlwork.workflows.delivery.rounds import package_installation, ratchet, stalls
 from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workflows.delivery.state.plan import Plan
 
 _KEPT_CHARACTERS = 4000
 
@@ -42,7 +45,7 @@ async def prompt(job: DeliveryJob) -> Outcome:
 async def audit(job: DeliveryJob) -> Outcome:
     if not job.settings.review_first:  # It was resumed without.
         return Next(_first_work(job))
-    audited = await reviewing.audit(job)
+    audited = await reviews.audit(job)
     return audited if isinstance(audited, Wait) else Next(_first_work(job), [audited])
 
 
@@ -53,7 +56,7 @@ def _first_work(job: DeliveryJob) -> str:
 async def proposal(job: DeliveryJob) -> Outcome:
     answer = await job.consult(roles.planner_role(job), "plan")
     if answer.stall:
-        return End("failed", "stalled", stagnation.summary(job.state, "planner"), resume_phase="proposal")
+        return End("failed", "stalled", stalls.summary(job.state, "planner"), resume_phase="proposal")
     if not isinstance(plan := answer.submitted, Plan):
         return End("failed", "no_plan", f"The planner {answer.fault}.", resume_phase="proposal")
     criteria = [Check(command=each.check, kind="criterion") for each in plan.criteria if each.check]
@@ -64,7 +67,7 @@ async def proposal(job: DeliveryJob) -> Outcome:
 
 
 async def agreement(job: DeliveryJob) -> Outcome:
-    match deciding.latest_decision(job) or (("approve", "") if job.state.approves_itself else None):
+    match decisions.latest_decision(job) or (("approve", "") if job.state.approves_itself else None):
         case "approve", _:
             return Next("implementation", [PlanDecided(status="approved")])
         case "revise", feedback:
@@ -77,17 +80,17 @@ async def agreement(job: DeliveryJob) -> Outcome:
 async def implementation(job: DeliveryJob) -> Outcome:
     state = job.state
     if not job.run.recorded(RoundStarted):
-        if ending := controller.end_at_round_limit(state):
+        if ending := next_step.end_at_round_limit(state):
             return ending
-        first = [controller.score_base(state)] if state.round.number == 0 else []
+        first = [next_step.score_base(state)] if state.round.number == 0 else []
         await job.run.record(*first, RoundStarted(number=state.round.number + 1))
     work = await job.agent("editor").perform(roles.editor_role(job), "edit")
     job.refresh_agent_logins()
     for request in parse_written_requests(work.text):
         await roles.request_change(job, request)
-    await operations.run_written(job, work.text)
+    await live_commands.run_written(job, work.text)
     snapshot, saved, restored = job.open_workspace().snapshot_round()
-    if await installing.update_locks(job, snapshot.tree):
+    if await package_installation.update_locks(job, snapshot.tree):
         snapshot, saved = job.open_workspace().snapshot()
     job.keep_ref(snapshot.tree, f"round-{state.round.number}")
     said = clip(work.text, _KEPT_CHARACTERS)
@@ -99,8 +102,8 @@ async def implementation(job: DeliveryJob) -> Outcome:
         message = f"The editor gave up: {clip(work.submitted.reason, _KEPT_CHARACTERS)}"
         return End("failed", "gave_up", message, resume_phase="implementation", events=events)
     # Work that was cut off may pass the checks and still be half done.
-    has_only_looked = snapshot.tree == state.tree and operations.awaits_output(state, work.text)
-    unfinished = (work.interrupted or has_only_looked) and not controller.end_at_round_limit(state)
+    has_only_looked = snapshot.tree == state.tree and live_commands.awaits_output(state, work.text)
+    unfinished = (work.interrupted or has_only_looked) and not next_step.end_at_round_limit(state)
     return Next("implementation" if unfinished else "draft_gate", events)
 
 
@@ -111,33 +114,33 @@ async def draft_gate(job: DeliveryJob) -> Outcome:
     assert state.round.verdict
     await job.run.read_inbox()
     if not job.run.recorded(RoundScored):
-        if outcome := controller.after_checks(state, state.round.verdict):
+        if outcome := next_step.after_checks(state, state.round.verdict):
             return outcome
-        await job.run.record(controller.score_passing_round(state, state.round.verdict))
-    if not state.has_unread_instructions("editor") and (pause := await reviewing.review_change(job)):
+        await job.run.record(next_step.score_passing_round(state, state.round.verdict))
+    if not state.has_unread_instructions("editor") and (pause := await reviews.review_change(job)):
         return pause
     last = state.delivery_phase
-    if state.has_unread_instructions("editor") and not deciding.latest_decision(job):
+    if state.has_unread_instructions("editor") and not decisions.latest_decision(job):
         return Next("implementation")
-    return deciding.outcome_for_finished_work(job, last) or controller.after_review(state) or Next(last)
+    return decisions.outcome_for_finished_work(job, last) or next_step.after_review(state) or Next(last)
 
 
 async def reflection(job: DeliveryJob) -> Outcome:
     state = job.state
-    if controller.has_ticks_to_confirm(state) and (pause := await reviewing.review_ticks(job)):
+    if next_step.has_ticks_to_confirm(state) and (pause := await reviews.review_ticks(job)):
         return pause
-    if decided := deciding.latest_decision(job) and deciding.outcome_for_requests(job):
+    if decided := decisions.latest_decision(job) and decisions.outcome_for_requests(job):
         return decided
-    if controller.is_stuck_on_a_request(state):
-        files = one_line(", ".join(deciding.requested_files(job)), 300)
+    if next_step.is_stuck_on_a_request(state):
+        files = one_line(", ".join(decisions.requested_files(job)), 300)
         effect = f" Approval lets it change {files}." if files else ""
-        message = f"{controller.describe_requests(state)} It has come no further without an answer.{effect}"
+        message = f"{next_step.describe_requests(state)} It has come no further without an answer.{effect}"
         return Wait(DECISION_SIGNAL, "change_requested", message)
-    if stalled := await stagnation.police_the_round(job):
+    if stalled := await stalls.police_the_round(job):
         return stalled
-    if controller.should_rewind(state):
+    if next_step.should_rewind(state):
         await ratchet.rewind_to_best(job)
-    if ending := controller.end_at_round_limit(state):
+    if ending := next_step.end_at_round_limit(state):
         return ending
     verdict, agent = state.round.verdict, job.builtin_agent("editor")
     has_failed = verdict and verdict_for_editor(state, verdict).blocking_checks and not state.round.undone
@@ -157,7 +160,7 @@ def _on_a_verdict(work: Callable[[DeliveryJob], Awaitable[Outcome]], leads_to: l
 
     async def run(job: DeliveryJob) -> Outcome:
         state = job.state
-        answer = deciding.latest_decision(job)
+        answer = decisions.latest_decision(job)
         is_turned_down = answer is not None and answer[0] != "approve"  # That needs no verdict.
         if state.round.verdict and state.is_verdict_stale and not is_turned_down:
             return Next("draft_gate", [*reopen_if_published(state), VerdictInvalidated()])

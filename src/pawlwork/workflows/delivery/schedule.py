@@ -6,15 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from pawlwork.config.settings import Settings
+from pawlwork.engine.checkouts import Checkout
+from pawlwork.engine.summaries import RunSummary, list_project_runs, list_runs
 from pawlwork.errors import PawlError, TryLater, Unavailable
 from pawlwork.project_id import git_folder_of, project_id
-from pawlwork.runs.checkouts import Checkout
-from pawlwork.runs.listing import RunSummary, list_project_runs, list_runs
 from pawlwork.text import replace_surrogates
-from pawlwork.workflows.delivery.shipping.destination import find_target_branch, open_forge_connection, require_project
-from pawlwork.workspace.history import history_contains
-from pawlwork.workspace.remote import current_branch, upstream_name
-from pawlwork.workspace.repository import Repository
+from pawlwork.workflows.delivery.publish.destination import find_target_branch, open_forge_connection, require_project
+from pawlwork.workspace.git.history import history_contains
+from pawlwork.workspace.git.remote import current_branch, upstream_name
+from pawlwork.workspace.git.repository import Repository
 
 
 def schedule_of(home: Path, repository: Repository, goal: str) -> str:

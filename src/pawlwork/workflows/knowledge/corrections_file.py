@@ -5,10 +5,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from pawlwork.config.project_name import digest_of_path, project_name
+from pawlwork.engine.summaries import find_run
 from pawlwork.errors import PawlError
 from pawlwork.home import index_file, state_folder
-from pawlwork.runs.listing import find_run
-from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.git.repository import Repository
 
 _NAMED_BY_A_PATH = re.compile(r"[0-9a-f]{16}")
 _RUNS_TRIED = 5

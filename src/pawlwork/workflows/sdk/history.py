@@ -4,11 +4,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from pawlwork.errors import PawlError
-from pawlwork.sdk.openapi.description import Operation
-from pawlwork.sdk.openapi.diffing import ApiChange, diff_descriptions
-from pawlwork.sdk.project import read_description
 from pawlwork.workflows.sdk.job import SdkJob
-from pawlwork.workspace.repository import Repository
+from pawlwork.workflows.sdk.openapi.description import Operation
+from pawlwork.workflows.sdk.openapi.diff import ApiChange, diff_descriptions
+from pawlwork.workflows.sdk.project.sdk_project import read_description
+from pawlwork.workspace.git.repository import Repository
 
 _MOST_VERSIONS = 10
 

@@ -8,23 +8,23 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from pawlwork.evidence.extent import with_results
-from pawlwork.evidence.gate import Gate
-from pawlwork.evidence.verdict import CheckResult, Finding, Location, Severity, Verdict
+from pawlwork.engine.run import Run
+from pawlwork.gate.extent import with_results
+from pawlwork.gate.gate import Gate
+from pawlwork.gate.verdict import CheckResult, Finding, Location, Severity, Verdict
 from pawlwork.quantities import count_of
-from pawlwork.runs.run import Run
-from pawlwork.sdk.examining import open_checker
-from pawlwork.sdk.gating import SdkGate, run_on_all_cores
-from pawlwork.sdk.languages import Sdk
-from pawlwork.sdk.openapi.description import Operation
-from pawlwork.sdk.openapi.documents import MAX_DESCRIPTION_BYTES
-from pawlwork.sdk.project import SdkProject, product_name
-from pawlwork.sdk.report import MISSING, SdkCheckKind, SdkProblem, format_problems
 from pawlwork.text import clip
+from pawlwork.workflows.delivery.editor_workspace import round_log_folder
 from pawlwork.workflows.delivery.job import DeliveryJob
-from pawlwork.workflows.delivery.workbench import round_log_folder
+from pawlwork.workflows.sdk.checks.checker import open_checker
+from pawlwork.workflows.sdk.checks.sdk_gate import SdkGate, run_on_all_cores
+from pawlwork.workflows.sdk.openapi.description import Operation
+from pawlwork.workflows.sdk.openapi.loader import MAX_DESCRIPTION_BYTES
+from pawlwork.workflows.sdk.problems.report import MISSING, SdkCheckKind, SdkProblem, format_problems
+from pawlwork.workflows.sdk.project.languages import Sdk
+from pawlwork.workflows.sdk.project.sdk_project import SdkProject, product_name
 from pawlwork.workflows.sdk.state import DRIVER, SdkChecked, SdkState
-from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.git.repository import Repository
 
 ONE_LANGUAGE = "sdk-language"
 _NO_EVIDENCE = ("setup", "build", "driver")  # With one of these, the rest was not seen.

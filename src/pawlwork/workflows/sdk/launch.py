@@ -6,23 +6,23 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pawlwork.config.settings import Settings
+from pawlwork.engine.events import Event
+from pawlwork.engine.state import Limits
+from pawlwork.engine.workflow import Launch
 from pawlwork.errors import PawlError
-from pawlwork.runs.events import Event
-from pawlwork.runs.state import Limits
-from pawlwork.runs.workflow import Launch
-from pawlwork.sdk.languages import Sdk
-from pawlwork.sdk.project import SdkProject
-from pawlwork.sdk.report import SdkReport
-from pawlwork.sdk.surveying import gate_settings_for
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.events import PlanDecided, PlanProposed
 from pawlwork.workflows.delivery.launch import RunRequest, build_launch
-from pawlwork.workflows.delivery.progress import EMPTY_PROGRESS
+from pawlwork.workflows.delivery.progress.progress_file import EMPTY_PROGRESS
+from pawlwork.workflows.sdk.checks.survey import gate_settings_for
 from pawlwork.workflows.sdk.job import ONE_LANGUAGE, SdkJob
-from pawlwork.workflows.sdk.planning import plan_for, tests_that_may_change
+from pawlwork.workflows.sdk.plan import plan_for, tests_that_may_change
+from pawlwork.workflows.sdk.problems.report import SdkReport
+from pawlwork.workflows.sdk.project.languages import Sdk
+from pawlwork.workflows.sdk.project.sdk_project import SdkProject
 from pawlwork.workflows.sdk.state import WHOLE_SDK, SdkRequestKind, SdkRunRequested, SdkTask
 from pawlwork.workflows.skills import with_skills
-from pawlwork.workspace.repository import Repository
+from pawlwork.workspace.git.repository import Repository
 
 SDK, ONE_REPOSITORY = "sdk", "sdk-repository"
 _OF_A_CHILD = {

@@ -3,24 +3,24 @@
 from dataclasses import replace
 from pathlib import Path
 
-from pawlwork.runs.events import ChildrenSpawned, Event, RunPaused, SignalReceived
-from pawlwork.runs.workflow import End, Next, Outcome, Phase, Spawn, Wait, Workflow
-from pawlwork.sdk.examining import CHECK_KINDS
-from pawlwork.sdk.project import SdkProject
-from pawlwork.sdk.report import SdkProblem
-from pawlwork.sdk.surveying import Survey
-from pawlwork.sdk.wire.comparing import format_case
-from pawlwork.sdk.wire.conformance import Conformance
-from pawlwork.workflows.delivery import phases, ratchet
-from pawlwork.workflows.delivery.controller import DECISION_SIGNAL
+from pawlwork.engine.events import ChildrenSpawned, Event, RunPaused, SignalReceived
+from pawlwork.engine.workflow import End, Next, Outcome, Phase, Spawn, Wait, Workflow
+from pawlwork.workflows.delivery import phases
+from pawlwork.workflows.delivery.controller.next_step import DECISION_SIGNAL
 from pawlwork.workflows.delivery.events import ChangeReviewed, PlanProposed, RoundEnded, RoundStarted, SnapshotSaved
-from pawlwork.workflows.delivery.preparation import prepare_run
-from pawlwork.workflows.delivery.review import Review
+from pawlwork.workflows.delivery.plan.preparation import prepare_run
+from pawlwork.workflows.delivery.rounds import ratchet
 from pawlwork.workflows.delivery.state import ReviewRecord
-from pawlwork.workflows.sdk import launch, planning, roles
+from pawlwork.workflows.delivery.state.review import Review
+from pawlwork.workflows.sdk import launch, roles
+from pawlwork.workflows.sdk import plan as planning
+from pawlwork.workflows.sdk.checks.checker import CHECK_KINDS
+from pawlwork.workflows.sdk.checks.survey import Survey
 from pawlwork.workflows.sdk.job import SdkJob
-from pawlwork.workflows.sdk.one_language import ONE_LANGUAGE_WORKFLOW
-from pawlwork.workflows.sdk.retrieving import retrieve
+from pawlwork.workflows.sdk.language_phases import ONE_LANGUAGE_WORKFLOW
+from pawlwork.workflows.sdk.problems.report import SdkProblem
+from pawlwork.workflows.sdk.project.sdk_project import SdkProject
+from pawlwork.workflows.sdk.retrieval import retrieve
 from pawlwork.workflows.sdk.state import (
     RepositoriesDelivered,
     RepositoryDelivery,
@@ -33,7 +33,9 @@ from pawlwork.workflows.sdk.state import (
     TasksScheduled,
     task_label,
 )
-from pawlwork.workspace.repository import Repository
+from pawlwork.workflows.sdk.wire.comparison import format_case
+from pawlwork.workflows.sdk.wire.conformance import Conformance
+from pawlwork.workspace.git.repository import Repository
 
 
 async def survey(job: SdkJob) -> Outcome:

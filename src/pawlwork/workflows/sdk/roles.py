@@ -12,20 +12,20 @@ from pydantic import BaseModel, Field
 from pawlwork.agent.events import Brief
 from pawlwork.agent.role import Audience, Role
 from pawlwork.agent.tools import Tool
-from pawlwork.coding.reading_tools import make_read_tools
+from pawlwork.editor.read_tools import make_read_tools
+from pawlwork.engine.state import FrozenModel
 from pawlwork.errors import PawlError, ToolError
 from pawlwork.models.messages import ModelReply, ToolCall
-from pawlwork.runs.state import FrozenModel
-from pawlwork.sdk.openapi.description import Operation
-from pawlwork.sdk.pages import page_path_for
-from pawlwork.sdk.wire.conformance import BusinessRule, Conformance, ConformanceCase
-from pawlwork.sdk.wire.deriving import cases_for, covers, rules_for
 from pawlwork.templates import render
-from pawlwork.workflows.delivery import roles as delivery
-from pawlwork.workflows.delivery.briefing import PromptContext
+from pawlwork.workflows.delivery.context.prompt_context import PromptContext
+from pawlwork.workflows.delivery.rounds import editor as delivery
+from pawlwork.workflows.sdk.docs.pages import page_path_for
 from pawlwork.workflows.sdk.job import SdkJob
-from pawlwork.workflows.sdk.retrieving import RetrievedDocument
+from pawlwork.workflows.sdk.openapi.description import Operation
+from pawlwork.workflows.sdk.retrieval import RetrievedDocument
 from pawlwork.workflows.sdk.state import Evaluation
+from pawlwork.workflows.sdk.wire.cases import cases_for, covers, rules_for
+from pawlwork.workflows.sdk.wire.conformance import BusinessRule, Conformance, ConformanceCase
 
 _SCORE = r"(100|[1-9]?[0-9])"
 _ADVICE = r'(\{"text": "[^"\\\n]{10,200}"\})?'

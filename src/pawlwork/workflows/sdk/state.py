@@ -4,16 +4,16 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from pawlwork.evidence.assembly import configured_checks
-from pawlwork.evidence.presenting import TerminalLines
-from pawlwork.evidence.verdict import Check
-from pawlwork.runs.events import Event
-from pawlwork.runs.state import FrozenModel
-from pawlwork.sdk.report import SdkProblem, SdkReport, format_problems
-from pawlwork.sdk.wire.conformance import Conformance
+from pawlwork.engine.events import Event
+from pawlwork.engine.state import FrozenModel
+from pawlwork.gate.factory import configured_checks
+from pawlwork.gate.report import TerminalLines
+from pawlwork.gate.verdict import Check
 from pawlwork.text import one_line
-from pawlwork.workflows.delivery.review import ReviewIssue
 from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workflows.delivery.state.review import ReviewIssue
+from pawlwork.workflows.sdk.problems.report import SdkProblem, SdkReport, format_problems
+from pawlwork.workflows.sdk.wire.conformance import Conformance
 
 SdkRequestKind = Literal["new", "update", "fix", "drivers", "prompt"]
 # Tasks that are no operation. No operation's name has a space in front.

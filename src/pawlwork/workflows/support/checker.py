@@ -9,10 +9,10 @@ from pawlwork.agent.events import Brief
 from pawlwork.agent.loop import BuiltinAgent
 from pawlwork.agent.role import Audience, Role
 from pawlwork.config.settings import Settings
+from pawlwork.engine.run import Run
 from pawlwork.errors import LimitReached, PawlError, TryLater, Unavailable
 from pawlwork.models.messages import Exchange
 from pawlwork.models.model import Model
-from pawlwork.runs.run import Run
 from pawlwork.templates import render
 from pawlwork.workflows.support.events import AnswerChecked
 from pawlwork.workflows.support.rules import DraftContext, find_rule_violations

@@ -11,31 +11,31 @@ from typing import Any, cast
 
 from pawlwork.agent.events import ModelTraitsLearned
 from pawlwork.config.settings import Settings
+from pawlwork.engine.checkouts import current_project_id
+from pawlwork.engine.events import Event, RunEnded, RunStarted
+from pawlwork.engine.journal import Journal
+from pawlwork.engine.run import BufferedRun, Run, RunObserver
+from pawlwork.engine.state import ModelTraits, Spend
+from pawlwork.engine.summaries import SUPPORT_WORKFLOW
 from pawlwork.errors import LimitReached, PawlError, TryLater, Unavailable
 from pawlwork.home import state_folder
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.models.asking import ask_model
+from pawlwork.models.factory import open_model, require_prices
 from pawlwork.models.messages import ModelRequest
-from pawlwork.models.opening import open_model, require_prices
+from pawlwork.models.single_call import ask_model
 from pawlwork.quantities import format_duration
-from pawlwork.runs.checkouts import current_project_id
-from pawlwork.runs.events import Event, RunEnded, RunStarted
-from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import SUPPORT_WORKFLOW
-from pawlwork.runs.run import BufferedRun, Run, RunObserver
-from pawlwork.runs.state import ModelTraits, Spend
 from pawlwork.templates import render
 from pawlwork.text import one_line
 from pawlwork.workflows.skills import render_skills
-from pawlwork.workflows.support.allowance import DailyBudget
+from pawlwork.workflows.support.answer_stream import AnswerStream, TurnListener
+from pawlwork.workflows.support.daily_budget import DailyBudget
 from pawlwork.workflows.support.events import CustomerAnswered, CustomerAsked, CustomerVoted, TurnState, Vote
-from pawlwork.workflows.support.extending import Extensions
+from pawlwork.workflows.support.extensions import Extensions
 from pawlwork.workflows.support.handover import HandoverWebhook, phrases_for
-from pawlwork.workflows.support.listening import AnswerStream, TurnListener
 from pawlwork.workflows.support.memory import CustomerMemory, forget_customer
 from pawlwork.workflows.support.question import Question
 from pawlwork.workflows.support.records import DailyTokens, TurnRecords
-from pawlwork.workflows.support.shelf import RetrievedPages
+from pawlwork.workflows.support.retrieved_pages import RetrievedPages
 from pawlwork.workflows.support.turn import SupportTurn, TurnResources
 
 _LONGEST_REPLY = 4096

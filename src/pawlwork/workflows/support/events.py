@@ -2,8 +2,8 @@
 
 from typing import Any, Literal
 
-from pawlwork.runs.events import Event, Tone
-from pawlwork.runs.state import FrozenModel, RunState
+from pawlwork.engine.events import Event, Tone
+from pawlwork.engine.state import FrozenModel, RunState
 from pawlwork.text import one_line
 
 # `chat` needed no pages, as a greeting does not.

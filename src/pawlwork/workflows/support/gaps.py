@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from pawlwork.engine.summaries import RunSummary
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.knowledge.languages import english_share
-from pawlwork.knowledge.terms import extract_terms
-from pawlwork.runs.listing import RunSummary
+from pawlwork.knowledge.search.languages import english_share
+from pawlwork.knowledge.search.terms import extract_terms
 from pawlwork.text import one_line
 
 _ALIKE_BY_MEANING, _ALIKE_BY_WORDS = 0.55, 0.5

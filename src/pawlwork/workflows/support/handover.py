@@ -10,9 +10,9 @@ from typing import Any
 
 import httpx2
 
+from pawlwork.engine.run import Run
 from pawlwork.errors import PawlError
-from pawlwork.knowledge.languages import detect_language
-from pawlwork.runs.run import Run
+from pawlwork.knowledge.search.languages import detect_language
 from pawlwork.workflows.support.question import Question, shorten_history
 
 WEBHOOK_VARIABLE = "PAWL_HANDOVER_WEBHOOK"  # No setting, since such an address is itself a secret.

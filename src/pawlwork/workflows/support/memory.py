@@ -11,8 +11,8 @@ import numpy as np
 
 from pawlwork.config.settings import Settings
 from pawlwork.knowledge.documents import Chunk, Document, digest_of, facet
-from pawlwork.knowledge.selection import select_index
-from pawlwork.knowledge.stores.opening import open_store
+from pawlwork.knowledge.stores.factory import open_store
+from pawlwork.knowledge.stores.selection import select_index
 from pawlwork.knowledge.stores.store import IndexEntry, Manifest, Store, StoredDocument
 from pawlwork.text import one_line
 from pawlwork.workflows.support.records import TurnRecords

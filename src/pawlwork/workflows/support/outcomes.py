@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 
-from pawlwork.knowledge.passages import likeliest_source
+from pawlwork.knowledge.answers.passages import likeliest_source
 from pawlwork.workflows.support.drafts import AnswerDraft
 from pawlwork.workflows.support.events import AnswerOutcome
-from pawlwork.workflows.support.shelf import RetrievedPages
+from pawlwork.workflows.support.retrieved_pages import RetrievedPages
 
 _DECLINING = re.compile(
     r"\b(?:I|we)\W+(?:\w+\W+){0,2}?(?:could ?n[o']t|can ?not|can't|unable to|did ?n[o']t) (?:find|answer|see)\b"

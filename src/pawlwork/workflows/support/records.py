@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from pawlwork.engine.journal import Journal
+from pawlwork.engine.summaries import IS_LISTED, IS_SUPPORT_TURN, RunSummary, read_summary
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.documents import digest_of
-from pawlwork.runs.journal import Journal
-from pawlwork.runs.listing import IS_LISTED, IS_SUPPORT_TURN, RunSummary, read_summary
-from pawlwork.runs.turns import TurnStatistics
+from pawlwork.workflows.support.turn_statistics import TurnStatistics
 
 _A_BATCH = 200
 

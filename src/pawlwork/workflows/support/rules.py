@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from pawlwork.knowledge.figures import NumberMention, SourceFigures, figures_in
-from pawlwork.knowledge.links import without_links
-from pawlwork.knowledge.sourcing import SourceFacts
-from pawlwork.knowledge.terms import extract_terms
+from pawlwork.knowledge.answers.figures import NumberMention, SourceFigures, figures_in
+from pawlwork.knowledge.answers.links import without_links
+from pawlwork.knowledge.answers.source_facts import SourceFacts
+from pawlwork.knowledge.search.terms import extract_terms
 from pawlwork.text import one_line
 
 _LEAKED_WORDS = 12

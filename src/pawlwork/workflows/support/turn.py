@@ -12,24 +12,24 @@ from pawlwork.agent.loop import BuiltinAgent
 from pawlwork.agent.role import Audience, Role
 from pawlwork.agent.tools import Tool
 from pawlwork.config.settings import Settings
+from pawlwork.engine.run import Run
 from pawlwork.errors import PawlError, ToolError
+from pawlwork.knowledge.answers.passages import Passage, likeliest_source
+from pawlwork.knowledge.answers.source_facts import SourceFacts
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.knowledge.passages import Passage, likeliest_source
-from pawlwork.knowledge.sourcing import SourceFacts
 from pawlwork.models.messages import BYTES_PER_TOKEN, ModelReply, OnText
 from pawlwork.models.model import Model
-from pawlwork.runs.run import Run
 from pawlwork.templates import render
 from pawlwork.workflows.support.checker import DraftChecker
 from pawlwork.workflows.support.drafts import NO_ANSWER, AnswerDraft, page_named, read_draft
 from pawlwork.workflows.support.events import AnswerChecked, PagesSearched, SupportAnswer, TurnState
-from pawlwork.workflows.support.extending import Extensions
+from pawlwork.workflows.support.extensions import Extensions
 from pawlwork.workflows.support.handover import HandoverWebhook, phrases_for
 from pawlwork.workflows.support.memory import CustomerMemory
 from pawlwork.workflows.support.outcomes import declines, outcome_of, pages_of
 from pawlwork.workflows.support.question import Question, shorten_history
+from pawlwork.workflows.support.retrieved_pages import RetrievedPages
 from pawlwork.workflows.support.rules import DraftContext, find_unsupported_facts, sources_in
-from pawlwork.workflows.support.shelf import RetrievedPages
 from pawlwork.workflows.support.tools import CheckDraft, GetPage, Remember, Search
 
 CONVERSATION = "answer"

@@ -1,0 +1,69 @@
+"""The metrics. They are counted from the spans and events that are exported, so the two always agree."""
+
+from typing import Any
+
+from opentelemetry.metrics import Meter
+
+from pawlwork.agent.events import StallHandled
+from pawlwork.engine.events import Event, RunEnded, RunPaused, RunStarted
+from pawlwork.telemetry.otlp.conventions import model_of
+from pawlwork.telemetry.spans import Span, TimeUse
+from pawlwork.workflows.delivery.events import RoundStalled, RoundStarted, TreeJudged
+
+_SECONDS = [0.01 * 2**power for power in range(17)]
+_TOKENS = [float(4**power) for power in range(14)]
+
+
+class Metrics:
+    def __init__(self, meter: Meter) -> None:
+        def seconds(name: str, description: str) -> Any:
+            return meter.create_histogram(name, "s", description, explicit_bucket_boundaries_advisory=_SECONDS)
+
+        self._calls = seconds("gen_ai.client.operation.duration", "Calls to models")
+        self._steps = seconds("pawl.step.duration", "Phases, tools, retrieval, the sandbox and checks")
+        self._tokens = meter.create_histogram(
+            "gen_ai.client.token.usage", "{token}", "Tokens of a call", explicit_bucket_boundaries_advisory=_TOKENS
+        )
+        self._cost = meter.create_counter("pawl.cost", "{USD}", "Money spent on models whose price is known")
+        self._time = meter.create_counter("pawl.time", "s", "Time spent waiting, executing and verifying")
+        self._starts = meter.create_counter("pawl.runs.started", "{run}")
+        self._endings = meter.create_counter("pawl.runs.ended", "{run}", "A run that is resumed ends again")
+        self._waits = meter.create_counter("pawl.waits", "{wait}", "Pauses for a person or a usage limit")
+        self._rounds = meter.create_counter("pawl.rounds", "{round}")
+        self._verdicts = meter.create_counter("pawl.verdicts", "{verdict}")
+        self._stalls = meter.create_counter("pawl.stalls", "{intervention}")
+
+    def count_span(self, span: Span, run: RunStarted) -> None:
+        labels = {"pawl.workflow": run.workflow} | ({"error.type": span.error} if span.error else {})
+        if span.kind == "model":
+            labels |= model_of(span) | {"gen_ai.operation.name": "chat"}
+            self._calls.record(span.seconds, labels)
+            if usage := span.reply and span.reply.usage:
+                self._tokens.record(usage.input_tokens, labels | {"gen_ai.token.type": "input"})
+                self._tokens.record(usage.output_tokens, labels | {"gen_ai.token.type": "output"})
+        elif span.kind == "agent" and span.spend.cost:
+            self._cost.add(span.spend.cost, {"pawl.workflow": run.workflow, **model_of(span)})
+        elif span.kind not in ("run", "wait", "agent"):
+            # A check's command, and a tool that a model made up, would each start a series of their own.
+            name = {"pawl.phase": span.name} if span.kind == "phase" else {}
+            self._steps.record(span.seconds, labels | {"pawl.span.kind": span.kind} | name)
+
+    def count_event(self, event: Event[Any], run: RunStarted) -> None:
+        labels = {"pawl.workflow": run.workflow}
+        match event:
+            case RunStarted() if not run.parent:
+                self._starts.add(1, labels)
+            case RunEnded() if not run.parent and event.reason != "paused":
+                self._endings.add(1, labels | {"pawl.status": event.status, "pawl.reason": event.reason or "none"})
+            case RunPaused() if not run.parent:
+                self._waits.add(1, labels | {"pawl.reason": event.reason})
+            case RoundStarted():
+                self._rounds.add(1, labels)
+            case TreeJudged():
+                self._verdicts.add(1, labels | {"pawl.verdict": event.verdict.verdict})
+            case StallHandled() | RoundStalled():
+                self._stalls.add(1, labels | {"pawl.rule": event.rule, "pawl.remedy": event.remedy})
+
+    def count_time(self, use: TimeUse, seconds: float, run: RunStarted) -> None:
+        if seconds > 0:
+            self._time.add(seconds, {"pawl.workflow": run.workflow, "pawl.time.use": use})

@@ -1,1 +1,0 @@
-"""The doors that a browser or another program reaches over HTTP."""
