@@ -32,6 +32,7 @@ class IndexSetup:
         self, base: KnowledgeBase, patience: float, say: Callable[[str], None], on_progress: OnIndexProgress
     ) -> None:
         self._base, self._patience, self._say, self._on_progress = base, patience, say, on_progress
+        self.has_seeded = False
 
     def run(self, named: Sequence[str]) -> Iterator[tuple[str, str]]:
         """Each step, and what came of it. With none named, all that make sense are taken."""
@@ -102,5 +103,6 @@ class IndexSetup:
             command = f"pawl kb init seed{base.index_flag}"
             return f"skipped, since the index has documents of your own; `{command}` adds them anyway"
         report = Indexer(base, self._on_progress).add_all([SAMPLES])
+        self.has_seeded = True
         articles = count_of(report.added + report.updated + report.unchanged, "sample article")
         return f"{articles}, {report.added} of them new"
