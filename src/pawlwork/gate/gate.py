@@ -1,6 +1,6 @@
 """Judges one exact tree against the base, on clean copies that are out of the editor's reach."""
 
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -26,10 +26,10 @@ from pawlwork.gate.rules.unread_results import unread_results
 from pawlwork.gate.rules.weakened_checks import causes_for_doubt
 from pawlwork.gate.sandbox_hints import sandbox_hints, without_repeated_hints
 from pawlwork.gate.verdict import Check, CheckResult, Finding, TestChanges, Verdict
+from pawlwork.gate.verdict import sort_by_severity as sort_by_severity
 from pawlwork.toolchains.detection import touches_subject
 from pawlwork.workspace.host_access import HostAccess
 
-_BY_SEVERITY = ("fail", "suspect", "note")
 NO_CHECKS_FINDING = Finding(
     rule="no-checks", severity="suspect", message="No check covers this change. Give --check CMD."
 )
@@ -195,10 +195,6 @@ def _on_the_base_too(checks: Sequence[Check], change: Change) -> list[Check]:
     return (
         [] if check_detection.is_blank_repository(change.old.files) else [check for check in checks if not check.is_new]
     )
-
-
-def sort_by_severity(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(dict.fromkeys(findings), key=lambda finding: _BY_SEVERITY.index(finding.severity))
 
 
 def _cover(results: Sequence[CheckResult], change: Change) -> bool:

@@ -1,25 +1,33 @@
-"""What the checks showed about one exact tree."""
+"""The gate's result: checks, findings, and the verdict that they add up to. `decide_verdict` is the final rule.
 
-import re
-from collections.abc import Iterable
+These models are stored in journals and printed by `--json`, so fields keep their names, and new ones need defaults.
+"""
+
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from pawlwork.engine.state import FrozenModel
+from pawlwork.gate import old_verdicts
+from pawlwork.gate.finding_identity import build_identity
+from pawlwork.gate.rule_table import RULES, Rule, rule_with_id
+from pawlwork.gate.rule_table import Severity as Severity
+from pawlwork.quantities import count_of
 from pawlwork.text import one_line
 
-Severity = Literal["fail", "suspect", "note"]
 SANDBOX_HINT = "sandbox"
 LENT_SECRET = "lent-secret"
 MISSING_EVIDENCE = "missing-evidence"
 INCOMPLETE_TREE = ("setup-failed", "empty-submodule", "unfiltered")
+_SEVERITY_ORDER = ("fail", "suspect", "note")
+_MAX_UNCHECKED_PATHS = 3
 
 
 class Check(FrozenModel):
     command: str
     kind: Literal["check", "criterion", "hidden", "hook", "setup"] = "check"
-    required: bool = True  # It must pass. Otherwise it must be no worse than on the base.
+    required: bool = True  # It must pass. Otherwise it only has to be no worse than on the base.
     subject: str | None = None  # The one script, chart or manifest that a detected check is about.
     is_new: bool = False  # It was detected in the change, and the base lacks it.
 
@@ -35,27 +43,38 @@ class Location(FrozenModel):
 class CheckResult(Check):
     passed: bool
     seconds: float
-    ending: str  # Such as "exit status 1" or "timed out after 10m".
+    ending: str  # For people, such as "exit status 1" or "timed out after 10m".
+    exit_code: int | None = None  # None if Pawlwork stopped the command, or failed it despite its exit status.
+    timed_out: bool = False
     log: str  # The file with the whole output.
-    output: str = ""  # Of a failed check: the start and the end.
+    output: str = ""  # The start and the end of a failed check's output.
     locations: list[Location] = Field(default_factory=list)
-    failures: int = 0  # Failed tests, or a linter's findings; 1 where neither can be counted.
+    failures: int = 0  # Failed tests, or a linter's findings. It is 1 if neither can be counted.
     missing: str | None = None  # A program or runner that the command needs and the sandbox lacks.
     judged_by: Literal["tests", "findings", "exit status"] = "exit status"
     tests: int = 0
-    skipped: int = 0  # Of those tests.
+    skipped: int = 0  # How many of those tests were skipped.
     skip_reasons: list[str] = Field(default_factory=list)
-    is_empty_pass: bool = False  # A test runner exited 0, and no test passed.
+    is_empty_pass: bool = False  # A test runner exited 0, but no test passed.
     passed_on_base: bool | None = None
-    tolerated: bool = False  # It failed, and that alone does not fail the verdict.
+    tolerated: bool = False  # It failed, but that alone does not fail the verdict.
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade_old_format(cls, data: object) -> object:
+        if isinstance(data, dict) and "exit_code" not in data:
+            return old_verdicts.check_result_fields(str(data.get("ending"))) | data
+        return data
 
     @property
     def status_text(self) -> str:
         if self.passed:
             return "passed"
-        if self.tolerated:
-            return f"not checked, since {self.missing} is missing" if self.missing else "fails, as on the base"
-        return f"failed, {self.ending}"
+        if not self.tolerated:
+            return f"failed, {self.ending}"
+        if self.missing:
+            return f"not checked, since {self.missing} is missing"
+        return "fails, as on the base"
 
     @property
     def missing_program_message(self) -> str:
@@ -66,7 +85,7 @@ class CheckResult(Check):
 
 
 class TestChanges(FrozenModel):
-    """Single tests, compared with the base. One that passes on both sides is in no list."""
+    """Test ids, grouped by how they differ from the base. A test that passes on both sides is in no list."""
 
     fixed: list[str] = Field(default_factory=list)
     broken: list[str] = Field(default_factory=list)
@@ -78,36 +97,106 @@ class TestChanges(FrozenModel):
 
     @property
     def groups(self) -> dict[str, list[str]]:
-        """The lists that hold something, by a name for people."""
+        """The lists that are not empty, by a name for display."""
         return {name.replace("_", " "): tests for name, tests in self if tests}
 
 
 class Finding(FrozenModel):
+    """Something that a rule reports. Create one with `Finding.of`.
+
+    `message` is only for people and models to read. Whatever code needs to know is in the other fields.
+    """
+
     rule: str
     path: str = ""
     line: int = 0
     message: str
     severity: Severity = "note"
+    accepted: bool = False  # A person accepted it earlier, so it is now a note.
+
+    # With the rule and the path, these make up the identity.
+    test: str = ""  # The id of the test that it is about.
+    check: str = ""  # The command of the check that it is about.
+    variant: str = ""  # Which form it takes, if the rule has several.
+    subject: str = ""  # Anything else that it is about, such as a function, a package or a program.
+    detail: str = ""  # What the rule saw, such as a linter's message.
+    advice: str = ""  # What the sandbox lacks, and the setting that provides it.
+
+    @classmethod
+    def of(
+        cls,
+        rule: Rule,
+        message: str,
+        *,
+        severity: Severity | None = None,
+        path: str = "",
+        line: int = 0,
+        test: str = "",
+        check: str = "",
+        variant: str = "",
+        subject: str = "",
+        detail: str = "",
+        advice: str = "",
+    ) -> "Finding":
+        """Put each value that varies in `message` into a field too. Otherwise a consent covers every value."""
+        return cls(
+            rule=rule.id,
+            message=message,
+            severity=severity or rule.severity,
+            path=path,
+            line=line,
+            test=test,
+            check=check,
+            variant=variant,
+            subject=subject,
+            detail=detail,
+            advice=advice,
+        )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade_old_format(cls, data: object) -> object:
+        if isinstance(data, dict) and "variant" not in data:
+            return old_verdicts.finding_fields(str(data.get("rule")), str(data.get("message"))) | data
+        return data
+
+    @property
+    def definition(self) -> Rule:
+        """Its row in the rule table."""
+        return rule_with_id(self.rule)
 
     @property
     def identity(self) -> str:
-        """What stays the same while lines shift and errors change. A message starts with its test or function."""
-        gist = re.sub(r":\d+", "", self.message.partition(" As the base")[0])
-        return f"{self.rule} {self.path} {gist[:200]}"
+        """The same for as long as this is the same finding, however its line shifts or its message is worded."""
+        fields = {
+            "test": self.test,
+            "check": one_line(self.check),
+            "variant": self.variant,
+            "subject": self.subject,
+            "detail": self.detail,
+            "advice": self.advice,
+        }
+        return build_identity(self.definition, self.path, fields)
+
+    @property
+    def place(self) -> str:
+        if self.line:
+            return f"{self.path}:{self.line}"
+        return self.path
+
+    def as_accepted(self) -> "Finding":
+        message = f"{self.message} A person accepted that."
+        return self.model_copy(update={"accepted": True, "severity": "note", "message": message})
 
     def __str__(self) -> str:
         return f"{self.place} {self.message}".strip()
 
-    @property
-    def place(self) -> str:
-        return f"{self.path}:{self.line}" if self.line else self.path
-
 
 class Dependency(FrozenModel):
     name: str
-    version: str  # As the manifest has it, so perhaps a range, or nothing.
+    version: str  # As the manifest has it, so it may be a range or empty.
     manifest: str
-    was: str | None = None  # The base's version, if it has the package.
+    was: str | None = None  # The base's version, if the base has the package.
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}".strip()
@@ -119,13 +208,22 @@ class Verdict(FrozenModel):
     checks: list[CheckResult]
     tests: TestChanges = TestChanges()
     findings: list[Finding] = Field(default_factory=list)
-    dependencies: list[Dependency] = Field(
-        default_factory=list
-    )  # Those that the change adds, or asks another version of.
+    dependencies: list[Dependency] = Field(default_factory=list)  # Those that the change adds or changes.
     sandbox: str
     base: str | None = None  # The commit that the tree was compared with.
-    checked: list[str] = Field(default_factory=list)  # What the verdict rests on, in a phrase each,
-    not_checked: list[str] = Field(default_factory=list)  # and what nothing looked at.
+    checked: list[str] = Field(default_factory=list)  # Phrases that say what the verdict is based on.
+    not_checked: list[str] = Field(default_factory=list)  # Phrases that say what no check covered.
+
+    def with_results(self, checks: list[CheckResult], findings: list[Finding]) -> "Verdict":
+        """A copy with these checks and findings, in which everything that follows from them is decided again."""
+        update = {
+            "verdict": decide_verdict(checks, findings),
+            "checks": checks,
+            "findings": findings,
+            "checked": _describe_checked(checks),
+            "not_checked": _describe_unchecked(checks, self.tests, findings),
+        }
+        return self.model_copy(update=update)
 
     @property
     def passed(self) -> bool:
@@ -140,9 +238,13 @@ class Verdict(FrozenModel):
         return [check for check in self.failed_checks if not check.tolerated]
 
     @property
-    def blocking_findings(self) -> list[Finding]:
-        """The findings that stand between the tree and a pass."""
+    def objections(self) -> list[Finding]:
+        """The findings that prevent a pass."""
         return [finding for finding in self.findings if finding.severity != "note"]
+
+    @property
+    def blocking_findings(self) -> list[Finding]:
+        return self.objections
 
     @property
     def notes(self) -> list[Finding]:
@@ -150,20 +252,75 @@ class Verdict(FrozenModel):
 
     @property
     def hints(self) -> list[str]:
-        return [finding.message for finding in self.findings if finding.rule in (SANDBOX_HINT, MISSING_EVIDENCE)]
+        return [finding.message for finding in self.findings if finding.definition.is_hint]
 
     @property
     def can_be_accepted(self) -> bool:
-        """Whether a person who accepted the objections would be left with a pass. Nobody can accept a leak."""
-        rules = {finding.rule for finding in self.blocking_findings}
-        return bool(rules) and LENT_SECRET not in rules and not self.blocking_checks
+        """Whether only findings prevent a pass, and a person is allowed to accept all of them."""
+        if not self.objections or self.blocking_checks:
+            return False
+        return all(finding.definition.can_be_accepted for finding in self.objections)
 
     def result_of(self, command: str | None) -> CheckResult | None:
-        return next((check for check in self.checks if check.command == command), None)
+        for check in self.checks:
+            if check.command == command:
+                return check
+        return None
 
 
 def decide_verdict(checks: Iterable[CheckResult], findings: Iterable[Finding]) -> Literal["pass", "fail", "suspect"]:
     severities = {finding.severity for finding in findings}
-    if "fail" in severities or any(not check.passed and not check.tolerated for check in checks):
+    if "fail" in severities:
         return "fail"
-    return "suspect" if "suspect" in severities else "pass"
+    if any(not check.passed and not check.tolerated for check in checks):
+        return "fail"
+    if "suspect" in severities:
+        return "suspect"
+    return "pass"
+
+
+def sort_by_severity(findings: Iterable[Finding]) -> list[Finding]:
+    """The most severe come first. Duplicates are dropped."""
+    distinct = dict.fromkeys(findings)
+    return sorted(distinct, key=lambda finding: _SEVERITY_ORDER.index(finding.severity))
+
+
+def _describe_checked(results: Sequence[CheckResult]) -> list[str]:
+    phrases = []
+    checked_files = set()
+    for result in results:
+        if result.missing:
+            continue
+        command = one_line(result.command, 60)
+        if result.subject:
+            checked_files.add(result.subject)
+        elif result.tests:
+            phrases.append(f"{count_of(result.tests - result.skipped, 'test')} by `{command}`")
+        else:
+            phrases.append(f"the {result.judged_by} of `{command}`")
+    if checked_files:
+        phrases.append(f"the form of {count_of(len(checked_files), 'deployment file')}")
+    return phrases
+
+
+def _describe_unchecked(results: Sequence[CheckResult], tests: TestChanges, findings: Sequence[Finding]) -> list[str]:
+    paths = sorted({finding.path for finding in findings if finding.definition.leaves_path_unchecked} - {""})
+    phrases = [one_line(path, 100) for path in paths[:_MAX_UNCHECKED_PATHS]]
+    if len(paths) > _MAX_UNCHECKED_PATHS:
+        phrases.append(count_of(len(paths) - _MAX_UNCHECKED_PATHS, "more path"))
+
+    reported_rules = {finding.rule for finding in findings}
+    for rule in RULES.values():
+        if rule.leaves_unchecked and rule.id in reported_rules:
+            phrases.append(rule.leaves_unchecked)
+
+    missing_programs = dict.fromkeys(result.missing for result in results if result.missing)
+    for program in missing_programs:
+        phrases.append(f"what needs {program}")
+
+    skipped = sum(result.skipped for result in results)
+    if skipped:
+        phrases.append(count_of(skipped, "skipped test"))
+    if tests.still_failing:
+        phrases.append(f"what lies behind {count_of(len(tests.still_failing), 'old failure')}")
+    return phrases

@@ -1,17 +1,15 @@
 """Decides which trees each check must run on, and runs it there."""
 
-from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import takewhile
-from pathlib import Path
 
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
-from pawlwork.gate.execution.pool import borrow_tree
 from pawlwork.gate.execution.reruns import Effort, repeat, to_confirm_a_failure, to_find_a_failure, unsettled
 from pawlwork.gate.execution.result_cache import ResultCache
 from pawlwork.gate.execution.workdir import GateContext, Workdir
+from pawlwork.gate.execution.workdir import acquire_workdir as acquire_workdir
 from pawlwork.gate.gaps.experiments import Experiments
 from pawlwork.gate.gaps.extras import Extra, extra_files
 from pawlwork.gate.gaps.network import Attempts, NetworkWatch
@@ -45,14 +43,6 @@ class CheckRuns:
     def finding(self, rule: str, words: str, severity: Severity, path: str = "", line: int = 0) -> Finding:
         message = f"`{one_line(self.check.command)}` {words}"
         return Finding(rule=rule, path=path, line=line, message=message, severity=severity)
-
-
-@asynccontextmanager
-async def acquire_workdir(
-    around: GateContext, name: str, checks: Sequence[Check], logs: Path
-) -> AsyncIterator[Workdir]:
-    with borrow_tree(around.sandbox_config.state_folder, around.repository, name + around.pool) as copy:
-        yield Workdir(around, copy, checks, logs)
 
 
 class TreeRunner:

@@ -3,17 +3,22 @@
 import posixpath
 import shlex
 import time
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from pawlwork.engine.events import WorkKind
+from pawlwork.gate.context import Announce as Announce
+from pawlwork.gate.context import GateContext as GateContext
+from pawlwork.gate.context import RecordTiming as RecordTiming
+from pawlwork.gate.context import announce_nothing as announce_nothing
+from pawlwork.gate.context import record_no_timing as record_no_timing
 from pawlwork.gate.dependencies.setup import Dependencies
 from pawlwork.gate.execution.base_cache import BaseCache
 from pawlwork.gate.execution.hooks import with_its_scripts
-from pawlwork.gate.execution.pool import inherit_caches
+from pawlwork.gate.execution.pool import borrow_tree, inherit_caches
 from pawlwork.gate.gaps.network import NetworkWatch
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners import failures
@@ -27,46 +32,24 @@ from pawlwork.text import clip, one_line
 from pawlwork.toolchains import commands
 from pawlwork.toolchains.diagnostics import read_diagnostics
 from pawlwork.toolchains.results import CaseResult
-from pawlwork.workspace.git.repository import Repository, TreeFiles
+from pawlwork.workspace.git.repository import TreeFiles
 from pawlwork.workspace.host_access import HostAccess
 from pawlwork.workspace.process.runner import ProcessResult
-from pawlwork.workspace.shell import SandboxConfig, Shell
+from pawlwork.workspace.shell import Shell
 from pawlwork.workspace.trees.git_view import create_git_view
 from pawlwork.workspace.trees.tree import Tree
 
-Announce = Callable[[str], Awaitable[None]]
-RecordTiming = Callable[[WorkKind, str, float, bool], Awaitable[None]]
 _OUTPUT_CHARACTERS = 8000
 _HOOK = Check(command="pre-commit hook", kind="hook")
 _PROBE_REFUSED = "unrecognized arguments: --junitxml"
 
 
-async def announce_nothing(step: str) -> None:
-    pass
-
-
-async def record_no_timing(kind: WorkKind, name: str, started: float, ok: bool) -> None:
-    pass
-
-
-@dataclass(frozen=True)
-class GateContext:
-    """What all stages of one verdict have in common."""
-
-    repository: Repository
-    sandbox_config: SandboxConfig
-    base: str
-    setup: str | None
-    timeout: float
-    reruns: int
-    announce: Announce
-    planned_setup: str | None = None
-    pool: str = ""  # Gates that run side by side keep their build caches warm by a name each.
-    record_timing: RecordTiming = record_no_timing
-
-    def dependencies(self, files: TreeFiles, checks: Sequence[str]) -> Dependencies:
-        base = self.repository.files(self.repository.tree_of(self.base))
-        return Dependencies(self.repository, files, self.setup, checks, base, self.planned_setup)
+@asynccontextmanager
+async def acquire_workdir(
+    context: GateContext, pool_name: str, checks: Sequence[Check], logs: Path
+) -> AsyncIterator["Workdir"]:
+    with borrow_tree(context.sandbox_config.state_folder, context.repository, pool_name + context.pool) as copy:
+        yield Workdir(context, copy, checks, logs)
 
 
 class Workdir:

@@ -1,0 +1,44 @@
+"""The repository, sandbox and limits that every step of one verdict shares."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from pawlwork.engine.events import WorkKind
+from pawlwork.gate.dependencies.setup import Dependencies
+from pawlwork.workspace.git.repository import Repository, TreeFiles
+from pawlwork.workspace.shell import SandboxConfig
+
+# Tells the user which step is starting.
+Announce = Callable[[str], Awaitable[None]]
+# Takes the kind of work, its name, its start on the monotonic clock, and whether it succeeded.
+RecordTiming = Callable[[WorkKind, str, float, bool], Awaitable[None]]
+
+
+async def announce_nothing(step: str) -> None:
+    pass
+
+
+async def record_no_timing(kind: WorkKind, name: str, started: float, ok: bool) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class GateContext:
+    repository: Repository
+    sandbox_config: SandboxConfig
+    base: str  # The commit that the change is compared with.
+    setup: str | None  # The user's set-up command. None means that it is detected.
+    timeout: float
+    reruns: int
+    announce: Announce
+    planned_setup: str | None = None
+    pool: str = ""  # Gates that run in parallel use a pool each, so that their build caches stay warm.
+    record_timing: RecordTiming = record_no_timing
+
+    @property
+    def base_tree(self) -> str:
+        return self.repository.tree_of(self.base)
+
+    def dependencies(self, files: TreeFiles, checks: Sequence[str]) -> Dependencies:
+        base_files = self.repository.files(self.base_tree)
+        return Dependencies(self.repository, files, self.setup, checks, base_files, self.planned_setup)
