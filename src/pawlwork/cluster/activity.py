@@ -87,7 +87,7 @@ class AdvanceActivity:
         mark.unlink(missing_ok=True)
         await SnapshotSync.attach(run, is_current)
         if not is_current:
-            await launch.reconfigure(run, self._own_settings, is_here=True)
+            await launch.reconfigure(run, self._own_settings, on_worker=True)
             if isinstance(state, SdkState):
                 await asyncio.to_thread(prepare_worker_clones, state)
         await self._engine.drive(run, one_phase=True)
