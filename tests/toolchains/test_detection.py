@@ -25,8 +25,8 @@ def test_checks_and_setup_are_detected(new_project, files, checks, setup):
     repository = Repository.find(new_project().commit(files).root)
     committed = repository.files("HEAD")
     assert detect_checks(committed) == checks
-    found = Dependencies(repository, committed, None, checks).setup
-    assert setup in found if setup else not found
+    detected = Dependencies(repository, committed, None, checks).setup
+    assert setup in detected if setup else not detected
 
 
 def test_only_places_in_the_repository_are_reported():
@@ -34,8 +34,8 @@ def test_only_places_in_the_repository_are_reported():
         File "/usr/lib/python3/a.py", line 9
         ./src/b.ts(12,5): error      --> src/c.rs:7:9       d_test.go:21: got 1
         at f (node_modules/x/a.js:1:1)      a.py:3: again"""
-    found = find_locations(output, {"a.py", "src/b.ts", "src/c.rs", "pkg/d_test.go"})
-    assert list(map(str, found)) == ["a.py:3", "src/b.ts:12", "src/c.rs:7", "pkg/d_test.go:21"]
+    locations = find_locations(output, {"a.py", "src/b.ts", "src/c.rs", "pkg/d_test.go"})
+    assert list(map(str, locations)) == ["a.py:3", "src/b.ts:12", "src/c.rs:7", "pkg/d_test.go:21"]
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_a_plain_install_of_the_project_is_a_copy_that_goes_stale(tmp_path, deta
     record = tmp_path / ".venv/lib/python3.11/site-packages/calc-1.dist-info/direct_url.json"
     record.parent.mkdir(parents=True)
     record.write_text(f'{{"dir_info": {details}, "url": "file:///project"}}')
-    assert holds_copy_of_source(tmp_path, [".venv"]) == is_copy
+    assert holds_copy_of_source(tmp_path / ".venv") == is_copy
 
 
 def setup_of(project):

@@ -12,12 +12,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pawlwork.gate.changes.embedded_tests import with_tests_of
-from pawlwork.gate.changes.manifests import with_settings_of
 from pawlwork.gate.changes.syntax import SourceFile
 from pawlwork.gate.runners.failures import error_lines
 from pawlwork.gate.runners.output import read_printed_cases, remove_noise
-from pawlwork.gate.runners.reports import junit_cases
+from pawlwork.toolchains import junit
 from pawlwork.toolchains.diagnostics import Diagnostic, new_diagnostics, read_diagnostics
+from pawlwork.toolchains.manifests import with_settings_of
+from pawlwork.toolchains.runners import pytest as pytest_runner
 
 from helpers.suites import MENDED
 
@@ -60,16 +61,18 @@ def test_output_that_is_cut_off_turns_no_failure_into_a_pass(results, printer, l
 @given(st.dictionaries(st.text(st.characters(categories=["L", "P", "S"]), min_size=1), OUTCOMES), st.integers(0, 3))
 def test_junit_cases_are_found_at_any_depth_whatever_the_counts_say(results, depth):
     marks = {"passed": "<flakyFailure/>", "failed": "<error/>", "skipped": "<skipped/>"}
-    cases = "".join(f"<testcase name={quoteattr(name)}>{marks[each]}</testcase>" for name, each in results.items())
+    cases = "".join(
+        f"<testcase name={quoteattr(name)}>{marks[outcome]}</testcase>" for name, outcome in results.items()
+    )
     report = f"<testsuites tests='99'>{'<testsuite>' * depth}{cases}{'</testsuite>' * depth}</testsuites>"
-    assert {case.id: case.outcome for case in junit_cases(report)} == results
+    assert {case.id: case.outcome for case in junit.read_cases(report)} == results
 
 
 def test_a_failure_and_its_failed_teardown_are_one_test(tmp_path):
     source = "import pytest\n@pytest.fixture\ndef bad():\n    yield\n    1 / 0\ndef test_a(bad):\n    assert 0\n"
     (tmp_path / "test_a.py").write_text(source)
     subprocess.run([sys.executable, "-m", "pytest", "--junitxml=out.xml"], cwd=tmp_path, capture_output=True)
-    (case,) = junit_cases((tmp_path / "out.xml").read_text(), from_pytest=True)
+    (case,) = pytest_runner.PROFILE.read_report((tmp_path / "out.xml").read_text())
     assert (case.id, case.outcome) == ("test_a.py::test_a", "failed")
 
 
@@ -88,6 +91,7 @@ def test_any_runner_can_leave_a_junit_report_in_any_encoding(project, encoding):
         "mkfifo out.xml",
         "ln -s /dev/zero out.xml",
         "echo '[1' > $PAWLWORK_REPORTS/a.json",
+        "echo '[1' > $PAWLWORK_REPORTS/jest-1.json",
     ],
 )
 def test_a_report_that_cannot_be_read_leaves_the_exit_status(project, forgery):
@@ -109,16 +113,25 @@ def test_a_report_that_cannot_be_read_leaves_the_exit_status(project, forgery):
     ],
 )
 def test_each_linters_findings_are_read_once(output):
-    found = read_diagnostics(output, lambda path: "a.py" if path.endswith("a.py") else None, beside_tests=False)
-    assert [(each.path, each.line) for each in found] == [("a.py", 3)] and "unused" in found[0].message
+    diagnostics = read_diagnostics(output, lambda path: "a.py" if path.endswith("a.py") else None, beside_tests=False)
+    assert [(diagnostic.path, diagnostic.line) for diagnostic in diagnostics] == [
+        ("a.py", 3)
+    ] and "unused" in diagnostics[0].message
 
 
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.sampled_from(["unused", "too long"]))), st.integers(0, 50))
 def test_findings_that_only_shift_are_not_new_and_one_more_always_is(places, shift):
     old = [Diagnostic(path, line, message) for line, (path, message) in enumerate(places)]
-    new = [each._replace(line=each.line + shift) for each in old]
-    assert new_diagnostics(old, new, {}, lambda each: "", lambda each: "") == []
-    assert len(new_diagnostics(old, [*new, Diagnostic("a", 999, "unused")], {}, lambda each: "", lambda each: "")) == 1
+    new = [diagnostic._replace(line=diagnostic.line + shift) for diagnostic in old]
+    assert new_diagnostics(old, new, {}, lambda diagnostic: "", lambda diagnostic: "") == []
+    assert (
+        len(
+            new_diagnostics(
+                old, [*new, Diagnostic("a", 999, "unused")], {}, lambda diagnostic: "", lambda diagnostic: ""
+            )
+        )
+        == 1
+    )
 
 
 @pytest.mark.parametrize(
@@ -164,12 +177,12 @@ def test_only_what_failed_go_tests_printed_is_shown():
 
 
 @pytest.mark.parametrize(
-    ("output", "telling"),
+    ("output", "expected"),
     [
         ("    a_test.go:7: got 2\n--- FAIL: TestA (0.00s)\nFAIL\nok  \ta/doc\t0.1s\nFAIL\n", "a_test.go:7: got 2"),
         ("ok 1 - a\nnot ok 2 - b\nok 3 - c\n1..3\n", "not ok 2 - b"),
         ("E                     [100%]\n=== ERRORS ===\nE   KeyError: 'a'\n1 error in 0.1s\n", "KeyError: 'a'"),
     ],
 )
-def test_an_excerpt_has_the_error_and_not_the_runners_tally(output, telling):
-    assert error_lines(output, 2) == [telling]
+def test_an_excerpt_has_the_error_and_not_the_runners_tally(output, expected):
+    assert error_lines(output, 2) == [expected]

@@ -1,4 +1,4 @@
-"""`install_dependencies`: tells which package manager is meant, and has it write the manifest and the lock file."""
+"""The `install_dependencies` tool: which package manager is meant, and which of its commands to run."""
 
 import re
 import shlex
@@ -8,9 +8,14 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from pawlwork.errors import ToolError
-from pawlwork.gate.dependencies.manifest_diff import changed_dependencies
-from pawlwork.toolchains.detection import Language, detect_languages, first_command, language_named, match_globs
+from pawlwork.toolchains.detection import detect_languages, first_command, first_rule
+from pawlwork.toolchains.discovery import language_named
+from pawlwork.toolchains.globs import match_globs
+from pawlwork.toolchains.manifests import changed_packages
+from pawlwork.toolchains.profiles import LanguageProfile
 from pawlwork.workspace.git.repository import TreeFiles
+
+_PACKAGE_NAME = re.compile(r"[\w@][^\x00-\x1f]*")
 
 
 class InstallDependencies(BaseModel):
@@ -28,46 +33,62 @@ class InstallDependencies(BaseModel):
     )
 
 
-def choose_language(call: InstallDependencies, files: TreeFiles) -> Language:
-    """One name can be a package in one registry and a trap in another, so in doubt the editor must say."""
+def choose_language(call: InstallDependencies, files: TreeFiles) -> LanguageProfile:
+    """The same name can be a package in one registry and malware in another, so in doubt the editor must say."""
     packages = call.packages or []
-    if bad := [each for each in packages if not re.fullmatch(r"[\w@][^\x00-\x1f]*", each)]:
-        raise ToolError(f"'{bad[0]}' is no package's name. Give no flags or paths; `dev` marks a development package.")
+    for package in packages:
+        if not _PACKAGE_NAME.fullmatch(package):
+            raise ToolError(
+                f"'{package}' is no package's name. Give no flags or paths; `dev` marks a development package."
+            )
     if call.language:
         return language_named(call.language)
-    present = [each for each in detect_languages(files) if each.manifests]
-    with_manifest = [each for each in present if match_globs(files.entries, each.manifests)]
-    by_spelling = [each for each in present if each.spelling and any(re.search(each.spelling, p) for p in packages)]
+    present = [language for language in detect_languages(files) if language.manifests]
+    by_spelling = [language for language in present if _is_spelled_for(language, packages)]
+    with_manifest = [language for language in present if match_globs(files.entries, language.manifests)]
     for candidates in (present, by_spelling, with_manifest):
         if len(candidates) == 1:
             return candidates[0]
-    found = " and ".join(each.name for each in present) or "no manifest"
-    raise ToolError(f"This repository has {found}, so say which `language` the packages are for.")
+    names = " and ".join(language.name for language in present) or "no manifest"
+    raise ToolError(f"This repository has {names}, so say which `language` the packages are for.")
 
 
-def add_command(language: Language, files: TreeFiles, packages: Sequence[str], dev: bool) -> str | None:
-    """None for a project that has only pip."""
+def _is_spelled_for(language: LanguageProfile, packages: Sequence[str]) -> bool:
+    if not language.package_spelling:
+        return False
+    return any(re.search(language.package_spelling, package) for package in packages)
+
+
+def add_command(language: LanguageProfile, files: TreeFiles, packages: Sequence[str], dev: bool) -> str | None:
+    """None for a project that has only pip, whose manifest `python_manifest.py` writes."""
     manifests = match_globs(files.entries, language.manifests)
-    if manifests and all("/" in path and not path.startswith("requirements/") for path in manifests):
+    if manifests and not any(map(_belongs_to_the_root, manifests)):
         raise ToolError(f"This adds only at the root. Add them to {manifests[0]}, then call this without packages.")
     command = first_command(language.add, files)
-    if not command and language.name != "python":
-        raise ToolError(f"Add them to {language.manifests[0]} yourself, then call this again without packages.")
-    return command and f"{command} {shlex.join([*(language.dev_flags if dev else []), *packages])}"
+    if command:
+        flags = language.dev_flags if dev else []
+        return f"{command} {shlex.join([*flags, *packages])}"
+    if language.name == "python":
+        return None
+    raise ToolError(f"Add them to {language.manifests[0]} yourself, then call this again without packages.")
+
+
+def _belongs_to_the_root(manifest: str) -> bool:
+    return "/" not in manifest or manifest.startswith("requirements/")
 
 
 def lock_commands(files: TreeFiles, since: TreeFiles | None = None) -> list[str]:
-    """With `since`, only for lock files that a manifest has left behind since that tree."""
+    """The commands that update the lock files. With `since`, only for those that have gone stale since that tree."""
     commands = []
     for language in detect_languages(files):
-        rule = next((rule for rule in language.lock if rule.applies(files)), None)
-        if rule and (not since or _is_left_behind(rule.files[0], language, files, since)):
+        rule = first_rule(language.lock, files)
+        if rule and (not since or _is_stale(rule.files[0], language, files, since)):
             commands.append(rule.command)
     return commands
 
 
-def _is_left_behind(lock: str, language: Language, files: TreeFiles, since: TreeFiles) -> bool:
-    is_untouched = files.entries.get(lock) == since.entries.get(lock)
-    return is_untouched and bool(
-        changed_dependencies(since, files, language.name) or changed_dependencies(files, since, language.name)
-    )
+def _is_stale(lock_file: str, language: LanguageProfile, files: TreeFiles, since: TreeFiles) -> bool:
+    """Whether a package was added, altered or dropped while the lock file stayed as it was."""
+    if files.entries.get(lock_file) != since.entries.get(lock_file):
+        return False
+    return bool(changed_packages(since, files, language.name) or changed_packages(files, since, language.name))

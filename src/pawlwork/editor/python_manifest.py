@@ -10,85 +10,101 @@ from tomlkit.exceptions import TOMLKitError
 
 from pawlwork.editor.files import WorktreeFiles
 from pawlwork.errors import ToolError
-from pawlwork.gate.dependencies.manifest_diff import parse_requirement
-from pawlwork.toolchains.detection import match_globs
-from pawlwork.toolchains.languages.python.environments import TEST_GROUP, TEST_REQUIREMENT_FILES, VIRTUAL_ENVIRONMENTS
+from pawlwork.toolchains.globs import match_globs
+from pawlwork.toolchains.languages.python.environments import VIRTUAL_ENVIRONMENTS, installed_versions
+from pawlwork.toolchains.languages.python.requirements import TEST_GROUP, TEST_REQUIREMENT_FILES, parse_requirement
 from pawlwork.workspace.git.repository import TreeFiles
+
+# Lists of requirements that this module cannot edit, by the file that holds them.
+_UNEDITABLE_LISTS = {
+    "setup.py": "install_requires",
+    "setup.cfg": "install_requires",
+    "pyproject.toml": "poetry.dependencies",
+}
 
 
 def add_requirements(work: WorktreeFiles, files: TreeFiles, requirements: Sequence[str], dev: bool) -> None:
     """A bare name gets the version that the tree's environment has, if it has one."""
-    if bad := [each for each in requirements if not parse_requirement(each)]:
-        raise ToolError(f"'{bad[0]}' is no Python requirement. Write it like `name` or `name>=1.2`.")
+    for requirement in requirements:
+        if not parse_requirement(requirement):
+            raise ToolError(f"'{requirement}' is no Python requirement. Write it like `name` or `name>=1.2`.")
     try:
-        project = tomlkit.parse(work.text_or_none("pyproject.toml") or "")
-        listed = _list_in(project, files, dev)
+        pyproject = tomlkit.parse(work.text_or_none("pyproject.toml") or "")
+        entries = _dev_list(pyproject, files) if dev else _runtime_list(pyproject, files)
     except (TOMLKitError, AttributeError, TypeError) as error:
         raise ToolError(f"Mend pyproject.toml first: {error}") from None
-    if listed is not None:
-        _put(listed, [_pinned(each, ">=", work.tree.path) for each in requirements])
-        work.write("pyproject.toml", tomlkit.dumps(project))
+    if entries is not None:
+        for requirement in requirements:
+            _add_entry(entries, _with_installed_version(requirement, ">=", work.tree.path))
+        work.write("pyproject.toml", tomlkit.dumps(pyproject))
         return
     path = _requirements_file(files, dev)
     lines = (work.text_or_none(path) or "").splitlines()
-    _put(lines, [_pinned(each, "==", work.tree.path) for each in requirements])
+    for requirement in requirements:
+        _add_entry(lines, _with_installed_version(requirement, "==", work.tree.path))
     work.write(path, "\n".join([*lines, ""]))
 
 
-def _list_in(project: Any, files: TreeFiles, dev: bool) -> Any:
-    """The list in pyproject.toml that the requirement belongs in. None if the project uses requirements files."""
-    table = project.get("project")
-    if dev:
-        groups = [
-            *project.get("dependency-groups", {}).items(),
-            *(table or {}).get("optional-dependencies", {}).items(),
-        ]
-        if named := [group for name, group in groups if TEST_GROUP.fullmatch(name)]:
-            return named[0]
-        if table is None or match_globs(files.entries, TEST_REQUIREMENT_FILES):
-            return None
-        project.setdefault("dependency-groups", {}).setdefault("dev", [])
-        return project["dependency-groups"]["dev"]
-    if table is None or "dependencies" in table.get("dynamic", []):
+def _runtime_list(pyproject: Any, files: TreeFiles) -> Any:
+    """The list of dependencies in pyproject.toml. None if the project keeps them in a requirements file."""
+    project = pyproject.get("project")
+    if project is None or "dependencies" in project.get("dynamic", []):
         return None
-    if not table.get("dependencies") and "requirements.txt" in files.entries:
+    if not project.get("dependencies") and "requirements.txt" in files.entries:
         return None
-    table.setdefault("dependencies", [])
-    return table["dependencies"]
+    project.setdefault("dependencies", [])
+    return project["dependencies"]
+
+
+def _dev_list(pyproject: Any, files: TreeFiles) -> Any:
+    """The list of test dependencies in pyproject.toml. None if the project keeps them in a requirements file."""
+    project = pyproject.get("project")
+    groups = pyproject.get("dependency-groups", {})
+    extras = (project or {}).get("optional-dependencies", {})
+    for name, entries in [*groups.items(), *extras.items()]:
+        if TEST_GROUP.fullmatch(name):
+            return entries
+    if project is None or match_globs(files.entries, TEST_REQUIREMENT_FILES):
+        return None
+    pyproject.setdefault("dependency-groups", {}).setdefault("dev", [])
+    return pyproject["dependency-groups"]["dev"]
 
 
 def _requirements_file(files: TreeFiles, dev: bool) -> str:
     if dev:
-        return next(iter(match_globs(files.entries, TEST_REQUIREMENT_FILES)), "requirements-dev.txt")
-    holders = {"setup.py": "install_requires", "setup.cfg": "install_requires", "pyproject.toml": "poetry.dependencies"}
-    for path, sign in holders.items() if "requirements.txt" not in files.entries else []:
-        if sign in (files.text(path) or ""):
-            raise ToolError(f"Add it to {sign} in {path} yourself, then call this again without packages.")
+        existing = match_globs(files.entries, TEST_REQUIREMENT_FILES)
+        return existing[0] if existing else "requirements-dev.txt"
+    if "requirements.txt" not in files.entries:
+        for path, list_name in _UNEDITABLE_LISTS.items():
+            if list_name in (files.text(path) or ""):
+                raise ToolError(f"Add it to {list_name} in {path} yourself, then call this again without packages.")
     return "requirements.txt"
 
 
-def _put(listed: Any, requirements: Sequence[str]) -> None:
-    """Each replaces the entry of its name, unless it says less than that does."""
-    for requirement in requirements:
-        names = [_name_of(each) for each in listed]
-        if (name := _name_of(requirement)) not in names:
-            listed.append(requirement)
-        elif _normal(requirement) != name:
-            listed[names.index(name)] = requirement
+def _add_entry(entries: Any, requirement: str) -> None:
+    """The requirement replaces the entry of the same name, unless it is only a bare name."""
+    names = list(map(_name_of, entries))
+    name = _name_of(requirement)
+    if name not in names:
+        entries.append(requirement)
+    elif _normalised(requirement) != name:
+        entries[names.index(name)] = requirement
 
 
-def _pinned(requirement: str, operator: str, tree: Path) -> str:
-    records = (path for name in VIRTUAL_ENVIRONMENTS for path in tree.glob(f"{name}/lib/*/site-packages/*.dist-info"))
-    for name, _, version in (record.stem.partition("-") for record in records):
-        if _normal(name) == _normal(requirement) and re.fullmatch(r"[\w.!]+", version):
-            return f"{requirement}{operator}{version}"
+def _with_installed_version(requirement: str, operator: str, tree: Path) -> str:
+    for environment in VIRTUAL_ENVIRONMENTS:
+        for name, version in installed_versions(tree / environment):
+            if _normalised(name) == _normalised(requirement) and re.fullmatch(r"[\w.!]+", version):
+                return f"{requirement}{operator}{version}"
     return requirement
 
 
-def _name_of(requirement: object) -> str | None:
-    parts = parse_requirement(requirement)
-    return parts and _normal(parts[0])
+def _name_of(entry: object) -> str | None:
+    requirement = parse_requirement(entry)
+    if not requirement:
+        return None
+    return _normalised(requirement.name)
 
 
-def _normal(name: str) -> str:
+def _normalised(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name.strip()).lower()

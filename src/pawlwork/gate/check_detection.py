@@ -1,4 +1,4 @@
-"""The checks that a change brings with it. Detection only ever adds to those that were given."""
+"""The checks that a change brings with it. Detection only ever adds to the checks that were given."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,16 +10,12 @@ from pawlwork.gate.projects import SourceProject
 from pawlwork.gate.verdict import Check, Finding
 from pawlwork.text import one_line
 from pawlwork.toolchains import commands
-from pawlwork.toolchains.detection import (
-    detect_checks,
-    detect_file_checks,
-    language_named,
-    match_globs,
-    touches_subject,
-)
+from pawlwork.toolchains.detection import check_rules, detect_checks, detect_file_checks, touches_subject
+from pawlwork.toolchains.discovery import all_languages, language_named
+from pawlwork.toolchains.globs import match_globs
 from pawlwork.workspace.git.repository import TreeFiles
 
-_MOST_UNCHANGED_FILE_CHECKS = 20
+_MAX_UNCHANGED_FILE_CHECKS = 20
 _BOILERPLATE = re.compile(
     r"(?i)(readme|licen[cs]e|copying)(\.\w+)?|\.git\w+|\.editorconfig|pawl\.toml|(agents|claude)\.md"
 )
@@ -31,88 +27,111 @@ def is_blank_repository(files: TreeFiles) -> bool:
 
 
 def with_project_checks(checks: Sequence[Check], change: Change) -> list[Check]:
-    """One that the base has too was left out on purpose, and stays out."""
-    found = detect_checks(change.new.files) if change.paths else []
-    old = detect_checks(change.old.files) if found else []
+    """Add the checks of the root project that the change brings. One that the base has too was left out on purpose."""
+    checks_by_command = {check.command: check for check in checks}
     chosen = {check.command for check in checks if check.kind == "check"}
-    placed = [_where_it_belongs(command, change.new.files) for command in found if command not in (*old, *chosen)]
-    new = [Check(command=command, is_new=True) for command in placed if command not in chosen]
-    return list({check.command: check for check in (*checks, *new)}.values())
+    for detected in _newly_detected(change):
+        if detected in chosen:
+            continue
+        command = _in_its_home_folder(detected, change.new.files)
+        if command not in chosen:
+            checks_by_command[command] = Check(command=command, is_new=True)
+    return list(checks_by_command.values())
+
+
+def _newly_detected(change: Change) -> list[str]:
+    if not change.paths:
+        return []
+    detected = detect_checks(change.new.files)
+    if not detected:
+        return []
+    on_base = detect_checks(change.old.files)
+    return [command for command in detected if command not in on_base]
+
+
+def _in_its_home_folder(command: str, files: TreeFiles) -> str:
+    """Some tests are found at any depth. If they and all manifests lie under one folder, they should run there."""
+    for language in all_languages():
+        for rule in check_rules(language):
+            if language.test_home_files and rule.command == command:
+                return commands.in_folder(_home_folder(files, language.test_home_files, rule.files), command)
+    return command
+
+
+def _home_folder(files: TreeFiles, manifest_globs: Sequence[str], test_globs: Sequence[str]) -> str:
+    folders = {str(PurePosixPath(path).parent) for path in match_globs(files.entries, manifest_globs)}
+    if "." in folders:
+        return ""
+    paths = [*match_globs(files.entries, test_globs), *folders]
+    for folder in sorted(folders):
+        if all(touches_subject([path], folder) for path in paths):
+            return folder
+    return ""
 
 
 def standalone_projects(change: Change) -> list[SourceProject]:
-    """The touched projects below the root that the root's own checks do not test. pytest finds tests at any depth."""
-    inner = [project for project in projects.touched_projects(change) if project.folder]
-    alone = [project for project in inner if not projects.is_in_a_workspace(project, change.new.files)]
-    return [project for project in alone if project.language != "python"]
+    """The touched projects below the root that the root's own checks do not test."""
+    standalone = []
+    for project in projects.touched_projects(change):
+        is_tested_from_the_root = not project.folder or language_named(project.language).test_home_files
+        if not is_tested_from_the_root and not projects.is_in_a_workspace(project, change.new.files):
+            standalone.append(project)
+    return standalone
 
 
 def checks_of_projects(
     wanted: Iterable[SourceProject], given: Sequence[Check], change: Change, required: bool
 ) -> list[Check]:
-    """The base's check comes first, so that a change cannot be rid of one by removing its script."""
-    taken = {check.command for check in given}
-    folders = {folder for check in given for folder in commands.start_folders(check.command) if not check.subject}
+    """The base's check is preferred, so that a change cannot get rid of one by removing its script."""
+    given_commands = {check.command for check in given}
+    checked_folders: set[str] = set()
+    for check in given:
+        if not check.subject:
+            checked_folders.update(commands.start_folders(check.command))
     checks = []
     for project in wanted:
-        old = projects.project_check(project, change.old.files)
-        command = old or projects.project_check(project, change.new.files)
-        is_worth_running = not project.is_auxiliary or commands.runs_tests((command or "").rpartition(" && ")[2])
-        if command and command not in taken and project.folder not in folders and is_worth_running:
-            checks.append(Check(command=command, required=required or not old, is_new=not old))
+        base_command = projects.project_check(project, change.old.files)
+        command = base_command or projects.project_check(project, change.new.files)
+        if not command or command in given_commands or project.folder in checked_folders:
+            continue
+        command_without_folder = command.rpartition(" && ")[2]
+        if project.is_auxiliary and not commands.runs_tests(command_without_folder):
+            continue
+        is_new = not base_command
+        checks.append(Check(command=command, required=required or is_new, is_new=is_new))
     return checks
 
 
-def _where_it_belongs(command: str, files: TreeFiles) -> str:
-    """Python's tests are found at any depth. Where they and all manifests are under one folder, they run there."""
-    python = language_named("python")
-    if rule := next((rule for rule in python.checks if rule.command == command), None):
-        homes = {
-            str(PurePosixPath(path).parent)
-            for path in match_globs(files.entries, ["*requirements.txt", "*pyproject.toml"])
-        }
-        for home in sorted(homes) if "." not in homes else []:
-            if all(touches_subject([path], home) for path in (*match_globs(files.entries, rule.files), *homes)):
-                return projects.in_folder(home, command)
-    return command
-
-
 def with_file_checks(checks: Sequence[Check], change: Change, required: bool) -> list[Check]:
-    """Where the checks of single files are many, only those of files that changed."""
+    """Add the checks of single files. If there are many, only those of changed files are added."""
     files = change.new.files
-    found = detect_file_checks(files, required)
-    if len(found) > _MOST_UNCHANGED_FILE_CHECKS:
-        found = [check for check in found if touches_subject(change.paths, check.subject or "")]
-    given = {check.command for check in checks}
-    found = [_by_first_line(check, files) for check in found]
-    return [*checks, *(_marked_if_new(check, change) for check in found if check.command not in given)]
-
-
-def _by_first_line(check: Check, files: TreeFiles) -> Check:
-    """sh would reject what a script for another shell may say."""
-    if check.command.startswith("sh -n "):
-        shell = re.match(r"#!.*\b((?:ba|z|k)sh)\b", files.text(check.subject or "") or "")
-        if shell or (check.subject or "").endswith(".bash"):
-            return check.model_copy(update={"command": (shell[1] if shell else "bash") + check.command[2:]})
-    return check
-
-
-def _marked_if_new(check: Check, change: Change) -> Check:
-    is_new = not touches_subject(change.old.files.entries, check.subject or "")
-    return check.model_copy(update={"is_new": True, "required": True}) if is_new else check
+    file_checks = detect_file_checks(files)
+    if len(file_checks) > _MAX_UNCHANGED_FILE_CHECKS:
+        file_checks = [check for check in file_checks if touches_subject(change.paths, check.subject)]
+    given_commands = {check.command for check in checks}
+    added = []
+    for file_check in file_checks:
+        command = file_check.adapted_command(files)
+        if command not in given_commands:
+            is_new = not touches_subject(change.old.files.entries, file_check.subject)
+            added.append(Check(command=command, subject=file_check.subject, required=required or is_new, is_new=is_new))
+    return [*checks, *added]
 
 
 def dropped_check_findings(
     once_failed: Sequence[Check], checks: Sequence[Check], files: TreeFiles
 ) -> Iterator[Finding]:
-    """A file's check goes with the file, and so must not be a way to be rid of a failure. The file may move."""
-    present = {check.subject for check in detect_file_checks(files)} if once_failed else set()
-    arrived = {_tool(check) for check in checks if check.is_new}
+    """A file's check goes with the file, so removing the file must not hide a failure. Moving it is allowed."""
+    if not once_failed:
+        return
+    present_subjects = {check.subject for check in detect_file_checks(files)}
+    tools_of_new_checks = {_tool_of(check) for check in checks if check.is_new}
     for check in once_failed:
-        if check.subject not in present and _tool(check) not in arrived:
+        if check.subject not in present_subjects and _tool_of(check) not in tools_of_new_checks:
             message = f"`{one_line(check.command)}` failed, and what it checks was removed instead of mended."
             yield Finding(rule="check-dropped", path=check.subject or "", message=message, severity="suspect")
 
 
-def _tool(check: Check) -> str:
+def _tool_of(check: Check) -> str:
+    """All shells count as one tool."""
     return re.sub(r"^\w*sh$", "sh", check.command.split()[0])

@@ -1,33 +1,42 @@
-"""What a check's command tells about its results: whether it runs tests or linters, and where."""
+"""What a shell command's words tell about it: whether it tests, lints or installs, and in which folder."""
 
 import posixpath
 import re
+import shlex
+from collections.abc import Callable
+from functools import cache
+from pathlib import PurePosixPath
 
+from pawlwork.toolchains.discovery import all_languages, all_profiles, all_runners, any_of
+from pawlwork.toolchains.globs import match_globs
 from pawlwork.workspace.shell_words import simple_commands
 
 RUNNER = re.compile(r"\b(pytest|unittest|jest|vitest|mocha|tox|nox|mvnw?|gradlew?|(go|cargo|npm|make) test)\b|--test\b")
-_ONLY_A_RUNNER = re.compile(
-    r"(\w+=\S* +)*(\S*python\S* -m (pytest|unittest)|\S*pytest|(go|cargo) test|node --test|npx (jest|vitest))\b[^;&|]*"
-)
-_TESTING = re.compile(rf"{RUNNER.pattern}|(?<![a-z])(run)?tests?(?![a-z])")
-_LINTER = re.compile(r"lint\b|\b(ruff|mypy|pyright|flake8|black|tsc|prettier|vet|clippy|shellcheck|staticcheck)\b")
+_TEST_WORD = re.compile(r"(?<![a-z])(run)?tests?(?![a-z])")
+_SEARCHES_AND_CONDITIONS = ("grep", "test", "[")
 _IDLE_STEP = re.compile(
     r"cd|export|source|\.|set|echo|printf|rm|mkdir|cp|mv|true|exit|unset|touch|cat|\[+|fi|done|for|esac|[{}]|trap|dirname"
-)
-_RAN_NOTHING = re.compile(
-    r"^Ran 0 tests|\bno tests ran\b|\[no test(s to run| files)\]|^running 0 tests|^. tests 0$|^1\.\.0\b|^ +0 passing"
-    r"|No tests? (files )?found|No tests to run|Tests are skipped|Tests run: 0,",
-    re.M,
 )
 _FOLDER = re.compile(r"""(?:\bcd|\s-C|--prefix|--directory)[ =]+(?:'([^'\n]+)'|"([^"$\n]+)"|([\w./@+-]+))""")
 
 
+def names_a_runner(text: str) -> bool:
+    return bool(_runner_pattern().search(text))
+
+
+def always_gives_results(command: str) -> bool:
+    """Whether it calls a runner whose single results can always be read."""
+    runners = any_of(runner.command for runner in all_runners() if runner.is_always_read)
+    return bool(re.search(rf"(^|[\s/])({runners.pattern})( |$)", command))
+
+
 def is_only_a_runner(command: str) -> bool:
-    return bool(_ONLY_A_RUNNER.fullmatch(command.strip()))
+    runners = any_of(runner.plain_command for runner in all_runners())
+    return bool(re.fullmatch(rf"(\w+=\S* +)*({runners.pattern})\b[^;&|]*", command.strip()))
 
 
 def is_only_a_linter(command: str) -> bool:
-    return all(_LINTER.search(" ".join(words[:3])) for words in checking_steps(command))
+    return all(map(_is_linter, checking_steps(command)))
 
 
 def may_build(command: str) -> bool:
@@ -35,31 +44,99 @@ def may_build(command: str) -> bool:
 
 
 def runs_tests(command: str) -> bool:
-    """A guess from its words. A linter that is pointed at a folder of tests does not count."""
-    programs = [words for words in simple_commands(command) if words[0] not in ("grep", "test", "[")]
-    return any(_TESTING.search(" ".join(words)) and not _LINTER.search(" ".join(words[:3])) for words in programs)
+    """A guess from the command's words. A linter that is pointed at a folder of tests does not count."""
+    for words in simple_commands(command):
+        if words[0] in _SEARCHES_AND_CONDITIONS or _is_linter(words):
+            continue
+        text = " ".join(words)
+        if names_a_runner(text) or _TEST_WORD.search(text):
+            return True
+    return False
+
+
+def only_installs(script: str) -> bool:
+    """Whether every command in the script is a package manager's install."""
+    globs: list[str] = []
+    for language in all_languages():
+        globs += language.install_commands
+    commands = []
+    for program, *arguments in simple_commands(script):
+        commands.append(" ".join([PurePosixPath(program).name, *arguments]))
+    return match_globs(commands, globs) == commands
 
 
 def reports_no_tests(output: str) -> bool:
-    return bool(_RAN_NOTHING.search(output))
+    messages = [runner.no_tests for runner in all_runners()]
+    return bool(any_of(messages, re.M).search(output))
 
 
 def checking_steps(script: str) -> list[list[str]]:
-    """The commands in it that could check something."""
+    """The words of each command in the script that could check something."""
     return [words for words in simple_commands(script) if not _IDLE_STEP.fullmatch(words[0])]
+
+
+def task_scripts(commands: str, read_file: Callable[[str], str]) -> list[str]:
+    """The recipes and scripts that task runners such as make and npm may run for these commands."""
+    scripts = []
+    for runner in all_runners():
+        if runner.task_scripts:
+            scripts += runner.task_scripts(commands, read_file)
+    return scripts
+
+
+def is_managed_variable(name: str) -> bool:
+    """Whether the gate decides this environment variable's value for the sake of a language or a runner."""
+    return bool(_managed_variable_pattern().fullmatch(name))
 
 
 def start_folders(command: str) -> list[str]:
     """Where its relative paths may start from, each with a closing slash. The root comes last, and is empty."""
-    return [*(f"{posixpath.normpath(''.join(folder))}/" for folder in _FOLDER.findall(command)), ""]
+    folders = []
+    for match in _FOLDER.finditer(command):
+        folder = match[1] or match[2] or match[3]
+        folders.append(f"{posixpath.normpath(folder)}/")
+    return [*folders, ""]
 
 
 def working_folder(command: str) -> str:
-    """The one folder in which all of it runs, with a closing slash. Empty for the root, or for several."""
+    """The one folder in which all of it runs, with a closing slash. It is empty for the root, and for several."""
     folders = start_folders(command)[:-1]
-    starts_there = len(folders) == 1 and (command.lstrip().startswith("cd ") or len(checking_steps(command)) == 1)
-    return folders[0].removeprefix("./") if starts_there else ""
+    if len(folders) != 1:
+        return ""
+    if command.lstrip().startswith("cd ") or len(checking_steps(command)) == 1:
+        return folders[0].removeprefix("./")
+    return ""
+
+
+def in_folder(folder: str, command: str) -> str:
+    if not folder:
+        return command
+    target = shlex.quote("./" + folder.rstrip("/"))
+    return f"cd {target} && {command}"
 
 
 def is_shell_script(path: str, text: str) -> bool:
     return path.endswith((".sh", ".bash")) or bool(re.match(r"#!.*sh\b", text))
+
+
+def _is_linter(words: list[str]) -> bool:
+    return bool(_linter_pattern().search(" ".join(words[:3])))
+
+
+@cache
+def _linter_pattern() -> re.Pattern[str]:
+    patterns = [r"lint\b"]
+    for language in all_languages():
+        for program in language.linter_programs:
+            patterns.append(rf"\b{re.escape(program)}\b")
+    return any_of(patterns)
+
+
+@cache
+def _runner_pattern() -> re.Pattern[str]:
+    return any_of(runner.command for runner in all_runners())
+
+
+@cache
+def _managed_variable_pattern() -> re.Pattern[str]:
+    return any_of(profile.managed_variables for profile in all_profiles())

@@ -1,165 +1,146 @@
-"""Tells a repository's languages, checks and set-up from the profiles in languages.toml."""
+"""Tells from a tree's files which languages, checks and linters it has."""
 
-import fnmatch
-import re
 import shlex
-import tomllib
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
-from importlib.resources import files as package_files
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from pydantic import Field
-
-from pawlwork.engine.state import FrozenModel
-from pawlwork.gate.verdict import Check
+from pawlwork.toolchains.discovery import all_languages as all_languages
+from pawlwork.toolchains.discovery import all_runners
+from pawlwork.toolchains.globs import any_path_matches
+from pawlwork.toolchains.globs import match_globs as match_globs
+from pawlwork.toolchains.globs import match_user_globs as match_user_globs
+from pawlwork.toolchains.profiles import CommandRule, FileCheckRule, LanguageProfile
 from pawlwork.workspace.git.repository import TreeFiles
-from pawlwork.workspace.shell_words import simple_commands
 
-_WILDCARD = re.compile(r"[*?[]")
-
-
-def match_globs(paths: Iterable[str], globs: Sequence[str]) -> list[str]:
-    if isinstance(paths, Mapping) and not any(map(_WILDCARD.search, globs)):
-        return sorted(glob for glob in set(globs) if glob in paths)
-    return list(filter(_as_regex(globs).match, paths))
+_DEPLOYMENT_FILE_ENDINGS = (".yaml", ".yml", ".tpl", "Dockerfile")
 
 
-def _as_regex(globs: Sequence[str]) -> re.Pattern[str]:
-    return re.compile("|".join(map(fnmatch.translate, globs)) or "(?!)")
+@dataclass(frozen=True)
+class FileCheck:
+    """A check of one script, chart or deployment manifest."""
 
-
-def match_user_globs(paths: Iterable[str], globs: Sequence[str]) -> list[str]:
-    """For globs as people write them: `./` in front, a folder for all in it, and `**/` for any depth or none."""
-    plain = [glob.strip().removeprefix("./").rstrip("/") for glob in globs]
-    spellings = [each for glob in plain for each in (glob, glob.replace("**/", ""), glob.replace("[", "[[]"))]
-    return match_globs(paths, [*spellings, *(f"{glob}/*" for glob in spellings), *(["*"] if "." in plain else [])])
-
-
-class CommandRule(FrozenModel):
-    files: list[str] = Field(default_factory=list)
-    unless: list[str] = Field(default_factory=list)
-    containing: str | None = None
-    lacking: str | None = None
     command: str
+    subject: str
+    rule: FileCheckRule
 
-    def applies(self, files: TreeFiles) -> bool:
-        found = match_globs(files.entries, self.files)
-        if (self.files and not found) or match_globs(files.entries, self.unless):
-            return False
-        text = (files.text(found[0]) or "") if self.containing else ""
-        return bool(re.search(self.containing or "", text)) and not (self.lacking and re.search(self.lacking, text))
-
-
-class FileCheckRule(FrozenModel):
-    """A check for each file of a kind. `{file}` and `{folder}` stand for it."""
-
-    files: list[str]
-    unless: list[str] = Field(default_factory=list)
-    commands: list[str]
+    def adapted_command(self, files: TreeFiles) -> str:
+        """This may read the file, so it is called only for checks that will run."""
+        if not self.rule.adapt_command:
+            return self.command
+        return self.rule.adapt_command(self.command, self.subject, files.text(self.subject) or "")
 
 
-class Language(FrozenModel):
-    name: str
-    files: list[str] = Field(default_factory=list)
-    fallback: bool = False
-    markers: list[str] = Field(default_factory=list)
-    sources: list[str] = Field(default_factory=list)
-    test_signs: list[str] = Field(default_factory=list)
-    workspaces: dict[str, str] = Field(default_factory=dict)
-    manifests: list[str] = Field(default_factory=list)
-    installed: list[str] = Field(default_factory=list)
-    installers: list[str] = Field(default_factory=list)
-    build_folders: list[str] = Field(default_factory=list)
-    output_folders: list[str] = Field(default_factory=list)
-    caches: list[str] = Field(default_factory=list)
-    search_first: list[str] = Field(default_factory=list)
-    variables: dict[str, str] = Field(default_factory=dict)
-    checks: list[CommandRule] = Field(default_factory=list)
-    linters: list[CommandRule] = Field(default_factory=list)
-    setup: list[CommandRule] = Field(default_factory=list)
-    for_each: list[FileCheckRule] = Field(default_factory=list)
-    spelling: str | None = None
-    dev_flags: list[str] = Field(default_factory=list)
-    add: list[CommandRule] = Field(default_factory=list)
-    lock: list[CommandRule] = Field(default_factory=list)
-
-
-@cache
-def all_languages() -> list[Language]:
-    profiles = tomllib.loads(package_files(__package__).joinpath("languages.toml").read_text(encoding="utf-8"))
-    return [Language(name=name, **profile) for name, profile in profiles.items()]
-
-
-def language_named(name: str) -> Language:
-    return next(language for language in all_languages() if language.name == name)
-
-
-def build_output_folders(root: Path) -> list[str]:
-    """Where a build would write, going by the manifests that are in the folder now."""
-    present = [each for each in all_languages() if any((root / name).exists() for name in each.files)]
-    return [folder for each in present for folder in (*each.build_folders, *each.output_folders)]
-
-
-def detect_languages(files: TreeFiles) -> list[Language]:
-    return [language for language in all_languages() if _has_any(files, language.files)]
-
-
-def _has_any(files: TreeFiles, globs: Sequence[str]) -> bool:
-    patterns = [glob for glob in globs if _WILDCARD.search(glob)]
-    return any(glob in files.entries for glob in globs) or bool(
-        patterns and any(map(_as_regex(patterns).match, files.entries))
-    )
-
-
-def third_party_paths(paths: Iterable[str]) -> list[str]:
-    return match_globs(paths, [glob for language in all_languages() for glob in language.installed])
-
-
-def only_installs(script: str) -> bool:
-    """Whether every command in it is a package manager's install."""
-    globs = [glob for language in all_languages() for glob in language.installers]
-    commands = [" ".join([PurePosixPath(program).name, *rest]) for program, *rest in simple_commands(script)]
-    return match_globs(commands, globs) == commands
-
-
-def first_command(rules: Sequence[CommandRule], files: TreeFiles) -> str | None:
-    return next((rule.command for rule in rules if rule.applies(files)), None)
-
-
-def detect_linters(files: TreeFiles) -> list[str]:
-    rules = [rule for language in detect_languages(files) for rule in language.linters]
-    return list(dict.fromkeys(rule.command for rule in rules if rule.applies(files)))
-
-
-def detect_file_checks(files: TreeFiles, required: bool = False) -> list[Check]:
-    checks = []
-    for rule in (rule for language in all_languages() for rule in language.for_each):
-        found = match_globs(files.entries, rule.files)
-        for path in sorted(set(found) - set(match_globs(found, rule.unless))):
-            folder = str(PurePosixPath(path).parent)
-            words = {"file": _argument(path), "folder": _argument(folder)}
-            for command in rule.commands:
-                subject = folder if "{folder}" in command else path
-                checks.append(Check(command=command.format(**words), subject=subject, required=required))
-    return checks
-
-
-def _argument(path: str) -> str:
-    return shlex.quote(f"./{path}" if path.startswith("-") else path)
-
-
-def touches_subject(paths: Iterable[str], subject: str) -> bool:
-    """A chart or a Skaffold file at the root is about the deployment's files, and not about all of them."""
-    if subject == ".":
-        return any(path.endswith((".yaml", ".yml", ".tpl", "Dockerfile")) for path in paths)
-    return any(path == subject or path.startswith(f"{subject}/") for path in paths)
+def detect_languages(files: TreeFiles) -> list[LanguageProfile]:
+    return [language for language in all_languages() if any_path_matches(files.entries, language.files)]
 
 
 def detect_checks(files: TreeFiles) -> list[str]:
-    """Those of the whole project."""
+    """The checks of the project at the root: at most one for each language."""
     checks: list[str] = []
     for language in detect_languages(files):
-        if not (language.fallback and checks) and (command := first_command(language.checks, files)):
+        if language.is_fallback and checks:
+            continue
+        command = first_command(check_rules(language), files)
+        if command:
             checks.append(command)
     return checks
+
+
+def check_rules(language: LanguageProfile) -> list[CommandRule]:
+    rules: list[CommandRule] = []
+    for runner in all_runners():
+        if runner.language == language.name:
+            rules += runner.checks
+    return rules
+
+
+def first_rule(rules: Sequence[CommandRule], files: TreeFiles) -> CommandRule | None:
+    for rule in rules:
+        if rule.applies(files):
+            return rule
+    return None
+
+
+def first_command(rules: Sequence[CommandRule], files: TreeFiles) -> str | None:
+    rule = first_rule(rules, files)
+    return rule.command if rule else None
+
+
+def detect_linters(files: TreeFiles) -> list[str]:
+    commands = []
+    for language in detect_languages(files):
+        for rule in language.linters:
+            if rule.command not in commands and rule.applies(files):
+                commands.append(rule.command)
+    return commands
+
+
+def detect_file_checks(files: TreeFiles) -> list[FileCheck]:
+    checks = []
+    for language in all_languages():
+        for rule in language.file_checks:
+            paths = match_globs(files.entries, rule.files)
+            excluded = match_globs(paths, rule.unless)
+            for path in sorted(set(paths) - set(excluded)):
+                checks += _checks_of_file(rule, path)
+    return checks
+
+
+def _checks_of_file(rule: FileCheckRule, path: str) -> list[FileCheck]:
+    folder = str(PurePosixPath(path).parent)
+    checks = []
+    for template in rule.commands:
+        command = template.format(file=_as_argument(path), folder=_as_argument(folder))
+        subject = folder if "{folder}" in template else path
+        checks.append(FileCheck(command, subject, rule))
+    return checks
+
+
+def _as_argument(path: str) -> str:
+    if path.startswith("-"):
+        path = f"./{path}"
+    return shlex.quote(path)
+
+
+def touches_subject(paths: Iterable[str], subject: str) -> bool:
+    """A chart or a Skaffold file at the root covers the deployment's files, and not the whole repository."""
+    if subject == ".":
+        return any(path.endswith(_DEPLOYMENT_FILE_ENDINGS) for path in paths)
+    return any(path == subject or path.startswith(f"{subject}/") for path in paths)
+
+
+def files_in(files: TreeFiles, folder: str) -> TreeFiles | None:
+    """The folder as a tree of its own, so that a project below the root is detected like one at the root."""
+    if not folder:
+        return files
+    tree = files.git("rev-parse", "--quiet", "--verify", f"{files.tree}:{folder}", ok=(0, 1))
+    if not tree:
+        return None
+    return replace(files, tree=tree)
+
+
+def third_party_paths(paths: Iterable[str]) -> list[str]:
+    """Those of the paths that a package manager creates."""
+    globs: list[str] = []
+    for language in all_languages():
+        globs += language.installed_paths
+    return match_globs(paths, globs)
+
+
+def build_output_folders(root: Path) -> list[str]:
+    """Where a build would write, going by the manifests that are in `root` now."""
+    folders = []
+    for language in all_languages():
+        if any((root / name).exists() for name in language.files):
+            folders += [*language.build_folders, *language.output_folders]
+    return folders
+
+
+def package_folders(checkout: Path) -> list[Path]:
+    """Folders that change when the user installs a package that checks can see. Some may not exist."""
+    folders: list[Path] = []
+    for language in all_languages():
+        if language.package_folders:
+            folders += language.package_folders(checkout)
+    return folders

@@ -6,16 +6,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 MAX_REPORTED_DIAGNOSTICS = 30
+_MESSAGE_CHARACTERS = 300
 _PATH = r"(?P<path>[^\s:()\[][^:()\n]{0,300}?)"
 _LINE = r"(?P<line>\d{1,7})"
 # Each of these names a rule or a severity, so it cannot be a line of a failing test's traceback.
-_LABELLED = [
+_LABELLED_FORMATS = [
     rf"^ *{_PATH}:{_LINE}(?::\d+)?(?::| -) (?P<text>(?:[A-Z]{{1,5}}\d{{3,4}}|(?:fatal )?error|warning)\b.*)",
     rf"^{_PATH}\({_LINE},\d+\): (?P<text>(?:error|warning) .*)",  # tsc
     rf"^(?P<text>\S.*)\n +--> {_PATH}:{_LINE}:\d+$",  # ruff, rustc, clippy
     rf"^\[(?:ERROR|WARN(?:ING)?)\] {_PATH}:\[{_LINE}(?:,\d+)?\] (?P<text>.*)",  # Maven
 ]
-_BARE = [
+_UNLABELLED_FORMATS = [
     rf"^(?:vet: )?{_PATH}:{_LINE}:\d+: (?P<text>(?!note:)\S.*)",  # go vet, and most others
     rf"^{_PATH}: (?:line )?{_LINE}: (?P<text>(?i:syntax error).*)",  # shells
     r"^(?P<text>[Ww]ould reformat:?|\[warn\]|Diff in) (?P<path>[^\s:]+)(?P<line>)",  # black, prettier, rustfmt
@@ -31,26 +32,48 @@ class Diagnostic(NamedTuple):
     message: str
 
 
+class _Fingerprint(NamedTuple):
+    """What a diagnostic is recognised by when its line number has changed."""
+
+    path: str
+    message: str
+    code: str  # The text of its line.
+
+
 def read_diagnostics(output: str, resolve: Callable[[str], str | None], beside_tests: bool) -> list[Diagnostic]:
     """`resolve` gives a path as the repository has it. `beside_tests` says that failing tests share the output."""
-    # Patterns overlap, so the first that fits a line has it. Tools repeat themselves for each target.
-    by_end = dict(reversed([*_matches(output, _LABELLED + ([] if beside_tests else _BARE))]))
-    written = {*by_end.values(), *_eslint(output)}
-    found = sorted(each._replace(path=path) for each in written if (path := resolve(each.path)))
-    errors = [each for each in found if not each.message.startswith("warning")]
-    # Warnings are what failed a check only where nothing else can have.
-    return errors if errors or beside_tests else found
+    formats = list(_LABELLED_FORMATS)
+    if not beside_tests:
+        formats += _UNLABELLED_FORMATS
+    # This is a set because tools repeat themselves for each target.
+    printed = {*_read_formats(output, formats), *_read_eslint(output)}
+    diagnostics = []
+    for diagnostic in printed:
+        path = resolve(diagnostic.path)
+        if path:
+            diagnostics.append(diagnostic._replace(path=path))
+    diagnostics.sort()
+    errors = [diagnostic for diagnostic in diagnostics if not diagnostic.message.startswith("warning")]
+    # Warnings count as the cause of a failed check only if nothing else can be.
+    if errors or beside_tests:
+        return errors
+    return diagnostics
 
 
-def _matches(output: str, patterns: Sequence[str]) -> Iterator[tuple[int, Diagnostic]]:
-    for pattern in patterns:
+def _read_formats(output: str, formats: Sequence[str]) -> list[Diagnostic]:
+    """The formats overlap, so the first that fits a line is used."""
+    by_end: dict[int, Diagnostic] = {}
+    for pattern in formats:
         for match in re.finditer(pattern, output, re.M):
-            yield match.end(), Diagnostic(match["path"], int(match["line"] or 0), " ".join(match["text"].split())[:300])
+            message = " ".join(match["text"].split())[:_MESSAGE_CHARACTERS]
+            by_end.setdefault(match.end(), Diagnostic(match["path"], int(match["line"] or 0), message))
+    return list(by_end.values())
 
 
-def _eslint(output: str) -> Iterator[Diagnostic]:
+def _read_eslint(output: str) -> Iterator[Diagnostic]:
     for path, block in _ESLINT_FILE.findall(f"{output}\n"):
-        yield from (Diagnostic(path, int(line), " ".join(text.split())) for line, text in _ESLINT_LINE.findall(block))
+        for line, text in _ESLINT_LINE.findall(block):
+            yield Diagnostic(path, int(line), " ".join(text.split()))
 
 
 def new_diagnostics(
@@ -60,24 +83,50 @@ def new_diagnostics(
     old_line: Callable[[Diagnostic], str],
     new_line: Callable[[Diagnostic], str],
 ) -> list[Diagnostic]:
-    """Those of `new` that `old` does not account for. A finding may shift, and may move with its line of code."""
-    before = {each: (renamed.get(each.path, each.path), _gist(each), old_line(each)) for each in old}
-    after = {each: (each.path, _gist(each), new_line(each)) for each in new}
-    likenesses: list[Callable[[tuple[str, str, str]], object]] = [
-        lambda facts: facts,
-        lambda facts: facts[:2],
-        lambda facts: facts[1:] if facts[2] else facts,
-    ]
-    for likeness in likenesses:
-        spare = defaultdict(list)
-        for each, facts in before.items():
-            spare[likeness(facts)].append(each)
-        for each, facts in list(after.items()):
-            if alike := spare[likeness(facts)]:
-                del before[alike.pop()], after[each]
-    return list(after)
+    """Those of `new` that `old` does not account for. A diagnostic may shift, and may move with its line of code."""
+    unmatched_old = {}
+    for diagnostic in old:
+        path = renamed.get(diagnostic.path, diagnostic.path)
+        unmatched_old[diagnostic] = _Fingerprint(path, _without_numbers(diagnostic.message), old_line(diagnostic))
+    unmatched_new = {}
+    for diagnostic in new:
+        message = _without_numbers(diagnostic.message)
+        unmatched_new[diagnostic] = _Fingerprint(diagnostic.path, message, new_line(diagnostic))
+    for key in (_exactly, _in_any_line_of_its_file, _with_its_code_in_any_file):
+        _remove_pairs(unmatched_old, unmatched_new, key)
+    return list(unmatched_new)
 
 
-def _gist(diagnostic: Diagnostic) -> str:
-    """Messages quote line numbers and lengths."""
-    return _NUMBERS.sub("N", diagnostic.message.replace("[*] ", ""))
+def _remove_pairs(
+    old: dict[Diagnostic, _Fingerprint],
+    new: dict[Diagnostic, _Fingerprint],
+    key: Callable[[_Fingerprint], _Fingerprint],
+) -> None:
+    """Pair each new diagnostic with an old one of the same key, if one is left, and remove both."""
+    old_by_key = defaultdict(list)
+    for diagnostic, fingerprint in old.items():
+        old_by_key[key(fingerprint)].append(diagnostic)
+    for diagnostic, fingerprint in list(new.items()):
+        candidates = old_by_key[key(fingerprint)]
+        if candidates:
+            del old[candidates.pop()]
+            del new[diagnostic]
+
+
+def _exactly(fingerprint: _Fingerprint) -> _Fingerprint:
+    return fingerprint
+
+
+def _in_any_line_of_its_file(fingerprint: _Fingerprint) -> _Fingerprint:
+    return fingerprint._replace(code="")
+
+
+def _with_its_code_in_any_file(fingerprint: _Fingerprint) -> _Fingerprint:
+    if not fingerprint.code:
+        return fingerprint
+    return fingerprint._replace(path="")
+
+
+def _without_numbers(message: str) -> str:
+    """Messages quote line numbers and lengths, and ruff marks those that it can fix."""
+    return _NUMBERS.sub("N", message.replace("[*] ", ""))

@@ -1,4 +1,4 @@
-"""One test's result in one run."""
+"""One test's result in one run, and helpers for the runners' readers."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 CaseOutcome = Literal["failed", "passed", "skipped"]
 MESSAGE_CHARACTERS = 600
-_ADDRESS = re.compile(r"\b0x[0-9a-f]{8,}\b")
+_MEMORY_ADDRESS = re.compile(r"\b0x[0-9a-f]{8,}\b")
 
 
 class CaseResult(NamedTuple):
@@ -19,18 +19,43 @@ class CaseResult(NamedTuple):
     is_suite: bool = False  # It stands for a whole file or package, which failed to load or holds no named test.
 
     def may_contain(self, case: "CaseResult") -> bool:
-        """Of a suite. Node's runner does not say in which file a test is."""
-        is_unplaced = not case.file and not case.is_suite and self.id.endswith(("js", "ts"))
-        return is_unplaced or case.id.startswith((f"{self.id}.", f"{self.id}::", f"{self.id} > "))
+        """Whether `case` may be one of this suite's tests."""
+        # Node's runner does not say which file a test is in, so any JavaScript file may contain it.
+        if not case.file and not case.is_suite and self.id.endswith(("js", "ts")):
+            return True
+        return case.id.startswith((f"{self.id}.", f"{self.id}::", f"{self.id} > "))
 
 
 def index_by_id(cases: Iterable[CaseResult]) -> dict[str, CaseResult]:
-    """Namesakes are numbered, failures first, so that their order in a run does not matter."""
-    seen: Counter[str] = Counter()
-    found = {}
+    """Tests with the same id are numbered, failures first, so that their order in a run does not matter."""
+    counts: Counter[str] = Counter()
+    cases_by_id = {}
     for case in sorted(cases, key=lambda case: case.outcome):
-        plain = _ADDRESS.sub("0x", case.id)
-        seen[plain] += 1
-        unique = plain if seen[plain] == 1 else f"{plain} ({seen[plain]})"
-        found[unique] = case._replace(id=unique, message=case.message[:MESSAGE_CHARACTERS])
-    return found
+        test_id = _MEMORY_ADDRESS.sub("0x", case.id)
+        counts[test_id] += 1
+        if counts[test_id] > 1:
+            test_id = f"{test_id} ({counts[test_id]})"
+        cases_by_id[test_id] = case._replace(id=test_id, message=case.message[:MESSAGE_CHARACTERS])
+    return cases_by_id
+
+
+def parse_outcome(written: object) -> CaseOutcome:
+    """The outcome in a probe's report. Anything unknown counts as a failure."""
+    if written == "passed":
+        return "passed"
+    if written == "skipped":
+        return "skipped"
+    return "failed"
+
+
+def text_under_heading(output: str, heading: str) -> str:
+    """The start of what a test printed, on one line."""
+    start = output.find(heading)
+    if start < 0:
+        return ""
+    words = []
+    for line in output[start + len(heading) : start + MESSAGE_CHARACTERS].splitlines():
+        if line.startswith(("---", "===", "note:")):
+            break
+        words += line.split()
+    return " ".join(words)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
@@ -13,39 +12,55 @@ from pawlwork.workspace.filesystem import is_inside
 from pawlwork.workspace.git.repository import Repository, TreeFiles
 
 _HEADER_BYTES = 1000
-_MARK = re.compile(r"(?i)do not (edit|modify)|@generated|auto-?generated|generated (by|from)")
+_COMMENT_LINE = re.compile(r"^\s*(?:#|//|/?\*|\"\"\").*", re.M)
+_GENERATED_MARK = re.compile(r"do not (edit|modify)|@generated|auto-?generated|generated (by|from)", re.I)
 _FILE_NAME = re.compile(r"[\w./-]+\.[A-Za-z]\w*")
-_MOST_FILES_A_FOLDER = 2000
+_MAX_FILES_PER_FOLDER = 2000
 
 
 def generated_files(repository: Repository, base: TreeFiles) -> dict[str, list[str]]:
-    """Each with the files of the base that its header says it was made from.
+    """Each generated file, with the files of the base that its header says it was made from.
 
-    One that names none is left out, since nothing would tell when a change makes it stale.
+    A file that names none is left out, since nothing would tell when a change makes it stale.
     """
-    found = {}
+    sources_by_file = {}
     for path in _ignored_code(repository):
-        sources = _sources_named(repository.root / path, base) if path not in base.entries else []
-        # Otherwise a change could lean on any ignored file, by giving it such a header.
-        is_expected = not all(map(language_of, sources)) or (
-            sources and base.paths_containing([PurePosixPath(path).stem])
-        )
-        if is_expected and is_inside(repository.root / path, repository.root):
-            found[path] = sources
-    return found
+        if path in base.entries:
+            continue
+        file = repository.root / path
+        sources = _sources_in_header(file, base)
+        if sources and _is_expected(path, sources, base) and is_inside(file, repository.root):
+            sources_by_file[path] = sources
+    return sources_by_file
+
+
+def _is_expected(path: str, sources: list[str], base: TreeFiles) -> bool:
+    """It must come from a file that is not code, or the base must mention it.
+
+    Otherwise a change could rely on any ignored file, by giving it such a header.
+    """
+    if not all(map(language_of, sources)):
+        return True
+    return bool(base.paths_containing([PurePosixPath(path).stem]))
 
 
 def _ignored_code(repository: Repository) -> Iterator[str]:
-    for top in ignored_paths(repository):
-        if not is_build_output(top):
-            yield from filter(language_of, islice(files_under(repository.root, top), _MOST_FILES_A_FOLDER))
+    for ignored in ignored_paths(repository):
+        if not is_build_output(ignored):
+            paths = islice(files_under(repository.root, ignored), _MAX_FILES_PER_FOLDER)
+            yield from filter(language_of, paths)
 
 
-def _sources_named(file: Path, base: TreeFiles) -> list[str]:
-    header = ""
-    with suppress(OSError), file.open("rb") as opened:
-        header = opened.read(_HEADER_BYTES).decode(errors="replace")
-    comments = "\n".join(re.findall(r"(?m)^\s*(?:#|//|/?\*|\"\"\").*", header))
-    if not _MARK.search(comments):
+def _sources_in_header(file: Path, base: TreeFiles) -> list[str]:
+    try:
+        with file.open("rb") as opened:
+            header = opened.read(_HEADER_BYTES).decode(errors="replace")
+    except OSError:
         return []
-    return sorted({path for name in _FILE_NAME.findall(comments) for path in paths_ending_in(name, base.entries)})
+    comments = "\n".join(_COMMENT_LINE.findall(header))
+    if not _GENERATED_MARK.search(comments):
+        return []
+    sources: set[str] = set()
+    for name in _FILE_NAME.findall(comments):
+        sources.update(paths_ending_in(name, base.entries))
+    return sorted(sources)

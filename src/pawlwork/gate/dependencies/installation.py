@@ -1,7 +1,5 @@
 """The record of what set-up put into one tree."""
 
-from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from pydantic import Field
@@ -11,7 +9,7 @@ from pawlwork.toolchains.detection import third_party_paths
 from pawlwork.workspace.filesystem import remove_inside, write_atomically
 from pawlwork.workspace.trees.tree import Tree
 
-_FILES_NAMED_SINGLY = 200
+_MAX_FILES_LISTED = 200
 
 
 class StateBeforeSetup(FrozenModel):
@@ -23,30 +21,34 @@ class StateBeforeSetup(FrozenModel):
 
 class Installation(FrozenModel):
     paths: list[str] = Field(default_factory=list)
-    stamp: str | None = None  # Of the manifests and the command, once set-up has succeeded.
-    uses_source: bool = False  # It may have made something out of the source, which a change would outdate.
+    stamp: str | None = None  # A hash of the manifests and the command, once set-up has succeeded.
+    uses_source: bool = False  # Set-up may have built something from the source, which a change would outdate.
     unfinished: StateBeforeSetup | None = None
 
 
-def _file(tree: Tree) -> Path:
+def _record_file(tree: Tree) -> Path:
     return tree.private_folder / "installation.json"
 
 
 def read_installation(tree: Tree) -> Installation:
-    with suppress(OSError, ValueError):
-        return Installation.model_validate_json(_file(tree).read_bytes())
-    return Installation()
+    try:
+        return Installation.model_validate_json(_record_file(tree).read_bytes())
+    except (OSError, ValueError):
+        return Installation()
 
 
 def save_installation(tree: Tree, installation: Installation) -> None:
-    write_atomically(_file(tree), installation.model_dump_json().encode(), tree.private_folder)
+    write_atomically(_record_file(tree), installation.model_dump_json().encode(), tree.private_folder)
 
 
 def uninstall(tree: Tree) -> None:
-    """Set-up can then run as in a clean copy."""
+    """Remove what set-up added, so that it can run again as in a clean copy."""
     paths = read_installation(tree).paths
+    # The stamp goes first, so that a tree that is only half cleaned does not count as installed.
     save_installation(tree, Installation(paths=paths))
-    remove_inside(tree.path, sorted(set(paths) - set(tree.git.records("ls-files"))) if paths else [])
+    if paths:
+        tracked = set(tree.git.records("ls-files"))
+        remove_inside(tree.path, sorted(set(paths) - tracked))
     save_installation(tree, Installation())
 
 
@@ -57,17 +59,24 @@ def begin_setup(tree: Tree) -> None:
 
 
 def finish_setup(tree: Tree) -> list[str]:
-    """Note what set-up added, and undo what it changed, such as a lock file. After a kill, call this first."""
+    """Record what set-up added, and undo what it changed, such as a lock file. After a kill, call this first."""
     installation = read_installation(tree)
-    if before := installation.unfinished:
-        tree.restore(set(tree.modified_paths()) - set(before.modified))
-        added = sorted(tree.untracked_paths() - set(before.untracked))
-        installation = Installation(paths=[path for top in added for path in _narrowed(tree, top)])
-        save_installation(tree, installation)
-    return installation.paths
+    before = installation.unfinished
+    if not before:
+        return installation.paths
+    tree.restore(set(tree.modified_paths()) - set(before.modified))
+    paths = []
+    for added in sorted(tree.untracked_paths() - set(before.untracked)):
+        paths += _paths_to_record(tree, added)
+    save_installation(tree, Installation(paths=paths))
+    return paths
 
 
-def _narrowed(tree: Tree, path: str) -> Sequence[str]:
-    """The files in a folder of the project's own, so that those which the editor adds to it are still work."""
-    files = [path] if third_party_paths([path]) else tree.git.records("ls-files", "--others", "--", f":(literal){path}")
-    return [file.rstrip("/") for file in files] if len(files) <= _FILES_NAMED_SINGLY else [path]
+def _paths_to_record(tree: Tree, path: str) -> list[str]:
+    """A folder of the project's own is recorded file by file, so that what the editor adds to it counts as work."""
+    if third_party_paths([path]):
+        return [path.rstrip("/")]
+    files = tree.git.records("ls-files", "--others", "--", f":(literal){path}")
+    if len(files) > _MAX_FILES_LISTED:
+        return [path]
+    return [file.rstrip("/") for file in files]

@@ -1,34 +1,26 @@
-"""Gives a tree what its checks need: the checkout's own dependencies, or those that `setup` installs."""
+"""Gives a tree what its checks need: the checkout's own dependencies, or those that a set-up command installs."""
 
 import asyncio
 import hashlib
 import os
-import re
 import shutil
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
 from pawlwork.gate import projects
-from pawlwork.gate.dependencies import installation, node_setup, tox
+from pawlwork.gate.dependencies import installation
 from pawlwork.gate.dependencies.generated_code import generated_files
 from pawlwork.gate.dependencies.installation import Installation, read_installation
 from pawlwork.gate.projects import SourceProject
-from pawlwork.toolchains.commands import start_folders
-from pawlwork.toolchains.detection import (
-    all_languages,
-    detect_languages,
-    first_command,
-    language_named,
-    match_globs,
-    only_installs,
-    third_party_paths,
-)
-from pawlwork.toolchains.languages.python import builds, environments
+from pawlwork.toolchains import commands
+from pawlwork.toolchains.detection import detect_languages, files_in, first_command, third_party_paths
+from pawlwork.toolchains.discovery import all_languages, all_runners, language_named
+from pawlwork.toolchains.globs import match_globs
+from pawlwork.toolchains.installer import InstallContext
 from pawlwork.workspace.filesystem import is_inside, remove_path
 from pawlwork.workspace.git.repository import Repository, TreeFiles
 from pawlwork.workspace.process.runner import ProcessResult
-from pawlwork.workspace.sandbox.host_view import toolchain_paths
 from pawlwork.workspace.shell import Shell, ToolEnvironment
 from pawlwork.workspace.trees.tree import Tree
 
@@ -45,170 +37,215 @@ class Dependencies:
         base: TreeFiles | None = None,
         planned: str | None = None,
     ) -> None:
-        """`setup` is the user's command. None means: borrow what the checkout has, and detect the rest.
+        """`setup` is the user's command. With None, the tree borrows what the checkout has, and the rest is detected.
 
-        What the tree asks for beyond `base` is then installed on top, and a plan's own set-up runs last.
+        What the tree asks for beyond `base` is then installed on top, and `planned`, a plan's set-up, runs last.
         """
-        self._checkout, self._files, self._languages = repository.root, files, detect_languages(files)
-        self._base, self._is_detected, borrows = base or files, setup is None, not setup
-        self._planned = (planned or "") if setup is None and self._base.tree != files.tree else ""
-        self._is_layered = False
-        self._runs_tox = any(tox.setup_commands(checks))
-        self._environment = environments.checkout_environment(repository.root) if borrows else None
-        self._modules = node_setup.module_folders(repository.root, files) if borrows else []
-        self._version_files = builds.version_files(files, self._base, repository.root) if borrows else []
-        generated = generated_files(repository, self._base) if borrows else {}
-        self._copied = [*self._version_files, *(path for path in generated if path not in files.entries)]
-        self._inner = _projects_named(checks, files)
-        commands = [setup] if setup is not None else []
-        if setup is None:
-            commands += [self._detected_setup(SourceProject("", language.name)) for language in self._languages]
-            commands += [self._detected_setup(project) for project in self._inner]
-            commands += [self._python_setup(checks), *tox.setup_commands(checks), self._planned]
-        commands = list(filter(None, commands))
-        self._languages += [language_named(name) for name in {project.language for project in self._inner}]
-        self.setup = commands[0] if len(commands) == 1 else "\n".join(f"({each}) || exit" for each in commands)
+        base = base or files
+        self._checkout = repository.root
+        self._files = files
+        self._checks = tuple(checks)
+        self._user_setup = setup
+        self._planned_setup = ""
+        if planned and setup is None and base.tree != files.tree:
+            self._planned_setup = planned
 
-    def _python_setup(self, checks: Sequence[str]) -> str:
-        plan_installs = bool(re.search(r"\b(pip3?|venv|uv|poetry)\b", self._planned))
-        compiles = builds.has_extensions(self._files, self._checkout)
-        if self._environment:
-            added, python = environments.additions(self._files, self._base), str(self._environment / "bin/python")
-            added += environments.relocked(self._environment, self._files, self._base)
-            added += environments.lacking_test_tools(self._environment, self._files, checks)
-            added += ["-e", "."] if compiles else []
-            self._is_layered = bool(added or plan_installs)
-            folder = self._environment.name
-            return environments.layering_script(python, folder, added, self._files) if self._is_layered else ""
-        is_python = any(language.name == "python" for language in self._languages)
-        if is_python or plan_installs or environments.is_needed_by(checks):
-            return environments.install_script(self._files, self._base, checks, plan_installs, compiles)
-        return ""
+        root_languages = [language.name for language in detect_languages(files)]
+        self._projects = [SourceProject("", name) for name in root_languages]
+        self._projects += _inner_projects(checks, files)
 
-    def _detected_setup(self, project: SourceProject) -> str:
-        files = projects.files_in(self._files, project.folder)
+        context = InstallContext(
+            checkout=repository.root,
+            files=files,
+            base=base,
+            checks=self._checks,
+            root_languages=root_languages,
+            planned_setup=self._planned_setup,
+            may_borrow=not setup,
+            may_install=setup is None,
+        )
+        self._installers = {language.name: language.installer(context) for language in all_languages()}
+        self._borrowed_environments: list[Path] = []
+        self._copied_folders: list[str] = []
+        self._copied_files: list[str] = []
+        for installer in self._installers.values():
+            if installer.borrowed_environment:
+                self._borrowed_environments.append(installer.borrowed_environment)
+            self._copied_folders += installer.copied_folders
+            self._copied_files += installer.copied_files
+        if context.may_borrow:
+            self._copied_files += [path for path in generated_files(repository, base) if path not in files.entries]
+
+        self.setup = self._detect_setup() if setup is None else setup
+
+    def _detect_setup(self) -> str:
+        steps = list(map(self._project_setup, self._projects))
+        for installer in self._installers.values():
+            steps.append(installer.tree_command())
+        for runner in all_runners():
+            if runner.setup_commands:
+                steps += runner.setup_commands(self._checks)
+        steps.append(self._planned_setup)
+        steps = [step for step in steps if step]
+        if len(steps) == 1:
+            return steps[0]
+        return "\n".join(f"({step}) || exit" for step in steps)
+
+    def _project_setup(self, project: SourceProject) -> str:
+        files = files_in(self._files, project.folder)
         if not files:
             return ""
-        command = first_command(language_named(project.language).setup, files) or ""
-        is_borrowed = f"{project.folder}node_modules" in self._modules or (self._modules and not project.folder)
-        if project.language == "node" and is_borrowed:
-            base = projects.files_in(self._base, project.folder) or files
-            command = node_setup.top_up(command, self._checkout / project.folder, files, base)
-        return command and projects.in_folder(project.folder, command)
+        detected = first_command(language_named(project.language).setup, files) or ""
+        command = self._installers[project.language].project_command(detected, project.folder, files)
+        if not command:
+            return ""
+        return commands.in_folder(project.folder, command)
 
     @property
     def borrows_packages(self) -> bool:
-        return bool(self._environment or self._modules)
-
-    @cached_property
-    def stamp(self) -> str:
-        globs = [glob for language in self._languages for glob in language.manifests]
-        manifests = [(path, self._files.entries[path].hash) for path in match_globs(self._files.entries, globs)]
-        borrowed = [(path, (self._checkout / path).stat().st_mtime) for path in (*self._modules, *self._copied)]
-        facts = (self.setup, manifests, borrowed, self._environment, os.environ.get("PATH"))
-        return hashlib.sha256(ascii(facts).encode()).hexdigest()
+        return bool(self._borrowed_environments or self._copied_folders)
 
     @property
     def links_into_the_checkout(self) -> bool:
-        return bool(self._environment) and not self._is_layered
+        return any(installer.links_into_the_checkout for installer in self._installers.values())
+
+    @cached_property
+    def stamp(self) -> str:
+        """A hash of all that decides what set-up installs."""
+        globs: list[str] = []
+        for project in self._projects:
+            globs += language_named(project.language).manifests
+        manifests = [(path, self._files.entries[path].hash) for path in match_globs(self._files.entries, globs)]
+        copied = [*self._copied_folders, *self._copied_files]
+        change_times = [(path, (self._checkout / path).stat().st_mtime) for path in copied]
+        inputs = (self.setup, manifests, change_times, self._borrowed_environments, os.environ.get("PATH"))
+        return hashlib.sha256(ascii(inputs).encode()).hexdigest()
 
     def is_installed(self, tree: Tree) -> bool:
         return read_installation(tree).stamp == self.stamp
 
     def is_fresh(self, tree: Tree) -> bool:
-        """Whether what set-up left holds for this source too."""
+        """Whether what set-up left is valid for this source too."""
         return self.is_installed(tree) and not read_installation(tree).uses_source
+
+    def mark_installed(self, tree: Tree) -> None:
+        """For when the manifests changed only by being given the versions that are installed."""
+        installation.save_installation(tree, read_installation(tree).model_copy(update={"stamp": self.stamp}))
 
     def installed_paths(self, tree: Tree) -> list[str]:
         """What set-up and builds put into the tree. It stays out of snapshots."""
-        paths = (*read_installation(tree).paths, *self.build_folders, *self._outputs)
+        paths = [*read_installation(tree).paths, *self.build_folders, *self._output_folders]
         return [path for path in dict.fromkeys(paths) if path not in self._files.entries]
+
+    def reusable_paths(self, tree: Tree) -> list[str]:
+        """What may outlast a reset of the tree to this source."""
+        if self.is_fresh(tree):
+            return [path for path in self.installed_paths(tree) if path not in self._output_folders]
+        # The detected commands can run again over their own installs. The user's may not be able to.
+        if self.is_installed(tree) and self._user_setup is None:
+            return third_party_paths(self.installed_paths(tree))
+        return []
 
     @cached_property
     def build_folders(self) -> list[str]:
-        folders = [folder for language in detect_languages(self._files) for folder in language.build_folders]
-        for project in self._inner:
-            folders += [project.folder + folder for folder in language_named(project.language).build_folders]
+        folders = []
+        for project in self._projects:
+            for folder in language_named(project.language).build_folders:
+                folders.append(project.folder + folder)
         return folders
 
     @cached_property
-    def _outputs(self) -> list[str]:
-        """Beside each manifest. A build leaves stale files there, so they outlast no reset."""
-        languages = [language for language in self._languages if language.output_folders]
-        places = [
-            (Path(path).parent, each) for each in languages for path in match_globs(self._files.entries, each.manifests)
-        ]
-        return [str(place / folder) for place, language in places for folder in language.output_folders]
-
-    def reusable_paths(self, tree: Tree) -> list[str]:
-        """What may outlast a reset to this source."""
-        if self.is_fresh(tree):
-            return [path for path in self.installed_paths(tree) if path not in self._outputs]
-        # The detected commands can run again over their own installs. The user's may not.
-        return third_party_paths(self.installed_paths(tree)) if self.is_installed(tree) and self._is_detected else []
+    def _output_folders(self) -> list[str]:
+        """These lie beside each manifest. A build leaves stale files there, so they outlast no reset."""
+        folders = []
+        for name in dict.fromkeys(project.language for project in self._projects):
+            language = language_named(name)
+            for folder in language.output_folders:
+                for manifest in match_globs(self._files.entries, language.manifests):
+                    folders.append(str(Path(manifest).parent / folder))
+        return folders
 
     def tooling(self, shell: Shell) -> ToolEnvironment:
-        tree, languages = shell.tree.path, all_languages()
-        variables = {k: v.format(cache=shell.cache) for each in languages for k, v in each.variables.items()}
-        variables |= tox.variables(self._files) if self._runs_tox else {}
-        if imports := environments.import_folders(
-            self._files, self._checkout, self._environment or environments.active_environment()
-        ):
-            variables["PYTHONPATH"] = os.pathsep.join(str(tree / folder) for folder in imports)
-        search = [tree / folder for language in languages for folder in language.search_first]
-        if not self._environment:
-            return ToolEnvironment(variables, search)
-        programs = self._environment / "bin"
-        layer = [tree / self._environment.name / "bin"] if self._is_layered else []
-        return ToolEnvironment(variables, [*layer, programs, *search], [self._environment, *toolchain_paths(programs)])
+        tree = shell.tree.path
+        variables = self._profile_variables(shell.cache)
+        search_first: list[Path] = []
+        readable: list[Path] = []
+        for installer in self._installers.values():
+            environment = installer.tool_environment(tree)
+            variables.update(environment.variables)
+            search_first += environment.search_first
+            readable += environment.readable
+        for language in all_languages():
+            for folder in language.program_folders:
+                search_first.append(tree / folder)
+        return ToolEnvironment(variables, search_first, readable)
+
+    def _profile_variables(self, cache: Path) -> dict[str, str]:
+        variables = {}
+        for language in all_languages():
+            for name, template in language.variables.items():
+                variables[name] = template.format(cache=cache)
+        for runner in all_runners():
+            if runner.setup_variables and runner.setup_commands and runner.setup_commands(self._checks):
+                variables.update(runner.setup_variables(self._files))
+        return variables
 
     async def install(self, shell: Shell, log: Path) -> ProcessResult | None:
-        """The tree's index must be up to date. Returns how set-up failed, if it did."""
-        tree, finished = shell.tree, None
+        """The tree's index must be up to date. Returns the set-up command's result if it failed."""
+        tree = shell.tree
+        result = None
         installation.begin_setup(tree)
         try:
-            await self._borrow(tree)
+            await self._borrow(tree.path)
             if self.setup:
-                finished = await shell.run(self.setup, log, _SETUP_SECONDS, network=True)
+                result = await shell.run(self.setup, log, _SETUP_SECONDS, network=True)
         finally:
             paths = installation.finish_setup(tree)
-        if finished and not finished.succeeded:
-            return finished
-        made = [path for path in paths if path not in self._copied]
-        uses_source = bool(self.setup) and (
-            not only_installs(self._planned if self._is_detected else self.setup)
-            or third_party_paths(made) != made
-            or environments.holds_copy_of_source(tree.path, paths)
-        )
+        if result and not result.succeeded:
+            return result
+        uses_source = self._may_have_used_source(tree.path, paths)
         installation.save_installation(tree, Installation(paths=paths, stamp=self.stamp, uses_source=uses_source))
         return None
 
-    def mark_installed(self, tree: Tree) -> None:
-        """For manifests that were only told the versions that are there."""
-        installation.save_installation(tree, read_installation(tree).model_copy(update={"stamp": self.stamp}))
+    def _may_have_used_source(self, tree: Path, installed_paths: list[str]) -> bool:
+        if not self.setup:
+            return False
+        # Detected commands only install. Those of the user or of a plan may do anything.
+        if not commands.only_installs(self._user_setup or self._planned_setup):
+            return True
+        created = [path for path in installed_paths if path not in self._copied_files]
+        if third_party_paths(created) != created:
+            return True
+        installers = self._installers.values()
+        return any(installer.installed_a_copy_of_source(tree, installed_paths) for installer in installers)
 
-    async def _borrow(self, tree: Tree) -> None:
-        if self._environment and self._is_layered:
-            remove_path(tree.path / self._environment.name)  # Links that were there would lead into the checkout.
-        elif self._environment:
-            environments.link_environment(self._environment, tree.path)
-        for path in self._copied:
-            if is_inside((target := tree.path / path).parent, tree.path):
+    async def _borrow(self, tree: Path) -> None:
+        for installer in self._installers.values():
+            installer.prepare(tree)
+        for path in self._copied_files:
+            target = tree / path
+            if is_inside(target.parent, tree):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 remove_path(target)
                 shutil.copyfile(self._checkout / path, target)
-        for path in self._modules:
-            # A copy: tools write their caches there, and workspace links must lead into this tree.
-            if is_inside((target := tree.path / path).parent, tree.path):
+        # These are copied and not linked: tools write their caches there, and workspace links must lead into this tree.
+        for path in self._copied_folders:
+            target = tree / path
+            if is_inside(target.parent, tree):
                 remove_path(target)
                 await asyncio.to_thread(shutil.copytree, self._checkout / path, target, symlinks=True)
 
 
-def _projects_named(checks: Sequence[str], files: TreeFiles) -> list[SourceProject]:
-    """Those below the root in which a check runs, and which install for themselves."""
-    named = []
-    for folder in sorted({folder for check in checks for folder in start_folders(check)} - {"", "./"}):
+def _inner_projects(checks: Sequence[str], files: TreeFiles) -> list[SourceProject]:
+    """The projects below the root in which a check runs, and which install for themselves."""
+    folders: set[str] = set()
+    for check in checks:
+        folders.update(commands.start_folders(check))
+    inner = []
+    for folder in sorted(folders - {"", "./"}):
         for language in all_languages():
-            if language.setup and any(folder + marker in files.entries for marker in language.markers):
-                named.append(SourceProject(folder, language.name))
-    return [project for project in named if not projects.is_in_a_workspace(project, files)]
+            project = SourceProject(folder, language.name)
+            is_project = language.setup and projects.has_marker(files, folder, language)
+            if is_project and not projects.is_in_a_workspace(project, files):
+                inner.append(project)
+    return inner

@@ -1,126 +1,147 @@
 """Asks the runners behind a command for single results, and gathers what they leave."""
 
-import os
+import codecs
 import re
-import shlex
-import shutil
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
-from importlib.resources import as_file
-from importlib.resources import files as package_files
 from pathlib import Path
 
-from pawlwork.gate.runners import reports
 from pawlwork.gate.runners.output import read_printed_cases
 from pawlwork.text import decode_with_lf, printable
+from pawlwork.toolchains import junit, probe_files
+from pawlwork.toolchains.discovery import all_runners
+from pawlwork.toolchains.profiles import CaseReader, ProbeRequest
 from pawlwork.toolchains.results import CaseResult, index_by_id
 from pawlwork.workspace.filesystem import is_inside, remove_path
 from pawlwork.workspace.shell import Shell
 
 MAX_REPORT_BYTES = 32_000_000
-_SHIMMED = ("python", "python3", "pytest", "node", "cargo")
-_NOT_REPORTS = ("node_modules", ".venv", "target/debug", "target/release")
-_READERS = {".json": reports.jest_cases, ".jsonl": reports.unittest_cases, ".mocha": reports.mocha_cases}
+_FOLDERS_WITHOUT_REPORTS = ("node_modules", ".venv", "target/debug", "target/release")
+_SIGNATURE_CHARACTERS = 500
+_PRINTED_JUNIT = re.compile(r"<testsuites\b.*</testsuites>", re.S)
 # Tests ask whether these are set at all, so an empty value in `check_env` takes them away.
 _UNSET_IF_EMPTY = ("CI", "NO_COLOR")
+# A file that starts like this may have another encoding than UTF-8.
+_XML_OR_BYTE_ORDER_MARK = (b"<", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF8)
 
 
 class ResultCollector:
-    """For one command in one tree. `only` names the tests to run, for the runners that can be told."""
+    """Serves one run of one command. `only` names the tests to run, for the runners that can select tests."""
 
     def __init__(self, shell: Shell, only: Collection[str] = ()) -> None:
-        self._shell, self._only = shell, sorted(only)
-        self.folder, self._reports = shell.tree.private_folder / "probes", shell.cache / "reports"
-        for folder in (self.folder, self._reports):
-            remove_path(folder)
-        self._reports.mkdir(parents=True)
-        self._started = self._reports.stat().st_ctime_ns
-        with as_file(package_files(__package__) / "probes") as source:
-            shutil.copytree(source, self.folder)
-        (self.folder / "shim.sh").chmod(0o755)
-        (self.folder / "bin").mkdir()
-        for name in _SHIMMED:
-            if shutil.which(name, path=shell.search_path):
-                (self.folder / "bin" / name).symlink_to("../shim.sh")
+        self._shell = shell
+        self._selected_tests = sorted(only)
+        self.folder = shell.tree.private_folder / "probes"
+        self._reports_folder = shell.cache / "reports"
+        remove_path(self.folder)
+        remove_path(self._reports_folder)
+        self._reports_folder.mkdir(parents=True)
+        self._started = self._reports_folder.stat().st_ctime_ns
+        probe_files.write_probes(self.folder, shell.search_path)
 
     def wrap_command(self, command: str) -> str:
-        # No shim stands in for a Python that is named by its path.
-        assignment = r"(?<![^\s;&(])PYTHONPATH=(?=[\w./]+ +\S*/(python|pytest))"
-        command = re.sub(assignment, self._keeping_the_probe, command)
-        unset = [name for name in _UNSET_IF_EMPTY if self._shell.sandbox_config.host_access.variables.get(name) == ""]
-        return f"unset {' '.join(unset)}; {command}" if unset else command
-
-    def _keeping_the_probe(self, assignment: re.Match[str]) -> str:
-        return f"{assignment[0]}{shlex.quote(str(self.folder / 'python'))}:"
+        command = probe_files.keep_python_probe(command, self.folder)
+        check_variables = self._shell.sandbox_config.host_access.variables
+        emptied = [name for name in _UNSET_IF_EMPTY if check_variables.get(name) == ""]
+        if emptied:
+            return f"unset {' '.join(emptied)}; {command}"
+        return command
 
     @property
     def variables(self) -> dict[str, str]:
-        own = self._shell.tool_environment.variables
-        names = [name for name in self._only if re.fullmatch(r"[\w.]+", name)]
-        pytest = [f"--junitxml={self._reports}/pytest-$PAWLWORK_PROCESS.xml", "--override-ini=junit_family=xunit1"]
-        pytest += ["--continue-on-collection-errors", "--maxfail=0", *(["-k", " or ".join(names)] if names else [])]
-        maven = f"-Dtest=*#{'+'.join(names)} -Dsurefire.failIfNoSpecifiedTests=false" if names else ""
-        return {
-            "PAWLWORK_REPORTS": str(self._reports),
-            "PAWLWORK_ONLY": "\n".join(self._only),
-            "PATH": os.pathsep.join([str(self.folder / "bin"), self._shell.search_path]),
-            "PYTHONPATH": os.pathsep.join(filter(None, [str(self.folder / "python"), own.get("PYTHONPATH")])),
-            "PYTEST_ADDOPTS": shlex.join(pytest),
-            "PAWLWORK_PYTEST": shlex.join(pytest),  # For a script that sets PYTEST_ADDOPTS for itself.
-            "NODE_OPTIONS": f'--require "{self.folder}/node.cjs"',
-            "GOFLAGS": "-test.v -test.count=1" + (f" -test.run=^({'|'.join(names)})$" if names else ""),
-            "MAKEFLAGS": "k",
-            "MAVEN_OPTS": f"{own.get('MAVEN_OPTS', '')} {maven}",
-        }
+        request = ProbeRequest(self._reports_folder, self._selected_tests, self._shell.tool_environment.variables)
+        return probe_files.probe_variables(self.folder, self._shell.search_path, request)
+
+    def was_refused(self, output: str) -> bool:
+        """Whether a runner rejected what the probes added, so that the command must run again without them."""
+        return any(runner.probe_refused and runner.probe_refused in output for runner in all_runners())
 
     def collect_cases(self, output: str, resolve: Callable[[str], str | None]) -> dict[str, CaseResult]:
         """`output` is all that the command printed. `resolve` gives a path as the repository has it."""
-        found = read_printed_cases(output) + [case for report in self._reports.glob("*") for case in self._read(report)]
-        # A project's own report repeats what was read above, unless it is Maven's or Gradle's.
-        if not found or (self._shell.cache / "maven").exists() or "BUILD " in output:
-            found += [
-                case for report in self._fresh("*TEST-*.xml" if found else "*.xml") for case in self._read(report)
-            ]
-        if not found and (printed := re.search(r"(?s)<testsuites\b.*</testsuites>", output)):
-            found += _parsed(reports.junit_cases(printed[0]))
-        remove_path(self._reports)  # No mask has been over them.
-        return index_by_id(case._replace(file=resolve(case.file) or "") for case in found)
+        cases = read_printed_cases(output) + self._requested_cases()
+        # A report that the project asked for repeats those cases, unless it comes from a runner that has no other.
+        if not cases:
+            cases = self._junit_cases_in_tree("*.xml")
+        elif self._expects_junit_reports(output):
+            cases += self._junit_cases_in_tree("*TEST-*.xml")
+        if not cases:
+            cases = _printed_junit_cases(output)
+        remove_path(self._reports_folder)  # Secrets in these files have not been masked.
+        return index_by_id(case._replace(file=resolve(case.file) or "") for case in cases)
 
-    def _fresh(self, glob: str) -> Iterator[Path]:
+    def _requested_cases(self) -> list[CaseResult]:
+        cases = []
+        for runner in all_runners():
+            if runner.read_report:
+                for report in self._reports_folder.glob(f"{runner.name}-*"):
+                    cases += _read_safely(runner.read_report, self._text_of(report))
+        return cases
+
+    def _expects_junit_reports(self, output: str) -> bool:
+        for runner in all_runners():
+            if runner.left_junit_reports and runner.left_junit_reports(output, self._shell.cache):
+                return True
+        return False
+
+    def _junit_cases_in_tree(self, glob: str) -> list[CaseResult]:
+        cases = []
+        for report in self._files_written(glob):
+            text = self._text_of(report)
+            cases += _read_safely(_junit_reader_for(text), text)
+        return cases
+
+    def _files_written(self, glob: str) -> Iterator[Path]:
         """Files that the command wrote. A report that came with the tree proves nothing."""
         tree = self._shell.tree
-        excludes = [f"--exclude={folder}" for folder in _NOT_REPORTS]
-        for path in dict.fromkeys(tree.git.records("ls-files", "--others", "--modified", *excludes, "--", glob)):
+        excludes = [f"--exclude={folder}" for folder in _FOLDERS_WITHOUT_REPORTS]
+        paths = tree.git.records("ls-files", "--others", "--modified", *excludes, "--", glob)
+        for path in dict.fromkeys(paths):
             with suppress(OSError):
                 if (tree.path / path).lstat().st_ctime_ns >= self._started:
                     yield tree.path / path
 
-    def _read(self, report: Path) -> list[CaseResult]:
-        text = read_output(report, self._shell.tree.path, within=self._shell.tree.private_folder)
-        if report.suffix == ".xml":
-            from_pytest = report.parent == self._reports or '<testsuite name="pytest"' in text[:500]
-            return _parsed(reports.junit_cases(text, from_pytest))
-        read = _READERS.get(report.suffix)
-        return _parsed(read(text)) if read else []
+    def _text_of(self, report: Path) -> str:
+        return read_output(report, self._shell.tree.path, within=self._shell.tree.private_folder)
 
 
-def _parsed(cases: Iterator[CaseResult]) -> list[CaseResult]:
+def _junit_reader_for(report: str) -> CaseReader:
+    start = report[:_SIGNATURE_CHARACTERS]
+    for runner in all_runners():
+        if runner.read_report and runner.junit_signature and runner.junit_signature in start:
+            return runner.read_report
+    return junit.read_cases
+
+
+def _printed_junit_cases(output: str) -> list[CaseResult]:
+    report = _PRINTED_JUNIT.search(output)
+    if not report:
+        return []
+    return _read_safely(junit.read_cases, report[0])
+
+
+def _read_safely(read: CaseReader, report: str) -> list[CaseResult]:
     """Code under test can write anything into a report."""
     try:
-        return [case for case in cases if all(isinstance(field, str) for field in case[:5])]
+        return list(filter(_is_well_formed, read(report)))
     except (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError):
         return []
 
 
+def _is_well_formed(case: CaseResult) -> bool:
+    return all(isinstance(text, str) for text in (case.id, case.outcome, case.name, case.file, case.message))
+
+
 def read_output(file: Path, tree: Path, within: Path) -> str:
-    """A log or a report, with paths made relative. Empty if it is too large, or no plain file inside `within`."""
+    """A log or a report, with paths made relative. It is empty if the file is too large, or is not inside `within`."""
     if not is_inside(file, within) or not file.is_file() or file.stat().st_size > MAX_REPORT_BYTES:
         return ""
     data = file.read_bytes()
-    text = decode_with_lf(data) if data.startswith((b"<", b"\xff\xfe", b"\xfe\xff", b"\xef\xbb\xbf")) else None
+    text = None
+    if data.startswith(_XML_OR_BYTE_ORDER_MARK):
+        text = decode_with_lf(data)
     return strip_tree_path(tree, printable(text or data.decode(errors="replace")))
 
 
 def strip_tree_path(tree: Path, text: str) -> str:
-    """The base, the candidate and the editor each have another folder."""
+    """The base, the change and the editor may each have another folder, which must not show in results."""
     return text.replace(f"file://{tree}/", "").replace(f"{tree}/", "")

@@ -1,9 +1,9 @@
-"""The closing line of a runner whose single results cannot be read: how many tests passed, and how many did not run."""
+"""The summary of a runner whose single results cannot be read: how many tests ran, and how many were skipped."""
 
 import re
 from typing import NamedTuple
 
-_PASSED = re.compile(r"(?i)\b(\d{1,9}) (?:passed|passing|examples|runs|tests)\b|\b(?:passed|tests|Ran):? (\d{1,9})\b")
+_RAN = re.compile(r"(?i)\b(\d{1,9}) (?:passed|passing|examples|runs|tests)\b|\b(?:passed|tests|Ran):? (\d{1,9})\b")
 _SKIPPED = re.compile(
     r"(?i)\b(\d{1,9}) (?:tests? )?(?:skipped|skips|pending|ignored|xfailed)\b|\b(?:skipped|ignored)[:=] ?(\d{1,9})\b"
 )
@@ -15,9 +15,13 @@ class Tally(NamedTuple):
 
 
 def read_tally(output: str) -> Tally | None:
-    tally = Tally(_total(_PASSED, output), _total(_SKIPPED, output))
-    return tally if any(tally) else None
+    ran = _total(_RAN, output)
+    skipped = _total(_SKIPPED, output)
+    if not ran and not skipped:
+        return None
+    return Tally(ran, skipped)
 
 
 def _total(pattern: re.Pattern[str], output: str) -> int:
+    """The number stands before its word or after it."""
     return sum(int(before or after) for before, after in pattern.findall(output))

@@ -1,0 +1,1 @@
+"""One module for each language. Each defines `PROFILE`, a `LanguageProfile`. Read `go.py` first."""

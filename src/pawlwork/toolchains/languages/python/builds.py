@@ -1,38 +1,63 @@
-"""What an editable install leaves among a project's sources. git ignores it, so a clean tree lacks it."""
+"""What an editable install leaves among a project's sources. git ignores those files, so a clean tree lacks them."""
 
 import posixpath
 import re
 from pathlib import Path
 
-from pawlwork.toolchains.detection import match_globs
+from pawlwork.toolchains.globs import match_globs
 from pawlwork.workspace.filesystem import is_inside
 from pawlwork.workspace.git.repository import TreeFiles
 
+_BUILD_MANIFESTS = ("pyproject.toml", "setup.py")
 # The settings of setuptools-scm, hatch-vcs and pdm-backend.
 _VERSION_FILE = re.compile(r"""\b(?:version[-_]file|write_to)["']?\s*[=:]\s*["']([\w./-]+\.py)["']""")
 _NATIVE_SOURCES = ["*.c", "*.cc", "*.cpp", "*.pyx", "*.rs"]
 
 
 def version_files(files: TreeFiles, base: TreeFiles, checkout: Path) -> list[str]:
-    """The base must name them too, or a change could ask for any of the user's ignored files."""
+    """The generated version files that the checkout has.
+
+    The base must name them too, or a change could ask for any of the user's ignored files.
+    """
     named = _named_version_files(files)
     if named and base.tree != files.tree:
-        agreed = _named_version_files(base)
-        named = [path for path in named if path in agreed]
-    generated = [path for path in named if path not in files.entries and path not in base.entries]
-    return [path for path in generated if is_inside(checkout / path, checkout) and (checkout / path).is_file()]
+        named_by_base = _named_version_files(base)
+        named = [path for path in named if path in named_by_base]
+    generated = []
+    for path in named:
+        if path in files.entries or path in base.entries:
+            continue
+        if is_inside(checkout / path, checkout) and (checkout / path).is_file():
+            generated.append(path)
+    return generated
 
 
 def _named_version_files(files: TreeFiles) -> list[str]:
-    texts = (files.text(manifest) or "" for manifest in ("pyproject.toml", "setup.py"))
-    paths = (posixpath.normpath(path) for text in texts for path in _VERSION_FILE.findall(text))
-    return [path for path in dict.fromkeys(paths) if not path.startswith(("/", "../"))]
+    paths = []
+    for manifest in _BUILD_MANIFESTS:
+        for written in _VERSION_FILE.findall(files.text(manifest) or ""):
+            path = posixpath.normpath(written)
+            if path not in paths and not path.startswith(("/", "../")):
+                paths.append(path)
+    return paths
 
 
 def has_extensions(files: TreeFiles, checkout: Path) -> bool:
-    """Whether the user has compiled some in place. Theirs are not copied, since a change to the source must count."""
-    if not match_globs(files.entries, ["pyproject.toml", "setup.py"]):
+    """Whether the user has compiled extension modules in place.
+
+    Those are built anew and never copied, since a change to their source must take effect.
+    """
+    if not match_globs(files.entries, _BUILD_MANIFESTS):
         return False
-    packages = (Path(path).parent for path in files.entries if path.endswith("/__init__.py"))
-    built = (folder / file.name for folder in packages for file in (checkout / folder).glob("*.so"))
-    return any(str(path) not in files.entries for path in built) and bool(match_globs(files.entries, _NATIVE_SOURCES))
+    return _has_untracked_library(files, checkout) and bool(match_globs(files.entries, _NATIVE_SOURCES))
+
+
+def _has_untracked_library(files: TreeFiles, checkout: Path) -> bool:
+    for path in files.entries:
+        if not path.endswith("/__init__.py"):
+            continue
+        package = Path(path).parent
+        for library in (checkout / package).glob("*.so"):
+            if str(package / library.name) not in files.entries:
+                return True
+    return False

@@ -1,4 +1,4 @@
-"""Loaded by every Python that a check starts. It writes down unittest's results, and sees that pytest is asked for its.
+"""Loaded by every Python that a check starts. It records unittest's results, and keeps pytest's options in place.
 
 This runs on the project's own Python, which may be an old one, so it imports nothing of Pawlwork.
 """
@@ -31,17 +31,16 @@ def _record(method: str, original: Any) -> Any:
     import json
 
     def recording(self: Any, test: Any, *details: Any) -> Any:
-        error = details[-1] if details and isinstance(details[-1], tuple) else None
+        error = None
+        if details and isinstance(details[-1], tuple):
+            error = details[-1]
         if method != "addSubTest" or error:
-            whole = getattr(test, "test_case", test)
-            doctest = getattr(whole, "_dt_test", None)
-            module = sys.modules.get(type(whole).__module__)
-            reason = str(details[0]) if method == "addSkip" and details else ""
+            whole_test = getattr(test, "test_case", test)  # A subtest counts for its test.
             line = {
-                "id": whole.id(),
+                "id": whole_test.id(),
                 "outcome": _OUTCOMES[method],
-                "file": (doctest.filename if doctest else getattr(module, "__file__", "")) or "",
-                "message": f"{error[0].__name__}: {str(error[1])[-400:]}" if error else reason,
+                "file": _file_of(whole_test) or "",
+                "message": _message(method, error, details),
             }
             os.write(_report(self), (json.dumps(line) + "\n").encode())
         return original(self, test, *details)
@@ -49,8 +48,24 @@ def _record(method: str, original: Any) -> Any:
     return recording
 
 
+def _file_of(test: Any) -> Any:
+    doctest = getattr(test, "_dt_test", None)
+    if doctest:
+        return doctest.filename
+    module = sys.modules.get(type(test).__module__)
+    return getattr(module, "__file__", "")
+
+
+def _message(method: str, error: Any, details: Any) -> str:
+    if error:
+        return f"{error[0].__name__}: {str(error[1])[-400:]}"
+    if method == "addSkip" and details:
+        return str(details[0])
+    return ""
+
+
 def _report(result: Any, open_file: Any = os.open) -> int:
-    """Opened early and without `open`, which tests mock."""
+    """The report is opened early and without `open`, which tests mock."""
     if not hasattr(result, "pawlwork_report"):
         path = f"{_REPORTS}/unittest-{os.getpid()}.jsonl"
         result.pawlwork_report = open_file(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
@@ -70,7 +85,7 @@ def _watch(runner: Any) -> None:
     def start_test(self: Any, test: Any) -> None:
         _report(self)
         _leave_children_alone()
-        self.failfast = False  # An old failure would hide all after it.
+        self.failfast = False  # An old failure would hide all tests after it.
         start(self, test)
 
     runner.TextTestResult.startTest = start_test
@@ -90,8 +105,10 @@ def _with_probes(environment: Any) -> Any:
     added = {name: value for name, value in os.environ.items() if name.startswith("PAWLWORK_")}
     environment = {**environment, **added}
     folders = environment.get("PYTHONPATH", "")
-    if _FOLDER not in folders:
-        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [_FOLDER, folders]))
+    if not folders:
+        environment["PYTHONPATH"] = _FOLDER
+    elif _FOLDER not in folders:
+        environment["PYTHONPATH"] = _FOLDER + os.pathsep + folders
     return environment
 
 
@@ -110,7 +127,7 @@ def _pass_probes_on(subprocess: Any) -> None:
 
 
 class _AfterImport:
-    """Importing these modules here would slow every Python, and show in `sys.modules`."""
+    """Acts once a module is imported. Importing it here would slow every Python, and show in `sys.modules`."""
 
     def __init__(self, name: str, then: Any) -> None:
         self._name = name
@@ -134,7 +151,8 @@ class _AfterImport:
         return spec
 
 
-def _load_the_one_that_this_hides() -> None:
+def _load_hidden_sitecustomize() -> None:
+    """The project or the system may have a module of this name too."""
     sys.path[:] = [folder for folder in sys.path if folder != _FOLDER]
     this = sys.modules.pop(__name__)
     try:
@@ -154,4 +172,4 @@ if __name__ == "sitecustomize":
             _pass_probes_on(sys.modules["subprocess"])
         else:
             sys.meta_path.insert(0, _AfterImport("subprocess", _pass_probes_on))
-    _load_the_one_that_this_hides()
+    _load_hidden_sitecustomize()

@@ -1,0 +1,62 @@
+"""Java and Kotlin projects that Maven builds."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from pawlwork.toolchains.profiles import CommandRule, LanguageProfile, ManifestFormat
+
+_SETTING_ELEMENTS = ["build", "properties", "profiles", "modules", "packaging"]
+# The project's own list. Those of a plugin and of dependencyManagement are followed by their parent's closing tag.
+_DEPENDENCIES = re.compile(r"(?s)<dependencies>(?:(?!</dependencies>).)*</dependencies>(?!\s*</(?:plugin|dep))")
+_FIELD = re.compile(r"<(\w+)>\s*([^<\s]*)\s*</")
+# Surefire fetches its provider only when it is about to run tests, so it is given a filter that matches none.
+_SETUP = (
+    "mvn --batch-mode --quiet --fail-never test '-Dtest=*#noTestHasThisName' -Dsurefire.failIfNoSpecifiedTests=false"
+    " -DfailIfNoTests=false -Dmaven.compiler.failOnError=false; mvn --batch-mode --quiet clean"
+)
+# Maven's own JVM ends before its optimising compiler would pay off. Tests run in another JVM.
+_JVM_OPTIONS = "-Dmaven.repo.local={cache}/maven -XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1"
+
+
+def _read_dependencies(text: str) -> Iterator[tuple[str, str]]:
+    for block in text.split("<dependency>")[1:]:
+        fields: dict[str, str] = {}
+        for tag, value in _FIELD.findall(block.partition("</dependency>")[0]):
+            fields.setdefault(tag, value)  # Exclusions come later, and use the same tags.
+        yield f"{fields.get('groupId')}:{fields.get('artifactId')}", fields.get("version", "")
+
+
+def _copy_settings(donor: str, manifest: str, elements: Sequence[str]) -> str | None:
+    """Nearly all of a POM configures the build, so the result is the donor with the manifest's dependencies."""
+    if not donor or _settings_in(donor, elements) == _settings_in(manifest, elements):
+        return None
+    match = _DEPENDENCIES.search(manifest)
+    dependencies = match[0] if match else ""
+    before, _, after = _DEPENDENCIES.sub("", donor, count=1).rpartition("</project>")
+    return f"{before}{dependencies}</project>{after}"
+
+
+def _settings_in(pom: str, elements: Sequence[str]) -> list[list[str]]:
+    pattern = rf"(?s)<({'|'.join(elements)})>.*?</\1>"
+    return [match[0].split() for match in re.finditer(pattern, pom)]
+
+
+PROFILE = LanguageProfile(
+    name="maven",
+    order=50,
+    files=["pom.xml"],
+    markers=["pom.xml"],
+    sources=[".java", ".kt"],
+    test_signs=["@Test", "Test extends", "ParameterizedTest"],
+    workspaces={"pom.xml": "<modules>"},
+    linter_files=r"(^|/)(checkstyle|spotbugs|pmd)[\w-]*\.xml$",
+    manifests=["pom.xml", "*/pom.xml"],
+    manifest_formats=[ManifestFormat("pom.xml", _read_dependencies, _copy_settings, _SETTING_ELEMENTS)],
+    setup=[CommandRule(_SETUP, files=["pom.xml"])],
+    install_commands=["mvn * dependency:*"],
+    variables={"MAVEN_OPTS": _JVM_OPTIONS},
+    managed_variables="MAVEN_OPTS",
+    caches=["maven"],
+    output_folders=["target"],
+    setup_errors=r"(is|are) not supported in -source",
+)

@@ -1,0 +1,85 @@
+"""make. Results come from the runners that its recipes start.
+
+It is told to keep going, so that one target's old failure does not hide the next one's.
+"""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pawlwork.toolchains.commands import checking_steps
+from pawlwork.toolchains.profiles import CommandRule, RunnerProfile, TaskFiles
+from pawlwork.workspace.git.repository import TreeFiles
+
+_FAILED_RECIPE = re.compile(r"^make[^:\n]*: \*\*\* \[(\S+):(\d+): (\S+)\]", re.M)
+_UNFINISHED_GOAL = re.compile(r"Target ['`](\S+)' not remade")
+_RULE = re.compile(r"^([\w./ -]+?) *::?(?!=)(.*)\n((?:\t.*\n?)*)", re.M)
+_RECIPE_PREFIX = re.compile(r"^\t[@+-]*", re.M)
+
+
+class _MakeRule(NamedTuple):
+    prerequisites: list[str]
+    recipe: str
+
+
+def _left_work_undone(output: str, files: TreeFiles) -> bool:
+    """Since make keeps going, it skips only the rest of a failed recipe, and the recipes that depend on that one."""
+    goals = _UNFINISHED_GOAL.findall(output)
+    for path, line, failed_target in _FAILED_RECIPE.findall(output):
+        makefile = files.text(path) or ""
+        skipped = [_rest_of_recipe(makefile, int(line)), *_dependent_recipes(makefile, failed_target, goals)]
+        if any(checking_steps(_RECIPE_PREFIX.sub("", recipe)) for recipe in skipped):
+            return True
+    return False
+
+
+def _rest_of_recipe(makefile: str, line: int) -> str:
+    following = "".join(makefile.splitlines(keepends=True)[line:])
+    rest = re.match(r"(\t.*\n?)+", following)
+    return rest[0] if rest else ""
+
+
+def _dependent_recipes(makefile: str, failed_target: str, goals: list[str]) -> list[str]:
+    rules = {}
+    for targets, prerequisites, recipe in _RULE.findall(makefile):
+        for target in targets.split():
+            rules[target] = _MakeRule(prerequisites.split(), recipe)
+    recipes = []
+    for target in _with_prerequisites(goals, rules):
+        if target in rules and target != failed_target and failed_target in _with_prerequisites([target], rules):
+            recipes.append(rules[target].recipe)
+    return recipes
+
+
+def _with_prerequisites(targets: list[str], rules: dict[str, _MakeRule]) -> set[str]:
+    reached = set()
+    pending = list(targets)
+    while pending:
+        target = pending.pop()
+        if target not in reached and target in rules:
+            pending += rules[target].prerequisites
+        reached.add(target)
+    return reached
+
+
+def _task_scripts(commands: str, read_file: Callable[[str], str]) -> list[str]:
+    if not re.search(r"\bmake\b", commands):
+        return []
+    return [read_file("Makefile")]
+
+
+PROFILE = RunnerProfile(
+    name="make",
+    order=140,
+    language="make",
+    checks=[
+        CommandRule("make test", files=["Makefile"], containing=r"(?m)^test\s*:"),
+        CommandRule("make check", files=["Makefile"], containing=r"(?m)^check\s*:"),
+    ],
+    command=r"\bmake test\b",
+    task_files=TaskFiles(program="make", paths=r"(^|/)((GNUm|M|m)akefile|[^/]+\.mk)$"),
+    variables=lambda request: {"MAKEFLAGS": "k"},
+    managed_variables="MAKEFLAGS",
+    left_work_undone=_left_work_undone,
+    task_scripts=_task_scripts,
+)
