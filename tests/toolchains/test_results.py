@@ -58,6 +58,21 @@ def test_output_that_is_cut_off_turns_no_failure_into_a_pass(results, printer, l
     assert not passed & {name for name, outcome in results.items() if outcome == "failed"}
 
 
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [
+        ("", {"a": "passed"}),
+        ("FAIL", {"a": "passed"}),
+        ("hello\nok\n\ntest result: ok. 2 passed;", {"a": "passed", "b": "passed"}),
+        ("hello\nFAILED\n\nfailures:\n    b\n\ntest result: FAILED. 1 passed;", {"a": "passed", "b": "failed"}),
+        ("\n   Doc-tests c\n\nrunning 0 tests\n\ntest result: ok. 0 passed;", {"a": "passed"}),
+    ],
+)
+def test_a_rust_test_that_never_ended_has_not_passed(ending, expected):
+    output = f"running 2 tests\ntest a ... ok\ntest b ... {ending}\n"
+    assert {case.name: case.outcome for case in read_printed_cases(output)} == expected
+
+
 @given(st.dictionaries(st.text(st.characters(categories=["L", "P", "S"]), min_size=1), OUTCOMES), st.integers(0, 3))
 def test_junit_cases_are_found_at_any_depth_whatever_the_counts_say(results, depth):
     marks = {"passed": "<flakyFailure/>", "failed": "<error/>", "skipped": "<skipped/>"}

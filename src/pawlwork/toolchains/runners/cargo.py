@@ -23,11 +23,12 @@ set -f
 [ -n "$PAWLWORK_ONLY" ] && [ $stage = test ] && set -- "$@" -- $PAWLWORK_ONLY
 """
 _OUTCOMES: dict[str, CaseOutcome] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
-# The line that starts a target, a line with one test's result, or a target's closing list of failures.
+# The line that starts a target, a line with one test's result, a target's list of failures, or its summary.
 _RESULT = re.compile(
     r"^ +(?:Running (?:unittests )?\S+ \(\S*?(?P<crate>[^/\s]+)-[0-9a-f]+\)|Doc-tests (?P<docs>\S+))$"
     r"|^test (?!result: )(?P<test>.+?)(?: - should panic)? \.\.\. (?P<outcome>ok$|FAILED|ignored)?"
-    r"|^failures:\n(?P<failures>(?:    \S.*\n)+)\ntest result",
+    r"|^failures:\n(?P<failures>(?:    \S.*\n)+)(?=\ntest result)"
+    r"|^(?P<summary>test result: )",
     re.M,
 )
 _DOC_TEST = re.compile(r"(?P<file>\S+) - (?P<item>.*?) ?\(line \d+\).*")
@@ -39,17 +40,25 @@ def _read_output(output: str) -> Iterator[CaseResult]:
         return
     target = ""
     outcomes: dict[str, CaseOutcome] = {}
+    # With --nocapture, a test's outcome follows its own output. Such a test has passed if the summary comes and the
+    # list of failures lacks it. Without a summary it gets no result, since it may have ended the process.
+    undecided: list[str] = []
     for match in _RESULT.finditer(output):
-        if match["test"]:
-            # With --nocapture the outcome comes after the test's own output. The list of failures then corrects this.
-            outcomes[match["test"]] = _OUTCOMES[match["outcome"] or "ok"]
+        if match["outcome"]:
+            outcomes[match["test"]] = _OUTCOMES[match["outcome"]]
+        elif match["test"]:
+            undecided.append(match["test"])
         elif match["failures"]:
             for line in match["failures"].splitlines():
                 outcomes[line.strip()] = "failed"
+        elif match["summary"]:
+            for test in undecided:
+                outcomes.setdefault(test, "passed")
         else:
             yield from _cases_of_target(target, outcomes, output)
             target = match["crate"] or match["docs"]
             outcomes = {}
+            undecided = []
     yield from _cases_of_target(target, outcomes, output)
 
 
