@@ -1,0 +1,29 @@
+"""What must hold for every profile, so that a new one cannot disturb the others."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from pawlwork.toolchains import languages, runners
+from pawlwork.toolchains.discovery import all_languages, all_profiles, all_runners
+
+PATTERN_FIELDS = """config_files managed_variables setup_errors error_line test_files linter_files crash command
+    plain_command no_tests failed_test stopped_early"""
+
+
+@pytest.mark.parametrize(("package", "profiles"), [(languages, all_languages()), (runners, all_runners())])
+def test_each_module_is_one_profile_of_its_own_name(package, profiles):
+    modules = [path.stem for path in Path(package.__file__).parent.iterdir() if not path.name.startswith("_")]
+    assert sorted(profile.name for profile in profiles) == sorted(modules)
+
+
+def test_each_runner_belongs_to_a_known_language_or_to_none():
+    assert {runner.language for runner in all_runners()} <= {"", *(language.name for language in all_languages())}
+
+
+@pytest.mark.parametrize("field", PATTERN_FIELDS.split())
+def test_patterns_can_be_joined_and_none_matches_everything(field):
+    patterns = [getattr(profile, field) for profile in all_profiles() if getattr(profile, field, "")]
+    assert patterns
+    assert not [pattern for pattern in patterns if re.search(f"(?:{pattern})", "")]
