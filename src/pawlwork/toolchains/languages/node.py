@@ -17,7 +17,6 @@ from pawlwork.workspace.git.repository import TreeFiles
 _MANIFESTS = ["*package.json", "*package-lock.json", "*pnpm-lock.yaml", "*yarn.lock"]
 _SETTING_KEYS = [
     "scripts",
-    "ava",
     "nyc",
     "c8",
     "babel",
@@ -158,7 +157,7 @@ PROFILE = LanguageProfile(
     test_files=r"(^|/)(test\.[cm]?[jt]s|test-[^/]*\.[cm]?js)$|[._-](test|spec)\.[cm]?[jt]sx?$",
     workspaces={"package.json": '"workspaces"', "pnpm-workspace.yaml": "packages", "lerna.json": ""},
     config_files=(
-        config_files_of("babel|karma|ava")
+        config_files_of("babel|karma")
         + r"|(^|/)(\.(babelrc|swcrc|nycrc|c8rc|npmrc|yarnrc)[\w.]*|[jt]sconfig[\w.]*\.json)$|(^|/)node_modules/"
     ),
     linters=[
