@@ -1,4 +1,4 @@
-"""Takes the roles' models and prompts over from a repository's opencode.json."""
+"""Imports the roles' models and prompts from a repository's opencode.json."""
 
 import json
 import re
@@ -8,83 +8,109 @@ from typing import Any
 from pawlwork.errors import PawlError
 from pawlwork.text import one_line, read_user_file
 
-_FILES = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
-# Each role's names, best first. A name may have other words before and after, as in `code-reviewer`.
-_AGENT_NAMES = {
+_FILE_NAMES = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
+# The words that mark each role's agent, best first. Its name may have other words too, as in `code-reviewer`.
+_AGENT_KEYWORDS = {
     "editor": ("editor", "edit", "coder", "build"),
     "reviewer": ("reviewer", "review"),
     "planner": ("planner", "plan"),
 }
-# Beside `base_url`, any other provider's name would be sent to that address as part of the model's.
-_KEEP_THEIR_ADDRESS = ("anthropic:", "openai:", "deepseek:", "ollama:")
-_OWN_ADDRESS = r"https://api\.(anthropic|openai|deepseek)\.com(/v1)?/?"
-_NOT_JSON = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=(?:\s|//[^\n]*\n)*[}\]])', re.S)
+# When `base_url` is set, any other provider's name would be sent to that address as part of the model's name.
+_PROVIDERS_WITH_OWN_URL = ("anthropic:", "openai:", "deepseek:", "ollama:")
+_OPENCODE_ONLY_PROVIDERS = ("opencode", "github-copilot")
+_DEFAULT_URL = re.compile(r"https://api\.(anthropic|openai|deepseek)\.com(/v1)?/?")
+_OTHER_PROTOCOL = re.compile(r"anthropic|google|bedrock|azure")
+_FILE_REFERENCE = re.compile(r"\{file:([^}]+)\}")
+# A string, which is kept, or what JSONC adds to JSON: a comment or a trailing comma.
+_STRING_OR_JSONC_SYNTAX = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=(?:\s|//[^\n]*\n)*[}\]])', re.S)
 
 
 def find_opencode_file(root: Path) -> Path | None:
-    return next(filter(Path.is_file, (root / name for name in _FILES)), None)
+    for name in _FILE_NAMES:
+        if (root / name).is_file():
+            return root / name
+    return None
 
 
 def settings_from_opencode(file: Path, root: Path) -> tuple[dict[str, str], list[str]]:
-    """The settings, and what could not be taken over. No key is read, since pawl.toml is committed."""
+    """The settings, and notes on what could not be imported. No API key is read, since pawl.toml is committed."""
     try:
-        table = json.loads(_NOT_JSON.sub(lambda match: match[1] or "", read_user_file(file)), strict=False)
-        return _Reading(table, file.parent, root).settings()
+        text = _STRING_OR_JSONC_SYNTAX.sub(lambda match: match[1] or "", read_user_file(file))
+        importer = _OpencodeImporter(json.loads(text, strict=False), file.parent, root)
+        importer.import_settings()
     except (ValueError, AttributeError, TypeError, RecursionError) as error:
         raise PawlError(f"{file} is not as opencode writes it ({one_line(str(error), 120)}). Correct it.") from None
+    return importer.settings, importer.notes
 
 
-def _agent_called(words: tuple[str, ...], agents: dict[str, Any]) -> Any:
+def _find_agent(keywords: tuple[str, ...], agents: dict[str, Any]) -> Any:
+    """The enabled agent with the best keyword in its name. Among several, the shortest name wins."""
     enabled = {name.lower(): agent for name, agent in agents.items() if not agent.get("disable")}
-    names = [name for word in words for name in sorted(enabled, key=len) if word in re.split(r"[\W_]+", name)]
-    return enabled[names[0]] if names else {}
+    for keyword in keywords:
+        for name in sorted(enabled, key=len):
+            if keyword in re.split(r"[\W_]+", name):
+                return enabled[name]
+    return {}
 
 
-class _Reading:
-    def __init__(self, table: dict[str, Any], folder: Path, root: Path) -> None:
-        self._table, self._folder, self._root = table, folder, root
-        self._found: dict[str, str] = {}
-        self._left: list[str] = []
-        self._hosted: list[str] = []
+class _OpencodeImporter:
+    def __init__(self, config: dict[str, Any], config_folder: Path, root: Path) -> None:
+        self._config = config
+        self._config_folder = config_folder
+        self._root = root
+        self._hosted_settings: list[str] = []  # The settings whose model is at its provider's default address.
+        self.settings: dict[str, str] = {}
+        self.notes: list[str] = []
 
-    def settings(self) -> tuple[dict[str, str], list[str]]:
-        agents = {**self._table.get("mode", {}), **self._table.get("agent", {})}
-        self._model("model", self._table.get("model"))
-        for role, words in _AGENT_NAMES.items():
-            agent = _agent_called(words, agents)
-            self._model(f"{role}_model", agent.get("model"))
-            if prompt := re.sub(r"\{file:([^}]+)\}", self._included, agent.get("prompt") or "").strip():
-                self._found[f"{role}_prompt"] = prompt
-        for setting in self._hosted if "base_url" in self._found else []:
-            if not self._found[setting].startswith(_KEEP_THEIR_ADDRESS):
-                self._left.append(f"{one_line(self._found.pop(setting))} cannot be used beside `base_url`.")
-        if "model" not in self._found and "editor_model" in self._found:
-            self._found["model"] = self._found["editor_model"]
-        return self._found, self._left
+    def import_settings(self) -> None:
+        agents = {**self._config.get("mode", {}), **self._config.get("agent", {})}
+        self._import_model("model", self._config.get("model"))
+        for role, keywords in _AGENT_KEYWORDS.items():
+            agent = _find_agent(keywords, agents)
+            self._import_model(f"{role}_model", agent.get("model"))
+            prompt = _FILE_REFERENCE.sub(self._read_referenced_file, agent.get("prompt") or "").strip()
+            if prompt:
+                self.settings[f"{role}_prompt"] = prompt
+        if "base_url" in self.settings:
+            self._drop_models_that_clash_with_base_url()
+        if "model" not in self.settings and "editor_model" in self.settings:
+            self.settings["model"] = self.settings["editor_model"]
 
-    def _model(self, setting: str, written: str | None) -> None:
-        if not written:
+    def _import_model(self, setting: str, model: str | None) -> None:
+        if not model:
             return
-        provider, _, name = written.partition("/")
-        described = self._table.get("provider", {}).get(provider, {})
-        name = described.get("models", {}).get(name, {}).get("id") or name
-        url = described.get("options", {}).get("baseURL") or ""
-        url = "" if (own := re.fullmatch(_OWN_ADDRESS, url)) and own[1] == provider else url
-        package = described.get("npm") or provider
-        speaks_otherwise = url and re.search(r"anthropic|google|bedrock|azure", package)
-        if not name or "{" in written + url or provider in ("opencode", "github-copilot") or speaks_otherwise:
-            self._left.append(f"{one_line(written)} can only be reached through opencode. Use --agent opencode.")
-        elif re.search(r"[?@]", url):
-            self._left.append(f"The address of {one_line(written)} may hold a key. Set `base_url` yourself.")
-        elif url and (self._found.setdefault("base_url", url) != url):
-            self._left.append(f"{one_line(written)} is at a second address, and Pawlwork takes one.")
-        else:
-            self._found[setting] = name if url else f"{provider}:{name}"
-            self._hosted += [] if url else [setting]
+        provider, _, name = model.partition("/")
+        provider_config = self._config.get("provider", {}).get(provider, {})
+        name = provider_config.get("models", {}).get(name, {}).get("id") or name
+        url = provider_config.get("options", {}).get("baseURL") or ""
+        default_url = _DEFAULT_URL.fullmatch(url)
+        if default_url and default_url[1] == provider:
+            url = ""
+        uses_other_protocol = url and _OTHER_PROTOCOL.search(provider_config.get("npm") or provider)
+        has_substitution = "{" in model + url
 
-    def _included(self, match: re.Match[str]) -> str:
-        file = (self._folder / match[1]).resolve()
+        if not name or has_substitution or provider in _OPENCODE_ONLY_PROVIDERS or uses_other_protocol:
+            self.notes.append(f"{one_line(model)} can only be reached through opencode. Use --agent opencode.")
+        elif not url:
+            self.settings[setting] = f"{provider}:{name}"
+            self._hosted_settings.append(setting)
+        elif "?" in url or "@" in url:
+            self.notes.append(f"The address of {one_line(model)} may hold a key. Set `base_url` yourself.")
+        elif self.settings.get("base_url", url) != url:
+            self.notes.append(f"{one_line(model)} is at a second address, and Pawlwork takes one.")
+        else:
+            self.settings["base_url"] = url
+            self.settings[setting] = name
+
+    def _drop_models_that_clash_with_base_url(self) -> None:
+        for setting in self._hosted_settings:
+            if not self.settings[setting].startswith(_PROVIDERS_WITH_OWN_URL):
+                model = self.settings.pop(setting)
+                self.notes.append(f"{one_line(model)} cannot be used beside `base_url`.")
+
+    def _read_referenced_file(self, reference: re.Match[str]) -> str:
+        file = (self._config_folder / reference[1]).resolve()
         if not file.is_relative_to(self._root) or not file.is_file():
-            self._left.append(f"{one_line(match[1])} is no file of the repository, so it is not in the prompt.")
+            self.notes.append(f"{one_line(reference[1])} is no file of the repository, so it is not in the prompt.")
             return ""
         return read_user_file(file).strip()

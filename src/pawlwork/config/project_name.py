@@ -1,4 +1,4 @@
-"""The name under which a project's index, corrections and skills are kept."""
+"""The name under which a project's index, corrections and skills are stored."""
 
 import hashlib
 import os
@@ -10,7 +10,7 @@ from pawlwork.project_id import project_id
 def project_name(git_folder: Path) -> str:
     try:
         return f"project-{project_id(git_folder)}"
-    except OSError:  # A git folder that cannot be written has no id, and is known by its path.
+    except OSError:  # A read-only git folder cannot store an id, so its path identifies it.
         return f"project-{digest_of_path(git_folder)}"
 
 

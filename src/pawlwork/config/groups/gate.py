@@ -1,0 +1,39 @@
+"""Settings for the gate: which checks run, and what counts as a pass."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from pawlwork.config.fields import MAX_COMMAND_CHARACTERS, Command, Names, Numeric, OneOrMany, Seconds
+
+
+class GateSettings(BaseModel, defer_build=True):
+    checks: Annotated[list[Command], OneOrMany] = []
+    """Default: detected. The commands that judge a change. `PAWL_CHECKS` holds one command."""
+
+    hidden_checks: Annotated[list[Command], OneOrMany] = []
+    """[Checks that the agent cannot see](checks.md#hidden-checks). Not allowed in `pawl.toml`."""
+
+    detect_checks: bool | None = None
+    """Default: true if checks are detected. Add [checks that a change brings](checks.md#checks-that-the-base-lacks)."""
+
+    deployment_checks: bool | None = None
+    """Default: true if `checks` is not set. Check each script, chart and Skaffold file."""
+
+    require: Literal["green", "no-worse"] | None = None
+    """Default: `no-worse`; for `goal`, `green`. Whether nothing may be worse than on the base, or all must pass."""
+
+    reruns: Annotated[int, Field(ge=0, le=1000), Numeric] = 5
+    """How often a failing test is run again, to tell whether it is [flaky](verify.md#tests). 0 turns that off."""
+
+    allow_test_changes: Names = []
+    """Globs of existing tests that may be changed or removed: files, folders or test ids."""
+
+    setup: Annotated[str, Field(max_length=MAX_COMMAND_CHARACTERS)] | None = None
+    """Default: detected. The command that installs the [dependencies](dependencies.md)."""
+
+    commit_hooks: bool = True
+    """Run the `pre-commit` hook as a check."""
+
+    check_timeout: Seconds = 600
+    """The timeout for each check."""
