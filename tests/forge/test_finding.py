@@ -1,9 +1,9 @@
 import pytest
 
 from pawlwork.errors import PawlError
-from pawlwork.forge.address import ForgeSite, parse_remote_url
-from pawlwork.forge.connection import identify_site
-from pawlwork.forge.tokens import find_token
+from pawlwork.forge.address import parse_remote_url
+from pawlwork.forge.connection import find_token, identify_site
+from pawlwork.forge.site import ForgeSite
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ async def test_a_host_that_is_no_forge_is_called_so(model):
 def test_a_token_goes_only_to_the_host_that_it_is_for(monkeypatch, tmp_path):
     def token(kind, host):
         try:
-            return find_token(ForgeSite(kind=kind, web=f"https://{host}", api=""))[0]
+            return find_token(ForgeSite(kind=kind, web=f"https://{host}", api="")).value
         except PawlError as error:
             return str(error)
 

@@ -1,42 +1,73 @@
-"""Tells which forge a host runs, and connects to it."""
+"""Finds out which forge a host runs, finds the token for it, and connects."""
 
 import os
 
 from pawlwork.errors import PawlError
-from pawlwork.forge.address import ForgeSite, Kind, hostname_of
 from pawlwork.forge.base import Forge
-from pawlwork.forge.client import ForgeClient, get_anonymously
-from pawlwork.forge.providers.gitea import Gitea
-from pawlwork.forge.providers.github import GitHub
-from pawlwork.forge.tokens import find_token, is_githubs_own
+from pawlwork.forge.client import ForgeClient
+from pawlwork.forge.registry import forge_classes
+from pawlwork.forge.site import ForgeSite, ForgeToken, hostname_of
 
-_OTHER_FORGES = ("gitlab.com", "bitbucket.org", "dev.azure.com", "ssh.dev.azure.com", "git.sr.ht")
+_DEFAULT_FORGE_URL = "https://github.com"
+# No request is sent to these. A provider that serves one of them returns it from `known_site`.
+_HOSTS_NOT_TO_PROBE = ("gitlab.com", "bitbucket.org", "dev.azure.com", "ssh.dev.azure.com", "git.sr.ht")
 
 
-async def identify_site(web: str, kind: Kind | None) -> ForgeSite:
-    host, named_api = hostname_of(web), os.environ.get("GITHUB_API_URL", "").rstrip("/")
-    # A workflow's variables describe the server that runs it, which need not be the remote's.
-    server = os.environ.get("GITHUB_SERVER_URL") or (web if is_githubs_own(host) else named_api)
-    if named_api and hostname_of(server) == host and kind != "gitea" and not named_api.endswith("/api/v1"):
-        return ForgeSite(kind="github", web=web, api=named_api)
-    if is_githubs_own(host):
-        return ForgeSite(kind="github", web=f"https://{host}", api=f"https://api.{host}")
-    kind = kind or (None if host in _OTHER_FORGES else await _ask_which(web))
+def default_forge_url() -> str:
+    """Where to create a repository for a checkout that has no remote."""
+    for forge_class in forge_classes().values():
+        url = forge_class.url_from_environment()
+        if url:
+            return url
+    return _DEFAULT_FORGE_URL
+
+
+async def identify_site(web: str, kind: str | None) -> ForgeSite:
+    """`kind` is the value of the `forge` setting. Without it, an unknown host is asked what it runs."""
+    for forge_class in forge_classes().values():
+        site = forge_class.known_site(web, kind)
+        if site:
+            return site
+    kind = kind or await _probe(web)
     if not kind:
-        raise PawlError(f"{web} does not answer as GitHub, Gitea or Forgejo. If it is one, set forge and forge_url.")
-    return ForgeSite(kind=kind, web=web, api=f"{web}/api/{'v3' if kind == 'github' else 'v1'}")
+        raise PawlError(f"{web} does not answer as {_supported_forges()}. If it is one, set forge and forge_url.")
+    return ForgeSite(kind=kind, web=web, api=web + forge_classes()[kind].api_path)
 
 
-async def _ask_which(web: str) -> Kind | None:
-    """Without a token. A server that demands a login still shows what it is by how it refuses."""
-    version = await get_anonymously(f"{web}/api/v1/version")
-    if isinstance(version.value, dict) and ("version" in version.value or "signed in" in str(version.value)):
-        return "gitea"
-    meta = await get_anonymously(f"{web}/api/v3/meta")
-    is_github = any(name.startswith("x-github-") for name in meta.headers)
-    return "github" if is_github or "verifiable_password_authentication" in str(meta.value) else None
+async def _probe(web: str) -> str | None:
+    if hostname_of(web) in _HOSTS_NOT_TO_PROBE:
+        return None
+    for kind, forge_class in forge_classes().items():
+        if await forge_class.is_running_at(web):
+            return kind
+    return None
+
+
+def _supported_forges() -> str:
+    names = [forge_class.display_name for forge_class in reversed(forge_classes().values())]
+    return f"{', '.join(names[:-1])} or {names[-1]}"
 
 
 def connect_to_forge(site: ForgeSite, repository: str) -> Forge:
-    kind = GitHub if site.kind == "github" else Gitea
-    return kind(ForgeClient(site.api, *find_token(site), kind.headers), repository)
+    forge_class = forge_classes()[site.kind]
+    client = ForgeClient(site.api, find_token(site), forge_class.headers)
+    return forge_class(client, repository)
+
+
+def find_token(site: ForgeSite) -> ForgeToken:
+    """A token that is meant for another host is never sent to this one."""
+    forge_class = forge_classes()[site.kind]
+    token = _token_from_variables(forge_class.token_variables(site)) or forge_class.token_from_login(site)
+    if not token:
+        raise PawlError(f"There is no token for {site.host}. {forge_class.missing_token_advice(site)}")
+    if not token.value.isascii() or not token.value.isprintable():
+        raise PawlError(f"The token in {token.source} has characters that no token has. Copy it again.")
+    return token
+
+
+def _token_from_variables(names: tuple[str, ...]) -> ForgeToken | None:
+    for name in names:
+        value = os.environ.get(name, "").strip()
+        if value:
+            return ForgeToken(value, name)
+    return None

@@ -1,10 +1,10 @@
-"""What a forge tells, in the same terms for every forge."""
+"""What a forge reports, in the same terms for every forge."""
 
 from typing import Literal, NamedTuple
 
 from pawlwork.engine.state import FrozenModel
 
-# Halted: cancelled, or waiting for someone's consent. Skipped: over, with neither a pass nor a failure.
+# A halted job was cancelled, or waits for someone's approval. A skipped job ended without passing or failing.
 JobState = Literal["pending", "passed", "failed", "halted", "skipped"]
 
 
@@ -23,7 +23,7 @@ class PullRequest(FrozenModel):
 
 
 class PullRequestDetails(NamedTuple):
-    """A pull request as it is now."""
+    """A pull request with its current description and head commit."""
 
     pull_request: PullRequest
     body: str
@@ -42,8 +42,8 @@ class ForgeComment(NamedTuple):
     id: str
     author: str
     text: str
-    location: str = ""  # The file and line of a comment on the diff,
-    hunk: str = ""  # and the lines that it was written at.
+    location: str = ""  # For a comment on the diff, its file and line.
+    hunk: str = ""  # For a comment on the diff, the lines that it refers to.
 
 
 class ForgeIssue(NamedTuple):

@@ -1,55 +1,96 @@
-"""Where Gitea and Forgejo differ: a title makes a draft, and all CI reports through statuses."""
+"""Gitea. A prefix in the title makes a pull request a draft, and all CI reports through commit statuses."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+import os
+from collections.abc import Mapping
 from contextlib import aclosing
-from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
+
+from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
 from pawlwork.forge.base import Forge
-from pawlwork.forge.client import ForgeRefusal
+from pawlwork.forge.client import ForgeRefusal, get_anonymously
+from pawlwork.forge.site import ForgeSite, hostname_of
 from pawlwork.forge.values import CiJob, PullRequestDetails
 
-_PAGES_SEARCHED = 6
-_PAUSES = (0.5, 1, 2, 4)
+_TOKEN_VARIABLES = ("GITEA_TOKEN", "FORGEJO_TOKEN", "GITEA_SERVER_TOKEN")
+_MAX_PAGES_SEARCHED = 6
 
-T = TypeVar("T")
+
+def _is_not_found(error: BaseException) -> bool:
+    return isinstance(error, ForgeRefusal) and error.status == 404
+
+
+# Gitea processes a push in the background. Until it is done, it knows neither a new branch nor a first commit.
+_retry_until_push_is_processed = retry(
+    retry=retry_if_exception(_is_not_found),
+    stop=stop_after_attempt(5),
+    wait=wait_exponential(multiplier=0.5),
+    reraise=True,
+)
 
 
 class Gitea(Forge):
+    display_name = "Gitea"
+    api_path = "/api/v1"
     headers: ClassVar[Mapping[str, str]] = {"Accept": "application/json"}
     page_size: ClassVar[Mapping[str, int]] = {"limit": 50}
 
+    @classmethod
+    async def is_running_at(cls, web: str) -> bool:
+        """A server that demands a login can still be recognised by its refusal."""
+        response = await get_anonymously(f"{web}{cls.api_path}/version")
+        if not isinstance(response.value, dict):
+            return False
+        return "version" in response.value or "signed in" in str(response.value)
+
+    @classmethod
+    def url_from_environment(cls) -> str | None:
+        return os.environ.get("GITEA_SERVER_URL")
+
+    @classmethod
+    def token_variables(cls, site: ForgeSite) -> tuple[str, ...]:
+        named_server = cls.url_from_environment()
+        if named_server and hostname_of(named_server) != hostname_of(site.web):
+            return ()
+        return _TOKEN_VARIABLES
+
+    @classmethod
+    def missing_token_advice(cls, site: ForgeSite) -> str:
+        if not cls.token_variables(site):
+            return "GITEA_SERVER_URL names another server. Unset it."
+        return super().missing_token_advice(site)
+
+    @_retry_until_push_is_processed
     async def find_pull_request(self, branch: str) -> PullRequestDetails | None:
-        return await _once_it_has_noticed(partial(self._search, branch))
-
-    async def open_draft(self, branch: str, base: str, title: str, body: str) -> PullRequestDetails:
-        return await _once_it_has_noticed(partial(super().open_draft, branch, base, title, body))
-
-    async def _search(self, branch: str) -> PullRequestDetails | None:
-        """The list cannot be filtered by branch. It starts with the newest, and the one that is sought is young."""
-        searched = 0
-        async with aclosing(self.api.pages(f"{self._path}/pulls", None, {"state": "all", **self.page_size})) as pages:
+        """The list cannot be filtered by branch. It starts with the newest, and ours is recent."""
+        pages = self.api.pages(f"{self._repository_path}/pulls", None, {"state": "all", **self.page_size})
+        pages_searched = 0
+        async with aclosing(pages):
             async for page in pages:
-                for each in filter(None, page):
-                    if each["head"]["label"] == branch and each["head"]["repo_id"] == each["base"]["repo_id"]:
-                        return self._proposal(each)
-                if (searched := searched + 1) == _PAGES_SEARCHED:
+                for pull_request in page:
+                    if pull_request and _is_from_branch(pull_request, branch):
+                        return self._read_pull_request(pull_request)
+                pages_searched += 1
+                if pages_searched == _MAX_PAGES_SEARCHED:
                     break
         return None
 
-    def _as_draft(self, title: str) -> dict[str, object]:
+    @_retry_until_push_is_processed
+    async def open_draft(self, branch: str, base: str, title: str, body: str) -> PullRequestDetails:
+        return await super().open_draft(branch, base, title, body)
+
+    def _draft_fields(self, title: str) -> dict[str, object]:
         return {"title": f"WIP: {title}"}
 
     async def ci_jobs(self, commit: str) -> list[CiJob]:
-        statuses = sorted(await self._all(f"/commits/{commit}/statuses"), key=lambda each: each["id"])
-        latest = {status["context"]: status for status in statuses}
-        jobs = [_unless_skipped(job) for job in self._status_jobs(latest.values())]
+        statuses = await self._list(f"/commits/{commit}/statuses")
+        statuses.sort(key=lambda status: status["id"])
+        latest_statuses = {status["context"]: status for status in statuses}
+        jobs = [_mark_if_skipped(job) for job in self._jobs_from_statuses(latest_statuses.values())]
         if not any(job.state == "failed" and "/actions/runs/" in job.url for job in jobs):
             return jobs
-        runs = await self._all_if_allowed("/actions/runs", "workflow_runs", head_sha=commit) or []
-        actions = [job for run in runs for job in await self._all(f"/actions/runs/{run['id']}/jobs", "jobs")]
-        return [_with_log(job, actions) for job in jobs]
+        workflow_jobs = await self._workflow_jobs(await self._workflow_runs(commit))
+        return [_add_workflow_details(job, workflow_jobs) for job in jobs]
 
     async def job_log(self, job: CiJob) -> str:
         """Only an administrator's token can find a job's id. A public repository also serves the log by its page."""
@@ -59,34 +100,39 @@ class Gitea(Forge):
         return await super().job_log(job)
 
     async def _line_comments(self, number: int, reviews: list[Any]) -> list[Any]:
-        found: list[Any] = []
-        for review in (each for each in reviews if each.get("comments_count")):
-            found += await self.api.get(f"{self._path}/pulls/{number}/reviews/{review['id']}/comments") or []
-        return [each | {"line": each.get("position")} for each in found if not each.get("resolver")]
+        comments = []
+        for review in reviews:
+            if not review.get("comments_count"):
+                continue
+            path = f"{self._repository_path}/pulls/{number}/reviews/{review['id']}/comments"
+            for comment in await self.api.get(path) or []:
+                if not comment.get("resolver"):
+                    comments.append(comment | {"line": comment.get("position")})
+        return comments
 
 
-async def _once_it_has_noticed(call: Callable[[], Awaitable[T]]) -> T:
-    """Gitea takes note of a push in the background. Until then it knows no new branch, nor a first commit."""
-    for pause in _PAUSES:
-        try:
-            return await call()
-        except ForgeRefusal as refusal:
-            if refusal.status != 404:
-                raise
-        await asyncio.sleep(pause)
-    return await call()
+def _is_from_branch(pull_request: Any, branch: str) -> bool:
+    """A fork's branch of the same name does not count."""
+    head = pull_request["head"]
+    return bool(head["label"] == branch and head["repo_id"] == pull_request["base"]["repo_id"])
 
 
-def _unless_skipped(job: CiJob) -> CiJob:
-    """Forgejo and older versions of Gitea give a skipped job the status "success". Only its description tells."""
-    is_skipped = job.state == "passed" and job.summary == "Has been skipped"
-    return job.model_copy(update={"state": "skipped"}) if is_skipped else job
+def _mark_if_skipped(job: CiJob) -> CiJob:
+    """Forgejo and older versions of Gitea give a skipped job the status "success". Only its description differs."""
+    if job.state == "passed" and job.summary == "Has been skipped":
+        return job.model_copy(update={"state": "skipped"})
+    return job
 
 
-def _with_log(job: CiJob, actions: list[Any]) -> CiJob:
-    """A status links to its job's page, and the log goes by the job's id. A cancelled job's status says "failure"."""
-    found = next((each for each in actions if job.url and each["html_url"].endswith(job.url)), None)
-    if not found:
+def _add_workflow_details(job: CiJob, workflow_jobs: list[Any]) -> CiJob:
+    """A status only links to its job's page. The log needs the job's id, and a cancelled job's status is "failure"."""
+    if not job.url:
         return job
-    state = "halted" if found.get("conclusion") == "cancelled" else job.state
-    return job.model_copy(update={"log_id": found["id"], "state": state})
+    for workflow_job in workflow_jobs:
+        if workflow_job["html_url"].endswith(job.url):
+            state = "halted" if workflow_job.get("conclusion") == "cancelled" else job.state
+            return job.model_copy(update={"log_id": workflow_job["id"], "state": state})
+    return job
+
+
+FORGE = Gitea
