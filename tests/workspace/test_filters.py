@@ -8,6 +8,7 @@ import pytest
 from pawlwork.errors import PawlError
 from pawlwork.workspace.git.remote import Remote
 from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.status import uncommitted_paths
 from pawlwork.workspace.trees.revisions import snapshot_checkout
 from pawlwork.workspace.trees.tree import Tree
 
@@ -60,7 +61,7 @@ def test_a_filters_script_is_the_bases_copy(project, tmp_path, command):
 
     project.write(edited)  # As after `pawl apply`.
     assert snapshot_checkout(copy.repository, copy.head, ()).tree == snapshot.tree
-    assert "deep/a.txt" in copy.repository.uncommitted_paths() and not proof.exists()
+    assert "deep/a.txt" in uncommitted_paths(copy.repository) and not proof.exists()
 
 
 def test_a_filter_finds_a_script_that_git_ignores(project):

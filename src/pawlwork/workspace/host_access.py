@@ -1,4 +1,4 @@
-"""What the settings lend to checks from the host: variables, ignored files and ports."""
+"""What the settings let checks use of the host: environment variables, ignored files and ports."""
 
 import hashlib
 import json
@@ -17,10 +17,10 @@ from pawlwork.workspace.filesystem import is_inside, remove_inside, write_atomic
 from pawlwork.workspace.git.repository import Repository
 from pawlwork.workspace.trees.tree import Tree
 
-EMPTY_FOLDER_MARKER = ".gitkeep"  # Only files are lent, so an empty folder gets this one.
-_RECEIPT = "lent.json"
-MAX_CHECK_FILES_BYTES = 50_000_000
+EMPTY_FOLDER_MARKER = ".gitkeep"  # Only files are copied, so an empty folder gets this file.
 MAX_CHECK_FILES = 1000
+MAX_CHECK_FILES_BYTES = 50_000_000
+_COPIED_FILES_RECORD = "lent.json"
 # A line of a .env, TOML, YAML, INI or JSON file, or else a line that is one word, as in a key file.
 _ASSIGNMENT = re.compile(r"""^\s*(?:(?:export )?["']?([\w.-]{1,100})["']?\s*[=:](?![=/])\s*)?(["'].*["']|\S+)""", re.M)
 
@@ -30,17 +30,21 @@ class HostAccess:
     variables: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)
     ports: Sequence[int] = ()
-    secrets: Sequence[str] = ()
+    secrets: Sequence[str] = ()  # The values among the variables and files that must be masked in output.
 
     @classmethod
     def from_settings(
         cls, repository: Repository, variables: Sequence[str], paths: Sequence[str], ports: Sequence[int]
     ) -> "HostAccess":
-        """A value that is written in the settings or committed, as a default password is, is no secret."""
-        values, files = resolve_variables(variables, "check_env"), _read(repository, paths)
-        private = [(name, values[name]) for name in variables if name in values]
-        secrets = find_secrets([*private, *(pair for data in files.values() for pair in parse_assignments(data))], True)
-        return cls(values, files, tuple(dict.fromkeys(ports)), uncommitted_secrets(repository, secrets))
+        """A value that is written in the settings or committed, such as a default password, is not a secret."""
+        values = resolve_variables(variables, "check_env")
+        files = _read_check_files(repository, paths)
+        # An entry of the form NAME=VALUE is not a key of `values`, so only inherited variables are candidates.
+        candidates = [(name, values[name]) for name in variables if name in values]
+        for data in files.values():
+            candidates += parse_assignments(data)
+        secrets = uncommitted_secrets(repository, find_secrets(candidates, by_shape=True))
+        return cls(values, files, tuple(dict.fromkeys(ports)), secrets)
 
     @property
     def digest(self) -> str:
@@ -55,60 +59,88 @@ class HostAccess:
 
     @contextmanager
     def files_copied_into(self, tree: Tree) -> Iterator[None]:
-        """For one command only, so that neither set-up, which has the network, nor a model's file tools meet them."""
-        root = tree.path
-        if absent := [path for path in self.files if not os.path.lexists(root / path) and is_inside(root / path, root)]:
-            write_atomically(tree.private_folder / _RECEIPT, json.dumps(absent).encode(), tree.private_folder)
+        """The files are there for one command only.
+
+        That keeps them from the set-up, which has the network, and from a model's file tools.
+        """
+        to_copy = []
+        for path in self.files:
+            if not os.path.lexists(tree.path / path) and is_inside(tree.path / path, tree.path):
+                to_copy.append(path)
+        if to_copy:
+            record = tree.private_folder / _COPIED_FILES_RECORD
+            write_atomically(record, json.dumps(to_copy).encode(), tree.private_folder)
         try:
-            for path in absent:
-                (root / path).parent.mkdir(parents=True, exist_ok=True)
-                (root / path).write_bytes(self.files[path])
+            for path in to_copy:
+                target = tree.path / path
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_bytes(self.files[path])
             yield
         finally:
             remove_check_files(tree)
 
 
-def uncommitted_secrets(repository: Repository, secrets: list[str]) -> list[str]:
-    if secrets and (committed := repository.head_files()).paths_containing(secrets):
-        return [each for each in secrets if not committed.paths_containing([each])]
-    return secrets
-
-
 def copied_check_files(tree: Tree) -> list[str]:
-    return json.loads(receipt.read_bytes()) if (receipt := tree.private_folder / _RECEIPT).exists() else []
+    """The paths that have been copied into the tree and not yet removed."""
+    record = tree.private_folder / _COPIED_FILES_RECORD
+    if not record.exists():
+        return []
+    paths: list[str] = json.loads(record.read_bytes())
+    return paths
 
 
 def remove_check_files(tree: Tree) -> None:
-    """After a kill, call this first."""
+    """After a kill, call this before anything else uses the tree."""
     remove_inside(tree.path, copied_check_files(tree))
-    (tree.private_folder / _RECEIPT).unlink(missing_ok=True)
+    (tree.private_folder / _COPIED_FILES_RECORD).unlink(missing_ok=True)
+
+
+def uncommitted_secrets(repository: Repository, secrets: list[str]) -> list[str]:
+    """The secrets that occur in no file of HEAD."""
+    if not secrets:
+        return secrets
+    files = repository.head_files()
+    if not files.paths_containing(secrets):  # One search settles the usual case.
+        return secrets
+    return [secret for secret in secrets if not files.paths_containing([secret])]
 
 
 def parse_assignments(data: bytes) -> list[tuple[str, str]]:
-    return [(name, value.strip("\"',")) for name, value in _ASSIGNMENT.findall(decode_with_lf(data[:100_000]) or "")]
+    """The names and values at the start of a configuration file. A value on a line of its own has an empty name."""
+    text = decode_with_lf(data[:100_000]) or ""
+    return [(name, value.strip("\"',")) for name, value in _ASSIGNMENT.findall(text)]
 
 
 def resolve_variables(entries: Sequence[str], setting: str) -> dict[str, str]:
+    """An entry is NAME=VALUE, or a NAME whose value comes from the environment."""
     values = {}
-    for name, has_value, value in (entry.partition("=") for entry in entries):
-        if not has_value and name not in os.environ:
+    for entry in entries:
+        name, equals_sign, value = entry.partition("=")
+        if equals_sign:
+            values[name] = value
+        elif name in os.environ:
+            values[name] = os.environ[name]
+        else:
             raise PawlError(f"{name} is not set, and {setting} names it. Export it, or write {name}=VALUE there.")
-        values[name] = value if has_value else os.environ[name]
     return values
 
 
-def _read(repository: Repository, paths: Sequence[str]) -> dict[str, bytes]:
-    root, files = repository.root, list[Path]()
+def _read_check_files(repository: Repository, paths: Sequence[str]) -> dict[str, bytes]:
+    root = repository.root
+    files: list[Path] = []
     for path in paths:
-        if not (root / path).exists():
+        source = root / path
+        if not source.exists():
             raise PawlError(f"{path} is not in {root}, and check_files names it. Create it, or drop it there.")
         if not repository.ignores(path):
             raise PawlError(f"git does not ignore {path}, which check_files names. Ignore it, or commit it.")
-        files += filter(Path.is_file, [root / path, *(root / path).rglob("*")])
+        files += filter(Path.is_file, [source, *source.rglob("*")])
     if len(files) > MAX_CHECK_FILES or sum(file.stat().st_size for file in files) > MAX_CHECK_FILES_BYTES:
-        raise PawlError(
-            f"check_files is over {MAX_CHECK_FILES:,} files or {MAX_CHECK_FILES_BYTES // 10**6} MB. Name fewer."
-        )
-    empty = [path for path in paths if not any(file.is_relative_to(root / path) for file in files)]
+        megabytes = MAX_CHECK_FILES_BYTES // 10**6
+        raise PawlError(f"check_files is over {MAX_CHECK_FILES:,} files or {megabytes} MB. Name fewer.")
+
     contents = {str(file.relative_to(root)): file.read_bytes() for file in files}
-    return contents | {f"{path}/{EMPTY_FOLDER_MARKER}": b"" for path in empty}
+    for path in paths:
+        if not any(file.is_relative_to(root / path) for file in files):
+            contents[f"{path}/{EMPTY_FOLDER_MARKER}"] = b""
+    return contents

@@ -1,7 +1,8 @@
-"""A rough reading of a shell command, good enough to tell which programs it names."""
+"""A rough parser for shell commands. It is good enough to tell which programs a command names."""
 
 import re
 import shlex
+from contextlib import suppress
 
 _SEPARATOR = re.compile(r"[;&|()\n]+")
 _ASSIGNMENT = re.compile(r"\w+=.*", re.S)
@@ -10,17 +11,23 @@ _HERE_DOCUMENT = re.compile(r"(<<-?\s*(['\"]?)(\w+)\2[^\n]*\n).*?^\s*\3$", re.S 
 
 
 def simple_commands(command: str) -> list[list[str]]:
-    """The words of each command in a pipeline or list, from its program on. Nothing is expanded."""
-    script = _HERE_DOCUMENT.sub(r"\1", command.replace("\\\n", " "))
+    """The words of each command in a pipeline or a list, starting at its program. Nothing is expanded."""
+    script = command.replace("\\\n", " ")
+    script = _HERE_DOCUMENT.sub(r"\1", script)
     lexer = shlex.shlex(script, posix=True, punctuation_chars=";&|()\n")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
+    lexer.whitespace = " \t\r"
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+
     commands: list[list[str]] = [[]]
-    try:
+    with suppress(ValueError):  # An unclosed quote. The shell will report it.
         for word in lexer:
             if _SEPARATOR.fullmatch(word):
                 commands.append([])
-            elif commands[-1] or not (word in _PREFIXES or _ASSIGNMENT.fullmatch(word)):
+            elif commands[-1] or not _precedes_program(word):
                 commands[-1].append(word)
-    except ValueError:
-        pass  # An open quote: the shell will say so itself.
     return [words for words in commands if words]
+
+
+def _precedes_program(word: str) -> bool:
+    return word in _PREFIXES or bool(_ASSIGNMENT.fullmatch(word))

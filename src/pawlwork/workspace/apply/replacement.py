@@ -1,7 +1,9 @@
 """Replaces several files of the user's checkout, all of them or none.
 
-The new files, and copies of the old, are written to a folder beside them first. Only renames follow, in a process
-of their own, which finishes and tidies up also if the first is killed. It runs this file: replacement.py ROOT
+The new files and copies of the old ones are first written to a folder in the checkout. After that there are only
+renames. A helper process makes them, and it finishes and cleans up even if Pawlwork is killed.
+
+The helper runs this file, which therefore imports nothing of Pawlwork. Usage: replacement.py ROOT
 """
 
 import json
@@ -13,7 +15,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-FOLDER_NAME = ".pawl-apply"
+STAGING_FOLDER_NAME = ".pawl-apply"
+# The messages to and from the helper.
 _SWAP = b"swap\n"
 _UNDO = b"undo\n"
 _DONE = b"done\n"
@@ -23,36 +26,44 @@ class UndoFailed(Exception):
     pass
 
 
-class Replacement:
+class FileReplacement:
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._folder = root / FOLDER_NAME
-        self.new = self._folder / "new"  # A path that has no file here is removed.
-        self._old = self._folder / "old"
+        self._staging_folder = root / STAGING_FOLDER_NAME
+        self._paths_file = self._staging_folder / "paths"
+        self.new_folder = self._staging_folder / "new"  # A path that has no file here is deleted.
+        self.old_folder = self._staging_folder / "old"
+
+    # In Pawlwork's process
 
     @contextmanager
-    def prepared(self, lock: int) -> Iterator[Callable[[], None]]:
-        """Gives the function that swaps the files. If the block fails after that, the old ones come back.
+    def transaction(self, lock: int) -> Iterator[Callable[[], None]]:
+        """Yields the function that swaps the files. If the block fails after the swap, the old files come back.
 
-        The other process holds `lock` too.
+        The helper inherits the descriptor `lock`, so it holds that lock too.
         """
-        self.discard()  # What a power cut left is only copies.
-        command = [sys.executable, "-I", "-S", __file__, str(self._root)]
-        pipe = subprocess.PIPE
-        helper = subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, start_new_session=True, pass_fds=[lock])
-        orders, answers = helper.stdin, helper.stdout
-        assert orders and answers
+        self.remove_staging_folder()  # If a power cut left one, it holds only copies.
+        helper = subprocess.Popen(
+            [sys.executable, "-I", "-S", __file__, str(self._root)],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+            pass_fds=[lock],
+        )
 
-        def swap() -> None:
-            orders.write(_SWAP)
-            if (answer := answers.readline()) != _DONE:
+        def request_swap() -> None:
+            assert helper.stdin and helper.stdout
+            helper.stdin.write(_SWAP)
+            answer = helper.stdout.readline()
+            if answer != _DONE:
                 raise OSError(os.fsdecode(answer).strip() or "The files could not be renamed.")
 
         try:
-            self._folder.mkdir(mode=0o700)
-            (self._folder / ".gitignore").write_text("*\n", encoding="ascii")
-            self.new.mkdir()
-            yield swap
+            self._staging_folder.mkdir(mode=0o700)
+            (self._staging_folder / ".gitignore").write_text("*\n", encoding="ascii")
+            self.new_folder.mkdir()
+            yield request_swap
         except BaseException:
             helper.communicate(_UNDO)
             if helper.returncode:
@@ -60,47 +71,51 @@ class Replacement:
             raise
         helper.communicate()
 
-    def discard(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
-
     def back_up(self, paths: Sequence[str]) -> None:
+        """Copy the old files, flush the new ones to disk, and record the paths for the helper."""
         for path in paths:
-            file = self._root / path
-            if is_a_file(self._root, path):
-                (self._old / path).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(file, self._old / path, follow_symlinks=False)
-            if is_a_file(self.new, path) and not (self.new / path).is_symlink():
-                with (self.new / path).open("rb") as written:
-                    os.fsync(written.fileno())  # Some file systems report a full disk only now.
-        (self._folder / "paths").write_text(json.dumps(list(paths)), encoding="ascii")
+            if is_file_or_link(self._root, path):
+                backup = self.old_folder / path
+                backup.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(self._root / path, backup, follow_symlinks=False)
+            new_file = self.new_folder / path
+            if is_file_or_link(self.new_folder, path) and not new_file.is_symlink():
+                with new_file.open("rb") as stream:
+                    os.fsync(stream.fileno())  # Some file systems report a full disk only now.
+        self._paths_file.write_text(json.dumps(list(paths)), encoding="ascii")
+
+    def remove_staging_folder(self) -> None:
+        shutil.rmtree(self._staging_folder, ignore_errors=True)
+
+    # In the helper
 
     def swap(self) -> None:
-        paths = self._paths()
-        removed = [path for path in paths if not is_a_file(self.new, path)]
-        for path in removed:
-            self._remove(path)
+        paths = self._read_paths()
+        deleted = [path for path in paths if not is_file_or_link(self.new_folder, path)]
+        for path in deleted:
+            self._delete(path)
         for path in paths:
-            if is_a_file(self.new, path):
-                self._move(self.new, path)
+            if is_file_or_link(self.new_folder, path):
+                self._move_into_checkout(self.new_folder, path)
 
     def undo(self) -> None:
-        """A file that is still in `new` was not reached."""
-        reached = [path for path in self._paths() if not is_a_file(self.new, path)]
-        for path in reached:
-            if not is_a_file(self._old, path):
-                self._remove(path)
-        for path in reached:
-            if is_a_file(self._old, path):
-                with suppress(PermissionError):  # Then it could not be replaced either.
-                    self._move(self._old, path)
+        # The swap did not get as far as a file that is still in the folder of new files.
+        swapped = [path for path in self._read_paths() if not is_file_or_link(self.new_folder, path)]
+        for path in swapped:
+            if not is_file_or_link(self.old_folder, path):
+                self._delete(path)
+        for path in swapped:
+            if is_file_or_link(self.old_folder, path):
+                with suppress(PermissionError):  # In that case the swap could not change it either.
+                    self._move_into_checkout(self.old_folder, path)
 
-    def _paths(self) -> list[str]:
-        paths: list[str] = json.loads((self._folder / "paths").read_bytes())
+    def _read_paths(self) -> list[str]:
+        paths: list[str] = json.loads(self._paths_file.read_bytes())
         return paths
 
-    def _remove(self, path: str) -> None:
-        """And the folders that are then empty, as git does."""
-        if not is_a_file(self._root, path):
+    def _delete(self, path: str) -> None:
+        """Like git, this also removes the folders that become empty."""
+        if not is_file_or_link(self._root, path):
             return
         (self._root / path).unlink()
         with suppress(OSError):
@@ -108,26 +123,27 @@ class Replacement:
                 if self._root / folder != Path.cwd():
                     (self._root / folder).rmdir()
 
-    def _move(self, source: Path, path: str) -> None:
+    def _move_into_checkout(self, source_folder: Path, path: str) -> None:
         target = self._root / path
         if target.is_dir() and not target.is_symlink():
             for folder, _, _ in os.walk(target, topdown=False):
                 Path(folder).rmdir()
         target.parent.mkdir(parents=True, exist_ok=True)
-        (source / path).replace(target)
+        (source_folder / path).replace(target)
 
 
-def is_a_file(root: Path, path: str) -> bool:
-    """Or a link, but nothing behind one."""
+def is_file_or_link(root: Path, path: str) -> bool:
+    """False for a path that lies behind a link to a folder."""
     file = root / path
-    return file.parent.resolve() == file.parent and (file.is_symlink() or file.is_file())
+    is_behind_link = file.parent.resolve() != file.parent
+    return not is_behind_link and (file.is_symlink() or file.is_file())
 
 
-def _follow_orders(replacement: Replacement) -> None:
-    """Until the first process closes the pipe, or dies."""
+def _serve_requests(replacement: FileReplacement) -> None:
+    """The helper's loop. It ends when Pawlwork closes the pipe or dies."""
     is_swapped = False
-    for order in sys.stdin.buffer:
-        if order == _SWAP:
+    for request in sys.stdin.buffer:
+        if request == _SWAP:
             try:
                 replacement.swap()
                 is_swapped = True
@@ -139,11 +155,11 @@ def _follow_orders(replacement: Replacement) -> None:
                 os.write(sys.stdout.fileno(), answer)
         elif is_swapped:
             replacement.undo()
-    replacement.discard()
+    replacement.remove_staging_folder()
 
 
 if __name__ == "__main__":
     try:
-        _follow_orders(Replacement(Path(sys.argv[1])))
+        _serve_requests(FileReplacement(Path(sys.argv[1])))
     except OSError:
         sys.exit(1)

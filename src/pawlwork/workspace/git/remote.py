@@ -1,4 +1,4 @@
-"""A remote of the user's repository. One branch at a time is fetched or pushed, and never with force."""
+"""A remote of the user's repository. One branch at a time is fetched or pushed, and a push is never forced."""
 
 import re
 import shlex
@@ -8,16 +8,17 @@ from dataclasses import dataclass, field, replace
 from pawlwork.errors import PawlError, TransientError
 from pawlwork.redaction import redact
 from pawlwork.text import one_line
-from pawlwork.workspace.git.command import GitError, invocation
+from pawlwork.workspace.git.command import GitError, config_options, git_argv, git_environment
 from pawlwork.workspace.git.filters import LFS, GitFilters
 from pawlwork.workspace.git.repository import Repository
-from pawlwork.workspace.process.host_command import run_on_host
+from pawlwork.workspace.process.host_command import HostCommandResult, run_on_host
 
-_SECONDS = 600
-_LOGIN = re.compile(r"://[^/\s]*@")  # A token can stand where the user's name does, which git quotes.
-_TURNED_AWAY = re.compile(r"Authentication failed|could not read (Username|Password)")
-_FOR_GOOD = re.compile(r"returned error: 4|not found|does not appear to be|denied|protected|not allowed", re.I)
-_HELPER = '!f() { echo username=x-access-token; echo "password=$PAWL_GIT_TOKEN"; }; f'
+_TIMEOUT_SECONDS = 600
+_URL_CREDENTIALS = re.compile(r"://[^/\s]*@")  # A token can take the place of the user name, which git prints.
+_NOT_FAST_FORWARD = re.compile(r"\((fetch first|non-fast-forward)\)")
+_AUTHENTICATION_FAILURE = re.compile(r"Authentication failed|could not read (Username|Password)")
+_PERMANENT_FAILURE = re.compile(r"returned error: 4|not found|does not appear to be|denied|protected|not allowed", re.I)
+_CREDENTIAL_HELPER = '!f() { echo username=x-access-token; echo "password=$PAWL_GIT_TOKEN"; }; f'
 
 
 class PushRejected(PawlError):
@@ -28,52 +29,61 @@ class RemoteUnavailable(GitError, TransientError):
     pass
 
 
-def _configured(repository: Repository, key: str) -> str:
-    return repository.checkout("config", "--get", key, ok=(0, 1))
-
-
 def current_branch(repository: Repository) -> str:
+    """Empty if HEAD is detached."""
     return repository.checkout("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)).removeprefix("refs/heads/")
 
 
 def upstream_name(repository: Repository, branch: str) -> str:
-    """What the remote calls a local branch."""
-    return _configured(repository, f"branch.{branch}.merge").removeprefix("refs/heads/") or branch
+    """The name that a local branch has on the remote."""
+    return _config_value(repository, f"branch.{branch}.merge").removeprefix("refs/heads/") or branch
 
 
 def default_remote(repository: Repository, branch: str) -> str | None:
-    names = repository.checkout("remote").splitlines()
-    wanted = [_configured(repository, f"branch.{branch}.remote"), "origin", *(names if len(names) == 1 else [])]
-    return next((name for name in wanted if name in names), None)
+    """The branch's own remote, or else `origin`, or else the only remote."""
+    remotes = repository.checkout("remote").splitlines()
+    for name in (_config_value(repository, f"branch.{branch}.remote"), "origin"):
+        if name in remotes:
+            return name
+    if len(remotes) == 1:
+        return remotes[0]
+    return None
+
+
+def _config_value(repository: Repository, key: str) -> str:
+    return repository.checkout("config", "--get", key, ok=(0, 1))
 
 
 @dataclass(frozen=True)
 class Remote:
     repository: Repository
     name: str
-    site: str = ""  # Only to this address is the token given.
+    site: str = ""  # The token is given only to this address.
     token: str = field(default="", repr=False)
 
     @property
     def urls(self) -> list[str]:
-        """As git rewrites it, and as it is written. Empty if there is no such remote."""
-        written = _configured(self.repository, f"remote.{self.name}.url")
-        return [self.repository.checkout("remote", "get-url", "--", self.name), written] if written else []
+        """The URL as git rewrites it, and as it is configured. Empty if there is no such remote."""
+        configured_url = _config_value(self.repository, f"remote.{self.name}.url")
+        if not configured_url:
+            return []
+        return [self.repository.checkout("remote", "get-url", "--", self.name), configured_url]
 
     def with_url(self, url: str) -> "Remote":
-        """For an address that is no remote yet."""
+        """For a URL that has not been added as a remote yet."""
         return replace(self, name=url)
 
     def add(self, url: str) -> None:
         self.repository.checkout("remote", "add", "--", self.name, url)
 
     async def branch_tips(self, *branches: str) -> dict[str, str]:
-        """Of those that the remote has, or of all if none is named."""
-        listed = await self._talk("ls-remote", "--heads", "--", self.name, *(f"refs/heads/{each}" for each in branches))
-        return {name: commit for commit, name in re.findall(r"(?m)^(\w+)\trefs/heads/(.+)$", listed)}
+        """The commit of each of these branches that the remote has, or of all its branches if none is named."""
+        refs = [f"refs/heads/{branch}" for branch in branches]
+        output = await self._run("ls-remote", "--heads", "--", self.name, *refs)
+        return {branch: commit for commit, branch in re.findall(r"(?m)^(\w+)\trefs/heads/(.+)$", output)}
 
     async def fetch(self, branch: str, ref: str) -> str:
-        """Into a ref of the run's own. The user's remote-tracking branches stay as they are."""
+        """Fetch into a ref of the run's own, so that the user's remote-tracking branches stay as they are."""
         await self.fetch_refs(f"+refs/heads/{branch}:{ref}")
         commit = self.repository.git("rev-parse", ref)
         await self.fetch_large_files(commit)
@@ -81,52 +91,69 @@ class Remote:
 
     async def fetch_refs(self, *refspecs: str) -> None:
         options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--refmap="]
-        await self._talk("fetch", *options, "--no-auto-gc", "--no-prune", "--", self.name, *refspecs)
+        await self._run("fetch", *options, "--no-auto-gc", "--no-prune", "--", self.name, *refspecs)
 
     async def fetch_shallow(self, revision: str) -> str:
-        """One commit, without its history."""
-        await self._talk("fetch", "--quiet", "--no-tags", "--depth=1", "--", self.name, revision)
+        """Fetch one commit without its history."""
+        await self._run("fetch", "--quiet", "--no-tags", "--depth=1", "--", self.name, revision)
         return self.repository.checkout("rev-parse", "FETCH_HEAD^{commit}")
+
+    async def fetch_large_files(self, *commits: str) -> None:
+        """Fetch LFS objects with the token, which LFS's filter lacks. A missing one is reported where it is needed."""
+        lfs_commits = [commit for commit in dict.fromkeys(commits) if self._uses_lfs(commit)]
+        if lfs_commits and not GitFilters(self.repository, None).lfs_skips_downloads:
+            with suppress(GitError):
+                await self._run("lfs", "fetch", "--", self.name, *lfs_commits)
 
     async def push(self, commit: str, branch: str, dry_run: bool = False) -> None:
         await self.push_ref(commit, f"refs/heads/{branch}", dry_run)
 
     async def push_ref(self, commit: str, ref: str, dry_run: bool = False) -> None:
-        if not dry_run and self._uses_lfs(commit):  # As LFS's own pre-push hook would, and so before the ref.
-            await self._talk("lfs", "push", "--", self.name, commit)
-        options = ["--quiet", "--no-follow-tags", "--no-recurse-submodules", *["--dry-run"] * dry_run]
-        await self._talk("push", *options, "--", self.name, f"{commit}:{ref}")
-
-    async def fetch_large_files(self, *commits: str) -> None:
-        """With the token, which LFS's filter lacks. What is still missing is reported where it is needed."""
-        wanted = [commit for commit in dict.fromkeys(commits) if self._uses_lfs(commit)]
-        if wanted and not GitFilters(self.repository, None).lfs_skips_downloads:
-            with suppress(GitError):
-                await self._talk("lfs", "fetch", "--", self.name, *wanted)
+        options = ["--quiet", "--no-follow-tags", "--no-recurse-submodules"]
+        if dry_run:
+            options.append("--dry-run")
+        elif self._uses_lfs(commit):  # LFS objects go before the ref, as LFS's own pre-push hook would send them.
+            await self._run("lfs", "push", "--", self.name, commit)
+        await self._run("push", *options, "--", self.name, f"{commit}:{ref}")
 
     def _uses_lfs(self, commit: str) -> bool:
         filters = GitFilters(self.repository, commit)
         if not filters.can_clean(LFS):
             return False
-        if any(self.repository.git.folder.glob("lfs/objects/*")):  # An earlier commit may have had such a file.
+        if any(self.repository.git.folder.glob("lfs/objects/*")):  # An earlier commit may have had an LFS file.
             return True
-        return LFS in filters.named_by(filters.base_files, filters.base_files.entries).values()
+        files = filters.base_files
+        return LFS in filters.assigned_by(files, files.entries).values()
 
-    async def _talk(self, *arguments: str) -> str:
+    async def _run(self, *arguments: str) -> str:
+        """Run a git command that talks to the remote, and return its output."""
         settings = [f"remote.{self.name}.mirror=false", "advice.pushUpdateRejected=false"]
-        if self.token:  # The empty value keeps the user's own helpers from storing it.
-            settings += [f"credential.{self.site}.helper=", f"credential.{self.site}.helper={_HELPER}"]
-        options = [word for setting in settings for word in ("-c", setting)]
-        folder = f"--git-dir={self.repository.checkout.folder}"
-        argv, environment = invocation([folder, *options, *arguments], {"PAWL_GIT_TOKEN": self.token})
-        ran = await run_on_host(shlex.join(argv), cwd=self.repository.root, environment=environment, timeout=_SECONDS)
-        if re.search(r"\((fetch first|non-fast-forward)\)", ran.output):
+        if self.token:
+            # The empty value turns off the user's own credential helpers, which would store the token.
+            settings.append(f"credential.{self.site}.helper=")
+            settings.append(f"credential.{self.site}.helper={_CREDENTIAL_HELPER}")
+        argv = git_argv([f"--git-dir={self.repository.checkout.folder}", *config_options(settings), *arguments])
+        result = await run_on_host(
+            shlex.join(argv),
+            cwd=self.repository.root,
+            environment=git_environment({"PAWL_GIT_TOKEN": self.token}),
+            timeout=_TIMEOUT_SECONDS,
+        )
+        if _NOT_FAST_FORWARD.search(result.output):
             raise PushRejected("Someone pushed to the branch meanwhile.")
-        if not ran.succeeded:
-            said = redact(_LOGIN.sub("://", ran.output), [self.token])
-            cause = one_line(said, 400).rstrip(".") or ran.exit_description
-            advice = " Check the token, and any login in the remote's address." if _TURNED_AWAY.search(said) else ""
-            kind = GitError if advice or _FOR_GOOD.search(said) else RemoteUnavailable
-            verb = " ".join(arguments[:2]) if arguments[0] == "lfs" else arguments[0]
-            raise kind(f"`git {verb} {self.name}` failed: {cause}.{advice}")
-        return ran.output
+        if not result.succeeded:
+            raise self._error(arguments, result)
+        return result.output
+
+    def _error(self, arguments: tuple[str, ...], result: HostCommandResult) -> GitError:
+        output = redact(_URL_CREDENTIALS.sub("://", result.output), [self.token])
+        cause = one_line(output, 400).rstrip(".") or result.exit_description
+        subcommand = arguments[0]
+        if subcommand == "lfs":
+            subcommand += f" {arguments[1]}"
+        message = f"`git {subcommand} {self.name}` failed: {cause}."
+        if _AUTHENTICATION_FAILURE.search(output):
+            return GitError(f"{message} Check the token, and any login in the remote's address.")
+        if _PERMANENT_FAILURE.search(output):
+            return GitError(message)
+        return RemoteUnavailable(message)

@@ -1,4 +1,4 @@
-"""Runs a person's own command outside the sandbox. What it starts in the background stays."""
+"""Runs a user's own command outside the sandbox. Whatever it starts in the background keeps running."""
 
 import asyncio
 import os
@@ -12,17 +12,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from pawlwork.quantities import format_duration
-from pawlwork.workspace.process.runner import MAX_OUTPUT_BYTES
+from pawlwork.workspace.process.runner import MAX_OUTPUT_BYTES, StopReason
 
-_KEPT_BYTES = 2_000_000
+_KEPT_OUTPUT_BYTES = 2_000_000
 _GRACE_SECONDS = 3
+_FIRST_POLL_SECONDS = 0.01
+_MAX_POLL_SECONDS = 0.25
 
 
 class HostCommandResult(NamedTuple):
     succeeded: bool
     exit_description: str
-    output: str  # The end of it, with any secrets still in it.
+    output: str  # The end of the output. Secrets are not masked.
+    timed_out: bool = False
 
 
 async def run_on_host(
@@ -34,48 +36,64 @@ async def run_on_host(
     stdin: str = "",
     on_line: Callable[[str], None] = lambda line: None,
 ) -> HostCommandResult:
-    # Files that have no name: a service that inherited a pipe would die of it once the pipe is closed.
-    with tempfile.TemporaryFile("a+b") as output, tempfile.TemporaryFile() as given:
-        given.write(stdin.encode(errors="replace"))
-        given.seek(0)
-        argv = [shutil.which("bash", path="/bin:/usr/bin") or "/bin/sh", "-c", command]
+    # These are files and not pipes, because a service that inherited a pipe would die once the pipe is closed.
+    with tempfile.TemporaryFile("a+b") as output, tempfile.TemporaryFile() as input_file:
+        input_file.write(stdin.encode(errors="replace"))
+        input_file.seek(0)
+        shell = shutil.which("bash", path="/bin:/usr/bin") or "/bin/sh"
         process = subprocess.Popen(
-            argv, cwd=cwd, env=environment, stdin=given, stdout=output, stderr=output, start_new_session=True
+            [shell, "-c", command],
+            cwd=cwd,
+            env=environment,
+            stdin=input_file,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
         )
         try:
-            cut_short = await _wait(process, output, timeout, on_line)
+            stop_reason = await _wait_within_limits(process, output, timeout, on_line)
         finally:
-            _end_if_running(process)
-        ending = cut_short or f"exit status {process.returncode}"
-        return HostCommandResult(not cut_short and not process.returncode, ending, _tail(output, _KEPT_BYTES))
+            _stop_if_running(process)
+        return HostCommandResult(
+            succeeded=not stop_reason.message and not process.returncode,
+            exit_description=stop_reason.message or f"exit status {process.returncode}",
+            output=_read_tail(output, _KEPT_OUTPUT_BYTES),
+            timed_out=stop_reason.timed_out,
+        )
 
 
-async def _wait(
+async def _wait_within_limits(
     process: subprocess.Popen[bytes], output: IO[bytes], timeout: float, on_line: Callable[[str], None]
-) -> str | None:
-    deadline, pause = time.monotonic() + timeout, 0.005
+) -> StopReason:
+    """Wait until the process ends, or until there is a reason to stop it."""
+    deadline = time.monotonic() + timeout
+    interval = _FIRST_POLL_SECONDS
     while process.poll() is None:
         if time.monotonic() > deadline:
-            return f"timed out after {format_duration(timeout)}"
+            return StopReason.for_timeout(timeout)
         if os.fstat(output.fileno()).st_size > MAX_OUTPUT_BYTES:
-            return f"stopped after {MAX_OUTPUT_BYTES // 10**6} MB of output"
-        on_line(_tail(output, 4000).rpartition("\n")[0].rpartition("\n")[2])
-        await asyncio.sleep(pause := min(pause * 2, 0.25))
-    return None
+            return StopReason.for_output_limit()
+        complete_lines = _read_tail(output, 4000).rpartition("\n")[0]
+        on_line(complete_lines.rpartition("\n")[2])
+        await asyncio.sleep(interval)
+        interval = min(interval * 2, _MAX_POLL_SECONDS)
+    return StopReason()
 
 
-def _tail(file: IO[bytes], most: int) -> str:
-    """In whole lines, since half a secret would not be recognised."""
-    start = max(0, os.fstat(file.fileno()).st_size - most)
-    text = os.pread(file.fileno(), most, start).decode(errors="replace")
-    return (text.partition("\n")[2] or text) if start else text
+def _read_tail(file: IO[bytes], max_bytes: int) -> str:
+    """The tail starts at a whole line, since half a secret would not be recognised."""
+    start = max(0, os.fstat(file.fileno()).st_size - max_bytes)
+    text = os.pread(file.fileno(), max_bytes, start).decode(errors="replace")
+    if start == 0:
+        return text
+    return text.partition("\n")[2] or text
 
 
-def _end_if_running(process: subprocess.Popen[bytes]) -> None:
+def _stop_if_running(process: subprocess.Popen[bytes]) -> None:
     if process.poll() is not None:
         return
-    for number in (signal.SIGTERM, signal.SIGKILL):
+    for signal_number in (signal.SIGTERM, signal.SIGKILL):
         with suppress(OSError):
-            os.killpg(process.pid, number)
+            os.killpg(process.pid, signal_number)
         with suppress(subprocess.TimeoutExpired):
             process.wait(_GRACE_SECONDS)

@@ -1,4 +1,7 @@
-"""Runs one process with limits on time, output and resources. The whole output goes to a log; memory stays flat."""
+"""Runs one process within limits on time, output and resources.
+
+All its output goes to a log. Only the start and the end are kept in memory.
+"""
 
 import asyncio
 import os
@@ -7,7 +10,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from pawlwork.quantities import format_duration
 from pawlwork.redaction import Redactor
@@ -19,6 +22,7 @@ MAX_OUTPUT_BYTES = 500_000_000
 CANNOT_START_EXIT_CODES = (126, 127)
 _HEAD_BYTES = 32_000
 _TAIL_BYTES = 96_000
+_READ_BYTES = 1 << 16
 _GRACE_SECONDS = 5
 _NO_LIMITS = ResourceLimits()
 
@@ -27,10 +31,11 @@ _NO_LIMITS = ResourceLimits()
 class ProcessResult:
     exit_code: int
     seconds: float
-    output: str  # The start and the end of it.
-    stderr: str  # Standard error, of a process that was fed input.
+    output: str  # The start and the end of the output.
+    stderr: str  # Only for a process that was given input. Otherwise standard error is part of `output`.
     log: Path
-    stop_reason: str | None  # Why Pawlwork ended the process.
+    stop_reason: str | None  # Why Pawlwork stopped the process, if it did.
+    timed_out: bool = False
 
     @property
     def succeeded(self) -> bool:
@@ -41,61 +46,82 @@ class ProcessResult:
         return self.stop_reason or f"exit status {self.exit_code}"
 
 
-class _Stream:
-    """Reads one pipe into the log, and keeps its start and its end."""
+class StopReason(NamedTuple):
+    """Why a process is stopped. The default means that it ended by itself."""
+
+    message: str | None = None
+    timed_out: bool = False
+
+    @classmethod
+    def for_timeout(cls, seconds: float) -> "StopReason":
+        return cls(f"timed out after {format_duration(seconds)}", timed_out=True)
+
+    @classmethod
+    def for_output_limit(cls) -> "StopReason":
+        return cls(f"stopped after {MAX_OUTPUT_BYTES // 10**6} MB of output")
+
+
+class _OutputPipe:
+    """A pipe whose data is written to the log with secrets masked. Its start and its end are kept."""
 
     def __init__(self, log: BinaryIO, on_data: Callable[[bytes], None], secrets: Sequence[str]) -> None:
-        self.reader, self.writer = os.pipe()
-        os.set_blocking(self.reader, False)
-        self._log, self._on_data = log, on_data
+        self._read_end, self.write_end = os.pipe()
+        os.set_blocking(self._read_end, False)
+        self.size = 0
+        self._log = log
+        self._on_data = on_data
         self._redactor = Redactor.for_environment()
         self._redactor.add_secrets(secrets)
-        self._head = self._tail = self._held = b""
-        self.size = 0
-        asyncio.get_running_loop().add_reader(self.reader, self._read)
+        self._head = b""
+        self._tail = b""
+        self._held_back = b""  # It may be the start of a secret.
+        asyncio.get_running_loop().add_reader(self._read_end, self._read)
 
-    def _read(self) -> bool:
-        try:
-            data = os.read(self.reader, 1 << 16)
-        except BlockingIOError:
-            return False
-        safe, self._held = self._redactor.mask_stream(self._held + data)
-        self._keep(safe)
-        return bool(data)
+    def text(self) -> str:
+        omitted = self.size - len(self._head) - len(self._tail)
+        data = self._head
+        if omitted:
+            data += f"\n[... {omitted:,} bytes left out ...]\n".encode()
+        data += self._tail
+        return printable(data.decode(errors="replace"))
 
-    def _keep(self, data: bytes) -> None:
-        self._log.write(data)
-        self.size += len(data)
-        room = _HEAD_BYTES - len(self._head)
-        self._head += data[:room]
-        self._tail = (self._tail + data[room:])[-_TAIL_BYTES:]
-        self._on_data(data)
-
-    def add(self, line: str) -> None:
-        """A line of Pawlwork's own, after all that the process has written."""
-        self.drained()
-        self._keep(f"\n{line}\n".encode())
-
-    def drained(self) -> str:
-        """The text, with all that a process which has ended left in the pipe."""
-        # A pipe holds at most 16 reads; more would be from a process that got away.
+    def drain(self) -> None:
+        """Read all that a process left in the pipe when it ended."""
+        # A pipe holds at most 16 reads. More would come from a process that escaped.
         for _ in range(32):
             if not self._read():
                 break
-        self._keep(self._held)
-        self._held = b""
-        return self.text()
+        self._record(self._held_back)
+        self._held_back = b""
+
+    def append_line(self, line: str) -> None:
+        """Add a message from Pawlwork after all that the process has written."""
+        self.drain()
+        self._record(f"\n{line}\n".encode())
 
     def close(self) -> None:
-        asyncio.get_running_loop().remove_reader(self.reader)
-        self.drained()
-        os.close(self.reader)
-        os.close(self.writer)
+        asyncio.get_running_loop().remove_reader(self._read_end)
+        self.drain()
+        os.close(self._read_end)
+        os.close(self.write_end)
 
-    def text(self) -> str:
-        missing = self.size - len(self._head) - len(self._tail)
-        gap = f"\n[... {missing:,} bytes left out ...]\n".encode() if missing else b""
-        return printable((self._head + gap + self._tail).decode(errors="replace"))
+    def _read(self) -> bool:
+        """Returns whether there was any data."""
+        try:
+            data = os.read(self._read_end, _READ_BYTES)
+        except BlockingIOError:
+            return False
+        masked, self._held_back = self._redactor.mask_stream(self._held_back + data)
+        self._record(masked)
+        return bool(data)
+
+    def _record(self, data: bytes) -> None:
+        self._log.write(data)
+        self.size += len(data)
+        room_in_head = _HEAD_BYTES - len(self._head)
+        self._head += data[:room_in_head]
+        self._tail = (self._tail + data[room_in_head:])[-_TAIL_BYTES:]
+        self._on_data(data)
 
 
 async def run_process(
@@ -110,81 +136,96 @@ async def run_process(
     on_line: Callable[[str], None] = lambda line: None,
     limits: ResourceLimits = _NO_LIMITS,
 ) -> ProcessResult:
-    """`argv` must take all its descendants with it on SIGTERM, as every sandbox's wrapper does.
+    """On SIGTERM, `argv` must end all its descendants, as every sandbox's wrapper does.
 
-    A process that is fed input gets its standard error kept apart from its answer.
+    If the process is given `stdin`, its standard error is kept apart from its output.
     """
-    errors_apart = stdin is not None
     log.parent.mkdir(parents=True, exist_ok=True)
-    started, flooded = time.monotonic(), asyncio.Event()
+    started = time.monotonic()
+    too_much_output = asyncio.Event()
+    pipes: list[_OutputPipe] = []  # Standard output first, and standard error last. They may be one pipe.
 
     def on_data(data: bytes) -> None:
-        on_line(data[-200:].decode(errors="replace").rstrip().rpartition("\n")[2])
-        if sum(stream.size for stream in streams) > MAX_OUTPUT_BYTES:
-            flooded.set()
+        last_line = data[-200:].decode(errors="replace").rstrip().rpartition("\n")[2]
+        on_line(last_line)
+        if sum(pipe.size for pipe in pipes) > MAX_OUTPUT_BYTES:
+            too_much_output.set()
 
-    with log.open("wb", buffering=0) as file, ExitStack() as cleanup:
-        streams = [_Stream(file, on_data, secrets) for _ in range(2 if errors_apart else 1)]
-        for stream in streams:
-            cleanup.callback(stream.close)
+    with log.open("wb", buffering=0) as log_file, ExitStack() as cleanup:
+        pipes.append(cleanup.enter_context(closing(_OutputPipe(log_file, on_data, secrets))))
+        if stdin is not None:
+            pipes.append(cleanup.enter_context(closing(_OutputPipe(log_file, on_data, secrets))))
         process = await asyncio.create_subprocess_exec(
             *argv,
             cwd=cwd,
             env=environment,
             stdin=asyncio.subprocess.DEVNULL if stdin is None else asyncio.subprocess.PIPE,
-            stdout=streams[0].writer,
-            stderr=streams[-1].writer,
+            stdout=pipes[0].write_end,
+            stderr=pipes[-1].write_end,
             start_new_session=True,
         )
         if process.stdin and stdin is not None:
             process.stdin.write(stdin.encode(errors="replace"))
             process.stdin.close()
         monitor = cleanup.enter_context(closing(UsageMonitor(process.pid, limits)))
-        cut_short = await _outlive(process, timeout, flooded, monitor)
-    errors = streams[1].text() if errors_apart else ""
-    return ProcessResult(process.returncode or 0, time.monotonic() - started, streams[0].text(), errors, log, cut_short)
+        stop_reason = await _wait_within_limits(process, timeout, too_much_output, monitor)
+    return ProcessResult(
+        exit_code=process.returncode or 0,
+        seconds=time.monotonic() - started,
+        output=pipes[0].text(),
+        stderr="" if stdin is None else pipes[-1].text(),
+        log=log,
+        stop_reason=stop_reason.message,
+        timed_out=stop_reason.timed_out,
+    )
 
 
-async def _outlive(
-    process: asyncio.subprocess.Process, timeout: float, flooded: asyncio.Event, monitor: UsageMonitor
-) -> str | None:
-    """Wait for the process, or end it and say why. It is ended on cancellation too."""
-    exited, flood = asyncio.create_task(process.wait()), asyncio.create_task(flooded.wait())
-    exceeded = asyncio.create_task(monitor.until_exceeded())
+async def _wait_within_limits(
+    process: asyncio.subprocess.Process, timeout: float, too_much_output: asyncio.Event, monitor: UsageMonitor
+) -> StopReason:
+    """Wait for the process, or stop it and return the reason. It is also stopped if this task is cancelled."""
+    exited = asyncio.create_task(process.wait())
+    output_limit = asyncio.create_task(too_much_output.wait())
+    usage_limit = asyncio.create_task(monitor.wait_until_exceeded())
     try:
-        await asyncio.wait([exited, flood, exceeded], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
-        if flooded.is_set():
-            return f"stopped after {MAX_OUTPUT_BYTES // 10**6} MB of output"
-        if exceeded.done():
-            return exceeded.result()
-        return monitor.left_full() if exited.done() else f"timed out after {format_duration(timeout)}"
+        await asyncio.wait([exited, output_limit, usage_limit], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        if too_much_output.is_set():
+            return StopReason.for_output_limit()
+        if usage_limit.done():
+            return StopReason(usage_limit.result())
+        if exited.done():
+            return StopReason(monitor.check_after_exit())
+        return StopReason.for_timeout(timeout)
     finally:
-        flood.cancel()
-        exceeded.cancel()
-        await _end(process, exited)
+        output_limit.cancel()
+        usage_limit.cancel()
+        await _stop(process, exited)
 
 
-async def _end(process: asyncio.subprocess.Process, exited: asyncio.Task[int]) -> None:
-    for end in (process.terminate, process.kill):
-        if not exited.done():
-            with suppress(ProcessLookupError):
-                end()
-            await asyncio.wait([exited], timeout=_GRACE_SECONDS)
+async def _stop(process: asyncio.subprocess.Process, exited: asyncio.Task[int]) -> None:
+    for send_signal in (process.terminate, process.kill):
+        if exited.done():
+            return
+        with suppress(ProcessLookupError):
+            send_signal()
+        await asyncio.wait([exited], timeout=_GRACE_SECONDS)
 
 
 @dataclass(frozen=True)
 class RunningProcess:
-    """A process that is talked to while it runs."""
+    """A process that Pawlwork talks to over its standard input and output."""
 
     stdin: asyncio.StreamWriter
     stdout: asyncio.StreamReader
     _exited: asyncio.Task[int]
-    _errors: _Stream
+    _stderr: _OutputPipe
 
     async def exit_details(self) -> tuple[int | None, str]:
-        """Of one that has closed its output: its exit status, and the end of its standard error."""
+        """For a process that has closed its output: its exit status, if it has ended, and the end of its stderr."""
         await asyncio.wait([self._exited], timeout=1)
-        return self._exited.result() if self._exited.done() else None, self._errors.drained()[-2000:]
+        exit_code = self._exited.result() if self._exited.done() else None
+        self._stderr.drain()
+        return exit_code, self._stderr.text()[-2000:]
 
 
 @asynccontextmanager
@@ -197,41 +238,47 @@ async def start_process(
     secrets: Sequence[str],
     limits: ResourceLimits = _NO_LIMITS,
 ) -> AsyncIterator[RunningProcess]:
+    """Only standard error goes to the log. The process is stopped at the end of the block."""
     log.parent.mkdir(parents=True, exist_ok=True)
-    pipe = asyncio.subprocess.PIPE
 
     def on_data(data: bytes) -> None:
-        if errors.size > MAX_OUTPUT_BYTES:
+        if stderr.size > MAX_OUTPUT_BYTES:
             with suppress(ProcessLookupError):
                 process.terminate()
 
-    with log.open("wb", buffering=0) as file, closing(errors := _Stream(file, on_data, secrets)):
+    with log.open("wb", buffering=0) as log_file, closing(_OutputPipe(log_file, on_data, secrets)) as stderr:
         process = await asyncio.create_subprocess_exec(
-            *argv, cwd=cwd, env=environment, stdin=pipe, stdout=pipe, stderr=errors.writer, start_new_session=True
+            *argv,
+            cwd=cwd,
+            env=environment,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=stderr.write_end,
+            start_new_session=True,
         )
         assert process.stdin and process.stdout
         exited = asyncio.create_task(process.wait())
-        guard = asyncio.create_task(_stop_at_limit(process, limits, errors))
-        exited.add_done_callback(lambda _: guard.cancel())
+        usage_limit = asyncio.create_task(_stop_at_limit(process, limits, stderr))
+        exited.add_done_callback(lambda _: usage_limit.cancel())
         try:
-            yield RunningProcess(process.stdin, process.stdout, exited, errors)
+            yield RunningProcess(process.stdin, process.stdout, exited, stderr)
         finally:
-            guard.cancel()
+            usage_limit.cancel()
             process.stdin.close()
-            # asyncio reports no exit while output is left unread.
-            discarding = asyncio.create_task(_discard(process.stdout))
-            await _end(process, exited)
-            discarding.cancel()
+            # asyncio does not report the exit while output is left unread.
+            discard_task = asyncio.create_task(_discard_output(process.stdout))
+            await _stop(process, exited)
+            discard_task.cancel()
 
 
-async def _stop_at_limit(process: asyncio.subprocess.Process, limits: ResourceLimits, errors: _Stream) -> None:
+async def _stop_at_limit(process: asyncio.subprocess.Process, limits: ResourceLimits, stderr: _OutputPipe) -> None:
     with closing(UsageMonitor(process.pid, limits)) as monitor:
-        errors.add(await monitor.until_exceeded())
+        stderr.append_line(await monitor.wait_until_exceeded())
     with suppress(ProcessLookupError):
         process.terminate()
 
 
-async def _discard(output: asyncio.StreamReader) -> None:
-    with suppress(RuntimeError):  # Another reader is still at it.
-        while await output.read(1 << 16):
+async def _discard_output(output: asyncio.StreamReader) -> None:
+    with suppress(RuntimeError):  # Another task is still reading it.
+        while await output.read(_READ_BYTES):
             pass

@@ -1,7 +1,7 @@
-"""Holds a command and its descendants to their limits, by reading /proc.
+"""Holds a command and its descendants to their limits on memory and processes, by reading /proc.
 
-Limits on address space would break JVMs, Go, node and sanitizers, which reserve far more than they use. The
-kernel's limit on processes does not bind root, and cgroups are seldom a user's to make.
+A limit on address space would break JVMs, Go, node and sanitizers, which reserve far more than they use. The
+kernel's limit on processes does not bind root, and a user is seldom allowed to create a cgroup.
 """
 
 import asyncio
@@ -14,32 +14,32 @@ from typing import NamedTuple
 
 from pawlwork.workspace.sandbox.base import THREADS_PER_PROCESS, ResourceLimits
 
-_FIRST_PAUSE_SECONDS = 0.02  # Soon enough to find the temporary folders of a short command.
-_PAUSE_SECONDS = 0.1
-_LONGEST_PAUSE_SECONDS = 1.0
-_TMPFS = re.compile(r"^\d+ \d+ (\d+):(\d+) / (\S+) rw\S* .*- tmpfs ", re.M)
-_KERNEL_HEADROOM = 1024
+_FIRST_POLL_SECONDS = 0.02  # Soon enough to find the temporary folders of a short command.
+_POLL_SECONDS = 0.1
+_MAX_EXTRA_PAUSE_SECONDS = 1.0
+_TMPFS_MOUNT = re.compile(r"^\d+ \d+ (\d+):(\d+) / (\S+) rw\S* .*- tmpfs ", re.M)
+_KERNEL_LIMIT_HEADROOM = 1024
 
 
-class _Process(NamedTuple):
+class _ProcessStat(NamedTuple):
     parent: int
     threads: int
-    started: int
+    start_time: int
     resident_bytes: int
 
 
-class _Memory(NamedTuple):
-    anonymous: int
-    shared: int
+class _MemoryShare(NamedTuple):
+    anonymous_bytes: int
+    shared_bytes: int
 
 
 def kernel_task_limit(limits: ResourceLimits) -> int | None:
-    """For `ulimit -u`, which stops forks that come faster than we look. It counts the user's other tasks too."""
-    load = _read("/proc/loadavg")
-    if not limits.processes or not load:
+    """The value for `ulimit -u`, which stops forks that outrun the monitor. It counts the user's other tasks too."""
+    load_average = _read_proc_file("/proc/loadavg")
+    if not limits.processes or not load_average:
         return None
-    tasks_on_the_machine = int(load.split()[3].partition("/")[2])
-    return tasks_on_the_machine + limits.processes * THREADS_PER_PROCESS + _KERNEL_HEADROOM
+    tasks_on_machine = int(load_average.split()[3].partition("/")[2])
+    return tasks_on_machine + limits.processes * THREADS_PER_PROCESS + _KERNEL_LIMIT_HEADROOM
 
 
 class UsageMonitor:
@@ -47,122 +47,142 @@ class UsageMonitor:
         """`pid` must adopt its orphans, as every sandbox's wrapper does on Linux."""
         self._pid = pid
         self._limits = limits
-        self._older: set[int] = set()  # Processes that were there first, and need not be read again.
-        self._memory_folders: dict[int, int] = {}  # A descriptor for each tmpfs of the sandbox, by device.
+        self._older_pids: set[int] = set()  # Processes that started before the command need not be read again.
+        self._tmpfs_descriptors: dict[int, int] = {}  # A descriptor for each tmpfs of the sandbox, by device.
 
-    async def until_exceeded(self) -> str:
-        """Returns why the command must be stopped."""
-        pause = _FIRST_PAUSE_SECONDS
+    async def wait_until_exceeded(self) -> str:
+        """Returns the reason why the command must be stopped."""
+        interval = _FIRST_POLL_SECONDS
         while True:
-            await asyncio.sleep(pause)
+            await asyncio.sleep(interval)
             started = time.thread_time()
-            if reason := self._exceeded():
+            reason = self._check_limits()
+            if reason:
                 return reason
-            cost = time.thread_time() - started
-            pause = min(pause * 1.2, _PAUSE_SECONDS)
-            await asyncio.sleep(min(cost * 10, _LONGEST_PAUSE_SECONDS))  # Looking takes a tenth of a core at most.
+            cpu_seconds = time.thread_time() - started
+            interval = min(interval * 1.2, _POLL_SECONDS)
+            # This pause keeps the monitor to a tenth of a core.
+            await asyncio.sleep(min(cpu_seconds * 10, _MAX_EXTRA_PAUSE_SECONDS))
 
-    def left_full(self) -> str | None:
-        """For a command that ended by itself, perhaps because a temporary folder had no room."""
+    def check_after_exit(self) -> str | None:
+        """A command may have ended by itself because a temporary folder was full. Returns that reason, if so."""
         limit = self._limits.memory_bytes
-        if limit and self._bytes_in_folders() >= limit:
-            return self._out_of_memory()
+        if limit and self._bytes_in_tmpfs() >= limit:
+            return self._out_of_memory_message()
         return None
 
     def close(self) -> None:
-        while self._memory_folders:
-            os.close(self._memory_folders.popitem()[1])
+        while self._tmpfs_descriptors:
+            _, descriptor = self._tmpfs_descriptors.popitem()
+            os.close(descriptor)
 
-    def _exceeded(self) -> str | None:
-        family = self._family()
-        if most := self._limits.processes:
+    def _check_limits(self) -> str | None:
+        processes = self._process_tree()
+        max_processes = self._limits.processes
+        if max_processes:
             advice = "raise `sandbox_processes` if it needs more"
-            if len(family) > most:
-                return f"stopped at the limit of {most:,} processes; {advice}"
-            if sum(process.threads for process in family.values()) > most * THREADS_PER_PROCESS:
-                return f"stopped at the limit of {most * THREADS_PER_PROCESS:,} threads; {advice}"
-        limit = self._limits.memory_bytes
-        if limit and family and self._uses_more_memory(family, limit):
-            return self._out_of_memory()
+            if len(processes) > max_processes:
+                return f"stopped at the limit of {max_processes:,} processes; {advice}"
+            max_threads = max_processes * THREADS_PER_PROCESS
+            if sum(process.threads for process in processes.values()) > max_threads:
+                return f"stopped at the limit of {max_threads:,} threads; {advice}"
+        memory_limit = self._limits.memory_bytes
+        if memory_limit and processes and self._exceeds_memory(processes, memory_limit):
+            return self._out_of_memory_message()
         return None
 
-    def _out_of_memory(self) -> str:
+    def _out_of_memory_message(self) -> str:
         megabytes = self._limits.memory_megabytes
         return f"stopped at the limit of {megabytes:,} MB of memory; raise `sandbox_memory` if it needs more"
 
-    def _family(self) -> dict[int, _Process]:
-        """The process and its descendants, parents first."""
-        root = _process(self._pid)
+    def _process_tree(self) -> dict[int, _ProcessStat]:
+        """The process and its descendants by pid, parents first."""
+        root = _read_process_stat(self._pid)
         if not root:
             return {}
-        present = {int(entry.name) for entry in Path("/proc").iterdir() if entry.name.isdigit()}
-        self._older &= present
-        children: dict[int, dict[int, _Process]] = {}
-        for pid in present - self._older:
-            process = _process(pid)
-            if process and process.started < root.started:
-                self._older.add(pid)
-            elif process:
-                children.setdefault(process.parent, {})[pid] = process
-        family = {self._pid: root}
+        all_pids = {int(entry.name) for entry in Path("/proc").iterdir() if entry.name.isdigit()}
+        self._older_pids &= all_pids
+        children_by_parent: dict[int, dict[int, _ProcessStat]] = {}
+        for pid in all_pids - self._older_pids:
+            process = _read_process_stat(pid)
+            if not process:
+                continue
+            if process.start_time < root.start_time:
+                self._older_pids.add(pid)
+            else:
+                children_by_parent.setdefault(process.parent, {})[pid] = process
+
+        processes = {self._pid: root}
         pending = [self._pid]
         while pending:
-            found = children.pop(pending.pop(), {})
-            family |= found
-            pending += found
-        return family
+            children = children_by_parent.pop(pending.pop(), {})
+            processes.update(children)
+            pending.extend(children)
+        return processes
 
-    def _uses_more_memory(self, family: dict[int, _Process], limit: int) -> bool:
-        self._find_memory_folders(list(family)[-1])
-        in_folders = self._bytes_in_folders()
-        # Resident sizes count a shared page once for each process. They are quick to read, and an upper bound.
-        if in_folders + sum(process.resident_bytes for process in family.values()) < limit:
+    def _exceeds_memory(self, processes: dict[int, _ProcessStat], limit: int) -> bool:
+        self._open_tmpfs_mounts(list(processes)[-1])
+        tmpfs_bytes = self._bytes_in_tmpfs()
+        # Resident sizes count a shared page once for each process. They are an upper bound that is quick to read.
+        if tmpfs_bytes + sum(process.resident_bytes for process in processes.values()) < limit:
             return False
-        shares = [_share_of_memory(pid) for pid in family]
-        anonymous = sum(share.anonymous for share in shares)
-        shared = sum(share.shared for share in shares)
-        return anonymous + max(shared, in_folders) >= limit  # A mapped file of /dev/shm is in both.
+        shares = [_read_memory_share(pid) for pid in processes]
+        anonymous_bytes = sum(share.anonymous_bytes for share in shares)
+        shared_bytes = sum(share.shared_bytes for share in shares)
+        return anonymous_bytes + max(shared_bytes, tmpfs_bytes) >= limit  # A mapped file in /dev/shm counts in both.
 
-    def _find_memory_folders(self, pid: int) -> None:
-        """A descriptor keeps the folder's size readable after the command has ended."""
-        mounts = _TMPFS.findall(_read(f"/proc/{pid}/mountinfo"))
-        host_mounts = _read("/proc/self/mountinfo")
+    def _open_tmpfs_mounts(self, pid: int) -> None:
+        """An open descriptor keeps a mount's size readable after the command has ended."""
+        mounts = _TMPFS_MOUNT.findall(_read_proc_file(f"/proc/{pid}/mountinfo"))
+        host_mounts = _read_proc_file("/proc/self/mountinfo")
         for major, minor, path in mounts:
             device = os.makedev(int(major), int(minor))
-            if device in self._memory_folders or f" {major}:{minor} " in host_mounts:
+            if device in self._tmpfs_descriptors or f" {major}:{minor} " in host_mounts:
                 continue
             with suppress(OSError):
                 descriptor = os.open(f"/proc/{pid}/root{path}", os.O_PATH)
                 if os.fstat(descriptor).st_dev == device:
-                    self._memory_folders[device] = descriptor
-                else:  # The sandbox is still being put together.
+                    self._tmpfs_descriptors[device] = descriptor
+                else:  # The sandbox is still being set up.
                     os.close(descriptor)
 
-    def _bytes_in_folders(self) -> int:
-        sizes = [os.fstatvfs(descriptor) for descriptor in self._memory_folders.values()]
-        return sum((size.f_blocks - size.f_bfree) * size.f_frsize for size in sizes)
+    def _bytes_in_tmpfs(self) -> int:
+        total = 0
+        for descriptor in self._tmpfs_descriptors.values():
+            usage = os.fstatvfs(descriptor)
+            total += (usage.f_blocks - usage.f_bfree) * usage.f_frsize
+        return total
 
 
-def _process(pid: int) -> _Process | None:
-    fields = _read(f"/proc/{pid}/stat").rpartition(")")[2].split()
-    if not fields or (fields[0] == "Z" and fields[17] == "1"):  # It has ended, and may wait to be reaped.
+def _read_process_stat(pid: int) -> _ProcessStat | None:
+    """None for a process that has ended."""
+    fields = _read_proc_file(f"/proc/{pid}/stat").rpartition(")")[2].split()
+    if not fields:
         return None
-    resident_bytes = int(fields[21]) * os.sysconf("SC_PAGE_SIZE")
-    return _Process(int(fields[1]), int(fields[17]), int(fields[19]), resident_bytes)
+    threads = int(fields[17])
+    if fields[0] == "Z" and threads == 1:  # A zombie, which only waits to be reaped.
+        return None
+    return _ProcessStat(
+        parent=int(fields[1]),
+        threads=threads,
+        start_time=int(fields[19]),
+        resident_bytes=int(fields[21]) * os.sysconf("SC_PAGE_SIZE"),
+    )
 
 
-def _share_of_memory(pid: int) -> _Memory:
-    """Pages that processes share are divided among them. Mapped files of a disk do not count."""
-    # A process can forbid reading the first, and its resident sizes then stand in.
+def _read_memory_share(pid: int) -> _MemoryShare:
+    """Pages that processes share are divided among them. Mapped files on a disk do not count."""
+    # A process can forbid reading smaps_rollup. Its resident sizes are used then.
     for file, prefix in (("smaps_rollup", "Pss_"), ("status", "Rss")):
-        kilobytes = dict(re.findall(rf"^{prefix}(\w+):\s+(\d+) kB", _read(f"/proc/{pid}/{file}"), re.M))
+        text = _read_proc_file(f"/proc/{pid}/{file}")
+        kilobytes = dict(re.findall(rf"^{prefix}(\w+):\s+(\d+) kB", text, re.M))
         if "Anon" in kilobytes:
-            return _Memory(int(kilobytes["Anon"]) * 1024, int(kilobytes["Shmem"]) * 1024)
-    return _Memory(0, 0)
+            return _MemoryShare(int(kilobytes["Anon"]) * 1024, int(kilobytes["Shmem"]) * 1024)
+    return _MemoryShare(0, 0)
 
 
-def _read(path: str) -> str:
-    """Empty for a process that has ended, and where there is no /proc."""
+def _read_proc_file(path: str) -> str:
+    """Empty if the process has ended, or if there is no /proc."""
     try:
         return Path(path).read_text(errors="replace")
     except OSError:

@@ -1,4 +1,4 @@
-"""What a sandbox is given, and what it offers."""
+"""The interface of a sandbox."""
 
 import os
 import sys
@@ -7,27 +7,29 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-# In a supervised command, this stands for the temporary folder that the supervisor makes for it.
-SCRATCH = "{pawl-scratch}"
-THREADS_PER_PROCESS = 4  # The limit on threads is this many times that on processes.
+# In a supervised command, the supervisor replaces this with the temporary folder that it creates.
+SCRATCH_PLACEHOLDER = "{pawl-scratch}"
+THREADS_PER_PROCESS = 4  # The limit on threads is this many times the limit on processes.
 
 
 @dataclass(frozen=True)
 class ResourceLimits:
-    """For one command. None is no limit."""
+    """The limits for one command. None means no limit."""
 
     memory_megabytes: int | None = None
     processes: int | None = None
 
     @property
     def memory_bytes(self) -> int | None:
-        return self.memory_megabytes * 10**6 if self.memory_megabytes else None
+        if not self.memory_megabytes:
+            return None
+        return self.memory_megabytes * 10**6
 
     @property
     def tmpfs_bytes(self) -> int:
-        """The size of each folder that is kept in memory. The kernel's own is half of the machine's."""
-        half = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
-        return min(self.memory_bytes or half, half)
+        """The size of each in-memory folder. The kernel's default is half of the machine's memory."""
+        half_of_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+        return min(self.memory_bytes or half_of_memory, half_of_memory)
 
 
 @dataclass(frozen=True)
@@ -37,32 +39,23 @@ class SandboxAccess:
     cwd: Path
     readable: Sequence[Path]
     writable: Sequence[Path] = ()
-    protected: Sequence[Path] = ()  # Read-only, though inside a writable folder.
-    hidden: Sequence[Path] = ()  # Of these, even inside a readable folder, only what is listed above is seen.
+    protected: Sequence[Path] = ()  # Read-only, even inside a writable folder.
+    hidden: Sequence[Path] = ()  # Hidden even inside a readable folder, except for what is listed above.
     network: bool = False
-    ports: Sequence[int] = ()  # Of the host. Where the sandbox has a loopback of its own, a relay serves them.
-    # Files with a login, each with a copy that lacks it. A sandbox that cannot show the copy hides the file.
+    ports: Sequence[int] = ()  # Ports of the host. If the sandbox has its own loopback, a relay serves them.
+    # Files that hold credentials, each with a clean copy. A sandbox that cannot show the copy hides the file.
     replaced: Mapping[Path, Path] = field(default_factory=dict)
     limits: ResourceLimits = ResourceLimits()
 
 
 class Sandbox(Protocol):
     name: str
-    # What it does not guarantee on this machine, of all that docs/sandbox.md lists for bubblewrap.
+    # Which of bubblewrap's guarantees in docs/sandbox.md this sandbox does not give on this machine.
     gaps: Sequence[str]
     has_own_loopback: bool
 
     def wrap(self, argv: Sequence[str], access: SandboxAccess) -> list[str]:
         """A command that runs `argv`, and leaves no process behind when it ends or gets SIGTERM."""
-
-
-def helper_command(script: str) -> list[str]:
-    """A script of this package, run by a Python that reads nothing from the tree or the environment."""
-    return [sys.executable, "-I", "-S", str(Path(__file__).with_name(script))]
-
-
-def supervised(argv: Sequence[str]) -> list[str]:
-    return [*helper_command("supervisor.py"), SCRATCH, *argv]
 
 
 class NoSandbox:
@@ -72,3 +65,13 @@ class NoSandbox:
 
     def wrap(self, argv: Sequence[str], access: SandboxAccess) -> list[str]:
         return supervised(argv)
+
+
+def helper_command(script: str) -> list[str]:
+    """The command for a script of this package. Its Python reads nothing from the tree or the environment."""
+    return [sys.executable, "-I", "-S", str(Path(__file__).with_name(script))]
+
+
+def supervised(argv: Sequence[str]) -> list[str]:
+    """The command that runs `argv` under `supervisor.py`."""
+    return [*helper_command("supervisor.py"), SCRATCH_PLACEHOLDER, *argv]

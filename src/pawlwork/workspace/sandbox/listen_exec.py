@@ -1,6 +1,6 @@
-"""Listens on the sandbox's loopback, hands the sockets out, then becomes the command.
+"""A script that listens on the sandbox's loopback, sends the sockets to the host, and then executes the command.
 
-listen_exec.py DOOR PORT,PORT COMMAND...
+Usage: listen_exec.py UNIX_SOCKET PORT,PORT COMMAND...
 """
 
 import os
@@ -10,14 +10,14 @@ import sys
 from contextlib import suppress
 
 
-def main(door: str, ports: list[int], argv: list[str]) -> None:
+def main(relay_address: str, ports: list[int], argv: list[str]) -> None:
     listeners = [socket.create_server(("127.0.0.1", port)) for port in ports]
     with suppress(OSError):  # The kernel may have no IPv6.
         listeners += [socket.create_server(("::1", port), family=socket.AF_INET6) for port in ports]
     with socket.socket(socket.AF_UNIX) as host:
-        host.connect(door)
+        host.connect(relay_address)
         socket.send_fds(host, [b"."], [listener.fileno() for listener in listeners])
-    # Python ignores these two, and a command would inherit that.
+    # Python ignores these two signals, and the command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     os.execvp(argv[0], argv)

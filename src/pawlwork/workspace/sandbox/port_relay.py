@@ -1,4 +1,8 @@
-"""Carries connections from a sandbox's own loopback to the same ports on the host's."""
+"""Forwards connections from a sandbox's own loopback to the same ports on the host.
+
+A socket stays in the network namespace in which it was created. So `listen_exec.py` listens inside the sandbox and
+sends its sockets out over a Unix socket, and the host accepts their connections.
+"""
 
 import asyncio
 import socket
@@ -13,66 +17,72 @@ from pawlwork.workspace.sandbox.base import helper_command
 
 
 @dataclass(frozen=True)
-class Relay:
-    """What a command needs to take part."""
+class PortRelay:
+    """What a sandboxed command needs in order to use the relay."""
 
-    prefix: Sequence[str] = ()
+    prefix: Sequence[str] = ()  # Goes in front of the command.
     readable: Sequence[Path] = ()
     writable: Sequence[Path] = ()
 
 
 @asynccontextmanager
-async def relaying(ports: Sequence[int]) -> AsyncIterator[Relay]:
-    """A socket keeps the network in which it was made. So the sandbox listens, and the host accepts."""
+async def relay_ports(ports: Sequence[int]) -> AsyncIterator[PortRelay]:
     if not ports:
-        yield Relay()
+        yield PortRelay()
         return
-    with tempfile.TemporaryDirectory(prefix="pawl-", dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as door:
-        door.bind(address := f"{folder}/door")
-        door.listen()
-        door.setblocking(False)
-        serving = asyncio.create_task(_serve(door, ports))
+    with tempfile.TemporaryDirectory(prefix="pawl-", dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as server:
+        address = f"{folder}/relay"
+        server.bind(address)
+        server.listen()
+        server.setblocking(False)
+        relay_task = asyncio.create_task(_serve(server, ports))
+
         python, *options, script = helper_command("listen_exec.py")
-        python = str(Path(python).resolve())
-        prefix = [python, *options, script, address, ",".join(map(str, ports))]
+        real_python = Path(python).resolve()
+        port_list = ",".join(map(str, ports))
         try:
-            yield Relay(prefix, [Path(python), Path(sys.base_prefix), Path(script)], [Path(folder)])
+            yield PortRelay(
+                prefix=[str(real_python), *options, script, address, port_list],
+                readable=[real_python, Path(sys.base_prefix), Path(script)],
+                writable=[Path(folder)],
+            )
         finally:
-            serving.cancel()
-            await asyncio.wait([serving])
+            relay_task.cancel()
+            await asyncio.wait([relay_task])
 
 
-async def _serve(door: socket.socket, ports: Sequence[int]) -> None:
-    loop = asyncio.get_running_loop()
-    with (await loop.sock_accept(door))[0] as caller:
-        caller.settimeout(10)
-        descriptors = socket.recv_fds(caller, 1, 2 * len(ports))[1]
+async def _serve(server: socket.socket, ports: Sequence[int]) -> None:
+    connection, _ = await asyncio.get_running_loop().sock_accept(server)
+    with connection:
+        connection.settimeout(10)
+        # Each port has a socket for IPv4 and may have one for IPv6.
+        descriptors = socket.recv_fds(connection, 1, 2 * len(ports))[1]
     with ExitStack() as cleanup:
-        listeners = [cleanup.enter_context(socket.socket(fileno=each)) for each in descriptors]
+        listeners = [cleanup.enter_context(socket.socket(fileno=descriptor)) for descriptor in descriptors]
         async with asyncio.TaskGroup() as group:
             for listener in listeners:
                 if listener.getsockname()[1] in ports:
-                    group.create_task(_accept(listener, group))
+                    group.create_task(_accept_connections(listener, group))
 
 
-async def _accept(listener: socket.socket, group: asyncio.TaskGroup) -> None:
+async def _accept_connections(listener: socket.socket, group: asyncio.TaskGroup) -> None:
     listener.setblocking(False)
     while True:
         try:
-            inside, _ = await asyncio.get_running_loop().sock_accept(listener)
-        except OSError:  # Out of descriptors, until some connections end.
+            connection, _ = await asyncio.get_running_loop().sock_accept(listener)
+        except OSError:  # There are no free descriptors until some connections end.
             await asyncio.sleep(0.1)
         else:
-            group.create_task(_connect(inside, listener.getsockname()[1]))
+            group.create_task(_forward(connection, listener.getsockname()[1]))
 
 
-async def _connect(inside: socket.socket, port: int) -> None:
-    with inside, suppress(OSError), ExitStack() as cleanup:
-        inner_reader, inner_writer = await asyncio.open_connection(sock=inside)
-        cleanup.enter_context(closing(inner_writer))
-        outer_reader, outer_writer = await asyncio.open_connection("localhost", port)
-        cleanup.enter_context(closing(outer_writer))
-        await asyncio.gather(_copy(inner_reader, outer_writer), _copy(outer_reader, inner_writer))
+async def _forward(connection: socket.socket, port: int) -> None:
+    with connection, suppress(OSError), ExitStack() as cleanup:
+        sandbox_reader, sandbox_writer = await asyncio.open_connection(sock=connection)
+        cleanup.enter_context(closing(sandbox_writer))
+        host_reader, host_writer = await asyncio.open_connection("localhost", port)
+        cleanup.enter_context(closing(host_writer))
+        await asyncio.gather(_copy(sandbox_reader, host_writer), _copy(host_reader, sandbox_writer))
 
 
 async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -1,8 +1,8 @@
-"""macOS's Seatbelt, through sandbox-exec. Experimental: it has never been run on a Mac."""
+"""macOS's Seatbelt, through sandbox-exec. It is experimental, and has never been run on a Mac."""
 
 from collections.abc import Sequence
 
-from pawlwork.workspace.sandbox.base import SCRATCH, SandboxAccess, supervised
+from pawlwork.workspace.sandbox.base import SCRATCH_PLACEHOLDER, SandboxAccess, supervised
 
 PROGRAM = "/usr/bin/sandbox-exec"
 _BASE_RULES = """(version 1)
@@ -13,9 +13,10 @@ _BASE_RULES = """(version 1)
 (allow file-read* (literal "/") (subpath "/dev") (subpath "/private/var/db/timezone") (subpath "/private/var/select"))
 (allow file-write-data (literal "/dev/null") (subpath "/dev/fd"))
 """
-_LOOPBACK = '(allow network-bind network-inbound (local ip "localhost:*"))\n'
-_LOOPBACK += '(allow network-outbound (remote ip "localhost:*"))\n'
-_NETWORK = """(allow system-socket)
+_LOOPBACK_RULES = """(allow network-bind network-inbound (local ip "localhost:*"))
+(allow network-outbound (remote ip "localhost:*"))
+"""
+_NETWORK_RULES = """(allow system-socket)
 (allow network* (local ip) (remote ip) (literal "/private/var/run/mDNSResponder"))
 (allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.configd"))
 """
@@ -32,13 +33,23 @@ class Seatbelt:
     )
 
     def wrap(self, argv: Sequence[str], access: SandboxAccess) -> list[str]:
-        # The last rule that matches wins. Paths are parameters, so that none is read as a rule.
-        reading = [(path.resolve(), "allow file-read* file-read-data") for path in access.readable]
-        reading += [(path, "deny file-read-data") for path in (*access.hidden, *access.replaced)]
-        rules = [(rule, str(path)) for path, rule in sorted(reading)]
-        rules += [("allow file-read* file-read-data file-write*", str(path)) for path in (*access.writable, SCRATCH)]
-        rules += [("deny file-write*", str(path)) for path in access.protected]
-        profile = _BASE_RULES + (_NETWORK if access.network else _LOOPBACK)
-        profile += "".join(f'({rule} (subpath (param "P{index}")))\n' for index, (rule, _) in enumerate(rules))
-        parameters = [f"-DP{index}={path}" for index, (_, path) in enumerate(rules)]
+        profile = _BASE_RULES
+        profile += _NETWORK_RULES if access.network else _LOOPBACK_RULES
+        # The paths are passed as parameters, so that none can be read as a rule.
+        parameters = []
+        for index, (path, rule) in enumerate(_path_rules(access)):
+            profile += f'({rule} (subpath (param "P{index}")))\n'
+            parameters.append(f"-DP{index}={path}")
         return supervised([PROGRAM, "-p", profile, *parameters, *argv])
+
+
+def _path_rules(access: SandboxAccess) -> list[tuple[str, str]]:
+    """Pairs of a path and its rule. The last rule that matches wins."""
+    read_rules = [(path.resolve(), "allow file-read* file-read-data") for path in access.readable]
+    read_rules += [(path, "deny file-read-data") for path in (*access.hidden, *access.replaced)]
+    rules = [(str(path), rule) for path, rule in sorted(read_rules)]
+    for writable_path in (*access.writable, SCRATCH_PLACEHOLDER):
+        rules.append((str(writable_path), "allow file-read* file-read-data file-write*"))
+    for protected_path in access.protected:
+        rules.append((str(protected_path), "deny file-write*"))
+    return rules

@@ -1,6 +1,6 @@
-"""Runs a command with a temporary folder of its own, and leaves neither that nor any process behind.
+"""A script that runs a command with its own temporary folder, and leaves neither that folder nor a process behind.
 
-A script for sandboxes that have no process namespace: supervisor.py PLACEHOLDER COMMAND...
+It serves the sandboxes that have no PID namespace. Usage: supervisor.py PLACEHOLDER COMMAND...
 """
 
 import ctypes
@@ -17,19 +17,21 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def main(placeholder: str, argv: list[str]) -> int:
-    parent, stopping = os.getppid(), []
+    parent = os.getppid()
     if sys.platform == "linux":
-        # Orphans become our children, also those that started a session of their own.
+        # Orphans become our children, even those that started their own session.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    signal.signal(signal.SIGTERM, lambda number, frame: stopping.append(number))
+    received_signals = []
+    signal.signal(signal.SIGTERM, lambda number, frame: received_signals.append(number))
+
     scratch = os.path.realpath(tempfile.mkdtemp(prefix="pawl-", dir="/tmp"))
     environment = os.environ | {"HOME": scratch, "TMPDIR": scratch}
-    child = subprocess.Popen(
-        [word.replace(placeholder, scratch) for word in argv], env=environment, start_new_session=True
-    )
-    while child.returncode is None and not stopping and os.getppid() == parent:
+    argv = [word.replace(placeholder, scratch) for word in argv]
+    child = subprocess.Popen(argv, env=environment, start_new_session=True)
+    while child.returncode is None and not received_signals and os.getppid() == parent:
         with suppress(subprocess.TimeoutExpired):
             child.wait(0.05)
+
     with suppress(OSError):
         os.killpg(child.pid, signal.SIGKILL)
     status = child.wait()
@@ -39,13 +41,18 @@ def main(placeholder: str, argv: list[str]) -> int:
 
 
 def _kill_orphans() -> None:
-    with suppress(ChildProcessError):
+    with suppress(ChildProcessError):  # `waitpid` raises it once no child is left.
         while True:
             os.waitpid(-1, os.WNOHANG)
-            for stat in Path("/proc").glob("[0-9]*/stat"):
+            for stat_file in Path("/proc").glob("[0-9]*/stat"):
                 with suppress(OSError, IndexError):
-                    if int(stat.read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
-                        os.kill(int(stat.parent.name), signal.SIGKILL)
+                    if _parent_pid(stat_file) == os.getpid():
+                        os.kill(int(stat_file.parent.name), signal.SIGKILL)
+
+
+def _parent_pid(stat_file: Path) -> int:
+    fields_after_name = stat_file.read_bytes().rpartition(b")")[2].split()
+    return int(fields_after_name[1])
 
 
 if __name__ == "__main__":

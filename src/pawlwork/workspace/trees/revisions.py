@@ -1,4 +1,4 @@
-"""Turns what a person calls a base or a head into a commit or a tree."""
+"""Turns what a user gives as a base or a head into a commit or a tree."""
 
 import os
 import shutil
@@ -8,40 +8,47 @@ from pathlib import Path
 
 from pawlwork.errors import PawlError
 from pawlwork.text import one_line
-from pawlwork.workspace.git.index import set_entries
-from pawlwork.workspace.git.repository import SUBMODULE_MODE, Repository, TreeEntry
+from pawlwork.workspace.git.index import SnapshotRefusal
+from pawlwork.workspace.git.repository import SUBMODULE_MODE, Repository, TreeEntry, set_index_entries
 from pawlwork.workspace.trees.tree import Snapshot, Tree
 
-_USUAL_NAMES = ("main", "master", "trunk", "develop")
+_COMMON_DEFAULT_BRANCHES = ("main", "master", "trunk", "develop")
 
 
 def resolve_commit(repository: Repository, name: str) -> str:
     query = ["rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}"]
-    if not (commit := repository.checkout(*query, ok=(0, 1, 128))):
+    commit = repository.checkout(*query, ok=(0, 1, 128))
+    if not commit:
         raise PawlError(f"'{one_line(name)}' is no commit of this repository. Check the name, or fetch it.")
     return commit
 
 
 def merge_base(repository: Repository, head: str, branches: list[str]) -> str:
-    if not (commit := repository.git("merge-base", head, *branches, ok=(0, 1))):
+    commit = repository.git("merge-base", head, *branches, ok=(0, 1))
+    if not commit:
         raise PawlError("The change shares no commit with its base. Fetch more history, or give --base REF.")
     return commit
 
 
 def default_branches(repository: Repository, is_checked_out: bool) -> list[str]:
-    """The default branch, here and on the remote. `is_checked_out` says that the head is the current branch."""
+    """The refs of the default branch, on the remote and here. `is_checked_out` means that the head is HEAD."""
     git = repository.checkout
-    refs = git("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes").splitlines()
-    current = git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)) if is_checked_out else ""
-    announced = git("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD", ok=(0, 1, 128))
-    preferred = git("config", "init.defaultBranch", ok=(0, 1))
-    for name in (announced.removeprefix("refs/remotes/origin/"), *_USUAL_NAMES, preferred):
-        if found := [ref for ref in (f"refs/remotes/origin/{name}", f"refs/heads/{name}") if ref in refs]:
+    all_refs = git("for-each-ref", "--format=%(refname)", "refs/heads", "refs/remotes").splitlines()
+    current_ref = ""
+    if is_checked_out:
+        current_ref = git("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
+    remote_default = git("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD", ok=(0, 1, 128))
+    configured_default = git("config", "init.defaultBranch", ok=(0, 1))
+
+    for name in (remote_default.removeprefix("refs/remotes/origin/"), *_COMMON_DEFAULT_BRANCHES, configured_default):
+        refs = [ref for ref in (f"refs/remotes/origin/{name}", f"refs/heads/{name}") if ref in all_refs]
+        if refs:
             # On the default branch itself, the change is what has not been pushed.
-            return [ref for ref in found if ref != current] or found
-    if len(refs) != 1:
+            other_refs = [ref for ref in refs if ref != current_ref]
+            return other_refs or refs
+    if len(all_refs) != 1:
         raise PawlError("Cannot tell which is the default branch. Give --base REF.")
-    return refs
+    return all_refs
 
 
 def snapshot_checkout(
@@ -49,51 +56,58 @@ def snapshot_checkout(
 ) -> Snapshot:
     """The checkout as it is, with untracked files and without ignored ones. Its own index is not touched.
 
-    Give `base` if `head` is part of what is judged. A filter's script is then the base's copy.
+    Pass `base` if `head` is part of the change that is judged. A filter then runs the base's copy of its script.
     """
-    with tempfile.TemporaryDirectory() as private:
-        for index in (repository.checkout.folder / "index", *repository.checkout.folder.glob("sharedindex.*")):
-            if index.exists():
-                shutil.copy2(index, private)
-        checkout = _Checkout(repository, repository.root, Path(private))
+    git_folder = repository.checkout.folder
+    with tempfile.TemporaryDirectory() as private_folder:
+        for index_file in (git_folder / "index", *git_folder.glob("sharedindex.*")):
+            if index_file.exists():
+                shutil.copy2(index_file, private_folder)
+        checkout = _CheckoutTree(repository, repository.root, Path(private_folder))
         checkout.base = base
         return checkout.snapshot(head, leave_out)
 
 
-class _Checkout(Tree):
-    """The user's own files, under a copy of their index."""
+class _CheckoutTree(Tree):
+    """The user's own files, with a copy of their index."""
 
     def snapshot(self, base: str, leave_out: Collection[str] = (), ignore_patterns: Collection[str] = ()) -> Snapshot:
         flagged = {}
         submodules = {}
-        refused = []
-        for row in self.git.records("ls-files", "--stage", "-v"):
-            if row.startswith("H 1") and not row.startswith(f"H {SUBMODULE_MODE}"):
+        refusals: list[SnapshotRefusal] = []
+        for record in self.git.records("ls-files", "--stage", "-v"):
+            is_ordinary_file = record.startswith("H 1") and not record.startswith(f"H {SUBMODULE_MODE}")
+            if is_ordinary_file:
                 continue
-            facts, _, path = row.partition("\t")
-            flag, mode, name, _ = facts.split()
+            fields, _, path = record.partition("\t")
+            flag, mode, object_name, _ = fields.split()
             if mode == SUBMODULE_MODE and (self.path / path / ".git").exists():
-                commit, left_out = self._submodule_as_it_is(path, name)
-                submodules[path] = TreeEntry(mode, commit)
-                refused += [f"{path} is a submodule in which {why}" for why in left_out]
+                commit = self._commit_submodule(path, refusals)
+                submodules[path] = TreeEntry(mode, commit or object_name)
             elif flag == "h" or (flag in "Ss" and os.path.lexists(self.path / path)):
-                # Assume-unchanged, or skip-worktree. A file that a sparse checkout lacks is not deleted.
-                flagged[path] = TreeEntry(mode, name)
-        set_entries(self.git, flagged | submodules)
+                # The flags mean assume-unchanged and skip-worktree, and setting the entry again clears them.
+                # A file that a sparse checkout lacks keeps its flag, so that it does not count as deleted.
+                flagged[path] = TreeEntry(mode, object_name)
+        set_index_entries(self.git, flagged | submodules)
         snapshot = super().snapshot(base, [*leave_out, *submodules], ignore_patterns)
-        return Snapshot(snapshot.tree, [*snapshot.refused, *refused])
+        return Snapshot(snapshot.tree, [*snapshot.refusals, *refusals])
 
-    def _submodule_as_it_is(self, path: str, recorded: str) -> tuple[str, list[str]]:
-        """A commit that has its files. For uncommitted edits one is made, which is on no branch."""
-        inner = Repository.find(self.path / path)
-        head = inner.head()
-        if not head or inner.root == self.repository.root:
-            return recorded, []
-        snapshot = snapshot_checkout(inner, head, ())
-        if snapshot.tree != inner.tree_of(head):
-            head = inner.commit(snapshot.tree, head, "Uncommitted edits\n")
-        return head, snapshot.refused
+    def _commit_submodule(self, path: str, refusals: list[SnapshotRefusal]) -> str | None:
+        """A commit with the submodule's current files. What it leaves out is added to `refusals`.
 
-    def _refused_in_submodules(self, tree: str, leave_out: Collection[str]) -> list[str]:
-        """None, since their edits are in the snapshot."""
+        For uncommitted edits, a commit is created that is on no branch. None if the submodule has no commit.
+        """
+        submodule = Repository.find(self.path / path)
+        head = submodule.head()
+        if not head or submodule.root == self.repository.root:
+            return None
+        snapshot = snapshot_checkout(submodule, head, ())
+        for refusal in snapshot.refusals:
+            refusals.append(SnapshotRefusal(path, f"is a submodule in which {refusal}", refusal.is_stray))
+        if snapshot.tree == submodule.tree_of(head):
+            return head
+        return submodule.commit(snapshot.tree, head, "Uncommitted edits\n")
+
+    def _submodule_refusals(self, tree: str, leave_out: Collection[str]) -> list[SnapshotRefusal]:
+        """There are none, since the submodules' edits are part of this snapshot."""
         return []
