@@ -1,4 +1,4 @@
-"""Errors that cross packages, split by who must act."""
+"""The errors that cross packages, split by who must act."""
 
 import errno
 from datetime import datetime
@@ -11,11 +11,11 @@ class PawlError(Exception):
 
 
 class TransientError(PawlError):
-    """The cause may pass by itself. On a laptop a person is told all the same; a cluster tries again."""
+    """The cause may go away by itself. A cluster retries. A local run reports it like any other error."""
 
 
 class LimitReached(Exception):
-    """A budget is used up. The run fails, and goes on if it is resumed with a higher limit."""
+    """A budget is used up. The run fails, and continues if it is resumed with a higher limit."""
 
     def __init__(self, limit: str, message: str) -> None:
         super().__init__(message)
@@ -35,17 +35,18 @@ class TryLater(Exception):
 
 
 class ToolError(Exception):
-    """The model must act. The message goes back to it as the result of its call."""
+    """The model must act. The message goes back to it as the result of its tool call."""
 
 
 def describe_error(error: Exception) -> str:
-    """The system's errors name a cause, but no next step."""
+    """The error's message. An error from the operating system names only a cause, so a next step is added."""
     if not isinstance(error, OSError) or not error.strerror:
         return str(error)
-    cause = f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
-    match error.errno:
-        case errno.ENOSPC | errno.EDQUOT:
-            return f"{cause} {FREE_SOME_SPACE}"
-        case errno.EROFS | errno.EACCES:
-            return f"{cause} Check who may use it. If it is Pawlwork's own, PAWL_HOME can name another folder."
-    return cause
+    cause = error.strerror
+    if error.filename:
+        cause += f": {error.filename}"
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"{cause}. {FREE_SOME_SPACE}"
+    if error.errno in (errno.EROFS, errno.EACCES):
+        return f"{cause}. Check who may use it. If it is Pawlwork's own, PAWL_HOME can name another folder."
+    return f"{cause}."

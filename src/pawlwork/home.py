@@ -8,13 +8,14 @@ DEFAULT_INDEX = "default"
 
 
 def expand_path(typed: str) -> Path:
-    """`~notes.md` is a file, and no user's home, for which `Path.expanduser` would raise."""
+    """Expand `~`. `Path.expanduser` would raise for `~notes.md`, which is a file and not a user's home."""
     return Path(os.path.expanduser(typed))  # noqa: PTH111
 
 
 def state_folder() -> Path:
-    if named := os.environ.get("PAWL_HOME"):
-        return expand_path(named).resolve()
+    home = os.environ.get("PAWL_HOME")
+    if home:
+        return expand_path(home).resolve()
     import platformdirs
 
     return platformdirs.user_data_path("pawlwork").resolve()
@@ -33,11 +34,13 @@ def verdict_logs(home: Path) -> Path:
 
 
 def new_verdict_log_folder(home: Path) -> Path:
-    return verdict_logs(home) / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    timestamp = time.strftime("%Y%m%d-%H%M%S")
+    return verdict_logs(home) / f"{timestamp}-{os.urandom(2).hex()}"
 
 
 def index_file(name: str, folder: Path | None = None) -> Path:
-    return (folder or state_folder() / "knowledge") / f"{name}.sqlite3"
+    folder = folder or state_folder() / "knowledge"
+    return folder / f"{name}.sqlite3"
 
 
 def run_folder(home: Path, run_id: str) -> Path:

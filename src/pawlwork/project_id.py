@@ -1,7 +1,7 @@
-"""A project's identity, which outlives its path. Runs and indexes belong to it.
+"""A project's identity, which does not depend on its path. Runs and indexes belong to a project.
 
-It is a random id in the git folder, so it moves with the checkout, and linked worktrees share it. A fresh clone is
-another project. No process is started here, so that `pawl status` stays quick.
+It is a random id in the git folder, so it moves with the checkout and linked worktrees share it. A fresh clone is
+another project. This module starts no process, so that `pawl status` stays quick.
 """
 
 import os
@@ -11,7 +11,7 @@ _ID_FILE = "pawl-project"
 
 
 def find_checkout(folder: Path) -> Path | None:
-    """The root of the git checkout that `folder` is in."""
+    """The root of the git checkout that contains `folder`."""
     for candidate in (folder, *folder.parents):
         if (candidate / ".git").is_file() or (candidate / ".git/HEAD").is_file():
             return candidate
@@ -19,18 +19,21 @@ def find_checkout(folder: Path) -> Path | None:
 
 
 def git_folder_of(checkout: Path) -> Path:
-    """The one that all worktrees of the repository share."""
+    """The git folder that all worktrees of the repository share."""
     folder = checkout / ".git"
     if folder.is_file():
-        folder = checkout / os.fsdecode(folder.read_bytes()).removeprefix("gitdir: ").rstrip("\r\n")
-    pointer = folder / "commondir"
-    if pointer.is_file():
-        folder /= os.fsdecode(pointer.read_bytes()).rstrip("\r\n")
+        folder = checkout / _read_path(folder).removeprefix("gitdir: ")
+    if (folder / "commondir").is_file():
+        folder /= _read_path(folder / "commondir")
     return folder.resolve()
 
 
+def _read_path(file: Path) -> str:
+    return os.fsdecode(file.read_bytes()).rstrip("\r\n")
+
+
 def stored_project_id(git_folder: Path) -> str | None:
-    """None if Pawlwork has kept nothing for this project yet."""
+    """None if Pawlwork has stored nothing for this project yet."""
     try:
         return (git_folder / _ID_FILE).read_text(encoding="ascii").strip() or None
     except (OSError, ValueError):
@@ -38,15 +41,17 @@ def stored_project_id(git_folder: Path) -> str | None:
 
 
 def project_id(git_folder: Path) -> str:
-    """Makes the id at the first call."""
-    if stored := stored_project_id(git_folder):
-        return stored
+    """The project's id. The first call creates it."""
+    stored_id = stored_project_id(git_folder)
+    if stored_id:
+        return stored_id
     import fcntl
 
     with (git_folder / _ID_FILE).open("a", encoding="ascii") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)  # Two first commands must agree.
-        if stored := stored_project_id(git_folder):
-            return stored
+        fcntl.flock(file, fcntl.LOCK_EX)  # Two commands that start together must agree on one id.
+        stored_id = stored_project_id(git_folder)
+        if stored_id:
+            return stored_id
         new_id = os.urandom(8).hex()
         file.truncate(0)
         file.write(f"{new_id}\n")

@@ -1,11 +1,10 @@
-"""What every door that listens on a port needs."""
+"""What Pawlwork's HTTP servers share: opening a port, and checking API keys."""
 
 import ipaddress
 import os
 import secrets
 import socket
 from collections.abc import Iterable
-from contextlib import suppress
 
 from pawlwork.errors import PawlError
 
@@ -13,37 +12,41 @@ MIN_KEY_LENGTH = 16
 
 
 def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
+    try:
         return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
+    except ValueError:
+        return host == "localhost"
 
 
 def host_for_url(host: str) -> str:
+    """In a URL, an IPv6 address needs brackets."""
     return f"[{host}]" if ":" in host else host
 
 
 def listen(host: str, port: int) -> tuple[socket.socket, str]:
-    """The socket, and the address that reaches it."""
+    """The listening socket, and the URL that reaches it."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=family)
     except (OSError, OverflowError, TypeError) as error:
-        raise PawlError(
-            f"Cannot listen on {host_for_url(host)}:{port} ({error}). Give another --host or --port."
-        ) from None
-    # Connections inherit it. Without it a stream's second piece waits 40 ms for the first to be acknowledged.
+        address = f"{host_for_url(host)}:{port}"
+        raise PawlError(f"Cannot listen on {address} ({error}). Give another --host or --port.") from None
+    # Connections inherit this option. Without it, a stream's second piece waits 40 ms for the first's acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener, f"http://{host_for_url(host)}:{listener.getsockname()[1]}"
+    bound_port = listener.getsockname()[1]
+    return listener, f"http://{host_for_url(host)}:{bound_port}"
 
 
 def keys_from_variable(variable: str) -> list[str]:
-    """Several may stand between commas, so that one can be replaced without a gap."""
-    keys = [each.strip() for each in os.environ.get(variable, "").split(",") if each.strip()]
-    if any(len(each) < MIN_KEY_LENGTH for each in keys):
+    """The variable may hold several keys, separated by commas, so that a key can be rotated without downtime."""
+    entries = os.environ.get(variable, "").split(",")
+    keys = [entry.strip() for entry in entries if entry.strip()]
+    if any(len(key) < MIN_KEY_LENGTH for key in keys):
         raise PawlError(f"{variable} needs {MIN_KEY_LENGTH} characters or more. Make one with `openssl rand -hex 24`.")
     return keys
 
 
 def is_authorized(authorization: str, keys: Iterable[str]) -> bool:
-    """Whether that header has one of the keys."""
-    given = authorization.partition(" ")[2].strip().encode()
-    return any(secrets.compare_digest(given, key.encode(errors="replace")) for key in keys)
+    """Whether an `Authorization` header carries one of the keys."""
+    offered_key = authorization.partition(" ")[2].strip().encode()
+    return any(secrets.compare_digest(offered_key, key.encode(errors="replace")) for key in keys)

@@ -1,7 +1,8 @@
-"""Prompts and reports are Jinja files in the package that uses them."""
+"""Renders prompts and reports, which are Jinja files in the package that uses them, and escapes text for Markdown."""
 
 import json
 import re
+from contextlib import suppress
 from functools import cache, partial
 
 import jinja2
@@ -9,51 +10,29 @@ import jinja2
 from pawlwork.quantities import count_of, format_cost, format_duration
 from pawlwork.text import clip, printable
 
-# Only at the start of a word, since a link that a forge finds by itself could swallow the first backtick.
+# A span counts only at the start of a word, since a link that a forge detects could swallow the first backtick.
 _CODE_SPAN = re.compile(r"((?<!\S)\(?`[^`\s][^`]*`(?!`))")
+_MARKDOWN_PUNCTUATION = re.compile(r"([\\`*_\[\]|~])")
+_START_OF_AUTOMATIC_LINK = re.compile(r"(@(?=\w)|#(?=\d)|\bGH-(?=\d)|:(?=//))")
+_CLOSING_KEYWORD = (
+    r"\b(?:clos(?:e[sd]?)|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)(?=:?\s+(?:\S*[#!]\d|GH-\d|https?://))"
+)
+_MENTION = r"(?<!\w)@(?=\w)"
+_SKIP_CI = r"\[(?=(?:skip|no|ci|actions) \w+\])|skip-(?=checks:)"
 
 
-def code_block(text: str, language: str = "") -> str:
-    """A Markdown code block that `text` cannot close."""
-    fence = "`" * max(3, _longest_backticks(text) + 1)
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+def render(package: str, name: str, /, **values: object) -> str:
+    """Fill in `prompts/NAME.md` of `package`, or else of the nearest parent package that has it.
 
-
-def inline_code(text: str) -> str:
-    line = " ".join(printable(text).split())
-    ticks = "`" * (_longest_backticks(line) + 1)
-    return f"`{line}`" if ticks == "`" else f"{ticks} {line} {ticks}"
-
-
-def inert_markdown(text: str) -> str:
-    """One paragraph in which no mention, closing keyword or markup but a plain code span takes effect."""
-    parts = _CODE_SPAN.split(" ".join(printable(text).split()))
-    line = "".join(defuse_forge_keywords(part) if number % 2 else _escaped(part) for number, part in enumerate(parts))
-    return re.sub(r"^([#+-])", r"\\\1", line)
-
-
-def _escaped(text: str) -> str:
-    line = re.sub(r"([\\`*_\[\]|~])", r"\\\1", text)
-    line = line.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return re.sub(r"(@(?=\w)|#(?=\d)|\bGH-(?=\d)|:(?=//))", r"\1&#8203;", line)
-
-
-def defuse_forge_keywords(text: str) -> str:
-    """For a title or a commit message, which a forge takes orders from though it is no Markdown."""
-    orders = r"\b(?:clos(?:e[sd]?)|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)(?=:?\s+(?:\S*[#!]\d|GH-\d|https?://))"
-    return re.sub(
-        rf"(?i)({orders}|(?<!\w)@(?=\w)|\[(?=(?:skip|no|ci|actions) \w+\])|skip-(?=checks:))", "\\1\u200b", text
-    )
-
-
-def _longest_backticks(text: str) -> int:
-    return max(map(len, re.findall("`+", text)), default=0)
+    Values are inserted as text, never as template code.
+    """
+    return _environment(package).get_template(f"{name}.md").render(values).strip()
 
 
 @cache
 def _environment(package: str) -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(package, "prompts"),
+        loader=_loader(package),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -72,6 +51,56 @@ def _environment(package: str) -> jinja2.Environment:
     return environment
 
 
-def render(package: str, name: str, /, **values: object) -> str:
-    """Fill in `prompts/NAME.md` of `package`. Values are inserted as text, never as template code."""
-    return _environment(package).get_template(f"{name}.md").render(values).strip()
+def _loader(package: str) -> jinja2.BaseLoader:
+    loaders = []
+    while package:
+        with suppress(ValueError):  # This package has no such folder.
+            loaders.append(jinja2.PackageLoader(package, "prompts"))
+        package = package.rpartition(".")[0]
+    return jinja2.ChoiceLoader(loaders)
+
+
+def code_block(text: str, language: str = "") -> str:
+    """A Markdown code block that `text` cannot close."""
+    fence = "`" * max(3, _longest_backtick_run(text) + 1)
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def inline_code(text: str) -> str:
+    """A Markdown code span that `text` cannot close."""
+    line = " ".join(printable(text).split())
+    if "`" not in line:
+        return f"`{line}`"
+    ticks = "`" * (_longest_backtick_run(line) + 1)
+    return f"{ticks} {line} {ticks}"
+
+
+def inert_markdown(text: str) -> str:
+    """One paragraph in which no mention, closing keyword or markup takes effect, except plain code spans."""
+    line = " ".join(printable(text).split())
+    escaped = ""
+    for index, part in enumerate(_CODE_SPAN.split(line)):
+        is_code_span = index % 2 == 1
+        if is_code_span:
+            escaped += defuse_forge_keywords(part)
+        else:
+            escaped += _escape_markdown(part)
+    return re.sub(r"^([#+-])", r"\\\1", escaped)
+
+
+def defuse_forge_keywords(text: str) -> str:
+    """Break mentions, closing keywords and requests to skip CI with a zero-width space.
+
+    A forge acts on these even in a title or a commit message, which are not Markdown.
+    """
+    return re.sub(rf"(?i)({_CLOSING_KEYWORD}|{_MENTION}|{_SKIP_CI})", "\\1\u200b", text)
+
+
+def _escape_markdown(text: str) -> str:
+    text = _MARKDOWN_PUNCTUATION.sub(r"\\\1", text)
+    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return _START_OF_AUTOMATIC_LINK.sub(r"\1&#8203;", text)
+
+
+def _longest_backtick_run(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)

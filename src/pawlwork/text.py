@@ -1,4 +1,4 @@
-"""Text as people really save it, and text cut or cleaned for display."""
+"""Decodes the files that people save, and cuts or cleans text for display."""
 
 import codecs
 import re
@@ -9,22 +9,16 @@ from pawlwork.errors import PawlError
 
 MAX_USER_FILE_BYTES = 1_000_000
 
-# UTF-32 comes first: its little-endian mark starts with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-# Offered every code page, the detector reads a line of French as Mac Greek.
-_LEGACY_ENCODINGS = ("cp1252", "gb18030", "big5", "cp932", "cp949", "cp1250", "cp1251")
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_BOM = "\ufeff"
+_WIDE_ENCODINGS = ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# If it may choose from every code page, chardet reads a line of French as Mac Greek.
+_CODE_PAGES = ("cp1252", "gb18030", "big5", "cp932", "cp949", "cp1250", "cp1251")
+_TERMINAL_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class DecodedText(NamedTuple):
-    """A file's text, with what it takes to write the same bytes back."""
+    """A file's text, with what is needed to save it in the same form."""
 
     text: str
     encoding: str = "utf-8"
@@ -35,42 +29,43 @@ class DecodedText(NamedTuple):
 
 
 def decode(data: bytes) -> DecodedText | None:
-    """The text in `data`, such that encoding it gives `data` again. None for binary data."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark) and (text := _exactly(data[len(mark) :], encoding)) is not None:
-            return DecodedText(text, encoding, mark)
-    if b"\0" in data:
-        return _detect(data, ("utf-16-le", "utf-16-be"))
-    if (text := _exactly(data, "utf-8")) is not None:
-        return DecodedText(text)
-    return _detect(data, _LEGACY_ENCODINGS) or DecodedText(data.decode("latin-1"), "latin-1")
+    """The text in `data`, such that encoding it gives the same bytes again. None for binary data."""
+    # Valid UTF-8 is never left to a guess. Latin-1 can hold any bytes, so that an edit keeps all the others.
+    return _decode_as(data, "utf-8") or _decode_as(data, _detect_encoding(data)) or _decode_as(data, "latin-1")
 
 
-def _detect(data: bytes, candidates: tuple[str, ...]) -> DecodedText | None:
+def _detect_encoding(data: bytes) -> str:
     import chardet
 
-    encoding = chardet.detect(data, include_encodings=candidates, no_match_encoding=candidates[0])["encoding"]
-    if encoding and (text := _exactly(data, encoding)) is not None and "\0" not in text:
-        return DecodedText(text, encoding)
-    return None
+    result = chardet.detect(data, include_encodings=_WIDE_ENCODINGS + _CODE_PAGES, compat_names=False)
+    encoding = result["encoding"] or "latin-1"
+    if encoding in ("utf-16", "utf-32"):  # These codecs would write the text back in this machine's byte order.
+        encoding += "-le" if data.startswith(codecs.BOM_LE) else "-be"
+    return encoding
 
 
-def _exactly(data: bytes, encoding: str) -> str | None:
+def _decode_as(data: bytes, encoding: str) -> DecodedText | None:
     try:
         text = data.decode(encoding)
     except UnicodeError:
         return None
-    return text if text.encode(encoding) == data else None
+    if "\0" in text or text.encode(encoding) != data:
+        return None
+    if text.startswith(_BOM):
+        return DecodedText(text.removeprefix(_BOM), encoding, _BOM.encode(encoding))
+    return DecodedText(text, encoding)
 
 
 def decode_with_lf(data: bytes) -> str | None:
-    """The text in `data` with every line ending in LF. None for binary data."""
+    """The text in `data`, with every line ending in LF. None for binary data."""
     decoded = decode(data)
-    return None if decoded is None else re.sub(r"\r\n?", "\n", decoded.text)
+    if decoded is None:
+        return None
+    return re.sub(r"\r\n?", "\n", decoded.text)
 
 
 def read_user_file(path: Path, limit: int = MAX_USER_FILE_BYTES) -> str:
-    """A settings, prompt or progress file, whatever its encoding and line ends."""
+    """Read a settings, prompt or progress file, whatever its encoding and line ends."""
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -78,29 +73,37 @@ def read_user_file(path: Path, limit: int = MAX_USER_FILE_BYTES) -> str:
         raise PawlError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     if len(data) > limit:
         raise PawlError(f"{path} is over the limit of {limit:,} bytes. Shorten it.")
-    if (text := decode_with_lf(data)) is None:
+    text = decode_with_lf(data)
+    if text is None:
         raise PawlError(f"{path} is not a text file. Save it as UTF-8.")
     return text
 
 
 def replace_surrogates(text: str) -> str:
-    """`text` without lone surrogates, which file names and models produce and JSON cannot hold."""
+    """File names and models produce lone surrogates, which JSON cannot hold."""
     return text.encode("utf-8", "replace").decode()
 
 
 def printable(text: str) -> str:
-    """`text` without anything that a terminal would obey."""
-    return _CONTROLS.sub("", _ESCAPES.sub("", replace_surrogates(text)))
+    """`text` without the escape sequences and control characters that a terminal would act on."""
+    text = _TERMINAL_ESCAPES.sub("", replace_surrogates(text))
+    return _CONTROL_CHARACTERS.sub("", text)
 
 
 def clip(text: str, limit: int) -> str:
-    """At most about `limit` characters: the start, and more of the end, where errors are."""
+    """At most about `limit` characters: a third from the start, and the rest from the end, where errors are."""
     if len(text) <= limit:
         return text
-    head = limit // 3
-    return f"{text[:head]}\n[... {len(text) - limit:,} characters left out ...]\n{text[len(text) - limit + head :]}"
+    omitted = len(text) - limit
+    head_length = limit // 3
+    head = text[:head_length]
+    tail = text[head_length + omitted :]
+    return f"{head}\n[... {omitted:,} characters left out ...]\n{tail}"
 
 
 def one_line(text: str, limit: int = 100) -> str:
+    """`text` as one printable line of at most `limit` characters."""
     line = " ".join(printable(text[: limit * 20]).split())
-    return line if len(line) <= limit else line[: limit - 1] + "…"
+    if len(line) <= limit:
+        return line
+    return line[: limit - 1] + "…"
