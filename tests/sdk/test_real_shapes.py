@@ -9,10 +9,11 @@ import pytest
 
 from pawlwork.errors import PawlError
 from pawlwork.workflows.sdk.checks.sources import SdkSources
-from pawlwork.workflows.sdk.docs.pages import DocPage, _is_value
+from pawlwork.workflows.sdk.docs.pages import DocPage
+from pawlwork.workflows.sdk.docs.rules import _spells_value
 from pawlwork.workflows.sdk.openapi.description import load_description
 from pawlwork.workflows.sdk.openapi.diff import diff_descriptions
-from pawlwork.workflows.sdk.project.languages import profiles
+from pawlwork.workflows.sdk.project.languages import builtin_profiles
 from pawlwork.workflows.sdk.wire.cases import cases_for
 from pawlwork.workflows.sdk.wire.comparison import find_faults
 from pawlwork.workflows.sdk.wire.conformance import CaseReply, Conformance
@@ -133,13 +134,13 @@ def test_a_section_has_its_lesser_headings_and_no_output():
 
 
 def test_a_default_is_compared_by_whole_words():
-    assert _is_value("StateActive", "active") and _is_value("State::IN_USE", "inUse")
-    assert not _is_value("inactive", "active")
+    assert _spells_value("StateActive", "active") and _spells_value("State::IN_USE", "inUse")
+    assert not _spells_value("inactive", "active")
 
 
 def test_a_method_of_another_name_is_found_by_its_route():
     text = '"see /docs/keys/x"\npath = f"/keys/{id}"\ncall(path, "get")\npath = f"/keys/{id}"\ncall(path, "delete")\n'
-    sdk, files = SimpleNamespace(sources=list), SimpleNamespace(entries=["keys.py"], text=lambda _: text)
+    sdk, files = SimpleNamespace(source_files=list), SimpleNamespace(entries=["keys.py"], text=lambda _: text)
     assert SdkSources(None, sdk, files).location_of(described("delete /keys/{key}").operations[0]) == ("keys.py", 4)
 
 
@@ -162,7 +163,7 @@ def test_a_file_that_cannot_be_read_is_told_by_its_place():
 def test_python_dependencies_are_found_wherever_they_are_declared(tmp_path, name, text, needs):
     (folder := tmp_path / "sdk").mkdir()
     (folder / name).write_text(text)
-    script = profiles()["python"].setup.split("'")[1]
+    script = builtin_profiles()["python"].setup.split("'")[1]
     assert subprocess.check_output([sys.executable, "-c", script, "../copy"], cwd=folder, text=True).split() == needs
 
 

@@ -10,8 +10,7 @@ from pawlwork.errors import PawlError
 from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workflows.sdk.launch import SDK
-from pawlwork.workflows.sdk.state import SdkState
+from pawlwork.workflows.sdk.state import SDK, SdkState
 from pawlwork.workspace.git.repository import Repository
 
 Case = dict[str, Any]

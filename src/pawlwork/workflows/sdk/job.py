@@ -1,4 +1,4 @@
-"""A delivery job whose gate also has the SDKs' own evidence."""
+"""The job of an SDK run: a delivery job whose verdict also includes the SDKs' static and wire checks."""
 
 import time
 from collections import Counter
@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from pawlwork.engine.run import Run
-from pawlwork.gate.extent import with_results
+from pawlwork.gate import rule_table
 from pawlwork.gate.gate import Gate
-from pawlwork.gate.verdict import CheckResult, Finding, Location, Severity, Verdict
+from pawlwork.gate.verdict import CheckResult, Finding, Location, Verdict
 from pawlwork.quantities import count_of
 from pawlwork.text import clip
 from pawlwork.workflows.delivery.editor_workspace import round_log_folder
@@ -20,17 +20,16 @@ from pawlwork.workflows.sdk.checks.checker import open_checker
 from pawlwork.workflows.sdk.checks.sdk_gate import SdkGate, run_on_all_cores
 from pawlwork.workflows.sdk.openapi.description import Operation
 from pawlwork.workflows.sdk.openapi.loader import MAX_DESCRIPTION_BYTES
-from pawlwork.workflows.sdk.problems.report import MISSING, SdkCheckKind, SdkProblem, format_problems
+from pawlwork.workflows.sdk.problems.report import SdkCheckKind, SdkProblem, format_problems
+from pawlwork.workflows.sdk.problems.rules import BUILD_RULES, PREREQUISITE_RULES, SdkRule
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.project.sdk_project import SdkProject, product_name
-from pawlwork.workflows.sdk.state import DRIVER, SdkChecked, SdkState
+from pawlwork.workflows.sdk.state import DRIVER, ONE_LANGUAGE, SdkChecked, SdkState, unchecked_sdk_key
 from pawlwork.workspace.git.repository import Repository
 
-ONE_LANGUAGE = "sdk-language"
-_NO_EVIDENCE = ("setup", "build", "driver")  # With one of these, the rest was not seen.
 
-
-def command_for(language: str, kind: SdkCheckKind) -> str:
+def check_command(language: str, kind: SdkCheckKind) -> str:
+    """The command with which a user can repeat a check. It also names the check in plans and verdicts."""
     return f"pawl sdk check --language {language} --only {kind}"
 
 
@@ -39,130 +38,158 @@ class SdkJob(DeliveryJob):
 
     def __init__(self, run: Run[Any]) -> None:
         super().__init__(run)
+        product = product_name(self.settings, Path(self.state.home))
         self.is_one_language = self.state.workflow == ONE_LANGUAGE
-        self.product = product_name(self.settings, Path(self.state.home))
-        self._approved: SdkProject | None = None
-        self.knowledge_filter = [("product", self.product)]
-        self.corrections_scope = f"{self.product} {self.state.languages[0]}" if self.is_one_language else ""
+        self.knowledge_filter = [("product", product)]
+        self.corrections_scope = f"{product} {self.state.languages[0]}" if self.is_one_language else ""
+        self._approved_project: SdkProject | None = None
 
     @cached_property
-    def stored_project(self) -> SdkProject:
+    def committed_project(self) -> SdkProject:
+        """The project at the commit that the run started from."""
         home = Repository.find(Path(self.state.home))
-        return SdkProject.load(home.root, home.files(home.tree_of(self.state.heads[self.state.home])), self.settings)
+        tree = home.tree_of(self.state.heads[self.state.home])
+        return SdkProject.load(home.root, home.files(tree), self.settings)
 
     @property
     def project(self) -> SdkProject:
-        """As it was approved. No editor's tree has a say in it."""
-        if not self._approved or self._approved.conformance != self.state.conformance:
-            self._approved = replace(self.stored_project, conformance=self.state.conformance)
-        return self._approved
+        """The project with the approved rules and cases. Nothing in an editor's tree affects it."""
+        if not self._approved_project or self._approved_project.conformance != self.state.conformance:
+            self._approved_project = replace(self.committed_project, conformance=self.state.conformance)
+        return self._approved_project
 
     @property
     def sdks(self) -> list[Sdk]:
-        """Those of this run's repository."""
-        return [
-            sdk for sdk in self.stored_project.select_sdks(self.state.languages) if sdk.root == self.repository.root
-        ]
+        """The run's SDKs that are in this run's repository."""
+        selected = self.committed_project.select_sdks(self.state.languages)
+        return [sdk for sdk in selected if sdk.root == self.repository.root]
 
     @property
-    def targets(self) -> list[Operation]:
-        return [each for each in self.stored_project.description.operations if each.name in self.state.targets]
+    def sdk(self) -> Sdk:
+        """The only SDK of a child run for one language."""
+        [sdk] = self.sdks
+        return sdk
+
+    @property
+    def target_operations(self) -> list[Operation]:
+        operations = self.committed_project.description.operations
+        return [operation for operation in operations if operation.name in self.state.targets]
 
     @property
     def gate(self) -> Gate:
         return SdkGate(**vars(super().gate), sdks=self.sdks)
 
-    def blocks(self, problem: SdkProblem, count: int) -> bool:
-        """`count` is how many of its kind there now are in that place."""
-        if problem.rule in _NO_EVIDENCE or problem.operation in self.state.targets:
-            return True
-        if DRIVER in self.state.targets and (
-            problem.rule == "wire-crash" or (problem.rule == MISSING and problem.detail)
-        ):
-            return True
-        # A first driver, or a build that works again, brings the SDK's old faults to light.
-        if problem.operation and f"{problem.language} *" in self.state.known:
-            return False
-        return count > self.state.known.count(problem.identity)
+    async def judge(self) -> Verdict:
+        verdict = await super().judge()
+        sdk_results = []
+        for results in await run_on_all_cores(partial(self._check_sdk, sdk) for sdk in self.sdks):
+            sdk_results += results
+        findings = verdict.findings
+        # A change to the conformance file alone needs no check, because a person approved its content.
+        if sdk_results or self.changed_files() == [self.settings.sdk_conformance]:
+            findings = [finding for finding in findings if finding.rule != rule_table.NO_CHECKS.id]
+        findings = [*self._changes_outside_the_sdk(), *self._changes_to_the_cases(), *findings]
+        return verdict.with_results([*verdict.checks, *sdk_results], findings)
 
-    async def examine(
+    async def _check_sdk(self, sdk: Sdk) -> list[CheckResult]:
+        operations = list(dict.fromkeys([*self.committed_project.operations, *self.target_operations]))
+        started = time.monotonic()
+        # A child run has a phase of its own for the static checks.
+        kinds: list[SdkCheckKind] = ["wire"] if self.is_one_language else ["static", "wire"]
+        problems = await self.find_blocking_problems(sdk, operations, kinds)
+        await self.run.record(SdkChecked(problems=problems))
+        if self.is_one_language:
+            problems += self.state.static
+        seconds = time.monotonic() - started
+        results = [self.check_result(sdk, "static", problems, seconds)]
+        if not any(problem.rule in BUILD_RULES for problem in problems):
+            results.append(self.check_result(sdk, "wire", problems, seconds))
+        return results
+
+    async def find_blocking_problems(
         self, sdk: Sdk, operations: Sequence[Operation], kinds: Collection[SdkCheckKind]
     ) -> list[SdkProblem]:
         logs = round_log_folder(self.run)
-        async with open_checker(self.project, sdk, self.gate.context, self.state.tree, logs) as examining:
-            report = await examining.report(operations, kinds)
-        unseen = [
-            each.name for each in operations if each.name in self.state.targets and each.name not in report.examined
-        ]
-        counts = Counter(each.identity for each in report.problems)
-        return [
-            each
-            for each in report.problems
-            if self.blocks(each, counts[each.identity]) or (unseen and each.rule == "wire-crash")
-        ]
+        async with open_checker(self.project, sdk, self.gate.context, self.state.tree, logs) as checker:
+            report = await checker.check(operations, kinds)
+        unchecked = {operation.name for operation in operations} - set(report.examined)
+        has_unchecked_target = not unchecked.isdisjoint(self.state.targets)
+        counts = Counter(problem.identity for problem in report.problems)
+        blocking = []
+        for problem in report.problems:
+            hides_a_target = has_unchecked_target and problem.rule == SdkRule.WIRE_CRASH
+            if hides_a_target or self._is_blocking(problem, counts[problem.identity]):
+                blocking.append(problem)
+        return blocking
 
-    async def judge(self) -> Verdict:
-        verdict = await super().judge()
-        found = await run_on_all_cores(partial(self._own_evidence, sdk) for sdk in self.sdks)
-        results = [result for each in found for result in each]
-        # The conformance file alone needs no check: it is what a person approved.
-        is_covered = results or self.changed_files() == [self.settings.sdk_conformance]
-        findings = [each for each in verdict.findings if each.rule != "no-checks" or not is_covered]
-        checks, findings = [*verdict.checks, *results], [*self._outside_its_folder(), *self._altered_cases(), *findings]
-        return with_results(verdict, checks, findings)
+    def _is_blocking(self, problem: SdkProblem, count: int) -> bool:
+        """`count` is the number of problems that now have the same identity."""
+        state = self.state
+        if problem.rule in PREREQUISITE_RULES or problem.operation in state.targets:
+            return True
+        is_left_out_of_driver = problem.rule == SdkRule.MISSING and not problem.is_unimplemented
+        if DRIVER in state.targets and (problem.rule == SdkRule.WIRE_CRASH or is_left_out_of_driver):
+            return True
+        # A first driver, or a build that works again, reveals problems that the SDK already had.
+        if problem.operation and unchecked_sdk_key(problem.language) in state.known:
+            return False
+        return count > state.known.count(problem.identity)
 
-    async def _own_evidence(self, sdk: Sdk) -> list[CheckResult]:
-        operations, started = list(dict.fromkeys([*self.stored_project.operations, *self.targets])), time.monotonic()
-        problems = await self.examine(sdk, operations, ["wire"] if self.is_one_language else ["static", "wire"])
-        await self.run.record(SdkChecked(problems=problems))
-        problems += self.state.static if self.is_one_language else []
-        has_built = not any(each.rule in ("setup", "build") for each in problems)
-        kinds: list[SdkCheckKind] = ["static", "wire"] if has_built else ["static"]
-        return [self.result(sdk, kind, problems, time.monotonic() - started) for kind in kinds]
-
-    def result(self, sdk: Sdk, kind: SdkCheckKind, problems: Sequence[SdkProblem], seconds: float) -> CheckResult:
-        found = [each for each in problems if each.kind == kind]
-        (log := round_log_folder(self.run) / f"{sdk.name}-{kind}.log").parent.mkdir(parents=True, exist_ok=True)
-        log.write_text("\n".join(map(str, found)), encoding="utf-8", errors="replace")
+    def check_result(self, sdk: Sdk, kind: SdkCheckKind, problems: Sequence[SdkProblem], seconds: float) -> CheckResult:
+        """Presents the problems of one kind as the result of a check, and writes its log."""
+        problems = [problem for problem in problems if problem.kind == kind]
+        log = round_log_folder(self.run) / f"{sdk.name}-{kind}.log"
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.write_text("\n".join(map(str, problems)), encoding="utf-8", errors="replace")
+        locations = dict.fromkeys(Location(path=problem.path, line=problem.line) for problem in problems)
         return CheckResult(
-            command=command_for(sdk.name, kind),
+            command=check_command(sdk.name, kind),
             kind="criterion",
-            passed=not found,
+            passed=not problems,
             seconds=round(seconds, 2),
-            ending=count_of(len(found), "finding"),
+            ending=count_of(len(problems), "finding"),
+            exit_code=None,
             log=str(log),
-            output=clip(format_problems(found, 20), 12_000),
-            locations=list(dict.fromkeys(Location(path=each.path, line=each.line) for each in found))[:10],
-            failures=len(found),
+            output=clip(format_problems(problems, 20), 12_000),
+            locations=list(locations)[:10],
+            failures=len(problems),
             judged_by="findings",
         )
 
-    def _outside_its_folder(self) -> list[Finding]:
+    def _changes_outside_the_sdk(self) -> list[Finding]:
         if not self.is_one_language:
             return []
-        changed, (sdk,), place = self.changed_files(), self.sdks, "the driver and its build"
+        changed = self.changed_files()
+        sdk = self.sdk
         if DRIVER in self.state.targets:
-            inside = sdk.drivers(changed) + sdk.select_files(changed, sdk.profile.marks or [])
+            allowed = sdk.driver_files(changed) + sdk.manifest_files(changed)
+            scope = "the driver and its build"  # Stored consents are keyed on these words.
         else:
-            inside, place = sdk.select_files(changed), sdk.folder
-        message = f"Only {place} may change. Put this file back."
-        return [_out_of_bounds(path, message) for path in changed if path not in inside]
+            allowed = sdk.select_files(changed)
+            scope = sdk.folder
+        message = f"Only {scope} may change. Put this file back."
+        findings = []
+        for path in changed:
+            if path not in allowed:
+                finding = Finding.of(rule_table.OUT_OF_BOUNDS, message, path=path, variant="folder", subject=scope)
+                findings.append(finding)
+        return findings
 
-    def _altered_cases(self) -> list[Finding]:
-        """What a merge brought may well be right, but the evidence did not rest on it. So a person must look."""
-        state, path = self.state, self.settings.sdk_conformance
+    def _changes_to_the_cases(self) -> list[Finding]:
+        """Objects to changes in the files that the conformance cases are generated from."""
+        state = self.state
         if str(self.repository.root) != state.home:
             return []
-        text = self.repository.files(state.tree).text(path, MAX_DESCRIPTION_BYTES)
-        is_approved = text == state.conformance.text() and not self.is_one_language
-        fixed = {*self.stored_project.description.files, *[path] * (not is_approved)}
-        altered = sorted(fixed & set(self.changed_files()))
+        protected = set(self.committed_project.description.files)
+        conformance_path = self.settings.sdk_conformance
+        conformance_text = self.repository.files(state.tree).text(conformance_path, MAX_DESCRIPTION_BYTES)
+        if self.is_one_language or conformance_text != state.conformance.to_json():
+            protected.add(conformance_path)
+        paths = sorted(protected.intersection(self.changed_files()))
+        rule = rule_table.OUT_OF_BOUNDS
         if state.earliest_round:
+            # What a merge brought in may be right, but the checks did not use it, so a person must look.
             message = "The cases come from this file, and since a merge it differs from the approved one."
-            return [_out_of_bounds(each, message, "suspect") for each in altered]
+            return [Finding.of(rule, message, path=path, variant="merged-cases", severity="suspect") for path in paths]
         message = "The cases come from this file, so it stays as approved. Put it back."
-        return [_out_of_bounds(each, message) for each in altered]
-
-
-def _out_of_bounds(path: str, message: str, severity: Severity = "fail") -> Finding:
-    return Finding(rule="out-of-bounds", path=path, message=message, severity=severity)
+        return [Finding.of(rule, message, path=path, variant="cases") for path in paths]

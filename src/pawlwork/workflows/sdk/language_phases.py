@@ -1,4 +1,4 @@
-"""A child run: one task in one language, in rounds, until the evidence and then the evaluator are satisfied."""
+"""The phases of a child run, which does one task in one language until the checks and then the evaluator pass it."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -21,38 +21,64 @@ from pawlwork.workflows.delivery.snapshots import worktrees
 from pawlwork.workflows.delivery.state import ReviewRecord
 from pawlwork.workflows.delivery.state.review import Review
 from pawlwork.workflows.sdk import roles
-from pawlwork.workflows.sdk.docs.pages import SdkDocs
-from pawlwork.workflows.sdk.history import changes_to
-from pawlwork.workflows.sdk.job import ONE_LANGUAGE, SdkJob
-from pawlwork.workflows.sdk.launch import OWN_SETTINGS
+from pawlwork.workflows.sdk.docs.rules import SdkDocs
+from pawlwork.workflows.sdk.job import SdkJob
+from pawlwork.workflows.sdk.launch import LANGUAGE_RUN_SETTINGS
+from pawlwork.workflows.sdk.openapi.description import Operation
 from pawlwork.workflows.sdk.problems.report import format_problems
-from pawlwork.workflows.sdk.retrieval import retrieve
-from pawlwork.workflows.sdk.state import DRIVER, ContextRetrieved, Evaluated, Evaluation, SdkChecked, SdkState
+from pawlwork.workflows.sdk.problems.rules import BUILD_RULES
+from pawlwork.workflows.sdk.retrieval import latest_api_changes, retrieve_documents
+from pawlwork.workflows.sdk.state import (
+    DRIVER,
+    ONE_LANGUAGE,
+    ContextRetrieved,
+    Evaluated,
+    Evaluation,
+    SdkChecked,
+    SdkState,
+)
 from pawlwork.workflows.sdk.wire.comparison import format_request
 
-_NAMES = {"implementation": "code", "draft_gate": "docs", "reflection": "reflect"}
+# The phases that are shared with delivery name their successors as delivery does.
+_RENAMED_PHASES = {"implementation": "code", "draft_gate": "docs", "reflection": "reflect"}
 
 
-def _task_of(job: SdkJob) -> str:
+def _current_task(job: SdkJob) -> str:
     return job.state.targets[-1]
 
 
-async def retrieval(job: SdkJob) -> Outcome:
+def _current_operation(job: SdkJob) -> Operation | None:
+    """Returns None if the task is the driver or the SDK as a whole."""
+    for operation in job.target_operations:
+        if operation.name == _current_task(job):
+            return operation
+    return None
+
+
+async def retrieve(job: SdkJob) -> Outcome:
+    """Writes the editor's task, from the cases and from the rules, examples and corrections that bear on it."""
     await prepare_run(job, is_quiet=True)
-    (sdk,), task, project = job.sdks, _task_of(job), job.project
-    operation = next((each for each in job.targets if each.name == task), None)
-    rules, examples = [await retrieve(job, kind, operation, sdk.name) for kind in ("rule", "example")]
-    corrections, editor = KnowledgeSearch(job).latest_corrections(), job.builtin_agent("editor")
+    sdk = job.sdk
+    operation = _current_operation(job)
+    rules = await retrieve_documents(job, "rule", operation, sdk.name)
+    examples = await retrieve_documents(job, "example", operation, sdk.name)
+    corrections = KnowledgeSearch(job).latest_corrections()
+    editor = job.builtin_agent("editor")
+    cases = []
+    changes = []
+    if operation:
+        for case in job.project.cases(operation):
+            request_line = format_request(case.request, "") if case.request else None
+            cases.append((case, request_line))
+        changes = latest_api_changes(job, operation)
     goal = render(
         __package__,
-        "driver" if task == DRIVER else "task",
+        "driver" if _current_task(job) == DRIVER else "task",
         sdk=sdk,
-        project=project,
+        project=job.project,
         operation=operation,
-        cases=[(each, each.request and format_request(each.request, "")) for each in project.cases(operation)]
-        if operation
-        else [],
-        changes=changes_to(job, operation) if operation else [],
+        cases=cases,
+        changes=changes,
         problems=format_problems(job.state.survey[0].problems, 15),
         rules=rules,
         examples=examples,
@@ -60,70 +86,78 @@ async def retrieval(job: SdkJob) -> Outcome:
         protocol=files(__package__).joinpath("prompts/protocol.md").read_text("utf-8").strip(),
         is_small=bool(editor and editor.model.spec.is_small),
     )
-    found = [*(each.id for each in (*rules, *examples)), *(f"correction {each.id}" for each in corrections)]
-    return Next("code", [ContextRetrieved(goal=goal, found=found)])
+    sources = [document.id for document in rules + examples]
+    sources += [f"correction {correction.id}" for correction in corrections]
+    return Next("code", [ContextRetrieved(goal=goal, found=sources)])
 
 
 async def docs(job: SdkJob) -> Outcome:
-    (sdk,), state = job.sdks, job.state
-    operation = next((each for each in job.targets if each.name == _task_of(job)), None)
-    if not operation or state.round.stall:
+    """The editor writes the operation's page, with a fresh context."""
+    state = job.state
+    operation = _current_operation(job)
+    if not operation or state.round.stall or not _docs_need_work(job, operation):
         return Next("static")
-    review = state.previous.review
-    complaints = [each.path for each in state.static] + [each.path for each in (review.blocking if review else [])]
-    is_lacking = any(SdkDocs(job.project, sdk, job.repository.files(state.tree)).problems(operation))
-    if state.round.number > 1 and not is_lacking and not any(path.endswith(".md") for path in complaints):
-        return Next("static")
-    work = await job.agent("editor").perform(roles.writer(job, operation), "docs")
+    result = await job.agent("editor").perform(roles.docs_writer_role(job, operation), "docs")
     snapshot, saved, _ = job.open_workspace().snapshot_round()
     job.keep_ref(snapshot.tree, f"round-{state.round.number}")
-    fault = state.round.fault or work.fault
-    return Next(
-        "static", [saved, RoundEnded(said=state.round.said, fault=fault, refused=snapshot.refused, stall=work.stall)]
-    )
+    fault = state.round.fault or result.fault
+    ended = RoundEnded(said=state.round.said, fault=fault, refused=snapshot.refused, stall=result.stall)
+    return Next("static", [saved, ended])
+
+
+def _docs_need_work(job: SdkJob, operation: Operation) -> bool:
+    state = job.state
+    if state.round.number <= 1:
+        return True
+    criticized_paths = [problem.path for problem in state.static]
+    if state.previous.review:
+        criticized_paths += [issue.path for issue in state.previous.review.blocking]
+    if any(path.endswith(".md") for path in criticized_paths):
+        return True
+    return any(SdkDocs(job.project, job.sdk, job.repository.files(state.tree)).problems(operation))
 
 
 async def static(job: SdkJob) -> Outcome:
-    """What does not compile goes no further."""
-    (sdk,), state, started = job.sdks, job.state, time.monotonic()
-    examined = SdkChecked(problems=await job.examine(sdk, job.targets, ["static"]), is_static=True)
-    if not any(each.rule in ("setup", "build") for each in examined.problems):
-        return Next("sandbox", [examined])
-    result = job.result(sdk, "static", examined.problems, time.monotonic() - started)
+    """Runs the static checks. A round that does not build goes no further."""
+    state = job.state
+    started = time.monotonic()
+    problems = await job.find_blocking_problems(job.sdk, job.target_operations, ["static"])
+    checked = SdkChecked(problems=problems, is_static=True)
+    if not any(problem.rule in BUILD_RULES for problem in problems):
+        return Next("sandbox", [checked])
+    result = job.check_result(job.sdk, "static", problems, time.monotonic() - started)
     verdict = Verdict(
         verdict="fail", tree=state.tree, base=state.base, checks=[result], sandbox=job.sandbox_config.sandbox.name
     )
-    return Next("reflect", [examined, TreeJudged(verdict=verdict), next_step.score_round(state, verdict)])
+    return Next("reflect", [checked, TreeJudged(verdict=verdict), next_step.score_round(state, verdict)])
 
 
 async def sandbox(job: SdkJob) -> Outcome:
-    """The gate, with the SDK's own tests, and the cases on the wire."""
+    """Runs the gate, with the SDK's own tests and the conformance cases."""
     state = job.state
     if not state.round.verdict:
         await job.run.record(TreeJudged(verdict=await job.judge()))
-    assert state.round.verdict
-    if state.round.verdict.passed and state.tree == state.base_tree:
+    verdict = state.round.verdict
+    assert verdict
+    if verdict.passed and state.tree == state.base_tree:
         return End("delivered", message="An earlier task has mended this too.")
-    return next_step.after_checks(state, state.round.verdict) or Next(
-        "score", [next_step.score_passing_round(state, state.round.verdict)]
-    )
+    outcome = next_step.after_checks(state, verdict)
+    if outcome:
+        return outcome
+    return Next("score", [next_step.score_passing_round(state, verdict)])
 
 
 async def score(job: SdkJob) -> Outcome:
-    """Reached only when no check fails, so no score can outweigh one. Findings for a person wait for the whole."""
+    """Asks the evaluator. This phase is reached only when no check fails, so a score cannot outweigh a check.
+
+    Findings that need a person's decision are left for the delivery of the whole.
+    """
     state = job.state
     if job.settings.review and not state.round.review and DRIVER not in state.targets:
-        try:
-            answer = await job.consult(roles.evaluator(job), f"score-{len(job.run.recorded(RunPaused))}")
-        except Unavailable as error:
-            return Wait(RESUME_SIGNAL, "review_unavailable", f"The checks pass, but there is no score: {error}")
-        if not isinstance(evaluation := answer.submitted, Evaluation):
-            return Wait(RESUME_SIGNAL, "review_unavailable", f"The checks pass, but the evaluator {answer.fault}.")
-        blocking = evaluation.advice * (evaluation.score < job.settings.sdk_threshold)
-        review = Review(result="NEEDS_FIX" if blocking else "PASS", issues=evaluation.advice)
-        record = ReviewRecord(tree=state.tree, reviewer=job.agent("reviewer").name, review=review, blocking=blocking)
-        await job.run.record(Evaluated(evaluation=evaluation), ChangeReviewed(record=record))
-    if job.settings.review and state.round.review and state.round.review.blocking and not _is_enough(job):
+        wait = await _evaluate(job)
+        if wait:
+            return wait
+    if _has_blocking_advice(state) and _needs_higher_score(job):
         return Next("reflect")
     if state.has_unread_instructions("editor"):
         return Next("code")
@@ -132,51 +166,81 @@ async def score(job: SdkJob) -> Outcome:
     return End("delivered")
 
 
-def _is_enough(job: SdkJob) -> bool:
-    return bool(job.state.evaluation and job.state.evaluation.score >= job.settings.sdk_threshold)
+async def _evaluate(job: SdkJob) -> Wait | None:
+    """Records the evaluation as the round's review. Returns a pause if there is none to be had."""
+    conversation = f"score-{len(job.run.recorded(RunPaused))}"
+    try:
+        result = await job.consult(roles.evaluator_role(job), conversation)
+    except Unavailable as error:
+        return Wait(RESUME_SIGNAL, "review_unavailable", f"The checks pass, but there is no score: {error}")
+    evaluation = result.submitted
+    if not isinstance(evaluation, Evaluation):
+        return Wait(RESUME_SIGNAL, "review_unavailable", f"The checks pass, but the evaluator {result.fault}.")
+    blocking = []
+    if evaluation.score < job.settings.sdk_threshold:
+        blocking = list(evaluation.advice)
+    review = Review(result="NEEDS_FIX" if blocking else "PASS", issues=evaluation.advice)
+    record = ReviewRecord(tree=job.state.tree, reviewer=job.agent("reviewer").name, review=review, blocking=blocking)
+    await job.run.record(Evaluated(evaluation=evaluation), ChangeReviewed(record=record))
+    return None
+
+
+def _has_blocking_advice(state: SdkState) -> bool:
+    return bool(state.round.review and state.round.review.blocking)
+
+
+def _needs_higher_score(job: SdkJob) -> bool:
+    """Uses the current settings, since a resume can lower the threshold or turn the review off."""
+    if not job.settings.review:
+        return False
+    evaluation = job.state.evaluation
+    return not evaluation or evaluation.score < job.settings.sdk_threshold
 
 
 async def reflect(job: SdkJob) -> Outcome:
     state = job.state
-    is_only_the_score = state.round.review and state.round.review.blocking
-    if is_only_the_score and (_is_enough(job) or not job.settings.review):  # It was resumed with less asked of it.
+    failed_only_on_score = _has_blocking_advice(state)
+    if failed_only_on_score and not _needs_higher_score(job):
         return Next("score")
     outcome = await phases.reflection(job)
-    if isinstance(outcome, End) and is_only_the_score:
-        scored = f"Its checks pass, and its scores are {state.evaluation}; --threshold sets the least."
-        return replace(outcome, message=f"{outcome.message} {scored}")
-    if isinstance(outcome, Wait) and outcome.signal != RESUME_SIGNAL:  # Nobody can answer a child.
+    if isinstance(outcome, End) and failed_only_on_score:
+        scores = f"Its checks pass, and its scores are {state.evaluation}; --threshold sets the least."
+        return replace(outcome, message=f"{outcome.message} {scores}")
+    if isinstance(outcome, Wait) and outcome.signal != RESUME_SIGNAL:  # A person cannot answer a child run.
         return End("failed", outcome.reason, f"{outcome.message} Use `pawl tell`.", resume_phase="code")
     return outcome
 
 
-def _phase(work: Callable[[SdkJob], Awaitable[Outcome]], *leads_to: str) -> Phase[SdkJob]:
+def _child_phase(work: Callable[[SdkJob], Awaitable[Outcome]], *leads_to: str) -> Phase[SdkJob]:
     async def run(job: SdkJob) -> Outcome:
-        await _follow_the_parent(job)
-        match outcome := await work(job):
-            case Next():
-                return replace(outcome, phase=_NAMES.get(outcome.phase, outcome.phase))
-            case End(resume_phase=str(phase)):
-                return replace(outcome, resume_phase=_NAMES.get(phase, phase))
+        await _sync_with_parent(job)
+        outcome = await work(job)
+        if isinstance(outcome, Next) and outcome.phase in _RENAMED_PHASES:
+            return replace(outcome, phase=_RENAMED_PHASES[outcome.phase])
+        if isinstance(outcome, End) and outcome.resume_phase in _RENAMED_PHASES:
+            return replace(outcome, resume_phase=_RENAMED_PHASES[outcome.resume_phase])
         return outcome
 
     return Phase(run, leads_to)
 
 
-async def _follow_the_parent(job: SdkJob) -> None:
-    """Flags of a resume and a person's instructions go to the parent."""
+async def _sync_with_parent(job: SdkJob) -> None:
+    """The flags of a resume and a person's instructions are recorded on the parent, so the child copies them."""
     assert job.run.parent
-    parent, state = job.run.parent.state, job.state
-    settings = parent.settings.model_copy(update={name: getattr(state.settings, name) for name in OWN_SETTINGS})
+    parent = job.run.parent.state
+    state = job.state
+    child_values = {name: getattr(state.settings, name) for name in LANGUAGE_RUN_SETTINGS}
+    settings = parent.settings.model_copy(update=child_values)
     if settings != state.settings:
         await job.run.record(SettingsChanged(settings=settings))
         job.settings = state.settings
-    if news := parent.instructions[len(state.instructions) :]:
-        await job.run.record(*(InstructionAdded(text=text) for text in news))
+    new_instructions = parent.instructions[len(state.instructions) :]
+    if new_instructions:
+        await job.run.record(*(InstructionAdded(text=text) for text in new_instructions))
 
 
-async def _wind_up(job: SdkJob, ending: End) -> None:
-    """Its work is a snapshot, so its worktree and its branch would only be litter."""
+async def _before_ending(job: SdkJob, ending: End) -> None:
+    """The parent takes the child's work from a snapshot, so its worktree and its branch are no longer needed."""
     if ending.status == "delivered":
         await save_corrections(job)
     if job.state.branch and await worktrees.remove_worktree(job.run) and not job.worktree.exists:
@@ -188,13 +252,13 @@ ONE_LANGUAGE_WORKFLOW = Workflow(
     SdkState,
     SdkJob,
     {
-        "retrieve": _phase(retrieval, "code"),
-        "code": _phase(phases.implementation, "docs", "code"),
-        "docs": _phase(docs, "static"),
-        "static": _phase(static, "sandbox", "reflect"),
-        "sandbox": _phase(sandbox, "score", "reflect"),
-        "score": _phase(score, "reflect", "code"),
-        "reflect": _phase(reflect, "code", "score"),
+        "retrieve": _child_phase(retrieve, "code"),
+        "code": _child_phase(phases.implementation, "docs", "code"),
+        "docs": _child_phase(docs, "static"),
+        "static": _child_phase(static, "sandbox", "reflect"),
+        "sandbox": _child_phase(sandbox, "score", "reflect"),
+        "score": _child_phase(score, "reflect", "code"),
+        "reflect": _child_phase(reflect, "code", "score"),
     },
-    before_ending=_wind_up,
+    before_ending=_before_ending,
 )

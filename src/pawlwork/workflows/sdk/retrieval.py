@@ -1,21 +1,30 @@
-"""The rules, the examples and the corrections that bear on a task: of this product alone, and in this language."""
+"""Finds context for a task: this product's rules and examples, and the latest change to the API description."""
 
 import asyncio
 import time
 from contextlib import closing
-from typing import TYPE_CHECKING, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from pawlwork.errors import PawlError
 from pawlwork.extras import has_knowledge_extra
 from pawlwork.home import index_file
 from pawlwork.workflows.knowledge.project_scope import is_in_project_scope
 from pawlwork.workflows.sdk.job import SdkJob
 from pawlwork.workflows.sdk.openapi.description import Operation
+from pawlwork.workflows.sdk.openapi.diff import ApiChange, diff_descriptions
+from pawlwork.workflows.sdk.openapi.loader import as_list
+from pawlwork.workflows.sdk.project.sdk_project import read_description
+from pawlwork.workspace.git.repository import Repository
 
 if TYPE_CHECKING:
     from pawlwork.knowledge.documents import Hit
 
-_MOST = {"rule": 6, "example": 3}
-_SHORT_DOCUMENT = 4000
+_MAX_DOCUMENTS = {"rule": 6, "example": 3}
+_MAX_HITS = 50
+_MAX_QUERY_LENGTH = 2000
+_MAX_WHOLE_DOCUMENT_LENGTH = 4000
+_MAX_DESCRIPTION_VERSIONS = 10
 
 
 class RetrievedDocument(NamedTuple):
@@ -23,33 +32,62 @@ class RetrievedDocument(NamedTuple):
     text: str
 
 
-async def retrieve(
-    job: SdkJob, kind: str, operation: Operation | None, language: str | None = None
+async def retrieve_documents(
+    job: SdkJob, kind: Literal["rule", "example"], operation: Operation | None, language: str | None = None
 ) -> list[RetrievedDocument]:
-    """A rule that names no language holds for all."""
     settings = job.settings
     if not has_knowledge_extra() or not (settings.kb_store or index_file(settings.kb_index).exists()):
         return []
     from pawlwork.knowledge.base import KnowledgeBase
     from pawlwork.knowledge.documents import build_filter
 
-    names = [each.name for each in operation.parameters] + list(operation.fields) if operation else []
-    query = " ".join([operation.name, operation.route, operation.summary[:500], *names]) if operation else "client"
-    where = [*job.knowledge_filter, ("kind", kind), *([("language", language or "")] * (kind == "example"))]
+    conditions = [*job.knowledge_filter, ("kind", kind)]
+    if kind == "example":
+        conditions.append(("language", language or ""))
     started = time.monotonic()
     with closing(KnowledgeBase(settings)) as base:
-        hits = await asyncio.to_thread(base.search, query[:2000], 50, build_filter(where))
+        hits = await asyncio.to_thread(base.search, _query_for(operation), _MAX_HITS, build_filter(conditions))
     await job.run.record_timing("retrieval", f"{kind}s", started, True)
-    fitting = [
-        hit for hit in hits if _is_for(hit, language) and is_in_project_scope(job.repository, hit.document.metadata)
-    ]
-    return [RetrievedDocument(hit.document.id, _text_of(hit)) for hit in fitting[: _MOST[kind]]]
+    documents = []
+    for hit in hits:
+        if _applies_to_language(hit, language) and is_in_project_scope(job.repository, hit.document.metadata):
+            documents.append(RetrievedDocument(hit.document.id, _text_of(hit)))
+    return documents[: _MAX_DOCUMENTS[kind]]
 
 
-def _is_for(hit: "Hit", language: str | None) -> bool:
-    named = hit.document.metadata.get("language")
-    return not named or language in (named if isinstance(named, list) else [named])
+def _query_for(operation: Operation | None) -> str:
+    if not operation:
+        return "client"
+    words = [operation.name, operation.route, operation.summary[:500], *operation.parameter_names, *operation.fields]
+    return " ".join(words)[:_MAX_QUERY_LENGTH]
+
+
+def _applies_to_language(hit: "Hit", language: str | None) -> bool:
+    """A document that names no language applies to all."""
+    languages = hit.document.metadata.get("language")
+    return not languages or language in as_list(languages)
 
 
 def _text_of(hit: "Hit") -> str:
-    return hit.document.text.strip() if len(hit.document.text) <= _SHORT_DOCUMENT else "\n\n".join(hit.passages)
+    if len(hit.document.text) <= _MAX_WHOLE_DOCUMENT_LENGTH:
+        return hit.document.text.strip()
+    return "\n\n".join(hit.passages)
+
+
+def latest_api_changes(job: SdkJob, operation: Operation) -> list[ApiChange]:
+    """Finds the operation's latest changes in git's history. They only explain the task; the cases define it."""
+    home = Repository.find(Path(job.state.home))
+    head = job.state.heads[job.state.home]
+    current = job.project.description
+    commits = home.git("rev-list", f"--max-count={_MAX_DESCRIPTION_VERSIONS}", head, "--", *current.files).split()
+    for commit in commits[1:]:
+        try:
+            earlier = read_description(home.files(home.tree_of(commit)), job.settings)
+            diff = diff_descriptions(earlier, current)
+        except PawlError:
+            continue
+        if operation.route in diff.changed:
+            return diff.changed[operation.route]
+        if operation.route in diff.added:
+            return []
+    return []

@@ -1,9 +1,8 @@
-"""The router, the reader of rules, the writer of docs and the evaluator."""
+"""The agents' roles in an SDK run: the router, the rule reader, the docs writer and the evaluator."""
 
 import json
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -18,19 +17,19 @@ from pawlwork.errors import PawlError, ToolError
 from pawlwork.models.messages import ModelReply, ToolCall
 from pawlwork.templates import render
 from pawlwork.workflows.delivery.context.prompt_context import PromptContext
-from pawlwork.workflows.delivery.rounds import editor as delivery
-from pawlwork.workflows.sdk.docs.pages import page_path_for
+from pawlwork.workflows.delivery.rounds.editor import editor_role
+from pawlwork.workflows.sdk.docs.rules import page_path_for
 from pawlwork.workflows.sdk.job import SdkJob
 from pawlwork.workflows.sdk.openapi.description import Operation
 from pawlwork.workflows.sdk.retrieval import RetrievedDocument
 from pawlwork.workflows.sdk.state import Evaluation
-from pawlwork.workflows.sdk.wire.cases import cases_for, covers, rules_for
+from pawlwork.workflows.sdk.wire.cases import applies_to, cases_for, rules_for
 from pawlwork.workflows.sdk.wire.conformance import BusinessRule, Conformance, ConformanceCase
 
 _SCORE = r"(100|[1-9]?[0-9])"
 _ADVICE = r'(\{"text": "[^"\\\n]{10,200}"\})?'
-# Shapes that the embedded engine holds a small model to.
-_SHAPES = {
+# The embedded engine constrains a small model's reply to these patterns. The keys are the prompts' names.
+_REPLY_PATTERNS = {
     "rules": r'\{"rules": \[(\{"operation": "\w+", "parameter": "\w+", "sends": "[^"\\\n]{1,120}"\})?\]\}',
     "evaluator": rf'\{{"interface": {_SCORE}, "idiom": {_SCORE}, "docs": {_SCORE}, "advice": \[{_ADVICE}\]\}}',
 }
@@ -56,98 +55,134 @@ class Additions(FrozenModel):
     )
 
 
-def merge_conformance(stored: Conformance, additions: Conformance | Additions) -> Conformance:
-    """A model can add and replace, and never take away."""
-    rules = {(each.operation, each.parameter): each for each in (*stored.rules, *additions.rules)}
-    cases = {(each.operation, each.name): each for each in (*stored.cases, *additions.cases)}
-    return Conformance(client=additions.client | stored.client, rules=list(rules.values()), cases=list(cases.values()))
+def merge_conformance(existing: Conformance, additions: Conformance | Additions) -> Conformance:
+    """Additions can add and replace rules and cases, but never remove one."""
+    rules = {(rule.operation, rule.parameter): rule for rule in existing.rules + additions.rules}
+    cases = {(case.operation, case.name): case for case in existing.cases + additions.cases}
+    client = additions.client | existing.client
+    return Conformance(client=client, rules=list(rules.values()), cases=list(cases.values()))
 
 
-def _concluding(
-    job: SdkJob, name: str, prompt: str, submit: Tool[Any], reading: Sequence[Tool[Any]] = (), **values: object
-) -> Role:
-    def brief(audience: Audience, room: int) -> Brief:
-        known = {"state": job.state, "room": room, "audience": audience, "submit": submit.spec, **values}
-        system, first = (render(__package__, prompt, part=part, **known) for part in ("system", "prompt"))
-        return Brief(system=system, prompt=job.mask(first), pattern=_SHAPES.get(prompt) if audience == "text" else None)
+def router_role(job: SdkJob, answers: Sequence[tuple[str, str]]) -> Role:
+    """`answers` has the router's earlier questions, each with the user's answer."""
 
-    def read_text(reply: ModelReply, brief: Brief) -> list[ToolCall]:
-        for start in re.finditer(r"\{", reply.text):
-            with suppress(ValueError, RecursionError):
-                return [
-                    ToolCall.from_arguments(submit.name, json.JSONDecoder().raw_decode(reply.text, start.start())[0])
-                ]
-        raise ToolError("Answer with one JSON object.")
-
-    return Role(name, brief, [*reading, submit], read_text, must_submit=True, settings=job.settings, mask=job.mask)
-
-
-def _submitting(name: str, kind: type[BaseModel], check: Callable[[Any], None]) -> Tool[Any]:
-    async def accept(call: BaseModel) -> str:
-        try:
-            check(call)
-        except PawlError as error:
-            raise ToolError(str(error)) from None
-        return "Received."
-
-    return Tool(name, "conclude", kind, accept)
-
-
-def router(job: SdkJob, answers: Sequence[tuple[str, str]]) -> Role:
-    def check(route: Route) -> None:
-        if not route.question and not (route.workflow and job.project.description.select_operations(route.operations)):
+    def validate(route: Route) -> None:
+        if route.question:
+            return
+        if not route.workflow or not job.project.description.select_operations(route.operations):
             raise PawlError("Give a workflow and its operations, or a question.")
 
-    submit = _submitting("submit_route", Route, check)
-    return _concluding(job, "planner", "router", submit, operations=job.project.operations, answers=answers)
+    submit = _submit_tool("submit_route", Route, validate)
+    return _submitting_role(
+        job, "planner", "router", submit, {"operations": job.project.operations, "answers": answers}
+    )
 
 
-def rule_reader(job: SdkJob, operation: Operation, found: Sequence[RetrievedDocument]) -> Role:
-    stored = job.stored_project.conformance
+def rule_reader_role(job: SdkJob, operation: Operation, documents: Sequence[RetrievedDocument]) -> Role:
+    committed = job.committed_project.conformance
 
-    def check(additions: Additions) -> None:
-        cases_for(operation, whole := merge_conformance(stored, additions))
-        added: list[BusinessRule | ConformanceCase] = [*additions.rules, *additions.cases]
-        if not all(covers(each, operation) and "*" not in each.operation for each in added):
-            raise PawlError(f"Each rule and case must name the operation {operation.name}.")
-        for idle in (each for each in additions.rules if each not in rules_for(operation, whole)):
-            raise PawlError(f"{operation.name} has no parameter or field called {idle.parameter}.")
+    def validate(additions: Additions) -> None:
+        merged = merge_conformance(committed, additions)
+        cases_for(operation, merged)  # Raises if a rule has a placeholder without a value.
+        entries: list[BusinessRule | ConformanceCase] = [*additions.rules, *additions.cases]
+        for entry in entries:
+            if "*" in entry.operation or not applies_to(entry, operation):
+                raise PawlError(f"Each rule and case must name the operation {operation.name}.")
+        for rule in additions.rules:
+            if rule not in rules_for(operation, merged):
+                raise PawlError(f"{operation.name} has no parameter or field called {rule.parameter}.")
 
-    values = {"operation": operation, "found": found, "stored": rules_for(operation, stored), "client": stored.client}
-    return _concluding(job, "planner", "rules", _submitting("submit_rules", Additions, check), (), **values)
+    values = {
+        "operation": operation,
+        "documents": documents,
+        "existing_rules": rules_for(operation, committed),
+        "client": committed.client,
+    }
+    return _submitting_role(job, "planner", "rules", _submit_tool("submit_rules", Additions, validate), values)
 
 
-def writer(job: SdkJob, operation: Operation) -> Role:
-    """The editor, with another task and a fresh context."""
-    (sdk,), files = job.sdks, job.open_workspace().files
+def docs_writer_role(job: SdkJob, operation: Operation) -> Role:
+    """The editor's role, with the task of writing the operation's page."""
+    sdk = job.sdk
+    workspace_files = job.open_workspace().files
 
-    def brief(audience: Audience, room: int) -> Brief:
-        pages = [
-            path for path in sdk.select_files(job.repository.files(job.state.tree).entries) if path.startswith(sdk.docs)
-        ]
+    def write_brief(audience: Audience, room: int) -> Brief:
+        sdk_files = sdk.select_files(job.repository.files(job.state.tree).entries)
+        pages = [path for path in sdk_files if path.startswith(sdk.docs_folder)]
         path = page_path_for(sdk, operation)
-        model = path if path in pages else next(iter(pages), None)
+        page_exists = path in pages
+        sample_text = None
+        if page_exists:
+            sample_text = workspace_files.text_or_none(path)
+        elif pages:
+            sample_text = workspace_files.text_or_none(pages[0])
         values = {
             "sdk": sdk,
             "operation": operation,
             "path": path,
-            "model": model,
-            "model_text": model and files.text_or_none(model),
+            "page_exists": page_exists,
+            "sample_text": sample_text,
+            "facts": PromptContext(job, audience, room),
+            "state": job.state,
+            "project": job.project,
         }
-        values |= {"facts": PromptContext(job, audience, room), "state": job.state, "project": job.project}
-        system, first = (render(__package__, "writer", part=part, **values) for part in ("system", "prompt"))
-        return Brief(system=system, prompt=job.mask(first), shown=[path] * (path in pages))
+        return Brief(
+            system=render(__package__, "writer", part="system", **values),
+            prompt=job.mask(render(__package__, "writer", part="prompt", **values)),
+            shown=[path] if page_exists else [],
+        )
 
-    return replace(delivery.editor_role(job), write_brief=brief)
+    return replace(editor_role(job), write_brief=write_brief)
 
 
-def evaluator(job: SdkJob) -> Role:
-    def check(evaluation: Evaluation) -> None:
+def evaluator_role(job: SdkJob) -> Role:
+    def validate(evaluation: Evaluation) -> None:
         if evaluation.score < job.settings.sdk_threshold and not evaluation.advice:
             raise PawlError(f"A score under {job.settings.sdk_threshold} needs advice that says what to change.")
 
-    values = {"diff": job.repository.diff(job.state.base_tree, job.state.tree).decode(errors="replace")}
-    reading = make_read_tools(job.open_workspace().files)
-    return _concluding(
-        job, "reviewer", "evaluator", _submitting("submit_evaluation", Evaluation, check), reading, **values
-    )
+    diff = job.repository.diff(job.state.base_tree, job.state.tree).decode(errors="replace")
+    read_tools = make_read_tools(job.open_workspace().files)
+    submit = _submit_tool("submit_evaluation", Evaluation, validate)
+    return _submitting_role(job, "reviewer", "evaluator", submit, {"diff": diff}, read_tools)
+
+
+def _submit_tool(name: str, arguments: type[BaseModel], validate: Callable[[Any], None]) -> Tool[Any]:
+    async def accept(submission: BaseModel) -> str:
+        try:
+            validate(submission)
+        except PawlError as error:
+            raise ToolError(str(error)) from None
+        return "Received."
+
+    return Tool(name, "conclude", arguments, accept)
+
+
+def _submitting_role(
+    job: SdkJob,
+    name: str,
+    prompt: str,
+    submit: Tool[Any],
+    prompt_values: Mapping[str, object],
+    other_tools: Sequence[Tool[Any]] = (),
+) -> Role:
+    """A role that ends by calling `submit`. A model without tools replies with the same arguments as JSON."""
+
+    def write_brief(audience: Audience, room: int) -> Brief:
+        values = {"state": job.state, "room": room, "audience": audience, "submit": submit.spec, **prompt_values}
+        return Brief(
+            system=render(__package__, prompt, part="system", **values),
+            prompt=job.mask(render(__package__, prompt, part="prompt", **values)),
+            pattern=_REPLY_PATTERNS.get(prompt) if audience == "text" else None,
+        )
+
+    def parse_text_reply(reply: ModelReply, brief: Brief) -> list[ToolCall]:
+        for brace in re.finditer(r"\{", reply.text):
+            try:
+                arguments, _ = json.JSONDecoder().raw_decode(reply.text, brace.start())
+                return [ToolCall.from_arguments(submit.name, arguments)]
+            except (ValueError, RecursionError):
+                continue
+        raise ToolError("Answer with one JSON object.")
+
+    tools = [*other_tools, submit]
+    return Role(name, write_brief, tools, parse_text_reply, must_submit=True, settings=job.settings, mask=job.mask)

@@ -1,5 +1,6 @@
 """The state and the events of an SDK run, and of its children."""
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
@@ -12,12 +13,19 @@ from pawlwork.gate.verdict import Check
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.state.review import ReviewIssue
-from pawlwork.workflows.sdk.problems.report import SdkProblem, SdkReport, format_problems
+from pawlwork.workflows.sdk.problems.report import OperationStatus, SdkProblem, SdkReport, format_problems
 from pawlwork.workflows.sdk.wire.conformance import Conformance
 
+# The names of the three workflows: the whole run, a delivery to another repository, and one task in one language.
+SDK = "sdk"
+ONE_REPOSITORY = "sdk-repository"
+ONE_LANGUAGE = "sdk-language"
+
 SdkRequestKind = Literal["new", "update", "fix", "drivers", "prompt"]
-# Tasks that are no operation. No operation's name has a space in front.
-WHOLE_SDK, DRIVER = "", " driver"
+
+# These take the place of an operation's name in a task. No real name is empty or starts with a space.
+WHOLE_SDK = ""
+DRIVER = " driver"
 
 
 class SdkTask(FrozenModel):
@@ -31,6 +39,11 @@ class SdkTask(FrozenModel):
 
 def task_label(operation: str) -> str:
     return {WHOLE_SDK: "the SDK as a whole", DRIVER: "the driver"}.get(operation, operation)
+
+
+def unchecked_sdk_key(language: str) -> str:
+    """The entry in `SdkState.known` for an SDK in which the survey could check no operation."""
+    return f"{language} *"
 
 
 class Evaluation(FrozenModel):
@@ -47,7 +60,7 @@ class Evaluation(FrozenModel):
 
     @property
     def score(self) -> int:
-        """The lowest, so that good code cannot make up for bad docs."""
+        """The lowest of the three, so that good code cannot make up for bad docs."""
         return min(self.interface, self.idiom, self.docs)
 
     def __str__(self) -> str:
@@ -55,7 +68,7 @@ class Evaluation(FrozenModel):
 
 
 class SdkTaskResult(FrozenModel):
-    """Of one language's work on one task."""
+    """The result of one task in one language."""
 
     language: str
     operation: str
@@ -65,7 +78,7 @@ class SdkTaskResult(FrozenModel):
 
 
 class RepositoryDelivery(FrozenModel):
-    """The delivery to another repository."""
+    """The result of the delivery to another repository."""
 
     repository: str
     run: str
@@ -75,24 +88,32 @@ class RepositoryDelivery(FrozenModel):
 
 
 class SdkState(DeliveryState):
-    home: str = ""
-    heads: dict[str, str] = Field(default_factory=dict)  # Each repository's commit, by its root.
-    languages: list[str] = Field(default_factory=list)  # Those that the run works on.
+    home: str = ""  # The root of the repository that has the API description.
+    heads: dict[str, str] = Field(default_factory=dict)  # Each repository's starting commit, by its root.
+    languages: list[str] = Field(default_factory=list)  # The languages that the run works on.
     conformance: Conformance = Conformance()
-    targets: list[str] = Field(default_factory=list)  # What must have no problem at all.
-    known: list[str] = Field(default_factory=list)  # Other problems that were there before, and may stay.
+    targets: list[str] = Field(default_factory=list)  # The operations that must have no problem at all.
+    known: list[str] = Field(default_factory=list)  # The identities of earlier problems, which may remain.
 
     request: SdkRequestKind = "fix"
-    named: list[str] = Field(default_factory=list)
+    named: list[str] = Field(default_factory=list)  # The operations that the request is about.
     survey: list[SdkReport] = Field(default_factory=list)
-    cases: list[str] = Field(default_factory=list)  # A line for each, as the plan shows them.
-    tasks: list[SdkTask] = Field(default_factory=list)  # Those that are left.
-    trees: dict[str, str] = Field(default_factory=dict)  # Each repository with the finished tasks in it.
+    cases: list[str] = Field(default_factory=list)  # One line for each case, as the plan shows them.
+    tasks: list[SdkTask] = Field(default_factory=list)  # The tasks that remain.
+    trees: dict[str, str] = Field(default_factory=dict)  # Each repository's tree with the finished tasks.
     results: list[SdkTaskResult] = Field(default_factory=list)
     elsewhere: list[RepositoryDelivery] = Field(default_factory=list)
 
-    static: list[SdkProblem] = Field(default_factory=list)  # Of a child's latest round.
+    static: list[SdkProblem] = Field(default_factory=list)  # The static problems of a child's latest round.
     evaluation: Evaluation | None = None
+
+    def statuses_of(self, operation: str) -> set[OperationStatus]:
+        """The statuses that the survey found for an operation, over all SDKs."""
+        return {report.standing(operation) for report in self.survey}
+
+    def known_problems_in(self, languages: Collection[str]) -> list[str]:
+        prefixes = tuple(f"{language} " for language in languages)
+        return [identity for identity in self.known if identity.startswith(prefixes)]
 
     def move_checkout(self, checkout: str) -> None:
         moved = {self.checkout: checkout}
@@ -103,18 +124,20 @@ class SdkState(DeliveryState):
 
     @property
     def checks(self) -> list[Check]:
-        """The plan's criteria name this workflow's own evidence, which is not run as a shell command."""
+        """Leaves out the plan's criteria. They name the SDK checks, which are not run as shell commands."""
         return configured_checks(self.settings)
 
     @property
     def objects(self) -> dict[str, set[str]]:
-        own = super().objects
-        return own | {root: own.get(root, set()) | {tree} - {self.base_tree} for root, tree in self.trees.items()}
+        objects = dict(super().objects)
+        for root, tree in self.trees.items():
+            objects[root] = objects.get(root, set()) | ({tree} - {self.base_tree})
+        return objects
 
     def summary(self) -> dict[str, Any]:
         summary = super().summary() | self.model_dump(include={"results", "elsewhere"})
-        for plan in summary["plans"][-1:]:
-            plan["cases"] = self.cases
+        if summary["plans"]:
+            summary["plans"][-1]["cases"] = self.cases
         return summary
 
 
@@ -142,8 +165,12 @@ class Surveyed(Event[SdkState]):
 
     def apply(self, state: SdkState) -> None:
         state.survey = self.reports
-        unseen = [f"{report.language} *" for report in self.reports if not report.examined]
-        state.known = sorted([*unseen, *(each.identity for report in self.reports for each in report.problems)])
+        known = []
+        for report in self.reports:
+            known += [problem.identity for problem in report.problems]
+            if not report.examined:
+                known.append(unchecked_sdk_key(report.language))
+        state.known = sorted(known)
 
 
 class Routed(Event[SdkState]):
@@ -152,14 +179,15 @@ class Routed(Event[SdkState]):
     named: list[str]
 
     def apply(self, state: SdkState) -> None:
-        state.request, state.named = self.request, self.named
+        state.request = self.request
+        state.named = self.named
 
     def describe(self) -> TerminalLines:
         return [("plain", f"routed to `sdk {self.request}` for {one_line(', '.join(self.named), 200)}")]
 
 
 class RulesRead(Event[SdkState]):
-    """What the planner made of the rules for one operation."""
+    """The planner has read the business rules for one operation."""
 
     tag = "sdk.rules_read/1"
     operation: str
@@ -174,7 +202,10 @@ class TasksScheduled(Event[SdkState]):
     trees: dict[str, str]
 
     def apply(self, state: SdkState) -> None:
-        state.conformance, state.cases, state.tasks, state.trees = self.conformance, self.cases, self.tasks, self.trees
+        state.conformance = self.conformance
+        state.cases = self.cases
+        state.tasks = self.tasks
+        state.trees = self.trees
         state.targets = []
 
 
@@ -184,8 +215,10 @@ class TaskDone(Event[SdkState]):
     results: list[SdkTaskResult]
 
     def apply(self, state: SdkState) -> None:
-        state.targets, state.tasks = [*state.targets, state.tasks[0].operation], state.tasks[1:]
-        state.trees, state.results = self.trees, [*state.results, *self.results]
+        state.targets = [*state.targets, state.tasks[0].operation]
+        state.tasks = state.tasks[1:]
+        state.trees = self.trees
+        state.results = [*state.results, *self.results]
 
 
 class RepositoriesDelivered(Event[SdkState]):
@@ -210,14 +243,16 @@ class ContextRetrieved(Event[SdkState]):
 
 class SdkChecked(Event[SdkState]):
     tag = "sdk.examined/1"
-    problems: list[SdkProblem]  # Those that block.
+    problems: list[SdkProblem]  # Only the blocking problems.
     is_static: bool = False
 
     def apply(self, state: SdkState) -> None:
-        state.static = self.problems if self.is_static else state.static
+        if self.is_static:
+            state.static = self.problems
 
     def describe(self) -> TerminalLines:
-        return [("bad", line[:400]) for line in format_problems(self.problems, 4).splitlines()[:30]]
+        lines = format_problems(self.problems, 4).splitlines()
+        return [("bad", line[:400]) for line in lines[:30]]
 
 
 class Evaluated(Event[SdkState]):

@@ -1,1 +1,1 @@
-"""Evidence about SDKs and their docs, held against an API's description. It needs no model."""
+"""Runs the static, wire and test checks on SDKs, in the sandbox and without a model. Read `checker.py` first."""

@@ -1,212 +1,324 @@
-"""Runs the evidence for one SDK on one exact tree, in the sandbox."""
+"""Runs all checks for one SDK on one git tree, in the sandbox."""
 
 import posixpath
 import re
 import shlex
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from pawlwork.errors import PawlError
-from pawlwork.gate.execution.executor import acquire_workdir
+from pawlwork.gate.context import GateContext
 from pawlwork.gate.execution.pool import CHECKS_POOL
-from pawlwork.gate.execution.workdir import GateContext, Workdir
+from pawlwork.gate.execution.workdir import Workdir, acquire_workdir
+from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners.failures import error_lines
 from pawlwork.gate.verdict import Check
 from pawlwork.text import clip, one_line
 from pawlwork.workflows.sdk.checks.sdk_gate import context_for_sdk
-from pawlwork.workflows.sdk.checks.sources import SdkSources
-from pawlwork.workflows.sdk.docs.pages import DocExample, SdkDocs
+from pawlwork.workflows.sdk.checks.sources import SdkSources, SourceLine
+from pawlwork.workflows.sdk.docs.rules import DocExample, SdkDocs
 from pawlwork.workflows.sdk.openapi.description import Operation
-from pawlwork.workflows.sdk.problems.report import MISSING, SdkCheckKind, SdkProblem, SdkReport
+from pawlwork.workflows.sdk.problems.report import SdkCheckKind, SdkProblem, SdkReport
+from pawlwork.workflows.sdk.problems.rules import REPLY_RULES, SdkRule
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.project.sdk_project import SdkProject
 from pawlwork.workflows.sdk.wire.cases import CLIENT_CREDENTIALS, success_reply
-from pawlwork.workflows.sdk.wire.comparison import find_faults, side_by_side
+from pawlwork.workflows.sdk.wire.comparison import find_faults, format_comparison
 from pawlwork.workflows.sdk.wire.conformance import CaseReply, ConformanceCase
 from pawlwork.workflows.sdk.wire.driver import Driver, DriverEnded
 from pawlwork.workflows.sdk.wire.recorder import RecordedRequest, Recorder, start_recorder
 
 CHECK_KINDS: tuple[SdkCheckKind, ...] = get_args(SdkCheckKind)
-_SECONDS_AN_EXAMPLE = 300
-_MOST_RESTARTS = 5
+
+_EXAMPLE_TIMEOUT_SECONDS = 300
+_MAX_DRIVER_STARTS = 5
+
+
+class _Call(NamedTuple):
+    operation: Operation
+    case: ConformanceCase
 
 
 @asynccontextmanager
 async def open_checker(
-    project: SdkProject, sdk: Sdk, around: GateContext, tree: str, logs: Path
+    project: SdkProject, sdk: Sdk, context: GateContext, tree: str, logs: Path
 ) -> AsyncIterator["SdkChecker"]:
-    """It borrows the gate's own tree, whose build cache is warm."""
+    """Checks out `tree` in the gate's own working directory, whose build cache is warm."""
     with start_recorder() as recorder:
-        loan = replace(
-            around.sandbox_config.host_access, ports=[*around.sandbox_config.host_access.ports, recorder.server_port]
-        )
-        around = replace(context_for_sdk(sdk, around), sandbox_config=replace(around.sandbox_config, host_access=loan))
-        async with acquire_workdir(around, CHECKS_POOL, [], logs) as stage:
-            base = around.repository.tree_of(around.base)
-            if tree != base and not stage.base_cache.is_current:  # Only the base's builds are kept for next time.
-                await stage.check_out(base)
-                await stage.run_check(Check(command=sdk.command(sdk.profile.build or "true")), f"base/{sdk.name}-build")
-            await stage.check_out(tree)
-            yield SdkChecker(project, sdk, around, stage, recorder, logs)
-            stage.save_builds()
+        context = _with_host_port(context_for_sdk(sdk, context), recorder.server_port)
+        async with acquire_workdir(context, CHECKS_POOL, [], logs) as workdir:
+            base_tree = context.repository.tree_of(context.base)
+            if tree != base_tree and not workdir.base_cache.is_current:  # Only the base's builds are cached.
+                await workdir.check_out(base_tree)
+                build = Check(command=sdk.command(sdk.profile.build or "true"))
+                await workdir.run_check(build, f"base/{sdk.name}-build")
+            await workdir.check_out(tree)
+            yield SdkChecker(project, sdk, context, workdir, recorder, logs)
+            workdir.save_builds()
+
+
+def _with_host_port(context: GateContext, port: int) -> GateContext:
+    config = context.sandbox_config
+    host_access = replace(config.host_access, ports=[*config.host_access.ports, port])
+    return replace(context, sandbox_config=replace(config, host_access=host_access))
 
 
 class SdkChecker:
     def __init__(
-        self, project: SdkProject, sdk: Sdk, around: GateContext, stage: Workdir, recorder: Recorder, logs: Path
+        self, project: SdkProject, sdk: Sdk, context: GateContext, workdir: Workdir, recorder: Recorder, logs: Path
     ) -> None:
-        self._project, self._sdk, self._around, self._stage = project, sdk, around, stage
-        self._recorder, self._logs = recorder, logs
-        self._sources, self._docs = SdkSources(project, sdk, stage.files), SdkDocs(project, sdk, stage.files)
+        self._project = project
+        self._sdk = sdk
+        self._context = context
+        self._workdir = workdir
+        self._recorder = recorder
+        self._logs = logs
+        self._sources = SdkSources(project, sdk, workdir.files)
+        self._docs = SdkDocs(project, sdk, workdir.files)
         self._base_path = project.description.base_path
-        self._address = f"http://127.0.0.1:{recorder.server_port}{self._base_path}"
+        self._base_url = f"http://127.0.0.1:{recorder.server_port}{self._base_path}"
+        self._driver_location = SourceLine(sdk.driver_file, 1)
 
-    async def report(self, operations: Sequence[Operation], kinds: Collection[SdkCheckKind] = CHECK_KINDS) -> SdkReport:
+    async def check(self, operations: Sequence[Operation], kinds: Collection[SdkCheckKind] = CHECK_KINDS) -> SdkReport:
         sdk = self._sdk
-        if problems := await self._command("static", "build", sdk.profile.build):
+        problems = await self._run_script("static", SdkRule.BUILD, sdk.profile.build)
+        if problems:
             return SdkReport(language=sdk.name, problems=problems)
         examined = list(operations)
         if "wire" in kinds:
             started = time.monotonic()
-            problems, examined = await self._wire(operations)
-            await self._around.record_timing("check", f"{sdk.name} on the wire", started, not problems)
-        missing = {each.operation for each in problems if each.rule == MISSING}
+            problems, examined = await self._check_wire(operations)
+            await self._context.record_timing("check", f"{sdk.name} on the wire", started, not problems)
         if "static" in kinds:
-            problems += [
-                *await self._command("static", "lint", sdk.profile.lint),
-                *self._sources.problems(self._project.operations),
-            ]
-            present = [each for each in operations if each.name not in missing]
-            problems += [problem for each in present for problem in self._docs.problems(each)]
-            for example in (each for each in self._docs.examples() if each.operation in (None, *present)):
-                problems += await self._example(example)
+            missing = {problem.operation for problem in problems if problem.rule == SdkRule.MISSING}
+            implemented = [operation for operation in operations if operation.name not in missing]
+            problems += await self._check_static(implemented)
         if "tests" in kinds:
-            problems += await self._command("tests", "test", sdk.profile.test)
-        return SdkReport(language=sdk.name, problems=problems, examined=[each.name for each in examined])
+            problems += await self._run_script("tests", SdkRule.TEST, sdk.profile.test)
+        return SdkReport(language=sdk.name, problems=problems, examined=[operation.name for operation in examined])
 
-    def _problem(self, kind: SdkCheckKind, rule: str, place: tuple[str, int], message: str, **more: str) -> SdkProblem:
+    async def _check_static(self, operations: Sequence[Operation]) -> list[SdkProblem]:
+        problems = await self._run_script("static", SdkRule.LINT, self._sdk.profile.lint)
+        problems += self._sources.problems(self._project.operations)
+        for operation in operations:
+            problems += self._docs.problems(operation)
+        for example in self._docs.examples():
+            if example.operation is None or example.operation in operations:
+                problems += await self._check_example(example)
+        return problems
+
+    def _problem(
+        self, kind: SdkCheckKind, rule: SdkRule, location: SourceLine, message: str, **fields: str
+    ) -> SdkProblem:
         return SdkProblem(
-            language=self._sdk.name, kind=kind, rule=rule, path=place[0], line=max(1, place[1]), message=message, **more
+            language=self._sdk.name,
+            kind=kind,
+            rule=rule,
+            path=location.path,
+            line=max(1, location.line),
+            message=message,
+            **fields,
         )
 
-    async def _command(self, kind: SdkCheckKind, rule: str, script: str | None) -> list[SdkProblem]:
-        if not script and not self._stage.failed_setup:
+    # The profile's build, lint and test scripts.
+
+    async def _run_script(self, kind: SdkCheckKind, rule: SdkRule, script: str | None) -> list[SdkProblem]:
+        sdk = self._sdk
+        if not script and not self._workdir.failed_setup:
             return []
-        await self._around.announce(f"{self._sdk.name}: {rule}")
-        seen = await self._stage.run_check(
-            Check(command=self._sdk.command(script or "true")), f"{self._sdk.name}-{rule}", purpose=f"{rule}:"
-        )
-        result, rule = seen.result, "setup" if self._stage.failed_setup else rule
+        await self._context.announce(f"{sdk.name}: {rule}")
+        check = Check(command=sdk.command(script or "true"))
+        observation = await self._workdir.run_check(check, f"{sdk.name}-{rule}", purpose=f"{rule}:")
+        result = observation.result
+        if self._workdir.failed_setup:
+            rule = SdkRule.SETUP
         if result.missing:
             raise PawlError(
-                f"The {self._sdk.name} SDK's {rule} needs {result.missing}. "
-                f"Put it on PATH, or change `{rule}` under [sdk.languages.{self._sdk.name}]."
+                f"The {sdk.name} SDK's {rule} needs {result.missing}. "
+                f"Put it on PATH, or change `{rule}` under [sdk.languages.{sdk.name}]."
             )
-        if result.passed and (kind != "tests" or seen.cases or not seen.is_test_run):
+        ran_no_tests = kind == "tests" and observation.is_test_run and not observation.cases
+        if result.passed and not ran_no_tests:
             return []
-        marks = self._sdk.select_files(self._stage.files.entries, self._sdk.profile.marks or [])
-        whole = marks[0] if marks else self._sdk.folder or ".", 1
-        place = next(((each.path, each.line) for each in result.locations), whole)
-        found = [((each.path, each.line), each.message) for each in seen.diagnostics]
-        failing = [seen.cases[name] for name in seen.failing]
-        found += [(place, one_line(f"{each.id} fails: {each.message}", 300)) for each in failing]
-        said = "no test ran" if result.passed else "; ".join(error_lines(result.output, 2)) or result.ending
-        problems = [self._problem(kind, rule, *each) for each in found or [(place, said)]]
-        return [problems[0].model_copy(update={"detail": clip(result.output, 3000) * (rule != "lint")}), *problems[1:]]
+        problems = self._script_problems(kind, rule, observation)
+        if rule != SdkRule.LINT:
+            problems[0] = problems[0].model_copy(update={"detail": clip(result.output, 3000)})
+        return problems
 
-    async def _wire(self, operations: Sequence[Operation]) -> tuple[list[SdkProblem], list[Operation]]:
-        """The problems, and the operations whose every case was run."""
-        sdk, problems = self._sdk, list[SdkProblem]()
-        if sdk.driver_file not in self._stage.files.entries:
+    def _script_problems(self, kind: SdkCheckKind, rule: SdkRule, observation: Observation) -> list[SdkProblem]:
+        """Returns a problem for each diagnostic and each failing test, or else one for the script as a whole."""
+        result = observation.result
+        problems = []
+        for diagnostic in observation.diagnostics:
+            problems.append(self._problem(kind, rule, SourceLine(diagnostic.path, diagnostic.line), diagnostic.message))
+        location = self._script_location(observation)
+        for test_id in observation.failing:
+            test = observation.cases[test_id]
+            problems.append(self._problem(kind, rule, location, one_line(f"{test.id} fails: {test.message}", 300)))
+        if problems:
+            return problems
+        if result.passed:
+            return [self._problem(kind, rule, location, "no test ran")]
+        message = "; ".join(error_lines(result.output, 2)) or result.ending
+        return [self._problem(kind, rule, location, message)]
+
+    def _script_location(self, observation: Observation) -> SourceLine:
+        """The first place that the output names, else the SDK's manifest, else its folder."""
+        if observation.result.locations:
+            first = observation.result.locations[0]
+            return SourceLine(first.path, first.line)
+        manifests = self._sdk.manifest_files(self._workdir.files.entries)
+        if manifests:
+            return SourceLine(manifests[0], 1)
+        return SourceLine(self._sdk.folder or ".", 1)
+
+    # The conformance cases.
+
+    async def _check_wire(self, operations: Sequence[Operation]) -> tuple[list[SdkProblem], list[Operation]]:
+        """Returns the problems, and the operations whose cases were all run. A driver that crashes is restarted."""
+        sdk = self._sdk
+        if sdk.driver_file not in self._workdir.files.entries:
             message = "there is no driver. `pawl sdk init` drafts one"
-            return [self._problem("wire", "driver", (sdk.driver_file, 1), message)], []
-        waiting = [(each, case) for each in operations for case in self._project.cases(each)]
-        await self._around.announce(f"{sdk.name}: {len(waiting):,} cases on the wire")
-        for attempt in range(_MOST_RESTARTS):
-            log = self._logs / f"{sdk.name}-driver-{attempt + 1}.log"
-            async with self._stage.shell.start(sdk.command(sdk.profile.driver or ""), log, with_loan=True) as process:
-                driver = Driver(process, self._around.timeout)
+            return [self._problem("wire", SdkRule.DRIVER, self._driver_location, message)], []
+        pending: deque[_Call] = deque()
+        for operation in operations:
+            pending.extend(_Call(operation, case) for case in self._project.cases(operation))
+        await self._context.announce(f"{sdk.name}: {len(pending):,} cases on the wire")
+
+        problems: list[SdkProblem] = []
+        command = sdk.command(sdk.profile.driver or "")
+        for start in range(1, _MAX_DRIVER_STARTS + 1):
+            log = self._logs / f"{sdk.name}-driver-{start}.log"
+            async with self._workdir.shell.start(command, log, with_loan=True) as process:
+                driver = Driver(process, self._context.timeout)
                 try:
-                    while waiting:
-                        problems += (found := await self._case(driver, *waiting[0]))
-                        done, _ = waiting.pop(0)
-                        if any(each.rule == MISSING for each in found):  # Its other cases would say the same.
-                            waiting = [each for each in waiting if each[0] is not done]
+                    await self._run_pending(driver, pending, problems)
                     break
-                except DriverEnded as ending:
-                    if not driver.calls and not attempt:
-                        return [self._problem("wire", "driver", (sdk.driver_file, 1), f"the driver {ending}")], []
-                    operation, case = waiting.pop(0)
-                    place, names = (
-                        self._sources.location_of(operation),
-                        {"operation": operation.name, "case": case.name},
-                    )
-                    problems.append(self._problem("wire", "wire-crash", place, f"the driver {ending}", **names))
-        unfinished = {operation for operation, _ in waiting}
-        return problems, [each for each in operations if each not in unfinished]
+                except DriverEnded as error:
+                    message = f"the driver {error}"
+                    if start == 1 and not driver.has_answered:
+                        return [self._problem("wire", SdkRule.DRIVER, self._driver_location, message)], []
+                    problems.append(self._case_problem(pending.popleft(), SdkRule.WIRE_CRASH, message))
+        unfinished = {call.operation for call in pending}
+        return problems, [operation for operation in operations if operation not in unfinished]
 
-    async def _case(self, driver: Driver, operation: Operation, case: ConformanceCase) -> list[SdkProblem]:
-        sent = self._recorder.expect(lambda sent: case.reply)
-        client = {"base_url": self._address} | CLIENT_CREDENTIALS | self._project.conformance.client
-        answer, place = await driver.call(operation.name, client, case.inputs), self._sources.location_of(operation)
-        if answer.get(MISSING):
-            message, detail = f"{operation.name} is missing", ""
-            if self._sources.defines(operation):
-                message = f"the SDK has {operation.name}, and the driver does not call it"
-                detail = f"It is at {place[0]}:{place[1]}."
-            in_driver = self._sdk.driver_file, 1
-            return [self._problem("wire", MISSING, in_driver, message, operation=operation.name, detail=detail)]
-        names, both = {"operation": operation.name, "case": case.name}, side_by_side(case, sent, self._base_path)
-        return [
-            self._problem(
-                "wire", rule, place, message, **names, detail=both * (rule not in ("wire-result", "wire-error"))
-            )
-            for rule, message in find_faults(case, sent, answer, self._base_path)
-        ]
+    async def _run_pending(self, driver: Driver, pending: deque[_Call], problems: list[SdkProblem]) -> None:
+        """Runs the calls and adds to `problems`. If the driver ends, the call that it was on is first in `pending`."""
+        while pending:
+            call = pending[0]
+            new_problems = await self._check_case(driver, call)
+            problems += new_problems
+            pending.popleft()
+            if any(problem.rule == SdkRule.MISSING for problem in new_problems):
+                while pending and pending[0].operation is call.operation:  # Its other cases would say the same.
+                    pending.popleft()
 
-    async def _example(self, example: DocExample) -> list[SdkProblem]:
-        """The API's own address in it is replaced by the recorder's."""
-        sdk, code, name = self._sdk, example.code, example.operation.name if example.operation else ""
-        await self._around.announce(f"{sdk.name}: the example at {example.path}:{example.line}")
-        for server in (each.rstrip("/") for each in self._project.description.servers if "://" in each):
-            code = code.replace(server, self._address)
-        file = posixpath.normpath(sdk.profile.example_file or "")
-        writing = f"exec 2>&1 && mkdir -p {shlex.quote(posixpath.dirname(file) or '.')} && cat > {shlex.quote(file)}"
-        command = sdk.command(
-            f"{writing} && trap {shlex.quote(f'rm -f {shlex.quote(file)}')} EXIT && {sdk.profile.example}"
+    async def _check_case(self, driver: Driver, call: _Call) -> list[SdkProblem]:
+        requests = self._recorder.record(lambda request: call.case.reply)
+        client = {"base_url": self._base_url} | CLIENT_CREDENTIALS | self._project.conformance.client
+        answer = await driver.call(call.operation.name, client, call.case.inputs)
+        if answer.get("missing"):
+            return [self._missing_problem(call.operation)]
+        comparison = format_comparison(call.case, requests, self._base_path)
+        problems = []
+        for fault in find_faults(call.case, requests, answer, self._base_path):
+            detail = "" if fault.rule in REPLY_RULES else comparison
+            problems.append(self._case_problem(call, fault.rule, fault.message, subject=fault.subject, detail=detail))
+        return problems
+
+    def _case_problem(self, call: _Call, rule: SdkRule, message: str, **fields: str) -> SdkProblem:
+        location = self._sources.location_of(call.operation)
+        return self._problem(
+            "wire", rule, location, message, operation=call.operation.name, case=call.case.name, **fields
         )
-        sent, log = self._recorder.expect(self._reply_to), self._logs / f"{sdk.name}-example.log"
-        ran = await self._stage.shell.run(
-            command, log, _SECONDS_AN_EXAMPLE, stdin=code, with_loan=True, variables={"API_URL": self._address}
+
+    def _missing_problem(self, operation: Operation) -> SdkProblem:
+        message = f"{operation.name} is missing"
+        detail = ""
+        if self._sources.defines(operation):
+            location = self._sources.location_of(operation)
+            message = f"the SDK has {operation.name}, and the driver does not call it"
+            detail = f"It is at {location.path}:{location.line}."
+        return self._problem(
+            "wire", SdkRule.MISSING, self._driver_location, message, operation=operation.name, detail=detail
         )
-        place = f"{example.path}:{example.line}"
-        await self._around.record_timing(
-            "check", f"the example at {place}", time.monotonic() - ran.seconds, ran.succeeded
+
+    # The examples in the docs.
+
+    async def _check_example(self, example: DocExample) -> list[SdkProblem]:
+        label = f"the example at {example.path}:{example.line}"
+        await self._context.announce(f"{self._sdk.name}: {label}")
+        file = posixpath.normpath(self._sdk.profile.example_file or "")
+        requests = self._recorder.record(self._reply_to_example)
+        result = await self._workdir.shell.run(
+            self._example_command(file),
+            self._logs / f"{self._sdk.name}-example.log",
+            _EXAMPLE_TIMEOUT_SECONDS,
+            stdin=self._with_recorder_url(example.code),
+            with_loan=True,
+            variables={"API_URL": self._base_url},
         )
-        called, line = [self._operation_of(each) for each in sent], example.line
-        if not ran.succeeded:
-            within = re.search(rf"{re.escape(posixpath.basename(file))}(?:\", line |[:(])(\d+)", ran.output)
-            line += min(int(within[1]) - 1, code.count("\n")) if within else 0
-            message = f"the example fails: {'; '.join(error_lines(ran.output, 2)) or ran.exit_description}"
-        elif None in called:
-            stray = sent[called.index(None)]
-            message = f"the example sends {stray.method} {one_line(stray.path)}, which the API lacks"
-        elif example.operation and example.operation not in called and self._is_first_on_its_page(example):
-            message = f"the example does not call {name}"
+        await self._context.record_timing("check", label, time.monotonic() - result.seconds, result.succeeded)
+
+        line = example.line
+        detail = ""
+        if result.succeeded:
+            message = self._describe_wrong_calls(example, requests)
         else:
+            line += _failing_line_offset(example, file, result.output)
+            message = f"the example fails: {'; '.join(error_lines(result.output, 2)) or result.exit_description}"
+            detail = clip(result.output, 2000)
+        if not message:
             return []
-        detail = "" if ran.succeeded else clip(ran.output, 2000)
-        return [self._problem("static", "example", (example.path, line), message, operation=name, detail=detail)]
+        operation = example.operation.name if example.operation else ""
+        location = SourceLine(example.path, line)
+        return [self._problem("static", SdkRule.EXAMPLE, location, message, operation=operation, detail=detail)]
 
-    def _is_first_on_its_page(self, example: DocExample) -> bool:
-        return next(each for each in self._docs.examples() if each.path == example.path) == example
+    def _example_command(self, file: str) -> str:
+        """The command writes its standard input to `file`, runs that, and removes it again."""
+        quoted_file = shlex.quote(file)
+        steps = [
+            "exec 2>&1",
+            f"mkdir -p {shlex.quote(posixpath.dirname(file) or '.')}",
+            f"cat > {quoted_file}",
+            f"trap {shlex.quote(f'rm -f {quoted_file}')} EXIT",
+            f"{self._sdk.profile.example}",
+        ]
+        return self._sdk.command(" && ".join(steps))
 
-    def _operation_of(self, sent: RecordedRequest) -> Operation | None:
-        return self._project.description.operation_at(sent.method, sent.path)
+    def _with_recorder_url(self, code: str) -> str:
+        for server in self._project.description.servers:
+            if "://" in server:
+                code = code.replace(server.rstrip("/"), self._base_url)
+        return code
 
-    def _reply_to(self, sent: RecordedRequest) -> CaseReply:
-        return success_reply(operation) if (operation := self._operation_of(sent)) else CaseReply(status=404)
+    def _describe_wrong_calls(self, example: DocExample, requests: Sequence[RecordedRequest]) -> str:
+        """Returns an empty string if the example called what it should."""
+        called = []
+        for request in requests:
+            operation = self._project.description.operation_at(request.method, request.path)
+            if not operation:
+                return f"the example sends {request.method} {one_line(request.path)}, which the API lacks"
+            called.append(operation)
+        if example.operation and example.is_first_on_page and example.operation not in called:
+            return f"the example does not call {example.operation.name}"
+        return ""
+
+    def _reply_to_example(self, request: RecordedRequest) -> CaseReply:
+        operation = self._project.description.operation_at(request.method, request.path)
+        if not operation:
+            return CaseReply(status=404)
+        return success_reply(operation)
+
+
+def _failing_line_offset(example: DocExample, file: str, output: str) -> int:
+    """Finds the line that a compiler or a traceback names, counted from the example's first line."""
+    match = re.search(rf"{re.escape(posixpath.basename(file))}(?:\", line |[:(])(\d+)", output)
+    if not match:
+        return 0
+    return min(int(match[1]) - 1, example.code.count("\n"))

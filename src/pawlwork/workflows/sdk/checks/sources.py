@@ -1,113 +1,168 @@
-"""Rules that read an SDK's source and its driver."""
+"""Finds operations in an SDK's source code, and checks the source and the driver against patterns."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from pawlwork.text import one_line
 from pawlwork.workflows.sdk.openapi.description import Operation, normalize_name
 from pawlwork.workflows.sdk.problems.report import SdkProblem
+from pawlwork.workflows.sdk.problems.rules import SdkRule
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.project.sdk_project import SdkProject
 from pawlwork.workspace.git.repository import TreeFiles
 
-_CALLABLE = re.compile(r"(?<![.\w>])(\w+)\s*(?:<[^<>\n]*>)?\(")
+_FUNCTION_NAME = re.compile(r"(?<![.\w>])(\w+)\s*(?:<[^<>\n]*>)?\(")
 _COMMENT = re.compile(r"\s*(//|#\s|\*|/\*|--)")
-_SAMPLE = re.compile(r"[a-z0-9]+-\d{3}\b")  # As samples.py makes them.
-_OTHER_METHOD = re.compile(r"""["'](get|put|post|patch|delete)["']""", re.I)
-_NEAR = 300  # Characters.
+_PLACEHOLDER = re.compile(r"\{[^{}]*\}")
+_SAMPLE_VALUE = re.compile(r"[a-z0-9]+-\d{3}\b")  # The strings that openapi/samples.py makes.
+_HTTP_METHOD_LITERAL = re.compile(r"""["'](get|put|post|patch|delete)["']""", re.I)
+_HEADER_SUFFIXES = (".h", ".hpp", ".d.ts")
+_MAX_CHARACTERS_TO_METHOD = 300
 
 
-def line_at(text: str, offset: int) -> int:
-    return text.count("\n", 0, offset) + 1
+class SourceLine(NamedTuple):
+    path: str
+    line: int
 
 
 class SdkSources:
     def __init__(self, project: SdkProject, sdk: Sdk, files: TreeFiles) -> None:
-        self._project, self._sdk, self._files = project, sdk, files
-        self._texts = {path: files.text(path) or "" for path in sdk.sources(files.entries)}
+        self._project = project
+        self._sdk = sdk
+        self._files = files
+        self._texts = {path: files.text(path) or "" for path in sdk.source_files(files.entries)}
 
     @cached_property
-    def _definitions(self) -> dict[str, tuple[str, int]]:
-        """By plain name. A header's declaration counts only where nothing else does."""
-        found: dict[str, tuple[str, int]] = {}
-        for path in sorted(self._texts, key=lambda path: path.endswith((".h", ".hpp", ".d.ts"))):
+    def _definitions(self) -> dict[str, SourceLine]:
+        """Functions by normalized name. A declaration in a header counts only if there is no other."""
+        definitions: dict[str, SourceLine] = {}
+        for path in sorted(self._texts, key=lambda path: path.endswith(_HEADER_SUFFIXES)):
             for number, line in enumerate(self._texts[path].split("\n"), 1):
-                for name in () if _COMMENT.match(line) else _CALLABLE.findall(line):
-                    found.setdefault(normalize_name(name), (path, number))
-        return found
+                if _COMMENT.match(line):
+                    continue
+                for name in _FUNCTION_NAME.findall(line):
+                    definitions.setdefault(normalize_name(name), SourceLine(path, number))
+        return definitions
 
     def defines(self, operation: Operation) -> bool:
         return normalize_name(operation.name) in self._definitions
 
-    def location_of(self, operation: Operation) -> tuple[str, int]:
-        """Its method; else where its path is written; else where the driver calls it."""
-        if found := self._definitions.get(normalize_name(operation.name)):
-            return found
-        if found := self._route_of(operation):
-            return found
-        driver = {self._sdk.driver_file: self._files.text(self._sdk.driver_file) or ""}
-        for texts, word in (
-            (self._texts, max(_fixed_parts(operation.path), key=len, default="\0")),
-            (driver, operation.name),
-        ):
-            for path, text in ((path, text) for path, text in texts.items() if word in text):
-                return path, line_at(text, text.index(word))
-        return self._sdk.driver_file, 1
+    def location_of(self, operation: Operation) -> SourceLine:
+        """Returns the operation's method, else the place of its path, else the place where the driver calls it."""
+        return (
+            self._definitions.get(normalize_name(operation.name))
+            or self._find_route(operation)
+            or self._find_part_of_path(operation)
+            or self._find_in_driver(operation)
+        )
 
-    def _route_of(self, operation: Operation) -> tuple[str, int] | None:
-        """The literal of its whole path that has its HTTP method near, since operations share paths."""
-        fixed = map(re.escape, re.split(r"\{[^{}]*\}", operation.path))
-        literal = re.compile(r"""["'`}]""" + r"(?:\$?\{[^{}/]*\}|%[sdv])".join(fixed) + r"""["'`?]""")
-        method = re.compile(rf"""["'.:]{operation.method}\b|Method{operation.method}\b""", re.I)
-        found = []
+    def _find_route(self, operation: Operation) -> SourceLine | None:
+        """Finds a literal of the whole path. Operations share paths, so one with the HTTP method nearby is best."""
+        fixed_parts = map(re.escape, _PLACEHOLDER.split(operation.path))
+        interpolation = r"(?:\$?\{[^{}/]*\}|%[sdv])"
+        literal = re.compile(r"""["'`}]""" + interpolation.join(fixed_parts) + r"""["'`?]""")
+        with_method = []
+        without_method = []
         for path, text in self._texts.items():
             for match in literal.finditer(text):
-                near = method.search(text, text.rfind("\n", 0, match.start()) + 1, match.end() + _NEAR)
-                is_far = not near or _OTHER_METHOD.search(text, match.end(), near.start()) is not None
-                found.append((is_far, path, line_at(text, match.start())))
-        return min(found)[1:] if found else None
+                location = SourceLine(path, _line_at(text, match.start()))
+                if _has_method_nearby(text, match, operation.method):
+                    with_method.append(location)
+                else:
+                    without_method.append(location)
+        return min(with_method or without_method, default=None)
+
+    def _find_part_of_path(self, operation: Operation) -> SourceLine | None:
+        parts = _distinctive_parts(operation.path)
+        if not parts:
+            return None
+        return _find_text(self._texts, max(parts, key=len))
+
+    def _find_in_driver(self, operation: Operation) -> SourceLine:
+        path = self._sdk.driver_file
+        return _find_text({path: self._files.text(path) or ""}, operation.name) or SourceLine(path, 1)
 
     def problems(self, operations: Sequence[Operation]) -> Iterator[SdkProblem]:
-        sdk, entries = self._sdk, self._files.entries
-        for each in self._project.settings.sdk_patterns:
-            if not each.languages or sdk.name in each.languages:
-                paths = sdk.select_files(entries, each.files) if each.files else self._texts
-                yield from self._matches(paths, each.pattern, each.name, each.message)
-        rules = self._project.conformance.rules
-        parts = [part for each in operations for part in _fixed_parts(each.path)]
-        parts += [part for rule in rules for part in _fixed_parts(rule.sends or "")]
-        literals = [rf"""(?:["'`}}]|%[sv]){re.escape(part)}(?![\w.])""" for part in dict.fromkeys(parts)]
-        if building := "|".join(filter(None, [(sdk.profile.http or "").removeprefix("(?m)"), *literals])):
-            message = "the driver may only call the SDK's public methods, and here it builds a request itself"
-            yield from self._matches(sdk.drivers(entries), f"(?m){building}", "driver-builds-request", message)
-        cases = "".join(
-            case.model_dump_json(include={"inputs", "reply"})
-            for each in operations
-            for case in self._project.cases(each)
-        )
-        # A value that people wrote, such as sha-256, may well belong in the code.
-        written = self._project.description.text + self._project.conformance.text()
-        if samples := "|".join(set(_SAMPLE.findall(cases)) - set(_SAMPLE.findall(written))):
-            message = "this is a value of a conformance case, which the code must not know"
-            yield from self._matches(
-                [*self._texts, *sdk.drivers(entries)], rf"\b({samples})\b", "knows-the-cases", message
-            )
+        yield from self._check_team_patterns()
+        yield from self._check_driver_builds_no_request(operations)
+        yield from self._check_no_case_values(operations)
 
-    def _matches(self, paths: Iterable[str], pattern: str, rule: str, message: str) -> Iterator[SdkProblem]:
+    def _check_team_patterns(self) -> Iterator[SdkProblem]:
+        for pattern in self._project.settings.sdk_patterns:
+            if pattern.languages and self._sdk.name not in pattern.languages:
+                continue
+            paths = list(self._texts)
+            if pattern.files:
+                paths = self._sdk.select_files(self._files.entries, pattern.files)
+            yield from self._report_matches(paths, pattern.pattern, pattern.name, pattern.message)
+
+    def _check_driver_builds_no_request(self, operations: Sequence[Operation]) -> Iterator[SdkProblem]:
+        """The driver must not contain an HTTP library, a path of the API or the text of a business rule."""
+        parts = []
+        for operation in operations:
+            parts += _distinctive_parts(operation.path)
+        for rule in self._project.conformance.rules:
+            parts += _distinctive_parts(rule.sends or "")
+        patterns = [rf"""(?:["'`}}]|%[sv]){re.escape(part)}(?![\w.])""" for part in dict.fromkeys(parts)]
+        http_library = (self._sdk.profile.http or "").removeprefix("(?m)")
+        if http_library:
+            patterns.insert(0, http_library)
+        if patterns:
+            paths = self._sdk.driver_files(self._files.entries)
+            message = "the driver may only call the SDK's public methods, and here it builds a request itself"
+            yield from self._report_matches(paths, "(?m)" + "|".join(patterns), SdkRule.DRIVER_BUILDS_REQUEST, message)
+
+    def _check_no_case_values(self, operations: Sequence[Operation]) -> Iterator[SdkProblem]:
+        values = set()
+        for operation in operations:
+            for case in self._project.cases(operation):
+                values.update(_SAMPLE_VALUE.findall(case.model_dump_json(include={"inputs", "reply"})))
+        # A value that people wrote, such as sha-256, may well belong in the code.
+        written_by_people = self._project.description.text + self._project.conformance.to_json()
+        values -= set(_SAMPLE_VALUE.findall(written_by_people))
+        if values:
+            paths = [*self._texts, *self._sdk.driver_files(self._files.entries)]
+            message = "this is a value of a conformance case, which the code must not know"
+            yield from self._report_matches(paths, rf"\b({'|'.join(values)})\b", SdkRule.KNOWS_THE_CASES, message)
+
+    def _report_matches(self, paths: Iterable[str], pattern: str, rule: str, message: str) -> Iterator[SdkProblem]:
         for path in paths:
-            for match in re.finditer(pattern, text := self._files.text(path) or ""):
-                line, found = line_at(text, match.end() - 1 if match[0] else match.end()), one_line(match[0], 60)
+            text = self._files.text(path) or ""
+            for match in re.finditer(pattern, text):
+                last_offset = max(match.start(), match.end() - 1)
                 yield SdkProblem(
                     language=self._sdk.name,
                     kind="static",
                     rule=rule,
                     path=path,
-                    line=line,
-                    message=f"{message}: {found}",
+                    line=_line_at(text, last_offset),
+                    message=f"{message}: {one_line(match[0], 60)}",
                 )
 
 
-def _fixed_parts(template: str) -> list[str]:
-    """Those long enough to tell."""
-    return [part for part in re.split(r"\{[^{}]*\}", template) if len(part) > 4 and re.search("[/:]", part)]
+def _has_method_nearby(text: str, path_literal: re.Match[str], method: str) -> bool:
+    """Whether `method` is on the literal's line, or soon after it with no other HTTP method in between."""
+    line_start = text.rfind("\n", 0, path_literal.start()) + 1
+    pattern = re.compile(rf"""["'.:]{method}\b|Method{method}\b""", re.I)
+    mention = pattern.search(text, line_start, path_literal.end() + _MAX_CHARACTERS_TO_METHOD)
+    if not mention:
+        return False
+    return not _HTTP_METHOD_LITERAL.search(text, path_literal.end(), mention.start())
+
+
+def _find_text(texts: Mapping[str, str], wanted: str) -> SourceLine | None:
+    for path, text in texts.items():
+        if wanted in text:
+            return SourceLine(path, _line_at(text, text.index(wanted)))
+    return None
+
+
+def _line_at(text: str, offset: int) -> int:
+    return text.count("\n", 0, offset) + 1
+
+
+def _distinctive_parts(template: str) -> list[str]:
+    """Returns the parts between a template's placeholders that are long enough to identify it."""
+    return [part for part in _PLACEHOLDER.split(template) if len(part) > 4 and re.search("[/:]", part)]

@@ -1,4 +1,4 @@
-"""An API's operations."""
+"""An API description and its operations, in a form that is the same for every OpenAPI version."""
 
 import re
 from collections import Counter
@@ -13,30 +13,37 @@ from pawlwork.text import one_line
 from pawlwork.workflows.sdk.openapi.loader import Json, ReadFile, RefResolver
 from pawlwork.workflows.sdk.openapi.schemas import Schema, flatten, outline
 
-FORM = "application/x-www-form-urlencoded"
-_JSON = "application/json"
+FORM_MEDIA_TYPE = "application/x-www-form-urlencoded"
+PATH_PARAMETER = re.compile(r"\{(.+?)\}")
+
+_JSON_MEDIA_TYPE = "application/json"
 _METHODS = ("get", "put", "post", "delete", "options", "head", "patch")
 _SEPARATORS = {"csv": ",", "ssv": " ", "tsv": "\t", "pipes": "|", "spaceDelimited": " ", "pipeDelimited": "|"}
-_SET_BY_HTTP = ("accept", "content-type", "authorization")
+_HEADERS_SET_BY_THE_CLIENT = ("accept", "content-type", "authorization")
 
 
 def normalize_name(name: str) -> str:
-    """The same for `putTags`, `PutTags`, `put_tags` and `put-tags`."""
+    """Gives the same result for `putTags`, `PutTags`, `put_tags` and `put-tags`."""
     return re.sub(r"[\W_]", "", name).casefold()
 
 
 def base_media_type(media: str) -> str:
+    """Drops parameters such as `charset`."""
     return media.partition(";")[0].strip().lower()
+
+
+def _is_json(media: str) -> bool:
+    return "json" in media and "ndjson" not in media
 
 
 class Parameter(NamedTuple):
     name: str
-    place: str  # path, query, header or cookie.
+    location: str  # path, query, header or cookie.
     is_required: bool
     schema: Schema
-    separator: str | None  # Between a list's items. None repeats the name.
-    is_deep: bool = False  # An object, written as name[key].
-    is_json: bool = False  # Written as one JSON text.
+    separator: str | None  # Goes between a list's items. With None, the name is repeated for each item.
+    is_deep_object: bool = False  # An object that is sent as name[key]=value.
+    is_json: bool = False  # The value is sent as one JSON string.
 
 
 class BodyContent(NamedTuple):
@@ -46,11 +53,11 @@ class BodyContent(NamedTuple):
 
     @property
     def is_json(self) -> bool:
-        return "json" in self.media and "ndjson" not in self.media
+        return _is_json(self.media)
 
 
 class Credential(NamedTuple):
-    kind: str  # bearer, basic, or a key's place.
+    kind: str  # bearer, basic, or the location of an API key.
     name: str = "Authorization"
 
 
@@ -63,7 +70,7 @@ class Operation:
     tags: Sequence[str]
     parameters: Sequence[Parameter]
     body: BodyContent | None
-    replies: dict[str, BodyContent | None]  # By status, which may be `4XX` or `default`.
+    replies: dict[str, BodyContent | None]  # By status, which may also be `4XX` or `DEFAULT`.
     credentials: Sequence[Credential]
     is_deprecated: bool
 
@@ -72,26 +79,44 @@ class Operation:
         return f"{self.method} {self.path}"
 
     @property
-    def errors(self) -> list[str]:
-        return [status for status in self.replies if status[:1] in ("4", "5")]
+    def error_statuses(self) -> list[str]:
+        return [status for status in self.replies if status.startswith(("4", "5"))]
+
+    @property
+    def parameter_names(self) -> list[str]:
+        return [parameter.name for parameter in self.parameters]
 
     @property
     def fields(self) -> dict[str, Schema]:
-        """Those at the top of its body, which a caller sets as it does parameters."""
-        fields = flatten(self.body.schema).get("properties", {}) if self.body else {}
-        return {name: flatten(each) for name, each in fields.items() if not flatten(each).get("readOnly")}
+        """The body's top-level fields, which a caller sets in the same way as parameters."""
+        if not self.body:
+            return {}
+        fields = {}
+        for name, declared in flatten(self.body.schema).get("properties", {}).items():
+            schema = flatten(declared)
+            if not schema.get("readOnly"):
+                fields[name] = schema
+        return fields
 
     def outline(self) -> dict[str, Json]:
+        """Returns a short description of the operation for a prompt."""
+        parameters = []
+        for parameter in self.parameters:
+            basics = {"name": parameter.name, "in": parameter.location, "required": parameter.is_required}
+            parameters.append(basics | outline(parameter.schema))
+        body = None
+        if self.body:
+            body = {"media": self.body.media, **outline(self.body.schema)}
+        replies = {}
+        for status, content in self.replies.items():
+            replies[status] = outline(content.schema, 3) if content else None
         return {
             "name": self.name,
             "route": self.route,
             "summary": self.summary,
-            "parameters": [
-                {"name": each.name, "in": each.place, "required": each.is_required, **outline(each.schema)}
-                for each in self.parameters
-            ],
-            "body": self.body and {"media": self.body.media, **outline(self.body.schema)},
-            "replies": {status: each and outline(each.schema, 3) for status, each in self.replies.items()},
+            "parameters": parameters,
+            "body": body,
+            "replies": replies,
         }
 
 
@@ -99,154 +124,268 @@ class Operation:
 class ApiDescription:
     operations: Sequence[Operation]
     servers: Sequence[str]
-    files: Sequence[str]  # Its own, and those that it refers to.
-    text: str = field(repr=False)  # Of all those.
+    files: Sequence[str]  # The main file, and then those that it refers to.
+    text: str = field(repr=False)  # The text of all those files.
 
     @property
     def base_path(self) -> str:
-        return urlsplit(self.servers[0]).path.rstrip("/") if self.servers else ""
+        if not self.servers:
+            return ""
+        return urlsplit(self.servers[0]).path.rstrip("/")
 
     def operation_at(self, method: str, path: str) -> Operation | None:
-        """The one that a request is for. `/users/me` goes before `/users/{id}`."""
+        """Finds the operation that a request is for. `/users/me` takes precedence over `/users/{id}`."""
+        candidates = []
+        for operation in self.operations:
+            fixed_parts = re.split(r"\{.+?\}", self.base_path + operation.path)
+            pattern = "[^/]+".join(map(re.escape, fixed_parts))
+            if operation.method == method and re.fullmatch(pattern, path):
+                candidates.append(operation)
+        return min(candidates, key=lambda operation: operation.path.count("{"), default=None)
 
-        def fits(operation: Operation) -> bool:
-            parts = map(re.escape, re.split(r"\{.+?\}", self.base_path + operation.path))
-            return operation.method == method and bool(re.fullmatch("[^/]+".join(parts), path))
+    def select_operations(self, selectors: Sequence[str]) -> list[Operation]:
+        """Each selector is a name in any spelling, a route, a tag, or a glob of names."""
+        selected: set[Operation] = set()
+        for selector in selectors:
+            matches = self._match(selector)
+            if not matches:
+                names = one_line(", ".join(operation.name for operation in self.operations), 300)
+                raise PawlError(f"{self.files[0]} has no operation '{one_line(selector)}'. Give one of: {names}")
+            selected.update(matches)
+        return [operation for operation in self.operations if operation in selected]
 
-        return min(filter(fits, self.operations), key=lambda each: each.path.count("{"), default=None)
-
-    def select_operations(self, names: Sequence[str]) -> list[Operation]:
-        """Each may be a name in any spelling, a route, a tag, or a glob of names."""
-        chosen: set[Operation] = set()
-        for name in names:
-            exact = {
-                each
-                for each in self.operations
-                if name == each.route or normalize_name(name) == normalize_name(each.name)
-            }
-            found = {each for each in self.operations if name in each.tags or fnmatchcase(each.name, name)}
-            if not (fitting := found if "*" in name else exact or found):
-                known = one_line(", ".join(each.name for each in self.operations), 300)
-                raise PawlError(f"{self.files[0]} has no operation '{one_line(name)}'. Give one of: {known}")
-            chosen |= fitting
-        return [each for each in self.operations if each in chosen]
+    def _match(self, selector: str) -> list[Operation]:
+        exact_matches = []
+        group_matches = []
+        for operation in self.operations:
+            if selector == operation.route or normalize_name(selector) == normalize_name(operation.name):
+                exact_matches.append(operation)
+            if selector in operation.tags or fnmatchcase(operation.name, selector):
+                group_matches.append(operation)
+        if exact_matches and "*" not in selector:
+            return exact_matches
+        return group_matches
 
 
 def load_description(path: str, read: ReadFile) -> ApiDescription:
-    texts: dict[str, str] = {}
-    document = (linker := RefResolver(lambda name: texts.setdefault(name, read(name)))).load(path)
-    version = str(document.get("openapi") or document.get("swagger")) if isinstance(document, dict) else ""
-    if not re.match(r"2(\.0)?$|3\.[01]", version):
+    resolver = RefResolver(read)
+    document = resolver.load(path)
+    if not _has_supported_version(document):
         raise PawlError(f"{path} is not an OpenAPI description of version 2.0, 3.0 or 3.1. Name one that is.")
-    operations, place = [], "its top"
+    operations = []
+    position = "its top"
     try:
-        for route, item in (document.get("paths") or {}).items():
-            for method in (each for each in _METHODS if route.startswith("/") and each in _whole(item)):
-                place = f"{method.upper()} {route}"
-                operations.append(_operation(document, method, route, _whole(item)))
-                _ = operations[-1].fields  # So that a malformed body is told here, with its place.
-        servers = list(_servers(document))
+        for method, route, path_item in _routes(document):
+            position = f"{method.upper()} {route}"
+            operation = _read_operation(document, method, route, path_item)
+            _ = operation.fields  # A malformed body fails here, where its position is known.
+            operations.append(operation)
+        servers = _read_servers(document)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         problem = f"{error} is missing" if isinstance(error, KeyError) else "a part has the wrong form"
-        raise PawlError(f"{path} is not valid at {one_line(place)}: {problem}. Run a validator on it.") from None
-    counts = Counter(normalize_name(each.name) for each in operations)
-    named = [
-        replace(each, name=_name_of(each.route)) if counts[normalize_name(each.name)] > 1 else each
-        for each in operations
-    ]
-    return ApiDescription(named, servers, linker.paths, "\n".join(texts.values()))
+        raise PawlError(f"{path} is not valid at {one_line(position)}: {problem}. Run a validator on it.") from None
+    return ApiDescription(
+        operations=_with_unique_names(operations),
+        servers=servers,
+        files=list(resolver.texts),
+        text="\n".join(resolver.texts.values()),
+    )
 
 
-def _whole(node: Json) -> Json:
-    """A `$ref` with more beside it."""
-    return {**_whole(node["allOf"][0]), **node} if isinstance(node, dict) and "allOf" in node else node or {}
+def _has_supported_version(document: Json) -> bool:
+    if not isinstance(document, dict):
+        return False
+    version = str(document.get("openapi") or document.get("swagger"))
+    return bool(re.match(r"2(\.0)?$|3\.[01]", version))
 
 
-def _name_of(route: str) -> str:
-    first, *rest = re.findall(r"[^\W_]+", route.replace("{", "by/").lower())
-    return str(first) + "".join(map(str.capitalize, rest))
+def _routes(document: Json) -> Iterator[tuple[str, str, Json]]:
+    """Yields each operation's method, path and path item."""
+    for route, node in (document.get("paths") or {}).items():
+        if not route.startswith("/"):
+            continue
+        path_item = _merge_siblings(node)
+        for method in _METHODS:
+            if method in path_item:
+                yield method, route, path_item
 
 
-def _servers(document: Json) -> Iterator[str]:
+def _merge_siblings(node: Json) -> Json:
+    """The loader wraps a `$ref` that has sibling keys in `allOf`. This merges the target with those keys."""
+    if isinstance(node, dict) and "allOf" in node:
+        return {**_merge_siblings(node["allOf"][0]), **node}
+    return node or {}
+
+
+def _with_unique_names(operations: list[Operation]) -> list[Operation]:
+    """Operations that share a name are named after their routes instead."""
+    counts = Counter(normalize_name(operation.name) for operation in operations)
+    renamed = []
+    for operation in operations:
+        if counts[normalize_name(operation.name)] > 1:
+            operation = replace(operation, name=_name_from_route(operation.route))
+        renamed.append(operation)
+    return renamed
+
+
+def _name_from_route(route: str) -> str:
+    """`GET /emails/{id}` becomes `getEmailsById`."""
+    words: list[str] = re.findall(r"[^\W_]+", route.replace("{", "by/").lower())
+    return words[0] + "".join(map(str.capitalize, words[1:]))
+
+
+def _read_servers(document: Json) -> list[str]:
+    servers = []
     if "swagger" in document:
-        host = f"{(document.get('schemes') or ['https'])[0]}://{document['host']}" if document.get("host") else ""
-        yield host + document.get("basePath", "")
+        origin = ""
+        if document.get("host"):
+            schemes = document.get("schemes") or ["https"]
+            origin = f"{schemes[0]}://{document['host']}"
+        servers.append(origin + document.get("basePath", ""))
     for server in document.get("servers") or []:
         url = server["url"]
         for name, variable in (server.get("variables") or {}).items():
             url = url.replace(f"{{{name}}}", str(variable["default"]))
-        yield url
+        servers.append(url)
+    return servers
 
 
-def _operation(document: Json, method: str, path: str, item: Json) -> Operation:
-    written = document | {"description": ""} | item[method]  # Security and media types are inherited.
-    listed = map(_whole, (*(item.get("parameters") or []), *(item[method].get("parameters") or [])))
-    parameters = list({(each["name"], each["in"]): each for each in listed}.values())
-    declared = {each["name"] for each in parameters if each["in"] == "path"}
-    parameters += [{"name": name, "in": "path"} for name in re.findall(r"\{(.+?)\}", path) if name not in declared]
-    sent = [each for each in parameters if each["in"] not in ("body", "formData")]
-    sent = [each for each in sent if each["in"] != "header" or each["name"].lower() not in _SET_BY_HTTP]
-    replies = {str(key).upper(): _whole(each) for key, each in (item[method].get("responses") or {}).items()}
+def _read_operation(document: Json, method: str, path: str, path_item: Json) -> Operation:
+    node = path_item[method]
+    with_inherited = document | {"description": ""} | node  # Security and media types are inherited.
+    is_swagger = "swagger" in document
+    declarations = _declared_parameters(path, path_item, node)
+    parameters = [_read_parameter(declared, is_swagger) for declared in declarations if _is_parameter(declared)]
+    if is_swagger:
+        body = _read_swagger_body(declarations, with_inherited)
+    else:
+        body = _read_content(_merge_siblings(with_inherited.get("requestBody")))
+    summary_parts = [with_inherited[key] for key in ("summary", "description") if with_inherited.get(key)]
     return Operation(
-        name=str(written.get("operationId") or _name_of(f"{method} {path}")),
+        name=str(with_inherited.get("operationId") or _name_from_route(f"{method} {path}")),
         method=method.upper(),
         path=path,
-        summary=" ".join(filter(None, map(written.get, ("summary", "description")))),
-        tags=item[method].get("tags") or [],
-        parameters=[_parameter(each, "swagger" in document) for each in sent],
-        body=_old_body(parameters, written) if "swagger" in document else _content(_whole(written.get("requestBody"))),
-        replies={status: _reply(each, written) for status, each in replies.items() if not status.startswith("X-")},
-        credentials=list(_credentials(document, written)),
-        is_deprecated=bool(written.get("deprecated")),
+        summary=" ".join(summary_parts),
+        tags=node.get("tags") or [],
+        parameters=parameters,
+        body=body,
+        replies=_read_replies(node, with_inherited.get("produces")),
+        credentials=_read_credentials(document, with_inherited.get("security") or []),
+        is_deprecated=bool(with_inherited.get("deprecated")),
     )
 
 
-def _parameter(written: Json, is_swagger: bool) -> Parameter:
-    place, style = written["in"], written.get("style")
+def _declared_parameters(path: str, path_item: Json, operation: Json) -> list[Json]:
+    """The operation's parameters override those of its path. An undeclared path parameter is added."""
+    parameters = {}
+    for node in (*(path_item.get("parameters") or []), *(operation.get("parameters") or [])):
+        parameter = _merge_siblings(node)
+        parameters[parameter["name"], parameter["in"]] = parameter
+    undeclared = [name for name in PATH_PARAMETER.findall(path) if (name, "path") not in parameters]
+    return list(parameters.values()) + [{"name": name, "in": "path"} for name in undeclared]
+
+
+def _is_parameter(declared: Json) -> bool:
+    """Swagger lists the body among the parameters, and some descriptions list standard headers."""
+    if declared["in"] == "header":
+        return declared["name"].lower() not in _HEADERS_SET_BY_THE_CLIENT
+    return declared["in"] not in ("body", "formData")
+
+
+def _read_parameter(declared: Json, is_swagger: bool) -> Parameter:
     if is_swagger:
-        schema, separator = written, _SEPARATORS.get(written.get("collectionFormat", "csv"))
+        schema = flatten(declared)
+        separator = _SEPARATORS.get(declared.get("collectionFormat", "csv"))
     else:
-        schema = written.get("schema") or next(iter((written.get("content") or {"": {}}).values())).get("schema")
-        repeats = place == "query" and written.get("explode", style in (None, "form"))
-        separator = None if repeats else _SEPARATORS.get(style, ",")
-    schema = flatten(schema) | {key: written[key] for key in ("description", "example") if key in written}
-    is_required = place == "path" or written.get("required") is True
-    is_json = any("json" in media for media in written.get("content") or ())
-    return Parameter(str(written["name"]), place, is_required, schema, separator, style == "deepObject", is_json)
-
-
-def _content(written: Json) -> BodyContent | None:
-    if not (kinds := {base_media_type(name): each for name, each in (written.get("content") or {}).items()}):
-        return None
-    media = min(kinds, key=lambda each: (each != _JSON, not BodyContent(each, {}).is_json, each != FORM))
-    schema = (kinds[media] or {}).get("schema") or {}
-    return BodyContent(
-        _JSON if media in ("*/*", "application/*+json") else media, schema, written.get("required") is True
+        schema = flatten(_parameter_schema(declared))
+        separator = _parameter_separator(declared)
+    for key in ("description", "example"):
+        if key in declared:
+            schema[key] = declared[key]
+    return Parameter(
+        name=str(declared["name"]),
+        location=declared["in"],
+        is_required=declared["in"] == "path" or declared.get("required") is True,
+        schema=schema,
+        separator=separator,
+        is_deep_object=declared.get("style") == "deepObject",
+        is_json=any("json" in media for media in declared.get("content") or ()),
     )
 
 
-def _old_content(written: Json, kinds: Sequence[str] | None) -> BodyContent | None:
-    return _content(written | {"content": dict.fromkeys(kinds or [_JSON], written)})
+def _parameter_schema(declared: Json) -> Json:
+    if declared.get("schema"):
+        return declared["schema"]
+    if declared.get("content"):
+        first_content = next(iter(declared["content"].values()))
+        return first_content.get("schema")
+    return None
 
 
-def _reply(written: Json, operation: Json) -> BodyContent | None:
-    return _old_content(written, operation.get("produces")) if "schema" in written else _content(written)
-
-
-def _old_body(parameters: Sequence[Json], written: Json) -> BodyContent | None:
-    for body in (each for each in parameters if each["in"] == "body"):
-        return _old_content(body, written.get("consumes"))
-    if not (fields := {each["name"]: each for each in parameters if each["in"] == "formData"}):
+def _parameter_separator(declared: Json) -> str | None:
+    style = declared.get("style")
+    explodes_by_default = style in (None, "form")
+    if declared["in"] == "query" and declared.get("explode", explodes_by_default):
         return None
-    schema = {"properties": fields, "required": [name for name, each in fields.items() if each.get("required")]}
-    return BodyContent(FORM if FORM in (kinds := written.get("consumes") or [FORM]) else kinds[0], schema)
+    return _SEPARATORS.get(style, ",")
 
 
-def _credentials(document: Json, written: Json) -> Iterator[Credential]:
-    """Those of the first way to log in."""
+def _read_content(node: Json) -> BodyContent | None:
+    """Picks one of the media types on offer: JSON, else a form, else the first."""
+    offered = {base_media_type(media): content for media, content in (node.get("content") or {}).items()}
+    if not offered:
+        return None
+    media = min(offered, key=lambda media: (media != _JSON_MEDIA_TYPE, not _is_json(media), media != FORM_MEDIA_TYPE))
+    schema = (offered[media] or {}).get("schema") or {}
+    if media in ("*/*", "application/*+json"):
+        media = _JSON_MEDIA_TYPE
+    return BodyContent(media, schema, is_required=node.get("required") is True)
+
+
+def _read_swagger_content(node: Json, media_types: Sequence[str] | None) -> BodyContent | None:
+    content = dict.fromkeys(media_types or [_JSON_MEDIA_TYPE], node)
+    return _read_content(node | {"content": content})
+
+
+def _read_replies(operation: Json, swagger_media_types: Sequence[str] | None) -> dict[str, BodyContent | None]:
+    replies = {}
+    for key, node in (operation.get("responses") or {}).items():
+        status = str(key).upper()
+        if status.startswith("X-"):
+            continue
+        reply = _merge_siblings(node)
+        if "schema" in reply:
+            replies[status] = _read_swagger_content(reply, swagger_media_types)
+        else:
+            replies[status] = _read_content(reply)
+    return replies
+
+
+def _read_swagger_body(declarations: Sequence[Json], operation: Json) -> BodyContent | None:
+    for declared in declarations:
+        if declared["in"] == "body":
+            return _read_swagger_content(declared, operation.get("consumes"))
+    fields = {declared["name"]: declared for declared in declarations if declared["in"] == "formData"}
+    if not fields:
+        return None
+    required = [name for name, declared in fields.items() if declared.get("required")]
+    media_types = operation.get("consumes") or [FORM_MEDIA_TYPE]
+    media = FORM_MEDIA_TYPE if FORM_MEDIA_TYPE in media_types else media_types[0]
+    return BodyContent(media, {"properties": fields, "required": required})
+
+
+def _read_credentials(document: Json, requirements: Json) -> list[Credential]:
+    """Returns the credentials of the first way to authenticate."""
     schemes = document.get("securityDefinitions") or (document.get("components") or {}).get("securitySchemes") or {}
-    for scheme in (schemes[name] for name in next(filter(None, written.get("security") or []), {}) if name in schemes):
+    first_requirement: Json = next((requirement for requirement in requirements if requirement), {})
+    credentials = []
+    for name in first_requirement:
+        if name not in schemes:
+            continue
+        scheme = schemes[name]
         if scheme["type"] == "apiKey":
-            yield Credential(scheme["in"], scheme["name"])
+            credentials.append(Credential(scheme["in"], scheme["name"]))
         elif scheme["type"] != "mutualTLS":
-            yield Credential("basic" if "basic" in (scheme["type"], scheme.get("scheme", "").lower()) else "bearer")
+            is_basic = "basic" in (scheme["type"], scheme.get("scheme", "").lower())
+            credentials.append(Credential("basic" if is_basic else "bearer"))
+    return credentials

@@ -1,19 +1,24 @@
-"""What changed between two descriptions, and which of it breaks callers."""
+"""Finds what changed between two API descriptions, and which changes break callers."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from pawlwork.errors import PawlError
 from pawlwork.text import one_line
-from pawlwork.workflows.sdk.openapi.description import ApiDescription, BodyContent, Operation, Parameter
+from pawlwork.workflows.sdk.openapi.description import (
+    PATH_PARAMETER,
+    ApiDescription,
+    BodyContent,
+    Operation,
+    Parameter,
+)
 from pawlwork.workflows.sdk.openapi.loader import Json, as_text
 from pawlwork.workflows.sdk.openapi.schemas import Schema, flatten
 
-# Whether a higher value admits less.
-_BOUNDS = dict.fromkeys(("minimum", "exclusiveMinimum", "minLength", "minItems"), True)
-_BOUNDS |= dict.fromkeys(("maximum", "exclusiveMaximum", "maxLength", "maxItems"), False)
+_LOWER_BOUNDS = ("minimum", "exclusiveMinimum", "minLength", "minItems")
+_UPPER_BOUNDS = ("maximum", "exclusiveMaximum", "maxLength", "maxItems")
+_COMPARED_KEYWORDS = ("default", "format", "pattern", "deprecated", *_LOWER_BOUNDS, *_UPPER_BOUNDS)
 
 
 class ApiChange(NamedTuple):
@@ -22,171 +27,267 @@ class ApiChange(NamedTuple):
 
 
 class ApiDiff(NamedTuple):
+    """Operations are named by their routes."""
+
     added: list[str]
     removed: list[str]
     changed: dict[str, list[ApiChange]]
 
     @property
     def breaking(self) -> list[str]:
-        return [*self.removed, *(route for route, found in self.changed.items() if any(each.breaks for each in found))]
+        routes = list(self.removed)
+        for route, changes in self.changed.items():
+            if any(change.breaks for change in changes):
+                routes.append(route)
+        return routes
 
     def summary(self) -> dict[str, Json]:
-        details = {route: [each._asdict() for each in found] for route, found in self.changed.items()}
-        return self._asdict() | {"changed": list(self.changed), "breaking": self.breaking, "changes": details}
+        details = {}
+        for route, changes in self.changed.items():
+            details[route] = [change._asdict() for change in changes]
+        return {
+            "added": self.added,
+            "removed": self.removed,
+            "changed": list(self.changed),
+            "breaking": self.breaking,
+            "changes": details,
+        }
 
 
 def diff_descriptions(old: ApiDescription, new: ApiDescription) -> ApiDiff:
-    """Words alone are no change. A path whose parameter has a new name is the same operation."""
-    before, after = _paired(old, new), _paired(new, old)
-    changes = {each.route: _changes_in(before[key], each) for key, each in after.items() if key in before}
-    if old.base_path != new.base_path:
-        for found in changes.values():
-            found.append(ApiChange(f"the base path is {new.base_path or '/'}, and was {old.base_path or '/'}", True))
+    """A change to prose alone is ignored. A path whose parameter was renamed is still the same operation."""
+    before = _operations_by_key(old, new)
+    after = _operations_by_key(new, old)
+    changed = {}
+    for key, operation in after.items():
+        if key not in before:
+            continue
+        changes = _diff_operation(before[key], operation)
+        if old.base_path != new.base_path:
+            text = f"the base path is {new.base_path or '/'}, and was {old.base_path or '/'}"
+            changes.append(ApiChange(text, breaks=True))
+        if changes:
+            changed[operation.route] = list(dict.fromkeys(changes))
     return ApiDiff(
-        sorted(each.route for key, each in after.items() if key not in before),
-        sorted(each.route for key, each in before.items() if key not in after),
-        {route: list(dict.fromkeys(changes[route])) for route in sorted(changes) if changes[route]},
+        added=sorted(after[key].route for key in after.keys() - before.keys()),
+        removed=sorted(before[key].route for key in before.keys() - after.keys()),
+        changed=dict(sorted(changed.items())),
     )
 
 
-def _paired(one: ApiDescription, other: ApiDescription) -> dict[str, Operation]:
-    """Of routes that differ only in their parameters' names, as `/a/{id}` and `/a/{email}`, each keeps its own key."""
-    routes = {each.route for each in other.operations}
-    shapes = {each.route: re.sub(r"\{.+?\}", "{}", each.route) for each in one.operations if each.route not in routes}
+def _operations_by_key(description: ApiDescription, other: ApiDescription) -> dict[str, Operation]:
+    """Keys each operation so that it pairs with its counterpart in the other description.
+
+    A route that the other description lacks is keyed without its parameters' names. If two routes would then
+    collide, as `/a/{id}` and `/a/{email}` do, each keeps its full route.
+    """
+    other_routes = {operation.route for operation in other.operations}
+    shapes = {}
+    for operation in description.operations:
+        if operation.route not in other_routes:
+            shapes[operation.route] = PATH_PARAMETER.sub("{}", operation.route)
     counts = Counter(shapes.values())
     keys = {route: shape for route, shape in shapes.items() if counts[shape] == 1}
-    return {keys.get(each.route, each.route): each for each in one.operations}
+    return {keys.get(operation.route, operation.route): operation for operation in description.operations}
 
 
-def _changes_in(old: Operation, new: Operation) -> list[ApiChange]:
+def _diff_operation(old: Operation, new: Operation) -> list[ApiChange]:
     try:
-        return list(_changes(old, new))
+        return [
+            *_diff_metadata(old, new),
+            *_diff_parameters(old, new),
+            *_diff_content(old.body, new.body, "the body", is_request=True),
+            *_diff_replies(old, new),
+        ]
     except (AttributeError, LookupError, TypeError, ValueError):
         raise PawlError(f"A schema of {new.route} is not valid. Run a validator on both descriptions.") from None
 
 
-def _changes(old: Operation, new: Operation) -> Iterator[ApiChange]:
+def _diff_metadata(old: Operation, new: Operation) -> Iterator[ApiChange]:
     if old.name != new.name and old.route == new.route:
-        yield ApiChange(f"its name is {new.name}, and was {old.name}", True)
-    if new.is_deprecated != old.is_deprecated:
-        yield ApiChange("it is deprecated" if new.is_deprecated else "it is no longer deprecated")
+        yield ApiChange(f"its name is {new.name}, and was {old.name}", breaks=True)
+    if new.is_deprecated and not old.is_deprecated:
+        yield ApiChange("it is deprecated")
+    if old.is_deprecated and not new.is_deprecated:
+        yield ApiChange("it is no longer deprecated")
     if old.credentials != new.credentials:
-        yield ApiChange("it needs other credentials", bool(new.credentials))
-    yield from _parameters(old, new)
-    yield from _contents(old.body, new.body, "the body", is_sent=True)
-    for status in dict.fromkeys([*old.replies, *new.replies]):
-        if status in old.replies and status in new.replies:
-            yield from _contents(old.replies[status], new.replies[status], f"reply {status}", is_sent=False)
+        yield ApiChange("it needs other credentials", breaks=bool(new.credentials))
+
+
+def _diff_replies(old: Operation, new: Operation) -> Iterator[ApiChange]:
+    for status in old.replies | new.replies:
+        if status not in old.replies:
+            yield ApiChange(f"reply {status} is new")
+        elif status not in new.replies:
+            yield ApiChange(f"reply {status} is removed", breaks=status.startswith("2"))
         else:
-            is_gone = status in old.replies
-            yield ApiChange(f"reply {status} is {'removed' if is_gone else 'new'}", is_gone and status.startswith("2"))
+            yield from _diff_content(old.replies[status], new.replies[status], f"reply {status}", is_request=False)
 
 
-def _parameters(old: Operation, new: Operation) -> Iterator[ApiChange]:
-    renamed = dict(zip(*(re.findall(r"\{(.+?)\}", each.path) for each in (old, new)), strict=True))
-    yield from (ApiChange(f"path parameter {was} is now called {now}") for was, now in renamed.items() if was != now)
-    headers = {each.name.lower(): each.name for each in new.parameters if each.place == "header"}
+def _diff_parameters(old: Operation, new: Operation) -> Iterator[ApiChange]:
+    path_names = dict(zip(PATH_PARAMETER.findall(old.path), PATH_PARAMETER.findall(new.path), strict=True))
+    for old_name, new_name in path_names.items():
+        if old_name != new_name:
+            yield ApiChange(f"path parameter {old_name} is now called {new_name}")
+    headers = {header.name.lower(): header.name for header in new.parameters if header.location == "header"}
 
-    def new_name(each: Parameter) -> str:
-        if each.place == "header":  # Its case means nothing.
-            return headers.get(each.name.lower(), each.name)
-        return str(renamed.get(each.name, each.name)) if each.place == "path" else each.name
+    def current_name(parameter: Parameter) -> str:
+        if parameter.location == "header":  # Header names are case-insensitive.
+            return headers.get(parameter.name.lower(), parameter.name)
+        if parameter.location == "path":
+            return str(path_names.get(parameter.name, parameter.name))
+        return parameter.name
 
-    before = {(each.place, new_name(each)): each for each in old.parameters}
-    after = {(each.place, each.name): each for each in new.parameters}
-    for key in dict.fromkeys([*before, *after]):
-        was, now, place = before.get(key), after.get(key), f"{key[0]} parameter {key[1]}"
-        yield from _presence(was and was.is_required, now and now.is_required, place, is_sent=True)
-        if was and now:
-            yield from _Schemas(is_sent=True).changes(was.schema, now.schema, place, "")
-            if was.separator != now.separator and now.schema.get("type") == "array":
-                yield ApiChange(f"{place} writes its items in another way", True)
-
-
-def _presence(was: object, now: object, place: str, is_sent: bool) -> Iterator[ApiChange]:
-    """Each tells whether it is required, and is None where it is not there."""
-    if was is None:
-        yield ApiChange(f"{place} is new, and {'required' if now else 'optional'}", is_sent and bool(now))
-    elif now is None:
-        yield ApiChange(f"{place} is removed", True)
-    elif was != now:
-        yield ApiChange(f"{place} is now {'required' if now else 'optional'}", is_sent == now)
+    before = {f"{parameter.location} parameter {current_name(parameter)}": parameter for parameter in old.parameters}
+    after = {f"{parameter.location} parameter {parameter.name}": parameter for parameter in new.parameters}
+    for subject in before | after:
+        yield from _diff_parameter(before.get(subject), after.get(subject), subject)
 
 
-def _contents(old: BodyContent | None, new: BodyContent | None, place: str, is_sent: bool) -> Iterator[ApiChange]:
+def _diff_parameter(old: Parameter | None, new: Parameter | None, subject: str) -> Iterator[ApiChange]:
+    yield from _diff_presence(_is_required(old), _is_required(new), subject, is_request=True)
+    if old and new:
+        yield from _SchemaDiff(subject, is_request=True).compare(old.schema, new.schema)
+        if old.separator != new.separator and new.schema.get("type") == "array":
+            yield ApiChange(f"{subject} writes its items in another way", breaks=True)
+
+
+def _diff_content(
+    old: BodyContent | None, new: BodyContent | None, subject: str, is_request: bool
+) -> Iterator[ApiChange]:
     if old or new:
-        yield from _presence(old and old.is_required, new and new.is_required, place, is_sent)
+        yield from _diff_presence(_is_required(old), _is_required(new), subject, is_request)
     if old and new:
         if old.media != new.media:
-            yield ApiChange(f"{place} is {new.media}, and was {old.media}", True)
-        yield from _Schemas(is_sent).changes(old.schema, new.schema, place, "")
+            yield ApiChange(f"{subject} is {new.media}, and was {old.media}", breaks=True)
+        yield from _SchemaDiff(subject, is_request).compare(old.schema, new.schema)
 
 
-class _Schemas:
-    """What a caller sends may only be admitted more widely, and what it gets only more narrowly."""
+def _is_required(part: Parameter | BodyContent | None) -> bool | None:
+    if part is None:
+        return None
+    return part.is_required
 
-    def __init__(self, is_sent: bool) -> None:
-        self._is_sent, self._compared = is_sent, dict[tuple[int, int], Json]()
 
-    def changes(self, old_written: Json, new_written: Json, whole: str, path: str) -> Iterator[ApiChange]:
-        if (pair := (id(old_written), id(new_written))) in self._compared:
+def _diff_presence(
+    was_required: bool | None, is_required: bool | None, subject: str, is_request: bool
+) -> Iterator[ApiChange]:
+    """None means that the subject does not exist on that side."""
+    requirement = "required" if is_required else "optional"
+    if was_required is None:
+        yield ApiChange(f"{subject} is new, and {requirement}", breaks=is_request and bool(is_required))
+    elif is_required is None:
+        yield ApiChange(f"{subject} is removed", breaks=True)
+    elif was_required != is_required:
+        yield ApiChange(f"{subject} is now {requirement}", breaks=is_request == is_required)
+
+
+class _SchemaDiff:
+    """Compares two schemas. A request breaks callers if it accepts less, and a reply does if it can hold more."""
+
+    def __init__(self, root: str, is_request: bool) -> None:
+        self._root = root  # Such as "the body" or "reply 200".
+        self._is_request = is_request
+        self._visited: dict[tuple[int, int], Json] = {}
+
+    def compare(self, old_node: Json, new_node: Json, path: str = "") -> Iterator[ApiChange]:
+        pair = (id(old_node), id(new_node))
+        if pair in self._visited:
             return
-        self._compared[pair] = old_written, new_written  # Held, so that their ids are not used again.
-        old, new = flatten(old_written), flatten(new_written)
-        place = f"{path.lstrip('.')} in {whole}" if path else whole
+        self._visited[pair] = (old_node, new_node)  # Keeps both alive, so that their ids are not reused.
+        old = flatten(old_node)
+        new = flatten(new_node)
         if old.get("type") != new.get("type"):
-            is_wider = not new.get("type") or (old.get("type"), new["type"]) == ("integer", "number")
-            kinds = [each.get("type") or "of several types" for each in (new, old)]
-            yield ApiChange(f"{place} is {kinds[0]}, and was {kinds[1]}", not (is_wider and self._is_sent))
+            yield self._type_change(old.get("type"), new.get("type"), path)
             return
-        yield from (ApiChange(f"{place} {text}", breaks) for text, breaks in self._values(old, new))
-        before, after = self._fields(old), self._fields(new)
-        for name in dict.fromkeys([*before, *after]):
-            field = f"{path}.{name} in {whole}".lstrip(".")
-            yield from _presence(before.get(name), after.get(name), field, self._is_sent)
+        for change in (*self._compare_enums(old, new), *self._compare_constraints(old, new)):
+            yield ApiChange(f"{self._subject(path)} {change.text}", change.breaks)
+        yield from self._compare_fields(old, new, path)
+        for keyword, suffix in (("items", "[]"), ("additionalProperties", ".*")):
+            if isinstance(old.get(keyword), dict) or isinstance(new.get(keyword), dict):
+                yield from self.compare(old.get(keyword), new.get(keyword), path + suffix)
+        yield from self._compare_branches(old.get("branches", []), new.get("branches", []), path)
+
+    def _subject(self, path: str) -> str:
+        if not path:
+            return self._root
+        return f"{path.lstrip('.')} in {self._root}"
+
+    def _type_change(self, old_type: Json, new_type: Json, path: str) -> ApiChange:
+        is_wider = not new_type or (old_type == "integer" and new_type == "number")
+        text = f"{self._subject(path)} is {new_type or 'of several types'}, and was {old_type or 'of several types'}"
+        return ApiChange(text, breaks=not (is_wider and self._is_request))
+
+    def _compare_fields(self, old: Schema, new: Schema, path: str) -> Iterator[ApiChange]:
+        before = self._required_by_field(old)
+        after = self._required_by_field(new)
+        for name in before | after:
+            field_path = f"{path}.{name}"
+            yield from _diff_presence(before.get(name), after.get(name), self._subject(field_path), self._is_request)
             if name in before and name in after:
-                yield from self.changes(old["properties"][name], new["properties"][name], whole, f"{path}.{name}")
-        for key, step in (("items", "[]"), ("additionalProperties", ".*")):
-            if isinstance(old.get(key), dict) or isinstance(new.get(key), dict):
-                yield from self.changes(old.get(key), new.get(key), whole, path + step)
-        if len(was := old.get("branches", [])) != len(now := new.get("branches", [])):
-            yield ApiChange(
-                f"{place} has {len(now) or 1} forms, and had {len(was) or 1}", self._is_sent == (len(now) < len(was))
-            )
-        else:
-            for branches in zip(was, now, strict=True):
-                yield from self.changes(*branches, whole, path)
+                yield from self.compare(old["properties"][name], new["properties"][name], field_path)
 
-    def _fields(self, schema: Schema) -> dict[str, bool]:
-        hidden = "readOnly" if self._is_sent else "writeOnly"
-        return {
-            n: n in schema["required"]
-            for n, each in schema.get("properties", {}).items()
-            if not flatten(each).get(hidden)
-        }
+    def _required_by_field(self, schema: Schema) -> dict[str, bool]:
+        excluding_keyword = "readOnly" if self._is_request else "writeOnly"
+        fields = {}
+        for name, field in schema.get("properties", {}).items():
+            if not flatten(field).get(excluding_keyword):
+                fields[name] = name in schema["required"]
+        return fields
 
-    def _values(self, old: Schema, new: Schema) -> Iterator[tuple[str, bool]]:
-        was, now = ({as_text(each) for each in schema.get("enum") or []} for schema in (old, new))
-        if was and now:
-            if gone := sorted(was - now):
-                yield f"no longer admits {one_line(', '.join(gone))}", self._is_sent
-            if added := sorted(now - was):
-                yield f"also admits {one_line(', '.join(added))}", not self._is_sent
-        elif now:
-            yield "has a fixed set of values", self._is_sent
-        elif was:
-            yield "has no fixed set of values any more", not self._is_sent
-        if (is_shut := new.get("additionalProperties") is False) != (old.get("additionalProperties") is False):
-            yield f"{'no longer' if is_shut else 'now'} admits other fields", self._is_sent and is_shut
+    def _compare_branches(self, old: list[Json], new: list[Json], path: str) -> Iterator[ApiChange]:
+        if len(old) != len(new):
+            has_fewer = len(new) < len(old)
+            text = f"{self._subject(path)} has {len(new) or 1} forms, and had {len(old) or 1}"
+            yield ApiChange(text, breaks=self._is_request == has_fewer)
+            return
+        for old_branch, new_branch in zip(old, new, strict=True):
+            yield from self.compare(old_branch, new_branch, path)
+
+    def _compare_enums(self, old: Schema, new: Schema) -> Iterator[ApiChange]:
+        old_values = set(map(as_text, old.get("enum") or []))
+        new_values = set(map(as_text, new.get("enum") or []))
+        if old_values and new_values:
+            removed = sorted(old_values - new_values)
+            added = sorted(new_values - old_values)
+            if removed:
+                yield ApiChange(f"no longer admits {one_line(', '.join(removed))}", breaks=self._is_request)
+            if added:
+                yield ApiChange(f"also admits {one_line(', '.join(added))}", breaks=not self._is_request)
+        elif new_values:
+            yield ApiChange("has a fixed set of values", breaks=self._is_request)
+        elif old_values:
+            yield ApiChange("has no fixed set of values any more", breaks=not self._is_request)
+
+    def _compare_constraints(self, old: Schema, new: Schema) -> Iterator[ApiChange]:
+        was_closed = old.get("additionalProperties") is False
+        is_closed = new.get("additionalProperties") is False
+        if is_closed and not was_closed:
+            yield ApiChange("no longer admits other fields", breaks=self._is_request)
+        if was_closed and not is_closed:
+            yield ApiChange("now admits other fields")
         if bool(old.get("nullable")) != bool(new.get("nullable")):
-            yield f"can {'now' if new.get('nullable') else 'no longer'} be null", self._is_sent != new.get("nullable")
-        for key in ("default", "format", "pattern", "deprecated", *_BOUNDS):
-            if old.get(key) != new.get(key):
-                has, had = (one_line(as_text(each[key])) if key in each else "none" for each in (new, old))
-                yield f"has {key} {has}, and had {had}", self._is_sent and _narrows(key, old.get(key), new.get(key))
+            text = "can now be null" if new.get("nullable") else "can no longer be null"
+            yield ApiChange(text, breaks=self._is_request != new.get("nullable"))
+        for keyword in _COMPARED_KEYWORDS:
+            if old.get(keyword) != new.get(keyword):
+                text = f"has {keyword} {_format_keyword(new, keyword)}, and had {_format_keyword(old, keyword)}"
+                breaks = self._is_request and _breaks_requests(keyword, old.get(keyword), new.get(keyword))
+                yield ApiChange(text, breaks)
 
 
-def _narrows(key: str, old: Json, new: Json) -> bool:
-    if key in _BOUNDS and isinstance(old, int | float) and isinstance(new, int | float):
-        return (new > old) == _BOUNDS[key]
-    return old is not None if key == "default" else new is not None and key != "deprecated"
+def _format_keyword(schema: Schema, keyword: str) -> str:
+    if keyword not in schema:
+        return "none"
+    return one_line(as_text(schema[keyword]))
+
+
+def _breaks_requests(keyword: str, old: Json, new: Json) -> bool:
+    if isinstance(old, int | float) and isinstance(new, int | float):
+        if keyword in _LOWER_BOUNDS:
+            return new > old
+        if keyword in _UPPER_BOUNDS:
+            return new < old
+    if keyword == "default":
+        return old is not None
+    return new is not None and keyword != "deprecated"

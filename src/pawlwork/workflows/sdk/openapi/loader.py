@@ -1,4 +1,4 @@
-"""Loads a description with each `$ref` replaced by its target. A recursive schema becomes a cycle of dicts."""
+"""Loads a description's files and replaces each `$ref` by its target. A recursive schema becomes a cycle of dicts."""
 
 import json
 import posixpath
@@ -13,13 +13,17 @@ from pawlwork.errors import PawlError
 from pawlwork.text import one_line
 
 Json = Any
-ReadFile = Callable[[str], str]  # From a path to its text.
+ReadFile = Callable[[str], str]  # Takes a path and returns the file's text.
 
 MAX_DESCRIPTION_BYTES = 50_000_000
 FIRST_DISCRIMINATOR = "x-pawl-first-mark"
-_DATA = ("example", "default", "enum", "const")  # Under these, `$ref` is only a word, unless they name a property.
-_NAMING = ("properties", "responses", "schemas", "definitions", "parameters", "headers", "securitySchemes")
-_YAML_1_2 = {
+
+# These keywords hold literal data, in which `$ref` is not a reference.
+_DATA_KEYWORDS = ("example", "examples", "default", "enum", "const")
+# These keywords hold a mapping whose keys are names. A property that is called `default` is not a keyword.
+_NAME_MAPPINGS = ("properties", "responses", "schemas", "definitions", "parameters", "headers", "securitySchemes")
+# For each YAML 1.2 tag: its pattern, and the characters that a value can start with.
+_YAML_1_2_TAGS = {
     "bool": ("true|True|TRUE|false|False|FALSE", "tTfF"),
     "int": ("-?(?:0|[1-9][0-9]*)", "-0123456789"),
     "float": (r"-?[0-9]+(?:\.[0-9]+)?[eE][-+]?[0-9]+|-?[0-9]+\.[0-9]+", "-0123456789"),
@@ -28,94 +32,141 @@ _YAML_1_2 = {
 }
 
 
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """As OpenAPI asks: `no`, `12:30` and `2024-01-02` are text, and so is every key."""
+class _YamlLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Reads YAML as OpenAPI requires: `no`, `12:30` and `2024-01-02` are strings, and so is every key."""
 
     yaml_implicit_resolvers: Json = {}  # noqa: RUF012
 
     def construct_mapping(self, node: Json, deep: bool = False) -> dict[str, Json]:
-        return {as_text(key): value for key, value in super().construct_mapping(node, deep).items()}
+        mapping = super().construct_mapping(node, deep)
+        return {as_text(key): value for key, value in mapping.items()}
 
 
-for _tag, (_pattern, _first) in _YAML_1_2.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), list(_first))
+for _tag, (_pattern, _first) in _YAML_1_2_TAGS.items():
+    _YamlLoader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(rf"(?:{_pattern})\Z"), list(_first))
 
 
 def as_text(value: Json) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    """Returns a string unchanged, and any other value as JSON."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def parse(text: str, path: str) -> Json:
-    try:
-        return json.loads(text) if path.lower().endswith(".json") else yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        place = f" at line {mark.line + 1}, column {mark.column + 1}" if (mark := error.problem_mark) else ""
-        raise PawlError(f"{path} cannot be read{place}: {one_line(str(error.problem))}. Correct that place.") from None
-    except (ValueError, yaml.YAMLError) as error:
-        raise PawlError(f"{path} cannot be read: {one_line(str(error), 200)}. Correct that place.") from None
-
-
-def _first_mark(node: Json) -> dict[str, str]:
-    """The discriminator's value for the first form. It comes from the `$ref`, which linking takes away."""
-    match node.get("discriminator"), node.get("oneOf") or node.get("anyOf"):
-        case {"propertyName": str(field)} as written, [{"$ref": str(reference)}, *_]:
-            name, mapping = reference.rpartition("/")[2], written.get("mapping")
-            pairs = mapping.items() if isinstance(mapping, dict) else ()
-            return {field: next((key for key, target in pairs if target in (reference, name)), name)}
-    return {}
+def as_list(value: Json) -> list[Json]:
+    """Returns a list unchanged, and any other value as a list of one item."""
+    if isinstance(value, list):
+        return value
+    return [value]
 
 
 class RefResolver:
     def __init__(self, read: ReadFile) -> None:
-        self._read, self._files = read, dict[str, Json]()
-        self._linked: dict[int, Json] = {}
-
-    @property
-    def paths(self) -> list[str]:
-        return list(self._files)
+        self.texts: dict[str, str] = {}  # Every file that was read, by path.
+        self._read = read
+        self._documents: dict[str, Json] = {}
+        self._resolved: dict[int, Json] = {}  # By the id of the original node.
 
     def load(self, path: str) -> Json:
         try:
-            return self._link(self._file(path), path)
+            return self._resolve(self._document(path), path)
         except RecursionError:
-            raise PawlError(f"{path} is nested too deeply, or has a $ref that only leads to itself. Mend it.") from None
+            raise PawlError(f"{path} is nested too deeply, or has a $ref that only leads to itself. Fix it.") from None
 
-    def _file(self, path: str) -> Json:
-        if path not in self._files:
-            self._files[path] = parse(self._read(path), path)
-        return self._files[path]
+    def _document(self, path: str) -> Json:
+        if path not in self._documents:
+            self.texts[path] = self._read(path)
+            self._documents[path] = _parse(self.texts[path], path)
+        return self._documents[path]
 
-    def _link(self, node: Json, path: str, holds_names: bool = False) -> Json:
+    def _resolve(self, node: Json, path: str, keys_are_names: bool = False) -> Json:
         if not isinstance(node, dict | list):
             return node
-        if id(node) in self._linked:
-            return self._linked[id(node)]
+        if id(node) in self._resolved:
+            return self._resolved[id(node)]
         if isinstance(node, list):
-            self._linked[id(node)] = items = list[Json]()
-            items += (self._link(each, path) for each in node)
-            return items
-        if isinstance(reference := node.get("$ref"), str):
-            target = self._link(*self._target(reference, path))
-            beside = {key: self._link(value, path) for key, value in node.items() if key != "$ref"}
-            # The target may be half made, so it is referred to and not copied.
-            return {"allOf": [target], **beside} if beside.keys() - {"description", "summary"} else target
-        self._linked[id(node)] = linked = dict[str, Json]()
-        for key, value in node.items():
-            is_data = not holds_names and (key in (*_DATA, "examples") or key.startswith("x-"))
-            linked[key] = value if is_data else self._link(value, path, key in _NAMING and not holds_names)
-        if not holds_names and (mark := _first_mark(node)):
-            linked[FIRST_DISCRIMINATOR] = mark
-        return linked
+            return self._resolve_list(node, path)
+        if isinstance(node.get("$ref"), str):
+            return self._resolve_reference(node, path)
+        return self._resolve_mapping(node, path, keys_are_names)
 
-    def _target(self, reference: str, path: str) -> tuple[Json, str]:
+    def _resolve_list(self, node: list[Json], path: str) -> list[Json]:
+        resolved: list[Json] = []
+        self._resolved[id(node)] = resolved
+        for item in node:
+            resolved.append(self._resolve(item, path))
+        return resolved
+
+    def _resolve_mapping(self, node: dict[str, Json], path: str, keys_are_names: bool) -> dict[str, Json]:
+        resolved: dict[str, Json] = {}
+        self._resolved[id(node)] = resolved
+        for key, value in node.items():
+            if keys_are_names:
+                resolved[key] = self._resolve(value, path)
+            elif key in _DATA_KEYWORDS or key.startswith("x-"):
+                resolved[key] = value
+            else:
+                resolved[key] = self._resolve(value, path, keys_are_names=key in _NAME_MAPPINGS)
+        if not keys_are_names:
+            discriminator = _first_discriminator(node)
+            if discriminator:
+                resolved[FIRST_DISCRIMINATOR] = discriminator
+        return resolved
+
+    def _resolve_reference(self, node: dict[str, Json], path: str) -> Json:
+        target, target_path = self._find_target(node["$ref"], path)
+        target = self._resolve(target, target_path)
+        siblings = {key: self._resolve(value, path) for key, value in node.items() if key != "$ref"}
+        if siblings.keys() <= {"description", "summary"}:
+            return target
+        # In a cycle the target is not complete yet, so it is wrapped and not copied.
+        return {"allOf": [target], **siblings}
+
+    def _find_target(self, reference: str, path: str) -> tuple[Json, str]:
+        """Returns the node that a reference points at, and the path of its file."""
         file, _, pointer = reference.partition("#")
         if re.match(r"\w+:|/", file):
             raise PawlError(f"{path} refers to {one_line(reference)}, and nothing is fetched. Put a copy beside it.")
-        where = posixpath.normpath(posixpath.join(posixpath.dirname(path), unquote(file))) if file else path
-        node = self._file(where)
+        target_path = path
+        if file:
+            target_path = posixpath.normpath(posixpath.join(posixpath.dirname(path), unquote(file)))
+        node = self._document(target_path)
         try:
-            for step in (each.replace("~1", "/").replace("~0", "~") for each in unquote(pointer).split("/")[1:]):
-                node = node[int(step) if isinstance(node, list) else step]
+            for token in unquote(pointer).split("/")[1:]:
+                key = token.replace("~1", "/").replace("~0", "~")
+                node = node[int(key)] if isinstance(node, list) else node[key]
         except (LookupError, TypeError, ValueError):
             raise PawlError(f"{path} refers to {one_line(reference)}, which is not there. Correct it.") from None
-        return node, where
+        return node, target_path
+
+
+def _parse(text: str, path: str) -> Json:
+    try:
+        if path.lower().endswith(".json"):
+            return json.loads(text)
+        return yaml.load(text, _YamlLoader)
+    except yaml.MarkedYAMLError as error:
+        position = ""
+        if error.problem_mark:
+            position = f" at line {error.problem_mark.line + 1}, column {error.problem_mark.column + 1}"
+        problem = one_line(str(error.problem))
+        raise PawlError(f"{path} cannot be read{position}: {problem}. Correct that place.") from None
+    except (ValueError, yaml.YAMLError) as error:
+        raise PawlError(f"{path} cannot be read: {one_line(str(error), 200)}. Correct that place.") from None
+
+
+def _first_discriminator(node: Json) -> dict[str, str]:
+    """Returns the discriminator's field and its value for the first branch.
+
+    The value comes from the branch's `$ref`, so it must be noted before that is replaced.
+    """
+    match node.get("discriminator"), node.get("oneOf") or node.get("anyOf"):
+        case {"propertyName": str(field)} as discriminator, [{"$ref": str(reference)}, *_]:
+            schema_name = reference.rpartition("/")[2]
+            mapping = discriminator.get("mapping")
+            if isinstance(mapping, dict):
+                for value, target in mapping.items():
+                    if target in (reference, schema_name):
+                        return {field: value}
+            return {field: schema_name}
+    return {}

@@ -1,4 +1,4 @@
-"""Makes values that fit a schema. Each differs from the default and from its neighbours, so that a mix-up shows."""
+"""Makes values that fit a schema. Each differs from its default and from other fields, so that a mix-up shows."""
 
 import math
 import re
@@ -9,11 +9,17 @@ from typing import Literal
 from pawlwork.workflows.sdk.openapi.loader import FIRST_DISCRIMINATOR, Json
 from pawlwork.workflows.sdk.openapi.schemas import Schema, flatten
 
-# Only what is required; everything; with 0 and false, which many encoders drop; with text that must be escaped.
-SampleMode = Literal["required", "all", "zeros", "encoding"]
+SampleMode = Literal[
+    "required",  # Only the required fields.
+    "all",  # Every field.
+    "zeros",  # With 0 and false, which many encoders drop.
+    "encoding",  # With text that must be escaped.
+]
+_Ancestors = tuple[int, ...]  # The ids of the schemas from the root down to the current one.
 
-AWKWARD = 'a b/c?d&e=f#g+h%2F"é日'
-_DEEPEST_OPTIONAL, _DEEPEST = 4, 12
+_TEXT_TO_ESCAPE = 'a b/c?d&e=f#g+h%2F"é日'
+_MAX_OPTIONAL_DEPTH = 4
+_MAX_DEPTH = 12
 _FORMATS = {
     "date-time": "{day}T04:05:06Z",
     "date": "{day}",
@@ -27,91 +33,147 @@ _FORMATS = {
     "ipv4": "192.0.2.7",
     "ipv6": "2001:db8::7",
     "byte": "c2FtcGxl",
-    **dict.fromkeys(("int32", "int64", "uint32", "uint64", "decimal"), "{number}"),  # Numbers that travel as text.
+    # Numbers that are sent as strings.
+    **dict.fromkeys(("int32", "int64", "uint32", "uint64", "decimal"), "{number}"),
 }
-_LATER = re.compile(r"(?<![a-z])(end|until|to|before|expir|max)|End|Until|To|Before|Expir|Max")
+_END_OF_PERIOD = re.compile(r"(?<![a-z])(end|until|to|before|expir|max)|End|Until|To|Before|Expir|Max")
 
 
 class Sampler:
-    def __init__(self, manner: SampleMode, is_reply: bool = False) -> None:
-        self._manner, self._left_out = manner, "writeOnly" if is_reply else "readOnly"
+    def __init__(self, mode: SampleMode, is_reply: bool = False) -> None:
+        self._mode = mode
+        self._excluding_keyword = "writeOnly" if is_reply else "readOnly"
 
-    def value(self, written: Json, name: str, above: tuple[int, ...] = (), within: str = "") -> Json:
-        """`within` sets nested fields of one name apart. One at the top has the value of the parameter of its name."""
-        schema, number, above = (
-            flatten(written),
-            zlib.crc32((within + name).encode()) % 900 + 100,
-            (*above, id(written)),
-        )
-        if branches := schema.pop("branches", None):
+    def value(self, node: Json, name: str, ancestors: _Ancestors = (), scope: str = "") -> Json:
+        """Returns a sample for the field `name`, which is the same on every call.
+
+        `scope` gives different values to nested fields of the same name. A top-level field has no scope, so it gets
+        the same value as the parameter of its name.
+        """
+        schema = flatten(node)
+        seed = zlib.crc32((scope + name).encode()) % 900 + 100
+        ancestors = (*ancestors, id(node))
+        branches = schema.pop("branches", None)
+        if branches:
             schema = flatten({"allOf": [schema, branches[0]]})
-        if choices := [each for each in schema.get("enum") or [] if each is not None]:
-            return next((each for each in choices if each != schema.get("default")), choices[0])
+        choices = [choice for choice in schema.get("enum") or [] if choice is not None]
+        if choices:
+            return _prefer_non_default(choices, schema)
         match schema.get("type"):
             case "object":
-                return self._object(schema, name, above, within + name * (len(above) > 1))
+                return self._object(schema, name, ancestors, scope)
             case "array":
-                return self._array(schema, name, above, within)
+                return self._array(schema, name, ancestors, scope)
             case "boolean":
-                return self._manner != "zeros" and schema.get("default") is not True
+                return self._mode != "zeros" and schema.get("default") is not True
             case "integer" | "number":
-                return self._number(schema, number)
-        return self._text(schema, name, number)
+                return self._number(schema, seed)
+        return self._string(schema, name, seed)
 
-    def _object(self, schema: Schema, name: str, above: tuple[int, ...], within: str) -> Json:
-        def is_wanted(key: str, inner: Json) -> bool:
-            has_room = self._manner != "required" and len(above) < _DEEPEST_OPTIONAL and id(inner) not in above
-            return (has_room or key in schema["required"]) and not flatten(inner).get(self._left_out)
-
-        fields = {key: inner for key, inner in schema["properties"].items() if is_wanted(key, inner)}
-        if not schema["properties"] and (others := schema.get("additionalProperties", True)) is not False:
-            fields = {f"key{n}": others for n in (1, 2)}
-        fields = fields if len(above) < _DEEPEST else {}
-        which = re.sub(r"\D", "", name) if schema["properties"] else name  # So that a list's items differ.
-        values = {key: self.value(inner, key + which, above, within) for key, inner in fields.items()}
+    def _object(self, schema: Schema, name: str, ancestors: _Ancestors, scope: str) -> Json:
+        if len(ancestors) > 1:
+            scope += name
+        # The items of a list are numbered. Their fields take over that number, so that the items differ.
+        suffix = re.sub(r"\D", "", name) if schema["properties"] else name
+        values = {}
+        for key, field in self._fields_to_fill(schema, ancestors).items():
+            values[key] = self.value(field, key + suffix, ancestors, scope)
         return values | schema.get(FIRST_DISCRIMINATOR, {})
 
-    def _array(self, schema: Schema, name: str, above: tuple[int, ...], within: str) -> Json:
-        items, fewest = schema.get("items"), min(schema.get("minItems", 0), 100)
-        count = min(max(fewest, 2 if len(above) < 3 else 1), schema.get("maxItems", 100))
-        count = 0 if len(above) >= _DEEPEST or (id(items) in above and not fewest) else count
-        values = [self.value(items, f"{name}{n + 1}", above, within) for n in range(count)]
-        return values[:1] if flatten(items).get("enum") or flatten(items).get("type") == "boolean" else values
+    def _fields_to_fill(self, schema: Schema, ancestors: _Ancestors) -> dict[str, Json]:
+        if len(ancestors) >= _MAX_DEPTH:
+            return {}
+        additional = schema.get("additionalProperties", True)
+        if not schema["properties"] and additional is not False:
+            return {"key1": additional, "key2": additional}
+        fills_optional = self._mode != "required" and len(ancestors) < _MAX_OPTIONAL_DEPTH
+        fields = {}
+        for key, field in schema["properties"].items():
+            is_recursive = id(field) in ancestors
+            is_wanted = key in schema["required"] or (fills_optional and not is_recursive)
+            if is_wanted and not flatten(field).get(self._excluding_keyword):
+                fields[key] = field
+        return fields
 
-    def _number(self, schema: Schema, number: int) -> Json:
-        step = 1 if schema["type"] == "integer" else 0.25  # Exact in any width of float.
-        low, high = _bound(schema, "minimum", step, -math.inf), _bound(schema, "maximum", -step, math.inf)
-        wanted = [0] * (self._manner == "zeros") + [number % 90 + 2 + step, high - step, low + step, low]
-        if multiple := schema.get("multipleOf"):
-            wanted = [math.ceil(each / multiple) * multiple for each in wanted if math.isfinite(each)]
-        fitting = [each for each in wanted if low <= each <= high and math.isfinite(each)] or [0]
-        value = next((each for each in fitting if each != schema.get("default")), fitting[0])
-        return int(value) if value == int(value) else value
+    def _array(self, schema: Schema, name: str, ancestors: _Ancestors, scope: str) -> Json:
+        items = schema.get("items")
+        min_items = min(schema.get("minItems", 0), 100)
+        is_recursive = id(items) in ancestors
+        if len(ancestors) >= _MAX_DEPTH or (is_recursive and not min_items):
+            return []
+        usual_count = 2 if len(ancestors) < 3 else 1
+        count = min(max(min_items, usual_count), schema.get("maxItems", 100))
+        values = [self.value(items, f"{name}{index + 1}", ancestors, scope) for index in range(count)]
+        item_schema = flatten(items)
+        if item_schema.get("enum") or item_schema.get("type") == "boolean":
+            return values[:1]  # Further items would all be the same.
+        return values
 
-    def _text(self, schema: Schema, name: str, number: int) -> Json:
+    def _number(self, schema: Schema, seed: int) -> Json:
+        step = 1 if schema["type"] == "integer" else 0.25  # A quarter is exact in a float of any width.
+        low = _inclusive_bound(schema, "minimum", step, -math.inf)
+        high = _inclusive_bound(schema, "maximum", -step, math.inf)
+        candidates = [seed % 90 + 2 + step, high - step, low + step, low]
+        if self._mode == "zeros":
+            candidates.insert(0, 0)
+        candidates = list(filter(math.isfinite, candidates))
+        multiple = schema.get("multipleOf")
+        if multiple:
+            candidates = [math.ceil(candidate / multiple) * multiple for candidate in candidates]
+        in_range = [candidate for candidate in candidates if low <= candidate <= high]
+        value = _prefer_non_default(in_range or [0], schema)
+        if value == int(value):
+            return int(value)
+        return value
+
+    def _string(self, schema: Schema, name: str, seed: int) -> str:
         if schema.get("format") in _FORMATS:
-            # An SDK may well refuse a period that ends before it starts.
-            day = date(2034 if _LATER.search(name) else 2031, 1, 1) + timedelta(number)
-            return _FORMATS[schema["format"]].format(number=number, day=day)
-        word = f"{re.sub(r'[^a-z0-9]', '', name.lower())[:20] or 'text'}-{number}"
-        examples = schema.get("examples") if isinstance(schema.get("examples"), list) else []
-        wanted = [f"{word} {AWKWARD}", AWKWARD] * (self._manner == "encoding") + [word, word.replace("-", "")]
-        sized = [each.ljust(min(schema.get("minLength", 0), 1000), "x")[: schema.get("maxLength")] for each in wanted]
-        given = [
-            each for each in (schema.get("example"), *(examples or []), schema.get("default")) if type(each) is str
-        ]
-        fitting = (each for each in (*sized, *given, str(number)) if _fits(schema.get("pattern", ""), each))
-        return next(fitting, given[0] if given else word)
+            # An SDK may refuse a period that ends before it starts.
+            year = 2034 if _END_OF_PERIOD.search(name) else 2031
+            day = date(year, 1, 1) + timedelta(seed)
+            return _FORMATS[schema["format"]].format(number=seed, day=day)
+        stem = re.sub(r"[^a-z0-9]", "", name.lower())[:20] or "text"
+        word = f"{stem}-{seed}"
+        generated = [word, f"{stem}{seed}"]
+        if self._mode == "encoding":
+            generated = [f"{word} {_TEXT_TO_ESCAPE}", _TEXT_TO_ESCAPE, *generated]
+        min_length = min(schema.get("minLength", 0), 1000)
+        sized = [text.ljust(min_length, "x")[: schema.get("maxLength")] for text in generated]
+        examples = _string_examples(schema)
+        for candidate in (*sized, *examples, str(seed)):
+            if _matches_pattern(schema.get("pattern", ""), candidate):
+                return candidate
+        if examples:
+            return examples[0]
+        return word
 
 
-def _bound(schema: Schema, name: str, inwards: float, otherwise: float) -> float:
-    """The exclusive bound is a flag before OpenAPI 3.1, and a number from then on."""
-    exclusive = schema.get(f"exclusive{name.capitalize()}", False)
-    bound = schema.get(name, otherwise) + inwards * exclusive if isinstance(exclusive, bool) else exclusive + inwards
-    return float(bound)
+def _prefer_non_default(candidates: list[Json], schema: Schema) -> Json:
+    for candidate in candidates:
+        if candidate != schema.get("default"):
+            return candidate
+    return candidates[0]
 
 
-def _fits(pattern: str, text: str) -> bool:
+def _string_examples(schema: Schema) -> list[str]:
+    examples = [schema.get("example")]
+    if isinstance(schema.get("examples"), list):
+        examples += schema["examples"]
+    examples.append(schema.get("default"))
+    return [example for example in examples if isinstance(example, str)]
+
+
+def _inclusive_bound(schema: Schema, keyword: str, step_inwards: float, unbounded: float) -> float:
+    """An exclusive bound is a flag before OpenAPI 3.1, and a number from then on."""
+    exclusive = schema.get(f"exclusive{keyword.capitalize()}", False)
+    if exclusive is False:
+        return float(schema.get(keyword, unbounded) + 0)  # The addition rejects a bound that is a string.
+    if exclusive is True:
+        return float(schema.get(keyword, unbounded) + step_inwards)
+    return float(exclusive + step_inwards)
+
+
+def _matches_pattern(pattern: str, text: str) -> bool:
     try:
         return bool(re.search(pattern, text))
     except re.error:

@@ -1,4 +1,4 @@
-"""What the evidence showed about one SDK."""
+"""The problems that the checks found in one SDK."""
 
 from collections.abc import Collection
 from typing import Literal
@@ -6,32 +6,42 @@ from typing import Literal
 from pydantic import Field
 
 from pawlwork.engine.state import FrozenModel
+from pawlwork.workflows.sdk.problems.rules import SdkRule
 
 SdkCheckKind = Literal["static", "tests", "wire"]
 OperationStatus = Literal["missing", "wrong", "consistent", "unchecked"]
-MISSING = "missing"
+MISSING = SdkRule.MISSING
 
 
 class SdkProblem(FrozenModel):
     language: str
-    operation: str = ""  # Empty for one of the SDK as a whole.
+    operation: str = ""  # Empty for a problem of the SDK as a whole.
     kind: SdkCheckKind
-    rule: str
+    rule: str  # An SdkRule, or the name of one of the team's patterns.
     path: str
     line: int = 1
     message: str
     case: str = ""
-    detail: str = ""  # The two requests, or a command's output.
+    subject: str = ""  # The part of the request or of the result that is wrong, such as `query.limit`.
+    detail: str = ""  # The expected and the sent request, or a command's output.
 
     @property
     def identity(self) -> str:
-        """What stays the same while lines shift."""
-        return f"{self.language} {self.operation} {self.rule} {self.case if self.kind == 'wire' else self.path}"
+        """A key that stays the same when lines move. It is stored in a run's state."""
+        position = self.case if self.kind == "wire" else self.path
+        return f"{self.language} {self.operation} {self.rule} {position}"
+
+    @property
+    def is_unimplemented(self) -> bool:
+        """Whether the SDK lacks the operation. If only the driver lacks it, `detail` says where the SDK has it."""
+        return self.rule == SdkRule.MISSING and not self.detail
 
     @property
     def headline(self) -> str:
-        subject = f"{self.operation}, case '{self.case}': " if self.case else ""
-        return f"{self.path}:{self.line}: error [{self.rule}] {subject}{self.message}"
+        prefix = f"{self.path}:{self.line}: error [{self.rule}]"
+        if self.case:
+            return f"{prefix} {self.operation}, case '{self.case}': {self.message}"
+        return f"{prefix} {self.message}"
 
     def __str__(self) -> str:
         return "\n    ".join([self.headline, *self.detail.splitlines()])
@@ -40,25 +50,40 @@ class SdkProblem(FrozenModel):
 class SdkReport(FrozenModel):
     language: str
     problems: list[SdkProblem] = Field(default_factory=list)
-    examined: list[str] = Field(default_factory=list)  # The operations that the evidence reached.
+    examined: list[str] = Field(default_factory=list)  # The operations that the checks reached.
 
     def standing(self, operation: str) -> OperationStatus:
-        if rules := {each.rule for each in self.problems if each.operation == operation}:
-            return "missing" if MISSING in rules else "wrong"
-        return "consistent" if operation in self.examined else "unchecked"
+        rules = {problem.rule for problem in self.problems_of([operation])}
+        if SdkRule.MISSING in rules:
+            return "missing"
+        if rules:
+            return "wrong"
+        if operation in self.examined:
+            return "consistent"
+        return "unchecked"
 
     def problems_of(self, operations: Collection[str]) -> list[SdkProblem]:
-        return [each for each in self.problems if each.operation in operations]
+        return [problem for problem in self.problems if problem.operation in operations]
 
 
-def format_problems(problems: list[SdkProblem], most: int = 1000) -> str:
-    """One fault fails many cases, so only the first case of each is shown in full."""
+def format_problems(problems: list[SdkProblem], limit: int = 1000) -> str:
+    """One bug fails many cases, so only the first case of each group is shown in full."""
     groups: dict[tuple[str, ...], list[SdkProblem]] = {}
-    for each in problems:
-        subject = each.message.partition(" must ")[0] if each.case else f"{each.line} {each.message}"
-        groups.setdefault((each.path, each.operation, each.rule, subject), []).append(each)
-    texts = [
-        str(first) + (f"\n    (likewise: {', '.join(each.case for each in rest)})" if rest and first.case else "")
-        for first, *rest in groups.values()
-    ]
-    return "\n".join(texts[:most] + [f"... and {len(texts) - most} more"] * (len(texts) > most))
+    for problem in problems:
+        groups.setdefault(_group_key(problem), []).append(problem)
+    texts = []
+    for first, *others in groups.values():
+        text = str(first)
+        if others and first.case:
+            other_cases = ", ".join(problem.case for problem in others)
+            text += f"\n    (likewise: {other_cases})"
+        texts.append(text)
+    if len(texts) > limit:
+        texts[limit:] = [f"... and {len(texts) - limit} more"]
+    return "\n".join(texts)
+
+
+def _group_key(problem: SdkProblem) -> tuple[str, ...]:
+    if problem.case:
+        return problem.path, problem.operation, problem.rule, problem.subject or problem.message
+    return problem.path, problem.operation, problem.rule, str(problem.line), problem.message

@@ -1,16 +1,23 @@
-"""Makes an operation's cases from the description and the rules, so that they follow both."""
+"""Generates an operation's conformance cases from the API description and the team's business rules."""
 
 import base64
 import json
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import chain
 from typing import get_args
 from urllib.parse import parse_qsl, quote
 
 from pawlwork.errors import PawlError
-from pawlwork.workflows.sdk.openapi.description import FORM, ApiDescription, Operation, Parameter, normalize_name
-from pawlwork.workflows.sdk.openapi.loader import Json, as_text
+from pawlwork.workflows.sdk.openapi.description import (
+    FORM_MEDIA_TYPE,
+    ApiDescription,
+    Operation,
+    Parameter,
+    normalize_name,
+)
+from pawlwork.workflows.sdk.openapi.loader import Json, as_list, as_text
 from pawlwork.workflows.sdk.openapi.samples import SampleMode, Sampler
 from pawlwork.workflows.sdk.openapi.schemas import flatten
 from pawlwork.workflows.sdk.wire.conformance import (
@@ -22,164 +29,241 @@ from pawlwork.workflows.sdk.wire.conformance import (
 )
 
 CLIENT_CREDENTIALS = {"token": "token-4471", "username": "user-4471", "password": "password-4471"}
+
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+_Pairs = list[tuple[str, str]]  # Names with their values.
 
 
-def covers(rule: BusinessRule | ConformanceCase, operation: Operation) -> bool:
-    return fnmatchcase(operation.name, rule.operation) or (
-        "*" not in rule.operation and normalize_name(rule.operation) == normalize_name(operation.name)
-    )
+def applies_to(entry: BusinessRule | ConformanceCase, operation: Operation) -> bool:
+    if fnmatchcase(operation.name, entry.operation):
+        return True
+    return "*" not in entry.operation and normalize_name(entry.operation) == normalize_name(operation.name)
 
 
 def rules_for(operation: Operation, conformance: Conformance) -> list[BusinessRule]:
-    names = {*operation.fields, *(each.name for each in operation.parameters)}
-    return [rule for rule in conformance.rules if covers(rule, operation) and rule.parameter in names]
+    names = {*operation.fields, *operation.parameter_names}
+    return [rule for rule in conformance.rules if applies_to(rule, operation) and rule.parameter in names]
 
 
 def describe_unused(description: ApiDescription, conformance: Conformance) -> list[str]:
-    """What fits no operation, and would otherwise be passed over in silence."""
-    used = [rule for each in description.operations for rule in rules_for(each, conformance)]
-    rules = [f"the rule on {each.parameter} of {each.operation}" for each in conformance.rules if each not in used]
-    cases = [each for each in conformance.cases if not any(covers(each, other) for other in description.operations)]
-    return rules + [f"the case '{each.name}' of {each.operation}" for each in cases]
+    """Names the rules and cases that match no operation, which would otherwise be ignored silently."""
+    used_rules = []
+    for operation in description.operations:
+        used_rules += rules_for(operation, conformance)
+    unused = []
+    for rule in conformance.rules:
+        if rule not in used_rules:
+            unused.append(f"the rule on {rule.parameter} of {rule.operation}")
+    for case in conformance.cases:
+        if not any(applies_to(case, operation) for operation in description.operations):
+            unused.append(f"the case '{case.name}' of {case.operation}")
+    return unused
 
 
 def cases_for(operation: Operation, conformance: Conformance) -> list[ConformanceCase]:
-    """A written case takes the place of the derived one with its name."""
-    maker, cases = _Maker(operation, conformance), list[ConformanceCase]()
+    """A case in the conformance file replaces the generated case of the same name."""
+    generator = _CaseGenerator(operation, conformance)
     try:
-        for case in (maker.case(manner, manner, success_reply(operation)) for manner in get_args(SampleMode)):
-            if all(case.inputs != each.inputs for each in cases):
-                cases.append(case)
-        for status in operation.errors or ["500"]:
-            reply = _reply(
-                operation, status if status in operation.replies else "DEFAULT", int(status.replace("X", "0"))
-            )
-            cases.append(maker.case(f"error {reply.status}", "required", reply))
+        cases = {case.name: case for case in generator.success_cases() + generator.error_cases()}
     except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
         raise PawlError(f"A schema of {operation.route} is not valid. Run a validator on the description.") from None
-    written = [
-        each.model_copy(update={"operation": operation.name}) for each in conformance.cases if covers(each, operation)
-    ]
-    return list({each.name: each for each in (*cases, *written)}.values())
+    for case in conformance.cases:
+        if applies_to(case, operation):
+            cases[case.name] = case.model_copy(update={"operation": operation.name})
+    return list(cases.values())
 
 
 def success_reply(operation: Operation) -> CaseReply:
-    status = next((each for each in operation.replies if each.startswith("2")), "DEFAULT")
-    return _reply(operation, status, int(status.replace("X", "0")) if status != "DEFAULT" else 200)
+    for status in operation.replies:
+        if status.startswith("2"):
+            return _sample_reply(operation, status, _status_code(status))
+    return _sample_reply(operation, "DEFAULT", 200)
 
 
-def _reply(operation: Operation, key: str, status: int) -> CaseReply:
-    if not (content := operation.replies.get(key)) or status == 204 or operation.method == "HEAD":
+def _status_code(status: str) -> int:
+    return int(status.replace("X", "0"))
+
+
+def _sample_reply(operation: Operation, key: str, status: int) -> CaseReply:
+    content = operation.replies.get(key)
+    if not content or status == 204 or operation.method == "HEAD":
         return CaseReply(status=status)
-    body = Sampler("all", is_reply=True).value(content.schema if "json" in content.media else {}, "reply")
+    schema = content.schema if "json" in content.media else {}
+    body = Sampler("all", is_reply=True).value(schema, "reply")
     return CaseReply(status=status, body=body, media=content.media)
 
 
-class _Maker:
+class _CaseGenerator:
     def __init__(self, operation: Operation, conformance: Conformance) -> None:
-        self._operation, self._client = operation, CLIENT_CREDENTIALS | conformance.client
+        self._operation = operation
+        self._client = CLIENT_CREDENTIALS | conformance.client
         self._rules = rules_for(operation, conformance)
 
-    def case(self, name: str, manner: SampleMode, reply: CaseReply) -> ConformanceCase:
-        operation, body = self._operation, self._operation.body
-        given = [each for each in operation.parameters if each.is_required or manner != "required"]
-        inputs = {each.name: _sample_of(each, manner) for each in given}
-        if body:  # Few descriptions mark a body as required where it is.
-            inputs["body"] = Sampler(manner).value(body.schema, "body")
-        exact = {each.name for each in operation.parameters if each.place == "path"}
+    def success_cases(self) -> list[ConformanceCase]:
+        """Returns a case for each sample mode that gives different inputs."""
+        cases: list[ConformanceCase] = []
+        for mode in get_args(SampleMode):
+            case = self._case(mode, mode, success_reply(self._operation))
+            if all(case.inputs != earlier.inputs for earlier in cases):
+                cases.append(case)
+        return cases
+
+    def error_cases(self) -> list[ConformanceCase]:
+        operation = self._operation
+        replies = [_sample_reply(operation, status, _status_code(status)) for status in operation.error_statuses]
+        if not replies:
+            replies.append(_sample_reply(operation, "DEFAULT", 500))
+        return [self._case(f"error {reply.status}", "required", reply) for reply in replies]
+
+    def _case(self, name: str, mode: SampleMode, reply: CaseReply) -> ConformanceCase:
+        operation = self._operation
+        inputs = {}
+        for parameter in operation.parameters:
+            if parameter.is_required or mode != "required":
+                inputs[parameter.name] = _sample_parameter(parameter, mode)
+        if operation.body:  # Descriptions often fail to mark a required body as required.
+            inputs["body"] = Sampler(mode).value(operation.body.schema, "body")
+        path_names = {parameter.name for parameter in operation.parameters if parameter.location == "path"}
         return ConformanceCase(
             operation=operation.name,
             name=name,
             inputs=inputs,
-            request=self._request(inputs),
+            request=self._expected_request(inputs),
             reply=reply,
-            may_send=self._defaults(),
-            is_path_exact=any(rule.sends and rule.parameter in exact for rule in self._rules),
+            may_send=self._server_defaults(),
+            is_path_exact=any(rule.sends and rule.parameter in path_names for rule in self._rules),
         )
 
-    def _defaults(self) -> dict[str, Json]:
-        operation = self._operation
-        found = {
-            f"{each.place}.{each.name}": _default_of(each) for each in operation.parameters if "default" in each.schema
-        }
-        return found | dict(_defaults_in(operation.body.schema, "body") if operation.body else ())
+    def _server_defaults(self) -> dict[str, Json]:
+        defaults = {}
+        for parameter in self._operation.parameters:
+            if "default" in parameter.schema:
+                defaults[f"{parameter.location}.{parameter.name}"] = _serialized_default(parameter)
+        if self._operation.body:
+            defaults.update(_schema_defaults(self._operation.body.schema, "body"))
+        return defaults
 
-    def _after_rules(self, values: dict[str, Json], names: Sequence[str], inputs: dict[str, Json]) -> dict[str, Json]:
+    def _apply_rules(self, values: dict[str, Json], names: Sequence[str], inputs: dict[str, Json]) -> dict[str, Json]:
+        """Returns `values` with the defaults and the rewrites of the rules on `names`."""
         rules = [rule for rule in self._rules if rule.parameter in names]
-        values = {rule.parameter: rule.default for rule in rules if rule.default is not None} | values
-        known = self._client | (inputs["body"] if isinstance(inputs.get("body"), dict) else {}) | inputs | values
-        for rule in (rule for rule in rules if rule.sends and rule.parameter in values):
-            for lacking in set(_PLACEHOLDER.findall(rule.sends or "")) - known.keys():
-                raise PawlError(f"The rule on {rule.parameter} needs {{{lacking}}}. Give that a value under `client`.")
-            values[rule.parameter] = _PLACEHOLDER.sub(lambda match: as_text(known[match[1]]), rule.sends or "")
+        defaults = {rule.parameter: rule.default for rule in rules if rule.default is not None}
+        values = defaults | values
+        variables: dict[str, Json] = dict(self._client)
+        if isinstance(inputs.get("body"), dict):
+            variables |= inputs["body"]
+        variables |= inputs | values
+        for rule in rules:
+            if rule.sends and rule.parameter in values:
+                values[rule.parameter] = _fill_placeholders(rule.sends, variables, rule.parameter)
         return values
 
-    def _request(self, inputs: dict[str, Json]) -> ExpectedRequest:
-        # Descriptions tell two operations on one path apart by a fixed query, or by a fragment.
-        operation, (path, _, fixed) = self._operation, self._operation.path.partition("#")[0].partition("?")
-        values = self._after_rules(inputs, [each.name for each in operation.parameters], inputs)
-        pairs: dict[str, list[tuple[str, str]]] = {"query": [], "header": [], "cookie": []}
-        for each in (each for each in operation.parameters if each.name in values):
-            if each.place == "path":
-                items = values[each.name] if isinstance(values[each.name], list) else [values[each.name]]
-                path = path.replace(f"{{{each.name}}}", ",".join(quote(as_text(item), safe="") for item in items))
-            else:
-                pairs.get(each.place, []).extend(_written(each, values[each.name]))
-        pairs["query"] += [each for each in parse_qsl(fixed, True) if each[0] not in values and "{" not in each[1]]
-        for kind, name in operation.credentials:
-            pairs.get(kind, pairs["header"]).append((name, self._secret(kind)))
-        headers: dict[str, str | None] = {each.name: None for each in operation.parameters if each.place == "header"}
-        headers.update(pairs["header"])
-        if pairs["cookie"]:
-            headers["Cookie"] = "; ".join(map("=".join, pairs["cookie"]))
-        if operation.body:
-            headers["Content-Type"] = operation.body.media
+    def _expected_request(self, inputs: dict[str, Json]) -> ExpectedRequest:
+        operation = self._operation
+        # Some descriptions tell two operations on one path apart by a fixed query, or by a fragment.
+        path, _, fixed_query = operation.path.partition("#")[0].partition("?")
+        values = self._apply_rules(inputs, operation.parameter_names, inputs)
+        pairs: dict[str, _Pairs] = {"query": [], "header": [], "cookie": []}
+        for parameter in operation.parameters:
+            if parameter.name not in values:
+                continue
+            value = values[parameter.name]
+            if parameter.location == "path":
+                encoded = ",".join(quote(as_text(item), safe="") for item in as_list(value))
+                path = path.replace(f"{{{parameter.name}}}", encoded)
+            elif parameter.location in pairs:
+                pairs[parameter.location] += _serialize(parameter, value)
+        for name, value in parse_qsl(fixed_query, keep_blank_values=True):
+            if name not in values and "{" not in value:
+                pairs["query"].append((name, value))
+        for credential in operation.credentials:
+            location = credential.kind if credential.kind in pairs else "header"
+            pairs[location].append((credential.name, self._credential_value(credential.kind)))
         return ExpectedRequest(
-            method=operation.method, path=path, query=pairs["query"], headers=headers, body=self._body(inputs)
+            method=operation.method,
+            path=path,
+            query=pairs["query"],
+            headers=self._expected_headers(pairs["header"], pairs["cookie"]),
+            body=self._expected_body(inputs),
         )
 
-    def _body(self, inputs: dict[str, Json]) -> Json:
-        """None for an upload too, whose bytes are not compared."""
-        content, body = self._operation.body, inputs.get("body")
-        if not content or not (content.is_json or content.media == FORM):
+    def _expected_headers(self, sent: _Pairs, cookies: _Pairs) -> dict[str, str | None]:
+        headers: dict[str, str | None] = {}
+        for parameter in self._operation.parameters:
+            if parameter.location == "header":
+                headers[parameter.name] = None  # It must be absent unless the caller gave it.
+        headers.update(sent)
+        if cookies:
+            headers["Cookie"] = "; ".join(map("=".join, cookies))
+        if self._operation.body:
+            headers["Content-Type"] = self._operation.body.media
+        return headers
+
+    def _expected_body(self, inputs: dict[str, Json]) -> Json:
+        """Also returns None for an upload, whose bytes are not compared."""
+        content = self._operation.body
+        if not content or not (content.is_json or content.media == FORM_MEDIA_TYPE):
             return None
-        return self._after_rules(body, list(self._operation.fields), inputs) if isinstance(body, dict) else body
+        body = inputs.get("body")
+        if isinstance(body, dict):
+            return self._apply_rules(body, list(self._operation.fields), inputs)
+        return body
 
-    def _secret(self, kind: str) -> str:
-        login = base64.b64encode(f"{self._client['username']}:{self._client['password']}".encode()).decode()
-        return {"basic": f"Basic {login}", "bearer": f"Bearer {self._client['token']}"}.get(kind, self._client["token"])
+    def _credential_value(self, kind: str) -> str:
+        if kind == "basic":
+            login = f"{self._client['username']}:{self._client['password']}"
+            return f"Basic {base64.b64encode(login.encode()).decode()}"
+        if kind == "bearer":
+            return f"Bearer {self._client['token']}"
+        return self._client["token"]
 
 
-def _sample_of(parameter: Parameter, manner: SampleMode) -> Json:
-    if manner == "encoding" and parameter.place not in ("path", "query"):
-        manner = "all"  # No encoding is agreed for a header or a cookie.
-    return Sampler(manner).value(parameter.schema, parameter.name)
+def _fill_placeholders(template: str, variables: dict[str, Json], parameter: str) -> str:
+    def substitute(placeholder: re.Match[str]) -> str:
+        if placeholder[1] not in variables:
+            raise PawlError(f"The rule on {parameter} needs {placeholder[0]}. Give that a value under `client`.")
+        return as_text(variables[placeholder[1]])
+
+    return _PLACEHOLDER.sub(substitute, template)
 
 
-def _written(parameter: Parameter, value: Json) -> list[tuple[str, str]]:
+def _sample_parameter(parameter: Parameter, mode: SampleMode) -> Json:
+    if mode == "encoding" and parameter.location not in ("path", "query"):
+        mode = "all"  # Headers and cookies have no standard encoding.
+    return Sampler(mode).value(parameter.schema, parameter.name)
+
+
+def _serialize(parameter: Parameter, value: Json) -> _Pairs:
     name = parameter.name
     if parameter.is_json:
         return [(name, json.dumps(value, ensure_ascii=False))]
-    if isinstance(value, dict) and (parameter.is_deep or parameter.separator is None):
-        return [(f"{name}[{key}]" if parameter.is_deep else key, as_text(item)) for key, item in value.items()]
-    items = [part for pair in value.items() for part in pair] if isinstance(value, dict) else value
-    texts = list(map(as_text, items if isinstance(items, list) else [items]))
-    return (
-        [(name, each) for each in texts] if parameter.separator is None else [(name, parameter.separator.join(texts))]
-    )
+    if isinstance(value, dict):
+        if parameter.is_deep_object:
+            return [(f"{name}[{key}]", as_text(item)) for key, item in value.items()]
+        if parameter.separator is None:
+            return [(key, as_text(item)) for key, item in value.items()]
+        value = list(chain.from_iterable(value.items()))
+    texts = map(as_text, as_list(value))
+    if parameter.separator is None:
+        return [(name, text) for text in texts]
+    return [(name, parameter.separator.join(texts))]
 
 
-def _default_of(parameter: Parameter) -> Json:
-    """As it is on the wire, where a list is one text unless its name is repeated."""
+def _serialized_default(parameter: Parameter) -> Json:
+    """On the wire a list is one string, unless the parameter's name is repeated."""
     default = parameter.schema["default"]
-    return _written(parameter, default)[0][1] if isinstance(default, list) and parameter.separator else default
+    if isinstance(default, list) and parameter.separator:
+        [(_, text)] = _serialize(parameter, default)
+        return text
+    return default
 
 
-def _defaults_in(written: Json, path: str, depth: int = 4) -> Iterator[tuple[str, Json]]:
-    schema = flatten(written)
+def _schema_defaults(node: Json, path: str, depth: int = 4) -> Iterator[tuple[str, Json]]:
+    schema = flatten(node)
     if "default" in schema:
         yield path, schema["default"]
-    for name, inner in schema.get("properties", {}).items() if depth else ():
-        yield from _defaults_in(inner, f"{path}.{name}", depth - 1)
-    yield from _defaults_in(schema["items"], path, depth - 1) if depth and "items" in schema else ()
+    if not depth:
+        return
+    for name, field in schema.get("properties", {}).items():
+        yield from _schema_defaults(field, f"{path}.{name}", depth - 1)
+    if "items" in schema:
+        yield from _schema_defaults(schema["items"], path, depth - 1)

@@ -1,4 +1,4 @@
-"""Holds what an SDK did against a case. Two spellings that any server takes alike are the same."""
+"""Compares what an SDK sent and returned with a case. Spellings that every server treats alike count as equal."""
 
 import json
 import re
@@ -12,209 +12,315 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from pawlwork.text import one_line
-from pawlwork.workflows.sdk.openapi.description import FORM, base_media_type
-from pawlwork.workflows.sdk.openapi.loader import Json, as_text
+from pawlwork.workflows.sdk.openapi.description import FORM_MEDIA_TYPE, base_media_type
+from pawlwork.workflows.sdk.openapi.loader import Json, as_list, as_text
+from pawlwork.workflows.sdk.problems.rules import SdkRule
 from pawlwork.workflows.sdk.wire.conformance import ConformanceCase, ExpectedRequest
 from pawlwork.workflows.sdk.wire.recorder import RecordedRequest
 
-_NOTHING = object()
-_RETRIED = (401, 408, 409, 429)  # And every 5xx.
+_ABSENT = object()
+_RETRYABLE_STATUSES = (401, 408, 409, 429)  # Every 5xx may be retried too.
 
 
 class WireFault(NamedTuple):
-    rule: str
+    rule: SdkRule
     message: str
+    subject: str = ""  # The part that is wrong, such as `query.limit`.
 
 
 def find_faults(
-    case: ConformanceCase, sent: Sequence[RecordedRequest], answer: Mapping[str, Json], base_path: str
+    case: ConformanceCase, requests: Sequence[RecordedRequest], answer: Mapping[str, Json], base_path: str
 ) -> list[WireFault]:
-    """`answer` is the driver's. One that prints a struct has `"error": null` beside its result."""
-    answer = {key: value for key, value in answer.items() if not (key == "error" and value is None)}
+    """`answer` is the line that the driver printed for this case."""
+    answer = dict(answer)
+    if answer.get("error") is None:  # A driver that prints a struct has `"error": null` beside its result.
+        answer.pop("error", None)
     if case.request is None:
-        is_refused = "error" in answer and not sent
-        return [] if is_refused else [WireFault("wire-refusal", "it must refuse these inputs, and send nothing")]
-    if not sent:
-        return [WireFault("wire-request", f"no request was sent, and the driver says {_shown(answer)}")]
-    faults = list(_in_request(case, case.request, sent[0], base_path))
-    if len(sent) > 1 and case.reply.status < 500 and case.reply.status not in _RETRIED:
-        faults.append(WireFault("wire-request", f"{len(sent)} requests were sent, in place of one"))
-    elif not faults and case.reply.status != 401:  # After that an SDK may ask for a new token.
-        again = (fault for each in sent[1:] for fault in _in_request(case, case.request, each, base_path))
-        faults = [WireFault(rule, f"in a retry, {message}") for rule, message in dict.fromkeys(again)]
-    return [*faults, *_in_outcome(case, answer)]
+        if "error" in answer and not requests:
+            return []
+        return [WireFault(SdkRule.WIRE_REFUSAL, "it must refuse these inputs, and send nothing")]
+    if not requests:
+        return [WireFault(SdkRule.WIRE_REQUEST, f"no request was sent, and the driver says {_format_value(answer)}")]
+
+    status = case.reply.status
+    faults = list(_request_faults(case, case.request, requests[0], base_path))
+    if len(requests) > 1 and status < 500 and status not in _RETRYABLE_STATUSES:
+        faults.append(WireFault(SdkRule.WIRE_REQUEST, f"{len(requests)} requests were sent, in place of one"))
+    elif not faults and status != 401:  # After a 401, the next request may be for a new token.
+        faults += _retry_faults(case, case.request, requests[1:], base_path)
+    if status < 400:
+        faults += _result_faults(case, answer)
+    else:
+        faults += _error_faults(case, answer)
+    return faults
 
 
-def _in_request(
-    case: ConformanceCase, wanted: ExpectedRequest, sent: RecordedRequest, base_path: str
+def _retry_faults(
+    case: ConformanceCase, expected: ExpectedRequest, retries: Sequence[RecordedRequest], base_path: str
+) -> list[WireFault]:
+    faults = []
+    for retry in retries:
+        for fault in _request_faults(case, expected, retry, base_path):
+            faults.append(WireFault(fault.rule, f"in a retry, {fault.message}", f"{fault.subject} in a retry"))
+    return list(dict.fromkeys(faults))
+
+
+def _request_faults(
+    case: ConformanceCase, expected: ExpectedRequest, sent: RecordedRequest, base_path: str
 ) -> Iterator[WireFault]:
-    if sent.method != wanted.method:
-        yield WireFault("wire-method", f"the method must be {wanted.method}, and is {sent.method}")
-    if not _same_path(base_path + wanted.path, sent.path, case.is_path_exact):
-        yield WireFault("wire-path", f"the path must be {base_path}{wanted.path}, and is {one_line(sent.path, 300)}")
-    query = parse_qsl(sent.target.partition("?")[2], keep_blank_values=True)
-    yield from (WireFault("wire-query", each) for each in _in_pairs(wanted.query, query, "query", case.may_send))
-    for name, value in wanted.headers.items():
-        given = sent.headers.get(name.lower())
-        is_default = value is None and given == as_text(case.may_send.get(f"header.{name}"))
-        if not _same_header(name, value, given) and not is_default:
-            yield WireFault("wire-header", _mismatch(f"header.{name}", value or _NOTHING, given or _NOTHING))
-    yield from (WireFault("wire-body", each) for each in _in_body(case, wanted, sent))
+    if sent.method != expected.method:
+        yield WireFault(SdkRule.WIRE_METHOD, f"the method must be {expected.method}, and is {sent.method}", "method")
+    expected_path = base_path + expected.path
+    if not _is_same_path(expected_path, sent.path, case.is_path_exact):
+        message = f"the path must be {expected_path}, and is {one_line(sent.path, 300)}"
+        yield WireFault(SdkRule.WIRE_PATH, message, "path")
+    yield from _form_faults(SdkRule.WIRE_QUERY, "query", expected.query, sent.query, case.may_send)
+    for name, value in expected.headers.items():
+        subject = f"header.{name}"
+        actual = sent.headers.get(name.lower())
+        is_server_default = value is None and actual == as_text(case.may_send.get(subject))
+        if not _is_same_header(name, value, actual) and not is_server_default:
+            yield _mismatch(SdkRule.WIRE_HEADER, subject, value or _ABSENT, actual or _ABSENT)
+    yield from _body_faults(case, expected, sent)
 
 
-def _same_path(wanted: str, sent: str, is_exact: bool) -> bool:
-    def segments(path: str) -> list[str]:
-        in_capitals = re.sub("%..", lambda escape: escape[0].upper(), path)
-        return [each if is_exact else unquote(each) for each in in_capitals.split("/")]
+def _is_same_path(expected: str, sent: str, is_exact: bool) -> bool:
+    if not sent.isascii() or re.search('["#]', sent) or expected.count("/") != sent.count("/"):
+        return False
+    if is_exact:
+        return _uppercase_escapes(expected) == _uppercase_escapes(sent)
+    return all(map(_is_same_value, _decoded_segments(expected), _decoded_segments(sent)))
 
-    is_well_formed = sent.isascii() and not re.search('["#]', sent) and wanted.count("/") == sent.count("/")
-    return is_well_formed and all(map(str.__eq__ if is_exact else _same, segments(wanted), segments(sent)))
+
+def _uppercase_escapes(path: str) -> str:
+    return re.sub("%..", lambda escape: escape[0].upper(), path)
 
 
-def _same_header(name: str, wanted: str | None, sent: str | None) -> bool:
-    if wanted is None or sent is None:
-        return wanted == sent
-    if name.lower() == "content-type":
-        return fnmatchcase(base_media_type(sent), base_media_type(wanted))  # As `image/*`.
+def _decoded_segments(path: str) -> list[str]:
+    return [unquote(segment) for segment in _uppercase_escapes(path).split("/")]
+
+
+def _is_same_header(name: str, expected: str | None, sent: str | None) -> bool:
+    if expected is None or sent is None:
+        return expected == sent
+    if name.lower() == "content-type":  # The expected type may be a pattern, such as `image/*`.
+        return fnmatchcase(base_media_type(sent), base_media_type(expected))
     if name.lower() == "cookie":
-        return sorted(wanted.split("; ")) == sorted(sent.split("; "))
-    return _same(_read(wanted), _read(sent))
+        return sorted(expected.split("; ")) == sorted(sent.split("; "))
+    return _is_same_value(_parse_value(expected), _parse_value(sent))
 
 
-def _read(text: str) -> Json:
-    """A number, or JSON, has more than one spelling."""
-    with suppress(ValueError, RecursionError):
-        if text.startswith(("{", "[")):
+def _is_same_value(first: Json, second: Json) -> bool:
+    """Two spellings of one instant are equal. `true` and `1` are not."""
+    with suppress(TypeError, ValueError):
+        if "T" in first and "T" in second:
+            return datetime.fromisoformat(first) == datetime.fromisoformat(second)
+    return bool(first == second) and isinstance(first, bool) == isinstance(second, bool)
+
+
+def _parse_value(text: str) -> Json:
+    """Numbers and JSON have several spellings, so they are compared as values."""
+    if text.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
             return json.loads(text)
-    return float(text) if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", text) else text
+    if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", text):
+        return float(text)
+    return text
 
 
-def _in_pairs(
-    wanted: Iterable[tuple[str, str]], sent: Iterable[tuple[str, str]], place: str, may_send: Mapping[str, Json]
-) -> Iterator[str]:
-    def grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, Json]:
-        found = defaultdict(list)
-        for name, text in pairs:
-            found[name].append(_read(text))
-        return {name: values if len(values) > 1 else values[0] for name, values in found.items()}
-
-    return _in_values(grouped(wanted), grouped(sent), place, grouped(_repeated(may_send)))
+def _form_faults(
+    rule: SdkRule, subject: str, expected: Iterable[tuple[str, str]], encoded: str, may_send: Mapping[str, Json]
+) -> Iterator[WireFault]:
+    """Compares a query string, or a body in the same encoding."""
+    sent = parse_qsl(encoded, keep_blank_values=True)
+    defaults = _group_by_name(_to_pairs(may_send))
+    return _value_faults(rule, subject, _group_by_name(expected), _group_by_name(sent), defaults)
 
 
-def _repeated(values: Mapping[str, Json]) -> list[tuple[str, str]]:
-    lists = {name: value if isinstance(value, list) else [value] for name, value in values.items()}
-    return [(name, as_text(each)) for name, items in lists.items() for each in items]
+def _group_by_name(pairs: Iterable[tuple[str, str]]) -> dict[str, Json]:
+    """A name that is repeated gets the list of its values."""
+    grouped: dict[str, Json] = defaultdict(list)
+    for name, text in pairs:
+        grouped[name].append(_parse_value(text))
+    for name, values in grouped.items():
+        if len(values) == 1:
+            grouped[name] = values[0]
+    return dict(grouped)
 
 
-def _in_body(case: ConformanceCase, wanted: ExpectedRequest, sent: RecordedRequest) -> Iterator[str]:
-    media = next((value for name, value in wanted.headers.items() if name.lower() == "content-type"), None)
+def _to_pairs(values: Mapping[str, Json]) -> Iterator[tuple[str, str]]:
+    for name, value in values.items():
+        for item in as_list(value):
+            yield name, as_text(item)
+
+
+def _body_faults(case: ConformanceCase, expected: ExpectedRequest, sent: RecordedRequest) -> Iterator[WireFault]:
+    media = next((value for name, value in expected.headers.items() if name.lower() == "content-type"), None)
     text = sent.body.decode(errors="replace")
-    if wanted.body is None and media:
-        yield from _in_upload(case.inputs.get("body"), sent)
-    elif wanted.body is None:
-        # A server that reads no body passes over `{}`. With a GET, proxies refuse it.
-        is_empty = not text or (text.strip() == "{}" and sent.method not in ("GET", "HEAD"))
-        if not is_empty:
-            yield _mismatch("body", _NOTHING, text)
-    elif media == FORM and isinstance(wanted.body, dict):
-        yield from _in_pairs(_repeated(wanted.body), parse_qsl(text, keep_blank_values=True), "body", case.may_send)
+    if expected.body is None and media:
+        yield from _upload_faults(case.inputs.get("body"), sent)
+    elif expected.body is None:
+        # A server that reads no body ignores `{}`. With GET or HEAD, proxies reject it.
+        is_harmless = text.strip() == "{}" and sent.method not in ("GET", "HEAD")
+        if text and not is_harmless:
+            yield _mismatch(SdkRule.WIRE_BODY, "body", _ABSENT, text)
+    elif media == FORM_MEDIA_TYPE and isinstance(expected.body, dict):
+        yield from _form_faults(SdkRule.WIRE_BODY, "body", _to_pairs(expected.body), text, case.may_send)
     else:
         try:
             body = json.loads(text)
         except (ValueError, RecursionError):
-            body = text or _NOTHING
-        yield from _in_values(wanted.body, body, "body", case.may_send)
+            body = text or _ABSENT
+        yield from _value_faults(SdkRule.WIRE_BODY, "body", expected.body, body, case.may_send)
 
 
-def _in_upload(given: Json, sent: RecordedRequest) -> Iterator[str]:
-    """The driver turns inputs into files as it likes, so only their presence is compared."""
+def _upload_faults(inputs: Json, sent: RecordedRequest) -> Iterator[WireFault]:
+    """The driver is free in how it turns inputs into files, so only their presence is checked."""
     media = sent.headers.get("content-type", "")
-    if isinstance(given, dict) and base_media_type(media) == "multipart/form-data":
-        parts = message_from_bytes(f"Content-Type: {media}\r\n\r\n".encode() + sent.body).walk()
-        names = [str(part.get_param("name", "", "content-disposition")) for part in parts]
-        for name, value in given.items():
-            if value not in (None, [], {}) and not any(re.match(rf"{re.escape(name)}($|[\[.])", n) for n in names):
-                yield _mismatch(f"body.{name}", value, _NOTHING)
-    elif given and not sent.body:
-        yield _mismatch("body", given, _NOTHING)
+    if not isinstance(inputs, dict) or base_media_type(media) != "multipart/form-data":
+        if inputs and not sent.body:
+            yield _mismatch(SdkRule.WIRE_BODY, "body", inputs, _ABSENT)
+        return
+    message = message_from_bytes(f"Content-Type: {media}\r\n\r\n".encode() + sent.body)
+    part_names = [str(part.get_param("name", "", "content-disposition")) for part in message.walk()]
+    for name, value in inputs.items():
+        is_sent = any(re.match(rf"{re.escape(name)}($|[\[.])", part_name) for part_name in part_names)
+        if value not in (None, [], {}) and not is_sent:
+            yield _mismatch(SdkRule.WIRE_BODY, f"body.{name}", value, _ABSENT)
 
 
-def _in_values(wanted: Json, got: Json, place: str, may_send: Mapping[str, Json] | None) -> Iterator[str]:
-    """Without `may_send`, anything may be added."""
-    if isinstance(wanted, dict) and isinstance(got, dict):
-        for key in dict.fromkeys([*wanted, *(() if may_send is None else got)]):
-            default = (may_send or {}).get(re.sub(r"\[\d+\]", "", inner := f"{place}.{key}"), _NOTHING)
-            if key in wanted or not _same(default, got[key]):
-                yield from _in_values(wanted.get(key, _NOTHING), got.get(key, _NOTHING), inner, may_send)
-    elif isinstance(wanted, list) and isinstance(got, list) and len(wanted) == len(got):
-        for number, (one, other) in enumerate(zip(wanted, got, strict=True)):
-            yield from _in_values(one, other, f"{place}[{number}]", may_send)
-    elif not _same(wanted, got) and not (may_send is None and got in (_NOTHING, None) and wanted in (False, [], {})):
-        yield _mismatch(place, wanted, got)
+def _value_faults(
+    rule: SdkRule, subject: str, expected: Json, actual: Json, may_send: Mapping[str, Json] | None
+) -> Iterator[WireFault]:
+    """Compares two JSON values recursively.
+
+    A request may only add the defaults in `may_send`. For a result `may_send` is None: it may add any field, and may
+    leave out one that is false or empty.
+    """
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        for key in [*expected, *_unexpected_keys(subject, expected, actual, may_send)]:
+            field = f"{subject}.{key}"
+            yield from _value_faults(rule, field, expected.get(key, _ABSENT), actual.get(key, _ABSENT), may_send)
+    elif isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
+        for index, item in enumerate(expected):
+            yield from _value_faults(rule, f"{subject}[{index}]", item, actual[index], may_send)
+    elif not _is_same_value(expected, actual):
+        is_omitted_empty_value = may_send is None and actual in (_ABSENT, None) and expected in (False, [], {})
+        if not is_omitted_empty_value:
+            yield _mismatch(rule, subject, expected, actual)
 
 
-def _same(one: Json, other: Json) -> bool:
-    with suppress(TypeError, ValueError):
-        if "T" in one and "T" in other:
-            return datetime.fromisoformat(one) == datetime.fromisoformat(other)
-    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+def _unexpected_keys(
+    subject: str, expected: Mapping[str, Json], actual: Mapping[str, Json], may_send: Mapping[str, Json] | None
+) -> Iterator[str]:
+    if may_send is None:
+        return
+    for key, value in actual.items():
+        without_indexes = re.sub(r"\[\d+\]", "", f"{subject}.{key}")
+        if key not in expected and not _is_same_value(may_send.get(without_indexes, _ABSENT), value):
+            yield key
 
 
-def _in_outcome(case: ConformanceCase, answer: Mapping[str, Json]) -> Iterator[WireFault]:
-    status, body, error = case.reply.status, case.reply.body, answer.get("error")
-    if status < 400 and "error" in answer:
-        yield WireFault("wire-result", f"a reply of {status} became the error {_shown(error)}")
-    elif status < 400 and body is not None and "json" in case.reply.media:
-        yield from (WireFault("wire-result", each) for each in _in_values(body, answer.get("result"), "result", None))
-    elif status >= 400 and "error" not in answer:
-        yield WireFault("wire-error", f"a reply of {status} must be an error, and is swallowed")
-    elif status >= 400 and (not isinstance(error, dict) or error.get("status") != status):
-        yield WireFault("wire-error", f"the error must have the status {status}, and is {_shown(error)}")
-    elif status >= 400:
-        for lost in (each for each in _told(body) if json.dumps(each)[1:-1] not in json.dumps(error)):
-            yield WireFault("wire-error", f"the error must have the server's {_shown(lost)}, and is {_shown(error)}")
+def _result_faults(case: ConformanceCase, answer: Mapping[str, Json]) -> Iterator[WireFault]:
+    reply = case.reply
+    if "error" in answer:
+        message = f"a reply of {reply.status} became the error {_format_value(answer['error'])}"
+        yield WireFault(SdkRule.WIRE_RESULT, message)
+    elif reply.body is not None and "json" in reply.media:
+        yield from _value_faults(SdkRule.WIRE_RESULT, "result", reply.body, answer.get("result"), may_send=None)
 
 
-def _told(body: Json) -> list[str]:
-    """An error's code and message, which many APIs wrap in `error`."""
-    if isinstance(body, dict):
-        return [text for key in ("code", "message", "error") for text in _told(body.get(key))]
-    return [body] if isinstance(body, str) else []
+def _error_faults(case: ConformanceCase, answer: Mapping[str, Json]) -> Iterator[WireFault]:
+    status = case.reply.status
+    if "error" not in answer:
+        yield WireFault(SdkRule.WIRE_ERROR, f"a reply of {status} must be an error, and is swallowed")
+        return
+    error = answer["error"]
+    if not isinstance(error, dict) or error.get("status") != status:
+        message = f"the error must have the status {status}, and is {_format_value(error)}"
+        yield WireFault(SdkRule.WIRE_ERROR, message, "error")
+        return
+    for text in _error_texts(case.reply.body):
+        escaped = json.dumps(text)[1:-1]
+        if escaped not in json.dumps(error):
+            message = f"the error must have the server's {_format_value(text)}, and is {_format_value(error)}"
+            yield WireFault(SdkRule.WIRE_ERROR, message, "error")
 
 
-def _mismatch(place: str, wanted: Json, got: Json) -> str:
-    if wanted is _NOTHING:
-        return f"{place} must not be sent, and is {_shown(got)}"
-    return f"{place} must be {_shown(wanted)}, and is {'missing' if got is _NOTHING else _shown(got)}"
+def _error_texts(body: Json) -> Iterator[str]:
+    """Yields the code and the message of an error reply, which many APIs wrap in `error`."""
+    if isinstance(body, str):
+        yield body
+    elif isinstance(body, dict):
+        for key in ("code", "message", "error"):
+            yield from _error_texts(body.get(key))
 
 
-def _shown(value: Json) -> str:
-    return one_line(
-        json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value, ensure_ascii=False), 200
-    )
+def _mismatch(rule: SdkRule, subject: str, expected: Json, actual: Json) -> WireFault:
+    if expected is _ABSENT:
+        message = f"{subject} must not be sent, and is {_format_value(actual)}"
+    elif actual is _ABSENT:
+        message = f"{subject} must be {_format_value(expected)}, and is missing"
+    else:
+        message = f"{subject} must be {_format_value(expected)}, and is {_format_value(actual)}"
+    return WireFault(rule, message, subject)
+
+
+def _format_value(value: Json) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return one_line(json.dumps(value, ensure_ascii=False), 200)
 
 
 def format_request(request: ExpectedRequest, base_path: str) -> str:
-    query = f"?{urlencode(request.query, quote_via=quote)}" if request.query else ""
-    return f"{request.method} {base_path}{request.path}{query}"
+    line = f"{request.method} {base_path}{request.path}"
+    if request.query:
+        line += f"?{urlencode(request.query, quote_via=quote)}"
+    return line
 
 
 def format_case(case: ConformanceCase, base_path: str) -> str:
-    request = case.request
-    body = f" {one_line(as_text(request.body), 200)}" if request and request.body is not None else ""
-    sent = f"{one_line(format_request(request, base_path), 300)}{body} -> {case.reply.status}" if request else "refused"
-    return f"{case.operation}, {case.name}: {sent}"
+    if not case.request:
+        return f"{case.operation}, {case.name}: refused"
+    request = one_line(format_request(case.request, base_path), 300)
+    if case.request.body is not None:
+        request += f" {one_line(as_text(case.request.body), 200)}"
+    return f"{case.operation}, {case.name}: {request} -> {case.reply.status}"
 
 
-def side_by_side(case: ConformanceCase, sent: Sequence[RecordedRequest], base_path: str) -> str:
-    """Each part of the two requests, one above the other, since paths are too long for columns."""
-    wanted, got = case.request, sent[0] if sent else None
-    rows = [(format_request(wanted, base_path) if wanted else "", f"{got.method} {got.target}" if got else "")]
-    for name, value in wanted.headers.items() if wanted and got else ():
-        if got and not _same_header(name, value, given := got.headers.get(name.lower())):
-            rows.append(((value and f"{name}: {value}") or "", (given and f"{name}: {given}") or ""))
-    body = "" if not wanted or wanted.body is None else json.dumps(wanted.body, ensure_ascii=False)
-    rows.append((body, got.body.decode(errors="replace") if got else ""))
-    pairs = (zip(("expected", "sent"), row, strict=True) for row in rows if any(row))
-    lines = [f"{label:<9}{one_line(text, 600) or '(nothing)'}" for pair in pairs for label, text in pair]
-    return "\n".join([f"{'inputs':<9}{one_line(as_text(case.inputs), 600)}", *lines])
+def format_comparison(case: ConformanceCase, requests: Sequence[RecordedRequest], base_path: str) -> str:
+    """Shows each part of the expected request above the one that was sent. Paths are too long for two columns."""
+    sent = requests[0] if requests else None
+    lines = [f"inputs   {one_line(as_text(case.inputs), 600)}"]
+    for expected_text, sent_text in _compared_parts(case.request, sent, base_path):
+        if expected_text or sent_text:
+            lines.append(f"expected {one_line(expected_text, 600) or '(nothing)'}")
+            lines.append(f"sent     {one_line(sent_text, 600) or '(nothing)'}")
+    return "\n".join(lines)
+
+
+def _compared_parts(
+    expected: ExpectedRequest | None, sent: RecordedRequest | None, base_path: str
+) -> Iterator[tuple[str, str]]:
+    """Yields the request lines, the headers that differ, and the bodies."""
+    expected_line = expected_body = sent_line = sent_body = ""
+    if expected:
+        expected_line = format_request(expected, base_path)
+        if expected.body is not None:
+            expected_body = json.dumps(expected.body, ensure_ascii=False)
+    if sent:
+        sent_line = f"{sent.method} {sent.target}"
+        sent_body = sent.body.decode(errors="replace")
+    yield expected_line, sent_line
+    if expected and sent:
+        for name, value in expected.headers.items():
+            actual = sent.headers.get(name.lower())
+            if not _is_same_header(name, value, actual):
+                yield _format_header(name, value), _format_header(name, actual)
+    yield expected_body, sent_body
+
+
+def _format_header(name: str, value: str | None) -> str:
+    if not value:
+        return ""
+    return f"{name}: {value}"

@@ -1,4 +1,7 @@
-"""What the SDKs must do beyond the description, as the team keeps it in a file; and a case."""
+"""Conformance cases, and the file in which a team keeps what its SDKs must do beyond the API description.
+
+The docstrings and field descriptions of these models are shown to the planner, as part of a tool's schema.
+"""
 
 import json
 from typing import Literal
@@ -9,14 +12,12 @@ from pawlwork.engine.state import FrozenModel
 from pawlwork.errors import PawlError
 from pawlwork.text import one_line
 
-Values = dict[str, JsonValue]
 
-
-class _Strict(FrozenModel):
+class _StrictModel(FrozenModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class BusinessRule(_Strict):
+class BusinessRule(_StrictModel):
     """Where what an SDK sends is not simply what its caller gave it."""
 
     operation: str = Field(description="Its name, or a glob of names")
@@ -28,7 +29,7 @@ class BusinessRule(_Strict):
     source: str = Field("", description="The document that says so")
 
 
-class ExpectedRequest(_Strict):
+class ExpectedRequest(_StrictModel):
     method: str
     path: str = Field(description="Percent-encoded, without the server's base path")
     query: list[tuple[str, str]] = Field(default_factory=list, description="Pairs of name and value, not encoded")
@@ -36,43 +37,45 @@ class ExpectedRequest(_Strict):
     body: JsonValue = None
 
 
-class CaseReply(_Strict):
+class CaseReply(_StrictModel):
     status: int = Field(200, ge=200, le=599)
     body: JsonValue = None
     media: str = Field("application/json", pattern=r"^[ -~]+$")
 
 
-class ConformanceCase(_Strict):
+class ConformanceCase(_StrictModel):
     """One call: its inputs, the request that must result, and the reply or error that the caller must then get."""
 
     operation: str
     name: str
-    inputs: Values = Field(description="By parameter name, and the whole body as `body`")
+    inputs: dict[str, JsonValue] = Field(description="By parameter name, and the whole body as `body`")
     request: ExpectedRequest | None = Field(description="null if the SDK must refuse the inputs, and send nothing")
     reply: CaseReply = CaseReply()
-    # An SDK may spell out the server's defaults, as `query.limit` or `body.metric`.
-    may_send: Values = Field(default_factory=dict)
-    # Servers take `a:b` and `a%3Ab` alike. One that signs or matches the path as written does not.
+    # The server's defaults, which an SDK may send explicitly. The keys look like `query.limit` or `body.metric`.
+    may_send: dict[str, JsonValue] = Field(default_factory=dict)
+    # Most servers treat `a:b` and `a%3Ab` alike. One that signs or matches the raw path does not.
     is_path_exact: bool = False
 
 
-class Conformance(_Strict):
+class Conformance(_StrictModel):
     format: Literal[1] = 1
-    client: dict[str, str] = Field(default_factory=dict)  # Settings such as a region, beside the address and the token.
+    client: dict[str, str] = Field(default_factory=dict)  # Further settings of the client, such as a region.
     rules: list[BusinessRule] = Field(default_factory=list, max_length=5000)
     cases: list[ConformanceCase] = Field(default_factory=list, max_length=5000)
 
     @classmethod
-    def parse(cls, text: str | None, path: str) -> "Conformance":
+    def parse(cls, text: str, path: str) -> "Conformance":
+        if not text.strip():
+            return cls()
         try:
-            return cls.model_validate_json(text) if text and text.strip() else cls()
+            return cls.model_validate_json(text)
         except ValidationError as error:
-            fault = error.errors()[0]
-            if fault["loc"] == ("format",) and type(fault["input"]) is int and fault["input"] > 1:
+            problem = error.errors()[0]
+            if problem["loc"] == ("format",) and type(problem["input"]) is int and problem["input"] > 1:
                 raise PawlError(f"{path} is from a newer Pawlwork. Upgrade to read it.") from None
-            place = ".".join(map(str, fault["loc"])) or "its top"
-            raise PawlError(f"{path} is not valid at {place}: {one_line(fault['msg'])}. Correct it.") from None
+            position = ".".join(map(str, problem["loc"])) or "its top"
+            raise PawlError(f"{path} is not valid at {position}: {one_line(problem['msg'])}. Correct it.") from None
 
-    def text(self) -> str:
+    def to_json(self) -> str:
         values = {"format": self.format} | self.model_dump(mode="json", exclude_defaults=True)
         return json.dumps(values, indent=2, ensure_ascii=False) + "\n"

@@ -1,49 +1,63 @@
-"""Talks to an SDK's driver: a call in a line of JSON, and its answer in another."""
+"""Talks to an SDK's driver process: each call is one line of JSON, and so is its answer."""
 
 import asyncio
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 
 from pawlwork.text import one_line
 from pawlwork.workflows.sdk.openapi.loader import Json
 from pawlwork.workspace.process.runner import RunningProcess
 
-SECONDS_A_CALL = 60  # An SDK may wait between its retries.
-_ANSWERS = {"result", "error", "missing"}
+_CALL_TIMEOUT_SECONDS = 60  # An SDK may wait between its retries.
+_MAX_LINE_BYTES = 10_000_000
+_ANSWER_KEYS = {"result", "error", "missing"}
 
 
 class DriverEnded(Exception):
-    pass
+    """The driver exited or timed out. The message completes a sentence that starts with "the driver"."""
 
 
 class Driver:
-    def __init__(self, process: RunningProcess, seconds_to_start: float) -> None:
-        self._process, self._seconds, self.calls = process, seconds_to_start, 0
+    def __init__(self, process: RunningProcess, first_call_timeout: float) -> None:
+        self.has_answered = False
+        self._process = process
+        self._first_call_timeout = first_call_timeout  # The driver may have to be compiled first.
 
     async def call(self, operation: str, client: Mapping[str, str], inputs: Mapping[str, Json]) -> dict[str, Json]:
-        """Lines that are no answer are the SDK's own chatter."""
-        line = json.dumps({"operation": operation, "client": client, "inputs": inputs}) + "\n"
+        request = json.dumps({"operation": operation, "client": client, "inputs": inputs}) + "\n"
+        timeout = _CALL_TIMEOUT_SECONDS if self.has_answered else self._first_call_timeout
         try:
-            async with asyncio.timeout(SECONDS_A_CALL if self.calls else self._seconds):
-                self._process.stdin.write(line.encode())
-                while written := await self._line():
-                    with suppress(ValueError, RecursionError):
-                        if isinstance(answer := json.loads(written), dict) and answer.keys() & _ANSWERS:
-                            self.calls += 1
-                            return answer
+            async with asyncio.timeout(timeout):
+                self._process.stdin.write(request.encode())
+                while line := await self._read_line():
+                    answer = _parse_answer(line)
+                    if answer:
+                        self.has_answered = True
+                        return answer
         except TimeoutError:
             raise DriverEnded("gave no answer in time. It must print one line for each call, and flush it") from None
-        status, said = await self._process.exit_details()
-        raise DriverEnded(f"ended with status {status}: {one_line(said[-600:], 600) or 'it printed nothing'}")
+        status, output = await self._process.exit_details()
+        raise DriverEnded(f"ended with status {status}: {one_line(output[-600:], 600) or 'it printed nothing'}")
 
-    async def _line(self) -> bytes:
+    async def _read_line(self) -> bytes:
+        """Reads a line that may be longer than the stream's buffer."""
         start = b""
-        while len(start) < 10_000_000:
+        while len(start) < _MAX_LINE_BYTES:
             try:
                 return start + await self._process.stdout.readuntil()
-            except asyncio.LimitOverrunError as long:
-                start += await self._process.stdout.readexactly(long.consumed)
-            except asyncio.IncompleteReadError as last:
-                return start + last.partial
+            except asyncio.LimitOverrunError as overrun:
+                start += await self._process.stdout.readexactly(overrun.consumed)
+            except asyncio.IncompleteReadError as end:
+                return start + end.partial
         return b""
+
+
+def _parse_answer(line: bytes) -> dict[str, Json] | None:
+    """Returns None for any other line, such as the SDK's own logging."""
+    try:
+        answer = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    if isinstance(answer, dict) and answer.keys() & _ANSWER_KEYS:
+        return answer
+    return None
