@@ -78,8 +78,8 @@ def test_apply_writes_into_the_checkout_that_the_user_is_in(project, tmp_path, k
     assert (calc_in(second), calc_in(project.root)) == (FIXED, BUGGY)
     assert project.pawl("status", run, cwd=second).json["checkout"] == str(project.root)
 
-    own = project.with_agent("touch later", check="true", cwd=second).json["id"]
-    assert [project.pawl("status", "last", cwd=folder).json["id"] for folder in (project.root, second)] == [run, own]
+    later = project.with_agent("touch later", check="true", cwd=second).json["id"]
+    assert [project.pawl("status", "last", cwd=folder).json["id"] for folder in (project.root, second)] == [run, later]
 
 
 def test_the_runs_of_a_removed_worktree_go_on_in_the_main_checkout(project, tmp_path):

@@ -1,4 +1,4 @@
-"""Runs that were submitted together, and the money that they share. Only a cluster's journal has them."""
+"""A batch is a set of runs that were submitted together and share a cost limit. Only a cluster has batches."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,8 @@ def create_batch(database: Database, name: str, parallel: int, max_cost: float |
 
 
 def batch_parallelism(database: Database, name: str) -> int:
-    return int(database.query("SELECT parallel FROM batches WHERE id = ?", name)[0][0])
+    rows = database.query("SELECT parallel FROM batches WHERE id = ?", name)
+    return int(rows[0][0])
 
 
 def set_batch_cost_limit(database: Database, name: str, max_cost: float) -> None:
@@ -22,14 +23,21 @@ def set_batch_cost_limit(database: Database, name: str, max_cost: float) -> None
 
 
 def charge_batch(execute: Execute, name: str, events: Sequence[Event[Any]]) -> None:
-    """In the transaction of the charge itself, so that no two workers can reserve the same money."""
-    for each in (event for event in events if isinstance(event, BudgetCharged)):
-        change = (each.reserve.cost or 0) - (each.release.cost or 0) + (each.spend.cost or 0)
-        ((used, most),) = execute(
-            "UPDATE batches SET used = used + ? WHERE id = ? RETURNING used, max_cost", [change, name]
-        )
-        if each.reserve.requests and each.reserve.cost is None and most is not None:  # A resume can bring one in.
-            raise PawlError("The model has no known price, so the batch's total cost cannot hold. Resume with --model.")
-        if each.reserve.cost and most is not None and used > most:
-            amounts = f"{format_cost(used - change)} of the batch's {format_cost(most)}"
-            raise LimitReached("total_cost", f"{amounts} is spent or reserved; the next call would not fit.")
+    """Call this in the transaction that stores the events, so that two workers cannot reserve the same money."""
+    for event in events:
+        if isinstance(event, BudgetCharged):
+            _apply_charge(execute, name, event)
+
+
+def _apply_charge(execute: Execute, name: str, charge: BudgetCharged) -> None:
+    change = (charge.reserve.cost or 0) - (charge.release.cost or 0) + (charge.spend.cost or 0)
+    rows = execute("UPDATE batches SET used = used + ? WHERE id = ? RETURNING used, max_cost", [change, name])
+    used, max_cost = rows[0]
+    if max_cost is None:
+        return
+    # Prices are checked when a batch is submitted, but a resume can switch to a model without one.
+    if charge.reserve.requests and charge.reserve.cost is None:
+        raise PawlError("The model has no known price, so the batch's total cost cannot hold. Resume with --model.")
+    if charge.reserve.cost and used > max_cost:
+        amounts = f"{format_cost(used - change)} of the batch's {format_cost(max_cost)}"
+        raise LimitReached("total_cost", f"{amounts} is spent or reserved; the next call would not fit.")

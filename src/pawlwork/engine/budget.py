@@ -1,4 +1,4 @@
-"""Limits on tokens, money and time, which a run shares with its ancestors."""
+"""Limits on tokens, cost and time. A run must stay within its own limits and those of every ancestor."""
 
 import math
 from collections.abc import Callable
@@ -9,13 +9,17 @@ from pawlwork.engine.state import Spend
 from pawlwork.errors import LimitReached, PawlError
 from pawlwork.quantities import format_cost, format_duration
 
-# A shorter reply could not hold one useful tool call, so paying for the prompt would be waste.
-_SHORTEST_REPLY = 200
+# A shorter reply could not hold one useful tool call, so paying for its prompt would be a waste.
+_MIN_REPLY_TOKENS = 200
 
 
 def seconds_left(run: Run[Any]) -> float:
-    limited = [(each.state.limits.max_runtime, each.seconds) for each in run.lineage()]
-    return min((limit - used for limit, used in limited if limit is not None), default=math.inf)
+    remaining = math.inf
+    for member in run.lineage():
+        max_runtime = member.state.limits.max_runtime
+        if max_runtime is not None:
+            remaining = min(remaining, max_runtime - member.seconds)
+    return remaining
 
 
 def time_limit_error(run: Run[Any]) -> LimitReached:
@@ -23,7 +27,11 @@ def time_limit_error(run: Run[Any]) -> LimitReached:
 
 
 def explicit_limits(run: Run[Any]) -> set[str]:
-    return {limit for holder in run.lineage() for limit in holder.state.limits.typed}
+    """The names of the limits that the user set, on this run or on an ancestor."""
+    names: set[str] = set()
+    for member in run.lineage():
+        names.update(member.state.limits.typed)
+    return names
 
 
 def unenforceable_limit_error(agent: str, unreported: str, limit: str) -> PawlError:
@@ -35,32 +43,41 @@ def unenforceable_limit_error(agent: str, unreported: str, limit: str) -> PawlEr
 
 
 def exhausted_limit(run: Run[Any]) -> LimitReached | None:
-    """For an agent that makes its own calls, and reports them afterwards."""
-    return _overdrawn(run, Spend(tokens=1, cost=1e-6))
+    """The limit that is used up, if any. It is for an outside agent, which reports its calls only after making them."""
+    return _exceeded_limit(run, Spend(tokens=1, cost=1e-6))
 
 
 def affordable_reply_tokens(run: Run[Any], wanted: int, spend_for: Callable[[int], Spend]) -> int:
-    """The longest reply, up to `wanted` tokens, whose greatest cost fits every budget above the run."""
-    if not _overdrawn(run, spend_for(wanted)):
+    """The longest reply, up to `wanted` tokens, whose worst-case cost fits the budget. Raises if none is useful."""
+    if not _exceeded_limit(run, spend_for(wanted)):
         return wanted
-    shortest = min(wanted, _SHORTEST_REPLY)
-    if limit := _overdrawn(run, spend_for(shortest)):
+    shortest = min(wanted, _MIN_REPLY_TOKENS)
+    limit = _exceeded_limit(run, spend_for(shortest))
+    if limit:
         raise limit
-    fits, too_long = shortest, wanted
-    while too_long - fits > 1:
-        middle = (fits + too_long) // 2
-        fits, too_long = (fits, middle) if _overdrawn(run, spend_for(middle)) else (middle, too_long)
-    return fits
+    # A binary search, because a price need not be linear in the number of tokens.
+    affordable = shortest
+    too_long = wanted
+    while too_long - affordable > 1:
+        middle = (affordable + too_long) // 2
+        if _exceeded_limit(run, spend_for(middle)):
+            too_long = middle
+        else:
+            affordable = middle
+    return affordable
 
 
-def _overdrawn(run: Run[Any], spend: Spend) -> LimitReached | None:
-    for each in run.lineage():
-        # A reservation that a kill left unsettled may have been billed, so it counts for good.
-        limits, used = each.state.limits, each.state.spent.plus(each.state.reserved)
+def _exceeded_limit(run: Run[Any], spend: Spend) -> LimitReached | None:
+    """The first limit that `spend` would exceed."""
+    for member in run.lineage():
+        limits = member.state.limits
+        # A reservation that a crash left unsettled may have been billed, so it keeps counting.
+        used = member.state.spent.plus(member.state.reserved)
+        used_cost = used.cost or 0
         if limits.max_tokens is not None and used.tokens + spend.tokens > limits.max_tokens:
             message = f"{used.tokens:,} of {limits.max_tokens:,} tokens are used; the next call would not fit."
             return LimitReached("max_tokens", message)
-        if limits.max_cost is not None and (used.cost or 0) + (spend.cost or 0) > limits.max_cost:
-            amounts = f"{format_cost(used.cost or 0)} of {format_cost(limits.max_cost)}"
+        if limits.max_cost is not None and used_cost + (spend.cost or 0) > limits.max_cost:
+            amounts = f"{format_cost(used_cost)} of {format_cost(limits.max_cost)}"
             return LimitReached("max_cost", f"{amounts} is used; the next call would not fit.")
     return None

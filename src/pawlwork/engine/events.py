@@ -1,4 +1,4 @@
-"""The base of all events, and those that every run has."""
+"""The base class of all events, and the events that any run can have."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -12,36 +12,36 @@ from pawlwork.text import one_line
 
 StateT = TypeVar("StateT", bound=RunState)
 Tone = Literal["plain", "detail", "heading", "good", "bad", "warning"]
+WorkKind = Literal["retrieval", "sandbox", "check"]
 
-_TYPES: dict[str, type["Event[Any]"]] = {}
+_EVENT_TYPES: dict[str, type["Event[Any]"]] = {}
 
 
 class Event(FrozenModel, Generic[StateT]):
-    """One fact about a run. `tag` is its stored name; a change of shape takes a new version in the tag."""
+    """One fact about a run.
+
+    `tag` is the name under which it is stored. A new field needs a default, and any other change to the fields needs
+    a new version in the tag.
+    """
 
     tag: ClassVar[str]
     at: datetime = Field(default_factory=lambda: datetime.now(UTC))
-    seconds: float = 0  # The run's working time so far, stamped when the event is recorded.
+    seconds: float = 0  # The run's working time so far. It is set when the event is recorded.
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if "tag" in vars(cls) and _TYPES.setdefault(cls.tag, cls) is not cls:
+        if "tag" not in vars(cls):
+            return
+        if cls.tag in _EVENT_TYPES:
             raise TypeError(f"two events are tagged {cls.tag}")
+        _EVENT_TYPES[cls.tag] = cls
 
     def apply(self, state: StateT) -> None:
-        """Change the state as this event demands. It must depend on nothing else."""
+        """Update the state. The result must depend on nothing but the state and this event."""
 
     def describe(self) -> list[tuple[Tone, str]]:
-        """The lines that tell a person what happened."""
+        """The log lines that tell a user what happened."""
         return []
-
-
-def parse_event(tag: str, payload: str, only_to_show: bool = False) -> Event[Any]:
-    if tag not in _TYPES and only_to_show:
-        return UnknownEvent.model_validate_json(payload).model_copy(update={"own_tag": tag})
-    if tag not in _TYPES:
-        raise PawlError(f"The journal holds an event ({tag}) from a newer Pawlwork. Upgrade to read this run.")
-    return _TYPES[tag].model_validate_json(payload)
 
 
 def apply_event(state: StateT, event: Event[StateT]) -> None:
@@ -50,8 +50,16 @@ def apply_event(state: StateT, event: Event[StateT]) -> None:
     event.apply(state)
 
 
+def parse_event(tag: str, payload: str, allow_unknown: bool = False) -> Event[Any]:
+    if tag in _EVENT_TYPES:
+        return _EVENT_TYPES[tag].model_validate_json(payload)
+    if allow_unknown:
+        return UnknownEvent.model_validate_json(payload).model_copy(update={"own_tag": tag})
+    raise PawlError(f"The journal holds an event ({tag}) from a newer Pawlwork. Upgrade to read this run.")
+
+
 class UnknownEvent(Event[RunState]):
-    """Stands for an event of someone's own workflow, or of a newer Pawlwork, where a run is only looked at."""
+    """A placeholder for an event of a user's workflow or of a newer Pawlwork, in a run that is only displayed."""
 
     tag = "run.foreign/1"
     own_tag: str = ""
@@ -71,17 +79,24 @@ class RunStarted(Event[RunState]):
     project: str | None = None
 
     def apply(self, state: RunState) -> None:
-        state.id, state.workflow, state.parent, state.title = self.id, self.workflow, self.parent, self.title
-        state.phase, state.limits, state.created_at = self.phase, self.limits, self.at
-        state.eval_report, state.queue, state.batch = self.eval_report, self.queue, self.batch
+        state.id = self.id
+        state.workflow = self.workflow
+        state.phase = self.phase
+        state.title = self.title
+        state.limits = self.limits
+        state.parent = self.parent
+        state.eval_report = self.eval_report
+        state.queue = self.queue
+        state.batch = self.batch
         state.project = self.project
+        state.created_at = self.at
 
     def describe(self) -> list[tuple[Tone, str]]:
         return [("heading", f"Run {self.id}: {self.title}")]
 
 
 class CheckoutLocated(Event[RunState]):
-    """Its checkout has moved, or its project is known only now."""
+    """The run's checkout has moved, or its project has just become known."""
 
     tag = "run.located/1"
     project: str
@@ -98,7 +113,8 @@ class PhaseEntered(Event[RunState]):
 
     def apply(self, state: RunState) -> None:
         state.transitions.append(Transition(source=state.phase, target=self.target, at=self.at))
-        state.phase, state.phase_start = self.target, state.length
+        state.phase = self.target
+        state.phase_start = state.length
 
     def describe(self) -> list[tuple[Tone, str]]:
         return [("heading", self.target)]
@@ -111,7 +127,9 @@ class RunPaused(Event[RunState]):
     message: str
 
     def apply(self, state: RunState) -> None:
-        state.status, state.reason, state.message = "waiting", self.reason, self.message
+        state.status = "waiting"
+        state.reason = self.reason
+        state.message = self.message
         state.awaited = self.awaited
 
     def describe(self) -> list[tuple[Tone, str]]:
@@ -119,14 +137,17 @@ class RunPaused(Event[RunState]):
 
 
 class SignalReceived(Event[RunState]):
-    """What a waiting run was waiting for has come."""
+    """The signal that a paused run was waiting for has arrived."""
 
     tag = "run.signalled/1"
     signal: str
     payload: Mapping[str, JsonValue] = {}
 
     def apply(self, state: RunState) -> None:
-        state.status, state.reason, state.message, state.awaited = "running", None, "", None
+        state.status = "running"
+        state.reason = None
+        state.message = ""
+        state.awaited = None
 
 
 class RunEnded(Event[RunState]):
@@ -138,27 +159,38 @@ class RunEnded(Event[RunState]):
     resume_phase: str | None = None
 
     def apply(self, state: RunState) -> None:
-        state.status, state.reason, state.message, state.awaited = self.status, self.reason, self.message, None
-        state.final, state.resume_phase = self.final, self.resume_phase
+        state.status = self.status
+        state.reason = self.reason
+        state.message = self.message
+        state.awaited = None
+        state.final = self.final
+        state.resume_phase = self.resume_phase
 
     def describe(self) -> list[tuple[Tone, str]]:
-        return [("good" if self.status == "delivered" else "bad", f"{self.status}: {self.message}")]
+        tone: Tone = "good" if self.status == "delivered" else "bad"
+        return [(tone, f"{self.status}: {self.message}")]
 
 
 class RunResumed(Event[RunState]):
     tag = "run.resumed/1"
 
     def apply(self, state: RunState) -> None:
-        state.status, state.reason, state.message, state.resume_phase = "running", None, "", None
-        # The person may have given the server a larger window meanwhile.
-        state.models = {name: each.model_copy(update={"context_window": None}) for name, each in state.models.items()}
+        state.status = "running"
+        state.reason = None
+        state.message = ""
+        state.resume_phase = None
+        # The user may have given the model server a larger context window in the meantime.
+        models = {}
+        for name, traits in state.models.items():
+            models[name] = traits.model_copy(update={"context_window": None})
+        state.models = models
 
     def describe(self) -> list[tuple[Tone, str]]:
         return [("heading", "resumed")]
 
 
 class InstructionAdded(Event[RunState]):
-    """An instruction from the run's inbox."""
+    """A user's instruction was read from the run's inbox."""
 
     tag = "run.told/1"
     text: str
@@ -167,7 +199,7 @@ class InstructionAdded(Event[RunState]):
         state.instructions.append(self.text)
 
     def describe(self) -> list[tuple[Tone, str]]:
-        return [("warning", f"a person says: {one_line(self.text, 300)}")]
+        return [("warning", f"instruction from the user: {one_line(self.text, 300)}")]
 
 
 class LimitsChanged(Event[RunState]):
@@ -187,7 +219,7 @@ class ChildrenSpawned(Event[RunState]):
 
 
 class BudgetCharged(Event[RunState]):
-    """A change to the budget. It is copied into every ancestor's journal, so budgets nest."""
+    """Budget is reserved, released or spent. Every ancestor records a copy of this event, so budgets nest."""
 
     tag = "budget.charged/1"
     reserve: Spend = Spend()
@@ -200,16 +232,13 @@ class BudgetCharged(Event[RunState]):
 
 
 class Heartbeat(Event[RunState]):
-    """Counts the time of a long step, which a kill would otherwise leave uncharged."""
+    """Stores the working time during a long step. Without it, that time would not count if the process were killed."""
 
     tag = "run.heartbeat/1"
 
 
-WorkKind = Literal["retrieval", "sandbox", "check"]
-
-
 class WorkTimed(Event[RunState]):
-    """Work that has no events of its own, once it is over."""
+    """The duration of finished work that has no events of its own."""
 
     tag = "run.timed/1"
     kind: WorkKind
@@ -219,19 +248,24 @@ class WorkTimed(Event[RunState]):
 
 
 class WarningAdded(Event[RunState]):
-    """Something that holds for the whole run, and that its summary repeats."""
+    """A warning that applies to the whole run. The run's summary repeats it."""
 
     tag = "run.warned/1"
     text: str
+    key: str | None = None  # Lets code ask whether this warning was given, without reading its text.
 
     def apply(self, state: RunState) -> None:
         state.warnings.append(self.text)
+        if self.key:
+            state.warning_keys.append(self.key)
 
     def describe(self) -> list[tuple[Tone, str]]:
         return [("warning", self.text)]
 
 
 class NoteAdded(Event[RunState]):
+    """A log line that does not change the state."""
+
     tag = "run.noted/1"
     text: str
     tone: Tone = "warning"

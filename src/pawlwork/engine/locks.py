@@ -1,4 +1,4 @@
-"""File locks, which the kernel frees however their holder dies."""
+"""File locks. The kernel releases them when their holder exits, even if it is killed."""
 
 import fcntl
 import os
@@ -10,18 +10,14 @@ from typing import IO
 
 @contextmanager
 def exclusive_lock(path: Path) -> Iterator[None]:
-    """Wait for the lock, and hold it."""
+    """Wait for the lock, and hold it for the length of the block."""
     with path.open("a") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
 
 
-def process_label() -> str:
-    return f"process {os.getpid()} on {os.uname().nodename}"
-
-
 def try_lock(path: Path) -> IO[str] | None:
-    """The lock, signed with this process's name and held until it is closed. None if it is taken."""
+    """Take the lock and write this process's label into it. Closing the file releases it. None if it is taken."""
     path.parent.mkdir(parents=True, exist_ok=True)
     file = path.open("a")
     try:
@@ -36,12 +32,18 @@ def try_lock(path: Path) -> IO[str] | None:
 
 
 def lock_holder(path: Path) -> str | None:
+    """The label of the process that holds the lock, or None if it is free."""
     try:
-        with path.open() as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return file.read() or "another process"
+        file = path.open()
     except FileNotFoundError:
-        pass
+        return None
+    with file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return file.read() or "another process"
     return None
+
+
+def process_label() -> str:
+    return f"process {os.getpid()} on {os.uname().nodename}"

@@ -1,4 +1,4 @@
-"""What a run's events add up to."""
+"""The state that every run has. It is the result of applying the run's events in order."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -6,6 +6,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 RunStatus = Literal["running", "waiting", "delivered", "failed", "stopped"]
+StallRemedy = Literal["nudge", "prune", "halt"]
+
+_INTERVENTIONS_KEPT = 20
 
 
 class FrozenModel(BaseModel):
@@ -20,9 +23,13 @@ class Spend(FrozenModel):
     cost: float | None = None  # None until a model with a known price is called.
 
     def plus(self, other: "Spend", sign: int = 1) -> "Spend":
-        cost = self.cost if other.cost is None else round((self.cost or 0) + sign * other.cost, 9)
+        cost = self.cost
+        if other.cost is not None:
+            cost = round((self.cost or 0) + sign * other.cost, 9)
         return Spend(
-            requests=self.requests + sign * other.requests, tokens=self.tokens + sign * other.tokens, cost=cost
+            requests=self.requests + sign * other.requests,
+            tokens=self.tokens + sign * other.tokens,
+            cost=cost,
         )
 
 
@@ -30,7 +37,8 @@ class Limits(FrozenModel):
     max_runtime: float | None = None
     max_tokens: int | None = None
     max_cost: float | None = None
-    typed: list[str] = []  # The settings of those that the user chose. They must hold, and a default need not.
+    # The names of the limits that the user set explicitly. Those must be enforced; a default need not be.
+    typed: list[str] = []
 
 
 class Transition(FrozenModel):
@@ -50,11 +58,8 @@ class ModelTraits(FrozenModel):
     refuses_tools: bool = False
     context_window: int | None = None
     longest_reply: int | None = None
-    uncounted_tokens: int = 0  # By how much our estimate of the last prompt fell short.
+    uncounted_tokens: int = 0  # How far our estimate of the last prompt was below the provider's count.
     cuts_prompts: bool = False
-
-
-StallRemedy = Literal["nudge", "prune", "halt"]
 
 
 class StallIntervention(FrozenModel):
@@ -65,7 +70,7 @@ class StallIntervention(FrozenModel):
 
 
 class RunState(BaseModel):
-    """The part that every workflow has. A workflow's own state is a subclass."""
+    """The state that every workflow has. A workflow adds its own fields in a subclass."""
 
     model_config = ConfigDict(defer_build=True)
 
@@ -74,10 +79,11 @@ class RunState(BaseModel):
     parent: str | None = None
     title: str = ""
     created_at: datetime | None = None
-    eval_report: str | None = None  # The eval that it is an attempt of.
-    queue: str | None = None  # Set for a run in a cluster.
+    eval_report: str | None = None  # Set if the run is an attempt in an eval.
+    queue: str | None = None  # Set if the run is in a cluster.
     batch: str | None = None
-    project: str | None = None  # None outside a repository, and in a run from before format 5 that nobody has opened.
+    # None outside a repository, and for a run from before journal format 5 that has not been opened since.
+    project: str | None = None
 
     status: RunStatus = "running"
     reason: str | None = None
@@ -88,12 +94,13 @@ class RunState(BaseModel):
     resume_phase: str | None = None
     final: bool = False
     children: list[str] = []
-    instructions: list[str] = []  # What a person told the run on its way.
-    heard: dict[str, int] = {}  # How many of them each role has been given.
-    interventions: list[StallIntervention] = []  # The latest of the stall police.
-    restarts: dict[str, int] = {}  # How often each role has been started afresh since its last progress.
+    instructions: list[str] = []  # What users have sent the run since it started.
+    heard: dict[str, int] = {}  # For each role, how many of the instructions it has been given.
+    interventions: list[StallIntervention] = []  # Only the most recent ones.
+    restarts: dict[str, int] = {}  # For each role, how often it was restarted since it last made progress.
     warnings: list[str] = []
-    on_fallback: list[str] = []
+    warning_keys: list[str] = []  # The keys of the warnings that have one.
+    on_fallback: list[str] = []  # The roles that have switched to the fallback model.
 
     limits: Limits = Limits()
     spent: Spend = Spend()
@@ -102,24 +109,22 @@ class RunState(BaseModel):
     models: dict[str, ModelTraits] = {}
 
     length: int = 0  # How many events the run has.
-    phase_start: int = 0  # How many it had when the current phase was entered.
+    phase_start: int = 0  # How many events it had when the current phase was entered.
 
     @property
     def local_checkout(self) -> str | None:
-        """The user's checkout that it works with, if there is one."""
+        """The path of the user's checkout. A workflow that uses one overrides this and `move_checkout`."""
         return None
 
     def move_checkout(self, checkout: str) -> None:
-        """The `local_checkout` is at that path now."""
+        """Set the path that `local_checkout` returns."""
 
     def has_unread_instructions(self, role: str) -> bool:
         return self.heard.get(role, 0) < len(self.instructions)
 
     def add_intervention(self, role: str, rule: str, evidence: str, remedy: StallRemedy) -> None:
-        self.interventions = [
-            *self.interventions[-19:],
-            StallIntervention(role=role, rule=rule, evidence=evidence, remedy=remedy),
-        ]
+        intervention = StallIntervention(role=role, rule=rule, evidence=evidence, remedy=remedy)
+        self.interventions = [*self.interventions, intervention][-_INTERVENTIONS_KEPT:]
 
     def summary(self) -> dict[str, Any]:
         """The run as `--json` and `.loop-state.json` show it."""
@@ -132,27 +137,32 @@ class RunState(BaseModel):
             "queue": self.queue,
             "batch": self.batch,
             "project": self.project,
-            "created_at": self.created_at and self.created_at.isoformat(),
+            "created_at": self.created_at.isoformat() if self.created_at else None,
             "status": self.status,
             "phase": self.phase,
             "reason": self.reason,
             "message": self.message,
             "resumable": not self.final,
-            "waits_for": self.awaited and self.awaited.signal,
+            "waits_for": self.awaited.signal if self.awaited else None,
             "instructions": self.instructions,
-            "stalls": [each.model_dump() for each in self.interventions],
+            "stalls": [intervention.model_dump() for intervention in self.interventions],
             "warnings": self.warnings,
             "usage": {
                 **self.spent.model_dump(),
                 "seconds": round(self.seconds, 1),
                 "reserved": self.reserved.model_dump(),
             },
-            **dict.fromkeys(("commit", "pull_request", "verdict")),  # Every run has these, if only empty.
+            # Every summary has these keys. A workflow that has values for them overrides them.
+            "commit": None,
+            "pull_request": None,
+            "verdict": None,
             "branch": "",
             "worktree": "",
             "rounds": 0,
             "plans": [],
-            "transitions": [
-                {"from": step.source, "to": step.target, "at": step.at.isoformat()} for step in self.transitions
-            ],
+            "transitions": [_transition_summary(transition) for transition in self.transitions],
         }
+
+
+def _transition_summary(transition: Transition) -> dict[str, str]:
+    return {"from": transition.source, "to": transition.target, "at": transition.at.isoformat()}

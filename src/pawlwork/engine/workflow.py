@@ -1,4 +1,4 @@
-"""A workflow is a table of phases. Each phase returns one of four outcomes."""
+"""A workflow is a table of phases. Each phase returns one of four outcomes: `Next`, `Wait`, `Spawn` or `End`."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,32 +9,15 @@ from pawlwork.engine.events import Event, StateT
 from pawlwork.engine.run import Run
 from pawlwork.engine.state import Limits
 
-C = TypeVar("C")
+ContextT = TypeVar("ContextT")
 
-# The signal that `pawl resume` sends, and that the clock sends when a wait's time has come.
+# The signal that `pawl resume` sends, and that the engine sends when a timed wait is over.
 RESUME_SIGNAL = "resume"
 
 
 @dataclass(frozen=True)
-class Next:
-    phase: str
-    # Recorded with the transition, so that no kill can come between a decision and its effect.
-    events: Sequence[Event[Any]] = ()
-
-
-@dataclass(frozen=True)
-class Wait:
-    """Run the same phase again once the signal has come, or the time."""
-
-    signal: str
-    reason: str
-    message: str
-    until: datetime | None = None
-
-
-@dataclass(frozen=True)
 class Launch:
-    """What it takes to start a run."""
+    """Everything that is needed to start a run."""
 
     workflow: str
     title: str
@@ -47,8 +30,27 @@ class Launch:
 
 
 @dataclass(frozen=True)
+class Next:
+    """Go to another phase."""
+
+    phase: str
+    # Stored in the same transaction as the transition, so that a crash cannot separate a decision from its effect.
+    events: Sequence[Event[Any]] = ()
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Pause, and run the same phase again when the signal arrives or the time `until` is reached."""
+
+    signal: str
+    reason: str
+    message: str
+    until: datetime | None = None
+
+
+@dataclass(frozen=True)
 class Spawn:
-    """Run children side by side on this run's budget, then go to a phase."""
+    """Run children concurrently on this run's budget, then go to the phase `then`."""
 
     children: Sequence[Launch]
     then: str
@@ -56,11 +58,13 @@ class Spawn:
 
 @dataclass(frozen=True)
 class End:
+    """End the run. It can be resumed, unless it is delivered or the end is `final`."""
+
     status: Literal["delivered", "failed", "stopped"]
     reason: str | None = None
     message: str = ""
     final: bool = False
-    # Where a resumed run goes on. By default it takes up the current phase where it was.
+    # The phase that a resumed run enters. By default it continues the current phase.
     resume_phase: str | None = None
     events: Sequence[Event[Any]] = ()
 
@@ -69,25 +73,25 @@ Outcome = Next | Wait | Spawn | End
 
 
 @dataclass(frozen=True)
-class Phase(Generic[C]):
-    """A phase may be cut off anywhere and run again; `Run.recorded` tells it what is already done."""
+class Phase(Generic[ContextT]):
+    """A phase can be interrupted at any point and run again. `Run.recorded` tells it what is already done."""
 
-    run: Callable[[C], Awaitable[Outcome]]
+    run: Callable[[ContextT], Awaitable[Outcome]]
     leads_to: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
-class Workflow(Generic[StateT, C]):
+class Workflow(Generic[StateT, ContextT]):
     name: str
     state: type[StateT]
-    # Makes what the phases work with, once for each stretch of work on a run.
-    context: Callable[[Run[StateT]], C]
-    phases: Mapping[str, Phase[C]]
-    # Called however the run fails, also where a limit cuts a phase off.
-    before_failing: Callable[[C], Awaitable[None]] | None = None
-    # Called however it ends, after that.
-    before_ending: Callable[[C, End], Awaitable[None]] | None = None
-    # Whether a person can give commands to such a run where it is a child, while its parent rests.
+    # Builds the argument that the phases receive, once each time the run is driven.
+    context: Callable[[Run[StateT]], ContextT]
+    phases: Mapping[str, Phase[ContextT]]
+    # Called whenever the run fails, including when a limit interrupts a phase.
+    before_failing: Callable[[ContextT], Awaitable[None]] | None = None
+    # Called whenever the run ends, after `before_failing`.
+    before_ending: Callable[[ContextT, End], Awaitable[None]] | None = None
+    # Whether a user can give commands to a child run of this workflow while its parent is not being driven.
     opens_as_a_child: bool = False
 
     @property
@@ -95,5 +99,9 @@ class Workflow(Generic[StateT, C]):
         return next(iter(self.phases))
 
     def mermaid(self) -> str:
-        edges = [f"    {name} --> {to}" for name, phase in self.phases.items() for to in phase.leads_to]
-        return "\n".join(["flowchart LR", *edges])
+        """The table of phases as a Mermaid flowchart."""
+        lines = ["flowchart LR"]
+        for name, phase in self.phases.items():
+            for target in phase.leads_to:
+                lines.append(f"    {name} --> {target}")
+        return "\n".join(lines)

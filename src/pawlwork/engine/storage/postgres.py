@@ -1,133 +1,115 @@
-"""The journal in PostgreSQL, which many machines share."""
+"""Stores the journal in PostgreSQL, where many machines can share it."""
 
 import os
 import re
 import secrets
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from pawlwork.engine.locks import process_label
-from pawlwork.engine.storage.database import JOURNAL_URL_VARIABLE, Database, Execute, LeaseLost, RunLocked
+from pawlwork.engine.storage.database import JOURNAL_URL_VARIABLE, Database, Execute, LeaseLost, ResultT, RunLocked
 from pawlwork.errors import PawlError
 from pawlwork.quantities import parse_duration
 from pawlwork.text import one_line
 
-T = TypeVar("T")
 LEASE_VARIABLE = "PAWL_LEASE"
-_FORMATS = (4, 5)  # Each is a file that brings the one before to it. The numbers are those of SQLite's formats.
-_MIGRATION_LOCK = 0x7061776C
-_SECONDS_FOR_A_RESTART = 10
-# Stands for PAWL_HOME in all that is stored, so that every machine reads paths into its own.
-_HOME = "[home:7061776c]/"
-# A killed holder's connection ends at once. A paused or cut-off one stops renewing.
-_IS_LIVE = "leases.until > clock_timestamp() AND EXISTS (SELECT FROM pg_stat_get_activity(leases.backend))"
-_UNTIL = "clock_timestamp() + make_interval(secs => ?)"
+
+# `postgres-N.sql` migrates the previous format to format N. The numbers match those of SQLite's formats.
+_FORMATS = (4, 5)
+_MIGRATION_LOCK_ID = 0x7061776C
+_CONNECTION_DEFAULTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 30}
+_RECONNECT_SECONDS = 10  # Long enough for the server to restart.
+# Replaces PAWL_HOME in everything that is stored, so that each machine reads back paths in its own home.
+_HOME_PLACEHOLDER = "[home:7061776c]/"
+
+# The connection of a killed holder closes at once. A paused or disconnected holder stops renewing its lease.
+_LEASE_IS_LIVE = "leases.until > clock_timestamp() AND EXISTS (SELECT FROM pg_stat_get_activity(leases.backend))"
+_LEASE_EXPIRY = "clock_timestamp() + make_interval(secs => ?)"
+_TAKE_LEASE = f"""
+    INSERT INTO leases VALUES (?, ?, ?, pg_backend_pid(), {_LEASE_EXPIRY})
+    ON CONFLICT (run) DO UPDATE
+    SET token = excluded.token, holder = excluded.holder, backend = excluded.backend, until = excluded.until
+    WHERE NOT ({_LEASE_IS_LIVE}) RETURNING run"""
+_RENEW_LEASES = f"UPDATE leases SET backend = pg_backend_pid(), until = {_LEASE_EXPIRY} WHERE token = ANY(?)"
 
 
 def lease_seconds() -> float:
-    """How long a silent process keeps a run."""
+    """How long a process keeps a run after it stops renewing its lease."""
     with suppress(ValueError):
-        if 2 <= (seconds := parse_duration(os.environ.get(LEASE_VARIABLE) or "30")) <= 3600:
+        seconds = parse_duration(os.environ.get(LEASE_VARIABLE) or "30")
+        if 2 <= seconds <= 3600:
             return seconds
     raise PawlError(f"Bad value for {LEASE_VARIABLE}: expected a duration from 2s to 1h.")
 
 
 class PostgresDatabase(Database):
-    def __init__(self, home: Path, url: str, is_checked: bool = False) -> None:
-        parts = _parts_of(url)
-        super().__init__(home, f"at {parts.get('host', 'PostgreSQL')}/{parts.get('dbname', '')}")
-        self._url, self._home, self._lease = url, f"{home}/", lease_seconds()
-        # Only where a path starts, or a home of /data would claim src/data/. In JSON that may be after an escape.
-        own = re.escape(self._home)
-        self._paths = re.compile(rf"{own}(?:(?<![\w.-]{own})|(?<=\\[nt]{own}))")
-        self._options: dict[str, Any] = {
-            "connect_timeout": 10,
-            "tcp_user_timeout": 30_000,
-            "keepalives_idle": 30,
-        } | parts
-        self._renewer: _Renewer | None = None
+    def __init__(self, home: Path, url: str, migrate: bool = True) -> None:
+        url_options = _parse_url(url)
+        super().__init__(home, f"at {url_options.get('host', 'PostgreSQL')}/{url_options.get('dbname', '')}")
+        self._url = url
+        self._options: dict[str, Any] = _CONNECTION_DEFAULTS | url_options
+        self._home_prefix = f"{home}/"
+        self._home_pattern = _path_prefix_pattern(self._home_prefix)
+        self._lease_seconds = lease_seconds()
+        self._renewer: _LeaseRenewer | None = None
         with self.translate_errors():
             home.mkdir(parents=True, exist_ok=True, mode=0o700)
             self._connection = self._connect()
-            if not is_checked:
+            if migrate:
                 self._migrate()
 
-    def _connect(self) -> "psycopg.Connection[Any]":
-        connection = psycopg.connect(**self._options, autocommit=True, client_encoding="utf8")
-        # A process that is paused within a transaction must not keep its successor waiting for a row.
-        connection.execute(f"SET idle_in_transaction_session_timeout = {round(self._lease * 1000)}")
-        return connection
-
-    def _format(self) -> int:
-        if not self.query("SELECT FROM pg_tables WHERE tablename = 'journal_format' AND schemaname = current_schema"):
-            return 0
-        return int(self.query("SELECT max(version) FROM journal_format")[0][0])
-
-    def _migrate(self) -> None:
-        self.require_supported_format(found := self._format(), _FORMATS[-1])
-        for version in (each for each in _FORMATS if each > found):
-            with self._connection.transaction():
-                self._connection.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK])
-                if version > self._format():
-                    self._connection.execute(files(__package__).joinpath(f"postgres-{version}.sql").read_bytes())
-
-    @contextmanager
-    def translate_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (psycopg.Error, OSError) as error:
-            cause = one_line(str(error).partition("\n")[0], 300).rstrip(".")
-            raise LeaseLost(f"Cannot use the journal {self.location}: {cause}. Check {JOURNAL_URL_VARIABLE}.") from None
-
-    def _execute(self, statement: str, values: Sequence[object]) -> list[Any]:
-        stored = [self._paths.sub(_HOME, v).replace("\0", "\ufffd") if isinstance(v, str) else v for v in values]
-        cursor = self._connection.execute(statement.replace("%", "%%").replace("?", "%s").encode(), stored)
-        rows = cursor.fetchall() if cursor.description is not None else []
-        return [tuple(v.replace(_HOME, self._home) if isinstance(v, str) else v for v in row) for row in rows]
-
     def query(self, statement: str, *values: object) -> list[Any]:
-        if statement.startswith("SELECT") and not self._connection.closed:  # It saves two round trips.
+        # A read needs no transaction, which saves two round trips. If it fails, the normal path handles the error.
+        if statement.startswith("SELECT") and not self._connection.closed:
             with suppress(psycopg.Error):
                 return self._execute(statement, values)
         return super().query(statement, *values)
 
-    def transact(self, work: Callable[[Execute], T]) -> T:
-        """It waits for a server that restarts. A commit that got no answer may have held, so it is not made again."""
-        deadline, is_committing = time.monotonic() + _SECONDS_FOR_A_RESTART, False
+    def transact(self, work: Callable[[Execute], ResultT]) -> ResultT:
+        """Reconnect and retry while the server restarts. An unanswered commit may have succeeded, so it is final."""
+        # `pawl status` only reads, and starts faster without this import.
+        from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
+
+        is_committing = False
+
+        def attempt() -> ResultT:
+            nonlocal is_committing
+            if self._connection.closed:
+                self._connection = self._connect()
+            with self._connection.transaction():
+                result = work(self._execute)
+                is_committing = True
+            return result
+
+        def can_retry(error: BaseException) -> bool:
+            return isinstance(error, psycopg.Error) and self._connection.closed and not is_committing
+
+        retrying = Retrying(
+            retry=retry_if_exception(can_retry),
+            stop=stop_after_delay(_RECONNECT_SECONDS),
+            wait=wait_fixed(0.2),
+            reraise=True,
+        )
         with self.translate_errors():
-            while True:
-                try:
-                    if self._connection.closed:
-                        self._connection = self._connect()
-                    with self._connection.transaction():
-                        result, is_committing = work(self._execute), True
-                    return result
-                except psycopg.Error:
-                    if is_committing or not self._connection.closed or time.monotonic() > deadline:
-                        raise
-                    time.sleep(0.2)
+            return retrying(attempt)
 
     @contextmanager
     def lock_run(self, run_id: str) -> Iterator[None]:
+        """Besides the lock file, take a lease in the database, which expires unless it is renewed."""
         with super().lock_run(run_id):
             token = secrets.token_hex(8)
-            if not self.query(
-                f"""INSERT INTO leases VALUES (?, ?, ?, pg_backend_pid(), {_UNTIL}) ON CONFLICT (run) DO UPDATE
-                    SET token = excluded.token, holder = excluded.holder,
-                        backend = excluded.backend, until = excluded.until
-                    WHERE NOT ({_IS_LIVE}) RETURNING run""",
-                *(run_id, token, process_label(), self._lease),
-            ):
+            if not self.query(_TAKE_LEASE, run_id, token, process_label(), self._lease_seconds):
                 raise RunLocked(run_id, self.holder(run_id))
-            self._renewer = self._renewer or _Renewer(lambda: PostgresDatabase(self.home, self._url, True), self._lease)
+            if not self._renewer:
+                self._renewer = _LeaseRenewer(self._open_another_connection, self._lease_seconds)
+                self._renewer.start()
             self._renewer.tokens.add(token)
             try:
                 yield
@@ -137,47 +119,111 @@ class PostgresDatabase(Database):
                     self.query("DELETE FROM leases WHERE run = ? AND token = ?", run_id, token)
 
     def holder(self, run_id: str) -> str | None:
-        return next(
-            (row[0] for row in self.query(f"SELECT holder FROM leases WHERE run = ? AND {_IS_LIVE}", run_id)), None
-        )
+        rows = self.query(f"SELECT holder FROM leases WHERE run = ? AND {_LEASE_IS_LIVE}", run_id)
+        return rows[0][0] if rows else None
+
+    @contextmanager
+    def translate_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (psycopg.Error, OSError) as error:
+            first_line = str(error).partition("\n")[0]
+            cause = one_line(first_line, 300).rstrip(".")
+            raise LeaseLost(f"Cannot use the journal {self.location}: {cause}. Check {JOURNAL_URL_VARIABLE}.") from None
 
     def purge_deleted_rows(self) -> None:
-        """The server's own vacuum and backups decide."""
+        """That is up to the server's own vacuuming and backups."""
 
     def close(self) -> None:
         if self._renewer:
-            self._renewer.is_over.set()
+            self._renewer.should_stop.set()
         self._connection.close()
 
+    def _connect(self) -> "psycopg.Connection[Any]":
+        connection = psycopg.connect(**self._options, autocommit=True, client_encoding="utf8")
+        # A process that is paused inside a transaction must not keep the run's next holder waiting for a row lock.
+        connection.execute(f"SET idle_in_transaction_session_timeout = {round(self._lease_seconds * 1000)}")
+        return connection
 
-def _parts_of(url: str) -> dict[str, Any]:
-    """The driver's own complaint would quote the password. One with a bare / would pass for the database's name."""
-    with suppress(psycopg.Error, ValueError):
-        if re.fullmatch(r"postgres(ql)?://([^/@]*@)?[^@?]*(\?.*)?", url):
+    def _open_another_connection(self) -> "PostgresDatabase":
+        return PostgresDatabase(self.home, self._url, migrate=False)
+
+    def _execute(self, statement: str, values: Sequence[object]) -> list[Any]:
+        psycopg_statement = statement.replace("%", "%%").replace("?", "%s")
+        cursor = self._connection.execute(psycopg_statement.encode(), [self._to_stored(value) for value in values])
+        if cursor.description is None:
+            return []
+        return [tuple(map(self._from_stored, row)) for row in cursor.fetchall()]
+
+    def _to_stored(self, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        # A text column cannot hold NUL.
+        return self._home_pattern.sub(_HOME_PLACEHOLDER, value).replace("\0", "\ufffd")
+
+    def _from_stored(self, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        return value.replace(_HOME_PLACEHOLDER, self._home_prefix)
+
+    def _migrate(self) -> None:
+        current_version = self._format_version()
+        self.require_supported_format(current_version, _FORMATS[-1])
+        for version in _FORMATS:
+            if version <= current_version:
+                continue
+            with self._connection.transaction():
+                self._connection.execute("SELECT pg_advisory_xact_lock(%s)", [_MIGRATION_LOCK_ID])
+                if version > self._format_version():  # Another process may have migrated while this one waited.
+                    script = files(__package__).joinpath(f"postgres-{version}.sql")
+                    self._connection.execute(script.read_bytes())
+
+    def _format_version(self) -> int:
+        if not self.query("SELECT FROM pg_tables WHERE tablename = 'journal_format' AND schemaname = current_schema"):
+            return 0
+        return int(self.query("SELECT max(version) FROM journal_format")[0][0])
+
+
+class _LeaseRenewer(threading.Thread):
+    """Renews leases from its own thread, because the holder may be busy or waiting for a user's shell."""
+
+    def __init__(self, connect: Callable[[], PostgresDatabase], seconds: float) -> None:
+        super().__init__(daemon=True)
+        self.tokens: set[str] = set()
+        self.should_stop = threading.Event()
+        self._connect = connect
+        self._seconds = seconds
+
+    def run(self) -> None:
+        database = None
+        interval = min(2, self._seconds / 4)
+        while not self.should_stop.wait(interval):
+            tokens = list(self.tokens)
+            if not tokens:
+                continue
+            with suppress(PawlError):
+                if not database:
+                    database = self._connect()
+                database.query(_RENEW_LEASES, self._seconds, tokens)
+        if database:
+            database.close()
+
+
+def _parse_url(url: str) -> dict[str, Any]:
+    """The driver's own error is not shown, because it would quote the password."""
+    # The pattern rejects a password with an unescaped /, which the driver would take for the database's name.
+    if re.fullmatch(r"postgres(ql)?://([^/@]*@)?[^@?]*(\?.*)?", url):
+        with suppress(psycopg.Error, ValueError):
             return conninfo_to_dict(url)
     raise PawlError(
         f"Bad value for {JOURNAL_URL_VARIABLE}: expected postgresql://USER:PASSWORD@HOST/DATABASE, percent-encoded."
     )
 
 
-class _Renewer(threading.Thread):
-    """In a thread of its own, since a holder may be busy, or wait for a person's shell."""
+def _path_prefix_pattern(prefix: str) -> re.Pattern[str]:
+    """Match the prefix only at the start of a path, so that /data/ does not match in src/data/.
 
-    def __init__(self, connect: Callable[[], PostgresDatabase], seconds: float) -> None:
-        super().__init__(daemon=True)
-        self.tokens, self.is_over = set[str](), threading.Event()
-        self._connect, self._seconds = connect, seconds
-        self.start()
-
-    def run(self) -> None:
-        database, statement = (
-            None,
-            f"UPDATE leases SET backend = pg_backend_pid(), until = {_UNTIL} WHERE token = ANY(?)",
-        )
-        while not self.is_over.wait(min(2, self._seconds / 4)):
-            with suppress(PawlError):
-                if tokens := list(self.tokens):
-                    database = database or self._connect()
-                    database.query(statement, self._seconds, tokens)
-        if database:
-            database.close()
+    In JSON, a path can also start right after the escape for a newline or a tab.
+    """
+    escaped = re.escape(prefix)
+    return re.compile(rf"{escaped}(?:(?<![\w.-]{escaped})|(?<=\\[nt]{escaped}))")

@@ -1,18 +1,16 @@
-"""The journal in a SQLite file, which is the default."""
+"""Stores the journal in a SQLite file. This is the default."""
 
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pawlwork.engine.locks import exclusive_lock
-from pawlwork.engine.storage.database import JOURNAL_FILE, Database, Execute
+from pawlwork.engine.storage.database import JOURNAL_FILE, Database, Execute, ResultT
 from pawlwork.errors import PawlError, describe_error
 
-T = TypeVar("T")
-
-# The format version is the number of migrations applied. Released entries never change.
+# The format version is the number of migrations that have been applied. Never change one that has been released.
 _MIGRATIONS = (
     """
     CREATE TABLE runs (
@@ -77,17 +75,6 @@ _MIGRATIONS = (
 )
 
 
-def _cause_and_cure(error: sqlite3.Error | OSError) -> str:
-    if isinstance(error, OSError):
-        return describe_error(error)
-    match getattr(error, "sqlite_errorname", None):
-        case "SQLITE_FULL":
-            return "the disk is full. Free some space."
-        case "SQLITE_CORRUPT" | "SQLITE_NOTADB":
-            return f"{JOURNAL_FILE} is damaged. Restore it, or move it aside. Branches and snapshots stay in git."
-    return f"{error}. Check that the folder can be written and the disk has room, or set PAWL_HOME."
-
-
 class SqliteDatabase(Database):
     def __init__(self, home: Path) -> None:
         super().__init__(home, f"in {home}")
@@ -96,34 +83,46 @@ class SqliteDatabase(Database):
             self._connection = sqlite3.connect(home / JOURNAL_FILE, timeout=30, isolation_level="IMMEDIATE")
             for pragma in ("foreign_keys = ON", "synchronous = FULL", "secure_delete = ON"):
                 self._connection.execute(f"PRAGMA {pragma}")
-            # Switching to WAL ignores the busy timeout, so first users take turns.
+            # Switching to WAL ignores the busy timeout, so processes that create the journal must take turns.
             with exclusive_lock(home / "journal.lock"):
                 self._migrate()
 
-    def _migrate(self) -> None:
-        (found,) = self._connection.execute("PRAGMA user_version").fetchone()
-        self.require_supported_format(found, len(_MIGRATIONS))
-        if found == 0:
-            self._connection.execute("PRAGMA journal_mode = WAL")
-        for version, script in enumerate(_MIGRATIONS[found:], start=found + 1):
-            self._connection.executescript(f"BEGIN; {script} PRAGMA user_version = {version}; COMMIT;")
+    def transact(self, work: Callable[[Execute], ResultT]) -> ResultT:
+        with self.translate_errors(), self._connection:
+            return work(self._execute)
 
     @contextmanager
     def translate_errors(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            raise PawlError(f"Cannot use the journal {self.location}: {_cause_and_cure(error)}") from None
-
-    def transact(self, work: Callable[[Execute], T]) -> T:
-        def execute(statement: str, values: Sequence[object]) -> list[Any]:
-            return self._connection.execute(statement, values).fetchall()
-
-        with self.translate_errors(), self._connection:
-            return work(execute)
+            raise PawlError(f"Cannot use the journal {self.location}: {_explain_error(error)}") from None
 
     def purge_deleted_rows(self) -> None:
         self.query("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         self._connection.close()
+
+    def _execute(self, statement: str, values: Sequence[object]) -> list[Any]:
+        return self._connection.execute(statement, values).fetchall()
+
+    def _migrate(self) -> None:
+        (current_version,) = self._connection.execute("PRAGMA user_version").fetchone()
+        self.require_supported_format(current_version, len(_MIGRATIONS))
+        if current_version == 0:
+            self._connection.execute("PRAGMA journal_mode = WAL")
+        for version, script in enumerate(_MIGRATIONS[current_version:], start=current_version + 1):
+            self._connection.executescript(f"BEGIN; {script} PRAGMA user_version = {version}; COMMIT;")
+
+
+def _explain_error(error: sqlite3.Error | OSError) -> str:
+    """The cause, and what the user can do about it."""
+    if isinstance(error, OSError):
+        return describe_error(error)
+    match getattr(error, "sqlite_errorname", None):
+        case "SQLITE_FULL":
+            return "the disk is full. Free some space."
+        case "SQLITE_CORRUPT" | "SQLITE_NOTADB":
+            return f"{JOURNAL_FILE} is damaged. Restore it, or move it aside. Branches and snapshots stay in git."
+    return f"{error}. Check that the folder can be written and the disk has room, or set PAWL_HOME."
