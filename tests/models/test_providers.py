@@ -91,7 +91,7 @@ def test_m3_a_prompt_that_the_server_cut_is_noticed(project, model):
     ],
     ids=["429", "500", "cut stream", "error in the stream", "error in a 200"],
 )
-def test_m4_a_passing_fault_is_retried(project, model, flags_for, name, fault):
+def test_m4_a_transient_error_is_retried(project, model, flags_for, name, fault):
     model.editor = in_turn(fault, steps(FIX))
     result = project.goal(*flags_for(name), "--no-review")
     assert result.code == 0 and result.json["rounds"] == 1

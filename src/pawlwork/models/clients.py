@@ -1,4 +1,4 @@
-"""Builds the pydantic-ai model for a provider, with that provider's key and no other."""
+"""Builds the pydantic-ai model for a provider. Each provider is sent its own key and no other."""
 
 import os
 import re
@@ -13,46 +13,58 @@ from pydantic_ai.providers import Provider
 
 from pawlwork.errors import PawlError
 from pawlwork.models.model import ModelSpec
-from pawlwork.models.providers import COMPATIBLE_KEY, HOSTED, ollama_url
+from pawlwork.models.providers import COMPATIBLE_KEY_VARIABLE, HOSTED_PROVIDERS, ollama_url, read_api_key
 
-# A model may think in silence for minutes.
+# A model can think for minutes without sending anything.
 _TIMEOUT = httpx2.Timeout(600, connect=10)
-_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=50)  # One for each conversation at once.
+# Every concurrent conversation needs a connection of its own.
+_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=50)
+_TAKES_MAX_COMPLETION_TOKENS = re.compile(r"gpt-[5-9]|o\d")
 
 
 def key_variable(spec: ModelSpec) -> str:
-    if spec.provider in HOSTED:
-        return HOSTED[spec.provider].key_variable
-    return f"{spec.provider.upper().replace('-', '_')}_API_KEY" if spec.provider else COMPATIBLE_KEY
+    """The name of the environment variable that holds the model's API key."""
+    if not spec.provider:
+        return COMPATIBLE_KEY_VARIABLE
+    if spec.provider in HOSTED_PROVIDERS:
+        return HOSTED_PROVIDERS[spec.provider].key_variable
+    return f"{spec.provider.upper().replace('-', '_')}_API_KEY"
 
 
-def library_model(spec: ModelSpec) -> LibraryModel:
+def make_library_model(spec: ModelSpec) -> LibraryModel:
     variable = key_variable(spec)
-    key = os.environ.get(variable, "").strip() or None
-    if spec.provider in HOSTED and not key:
+    key = read_api_key(variable)
+    if spec.provider in HOSTED_PROVIDERS and not key:
         raise PawlError(f"{spec} needs a key. Set {variable}.")
-    if key and not (key.isascii() and key.isprintable()):
-        raise PawlError(f"{variable} holds characters that no key has. Copy the key again.")
     if spec.provider == "anthropic":
-        from pydantic_ai.models.anthropic import AnthropicModel
-        from pydantic_ai.providers.anthropic import AnthropicProvider
-
-        anthropic = AnthropicProvider(api_key=key, base_url=spec.base_url, http_client=_http_client(spec.base_url))
-        return AnthropicModel(spec.name, provider=anthropic)
-    if provider := _chat_provider(spec, key):
-        from pydantic_ai.models.openai import OpenAIChatModel
-        from pydantic_ai.profiles.openai import OpenAIModelProfile
-
-        # Without this, a stream that is cut short passes for a whole reply.
-        profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
-        if spec.provider is None and not re.match(r"gpt-[5-9]|o\d", spec.name):
-            profile["openai_chat_supports_max_completion_tokens"] = False
-        return OpenAIChatModel(spec.name, provider=provider, profile=profile)
+        return _anthropic_model(spec, key)
+    provider = _chat_completions_provider(spec, key)
+    if provider:
+        return _chat_completions_model(spec, provider)
     return infer_model(str(spec))
 
 
-def _chat_provider(spec: ModelSpec, key: str | None) -> Provider[Any] | None:
-    """The provider, where it speaks chat completions. OpenAI's own address speaks Responses."""
+def _anthropic_model(spec: ModelSpec, key: str | None) -> LibraryModel:
+    from pydantic_ai.models.anthropic import AnthropicModel
+    from pydantic_ai.providers.anthropic import AnthropicProvider
+
+    provider = AnthropicProvider(api_key=key, base_url=spec.base_url, http_client=_http_client(spec.base_url))
+    return AnthropicModel(spec.name, provider=provider)
+
+
+def _chat_completions_model(spec: ModelSpec, provider: Provider[Any]) -> LibraryModel:
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+
+    # Without this setting, a stream that is cut short would look like a complete reply.
+    profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
+    if spec.provider is None and not _TAKES_MAX_COMPLETION_TOKENS.match(spec.name):
+        profile["openai_chat_supports_max_completion_tokens"] = False
+    return OpenAIChatModel(spec.name, provider=provider, profile=profile)
+
+
+def _chat_completions_provider(spec: ModelSpec, key: str | None) -> Provider[Any] | None:
+    """None if the model does not use the chat completions API. OpenAI's own endpoint uses the Responses API."""
     from pydantic_ai.providers import deepseek, ollama, openai, openai_compatible
 
     url = spec.base_url
@@ -62,19 +74,25 @@ def _chat_provider(spec: ModelSpec, key: str | None) -> Provider[Any] | None:
         )
     if spec.provider == "deepseek":
         return deepseek.DeepSeekProvider(base_url=url, api_key=key, http_client=_http_client(url))
-    if spec.provider == "ollama" and (url := url or ollama_url()):
+    if spec.provider == "ollama":
+        url = url or ollama_url()
         return ollama.OllamaProvider(base_url=url, api_key=key, http_client=_http_client(url))
-    if spec.provider == "openai" and (url := url or os.environ.get("OPENAI_BASE_URL")):
-        return openai.OpenAIProvider(base_url=url, api_key=key, http_client=_http_client(url))
+    if spec.provider == "openai":
+        url = url or os.environ.get("OPENAI_BASE_URL")
+        if url:
+            return openai.OpenAIProvider(base_url=url, api_key=key, http_client=_http_client(url))
     return None
 
 
 def _http_client(url: str | None) -> httpx2.AsyncClient:
-    trust = _trust(needed=not (url or "").startswith("http://"))
-    return httpx2.AsyncClient(verify=trust, timeout=_TIMEOUT, limits=_LIMITS)
+    is_plain_http = url is not None and url.startswith("http://")
+    ssl_context = _ssl_context(load_certificates=not is_plain_http)
+    return httpx2.AsyncClient(verify=ssl_context, timeout=_TIMEOUT, limits=_LIMITS)
 
 
 @cache
-def _trust(needed: bool) -> ssl.SSLContext:
-    """Loading the certificates is the slowest step of opening a model. A context without them trusts nobody."""
-    return httpx2.create_ssl_context() if needed else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+def _ssl_context(load_certificates: bool) -> ssl.SSLContext:
+    """Loading the certificates is the slowest step of opening a model. A context without them trusts no server."""
+    if load_certificates:
+        return httpx2.create_ssl_context()
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

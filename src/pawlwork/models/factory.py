@@ -1,4 +1,4 @@
-"""Turns a model's name into a model. Each kind's libraries are imported only when it is used."""
+"""Opens a model by its name. The libraries for each kind of model are imported only when that kind is used."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ from pawlwork.models.providers import parse_model
 
 
 def open_model(name: str, settings: Settings) -> Model:
-    """Checks the name, the key and the install. It makes no call and downloads nothing."""
+    """This checks the name, the key and the installed libraries. It makes no call and downloads nothing."""
     spec = parse_model(name, settings)
     if spec.provider == "local":
         from pawlwork.models.embedded import EmbeddedModel
@@ -21,7 +21,10 @@ def open_model(name: str, settings: Settings) -> Model:
 
 
 def require_prices(models: Iterable[Model], settings: Settings, limit: str, instead: str) -> None:
-    """`limit` names a cap on cost. Its default applies only where the price is known, but the user's own must hold."""
+    """Raise if the user has set the cost limit named `limit`, and a model has no price to enforce it with.
+
+    A default limit applies only where the price is known. `instead` is the alternative that the message offers.
+    """
     if getattr(settings, limit) in ("default", None):
         return
     for model in models:

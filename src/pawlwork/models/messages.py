@@ -1,6 +1,7 @@
-"""What is sent to a model and what comes back, in types of our own, since the journal stores them."""
+"""Requests to a model and its replies. The journal stores these, so they are our own types and not a library's."""
 
 import json
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
@@ -9,27 +10,35 @@ from pydantic import Field, JsonValue
 
 from pawlwork.engine.state import FrozenModel
 
+BYTES_PER_TOKEN = 3
+_TOKENS_PER_MESSAGE = 10  # What a provider adds around each message.
 
-class _Part(FrozenModel):
-    # Ids and signatures that the provider wants back unchanged.
+
+def estimate_tokens(text: str) -> int:
+    """The estimate is on the high side for English and code, and about right for Chinese."""
+    return math.ceil(len(text.encode(errors="replace")) / BYTES_PER_TOKEN)
+
+
+class _BasePart(FrozenModel):
+    # The ids and signatures that the provider needs to get back unchanged.
     origin: dict[str, JsonValue] = Field(default_factory=dict)
 
 
-class TextPart(_Part):
+class TextPart(_BasePart):
     kind: Literal["text"] = "text"
     text: str
 
 
-class ThoughtPart(_Part):
+class ThoughtPart(_BasePart):
     kind: Literal["thought"] = "thought"
     text: str
 
 
-class ToolCall(_Part):
+class ToolCall(_BasePart):
     kind: Literal["call"] = "call"
     id: str = ""
     name: str
-    arguments: str  # As the model wrote them: JSON, if all went well.
+    arguments: str  # Exactly as the model wrote them, so possibly not valid JSON.
 
     @classmethod
     def from_arguments(cls, name: str, arguments: Mapping[str, object]) -> "ToolCall":
@@ -37,7 +46,7 @@ class ToolCall(_Part):
 
     @property
     def parsed_arguments(self) -> dict[str, Any]:
-        """The arguments, unvalidated, for showing or shortening them. Empty if they cannot be read."""
+        """A new dict of the arguments, not validated. It is empty if they cannot be parsed."""
         try:
             return dict(json.loads(self.arguments))
         except (ValueError, TypeError, RecursionError):
@@ -48,7 +57,7 @@ ReplyPart = Annotated[TextPart | ThoughtPart | ToolCall, Field(discriminator="ki
 
 
 class TokenUsage(FrozenModel):
-    input_tokens: int = 0  # Cached ones included.
+    input_tokens: int = 0  # Includes the cached ones.
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
@@ -56,7 +65,7 @@ class TokenUsage(FrozenModel):
 
 class ModelReply(FrozenModel):
     parts: list[ReplyPart]
-    cut_off: bool = False
+    cut_off: bool = False  # It reached the request's `max_tokens`.
     usage: TokenUsage | None = None
 
     @property
@@ -69,7 +78,11 @@ class ModelReply(FrozenModel):
 
     @property
     def tokens(self) -> int:
-        return sum(estimate_tokens(p.arguments if isinstance(p, ToolCall) else p.text) for p in self.parts)
+        total = 0
+        for part in self.parts:
+            content = part.arguments if isinstance(part, ToolCall) else part.text
+            total += estimate_tokens(content)
+        return total
 
 
 class ToolResult(FrozenModel):
@@ -80,7 +93,7 @@ class ToolResult(FrozenModel):
 
 @dataclass
 class ModelTurn:
-    """One reply of the model, and what it was told in return."""
+    """One reply of the model, and what it gets in return: the results of its calls, and a user message."""
 
     reply: ModelReply
     results: list[ToolResult] = field(default_factory=list)
@@ -88,36 +101,40 @@ class ModelTurn:
 
     @property
     def tokens(self) -> int:
-        texts = [self.remark, *(result.text for result in self.results)]
-        return self.reply.tokens + sum(estimate_tokens(text) + 10 for text in texts)
+        total = self.reply.tokens + estimate_tokens(self.remark) + _TOKENS_PER_MESSAGE
+        for result in self.results:
+            total += estimate_tokens(result.text) + _TOKENS_PER_MESSAGE
+        return total
 
 
 @dataclass(frozen=True)
 class ToolSpec:
     name: str
     description: str
-    parameters: dict[str, Any]
+    parameters: dict[str, Any]  # A JSON schema.
 
 
 class Exchange(FrozenModel):
-    """What a person said before the prompt, and the answer."""
+    """A user's message that came before the prompt, and the answer to it."""
 
     asked: str
     answered: str
 
     @property
     def tokens(self) -> int:
-        return estimate_tokens(self.asked + self.answered) + 10
+        return estimate_tokens(self.asked + self.answered) + _TOKENS_PER_MESSAGE
 
 
 @dataclass(frozen=True)
 class ModelRequest:
+    """The model reads `system`, `history`, `prompt` and `turns`, in that order."""
+
     system: str
     prompt: str
     turns: Sequence[ModelTurn] = ()
     tools: Sequence[ToolSpec] = ()
     max_tokens: int = 1024
-    # The rest is help for small models, and only the embedded engine takes it. Others may need room to think.
+    # The next three help a small model, and only the embedded engine uses them. Others may need the tokens to think.
     enough_tokens: int | None = None
     temperature: float = 0
     pattern: str | None = None  # A regular expression that the reply must match.
@@ -125,25 +142,20 @@ class ModelRequest:
 
     @property
     def tokens(self) -> int:
-        tools = sum(estimate_tokens(tool.description + json.dumps(tool.parameters)) for tool in self.tools)
-        said = sum(turn.tokens for turn in self.turns) + sum(each.tokens for each in self.history)
-        return estimate_tokens(self.system + self.prompt) + tools + said
+        total = estimate_tokens(self.system + self.prompt)
+        total += sum(estimate_tokens(tool.description + json.dumps(tool.parameters)) for tool in self.tools)
+        total += sum(exchange.tokens for exchange in self.history)
+        total += sum(turn.tokens for turn in self.turns)
+        return total
 
 
-OnText = Callable[[str], None]  # A plain string is a piece of the reply's text.
+# Receives a reply as it streams. A plain string is a piece of the reply's text, unlike the two subclasses below.
+OnText = Callable[[str], None]
 
 
 class ThinkingDelta(str):
-    """A streamed piece of the model's thoughts."""
+    """A piece of the model's reasoning."""
 
 
 class ProgressDelta(str):
-    """Streamed news of a model that is getting ready."""
-
-
-BYTES_PER_TOKEN = 3
-
-
-def estimate_tokens(text: str) -> int:
-    """On the high side for English and code, and about right for Chinese."""
-    return -(-len(text.encode(errors="replace")) // BYTES_PER_TOKEN)
+    """A status message from a model that is still loading."""

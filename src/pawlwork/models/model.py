@@ -1,4 +1,4 @@
-"""What every model offers, and the ways in which a call to one fails."""
+"""The interface of a language model, and the errors that a call to one can raise."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,20 +8,20 @@ from pawlwork.models.messages import ModelReply, ModelRequest, OnText, TokenUsag
 
 class Pricing(Protocol):
     def __call__(self, usage: TokenUsage, /) -> float:
-        """US dollars."""
+        """The cost in US dollars."""
 
 
 @dataclass(frozen=True)
 class ModelSpec:
     """A model as the user named it."""
 
-    provider: str | None  # None: any OpenAI-compatible endpoint.
+    provider: str | None  # None stands for any OpenAI-compatible endpoint.
     name: str
     base_url: str | None = None
 
     @property
     def is_small(self) -> bool:
-        """It runs on this processor, reads some fifty tokens a second, and follows only the plainest orders."""
+        """Whether it runs on this CPU. Such a model reads about fifty tokens a second, and needs simple prompts."""
         return self.provider == "local"
 
     def __str__(self) -> str:
@@ -35,11 +35,11 @@ class Model(Protocol):
     pricing: Pricing | None
 
     async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
-        """Stream one reply. It makes one attempt; the caller decides about another."""
+        """Stream one reply. This makes a single attempt, and retrying is up to the caller."""
 
 
 class ModelError(Exception):
-    """A call that failed. `maybe_billed` is set once the provider had begun to answer."""
+    """A call failed. `maybe_billed` is set if the provider had already started to answer."""
 
     def __init__(self, message: str, *, maybe_billed: bool = False) -> None:
         super().__init__(message)
@@ -54,17 +54,17 @@ class TransientModelError(ModelError):
         self.retry_after = retry_after
 
 
+class PermanentModelError(ModelError):
+    """Only the user can fix this, such as a wrong key, a wrong model name or an account without credit."""
+
+
 class ToolsUnsupported(ModelError):
     """The model has no tool calling."""
 
 
 class ContextWindowExceeded(ModelError):
-    """The prompt and the reply's allowance do not fit the model's context window."""
+    """The prompt and the tokens allowed for the reply do not fit the model's context window."""
 
 
 class ReplyLimitExceeded(ModelError):
-    """The model allows fewer tokens in a reply than were asked for."""
-
-
-class PermanentModelError(ModelError):
-    """Only the user can mend this: a key, a name, an empty account."""
+    """The request allows a longer reply than the model does."""

@@ -1,4 +1,4 @@
-"""What Pawlwork knows about providers, and how it reads a model's name."""
+"""Parses model names, and finds the providers that this machine can use."""
 
 import json
 import os
@@ -11,63 +11,79 @@ from pawlwork.errors import PawlError
 from pawlwork.models.model import ModelSpec
 
 DEMO_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
-COMPATIBLE_KEY = "PAWL_API_KEY"
+COMPATIBLE_KEY_VARIABLE = "PAWL_API_KEY"
+_MAX_OLLAMA_MODELS_LISTED = 5
 
 
 @dataclass(frozen=True)
-class _Hosted:
+class _HostedProvider:
     key_variable: str
-    suggestion: str
+    suggested_model: str
 
 
-HOSTED = {
-    "anthropic": _Hosted("ANTHROPIC_API_KEY", "claude-sonnet-5-5"),
-    "openai": _Hosted("OPENAI_API_KEY", "gpt-6.2-sol"),
-    "deepseek": _Hosted("DEEPSEEK_API_KEY", "deepseek-v4-pro"),
+HOSTED_PROVIDERS = {
+    "anthropic": _HostedProvider("ANTHROPIC_API_KEY", "claude-sonnet-5-5"),
+    "openai": _HostedProvider("OPENAI_API_KEY", "gpt-6.2-sol"),
+    "deepseek": _HostedProvider("DEEPSEEK_API_KEY", "deepseek-v4-pro"),
 }
 
 
 @dataclass(frozen=True)
 class AvailableModel:
     model: str
-    reason: str
+    reason: str  # Why it appears to be available.
 
 
 def parse_model(text: str, settings: Settings) -> ModelSpec:
     provider, colon, name = text.partition(":")
-    if settings.base_url and not (colon and provider in NAMED_PROVIDERS):
+    names_a_provider = bool(colon) and provider in NAMED_PROVIDERS
+    if settings.base_url and not names_a_provider:
         return ModelSpec(None, text, settings.base_url)
-    if not (provider and name):
+    if not provider or not name:
         raise PawlError(f"'{text}' names no provider. Write PROVIDER:NAME, or add --base-url URL.")
-    # A second model from another provider keeps its own address, so its key is not sent to the first one's.
-    first = settings.model or settings.editor_model or settings.planner_model or settings.reviewer_model or ""
-    shares_address = first.startswith(f"{provider}:")
-    return ModelSpec(provider, name, settings.base_url if shares_address else None)
+    # `base_url` belongs to the provider of the first model. Another provider's key must not be sent there.
+    first_model = settings.model or settings.editor_model or settings.planner_model or settings.reviewer_model or ""
+    if first_model.startswith(f"{provider}:"):
+        return ModelSpec(provider, name, settings.base_url)
+    return ModelSpec(provider, name)
+
+
+def read_api_key(variable: str) -> str | None:
+    key = os.environ.get(variable, "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise PawlError(f"{variable} contains characters that an API key cannot have. Copy the key again.")
+    return key or None
 
 
 def ollama_url() -> str:
-    if url := os.environ.get("OLLAMA_BASE_URL"):
-        return url
+    base_url = os.environ.get("OLLAMA_BASE_URL")
+    if base_url:
+        return base_url
     host = (os.environ.get("OLLAMA_HOST") or "127.0.0.1").rstrip("/")
-    if "://" not in host:
-        host = f"http://{host}" if host.rpartition(":")[2].isdigit() else f"http://{host}:11434"
-    return f"{host}/v1"
+    if "://" in host:
+        return f"{host}/v1"
+    has_port = host.rpartition(":")[2].isdigit()
+    if has_port:
+        return f"http://{host}/v1"
+    return f"http://{host}:11434/v1"
 
 
 def find_available_models() -> list[AvailableModel]:
-    """Models that would work on this machine. None of them is called."""
-    offers = [
-        AvailableModel(f"{provider}:{hosted.suggestion}", f"{hosted.key_variable} is set; calls cost money")
-        for provider, hosted in HOSTED.items()
-        if os.environ.get(hosted.key_variable)
-    ]
-    return offers + [AvailableModel(f"ollama:{name}", "Ollama is running") for name in _ollama_models()[:5]]
+    """The models that should work on this machine. None of them is called."""
+    models = []
+    for name, provider in HOSTED_PROVIDERS.items():
+        if os.environ.get(provider.key_variable):
+            reason = f"{provider.key_variable} is set; calls cost money"
+            models.append(AvailableModel(f"{name}:{provider.suggested_model}", reason))
+    for name in _list_ollama_models()[:_MAX_OLLAMA_MODELS_LISTED]:
+        models.append(AvailableModel(f"ollama:{name}", "Ollama is running"))
+    return models
 
 
-def _ollama_models() -> list[str]:
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+def _list_ollama_models() -> list[str]:
+    opener_without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with direct.open(f"{ollama_url().rstrip('/')}/models", timeout=1) as response:
+        with opener_without_proxy.open(f"{ollama_url().rstrip('/')}/models", timeout=1) as response:
             return [str(model["id"]) for model in json.load(response)["data"]]
     except (OSError, ValueError, KeyError, TypeError):
         return []

@@ -1,1 +1,4 @@
-"""Models that turn text into vectors, or score a passage against a question."""
+"""Embedders, which turn text into vectors, and rerankers, which score a passage against a question.
+
+Read `embedder.py` for the interface. `factory.py` opens an embedder by name.
+"""

@@ -1,4 +1,4 @@
-"""A small model's files, from a folder or from the hub, and the network that they hold."""
+"""Loads a small model's tokenizer and network, from a folder or from the hub."""
 
 import json
 import os
@@ -15,9 +15,10 @@ from pawlwork.models import hub
 from pawlwork.models.embedding.embedder import Vectors
 from pawlwork.text import one_line
 
-_DESCRIPTIONS = ["config.json", "tokenizer.json", "sentence_bert_config.json", "1_Pooling/config.json"]
-_WEIGHTS = ("onnx/model.onnx", "model.onnx", "model.safetensors")  # The first that is there is used.
+_CONFIG_FILES = ("config.json", "tokenizer.json", "sentence_bert_config.json", "1_Pooling/config.json")
+_WEIGHT_FILES = ("onnx/model.onnx", "model.onnx", "model.safetensors")  # The first one that exists is used.
 
+# Takes one text's token ids and token types. Returns a hidden state for each token, or a classifier's scores.
 Network = Callable[[Sequence[int], Sequence[int]], Vectors]
 
 
@@ -27,60 +28,79 @@ class ModelCheckpoint:
 
     @cached_property
     def folder(self) -> Path:
-        if (folder := expand_path(self._name)).is_dir():
-            if not _is_whole(folder):
-                raise PawlError(f"{folder} needs tokenizer.json, and one of {', '.join(_WEIGHTS)}. Name another.")
-            return folder
-        if whole := hub.whole_folder(self._name, _needed, _is_whole):
-            return whole
-        raise PawlError(f"{self._name} has no tokenizer.json with ONNX or safetensors weights. Name a model that does.")
+        local_folder = expand_path(self._name)
+        if local_folder.is_dir():
+            if not _is_complete(local_folder):
+                weight_files = ", ".join(_WEIGHT_FILES)
+                raise PawlError(f"{local_folder} needs tokenizer.json, and one of {weight_files}. Name another.")
+            return local_folder
+        folder = hub.fetch_model_folder(self._name, _choose_files, _is_complete)
+        if not folder:
+            raise PawlError(
+                f"{self._name} has no tokenizer.json with ONNX or safetensors weights. Name a model that does."
+            )
+        return folder
 
-    def settings(self, name: str) -> dict[str, Any]:
-        return dict(json.loads(file.read_bytes())) if (file := self.folder / name).exists() else {}
+    def read_config(self, name: str) -> dict[str, Any]:
+        """The contents of one of the model's JSON files. It is empty if the model has no such file."""
+        file = self.folder / name
+        if not file.exists():
+            return {}
+        return dict(json.loads(file.read_bytes()))
 
     @cached_property
     def tokenizer(self) -> Any:
         from tokenizers import Tokenizer
 
         tokenizer = Tokenizer.from_file(self.folder / "tokenizer.json")
-        tokenizer.padding = tokenizer.truncation = None  # The file may bring settings of its own.
+        # The file may turn these on, but the callers do their own truncation and need no padding.
+        tokenizer.padding = None
+        tokenizer.truncation = None
         return tokenizer.compile()
 
     @cached_property
     def network(self) -> Network:
-        """From one text's token ids and types to a state for each token, or to a classifier's score."""
-        weights = next(file for name in _WEIGHTS if (file := self.folder / name).exists())
+        weights = _weight_files_in(self.folder)[0]
         if weights.suffix == ".onnx":
-            return _onnx(weights)
+            return _load_onnx(weights)
         from pawlwork.models.embedding.bert import Bert
 
-        return Bert(self._name, self.settings("config.json"), weights)
+        return Bert(self._name, self.read_config("config.json"), weights)
 
 
-def _is_whole(folder: Path) -> bool:
-    return (folder / "tokenizer.json").exists() and any((folder / name).exists() for name in _WEIGHTS)
+def _weight_files_in(folder: Path) -> list[Path]:
+    return [folder / name for name in _WEIGHT_FILES if (folder / name).exists()]
 
 
-def _needed(files: list[str]) -> list[str]:
-    # The weights come last, so that they mark a download that is whole.
-    return [each for each in _DESCRIPTIONS if each in files] + [each for each in _WEIGHTS if each in files][:1]
+def _is_complete(folder: Path) -> bool:
+    return (folder / "tokenizer.json").exists() and bool(_weight_files_in(folder))
 
 
-def _onnx(weights: Path) -> Network:
+def _choose_files(files: list[str]) -> list[str]:
+    config_files = [name for name in _CONFIG_FILES if name in files]
+    weight_files = [name for name in _WEIGHT_FILES if name in files]
+    # The weights come last, so that their presence shows that the download is complete.
+    return config_files + weight_files[:1]
+
+
+def _load_onnx(weights: Path) -> Network:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    # Whole texts side by side are quicker than one text on all cores, and need no padding.
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    # One text on each core is faster than one text on all cores, and needs no padding.
+    options.intra_op_num_threads = 1
+    options.inter_op_num_threads = 1
     options.log_severity_level = 4
     try:
         session = onnxruntime.InferenceSession(os.fspath(weights), options, providers=["CPUExecutionProvider"])
-    except Exception as error:  # noqa: BLE001 - its errors have no common base.
+    except Exception as error:  # noqa: BLE001 - its errors have no common base class.
         raise PawlError(f"Cannot load {weights}: {one_line(str(error), 160)} Delete it, and try again.") from None
-    wanted = [each.name for each in session.get_inputs()]
+    input_names = [model_input.name for model_input in session.get_inputs()]
 
     def run(ids: Sequence[int], types: Sequence[int]) -> Vectors:
-        inputs = {"input_ids": ids, "token_type_ids": types, "attention_mask": [1] * len(ids)}
-        return np.asarray(session.run(None, {name: np.array([inputs[name]], np.int64) for name in wanted})[0][0])
+        available = {"input_ids": ids, "token_type_ids": types, "attention_mask": [1] * len(ids)}
+        batch_of_one = {name: np.array([available[name]], np.int64) for name in input_names}
+        outputs = session.run(None, batch_of_one)
+        return np.asarray(outputs[0][0])
 
     return run

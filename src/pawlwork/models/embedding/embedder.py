@@ -1,4 +1,4 @@
-"""What every embedder offers, and how one is opened by its name."""
+"""The interface of an embedder, and the names of the built-in ones."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -10,7 +10,12 @@ Vectors = NDArray[np.float32]
 
 DEFAULT_EMBEDDER = "all-MiniLM-L6-v2"
 MULTILINGUAL_EMBEDDER = "paraphrase-multilingual-MiniLM-L12-v2"
-_ALIASES = {"default": DEFAULT_EMBEDDER, "multilingual": MULTILINGUAL_EMBEDDER}
+ENDPOINT_PREFIXES = ("openai:", "ollama:")
+_ALIASES = {
+    "default": DEFAULT_EMBEDDER,
+    f"Xenova/{DEFAULT_EMBEDDER}": DEFAULT_EMBEDDER,
+    "multilingual": MULTILINGUAL_EMBEDDER,
+}
 
 
 class Embedder(Protocol):
@@ -19,32 +24,27 @@ class Embedder(Protocol):
 
     @property
     def window(self) -> int:
-        """Tokens of text that it reads, without its own marks."""
+        """How many tokens of a text it reads, not counting its own special tokens."""
 
     def count(self, text: str) -> int:
-        """Its tokens, or an estimate that is on the high side."""
+        """The number of tokens in the text, or an estimate that is on the high side."""
 
     def embed(self, texts: Sequence[str], are_queries: bool = False) -> Vectors:
-        """A row of length 1 for each."""
+        """One unit vector for each text."""
 
 
 def canonical_embedder_name(name: str) -> str:
-    """One model has one name, whichever copy of it is meant."""
+    """The same name for every alias and copy of a model."""
     name = name.removeprefix("sentence-transformers/")
-    return DEFAULT_EMBEDDER if name == f"Xenova/{DEFAULT_EMBEDDER}" else _ALIASES.get(name, name)
-
-
-def open_embedder(name: str, url: str | None) -> Embedder:
-    """It loads nothing yet, so a search by keyword costs no model."""
-    if url or name.startswith(("openai:", "ollama:")):
-        from pawlwork.models.embedding.endpoint import EndpointEmbedder
-
-        return EndpointEmbedder(name, url)
-    from pawlwork.models.embedding.local import LocalEmbedder
-
-    return LocalEmbedder(name)
+    return _ALIASES.get(name, name)
 
 
 def normalise_vectors(vectors: NDArray[np.floating]) -> Vectors:
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return np.asarray(vectors / np.maximum(lengths, 1e-12), np.float32)
+
+
+def open_embedder(name: str, url: str | None) -> Embedder:
+    from pawlwork.models.embedding import factory
+
+    return factory.open_embedder(name, url)
