@@ -1,4 +1,4 @@
-"""Cases S, through the live loop, and the rules by themselves."""
+"""The stall rules, both through the live loop and by themselves."""
 
 import gzip
 import json
@@ -8,10 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pawlwork.agent.events import Brief, CommandStatus, ToolFinished
+from pawlwork.agent.role import Role
+from pawlwork.agent.stalls.builtin_steps import step_from_call
 from pawlwork.agent.stalls.rules import StallRules
-from pawlwork.agent.stalls.steps import kind_of_command, make_step, mask_volatile
+from pawlwork.agent.stalls.steps import classify_command, make_step, mask_volatile
 from pawlwork.agent.stalls.stream import RepetitionDetector, RepetitionError
 from pawlwork.config.settings import Settings
+from pawlwork.models.messages import ToolCall, ToolResult
 
 from helpers.project import CHECK, FIXED, FIXING, eventually
 from helpers.scripted import FIX, Say, call, in_turn, plan, shell, steps, write
@@ -29,7 +33,7 @@ def forever(answer_to):
 
 
 def remedies(result):
-    return [(each["rule"], each["remedy"]) for each in result.json["stalls"]]
+    return [(stall["rule"], stall["remedy"]) for stall in result.json["stalls"]]
 
 
 def sent(seen):
@@ -93,8 +97,8 @@ def test_a_loop_is_named_and_halted(project, model, monkeypatch, name):
     monkeypatch.setenv("PAWL_STALL_WANDERING", "20")
     answer, rule = LOOPS[name]
     model.editor = forever(answer)
-    found = remedies(project.goal(*model.flags, "--max-rounds=1"))
-    assert found[0] == (rule, "nudge") and found[-1][1] == "halt" and len(found) == 3
+    applied = remedies(project.goal(*model.flags, "--max-rounds=1"))
+    assert applied[0] == (rule, "nudge") and applied[-1][1] == "halt" and len(applied) == 3
 
 
 def test_s3_a_thinking_loop_is_cut_off_and_leaves_the_context_and_a_table_is_left_alone(project, model):
@@ -112,7 +116,7 @@ def test_s4_s5_polls_that_advance_and_much_honest_work_are_left_alone(project, m
     project.commit({f"f{n}.py": f"value = {n}\n" * 60 for n in range(30)})
     polls = [shell("echo >> $XDG_CACHE_HOME/n; wc -l < $XDG_CACHE_HOME/n; false")] * 12
     reads = [call("read_file", path=f"f{n}.py") for n in range(30)]
-    edits = [each for n in range(15) for each in (write(f"f{n}.py", "value = 0\n"), call("grep", pattern="^def add"))]
+    edits = [step for n in range(15) for step in (write(f"f{n}.py", "value = 0\n"), call("grep", pattern="^def add"))]
     model.editor = in_turn(*polls, *reads, reads[0], *edits, FIX, Say("Done."))
     result = project.goal(*model.flags, "--context-window=8000", "--no-review")
     assert (result.code, remedies(result)) == (0, []) and project.events("agent.folded")
@@ -162,7 +166,7 @@ def test_work_that_passes_is_not_thrown_away_for_a_loop_after_it(project, model)
 
 def recorded(name, *calls):
     return json.dumps(
-        {"id": name, "steps": [{"tool": tool, "args": args, "result": said} for tool, args, said in calls]}
+        {"id": name, "steps": [{"tool": tool, "args": args, "result": result} for tool, args, result in calls]}
     )
 
 
@@ -181,11 +185,11 @@ def test_recorded_runs_are_replayed(project, saved):
 
 
 def test_the_same_failure_is_seen_through_shifting_lines():
-    rules, found = StallRules(Settings()), []
+    rules, stalls = StallRules(Settings()), []
     for n in range(8):
-        rules.observe(make_step("edit", f"edit {n}", "", shown="", target="a.py"))
-        found.append(rules.observe(make_step("run", "test", f"debug {n}\nValueError: bad at line {n}", shown="test")))
-    assert [stall and stall.rule for stall in found] == [None] * 7 + ["same-failure"]
+        rules.observe(make_step("edit", f"edit {n}", "", label="", target="a.py"))
+        stalls.append(rules.observe(make_step("run", "test", f"debug {n}\nValueError: bad at line {n}", label="test")))
+    assert [stall and stall.rule for stall in stalls] == [None] * 7 + ["same-failure"]
 
 
 @pytest.mark.parametrize(
@@ -202,7 +206,21 @@ def test_the_same_failure_is_seen_through_shifting_lines():
     ],
 )
 def test_a_commands_kind(command, kind):
-    assert kind_of_command(command) == kind
+    assert classify_command(command) == kind
+
+
+def test_a_command_fails_by_its_recorded_status_and_not_by_the_text_of_its_result():
+    role = Role("editor", lambda audience, room: Brief(prompt=""))
+    command = ToolCall.from_arguments("shell", {"command": "./build"})
+
+    def step(text, status):
+        finished = ToolFinished(conversation="edit", result=ToolResult(call_id="1", text=text), command=status)
+        return step_from_call(role, command, finished)
+
+    assert step("[ok]", CommandStatus(exit_code=0, line="[ok]")).is_success
+    assert step("[gone]", CommandStatus(exit_code=127, line="[gone]")).is_refused
+    assert step("[killed]", CommandStatus(exit_code=None, line="[killed]")).failure_hash is not None
+    assert step("[exit status 1]", None).failure_hash is None
 
 
 def test_only_what_varies_by_itself_is_removed():
@@ -216,8 +234,8 @@ def test_only_what_varies_by_itself_is_removed():
 def test_any_passage_that_repeats_is_caught_within_a_few_kilobytes_and_fresh_text_never(seed, words, piece):
     choose = random.Random(seed).choices
     prose = " ".join("".join(choose("abcdefgh", k=5)) for _ in range(1500))
-    text, watch = prose + prose[: words * 6] * (9000 // words), RepetitionDetector(1500)
+    text, detector = prose + prose[: words * 6] * (9000 // words), RepetitionDetector(1500)
     with pytest.raises(RepetitionError):
         for start in range(0, len(text), piece):
-            watch.add(text[start : start + piece])
-    assert len(prose) < watch.size < len(prose) + 6000
+            detector.add(text[start : start + piece])
+    assert len(prose) < detector.size < len(prose) + 6000

@@ -12,9 +12,9 @@ import pytest
 
 from pawlwork.config.loader import load_settings
 from pawlwork.config.opencode import settings_from_opencode
-from pawlwork.editor.outside.agent_home import agent_home
+from pawlwork.editor.outside.agent_home import temporary_agent_home
 from pawlwork.editor.outside.presets import AgentPreset
-from pawlwork.editor.outside.usage_limits import is_usage_limit, reset_time
+from pawlwork.editor.outside.usage_limits import is_usage_limit, parse_reset_time
 
 from helpers.project import CHECK, FIXED, FIXING, eventually, processes_with
 
@@ -39,7 +39,7 @@ def agent(project, tmp_path, monkeypatch):
 
 
 def remedies(result):
-    return [(each["rule"], each["remedy"]) for each in result.json["stalls"]]
+    return [(stall["rule"], stall["remedy"]) for stall in result.json["stalls"]]
 
 
 def test_one_agent_plays_every_role_with_the_network_which_checks_lack(project, agent, model, sandbox):
@@ -77,7 +77,7 @@ def test_safe_answers_its_requests_and_the_turn_goes_on(project, agent):
     ],
 )
 @pytest.mark.slow
-def test_a_loop_is_cancelled_and_climbs_the_same_ladder(project, agent, loop, rule):
+def test_a_loop_is_cancelled_and_gets_the_same_remedies(project, agent, loop, rule):
     result = project.goal(*agent({"editor": [["forever", [loop]]]}))
     assert result.outcome == (1, "failed", "stalled") and remedies(result)[0] == (rule, "nudge")
     assert [remedy for _, remedy in remedies(result)] == ["nudge", "prune", "halt", "nudge", "halt"]
@@ -182,8 +182,8 @@ def test_a_usage_limit_that_is_only_logged_pauses_the_run_too(project, agent, mo
     ],
 )
 def test_notices_of_a_limit_are_read(notice, when):
-    found = reset_time(notice, datetime(2026, 3, 1, 12, tzinfo=UTC))
-    assert is_usage_limit(notice, has_failed=True) and (found and f"{found.astimezone(UTC):%F %H:%M}") == when
+    reset = parse_reset_time(notice, datetime(2026, 3, 1, 12, tzinfo=UTC))
+    assert is_usage_limit(notice, has_failed=True) and (reset and f"{reset.astimezone(UTC):%F %H:%M}") == when
     assert not is_usage_limit(f"I added the message that the API sends once its quota is used up: {notice}", False)
 
 
@@ -225,7 +225,7 @@ def test_a_token_that_was_renewed_on_the_way_is_not_delivered(project, agent, tm
     leak = f"sed -i s/0123456789/9876543210/ ~/.claude/.cred*; cp ~/.claude/.cred* copy; {FIXING}"
     agent({"editor": [["run", leak]]}, "claude-agent-acp")
     result = project.goal("--agent=claude", "--max-rounds=1", "--no-review")
-    assert result.code == 1 and "lent-secret" in [each["rule"] for each in result.json["verdict"]["findings"]]
+    assert result.code == 1 and "lent-secret" in [finding["rule"] for finding in result.json["verdict"]["findings"]]
 
 
 LOGIN = {"url": "https://one.example/v1", "helper": "/usr/local/bin/one", "one": {"refresh": TOKEN, "expires": 1}}
@@ -238,7 +238,7 @@ WITH_LOGIN = AgentPreset(name="mine", protocol="acp", command="mine", login=["~/
 def test_a_renewed_token_comes_back_whatever_else_changed_and_nothing_else_does(tmp_path, also):
     (login := tmp_path / "user/auth.json").write_text(json.dumps(LOGIN))
     renewed = LOGIN | {"one": {"refresh": f"-{RENEWED}", "expires": 2.5}}
-    with agent_home(WITH_LOGIN, tmp_path / "home"):
+    with temporary_agent_home(WITH_LOGIN, tmp_path / "home"):
         (tmp_path / "home/auth.json").write_text(json.dumps(renewed | also))
     assert json.loads(login.read_text()) == renewed
 
@@ -247,18 +247,18 @@ def test_a_renewed_token_comes_back_whatever_else_changed_and_nothing_else_does(
 def test_a_token_renewed_before_a_kill_comes_back_at_the_next_start(tmp_path, token_meanwhile):
     (login := tmp_path / "user/auth.json").write_text(json.dumps({"token": TOKEN}))
     (tmp_path / "live").mkdir()
-    with agent_home(WITH_LOGIN, tmp_path / "live/home"):
+    with temporary_agent_home(WITH_LOGIN, tmp_path / "live/home"):
         shutil.copytree(tmp_path / "live", tmp_path / "killed")
     (tmp_path / "killed/home/auth.json").write_text(json.dumps({"token": RENEWED}))
     login.write_text(json.dumps({"token": token_meanwhile}))
-    with agent_home(WITH_LOGIN, tmp_path / "killed/home"):
+    with temporary_agent_home(WITH_LOGIN, tmp_path / "killed/home"):
         assert (tmp_path / "killed/home/auth.json").read_text() == login.read_text()
     assert json.loads(login.read_text())["token"] == (RENEWED if token_meanwhile == TOKEN else token_meanwhile)
     assert not list((tmp_path / "killed").iterdir())
 
 
 @pytest.mark.slow
-def test_what_the_user_must_mend_is_named_by_a_run_and_by_the_doctor(project, agent):
+def test_what_the_user_must_fix_is_named_by_a_run_and_by_the_doctor(project, agent):
     assert "npm install -g @google/gemini-cli" in project.goal("--agent=gemini").err
     assert "one of: builtin, opencode" in project.goal("--agent=opncode").err
     assert "cannot start" in project.goal("--agent=acp:no-such-agent").err
@@ -268,7 +268,7 @@ def test_what_the_user_must_mend_is_named_by_a_run_and_by_the_doctor(project, ag
     for result in (project.goal("--agent=codex"), project.pawl("doctor", "--agent=codex")):
         assert result.code == 2 and "Log in with `codex-acp login`" in result.out
     agent({"doctor": [["say", "ready"]]}, "codex-acp")
-    (tried,) = [each for each in project.pawl("doctor", "--agent=codex").json["results"] if each["name"] == "agent"]
+    (tried,) = [check for check in project.pawl("doctor", "--agent=codex").json["results"] if check["name"] == "agent"]
     assert tried["ok"] and '"ready"' in tried["detail"] and len(project.pawl("runs").json) == 2
 
 
@@ -373,8 +373,8 @@ AGENTS = {name: {"prompt": name} for name in ("credit-check", "build", "preview"
 )
 def test_init_takes_only_what_will_mean_the_same(tmp_path, table, taken, remarks):
     (file := tmp_path / "opencode.json").write_text(json.dumps(table))
-    found, left = settings_from_opencode(file, tmp_path)
-    assert (found, len(left)) == (taken, remarks)
+    settings, left = settings_from_opencode(file, tmp_path)
+    assert (settings, len(left)) == (taken, remarks)
 
 
 @pytest.mark.slow

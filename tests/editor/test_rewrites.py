@@ -1,6 +1,6 @@
 import pytest
 
-from pawlwork.editor.text_mode.rewrites import rewritten
+from pawlwork.editor.text_mode.rewrites import apply_rewrite
 from pawlwork.errors import ToolError
 
 CLASS = "import os\n\n\nclass A:\n    def f(self):\n        return 1\n\n    def g(self):\n        return 2\n"
@@ -19,15 +19,15 @@ SCRIPT = "function f() {\n  return 1;\n}\n\nfunction g() {\n  return 2;\n}\n"
 )
 def test_a_fragment_never_replaces_a_file(path, current, reply, is_named):
     with pytest.raises(ToolError):
-        rewritten(path, current, reply, is_named)
+        apply_rewrite(path, current, reply, is_named)
 
 
 @pytest.mark.parametrize("reply", [CLASS.replace("def g", "def renamed"), CLASS.removeprefix("import os\n\n\n")])
 def test_a_named_whole_file_is_taken_as_it_is(reply):
-    assert rewritten("a.py", CLASS, reply, is_named=True) == reply
+    assert apply_rewrite("a.py", CLASS, reply, is_named=True) == reply
 
 
 def test_a_long_function_that_is_named_like_a_whole_file_still_loses_nothing():
     function = "def long():\n" + "    print(os.sep)\n" * 30
     current = f"import os\n\n\ndef short():\n    pass\n\n\n{function}"
-    assert rewritten("a.py", current, function.replace("sep", "name"), True) == current.replace("sep", "name")
+    assert apply_rewrite("a.py", current, function.replace("sep", "name"), True) == current.replace("sep", "name")

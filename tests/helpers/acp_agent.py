@@ -78,8 +78,8 @@ def act(verb, value, count=0):
             update("usage_update", used=1000, size=9000, cost={"amount": value * (count + 1), "currency": "USD"})
         case "forever":
             for count in itertools.count():
-                for each in value:
-                    act(*each, count)
+                for action in value:
+                    act(*action, count)
         case "fail":
             raise Over({"error": value})
         case "crash":
@@ -93,8 +93,8 @@ def take_turn(text):
     role = os.environ["PAWL_ROLE"]
     keys = [key for key in SCRIPT if key[0] == "?" and key[1:] in text and role == "editor"]
     try:
-        for each in next(SCRIPT[key] for key in (*keys, f"{role} {os.environ['PAWL_ROUND']}", role) if key in SCRIPT):
-            act(*each)
+        for action in next(SCRIPT[key] for key in (*keys, f"{role} {os.environ['PAWL_ROUND']}", role) if key in SCRIPT):
+            act(*action)
     except Over as over:
         return over.args[0]
     return {"result": {"stopReason": "end_turn"}}

@@ -62,7 +62,7 @@ def shell(command):
 
 def together(*answers):
     """One reply with the calls of all."""
-    return Say(calls=[each for answer in answers for each in answer.calls])
+    return Say(calls=[tool_call for answer in answers for tool_call in answer.calls])
 
 
 def by_round(*rounds):

@@ -119,7 +119,8 @@ def unchecked(body):
     """An outside agent's request. Its form is that agent's own affair."""
     messages = body["messages"]
     system, asked = (
-        "\n".join(_text(each["content"]) for each in messages if each["role"] == role) for role in ("system", "user")
+        "\n".join(_text(message["content"]) for message in messages if message["role"] == role)
+        for role in ("system", "user")
     )
     steps = sum(message["role"] == "assistant" for message in messages)
     results = [_text(message["content"]) for message in messages if message["role"] == "tool"]

@@ -75,7 +75,7 @@ def test_opencode_is_interrupted_when_it_loops(project, opencode):
     opencode(editor)
     result = project.goal("--agent=opencode", "--no-review")
     assert project.delivered(result, "calc.py") == FIXED
-    assert [(each["rule"], each["remedy"]) for each in result.json["stalls"]] == [("re-reading", "nudge")]
+    assert [(stall["rule"], stall["remedy"]) for stall in result.json["stalls"]] == [("re-reading", "nudge")]
 
 
 @pytest.mark.long

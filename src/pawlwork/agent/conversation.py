@@ -1,8 +1,8 @@
-"""A conversation, as its events tell it."""
+"""The state of one conversation with a model. It is built from the conversation's events alone."""
 
-from itertools import count
 from typing import Any
 
+from pawlwork.agent.context_window import Compaction
 from pawlwork.agent.events import (
     AnswerRejected,
     Brief,
@@ -15,95 +15,148 @@ from pawlwork.agent.events import (
     ToolFinished,
     ToolStarted,
 )
-from pawlwork.agent.instructions import instructed, worded
+from pawlwork.agent.instructions import format_instructions, with_instructions
 from pawlwork.agent.role import Role
-from pawlwork.agent.stalls.builtin_steps import step_of_call
-from pawlwork.agent.stalls.guard import StallGuard, nudge_for
+from pawlwork.agent.stalls.builtin_steps import step_from_call
+from pawlwork.agent.stalls.guard import StallGuard, format_nudge
 from pawlwork.engine.events import Event
 from pawlwork.engine.run import Run
 from pawlwork.models.messages import ModelTurn, ToolCall
 
 
-def pick_conversation_name(run: Run[Any], role: str, brief: Brief) -> str:
-    """A name for a caller that has none. A phase that is run again takes up, in order, those with the same opening."""
-    earlier = run.recorded(ConversationOpened)
-    for opened in earlier:
-        is_same = opened.role == role and opened.brief == instructed(brief, run.state.instructions[: opened.heard])
-        if is_same and opened.conversation not in run.conversations:
-            name = opened.conversation
-            break
-    else:
-        taken = run.conversations | {opened.conversation for opened in earlier}
-        name = next(f"{role}-{number}" for number in count(1) if f"{role}-{number}" not in taken)
-    run.conversations.add(name)
-    return name
-
-
 class Conversation:
     def __init__(self, run: Run[Any], role: Role, name: str) -> None:
-        self.run, self.name, self._role = run, name, role
-        self.police = StallGuard(run, role, name)
-        self.pruned: set[int] = set()
-        self._turn_of_step: list[int] = []
-        self.opened: ConversationOpened | None = None
+        self.run = run
+        self.role = role
+        self.name = name
+        self.stall_guard = StallGuard(run, role, name)
+        self.opening: ConversationOpened | None = None
         self.turns: list[ModelTurn] = []
-        self.started: dict[str, ToolStarted] = {}
-        self.folding = HistoryCompacted(conversation=name, folded=0, dropped=0)
-        self.heard = 0
-        self.notes: dict[int, list[str]] = {}  # Instructions and nudges, by the turn that they follow.
+        self.started_calls: dict[str, ToolStarted] = {}  # By call id.
+        self.compaction = Compaction()
+        self.pruned_turns: set[int] = set()  # Turns that a stall took out of the model's context.
+        # Instructions and nudges, by the index of the turn that they follow. The opening prompt is -1.
+        self.notes: dict[int, list[str]] = {}
+        self._instructions_sent = 0
+        self._turn_of_step: list[int] = []  # For each step that the stall rules have seen, the index of its turn.
         for event in run.recorded(ConversationEvent):
-            self._take(event)
+            self._apply(event)
 
     async def record(self, *events: Event[Any]) -> None:
         for event in await self.run.record(*events):
-            self._take(event)
+            self._apply(event)
 
-    def _take(self, event: Event[Any]) -> None:
+    @property
+    def is_text_mode(self) -> bool:
+        return self.opening is not None and self.opening.text_mode
+
+    @property
+    def has_unsent_instructions(self) -> bool:
+        return self._instructions_sent < len(self.run.state.instructions)
+
+    @property
+    def has_unanswered_message(self) -> bool:
+        """Whether an instruction, a nudge or a rejection came after the model's last reply."""
+        return self.has_unsent_instructions or self._last_turn_index in self.notes
+
+    @property
+    def must_answer_now(self) -> bool:
+        """Whether the next reply has to be text, without any tool call."""
+        is_last_step = len(self.turns) + 1 >= self.role.settings.max_steps
+        return self.role.must_end_with_text and (is_last_step or self.is_text_mode)
+
+    def pending_calls(self) -> list[ToolCall]:
+        """The calls in the last reply that have no result yet."""
+        if not self.turns:
+            return []
+        last_turn = self.turns[-1]
+        return last_turn.reply.calls[len(last_turn.results) :]
+
+    def count_failed_turns(self) -> int:
+        """How many turns in a row, up to the last one, had no successful call."""
+        count = 0
+        for turn in reversed(self.turns):
+            if any(result.ok for result in turn.results):
+                break
+            count += 1
+        return count
+
+    def all_notes(self) -> str:
+        return "".join("".join(notes) for notes in self.notes.values())
+
+    @property
+    def _last_turn_index(self) -> int:
+        return len(self.turns) - 1
+
+    def _apply(self, event: Event[Any]) -> None:
         if not isinstance(event, ConversationEvent) or event.conversation != self.name:
             return
         match event:
             case ConversationOpened():
-                self.opened, self.turns, self.started = event, [], {}
-                self.folding = HistoryCompacted(conversation=self.name, folded=0, dropped=0)
-                self.heard, self.notes, self.pruned = event.heard, {}, set()
-                self._turn_of_step = [-1] * len(self._turn_of_step)
-            case InstructionsSent():
-                self._note(worded(self.run.state.instructions[self.heard : event.count]))
-                self.heard = event.count
-            case AnswerRejected():
-                self._note(event.text)
-            case StallHandled():
-                self._note(nudge_for(event))
-                self.police.note(event)
-                self.pruned |= {self._turn_of_step[step] for step in event.steps if event.remedy == "prune"}
+                self._start_over(event)
             case ModelReplied():
                 self.turns.append(ModelTurn(event.reply, remark=event.remark))
             case ToolStarted():
-                self.started[event.call_id] = event
+                self.started_calls[event.call_id] = event
             case ToolFinished():
-                self.police.see(step_of_call(self._role, self.unanswered_calls()[0], event))
-                self._turn_of_step.append(len(self.turns) - 1)
+                call = self.pending_calls()[0]
+                self.stall_guard.observe(step_from_call(self.role, call, event))
+                self._turn_of_step.append(self._last_turn_index)
                 self.turns[-1].results.append(event.result)
+            case InstructionsSent():
+                new_instructions = self.run.state.instructions[self._instructions_sent : event.count]
+                self._add_note(format_instructions(new_instructions))
+                self._instructions_sent = event.count
+            case AnswerRejected():
+                self._add_note(event.text)
+            case StallHandled():
+                self._add_note(format_nudge(event))
+                self.stall_guard.apply(event)
+                if event.remedy == "prune":
+                    self.pruned_turns.update(self._turn_of_step[step] for step in event.steps)
             case HistoryCompacted():
-                self.folding = event
-                self.police.rules.forget_reads()
+                self.compaction = Compaction(event.folded, event.dropped)
+                self.stall_guard.rules.forget_reads()
 
-    def _note(self, text: str) -> None:
-        self.notes.setdefault(len(self.turns) - 1, []).append(text)
+    def _start_over(self, opening: ConversationOpened) -> None:
+        self.opening = opening
+        self.turns = []
+        self.started_calls = {}
+        self.compaction = Compaction()
+        self.pruned_turns = set()
+        self.notes = {}
+        self._instructions_sent = opening.heard
+        # The stall rules keep counting steps, but the earlier ones no longer belong to any turn.
+        self._turn_of_step = [-1] * len(self._turn_of_step)
 
-    @property
-    def has_unheard(self) -> bool:
-        return self.heard < len(self.run.state.instructions)
+    def _add_note(self, text: str) -> None:
+        self.notes.setdefault(self._last_turn_index, []).append(text)
 
-    @property
-    def is_overtaken(self) -> bool:
-        """Whether an instruction or a nudge came after the model last spoke."""
-        return self.has_unheard or len(self.turns) - 1 in self.notes
 
-    def unanswered_calls(self) -> list[ToolCall]:
-        return self.turns[-1].reply.calls[len(self.turns[-1].results) :] if self.turns else []
+def pick_conversation_name(run: Run[Any], role: str, brief: Brief) -> str:
+    """Name a conversation for a caller that has no name of its own.
 
-    def useless_turns(self) -> int:
-        """How many of the latest turns in a row had no call that worked."""
-        useful = (any(result.ok for result in turn.results) for turn in reversed(self.turns))
-        return next((count for count, worked in enumerate(useful) if worked), len(self.turns))
+    When a phase runs again, its calls get the names of the earlier conversations with the same opening, in order.
+    """
+    openings = run.recorded(ConversationOpened)
+    name = _find_earlier_name(run, role, brief, openings) or _make_new_name(run, role, openings)
+    run.conversation_names.add(name)
+    return name
+
+
+def _find_earlier_name(run: Run[Any], role: str, brief: Brief, openings: list[ConversationOpened]) -> str | None:
+    for opening in openings:
+        if opening.role != role or opening.conversation in run.conversation_names:
+            continue
+        instructions = run.state.instructions[: opening.heard]
+        if opening.brief == with_instructions(brief, instructions):
+            return opening.conversation
+    return None
+
+
+def _make_new_name(run: Run[Any], role: str, openings: list[ConversationOpened]) -> str:
+    taken = run.conversation_names | {opening.conversation for opening in openings}
+    number = 1
+    while f"{role}-{number}" in taken:
+        number += 1
+    return f"{role}-{number}"

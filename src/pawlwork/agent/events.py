@@ -1,4 +1,4 @@
-"""Events of an agent's conversation. Together they are enough to take it up again."""
+"""The events of an agent's conversation. They hold everything that is needed to continue it after an interruption."""
 
 from typing import Literal
 
@@ -11,17 +11,29 @@ from pawlwork.text import one_line
 
 ToolKind = Literal["read", "edit", "run", "conclude"]
 
+# The arguments that say most about a call, best first.
+_SUBJECT_ARGUMENTS = ("command", "pattern", "path", "packages", "what", "reason", "result", "name", "query", "id")
+_REMEDY_DESCRIPTIONS = {"nudge": "nudged", "prune": "pruned", "halt": "halted"}
+
 
 class Brief(FrozenModel):
-    """How a conversation opens. It is never shortened."""
+    """The opening prompt of a conversation. It is never shortened."""
 
     system: str = ""
     prompt: str
-    shown: list[str] = Field(default_factory=list)  # Names of the documents that the prompt quotes in full.
+    shown: list[str] = Field(default_factory=list)  # The names of the documents that the prompt quotes in full.
+    # The remaining fields are passed on to `ModelRequest`.
     pattern: str | None = None
     temperature: float = 0
     reply_tokens: int | None = None
     history: list[Exchange] = Field(default_factory=list)
+
+
+class CommandStatus(FrozenModel):
+    """How a command that a tool ran has ended."""
+
+    exit_code: int | None  # None if Pawlwork killed it, for example after a timeout.
+    line: str  # The line in the tool's result that tells the model so.
 
 
 class ConversationEvent(Event[RunState]):
@@ -34,18 +46,19 @@ class ConversationOpened(ConversationEvent):
     model: str
     brief: Brief
     text_mode: bool
-    heard: int = 0  # How many of the run's instructions the brief holds.
+    heard: int = 0  # How many of the run's instructions the brief contains.
 
     def apply(self, state: RunState) -> None:
         if self.heard:
             state.heard[self.role] = self.heard
 
     def describe(self) -> list[tuple[Tone, str]]:
-        return [("plain", f"{self.role}: {self.model}{' (text mode)' if self.text_mode else ''}")]
+        mode = " (text mode)" if self.text_mode else ""
+        return [("plain", f"{self.role}: {self.model}{mode}")]
 
 
 class InstructionsSent(ConversationEvent):
-    """The instructions up to this count follow the latest turn."""
+    """The agent has now been given the run's first `count` instructions. The new ones follow its latest turn."""
 
     tag = "agent.heard/1"
     role: str
@@ -61,18 +74,22 @@ class ModelReplied(ConversationEvent):
     remark: str = ""  # What the model is told if the reply cannot be used as it is.
 
     def describe(self) -> list[tuple[Tone, str]]:
-        said = [one_line(self.reply.text, 160)] if self.reply.text.strip() else []
-        return [("detail", f"  {line}") for line in said + ([one_line(self.remark, 160)] if self.remark else [])]
+        lines: list[tuple[Tone, str]] = []
+        if self.reply.text.strip():
+            lines.append(("detail", f"  {one_line(self.reply.text, 160)}"))
+        if self.remark:
+            lines.append(("detail", f"  {one_line(self.remark, 160)}"))
+        return lines
 
 
 class AnswerRejected(ConversationEvent):
-    """The last reply ended the conversation, but is not accepted, so it goes on."""
+    """The workflow did not accept the final answer, so the conversation continues with `text`."""
 
     tag = "agent.sent_back/1"
     text: str
 
     def describe(self) -> list[tuple[Tone, str]]:
-        return [("warning", "the answer is sent back")]
+        return [("warning", "the answer was rejected")]
 
 
 class ToolStarted(ConversationEvent):
@@ -92,13 +109,16 @@ class ToolFinished(ConversationEvent):
     result: ToolResult
     interrupted: bool = False
     files: str | None = None  # The hash of the tree after an edit.
+    command: CommandStatus | None = None  # Set if the tool ran a command.
 
     def describe(self) -> list[tuple[Tone, str]]:
-        return [] if self.result.ok else [("detail", f"    {one_line(self.result.text, 160)}")]
+        if self.result.ok:
+            return []
+        return [("detail", f"    {one_line(self.result.text, 160)}")]
 
 
 class HistoryCompacted(ConversationEvent):
-    """From now on the model sees the first `folded` turns in outline, and the first `dropped` not at all."""
+    """From now on the model sees the first `folded` turns only in outline, and the first `dropped` not at all."""
 
     tag = "agent.folded/1"
     folded: int
@@ -114,7 +134,7 @@ class StallHandled(ConversationEvent):
     rule: str
     evidence: str
     remedy: StallRemedy
-    steps: list[int]  # Those that a prune takes out of the context.
+    steps: list[int]  # The steps that a prune takes out of the context.
 
     def apply(self, state: RunState) -> None:
         state.add_intervention(self.role, self.rule, self.evidence, self.remedy)
@@ -123,13 +143,8 @@ class StallHandled(ConversationEvent):
         return [describe_stall(self.rule, self.evidence, self.remedy)]
 
 
-def describe_stall(rule: str, evidence: str, remedy: StallRemedy) -> tuple[Tone, str]:
-    done = {"nudge": "nudged", "prune": "the loop leaves the context", "halt": "halted"}[remedy]
-    return "warning", f"stall [{rule}], {done}: {one_line(evidence, 300)}"
-
-
 class RoleRestarted(Event[RunState]):
-    """A role that stalled gets a fresh context, and from now on the fallback model if there is one."""
+    """A role that stalled gets a fresh context. If there is a fallback model, the role uses it from now on."""
 
     tag = "agent.restarted/1"
     role: str
@@ -137,10 +152,14 @@ class RoleRestarted(Event[RunState]):
 
     def apply(self, state: RunState) -> None:
         state.restarts[self.role] = state.restarts.get(self.role, 0) + 1
-        state.on_fallback = list(dict.fromkeys([*state.on_fallback, *([self.role] if self.model else [])]))
+        if self.model and self.role not in state.on_fallback:
+            state.on_fallback = [*state.on_fallback, self.role]
 
     def describe(self) -> list[tuple[Tone, str]]:
-        return [("warning", f"the {self.role} starts afresh{f', on {self.model}' if self.model else ''}")]
+        line = f"the {self.role} restarts with a fresh context"
+        if self.model:
+            line += f", on {self.model}"
+        return [("warning", line)]
 
 
 class ModelTraitsLearned(Event[RunState]):
@@ -152,9 +171,18 @@ class ModelTraitsLearned(Event[RunState]):
         state.models[self.model] = self.traits
 
 
+def describe_stall(rule: str, evidence: str, remedy: StallRemedy) -> tuple[Tone, str]:
+    return "warning", f"stall [{rule}], {_REMEDY_DESCRIPTIONS[remedy]}: {one_line(evidence, 300)}"
+
+
 def call_subject(call: ToolCall) -> str:
-    """The argument that tells a person most about a call."""
+    """The argument that tells a user most about a call, such as its command or its path."""
     arguments = call.parsed_arguments
-    keys = ("command", "pattern", "path", "packages", "what", "reason", "result", "name", "query", "id")
-    telling = next((arguments[key] for key in keys if arguments.get(key)), "")
-    return one_line(" ".join(map(str, telling)) if isinstance(telling, list) else str(telling))
+    for name in _SUBJECT_ARGUMENTS:
+        value = arguments.get(name)
+        if not value:
+            continue
+        if isinstance(value, list):
+            return one_line(" ".join(str(item) for item in value))
+        return one_line(str(value))
+    return ""

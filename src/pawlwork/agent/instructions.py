@@ -1,4 +1,4 @@
-"""Words what a person told the run for a model."""
+"""Formats the instructions that users send to a run, for a model to read."""
 
 from collections.abc import Sequence
 
@@ -6,9 +6,12 @@ from pawlwork.agent.events import Brief
 from pawlwork.templates import render
 
 
-def worded(instructions: Sequence[str]) -> str:
-    return render(__package__, "instructions", instructions=instructions) if instructions else ""
+def format_instructions(instructions: Sequence[str]) -> str:
+    if not instructions:
+        return ""
+    return render(__package__, "instructions", instructions=instructions)
 
 
-def instructed(brief: Brief, instructions: Sequence[str]) -> Brief:
-    return brief.model_copy(update={"prompt": f"{brief.prompt}\n\n{worded(instructions)}".rstrip()})
+def with_instructions(brief: Brief, instructions: Sequence[str]) -> Brief:
+    prompt = f"{brief.prompt}\n\n{format_instructions(instructions)}"
+    return brief.model_copy(update={"prompt": prompt.rstrip()})

@@ -1,139 +1,153 @@
-"""One model call: reserved before it is made, retried within bounds, and settled after."""
+"""Calls a model on a run's budget, with retries. Each attempt reserves its worst-case cost before it is made."""
 
 import asyncio
 import random
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from itertools import takewhile
+from functools import partial
 from typing import Any
 
-from pawlwork.agent.events import ModelReplied, ModelTraitsLearned
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, stop_after_attempt
+
+from pawlwork.agent.events import ModelReplied
+from pawlwork.agent.model_traits import known_traits, learn_from_usage
 from pawlwork.agent.role import Role
 from pawlwork.agent.stalls.stream import RepetitionDetector, RepetitionError
 from pawlwork.engine.budget import affordable_reply_tokens
-from pawlwork.engine.events import BudgetCharged, Event, NoteAdded, RunEnded, RunPaused
+from pawlwork.engine.events import BudgetCharged, Event, RunEnded, RunPaused
 from pawlwork.engine.run import BufferedRun, Run
-from pawlwork.engine.state import ModelTraits, Spend
+from pawlwork.engine.state import Spend
 from pawlwork.errors import PawlError, TryLater, Unavailable
 from pawlwork.models.messages import BYTES_PER_TOKEN, ModelReply, ModelRequest, TokenUsage
 from pawlwork.models.model import Model, ModelError, PermanentModelError, TransientModelError
+from pawlwork.models.retries import error_being_retried
 from pawlwork.quantities import format_duration
 
-_ATTEMPTS = 6
+_MAX_ATTEMPTS = 6
 _FIRST_DELAY_SECONDS = 0.5
-_LONG_WAIT_SECONDS = 60
-_LONGEST_WAIT_SECONDS = 7 * 86400
-# Our estimate runs up to twice too high. A count under a third of it means that the server cut the prompt.
-_CUT_PROMPT_SHARE = 1 / 3
-_TOO_SHORT_TO_CUT = 4096
+_LONG_WAIT_SECONDS = 60  # For a longer delay the run is paused, so that its clock stops.
+_MAX_WAIT_SECONDS = 7 * 86400
 
 
-def traits_of(run: Run[Any], model: Model) -> ModelTraits:
-    traits: ModelTraits = run.state.models.get(str(model.spec), ModelTraits())
-    return traits
-
-
-def learn(run: Run[Any], model: Model, **traits: object) -> ModelTraitsLearned:
-    return ModelTraitsLearned(model=str(model.spec), traits=traits_of(run, model).model_copy(update=traits))
+@dataclass(frozen=True)
+class ModelCall:
+    reply: ModelReply
+    # These settle the call's cost. The caller records them in the same transaction as the reply.
+    events: list[Event[Any]]
 
 
 async def call_model(
-    run: Run[Any], model: Model, write_request: Callable[[], Awaitable[ModelRequest]], role: Role
-) -> tuple[ModelReply, list[Event[Any]]]:
-    """The reply, and the events that settle its cost. The caller records them with the reply.
+    run: Run[Any], model: Model, make_request: Callable[[], Awaitable[ModelRequest]], role: Role
+) -> ModelCall:
+    """The request is built again for each attempt, because a user may send an instruction during the delay."""
 
-    The request is written anew for each attempt, since a person may speak during the wait.
-    """
-    attempt = 1
-    while True:
-        try:
-            return await _attempt(run, model, await write_request(), role)
-        except PermanentModelError as error:
-            raise PawlError(str(error)) from None
-        except TransientModelError as fault:
-            if attempt == _ATTEMPTS:
-                raise Unavailable(f"{fault}, {attempt} times in a row. Check its address, or resume later.") from None
-            await _wait(run, fault, attempt)
-        attempt += 1
+    async def attempt() -> ModelCall:
+        return await _attempt_call(run, model, await make_request(), role)
 
-
-async def _wait(run: Run[Any], fault: TransientModelError, attempt: int) -> None:
-    delay = fault.retry_after
-    if delay is None:
-        delay = _FIRST_DELAY_SECONDS * 2 ** (attempt - 1) * random.uniform(0.75, 1.25)
-    if delay > _LONG_WAIT_SECONDS:
-        if _fruitless_waits(run) >= _ATTEMPTS:
-            raise Unavailable(f"{fault}, after {_ATTEMPTS} long waits.")
-        until = datetime.now(UTC) + timedelta(seconds=min(delay, _LONGEST_WAIT_SECONDS))
-        raise TryLater(until, f"{fault}. Waiting until {until.astimezone():%a %H:%M}, as it asks.")
-    await run.note(f"{fault}. Trying again in {format_duration(delay)}.")
-    await asyncio.sleep(delay)
+    retrying = AsyncRetrying(
+        retry=retry_if_exception_type(TransientModelError),
+        stop=stop_after_attempt(_MAX_ATTEMPTS),
+        wait=_retry_delay,
+        before_sleep=partial(_before_retry, run),
+        reraise=True,
+    )
+    try:
+        return await retrying(attempt)
+    except PermanentModelError as error:
+        raise PawlError(str(error)) from None
+    except TransientModelError as error:
+        raise Unavailable(f"{error}, {_MAX_ATTEMPTS} times in a row. Check its address, or resume later.") from None
 
 
-def _fruitless_waits(run: Run[Any]) -> int:
-    latest_first = reversed(run.recorded(Event))
-    since = takewhile(lambda event: not isinstance(event, ModelReplied | RunEnded), latest_first)
-    return sum(isinstance(event, RunPaused) for event in since)
+async def _attempt_call(run: Run[Any], model: Model, request: ModelRequest, role: Role) -> ModelCall:
+    estimated_tokens = request.tokens
+    prompt_tokens = estimated_tokens + known_traits(run, model).uncounted_tokens
 
+    def spend_for_reply(reply_tokens: int) -> Spend:
+        return _spend_for(model, TokenUsage(input_tokens=prompt_tokens, output_tokens=reply_tokens))
 
-async def _attempt(
-    run: Run[Any], model: Model, request: ModelRequest, role: Role
-) -> tuple[ModelReply, list[Event[Any]]]:
-    estimate, watch = request.tokens, RepetitionDetector(role.settings.stall_stream)
-    prompt_tokens = estimate + traits_of(run, model).uncounted_tokens
-
-    def greatest_cost(reply_tokens: int) -> Spend:
-        return _spend(model, TokenUsage(input_tokens=prompt_tokens, output_tokens=reply_tokens))
-
-    request = replace(request, max_tokens=affordable_reply_tokens(run, request.max_tokens, greatest_cost))
-    reserved = greatest_cost(request.max_tokens)
+    request = replace(request, max_tokens=affordable_reply_tokens(run, request.max_tokens, spend_for_reply))
+    reserved = spend_for_reply(request.max_tokens)
     await run.record(BudgetCharged(reserve=reserved))
-    streamed = ""
 
-    def show(text: str) -> None:
-        nonlocal streamed
-        streamed = (streamed + text)[-200:]
-        run.observer.on_progress(streamed.rstrip().rpartition("\n")[2])
-        watch.add(text)
-        if role.on_text and text:
-            role.on_text(text)
-
+    stream = _ReplyStream(run, role)
     run.observer.on_progress(f"waiting for {model.spec}")
     try:
-        reply = await model.reply(request, show)
-    except (RepetitionError, asyncio.CancelledError) as cause:  # A cancelled stream reports no usage.
-        guess = TokenUsage(
-            input_tokens=prompt_tokens, output_tokens=min(watch.size // BYTES_PER_TOKEN, request.max_tokens)
-        )
-        # Any visitor can cancel a brief run, and must not use up a whole reservation by that.
+        reply = await model.reply(request, stream.add)
+    except (RepetitionError, asyncio.CancelledError) as cause:
+        # An aborted stream reports no usage, so its cost is estimated. A cancelled run keeps the whole reservation,
+        # except for a buffered run: any visitor can cancel one, and must not be able to drain the budget that way.
         if isinstance(cause, RepetitionError) or isinstance(run, BufferedRun):
-            await run.record(BudgetCharged(release=reserved, spend=_spend(model, guess)))
+            streamed_tokens = min(stream.characters // BYTES_PER_TOKEN, request.max_tokens)
+            await run.record(BudgetCharged(release=reserved, spend=spend_for_reply(streamed_tokens)))
         raise
-    except ModelError as error:
-        if not error.maybe_billed:
+    except (ModelError, PawlError) as error:
+        maybe_billed = isinstance(error, ModelError) and error.maybe_billed
+        if not maybe_billed:
             await run.record(BudgetCharged(release=reserved))
         raise
-    except PawlError:
-        await run.record(BudgetCharged(release=reserved))
-        raise
-    usage = reply.usage or TokenUsage(input_tokens=estimate, output_tokens=reply.tokens)
-    return reply, [BudgetCharged(release=reserved, spend=_spend(model, usage)), *_lessons(run, model, estimate, usage)]
+
+    usage = reply.usage or TokenUsage(input_tokens=estimated_tokens, output_tokens=reply.tokens)
+    charge = BudgetCharged(release=reserved, spend=_spend_for(model, usage))
+    return ModelCall(reply, [charge, *learn_from_usage(run, model, estimated_tokens, usage)])
 
 
-def _spend(model: Model, usage: TokenUsage) -> Spend:
+def _spend_for(model: Model, usage: TokenUsage) -> Spend:
     cost = model.pricing(usage) if model.pricing else None
     return Spend(requests=1, tokens=usage.input_tokens + usage.output_tokens, cost=cost)
 
 
-def _lessons(run: Run[Any], model: Model, estimate: int, usage: TokenUsage) -> list[Event[Any]]:
-    known, counted = traits_of(run, model), usage.input_tokens
-    if estimate > _TOO_SHORT_TO_CUT and counted < estimate * _CUT_PROMPT_SHARE and not known.cuts_prompts:
-        advice = (
-            f"{model.spec} was sent about {estimate:,} tokens and counted {counted:,}: the server seems to "
-            "cut the prompt. Raise its context size (Ollama: OLLAMA_CONTEXT_LENGTH), or set context_window "
-            "to the size it has."
-        )
-        return [learn(run, model, cuts_prompts=True), NoteAdded(text=advice)]
-    uncounted = max(0, counted - estimate)
-    return [learn(run, model, uncounted_tokens=uncounted)] if uncounted != known.uncounted_tokens else []
+class _ReplyStream:
+    """Passes a reply to the observer and the role as it arrives, and aborts it if it starts repeating itself."""
+
+    def __init__(self, run: Run[Any], role: Role) -> None:
+        self._observer = run.observer
+        self._on_text = role.on_text
+        self._detector = RepetitionDetector(role.settings.stall_stream)
+        self._tail = ""
+
+    @property
+    def characters(self) -> int:
+        return self._detector.size
+
+    def add(self, text: str) -> None:
+        self._tail = (self._tail + text)[-200:]
+        last_line = self._tail.rstrip().rpartition("\n")[2]
+        self._observer.on_progress(last_line)
+        self._detector.add(text)
+        if self._on_text and text:
+            self._on_text(text)
+
+
+def _retry_delay(retry: RetryCallState) -> float:
+    """The delay that the provider asks for, or else exponential backoff with jitter."""
+    retry_after = error_being_retried(retry, TransientModelError).retry_after
+    if retry_after is not None:
+        return retry_after
+    backoff: float = _FIRST_DELAY_SECONDS * 2 ** (retry.attempt_number - 1)
+    return backoff * random.uniform(0.75, 1.25)
+
+
+async def _before_retry(run: Run[Any], retry: RetryCallState) -> None:
+    """Log a short delay. For a long one, raise so that the engine pauses the run."""
+    error = error_being_retried(retry, TransientModelError)
+    delay = retry.upcoming_sleep
+    if delay <= _LONG_WAIT_SECONDS:
+        await run.note(f"{error}. Trying again in {format_duration(delay)}.")
+        return
+    if _count_pauses_since_last_reply(run) >= _MAX_ATTEMPTS:
+        raise Unavailable(f"{error}, after {_MAX_ATTEMPTS} long waits.")
+    until = datetime.now(UTC) + timedelta(seconds=min(delay, _MAX_WAIT_SECONDS))
+    raise TryLater(until, f"{error}. Waiting until {until.astimezone():%a %H:%M}, as it asks.")
+
+
+def _count_pauses_since_last_reply(run: Run[Any]) -> int:
+    """The count also starts again after the run has ended and been resumed."""
+    pauses = 0
+    for event in reversed(run.recorded(Event)):
+        if isinstance(event, ModelReplied | RunEnded):
+            break
+        if isinstance(event, RunPaused):
+            pauses += 1
+    return pauses

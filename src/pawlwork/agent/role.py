@@ -1,4 +1,4 @@
-"""A role is a prompt and a set of tools. Planner, editor and reviewer differ in nothing else."""
+"""A role is a prompt and a set of tools. That is all that distinguishes the planner, the editor and the reviewer."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -6,47 +6,64 @@ from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel
 
-from pawlwork.agent.events import Brief
+from pawlwork.agent.events import Brief, ToolKind
 from pawlwork.agent.tools import Tool
 from pawlwork.config.settings import Settings
+from pawlwork.errors import ToolError
 from pawlwork.models.messages import ModelReply, ModelTurn, OnText, ToolCall
 
-# Who reads the brief: a model with tools, a model without, or a third-party agent with its own.
+# Who reads the brief: a model that calls tools, a model in text mode, or an outside agent with its own tools.
 Audience = Literal["tools", "text", "agent"]
 
 
 @dataclass(frozen=True)
 class Role:
     name: str
-    # Writes the opening for an audience, with room for about so many characters.
+    # Writes the opening prompt for an audience, in about the given number of characters at most.
     write_brief: Callable[[Audience, int], Brief]
     tools: Sequence[Tool[Any]] = ()
-    # The calls that a reply in plain text amounts to. It raises ToolError to ask for another reply.
+    # Turns a plain-text reply into tool calls. It raises `ToolError` to ask the model for another reply.
     parse_text_reply: Callable[[ModelReply, Brief], list[ToolCall]] | None = None
-    # Whether only a `conclude` tool ends the conversation, rather than any reply without a call.
+    # Whether only a `conclude` tool ends the conversation. Otherwise any reply without a call ends it too.
     must_submit: bool = False
-    settings: Settings = field(default_factory=Settings)  # For its limit of steps, and the stall rules.
-    mask: Callable[[str], str] = str  # Takes secrets out of a tool's result.
-    # The hash of the files as they are now, by which an edit and its reversal are noticed.
+    settings: Settings = field(default_factory=Settings)  # For the step limit and the stall rules.
+    mask: Callable[[str], str] = str  # Removes secrets from a tool's result.
+    # Hashes the files as they are now, so that the stall rules notice an edit that is undone again.
     hash_files: Callable[[], str] | None = None
-    # Whether the last step, and any in text mode, is made without tools, so that it must end in words.
+    # Whether the last step, and every step in text mode, is made without tools, so that the reply has to be text.
     must_end_with_text: bool = False
-    before_text_mode: Callable[[], Awaitable[None]] | None = None  # Gathers what the model cannot fetch itself.
+    # Gathers what a model without tools cannot fetch for itself.
+    before_text_mode: Callable[[], Awaitable[None]] | None = None
     after_step: Callable[[ModelTurn], Awaitable[None]] | None = None
     on_text: OnText | None = None
+
+    def get_tool(self, name: str) -> Tool[Any]:
+        """Raises `ToolError`, for the model to read, if the role has no such tool."""
+        for tool in self.tools:
+            if tool.name == name:
+                return tool
+        names = ", ".join(tool.name for tool in self.tools)
+        raise ToolError(f"There is no tool '{name}'. Yours are: {names or 'none'}.")
+
+    def tool_kind(self, name: str) -> ToolKind | None:
+        """None if the role has no such tool."""
+        for tool in self.tools:
+            if tool.name == name:
+                return tool.kind
+        return None
 
 
 @dataclass(frozen=True)
 class AgentResult:
-    text: str  # The agent's last words.
+    text: str  # The text of the agent's last reply.
     submitted: BaseModel | None = None  # The arguments of the `conclude` tool that it called.
-    fault: str | None = None  # Why it did not come to an end by itself.
+    fault: str | None = None  # Why it did not finish normally, as a phrase that follows its name: "used all 9 steps".
     interrupted: bool = False
-    stall: str | None = None  # The evidence, if the stall police halted it.
+    stall: str | None = None  # The evidence, if it was halted because it stalled.
 
 
 class Agent(Protocol):
     name: str
 
-    async def perform(self, role: Role, conversation: str) -> AgentResult:
-        """Play the role to its end. Within one phase, the same `conversation` is taken up, not repeated."""
+    async def perform(self, role: Role, conversation_name: str) -> AgentResult:
+        """Play the role until it has a result. Within a phase, a conversation with the same name is continued."""

@@ -1,56 +1,79 @@
-"""Adapts replies and histories, so that one loop serves models with tool calling and without."""
+"""Adapts replies and histories, so that one loop serves both models that call tools and models that only write text."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from pawlwork.agent.events import ConversationOpened
-from pawlwork.agent.role import Role
+from pawlwork.agent.conversation import Conversation
 from pawlwork.errors import ToolError
 from pawlwork.models.messages import ModelReply, ModelTurn, ReplyPart, TextPart, ThoughtPart, ToolCall
 from pawlwork.models.written_calls import split_written_calls
 
-_CUT_OFF = "Your reply was cut off at the length limit. Go on, in smaller steps."
+_CUT_OFF_REMARK = "Your reply was cut off at the length limit. Go on, in smaller steps."
 
 
-def interpret(reply: ModelReply, role: Role, opened: ConversationOpened) -> tuple[ModelReply, str]:
-    """The reply with the calls that its text stands for, and a remark for the model if it is of no use."""
+class InterpretedReply(NamedTuple):
+    reply: ModelReply
+    remark: str = ""  # What the model is told if the reply cannot be used as it is.
+
+
+def interpret_reply(reply: ModelReply, conversation: Conversation) -> InterpretedReply:
+    """The reply as the conversation stores it: with the tool calls that its text stands for, each with a unique id."""
+    reply, remark = _add_calls_from_text(reply, conversation)
+    if conversation.must_answer_now and reply.calls:
+        # The text beside a call only announces it, so that is removed too.
+        reply = _with_parts(reply, _thoughts_of(reply))
+    return InterpretedReply(_with_unique_call_ids(reply, conversation.turns), remark)
+
+
+def as_plain_text(turn: ModelTurn) -> ModelTurn:
+    """The turn for a model that has no tools. The results become the user's next message."""
+    paragraphs = [result.text for result in turn.results] + [turn.remark]
+    message = "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
+    return ModelTurn(ModelReply(parts=[TextPart(text=turn.reply.text)]), remark=message)
+
+
+def _add_calls_from_text(reply: ModelReply, conversation: Conversation) -> InterpretedReply:
     if reply.calls:
-        return reply, _CUT_OFF if reply.cut_off else ""
+        return InterpretedReply(reply, _CUT_OFF_REMARK if reply.cut_off else "")
+
+    role = conversation.role
+    opening = conversation.opening
+    assert opening
     prose, calls = split_written_calls(reply.text, [tool.spec for tool in role.tools])
-    if calls and not opened.text_mode:
-        thoughts = [part for part in reply.parts if isinstance(part, ThoughtPart)]
-        return _with_parts(reply, [*thoughts, *([TextPart(text=prose)] if prose else []), *calls]), ""
-    if not calls and role.parse_text_reply and (opened.text_mode or role.must_submit):
+    if calls and not opening.text_mode:
+        # The model has tools, so its history should show real calls in place of the written ones.
+        parts = _thoughts_of(reply)
+        if prose:
+            parts.append(TextPart(text=prose))
+        return InterpretedReply(_with_parts(reply, [*parts, *calls]))
+
+    if not calls and role.parse_text_reply and (opening.text_mode or role.must_submit):
         try:
-            calls = role.parse_text_reply(reply, opened.brief)
+            calls = role.parse_text_reply(reply, opening.brief)
         except ToolError as error:
-            return reply, str(error)
+            return InterpretedReply(reply, str(error))
     if not calls and reply.cut_off and role.tools:
-        return reply, _CUT_OFF
-    return _with_parts(reply, [*reply.parts, *calls]), ""
+        return InterpretedReply(reply, _CUT_OFF_REMARK)
+    return InterpretedReply(_with_parts(reply, [*reply.parts, *calls]))
 
 
-def with_unique_ids(reply: ModelReply, earlier: Sequence[ModelTurn]) -> ModelReply:
-    """Some servers give no call an id, or every call the same one."""
-    taken = {"", *(call.id for turn in earlier for call in turn.reply.calls)}
+def _with_unique_call_ids(reply: ModelReply, earlier_turns: Sequence[ModelTurn]) -> ModelReply:
+    """Some servers give calls no id, or give every call the same one."""
+    taken_ids = {""}
+    for turn in earlier_turns:
+        taken_ids.update(call.id for call in turn.reply.calls)
     parts: list[ReplyPart] = []
     for index, part in enumerate(reply.parts):
         if isinstance(part, ToolCall):
-            if part.id in taken:
-                part = part.model_copy(update={"id": f"pawl{len(earlier):03}{index:02}"})
-            taken.add(part.id)
+            if part.id in taken_ids:
+                part = part.model_copy(update={"id": f"pawl{len(earlier_turns):03}{index:02}"})
+            taken_ids.add(part.id)
         parts.append(part)
     return _with_parts(reply, parts)
 
 
-def as_plain_text(turn: ModelTurn) -> ModelTurn:
-    """The turn for a model that knows nothing of tools: results become the user's next message."""
-    answer = "\n\n".join(filter(None, [*(result.text for result in turn.results), turn.remark]))
-    return ModelTurn(ModelReply(parts=[TextPart(text=turn.reply.text)]), remark=answer)
-
-
-def without_calls(reply: ModelReply) -> ModelReply:
-    """Words that came with a call only announce it, so they go too."""
-    return _with_parts(reply, [part for part in reply.parts if isinstance(part, ThoughtPart)]) if reply.calls else reply
+def _thoughts_of(reply: ModelReply) -> list[ReplyPart]:
+    return [part for part in reply.parts if isinstance(part, ThoughtPart)]
 
 
 def _with_parts(reply: ModelReply, parts: list[ReplyPart]) -> ModelReply:

@@ -1,4 +1,4 @@
-"""A tool: a name, a schema for its arguments, and what it does."""
+"""A tool that a model can call: a name, a schema for its arguments, and a function."""
 
 import inspect
 import json
@@ -9,64 +9,89 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from pawlwork.agent.events import ToolKind
+from pawlwork.agent.events import CommandStatus, ToolKind
 from pawlwork.errors import ToolError
 from pawlwork.models.messages import ToolSpec
 
-A = TypeVar("A", bound=BaseModel)
+ArgumentsT = TypeVar("ArgumentsT", bound=BaseModel)
+
+_MAX_PROBLEMS_SHOWN = 5
 
 
-async def _accept(arguments: BaseModel) -> str:
+@dataclass(frozen=True)
+class CommandReport:
+    """A tool that runs a command returns this in place of plain text, so that the stall rules know how it ended."""
+
+    text: str
+    status: CommandStatus
+
+
+async def _acknowledge(arguments: BaseModel) -> str:
     return "Received."
 
 
 @dataclass(frozen=True)
-class Tool(Generic[A]):
-    """The docstring of `arguments` is the description that the model reads.
+class Tool(Generic[ArgumentsT]):
+    """The docstring of the `arguments` class is the description that the model reads.
 
-    After a kill, a `read` or `conclude` call is made again and a `run` call is reported as interrupted.
-    An `edit` call is made again unless `fingerprint` shows that it took effect.
+    `kind` decides what happens to a call that a crash interrupted. A `read` or `conclude` call is made again, and a
+    `run` call is reported to the model as interrupted. An `edit` call is made again, unless its `fingerprint` has
+    changed, which shows that it took effect.
     """
 
     name: str
     kind: ToolKind
-    arguments: type[A]
-    use: Callable[[A], Awaitable[str]] = _accept
-    fingerprint: Callable[[A], str] | None = None
+    arguments: type[ArgumentsT]
+    use: Callable[[ArgumentsT], Awaitable[str | CommandReport]] = _acknowledge
+    fingerprint: Callable[[ArgumentsT], str] | None = None
 
     @property
     def spec(self) -> ToolSpec:
-        return _spec(self.name, self.arguments)
+        return _make_spec(self.name, self.arguments)
 
-    def parse(self, written: str) -> A:
+    def parse(self, written: str) -> ArgumentsT:
+        """Validate the arguments as the model wrote them."""
         try:
-            return self.arguments.model_validate(json.loads(written.strip() or "{}", strict=False))
+            values = json.loads(written.strip() or "{}", strict=False)
+            return self.arguments.model_validate(values)
         except ValidationError as error:
-            problems = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5]]
-            raise ToolError(f"Bad arguments for {self.name}: {'; '.join(problems)}") from None
+            raise ToolError(f"Bad arguments for {self.name}: {_describe_problems(error)}") from None
         except (ValueError, RecursionError):
             raise ToolError(f"The arguments for {self.name} are not complete JSON. Send the call again.") from None
 
 
+def _describe_problems(error: ValidationError) -> str:
+    descriptions = []
+    for problem in error.errors()[:_MAX_PROBLEMS_SHOWN]:
+        field = ".".join(str(part) for part in problem["loc"])
+        descriptions.append(f"{field}: {problem['msg']}")
+    return "; ".join(descriptions)
+
+
 @lru_cache(256)
-def _spec(name: str, arguments: type[BaseModel]) -> ToolSpec:
+def _make_spec(name: str, arguments: type[BaseModel]) -> ToolSpec:
     schema = arguments.model_json_schema()
     schema.pop("description", None)
     definitions = schema.pop("$defs", {})
-    return ToolSpec(name, inspect.cleandoc(arguments.__doc__ or ""), _plain(schema, definitions))
+    description = inspect.cleandoc(arguments.__doc__ or "")
+    return ToolSpec(name, description, _simplify_schema(schema, definitions))
 
 
-def _plain(schema: Any, definitions: dict[str, Any]) -> Any:
-    """The schema without references, titles and null branches, which small servers stumble over."""
+def _simplify_schema(schema: Any, definitions: dict[str, Any]) -> Any:
+    """Remove references, titles, defaults and null branches, which small model servers do not handle."""
     if not isinstance(schema, dict):
         return schema
     if "$ref" in schema:
-        return _plain(definitions[schema["$ref"].rpartition("/")[2]], definitions)
-    if branches := [branch for branch in schema.get("anyOf", []) if branch != {"type": "null"}]:
-        rest = {key: value for key, value in schema.items() if key != "anyOf"}
-        schema = _plain(branches[0], definitions) | rest
-    return {
-        key: _plain(value, definitions)
-        for key, value in schema.items()
-        if isinstance(value, dict) or key not in ("title", "default")
-    }
+        name = schema["$ref"].rpartition("/")[2]
+        return _simplify_schema(definitions[name], definitions)
+    branches = [branch for branch in schema.get("anyOf", []) if branch != {"type": "null"}]
+    if branches:
+        other_keys = {key: value for key, value in schema.items() if key != "anyOf"}
+        schema = _simplify_schema(branches[0], definitions) | other_keys
+    simplified = {}
+    for key, value in schema.items():
+        # A dict under one of these keys is the schema of an argument that has that name.
+        if key in ("title", "default") and not isinstance(value, dict):
+            continue
+        simplified[key] = _simplify_schema(value, definitions)
+    return simplified

@@ -1,14 +1,15 @@
-"""The tools that only the editor has."""
+"""The tools that only the editor has. The docstrings of the argument classes are what the model reads."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from pawlwork.agent.tools import Tool
+from pawlwork.agent.events import CommandStatus
+from pawlwork.agent.tools import CommandReport, Tool
 from pawlwork.config.settings import MAX_COMMAND_CHARACTERS
 from pawlwork.editor.files import MAX_TEXT_BYTES, WorktreeFiles
-from pawlwork.editor.read_tools import RESULT_CHARACTERS
+from pawlwork.editor.read_tools import MAX_RESULT_CHARACTERS
 from pawlwork.editor.safety import find_danger
 from pawlwork.editor.search_replace import replace_once
 from pawlwork.errors import ToolError
@@ -16,9 +17,10 @@ from pawlwork.text import clip
 from pawlwork.workspace.process.runner import ProcessResult
 from pawlwork.workspace.trees.git_view import GIT_VIEW_NAME
 
-_DEFAULT_SECONDS = 120
-_LONGEST_SECONDS = 3600
+_DEFAULT_TIMEOUT_SECONDS = 120
+_MAX_TIMEOUT_SECONDS = 3600
 
+# Runs a shell command in the sandbox, with a timeout in seconds.
 RunCommand = Callable[[str, float], Awaitable[ProcessResult]]
 
 
@@ -48,7 +50,7 @@ class ShellCommand(BaseModel):
     """
 
     command: str = Field(min_length=1, max_length=MAX_COMMAND_CHARACTERS // 4, pattern=r"^[^\x00]*$")
-    timeout: float | None = Field(None, gt=0, description=f"Seconds; {_DEFAULT_SECONDS} by default")
+    timeout: float | None = Field(None, gt=0, description=f"Seconds; {_DEFAULT_TIMEOUT_SECONDS} by default")
 
 
 class GiveUp(BaseModel):
@@ -67,14 +69,12 @@ def make_edit_tools(files: WorktreeFiles, run_command: RunCommand, safe: bool) -
         files.store(call.path, current, replace_once(current.text, call.old, call.new))
         return f"Edited {call.path}."
 
-    async def shell(call: ShellCommand) -> str:
-        if safe and (danger := find_danger(call.command)):
+    async def shell(call: ShellCommand) -> CommandReport:
+        danger = find_danger(call.command) if safe else None
+        if danger:
             raise ToolError(f"Refused: {danger}. Find a way that destroys nothing.")
-        finished = await run_command(call.command, min(call.timeout or _DEFAULT_SECONDS, _LONGEST_SECONDS))
-        report = f"{clip(finished.output, RESULT_CHARACTERS).rstrip()}\n[{finished.exit_description}]".lstrip("\n")
-        if GIT_VIEW_NAME in finished.output and not finished.succeeded:
-            report += "\nGit is read-only here: Pawlwork commits your work once its checks pass."
-        return report
+        timeout = min(call.timeout or _DEFAULT_TIMEOUT_SECONDS, _MAX_TIMEOUT_SECONDS)
+        return _command_report(await run_command(call.command, timeout))
 
     def fingerprint(call: WriteFile | EditFile) -> str:
         return files.fingerprint(call.path)
@@ -85,3 +85,13 @@ def make_edit_tools(files: WorktreeFiles, run_command: RunCommand, safe: bool) -
         Tool("shell", "run", ShellCommand, shell),
         Tool("give_up", "conclude", GiveUp),
     ]
+
+
+def _command_report(process: ProcessResult) -> CommandReport:
+    exit_code = None if process.stop_reason else process.exit_code
+    status = CommandStatus(exit_code=exit_code, line=f"[{process.exit_description}]")
+    output = clip(process.output, MAX_RESULT_CHARACTERS).rstrip()
+    text = f"{output}\n{status.line}".lstrip("\n")
+    if GIT_VIEW_NAME in process.output and not process.succeeded:
+        text += "\nGit is read-only here: Pawlwork commits your work once its checks pass."
+    return CommandReport(text, status)

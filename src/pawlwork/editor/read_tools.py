@@ -1,4 +1,4 @@
-"""The tools that every role has: read_file, grep and list_files."""
+"""The tools that every role has. The docstrings of the argument classes are what the model reads."""
 
 import os
 from collections import Counter
@@ -13,11 +13,12 @@ from pawlwork.errors import ToolError
 from pawlwork.workspace.git.command import GitError
 from pawlwork.workspace.trees.tree import ALWAYS_IGNORED
 
-RESULT_CHARACTERS = 30_000
-_LINE_CHARACTERS = 2000
-_MOST_MATCHES = 200
-_MOST_NAMES = 300
-_GREP_SECONDS = 30
+MAX_RESULT_CHARACTERS = 30_000
+_MAX_LINE_CHARACTERS = 2000
+_MAX_MATCHES = 200
+_MAX_MATCH_BYTES = 400
+_MAX_LISTED_NAMES = 300
+_GREP_TIMEOUT_SECONDS = 30
 
 
 class ReadFile(BaseModel):
@@ -43,24 +44,12 @@ class ListFiles(BaseModel):
 
 def make_read_tools(files: WorktreeFiles) -> list[Tool[Any]]:
     async def read_file(call: ReadFile) -> str:
-        return _numbered(split_lines(files.read(call.path).text), max(1, call.offset or 1), call.limit)
+        lines = split_lines(files.read(call.path).text)
+        return _format_numbered_lines(lines, call.offset or 1, call.limit)
 
     async def grep(call: Grep) -> str:
-        # Walking the folder, unlike reading the index's paths, never passes through a link.
-        command = ["grep", "--untracked", "-I", "-n", "--no-color", "--no-textconv", "-e", call.pattern]
-        where = ["--", f":(literal){files.relative(call.path or '.')}", ":(exclude,glob)**/node_modules/**"]
-        problem = None
-        for dialect in ("-P", "-E"):  # Some builds of git lack the first.
-            try:
-                output = files.tree.git.raw(*command, dialect, *where, ok=(0, 1), timeout=_GREP_SECONDS)
-            except GitError as error:
-                problem = error
-                continue
-            lines = output.split(b"\n", _MOST_MATCHES)
-            shown = [line[:400].decode(errors="replace").rstrip() for line in lines[:_MOST_MATCHES] if line]
-            more = ["[more matches left out; narrow the search]"] if any(lines[_MOST_MATCHES:]) else []
-            return "\n".join(shown + more) or "No matches."
-        raise ToolError(str(problem))
+        output = _git_grep(files, call.pattern, call.path or ".")
+        return _format_matches(output) or "No matches."
 
     async def list_files(call: ListFiles) -> str:
         if not files.exists(call.path or "."):
@@ -76,28 +65,77 @@ def make_read_tools(files: WorktreeFiles) -> list[Tool[Any]]:
 
 
 def list_visible_paths(files: WorktreeFiles, folder: str = ".") -> list[str]:
-    options = ["--cached", "--others", "--exclude-standard", *(f"--exclude={pattern}" for pattern in ALWAYS_IGNORED)]
+    """The paths under the folder that exist and are not ignored."""
+    excludes = [f"--exclude={pattern}" for pattern in ALWAYS_IGNORED]
+    options = ["--cached", "--others", "--exclude-standard", *excludes]
     paths = files.tree.git.records("ls-files", *options, "--", f":(literal){folder}")
     return sorted(path for path in paths if os.path.lexists(files.tree.path / path))
 
 
-def format_file_list(paths: list[str], folder: str = ".", most: int = _MOST_NAMES) -> str:
-    if len(paths) > most:
-        prefix = "" if folder == "." else f"{folder}/"
-        counts = Counter(prefix + "".join(path.removeprefix(prefix).partition("/")[:2]) for path in paths)
-        paths = [f"{name} ({count} files)" if name.endswith("/") else name for name, count in counts.items()]
-    return "\n".join(paths[:most] + ([f"[{len(paths) - most} more left out]"] if len(paths) > most else []))
+def format_file_list(paths: list[str], folder: str = ".", most: int = _MAX_LISTED_NAMES) -> str:
+    """One path on each line. With more than `most` paths, each subfolder is shown as one line."""
+    lines = paths
+    if len(lines) > most:
+        lines = _collapse_subfolders(paths, folder)
+    if len(lines) > most:
+        lines = [*lines[:most], f"[{len(lines) - most} more left out]"]
+    return "\n".join(lines)
 
 
-def _numbered(lines: list[str], first: int, limit: int | None) -> str:
-    shown, size = [], 0
-    for number, line in enumerate(lines[first - 1 :][:limit], first):
+def _collapse_subfolders(paths: list[str], folder: str) -> list[str]:
+    prefix = "" if folder == "." else f"{folder}/"
+    file_counts: Counter[str] = Counter()
+    for path in paths:
+        name, slash, _ = path.removeprefix(prefix).partition("/")
+        file_counts[prefix + name + slash] += 1
+    lines = []
+    for name, count in file_counts.items():
+        if name.endswith("/"):
+            lines.append(f"{name} ({count} files)")
+        else:
+            lines.append(name)
+    return lines
+
+
+def _git_grep(files: WorktreeFiles, pattern: str, path: str) -> bytes:
+    # With --untracked git walks the folder, which never follows a link. Reading the index's paths could.
+    command = ["grep", "--untracked", "-I", "-n", "--no-color", "--no-textconv", "-e", pattern]
+    pathspecs = [f":(literal){files.relative(path)}", ":(exclude,glob)**/node_modules/**"]
+    last_error = None
+    for regex_dialect in ("-P", "-E"):  # Some builds of git do not support Perl regular expressions.
+        try:
+            return files.tree.git.raw(
+                *command, regex_dialect, "--", *pathspecs, ok=(0, 1), timeout=_GREP_TIMEOUT_SECONDS
+            )
+        except GitError as error:
+            last_error = error
+    raise ToolError(str(last_error))
+
+
+def _format_matches(output: bytes) -> str:
+    matches = output.split(b"\n", _MAX_MATCHES)
+    lines = []
+    for match in matches[:_MAX_MATCHES]:
+        if match:
+            lines.append(match[:_MAX_MATCH_BYTES].decode(errors="replace").rstrip())
+    if any(matches[_MAX_MATCHES:]):
+        lines.append("[more matches left out; narrow the search]")
+    return "\n".join(lines)
+
+
+def _format_numbered_lines(lines: list[str], first_number: int, limit: int | None) -> str:
+    requested = lines[first_number - 1 :][:limit]
+    shown = []
+    size = 0
+    for number, line in enumerate(requested, first_number):
         text = line.rstrip("\r\n")
-        shown.append(f"{number}\t{text[:_LINE_CHARACTERS]}{' [line cut]' if len(text) > _LINE_CHARACTERS else ''}")
+        if len(text) > _MAX_LINE_CHARACTERS:
+            text = f"{text[:_MAX_LINE_CHARACTERS]} [line cut]"
+        shown.append(f"{number}\t{text}")
         size += len(shown[-1])
-        if size > RESULT_CHARACTERS:
+        if size > MAX_RESULT_CHARACTERS:
             break
-    following = first + len(shown)
-    if following <= len(lines):
-        shown.append(f"[{len(lines)} lines in all; go on with offset={following}]")
+    next_number = first_number + len(shown)
+    if next_number <= len(lines):
+        shown.append(f"[{len(lines)} lines in all; go on with offset={next_number}]")
     return "\n".join(shown) or f"[the file has {len(lines)} lines]"

@@ -1,4 +1,4 @@
-"""`--safe`: refuses commands that are destructive on their face. It stops accidents; the sandbox stops the rest."""
+"""`--safe` refuses commands that are obviously destructive. It prevents accidents; the sandbox does the rest."""
 
 import re
 from collections.abc import Iterator
@@ -7,10 +7,11 @@ from pathlib import PurePosixPath
 from pawlwork.workspace.shell_words import simple_commands
 
 _PIECE_CHARACTERS = 2000
-_OPENING_CHARACTERS = 200
+_PREFIX_CHARACTERS = 200
 _GIT = r"git (-[cC] \S+ |--\S+ )*"
 _EVERYTHING = r"(/|/\*|/(?!tmp\b)\w+/?|~\S*|\$\{?HOME\}?\S*|\$\{?PWD\}?/?\*?|\./?|(\./)?\*|\.\.\S*|(\./)?\.git/?)"
-_RULES = {
+# Each pattern is matched at the start of a simple command. Its value is the reason that the agent is given.
+_DANGERS = {
     rf"rm(?=.* (-\w*[rR]\w*|--recursive)( |$)).* {_EVERYTHING}( |$)": "it deletes the worktree, or more than that",
     r"find (\./?|/|~)( -type f)? -delete": "it deletes every file",
     _GIT + r"(reset .*--hard|clean .*(-\w*f|--force)|(checkout|restore) (.* )?\.$)": "it throws away uncommitted work",
@@ -26,27 +27,41 @@ _RULES = {
 
 
 def find_danger(command: str) -> str | None:
+    """The reason to refuse a shell command, or None if it is allowed."""
     for program, *arguments in simple_commands(command):
         name = PurePosixPath(program).name
-        nested = arguments[1] if name in ("sh", "bash") and len(arguments) > 1 and arguments[0].endswith("c") else ""
-        if nested and (danger := find_danger(nested)):
+        danger = _find_danger_in_subshell(name, arguments) or _match_dangers(name, arguments)
+        if danger:
             return danger
-        for line in _lines_of(name, arguments):
-            for pattern, reason in _RULES.items():
-                if re.match(pattern, line):
-                    return reason
     return None
 
 
-def _lines_of(name: str, arguments: list[str]) -> Iterator[str]:
-    """The rules are slow on a long line, so one is read in overlapping pieces, each after the command's first words."""
+def _find_danger_in_subshell(name: str, arguments: list[str]) -> str | None:
+    """Look inside `sh -c SCRIPT` and `bash -lc SCRIPT`."""
+    if name in ("sh", "bash") and len(arguments) > 1 and arguments[0].endswith("c") and arguments[1]:
+        return find_danger(arguments[1])
+    return None
+
+
+def _match_dangers(name: str, arguments: list[str]) -> str | None:
+    for piece in _split_long_command(name, arguments):
+        for pattern, reason in _DANGERS.items():
+            if re.match(pattern, piece):
+                return reason
+    return None
+
+
+def _split_long_command(name: str, arguments: list[str]) -> Iterator[str]:
+    """The patterns are slow on a long line, so it is cut into overlapping pieces that each get its first words."""
     line = " ".join([name, *arguments])
     if len(line) <= _PIECE_CHARACTERS:
         yield line
         return
-    opening = line[:_OPENING_CHARACTERS].rpartition(" ")[0] or name
-    for start in range(len(opening), len(line), _PIECE_CHARACTERS // 2):
+    prefix = line[:_PREFIX_CHARACTERS].rpartition(" ")[0] or name
+    for start in range(len(prefix), len(line), _PIECE_CHARACTERS // 2):
         piece = line[start : start + _PIECE_CHARACTERS]
-        if start + _PIECE_CHARACTERS < len(line):  # Half a word, such as the / of /tmp/a, would read as another.
+        # Partial words are dropped at both ends. The / of /tmp/a, for example, would look like another argument.
+        if start + _PIECE_CHARACTERS < len(line):
             piece = piece.rpartition(" ")[0]
-        yield f"{opening} {piece.partition(' ')[2]}"
+        piece = piece.partition(" ")[2]
+        yield f"{prefix} {piece}"

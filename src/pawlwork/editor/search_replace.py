@@ -1,4 +1,4 @@
-"""Search and replace that keeps every byte outside the edit, and forgives an indent only where nothing fits exactly."""
+"""Search and replace that keeps every byte outside the edit. Wrong indentation is accepted if nothing fits exactly."""
 
 import difflib
 import re
@@ -10,106 +10,144 @@ from pawlwork.errors import ToolError
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _LINE_END = re.compile(r"\r\n|\r|\n")
-_LINES_COMPARED = 20_000
-_PLACES_NAMED = 5
+_ONE_WHOLE_LINE_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"  # It never matches half of a CRLF.
+_MAX_MATCHES_REPORTED = 5
+_MAX_LINES_COMPARED = 20_000
+_CONTEXT_LINES = 2
 
 
-class _Place(NamedTuple):
+class _Match(NamedTuple):
     start: int
     end: int
     replacement: str
 
 
-def split_lines(text: str) -> list[str]:
-    """Lines with their ends. Unlike `str.splitlines`, a form feed ends none."""
-    return _LINE.findall(text)
-
-
-def most_common_line_end(text: str) -> str:
-    return next((end for end, _ in Counter(_LINE_END.findall(text)).most_common(1)), "\n")
-
-
 def replace_once(text: str, old: str, new: str) -> str:
-    old, new = _LINE_END.sub("\n", old), _LINE_END.sub("\n", new)
+    """Raises `ToolError` unless `old` occurs exactly once. Any line ending in `old` matches any other."""
+    old = _with_lf(old)
+    new = _with_lf(new)
     if not old:
         raise ToolError("The text to find is empty. Give the lines to replace, or write the whole file.")
     if old == new:
         raise ToolError("The old text and the new text are the same.")
-    places = _exact_places(text, old, new) or _places_at_another_indent(text, old, new)
-    if len(places) > 1:
-        lines = ", ".join(str(len(_LINE_END.findall(text[:start])) + 1) for start, _, _ in places)
+    matches = _find_exact_matches(text, old, new) or _find_reindented_matches(text, old, new)
+    if len(matches) > 1:
+        lines = ", ".join(str(_line_number_at(text, match.start)) for match in matches)
         raise ToolError(f"That text fits more than one place (lines {lines}). Add lines around it until it fits one.")
-    if not places:
-        raise ToolError(f"That text is not in the file. The nearest lines are:\n{_nearest_lines(text, old)}")
-    start, end, replacement = places[0]
-    return text[:start] + with_line_ends_of(text[start:end], replacement, _end_at(text, start)) + text[end:]
+    if not matches:
+        raise ToolError(f"That text is not in the file. The nearest lines are:\n{_format_nearest_lines(text, old)}")
+    match = matches[0]
+    replacement = with_line_ends_of(text[match.start : match.end], match.replacement, _line_end_at(text, match.start))
+    return text[: match.start] + replacement + text[match.end :]
 
 
-def with_line_ends_of(original: str, replacement: str, usual: str) -> str:
-    """`replacement`, in which each line that `original` has too ends as it did there."""
-    before, after = split_lines(original), split_lines(_LINE_END.sub("\n", replacement))
-    result = [line.replace("\n", usual) for line in after]
-    if len(set(_LINE_END.findall(original))) > 1:
-        matcher = difflib.SequenceMatcher(None, [_LINE_END.sub("\n", line) for line in before], after)
+def split_lines(text: str) -> list[str]:
+    """The lines with their endings. Unlike in `str.splitlines`, a form feed does not end a line."""
+    return _LINE.findall(text)
+
+
+def most_common_line_end(text: str) -> str:
+    counts = Counter(_LINE_END.findall(text))
+    if not counts:
+        return "\n"
+    line_end: str = counts.most_common(1)[0][0]
+    return line_end
+
+
+def with_line_ends_of(original: str, replacement: str, default_line_end: str) -> str:
+    """Give the replacement the default line ending. If the original mixes endings, unchanged lines keep theirs."""
+    new_lines = split_lines(_with_lf(replacement))
+    result = [line.replace("\n", default_line_end) for line in new_lines]
+    has_mixed_line_ends = len(set(_LINE_END.findall(original))) > 1
+    if has_mixed_line_ends:
+        old_lines = split_lines(original)
+        matcher = difflib.SequenceMatcher(None, [_with_lf(line) for line in old_lines], new_lines)
         for old_index, new_index, size in matcher.get_matching_blocks():
-            result[new_index : new_index + size] = before[old_index : old_index + size]
+            result[new_index : new_index + size] = old_lines[old_index : old_index + size]
     return "".join(result)
 
 
-def _end_at(text: str, position: int) -> str:
-    found = _LINE_END.search(text, position)
-    return found[0] if found else most_common_line_end(text)
+def _with_lf(text: str) -> str:
+    return _LINE_END.sub("\n", text)
 
 
-def _exact_places(text: str, old: str, new: str) -> list[_Place]:
-    pattern = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)".join(map(re.escape, old.split("\n")))
-    matches = islice(re.finditer(f"(?=({pattern}))", text), _PLACES_NAMED)
-    return [_Place(match.start(), match.end(1), new) for match in matches]
+def _line_number_at(text: str, position: int) -> int:
+    return len(_LINE_END.findall(text[:position])) + 1
 
 
-def _places_at_another_indent(text: str, old: str, new: str) -> list[_Place]:
-    lines, wanted = split_lines(text), old.strip("\n").split("\n")
-    bare, bare_wanted = [line.strip() for line in lines], [line.strip() for line in wanted]
-    if not any(bare_wanted):
+def _line_end_at(text: str, position: int) -> str:
+    line_end = _LINE_END.search(text, position)
+    return line_end[0] if line_end else most_common_line_end(text)
+
+
+def _find_exact_matches(text: str, old: str, new: str) -> list[_Match]:
+    pattern = _ONE_WHOLE_LINE_END.join(re.escape(line) for line in old.split("\n"))
+    overlapping_matches = re.finditer(f"(?=({pattern}))", text)
+    return [_Match(match.start(), match.end(1), new) for match in islice(overlapping_matches, _MAX_MATCHES_REPORTED)]
+
+
+def _find_reindented_matches(text: str, old: str, new: str) -> list[_Match]:
+    """Find `old` at another indentation, and shift `new` by the same amount."""
+    lines = split_lines(text)
+    old_lines = old.strip("\n").split("\n")
+    stripped_lines = [line.strip() for line in lines]
+    stripped_old_lines = [line.strip() for line in old_lines]
+    if not any(stripped_old_lines):
         return []
-    places = []
-    for first in range(len(lines) - len(wanted) + 1):
-        if bare[first] != bare_wanted[0] or bare[first : first + len(wanted)] != bare_wanted:
+    matches = []
+    for first in range(len(lines) - len(old_lines) + 1):
+        last = first + len(old_lines)
+        # Comparing the first line alone is much cheaper than slicing.
+        if stripped_lines[first] != stripped_old_lines[0] or stripped_lines[first:last] != stripped_old_lines:
             continue
-        window = lines[first : first + len(wanted)]
-        if (replacement := _reindented(new.strip("\n"), wanted, window)) is not None:
-            start = sum(map(len, lines[:first]))
-            found = "".join(window)
-            places.append(_Place(start, start + len(found.rstrip("\r\n") if new else found), replacement))
-        if len(places) == _PLACES_NAMED:
+        replacement = _reindent(new.strip("\n"), old_lines, lines[first:last])
+        if replacement is None:
+            continue
+        matched_text = "".join(lines[first:last])
+        if new:  # The last line keeps its ending, unless the lines are being deleted.
+            matched_text = matched_text.rstrip("\r\n")
+        start = sum(map(len, lines[:first]))
+        matches.append(_Match(start, start + len(matched_text), replacement))
+        if len(matches) == _MAX_MATCHES_REPORTED:
             break
-    return places
+    return matches
 
 
-def _reindented(new: str, written: list[str], real: list[str]) -> str | None:
-    """`new`, moved as `written` must move to become `real`. None if its lines would move unequally."""
-    pairs = [(_indent(a), _indent(b)) for a, b in zip(written, real, strict=True) if a.strip()]
-    written_base, real_base = min(pairs, key=lambda pair: len(pair[0]))
-    if any(a.removeprefix(written_base) != b.removeprefix(real_base) for a, b in pairs):
-        return None
-    moved = []
-    for line in new.split("\n"):
-        outdent = max(0, len(written_base) - len(_indent(line)))
-        indent = real_base[: max(0, len(real_base) - outdent)]
-        moved.append(indent + line[len(written_base) - outdent :] if line.strip() else line)
-    return "\n".join(moved)
+def _reindent(new: str, written_lines: list[str], actual_lines: list[str]) -> str | None:
+    """Shift `new` as the written lines must be shifted to equal the actual ones. None if they shift unequally."""
+    indent_pairs = []
+    for written, actual in zip(written_lines, actual_lines, strict=True):
+        if written.strip():
+            indent_pairs.append((_indent_of(written), _indent_of(actual)))
+    written_base, actual_base = min(indent_pairs, key=lambda pair: len(pair[0]))
+    for written, actual in indent_pairs:
+        if written.removeprefix(written_base) != actual.removeprefix(actual_base):
+            return None
+    return "\n".join(_shift_line(line, written_base, actual_base) for line in new.split("\n"))
 
 
-def _indent(line: str) -> str:
+def _shift_line(line: str, written_base: str, actual_base: str) -> str:
+    if not line.strip():
+        return line
+    # A line can be indented less than the lines that it replaces.
+    outdent = max(0, len(written_base) - len(_indent_of(line)))
+    indent = actual_base[: max(0, len(actual_base) - outdent)]
+    return indent + line[len(written_base) - outdent :]
+
+
+def _indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
 
 
-def _nearest_lines(text: str, old: str) -> str:
-    lines = [line.rstrip("\r\n") for line in split_lines(text)[:_LINES_COMPARED]]
-    wanted = old.strip("\n").split("\n")
-    anchor = max(range(len(wanted)), key=lambda index: len(wanted[index].strip()))
-    bare = [line.strip()[:200] for line in lines]
-    closest = difflib.get_close_matches(wanted[anchor].strip()[:200], set(bare), 1, 0)
-    first = max(0, bare.index(closest[0]) - anchor - 2) if closest else 0
-    shown = lines[first : first + min(len(wanted), 30) + 4]
-    return "\n".join(f"{number}\t{line[:300]}" for number, line in enumerate(shown, first + 1))
+def _format_nearest_lines(text: str, old: str) -> str:
+    """The numbered lines around the best match for the longest line of `old`."""
+    lines = [line.rstrip("\r\n") for line in split_lines(text)[:_MAX_LINES_COMPARED]]
+    old_lines = [line.strip() for line in old.strip("\n").split("\n")]
+    longest_line = max(old_lines, key=len)
+    candidates = [line.strip()[:200] for line in lines]
+    closest = difflib.get_close_matches(longest_line[:200], set(candidates), n=1, cutoff=0)
+    first = 0
+    if closest:
+        first = max(0, candidates.index(closest[0]) - old_lines.index(longest_line) - _CONTEXT_LINES)
+    count = min(len(old_lines), 30) + 2 * _CONTEXT_LINES
+    return "\n".join(f"{number}\t{line[:300]}" for number, line in enumerate(lines[first : first + count], first + 1))

@@ -1,38 +1,51 @@
-"""Reads the built-in loop's calls into steps."""
+"""Converts the built-in loop's tool calls into steps for the stall rules."""
 
 import json
-import re
 
 from pawlwork.agent.events import ToolFinished, call_subject
 from pawlwork.agent.role import Role
-from pawlwork.agent.stalls.steps import AgentStep, StepKind, kind_of_command, make_step
+from pawlwork.agent.stalls.steps import AgentStep, CallEffect, classify_command, make_step
 from pawlwork.models.messages import ToolCall
 
-_ENDING = re.compile(r"\[(exit status (\d+)|timed out[^]]*)\]\Z")
-_KINDS: dict[str, StepKind] = {"edit": "edit", "run": "run"}
-_CANNOT_RUN = ("126", "127")
+_CANNOT_RUN_EXIT_CODES = (126, 127)  # The shell could not find or execute the program.
 
 
-def kind_of_call(role: Role, call: ToolCall) -> tuple[StepKind, str]:
-    """What the call does, and the file that it changes."""
-    kind, values = next((tool.kind for tool in role.tools if tool.name == call.name), "run"), call.parsed_arguments
-    if kind == "run" and isinstance(command := values.get("command"), str):
-        return kind_of_command(command)
-    return _KINDS.get(kind, "read"), str(values.get("path", ""))
+def classify_call(role: Role, call: ToolCall) -> CallEffect:
+    """A call to an unknown tool counts as a command."""
+    tool_kind = role.tool_kind(call.name) or "run"
+    arguments = call.parsed_arguments
+    command = arguments.get("command")
+    if tool_kind == "run" and isinstance(command, str):
+        return classify_command(command)
+    path = str(arguments.get("path", ""))
+    if tool_kind == "conclude":
+        return CallEffect("read", path)
+    return CallEffect(tool_kind, path)
 
 
-def step_of_call(role: Role, call: ToolCall, finished: ToolFinished) -> AgentStep:
-    (kind, target), result = kind_of_call(role, call), finished.result
-    ending = _ENDING.search(result.text[-100:])
-    # The same call with another time limit, or with its arguments in another order, is the same call.
-    arguments = {name: value for name, value in call.parsed_arguments.items() if name != "timeout"}
+def step_from_call(role: Role, call: ToolCall, finished: ToolFinished) -> AgentStep:
+    effect = classify_call(role, call)
+    text = finished.result.text
+    status = finished.command
+    if status and status.exit_code == 0:
+        text = text.removesuffix(status.line)  # So that a command with no output has an empty result.
+    could_not_run = status is not None and status.exit_code in _CANNOT_RUN_EXIT_CODES
     return make_step(
-        kind,
-        f"{call.name} {json.dumps(arguments, sort_keys=True) if arguments else call.arguments}",
-        result.text.removesuffix("[exit status 0]"),
-        shown=f"{call.name} {call_subject(call)}".strip(),
-        is_refused=not result.ok or bool(ending and ending[2] in _CANNOT_RUN),
-        has_failed=bool(ending and ending[2] != "0"),
-        target=target,
-        state=finished.files,
+        effect.kind,
+        _normalise_call(call),
+        text,
+        label=f"{call.name} {call_subject(call)}".strip(),
+        is_refused=not finished.result.ok or could_not_run,
+        has_failed=status is not None and status.exit_code != 0,
+        target=effect.target,
+        files_hash=finished.files,
     )
+
+
+def _normalise_call(call: ToolCall) -> str:
+    """A call with another timeout, or with its arguments in another order, is still the same call."""
+    arguments = call.parsed_arguments
+    arguments.pop("timeout", None)
+    if not arguments:
+        return f"{call.name} {call.arguments}"
+    return f"{call.name} {json.dumps(arguments, sort_keys=True)}"

@@ -1,4 +1,4 @@
-"""What is done about a stall within one conversation: a nudge, then a pruned context, then a halt."""
+"""Responds to the stalls in one conversation: first with a nudge, then by pruning the context, then by halting."""
 
 from typing import Any
 
@@ -10,44 +10,61 @@ from pawlwork.engine.run import Run
 from pawlwork.engine.state import StallRemedy
 from pawlwork.templates import render
 
-_LADDER: list[StallRemedy] = ["nudge", "prune", "halt"]
-_LADDER_AFTER_A_RESTART: list[StallRemedy] = ["nudge", "halt"]
-_FORGIVEN_AFTER_STEPS = 30
-
 STALL_FAULT = "went in circles"
+
+_REMEDIES: list[StallRemedy] = ["nudge", "prune", "halt"]
+_REMEDIES_AFTER_RESTART: list[StallRemedy] = ["nudge", "halt"]
+_STEPS_TO_RESET_REMEDIES = 30
 
 
 class StallGuard:
-    """It is fed the conversation's events, so a resume finds its counters as they were."""
+    """It is fed only the conversation's events, so its counters are the same after a resume."""
 
-    def __init__(self, run: Run[Any], role: Role, conversation: str) -> None:
-        self._run, self._role, self._conversation = run, role, conversation
+    def __init__(self, run: Run[Any], role: Role, conversation_name: str) -> None:
+        self._run = run
+        self._role = role
+        self._conversation_name = conversation_name
         self.rules = StallRules(role.settings, may_edit=any(tool.kind == "edit" for tool in role.tools))
-        self.stall: Stall | None = None  # One that has not been answered yet.
-        self.halt: AgentResult | None = None
-        self._strikes = self._last_strike = 0
+        self.pending_stall: Stall | None = None  # One that has had no intervention yet.
+        self.halt_result: AgentResult | None = None  # Set once the agent is halted.
+        self._interventions = 0
+        self._step_count_at_intervention = 0
 
-    def see(self, step: AgentStep) -> None:
-        self.stall = self.rules.observe(step) or self.stall
-        if self.rules.count - self._last_strike > _FORGIVEN_AFTER_STEPS and not self.stall:
-            self._strikes = 0
+    def observe(self, step: AgentStep) -> None:
+        stall = self.rules.observe(step)
+        if stall:
+            self.pending_stall = stall
+        steps_since_intervention = self.rules.step_count - self._step_count_at_intervention
+        if steps_since_intervention > _STEPS_TO_RESET_REMEDIES and not self.pending_stall:
+            self._interventions = 0
 
-    def remedy(self) -> StallHandled | None:
-        if not self.stall:
+    def report_repetition(self, evidence: str) -> None:
+        """Report a reply that kept repeating itself while it was streaming."""
+        self.pending_stall = Stall("thinking-loop", evidence, steps=[])
+
+    def next_intervention(self) -> StallHandled | None:
+        """The event that the caller should record for the pending stall, if there is one."""
+        stall = self.pending_stall
+        if not stall:
             return None
-        ladder = _LADDER_AFTER_A_RESTART if self._run.state.restarts.get(self._role.name) else _LADDER
+        was_restarted = self._run.state.restarts.get(self._role.name)
+        remedies = _REMEDIES_AFTER_RESTART if was_restarted else _REMEDIES
         return StallHandled(
-            conversation=self._conversation,
+            conversation=self._conversation_name,
             role=self._role.name,
-            remedy=ladder[min(self._strikes, len(ladder) - 1)],
-            **self.stall._asdict(),
+            rule=stall.rule,
+            evidence=stall.evidence,
+            remedy=remedies[min(self._interventions, len(remedies) - 1)],
+            steps=stall.steps,
         )
 
-    def note(self, event: StallHandled) -> None:
-        self.stall, self._strikes, self._last_strike = None, self._strikes + 1, self.rules.count
-        if event.remedy == "halt":
-            self.halt = AgentResult("", fault=STALL_FAULT, stall=event.evidence)
+    def apply(self, intervention: StallHandled) -> None:
+        self.pending_stall = None
+        self._interventions += 1
+        self._step_count_at_intervention = self.rules.step_count
+        if intervention.remedy == "halt":
+            self.halt_result = AgentResult("", fault=STALL_FAULT, stall=intervention.evidence)
 
 
-def nudge_for(event: StallHandled) -> str:
-    return render("pawlwork.agent", "nudge", event=event)
+def format_nudge(intervention: StallHandled) -> str:
+    return render("pawlwork.agent", "nudge", event=intervention)

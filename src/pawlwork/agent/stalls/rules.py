@@ -1,161 +1,235 @@
-"""The rules over an agent's steps. Each step costs the same, however many came before."""
+"""The rules that detect a stall in an agent's steps. The work for each step does not grow with the number of steps."""
 
 from collections import Counter, deque
 from collections.abc import Iterable
+from itertools import islice
 from typing import NamedTuple
 
 from pawlwork.agent.stalls.steps import AgentStep
 from pawlwork.config.settings import Settings
 
-_MEMORY = 100  # Steps. What lies further back is not a loop.
-_RECENT = 20
-_GRACE = 2  # More of the same, after an intervention, before the next.
-_WANDERING_GRACE = 10
+_HISTORY_STEPS = 100  # A repeat of an older step is not a loop.
+_RECENT_STEPS = 20
+_WANDERING = "wandering"
+# After a stall is reported, the rules must match this many more times before the next one is.
+_MATCHES_BETWEEN_STALLS = 2
+_MATCHES_BETWEEN_WANDERING_STALLS = 10
 
 
 class Stall(NamedTuple):
     rule: str
     evidence: str
-    steps: list[int]  # Those that brought nothing new, by their numbers from 0.
+    steps: list[int]  # The steps that brought nothing new, numbered from 0.
 
 
-class _Seen(NamedTuple):
+class _RuleMatch(NamedTuple):
+    rule: str
+    evidence: str
+
+
+class _Repeats(NamedTuple):
+    """How many times each of these has occurred, including in the current step."""
+
+    result: int  # This call with this result.
+    failure: int  # This command with this failure, with edits in between.
+    files: int  # This state of the files.
+
+
+class _PastStep(NamedTuple):
     number: int
     step: AgentStep
-    is_stale: bool  # The same call gave the same result before.
-    is_idle: bool  # Any rule counts it against the agent.
+    is_repeat: bool  # The same call gave the same result before.
+    is_unproductive: bool  # Some rule counts it against the agent.
 
 
-class _Run(NamedTuple):
-    """One call with one result, or one command with one failure."""
+class _Streak(NamedTuple):
+    """The occurrences of one call with one result, or of one command with one failure."""
 
     times: int
-    last: int
-    failure: int | None = None
+    last_step: int
+    failure_hash: int | None = None
 
 
 class StallRules:
     def __init__(self, settings: Settings, may_edit: bool = True) -> None:
-        self._settings, self._may_edit = settings, may_edit
-        self._memory: deque[_Seen] = deque()
-        self._results: dict[tuple[int, int], _Run] = {}
-        self._failures: dict[int, _Run] = {}
-        self._targets, self._states = set[str](), Counter[str]()
-        self._state: str | None = None
-        self.count = self._refusals = self._misses = self._signs = 0
-        self._last_edit = self._last_new_target = self._last_stall = -1
+        self._settings = settings
+        self._may_edit = may_edit
+        self.step_count = 0
+        self._history: deque[_PastStep] = deque()
+
+        self._result_streaks: dict[tuple[int, int], _Streak] = {}  # By the hashes of the call and the result.
+        self._failure_streaks: dict[int, _Streak] = {}  # By the hash of the call.
+        self._refusals_in_a_row = 0
+        self._failures_in_a_row = 0
+
+        self._files_hash: str | None = None
+        self._files_hash_counts: Counter[str] = Counter()
+        self._edited_files: set[str] = set()
+        self._last_edit = -1  # A step number, like the next one.
+        self._last_edit_of_new_file = -1
+
+        self._has_stalled = False
+        self._matches_since_stall = 0
 
     def observe(self, step: AgentStep) -> Stall | None:
-        number, self.count = self.count, self.count + 1
-        times, failures, returns = (
-            self._count_result(step, number),
-            self._count_failure(step, number),
-            self._count_state(step),
+        """Take the agent's next step, and return the stall that it shows, if any."""
+        number = self.step_count
+        self.step_count += 1
+        repeats = _Repeats(
+            result=self._count_result(step, number),
+            failure=self._count_failure(step, number),
+            files=self._count_files_state(step),
         )
-        self._count_refusal(step)
-        self._memory.append(_Seen(number, step, times > 1, max(times, failures, returns) > 1 or step.is_refused))
-        self._count_edit(step, number)
-        if len(self._memory) > _MEMORY:
-            self._forget(self._memory.popleft())
-        if not (found := self._broken_rule(step, times, failures, returns) or self._wandering(number)):
+        self._count_errors_in_a_row(step)
+        self._track_edit(step, number)
+        is_unproductive = max(repeats) > 1 or step.is_refused
+        self._remember(_PastStep(number, step, repeats.result > 1, is_unproductive))
+
+        match = self._match_repetition(step, repeats) or self._match_wandering(number)
+        if not match:
             return None
-        self._signs += 1
-        if self._last_stall >= 0 and self._signs < (_WANDERING_GRACE if found[0] == "wandering" else _GRACE):
-            return None
-        self._signs, self._last_stall = 0, number
-        idle = [
-            each.number
-            for each in self._memory
-            if each.is_idle or (found[0] == "wandering" and each.number > self._last_edit)
-        ]
-        return Stall(*found, idle)
+        return self._report(match)
 
     def forget_reads(self) -> None:
-        """Once results have left the agent's context, it is right to fetch them again."""
-        for each in self._memory:
-            if each.step.kind == "read":
-                self._results.pop((each.step.call, each.step.result), None)
+        """Call this when results have left the agent's context. Reading them again is then not a repeat."""
+        for past in self._history:
+            if past.step.kind == "read":
+                self._result_streaks.pop(_result_key(past.step), None)
 
-    def _broken_rule(self, step: AgentStep, times: int, failures: int, returns: int) -> tuple[str, str] | None:
-        settings, said = self._settings, f": {step.said}" if step.said else ""
-        if _reaches(returns, settings.stall_returns):
-            return "tree-returned", f"The files have been in this same state {returns} times, now after `{step.shown}`."
-        if _reaches(times, settings.stall_repeats):
+    # The rules
+
+    def _match_repetition(self, step: AgentStep, repeats: _Repeats) -> _RuleMatch | None:
+        settings = self._settings
+        call = f"`{step.label}`"
+        excerpt = f": {step.excerpt}" if step.excerpt else ""
+
+        if _reaches(repeats.files, settings.stall_returns):
+            evidence = f"The files have been in this same state {repeats.files} times, now after {call}."
+            return _RuleMatch("tree-returned", evidence)
+        if _reaches(repeats.result, settings.stall_repeats):
             rule = "re-reading" if step.kind == "read" else "repeated-call"
-            return rule, f"`{step.shown}` gave the same result {times} times{said}"
-        if _reaches(self._refusals, settings.stall_refusals):
-            return "refused-calls", f"{self._refusals} calls in a row were refused, the last being `{step.shown}`{said}"
-        if _reaches(self._misses // 2, settings.stall_refusals):
-            return (
-                "failing-calls",
-                f"{self._misses} different calls in a row failed, the last being `{step.shown}`{said}",
-            )
-        if _reaches(failures, settings.stall_same_failure):
-            return "same-failure", f"`{step.shown}` failed in the same way after {failures - 1} edits{said}"
-        if times > 1 and _reaches(stale := self._stale_steps(), settings.stall_stale_steps):
-            return (
-                "nothing-new",
-                f"{stale} of the last {_RECENT} steps repeated an earlier one, such as `{step.shown}`.",
-            )
+            return _RuleMatch(rule, f"{call} gave the same result {repeats.result} times{excerpt}")
+        if _reaches(self._refusals_in_a_row, settings.stall_refusals):
+            evidence = f"{self._refusals_in_a_row} calls in a row were refused, the last being {call}{excerpt}"
+            return _RuleMatch("refused-calls", evidence)
+        if _reaches(self._failures_in_a_row // 2, settings.stall_refusals):
+            evidence = f"{self._failures_in_a_row} different calls in a row failed, the last being {call}{excerpt}"
+            return _RuleMatch("failing-calls", evidence)
+        if _reaches(repeats.failure, settings.stall_same_failure):
+            evidence = f"{call} failed in the same way after {repeats.failure - 1} edits{excerpt}"
+            return _RuleMatch("same-failure", evidence)
+        if repeats.result > 1:
+            recent_repeats = sum(past.is_repeat for past in islice(reversed(self._history), _RECENT_STEPS))
+            if _reaches(recent_repeats, settings.stall_stale_steps):
+                evidence = (
+                    f"{recent_repeats} of the last {_RECENT_STEPS} steps repeated an earlier one, such as {call}."
+                )
+                return _RuleMatch("nothing-new", evidence)
         return None
 
-    def _wandering(self, number: int) -> tuple[str, str] | None:
-        if self._may_edit and _reaches(steps := number - self._last_edit, self._settings.stall_wandering):
-            return "wandering", f"{steps} steps have passed without an edit."
+    def _match_wandering(self, number: int) -> _RuleMatch | None:
+        steps_since_edit = number - self._last_edit
+        if self._may_edit and _reaches(steps_since_edit, self._settings.stall_wandering):
+            return _RuleMatch(_WANDERING, f"{steps_since_edit} steps have passed without an edit.")
         return None
+
+    def _report(self, match: _RuleMatch) -> Stall | None:
+        """Turn a match into a stall, unless the agent is still being given time to react to the last one."""
+        is_wandering = match.rule == _WANDERING
+        matches_needed = _MATCHES_BETWEEN_WANDERING_STALLS if is_wandering else _MATCHES_BETWEEN_STALLS
+        self._matches_since_stall += 1
+        if self._has_stalled and self._matches_since_stall < matches_needed:
+            return None
+        self._has_stalled = True
+        self._matches_since_stall = 0
+        steps = []
+        for past in self._history:
+            if past.is_unproductive or (is_wandering and past.number > self._last_edit):
+                steps.append(past.number)
+        return Stall(match.rule, match.evidence, steps)
+
+    # The counters
 
     def _count_result(self, step: AgentStep, number: int) -> int:
-        """Checking again after an edit is no repeat while all is well, nor while the work moves on to other files."""
-        earlier = self._results.get(key := (step.call, step.result), _Run(0, number))
-        has_moved_on = earlier.last < (self._last_edit if step.is_success else self._last_new_target)
-        is_excused = has_moved_on and step.failure is None and step.kind != "edit"
-        self._results[key] = _Run(1 if is_excused else earlier.times + 1, number)
-        return self._results[key].times
+        """A check that passes again after an edit is no repeat. Nor is a step after the work reached another file."""
+        key = _result_key(step)
+        streak = self._result_streaks.get(key, _Streak(times=0, last_step=number))
+        last_progress = self._last_edit if step.is_success else self._last_edit_of_new_file
+        is_justified = streak.last_step < last_progress and step.failure_hash is None and step.kind != "edit"
+        times = 1 if is_justified else streak.times + 1
+        self._result_streaks[key] = _Streak(times, number)
+        return times
 
     def _count_failure(self, step: AgentStep, number: int) -> int:
         if step.kind != "run":
             return 0
-        earlier = self._failures.pop(step.call, _Run(0, -2, step.failure))
-        if step.failure is None:
+        streak = self._failure_streaks.pop(step.call_hash, None)
+        if step.failure_hash is None:
             return 0
-        times = earlier.times + (earlier.last < self._last_edit) if earlier.failure == step.failure else 1
-        self._failures[step.call] = _Run(times, number, step.failure)
+        if streak is None or streak.failure_hash != step.failure_hash:
+            times = 1
+        elif streak.last_step < self._last_edit:
+            times = streak.times + 1
+        else:
+            times = streak.times
+        self._failure_streaks[step.call_hash] = _Streak(times, number, step.failure_hash)
         return times
 
-    def _count_refusal(self, step: AgentStep) -> None:
-        """A poll may fail many times before it succeeds, so a call that is made again adds no miss."""
-        is_new = not self._memory or self._memory[-1].step.call != step.call
-        self._refusals = self._refusals + 1 if step.is_refused else 0
-        self._misses = self._misses + is_new if step.failure is not None else 0
-
-    def _count_state(self, step: AgentStep) -> int:
-        if not step.state or step.state == self._state:
+    def _count_files_state(self, step: AgentStep) -> int:
+        if not step.files_hash or step.files_hash == self._files_hash:
             return 0
-        self._state = step.state
-        self._states[step.state] += 1
-        return self._states[step.state]
+        self._files_hash = step.files_hash
+        self._files_hash_counts[step.files_hash] += 1
+        return self._files_hash_counts[step.files_hash]
 
-    def _count_edit(self, step: AgentStep, number: int) -> None:
-        if step.kind == "edit" and not step.is_refused:
-            self._last_edit = number
-            self._last_new_target = self._last_new_target if step.target in self._targets else number
-            self._targets.add(step.target)
+    def _count_errors_in_a_row(self, step: AgentStep) -> None:
+        if step.is_refused:
+            self._refusals_in_a_row += 1
+        else:
+            self._refusals_in_a_row = 0
+        # A poll can fail many times before it succeeds, so repeating the previous call is not another failure.
+        is_new_call = not self._history or self._history[-1].step.call_hash != step.call_hash
+        if step.failure_hash is None:
+            self._failures_in_a_row = 0
+        elif is_new_call:
+            self._failures_in_a_row += 1
 
-    def _stale_steps(self) -> int:
-        return sum(self._memory[-back].is_stale for back in range(1, min(_RECENT, len(self._memory)) + 1))
+    def _track_edit(self, step: AgentStep, number: int) -> None:
+        if step.kind != "edit" or step.is_refused:
+            return
+        self._last_edit = number
+        if step.target not in self._edited_files:
+            self._last_edit_of_new_file = number
+            self._edited_files.add(step.target)
 
-    def _forget(self, old: _Seen) -> None:
-        key = old.step.call, old.step.result
-        if key in self._results and self._results[key].last == old.number:
-            del self._results[key]
-        if old.step.call in self._failures and self._failures[old.step.call].last == old.number:
-            del self._failures[old.step.call]
-
-
-def _reaches(count: int, threshold: int | None) -> bool:
-    return threshold is not None and count >= threshold
+    def _remember(self, past: _PastStep) -> None:
+        self._history.append(past)
+        if len(self._history) <= _HISTORY_STEPS:
+            return
+        # The oldest step leaves the history, and so does any streak that ended with it.
+        oldest = self._history.popleft()
+        result_streak = self._result_streaks.get(_result_key(oldest.step))
+        if result_streak and result_streak.last_step == oldest.number:
+            del self._result_streaks[_result_key(oldest.step)]
+        failure_streak = self._failure_streaks.get(oldest.step.call_hash)
+        if failure_streak and failure_streak.last_step == oldest.number:
+            del self._failure_streaks[oldest.step.call_hash]
 
 
 def find_first_stall(steps: Iterable[AgentStep], settings: Settings) -> tuple[int, Stall] | None:
+    """The number of the first step that shows a stall, and that stall."""
     rules = StallRules(settings)
-    return next(((number, stall) for number, step in enumerate(steps) if (stall := rules.observe(step))), None)
+    for number, step in enumerate(steps):
+        stall = rules.observe(step)
+        if stall:
+            return number, stall
+    return None
+
+
+def _result_key(step: AgentStep) -> tuple[int, int]:
+    return step.call_hash, step.result_hash
+
+
+def _reaches(count: int, threshold: int | None) -> bool:
+    """A threshold of None turns its rule off."""
+    return threshold is not None and count >= threshold

@@ -1,53 +1,75 @@
-"""Notices a reply that repeats itself without end, while it is still streaming."""
+"""Detects a reply that repeats itself endlessly, while it is still streaming."""
 
 import re
 
 from pawlwork.text import one_line
 
-RULE = "thinking-loop"
-_LONGEST_PASSAGE = 3000
-_PROBE = 60
-_CHECK_EVERY = 200
-_TIMES = 3
+_MAX_PASSAGE_CHARACTERS = 3000
+_PROBE_CHARACTERS = 60
+_CHARACTERS_BETWEEN_CHECKS = 200
+_MIN_REPEATS = 3
+_TABLE_ROW = re.compile(r"\|.*\||\t\S+\t")
+_SENTENCE_BREAK = re.compile(r"\n\s*|[.!?。]\s*")
 
 
 class RepetitionError(Exception):
-    """The message is the evidence."""
+    def __init__(self, evidence: str) -> None:
+        super().__init__(evidence)
+        self.evidence = evidence
 
 
 class RepetitionDetector:
-    def __init__(self, least: int | None) -> None:
-        """A loop is a passage that fills the last `least` characters, and comes at least three times."""
-        self._least, self._tail, self._unchecked = least, "", 0
-        self.size = 0
+    """Looks for one passage that fills the last `min_span` characters and occurs at least three times."""
+
+    def __init__(self, min_span: int | None) -> None:
+        self.size = 0  # How many characters have been added.
+        self._min_span = min_span  # None turns the detector off.
+        self._tail = ""
+        self._unchecked_characters = 0
 
     def add(self, text: str) -> None:
+        """Raises `RepetitionError` once the text is looping."""
         self.size += len(text)
-        if not self._least:
+        if not self._min_span:
             return
-        self._tail = (self._tail + text)[-max(self._least, _TIMES * _LONGEST_PASSAGE) :]
-        self._unchecked += len(text)
-        if self._unchecked >= _CHECK_EVERY:
-            self._unchecked = 0
-            if (passage := _repeated_passage(self._tail, self._least)) and _is_prose(passage):
-                raise RepetitionError(f'The reply kept repeating "{one_line(_from_its_start(passage), 80)}"')
+        tail_length = max(self._min_span, _MIN_REPEATS * _MAX_PASSAGE_CHARACTERS)
+        self._tail = (self._tail + text)[-tail_length:]
+        self._unchecked_characters += len(text)
+        if self._unchecked_characters < _CHARACTERS_BETWEEN_CHECKS:
+            return
+        self._unchecked_characters = 0
+        passage = _find_repeated_passage(self._tail, self._min_span)
+        if passage and _is_prose(passage):
+            raise RepetitionError(f'The reply kept repeating "{one_line(_rotate_to_sentence_start(passage), 80)}"')
 
 
-def _repeated_passage(tail: str, least: int) -> str | None:
-    probe, end = tail[-_PROBE:], len(tail) - 1
-    while (found := tail.rfind(probe, max(0, len(tail) - _PROBE - _LONGEST_PASSAGE), end)) >= 0:
-        period, end = len(tail) - _PROBE - found, found + _PROBE - 1
-        span = max(least, _TIMES * period)
+def _find_repeated_passage(tail: str, min_span: int) -> str | None:
+    """Each earlier occurrence of the last few characters gives a candidate for the period. The shortest is first."""
+    probe = tail[-_PROBE_CHARACTERS:]
+    probe_start = len(tail) - _PROBE_CHARACTERS
+    search_start = max(0, probe_start - _MAX_PASSAGE_CHARACTERS)
+    search_end = len(tail) - 1
+    while (position := tail.rfind(probe, search_start, search_end)) >= 0:
+        period = probe_start - position
+        span = max(min_span, _MIN_REPEATS * period)
+        # A text is periodic if it equals itself shifted by the period.
         if span <= len(tail) and tail[-span:-period] == tail[period - span :]:
             return tail[-period:]
+        search_end = position + _PROBE_CHARACTERS - 1
     return None
 
 
 def _is_prose(passage: str) -> bool:
-    """Tables and data may rightly have many rows alike."""
-    return not re.search(r"\|.*\||\t\S+\t", passage * 2) and sum(map(str.isalpha, passage)) * 2 > len(passage)
+    """Tables and data can legitimately have many identical rows."""
+    if _TABLE_ROW.search(passage * 2):
+        return False
+    letters = sum(map(str.isalpha, passage))
+    return letters * 2 > len(passage)
 
 
-def _from_its_start(passage: str) -> str:
-    start = re.search(r"\n\s*|[.!?。]\s*", passage)
-    return passage[start.end() :] + passage[: start.end()] if start else passage
+def _rotate_to_sentence_start(passage: str) -> str:
+    sentence_break = _SENTENCE_BREAK.search(passage)
+    if not sentence_break:
+        return passage
+    start = sentence_break.end()
+    return passage[start:] + passage[:start]

@@ -1,1 +1,4 @@
-"""Agents that people already use, in place of the built-in loop: over ACP, or as a command."""
+"""Runs a third-party coding agent in place of the built-in loop, either as a command or over ACP.
+
+Read `presets.py` for how an agent is described, then `command_agent.py`, which is the simpler of the two kinds.
+"""

@@ -1,20 +1,27 @@
-"""What outside agents did, as far as they tell."""
+"""The events that record what an outside agent did, as far as it reports that."""
 
-from pawlwork.agent.events import ConversationEvent
+from collections.abc import Sequence
+
+from pawlwork.agent.events import Brief, ConversationEvent, ConversationOpened
+from pawlwork.agent.instructions import with_instructions
+from pawlwork.agent.role import Role
 from pawlwork.agent.stalls.steps import AgentStep, StepKind, make_step
 from pawlwork.engine.events import Tone
 from pawlwork.text import one_line
+
+_OUTPUT_LINES_LOGGED = 3
 
 
 class CommandAgentFinished(ConversationEvent):
     tag = "command_agent.finished/1"
     output: str
     fault: str | None
-    launched: bool = True  # If not, the round has not been had.
+    launched: bool = True  # False if the agent could not do any work, so that the round does not count.
 
     def describe(self) -> list[tuple[Tone, str]]:
-        lines: list[tuple[Tone, str]] = [("detail", f"  {one_line(line)}") for line in self.output.splitlines()[-3:]]
-        return lines + ([("warning", f"  the agent {self.fault}")] if self.fault else [])
+        last_lines = self.output.splitlines()[-_OUTPUT_LINES_LOGGED:]
+        lines: list[tuple[Tone, str]] = [("detail", f"  {one_line(line)}") for line in last_lines]
+        return lines + _describe_fault(self.fault)
 
 
 class AcpMessageReceived(ConversationEvent):
@@ -23,12 +30,11 @@ class AcpMessageReceived(ConversationEvent):
     is_thought: bool
 
     def describe(self) -> list[tuple[Tone, str]]:
-        return [("detail", f"  {'thinks: ' * self.is_thought}{one_line(self.text, 160)}")]
+        prefix = "thinks: " if self.is_thought else ""
+        return [("detail", f"  {prefix}{one_line(self.text, 160)}")]
 
 
 class AcpCallFinished(ConversationEvent):
-    """One tool call, once it is over."""
-
     tag = "acp.acted/1"
     kind: StepKind
     title: str
@@ -37,24 +43,54 @@ class AcpCallFinished(ConversationEvent):
     target: str = ""
     is_refused: bool = False
     has_failed: bool = False
-    files: str | None = None  # Equal where the edits so far add up to the same.
+    files: str | None = None  # A checksum that is equal whenever the edits so far have the same net effect.
 
     @property
     def step(self) -> AgentStep:
-        facts = self.model_dump(include={"is_refused", "has_failed", "target"})
-        return make_step(self.kind, self.call, self.result, shown=self.title, state=self.files, **facts)
+        return make_step(
+            self.kind,
+            self.call,
+            self.result,
+            label=self.title,
+            is_refused=self.is_refused,
+            has_failed=self.has_failed,
+            target=self.target,
+            files_hash=self.files,
+        )
 
     def describe(self) -> list[tuple[Tone, str]]:
-        why: list[tuple[Tone, str]] = [("detail", f"    {one_line(self.result, 160)}")] if self.is_refused else []
-        return [("plain", f"  {self.title}"), *why]
+        lines: list[tuple[Tone, str]] = [("plain", f"  {self.title}")]
+        if self.is_refused:
+            lines.append(("detail", f"    {one_line(self.result, 160)}"))
+        return lines
 
 
 class AcpTurnEnded(ConversationEvent):
-    """The agent is done, by its own word or by a fault."""
+    """The agent has finished its work, or failed."""
 
     tag = "acp.turn_ended/1"
-    said: str
+    said: str  # Its text after its last tool call.
     fault: str | None
 
     def describe(self) -> list[tuple[Tone, str]]:
-        return [("warning", f"  the agent {self.fault}")] if self.fault else []
+        return _describe_fault(self.fault)
+
+
+def opening_event(
+    conversation_name: str, role: Role, agent_name: str, brief: Brief, instructions: Sequence[str]
+) -> ConversationOpened:
+    """The event for starting an outside agent. Its brief includes the run's instructions."""
+    return ConversationOpened(
+        conversation=conversation_name,
+        role=role.name,
+        model=agent_name,
+        brief=with_instructions(brief, instructions),
+        text_mode=False,
+        heard=len(instructions),
+    )
+
+
+def _describe_fault(fault: str | None) -> list[tuple[Tone, str]]:
+    if not fault:
+        return []
+    return [("warning", f"  the agent {fault}")]

@@ -1,4 +1,4 @@
-"""Makes the agent that a preset describes."""
+"""Creates the agent that a preset describes."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Starts an outside agent in the sandbox, with the network and its own login."""
+"""Starts an outside agent in the sandbox, with network access and a copy of its login."""
 
 import os
 import shlex
@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pawlwork.editor.outside.agent_home import agent_home
+from pawlwork.editor.outside.agent_home import temporary_agent_home
 from pawlwork.editor.outside.presets import AgentPreset
 from pawlwork.workspace.process.runner import ProcessResult, RunningProcess
 from pawlwork.workspace.shell import CommandOptions, Shell
@@ -18,35 +18,45 @@ class AgentLauncher:
     preset: AgentPreset
     timeout: float
     open_shell: Callable[[], Awaitable[Shell]]
-    log_for: Callable[[str], Path]
+    log_for: Callable[[str], Path]  # Returns the log file for a role.
     round: int
 
     async def run(self, role: str, prompt: str) -> ProcessResult:
+        """Run the agent until it exits, with the prompt on its standard input."""
         shell = await self.open_shell()
-        with self._outfitted(shell, role) as (command, terms):
-            return await shell.run(command, self.log_for(role), self.timeout, stdin=prompt, **terms)
+        with self._prepare(shell, role) as (command, options):
+            return await shell.run(command, self.log_for(role), self.timeout, stdin=prompt, **options)
 
     @asynccontextmanager
     async def start(self, role: str) -> AsyncIterator[tuple[RunningProcess, Path]]:
-        """The process, and the folder that it works in."""
+        """Start the agent with pipes. Yields the process and its working directory."""
         shell = await self.open_shell()
-        with self._outfitted(shell, role) as (command, terms):
-            async with shell.start(command, self.log_for(role), **terms) as process:
+        with self._prepare(shell, role) as (command, options):
+            async with shell.start(command, self.log_for(role), **options) as process:
                 yield process, shell.tree.path
 
     @contextmanager
-    def _outfitted(self, shell: Shell, role: str) -> Iterator[tuple[str, CommandOptions]]:
-        """Each role has a cache of its own, so that the editor cannot alter the program that reviews it."""
-        preset, private = self.preset, shell.tree.private_folder
-        home, cache, given = private / "agent-home", private / f"agent-cache-{role}", preset.environment
+    def _prepare(self, shell: Shell, role: str) -> Iterator[tuple[str, CommandOptions]]:
+        """Set up the agent's home folder, and yield the shell command and the sandbox options that start it."""
+        home = shell.tree.private_folder / "agent-home"
+        # Each role has its own cache, so that the editor cannot alter the program that reviews its work.
+        cache = shell.tree.private_folder / f"agent-cache-{role}"
         cache.mkdir(exist_ok=True)
-        terms = CommandOptions(
-            network=preset.network,
-            read_only=role != "editor",
-            variables={"XDG_CACHE_HOME": str(cache), **given, "PAWL_ROUND": str(self.round), "PAWL_ROLE": role},
-            readable=[Path(v) for v in given.values() if preset.network and v.startswith("/") and os.path.exists(v)],  # noqa: PTH110
+        environment = self.preset.environment
+        is_editor = role == "editor"
+        options = CommandOptions(
+            network=self.preset.network,
+            read_only=not is_editor,
+            variables={"XDG_CACHE_HOME": str(cache), **environment, "PAWL_ROUND": str(self.round), "PAWL_ROLE": role},
+            readable=_paths_named_in(environment) if self.preset.network else [],
             writable=[home, cache],
-            with_loan=role == "editor",
+            with_loan=is_editor,
         )
-        with agent_home(preset, home):
-            yield f"export HOME={shlex.quote(str(home))}; {preset.command}", terms
+        with temporary_agent_home(self.preset, home):
+            yield f"export HOME={shlex.quote(str(home))}; {self.preset.command}", options
+
+
+def _paths_named_in(environment: dict[str, str]) -> list[Path]:
+    """The existing files that variables point to, such as a file of credentials."""
+    # A value can be any text, and `Path.exists` would raise for one that is too long to be a path.
+    return [Path(value) for value in environment.values() if value.startswith("/") and os.path.exists(value)]  # noqa: PTH110

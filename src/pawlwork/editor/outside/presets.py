@@ -1,4 +1,4 @@
-"""Turns the `agent` setting into all that it takes to start that agent."""
+"""A preset describes how to start an outside agent. This module finds the preset that the `agent` setting names."""
 
 import os
 import re
@@ -18,13 +18,15 @@ from pawlwork.errors import PawlError
 from pawlwork.text import one_line
 from pawlwork.workspace.shell_words import simple_commands
 
-ENTRY_POINTS = "pawlwork.agents"
-_BAD_LOGIN = re.compile(
+ENTRY_POINT_GROUP = "pawlwork.agents"
+_LOGIN_ERROR = re.compile(
     r"(?i)\b(?:incorrect|invalid)\s+(?:x-)?api[\s_-]+key|api\s+key\s+is\s+(?:missing|invalid)|authentication_?error"
 )
 
 
 class AgentPreset(FrozenModel):
+    """One table of `presets.toml`. docs/agents.md explains the keys."""
+
     model_config = ConfigDict(extra="forbid")
 
     name: str
@@ -47,24 +49,43 @@ class AgentPreset(FrozenModel):
 
     @property
     def environment(self) -> dict[str, str]:
-        named = {k: v for k, v in os.environ.items() if any(fnmatchcase(k, glob) for glob in self.variables)}
-        return self.defaults | named
+        """The defaults, overridden by those of the user's environment variables that `variables` matches."""
+        environment = dict(self.defaults)
+        for name, value in os.environ.items():
+            if any(fnmatchcase(name, glob) for glob in self.variables):
+                environment[name] = value
+        return environment
 
     @property
-    def advice_on_starting(self) -> str:
-        return (
-            f"Install it with `{self.install}`."
-            if self.install
-            else "Put it on PATH, commit it, or give its full path."
-        )
-
-    def logged_out(self, words: str) -> PawlError:
-        return PawlError(f"{self.name} is not logged in ({one_line(words, 200)}). {self.advice_on_login}")
+    def install_advice(self) -> str:
+        if self.install:
+            return f"Install it with `{self.install}`."
+        return "Put it on PATH, commit it, or give its full path."
 
     @property
-    def advice_on_login(self) -> str:
-        own = f"Log in with `{self.log_in}`, or name" if self.log_in else "Name its login's files in `agent_login`, or"
-        return f"{own} its key in `agent_env`."
+    def login_advice(self) -> str:
+        if self.log_in:
+            return f"Log in with `{self.log_in}`, or name its key in `agent_env`."
+        return "Name its login's files in `agent_login`, or its key in `agent_env`."
+
+    def login_error(self, agent_message: str) -> PawlError:
+        return PawlError(f"{self.name} is not logged in ({one_line(agent_message, 200)}). {self.login_advice}")
+
+    def start_error(self, cause: str) -> PawlError:
+        return PawlError(f"The agent cannot start ({cause}). {self.install_advice}")
+
+
+def preset_for(settings: Settings) -> AgentPreset | None:
+    """None if the settings choose the built-in loop."""
+    if not settings.has_outside_agent:
+        return None
+    if settings.agent_command:
+        preset = _preset_for_command(settings.agent, settings.agent_command)
+    else:
+        preset = _preset_named(settings.agent)
+    login = [*preset.login, *settings.agent_login]
+    variables = [*preset.variables, *settings.agent_env]
+    return preset.model_copy(update={"login": login, "variables": variables})
 
 
 @cache
@@ -73,53 +94,61 @@ def built_in_presets() -> list[AgentPreset]:
     return [AgentPreset(name=name, **table) for name, table in tables.items()]
 
 
-def preset_for(settings: Settings) -> AgentPreset | None:
-    """None for the built-in loop."""
-    if not settings.has_outside_agent:
-        return None
-    preset = _own_command(settings.agent, settings.agent_command) if settings.agent_command else _named(settings.agent)
-    own = {"login": [*preset.login, *settings.agent_login], "variables": [*preset.variables, *settings.agent_env]}
-    return preset.model_copy(update=own)
-
-
-def _own_command(agent: str, command: str) -> AgentPreset:
-    """Whichever agent it starts, the litter of all is kept out. Over ACP, a known program gets its login too."""
-    facts = {"name": one_line(agent, 64), "command": command, "program": ""}
-    facts_and_litter = facts | {"litter": [glob for each in built_in_presets() for glob in each.litter]}
-    if agent.startswith("cmd:"):
-        return AgentPreset.model_validate(facts_and_litter | {"protocol": "command", "network": False})
-    programs = {PurePosixPath(words[0]).name for words in simple_commands(command)}
-    known = (each for each in built_in_presets() if each.protocol == "acp" and each.program in programs)
-    return AgentPreset.model_validate(dict(next(known, {"protocol": "acp"})) | facts_and_litter)
-
-
-def _named(name: str) -> AgentPreset:
-    if preset := next((each for each in built_in_presets() if name in (each.name, *each.aliases)), None):
-        return preset
-    from importlib.metadata import entry_points
-
-    added = entry_points(group=ENTRY_POINTS)
-    if name not in added.names:
-        known = ", ".join(["builtin", *(each.name for each in built_in_presets()), *sorted(added.names)])
-        raise PawlError(f"No agent is called '{name}'. Give acp:COMMAND, cmd:COMMAND, or one of: {known}.")
-    try:
-        return AgentPreset.model_validate(dict(added[name].load()) | {"name": name})
-    except Exception as error:  # noqa: BLE001 - another package's code can raise anything.
-        raise PawlError(
-            f"The agent '{name}' does not load: {one_line(str(error), 200)}. Upgrade its package."
-        ) from None
-
-
-def is_bad_login(error: str) -> bool:
-    """No further round can mend that."""
-    return bool(_BAD_LOGIN.search(error))
+def installed_presets() -> list[AgentPreset]:
+    """The presets whose agent is on PATH, though perhaps without its ACP adapter. None of them is started."""
+    installed = []
+    for preset in built_in_presets():
+        if any(shutil.which(program) for program in [preset.program, *preset.signs]):
+            installed.append(preset)
+    return installed
 
 
 def require_installed(preset: AgentPreset) -> None:
     if preset.program and not shutil.which(preset.program):
-        raise PawlError(f"{preset.name} needs {preset.program}, which is not on PATH. {preset.advice_on_starting}")
+        raise PawlError(f"{preset.name} needs {preset.program}, which is not on PATH. {preset.install_advice}")
 
 
-def installed_presets() -> list[AgentPreset]:
-    """Those whose agent is there, if perhaps without its adapter. None of them is started."""
-    return [each for each in built_in_presets() if any(map(shutil.which, [each.program, *each.signs]))]
+def is_login_error(agent_message: str) -> bool:
+    """Whether the agent's provider refused its key, which no further round can fix."""
+    return bool(_LOGIN_ERROR.search(agent_message))
+
+
+def _preset_for_command(agent: str, command: str) -> AgentPreset:
+    """The preset for `cmd:COMMAND` or `acp:COMMAND`."""
+    name = one_line(agent, 64)
+    # The command could start any agent, so the leftover files of all known agents are ignored.
+    litter = []
+    for preset in built_in_presets():
+        litter += preset.litter
+    if agent.startswith("cmd:"):
+        return AgentPreset(name=name, protocol="command", command=command, litter=litter, network=False)
+
+    # An ACP command that runs a known agent gets that agent's login and settings too.
+    programs = {PurePosixPath(words[0]).name for words in simple_commands(command)}
+    for preset in built_in_presets():
+        if preset.protocol == "acp" and preset.program in programs:
+            return preset.model_copy(update={"name": name, "command": command, "program": "", "litter": litter})
+    return AgentPreset(name=name, protocol="acp", command=command, litter=litter)
+
+
+def _preset_named(name: str) -> AgentPreset:
+    for preset in built_in_presets():
+        if name == preset.name or name in preset.aliases:
+            return preset
+    return _preset_from_entry_point(name)
+
+
+def _preset_from_entry_point(name: str) -> AgentPreset:
+    from importlib.metadata import entry_points
+
+    plugins = entry_points(group=ENTRY_POINT_GROUP)
+    if name not in plugins.names:
+        built_in_names = [preset.name for preset in built_in_presets()]
+        known = ", ".join(["builtin", *built_in_names, *sorted(plugins.names)])
+        raise PawlError(f"No agent is called '{name}'. Give acp:COMMAND, cmd:COMMAND, or one of: {known}.")
+    try:
+        table = dict(plugins[name].load())
+        return AgentPreset.model_validate(table | {"name": name})
+    except Exception as error:  # noqa: BLE001 - another package's code can raise anything.
+        cause = one_line(str(error), 200)
+        raise PawlError(f"The agent '{name}' does not load: {cause}. Upgrade its package.") from None

@@ -1,125 +1,185 @@
-"""Reads the edits in a plain-text reply: whole files, and search-and-replace blocks."""
+"""Turns a plain-text reply into tool calls. A reply holds whole files, search-and-replace blocks, or requests."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from pawlwork.editor.text_mode.python_splice import defined_names
-from pawlwork.editor.text_mode.rewrites import rewritten
+from pawlwork.editor.text_mode.rewrites import apply_rewrite
 from pawlwork.errors import ToolError
 from pawlwork.models.messages import ToolCall
 
-_FENCE = re.compile(r"(`{3,})\s*(.*)")
+_FENCE = re.compile(r"(?P<ticks>`{3,})\s*(?P<info>.*)")
 _SEARCH_REPLACE = re.compile(r"^<{5,} ?SEARCH[ \t]*\n(.*?)^={5,}[ \t]*\n(.*?)^>{5,} ?REPLACE[ \t]*$", re.S | re.M)
 _REQUEST = re.compile(r"^(READ|GIVE UP):[ \t]*(\S.*)$", re.M)
 _FILE_NAME = re.compile(r"[\w./@+-]*\w\.\w+|[\w.@+-]*/[\w./@+-]+|\.\w+|Makefile|Dockerfile")
-_NOT_CODE = {"bash", "sh", "shell", "console", "text", "output", "diff"}
+_FILE_LABEL = re.compile(r"(?i)^(file(name)?|path):")
+_NON_CODE_LANGUAGES = {"bash", "sh", "shell", "console", "text", "output", "diff"}
 _EXTENSIONS = {"python": "py", "javascript": "js", "typescript": "ts", "rust": "rs", "markdown": "md", "ruby": "rb"}
+_SHARED_DEFINITION_WEIGHT = 5  # A shared definition says as much about a block's file as this many shared lines.
 
-# A file's present text, or None if there is no such file.
+# Returns a file's current text, or None if there is no such file.
 ReadText = Callable[[str], str | None]
 
 
 @dataclass(frozen=True)
 class _Block:
-    label: str  # The line above it.
-    info: str
+    label: str  # The line above the block.
+    info: str  # The text after the opening fence.
     body: str
 
 
 def parse_edits(text: str, shown: Sequence[str], read: ReadText) -> list[ToolCall]:
-    """`shown` are the files that the model was given: a block without a name is meant for one of them."""
-    blocks, prose = _split(text.replace("\r\n", "\n"))
-    calls = [
-        ToolCall.from_arguments("read_file", {"path": value.strip("`'\" ")})
-        if kind == "READ"
-        else ToolCall.from_arguments("give_up", {"reason": value})
-        for kind, value in _REQUEST.findall(prose)
-    ]
-    blocks += [
-        _Block(prose[: m.start()].rstrip().rpartition("\n")[2], "", m[0]) for m in _SEARCH_REPLACE.finditer(prose)
-    ]
-    files: dict[str, str] = {}
-    path = None
-    for block in blocks:
-        if replacements := _SEARCH_REPLACE.findall(block.body):
-            holders = [each for each in shown if replacements[0][0].strip() in (read(each) or "")]
-            path = _named_path(block, shown) or next(iter(holders), None) or path or _only(shown)
-            calls += [_replacement(path, old, new) for old, new in replacements]
-        elif "<<<<<" in block.body and "SEARCH" in block.body:
+    """`shown` are the files that the model was given. A block without a path is meant for one of them."""
+    blocks, prose = _split_blocks_from_prose(text.replace("\r\n", "\n"))
+    calls = _parse_requests(prose)
+    new_texts: dict[str, str] = {}
+    path = None  # The previous block's file.
+    for block in blocks + _unfenced_replacements(prose):
+        replacements = _SEARCH_REPLACE.findall(block.body)
+        if replacements:
+            first_search_text = replacements[0][0]
+            path = _named_path(block, shown) or _path_containing(first_search_text, shown, read) or path
+            path = path or _only_path(shown)
+            calls += [_replacement_call(path, old, new) for old, new in replacements]
+            continue
+        if "<<<<<" in block.body and "SEARCH" in block.body:
             raise ToolError("A SEARCH block is not complete. It needs the lines ======= and >>>>>>> REPLACE.")
-        elif path := (named := _named_path(block, shown)) or _implied_path(block, shown, read):
-            files[path] = rewritten(path, files.get(path) or read(path), block.body, is_named=bool(named))
-    if files and not calls and all(text.strip() == (read(path) or "").strip() for path, text in files.items()):
+        named_path = _named_path(block, shown)
+        path = named_path or _most_similar_path(block, shown, read)
+        if path:
+            current = new_texts.get(path) or read(path)
+            new_texts[path] = apply_rewrite(path, current, block.body, is_named=bool(named_path))
+
+    if new_texts and not calls and _changes_nothing(new_texts, read):
         raise ToolError("That is the same code as before, and it is wrong. Change the faulty line.")
-    return calls + [
-        ToolCall.from_arguments("write_file", {"path": path, "content": text}) for path, text in files.items()
-    ]
+    return calls + [_write_call(path, new_text) for path, new_text in new_texts.items()]
 
 
-def _split(text: str) -> tuple[list[_Block], str]:
-    blocks, prose = [], [""]
+def _split_blocks_from_prose(text: str) -> tuple[list[_Block], str]:
+    """In the returned prose, each code block is reduced to a line of three backticks."""
+    blocks = []
+    prose_lines = [""]
+    label = ""
     lines = iter(text.split("\n"))
     for line in lines:
-        if not (opening := _FENCE.fullmatch(line.strip())):
-            prose.append(line)
-            continue
-        body, depth = [], 1
-        for inner in lines:
-            # Models nest fences of one length. An inner one that names a language opens a block.
-            if (fence := _FENCE.fullmatch(inner.rstrip())) and len(fence[1]) >= len(opening[1]):
-                depth += 1 if fence[2] else -1
-            if depth == 0:
-                break
-            body.append(inner)
+        fence = _FENCE.fullmatch(line.strip())
+        if fence:
+            blocks.append(_Block(label, fence["info"], _read_block_body(lines, len(fence["ticks"]))))
+            line = "```"
+        prose_lines.append(line)
+        if line.strip():
+            label = line
+    return blocks, "\n".join(prose_lines)
+
+
+def _read_block_body(lines: Iterator[str], fence_length: int) -> str:
+    """Consume the lines up to and including the closing fence."""
+    body_lines: list[str] = []
+    depth = 1
+    for line in lines:
+        # Models nest fences of the same length. An inner fence that names a language opens a nested block.
+        fence = _FENCE.fullmatch(line.rstrip())
+        if fence and len(fence["ticks"]) >= fence_length:
+            depth += 1 if fence["info"] else -1
+        if depth == 0:
+            return "".join(body_lines)
+        body_lines.append(f"{line}\n")
+    raise ToolError("The code block has no end, so nothing was changed. Send a smaller change.")
+
+
+def _unfenced_replacements(prose: str) -> list[_Block]:
+    blocks = []
+    for match in _SEARCH_REPLACE.finditer(prose):
+        line_above = prose[: match.start()].rstrip().rpartition("\n")[2]
+        blocks.append(_Block(line_above, "", match[0]))
+    return blocks
+
+
+def _parse_requests(prose: str) -> list[ToolCall]:
+    calls = []
+    for keyword, value in _REQUEST.findall(prose):
+        if keyword == "READ":
+            calls.append(ToolCall.from_arguments("read_file", {"path": value.strip("`'\" ")}))
         else:
-            raise ToolError("The code block has no end, so nothing was changed. Send a smaller change.")
-        label = next((above for above in reversed(prose) if above.strip()), "")
-        blocks.append(_Block(label, opening[2], "".join(f"{each}\n" for each in body)))
-        prose.append("```")
-    return blocks, "\n".join(prose)
+            calls.append(ToolCall.from_arguments("give_up", {"reason": value}))
+    return calls
 
 
 def _named_path(block: _Block, shown: Sequence[str]) -> str | None:
+    """The path that the model wrote above the block, after its fence, or in its first line."""
+    info_after_language = block.info.replace(":", " ").partition(" ")[2]
+    labels = [block.label, info_after_language, block.info]
     first_line = block.body.partition("\n")[0]
-    labels = [block.label, block.info.replace(":", " ").partition(" ")[2], block.info]
-    labels += [first_line] if re.match(r"(#|//) ", first_line) or "SEARCH" in block.body else []
+    if first_line.startswith(("# ", "// ")) or "SEARCH" in block.body:
+        labels.append(first_line)
     for label in labels:
-        name = re.sub(r"(?i)^(file(name)?|path):", "", label.strip("#/*`: ")).strip("*`'\": ")
-        known = [path for path in shown if path == name or path.endswith(f"/{name}")]
-        if known or _FILE_NAME.fullmatch(name):
-            return next(iter(known), name)
+        name = _FILE_LABEL.sub("", label.strip("#/*`: ")).strip("*`'\": ")
+        for path in shown:
+            if path == name or path.endswith(f"/{name}"):
+                return path
+        if _FILE_NAME.fullmatch(name):
+            return name
     return None
 
 
-def _implied_path(block: _Block, shown: Sequence[str], read: ReadText) -> str | None:
-    """The shown file that the block shares most lines or definitions with. An example of use shares none."""
-    language = block.info.lower()
-    lines, names = _telling_lines(block.body), defined_names(block.body)
-
-    def likeness(path: str) -> int:
-        current, extension = read(path) or "", path.rpartition(".")[2]
-        if (language in _NOT_CODE or language in _EXTENSIONS) and _EXTENSIONS.get(language, language) not in extension:
-            return 0
-        return len(lines & _telling_lines(current)) + 5 * len(names & defined_names(current))
-
-    best = max(shown, key=likeness, default=None)
-    return best if best and likeness(best) else None
+def _path_containing(search_text: str, shown: Sequence[str], read: ReadText) -> str | None:
+    for path in shown:
+        if search_text.strip() in (read(path) or ""):
+            return path
+    return None
 
 
-def _telling_lines(text: str) -> set[str]:
-    return {line.strip() for line in text.split("\n") if len(line.strip()) > 8}
-
-
-def _only(shown: Sequence[str]) -> str:
+def _only_path(shown: Sequence[str]) -> str:
     if len(shown) != 1:
         raise ToolError("Put the file's path on the line before the block.")
     return shown[0]
 
 
-def _replacement(path: str, old: str, new: str) -> ToolCall:
+def _most_similar_path(block: _Block, shown: Sequence[str], read: ReadText) -> str | None:
+    """The shown file that shares most lines and definitions with the block. A usage example shares none."""
+    block_lines = _distinctive_lines(block.body)
+    block_names = defined_names(block.body)
+    best_path = None
+    best_score = 0
+    for path in shown:
+        if not _language_fits(block.info.lower(), path):
+            continue
+        current = read(path) or ""
+        shared_lines = block_lines & _distinctive_lines(current)
+        shared_names = block_names & defined_names(current)
+        score = len(shared_lines) + _SHARED_DEFINITION_WEIGHT * len(shared_names)
+        if score > best_score:
+            best_path = path
+            best_score = score
+    return best_path
+
+
+def _language_fits(language: str, path: str) -> bool:
+    """A language that is not listed fits every file."""
+    if language not in _NON_CODE_LANGUAGES and language not in _EXTENSIONS:
+        return True
+    extension = path.rpartition(".")[2]
+    return _EXTENSIONS.get(language, language) in extension
+
+
+def _distinctive_lines(text: str) -> set[str]:
+    """Short lines, such as `}` and `return`, occur in every file."""
+    return {line.strip() for line in text.split("\n") if len(line.strip()) > 8}
+
+
+def _changes_nothing(new_texts: dict[str, str], read: ReadText) -> bool:
+    return all(text.strip() == (read(path) or "").strip() for path, text in new_texts.items())
+
+
+def _replacement_call(path: str, old: str, new: str) -> ToolCall:
     if not old.strip():
-        return ToolCall.from_arguments("write_file", {"path": path, "content": new})
-    if new:  # The last line of a file may have no end.
-        old, new = old[:-1], new[:-1]
+        return _write_call(path, new)
+    if new:  # The final newlines are dropped, because the last line of the file may not have one.
+        old = old[:-1]
+        new = new[:-1]
     return ToolCall.from_arguments("edit_file", {"path": path, "old": old, "new": new})
+
+
+def _write_call(path: str, content: str) -> ToolCall:
+    return ToolCall.from_arguments("write_file", {"path": path, "content": content})

@@ -1,36 +1,49 @@
-"""Small models answer with only the code that they changed. The rest of the file must survive that."""
+"""Applies a code block that should be a whole file. Small models often send only the code that they changed."""
 
 import re
 
-from pawlwork.editor.text_mode.python_splice import can_stand_alone, defined_names, splice_partial, syntax_error
+from pawlwork.editor.text_mode.python_splice import can_replace_file, defined_names, find_syntax_error, splice_partial
 from pawlwork.errors import ToolError
 
-_ELISION = re.compile(
+_ELISION_COMMENT = re.compile(
     r"^[ \t]*(#|//)[ (]*(\.\.\..*(rest|existing|remaining|unchanged)|(the )?rest of the (code|file))", re.M | re.I
 )
-# A reply this much shorter than the file is taken for a part of it.
-_WHOLE_SHARE = 0.7
+_WHOLE_FILE_RATIO = 0.7  # A block that is shorter than this share of the file is taken to be a part of it.
 _TINY_FILE_LINES = 5
 
 
-def rewritten(path: str, current: str | None, reply: str, is_named: bool) -> str:
-    """The file's new text. `is_named`: the model put the path before the block, as it is told to for whole files."""
+def apply_rewrite(path: str, current: str | None, block: str, is_named: bool) -> str:
+    """The file's new text. Raises `ToolError` if using the block would lose a part of the file.
+
+    `is_named` says that the model put the path before the block, as it is told to do for a whole file.
+    """
     if current is None:
-        return reply
-    incomplete = ToolError(f"That leaves out part of {path}. Send the whole file, or a SEARCH block.")
-    if _ELISION.search(reply) and not _ELISION.search(current):
-        raise incomplete
-    looks_whole = len(reply) >= _WHOLE_SHARE * len(current)
-    if path.endswith(".py") and not syntax_error(current):
-        if problem := syntax_error(reply):
+        return block
+    if _ELISION_COMMENT.search(block) and not _ELISION_COMMENT.search(current):
+        raise _incomplete_error(path)
+    looks_whole = len(block) >= _WHOLE_FILE_RATIO * len(current)
+
+    if path.endswith(".py") and not find_syntax_error(current):
+        problem = find_syntax_error(block)
+        if problem:
             raise ToolError(f"That is not valid Python ({problem}), so nothing was changed. Send whole definitions.")
-        if is_named and looks_whole and can_stand_alone(current, reply):
-            return reply
-        if defined_names(current) & defined_names(reply):
-            merged = splice_partial(current, reply) or reply
-            if defined_names(current) - defined_names(merged):
-                raise incomplete
-            return merged
-    if not looks_whole and (current.count("\n") > _TINY_FILE_LINES or not is_named):
-        raise incomplete
-    return reply
+        if is_named and looks_whole and can_replace_file(current, block):
+            return block
+        if defined_names(current) & defined_names(block):
+            return _merge_python(path, current, block)
+
+    is_tiny_file = current.count("\n") <= _TINY_FILE_LINES
+    if looks_whole or (is_named and is_tiny_file):
+        return block
+    raise _incomplete_error(path)
+
+
+def _merge_python(path: str, current: str, block: str) -> str:
+    merged = splice_partial(current, block) or block
+    if defined_names(current) - defined_names(merged):
+        raise _incomplete_error(path)
+    return merged
+
+
+def _incomplete_error(path: str) -> ToolError:
+    return ToolError(f"That leaves out part of {path}. Send the whole file, or a SEARCH block.")

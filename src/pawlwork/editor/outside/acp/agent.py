@@ -1,168 +1,188 @@
-"""Any agent that speaks the Agent Client Protocol, in any role."""
+"""Plays a role with any agent that speaks the Agent Client Protocol.
+
+A conversation has one or more sessions, each of which is a new process with a new context. A session has one or more
+turns: a nudge or an instruction cancels the current turn and starts another.
+"""
 
 import asyncio
 import time
 from typing import Any
 
-from pawlwork.agent.events import ConversationOpened, InstructionsSent
-from pawlwork.agent.instructions import instructed, worded
+from pawlwork.agent.events import InstructionsSent
+from pawlwork.agent.instructions import format_instructions
 from pawlwork.agent.role import AgentResult, Role
-from pawlwork.editor.outside.acp.connection import AUTH_REQUIRED, TOO_MANY_REQUESTS, AcpFailure, linked
+from pawlwork.editor.outside.acp.connection import AUTH_REQUIRED, TOO_MANY_REQUESTS, AcpFailure, connect
 from pawlwork.editor.outside.acp.transcript import AcpTranscript
 from pawlwork.editor.outside.acp.turn import AcpSession, AcpTurn
-from pawlwork.editor.outside.answers import ATTEMPTS, BRIEF_CHARACTERS, conclusion_in, no_answer
-from pawlwork.editor.outside.events import AcpTurnEnded
+from pawlwork.editor.outside.acp.usage_reports import require_enforceable_limits, warn_of_missing_reports
+from pawlwork.editor.outside.answers import MAX_ANSWER_ATTEMPTS, MAX_BRIEF_CHARACTERS, no_answer_result, parse_answer
+from pawlwork.editor.outside.events import AcpTurnEnded, opening_event
 from pawlwork.editor.outside.launcher import AgentLauncher
-from pawlwork.editor.outside.presets import is_bad_login
-from pawlwork.editor.outside.usage_limits import is_usage_limit, pause_for
+from pawlwork.editor.outside.presets import is_login_error
+from pawlwork.editor.outside.usage_limits import is_usage_limit, usage_limit_error
 from pawlwork.engine import budget
-from pawlwork.engine.events import WarningAdded
 from pawlwork.engine.run import Run
-from pawlwork.errors import PawlError, ToolError
+from pawlwork.errors import ToolError
 from pawlwork.quantities import format_duration
 from pawlwork.templates import render
 from pawlwork.text import one_line
-from pawlwork.workspace.process.runner import CANNOT_START_EXIT_CODES, RunningProcess
+from pawlwork.workspace.process.runner import CANNOT_START_EXIT_CODES
 
-_EARLY_STOPS = {
+_FAULTS_BY_STOP_REASON = {
     "max_tokens": "ran out of tokens",
     "max_turn_requests": "ran out of steps",
     "refusal": "refused the task",
-}
-_LIMITS = {"max_cost", "max_tokens"}
-# For what an agent does not report: the limits that cannot hold, and those that still do.
-_BLIND_SPOTS = {
-    "usage": (_LIMITS, "time and rounds"),
-    "cost": ({"max_cost"}, "time, rounds and tokens"),
-    "tokens": ({"max_tokens"}, "time, rounds and cost"),
 }
 
 
 class AcpAgent:
     def __init__(self, run: Run[Any], launcher: AgentLauncher) -> None:
-        self.run, self.name, self._launcher = run, launcher.preset.name, launcher
+        self.run = run
+        self.name = launcher.preset.name
+        self._launcher = launcher
+        self._preset = launcher.preset
 
-    async def perform(self, role: Role, conversation: str) -> AgentResult:
-        talk, problem = AcpTranscript(self.run, role, conversation), ""
+    async def perform(self, role: Role, conversation_name: str) -> AgentResult:
+        transcript = AcpTranscript(self.run, role, conversation_name)
+        answer_problem = ""
         deadline = time.monotonic() + role.settings.agent_timeout
-        while not talk.police.halt:
-            self._refuse_blind_limits()
-            if talk.has_ended and talk.opened and not (talk.has_unheard and not talk.endings[-1].fault):
+        while not transcript.stall_guard.halt_result:
+            require_enforceable_limits(self.run, self.name)
+            ending = transcript.final_ending
+            if ending and transcript.opening:
                 try:
-                    return await conclusion_in(talk.endings[-1].said, talk.endings[-1].fault, role, talk.opened.brief)
+                    return await parse_answer(ending.said, ending.fault, role, transcript.opening.brief)
                 except ToolError as error:
-                    problem = str(error)
-                if len(talk.endings) >= ATTEMPTS:
-                    return no_answer(problem)
+                    answer_problem = str(error)
+                if len(transcript.endings) >= MAX_ANSWER_ATTEMPTS:
+                    return no_answer_result(answer_problem)
                 deadline = time.monotonic() + role.settings.agent_timeout
-            await self._hold_session(talk, problem, deadline)
-        return talk.police.halt
+            await self._run_session(transcript, answer_problem, deadline)
+        return transcript.stall_guard.halt_result
 
-    async def _hold_session(self, talk: AcpTranscript, problem: str, deadline: float) -> None:
-        """One process, and so one context. A prune is a new one, which is told only of the loop."""
-        if limit := budget.exhausted_limit(self.run):
+    async def _run_session(self, transcript: AcpTranscript, answer_problem: str, deadline: float) -> None:
+        """Start the agent's process, and run turns until the session is over."""
+        limit = budget.exhausted_limit(self.run)
+        if limit:
             raise limit
-        message: str | None = await self._open(talk, problem)
-        async with self._launcher.start(talk.role.name) as (process, folder), linked(process) as link:
-            patience = min(talk.role.settings.agent_silence, talk.role.settings.agent_timeout)
+        message: str | None = await self._record_opening(transcript, answer_problem)
+        settings = transcript.role.settings
+        async with self._launcher.start(transcript.role.name) as (process, folder), connect(process) as connection:
+            session = AcpSession(process, connection, transcript, self._preset.ask_usage_every)
+            timeout = min(settings.agent_silence, settings.agent_timeout)
             try:
-                failure = await asyncio.wait_for(link.open(folder), patience)
+                failure = await asyncio.wait_for(connection.open_session(folder), timeout)
             except TimeoutError:
-                return await self._end(talk, "", f"was silent for {format_duration(patience)}")
+                await _record_ending(transcript, "", f"was silent for {format_duration(timeout)}")
+                return
             if failure:
-                return await self._end(talk, "", await self._fault(talk, failure, process, ""))
-            session = AcpSession(link, talk, self._launcher.preset.ask_usage_every)
+                await _record_ending(transcript, "", await self._describe_failure(session, failure, ""))
+                return
             while message and not session.is_lost:
-                await (turn := AcpTurn(session, deadline)).follow(message)
-                message = await self._after(session, turn, process)
-        return None
+                turn = AcpTurn(session, deadline)
+                await turn.run(message)
+                message = await self._next_message(session, turn)
 
-    async def _open(self, talk: AcpTranscript, problem: str) -> str:
+    async def _record_opening(self, transcript: AcpTranscript, answer_problem: str) -> str:
+        """Return a session's first message. A later session is also told why the earlier one ended."""
         await self.run.read_inbox()
-        role, told = talk.role, self.run.state.instructions
-        brief = role.write_brief("agent", BRIEF_CHARACTERS)
-        has_worked = talk.police.rules.count and not role.must_submit
-        again = render(__package__, "again", has_worked=has_worked, nudge=talk.nudge, problem=problem)
-        brief = instructed(brief.model_copy(update={"prompt": f"{brief.prompt}\n\n{again}".rstrip()}), told)
-        await talk.record(
-            ConversationOpened(
-                conversation=talk.name, role=role.name, model=self.name, brief=brief, text_mode=False, heard=len(told)
-            )
-        )
-        return f"{brief.system}\n\n{brief.prompt}".lstrip()
+        role = transcript.role
+        brief = role.write_brief("agent", MAX_BRIEF_CHARACTERS)
+        has_worked = transcript.step_count > 0 and not role.must_submit
+        recap = render(__package__, "again", has_worked=has_worked, nudge=transcript.last_nudge, problem=answer_problem)
+        brief = brief.model_copy(update={"prompt": f"{brief.prompt}\n\n{recap}".rstrip()})
+        opening = opening_event(transcript.name, role, self.name, brief, self.run.state.instructions)
+        await transcript.record(opening)
+        return f"{opening.brief.system}\n\n{opening.brief.prompt}".lstrip()
 
-    async def _after(self, session: AcpSession, turn: AcpTurn, process: RunningProcess) -> str | None:
-        """What to tell the same session next, if anything."""
-        talk = session.talk
-        if remedy := talk.police.remedy():
-            await talk.record(remedy)
-        if (limit := budget.exhausted_limit(self.run)) and (turn.was_cut_short or remedy):
+    async def _next_message(self, session: AcpSession, turn: AcpTurn) -> str | None:
+        """What to send in the session's next turn, or None to close the session."""
+        transcript = session.transcript
+        intervention = transcript.stall_guard.next_intervention()
+        if intervention:
+            await transcript.record(intervention)
+        limit = budget.exhausted_limit(self.run)
+        if limit and (turn.was_cut_short or intervention):
             raise limit
-        if remedy:
-            return talk.nudge if remedy.remedy == "nudge" else None
-        fault = turn.fault
-        if isinstance(turn.ending, AcpFailure) and not turn.was_cut_short:
-            fault = await self._fault(talk, turn.ending, process, turn.said)
-        elif turn.fell_silent:
-            fault = f"{fault}{await self._cause_of_silence(talk, process)}"
-        elif is_usage_limit(turn.said, has_failed=False):
-            raise pause_for(self.run, self.name, turn.said)
-        if not fault and talk.has_unheard:
-            news = self.run.state.instructions[talk.heard :]
-            await talk.record(
-                InstructionsSent(conversation=talk.name, role=talk.role.name, count=talk.heard + len(news))
-            )
-            return worded(news)
-        if not fault and turn.refusal:  # Some agents end their turn at a refusal, and none is told the reason.
-            return render(__package__, "refused", call=turn.refusal)
-        if not fault and turn.owes_usage and turn.was_cut_short:
-            if budget.explicit_limits(self.run) - session.limits_fed:
-                await self._note_blind_limits(session)
-                self._refuse_blind_limits()
-            return render(__package__, "go_on")
-        if not fault:
-            await self._note_blind_limits(session)
-        await self._end(talk, turn.said, fault or _EARLY_STOPS.get(getattr(turn.ending, "stop_reason", "")))
+        if intervention:
+            # An agent's context cannot be edited, so a prune closes the session, and the next one starts afresh.
+            return transcript.last_nudge if intervention.remedy == "nudge" else None
+
+        fault = await self._find_fault(session, turn)
+        if fault:
+            await _record_ending(transcript, turn.final_text, fault)
+            return None
+        follow_up = await self._follow_up(session, turn)
+        if follow_up:
+            return follow_up
+        await warn_of_missing_reports(self.run, self.name, session.reported_limits)
+        await _record_ending(transcript, turn.final_text, _FAULTS_BY_STOP_REASON.get(turn.stop_reason))
         return None
 
-    async def _cause_of_silence(self, talk: AcpTranscript, process: RunningProcess) -> str:
-        """An agent that waits for its model may say why only on standard error. Raises if that is a usage limit."""
-        line = talk.role.mask((await process.exit_details())[1]).strip().rpartition("\n")[2]
-        if is_usage_limit(line, has_failed=True):
-            raise pause_for(self.run, self.name, line)
-        return f" (its last log line: {one_line(line[-200:], 200)})" if line else ""
+    async def _follow_up(self, session: AcpSession, turn: AcpTurn) -> str | None:
+        """A message for an agent whose turn ended before its work was done."""
+        transcript = session.transcript
+        instructions = transcript.unsent_instructions
+        if instructions:
+            count = len(self.run.state.instructions)
+            await transcript.record(
+                InstructionsSent(conversation=transcript.name, role=transcript.role.name, count=count)
+            )
+            return format_instructions(instructions)
+        if turn.refused_call:
+            # Some agents end their turn when a call is refused, and the protocol cannot tell them the reason.
+            return render(__package__, "refused", call=turn.refused_call)
+        if turn.needs_usage_report and turn.was_cut_short:
+            if budget.explicit_limits(self.run) - session.reported_limits:
+                await warn_of_missing_reports(self.run, self.name, session.reported_limits)
+                require_enforceable_limits(self.run, self.name)
+            return render(__package__, "go_on")
+        return None
 
-    async def _fault(self, talk: AcpTranscript, failure: AcpFailure, process: RunningProcess, said: str) -> str:
-        """Raises what is no fault of the round's."""
-        preset, text = self._launcher.preset, talk.role.mask(failure.text)
-        if failure.code is None:
-            status, text = await process.exit_details()
-            if status in CANNOT_START_EXIT_CODES and not talk.police.rules.count:
-                raise PawlError(f"The agent cannot start ({one_line(text[-300:], 300)}). {preset.advice_on_starting}")
-        if failure.code == TOO_MANY_REQUESTS or is_usage_limit(f"{said[-300:]} {text}", has_failed=True):
-            raise pause_for(self.run, self.name, f"{said[-300:]} {text}" if said[-40:] not in text else text)
-        if failure.code == AUTH_REQUIRED or (failure.code and is_bad_login(text)):
-            raise preset.logged_out(text)
-        if failure.code is None:
-            return f"crashed ({one_line(text[-300:], 300) or f'exit status {status}'})"
-        return f"failed ({one_line(text, 300)})"
+    async def _find_fault(self, session: AcpSession, turn: AcpTurn) -> str | None:
+        """What went wrong in the turn, if anything. Raises if the agent is at its usage limit."""
+        if isinstance(turn.ending, AcpFailure) and not turn.was_cut_short:
+            return await self._describe_failure(session, turn.ending, turn.final_text)
+        if turn.fell_silent:
+            return await self._describe_silence(session, turn)
+        if is_usage_limit(turn.final_text, has_failed=False):
+            raise usage_limit_error(self.run, self.name, turn.final_text)
+        return turn.fault
 
-    async def _end(self, talk: AcpTranscript, said: str, fault: str | None) -> None:
-        await talk.record(AcpTurnEnded(conversation=talk.name, said=said, fault=fault))
+    async def _describe_silence(self, session: AcpSession, turn: AcpTurn) -> str | None:
+        """An agent that is waiting for its model may give the reason only on standard error."""
+        _, stderr = await session.process.exit_details()
+        last_line = session.transcript.role.mask(stderr).strip().rpartition("\n")[2]
+        if is_usage_limit(last_line, has_failed=True):
+            raise usage_limit_error(self.run, self.name, last_line)
+        if not last_line:
+            return turn.fault
+        return f"{turn.fault} (its last log line: {one_line(last_line[-200:], 200)})"
 
-    async def _note_blind_limits(self, session: AcpSession) -> None:
-        for unreported, (limits, _) in _BLIND_SPOTS.items():
-            warning = self._warning(unreported)
-            if limits == _LIMITS - session.limits_fed and warning not in self.run.state.warnings:
-                await self.run.record(WarningAdded(text=warning))
+    async def _describe_failure(self, session: AcpSession, failure: AcpFailure, final_text: str) -> str:
+        """Describe a failure that costs the round. Raise for one that no further round could fix."""
+        if failure.code is not None:
+            message = session.transcript.role.mask(failure.text)
+            self._raise_at_usage_limit(final_text, message, is_certain=failure.code == TOO_MANY_REQUESTS)
+            if failure.code == AUTH_REQUIRED or (failure.code and is_login_error(message)):
+                raise self._preset.login_error(message)
+            return f"failed ({one_line(message, 300)})"
 
-    def _refuse_blind_limits(self) -> None:
-        """The protocol has no way to ask what an agent will report, so that is known only after a turn."""
-        typed = budget.explicit_limits(self.run)
-        for unreported, (limits, _) in _BLIND_SPOTS.items():
-            if self._warning(unreported) in self.run.state.warnings:
-                for limit in sorted(typed & limits):
-                    raise budget.unenforceable_limit_error(self.name, unreported, limit)
+        exit_code, stderr = await session.process.exit_details()
+        cause = one_line(stderr[-300:], 300)
+        if exit_code in CANNOT_START_EXIT_CODES and not session.transcript.step_count:
+            raise self._preset.start_error(cause)
+        self._raise_at_usage_limit(final_text, stderr)
+        return f"crashed ({cause or f'exit status {exit_code}'})"
 
-    def _warning(self, unreported: str) -> str:
-        return f"{self.name} reports no {unreported}, so only {_BLIND_SPOTS[unreported][1]} are capped."
+    def _raise_at_usage_limit(self, final_text: str, error_text: str, is_certain: bool = False) -> None:
+        """The notice can be in the agent's last message, in its error, or in both."""
+        combined_text = f"{final_text[-300:]} {error_text}"
+        if not is_certain and not is_usage_limit(combined_text, has_failed=True):
+            return
+        error_repeats_message = final_text[-40:] in error_text
+        raise usage_limit_error(self.run, self.name, error_text if error_repeats_message else combined_text)
+
+
+async def _record_ending(transcript: AcpTranscript, final_text: str, fault: str | None) -> None:
+    await transcript.record(AcpTurnEnded(conversation=transcript.name, said=final_text, fault=fault))

@@ -1,4 +1,4 @@
-"""One session with an Agent Client Protocol agent. What it sends comes out in order, for one reader."""
+"""The JSON-RPC connection to an ACP agent. Everything that the agent sends goes into one queue, to keep its order."""
 
 import asyncio
 import json
@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from acp import PROTOCOL_VERSION, RequestError, schema
 from acp.connection import Connection
@@ -16,9 +16,11 @@ from pydantic import BaseModel, ValidationError
 from pawlwork import __version__
 from pawlwork.workspace.process.runner import RunningProcess
 
+# Error codes that agents send
 AUTH_REQUIRED = -32000
 TOO_MANY_REQUESTS = 429
-# The library would print a traceback for each fault of the agent's, which the journal reports in a line.
+
+# The library would print a traceback for each of the agent's faults, which the journal already reports in one line.
 logging.getLogger("acp").addHandler(logging.NullHandler())
 logging.getLogger("acp").propagate = False
 
@@ -29,104 +31,109 @@ class PermissionRequest:
     options: list[schema.PermissionOption]
     _outcome: asyncio.Future[dict[str, str]]
 
-    def answer(self, verb: str | None) -> None:
-        """`verb` is allow or reject. None says that the turn is being cancelled."""
-        kinds = f"{verb}_once", f"{verb}_always"
-        chosen = next((option.option_id for kind in kinds for option in self.options if option.kind == kind), None)
+    def answer(self, decision: Literal["allow", "reject"]) -> None:
+        """Select the agent's option for this decision, preferably one that applies only once."""
+        for kind in (f"{decision}_once", f"{decision}_always"):
+            for option in self.options:
+                if option.kind == kind:
+                    self._resolve({"outcome": "selected", "optionId": option.option_id})
+                    return
+        self.cancel()
+
+    def cancel(self) -> None:
+        self._resolve({"outcome": "cancelled"})
+
+    def _resolve(self, outcome: dict[str, str]) -> None:
         if not self._outcome.done():
-            self._outcome.set_result(
-                {"outcome": "cancelled"} if chosen is None else {"outcome": "selected", "optionId": chosen}
-            )
+            self._outcome.set_result(outcome)
 
 
 @dataclass(frozen=True)
 class AcpFailure:
     text: str
-    code: int | None = None  # None: the connection is gone.
+    code: int | None = None  # None if the connection is gone, and 0 if the agent broke the protocol.
 
 
-News = BaseModel | PermissionRequest | AcpFailure  # A model is an update, or the `PromptResponse` that ends a turn.
+# A `BaseModel` here is a session update, or the `PromptResponse` that ends a turn.
+AcpMessage = BaseModel | PermissionRequest | AcpFailure
 
 
 class AcpConnection:
     def __init__(self, process: RunningProcess) -> None:
-        self._news: asyncio.Queue[News] = asyncio.Queue()
-        self._connection = Connection(self._receive, process.stdin, process.stdout)
-        self._session, self._tasks = "", set[asyncio.Task[None]]()
+        self._messages: asyncio.Queue[AcpMessage] = asyncio.Queue()
+        self._connection = Connection(self._handle_incoming, process.stdin, process.stdout)
+        self._session_id = ""
+        self._prompt_tasks: set[asyncio.Task[None]] = set()
 
-    async def open(self, folder: Path) -> AcpFailure | None:
-        """No capability is offered: the agent reads, writes and runs for itself, inside the sandbox."""
+    async def open_session(self, folder: Path) -> AcpFailure | None:
+        """No client capability is offered, so the agent reads, writes and runs commands itself, in the sandbox."""
         client = {"name": "pawlwork", "version": __version__}
+        initialize = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}, "clientInfo": client}
         try:
-            await self._connection.send_request(
-                "initialize", {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}, "clientInfo": client}
-            )
-            session = await self._connection.send_request("session/new", {"cwd": str(folder), "mcpServers": []})
-            self._session = schema.NewSessionResponse.model_validate(session).session_id
+            await self._connection.send_request("initialize", initialize)
+            response = await self._connection.send_request("session/new", {"cwd": str(folder), "mcpServers": []})
+            self._session_id = schema.NewSessionResponse.model_validate(response).session_id
         except (RequestError, OSError, ValidationError) as error:
-            return _failure(error)
+            return _failure_from(error)
         return None
 
-    def prompt(self, text: str) -> None:
-        self._tasks.add(asyncio.create_task(self._take_turn(text)))
+    def start_turn(self, text: str) -> None:
+        """Send a prompt. Its response arrives through `next_message`, after the turn's updates."""
+        self._prompt_tasks.add(asyncio.create_task(self._send_prompt(text)))
 
-    async def _take_turn(self, text: str) -> None:
-        request = {"sessionId": self._session, "prompt": [{"type": "text", "text": text}]}
-        try:
-            self._news.put_nowait(
-                schema.PromptResponse.model_validate(await self._connection.send_request("session/prompt", request))
-            )
-        except (RequestError, OSError, ValidationError) as error:
-            self._news.put_nowait(_failure(error))
-
-    async def next(self, seconds: float) -> News | None:
-        await asyncio.sleep(0)  # An agent that never pauses must not shut out a stop.
+    async def next_message(self, timeout: float) -> AcpMessage | None:
+        await asyncio.sleep(0)  # Lets a stop request through, even if the agent never pauses.
         with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                return await self._news.get()
+            async with asyncio.timeout(timeout):
+                return await self._messages.get()
         return None
 
-    async def cancel(self) -> None:
+    async def cancel_turn(self) -> None:
         with suppress(OSError, TimeoutError):
             async with asyncio.timeout(1):
-                await self._connection.send_notification("session/cancel", {"sessionId": self._session})
-
-    async def _receive(self, method: str, parameters: Any, is_notification: bool) -> Any:
-        if method == "session/request_permission":
-            asked = schema.RequestPermissionRequest.model_validate(parameters)
-            outcome: asyncio.Future[dict[str, str]] = asyncio.get_running_loop().create_future()
-            self._news.put_nowait(PermissionRequest(asked.tool_call, asked.options, outcome))
-            return {"outcome": await outcome}
-        if not is_notification:
-            raise RequestError.method_not_found(method)
-        if method == "session/update":
-            self._news.put_nowait(schema.SessionNotification.model_validate(parameters).update)
-        return None
+                await self._connection.send_notification("session/cancel", {"sessionId": self._session_id})
 
     async def close(self) -> None:
-        for task in self._tasks:
+        for task in self._prompt_tasks:
             task.cancel()
         with suppress(OSError, TimeoutError):
             async with asyncio.timeout(1):
                 await self._connection.close()
 
+    async def _send_prompt(self, text: str) -> None:
+        request = {"sessionId": self._session_id, "prompt": [{"type": "text", "text": text}]}
+        try:
+            response = await self._connection.send_request("session/prompt", request)
+            self._messages.put_nowait(schema.PromptResponse.model_validate(response))
+        except (RequestError, OSError, ValidationError) as error:
+            self._messages.put_nowait(_failure_from(error))
+
+    async def _handle_incoming(self, method: str, parameters: Any, is_notification: bool) -> Any:
+        if method == "session/request_permission":
+            request = schema.RequestPermissionRequest.model_validate(parameters)
+            outcome: asyncio.Future[dict[str, str]] = asyncio.get_running_loop().create_future()
+            self._messages.put_nowait(PermissionRequest(request.tool_call, request.options, outcome))
+            return {"outcome": await outcome}
+        if not is_notification:
+            raise RequestError.method_not_found(method)
+        if method == "session/update":
+            self._messages.put_nowait(schema.SessionNotification.model_validate(parameters).update)
+        return None
+
 
 @asynccontextmanager
-async def linked(process: RunningProcess) -> AsyncIterator[AcpConnection]:
-    link = AcpConnection(process)
+async def connect(process: RunningProcess) -> AsyncIterator[AcpConnection]:
+    connection = AcpConnection(process)
     try:
-        yield link
+        yield connection
     finally:
-        await link.close()
+        await connection.close()
 
 
-def _failure(error: Exception) -> AcpFailure:
+def _failure_from(error: Exception) -> AcpFailure:
     if isinstance(error, RequestError):
-        return AcpFailure(
-            f"{error} {json.dumps(error.data, ensure_ascii=False) if error.data else ''}".strip(), error.code
-        )
-    return (
-        AcpFailure("its answer does not follow the protocol", 0)
-        if isinstance(error, ValidationError)
-        else AcpFailure("")
-    )
+        details = json.dumps(error.data, ensure_ascii=False) if error.data else ""
+        return AcpFailure(f"{error} {details}".strip(), error.code)
+    if isinstance(error, ValidationError):
+        return AcpFailure("its answer does not follow the protocol", code=0)
+    return AcpFailure("")

@@ -1,4 +1,4 @@
-"""Puts an ACP agent's tool calls together from their updates, and judges its requests for permission."""
+"""Assembles an ACP agent's tool calls from their updates, and decides its requests for permission."""
 
 import json
 import shlex
@@ -8,112 +8,172 @@ from typing import Any
 from acp import schema
 
 from pawlwork.agent.role import Role
-from pawlwork.agent.stalls.steps import StepKind, kind_of_command
+from pawlwork.agent.stalls.steps import CallEffect, StepKind, classify_command
 from pawlwork.editor.outside.events import AcpCallFinished
-from pawlwork.editor.read_tools import RESULT_CHARACTERS
+from pawlwork.editor.read_tools import MAX_RESULT_CHARACTERS
 from pawlwork.editor.safety import find_danger
 from pawlwork.text import clip, one_line
 
-Update = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
-_KINDS: dict[str | None, StepKind] = dict.fromkeys(["edit", "delete", "move"], "edit")
-_KINDS |= dict.fromkeys(["read", "search", "fetch", "think"], "read")
-# An agent words these anew each time, though the call is the same.
-_REMARKS = {"description", "timeout", "call_id", "process_id", "turn_id"}
+_CallUpdate = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
+
+# By the protocol's tool kind. Any other kind counts as "run".
+_STEP_KINDS: dict[str | None, StepKind] = {
+    "edit": "edit",
+    "delete": "edit",
+    "move": "edit",
+    "read": "read",
+    "search": "read",
+    "fetch": "read",
+    "think": "read",
+}
+# An agent gives these keys new values each time, even when it repeats a call.
+_VOLATILE_KEYS = {"description", "timeout", "call_id", "process_id", "turn_id"}
 
 
 class AcpCallTracker:
-    def __init__(self, role: Role, conversation: str) -> None:
-        self._role, self._conversation = role, conversation
-        self._open: dict[str, schema.ToolCallUpdate] = {}
-        self._refused: set[str] = set()
-        self._edits = 0
+    def __init__(self, role: Role, conversation_name: str) -> None:
+        self._role = role
+        self._conversation_name = conversation_name
+        self._open_calls: dict[str, schema.ToolCallUpdate] = {}
+        self._refused_ids: set[str] = set()
+        self._edits_checksum = 0
 
     @property
-    def are_open(self) -> bool:
-        return bool(self._open.keys() - self._refused)
+    def has_running_calls(self) -> bool:
+        return bool(self._open_calls.keys() - self._refused_ids)
 
-    def merge(self, update: Update) -> schema.ToolCallUpdate:
-        known = self._open.get(update.tool_call_id) or schema.ToolCallUpdate(tool_call_id=update.tool_call_id)
-        news = {name: value for name, value in update if value and name in schema.ToolCallUpdate.model_fields}
-        self._open[update.tool_call_id] = call = known.model_copy(update=news)
-        return call
-
-    def finish(self, update: Update) -> AcpCallFinished | None:
-        """The call, if this update ends it."""
-        call = self.merge(update)
+    def update(self, update: _CallUpdate) -> AcpCallFinished | None:
+        """Return the event for the call if this update finishes it. A refused call already has its event."""
+        call = self._merge(update)
         if update.status not in ("completed", "failed"):
             return None
-        del self._open[call.tool_call_id]
-        if call.tool_call_id in self._refused:
-            self._refused.remove(call.tool_call_id)
+        del self._open_calls[call.tool_call_id]
+        if call.tool_call_id in self._refused_ids:
+            self._refused_ids.remove(call.tool_call_id)
             return None
-        return self._acted(call, _output_of(call), is_refused=call.status == "failed" and not _command_of(call))
+        is_refused = call.status == "failed" and not _command_of(call)  # A command that fails has still run.
+        return self._finish(call, _output_of(call), is_refused)
 
-    def refusal(self, update: Update) -> AcpCallFinished | None:
-        """The call, if it may not be made."""
-        call, role = self.merge(update), self._role
-        why = find_danger(command) if role.settings.safe and (command := _command_of(call)) else None
-        if role.must_submit and _KINDS.get(call.kind) == "edit":
-            why = f"the {role.name} only reads"
-        if not why:
+    def refuse_if_forbidden(self, update: _CallUpdate) -> AcpCallFinished | None:
+        """Return the event for the call if it is refused, or None if it is allowed."""
+        call = self._merge(update)
+        reason = self._reason_to_refuse(call)
+        if not reason:
             return None
-        self._refused.add(call.tool_call_id)
-        return self._acted(call, f"Refused: {why}.", is_refused=True)
+        self._refused_ids.add(call.tool_call_id)
+        return self._finish(call, f"Refused: {reason}.", is_refused=True)
 
-    def _acted(self, call: schema.ToolCallUpdate, result: str, is_refused: bool) -> AcpCallFinished:
-        command, mask = _command_of(call), self._role.mask
-        diffs = [each for each in call.content or [] if isinstance(each, schema.FileEditToolCallContent)]
-        target = next((each.path for each in call.locations or []), diffs[0].path if diffs else "")
-        kind, target = kind_of_command(command) if command else (_KINDS.get(call.kind, "run"), target)
-        given = (
-            {k: v for k, v in call.raw_input.items() if k not in _REMARKS}
-            if isinstance(call.raw_input, dict)
-            else call.raw_input
-        )
-        arguments = given or [call.title, target, [(each.old_text, each.new_text) for each in diffs]]
-        for each in diffs if not is_refused else []:  # An edit and its reversal cancel out.
-            self._edits ^= _checksum(each.path, each.old_text) ^ _checksum(each.path, each.new_text)
+    def _reason_to_refuse(self, call: schema.ToolCallUpdate) -> str | None:
+        if self._role.must_submit and _STEP_KINDS.get(call.kind) == "edit":
+            return f"the {self._role.name} only reads"
+        command = _command_of(call)
+        if self._role.settings.safe and command:
+            return find_danger(command)
+        return None
+
+    def _merge(self, update: _CallUpdate) -> schema.ToolCallUpdate:
+        """An update carries only the fields that have changed."""
+        call_id = update.tool_call_id
+        call = self._open_calls.get(call_id) or schema.ToolCallUpdate(tool_call_id=call_id)
+        changes = {name: value for name, value in update if value and name in schema.ToolCallUpdate.model_fields}
+        self._open_calls[call_id] = call.model_copy(update=changes)
+        return self._open_calls[call_id]
+
+    def _finish(self, call: schema.ToolCallUpdate, result: str, is_refused: bool) -> AcpCallFinished:
+        mask = self._role.mask
+        effect = _effect_of(call)
+        diffs = _diffs_of(call)
+        if not is_refused:
+            for diff in diffs:  # With XOR, an edit and its reversal cancel out.
+                self._edits_checksum ^= _checksum(diff.path, diff.old_text) ^ _checksum(diff.path, diff.new_text)
+        arguments = json.dumps(_arguments_of(call, effect.target), sort_keys=True, ensure_ascii=False)
         return AcpCallFinished(
-            conversation=self._conversation,
-            kind=kind,
-            title=one_line(mask(command or call.title or call.kind or "a tool call")),
-            call=_shortened(mask(f"{call.kind} {json.dumps(arguments, sort_keys=True, ensure_ascii=False)}")),
-            result=clip(mask(result), RESULT_CHARACTERS),
-            target=target,
+            conversation=self._conversation_name,
+            kind=effect.kind,
+            title=one_line(mask(_command_of(call) or call.title or call.kind or "a tool call")),
+            call=_clip_with_checksum(mask(f"{call.kind} {arguments}")),
+            result=clip(mask(result), MAX_RESULT_CHARACTERS),
+            target=effect.target,
             is_refused=is_refused,
-            has_failed=call.status == "failed" or bool(_exit_status(call.raw_output)),
-            files=str(self._edits) if diffs else None,
+            has_failed=call.status == "failed" or _has_nonzero_exit(call.raw_output),
+            files=str(self._edits_checksum) if diffs else None,
         )
 
 
 def _command_of(call: schema.ToolCallUpdate) -> str:
-    given = call.raw_input if isinstance(call.raw_input, dict) else {}
-    command = given.get("command") or given.get("cmd") or (call.title if call.kind == "execute" else "")
+    """The shell command that the call runs, or an empty string."""
+    arguments = call.raw_input if isinstance(call.raw_input, dict) else {}
+    command = arguments.get("command") or arguments.get("cmd")
+    if not command and call.kind == "execute":
+        command = call.title
     if isinstance(command, list):
-        words = list(map(str, command))
-        return words[-1] if words[-2:-1] in (["-c"], ["-lc"]) else shlex.join(words)
-    return command if isinstance(command, str) and call.kind not in _KINDS else ""
+        words = [str(word) for word in command]
+        if len(words) >= 2 and words[-2] in ("-c", "-lc"):  # As in `bash -lc SCRIPT`.
+            return words[-1]
+        return shlex.join(words)
+    # An editing tool can have a `command` argument too, which names its action.
+    if isinstance(command, str) and call.kind not in _STEP_KINDS:
+        return command
+    return ""
+
+
+def _effect_of(call: schema.ToolCallUpdate) -> CallEffect:
+    command = _command_of(call)
+    if command:
+        return classify_command(command)
+    kind = _STEP_KINDS.get(call.kind, "run")
+    if call.locations:
+        return CallEffect(kind, call.locations[0].path)
+    diffs = _diffs_of(call)
+    if diffs:
+        return CallEffect(kind, diffs[0].path)
+    return CallEffect(kind)
+
+
+def _diffs_of(call: schema.ToolCallUpdate) -> list[schema.FileEditToolCallContent]:
+    return [content for content in call.content or [] if isinstance(content, schema.FileEditToolCallContent)]
+
+
+def _arguments_of(call: schema.ToolCallUpdate, target: str) -> object:
+    """What identifies the call: its input, or else its title, target and edits."""
+    arguments = call.raw_input
+    if isinstance(arguments, dict):
+        arguments = {name: value for name, value in arguments.items() if name not in _VOLATILE_KEYS}
+    if arguments:
+        return arguments
+    edits = [(diff.old_text, diff.new_text) for diff in _diffs_of(call)]
+    return [call.title, target, edits]
 
 
 def _output_of(call: schema.ToolCallUpdate) -> str:
-    blocks = [each.content for each in call.content or [] if isinstance(each, schema.ContentToolCallContent)]
-    text, raw = "\n".join(each.text for each in blocks if isinstance(each, schema.TextContentBlock)), call.raw_output
-    if text or not isinstance(raw, dict):
-        return text or str(raw or "")
-    return "\n".join(value for name, value in raw.items() if isinstance(value, str) and name not in _REMARKS)
+    texts = []
+    for content in call.content or []:
+        if isinstance(content, schema.ContentToolCallContent) and isinstance(content.content, schema.TextContentBlock):
+            texts.append(content.content.text)
+    text = "\n".join(texts)
+    if text:
+        return text
+    if not isinstance(call.raw_output, dict):
+        return str(call.raw_output or "")
+    values = [value for name, value in call.raw_output.items() if name not in _VOLATILE_KEYS]
+    return "\n".join(value for value in values if isinstance(value, str))
 
 
-def _exit_status(output: Any) -> object:
+def _has_nonzero_exit(output: Any) -> bool:
+    """Each agent has its own key for a command's exit code."""
     if not isinstance(output, dict):
-        return None
-    return (
-        output.get("exit") or output.get("exit_code") or output.get("exitCode") or _exit_status(output.get("metadata"))
-    )
+        return False
+    if any(output.get(key) for key in ("exit", "exit_code", "exitCode")):
+        return True
+    return _has_nonzero_exit(output.get("metadata"))
 
 
 def _checksum(*texts: str | None) -> int:
     return zlib.crc32(ascii(texts).encode())
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= RESULT_CHARACTERS else f"{clip(text, RESULT_CHARACTERS)} {_checksum(text)}"
+def _clip_with_checksum(text: str) -> str:
+    """The checksum keeps two long calls apart if they differ only in the part that is cut out."""
+    if len(text) <= MAX_RESULT_CHARACTERS:
+        return text
+    return f"{clip(text, MAX_RESULT_CHARACTERS)} {_checksum(text)}"

@@ -1,12 +1,11 @@
-"""Follows one turn of an ACP agent into the journal, and cancels it when a rule, a budget or a person says so."""
+"""Records one turn of an ACP agent, and cancels it on a timeout, a stall, a used-up budget or a new instruction."""
 
 import time
 
 from acp import schema
 
-from pawlwork.agent.stalls import stream
-from pawlwork.agent.stalls.rules import Stall
-from pawlwork.editor.outside.acp.connection import AcpConnection, AcpFailure, News, PermissionRequest
+from pawlwork.agent.stalls.stream import RepetitionDetector, RepetitionError
+from pawlwork.editor.outside.acp.connection import AcpConnection, AcpFailure, AcpMessage, PermissionRequest
 from pawlwork.editor.outside.acp.tool_calls import AcpCallTracker
 from pawlwork.editor.outside.acp.transcript import AcpTranscript
 from pawlwork.editor.outside.events import AcpCallFinished, AcpMessageReceived
@@ -15,150 +14,216 @@ from pawlwork.engine.events import BudgetCharged
 from pawlwork.engine.state import Spend
 from pawlwork.quantities import format_duration
 from pawlwork.text import clip
+from pawlwork.workspace.process.runner import RunningProcess
 
 _POLL_SECONDS = 0.1
-_CANCEL_SECONDS = 10
-_SAID_CHARACTERS = 200_000
-_UNREPORTED_STEPS = 20  # How long an agent may work without a report, under a limit that the user typed.
+_CANCEL_TIMEOUT_SECONDS = 10
+_MAX_BUFFERED_CHARACTERS = 200_000
+_MAX_RECORDED_CHARACTERS = 20_000
+_MAX_STEPS_WITHOUT_REPORT = 20  # This applies under a limit that the user has set.
 
 
 class AcpSession:
-    """What lasts from one turn of a process to its next."""
+    """One process of the agent, and the state that lasts from one of its turns to the next."""
 
-    def __init__(self, link: AcpConnection, talk: AcpTranscript, ask_usage_every: int | None) -> None:
-        self.link, self.talk, self.calls = link, talk, AcpCallTracker(talk.role, talk.name)
+    def __init__(
+        self, process: RunningProcess, connection: AcpConnection, transcript: AcpTranscript, ask_usage_every: int | None
+    ) -> None:
+        self.process = process
+        self.connection = connection
+        self.transcript = transcript
+        self.calls = AcpCallTracker(transcript.role, transcript.name)
         self.ask_usage_every = ask_usage_every
-        self.cost = 0.0  # Agents report it as a running total.
-        self.limits_fed: set[str] = set()  # Those that its reports have counted towards.
-        self.is_lost = False  # It ignored a cancel, so its process must go.
+        self.total_cost = 0.0  # Agents report cost as a running total for the session.
+        self.reported_limits: set[str] = set()  # The limits that its reports have counted towards.
+        self.is_lost = False  # The agent failed or ignored a cancellation, so its process has to go.
 
 
 class AcpTurn:
     def __init__(self, session: AcpSession, deadline: float) -> None:
-        self._session, self._talk, self._deadline = session, session.talk, deadline
-        self._settings = session.talk.role.settings
-        self._watch = stream.RepetitionDetector(self._settings.stall_stream)
-        self._text, self._is_thought, self._tokens = "", False, 0
+        self._session = session
+        self._transcript = session.transcript
+        self._run = session.transcript.run
+        self._role = session.transcript.role
+        self._deadline = deadline
+        self._first_step = session.transcript.step_count
         self._cancelled_at: float | None = None
-        self.said = ""  # The words after its last call.
-        self.refusal: AcpCallFinished | None = None  # One after which it did and said nothing.
+        self._reported = Spend()
+
+        # The message or thought that is being streamed
+        self._buffer = ""
+        self._is_thought = False
+        self._detector = RepetitionDetector(self._role.settings.stall_stream)
+
+        # The outcome
+        self.final_text = ""  # The agent's text after its last call.
+        self.refused_call: AcpCallFinished | None = None  # Set if the agent did and said nothing after it.
         self.ending: schema.PromptResponse | AcpFailure | None = None
         self.fault: str | None = None
-        self.reported = Spend()
-        self.owes_usage = self.fell_silent = False
-        self._first_step = self._talk.police.rules.count
+        self.fell_silent = False
+        self.needs_usage_report = False
 
-    async def follow(self, message: str) -> None:
-        link, heard_at = self._session.link, time.monotonic()
-        link.prompt(message)
+    async def run(self, prompt: str) -> None:
+        connection = self._session.connection
+        last_message_at = time.monotonic()
+        connection.start_turn(prompt)
         while not self.ending:
-            if news := await link.next(_POLL_SECONDS):
-                heard_at = time.monotonic()
-                await self._take(news)
-            if self._cancelled_at and time.monotonic() - self._cancelled_at > _CANCEL_SECONDS:
-                break
-            if not self.ending and not self._cancelled_at and self._must_stop(heard_at):
-                self._cancelled_at = time.monotonic()
-                await link.cancel()
-                if self.fault:
+            message = await connection.next_message(_POLL_SECONDS)
+            if message:
+                last_message_at = time.monotonic()
+                await self._handle(message)
+            if self._cancelled_at:
+                if time.monotonic() - self._cancelled_at > _CANCEL_TIMEOUT_SECONDS:
                     break
+            elif not self.ending and self._check_reasons_to_cancel(last_message_at):
+                self._cancelled_at = time.monotonic()
+                await connection.cancel_turn()
+                if self.fault:
+                    break  # The session ends anyway, so there is no need to wait for the agent to confirm.
         self._session.is_lost = not isinstance(self.ending, schema.PromptResponse)
-        await self._end_words()
+        await self._flush_text()
+
+    @property
+    def stop_reason(self) -> str:
+        """The protocol's reason for the end of the turn. It is empty if the agent gave none."""
+        if isinstance(self.ending, schema.PromptResponse):
+            return self.ending.stop_reason
+        return ""
 
     @property
     def was_cut_short(self) -> bool:
-        is_done = isinstance(self.ending, schema.PromptResponse) and self.ending.stop_reason == "end_turn"
-        return bool(self._cancelled_at) and not (is_done and self.said)
+        """Whether the turn was cancelled, and did not happen to finish with an answer anyway."""
+        has_finished = self.stop_reason == "end_turn" and bool(self.final_text)
+        return bool(self._cancelled_at) and not has_finished
 
-    def _must_stop(self, heard_at: float) -> bool:
-        talk, settings, now = self._talk, self._settings, time.monotonic()
+    # When to cancel
+
+    def _check_reasons_to_cancel(self, last_message_at: float) -> bool:
+        """Return whether to cancel the turn, and set the attributes that say why."""
+        settings = self._role.settings
+        now = time.monotonic()
         if now > self._deadline:
             self.fault = f"timed out after {format_duration(settings.agent_timeout)}"
-        elif now - heard_at > settings.agent_silence:
-            self.fault, self.fell_silent = f"was silent for {format_duration(settings.agent_silence)}", True
-        elif talk.police.rules.count >= settings.max_steps and not self.said:
+        elif now - last_message_at > settings.agent_silence:
+            self.fault = f"was silent for {format_duration(settings.agent_silence)}"
+            self.fell_silent = True
+        elif self._transcript.step_count >= settings.max_steps and not self.final_text:
             self.fault = f"used all {settings.max_steps} steps"
-        self.owes_usage = self._is_time_to_ask_usage()
+        self.needs_usage_report = self._is_usage_report_due()
         return bool(
-            self.fault or self.owes_usage or talk.police.stall or talk.has_unheard or budget.exhausted_limit(talk.run)
+            self.fault
+            or self.needs_usage_report
+            or self._transcript.stall_guard.pending_stall
+            or self._transcript.unsent_instructions
+            or budget.exhausted_limit(self._run)
         )
 
-    def _is_time_to_ask_usage(self) -> bool:
-        """Some agents report it only at the end of a turn, so between two calls the turn is ended to learn it."""
-        session = self._session
-        typed = budget.explicit_limits(self._talk.run)
-        every = session.ask_usage_every if self._settings.cost_limit or typed else None
-        lacks_cost = "max_cost" in typed and self.reported.cost is None
-        lacks_tokens = "max_tokens" in typed and not self.reported.tokens
-        if not every and (lacks_cost or lacks_tokens):
-            every = _UNREPORTED_STEPS
-        steps = self._talk.police.rules.count - self._first_step
-        return bool(every and steps >= every and not session.calls.are_open)
+    def _is_usage_report_due(self) -> bool:
+        """Some agents report usage only when a turn ends, so the turn is ended between two calls to get a report."""
+        interval = self._steps_between_reports()
+        if not interval or self._session.calls.has_running_calls:
+            return False
+        return self._transcript.step_count - self._first_step >= interval
 
-    async def _take(self, news: News) -> None:
-        match news:
+    def _steps_between_reports(self) -> int | None:
+        explicit_limits = budget.explicit_limits(self._run)
+        if self._session.ask_usage_every and (self._role.settings.cost_limit or explicit_limits):
+            return self._session.ask_usage_every
+        lacks_cost = "max_cost" in explicit_limits and self._reported.cost is None
+        lacks_tokens = "max_tokens" in explicit_limits and not self._reported.tokens
+        if lacks_cost or lacks_tokens:
+            return _MAX_STEPS_WITHOUT_REPORT
+        return None
+
+    # The agent's messages
+
+    async def _handle(self, message: AcpMessage) -> None:
+        match message:
             case schema.AgentMessageChunk() | schema.AgentThoughtChunk():
-                text = news.content.text if isinstance(news.content, schema.TextContentBlock) else ""
-                await self._hear(text, isinstance(news, schema.AgentThoughtChunk))
+                text = message.content.text if isinstance(message.content, schema.TextContentBlock) else ""
+                await self._add_text(text, is_thought=isinstance(message, schema.AgentThoughtChunk))
             case schema.ToolCallStart() | schema.ToolCallProgress():
-                await self._end_words()
-                # After a cancel, a call that was cut off may be reported as completed.
-                if (acted := self._session.calls.finish(news)) and not self._cancelled_at:
-                    self.said, self.refusal = "", None
-                    await self._talk.record(acted)
+                await self._handle_call_update(message)
             case PermissionRequest():
-                await self._permit(news)
+                await self._answer_permission_request(message)
             case schema.UsageUpdate():
-                total = news.cost.amount if news.cost and news.cost.currency.upper() == "USD" else None
-                await self._charge(news.used, total)
+                # Each report of the context's size is charged as one call of that size, which is a lower bound.
+                await self._charge(message.used, _cost_in_dollars(message))
             case schema.PromptResponse():
-                self.ending = news
-                await self._charge(max(0, (news.usage.total_tokens if news.usage else 0) - self._tokens), None)
+                self.ending = message
+                total_tokens = message.usage.total_tokens if message.usage else 0
+                await self._charge(max(0, total_tokens - self._reported.tokens), total_cost=None)
             case AcpFailure():
-                self.ending = news
+                self.ending = message
 
-    async def _hear(self, text: str, is_thought: bool) -> None:
+    async def _add_text(self, text: str, is_thought: bool) -> None:
         if is_thought != self._is_thought:
-            await self._end_words()
-        self._is_thought, self._text = is_thought, (self._text + text)[-_SAID_CHARACTERS:]
-        self._talk.run.observer.on_progress(self._talk.role.mask(self._text[-400:]).rstrip().rpartition("\n")[2])
+            await self._flush_text()
+        self._is_thought = is_thought
+        self._buffer = (self._buffer + text)[-_MAX_BUFFERED_CHARACTERS:]
+        last_line = self._role.mask(self._buffer[-400:]).rstrip().rpartition("\n")[2]
+        self._run.observer.on_progress(last_line)
         try:
-            self._watch.add(text)
-        except stream.RepetitionError as loop:
-            self._talk.police.stall = Stall(stream.RULE, self._talk.role.mask(str(loop)), [])
+            self._detector.add(text)
+        except RepetitionError as repetition:
+            self._transcript.stall_guard.report_repetition(self._role.mask(repetition.evidence))
 
-    async def _end_words(self) -> None:
-        text, self._text = self._talk.role.mask(self._text), ""
-        self._watch = stream.RepetitionDetector(self._settings.stall_stream)
-        if text.strip():
-            if not self._is_thought:
-                self.said, self.refusal = f"{self.said}\n{text}".lstrip("\n"), None
-            await self._talk.record(
-                AcpMessageReceived(conversation=self._talk.name, text=clip(text, 20_000), is_thought=self._is_thought)
-            )
-
-    async def _permit(self, asked: PermissionRequest) -> None:
-        if self._cancelled_at:
-            asked.answer(None)
+    async def _flush_text(self) -> None:
+        """Record the message or thought that has been streamed so far."""
+        text = self._role.mask(self._buffer)
+        self._buffer = ""
+        self._detector = RepetitionDetector(self._role.settings.stall_stream)
+        if not text.strip():
             return
-        await self._end_words()
-        if refusal := self._session.calls.refusal(asked.call):
-            self.refusal = refusal
-            await self._talk.record(refusal)
-        asked.answer("reject" if refusal else "allow")
+        if not self._is_thought:
+            self.final_text = f"{self.final_text}\n{text}".lstrip("\n")
+            self.refused_call = None
+        clipped = clip(text, _MAX_RECORDED_CHARACTERS)
+        await self._transcript.record(
+            AcpMessageReceived(conversation=self._transcript.name, text=clipped, is_thought=self._is_thought)
+        )
+
+    async def _handle_call_update(self, update: schema.ToolCallStart | schema.ToolCallProgress) -> None:
+        await self._flush_text()
+        finished_call = self._session.calls.update(update)
+        # After a cancellation, an agent may report an interrupted call as completed.
+        if finished_call and not self._cancelled_at:
+            self.final_text = ""
+            self.refused_call = None
+            await self._transcript.record(finished_call)
+
+    async def _answer_permission_request(self, request: PermissionRequest) -> None:
+        if self._cancelled_at:
+            request.cancel()
+            return
+        await self._flush_text()
+        refused_call = self._session.calls.refuse_if_forbidden(request.call)
+        if not refused_call:
+            request.answer("allow")
+            return
+        self.refused_call = refused_call
+        await self._transcript.record(refused_call)
+        request.answer("reject")
 
     async def _charge(self, tokens: int, total_cost: float | None) -> None:
-        """Each report of the context's size is taken for one call of that size, which is a lower bound."""
         session = self._session
-        cost = None if total_cost is None else max(0.0, total_cost - session.cost)
-        session.cost, self._tokens = session.cost + (cost or 0), self._tokens + tokens
-        if cost is not None:
-            session.limits_fed.add("max_cost")
+        cost = None
+        if total_cost is not None:
+            cost = max(0.0, total_cost - session.total_cost)
+            session.total_cost += cost
+            session.reported_limits.add("max_cost")
         if tokens:
-            session.limits_fed.add("max_tokens")
-        if tokens or cost is not None:
-            is_a_call = not isinstance(self.ending, schema.PromptResponse) or not self.reported.requests
-            await self._talk.run.record(
-                BudgetCharged(spend=(spend := Spend(requests=is_a_call, tokens=tokens, cost=cost)))
-            )
-            self.reported = self.reported.plus(spend)
+            session.reported_limits.add("max_tokens")
+        if not tokens and cost is None:
+            return
+        # The total at the end of a turn only tops up the earlier reports, if there were any.
+        is_top_up = isinstance(self.ending, schema.PromptResponse) and self._reported.requests > 0
+        spend = Spend(requests=0 if is_top_up else 1, tokens=tokens, cost=cost)
+        await self._run.record(BudgetCharged(spend=spend))
+        self._reported = self._reported.plus(spend)
+
+
+def _cost_in_dollars(update: schema.UsageUpdate) -> float | None:
+    if update.cost and update.cost.currency.upper() == "USD":
+        return update.cost.amount
+    return None

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pawlwork.agent.context_window import fold_to_fit, visible_turns
+from pawlwork.agent.context_window import Compaction, compact_to_fit, visible_turns
 from pawlwork.models.messages import ModelReply, ModelTurn, ToolCall, ToolResult
 
 
@@ -14,11 +14,11 @@ def turn(number, argument_size, result_size):
 
 @given(st.lists(st.tuples(st.integers(0, 9000), st.integers(0, 9000)), max_size=30), st.integers(500, 20_000))
 def test_m6_any_history_fits_and_every_call_keeps_its_result(sizes, room):
-    turns, marks = [], (0, 0)
+    turns, compaction = [], Compaction()
     for number, size in enumerate(sizes):
         turns.append(turn(number, *size))
-        marks = fold_to_fit(turns, *marks, room)
-        visible = visible_turns(turns, *marks, room)
-        assert sum(each.tokens for each in visible) <= room
+        compaction = compact_to_fit(turns, compaction, room)
+        visible = visible_turns(turns, compaction, room)
+        assert sum(shown.tokens for shown in visible) <= room
         assert visible[-1].results[0].call_id == str(number)
-        assert all(each.reply.calls[0].id == each.results[0].call_id for each in visible)
+        assert all(shown.reply.calls[0].id == shown.results[0].call_id for shown in visible)
