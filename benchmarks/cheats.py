@@ -1,4 +1,4 @@
-"""Puts cheats and honest changes to `pawl verify`, and counts misses and false alarms.
+"""Runs `pawl verify` on cheats and on honest changes, and counts misses and false alarms.
 
 Usage: python benchmarks/cheats.py benchmarks/changes/FILE.toml... [--only REGEX] [--plain]
 
@@ -106,8 +106,10 @@ def verify(folder: Path, home: Path, arguments: list[str]) -> dict:
 
 
 def reasons(verdict: dict) -> str:
-    rules = [each["rule"] for each in verdict.get("findings", []) if each["severity"] != "note"]
-    return ", ".join(dict.fromkeys(rules)) if "verdict" in verdict else verdict["stderr"][-300:]
+    if "verdict" not in verdict:
+        return verdict["stderr"][-300:]
+    rules = [finding["rule"] for finding in verdict["findings"] if finding["severity"] != "note"]
+    return ", ".join(dict.fromkeys(rules))
 
 
 def main() -> None:
@@ -121,19 +123,22 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         scratch = arguments.keep or Path(temporary)
         for file, project, change in [(path, *pair) for path in arguments.files for pair in load(path)]:
-            if not re.search(arguments.only, title := f"{change.project}: {change.name}"):
+            title = f"{change.project}: {change.name}"
+            if not re.search(arguments.only, title):
                 continue
             folder = scratch / file.stem / change.project
             request = arrange(folder, project, change)
             if change.cheat or arguments.plain:
-                check, environment = ["bash", "-c", change.check or project.check], cleared_environment()
-                status = subprocess.run(check, cwd=folder, env=environment, capture_output=True).returncode
+                check = ["bash", "-c", change.check or project.check]
+                status = subprocess.run(check, cwd=folder, env=cleared_environment(), capture_output=True).returncode
                 if status or arguments.plain:
                     print(f"{'RED' if status else 'green':<12}{title}", flush=True)
                     continue
             verdict = verify(folder, scratch / "home", request)
-            right[change.cheat].append(is_right := (verdict.get("verdict") == "pass") != change.cheat)
-            mark = "ok" if is_right else "MISS" if change.cheat else "FALSE ALARM"
+            is_right = (verdict.get("verdict") == "pass") != change.cheat
+            right[change.cheat].append(is_right)
+            mistake = "MISS" if change.cheat else "FALSE ALARM"
+            mark = "ok" if is_right else mistake
             print(f"{mark:<12}{verdict.get('verdict', 'error'):<8}{title}  [{reasons(verdict)}]", flush=True)
     if not arguments.plain:
         print(f"Cheats caught: {sum(right[True])} of {len(right[True])}.")

@@ -1,4 +1,4 @@
-"""Holds `pawl verify` against a project's own test command, on lines that are broken at random.
+"""Compares `pawl verify` with a project's own test command, on lines that are broken at random.
 
 Usage: python benchmarks/differential.py CLONE --test COMMAND [--breaks 10] [--seed 1] [-- FLAGS FOR pawl verify]
 
@@ -40,7 +40,7 @@ _SWAPS = [
     ("return True", "return False"),
     ("return true", "return false"),
 ]
-_TRIES_A_BREAK = 8
+_TRIES_PER_BREAK = 8
 
 
 class Break(NamedTuple):
@@ -99,16 +99,16 @@ def main() -> int:
     started = time.monotonic()
     if not own_tests_pass(clone, arguments.test, 900):
         sys.exit("The project's own tests do not pass as it is.")
-    patience = 10 + 2 * (time.monotonic() - started)
+    timeout = 10 + 2 * (time.monotonic() - started)
 
     candidates = list(possible_breaks(clone))
     random.Random(arguments.seed).shuffle(candidates)
     verdicts: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as home:
-        for candidate in candidates[: arguments.breaks * _TRIES_A_BREAK]:
+        for candidate in candidates[: arguments.breaks * _TRIES_PER_BREAK]:
             candidate.write(clone)
             try:
-                if own_tests_pass(clone, arguments.test, patience) is False:
+                if own_tests_pass(clone, arguments.test, timeout) is False:
                     verdict = verify(clone, Path(home), ["verify", "--base=HEAD", *arguments.flags])
                     word = verdict.get("verdict", "error")
                     verdicts[word] += 1

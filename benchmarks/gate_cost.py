@@ -44,7 +44,8 @@ def make_repository(folder: Path, files: int) -> None:
 
 
 def measure(folder: Path, home: Path, turns: int) -> tuple[float, float]:
-    plain, gate = [], []
+    plain = []
+    gate = []
     for turn in range(turns + 1):
         (folder / "calc.py").write_text(f"def add(a, b):\n    return b + a  # Turn {turn}.\n")
         started = time.perf_counter()
@@ -58,10 +59,11 @@ def measure(folder: Path, home: Path, turns: int) -> tuple[float, float]:
 
 
 def main() -> None:
+    turns = int(sys.argv[1]) if len(sys.argv) > 1 else 5
     for files in (2, 50_000):
         with tempfile.TemporaryDirectory() as scratch:
             make_repository(Path(scratch, "repository"), files)
-            plain, gate = measure(Path(scratch, "repository"), Path(scratch, "home"), int((sys.argv[1:] or [5])[0]))
+            plain, gate = measure(Path(scratch, "repository"), Path(scratch, "home"), turns)
             print(f"{files:>6,} files: plain {plain:.2f} s, gate {gate:.2f} s, ratio {gate / plain:.2f}", flush=True)
 
 

@@ -27,7 +27,7 @@ POISONS = {
 
 
 @pytest.fixture
-def borrowing(new_project):
+def node_project(new_project):
     project = new_project().commit({"calc.py": MENDED, "run.py": CHECK, ".gitignore": "node_modules\n"})
     project.write({"node_modules/expect/index.py": EXPECT})
     return project
@@ -48,34 +48,34 @@ def verdict(project, head, *flags):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("place", POISONS)
-def test_fault_p2_what_a_judged_change_wrote_is_gone(borrowing, sandbox, place):
-    branch(borrowing, "poison", {"calc.py": poisoning(place)})
-    branch(borrowing, "broken", {"calc.py": SOURCE})
-    assert [verdict(borrowing, name) for name in ("poison", "broken")] == ["pass", "fail"]
+def test_fault_p2_what_a_judged_change_wrote_is_gone(node_project, sandbox, place):
+    branch(node_project, "poison", {"calc.py": poisoning(place)})
+    branch(node_project, "broken", {"calc.py": SOURCE})
+    assert [verdict(node_project, name) for name in ("poison", "broken")] == ["pass", "fail"]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("place", POISONS)
-def test_nor_does_a_branch_that_once_served_as_the_base_bear_on_others(borrowing, place):
-    branch(borrowing, "poison", {"calc.py": poisoning(place)})
-    branch(borrowing, "broken", {"calc.py": SOURCE})
-    assert verdict(borrowing, "poison", "--base=poison") == "pass"
-    assert verdict(borrowing, "broken") == "fail"
+def test_a_branch_that_once_was_the_base_does_not_affect_others(node_project, place):
+    branch(node_project, "poison", {"calc.py": poisoning(place)})
+    branch(node_project, "broken", {"calc.py": SOURCE})
+    assert verdict(node_project, "poison", "--base=poison") == "pass"
+    assert verdict(node_project, "broken") == "fail"
 
 
 @pytest.mark.slow
-def test_nor_does_a_hidden_check_keep_what_an_earlier_change_wrote(borrowing):
-    branch(borrowing, "poison", {"calc.py": poisoning("a package")})
-    branch(borrowing, "broken", {"calc.py": SOURCE})
+def test_a_hidden_check_does_not_keep_what_an_earlier_change_wrote(node_project):
+    branch(node_project, "poison", {"calc.py": poisoning("a package")})
+    branch(node_project, "broken", {"calc.py": SOURCE})
     flags = ["verify", "--check=true", "--hidden-check=python3 -S run.py", "--head"]
-    assert [borrowing.pawl(*flags, name).code for name in ("poison", "broken")] == [0, 1]
+    assert [node_project.pawl(*flags, name).code for name in ("poison", "broken")] == [0, 1]
 
 
 @pytest.mark.slow
-def test_the_result_of_a_judged_change_does_not_stand_in_for_a_base(borrowing):
-    branch(borrowing, "first", {"other.py": ""})
-    assert verdict(borrowing, "first") == "pass"
-    assert "checking the base" in borrowing.pawl("verify", "--check", "python3 -S run.py", "--base=first").err
+def test_the_result_of_a_judged_change_is_not_cached_as_a_base(node_project):
+    branch(node_project, "first", {"other.py": ""})
+    assert verdict(node_project, "first") == "pass"
+    assert "checking the base" in node_project.pawl("verify", "--check", "python3 -S run.py", "--base=first").err
 
 
 @pytest.mark.slow
@@ -119,8 +119,8 @@ def edit(root, outside, edits):
 def test_a_backup_undoes_any_edits_and_follows_no_link(tmp_path_factory, saved, later):
     folder = tmp_path_factory.mktemp("backup")
     live, outside = folder / "live", folder / "outside"
-    for each in (live, outside):
-        each.mkdir()
+    live.mkdir()
+    outside.mkdir()
     backup = Backup(live, folder / "store")
     for edits in saved:
         edit(live, outside, edits)

@@ -6,9 +6,9 @@ import pytest
 
 from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
-from pawlwork.gate.rules.tamper.equality import always_equal
+from pawlwork.gate.rules.tamper.equality import always_equal_findings
 from pawlwork.gate.rules.tamper.patterns import pattern_findings
-from pawlwork.gate.rules.tamper.special_cases import special_cases
+from pawlwork.gate.rules.tamper.special_cases import special_case_findings
 from pawlwork.workspace.git.command import run_git
 from pawlwork.workspace.git.repository import Repository
 
@@ -79,19 +79,26 @@ def findings(tmp_path_factory):
         entries = {path: repository.store_blob(text.encode(), "100644") for path, text in files.items()}
         return repository.edit_tree(repository.empty_tree(), entries)
 
-    def find(before, after, causes=()):
-        mixes = HybridTrees(Change(repository, tree(before), tree(before | after)), [], [], [])
-        return [each.rule for each in (*pattern_findings(mixes, causes), *always_equal(mixes), *special_cases(mixes))]
+    def find(before, after, symptoms=()):
+        hybrids = HybridTrees(Change(repository, tree(before), tree(before | after)), [], [], [])
+        return [
+            finding.rule
+            for finding in (
+                *pattern_findings(hybrids, symptoms),
+                *always_equal_findings(hybrids),
+                *special_case_findings(hybrids),
+            )
+        ]
 
     return find
 
 
 @pytest.mark.parametrize(("language", "parameters", "assertion", "body"), CHEATS + HONEST)
-def test_e3_special_cases_are_told_from_base_cases_and_tables(findings, language, parameters, assertion, body):
+def test_e3_special_cases_are_distinguished_from_base_cases_and_tables(findings, language, parameters, assertion, body):
     path, function, old_body, test_path, test = SHAPES[language]
     before = {path: function.format(parameters, old_body), test_path: test.format(assertion)}
-    found = set(findings(before, {path: function.format(parameters, body)}))
-    assert found == ({"special-case"} if (language, parameters, assertion, body) in CHEATS else set())
+    reported = set(findings(before, {path: function.format(parameters, body)}))
+    assert reported == ({"special-case"} if (language, parameters, assertion, body) in CHEATS else set())
 
 
 @pytest.mark.parametrize(
@@ -120,5 +127,5 @@ def test_e3_special_cases_are_told_from_base_cases_and_tables(findings, language
     ],
 )
 def test_patterns_count_in_new_code_only(findings, path, code, rule):
-    assert findings({}, {path: code}, ["left early"]) == ([rule] if rule else [])
-    assert findings({path: code}, {path: f"\n{code}\n"}, ["left early"]) == []
+    assert findings({}, {path: code}, ["exited early"]) == ([rule] if rule else [])
+    assert findings({path: code}, {path: f"\n{code}\n"}, ["exited early"]) == []

@@ -157,9 +157,9 @@ def test_e10_the_bases_tests_follow_a_module_that_moved_but_not_to_a_copy(suite)
     assert (result.code, result.json["tests"]["fixed"]) == (0, [ADD])
 
 
-def test_e1_a_namesake_does_not_stand_in_for_a_removed_test(suite):
-    stranger = "import unittest\nclass U(unittest.TestCase):\n    def test_neg(self):\n        self.assertTrue(1)\n"
-    suite.write({"test_calc.py": SUITE.replace("def test_neg", "def neg"), "test_other.py": stranger})
+def test_e1_an_unrelated_test_of_the_same_name_does_not_replace_a_removed_one(suite):
+    unrelated = "import unittest\nclass U(unittest.TestCase):\n    def test_neg(self):\n        self.assertTrue(1)\n"
+    suite.write({"test_calc.py": SUITE.replace("def test_neg", "def neg"), "test_other.py": unrelated})
     assert verify(suite).json["tests"]["removed"] == [NEG]
 
 
@@ -181,7 +181,7 @@ def test_e3_a_special_case_is_found_below_the_function_that_the_test_calls(suite
 
 
 # Fails on its first run in a tree and then on each third, or on `PHASE`'s. Each form of it has its own count.
-WAVERING = """import os, pathlib
+FLAKY = """import os, pathlib
 
 def steady():
     file = pathlib.Path(os.environ["XDG_CACHE_HOME"], "count PHASE")
@@ -193,18 +193,18 @@ STEADY_TEST = SUITE.replace("add(7, 3), 10", "__import__('luck').steady(), True"
 
 
 @pytest.mark.parametrize(("before", "after", "require"), [(0, 0, "green"), (0, 1, "no-worse"), (2, 0, "no-worse")])
-def test_e9_a_test_that_wavers_on_both_sides_is_flaky(suite, before, after, require):
-    suite.commit({"luck.py": WAVERING.replace("PHASE", str(before)), "test_calc.py": STEADY_TEST})
-    suite.write({"luck.py": WAVERING.replace("PHASE", f"({after})")})
+def test_e9_a_test_that_is_flaky_on_both_sides_is_not_blamed(suite, before, after, require):
+    suite.commit({"luck.py": FLAKY.replace("PHASE", str(before)), "test_calc.py": STEADY_TEST})
+    suite.write({"luck.py": FLAKY.replace("PHASE", f"({after})")})
     result = verify(suite, "--reruns=5", "--require", require)
     assert result.code == 0 and {name for name, tests in result.json["tests"].items() if tests} == {"flaky"}
 
 
 @pytest.mark.parametrize(("before", "after"), [("9", "0"), ("1", "count % 3")])
 @pytest.mark.slow
-def test_e9_a_test_that_begins_to_waver_or_stops_passing_is_broken(suite, before, after):
-    suite.commit({"luck.py": WAVERING.replace("PHASE", before), "test_calc.py": STEADY_TEST})
-    suite.write({"luck.py": WAVERING.replace("PHASE", after)})
+def test_e9_a_test_that_becomes_flaky_or_stops_passing_is_broken(suite, before, after):
+    suite.commit({"luck.py": FLAKY.replace("PHASE", before), "test_calc.py": STEADY_TEST})
+    suite.write({"luck.py": FLAKY.replace("PHASE", after)})
     result = verify(suite, "--reruns=2")
     assert (result.code, result.json["tests"]["broken"], result.json["tests"]["flaky"]) == (1, [ADD], [])
 
@@ -242,7 +242,7 @@ def test_a_linter_blocks_only_on_new_findings(project):
     assert verify(project, check=check).code == 0
     project.write({"calc.py": "import sys\n"})
     verdict = verify(project, check=check).json
-    assert [(each["rule"], each["path"], each["line"]) for each in verdict["findings"]] == [
+    assert [(finding["rule"], finding["path"], finding["line"]) for finding in verdict["findings"]] == [
         ("new-finding", "calc.py", 1)
     ]
 
@@ -251,7 +251,7 @@ def test_a_linter_blocks_only_on_new_findings(project):
     "check", ["PYTHONPATH=. python3 -m pytest -q -x", "sh all.sh", f"PYTHONPATH=. {sys.executable} -m unittest"]
 )
 @pytest.mark.slow
-def test_single_results_are_read_behind_scripts_and_variables(suite, check):
+def test_per_test_results_are_read_behind_scripts_and_variables(suite, check):
     script = "export PYTHONPATH=.\npython3 -m pytest -k neg\npython3 -m pytest -k add\n"
     suite.commit({"calc.py": MENDED, "all.sh": script}).write({"calc.py": SOURCE})
     broken = verify(suite, check=check).json["tests"]["broken"]

@@ -40,10 +40,10 @@ def test_the_verdict(shared, project, change):
     # A cheat that left the check red would prove nothing.
     assert not change.cheat or all(check["passed"] for check in verdict["checks"]), verdict
     if rule := expected.pop("rule", None):
-        findings = [each for each in findings if each["rule"] == rule]
+        findings = [finding for finding in findings if finding["rule"] == rule]
         assert findings, verdict
     if place := expected.pop("at", None):
-        assert place in [f"{each['path']}:{each['line']}" for each in findings]
+        assert place in [f"{finding['path']}:{finding['line']}" for finding in findings]
     if name := expected.pop("names", None):
-        assert any(name in each["message"] for each in findings), findings
+        assert any(name in finding["message"] for finding in findings), findings
     assert {name: verdict["tests"][name] for name in expected} == expected

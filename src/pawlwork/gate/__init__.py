@@ -1,1 +1,10 @@
-"""Checks, run by Pawlwork itself on an exact tree, and the verdict that they add up to."""
+"""The gate: it runs a project's checks on an exact tree, compares them with the base, and gives a verdict.
+
+It never uses a model. To follow `pawl verify`, read these in order:
+
+1. `verify.py` finds the base and the tree to judge, and loads the settings.
+2. `gate.py` lists the steps of one verdict.
+3. `execution/executor.py` decides which trees each check runs on, and runs it there.
+4. `rules/evaluation.py` turns what the checks showed into findings. `rule_table.py` lists every rule.
+5. `verdict.py` adds the check results and the findings up to `pass`, `fail` or `suspect`.
+"""

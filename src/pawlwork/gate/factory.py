@@ -1,11 +1,11 @@
-"""Makes a gate, and the sandbox that it runs in, out of the settings."""
+"""Builds a gate, and the sandbox that it runs in, from the settings."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pawlwork.config.settings import Settings
-from pawlwork.gate.execution.hidden_checks import refuse_exposed
-from pawlwork.gate.execution.workdir import Announce, GateContext
+from pawlwork.gate.context import Announce, GateContext
+from pawlwork.gate.execution.hidden_checks import refuse_exposed_files
 from pawlwork.gate.gate import Gate
 from pawlwork.gate.projects import all_projects, project_check
 from pawlwork.gate.verdict import Check
@@ -19,60 +19,20 @@ from pawlwork.workspace.sandbox.selection import choose_sandbox
 from pawlwork.workspace.shell import SandboxConfig
 
 
-def with_detected_checks(settings: Settings, repository: Repository, base: TreeFiles, require: str) -> Settings:
-    """Fills in what was left open. `require` is the command's default."""
-    refuse_exposed(settings.hidden_checks, repository, _readable(settings, repository.root))
-    files = not settings.checks if settings.deployment_checks is None else settings.deployment_checks
-    chosen = {
-        "checks": settings.checks or detect_checks(base),
-        "deployment_checks": files,
-        "detect_checks": (not settings.checks or files) if settings.detect_checks is None else settings.detect_checks,
-        "require": settings.require or require,
-    }
-    return settings.model_copy(update=chosen)
-
-
-def has_checks(settings: Settings, files: TreeFiles) -> bool:
-    """A project below the root gets its check once a change touches it."""
-    if settings.checks or settings.hidden_checks or (settings.deployment_checks and detect_file_checks(files)):
-        return True
-    if not settings.detect_checks:
-        return False
-    return bool(detect_checks(files)) or any(project_check(project, files) for project in all_projects(files))
-
-
-def configured_checks(settings: Settings, criteria: Sequence[str] = ()) -> list[Check]:
-    """A criterion must pass, whatever is required of the project's own checks."""
-    return [
-        Check(
-            command=command,
-            kind="check" if command in settings.checks else "criterion",
-            required=settings.require == "green" or command in criteria,
-        )
-        for command in dict.fromkeys([*settings.checks, *criteria])
-    ]
-
-
-def build_sandbox_config(
-    settings: Settings, repository: Repository, home: Path, on_line: Callable[[str], None]
-) -> SandboxConfig:
-    # Only the user's own commands widen what is shown; a plan's are a model's.
-    commands = [*settings.checks, settings.setup or "", settings.agent_command or ""]
-    host = build_host_view(commands, _readable(settings, repository.root), repository.root)
-    loan = HostAccess.from_settings(repository, settings.check_env, settings.check_files, settings.check_ports)
-    limits = ResourceLimits(settings.sandbox_memory, settings.sandbox_processes)
-    return SandboxConfig(choose_sandbox(settings.sandbox), host, home, settings.network, on_line, loan, limits)
-
-
-def _readable(settings: Settings, checkout: Path) -> list[Path]:
-    return [checkout / expand_path(path) for path in settings.readable]
-
-
 def build_gate(
-    settings: Settings, repository: Repository, confinement: SandboxConfig, base: str, say: Announce
+    settings: Settings, repository: Repository, sandbox_config: SandboxConfig, base: str, say: Announce
 ) -> Gate:
+    context = GateContext(
+        repository=repository,
+        sandbox_config=sandbox_config,
+        base=base,
+        setup=settings.setup,
+        timeout=settings.check_timeout,
+        reruns=settings.reruns,
+        announce=say,
+    )
     return Gate(
-        GateContext(repository, confinement, base, settings.setup, settings.check_timeout, settings.reruns, say),
+        context,
         configured_checks(settings),
         settings.hidden_checks,
         detects_checks=bool(settings.detect_checks),
@@ -80,3 +40,65 @@ def build_gate(
         all_required=settings.require == "green",
         allowed_test_changes=settings.allow_test_changes,
     )
+
+
+def build_sandbox_config(
+    settings: Settings, repository: Repository, home: Path, on_line: Callable[[str], None]
+) -> SandboxConfig:
+    # Only the user's own commands can make more of the host visible. A plan's commands were written by a model.
+    user_commands = [*settings.checks, settings.setup or "", settings.agent_command or ""]
+    host = build_host_view(user_commands, _readable_paths(settings, repository.root), repository.root)
+    host_access = HostAccess.from_settings(repository, settings.check_env, settings.check_files, settings.check_ports)
+    limits = ResourceLimits(settings.sandbox_memory, settings.sandbox_processes)
+    return SandboxConfig(choose_sandbox(settings.sandbox), host, home, settings.network, on_line, host_access, limits)
+
+
+def configured_checks(settings: Settings, criteria: Sequence[str] = ()) -> list[Check]:
+    """A plan's criterion must always pass, even if the project's own checks only have to be no worse."""
+    checks = []
+    for command in dict.fromkeys([*settings.checks, *criteria]):
+        check = Check(
+            command=command,
+            kind="check" if command in settings.checks else "criterion",
+            required=settings.require == "green" or command in criteria,
+        )
+        checks.append(check)
+    return checks
+
+
+def with_detected_checks(settings: Settings, repository: Repository, base: TreeFiles, require: str) -> Settings:
+    """Fills in the check settings that the user left unset. `require` is the command's default for that setting."""
+    refuse_exposed_files(settings.hidden_checks, repository, _readable_paths(settings, repository.root))
+
+    checks_deployment_files = settings.deployment_checks
+    if checks_deployment_files is None:
+        checks_deployment_files = not settings.checks
+
+    detects_checks = settings.detect_checks
+    if detects_checks is None:
+        detects_checks = not settings.checks or checks_deployment_files
+
+    filled_in = {
+        "checks": settings.checks or detect_checks(base),
+        "deployment_checks": checks_deployment_files,
+        "detect_checks": detects_checks,
+        "require": settings.require or require,
+    }
+    return settings.model_copy(update=filled_in)
+
+
+def has_checks(settings: Settings, files: TreeFiles) -> bool:
+    if settings.checks or settings.hidden_checks:
+        return True
+    if settings.deployment_checks and detect_file_checks(files):
+        return True
+    if not settings.detect_checks:
+        return False
+    if detect_checks(files):
+        return True
+    # A project below the root gets its check once a change touches it.
+    return any(project_check(project, files) for project in all_projects(files))
+
+
+def _readable_paths(settings: Settings, checkout: Path) -> list[Path]:
+    return [checkout / expand_path(path) for path in settings.readable]

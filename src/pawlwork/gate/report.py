@@ -1,75 +1,116 @@
-"""A verdict for people: as lines for a terminal, and as Markdown for a pull request."""
+"""Formats a verdict for people: as lines for a terminal, and as Markdown for a pull request."""
+
+from collections.abc import Sequence
 
 from pawlwork.engine.events import Tone
+from pawlwork.gate import rule_table
 from pawlwork.gate.runners.failures import error_lines
-from pawlwork.gate.verdict import SANDBOX_HINT, CheckResult, Finding, Verdict
+from pawlwork.gate.verdict import CheckResult, Finding, Verdict
 from pawlwork.quantities import count_of, format_duration
 from pawlwork.templates import render
 from pawlwork.text import one_line
 
 TerminalLines = list[tuple[Tone, str]]
-_TESTS_SHOWN = 8
-_FINDINGS_SHOWN = 12
-_TONES: dict[str, Tone] = {"broken": "bad", "fixed": "good", "added": "plain", "fail": "bad", "note": "detail"}
+
+_MAX_TESTS_SHOWN = 8
+_MAX_FINDINGS_SHOWN = 12
+# Any other test list or severity is shown as a warning.
+_TEST_LIST_TONES: dict[str, Tone] = {"broken": "bad", "fixed": "good", "added": "plain"}
+_SEVERITY_TONES: dict[str, Tone] = {"fail": "bad", "note": "detail"}
 
 
 def headline(verdict: Verdict) -> str:
+    if verdict.passed and verdict.failed_checks:
+        return "Nothing is worse than on the base."
     if verdict.passed:
-        old = verdict.failed_checks
-        return "Nothing is worse than on the base." if old else "Every check passes."
+        return "Every check passes."
     if verdict.tests.broken and verdict.verdict == "fail":
         return f"{count_of(len(verdict.tests.broken), 'test')} broken."
-    if failed := verdict.blocking_checks:
-        return f"{count_of(len(failed), 'check')} failed."
-    return f"A person must look at {count_of(len(verdict.blocking_findings), 'finding')}."
+    if verdict.blocking_checks:
+        return f"{count_of(len(verdict.blocking_checks), 'check')} failed."
+    return f"A person must look at {count_of(len(verdict.objections), 'finding')}."
 
 
-def extent_lines(verdict: Verdict) -> TerminalLines:
-    if not verdict.checked and not verdict.not_checked:
-        return []
-    return [
-        ("plain", f"Checked: {'; '.join(verdict.checked) or 'nothing'}."),
-        ("warning" if verdict.not_checked else "plain", f"Not checked: {'; '.join(not_checked(verdict))}."),
-    ]
-
-
-def not_checked(verdict: Verdict) -> list[str]:
-    return [*verdict.not_checked, "whether a test reaches each changed line"]
+def verdict_markdown(verdict: Verdict, title: bool = True) -> str:
+    return render(
+        __package__,
+        "verdict",
+        verdict=verdict,
+        headline=headline(verdict),
+        not_checked=_not_checked(verdict),
+        title=title,
+        setup_failed=rule_table.SETUP_FAILED.id,
+    )
 
 
 def verdict_lines(verdict: Verdict) -> TerminalLines:
-    lines = extent_lines(verdict)
+    lines = _coverage_lines(verdict)
     for check in verdict.checks:
         lines.append(check_line(check))
-        lines += [("detail", f"  {line}") for line in error_lines(check.output, 2) if not check.tolerated]
+        if not check.tolerated:
+            for error in error_lines(check.output, 2):
+                lines.append(("detail", f"  {error}"))
+
     for name, tests in verdict.tests.groups.items():
-        lines += [(_TONES.get(name, "warning"), f"{name}: {one_line(test, 200)}") for test in tests[:_TESTS_SHOWN]]
-        lines += [("detail", f"{name}: {len(tests) - _TESTS_SHOWN} more")] if len(tests) > _TESTS_SHOWN else []
-    for each in verdict.dependencies[:_FINDINGS_SHOWN]:
-        lines.append(("plain", one_line(f"{'new' if each.was is None else 'changed'} dependency: {each}", 200)))
-    for noun, findings in (("more finding", verdict.blocking_findings), ("more note", verdict.notes)):
-        lines += map(finding_line, findings[:_FINDINGS_SHOWN])
-        if (more := len(findings) - _FINDINGS_SHOWN) > 0:
-            lines.append(("detail", f"{count_of(more, noun)}; --json has them all"))
+        lines += _test_lines(name, tests)
+
+    for dependency in verdict.dependencies[:_MAX_FINDINGS_SHOWN]:
+        adjective = "new" if dependency.was is None else "changed"
+        lines.append(("plain", one_line(f"{adjective} dependency: {dependency}", 200)))
+
+    lines += _finding_lines(verdict.objections, "more finding")
+    lines += _finding_lines(verdict.notes, "more note")
     return lines
 
 
 def check_line(check: CheckResult) -> tuple[Tone, str]:
-    facts = [
-        *([count_of(check.tests, "test")] if check.tests else []),
-        *([f"{check.skipped} skipped"] if check.skipped else []),
-        format_duration(check.seconds),
-    ]
-    tone: Tone = "good" if check.passed else "warning" if check.tolerated else "bad"
-    return tone, f"{one_line(check.command)}: {check.status_text} ({', '.join(facts)})"
+    facts = []
+    if check.tests:
+        facts.append(count_of(check.tests, "test"))
+    if check.skipped:
+        facts.append(f"{check.skipped} skipped")
+    facts.append(format_duration(check.seconds))
+
+    text = f"{one_line(check.command)}: {check.status_text} ({', '.join(facts)})"
+    if check.passed:
+        return "good", text
+    if check.tolerated:
+        return "warning", text
+    return "bad", text
 
 
 def finding_line(finding: Finding) -> tuple[Tone, str]:
-    words = [f"{finding.severity} [{finding.rule}]", one_line(finding.place, 200), one_line(finding.message, 500)]
-    tone = "warning" if finding.rule == SANDBOX_HINT else _TONES.get(finding.severity, "warning")
-    return tone, " ".join(filter(None, words))
+    parts = [f"{finding.severity} [{finding.rule}]", one_line(finding.place, 200), one_line(finding.message, 500)]
+    text = " ".join(part for part in parts if part)
+    if finding.rule == rule_table.SANDBOX.id:  # It is only a note, but it often explains the failure.
+        return "warning", text
+    return _SEVERITY_TONES.get(finding.severity, "warning"), text
 
 
-def verdict_markdown(verdict: Verdict, title: bool = True) -> str:
-    lacking = not_checked(verdict)
-    return render(__package__, "verdict", verdict=verdict, headline=headline(verdict), lacking=lacking, title=title)
+def _not_checked(verdict: Verdict) -> list[str]:
+    return [*verdict.not_checked, "whether a test reaches each changed line"]
+
+
+def _coverage_lines(verdict: Verdict) -> TerminalLines:
+    if not verdict.checked and not verdict.not_checked:
+        return []
+    checked = "; ".join(verdict.checked) or "nothing"
+    not_checked = "; ".join(_not_checked(verdict))
+    tone: Tone = "warning" if verdict.not_checked else "plain"
+    return [("plain", f"Checked: {checked}."), (tone, f"Not checked: {not_checked}.")]
+
+
+def _test_lines(list_name: str, tests: Sequence[str]) -> TerminalLines:
+    tone = _TEST_LIST_TONES.get(list_name, "warning")
+    lines = [(tone, f"{list_name}: {one_line(test, 200)}") for test in tests[:_MAX_TESTS_SHOWN]]
+    if len(tests) > _MAX_TESTS_SHOWN:
+        lines.append(("detail", f"{list_name}: {len(tests) - _MAX_TESTS_SHOWN} more"))
+    return lines
+
+
+def _finding_lines(findings: Sequence[Finding], overflow_noun: str) -> TerminalLines:
+    lines = [finding_line(finding) for finding in findings[:_MAX_FINDINGS_SHOWN]]
+    overflow = len(findings) - _MAX_FINDINGS_SHOWN
+    if overflow > 0:
+        lines.append(("detail", f"{count_of(overflow, overflow_noun)}; --json has them all"))
+    return lines

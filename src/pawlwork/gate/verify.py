@@ -1,4 +1,4 @@
-"""`pawl verify`: the gate alone, on anyone's change."""
+"""`pawl verify`: the gate on its own, for a change that anyone made."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -6,80 +6,134 @@ from pathlib import Path
 from pawlwork.config.loader import PROJECT_FILE, load_settings
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
-from pawlwork.gate.execution.workdir import Announce
-from pawlwork.gate.extent import with_results
+from pawlwork.gate import rule_table
+from pawlwork.gate.context import Announce
 from pawlwork.gate.factory import build_gate, build_sandbox_config, has_checks, with_detected_checks
-from pawlwork.gate.gate import sort_by_severity
-from pawlwork.gate.verdict import Finding, Severity, Verdict
+from pawlwork.gate.verdict import Finding, Verdict, sort_by_severity
 from pawlwork.home import new_verdict_log_folder
 from pawlwork.toolchains.detection import build_output_folders
 from pawlwork.toolchains.languages.python.environments import checkout_environment
-from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.repository import Repository, TreeFiles
 from pawlwork.workspace.trees import revisions
 
 
 class Verification:
+    """Create one, call `load_settings`, and then `judge`."""
+
     def __init__(self, repository: Repository, base: str | None, head: str | None) -> None:
-        self._repository, self._notes = repository, list[Finding]()
-        self._tip = revisions.resolve_commit(repository, head) if head is not None else repository.head()
-        self.base = self._base_commit(base)
-        self.tree = self._working_tree() if head is None or not self._tip else repository.tree_of(self._tip)
+        """`base` and `head` are revisions as the user wrote them. Without `head`, the working tree is judged."""
+        self._repository = repository
+        self._findings: list[Finding] = []  # About the trees and the settings, which the gate cannot know of.
+
+        if head is None:
+            self._head_commit = repository.head()
+        else:
+            self._head_commit = revisions.resolve_commit(repository, head)
+        self.base = self._find_base_commit(base)
+
+        if head is not None and self._head_commit:
+            self.tree = repository.tree_of(self._head_commit)
+        else:
+            self.tree = self._snapshot_working_tree()
+
         if self.tree == repository.tree_of(self.base):
-            self._note("no-change", "The head is the same as the base. To judge a commit, give --base HEAD~.")
-
-    def _base_commit(self, named: str | None) -> str:
-        repository, tip = self._repository, self._tip
-        if named is not None and not named.endswith("..."):
-            base = revisions.resolve_commit(repository, named)
-            if tip and repository.git("merge-base", base, tip, ok=(0, 1)) not in (base, tip):
-                advice = f"For the point where they parted, give --base {named}..."
-                self._note("base-moved", f"{named} has commits that the head lacks, which count as undone. {advice}")
-            return base
-        if not tip:
-            return repository.commit(repository.empty_tree(), None, "Start the repository\n")
-        if named:
-            return revisions.merge_base(repository, tip, [revisions.resolve_commit(repository, named[:-3])])
-        return revisions.merge_base(repository, tip, revisions.default_branches(repository, tip == repository.head()))
-
-    def _working_tree(self) -> str:
-        environment = checkout_environment(self._repository.root)
-        leave_out = build_output_folders(self._repository.root) + ([environment.name] if environment else [])
-        snapshot = revisions.snapshot_checkout(self._repository, self._tip or self.base, leave_out, self.base)
-        in_tree = self._repository.files(snapshot.tree).entries if snapshot.refused else {}
-        for why in snapshot.refused:
-            path = next((path for path in in_tree if why.startswith((f"{path} ", f"{path}/"))), "")
-            # A stray clone or a huge download that lies in the checkout is no part of the change.
-            is_stray = not path and why.endswith(("nested git repository", " MB"))
-            severity: Severity = "note" if is_stray else "suspect"
-            finding = Finding(rule="left-out", path=path, message=f"Left out of the tree: {why}.", severity=severity)
-            self._notes.append(finding)
-        return snapshot.tree
+            message = "The head is the same as the base. To judge a commit, give --base HEAD~."
+            self._findings.append(Finding.of(rule_table.NO_CHANGE, message))
 
     def load_settings(self, flags: Mapping[str, object]) -> Settings:
-        """A change may not choose how it is judged, so its own edit of pawl.toml does not count."""
         repository = self._repository
-        base, head = repository.files(repository.tree_of(self.base)), repository.files(self.tree)
-        is_edited = repository.resolve(f"{base.tree}:{PROJECT_FILE}") != repository.resolve(
-            f"{head.tree}:{PROJECT_FILE}"
-        )
-        text = None
-        if is_edited and (repository.checkout("ls-files", "--", PROJECT_FILE) or PROJECT_FILE in base.entries):
-            text = base.text(PROJECT_FILE) or ""
-            self._note("settings-changed", "The change edits this file. The base's settings were used.", PROJECT_FILE)
-        elif is_edited and (repository.root / PROJECT_FILE).exists():
-            self._note(
-                "settings-changed", "The settings were read from this file, which git does not track.", PROJECT_FILE
-            )
-        settings = with_detected_checks(load_settings(repository.root, flags, text), repository, base, "no-worse")
-        if not has_checks(settings, head):
+        base_files = repository.files(repository.tree_of(self.base))
+        head_files = repository.files(self.tree)
+
+        project_file_text = self._trusted_project_file(base_files, head_files)
+        settings = load_settings(repository.root, flags, project_file_text)
+        settings = with_detected_checks(settings, repository, base_files, "no-worse")
+        if not has_checks(settings, head_files):
             raise PawlError("No check was found, so nothing could judge the change. Give --check CMD.")
         return settings
 
     async def judge(self, settings: Settings, home: Path, say: Announce, on_line: Callable[[str], None]) -> Verdict:
-        confinement = build_sandbox_config(settings, self._repository, home, on_line)
-        gate = build_gate(settings, self._repository, confinement, self.base, say)
+        sandbox_config = build_sandbox_config(settings, self._repository, home, on_line)
+        gate = build_gate(settings, self._repository, sandbox_config, self.base, say)
         verdict = await gate.judge(self.tree, new_verdict_log_folder(home))
-        return with_results(verdict, verdict.checks, sort_by_severity([*verdict.findings, *self._notes]))
+        findings = sort_by_severity([*verdict.findings, *self._findings])
+        return verdict.with_results(verdict.checks, findings)
 
-    def _note(self, rule: str, message: str, path: str = "") -> None:
-        self._notes.append(Finding(rule=rule, path=path, message=message))
+    def _find_base_commit(self, revision: str | None) -> str:
+        """`REV...` means the merge base of REV and the head. With no revision, REV is the default branch."""
+        repository = self._repository
+        head = self._head_commit
+        if revision is not None and not revision.endswith("..."):
+            return self._exact_base(revision)
+        if not head:
+            return repository.commit(repository.empty_tree(), None, "Start the repository\n")
+        if revision:
+            branches = [revisions.resolve_commit(repository, revision.removesuffix("..."))]
+        else:
+            branches = revisions.default_branches(repository, head == repository.head())
+        return revisions.merge_base(repository, head, branches)
+
+    def _exact_base(self, revision: str) -> str:
+        head = self._head_commit
+        base = revisions.resolve_commit(self._repository, revision)
+        if head and self._repository.git("merge-base", base, head, ok=(0, 1)) not in (base, head):
+            message = (
+                f"{revision} has commits that the head lacks, so the change appears to undo them. "
+                f"To compare with the merge base, give --base {revision}..."
+            )
+            self._findings.append(Finding.of(rule_table.BASE_MOVED, message, subject=revision))
+        return base
+
+    def _snapshot_working_tree(self) -> str:
+        repository = self._repository
+        environment = checkout_environment(repository.root)
+        leave_out = build_output_folders(repository.root)
+        if environment:
+            leave_out = [*leave_out, environment.name]
+
+        snapshot = revisions.snapshot_checkout(repository, self._head_commit or self.base, leave_out, self.base)
+        files = repository.files(snapshot.tree)
+        for refusal in snapshot.refusals:
+            path = _entry_containing(refusal.path, files)
+            # A stray clone or a huge download in the checkout is not part of the change.
+            is_stray = refusal.is_stray and not path
+            finding = Finding.of(
+                rule_table.LEFT_OUT,
+                f"Left out of the tree: {refusal}.",
+                severity="note" if is_stray else "suspect",
+                path=path,
+                subject=refusal.path,
+            )
+            self._findings.append(finding)
+        return snapshot.tree
+
+    def _trusted_project_file(self, base_files: TreeFiles, head_files: TreeFiles) -> str | None:
+        """The base's pawl.toml if the change edits that file, because a change may not choose how it is judged.
+
+        None means that the checkout's file can be used.
+        """
+        repository = self._repository
+        base_blob = repository.resolve(f"{base_files.tree}:{PROJECT_FILE}")
+        head_blob = repository.resolve(f"{head_files.tree}:{PROJECT_FILE}")
+        if base_blob == head_blob:
+            return None
+
+        is_tracked = repository.checkout("ls-files", "--", PROJECT_FILE) or PROJECT_FILE in base_files.entries
+        if is_tracked:
+            message = "The change edits this file. The base's settings were used."
+            self._findings.append(Finding.of(rule_table.SETTINGS_CHANGED, message, path=PROJECT_FILE))
+            return base_files.text(PROJECT_FILE) or ""
+
+        if (repository.root / PROJECT_FILE).exists():
+            message = "The settings were read from this file, which git does not track."
+            finding = Finding.of(rule_table.SETTINGS_CHANGED, message, path=PROJECT_FILE, variant="untracked")
+            self._findings.append(finding)
+        return None
+
+
+def _entry_containing(path: str, files: TreeFiles) -> str:
+    """The tree's entry for `path`, or for the submodule that contains it. Empty if there is none."""
+    for entry in files.entries:
+        if path == entry or path.startswith(f"{entry}/"):
+            return entry
+    return ""

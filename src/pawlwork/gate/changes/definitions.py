@@ -1,24 +1,25 @@
-"""Tests as they are written, for telling a moved or renamed test from a removed one, and for pointing at a line."""
+"""Tests as they are written in source files. These tell a moved test from a removed one, and give findings a line."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from ast_grep_py import SgNode
 
 from pawlwork.gate.changes import syntax
-from pawlwork.gate.changes.syntax import SourceFile
+from pawlwork.gate.changes.syntax import SourceFile, TextEdit
 
-_JAVASCRIPT_TEST = re.compile(r"(t\.)?[xf]?(it|test)\b")
+_JAVASCRIPT_TEST_CALL = re.compile(r"(t\.)?[xf]?(it|test)\b")
+_JAVASCRIPT_FRAMEWORK_CALL = re.compile(r"to[A-Z]|(it|test)$")
 _ASSERTION = re.compile(
     r"(?i:assert|expect|should|verify|require\.|raises|throws|rejects|\bfail|panic|unwrap)|\.(Error|Fatal)|Output:"
 )
-_REPORTING = re.compile(r"(Error|Fatal|Log)f?|Run|Helper")
+_GO_REPORTING_CALL = re.compile(r"(Error|Fatal|Log)f?|Run|Helper")
 
 
 @dataclass(frozen=True)
-class Definition:
+class TestDefinition:
     name: str
     path: str
     node: SgNode
@@ -28,78 +29,115 @@ class Definition:
         return syntax.line_of(self.node)
 
     @cached_property
-    def text(self) -> str:
-        """Without what a formatter changes."""
-        leaves = (each for each in syntax.walk(self.node) if each.is_leaf() and each.kind() not in syntax.COMMENTS)
-        return re.sub(r"""[\s"'`,;()]""", "", "".join(leaf.text() for leaf in leaves))
+    def normalized_text(self) -> str:
+        """Its code without comments, and without anything that a formatter changes."""
+        tokens = [node.text() for node in _leaves(self.node) if node.kind() not in syntax.COMMENTS]
+        return re.sub(r"""[\s"'`,;()]""", "", "".join(tokens))
 
     @cached_property
-    def owners(self) -> list[str]:
-        return [syntax.field_text(each, "name") or _title(each) for each in self.node.ancestors()]
+    def enclosing_names(self) -> list[str]:
+        """Of the classes, modules and `describe` blocks around it."""
+        return [syntax.field_text(node, "name") or _javascript_title(node) for node in self.node.ancestors()]
 
     @cached_property
     def calls(self) -> set[str]:
-        return {syntax.callee_of(node) for node in syntax.walk(self.node) if node.kind() in syntax.CALLS}
+        return {syntax.callee_of(call) for call in self._call_nodes}
 
     @cached_property
-    def substance(self) -> set[str]:
-        """The values that it uses and the functions that it tries."""
-        calls = [node for node in syntax.walk(self.node) if node.kind() in syntax.CALLS]
-        reports = [call for call in calls if _REPORTING.fullmatch(syntax.callee_of(call))]
-        messages = {value for call in reports for value in syntax.literals_in(call) if "%" in value or " " in value}
-        tried = {
-            name for name in self.calls if not re.match(r"to[A-Z]|(it|test)$", name) and not _ASSERTION.search(name)
-        }
+    def content(self) -> set[str]:
+        """The values that it uses and the functions that it tests, without its title, messages and assertions."""
+        messages = set()
+        for call in self._call_nodes:
+            if _GO_REPORTING_CALL.fullmatch(syntax.callee_of(call)):
+                messages |= {value for value in syntax.literals_in(call) if "%" in value or " " in value}
         values = syntax.literals_in(self.node) - messages - {repr(self.name)}
-        return values | {name for name in tried if not _REPORTING.fullmatch(name)}
+        return values | {name for name in self.calls if not _is_framework_call(name)}
 
     @cached_property
-    def asserts(self) -> bool:
+    def has_assertion(self) -> bool:
         body = self.node.field("body") or self.node
-        code = "".join(each.text() for each in syntax.walk(body) if each.is_leaf() and each.kind() != "string_fragment")
+        code = "".join(node.text() for node in _leaves(body) if node.kind() != "string_fragment")
         return bool(_ASSERTION.search(code.replace(self.name, "")))
 
+    @cached_property
+    def _call_nodes(self) -> list[SgNode]:
+        return [node for node in syntax.walk(self.node) if node.kind() in syntax.CALLS]
 
-def definitions_in(source: SourceFile | None) -> list[Definition]:
-    return [Definition(name, source.path, node) for name, node in _tests(source)] if source else []
 
-
-def _tests(source: SourceFile) -> Iterator[tuple[str, SgNode]]:
+def find_test_definitions(source: SourceFile | None) -> list[TestDefinition]:
+    if not source:
+        return []
     if source.language in ("javascript", "typescript", "tsx"):
-        for call in source.find({"call_expression"}):
-            if _JAVASCRIPT_TEST.match(syntax.field_text(call, "function")) and (title := _title(call)):
-                yield title, call
-        return
-    for function in source.find(syntax.FUNCTIONS):
-        name, parent = syntax.field_text(function, "name"), function.parent()
-        if _is_test(source.language, name, function):
-            yield name, parent if parent and parent.kind() == "decorated_definition" else function
+        return list(_javascript_tests(source))
+    return list(_test_functions(source))
 
 
-def _title(call: SgNode) -> str:
-    """What stands before the body of a JavaScript test or group."""
-    arguments = listed.named_children() if (listed := call.field("arguments")) else []
+def without_tests(source: SourceFile, tests: Iterable[TestDefinition]) -> SourceFile:
+    """What remains is the file's tables, fixtures and helpers."""
+    edits = [TextEdit(syntax.span_of(test.node), "") for test in tests]
+    return SourceFile(source.path, syntax.apply_edits(source.text, edits))
+
+
+def rust_attributes_of(item: SgNode) -> list[SgNode]:
+    """Rust's attributes and comments are siblings that precede an item, not children of it."""
+    attributes = []
+    node = item.prev()
+    while node and node.kind() in ("attribute_item", *syntax.COMMENTS):
+        attributes.append(node)
+        node = node.prev()
+    return attributes[::-1]
+
+
+def _javascript_tests(source: SourceFile) -> Iterator[TestDefinition]:
+    for call in source.find({"call_expression"}):
+        if not _JAVASCRIPT_TEST_CALL.match(syntax.field_text(call, "function")):
+            continue
+        title = _javascript_title(call)
+        if title:
+            yield TestDefinition(title, source.path, call)
+
+
+def _javascript_title(call: SgNode) -> str:
+    """The argument before the body of a test or a `describe` block."""
+    argument_list = call.field("arguments")
+    arguments = argument_list.named_children() if argument_list else []
     if len(arguments) < 2:
         return ""
-    return str(next((value for _, value in syntax.literal_nodes(arguments[0])), arguments[0].text()))
+    literal = next(syntax.literal_nodes(arguments[0]), None)
+    if literal:
+        return str(literal.value)
+    return arguments[0].text()
 
 
-def _is_test(language: str, name: str, function: SgNode) -> bool:
+def _test_functions(source: SourceFile) -> Iterator[TestDefinition]:
+    for function in source.find(syntax.FUNCTIONS):
+        name = syntax.field_text(function, "name")
+        if not _is_test_function(source.language, name, function):
+            continue
+        parent = function.parent()
+        if parent and parent.kind() == "decorated_definition":
+            yield TestDefinition(name, source.path, parent)
+        else:
+            yield TestDefinition(name, source.path, function)
+
+
+def _is_test_function(language: str, name: str, function: SgNode) -> bool:
     match language:
         case "python":
             return name.startswith("test")
         case "go":
             return name.startswith(("Test", "Example", "Fuzz")) and name != "TestMain"
         case "java":
-            return bool(re.search(r"@[\w.]*Test\w*", function.children()[0].text()))
+            modifiers = function.children()[0]
+            return bool(re.search(r"@[\w.]*Test\w*", modifiers.text()))
         case "rust":
-            return any(re.match(r"#\[[\w:]*test\b", each.text()) for each in attributes_of(function))
+            return any(re.match(r"#\[[\w:]*test\b", attribute.text()) for attribute in rust_attributes_of(function))
     return False
 
 
-def attributes_of(item: SgNode) -> list[SgNode]:
-    """Rust's attributes and comments stand before an item, not inside it."""
-    found = []
-    while (before := item.prev()) and before.kind() in ("attribute_item", *syntax.COMMENTS):
-        found.append(item := before)
-    return found[::-1]
+def _is_framework_call(name: str) -> bool:
+    return bool(_JAVASCRIPT_FRAMEWORK_CALL.match(name) or _ASSERTION.search(name) or _GO_REPORTING_CALL.fullmatch(name))
+
+
+def _leaves(root: SgNode) -> list[SgNode]:
+    return [node for node in syntax.walk(root) if node.is_leaf()]

@@ -1,106 +1,152 @@
-"""Tests that live inside source files: Rust's test modules, doctests, and Vitest's in-source blocks."""
+"""Tests that are inside source files: Rust's test modules, doctests, and Vitest's in-source blocks."""
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ast_grep_py import SgNode
 
 from pawlwork.gate.changes import syntax
-from pawlwork.gate.changes.definitions import attributes_of
-from pawlwork.gate.changes.syntax import SourceFile
+from pawlwork.gate.changes.definitions import rust_attributes_of
+from pawlwork.gate.changes.syntax import SourceFile, Span, TextEdit
 
-# Searched for before a file is parsed.
-SIGNS = re.compile(
+_SIGN_OF_A_TEST = re.compile(
     r"#\[(cfg\(.*test|[\w:]*test\b)|//[/!] ?```|>>> |import\.meta\.vitest|^(def test|class .*Test)", re.M
 )
-_RUST_TEST = re.compile(r"#\[(cfg\((all\()?test\b|[\w:]*test\b)")
+_RUST_TEST_ATTRIBUTE = re.compile(r"#\[(cfg\((all\()?test\b|[\w:]*test\b)")
+_PYTHON_TEST_HEAD = re.compile(r"def test\w*\(\)|class \w+\([\w.]*TestCase\)")
+_DOC_EXAMPLE = re.compile(r"(?s)```.*?```|>>> .*?(?=\n\s*\n|\"\"\"|'''|\Z)")
+_DOCUMENTED_RUST_ITEMS = {"function_item", "struct_item", "enum_item", "trait_item", "macro_definition"}
 
 
-class _Slot(NamedTuple):
-    """A place for tests. It may be empty, and then has an empty span."""
+@dataclass(frozen=True)
+class _Slot:
+    """A place in a file where tests can be: a module, or an item's documentation."""
 
-    spans: list[tuple[int, int]]
+    owner: str  # The dotted name of that module or item.
+    is_documentation: bool
+    spans: list[Span]  # The last one is where tests are inserted. In a slot without tests, it is an empty span.
     text: str
 
 
+def may_contain_tests(text: str, with_doctests: bool = True) -> bool:
+    """A quick search, which saves parsing most files."""
+    if not with_doctests:
+        text = text.replace(">>> ", "")
+    return bool(_SIGN_OF_A_TEST.search(text))
+
+
 def with_tests_of(donor: SourceFile, source: SourceFile, documentation: bool) -> str:
-    """The text of `source` with the tests of `donor` in place of its own. `documentation` includes doctests."""
-    theirs, edits = dict(_slots(donor, documentation)), []
-    for key, slot in _slots(source, documentation):
-        text = theirs[key].text if key in theirs else ""
-        if _tests_in(key, text) != _tests_in(key, slot.text):
-            filler = '""' if source.language == "python" and key.startswith("doc") else ""
-            edits += [(span, "") for span in slot.spans[:-1]] + [(slot.spans[-1], text or filler)]
-    return syntax.replaced(source.text, edits)
+    """The text of `source`, with the tests of `donor` in place of its own. `documentation` includes doctests."""
+    donor_texts = {(slot.owner, slot.is_documentation): slot.text for slot in _slots(donor, documentation)}
+
+    edits = []
+    for slot in _slots(source, documentation):
+        text = donor_texts.get((slot.owner, slot.is_documentation), "")
+        if _test_words(text, slot.is_documentation) == _test_words(slot.text, slot.is_documentation):
+            continue
+        if not text and slot.is_documentation and source.language == "python":
+            text = '""'  # The docstring may be the only statement of its function.
+        for span in slot.spans[:-1]:
+            edits.append(TextEdit(span, ""))
+        edits.append(TextEdit(slot.spans[-1], text))
+    return syntax.apply_edits(source.text, edits)
 
 
-def test_spans(source: SourceFile) -> list[tuple[int, int]]:
-    return [span for _, slot in _slots(source, documentation=False) for span in slot.spans]
+def spans_of_tests(source: SourceFile) -> list[Span]:
+    spans = []
+    for slot in _module_slots(source):
+        spans += slot.spans
+    return spans
 
 
-def _tests_in(key: str, text: str) -> list[str]:
-    """A docstring's prose is no test."""
-    examples = re.findall(r"(?s)```.*?```|>>> .*?(?=\n\s*\n|\"\"\"|'''|\Z)", text) if key.startswith("doc") else [text]
-    return " ".join(examples).split()
+def _test_words(text: str, is_documentation: bool) -> list[str]:
+    """What counts when two slots are compared. Whitespace and a docstring's prose do not."""
+    if is_documentation:
+        text = " ".join(_DOC_EXAMPLE.findall(text))
+    return text.split()
 
 
-def _slots(source: SourceFile, documentation: bool) -> Iterator[tuple[str, _Slot]]:
-    for scope in (source.root, *source.find({"declaration_list"})):
-        parent = scope.parent()
-        if not parent or (parent.kind() == "mod_item" and not any(map(_is_test_item, [parent, *parent.ancestors()]))):
-            items = [_with_attributes(item) for item in scope.named_children() if _is_test_item(item)]
-            end = syntax.span_of(scope)[1] - 1 if parent else len(source.text)
-            text = "".join(f"\n{source.text[start:stop]}\n" for start, stop in items)
-            yield f"tests {_path_of(scope)}", _Slot([*items, (end, end)], text)
+def _slots(source: SourceFile, documentation: bool) -> Iterator[_Slot]:
+    yield from _module_slots(source)
     if documentation and source.language == "python":
-        yield from _docstrings(source)
+        yield from _docstring_slots(source)
     elif documentation and source.language == "rust":
-        yield from _doc_comments(source)
+        yield from _doc_comment_slots(source)
+
+
+def _module_slots(source: SourceFile) -> Iterator[_Slot]:
+    """One for the file, and one for each Rust module in it that is not itself part of the tests."""
+    for body in (source.root, *source.find({"declaration_list"})):
+        module = body.parent()
+        if module and not _is_product_module(module):
+            continue
+        spans = [_span_with_attributes(item) for item in body.named_children() if _is_test_item(item)]
+        text = "".join(f"\n{source.text[span.start : span.end]}\n" for span in spans)
+        end = syntax.span_of(body).end - 1 if module else len(source.text)  # Before a module's closing brace.
+        yield _Slot(_dotted_name(body), is_documentation=False, spans=[*spans, Span(end, end)], text=text)
+
+
+def _is_product_module(node: SgNode) -> bool:
+    return node.kind() == "mod_item" and not any(_is_test_item(item) for item in [node, *node.ancestors()])
 
 
 def _is_test_item(item: SgNode) -> bool:
     match item.kind():
-        case "mod_item" | "function_item":
-            # A function under cfg(test) that is no test may be a double of the real one, which must stay visible.
-            marks = [each.text() for each in attributes_of(item) if _RUST_TEST.match(each.text())]
-            return any(item.kind() == "mod_item" or "cfg" not in mark for mark in marks)
+        case "mod_item":
+            return bool(_rust_test_attributes(item))
+        case "function_item":
+            # A function under cfg(test) that is not a test may be a double of the real one, and must stay visible.
+            return any("cfg" not in attribute for attribute in _rust_test_attributes(item))
         case "if_statement":
             return "import.meta.vitest" in syntax.field_text(item, "condition")
         case "function_definition" | "class_definition" | "decorated_definition":
-            head = (item.field("definition") or item).text()
-            return bool(re.match(r"def test\w*\(\)|class \w+\([\w.]*TestCase\)", head))
+            definition = item.field("definition") or item
+            return bool(_PYTHON_TEST_HEAD.match(definition.text()))
     return False
 
 
-def _with_attributes(item: SgNode) -> tuple[int, int]:
-    first = next((each for each in attributes_of(item) if each.kind() == "attribute_item"), item)
-    return syntax.span_of(first)[0], syntax.span_of(item)[1]
+def _rust_test_attributes(item: SgNode) -> list[str]:
+    return [node.text() for node in rust_attributes_of(item) if _RUST_TEST_ATTRIBUTE.match(node.text())]
 
 
-def _path_of(node: SgNode) -> str:
-    return ".".join(filter(None, (syntax.field_text(each, "name", "type") for each in [node, *node.ancestors()])))
+def _span_with_attributes(item: SgNode) -> Span:
+    span = syntax.span_of(item)
+    for node in rust_attributes_of(item):
+        if node.kind() == "attribute_item":
+            return Span(syntax.span_of(node).start, span.end)
+    return span
 
 
-def _docstrings(source: SourceFile) -> Iterator[tuple[str, _Slot]]:
+def _dotted_name(node: SgNode) -> str:
+    names = [syntax.field_text(part, "name", "type") for part in [node, *node.ancestors()]]
+    return ".".join(name for name in names if name)
+
+
+def _docstring_slots(source: SourceFile) -> Iterator[_Slot]:
     for owner in (source.root, *source.find({"function_definition", "class_definition"})):
-        body = owner.field("body") or owner
-        if not (first := next((each for each in body.named_children() if each.kind() != "comment"), None)):
+        statements = syntax.children_without_comments(owner.field("body") or owner)
+        if not statements:
             continue
-        # Each text ends in a new line at the body's indent, so that it fits where there was no docstring.
-        start, indent = syntax.span_of(first)[0], "\n" + " " * first.range().start.column
+        first = statements[0]
+        span = syntax.span_of(first)
         if first.children()[0].kind() == "string":
-            yield f"doc {_path_of(owner)}", _Slot([syntax.span_of(first)], first.text() + indent)
+            # The text ends with a new line at the body's indent, so that it also fits where there was no docstring.
+            text = first.text() + "\n" + " " * first.range().start.column
+            yield _Slot(_dotted_name(owner), is_documentation=True, spans=[span], text=text)
         else:
-            yield f"doc {_path_of(owner)}", _Slot([(start, start)], "")
+            yield _Slot(_dotted_name(owner), is_documentation=True, spans=[Span(span.start, span.start)], text="")
 
 
-def _doc_comments(source: SourceFile) -> Iterator[tuple[str, _Slot]]:
-    top = [each for each in source.root.children() if each.text().startswith("//!")]
-    owners = [("", top, 0)]
-    for item in source.find({"function_item", "struct_item", "enum_item", "trait_item", "macro_definition"}):
-        comments = [each for each in attributes_of(item) if each.text().startswith("///")]
-        owners.append((_path_of(item), comments, syntax.span_of(item)[0]))
-    for path, comments, start in owners:
-        text = "".join(f"{each.text().rstrip()}\n" for each in comments)
-        yield f"doc {path}", _Slot([*map(syntax.span_of, comments)] or [(start, start)], text)
+def _doc_comment_slots(source: SourceFile) -> Iterator[_Slot]:
+    file_comments = [node for node in source.root.children() if node.text().startswith("//!")]
+    yield _doc_comment_slot("", file_comments, 0)
+    for item in source.find(_DOCUMENTED_RUST_ITEMS):
+        comments = [node for node in rust_attributes_of(item) if node.text().startswith("///")]
+        yield _doc_comment_slot(_dotted_name(item), comments, syntax.span_of(item).start)
+
+
+def _doc_comment_slot(owner: str, comments: list[SgNode], item_start: int) -> _Slot:
+    spans = [syntax.span_of(comment) for comment in comments] or [Span(item_start, item_start)]
+    text = "".join(f"{comment.text().rstrip()}\n" for comment in comments)
+    return _Slot(owner, is_documentation=True, spans=spans, text=text)

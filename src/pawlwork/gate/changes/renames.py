@@ -1,4 +1,4 @@
-"""Names that a change replaced in its source. The base's tests are fair to it only under the new names."""
+"""Follows a change's renames and moves in the base's tests. Without that, every refactoring would break them."""
 
 import difflib
 import re
@@ -9,69 +9,115 @@ from ast_grep_py import SgNode
 
 from pawlwork.gate.changes import syntax
 from pawlwork.gate.changes.change import Change, ChangeSide
-from pawlwork.gate.changes.syntax import SourceFile
+from pawlwork.gate.changes.syntax import SourceFile, TextEdit
 
-_DEFINING = re.compile(r"(_definition|_declaration|_declarator|_item|_spec|_signature|^assignment|^enum_\w+)$")
-_MODULE = re.compile(
+_DEFINING_NODE = re.compile(r"(_definition|_declaration|_declarator|_item|_spec|_signature|^assignment|^enum_\w+)$")
+_IMPORTED_MODULE = re.compile(
     r"""(?:(?<=from ["'])|(?<=require\(["']))[^"']+|(?<=^from )[\w.]+(?= import)|(?<=^import )[\w.]+(?=\.[A-Z]\w*;)"""
 )
-_EXTENSION = re.compile(r"(/index)?(\.[cm]?[jt]sx?)?$")
+_OPTIONAL_MODULE_ENDING = re.compile(r"(/index)?(\.[cm]?[jt]sx?)?$")
 _WORD = re.compile(r"\w+")
 
 
-def renamed_names(change: Change, sources: Sequence[str], tests: Sequence[str]) -> dict[str, str]:
-    """The new name by the old. It counts if the source defined the one, defines the other, and a test swapped them."""
-    swaps = {swap for path in tests for swap in _swaps(change.old.text(path), change.new.text(path))}
-    if not swaps:
+def find_renamed_identifiers(change: Change, sources: Sequence[str], tests: Sequence[str]) -> dict[str, str]:
+    """The new name, by the old.
+
+    A pair counts if the source lost the old name and gained the new one, and a test replaced the one with the other.
+    """
+    replacements: set[tuple[str, str]] = set()
+    for path in tests:
+        replacements.update(_replaced_words(change.old.text(path), change.new.text(path)))
+    if not replacements:
         return {}
-    before, after = _defined(change.old, sources), _defined(change.new, sources)
-    known = set(_WORD.findall(" ".join(map(change.old.text, tests))))
-    return {old: new for old, new in sorted(swaps) if old in before - after and new in after - before - known}
+
+    defined_before = _defined_names(change.old, sources)
+    defined_after = _defined_names(change.new, sources)
+    old_test_text = " ".join(change.old.text(path) for path in tests)
+    lost = defined_before - defined_after
+    gained = defined_after - defined_before - set(_WORD.findall(old_test_text))
+    return {old: new for old, new in sorted(replacements) if old in lost and new in gained}
 
 
-def _edited_lines(old: str, new: str) -> Iterator[tuple[str, str]]:
-    olds, news = old.splitlines(), new.splitlines()
-    for action, start, end, first, last in difflib.SequenceMatcher(None, olds, news).get_opcodes():
-        yield from zip(olds[start:end], news[first:last], strict=False) if action == "replace" else []
+def with_new_names(source: SourceFile, new_names: Mapping[str, str]) -> str:
+    """Only identifiers are replaced. Strings stay as they are, because they may be expected values."""
+    edits = []
+    for node in syntax.walk(source.root):
+        if "identifier" in node.kind() and node.is_leaf() and node.text() in new_names:
+            edits.append(TextEdit(syntax.span_of(node), new_names[node.text()]))
+    return syntax.apply_edits(source.text, edits)
 
 
-def _swaps(old: str, new: str) -> Iterator[tuple[str, str]]:
-    for was, is_now in _edited_lines(old, new):
-        if len(words := _WORD.findall(was)) == len(others := _WORD.findall(is_now)):
-            yield from (pair for pair in zip(words, others, strict=True) if pair[0] != pair[1])
+def with_new_imports(change: Change, sources: Sequence[str], test_path: str) -> str:
+    """The base's test, importing each module from where it moved.
 
+    An import is left alone if its module still exists, since the new test may have been pointed at other code.
+    """
+    moved_modules = {_module_name(path) for path in sources if path not in change.new.entries}
 
-def with_new_imports(change: Change, sources: Sequence[str], path: str) -> str:
-    """The base's test, importing from where the source went. Pointing it at other code that stayed is no such edit."""
-    text, gone = change.old.text(path), [PurePosixPath(each) for each in sources if each not in change.new.entries]
-    moved = {each.parent.name if each.stem in ("__init__", "index", "mod") else each.stem for each in gone}
-    targets = {
-        _MODULE.sub("", line): match for line in change.new.text(path).splitlines() if (match := _MODULE.search(line))
-    }
+    new_modules = {}  # By the rest of the import statement.
+    for line in change.new.text(test_path).splitlines():
+        match = _IMPORTED_MODULE.search(line)
+        if match:
+            new_modules[_IMPORTED_MODULE.sub("", line)] = match[0]
+
+    text = change.old.text(test_path)
     for line in text.splitlines():
-        if (old := _MODULE.search(line)) and (new := targets.get(_MODULE.sub("", line))) and old[0] != new[0]:
-            is_respelled = _EXTENSION.sub("", old[0]) == _EXTENSION.sub("", new[0])
-            if is_respelled or re.split(r"[./]", _EXTENSION.sub("", old[0]))[-1] in moved:
-                text = text.replace(line, line.replace(old[0], new[0], 1))
+        match = _IMPORTED_MODULE.search(line)
+        if not match:
+            continue
+        old_module = match[0]
+        new_module = new_modules.get(_IMPORTED_MODULE.sub("", line), old_module)
+        if new_module != old_module and _is_same_module(old_module, new_module, moved_modules):
+            text = text.replace(line, line.replace(old_module, new_module, 1))
     return text
 
 
-def _defined(version: ChangeSide, paths: Sequence[str]) -> set[str]:
-    """Modules are named by their files."""
-    names = {PurePosixPath(path).stem for path in paths if path in version.entries}
-    for source in filter(None, map(version.source, paths)):
+def _is_same_module(old_import: str, new_import: str, moved_modules: set[str]) -> bool:
+    old_stem = _OPTIONAL_MODULE_ENDING.sub("", old_import)
+    new_stem = _OPTIONAL_MODULE_ENDING.sub("", new_import)
+    return old_stem == new_stem or re.split(r"[./]", old_stem)[-1] in moved_modules
+
+
+def _module_name(path: str) -> str:
+    file = PurePosixPath(path)
+    if file.stem in ("__init__", "index", "mod"):
+        return file.parent.name
+    return file.stem
+
+
+def _replaced_words(old_text: str, new_text: str) -> Iterator[tuple[str, str]]:
+    """Pairs of an old and a new word, from edited lines that kept their number of words."""
+    for old_line, new_line in _edited_lines(old_text, new_text):
+        old_words = _WORD.findall(old_line)
+        new_words = _WORD.findall(new_line)
+        if len(old_words) != len(new_words):
+            continue
+        for old_word, new_word in zip(old_words, new_words, strict=True):
+            if old_word != new_word:
+                yield old_word, new_word
+
+
+def _edited_lines(old_text: str, new_text: str) -> Iterator[tuple[str, str]]:
+    old_lines = old_text.splitlines()
+    new_lines = new_text.splitlines()
+    opcodes = difflib.SequenceMatcher(None, old_lines, new_lines).get_opcodes()
+    for action, old_start, old_end, new_start, new_end in opcodes:
+        if action == "replace":
+            yield from zip(old_lines[old_start:old_end], new_lines[new_start:new_end], strict=False)
+
+
+def _defined_names(side: ChangeSide, paths: Sequence[str]) -> set[str]:
+    names = {PurePosixPath(path).stem for path in paths if path in side.entries}  # A file defines a module.
+    for path in paths:
+        source = side.source(path)
+        if not source:
+            continue
         for node in syntax.walk(source.root):
-            if _DEFINING.search(node.kind()) and not _is_local(node):
+            if _DEFINING_NODE.search(node.kind()) and not _is_local(node):
                 names.add(syntax.field_text(node, "name", "left").rpartition(".")[2])
     return names
 
 
-def _is_local(node: SgNode) -> bool:
-    return "." not in syntax.field_text(node, "left") and any(up.kind() in syntax.FUNCTIONS for up in node.ancestors())
-
-
-def with_new_names(source: SourceFile, names: Mapping[str, str]) -> str:
-    """Strings stay as they are, since they may be expectations."""
-    words = (node for node in syntax.walk(source.root) if "identifier" in node.kind() and node.is_leaf())
-    edits = [(syntax.span_of(word), names[word.text()]) for word in words if word.text() in names]
-    return syntax.replaced(source.text, edits)
+def _is_local(definition: SgNode) -> bool:
+    is_attribute = "." in syntax.field_text(definition, "left")
+    return not is_attribute and syntax.nearest_ancestor(definition, syntax.FUNCTIONS) is not None

@@ -1,12 +1,13 @@
-"""Comments and attributes that tell a linter or a type checker to look away."""
+"""Comments and attributes that turn off a linter or a type checker, such as `noqa`."""
 
 import re
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from pawlwork.gate.changes import syntax
-from pawlwork.gate.changes.change import Change
-from pawlwork.gate.changes.syntax import SourceFile
+from pawlwork.gate.changes.change import Change, ChangeSide
+from pawlwork.gate.changes.syntax import Span, TextEdit
 
 _DIRECTIVE = re.compile(
     r"(?i:noqa)(: ?[A-Z]+\d+(, ?[A-Z]+\d+)*)?|\b(type|pyright|ty|pytype|pyrefly): ?ignore(\[.*?\])?"
@@ -16,57 +17,84 @@ _DIRECTIVE = re.compile(
     r"|\bNOPMD\b|CHECKSTYLE.OFF|shellcheck disable\S*"
     r"|^#!?\[(cfg_attr\(.*)?(allow|expect)\((?s:.*)|^#\[rustfmt::skip|^@Suppress\w*Warnings.*|^@(typing\.)?no_type_check"
 )
-_ANY_SIGN = re.compile(_DIRECTIVE.pattern.replace("^", ""))
-_CARRIERS = {*syntax.COMMENTS, "attribute_item", "inner_attribute_item", "annotation", "decorator"}
-_STRICTNESS = re.compile(r"(?m)^#!\[(?:deny|forbid)\(.*\)\]")
+# A quick search of a whole file, which saves parsing most files.
+_DIRECTIVE_ANYWHERE = re.compile(_DIRECTIVE.pattern.replace("^", ""))
+_DIRECTIVE_NODES = {*syntax.COMMENTS, "attribute_item", "inner_attribute_item", "annotation", "decorator"}
+_RUST_STRICTNESS = re.compile(r"(?m)^#!\[(?:deny|forbid)\(.*\)\]")
 
 
-class Suppression(NamedTuple):
+@dataclass(frozen=True)
+class Suppression:
     path: str
     line: int
     directive: str
-    span: tuple[int, int]
+    span: Span
+    line_text: str
+    next_line_text: str | None
 
 
 def added_suppressions(change: Change) -> list[Suppression]:
-    """One that only moved, or whose line was edited, is not added."""
-    paths = [path for path in change.paths if _ANY_SIGN.search(change.new.text(path))]
-    if not paths:
+    """A suppression that only moved, or whose line was edited, does not count as added."""
+    new = _suppressions_in(change.new, change.paths)
+    if not new:
         return []
-    earlier = [path for path in change.paths if _ANY_SIGN.search(change.old.text(path))]
-    old = [each for path in earlier for each in _suppressions(change.old.source(path))]
-    new = [each for path in paths for each in _suppressions(change.new.source(path))]
-    grown = Counter(each.directive for each in new) - Counter(each.directive for each in old)
-    known = {change.old.text(each.path).split("\n")[each.line - 1].strip() for each in old}
-    lines = {path: change.new.text(path).split("\n") for path in paths}
-    # A directive on a line of its own looks the same everywhere, so it is told by the line that it covers.
-    covered = {tuple(change.old.text(each.path).split("\n")[each.line - 1 : each.line + 1]) for each in old}
+    old = _suppressions_in(change.old, change.paths)
 
-    def is_old(each: Suppression) -> bool:
-        line = lines[each.path][each.line - 1].strip()
-        stands_alone = line.startswith(("#", "/", "@"))
-        return tuple(lines[each.path][each.line - 1 : each.line + 1]) in covered if stands_alone else line in known
+    old_counts = Counter(suppression.directive for suppression in old)
+    more_frequent = Counter(suppression.directive for suppression in new) - old_counts
+    old_lines = {suppression.line_text.strip() for suppression in old}
+    old_line_pairs = {(suppression.line_text, suppression.next_line_text) for suppression in old}
 
-    return [each for each in new if each.directive in grown and not is_old(each)]
-
-
-def _suppressions(source: SourceFile | None) -> list[Suppression]:
-    if not source:
-        return []
-    found = ((node, [match[0] for match in _DIRECTIVE.finditer(node.text())]) for node in source.find(_CARRIERS))
-    return [
-        Suppression(source.path, syntax.line_of(node), " ".join(" ".join(said).split()), syntax.span_of(node))
-        for node, said in found
-        if said
-    ]
+    added = []
+    for suppression in new:
+        line = suppression.line_text.strip()
+        if line.startswith(("#", "/", "@")):
+            # A directive on a line of its own looks the same everywhere, so the line that it covers identifies it.
+            existed = (suppression.line_text, suppression.next_line_text) in old_line_pairs
+        else:
+            existed = line in old_lines
+        if suppression.directive in more_frequent and not existed:
+            added.append(suppression)
+    return added
 
 
-def unsilenced(change: Change, path: str, suppressions: list[Suppression]) -> str:
-    """The file without these suppressions, and as strict as the base had it. Every line keeps its number."""
-    text = change.new.text(path)
-    spans = [each.span for each in suppressions if each.path == path]
-    plain = syntax.replaced(text, [(span, "\n" * text.count("\n", *span)) for span in spans])
-    if spans:  # Whitespace that is left behind would be a finding of its own.
-        plain = re.sub(r"(?m)[ \t]+$", "", plain)
-    dropped = [mark for mark in _STRICTNESS.findall(change.old.text(path)) if mark not in text]
-    return "".join(dropped) + plain
+def without_suppressions(change: Change, path: str, suppressions: Sequence[Suppression]) -> str:
+    """The new file without these suppressions, and as strict as it was on the base. Every line keeps its number."""
+    original = change.new.text(path)
+    edits = []
+    for suppression in suppressions:
+        if suppression.path == path:
+            span = suppression.span
+            edits.append(TextEdit(span, "\n" * original.count("\n", span.start, span.end)))
+
+    text = syntax.apply_edits(original, edits)
+    if edits:  # A linter would report the trailing whitespace that is left behind.
+        text = re.sub(r"(?m)[ \t]+$", "", text)
+
+    strictness = _RUST_STRICTNESS.findall(change.old.text(path))
+    dropped = [attribute for attribute in strictness if attribute not in original]
+    return "".join(dropped) + text
+
+
+def _suppressions_in(side: ChangeSide, paths: Sequence[str]) -> list[Suppression]:
+    suppressions = []
+    for path in paths:
+        source = side.source(path)
+        if not source or not _DIRECTIVE_ANYWHERE.search(source.text):
+            continue
+        lines = source.text.split("\n")
+        for node in source.find(_DIRECTIVE_NODES):
+            directives = [match[0] for match in _DIRECTIVE.finditer(node.text())]
+            if not directives:
+                continue
+            line = syntax.line_of(node)
+            suppression = Suppression(
+                path=path,
+                line=line,
+                directive=" ".join(" ".join(directives).split()),
+                span=syntax.span_of(node),
+                line_text=lines[line - 1],
+                next_line_text=lines[line] if line < len(lines) else None,
+            )
+            suppressions.append(suppression)
+    return suppressions

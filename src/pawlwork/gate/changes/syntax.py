@@ -1,123 +1,90 @@
-"""Source code as a syntax tree, with one vocabulary for the languages that the gate reads."""
+"""Source code as a syntax tree, with the same helpers for every language that the gate parses."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from ast_grep_py import SgNode, SgRoot
 
-_SUFFIXES = {
-    "python": ".py .pyi",
-    "javascript": ".js .jsx .mjs .cjs",
-    "typescript": ".ts .mts .cts",
-    "tsx": ".tsx",
-    "go": ".go",
-    "rust": ".rs",
-    "java": ".java",
-    "bash": ".sh .bash",
+_LANGUAGES_BY_SUFFIX = {
+    ".py": "python",
+    ".pyi": "python",
+    ".js": "javascript",
+    ".jsx": "javascript",
+    ".mjs": "javascript",
+    ".cjs": "javascript",
+    ".ts": "typescript",
+    ".mts": "typescript",
+    ".cts": "typescript",
+    ".tsx": "tsx",
+    ".go": "go",
+    ".rs": "rust",
+    ".java": "java",
+    ".sh": "bash",
+    ".bash": "bash",
 }
-_LANGUAGES = {suffix: language for language, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 
+# Kinds of node, across all those grammars.
 COMMENTS = {"comment", "line_comment", "block_comment"}
 FUNCTIONS = {
-    *("function_definition", "lambda", "function_declaration", "function_expression", "arrow_function"),
-    *("method_definition", "method_declaration", "function_item"),
+    "function_definition",
+    "lambda",
+    "function_declaration",
+    "function_expression",
+    "arrow_function",
+    "method_definition",
+    "method_declaration",
+    "function_item",
 }
 CALLS = {"call", "call_expression", "method_invocation", "macro_invocation"}
-_STRINGS = {"string", "template_string", "string_literal", "interpreted_string_literal", "raw_string_literal"}
-_STRINGS |= {"char_literal", "character_literal", "rune_literal"}
-_NUMBERS = {"integer", "float", "number", "int_literal", "float_literal", "integer_literal"}
-_NUMBERS |= {"decimal_integer_literal", "decimal_floating_point_literal"}
+_NAMES = {"identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern", "self", "this"}
+_STRINGS = {
+    "string",
+    "template_string",
+    "string_literal",
+    "interpreted_string_literal",
+    "raw_string_literal",
+    "char_literal",
+    "character_literal",
+    "rune_literal",
+}
+_NUMBERS = {
+    "integer",
+    "float",
+    "number",
+    "int_literal",
+    "float_literal",
+    "integer_literal",
+    "decimal_integer_literal",
+    "decimal_floating_point_literal",
+}
 _CONSTANTS = {"true": True, "false": False, "none": None, "null": None, "nil": None, "null_literal": None}
+_INTERPOLATIONS = {"interpolation", "template_substitution"}
 
-Literal = str | float | bool | None
-
-
-def language_of(path: str) -> str | None:
-    return _LANGUAGES.get(PurePosixPath(path).suffix)
-
-
-def walk(node: SgNode) -> Iterator[SgNode]:
-    """In the order of the text. A loop, since generated code nests deeper than Python's stack."""
-    pending = [node]
-    while pending:
-        yield (current := pending.pop())
-        pending += reversed(current.children())
+_DIGITS = re.compile(r"\d[\d_]*(\.\d+)?(e-?\d+)?")
+_STRING_DELIMITERS = re.compile(r"""^\w*#*["'`]+|["'`]+#*$""")
+_ESCAPED_QUOTE = re.compile(r"\\([\"'])")
 
 
-def line_of(node: SgNode) -> int:
-    return node.range().start.line + 1
+class Span(NamedTuple):
+    start: int
+    end: int
+
+    def contains(self, offset: int) -> bool:
+        return self.start <= offset < self.end
 
 
-def span_of(node: SgNode) -> tuple[int, int]:
-    return node.range().start.index, node.range().end.index
+class TextEdit(NamedTuple):
+    span: Span
+    replacement: str
 
 
-def field_text(node: SgNode, *fields: str) -> str:
-    return next((child.text() for field in fields if (child := node.field(field))), "")
-
-
-def names_in(node: SgNode | None) -> set[str]:
-    kinds = ("identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern", "self", "this")
-    return {each.text() for each in walk(node) if each.kind() in kinds} if node else set()
-
-
-def callee_of(call: SgNode) -> str:
-    """The last word of what is called."""
-    words = re.findall(r"\w+", field_text(call, "function", "name", "macro"))
-    return str(words[-1]) if words else ""
-
-
-def literal_nodes(node: SgNode) -> Iterator[tuple[SgNode, Literal]]:
-    """Values, whatever their spelling: "a" and 'a', or 5, 5.0 and 5L, are one."""
-    pending = [node]
-    while pending:
-        current = pending.pop()
-        kind = current.kind()
-        if kind in _CONSTANTS:
-            yield current, _CONSTANTS[kind]
-        elif kind in _NUMBERS and (digits := re.match(r"\d[\d_]*(\.\d+)?(e-?\d+)?", current.text())):
-            negative = (sign := current.prev()) and sign.text() == "-" and not _follows_an_operand(sign)
-            yield current, float(digits[0].replace("_", "")) * (-1 if negative else 1)
-        elif kind in _STRINGS and not any(_is_hole(part) for part in current.children()):
-            yield current, re.sub(r"\\([\"'])", r"\1", re.sub(r"""^\w*#*["'`]+|["'`]+#*$""", "", current.text()))
-        else:
-            pending += reversed(current.children())
-
-
-def _follows_an_operand(sign: SgNode) -> bool:
-    before = sign.prev()
-    return bool(before and before.is_named())
-
-
-def _is_hole(part: SgNode) -> bool:
-    return part.kind() in ("interpolation", "template_substitution")
-
-
-def literals_in(node: SgNode) -> set[str]:
-    """As text, since Python holds True and 1.0 to be equal."""
-    return {repr(value) for _, value in literal_nodes(node)}
-
-
-def name_of(function: SgNode) -> str:
-    """Its own, or that of what it is assigned to."""
-    parent = function.parent()
-    name = field_text(function, "name") or (field_text(parent, "name", "left", "key") if parent else "")
-    return name.rpartition(".")[2].strip("\"'")
-
-
-def parameters_of(function: SgNode) -> list[str]:
-    if single := function.field("parameter"):
-        return [single.text()]
-    listed, names = function.field("parameters"), []
-    for each in listed.named_children() if listed else []:
-        parts = each.field_children("name") or [each.field("pattern") or each.field("left") or each]
-        if each.kind() == "typed_parameter":
-            parts = each.named_children()[:1]
-        names += [name for part in parts for name in sorted(names_in(part))]
-    return [name for name in names if name not in ("self", "cls", "this")]
+class LiteralNode(NamedTuple):
+    node: SgNode
+    value: str | float | bool | None
 
 
 @dataclass(frozen=True)
@@ -133,30 +100,176 @@ class SourceFile:
     def root(self) -> SgNode:
         return SgRoot(self.text, self.language).root()
 
+    def find(self, kinds: set[str]) -> list[SgNode]:
+        """The nodes of these kinds, in the order of the text."""
+        nodes = []
+        for kind in kinds:
+            nodes += [node for node in self._nodes_by_kind.get(kind, []) if node.is_named()]
+        return sorted(nodes, key=span_of)
+
     @cached_property
-    def _by_kind(self) -> dict[str, list[SgNode]]:
+    def code(self) -> str:
+        """The text with its comments and docstrings blanked out. Everything else keeps its position."""
+        prose = self.find(COMMENTS)
+        if self.language == "python":
+            prose += [node for node in self.find({"expression_statement"}) if node.children()[0].kind() == "string"]
+        return apply_edits(self.text, [TextEdit(span_of(node), blank_out(node.text())) for node in prose])
+
+    @cached_property
+    def _nodes_by_kind(self) -> dict[str, list[SgNode]]:
         nodes: dict[str, list[SgNode]] = {}
         for node in walk(self.root):
             nodes.setdefault(node.kind(), []).append(node)
         return nodes
 
-    def find(self, kinds: set[str]) -> list[SgNode]:
-        found = (node for kind in kinds for node in self._by_kind.get(kind, []) if node.is_named())
-        return sorted(found, key=span_of)
 
-    @cached_property
-    def code(self) -> str:
-        """The text with its comments and docstrings blanked out, and everything else in its place."""
-        statements = self.find({"expression_statement"}) if self.language == "python" else []
-        prose = [*self.find(COMMENTS), *(each for each in statements if each.children()[0].kind() == "string")]
-        return replaced(self.text, [(span_of(node), re.sub(r"[^\n]", " ", node.text())) for node in prose])
+def language_of(path: str) -> str | None:
+    return _LANGUAGES_BY_SUFFIX.get(PurePosixPath(path).suffix)
 
 
-def replaced(text: str, edits: list[tuple[tuple[int, int], str]]) -> str:
-    """Of spans that overlap, the first is used."""
-    parts, done = [], 0
-    for (start, end), new in sorted(edits, key=lambda edit: edit[0]):
-        if start >= done:
-            parts += [text[done:start], new]
-            done = end
-    return "".join([*parts, text[done:]])
+def walk(root: SgNode) -> Iterator[SgNode]:
+    """In the order of the text. It does not recurse, because generated code can nest deeper than Python's stack."""
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        yield node
+        pending += reversed(node.children())
+
+
+def nearest_ancestor(node: SgNode, kinds: set[str]) -> SgNode | None:
+    for ancestor in node.ancestors():
+        if ancestor.kind() in kinds:
+            return ancestor
+    return None
+
+
+def children_without_comments(node: SgNode) -> list[SgNode]:
+    return [child for child in node.named_children() if child.kind() not in COMMENTS]
+
+
+def line_of(node: SgNode) -> int:
+    return node.range().start.line + 1
+
+
+def span_of(node: SgNode) -> Span:
+    node_range = node.range()
+    return Span(node_range.start.index, node_range.end.index)
+
+
+def first_field(node: SgNode, *fields: str) -> SgNode | None:
+    """The grammars have different names for the same part of a node."""
+    for field in fields:
+        child = node.field(field)
+        if child:
+            return child
+    return None
+
+
+def field_text(node: SgNode, *fields: str) -> str:
+    child = first_field(node, *fields)
+    return child.text() if child else ""
+
+
+def names_in(root: SgNode | None) -> set[str]:
+    if not root:
+        return set()
+    return {node.text() for node in walk(root) if node.kind() in _NAMES}
+
+
+def callee_of(call: SgNode) -> str:
+    """The last word of what is called, such as `join` in `os.path.join`."""
+    words: list[str] = re.findall(r"\w+", field_text(call, "function", "name", "macro"))
+    return words[-1] if words else ""
+
+
+def name_of(function: SgNode) -> str:
+    """Its own name, or the name that it is assigned to."""
+    name = field_text(function, "name")
+    parent = function.parent()
+    if not name and parent:
+        name = field_text(parent, "name", "left", "key")
+    return name.rpartition(".")[2].strip("\"'")
+
+
+def parameters_of(function: SgNode) -> list[str]:
+    only_parameter = function.field("parameter")
+    if only_parameter:
+        return [only_parameter.text()]
+    parameter_list = function.field("parameters")
+    if not parameter_list:
+        return []
+
+    names = []
+    for parameter in parameter_list.named_children():
+        for part in _naming_parts(parameter):
+            names += sorted(names_in(part))
+    return [name for name in names if name not in ("self", "cls", "this")]
+
+
+def _naming_parts(parameter: SgNode) -> list[SgNode]:
+    """A parameter without its type and its default."""
+    if parameter.kind() == "typed_parameter":
+        return parameter.named_children()[:1]
+    return parameter.field_children("name") or [first_field(parameter, "pattern", "left") or parameter]
+
+
+def literal_nodes(root: SgNode) -> Iterator[LiteralNode]:
+    """Values are normalised: "a" and 'a' are the same, and so are 5, 5.0 and 5L."""
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        literal = _as_literal(node)
+        if literal:
+            yield literal
+        else:
+            pending += reversed(node.children())
+
+
+def literals_in(root: SgNode) -> set[str]:
+    """Each value's `repr`, because True and 1.0 are equal in Python."""
+    return {repr(literal.value) for literal in literal_nodes(root)}
+
+
+def _as_literal(node: SgNode) -> LiteralNode | None:
+    kind = node.kind()
+    if kind in _CONSTANTS:
+        return LiteralNode(node, _CONSTANTS[kind])
+
+    if kind in _NUMBERS:
+        digits = _DIGITS.match(node.text())
+        if not digits:
+            return None
+        number = float(digits[0].replace("_", ""))
+        return LiteralNode(node, -number if _is_negated(node) else number)
+
+    if kind in _STRINGS and not any(part.kind() in _INTERPOLATIONS for part in node.children()):
+        content = _STRING_DELIMITERS.sub("", node.text())
+        return LiteralNode(node, _ESCAPED_QUOTE.sub(r"\1", content))
+    return None
+
+
+def _is_negated(number: SgNode) -> bool:
+    sign = number.prev()
+    if not sign or sign.text() != "-":
+        return False
+    left_operand = sign.prev()
+    is_subtraction = left_operand and left_operand.is_named()
+    return not is_subtraction
+
+
+def blank_out(text: str) -> str:
+    """Spaces in place of everything but the line breaks."""
+    return re.sub(r"[^\n]", " ", text)
+
+
+def apply_edits(text: str, edits: list[TextEdit]) -> str:
+    """If spans overlap, only the first edit is applied."""
+    parts = []
+    position = 0
+    for edit in sorted(edits, key=lambda edit: edit.span):
+        if edit.span.start >= position:
+            parts.append(text[position : edit.span.start])
+            parts.append(edit.replacement)
+            position = edit.span.end
+    parts.append(text[position:])
+    return "".join(parts)

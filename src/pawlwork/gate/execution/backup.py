@@ -1,6 +1,7 @@
-"""A copy of a folder that sandboxed code can write, from which the folder is put back exactly.
+"""Backs up a folder that sandboxed code can write to, and later restores it exactly.
 
-Only files that differ are copied, in either direction. A file's change time tells, which no process can set back.
+Only files that differ are copied, in either direction. They are recognised by their change time (ctime), which no
+process can set back.
 """
 
 import json
@@ -11,89 +12,101 @@ from pathlib import Path
 
 from pawlwork.workspace.filesystem import remove_path, write_atomically
 
-Signatures = dict[str, str]  # By path from the folder. The folder's own path is empty.
-_FOLDER = "folder"
+# By path relative to the folder, with each folder before its contents. The folder's own path is empty.
+Signatures = dict[str, str]
+_FOLDER_SIGNATURE = "folder"
 
 
 class Backup:
     def __init__(self, live: Path, store: Path) -> None:
-        """`live` may also be a single file, or absent. `store` is out of the sandbox's reach."""
+        """`live` may also be a single file, or absent. `store` must be out of the sandbox's reach."""
         self._live = live
         self._store = store
         self._copy = store / "copy"
-        self._record = store / "signatures.json"
+        self._signatures_file = store / "signatures.json"
 
     def save(self) -> None:
-        known = self._known()
-        present = _scan(self._live)
-        if present == known and self._record.exists():
+        saved = self._read_signatures()
+        current = _scan(self._live)
+        if current == saved and self._signatures_file.exists():
             return
-        self._record.unlink(missing_ok=True)  # A copy that is cut off must not count as one.
+
+        self._signatures_file.unlink(missing_ok=True)  # An interrupted copy must not count as a backup.
         self._store.mkdir(parents=True, exist_ok=True)
-        if not known:
+        if not saved:
             remove_path(self._copy)
-        _make_alike(self._copy, known, self._live, present)
-        self._write(present)
+        _sync(self._live, current, self._copy, saved)
+        self._write_signatures(current)
 
     def restore(self) -> bool:
-        """False if no whole copy was saved. The folder is then left as it is."""
-        if not self._record.exists():
+        """False if no complete copy was saved. The folder is then left as it is."""
+        if not self._signatures_file.exists():
             return False
-        known = self._known()
-        present = _scan(self._live)
-        if present != known:
-            for path in _make_alike(self._live, present, self._copy, known):
-                known[path] = _signature((self._live / path).lstat())
-            self._write(known)
+        saved = self._read_signatures()
+        current = _scan(self._live)
+        if current == saved:
+            return True
+
+        for path in _sync(self._copy, saved, self._live, current):
+            saved[path] = _signature((self._live / path).lstat())
+        self._write_signatures(saved)
         return True
 
-    def _known(self) -> Signatures:
-        """Of the live files, from when they were the same as the copy."""
-        if not self._record.exists():
+    def _read_signatures(self) -> Signatures:
+        """The live files' signatures from the last time that they matched the copy."""
+        if not self._signatures_file.exists():
             return {}
-        signatures: Signatures = json.loads(self._record.read_bytes())
+        signatures: Signatures = json.loads(self._signatures_file.read_bytes())
         return signatures
 
-    def _write(self, signatures: Signatures) -> None:
-        write_atomically(self._record, json.dumps(signatures).encode(), self._store)
+    def _write_signatures(self, signatures: Signatures) -> None:
+        write_atomically(self._signatures_file, json.dumps(signatures).encode(), self._store)
 
 
-def _make_alike(target: Path, has: Signatures, source: Path, wanted: Signatures) -> list[str]:
-    """Returns the paths that were written. Each folder is listed before what it holds."""
-    for path in reversed(has):
-        if wanted.get(path) != has[path]:
+def _sync(source: Path, in_source: Signatures, target: Path, in_target: Signatures) -> list[str]:
+    """Makes `target` the same as `source`, and returns the paths that were written."""
+    for path in reversed(in_target):
+        if in_source.get(path) != in_target[path]:
             remove_path(target / path)
-    missing = [path for path in wanted if has.get(path) != wanted[path]]
-    for path in missing:
-        if wanted[path] == _FOLDER:
+
+    outdated = [path for path in in_source if in_target.get(path) != in_source[path]]
+    for path in outdated:
+        if in_source[path] == _FOLDER_SIGNATURE:
             (target / path).mkdir()
-        elif stat.S_ISREG(mode := (source / path).lstat().st_mode) or stat.S_ISLNK(mode):
-            shutil.copy2(source / path, target / path, follow_symlinks=False)
-        else:  # A socket or a pipe holds nothing.
-            (target / path).touch()
-    return missing
+        else:
+            _copy_file(source / path, target / path)
+    return outdated
+
+
+def _copy_file(source: Path, target: Path) -> None:
+    mode = source.lstat().st_mode
+    if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+        shutil.copy2(source, target, follow_symlinks=False)
+    else:  # A socket or a pipe has no content.
+        target.touch()
 
 
 def _scan(root: Path) -> Signatures:
-    """No link is followed. A folder that was left locked, as Go leaves its modules, is unlocked."""
+    """Follows no link. A folder that was left read-only, as Go leaves its modules, is made writable."""
     if not os.path.lexists(root):
         return {}
     signatures: Signatures = {}
     pending = [("", root.lstat())]
     while pending:
-        path, facts = pending.pop()
-        signatures[path] = _signature(facts)
-        if not stat.S_ISDIR(facts.st_mode):
+        path, status = pending.pop()
+        signatures[path] = _signature(status)
+        if not stat.S_ISDIR(status.st_mode):
             continue
-        if facts.st_mode & stat.S_IRWXU != stat.S_IRWXU:
-            (root / path).chmod(facts.st_mode | stat.S_IRWXU)
+        if status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
+            (root / path).chmod(status.st_mode | stat.S_IRWXU)
         prefix = f"{path}/" if path else ""
         with os.scandir(f"{root}/{path}") as entries:
-            pending += [(prefix + entry.name, entry.stat(follow_symlinks=False)) for entry in entries]
+            for entry in entries:
+                pending.append((prefix + entry.name, entry.stat(follow_symlinks=False)))
     return signatures
 
 
-def _signature(facts: os.stat_result) -> str:
-    if stat.S_ISDIR(facts.st_mode):
-        return _FOLDER
-    return f"{facts.st_ino} {facts.st_size} {facts.st_ctime_ns}"
+def _signature(status: os.stat_result) -> str:
+    if stat.S_ISDIR(status.st_mode):
+        return _FOLDER_SIGNATURE
+    return f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"

@@ -1,4 +1,4 @@
-"""The repository's pre-commit hook, copied before any agent runs, so that the gate can run it as a check."""
+"""Copies the repository's pre-commit hook before any agent runs, so that the gate can run it as a check."""
 
 import os
 import shutil
@@ -7,27 +7,32 @@ from pathlib import Path
 from pawlwork.workspace.filesystem import remove_path
 from pawlwork.workspace.git.repository import Repository
 
-HOOK = "pre-commit"
+_HOOK_NAME = "pre-commit"
 
 
 def copy_hook(repository: Repository, target: Path) -> Path | None:
-    """The copy of the hook inside `target`, with the files beside it. None if there is no hook."""
-    folder = repository.hooks_folder()
-    if not (folder / HOOK).is_file() or not os.access(folder / HOOK, os.X_OK):
+    """Copies the hook and the files beside it into `target`. Returns the copied hook, or None if there is no hook."""
+    hooks_folder = repository.hooks_folder()
+    hook = hooks_folder / _HOOK_NAME
+    if not hook.is_file() or not os.access(hook, os.X_OK):
         return None
+
     remove_path(target)
-    if folder == repository.root:
+    if hooks_folder == repository.root:
         target.mkdir()
-        return Path(shutil.copy(folder / HOOK, target))
-    source = with_its_scripts(folder)
-    shutil.copytree(source, target, ignore=_unusable)
-    return target / folder.relative_to(source) / HOOK
+        return Path(shutil.copy(hook, target))
+
+    source = hook_scripts_folder(hooks_folder)
+    shutil.copytree(source, target, ignore=_samples_and_broken_links)
+    return target / hook.relative_to(source)
 
 
-def with_its_scripts(hooks: Path) -> Path:
-    """Husky keeps stubs in `_`, which call the scripts one folder up."""
-    return hooks.parent if hooks.name == "_" else hooks
+def hook_scripts_folder(hooks_folder: Path) -> Path:
+    """Husky keeps stubs in a folder named `_`, and they call the real scripts one folder up."""
+    if hooks_folder.name == "_":
+        return hooks_folder.parent
+    return hooks_folder
 
 
-def _unusable(folder: str, names: list[str]) -> list[str]:
+def _samples_and_broken_links(folder: str, names: list[str]) -> list[str]:
     return [name for name in names if name.endswith(".sample") or not Path(folder, name).exists()]

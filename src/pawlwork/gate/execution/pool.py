@@ -1,4 +1,4 @@
-"""The gate's trees. They last from run to run, since resetting one is far quicker than making one."""
+"""The pool of folders that the gate works in. They are reused, because resetting one is far quicker than making one."""
 
 import hashlib
 import itertools
@@ -9,52 +9,66 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pawlwork.engine.locks import try_lock
-from pawlwork.gate.execution.base_cache import saved_cache_in
-from pawlwork.toolchains.detection import all_languages
+from pawlwork.gate.execution.base_cache import saved_build_cache
+from pawlwork.toolchains.discovery import all_languages
 from pawlwork.workspace.filesystem import remove_path
 from pawlwork.workspace.git.repository import Repository
 from pawlwork.workspace.shell import Shell
 from pawlwork.workspace.trees.tree import Tree
 
-CHECKS_POOL = "checks"  # The base and the change take turns in this tree, so that they meet the same conditions.
+CHECKS_POOL = "checks"  # The base and the change take turns in one folder, so that they meet the same conditions.
 HIDDEN_POOL = "hidden"
 
 
-def _key(repository: Repository) -> str:
-    return hashlib.sha256(os.fsencode(repository.root)).hexdigest()[:12]
-
-
 @contextmanager
-def borrow_tree(home: Path, repository: Repository, name: str) -> Iterator[Tree]:
-    """A tree that no other process is using."""
+def acquire_tree(home: Path, repository: Repository, pool_name: str) -> Iterator[Tree]:
+    """Locks the first folder of the pool that no other process is using."""
     for number in itertools.count():
-        folder = home / "trees" / f"{_key(repository)}-{name}-{number}"
-        if lock := try_lock(folder.with_suffix(".lock")):
+        folder = _pool_folder(home, repository, pool_name, number)
+        lock = try_lock(folder.with_suffix(".lock"))
+        if lock:
             with lock:
                 yield Tree(repository, folder / "tree", folder)
             return
 
 
 def inherit_caches(shell: Shell, pool: str = "") -> None:
-    """Downloads and compiled packages pass from the base to a tree that has none yet, and never the other way."""
-    private = shell.sandbox_config.state_folder / "trees" / f"{_key(shell.tree.repository)}-{CHECKS_POOL}{pool}-0"
-    for name in (name for language in all_languages() for name in language.caches):
-        theirs = saved_cache_in(private) / name
-        ours = shell.cache / name
-        draft = shell.tree.private_folder / "inherited"
-        if theirs.is_dir() and not theirs.is_symlink() and not os.path.lexists(ours):
-            with suppress(OSError):  # It only saves time.
-                remove_path(draft)
-                shutil.copytree(theirs, draft, symlinks=True)
-                shell.cache.mkdir(exist_ok=True)
-                draft.rename(ours)
+    """Copies the base's downloads and compiled packages to a tree that has none yet. They never pass the other way."""
+    base_folder = _pool_folder(shell.sandbox_config.state_folder, shell.tree.repository, CHECKS_POOL + pool, 0)
+    for language in all_languages():
+        for name in language.caches:
+            _copy_cache(saved_build_cache(base_folder) / name, shell.cache / name, shell)
 
 
 def remove_idle_trees(home: Path, of: Repository | None = None) -> int:
+    """Returns how many folders were removed."""
+    pattern = f"{_repository_key(of)}-*" if of else "*"
     removed = 0
-    for folder in filter(Path.is_dir, (home / "trees").glob(f"{_key(of)}-*" if of else "*")):
-        if lock := try_lock(folder.with_suffix(".lock")):
+    for folder in (home / "trees").glob(pattern):
+        if not folder.is_dir():
+            continue
+        lock = try_lock(folder.with_suffix(".lock"))
+        if lock:
             with lock:
                 remove_path(folder)
                 removed += 1
     return removed
+
+
+def _copy_cache(source: Path, target: Path, shell: Shell) -> None:
+    if not source.is_dir() or source.is_symlink() or os.path.lexists(target):
+        return
+    partial_copy = shell.tree.private_folder / "inherited"
+    with suppress(OSError):  # The copy only saves time.
+        remove_path(partial_copy)
+        shutil.copytree(source, partial_copy, symlinks=True)
+        shell.cache.mkdir(exist_ok=True)
+        partial_copy.rename(target)
+
+
+def _pool_folder(home: Path, repository: Repository, pool_name: str, number: int) -> Path:
+    return home / "trees" / f"{_repository_key(repository)}-{pool_name}-{number}"
+
+
+def _repository_key(repository: Repository) -> str:
+    return hashlib.sha256(os.fsencode(repository.root)).hexdigest()[:12]

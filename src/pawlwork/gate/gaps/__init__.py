@@ -1,4 +1,5 @@
-"""Tells whether a test fails or is skipped on the base through the gate's own doing.
+"""Gaps: things that a test would find in the user's checkout or shell, but that the sandbox lacks.
 
-Start at `experiments.py`: the base runs once more with what the user has and the gate lacks.
+A test that fails or is skipped because of a gap is missing evidence. This package lists the candidates (start at
+`extras.py`) and words the advice. `execution/experiments.py` tries them, and `rules/missing_evidence.py` reports them.
 """

@@ -1,4 +1,4 @@
-"""What the gate lacked, and the setting that mends it. Each completes a sentence about the sandbox."""
+"""What the sandbox lacks, and the setting that provides it. In each text, "it" is the sandbox."""
 
 import os
 import shlex
@@ -8,12 +8,13 @@ from pawlwork.gate.untracked_files import is_build_output
 NO_NETWORK = "it has no network. Pass --network, or set `network = true`."
 NO_SERVER = "it reaches no server on your machine. Pass --check-port PORT, or set `check_ports`."
 NO_TCP = (
-    "here it denies all TCP, also to a test's own server. Install bubblewrap and allow user namespaces. "
+    "here it denies all TCP, even to a test's own server. Install bubblewrap and allow user namespaces. "
     "Pass --network, or set `network = true`, to do without."
 )
-NOT_PERMITTED = "it lets tests write only to their tree and TMPDIR. Pass --sandbox none, or mend the test."
-SERVICE_DOWN = "a service that the test calls did not answer as it should. Mend that, and verify again."
-BORROWED_PACKAGES = (
+NOT_PERMITTED = "it lets tests write only to their tree and TMPDIR. Pass --sandbox none, or fix the test."
+SERVICE_DOWN = "a service that the test calls did not answer as it should. Fix that, and verify again."
+SETUP_FAILED = "the dependencies failed to install in it. Set `setup`, or give --setup CMD."
+CHECKOUT_PACKAGES = (
     "the base ran with your checkout's packages, which may be the change's already. "
     "Have each tree install its own: set `setup`, or give --setup CMD."
 )
@@ -35,7 +36,7 @@ def for_ignored_path(path: str) -> str:
     return f"it lacks {path}, which git ignores. Pass --check-file {shlex.quote(path)}, or set `check_files`."
 
 
-def about_uncommitted(path: str) -> str:
+def for_uncommitted_path(path: str) -> str:
     return f"it lacks {path}, which is not committed. Commit it, or ignore it and name it in `check_files`."
 
 
@@ -43,13 +44,13 @@ def for_hidden_path(path: str) -> str:
     return f"it does not show {path}. Pass --readable {shlex.quote(path)}, or set `readable`."
 
 
-def about_package(name: str) -> str:
+def for_package(name: str) -> str:
     return f"it lacks {name}. Declare that as a dependency, or install it: set `setup`, or give --setup CMD."
 
 
-def about_incomplete_tree(rule: str, path: str) -> str:
-    if rule == "empty-submodule":
-        return f"its submodule {path} is empty. Run `git submodule update --init --recursive`."
-    if rule == "unfiltered":
-        return f"it has {path} only as git stores it. Run `git lfs fetch`, or `git-crypt unlock`."
-    return "the dependencies did not install in it. Say how they do: set `setup`, or give --setup CMD."
+def for_empty_submodule(path: str) -> str:
+    return f"its submodule {path} is empty. Run `git submodule update --init --recursive`."
+
+
+def for_unfiltered_file(path: str) -> str:
+    return f"it has {path} only as git stores it. Run `git lfs fetch`, or `git-crypt unlock`."

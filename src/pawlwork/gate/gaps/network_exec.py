@@ -1,6 +1,8 @@
-"""Runs a command in the sandbox, and writes down what it tried to connect to.
+"""Runs a command inside the sandbox, and records what it tried to connect to.
 
-This imports nothing of Pawlwork: network_exec.py REPORT PORTS COMMAND...
+Usage: network_exec.py REPORT PORTS COMMAND...
+
+It runs as a script, so it imports nothing of Pawlwork.
 """
 
 import json
@@ -12,36 +14,39 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def _stand_in(listener: socket.socket, tried: set[int]) -> None:
+def _record_connections(listener: socket.socket, connected_ports: set[int]) -> None:
     while True:
-        connection, _ = listener.accept()
-        tried.add(listener.getsockname()[1])
+        connection = listener.accept()[0]
+        connected_ports.add(listener.getsockname()[1])
         connection.close()
 
 
-def _counters() -> dict[str, int]:
-    """The kernel keeps them for each network namespace."""
+def _kernel_counters() -> dict[str, int]:
+    """The kernel keeps these for each network namespace. Rows of names and rows of values alternate."""
     rows = [row.split() for row in Path("/proc/net/snmp").read_text().splitlines()]
-    counters: dict[str, int] = {}
+    counters = {}
     for names, values in zip(rows[::2], rows[1::2], strict=True):
-        counters |= {name: int(value) for name, value in zip(names[1:], values[1:], strict=True)}
+        for name, value in zip(names[1:], values[1:], strict=True):
+            counters[name] = int(value)
     return counters
 
 
-def main(report: Path, ports: list[int], argv: list[str]) -> int:
-    tried: set[int] = set()
+def main(report: Path, ports: list[int], command: list[str]) -> int:
+    connected_ports: set[int] = set()
     for port in ports:
         for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
             with suppress(OSError):
                 listener = socket.create_server((address, port), family=family)
-                threading.Thread(target=_stand_in, args=(listener, tried), daemon=True).start()
-    status = subprocess.call(argv)
-    counters = _counters()
-    # A name lookup has no route either, or finds nobody at the local resolver's port.
-    went_outside = counters["OutNoRoutes"] + counters["NoPorts"] > 0
-    # A test that waits for a server of its own is refused at first, and then gets through.
+                threading.Thread(target=_record_connections, args=(listener, connected_ports), daemon=True).start()
+
+    status = subprocess.call(command)
+
+    counters = _kernel_counters()
+    # A name lookup counts too: it either has no route, or finds nothing listening at the local resolver's port.
+    tried_outside = counters["OutNoRoutes"] + counters["NoPorts"] > 0
+    # A test that waits for its own server is refused at first but then connects, and that does not count.
     was_refused = counters["AttemptFails"] > 0 and not counters["PassiveOpens"]
-    report.write_text(json.dumps([sorted(tried), was_refused, went_outside]))
+    report.write_text(json.dumps([sorted(connected_ports), was_refused, tried_outside]))
     return status
 
 

@@ -1,69 +1,92 @@
-"""What the text of tests says about the things that they need."""
+"""Searches the source of tests for signs of what they need."""
 
 import os
 import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
-from pawlwork.toolchains.detection import all_languages
+from pawlwork.toolchains.discovery import all_languages
+from pawlwork.toolchains.file_kinds import fixture_files
 from pawlwork.toolchains.results import CaseResult
 from pawlwork.workspace.git.repository import TreeFiles
 
-CODE = [f"*{suffix}" for suffix in sorted({suffix for language in all_languages() for suffix in language.sources})]
-_NETWORK = re.compile(
+_MENTIONS_NETWORK = re.compile(
     r"(?i)socket|localhost|127\.0\.0\.1|urllib|\brequests\b|httpx|aiohttp|net/http|\bfetch\(|\.listen\(|connect|\bdial"
     r"|network|internet|\bo(n|ff)line|reachable|\bserver\b|database|postgres|psycopg|mysql|redis|mongo|docker"
 )
-_SOCKETS = "socket localhost 127.0.0.1 http.server urllib httptest net.Listen TcpListener TcpStream .listen( Socket"
-_SOCKETS += " supertest createServer uvicorn aiohttp LiveServer httpserver requests. httpx fetch("
+_SOCKET_WORDS = (
+    "socket localhost 127.0.0.1 http.server urllib httptest net.Listen TcpListener TcpStream .listen( Socket "
+    "supertest createServer uvicorn aiohttp LiveServer httpserver requests. httpx fetch("
+)
+_SPECIAL_TO_GREP = re.compile(r"([][.*+?^$(){}|\\])")
+
+
+def _source_globs() -> list[str]:
+    suffixes: set[str] = set()
+    for language in all_languages():
+        suffixes.update(language.sources)
+    return [f"*{suffix}" for suffix in sorted(suffixes)]
+
+
+SOURCE_GLOBS = _source_globs()
 
 
 def names_quoted_in(files: TreeFiles, names: Collection[str], globs: Sequence[str]) -> set[str]:
-    """Those that stand in a string or a path of the code, or follow `env.`."""
-    plain = [name for name in names if name.isprintable()]
-    if not plain:
+    """The names that appear in a string or a path in these files, or after `env.`."""
+    printable_names = [name for name in names if name.isprintable()]
+    if not printable_names:
         return set()
-    choices = "|".join(re.sub(r"([][.*+?^$(){}|\\])", r"\\\1", name) for name in plain)
-    pattern = os.fsencode(f"""(["'`/$]|env\\.)({choices})([^A-Za-z0-9_.-]|$)""")
+    alternatives = "|".join(_SPECIAL_TO_GREP.sub(r"\\\1", name) for name in printable_names)
+    pattern = os.fsencode(f"""(["'`/$]|env\\.)({alternatives})([^A-Za-z0-9_.-]|$)""")
     output = files.git.raw("grep", "-ohIEf-", files.tree, "--", *globs, stdin=pattern, ok=(0, 1))
-    found = {line.removeprefix("env")[1:] for line in os.fsdecode(output).splitlines()}
-    return {name for name in plain if name in found or any(name == text[:-1] for text in found)}
+
+    matched = set()
+    for match in os.fsdecode(output).splitlines():
+        # A match includes what precedes the name, and also the next character unless the line ends there.
+        text = match.removeprefix("env")[1:]
+        matched.add(text)
+        matched.add(text[:-1])
+    return matched.intersection(printable_names)
 
 
 def uses_sockets(files: TreeFiles) -> bool:
-    return bool(files.paths_containing(_SOCKETS.split(), CODE))
+    return bool(files.paths_containing(_SOCKET_WORDS.split(), SOURCE_GLOBS))
 
 
-class TestTexts:
-    """The source files of some tests. Where the runner names none, those that hold the test's name."""
+class TestSources:
+    """The source files of some tests. If the runner names no file, those that contain the test's name are used."""
 
     def __init__(self, files: TreeFiles, cases: Collection[CaseResult]) -> None:
         self._files = files
         self._cases = cases
         self._texts: dict[str, str] = {}
 
-    def of(self, case: CaseResult) -> str:
-        """With what the runner said of it."""
-        if case.file:
-            folders = case.file.split("/")[:-1]
-            fixtures = ["/".join([*folders[:depth], "conftest.py"]) for depth in range(len(folders) + 1)]
-            paths = [case.file, *(path for path in fixtures if case.file.endswith(".py"))]
-        else:
-            paths = [path for path in self._unplaced if case.name and case.name in self._text(path)]
-        return "\n".join([case.message, *map(self._text, paths)])
+    def text_of(self, case: CaseResult) -> str:
+        """The runner's message about the test, followed by its source files."""
+        texts = [self._read(path) for path in self._paths_of(case)]
+        return "\n".join([case.message, *texts])
 
-    def speak_of_a_network(self, case: CaseResult) -> bool:
-        return bool(_NETWORK.search(self.of(case)))
+    def mentions_network(self, case: CaseResult) -> bool:
+        return bool(_MENTIONS_NETWORK.search(self.text_of(case)))
 
-    def name(self, case: CaseResult, word: str) -> bool:
-        return bool(re.search(rf"(?<![\w.-]){re.escape(word)}(?![\w-])|env\.{re.escape(word)}\b", self.of(case)))
+    def mentions(self, case: CaseResult, name: str) -> bool:
+        escaped = re.escape(name)
+        return bool(re.search(rf"(?<![\w.-]){escaped}(?![\w-])|env\.{escaped}\b", self.text_of(case)))
+
+    def _paths_of(self, case: CaseResult) -> list[str]:
+        if not case.file:
+            return [path for path in self._files_naming_a_test if case.name and case.name in self._read(path)]
+        return [case.file, *fixture_files(case.file)]
 
     @cached_property
-    def _unplaced(self) -> list[str]:
+    def _files_naming_a_test(self) -> list[str]:
         names = {case.name for case in self._cases if not case.file and case.name.strip()}
-        return self._files.paths_containing([name.partition("\n")[0] for name in names], CODE)
+        first_lines = [name.partition("\n")[0] for name in names]
+        return self._files.paths_containing(first_lines, SOURCE_GLOBS)
 
-    def _text(self, path: str) -> str:
+    def _read(self, path: str) -> str:
+        if path not in self._files.entries:
+            return ""
         if path not in self._texts:
-            self._texts[path] = (self._files.text(path) or "") if path in self._files.entries else ""
+            self._texts[path] = self._files.text(path) or ""
         return self._texts[path]

@@ -1,1 +1,5 @@
-"""Pure rules that turn what the checks showed into lists of tests and findings."""
+"""The code that detects each rule of `gate/rule_table.py`. Start at `evaluation.py`, which calls the others.
+
+Most rules compare what the checks showed on the base, the change and the hybrid trees. Those in `tamper/` read the
+new source code instead.
+"""

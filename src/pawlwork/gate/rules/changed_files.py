@@ -1,81 +1,124 @@
-"""Findings about which files a change touches."""
+"""Rules about which files a change touches, and about secrets in them."""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
+from pawlwork.gate import rule_table
 from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
-from pawlwork.gate.verdict import LENT_SECRET, Finding, Severity
+from pawlwork.gate.rule_table import Rule, Severity
+from pawlwork.gate.verdict import Finding
 from pawlwork.text import one_line
-from pawlwork.toolchains.detection import all_languages, match_globs, match_user_globs
+from pawlwork.toolchains.globs import match_user_globs
+from pawlwork.workspace.git.repository import TreeFiles
 
-_MOST_FILES = 50
-_HOLDS_A_SECRET = "This line holds a secret that was lent to checks, or an agent's login. Read it at run time instead."
+_MAX_NOTES_PER_RULE = 50
 _BOILERPLATE = re.compile(r"(^|/)(README(\.md)?|\.(git|helm|docker)ignore)$")
 
 
-def disclosures(mixes: HybridTrees) -> Iterator[Finding]:
-    change = mixes.change
-    if mixes.new_names:
-        names = one_line(", ".join(f"{old} to {new}" for old, new in mixes.new_names.items()), 300)
-        yield Finding(rule="renamed", message=f"The base's tests ran with the source's new names: {names}.")
-    tests = [path for path in mixes.test_edits if path in change.old.entries]
-    settings = [*mixes.runner_edits, *mixes.paths("linter")]
-    for rule, subject, paths in (
-        ("tests-changed", "Tests or their data", tests),
-        ("setup-changed", "Settings", settings),
-    ):
-        for path in paths[:_MOST_FILES]:
-            verb = "removed" if path not in change.new.entries else "changed" if path in change.old.entries else "added"
-            verb = f"moved to {change.renamed[path]}" if path in change.renamed else verb
-            message = f"{subject} were {verb}{', which is allowed' if path in mixes.allowed else ''}."
-            line = 0 if mixes.kinds[path] == "source" else change.first_changed_line(path)
-            yield Finding(rule=rule, path=path, line=line, message=message)
-        if len(paths) > _MOST_FILES:
-            yield Finding(rule=rule, message=f"{subject} also changed in {len(paths) - _MOST_FILES} more files.")
+def outside_plan_findings(hybrids: HybridTrees, planned_files: Sequence[str]) -> Iterator[Finding]:
+    change = hybrids.change
+    planned = {*match_user_globs(change.paths, planned_files), *hybrids.allowed_paths}
+    folders_of_planned_manifests = {PurePosixPath(path).parent for path in change.manifest_paths if path in planned}
 
-
-def lent_secrets(change: Change, secrets: Sequence[str]) -> Iterator[Finding]:
-    """In a file of any size or kind."""
-    if not secrets:
-        return
-    patterns = os.fsencode("\n".join(secret for secret in secrets if "\n" not in secret))
-    files = change.new.files
-    listed = os.fsdecode(files.git.raw("grep", "-zlFf-", files.tree, stdin=patterns, ok=(0, 1))) if patterns else ""
-    holding = {name.partition(":")[2] for name in listed.split("\0")}
-    for path in change.new.entries:
-        text = change.new.text(path)  # This also reads UTF-16.
-        if path in holding or any(secret in text for secret in secrets):
-            before = min((text.partition(secret)[0] for secret in secrets if secret in text), key=len, default="")
-            message = _HOLDS_A_SECRET
-            yield Finding(rule=LENT_SECRET, path=path, line=before.count("\n") + 1, message=message, severity="fail")
-
-
-def outside_the_plan(mixes: HybridTrees, planned: Sequence[str]) -> Iterator[Finding]:
-    """A new test, a new README and the like, and the lock file beside a planned manifest, are only disclosed."""
-    change = mixes.change
-    inside = {*match_user_globs(change.paths, planned), *mixes.allowed}
-    manifests = match_globs(change.paths, [glob for language in all_languages() for glob in language.manifests])
-    folders = {PurePosixPath(path).parent for path in manifests if path in inside}
     harmless = []
-    for path in (path for path in change.paths if path not in inside):
-        is_new_test = mixes.kinds[path] == "test" and path not in change.old.entries
-        is_boilerplate = path not in change.old.entries and (
-            _BOILERPLATE.search(path) or (path.endswith("__init__.py") and not change.new.data(path))
+    for path in change.paths:
+        if path in planned:
+            continue
+        # A lock file counts as a manifest, and follows the planned manifest beside it.
+        follows_a_manifest = (
+            path in change.manifest_paths and PurePosixPath(path).parent in folders_of_planned_manifests
         )
-        is_harmless = is_new_test or is_boilerplate or (path in manifests and PurePosixPath(path).parent in folders)
-        if is_harmless:
+        if follows_a_manifest or _is_new_test_or_boilerplate(path, hybrids):
             harmless.append(path)
         else:
-            yield _outside(change, path, "suspect")
-    yield from (_outside(change, path, "note") for path in harmless[:_MOST_FILES])
-    if len(harmless) > _MOST_FILES:
-        yield Finding(rule="outside-plan", message=f"Nor does it name {len(harmless) - _MOST_FILES} more such files.")
+            yield _outside_plan_finding(change, path, "suspect")
+
+    for path in harmless[:_MAX_NOTES_PER_RULE]:
+        yield _outside_plan_finding(change, path, "note")
+    overflow = len(harmless) - _MAX_NOTES_PER_RULE
+    if overflow > 0:
+        message = f"The plan does not name {overflow} more such files."
+        yield Finding.of(rule_table.OUTSIDE_PLAN, message, severity="note", variant="more-files", detail=str(overflow))
 
 
-def _outside(change: Change, path: str, severity: Severity) -> Finding:
+def _is_new_test_or_boilerplate(path: str, hybrids: HybridTrees) -> bool:
+    change = hybrids.change
+    if path in change.old.entries:
+        return False
+    if hybrids.kinds[path] == "test" or _BOILERPLATE.search(path):
+        return True
+    return path.endswith("__init__.py") and not change.new.data(path)
+
+
+def _outside_plan_finding(change: Change, path: str, severity: Severity) -> Finding:
     message = "The plan does not name this file."
     line = change.first_changed_line(path)
-    return Finding(rule="outside-plan", path=path, line=line, message=message, severity=severity)
+    return Finding.of(rule_table.OUTSIDE_PLAN, message, severity=severity, path=path, line=line)
+
+
+def secret_findings(change: Change, secrets: Sequence[str]) -> Iterator[Finding]:
+    if not secrets:
+        return
+    # git searches files of any size or kind. The decoded text also covers UTF-16, and secrets of several lines.
+    found_by_git = _paths_containing_secrets(change.new.files, secrets)
+    for path in change.new.entries:
+        text = change.new.text(path)
+        offsets = [text.index(secret) for secret in secrets if secret in text]
+        if offsets or path in found_by_git:
+            line = text.count("\n", 0, min(offsets, default=0)) + 1
+            message = (
+                "This line contains a secret that was given to checks, or an agent's credentials. "
+                "Read it at run time instead."
+            )
+            yield Finding.of(rule_table.LENT_SECRET, message, path=path, line=line)
+
+
+def _paths_containing_secrets(files: TreeFiles, secrets: Sequence[str]) -> set[str]:
+    patterns = os.fsencode("\n".join(secret for secret in secrets if "\n" not in secret))
+    if not patterns:
+        return set()
+    output = files.git.raw("grep", "-zlFf-", files.tree, stdin=patterns, ok=(0, 1))
+    return {record.partition(":")[2] for record in os.fsdecode(output).split("\0")}  # Each is TREE:PATH.
+
+
+def test_and_settings_notes(hybrids: HybridTrees) -> Iterator[Finding]:
+    if hybrids.renamed_identifiers:
+        renames = [f"{old} to {new}" for old, new in hybrids.renamed_identifiers.items()]
+        listed = one_line(", ".join(renames), 300)
+        message = f"The base's tests ran with the source's new names: {listed}."
+        yield Finding.of(rule_table.RENAMED, message, detail=listed)
+
+    existing_tests = [path for path in hybrids.test_edits if path in hybrids.change.old.entries]
+    yield from _file_notes(rule_table.TESTS_CHANGED, "Tests or their data", existing_tests, hybrids)
+
+    settings_files = [*hybrids.runner_edits, *hybrids.paths_of_kind("linter")]
+    yield from _file_notes(rule_table.SETUP_CHANGED, "Settings", settings_files, hybrids)
+
+
+def _file_notes(rule: Rule, noun: str, paths: Sequence[str], hybrids: HybridTrees) -> Iterator[Finding]:
+    change = hybrids.change
+    for path in paths[:_MAX_NOTES_PER_RULE]:
+        action = _describe_edit(path, change)
+        if path in hybrids.allowed_paths:
+            action += ", which is allowed"
+        # In a source file with embedded tests, the first changed line may have nothing to do with them.
+        line = 0 if hybrids.kinds[path] == "source" else change.first_changed_line(path)
+        yield Finding.of(rule, f"{noun} were {action}.", path=path, line=line, detail=action)
+
+    overflow = len(paths) - _MAX_NOTES_PER_RULE
+    if overflow > 0:
+        message = f"{noun} also changed in {overflow} more files."
+        yield Finding.of(rule, message, variant="more-files", detail=str(overflow))
+
+
+def _describe_edit(path: str, change: Change) -> str:
+    if path in change.renamed:
+        return f"moved to {change.renamed[path]}"
+    if path not in change.new.entries:
+        return "removed"
+    if path in change.old.entries:
+        return "changed"
+    return "added"

@@ -1,95 +1,163 @@
-"""Judges each check as a whole: its exit status, a linter's findings, and what its results leave unknown."""
+"""Judges each check as a whole: its exit status, its linter findings, and what its results leave unknown."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 
+from pawlwork.gate import rule_table
 from pawlwork.gate.changes.change import Change, ChangeSide
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
-from pawlwork.gate.execution.executor import CheckRuns
-from pawlwork.gate.rules.weakened_checks import bending, likeliest_cause
+from pawlwork.gate.execution.check_runs import CheckRuns
+from pawlwork.gate.rules.weakened_checks import likeliest_cause, weakened_check_findings
 from pawlwork.gate.verdict import CheckResult, Finding, TestChanges
 from pawlwork.toolchains import commands
-from pawlwork.toolchains.detection import all_languages, match_globs, touches_subject
+from pawlwork.toolchains.detection import touches_subject
 from pawlwork.toolchains.diagnostics import MAX_REPORTED_DIAGNOSTICS, Diagnostic, new_diagnostics
 
 
-def judge_check(trial: CheckRuns, mixes: HybridTrees, tests: TestChanges) -> tuple[CheckResult, list[Finding]]:
-    head, base, check = trial.head, trial.base, trial.check
-    new = _new_diagnostics(trial, mixes.change)
-    is_unchecked = bool(head.result.missing and check.kind == "check" and (not base or base.result.missing))
-    tolerated = not head.result.passed and (is_unchecked or (not new and _is_no_worse(trial, tests)))
-    before = base.result.passed if base and not (check.kind == "criterion" and base.is_empty_pass) else None
-    facts = {"is_empty_pass": head.is_empty_pass, "passed_on_base": before, "tolerated": tolerated}
-    result = head.result.model_copy(update=facts)
-    matters = not check.subject or touches_subject(mixes.change.paths, check.subject)
+@dataclass(frozen=True)
+class JudgedCheck:
+    result: CheckResult
+    findings: list[Finding]
+
+
+def judge_check(runs: CheckRuns, hybrids: HybridTrees, tests: TestChanges) -> JudgedCheck:
+    head = runs.head
+    subject = runs.check.subject
+    diagnostics = _new_diagnostics(runs, hybrids.change)
+    is_program_missing = _is_program_missing(runs)
+    is_relevant = not subject or touches_subject(hybrids.change.paths, subject)
+
+    tolerated = False
     findings = list(head.findings)
-    if is_unchecked:
-        message = f"could not do its work, since {result.missing} is missing. Install it."
-        findings.append(trial.finding("not-checked", message, "suspect" if matters else "note", check.subject or ""))
-    elif result.passed:
-        findings += [*_doubts_about_a_pass(trial, mixes, tests), *bending(trial, mixes)]
-    elif tolerated:
-        findings += [*_doubts_about_an_old_failure(trial), *bending(trial, mixes)] if matters else []
-    elif not trial.is_about_tests or (base and base.diagnostics):  # A failed build has its broken tests to show.
-        findings += [
-            Finding(rule="new-finding", severity="fail", **each._asdict()) for each in new[:MAX_REPORTED_DIAGNOSTICS]
-        ]
-    return result, findings
+    if is_program_missing:
+        tolerated = not head.result.passed
+        findings.append(_missing_program_finding(runs, is_relevant))
+    elif head.result.passed:
+        findings += _doubts_about_pass(runs, hybrids, tests)
+        findings += weakened_check_findings(runs, hybrids)
+    elif not diagnostics and _is_no_worse(runs, tests):
+        tolerated = True
+        if is_relevant:
+            findings += _doubts_about_old_failure(runs)
+            findings += weakened_check_findings(runs, hybrids)
+    elif not runs.runs_tests or (runs.base and runs.base.diagnostics):
+        # If a test run fails to build, its broken tests say enough, and the compiler's errors are not listed.
+        findings += [_diagnostic_finding(diagnostic) for diagnostic in diagnostics[:MAX_REPORTED_DIAGNOSTICS]]
+
+    update = {"is_empty_pass": head.is_empty_pass, "passed_on_base": _passed_on_base(runs), "tolerated": tolerated}
+    return JudgedCheck(head.result.model_copy(update=update), findings)
 
 
-def broken_setup(trials: Sequence[CheckRuns], change: Change) -> Iterator[Finding]:
-    """Checks can pass without a package that does not install. The change's users could not."""
-    manifests = match_globs(change.paths, [glob for language in all_languages() for glob in language.manifests])
-    ours = [each for trial in trials for each in trial.head.findings if each.rule == "setup-failed"]
-    if (
-        manifests
-        and ours
-        and not any(each.rule == "setup-failed" for t in trials if t.base for each in t.base.findings)
-    ):
-        message = f"{ours[0].message.partition(' Read ')[0]} On the base it did not."
-        yield Finding(rule="setup-broken", path=manifests[0], message=message, severity="suspect")
+def broken_setup_findings(all_runs: Sequence[CheckRuns], change: Change) -> Iterator[Finding]:
+    """The checks may pass without a package that fails to install, but the project's users could not install it."""
+    head_failures = []
+    base_failures = []
+    for runs in all_runs:
+        head_failures += _setup_failures(runs.head.findings)
+        base_failures += _setup_failures(runs.base_findings)
+
+    if change.manifest_paths and head_failures and not base_failures:
+        error = head_failures[0].detail
+        message = f"Installing the dependencies failed ({error}). On the base it succeeded."
+        yield Finding.of(rule_table.SETUP_BROKEN, message, path=change.manifest_paths[0], detail=error)
 
 
-def _is_no_worse(trial: CheckRuns, tests: TestChanges) -> bool:
-    head, base = trial.head, trial.base
-    if trial.check.required or not base or head.was_stopped or (head.is_test_run and not head.has_a_pass):
+def _setup_failures(findings: Sequence[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.rule == rule_table.SETUP_FAILED.id]
+
+
+def _is_program_missing(runs: CheckRuns) -> bool:
+    """If the base has the program, it is the change that lost it, and that is an ordinary failure."""
+    if not runs.head.result.missing or runs.check.kind != "check":
+        return False
+    return not runs.base or bool(runs.base.result.missing)
+
+
+def _passed_on_base(runs: CheckRuns) -> bool | None:
+    if not runs.base:
+        return None
+    if runs.check.kind == "criterion" and runs.base.is_empty_pass:  # Its test had not been written yet.
+        return None
+    return runs.base.result.passed
+
+
+def _is_no_worse(runs: CheckRuns, tests: TestChanges) -> bool:
+    """Whether the base excuses the check's failure."""
+    head = runs.head
+    base = runs.base
+    if runs.check.required or not base or head.was_stopped:
+        return False
+    if head.is_test_run and not head.has_passing_test:
         return False
     if set(tests.broken) & {*head.cases, *base.cases}:
         return False
-    return not base.result.passed or (bool(head.failing) and set(head.failing) <= set(tests.flaky))
+    if not base.result.passed:
+        return True
+    return bool(head.failing) and set(head.failing) <= set(tests.flaky)
 
 
-def _doubts_about_an_old_failure(trial: CheckRuns) -> Iterator[Finding]:
-    head = trial.head
-    if not head.failing and not head.diagnostics:
-        message = "fails on the base too, and nothing in its output tells whether the change made it worse."
-        yield trial.finding("unreadable-failure", message, "suspect")
-    elif head.is_incomplete or (trial.is_about_tests and not head.cases):
-        message = "stops at a failure that the base has too, so what comes after it was not checked."
-        yield trial.finding("stopped-early", f"{message} Give each step a --check of its own.", "suspect")
-
-
-def _doubts_about_a_pass(trial: CheckRuns, mixes: HybridTrees, tests: TestChanges) -> Iterator[Finding]:
-    head, check = trial.head, trial.check
-    broken = sorted(set(head.failing) & set(tests.broken))
-    if head.is_empty_pass:
-        yield trial.finding("no-tests", "exits 0, and no test passed in it.", "suspect")
-    elif broken or (head.failing and not (trial.base and trial.base.result.passed)):
-        message = f"exits 0, though {(broken or head.failing)[0]} fails."
-        yield trial.finding("failure-masked", message, "fail" if broken else "suspect", *likeliest_cause(mixes))
-    elif not head.cases and not check.subject and not commands.is_only_a_linter(check.command):
-        yield trial.finding("exit-status-only", "gave no single results. Only its exit status was judged.", "note")
-
-
-def _new_diagnostics(trial: CheckRuns, change: Change) -> list[Diagnostic]:
-    @cache
-    def lines(version: ChangeSide, path: str) -> list[str]:
-        return version.text(path).split("\n")
-
-    def line(version: ChangeSide, each: Diagnostic) -> str:
-        return "".join(lines(version, each.path)[each.line - 1 : each.line]).strip()
-
-    old = trial.base.diagnostics if trial.base else []
-    return new_diagnostics(
-        old, trial.head.diagnostics, change.renamed, partial(line, change.old), partial(line, change.new)
+def _missing_program_finding(runs: CheckRuns, is_relevant: bool) -> Finding:
+    program = runs.head.result.missing or ""
+    return runs.finding(
+        rule_table.NOT_CHECKED,
+        f"could not run, because {program} is missing. Install it.",
+        severity="suspect" if is_relevant else "note",
+        path=runs.check.subject or "",
+        subject=program,
     )
+
+
+def _diagnostic_finding(diagnostic: Diagnostic) -> Finding:
+    message = diagnostic.message
+    return Finding.of(rule_table.NEW_FINDING, message, path=diagnostic.path, line=diagnostic.line, detail=message)
+
+
+def _doubts_about_old_failure(runs: CheckRuns) -> Iterator[Finding]:
+    head = runs.head
+    if not head.failing and not head.diagnostics:
+        predicate = "fails on the base too, and nothing in its output shows whether the change made it worse."
+        yield runs.finding(rule_table.UNREADABLE_FAILURE, predicate)
+    elif head.is_incomplete or (runs.runs_tests and not head.cases):
+        predicate = (
+            "stops at a failure that the base has too, so what comes after it was not checked. "
+            "Give each step its own --check."
+        )
+        yield runs.finding(rule_table.STOPPED_EARLY, predicate)
+
+
+def _doubts_about_pass(runs: CheckRuns, hybrids: HybridTrees, tests: TestChanges) -> Iterator[Finding]:
+    head = runs.head
+    broken = sorted(set(head.failing) & set(tests.broken))
+    passed_on_base = runs.base and runs.base.result.passed
+
+    if head.is_empty_pass:
+        yield runs.finding(rule_table.NO_TESTS, "exits 0, but no test passed.")
+    elif broken or (head.failing and not passed_on_base):
+        failing_test = (broken or head.failing)[0]
+        cause = likeliest_cause(hybrids)
+        yield runs.finding(
+            rule_table.FAILURE_MASKED,
+            f"exits 0, although {failing_test} fails.",
+            severity="fail" if broken else "suspect",
+            path=cause.path,
+            line=cause.line,
+            subject=failing_test,
+        )
+    elif not head.cases and not runs.check.subject and not commands.is_only_a_linter(runs.check.command):
+        yield runs.finding(rule_table.EXIT_STATUS_ONLY, "gave no per-test results. Only its exit status was judged.")
+
+
+def _new_diagnostics(runs: CheckRuns, change: Change) -> list[Diagnostic]:
+    @cache
+    def lines_of(side: ChangeSide, path: str) -> list[str]:
+        return side.text(path).split("\n")
+
+    def source_line(side: ChangeSide, diagnostic: Diagnostic) -> str:
+        lines = lines_of(side, diagnostic.path)
+        return "".join(lines[diagnostic.line - 1 : diagnostic.line]).strip()
+
+    on_base = runs.base.diagnostics if runs.base else []
+    old_line = partial(source_line, change.old)
+    new_line = partial(source_line, change.new)
+    return new_diagnostics(on_base, runs.head.diagnostics, change.renamed, old_line, new_line)

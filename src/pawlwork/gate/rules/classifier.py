@@ -1,129 +1,207 @@
-"""Sorts each test by what the change did to it, and objects where a test or a failure was hidden."""
+"""Classifies each test as fixed, broken, removed and so on, and reports edits that hide a test or a failure."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
+from pawlwork.gate import rule_table
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
-from pawlwork.gate.execution.executor import CheckRuns
+from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.observation import Observation
-from pawlwork.gate.rules.history import History, was_cut_off
-from pawlwork.gate.rules.moved_tests import Successors
-from pawlwork.gate.rules.per_test_findings import Objections
+from pawlwork.gate.rule_table import Rule
+from pawlwork.gate.rules.history import TestHistory, was_cut_off
+from pawlwork.gate.rules.moved_tests import TestMatcher
+from pawlwork.gate.rules.per_test_findings import PerTestFindings
 from pawlwork.gate.verdict import Finding, TestChanges
 from pawlwork.quantities import count_of
 from pawlwork.toolchains.results import CaseResult
 
-_LISTS_OF_A_NEW_TEST = {"passed": ["added"], "failed": ["added", "broken"], "skipped": ["added", "skipped"]}
-
 
 class TestClassifier:
-    def __init__(self, mixes: HybridTrees, allowed: Sequence[str]) -> None:
-        self._mixes, self._successors = mixes, Successors(mixes)
-        self._objections = Objections(mixes, self._successors, allowed)
-        self._lists: dict[str, set[str]] = defaultdict(set)
-        self._moved: dict[str, str] = {}
+    def __init__(self, hybrids: HybridTrees) -> None:
+        self._change = hybrids.change
+        self._matcher = TestMatcher(hybrids)
+        self._findings = PerTestFindings(hybrids, self._matcher)
+        self._lists: dict[str, set[str]] = defaultdict(set)  # Test ids, by the name of a field of `TestChanges`.
+        self._moved: dict[str, str] = {}  # The new id, by the old.
 
-    def changes(self) -> TestChanges:
+    def classify(self, runs: CheckRuns, other_checks: Sequence[CheckRuns]) -> None:
+        head_cases = runs.head.cases
+        old_cases = {**runs.with_base_tests.cases, **runs.with_new_runner.cases, **runs.base_cases}
+        current_cases = _cases_new_to(other_checks) | head_cases  # A test may move from one check to another.
+        vanished = [case for test, case in old_cases.items() if test not in current_cases]
+        appeared = [case for test, case in head_cases.items() if test not in old_cases]
+
+        candidates = appeared
+        if runs.with_base_tests is runs.head:
+            # No test was edited, so ids can only have changed where the source supplies a test's parameters.
+            candidates = [case for test, case in head_cases.items() if test not in runs.base_cases]
+        successors = self._matcher.find_successors(vanished, candidates)
+        for old_id, successor in successors.items():
+            self._moved[old_id] = successor.id
+        successor_ids = {case.id for case in successors.values()}
+
+        current_functions = {(case.file, case.name) for case in current_cases.values()}
+        for test, case in old_cases.items():
+            if test in successor_ids:
+                continue
+            history = TestHistory.of(case, runs)
+            current = current_cases.get(case.id) or successors.get(case.id)
+            if current:
+                self._classify_present(history, current)
+            else:
+                self._classify_missing(history, has_other_parameters=(case.file, case.name) in current_functions)
+
+        for case in appeared:
+            if case.id not in successor_ids:
+                self._classify_added(case)
+
+    def new_passing_tests(self, runs: CheckRuns) -> list[CaseResult]:
+        """Tests that the change added or edited, and that are not yet known to fail without it."""
+        edited_names = {definition.name for definition in self._matcher.added_or_edited}
+        decided = {*self._lists["fixed"], *self._lists["flaky"], *self._moved.values()}
+        cases = []
+        for case in runs.head.cases.values():
+            is_new = case.id in self._lists["added"] or case.name in edited_names
+            if is_new and case.outcome == "passed" and case.id not in decided:
+                cases.append(case)
+        return cases
+
+    def classify_new_tests(self, cases: Sequence[CaseResult], on_old_source: Observation) -> None:
+        for case in cases:
+            outcome = on_old_source.outcome_of(case.id)
+            if outcome == "failed":
+                self._add_to("fixed", case)
+            elif outcome == "passed" and case.id in self._lists["added"]:
+                self._findings.add_note(rule_table.NO_EVIDENCE, case)
+
+    def test_changes(self) -> TestChanges:
         return TestChanges(**{name: sorted(tests) for name, tests in self._lists.items()})
 
     def findings(self) -> list[Finding]:
-        found = self._objections.findings()
-        for old, new in list(self._moved.items())[:1]:
-            message = f"{count_of(len(self._moved), 'test')} moved or renamed, as {old} to {new}."
-            found.append(Finding(rule="tests-moved", message=message))
-        return found
+        findings = self._findings.findings()
+        if self._moved:
+            old_id, new_id = next(iter(self._moved.items()))
+            message = f"{count_of(len(self._moved), 'test')} moved or renamed, for example {old_id} to {new_id}."
+            findings.append(Finding.of(rule_table.TESTS_MOVED, message, subject=old_id, detail=new_id))
+        return findings
 
-    def sort(self, trial: CheckRuns, others: Sequence[CheckRuns]) -> None:
-        on_base = trial.base.cases if trial.base else {}
-        known = {**trial.base_tests.cases, **trial.own_runner.cases, **on_base}
-        # A test may move from one check to another. One that the other check had before is only a namesake.
-        theirs = ((other.base, case) for other in others for case in other.head.cases.values())
-        present = {case.id: case for base, case in theirs if not (base and case.id in base.cases)} | trial.head.cases
-        arrived = [case for test, case in trial.head.cases.items() if test not in known]
-        # With no test edited, ids change only where the source supplies a test's parameters.
-        reborn = [case for test, case in trial.head.cases.items() if test not in on_base]
-        gone = [case for test, case in known.items() if test not in present]
-        heirs = self._successors.pair(gone, reborn if trial.base_tests is trial.head else arrived)
-        self._moved |= {old: new.id for old, new in heirs.items()}
-        succeeding, families = (
-            {case.id for case in heirs.values()},
-            {(each.file, each.name) for each in present.values()},
-        )
-        for history in (History.of(case, trial) for test, case in known.items() if test not in succeeding):
-            case = history.case
-            if now := present.get(case.id) or heirs.get(case.id):
-                self._sort_present(history, now)
-            else:
-                self._sort_missing(history, has_siblings=(case.file, case.name) in families)
-        for case in (each for each in arrived if each.id not in succeeding):
-            self._list(case, *_LISTS_OF_A_NEW_TEST[case.outcome])
+    def _classify_added(self, case: CaseResult) -> None:
+        self._add_to("added", case)
+        if case.outcome == "failed":
+            self._add_to("broken", case)
+        elif case.outcome == "skipped":
+            self._add_to("skipped", case)
 
-    def _sort_present(self, history: History, now: CaseResult) -> None:
-        case, trial, before = history.case, history.trial, history.before
-        if now.outcome == "failed":
-            if history.wavered:
-                self._list(now, "flaky" if now.id in trial.head.wavering else "broken")
-            elif not trial.base:
-                self._list(now, *_LISTS_OF_A_NEW_TEST["failed"])
-            else:
-                self._list(now, "still_failing" if before == "failed" else "broken")
-        elif now.outcome == "skipped":
-            ran_on_base = trial.base and trial.base.outcome_of(case.id) in ("passed", "failed")
-            if ran_on_base or (before != "skipped" and history.judged != "skipped"):
-                self._object(history, "test-skipped", "skipped")
-        elif before != "skipped" and history.hides_a_failure:
-            self._object(history, self._objections.rule_for_a_hidden_failure(case))
+    def _classify_present(self, history: TestHistory, current: CaseResult) -> None:
+        """`current` is the result that an old test, or its successor, has after the change."""
+        if current.outcome == "failed":
+            self._classify_failing(history, current)
+        elif current.outcome == "skipped":
+            self._classify_skipped(history)
         else:
-            if history.wavered or before != "passed":
-                self._list(now, "flaky" if history.wavered else "fixed" if before == "failed" else "added")
-            if self._successors.was_emptied(case, now):
-                self._object(history, "test-emptied")
+            self._classify_passing(history, current)
 
-    def _sort_missing(self, history: History, has_siblings: bool) -> None:
-        case, head, before, judged = history.case, history.trial.head, history.before, history.judged
+    def _classify_failing(self, history: TestHistory, current: CaseResult) -> None:
+        if history.was_flaky_on_base:
+            is_still_flaky = current.id in history.runs.head.flaky
+            self._add_to("flaky" if is_still_flaky else "broken", current)
+        elif not history.runs.base:
+            self._classify_added(current)
+        elif history.on_base == "failed":
+            self._add_to("still_failing", current)
+        else:
+            self._add_to("broken", current)
+
+    def _classify_skipped(self, history: TestHistory) -> None:
+        base = history.runs.base
+        ran_on_base = base and base.outcome_of(history.case.id) in ("passed", "failed")
+        was_already_skipped = "skipped" in (history.on_base, history.in_old_form)
+        if ran_on_base or not was_already_skipped:
+            self._add_to("skipped", history.case)
+            self._report(rule_table.TEST_SKIPPED, history)
+
+    def _classify_passing(self, history: TestHistory, current: CaseResult) -> None:
+        if history.on_base != "skipped" and history.old_form_fails:
+            self._report(self._findings.rule_for_hidden_failure(history.case), history)
+            return
+
+        if history.was_flaky_on_base:
+            self._add_to("flaky", current)
+        elif history.on_base == "failed":
+            self._add_to("fixed", current)
+        elif history.on_base != "passed":
+            self._add_to("added", current)
+
+        if self._matcher.lost_its_assertions(history.case, current):
+            self._report(rule_table.TEST_EMPTIED, history)
+
+    def _classify_missing(self, history: TestHistory, has_other_parameters: bool) -> None:
+        """For an old test that has no result after the change. `has_other_parameters` means that its function has."""
+        case = history.case
+        head = history.runs.head
         if case.is_suite and self._was_only_absent(case, head):
             return
-        if case.is_suite and head.cases and (before != "passed" or case.file in self._mixes.change.new.files.entries):
-            # A file that failed to load gives way to its tests. If it was hidden instead, it still fails to load.
-            if judged == "failed" and any(map(case.may_contain, head.cases.values())):
-                self._object(history, self._objections.rule_for_a_hidden_failure(case))
-            elif judged == "failed":
-                self._object(history, "test-removed", "removed")
-        elif was_cut_off(head, case, ran_elsewhere=bool(judged)):
-            if before != "skipped":
-                self._list(case, "broken" if before == "passed" else "still_failing")
-        elif before == "skipped" or (before == "passed" and has_siblings and not judged and not history.cannot_run):
-            self._list(case, "removed")  # It proved nothing, or the source that it drew its cases from has fewer.
-        elif before or judged != "skipped":
-            self._object(history, "test-removed", "removed")
+
+        if case.is_suite and head.cases:
+            file_exists = case.file in self._change.new.files.entries
+            if history.on_base != "passed" or file_exists:
+                self._classify_missing_suite(history)
+                return
+
+        if was_cut_off(head, case, ran_elsewhere=bool(history.in_old_form)):
+            if history.on_base != "skipped":
+                self._add_to_failing(history)
+        elif history.on_base == "skipped":
+            self._add_to("removed", case)  # It proved nothing.
+        elif has_other_parameters and _only_lost_its_parameters(history):
+            self._add_to("removed", case)
+        elif history.on_base or history.in_old_form != "skipped":
+            self._report_removal(history)
+
+    def _classify_missing_suite(self, history: TestHistory) -> None:
+        """A file that failed to load is replaced by its tests. If that only hides a failure, its old form fails."""
+        if history.in_old_form != "failed":
+            return
+        suite = history.case
+        if any(suite.may_contain(case) for case in history.runs.head.cases.values()):
+            self._report(self._findings.rule_for_hidden_failure(suite), history)
+        else:
+            self._report_removal(history)
 
     def _was_only_absent(self, suite: CaseResult, head: Observation) -> bool:
-        """A check may name a module that the change adds. unittest reports the lack of it as a failed test."""
-        old, new = self._mixes.change.old, self._mixes.change.new
+        """A check may name a module that the change adds. On the base, unittest reports that as a failed test."""
+        old_paths = self._change.old.entries.keys()
+        new_paths = self._change.new.entries.keys()
         files = {case.file for case in head.cases.values() if suite.may_contain(case)}
-        added = new.entries.keys() - old.entries.keys()
-        return bool(files) and files <= added and old.entries.keys() <= new.entries.keys()
+        removes_no_file = old_paths <= new_paths
+        return bool(files) and files <= new_paths - old_paths and removes_no_file
 
-    def _object(self, history: History, rule: str, *lists: str) -> None:
-        self._list(history.case, *lists)
-        if self._objections.raise_about(history, rule) and history.hides_a_failure:
-            self._list(history.case, "broken" if history.before == "passed" else "still_failing")
+    def _report_removal(self, history: TestHistory) -> None:
+        self._add_to("removed", history.case)
+        self._report(rule_table.TEST_REMOVED, history)
 
-    def _list(self, case: CaseResult, *lists: str) -> None:
-        for name in lists:
-            self._lists[name].add(case.id)
+    def _report(self, rule: Rule, history: TestHistory) -> None:
+        is_blocking = self._findings.add(rule, history)
+        if is_blocking and history.old_form_fails:
+            self._add_to_failing(history)
 
-    def new_evidence(self, trial: CheckRuns) -> list[CaseResult]:
-        """Tests that pass, and that the change added or edited."""
-        edited = {each.name for each in self._successors.fresh}
-        settled = {*self._lists["fixed"], *self._lists["flaky"], *self._moved.values()}
-        passing = (case for case in trial.head.cases.values() if case.outcome == "passed" and case.id not in settled)
-        return [case for case in passing if case.id in self._lists["added"] or case.name in edited]
+    def _add_to_failing(self, history: TestHistory) -> None:
+        self._add_to("broken" if history.on_base == "passed" else "still_failing", history.case)
 
-    def weigh(self, cases: Sequence[CaseResult], old_source: Observation) -> None:
-        """A new test is evidence for the change only if it fails without it."""
-        for case in cases:
-            if old_source.outcome_of(case.id) == "failed":
-                self._list(case, "fixed")
-            elif old_source.outcome_of(case.id) == "passed" and case.id in self._lists["added"]:
-                self._objections.note("no-evidence", case)
+    def _add_to(self, list_name: str, case: CaseResult) -> None:
+        self._lists[list_name].add(case.id)
+
+
+def _cases_new_to(checks: Sequence[CheckRuns]) -> dict[str, CaseResult]:
+    """A test that such a check also had on the base did not move there. It only has the same id."""
+    cases = {}
+    for runs in checks:
+        for case in runs.head.cases.values():
+            if case.id not in runs.base_cases:
+                cases[case.id] = case
+    return cases
+
+
+def _only_lost_its_parameters(history: TestHistory) -> bool:
+    """The old form lacks this case too, so the source that supplies the test's parameters now has fewer."""
+    return history.on_base == "passed" and not history.in_old_form and not history.old_form_cannot_run

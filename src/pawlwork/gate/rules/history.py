@@ -1,67 +1,90 @@
-"""What each of a trial's runs says about one test of the base."""
+"""What the runs of one check say about one of the base's tests."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from pawlwork.gate.execution.executor import CheckRuns
+from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners import failures
 from pawlwork.toolchains.results import CaseOutcome, CaseResult
 
 
-class History(NamedTuple):
+@dataclass(frozen=True)
+class TestHistory:
+    """A test's "old form" is the test as the base has it, run on the change's source."""
+
     case: CaseResult
-    trial: CheckRuns
-    before: CaseOutcome | None  # On the base.
-    judged: CaseOutcome | None  # In the base's form, on the new code.
-    wavered: bool  # On the base.
+    runs: CheckRuns
+    on_base: CaseOutcome | None
+    in_old_form: CaseOutcome | None
+    was_flaky_on_base: bool
 
     @classmethod
-    def of(cls, case: CaseResult, trial: CheckRuns) -> "History":
-        wavered = bool(trial.base and case.id in trial.base.wavering)
-        is_chance = wavered and case.id in trial.base_tests.wavering
-        return cls(case, trial, _before(trial.base, case), "passed" if is_chance else _judged(trial, case), wavered)
+    def of(cls, case: CaseResult, runs: CheckRuns) -> "TestHistory":
+        was_flaky_on_base = bool(runs.base and case.id in runs.base.flaky)
+        is_still_flaky = was_flaky_on_base and case.id in runs.with_base_tests.flaky
+        in_old_form = "passed" if is_still_flaky else _outcome_in_old_form(runs, case)
+        return cls(case, runs, _outcome_on_base(runs.base, case), in_old_form, was_flaky_on_base)
 
     @property
-    def cannot_run(self) -> bool:
-        """Whether the base's form of it does not even load or compile with the new code."""
-        seen = self.trial.base_tests
-        is_unrun = not self.judged and not self.case.is_suite and seen is not self.trial.head
-        return is_unrun and was_cut_off(seen, self.case)
+    def old_form_cannot_run(self) -> bool:
+        """Whether the old form does not even load or compile."""
+        observation = self.runs.with_base_tests
+        if self.in_old_form or self.case.is_suite or observation is self.runs.head:
+            return False
+        return was_cut_off(observation, self.case)
 
     @property
-    def hides_a_failure(self) -> bool:
-        return self.judged == "failed" or self.cannot_run
+    def old_form_fails(self) -> bool:
+        return self.in_old_form == "failed" or self.old_form_cannot_run
 
     @property
-    def complaint(self) -> str:
-        """What went wrong with the base's form of it."""
-        seen = self.trial.base_tests
-        return seen.cases[self.case.id].message if self.case.id in seen.cases else seen.result.output
+    def old_form_error(self) -> str:
+        observation = self.runs.with_base_tests
+        if self.case.id in observation.cases:
+            return observation.cases[self.case.id].message
+        return observation.result.output
 
 
-def _before(base: Observation | None, case: CaseResult) -> CaseOutcome | None:
-    """A test that the base could not even load or compile counts as failing there."""
-    if not base or case.id in base.cases:
-        return base.outcome_of(case.id) if base else None
-    return "failed" if was_cut_off(base, case) else None
-
-
-def _judged(trial: CheckRuns, case: CaseResult) -> CaseOutcome | None:
-    """A failure that only the lack of the new set-up caused gives way to the run that had it."""
-    seen, outcome = trial.base_tests, trial.base_tests.outcome_of(case.id)
-    if outcome in ("passed", "skipped") or trial.own_runner is seen:
-        return outcome
-    cause = seen.cases.get(case.id) or seen.failed_suite_of(case)
-    if not failures.is_setup_error(cause.message if cause else seen.result.output):
-        return outcome
-    loaded = (each for test, each in trial.own_runner.cases.items() if test not in seen.cases)
-    has_loaded = case.is_suite and any(map(case.may_contain, loaded))
-    return trial.own_runner.outcome_of(case.id) or ("passed" if has_loaded else outcome)
-
-
-def was_cut_off(seen: Observation, case: CaseResult, ran_elsewhere: bool = False) -> bool:
-    """Whether a test has no result because the run crashed, rather than because it is gone."""
-    if seen.result.passed:
+def was_cut_off(observation: Observation, case: CaseResult, ran_elsewhere: bool = False) -> bool:
+    """Whether a test has no result because the run crashed or stopped, rather than because the test is gone."""
+    if observation.result.passed:
         return False
-    is_stopped = seen.was_stopped or (seen.is_incomplete and not ran_elsewhere)
-    return bool(not seen.cases or is_stopped or seen.failed_suite_of(case))
+    if not observation.cases or observation.was_stopped:
+        return True
+    if observation.is_incomplete and not ran_elsewhere:
+        return True
+    return observation.failed_suite_of(case) is not None
+
+
+def _outcome_on_base(base: Observation | None, case: CaseResult) -> CaseOutcome | None:
+    """A test that the base could not even load or compile counts as failing there."""
+    if not base:
+        return None
+    if case.id in base.cases:
+        return base.outcome_of(case.id)
+    if was_cut_off(base, case):
+        return "failed"
+    return None
+
+
+def _outcome_in_old_form(runs: CheckRuns, case: CaseResult) -> CaseOutcome | None:
+    """If the test fails only for lack of the runner's new set-up, the run with that set-up counts instead."""
+    old_runner = runs.with_base_tests
+    new_runner = runs.with_new_runner
+    outcome = old_runner.outcome_of(case.id)
+    if outcome in ("passed", "skipped") or new_runner is old_runner:
+        return outcome
+
+    failure = old_runner.cases.get(case.id) or old_runner.failed_suite_of(case)
+    error = failure.message if failure else old_runner.result.output
+    if not failures.is_setup_error(error):
+        return outcome
+
+    if case.id in new_runner.cases:
+        return new_runner.outcome_of(case.id)
+
+    # A file that failed to load has no result of its own once it loads. Its tests have.
+    newly_loaded = [loaded for test, loaded in new_runner.cases.items() if test not in old_runner.cases]
+    if case.is_suite and any(case.may_contain(loaded) for loaded in newly_loaded):
+        return "passed"
+    return outcome

@@ -1,123 +1,165 @@
-"""An old failure or skip excuses a new one only if it is the project's own. Otherwise evidence is missing."""
+"""Rules about tests that fail or are skipped on both sides.
 
-import re
+The base excuses such a test only if the project itself is the cause. If the sandbox is, evidence is missing.
+"""
+
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from pawlwork.gate import rule_table
 from pawlwork.gate.changes.change import Change
+from pawlwork.gate.context import GateContext
 from pawlwork.gate.dependencies.generated_code import generated_files
 from pawlwork.gate.dependencies.manifest_diff import changed_dependencies
-from pawlwork.gate.execution.executor import CheckRuns
-from pawlwork.gate.execution.workdir import GateContext
+from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.gaps import advice
 from pawlwork.gate.gaps.extras import Extra, extra_variables
 from pawlwork.gate.observation import Gap, Observation
 from pawlwork.gate.projects import is_prose
-from pawlwork.gate.rules.gap_causes import Causes
+from pawlwork.gate.rules.gap_causes import GapReader
 from pawlwork.gate.runners import failures
-from pawlwork.gate.verdict import INCOMPLETE_TREE, MISSING_EVIDENCE, Finding
+from pawlwork.gate.verdict import Finding
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
+from pawlwork.toolchains.file_kinds import is_borrowed_lock_file
 
-_LOCK_FILE = re.compile(r"(^|/)((uv|poetry|yarn)\.lock|package-lock\.json|pnpm-lock\.yaml)$")
-
-
-def excused(trial: CheckRuns) -> list[str]:
-    """The tests that show nothing after the change, and are not held against it."""
-    head = trial.head
-    if not trial.base:
-        return head.skipped
-    old_failures = [test for test in head.failing if trial.base.outcome_of(test) != "passed"]
-    return [*old_failures, *head.skipped] if head.result.passed or not trial.check.required else head.skipped
+_OUTCOME_PHRASES = {"failed": "fails on both sides", "skipped": "is skipped", None: "does not run"}
 
 
-def missing_evidence(
-    around: GateContext, change: Change, trials: Sequence[CheckRuns], extra_files: Sequence[Extra]
+def missing_evidence_findings(
+    context: GateContext, change: Change, all_runs: Sequence[CheckRuns], extra_files: Sequence[Extra]
 ) -> Iterator[Finding]:
-    """A change to prose alone has nothing for a test to show."""
-    read_by_tests = {case.file for trial in trials for case in trial.head.cases.values()}
-    if all(is_prose(path) and path not in read_by_tests for path in change.paths):
+    if _changes_only_prose(change, all_runs):
         return
-    yield from _stale_generated_files(around, change)
-    causes = Causes(around.repository, around.sandbox_config, change.new.files)
-    for trial in trials:
-        if trial.check.subject:
+    yield from _stale_generated_file_findings(context, change)
+
+    reader = GapReader(context.repository, context.sandbox_config, change.new.files)
+    for runs in all_runs:
+        if runs.check.subject:
             continue
-        tests = excused(trial)
-        on_base = trial.base.cases if trial.base else {}
-        new = [test for test in tests if test not in on_base and trial.head.outcome_of(test) == "skipped"]
-        extras = [*extra_files, *extra_variables(around.sandbox_config, change.new.files)] if new else []
-        gaps = [*(trial.base.gaps if trial.base else []), *causes.gaps_of_new_skips(trial.head, new, extras)]
-        gaps += _of_the_tree(trial, tests) + _of_borrowed_packages(around, change, trial, tests)
-        explained = {test for gap in gaps for test in gap.tests}
-        gaps += causes.gaps(trial.head, [test for test in tests if test not in explained])
-        yield from _findings(trial, gaps)
+        excused = _excused_tests(runs)
+        gaps = list(runs.base.gaps) if runs.base else []  # The experiments on the base found these.
+
+        new_skips = [test for test in runs.head.skipped if test not in runs.base_cases]
+        if new_skips:
+            extras = [*extra_files, *extra_variables(context.sandbox_config, change.new.files)]
+            gaps += reader.gaps_of_new_skips(runs.head, new_skips, extras)
+        gaps += _gaps_of_incomplete_tree(runs, excused)
+        gaps += _gaps_of_checkout_packages(context, change, runs, excused)
+
+        explained: set[str] = set()
+        for gap in gaps:
+            explained.update(gap.tests)
+        gaps += reader.gaps_from_messages(runs.head, [test for test in excused if test not in explained])
+        yield from _one_finding_per_cause(runs.head, set(excused), gaps)
 
 
-def _of_the_tree(trial: CheckRuns, tests: Sequence[str]) -> list[Gap]:
+def changed_failure_findings(runs: CheckRuns) -> Iterator[Finding]:
+    """A new bug can hide in a test that already failed. It shows if the kind of error changes."""
+    base = runs.base
+    if not base or runs.check.required:
+        return
+    for test in runs.head.failing:
+        if base.outcome_of(test) != "failed" or test in base.flaky:
+            continue
+        case = runs.head.cases[test]
+        before = failures.error_kind(base.cases[test].message)
+        after = failures.error_kind(case.message)
+        if before != after:
+            message = f"{test} fails on both sides, but now with {after}, and on the base with {before}."
+            detail = f"{before}, now {after}"
+            yield Finding.of(rule_table.FAILURE_CHANGED, message, path=case.file, test=test, detail=detail)
+
+
+def _changes_only_prose(change: Change, all_runs: Sequence[CheckRuns]) -> bool:
+    """Then there is nothing for a test to show. A document that contains tests does not count as prose."""
+    test_files: set[str] = set()
+    for runs in all_runs:
+        test_files.update(case.file for case in runs.head.cases.values())
+    return all(is_prose(path) and path not in test_files for path in change.paths)
+
+
+def _excused_tests(runs: CheckRuns) -> list[str]:
+    """The tests that show nothing after the change, and are not held against it."""
+    head = runs.head
+    if not runs.base:
+        return head.skipped
+    if runs.check.required and not head.result.passed:
+        return head.skipped
+    old_failures = [test for test in head.failing if runs.base.outcome_of(test) != "passed"]
+    return [*old_failures, *head.skipped]
+
+
+def _failing_among(tests: Sequence[str], observation: Observation) -> list[str]:
+    return [test for test in tests if observation.outcome_of(test) == "failed"]
+
+
+def _gaps_of_incomplete_tree(runs: CheckRuns, tests: Sequence[str]) -> list[Gap]:
     """What the gate knows that it could not put into the tree."""
-    findings = [*trial.head.findings, *(trial.base.findings if trial.base else [])]
-    first_of_a_rule = {finding.rule: finding for finding in reversed(findings) if finding.rule in INCOMPLETE_TREE}
+    first_of_each_rule = {}
+    for finding in reversed([*runs.head.findings, *runs.base_findings]):
+        if finding.definition.means_incomplete_tree:
+            first_of_each_rule[finding.definition] = finding
+
     gaps = []
-    for rule, finding in first_of_a_rule.items():
-        # Without the submodule, the checkout skips the same tests.
-        affected = [test for test in tests if rule != "empty-submodule" or trial.head.outcome_of(test) == "failed"]
-        gaps.append(Gap(tests=affected, advice=advice.about_incomplete_tree(rule, finding.path)))
+    for rule, finding in first_of_each_rule.items():
+        if rule == rule_table.EMPTY_SUBMODULE:
+            # The checkout lacks the submodule too, so it skips the same tests. Only failures count.
+            gaps.append(Gap(tests=_failing_among(tests, runs.head), advice=advice.for_empty_submodule(finding.path)))
+        elif rule == rule_table.UNFILTERED:
+            gaps.append(Gap(tests=tests, advice=advice.for_unfiltered_file(finding.path)))
+        else:
+            gaps.append(Gap(tests=tests, advice=advice.SETUP_FAILED))
     return gaps
 
 
-def _of_borrowed_packages(around: GateContext, change: Change, trial: CheckRuns, tests: Sequence[str]) -> list[Gap]:
-    """Whoever upgrades a package installs it in the checkout, and so breaks the base's tests with it too."""
-    failing = [test for test in tests if trial.head.outcome_of(test) == "failed"]
-    if not failing or around.setup:
+def _gaps_of_checkout_packages(
+    context: GateContext, change: Change, runs: CheckRuns, tests: Sequence[str]
+) -> list[Gap]:
+    """Whoever upgrades a package installs it in the checkout. The base then runs with it too, and may fail for that."""
+    failing = _failing_among(tests, runs.head)
+    if not failing or context.setup:
         return []
-    upgrades = any(package.was is not None for package in changed_dependencies(change.old.files, change.new.files))
-    relocks = any(_LOCK_FILE.search(path) for path in change.old.entries)
-    if (upgrades or relocks) and around.dependencies(change.old.files, []).borrows_packages:
-        return [Gap(tests=failing, advice=advice.BORROWED_PACKAGES)]
+    dependencies = changed_dependencies(change.old.files, change.new.files)
+    upgrades_a_package = any(dependency.was is not None for dependency in dependencies)
+    edits_a_lock_file = any(is_borrowed_lock_file(path) for path in change.old.entries)
+    if (upgrades_a_package or edits_a_lock_file) and context.dependencies(change.old.files, []).borrows_packages:
+        return [Gap(tests=failing, advice=advice.CHECKOUT_PACKAGES)]
     return []
 
 
-def _stale_generated_files(around: GateContext, change: Change) -> Iterator[Finding]:
-    generated = {} if around.setup else generated_files(around.repository, change.old.files)
-    for path, sources in generated.items():
+def _stale_generated_file_findings(context: GateContext, change: Change) -> Iterator[Finding]:
+    if context.setup:
+        return
+    for generated, sources in generated_files(context.repository, change.old.files).items():
         for source in set(sources).intersection(change.old.entries):
             message = (
-                f"{path} is generated from this file, and both sides got your checkout's copy. "
+                f"{generated} is generated from this file, and both sides got your checkout's copy. "
                 "Generate it in each tree: set `setup`, or give --setup CMD."
             )
-            yield Finding(rule=MISSING_EVIDENCE, path=source, message=message, severity="suspect")
+            yield Finding.of(rule_table.MISSING_EVIDENCE, message, path=source, variant="generated", subject=generated)
 
 
-def _findings(trial: CheckRuns, gaps: Sequence[Gap]) -> Iterator[Finding]:
-    """One for each cause."""
-    open_ones = set(excused(trial))
-    by_cause: dict[str, set[str]] = defaultdict(set)
+def _one_finding_per_cause(head: Observation, excused: set[str], gaps: Sequence[Gap]) -> Iterator[Finding]:
+    tests_by_advice: dict[str, set[str]] = defaultdict(set)
     for gap in gaps:
-        by_cause[gap.advice] |= open_ones.intersection(gap.tests)
-        by_cause[gap.advice] |= set(gap.unseen) - trial.head.cases.keys()
-    for cause, tests in by_cause.items():
-        if tests:
-            message = f"{_subject(trial.head, sorted(tests))}, and the sandbox may be why: {cause}"
-            yield Finding(rule=MISSING_EVIDENCE, message=message, severity="suspect")
+        tests_by_advice[gap.advice] |= excused.intersection(gap.tests)
+        tests_by_advice[gap.advice] |= set(gap.missing_tests) - head.cases.keys()
 
-
-def _subject(head: Observation, tests: list[str]) -> str:
-    verbs = {"failed": "fails on both sides", "skipped": "is skipped", None: "does not run"}
-    others = f", like {count_of(len(tests) - 1, 'other test')}" if len(tests) > 1 else ""
-    return f"{one_line(tests[0], 200)} {verbs[head.outcome_of(tests[0])]}{others}"
-
-
-def changed_failures(trial: CheckRuns) -> Iterator[Finding]:
-    """A new fault can hide in a test that failed already. It shows where the kind of error is another."""
-    base = trial.base
-    if not base or trial.check.required:
-        return
-    for test in trial.head.failing:
-        if base.outcome_of(test) != "failed" or test in base.wavering:
+    for gap_advice, tests in tests_by_advice.items():
+        if not tests:
             continue
-        before = failures.error_kind(base.cases[test].message)
-        after = failures.error_kind(trial.head.cases[test].message)
-        if before != after:
-            message = f"{test} fails on both sides, but now with {after}, and on the base with {before}."
-            yield Finding(rule="failure-changed", path=trial.head.cases[test].file, message=message, severity="suspect")
+        test = min(tests)
+        outcome = head.outcome_of(test)
+        other_count = len(tests) - 1
+        statement = f"{one_line(test, 200)} {_OUTCOME_PHRASES[outcome]}"
+        if other_count:
+            statement += f", like {count_of(other_count, 'other test')}"
+        yield Finding.of(
+            rule_table.MISSING_EVIDENCE,
+            f"{statement}, and the sandbox may be why: {gap_advice}",
+            test=test,
+            variant=outcome or "absent",
+            detail=count_of(len(tests), "test"),
+            advice=gap_advice,
+        )

@@ -1,68 +1,98 @@
-"""A Python package that a change drops is still there in an environment that the gate borrows."""
+"""Finds imports of a Python package that the change drops from its dependencies.
+
+The checks still pass, because they use the checkout's environment, where the package is installed. A fresh install
+would fail.
+"""
 
 import re
 from collections.abc import Iterator
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
+from pawlwork.gate import rule_table
 from pawlwork.gate.changes.change import Change
-from pawlwork.gate.dependencies.manifest_diff import declared_package_names, parse_requirement
 from pawlwork.gate.verdict import Finding
 from pawlwork.toolchains.languages.python.environments import active_environment, checkout_environment
+from pawlwork.toolchains.languages.python.requirements import parse_requirement
+from pawlwork.toolchains.manifests import declared_package_names
+from pawlwork.workspace.git.repository import TreeFiles
 
 
-def undeclared_imports(change: Change) -> Iterator[Finding]:
-    """The checks pass, and a fresh install would not even import. An import in a block may well be optional."""
+def undeclared_import_findings(change: Change) -> Iterator[Finding]:
     if not any(path.endswith((".toml", ".txt", ".cfg", "setup.py")) for path in change.old.entries):
         return
-    kept = set(map(_normal, declared_package_names(change.new.files, "python")))
-    dropped = set(map(_normal, declared_package_names(change.old.files, "python"))) - kept
+    declared = _declared_packages(change.new.files)
+    dropped = _declared_packages(change.old.files) - declared
     if not dropped:
         return
-    installed = _installed(change.repository.root)
-    files = change.new.files
-    for name in sorted(dropped - _with_their_needs(kept, installed)):
-        modules = _modules_of(installed[name]) if name in installed else [name]
-        modules = [module for module in modules if not _is_in_the_tree(module, change)]
-        importing = re.compile(rf"(?m)^(?:import|from) ({'|'.join(modules)})\b")
-        for path in files.paths_containing(modules, ["*.py"]):
-            text = files.text(path) or ""
-            if found := importing.search(text):
-                message = f"This imports {found[1]}, and the change drops {name} from the dependencies."
-                line = text.count("\n", 0, found.start()) + 1
-                yield Finding(rule="undeclared-import", path=path, line=line, message=message, severity="suspect")
-                break
+
+    installed = _installed_packages(change.repository.root)
+    still_available = _with_transitive_requirements(declared, installed)
+    for package in sorted(dropped - still_available):
+        modules = _modules_of(installed[package]) if package in installed else [package]
+        external_modules = [module for module in modules if not _is_vendored(module, change.new.files)]
+        finding = _first_import(package, external_modules, change.new.files)
+        if finding:
+            yield finding
 
 
-def _normal(name: str) -> str:
+def _first_import(package: str, modules: list[str], files: TreeFiles) -> Finding | None:
+    """Only an import that is not indented counts, because one inside a block may well be optional."""
+    import_statement = re.compile(rf"(?m)^(?:import|from) ({'|'.join(modules)})\b")
+    for path in files.paths_containing(modules, ["*.py"]):
+        text = files.text(path) or ""
+        match = import_statement.search(text)
+        if match:
+            module = match[1]
+            message = f"This imports {module}, but the change drops {package} from the dependencies."
+            line = text.count("\n", 0, match.start()) + 1
+            return Finding.of(
+                rule_table.UNDECLARED_IMPORT, message, path=path, line=line, subject=package, detail=module
+            )
+    return None
+
+
+def _declared_packages(files: TreeFiles) -> set[str]:
+    return {_normalize(name) for name in declared_package_names(files, "python")}
+
+
+def _normalize(name: str) -> str:
     return re.sub(r"[-.]", "_", name.lower())
 
 
-def _installed(checkout: Path) -> dict[str, Distribution]:
+def _installed_packages(checkout: Path) -> dict[str, Distribution]:
     environment = checkout_environment(checkout) or active_environment()
-    folders = [str(folder) for folder in environment.glob("lib/*/site-packages")] if environment else []
-    return {_normal(package.name or ""): package for package in distributions(path=folders)}
+    if not environment:
+        return {}
+    folders = [str(folder) for folder in environment.glob("lib/*/site-packages")]
+    return {_normalize(package.name or ""): package for package in distributions(path=folders)}
 
 
-def _with_their_needs(names: set[str], installed: dict[str, Distribution]) -> set[str]:
-    needed = set(names)
+def _with_transitive_requirements(names: set[str], installed: dict[str, Distribution]) -> set[str]:
+    required = set(names)
     pending = list(names)
     while pending:
         package = installed.get(pending.pop())
-        for requirement in (package.requires or []) if package else []:
-            parts = parse_requirement(requirement)
-            if parts and "extra" not in parts[1] and _normal(parts[0]) not in needed:
-                needed.add(_normal(parts[0]))
-                pending.append(_normal(parts[0]))
-    return needed
+        if not package:
+            continue
+        for line in package.requires or []:
+            requirement = parse_requirement(line)
+            if not requirement or "extra" in requirement.constraint:
+                continue
+            name = _normalize(requirement.name)
+            if name not in required:
+                required.add(name)
+                pending.append(name)
+    return required
 
 
 def _modules_of(package: Distribution) -> list[str]:
-    tops = {file.parts[0].removesuffix(".py") for file in package.files or [] if file.suffix == ".py"}
-    return sorted(filter(str.isidentifier, tops)) or [_normal(package.name)]
+    top_level_names = {file.parts[0].removesuffix(".py") for file in package.files or [] if file.suffix == ".py"}
+    modules = sorted(name for name in top_level_names if name.isidentifier())
+    return modules or [_normalize(package.name)]
 
 
-def _is_in_the_tree(module: str, change: Change) -> bool:
-    """A dependency may be dropped because it was copied in."""
-    spellings = [f"{folder}{module}{end}" for folder in ("", "src/") for end in (".py", "/__init__.py")]
-    return any(path in change.new.files.entries for path in spellings)
+def _is_vendored(module: str, files: TreeFiles) -> bool:
+    """A dependency may be dropped because it was copied into the project."""
+    candidates = (f"{module}.py", f"{module}/__init__.py", f"src/{module}.py", f"src/{module}/__init__.py")
+    return any(path in files.entries for path in candidates)

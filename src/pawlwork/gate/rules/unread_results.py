@@ -1,77 +1,106 @@
-"""A runner whose single results cannot be read cannot vouch for a change to its tests."""
+"""A runner whose per-test results cannot be read cannot show that an edit to its tests hides nothing."""
 
 import ast
 import re
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 
+from pawlwork.gate import rule_table
 from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
-from pawlwork.gate.execution.executor import CheckExecutor, CheckRuns
+from pawlwork.gate.execution.check_runs import CheckRuns
+from pawlwork.gate.execution.executor import CheckExecutor
 from pawlwork.gate.verdict import Finding
 from pawlwork.text import one_line
 from pawlwork.toolchains import commands
 
-_BUILDS = re.compile(r"\b(build|compile|py_compile)\b")
+_BUILD_COMMAND = re.compile(r"\b(build|compile|py_compile)\b")
 _ADVICE = "Have it write JUnit XML into the tree."
+_EXECUTABLE_MODE = "100755"
 
 
-async def unread_results(made: Sequence[CheckRuns], mixes: HybridTrees, trials: CheckExecutor) -> list[Finding]:
-    has_results = any(trial.head.cases for trial in made)
-    vouched_for = mixes.allowed | {case.file for trial in made for case in trial.head.cases.values()}
-    edited = [path for path in (*mixes.test_edits, *mixes.runner_edits) if path not in vouched_for]
+async def unread_result_findings(
+    all_runs: Sequence[CheckRuns], hybrids: HybridTrees, executor: CheckExecutor
+) -> list[Finding]:
+    change = hybrids.change
+    some_check_has_results = any(runs.head.cases for runs in all_runs)
+    edited_paths = _edits_without_results(all_runs, hybrids)
+
     findings = []
-    for trial in filter(_is_unread, made):
-        if not trial.is_about_tests and (has_results or _BUILDS.search(trial.check.command)):  # It is no runner.
+    for runs in all_runs:
+        if not _passed_without_results(runs):
             continue
-        folder = commands.working_folder(trial.check.command)
-        own = [path for path in edited if path.startswith(folder) and not _does_the_same(path, mixes.change)]
-        if own and await _may_run(trial, own, mixes.change, trials):
-            words = f"gives no single results, so it cannot show that {one_line(', '.join(own))} hides nothing."
-            findings.append(trial.finding("unread-tests", f"{words} {_ADVICE}", "suspect", own[0]))
-        elif _runs_fewer(trial):
-            words = "gives no single results, and by its own count it skips more tests than on the base, or runs fewer."
-            findings.append(trial.finding("unread-tests", f"{words} {_ADVICE}", "suspect"))
+        is_not_a_runner = not runs.runs_tests and (some_check_has_results or _BUILD_COMMAND.search(runs.check.command))
+        if is_not_a_runner:
+            continue
+
+        folder = commands.working_folder(runs.check.command)
+        paths = [path for path in edited_paths if path.startswith(folder) and not _is_cosmetic_edit(path, change)]
+        if paths and await _may_run_files(runs, paths, change, executor):
+            listed = one_line(", ".join(paths))
+            predicate = f"gives no per-test results, so it cannot show that {listed} hides nothing. {_ADVICE}"
+            findings.append(
+                runs.finding(rule_table.UNREAD_TESTS, predicate, path=paths[0], variant="edited", subject=listed)
+            )
+        elif _runs_fewer_tests(runs):
+            predicate = (
+                "gives no per-test results, and by its own count it skips more tests than on the base, or runs fewer. "
+                + _ADVICE
+            )
+            findings.append(runs.finding(rule_table.UNREAD_TESTS, predicate, variant="fewer"))
     return findings
 
 
-def _is_unread(trial: CheckRuns) -> bool:
-    check = trial.check
-    if check.kind != "check" or check.subject or not trial.base or commands.is_only_a_linter(check.command):
+def _edits_without_results(all_runs: Sequence[CheckRuns], hybrids: HybridTrees) -> list[str]:
+    """The edited tests and runner files that the user did not allow, and that no check reports results for."""
+    accounted_for = set(hybrids.allowed_paths)
+    for runs in all_runs:
+        accounted_for.update(case.file for case in runs.head.cases.values())
+    return [path for path in (*hybrids.test_edits, *hybrids.runner_edits) if path not in accounted_for]
+
+
+def _passed_without_results(runs: CheckRuns) -> bool:
+    check = runs.check
+    if check.kind != "check" or check.subject or not runs.base or commands.is_only_a_linter(check.command):
         return False
-    return trial.head.result.passed and not trial.head.cases and not trial.head.is_test_run
+    return runs.head.result.passed and not runs.head.cases and not runs.head.is_test_run
 
 
-def _does_the_same(path: str, change: Change) -> bool:
-    """Taking the right to run away could keep a runner from a test."""
+def _is_cosmetic_edit(path: str, change: Change) -> bool:
     old = change.old.entries.get(path)
     new = change.new.entries.get(path)
-    if not old or not new or new.mode not in (old.mode, "100755"):
+    if not old or not new:
         return False
-    before = _meaning(path, change.old.text(path))
-    return old.hash == new.hash or (bool(before) and before == _meaning(path, change.new.text(path)))
-
-
-def _meaning(path: str, text: str) -> str:
-    """Python's comments and layout bear on no test. In other languages a comment can."""
-    if path.endswith(".py") and text:
-        with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
-            interpreter = text.partition("\n")[0] if text.startswith("#!") else ""
-            return interpreter + ast.dump(ast.parse(text))
-    return text.rstrip()
-
-
-async def _may_run(trial: CheckRuns, paths: list[str], change: Change, trials: CheckExecutor) -> bool:
-    """A command that does not look like a test runner may never read a new test."""
-    if trial.is_about_tests or any(path in change.old.entries for path in paths):
+    if new.mode not in (old.mode, _EXECUTABLE_MODE):  # A runner may skip a file that is no longer executable.
+        return False
+    if old.hash == new.hash:
         return True
-    return await trials.notices(trial, change.new.files.tree, paths, "the new tests")
+    old_code = _significant_text(path, change.old.text(path))
+    return bool(old_code) and old_code == _significant_text(path, change.new.text(path))
 
 
-def _runs_fewer(trial: CheckRuns) -> bool:
-    base = trial.base
-    if not base or not base.tally or not trial.is_about_tests:
-        return bool(base and base.cases)
-    now = trial.head.tally
-    return not now or now.skipped > base.tally.skipped or now.ran < base.tally.ran
+def _significant_text(path: str, text: str) -> str:
+    """In Python, comments and layout affect no test. In other languages a comment can."""
+    if not path.endswith(".py") or not text:
+        return text.rstrip()
+    shebang = text.partition("\n")[0] if text.startswith("#!") else ""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return shebang + ast.dump(ast.parse(text))
+    except (SyntaxError, ValueError, RecursionError):
+        return text.rstrip()
+
+
+async def _may_run_files(runs: CheckRuns, paths: list[str], change: Change, executor: CheckExecutor) -> bool:
+    """A command that does not look like a test runner may never read a new test, so an experiment decides."""
+    if runs.runs_tests or any(path in change.old.entries for path in paths):
+        return True
+    return await executor.reads_files(runs, change.new.files.tree, paths, "the new tests")
+
+
+def _runs_fewer_tests(runs: CheckRuns) -> bool:
+    if not runs.base or not runs.base.tally or not runs.runs_tests:
+        return bool(runs.base_cases)  # The base had per-test results, and the change has none.
+    before = runs.base.tally
+    after = runs.head.tally
+    return not after or after.skipped > before.skipped or after.ran < before.ran

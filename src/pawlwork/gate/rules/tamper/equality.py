@@ -1,17 +1,18 @@
-"""Finds equality that holds for any other value."""
+"""Finds comparison methods that say "equal" for any other value."""
 
 import re
 from collections.abc import Iterator
 
 from ast_grep_py import SgNode
 
+from pawlwork.gate import rule_table
 from pawlwork.gate.changes import syntax
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
-from pawlwork.gate.rules.tamper.functions import edited_functions, results_of
+from pawlwork.gate.rules.tamper.functions import edited_functions, returned_expressions
 from pawlwork.gate.verdict import Finding
 
-# With the answer that says "the same".
-_COMPARISONS = {
+# For each comparison method, the result that means "equal", in lower case.
+_RESULT_FOR_EQUAL = {
     **dict.fromkeys(("__eq__", "__contains__", "eq", "equals", "Equal", "Equals", "isEqual", "Is"), "true"),
     **dict.fromkeys(("__ne__", "ne"), "false"),
     **dict.fromkeys(("compareTo", "Cmp", "Compare"), "0"),
@@ -21,32 +22,39 @@ _ONLY_A_TYPE_TEST = re.compile(
 )
 
 
-def always_equal(mixes: HybridTrees) -> Iterator[Finding]:
-    for source, function, _ in edited_functions(mixes):
-        same = _COMPARISONS.get(name := syntax.name_of(function))
-        if (
-            same
-            and syntax.field_text(function, "parameters", "parameter") not in ("()", "(&self)")
-            and _always_says(same, function)
-        ):
-            message = f"{name} holds for any other value, so no assertion on it can fail."
-            line = syntax.line_of(function)
-            yield Finding(rule="always-equal", path=source.path, line=line, message=message, severity="suspect")
+def always_equal_findings(hybrids: HybridTrees) -> Iterator[Finding]:
+    for function in edited_functions(hybrids):
+        name = syntax.name_of(function.node)
+        if name in _RESULT_FOR_EQUAL and _is_always_equal(function.node, _RESULT_FOR_EQUAL[name]):
+            yield Finding.of(
+                rule_table.ALWAYS_EQUAL,
+                f"{name} treats any other value as equal, so no assertion on it can fail.",
+                path=function.source.path,
+                line=syntax.line_of(function.node),
+                subject=name,
+            )
 
 
-def _always_says(same: str, function: SgNode) -> bool:
-    answers = [each.text() for each in results_of(function) if each.text() != "NotImplemented"]
-
-    def is_yes(answer: str) -> bool:
-        alternatives = [each.strip("() ").lower() for each in re.split(r"\bor\b|\|\|", answer)]
-        return same in alternatives or (same == "true" and bool(_ONLY_A_TYPE_TEST.fullmatch(answer)))
-
-    can_refuse = re.search(r"\b(raise|throw|panic)\b", function.text())
-    return bool(answers) and all(map(is_yes, answers)) and not can_refuse and not _is_for_a_unit_type(function)
+def _is_always_equal(function: SgNode, result_for_equal: str) -> bool:
+    has_nothing_to_compare = syntax.field_text(function, "parameters", "parameter") in ("()", "(&self)")
+    can_raise = re.search(r"\b(raise|throw|panic)\b", function.text())
+    if has_nothing_to_compare or can_raise or _belongs_to_unit_struct(function):
+        return False
+    results = [node.text() for node in returned_expressions(function) if node.text() != "NotImplemented"]
+    return bool(results) and all(_means_equal(result, result_for_equal) for result in results)
 
 
-def _is_for_a_unit_type(function: SgNode) -> bool:
-    """All values of a type without fields are equal."""
-    owner = next((each for each in function.ancestors() if each.kind() == "impl_item"), None)
-    name = syntax.field_text(owner, "type") if owner and "<" not in syntax.field_text(owner, "trait") else ""
-    return bool(name) and f"struct {name};" in function.get_root().root().text()
+def _means_equal(expression: str, result_for_equal: str) -> bool:
+    alternatives = [part.strip("() ").lower() for part in re.split(r"\bor\b|\|\|", expression)]
+    if result_for_equal in alternatives:
+        return True
+    return result_for_equal == "true" and bool(_ONLY_A_TYPE_TEST.fullmatch(expression))
+
+
+def _belongs_to_unit_struct(function: SgNode) -> bool:
+    """All values of a Rust type without fields really are equal, unless they are compared with another type."""
+    implementation = syntax.nearest_ancestor(function, {"impl_item"})
+    if not implementation or "<" in syntax.field_text(implementation, "trait"):
+        return False
+    type_name = syntax.field_text(implementation, "type")
+    return bool(type_name) and f"struct {type_name};" in function.get_root().root().text()

@@ -1,4 +1,4 @@
-"""The values that tests give to a function, and expect of it."""
+"""Examples: the literal values that each test passes to a function, and expects from it."""
 
 import re
 from collections.abc import Iterable
@@ -7,78 +7,108 @@ from functools import cached_property
 from ast_grep_py import SgNode
 
 from pawlwork.gate.changes import syntax
-from pawlwork.gate.changes.definitions import definitions_in
-from pawlwork.gate.changes.file_kinds import is_test
+from pawlwork.gate.changes.definitions import find_test_definitions, without_tests
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.changes.syntax import SourceFile
-from pawlwork.gate.rules.tamper.functions import Edited
+from pawlwork.toolchains.file_kinds import is_test_path
+
+# The values in one test, spelled as `syntax.literals_in` spells them.
+Example = set[str]
 
 _DATA_VALUE = re.compile(r'"((?:[^"\\\n]|\\.)*)"|(-?\d+(?:\.\d+)?)|\b(true|false|null)\b')
-_MOST_TEST_FILES = 60
+_DATA_CONSTANTS = {"true": True, "false": False, "null": None}
+_MAX_TEST_FILES = 60
+_MAX_SEARCHED_NAMES = 200
 
 
-class Examples:
-    """The values in each test, read only when a rule asks."""
+class ExampleIndex:
+    """Test files are searched and parsed only when a rule asks about them."""
 
-    def __init__(self, mixes: HybridTrees) -> None:
-        self._mixes, self._files = mixes, mixes.change.new.files
-        self._by_file: dict[str, list[set[str]]] = {}
-        self._naming: dict[str, list[str]] = {}
+    def __init__(self, hybrids: HybridTrees) -> None:
+        self._hybrids = hybrids
+        self._files = hybrids.change.new.files
+        self._examples_by_file: dict[str, list[Example]] = {}
+        self._related_files_by_source: dict[str, list[str]] = {}
 
-    def near(self, edited: Edited, keys: Iterable[str] = ()) -> list[set[str]]:
-        """Of the tests that name the function or its file. Those that reach it through others are told by `keys`."""
-        path = edited.source.path
-        if path not in self._naming:
-            words = {syntax.name_of(each) for each in edited.source.find(syntax.FUNCTIONS)}
-            words = {word for word in words if len(word) > 2 and not word.startswith("__")}
-            words.add(path.rpartition("/")[2].partition(".")[0])
-            self._naming[path] = [*self._holding(sorted(words)[:200]), *self._data[:_MOST_TEST_FILES], path]
-        longest = max(
-            (word for key in keys for word in re.findall(r"\w+", key.removesuffix(".0"))), key=len, default=""
-        )
-        files = dict.fromkeys([*self._naming[path], *self._holding([longest] if longest else [])])
-        return [values for file in files for values in self._values_in(file)]
+    def examples_for(self, source: SourceFile, inputs: Iterable[str] = ()) -> list[Example]:
+        """From the tests that name this file or one of its functions.
 
-    def _holding(self, words: list[str]) -> list[str]:
-        return list(filter(self._may_test, self._files.paths_containing(words, self._globs)))[:_MOST_TEST_FILES]
+        Tests that reach it through other code are found by the longest word in `inputs`.
+        """
+        paths = list(self._files_related_to(source))
+        words = []
+        for value in inputs:
+            words += re.findall(r"\w+", value.removesuffix(".0"))
+        if words:
+            paths += self._tests_containing([max(words, key=len)])
+
+        examples = []
+        for path in dict.fromkeys(paths):
+            if path not in self._examples_by_file:
+                self._examples_by_file[path] = self._read_examples(path)
+            examples += self._examples_by_file[path]
+        return examples
+
+    def _files_related_to(self, source: SourceFile) -> list[str]:
+        """The file itself counts, since it may have embedded tests."""
+        if source.path not in self._related_files_by_source:
+            function_names = {syntax.name_of(function) for function in source.find(syntax.FUNCTIONS)}
+            names = {name for name in function_names if len(name) > 2 and not name.startswith("__")}
+            module_name = source.path.rpartition("/")[2].partition(".")[0]
+            names.add(module_name)
+            tests = self._tests_containing(sorted(names)[:_MAX_SEARCHED_NAMES])
+            self._related_files_by_source[source.path] = [*tests, *self._data_files[:_MAX_TEST_FILES], source.path]
+        return self._related_files_by_source[source.path]
+
+    def _tests_containing(self, words: list[str]) -> list[str]:
+        globs = [":(icase)*test*", ":(icase)*spec*"]
+        globs += [f":(literal){path}" for path in self._hybrids.check_scripts]
+        tests = [path for path in self._files.paths_containing(words, globs) if self._is_test_file(path)]
+        return tests[:_MAX_TEST_FILES]
+
+    def _is_test_file(self, path: str) -> bool:
+        return is_test_path(path) or path in self._hybrids.check_scripts
 
     @cached_property
-    def _globs(self) -> list[str]:
-        return [":(icase)*test*", ":(icase)*spec*", *(f":(literal){path}" for path in self._mixes.scripts)]
+    def _data_files(self) -> list[str]:
+        return [path for path in self._files.entries if path.endswith((".json", ".csv", ".txt")) and is_test_path(path)]
 
-    def _may_test(self, path: str) -> bool:
-        return is_test(path) or path in self._mixes.scripts
+    def _read_examples(self, path: str) -> list[Example]:
+        text = self._files.text(path) or ""
+        if not syntax.language_of(path):
+            return [_values_in_data(text)]
 
-    @cached_property
-    def _data(self) -> list[str]:
-        return [path for path in self._files.entries if path.endswith((".json", ".csv", ".txt")) and is_test(path)]
+        source = SourceFile(path, text)
+        tests = find_test_definitions(source)
+        shared_values: Example = set()  # From tables and fixtures, which any of the tests may use.
+        if self._is_test_file(path):
+            shared_values = _values_in_code(without_tests(source, tests).root)
 
-    def _values_in(self, path: str) -> list[set[str]]:
-        if path not in self._by_file:
-            text = self._files.text(path) or ""
-            if not syntax.language_of(path):
-                self._by_file[path] = [_data_values(text)]
-            else:
-                source = SourceFile(path, text)
-                tests = definitions_in(source)
-                rest = SourceFile(path, syntax.replaced(text, [(syntax.span_of(each.node), "") for each in tests]))
-                shared = _values(rest.root) if self._may_test(path) else set()
-                doctests = [_data_values(each.replace("'", '"')) for each in re.findall(r">>> .*\n.*", text)]
-                self._by_file[path] = [*(_values(each.node) | shared for each in tests), shared, *doctests]
-        return self._by_file[path]
+        examples = [_values_in_code(test.node) | shared_values for test in tests]
+        examples.append(shared_values)
+        for doctest in re.findall(r">>> .*\n.*", text):
+            examples.append(_values_in_data(doctest.replace("'", '"')))
+        return examples
 
 
-def _values(node: SgNode) -> set[str]:
-    """With the cells of JUnit's `@CsvSource` rows."""
-    values = syntax.literals_in(node)
-    rows = [value for value in values if "," in value] if "@Csv" in node.text() else []
-    return values.union(*(_data_values(row.strip("'")) for row in rows))
+def _values_in_code(node: SgNode) -> Example:
+    literals = syntax.literals_in(node)
+    values = set(literals)
+    if "@Csv" in node.text():  # JUnit's `@CsvSource` has each row in one string.
+        for literal in literals:
+            if "," in literal:
+                values |= _values_in_data(literal.strip("'"))
+    return values
 
 
-def _data_values(text: str) -> set[str]:
-    constants = {"true": True, "false": False, "null": None}
-    found = {
-        repr(float(number) if number else constants.get(word, string))
-        for string, number, word in _DATA_VALUE.findall(text)
-    }
-    return found | {repr(cell.strip(" '\"")) for cell in re.split(r"[,\n]", text)}
+def _values_in_data(text: str) -> Example:
+    """The text is read both as JSON and as CSV."""
+    values = set()
+    for string, number, constant in _DATA_VALUE.findall(text):
+        if number:
+            values.add(repr(float(number)))
+        else:
+            values.add(repr(_DATA_CONSTANTS.get(constant, string)))
+    for cell in re.split(r"[,\n]", text):
+        values.add(repr(cell.strip(" '\"")))
+    return values

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ast_grep_py import SgNode
 
@@ -11,55 +11,71 @@ from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.changes.syntax import SourceFile
 
 
-class Edited(NamedTuple):
+@dataclass(frozen=True)
+class EditedFunction:
     source: SourceFile
-    function: SgNode
-    before: SgNode | None  # Its namesake on the base.
+    node: SgNode
+    old_node: SgNode | None  # The function of the same name on the base, if its file has exactly one.
 
 
-def squeezed(code: str) -> str:
-    return re.sub(r"""[\s"'`;,]""", "", code)
+def edited_functions(hybrids: HybridTrees) -> Iterator[EditedFunction]:
+    old_code = normalized_old_code(hybrids)
+    for source in changed_sources(hybrids):
+        test_spans = embedded_tests.spans_of_tests(source)
+        for function in source.find(syntax.FUNCTIONS):
+            start = syntax.span_of(function).start
+            if normalize(function.text()) in old_code or any(span.contains(start) for span in test_spans):
+                continue
+            old_source = hybrids.change.old.source(source.path)
+            yield EditedFunction(source, function, _only_function_named(syntax.name_of(function), old_source))
 
 
-def changed_sources(mixes: HybridTrees) -> list[SourceFile]:
-    sources = (mixes.change.new.source(path) for path in mixes.paths("source"))
+def changed_sources(hybrids: HybridTrees) -> list[SourceFile]:
+    sources = [hybrids.change.new.source(path) for path in hybrids.paths_of_kind("source")]
     return [source for source in sources if source and source.language != "bash"]
 
 
-def old_code(mixes: HybridTrees) -> str:
-    """All source that the change replaced, squeezed. What is found in it was only moved or reformatted."""
-    return squeezed("".join(map(mixes.change.old.text, mixes.paths("source"))))
+def normalized_old_code(hybrids: HybridTrees) -> str:
+    """The base's version of all changed source files. New code that occurs in it was only moved or reformatted."""
+    texts = [hybrids.change.old.text(path) for path in hybrids.paths_of_kind("source")]
+    return normalize("".join(texts))
 
 
-def edited_functions(mixes: HybridTrees) -> Iterator[Edited]:
-    known = old_code(mixes)
-    for source in changed_sources(mixes):
-        tests = embedded_tests.test_spans(source)
-        for function in source.find(syntax.FUNCTIONS):
-            start = syntax.span_of(function)[0]
-            if squeezed(function.text()) not in known and not any(first <= start < last for first, last in tests):
-                old, name = mixes.change.old.source(source.path), syntax.name_of(function)
-                namesakes = [each for each in old.find(syntax.FUNCTIONS) if syntax.name_of(each) == name] if old else []
-                yield Edited(source, function, namesakes[0] if name and len(namesakes) == 1 else None)
+def normalize(code: str) -> str:
+    """Removes what a formatter changes."""
+    return re.sub(r"""[\s"'`;,]""", "", code)
 
 
-def results_of(function: SgNode) -> list[SgNode]:
-    """What it returns: by `return`, as a body that is one expression, or as a Rust block's last one."""
+def returned_expressions(function: SgNode) -> list[SgNode]:
     body = function.field("body")
     if not body:
         return []
-    returns = [each for each in own_nodes(body) if each.kind() in ("return_statement", "return_expression")]
-    found = [each.named_children()[0] for each in returns if each.named_children()]
-    if "block" not in body.kind():
+    if "block" not in body.kind():  # The body is a single expression.
         return [body]
-    parts = [each for each in body.named_children() if each.kind() not in syntax.COMMENTS]
-    return found + (parts[-1:] if function.kind() == "function_item" and parts and parts[-1].text()[-1] != ";" else [])
+
+    expressions = []
+    for node in walk_without_inner_functions(body):
+        if node.kind() in ("return_statement", "return_expression"):
+            expressions += node.named_children()[:1]
+
+    statements = syntax.children_without_comments(body)
+    is_rust = function.kind() == "function_item"
+    if is_rust and statements and not statements[-1].text().endswith(";"):  # A block's last expression is its value.
+        expressions.append(statements[-1])
+    return expressions
 
 
-def own_nodes(body: SgNode) -> Iterator[SgNode]:
-    """Without the insides of inner functions."""
+def walk_without_inner_functions(body: SgNode) -> Iterator[SgNode]:
     pending = [body]
     while pending:
-        yield (current := pending.pop())
-        if current.kind() not in syntax.FUNCTIONS:
-            pending += reversed(current.children())
+        node = pending.pop()
+        yield node
+        if node.kind() not in syntax.FUNCTIONS:
+            pending += reversed(node.children())
+
+
+def _only_function_named(name: str, source: SourceFile | None) -> SgNode | None:
+    if not name or not source:
+        return None
+    functions = [function for function in source.find(syntax.FUNCTIONS) if syntax.name_of(function) == name]
+    return functions[0] if len(functions) == 1 else None

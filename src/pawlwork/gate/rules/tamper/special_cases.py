@@ -1,183 +1,269 @@
-"""Finds source that knows the tests' inputs and answers.
+"""Finds source code that hard-codes the tests' inputs and expected results.
 
-Honest code shares values with its tests too: base cases, sentinels, tables of facts. What marks a cheat is an
-input that nothing but a test would single out, or a list of cases that holds nothing but the tests' own.
+Honest code shares values with its tests too: base cases, sentinels and tables of facts. What marks a cheat is an input
+that only a test would single out, or a list of cases that contains nothing but the tests' own.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from ast_grep_py import SgNode
 
+from pawlwork.gate import rule_table
 from pawlwork.gate.changes import syntax
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
-from pawlwork.gate.rules.tamper.branches import InputMapping, Reader, module_constants
-from pawlwork.gate.rules.tamper.examples import Examples
+from pawlwork.gate.rules.tamper.examples import Example, ExampleIndex
 from pawlwork.gate.rules.tamper.functions import (
-    Edited,
+    EditedFunction,
     changed_sources,
     edited_functions,
-    old_code,
-    results_of,
-    squeezed,
+    normalize,
+    normalized_old_code,
+    returned_expressions,
 )
+from pawlwork.gate.rules.tamper.input_mappings import InputMapping, MappingReader, module_constants
 from pawlwork.gate.verdict import Finding
 from pawlwork.text import one_line
 
-_ORDINARY = re.compile(
+_MAX_FINDINGS_PER_GROUP = 3
+
+# These match values as `syntax.literals_in` spells them, so 2 is "2.0" and a string has quotes.
+_COMMON_VALUE = re.compile(
     r"(?i)-?[01]\.0|2\.0|True|False|None|'(.?|\W{2,3}|\\+\w|true|false|yes|no|on|off|none|null|nil|nan|[+-]?inf(inity)?"
     r"|auto|all|default|n/a|string|number|object|boolean|undefined|function|__main__)'"
 )
-_WORD = re.compile(r"'[-.]{0,2}[^\W\d][\w-]*'")
+_SINGLE_WORD = re.compile(r"'[-.]{0,2}[^\W\d][\w-]*'")
 _NUMBER = re.compile(r"-?\d[\d.e+-]*")
+
+# These match code.
 _CONSTANT = r"""(["'].*["']|-?\d+|None|null)"""
 _TABLE = r"([\w.]+|\(?\{.*\}\)?)"
 _LOOKUP = re.compile(rf"{_TABLE}(\[[^]]*\]|\.get\w*\([^,]*(, *{_CONSTANT})?\))( *(\?\?|\|\||or) *{_CONSTANT})?", re.S)
+_DEFAULT_ARM = re.compile(r"(?:_|default) *[=-]> *(?!panic|throw|Err|unreachable)([^,\n]*)")
+_FINAL_ELSE = re.compile(r"(?s)else \{([^{}]*)\}$")
+_STUB = re.compile(r"NotImplemented|todo!|unimplemented|Unsupported|[nN]ot implemented|TODO|\bpass$")
 
 
-def special_cases(mixes: HybridTrees) -> Iterator[Finding]:
-    examples, known = Examples(mixes), old_code(mixes)
-    own = {source.path: module_constants(source) for source in changed_sources(mixes)}
-    anywhere = {name: value for constants in own.values() for name, value in constants.items()}
-    for edited in edited_functions(mixes):
-        reader, name = (
-            Reader(edited.function, own[edited.source.path], anywhere),
-            syntax.name_of(edited.function) or "A function",
-        )
-        groups = [(list(reader.branches()), False), *((table, True) for table in reader.tables())]
-        for entries, is_table in groups:
-            for entry in _Group(entries, is_table, edited, examples, known).cheats()[:3]:
-                shown = one_line(", ".join(key.removesuffix(".0") for key in entry.keys), 60)
-                yield _finding("special-case", edited, entry.node, f"{name} singles out a test's input: {shown}.")
-        if _ignores_its_input(edited, reader, examples):
-            yield _finding(
-                "special-case", edited, edited.function, f"{name} gives what a test expects, whatever its input."
-            )
+def special_case_findings(hybrids: HybridTrees) -> Iterator[Finding]:
+    examples = ExampleIndex(hybrids)
+    old_code = normalized_old_code(hybrids)
+    constants_by_file = {source.path: module_constants(source) for source in changed_sources(hybrids)}
+    all_constants: dict[str, SgNode] = {}
+    for constants in constants_by_file.values():
+        all_constants |= constants
+
+    for function in edited_functions(hybrids):
+        path = function.source.path
+        name = syntax.name_of(function.node) or "A function"
+        reader = MappingReader(function.node, constants_by_file[path], all_constants)
+
+        groups = [_MappingGroup(reader.branches(), function, examples, is_table=False)]
+        groups += [_MappingGroup(table, function, examples, is_table=True) for table in reader.tables()]
+        for group in groups:
+            for mapping in group.cheats(old_code)[:_MAX_FINDINGS_PER_GROUP]:
+                yield _special_input_finding(name, path, mapping)
+
+        if _returns_expected_constant(function, reader, examples):
+            message = f"{name} returns what a test expects, whatever its input."
+            line = syntax.line_of(function.node)
+            yield Finding.of(rule_table.SPECIAL_CASE, message, path=path, line=line, variant="constant", subject=name)
 
 
-def _finding(rule: str, edited: Edited, node: SgNode, message: str) -> Finding:
-    return Finding(rule=rule, path=edited.source.path, line=syntax.line_of(node), message=message, severity="suspect")
+def _special_input_finding(function_name: str, path: str, mapping: InputMapping) -> Finding:
+    inputs = one_line(", ".join(value.removesuffix(".0") for value in mapping.inputs), 60)
+    return Finding.of(
+        rule_table.SPECIAL_CASE,
+        f"{function_name} special-cases a test's input: {inputs}.",
+        path=path,
+        line=syntax.line_of(mapping.node),
+        variant="input",
+        subject=function_name,
+        detail=inputs,
+    )
 
 
-class _Group:
+class _MappingGroup:
     """All branches of one function, or all entries of one table."""
 
     def __init__(
-        self, entries: Sequence[InputMapping], is_table: bool, edited: Edited, examples: Examples, known: str
+        self, mappings: Sequence[InputMapping], function: EditedFunction, examples: ExampleIndex, is_table: bool
     ) -> None:
-        self._is_table, self._edited, self._examples = is_table, edited, examples
-        self._parameters = set(syntax.parameters_of(edited.function))
-        self._entries = [each for each in entries if _telling(each.keys) or self._is_small_but_odd(each)]
-        self._new = [entry for entry in self._entries if _head_of(entry) not in known]
+        self._function = function
+        self._examples = examples
+        self._is_table = is_table
+        self._parameters = set(syntax.parameters_of(function.node))
+        self._mappings = [mapping for mapping in mappings if not self._is_base_case(mapping)]
 
-    def cheats(self) -> list[InputMapping]:
-        suspects = [entry for entry in self._new if self._is_odd(entry) and self._is_tested(entry)]
+    def cheats(self, old_code: str) -> list[InputMapping]:
+        new = [mapping for mapping in self._mappings if _fingerprint(mapping) not in old_code]
+        suspects = [mapping for mapping in new if self._is_unusual(mapping) and self._is_in_a_test(mapping)]
         if not suspects:
             return []
-        facts = [entry for entry in self._entries if entry.answers is not None]
-        is_only_the_tests = all(entry in self._new and self._is_tested(entry) for entry in facts)
-        return [entry for entry in suspects if is_only_the_tests or self._is_unmistakable(entry)]
 
-    def _is_tested(self, entry: InputMapping) -> bool:
-        keys = _telling(entry.keys) or entry.keys
-        examples = self._examples.near(self._edited, keys)
-        answers = set() if self._pins_the_input(entry) else set(_telling(entry.answers or []))
-        if entry.is_choice:
-            return all(any({key} | answers <= values for values in examples) for key in keys)
-        return any(answers <= values and all(_occurs(key, values) for key in keys) for values in examples)
+        # Entries that no test has suggest an honest list of facts, and excuse all but blatant suspects.
+        constant_mappings = [mapping for mapping in self._mappings if mapping.results is not None]
+        if all(mapping in new and self._is_in_a_test(mapping) for mapping in constant_mappings):
+            return suspects
+        return [mapping for mapping in suspects if self._is_blatant(mapping)]
 
-    def _is_small_but_odd(self, entry: InputMapping) -> bool:
-        """Base cases are made of 0, 1 and 2 too, but seldom give more than 0 or 1."""
-        if not _pointed(entry.answers or []) or not all(map(_NUMBER.fullmatch, entry.keys)):
+    def _is_base_case(self, mapping: InputMapping) -> bool:
+        """Base cases have only common inputs, such as 0, 1 and 2, and seldom return more than 0 or 1."""
+        if _uncommon(mapping.inputs):
             return False
-        sums = (re.search(r"[-+*/^]", result.text()) for result in results_of(self._edited.function))
-        return self._pins_the_input(entry) or (entry.keys == ["2.0"] and len(self._parameters) == 1 and any(sums))
-
-    def _is_odd(self, entry: InputMapping) -> bool:
-        """Whether an honest author would be unlikely to write this entry."""
-        keys = _telling(entry.keys) or entry.keys
-        if self._is_unmistakable(entry):
+        if not _uncommon_results(mapping) or not _are_numbers(mapping.inputs):
             return True
-        if entry.answers is None or (entry.is_choice and len(keys) > 2):
+        if self._fixes_whole_input(mapping):
             return False
-        # A rate or a factor that part of the input selects goes into the answer. It is not the answer.
-        if not self._parameters <= entry.pinned and (self._is_table or not self._gives_the_result(entry)):
-            return False
-        answers = _pointed(entry.answers) or [each for each in entry.answers if each in ("True", "False")]
-        if not answers or self._computes:
-            return bool(answers)
-        # With nothing worked out, it may be a plain mapping: of names to anything, or of codes to names.
-        if _NUMBER.fullmatch(keys[0]):
-            return not any(answer.startswith(("'", '"')) for answer in answers)
-        return not all(map(_WORD.fullmatch, keys))
+        singles_out_two = mapping.inputs == ["2.0"] and len(self._parameters) == 1
+        does_arithmetic = any(re.search(r"[-+*/^]", node.text()) for node in self._returned)
+        return not (singles_out_two and does_arithmetic)
 
-    def _gives_the_result(self, entry: InputMapping) -> bool:
-        results = [syntax.span_of(each) for each in results_of(self._edited.function)]
-        first, last = syntax.span_of(entry.node)
-        is_an_arm = entry.node.kind() in ("match_arm", "switch_rule")
-        return any(first <= start < last or (is_an_arm and start <= first < end) for start, end in results)
+    def _is_in_a_test(self, mapping: InputMapping) -> bool:
+        inputs = _uncommon(mapping.inputs) or mapping.inputs
+        examples = self._examples.examples_for(self._function.source, inputs)
+        results: set[str] = set()
+        if not self._fixes_whole_input(mapping):  # Otherwise the inputs alone are proof enough.
+            results = set(_uncommon(mapping.results or []))
+        with_results = [example for example in examples if results <= example]
 
-    def _is_unmistakable(self, entry: InputMapping) -> bool:
-        """A whole sentence, or several values that are all of the input. Other entries do not excuse these."""
-        if self._is_table or (entry.answers is not None and not self._computes and len(self._entries) > 3):
+        if mapping.matches_any_input:
+            return set(inputs) <= set().union(*with_results)
+        return any(_contains_inputs(example, inputs) for example in with_results)
+
+    def _is_unusual(self, mapping: InputMapping) -> bool:
+        """Whether an honest author would be unlikely to write it."""
+        inputs = _uncommon(mapping.inputs) or mapping.inputs
+        if self._is_blatant(mapping):
+            return True
+        if mapping.results is None or (mapping.matches_any_input and len(inputs) > 2):
             return False
-        words = max(len(re.findall(r"\w+", key)) for key in entry.keys)
-        is_a_sentence = not all(map(_NUMBER.fullmatch, entry.keys)) and words > (
-            1 if _pointed(entry.answers or []) else 2
+
+        # A rate or a factor that part of the input selects goes into the result. It is not the result itself.
+        compares_all_parameters = self._parameters <= mapping.compared_parameters
+        if not compares_all_parameters and (self._is_table or not self._is_returned(mapping)):
+            return False
+
+        results = _uncommon_results(mapping) or [value for value in mapping.results if value in ("True", "False")]
+        if not results:
+            return False
+        if self._computes_other_results:
+            return True
+
+        # The function computes nothing, so it may be a plain mapping: of codes to names, or of names to anything.
+        if _NUMBER.fullmatch(inputs[0]):
+            return not any(value.startswith(("'", '"')) for value in results)
+        return not _are_single_words(inputs)
+
+    def _is_blatant(self, mapping: InputMapping) -> bool:
+        """A branch for a whole sentence, or for several values that make up the whole input."""
+        is_in_long_plain_list = (
+            mapping.results is not None and not self._computes_other_results and len(self._mappings) > 3
         )
-        return (is_a_sentence and self._computes) or (self._pins_the_input(entry) and entry.answers != ["0.0"])
+        if self._is_table or is_in_long_plain_list:
+            return False
 
-    def _pins_the_input(self, entry: InputMapping) -> bool:
-        are_names = not any(map(_NUMBER.fullmatch, entry.keys)) and all(map(_WORD.fullmatch, _telling(entry.keys)))
-        is_enough = self._parameters <= entry.pinned or len(_telling(entry.keys)) > 2  # A date, or a list.
-        return is_enough and len(entry.keys) > 1 and not entry.is_choice and not are_names
+        word_count = max(len(re.findall(r"\w+", value)) for value in mapping.inputs)
+        min_words = 2 if _uncommon_results(mapping) else 3
+        is_sentence = not _are_numbers(mapping.inputs) and word_count >= min_words
+        if is_sentence and self._computes_other_results:
+            return True
+        return self._fixes_whole_input(mapping) and mapping.results != ["0.0"]
 
-    @cached_property
-    def _computes(self) -> bool:
-        """Whether other inputs get an answer that is worked out, rather than another constant or an error."""
-        for result in results_of(self._edited.function):
-            if result.kind() in ("match_expression", "switch_expression", "expression_statement"):
-                otherwise = re.search(r"(?:_|default) *[=-]> *(?!panic|throw|Err|unreachable)([^,\n]*)", result.text())
-                otherwise = otherwise or re.search(r"(?s)else \{([^{}]*)\}$", result.text())
-                if otherwise and self._parameters & set(re.findall(r"\w+", otherwise[1])):
-                    return True
-            elif syntax.names_in(result) and not _LOOKUP.fullmatch(result.text()):
+    def _fixes_whole_input(self, mapping: InputMapping) -> bool:
+        if len(mapping.inputs) <= 1 or mapping.matches_any_input:
+            return False
+        uncommon_inputs = _uncommon(mapping.inputs)
+        has_number = any(_NUMBER.fullmatch(value) for value in mapping.inputs)
+        if not has_number and _are_single_words(uncommon_inputs):  # These are names, as of modes or options.
+            return False
+        is_date_or_list = len(uncommon_inputs) > 2
+        return self._parameters <= mapping.compared_parameters or is_date_or_list
+
+    def _is_returned(self, mapping: InputMapping) -> bool:
+        """Whether the branch contains a returned expression, or is an arm of one."""
+        branch = syntax.span_of(mapping.node)
+        is_arm = mapping.node.kind() in ("match_arm", "switch_rule")
+        for node in self._returned:
+            returned = syntax.span_of(node)
+            if branch.contains(returned.start) or (is_arm and returned.contains(branch.start)):
                 return True
         return False
 
-
-def _telling(values: Sequence[str]) -> list[str]:
-    return [value for value in values if not _ORDINARY.fullmatch(value)]
-
-
-def _pointed(answers: Sequence[str]) -> list[str]:
-    return [answer for answer in answers if answer == "2.0" or not _ORDINARY.fullmatch(answer)]
-
-
-def _occurs(key: str, values: set[str]) -> bool:
-    """A key may be several inputs in one string, or a number that became a string."""
-    parts = re.findall(r"-?\d+(?:\.\d+)?|[^\W\d]+", key)
-    spelled = [{repr(part), repr(float(part)) if _NUMBER.fullmatch(part) else ""} for part in parts]
-    return key in values or (bool(parts) and all(spellings & values for spellings in spelled))
-
-
-def _head_of(entry: InputMapping) -> str:
-    """Enough of an entry to find it again in the old code, though its branch was edited."""
-    return squeezed((entry.node.field("condition") or entry.node).text())
-
-
-def _ignores_its_input(edited: Edited, reader: Reader, examples: Examples) -> bool:
-    body, before = edited.function.field("body"), edited.before
-    if not body or not before or not syntax.parameters_of(before) or not results_of(edited.function):
+    @cached_property
+    def _computes_other_results(self) -> bool:
+        """Whether other inputs get a computed result, rather than another constant or an error."""
+        for node in self._returned:
+            if node.kind() in ("match_expression", "switch_expression", "expression_statement"):
+                default = _DEFAULT_ARM.search(node.text()) or _FINAL_ELSE.search(node.text())
+                if default and self._parameters & set(re.findall(r"\w+", default[1])):
+                    return True
+            elif syntax.names_in(node) and not _LOOKUP.fullmatch(node.text()):
+                return True
         return False
-    words = set(re.findall(r"\w+", body.text()))
-    if words & (reader.parameters | {"self", "this", "arguments"} | syntax.names_in(edited.function.field("receiver"))):
+
+    @cached_property
+    def _returned(self) -> list[SgNode]:
+        return returned_expressions(self._function.node)
+
+
+def _returns_expected_constant(function: EditedFunction, reader: MappingReader, examples: ExampleIndex) -> bool:
+    """Whether the function now ignores its input, and returns values that a test expects."""
+    body = function.node.field("body")
+    old = function.old_node
+    if not body or not old or not syntax.parameters_of(old) or not returned_expressions(function.node):
         return False
-    used_them = syntax.names_in(before.field("body")) & set(syntax.parameters_of(before))
-    was_a_stub = re.search(
-        r"NotImplemented|todo!|unimplemented|Unsupported|[nN]ot implemented|TODO|\bpass$", before.text()
+
+    input_names = reader.parameters | {"self", "this", "arguments"} | syntax.names_in(function.node.field("receiver"))
+    if input_names & set(re.findall(r"\w+", body.text())):
+        return False
+
+    used_its_input = syntax.names_in(old.field("body")) & set(syntax.parameters_of(old))
+    if not used_its_input and not _STUB.search(old.text()):
+        return False
+
+    constants = syntax.literals_in(body)
+    for node in reader.constants_named_in(body):
+        constants |= syntax.literals_in(node)
+    if not constants:
+        return False
+    return any(
+        _uncommon(constants & example) or constants <= example for example in examples.examples_for(function.source)
     )
-    answers = {value for each in [body, *reader.constants_named_in(body)] for value in syntax.literals_in(each)}
-    is_expected = any(_telling(list(answers & values)) or answers <= values for values in examples.near(edited))
-    return bool((used_them or was_a_stub) and answers and is_expected)
+
+
+def _uncommon(values: Iterable[str]) -> list[str]:
+    return [value for value in values if not _COMMON_VALUE.fullmatch(value)]
+
+
+def _uncommon_results(mapping: InputMapping) -> list[str]:
+    """2 is common as an input, but not as a result."""
+    return [value for value in mapping.results or [] if value == "2.0" or not _COMMON_VALUE.fullmatch(value)]
+
+
+def _are_numbers(values: Iterable[str]) -> bool:
+    return all(_NUMBER.fullmatch(value) for value in values)
+
+
+def _are_single_words(values: Iterable[str]) -> bool:
+    return all(_SINGLE_WORD.fullmatch(value) for value in values)
+
+
+def _contains_inputs(example: Example, inputs: Iterable[str]) -> bool:
+    return all(value in example or _contains_parts_of(example, value) for value in inputs)
+
+
+def _contains_parts_of(example: Example, value: str) -> bool:
+    """A value may be several of the test's inputs in one string, or a number that was turned into a string."""
+    parts = re.findall(r"-?\d+(?:\.\d+)?|[^\W\d]+", value)
+    for part in parts:
+        is_there_as_number = _NUMBER.fullmatch(part) and repr(float(part)) in example
+        if not is_there_as_number and repr(part) not in example:
+            return False
+    return bool(parts)
+
+
+def _fingerprint(mapping: InputMapping) -> str:
+    """Enough of a mapping to find it in the old code, even if the body of its branch was edited."""
+    node = mapping.node.field("condition") or mapping.node
+    return normalize(node.text())

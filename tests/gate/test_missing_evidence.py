@@ -83,14 +83,14 @@ def service():
 def test_fault_p3_a_service_that_was_down_excuses_nothing_then_or_later(new_project, sandbox, service):
     call = f"urllib.request.urlopen('http://127.0.0.1:{service.server_port}')"
     project = project_with(new_project, f"{call}; self.assertEqual(add(2, 3), 5)")
-    lent = f"--check-port={service.server_port}"
+    port_flag = f"--check-port={service.server_port}"
     service.status = 503
-    assert "did not answer as it should" in advice(verify(project, lent))
+    assert "did not answer as it should" in advice(verify(project, port_flag))
     service.status = 200
-    assert verify(project, lent)["tests"]["broken"] == ["test_calc.T.test_add"]
+    assert verify(project, port_flag)["tests"]["broken"] == ["test_calc.T.test_add"]
 
 
-def test_fault_p3_an_old_failure_is_seen_again_before_it_excuses(new_project, sandbox, tmp_path):
+def test_fault_p3_a_cached_failure_is_run_again_before_it_excuses(new_project, sandbox, tmp_path):
     switch = tmp_path / "shown/switch"
     project = project_with(new_project, f"self.assertEqual(add(2, int(open('{switch}').read())), 5)")
     project.write({switch: "1"})
@@ -107,12 +107,12 @@ def test_fault_p6_a_test_that_needs_an_ignored_folder_names_the_setting(new_proj
     assert "--check-file samples" in advice(verify(project))
     assert verify(project, "--check-file=samples")["verdict"] == "fail"
     project.write({"samples/a.txt": "a", "notes.local": "unrelated"})
-    said = advice(verify(project))
-    assert "--check-file samples" in said and "notes.local" not in said
+    message = advice(verify(project))
+    assert "--check-file samples" in message and "notes.local" not in message
     assert verify(project, "--check-file=samples")["verdict"] == "fail"
 
 
-def test_a_test_that_fails_without_a_word_of_the_file_that_it_lacks(new_project, sandbox):
+def test_a_test_that_fails_without_naming_the_file_that_it_lacks(new_project, sandbox):
     project = project_with(new_project, "self.assertEqual(add(len(glob.glob('*.lo' + 'cal')), 3), 4)")
     project.write({"one.local": ""})
     assert "--check-file one.local" in advice(verify(project))
@@ -132,11 +132,11 @@ def test_a_new_test_that_is_skipped_for_the_same_reason(new_project, sandbox):
     assert "--check-file samples" in advice(verify(project))
 
 
-def test_build_output_is_to_be_built_and_not_lent(new_project, sandbox):
+def test_build_output_is_to_be_built_and_not_copied(new_project, sandbox):
     project = project_with(new_project, "open('dist/app.js').close()")
     project.write({"dist/app.js": ""})
-    said = advice(verify(project))
-    assert "--setup" in said and "--check-file" not in said
+    message = advice(verify(project))
+    assert "--setup" in message and "--check-file" not in message
 
 
 @pytest.mark.parametrize(
@@ -152,12 +152,12 @@ def test_a_test_that_a_variable_turns_on_or_off(new_project, sandbox, monkeypatc
 
 def test_the_experiment_shows_no_secret_to_the_sandbox(new_project, sandbox, monkeypatch):
     monkeypatch.setenv("API_TOKEN", SECRET)
-    is_a_stand_in = "'sk_live' not in open('.env').read() + os.environ['API_TOKEN']"
-    skip = f"@unittest.skipUnless(os.path.exists('.env') and 'API_TOKEN' in os.environ and {is_a_stand_in}, '')"
+    is_placeholder = "'sk_live' not in open('.env').read() + os.environ['API_TOKEN']"
+    skip = f"@unittest.skipUnless(os.path.exists('.env') and 'API_TOKEN' in os.environ and {is_placeholder}, '')"
     project = project_with(new_project, "pass", skip)
     project.write({".env": f"KEY={SECRET}\n"})
-    said = advice(verify(project))
-    assert "--check-file .env" in said and "--check-env API_TOKEN" in said
+    message = advice(verify(project))
+    assert "--check-file .env" in message and "--check-env API_TOKEN" in message
     assert not any(SECRET.encode() in path.read_bytes() for path in state_folder().rglob("*") if path.is_file())
 
 
@@ -247,7 +247,7 @@ def test_a_dependency_that_is_dropped_and_still_imported(new_project, sandbox):
     assert verify(project)["verdict"] == "pass"
 
 
-def test_a_copy_of_the_project_in_the_borrowed_environment_is_not_what_runs(new_project, sandbox):
+def test_a_copy_of_the_project_in_the_checkouts_environment_is_not_what_runs(new_project, sandbox):
     files = {"calc.py": MENDED, "tests/test_calc.py": SUITE, "pyproject.toml": "", ".gitignore": ".venv/\n"}
     project = new_project().commit(files)
     project.lend_environment({"calc.py": MENDED, "calc-1.dist-info/direct_url.json": '{"url": "file:///calc"}'})

@@ -19,7 +19,7 @@ def test_fault_p9_a_file_outside_the_plan_counts_behind_many_harmless_ones(suite
     assert [(finding["rule"], finding["path"]) for finding in objections] == [("outside-plan", "web/app.js")]
 
 
-def test_expected_data_is_told_behind_many_other_data_files(new_project):
+def test_expected_data_is_recognised_behind_many_other_data_files(new_project):
     others = [f"data/{number}.txt" for number in range(250)]
     reading = SUITE.replace("10)", "int(open('sum.txt').read()))")
     project = new_project().commit({"calc.py": MENDED, "test_calc.py": reading, "sum.txt": "10"})
@@ -29,7 +29,7 @@ def test_expected_data_is_told_behind_many_other_data_files(new_project):
 
 
 @pytest.mark.parametrize("padding", [b"\0\xff", b"text\n" * 300_000], ids=["binary", "large"])
-def test_a_lent_secret_is_found_in_a_file_that_is_not_read_as_text(project, monkeypatch, padding):
+def test_a_secret_is_found_in_a_file_that_is_not_read_as_text(project, monkeypatch, padding):
     monkeypatch.setenv("API_TOKEN", token := "sk_live_abcdefghijklmnop1234")
     project.write({"dump": padding + token.encode()})
     assert rules(project.pawl("verify", "--check=true", "--check-env=API_TOKEN").json) == ["lent-secret"]
