@@ -24,7 +24,8 @@ from typing import Any
 
 import numpy as np
 
-from pawlwork.config.settings import Settings, SourceSetting
+from pawlwork.config.groups.knowledge import SourceSetting
+from pawlwork.config.settings import Settings
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.documents import Chunk, Document
 from pawlwork.knowledge.ingest.chunking import split_document

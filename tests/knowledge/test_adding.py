@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from pawlwork.config.settings import SourceSetting
+from pawlwork.config.groups.knowledge import SourceSetting
 from pawlwork.knowledge.ingest.indexer import Indexer
 from pawlwork.workflows.knowledge.gitignore import ignored_by_git
 

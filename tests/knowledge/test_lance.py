@@ -25,7 +25,7 @@ BUCKET = pytest.param("s3", marks=[*NEEDS_INSTALLS, pytest.mark.xdist_group("s3"
 in_a_folder, in_a_bucket, in_both = (
     pytest.mark.parametrize("store", kinds, indirect=True) for kinds in ([FOLDER], [BUCKET], [FOLDER, BUCKET])
 )
-LAYOUT = "pawlwork.knowledge.stores.lance_schema"  # By name, as importing LanceDB takes seconds.
+SCHEMA_MODULE = "pawlwork.knowledge.stores.lance_schema"  # By name, as importing LanceDB takes seconds.
 
 
 def ready(store):
@@ -64,16 +64,16 @@ def test_writers_that_race_neither_mix_nor_double_nor_lose_documents(base, open_
 @in_a_folder
 def test_a_replacement_is_one_commit_and_tidying_spares_readers(base, monkeypatch):
     ready(base.store).replace([entry("a", 5, "old")])
-    reader = base.store._find()
+    reader = base.store._find_table()
     base.store.replace([entry("a", 2, "new"), entry("b")])
-    assert base.store._find().version == reader.version + 1
+    assert base.store._find_table().version == reader.version + 1
     base.store.compact()
     assert reader.to_arrow()["terms"].to_pylist() == ["old"] * 5
 
-    monkeypatch.setattr(f"{LAYOUT}._LONGEST_READ", timedelta(0))
-    monkeypatch.setattr(f"{LAYOUT}._CLOCK_SLACK", timedelta(0))
+    monkeypatch.setattr(f"{SCHEMA_MODULE}._MAX_READ_DURATION", timedelta(0))
+    monkeypatch.setattr(f"{SCHEMA_MODULE}._CLOCK_SLACK", timedelta(0))
     base.store.compact()
-    table = base.store._find()
+    table = base.store._find_table()
     assert reader.version < min(each["version"] for each in table.list_versions())
     assert table.index_stats("terms_idx").num_unindexed_rows == 0 and base.store.health()["vector_search"] == "exact"
     assert names(base.store.keyword_search(["new", "old"], [], 5)) == ["a"]
@@ -104,8 +104,8 @@ def test_ids_and_facets_stay_text(base):
 
 @in_both
 def test_a_large_table_gets_a_vector_index_that_keeps_filters_and_cosines(base, monkeypatch):
-    monkeypatch.setattr(f"{LAYOUT}._VECTOR_INDEX_FROM_ROWS", 20_000)
-    monkeypatch.setattr("pawlwork.knowledge.stores.lance._LEAST_PROBES", 1)
+    monkeypatch.setattr(f"{SCHEMA_MODULE}._MIN_ROWS_FOR_VECTOR_INDEX", 20_000)
+    monkeypatch.setattr("pawlwork.knowledge.stores.lance._MIN_PROBES", 1)
     entries = [entry(f"d{n}", 20, facets=[f"rare={n < 5}"], seed=n) for n in range(1000)]
     ready(base.store).replace(entries)
     base.store.compact()

@@ -75,7 +75,8 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(opensearch_transport, "_WAITS_SECONDS", (0.01,) * 3)
+    monkeypatch.setattr(opensearch_transport, "_MAX_RETRIES", 3)
+    monkeypatch.setattr(opensearch_transport, "_FIRST_RETRY_SECONDS", 0.005)
 
 
 @pytest.fixture
@@ -182,7 +183,7 @@ def test_no_write_makes_a_deleted_index_again_and_create_heals(index, base, serv
     index.create()
     index.replace([entry("a")])
 
-    before = index._index()
+    before = index._require_index()
     server.api("DELETE", f"/{base.name}")
     for act in (
         lambda: index.replace([entry("a")]),
@@ -190,7 +191,7 @@ def test_no_write_makes_a_deleted_index_again_and_create_heals(index, base, serv
         lambda: index.save_manifest(Manifest()),
     ):
         refused(act, "`pawl kb init`")
-    monkeypatch.setattr(index, "_index", lambda: before)  # As if it went between the look and the write.
+    monkeypatch.setattr(index, "_require_index", lambda: before)  # As if it went between the look and the write.
     refused(lambda: index.replace([entry("a")]), "`pawl kb init`")
     assert server.api("GET", f"/{base.name}*") == {}
 
@@ -222,7 +223,7 @@ def test_a_full_disk_and_a_red_cluster_are_named(index, base, server, monkeypatc
     made = server.api("GET", f"/{base.name}")[base.name] | {"settings": {"routing.allocation.require._name": "none"}}
     index.drop()
     server.api("PUT", f"/{base.name}?wait_for_active_shards=0", made)
-    monkeypatch.setattr(opensearch_transport, "_SHARD_WAIT", "10ms")
+    monkeypatch.setattr(opensearch_transport, "_SHARD_TIMEOUT", "10ms")
     for act in (index.stamps, lambda: index.documents(["a"]), lambda: index.replace([entry("a")])):
         refused(act, "is red .* _cluster/allocation/explain")
     assert base.health()["status"] == "red"

@@ -13,8 +13,9 @@ from pathlib import Path
 import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
+from pawlwork.config.groups.knowledge import SourceSetting
 from pawlwork.config.loader import load_settings
-from pawlwork.config.settings import Settings, SourceSetting
+from pawlwork.config.settings import Settings
 from pawlwork.home import index_file
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.ingest.indexer import Indexer

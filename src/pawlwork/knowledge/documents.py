@@ -1,9 +1,9 @@
-"""A document, its chunks, and what a search finds."""
+"""The values that the whole knowledge base shares: documents, chunks, filters and search hits."""
 
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
@@ -12,9 +12,9 @@ from pawlwork.text import one_line, printable, replace_surrogates
 MAX_ID_BYTES = 500
 MAX_DOCUMENT_CHARACTERS = 10_000_000
 MAX_METADATA_CHARACTERS = 100_000
-_LONGEST_FACET = 500
+_MAX_FACET_CHARACTERS = 500
 
-# A filter: a document must have one facet out of each group.
+# A facet is one metadata value, written as `key=value`. To pass a filter, a document needs one facet of each group.
 FacetFilter = list[list[str]]
 
 
@@ -23,78 +23,93 @@ class Document:
     id: str
     title: str
     text: str
-    metadata: Mapping[str, Any] = field(default_factory=dict)  # Its link is `url`.
+    metadata: Mapping[str, Any] = field(default_factory=dict)  # The key `url` holds the document's link.
     format: Literal["markdown", "code"] = "markdown"
-    origin: str = ""  # The file or address that it was read from. Reading that again brings it in line.
-    fingerprint: str = ""  # Of what was read. If that is the same again, nothing is done.
+    origin: str = ""  # The file or URL that it was read from. Adding that again updates the document.
+    fingerprint: str = ""  # Identifies what was read. If it is the same next time, the document is left alone.
     original: str | None = None  # The text before a model cleaned it.
 
 
-def normalize_document(document: Document) -> Document:
-    """As every store can hold it. The message of a ValueError goes on from the document's name."""
-    written = replace_surrogates(json.dumps(document.metadata, ensure_ascii=False, default=str))
-    if not 0 < len((name := replace_surrogates(document.id)).encode()) <= MAX_ID_BYTES or printable(name) != name:
-        raise ValueError(f"needs an id of 1 to {MAX_ID_BYTES} bytes, without control characters")
-    if len(document.text) > MAX_DOCUMENT_CHARACTERS or len(written) > MAX_METADATA_CHARACTERS:
-        limits = f"{MAX_DOCUMENT_CHARACTERS:,} characters of text, or {MAX_METADATA_CHARACTERS:,} of metadata"
-        raise ValueError(f"has over {limits}. Split it")
-    if not f"{document.title}{document.text}".strip():
-        raise ValueError("is empty")
-    text = re.sub(r"\r\n?", "\n", replace_surrogates(document.text))
-    metadata = json.loads(written, parse_constant=str)  # JSON has no NaN.
-    return replace(document, id=name, title=one_line(document.title, 500), text=text, metadata=metadata)
-
-
 class Chunk(NamedTuple):
-    """A place in the document's text. The chunks of one long table or code block share theirs."""
+    """A span of a document's text. All chunks of one long table or code block have the same span."""
 
     start: int
     end: int
     headings: str
-    digest: str  # Of the text that was embedded.
-
-
-def digest_of(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:24]
-
-
-def facet(key: str, value: object) -> str:
-    return f"{key}={value if isinstance(value, str) else json.dumps(value)}"
-
-
-def facets_of(metadata: Mapping[str, Any], above: str = "") -> Iterable[str]:
-    """`{"a": {"b": [1, 2]}}` has `a.b=1` and `a.b=2`."""
-    for key, value in metadata.items():
-        for each in value if isinstance(value, list) else [value]:
-            if isinstance(each, dict):
-                yield from facets_of(each, f"{above}{key}.")
-            elif len(text := facet(above + key, each)) <= _LONGEST_FACET:
-                yield text
-
-
-def build_filter(pairs: Iterable[tuple[str, object]]) -> FacetFilter:
-    """Values for one key are alternatives."""
-    groups: dict[str, list[str]] = {}
-    for key, value in pairs:
-        groups.setdefault(key, []).append(facet(key, value))
-    return list(groups.values())
+    digest: str  # The digest of the text that was embedded.
 
 
 @dataclass(frozen=True)
 class Hit:
+    """A document that a search found."""
+
     document: Document
     score: float
     headings: str
-    passages: list[str]  # The chunk that fits best, and the other side's best if that differs.
+    passages: list[str]  # The best chunk, and a second one if keyword and vector search chose different chunks.
     snippet: str
 
     def summary(self) -> dict[str, Any]:
-        document = self.document
         return {
-            "id": document.id,
-            "title": document.title,
+            "id": self.document.id,
+            "title": self.document.title,
             "score": round(self.score, 4),
             "snippet": self.snippet,
             "section": self.headings,
-            "metadata": dict(document.metadata),
+            "metadata": dict(self.document.metadata),
         }
+
+
+def normalize_document(document: Document) -> Document:
+    """Return the document in a form that every store can hold.
+
+    If there is none, raise a ValueError whose message completes a sentence that starts with the document's name.
+    """
+    metadata_json = replace_surrogates(json.dumps(document.metadata, ensure_ascii=False, default=str))
+    document_id = replace_surrogates(document.id)
+    if not 0 < len(document_id.encode()) <= MAX_ID_BYTES or printable(document_id) != document_id:
+        raise ValueError(f"needs an id of 1 to {MAX_ID_BYTES} bytes, without control characters")
+    if len(document.text) > MAX_DOCUMENT_CHARACTERS or len(metadata_json) > MAX_METADATA_CHARACTERS:
+        limits = f"{MAX_DOCUMENT_CHARACTERS:,} characters of text, or {MAX_METADATA_CHARACTERS:,} of metadata"
+        raise ValueError(f"has over {limits}. Split it")
+    if not f"{document.title}{document.text}".strip():
+        raise ValueError("is empty")
+    return replace(
+        document,
+        id=document_id,
+        title=one_line(document.title, 500),
+        text=re.sub(r"\r\n?", "\n", replace_surrogates(document.text)),
+        metadata=json.loads(metadata_json, parse_constant=str),  # Strict JSON has no NaN, so it becomes a string.
+    )
+
+
+def digest_of(*parts: object) -> str:
+    serialized = json.dumps(parts, sort_keys=True, default=str)
+    return hashlib.sha256(serialized.encode()).hexdigest()[:24]
+
+
+def facet(key: str, value: object) -> str:
+    if isinstance(value, str):
+        return f"{key}={value}"
+    return f"{key}={json.dumps(value)}"
+
+
+def facets_of(metadata: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    """Flatten metadata into facets: `{"a": {"b": [1, 2]}}` gives `a.b=1` and `a.b=2`."""
+    for key, value in metadata.items():
+        items = value if isinstance(value, list) else [value]
+        for item in items:
+            if isinstance(item, dict):
+                yield from facets_of(item, f"{prefix}{key}.")
+                continue
+            text = facet(prefix + key, item)
+            if len(text) <= _MAX_FACET_CHARACTERS:
+                yield text
+
+
+def build_filter(pairs: Iterable[tuple[str, object]]) -> FacetFilter:
+    """Build a filter from keys and values. Several values for one key are alternatives."""
+    groups: dict[str, list[str]] = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(facet(key, value))
+    return list(groups.values())

@@ -1,11 +1,11 @@
-"""`pawl kb ask`: an answer out of the passages that a search found, with its sources, or none."""
+"""Asks a model to answer from the passages that a search found, and withholds an answer that they do not support."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pawlwork.knowledge.answers.links import addresses_of
+from pawlwork.knowledge.answers.links import page_urls
 from pawlwork.knowledge.answers.passages import Passage, likeliest_source, select_passages
 from pawlwork.knowledge.answers.source_facts import SourceFacts
 from pawlwork.knowledge.documents import Hit
@@ -16,55 +16,74 @@ from pawlwork.templates import render
 
 DECLINED = "The documents do not answer that."
 _NO_ANSWER = "NO ANSWER"
+# `[1]` or `[1, 2]`, but not an index as in `a[1]`. The second form follows Chinese text, which has no spaces.
 _CITATION = re.compile(r" ?(?<![\w`])\[(\d{1,3}(?:, ?\d{1,3})*)\]|(?<=[^\x00-\x7f])\[(\d{1,3})\]")
 
 
 @dataclass(frozen=True)
 class CitedAnswer:
     text: str = DECLINED
-    sources: dict[int, Hit] = field(default_factory=dict)
-    withheld: str | None = None  # Why what the model wrote is not given.
+    sources: dict[int, Hit] = field(default_factory=dict)  # By the number that the text cites.
+    withheld: str | None = None  # Why the model's text is not given to the user.
 
     def summary(self) -> dict[str, Any]:
-        citations = [
-            {"number": number, "url": hit.document.metadata.get("url"), **hit.summary()}
-            for number, hit in self.sources.items()
-        ]
+        citations = []
+        for number, hit in self.sources.items():
+            citations.append({"number": number, "url": hit.document.metadata.get("url"), **hit.summary()})
         return {"answer": self.text, "answered": bool(self.sources), "citations": citations, "withheld": self.withheld}
 
 
 async def answer_from_hits(
     model: Model, question: str, hits: Sequence[Hit], on_text: OnText = lambda text: None
 ) -> CitedAnswer:
-    if not (passages := select_passages(model, hits)):
+    passages = select_passages(model, hits)
+    if not passages:
         return CitedAnswer()
     values = {"question": question, "passages": passages, "no_answer": _NO_ANSWER, "is_small": model.spec.is_small}
-    system, prompt = (render(__package__, "answer", part=part, **values) for part in ("system", "prompt"))
-    request = ModelRequest(system, prompt, max_tokens=min(4096, model.context_window // 4), enough_tokens=100)
-    return _judged((await ask_model(model, request, on_text)).text.strip(), question, passages)
+    request = ModelRequest(
+        render(__package__, "answer", part="system", **values),
+        render(__package__, "answer", part="prompt", **values),
+        max_tokens=min(4096, model.context_window // 4),
+        enough_tokens=100,
+    )
+    reply = await ask_model(model, request, on_text)
+    return _check_answer(reply.text.strip(), question, passages)
 
 
-def _with_addresses(passage: Passage) -> str:
-    url = str(passage.hit.document.metadata.get("url") or "")
-    return "\n".join([passage.words, *addresses_of(passage.text, url)])
-
-
-def _judged(text: str, question: str, passages: list[Passage]) -> CitedAnswer:
-    """A model that cites nothing is held to the passage whose words it uses. What none bears out is no answer."""
+def _check_answer(text: str, question: str, passages: list[Passage]) -> CitedAnswer:
     if _NO_ANSWER in text or text.upper().startswith(_NO_ANSWER):
         return CitedAnswer()
-    written = [int(n) for groups in _CITATION.findall(text) for n in "".join(groups).split(",")]
-    claims = _CITATION.sub("", text)
-    cited = sorted({number for number in written if 1 <= number <= len(passages)})
-    if not written and (source := likeliest_source(claims, question, [each.words for each in passages])) is not None:
-        cited, text = [source + 1], f"{text} [{source + 1}]"
-    if len(cited) < len(set(written)):
+
+    cited = _cited_numbers(text)
+    if not all(1 <= number <= len(passages) for number in cited):
         return CitedAnswer(withheld="it cites a passage that it was not given")
+    claims = _CITATION.sub("", text)
+    if not cited:
+        # An answer without citations is checked against the passage whose words it uses.
+        position = likeliest_source(claims, question, [passage.text_with_heading for passage in passages])
+        if position is not None:
+            cited = [position + 1]
+            text = f"{text} [{position + 1}]"
     if not cited or not claims.strip():
-        return CitedAnswer(withheld="no passage bears it out")
-    sources = SourceFacts("\n\n".join(_with_addresses(passages[number - 1]) for number in cited), question)
-    if sources.links_missing(claims):
+        return CitedAnswer(withheld="no passage supports it")
+
+    source_texts = [_text_with_urls(passages[number - 1]) for number in cited]
+    facts = SourceFacts("\n\n".join(source_texts), question)
+    if facts.missing_links(claims):
         return CitedAnswer(withheld="it has a link that the passages it cites do not have")
-    if sources.figures_missing(claims):
+    if facts.missing_figures(claims):
         return CitedAnswer(withheld="it has a figure that the passages it cites do not have")
     return CitedAnswer(text, {number: passages[number - 1].hit for number in cited})
+
+
+def _cited_numbers(text: str) -> list[int]:
+    numbers = set()
+    for citation in _CITATION.finditer(text):
+        for number in (citation[1] or citation[2]).split(","):
+            numbers.add(int(number))
+    return sorted(numbers)
+
+
+def _text_with_urls(passage: Passage) -> str:
+    url = str(passage.hit.document.metadata.get("url") or "")
+    return "\n".join([passage.text_with_heading, *page_urls(passage.text, url)])

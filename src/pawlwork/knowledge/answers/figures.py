@@ -1,18 +1,19 @@
-"""Tells whether the figures in a claim occur in its source, however each writes them."""
+"""Checks whether the figures in a claim occur in its source, however each of them writes a number."""
 
 import re
 import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pawlwork.knowledge.answers.spelled_numbers import SPELLED, value_of
+from pawlwork.knowledge.answers.spelled_numbers import SPELLED_NUMBER_PATTERN, parse_spelled_number
 
-_ORDINAL = re.compile(
+# Numbers that only count the items of a list, as in "1.", "(2)", "step 3" or "4 easy steps".
+_LIST_NUMBER = re.compile(
     r"(?mi)^[ \t#*>|(-]{0,12}\d{1,2}(?:[.)、:](?!\d)| ?\|)|(?<=[\s:])\(?\d{1,2}\)(?= \w)|\d\ufe0f?\u20e3"
     r"|(?<=[:.;] )\d{1,2}\.(?= \w)|\b(?:steps?|option|method|tip) \d{1,2}\b|\b\d{1,2} (?:\w+ )?(?:steps|options|ways)\b"
     r"|第 ?\d{1,2} ?步"
 )
-_UNITS = {
+_UNIT_PATTERNS = {
     "dollars": "dollars?|usd|美元",
     "euros": "euros?|€|欧元",
     "pounds": "pounds?|gbp|£",
@@ -33,14 +34,15 @@ _UNITS = {
     "mb": "mb",
     "gb": "gb",
 }
-_SIGNS = {"$": "dollars", "€": "euros", "¥": "yuan", "£": "pounds"}
-_FIGURE = re.compile(
+_ANY_UNIT = "|".join(f"(?P<{unit}>{pattern})" for unit, pattern in _UNIT_PATTERNS.items())
+_CURRENCY_SIGNS = {"$": "dollars", "€": "euros", "¥": "yuan", "£": "pounds"}
+_NUMBER = re.compile(
     r"(?:(?P<sign>[$€¥£])?(?P<digits>\d{1,3}(?: \d{3})+(?![\d.,]?\d)|\d+(?:[.,]\d+)*)"
-    rf"|(?P<spelled>{SPELLED}))"
-    rf"(?:[ -]?(?:{'|'.join(f'(?P<{name}>{words})' for name, words in _UNITS.items())})(?![a-z]))?",
+    rf"|(?P<spelled>{SPELLED_NUMBER_PATTERN}))"
+    rf"(?:[ -]?(?:{_ANY_UNIT})(?![a-z]))?",
     re.I,
 )
-# How many of the second make one of the first.
+# A larger unit, a smaller unit, and how many of the smaller make one of the larger.
 _CONVERSIONS = (
     ("years", "months", 12),
     ("years", "days", 365),
@@ -52,97 +54,121 @@ _CONVERSIONS = (
     ("cm", "mm", 10),
 )
 _MONTHS = "january february march april may june july august september october november december"
-_IMPLIED = {name: number for number, name in enumerate(_MONTHS.split(), 1)} | {"once": 1, "twice": 2, "dozen": 12}
-_A_UNIT = re.compile(r"(?i)\ban?(?= (?:year|month|week|day|hour|minute)\b)")
-_TIME = re.compile(r"(?i)\b(\d{1,2})(?::(\d\d))? ?([ap])\.?m\b|\b(\d{1,2}):(\d\d)\b")
+_NUMBERS_IMPLIED_BY_WORDS = {
+    **{month: number for number, month in enumerate(_MONTHS.split(), 1)},
+    "once": 1,
+    "twice": 2,
+    "dozen": 12,
+}
+_IMPLIED_UNIT = "implied"  # It equals no real unit, so an implied number supports no amount.
+_ARTICLE_BEFORE_A_UNIT = re.compile(r"(?i)\ban?(?= (?:year|month|week|day|hour|minute)\b)")
+_TIME_OF_DAY = re.compile(r"(?i)\b(\d{1,2})(?::(\d\d))? ?([ap])\.?m\b|\b(\d{1,2}):(\d\d)\b")
 _GROUPED_DIGITS = re.compile(r"\d+(?:[ ().-]{1,2}\d+){1,6}")
-_SHORTEST_PHONE_NUMBER = 7
+_MIN_PHONE_NUMBER_DIGITS = 7
 
 
 class NumberMention(NamedTuple):
     written: str
     digits: str
-    unit: str | None  # Only the commonest are known.
-
-
-def figures_in(text: str) -> Iterator[NumberMention]:
-    """The numbers of a list's items are none. A number in words is one only with a unit."""
-    for figure, is_spelled in _numbers_in(_ORDINAL.sub("", unicodedata.normalize("NFKC", text))):
-        is_idiom = figure.digits in ("0", "1") and figure.unit not in (
-            "years",
-            "months",
-            "weeks",
-        )  # One minute, please.
-        if not is_spelled or (figure.unit and not is_idiom):
-            yield figure
-
-
-def _numbers_in(text: str) -> Iterator[tuple[NumberMention, bool]]:
-    """Each with whether it is written in words."""
-    for match in _FIGURE.finditer(text):
-        unit = match.lastgroup if match.lastgroup in _UNITS else _SIGNS.get(match["sign"])
-        digits = match["digits"] or str(value_of(match["spelled"]))
-        yield NumberMention(match[0], digits, unit), not match["digits"]
-
-
-def _implied_in(source: str) -> Iterator[str]:
-    """Numbers that it has in another form: a month by its name, an hour on the other clock."""
-    for word in set(re.findall(r"[a-z]+", source.lower())) & _IMPLIED.keys():
-        yield str(_IMPLIED[word])
-    for match in _TIME.finditer(source):
-        hour = int(match[1] or match[4]) % 12
-        is_afternoon = (match[3] or "").lower() == "p"
-        yield from ("0", str(hour or 12), str(hour + 12 * is_afternoon))
-
-
-def _conversions_of(reading: str, unit: str | None) -> Iterator[tuple[str, str]]:
-    if not re.fullmatch(r"\d{1,12}(\.\d+)?", reading):
-        return
-    for larger, smaller, factor in _CONVERSIONS:
-        if unit == larger:
-            yield f"{float(reading) * factor:g}", smaller
-        elif unit == smaller:
-            yield f"{float(reading) / factor:g}", larger
-
-
-def _readings(figure: str) -> set[str]:
-    """`1,500` is fifteen hundred in English, and one and a half in German. A version is only itself."""
-    readings = {figure.replace(" ", "")}
-    for thousands, point in (",.", ".,"):
-        if re.fullmatch(rf"(\d+|\d{{1,3}}([{thousands}]\d{{3}})+)([{point}]\d+)?", figure):
-            whole, _, fraction = figure.replace(thousands, "").partition(point)
-            readings.add(f"{whole.lstrip('0') or 0}.{fraction}".rstrip("0").rstrip("."))
-    return readings
+    unit: str | None  # Only the most common units are recognized.
+    is_spelled: bool
 
 
 class SourceFigures:
-    """Those of a source. One that it gives without a unit, as a table may, fits every unit."""
+    """The figures of a source. A figure without a unit, as a table may have it, matches any unit."""
 
     def __init__(self, source: str) -> None:
-        self._units: dict[str, set[str | None]] = {}
-        plain = _A_UNIT.sub("1", _ORDINAL.sub("", unicodedata.normalize("NFKC", source)))
-        for (_, digits, unit), _ in _numbers_in(plain):
-            for reading in _readings(digits).union(digits.split()):
-                self._units.setdefault(reading, set()).add(unit)
-                for converted, other_unit in _conversions_of(reading, unit):
-                    self._units.setdefault(converted, set()).add(other_unit)
-        for reading in _implied_in(source):
-            self._units.setdefault(reading, set()).add("implied")  # It bears out no amount.
-        unspaced = re.sub(r"(?<=\d)[ ()-]{1,2}(?=\d)", "", source)
-        self._long_numbers = re.findall(rf"\d{{{_SHORTEST_PHONE_NUMBER},}}", unspaced)
+        self._units_by_value: dict[str, set[str | None]] = {}
+        text = _ARTICLE_BEFORE_A_UNIT.sub("1", _without_list_numbers(source))
+        for number in _find_numbers(text):
+            for value in _possible_values(number.digits).union(number.digits.split()):
+                self._add(value, number.unit)
+                self._add_conversions(value, number.unit)
+        for value in _implied_values(source):
+            self._add(value, _IMPLIED_UNIT)
+        ungrouped = re.sub(r"(?<=\d)[ ()-]{1,2}(?=\d)", "", source)
+        self._phone_numbers = re.findall(rf"\d{{{_MIN_PHONE_NUMBER_DIGITS},}}", ungrouped)
+
+    def _add(self, value: str, unit: str | None) -> None:
+        self._units_by_value.setdefault(value, set()).add(unit)
+
+    def _add_conversions(self, value: str, unit: str | None) -> None:
+        if not re.fullmatch(r"\d{1,12}(\.\d+)?", value):
+            return
+        for larger, smaller, factor in _CONVERSIONS:
+            if unit == larger:
+                self._add(f"{float(value) * factor:g}", smaller)
+            elif unit == smaller:
+                self._add(f"{float(value) / factor:g}", larger)
 
     def __contains__(self, figure: NumberMention) -> bool:
-        units = {unit for reading in _readings(figure.digits) for unit in self._units.get(reading, ())}
+        units: set[str | None] = set()
+        for value in _possible_values(figure.digits):
+            units.update(self._units_by_value.get(value, ()))
         if units:
-            return figure.unit is None or bool(units & {figure.unit, None})
-        return len(figure.digits) >= _SHORTEST_PHONE_NUMBER and not figure.unit and self._has_number(figure.digits)
+            return figure.unit is None or figure.unit in units or None in units
+        return not figure.unit and self._has_phone_number(figure.digits)
 
-    def _has_number(self, written: str) -> bool:
-        """A telephone's, however its digits are grouped."""
+    def _has_phone_number(self, written: str) -> bool:
+        """It matches however the digits are grouped."""
         digits = re.sub(r"\D", "", written)
-        return len(digits) >= _SHORTEST_PHONE_NUMBER and any(digits in number for number in self._long_numbers)
+        if len(digits) < _MIN_PHONE_NUMBER_DIGITS:
+            return False
+        return any(digits in number for number in self._phone_numbers)
 
     def missing_from(self, claim: str) -> list[str]:
-        """The claim's figures that this source lacks."""
-        claim = _GROUPED_DIGITS.sub(lambda match: " " if self._has_number(match[0]) else match[0], claim)
-        return list(dict.fromkeys(figure.written for figure in figures_in(claim) if figure not in self))
+        """Return the claim's figures that this source lacks, as the claim writes them."""
+
+        def drop_known_phone_number(match: re.Match[str]) -> str:
+            return " " if self._has_phone_number(match[0]) else match[0]
+
+        claim = _GROUPED_DIGITS.sub(drop_known_phone_number, claim)
+        missing = [figure.written for figure in find_figures(claim) if figure not in self]
+        return list(dict.fromkeys(missing))
+
+
+def find_figures(text: str) -> Iterator[NumberMention]:
+    """Yield the numbers that state a fact. List numbers do not, and a number in words does only with a unit."""
+    for number in _find_numbers(_without_list_numbers(text)):
+        if not number.is_spelled or (number.unit and not _is_idiom(number)):
+            yield number
+
+
+def _is_idiom(number: NumberMention) -> bool:
+    """As in "one minute, please"."""
+    return number.digits in ("0", "1") and number.unit not in ("years", "months", "weeks")
+
+
+def _without_list_numbers(text: str) -> str:
+    return _LIST_NUMBER.sub("", unicodedata.normalize("NFKC", text))
+
+
+def _find_numbers(text: str) -> Iterator[NumberMention]:
+    for match in _NUMBER.finditer(text):
+        unit = match.lastgroup if match.lastgroup in _UNIT_PATTERNS else _CURRENCY_SIGNS.get(match["sign"])
+        digits = match["digits"] or str(parse_spelled_number(match["spelled"]))
+        yield NumberMention(match[0], digits, unit, is_spelled=not match["digits"])
+
+
+def _implied_values(source: str) -> Iterator[str]:
+    """Yield the numbers that the source has in another form, such as a month's name or an hour on the other clock."""
+    for word in set(re.findall(r"[a-z]+", source.lower())):
+        if word in _NUMBERS_IMPLIED_BY_WORDS:
+            yield str(_NUMBERS_IMPLIED_BY_WORDS[word])
+    for match in _TIME_OF_DAY.finditer(source):
+        hour = int(match[1] or match[4]) % 12
+        is_afternoon = (match[3] or "").lower() == "p"
+        yield "0"  # The minutes of a full hour.
+        yield str(hour or 12)
+        yield str(hour + 12 if is_afternoon else hour)
+
+
+def _possible_values(digits: str) -> set[str]:
+    """`1,500` is fifteen hundred in English, and one and a half in German. A version number has only one value."""
+    values = {digits.replace(" ", "")}
+    for thousands_separator, decimal_point in ((",", "."), (".", ",")):
+        if re.fullmatch(rf"(\d+|\d{{1,3}}([{thousands_separator}]\d{{3}})+)([{decimal_point}]\d+)?", digits):
+            whole, _, fraction = digits.replace(thousands_separator, "").partition(decimal_point)
+            value = f"{whole.lstrip('0') or 0}.{fraction}"
+            values.add(value.rstrip("0").rstrip("."))
+    return values

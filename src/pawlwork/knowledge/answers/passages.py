@@ -1,4 +1,4 @@
-"""What a model without tools is given of a search, and which part of it an answer came from."""
+"""Chooses the passages that a model without tools is shown, and finds the one that an uncited answer came from."""
 
 import re
 from collections.abc import Sequence
@@ -9,9 +9,11 @@ from pawlwork.knowledge.search.terms import extract_terms, without_link_targets
 from pawlwork.models.messages import BYTES_PER_TOKEN
 from pawlwork.models.model import Model
 
-_SMALL_ROOM, _LARGE_ROOM, _SHORT_PAGE = 2000, 40_000, 6000  # Bytes.
-_LEAST_BORNE_OUT = 0.6
-_NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")
+_SMALL_MODEL_BYTES = 2000
+_LARGE_MODEL_BYTES = 40_000
+_SHORT_PAGE_BYTES = 6000
+_MIN_SUPPORTED_SHARE = 0.6
+_PROPER_NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")  # A capitalized word that does not start a sentence.
 
 
 class Passage(NamedTuple):
@@ -21,36 +23,58 @@ class Passage(NamedTuple):
 
     @property
     def heading(self) -> str:
-        return " > ".join(filter(None, [self.hit.document.title, self.section]))
+        return " > ".join(part for part in (self.hit.document.title, self.section) if part)
 
     @property
-    def words(self) -> str:
+    def text_with_heading(self) -> str:
         return f"{self.heading}\n{self.text}"
 
 
 def select_passages(model: Model, hits: Sequence[Hit]) -> list[Passage]:
-    """Those of the best hits that it has room for. A short page comes whole: its best chunk may be the wrong one."""
-    room = min(_SMALL_ROOM if model.spec.is_small else _LARGE_ROOM, model.context_window * BYTES_PER_TOKEN // 4)
+    """Return passages from the best hits, as many as the model has room for.
+
+    A short page is given whole, because its best chunk may not be the one with the answer.
+    """
+    size_limit = _SMALL_MODEL_BYTES if model.spec.is_small else _LARGE_MODEL_BYTES
+    bytes_left = min(size_limit, model.context_window * BYTES_PER_TOKEN // 4)
     passages: list[Passage] = []
     for hit in hits:
-        is_whole = len(hit.document.text.encode()) <= min(_SHORT_PAGE, room * 3 // 4)
-        text = without_link_targets(hit.document.text.strip() if is_whole else "\n\n".join(hit.passages)).encode()
-        if passages and len(text) > room:
+        if len(hit.document.text.encode()) <= min(_SHORT_PAGE_BYTES, bytes_left * 3 // 4):
+            text = hit.document.text.strip()
+            section = ""
+        else:
+            text = "\n\n".join(hit.passages)
+            section = hit.headings
+        encoded = without_link_targets(text).encode()
+        if passages and len(encoded) > bytes_left:
             break
-        passages.append(Passage(hit, text[:room].decode(errors="ignore"), "" if is_whole else hit.headings))
-        room -= len(text)
+        passages.append(Passage(hit, encoded[:bytes_left].decode(errors="ignore"), section))
+        bytes_left -= len(encoded)
     return passages
 
 
-def likeliest_source(claims: str, question: str, texts: Sequence[str]) -> int | None:
-    """The position of the text that has most of the answer's words, and most of those that it adds to the question.
+def likeliest_source(answer: str, question: str, texts: Sequence[str]) -> int | None:
+    """Return the position of the text that the answer came from, or None if none supports it.
 
-    A small model often says yes to a question by repeating its words, so the text must also have the names in it.
+    That text must contain most of the answer's terms, and most of the terms that the answer adds to the question.
     """
-    said, asked = set(extract_terms(claims, is_query=True)), set(extract_terms(question))
-    news, found = (said - asked) or said, [set(extract_terms(text)) for text in texts]
-    best = max(range(len(found)), key=lambda n: (len(news & found[n]), len(said & found[n])), default=None)
-    names = said & set(extract_terms(" ".join(_NAME.findall(question))))
-    if best is None or not said or not names <= found[best]:
+    answer_terms = set(extract_terms(answer, is_query=True))
+    if not answer_terms or not texts:
         return None
-    return best if all(len(words & found[best]) >= _LEAST_BORNE_OUT * len(words) for words in (news, said)) else None
+    added_terms = (answer_terms - set(extract_terms(question))) or answer_terms
+    terms_by_text = [set(extract_terms(text)) for text in texts]
+
+    def overlap(position: int) -> tuple[int, int]:
+        return len(added_terms & terms_by_text[position]), len(answer_terms & terms_by_text[position])
+
+    best = max(range(len(texts)), key=overlap)
+    source_terms = terms_by_text[best]
+
+    # A small model often says yes to a question by repeating its words, so the text must contain those names too.
+    names_in_question = set(extract_terms(" ".join(_PROPER_NAME.findall(question))))
+    if not (answer_terms & names_in_question) <= source_terms:
+        return None
+    for terms in (added_terms, answer_terms):
+        if len(terms & source_terms) < _MIN_SUPPORTED_SHARE * len(terms):
+            return None
+    return best

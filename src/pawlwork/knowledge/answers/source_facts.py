@@ -1,23 +1,25 @@
-"""The figures and links that an answer may have: those of its sources, and the numbers of whoever asked."""
+"""The figures and links that an answer may contain: those in its sources, and the numbers in the question."""
 
 import re
 
 from pawlwork.knowledge.answers.figures import SourceFigures
-from pawlwork.knowledge.answers.links import links_missing, mail_addresses_in, without_links
+from pawlwork.knowledge.answers.links import find_mail_addresses, find_missing_links, without_links
 
 
 class SourceFacts:
-    def __init__(self, text: str, asked: str) -> None:
-        """Of the links in `asked` only addresses for mail count, so that nobody can have their own link repeated."""
-        self._text = "\n".join([text, *mail_addresses_in(asked)])
-        self._figures = SourceFigures(f"{without_links(text)}\n{without_links(asked)}\n{' '.join(_telephones(text))}")
+    def __init__(self, source: str, question: str) -> None:
+        # Of the question's links only mail addresses count, so that nobody can make an answer repeat their own link.
+        self._link_source = "\n".join([source, *find_mail_addresses(question)])
+        phone_links = " ".join(re.findall(r"\btel:\S+", source))
+        self._figures = SourceFigures(f"{without_links(source)}\n{without_links(question)}\n{phone_links}")
 
-    def links_missing(self, answer: str) -> list[str]:
-        return links_missing(answer, self._text)
+    def missing_links(self, answer: str) -> list[str]:
+        return find_missing_links(answer, self._link_source)
 
-    def figures_missing(self, answer: str) -> list[str]:
-        return self._figures.missing_from(re.sub(r"\[\d{1,2}\]", "", without_links(answer)))
+    def missing_figures(self, answer: str) -> list[str]:
+        return self._figures.missing_from(without_links_and_citations(answer))
 
 
-def _telephones(text: str) -> list[str]:
-    return re.findall(r"\btel:\S+", text)
+def without_links_and_citations(answer: str) -> str:
+    """Remove the parts of an answer whose digits are not figures."""
+    return re.sub(r"\[\d{1,2}\]", "", without_links(answer))

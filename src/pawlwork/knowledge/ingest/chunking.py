@@ -1,10 +1,13 @@
-"""Splits a document by topic: at headings, then between paragraphs, so that each piece fits the embedder's window."""
+"""Splits a document by topic, at headings and then between paragraphs, so that each chunk fits the embedder's window.
+
+If you change how it splits, also change `CHUNKING_VERSION` in `pawlwork.knowledge.provenance`.
+"""
 
 import math
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, zip_longest
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pawlwork.knowledge.documents import Chunk, Document, digest_of
@@ -13,140 +16,206 @@ from pawlwork.knowledge.search.terms import without_link_targets
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
-CHUNKING = "headings/1"
-_LONGEST_WHOLE = 8000  # Characters of a table or a code block that still make one passage.
-# Between lines, sentences, clauses and words. Each is tried only on what the one before leaves too long.
-_SEAMS = tuple(map(re.compile, (r"\n+", r"[.!?]\s+|[。！？]", r"[,;]\s+|[，；、]", r"\s+")))  # noqa: RUF001
-_KINDS: dict[str, "_Kind"] = {"fence": "code", "code_block": "code", "table_open": "table", "heading_open": "heading"}
+_BlockKind = Literal["prose", "heading", "code", "table"]
+TokenCounter = Callable[[str], int]
 
-_Kind = Literal["prose", "heading", "code", "table"]
+_MAX_WHOLE_BLOCK_CHARACTERS = 8000  # A table or a code block up to this size is returned as one passage.
+# Each separator is tried only on the text that the one before it leaves too long.
+_SEPARATORS = (
+    re.compile(r"\n+"),
+    re.compile(r"[.!?]\s+|[。！？]"),  # noqa: RUF001
+    re.compile(r"[,;]\s+|[，；、]"),  # noqa: RUF001
+    re.compile(r"\s+"),
+)
+_BLOCK_KINDS: dict[str, _BlockKind] = {
+    "paragraph_open": "prose",
+    "heading_open": "heading",
+    "fence": "code",
+    "code_block": "code",
+    "table_open": "table",
+}
+_REPEATED_PUNCTUATION = re.compile(r"([-=_*|:.])(?: ?[-=_*|:.]){2,}")
+_DEFINITION_START = re.compile(r"\n[ \t]*\n(?=[^\s})\]])")  # An unindented line after an empty one.
 
 
 class ChunkText(NamedTuple):
     chunk: Chunk
-    text: str  # What is embedded: the path of headings, and the words under them.
+    text: str  # What is embedded: the path of headings, followed by the words under them.
 
 
 class _Block(NamedTuple):
-    kind: _Kind
+    kind: _BlockKind
     start: int
-    end: int
-    level: int = 0
+    end: int = 0
+    level: int = 0  # Only a heading has a level and a title.
     title: str = ""
 
 
+class _Span(NamedTuple):
+    start: int
+    end: int
+    tokens: int
+
+
+def split_document(document: Document, window: int, count_tokens: TokenCounter) -> list[ChunkText]:
+    """Return at least one chunk, so that a document with nothing but a title can be found by that."""
+    chunks = list(_Splitter(document, window, count_tokens).split())
+    if chunks:
+        return chunks
+    text = _plain_text(f"{document.title}\n{document.text}")[:1000]
+    return [ChunkText(Chunk(0, len(document.text), "", digest_of(text)), text)]
+
+
+class _Splitter:
+    def __init__(self, document: Document, window: int, count_tokens: TokenCounter) -> None:
+        self._document = document
+        self._text = document.text
+        self._window = window
+        self._count_tokens = count_tokens
+        self._pending: list[_Span] = []  # Text of the current section that is not in a chunk yet.
+        self._enter_section([])
+
+    def split(self) -> Iterator[ChunkText]:
+        blocks = self._nonblank_blocks()
+        for block, next_block in zip_longest(blocks, blocks[1:]):
+            if block.kind == "heading":
+                yield from self._flush()
+                outer_headings = [heading for heading in self._headings if heading.level < block.level]
+                self._enter_section([*outer_headings, block])
+                if self._is_covered_by_a_prefix(block, next_block):
+                    continue
+            spans = list(self._fitting_spans(block.start, block.end, self._room))
+            if block.kind in ("code", "table") and len(spans) > 1:
+                yield from self._flush()
+                yield from self._split_long_block(block)
+            else:
+                self._pending += spans
+        yield from self._flush()
+
+    def _nonblank_blocks(self) -> list[_Block]:
+        find_blocks = _code_blocks if self._document.format == "code" else _markdown_blocks
+        return [block for block in find_blocks(self._text) if self._text[block.start : block.end].strip()]
+
+    def _enter_section(self, headings: list[_Block]) -> None:
+        """Set the prefix that each chunk under these headings is embedded with, and the tokens that it leaves."""
+        titles = [heading.title for heading in headings if heading.title not in ("", self._document.title)]
+        self._headings = headings
+        self._section = " > ".join(titles)[:500]
+        self._prefix = self._shorten(_join_nonempty(" > ", _plain_text(self._document.title), *titles))
+        self._room = self._window - self._count_tokens(self._prefix) - 1
+
+    def _is_covered_by_a_prefix(self, heading: _Block, next_block: _Block | None) -> bool:
+        """Return whether a later chunk's prefix has all of the heading's words. If not, it is indexed as text too."""
+        if next_block is None or heading.title not in self._prefix:
+            return False
+        is_section_empty = 0 < next_block.level <= heading.level
+        return not is_section_empty
+
+    def _shorten(self, text: str) -> str:
+        text = text[:1000]
+        while self._count_tokens(text) > self._window // 4:
+            text = text[: len(text) * 3 // 4]
+        return text
+
+    def _flush(self) -> Iterator[ChunkText]:
+        for span in _pack(self._pending, self._room):
+            yield self._make_chunk(span)
+        self._pending = []
+
+    def _split_long_block(self, block: _Block) -> Iterator[ChunkText]:
+        """Embed a table or a code block in parts, which all point to the whole block. A table repeats its header."""
+        header = ""
+        if block.kind == "table":
+            first_line = self._text[block.start : block.end].partition("\n")[0]
+            header = self._shorten(_plain_text(first_line))
+        room = self._room - self._count_tokens(header) - 1
+        for span in _pack(list(self._fitting_spans(block.start, block.end, room)), room):
+            is_first = span.start <= block.start
+            chunk, text = self._make_chunk(span, "" if is_first else header)
+            if block.end - block.start <= _MAX_WHOLE_BLOCK_CHARACTERS:
+                chunk = chunk._replace(start=block.start, end=block.end)
+            yield ChunkText(chunk, text)
+
+    def _fitting_spans(self, start: int, end: int, room: int, depth: int = 0) -> Iterator[_Span]:
+        """Cut the text between `start` and `end` into spans of at most `room` tokens."""
+        plain = _plain_text(self._text[start:end])
+        if not plain:
+            return
+        tokens = self._count_tokens(plain) + 1
+        length = end - start
+        if tokens <= room or length == 1:
+            yield _Span(start, end, tokens)
+            return
+        if depth < len(_SEPARATORS):
+            cuts = [match.end() for match in _SEPARATORS[depth].finditer(self._text, start, end)]
+        else:
+            length_that_should_fit = length * room // tokens * 9 // 10
+            step = max(1, min(length // 2, length_that_should_fit))
+            cuts = list(range(start, end, step))
+        for part_start, part_end in pairwise(sorted({start, *cuts, end})):
+            yield from self._fitting_spans(part_start, part_end, room, depth + 1)
+
+    def _make_chunk(self, span: _Span, header: str = "") -> ChunkText:
+        text = _join_nonempty("\n", self._prefix, header, _plain_text(self._text[span.start : span.end]))
+        return ChunkText(Chunk(span.start, span.end, self._section, digest_of(text)), text)
+
+
+def _pack(spans: list[_Span], room: int) -> Iterator[_Span]:
+    """Join consecutive spans into groups of about equal size.
+
+    Filling each group greedily could leave a last one of a few words, which would match queries by its heading alone.
+    """
+    tokens_left = sum(span.tokens for span in spans)
+    first = 0
+    group_tokens = 0
+    for position, span in enumerate(spans):
+        group_tokens += span.tokens
+        is_last = position + 1 == len(spans)
+        is_full = is_last or group_tokens + spans[position + 1].tokens > room
+        if is_full or group_tokens >= tokens_left / math.ceil(tokens_left / room):
+            yield _Span(spans[first].start, span.end, group_tokens)
+            tokens_left -= group_tokens
+            first = position + 1
+            group_tokens = 0
+
+
 @cache
-def _parser() -> "MarkdownIt":
+def _markdown_parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     return MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "text_join"])
 
 
 def _markdown_blocks(text: str) -> list[_Block]:
-    """They cover the whole text."""
-    offsets = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
-    starts = {0: _Block("prose", 0, 0)}
-    for token, following in pairwise([*_parser().parse(text), None]):
-        if token and token.map and (token.type in _KINDS or token.type == "paragraph_open"):
-            start, end = (min(offsets[line], len(text)) for line in token.map)
-            starts[start], starts[end] = _Block(_KINDS.get(token.type, "prose"), start, 0), _Block("prose", end, 0)
-            if token.type == "heading_open" and following:
-                starts[start] = _Block("heading", start, 0, int(token.tag[1]), _plain(following.content))
-    return [starts[start]._replace(end=end) for start, end in pairwise(sorted({*starts, len(text)}))]
+    """Return blocks that cover the whole text. Whatever lies between the parser's blocks counts as prose."""
+    line_offsets = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+    blocks_by_start = {0: _Block("prose", 0)}
+    tokens = _markdown_parser().parse(text)
+    for position, token in enumerate(tokens):
+        kind = _BLOCK_KINDS.get(token.type)
+        if not kind or not token.map:
+            continue
+        first_line, end_line = token.map
+        start = min(line_offsets[first_line], len(text))
+        end = min(line_offsets[end_line], len(text))
+        block = _Block(kind, start)
+        if kind == "heading":
+            block = block._replace(level=int(token.tag[1]), title=_plain_text(tokens[position + 1].content))
+        blocks_by_start[start] = block
+        blocks_by_start[end] = _Block("prose", end)
+    boundaries = sorted({*blocks_by_start, len(text)})
+    return [blocks_by_start[start]._replace(end=end) for start, end in pairwise(boundaries)]
 
 
 def _code_blocks(text: str) -> list[_Block]:
-    """A definition starts at the margin, after an empty line."""
-    starts = [0, *(match.end() for match in re.finditer(r"\n[ \t]*\n(?=[^\s})\]])", text)), len(text)]
-    return [_Block("code", start, end) for start, end in pairwise(starts)]
+    definition_starts = [match.end() for match in _DEFINITION_START.finditer(text)]
+    return [_Block("code", start, end) for start, end in pairwise([0, *definition_starts, len(text)])]
 
 
-def _plain(markdown: str) -> str:
-    return " ".join(re.sub(r"([-=_*|:.])(?: ?[-=_*|:.]){2,}", r"\1", without_link_targets(markdown)).split())
+def _plain_text(markdown: str) -> str:
+    """Drop link targets, rules and runs of white space, which would only use up the window."""
+    return " ".join(_REPEATED_PUNCTUATION.sub(r"\1", without_link_targets(markdown)).split())
 
 
-class _Splitter:
-    def __init__(self, document: Document, window: int, count: Callable[[str], int]) -> None:
-        self._document, self._text, self._window, self._count = document, document.text, window, count
-        self._enter([])
-
-    def _enter(self, headings: list[_Block]) -> None:
-        titles = [each.title for each in headings if each.title and each.title != self._document.title]
-        self._headings, self._section = headings, " > ".join(titles)[:500]
-        self._label = self._shortened(" > ".join(filter(None, [_plain(self._document.title), *titles])))
-        self._room = self._window - self._count(self._label) - 1
-
-    def _shortened(self, text: str) -> str:
-        text = text[:1000]
-        while self._count(text) > self._window // 4:
-            text = text[: len(text) * 3 // 4]
-        return text
-
-    def pieces(self) -> Iterator[ChunkText]:
-        waiting: list[tuple[int, int, int]] = []
-        found = (_code_blocks if self._document.format == "code" else _markdown_blocks)(self._text)
-        blocks = [block for block in found if self._text[block.start : block.end].strip()]
-        for block, following in zip(blocks, [*blocks[1:], None], strict=False):
-            if block.kind == "heading":
-                yield from self._packed_pieces(waiting)
-                self._enter([*(each for each in self._headings if each.level < block.level), block])
-                if block.title in self._label and following and not 0 < following.level <= block.level:
-                    continue  # Else no label would hold all its words, so it counts as text too.
-            parts = list(self._parts(block.start, block.end, self._room))
-            if block.kind in ("code", "table") and len(parts) > 1:
-                yield from self._packed_pieces(waiting)
-                yield from self._pieces_of_whole(block)
-            else:
-                waiting += parts
-        yield from self._packed_pieces(waiting)
-
-    def _packed_pieces(self, waiting: list[tuple[int, int, int]]) -> Iterator[ChunkText]:
-        yield from (self._piece(*span) for span in _packed(waiting, self._room))
-        waiting.clear()
-
-    def _pieces_of_whole(self, block: _Block) -> Iterator[ChunkText]:
-        """It is embedded in parts, a table's each under its header, and found as one."""
-        first_line = self._text[block.start : block.end].partition("\n")[0]
-        header = self._shortened(_plain(first_line)) if block.kind == "table" else ""
-        room = self._room - self._count(header) - 1
-        for start, end in _packed(list(self._parts(block.start, block.end, room)), room):
-            piece = self._piece(start, end, header if start > block.start else "")
-            is_whole = block.end - block.start <= _LONGEST_WHOLE
-            yield piece._replace(chunk=piece.chunk._replace(start=block.start, end=block.end)) if is_whole else piece
-
-    def _parts(self, start: int, end: int, room: int, depth: int = 0) -> Iterator[tuple[int, int, int]]:
-        """Spans that fit, each with its tokens."""
-        if not (plain := _plain(self._text[start:end])):
-            return
-        if (tokens := self._count(plain) + 1) <= room or end - start == 1:
-            yield start, end, tokens
-            return
-        if depth < len(_SEAMS):
-            cuts = [match.end() for match in _SEAMS[depth].finditer(self._text, start, end)]
-        else:
-            cuts = list(range(start, end, max(1, min((end - start) // 2, (end - start) * room // tokens * 9 // 10))))
-        for first, last in pairwise(sorted({start, *cuts, end})):
-            yield from self._parts(first, last, room, depth + 1)
-
-    def _piece(self, start: int, end: int, header: str = "") -> ChunkText:
-        text = "\n".join(filter(None, [self._label, header, _plain(self._text[start:end])]))
-        return ChunkText(Chunk(start, end, self._section, digest_of(text)), text)
-
-
-def _packed(parts: list[tuple[int, int, int]], room: int) -> Iterator[tuple[int, int]]:
-    """Into runs of about equal size, since a last one of a few words would match queries by its heading alone."""
-    left, first, taken = sum(tokens for _, _, tokens in parts), 0, 0
-    for number, (_, end, tokens) in enumerate(parts):
-        taken += tokens
-        following = parts[number + 1][2] if number + 1 < len(parts) else room
-        if taken + following > room or taken >= left / math.ceil(left / room):
-            yield parts[first][0], end
-            left, first, taken = left - taken, number + 1, 0
-
-
-def split_document(document: Document, window: int, count: Callable[[str], int]) -> list[ChunkText]:
-    """At least one piece: a document that has only a title is found by that."""
-    if pieces := list(_Splitter(document, window, count).pieces()):
-        return pieces
-    text = _plain(f"{document.title}\n{document.text}")[:1000]
-    return [ChunkText(Chunk(0, len(document.text), "", digest_of(text)), text)]
+def _join_nonempty(separator: str, *parts: str) -> str:
+    return separator.join(part for part in parts if part)

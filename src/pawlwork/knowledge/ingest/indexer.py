@@ -1,36 +1,40 @@
-"""Brings an index in line with files, folders and sites."""
+"""Updates an index from files, folders and sites: it adds what is new, replaces what changed, and removes what is gone.
+
+An `Indexer` makes one pass. For each source it lists the inputs, reads each one, and passes the documents whose
+fingerprint has changed to an `IndexWriter`. It removes stale documents last.
+"""
 
 import hashlib
 import os
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
-from pawlwork.config.settings import SourceSetting
+from pawlwork.config.groups.knowledge import SourceSetting
 from pawlwork.errors import PawlError
 from pawlwork.home import expand_path
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.documents import Document, digest_of, normalize_document
-from pawlwork.knowledge.ingest.chunking import CHUNKING
+from pawlwork.knowledge.ingest.catalog import IndexCatalog
 from pawlwork.knowledge.ingest.readers.drafts import PAGE_SUFFIXES, PublishingRules, is_marked_as_draft
-from pawlwork.knowledge.ingest.readers.formats import READERS, ParsedContent, UnreadableInput, read_text
-from pawlwork.knowledge.ingest.readers.inputs import IndexInput, address_of, files_in, is_excluded
-from pawlwork.knowledge.ingest.readers.records import RECORD_READERS, FileRecord, read_json_lines
+from pawlwork.knowledge.ingest.readers.formats import ParsedContent, UnreadableInput, parse_file
+from pawlwork.knowledge.ingest.readers.inputs import IndexInput, LoadedInput, is_excluded, list_files, resolve_url
+from pawlwork.knowledge.ingest.readers.records import JSON_LINES_SUFFIXES, RECORD_READERS, FileRecord
 from pawlwork.knowledge.ingest.relocation import Relocation, is_deleted
 from pawlwork.knowledge.ingest.writer import IndexWriter
-from pawlwork.knowledge.provenance import READER_VERSION, CheckoutLookup, Provenance, SourceCheckout
+from pawlwork.knowledge.provenance import CHUNKING_VERSION, READER_VERSION, CheckoutLookup, Provenance, SourceCheckout
+from pawlwork.knowledge.stores.store import DocumentStamp
 from pawlwork.text import replace_surrogates
 
 
 class Enricher(Protocol):
-    key: str  # Another key makes documents new again.
+    key: str  # It is part of each fingerprint, so a different key makes every document count as changed.
 
     def __call__(self, document: Document) -> Document:
-        """Raises Unreadable if the model's answer is of no use."""
+        """Raise `UnreadableInput` if the model's answer cannot be used."""
 
 
 @dataclass
@@ -39,16 +43,24 @@ class IndexReport:
     updated: int = 0
     unchanged: int = 0
     removed: int = 0
-    embedded: int = 0  # Chunks.
-    skipped: list[str] = field(default_factory=list)  # Files of a kind that is not read, and what is ignored.
-    ignored: list[str] = field(default_factory=list)  # Of those, what git ignores.
-    unpublished: list[str] = field(default_factory=list)  # Drafts, and what else a docs site would leave out.
-    problems: list[dict[str, str]] = field(default_factory=list)
+    embedded: int = 0  # This counts chunks, and the others count documents.
+    skipped: list[str] = field(default_factory=list)  # Files of an unknown kind, and ignored files.
+    ignored: list[str] = field(default_factory=list)  # The skipped files that git ignores.
+    unpublished: list[str] = field(default_factory=list)  # Drafts, and whatever else a docs site would leave out.
+    problems: list[dict[str, str]] = field(default_factory=list)  # Each has a `source` and a `problem`.
 
 
-OnIndexProgress = Callable[[IndexReport, float], None]  # With the share of the present source that is done.
-IgnoredPathFinder = Callable[[Path], Collection[Path]]  # The files and folders within a folder that are not to be read.
-Listing = tuple[list[IndexInput], Callable[[str], bool]]  # With whether an origin that is not among them was once one.
+OnIndexProgress = Callable[[IndexReport, float], None]  # The number is the share of the current source that is done.
+IgnoredPathFinder = Callable[[Path], Collection[Path]]  # It returns the paths within a folder that must not be read.
+
+
+@dataclass(frozen=True)
+class _ListedSource:
+    setting: SourceSetting
+    inputs: list[IndexInput]
+    has_lost: Callable[[str], bool]  # Whether an origin that is not among the inputs used to belong to this source.
+    path: str = ""  # The absolute path. A site has none.
+    checkout: SourceCheckout | None = None
 
 
 class Indexer:
@@ -58,293 +70,308 @@ class Indexer:
         on_progress: OnIndexProgress = lambda *_: None,
         enricher: Enricher | None = None,
         ignored_in: IgnoredPathFinder = lambda folder: (),
-        home_of: CheckoutLookup = lambda path: None,
+        find_checkout: CheckoutLookup = lambda path: None,
     ) -> None:
-        self._base, self._on_progress, self._enricher, self._ignored_in = base, on_progress, enricher, ignored_in
-        self._home_of = cache(home_of)
-        self.report, self._share = IndexReport(), 0.0
-        self._writer = IndexWriter(base, self._show)
+        self.report = IndexReport()
+        self._base = base
+        self._on_progress = on_progress
+        self._enricher = enricher
+        self._ignored_in = ignored_in
+        self._find_checkout = cache(find_checkout)
+        self._share_done = 0.0
+        self._writer = IndexWriter(base, self._show_progress)
         self._publishing = PublishingRules()
-        self._stamps = base.guarded(base.store.stamps)
-        self._provenances = {name: Provenance.of(stamp.fingerprint) for name, stamp in self._stamps.items()}
-        self._by_digest = {provenance.digest: name for name, provenance in self._provenances.items()}
-        self._origins = {name: stamp.origin for name, stamp in self._stamps.items()}  # As they are now.
-        self._holders: dict[str, str] = {}  # Which file each id belongs to. A table's rows count under the table's.
-        self._arrange(self._origins)
-        self._seen: dict[str, str] = {}  # Where each id of this pass came from.
-        self._tried: set[str] = set()  # Paths and addresses.
-        # The origins that a source has, that were read whole, and that a source no longer has.
-        self._listed: set[str] = set()
-        self._read: set[str] = set()
-        self._gone: set[str] = set()
-        self._withdrawn: set[str] = set()  # Records that have become drafts.
-        # Of the present source.
-        self._path = ""
-        self._home: SourceCheckout | None = None
+        self._catalog = IndexCatalog(base.guarded(base.store.stamps))
 
-    def _arrange(self, origins: dict[str, str]) -> None:
-        self._origins |= origins
-        for name, origin in origins.items():
-            self._holders[name] = origin
-            self._holders[name.rpartition("#")[0]] = origin
-        self._by_origin: dict[str, list[str]] = defaultdict(list)
-        for name, origin in self._origins.items():
-            self._by_origin[origin].append(name)
+        self._seen: dict[str, str] = {}  # The origin of each document id that this pass has met.
+        self._tried_locations: set[str] = set()
+        self._listed_origins: set[str] = set()
+        self._fully_read_origins: set[str] = set()
+        self._lost_origins: set[str] = set()  # They used to belong to a source, and no longer do.
+        self._withdrawn_ids: set[str] = set()  # Records that have become drafts.
 
-    def _show(self) -> None:
+    def add_all(self, sources: Iterable[SourceSetting], only_adds_records: bool = False) -> IndexReport:
+        """With `only_adds_records`, a JSON Lines file that is itself a source never causes a removal."""
+        try:
+            for source in sources:
+                self._add_source(source, only_adds_records and not expand_path(source.path).is_dir())
+        except PawlError:
+            if self._enricher:
+                self._writer.flush()  # Keep the work that a model was paid for.
+            raise
+        self._remove_stale_documents()
+        if self.report.added or self.report.updated or self.report.removed:
+            self._base.compact()
         self.report.embedded = self._writer.embedded
-        self._on_progress(self.report, self._share)
+        return self.report
 
-    def _complain(self, place: str, error: UnreadableInput | RecursionError) -> None:
-        problem = error if isinstance(error, UnreadableInput) else "is nested too deeply"
-        self.report.problems.append({"source": place, "problem": f"{problem}."})
-        self._show()
-
-    def _add(self, source: SourceSetting, only_adds_records: bool) -> None:
-        """What could not be read this time stays as it is. Of two sources that hold one file, the first counts."""
+    def _add_source(self, setting: SourceSetting, only_adds_records: bool) -> None:
+        """An input that cannot be read keeps its stored version. If two sources hold one file, the first one counts."""
         with ExitStack() as stack:
             try:
-                inputs, is_gone = self._list_site(source, stack) if source.is_url else self._list_path(source)
+                source = self._list_site(setting, stack) if setting.is_url else self._list_path(setting)
             except UnreadableInput as error:
-                self._complain(source.path, error)
+                self._report_problem(setting.path, error)
                 return
-            for number, each in enumerate(inputs):
-                if (place := each.url or each.origin) in self._tried:
+            for position, file in enumerate(source.inputs):
+                if file.location in self._tried_locations:
                     continue
-                self._tried.add(place)
+                self._tried_locations.add(file.location)
+                self._share_done = position / len(source.inputs)
                 try:
-                    if self._take(each, source, (number / len(inputs), 1 / len(inputs)), only_adds_records):
-                        self._read.add(each.origin)
+                    if self._add_input(source, file, only_adds_records):
+                        self._fully_read_origins.add(file.origin)
                 except (UnreadableInput, RecursionError) as error:
-                    self._complain(place, error)
+                    self._report_problem(file.location, error)
         self._writer.flush()
-        self._listed.update(each.origin for each in inputs)
-        self._gone.update(each for each in self._by_origin if each not in self._listed and is_gone(each))
 
-    def _remove_stale(self) -> None:
-        """Only after the last source, since what one excludes another may hold."""
-        origins = self._read | (self._gone - self._listed)
-        stale = set(self._withdrawn)
-        for origin in origins:
-            stale.update(self._by_origin.get(origin, []))
-        stale -= self._seen.keys()
-        if stale:
-            self._base.delete(stale)
-            self.report.removed += len(stale)
+        self._listed_origins.update(file.origin for file in source.inputs)
+        for origin in self._catalog.ids_by_origin:
+            if origin not in self._listed_origins and source.has_lost(origin):
+                self._lost_origins.add(origin)
 
-    def _list_site(self, source: SourceSetting, stack: ExitStack) -> Listing:
+    def _remove_stale_documents(self) -> None:
+        """This must come after the last source, since one source may hold what another excludes."""
+        stale_ids = set(self._withdrawn_ids)
+        for origin in self._fully_read_origins | (self._lost_origins - self._listed_origins):
+            stale_ids.update(self._catalog.ids_by_origin.get(origin, []))
+        stale_ids -= self._seen.keys()
+        if stale_ids:
+            self._base.delete(stale_ids)
+            self.report.removed += len(stale_ids)
+
+    # Listing a source
+
+    def _list_site(self, setting: SourceSetting, stack: ExitStack) -> _ListedSource:
         from pawlwork.knowledge.ingest.readers.site import SiteReader
 
-        self._path = ""
-        self._home = None
-        pages = stack.enter_context(closing(SiteReader(source.path))).pages(source.exclude)
-        site, is_mapped, _ = pages[0].origin.partition(" ")
-        earlier = [name for name, stamp in self._stamps.items() if stamp.origin.startswith(f"{site} ")]
-        if earlier and not is_mapped:
-            raise UnreadableInput(
-                "has lost its sitemap, so its pages stay as they were. "
-                f"If that is for good, run `pawl kb remove '{address_of('/', earlier[0])}*'{self._base.index_flag}`"
-            )
-        return pages, lambda origin: origin.startswith(f"{site} ")
+        site = stack.enter_context(closing(SiteReader(setting.path)))
+        pages = site.list_pages(setting.exclude)
+        if not site.is_from_sitemap(pages[0].origin):
+            for document_id, stamp in self._catalog.stamps.items():
+                if site.is_from_sitemap(stamp.origin):
+                    command = f"pawl kb remove '{resolve_url('/', document_id)}*'{self._base.index_flag}"
+                    raise UnreadableInput(
+                        f"has lost its sitemap, so its pages stay as they were. If that is permanent, run `{command}`"
+                    )
+        return _ListedSource(setting, pages, has_lost=site.is_from_sitemap)
 
-    def _list_path(self, source: SourceSetting) -> Listing:
-        if not (path := expand_path(source.path).resolve()).exists():
+    def _list_path(self, setting: SourceSetting) -> _ListedSource:
+        path = expand_path(setting.path).resolve()
+        if not path.exists():
             raise UnreadableInput("is not there. Check the path")
-        ignored = set(self._ignored_in(path) if path.is_dir() else ())
-        unpublished = set()
+        source_path = replace_surrogates(str(path))
+        is_folder = path.is_dir()
+        ignored = set(self._ignored_in(path)) if is_folder else set()
+
+        def report_skipped(file: Path) -> None:
+            self.report.skipped.append(str(file))
+            if file in ignored:
+                self.report.ignored.append(str(file))
+
         inputs = []
-        for given in files_in(path, source.exclude, ignored, lambda file: self._skip(file, file in ignored)):
-            if path.is_dir() and self._publishing.leaves_out(Path(given.origin), Path(replace_surrogates(str(path)))):
-                unpublished.add(given.origin)
-                self.report.unpublished.append(given.origin)
+        unpublished = set()
+        for file in list_files(path, setting.exclude, ignored, report_skipped):
+            if is_folder and self._publishing.leaves_out(Path(file.origin), Path(source_path)):
+                unpublished.add(file.origin)
+                self.report.unpublished.append(file.origin)
             else:
-                inputs.append(given)
-        self._path = replace_surrogates(str(path))
-        self._home = self._home_of(path)
-        self._relocate(inputs)
+                inputs.append(file)
 
-        def is_gone(origin: str) -> bool:
-            """A link that is passed over may have taken its place."""
-            inner = origin.removeprefix(f"{self._path}/")
-            if inner == origin:
-                return False
-            if is_excluded(inner, source.exclude) or is_deleted(origin) or os.path.realpath(origin) != origin:
-                return True
-            return self._is_left_out(origin, ignored, origin in unpublished)
+        checkout = self._find_checkout(path)
+        self._follow_moved_files(source_path, inputs)
+        has_lost = partial(self._has_folder_lost, source_path, setting, ignored, unpublished)
+        return _ListedSource(setting, inputs, has_lost, source_path, checkout)
 
-        return inputs, is_gone
+    def _follow_moved_files(self, source_path: str, inputs: list[IndexInput]) -> None:
+        catalog = self._catalog
+        unseen = {name: stamp for name, stamp in catalog.stamps.items() if name not in self._seen}
+        relocation = Relocation(self._base, source_path, self._find_checkout, inputs)
+        origins = {}
+        for document_id, origin in relocation.find_new_origins(unseen).items():
+            # Another project's document gets an origin that no source has, so that this pass leaves it alone.
+            origins[document_id] = origin or f"elsewhere:{catalog.stamps[document_id].origin}"
+        if any(catalog.origins[document_id] != origin for document_id, origin in origins.items()):
+            catalog.set_origins(origins)
 
-    def _skip(self, file: Path, is_ignored: bool) -> None:
-        self.report.skipped.append(str(file))
-        if is_ignored:
-            self.report.ignored.append(str(file))
-
-    def _is_left_out(self, origin: str, ignored: Collection[Path], is_unpublished: bool) -> bool:
-        """What was named outright stays: the file itself, or the folder that is ignored or unpublished."""
-        places = [Path(origin), *Path(origin).parents]
-        depth = self._provenances[self._by_origin[origin][0]].depth
-        if is_unpublished:
-            return depth is None or (depth > 0 and self._publishing.leaves_out(places[0], places[depth]))
-        heights = [height for height, place in enumerate(places) if place in ignored]
-        return bool(heights) and (depth is None or depth > max(heights))
-
-    def _relocate(self, inputs: list[IndexInput]) -> None:
-        unseen = {name: stamp for name, stamp in self._stamps.items() if name not in self._seen}
-        found = Relocation(self._base, self._path, self._home_of, inputs).origins(unseen)
-        origins = {name: origin or f"elsewhere:{self._stamps[name].origin}" for name, origin in found.items()}
-        if any(self._origins[name] != origin for name, origin in origins.items()):
-            self._arrange(origins)
-
-    def _take(
-        self, given: IndexInput, source: SourceSetting, span: tuple[float, float], only_adds_records: bool
+    def _has_folder_lost(
+        self, folder: str, setting: SourceSetting, ignored: Collection[Path], unpublished: Collection[str], origin: str
     ) -> bool:
-        """Whether the documents that it did not give this time are to go."""
-        self._share = span[0]
-        if not (loaded := given.load()):
+        """Return whether a stored file is below the folder, and is now deleted, excluded, ignored or unpublished."""
+        if not origin.startswith(f"{folder}/"):
+            return False
+        if is_excluded(origin.removeprefix(f"{folder}/"), setting.exclude) or is_deleted(origin):
             return True
-        if reader := RECORD_READERS.get(loaded.suffix):
-            is_whole = self._take_records(given, list(reader(loaded.data)), source, span, reader is read_json_lines)
-            return is_whole and not (only_adds_records and reader is read_json_lines)
-        if loaded.suffix in PAGE_SUFFIXES and self._publishing.is_draft(loaded.data, given.origin):
-            self.report.unpublished.append(given.url or given.origin)
+        if os.path.realpath(origin) != origin:  # A symbolic link, which is skipped, has taken its place.
             return True
-        name = self._id_for(given)
-        provenance = self._provenance(hashlib.sha256(loaded.data).hexdigest(), given, source)
-        if not self._is_unchanged(name, given.origin, provenance.fingerprint):
-            content = READERS.get(loaded.suffix, read_text)(loaded.data, given.url)
-            if given.url and not content.text.strip():
-                raise UnreadableInput(
-                    "has no text without JavaScript. Add the files that it is made from, or exclude it"
-                )
-            if f"{content.title}{content.text}".strip():
-                self._put(name, given, content, source, provenance)
-        return True
 
-    def _take_records(
-        self,
-        given: IndexInput,
-        records: list[FileRecord],
-        source: SourceSetting,
-        span: tuple[float, float],
-        has_own_ids: bool,
-    ) -> bool:
-        """Of two with one id, the later counts. A table's ids are only the table's."""
-        is_whole, prefix, last = True, self._id_for(given), {record.id: record.line for record in records}
-        for number, record in enumerate(records):
-            self._share = span[0] + span[1] * number / len(records)
+        # What the user named explicitly stays: the file itself, or the very folder that is ignored or unpublished.
+        # `depth` says how far above the file its source was when it was added.
+        file = Path(origin)
+        file_and_parents = [file, *file.parents]
+        depth = self._catalog.provenances[self._catalog.ids_by_origin[origin][0]].depth
+        if origin in unpublished:
+            return depth is None or (depth > 0 and self._publishing.leaves_out(file, file_and_parents[depth]))
+        ignored_levels = [level for level, path in enumerate(file_and_parents) if path in ignored]
+        if not ignored_levels:
+            return False
+        return depth is None or depth > max(ignored_levels)
+
+    # Reading an input
+
+    def _add_input(self, source: _ListedSource, file: IndexInput, only_adds_records: bool) -> bool:
+        """Return whether stored documents that this input no longer yields should be removed."""
+        loaded = file.load()
+        if not loaded:
+            return True
+        if loaded.suffix not in RECORD_READERS:
+            self._add_page(source, file, loaded)
+            return True
+        is_complete = self._add_records(source, file, loaded)
+        if only_adds_records and loaded.suffix in JSON_LINES_SUFFIXES:
+            return False
+        return is_complete
+
+    def _add_page(self, source: _ListedSource, file: IndexInput, loaded: LoadedInput) -> None:
+        """Add an input that is one document. It is only parsed if its bytes have changed."""
+        if loaded.suffix in PAGE_SUFFIXES and self._publishing.is_draft(loaded.data, file.origin):
+            self.report.unpublished.append(file.location)
+            return
+        document_id = self._catalog.assign_id(file, source.path)
+        provenance = self._provenance(source, file, hashlib.sha256(loaded.data).hexdigest())
+        if self._skip_if_unchanged(document_id, file.origin, provenance):
+            return
+        content = parse_file(loaded.data, loaded.suffix, file.url)
+        if file.url and not content.text.strip():
+            raise UnreadableInput("has no text without JavaScript. Add the files that it is made from, or exclude it")
+        if f"{content.title}{content.text}".strip():
+            self._write(_build_document(document_id, source.setting, file, content, provenance), provenance)
+
+    def _add_records(self, source: _ListedSource, file: IndexInput, loaded: LoadedInput) -> bool:
+        """Add a document for each line or row, and return whether all of them could be read."""
+        records = list(RECORD_READERS[loaded.suffix](loaded.data))
+        file_id = self._catalog.assign_id(file, source.path)
+        last_line_by_id = {record.id: record.line for record in records}
+        share_at_start = self._share_done
+        is_complete = True
+        for position, record in enumerate(records):
+            self._share_done = share_at_start + position / len(records) / len(source.inputs)
+            location = f"{file.location}:{record.line}"
             try:
-                if isinstance(content := record.content, UnreadableInput):
-                    raise content
-                provenance = self._provenance(content, given, source)
-                name = str(record.id) if has_own_ids else f"{prefix}#{record.id or digest_of(content)[:10]}"
-                is_replaced = has_own_ids and last[record.id] != record.line
-                if not has_own_ids and name in self._seen:
-                    name = f"{name}-{digest_of(content)[:10]}"
-                if is_replaced:
-                    continue
-                if is_marked_as_draft(content.metadata):
-                    self.report.unpublished.append(f"{given.url or given.origin}:{record.line}")
-                    if self._origins.get(name) == given.origin:
-                        self._withdrawn.add(name)
-                elif not self._is_unchanged(name, given.origin, provenance.fingerprint):
-                    self._put(name, given, content, source, provenance)
+                if isinstance(record.content, UnreadableInput):
+                    raise record.content
+                if loaded.suffix not in JSON_LINES_SUFFIXES:
+                    self._add_record(source, file, self._row_id(file_id, record), record.content, location)
+                elif record.line == last_line_by_id[record.id]:  # Of two lines with one id, the later one counts.
+                    self._add_record(source, file, str(record.id), record.content, location)
             except UnreadableInput as error:
-                is_whole = False
-                self._complain(f"{given.url or given.origin}:{record.line}", error)
-        return is_whole
+                is_complete = False
+                self._report_problem(location, error)
+        return is_complete
 
-    def _provenance(self, content: object, given: IndexInput, source: SourceSetting) -> Provenance:
-        enriching = self._enricher and self._enricher.key
-        provenance = Provenance(
-            digest_of(content, source.meta, CHUNKING, enriching, *source.defaults.items()), READER_VERSION
-        )
-        if self._path:
-            provenance = provenance._replace(depth=given.origin.removeprefix(self._path).count("/"))
-        if self._home:
-            provenance = provenance.within(self._home, given.origin)
+    def _row_id(self, file_id: str, row: FileRecord) -> str:
+        """A row's id is only unique within its table, if at all."""
+        row_id = f"{file_id}#{row.id or digest_of(row.content)[:10]}"
+        if row_id in self._seen:
+            return f"{row_id}-{digest_of(row.content)[:10]}"
+        return row_id
+
+    def _add_record(
+        self, source: _ListedSource, file: IndexInput, document_id: str, content: ParsedContent, location: str
+    ) -> None:
+        if is_marked_as_draft(content.metadata):
+            self.report.unpublished.append(location)
+            if self._catalog.origins.get(document_id) == file.origin:
+                self._withdrawn_ids.add(document_id)
+            return
+        provenance = self._provenance(source, file, content)
+        if not self._skip_if_unchanged(document_id, file.origin, provenance):
+            self._write(_build_document(document_id, source.setting, file, content, provenance), provenance)
+
+    def _provenance(self, source: _ListedSource, file: IndexInput, content: object) -> Provenance:
+        setting = source.setting
+        enricher_key = self._enricher.key if self._enricher else None
+        digest = digest_of(content, setting.meta, CHUNKING_VERSION, enricher_key, *setting.defaults.items())
+        provenance = Provenance(digest, READER_VERSION)
+        if source.path:
+            provenance = provenance._replace(depth=file.origin.removeprefix(source.path).count("/"))
+        if source.checkout:
+            provenance = provenance.in_checkout(source.checkout, file.origin)
         return provenance
 
-    def _id_for(self, given: IndexInput) -> str:
-        """The one that it has. A new file takes as much of its path as tells it from others."""
-        if given.url:
-            return given.url
-        for name in self._by_origin.get(given.origin, [])[:1]:
-            for stem in filter(None, (name, name.rpartition("#")[0])):
-                if given.origin.endswith(stem):
-                    return stem
-        parts = PurePosixPath(given.origin).parts
-        longer = ("/".join(parts[-count:]) for count in range(len(PurePosixPath(given.name).parts), len(parts)))
-        return next((name for name in longer if self._claim(name, given.origin)), given.origin)
-
-    def _claim(self, name: str, origin: str) -> bool:
-        """A file that is missing may be another project's, on another machine. Only one of this source frees its id."""
-        holder = self._holders.get(name, origin)
-        is_free = holder == origin or (holder.startswith(f"{self._path}/") and is_deleted(holder))
-        if is_free:
-            self._holders[name] = origin
-        return is_free
-
-    def _is_unchanged(self, name: str, origin: str, fingerprint: str) -> bool:
-        if self._seen.get(name, origin) != origin and not origin.endswith(name):
-            raise UnreadableInput(f"has the id {name}, as has {self._seen[name]}. Rename one")
-        if name not in self._seen and self._stamps.get(name) != (origin, fingerprint):
-            return False
-        self.report.unchanged += name not in self._seen
-        self._seen[name] = origin
-        return True
-
-    def _put(
-        self, name: str, given: IndexInput, content: ParsedContent, source: SourceSetting, provenance: Provenance
-    ) -> None:
-        fingerprint = provenance.fingerprint
-        link = {"url": address_of(str(content.metadata.get("url", "")), given.url) or given.url} if given.url else {}
-        file = PurePosixPath(given.name)
-        title = content.title.strip() or (given.name if content.format == "code" or given.url else file.stem)
-        metadata = {**source.defaults, **content.metadata, **link, **source.meta}
-        try:
-            document = normalize_document(
-                Document(name, title, content.text, metadata, content.format, given.origin, fingerprint)
-            )
-        except ValueError as error:
-            raise UnreadableInput(str(error)) from None
-        self._seen[name] = given.origin
-        if stored := self._stored_alike(document, provenance):
-            self._writer.put(replace(stored, origin=given.origin, fingerprint=fingerprint), [name])
+    def _skip_if_unchanged(self, document_id: str, origin: str, provenance: Provenance) -> bool:
+        """Return whether the document needs no writing. If so, note that this pass has met it."""
+        if document_id in self._seen:
+            other_origin = self._seen[document_id]
+            if other_origin != origin and not origin.endswith(document_id):
+                raise UnreadableInput(f"has the id {document_id}, as has {other_origin}. Rename one")
+        elif self._catalog.stamps.get(document_id) == DocumentStamp(origin, provenance.fingerprint):
             self.report.unchanged += 1
         else:
-            forebears = [known for known in (name, self._by_digest.get(provenance.digest)) if known in self._stamps]
-            self._writer.put(self._enriched(document), forebears)
-            self.report.updated += name in self._stamps
-            self.report.added += name not in self._stamps
-        self._show()
+            return False
+        self._seen[document_id] = origin
+        return True
 
-    def _stored_alike(self, document: Document, provenance: Provenance) -> Document | None:
-        """The stored one, if only its place or its provenance has changed. No model is paid for it again."""
-        if document.id not in self._stamps or self._provenances[document.id].digest != provenance.digest:
+    # Writing a document
+
+    def _write(self, document: Document, provenance: Provenance) -> None:
+        self._seen[document.id] = document.origin
+        stored = self._stored_with_same_content(document, provenance)
+        if stored:
+            self._writer.put(replace(stored, origin=document.origin, fingerprint=document.fingerprint), [document.id])
+            self.report.unchanged += 1
+        else:
+            self._writer.put(self._enrich(document, provenance), self._catalog.related_ids(document.id, provenance))
+            if document.id in self._catalog.stamps:
+                self.report.updated += 1
+            else:
+                self.report.added += 1
+        self._show_progress()
+
+    def _stored_with_same_content(self, document: Document, provenance: Provenance) -> Document | None:
+        """Return the stored document if only its path or provenance has changed, so that it is not enriched again."""
+        stored_provenance = self._catalog.provenances.get(document.id)
+        if not stored_provenance or stored_provenance.digest != provenance.digest:
             return None
         stored = self._base.store.documents([document.id]).get(document.id)
         if stored and (stored.document.original or stored.document.text) == document.text:
             return stored.document
         return None
 
-    def _enriched(self, document: Document) -> Document:
+    def _enrich(self, document: Document, provenance: Provenance) -> Document:
+        if not self._enricher:
+            return document
         try:
-            return self._enricher(document) if self._enricher else document
+            return self._enricher(document)
         except UnreadableInput as error:
-            self._complain(document.id, error)
-            unfinished = Provenance.of(document.fingerprint)._replace(digest="")  # So that the next pass tries again.
-            return replace(document, fingerprint=unfinished.fingerprint)
+            self._report_problem(document.id, error)
+            # Without a digest, the next pass takes the document for changed and tries again.
+            return replace(document, fingerprint=provenance._replace(digest="").fingerprint)
 
-    def add_all(self, sources: Iterable[SourceSetting], only_adds_records: bool = False) -> IndexReport:
-        try:
-            for source in sources:
-                self._add(source, only_adds_records and not expand_path(source.path).is_dir())
-        except PawlError:
-            if self._enricher:  # What a model was paid for is kept.
-                self._writer.flush()
-            raise
-        self._remove_stale()
-        if self.report.added or self.report.updated or self.report.removed:
-            self._base.compact()
+    def _show_progress(self) -> None:
         self.report.embedded = self._writer.embedded
-        return self.report
+        self._on_progress(self.report, self._share_done)
+
+    def _report_problem(self, location: str, error: UnreadableInput | RecursionError) -> None:
+        problem = "is nested too deeply" if isinstance(error, RecursionError) else error
+        self.report.problems.append({"source": location, "problem": f"{problem}."})
+        self._show_progress()
+
+
+def _build_document(
+    document_id: str, setting: SourceSetting, file: IndexInput, content: ParsedContent, provenance: Provenance
+) -> Document:
+    metadata = {**setting.defaults, **content.metadata}
+    if file.url:
+        metadata["url"] = resolve_url(str(content.metadata.get("url", "")), file.url) or file.url
+    metadata.update(setting.meta)
+
+    title = content.title.strip()
+    if not title:
+        title = file.name if content.format == "code" or file.url else PurePosixPath(file.name).stem
+
+    document = Document(document_id, title, content.text, metadata, content.format, file.origin, provenance.fingerprint)
+    try:
+        return normalize_document(document)
+    except ValueError as error:
+        raise UnreadableInput(str(error)) from None

@@ -1,120 +1,152 @@
-"""Recognises the documents of a source that was last read at another path: moved, or another worktree or clone."""
+"""Recognizes documents whose source was last read at another path: before a move, or in another worktree or clone."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.knowledge.ingest.readers.formats import READERS, UnreadableInput, read_text
+from pawlwork.knowledge.ingest.readers.formats import UnreadableInput, parse_file
 from pawlwork.knowledge.ingest.readers.inputs import IndexInput
-from pawlwork.knowledge.provenance import CheckoutLookup, Provenance
-from pawlwork.knowledge.stores.ownership import PROJECT_INDEX, holds
+from pawlwork.knowledge.provenance import CheckoutLookup, Provenance, SourceCheckout
+from pawlwork.knowledge.stores.ownership import PROJECT_INDEX, contains_all_words
 from pawlwork.knowledge.stores.store import DocumentStamp
 
-_MOST_COMPARED = 20
+_MAX_FILES_COMPARED = 20
 
 
 class Relocation:
-    """For one file or folder. A checkout is known by its project or its upstream, and other folders by their files."""
+    """Matches stored documents to one source, which is a file or a folder.
 
-    def __init__(self, base: KnowledgeBase, path: str, home_of: CheckoutLookup, inputs: Sequence[IndexInput]) -> None:
+    A checkout is recognized by its project or its upstream. Any other folder is recognized by its files.
+    """
+
+    def __init__(
+        self, base: KnowledgeBase, source_path: str, find_checkout: CheckoutLookup, inputs: Sequence[IndexInput]
+    ) -> None:
         self._base = base
-        self._path = path
-        self._home_of = home_of
-        self._home = home_of(Path(path))
-        self._inputs = {given.origin.removeprefix(path): given for given in inputs}  # By the end of the path.
+        self._source_path = source_path
+        self._find_checkout = find_checkout
+        self._checkout = find_checkout(Path(source_path))
+        # A tail is what follows the source's path: "/a/b.md" in a folder, and "" if the source is a file.
+        self._inputs_by_tail = {file.origin.removeprefix(source_path): file for file in inputs}
+        self._new_origins: dict[str, str | None] = {}
+        self._maybe_moved: dict[str, str] = {}  # The last known paths of documents that only content can identify.
 
-    def origins(self, stamps: Mapping[str, DocumentStamp]) -> dict[str, str | None]:
-        """Where the files of these documents are now, by id. None for another project's that were read at this path."""
-        found: dict[str, str | None] = {}
-        doubtful: dict[str, str] = {}
-        ending = f"/{PurePosixPath(self._path).name}" if "" in self._inputs else ""  # Of a single file.
-        for name, stamp in stamps.items():
-            if not stamp.origin.startswith("/") or not stamp.origin.endswith(ending):
-                continue
-            provenance = self._provenance_of(stamp)
-            is_here = _is_within(stamp.origin, self._path)
-            if self._home and provenance.is_from(self._home):
-                origin = f"{self._home.root.rstrip('/')}/{provenance.path}"
-                if _is_within(origin, self._path):
-                    found[name] = origin
-                elif not is_here:
-                    doubtful[name] = origin  # Its folder may have been renamed.
-            elif self._home and provenance.project:
-                if is_here:
-                    found[name] = None
-                if is_here and not self._has_another_remote(provenance):
-                    doubtful[name] = stamp.origin
-            elif not is_here:
-                doubtful[name] = stamp.origin
-        for members in self._former_places(doubtful):
-            if self._has_the_same_files(members):
-                found |= {name: self._path + ending for name, ending in members.items()}
-        return found
+    def find_new_origins(self, stamps: Mapping[str, DocumentStamp]) -> dict[str, str | None]:
+        """Return the current paths of these documents' files, by id, for those that belong to this source.
+
+        The path is None for a document that was read at this very path, but from another project.
+        """
+        required_ending = ""
+        if "" in self._inputs_by_tail:
+            required_ending = f"/{PurePosixPath(self._source_path).name}"
+        for document_id, stamp in stamps.items():
+            if stamp.origin.startswith("/") and stamp.origin.endswith(required_ending):
+                self._match_by_checkout(document_id, stamp)
+
+        for tails in self._former_locations():
+            if self._has_same_files(tails):
+                for document_id, tail in tails.items():
+                    self._new_origins[document_id] = self._source_path + tail
+        return self._new_origins
+
+    def _match_by_checkout(self, document_id: str, stamp: DocumentStamp) -> None:
+        checkout = self._checkout
+        provenance = self._provenance_of(stamp)
+        was_read_here = _is_within(stamp.origin, self._source_path)
+
+        if checkout and provenance.is_from(checkout):
+            origin = f"{checkout.root.rstrip('/')}/{provenance.path}"
+            if _is_within(origin, self._source_path):
+                self._new_origins[document_id] = origin
+            elif not was_read_here:
+                self._maybe_moved[document_id] = origin  # Its folder may have been renamed.
+        elif checkout and provenance.project:
+            if was_read_here:
+                self._new_origins[document_id] = None
+                if not _have_different_remotes(provenance, checkout):
+                    self._maybe_moved[document_id] = stamp.origin
+        elif not was_read_here:
+            self._maybe_moved[document_id] = stamp.origin
 
     def _provenance_of(self, stamp: DocumentStamp) -> Provenance:
-        """A document that was stored without one may be from a worktree or a clone that is still there."""
-        provenance = Provenance.of(stamp.fingerprint)
-        if provenance.reading or not self._home:
+        """A document that was stored without a provenance may be from a worktree or a clone that still exists."""
+        provenance = Provenance.parse(stamp.fingerprint)
+        if provenance.reader_version or not self._checkout:
             return provenance
-        home = self._home_of(Path(stamp.origin).parent)
-        if home and provenance.within(home, stamp.origin).is_from(self._home):
-            return provenance.within(home, stamp.origin)
-        return provenance
+        former_checkout = self._find_checkout(Path(stamp.origin).parent)
+        if not former_checkout:
+            return provenance
+        inferred = provenance.in_checkout(former_checkout, stamp.origin)
+        return inferred if inferred.is_from(self._checkout) else provenance
 
-    def _has_another_remote(self, provenance: Provenance) -> bool:
-        assert self._home
-        return not any(map(PROJECT_INDEX.fullmatch, (provenance.upstream, self._home.upstream)))
+    def _former_locations(self) -> Iterator[dict[str, str]]:
+        """For each vanished path that had files with the same names as this source, yield its documents' tails."""
+        locations = set()
+        for origin in set(self._maybe_moved.values()):
+            for location in _path_and_parents(origin):
+                if origin.removeprefix(location) in self._inputs_by_tail:
+                    locations.add(location)
 
-    def _former_places(self, origins: Mapping[str, str]) -> Iterator[dict[str, str]]:
-        """For each path that is gone and had files of the same names: the end of each of its documents' paths."""
-        places = set()
-        for origin in set(origins.values()):
-            for place, ending in _splits(origin):
-                if ending in self._inputs:
-                    places.add(place)
-        for place in sorted(places):
-            if place == self._path or is_deleted(place):
-                yield {name: path.removeprefix(place) for name, path in origins.items() if _is_within(path, place)}
+        for location in sorted(locations):
+            if location != self._source_path and not is_deleted(location):
+                continue
+            tails = {}
+            for document_id, origin in self._maybe_moved.items():
+                if _is_within(origin, location):
+                    tails[document_id] = origin.removeprefix(location)
+            yield tails
 
-    def _has_the_same_files(self, members: Mapping[str, str]) -> bool:
-        """Names alone say little: any folder of docs may have an index.md."""
-        shared = {ending: name for name, ending in sorted(members.items()) if ending in self._inputs}
-        if len(shared) * 2 < min(len(self._inputs), len(set(members.values()))):
+    def _has_same_files(self, tails: Mapping[str, str]) -> bool:
+        """Half the names must match, and half the texts under those names: any docs folder may have an index.md."""
+        ids_by_shared_tail = {}
+        for document_id, tail in sorted(tails.items()):
+            if tail in self._inputs_by_tail:
+                ids_by_shared_tail[tail] = document_id
+        smaller_count = min(len(self._inputs_by_tail), len(set(tails.values())))
+        if len(ids_by_shared_tail) * 2 < smaller_count:
             return False
-        sample = dict(list(shared.items())[:_MOST_COMPARED])
-        documents = self._base.guarded(lambda: self._base.store.documents(list(sample.values())))
-        same = 0
-        for ending, name in sample.items():
-            same += name in documents and holds(_text_of(self._inputs[ending]), documents[name])
-        return same * 2 >= len(sample)
 
-
-def _text_of(given: IndexInput) -> str:
-    try:
-        loaded = given.load()
-        if not loaded:
-            return ""
-        return READERS.get(loaded.suffix, read_text)(loaded.data, "").text
-    except (UnreadableInput, RecursionError):
-        return ""
-
-
-def _splits(origin: str) -> Iterator[tuple[str, str]]:
-    yield origin, ""
-    for position in range(1, len(origin)):
-        if origin[position] == "/":
-            yield origin[:position], origin[position:]
-
-
-def _is_within(origin: str, path: str) -> bool:
-    return origin == path or origin.startswith(f"{path}/")
+        sample = dict(list(ids_by_shared_tail.items())[:_MAX_FILES_COMPARED])
+        stored = self._base.guarded(lambda: self._base.store.documents(list(sample.values())))
+        matches = 0
+        for tail, document_id in sample.items():
+            if document_id not in stored:
+                continue
+            if contains_all_words(_read_text(self._inputs_by_tail[tail]), stored[document_id].document):
+                matches += 1
+        return matches * 2 >= len(sample)
 
 
 def is_deleted(path: str) -> bool:
-    """A folder that may not be entered says nothing of its files."""
+    """A path that cannot be checked, for example for lack of permission, does not count as deleted."""
     try:
         os.lstat(path)
     except OSError as error:
         return isinstance(error, FileNotFoundError | NotADirectoryError)
     return False
+
+
+def _have_different_remotes(provenance: Provenance, checkout: SourceCheckout) -> bool:
+    """Both must have a remote. Without one, the upstream is a project's name."""
+    return not PROJECT_INDEX.fullmatch(provenance.upstream) and not PROJECT_INDEX.fullmatch(checkout.upstream)
+
+
+def _read_text(file: IndexInput) -> str:
+    try:
+        loaded = file.load()
+        if not loaded:
+            return ""
+        return parse_file(loaded.data, loaded.suffix).text
+    except (UnreadableInput, RecursionError):
+        return ""
+
+
+def _path_and_parents(path: str) -> Iterator[str]:
+    while path:
+        yield path
+        path = path.rpartition("/")[0]
+
+
+def _is_within(origin: str, path: str) -> bool:
+    return origin == path or origin.startswith(f"{path}/")

@@ -1,8 +1,9 @@
-"""Splits, embeds and stores documents, in batches. A chunk whose text the index has already is not embedded again."""
+"""Splits, embeds and stores documents in batches. A chunk whose text is already in the index is not embedded again."""
 
 import time
 from collections.abc import Callable, Collection
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,86 +12,117 @@ from pawlwork.knowledge.documents import Document, facet, facets_of
 from pawlwork.knowledge.ingest.chunking import ChunkText, split_document
 from pawlwork.knowledge.search.languages import detect_language
 from pawlwork.knowledge.search.terms import extract_terms
-from pawlwork.knowledge.stores.store import IndexEntry, StoredDocument
+from pawlwork.knowledge.stores.store import IndexEntry, Manifest, StoredDocument
 from pawlwork.models.embedding.embedder import Vectors
 
-_CHUNKS_A_BATCH = 256  # A kill loses no more than this.
-_CHUNKS_A_STEP = 128
-_LONGEST_WAIT_SECONDS = 10
+_CHUNKS_PER_BATCH = 256  # If the process is killed, no more than this is lost.
+_CHUNKS_PER_EMBEDDER_CALL = 128
+_MAX_BATCH_SECONDS = 10
+
+
+class _PendingDocument(NamedTuple):
+    document: Document
+    chunks: list[ChunkText]
 
 
 class IndexWriter:
     def __init__(self, base: KnowledgeBase, on_progress: Callable[[], None] = lambda: None) -> None:
-        self._base, self._on_progress = base, on_progress
+        self._base = base
+        self._on_progress = on_progress
         self._manifest = base.ensure_index()
-        self._waiting: dict[str, tuple[Document, list[ChunkText]]] = {}
-        self._forebears: set[str] = set()
-        self._chunks, self._since = 0, time.monotonic()
-        self.known: dict[str, Vectors] = {}  # Vectors from elsewhere, by digest.
-        self.embedded = 0
+        self.known_vectors: dict[str, Vectors] = {}  # Vectors that the caller already has, by chunk digest.
+        self.embedded = 0  # How many chunks have been embedded.
+        self._start_batch()
 
-    def put(self, document: Document, forebears: Collection[str] = ()) -> None:
-        """`forebears` are stored documents that may share text with it."""
-        embedder = self._base.embedder(self._manifest)
-        self._waiting[document.id] = document, (pieces := split_document(document, embedder.window, embedder.count))
-        self._forebears.update(forebears)
-        self._chunks += len(pieces)
-        if self._chunks >= _CHUNKS_A_BATCH or time.monotonic() - self._since > _LONGEST_WAIT_SECONDS:
+    def _start_batch(self) -> None:
+        self._pending: dict[str, _PendingDocument] = {}
+        self._related_ids: set[str] = set()
+        self._pending_chunks = 0
+        self._batch_started = time.monotonic()
+
+    def put(self, document: Document, related_ids: Collection[str] = ()) -> None:
+        """Queue a document. `related_ids` name stored documents that may share text, and thus vectors, with it."""
+        pending = self._split(document, self._manifest)
+        self._pending[document.id] = pending
+        self._related_ids.update(related_ids)
+        self._pending_chunks += len(pending.chunks)
+        is_overdue = time.monotonic() - self._batch_started > _MAX_BATCH_SECONDS
+        if self._pending_chunks >= _CHUNKS_PER_BATCH or is_overdue:
             self.flush()
 
     def flush(self) -> None:
-        if not self._waiting:
+        """Embed and store the queued documents. If the index changes its embedder meanwhile, embed them again."""
+        if not self._pending:
             return
         is_stored = False
         while not is_stored:
-            self._follow_the_embedder()
-            entries = self._entries()
-            is_stored = self._base.guarded(partial(self._store, entries))
-        self._waiting, self._forebears, self._chunks, self._since = {}, set(), 0, time.monotonic()
+            self._follow_embedder_change()
+            entries = self._build_entries()
+            is_stored = self._base.guarded(partial(self._store_if_current, entries))
+        self._start_batch()
 
-    def _follow_the_embedder(self) -> None:
-        """The index may have been moved to another since the documents were split."""
+    def _split(self, document: Document, manifest: Manifest) -> _PendingDocument:
+        embedder = self._base.embedder(manifest)
+        return _PendingDocument(document, split_document(document, embedder.window, embedder.count))
+
+    def _follow_embedder_change(self) -> None:
+        """A different embedder has a different window, so the queued documents must be split again."""
         manifest = self._base.guarded(self._base.manifest)
         if manifest.edition == self._manifest.edition:
             return
-        embedder = self._base.embedder(manifest)
+        for document_id, pending in self._pending.items():
+            self._pending[document_id] = self._split(pending.document, manifest)
         self._manifest = manifest
-        for name, (document, _) in self._waiting.items():
-            self._waiting[name] = document, split_document(document, embedder.window, embedder.count)
 
-    def _entries(self) -> list[IndexEntry]:
-        vectors = dict(self.known)
-        if self._forebears:
-            vectors |= self._base.guarded(self._vectors_of_forebears)
-        texts = {piece.chunk.digest: piece.text for _, pieces in self._waiting.values() for piece in pieces}
-        missing = [digest for digest in texts if digest not in vectors]
-        for start in range(0, len(missing), _CHUNKS_A_STEP):
-            digests = missing[start : start + _CHUNKS_A_STEP]
-            rows = self._base.embed(self._manifest, [texts[digest] for digest in digests])
-            vectors |= zip(digests, rows, strict=True)
-            self.embedded += len(digests)
+    def _build_entries(self) -> list[IndexEntry]:
+        vectors = dict(self.known_vectors)
+        if self._related_ids:
+            vectors |= self._base.guarded(self._load_related_vectors)
+
+        texts_to_embed = {}
+        for pending in self._pending.values():
+            for chunk, text in pending.chunks:
+                if chunk.digest not in vectors:
+                    texts_to_embed[chunk.digest] = text
+        vectors |= self._embed(texts_to_embed)
+
+        return [_build_entry(pending, vectors) for pending in self._pending.values()]
+
+    def _embed(self, texts_by_digest: dict[str, str]) -> dict[str, Vectors]:
+        vectors: dict[str, Vectors] = {}
+        digests = list(texts_by_digest)
+        for start in range(0, len(digests), _CHUNKS_PER_EMBEDDER_CALL):
+            batch = digests[start : start + _CHUNKS_PER_EMBEDDER_CALL]
+            rows = self._base.embed(self._manifest, [texts_by_digest[digest] for digest in batch])
+            vectors.update(zip(batch, rows, strict=True))
+            self.embedded += len(batch)
             self._on_progress()
-        return [_entry(document, pieces, vectors) for document, pieces in self._waiting.values()]
+        return vectors
 
-    def _vectors_of_forebears(self) -> dict[str, Vectors]:
-        return self._base.store.vectors(self._forebears) if self._is_current() else {}
+    def _load_related_vectors(self) -> dict[str, Vectors]:
+        if not self._is_embedder_current():
+            return {}
+        return self._base.store.vectors(self._related_ids)
 
-    def _store(self, entries: list[IndexEntry]) -> bool:
-        """False if their vectors no longer fit."""
-        if not self._is_current():
+    def _store_if_current(self, entries: list[IndexEntry]) -> bool:
+        if not self._is_embedder_current():
             return False
         self._base.store.replace(entries)
         return True
 
-    def _is_current(self) -> bool:
+    def _is_embedder_current(self) -> bool:
         return self._base.manifest().edition == self._manifest.edition
 
 
-def _entry(document: Document, pieces: list[ChunkText], vectors: dict[str, Vectors]) -> IndexEntry:
-    language = None if document.format == "code" else detect_language(f"{document.title}\n{document.text}")
+def _build_entry(pending: _PendingDocument, vectors: dict[str, Vectors]) -> IndexEntry:
+    document = pending.document
+    language = None
+    if document.format != "code":
+        language = detect_language(f"{document.title}\n{document.text}")
+    chunks = [chunk for chunk, _ in pending.chunks]
     return IndexEntry(
-        StoredDocument(document, [piece.chunk for piece in pieces]),
-        [*facets_of(document.metadata), facet(LANGUAGE_FACET, language)],
-        [extract_terms(piece.text) for piece in pieces],
-        np.stack([vectors[piece.chunk.digest] for piece in pieces]),
+        stored=StoredDocument(document, chunks),
+        facets=[*facets_of(document.metadata), facet(LANGUAGE_FACET, language)],
+        terms=[extract_terms(text) for _, text in pending.chunks],
+        vectors=np.stack([vectors[chunk.digest] for chunk in chunks]),
     )

@@ -1,4 +1,4 @@
-"""Serves the tools over HTTP: to this machine alone, or with a token."""
+"""Serves the MCP tools over HTTP, either on loopback only or behind a token."""
 
 import sys
 from collections.abc import Sequence
@@ -18,31 +18,49 @@ _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
 
 
 def serve(server: MCPServer, transport: str, host: str, port: int, more_hosts: Sequence[str]) -> None:
-    if not (tokens := keys_from_variable(TOKEN_VARIABLE)) and not is_loopback(host):
+    tokens = keys_from_variable(TOKEN_VARIABLE)
+    if not tokens and not is_loopback(host):
         raise PawlError(f"Serving on {host} needs a token of {MIN_KEY_LENGTH} characters or more in {TOKEN_VARIABLE}.")
-    # A page in a browser can reach loopback too, by a name of its own that it points there.
-    hosts = [each for name in (*_LOOPBACK_NAMES, host_for_url(host), *more_hosts) for each in (name, f"{name}:*")]
-    origins = [f"{scheme}://{each}" for scheme in ("http", "https") for each in hosts]
-    security = TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
+
+    security = _allow_only([*_LOOPBACK_NAMES, host_for_url(host), *more_hosts])
     if transport == "sse":
-        app, path = server.sse_app(transport_security=security), "/sse"
+        app = server.sse_app(transport_security=security)
+        path = "/sse"
     else:
-        app, path = server.streamable_http_app(transport_security=security, stateless_http=True), "/mcp"
+        app = server.streamable_http_app(transport_security=security, stateless_http=True)
+        path = "/mcp"
+
     listener, address = listen(host, port)
     print(f"Serving MCP at {address}{path}", file=sys.stderr, flush=True)
-    config = uvicorn.Config(_guarded(app, tokens), log_level="warning", timeout_graceful_shutdown=3, ws="none")
+    config = uvicorn.Config(_with_token_check(app, tokens), log_level="warning", timeout_graceful_shutdown=3, ws="none")
     uvicorn.Server(config).run([listener])
 
 
-def _guarded(app: ASGIApp, tokens: Sequence[str]) -> ASGIApp:
-    async def guard(scope: Scope, receive: Receive, send: Send) -> None:
-        answer = app
-        if scope["type"] == "http":
-            if scope["path"] == "/healthz":
-                answer = JSONResponse({"status": "ok"})
-            elif tokens and not is_authorized(Headers(scope=scope).get("authorization", ""), tokens):
-                problem = {"error": "Send the server's token as `Authorization: Bearer TOKEN`."}
-                answer = JSONResponse(problem, 401, {"WWW-Authenticate": "Bearer"})
-        await answer(scope, receive, send)
+def _allow_only(host_names: Sequence[str]) -> TransportSecuritySettings:
+    """Check `Host` and `Origin`, because a web page can reach loopback through DNS rebinding."""
+    hosts = []
+    for name in host_names:
+        hosts += [name, f"{name}:*"]
+    origins = []
+    for host in hosts:
+        origins += [f"http://{host}", f"https://{host}"]
+    return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
 
-    return guard
+
+def _with_token_check(app: ASGIApp, tokens: Sequence[str]) -> ASGIApp:
+    """Wrap the app so that every request needs one of the tokens, except for the health check."""
+
+    def choose_responder(scope: Scope) -> ASGIApp:
+        if scope["type"] != "http":
+            return app
+        if scope["path"] == "/healthz":
+            return JSONResponse({"status": "ok"})
+        if tokens and not is_authorized(Headers(scope=scope).get("authorization", ""), tokens):
+            problem = {"error": "Send the server's token as `Authorization: Bearer TOKEN`."}
+            return JSONResponse(problem, 401, {"WWW-Authenticate": "Bearer"})
+        return app
+
+    async def wrapped(scope: Scope, receive: Receive, send: Send) -> None:
+        await choose_responder(scope)(scope, receive, send)
+
+    return wrapped

@@ -1,9 +1,9 @@
-"""A rough guess at a text's language: by its script, and for Latin letters by its commonest words."""
+"""A rough guess at the language of a text: by its script, and for the Latin script by its most common words."""
 
 import re
 from collections import Counter
 
-_SCRIPTS = {
+_SCRIPT_RANGES = {
     "Japanese": "\u3040-\u30ff",
     "Korean": "\uac00-\ud7af",
     "Chinese": "\u3400-\u9fff",
@@ -14,10 +14,13 @@ _SCRIPTS = {
     "an Indian script": "\u0900-\u0dff",
     "Thai": "\u0e00-\u0e7f",
 }
-_SYLLABIC = ("Japanese", "Korean", "Chinese")
-_LETTERS_A_SYLLABLE = 3
-_PATTERNS = {name: re.compile(f"[{ranges}]") for name, ranges in _SCRIPTS.items()}
-_COMMON_WORDS = {
+_SCRIPT_PATTERNS = {script: re.compile(f"[{ranges}]") for script, ranges in _SCRIPT_RANGES.items()}
+_SYLLABIC_SCRIPTS = ("Japanese", "Korean", "Chinese")
+_LETTERS_PER_SYLLABLE = 3
+_LATIN = "Latin"
+_LATIN_LETTER = re.compile("[A-Za-z\u00c0-\u024f]")
+
+_COMMON_WORD_LISTS = {
     "English": "the of and to is how what does can with for my you are it this that why when not",
     "German": "der das und ist ich wie nicht mit ein eine mein meine kann für den auf wird warum zu",
     "French": "le les est je comment pas une des mon pour dans et du vous avec puis pourquoi quel quelle",
@@ -26,34 +29,53 @@ _COMMON_WORDS = {
     "Italian": "il gli come mio mia una per posso con è che di non della perché quanto",
     "Dutch": "het een hoe ik mijn niet van voor kan waarom wat zijn op",
 }
-_WORDS = {name: frozenset(words.split()) for name, words in _COMMON_WORDS.items()}
-_SAMPLE = 4000
-LANGUAGES = (*_COMMON_WORDS, *_SCRIPTS)
+_COMMON_WORDS = {language: frozenset(words.split()) for language, words in _COMMON_WORD_LISTS.items()}
+_SAMPLE_CHARACTERS = 4000
+
+LANGUAGES = (*_COMMON_WORDS, *_SCRIPT_RANGES)
 
 
-def _letters(text: str) -> Counter[str]:
-    """By script. Latin ones count under the empty name."""
-    counts = Counter({"": len(re.findall("[A-Za-z\u00c0-\u024f]", text))})
-    for name, pattern in () if text.isascii() else _PATTERNS.items():
-        counts[name] = len(pattern.findall(text)) * (_LETTERS_A_SYLLABLE if name in _SYLLABIC else 1)
-    if counts["Japanese"] * 10 > counts["Chinese"]:  # It is written with Han characters too.
+def detect_language(text: str) -> str | None:
+    """Return one of `LANGUAGES`, or None if the text gives too little to go by, as a few keywords do."""
+    sample = text[:_SAMPLE_CHARACTERS]
+    letters = _count_letters_by_script(sample)
+    script = max(_SCRIPT_RANGES, key=letters.__getitem__)
+    # Texts in other scripts are full of Latin names and code, so half as many letters are enough.
+    if letters[script] * 2 > letters[_LATIN]:
+        return script
+    return _detect_by_common_words(sample)
+
+
+def english_share(query: str) -> float:
+    """Return the share of the query that an English-only model can read. Of a related language it reads about half."""
+    letters = _count_letters_by_script(query)
+    latin_share = letters[_LATIN] / letters.total() if letters.total() else 1
+    language = detect_language(query)
+    if language in _COMMON_WORDS and language != "English":
+        return latin_share / 2
+    return latin_share
+
+
+def _count_letters_by_script(text: str) -> Counter[str]:
+    counts = Counter({_LATIN: len(_LATIN_LETTER.findall(text))})
+    if text.isascii():
+        return counts
+    for script, pattern in _SCRIPT_PATTERNS.items():
+        counts[script] = len(pattern.findall(text))
+        if script in _SYLLABIC_SCRIPTS:
+            counts[script] *= _LETTERS_PER_SYLLABLE
+    if counts["Japanese"] * 10 > counts["Chinese"]:  # Japanese is written with Han characters too.
         counts["Japanese"] += counts.pop("Chinese")
     return counts
 
 
-def detect_language(text: str) -> str | None:
-    """None where it gives too little to tell, as a few keywords do."""
-    letters = _letters(text := text[:_SAMPLE])
-    script, most = max(((name, letters[name]) for name in _SCRIPTS), key=lambda pair: pair[1])
-    if most * 2 > letters[""]:  # Such texts are full of Latin names and code.
-        return script
+def _detect_by_common_words(text: str) -> str | None:
     words = re.findall(r"\w+", text.lower())
-    (name, votes), (_, second) = Counter({n: sum(map(w.__contains__, words)) for n, w in _WORDS.items()}).most_common(2)
-    return name if votes > second and votes >= (1 if name == "English" else 2) else None
-
-
-def english_share(query: str) -> float:
-    """How much of it a model that knows only English can read. Of a related language that is about half."""
-    letters = _letters(query)
-    latin = letters[""] / letters.total() if letters.total() else 1
-    return latin / 2 if detect_language(query) in _WORDS.keys() - {"English"} else latin
+    votes: Counter[str] = Counter()
+    for language, common_words in _COMMON_WORDS.items():
+        votes[language] = sum(word in common_words for word in words)
+    (winner, winner_votes), (_, runner_up_votes) = votes.most_common(2)
+    votes_needed = 1 if winner == "English" else 2
+    if winner_votes > runner_up_votes and winner_votes >= votes_needed:
+        return winner
+    return None

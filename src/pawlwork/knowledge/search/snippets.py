@@ -1,4 +1,4 @@
-"""Picks the lines of a passage that a reader of search results should see."""
+"""Picks the sentences of a passage to show in a list of search results."""
 
 import re
 
@@ -10,13 +10,24 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")  # noqa: RUF00
 _TABLE_RULE = re.compile(r"(?m)^\|[-:| ]+$")
 
 
-def make_snippet(passage: str, wanted: set[str]) -> str:
-    """From the sentence with most of the query's terms on, or from earlier where that leaves room."""
+def make_snippet(passage: str, query_terms: set[str]) -> str:
+    """Start at the sentence that matches the query best, or earlier if the snippet has room for that."""
     sentences = _SENTENCE_END.split(_TABLE_RULE.sub("", without_link_targets(passage)))
-    # A stem is its word's start, but for the i of "batteri". Making each sentence's terms would be far slower.
-    stems = [term.removesuffix("i") if len(term) > 3 else term for term in wanted]
-    matches = [sum(len(stem) for stem in stems if stem in sentence) for sentence in map(str.casefold, sentences)]
-    first = matches.index(max(matches))
+    # Looking for the start of each word is far faster than extracting the terms of every sentence.
+    prefixes = [_word_prefix(term) for term in query_terms]
+    scores = [_matched_length(sentence.casefold(), prefixes) for sentence in sentences]
+    first = scores.index(max(scores))
     while first and len(" ".join(sentences[first - 1 :])) <= SNIPPET_CHARACTERS:
         first -= 1
     return one_line(" ".join(sentences[first:]), SNIPPET_CHARACTERS)
+
+
+def _word_prefix(stem: str) -> str:
+    """A stem is a prefix of its word, except for a final `i` as in "batteri"."""
+    if len(stem) > 3:
+        return stem.removesuffix("i")
+    return stem
+
+
+def _matched_length(sentence: str, prefixes: list[str]) -> int:
+    return sum(len(prefix) for prefix in prefixes if prefix in sentence)

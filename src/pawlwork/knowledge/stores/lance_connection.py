@@ -1,8 +1,10 @@
-"""Reaches LanceDB in a folder or a bucket, and says in one line why it could not."""
+"""Connects to LanceDB in a folder or a bucket, and classifies its errors.
+
+LanceDB raises built-in exceptions that carry nothing but a message. This is the only module that reads those messages.
+"""
 
 import os
 import re
-from urllib.parse import urlsplit
 
 from pawlwork.errors import PawlError
 from pawlwork.redaction import redact
@@ -14,45 +16,74 @@ import lancedb
 from lancedb.index import FTS, BTree, IvfSq, LabelList
 from lancedb.query import MatchQuery
 
-__all__ = ["FTS", "VERSION", "BTree", "IvfSq", "LabelList", "MatchQuery", "connect", "explained"]
+# Other modules import LanceDB's names from here, so that the logger is always turned off first.
+__all__ = ["FTS", "BTree", "IvfSq", "LabelList", "MatchQuery"]
 
-VERSION: str = lancedb.__version__
-# By default it tries a dead endpoint for minutes.
-_PATIENCE = {"client_max_retries": "3", "client_retry_timeout": "30", "connect_timeout": "5s"}
-_KEYS = "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, and their rights to the bucket."
-_CAUSES = {
+LANCE_VERSION: str = lancedb.__version__
+LANCE_ERRORS = (RuntimeError, ValueError, OSError)
+
+# By default, LanceDB keeps trying a dead endpoint for minutes.
+_TIMEOUT_OPTIONS = {"client_max_retries": "3", "client_retry_timeout": "30", "connect_timeout": "5s"}
+_AWS_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_REGION")
+_COMMIT_CONFLICT = re.compile(r"(?i)commit conflict|concurrent (writer|transaction)|incompatible transaction")
+_CHANGED_MEANWHILE = re.compile(r"(?i)already exists|not found")
+_CHECK_KEYS = "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN, and their rights to the bucket."
+_S3_CAUSES_BY_PATTERN = {
     r"NoSuchBucket": "its bucket does not exist. Make the bucket, or correct the address.",
     r"InvalidAccessKeyId|SignatureDoesNotMatch|ExpiredToken|InvalidToken|AccessDenied|40[13] (Unauth|Forbid)": (
-        f"the server refused the keys. {_KEYS}"
+        f"the server refused the keys. {_CHECK_KEYS}"
     ),
-    r"AWS credentials|CredentialsNotLoaded": f"no keys were found. {_KEYS}",
+    r"AWS credentials|CredentialsNotLoaded": f"no keys were found. {_CHECK_KEYS}",
     r"AuthorizationHeaderMalformed|Redirect|redirect without": "its bucket is in another region. Set AWS_REGION.",
     r"error sending request|timed out|kind: (Connect|Timeout)": (
         "the server cannot be reached. Check AWS_ENDPOINT_URL, the network and the server's certificate."
     ),
 }
+_RUST_SOURCE_LOCATION = re.compile(r",? (location: )?\S+\.rs:\d+:\d+")
 
 
 def connect(uri: str) -> "lancedb.DBConnection":
-    return lancedb.connect(uri, storage_options=_bucket_options() if uri.startswith("s3://") else None)
+    storage_options = _s3_options() if uri.startswith("s3://") else None
+    return lancedb.connect(uri, storage_options=storage_options)
 
 
-def _bucket_options() -> dict[str, str]:
-    names = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_REGION")
-    options = {name.lower(): value.strip() for name in names if (value := os.environ.get(name))}
+def _s3_options() -> dict[str, str]:
+    options = {}
+    for variable in _AWS_VARIABLES:
+        if os.environ.get(variable):
+            options[variable.lower()] = os.environ[variable].strip()
     if ("aws_access_key_id" in options) != ("aws_secret_access_key" in options):
         raise PawlError("Only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set. Set both.")
-    if endpoint := os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT"):
+
+    endpoint = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT") or ""
+    if endpoint:
         if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w./-]*)?", endpoint, re.ASCII):
             raise PawlError("AWS_ENDPOINT_URL is not a server's address. Give one like https://s3.example.com.")
-        options = {"aws_region": "us-east-1", "aws_endpoint": endpoint.rstrip("/")} | options
-    return options | _PATIENCE | {"allow_http": str(urlsplit(endpoint or "").scheme == "http").lower()}
+        options["aws_endpoint"] = endpoint.rstrip("/")
+        options.setdefault("aws_region", "us-east-1")
+    options["allow_http"] = "true" if endpoint.startswith("http://") else "false"
+    return options | _TIMEOUT_OPTIONS
 
 
-def explained(error: Exception, location: str) -> PawlError:
-    text = str(error)
-    causes = _CAUSES.items() if location.startswith("s3://") else ()
-    if not (cause := next((cause for sign, cause in causes if re.search(sign, text)), None)):
-        detail = re.sub(r",? (location: )?\S+\.rs:\d+:\d+", "", text)  # Places in the library's source.
-        cause = f"{one_line(redact(detail), 200).rstrip('.')}. Mend that, or run `pawl kb init template`."
-    return PawlError(f"The index at {location} cannot be used: {cause}")
+def is_missing_table(error: ValueError) -> bool:
+    return "was not found" in str(error)
+
+
+def is_commit_conflict(error: BaseException) -> bool:
+    return bool(_COMMIT_CONFLICT.search(str(error)))
+
+
+def is_concurrent_change(error: BaseException) -> bool:
+    """Return whether another writer may have caused the error, so that trying again can help."""
+    if not isinstance(error, LANCE_ERRORS) or "NoSuchBucket" in str(error):
+        return False
+    return is_commit_conflict(error) or bool(_CHANGED_MEANWHILE.search(str(error)))
+
+
+def explain_error(error: Exception, location: str) -> PawlError:
+    if location.startswith("s3://"):
+        for pattern, cause in _S3_CAUSES_BY_PATTERN.items():
+            if re.search(pattern, str(error)):
+                return PawlError(f"The index at {location} cannot be used: {cause}")
+    detail = one_line(redact(_RUST_SOURCE_LOCATION.sub("", str(error))), 200).rstrip(".")
+    return PawlError(f"The index at {location} cannot be used: {detail}. Fix that, or run `pawl kb init template`.")

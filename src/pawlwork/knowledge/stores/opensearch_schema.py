@@ -1,4 +1,4 @@
-"""How a document lies in OpenSearch, and the queries that find it there."""
+"""How a document is laid out in OpenSearch, and the queries that find it there."""
 
 import base64
 import json
@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from pawlwork.knowledge.documents import MAX_DOCUMENT_CHARACTERS, FacetFilter
+from pawlwork.knowledge.documents import MAX_DOCUMENT_CHARACTERS, Chunk, FacetFilter
 from pawlwork.knowledge.stores.store import IndexEntry, StoredDocument
 from pawlwork.models.embedding.embedder import Vectors
 
-Json = dict[str, Any]
+JsonObject = dict[str, Any]
 
-LIMITS: Json = {"mapping.nested_objects.limit": MAX_DOCUMENT_CHARACTERS}  # The default is 10,000 chunks.
-# These are kept apart from the source too, so that reading a document does not parse its vectors.
+# The default limit is 10,000 chunks for a document.
+INDEX_LIMITS: JsonObject = {"mapping.nested_objects.limit": MAX_DOCUMENT_CHARACTERS}
+# These are also stored apart from the source, so that reading a document does not parse its vectors.
 STORED_FIELDS = "title,text,details"
-_LEAST_NEIGHBOURS = 100  # The graph is searched as widely as the neighbours asked for.
-# Doc values sort a list of numbers, so without the plugin a vector is kept as bytes. Scores may not be negative.
+_MIN_NEIGHBOURS = 100  # The HNSW graph is searched only as widely as the number of neighbours that is asked for.
+# Doc values sort a list of numbers, so without the k-NN plugin a vector is kept as bytes. A score must not be negative.
 _COSINE_SCRIPT = """
     BytesRef packed = doc['chunks.vector'].value; byte[] bytes = packed.bytes; int at = packed.offset;
     List query = params.vector; double sum = 0;
@@ -29,75 +30,100 @@ _COSINE_SCRIPT = """
 """
 
 
-def mapping(manifest: Json, has_knn: bool, dimension: int | None) -> Json:
-    chunk: Json = {"terms": {"type": "text", "analyzer": "whitespace", "index_options": "freqs"}}
+def build_mapping(manifest: JsonObject, has_knn: bool, dimension: int | None) -> JsonObject:
+    chunk_fields: JsonObject = {"terms": {"type": "text", "analyzer": "whitespace", "index_options": "freqs"}}
     if not has_knn:
-        chunk["vector"] = {"type": "binary", "doc_values": True}
+        chunk_fields["vector"] = {"type": "binary", "doc_values": True}
     elif dimension:
         method = {"name": "hnsw", "engine": "lucene", "space_type": "cosinesimil"}
-        chunk["vector"] = {"type": "knn_vector", "dimension": dimension, "method": method}
-    properties = {
-        **{name: {"type": "keyword"} for name in ("id", "origin", "fingerprint", "facets")},
-        **{name: {"type": "text", "store": True} for name in ("title", "text")},
-        "details": {"type": "text", "store": True, "index": False},  # JSON as text: metadata may have any shape.
-        "chunks": {"type": "nested", "properties": chunk},
+        chunk_fields["vector"] = {"type": "knn_vector", "dimension": dimension, "method": method}
+    fields = {
+        "id": {"type": "keyword"},
+        "origin": {"type": "keyword"},
+        "fingerprint": {"type": "keyword"},
+        "facets": {"type": "keyword"},
+        "title": {"type": "text", "store": True},
+        "text": {"type": "text", "store": True},
+        "details": {"type": "text", "store": True, "index": False},  # JSON as text, since metadata can have any shape.
+        "chunks": {"type": "nested", "properties": chunk_fields},
     }
-    return {"dynamic": "strict", "_meta": {"pawlwork": manifest}, "properties": properties}
+    return {"dynamic": "strict", "_meta": {"pawlwork": manifest}, "properties": fields}
 
 
-def source_of(entry: IndexEntry, has_knn: bool) -> Json:
-    document, details = entry.stored.document, entry.stored.as_json()
-    shown = {name: details["document"].pop(name) for name in ("title", "text")}
-    packed = (base64.b64encode(row.tobytes()).decode() for row in entry.vectors.astype("<f4"))
-    vectors = _short(entry.vectors) if has_knn else packed
+def to_source(entry: IndexEntry, has_knn: bool) -> JsonObject:
+    document = entry.stored.document
+    details = entry.stored.as_json()
+    del details["document"]["title"]
+    del details["document"]["text"]
+
+    if has_knn:
+        vectors = _rounded(entry.vectors)
+    else:
+        vectors = [base64.b64encode(row.tobytes()).decode() for row in entry.vectors.astype("<f4")]
+    chunks = []
+    for terms, vector in zip(entry.terms, vectors, strict=True):
+        chunks.append({"terms": " ".join(terms), "vector": vector})
+
     return {
         "id": document.id,
         "origin": document.origin,
         "fingerprint": document.fingerprint,
         "facets": entry.facets,
-        **shown,
+        "title": document.title,
+        "text": document.text,
         "details": json.dumps(details, ensure_ascii=False),
-        "chunks": [{"terms": " ".join(terms), "vector": row} for terms, row in zip(entry.terms, vectors, strict=True)],
+        "chunks": chunks,
     }
 
 
-def stored_from(title: str, text: str, details: str) -> StoredDocument:
-    value = json.loads(details)
-    value["document"] |= {"title": title, "text": text}
-    return StoredDocument.from_json(value)
+def document_from_fields(fields: JsonObject) -> StoredDocument:
+    """OpenSearch returns each of `STORED_FIELDS` as a list of one value."""
+    details = json.loads(fields["details"][0])
+    details["document"]["title"] = fields["title"][0]
+    details["document"]["text"] = fields["text"][0]
+    return StoredDocument.from_json(details)
 
 
-def vectors_from(source: Json) -> dict[str, Vectors]:
-    chunks = stored_from("", "", source["details"]).chunks
-    rows = (each["vector"] for each in source["chunks"])
-    return {
-        chunk.digest: np.frombuffer(base64.b64decode(row), "<f4") if isinstance(row, str) else np.array(row, "<f4")
-        for chunk, row in zip(chunks, rows, strict=True)
-    }
+def vectors_from_source(source: JsonObject) -> dict[str, Vectors]:
+    chunks = [Chunk(*fields) for fields in json.loads(source["details"])["chunks"]]
+    vectors = {}
+    for chunk, nested in zip(chunks, source["chunks"], strict=True):
+        vector = nested["vector"]
+        if isinstance(vector, str):
+            vectors[chunk.digest] = np.frombuffer(base64.b64decode(vector), "<f4")
+        else:
+            vectors[chunk.digest] = np.array(vector, "<f4")
+    return vectors
 
 
-def passing(where: FacetFilter) -> Json:
-    return {"bool": {"filter": [{"terms": {"facets": group}} for group in where]}}
+def filter_query(where: FacetFilter) -> JsonObject:
+    return {"bool": {"filter": _filter_clauses(where)}}
 
 
-def keyword_query(terms: Collection[str], where: FacetFilter) -> Json:
-    return _by_best_chunk({"match": {"chunks.terms": " ".join(terms)}}, where)
+def keyword_query(terms: Collection[str], where: FacetFilter) -> JsonObject:
+    return _score_by_best_chunk({"match": {"chunks.terms": " ".join(terms)}}, where)
 
 
-def vector_query(vector: Vectors, where: FacetFilter, k: int, has_knn: bool) -> Json:
-    """Either way, a score is (1 + cosine) / 2."""
+def vector_query(vector: Vectors, where: FacetFilter, k: int, has_knn: bool) -> JsonObject:
+    """With the k-NN plugin and without it, a score is (1 + cosine) / 2."""
     if not has_knn:
-        script = {"source": _COSINE_SCRIPT, "params": {"vector": _short(vector)}}
-        return _by_best_chunk({"script_score": {"query": {"match_all": {}}, "script": script}}, where)
-    nearest = {"vector": _short(vector), "k": max(k, _LEAST_NEIGHBOURS)} | ({"filter": passing(where)} if where else {})
-    return _by_best_chunk({"knn": {"chunks.vector": nearest}}, [])
+        script = {"source": _COSINE_SCRIPT, "params": {"vector": _rounded(vector)}}
+        return _score_by_best_chunk({"script_score": {"query": {"match_all": {}}, "script": script}}, where)
+    nearest = {"vector": _rounded(vector), "k": max(k, _MIN_NEIGHBOURS)}
+    if where:
+        nearest["filter"] = filter_query(where)  # Here it applies before the neighbours are chosen.
+    return _score_by_best_chunk({"knn": {"chunks.vector": nearest}}, [])
 
 
-def _by_best_chunk(query: Json, where: FacetFilter) -> Json:
-    nested = {"path": "chunks", "query": query, "score_mode": "max", "inner_hits": {"size": 1, "_source": False}}
-    return {"bool": {"must": {"nested": nested}, **passing(where)["bool"]}}
+def _score_by_best_chunk(chunk_query: JsonObject, where: FacetFilter) -> JsonObject:
+    nested = {"path": "chunks", "query": chunk_query, "score_mode": "max", "inner_hits": {"size": 1, "_source": False}}
+    return {"bool": {"must": {"nested": nested}, "filter": _filter_clauses(where)}}
 
 
-def _short(vectors: Vectors) -> Any:
-    """All 17 digits would double the size of a request."""
+def _filter_clauses(where: FacetFilter) -> list[JsonObject]:
+    return [{"terms": {"facets": group}} for group in where]
+
+
+def _rounded(vectors: Vectors) -> Any:
+    """Sending all 17 digits would double the size of a request."""
     return vectors.astype(float).round(7).tolist()

@@ -1,6 +1,7 @@
-"""What every store offers. Each is bound to one index, may be used from several threads, and sees other writers."""
+"""The protocol that every store implements, and the values that pass through it."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, NamedTuple, Protocol
 
@@ -15,25 +16,25 @@ INDEX_FORMAT = 1
 
 
 class Manifest(FrozenModel):
-    """What an index records about itself. Each step of `pawl kb init` fills in its part."""
+    """What an index records about itself. Each step of `pawl kb init` fills in a part."""
 
     format: int = INDEX_FORMAT
     embedder: str | None = None
     dimension: int | None = None
-    is_served: bool = False  # The embedder is behind an address, which is not recorded: a key would follow it.
+    # The embedder is behind a URL. That URL is not recorded, because the reader's API key would be sent to it.
+    is_served: bool = False
     connector: str | None = None
     chunking: str | None = None
     fusion: str | None = None
-    is_whole_copy: bool = False  # Of an index that is being embedded again.
-    edition: int = 0  # How often that was done.
+    is_whole_copy: bool = False  # This is the working copy of `pawl kb reembed`, and it is complete.
+    edition: int = 0  # How many times `pawl kb reembed` has replaced the index.
 
     @classmethod
-    def read(cls, values: Any, location: str) -> "Manifest":
-        try:
-            if (manifest := cls.model_validate(values)).format <= INDEX_FORMAT:
+    def parse(cls, values: Any, location: str) -> "Manifest":
+        with suppress(ValidationError):
+            manifest = cls.model_validate(values)
+            if manifest.format <= INDEX_FORMAT:
                 return manifest
-        except ValidationError:
-            pass
         raise PawlError(f"The index at {location} is from a newer Pawlwork, or is not Pawlwork's. Upgrade to open it.")
 
 
@@ -46,23 +47,27 @@ class StoredDocument(NamedTuple):
 
     @classmethod
     def from_json(cls, value: Any) -> "StoredDocument":
-        return cls(Document(**value["document"]), [Chunk(*each) for each in value["chunks"]])
+        return cls(Document(**value["document"]), [Chunk(*fields) for fields in value["chunks"]])
 
 
 class IndexEntry(NamedTuple):
+    """A document with all that a store needs to index it."""
+
     stored: StoredDocument
     facets: list[str]
-    terms: list[list[str]]  # For each chunk. A term has no space, and is matched exactly.
-    vectors: Vectors  # A row of length 1 for each chunk.
+    terms: list[list[str]]  # One list for each chunk. A term contains no space, and is matched exactly.
+    vectors: Vectors  # One unit vector for each chunk.
 
 
 class DocumentStamp(NamedTuple):
+    """Enough of a document to tell whether it has changed."""
+
     origin: str
     fingerprint: str
 
 
 class Candidate(NamedTuple):
-    """A document, by its best chunk."""
+    """A document in a keyword or vector ranking, with the position and the score of its best chunk."""
 
     id: str
     chunk: int
@@ -70,19 +75,22 @@ class Candidate(NamedTuple):
 
 
 class Store(Protocol):
-    location: str  # For people, so without credentials.
+    """One index. It may be used from several threads, and it sees what other processes write."""
+
+    location: str  # For messages, so it has no credentials.
+    is_remote: bool  # It is on a server, which may not have started yet.
 
     def create(self) -> None:
-        """Make what is missing of the index, and leave the rest."""
+        """Create whatever is missing of the index, and leave the rest alone."""
 
     def manifest(self) -> Manifest | None:
-        """None if there is no index. The methods below need one."""
+        """Return None if there is no index. The methods below need one, unless they say otherwise."""
 
     def save_manifest(self, manifest: Manifest) -> None:
-        """If it names a dimension, the index can take documents from then on."""
+        """Once a manifest with a dimension is saved, the index can take documents."""
 
     def replace(self, entries: Sequence[IndexEntry]) -> None:
-        """Whatever happens, each document is wholly old or wholly new. Once this returns, searches find them."""
+        """Add or replace documents, each of them atomically. Once this returns, searches find them."""
 
     def delete(self, ids: Collection[str]) -> None: ...
 
@@ -90,26 +98,26 @@ class Store(Protocol):
         """Remove the index, if there is one."""
 
     def compact(self) -> None:
-        """After many writes: whatever makes searching quick again."""
+        """Do whatever makes searching fast again after many writes."""
 
     def stamps(self) -> dict[str, DocumentStamp]:
-        """Of all documents, by id."""
+        """Return the stamps of all documents, by id."""
 
     def documents(self, ids: Collection[str]) -> dict[str, StoredDocument]:
-        """Those that are there."""
+        """Return those of the documents that exist, by id."""
 
     def vectors(self, ids: Collection[str]) -> dict[str, Vectors]:
-        """Of those documents' chunks, by each chunk's digest."""
+        """Return the vectors of these documents' chunks, by each chunk's digest."""
 
     def keyword_search(self, terms: Collection[str], where: FacetFilter, k: int) -> list[Candidate]:
-        """The best `k` that pass the filter and have any of the terms, best first, by BM25."""
+        """Return the best `k` documents by BM25 that pass the filter and have any of the terms, best first."""
 
     def vector_search(self, vector: Vectors, where: FacetFilter, k: int) -> list[Candidate]:
-        """The best `k` that pass the filter, best first, by cosine."""
+        """Return the best `k` documents by cosine similarity that pass the filter, best first."""
 
     def count(self, where: FacetFilter) -> int: ...
 
     def health(self) -> dict[str, Any]:
-        """`status` (green, yellow or red), `kind`, and what else is worth knowing. It needs no index."""
+        """Return `status` (green, yellow or red), `kind`, and whatever else is useful. This needs no index."""
 
     def close(self) -> None: ...

@@ -1,8 +1,7 @@
-"""Asks git which repository a source is in, so that its documents are known again from a clone."""
+"""Asks git which repository a source is in, so that its documents are recognized when they are added from a clone."""
 
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from pawlwork.config.project_name import project_name
@@ -12,51 +11,61 @@ from pawlwork.project_id import find_checkout, git_folder_of
 from pawlwork.text import replace_surrogates
 from pawlwork.workspace.git.command import run_git
 
-_MOST_CLONES_OF_CLONES = 10
+_MAX_CLONES_OF_CLONES = 10
+_SCHEME_USER_HOST_AND_PORT = re.compile(r"^(\w+://)?([^/@]*@)?(?P<host>[^/:]+)(:\d+/|[:/])/*")
 
 
 class CheckoutFinder:
-    """For one pass, in which git is asked once about each checkout."""
+    """It asks git only once about each checkout, so use a new one for each indexing pass."""
 
     def __init__(self) -> None:
-        self._known: dict[Path, SourceCheckout] = {}
+        self._checkouts_by_root: dict[Path, SourceCheckout] = {}
 
     def __call__(self, path: Path) -> SourceCheckout | None:
-        root = None
-        with suppress(OSError):  # The path may be another user's.
-            root = working_checkout_around(path)
+        try:
+            root = find_working_checkout(path)
+        except OSError:  # The path may belong to another user.
+            return None
         if not root:
             return None
-        if root not in self._known:
-            self._known[root] = SourceCheckout(
-                replace_surrogates(str(root)), project_name(git_folder_of(root)), _upstream_of(root)
-            )
-        return self._known[root]
+        if root not in self._checkouts_by_root:
+            project = project_name(git_folder_of(root))
+            self._checkouts_by_root[root] = SourceCheckout(replace_surrogates(str(root)), project, _upstream_id(root))
+        return self._checkouts_by_root[root]
 
 
-def working_checkout_around(path: Path) -> Path | None:
-    """A copy of a submodule or a worktree may name a git folder that is not there."""
+def find_working_checkout(path: Path) -> Path | None:
+    """A copy of a submodule or of a worktree may point to a git folder that does not exist. That does not count."""
     root = find_checkout(path)
-    return root if root and git_folder_of(root).is_dir() else None
+    if root and git_folder_of(root).is_dir():
+        return root
+    return None
 
 
-def _upstream_of(root: Path) -> str:
-    """A digest of the remote's address, which may hold a token. Without a remote, the first checkout's own name."""
-    for _ in range(_MOST_CLONES_OF_CLONES):
-        query = ["config", "--file", str(git_folder_of(root) / "config"), "--get", "remote.origin.url"]
-        url = os.fsdecode(run_git(query, Path(root.anchor), ok=(0, 1))).strip()
+def _upstream_id(root: Path) -> str:
+    """Follow `origin` through local clones, and return the project name of the last one if it has no remote.
+
+    A remote's URL is returned only as a digest, since it may contain a token.
+    """
+    for _ in range(_MAX_CLONES_OF_CLONES):
+        url = _origin_url(root)
         if not url:
             break
-        local = (root / url.removeprefix("file://")).resolve()
-        if local.name == ".git":
-            local = local.parent
-        if find_checkout(local) != local:
-            return digest_of(str(local) if local.exists() else _plain(url))
-        root = local
+        local_path = (root / url.removeprefix("file://")).resolve()
+        if local_path.name == ".git":
+            local_path = local_path.parent
+        if find_checkout(local_path) != local_path:
+            return digest_of(str(local_path) if local_path.exists() else _normalize_remote_url(url))
+        root = local_path
     return project_name(git_folder_of(root))
 
 
-def _plain(url: str) -> str:
-    """The same for https://user@host/a/b, ssh://git@host:22/a/b.git and git@host:a/b.git."""
-    address = re.sub(r"^(\w+://)?([^/@]*@)?([^/:]+)(:\d+/|[:/])/*", r"\3/", url)
-    return address.rstrip("/").removesuffix(".git").lower()
+def _origin_url(root: Path) -> str:
+    arguments = ["config", "--file", str(git_folder_of(root) / "config"), "--get", "remote.origin.url"]
+    return os.fsdecode(run_git(arguments, Path(root.anchor), ok=(0, 1))).strip()
+
+
+def _normalize_remote_url(url: str) -> str:
+    """Give the same result for https://user@host/a/b, ssh://git@host:22/a/b.git and git@host:a/b.git."""
+    host_and_path = _SCHEME_USER_HOST_AND_PORT.sub(r"\g<host>/", url)
+    return host_and_path.rstrip("/").removesuffix(".git").lower()

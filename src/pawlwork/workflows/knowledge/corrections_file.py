@@ -10,47 +10,52 @@ from pawlwork.errors import PawlError
 from pawlwork.home import index_file, state_folder
 from pawlwork.workspace.git.repository import Repository
 
-_NAMED_BY_A_PATH = re.compile(r"[0-9a-f]{16}")
-_RUNS_TRIED = 5
+_PATH_DIGEST = re.compile(r"[0-9a-f]{16}")
+_MAX_RUNS_CHECKED = 5
 
 
 def corrections_file(repository: Repository) -> Path:
-    """Files were once named after the git folder's path. One of those that is this project's gets a link to it."""
+    """Earlier releases named the file after the git folder's path. Such a file gets a link under the current name."""
     file = index_file(project_name(repository.git.folder), state_folder() / "corrections")
     if file.exists():
         return file
-    earlier = _earlier_file(repository, file.parent)
-    if not earlier:
+    legacy_file = _find_legacy_file(repository, file.parent)
+    if not legacy_file:
         return file
-    with suppress(OSError):  # Then it is looked for again.
-        file.symlink_to(earlier.name)
-    return earlier
+    with suppress(OSError):  # Without the link, the file is simply searched for again next time.
+        file.symlink_to(legacy_file.name)
+    return legacy_file
 
 
-def _earlier_file(repository: Repository, folder: Path) -> Path | None:
+def _find_legacy_file(repository: Repository, folder: Path) -> Path | None:
     files = sorted(folder.glob("*.sqlite3"))
-    claimed = {file.readlink().name for file in files if file.is_symlink()}
-    by_path = index_file(digest_of_path(repository.git.folder), folder)
-    if by_path.exists() and by_path.name not in claimed:
-        return by_path
+    claimed_names = {file.readlink().name for file in files if file.is_symlink()}
+    file_for_this_path = index_file(digest_of_path(repository.git.folder), folder)
+    if file_for_this_path.exists() and file_for_this_path.name not in claimed_names:
+        return file_for_this_path
+    # The repository may have moved since the file was named.
     for file in files:
-        if _NAMED_BY_A_PATH.fullmatch(file.stem) and _was_learnt_in(repository, file):
+        if _PATH_DIGEST.fullmatch(file.stem) and any(_has_traces_of(repository, run) for run in _latest_runs(file)):
             return file
     return None
 
 
-def _was_learnt_in(repository: Repository, file: Path) -> bool:
-    """The repository has moved, if it has the refs or the commit of a run that left a correction."""
+def _latest_runs(file: Path) -> list[str]:
+    """Return the ids of the latest runs that left a correction in the file."""
     from pawlwork.knowledge.corrections import CorrectionStore  # NumPy is slow to import.
 
-    runs: list[str] = []
-    with suppress(PawlError), closing(CorrectionStore(file)) as kept:
-        runs = list(dict.fromkeys(correction.run for correction in kept.all()))[:_RUNS_TRIED]
-    for run in runs:
-        if repository.git("for-each-ref", "--count=1", f"refs/pawl/{run}/"):
+    with suppress(PawlError), closing(CorrectionStore(file)) as store:
+        run_ids = dict.fromkeys(correction.run for correction in store.all())
+        return list(run_ids)[:_MAX_RUNS_CHECKED]
+    return []
+
+
+def _has_traces_of(repository: Repository, run_id: str) -> bool:
+    """Return whether the repository has the run's refs, or the commit that it delivered."""
+    if repository.git("for-each-ref", "--count=1", f"refs/pawl/{run_id}/"):
+        return True
+    with suppress(PawlError):
+        commit = find_run(state_folder(), run_id).get("commit")
+        if commit and repository.resolve(f"{commit}^{{commit}}"):
             return True
-        with suppress(PawlError):
-            commit = find_run(state_folder(), run).get("commit")
-            if commit and repository.resolve(f"{commit}^{{commit}}"):
-                return True
     return False

@@ -1,9 +1,10 @@
-"""Has a model clean a document, and draw a summary and metadata from it.
+"""Has a model clean a document, summarize it and give it metadata.
 
-It cleans by naming lines to drop, so it cannot put words into the knowledge base's text.
+The model cleans by naming the lines to drop, so it cannot put words of its own into the document's text.
 """
 
 import asyncio
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
@@ -21,12 +22,13 @@ from pawlwork.quantities import count_of, format_cost
 from pawlwork.templates import render
 from pawlwork.text import clip, one_line
 
-_MOST_SHOWN = 30_000
-_MOST_DROPPED = 0.7
+_MAX_SHOWN_CHARACTERS = 30_000
+_MAX_DROPPED_SHARE = 0.7
+_MAX_VALUES_PER_KEY = 20
 
 
-class _Notes(BaseModel):
-    drop: list[tuple[int, int]] = []
+class _Enrichment(BaseModel):
+    drop: list[tuple[int, int]] = []  # Ranges of line numbers, with both ends included.
     summary: str = Field(min_length=1)
     metadata: dict[str, JsonValue] = {}
 
@@ -34,62 +36,88 @@ class _Notes(BaseModel):
 class ModelEnricher:
     def __init__(self, model: Model, settings: Settings) -> None:
         require_prices([model], settings, "max_cost", "set max_tokens")
-        self._model, self._settings, self.key = model, settings, digest_of("enriched/1", settings.kb_schema)
-        self._loop = asyncio.Runner()  # A model's client belongs to the loop that first used it.
-        self._tokens, self._cost = 0, 0.0
+        self.key = digest_of("enriched/1", settings.kb_schema)
+        self._model = model
+        self._settings = settings
+        self._runner = asyncio.Runner()  # A model's client is bound to the event loop that first used it.
+        self._tokens_used = 0
+        self._cost = 0.0
 
     def close(self) -> None:
-        self._loop.close()
+        self._runner.close()
 
     def __call__(self, document: Document) -> Document:
         lines = document.text.split("\n")
         numbered = "\n".join(f"{number}: {line}" for number, line in enumerate(lines, 1) if line.strip())
-        shown = clip(numbered, min(_MOST_SHOWN, self._model.context_window // 2))
-        notes = self._notes(document.title, shown)
-        seen = {int(number) for line in shown.split("\n") if (number := line.partition(": ")[0]).isdecimal()}
-        dropped = {number for number in seen if any(first <= number <= last for first, last in notes.drop)}
-        text = "\n".join(line for number, line in enumerate(lines, 1) if number not in dropped)
-        if document.format == "code" or len(text) < len(document.text) * (1 - _MOST_DROPPED):
-            text = document.text
-        # What the document says of itself outranks a model's guess.
-        metadata = {"summary": one_line(notes.summary, 500), **self._within_schema(notes.metadata), **document.metadata}
-        return replace(
-            document, text=text, metadata=metadata, original=document.text if text != document.text else None
+        shown = clip(numbered, min(_MAX_SHOWN_CHARACTERS, self._model.context_window // 2))
+        enrichment = self._request_enrichment(document.title, shown)
+
+        # The document's own metadata wins over the model's guess.
+        metadata = {
+            "summary": one_line(enrichment.summary, 500),
+            **self._allowed_by_schema(enrichment.metadata),
+            **document.metadata,
+        }
+        dropped = _lines_to_drop(shown, enrichment)
+        cleaned = "\n".join(line for number, line in enumerate(lines, 1) if number not in dropped)
+        drops_too_much = len(cleaned) < len(document.text) * (1 - _MAX_DROPPED_SHARE)
+        if document.format == "code" or drops_too_much or cleaned == document.text:
+            return replace(document, metadata=metadata, original=None)
+        return replace(document, text=cleaned, metadata=metadata, original=document.text)
+
+    def _request_enrichment(self, title: str, numbered_lines: str) -> _Enrichment:
+        values = {"title": title, "lines": numbered_lines, "schema": self._settings.kb_schema}
+        request = ModelRequest(
+            render(__package__, "enrich", part="system", **values),
+            render(__package__, "enrich", part="prompt", **values),
+            max_tokens=min(4096, self._model.context_window // 4),
+            enough_tokens=300,
         )
-
-    def _notes(self, title: str, lines: str) -> _Notes:
-        values = {"title": title, "lines": lines, "schema": self._settings.kb_schema}
-        system, prompt = (render(__package__, "enrich", part=part, **values) for part in ("system", "prompt"))
-        text = self._ask(
-            ModelRequest(system, prompt, max_tokens=min(4096, self._model.context_window // 4), enough_tokens=300)
-        ).text
+        text = self._ask_within_limits(request).text
+        json_object = text[text.find("{") : text.rfind("}") + 1]  # Models wrap it in a code block, or in prose.
         try:
-            return _Notes.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
+            return _Enrichment.model_validate_json(json_object)
         except ValidationError:
-            raise UnreadableInput(
-                "is indexed as it is, since the model's notes on it were not the JSON asked for"
-            ) from None
+            raise UnreadableInput("is indexed as it is, since the model's reply was not the JSON asked for") from None
 
-    def _ask(self, request: ModelRequest) -> ModelReply:
-        most_tokens, most_cost = self._settings.max_tokens, self._settings.cost_limit
-        if (most_tokens and self._tokens >= most_tokens) or (most_cost and self._cost >= most_cost):
-            spent = f"{count_of(self._tokens, 'token')} and {format_cost(self._cost)}"
-            raise PawlError(f"Enriching has used {spent}, which is the limit of one pass. Run it again to go on.")
-        reply = self._loop.run(ask_model(self._model, request))
+    def _ask_within_limits(self, request: ModelRequest) -> ModelReply:
+        token_limit = self._settings.max_tokens
+        cost_limit = self._settings.cost_limit
+        if (token_limit and self._tokens_used >= token_limit) or (cost_limit and self._cost >= cost_limit):
+            spent = f"{count_of(self._tokens_used, 'token')} and {format_cost(self._cost)}"
+            raise PawlError(f"Enriching has used {spent}, which is the limit of one pass. Run it again to continue.")
+        reply = self._runner.run(ask_model(self._model, request))
         usage = reply.usage or TokenUsage(input_tokens=request.tokens, output_tokens=reply.tokens)
-        self._tokens += usage.input_tokens + usage.output_tokens
-        self._cost += self._model.pricing(usage) if self._model.pricing else 0
+        self._tokens_used += usage.input_tokens + usage.output_tokens
+        if self._model.pricing:
+            self._cost += self._model.pricing(usage)
         return reply
 
-    def _within_schema(self, metadata: dict[str, JsonValue]) -> dict[str, Any]:
-        kept = {}
+    def _allowed_by_schema(self, metadata: dict[str, JsonValue]) -> dict[str, Any]:
+        allowed: dict[str, Any] = {}
         for key, rule in self._settings.kb_schema.items():
-            values = given if isinstance(given := metadata.get(key), list) else [given]
-            fitting = [
-                each
-                for each in values
-                if isinstance(each, str | int | float) and (isinstance(rule, str) or each in rule)
-            ]
-            if fitting:
-                kept[key] = fitting[:20] if isinstance(given, list) else fitting[0]
-        return kept
+            given = metadata.get(key)
+            if isinstance(given, list):
+                values = [value for value in given if _is_allowed(value, rule)]
+                if values:
+                    allowed[key] = values[:_MAX_VALUES_PER_KEY]
+            elif _is_allowed(given, rule):
+                allowed[key] = given
+        return allowed
+
+
+def _is_allowed(value: JsonValue, rule: str | Container[object]) -> bool:
+    """A rule is either a description, which allows any scalar, or a list of choices."""
+    if not isinstance(value, str | int | float):
+        return False
+    return isinstance(rule, str) or value in rule
+
+
+def _lines_to_drop(shown: str, enrichment: _Enrichment) -> set[int]:
+    """A long document is clipped, and the model may only drop lines that it was shown."""
+    dropped = set()
+    for line in shown.split("\n"):
+        number, _, _ = line.partition(": ")
+        if number.isdecimal() and any(first <= int(number) <= last for first, last in enrichment.drop):
+            dropped.add(int(number))
+    return dropped

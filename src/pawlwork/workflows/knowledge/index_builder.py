@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 
-from pawlwork.config.settings import Settings, SourceSetting
+from pawlwork.config.groups.knowledge import SourceSetting
+from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.ingest.indexer import IgnoredPathFinder, Indexer, IndexReport, OnIndexProgress

@@ -1,4 +1,4 @@
-"""Tells which pages a docs site would not publish: by their front matter, or by where they are."""
+"""Finds the pages that a docs site would not publish, by their front matter or by the site generator's settings."""
 
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -7,185 +7,221 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from pawlwork.knowledge.ingest.readers.formats import UnreadableInput, front_matter_of, text_in
+from pawlwork.knowledge.ingest.readers.formats import UnreadableInput, decode_text, split_front_matter
 from pawlwork.text import decode_with_lf
 
 PAGE_SUFFIXES = frozenset({".md", ".markdown", ".mdx", ".html", ".htm", ".adoc", ".rst", ".org"})
-_HIDING = ("isdraft", "unlisted", "headless")
-_TRUE = ("true", "yes", "on", "1")
-_FALSE = ("false", "no", "off", "0")
-_LARGEST_SETTINGS = 1_000_000
-# For front matter that is not valid, and so stays in the text.
-_MARKED = re.compile(
+_HIDING_KEYS = ("isdraft", "unlisted", "headless")
+_TRUE_WORDS = ("true", "yes", "on", "1")
+_FALSE_WORDS = ("false", "no", "off", "0")
+_MAX_SETTINGS_BYTES = 1_000_000
+# For front matter that cannot be parsed, and therefore stays in the text.
+_DRAFT_MARK_IN_INVALID_FRONT_MATTER = re.compile(
     r"""\s*(---|\+\+\+)[ \t]*\n(?:(?!\1)[^\n]*\n){0,200}?
     (?:draft[ \t]*[:=][ \t]*["']?(?:true|yes)|published[ \t]*[:=][ \t]*["']?(?:false|no))\b""",
     re.I | re.X,
 )
 
-_Rule = Callable[[PurePosixPath], bool]  # It gets a path from the folder that has the site's settings.
-
-
-def is_marked_as_draft(metadata: Mapping[str, Any]) -> bool:
-    """Also for a row or a line of an export, whose dates may be those of a product."""
-    values = {key.lower(): _word(value) for key, value in metadata.items()}
-    return values.get("draft") in _TRUE or values.get("published") in _FALSE
-
-
-def _is_unpublished(metadata: Mapping[str, Any]) -> bool:
-    """By a page's front matter. Hugo reads a key in any case."""
-    values = {key.lower(): value for key, value in metadata.items()}
-    if is_marked_as_draft(values) or any(_word(values.get(key)) in _TRUE for key in _HIDING):
-        return True
-    build = values.get("build") or values.get("_build")
-    if isinstance(build, dict) and _word(build.get("render")) in ("never", *_FALSE):
-        return True
-    now = datetime.now(UTC)
-    starts = _moment(values.get("publishdate") or values.get("pubdate"))
-    ends = _moment(values.get("expirydate") or values.get("unpublishdate"))
-    return bool((starts and starts > now) or (ends and ends < now))
-
-
-def _word(value: object) -> str:
-    return str(value).strip().lower()
-
-
-def _moment(value: object) -> datetime | None:
-    with suppress(ValueError):
-        moment = datetime.fromisoformat(re.sub(r" (?=[+-]\d\d:?\d\d$)", "", str(value)))
-        return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-    return None
+# It returns whether a page is left out, given the page's path relative to the folder that has the site's settings.
+_ExclusionRule = Callable[[PurePosixPath], bool]
 
 
 class PublishingRules:
-    """The rules of the site generators whose settings stand above a file."""
+    """Applies the rules of every site generator whose settings are in a folder above the file."""
 
     def __init__(self) -> None:
-        self._rules: dict[Path, list[_Rule]] = {}
+        self._rules_by_folder: dict[Path, list[_ExclusionRule]] = {}
 
     def is_draft(self, data: bytes, origin: str) -> bool:
-        """For a file that may have front matter."""
-        with suppress(UnreadableInput):
-            text = text_in(data)
-            metadata = front_matter_of(text)[0]
-            if metadata is None:
-                return bool(_MARKED.match(text))
-            return _is_unpublished(metadata) or (origin.startswith("/") and self._is_due_later(metadata, Path(origin)))
-        return False
-
-    def _is_due_later(self, metadata: Mapping[str, Any], file: Path) -> bool:
-        """Hugo and Jekyll hold such a page back. Elsewhere the date may be that of an event."""
-        moment = _moment(metadata.get("date"))
-        if not moment or moment <= datetime.now(UTC):
+        """Return whether the file's front matter keeps it from being published."""
+        try:
+            text = decode_text(data)
+        except UnreadableInput:
             return False
-        return "_posts" in file.parts or any(map(_is_hugo_site, file.parents))
+        metadata, _ = split_front_matter(text)
+        if metadata is None:
+            return bool(_DRAFT_MARK_IN_INVALID_FRONT_MATTER.match(text))
+        if _is_unpublished(metadata):
+            return True
+        is_local_file = origin.startswith("/")
+        return is_local_file and _is_scheduled_post(metadata, Path(origin))
 
     def leaves_out(self, file: Path, source: Path) -> bool:
-        """A rule that covers the very folder that was named does not count."""
+        """Return whether a site's settings exclude the file. A rule that excludes the whole source does not count."""
         if "_drafts" in file.relative_to(source).parts:
             return True
         for folder in file.parents:
-            if folder not in self._rules:
-                self._rules[folder] = _rules_in(folder)
-            for rule in self._rules[folder]:
-                if rule(PurePosixPath(file.relative_to(folder))) and not _covers(rule, folder, source):
+            if folder not in self._rules_by_folder:
+                self._rules_by_folder[folder] = _load_rules(folder)
+            for rule in self._rules_by_folder[folder]:
+                if rule(PurePosixPath(file.relative_to(folder))) and not _excludes_whole_source(rule, folder, source):
                     return True
         return False
 
 
-def _covers(rule: _Rule, folder: Path, source: Path) -> bool:
-    if folder == source or not source.is_relative_to(folder):
+# Front matter
+
+
+def is_marked_as_draft(metadata: Mapping[str, Any]) -> bool:
+    """This ignores dates, so it also suits a row or a line of an export, whose dates may be those of a product."""
+    values = {key.lower(): _as_word(value) for key, value in metadata.items()}
+    return values.get("draft") in _TRUE_WORDS or values.get("published") in _FALSE_WORDS
+
+
+def _is_unpublished(front_matter: Mapping[str, Any]) -> bool:
+    values = {key.lower(): value for key, value in front_matter.items()}  # Hugo ignores the case of keys.
+    if is_marked_as_draft(values):
+        return True
+    if any(_as_word(values.get(key)) in _TRUE_WORDS for key in _HIDING_KEYS):
+        return True
+    build = values.get("build") or values.get("_build")
+    if isinstance(build, dict) and _as_word(build.get("render")) in ("never", *_FALSE_WORDS):
+        return True
+    now = datetime.now(UTC)
+    publish_date = _parse_date(values.get("publishdate") or values.get("pubdate"))
+    if publish_date and publish_date > now:
+        return True
+    expiry_date = _parse_date(values.get("expirydate") or values.get("unpublishdate"))
+    return expiry_date is not None and expiry_date < now
+
+
+def _is_scheduled_post(front_matter: Mapping[str, Any], file: Path) -> bool:
+    """Hugo and Jekyll hold back a page whose `date` is in the future. Elsewhere it may be the date of an event."""
+    date = _parse_date(front_matter.get("date"))
+    if not date or date <= datetime.now(UTC):
         return False
-    return rule(PurePosixPath(source.relative_to(folder), "any page.md"))
+    return "_posts" in file.parts or any(_is_hugo_site(folder) for folder in file.parents)
 
 
-def _rules_in(folder: Path) -> list[_Rule]:
-    rules = [*_mkdocs_rules(folder), *_jekyll_rules(folder), *_inherited_rules(folder)]
-    if _has_any(folder, "docusaurus.config", "astro.config"):
-        rules.append(_starts_with_underscore)
+def _as_word(value: object) -> str:
+    return str(value).strip().lower()
+
+
+def _parse_date(value: object) -> datetime | None:
+    without_space_before_offset = re.sub(r" (?=[+-]\d\d:?\d\d$)", "", str(value))
+    try:
+        date = datetime.fromisoformat(without_space_before_offset)
+    except ValueError:
+        return None
+    if date.tzinfo is None:
+        return date.replace(tzinfo=UTC)
+    return date
+
+
+# Site generators' settings
+
+
+def _excludes_whole_source(rule: _ExclusionRule, settings_folder: Path, source: Path) -> bool:
+    if settings_folder == source or not source.is_relative_to(settings_folder):
+        return False
+    return rule(PurePosixPath(source.relative_to(settings_folder), "any page.md"))
+
+
+def _load_rules(folder: Path) -> list[_ExclusionRule]:
+    rules = [*_mkdocs_rules(folder), *_jekyll_rules(folder), *_inherited_draft_rules(folder)]
+    if _has_javascript_config(folder, "docusaurus") or _has_javascript_config(folder, "astro"):
+        rules.append(_has_underscore_prefix)
     return rules
 
 
-def _has_any(folder: Path, *stems: str) -> bool:
-    return any(_text_of(folder / f"{stem}.{suffix}") for stem in stems for suffix in ("js", "mjs", "cjs", "ts", "mts"))
+def _has_javascript_config(folder: Path, generator: str) -> bool:
+    return any(_read_text(folder / f"{generator}.config.{suffix}") for suffix in ("js", "mjs", "cjs", "ts", "mts"))
 
 
 def _is_hugo_site(folder: Path) -> bool:
-    if any(_text_of(folder / f"hugo.{suffix}") for suffix in ("toml", "yaml", "json")):
+    if any(_read_text(folder / f"hugo.{suffix}") for suffix in ("toml", "yaml", "json")):
         return True
-    older = ("config.toml", "config.yaml", "config/_default/hugo.toml", "config/_default/config.toml")
-    return any("baseurl" in _text_of(folder / name).lower() for name in older)
+    older_names = ("config.toml", "config.yaml", "config/_default/hugo.toml", "config/_default/config.toml")
+    return any("baseurl" in _read_text(folder / name).lower() for name in older_names)
 
 
-def _starts_with_underscore(path: PurePosixPath, but: Collection[str] = ()) -> bool:
-    return path.suffix in PAGE_SUFFIXES and any(part.startswith("_") and part not in but for part in path.parts)
+def _has_underscore_prefix(path: PurePosixPath, exceptions: Collection[str] = ()) -> bool:
+    if path.suffix not in PAGE_SUFFIXES:
+        return False
+    return any(part.startswith("_") and part not in exceptions for part in path.parts)
 
 
-def _mkdocs_rules(folder: Path) -> list[_Rule]:
-    settings = _yaml_in(folder / "mkdocs.yml") or _yaml_in(folder / "mkdocs.yaml")
-    pages = PurePosixPath(str(settings.get("docs_dir", "docs")))
-    return [
-        _patterns(str(settings[key]).splitlines(), pages) for key in ("draft_docs", "exclude_docs") if key in settings
-    ]
-
-
-def _jekyll_rules(folder: Path) -> list[_Rule]:
-    settings = _yaml_in(folder / "_config.yml") or _yaml_in(folder / "_config.yaml")
+def _mkdocs_rules(folder: Path) -> list[_ExclusionRule]:
+    settings = _read_yaml(folder / "mkdocs.yml") or _read_yaml(folder / "mkdocs.yaml")
+    docs_folder = PurePosixPath(str(settings.get("docs_dir", "docs")))
     rules = []
-    if excluded := _names_in(settings.get("exclude")):
-        rules.append(_patterns([f"/{name}" for name in excluded], PurePosixPath()))
-    if settings:
-        published = {"_posts", str(settings.get("collections_dir"))}
-        published.update(_names_in(settings.get("include")))
-        published.update(f"_{name}" for name in _names_in(settings.get("collections")))
-        rules.append(lambda path: _starts_with_underscore(path, published))
+    for key in ("draft_docs", "exclude_docs"):
+        if key in settings:
+            rules.append(_gitignore_style_rule(str(settings[key]).splitlines(), docs_folder))
     return rules
 
 
-def _names_in(value: object) -> list[str]:
-    return list(map(str, value)) if isinstance(value, list | dict) else []
+def _jekyll_rules(folder: Path) -> list[_ExclusionRule]:
+    settings = _read_yaml(folder / "_config.yml") or _read_yaml(folder / "_config.yaml")
+    if not settings:
+        return []
+    rules = []
+    excluded = _listed_names(settings.get("exclude"))
+    if excluded:
+        rules.append(_gitignore_style_rule([f"/{name}" for name in excluded], PurePosixPath()))
+    published = {"_posts", str(settings.get("collections_dir"))}
+    published.update(_listed_names(settings.get("include")))
+    published.update(f"_{name}" for name in _listed_names(settings.get("collections")))
+    rules.append(lambda path: _has_underscore_prefix(path, published))
+    return rules
 
 
-def _inherited_rules(folder: Path) -> list[_Rule]:
-    """Hugo's `cascade`, and the `.meta.yml` of Material for MkDocs, hold for a whole folder."""
-    cascade = (front_matter_of(_text_of(folder / "_index.md"))[0] or {}).get("cascade")
-    inherited = [_yaml_in(folder / ".meta.yml"), *(cascade if isinstance(cascade, list) else [cascade])]
-    for values in inherited:
-        if isinstance(values, dict) and not values.keys() & {"target", "_target"} and _is_unpublished(values):
-            return [lambda path: not _says_it_is_no_draft(folder / path)]
+def _listed_names(value: object) -> list[str]:
+    if not isinstance(value, list | dict):
+        return []
+    return [str(name) for name in value]
+
+
+def _inherited_draft_rules(folder: Path) -> list[_ExclusionRule]:
+    """Hugo's `cascade` and the `.meta.yml` of Material for MkDocs give front matter to a whole folder."""
+    cascade = _read_front_matter(folder / "_index.md").get("cascade")
+    cascades = cascade if isinstance(cascade, list) else [cascade]
+    for inherited in (_read_yaml(folder / ".meta.yml"), *cascades):
+        if not isinstance(inherited, dict) or "target" in inherited or "_target" in inherited:
+            continue
+        if _is_unpublished(inherited):
+            return [lambda path: not _is_explicitly_not_a_draft(folder / path)]
     return []
 
 
-def _says_it_is_no_draft(file: Path) -> bool:
-    metadata = front_matter_of(_text_of(file))[0] or {}
-    return _word(metadata.get("draft")) in _FALSE
+def _is_explicitly_not_a_draft(file: Path) -> bool:
+    return _as_word(_read_front_matter(file).get("draft")) in _FALSE_WORDS
 
 
-def _patterns(lines: list[str], within: PurePosixPath) -> _Rule:
-    """As in a .gitignore."""
+def _gitignore_style_rule(lines: list[str], root: PurePosixPath) -> _ExclusionRule:
     from pathspec import GitIgnoreSpec
 
+    patterns = [re.sub(r"\s+#.*", "", line).strip() for line in lines]
     try:
-        spec = GitIgnoreSpec.from_lines(re.sub(r"\s+#.*", "", line).strip() for line in lines)
+        spec = GitIgnoreSpec.from_lines(patterns)
     except ValueError as error:
         raise UnreadableInput(f"is in a site whose settings have a bad pattern ({error}). Correct it") from None
-    return lambda path: path.is_relative_to(within) and spec.match_file(path.relative_to(within))
+    return lambda path: path.is_relative_to(root) and spec.match_file(path.relative_to(root))
 
 
-def _text_of(file: Path) -> str:
+def _read_text(file: Path) -> str:
+    """Return "" for a file that is missing or cannot be read."""
     with suppress(OSError):
         if file.is_file():
             with file.open("rb") as stream:
-                return decode_with_lf(stream.read(_LARGEST_SETTINGS)) or ""
+                return decode_with_lf(stream.read(_MAX_SETTINGS_BYTES)) or ""
     return ""
 
 
-def _yaml_in(file: Path) -> dict[str, Any]:
-    """All values as text: MkDocs' settings have tags that name Python's objects."""
+def _read_front_matter(file: Path) -> dict[str, Any]:
+    metadata, _ = split_front_matter(_read_text(file))
+    return metadata or {}
+
+
+def _read_yaml(file: Path) -> dict[str, Any]:
+    """All values are read as strings, because MkDocs' settings may have tags that name Python objects."""
     import yaml
 
-    with suppress(yaml.YAMLError, RecursionError):
-        text = _text_of(file)
-        values = yaml.load(text, yaml.BaseLoader) if text else None
-        if isinstance(values, dict):
-            return values
-    return {}
+    text = _read_text(file)
+    if not text:
+        return {}
+    try:
+        values = yaml.load(text, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):
+        return {}
+    return values if isinstance(values, dict) else {}

@@ -1,28 +1,32 @@
-"""Takes out of a page's source what its readers would not see: comments and hidden elements. Code keeps both."""
+"""Removes what a page's readers would not see from its source: comments and hidden elements. Code keeps both."""
 
 import re
 from bisect import bisect_right
 from collections.abc import Mapping
 from itertools import accumulate
+from typing import NamedTuple
 
 _ATTRIBUTES = r"""(?:"[^"]*"|'[^']*'|[^<>"'])*"""
+# The start of something that may be hidden, or of something that protects what follows it (`escaped` and `ticks`).
 _OPENING = re.compile(
     r"(?P<escaped>\\[\\`<{])|(?P<ticks>`+)|(?P<html><!--)|(?P<mdx>\{\s*/\*)|(?P<liquid>\{%-?\s*comment\s*-?%\})"
     r"|(?P<link>^ {0,3}\[[^\]\n]*\]:[ \t]*(?:#|<>)[ \t]+[(\"'].*$)"
     rf"|<(?P<tag>[a-zA-Z][\w-]*)(?P<attributes>(?:\s{_ATTRIBUTES})?)>",
     re.M,
 )
-_CLOSING = {
+_COMMENT_ENDS = {
     "html": re.compile(r"--!?>"),
     "mdx": re.compile(r"\*/\s*\}"),
     "liquid": re.compile(r"\{%-?\s*endcomment\s*-?%\}"),
 }
 _ATTRIBUTE = re.compile(r"""([\w:-]+)(?:\s*=\s*("[^"]*"|'[^']*'|\{\{.*?\}\}|[^\s>]+))?""", re.S)
-_INVISIBLE = re.compile(r"""display\s*:\s*["']?none|visibility\s*:\s*["']?hidden""", re.I)
-_NEVER_SHOWN = ("script", "style", "template")
-_WITHOUT_CONTENT = ("img", "input", "br", "hr", "meta", "link", "source")
-# By suffix. The first group is what stays, such as a listing.
-_LINE_COMMENTS = {
+_INVISIBLE_STYLE = re.compile(r"""display\s*:\s*["']?none|visibility\s*:\s*["']?hidden""", re.I)
+_NEVER_SHOWN_ELEMENTS = ("script", "style", "template")
+_VOID_ELEMENTS = ("img", "input", "br", "hr", "meta", "link", "source")
+_TAG_ON_ITS_OWN_LINE = re.compile(r"(?m)^[ \t]*</?[A-Za-z][^<>\n]*>[ \t]*$")
+_INDENTED_FENCE = re.compile(r"(?ms)^[ \t]*(`{3,}|~{3,}).*?^[ \t]*\1")
+# By file suffix. Whatever the first group matches, such as a code listing, is kept.
+_MARKUP_COMMENTS = {
     ".rst": r"()^\.\.(?![ \t]+(?:[_\[|]|[\w:+.-]+ ?::))(?:[ \t].*)?$(?:\n+[ \t]+.*)*",
     ".adoc": r"(^(-{4,}|\.{4,})\n(?s:.*?)\n\2$)|^/{4,}\n(?s:.*?)\n/{4,}$|^//(?!/).*",
     ".org": r"(?i)(^#\+begin_(?:src|example)(?s:.*?)^#\+end_)|^#\+begin_comment(?s:.*?)^#\+end_comment|^[ \t]*# .*",
@@ -30,70 +34,82 @@ _LINE_COMMENTS = {
 
 
 def is_hidden(attributes: Mapping[str, object]) -> bool:
-    """A tab or an answer that is folded away is hidden too, and is what a reader came for."""
+    """Return whether an HTML element is hidden. A tab or a collapsed answer is not: readers come for those."""
     if attributes.get("role") in ("tabpanel", "region") or attributes.get("hidden") in ("until-found", "{false}"):
         return False
-    return "hidden" in attributes or bool(_INVISIBLE.search(str(attributes.get("style", ""))))
+    return "hidden" in attributes or bool(_INVISIBLE_STYLE.search(str(attributes.get("style", ""))))
 
 
-def without_line_comments(text: str, suffix: str) -> str:
-    return re.sub(_LINE_COMMENTS[suffix], lambda match: match[1] or "", text, flags=re.M)
+def without_markup_comments(text: str, suffix: str) -> str:
+    """Remove the comments of reStructuredText, AsciiDoc or Org."""
+    return re.sub(_MARKUP_COMMENTS[suffix], lambda match: match[1] or "", text, flags=re.M)
 
 
 def without_hidden_parts(markdown: str, is_mdx: bool = False) -> str:
-    if not any(match.lastgroup not in ("escaped", "ticks") for match in _OPENING.finditer(markdown)):
-        return markdown
-    code = _CodeBlocks(markdown, is_mdx)
-    unclosed: set[str] = set()  # Kinds whose end is not looked for again.
-    kept = []
-    start = 0
+    if all(opening.lastgroup in ("escaped", "ticks") for opening in _OPENING.finditer(markdown)):
+        return markdown  # Most pages have nothing to remove, and need no parsing.
+
+    code_blocks = _CodeBlocks(markdown, is_mdx)
+    unclosed_kinds: set[str] = set()
+    visible_parts = []
+    visible_from = 0
     position = 0
     while opening := _OPENING.search(markdown, position):
-        position = opening.end()
-        if end := code.end_of_block_at(opening.start()):
-            position = end
-        elif opening["ticks"]:
-            position = _end_of_code_span(markdown, opening)
-        elif end := _end_of_hidden_part(markdown, opening, unclosed):
-            kept.append(markdown[start : opening.start()])
-            start = end
-            position = end
-    return "".join([*kept, markdown[start:]])
+        end_of_code = code_blocks.end_of_block_at(opening.start())
+        if not end_of_code and opening["ticks"]:
+            end_of_code = _end_of_code_span(markdown, opening)
+        if end_of_code:
+            position = end_of_code
+            continue
+        end_of_hidden = _end_of_hidden_part(markdown, opening, unclosed_kinds)
+        if end_of_hidden:
+            visible_parts.append(markdown[visible_from : opening.start()])
+            visible_from = end_of_hidden
+        position = end_of_hidden or opening.end()
+    visible_parts.append(markdown[visible_from:])
+    return "".join(visible_parts)
+
+
+class _CodeSpan(NamedTuple):
+    start: int
+    end: int
 
 
 class _CodeBlocks:
     def __init__(self, markdown: str, is_mdx: bool) -> None:
         from markdown_it import MarkdownIt
 
-        # With `html`, a fence within a comment is no code.
+        # With `html` on, a fence inside a comment does not count as code.
         parser = MarkdownIt("commonmark", {"html": True}).disable(["inline", "text_join"])
+        # A fence directly under a component's tag, as is usual in MDX, does count. The parser would take it for HTML.
+        without_lone_tags = _TAG_ON_ITS_OWN_LINE.sub("<!---->", markdown)
         lines = markdown.split("\n")
-        offsets = [0, *accumulate(len(line) + 1 for line in lines)]
-        self._spans: list[tuple[int, int]] = []
-        # A fence right under a component's tag, as MDX has them, is code all the same.
-        untagged = re.sub(r"(?m)^[ \t]*</?[A-Za-z][^<>\n]*>[ \t]*$", "<!---->", markdown)
-        for token in parser.parse(untagged):
+        line_offsets = [0, *accumulate(len(line) + 1 for line in lines)]
+        self._spans: list[_CodeSpan] = []
+        for token in parser.parse(without_lone_tags):
             if not token.map or token.type not in ("fence", "code_block"):
                 continue
-            first, last = token.map
-            start = offsets[first]
-            end = offsets[min(last, len(lines))]
-            if token.type == "fence" or not (is_mdx or _is_nested_text(lines, first)):
-                self._spans.append((start, end))
-            else:
-                fences = re.finditer(r"(?ms)^[ \t]*(`{3,}|~{3,}).*?^[ \t]*\1", markdown[start:end])
-                self._spans += [(start + fence.start(), start + fence.end()) for fence in fences]
+            first_line, end_line = token.map
+            start = line_offsets[first_line]
+            end = line_offsets[min(end_line, len(lines))]
+            is_indented_prose = token.type == "code_block" and (is_mdx or _is_nested_text(lines, first_line))
+            if not is_indented_prose:
+                self._spans.append(_CodeSpan(start, end))
+                continue
+            for fence in _INDENTED_FENCE.finditer(markdown[start:end]):
+                self._spans.append(_CodeSpan(start + fence.start(), start + fence.end()))
 
     def end_of_block_at(self, position: int) -> int | None:
-        number = bisect_right(self._spans, position, key=lambda span: span[0])
-        if number and position < self._spans[number - 1][1]:
-            return self._spans[number - 1][1]
-        return None
+        spans_started = bisect_right(self._spans, position, key=lambda span: span.start)
+        if not spans_started:
+            return None
+        end = self._spans[spans_started - 1].end
+        return end if position < end else None
 
 
-def _is_nested_text(lines: list[str], first: int) -> bool:
-    """What is indented within an element, or under one of MkDocs' notes or tabs, is no code."""
-    for number in range(first - 1, -1, -1):
+def _is_nested_text(lines: list[str], first_line: int) -> bool:
+    """Text that is indented inside an element, or under one of MkDocs' notes or tabs, is not code."""
+    for number in range(first_line - 1, -1, -1):
         line = lines[number]
         if line.strip() and not line.startswith(("    ", "\t")):
             return bool(re.match(r"\s*(!!!|\?\?\?|===|<[A-Za-z])", line))
@@ -101,39 +117,48 @@ def _is_nested_text(lines: list[str], first: int) -> bool:
 
 
 def _end_of_code_span(markdown: str, opening: re.Match[str]) -> int:
-    """Ticks that nothing closes within their paragraph are plain text."""
-    closing = re.compile(rf"(?<!`)({opening[0]})(?!`)|\n[ \t]*\n").search(markdown, opening.end())
-    return closing.end() if closing and closing[1] else opening.end()
+    """Backticks that are not closed within their paragraph are plain text."""
+    ticks_or_paragraph_end = re.compile(rf"(?<!`)({opening[0]})(?!`)|\n[ \t]*\n")
+    closing = ticks_or_paragraph_end.search(markdown, opening.end())
+    if closing and closing[1]:
+        return closing.end()
+    return opening.end()
 
 
-def _end_of_hidden_part(markdown: str, opening: re.Match[str], unclosed: set[str]) -> int | None:
+def _end_of_hidden_part(markdown: str, opening: re.Match[str], unclosed_kinds: set[str]) -> int | None:
+    """`unclosed_kinds` collects the kinds of comment that have no end, so that it is not searched for again."""
     if opening["link"]:
         return opening.end()
     if opening["tag"]:
         return _end_of_hidden_element(markdown, opening)
     kind = opening.lastgroup or ""
-    if kind in _CLOSING and kind not in unclosed:
-        if closing := _CLOSING[kind].search(markdown, opening.start() + 2):
+    if kind in _COMMENT_ENDS and kind not in unclosed_kinds:
+        closing = _COMMENT_ENDS[kind].search(markdown, opening.start() + 2)
+        if closing:
             return closing.end()
-        unclosed.add(kind)
-    # A browser hides all that follows a comment which starts a line and is never closed.
-    return len(markdown) if opening["html"] and _starts_a_line(markdown, opening.start()) else None
+        unclosed_kinds.add(kind)
+    # A browser hides everything after a comment that starts a line and is never closed.
+    if opening["html"] and _starts_a_line(markdown, opening.start()):
+        return len(markdown)
+    return None
 
 
 def _starts_a_line(markdown: str, position: int) -> bool:
-    return not markdown[markdown.rfind("\n", 0, position) + 1 : position].strip()
+    line_start = markdown.rfind("\n", 0, position) + 1
+    return not markdown[line_start:position].strip()
 
 
 def _end_of_hidden_element(markdown: str, opening: re.Match[str]) -> int | None:
     name = opening["tag"].lower()
     attributes = {key.lower(): value.strip("\"'") for key, value in _ATTRIBUTE.findall(opening["attributes"])}
-    if name not in _NEVER_SHOWN and not is_hidden(attributes):
+    if name not in _NEVER_SHOWN_ELEMENTS and not is_hidden(attributes):
         return None
-    if name in _WITHOUT_CONTENT or opening[0].endswith("/>"):
+    if name in _VOID_ELEMENTS or opening[0].endswith("/>"):
         return opening.end()
+    same_tag = re.compile(rf"<(?P<closes>/?){name}(?:\s{_ATTRIBUTES})?>", re.I)
     depth = 1
-    for tag in re.compile(rf"<(/?){name}(?:\s{_ATTRIBUTES})?>", re.I).finditer(markdown, opening.end()):
-        depth += -1 if tag[1] else 1
-        if not depth:
+    for tag in same_tag.finditer(markdown, opening.end()):
+        depth += -1 if tag["closes"] else 1
+        if depth == 0:
             return tag.end()
-    return None  # Prose that speaks of a tag.
+    return None  # The tag is never closed, so this is prose that mentions it.

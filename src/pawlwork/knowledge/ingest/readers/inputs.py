@@ -1,4 +1,4 @@
-"""The files of a folder, each ready to be read."""
+"""Lists the files of a folder as inputs, which are loaded only when they are needed."""
 
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -13,84 +13,116 @@ from pawlwork.knowledge.ingest.readers.records import RECORD_READERS
 from pawlwork.text import replace_surrogates
 
 MAX_INPUT_BYTES = 500_000_000
-_NOT_DOCUMENTS = {"node_modules", "__pycache__", "site-packages", "venv", "pnpm-lock.yaml"}
+_NEVER_DOCUMENTS = {"node_modules", "__pycache__", "site-packages", "venv", "pnpm-lock.yaml"}
 
 
 class LoadedInput(NamedTuple):
     data: bytes
-    suffix: str  # That of its kind.
+    suffix: str  # It chooses the reader.
 
 
 class IndexInput(NamedTuple):
-    origin: str  # An absolute path, or an address.
-    name: str  # The id of its document, unless another has that.
-    load: Callable[[], LoadedInput | None]  # None if it is gone.
+    """A file or a web page to index."""
+
+    origin: str  # An absolute path, or for a web page what `SiteReader` makes of its URL.
+    name: str  # The id of its document, unless another file has taken that.
+    load: Callable[[], LoadedInput | None]  # It returns None if the page is gone.
     url: str = ""
 
+    @property
+    def location(self) -> str:
+        """The URL or the path, as messages name it."""
+        return self.url or self.origin
 
-def address_of(link: str, page: str) -> str:
-    """Empty if the link is malformed, as is a template's `https://[your-site]/`."""
+
+def list_files(
+    path: Path, exclude: Sequence[str], ignored: Collection[Path], on_skip: Callable[[Path], None]
+) -> Iterator[IndexInput]:
+    """Hidden files and links that lead out of the folder are left out, since either may hold secrets."""
+    if not path.is_dir():
+        yield _file_input(path, path.name)
+        return
+
+    listing_errors: list[OSError] = []
+    for folder, subfolder_names, file_names in os.walk(path, onerror=listing_errors.append):
+        # Linked and ignored folders are not entered. They are handled like files, so that they are reported as skipped.
+        names = list(file_names)
+        to_enter = []
+        for name in sorted(subfolder_names):
+            subfolder = Path(folder, name)
+            if not may_hold_documents(name):
+                continue
+            if subfolder.is_symlink() or subfolder in ignored:
+                names.append(name)
+            else:
+                to_enter.append(name)
+        subfolder_names[:] = to_enter
+
+        for name in sorted(names):
+            file = Path(folder, name)
+            if not may_hold_documents(name) or is_excluded(str(file.relative_to(path)), exclude):
+                continue
+            if _is_indexable(file, path, ignored):
+                yield _file_input(file, str(file.relative_to(path.parent)))
+            else:
+                on_skip(file)
+
+    # Loading a folder that could not be listed fails too, which reports it as a problem.
+    for error in listing_errors:
+        yield _file_input(Path(error.filename), "")
+
+
+def _is_indexable(file: Path, folder: Path, ignored: Collection[Path]) -> bool:
+    if not has_reader(file.suffix.lower()) or file in ignored or not file.is_file():
+        return False
+    if not file.is_symlink():
+        return True
+    # A link must not be a way around the rules, so its target has to meet them too.
+    target = file.resolve()
+    if not target.is_relative_to(folder) or any(path in ignored for path in (target, *target.parents)):
+        return False
+    return all(may_hold_documents(name) for name in target.relative_to(folder).parts)
+
+
+def has_reader(suffix: str) -> bool:
+    return suffix in READERS or suffix in RECORD_READERS
+
+
+def may_hold_documents(name: str) -> bool:
+    """Return False for the name of a hidden, temporary, vendored or minified file or folder."""
+    return not name.startswith((".", "~$")) and name not in _NEVER_DOCUMENTS and not name.endswith(".min.js")
+
+
+def is_excluded(relative_path: str, globs: Sequence[str]) -> bool:
+    """A glob may match the whole path, its last part, or a folder in it, at any depth."""
+    for glob in globs:
+        bare_glob = glob.removeprefix("./").removeprefix("**/").rstrip("/")
+        if fnmatch(f"/{relative_path}/", f"*/{bare_glob}/*"):
+            return True
+    return False
+
+
+def resolve_url(link: str, page_url: str) -> str:
+    """Return "" if the link is malformed, as a template's `https://[your-site]/` is."""
     try:
-        return urljoin(page, link)
+        return urljoin(page_url, link)
     except ValueError:
         return ""
 
 
-def is_excluded(name: str, globs: Sequence[str]) -> bool:
-    """A glob fits a path, its last part, or a folder above it, at any depth."""
-    plain = [glob.removeprefix("./").removeprefix("**/").rstrip("/") for glob in globs]
-    return any(fnmatch(f"/{name}/", f"*/{glob}/*") for glob in plain)
-
-
-def files_in(
-    path: Path, exclude: Sequence[str], ignored: Collection[Path], on_skip: Callable[[Path], None]
-) -> Iterator[IndexInput]:
-    """Hidden files are passed over, and so are links that lead out of the folder: either may hold secrets."""
-    if not path.is_dir():
-        yield _input(path, path.name)
-        return
-    unlisted: list[OSError] = []
-    for folder, folders, names in os.walk(path, onerror=unlisted.append):
-        folders[:] = sorted(filter(is_ordinary, folders))
-        # Not entered, and so told of.
-        shut = [name for name in folders if Path(folder, name).is_symlink() or Path(folder, name) in ignored]
-        folders[:] = [name for name in folders if name not in shut]
-        for file in (Path(folder, name) for name in sorted(filter(is_ordinary, names + shut))):
-            if is_excluded(str(file.relative_to(path)), exclude):
-                continue
-            is_known = file.suffix.lower() in READERS or file.suffix.lower() in RECORD_READERS
-            if is_known and file not in ignored and file.is_file() and _leads_to_a_document(file, path, ignored):
-                yield _input(file, str(file.relative_to(path.parent)))
-            else:
-                on_skip(file)
-    yield from (_input(Path(error.filename), "") for error in unlisted)
-
-
-def _leads_to_a_document(file: Path, folder: Path, ignored: Collection[Path]) -> bool:
-    """A link is no way around the rules."""
-    if not file.is_symlink():
-        return True
-    target = file.resolve()
-    if not target.is_relative_to(folder) or any(path in ignored for path in (target, *target.parents)):
-        return False
-    return all(map(is_ordinary, target.relative_to(folder).parts))
-
-
-def is_ordinary(name: str) -> bool:
-    return not name.startswith((".", "~$")) and name not in _NOT_DOCUMENTS and not name.endswith(".min.js")
-
-
-def _input(file: Path, name: str) -> IndexInput:
-    return IndexInput(replace_surrogates(str(file)), replace_surrogates(name), partial(load_file, file))
-
-
 def load_file(file: Path) -> LoadedInput:
+    too_large = UnreadableInput(f"is over the limit of {MAX_INPUT_BYTES // 10**6} MB. Split it")
     try:
         with file.open("rb") as stream:
-            is_too_large = os.fstat(stream.fileno()).st_size > MAX_INPUT_BYTES
-            data = b"" if is_too_large else stream.read(MAX_INPUT_BYTES + 1)
+            if os.fstat(stream.fileno()).st_size > MAX_INPUT_BYTES:
+                raise too_large
+            data = stream.read(MAX_INPUT_BYTES + 1)  # A pipe or a device reports no size.
     except OSError as error:
         raise UnreadableInput(f"cannot be read ({error.strerror})") from None
-    if is_too_large or len(data) > MAX_INPUT_BYTES:
-        raise UnreadableInput(f"is over the limit of {MAX_INPUT_BYTES // 10**6} MB. Split it")
+    if len(data) > MAX_INPUT_BYTES:
+        raise too_large
     return LoadedInput(data, file.suffix.lower())
+
+
+def _file_input(file: Path, name: str) -> IndexInput:
+    return IndexInput(replace_surrogates(str(file)), replace_surrogates(name), partial(load_file, file))
