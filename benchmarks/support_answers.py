@@ -16,7 +16,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from pawlwork.config.settings import Settings, SourceSetting
+from pawlwork.config.groups.knowledge import SourceSetting
+from pawlwork.config.settings import Settings
 from pawlwork.evals.retrieval import read_retrieval_set
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.ingest.indexer import Indexer

@@ -58,7 +58,7 @@ def chunks_in(response):
     assert response.status_code == 200, response.text
     *events, last = response.text.removesuffix("\n\n").split("\n\n")
     assert last == "data: [DONE]"
-    return [json.loads(each.removeprefix("data: ")) for each in events if each != ":"]
+    return [json.loads(each.removeprefix("data: ")) for each in events if not each.startswith(":")]
 
 
 def text_in(chunks):

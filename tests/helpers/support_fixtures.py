@@ -6,8 +6,8 @@ from functools import partial
 
 import pytest
 
+from pawlwork.config.groups.knowledge import SourceSetting
 from pawlwork.config.loader import load_settings
-from pawlwork.config.settings import SourceSetting
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.ingest.indexer import Indexer
 from pawlwork.workflows.support.desk import Desk

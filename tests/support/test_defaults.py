@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from pawlwork.knowledge.answers.source_facts import SourceFacts
 from pawlwork.models.messages import Exchange
-from pawlwork.workflows.support.answer_stream import TurnListener
-from pawlwork.workflows.support.checked_stream import CheckedStream
+from pawlwork.workflows.support.answer_stream import CheckedStream, TurnListener
 from pawlwork.workflows.support.question import Question
 from pawlwork.workflows.support.rules import find_unsupported_facts
 

@@ -1,4 +1,4 @@
-"""The independent reviewer of a draft: exact rules, and then a model that has seen nothing of the agent's reasoning."""
+"""Reviews a draft: first by exact rules, and then by a model that has seen none of the agent's reasoning."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any
 
 from pawlwork.agent.events import Brief
 from pawlwork.agent.loop import BuiltinAgent
-from pawlwork.agent.role import Audience, Role
+from pawlwork.agent.role import Role
 from pawlwork.config.settings import Settings
 from pawlwork.engine.run import Run
 from pawlwork.errors import LimitReached, PawlError, TryLater, Unavailable
@@ -17,56 +17,62 @@ from pawlwork.templates import render
 from pawlwork.workflows.support.events import AnswerChecked
 from pawlwork.workflows.support.rules import DraftContext, find_rule_violations
 
-# A pass must open or close the reply: a verdict that a page dictates may be quoted in between.
+# A pass must start or end the reply, because in between the model may quote a verdict that a page dictates.
 _PASS = re.compile(r"(?i)\A[#* ]*verdict[:* ]+pass[*. ]*(?:\n|\Z)|\bverdict[:* ]+pass[*. ]*\Z|\A\W*(?:pass|yes)\W*\Z")
 _FAIL = re.compile(r"(?i)\bverdict\W{1,9}fail|\A\W*(?:fail\b|no\W*\Z)")
-_ONE_REPLY = Settings(max_steps=1)
+_ONE_STEP = Settings(max_steps=1)
 
 
 class DraftChecker:
     def __init__(self, run: Run[Any], model: Model) -> None:
-        self._run, self._model = run, model
+        self._run = run
+        self._model = model
 
-    async def check(self, draft: str, unread: Sequence[str], grounds: DraftContext) -> AnswerChecked:
-        """A draft that was judged before, on the same pages, is not paid for again."""
-        pages, earlier = sorted({*grounds.pages, *unread}), self._run.recorded(AnswerChecked)
-        same = [each for each in earlier if (each.draft, each.pages) == (draft, pages) and not each.problems]
-        if not (problems := find_rule_violations(draft, unread, grounds)) and same:
-            return same[0]
+    async def check(self, draft: str, unread_pages: Sequence[str], context: DraftContext) -> AnswerChecked:
+        """Return the verdict, and record it unless the same draft has already passed with the same pages."""
+        pages = sorted({*context.pages, *unread_pages})
+        earlier_checks = self._run.recorded(AnswerChecked)
+        problems = find_rule_violations(draft, unread_pages, context)
         is_broken = False
         if not problems:
+            for earlier in earlier_checks:
+                if earlier.draft == draft and earlier.pages == pages and not earlier.problems:
+                    return earlier
             try:
-                problems = await self._ask_the_model(draft, grounds, f"check-{len(earlier) + 1}")
+                problems = await self._ask_model(draft, context, f"check-{len(earlier_checks) + 1}")
             except (PawlError, Unavailable, TryLater, LimitReached) as error:
                 await self._run.note(f"The checker failed: {error}")
-                problems, is_broken = ["The checker gave no verdict, which is no pass."], True
-        await self._run.record(
-            checked := AnswerChecked(draft=draft, pages=pages, problems=problems, is_broken=is_broken)
-        )
-        return checked
+                problems = ["The checker gave no verdict, which is no pass."]
+                is_broken = True
+        verdict = AnswerChecked(draft=draft, pages=pages, problems=problems, is_broken=is_broken)
+        await self._run.record(verdict)
+        return verdict
 
-    async def _ask_the_model(self, draft: str, grounds: DraftContext, conversation: str) -> list[str]:
-        is_small = self._model.spec.is_small
-
-        def brief(audience: Audience, room: int) -> Brief:
-            part = partial(
-                render, __package__, "checker_small" if is_small else "checker", draft=draft, grounds=grounds
-            )
-            # Shown the pages, a small model says yes to everything. With examples it can tell an answer that misses.
-            examples = [each.split(" => ") for each in part(part="examples").split("\n---\n")] if is_small else []
-            history = [Exchange(asked=asked, answered=answered) for asked, answered in examples]
-            return Brief(
-                system=part(part="system"),
-                prompt=part(part="prompt"),
-                history=history,
-                pattern="Yes|No",
-                reply_tokens=3,
-            )
-
-        role = Role("checker", brief, settings=_ONE_REPLY)
-        said = (await BuiltinAgent(self._run, self._model).perform(role, conversation)).text.strip()
-        if _FAIL.search(said):
-            return ["It does not answer the question." if is_small else said[-2000:]]
-        if not _PASS.search(said):
+    async def _ask_model(self, draft: str, context: DraftContext, conversation: str) -> list[str]:
+        """Return the model's objections."""
+        role = Role("checker", lambda audience, room: self._write_brief(draft, context), settings=_ONE_STEP)
+        result = await BuiltinAgent(self._run, self._model).perform(role, conversation)
+        reply = result.text.strip()
+        if _FAIL.search(reply):
+            return ["It does not answer the question." if self._model.spec.is_small else reply[-2000:]]
+        if not _PASS.search(reply):
             raise PawlError(f"{self._model.spec} gave no verdict.")
         return []
+
+    def _write_brief(self, draft: str, context: DraftContext) -> Brief:
+        is_small = self._model.spec.is_small
+        template = "checker_small" if is_small else "checker"
+        render_part = partial(render, __package__, template, draft=draft, context=context)
+        examples = []
+        if is_small:
+            # Shown the pages, a small model approves everything. With examples it can spot an answer that misses.
+            for example in render_part(part="examples").split("\n---\n"):
+                asked, answered = example.split(" => ")
+                examples.append(Exchange(asked=asked, answered=answered))
+        return Brief(
+            system=render_part(part="system"),
+            prompt=render_part(part="prompt"),
+            history=examples,
+            pattern="Yes|No",
+            reply_tokens=3,
+        )

@@ -1,13 +1,12 @@
-"""The support agent as a whole: it takes questions side by side, and keeps the books on them."""
+"""`Desk` is the support agent: it answers questions concurrently, and records each turn in the journal."""
 
 import asyncio
 import secrets
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from functools import reduce
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from pawlwork.agent.events import ModelTraitsLearned
 from pawlwork.config.settings import Settings
@@ -22,6 +21,7 @@ from pawlwork.home import state_folder
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.models.factory import open_model, require_prices
 from pawlwork.models.messages import ModelRequest
+from pawlwork.models.model import Model
 from pawlwork.models.single_call import ask_model
 from pawlwork.quantities import format_duration
 from pawlwork.templates import render
@@ -29,193 +29,256 @@ from pawlwork.text import one_line
 from pawlwork.workflows.skills import render_skills
 from pawlwork.workflows.support.answer_stream import AnswerStream, TurnListener
 from pawlwork.workflows.support.daily_budget import DailyBudget
-from pawlwork.workflows.support.events import CustomerAnswered, CustomerAsked, CustomerVoted, TurnState, Vote
+from pawlwork.workflows.support.events import (
+    CustomerAnswered,
+    CustomerAsked,
+    CustomerVoted,
+    SupportAnswer,
+    TurnState,
+    Vote,
+)
 from pawlwork.workflows.support.extensions import Extensions
 from pawlwork.workflows.support.handover import HandoverWebhook, phrases_for
 from pawlwork.workflows.support.memory import CustomerMemory, forget_customer
 from pawlwork.workflows.support.question import Question
-from pawlwork.workflows.support.records import DailyTokens, TurnRecords
+from pawlwork.workflows.support.records import TurnRecords
 from pawlwork.workflows.support.retrieved_pages import RetrievedPages
 from pawlwork.workflows.support.turn import SupportTurn, TurnResources
 
-_LONGEST_REPLY = 4096
-_SECONDS_BETWEEN_CHORES = 600
-_PASSES_TO_SEND = 2  # Of the event loop.
-_MOST_EVENTS = 1000  # Past it votes are not taken, so that nobody can grow a run without end.
+__all__ = ["Desk", "Question"]
+
+_MAX_REPLY_TOKENS = 4096
+_MAINTENANCE_INTERVAL_SECONDS = 600
+_LOOP_PASSES_TO_SEND_A_REQUEST = 2
+_MAX_EVENTS_PER_TURN = 1000  # Beyond this, votes are ignored, so that nobody can make a run grow without limit.
 
 
 class Desk(Extensions):
     def __init__(self, settings: Settings, operators_prompt: str | None = None, eval_report: str | None = None) -> None:
-        """`operators_prompt` has the agent's identity, rules and forbidden topics.
+        """`operators_prompt` gives the agent's identity, its rules and the topics that it must avoid.
 
-        An eval's turns reach no person, and take nothing of the day's money.
+        With an `eval_report`, turns are never handed over to a person, and do not count against the daily budget.
         """
         super().__init__()
-        if not settings.model:
-            raise PawlError("No model is chosen. Pass --model PROVIDER:NAME.")
-        self.settings, model = settings, open_model(settings.model, settings)
-        checker = open_model(settings.support_checker_model, settings) if settings.support_checker_model else model
-        for limit in ("support_daily_cost", "max_cost"):
-            require_prices([model, checker], settings, limit, "leave that limit out")
+        self.settings = settings
+        self._eval_report = eval_report
+        model, checker_model = _open_models(settings)
         prompt = operators_prompt or render(__package__, "operator", is_small=model.spec.is_small)
-        prompt = f"{prompt}\n\n{render_skills(SUPPORT_WORKFLOW, settings, Path())}".strip()
-        webhook, self._eval_report = None if eval_report else HandoverWebhook.from_environment(), eval_report
+        skills = render_skills(SUPPORT_WORKFLOW, settings, Path())
+        webhook = None if eval_report else HandoverWebhook.from_environment()
         self.base = KnowledgeBase(settings)
-        self.base.embedder(self.base.manifest())
-        self._setup = TurnResources(
-            settings, self.base, model, checker, prompt, CustomerMemory(settings), webhook, self
+        self.base.embedder(self.base.manifest())  # A missing index or a wrong embedder fails now, not in a turn.
+        self._resources = TurnResources(
+            settings=settings,
+            model=model,
+            checker_model=checker_model,
+            operator_prompt=f"{prompt}\n\n{skills}".strip(),
+            memory=CustomerMemory(settings),
+            webhook=webhook,
+            extensions=self,
         )
+
         self._project = current_project_id()
         self._journal = Journal(state_folder())
-        self._turns = TurnRecords(self._journal, self.base)
-        self._open: dict[Run[TurnState], asyncio.Task[Any]] = {}
-        self._allowance = DailyBudget(settings, [model, checker], self._journal, self._open_spending)
-        self._traits = {str(each.spec): ModelTraits(longest_reply=_LONGEST_REPLY) for each in (model, checker)}
-        self._languages: list[str] = []
-        self._chores_due, self._door = 0.0, asyncio.Lock()
+        self._records = TurnRecords(self._journal, self.base)
+        self._budget = DailyBudget(settings, [model, checker_model], self._journal, self._spending_of_open_turns)
+        self._open_turns: dict[Run[TurnState], asyncio.Task[Any]] = {}
+        # What turns have learned about each model, so that the next turn does not have to learn it again.
+        initial_traits = ModelTraits(longest_reply=_MAX_REPLY_TOKENS)
+        self._model_traits = {str(model.spec): initial_traits, str(checker_model.spec): initial_traits}
+        self._page_languages: list[str] = []
+        self._next_maintenance = 0.0
+        self._start_lock = asyncio.Lock()
 
     async def close(self) -> None:
-        if self._setup.webhook:
-            await self._setup.webhook.close()
-        for each in (self.base, self._setup.memory, self._journal):
-            each.close()
+        if self._resources.webhook:
+            await self._resources.webhook.close()
+        self.base.close()
+        self._resources.memory.close()
+        self._journal.close()
 
-    async def load_models(self, say: Callable[[str], None]) -> None:
-        """Those that run in this process, so that no turn's clock pays for a download."""
-        for model in (each for each in {self._setup.model, self._setup.checker_model} if each.spec.is_small):
-            say(f"Loading {model.spec}. The first time, it is downloaded and quantised, which takes some minutes.")
-            await ask_model(model, ModelRequest("", "Hello", enough_tokens=1))
-
-    async def warm_up(self) -> None:
-        """Does what the first customer would otherwise wait for."""
-        await asyncio.to_thread(self.base.search, "ready")
-        await self._do_chores()
-
-    async def check_ready(self) -> None:
-        """The model is not asked: that would cost money, and its outage is the same for every replica."""
-        await asyncio.to_thread(self.base.manifest)
-        await DailyTokens(self._journal).today()
-
-    def apology_for(self, question: Question) -> str:
-        """All that a customer learns of a failure."""
-        phrases, link = phrases_for(question), self.settings.support_handover
-        return " ".join([phrases["unavailable"], *([phrases["link"], link] if link else [])])
-
-    def cancel_turns(self) -> None:
-        for task in self._open.values():
-            task.cancel()
-
-    @property
-    def open_turns(self) -> int:
-        return len(self._open)
-
-    async def is_daily_budget_spent(self) -> bool:
-        """For the rest of the day."""
-        return await self._allowance.is_used_up()
-
-    def _open_spending(self) -> Spend:
-        return reduce(Spend.plus, map(_spending_of, self._open), Spend())
+    # A turn
 
     async def ask(self, question: Question, listener: TurnListener | None = None) -> TurnState:
-        """However it ends, also by being cancelled, the turn is then in the journal. `answer` is None if it failed."""
-        shelf, settings = RetrievedPages(self.base), self.settings
-        curtain = AnswerStream(listener or TurnListener(), shelf.seen)
-        run = BufferedRun(self._journal, TurnState(), curtain)
+        """Run one turn, and return its state, whose `answer` is None if it failed.
+
+        However the turn ends, even by cancellation, it is in the journal afterwards.
+        """
+        pages = RetrievedPages(self.base)
+        stream = AnswerStream(listener or TurnListener(), pages.seen)
+        run = BufferedRun(self._journal, TurnState(), stream)
+        await run.record(*self._opening_events(question))
+        task = asyncio.current_task()
+        assert task
+        self._open_turns[run] = task
+
+        timeout = self.settings.support_timeout
         ending = RunEnded(status="stopped", reason="interrupted", message="The customer left, or the server stopped.")
-        await run.record(*await self._opening(question))
-        self._open[run] = cast(asyncio.Task[Any], asyncio.current_task())
         try:
-            async with asyncio.timeout(settings.support_timeout):
-                await self._do_chores()
-                await self._queue_up()
-                turn = SupportTurn(self._setup, run, question, shelf)
-                if settings.support_check_answers == "auto":
-                    curtain.open(turn.is_founded)
-                answer = await turn.answer(self._languages, curtain.on_text)
-            curtain.finish(answer)
+            async with asyncio.timeout(timeout):
+                answer = await self._answer(run, question, pages, stream)
+            stream.finish(answer)
             await run.record(CustomerAnswered(answer=answer))
             ending = RunEnded(status="delivered")
         except TimeoutError:
-            ending = _failed("max_runtime", f"There was no answer after {format_duration(settings.support_timeout)}.")
-        except LimitReached as limit:
-            ending = _failed(limit.limit, str(limit))
+            ending = _failure("max_runtime", f"There was no answer after {format_duration(timeout)}.")
+        except LimitReached as error:
+            ending = _failure(error.limit, str(error))
         except (Unavailable, TryLater) as error:
-            ending = _failed("unavailable", str(error))
+            ending = _failure("unavailable", str(error))
         except (PawlError, OSError) as error:
-            ending = _failed("environment", str(error))
+            ending = _failure("environment", str(error))
         finally:
-            del self._open[run]
-            await self._settle(run, ending)
+            del self._open_turns[run]
+            await self._store_turn(run, ending)
         return run.state
 
-    async def _queue_up(self) -> None:
-        """Turns that come together would otherwise prepare all their requests before the first is sent."""
-        async with self._door:
-            for _ in range(_PASSES_TO_SEND):
+    def _opening_events(self, question: Question) -> list[Event[Any]]:
+        started = RunStarted(
+            id=secrets.token_hex(8),  # Whoever has the id can vote, so it must be impossible to guess.
+            project=self._project,
+            workflow=SUPPORT_WORKFLOW,
+            phase="answer",
+            title=one_line(question.text),
+            limits=self._budget.limits_for_a_turn(),
+            eval_report=self._eval_report,
+        )
+        asked = CustomerAsked(
+            index=self.base.name,
+            store=self._records.store_id,
+            question=question.text,
+            conversation=question.conversation,
+            customer=question.customer,
+        )
+        known_traits = [ModelTraitsLearned(model=name, traits=traits) for name, traits in self._model_traits.items()]
+        return [started, asked, *known_traits]
+
+    async def _answer(
+        self, run: Run[TurnState], question: Question, pages: RetrievedPages, stream: AnswerStream
+    ) -> SupportAnswer:
+        await self._maintain_if_due()
+        await self._stagger_start()
+        turn = SupportTurn(self._resources, run, question, pages)
+        if self.settings.support_check_answers == "auto":
+            stream.start_streaming(turn.has_only_supported_facts)
+        return await turn.answer(self._page_languages, stream.on_text)
+
+    async def _stagger_start(self) -> None:
+        """Turns that arrive together would otherwise all prepare their requests before the first one is sent."""
+        async with self._start_lock:
+            for _ in range(_LOOP_PASSES_TO_SEND_A_REQUEST):
                 await asyncio.sleep(0)
 
-    async def _opening(self, question: Question) -> list[Event[Any]]:
-        limits = await self._allowance.limits_of_a_turn()
-        # Whoever has the id can vote, so it cannot be guessed.
-        name, title = secrets.token_hex(8), one_line(question.text)
-        return [
-            RunStarted(
-                id=name,
-                project=self._project,
-                workflow=SUPPORT_WORKFLOW,
-                phase="answer",
-                title=title,
-                limits=limits,
-                eval_report=self._eval_report,
-            ),
-            CustomerAsked(
-                index=self.base.name,
-                store=self._turns.store,
-                question=question.text,
-                conversation=question.conversation,
-                customer=question.customer,
-            ),
-            *(ModelTraitsLearned(model=model, traits=traits) for model, traits in self._traits.items()),
-        ]
-
-    async def _settle(self, run: BufferedRun[TurnState], ending: RunEnded) -> None:
+    async def _store_turn(self, run: BufferedRun[TurnState], ending: RunEnded) -> None:
         await run.record(ending.model_copy(update={"final": True, "at": datetime.now(UTC)}))
-        for model in (name for name, traits in run.state.models.items() if traits.refuses_tools):
-            self._traits[model] = self._traits[model].model_copy(update={"refuses_tools": True})
+        for name, traits in run.state.models.items():
+            if traits.refuses_tools:
+                self._model_traits[name] = self._model_traits[name].model_copy(update={"refuses_tools": True})
         if not self._eval_report:
-            await self._allowance.charge(_spending_of(run))
+            self._budget.charge(_spending_of(run))
         await run.commit()
 
-    async def _do_chores(self) -> None:
-        if time.monotonic() < self._chores_due:
+    async def _maintain_if_due(self) -> None:
+        """Refresh the languages of the pages, and erase the turns that are past their retention."""
+        if time.monotonic() < self._next_maintenance:
             return
-        self._chores_due = time.monotonic() + _SECONDS_BETWEEN_CHORES
-        self._languages = await asyncio.to_thread(self.base.languages)
-        if retention := self.settings.support_retention:
-            while await self._turns.erase_some_before(datetime.now(UTC) - timedelta(seconds=retention)):
-                await asyncio.sleep(0)
+        self._next_maintenance = time.monotonic() + _MAINTENANCE_INTERVAL_SECONDS
+        self._page_languages = await asyncio.to_thread(self.base.languages)
+        retention = self.settings.support_retention
+        if not retention:
+            return
+        while await self._records.erase_batch_before(datetime.now(UTC) - timedelta(seconds=retention)):
+            await asyncio.sleep(0)  # Let other turns run between batches.
+
+    # After a turn
 
     async def vote(self, run_id: str, vote: Vote | None) -> bool:
-        """Whether there is such a turn."""
+        """Record a customer's vote, or withdraw it with None. Return False if there is no such turn."""
         if await self._journal.workflow_of(run_id) != SUPPORT_WORKFLOW:
             return False
         state = await self._journal.state(run_id, TurnState)
-        if state.vote != vote and state.length < _MOST_EVENTS:
+        if state.vote != vote and state.length < _MAX_EVENTS_PER_TURN:
             await Run(self._journal, 0, state, [], RunObserver()).record(CustomerVoted(vote=vote))
         return True
 
     async def forget(self, customer: str) -> dict[str, int]:
-        """Their open turns end first, since those would be stored afterwards."""
-        while theirs := [task for run, task in self._open.items() if run.state.customer == customer]:
-            theirs[0].cancel()
-            await asyncio.wait(theirs[:1])
-        return await forget_customer(self._turns, self._setup.memory, customer)
+        """Erase a customer's turns and notes. Their open turns are cancelled first, or they would be stored later."""
+        while task := self._find_open_turn_of(customer):
+            task.cancel()
+            await asyncio.wait([task])
+        return await forget_customer(self._records, self._resources.memory, customer)
+
+    def _find_open_turn_of(self, customer: str) -> asyncio.Task[Any] | None:
+        for run, task in self._open_turns.items():
+            if run.state.customer == customer:
+                return task
+        return None
+
+    # For a server
+
+    async def load_models(self, say: Callable[[str], None]) -> None:
+        """Load the models that run in this process, so that a download does not count against a turn's timeout."""
+        for model in {self._resources.model, self._resources.checker_model}:
+            if model.spec.is_small:
+                say(f"Loading {model.spec}. The first time, it is downloaded and quantised, which takes some minutes.")
+                await ask_model(model, ModelRequest("", "Hello", enough_tokens=1))
+
+    async def warm_up(self) -> None:
+        """Do the work that the first customer would otherwise wait for."""
+        await asyncio.to_thread(self.base.search, "ready")
+        await self._maintain_if_due()
+
+    async def check_ready(self) -> None:
+        """Raise unless the index and the journal answer.
+
+        The model is not asked. That would cost money, and its outage would be the same for every replica.
+        """
+        await asyncio.to_thread(self.base.manifest)
+        self._budget.tokens_today()
+
+    def apology_for(self, question: Question) -> str:
+        """Return all that a customer is told about a failure."""
+        phrases = phrases_for(question)
+        link = self.settings.support_handover
+        if not link:
+            return phrases["unavailable"]
+        return f"{phrases['unavailable']} {phrases['link']} {link}"
+
+    @property
+    def open_turns(self) -> int:
+        return len(self._open_turns)
+
+    def cancel_turns(self) -> None:
+        for task in self._open_turns.values():
+            task.cancel()
+
+    def is_daily_budget_spent(self) -> bool:
+        return self._budget.is_spent()
+
+    def _spending_of_open_turns(self) -> Spend:
+        total = Spend()
+        for run in self._open_turns:
+            total = total.plus(_spending_of(run))
+        return total
+
+
+def _open_models(settings: Settings) -> tuple[Model, Model]:
+    """Return the agent's model and the checker's."""
+    if not settings.model:
+        raise PawlError("No model is chosen. Pass --model PROVIDER:NAME.")
+    model = open_model(settings.model, settings)
+    checker_model = model
+    if settings.support_checker_model:
+        checker_model = open_model(settings.support_checker_model, settings)
+    for limit in ("support_daily_cost", "max_cost"):
+        require_prices([model, checker_model], settings, limit, "leave that limit out")
+    return model, checker_model
 
 
 def _spending_of(run: Run[TurnState]) -> Spend:
-    """A reservation that was never settled may have been billed."""
+    """A reservation that was never settled counts too, since the provider may have billed the request."""
     return run.state.spent.plus(run.state.reserved)
 
 
-def _failed(reason: str, message: str) -> RunEnded:
+def _failure(reason: str, message: str) -> RunEnded:
     return RunEnded(status="failed", reason=reason, message=one_line(message, 1000))

@@ -1,4 +1,7 @@
-"""Turns what the model writes into what a customer sees, piece by piece, and notes what it cites."""
+"""Turns what the model writes into what the customer sees, piece by piece, and notes which pages it cites.
+
+The model cites a page as `[[page-id]]` and declines with `[[no answer]]`. The customer sees `[1]`, and no mark at all.
+"""
 
 import re
 from collections.abc import Mapping
@@ -8,96 +11,161 @@ from typing import NamedTuple
 from pawlwork.workflows.support.events import SourcePage
 
 NO_ANSWER = "no answer"
-_LONGEST_MARK = 600
-_MARK = re.compile(r"([ \t]?)(?:\[\[([^\n]+?)\]\]|\[([^\[\]\n]+)\](?!\()|【([^【】\n]+)】)")
-# A bracket that may yet become a mark, with the space before it.
-_UNFINISHED = re.compile(r"[ \t]?(?:\[\[(?:(?!\]\])[^\n])*|\[[^\[\]\n]*\]?|【[^【】\n]*)?\Z")
-_NUMBER = re.compile(r"\d{1,2}")
-# A call that a model writes into its text is for the loop. So is all that follows it.
-_CALLS: tuple[str, ...] = ("<tool_call", "<function", "<invoke", "[TOOL_CALLS]", "<|")
-_CALLS += tuple(
-    f'{fence}{{"name": "{tool}"' for fence in ("", "```json\n") for tool in ("search", "get_page", "checker")
+_MAX_MARK_CHARACTERS = 600
+_MARK = re.compile(
+    r"(?P<space>[ \t]?)(?:\[\[(?P<double>[^\n]+?)\]\]|\[(?P<single>[^\[\]\n]+)\](?!\()|【(?P<wide>[^【】\n]+)】)"
 )
-_CALL = re.compile("|".join(map(re.escape, _CALLS)))
-_OPENINGS = frozenset(call[:length] for call in _CALLS for length in range(1, len(call)))
-_LONGEST_CALL = max(map(len, _CALLS))
+# A bracket at the end of the text that may still become a mark, with the space before it.
+_UNFINISHED_MARK = re.compile(r"[ \t]?(?:\[\[(?:(?!\]\])[^\n])*|\[[^\[\]\n]*\]?|【[^【】\n]*)?\Z")
+_SOURCE_NUMBER = re.compile(r"\d{1,2}")
+# A tool call that a model writes into its text is meant for the agent loop, and so is everything after it.
+_TOOL_CALL_OPENINGS = (
+    "<tool_call",
+    "<function",
+    "<invoke",
+    "[TOOL_CALLS]",
+    "<|",
+    '{"name": "search"',
+    '{"name": "get_page"',
+    '{"name": "checker"',
+    '```json\n{"name": "search"',
+    '```json\n{"name": "get_page"',
+    '```json\n{"name": "checker"',
+)
+_TOOL_CALL = re.compile("|".join(map(re.escape, _TOOL_CALL_OPENINGS)))
+_LONGEST_OPENING = max(map(len, _TOOL_CALL_OPENINGS))
+_OPENING_FIRST_CHARACTERS = frozenset(opening[0] for opening in _TOOL_CALL_OPENINGS)
+# How a model declines when it forgets the mark.
+_DECLINING_PHRASE = re.compile(
+    r"\b(?:I|we)\W+(?:\w+\W+){0,2}?(?:could ?n[o']t|can ?not|can't|unable to|did ?n[o']t) (?:find|answer|see)\b"
+    r"|\bI do(?:n't| not) (?:know|have (?:\w+ ){0,2}(?:information|details))"
+    r"|\b(?:pages?|articles?|documents?|documentation) do(?:es)?(?:n't| not) (?:say|mention|cover|answer|state|contain)"
+    r"|(?:没有|未能?|无法)(?:找到|回答|提到|提及)",
+    re.I,
+)
 
 
 class AnswerDraft(NamedTuple):
     text: str
-    cited: list[str]  # `[1]` is the first.
-    unknown: list[str]  # Cited, though the model was never shown such a page.
-    has_no_answer: bool
+    cited: list[str]  # Page ids. `[1]` in the text is the first.
+    unknown: list[str]  # Names that it cites although the model was never shown such a page.
+    has_no_answer_mark: bool
+
+    @property
+    def declines(self) -> bool:
+        if self.has_no_answer_mark:
+            return True
+        return not self.cited and bool(_DECLINING_PHRASE.search(self.text.replace("\u2019", "'")))
+
+    @property
+    def asks_back(self) -> bool:
+        return self.text.endswith(("?", "\uff1f"))
 
 
-def page_named(name: str, known: Mapping[str, SourcePage]) -> str | None:
-    """Models also name a page by its title, its link, or its file without the folder."""
-    if name in known:
-        return name
-    wanted = name.partition("#")[0].strip().casefold()
-
-    def names(page: SourcePage) -> list[str]:
-        return [page.id, page.title, page.url or page.id, PurePosixPath(page.id).name, PurePosixPath(page.id).stem]
-
-    fitting = [page.id for page in known.values() if wanted in map(str.casefold, names(page))]
-    return fitting[0] if len(fitting) == 1 else None
-
-
-def without_citations(answer: str) -> str:
-    """For a history. Its numbers mean nothing in this turn, and a model would copy their form."""
-    return re.sub(r" ?(?<![A-Za-z_])\[\d{1,2}\]", "", answer)
+def read_draft(text: str, known_pages: Mapping[str, SourcePage]) -> AnswerDraft:
+    reader = DraftReader(known_pages)
+    reader.add(text, is_last=True)
+    return reader.draft()
 
 
 class DraftReader:
-    def __init__(self, known: Mapping[str, SourcePage]) -> None:
-        self._known, self._held, self._text = known, "", ""
+    def __init__(self, known_pages: Mapping[str, SourcePage]) -> None:
+        self._known_pages = known_pages
+        self._shown_text = ""
+        self._held_back = ""  # The end of the text so far, which a later piece may turn into a mark or a tool call.
         self._cited: list[str] = []
         self._unknown: list[str] = []
-        self._has_no_answer = self._is_closed = False
+        self._has_no_answer_mark = False
+        self._has_reached_tool_call = False
 
     def add(self, piece: str, is_last: bool = False) -> str:
-        """What can be shown now."""
-        text, self._held = "" if self._is_closed else self._held + piece, ""
-        if call := _CALL.search(text):
-            text, self._is_closed = text[: call.start()], True
+        """Take more of the model's text, and return what can be shown now."""
+        if self._has_reached_tool_call:
+            return ""
+        text = self._held_back + piece
+        self._held_back = ""
+        tool_call = _TOOL_CALL.search(text)
+        if tool_call:
+            self._has_reached_tool_call = True
+            text = text[: tool_call.start()]
         elif not is_last:
-            cut = _safe_length(text)
-            text, self._held = text[:cut], text[cut:]
-        shown = _MARK.sub(self._replace, text)
-        self._text += (shown := shown if self._text else shown.lstrip())
+            settled = _settled_length(text)
+            self._held_back = text[settled:]
+            text = text[:settled]
+
+        shown = _MARK.sub(self._replace_mark, text)
+        if not self._shown_text:
+            shown = shown.lstrip()
+        self._shown_text += shown
         return shown
 
-    def _replace(self, mark: re.Match[str]) -> str:
-        space, double, *single = mark.groups()
-        name = (double or next(filter(None, single))).strip()
-        if (self._text.count("`") + mark.string.count("`", 0, mark.start())) % 2:
-            return mark[0]  # It is code.
-        if re.sub("[_-]", " ", name.casefold()) == NO_ANSWER:
-            self._has_no_answer = True
-            return ""
-        if _NUMBER.fullmatch(name) and not (double and name in self._known):
-            return ""  # The model's own count of its sources is not the customer's.
-        names = [name] if page_named(name, self._known) else [each.strip(" []") for each in re.split("[,;]", name)]
-        pages = [page_named(each, self._known) for each in names]
-        if not double and not all(each in self._known for each in names):
-            return mark[0]  # Such as the label of a button.
-        self._unknown += [each for each, page in zip(names, pages, strict=True) if not page]
-        self._cited += [page for page in dict.fromkeys(pages) if page and page not in self._cited]
-        numbers = "".join(f"[{self._cited.index(page) + 1}]" for page in dict.fromkeys(pages) if page)
-        return numbers and space + numbers
-
     def draft(self) -> AnswerDraft:
-        return AnswerDraft(self._text.rstrip(), self._cited, self._unknown, self._has_no_answer)
+        return AnswerDraft(self._shown_text.rstrip(), self._cited, self._unknown, self._has_no_answer_mark)
+
+    def _replace_mark(self, mark: re.Match[str]) -> str:
+        backticks_before = self._shown_text.count("`") + mark.string.count("`", 0, mark.start())
+        if backticks_before % 2:
+            return mark[0]  # It is inside code.
+
+        content = (mark["double"] or mark["single"] or mark["wide"]).strip()
+        if re.sub("[_-]", " ", content.casefold()) == NO_ANSWER:
+            self._has_no_answer_mark = True
+            return ""
+        if _SOURCE_NUMBER.fullmatch(content) and not (mark["double"] and content in self._known_pages):
+            return ""  # The model's own numbering of its sources is not the one that the customer gets.
+
+        names = [content]
+        if not find_page_id(content, self._known_pages):
+            names = [name.strip(" []") for name in re.split("[,;]", content)]
+        if not mark["double"] and not all(name in self._known_pages for name in names):
+            return mark[0]  # It is ordinary text, such as the label of a button.
+        citations = self._cite(names)
+        return mark["space"] + citations if citations else ""
+
+    def _cite(self, names: list[str]) -> str:
+        """Note the pages with these names as cited, and return their numbers, as in `[1][2]`."""
+        citations = []
+        for name in names:
+            page_id = find_page_id(name, self._known_pages)
+            if not page_id:
+                self._unknown.append(name)
+                continue
+            if page_id not in self._cited:
+                self._cited.append(page_id)
+            citations.append(f"[{self._cited.index(page_id) + 1}]")
+        return "".join(dict.fromkeys(citations))
 
 
-def _safe_length(text: str) -> int:
-    """Up to where no later piece can change how it reads."""
-    end = next((n for n in range(max(0, len(text) - _LONGEST_CALL), len(text)) if text[n:] in _OPENINGS), len(text))
-    unfinished = _UNFINISHED.search(text, max(0, end - _LONGEST_MARK), end)
-    assert unfinished  # It can be empty.
-    return unfinished.start()
+def _settled_length(text: str) -> int:
+    """Return the length of the part that no later piece can make read differently."""
+    end = len(text)
+    for position in range(max(0, len(text) - _LONGEST_OPENING), len(text)):
+        if text[position] in _OPENING_FIRST_CHARACTERS and _may_open_a_tool_call(text[position:]):
+            end = position
+            break
+    unfinished_mark = _UNFINISHED_MARK.search(text, max(0, end - _MAX_MARK_CHARACTERS), end)
+    assert unfinished_mark  # The pattern also matches the empty string.
+    return unfinished_mark.start()
 
 
-def read_draft(text: str, known: Mapping[str, SourcePage]) -> AnswerDraft:
-    (reader := DraftReader(known)).add(text, is_last=True)
-    return reader.draft()
+def _may_open_a_tool_call(tail: str) -> bool:
+    return any(opening.startswith(tail) for opening in _TOOL_CALL_OPENINGS)
+
+
+def find_page_id(name: str, known_pages: Mapping[str, SourcePage]) -> str | None:
+    """Models also name a page by its title, its URL or its file name. Such a name must match exactly one page."""
+    if name in known_pages:
+        return name
+    wanted = name.partition("#")[0].strip().casefold()
+    matches = []
+    for page in known_pages.values():
+        path = PurePosixPath(page.id)
+        aliases = (page.id, page.title, page.url or page.id, path.name, path.stem)
+        if any(alias.casefold() == wanted for alias in aliases):
+            matches.append(page.id)
+    return matches[0] if len(matches) == 1 else None
+
+
+def without_citations(answer: str) -> str:
+    """Prepare an earlier answer for the history. Its numbers mean nothing now, and a model would copy their form."""
+    return re.sub(r" ?(?<![A-Za-z_])\[\d{1,2}\]", "", answer)

@@ -1,4 +1,4 @@
-"""One turn of a customer's conversation: its state, and the events that make it."""
+"""The state of one turn in a customer's conversation, and the events that build it."""
 
 from typing import Any, Literal
 
@@ -6,7 +6,7 @@ from pawlwork.engine.events import Event, Tone
 from pawlwork.engine.state import FrozenModel, RunState
 from pawlwork.text import one_line
 
-# `chat` needed no pages, as a greeting does not.
+# `chat` is an answer that needed no pages, such as a greeting.
 AnswerOutcome = Literal["answered", "unanswered", "chat"]
 Vote = Literal["up", "down"]
 
@@ -18,10 +18,10 @@ class SourcePage(FrozenModel):
 
 
 class SupportAnswer(FrozenModel):
-    text: str  # `[1]` in it is the first of the sources.
+    text: str  # `[1]` in the text refers to the first of the sources.
     outcome: AnswerOutcome
     sources: list[SourcePage] = []  # noqa: RUF012 - pydantic copies it.
-    handover: str | None = None  # The link to a person.
+    handover: str | None = None  # The link at which the customer can reach a person.
 
 
 class TurnState(RunState):
@@ -34,17 +34,16 @@ class TurnState(RunState):
     vote: Vote | None = None
 
     def summary(self) -> dict[str, Any]:
-        answer = self.answer
-        return (
-            super().summary()
-            | self.model_dump(include={"index", "store", "question", "conversation", "customer", "vote"})
-            | {
-                "answer": answer and answer.text,
-                "outcome": answer and answer.outcome,
-                "sources": [each.model_dump() for each in answer.sources] if answer else [],
-                "handover": answer and answer.handover,
-            }
-        )
+        summary = super().summary()
+        summary |= self.model_dump(include={"index", "store", "question", "conversation", "customer", "vote"})
+        if not self.answer:
+            return summary | {"answer": None, "outcome": None, "sources": [], "handover": None}
+        return summary | {
+            "answer": self.answer.text,
+            "outcome": self.answer.outcome,
+            "sources": [source.model_dump() for source in self.answer.sources],
+            "handover": self.answer.handover,
+        }
 
 
 class CustomerAsked(Event[TurnState]):
@@ -53,23 +52,26 @@ class CustomerAsked(Event[TurnState]):
     question: str
     conversation: str | None
     customer: str | None
-    store: str | None = None  # See `IndexRecords`.
+    store: str | None = None  # See `TurnRecords.store_id`.
 
     def apply(self, state: TurnState) -> None:
-        state.index, state.question = self.index, self.question
-        state.conversation, state.customer = self.conversation, self.customer
+        state.index = self.index
         state.store = self.store
+        state.question = self.question
+        state.conversation = self.conversation
+        state.customer = self.customer
 
 
 class PagesSearched(Event[TurnState]):
-    """For a model without tools."""
+    """The one search that is made on behalf of a model without tools."""
 
     tag = "support.searched/1"
     query: str
     pages: list[str]
 
     def describe(self) -> list[tuple[Tone, str]]:
-        return [("plain", f"  search {one_line(self.query)}: {one_line(', '.join(self.pages), 200) or 'nothing'}")]
+        pages = one_line(", ".join(self.pages), 200) or "nothing"
+        return [("plain", f"  search {one_line(self.query)}: {pages}")]
 
 
 class AnswerChecked(Event[TurnState]):
@@ -80,8 +82,9 @@ class AnswerChecked(Event[TurnState]):
     is_broken: bool = False  # The checker's model gave no verdict.
 
     def describe(self) -> list[tuple[Tone, str]]:
-        lines: list[tuple[Tone, str]] = [("bad", f"  the checker objects: {one_line(p, 300)}") for p in self.problems]
-        return lines or [("good", "  the checker passes the draft")]
+        if not self.problems:
+            return [("good", "  the checker passes the draft")]
+        return [("bad", f"  the checker objects: {one_line(problem, 300)}") for problem in self.problems]
 
 
 class CustomerAnswered(Event[TurnState]):

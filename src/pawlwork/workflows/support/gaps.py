@@ -1,9 +1,10 @@
-"""Groups the questions that got no good answer into the pages that are missing."""
+"""Groups the questions that got no good answer by topic. Each group suggests a page that is missing."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pawlwork.engine.summaries import RunSummary
 from pawlwork.knowledge.base import KnowledgeBase
@@ -11,48 +12,67 @@ from pawlwork.knowledge.search.languages import english_share
 from pawlwork.knowledge.search.terms import extract_terms
 from pawlwork.text import one_line
 
-_ALIKE_BY_MEANING, _ALIKE_BY_WORDS = 0.55, 0.5
-_GROUPS_SHOWN = 100
+_MIN_COSINE = 0.55
+_MIN_SHARED_TERMS_SHARE = 0.5
+_MIN_ENGLISH_SHARE = 0.7
+_MAX_GAPS = 100
+_MAX_EXAMPLES = 20
 
 
 def find_gaps(base: KnowledgeBase, turns: Sequence[RunSummary]) -> list[dict[str, Any]]:
-    """The largest first. Each is named by the question that is most like the others."""
+    """Return the groups, largest first. Each is named after the question that is similar to the most others."""
     if not turns:
         return []
-    questions = [one_line(turn["question"], 500) for turn in turns]
-    alike = _likeness(base, questions)
-    groups, free = [], np.ones(len(turns), bool)
-    for centre in np.argsort(-alike.sum(axis=1), kind="stable").tolist():
-        if free[centre]:
-            groups.append([centre, *(n for n in np.flatnonzero(alike[centre] & free).tolist() if n != centre)])
-            free[groups[-1]] = False
-    return [_gap(base, [turns[n] for n in group]) for group in sorted(groups, key=len, reverse=True)[:_GROUPS_SHOWN]]
+    is_similar = _similarity_matrix(base, [_question_of(turn) for turn in turns])
+    is_ungrouped = np.ones(len(turns), bool)
+    groups = []
+    most_connected_first = np.argsort(-is_similar.sum(axis=1), kind="stable").tolist()
+    for centre in most_connected_first:
+        if not is_ungrouped[centre]:
+            continue
+        is_ungrouped[centre] = False
+        members = np.flatnonzero(is_similar[centre] & is_ungrouped).tolist()
+        is_ungrouped[members] = False
+        groups.append([turns[position] for position in (centre, *members)])
+    largest_groups = sorted(groups, key=len, reverse=True)[:_MAX_GAPS]
+    return [_describe_gap(base, group) for group in largest_groups]
 
 
-def _likeness(base: KnowledgeBase, questions: list[str]) -> Any:
-    """To an embedder that knows only English all Chinese is alike, so there the words decide."""
-    vectors = base.embed(manifest := base.manifest(), questions, are_queries=True)
-    alike = vectors @ vectors.T >= _ALIKE_BY_MEANING
-    only_english = base.embedder(manifest).is_english_only
-    foreign = {
-        n: set(extract_terms(q, True)) for n, q in enumerate(questions) if only_english and english_share(q) < 0.7
-    }
-    for one in foreign:
-        alike[one] = alike[:, one] = False
-    for one, words in foreign.items():
-        for other, theirs in foreign.items():
-            alike[one, other] = len(words & theirs) >= max(1, _ALIKE_BY_WORDS * min(len(words), len(theirs)))
-    return alike
+def _question_of(turn: RunSummary) -> str:
+    return one_line(turn["question"], 500)
 
 
-def _gap(base: KnowledgeBase, turns: list[RunSummary]) -> dict[str, Any]:
-    nearest = base.search(topic := one_line(turns[0]["question"], 500), 1)
+def _similarity_matrix(base: KnowledgeBase, questions: list[str]) -> NDArray[np.bool_]:
+    manifest = base.manifest()
+    vectors = base.embed(manifest, questions, are_queries=True)
+    is_similar: NDArray[np.bool_] = vectors @ vectors.T >= _MIN_COSINE
+    if not base.embedder(manifest).is_english_only:
+        return is_similar
+
+    # To an English-only embedder all Chinese text looks alike, so such questions are compared by their terms.
+    foreign_terms = {}
+    for position, question in enumerate(questions):
+        if english_share(question) < _MIN_ENGLISH_SHARE:
+            foreign_terms[position] = set(extract_terms(question, is_query=True))
+            is_similar[position, :] = False
+            is_similar[:, position] = False
+    for position, terms in foreign_terms.items():
+        for other_position, other_terms in foreign_terms.items():
+            shared_needed = max(1, _MIN_SHARED_TERMS_SHARE * min(len(terms), len(other_terms)))
+            is_similar[position, other_position] = len(terms & other_terms) >= shared_needed
+    return is_similar
+
+
+def _describe_gap(base: KnowledgeBase, turns: list[RunSummary]) -> dict[str, Any]:
+    topic = _question_of(turns[0])
+    nearest_hits = base.search(topic, 1)
+    distinct_questions = list(dict.fromkeys(turn["question"] for turn in turns))
     return {
         "topic": topic,
         "count": len(turns),
         "unanswered": sum(turn["outcome"] == "unanswered" for turn in turns),
         "down_voted": sum(turn["vote"] == "down" for turn in turns),
-        "questions": list(dict.fromkeys(turn["question"] for turn in turns))[:20],
-        "runs": [turn["id"] for turn in turns[:20]],
-        "nearest_page": nearest[0].document.id if nearest else None,
+        "questions": distinct_questions[:_MAX_EXAMPLES],
+        "runs": [turn["id"] for turn in turns[:_MAX_EXAMPLES]],
+        "nearest_page": nearest_hits[0].document.id if nearest_hits else None,
     }

@@ -1,4 +1,4 @@
-"""The operator's own files for the support agent."""
+"""Locates and reads the operator's files for the support agent. The caller does this before it opens a `Desk`."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -9,15 +9,22 @@ from pawlwork.text import read_user_file
 
 
 def resolve_operator_paths(settings: Settings, folder: Path | None, flags: Collection[str]) -> Settings:
-    """A path in `pawl.toml` counts from that file's folder, and one in a flag from here."""
+    """A path in `pawl.toml` is relative to `folder`. One that a flag gave is relative to the current folder."""
 
-    def placed(name: str, path: str) -> str:
-        return str(expand_path(path) if name in flags else (folder or Path()) / expand_path(path))
+    def resolve(setting: str, path: str) -> str:
+        if setting in flags or not folder:
+            return str(expand_path(path))
+        return str(folder / expand_path(path))
 
-    files = {name: getattr(settings, name) for name in ("support_prompt_file", "support_extension")}
-    paths: dict[str, object] = {name: placed(name, path) for name, path in files.items() if path}
-    return settings.model_copy(update=paths | {"skills": [placed("skills", path) for path in settings.skills]})
+    resolved: dict[str, object] = {"skills": [resolve("skills", path) for path in settings.skills]}
+    if settings.support_prompt_file:
+        resolved["support_prompt_file"] = resolve("support_prompt_file", settings.support_prompt_file)
+    if settings.support_extension:
+        resolved["support_extension"] = resolve("support_extension", settings.support_extension)
+    return settings.model_copy(update=resolved)
 
 
 def read_operator_prompt(settings: Settings) -> str | None:
-    return read_user_file(Path(settings.support_prompt_file)).strip() if settings.support_prompt_file else None
+    if not settings.support_prompt_file:
+        return None
+    return read_user_file(Path(settings.support_prompt_file)).strip()

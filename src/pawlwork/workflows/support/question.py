@@ -1,4 +1,4 @@
-"""What a customer asks, with what was said before."""
+"""What a customer asks, with the conversation so far."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -13,14 +13,16 @@ from pawlwork.workflows.support.drafts import without_citations
 MAX_QUESTION_CHARACTERS = 8000
 MAX_ACCOUNT_CHARACTERS = 20_000
 MAX_ID_CHARACTERS = 200
-_OUTLINES = (300, 100)  # Characters that a folded exchange keeps: the customer's facts matter more than old answers.
+# What an abridged exchange keeps. The facts that the customer gave matter more than the old answers.
+_ABRIDGED_QUESTION_CHARACTERS = 300
+_ABRIDGED_ANSWER_CHARACTERS = 100
 
 
 @dataclass(frozen=True)
 class Question:
     text: str
     history: Sequence[Exchange] = ()
-    account: Mapping[str, Any] = field(default_factory=dict)  # It is believed, so a customer must not have written it.
+    account: Mapping[str, Any] = field(default_factory=dict)  # It is trusted, so it must not come from the customer.
     conversation: str | None = None
 
     def __post_init__(self) -> None:
@@ -35,31 +37,46 @@ class Question:
 
     @property
     def account_text(self) -> str:
-        return json.dumps(dict(self.account), ensure_ascii=False, default=str) if self.account else ""
+        if not self.account:
+            return ""
+        return json.dumps(dict(self.account), ensure_ascii=False, default=str)
 
     @property
     def customer(self) -> str | None:
-        name = self.account.get("id")
-        return (str(name) or None) if type(name) in (str, int) else None
+        account_id = self.account.get("id")
+        if type(account_id) not in (str, int):  # `isinstance` would take a bool for an int.
+            return None
+        return str(account_id) or None
 
 
-def shorten_history(history: Sequence[Exchange], room: int) -> list[Exchange]:
-    """Within `room` tokens: the latest exchanges whole, earlier ones in outline, and the first longest of all."""
-    history = [Exchange(asked=each.asked, answered=without_citations(each.answered)) for each in history]
-    if sum(each.tokens for each in history) <= room:
-        return list(history)
-    first, *rest = history
-    kept: list[Exchange] = []
-    left, is_whole = room - (first := _outline(first)).tokens, True
-    for each in reversed(rest):
-        is_whole = is_whole and left - each.tokens >= room // 3
-        if (each := each if is_whole else _outline(each)).tokens > left:
+def shorten_history(history: Sequence[Exchange], max_tokens: int) -> list[Exchange]:
+    """Fit the history into `max_tokens`.
+
+    The latest exchanges stay whole, earlier ones are abridged, and the rest are dropped. The very first exchange is
+    the last to be dropped.
+    """
+    exchanges = [Exchange(asked=old.asked, answered=without_citations(old.answered)) for old in history]
+    if sum(exchange.tokens for exchange in exchanges) <= max_tokens:
+        return exchanges
+
+    first = _abridge(exchanges[0])
+    tokens_left = max_tokens - first.tokens
+    if tokens_left < 0:
+        return []
+    newest_first = []
+    is_abridging = False
+    for exchange in reversed(exchanges[1:]):
+        if tokens_left - exchange.tokens < max_tokens // 3:  # The last third is kept for abridged exchanges.
+            is_abridging = True
+        kept = _abridge(exchange) if is_abridging else exchange
+        if kept.tokens > tokens_left:
             break
-        kept.append(each)
-        left -= each.tokens
-    return [first, *reversed(kept)] if left >= 0 else []
+        newest_first.append(kept)
+        tokens_left -= kept.tokens
+    return [first, *reversed(newest_first)]
 
 
-def _outline(exchange: Exchange) -> Exchange:
-    asked, answered = map(one_line, (exchange.asked, exchange.answered), _OUTLINES)
+def _abridge(exchange: Exchange) -> Exchange:
+    asked = one_line(exchange.asked, _ABRIDGED_QUESTION_CHARACTERS)
+    answered = one_line(exchange.answered, _ABRIDGED_ANSWER_CHARACTERS)
     return Exchange(asked=asked or "…", answered=answered)

@@ -1,85 +1,101 @@
-"""What the journal holds of one index's turns, and the day's tokens."""
+"""Finds and erases past turns in the journal."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
 
 from pawlwork.engine.journal import Journal
 from pawlwork.engine.summaries import IS_LISTED, IS_SUPPORT_TURN, RunSummary, read_summary
-from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.documents import digest_of
-from pawlwork.workflows.support.turn_statistics import TurnStatistics
 
-_A_BATCH = 200
+if TYPE_CHECKING:  # The dashboard imports this module even without the `knowledge` extra.
+    from pawlwork.knowledge.base import KnowledgeBase
+
+_TURNS_PER_BATCH = 200
+_MAX_GAP_TURNS = 5000
+
+
+def list_gap_turns(journal: Journal, index: str, since: datetime) -> list[RunSummary]:
+    """Return the index's turns that got no answer or were voted down, newest first."""
+    rows = journal.query(
+        "SELECT id, summary FROM runs WHERE gap_in = ? AND created_at >= ? ORDER BY created_at DESC LIMIT ?",
+        index,
+        since.isoformat(),
+        _MAX_GAP_TURNS,
+    )
+    return [read_summary(journal.database, run_id, summary) for run_id, summary in rows]
+
+
+def list_indexes_with_gaps(journal: Journal) -> list[str]:
+    rows = journal.query("SELECT DISTINCT gap_in FROM runs WHERE gap_in IS NOT NULL")
+    return sorted(index for (index,) in rows)
+
+
+class _Cursor(NamedTuple):
+    created_at: str = ""
+    run_id: str = ""
 
 
 class TurnRecords:
-    def __init__(self, journal: Journal, base: KnowledgeBase) -> None:
+    """The turns of one index."""
+
+    def __init__(self, journal: Journal, base: "KnowledgeBase") -> None:
         self._journal = journal
-        self._names = base.selection.names
-        # It tells the index from one of the same name in another store.
-        self.store = digest_of(base.store.location) if base.settings.kb_store else ""
-        self._looked_up_to = ("", "")
+        self._index_names = base.selection.names
+        # It tells this index from one of the same name in another store.
+        self.store_id = digest_of(base.store.location) if base.settings.kb_store else ""
+        self._erase_cursor = _Cursor()
 
     async def unanswered_or_downvoted(self, since: datetime) -> list[RunSummary]:
-        """Those that got no answer or a thumb down."""
         turns = []
-        for name in self._names:
-            turns += await TurnStatistics(self._journal).list_gap_turns(name, since)
-        return list(filter(self._is_ours, turns))
+        for index in self._index_names:
+            turns += list_gap_turns(self._journal, index, since)
+        return [turn for turn in turns if self._belongs_to_index(turn)]
 
-    async def erase_some_before(self, moment: datetime) -> bool:
-        """A few at a time, since other writers wait meanwhile. Whether there may be more."""
+    async def erase_batch_before(self, moment: datetime) -> bool:
+        """Erase a few old turns, since other writers wait meanwhile. Return whether there may be more."""
         rows = self._journal.query(
             f"""SELECT id, summary, created_at FROM runs
                 WHERE {IS_LISTED} AND {IS_SUPPORT_TURN} AND created_at < ? AND (created_at, id) > (?, ?)
-                ORDER BY created_at, id LIMIT {_A_BATCH}""",
+                ORDER BY created_at, id LIMIT {_TURNS_PER_BATCH}""",
             moment.isoformat(),
-            *self._looked_up_to,
+            *self._erase_cursor,
         )
-        self._erase([row[:2] for row in rows])
-        # A turn is stored when it ends, so the next pass starts over.
-        self._looked_up_to = (rows[-1][2], rows[-1][0]) if rows else ("", "")
-        return bool(rows)
+        if not rows:
+            # A turn is stored only when it ends, and may then sort before the cursor. So the next pass starts over.
+            self._erase_cursor = _Cursor()
+            return False
+        self._erase([(run_id, summary) for run_id, summary, _ in rows])
+        last_run_id, _, last_created_at = rows[-1]
+        self._erase_cursor = _Cursor(last_created_at, last_run_id)
+        return True
 
     async def erase_customer(self, customer: str) -> int:
-        return self._erase(self._journal.query("SELECT id, summary FROM runs WHERE customer = ?", customer))
+        return self._erase(self._rows_of_customer(customer))
 
     async def indexes_with_customer(self, customer: str) -> list[str]:
-        rows = self._journal.query("SELECT id, summary FROM runs WHERE customer = ?", customer)
-        return sorted({read_summary(self._journal.database, *row)["index"] for row in rows})
+        indexes = set()
+        for run_id, summary in self._rows_of_customer(customer):
+            indexes.add(read_summary(self._journal.database, run_id, summary)["index"])
+        return sorted(indexes)
+
+    def _rows_of_customer(self, customer: str) -> Sequence[Sequence[str]]:
+        return self._journal.query("SELECT id, summary FROM runs WHERE customer = ?", customer)
 
     def _erase(self, rows: Sequence[Sequence[str]]) -> int:
-        ids = [row[0] for row in rows if self._is_ours(read_summary(self._journal.database, *row))]
-        for start in range(0, len(ids), _A_BATCH):
-            batch = ids[start : start + _A_BATCH]
-            self._journal.query(f"DELETE FROM runs WHERE id IN ({', '.join('?' * len(batch))})", *batch)
+        """Erase those of the turns that belong to this index, and return how many that were."""
+        ids = []
+        for run_id, summary in rows:
+            if self._belongs_to_index(read_summary(self._journal.database, run_id, summary)):
+                ids.append(run_id)
+        for start in range(0, len(ids), _TURNS_PER_BATCH):
+            batch = ids[start : start + _TURNS_PER_BATCH]
+            placeholders = ", ".join("?" * len(batch))
+            self._journal.query(f"DELETE FROM runs WHERE id IN ({placeholders})", *batch)
         if ids:
-            self._journal.database.purge_deleted_rows()  # The log holds their text too.
+            self._journal.database.purge_deleted_rows()  # The write-ahead log holds their text too.
         return len(ids)
 
-    def _is_ours(self, turn: RunSummary) -> bool:
-        """Turns from before the store was recorded go by the index's name alone."""
-        return turn.get("index") in self._names and turn.get("store") in (None, self.store)
-
-
-class DailyTokens:
-    """They have a row of their own beside the day's cost, so replicas share them in the same way."""
-
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
-
-    async def charge(self, tokens: int) -> None:
-        self._journal.query(
-            """INSERT INTO days VALUES (?, ?)
-               ON CONFLICT (day) DO UPDATE SET support_cost = days.support_cost + excluded.support_cost""",
-            _row_of_today(),
-            float(tokens),
-        )
-
-    async def today(self) -> int:
-        rows = self._journal.query("SELECT support_cost FROM days WHERE day = ?", _row_of_today())
-        return int(rows[0][0]) if rows else 0
-
-
-def _row_of_today() -> str:
-    return f"{datetime.now(UTC).date().isoformat()} tokens"
+    def _belongs_to_index(self, turn: RunSummary) -> bool:
+        """A turn from before the store was recorded is matched by the index's name alone."""
+        return turn.get("index") in self._index_names and turn.get("store") in (None, self.store_id)

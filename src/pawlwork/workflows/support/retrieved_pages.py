@@ -1,13 +1,13 @@
-"""The pages of one index, as one turn has seen them. All that an answer may rest on goes through here."""
+"""Searches and reads pages for one turn, and keeps track of what the model was shown. An answer may use only that."""
 
 import asyncio
 import json
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 from pawlwork.errors import PawlError, ToolError
-from pawlwork.knowledge.answers.links import addresses_of
+from pawlwork.knowledge.answers.links import page_urls
 from pawlwork.knowledge.answers.passages import Passage, select_passages
 from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.documents import Document, Hit
@@ -15,129 +15,185 @@ from pawlwork.knowledge.stores.store import StoredDocument
 from pawlwork.models.model import Model
 from pawlwork.templates import render
 from pawlwork.text import one_line, replace_surrogates
-from pawlwork.workflows.support.drafts import page_named
+from pawlwork.workflows.support.drafts import find_page_id
 from pawlwork.workflows.support.events import SourcePage
 
-_RESULTS = 5
-_SHORT_PAGE, _LONGEST_SECTION, _MOST_AT_ONCE = 6000, 4000, 16_000  # Characters.
-_LONGEST_OUTLINE = 150
+_HITS_PER_SEARCH = 5
+_MAX_WHOLE_PAGE_CHARACTERS = 6000
+_MAX_SECTION_CHARACTERS = 4000
+_MAX_CHARACTERS_PER_READ = 16_000
+_MAX_OUTLINE_ENTRIES = 150
 
 
-class Section(NamedTuple):
+class _Section(NamedTuple):
     number: int
     heading: str
     text: str
 
 
-def source_of(document: Document) -> SourcePage:
-    """A link that is not the web's could run a script in a customer's browser."""
-    url = str(document.metadata.get("url", ""))
-    is_link = url.lower().startswith(("https://", "http://"))
-    return SourcePage(id=document.id, title=document.title or document.id, url=url if is_link else None)
-
-
-def sections_of(stored: StoredDocument) -> list[Section]:
-    """They cover the text. A long one is cut where a chunk ends."""
-    text, ends = stored.document.text, list[tuple[int, str]]()
-    for heading, chunks in groupby(stored.chunks, lambda chunk: chunk.headings):
-        places = sorted({chunk.end for chunk in chunks})
-        for end, following in zip(places, [*places[1:], None], strict=True):
-            if following is None or following - (ends[-1][0] if ends else 0) > _LONGEST_SECTION:
-                ends.append((end, heading))
-    ends[-1] = len(text), ends[-1][1]
-    starts = [0, *(end for end, _ in ends)]
-    return [Section(n + 1, heading or "Start", text[starts[n] : end].strip()) for n, (end, heading) in enumerate(ends)]
-
-
 class RetrievedPages:
     def __init__(self, base: KnowledgeBase) -> None:
         self._base = base
-        self.seen: dict[str, SourcePage] = {}  # In results, or read.
-        self.read: dict[str, list[str]] = {}  # What the model was given of each page.
-        self.previews: dict[str, list[str]] = {}  # What a search showed of each.
-        self._excerpts: list[str] = []  # The pages' own words among that.
-        self.has_looked = False
-        self._best_sections: dict[str, str] = {}
-
-    async def _hits(self, query: str) -> list[Hit]:
-        self.has_looked = True
-        hits = await asyncio.to_thread(self._base.search, query, _RESULTS)
-        self._best_sections |= {hit.document.id: hit.headings for hit in hits}
-        return hits
-
-    def _note(self, document: Document, *texts: str) -> None:
-        self.seen[document.id] = source_of(document)
-        if texts:
-            self.read[document.id] = list(dict.fromkeys([*self.read.get(document.id, [document.title]), *texts]))
-
-    def shown(self) -> list[str]:
-        """All that the model was given of the pages, with their addresses."""
-        texts = list(self._excerpts)
-        for name, source in self.seen.items():
-            page = "\n\n".join(self.read.get(name, []))
-            texts += [page, *addresses_of(page, source.url or "")]
-        return texts
-
-    async def behind(self, draft: str) -> list[str]:
-        """The pages that a draft is likeliest to rest on. The model is not shown them."""
-        texts = []
-        for hit in await asyncio.to_thread(self._base.search, draft[:2000], _RESULTS):
-            page = "\n\n".join([hit.document.title, *hit.passages])
-            texts += [page, *addresses_of(page, source_of(hit.document).url or "")]
-        return texts
+        self.seen: dict[str, SourcePage] = {}  # The pages that were in search results or were read.
+        self.read: dict[str, list[str]] = {}  # The texts that the model was given of each page that it read.
+        self.previews: dict[str, list[str]] = {}  # What the search results showed of each page.
+        self.has_looked_up = False
+        self._preview_excerpts: list[str] = []  # The parts of the previews that are the pages' own words.
+        self._best_headings: dict[str, str] = {}  # For each page, the section that matched the latest search.
 
     async def search(self, query: str) -> str:
+        """This is the tool `search`."""
         try:
-            hits = await self._hits(query)
+            hits = await self._search(query)
         except PawlError as error:
             raise ToolError(f"The pages cannot be searched now. {error}") from None
+        if not hits:
+            return "Nothing was found."
+        results = []
         for hit in hits:
-            self._note(hit.document)
-            self.previews.setdefault(hit.document.id, []).extend(map(str, _result(hit).values()))
-            self._excerpts += [str(_result(hit).get(key, "")) for key in ("title", "summary", "match")]
-        return json.dumps(list(map(_result, hits)), ensure_ascii=False, indent=1) if hits else "Nothing was found."
+            result = _search_result(hit)
+            results.append(result)
+            self._mark_seen(hit.document)
+            self.previews.setdefault(hit.document.id, []).extend(map(str, result.values()))
+            self._preview_excerpts += [str(result.get(key, "")) for key in ("title", "summary", "match")]
+        return json.dumps(results, ensure_ascii=False, indent=1)
 
-    async def passages(self, query: str, model: Model) -> list[Passage]:
-        for each in (found := select_passages(model, await self._hits(query))):
-            self._note(each.hit.document, each.section, each.text)
-        return found
+    async def get_page(self, name: str, wanted_sections: Sequence[str]) -> str:
+        """This is the tool `get_page`."""
+        self.has_looked_up = True
+        stored = await self._load(find_page_id(name, self.seen) or replace_surrogates(name))
+        document = stored.document
 
-    async def page(self, name: str, wanted: Sequence[str]) -> str:
-        self.has_looked, name = True, page_named(name, self.seen) or replace_surrogates(name)
+        outline: list[_Section] = []
+        sections = [_Section(0, "", document.text.strip())]
+        if len(document.text) > _MAX_WHOLE_PAGE_CHARACTERS:
+            outline = _split_into_sections(stored)
+            sections = self._choose_sections(document.id, outline, wanted_sections)
+        self._mark_read(document, [f"{section.heading}\n{section.text}" for section in sections])
+
+        outline_start = 0
+        if len(outline) > _MAX_OUTLINE_ENTRIES:  # Show the part of it around the first section.
+            outline_start = max(0, sections[0].number - _MAX_OUTLINE_ENTRIES // 2)
+        return render(
+            __package__,
+            "page",
+            source=self.seen[document.id],
+            outline=outline[outline_start : outline_start + _MAX_OUTLINE_ENTRIES],
+            total=len(outline),
+            sections=sections,
+        )
+
+    async def find_passages(self, query: str, model: Model) -> list[Passage]:
+        """Search and read in one step, for a model without tools."""
+        passages = select_passages(model, await self._search(query))
+        for passage in passages:
+            self._mark_read(passage.hit.document, [passage.section, passage.text])
+        return passages
+
+    def shown_texts(self) -> list[str]:
+        """Return everything that the model was shown of the pages, and their URLs."""
+        texts = list(self._preview_excerpts)
+        for page_id, page in self.seen.items():
+            text = "\n\n".join(self.read.get(page_id, []))
+            texts += [text, *page_urls(text, page.url or "")]
+        return texts
+
+    async def texts_similar_to(self, draft: str) -> list[str]:
+        """Return the passages that a draft is most likely based on, and their URLs. The model is not shown them."""
+        texts = []
+        for hit in await asyncio.to_thread(self._base.search, draft[:2000], _HITS_PER_SEARCH):
+            text = "\n\n".join([hit.document.title, *hit.passages])
+            texts += [text, *page_urls(text, _source_page(hit.document).url or "")]
+        return texts
+
+    async def _search(self, query: str) -> list[Hit]:
+        self.has_looked_up = True
+        hits = await asyncio.to_thread(self._base.search, query, _HITS_PER_SEARCH)
+        for hit in hits:
+            self._best_headings[hit.document.id] = hit.headings
+        return hits
+
+    async def _load(self, page_id: str) -> StoredDocument:
         try:
-            stored = (await asyncio.to_thread(self._base.store.documents, [name])).get(name)
+            documents = await asyncio.to_thread(self._base.store.documents, [page_id])
         except PawlError as error:
             raise ToolError(f"The page cannot be read now. {error}") from None
-        if not stored:
-            raise ToolError(f"No page has the id '{one_line(name)}'. Use an id that `search` gave you.")
-        document, outline = stored.document, sections_of(stored)
-        if len(document.text) <= _SHORT_PAGE:
-            outline, given = [], [Section(0, "", document.text.strip())]
-        else:
-            given = _chosen(outline, wanted or [self._best_sections.get(name) or "1"], must_exist=bool(wanted))
-        self._note(document, *(f"{each.heading}\n{each.text}" for each in given))
-        near = max(0, given[0].number - _LONGEST_OUTLINE // 2) if len(outline) > _LONGEST_OUTLINE else 0
-        values = {"outline": outline[near : near + _LONGEST_OUTLINE], "total": len(outline), "sections": given}
-        return render(__package__, "page", source=self.seen[document.id], **values)
+        if page_id not in documents:
+            raise ToolError(f"No page has the id '{one_line(page_id)}'. Use an id that `search` gave you.")
+        return documents[page_id]
+
+    def _choose_sections(self, page_id: str, outline: list[_Section], wanted: Sequence[str]) -> list[_Section]:
+        """Return the sections that the model asked for, or else the one that matched its search."""
+        if not wanted:
+            best_match = self._best_headings.get(page_id) or "1"
+            return _within_read_limit(_find_sections(outline, best_match) or outline[:1])
+        sections = []
+        for name in wanted:
+            matches = _find_sections(outline, name)
+            if not matches:
+                missing = one_line(name.strip().casefold())
+                raise ToolError(f"The page has no section '{missing}'. Give numbers from 1 to {len(outline)}.")
+            sections += matches
+        return _within_read_limit(list(dict.fromkeys(sections)))
+
+    def _mark_seen(self, document: Document) -> None:
+        self.seen[document.id] = _source_page(document)
+
+    def _mark_read(self, document: Document, texts: list[str]) -> None:
+        self._mark_seen(document)
+        earlier_texts = self.read.get(document.id, [document.title])
+        self.read[document.id] = list(dict.fromkeys([*earlier_texts, *texts]))
 
 
-def _result(hit: Hit) -> dict[str, object]:
-    """Other metadata is the operator's own, and stays out."""
+def _source_page(document: Document) -> SourcePage:
+    """Only an HTTP link is passed on, since another kind could run a script in the customer's browser."""
+    url = str(document.metadata.get("url", ""))
+    is_http = url.lower().startswith(("https://", "http://"))
+    return SourcePage(id=document.id, title=document.title or document.id, url=url if is_http else None)
+
+
+def _search_result(hit: Hit) -> dict[str, object]:
+    """All other metadata is the operator's internal business, and is left out."""
+    result: dict[str, object] = {"id": hit.document.id, "title": hit.document.title}
     summary = one_line(str(hit.document.metadata.get("summary") or ""), 300)
-    about = {"summary": summary, "match": hit.snippet} if summary else {"summary": hit.snippet}
-    return {"id": hit.document.id, "title": hit.document.title, **about, "score": round(hit.score, 2)}
+    if summary:
+        result["summary"] = summary
+        result["match"] = hit.snippet
+    else:
+        result["summary"] = hit.snippet
+    result["score"] = round(hit.score, 2)
+    return result
 
 
-def _chosen(outline: list[Section], wanted: Sequence[str], must_exist: bool) -> list[Section]:
-    chosen: dict[Section, None] = {}
-    for name in (each.strip().casefold() for each in wanted):
-        numbered = [each for each in outline if str(each.number) == name]
-        if not (fitting := numbered or [each for each in outline if name in each.heading.casefold()]) and must_exist:
-            raise ToolError(f"The page has no section '{one_line(name)}'. Give numbers from 1 to {len(outline)}.")
-        chosen |= dict.fromkeys(fitting)
-    given: list[Section] = []
-    for each in chosen or outline[:1]:
-        if given and sum(len(section.text) for section in (*given, each)) > _MOST_AT_ONCE:
-            break
-        given.append(each)
-    return given
+def _split_into_sections(stored: StoredDocument) -> list[_Section]:
+    """The sections cover the whole text. A long one is cut at the end of a chunk."""
+    text = stored.document.text
+    sections: list[_Section] = []
+    start = 0
+    last_start = 0
+    for heading, chunks in groupby(stored.chunks, lambda chunk: chunk.headings):
+        chunk_ends = sorted({chunk.end for chunk in chunks})
+        for end, next_end in zip_longest(chunk_ends, chunk_ends[1:]):
+            if next_end is None or next_end - start > _MAX_SECTION_CHARACTERS:
+                sections.append(_Section(len(sections) + 1, heading or "Start", text[start:end].strip()))
+                last_start = start
+                start = end
+    sections[-1] = sections[-1]._replace(text=text[last_start:].strip())
+    return sections
+
+
+def _find_sections(outline: list[_Section], name: str) -> list[_Section]:
+    """`name` is a section's number, or part of a heading."""
+    name = name.strip().casefold()
+    by_number = [section for section in outline if str(section.number) == name]
+    return by_number or [section for section in outline if name in section.heading.casefold()]
+
+
+def _within_read_limit(sections: list[_Section]) -> list[_Section]:
+    """The first section is always given."""
+    total_characters = 0
+    for position, section in enumerate(sections):
+        total_characters += len(section.text)
+        if position and total_characters > _MAX_CHARACTERS_PER_READ:
+            return sections[:position]
+    return sections

@@ -1,4 +1,4 @@
-"""The support agent's tools. Their descriptions are all that joins them: no code routes between them."""
+"""The arguments of the support agent's tools. Their docstrings are prompts: they alone tell the model what to call."""
 
 from pydantic import BaseModel, ConfigDict, Field
 

@@ -1,4 +1,4 @@
-"""One turn: the agent loop with the support agent's tools, the check, and the handover."""
+"""One turn: the agent loop with the support agent's tools, the check of its draft, and the handover."""
 
 import asyncio
 import time
@@ -16,211 +16,300 @@ from pawlwork.engine.run import Run
 from pawlwork.errors import PawlError, ToolError
 from pawlwork.knowledge.answers.passages import Passage, likeliest_source
 from pawlwork.knowledge.answers.source_facts import SourceFacts
-from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.models.messages import BYTES_PER_TOKEN, ModelReply, OnText
 from pawlwork.models.model import Model
 from pawlwork.templates import render
 from pawlwork.workflows.support.checker import DraftChecker
-from pawlwork.workflows.support.drafts import NO_ANSWER, AnswerDraft, page_named, read_draft
-from pawlwork.workflows.support.events import AnswerChecked, PagesSearched, SupportAnswer, TurnState
+from pawlwork.workflows.support.drafts import NO_ANSWER, AnswerDraft, find_page_id, read_draft
+from pawlwork.workflows.support.events import AnswerChecked, AnswerOutcome, PagesSearched, SupportAnswer, TurnState
 from pawlwork.workflows.support.extensions import Extensions
 from pawlwork.workflows.support.handover import HandoverWebhook, phrases_for
 from pawlwork.workflows.support.memory import CustomerMemory
-from pawlwork.workflows.support.outcomes import declines, outcome_of, pages_of
 from pawlwork.workflows.support.question import Question, shorten_history
 from pawlwork.workflows.support.retrieved_pages import RetrievedPages
-from pawlwork.workflows.support.rules import DraftContext, find_unsupported_facts, sources_in
+from pawlwork.workflows.support.rules import DraftContext, collect_source_facts, find_unsupported_facts
 from pawlwork.workflows.support.tools import CheckDraft, GetPage, Remember, Search
 
-CONVERSATION = "answer"
-_MOST_SENT_BACK = 2
-_HISTORY_TOKENS, _SMALL_HISTORY_TOKENS = 6000, 150
-_FEWEST_WORDS_ALONE = 6  # A shorter question may lean on the one before it.
+AGENT_CONVERSATION = "answer"  # The checker's conversations have other names.
+_MAX_REJECTIONS = 2
+_HISTORY_TOKENS = 6000
+_SMALL_MODEL_HISTORY_TOKENS = 150
+# A question that is shorter by both measures may depend on the one before it. Chinese has no spaces to count.
+_MIN_STANDALONE_WORDS = 6
+_MIN_STANDALONE_BYTES = 40
 
 
 @dataclass(frozen=True)
 class TurnResources:
-    """What all turns share."""
+    """What all turns of a `Desk` share."""
 
     settings: Settings
-    base: KnowledgeBase
     model: Model
     checker_model: Model
-    operators_prompt: str
+    operator_prompt: str
     memory: CustomerMemory
     webhook: HandoverWebhook | None
     extensions: Extensions
 
 
 class SupportTurn:
-    def __init__(self, setup: TurnResources, run: Run[TurnState], question: Question, shelf: RetrievedPages) -> None:
-        self._setup, self._run, self._question, self._shelf = setup, run, question, shelf
-        self._agent, self._settings = BuiltinAgent(run, setup.model), setup.settings
-        self._checker = DraftChecker(run, setup.checker_model)
-        self._remembered = question.customer if setup.settings.support_memory else None
-        self._passages: list[Passage] = []
-        self._own_results: list[str] = []
-        self._notes: list[str] = []
-        self._verdicts: dict[str, AnswerChecked] = {}  # The last for each draft that the agent had checked.
-        self._instructions = self._last_checked = ""
+    def __init__(
+        self, resources: TurnResources, run: Run[TurnState], question: Question, pages: RetrievedPages
+    ) -> None:
+        self._resources = resources
+        self._settings = resources.settings
+        self._run = run
+        self._question = question
+        self._pages = pages
+        self._agent = BuiltinAgent(run, resources.model)
+        self._checker = DraftChecker(run, resources.checker_model)
+        self._remembered_customer = question.customer if self._settings.support_memory else None
+        self._customer_notes: list[str] = []
+        self._instructions = ""
+        self._passages: list[Passage] = []  # Only for a model without tools.
+        self._operator_tool_results: list[str] = []
+        # What the agent has had checked through its tool: the latest verdict on each draft, and the latest draft.
+        self._verdicts_by_draft: dict[str, AnswerChecked] = {}
+        self._last_submitted_draft = ""
 
-    async def answer(self, languages: Sequence[str], on_text: OnText) -> SupportAnswer:
-        if self._remembered:
-            self._notes = await asyncio.to_thread(self._setup.memory.notes_on, self._remembered)
+    async def answer(self, page_languages: Sequence[str], on_text: OnText) -> SupportAnswer:
+        if self._remembered_customer:
+            self._customer_notes = await asyncio.to_thread(self._resources.memory.notes_on, self._remembered_customer)
         role = Role(
             "support agent",
-            partial(self._brief, languages),
+            partial(self._write_brief, page_languages),
             self._tools(),
             settings=self._settings.model_copy(update={"max_steps": self._settings.support_max_steps}),
             mask=self._run.journal.redactor.mask,
             must_end_with_text=True,
-            before_text_mode=self._search_once,
-            after_step=partial(self._setup.extensions.tell, self._run.state.id, self._question),
+            before_text_mode=self._search_for_model_without_tools,
+            after_step=partial(self._resources.extensions.run_hooks, self._run.state.id, self._question),
             on_text=on_text,
         )
-        if not (draft := await self._accepted_draft(role)):
-            return await self._handed_over(
-                SupportAnswer(text=phrases_for(self._question)["no_answer"], outcome="unanswered")
-            )
-        sources = [self._shelf.seen[name] for name in self._pages_of(draft)]
-        is_from_account = likeliest_source(draft.text, self._question.text, [self._question.account_text]) is not None
-        outcome = outcome_of(draft, bool(sources or self._own_results or is_from_account), self._shelf.has_looked)
-        answer = SupportAnswer(text=draft.text, outcome=outcome, sources=sources)
-        return await self._handed_over(answer) if outcome == "unanswered" else answer
+        draft = await self._get_accepted_draft(role)
+        if not draft:
+            apology = phrases_for(self._question)["no_answer"]
+            return await self._hand_over(SupportAnswer(text=apology, outcome="unanswered"))
 
-    async def _accepted_draft(self, role: Role) -> AnswerDraft | None:
+        sources = [self._pages.seen[page_id] for page_id in self._source_pages(draft)]
+        answer = SupportAnswer(text=draft.text, outcome=self._outcome(draft, bool(sources)), sources=sources)
+        if answer.outcome == "unanswered":
+            return await self._hand_over(answer)
+        return answer
+
+    async def _get_accepted_draft(self, role: Role) -> AnswerDraft | None:
+        """Run the agent until a draft passes the checks. Return None if it gives none, or runs out of attempts."""
         while True:
-            conclusion = await self._agent.perform(role, CONVERSATION)
-            if not (draft := self._whole_draft("" if conclusion.fault else conclusion.text)).text:
-                await self._run.note(f"The model {conclusion.fault or 'wrote no answer'}.", "detail")
+            result = await self._agent.perform(role, AGENT_CONVERSATION)
+            draft = self._complete_draft("" if result.fault else result.text)
+            if not draft.text:
+                await self._run.note(f"The model {result.fault or 'wrote no answer'}.", "detail")
                 return None
-            if self._setup.model.spec.is_small and not self._pages_of(draft):  # It would rather invent than decline.
+            # A small model would rather invent an answer than decline.
+            if self._resources.model.spec.is_small and not self._source_pages(draft):
                 await self._run.note("No passage has the draft's words, so it is withheld.", "detail")
                 return None
+
             if self._settings.support_check_answers == "always":
-                checked = await self._check(draft, self._pages_of(draft))
-            elif self._has_failed_a_check(draft):
+                verdict = await self._run_checker(draft, self._source_pages(draft))
+            elif self._has_failed_the_checker(draft):
                 return None
             else:
-                checked = await self._check_figures_and_links(draft)
-            if not checked.problems:
+                verdict = await self._check_figures_and_links(draft)
+            if not verdict.problems:
                 return draft
-            has_tries = (
-                len(self._replies()) < role.settings.max_steps
-                and len(self._run.recorded(AnswerRejected)) < _MOST_SENT_BACK
-            )
-            if checked.is_broken or not has_tries or not self._agent.uses_tools:
+
+            if verdict.is_broken or not self._can_try_again(role):
                 return None
-            await self._run.record(AnswerRejected(conversation=CONVERSATION, text=_verdict(checked, is_final=True)))
+            feedback = _render_verdict(verdict, is_final=True)
+            await self._run.record(AnswerRejected(conversation=AGENT_CONVERSATION, text=feedback))
 
-    def _has_failed_a_check(self, draft: AnswerDraft) -> bool:
-        verdict = self._verdicts.get(draft.text)
-        return bool(verdict and verdict.problems and not verdict.is_broken)
+    def _can_try_again(self, role: Role) -> bool:
+        has_steps_left = len(self._agent_replies()) < role.settings.max_steps
+        has_rejections_left = len(self._run.recorded(AnswerRejected)) < _MAX_REJECTIONS
+        return has_steps_left and has_rejections_left and self._agent.uses_tools
 
-    def is_founded(self, text: str) -> bool:
-        """Whether some source has each of its figures and links."""
-        return not find_unsupported_facts(text, self._sources())
+    async def _hand_over(self, answer: SupportAnswer) -> SupportAnswer:
+        phrases = phrases_for(self._question)
+        webhook = self._resources.webhook
+        link = self._settings.support_handover
+        sentences = []
+        if webhook and await webhook.send(self._run, self._question):
+            sentences.append(phrases["passed_on"])
+        if link and link not in answer.text:
+            sentences.append(f"{phrases['link']} {link}")
+        text = f"{answer.text}\n\n{' '.join(sentences)}".strip()
+        return answer.model_copy(update={"text": text, "handover": link})
 
-    def _sources(self, more_pages: Sequence[str] = ()) -> SourceFacts:
+    # The prompt and the tools
+
+    def _write_brief(self, page_languages: Sequence[str], audience: Audience, room: int) -> Brief:
         question = self._question
-        trusted = [question.account_text, *self._own_results, self._setup.operators_prompt]
-        trusted.append(self._settings.support_handover or "")
-        asked = [*(exchange.asked for exchange in question.history), question.text, *self._notes]
-        return sources_in([*self._shelf.shown(), *more_pages], trusted, "\n".join(asked))
-
-    async def _check_figures_and_links(self, draft: AnswerDraft) -> AnswerChecked:
-        problems = find_unsupported_facts(draft.text, self._sources())
-        if problems and self._question.history:
-            # It may repeat an earlier answer. A client can forge those, so the pages must still bear it out.
-            earlier = "\n".join(exchange.answered for exchange in self._question.history)
-            if not find_unsupported_facts(draft.text, self._sources([earlier])):
-                problems = find_unsupported_facts(draft.text, self._sources(await self._shelf.behind(draft.text)))
-        checked = AnswerChecked(draft=draft.text, pages=self._pages_of(draft), problems=problems)
-        if problems:
-            await self._run.record(checked)
-        return checked
-
-    def _replies(self) -> list[ModelReply]:
-        return [each.reply for each in self._run.recorded(ModelReplied) if each.conversation == CONVERSATION]
-
-    def _whole_draft(self, last_words: str) -> AnswerDraft:
-        """A model may take its answer as given once it stood beside a call or has passed, and then only say goodbye."""
-        last, checks = read_draft(last_words, self._shelf.seen), self._run.recorded(AnswerChecked)
-        if last.cited or declines(last) or (checks and checks[-1].problems):
-            return last
-        beside = next((reply.text for reply in reversed(self._replies()) if reply.calls), "")
-        if read_draft(beside, self._shelf.seen).cited:
-            return read_draft(f"{beside.rstrip()}\n\n{last_words}", self._shelf.seen)
-        return last if last.text else read_draft(self._last_checked, self._shelf.seen)
-
-    def _pages_of(self, draft: AnswerDraft) -> list[str]:
-        return pages_of(draft, self._question.text, self._shelf, chose_its_reading=self._agent.uses_tools)
-
-    async def _check(self, draft: AnswerDraft, pages: Sequence[str]) -> AnswerChecked:
-        shelf, question = self._shelf, self._question
-        read = {name: "\n\n".join([shelf.seen[name].url or "", *texts]).strip() for name, texts in shelf.read.items()}
-        trusted = [question.account_text, *self._own_results, self._settings.support_handover or ""]
-        grounds = DraftContext(
-            pages={name: text for name, text in read.items() if name in pages},
-            other_pages=[text for name, text in read.items() if name not in pages],
-            trusted="\n".join(filter(None, trusted)),
-            asked="\n".join([*(each.asked for each in question.history[-2:]), question.text]),
-            operators_prompt=self._setup.operators_prompt,
-            instructions=self._instructions,
-        )
-        return await self._checker.check(draft.text, [*(n for n in pages if n not in read), *draft.unknown], grounds)
-
-    def _tools(self) -> list[Tool[Any]]:
-        async def check(call: CheckDraft) -> str:
-            draft, self._last_checked = read_draft(call.answer, self._shelf.seen), call.answer
-            pages = list(dict.fromkeys([*draft.cited, *(page_named(n, self._shelf.seen) or n for n in call.page_ids)]))
-            self._verdicts[draft.text] = await self._check(draft, pages or self._pages_of(draft))
-            return _verdict(self._verdicts[draft.text], is_final=False)
-
-        async def remember(call: Remember) -> str:
-            assert self._remembered
-            try:
-                await asyncio.to_thread(self._setup.memory.save_note, self._remembered, call.note, call.replaces)
-            except PawlError as error:
-                raise ToolError(f"Nothing can be kept now. {error}") from None
-            return "Done."
-
-        return [
-            Tool("search", "read", Search, lambda call: self._shelf.search(call.query)),
-            Tool("get_page", "read", GetPage, lambda call: self._shelf.page(call.id, call.sections)),
-            Tool("checker", "read", CheckDraft, check),
-            *([Tool("remember", "read", Remember, remember)] if self._remembered else []),
-            *self._setup.extensions.tools_for(self._question, self._own_results.append),
-        ]
-
-    async def _search_once(self) -> None:
-        if not self._run.recorded(PagesSearched):
-            query, history = self._question.text, self._question.history
-            if history and len(query.split()) < _FEWEST_WORDS_ALONE and len(query.encode()) < 40:
-                query = f"{history[-1].asked[:500]} {query}"
-            started = time.monotonic()
-            self._passages = await self._shelf.passages(query, self._setup.model)
-            await self._run.record_timing("retrieval", "search", started, True)
-            await self._run.record(PagesSearched(query=query, pages=[each.hit.document.id for each in self._passages]))
-
-    def _brief(self, languages: Sequence[str], audience: Audience, room: int) -> Brief:
-        is_small, question = self._setup.model.spec.is_small, self._question
+        is_small = self._resources.model.spec.is_small
         values = {"has_tools": audience == "tools", "is_small": is_small, "no_answer": NO_ANSWER}
         self._instructions = render(
-            __package__, "agent", operator=self._setup.operators_prompt, languages=languages, **values
+            __package__, "agent", operator=self._resources.operator_prompt, languages=page_languages, **values
         )
-        context = render(__package__, "customer", account=question.account_text, notes=self._notes)
-        prompt = render(__package__, "question", question=question.text, passages=self._passages, **values)
-        most = _SMALL_HISTORY_TOKENS if is_small else min(_HISTORY_TOKENS, room // BYTES_PER_TOKEN // 3)
-        system = f"{self._instructions}\n\n{context}".strip()
-        return Brief(system=system, prompt=prompt, history=shorten_history(question.history, most), reply_tokens=100)
+        about_customer = render(__package__, "customer", account=question.account_text, notes=self._customer_notes)
+        history_tokens = _SMALL_MODEL_HISTORY_TOKENS if is_small else min(_HISTORY_TOKENS, room // BYTES_PER_TOKEN // 3)
+        return Brief(
+            system=f"{self._instructions}\n\n{about_customer}".strip(),
+            prompt=render(__package__, "question", question=question.text, passages=self._passages, **values),
+            history=shorten_history(question.history, history_tokens),
+            reply_tokens=100,
+        )
 
-    async def _handed_over(self, answer: SupportAnswer) -> SupportAnswer:
-        link, webhook, phrases = self._settings.support_handover, self._setup.webhook, phrases_for(self._question)
-        words = [phrases["passed_on"]] if webhook and await webhook.tell(self._run, self._question) else []
-        words += [f"{phrases['link']} {link}"] if link and link not in answer.text else []
-        return answer.model_copy(update={"text": f"{answer.text}\n\n{' '.join(words)}".strip(), "handover": link})
+    def _tools(self) -> list[Tool[Any]]:
+        tools: list[Tool[Any]] = [
+            Tool("search", "read", Search, lambda call: self._pages.search(call.query)),
+            Tool("get_page", "read", GetPage, lambda call: self._pages.get_page(call.id, call.sections)),
+            Tool("checker", "read", CheckDraft, self._check_submitted_draft),
+        ]
+        if self._remembered_customer:
+            tools.append(Tool("remember", "read", Remember, self._remember))
+        return tools + self._resources.extensions.tools_for(self._question, self._operator_tool_results.append)
+
+    async def _check_submitted_draft(self, call: CheckDraft) -> str:
+        self._last_submitted_draft = call.answer
+        draft = self._read_draft(call.answer)
+        named_pages = [find_page_id(name, self._pages.seen) or name for name in call.page_ids]
+        page_ids = list(dict.fromkeys([*draft.cited, *named_pages]))
+        verdict = await self._run_checker(draft, page_ids or self._source_pages(draft))
+        self._verdicts_by_draft[draft.text] = verdict
+        return _render_verdict(verdict, is_final=False)
+
+    async def _remember(self, call: Remember) -> str:
+        assert self._remembered_customer
+        memory = self._resources.memory
+        try:
+            await asyncio.to_thread(memory.save_note, self._remembered_customer, call.note, call.replaces)
+        except PawlError as error:
+            raise ToolError(f"Nothing can be kept now. {error}") from None
+        return "Done."
+
+    async def _search_for_model_without_tools(self) -> None:
+        if self._run.recorded(PagesSearched):
+            return
+        query = self._question.text
+        is_short = len(query.split()) < _MIN_STANDALONE_WORDS and len(query.encode()) < _MIN_STANDALONE_BYTES
+        if is_short and self._question.history:
+            query = f"{self._question.history[-1].asked[:500]} {query}"
+        started = time.monotonic()
+        self._passages = await self._pages.find_passages(query, self._resources.model)
+        await self._run.record_timing("retrieval", "search", started, True)
+        page_ids = [passage.hit.document.id for passage in self._passages]
+        await self._run.record(PagesSearched(query=query, pages=page_ids))
+
+    # Reading the draft
+
+    def _read_draft(self, text: str) -> AnswerDraft:
+        return read_draft(text, self._pages.seen)
+
+    def _agent_replies(self) -> list[ModelReply]:
+        events = self._run.recorded(ModelReplied)
+        return [event.reply for event in events if event.conversation == AGENT_CONVERSATION]
+
+    def _complete_draft(self, final_text: str) -> AnswerDraft:
+        """A model may write its answer beside a tool call, or have it checked, and then only say goodbye."""
+        final_draft = self._read_draft(final_text)
+        checks = self._run.recorded(AnswerChecked)
+        has_last_check_failed = bool(checks and checks[-1].problems)
+        if final_draft.cited or final_draft.declines or has_last_check_failed:
+            return final_draft
+
+        texts_beside_calls = [reply.text for reply in self._agent_replies() if reply.calls]
+        if texts_beside_calls and self._read_draft(texts_beside_calls[-1]).cited:
+            return self._read_draft(f"{texts_beside_calls[-1].rstrip()}\n\n{final_text}")
+        if final_draft.text:
+            return final_draft
+        return self._read_draft(self._last_submitted_draft)
+
+    def _source_pages(self, draft: AnswerDraft) -> list[str]:
+        """Return the cited pages. Without citations, all that the model chose to read, or the one it paraphrases."""
+        if draft.cited or draft.declines:
+            return draft.cited
+        if self._agent.uses_tools and self._pages.read:
+            return list(self._pages.read)
+        texts_by_page = self._pages.read or self._pages.previews
+        page_texts = ["\n".join(texts) for texts in texts_by_page.values()]
+        position = likeliest_source(draft.text, self._question.text, page_texts)
+        if position is None:
+            return []
+        return [list(texts_by_page)[position]]
+
+    def _outcome(self, draft: AnswerDraft, has_source_pages: bool) -> AnswerOutcome:
+        if draft.declines:
+            return "unanswered"
+        is_from_account = likeliest_source(draft.text, self._question.text, [self._question.account_text]) is not None
+        if has_source_pages or self._operator_tool_results or is_from_account:
+            return "answered"
+        if self._pages.has_looked_up and not draft.asks_back:
+            return "unanswered"
+        return "chat"
+
+    # Checking the draft
+
+    def has_only_supported_facts(self, text: str) -> bool:
+        """Return whether every figure and link in the text occurs in a source."""
+        return not find_unsupported_facts(text, self._source_facts())
+
+    def _source_facts(self, extra_pages: Sequence[str] = ()) -> SourceFacts:
+        question = self._question
+        trusted = [
+            question.account_text,
+            *self._operator_tool_results,
+            self._resources.operator_prompt,
+            self._settings.support_handover or "",
+        ]
+        earlier_questions = [exchange.asked for exchange in question.history]
+        asked = "\n".join([*earlier_questions, question.text, *self._customer_notes])
+        return collect_source_facts([*self._pages.shown_texts(), *extra_pages], trusted, asked)
+
+    async def _check_figures_and_links(self, draft: AnswerDraft) -> AnswerChecked:
+        problems = find_unsupported_facts(draft.text, self._source_facts())
+        if problems and self._repeats_an_earlier_answer(draft):
+            # A client can forge the history, so the pages must still support the answer.
+            similar_texts = await self._pages.texts_similar_to(draft.text)
+            problems = find_unsupported_facts(draft.text, self._source_facts(similar_texts))
+        verdict = AnswerChecked(draft=draft.text, pages=self._source_pages(draft), problems=problems)
+        if problems:
+            await self._run.record(verdict)
+        return verdict
+
+    def _repeats_an_earlier_answer(self, draft: AnswerDraft) -> bool:
+        if not self._question.history:
+            return False
+        earlier_answers = "\n".join(exchange.answered for exchange in self._question.history)
+        return not find_unsupported_facts(draft.text, self._source_facts([earlier_answers]))
+
+    def _has_failed_the_checker(self, draft: AnswerDraft) -> bool:
+        verdict = self._verdicts_by_draft.get(draft.text)
+        return verdict is not None and bool(verdict.problems) and not verdict.is_broken
+
+    async def _run_checker(self, draft: AnswerDraft, page_ids: Sequence[str]) -> AnswerChecked:
+        cited_pages = {}
+        other_pages = []
+        for page_id, texts in self._pages.read.items():
+            text = "\n\n".join([self._pages.seen[page_id].url or "", *texts]).strip()
+            if page_id in page_ids:
+                cited_pages[page_id] = text
+            else:
+                other_pages.append(text)
+
+        question = self._question
+        trusted = [question.account_text, *self._operator_tool_results, self._settings.support_handover]
+        recent_questions = [exchange.asked for exchange in question.history[-2:]]
+        context = DraftContext(
+            pages=cited_pages,
+            other_pages=other_pages,
+            trusted="\n".join(text for text in trusted if text),
+            asked="\n".join([*recent_questions, question.text]),
+            operator_prompt=self._resources.operator_prompt,
+            instructions=self._instructions,
+        )
+        unread_pages = [page_id for page_id in page_ids if page_id not in self._pages.read]
+        return await self._checker.check(draft.text, [*unread_pages, *draft.unknown], context)
 
 
-def _verdict(checked: AnswerChecked, is_final: bool) -> str:
-    return render(__package__, "verdict", problems=checked.problems, is_final=is_final, no_answer=NO_ANSWER)
+def _render_verdict(verdict: AnswerChecked, is_final: bool) -> str:
+    return render(__package__, "verdict", problems=verdict.problems, is_final=is_final, no_answer=NO_ANSWER)

@@ -1,1 +1,1 @@
-"""The support agent's public API, and its chat page."""
+"""The support agent's public HTTP API, and the chat page and widget in `widget/`. Start with `api.py`."""

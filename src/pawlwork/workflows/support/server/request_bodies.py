@@ -1,4 +1,4 @@
-"""Reads what a client sends. Of a `useChat` history only the words of the customer and the agent are kept."""
+"""Reads the bodies of requests. Of a `useChat` history, only the text of the customer and of the agent is kept."""
 
 import asyncio
 import json
@@ -14,11 +14,12 @@ from pawlwork.text import one_line, replace_surrogates
 from pawlwork.workflows.support.events import Vote
 from pawlwork.workflows.support.question import MAX_ID_CHARACTERS, Question
 
-MAX_BODY_BYTES, MAX_MESSAGES = 1_000_000, 2000
-_SECONDS_TO_SEND = 30
+MAX_BODY_BYTES = 1_000_000
+MAX_MESSAGES = 2000
+_UPLOAD_TIMEOUT_SECONDS = 30
 
-B = TypeVar("B", bound=BaseModel)
-Name = Annotated[str, Field(max_length=MAX_ID_CHARACTERS), AfterValidator(replace_surrogates)]
+_Body = TypeVar("_Body", bound=BaseModel)
+_Id = Annotated[str, Field(max_length=MAX_ID_CHARACTERS), AfterValidator(replace_surrogates)]
 
 
 class ChatMessagePart(BaseModel):
@@ -26,73 +27,84 @@ class ChatMessagePart(BaseModel):
     text: Any = None
 
 
-Parts = Annotated[list[ChatMessagePart], Field(max_length=1000, fail_fast=True)]
+_MessageParts = Annotated[list[ChatMessagePart], Field(max_length=1000, fail_fast=True)]
 
 
 class ChatMessage(BaseModel):
     role: str
-    parts: Parts = []
-    content: str | Parts | None = None  # As the SDK wrote it before version 5.
+    parts: _MessageParts = []
+    content: str | _MessageParts | None = None  # The AI SDK sent this instead of `parts` before version 5.
 
     @property
     def text(self) -> str:
-        content = [ChatMessagePart(type="text", text=self.content)] if isinstance(self.content, str) else self.content
-        texts = [
-            each.text for each in self.parts or content or [] if each.type == "text" and isinstance(each.text, str)
-        ]
+        parts = self.parts or self.content or []
+        if isinstance(parts, str):
+            return parts.strip()
+        texts = [part.text for part in parts if part.type == "text" and isinstance(part.text, str)]
         return "\n\n".join(texts).strip()
 
 
 class ChatBody(BaseModel):
-    id: Name | None = None
+    id: _Id | None = None
     messages: list[ChatMessage] = Field(max_length=MAX_MESSAGES, fail_fast=True)
     account: dict[str, Any] | None = None
 
-    def question(self, believes_account: bool) -> Question:
-        spoken = [each for each in self.messages if each.role in ("user", "assistant")]
-        if not spoken or spoken[-1].role != "user":
+    def to_question(self, trusts_account: bool) -> Question:
+        messages = [message for message in self.messages if message.role in ("user", "assistant")]
+        if not messages or messages[-1].role != "user":
             raise HTTPException(400, 'The last of `messages` must have the role "user".')
-        said: list[list[str]] = []  # Each question, with what followed it.
-        for role, text in ((each.role, each.text) for each in spoken[:-1]):
-            if text and role == "user":
-                said.append([text])
-            elif text and said:
-                said[-1].append(text)
-        history = [Exchange(asked=asked, answered="\n\n".join(answers)) for asked, *answers in said]
+        account = self.account if trusts_account else None
         try:
-            return Question(spoken[-1].text, history, (believes_account and self.account) or {}, self.id)
+            return Question(messages[-1].text, _to_exchanges(messages[:-1]), account or {}, self.id)
         except PawlError as error:
             raise HTTPException(400, str(error)) from None
 
 
 class FeedbackBody(BaseModel):
-    id: Name
+    id: _Id
     vote: Vote | None
 
 
-async def read(request: Request, kind: type[B]) -> B:
-    data = await _bytes_of(request)
+def _to_exchanges(messages: list[ChatMessage]) -> list[Exchange]:
+    """Pair each of the customer's messages with all of the agent's that follow it."""
+    questions = []
+    answers_by_question: list[list[str]] = []
+    for message in messages:
+        text = message.text
+        if not text:
+            continue
+        if message.role == "user":
+            questions.append(text)
+            answers_by_question.append([])
+        elif questions:
+            answers_by_question[-1].append(text)
+    pairs = zip(questions, answers_by_question, strict=True)
+    return [Exchange(asked=question, answered="\n\n".join(answers)) for question, answers in pairs]
+
+
+async def read_body(request: Request, body_type: type[_Body]) -> _Body:
+    data = await _read_bytes(request)
     try:
-        # A browser can cut an emoji in two, and the half must not cost the whole conversation.
-        return kind.model_validate_json(replace_surrogates(json.dumps(json.loads(data), ensure_ascii=False)))
+        # A browser can cut an emoji in two. That half must not make the whole conversation invalid.
+        repaired = replace_surrogates(json.dumps(json.loads(data), ensure_ascii=False))
+        return body_type.model_validate_json(repaired)
     except ValidationError as error:
-        fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"])) or "The body"
-        raise HTTPException(400, one_line(f"{place}: {fault['msg']}.", 200)) from None
+        first_error = error.errors()[0]
+        location = ".".join(map(str, first_error["loc"])) or "The body"
+        raise HTTPException(400, one_line(f"{location}: {first_error['msg']}.", 200)) from None
     except (ValueError, RecursionError):
         raise HTTPException(400, "The body is not JSON.") from None
 
 
-async def _bytes_of(request: Request) -> bytes:
+async def _read_bytes(request: Request) -> bytes:
     data = bytearray()
     try:
-        async with asyncio.timeout(_SECONDS_TO_SEND):
+        async with asyncio.timeout(_UPLOAD_TIMEOUT_SECONDS):
             async for piece in request.stream():
                 data += piece
                 if len(data) > MAX_BODY_BYTES:
-                    raise HTTPException(
-                        413, f"A request has at most {MAX_BODY_BYTES:,} bytes. Start a new conversation."
-                    )
+                    problem = f"A request has at most {MAX_BODY_BYTES:,} bytes. Start a new conversation."
+                    raise HTTPException(413, problem)
     except (TimeoutError, ClientDisconnect):
-        raise HTTPException(408, f"The request was not complete after {_SECONDS_TO_SEND} s.") from None
+        raise HTTPException(408, f"The request was not complete after {_UPLOAD_TIMEOUT_SECONDS} s.") from None
     return bytes(data)
