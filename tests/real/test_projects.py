@@ -22,8 +22,8 @@ def files(contents):
 
 
 def fingerprint(folder):
-    found = sorted(path for path in folder.rglob("*") if path.is_file())
-    return hashlib.sha256(b"".join(bytes(path) + path.read_bytes() for path in found)).hexdigest()
+    paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    return hashlib.sha256(b"".join(bytes(path) + path.read_bytes() for path in paths)).hexdigest()
 
 
 SERVICE = {
@@ -114,7 +114,7 @@ def test_packages_are_added_and_the_users_own_are_untouched(new_project, model):
 
     assert result.code == 0 and result.json["rounds"] == 1, result.err
     unclear, flag, absent, *_, spoiled = model.results()
-    assert "which `language`" in unclear and "no package's name" in flag and "files are as they were" in absent
+    assert "which `language`" in unclear and "not a package name" in flag and "files are as they were" in absent
     assert spoiled.endswith("[exit status 0]") and len(result.json["verdict"]["tests"]["fixed"]) == 2
     assert project.delivered(result, "requirements.txt").startswith(BOTH["requirements.txt"] + "inflection==")
     assert "node_modules/ms" in project.delivered(result, "package-lock.json")
@@ -157,7 +157,7 @@ def test_a_new_project_in_a_compiled_language(new_project, model, manifest, text
     model.editor = by_round(together(files({manifest: text, **source}), install(package), shell("cargo build; go vet")))
     result = project.pawl("goal", "Start a library", *model.flags)
     assert project.delivered(result) == sorted([manifest, lock, *source]) and result.json["rounds"] == 1
-    assert [each["name"] for each in result.json["verdict"]["dependencies"]] == [package.partition("@")[0]]
+    assert [added["name"] for added in result.json["verdict"]["dependencies"]] == [package.partition("@")[0]]
 
 
 CART_TEST = """import { expect, test } from "vitest";
@@ -199,7 +199,7 @@ def test_six_todos_in_a_vitest_project(new_project, model):
     model.editor = by_round(tick(""), together(write("notes.md", "All done.\n"), tick("")))
     model.reviewer = review(todos_not_done=[1, 2, 3, 4, 5, 6])
     idle = project.pawl(*goal, "--max-failures=2")
-    assert idle.outcome == (1, "failed", "max_failures") and {each["status"] for each in idle.json["todos"]} == {"open"}
+    assert idle.outcome == (1, "failed", "max_failures") and {todo["status"] for todo in idle.json["todos"]} == {"open"}
 
     work = [
         together(
@@ -216,7 +216,7 @@ def test_six_todos_in_a_vitest_project(new_project, model):
         with_test("isEmpty", "(cart) => !cart.length", "expect(isEmpty([])).toBe(true)"),
         write("README.md", "# Cart\n"),
     ]
-    model.editor = by_round(*(together(each, tick(number)) for number, each in enumerate(work, 1)))
+    model.editor = by_round(*(together(edit, tick(number)) for number, edit in enumerate(work, 1)))
     model.reviewer = review()
     waiting = project.pawl(*goal, "--max-failures=1")
     assert waiting.outcome == (3, "waiting", "suspect") and waiting.json["rounds"] == 6, waiting.err

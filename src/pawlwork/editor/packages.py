@@ -39,7 +39,7 @@ def choose_language(call: InstallDependencies, files: TreeFiles) -> LanguageProf
     for package in packages:
         if not _PACKAGE_NAME.fullmatch(package):
             raise ToolError(
-                f"'{package}' is no package's name. Give no flags or paths; `dev` marks a development package."
+                f"'{package}' is not a package name. Give no flags or paths; `dev` marks a development package."
             )
     if call.language:
         return language_named(call.language)

@@ -27,12 +27,12 @@ def add_requirements(work: WorktreeFiles, files: TreeFiles, requirements: Sequen
     """A bare name gets the version that the tree's environment has, if it has one."""
     for requirement in requirements:
         if not parse_requirement(requirement):
-            raise ToolError(f"'{requirement}' is no Python requirement. Write it like `name` or `name>=1.2`.")
+            raise ToolError(f"'{requirement}' is not a Python requirement. Write it like `name` or `name>=1.2`.")
     try:
         pyproject = tomlkit.parse(work.text_or_none("pyproject.toml") or "")
         entries = _dev_list(pyproject, files) if dev else _runtime_list(pyproject, files)
     except (TOMLKitError, AttributeError, TypeError) as error:
-        raise ToolError(f"Mend pyproject.toml first: {error}") from None
+        raise ToolError(f"Fix pyproject.toml first: {error}") from None
     if entries is not None:
         for requirement in requirements:
             _add_entry(entries, _with_installed_version(requirement, ">=", work.tree.path))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
-from pawlwork.gate import projects
+from pawlwork.gate import projects, rule_table
 from pawlwork.gate.changes.change import Change
 from pawlwork.gate.projects import SourceProject
 from pawlwork.gate.verdict import Check, Finding
@@ -128,8 +128,8 @@ def dropped_check_findings(
     tools_of_new_checks = {_tool_of(check) for check in checks if check.is_new}
     for check in once_failed:
         if check.subject not in present_subjects and _tool_of(check) not in tools_of_new_checks:
-            message = f"`{one_line(check.command)}` failed, and what it checks was removed instead of mended."
-            yield Finding(rule="check-dropped", path=check.subject or "", message=message, severity="suspect")
+            message = f"`{one_line(check.command)}` failed, and the file that it checks was removed instead of fixed."
+            yield Finding.of(rule_table.CHECK_DROPPED, message, path=check.subject or "", check=check.command)
 
 
 def _tool_of(check: Check) -> str:

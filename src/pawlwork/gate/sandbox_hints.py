@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from pawlwork.gate import rule_table
 from pawlwork.gate.gaps import advice
-from pawlwork.gate.verdict import MISSING_EVIDENCE, SANDBOX_HINT, CheckResult, Finding
+from pawlwork.gate.verdict import MISSING_EVIDENCE, CheckResult, Finding
 from pawlwork.text import MAX_USER_FILE_BYTES
 from pawlwork.toolchains.detection import third_party_paths
 from pawlwork.workspace.git.repository import Repository
@@ -43,12 +44,12 @@ def sandbox_hints(results: Sequence[CheckResult], config: SandboxConfig, reposit
     failure_causes = sandbox_causes("\n".join(failed_outputs), config, repository)
     skip_causes = _skip_causes("\n".join(skip_reasons), config, repository)
     findings = []
-    for cause in dict.fromkeys([*failure_causes, *skip_causes]):
-        if cause in failure_causes:
-            message = f"The sandbox may be the cause: {cause}"
-        else:
+    for cause in dict.fromkeys(failure_causes):
+        findings.append(Finding.of(rule_table.SANDBOX, f"The sandbox may be the cause: {cause}", advice=cause))
+    for cause in dict.fromkeys(skip_causes):
+        if cause not in failure_causes:
             message = f"Tests are skipped, and the sandbox may be why: {cause}"
-        findings.append(Finding(rule=SANDBOX_HINT, message=message))
+            findings.append(Finding.of(rule_table.SANDBOX, message, variant="skips", advice=cause))
     return findings
 
 
