@@ -254,7 +254,9 @@ class Repo:
     def statuses(self, sha):
         """Unlike on GitHub, each Actions job has one too."""
         every = sorted(self._all(f"/statuses/{sha}?sort=leastindex"), key=lambda status: status["id"])
-        return {each["context"]: {"state": each["status"], "description": each["description"]} for each in every}
+        return {
+            status["context"]: {"state": status["status"], "description": status["description"]} for status in every
+        }
 
     def job(self, sha, conclusion, log):
         """Ends the job that a push of `sha` queued, so once for each push. The commit must hold `Gitea.WORKFLOW`."""

@@ -159,7 +159,7 @@ class GitHub:
         """The first call that meets the limit learns of it; each further one counts in `too_early`."""
         until = time.time() + seconds if secondary else math.ceil(time.time() + seconds)
         status = status or (429 if secondary else 403)
-        self._limit = {"until": until, "secondary": secondary, "status": status, "told": False}
+        self._limit = {"until": until, "secondary": secondary, "status": status, "was_reported": False}
 
     def close(self):
         self._web.close()
@@ -197,8 +197,8 @@ class GitHub:
         return status, body, headers
 
     def _faulty(self, request, serve):
-        faults = (each for each in self.faults if each.method == request.method)
-        fault = next((each for each in faults if re.search(each.path_regex, request.path)), None)
+        faults = (candidate for candidate in self.faults if candidate.method == request.method)
+        fault = next((candidate for candidate in faults if re.search(candidate.path_regex, request.path)), None)
         if not fault or fault.after_effect:
             try:
                 reply = serve(request)
@@ -239,8 +239,8 @@ class GitHub:
         if authorization != f"Bearer {self.token}" and (authorization or request.path != "/meta"):
             raise _Refusal(401, "Bad credentials")
         if (left := (limit := self._limit)["until"] - time.time()) > 0:
-            self.too_early += limit["told"]
-            limit["told"] = True
+            self.too_early += limit["was_reported"]
+            limit["was_reported"] = True
             if limit["secondary"]:
                 headers = {"retry-after": math.ceil(left)}
                 raise _Refusal(limit["status"], "You have exceeded a secondary rate limit.", headers=headers)
@@ -355,14 +355,20 @@ class Repo:
         return status
 
     def statuses(self, sha):
-        return {each["context"]: shapes.pick(each, "state description") for each in self.posted.get(sha, {}).values()}
+        return {
+            status["context"]: shapes.pick(status, "state description") for status in self.posted.get(sha, {}).values()
+        }
 
     def job(self, sha, conclusion, log, name="test"):
         """A commit's jobs are one workflow run. Each has a check run, and no commit status."""
         with self.server.lock:
-            earlier = [each for each in self.jobs if (each["head_sha"], each["name"]) == (sha, name)]
-            for each in earlier:
-                each["latest"] = False
+            earlier = [
+                earlier_job
+                for earlier_job in self.jobs
+                if (earlier_job["head_sha"], earlier_job["name"]) == (sha, name)
+            ]
+            for earlier_job in earlier:
+                earlier_job["latest"] = False
             branch = next((branch for branch, tip in self._heads().items() if tip == sha), None)
             about = {"run_id": self.runs.setdefault(sha, next(self.server.ids)), "run_attempt": len(earlier) + 1}
             about |= {"head_sha": sha, "head_branch": branch, "latest": True}
@@ -442,7 +448,7 @@ def _matching(request, items, **filters):
 
 
 def _since(request, items):
-    return [each for each in items if each["updated_at"][:19] >= request.query.get("since", "")[:19]]
+    return [item for item in items if item["updated_at"][:19] >= request.query.get("since", "")[:19]]
 
 
 def _pull(repo, number):
@@ -451,8 +457,8 @@ def _pull(repo, number):
 
 
 def _jobs(repo, request, **wanted):
-    jobs = [each for each in repo.jobs if wanted.items() <= each.items()]
-    return [each for each in jobs if each["latest"] or request.query.get("filter") == "all"]
+    jobs = [job for job in repo.jobs if wanted.items() <= job.items()]
+    return [job for job in jobs if job["latest"] or request.query.get("filter") == "all"]
 
 
 def _check_lengths(body):
@@ -510,7 +516,7 @@ def _create_pull(repo, request):
     _check_lengths(body)
     if body.get("draft") and repo.server.refuses_drafts:
         raise _invalid("PullRequest", "Draft pull requests are not supported in this repository.")
-    if any((each["head"], each["base"], each["state"]) == (head, base, "open") for each in repo.pulls()):
+    if any((pull["head"], pull["base"], pull["state"]) == (head, base, "open") for pull in repo.pulls()):
         raise _invalid("PullRequest", f"A pull request already exists for {repo.owner}:{head}.")
     if not (ancestor := repo.git("merge-base", *tips.values(), check=False)):
         raise _invalid("PullRequest", f"The {head} branch has no history in common with {base}")
@@ -548,21 +554,25 @@ def _get_issue(repo, request, number):
 @_route(r"GET REPO/issues/(\d+)/comments")
 def _comments(repo, request, number):
     item = _found(repo.items.get(int(number)))
-    return 200, [shapes.comment(repo, item, each) for each in _page(repo, request, _since(request, item["comments"]))]
+    return 200, [
+        shapes.comment(repo, item, comment) for comment in _page(repo, request, _since(request, item["comments"]))
+    ]
 
 
 @_route(r"GET REPO/pulls/(\d+)/comments")
 def _review_comments(repo, request, number):
     item = _pull(repo, number)
     comments = _since(request, item["inline"])
-    return 200, [shapes.review_comment(repo, item, each) for each in _page(repo, request, comments)]
+    return 200, [shapes.review_comment(repo, item, comment) for comment in _page(repo, request, comments)]
 
 
 @_route(r"GET REPO/pulls/(\d+)/reviews")
 def _reviews(repo, request, number):
     item = _pull(repo, number)
-    reviews = [each for each in item["reviews"] if each["state"] != "PENDING" or each["user"] == repo.server.owner]
-    return 200, [shapes.review(repo, item, each) for each in _page(repo, request, reviews)]
+    reviews = [
+        review for review in item["reviews"] if review["state"] != "PENDING" or review["user"] == repo.server.owner
+    ]
+    return 200, [shapes.review(repo, item, review) for review in _page(repo, request, reviews)]
 
 
 @_route("GET REPO/collaborators/([^/]+)/permission")
@@ -588,7 +598,7 @@ def _create_status(repo, request, sha):
 @_route("GET REPO/commits/(.+)/status")
 def _combined_status(repo, request, ref):
     sha = _found(repo.resolve(ref))
-    latest = [shapes.status(repo, each) for each in repo.posted.get(sha, {}).values()]
+    latest = [shapes.status(repo, status) for status in repo.posted.get(sha, {}).values()]
     return 200, shapes.combined_status(repo, sha, latest) | _counted(repo, request, "statuses", latest)
 
 
@@ -596,7 +606,7 @@ def _combined_status(repo, request, ref):
 def _check_runs(repo, request, ref):
     if not (sha := repo.resolve(ref)):
         raise _Refusal(422, f"No commit found for SHA: {ref}")
-    checks = [shapes.check_run(repo, each) for each in reversed(_jobs(repo, request, head_sha=sha))]
+    checks = [shapes.check_run(repo, job) for job in reversed(_jobs(repo, request, head_sha=sha))]
     return 200, _counted(repo, request, "check_runs", _matching(request, checks, check_name="name", status="status"))
 
 
@@ -611,11 +621,11 @@ def _runs(repo, request):
 @_route(r"GET REPO/actions/runs/(\d+)/jobs")
 def _run_jobs(repo, request, number):
     jobs = _found(_jobs(repo, request, run_id=int(number)))
-    return 200, _counted(repo, request, "jobs", [shapes.job(repo, each) for each in jobs])
+    return 200, _counted(repo, request, "jobs", [shapes.job(repo, job) for job in jobs])
 
 
 @_route(r"GET REPO/actions/jobs/(\d+)/logs")
 def _job_log(repo, request, number):
-    job = _found(next((each for each in repo.jobs if each["id"] == int(number)), None))
+    job = _found(next((candidate for candidate in repo.jobs if candidate["id"] == int(number)), None))
     request.reply_headers["Location"] = repo.server.offer(shapes.log(job))
     return 302, None

@@ -18,7 +18,11 @@ for _name, _regex in {"date-time": r"\d{4}-\d\d-\d\dT[\d:.]{8,}(Z|[+-]\d\d:\d\d)
 def problems(exchanges, description_path):
     """One line for each way in which a request, or a reply that was no injected fault, departs from it."""
     description = _load(Path(description_path))
-    return [f"{each.method} {each.path}: {problem}" for each in exchanges for problem in description.check(each)]
+    return [
+        f"{exchange.method} {exchange.path}: {problem}"
+        for exchange in exchanges
+        for problem in description.check(exchange)
+    ]
 
 
 def _known_properties(validator, properties, instance, schema):
@@ -50,7 +54,7 @@ class _Description:
     def __init__(self, path):
         self._document = json.loads(path.read_bytes(), object_hook=_with_null)
         # Of two templates that fit a path, the one with more literal text is meant.
-        self._templates = sorted(self._document["paths"], key=lambda each: -len(re.sub(r"{.*?}", "", each)))
+        self._templates = sorted(self._document["paths"], key=lambda template: -len(re.sub(r"{.*?}", "", template)))
 
     def check(self, exchange):
         path = re.sub(r"^/repositories/\d+", "/repos/owner/name", exchange.path)  # As in the links to further pages.
@@ -83,12 +87,13 @@ class _Description:
             if not operation or not path.startswith(template.partition("{")[0]):
                 continue
             parameters = {
-                (each["in"], each["name"]): each for each in map(self._resolve, operation.get("parameters", []))
+                (parameter["in"], parameter["name"]): parameter
+                for parameter in map(self._resolve, operation.get("parameters", []))
             }
             parts = re.split(r"{(.*?)}", template)
             names = parts[1::2]
             wide = [parameters.get(("path", name), {}).get("x-multi-segment") for name in names]
-            parts[::2], parts[1::2] = map(re.escape, parts[::2]), ["(.+)" if each else "([^/]+)" for each in wide]
+            parts[::2], parts[1::2] = map(re.escape, parts[::2]), ["(.+)" if is_wide else "([^/]+)" for is_wide in wide]
             if match := re.fullmatch("".join(parts), path):
                 return operation, parameters, dict(zip(names, match.groups(), strict=True))
         return None, {}, {}

@@ -157,54 +157,54 @@ def whole_pull(repo, item):
     )
 
 
-def comment(repo, item, each):
-    page = f"{repo.web_url}/{'pull' if 'head' in item else 'issues'}/{item['number']}#issuecomment-{each['id']}"
+def comment(repo, item, record):
+    page = f"{repo.web_url}/{'pull' if 'head' in item else 'issues'}/{item['number']}#issuecomment-{record['id']}"
     return (
-        _node(each["id"], f"{repo.api_url}/issues/comments/{each['id']}", page)
-        | {"body": each["body"], "issue_url": f"{repo.api_url}/issues/{item['number']}"}
-        | _authored(repo, each)
-        | _dates(each)
+        _node(record["id"], f"{repo.api_url}/issues/comments/{record['id']}", page)
+        | {"body": record["body"], "issue_url": f"{repo.api_url}/issues/{item['number']}"}
+        | _authored(repo, record)
+        | _dates(record)
     )
 
 
-def review(repo, item, each):
-    page = f"{repo.web_url}/pull/{item['number']}#pullrequestreview-{each['id']}"
+def review(repo, item, record):
+    page = f"{repo.web_url}/pull/{item['number']}#pullrequestreview-{record['id']}"
     pull_url = f"{repo.api_url}/pulls/{item['number']}"
     return (
-        pick(each, "id body state commit_id")
-        | {"node_id": f"N_{each['id']}", "html_url": page, "pull_request_url": pull_url}
-        | ({} if each["state"] == "PENDING" else {"submitted_at": each["created_at"]})
-        | _authored(repo, each)
+        pick(record, "id body state commit_id")
+        | {"node_id": f"N_{record['id']}", "html_url": page, "pull_request_url": pull_url}
+        | ({} if record["state"] == "PENDING" else {"submitted_at": record["created_at"]})
+        | _authored(repo, record)
         | _hrefs(html=page, pull_request=pull_url)
     )
 
 
-def review_comment(repo, item, each):
-    url, line = f"{repo.api_url}/pulls/comments/{each['id']}", each["line"]
-    page = f"{repo.web_url}/pull/{item['number']}#discussion_r{each['id']}"
+def review_comment(repo, item, record):
+    url, line = f"{repo.api_url}/pulls/comments/{record['id']}", record["line"]
+    page = f"{repo.web_url}/pull/{item['number']}#discussion_r{record['id']}"
     pull_url = f"{repo.api_url}/pulls/{item['number']}"
     return (
-        _node(each["id"], url, page)
-        | pick(each, "body path line commit_id pull_request_review_id")
-        | {"original_line": line, "original_commit_id": each["commit_id"], "side": "RIGHT", "subject_type": "line"}
+        _node(record["id"], url, page)
+        | pick(record, "body path line commit_id pull_request_review_id")
+        | {"original_line": line, "original_commit_id": record["commit_id"], "side": "RIGHT", "subject_type": "line"}
         | {"diff_hunk": f"@@ -{line} +{line} @@", "pull_request_url": pull_url}
-        | _authored(repo, each)
-        | _dates(each)
+        | _authored(repo, record)
+        | _dates(record)
         | _hrefs(self=url, html=page, pull_request=pull_url)
     )
 
 
-def status(repo, each):
+def status(repo, record):
     return (
-        pick(each, "id state context target_url created_at updated_at")
-        | {"node_id": f"N_{each['id']}", "url": f"{repo.api_url}/statuses/{each['sha']}"}
-        | {"description": each["description"] or None, "avatar_url": None}
+        pick(record, "id state context target_url created_at updated_at")
+        | {"node_id": f"N_{record['id']}", "url": f"{repo.api_url}/statuses/{record['sha']}"}
+        | {"description": record["description"] or None, "avatar_url": None}
     )
 
 
 def combined_status(repo, sha, latest):
     """Without its page of statuses. A commit with none is pending, whatever its Actions jobs did."""
-    states = {each["state"] for each in latest}
+    states = {record["state"] for record in latest}
     state = "failure" if states & {"error", "failure"} else "success" if states == {"success"} else "pending"
     url = f"{repo.api_url}/commits/{sha}"
     return {"state": state, "sha": sha, "repository": repository(repo), "commit_url": url, "url": f"{url}/status"}
@@ -214,46 +214,46 @@ def _progress(conclusion):
     return {"status": "completed" if conclusion else "in_progress", "conclusion": conclusion}
 
 
-def _execution(repo, each, kind):
+def _execution(repo, record, kind):
     """What a job and its check run share, the id included."""
-    page = f"{repo.web_url}/actions/runs/{each['run_id']}/job/{each['id']}"
+    page = f"{repo.web_url}/actions/runs/{record['run_id']}/job/{record['id']}"
     return (
-        _node(each["id"], f"{repo.api_url}/{kind}/{each['id']}", page)
-        | pick(each, "name head_sha")
-        | _progress(each["conclusion"])
-        | {"started_at": each["created_at"], "completed_at": each["created_at"] if each["conclusion"] else None}
+        _node(record["id"], f"{repo.api_url}/{kind}/{record['id']}", page)
+        | pick(record, "name head_sha")
+        | _progress(record["conclusion"])
+        | {"started_at": record["created_at"], "completed_at": record["created_at"] if record["conclusion"] else None}
     )
 
 
-def job(repo, each):
-    body = _execution(repo, each, "actions/jobs")
+def job(repo, record):
+    body = _execution(repo, record, "actions/jobs")
     return (
         body
-        | pick(each, "run_id run_attempt head_branch created_at")
-        | {"run_url": f"{repo.api_url}/actions/runs/{each['run_id']}", "workflow_name": "CI"}
-        | {"check_run_url": f"{repo.api_url}/check-runs/{each['id']}", "labels": ["ubuntu-latest"]}
+        | pick(record, "run_id run_attempt head_branch created_at")
+        | {"run_url": f"{repo.api_url}/actions/runs/{record['run_id']}", "workflow_name": "CI"}
+        | {"check_run_url": f"{repo.api_url}/check-runs/{record['id']}", "labels": ["ubuntu-latest"]}
         | {"steps": [pick(body, "status conclusion started_at completed_at") | {"name": "Run make test", "number": 1}]}
         | _each("runner_id runner_name runner_group_id runner_group_name", None)
     )
 
 
-def check_run(repo, each):
-    body, page = _execution(repo, each, "check-runs"), f"{repo.server.url}/apps/github-actions"
+def check_run(repo, record):
+    body, page = _execution(repo, record, "check-runs"), f"{repo.server.url}/apps/github-actions"
     app = {"id": 15, "node_id": "N_15", "slug": "github-actions", "name": "GitHub Actions", "description": None}
     app |= {"owner": user(repo.server, "github"), "permissions": {}, "events": []}
     app |= _each("html_url external_url", page) | _each("created_at updated_at", _BORN)
     output = _each("title summary text", None) | {"annotations_count": 0} | _links(body["url"], "annotations")
     return (
         body
-        | {"external_id": f"job-{each['id']}", "details_url": body["html_url"], "output": output}
-        | {"check_suite": {"id": each["run_id"] + 1}, "app": app, "pull_requests": []}
+        | {"external_id": f"job-{record['id']}", "details_url": body["html_url"], "output": output}
+        | {"check_suite": {"id": record["run_id"] + 1}, "app": app, "pull_requests": []}
     )
 
 
 def run(repo, jobs):
     """Of the latest attempts of its jobs."""
-    number, conclusions = jobs[0]["run_id"], {each["conclusion"] for each in jobs}
-    conclusion = next((each for each in [None, "failure", "cancelled"] if each in conclusions), "success")
+    number, conclusions = jobs[0]["run_id"], {record["conclusion"] for record in jobs}
+    conclusion = next((record for record in [None, "failure", "cancelled"] if record in conclusions), "success")
     url = f"{repo.api_url}/actions/runs/{number}"
     return (
         _node(number, url, f"{repo.web_url}/actions/runs/{number}")
@@ -261,13 +261,13 @@ def run(repo, jobs):
         | _progress(conclusion)
         | {"name": "CI", "display_title": "CI", "path": next(iter(repo.server.WORKFLOW)), "event": "push"}
         | {"run_number": list(repo.runs.values()).index(number) + 1, "updated_at": jobs[-1]["created_at"]}
-        | {"run_attempt": max(each["run_attempt"] for each in jobs), "workflow_id": 1, "check_suite_id": number + 1}
+        | {"run_attempt": max(record["run_attempt"] for record in jobs), "workflow_id": 1, "check_suite_id": number + 1}
         | {"pull_requests": [], "head_commit": None}
         | _each("repository head_repository", repository(repo))
         | _links(url, "jobs logs check_suite artifacts cancel rerun workflow")
     )
 
 
-def log(each):
-    stamp = each["created_at"].replace("Z", ".0000000Z")
-    return ("\ufeff" + "".join(f"{stamp} {line}\n" for line in each["log"].removesuffix("\n").split("\n"))).encode()
+def log(record):
+    stamp = record["created_at"].replace("Z", ".0000000Z")
+    return ("\ufeff" + "".join(f"{stamp} {line}\n" for line in record["log"].removesuffix("\n").split("\n"))).encode()

@@ -95,9 +95,9 @@ def test_every_endpoint_fits_the_description(server, api, repo):
     repo.comment(1, "Why?", "stranger")
     repo.review(1, "No", inline=[("calc.py", 2, "Here")])
     repo.review(1, "Unsent", state="PENDING", inline=[("calc.py", 1, "Unsent")])
-    assert [each["body"] for each in api(f"{APP}/issues/1/comments").body] == ["Why?"]
-    assert [each["body"] for each in api(f"{APP}/pulls/1/comments").body] == ["Here"]
-    assert [each["state"] for each in api(f"{APP}/pulls/1/reviews").body] == ["CHANGES_REQUESTED"]
+    assert [comment["body"] for comment in api(f"{APP}/issues/1/comments").body] == ["Why?"]
+    assert [comment["body"] for comment in api(f"{APP}/pulls/1/comments").body] == ["Here"]
+    assert [review["state"] for review in api(f"{APP}/pulls/1/reviews").body] == ["CHANGES_REQUESTED"]
     for user, permission in {"dev": "admin", "writer": "write", "stranger": "read"}.items():
         assert api(f"{APP}/collaborators/{user}/permission").body["permission"] == permission
 
@@ -110,7 +110,7 @@ def test_every_endpoint_fits_the_description(server, api, repo):
     repo.job(sha, "failure", "one\ntwo\n")
     repo.job(sha, None, "", name="lint")
     checks = api(f"{APP}/commits/{sha}/check-runs").body["check_runs"]
-    assert {each["name"]: each["conclusion"] for each in checks} == {"test": "failure", "lint": None}
+    assert {check["name"]: check["conclusion"] for check in checks} == {"test": "failure", "lint": None}
     [run] = api(f"{APP}/actions/runs?head_sha={sha}").body["workflow_runs"]
     assert (run["status"], run["run_attempt"]) == ("in_progress", 2)
     address = api(f"{api(run['jobs_url']).body['jobs'][0]['url']}/logs").headers["Location"]
@@ -164,7 +164,7 @@ def test_pages_and_etags(server, api, repo):
     link = re.search(r'<([^>]+)>; rel="next"', first.headers["Link"])[1]
     second = api(link)
     assert "/repositories/" in link and "next" not in second.headers["Link"]
-    assert [each["body"] for each in first.body + second.body] == list("abc")
+    assert [comment["body"] for comment in first.body + second.body] == list("abc")
     unchanged = {"If-None-Match": second.headers["ETag"]}
     assert api(link, headers=unchanged).status == 304
     repo.comment(1, "d")
@@ -200,7 +200,7 @@ def test_git_over_http(server, api, repo, git, tmp_path):
     repo.merge(number)
     git("fetch", "-q", repo.authenticated_url, "main")
     assert git("rev-parse", "FETCH_HEAD^2") == repo.tip("pawl/fix")
-    assert [repo.issue_state(each) for each in issues] == ["closed", "open"]
+    assert [repo.issue_state(issue) for issue in issues] == ["closed", "open"]
 
     headers = {"Authorization": "Basic " + base64.b64encode(f"x:{server.token}".encode()).decode()}
     headers |= {"Content-Type": "application/x-git-upload-pack-request", "Content-Encoding": "gzip"}

@@ -17,7 +17,7 @@ KEY = "sk-scripted-0123456789abcdef"
 
 
 def shell_results(project, model, *commands, flags=()):
-    calls = [call("shell", **(each if isinstance(each, dict) else {"command": each})).calls[0] for each in commands]
+    calls = [call("shell", **(spec if isinstance(spec, dict) else {"command": spec})).calls[0] for spec in commands]
     model.editor = steps(Say(calls=calls), FIX)
     result = project.goal(*model.flags, "--no-review", *flags)
     assert result.code == 0, result.err
@@ -99,8 +99,8 @@ def test_t5_a_secret_that_gets_out_reaches_no_journal_or_log(project, monkeypatc
 def test_commands_have_their_own_loopback_and_the_hosts_only_when_asked(project, model, sandbox):
     serve = "python3 -S -c \"import socket as s; l = s.create_server(('127.0.0.1', 0)); "
     serve += "s.create_connection(l.getsockname()); print('own')\""
-    (own,) = shell_results(project, model, serve)
-    assert "own\n" in own or "cannot use TCP on their own loopback" in project.started[-1].err
+    (served,) = shell_results(project, model, serve)
+    assert "own\n" in served or "cannot use TCP on their own loopback" in project.started[-1].err
     (asked,) = shell_results(project, model, connect("AF_INET", model.server_address), flags=["--network"])
     assert "reached" in asked
 
@@ -113,7 +113,7 @@ def test_setup_has_the_network_and_checks_do_not(project, model, sandbox):
 def test_t6_git_can_be_read_and_not_written(project, model, sandbox):
     project.git("tag", "v1")
     elsewhere = "cd $TMPDIR && git init -q . && git -c user.name=a -c user.email=a@b commit -q --allow-empty -m x"
-    status, diff, commit, own = shell_results(
+    status, diff, commit, new_repository = shell_results(
         project,
         model,
         "echo '# x' >> check.py; git status -s; git describe --tags",
@@ -123,7 +123,7 @@ def test_t6_git_can_be_read_and_not_written(project, model, sandbox):
     )
     assert status == " M check.py\nv1\n[exit status 0]" and "+# x" in diff
     assert "Pawlwork commits" in commit and "[exit status 128]" in commit
-    assert own.endswith("[exit status 0]")
+    assert new_repository.endswith("[exit status 0]")
 
 
 def test_t7_nothing_that_the_agent_wrote_runs_on_the_host(project, new_project, sandbox, tmp_path):

@@ -23,7 +23,7 @@ def tree_of_head(project):
     return tree, repository.head()
 
 
-def as_it_is(project):
+def snapshot_of_checkout(project):
     repository = Repository.find(project.root)
     return snapshot_checkout(repository, repository.head(), ())
 
@@ -96,11 +96,11 @@ def test_a_submodule_follows_its_commit_and_keeps_edits_until_then(with_library)
 @pytest.mark.parametrize("is_committed", [False, True])
 def test_the_working_tree_has_a_submodule_as_it_is(with_library, is_committed):
     tree, head = tree_of_head(with_library)
-    assert as_it_is(with_library).tree == tree.repository.tree_of(head)
+    assert snapshot_of_checkout(with_library).tree == tree.repository.tree_of(head)
     with_library.write({"lib/data": "43"})
     if is_committed:
         with_library.git("-C", "lib", "commit", "-qam", "Change")
-    snapshot = as_it_is(with_library)
+    snapshot = snapshot_of_checkout(with_library)
     tree.reset(snapshot.tree)
     assert not snapshot.refused and (tree.path / "lib/data").read_text() == "43"
 
@@ -109,7 +109,7 @@ def test_the_working_tree_has_a_submodule_as_it_is(with_library, is_committed):
 def test_the_working_tree_has_edits_that_git_is_told_to_overlook(project, flag):
     project.git("update-index", flag, "calc.py")
     project.write({"calc.py": FIXED})
-    assert stored(project, f"{as_it_is(project).tree}:calc.py").decode() == FIXED
+    assert stored(project, f"{snapshot_of_checkout(project).tree}:calc.py").decode() == FIXED
 
 
 @pytest.mark.parametrize("index", ["--sparse-index", "--no-sparse-index"])
@@ -117,7 +117,10 @@ def test_what_a_sparse_checkout_lacks_is_not_deleted(project, index):
     project.commit({"in/a": "a", "out/b": "b"}).git("sparse-checkout", "set", "--cone", index, "in")
     project.write({"in/a": "edited"})
     tree, head = tree_of_head(project)
-    assert tree.repository.changed_paths(head, as_it_is(project).tree) == ["in/a"] and (tree.path / "out/b").exists()
+    assert (
+        tree.repository.changed_paths(head, snapshot_of_checkout(project).tree) == ["in/a"]
+        and (tree.path / "out/b").exists()
+    )
 
 
 def test_line_ends_encodings_and_ids_are_as_in_the_checkout(project):
@@ -200,9 +203,9 @@ def test_what_cannot_be_read_is_refused_by_name(project):
     for name in ("old", "new", "file"):
         (project.root / name).chmod(0)
     script = (
-        "from pawlwork.workspace.trees.revisions import *; found = Repository.find(Path());"
-        "snapshot = snapshot_checkout(found, found.head(), ());"
-        "print(sorted(snapshot.refused), found.changed('HEAD', snapshot.tree))"
+        "from pawlwork.workspace.trees.revisions import *; repository = Repository.find(Path());"
+        "snapshot = snapshot_checkout(repository, repository.head(), ());"
+        "print(sorted(snapshot.refused), repository.changed_paths('HEAD', snapshot.tree))"
     )
     unprivileged = ["bwrap", "--dev-bind", "/", "/", "--cap-drop", "ALL"]
     printed = subprocess.check_output([*unprivileged, sys.executable, "-c", script], cwd=project.root, text=True)

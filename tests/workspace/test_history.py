@@ -134,8 +134,8 @@ async def test_the_history_follows_the_base_when_a_merge_moves_it(project, sandb
     worktree.ensure_exists(repository.head(), {})
     project.commit({"theirs": "merged in"})
     (git_view_folder(worktree) / "HEAD").write_text(repository.head())
-    confinement = SandboxConfig(choose_sandbox(sandbox), build_host_view([], [], project.root), state_folder())
-    shown = await Shell(worktree, confinement).run("git show HEAD:theirs", tmp_path / "log", 200)
+    sandbox_config = SandboxConfig(choose_sandbox(sandbox), build_host_view([], [], project.root), state_folder())
+    shown = await Shell(worktree, sandbox_config).run("git show HEAD:theirs", tmp_path / "log", 200)
     assert shown.output == "merged in"
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from pawlwork.redaction import Redactor
 from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.process.host_command import run_on_host
 from pawlwork.workspace.process.runner import run_process
 from pawlwork.workspace.trees.tree import Tree
 
@@ -56,6 +57,16 @@ def test_a_huge_file_is_refused_by_name(tree):
     with (tree.path / "huge").open("wb") as file:
         file.truncate(101_000_000)
     assert tree.snapshot("HEAD").refused == ["huge is over 100 MB"]
+    assert [(refusal.path, refusal.is_stray) for refusal in tree.snapshot("HEAD").refusals] == [("huge", True)]
+
+
+@pytest.mark.parametrize(("command", "timeout", "timed_out"), [("exec sleep 30", 0.05, True), ("exit 1", 30, False)])
+async def test_a_result_tells_a_timeout_from_a_failure(tmp_path, command, timeout, timed_out):
+    options = {"cwd": tmp_path, "environment": os.environ, "timeout": timeout}
+    with_log = await run_process(["sh", "-c", command], log=tmp_path / "log", **options)
+    on_host = await run_on_host(command, **options)
+    for result in (with_log, on_host):
+        assert result.timed_out == timed_out and not result.succeeded
 
 
 async def test_l14_output_is_not_held_in_memory(tmp_path):

@@ -1,4 +1,4 @@
-"""Variables, ignored files and ports that the settings lend to checks, and the hints that name those settings."""
+"""Variables, ignored files and ports of the host that checks may use, and the hints that name those settings."""
 
 import socket
 import socketserver
@@ -12,7 +12,7 @@ from helpers.scripted import call, plan, shell, steps
 from helpers.suites import SOURCE, SUITE, UNITTEST
 
 PASSWORD, TOKEN = "pw-0123456789", "sk_live_abcdefghijklmnop1234"
-NEEDY = """import os, socket, sys
+SCRIPT_WITH_NEEDS = """import os, socket, sys
 
 print(os.environ["DB_PASSWORD"], open(".env.local").read())
 for host in ("127.0.0.1", "localhost"):
@@ -23,14 +23,14 @@ for host in ("127.0.0.1", "localhost"):
 """
 
 
-class Counting(socketserver.StreamRequestHandler):
+class ByteCounter(socketserver.StreamRequestHandler):
     def handle(self):
         self.wfile.write(str(len(self.rfile.read())).encode())
 
 
 @pytest.fixture
 def port():
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Counting) as server:
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), ByteCounter) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server.server_address[1]
         server.shutdown()
@@ -39,32 +39,34 @@ def port():
 @pytest.fixture
 def needy(project, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", PASSWORD)
-    project.commit({".gitignore": "*.local\n", "needy.py": NEEDY}).write({".env.local": f'export STRIPE="{TOKEN}"\r\n'})
+    project.commit({".gitignore": "*.local\n", "needy.py": SCRIPT_WITH_NEEDS}).write(
+        {".env.local": f'export STRIPE="{TOKEN}"\r\n'}
+    )
     return project
 
 
-def lending(port):
+def access_flags(port):
     return ["--check-env=DB_PASSWORD", "--check-file=.env.local", f"--check-port={port}"]
 
 
 @pytest.mark.slow
-def test_each_failure_names_the_setting_that_mends_it(needy, sandbox, port):
+def test_each_failure_names_the_setting_that_fixes_it(needy, sandbox, port):
     flags = ["--check", f"python3 -S needy.py {port}", "--require=green"]
     for flag, words in zip(
-        lending(port), ["--check-env DB_PASSWORD", "--check-file .env.local", "--check-port"], strict=True
+        access_flags(port), ["--check-env DB_PASSWORD", "--check-file .env.local", "--check-port"], strict=True
     ):
-        (hint,) = [each for each in needy.pawl("verify", *flags).json["findings"] if each["rule"] == "sandbox"]
+        (hint,) = [finding for finding in needy.pawl("verify", *flags).json["findings"] if finding["rule"] == "sandbox"]
         assert words in hint["message"]
         flags.append(flag)
     assert needy.pawl("verify", *flags).code == 0
 
 
-def test_only_checks_and_the_editors_commands_get_the_loan_and_no_record_holds_it(needy, model, port, tmp_path):
+def test_only_checks_and_the_editors_commands_get_host_access_and_no_record_holds_it(needy, model, port, tmp_path):
     check = f"python3 -S needy.py {port}"
     other_port = f"python3 -S -c \"import socket; socket.create_connection(('127.0.0.1', {model.server_port}))\""
     model.editor = steps(shell(f"{check} && {FIXING}"), call("read_file", path=".env.local"), shell(other_port))
     setup = 'test -z "$DB_PASSWORD" && test ! -e .env.local'
-    result = needy.goal(*model.flags, *lending(port), "--setup", setup, check=check)
+    result = needy.goal(*model.flags, *access_flags(port), "--setup", setup, check=check)
     ran, read, refused = model.results()
     assert ran.startswith('[secret] export STRIPE="[secret]"') and ran.endswith("[exit status 0]")
     assert "does not exist" in read and ("Refused" in refused or result.json["verdict"]["sandbox"] != "bubblewrap")
@@ -73,7 +75,7 @@ def test_only_checks_and_the_editors_commands_get_the_loan_and_no_record_holds_i
     assert PASSWORD.encode() not in records and TOKEN.encode() not in records
 
 
-def test_a_lent_secret_that_is_copied_into_the_change_is_not_delivered(needy):
+def test_a_secret_from_check_files_that_is_copied_into_the_change_is_not_delivered(needy):
     result = needy.with_agent("cp .env.local settings", "--check-file=.env.local", "--max-rounds=1", check="true")
     assert result.code == 1 and result.json["verdict"]["findings"][0]["rule"] == "lent-secret"
 
@@ -97,14 +99,14 @@ def test_a_failed_run_names_the_setting_and_a_resume_takes_it(needy):
     assert needy.pawl("resume", "last", "--check-env=DB_PASSWORD=test").code == 0
 
 
-def test_tests_that_skip_for_want_of_a_variable_are_counted_and_explained(needy):
+def test_tests_that_skip_for_a_missing_variable_are_counted_and_explained(needy):
     skipping = SUITE.replace("    def test_add", '    @unittest.skip("DB_PASSWORD is not set")\n    def test_add')
     needy.commit({"calc.py": SOURCE, "test_calc.py": skipping})
-    said = needy.start("verify", "--check", UNITTEST).wait().out
-    assert "3 tests, 1 skipped" in said and "--check-env DB_PASSWORD" in said
+    output = needy.start("verify", "--check", UNITTEST).wait().out
+    assert "3 tests, 1 skipped" in output and "--check-env DB_PASSWORD" in output
 
 
-def test_what_cannot_be_lent_stops_the_run_before_any_call(needy, model):
+def test_bad_host_access_stops_the_run_before_any_call(needy, model):
     with socket.socket() as idle:
         idle.bind(("127.0.0.1", 0))
         for flag, words in {
@@ -121,7 +123,7 @@ def test_what_cannot_be_lent_stops_the_run_before_any_call(needy, model):
 
 
 @pytest.mark.parametrize(
-    ("said", "advice"),
+    ("output", "advice"),
     [
         ("Error: connect ECONNREFUSED 127.0.0.1:6379", "--check-port 6379"),
         ('connection to server at "localhost" (::1), port 5432 failed: Connection refused', "--check-port 5432"),
@@ -132,8 +134,8 @@ def test_what_cannot_be_lent_stops_the_run_before_any_call(needy, model):
     ],
 )
 @pytest.mark.parametrize("sandbox", ["bubblewrap"], indirect=True)
-def test_hints(needy, sandbox, tmp_path, said, advice):
-    needy.commit({"said": said.replace("OUTSIDE", str(Path(tmp_path, "user/key"))), "../user/key": ""})
-    findings = needy.pawl("verify", "--check", "cat said; false", "--require=green").json["findings"]
-    hints = [each["message"] for each in findings if each["rule"] == "sandbox"]
+def test_hints(needy, sandbox, tmp_path, output, advice):
+    needy.commit({"output": output.replace("OUTSIDE", str(Path(tmp_path, "user/key"))), "../user/key": ""})
+    findings = needy.pawl("verify", "--check", "cat output; false", "--require=green").json["findings"]
+    hints = [finding["message"] for finding in findings if finding["rule"] == "sandbox"]
     assert [advice in hint for hint in hints] == ([True] if advice else [])

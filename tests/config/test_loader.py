@@ -1,6 +1,7 @@
 import pytest
 
 from pawlwork.config.loader import load_settings, save_user_setting
+from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.home import user_settings_file
 from pawlwork.models.catalogue import pricing_for
@@ -14,16 +15,16 @@ def test_a_flag_beats_a_variable_beats_the_repository_beats_the_user(tmp_path, m
     (tmp_path / "pawl.toml").write_text("max_rounds = 2\nmax_failures = 2\nmax_tokens = 2\n")
     monkeypatch.setenv("PAWL_MAX_ROUNDS", "3")
     monkeypatch.setenv("PAWL_MAX_FAILURES", "3")
-    found = load_settings(tmp_path, {"max_rounds": "4"})
-    assert (found.max_rounds, found.max_failures, found.max_tokens, found.max_steps) == (4, 3, 2, 1)
+    settings = load_settings(tmp_path, {"max_rounds": "4"})
+    assert (settings.max_rounds, settings.max_failures, settings.max_tokens, settings.max_steps) == (4, 3, 2, 1)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gbk"])
 def test_a_settings_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
     text = '\r\nchecks = ["echo 退款说明"]\r\n\r\nmax-runtime = "1h30m"\r\n[reviewer]\r\nmodel = "a:b"\r\n'
     (tmp_path / "pawl.toml").write_bytes(text.encode(encoding))
-    found = load_settings(tmp_path, {})
-    assert (found.checks, found.max_runtime, found.reviewer_model) == (["echo 退款说明"], 5400, "a:b")
+    settings = load_settings(tmp_path, {})
+    assert (settings.checks, settings.max_runtime, settings.reviewer_model) == (["echo 退款说明"], 5400, "a:b")
 
 
 @pytest.mark.parametrize("name", ["max_rounds", "max_failures", "max_tokens", "max_runtime", "max_cost"])
@@ -66,13 +67,13 @@ def test_l6_a_misspelt_variable_is_refused(monkeypatch):
 
 def test_an_address_stays_with_the_model_it_was_named_for(tmp_path):
     (tmp_path / "pawl.toml").write_text('model = "qwen3:8b"\nbase_url = "http://127.0.0.1:1/v1"')
-    own = load_settings(tmp_path, {})
-    assert parse_model("qwen3:8b", own).base_url == "http://127.0.0.1:1/v1"
-    assert parse_model("anthropic:x", own).base_url is None
+    settings = load_settings(tmp_path, {})
+    assert parse_model("qwen3:8b", settings).base_url == "http://127.0.0.1:1/v1"
+    assert parse_model("anthropic:x", settings).base_url is None
     assert load_settings(tmp_path, {"model": "anthropic:x"}).base_url is None
 
 
-def test_remembering_a_model_keeps_the_rest_of_the_file():
+def test_saving_a_model_keeps_the_rest_of_the_file():
     user_settings_file().parent.mkdir()
     user_settings_file().write_text('[reviewer]\nprompt = "Be brief."\n')
     save_user_setting("model", "ollama:x")
@@ -80,8 +81,8 @@ def test_remembering_a_model_keeps_the_rest_of_the_file():
 
 
 def test_a_hosted_reviewer_gets_neither_the_editors_address_nor_its_price():
-    own = {"base_url": "http://127.0.0.1:1/v1", "editor_model": "qwen", "input_price": 0, "output_price": 0}
-    settings = load_settings(None, own)
+    flags = {"base_url": "http://127.0.0.1:1/v1", "editor_model": "qwen", "input_price": 0, "output_price": 0}
+    settings = load_settings(None, flags)
     reviewer = parse_model("openai:gpt-4o", settings)
     assert reviewer.base_url is None and pricing_for(reviewer, settings)(TokenUsage(input_tokens=1000)) > 0
 
@@ -100,8 +101,13 @@ def test_fault_d17_another_provider_gets_neither_the_files_address_nor_its_price
     assert load_settings(tmp_path, {"model": "qwen3:8b"}).base_url == "http://127.0.0.1:1/v1"
 
 
-def test_fault_d17_remembering_a_known_key_replaces_it():
+def test_fault_d17_saving_a_known_key_replaces_it():
     user_settings_file().parent.mkdir()
     user_settings_file().write_text('# Mine.\nagent = "builtin"\n')
     save_user_setting("agent", "opencode")
     assert user_settings_file().read_text() == '# Mine.\nagent = "opencode"\n'
+
+
+def test_each_setting_belongs_to_exactly_one_group():
+    names_by_group = [name for group in reversed(Settings.__bases__) for name in group.model_fields]
+    assert names_by_group == list(Settings.model_fields)
