@@ -19,11 +19,11 @@ MERGING = """
 import sys
 from pathlib import Path
 from pawlwork.errors import PawlError
-from pawlwork.workspace.apply.merge import Merge
+from pawlwork.workspace.apply.merge import CheckoutMerge
 from pawlwork.workspace.git.repository import Repository
 
 try:
-    with Merge(Repository.find(Path()), [sys.argv[1]], sys.argv[2]).written({"TODO.md": b"new"}):
+    with CheckoutMerge(Repository.find(Path()), [sys.argv[1]], sys.argv[2]).apply({"TODO.md": b"new"}):
         pass
 except PawlError as error:
     sys.exit(str(error))
