@@ -46,7 +46,7 @@ class CheckObserver:
         shell = self._shell
         collector = ResultCollector(shell, only)
         readable = [collector.folder, *readable]
-        run = partial(shell.run, log=log, timeout=self._context.timeout, readable=readable, with_loan=True)
+        run = partial(shell.run, log=log, timeout=self._context.timeout, readable=readable, with_host_access=True)
 
         command = collector.wrap_command(check.command)
         if watch:

@@ -135,7 +135,7 @@ class Workdir:
                 self._logs / "hook.log",
                 context.timeout,
                 readable=[hook_scripts_folder(hook.parent)],
-                with_loan=True,
+                with_host_access=True,
             )
             tree = folder.snapshot(context.base, leave_out=folder.untracked_paths()).tree
             create_git_view(folder, context.base)
