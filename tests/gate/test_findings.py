@@ -75,6 +75,8 @@ def test_other_facts_are_read_from_the_first_releases_text():
     assert released_finding("outside-plan", "The plan does not name this file. A person accepted that.").accepted
     setup = "Installing the dependencies failed (no such package). Read /a.log, and set `setup` in pawl.toml."
     assert released_finding("setup-failed", setup).detail == "no such package"
+    hint = "The sandbox may be the cause: it does not get your variable A. Pass --check-env A, or set `check_env`."
+    assert released_finding("sandbox", hint).flag == "--check-env A"
     assert released_finding("a-rule-that-is-gone", "Words.").identity == "a-rule-that-is-gone a.py Words."
 
 

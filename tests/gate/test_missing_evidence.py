@@ -146,7 +146,8 @@ def test_build_output_is_to_be_built_and_not_copied(new_project, sandbox):
 def test_a_test_that_a_variable_turns_on_or_off(new_project, sandbox, monkeypatch, condition, flag):
     monkeypatch.setenv("WITH_SUMS", "yes")
     project = project_with(new_project, "self.assertEqual(add(2, 3), 5)", f"@unittest.skipUnless({condition}, '')")
-    assert f"Pass {flag}," in advice(verify(project))
+    verdict = verify(project)
+    assert f"Pass {flag}," in advice(verdict) and verdict["findings"][0]["flag"] == flag
     assert verify(project, *flag.split())["verdict"] == "fail"
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from pydantic import BaseModel, ConfigDict
 
 from pawlwork.engine.state import FrozenModel
+from pawlwork.gate.gaps.advice import Advice
 from pawlwork.gate.runners.tally import Tally
 from pawlwork.gate.verdict import CheckResult, Finding
 from pawlwork.toolchains.diagnostics import Diagnostic
@@ -17,7 +18,7 @@ class Gap(FrozenModel):
 
     tests: Sequence[str]
     missing_tests: Sequence[str] = ()  # Tests that have no result at all without it.
-    advice: str
+    advice: Advice
 
 
 class Observation(BaseModel):

@@ -12,6 +12,7 @@ from pawlwork.gate.finding_identity import TEXT_ONLY
 _ACCEPTED_REMARK = " A person accepted that."
 _TEST_ID = re.compile(r"(?s)(.+?) (?:no longer runs|no longer asserts|is now skipped|passes only (?:in its|with the))")
 _SETUP_ERROR = re.compile(r"(?s)Installing the dependencies failed \((.*)\)\. Read ")
+_RECOMMENDED_FLAG = re.compile(r"Pass (--\S+[^,]*),")
 _EXIT_STATUS = re.compile(r"exit status (-?\d+)")
 
 
@@ -29,6 +30,9 @@ def finding_fields(rule_id: str, message: str) -> dict[str, object]:
     setup_error = _SETUP_ERROR.match(message)
     if setup_error and rule == rules.SETUP_FAILED:
         fields["detail"] = setup_error[1]
+    flag = _RECOMMENDED_FLAG.search(message)
+    if flag and rule.is_hint:
+        fields["flag"] = flag[1]
     return fields
 
 

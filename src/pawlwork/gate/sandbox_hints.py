@@ -8,7 +8,8 @@ from pathlib import Path
 
 from pawlwork.gate import rule_table
 from pawlwork.gate.gaps import advice
-from pawlwork.gate.verdict import MISSING_EVIDENCE, CheckResult, Finding
+from pawlwork.gate.gaps.advice import Advice
+from pawlwork.gate.verdict import CheckResult, Finding
 from pawlwork.text import MAX_USER_FILE_BYTES
 from pawlwork.toolchains.detection import third_party_paths
 from pawlwork.workspace.git.repository import Repository
@@ -45,20 +46,22 @@ def sandbox_hints(results: Sequence[CheckResult], config: SandboxConfig, reposit
     skip_causes = _skip_causes("\n".join(skip_reasons), config, repository)
     findings = []
     for cause in dict.fromkeys(failure_causes):
-        findings.append(Finding.of(rule_table.SANDBOX, f"The sandbox may be the cause: {cause}", advice=cause))
+        message = f"The sandbox may be the cause: {cause.text}"
+        findings.append(Finding.of(rule_table.SANDBOX, message, advice=cause.text, flag=cause.flag))
     for cause in dict.fromkeys(skip_causes):
         if cause not in failure_causes:
-            message = f"Tests are skipped, and the sandbox may be why: {cause}"
-            findings.append(Finding.of(rule_table.SANDBOX, message, variant="skips", advice=cause))
+            message = f"Tests are skipped, and the sandbox may be why: {cause.text}"
+            finding = Finding.of(rule_table.SANDBOX, message, variant="skips", advice=cause.text, flag=cause.flag)
+            findings.append(finding)
     return findings
 
 
 def without_repeated_hints(hints: Sequence[Finding], findings: Sequence[Finding]) -> list[Finding]:
-    said = [finding.message for finding in findings if finding.rule == MISSING_EVIDENCE]
-    return [hint for hint in hints if not any(text.endswith(hint.message.partition(": ")[2]) for text in said)]
+    already_given = {finding.advice for finding in findings if finding.rule == rule_table.MISSING_EVIDENCE.id}
+    return [hint for hint in hints if hint.advice not in already_given]
 
 
-def sandbox_causes(output: str, config: SandboxConfig, repository: Repository) -> list[str]:
+def sandbox_causes(output: str, config: SandboxConfig, repository: Repository) -> list[Advice]:
     """The advice for each thing that the output complains about, and that the sandbox withholds."""
     complaints = "\n".join(filter(_SOMETHING_MISSING.search, output.splitlines()))
     causes = _network_causes(output, config)
@@ -68,12 +71,12 @@ def sandbox_causes(output: str, config: SandboxConfig, repository: Repository) -
     return causes
 
 
-def _skip_causes(reasons: str, config: SandboxConfig, repository: Repository) -> list[str]:
+def _skip_causes(reasons: str, config: SandboxConfig, repository: Repository) -> list[Advice]:
     causes = [*_network_causes(reasons, config), *_variable_causes(reasons, config, repository)]
     return causes[:_MAX_HINTS_OF_A_KIND]
 
 
-def _network_causes(output: str, config: SandboxConfig) -> list[str]:
+def _network_causes(output: str, config: SandboxConfig) -> list[Advice]:
     if config.network or config.sandbox.name == "none":
         return []
     if _NO_NETWORK.search(output):
@@ -89,7 +92,7 @@ def _network_causes(output: str, config: SandboxConfig) -> list[str]:
     return list(map(advice.for_port, closed_ports[:_MAX_HINTS_OF_A_KIND]))
 
 
-def _variable_causes(complaints: str, config: SandboxConfig, repository: Repository) -> Iterator[str]:
+def _variable_causes(complaints: str, config: SandboxConfig, repository: Repository) -> Iterator[Advice]:
     in_sandbox = {*config.host_access.variables, *config.host.variables, *_ALWAYS_SET}
     names = [name for name in dict.fromkeys(_VARIABLE.findall(complaints)) if name not in in_sandbox]
     if not names:
@@ -110,7 +113,7 @@ def _assigns_any(file: Path, names: Sequence[str]) -> bool:
     return any(name in assigned for name in names)
 
 
-def _file_causes(complaints: str, config: SandboxConfig, repository: Repository) -> Iterator[str]:
+def _file_causes(complaints: str, config: SandboxConfig, repository: Repository) -> Iterator[Advice]:
     paths = _existing_paths(complaints, repository.root)
     relative_paths = [path for path in paths if not path.startswith("/")]
     yield from _ignored_path_causes(relative_paths, config, repository)
@@ -129,7 +132,7 @@ def _existing_paths(text: str, root: Path) -> list[str]:
     return [path for path in candidates[:_MAX_PATHS_TRIED] if os.path.exists(root / path)]  # noqa: PTH110
 
 
-def _module_causes(output: str, config: SandboxConfig, repository: Repository) -> Iterator[str]:
+def _module_causes(output: str, config: SandboxConfig, repository: Repository) -> Iterator[Advice]:
     """Ignored Python modules: generated ones, such as protobuf's, and local settings."""
     for module in dict.fromkeys(_MISSING_MODULE.findall(output)):
         for folder in ("", "src/"):
@@ -138,7 +141,7 @@ def _module_causes(output: str, config: SandboxConfig, repository: Repository) -
                 yield from _ignored_path_causes([path], config, repository)
 
 
-def _ignored_path_causes(paths: list[str], config: SandboxConfig, repository: Repository) -> Iterator[str]:
+def _ignored_path_causes(paths: list[str], config: SandboxConfig, repository: Repository) -> Iterator[Advice]:
     for path in paths:
         is_given = any(Path(file).is_relative_to(path) for file in config.host_access.files)
         is_third_party = third_party_paths([path, *Path(path).parts])

@@ -113,6 +113,7 @@ class Finding(FrozenModel):
     message: str
     severity: Severity = "note"
     accepted: bool = False  # A person accepted it earlier, so it is now a note.
+    flag: str = ""  # The command-line flag that `advice` recommends, such as "--check-port 5432".
 
     # With the rule and the path, these make up the identity.
     test: str = ""  # The id of the test that it is about.
@@ -137,6 +138,7 @@ class Finding(FrozenModel):
         subject: str = "",
         detail: str = "",
         advice: str = "",
+        flag: str = "",
     ) -> "Finding":
         """Put each value that varies in `message` into a field too. Otherwise a consent covers every value."""
         return cls(
@@ -151,6 +153,7 @@ class Finding(FrozenModel):
             subject=subject,
             detail=detail,
             advice=advice,
+            flag=flag,
         )
 
     @model_validator(mode="before")

@@ -16,7 +16,7 @@ from pawlwork.gate.verdict import Check
 from pawlwork.toolchains.detection import package_folders
 from pawlwork.workspace.filesystem import remove_path, write_atomically
 
-_FORMAT = 4
+_FORMAT = 5
 # Tests also depend on things that no key can capture, such as the date and unpinned packages.
 _LIFETIME_SECONDS = 86_400
 

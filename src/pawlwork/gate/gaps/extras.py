@@ -11,6 +11,7 @@ from pawlwork.gate import untracked_files
 from pawlwork.gate.changes.syntax import language_of
 from pawlwork.gate.dependencies.generated_code import generated_files
 from pawlwork.gate.gaps import advice
+from pawlwork.gate.gaps.advice import Advice
 from pawlwork.gate.gaps.network import can_reach_services
 from pawlwork.gate.gaps.source_scan import SOURCE_GLOBS, names_quoted_in
 from pawlwork.redaction import find_secrets
@@ -37,7 +38,7 @@ _SECRET_NAME = re.compile(r"(?i)(^|/)\.env|secret|credential|password|token|(^|/
 @dataclass(frozen=True)
 class Extra:
     name: str  # A path in the checkout, or a variable's name.
-    advice: str
+    advice: Advice
     is_variable: bool = False
 
     @property

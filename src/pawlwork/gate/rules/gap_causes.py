@@ -10,6 +10,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from pawlwork.gate.gaps import advice
+from pawlwork.gate.gaps.advice import Advice
 from pawlwork.gate.gaps.extras import Extra
 from pawlwork.gate.gaps.network import can_reach_services, denies_tcp
 from pawlwork.gate.gaps.source_scan import TestSources, uses_sockets
@@ -49,7 +50,7 @@ class GapReader:
         advice_for_failure = cache(self._advice_for_failure)
         advice_for_hidden_paths = cache(self._advice_for_hidden_paths)
 
-        tests_by_advice: dict[str, list[str]] = defaultdict(list)
+        tests_by_advice: dict[Advice, list[str]] = defaultdict(list)
         for case in cases:
             if case.outcome == "failed":
                 from_message = advice_for_failure(case.message)
@@ -71,7 +72,7 @@ class GapReader:
                 gaps.append(Gap(tests=affected, advice=extra.advice))
         return gaps
 
-    def _advice_for_failure(self, message: str) -> list[str]:
+    def _advice_for_failure(self, message: str) -> list[Advice]:
         config = self._sandbox_config
         if denies_tcp(config) and self._project_uses_sockets:
             return [advice.NO_TCP]
@@ -90,7 +91,7 @@ class GapReader:
             causes.append(advice.for_package(named_by_shell or named_by_node))
         return causes
 
-    def _advice_for_skip(self, case: CaseResult, sources: TestSources) -> list[str]:
+    def _advice_for_skip(self, case: CaseResult, sources: TestSources) -> list[Advice]:
         if denies_tcp(self._sandbox_config) and sources.mentions_network(case):
             return [advice.NO_TCP]
         if self._sandbox_config.host_access.ports and _UNAVAILABLE.search(case.message):
@@ -100,7 +101,7 @@ class GapReader:
         packages = {module.partition(".")[0] for module in _NO_PACKAGE.findall(case.message)}
         return [advice.for_package(package) for package in sorted(packages) if _user_can_import(package)]
 
-    def _advice_for_hidden_paths(self, test_source: str) -> list[str]:
+    def _advice_for_hidden_paths(self, test_source: str) -> list[Advice]:
         """For absolute paths that a test names, which exist on this machine but not in the sandbox."""
         if self._sandbox_config.sandbox.name == "none":
             return []

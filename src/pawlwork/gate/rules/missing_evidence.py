@@ -13,6 +13,7 @@ from pawlwork.gate.dependencies.generated_code import generated_files
 from pawlwork.gate.dependencies.manifest_diff import changed_dependencies
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.gaps import advice
+from pawlwork.gate.gaps.advice import Advice
 from pawlwork.gate.gaps.extras import Extra, extra_variables
 from pawlwork.gate.observation import Gap, Observation
 from pawlwork.gate.projects import is_prose
@@ -141,7 +142,7 @@ def _stale_generated_file_findings(context: GateContext, change: Change) -> Iter
 
 
 def _one_finding_per_cause(head: Observation, excused: set[str], gaps: Sequence[Gap]) -> Iterator[Finding]:
-    tests_by_advice: dict[str, set[str]] = defaultdict(set)
+    tests_by_advice: dict[Advice, set[str]] = defaultdict(set)
     for gap in gaps:
         tests_by_advice[gap.advice] |= excused.intersection(gap.tests)
         tests_by_advice[gap.advice] |= set(gap.missing_tests) - head.cases.keys()
@@ -157,9 +158,10 @@ def _one_finding_per_cause(head: Observation, excused: set[str], gaps: Sequence[
             statement += f", like {count_of(other_count, 'other test')}"
         yield Finding.of(
             rule_table.MISSING_EVIDENCE,
-            f"{statement}, and the sandbox may be why: {gap_advice}",
+            f"{statement}, and the sandbox may be why: {gap_advice.text}",
             test=test,
             variant=outcome or "absent",
             detail=count_of(len(tests), "test"),
-            advice=gap_advice,
+            advice=gap_advice.text,
+            flag=gap_advice.flag,
         )
