@@ -1,1 +1,4 @@
-"""The operator's pages. They are drawn on the server from the journal, and act through the command line."""
+"""The web dashboard of `pawl web`. Pages are rendered on the server from the journal, and buttons run `pawl` commands.
+
+Read `app.py` first.
+"""

@@ -1,4 +1,4 @@
-"""What a person can do to a run. Each act is `pawl` in a process of its own, so the run outlasts the pages."""
+"""Performs a user's action on a run. Each is a `pawl` process of its own, so that the run outlives the dashboard."""
 
 import asyncio
 import json
@@ -8,14 +8,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from pawlwork.dashboard.access import TOKEN_VARIABLE
-from pawlwork.engine.summaries import SUPPORT_WORKFLOW, RunSummary, find_run
+from pawlwork.engine.summaries import RunSummary, find_run
 from pawlwork.errors import PawlError
+from pawlwork.workflows.delivery.service import allowed_actions
 
-LIMITS = {
+# The limits that can end a run, each with an example of a value for the form.
+LIMIT_EXAMPLES = {
     "max_rounds": "20",
     "max_failures": "10",
     "max_tokens": "20000000",
@@ -23,52 +24,61 @@ LIMITS = {
     "max_cost": "20",
     "total_cost": "200",
 }
-_SECONDS_TO_START = 90
-_LONGEST_ARGUMENT = 100_000
-_started: list[subprocess.Popen[bytes]] = []
+_ACTIONS_THAT_CONTINUE = ("approve", "revise", "resume")
+_START_TIMEOUT_SECONDS = 90
+_MAX_ARGUMENT_BYTES = 100_000
+
+_processes: list[subprocess.Popen[bytes]] = []  # Kept until they are reaped.
 
 
-def actions_for(run: RunSummary) -> list[str]:
-    if run["workflow"] in (SUPPORT_WORKFLOW, "sdk-language") or run.get("eval_report"):
-        return []
-    if run["status"] == "running":
-        return ["stop"]
-    rewind = ["rewind"] * bool(run["rounds"] and (run["resumable"] or (run["pushed"] and run["status"] == "delivered")))
-    if run["waits_for"] == "decision":
-        return ["approve", "revise", "reject", "stop", *rewind]
-    return ["resume"] * run["resumable"] + ["stop"] * (run["status"] == "waiting") + rewind
-
-
-def _arguments(action: str, run: RunSummary, form: Mapping[str, str]) -> list[str]:
-    if action not in actions_for(run) or (action != "stop" and form.get("seen") != str(len(run["transitions"]))):
-        raise PawlError("The run has moved on since this page was drawn. Look at it again.")
-    limit = form.get("limit", "").strip() if action == "resume" and run["reason"] in LIMITS else ""
-    flags = [f"--{run['reason'].replace('_', '-')}={limit}"] if limit else []
-    words = {"revise": [form.get("feedback", "")], "rewind": [form.get("round", "")]}.get(action, [])
-    if any("\0" in word or len(word.encode()) > _LONGEST_ARGUMENT for word in (*flags, *words)):
-        raise PawlError(f"That text must be plain, and under {_LONGEST_ARGUMENT:,} bytes. Shorten it.")
-    return [action, "--json", *flags, "--", run["id"], *words]
-
-
-async def act(home: Path, action: str, run: RunSummary, form: Mapping[str, str]) -> None:
-    """Returns once the run works again, or the command is over."""
-    command = [sys.executable, "-P", "-m", "pawlwork", *_arguments(action, run, form)]
+async def perform_action(home: Path, action: str, run: RunSummary, form: Mapping[str, str]) -> None:
+    """Returns once the run is working again, or the command has ended."""
+    _require_current_page(action, run, form)
+    command = [sys.executable, "-P", "-m", "pawlwork", *_command_arguments(action, run, form)]
     environment = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
-    (folder := Path(run["folder"])).mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile() as answer, (folder / "web.log").open("ab") as log:
+    log_path = Path(run["folder"]) / "web.log"
+    log_path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile() as stdout, log_path.open("ab") as log:
         process = subprocess.Popen(
-            command, env=environment, stdin=subprocess.DEVNULL, stdout=answer, stderr=log, start_new_session=True
+            command, env=environment, stdin=subprocess.DEVNULL, stdout=stdout, stderr=log, start_new_session=True
         )
-        _started[:] = [each for each in (*_started, process) if each.poll() is None]
-        deadline = time.monotonic() + _SECONDS_TO_START
+        _processes.append(process)
+        _processes[:] = [started for started in _processes if started.poll() is None]
+        deadline = time.monotonic() + _START_TIMEOUT_SECONDS
         while process.poll() is None and time.monotonic() < deadline:
             await asyncio.sleep(0.05)
-            if action in ("approve", "revise", "resume") and find_run(home, run["id"])["status"] == "running":
+            if action in _ACTIONS_THAT_CONTINUE and find_run(home, run["id"])["status"] == "running":
                 return
-        answer.seek(0)
-        with suppress(ValueError):
-            if error := json.loads(answer.read()).get("error"):
-                raise PawlError(error)
+        stdout.seek(0)
+        output = stdout.read()
+    try:
+        error = json.loads(output).get("error")
+    except ValueError:
+        if process.poll() is None:
             return
-    if process.poll() is not None:
-        raise PawlError(f"`pawl {action}` ended without an answer. Read {folder / 'web.log'}.")
+        error = f"`pawl {action}` ended without an answer. Read {log_path}."
+    if error:
+        raise PawlError(error)
+
+
+def _require_current_page(action: str, run: RunSummary, form: Mapping[str, str]) -> None:
+    """A page that shows an older plan must not approve the newer one. Stopping is always safe."""
+    is_current = action == "stop" or form.get("seen") == str(len(run["transitions"]))
+    if action not in allowed_actions(run) or not is_current:
+        raise PawlError("The run has moved on since this page was drawn. Look at it again.")
+
+
+def _command_arguments(action: str, run: RunSummary, form: Mapping[str, str]) -> list[str]:
+    flags = []
+    operands = []
+    limit = form.get("limit", "").strip()
+    if action == "resume" and limit and run["reason"] in LIMIT_EXAMPLES:
+        flags.append(f"--{run['reason'].replace('_', '-')}={limit}")
+    elif action == "revise":
+        operands.append(form.get("feedback", ""))
+    elif action == "rewind":
+        operands.append(form.get("round", ""))
+    for argument in flags + operands:
+        if "\0" in argument or len(argument.encode()) > _MAX_ARGUMENT_BYTES:
+            raise PawlError(f"That text must be plain, and under {_MAX_ARGUMENT_BYTES:,} bytes. Shorten it.")
+    return [action, "--json", *flags, "--", run["id"], *operands]

@@ -1,4 +1,4 @@
-"""A round's change, line by line."""
+"""Reads a round's diff into numbered lines for display."""
 
 import asyncio
 import re
@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from pawlwork.engine.journal import Journal
 from pawlwork.errors import PawlError, Unavailable
@@ -14,56 +15,80 @@ from pawlwork.redaction import Redactor
 from pawlwork.workflows.delivery.snapshots.snapshot_sync import load_state_with_trees
 from pawlwork.workspace.git.repository import Repository
 
-_MOST_LINES, _LONGEST_LINE = 3000, 1000
-_reading = threading.Lock()
-_HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
+_MAX_LINES = 3000
+_MAX_LINE_LENGTH = 1000
+_HUNK_HEADER = re.compile(r"@@ -(\d+)\S* \+(\d+)")
+
+_fetch_lock = threading.Lock()
+
+
+class DiffLine(NamedTuple):
+    kind: Literal["added", "removed", "same", "hunk"]
+    text: str
+    number: int | None = None
 
 
 @dataclass
 class FileDiff:
     path: str
-    lines: list[tuple[str, int | str, str]] = field(default_factory=list)  # The kind, the number, the text.
+    lines: list[DiffLine] = field(default_factory=list)
 
     def count(self, kind: str) -> int:
-        return sum(line[0] == kind for line in self.lines)
+        return sum(line.kind == kind for line in self.lines)
 
 
 @dataclass
-class Diff:
+class RoundDiff:
     files: list[FileDiff] = field(default_factory=list)
     remark: str = ""
 
 
+def load_diff(home: Path, run_id: str, before: str, after: str) -> RoundDiff:
+    try:
+        patch = _read_patch(home, run_id, before, after)
+    except (PawlError, Unavailable) as error:
+        return RoundDiff(remark=f"The change cannot be read. {error}")
+    lines = Redactor.for_environment().mask(patch).split("\n")[:-1]
+    if not lines:
+        return RoundDiff(remark="No file changed.")
+    diff = RoundDiff(_parse_patch(lines[:_MAX_LINES]))
+    if len(lines) > _MAX_LINES:
+        diff.remark = f"{len(lines) - _MAX_LINES:,} more lines are left out. `pawl diff {run_id}` has the whole change."
+    return diff
+
+
 @lru_cache(maxsize=16)
-def _patch(home: Path, run_id: str, before: str, after: str) -> str:
-    """A page that is watched asks every second, and a cluster's trees must first be fetched."""
-    with _reading, closing(Journal(home)) as journal:
+def _read_patch(home: Path, run_id: str, before: str, after: str) -> str:
+    """This is cached because an open page refreshes every second, and a cluster's trees must be fetched first."""
+    with _fetch_lock, closing(Journal(home)) as journal:
         state = asyncio.run(load_state_with_trees(journal, run_id))
     return Repository.find(Path(state.checkout)).diff(before, after).decode(errors="replace")
 
 
-def diff_of(home: Path, run_id: str, before: str, after: str) -> Diff:
-    try:
-        patch = _patch(home, run_id, before, after)
-    except (PawlError, Unavailable) as error:
-        return Diff(remark=f"The change cannot be read. {error}")
-    lines = Redactor.for_environment().mask(patch).split("\n")[:-1]
-    diff, old, new, is_in_a_hunk = Diff(), 0, 0, False
-    for line in lines[:_MOST_LINES]:
+def _parse_patch(lines: list[str]) -> list[FileDiff]:
+    files = []
+    old_number = 0
+    new_number = 0
+    is_in_hunk = False
+    for line in lines:
         if line.startswith("diff --git "):
-            diff.files.append(FileDiff(line.rpartition(" b/")[2]))
-            is_in_a_hunk = False
-        elif hunk := _HUNK.match(line):
-            old, new, is_in_a_hunk = int(hunk[1]), int(hunk[2]), True
-            diff.files[-1].lines.append(("hunk", "", line))
-        elif is_in_a_hunk and line[:1] in "+- ":
-            kind = {"+": "added", "-": "removed"}.get(line[:1], "same")
-            diff.files[-1].lines.append((kind, old if kind == "removed" else new, line[:_LONGEST_LINE]))
-            old, new = old + (kind != "added"), new + (kind != "removed")
+            files.append(FileDiff(line.rpartition(" b/")[2]))
+            is_in_hunk = False
+        elif hunk := _HUNK_HEADER.match(line):
+            files[-1].lines.append(DiffLine("hunk", line))
+            old_number = int(hunk[1])
+            new_number = int(hunk[2])
+            is_in_hunk = True
+        elif is_in_hunk and line.startswith("+"):
+            files[-1].lines.append(DiffLine("added", line[:_MAX_LINE_LENGTH], new_number))
+            new_number += 1
+        elif is_in_hunk and line.startswith("-"):
+            files[-1].lines.append(DiffLine("removed", line[:_MAX_LINE_LENGTH], old_number))
+            old_number += 1
+        elif is_in_hunk and line[:1] in (" ", ""):
+            files[-1].lines.append(DiffLine("same", line[:_MAX_LINE_LENGTH], new_number))
+            old_number += 1
+            new_number += 1
         elif not line.startswith(("index ", "--- ", "+++ ")):
-            diff.files[-1].lines.append(("hunk", "", line))
-    if len(lines) > _MOST_LINES:
-        diff.remark = (
-            f"{len(lines) - _MOST_LINES:,} more lines are left out. `pawl diff {run_id}` has the whole change."
-        )
-    return diff if lines else Diff(remark="No file changed.")
+            files[-1].lines.append(DiffLine("hunk", line))
+    return files

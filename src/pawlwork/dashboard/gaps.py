@@ -1,4 +1,4 @@
-"""The page of what customers asked and the knowledge base lacks."""
+"""The page of knowledge gaps: what customers asked and the knowledge base could not answer."""
 
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
@@ -16,18 +16,22 @@ from pawlwork.workflows.support.turn_statistics import TurnStatistics
 _DAYS = 30
 
 
-async def gaps(request: Request) -> Response:
-    state, found = request.app.state, list[dict[str, Any]]()
-    indexes = await (turns := TurnStatistics(state.journal)).indexes_with_gaps()
-    wanted = request.query_params.get("index", state.settings.kb_index)
-    index = wanted if wanted in indexes else next(iter(indexes), "")
-    if wanting := await turns.list_gap_turns(index, datetime.now(UTC) - timedelta(days=_DAYS)):
+async def gaps_page(request: Request) -> Response:
+    state = request.app.state
+    statistics = TurnStatistics(state.journal)
+    indexes = await statistics.indexes_with_gaps()
+    index = request.query_params.get("index", state.settings.kb_index)
+    if index not in indexes:
+        index = next(iter(indexes), "")
+    turns = await statistics.list_gap_turns(index, datetime.now(UTC) - timedelta(days=_DAYS))
+    gaps = []
+    if turns:
         settings = state.settings.model_copy(update={"kb_index": index})
-        found = await state.grouping.result(index, lambda: _grouped(settings, wanting))
-    return render_page(request, "gaps", gaps=found, indexes=indexes, index=index, days=_DAYS)
+        gaps = await state.gap_work.result(index, lambda: _group_into_gaps(settings, turns))
+    return render_page(request, "gaps", gaps=gaps, indexes=indexes, index=index, days=_DAYS)
 
 
-def _grouped(settings: Settings, turns: list[RunSummary]) -> list[dict[str, Any]]:
+def _group_into_gaps(settings: Settings, turns: list[RunSummary]) -> list[dict[str, Any]]:
     require_knowledge_extra()
     from pawlwork.knowledge.base import KnowledgeBase
     from pawlwork.workflows.support.gaps import find_gaps

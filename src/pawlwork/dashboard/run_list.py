@@ -1,17 +1,18 @@
-"""The page of all runs."""
+"""The page that lists all runs."""
+
+import re
 
 from starlette.requests import Request
 from starlette.responses import Response
 
-from pawlwork.dashboard.renderer import Pagination, query_number, render_page
+from pawlwork.dashboard.renderer import paginate, render_page
 from pawlwork.engine.journal import Journal
 from pawlwork.engine.summaries import IS_LISTED, IS_SUPPORT_TURN, select_runs
-from pawlwork.telemetry.killed_runs import killed_runs
+from pawlwork.telemetry.killed_runs import find_killed_runs
 from pawlwork.text import one_line
 
-_A_PAGE = 50
-_KINDS = {
-    "": f"NOT {IS_SUPPORT_TURN}",
+_RUNS_PER_PAGE = 50
+_KIND_CONDITIONS = {
     "delivery": "workflow IN ('run', 'goal')",
     "sdk": "workflow = 'sdk'",
     "support": IS_SUPPORT_TURN,
@@ -19,23 +20,47 @@ _KINDS = {
 _STATUSES = ("waiting", "running", "delivered", "failed", "stopped")
 
 
-async def runs(request: Request) -> Response:
+async def run_list_page(request: Request) -> Response:
     journal: Journal = request.app.state.journal
-    kind, status, words = (one_line(request.query_params.get(name, "")) for name in ("kind", "status", "q"))
-    conditions, values = [IS_LISTED, _KINDS.get(kind, _KINDS[""])], []
-    killed = ", ".join(f"'{name}'" for name in killed_runs(journal.home))  # Ids are hexadecimal.
-    now = f"CASE WHEN id IN ({killed}) THEN 'stopped' ELSE status END" if killed else "status"
+    kind = one_line(request.query_params.get("kind", ""))
+    status = one_line(request.query_params.get("status", ""))
+    search = one_line(request.query_params.get("q", ""))
+
+    actual_status = _status_expression(journal)
+    conditions = [IS_LISTED, _KIND_CONDITIONS.get(kind, f"NOT {IS_SUPPORT_TURN}")]
+    values = []
     if status in _STATUSES:
-        conditions.append(f"{now} = '{status}'")
-    if words:
+        conditions.append(f"{actual_status} = '{status}'")
+    if search:
         conditions.append("lower(id || ' ' || title || ' ' || coalesce(checkout, '')) LIKE lower(?) ESCAPE '!'")
-        values.append("%" + "".join(f"!{each}" if each in "!%_" else each for each in words) + "%")
+        escaped = re.sub("[!%_]", r"!\g<0>", search)
+        values.append(f"%{escaped}%")
     where = " AND ".join(conditions)
+
     counts = dict(journal.query(f"SELECT status, count(*) FROM runs WHERE {where} GROUP BY status", *values))
-    waiting, total = counts.get("waiting", 0), sum(counts.values())
-    leaf = Pagination.of(range(total), _A_PAGE, query_number(request, "page", 1))
-    order = f"CASE {now} WHEN 'waiting' THEN 0 WHEN 'running' THEN 1 ELSE 2 END, created_at DESC"
-    chosen = f"id IN (SELECT id FROM runs WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?) ORDER BY {order}"
-    found = select_runs(journal.home, chosen, *values, _A_PAGE, (leaf.number - 1) * _A_PAGE)
-    filters = {"kind": kind, "status": status, "q": words, "statuses": _STATUSES}
-    return render_page(request, "runs", runs=found, leaf=leaf, waiting=waiting, total=total, **filters)
+    total = sum(counts.values())
+    page = paginate(request, range(total), _RUNS_PER_PAGE)
+    order = f"CASE {actual_status} WHEN 'waiting' THEN 0 WHEN 'running' THEN 1 ELSE 2 END, created_at DESC"
+    on_this_page = f"id IN (SELECT id FROM runs WHERE {where} ORDER BY {order} LIMIT ? OFFSET ?) ORDER BY {order}"
+    offset = (page.number - 1) * _RUNS_PER_PAGE
+    return render_page(
+        request,
+        "runs",
+        runs=select_runs(journal.home, on_this_page, *values, _RUNS_PER_PAGE, offset),
+        page=page,
+        waiting=counts.get("waiting", 0),
+        total=total,
+        kind=kind,
+        status=status,
+        q=search,
+        statuses=_STATUSES,
+    )
+
+
+def _status_expression(journal: Journal) -> str:
+    """Returns SQL for a run's status, in which a run whose process was killed counts as stopped."""
+    killed = find_killed_runs(journal.home)
+    if not killed:
+        return "status"
+    ids = ", ".join(f"'{run_id}'" for run_id in killed)  # Ids are hexadecimal, so they need no escaping.
+    return f"CASE WHEN id IN ({ids}) THEN 'stopped' ELSE status END"

@@ -1,103 +1,144 @@
-"""The pages of one run."""
+"""The pages of one run: its overview, timeline, steps and rounds."""
 
 import asyncio
-from itertools import islice
-from typing import Any
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from pawlwork.dashboard.access import read_form
-from pawlwork.dashboard.actions import LIMITS, act, actions_for
+from pawlwork.dashboard.actions import LIMIT_EXAMPLES, perform_action
 from pawlwork.dashboard.diagrams.layout import lay_out
-from pawlwork.dashboard.diagrams.mermaid import parse_mermaid
-from pawlwork.dashboard.diagrams.workflows import graph_of
-from pawlwork.dashboard.diffs import diff_of
-from pawlwork.dashboard.renderer import Pagination, query_number, render_page
+from pawlwork.dashboard.diagrams.mermaid import draw_mermaid
+from pawlwork.dashboard.diagrams.workflows import workflow_graph
+from pawlwork.dashboard.diffs import load_diff
+from pawlwork.dashboard.renderer import paginate, query_number, render_page
+from pawlwork.engine.events import Event
 from pawlwork.engine.journal import Journal
 from pawlwork.engine.summaries import RunSummary, find_run
 from pawlwork.errors import PawlError
 from pawlwork.telemetry.rounds import read_rounds
 from pawlwork.telemetry.scale import TimeScale
-from pawlwork.telemetry.timeline import TimelineTree
+from pawlwork.telemetry.timeline import SpanRow, TimelineTree
 from pawlwork.workflows.catalogue import WORKFLOWS
+from pawlwork.workflows.delivery.service import allowed_actions
 
-_KEPT_FAMILIES = 8
-_ROWS_A_PAGE, _STEPS_A_PAGE, _ROWS_IN_BRIEF, _LATEST_LINES = 300, 100, 40, 14
-
-
-async def _run_of(request: Request) -> RunSummary:
-    journal: Journal = request.app.state.journal
-    try:
-        run = find_run(journal.home, request.path_params["run"], with_turns=True)
-    except PawlError as error:
-        raise HTTPException(404, str(error)) from None
-    if not (workflow := next((each for each in WORKFLOWS if each.name == run["workflow"]), None)):
-        return run
-    # A summary that an older Pawlwork stored lacks keys, for which the state has defaults.
-    summary: RunSummary = (await journal.state(run["id"], workflow.state, sealed=True)).summary()
-    return summary | {name: run[name] for name in ("folder", "holder", "status", "reason", "message")}
+_MAX_CACHED_TIMELINES = 8
+_ROWS_PER_PAGE = 300
+_STEPS_PER_PAGE = 100
+_OVERVIEW_ROWS = 40
+_OVERVIEW_LOG_LINES = 14
 
 
-async def _opened(request: Request) -> tuple[RunSummary, TimelineTree]:
-    """A timeline is kept, so that a page which is watched reads only the new events."""
-    run, kept = await _run_of(request), request.app.state.families
-    kept[run["id"]] = family = kept.pop(run["id"], None) or TimelineTree(run["id"])
-    for name in list(kept)[:-_KEPT_FAMILIES]:
-        del kept[name]
-    return run, await family.catch_up(request.app.state.journal)
+class _LogLine(NamedTuple):
+    at: datetime
+    tone: str
+    text: str
 
 
-def _page(request: Request, tab: str, run: RunSummary, **values: Any) -> Response:
-    return render_page(request, f"run_{tab}", run=run, tab=tab, actions=actions_for(run), limits=LIMITS, **values)
-
-
-async def overview(request: Request) -> Response:
-    run, family = await _opened(request)
-    plan = run["plans"][-1] if run["plans"] else None
-    diagram = parse_mermaid(plan["diagram"]) if plan else None
-    lines = ((event.at, *line) for event in reversed(family.events) for line in reversed(event.describe()))
-    rows = [(depth, span) for depth, span in family.rows() if span.kind in ("wait", "phase") and span.run == run["id"]]
-    return _page(
+async def overview_page(request: Request) -> Response:
+    run = await _load_run(request)
+    timelines = await _load_timelines(request, run)
+    plan = None
+    diagram = None
+    if run["plans"]:
+        plan = run["plans"][-1]
+        diagram = await asyncio.to_thread(draw_mermaid, plan["diagram"])
+    rows = []
+    for _, span in timelines.rows():
+        if span.kind in ("wait", "phase") and span.run == run["id"]:
+            rows.append(SpanRow(0, span))
+    return _render_tab(
         request,
         "overview",
         run,
-        workflow=lay_out(graph_of(run)),
+        workflow=lay_out(workflow_graph(run)),
         plan=plan,
-        diagram=diagram and lay_out(diagram),
-        seconds=family.seconds,
-        rows=[(0, span) for _, span in rows[-_ROWS_IN_BRIEF:]],
-        scale=TimeScale(family.root.spans),
-        latest=list(islice(lines, _LATEST_LINES))[::-1],
-        children=[child.root.started for child in family.children.values() if child.length],
+        diagram=diagram,
+        seconds=timelines.seconds,
+        rows=rows[-_OVERVIEW_ROWS:],
+        scale=TimeScale(timelines.root.spans),
+        latest=_latest_log_lines(timelines.events),
+        children=[child.root.started for child in timelines.children.values() if child.length],
     )
 
 
-async def timeline(request: Request) -> Response:
-    run, family = await _opened(request)
-    leaf = Pagination.of(list(family.rows()), _ROWS_A_PAGE, query_number(request, "page", 1))
-    return _page(request, "timeline", run, leaf=leaf, scale=TimeScale(family.root.spans), seconds=family.seconds)
+def _latest_log_lines(events: Sequence[Event[Any]]) -> list[_LogLine]:
+    lines: list[_LogLine] = []
+    for event in reversed(events):
+        lines = [_LogLine(event.at, tone, text) for tone, text in event.describe()] + lines
+        if len(lines) >= _OVERVIEW_LOG_LINES:
+            break
+    return lines[-_OVERVIEW_LOG_LINES:]
 
 
-async def steps(request: Request) -> Response:
-    run, family = await _opened(request)
-    spans = [span for _, span in family.rows() if span.run == run["id"] and span.kind != "run"]
-    wanted = next((n for n, span in enumerate(spans) if span.key == request.query_params.get("at")), 0)
-    leaf = Pagination.of(spans, _STEPS_A_PAGE, query_number(request, "page", wanted // _STEPS_A_PAGE + 1))
-    return _page(request, "steps", run, leaf=leaf)
+async def timeline_page(request: Request) -> Response:
+    run = await _load_run(request)
+    timelines = await _load_timelines(request, run)
+    page = paginate(request, list(timelines.rows()), _ROWS_PER_PAGE)
+    scale = TimeScale(timelines.root.spans)
+    return _render_tab(request, "timeline", run, page=page, scale=scale, seconds=timelines.seconds)
 
 
-async def rounds(request: Request) -> Response:
-    run, family = await _opened(request)
-    found, wanted = read_rounds(family.events), query_number(request, "round", 0)
-    chosen = next((each for each in found if each.number == wanted), found[-1] if found else None)
+async def steps_page(request: Request) -> Response:
+    """The query parameter `at` names a span, and selects the page that has it."""
+    run = await _load_run(request)
+    timelines = await _load_timelines(request, run)
+    spans = [span for _, span in timelines.rows() if span.run == run["id"] and span.kind != "run"]
+    wanted_key = request.query_params.get("at")
+    index = next((index for index, span in enumerate(spans) if span.key == wanted_key), 0)
+    page = paginate(request, spans, _STEPS_PER_PAGE, default_page=index // _STEPS_PER_PAGE + 1)
+    return _render_tab(request, "steps", run, page=page)
+
+
+async def rounds_page(request: Request) -> Response:
+    run = await _load_run(request)
+    timelines = await _load_timelines(request, run)
+    rounds = read_rounds(timelines.events)
+    if not rounds:
+        return _render_tab(request, "rounds", run, rounds=[], round=None, diff=None)
+    number = query_number(request, "round", 0)
+    selected = next((record for record in rounds if record.number == number), rounds[-1])
     home = request.app.state.journal.home
-    diff = await asyncio.to_thread(diff_of, home, run["id"], chosen.before, chosen.tree) if chosen else None
-    return _page(request, "rounds", run, rounds=found, round=chosen, diff=diff)
+    diff = await asyncio.to_thread(load_diff, home, run["id"], selected.before, selected.tree)
+    return _render_tab(request, "rounds", run, rounds=rounds, round=selected, diff=diff)
 
 
-async def action(request: Request) -> Response:
-    form, run = await read_form(request), await _run_of(request)
-    await act(request.app.state.journal.home, request.path_params["action"], run, form)
+async def post_action(request: Request) -> Response:
+    form = await read_form(request)
+    run = await _load_run(request)
+    await perform_action(request.app.state.journal.home, request.path_params["action"], run, form)
     return RedirectResponse(f"/runs/{run['id']}", 303)
+
+
+async def _load_run(request: Request) -> RunSummary:
+    journal: Journal = request.app.state.journal
+    try:
+        stored = find_run(journal.home, request.path_params["run"], with_turns=True)
+    except PawlError as error:
+        raise HTTPException(404, str(error)) from None
+    workflow = next((workflow for workflow in WORKFLOWS if workflow.name == stored["workflow"]), None)
+    if not workflow:
+        return stored
+    # A summary that an older Pawlwork stored lacks some keys. The state has defaults for them.
+    state = await journal.state(stored["id"], workflow.state, sealed=True)
+    summary: RunSummary = state.summary()
+    return summary | {key: stored[key] for key in ("folder", "holder", "status", "reason", "message")}
+
+
+async def _load_timelines(request: Request, run: RunSummary) -> TimelineTree:
+    """The most recently used timelines are cached, so that an open page reads only the new events."""
+    cache: dict[str, TimelineTree] = request.app.state.timeline_cache
+    timelines = cache.pop(run["id"], None) or TimelineTree(run["id"])
+    cache[run["id"]] = timelines
+    for run_id in list(cache)[:-_MAX_CACHED_TIMELINES]:
+        del cache[run_id]
+    return await timelines.catch_up(request.app.state.journal)
+
+
+def _render_tab(request: Request, tab: str, run: RunSummary, **values: Any) -> Response:
+    actions = allowed_actions(run)
+    return render_page(request, f"run_{tab}", run=run, tab=tab, actions=actions, limits=LIMIT_EXAMPLES, **values)

@@ -1,1 +1,4 @@
-"""What the journal tells about runs: timelines, rounds, figures, and their export. It changes no run."""
+"""Reads the journal to produce timelines, round histories, statistics and OpenTelemetry exports. It changes no run.
+
+Read `timeline.py` first.
+"""

@@ -1,4 +1,4 @@
-"""How many of a run's lines reached the default branch unchanged. It reads the checkout, and fetches nothing."""
+"""Counts how many of a run's lines reached the default branch unchanged. It reads the checkout, and fetches nothing."""
 
 import re
 from collections.abc import Iterator
@@ -9,11 +9,10 @@ from pawlwork.errors import PawlError
 from pawlwork.workspace.git.repository import Repository
 from pawlwork.workspace.trees.revisions import default_branches
 
-_COMMITS_TRIED = 30
-_MOST_PATHS = 1000
-_HUNK = re.compile(r"@@ -\S+ \+(\d+)")
-
-Lines = set[tuple[str, int]]
+_MAX_COMMITS = 30
+_MAX_PATHSPECS = 1000
+_HUNK_HEADER = re.compile(r"@@ -\S+ \+(\d+)")
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 
 
 class Adoption(NamedTuple):
@@ -21,43 +20,60 @@ class Adoption(NamedTuple):
     merged: int
 
 
-def adoption_of(checkout: str, base: str, tree: str) -> Adoption | None:
-    """None if the repository cannot tell any more.
+class _AddedLine(NamedTuple):
+    file_header: str
+    number: int
+
+
+def measure_adoption(checkout: str, base: str, tree: str) -> Adoption | None:
+    """Returns None if the repository or the run's objects are gone.
 
     A squash or a rebase leaves no trace of the run's commit, so its lines are looked for in the first commits that
-    touched its files. The one that has most of them counts: what changes later was still merged.
+    touched its files. The commit that has the most of them counts, because a line that changed later was still merged.
     """
     try:
         repository = Repository.find(Path(checkout))
-        changed = repository.changed_paths(base, tree)
-        # Without paths git reads them all. That is slower, and spares a command line that is too long.
-        paths = [f":(literal){path}" for path in changed] if len(changed) <= _MOST_PATHS else []
-        added, most = _lines(repository, base, tree, paths), 0
-        for commit in _later_commits(repository, base, paths) if added else ():
-            most = max(most, len(added - _lines(repository, commit, tree, paths)))
-            if most == len(added):
+        pathspecs = _pathspecs(repository.changed_paths(base, tree))
+        delivered = _added_lines(repository, base, tree, pathspecs)
+        if not delivered:
+            return Adoption(0, 0)
+        merged = 0
+        for commit in _later_commits(repository, base, pathspecs):
+            not_in_commit = _added_lines(repository, commit, tree, pathspecs)
+            merged = max(merged, len(delivered - not_in_commit))
+            if merged == len(delivered):
                 break
-        return Adoption(len(added), most)
+        return Adoption(len(delivered), merged)
     except PawlError:
         return None
 
 
-def _later_commits(repository: Repository, base: str, paths: list[str]) -> Iterator[str]:
+def _pathspecs(paths: list[str]) -> list[str]:
+    if len(paths) > _MAX_PATHSPECS:
+        return []  # Git then reads every path. That is slower, but the command line cannot get too long.
+    return [f":(literal){path}" for path in paths]
+
+
+def _later_commits(repository: Repository, base: str, pathspecs: list[str]) -> Iterator[str]:
     for branch in default_branches(repository, is_checked_out=False):
-        listed = repository.git("rev-list", "--first-parent", "--reverse", f"{base}..{branch}", "--", *paths)
-        yield from listed.split()[:_COMMITS_TRIED]
+        commits = repository.git("rev-list", "--first-parent", "--reverse", f"{base}..{branch}", "--", *pathspecs)
+        yield from commits.split()[:_MAX_COMMITS]
 
 
-def _lines(repository: Repository, old: str, new: str, paths: list[str]) -> Lines:
-    """Those that `new` adds. One without a letter or a digit, such as a lone brace, would match by chance."""
-    found, file, number = set(), "", 0
-    patch = repository.git("diff-tree", "-r", "-p", "-U0", "--no-ext-diff", "--no-textconv", old, new, "--", *paths)
+def _added_lines(repository: Repository, old: str, new: str, pathspecs: list[str]) -> set[_AddedLine]:
+    """Leaves out lines without a letter or a digit, such as a lone brace, which would match by chance."""
+    patch = repository.git("diff-tree", "-r", "-p", "-U0", "--no-ext-diff", "--no-textconv", old, new, "--", *pathspecs)
+    added = set()
+    file_header = ""
+    number = 0
     for line in patch.split("\n"):
         if line.startswith("diff --git "):
-            file, number = line, 0
-        elif hunk := _HUNK.match(line):
+            file_header = line
+            number = 0
+        elif hunk := _HUNK_HEADER.match(line):
             number = int(hunk[1])
         elif number and line.startswith("+"):
-            found |= {(file, number)} if re.search(r"[^\W_]", line) else set()
+            if _LETTER_OR_DIGIT.search(line):
+                added.add(_AddedLine(file_header, number))
             number += 1
-    return found
+    return added

@@ -1,4 +1,4 @@
-"""What the figures need to know of one run. It is worked out from the events once, and kept until there are more."""
+"""A digest has what the statistics need to know about one run. It is cached until the run has more events."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +9,7 @@ from pawlwork.agent.events import StallHandled
 from pawlwork.engine.events import Event, InstructionAdded, RunEnded, RunPaused, RunResumed, SignalReceived
 from pawlwork.engine.journal import Journal
 from pawlwork.engine.summaries import IS_LISTED, read_summary
-from pawlwork.telemetry.killed_runs import killed_runs
+from pawlwork.telemetry.killed_runs import find_killed_runs
 from pawlwork.telemetry.spans import TimeUse
 from pawlwork.telemetry.timeline import INTERRUPTED, TimelineTree
 from pawlwork.workflows.delivery.controller.next_step import DECISION_SIGNAL
@@ -19,8 +19,10 @@ from pawlwork.workflows.delivery.events.steering import ManuallyEdited
 from pawlwork.workflows.support.events import CustomerAnswered
 
 _FORMAT = 1
-_A_BATCH = 200
-_BY_A_PERSON = {"stop_requested": "stopped", "rewound": "rewound"}
+_BATCH_SIZE = 200
+# From the reason for an end that a person caused, to the name of that intervention.
+_MANUAL_ENDINGS = {"stop_requested": "stopped", "rewound": "rewound"}
+_PLAN_INTERVENTIONS = {"revise": "plan revised", "reject": "plan rejected"}
 
 
 class RunDigest(TypedDict):
@@ -46,35 +48,66 @@ class RunDigest(TypedDict):
 async def load_digests(
     journal: Journal, since: datetime | None = None, on_progress: Callable[[int, int], None] = lambda done, total: None
 ) -> list[RunDigest]:
-    """Oldest first."""
+    """Returns the oldest run first."""
+    digests = _cached_digests(journal, since)
+    stale = [run_id for run_id, digest in digests.items() if digest is None]
+    for start in range(0, len(stale), _BATCH_SIZE):
+        on_progress(start, len(stale))
+        digests |= await _compute_digests(journal, stale[start : start + _BATCH_SIZE])
+    for run_id in find_killed_runs(journal.home):
+        digest = digests.get(run_id)
+        if digest:
+            digest["status"] = "stopped"
+            digest["reason"] = INTERRUPTED
+    return [digest for digest in digests.values() if digest]
+
+
+def _cached_digests(journal: Journal, since: datetime | None) -> dict[str, RunDigest | None]:
+    """Maps each run's id to its digest, or to None if that is missing or out of date."""
     rows = journal.query(
         f"""SELECT id, digest, length = (SELECT max(position) + 1 FROM events WHERE events.run = runs.id)
             FROM runs LEFT JOIN digests ON digests.run = runs.id
             WHERE {IS_LISTED} AND created_at >= ? ORDER BY created_at""",
         since.isoformat() if since else "",
     )
-    found: dict[str, Any] = {name: is_current and json.loads(digest) for name, digest, is_current in rows}
-    stale = [name for name, digest in found.items() if not digest or digest["format"] != _FORMAT]
-    for start in range(0, len(stale), _A_BATCH):
-        on_progress(start, len(stale))
-        families = {name: await TimelineTree(name).catch_up(journal) for name in stale[start : start + _A_BATCH]}
-        found |= {name: _digest_of(journal, family) for name, family in families.items()}
-        journal.execute_many(
-            """INSERT INTO digests SELECT id, ?, ? FROM runs WHERE id = ?
-               ON CONFLICT (run) DO UPDATE SET length = excluded.length, digest = excluded.digest""",
-            [(family.root.length, json.dumps(found[name]), name) for name, family in families.items()],
-        )
-    for name in filter(found.get, killed_runs(journal.home)):
-        found[name] |= {"status": "stopped", "reason": INTERRUPTED}
-    return list(filter(None, found.values()))
+    digests: dict[str, RunDigest | None] = {}
+    for run_id, text, is_current in rows:
+        digests[run_id] = None
+        if is_current:
+            digest = json.loads(text)
+            if digest and digest["format"] == _FORMAT:
+                digests[run_id] = digest
+    return digests
 
 
-def _digest_of(journal: Journal, family: TimelineTree) -> RunDigest | None:
-    """None for a run that was erased meanwhile."""
-    if not (rows := journal.query("SELECT summary FROM runs WHERE id = ?", family.root.run)):
+async def _compute_digests(journal: Journal, run_ids: Sequence[str]) -> dict[str, RunDigest | None]:
+    digests = {}
+    rows = []
+    for run_id in run_ids:
+        timelines = await TimelineTree(run_id).catch_up(journal)
+        digests[run_id] = _compute_digest(journal, timelines)
+        rows.append((timelines.root.length, json.dumps(digests[run_id]), run_id))
+    journal.execute_many(
+        """INSERT INTO digests SELECT id, ?, ? FROM runs WHERE id = ?
+           ON CONFLICT (run) DO UPDATE SET length = excluded.length, digest = excluded.digest""",
+        rows,
+    )
+    return digests
+
+
+def _compute_digest(journal: Journal, timelines: TimelineTree) -> RunDigest | None:
+    """Returns None for a run that has been erased in the meantime."""
+    rows = journal.query("SELECT summary FROM runs WHERE id = ?", timelines.root.run)
+    if not rows:
         return None
-    run, everything = read_summary(journal.database, family.root.run, rows[0][0]), list(_events_of(family))
-    delivery = next(filter(_is_a_delivery, family.events), None) if run.get("outcome") != "unanswered" else None
+    run = read_summary(journal.database, timelines.root.run, rows[0][0])
+    if run.get("outcome") == "unanswered":
+        reason = run["reason"] or "unanswered"
+        seconds_to_delivery = None
+    else:
+        reason = run["reason"] or None
+        seconds_to_delivery = _seconds_to_delivery(timelines.events)
+    all_events = list(timelines.all_events())
     return RunDigest(
         format=_FORMAT,
         id=run["id"],
@@ -82,56 +115,59 @@ def _digest_of(journal: Journal, family: TimelineTree) -> RunDigest | None:
         created_at=run["created_at"],
         checkout=run.get("checkout"),
         status=run["status"],
-        reason=run["reason"] or ("unanswered" if run.get("outcome") == "unanswered" else None),
-        is_delivered=run["status"] == "delivered" and bool(delivery),
-        seconds_to_delivery=round((delivery.at - family.events[0].at).total_seconds(), 3) if delivery else None,
-        seconds={use: round(seconds, 3) for use, seconds in family.seconds.items()},
-        rounds=sum(isinstance(event, RoundStarted) for event in everything),
+        reason=reason,
+        is_delivered=run["status"] == "delivered" and seconds_to_delivery is not None,
+        seconds_to_delivery=seconds_to_delivery,
+        seconds={use: round(seconds, 3) for use, seconds in timelines.seconds.items()},
+        rounds=sum(isinstance(event, RoundStarted) for event in all_events),
         tokens=run["usage"]["tokens"],
         cost=run["usage"]["cost"],
-        stalls=[event.rule for event in everything if isinstance(event, StallHandled | RoundStalled)],
-        interventions=list(dict.fromkeys(interventions_in(family.events))),
+        stalls=[event.rule for event in all_events if isinstance(event, StallHandled | RoundStalled)],
+        interventions=list(dict.fromkeys(_interventions(timelines.events))),
         base=run.get("base"),
         tree=run.get("tree"),
     )
 
 
-def _events_of(family: TimelineTree) -> Iterator[Event[Any]]:
-    yield from family.events
-    for child in family.children.values():
-        yield from _events_of(child)
-
-
-def _is_a_delivery(event: Event[Any]) -> bool:
-    return isinstance(event, DeliveryCompleted) or (isinstance(event, RunEnded) and event.status == "delivered")
-
-
-def interventions_in(events: Sequence[Event[Any]]) -> Iterator[str]:
-    """Why a person had to act. Approving a plan as it stands is part of every planned run, and does not count."""
-    rest: RunPaused | RunEnded | None = None
+def _seconds_to_delivery(events: Sequence[Event[Any]]) -> float | None:
     for event in events:
-        if reason := _intervention(event, rest):
-            yield reason
+        if isinstance(event, DeliveryCompleted) or (isinstance(event, RunEnded) and event.status == "delivered"):
+            return round((event.at - events[0].at).total_seconds(), 3)
+    return None
+
+
+def _interventions(events: Sequence[Event[Any]]) -> Iterator[str]:
+    """Yields the reason for each time that a person had to act."""
+    halt: RunPaused | RunEnded | None = None  # The event that stopped the run, for as long as it stays stopped.
+    for event in events:
+        intervention = _intervention(event, halt)
+        if intervention:
+            yield intervention
         if isinstance(event, RunPaused | RunEnded):
-            rest = event
+            halt = event
         elif isinstance(event, RunResumed | SignalReceived):
-            rest = None
+            halt = None
 
 
-def _intervention(event: Event[Any], rest: RunPaused | RunEnded | None) -> str | None:
-    reason = rest.reason if rest else INTERRUPTED
+def _intervention(event: Event[Any], halt: RunPaused | RunEnded | None) -> str | None:
+    reason = halt.reason if halt else INTERRUPTED
+    is_timed_wait = isinstance(halt, RunPaused) and bool(halt.awaited.until)
     match event:
         case SignalReceived() if event.signal == DECISION_SIGNAL and reason == "approval":
-            return {"revise": "plan revised", "reject": "plan rejected"}.get(str(event.payload.get("answer")))
-        case SignalReceived() if not (isinstance(rest, RunPaused) and rest.awaited.until):
-            return f"{'decided on' if event.signal == DECISION_SIGNAL else 'resumed after'} {reason}"
-        case RunResumed() if reason not in (*_BY_A_PERSON, "paused"):
+            # Approving a plan as it stands is part of every planned run, so it does not count.
+            return _PLAN_INTERVENTIONS.get(str(event.payload.get("answer")))
+        case SignalReceived() if not is_timed_wait:
+            action = "decided on" if event.signal == DECISION_SIGNAL else "resumed after"
+            return f"{action} {reason}"
+        case RunResumed() if reason not in _MANUAL_ENDINGS and reason != "paused":
             return f"resumed after {reason}"
         case RunEnded():
-            return _BY_A_PERSON.get(event.reason or "")
-        case InstructionAdded() | ManuallyEdited():
-            return "told" if isinstance(event, InstructionAdded) else "edited by hand"
-        case RepairRequested() if any(each.source == "comment" for each in event.troubles):
+            return _MANUAL_ENDINGS.get(event.reason or "")
+        case InstructionAdded():
+            return "told"
+        case ManuallyEdited():
+            return "edited by hand"
+        case RepairRequested() if any(request.source == "comment" for request in event.troubles):
             return "review comment"
         case CustomerAnswered() if event.answer.outcome == "unanswered":
             return "handed over"

@@ -1,6 +1,6 @@
-"""A run's rounds: what each was asked to mend, what it changed, and what the evidence then said."""
+"""The history of a run's rounds: what each was asked to fix, what it changed, and what the checks then said."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -24,91 +24,114 @@ from pawlwork.workflows.delivery.state import ReviewRecord
 
 class RoundFailure(NamedTuple):
     kind: str  # check, test, finding, review, ci, deploy, comment, merge or person.
-    text: str
-    identity: str = ""  # By which the gate's next verdict tells whether it is still there.
+    text: str  # For display only.
+    key: str = ""  # A check's command, a test's id or a finding's identity, to look for in the next verdict.
 
 
 @dataclass
 class RoundRecord:
     number: int
-    before: str
+    before: str  # The tree that the round started from.
     tree: str
-    answers: list[RoundFailure]
-    reflection: str = ""  # Which came before it.
-    said: str = ""
+    failures: list[RoundFailure]  # What the round was asked to fix.
+    reflection: str = ""  # The reflection that preceded it.
+    editor_summary: str = ""
     verdict: Verdict | None = None
     review: ReviewRecord | None = None
-    undone: str = ""
-    hand_edited: list[str] = field(default_factory=list)
+    rewind_reason: str = ""
+    manually_edited: list[str] = field(default_factory=list)
 
-    def has_mended(self, failure: RoundFailure) -> bool | None:
-        """None where nothing has looked again."""
-        if failure.kind == "review":
-            return not self.review.blocking if self.review else None
-        if not failure.identity or not self.verdict:
+    def has_fixed(self, failure: RoundFailure) -> bool | None:
+        """Returns None if nothing has checked that failure again."""
+        if failure.kind == "review" and self.review:
+            return not self.review.blocking
+        if not self.verdict:
             return None
-        if failure.kind == "test":  # One that did not run is in no list.
-            tests = self.verdict.tests
-            is_seen = failure.text in tests.fixed or not self.verdict.blocking_checks
-            return False if failure.text in (*tests.broken, *tests.still_failing) else is_seen or None
-        left = {each.identity for each in failures_in(self.verdict)}
-        has_run = failure.kind != "check" or self.verdict.result_of(failure.text)
-        return failure.identity not in left if has_run else None
+        if failure.kind == "test":
+            return _has_fixed_test(self.verdict, failure.key)
+        if failure.kind == "finding":
+            return all(finding.identity != failure.key for finding in self.verdict.objections)
+        if failure.kind == "check" and self.verdict.result_of(failure.key):
+            return all(check.command != failure.key for check in self.verdict.blocking_checks)
+        return None
 
 
-def failures_in(verdict: Verdict) -> Iterator[RoundFailure]:
-    for check in verdict.blocking_checks:
-        yield RoundFailure("check", check.command, f"check {check.command}")
-    for test in [*verdict.tests.broken, *verdict.tests.still_failing * bool(verdict.blocking_checks)]:
-        yield RoundFailure("test", test, f"test {test}")
-    for finding in verdict.blocking_findings:
-        yield RoundFailure("finding", f"{finding} ({finding.rule})", finding.identity)
+def _has_fixed_test(verdict: Verdict, test: str) -> bool | None:
+    if test in verdict.tests.broken or test in verdict.tests.still_failing:
+        return False
+    if test in verdict.tests.fixed or not verdict.blocking_checks:
+        return True
+    return None  # A test that did not run is in none of the lists.
 
 
 def read_rounds(events: Sequence[Event[Any]]) -> list[RoundRecord]:
     rounds: list[RoundRecord] = []
-    tree, reflection, gate, others = "", "", list[RoundFailure](), list[RoundFailure]()
+    tree = ""
+    reflection = ""
+    gate_failures: list[RoundFailure] = []
+    other_failures: list[RoundFailure] = []
     for event in events:
-        others += _raised_by(event)
+        other_failures += _failures_raised_by(event)
+        if isinstance(event, BaseChecked | TreeJudged | TreeRewound):
+            gate_failures = _failures_in(event.verdict)
         match event:
             case DeliveryRequested():
                 tree = event.base_tree
-            case BaseChecked() | TreeJudged() | TreeRewound():
-                gate = list(failures_in(event.verdict)) if event.verdict else []
+            case SnapshotSaved() | TreeRewound() | ManuallyEdited() | RemoteMerged():
+                tree = event.tree
             case ReflectionRecorded():
                 reflection = event.text
             case RoundStarted():
-                rounds.append(RoundRecord(event.number, tree, tree, [*gate, *others], reflection))
-                reflection, others = "", []
-        tree = event.tree if isinstance(event, SnapshotSaved | TreeRewound | ManuallyEdited | RemoteMerged) else tree
+                rounds.append(RoundRecord(event.number, tree, tree, gate_failures + other_failures, reflection))
+                reflection = ""
+                other_failures = []
         if rounds:
-            _note(rounds[-1], event)
+            _update_round(rounds[-1], event)
     return rounds
 
 
-def _raised_by(event: Event[Any]) -> list[RoundFailure]:
+def _failures_in(verdict: Verdict | None) -> list[RoundFailure]:
+    if not verdict:
+        return []
+    failures = [RoundFailure("check", check.command, key=check.command) for check in verdict.blocking_checks]
+    tests = list(verdict.tests.broken)
+    if verdict.blocking_checks:
+        tests += verdict.tests.still_failing
+    failures += [RoundFailure("test", test, key=test) for test in tests]
+    for finding in verdict.objections:
+        failures.append(RoundFailure("finding", f"{finding} ({finding.rule})", key=finding.identity))
+    return failures
+
+
+def _failures_raised_by(event: Event[Any]) -> list[RoundFailure]:
     match event:
         case ChangeReviewed():
-            return [RoundFailure("review", f"{each.place} {each.text}".strip()) for each in event.record.blocking]
-        case RepairRequested() | RemoteMerged():
-            troubles = event.troubles if isinstance(event, RepairRequested) else [event.trouble]
-            return [RoundFailure(each.source, f"{each.title}: {each.gist}".rstrip(": ")) for each in troubles]
-        case InstructionAdded() | RequestsDeclined():
-            return [RoundFailure("person", event.text if isinstance(event, InstructionAdded) else event.feedback)]
-    return []
+            return [RoundFailure("review", f"{issue.place} {issue.text}".strip()) for issue in event.record.blocking]
+        case InstructionAdded():
+            return [RoundFailure("person", event.text)]
+        case RequestsDeclined():
+            return [RoundFailure("person", event.feedback)]
+        case RepairRequested():
+            requests = event.troubles
+        case RemoteMerged():
+            requests = [event.trouble]
+        case _:
+            return []
+    return [RoundFailure(request.source, f"{request.title}: {request.gist}".rstrip(": ")) for request in requests]
 
 
-def _note(record: RoundRecord, event: Event[Any]) -> None:
+def _update_round(record: RoundRecord, event: Event[Any]) -> None:
     match event:
-        case SnapshotSaved() if not record.verdict and not record.undone:
+        case SnapshotSaved() if not record.verdict and not record.rewind_reason:
             record.tree = event.tree
         case RoundEnded():
-            record.said = event.said
-        case TreeJudged() if not record.undone:
-            record.verdict, record.tree = event.verdict, event.verdict.tree
+            record.editor_summary = event.said
+        case TreeJudged() if not record.rewind_reason:
+            record.verdict = event.verdict
+            record.tree = event.verdict.tree
         case ChangeReviewed():
             record.review = event.record
         case ManuallyEdited():
-            record.hand_edited = [*record.hand_edited, *event.paths]
+            record.manually_edited += event.paths
         case TreeRewound():
-            record.undone = event.lesson or "It was undone."
+            record.rewind_reason = event.lesson or "It was undone."

@@ -1,27 +1,30 @@
-"""Places moments along a waterfall."""
+"""Maps times to horizontal positions in a waterfall chart."""
 
 from collections.abc import Sequence
 from datetime import datetime
 
 from pawlwork.telemetry.spans import Span
 
-_WIDEST_WAIT = 0.15  # As a share of the working time. A night's wait for approval would leave the work no room.
+# As a share of the working time. Without a limit, a night's wait for approval would leave no room for the work.
+_MAX_WAIT_SHARE = 0.15
 
 
 class TimeScale:
     def __init__(self, spans: Sequence[Span]) -> None:
-        tops = [span for span in spans if not span.depth]
-        working = sum(span.seconds for span in tops if span.kind == "run") or 1e-3
-        self._pieces = [
-            (span, min(span.seconds, working * _WIDEST_WAIT) if span.kind == "wait" else span.seconds) for span in tops
-        ]
-        self._whole = sum(width for _, width in self._pieces) or 1e-3
+        working_seconds = sum(span.seconds for span in spans if span.kind == "run") or 1e-3
+        self._widths: dict[Span, float] = {}
+        for span in spans:
+            if span.kind == "wait":
+                self._widths[span] = min(span.seconds, working_seconds * _MAX_WAIT_SHARE)
+            elif span.depth == 0:
+                self._widths[span] = span.seconds
+        self._total_width = sum(self._widths.values()) or 1e-3
 
     def share(self, moment: datetime) -> float:
-        """From 0 to 1."""
-        passed = (
-            width * min(1, max(0, (moment - span.start).total_seconds() / span.seconds))
-            for span, width in self._pieces
-            if span.seconds
-        )
-        return sum(passed) / self._whole
+        """Returns the position of `moment`, from 0 to 1."""
+        position = 0.0
+        for span, width in self._widths.items():
+            if span.seconds:
+                progress = (moment - span.start).total_seconds() / span.seconds
+                position += width * min(1, max(0, progress))
+        return position / self._total_width

@@ -1,7 +1,7 @@
-"""One stretch of time in a run, and the events that fill it."""
+"""A span is one period of time in a run, such as a phase, a model call or a tool call."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal
 
 from pawlwork.agent.events import ConversationOpened
@@ -11,32 +11,39 @@ from pawlwork.models.messages import ModelReply
 SpanKindName = Literal["run", "wait", "phase", "agent", "model", "tool", "retrieval", "sandbox", "check"]
 TimeUse = Literal["waiting", "executing", "verifying"]
 
+_LABEL_PREFIXES = {"wait": "waiting: ", "model": "model ", "retrieval": "retrieve: "}
+
 
 @dataclass(eq=False)
 class Span:
     kind: SpanKindName
     name: str
     run: str
-    position: int  # Of the event at which it was opened.
+    position: int  # The position of the event that opened it.
     start: datetime
-    end: datetime  # While it is open: as far as it is known to go.
+    end: datetime  # While the span is open, this is the latest time that it is known to reach.
     parent: "Span | None" = None
     use: TimeUse = "executing"
-    subject: str = ""  # A tool's most telling argument. Like all that follows, it may quote the user.
     error: str | None = None  # A word or two, such as "failed" or "interrupted".
     closed_at: int | None = None  # The position of the event that closed it.
-
-    opened: ConversationOpened | None = None  # Of an agent, and of its calls.
     spend: Spend = field(default_factory=Spend)
-    reply: ModelReply | None = None
     call_id: str = ""
+
+    # These may contain text that a user or a model wrote.
+    subject: str = ""  # For a tool, its most informative argument.
+    conversation: ConversationOpened | None = None  # Set on an agent, and on its model calls.
+    reply: ModelReply | None = None
     arguments: str = ""
     result: str = ""
 
     @property
     def key(self) -> str:
-        """The same whenever the journal is read."""
+        """An id that is the same every time the journal is read."""
         return f"{self.run}-{self.position}-{self.kind}"
+
+    @property
+    def is_open(self) -> bool:
+        return self.closed_at is None
 
     @property
     def seconds(self) -> float:
@@ -44,18 +51,19 @@ class Span:
 
     @property
     def depth(self) -> int:
-        """Within its own run. Every stretch of work and every wait is at the top."""
-        return 0 if self.kind in ("run", "wait") or not self.parent else self.parent.depth + 1
+        """The depth within its own run. Every period of work and every wait is at the top."""
+        if self.kind in ("run", "wait") or not self.parent:
+            return 0
+        return self.parent.depth + 1
 
     @property
     def label(self) -> str:
-        words = {"wait": f"waiting: {self.name}", "model": f"model {self.name}", "retrieval": f"retrieve: {self.name}"}
-        return f"{words.get(self.kind, self.name)} {self.subject}".strip()
+        return f"{_LABEL_PREFIXES.get(self.kind, '')}{self.name} {self.subject}".strip()
 
     def summary(self) -> dict[str, object]:
         return {
             "id": self.key,
-            "parent": self.parent and self.parent.key,
+            "parent": self.parent.key if self.parent else None,
             "run": self.run,
             "kind": self.kind,
             "name": self.name,
@@ -64,5 +72,31 @@ class Span:
             "start": self.start.isoformat(),
             "seconds": round(self.seconds, 3),
             "error": self.error,
-            "open": self.closed_at is None,
+            "open": self.is_open,
         }
+
+
+class SpanRecorder:
+    """Opens and closes one run's spans, at the position and the time of the event that is being read."""
+
+    def __init__(self, run_id: str) -> None:
+        self.run = run_id
+        self.position = 0
+        self.now = datetime.min.replace(tzinfo=UTC)
+        self.spans: list[Span] = []
+        self.open_spans: list[Span] = []
+
+    def open(self, kind: SpanKindName, name: str, parent: Span | None, start: datetime | None = None) -> Span:
+        span = Span(kind, name, self.run, self.position, start=self.now, end=self.now, parent=parent)
+        if parent:
+            span.start = max(start or self.now, parent.start)
+            span.use = parent.use
+        self.spans.append(span)
+        self.open_spans.append(span)
+        return span
+
+    def close(self, span: Span, error: str | None = None, end: datetime | None = None) -> None:
+        span.end = end or self.now
+        span.error = error
+        span.closed_at = self.position
+        self.open_spans.remove(span)

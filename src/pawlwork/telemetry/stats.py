@@ -1,4 +1,4 @@
-"""Figures over many runs. Each is a count with the whole that it is a part of."""
+"""Statistics over many runs. Each rate comes with its count and its total."""
 
 import math
 import statistics
@@ -6,58 +6,75 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, get_args
 
-from pawlwork.telemetry.adoption import adoption_of
+from pawlwork.telemetry.adoption import measure_adoption
 from pawlwork.telemetry.digests import RunDigest
 from pawlwork.telemetry.spans import TimeUse
-
-
-def share(count: float, whole: float) -> dict[str, Any]:
-    return {"count": count, "of": whole, "rate": round(count / whole, 4) if whole else None}
-
-
-def spread(values: Iterable[float | None]) -> dict[str, Any]:
-    known = sorted(value for value in values if value is not None)
-    if not known:
-        return {"of": 0, "median": None, "p90": None, "total": None}
-    ninth = known[math.ceil(len(known) * 9 / 10) - 1]
-    return {"of": len(known), "median": statistics.median(known), "p90": ninth, "total": round(sum(known), 6)}
 
 
 def has_ended(run: RunDigest) -> bool:
     return run["status"] not in ("running", "waiting")
 
 
-def _counted(names: Iterable[str]) -> dict[str, int]:
-    return dict(Counter(names).most_common())
+def total_seconds(runs: Sequence[RunDigest]) -> dict[TimeUse, float]:
+    totals = {}
+    for use in get_args(TimeUse):
+        totals[use] = sum(run["seconds"][use] for run in runs)
+    return totals
 
 
 def compute_stats(runs: Sequence[RunDigest]) -> dict[str, Any]:
-    """A run that still works or waits is in no rate, since its end is not known."""
-    ended = list(filter(has_ended, runs))
-    delivered = [run for run in ended if run["is_delivered"]]
-    endings = _counted(run["reason"] or run["status"] for run in ended if not run["is_delivered"])
-    reasons = _counted(reason for run in ended for reason in run["interventions"])
-    rules = _counted(rule for run in ended for rule in set(run["stalls"]))
+    """A run that is still working or waiting is in no rate, because its outcome is not known yet."""
+    ended = [run for run in runs if has_ended(run)]
+    delivered = []
+    other_endings: Counter[str] = Counter()
+    intervention_reasons: Counter[str] = Counter()
+    stall_rules: Counter[str] = Counter()
+    for run in ended:
+        if run["is_delivered"]:
+            delivered.append(run)
+        else:
+            other_endings[run["reason"] or run["status"]] += 1
+        intervention_reasons.update(run["interventions"])
+        stall_rules.update(set(run["stalls"]))
+    with_interventions = sum(bool(run["interventions"]) for run in ended)
+    with_stalls = sum(bool(run["stalls"]) for run in ended)
     return {
         "runs": len(runs),
         "open": len(runs) - len(ended),
-        "delivery": share(len(delivered), len(ended)) | {"others": endings},
-        "intervention": share(sum(bool(run["interventions"]) for run in ended), len(ended)) | {"reasons": reasons},
-        "stalls": share(sum(bool(run["stalls"]) for run in ended), len(ended)) | {"rules": rules},
-        "time_to_delivery": spread(run["seconds_to_delivery"] for run in delivered),
-        "rounds": spread(run["rounds"] or None for run in delivered),
-        "cost": spread(run["cost"] for run in ended),
-        "seconds": {use: round(sum(run["seconds"][use] for run in ended), 1) for use in get_args(TimeUse)},
+        "delivery": _rate(len(delivered), len(ended)) | {"others": dict(other_endings.most_common())},
+        "intervention": _rate(with_interventions, len(ended)) | {"reasons": dict(intervention_reasons.most_common())},
+        "stalls": _rate(with_stalls, len(ended)) | {"rules": dict(stall_rules.most_common())},
+        "time_to_delivery": _distribution(run["seconds_to_delivery"] for run in delivered),
+        "rounds": _distribution(run["rounds"] for run in delivered if run["rounds"]),
+        "cost": _distribution(run["cost"] for run in ended),
+        "seconds": {use: round(seconds, 1) for use, seconds in total_seconds(ended).items()},
     }
 
 
 def compute_adoption(runs: Sequence[RunDigest], on_progress: Callable[[int, int], None]) -> dict[str, Any]:
-    delivered, found = [run for run in runs if run["is_delivered"] and run["checkout"]], []
-    for run in delivered:
-        found.append(adoption_of(run["checkout"] or "", run["base"] or "", run["tree"] or ""))
-        on_progress(len(found), len(delivered))
-    known = [each for each in found if each]
-    return share(sum(each.merged for each in known), sum(each.delivered for each in known)) | {
-        "runs": share(sum(bool(each.merged) for each in known), len(known)),
-        "unreadable": len(found) - len(known),
+    delivered = [run for run in runs if run["is_delivered"] and run["checkout"]]
+    adoptions = []
+    for done, run in enumerate(delivered, 1):
+        adoption = measure_adoption(run["checkout"] or "", run["base"] or "", run["tree"] or "")
+        if adoption:
+            adoptions.append(adoption)
+        on_progress(done, len(delivered))
+    merged_lines = sum(adoption.merged for adoption in adoptions)
+    delivered_lines = sum(adoption.delivered for adoption in adoptions)
+    merged_runs = sum(adoption.merged > 0 for adoption in adoptions)
+    return _rate(merged_lines, delivered_lines) | {
+        "runs": _rate(merged_runs, len(adoptions)),
+        "unreadable": len(delivered) - len(adoptions),
     }
+
+
+def _rate(count: int, total: int) -> dict[str, Any]:
+    return {"count": count, "of": total, "rate": round(count / total, 4) if total else None}
+
+
+def _distribution(values: Iterable[float | None]) -> dict[str, Any]:
+    known = sorted(value for value in values if value is not None)
+    if not known:
+        return {"of": 0, "median": None, "p90": None, "total": None}
+    p90 = known[math.ceil(len(known) * 9 / 10) - 1]
+    return {"of": len(known), "median": statistics.median(known), "p90": p90, "total": round(sum(known), 6)}

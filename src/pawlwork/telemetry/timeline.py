@@ -1,13 +1,17 @@
-"""Folds a run's events into spans: its stretches of work, the waits between them, and the phases within."""
+"""Turns a run's events into spans: its periods of work, the waits between them, and the phases within them."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
+import pawlwork.workflows.catalogue  # noqa: F401 - it registers every workflow's events with the journal.
+from pawlwork.agent.events import ConversationEvent
 from pawlwork.engine.events import (
     BudgetCharged,
     ChildrenSpawned,
     Event,
+    Heartbeat,
     PhaseEntered,
     RunEnded,
     RunPaused,
@@ -18,169 +22,209 @@ from pawlwork.engine.events import (
 )
 from pawlwork.engine.journal import Journal
 from pawlwork.telemetry.agent_spans import AgentSpans
-from pawlwork.telemetry.spans import Span, SpanKindName, TimeUse
-from pawlwork.workflows import catalogue as _every_event  # noqa: F401
+from pawlwork.telemetry.spans import Span, SpanRecorder, TimeUse
 from pawlwork.workflows.delivery.events import RoundStarted, SubmittedToCluster
 
-INTERRUPTED, _QUEUED = "interrupted", "queued"
-_VERIFYING = ("prompt", "audit", "survey", "draft_gate", "static", "sandbox", "score")
-_OFF_THE_CLOCK = "ci"
-_LONGEST_SLIP = timedelta(seconds=1)  # Between the wall clock and the working one. More means that no process had it.
+INTERRUPTED = "interrupted"
+_QUEUED = "queued"
+_VERIFYING_PHASES = ("prompt", "audit", "survey", "draft_gate", "static", "sandbox", "score")
+_CI_PHASE = "ci"  # The run's clock is stopped in this phase.
+# If the wall clock gets further ahead of the run's clock than this, no process was working on the run.
+_MAX_CLOCK_DRIFT = timedelta(seconds=1)
 
 
 class Timeline:
-    """It can be fed as the run goes on. A span that is closed never changes again."""
+    """The spans of one run. Events can be added while the run continues, and a closed span never changes again."""
 
     started: RunStarted
 
     def __init__(self, run_id: str) -> None:
-        self.run, self.length = run_id, 0
-        self.spans: list[Span] = []  # In the order of their opening. The first is the root.
-        self.spawners: dict[str, Span] = {}  # The phase of each child.
+        self._recorder = SpanRecorder(run_id)
+        self.run = run_id
+        self.spans = self._recorder.spans  # In the order in which they were opened. The first is the root.
+        self.spawning_phases: dict[str, Span] = {}  # By the id of the child run.
         self.seconds: dict[TimeUse, float] = {"waiting": 0, "executing": 0, "verifying": 0}
-        self.with_children = 0.0  # Of the executing seconds.
-        self.now = self._zero = datetime.min.replace(tzinfo=UTC)
-        self._open: list[Span] = []
-        self._stretch: Span | None = None
+        self.seconds_with_children = 0.0  # The part of the executing time in which children did the work.
+
+        self._clock_origin = datetime.min.replace(tzinfo=UTC)  # The wall time at which the run's clock reads zero.
+        self._work: Span | None = None  # The current period of work.
         self._phase: Span | None = None
-        self._phase_name, self._rest, self._round, self._has_children = "", "", 0, False
-        self._conversations = AgentSpans(self)
+        self._phase_name = ""
+        self._idle_reason = ""
+        self._round = 0
+        self._has_children = False
         self._is_between_phases = False
+        self._agents = AgentSpans(self._recorder)
+
+    @property
+    def length(self) -> int:
+        """The number of events that were added."""
+        return self._recorder.position
+
+    @property
+    def is_idle(self) -> bool:
+        return self._work is None
 
     async def catch_up(self, journal: Journal) -> list[Event[Any]]:
-        """Returns the new events."""
-        for event in (events := await journal.events(self.run, self.length, sealed=True)):
+        """Adds the journal's new events, and returns them."""
+        events = await journal.events(self.run, self.length, sealed=True)
+        for event in events:
             self.add(event)
         return events
 
-    @property
-    def is_at_rest(self) -> bool:
-        return self._stretch is None
-
     def add(self, event: Event[Any]) -> None:
-        # An event can be made long before it is recorded, so its time is taken from the working clock.
-        zero = event.at - timedelta(seconds=event.seconds)
-        has_slipped = zero - self._zero > _LONGEST_SLIP and self._phase_name != _OFF_THE_CLOCK
-        if self._stretch and has_slipped and self.started.queue and self._is_between_phases:
-            self._rest_with(_QUEUED, None)
-        elif self._stretch and (has_slipped or isinstance(event, RunResumed)):
-            self._rest_with(INTERRUPTED, INTERRUPTED)
-        self._zero, before = max(self._zero, zero), self.now
-        self.now = max(before, self._zero + timedelta(seconds=event.seconds))
+        # An event can be created long before it is recorded, so its time is taken from the run's clock.
+        elapsed = timedelta(seconds=event.seconds)
+        clock_origin = event.at - elapsed
+        self._detect_gap(event, drift=clock_origin - self._clock_origin)
+        self._clock_origin = max(self._clock_origin, clock_origin)
+        previous_time = self._recorder.now
+        self._recorder.now = max(previous_time, self._clock_origin + elapsed)
         if self.length:
-            self._count(before, event)
-        self._follow(event, before)
-        for span in filter(None, (self._stretch, self._phase)):
-            span.end = self.now
-        self.length += 1
+            self._count_time(event, (self._recorder.now - previous_time).total_seconds())
+        self._apply(event, previous_time)
+        for span in (self._work, self._phase):
+            if span:
+                span.end = self._recorder.now
+        self._recorder.position += 1
         self._is_between_phases = isinstance(event, PhaseEntered | SignalReceived | RunResumed | SubmittedToCluster)
 
-    def _count(self, before: datetime, event: Event[Any]) -> None:
-        passed, use = (self.now - before).total_seconds(), self._phase.use if self._phase else "waiting"
-        if use == "executing" and (self._conversations.is_checking or _is_a_check(event)):
-            use = "verifying"
-        self.seconds[use] += passed
-        self.with_children += passed * (self._has_children and use == "executing")
+    def _detect_gap(self, event: Event[Any], drift: timedelta) -> None:
+        """Ends the period of work if the run sat in a queue, or its process died, before this event."""
+        if self.is_idle:
+            return
+        has_gap = drift > _MAX_CLOCK_DRIFT and self._phase_name != _CI_PHASE
+        if has_gap and self.started.queue and self._is_between_phases:
+            self._stop_work(_QUEUED)
+        elif has_gap or isinstance(event, RunResumed):
+            self._stop_work(INTERRUPTED, error=INTERRUPTED)
 
-    def _follow(self, event: Event[Any], before: datetime) -> None:
-        if self.is_at_rest and self._rest == _QUEUED and not isinstance(event, RunEnded):
-            self._begin()
+    def _count_time(self, event: Event[Any], seconds: float) -> None:
+        use = self._phase.use if self._phase else "waiting"
+        ends_a_check = isinstance(event, WorkTimed) and event.kind == "check"
+        if use == "executing" and (ends_a_check or self._agents.is_verifying):
+            use = "verifying"
+        self.seconds[use] += seconds
+        if use == "executing" and self._has_children:
+            self.seconds_with_children += seconds
+
+    def _apply(self, event: Event[Any], previous_time: datetime) -> None:
+        if self._idle_reason == _QUEUED and not isinstance(event, RunEnded):
+            self._start_work()
         match event:
             case RunStarted():
-                self.started, self._phase_name = event, event.phase
-                self._begin()
+                self.started = event
+                self._phase_name = event.phase
+                self._start_work()
             case RunResumed() | SignalReceived():
-                self._begin()
+                self._start_work()
             case PhaseEntered():
                 self._leave_phase()
-                self._phase_name, self._has_children, self._conversations = event.target, False, AgentSpans(self)
+                self._phase_name = event.target
+                self._has_children = False
+                self._agents = AgentSpans(self._recorder)
                 self._enter_phase()
             case RunPaused():
-                self._rest_with(event.reason, None)
+                self._stop_work(event.reason)
             case RunEnded():
-                self._rest_with(event.reason or event.status, None if event.status == "delivered" else event.reason)
+                error = None if event.status == "delivered" else event.reason
+                self._stop_work(event.reason or event.status, error)
             case BudgetCharged() if self._has_children:
-                pass  # A copy of a child's.
+                pass  # This is a copy of a child's charge.
             case _:
-                self._take_work(event, before)
+                self._apply_within_phase(event, previous_time)
 
-    def _take_work(self, event: Event[Any], before: datetime) -> None:
-        if self.is_at_rest and self._rest == INTERRUPTED and (self.started.queue or AgentSpans.is_work(event)):
-            self._begin()  # A child goes on without a word, and so does a machine that slept.
+    def _apply_within_phase(self, event: Event[Any], previous_time: datetime) -> None:
+        is_work = isinstance(event, ConversationEvent | BudgetCharged | WorkTimed | Heartbeat)
+        if self._idle_reason == INTERRUPTED and (is_work or self.started.queue):
+            self._start_work()  # A child run continues without a resume event, and so does a machine that slept.
         if not self._phase:
             return
         match event:
             case RoundStarted():
-                self._round, self._phase.subject = event.number, f"(round {event.number})"
+                self._round = event.number
+                self._phase.subject = f"(round {event.number})"
             case ChildrenSpawned():
-                self.spawners |= dict.fromkeys(event.children, self._phase)
+                self.spawning_phases |= dict.fromkeys(event.children, self._phase)
                 self._has_children = True
             case WorkTimed():
-                parent = self._conversations.working_tool or self._phase
-                span = self.open(event.kind, event.name, parent, self.now - timedelta(seconds=event.took))
-                span.use = "verifying" if event.kind == "check" else span.use
-                self.close(span, None if event.ok else "failed")
+                start = self._recorder.now - timedelta(seconds=event.took)
+                span = self._recorder.open(event.kind, event.name, self._agents.open_tool or self._phase, start)
+                if event.kind == "check":
+                    span.use = "verifying"
+                self._recorder.close(span, None if event.ok else "failed")
             case _:
-                self._conversations.take(event, self._phase, before)
+                self._agents.add(event, self._phase, previous_time)
 
-    def _begin(self) -> None:
-        if self._stretch:
+    def _start_work(self) -> None:
+        """Opens a period of work, unless one is open."""
+        if self._work:
             return
-        root = self.spans[0] if self.spans else None
-        if root:
-            rested = max(span.end for span in self.spans if span.kind == "run")
-            self.close(wait := self.open("wait", self._rest, root, rested), None)
+        if self.spans:
+            root = self.spans[0]
+            idle_since = max(span.end for span in self.spans if span.kind == "run")
+            wait = self._recorder.open("wait", self._idle_reason, root, idle_since)
             wait.use = "waiting"
-        self._stretch = self.open("run", self.started.workflow, root)
-        self._stretch.subject = "(resumed)" if root else self.started.title
+            self._recorder.close(wait)
+            self._work = self._recorder.open("run", self.started.workflow, root)
+            self._work.subject = "(resumed)"
+        else:
+            self._work = self._recorder.open("run", self.started.workflow, None)
+            self._work.subject = self.started.title
         self._enter_phase()
 
+    def _stop_work(self, reason: str, error: str | None = None) -> None:
+        self._leave_phase(error)
+        if self._work:
+            self._recorder.close(self._work, error)
+        self._work = None
+        self._idle_reason = reason
+
     def _enter_phase(self) -> None:
-        if self._stretch:
-            self._phase = phase = self.open("phase", name := self._phase_name, self._stretch)
-            phase.use = "verifying" if name in _VERIFYING else "waiting" if name == _OFF_THE_CLOCK else "executing"
-            phase.subject = f"(round {self._round})" if self._round else ""
+        if not self._work:
+            return
+        self._phase = self._recorder.open("phase", self._phase_name, self._work)
+        self._phase.use = _time_use_of(self._phase_name)
+        if self._round:
+            self._phase.subject = f"(round {self._round})"
 
     def _leave_phase(self, error: str | None = None) -> None:
-        for span in [each for each in self._open if each.kind not in ("run", "phase")]:
-            self.close(span, span.error if span.kind == "agent" else INTERRUPTED, span.end)
+        for span in list(self._recorder.open_spans):
+            if span.kind == "agent":  # No event closes an agent's span.
+                self._recorder.close(span, span.error, span.end)
+            elif span.kind not in ("run", "phase"):
+                self._recorder.close(span, INTERRUPTED, span.end)
         if self._phase:
-            self.close(self._phase, error)
+            self._recorder.close(self._phase, error)
         self._phase = None
 
-    def _rest_with(self, reason: str, error: str | None) -> None:
-        self._leave_phase(error)
-        if self._stretch:
-            self.close(self._stretch, error)
-        self._stretch, self._rest = None, reason
 
-    def open(self, kind: SpanKindName, name: str, parent: Span | None, start: datetime | None = None) -> Span:
-        start = max(start or self.now, parent.start) if parent else self.now
-        span = Span(kind, name, self.run, self.length, start, self.now, parent, parent.use if parent else "executing")
-        self.spans.append(span)
-        self._open.append(span)
-        return span
-
-    def close(self, span: Span, error: str | None, end: datetime | None = None) -> None:
-        span.end, span.error, span.closed_at = end or self.now, error, self.length
-        self._open.remove(span)
+def _time_use_of(phase: str) -> TimeUse:
+    if phase in _VERIFYING_PHASES:
+        return "verifying"
+    if phase == _CI_PHASE:
+        return "waiting"
+    return "executing"
 
 
-def _is_a_check(event: Event[Any]) -> bool:
-    return isinstance(event, WorkTimed) and event.kind == "check"
+class SpanRow(NamedTuple):
+    depth: int
+    span: Span
 
 
 class TimelineTree:
-    """A run's timeline with those of all its descendants."""
+    """A run's timeline, together with those of all its descendants."""
 
     def __init__(self, run_id: str) -> None:
-        self.root, self.children = Timeline(run_id), dict[str, TimelineTree]()
-        self.events: list[Event[Any]] = []
+        self.root = Timeline(run_id)
+        self.events: list[Event[Any]] = []  # The root's events only.
+        self.children: dict[str, TimelineTree] = {}
 
     async def catch_up(self, journal: Journal) -> "TimelineTree":
         self.events += await self.root.catch_up(journal)
-        for child in self.root.spawners:
-            await self.children.setdefault(child, TimelineTree(child)).catch_up(journal)
+        for child_id in self.root.spawning_phases:
+            child = self.children.setdefault(child_id, TimelineTree(child_id))
+            await child.catch_up(journal)
         return self
 
     @property
@@ -189,23 +233,37 @@ class TimelineTree:
 
     @property
     def seconds(self) -> dict[TimeUse, float]:
-        """Children work side by side, so the time that the parent waits for them is shared out as theirs is."""
-        own, theirs = self.root.seconds, [child.seconds for child in self.children.values()]
-        working = sum(each["executing"] + each["verifying"] for each in theirs)
-        moved = self.root.with_children * sum(each["verifying"] for each in theirs) / (working or 1)
-        return own | {"executing": own["executing"] - moved, "verifying": own["verifying"] + moved}
+        """Children work in parallel, so the time that the parent waits for them is split in their proportions."""
+        verifying = 0.0
+        working = 0.0
+        for child in self.children.values():
+            child_seconds = child.seconds
+            verifying += child_seconds["verifying"]
+            working += child_seconds["executing"] + child_seconds["verifying"]
+        verifying_in_children = self.root.seconds_with_children * verifying / (working or 1)
+        seconds = dict(self.root.seconds)
+        seconds["executing"] -= verifying_in_children
+        seconds["verifying"] += verifying_in_children
+        return seconds
 
-    def rows(self, depth: int = 0) -> Iterator[tuple[int, Span]]:
-        """Each span with its depth, after its parent and among its siblings by time."""
-        below: dict[Span | None, list[Span]] = {}
+    def all_events(self) -> Iterator[Event[Any]]:
+        yield from self.events
+        for child in self.children.values():
+            yield from child.all_events()
+
+    def rows(self, depth: int = 0) -> Iterator[SpanRow]:
+        """Yields each span after its parent, and siblings in the order of their start."""
+        by_parent: dict[Span | None, list[Span]] = defaultdict(list)
         for span in self.root.spans:
-            below.setdefault(span.parent if span.depth else None, []).append(span)
+            parent = span.parent if span.depth else None
+            by_parent[parent].append(span)
 
-        def walk(parent: Span | None) -> Iterator[tuple[int, Span]]:
-            for span in sorted(below.get(parent, []), key=lambda each: each.start):
-                yield depth + span.depth, span
+        def walk(parent: Span | None) -> Iterator[SpanRow]:
+            for span in sorted(by_parent[parent], key=lambda span: span.start):
+                yield SpanRow(depth + span.depth, span)
                 yield from walk(span)
-                for child in (name for name, phase in self.root.spawners.items() if phase is span):
-                    yield from self.children[child].rows(depth + span.depth + 1)
+                for child_id, phase in self.root.spawning_phases.items():
+                    if phase is span:
+                        yield from self.children[child_id].rows(depth + span.depth + 1)
 
         return walk(None)

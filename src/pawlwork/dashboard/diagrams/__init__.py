@@ -1,1 +1,4 @@
-"""Graphs and charts as geometry, which the templates turn into SVG."""
+"""Computes the geometry of graphs and charts, which the templates turn into SVG. Read `graph.py` first.
+
+Labels stay plain text all the way, so the templates escape them like any other value.
+"""

@@ -1,31 +1,37 @@
-"""Lays a graph out in layers. Every edge has a place of its own in each layer that it crosses, so it hides no node."""
+"""Sizes a graph's boxes from their text, and has graphlay place them and route the edges."""
 
-import statistics
 import textwrap
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
+import graphlay
 from rich.cells import cell_len
 
 from pawlwork.dashboard.diagrams.graph import Edge, Graph, Node
 
-_LETTER, _LINE, _MARGIN = 7.2, 17, 12
-_ALONG, _ACROSS = 17, 16  # Between layers, and within one.
-_SWEEPS = 8
+_CHARACTER_WIDTH = 7.2
+_LINE_HEIGHT = 17
+_MARGIN = 12
+_MAX_LINES = 6
+_LAYOUT_OPTIONS = {"effort": "fast", "spacing": {"layer_gap": 34, "node_gap": 20, "dummy_gap": 16}}
 
 
-@dataclass(eq=False)
+@dataclass
 class Box:
-    """A node, an edge's label, or a mere point on an edge. `x` and `y` are its centre."""
+    """A node, or else an edge's label. `x` and `y` are its centre."""
 
     lines: list[str]
     width: float
     height: float
     node: Node | None = None
-    layer: int = 0
     x: float = 0
     y: float = 0
-    neighbours: list["Box"] = field(default_factory=list)
+
+
+class EdgePath(NamedTuple):
+    svg_path: str
+    style: str
 
 
 @dataclass(frozen=True)
@@ -33,120 +39,104 @@ class Drawing:
     width: float
     height: float
     boxes: list[Box]
-    paths: list[tuple[str, Edge]]
+    paths: list[EdgePath]
 
 
-def _box(text: str, node: Node | None = None) -> Box:
-    lines = [part for line in text.split("\n") for part in textwrap.wrap(line, 26 if node else 20)]
-    lines = [*lines[:5], "…"] if len(lines) > 6 else lines
-    shown = [*lines, node.caption[:30]] if node and node.caption else lines
-    letters = max(map(cell_len, shown), default=0)
-    padding = (44 if node.shape == "decision" else 26, 20) if node else (6 * bool(lines), 2)
-    return Box(lines, letters * _LETTER + padding[0], max(len(shown), bool(node)) * _LINE + padding[1], node)
-
-
-def depth_first(graph: Graph) -> list[str]:
-    """An order in which only the edges that close a loop point back."""
-    finished: list[str] = []
-    seen: set[str] = set()
-
-    def visit(name: str) -> None:
-        seen.add(name)
-        for edge in graph.edges:
-            if edge.source == name and edge.target not in seen:
-                visit(edge.target)
-        finished.append(name)
-
-    for name in graph.nodes:
-        if name not in seen:
-            visit(name)
-    return finished[::-1]
+class _Point(NamedTuple):
+    x: float
+    y: float
 
 
 def lay_out(graph: Graph) -> Drawing:
-    order, boxes = depth_first(graph), {name: _box(node.label, node) for name, node in graph.nodes.items()}
+    boxes = [_node_box(name, graph) for name in graph.nodes]
+    box_indexes = {name: index for index, name in enumerate(graph.nodes)}
+    order = graph.node_order()
     edges = [edge for edge in graph.edges if edge.source != edge.target]
-    ends = [sorted((edge.source, edge.target), key=order.index) for edge in edges]
-    for name in order:
-        boxes[name].layer = max((boxes[first].layer + 2 for first, last in ends if last == name), default=0)
-    for edge in (edge for edge in graph.edges if edge.source == edge.target):
-        boxes[edge.source] = _with_loop(boxes[edge.source], edge)
-    chains = [_chain(boxes[first], boxes[last], edge.label) for edge, (first, last) in zip(edges, ends, strict=True)]
-    everything = [*boxes.values(), *(box for chain in chains for box in chain[1:-1])]
-    for box in everything if graph.is_downward else ():  # It is laid out to the right, and then mirrored.
-        box.width, box.height = box.height, box.width
-    width, height = _place(everything)
-    paths = [
-        (_path(chain if first == edge.source else chain[::-1], graph.is_downward), edge)
-        for chain, edge, (first, _) in zip(chains, edges, ends, strict=True)
-    ]
-    for box in everything if graph.is_downward else ():
-        box.width, box.height, box.x, box.y = box.height, box.width, box.y, box.x
-    size = (height, width) if graph.is_downward else (width, height)
-    return Drawing(*size, [box for box in everything if box.node or box.lines], paths)
+    chains = []
+    for edge in edges:
+        chain = [box_indexes[edge.source], box_indexes[edge.target]]
+        # A label becomes a box on its edge, because graphlay's own edge labels can overlap.
+        if edge.label.strip():
+            chain.insert(1, len(boxes))
+            boxes.append(_label_box(edge.label))
+        # An edge that closes a cycle is laid out in reverse, so that the drawing starts at the first node.
+        if _points_back(edge, order):
+            chain.reverse()
+        chains.append(chain)
+
+    routes = _place(boxes, chains, graph.is_downward)
+    paths = []
+    for edge, route in zip(edges, routes, strict=True):
+        if _points_back(edge, order):
+            route.reverse()
+        points = " L".join(f"{point.x:.1f} {point.y:.1f}" for point in route)
+        paths.append(EdgePath(f"M{points}", edge.style))
+    right = max(box.x + box.width / 2 for box in boxes)
+    bottom = max(box.y + box.height / 2 for box in boxes)
+    for route in routes:
+        right = max(right, *(point.x for point in route))
+        bottom = max(bottom, *(point.y for point in route))
+    return Drawing(right + _MARGIN, bottom + _MARGIN, boxes, paths)
 
 
-def _with_loop(box: Box, edge: Edge) -> Box:
-    looped = _box("\n".join([*box.lines, f"↻ {edge.label}".strip()]), box.node)
-    looped.layer = box.layer
-    return looped
+def _points_back(edge: Edge, order: dict[str, int]) -> bool:
+    return order[edge.source] > order[edge.target]
 
 
-def _chain(first: Box, last: Box, label: str) -> list[Box]:
-    chain = [first, *(_box(label * (n == first.layer + 1)) for n in range(first.layer + 1, last.layer)), last]
-    for before, after in pairwise(chain):
-        after.layer = before.layer + 1
-        before.neighbours.append(after)
-        after.neighbours.append(before)
-    return chain
-
-
-def _place(boxes: list[Box]) -> tuple[float, float]:
-    layers = [[box for box in boxes if box.layer == number] for number in range(max(box.layer for box in boxes) + 1)]
-    left = float(_MARGIN)
-    for layer in filter(None, layers):
-        breadth = max(box.width for box in layer)
-        for box in layer:
-            box.x = left + breadth / 2
-        left += breadth + _ALONG
-        _stack(layer, dict.fromkeys(layer, 0.0))
-    for sweep in range(_SWEEPS):
-        side = 1 if sweep % 2 == 0 else -1
-        for layer in filter(None, layers[::side]):
-            near = {box: [each.y for each in box.neighbours if each.layer == box.layer - side] for box in layer}
-            _stack(layer, {box: statistics.median(near[box] or [box.y]) for box in layer})
-    top = min(box.y - box.height / 2 for box in boxes) - _MARGIN
+def _place(boxes: list[Box], chains: list[list[int]], is_downward: bool) -> list[list[_Point]]:
+    """Sets each box's position. Returns a route for each chain, which is a list of indexes into `boxes`."""
+    request = graphlay.Graph()
     for box in boxes:
-        box.y -= top
-    return left - _ALONG + _MARGIN, max(box.y + box.height / 2 for box in boxes) + _MARGIN
+        is_rectangle = box.node and box.node.shape == "box"
+        # Edges meet an ellipse only in the middle of a side, which suits every shape that has no corners.
+        request.node(width=box.width, height=box.height, shape="box" if is_rectangle else "ellipse")
+    segments_by_chain = []
+    for chain in chains:
+        segments_by_chain.append([request.edge(source, target) for source, target in pairwise(chain)])
+    direction = "topbottom" if is_downward else "leftright"
+    layout = graphlay.layout(request, options=_LAYOUT_OPTIONS | {"direction": direction})
+
+    def translate(point: dict[str, float]) -> _Point:
+        origin = layout.bounds["min"]
+        return _Point(point["x"] - origin["x"] + _MARGIN, point["y"] - origin["y"] + _MARGIN)
+
+    for box, placed in zip(boxes, layout.nodes, strict=True):
+        box.x, box.y = translate(placed["center"])
+    routes = []
+    for segments in segments_by_chain:
+        route: list[_Point] = []
+        for segment in segments:
+            route += map(translate, layout.edges[segment]["points"])
+        routes.append(route)
+    return routes
 
 
-def _stack(layer: list[Box], wishes: dict[Box, float]) -> None:
-    """Each box as near to its wish as the others allow. Nodes get their way before edges do."""
-    layer.sort(key=lambda box: wishes[box])
-    for before, box in pairwise([None, *layer]):
-        assert box
-        box.y = max(wishes[box], before.y + (before.height + box.height) / 2 + _ACROSS) if before else wishes[box]
-    shift = statistics.fmean(box.y - wishes[box] for box in [box for box in layer if box.node] or layer)
-    for box in layer:
-        box.y -= shift
+def _node_box(name: str, graph: Graph) -> Box:
+    """An edge from the node to itself is shown as a line of its text."""
+    node = graph.nodes[name]
+    text = node.label
+    for edge in graph.edges:
+        if edge.source == edge.target == name:
+            text += f"\n↻ {edge.label}"
+    lines = _wrap(text, 26)
+    all_lines = [*lines, node.caption[:30]] if node.caption else lines
+    padding = 44 if node.shape == "decision" else 26
+    return Box(lines, _text_width(all_lines) + padding, max(1, len(all_lines)) * _LINE_HEIGHT + 20, node)
 
 
-def _path(chain: list[Box], is_mirrored: bool) -> str:
-    def point(x: float, y: float) -> str:
-        return f"{y:.1f} {x:.1f}" if is_mirrored else f"{x:.1f} {y:.1f}"
+def _label_box(label: str) -> Box:
+    lines = _wrap(label, 20)
+    return Box(lines, _text_width(lines) + 6, len(lines) * _LINE_HEIGHT + 2)
 
-    def port(box: Box, other: Box) -> float:
-        """Edges leave a node on the side that they head for, so that two do not share an arrow."""
-        reach = box.height / 2 - 9 if box.node and box.node.shape == "box" else 0
-        return box.y + max(-reach, min(reach, (other.y - box.y) / 2))
 
-    way, steps = 1 if chain[0].x < chain[-1].x else -1, []
-    for box, after in pairwise(chain):
-        start, end = (
-            (box.x + way * box.width / 2, port(box, after)),
-            (after.x - way * after.width / 2, port(after, box)),
-        )
-        middle = (start[0] + end[0]) / 2
-        steps.append(f"{point(*start)} C{point(middle, start[1])} {point(middle, end[1])} {point(*end)}")
-    return "M" + " L".join(steps)
+def _wrap(text: str, width: int) -> list[str]:
+    lines = []
+    for line in text.split("\n"):
+        lines += textwrap.wrap(line, width)
+    if len(lines) > _MAX_LINES:
+        lines[_MAX_LINES - 1 :] = ["…"]
+    return lines
+
+
+def _text_width(lines: list[str]) -> float:
+    return max(map(cell_len, lines), default=0) * _CHARACTER_WIDTH

@@ -1,30 +1,61 @@
-"""A run's workflow as a graph, with the way that the run has taken."""
+"""Builds the graph of a run's workflow, with the path that the run has taken."""
 
 from collections import Counter
+from collections.abc import Collection
 
 from pawlwork.dashboard.diagrams.graph import Edge, Graph, Node
-from pawlwork.dashboard.diagrams.layout import depth_first
-from pawlwork.dashboard.renderer import words
+from pawlwork.dashboard.renderer import humanize
 from pawlwork.engine.summaries import RunSummary
 from pawlwork.workflows.catalogue import WORKFLOWS
 
-_ON_REQUEST = ("audit", "routing", "ci", "deploy")
+_OPTIONAL_PHASES = ("audit", "routing", "ci", "deploy")
 
 
-def graph_of(run: RunSummary) -> Graph:
-    """Phases that are only entered on request, and most ways back, appear once the run has taken them."""
-    tables = [each.phases for each in WORKFLOWS if each.name == run["workflow"]]
-    table = {name: phase.leads_to for name, phase in tables[0].items()} if tables else {run["phase"]: ()}
-    taken = Counter((each["from"], each["to"]) for each in run["transitions"])
-    visits = Counter([next(iter(table)), *(each["to"] for each in run["transitions"])])
+def workflow_graph(run: RunSummary) -> Graph:
+    """Optional phases, and most edges that lead back, appear only once the run has taken them."""
+    successors = _phase_successors(run)
+    first_phase = next(iter(successors))
+    taken = [(transition["from"], transition["to"]) for transition in run["transitions"]]
+    visits = Counter(target for _, target in taken)
+    visits[first_phase] += 1
+
     graph = Graph()
-    for name in (name for name in table if name not in _ON_REQUEST or visits[name]):
-        style = f"current {run['status']}" if name == run["phase"] else "visited" if visits[name] else "idle"
-        graph.nodes[name] = Node(words(name), caption=f"{visits[name]} times" * (visits[name] > 1), style=style)
-    moves = [(name, to) for name in graph.nodes for to in table[name] if to in graph.nodes and to != name]
-    graph.edges = [Edge(*move) for move in moves]
-    order = depth_first(graph)
-    shown = [(a, b) for a, b in moves if order.index(a) < order.index(b) or len(table[a]) == 1 or a == "reflect"]
-    shown += [(a, b) for a, b in taken if a != b and (a, b) not in shown and {a, b} <= graph.nodes.keys()]
-    graph.edges = [Edge(*move, style="taken" if taken[move] else "idle") for move in shown]
+    for phase in successors:
+        if phase not in _OPTIONAL_PHASES or visits[phase]:
+            graph.nodes[phase] = _phase_node(phase, visits[phase], run)
+    for source, target in dict.fromkeys(_main_transitions(graph.nodes, successors) + taken):
+        if source != target and source in graph.nodes and target in graph.nodes:
+            graph.edges.append(Edge(source, target, style="taken" if (source, target) in taken else "idle"))
     return graph
+
+
+def _phase_successors(run: RunSummary) -> dict[str, Collection[str]]:
+    for workflow in WORKFLOWS:
+        if workflow.name == run["workflow"]:
+            return {name: phase.leads_to for name, phase in workflow.phases.items()}
+    return {run["phase"]: ()}
+
+
+def _phase_node(phase: str, visits: int, run: RunSummary) -> Node:
+    node = Node(humanize(phase), style="idle")
+    if phase == run["phase"]:
+        node.style = f"current {run['status']}"
+    elif visits:
+        node.style = "visited"
+    if visits > 1:
+        node.caption = f"{visits} times"
+    return node
+
+
+def _main_transitions(nodes: dict[str, Node], successors: dict[str, Collection[str]]) -> list[tuple[str, str]]:
+    """Returns the transitions that lead forward, and those that close the loop of rounds."""
+    complete = Graph(nodes=nodes)
+    for source in nodes:
+        complete.edges += [Edge(source, target) for target in successors[source] if target in nodes]
+    order = complete.node_order()
+    transitions = []
+    for edge in complete.edges:
+        leads_forward = order[edge.source] < order[edge.target]
+        if leads_forward or len(successors[edge.source]) == 1 or edge.source == "reflect":
+            transitions.append((edge.source, edge.target))
+    return transitions

@@ -5,16 +5,16 @@ const notice = document.getElementById("notice");
 const offline = document.getElementById("offline");
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
-let tag = "";
-let shown = ""; // The path and the query of the page in <main>.
-let visits = 0;
+let etag = "";
+let shownAddress = ""; // The path and the query of the page in <main>.
+let visits = 0; // Counts navigations, so that a late response for an earlier page is dropped.
 
-function ask(address, { headers, ...options } = {}) {
+function fetchWithSession(address, { headers, ...options } = {}) {
   const session = localStorage.getItem("session");
   return fetch(address, { ...options, headers: { ...headers, Authorization: `Bearer ${session}` } });
 }
 
-async function pageIn(response) {
+async function parsePage(response) {
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   showTimes(fresh);
   return fresh;
@@ -26,8 +26,9 @@ function showTimes(root) {
     const age = (Date.now() - moment) / 1000;
     const [unit, size] = UNITS.find(([, seconds]) => age >= seconds) ?? [];
     time.title = moment.toLocaleString();
-    time.textContent = time.classList.contains("clock") ? moment.toLocaleTimeString([], { hour12: false })
-      : unit ? relative.format(-Math.floor(age / size), unit) : "just now";
+    if (time.classList.contains("clock")) time.textContent = moment.toLocaleTimeString([], { hour12: false });
+    else if (unit) time.textContent = relative.format(-Math.floor(age / size), unit);
+    else time.textContent = "just now";
   }
 }
 
@@ -44,20 +45,24 @@ function morph(old, fresh) {
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
-  const [olds, freshes] = [[...old.childNodes], [...fresh.childNodes]];
-  freshes.forEach((child, index) => (olds[index] ? morph(olds[index], child) : old.append(child)));
-  olds.slice(freshes.length).forEach((child) => child.remove());
+  const oldChildren = [...old.childNodes];
+  const freshChildren = [...fresh.childNodes];
+  for (const [index, child] of freshChildren.entries()) {
+    if (oldChildren[index]) morph(oldChildren[index], child);
+    else old.append(child);
+  }
+  for (const child of oldChildren.slice(freshChildren.length)) child.remove();
 }
 
 async function refresh() {
   const visit = visits;
-  const response = await ask(shown, { headers: { "If-None-Match": tag } }).catch(() => null);
+  const response = await fetchWithSession(shownAddress, { headers: { "If-None-Match": etag } }).catch(() => null);
   if (response?.status === 401) return location.reload();
   offline.hidden = response?.status === 304 || Boolean(response?.ok);
   if (!response?.ok) return;
-  const fresh = await pageIn(response);
+  const fresh = await parsePage(response);
   if (visit !== visits) return; // A link was followed meanwhile.
-  tag = response.headers.get("ETag");
+  etag = response.headers.get("ETag");
   morph(document.querySelector("main"), fresh.querySelector("main"));
   document.title = fresh.title;
 }
@@ -73,15 +78,15 @@ async function keepCurrent() {
 // Shows another page in place of this one, as following a link would.
 async function show(address, { isNew = false } = {}) {
   const visit = ++visits;
-  const response = await ask(address).catch(() => null);
+  const response = await fetchWithSession(address).catch(() => null);
   offline.hidden = Boolean(response);
   if (!response) return;
-  const fresh = await pageIn(response);
+  const fresh = await parsePage(response);
   if (visit !== visits) return;
   visits++;
   if (isNew) history.pushState(null, "", address);
-  shown = location.pathname + location.search;
-  tag = response.headers.get("ETag") ?? "";
+  shownAddress = location.pathname + location.search;
+  etag = response.headers.get("ETag") ?? "";
   document.title = fresh.title;
   notice.textContent = "";
   for (const part of [".top nav", "main"]) document.querySelector(part).replaceWith(fresh.querySelector(part));
@@ -98,21 +103,21 @@ function start() {
     address.searchParams.delete("session");
     history.replaceState(null, "", address);
   }
-  shown = location.pathname + location.search;
+  shownAddress = location.pathname + location.search;
   // A reload or a bookmark comes without the key, and is answered with the form.
-  const isTurnedAway = document.getElementById("sign-in") && location.pathname !== "/sign-in";
-  if (isTurnedAway && localStorage.getItem("session")) show(location.href);
+  const needsSignIn = document.getElementById("sign-in") && location.pathname !== "/sign-in";
+  if (needsSignIn && localStorage.getItem("session")) show(location.href);
 }
 
 addEventListener("popstate", () => {
-  if (shown !== location.pathname + location.search) show(location.href);
+  if (shownAddress !== location.pathname + location.search) show(location.href);
 });
 
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[href]");
   if (!link || event.button || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   const address = new URL(link.getAttribute("href"), location.href);
-  const isWithinThePage = address.hash && address.pathname + address.search === shown;
+  const isWithinThePage = address.hash && address.pathname + address.search === shownAddress;
   if (address.origin !== location.origin || isWithinThePage) return;
   event.preventDefault();
   show(address, { isNew: true });
@@ -131,7 +136,7 @@ document.addEventListener("submit", async (event) => {
   notice.textContent = "";
   try {
     const request = { method: "POST", body: new URLSearchParams(new FormData(form)), redirect: "manual" };
-    const response = await ask(form.action, { ...request, headers: { Accept: "application/json" } });
+    const response = await fetchWithSession(form.action, { ...request, headers: { Accept: "application/json" } });
     if (response.type === "opaqueredirect") form.reset();
     else notice.textContent = (await response.json()).error;
   } catch {

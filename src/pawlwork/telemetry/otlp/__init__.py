@@ -1,1 +1,1 @@
-"""Traces and metrics in OpenTelemetry's GenAI conventions."""
+"""Exports traces and metrics over OTLP, in OpenTelemetry's GenAI conventions. Read `sender.py` first."""

@@ -1,4 +1,4 @@
-"""Exports this process's runs from a thread, so that no collector can slow or fail them."""
+"""Exports this process's runs from a thread, so that a collector can neither slow them down nor fail them."""
 
 import asyncio
 import threading
@@ -11,79 +11,95 @@ from pawlwork.engine.journal import APPEND_LISTENERS, Journal
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
 
-_SECONDS_BETWEEN = 2
-_SLOW_ANSWER = 1  # A collector that has not answered by then is not waited for at the end.
-_LONGEST_GOODBYE = 5
-_RUNS_AT_ONCE, _MOST_OWED = 100, 100_000
+_EXPORT_INTERVAL_SECONDS = 2
+_SLOW_REQUEST_SECONDS = 1  # At exit, a request that has already taken this long is abandoned.
+_SHUTDOWN_TIMEOUT_SECONDS = 5
+_BATCH_SIZE = 100
+_MAX_PENDING_RUNS = 100_000
 
 
-class _Background(threading.Thread):
+class _ExportThread(threading.Thread):
     def __init__(self) -> None:
         super().__init__(daemon=True)
-        self._owed: dict[str, None] = {}
-        self._lock, self._is_ending = threading.Lock(), threading.Event()
-        self._asked_at: float | None = None
-        self._fault = ""
+        self._pending: dict[str, None] = {}  # An ordered set of run ids.
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+        self._request_started_at: float | None = None
+        self._error = ""
 
-    def notice(self, run_id: str) -> None:
+    def enqueue(self, run_id: str) -> None:
+        """The thread starts with the first run."""
         with self._lock:
-            if len(self._owed) < _MOST_OWED:
-                self._owed[run_id] = None
+            if len(self._pending) < _MAX_PENDING_RUNS:
+                self._pending[run_id] = None
             if not self.ident:
                 self.start()
 
     def run(self) -> None:
         try:
-            asyncio.run(self._export())
-        except Exception as error:  # noqa: BLE001 - whatever goes wrong here, the run goes on.
-            self._fault = str(error) if isinstance(error, PawlError) else f"The exporter failed: {error!r}."
+            asyncio.run(self._export_until_stopped())
+        except PawlError as error:
+            self._error = str(error)
+        except Exception as error:  # noqa: BLE001 - whatever goes wrong here, the run continues.
+            self._error = f"The exporter failed: {error!r}."
 
-    async def _export(self) -> None:
+    async def _export_until_stopped(self) -> None:
         from pawlwork.telemetry.otlp.collector import Collector
         from pawlwork.telemetry.otlp.sender import TraceSender
 
         with closing(Journal(state_folder())) as journal:
-            sender = TraceSender(journal, collector := Collector())
-            while self._owed or not self._is_ending.is_set():
-                with self._lock:
-                    names = list(islice(self._owed, _RUNS_AT_ONCE))
-                    for name in names:
-                        del self._owed[name]
-                self._asked_at = time.monotonic()
+            collector = Collector()
+            sender = TraceSender(journal, collector)
+            while self._pending or not self._stopping.is_set():
+                batch = self._take_batch()
+                self._request_started_at = time.monotonic()
                 try:
-                    is_taken = await sender.send(names)
-                except PawlError:  # The journal may be back at the next try.
-                    is_taken = False
-                self._asked_at, self._fault = None, "" if is_taken else "The collector does not take traces."
-                if not is_taken:
-                    for name in names:
-                        self.notice(name)
-                    if self._is_ending.wait(_SECONDS_BETWEEN):
+                    accepted = await sender.send(batch)
+                except PawlError:  # The journal may be reachable again at the next attempt.
+                    accepted = False
+                self._request_started_at = None
+                if accepted:
+                    self._error = ""
+                    if len(batch) < _BATCH_SIZE:
+                        self._stopping.wait(_EXPORT_INTERVAL_SECONDS)
+                else:
+                    self._error = "The collector does not take traces."
+                    for run_id in batch:
+                        self.enqueue(run_id)
+                    if self._stopping.wait(_EXPORT_INTERVAL_SECONDS):
                         return
-                elif len(names) < _RUNS_AT_ONCE:
-                    self._is_ending.wait(_SECONDS_BETWEEN)
-            self._asked_at = time.monotonic()
+            self._request_started_at = time.monotonic()
             collector.close()
 
-    def finish(self) -> str:
-        """Returns why something was not sent, if so."""
-        self._is_ending.set()
-        deadline = time.monotonic() + _LONGEST_GOODBYE
-        while self.is_alive() and not self._fault:
+    def _take_batch(self) -> list[str]:
+        with self._lock:
+            batch = list(islice(self._pending, _BATCH_SIZE))
+            for run_id in batch:
+                del self._pending[run_id]
+        return batch
+
+    def stop(self) -> str:
+        """Waits briefly for the last export. Returns the reason if something was not sent."""
+        self._stopping.set()
+        deadline = time.monotonic() + _SHUTDOWN_TIMEOUT_SECONDS
+        while self.is_alive() and not self._error:
             now = time.monotonic()
-            if now > deadline or now - (self._asked_at or now) > _SLOW_ANSWER:
+            request_seconds = now - (self._request_started_at or now)
+            if now > deadline or request_seconds > _SLOW_REQUEST_SECONDS:
                 return "The collector does not answer."
             self.join(0.02)
-        return self._fault
+        return self._error
 
 
 @contextmanager
 def exporting(warn: Callable[[str], None]) -> Iterator[None]:
-    """Within it, each run that this process writes is sent to the collector that the standard variables name."""
-    APPEND_LISTENERS.append(notice := (background := _Background()).notice)
+    """Within this block, each run that the process writes is sent to the collector that the environment names."""
+    thread = _ExportThread()
+    APPEND_LISTENERS.append(thread.enqueue)
     try:
         yield
     finally:
-        APPEND_LISTENERS.remove(notice)
-        if fault := background.finish():
-            warn(f"{fault} `pawl trace RUN --export` sends a run's trace later.")
+        APPEND_LISTENERS.remove(thread.enqueue)
+        error = thread.stop()
+        if error:
+            warn(f"{error} `pawl trace RUN --export` sends a run's trace later.")

@@ -1,10 +1,10 @@
-"""The way to the collector, as the standard variables describe it."""
+"""The connection to the collector, as OpenTelemetry's standard environment variables describe it."""
 
 import importlib
 import logging
-import os
 import secrets
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from opentelemetry.sdk.metrics import MeterProvider
@@ -18,67 +18,88 @@ from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, Trace
 from pawlwork import __version__
 from pawlwork.engine.events import RunStarted
 from pawlwork.errors import PawlError
-from pawlwork.telemetry.otlp.conventions import attributes_of, name_of, span_id
-from pawlwork.telemetry.otlp.environment import CONTENT, is_signal_enabled, variable_of
+from pawlwork.telemetry.otlp.conventions import span_attributes, span_id, span_name
+from pawlwork.telemetry.otlp.environment import captures_content, exporter_variable, is_signal_enabled
 from pawlwork.telemetry.otlp.metrics import Metrics
 from pawlwork.telemetry.spans import Span
 
 _SCOPE = InstrumentationScope("pawlwork", __version__)
-_A_BATCH = 200
+_BATCH_SIZE = 200
+_EXPORTER_PACKAGES = {
+    "http/protobuf": "opentelemetry.exporter.otlp.proto.http",
+    "grpc": "opentelemetry.exporter.otlp.proto.grpc",
+}
 
 
 class Collector:
     def __init__(self) -> None:
-        logging.getLogger("opentelemetry").setLevel(logging.CRITICAL)  # One line at the end says it all.
-        own = {"service.name": "pawlwork", "service.version": __version__, "service.instance.id": secrets.token_hex(8)}
-        given = Resource.create()
-        is_named = not str(given.attributes["service.name"]).startswith("unknown_service")
-        self._resource = given.merge(Resource(own | (dict(given.attributes) if is_named else {})))
-        self._with_content = os.environ.get(CONTENT, "").lower() in ("true", "span_only", "span_and_event")
-        self._traces = _exporter("TRACES", "trace_exporter", "OTLPSpanExporter")
-        exporter = _exporter("METRICS", "metric_exporter", "OTLPMetricExporter")
-        readers = [PeriodicExportingMetricReader(exporter)] if exporter else []
-        self._provider = MeterProvider(readers, self._resource, shutdown_on_exit=False)
-        self.metrics = Metrics(self._provider.get_meter(_SCOPE.name, _SCOPE.version))
+        logging.getLogger("opentelemetry").setLevel(logging.CRITICAL)  # A failure is reported once, at exit.
+        self._resource = _service_resource()
+        self._with_content = captures_content()
+        self._span_exporter = _create_exporter("TRACES", "trace_exporter", "OTLPSpanExporter")
+        metric_exporter = _create_exporter("METRICS", "metric_exporter", "OTLPMetricExporter")
+        readers = [PeriodicExportingMetricReader(metric_exporter)] if metric_exporter else []
+        self._meter_provider = MeterProvider(readers, self._resource, shutdown_on_exit=False)
+        self.metrics = Metrics(self._meter_provider.get_meter(_SCOPE.name, _SCOPE.version))
 
-    def readable(self, span: Span, run: RunStarted, trace: int, parent: Span | None) -> ReadableSpan:
-        def context(of: Span) -> SpanContext:
-            return SpanContext(trace, span_id(of), is_remote=False, trace_flags=TraceFlags(TraceFlags.SAMPLED))
-
+    def convert(self, span: Span, run: RunStarted, trace_id: int, parent: Span | None) -> ReadableSpan:
         return ReadableSpan(
-            name_of(span, run),
-            context(span),
-            context(parent) if parent else None,
+            span_name(span, run),
+            _span_context(trace_id, span),
+            _span_context(trace_id, parent) if parent else None,
             self._resource,
-            attributes_of(span, run, self._with_content),
+            span_attributes(span, run, self._with_content),
             kind=SpanKind.CLIENT if span.kind in ("model", "retrieval") else SpanKind.INTERNAL,
             status=Status(StatusCode.ERROR, span.error) if span.error else Status(),
-            start_time=round(span.start.timestamp() * 1e6) * 1000,
-            end_time=round(span.end.timestamp() * 1e6) * 1000,
+            start_time=_nanoseconds(span.start),
+            end_time=_nanoseconds(span.end),
             instrumentation_scope=_SCOPE,
         )
 
     def send(self, spans: Sequence[ReadableSpan]) -> bool:
-        """Whether the collector took them all."""
-        batches = (spans[start : start + _A_BATCH] for start in range(0, len(spans), _A_BATCH))
-        return not self._traces or all(self._traces.export(batch) == SpanExportResult.SUCCESS for batch in batches)
+        """Returns whether the collector accepted all of them."""
+        if not self._span_exporter:
+            return True
+        for start in range(0, len(spans), _BATCH_SIZE):
+            if self._span_exporter.export(spans[start : start + _BATCH_SIZE]) != SpanExportResult.SUCCESS:
+                return False
+        return True
 
     def close(self) -> None:
         """Sends the metrics one last time."""
-        self._provider.shutdown()
+        self._meter_provider.shutdown()
 
 
-def _exporter(signal: str, module: str, name: str) -> Any:
+def _service_resource() -> Resource:
+    """If the user has named the service, the user's attributes take precedence over the defaults."""
+    defaults = Resource(
+        {"service.name": "pawlwork", "service.version": __version__, "service.instance.id": secrets.token_hex(8)}
+    )
+    configured = Resource.create()
+    if str(configured.attributes["service.name"]).startswith("unknown_service"):
+        return configured.merge(defaults)
+    return defaults.merge(configured)
+
+
+def _span_context(trace_id: int, span: Span) -> SpanContext:
+    return SpanContext(trace_id, span_id(span), is_remote=False, trace_flags=TraceFlags(TraceFlags.SAMPLED))
+
+
+def _nanoseconds(moment: datetime) -> int:
+    return round(moment.timestamp() * 1e6) * 1000
+
+
+def _create_exporter(signal: str, module_name: str, class_name: str) -> Any:
     if not is_signal_enabled(signal):
         return None
-    protocol = variable_of(signal, "PROTOCOL") or "http/protobuf"
-    if protocol not in ("http/protobuf", "grpc"):
+    protocol = exporter_variable(signal, "PROTOCOL") or "http/protobuf"
+    if protocol not in _EXPORTER_PACKAGES:
         raise PawlError("OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf or grpc.")
     try:
-        found = importlib.import_module(f"opentelemetry.exporter.otlp.proto.{protocol.partition('/')[0]}.{module}")
+        module = importlib.import_module(f"{_EXPORTER_PACKAGES[protocol]}.{module_name}")
     except ImportError:
         raise PawlError("OTLP over gRPC needs `pip install opentelemetry-exporter-otlp-proto-grpc`.") from None
     try:
-        return getattr(found, name)()
+        return getattr(module, class_name)()
     except (ValueError, OSError) as error:
         raise PawlError(f"An OTEL_EXPORTER_OTLP variable is not valid ({type(error).__name__}). Correct it.") from None

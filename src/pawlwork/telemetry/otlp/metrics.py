@@ -1,29 +1,29 @@
-"""The metrics. They are counted from the spans and events that are exported, so the two always agree."""
+"""The exported metrics. They are counted from the spans and events that are exported, so the two always agree."""
 
 from typing import Any
 
-from opentelemetry.metrics import Meter
+from opentelemetry.metrics import Histogram, Meter
 
 from pawlwork.agent.events import StallHandled
 from pawlwork.engine.events import Event, RunEnded, RunPaused, RunStarted
-from pawlwork.telemetry.otlp.conventions import model_of
+from pawlwork.telemetry.otlp.conventions import model_attributes
 from pawlwork.telemetry.spans import Span, TimeUse
 from pawlwork.workflows.delivery.events import RoundStalled, RoundStarted, TreeJudged
 
-_SECONDS = [0.01 * 2**power for power in range(17)]
-_TOKENS = [float(4**power) for power in range(14)]
+_SECONDS_BUCKETS = [0.01 * 2**power for power in range(17)]
+_TOKEN_BUCKETS = [float(4**power) for power in range(14)]
 
 
 class Metrics:
     def __init__(self, meter: Meter) -> None:
-        def seconds(name: str, description: str) -> Any:
-            return meter.create_histogram(name, "s", description, explicit_bucket_boundaries_advisory=_SECONDS)
+        def histogram(name: str, unit: str, description: str, buckets: list[float]) -> Histogram:
+            return meter.create_histogram(name, unit, description, explicit_bucket_boundaries_advisory=buckets)
 
-        self._calls = seconds("gen_ai.client.operation.duration", "Calls to models")
-        self._steps = seconds("pawl.step.duration", "Phases, tools, retrieval, the sandbox and checks")
-        self._tokens = meter.create_histogram(
-            "gen_ai.client.token.usage", "{token}", "Tokens of a call", explicit_bucket_boundaries_advisory=_TOKENS
+        self._call_durations = histogram("gen_ai.client.operation.duration", "s", "Calls to models", _SECONDS_BUCKETS)
+        self._step_durations = histogram(
+            "pawl.step.duration", "s", "Phases, tools, retrieval, the sandbox and checks", _SECONDS_BUCKETS
         )
+        self._tokens = histogram("gen_ai.client.token.usage", "{token}", "Tokens of a call", _TOKEN_BUCKETS)
         self._cost = meter.create_counter("pawl.cost", "{USD}", "Money spent on models whose price is known")
         self._time = meter.create_counter("pawl.time", "s", "Time spent waiting, executing and verifying")
         self._starts = meter.create_counter("pawl.runs.started", "{run}")
@@ -34,19 +34,27 @@ class Metrics:
         self._stalls = meter.create_counter("pawl.stalls", "{intervention}")
 
     def count_span(self, span: Span, run: RunStarted) -> None:
-        labels = {"pawl.workflow": run.workflow} | ({"error.type": span.error} if span.error else {})
+        labels = {"pawl.workflow": run.workflow}
+        if span.error:
+            labels["error.type"] = span.error
         if span.kind == "model":
-            labels |= model_of(span) | {"gen_ai.operation.name": "chat"}
-            self._calls.record(span.seconds, labels)
-            if usage := span.reply and span.reply.usage:
-                self._tokens.record(usage.input_tokens, labels | {"gen_ai.token.type": "input"})
-                self._tokens.record(usage.output_tokens, labels | {"gen_ai.token.type": "output"})
-        elif span.kind == "agent" and span.spend.cost:
-            self._cost.add(span.spend.cost, {"pawl.workflow": run.workflow, **model_of(span)})
-        elif span.kind not in ("run", "wait", "agent"):
-            # A check's command, and a tool that a model made up, would each start a series of their own.
-            name = {"pawl.phase": span.name} if span.kind == "phase" else {}
-            self._steps.record(span.seconds, labels | {"pawl.span.kind": span.kind} | name)
+            self._count_model_call(span, labels)
+        elif span.kind == "agent":
+            if span.spend.cost:
+                self._cost.add(span.spend.cost, {"pawl.workflow": run.workflow, **model_attributes(span)})
+        elif span.kind not in ("run", "wait"):
+            labels["pawl.span.kind"] = span.kind
+            # Only phases are named. Each check's command and each tool that a model made up would start a new series.
+            if span.kind == "phase":
+                labels["pawl.phase"] = span.name
+            self._step_durations.record(span.seconds, labels)
+
+    def _count_model_call(self, span: Span, labels: dict[str, str]) -> None:
+        labels = labels | model_attributes(span) | {"gen_ai.operation.name": "chat"}
+        self._call_durations.record(span.seconds, labels)
+        if span.reply and span.reply.usage:
+            self._tokens.record(span.reply.usage.input_tokens, labels | {"gen_ai.token.type": "input"})
+            self._tokens.record(span.reply.usage.output_tokens, labels | {"gen_ai.token.type": "output"})
 
     def count_event(self, event: Event[Any], run: RunStarted) -> None:
         labels = {"pawl.workflow": run.workflow}

@@ -1,4 +1,4 @@
-"""Sends what is new in the journal. The journal notes how far each run was sent, so nothing is lost or sent twice."""
+"""Sends what is new in the journal. The journal records how far each run was sent, so nothing is lost or repeated."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,54 +13,70 @@ from pawlwork.telemetry.timeline import Timeline
 
 
 @dataclass
-class _Followed:
+class _ExportState:
     timeline: Timeline
-    sent: int = 0  # How many of its events.
-    unsent: list[Event[Any]] = field(default_factory=list)
-    counted: dict[TimeUse, float] = field(default_factory=dict)
+    sent_length: int = 0  # The number of events that have been exported.
+    unsent_events: list[Event[Any]] = field(default_factory=list)
+    counted_seconds: dict[TimeUse, float] = field(default_factory=dict)
+
+    def unsent_spans(self) -> list[Span]:
+        spans = self.timeline.spans
+        return [span for span in spans if span.closed_at is not None and span.closed_at >= self.sent_length]
 
 
 class TraceSender:
     def __init__(self, journal: Journal, collector: Collector) -> None:
-        self._journal, self._collector, self._followed = journal, collector, dict[str, _Followed]()
+        self._journal = journal
+        self._collector = collector
+        self._states: dict[str, _ExportState] = {}
 
     async def send(self, run_ids: Iterable[str]) -> bool:
-        """Whether the collector took it all. If not, a later call sends it again."""
-        runs = [each for name in run_ids if (each := await self._caught_up(name)).unsent]
-        news = {each.timeline.run: _closed_since(each) for each in runs}
-        spans = []
-        for each in runs:
-            started = each.timeline.started
-            trace, spawner = await self._place_of(each.timeline)
-            spans += [self._collector.readable(s, started, trace, s.parent or spawner) for s in news[started.id]]
-        if is_taken := self._collector.send(spans):
-            for each in runs:
-                self._settle(each, news[each.timeline.run])
-        self._followed = {name: each for name, each in self._followed.items() if not each.timeline.is_at_rest}
-        return is_taken
+        """Returns whether the collector accepted everything. If it did not, a later call sends it again."""
+        states = []
+        for run_id in run_ids:
+            state = await self._catch_up(run_id)
+            if state.unsent_events:
+                states.append(state)
+        unsent_spans = {state.timeline.run: state.unsent_spans() for state in states}
+        converted = []
+        for state in states:
+            timeline = state.timeline
+            trace, spawning_phase = await self._locate_in_trace(timeline)
+            for span in unsent_spans[timeline.run]:
+                converted.append(self._collector.convert(span, timeline.started, trace, span.parent or spawning_phase))
+        accepted = self._collector.send(converted)
+        if accepted:
+            for state in states:
+                self._mark_sent(state, unsent_spans[state.timeline.run])
+        self._states = {run_id: state for run_id, state in self._states.items() if not state.timeline.is_idle}
+        return accepted
 
-    async def _caught_up(self, run_id: str) -> _Followed:
-        followed = self._followed.setdefault(run_id, _Followed(Timeline(run_id)))
-        rows, timeline = self._journal.query("SELECT length FROM exports WHERE run = ?", run_id), followed.timeline
-        if (sent := rows[0][0] if rows else 0) != followed.sent:  # By another process.
-            self._followed[run_id] = followed = _Followed(timeline := Timeline(run_id), sent)
+    async def _catch_up(self, run_id: str) -> _ExportState:
+        rows = self._journal.query("SELECT length FROM exports WHERE run = ?", run_id)
+        sent_length = rows[0][0] if rows else 0
+        state = self._states.get(run_id)
+        if not state or state.sent_length != sent_length:  # Another process may have sent more of the run.
+            state = _ExportState(Timeline(run_id), sent_length)
+            self._states[run_id] = state
+        timeline = state.timeline
         for event in await self._journal.events(run_id, timeline.length, sealed=True):
             timeline.add(event)
-            if timeline.length > followed.sent:
-                followed.unsent.append(event)
+            if timeline.length > state.sent_length:
+                state.unsent_events.append(event)
             else:
-                followed.counted = dict(timeline.seconds)
-        return followed
+                state.counted_seconds = dict(timeline.seconds)
+        return state
 
-    async def _place_of(self, timeline: Timeline) -> tuple[int, Span | None]:
-        """Its trace, and the span of its parent that it hangs from."""
+    async def _locate_in_trace(self, timeline: Timeline) -> tuple[int, Span | None]:
+        """Returns the run's trace id and, for a child run, the parent's phase that started it."""
         if not timeline.started.parent:
             return trace_id(timeline.started), None
-        parent = (await self._caught_up(timeline.started.parent)).timeline
-        return (await self._place_of(parent))[0], parent.spawners.get(timeline.run)
+        parent = await self._catch_up(timeline.started.parent)
+        trace, _ = await self._locate_in_trace(parent.timeline)
+        return trace, parent.timeline.spawning_phases.get(timeline.run)
 
-    def _settle(self, followed: _Followed, spans: list[Span]) -> None:
-        timeline, metrics = followed.timeline, self._collector.metrics
+    def _mark_sent(self, state: _ExportState, spans: list[Span]) -> None:
+        timeline = state.timeline
         self._journal.query(
             """INSERT INTO exports SELECT id, ? FROM runs WHERE id = ?
                ON CONFLICT (run) DO UPDATE SET length = excluded.length""",
@@ -68,14 +84,18 @@ class TraceSender:
             timeline.run,
         )
         if not timeline.started.eval_report:
-            for span in spans:
-                metrics.count_span(span, timeline.started)
-            for event in followed.unsent:
-                metrics.count_event(event, timeline.started)
-            for use, seconds in timeline.seconds.items() if not timeline.started.parent else ():
-                metrics.count_time(use, seconds - followed.counted.get(use, 0), timeline.started)
-        followed.sent, followed.unsent, followed.counted = timeline.length, [], dict(timeline.seconds)
+            self._count_metrics(state, spans)
+        state.sent_length = timeline.length
+        state.unsent_events = []
+        state.counted_seconds = dict(timeline.seconds)
 
-
-def _closed_since(followed: _Followed) -> list[Span]:
-    return [span for span in followed.timeline.spans if span.closed_at is not None and span.closed_at >= followed.sent]
+    def _count_metrics(self, state: _ExportState, spans: list[Span]) -> None:
+        metrics = self._collector.metrics
+        started = state.timeline.started
+        for span in spans:
+            metrics.count_span(span, started)
+        for event in state.unsent_events:
+            metrics.count_event(event, started)
+        if not started.parent:  # A child's time is part of its parent's.
+            for use, seconds in state.timeline.seconds.items():
+                metrics.count_time(use, seconds - state.counted_seconds.get(use, 0), started)
