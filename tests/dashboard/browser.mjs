@@ -54,7 +54,7 @@ try {
   for (const [name, text] of [
     ["Timeline", "waiting: approval"],
     ["Steps", `I think ${MARKUP}`],
-    ["Rounds", "mended"],
+    ["Rounds", "fixed"],
     ["Charts", "1 of 1 ended run"],
     ["Evals", "suite.toml"],
     ["suite.toml", "Wrong answer"],

@@ -107,11 +107,11 @@ def test_turns_reports_gaps_and_charts_have_pages(web, project, pages, model):
 
 
 @pytest.mark.slow
-def test_a_round_tells_the_test_that_it_mended_from_an_old_failure(web, new_project, model):
+def test_a_round_tells_the_test_that_it_fixed_from_an_old_failure(web, new_project, model):
     suite = new_project("suite").commit({"calc.py": SOURCE, "test_calc.py": SUITE})
     model.editor = by_round(write("calc.py", SOURCE.replace("-a", "a")), write("calc.py", f"{SOURCE}# Kept.\n"))
     model.planner = plan(criteria=[{"text": "It has a remark"}])
     run = suite.pawl("run", "Add a remark", "--yes", "--check", UNITTEST, *model.flags)
     assert run.code == 0, run.err
     said = re.findall(r">([a-z ]+)</span>\s*<div>(test_calc\S+)<small>", web.get(f"/runs/{run.json['id']}/rounds").text)
-    assert said == [("mended", NEG), ("still there", ADD)]
+    assert said == [("fixed", NEG), ("still there", ADD)]

@@ -11,19 +11,18 @@ from pawlwork.config.settings import Settings
 from pawlwork.dashboard.renderer import render_page
 from pawlwork.engine.summaries import RunSummary
 from pawlwork.extras import require_knowledge_extra
-from pawlwork.workflows.support.turn_statistics import TurnStatistics
+from pawlwork.workflows.support.records import list_gap_turns, list_indexes_with_gaps
 
 _DAYS = 30
 
 
 async def gaps_page(request: Request) -> Response:
     state = request.app.state
-    statistics = TurnStatistics(state.journal)
-    indexes = await statistics.indexes_with_gaps()
+    indexes = list_indexes_with_gaps(state.journal)
     index = request.query_params.get("index", state.settings.kb_index)
     if index not in indexes:
         index = next(iter(indexes), "")
-    turns = await statistics.list_gap_turns(index, datetime.now(UTC) - timedelta(days=_DAYS))
+    turns = list_gap_turns(state.journal, index, datetime.now(UTC) - timedelta(days=_DAYS))
     gaps = []
     if turns:
         settings = state.settings.model_copy(update={"kb_index": index})

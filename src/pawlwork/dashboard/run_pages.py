@@ -22,7 +22,7 @@ from pawlwork.engine.summaries import RunSummary, find_run
 from pawlwork.errors import PawlError
 from pawlwork.telemetry.rounds import read_rounds
 from pawlwork.telemetry.scale import TimeScale
-from pawlwork.telemetry.timeline import SpanRow, TimelineTree
+from pawlwork.telemetry.timeline import TimelineTree
 from pawlwork.workflows.catalogue import WORKFLOWS
 from pawlwork.workflows.delivery.service import allowed_actions
 
@@ -50,7 +50,7 @@ async def overview_page(request: Request) -> Response:
     rows = []
     for _, span in timelines.rows():
         if span.kind in ("wait", "phase") and span.run == run["id"]:
-            rows.append(SpanRow(0, span))
+            rows.append((0, span))
     return _render_tab(
         request,
         "overview",

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 import pawlwork.workflows.catalogue  # noqa: F401 - it registers every workflow's events with the journal.
 from pawlwork.agent.events import ConversationEvent
@@ -207,11 +207,6 @@ def _time_use_of(phase: str) -> TimeUse:
     return "executing"
 
 
-class SpanRow(NamedTuple):
-    depth: int
-    span: Span
-
-
 class TimelineTree:
     """A run's timeline, together with those of all its descendants."""
 
@@ -251,16 +246,16 @@ class TimelineTree:
         for child in self.children.values():
             yield from child.all_events()
 
-    def rows(self, depth: int = 0) -> Iterator[SpanRow]:
-        """Yields each span after its parent, and siblings in the order of their start."""
+    def rows(self, depth: int = 0) -> Iterator[tuple[int, Span]]:
+        """Yields each span with its depth. A span follows its parent, and siblings are in order of their start."""
         by_parent: dict[Span | None, list[Span]] = defaultdict(list)
         for span in self.root.spans:
             parent = span.parent if span.depth else None
             by_parent[parent].append(span)
 
-        def walk(parent: Span | None) -> Iterator[SpanRow]:
+        def walk(parent: Span | None) -> Iterator[tuple[int, Span]]:
             for span in sorted(by_parent[parent], key=lambda span: span.start):
-                yield SpanRow(depth + span.depth, span)
+                yield depth + span.depth, span
                 yield from walk(span)
                 for child_id, phase in self.root.spawning_phases.items():
                     if phase is span:

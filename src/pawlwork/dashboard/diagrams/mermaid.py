@@ -30,9 +30,7 @@ _BRACKETS: dict[str, tuple[str, NodeShape]] = {
 _FRONT_MATTER = re.compile(r"(?s)\A\s*---\n.*?\n---\n")
 _HEADER = re.compile(r"(?P<type>flowchart|graph|stateDiagram(?:-v2)?|sequenceDiagram)\b\s*(?P<way>TB|TD|BT|LR|RL)?;?")
 _STATEMENT = re.compile(r'(?:"[^"]*"|\[[^\]"]*\]|\|[^|]*\||[^;])+')
-_IGNORED_STATEMENT = re.compile(
-    r"(%%|(classDef|class|style|linkStyle|click|direction|accTitle|accDescr|note|state)\b)"
-)
+_IGNORED_STATEMENT = re.compile(r"(%%|(classDef|class|style|linkStyle|click|direction|accTitle|accDescr|note|state)\b)")
 _NODE_NAME = re.compile(r'\s*(\[\*\]|"[^"]+"|\w+(?:[./-]\w+)*)')
 _NODE_CLASS = re.compile(r"(:::[\w-]+)?\s*")
 _LINK = re.compile(

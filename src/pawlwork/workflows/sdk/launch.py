@@ -32,6 +32,7 @@ from pawlwork.workflows.sdk.state import (
 )
 from pawlwork.workflows.skills import with_skills
 from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.status import uncommitted_paths
 
 _LANGUAGE_RUN_OVERRIDES = {
     "checkpoint_only": True,
@@ -56,7 +57,7 @@ class SdkRequest(NamedTuple):
 def load_committed_project(home: Repository, settings: Settings) -> SdkProject:
     project = SdkProject.load(home.root, home.head_files(), settings)
     inputs = {*project.description.files, settings.sdk_conformance}
-    uncommitted = inputs.intersection(home.uncommitted_paths())
+    uncommitted = inputs.intersection(uncommitted_paths(home))
     if uncommitted:
         raise PawlError(
             f"{min(uncommitted)} has changes that are not committed, and a run starts from the last commit. Commit it."

@@ -9,8 +9,8 @@ from typing import Any
 
 import tomlkit
 
+from pawlwork.config.groups.knowledge import SourceSetting
 from pawlwork.config.loader import PROJECT_FILE
-from pawlwork.config.settings import SourceSetting
 from pawlwork.engine.locks import exclusive_lock
 from pawlwork.errors import PawlError
 from pawlwork.extras import has_knowledge_extra, require_knowledge_extra

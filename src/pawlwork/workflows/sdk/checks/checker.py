@@ -194,7 +194,7 @@ class SdkChecker:
         command = sdk.command(sdk.profile.driver or "")
         for start in range(1, _MAX_DRIVER_STARTS + 1):
             log = self._logs / f"{sdk.name}-driver-{start}.log"
-            async with self._workdir.shell.start(command, log, with_loan=True) as process:
+            async with self._workdir.shell.start(command, log, with_host_access=True) as process:
                 driver = Driver(process, self._context.timeout)
                 try:
                     await self._run_pending(driver, pending, problems)
@@ -260,7 +260,7 @@ class SdkChecker:
             self._logs / f"{self._sdk.name}-example.log",
             _EXAMPLE_TIMEOUT_SECONDS,
             stdin=self._with_recorder_url(example.code),
-            with_loan=True,
+            with_host_access=True,
             variables={"API_URL": self._base_url},
         )
         await self._context.record_timing("check", label, time.monotonic() - result.seconds, result.succeeded)
