@@ -26,7 +26,7 @@ from pawlwork.engine.summaries import find_run
 from pawlwork.engine.workflow import End, Launch, Next, Outcome, Phase, Wait, Workflow
 from pawlwork.errors import PawlError
 from pawlwork.extras import require_knowledge_extra
-from pawlwork.gate.execution.workdir import announce_nothing
+from pawlwork.gate.context import announce_nothing
 from pawlwork.gate.verdict import Verdict
 from pawlwork.gate.verify import Verification
 from pawlwork.home import state_folder

@@ -3,6 +3,7 @@
 Each line of input is a command to start or a process id to poll; each gets one line in answer.
 """
 
+import ast
 import gc
 import importlib
 import io
@@ -16,19 +17,25 @@ import traceback
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
 
-PRELOADED = """pawlwork.cli.demo pawlwork.cli.history pawlwork.cli.inspecting pawlwork.cli.project chardet
-    pawlwork.cli.doctor pawlwork.editor.outside.acp.agent pawlwork.cli.starting pawlwork.forge.connection
-    pawlwork.cli.stalls pawlwork.cli.steering pawlwork.cli.verifying
+# What the code below the commands imports only on first use. What the commands import is found by `cli_imports`.
+PRELOADED = """chardet markdown_it yaml pawlwork.editor.outside.acp.agent pawlwork.forge.connection
     pawlwork.models.remote pydantic_ai.models.openai pydantic_ai.models.anthropic openai.resources.chat
-    openai.resources.responses anthropic.resources.beta
-    pawlwork.cli.indexing pawlwork.cli.searching pawlwork.cli.evaluating pawlwork.cli.corrections markdown_it yaml
-    pawlwork.models.embedding.endpoint pawlwork.cli.serving
-    pawlwork.cli.supporting pawlwork.cli.support_serving pawlwork.cli.support_records
-    pawlwork.cli.sdk_evidence pawlwork.cli.sdk_runs
-    pawlwork.cli.tracing pawlwork.cli.stats pawlwork.cli.learning pawlwork.evals.harnesses.repair
-    pawlwork.dashboard.app pawlwork.telemetry.otlp.sender opentelemetry.exporter.otlp.proto.http.trace_exporter
+    openai.resources.responses anthropic.resources.beta pawlwork.models.embedding.endpoint
+    pawlwork.evals.harnesses.repair opentelemetry.exporter.otlp.proto.http.trace_exporter
     opentelemetry.exporter.otlp.proto.http.metric_exporter"""
 PACKAGES_WITH_TEMPLATES = "pawlwork.workflows.delivery pawlwork.workflows.delivery.publish pawlwork.gate pawlwork.agent"
+
+
+def cli_imports():
+    """The modules of Pawlwork that the command line imports, even inside a handler, except those of the cluster."""
+    import pawlwork.cli
+
+    modules = set()
+    for file in Path(pawlwork.cli.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("pawlwork."):
+                modules.add(node.module)
+    return sorted(module for module in modules if not module.startswith("pawlwork.cluster"))
 
 
 def become_pawl(request):
@@ -45,8 +52,8 @@ def become_pawl(request):
     sys.stdin, sys.stdout, sys.stderr = (os.fdopen(number, mode, 1) for number, mode in enumerate("rww"))
     try:
         status = run_command(request["argv"])
-    except SystemExit as leaving:
-        status = leaving.code
+    except SystemExit as system_exit:
+        status = system_exit.code
     except BaseException:  # noqa: BLE001 - a fork must never return into the server's loop.
         traceback.print_exc()
         status = 70
@@ -76,9 +83,9 @@ def warm_up():
             templates.get_template(name)
     pending = [FrozenModel, Observation]
     while pending:
-        kind = pending.pop()
-        kind.model_rebuild()
-        pending += kind.__subclasses__()
+        model = pending.pop()
+        model.model_rebuild()
+        pending += model.__subclasses__()
 
 
 def warm_up_the_gate():
@@ -106,7 +113,7 @@ def warm_up_the_gate():
 
 
 def main():
-    for module in [*PRELOADED.split(), *sys.argv[1:]]:
+    for module in [*cli_imports(), *PRELOADED.split(), *sys.argv[1:]]:
         importlib.import_module(module)
     warm_up()
     warm_up_the_gate()

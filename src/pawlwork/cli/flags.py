@@ -1,101 +1,275 @@
-"""The flags that name settings. Each stays text here; the settings' schema judges it."""
+"""Arguments that several commands share, most of which override a setting.
 
-import argparse
-from typing import Any
+Such a flag's value stays text here. The settings' schema validates it, as it does for files and variables.
+"""
 
-_SETTING = "setting:"
+from __future__ import annotations
 
-LIMITS = {
-    "--max-rounds N": "rounds of work",
-    "--max-failures N": "rounds in a row that fail and do not improve on the best",
-    "--max-runtime TIME": "working time, such as 90m or 1.5h",
-    "--max-tokens N": "tokens, in and out",
-    "--max-cost USD": "money; the model's price must be known",
-}
-MODELS = {
-    "--model PROVIDER:NAME": "anthropic:, openai:, deepseek:, ollama:, local:, or a bare name with --base-url",
-    "--base-url URL": "an OpenAI-compatible endpoint; its key, if any, goes in PAWL_API_KEY",
-    "--reviewer-model MODEL": "review with another model",
-    "--fallback-model MODEL": "takes over a role that goes in circles",
-    "--context-window TOKENS": "the model's window, where Pawlwork cannot know it",
-    "--text-mode": "do not use tool calling",
-}
-CONDUCT = {
-    "--review": "have the change reviewed once its checks pass (the default)",
-    "--review-first": "before any work, have the reviewer audit the existing code into TODOs",
-    "--complete-when-checks-pass": "do not wait for the progress file's open TODOs",
-    "--checkpoint-only": "keep snapshots and the patch; commit nothing",
-    "--commit-hooks": "run the repository's pre-commit hook as a check (the default)",
-    "--learn": "keep how failures were mended, and recall it in later runs (the default)",
-    "--safe": "refuse destructive commands (the default)",
-}
-CHECKING = {
-    "--check-timeout TIME": "for each check",
-    "--reruns N": "how often a failing test is run again, to tell whether it is flaky (default: 5)",
-    "--allow-test-changes GLOB": "existing tests that may be changed or removed; repeats",
-    "--setup CMD": "installs dependencies, with the network on (default: detected)",
-    "--sandbox KIND": "auto, bubblewrap, landlock, seatbelt or none",
-    "--sandbox-memory MB": "for one command, or none (default: 16000)",
-    "--sandbox-processes N": "for one command, or none (default: 4096)",
-    "--readable PATH": "one more path for the sandbox to show, read-only; repeats",
-    "--check-env NAME": "a variable of yours for checks, or NAME=VALUE; repeats",
-    "--check-file PATH": "an ignored file of your checkout for checks, such as .env.local; repeats",
-    "--check-port PORT": "a port of this machine that checks may reach, such as a database's; repeats",
-    "--network": "let commands and checks use the network",
-}
-EVIDENCE = {
-    "--check CMD": "a shell command that must exit 0; repeats (default: from pawl.toml, else detected)",
-    "--hidden-check CMD": "the same, but the agent learns only whether it failed",
-    "--detect-checks": "add the checks that a change brings with it (default: if checks are detected)",
-    "--deployment-checks": "check each shell script, Helm chart and Skaffold file (default: if checks are detected)",
-    "--require LEVEL": "green: every check passes (goal's default); no-worse: nothing is worse than on the base",
-}
-WORK = {
-    "--agent AGENT": "builtin, opencode, claude, codex, gemini, aider, mini-swe-agent, acp:COMMAND or cmd:COMMAND",
-    "--progress-file FILE": "the file of TODOs and Known Issues, from the repository's root",
-}
-SHIPPING = {
-    "--pr": "push the branch and open a draft pull request (the default of run)",
-    "--remote NAME": "the git remote to push to (default: the branch's own, else origin)",
-    "--create-repo": "make a private repository on the forge, if there is none",
-    "--follow": "then wait for CI and review comments, and repair what they find",
-    "--ci-start TIME": "how long to wait for CI to start (default: 2m)",
-    "--ci-timeout TIME": "how long to wait for CI on one commit (default: 1h)",
-    "--review-wait TIME": "how long to wait for comments once CI passes (default: not at all)",
-    "--deploy": "then deploy, verify, and repair from the logs",
-    "--notify CMD": "is run when the run ends or waits for you, with its JSON on standard input",
-}
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace, _ArgumentGroup
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
-_PLURAL = {"--check", "--hidden-check", "--check-file", "--check-port", "--origin"}
-_REPEATED = {*_PLURAL, "--readable", "--allow-test-changes", "--check-env"}
+from pawlwork.errors import PawlError
+from pawlwork.text import one_line, replace_surrogates
+
+if TYPE_CHECKING:
+    from pawlwork.config.settings import Settings
+
+RUN_HELP = "a run's id, a prefix of it, or `last`"
+SEARCH_MODES = ("hybrid", "keyword", "semantic")
+_SETTING_PREFIX = "setting:"  # Marks the parsed arguments that are settings.
 
 
-def settings_in(arguments: argparse.Namespace) -> dict[str, object]:
-    """The settings that were given as flags."""
-    given = {name: value for name, value in vars(arguments).items() if value is not None}
-    return {name.removeprefix(_SETTING): value for name, value in given.items() if name.startswith(_SETTING)}
+class Flag(NamedTuple):
+    usage: str  # Such as "--max-rounds N". A flag without a value also gets a form with --no-.
+    help: str
+    repeats: bool = False
+    setting: str | None = None  # By default, the flag's name with underscores.
+
+    @property
+    def name(self) -> str:
+        return self.usage.partition(" ")[0]
 
 
-def add_command(commands: Any, name: str, handler: str, summary: str) -> argparse.ArgumentParser:
-    """`handler` is a module of this package and a function in it."""
-    parser: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=summary)
-    parser.set_defaults(handler=handler, command=name)
-    parser.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print one JSON value")
-    return parser
+class FlagGroup(NamedTuple):
+    title: str
+    flags: list[Flag]
+    prefix: str = ""  # Goes before the name of each setting, as `kb_` does for --index.
+
+    def only(self, *names: str) -> FlagGroup:
+        return self._replace(flags=[flag for flag in self.flags if flag.name in names])
+
+    def add_to(self, parser: ArgumentParser) -> None:
+        group = parser.add_argument_group(self.title)
+        for flag in self.flags:
+            setting = flag.setting or flag.name.removeprefix("--").replace("-", "_")
+            destination = _SETTING_PREFIX + self.prefix + setting
+            placeholder = flag.usage.partition(" ")[2]
+            if not placeholder:
+                group.add_argument(flag.name, dest=destination, help=flag.help, action=BooleanOptionalAction)
+            elif flag.repeats:
+                summary = f"{flag.help}; may be repeated"
+                group.add_argument(flag.name, dest=destination, help=summary, metavar=placeholder, action="append")
+            else:
+                group.add_argument(flag.name, dest=destination, help=flag.help, metavar=placeholder)
 
 
-def add_cluster(parser: argparse.ArgumentParser) -> Any:
-    group = parser.add_argument_group("in a cluster")
-    group.add_argument("--cluster", action="store_true", help="hand it to Temporal, for `pawl worker`, and return")
-    group.add_argument("--queue", dest=f"{_SETTING}queue", metavar="NAME", help="default: pawlwork")
+LIMITS = FlagGroup(
+    "limits for the whole run (`none` removes one)",
+    [
+        Flag("--max-rounds N", "rounds of work"),
+        Flag("--max-failures N", "rounds in a row that fail without improving on the best round"),
+        Flag("--max-runtime TIME", "working time, such as 90m or 1.5h"),
+        Flag("--max-tokens N", "input and output tokens together"),
+        Flag("--max-cost USD", "cost in dollars; the model's price must be known"),
+    ],
+)
+MODELS = FlagGroup(
+    "models",
+    [
+        Flag(
+            "--model PROVIDER:NAME", "anthropic:, openai:, deepseek:, ollama:, local:, or a bare name with --base-url"
+        ),
+        Flag("--base-url URL", "an OpenAI-compatible endpoint; put its key, if any, in PAWL_API_KEY"),
+        Flag("--reviewer-model MODEL", "use another model for the review"),
+        Flag("--fallback-model MODEL", "the model that takes over a role that has stalled"),
+        Flag("--context-window TOKENS", "the model's context window, if Pawlwork does not know it"),
+        Flag("--text-mode", "do not use tool calling"),
+    ],
+)
+BEHAVIOUR = FlagGroup(
+    "behaviour",
+    [
+        Flag("--review", "review the change once its checks pass (the default)"),
+        Flag("--review-first", "before any work, have the reviewer audit the existing code and write TODOs"),
+        Flag("--complete-when-checks-pass", "finish even if the progress file has open TODOs"),
+        Flag("--checkpoint-only", "keep snapshots and the patch, and commit nothing"),
+        Flag("--commit-hooks", "run the repository's pre-commit hook as a check (the default)"),
+        Flag("--learn", "remember how failures were fixed, and use that in later runs (the default)"),
+        Flag("--safe", "refuse destructive commands (the default)"),
+    ],
+)
+RUNNING_CHECKS = FlagGroup(
+    "running checks",
+    [
+        Flag("--check-timeout TIME", "the timeout for each check"),
+        Flag("--reruns N", "how often to rerun a failing test, to find out whether it is flaky (default: 5)"),
+        Flag("--allow-test-changes GLOB", "existing tests that may be changed or removed", repeats=True),
+        Flag("--setup CMD", "the command that installs dependencies, with the network on (default: detected)"),
+        Flag("--sandbox KIND", "auto, bubblewrap, landlock, seatbelt or none"),
+        Flag("--sandbox-memory MB", "the memory limit for one command, or none (default: 16000)"),
+        Flag("--sandbox-processes N", "the process limit for one command, or none (default: 4096)"),
+        Flag("--readable PATH", "another path that the sandbox may read", repeats=True),
+        Flag("--check-env NAME", "an environment variable to pass to checks, or NAME=VALUE", repeats=True),
+        Flag(
+            "--check-file PATH",
+            "an ignored file in your checkout that checks need, such as .env.local",
+            repeats=True,
+            setting="check_files",
+        ),
+        Flag(
+            "--check-port PORT",
+            "a local port that checks may connect to, such as a database's",
+            repeats=True,
+            setting="check_ports",
+        ),
+        Flag("--network", "let commands and checks use the network"),
+    ],
+)
+CHECKS = FlagGroup(
+    "choosing checks",
+    [
+        Flag(
+            "--check CMD",
+            "a shell command that must exit 0 (default: from pawl.toml, or else detected)",
+            repeats=True,
+            setting="checks",
+        ),
+        Flag(
+            "--hidden-check CMD",
+            "a check of which the agent learns only whether it failed",
+            repeats=True,
+            setting="hidden_checks",
+        ),
+        Flag("--detect-checks", "also run the checks that a change adds (default: on if checks are detected)"),
+        Flag(
+            "--deployment-checks",
+            "check each shell script, Helm chart and Skaffold file (default: on if checks are detected)",
+        ),
+        Flag("--require LEVEL", "green: every check passes (goal's default); no-worse: nothing is worse than the base"),
+    ],
+)
+AGENT = FlagGroup(
+    "the coding agent",
+    [
+        Flag(
+            "--agent AGENT",
+            "builtin, opencode, claude, codex, gemini, aider, mini-swe-agent, acp:COMMAND or cmd:COMMAND",
+        ),
+        Flag("--progress-file FILE", "the file of TODOs and Known Issues, relative to the repository's root"),
+    ],
+)
+PUBLISHING = FlagGroup(
+    "after the checks pass",
+    [
+        Flag("--pr", "push the branch and open a draft pull request (the default for `pawl run`)"),
+        Flag("--remote NAME", "the git remote to push to (default: the branch's own, or else origin)"),
+        Flag("--create-repo", "create a private repository on the forge if there is none"),
+        Flag("--follow", "then wait for CI and review comments, and fix what they find"),
+        Flag("--ci-start TIME", "how long to wait for CI to start (default: 2m)"),
+        Flag("--ci-timeout TIME", "how long to wait for CI on one commit (default: 1h)"),
+        Flag("--review-wait TIME", "how long to wait for comments once CI passes (default: not at all)"),
+        Flag("--deploy", "then deploy, verify the deployment, and fix it from its logs"),
+        Flag("--notify CMD", "a command to run when the run ends or waits for you; it gets the run's JSON as input"),
+    ],
+)
+SDK_RUNS = FlagGroup(
+    "SDK runs",
+    [Flag("--threshold SCORE", "the lowest score from the evaluator that passes (default: 95)")],
+    prefix="sdk_",
+)
+KNOWLEDGE_BASE = FlagGroup(
+    "the knowledge base",
+    [
+        Flag("--index NAME", "the index to use (default: the project's own)"),
+        Flag("--store URL", "a folder for SQLite (the default), https:// for OpenSearch, or s3://BUCKET/PREFIX"),
+        Flag(
+            "--embedder MODEL",
+            "a hub name, a folder, multilingual, openai:NAME or ollama:NAME (default: the index's own)",
+        ),
+        Flag("--embedder-url URL", "an OpenAI-compatible endpoint; put its key, if any, in PAWL_EMBEDDER_KEY"),
+        Flag("--reranker MODEL", "reorder the best 20 hits with this cross-encoder; `default` is a small English one"),
+    ],
+    prefix="kb_",
+)
+LANGUAGE_MODEL = MODELS.only("--model", "--base-url", "--context-window")._replace(title="the language model")
+SUPPORT_AGENT = FlagGroup(
+    "the support agent",
+    [
+        Flag("--prompt-file FILE", "a file with the agent's identity, rules and forbidden topics"),
+        Flag("--max-steps N", "model calls in one turn; the last one has no tools (default: 8)"),
+        Flag(
+            "--check-answers WHEN", "auto: check figures and links (the default); always: check all before showing any"
+        ),
+        Flag("--checker-model MODEL", "use another model to check answers"),
+        Flag("--handover LINK", "where a customer can reach a person"),
+        Flag("--extension FILE", "a Python file whose extend(desk) adds tools and hooks"),
+        Flag("--memory", "keep notes on the devices and preferences of customers who have an account"),
+        Flag("--timeout TIME", "the timeout for one turn (default: 5m)"),
+        Flag("--daily-cost USD", "the cost limit for a day (default: 50, if the model's price is known)"),
+        Flag("--daily-tokens N", "the token limit for a day (default: 10 million, if a model's price is unknown)"),
+        Flag("--retention TIME", "how long this index's turns are kept (default: 90d)"),
+    ],
+    prefix="support_",
+)
+DELIVERY_GROUPS = (LIMITS, MODELS, BEHAVIOUR, AGENT, RUNNING_CHECKS, CHECKS, PUBLISHING)
+
+
+def add_run_id(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help=RUN_HELP)
+
+
+def add_run_id_and_settings(parser: ArgumentParser) -> None:
+    add_run_id(parser)
+    add_run_settings(parser)
+
+
+def add_run_settings(parser: ArgumentParser) -> None:
+    """Adds the flags that may be given both when a run starts and when it continues."""
+    parser.add_argument("--wait", action="store_true", help="for a run in a cluster, watch it until it ends or waits")
+    for group in (MODELS, LIMITS, BEHAVIOUR, RUNNING_CHECKS, PUBLISHING, SDK_RUNS):
+        group.add_to(parser)
+
+
+def add_new_run_arguments(parser: ArgumentParser) -> None:
+    """Adds what `pawl run` and `pawl goal` share."""
+    parser.add_argument("prompt", nargs="?", default="", metavar="PROMPT", help="what to do")
+    parser.add_argument("--prompt-file", metavar="FILE", help="read the prompt from a file")
+    parser.add_argument("--every", metavar="TIME", help="repeat at this interval until you end the process")
+    cluster = add_cluster_flags(parser, "in a cluster")
+    cluster.add_argument("--tasks", metavar="FILE", help="start a run for each line; PROMPT is added to each")
+    cluster.add_argument("--parallel", type=int, metavar="N", help="how many of those runs work at once (default: 10)")
+    cluster.add_argument("--total-cost", metavar="USD", help="the cost limit for all of those runs together")
+    CHECKS.add_to(parser)
+    AGENT.add_to(parser)
+    add_run_settings(parser)
+
+
+def add_cluster_flags(parser: ArgumentParser, title: str) -> _ArgumentGroup:
+    group = parser.add_argument_group(title)
+    group.add_argument("--cluster", action="store_true", help="submit the run to Temporal for a worker, and return")
+    group.add_argument(
+        "--queue", dest=f"{_SETTING_PREFIX}queue", metavar="NAME", help="the queue to submit to (default: pawlwork)"
+    )
     return group
 
 
-def add_group(parser: argparse.ArgumentParser, title: str, flags: dict[str, str], prefix: str = "") -> None:
-    group = parser.add_argument_group(title)
-    for usage, summary in flags.items():
-        flag, _, placeholder = usage.partition(" ")
-        kind: dict[str, Any] = {"metavar": placeholder} if placeholder else {"action": argparse.BooleanOptionalAction}
-        kind |= {"action": "append"} if flag in _REPEATED else {}
-        setting = flag[2:].replace("-", "_") + ("s" if flag in _PLURAL else "")
-        group.add_argument(flag, dest=_SETTING + prefix + setting, help=summary, **kind)
+def add_repeated(parser: ArgumentParser, flag: str, placeholder: str, summary: str) -> None:
+    """Adds a flag that is no setting, and whose value is a list."""
+    parser.add_argument(flag, action="append", default=[], metavar=placeholder, help=f"{summary}; may be repeated")
+
+
+def setting_flags(arguments: Namespace) -> dict[str, object]:
+    """The settings that were given as flags, by name."""
+    settings = {}
+    for name, value in vars(arguments).items():
+        if name.startswith(_SETTING_PREFIX) and value is not None:
+            settings[name.removeprefix(_SETTING_PREFIX)] = value
+    return settings
+
+
+def current_settings(arguments: Namespace) -> Settings:
+    """The settings of the current folder, with the flags applied."""
+    from pawlwork.config.loader import find_settings_folder, load_settings
+
+    return load_settings(find_settings_folder(), setting_flags(arguments))
+
+
+def parse_pairs(flag: str, values: Iterable[str]) -> list[tuple[str, str]]:
+    pairs = []
+    for text in values:
+        key, equals, value = replace_surrogates(text).partition("=")
+        if not key or not equals:
+            raise PawlError(f"Bad value '{one_line(text, 60)}' for {flag}: expected KEY=VALUE.")
+        pairs.append((key, value))
+    return pairs

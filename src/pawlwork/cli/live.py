@@ -28,64 +28,84 @@ _STYLES: dict[Tone, str] = {
 }
 
 
-def line_for(tone: Tone, text: str) -> str:
-    return printable(f"== {text}" if tone == "heading" else f"   {text}")
+def format_event_line(tone: Tone, text: str) -> str:
+    marker = "==" if tone == "heading" else "  "
+    return printable(f"{marker} {text}")
 
 
 class LiveObserver(RunObserver):
-    def __init__(self, console: Console) -> None:
-        self._console, self._spinner = console, Spinner("dots")
+    def __init__(self) -> None:
+        self.console = Console(stderr=True, highlight=False)
+        self._spinner = Spinner("dots")
         self._redactor = Redactor.for_environment()
         self._state: RunState | None = None
-        self._activity, self._since = "", time.monotonic()
-        self._heading = ""  # Held back until its phase has something to say.
+        self._last_event_at = time.monotonic()
+        self._activity = ""
+        self._pending_heading = ""  # Printed only once its phase has something to show.
 
     def on_event(self, state: RunState, event: Event[Any]) -> None:
-        lines = event.describe()
-        if state.parent:  # Children work side by side, so each line says whose it is.
-            for tone, text in lines:
-                self._print(tone, f"   [{one_line(state.title, 40)}] {line_for(tone, text).removeprefix('   ')}")
+        if state.parent:
+            self._print_child_event(state, event)
             return
-        self._state, self._since = state, time.monotonic()
+        self._state = state
+        self._last_event_at = time.monotonic()
         if isinstance(event, RunEnded) or (isinstance(event, RunPaused) and not event.awaited.until):
-            return  # The closing report says it.
+            return  # The final report covers these.
         if isinstance(event, PhaseEntered):
-            self._heading, self._activity = f"{event.target}  [{self._spending(state)}]", ""
+            self._pending_heading = f"{event.target}  [{self._describe_usage(state)}]"
+            self._activity = ""
             return
-        if isinstance(event, Heartbeat) and not self._console.is_terminal:
-            lines = [("detail", f"... {self._activity or 'working'}  [{self._spending(state)}]")]
-        if lines and self._heading:
-            lines, self._heading = [("heading", self._heading), *lines], ""
-        for tone, text in lines:
-            self._print(tone, line_for(tone, text))
-            self._activity = self._activity if isinstance(event, Heartbeat) else one_line(self._redactor.mask(text))
 
-    def _print(self, tone: Tone, line: str) -> None:
-        self._console.print(Text(self._redactor.mask(line), _STYLES[tone]), soft_wrap=True)
+        lines = list(event.describe())
+        if isinstance(event, Heartbeat) and not self.console.is_terminal:
+            lines = [("detail", f"... {self._activity or 'working'}  [{self._describe_usage(state)}]")]
+        if lines and self._pending_heading:
+            lines.insert(0, ("heading", self._pending_heading))
+            self._pending_heading = ""
+        for tone, text in lines:
+            self._print(tone, format_event_line(tone, text))
+            if not isinstance(event, Heartbeat):
+                self._activity = one_line(self._redactor.mask(text))
 
     def on_progress(self, activity: str) -> None:
         self._activity = one_line(self._redactor.mask(activity)) or self._activity
 
-    def _spending(self, state: RunState) -> str:
-        running = time.monotonic() - self._since if state.status == "running" else 0
-        return format_usage(state.spent.tokens, state.spent.cost, round(state.seconds + running))
-
     def __rich__(self) -> RenderableType:
-        if state := self._state:
-            rounds = state.round.number if isinstance(state, DeliveryState) else 0
-            parts = [state.phase, f"round {rounds}" if rounds else "", self._spending(state), self._activity]
-            status = Text(" · ".join(filter(None, parts)))
-            status.truncate(self._console.width - 3, overflow="ellipsis")
+        state = self._state
+        if state:
+            status = Text(self._status_line(state))
+            status.truncate(self.console.width - 3, overflow="ellipsis")
             self._spinner.update(text=status)
         return self._spinner
 
+    def _status_line(self, state: RunState) -> str:
+        parts = [state.phase]
+        if isinstance(state, DeliveryState) and state.round.number:
+            parts.append(f"round {state.round.number}")
+        parts += [self._describe_usage(state), self._activity]
+        return " · ".join(part for part in parts if part)
+
+    def _print_child_event(self, state: RunState, event: Event[Any]) -> None:
+        """Child runs work concurrently, so each line names its run."""
+        for tone, text in event.describe():
+            line = format_event_line(tone, text).removeprefix("   ")
+            self._print(tone, f"   [{one_line(state.title, 40)}] {line}")
+
+    def _print(self, tone: Tone, line: str) -> None:
+        self.console.print(Text(self._redactor.mask(line), _STYLES[tone]), soft_wrap=True)
+
+    def _describe_usage(self, state: RunState) -> str:
+        seconds = state.seconds
+        if state.status == "running":
+            seconds += time.monotonic() - self._last_event_at
+        return format_usage(state.spent.tokens, state.spent.cost, round(seconds))
+
 
 @contextmanager
-def watching() -> Iterator[RunObserver]:
-    console = Console(stderr=True, highlight=False)
-    observer = LiveObserver(console)
-    if not console.is_terminal:
+def live_display() -> Iterator[RunObserver]:
+    observer = LiveObserver()
+    if not observer.console.is_terminal:
         yield observer
         return
-    with Live(observer, console=console, transient=True, refresh_per_second=4, redirect_stdout=False):
+    with Live(observer, console=observer.console, transient=True, refresh_per_second=4, redirect_stdout=False):
         yield observer

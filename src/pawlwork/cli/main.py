@@ -1,95 +1,93 @@
-"""The entry point. A command's module is imported only when it runs, so that each starts quickly."""
+"""The entry point: parses the arguments, calls the command's handler, and turns an error into one line."""
 
 import gc
-import importlib
 import json
 import os
 import sys
 from argparse import Namespace
 from contextlib import AbstractContextManager, nullcontext
-from types import ModuleType
 from typing import NoReturn
 
-from pawlwork.cli.eval_parser import with_eval_command
-from pawlwork.cli.parser import build_parser
-from pawlwork.cli.report import BAD_USAGE, NOT_DONE
-from pawlwork.cli.sdk_parser import with_sdk_command
-from pawlwork.engine.storage.database import JOURNAL_URL_VARIABLE, is_journal_shared
+from pawlwork.cli.debug import describe_unexpected, enable_debug_if_asked, print_traceback_in_debug_mode
+from pawlwork.cli.output import BAD_USAGE, NOT_DONE, warn
+from pawlwork.cli.parser import build_parser, insert_implied_command
 from pawlwork.errors import PawlError, TryLater, Unavailable, describe_error
-from pawlwork.extras import require_cluster_extra, require_knowledge_extra
 from pawlwork.telemetry.otlp.environment import is_exporting
 from pawlwork.text import one_line
 
-_KNOWLEDGE_COMMANDS = ("indexing", "searching", "corrections", "serving", "evaluating", "support")
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main() -> NoReturn:
-    sys.exit(run_command(sys.argv[1:]))
-
-
-def _imported(name: str) -> ModuleType:
-    """What an import makes lives as long as the process, so the garbage collector need never look at it."""
-    gc.disable()
+    # Most objects come from imports and live as long as the process, so looking for garbage among them wastes time.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    argv = sys.argv[1:]
     try:
-        return importlib.import_module(name)
-    finally:
-        gc.freeze()
-        gc.enable()
+        status = run_command(argv)
+    except Exception as error:  # noqa: BLE001 - Python's own traceback would not mask secrets.
+        _report_error(error, describe_unexpected(error), argv)
+        status = NOT_DONE
+    gc.freeze()  # Spares the interpreter a last collection over all of them.
+    sys.exit(status)
+
+
+def run_command(argv: list[str]) -> int:
+    """Returns the exit status. An unexpected error is raised, so that a test can tell a crash from a refusal."""
+    enable_debug_if_asked(argv)
+    _replace_unencodable_output()
+    try:
+        return _call_handler(parse_arguments(argv))
+    except BrokenPipeError:
+        # The reader has gone. This keeps Python from failing again when it flushes the stream at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return NOT_DONE
+    except (PawlError, OSError) as error:
+        _report_error(error, describe_error(error), argv)
+        return BAD_USAGE
+    except (Unavailable, TryLater) as error:
+        _report_error(error, str(error), argv)
+        return NOT_DONE
+    except KeyboardInterrupt as error:
+        _report_error(error, "Interrupted before it was done.", argv)
+        return NOT_DONE
 
 
 def parse_arguments(argv: list[str]) -> Namespace:
     parser = build_parser()
     if "_ARGCOMPLETE" in os.environ:
-        _imported("pawlwork.cli.completion").complete(parser)
-    return parser.parse_args(with_eval_command(with_sdk_command(argv)))
+        from pawlwork.cli.commands.completion import complete_and_exit
+
+        complete_and_exit(parser)
+    return parser.parse_args(insert_implied_command(argv))
 
 
-def _exported() -> AbstractContextManager[None]:
+def _call_handler(arguments: Namespace) -> int:
+    if arguments.requires:
+        arguments.requires()
+    with _telemetry_export():
+        status: int = arguments.handler(arguments)
+        sys.stdout.flush()
+    return status
+
+
+def _telemetry_export() -> AbstractContextManager[None]:
     if not is_exporting():
         return nullcontext()
     from pawlwork.telemetry.otlp.background import exporting
 
-    return exporting(lambda warning: print(f"pawl: {warning}", file=sys.stderr))
+    return exporting(warn)
 
 
-def run_command(argv: list[str]) -> int:
+def _replace_unencodable_output() -> None:
     for stream in (sys.stdout, sys.stderr):
-        if reconfigure := getattr(stream, "reconfigure", None):
+        reconfigure = getattr(stream, "reconfigure", None)
+        if reconfigure:
             reconfigure(errors="replace")
-    try:
-        arguments = parse_arguments(argv)
-        module, function = arguments.handler.split(":")
-        if module.startswith(_KNOWLEDGE_COMMANDS):
-            require_knowledge_extra()
-        if module == "clustering" or getattr(arguments, "cluster", False):
-            _require_a_cluster()
-        with _exported():
-            status: int = getattr(_imported(f"pawlwork.cli.{module}"), function)(arguments)
-            sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return NOT_DONE
-    except (PawlError, OSError) as error:
-        _complain(one_line(describe_error(error), 1000), argv)
-        return BAD_USAGE
-    except (Unavailable, TryLater) as error:
-        _complain(one_line(str(error), 1000), argv)
-        return NOT_DONE
-    except KeyboardInterrupt:
-        _complain("Interrupted before it was done.", argv)
-        return NOT_DONE
-    return status
 
 
-def _require_a_cluster() -> None:
-    require_cluster_extra()
-    if not is_journal_shared():
-        raise PawlError(
-            f"A cluster shares its journal. Set {JOURNAL_URL_VARIABLE} to postgresql://USER:PASSWORD@HOST/DATABASE."
-        )
-
-
-def _complain(message: str, argv: list[str]) -> None:
-    print(f"pawl: {message}", file=sys.stderr)
+def _report_error(error: BaseException, message: str, argv: list[str]) -> None:
+    print_traceback_in_debug_mode(error)
+    line = one_line(message, 1000)
+    warn(line)
     if "--json" in argv:
-        print(json.dumps({"error": message}))
+        print(json.dumps({"error": line}))

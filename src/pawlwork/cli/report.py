@@ -1,266 +1,257 @@
-"""Presents a run from its summary: where it stands, and what to do next."""
+"""Presents a run from its summary: its status, its evidence, and what to do next."""
 
-import json
-import re
-import shlex
 import textwrap
 from collections import Counter
+from typing import Any
 
-from pawlwork.engine.checkouts import Checkout
-from pawlwork.engine.summaries import RunSummary, is_checkpoint
+from pawlwork.cli.next_steps import describe_next_steps, is_in_checkout_of, sandbox_hints
+from pawlwork.cli.output import BAD_USAGE, DONE, NOT_DONE, WAITING, Row, format_rows, join_blocks, show
+from pawlwork.engine.summaries import RunSummary, find_run
+from pawlwork.gate import rule_table
+from pawlwork.home import state_folder
 from pawlwork.quantities import count_of, format_usage
-from pawlwork.text import one_line, printable
+from pawlwork.text import one_line
 
-DONE, NOT_DONE, BAD_USAGE, WAITING = range(4)
+_Json = dict[str, Any]  # A part of a run's summary.
 
-_LIMIT_UNITS = {
-    "max_rounds": "N",
-    "max_failures": "N",
-    "max_tokens": "N",
-    "max_runtime": "TIME",
-    "max_cost": "USD",
-    "total_cost": "USD",
-}
-
-
-def show(value: object, text: str, as_json: bool) -> None:
-    print(json.dumps(value, indent=2) if as_json else printable(text))
+_TODO_STATUSES = {"done": "done", "ticked": "claimed and not confirmed", "open": "open"}
 
 
 def exit_status(run: RunSummary) -> int:
     if run["reason"] == "environment":
         return BAD_USAGE
-    return {"delivered": DONE, "waiting": WAITING, "running": DONE if run.get("queue") else NOT_DONE}.get(
-        run["status"], NOT_DONE
-    )
+    if run["status"] == "waiting":
+        return WAITING
+    is_with_the_cluster = run["status"] == "running" and run.get("queue")
+    if run["status"] == "delivered" or is_with_the_cluster:
+        return DONE
+    return NOT_DONE
 
 
-def state_of(run: RunSummary) -> str:
-    return f"{run['status']} ({run['reason']})" if run["reason"] else str(run["status"])
+def describe_status(run: RunSummary) -> str:
+    if run["reason"]:
+        return f"{run['status']} ({run['reason']})"
+    return str(run["status"])
+
+
+def show_run(run_id: str, as_json: bool, preface: str = "") -> None:
+    run = find_run(state_folder(), run_id)
+    show(run, join_blocks([preface, describe_run(run)]), as_json)
 
 
 def describe_run(run: RunSummary) -> str:
-    usage, left = run["usage"], run.get("unfinished")
-    spent = format_usage(usage["tokens"], usage["cost"], usage["seconds"])
-    facts = [
-        ("Task", run["title"]),
-        ("Checkout", "" if _is_here(run) else run.get("checkout", "")),
-        (
-            "Worker",
-            run.get("holder") or f"none yet; it is in the queue {run['queue']}"
-            if run.get("queue") and run["status"] == "running"
-            else "",
-        ),
-        ("Phase", run["phase"] if run["status"] != "delivered" else ""),
-        ("Branch", f"{run['branch']} at {run['commit'][:10]}" if run.get("commit") else ""),
-        ("Branch", f"{run['branch']}, unfinished, with the tree of round {left['round']}" if left else ""),
-        (
-            "Branch",
-            f"{run['branch']}, with the earlier delivery"
-            if run.get("earlier_commits") and not (left or run["commit"])
-            else "",
-        ),
-        *_shipping(run),
-        *_sdks(run),
-        *_evidence(run),
-        *_steering(run),
-        ("Spent", f"{count_of(run.get('rounds', 0), 'round')}, {count_of(usage['requests'], 'model call')}, {spent}"),
+    rows = [
+        *_overview_rows(run),
+        *_branch_rows(run),
+        *_publishing_rows(run),
+        *_sdk_rows(run),
+        *_verdict_rows(run),
+        *_review_rows(run),
+        *_steering_rows(run),
+        _spending_row(run),
     ]
+    blocks = []
+    if run["reason"] == "approval":
+        blocks.append(describe_plan(run["plans"][-1]))
+    blocks.append(f"Run {run['id']}: {describe_status(run)}. {run['message']}".rstrip())
+    blocks.append(format_rows(rows))
+    blocks.append(describe_next_steps(run))
+    return join_blocks(blocks)
+
+
+def describe_plan(plan: _Json) -> str:
+    steps = [f"{number}. {step}" for number, step in enumerate(plan["steps"], 1)]
     blocks = [
-        describe_plan(run["plans"][-1]) if run["reason"] == "approval" else "",
-        f"Run {run['id']}: {state_of(run)}. {run['message']}".rstrip(),
-        "\n".join(f"  {label:<9} {value}" for label, value in facts if value),
-        _next_steps(run),
+        f"Plan, version {plan['version']}",
+        textwrap.fill(plan["summary"], 100, initial_indent="  ", subsequent_indent="  "),
+        textwrap.indent(plan["diagram"], "    "),
+        _titled("Steps", steps),
+        f"Files in scope: {', '.join(plan['files']) or 'none named'}",
     ]
-    return "\n\n".join(filter(None, blocks))
+    if plan["test_changes"]:
+        blocks.append(f"Tests that may change: {', '.join(plan['test_changes'])}")
+    if plan.get("setup"):
+        blocks.append(_titled("Set-up, with the network on", [f"$ {plan['setup']}"]))
+    if plan.get("checks"):
+        blocks.append(_titled("New checks", [f"$ {check}" for check in plan["checks"]]))
+    if plan.get("cases"):
+        blocks.append(_titled("Conformance cases", plan["cases"]))
+    blocks.append(_titled("Acceptance criteria", _planned_criteria(plan)))
+
+    deploy_commands = plan.get("deploy") or {}
+    deploy_lines = [f"{name}: $ {command}" for name, command in deploy_commands.items() if command]
+    if deploy_lines:
+        blocks.append(_titled("With --deploy, on this machine and outside the sandbox", deploy_lines))
+    return join_blocks(blocks)
 
 
-def _is_here(run: RunSummary) -> bool:
-    here = Checkout.current()
-    return here is not None and str(here.root) == run.get("checkout")
+def _titled(title: str, lines: list[str]) -> str:
+    return "\n  ".join([title, *lines])
 
 
-def _shipping(run: RunSummary) -> list[tuple[str, str]]:
-    pull, ci, rows = run.get("pull_request"), run.get("ci"), []
-    if pull and pull["url"] not in run["message"]:
-        rows.append(
-            ("Pull", f"{pull['url']} ({'draft' if pull['draft'] and pull['state'] == 'open' else pull['state']})")
-        )
-    if ci and ci["commit"] == run["pushed"]:
-        jobs = sorted(ci["jobs"], key=lambda job: job["state"] in ("passed", "skipped"))  # The cut spares failures.
-        rows += [("CI", f"{job['state']}: {one_line(job['name'])}") for job in jobs[:20]]
-    for each in run.get("deployments", [])[-5:]:
-        outcome = each["detail"] or {"unknown": "not verified"}.get(each["result"], each["result"])
-        rows.append(("Deploy", f"{each['commit'][:10]}: {outcome}{'; torn down' * each['is_torn_down']}"))
-    repairs = [": ".join(filter(None, [each["title"], each["gist"]])) for each in run.get("repairs", [])[-10:]]
-    return rows + [("Repair", one_line(each, 200)) for each in repairs]
+def _planned_criteria(plan: _Json) -> list[str]:
+    lines = []
+    for criterion in plan["criteria"]:
+        lines.append(f"- {criterion['text']}")
+        if criterion["check"]:
+            lines.append(f"    $ {criterion['check']}")
+        else:
+            lines.append("    (no command proves this)")
+        if criterion.get("passes_on_base"):
+            lines.append("    (passes already, so it proves nothing)")
+    return lines
 
 
-def _sdks(run: RunSummary) -> list[tuple[str, str]]:
+def _overview_rows(run: RunSummary) -> list[Row]:
+    rows = [Row("Task", run["title"])]
+    if not is_in_checkout_of(run):
+        rows.append(Row("Checkout", run.get("checkout", "")))
+    if run.get("queue") and run["status"] == "running":
+        rows.append(Row("Worker", run.get("holder") or f"none yet; it is in the queue {run['queue']}"))
+    if run["status"] != "delivered":
+        rows.append(Row("Phase", run["phase"]))
+    return rows
+
+
+def _branch_rows(run: RunSummary) -> list[Row]:
     rows = []
-    for each in run.get("results", [])[-30:]:
-        scores = [f"{name} {value}" for name, value in (each["evaluation"] or {}).items() if name != "advice"]
-        task = f"{each['language']} {each['operation'].strip()}".strip()
-        rows.append(("SDK", f"{task}: {', '.join([count_of(each['rounds'], 'round'), *scores])} (run {each['run']})"))
-    return rows + [
-        ("Also", f"{each['repository']}: {each['message']} (run {each['run']})") for each in run.get("elsewhere", [])
-    ]
-
-
-def _evidence(run: RunSummary) -> list[tuple[str, str]]:
-    verdict = run.get("verdict") or {"checks": [], "tests": {}, "findings": []}
-    rows = [("Check", f"{_standing(each)}: {one_line(each['command'])}") for each in verdict["checks"]]
-    rows += [("Log", each["log"]) for each in verdict["checks"] if not each["passed"]]
-    counts = [f"{len(tests)} {name.replace('_', ' ')}" for name, tests in verdict["tests"].items() if tests]
-    rows.append(("Tests", ", ".join(counts)))
-    rows += [("Unchecked", one_line(what, 400)) for what in verdict.get("not_checked", [])]
-    for each in (each for each in verdict["findings"] if each.get("severity", "note") != "note"):
-        place = f"{each['path']}:{each['line']} " if each["path"] else ""
-        rows.append(("Finding", f"{one_line(place + each['message'], 1000)} ({each['rule']})"))
-    rows += [("Hint", hint["message"]) for hint in _hints(run) if hint["rule"] == "sandbox"]
-    rows += [
-        ("Package", one_line(f"{each['name']} {each['version']}")) for each in verdict.get("dependencies", [])[:20]
-    ]
-    rows += [("Criterion", f"{_proof(each)}: {one_line(each['text'])}") for each in run.get("criteria", [])]
-    if review := run.get("review"):
-        rows.append(("Review", review["result"]))
-        rows += [("Issue", one_line(f"{each['path']} {each['text']}", 200)) for each in review["issues"]]
+    unfinished = run.get("unfinished")
+    if run.get("commit"):
+        rows.append(Row("Branch", f"{run['branch']} at {run['commit'][:10]}"))
+    if unfinished:
+        rows.append(Row("Branch", f"{run['branch']}, unfinished, with the tree of round {unfinished['round']}"))
+    if run.get("earlier_commits") and not rows:
+        rows.append(Row("Branch", f"{run['branch']}, with the earlier delivery"))
     return rows
 
 
-def _hints(run: RunSummary) -> list[RunSummary]:
-    findings = (run.get("verdict") or {}).get("findings", [])
-    return [finding for finding in findings if finding["rule"] in ("sandbox", "missing-evidence")]
+def _publishing_rows(run: RunSummary) -> list[Row]:
+    rows = []
+    pull_request = run.get("pull_request")
+    if pull_request and pull_request["url"] not in run["message"]:
+        state = pull_request["state"]
+        if state == "open" and pull_request["draft"]:
+            state = "draft"
+        rows.append(Row("Pull", f"{pull_request['url']} ({state})"))
 
+    ci = run.get("ci")
+    if ci and ci["commit"] == run["pushed"]:
+        failures_first = sorted(ci["jobs"], key=lambda job: job["state"] in ("passed", "skipped"))
+        for job in failures_first[:20]:
+            rows.append(Row("CI", f"{job['state']}: {one_line(job['name'])}"))
 
-def _mending_flags(run: RunSummary) -> str:
-    """A flag that repeats replaces the run's whole list, so what that holds is given again."""
-    advised = [flag for hint in _hints(run) for flag in re.findall(r"Pass (--\S+[^,]*),", hint["message"])]
-    flags = []
-    for name, values in run.get("given_to_checks", {}).items():
-        if any(name in flag.split() for flag in advised):
-            flags += [f"{name} {shlex.quote(str(value))}" for value in values]
-    return " ".join(dict.fromkeys([*flags, *advised]))
-
-
-def _steering(run: RunSummary) -> list[tuple[str, str]]:
-    todos = Counter(each["status"] for each in run.get("todos", []))
-    words = {"done": "done", "ticked": "claimed and not confirmed", "open": "open"}
-    rows = [("TODOs", ", ".join(f"{todos[status]} {word}" for status, word in words.items() if todos[status]))]
-    stalls = run.get("stalls", []) if run["reason"] == "stalled" else []
-    rows += [("Stall", one_line(f"{each['remedy']}: {each['evidence']}", 200)) for each in stalls[-5:]]
-    rows += [("Note", text) for text in run.get("warnings", [])]
-    rows += [("Told", one_line(text, 200)) for text in run.get("instructions", [])]
-    rows.append(("By hand", one_line(", ".join(run.get("hand_edited", [])), 200)))
-    for each in run.get("requests", []):
-        rows += [
-            ("Request", f"{each['status']}: {one_line(each['what'], 400)}"),
-            ("", f"because: {one_line(each['reason'], 400)}"),
-        ]
+    for deployment in run.get("deployments", [])[-5:]:
+        rows.append(Row("Deploy", _describe_deployment(deployment)))
+    for repair in run.get("repairs", [])[-10:]:
+        parts = [part for part in (repair["title"], repair["gist"]) if part]
+        rows.append(Row("Repair", one_line(": ".join(parts), 200)))
     return rows
 
 
-def _proof(criterion: RunSummary) -> str:
-    if criterion.get("waived"):
-        return "waived"
-    return "proves nothing" if criterion.get("passes_on_base") else "proven" if criterion["proven"] else "unproven"
+def _describe_deployment(deployment: _Json) -> str:
+    result = "not verified" if deployment["result"] == "unknown" else deployment["result"]
+    text = f"{deployment['commit'][:10]}: {deployment['detail'] or result}"
+    if deployment["is_torn_down"]:
+        text += "; torn down"
+    return text
 
 
-def _standing(check: RunSummary) -> str:
+def _sdk_rows(run: RunSummary) -> list[Row]:
+    rows = []
+    for result in run.get("results", [])[-30:]:
+        task = f"{result['language']} {result['operation'].strip()}".strip()
+        facts = [count_of(result["rounds"], "round")]
+        for name, score in (result["evaluation"] or {}).items():
+            if name != "advice":
+                facts.append(f"{name} {score}")
+        rows.append(Row("SDK", f"{task}: {', '.join(facts)} (run {result['run']})"))
+    for other in run.get("elsewhere", []):
+        rows.append(Row("Also", f"{other['repository']}: {other['message']} (run {other['run']})"))
+    return rows
+
+
+def _verdict_rows(run: RunSummary) -> list[Row]:
+    verdict = run.get("verdict")
+    if not verdict:
+        return []
+    rows = []
+    for check in verdict["checks"]:
+        rows.append(Row("Check", f"{_check_result(check)}: {one_line(check['command'])}"))
+    for check in verdict["checks"]:
+        if not check["passed"]:
+            rows.append(Row("Log", check["log"]))
+
+    counts = [f"{len(tests)} {kind.replace('_', ' ')}" for kind, tests in verdict["tests"].items() if tests]
+    rows.append(Row("Tests", ", ".join(counts)))
+    for gap in verdict.get("not_checked", []):
+        rows.append(Row("Unchecked", one_line(gap, 400)))
+    for finding in verdict["findings"]:
+        if finding.get("severity", "note") != "note":
+            rows.append(Row("Finding", _describe_finding(finding)))
+    for hint in sandbox_hints(run):
+        if hint["rule"] == rule_table.SANDBOX.id:
+            rows.append(Row("Hint", hint["message"]))
+    for package in verdict.get("dependencies", [])[:20]:
+        rows.append(Row("Package", one_line(f"{package['name']} {package['version']}")))
+    return rows
+
+
+def _check_result(check: _Json) -> str:
     if check.get("tolerated"):
         return "not checked" if check["missing"] else "fails as before"
     return "passed" if check["passed"] else "FAILED"
 
 
-def describe_plan(plan: RunSummary) -> str:
-    criteria = [
-        f"  - {each['text']}\n      "
-        + (f"$ {each['check']}" if each["check"] else "(no command proves this)")
-        + ("\n      (passes already, so it proves nothing)" if each.get("passes_on_base") else "")
-        for each in plan["criteria"]
+def _describe_finding(finding: _Json) -> str:
+    text = finding["message"]
+    if finding["path"]:
+        text = f"{finding['path']}:{finding['line']} {text}"
+    return f"{one_line(text, 1000)} ({finding['rule']})"
+
+
+def _review_rows(run: RunSummary) -> list[Row]:
+    rows = []
+    for criterion in run.get("criteria", []):
+        rows.append(Row("Criterion", f"{_criterion_result(criterion)}: {one_line(criterion['text'])}"))
+    review = run.get("review")
+    if review:
+        rows.append(Row("Review", review["result"]))
+        for issue in review["issues"]:
+            rows.append(Row("Issue", one_line(f"{issue['path']} {issue['text']}", 200)))
+    return rows
+
+
+def _criterion_result(criterion: _Json) -> str:
+    if criterion.get("waived"):
+        return "waived"
+    if criterion.get("passes_on_base"):
+        return "proves nothing"
+    return "proven" if criterion["proven"] else "unproven"
+
+
+def _steering_rows(run: RunSummary) -> list[Row]:
+    todos = Counter(todo["status"] for todo in run.get("todos", []))
+    counts = [f"{todos[status]} {label}" for status, label in _TODO_STATUSES.items() if todos[status]]
+    rows = [Row("TODOs", ", ".join(counts))]
+    if run["reason"] == "stalled":
+        for stall in run.get("stalls", [])[-5:]:
+            rows.append(Row("Stall", one_line(f"{stall['remedy']}: {stall['evidence']}", 200)))
+    for warning in run.get("warnings", []):
+        rows.append(Row("Note", warning))
+    for instruction in run.get("instructions", []):
+        rows.append(Row("Told", one_line(instruction, 200)))
+    rows.append(Row("By hand", one_line(", ".join(run.get("hand_edited", [])), 200)))
+    for request in run.get("requests", []):
+        rows.append(Row("Request", f"{request['status']}: {one_line(request['what'], 400)}"))
+        rows.append(Row("", f"because: {one_line(request['reason'], 400)}"))
+    return rows
+
+
+def _spending_row(run: RunSummary) -> Row:
+    usage = run["usage"]
+    parts = [
+        count_of(run.get("rounds", 0), "round"),
+        count_of(usage["requests"], "model call"),
+        format_usage(usage["tokens"], usage["cost"], usage["seconds"]),
     ]
-    deploy = [f"  {name}: $ {command}" for name, command in (plan.get("deploy") or {}).items() if command]
-    blocks = [
-        f"Plan, version {plan['version']}",
-        textwrap.fill(plan["summary"], 100, initial_indent="  ", subsequent_indent="  "),
-        textwrap.indent(plan["diagram"], "    "),
-        "\n".join(["Steps", *(f"  {number}. {step}" for number, step in enumerate(plan["steps"], 1))]),
-        f"Files in scope: {', '.join(plan['files']) or 'none named'}",
-        f"Tests that may change: {', '.join(plan['test_changes'])}" if plan["test_changes"] else "",
-        f"Set-up, with the network on\n  $ {plan['setup']}" if plan.get("setup") else "",
-        "\n  $ ".join(["New checks", *plan["checks"]]) if plan.get("checks") else "",
-        "\n  ".join(["Conformance cases", *plan["cases"]]) if plan.get("cases") else "",
-        "\n".join(["Acceptance criteria", *criteria]),
-        "\n".join(["With --deploy, on this machine and outside the sandbox", *deploy]) if deploy else "",
-    ]
-    return "\n\n".join(filter(None, blocks))
-
-
-def _next_steps(run: RunSummary) -> str:
-    name, reason, steps = run["id"], run["reason"], []
-    if run["status"] == "running":
-        steps = [
-            (f"pawl logs {name}", "see its steps so far"),
-            (f'pawl tell {name} "TEXT"', "steer it"),
-            (f"pawl stop {name}", "stop it"),
-        ]
-    elif reason == "question" and run["waits_for"] == "decision":
-        steps = [(f'pawl revise {name} "ANSWER"', "answer it"), (f"pawl reject {name}", "end the run")]
-    elif run["waits_for"] == "decision":
-        steps = [(f"pawl diff {name}", "read the change")] if reason != "approval" else []
-        steps.append((f"pawl approve {name}", "accept it as it is" if run["phase"] == "draft_gate" else "go on"))
-        steps += [(f'pawl revise {name} "FEEDBACK"', "ask for a change"), (f"pawl reject {name}", "end the run")]
-    elif run["status"] == "delivered":
-        steps = _after_delivery(run) if "checkout" in run else []
-    elif reason in _LIMIT_UNITS:
-        steps = [
-            (f"pawl resume {name} --{reason.replace('_', '-')} {_LIMIT_UNITS[reason]}", "go on with a higher limit")
-        ]
-    elif reason == "stalled":
-        steps = [(f"pawl resume {name} --fallback-model MODEL", "try again, with another model to fall back on")]
-    elif reason == "environment":
-        steps = [(f"pawl resume {name}", "go on, once that is mended; only a new run reads pawl.toml again")]
-    elif run["resumable"]:
-        steps = [(f"pawl resume {name}", "go on")]
-    flags = _mending_flags(run)
-    if flags and (run["status"] == "failed" or reason == "suspect"):
-        steps.insert(0, (f"pawl resume {name} {flags}", "check again, with what the sandbox lacked"))
-    if reason == "review_unavailable":
-        steps.append(
-            (f"pawl resume {name} --no-review{'-first' * (run['phase'] == 'audit')}", "go on without a review")
-        )
-        steps.append((f"pawl resume {name} --reviewer-model MODEL", "ask another reviewer"))
-    if run["status"] in ("failed", "stopped") and run.get("rounds"):
-        steps += [(f"pawl diff {name}", "see the work so far"), (f"pawl logs {name}", "see what happened")]
-        steering = [(f'pawl tell {name} "TEXT"', "give it a hint"), (f"pawl open {name}", "mend it by hand")]
-        steps += steering[: 1 if run.get("queue") else 2] if run["status"] == "failed" else []
-    lines = [f"  {command:<36}  # {why}" if len(command) <= 36 else f"  # {why}\n  {command}" for command, why in steps]
-    return "\n".join(["Next", *lines]) if steps else ""
-
-
-def _after_delivery(run: RunSummary) -> list[tuple[str, str]]:
-    git = "git" if _is_here(run) else f"git -C {shlex.quote(run['checkout'])}"
-    merge = [(f"{git} merge {run['branch']}", "or take the commit")] if run["commit"] and not run.get("queue") else []
-    text = (
-        [(f"cat {shlex.quote(run['description'])}", "read the pull request's text")]
-        if run["description"] and not run.get("queue")
-        else []
-    )
-    go_there = "" if _is_here(run) or run.get("queue") else f"cd {shlex.quote(run['checkout'])} && "
-    take = [(f"{go_there}pawl apply {run['id']}", "take it, uncommitted"), *merge]
-    pull, name = run.get("pull_request"), run["id"]
-    is_up = any(each["result"] == "verified" and not each["is_torn_down"] for each in run.get("deployments", [])[-1:])
-    down = [(f"pawl teardown {name}", "take the deployment down")] if is_up else []
-    more = (f'pawl tell {name} "TEXT"', "ask for more")
-    if pull and not run["why_local"]:
-        return (
-            [(f"pawl follow {name}", "answer its CI and new comments"), more, *down]
-            if pull["state"] == "open"
-            else down
-        )
-    again = (
-        [(f"pawl follow {name}", "open the pull request, once it can be")] if run.get("why_local") and not pull else []
-    )
-    if is_checkpoint(run):
-        again = [(f"pawl resume {name} --no-checkpoint-only --pr", "commit it, and open a draft pull request")]
-    return [(f"pawl diff {name}", "read the change"), *text, *again, more, *take, *down]
+    return Row("Spent", ", ".join(parts))

@@ -1,6 +1,7 @@
-"""Gives a workflow to each run that the journal calls running and that has none.
+"""Starts a Temporal workflow for each run that is running according to the journal, but has none.
 
-Its signal was lost with a command that was cut off, or Temporal lost its data, or someone ended the workflow there.
+That happens when a command is killed before it sends its signal, when Temporal loses its data, or when someone ends
+the workflow in Temporal.
 """
 
 import asyncio
@@ -15,18 +16,22 @@ from pawlwork.engine.journal import Journal
 from pawlwork.engine.state import RunState
 from pawlwork.engine.summaries import IS_LISTED, continues_by_itself, select_runs
 
-_TIME_TO_SUBMIT = timedelta(minutes=10)  # A younger run's file of tasks may still be taken back.
+# A younger run may belong to a batch that is still being submitted, and that may yet be rolled back.
+_MIN_AGE = timedelta(minutes=10)
 
 
-async def restart_lost_workflows(client: Client, journal: Journal, queue: str, say: Callable[[str], None]) -> None:
-    """It does no harm if two workers do this at once, or if a run ends meanwhile."""
-    unfinished = f"status IN ('running', 'waiting') AND {IS_LISTED} AND created_at < ? ORDER BY created_at"
-    before = (datetime.now(UTC) - _TIME_TO_SUBMIT).isoformat()
-    by_workflow = defaultdict[str, list[RunState]](list)
-    for run in await asyncio.to_thread(select_runs, journal.home, unfinished, before):
+async def restart_lost_workflows(client: Client, journal: Journal, queue: str, log: Callable[[str], None]) -> None:
+    """It is harmless if two workers do this at once, or if a run ends in the meantime."""
+    condition = f"status IN ('running', 'waiting') AND {IS_LISTED} AND created_at < ? ORDER BY created_at"
+    created_before = (datetime.now(UTC) - _MIN_AGE).isoformat()
+    unfinished = await asyncio.to_thread(select_runs, journal.home, condition, created_before)
+
+    by_workflow: dict[str, list[RunState]] = defaultdict(list)
+    for run in unfinished:
         if run.get("queue") == queue and continues_by_itself(run) and not run["holder"]:
-            by_workflow[run["batch"] or run["id"]].append(RunState(id=run["id"], queue=queue, batch=run["batch"]))
+            name = run["batch"] or run["id"]
+            by_workflow[name].append(RunState(id=run["id"], queue=queue, batch=run["batch"]))
     for name, states in by_workflow.items():
         if not await temporal.is_running(client, name):
             await temporal.signal_or_start(client, journal, states, "revive")
-            say(f"{name}  had no workflow, and has one again")
+            log(f"{name}  had no workflow, and has one again")

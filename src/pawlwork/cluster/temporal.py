@@ -1,4 +1,4 @@
-"""Reaches Temporal by its standard variables, and signals runs there."""
+"""Connects to Temporal through its standard environment variables, and signals the workflows of runs."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -17,7 +17,7 @@ from pawlwork.errors import PawlError
 from pawlwork.redaction import redact
 from pawlwork.text import one_line
 
-_PATIENCE = timedelta(seconds=30)
+_RPC_TIMEOUT = timedelta(seconds=30)
 
 
 @contextmanager
@@ -25,7 +25,8 @@ def explain_errors(advice: str = "Check TEMPORAL_ADDRESS and the other TEMPORAL_
     try:
         yield
     except (RPCError, RuntimeError, ValueError) as error:
-        raise PawlError(f"Temporal cannot be used ({one_line(redact(str(error)), 200)}). {advice}") from None
+        cause = one_line(redact(str(error)), 200)
+        raise PawlError(f"Temporal cannot be used ({cause}). {advice}") from None
 
 
 async def connect() -> Client:
@@ -35,48 +36,50 @@ async def connect() -> Client:
         return await Client.connect(**options)
 
 
-async def signal_or_start(client: Client, journal: Journal, states: Sequence[RunState], word: str) -> None:
-    """One run, or several of one batch. Their workflow is started if it is not running."""
-    first, tickets = states[0], [RunTicket(each.id, lease_seconds()) for each in states]
+async def signal_or_start(client: Client, journal: Journal, states: Sequence[RunState], action: str) -> None:
+    """Wakes one run, or several runs of one batch. Their workflow is started if it is not running."""
+    first = states[0]
     assert first.queue
+    tickets = [RunTicket(state.id, lease_seconds()) for state in states]
     with explain_errors(f"The journal has it all, and a worker will take it up. `pawl resume {first.id}` is sooner."):
-        if first.batch:
-            if len(states) == 1:
-                await signal_if_running(client, first.id, word)
-            await client.start_workflow(
-                BatchWorkflow.run,
-                BatchInput(batch_parallelism(journal.database, first.batch)),
-                id=workflow_id(first.batch),
-                task_queue=first.queue,
-                start_signal="wake",
-                start_signal_args=[word, tickets],
-                rpc_timeout=_PATIENCE,
-            )
-        else:
+        if not first.batch:
             await client.start_workflow(
                 RunWorkflow.run,
                 tickets[0],
                 id=workflow_id(first.id),
                 task_queue=first.queue,
                 start_signal="wake",
-                start_signal_args=[word],
-                rpc_timeout=_PATIENCE,
+                start_signal_args=[action],
+                rpc_timeout=_RPC_TIMEOUT,
             )
+            return
+        if len(states) == 1:
+            await signal_if_running(client, first.id, action)
+        await client.start_workflow(
+            BatchWorkflow.run,
+            BatchInput(batch_parallelism(journal.database, first.batch)),
+            id=workflow_id(first.batch),
+            task_queue=first.queue,
+            start_signal="wake",
+            start_signal_args=[action, tickets],
+            rpc_timeout=_RPC_TIMEOUT,
+        )
 
 
-async def is_running(client: Client, name: str) -> bool:
-    """Whether a run or a batch has a workflow now."""
-    with explain_errors():
-        try:
-            found = await client.get_workflow_handle(workflow_id(name)).describe(rpc_timeout=_PATIENCE)
-        except RPCError as error:
-            if error.status != RPCStatusCode.NOT_FOUND:
-                raise
-            return False
-    return found.status == WorkflowExecutionStatus.RUNNING
-
-
-async def signal_if_running(client: Client, run_id: str, word: str) -> None:
-    """Only a workflow that is running, and that may be asleep."""
+async def signal_if_running(client: Client, run_id: str, action: str) -> None:
+    """Wakes the run's workflow, which may be asleep on a timer. Does nothing if there is none."""
+    handle = client.get_workflow_handle(workflow_id(run_id))
     with suppress(RPCError):
-        await client.get_workflow_handle(workflow_id(run_id)).signal(RunWorkflow.wake, word, rpc_timeout=_PATIENCE)
+        await handle.signal(RunWorkflow.wake, action, rpc_timeout=_RPC_TIMEOUT)
+
+
+async def is_running(client: Client, run_or_batch: str) -> bool:
+    with explain_errors():
+        handle = client.get_workflow_handle(workflow_id(run_or_batch))
+        try:
+            description = await handle.describe(rpc_timeout=_RPC_TIMEOUT)
+        except RPCError as error:
+            if error.status == RPCStatusCode.NOT_FOUND:
+                return False
+            raise
+    return description.status == WorkflowExecutionStatus.RUNNING

@@ -1,4 +1,4 @@
-"""Serves a queue until it is told to stop. It then hands its runs back, as they are."""
+"""Serves a queue until SIGTERM or SIGINT, and then hands its unfinished runs back to Temporal."""
 
 import asyncio
 import logging
@@ -12,7 +12,7 @@ from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.worker import Worker
 
 from pawlwork.cluster import temporal
-from pawlwork.cluster.activity import AdvanceActivity
+from pawlwork.cluster.activity import AdvanceActivity, WorkerLog
 from pawlwork.cluster.cleanup import remove_old_run_files
 from pawlwork.cluster.recovery import restart_lost_workflows
 from pawlwork.cluster.workflows import BatchWorkflow, RunWorkflow
@@ -23,48 +23,57 @@ from pawlwork.engine.storage.postgres import lease_seconds
 from pawlwork.errors import PawlError
 from pawlwork.workflows.catalogue import WORKFLOWS
 
-_SECONDS_TO_FINISH = 10  # Kubernetes kills after 30.
-_SECONDS_BETWEEN_CHORES = 600
+_SHUTDOWN_SECONDS = 10  # Kubernetes kills a pod 30 seconds after SIGTERM.
+_MAINTENANCE_INTERVAL_SECONDS = 600
 
 
 async def serve(
     journal: Journal,
     queue: str,
     slots: int,
-    own_settings: dict[str, object],
-    health: socket.socket | None,
-    say: Callable[[str], None],
+    worker_settings: dict[str, object],
+    health_socket: socket.socket | None,
+    log: WorkerLog,
 ) -> None:
     Runtime.set_default(Runtime(telemetry=TelemetryConfig(logging=None)))
     logging.getLogger("temporalio").setLevel(logging.ERROR)  # It would print a traceback for each retry.
+    client = await temporal.connect()
+    activity = AdvanceActivity(Engine(journal, WORKFLOWS, RunObserver()), worker_settings, log)
     worker = Worker(
-        client := await temporal.connect(),
+        client,
         task_queue=queue,
         workflows=[RunWorkflow, BatchWorkflow],
-        activities=[AdvanceActivity(Engine(journal, WORKFLOWS, RunObserver()), own_settings, say).advance],
+        activities=[activity.advance],
         max_concurrent_activities=slots,
         max_heartbeat_throttle_interval=timedelta(seconds=lease_seconds() / 4),
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=min(10, lease_seconds())),
-        graceful_shutdown_timeout=timedelta(seconds=_SECONDS_TO_FINISH),
+        graceful_shutdown_timeout=timedelta(seconds=_SHUTDOWN_SECONDS),
     )
-    stopping = set[asyncio.Task[None]]()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(
-            number, lambda: stopping.add(asyncio.create_task(worker.shutdown()))
-        )
-    if health:
-        await asyncio.start_server(_answer_a_probe, sock=health)
-    sweeping = asyncio.create_task(_repeat(lambda: remove_old_run_files(journal)))
-    reviving = asyncio.create_task(_repeat(lambda: restart_lost_workflows(client, journal, queue, say)))
-    say(f"Serving the queue '{queue}' with {slots} slots, and the journal {journal.database.location}.")
+    _shut_down_on_signals(worker)
+    if health_socket:
+        await asyncio.start_server(_answer_health_probe, sock=health_socket)
+    cleanup = asyncio.create_task(_repeat(lambda: remove_old_run_files(journal)))
+    recovery = asyncio.create_task(_repeat(lambda: restart_lost_workflows(client, journal, queue, log.line)))
+
+    log.line(f"Serving the queue '{queue}' with {slots} slots, and the journal {journal.database.location}.")
     with temporal.explain_errors():
         await worker.run()
-    sweeping.cancel()
-    reviving.cancel()
+    cleanup.cancel()
+    recovery.cancel()
 
 
-async def _answer_a_probe(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    """It shows that the event loop turns. No restart would mend an outage of Temporal or of the journal."""
+def _shut_down_on_signals(worker: Worker) -> None:
+    tasks: set[asyncio.Task[None]] = set()  # The event loop keeps only weak references to tasks.
+
+    def shut_down() -> None:
+        tasks.add(asyncio.create_task(worker.shutdown()))
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, shut_down)
+
+
+async def _answer_health_probe(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    """Shows only that the event loop is alive, because a restart would not fix an outage of Temporal or PostgreSQL."""
     with suppress(OSError, EOFError, asyncio.LimitOverrunError):
         request = await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), 5)
         status = b"200 OK" if request.startswith(b"GET /healthz") else b"404 Not Found"
@@ -73,8 +82,8 @@ async def _answer_a_probe(reader: asyncio.StreamReader, writer: asyncio.StreamWr
     writer.close()
 
 
-async def _repeat(chore: Callable[[], Awaitable[None]]) -> None:
+async def _repeat(maintenance: Callable[[], Awaitable[None]]) -> None:
     while True:
         with suppress(PawlError, OSError):
-            await chore()
-        await asyncio.sleep(_SECONDS_BETWEEN_CHORES)
+            await maintenance()
+        await asyncio.sleep(_MAINTENANCE_INTERVAL_SECONDS)

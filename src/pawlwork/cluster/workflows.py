@@ -1,4 +1,8 @@
-"""What Temporal runs. Only ids, phases and durations pass through here, so its history holds nothing else."""
+"""The workflows that Temporal runs. Only ids, phases and durations pass through them into Temporal's history.
+
+Temporal stores the names of the workflows, the signal, the activity and the dataclasses' fields, and replays the order
+of the calls. Changing any of them breaks runs that are under way.
+"""
 
 import asyncio
 from contextlib import suppress
@@ -10,8 +14,8 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ChildWorkflowError, WorkflowAlreadyStartedError
 
 ADVANCE = "advance"
-_RETRIES = RetryPolicy(timedelta(seconds=1), maximum_interval=timedelta(seconds=60))
-_LONGEST_PHASE = timedelta(days=30)  # The run's own limits end it sooner.
+_RETRY_POLICY = RetryPolicy(timedelta(seconds=1), maximum_interval=timedelta(seconds=60))
+_PHASE_TIMEOUT = timedelta(days=30)  # The run's own limits end a phase sooner.
 
 
 @dataclass
@@ -24,7 +28,7 @@ class RunTicket:
 class AdvanceResult:
     status: str
     phase: str
-    sleep: float | None = None  # Of a run that waits for a time.
+    sleep: float | None = None  # In seconds, if the run waits for a timer.
 
 
 @dataclass
@@ -33,72 +37,79 @@ class BatchInput:
     tickets: list[RunTicket] = field(default_factory=list)
 
 
-def workflow_id(name: str) -> str:
-    return f"pawl-{name}"
+def workflow_id(run_or_batch: str) -> str:
+    return f"pawl-{run_or_batch}"
 
 
 @workflow.defn(name="PawlRun", sandboxed=False)
 class RunWorkflow:
-    """It ends whenever the run rests. A signal starts the next one."""
+    """Advances a run until it ends or waits for the user. The next signal then starts a new workflow."""
 
     def __init__(self) -> None:
-        self._has_news = False
+        self._is_signalled = False
 
     @workflow.signal
-    def wake(self, word: str) -> None:
-        """Such as approve, revise or stop. What the person said is in the journal."""
-        self._has_news = True
+    def wake(self, action: str) -> None:
+        """`action` is a word such as approve, revise or stop. The user's text is in the journal."""
+        self._is_signalled = True
 
     @workflow.run
     async def run(self, ticket: RunTicket) -> AdvanceResult:
         while True:
-            self._has_news = False
-            step: AdvanceResult = await workflow.execute_activity(
+            self._is_signalled = False
+            result: AdvanceResult = await workflow.execute_activity(
                 ADVANCE,
                 ticket.run,
                 result_type=AdvanceResult,
-                start_to_close_timeout=_LONGEST_PHASE,
+                start_to_close_timeout=_PHASE_TIMEOUT,
                 heartbeat_timeout=timedelta(seconds=ticket.lease_seconds),
-                retry_policy=_RETRIES,
+                retry_policy=_RETRY_POLICY,
             )
-            if step.sleep:
+            if result.sleep:
                 with suppress(TimeoutError):
-                    await workflow.wait_condition(lambda: self._has_news, timeout=step.sleep)
-            elif step.status != "running" and not self._has_news:
-                return step
+                    await workflow.wait_condition(lambda: self._is_signalled, timeout=result.sleep)
+            elif result.status != "running" and not self._is_signalled:
+                return result
             if workflow.info().is_continue_as_new_suggested():
                 workflow.continue_as_new(ticket)
 
 
 @workflow.defn(name="PawlBatch", sandboxed=False)
 class BatchWorkflow:
-    """Lets only so many of its runs move at once. One that waits for a person gives up its place."""
+    """Limits how many of its runs are active at once. A run that waits for the user gives up its place."""
 
     def __init__(self) -> None:
         self._queued: dict[str, RunTicket] = {}
-        self._moving: dict[str, asyncio.Task[None]] = {}
+        self._active: dict[str, asyncio.Task[None]] = {}
 
     @workflow.signal
-    def wake(self, word: str, tickets: list[RunTicket]) -> None:
-        self._queued |= {each.run: each for each in tickets}
+    def wake(self, action: str, tickets: list[RunTicket]) -> None:
+        for ticket in tickets:
+            self._queued[ticket.run] = ticket
 
     @workflow.run
     async def run(self, batch: BatchInput) -> None:
         self.wake("start", batch.tickets)
-
-        def ready() -> list[str]:
-            is_open = len(self._moving) < batch.parallel and not workflow.info().is_continue_as_new_suggested()
-            return [name for name in self._queued if name not in self._moving] if is_open else []
-
-        while self._queued or self._moving:
-            await workflow.wait_condition(lambda: bool(ready()) or not self._moving)
-            for name in ready()[:1]:
-                self._moving[name] = asyncio.create_task(self._move(self._queued.pop(name)))
-            if self._queued and not self._moving:
+        while self._queued or self._active:
+            await workflow.wait_condition(lambda: bool(self._next_to_start(batch)) or not self._active)
+            run_id = self._next_to_start(batch)
+            if run_id:
+                ticket = self._queued.pop(run_id)
+                self._active[run_id] = asyncio.create_task(self._run_child(ticket))
+            if self._queued and not self._active:
                 workflow.continue_as_new(BatchInput(batch.parallel, list(self._queued.values())))
 
-    async def _move(self, ticket: RunTicket) -> None:
-        # Someone ended it in Temporal, or ended an earlier batch whose child lingers. It is revived later.
+    def _next_to_start(self, batch: BatchInput) -> str | None:
+        """Once the history is long, no run starts, so that the active ones finish and the workflow can start anew."""
+        if len(self._active) >= batch.parallel or workflow.info().is_continue_as_new_suggested():
+            return None
+        for run_id in self._queued:
+            if run_id not in self._active:
+                return run_id
+        return None
+
+    async def _run_child(self, ticket: RunTicket) -> None:
+        # Someone ended the child in Temporal, or ended an earlier batch whose child lives on. Recovery restarts it.
         with suppress(ChildWorkflowError, WorkflowAlreadyStartedError):
             await workflow.execute_child_workflow(RunWorkflow.run, ticket, id=workflow_id(ticket.run))
-        del self._moving[ticket.run]
+        del self._active[ticket.run]

@@ -31,6 +31,7 @@ from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.skills import with_skills
 from pawlwork.workspace.git.remote import current_branch, upstream_name
 from pawlwork.workspace.git.repository import Repository, TreeFiles
+from pawlwork.workspace.git.status import uncommitted_paths
 from pawlwork.workspace.sandbox.selection import choose_sandbox
 
 MAX_GOAL_CHARACTERS = 100_000
@@ -103,7 +104,7 @@ def _count_uncommitted_paths(request: RunRequest, repository: Repository, settin
     read_from_checkout = {settings.progress_file, PROJECT_FILE}
     if request.prompt_file:
         read_from_checkout.add(os.path.relpath(request.prompt_file.resolve(), repository.root))
-    uncommitted = set(repository.uncommitted_paths()) - read_from_checkout
+    uncommitted = set(uncommitted_paths(repository)) - read_from_checkout
     # The run uses the checkout's installed dependencies, so the advice to commit them would be wrong.
     folders = [path.rstrip("/") for path in uncommitted if path.endswith("/")]
     return len(uncommitted) - len(third_party_paths(folders))

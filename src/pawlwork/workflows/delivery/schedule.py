@@ -1,84 +1,134 @@
-"""`--every`: whether a turn of a schedule starts a run, and from which commit."""
+"""`--every`: decides whether a turn of a schedule starts a run, and from which commit."""
 
 import hashlib
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from pawlwork.config.settings import Settings
 from pawlwork.engine.checkouts import Checkout
+from pawlwork.engine.locks import lock_holder, try_lock
 from pawlwork.engine.summaries import RunSummary, list_project_runs, list_runs
 from pawlwork.errors import PawlError, TryLater, Unavailable
 from pawlwork.project_id import git_folder_of, project_id
 from pawlwork.text import replace_surrogates
+from pawlwork.workflows.delivery.launch import RunRequest
 from pawlwork.workflows.delivery.publish.destination import find_target_branch, open_forge_connection, require_project
 from pawlwork.workspace.git.history import history_contains
 from pawlwork.workspace.git.remote import current_branch, upstream_name
 from pawlwork.workspace.git.repository import Repository
 
 
-def schedule_of(home: Path, repository: Repository, goal: str) -> str:
-    """It outlasts the process and a move of the checkout, so that one which is started again knows the earlier runs."""
-    shared = git_folder_of(repository.root)
+class Schedule:
+    def __init__(self, home: Path, request: RunRequest, repository: Repository, settings: Settings) -> None:
+        self._home = home
+        self._request = request
+        self._repository = repository
+        self._settings = settings
+        subject = f"issue {request.issue}" if request.issue else request.goal
+        self._id = _schedule_id(home, repository, subject)
+
+    def lock(self) -> AbstractContextManager[object]:
+        """Raises if another process already runs the same schedule."""
+        file = self._home / "schedules" / self._id
+        lock = try_lock(file)
+        if not lock:
+            raise PawlError(
+                f"That is on a schedule already, in {lock_holder(file) or 'another process'}. End it first."
+            )
+        return lock
+
+    def runs(self) -> list[RunSummary]:
+        """Newest first, including those that earlier processes started."""
+        return [run for run in list_runs(self._home) if run.get("schedule") == self._id]
+
+    async def reason_to_skip(self) -> str | None:
+        runs = self.runs()
+        for run in runs:
+            if run["status"] in ("running", "waiting"):
+                return f"run {run['id']} is still {run['status']}"
+        runs_with_work = [run for run in runs if run["patch"] or run["pushed"]]
+        if not runs_with_work:
+            return None
+        last = runs_with_work[0]
+        try:
+            if last["pushed"]:
+                return await self._reason_from_pull_request(last)
+            return self._reason_from_local_result(last)
+        except (PawlError, Unavailable, TryLater) as error:
+            return f"the last pull request cannot be looked up. {error}".rstrip(".")
+
+    async def next_request(self) -> RunRequest:
+        return self._request._replace(schedule=self._id, base=await self._newer_base())
+
+    async def _reason_from_pull_request(self, run: RunSummary) -> str | None:
+        connection = await open_forge_connection(self._repository, self._settings)
+        details = await connection.forge.find_pull_request(run["branch"])
+        if not details and run["pull_request"]:
+            details = await connection.forge.get_pull_request(run["pull_request"]["number"])
+        if details and details.pull_request.state == "open":
+            return f"{details.pull_request.url} is still open"
+        is_merged = details and details.pull_request.state == "merged"
+        if self._has_branch_of(run) and not is_merged:
+            return f"the work on {run['branch']} was not merged; delete that local branch to have it done again"
+        return None
+
+    def _reason_from_local_result(self, run: RunSummary) -> str | None:
+        result_exists = self._has_branch_of(run) or not run["commit"]
+        if result_exists and self._is_up_to_date(run["base"]):
+            return f"run {run['id']} did this for the same commit; take its result, or delete its branch"
+        return None
+
+    def _has_branch_of(self, run: RunSummary) -> bool:
+        return bool(self._repository.resolve(f"refs/heads/{run['branch']}"))
+
+    def _is_up_to_date(self, base: str) -> bool:
+        """A run's base may be the remote's tip, which is ahead of the checkout."""
+        head = self._repository.head()
+        if not head:
+            return True
+        if not self._repository.resolve(f"{base}^{{commit}}"):
+            return False
+        return history_contains(self._repository, [base], head)
+
+    async def _newer_base(self) -> str | None:
+        """The remote's tip, if it is ahead. Nobody pulls in an unattended checkout, so merged work would be redone."""
+        if not self._settings.wants_pull_request:
+            return None
+        repository = self._repository
+        head = repository.head()
+        if not head:
+            return None
+        with suppress(PawlError, Unavailable, TryLater):  # The run itself reports what is wrong with the remote.
+            connection = await open_forge_connection(repository, self._settings)
+            project = await require_project(connection)
+            upstream = upstream_name(repository, current_branch(repository))
+            target = await find_target_branch(connection, project, upstream)
+            tip = await connection.remote.fetch(target, f"refs/pawl/schedule-{self._id}")
+            if history_contains(repository, [tip], head):
+                return tip
+        return None
+
+
+def keeps_failing(runs: Sequence[RunSummary], max_failures: int | None) -> bool:
+    """Whether the newest `max_failures` runs all failed. Finding nothing to do is not a failure."""
+    if max_failures is None or len(runs) < max_failures:
+        return False
+    return all(run["status"] != "delivered" and run["reason"] != "no_change" for run in runs[:max_failures])
+
+
+def _schedule_id(home: Path, repository: Repository, subject: str) -> str:
+    """The id survives a restart and a move of the checkout, so that the schedule finds its earlier runs."""
+    git_folder = git_folder_of(repository.root)
     for run in list_project_runs(home, Checkout(repository.root)):
-        by_path = _key(run.get("checkout", ""), goal)  # As schedules were named before projects had ids.
-        if run.get("schedule") == by_path and run["checkout"] == str(repository.root):
-            return by_path
-    worktree = repository.checkout.folder.resolve().relative_to(shared)  # Each may be on a branch of its own.
-    return _key(f"{project_id(shared)}/{worktree}", goal)
+        # Before projects had ids, a schedule was named after the checkout's path.
+        old_id = _hash(run.get("checkout", ""), subject)
+        if run.get("schedule") == old_id and run["checkout"] == str(repository.root):
+            return old_id
+    # Each worktree has its own schedule, since each may be on a different branch.
+    worktree = repository.checkout.folder.resolve().relative_to(git_folder)
+    return _hash(f"{project_id(git_folder)}/{worktree}", subject)
 
 
-def _key(place: str, goal: str) -> str:
-    return hashlib.sha256(replace_surrogates(f"{place}\0{goal}").encode()).hexdigest()[:12]
-
-
-def runs_of(home: Path, schedule: str) -> list[RunSummary]:
-    return [run for run in list_runs(home) if run.get("schedule") == schedule]
-
-
-async def reason_to_skip(runs: Sequence[RunSummary], repository: Repository, settings: Settings) -> str | None:
-    """`runs` are the schedule's, newest first."""
-    if busy := next((run for run in runs if run["status"] in ("running", "waiting")), None):
-        return f"run {busy['id']} is still {busy['status']}"
-    if not (last := next((run for run in runs if run["patch"] or run["pushed"]), None)):
-        return None
-    has_branch = repository.resolve(f"refs/heads/{last['branch']}")
-    if last["pushed"]:
-        found = await (link := await open_forge_connection(repository, settings)).forge.find_pull_request(
-            last["branch"]
-        )
-        if not found and last["pull_request"]:
-            found = await link.forge.get_pull_request(last["pull_request"]["number"])
-        if found and found.pull_request.state == "open":
-            return f"{found.pull_request.url} is still open"
-        if has_branch and not (found and found.pull_request.state == "merged"):
-            return f"the work on {last['branch']} was not merged; delete that local branch to have it done again"
-    elif (has_branch or not last["commit"]) and _is_still_current(repository, last["base"]):
-        return f"run {last['id']} did this for the same commit; take its result, or delete its branch"
-    return None
-
-
-def _is_still_current(repository: Repository, base: str) -> bool:
-    """A run's base may be the remote's tip, ahead of the checkout."""
-    head = repository.head()
-    return not head or bool(repository.resolve(f"{base}^{{commit}}") and history_contains(repository, [base], head))
-
-
-async def newer_base(repository: Repository, settings: Settings, schedule: str) -> str | None:
-    """Nobody pulls in an unattended checkout, and a run from there would do merged work again."""
-    if not settings.wants_pull_request or not (head := repository.head()):
-        return None
-    with suppress(PawlError, Unavailable, TryLater):  # The run itself says what is wrong with the remote.
-        link = await open_forge_connection(repository, settings)
-        target = await find_target_branch(
-            link, await require_project(link), upstream_name(repository, current_branch(repository))
-        )
-        tip = await link.remote.fetch(target, f"refs/pawl/schedule-{schedule}")
-        return tip if history_contains(repository, [tip], head) else None
-    return None
-
-
-def keeps_failing(runs: Sequence[RunSummary], most: int | None) -> bool:
-    """Finding nothing to do is no failure."""
-    failed = [run for run in runs[:most] if run["status"] != "delivered" and run["reason"] != "no_change"]
-    return most is not None and len(failed) == most
+def _hash(location: str, subject: str) -> str:
+    return hashlib.sha256(replace_surrogates(f"{location}\0{subject}").encode()).hexdigest()[:12]

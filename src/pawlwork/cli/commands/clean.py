@@ -1,0 +1,48 @@
+"""`pawl clean`."""
+
+from argparse import Namespace
+from contextlib import closing
+
+from pawlwork.cli.command import Command, Section
+from pawlwork.cli.output import DONE, show
+from pawlwork.home import state_folder
+from pawlwork.quantities import count_of
+
+
+def handle(arguments: Namespace) -> int:
+    import asyncio
+
+    from pawlwork.engine.engine import Engine
+    from pawlwork.engine.journal import Journal
+    from pawlwork.engine.run import RunObserver
+    from pawlwork.gate.execution.pool import remove_idle_trees
+    from pawlwork.gate.execution.result_cache import clear_result_cache
+    from pawlwork.workflows.catalogue import WORKFLOWS
+    from pawlwork.workflows.cleanup import RunCleanup
+    from pawlwork.workspace.trees.history_packs import remove_idle_histories
+
+    home = state_folder()
+    with closing(Journal(home)) as journal:
+        cleanup = RunCleanup(Engine(journal, WORKFLOWS, RunObserver()))
+        asyncio.run(cleanup.perform())
+    tree_count = remove_idle_trees(home)
+    clear_result_cache(home)
+    remove_idle_histories(home)
+
+    lines = [f"Worktree of {run_id}: {outcome}." for run_id, outcome in cleanup.worktrees.items()]
+    if cleanup.released:
+        runs = count_of(len(cleanup.released), "finished run")
+        lines.append(f"Dropped the snapshots of {runs}; `git gc` frees their space.")
+    lines.append(f"Removed {count_of(tree_count, 'cached tree')} of the gate.")
+    value = {"worktrees": cleanup.worktrees, "released": cleanup.released, "gate_trees": tree_count}
+    show(value, "\n".join(lines), arguments.json)
+    return DONE
+
+
+COMMAND = Command(
+    name="clean",
+    summary="free the disk space of ended runs; branches and unfinished work are kept",
+    handler=handle,
+    section=Section.SET_UP,
+    position=5,
+)

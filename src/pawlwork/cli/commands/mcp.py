@@ -1,0 +1,52 @@
+"""`pawl mcp`."""
+
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+
+from pawlwork.cli import flags
+from pawlwork.cli.command import Command, Section
+from pawlwork.cli.output import (
+    DONE,
+)
+from pawlwork.extras import require_knowledge_extra
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.KNOWLEDGE_BASE.add_to(parser)
+    flags.LANGUAGE_MODEL.add_to(parser)
+    parser.add_argument(
+        "--transport", choices=("stdio", "http", "sse"), default="stdio", help="how clients connect (default: stdio)"
+    )
+    parser.add_argument(
+        "--host", default="127.0.0.1", help="the address to listen on; any but loopback needs PAWL_MCP_TOKEN"
+    )
+    parser.add_argument("--port", type=int, default=8000, help="the port (default: 8000)")
+    flags.add_repeated(parser, "--allow-host", "NAME", "a host name by which clients reach the server")
+    parser.add_argument("--read-only", action="store_true", help="leave out the tool index_document")
+
+
+def handle(arguments: Namespace) -> int:
+    from pawlwork.knowledge.base import KnowledgeBase
+    from pawlwork.knowledge.mcp.http_server import serve
+    from pawlwork.knowledge.mcp.tools import build_server
+
+    settings = flags.current_settings(arguments)
+    KnowledgeBase(settings)  # Refuses a bad store address now, and not at the first request.
+    server = build_server(settings, arguments.read_only)
+    with suppress(KeyboardInterrupt):
+        if arguments.transport == "stdio":
+            server.run("stdio")
+        else:
+            serve(server, arguments.transport, arguments.host, arguments.port, arguments.allow_host)
+    return DONE
+
+
+COMMAND = Command(
+    name="mcp",
+    summary="serve the knowledge base to MCP clients",
+    handler=handle,
+    add_arguments=add_arguments,
+    section=Section.OTHER_WORKFLOWS,
+    position=3,
+    requires=require_knowledge_extra,
+)
