@@ -58,7 +58,10 @@ def _recheck(run: RunSummary) -> list[Suggestion]:
 def _advised_flags(run: RunSummary) -> str:
     advised: list[str] = []
     for hint in sandbox_hints(run):
-        advised += re.findall(r"Pass (--\S+[^,]*),", hint["message"])
+        if "flag" not in hint:  # The first release stored the flag only inside the message.
+            advised += re.findall(r"Pass (--\S+[^,]*),", hint["message"])
+        elif hint["flag"]:
+            advised.append(hint["flag"])
     # A repeatable flag replaces the run's whole list, so the values that it has now are given again.
     existing = []
     for name, values in run.get("given_to_checks", {}).items():

@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def require_web_extra() -> None:
-    if not (find_spec("starlette") and find_spec("uvicorn")):
+    if not all(find_spec(package) for package in ("starlette", "uvicorn", "graphlay")):
         raise PawlError(f"That command needs the 'web' extra. {install_advice('web')}")
 
 

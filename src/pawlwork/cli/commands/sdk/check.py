@@ -69,13 +69,13 @@ def handle(arguments: Namespace) -> int:
 
 
 def _describe(table: _StatusTable, reports: Sequence[SdkReport], only: list[str] | None) -> str:
-    from pawlwork.workflows.sdk.problems.report import MISSING, format_problems
+    from pawlwork.workflows.sdk.problems.report import format_problems
 
     problems = []
     for report in reports:
         problems += report.problems
     # The table already shows which operations are missing.
-    details = format_problems([problem for problem in problems if problem.rule != MISSING or problem.detail])
+    details = format_problems([problem for problem in problems if not problem.is_unimplemented])
     conclusion = "No finding."
     if problems:
         conclusion = f"{count_of(len(problems), 'finding')}. `pawl sdk fix` works through them."
