@@ -8,7 +8,7 @@ import sys
 from xml.sax.saxutils import quoteattr
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from pawlwork.gate.changes.embedded_tests import with_tests_of
@@ -51,6 +51,7 @@ def test_printed_results_are_read_back_among_other_output(results, noise, printe
 
 
 @given(RESULTS, st.sampled_from([as_go, as_cargo, as_tap]), st.integers(0, 300))
+@example({"A": "passed", "A1": "passed", "A0": "failed"}, as_cargo, 126)
 def test_output_that_is_cut_off_turns_no_failure_into_a_pass(results, printer, length):
     passed = {
         case.name for case in read_printed_cases(printer(results, "")[:length] + "\n") if case.outcome == "passed"

@@ -11,7 +11,6 @@ from pawlwork.toolchains.discovery import all_languages, all_profiles, all_runne
 from pawlwork.toolchains.globs import match_globs
 from pawlwork.workspace.shell_words import simple_commands
 
-RUNNER = re.compile(r"\b(pytest|unittest|jest|vitest|mocha|tox|nox|mvnw?|gradlew?|(go|cargo|npm|make) test)\b|--test\b")
 _TEST_WORD = re.compile(r"(?<![a-z])(run)?tests?(?![a-z])")
 _SEARCHES_AND_CONDITIONS = ("grep", "test", "[")
 _IDLE_STEP = re.compile(
