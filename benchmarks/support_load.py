@@ -31,6 +31,11 @@ PAGE = "mini-specifications.md"
 THINKING_SECONDS, SECONDS_A_TOKEN, TOKENS = 0.3, 0.02, 30
 
 
+def in_letters(number: int) -> str:
+    """The support agent withholds an answer with a figure that no source has, so the streams count in letters."""
+    return str(number).translate(str.maketrans("0123456789", "abcdefghij"))
+
+
 async def scripted_model(scope: Any, receive: Any, send: Any) -> None:
     """It repeats the question's name, at once or after a search and a page. It is slow only where it is timed."""
     messages = (await Request(scope, receive).json())["messages"]
@@ -51,7 +56,7 @@ async def scripted_model(scope: Any, receive: Any, send: Any) -> None:
             yield event({"role": "assistant", "tool_calls": [call]}, "tool_calls")
             return
         for number in range(TOKENS if pace == "paced" else 5):
-            yield event({"content": f"{name}/{number} "})
+            yield event({"content": f"{name}/{in_letters(number)} "})
             await asyncio.sleep(SECONDS_A_TOKEN * (pace == "paced"))
         yield event({"content": f"[[samples/{PAGE}]]" * (kind == "tools")}, "stop")
 
@@ -82,18 +87,21 @@ class Load:
 
     async def turn(self, kind: str, history: list[dict[str, Any]]) -> float:
         self.turns += 1
-        history.append({"role": "user", "content": f"{kind} {(name := f'turn{self.turns}')}"})
+        name = f"turn{in_letters(self.turns)}"
+        history.append({"role": "user", "content": f"{kind} {name}"})
         waited, response = await post(self._port, "/api/chat", {"messages": history}, b"text-delta")
         chunks = [json.loads(each) for each in re.findall(r"data: (\{.*)", response)]
         text = "".join(each.get("delta", "") for each in chunks)
-        words = [f"{name}/{n}" for n in range(TOKENS if "paced" in kind else 5)] + ["[1]"] * ("tools" in kind)
+        words = [f"{name}/{in_letters(number)}" for number in range(TOKENS if "paced" in kind else 5)]
+        if "tools" in kind:
+            words.append("[1]")
         self.faults += text.split() != words or chunks[-1]["type"] != "finish"
         history.append({"role": "assistant", "content": text})
         return waited
 
     async def model_alone(self) -> float:
         body = {"messages": [{"role": "user", "content": "direct paced x"}]}
-        return (await post(self._model_port, "/v1/chat/completions", body, b"x/0"))[0]
+        return (await post(self._model_port, "/v1/chat/completions", body, b"x/a"))[0]
 
     async def conversation(self, length: int) -> None:
         history: list[dict[str, Any]] = []
