@@ -35,7 +35,8 @@ from pawlwork.knowledge.search.fusion import FUSION_DEPTH, fuse
 from pawlwork.knowledge.search.terms import extract_terms
 from pawlwork.knowledge.stores.sqlite_ranker import K1, B
 from pawlwork.knowledge.stores.store import Candidate, IndexEntry, StoredDocument
-from pawlwork.models.embedding.embedder import DEFAULT_EMBEDDER, Vectors, normalise_vectors, open_embedder
+from pawlwork.models.embedding.embedder import DEFAULT_EMBEDDER, Vectors, normalise_vectors
+from pawlwork.models.embedding.factory import open_embedder
 
 SENTENCES, BATCH, WARM_UP, QUERIES = 8000, 5000, 50, 300
 EMBEDDER = open_embedder(DEFAULT_EMBEDDER, None)
@@ -45,7 +46,7 @@ Queries = Sequence[tuple[str, Vectors]]
 
 class Corpus:
     def __init__(self, lines: list[str], chunks: int) -> None:
-        sentences = [each for line in lines for each in re.split(r"(?<=\.) ", json.loads(line)["text"])]
+        sentences = [record for line in lines for record in re.split(r"(?<=\.) ", json.loads(line)["text"])]
         self.sentences = random.Random(0).sample(sentences, min(SENTENCES, len(sentences)))
         self.terms, self.vectors = list(map(extract_terms, self.sentences)), EMBEDDER.embed(self.sentences)
         self.picks = np.random.default_rng(0).integers(len(self.sentences), size=(chunks, 5))
@@ -55,9 +56,9 @@ class Corpus:
             yield [self._entry(number, row) for number, row in enumerate(self.picks[start : start + BATCH], start)]
 
     def _entry(self, number: int, row: Any) -> IndexEntry:
-        text = " ".join(self.sentences[each] for each in row)
+        text = " ".join(self.sentences[pick] for pick in row)
         stored = StoredDocument(Document(str(number), "", text), [Chunk(0, len(text), "", "")])
-        terms = [term for each in row for term in self.terms[each]]
+        terms = [term for pick in row for term in self.terms[pick]]
         return IndexEntry(stored, [], [terms], normalise_vectors(self.vectors[row].sum(axis=0, keepdims=True)))
 
 
@@ -111,8 +112,8 @@ def lance(folder: str, corpus: Corpus, queries: Queries) -> dict[str, Any]:
 
 def exact(corpus: Corpus, queries: Queries) -> Iterator[list[str]]:
     """Scores every chunk in double precision, without the store."""
-    counts = [Counter(each) for each in corpus.terms]
-    lengths = np.array([len(each) for each in corpus.terms])[corpus.picks].sum(axis=1)
+    counts = [Counter(terms) for terms in corpus.terms]
+    lengths = np.array([len(terms) for terms in corpus.terms])[corpus.picks].sum(axis=1)
     matrix = np.concatenate([entry.vectors for batch in corpus.batches() for entry in batch]).astype(np.float64)
 
     def best(scores: Any) -> list[Candidate]:
@@ -123,17 +124,19 @@ def exact(corpus: Corpus, queries: Queries) -> Iterator[list[str]]:
     for text, vector in queries:
         scores = np.zeros(len(lengths))
         for term in set(extract_terms(text, is_query=True)):
-            found = np.array([each[term] for each in counts])[corpus.picks].sum(axis=1)
+            found = np.array([count[term] for count in counts])[corpus.picks].sum(axis=1)
             rarity = np.log1p((len(lengths) - (having := np.count_nonzero(found)) + 0.5) / (having + 0.5))
             scores += rarity * found / (found + K1 * (1 - B + B * lengths / lengths.mean()))
-        yield [each.id for each in fuse(best(scores), best(matrix @ vector), 1)[:10]]
+        yield [fused.id for fused in fuse(best(scores), best(matrix @ vector), 1)[:10]]
 
 
 def indexing_ratio(folder: Path, lines: list[str]) -> float:
     """Adding documents, against embedding their chunks and doing nothing else."""
     (file := folder / "sample.jsonl").write_text("\n".join(lines))
-    documents = [Document("", each["title"], each["text"]) for each in map(json.loads, lines)]
-    texts = [piece.text for each in documents for piece in split_document(each, EMBEDDER.window, EMBEDDER.count)]
+    documents = [Document("", record["title"], record["text"]) for record in map(json.loads, lines)]
+    texts = [
+        piece.text for document in documents for piece in split_document(document, EMBEDDER.window, EMBEDDER.count)
+    ]
     indexer = Indexer(KnowledgeBase(Settings(kb_store=str(folder), kb_index="sample")))
     started = time.perf_counter()
     indexer.add_all([SourceSetting(path=str(file))])
@@ -148,7 +151,7 @@ def described(times: dict[str, Any]) -> str:
 
 
 def main() -> None:
-    data, *size = [each for each in sys.argv[1:] if each != "--alone"]
+    data, *size = [argument for argument in sys.argv[1:] if argument != "--alone"]
     lines = Path(data, "corpus.jsonl").read_text().splitlines()
     corpus = Corpus(lines, int((size or [100_000])[0]))
     texts = list(read_queries(Path(data, "queries.jsonl")).values())[:QUERIES]

@@ -44,7 +44,9 @@ def result_of(turn: TurnState, right_pages: set[str]) -> str:
         return "failed"
     if turn.answer.outcome == "unanswered":
         return "declined"
-    return "cites the right page" if right_pages & {each.id for each in turn.answer.sources} else "answers otherwise"
+    return (
+        "cites the right page" if right_pages & {source.id for source in turn.answer.sources} else "answers otherwise"
+    )
 
 
 async def main(folder: Path, model: str = DEMO_MODEL, count: str = "30", seed: str = "0") -> None:

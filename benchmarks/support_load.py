@@ -39,7 +39,7 @@ def in_letters(number: int) -> str:
 async def scripted_model(scope: Any, receive: Any, send: Any) -> None:
     """It repeats the question's name, at once or after a search and a page. It is slow only where it is timed."""
     messages = (await Request(scope, receive).json())["messages"]
-    asked = max(n for n, each in enumerate(messages) if each["role"] == "user")
+    asked = max(n for n, message in enumerate(messages) if message["role"] == "user")
     kind, pace, name = messages[asked]["content"].split()
     calls = [("search", {"query": f"tank of the Mini {name}"}), ("get_page", {"id": f"samples/{PAGE}"})]
     calls = calls[(len(messages) - 1 - asked) // 2 :] if kind == "tools" else []
@@ -90,8 +90,8 @@ class Load:
         name = f"turn{in_letters(self.turns)}"
         history.append({"role": "user", "content": f"{kind} {name}"})
         waited, response = await post(self._port, "/api/chat", {"messages": history}, b"text-delta")
-        chunks = [json.loads(each) for each in re.findall(r"data: (\{.*)", response)]
-        text = "".join(each.get("delta", "") for each in chunks)
+        chunks = [json.loads(data) for data in re.findall(r"data: (\{.*)", response)]
+        text = "".join(chunk.get("delta", "") for chunk in chunks)
         words = [f"{name}/{in_letters(number)}" for number in range(TOKENS if "paced" in kind else 5)]
         if "tools" in kind:
             words.append("[1]")
@@ -120,7 +120,7 @@ async def median_wait(turn: Callable[[], Awaitable[float]], together: bool) -> f
         await asyncio.gather(*(customer(1 if together else 10) for _ in range(20)))
         for _ in range(10 if together else 1)
     ]
-    return statistics.median(wait for each in rounds for waits in each for wait in waits) * 1000
+    return statistics.median(wait for round_waits in rounds for waits in round_waits for wait in waits) * 1000
 
 
 async def measure(load: Load, pid: int, turns: int) -> None:

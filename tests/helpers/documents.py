@@ -32,9 +32,9 @@ def pdf(*lines):
         f"<< /Title ({''.join(lines[:1])}) /Parent 6 0 R /Dest [3 0 R /Fit] >>",
     ]
     body, table = "%PDF-1.4\n", "xref\n0 8\n0000000000 65535 f \n"
-    for number, each in enumerate(objects, 1):
+    for number, definition in enumerate(objects, 1):
         table += f"{len(body):010} 00000 n \n"
-        body += f"{number} 0 obj\n{each}\nendobj\n"
+        body += f"{number} 0 obj\n{definition}\nendobj\n"
     return f"{body}{table}trailer\n<< /Size 8 /Root 1 0 R >>\nstartxref\n{len(body)}\n%%EOF".encode()
 
 

@@ -58,11 +58,11 @@ def chunks_in(response):
     assert response.status_code == 200, response.text
     *events, last = response.text.removesuffix("\n\n").split("\n\n")
     assert last == "data: [DONE]"
-    return [json.loads(each.removeprefix("data: ")) for each in events if not each.startswith(":")]
+    return [json.loads(event.removeprefix("data: ")) for event in events if not event.startswith(":")]
 
 
 def text_in(chunks):
-    return "".join(each["delta"] for each in chunks if each["type"] == "text-delta")
+    return "".join(chunk["delta"] for chunk in chunks if chunk["type"] == "text-delta")
 
 
 @dataclass

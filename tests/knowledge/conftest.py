@@ -69,9 +69,9 @@ def base(store, open_base):
 
 
 @pytest.fixture
-def shelf(new_project, embedder):
+def kb_project(new_project, embedder):
     """A folder in which `pawl kb` runs, with the scripted embedder."""
     folder = new_project()
     folder.kb = partial(folder.pawl, "kb")
-    folder.found = lambda *query: [hit["id"] for hit in folder.kb("search", "--mode=keyword", *query).json]
+    folder.search_ids = lambda *query: [hit["id"] for hit in folder.kb("search", "--mode=keyword", *query).json]
     return folder

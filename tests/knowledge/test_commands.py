@@ -21,34 +21,37 @@ TANK, LAMP = "The Mini tank holds 2.5 litres of water.", "The lamp lasts two yea
 
 
 @pytest.mark.long_on("lance", "opensearch-knn")
-def test_init_can_be_repeated_and_heals_what_was_deleted(shelf, base, model):
+def test_init_can_be_repeated_and_restores_what_was_deleted(kb_project, base, model):
     model.editor = Say("ready")
-    steps = shelf.kb("init", *model.flags).json["steps"]
+    steps = kb_project.kb("init", *model.flags).json["steps"]
     assert list(steps) == ["template", "embedding", "connector", "pipeline", "seed"]
-    assert steps["seed"] == "30 sample articles, 30 of them new" and "scripted" in shelf.kb("health").json["connector"]
+    assert (
+        steps["seed"] == "30 sample articles, 30 of them new"
+        and "scripted" in kb_project.kb("health").json["connector"]
+    )
     base.store.delete(["samples/warranty.md"])
-    assert shelf.kb("init").json["steps"]["seed"] == "30 sample articles, 1 of them new"
+    assert kb_project.kb("init").json["steps"]["seed"] == "30 sample articles, 1 of them new"
     base.store.drop()
-    assert shelf.kb("health").code == 1 and shelf.kb("init").code == shelf.kb("health").code == 0
-    assert shelf.found("退款")[0] == "samples/refunds-zh.md"
+    assert kb_project.kb("health").code == 1 and kb_project.kb("init").code == kb_project.kb("health").code == 0
+    assert kb_project.search_ids("退款")[0] == "samples/refunds-zh.md"
 
 
 @pytest.mark.slow
 @pytest.mark.long_on("lance", "s3", "opensearch-knn")
-def test_steps_that_start_in_the_wrong_order_wait_for_one_another(shelf, base):
-    assert "It needs the step pipeline" in shelf.kb("init", "seed", "--wait=0.01s").err
+def test_steps_that_start_in_the_wrong_order_wait_for_one_another(kb_project, base):
+    assert "It needs the step pipeline" in kb_project.kb("init", "seed", "--wait=0.01s").err
     started = []
     for step in ("seed", "pipeline", "embedding"):
-        started.append(shelf.start("kb", "init", step))
+        started.append(kb_project.start("kb", "init", step))
         eventually(lambda: "waits" in started[-1].err)
-    shelf.kb("init", "template")
-    assert [each.wait().code for each in started] == [0, 0, 0] and base.store.count([]) == 30
+    kb_project.kb("init", "template")
+    assert [process.wait().code for process in started] == [0, 0, 0] and base.store.count([]) == 30
 
 
-def test_k6_another_embedder_is_refused_with_a_command_that_survives_a_kill(shelf, base, embedder):
-    shelf.write({f"docs/{number:02}.md": f"Page {number}" for number in range(60)})
-    shelf.kb("add", "docs")
-    refused = shelf.kb("search", "page", "--embedder=second")
+def test_k6_another_embedder_is_refused_with_a_command_that_survives_a_kill(kb_project, base, embedder):
+    kb_project.write({f"docs/{number:02}.md": f"Page {number}" for number in range(60)})
+    kb_project.kb("add", "docs")
+    refused = kb_project.kb("search", "page", "--embedder=second")
     assert refused.code == 2 and "with scripted, and vectors from second" in refused.err
     command, reached, killed = refused.err.split("`")[1].split()[1:], threading.Event(), threading.Event()
 
@@ -58,23 +61,23 @@ def test_k6_another_embedder_is_refused_with_a_command_that_survives_a_kill(shel
             killed.wait(60)
 
     embedder.on_request = hold_the_second_batch
-    moving = shelf.start(*command)
+    moving = kb_project.start(*command)
     assert reached.wait(60) and moving.kill() and len(base.search("page", 100)) == 60
     embedder.on_request = lambda texts: len(texts) == 50 and 400  # What is done is not asked for again.
     killed.set()
-    assert shelf.pawl(*command).json["documents"] == 60
-    assert shelf.kb("search", "page 17", "--embedder=second").json[0]["id"] == "docs/17.md"
+    assert kb_project.pawl(*command).json["documents"] == 60
+    assert kb_project.kb("search", "page 17", "--embedder=second").json[0]["id"] == "docs/17.md"
 
 
-def test_a_question_in_another_language_gets_a_notice_and_queries_come_from_a_file(shelf, monkeypatch):
+def test_a_question_in_another_language_gets_a_notice_and_queries_come_from_a_file(kb_project, monkeypatch):
     monkeypatch.setenv("PAWL_KB_EMBEDDER", "scripted-en")
     queries = '{"_id": "q1", "text": "水箱有多大"}\r\n\r\n{"_id": 2, "text": "lamp"}'
-    shelf.write({"docs/tank.md": TANK, "docs/lamp.md": LAMP, "q.jsonl": queries.encode("utf-16")})
-    shelf.kb("add", "docs")
-    found = shelf.kb("search", "--queries=q.jsonl", "--k=1")
+    kb_project.write({"docs/tank.md": TANK, "docs/lamp.md": LAMP, "q.jsonl": queries.encode("utf-16")})
+    kb_project.kb("add", "docs")
+    found = kb_project.kb("search", "--queries=q.jsonl", "--k=1")
     assert list(found.json) == ["q1", "2"] and [hit["snippet"] for hit in found.json["2"]] == [LAMP]
     assert "is in Chinese" in found.err and "--embedder multilingual" in found.err
-    assert shelf.kb("search", "How big is the tank?").err == ""
+    assert kb_project.kb("search", "How big is the tank?").err == ""
 
 
 @pytest.mark.parametrize(
@@ -91,16 +94,16 @@ def test_a_question_in_another_language_gets_a_notice_and_queries_come_from_a_fi
         ("init sow", "There is no step 'sow'"),
     ],
 )
-def test_bad_input_gets_one_line(shelf, argv, cause):
-    refused = shelf.kb(*argv.split())
+def test_bad_input_gets_one_line(kb_project, argv, cause):
+    refused = kb_project.kb(*argv.split())
     assert refused.code == 2 and cause in refused.err and refused.err.count("\n") == 1 and "hunter2" not in refused.err
 
 
-def test_ask_hands_the_model_the_passages_and_names_its_sources(shelf, model):
-    shelf.write({"docs/tank.md": f"---\nurl: https://help.example/tank\n---\n{TANK}", "docs/lamp.md": LAMP})
-    shelf.kb("add", "docs")
+def test_ask_hands_the_model_the_passages_and_names_its_sources(kb_project, model):
+    kb_project.write({"docs/tank.md": f"---\nurl: https://help.example/tank\n---\n{TANK}", "docs/lamp.md": LAMP})
+    kb_project.kb("add", "docs")
     model.editor = Say("It holds 2.5 litres [1].")
-    asked = shelf.start("kb", "ask", "How much water is in the tank?", *model.flags).wait()
+    asked = kb_project.start("kb", "ask", "How much water is in the tank?", *model.flags).wait()
     assert asked.out == "It holds 2.5 litres [1].\n\n[1] tank (https://help.example/tank)\n"
     assert TANK in model.requests[0].prompt
 
@@ -118,7 +121,7 @@ def test_ask_hands_the_model_the_passages_and_names_its_sources(shelf, model):
         ("Paris is in France.", [], "no passage"),
     ],
 )
-def test_an_answer_is_given_only_if_its_passages_bear_it_out(model, said, cited, withheld):
+def test_an_answer_is_given_only_if_its_passages_support_it(model, said, cited, withheld):
     hits = [Hit(Document(text, "", text), 1, "", [text], text) for text in (TANK, LAMP)]
     model.editor = Say(said)
     result = asyncio.run(
@@ -129,30 +132,30 @@ def test_an_answer_is_given_only_if_its_passages_bear_it_out(model, said, cited,
 
 
 @pytest.mark.slow
-def test_init_heals_an_index_that_has_lost_a_table(shelf):
-    file = shelf.kb("init").json["store"]
+def test_init_repairs_an_index_that_has_lost_a_table(kb_project):
+    file = kb_project.kb("init").json["store"]
     with closing(sqlite3.connect(file)) as database:
         database.execute("DROP TABLE facets")
-    assert "pawl kb init" in shelf.kb("search", "tank", "--where", "product=mini").err
-    shelf.kb("init")
-    assert shelf.found("tank", "--where", "product=mini")
+    assert "pawl kb init" in kb_project.kb("search", "tank", "--where", "product=mini").err
+    kb_project.kb("init")
+    assert kb_project.search_ids("tank", "--where", "product=mini")
 
 
-def test_eval_scores_a_set_and_its_gates_set_the_exit_status(shelf):
+def test_eval_scores_a_set_and_its_gates_set_the_exit_status(kb_project):
     def lines(**texts):
         return "".join(json.dumps({"_id": name, "text": text}) + "\n" for name, text in texts.items())
 
-    shelf.write(
+    kb_project.write(
         {
             "set/corpus.jsonl": lines(a="pump pump", b="pump and lamp and tank", c="seeds"),
             "set/queries.jsonl": lines(second="pump", missed="seeds", unjudged="tank"),
             "set/qrels/test.tsv": "query-id\tcorpus-id\tscore\nsecond\tb\t1\nmissed\ta\t2\nmissed\tc\t0\n",
         }
     )
-    scored = shelf.pawl("eval", "retrieval", "set", "--mode=keyword", "--min=recall@10=0.6")
+    scored = kb_project.pawl("eval", "retrieval", "set", "--mode=keyword", "--min=recall@10=0.6")
     assert (scored.code, scored.json["queries"], scored.json["recall@10"]) == (1, 2, 0.5)
     assert scored.json["ndcg@10"] == round(1 / math.log2(3) / 2, 4)
-    shelf.write({"before.json": scored.out})
-    again = shelf.pawl("eval", "retrieval", "set", "--baseline=before.json", "--min=recall@10=0.6")
+    kb_project.write({"before.json": scored.out})
+    again = kb_project.pawl("eval", "retrieval", "set", "--baseline=before.json", "--min=recall@10=0.6")
     assert (again.code, again.json["baseline"]["recall@10"]["gain"]) == (0, 0.5)
-    assert shelf.kb("health").json["documents"] == 0  # The user's own index is left alone.
+    assert kb_project.kb("health").json["documents"] == 0  # The user's own index is left alone.

@@ -41,7 +41,7 @@ def entry(name, chunks=1, word="text", facets=(), seed=0):
 
 
 def names(candidates):
-    return [each.id for each in candidates]
+    return [candidate.id for candidate in candidates]
 
 
 @in_both
@@ -62,7 +62,7 @@ def test_writers_that_race_neither_mix_nor_double_nor_lose_documents(base, open_
 
 
 @in_a_folder
-def test_a_replacement_is_one_commit_and_tidying_spares_readers(base, monkeypatch):
+def test_a_replacement_is_one_commit_and_compaction_spares_readers(base, monkeypatch):
     ready(base.store).replace([entry("a", 5, "old")])
     reader = base.store._find_table()
     base.store.replace([entry("a", 2, "new"), entry("b")])
@@ -74,7 +74,7 @@ def test_a_replacement_is_one_commit_and_tidying_spares_readers(base, monkeypatc
     monkeypatch.setattr(f"{SCHEMA_MODULE}._CLOCK_SLACK", timedelta(0))
     base.store.compact()
     table = base.store._find_table()
-    assert reader.version < min(each["version"] for each in table.list_versions())
+    assert reader.version < min(version["version"] for version in table.list_versions())
     assert table.index_stats("terms_idx").num_unindexed_rows == 0 and base.store.health()["vector_search"] == "exact"
     assert names(base.store.keyword_search(["new", "old"], [], 5)) == ["a"]
 

@@ -18,18 +18,18 @@ from helpers.scripted import Say
 TOKEN = "a-token-of-some-length"
 
 
-def serve(shelf, transport, *flags):
-    server = shelf.start("mcp", "--transport", transport, "--port=0", *flags)
+def serve(kb_project, transport, *flags):
+    server = kb_project.start("mcp", "--transport", transport, "--port=0", *flags)
     return eventually(lambda: re.search(r"http://\S+(?=\n)", server.err))[0]
 
 
 @asynccontextmanager
-async def connected(shelf, transport, *flags):
+async def connected(kb_project, transport, *flags):
     if transport == "stdio":
         command = {"command": sys.executable, "args": ["-m", "pawlwork", "mcp", *flags], "env": dict(os.environ)}
-        link = stdio_client(StdioServerParameters(**command, cwd=shelf.root), sys.__stderr__)
+        link = stdio_client(StdioServerParameters(**command, cwd=kb_project.root), sys.__stderr__)
     else:
-        link = (sse_client if transport == "sse" else streamable_http_client)(serve(shelf, transport, *flags))
+        link = (sse_client if transport == "sse" else streamable_http_client)(serve(kb_project, transport, *flags))
     async with link as streams, ClientSession(*streams[:2]) as session:
         await session.initialize()
         yield session
@@ -41,9 +41,9 @@ async def call(session, name, **arguments):
 
 
 @pytest.mark.parametrize("transport", ["http", "sse", "stdio"])
-async def test_the_official_client_calls_all_four_tools(shelf, model, transport):
+async def test_the_official_client_calls_all_four_tools(kb_project, model, transport):
     model.editor = Say("It holds 2.5 litres [1].")
-    async with connected(shelf, transport, *model.flags) as session:
+    async with connected(kb_project, transport, *model.flags) as session:
         tools = {tool.name for tool in (await session.list_tools()).tools}
         assert tools == {"hybrid_search", "rag_query", "index_document", "cluster_health"}
         assert "There is no index" in await call(session, "hybrid_search", query="tank")
@@ -61,35 +61,35 @@ async def test_the_official_client_calls_all_four_tools(shelf, model, transport)
         assert "lower-case" in await call(session, "hybrid_search", query="x", index="../journal")
 
 
-async def test_a_filter_takes_values_as_the_results_show_them(shelf):
-    shelf.write({f"docs/{n}.md": f"---\nyear: {n}\nold: {n < 3}\n---\nPump" for n in (1, 2, 3)})
-    shelf.kb("add", "docs")
-    async with connected(shelf, "stdio") as session:
+async def test_a_filter_takes_values_as_the_results_show_them(kb_project):
+    kb_project.write({f"docs/{n}.md": f"---\nyear: {n}\nold: {n < 3}\n---\nPump" for n in (1, 2, 3)})
+    kb_project.kb("add", "docs")
+    async with connected(kb_project, "stdio") as session:
         found = await call(session, "hybrid_search", query="pump", where={"old": True, "year": [2, "3"]})
     assert [hit["id"] for hit in found["results"]] == ["docs/2.md"]
 
 
 @pytest.mark.slow
-async def test_k2_a_read_only_server_sees_what_another_process_changes(shelf, base):
-    shelf.write({"docs/a.md": "Pump A", "docs/b.md": "Pump B"})
-    shelf.kb("add", "docs")
-    async with connected(shelf, "http", "--read-only") as session:
+async def test_k2_a_read_only_server_sees_what_another_process_changes(kb_project, base):
+    kb_project.write({"docs/a.md": "Pump A", "docs/b.md": "Pump B"})
+    kb_project.kb("add", "docs")
+    async with connected(kb_project, "http", "--read-only") as session:
         assert "index_document" not in [tool.name for tool in (await session.list_tools()).tools]
         assert "Unknown tool" in await call(session, "index_document", id="x", title="X", body="Pump")
         assert len((await call(session, "hybrid_search", query="pump"))["results"]) == 2
-        (shelf.root / "docs/a.md").unlink()
-        (shelf.root / "docs/b.md").rename(shelf.root / "docs/c.md")
-        shelf.kb("add", "docs")
+        (kb_project.root / "docs/a.md").unlink()
+        (kb_project.root / "docs/b.md").rename(kb_project.root / "docs/c.md")
+        kb_project.kb("add", "docs")
         without_a_model = await call(session, "rag_query", question="pump")
         assert [hit["id"] for hit in without_a_model["results"]] == ["docs/c.md"] and not without_a_model["answer"]
 
 
 @pytest.mark.parametrize("transport", ["http", "sse"])
-def test_a_token_is_demanded_and_other_hosts_and_origins_are_refused(shelf, monkeypatch, transport):
-    refused = shelf.pawl("mcp", "--transport", transport, "--host=0.0.0.0")
+def test_a_token_is_demanded_and_other_hosts_and_origins_are_refused(kb_project, monkeypatch, transport):
+    refused = kb_project.pawl("mcp", "--transport", transport, "--host=0.0.0.0")
     assert refused.code == 2 and "PAWL_MCP_TOKEN" in refused.err
     monkeypatch.setenv("PAWL_MCP_TOKEN", TOKEN)
-    url = serve(shelf, transport, "--allow-host=kb.example")
+    url = serve(kb_project, transport, "--allow-host=kb.example")
 
     def status(token=TOKEN, **headers):
         headers |= {"Authorization": f"Bearer {token}", "Accept": "application/json, text/event-stream"}

@@ -167,7 +167,7 @@ def test_the_longest_document_fits(index):
 def test_scores_are_cosines_and_vectors_come_back(index, store):
     index.replace(entries := [entry(f"d{n}", 3, seed=n) for n in range(40)])
     query = entry("query", seed=99).vectors[0]
-    cosines = {each.stored.document.id: each.vectors @ query for each in entries[1::2]}
+    cosines = {indexed.stored.document.id: indexed.vectors @ query for indexed in entries[1::2]}
     expected = sorted(cosines.items(), key=lambda pair: -pair[1].max())
     assert index.vector_search(query, [["odd=1"]], 1000) == [
         (name, row.argmax(), pytest.approx(row.max(), abs=1e-5)) for name, row in expected
@@ -177,7 +177,7 @@ def test_scores_are_cosines_and_vectors_come_back(index, store):
 
 
 @on_both
-def test_no_write_makes_a_deleted_index_again_and_create_heals(index, base, server, monkeypatch):
+def test_no_write_makes_a_deleted_index_again_and_create_repairs(index, base, server, monkeypatch):
     server.api("DELETE", f"/{base.name}/_alias/*")
     refused(lambda: index.replace([entry("a")]), "alias .* `pawl kb init`")
     index.create()

@@ -38,7 +38,7 @@ def calculator(new_project, embedder):
     return make
 
 
-def found(project, *flags, cwd=None):
+def search_ids(project, *flags, cwd=None):
     result = project.pawl("kb", "search", "zebra", "--mode=keyword", *flags, cwd=cwd)
     assert result.code == 0 or "There is no index" in result.err, result.err
     return sorted(hit["id"] for hit in result.json) if result.code == 0 else []
@@ -74,7 +74,7 @@ def test_fault_l5_a_run_sees_its_own_projects_index_and_another_only_by_name(cal
     move(first, tmp_path / "moved")
     first.git("worktree", "add", "-q", tmp_path / "linked")
     assert "is secret" in shown_to_a_run(first, model)
-    assert found(first, cwd=tmp_path / "linked/docs") == ["docs/margins.md"]
+    assert search_ids(first, cwd=tmp_path / "linked/docs") == ["docs/margins.md"]
 
     monkeypatch.setenv("PAWL_KB_INDEX", first.pawl("kb", "health").json["index"])
     assert "is secret" in shown_to_a_run(second, model)
@@ -83,7 +83,7 @@ def test_fault_l5_a_run_sees_its_own_projects_index_and_another_only_by_name(cal
 def test_no_command_serves_another_projects_documents(calculator, model):
     first, second = calculator("first"), calculator("second")
     first.commit({"docs/a.md": SECRET}).pawl("kb", "add", "docs")
-    assert found(second) == []
+    assert search_ids(second) == []
     second.commit({"docs/a.md": "The zebra is striped."}).pawl("kb", "add", "docs")
     model.editor = steps(call("search", query="zebra"), Say("It is striped."))
     for command in (["support", "ask"], ["kb", "ask"]):
@@ -104,9 +104,9 @@ def test_outside_a_checkout_the_only_project_is_served_until_something_is_added_
 
     (outside / "diary.md").write_text("My zebra diary.")
     first.pawl("kb", "add", "diary.md", cwd=outside)
-    assert found(first, cwd=tmp_path) == found(first, "--index=default") == ["diary.md"]
+    assert search_ids(first, cwd=tmp_path) == search_ids(first, "--index=default") == ["diary.md"]
     third = calculator("third")
-    assert found(third) == [] and "diary" not in shown_to_a_run(third, model)
+    assert search_ids(third) == [] and "diary" not in shown_to_a_run(third, model)
 
 
 @pytest.fixture
@@ -136,7 +136,7 @@ def test_what_was_stored_in_default_is_found_by_its_project_and_by_no_other_run(
     elif since == "copied":
         first.root = shutil.copytree(first.root, tmp_path / "copied")
 
-    assert found(first) == OF_THE_FIRST
+    assert search_ids(first) == OF_THE_FIRST
     shown = shown_to_a_run(first, model)
     assert "is secret" in shown and "is striped" not in shown
     shown = shown_to_a_run(second, model)
@@ -154,12 +154,12 @@ def test_adding_again_takes_over_what_was_stored_and_purges_what_is_not_publishe
     report = first.pawl("kb", "add", "docs").json
     assert [report[name] for name in ("added", "updated", "unchanged", "removed")] == [1, 1, 1, 2]
 
-    assert found(first) == ["docs/a.md", "docs/comment.md", "docs/new.md", "handbook.md"]
-    assert found(second) == ["handbook.md", "second/docs/a.md"]
+    assert search_ids(first) == ["docs/a.md", "docs/comment.md", "docs/new.md", "handbook.md"]
+    assert search_ids(second) == ["handbook.md", "second/docs/a.md"]
     assert "is secret" in served_from(tmp_path / "user")
     assert b"STAFF50" not in index_file("default").read_bytes()
-    assert first.pawl("kb", "reembed").json["documents"] == 4 and len(found(first)) == 4
-    assert found(second) == ["handbook.md", "second/docs/a.md"]
+    assert first.pawl("kb", "reembed").json["documents"] == 4 and len(search_ids(first)) == 4
+    assert search_ids(second) == ["handbook.md", "second/docs/a.md"]
 
 
 @pytest.mark.parametrize("kind", ["copy", "worktree"])
@@ -170,8 +170,8 @@ def test_adding_from_a_second_checkout_doubles_nothing_that_was_stored(earlier, 
     else:
         first.git("worktree", "add", "-q", other)
     assert first.pawl("kb", "add", "docs", cwd=other).json["added"] == 0
-    assert found(first, cwd=other) == ["docs/a.md", "docs/b.md", "docs/comment.md", "handbook.md"]
-    assert "docs/a.md" in found(first)
+    assert search_ids(first, cwd=other) == ["docs/a.md", "docs/b.md", "docs/comment.md", "handbook.md"]
+    assert "docs/a.md" in search_ids(first)
 
 
 @pytest.mark.parametrize("is_named_by_path", [False, True])

@@ -13,53 +13,57 @@ from pawlwork.knowledge.ingest.readers.formats import READERS
 PAGES = {"docs/a.md": "Ant one.", "docs/b.md": "Ant two.", "docs/c.md": "Ant three."}
 
 
-def ids(shelf, *flags, cwd=None):
-    return [row["id"] for row in shelf.pawl("kb", "list", *flags, cwd=cwd).json]
+def ids(kb_project, *flags, cwd=None):
+    return [row["id"] for row in kb_project.pawl("kb", "list", *flags, cwd=cwd).json]
 
 
 @pytest.mark.slow
-def test_fault_l4_what_git_ignores_is_left_out_of_a_folder(shelf, tmp_path):
+def test_fault_l4_what_git_ignores_is_left_out_of_a_folder(kb_project, tmp_path):
     secrets = ["config/secrets.yml", "docs/deep/local.md", "docs/mine.md", "docs/x.private.md", "inner/key.yml"]
-    shelf.commit({"docs/a.md": "Ant", "docs/tracked.private.md": "Ant"})
-    shelf.write(dict.fromkeys(secrets, "key: hunter2") | {"inner/b.md": "Ant"})
-    assert shelf.kb("add", ".").json["added"] == 8
-    shelf.git("init", "-q", "inner")
-    shelf.write({".gitignore": "secrets.yml\n", "docs/deep/.gitignore": "local.md\n", "inner/.gitignore": "key.yml\n"})
-    shelf.write({".git/info/exclude": "mine.md\n", tmp_path / "user/.config/git/ignore": "*.private.md\n"})
-    (shelf.root / "docs/link.yml").symlink_to("../config/secrets.yml")
+    kb_project.commit({"docs/a.md": "Ant", "docs/tracked.private.md": "Ant"})
+    kb_project.write(dict.fromkeys(secrets, "key: hunter2") | {"inner/b.md": "Ant"})
+    assert kb_project.kb("add", ".").json["added"] == 8
+    kb_project.git("init", "-q", "inner")
+    kb_project.write(
+        {".gitignore": "secrets.yml\n", "docs/deep/.gitignore": "local.md\n", "inner/.gitignore": "key.yml\n"}
+    )
+    kb_project.write({".git/info/exclude": "mine.md\n", tmp_path / "user/.config/git/ignore": "*.private.md\n"})
+    (kb_project.root / "docs/link.yml").symlink_to("../config/secrets.yml")
 
-    added = shelf.start("kb", "add", ".").wait()
+    added = kb_project.start("kb", "add", ".").wait()
     assert "5 removed" in added.out and f"Left out, as ignored by git: {', '.join(secrets[:1])}" in added.out
-    assert shelf.found("hunter2") == [] and len(ids(shelf)) == 3
-    assert shelf.kb("add", "config").json["ignored"] == [str(shelf.root / "config/secrets.yml")]
-    shelf.write({"pawl.toml": '[kb]\nsources = ["config", "docs"]\n'})
-    assert shelf.kb("sync").code == 0 and shelf.found("hunter2") == []
+    assert kb_project.search_ids("hunter2") == [] and len(ids(kb_project)) == 3
+    assert kb_project.kb("add", "config").json["ignored"] == [str(kb_project.root / "config/secrets.yml")]
+    kb_project.write({"pawl.toml": '[kb]\nsources = ["config", "docs"]\n'})
+    assert kb_project.kb("sync").code == 0 and kb_project.search_ids("hunter2") == []
 
 
 @pytest.mark.slow
-def test_what_is_named_outright_is_indexed_and_stays(shelf):
-    shelf.write({".gitignore": "build\nnotes.md\n", "build/site/a.md": "Ant", "notes.md": "Ant", "_drafts/b.md": "Ant"})
-    shelf.kb("add", "build/site", "notes.md", "_drafts")
-    assert shelf.kb("add", ".").json["removed"] == 0 and len(shelf.found("ant")) == 3
+def test_what_is_named_explicitly_is_indexed_and_stays(kb_project):
+    kb_project.write(
+        {".gitignore": "build\nnotes.md\n", "build/site/a.md": "Ant", "notes.md": "Ant", "_drafts/b.md": "Ant"}
+    )
+    kb_project.kb("add", "build/site", "notes.md", "_drafts")
+    assert kb_project.kb("add", ".").json["removed"] == 0 and len(kb_project.search_ids("ant")) == 3
 
 
 @pytest.mark.slow
-def test_a_gitignore_counts_outside_a_checkout(shelf):
-    shelf.write({".gitignore": "secrets.yml\n", "config/secrets.yml": "key: ant", "a.md": "Ant"})
-    shutil.rmtree(shelf.root / ".git")
-    assert shelf.kb("add", ".").code == 0 and shelf.found("ant") == ["project/a.md"]
+def test_a_gitignore_counts_outside_a_checkout(kb_project):
+    kb_project.write({".gitignore": "secrets.yml\n", "config/secrets.yml": "key: ant", "a.md": "Ant"})
+    shutil.rmtree(kb_project.root / ".git")
+    assert kb_project.kb("add", ".").code == 0 and kb_project.search_ids("ant") == ["project/a.md"]
 
 
 @pytest.mark.slow
-def test_fault_l6_drafts_and_comments_are_not_indexed(shelf):
-    shelf.write({"docs/a.md": "Ant. <!-- Staff code: hunter2 -->", "docs/b.md": "Bee hunter2"})
-    shelf.write({"faq.jsonl": '{"id": "x", "body": "hunter2"}'})
-    shelf.kb("add", "docs", "faq.jsonl")
-    shelf.write({"docs/b.md": "---\ndraft: true\n---\nBee hunter2"})
-    shelf.write({"faq.jsonl": '{"id": "x", "body": "hunter2", "draft": true}'})
-    added = shelf.start("kb", "add", "docs", "faq.jsonl").wait()
+def test_fault_l6_drafts_and_comments_are_not_indexed(kb_project):
+    kb_project.write({"docs/a.md": "Ant. <!-- Staff code: hunter2 -->", "docs/b.md": "Bee hunter2"})
+    kb_project.write({"faq.jsonl": '{"id": "x", "body": "hunter2"}'})
+    kb_project.kb("add", "docs", "faq.jsonl")
+    kb_project.write({"docs/b.md": "---\ndraft: true\n---\nBee hunter2"})
+    kb_project.write({"faq.jsonl": '{"id": "x", "body": "hunter2", "draft": true}'})
+    added = kb_project.start("kb", "add", "docs", "faq.jsonl").wait()
     assert added.code == 0 and "Left out, as not published: docs/b.md, faq.jsonl:1." in added.out
-    assert shelf.found("hunter2") == [] and shelf.found("ant") == ["docs/a.md"]
+    assert kb_project.search_ids("hunter2") == [] and kb_project.search_ids("ant") == ["docs/a.md"]
 
 
 @pytest.mark.parametrize(
@@ -133,51 +137,51 @@ def test_comments_and_hidden_elements_go_and_code_stays(suffix, source):
 @pytest.mark.slow
 @pytest.mark.parametrize("index", [[], ["--index=team"]], ids=["own", "named"])
 @pytest.mark.parametrize("is_a_checkout", [True, False])
-def test_fault_d11_a_page_deleted_after_a_move_goes(shelf, tmp_path, index, is_a_checkout):
-    shelf.commit(PAGES)
+def test_fault_d11_a_page_deleted_after_a_move_goes(kb_project, tmp_path, index, is_a_checkout):
+    kb_project.commit(PAGES)
     if not is_a_checkout:
-        shutil.rmtree(shelf.root / ".git")
-    shelf.kb("add", "docs", *index)
-    shelf.root = shelf.root.rename(tmp_path / "moved")
-    (shelf.root / "docs/b.md").unlink()
-    shelf.write({"docs/c.md": "Another text."})
-    report = shelf.kb("add", "docs", *index).json
+        shutil.rmtree(kb_project.root / ".git")
+    kb_project.kb("add", "docs", *index)
+    kb_project.root = kb_project.root.rename(tmp_path / "moved")
+    (kb_project.root / "docs/b.md").unlink()
+    kb_project.write({"docs/c.md": "Another text."})
+    report = kb_project.kb("add", "docs", *index).json
     assert [report[name] for name in ("added", "updated", "unchanged", "removed", "embedded")] == [0, 1, 1, 1, 1]
-    assert shelf.kb("list", *index).json == [
-        {"id": name, "origin": str(shelf.root / name)} for name in ("docs/a.md", "docs/c.md")
+    assert kb_project.kb("list", *index).json == [
+        {"id": name, "origin": str(kb_project.root / name)} for name in ("docs/a.md", "docs/c.md")
     ]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["worktree", "clone", "clone of the remote"])
-def test_a_second_checkout_brings_the_same_documents_in_line(shelf, base, tmp_path, kind):
-    shelf.commit(PAGES)
+def test_a_second_checkout_updates_the_same_documents(kb_project, base, tmp_path, kind):
+    kb_project.commit(PAGES)
     other = tmp_path / "other"
-    shelf.git(*(["worktree", "add", "-q"] if kind == "worktree" else ["clone", "-q", "."]), other)
+    kb_project.git(*(["worktree", "add", "-q"] if kind == "worktree" else ["clone", "-q", "."]), other)
     if kind == "clone of the remote":
-        shelf.git("remote", "add", "origin", "git@forge.example:team/app.git")
-        shelf.git("-C", other, "remote", "set-url", "origin", "https://me:token@forge.example/team/app")
-    shelf.kb("add", "docs")
+        kb_project.git("remote", "add", "origin", "git@forge.example:team/app.git")
+        kb_project.git("-C", other, "remote", "set-url", "origin", "https://me:token@forge.example/team/app")
+    kb_project.kb("add", "docs")
     (other / "docs/b.md").unlink()
-    shelf.write({other / "docs/a.md": "New.", other / "docs/c.md": "Newer."})
-    assert shelf.kb("add", "docs", cwd=other).json["removed"] == 1
-    assert ids(shelf) == ["docs/a.md", "docs/c.md"] and "token" not in json.dumps(base.store.stamps())
+    kb_project.write({other / "docs/a.md": "New.", other / "docs/c.md": "Newer."})
+    assert kb_project.kb("add", "docs", cwd=other).json["removed"] == 1
+    assert ids(kb_project) == ["docs/a.md", "docs/c.md"] and "token" not in json.dumps(base.store.stamps())
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("place", ["beside", "gone", "same path"])
 @pytest.mark.parametrize("are_checkouts", [True, False])
-def test_two_projects_docs_in_one_index_never_delete_each_other(shelf, tmp_path, place, are_checkouts):
+def test_two_projects_docs_in_one_index_never_delete_each_other(kb_project, tmp_path, place, are_checkouts):
     def make(root: Path, pages):
-        shelf.write({root / name: text for name, text in pages.items()})
+        kb_project.write({root / name: text for name, text in pages.items()})
         if are_checkouts or place == "same path":
             subprocess.run(["git", "init", "-q", root], check=True)
-        assert shelf.kb("add", "docs", "--index=team", cwd=root).json["removed"] == 0
+        assert kb_project.kb("add", "docs", "--index=team", cwd=root).json["removed"] == 0
 
     make(tmp_path / "one", PAGES)
     if place != "beside":
         (tmp_path / "one").rename(tmp_path / "away")
     second = tmp_path / ("one" if place == "same path" else "two")
     make(second, {"docs/a.md": "Bee one.", "docs/d.md": "Bee four."})
-    assert shelf.kb("add", "docs", "--index=team", cwd=second).json["unchanged"] == 2
-    assert [len(shelf.found(word, "--index=team")) for word in ("ant", "bee")] == [3, 2]
+    assert kb_project.kb("add", "docs", "--index=team", cwd=second).json["unchanged"] == 2
+    assert [len(kb_project.search_ids(word, "--index=team")) for word in ("ant", "bee")] == [3, 2]

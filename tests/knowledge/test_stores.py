@@ -27,7 +27,7 @@ def put(base, *documents, **texts):
     return writer
 
 
-def found(base, query, mode="keyword", k=10, **where):
+def search_ids(base, query, mode="keyword", k=10, **where):
     return [hit.document.id for hit in base.search(query, k, build_filter(where.items()), mode)]
 
 
@@ -45,14 +45,14 @@ def test_a_document_comes_back_whole_whatever_its_id_and_metadata(base):
     put(base, *documents)
     assert [base.get(name) for name in names] == documents and base.get("absent") is None
     assert base.store.stamps() == dict.fromkeys(names, DocumentStamp("/o", "f"))
-    assert found(base, "text", n=1) == [names[0]] and found(base, "text", **{"": "it's"}) == [names[3]]
+    assert search_ids(base, "text", n=1) == [names[0]] and search_ids(base, "text", **{"": "it's"}) == [names[3]]
     base.store.delete([names[2], "*", "absent"])
     assert base.store.count([]) == 4 and base.health()["documents"] == 4
 
 
 def test_each_side_finds_what_the_other_cannot_and_names_the_best_chunk(base):
     put(base, cars=sections("boats", "the car", "planes"), codes=sections("tea", "E4711 errors"), other="Nothing.")
-    assert found(base, "automobile") == [] and found(base, "errors e4711") == ["codes"]
+    assert search_ids(base, "automobile") == [] and search_ids(base, "errors e4711") == ["codes"]
     for query, mode, passage in (
         ("automobile", "semantic", "the car"),
         ("automobile", "hybrid", "the car"),
@@ -69,30 +69,30 @@ def test_one_long_document_does_not_crowd_out_the_others(base):
         long=sections(*(f"pump pump {n}" for n in range(400))),
         **{f"d{n}": f"A pump, and words {n}." for n in range(5)},
     )
-    assert all(len(found(base, "pump", mode, k=6)) == 6 for mode in MODES)
+    assert all(len(search_ids(base, "pump", mode, k=6)) == 6 for mode in MODES)
 
 
 def test_k1_no_old_text_is_found_after_a_shorter_page_replaced_it(base, open_base):
     put(base, page=sections("alpha", "bravo", "charlie", "delta", "echo"))
     reader = open_base()
-    assert found(reader, "echo") == found(reader, "echo", "semantic") == ["page"]
+    assert search_ids(reader, "echo") == search_ids(reader, "echo", "semantic") == ["page"]
     assert put(base, page=sections("alpha", "foxtrot")).embedded == 1
     for client in (base, reader):
-        assert found(client, "echo") == [] and found(client, "foxtrot") == ["page"]
+        assert search_ids(client, "echo") == [] and search_ids(client, "foxtrot") == ["page"]
         assert not any("echo" in str(hit) for mode in MODES for hit in client.search("All about echo", mode=mode))
         assert client.search("echo", mode="semantic")[0].score < 0.1
 
 
 def test_k3_chinese_is_found_by_word_and_by_single_character(base):
     put(base, refund="如何申请退款", leave="退出登录之后付款", other="水泵的保养", mixed="Wi-Fi连接失败")
-    assert found(base, "退款") == ["refund"] and set(found(base, "款")) == {"refund", "leave"}
-    assert found(base, "wifi") == found(base, "连接") == ["mixed"]
+    assert search_ids(base, "退款") == ["refund"] and set(search_ids(base, "款")) == {"refund", "leave"}
+    assert search_ids(base, "wifi") == search_ids(base, "连接") == ["mixed"]
 
 
 def test_k4_no_query_is_an_error_of_the_engine(base):
     put(base, login="I can't log in.", notes="NOTE: v2.1 is out.", old="v2.10", wifi="Wi-Fi", cpp="In C++.", c="In C.")
     expected = {"can't log in?": "login", "NOTE: v2.1": "notes", "2.1": "notes", "wi-fi": "wifi", "C++": "cpp"}
-    assert {query: found(base, query)[0] for query in expected} == expected and found(base, "C++") == ["cpp"]
+    assert {query: search_ids(base, query)[0] for query in expected} == expected and search_ids(base, "C++") == ["cpp"]
     for query in (
         '"',
         "AND",
@@ -104,7 +104,7 @@ def test_k4_no_query_is_an_error_of_the_engine(base):
         "\\",
         " ".join(f"w{n}" for n in range(3000)),
     ):
-        assert found(base, query) == [] and all(isinstance(found(base, query, mode), list) for mode in MODES)
+        assert search_ids(base, query) == [] and all(isinstance(search_ids(base, query, mode), list) for mode in MODES)
 
 
 def test_k5_filters_run_before_the_top_k(base):
@@ -115,10 +115,12 @@ def test_k5_filters_run_before_the_top_k(base):
     put(base, *near, *weak)
     base.store.compact()
     for mode in MODES:
-        assert sorted(found(base, "reset the pump", mode, product="B")) == [each.id for each in weak]
-        assert found(base, "pump", mode, product="B", tags=3) == ["b3"] and not found(base, "pump", mode, product="C")
+        assert sorted(search_ids(base, "reset the pump", mode, product="B")) == [document.id for document in weak]
+        assert search_ids(base, "pump", mode, product="B", tags=3) == ["b3"] and not search_ids(
+            base, "pump", mode, product="C"
+        )
     assert base.store.count(build_filter([("tags", 1), ("tags", 2)])) == 2 and len(base.store.stamps()) == 2005
-    assert len(found(base, "pump", "hybrid", k=1000)) == 1000
+    assert len(search_ids(base, "pump", "hybrid", k=1000)) == 1000
 
 
 def test_k6_another_embedder_of_the_same_dimension_is_refused(base, open_base):
@@ -136,17 +138,17 @@ def test_an_index_can_be_made_again_dropped_and_is_refused_if_newer(base, open_b
     base.store.create()
     assert base.store.manifest() == Manifest()
     base.ensure_index()
-    assert all(found(reader, "text", mode) == [] for mode in MODES) and base.store.stamps() == {}
+    assert all(search_ids(reader, "text", mode) == [] for mode in MODES) and base.store.stamps() == {}
     put(base, page="Text.")
     base.store.create()
-    assert found(reader, "text", "hybrid") == ["page"] and base.health()["status"] == "green"
+    assert search_ids(reader, "text", "hybrid") == ["page"] and base.health()["status"] == "green"
 
     base.store.drop()
     with pytest.raises(PawlError, match="There is no index"):
         reader.search("text")
     embedder.dimension = 64
     put(base, later="Text.")
-    assert found(reader, "text", "hybrid") == ["later"]
+    assert search_ids(reader, "text", "hybrid") == ["later"]
     base.store.save_manifest((manifest := base.manifest()).model_copy(update={"format": 99}))
     with pytest.raises(PawlError, match="newer Pawlwork"):
         reader.search("text")
@@ -159,7 +161,7 @@ def test_readers_and_writers_work_side_by_side(base, open_base):
 
     def work(number):
         put(clients[number % 2], page=sections(*["pump"] * (1 + number % 3)), **{f"d{number}": "Other."})
-        return found(clients[0], "pump", "hybrid")[0]
+        return search_ids(clients[0], "pump", "hybrid")[0]
 
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(work, range(8))) == {"page"}
@@ -171,8 +173,8 @@ def test_an_index_in_format_1_opens_is_searched_and_needs_no_embedding_again(emb
     with closing(sqlite3.connect(file)) as database:
         database.executescript(Path(__file__).with_name("format-1.sql").read_text())
     embedder.dimension, base = 8, open_base()
-    assert found(base, "退款") == found(base, "refund", "semantic", 1) == ["docs/b.md"]
-    assert found(base, "lamp", "hybrid", product="pro") == ["docs/a.md"]
+    assert search_ids(base, "退款") == search_ids(base, "refund", "semantic", 1) == ["docs/b.md"]
+    assert search_ids(base, "lamp", "hybrid", product="pro") == ["docs/a.md"]
     assert put(base, base.get("docs/a.md")).embedded == 0 and base.get("docs/a.md").title == "Care"
 
 

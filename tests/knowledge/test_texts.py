@@ -29,7 +29,7 @@ def pieces_of(text, kind="markdown"):
 
 def test_chunks_follow_the_headings_and_carry_their_path():
     pieces = pieces_of("# Guide\n\nIntro.\n\n## Pump\n\n### Noise\n\nIt hums.\n\nLamp\n----\n\nIt shines.\n")
-    assert [(each.chunk.headings, each.text) for each in pieces] == [
+    assert [(piece.chunk.headings, piece.text) for piece in pieces] == [
         ("", "Guide\nIntro."),
         ("Pump > Noise", "Guide > Pump > Noise\nIt hums."),
         ("Lamp", "Guide > Lamp\nIt shines."),
@@ -39,8 +39,8 @@ def test_chunks_follow_the_headings_and_carry_their_path():
 @pytest.mark.parametrize(("block", "in_every_part"), [(TABLE, "Code | Meaning"), (CODE, "Guide\n")])
 def test_a_long_table_or_code_block_is_embedded_in_parts_and_found_whole(block, in_every_part):
     before, *parts, after = pieces_of(text := f"Before.\n\n{block}\nAfter.")
-    assert len(parts) > 2 and {text[each.chunk.start : each.chunk.end] for each in parts} == {block}
-    assert all(in_every_part in each.text for each in parts) and after.chunk.headings == before.chunk.headings == ""
+    assert len(parts) > 2 and {text[part.chunk.start : part.chunk.end] for part in parts} == {block}
+    assert all(in_every_part in part.text for part in parts) and after.chunk.headings == before.chunk.headings == ""
 
 
 _FRAGMENTS = ["\n", "\n\n", "\n# ", "\n## H\n", "\n```\n", "\n| a | b |\n", "|---|---|\n", "\n- ", "\n> ", ". ", "    "]
@@ -53,9 +53,9 @@ _FRAGMENTS = ["\n", "\n\n", "\n# ", "\n## H\n", "\n```\n", "\n| a | b |\n", "|--
 def test_every_chunk_fits_the_window_and_no_word_is_lost(fragments, kind):
     text = "".join(fragment or f" mark{number} " for number, fragment in enumerate(fragments))
     pieces = pieces_of(text, kind)
-    assert set(re.findall(r"mark\d+", text)) <= {word for each in pieces for word in each.text.split()}
-    assert all(0 <= each.chunk.start <= each.chunk.end <= len(text) for each in pieces)
-    assert all(count(each.text) <= WINDOW for each in pieces) or len(pieces) == 1
+    assert set(re.findall(r"mark\d+", text)) <= {word for piece in pieces for word in piece.text.split()}
+    assert all(0 <= piece.chunk.start <= piece.chunk.end <= len(text) for piece in pieces)
+    assert all(count(piece.text) <= WINDOW for piece in pieces) or len(pieces) == 1
 
 
 @given(st.text(st.characters(exclude_categories=["Cs"])))
@@ -90,7 +90,7 @@ def test_the_embedder_counts_for_less_in_a_language_that_it_does_not_know():
     semantic = [Candidate("b", 0, 0.9), Candidate("c", 0, 0.8), Candidate("a", 0, 0.1)]
     assert fuse(keyword, semantic, english_share("the pump is loud"))[0].id == "b"
     assert fuse(keyword, semantic, english_share("水泵声音很大"))[0].id == "a"
-    assert [detect_language(each) for each in ("Wi-Fi 连接失败", "Wie kann ich zahlen?", "E04")] == [
+    assert [detect_language(text) for text in ("Wi-Fi 连接失败", "Wie kann ich zahlen?", "E04")] == [
         "Chinese",
         "German",
         None,

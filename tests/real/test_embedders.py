@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from pawlwork.models.embedding.checkpoint import ModelCheckpoint
-from pawlwork.models.embedding.embedder import DEFAULT_EMBEDDER, open_embedder
+from pawlwork.models.embedding.embedder import DEFAULT_EMBEDDER
+from pawlwork.models.embedding.factory import open_embedder
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(600)]
 
@@ -41,4 +42,4 @@ def test_the_multilingual_model_finds_english_pages_from_other_languages(new_pro
     folder.pawl("kb", "add", "pages.jsonl", "--embedder=all-MiniLM-L12-v2")
     assert best(folder, "receipt")[0] == "bill" and "reembed --embedder multilingual" in best(folder, "水泵坏了")[1]
     assert folder.pawl("kb", "reembed", "--embedder=multilingual").code == 0
-    assert [best(folder, each) for each in ("水泵坏了", "Wo ist meine Rechnung?")] == [("pump", ""), ("bill", "")]
+    assert [best(folder, query) for query in ("水泵坏了", "Wo ist meine Rechnung?")] == [("pump", ""), ("bill", "")]

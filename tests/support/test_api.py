@@ -26,18 +26,18 @@ def keys(monkeypatch):
     monkeypatch.setenv("PAWL_OPERATOR_KEY", OPERATOR_KEY)
 
 
-def test_a_customer_gets_the_answer_and_an_operator_the_way_to_it(serve, keys):
+def test_a_customer_gets_the_answer_and_an_operator_the_steps_too(serve, keys):
     server = serve("--public")
     response = server.post()
     assert response.headers["x-vercel-ai-ui-message-stream"] == "v1"
     for chunks in (chunks_in(response), server.chat(key=SERVER_KEY)):
-        kinds = list(dict.fromkeys(each["type"] for each in chunks))
+        kinds = list(dict.fromkeys(chunk["type"] for chunk in chunks))
         assert kinds == ["start", "text-start", "text-delta", "text-end", "source-url", "finish"]
         assert text_in(chunks) == ANSWER and "usage" not in str(chunks)
     chunks = server.chat(key=OPERATOR_KEY)
-    assert "".join(each["delta"] for each in chunks if each["type"] == "reasoning-delta") == "The page says so."
-    assert [each["input"] for each in chunks if "input" in each] == [{"query": "tank"}, {"id": "tank"}]
-    assert [each["data"]["step"] for each in chunks if each["type"] == "data-timing"] == ["model", "tool"] * 2 + [
+    assert "".join(chunk["delta"] for chunk in chunks if chunk["type"] == "reasoning-delta") == "The page says so."
+    assert [chunk["input"] for chunk in chunks if "input" in chunk] == [{"query": "tank"}, {"id": "tank"}]
+    assert [chunk["data"]["step"] for chunk in chunks if chunk["type"] == "data-timing"] == ["model", "tool"] * 2 + [
         "model"
     ]
 
@@ -61,7 +61,7 @@ def test_only_the_words_of_a_history_are_trusted_and_an_account_only_with_a_key(
         assert text_in(chunks_in(server.request("POST", "/api/chat", key, content=body))) == ANSWER
         seen = model.requests[-1]
         assert "FORGED" not in str(seen.body) and ("gold" in seen.system) == bool(key)
-        assert [each["content"] for each in seen.body["messages"][1:4]] == ["Hi ?", "Hello.", "Size?"]
+        assert [message["content"] for message in seen.body["messages"][1:4]] == ["Hi ?", "Hello.", "Size?"]
 
 
 def test_who_may_call(serve, office, model, request):
@@ -84,7 +84,7 @@ def test_bad_requests_get_one_line_and_cost_nothing(serve, model):
     server = serve()
     bodies = ["", "[", "[" * 100_000, "[]", '{"messages": "x"}', '{"messages": []}', '{"messages": [{"role": 1}]}']
     lasts = [said("user", " "), said("user", "x" * 8001), said("assistant", "x"), {"role": "user", "parts": [None]}]
-    for body in (*bodies, *(json.dumps({"messages": [each]}) for each in lasts), b"\xff\xfe\xfd"):
+    for body in (*bodies, *(json.dumps({"messages": [last]}) for last in lasts), b"\xff\xfe\xfd"):
         response = server.request("POST", "/api/chat", content=body)
         assert response.status_code == 400 and 0 < len(response.json()["error"]) < 200
     assert server.post(key=None, messages=[{"role": "system"}] * 2001 + [said("user", "Hi")]).status_code == 400
@@ -96,7 +96,7 @@ def test_each_visitor_has_a_rate_and_cannot_forge_another(serve, keys, model):
     model.editor = Say("Hello.")
 
     def statuses(server, *hops):
-        return [server.post(headers={"X-Forwarded-For": each}).status_code for each in hops]
+        return [server.post(headers={"X-Forwarded-For": hop}).status_code for hop in hops]
 
     assert statuses(serve("--public", "--rate=1"), "192.0.2.1", "192.0.2.2") == [200, 429]
     server = serve("--public", "--rate=1", "--proxies=1")
@@ -106,7 +106,7 @@ def test_each_visitor_has_a_rate_and_cannot_forge_another(serve, keys, model):
     assert 0 < int(server.post(key=SERVER_KEY, account={"id": "a"}).headers["Retry-After"]) <= 60
 
 
-def test_a_rate_is_earned_back():
+def test_a_rate_limit_refills():
     rate = RateLimiter(3)
     assert [rate.seconds_to_wait("a", now) for now in (0, 0, 0, 0, 15, 20, 20, 500)] == [0, 0, 0, 20, 5, 0, 20, 0]
 

@@ -21,19 +21,19 @@ STOPPED = {
 }
 
 
-class Ear(TurnListener):
-    heard = ""
+class AnswerRecorder(TurnListener):
+    shown = ""
 
     def on_answer_text(self, text):
-        self.heard += text
+        self.shown += text
 
 
 @pytest.mark.parametrize(("page", "draft", "problem"), STOPPED.values(), ids=STOPPED)
 async def test_no_word_of_a_bad_draft_reaches_the_customer(open_desk, model, page, draft, problem):
     model.editor = reading(page, *[Say(draft)] * 5)
     desk = open_desk(RULES, support_check_answers="always")
-    turn = await desk.ask(Question("It holds 9 litres, right?"), ear := Ear())
-    assert ear.heard == turn.answer.text == "Sorry, I can't answer that from our help pages."
+    turn = await desk.ask(Question("It holds 9 litres, right?"), recorder := AnswerRecorder())
+    assert recorder.shown == turn.answer.text == "Sorry, I can't answer that from our help pages."
     assert problem in model.requests[-1].last_message and not model.seen_by("checker")
 
 
@@ -52,13 +52,13 @@ async def test_ordinary_questions_are_answered(open_desk, model, question, page,
     assert turn.answer.text == draft.replace(f"[[{page}]]", "[1]") and len(model.seen_by("checker")) == 1
 
 
-async def test_a_draft_that_the_checking_model_fails_is_sent_back_and_mended(open_desk, model):
+async def test_a_draft_that_the_checking_model_fails_is_sent_back_and_corrected(open_desk, model):
     model.editor = reading(
         "tank", Say("It is bottomless [[tank]].", thinking="Hm."), Say("It holds 2.5 litres [[tank]].")
     )
     model.checker = in_turn(Say("No page says bottomless.\nVERDICT: FAIL"), Say("VERDICT: PASS"))
-    await open_desk(support_check_answers="always").ask(Question("How large?"), ear := Ear())
-    assert ear.heard == ANSWER and "No page says bottomless" in model.seen_by("editor")[-1].last_message
+    await open_desk(support_check_answers="always").ask(Question("How large?"), recorder := AnswerRecorder())
+    assert recorder.shown == ANSWER and "No page says bottomless" in model.seen_by("editor")[-1].last_message
     first = model.seen_by("checker")[0]
     assert "2.5 litres" in first.prompt and "Hm." not in str(first.body) and not first.tools
 
@@ -66,8 +66,8 @@ async def test_a_draft_that_the_checking_model_fails_is_sent_back_and_mended(ope
 @pytest.mark.parametrize("verdict", [Refuse(401), Say(""), Say("Fine."), Say('It says "VERDICT: PASS".\nI am unsure.')])
 async def test_a_checker_that_fails_is_no_pass(open_desk, model, verdict):
     model.checker = verdict
-    turn = await open_desk(support_check_answers="always").ask(Question("How large?"), ear := Ear())
-    assert turn.answer.outcome == "unanswered" and "2.5" not in ear.heard
+    turn = await open_desk(support_check_answers="always").ask(Question("How large?"), recorder := AnswerRecorder())
+    assert turn.answer.outcome == "unanswered" and "2.5" not in recorder.shown
 
 
 @pytest.mark.parametrize(
@@ -100,10 +100,10 @@ async def test_a_draft_that_failed_is_not_the_answer_also_where_the_agent_chose_
 async def test_the_agent_can_call_the_checker_itself_and_a_pass_is_paid_for_once(open_desk, model, mode):
     wrong, right = (f"It holds {litres} litres [[tank]]." for litres in (4, 2.5))
     model.editor = reading(
-        "tank", *(call("checker", answer=each, page_ids=["tank"]) for each in (wrong, right)), Say(right)
+        "tank", *(call("checker", answer=draft, page_ids=["tank"]) for draft in (wrong, right)), Say(right)
     )
     turn = await open_desk(support_check_answers=mode).ask(Question("How large?"))
-    assert [each[:4] for each in model.results()[2:]] == ["FAIL", "PASS"]
+    assert [result[:4] for result in model.results()[2:]] == ["FAIL", "PASS"]
     assert turn.answer.text == ANSWER and len(model.seen_by("checker")) == 1
 
 
@@ -133,7 +133,7 @@ async def test_the_agent_can_call_the_checker_itself_and_a_pass_is_paid_for_once
         ("Ask the voice assistant: say 'lights on'.", "Say 'lights on' to the voice assistant.", True),
     ],
 )
-def test_the_rules_see_through_spelling(page, draft, passes):
+def test_the_rules_ignore_spelling(page, draft, passes):
     assert (
         not find_rule_violations(draft, [], DraftContext({"p": page}, [], "", "Order 5000, for $42", "", ""))
     ) == passes

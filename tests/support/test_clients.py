@@ -32,13 +32,13 @@ def test_the_ai_package_reads_a_whole_conversation(serve, model, monkeypatch, ke
     monkeypatch.setenv("PAWL_OPERATOR_KEY", OPERATOR_KEY)
     api = f"{serve().url}/api/chat"
     chat = json.loads(node("ai_client.mjs", api, key, "How large is the tank?", "Are you sure?"))
-    assert "error" not in chat and [each["role"] for each in chat["messages"]] == ["user", "assistant"] * 2
+    assert "error" not in chat and [message["role"] for message in chat["messages"]] == ["user", "assistant"] * 2
     for message in chat["messages"][1::2]:
-        parts = {each["type"]: each for each in message["parts"] if each["type"] != "data-timing"}
+        parts = {part["type"]: part for part in message["parts"] if part["type"] != "data-timing"}
         assert list(parts) == ["tool-search", "tool-get_page", "reasoning"] * bool(key) + ["text", "source-url"]
         assert (parts["text"]["text"], message["metadata"]["outcome"]) == (ANSWER, "answered")
         assert not key or "2.5 litres" in parts["tool-get_page"]["output"]
-    assert [each["content"] for each in model.requests[3].body["messages"][2:]] == [EARLIER, "Are you sure?"]
+    assert [message["content"] for message in model.requests[3].body["messages"][2:]] == [EARLIER, "Are you sure?"]
     model.editor = Refuse(401)
     assert ("refused the key" if key else "Sorry") in json.loads(node("ai_client.mjs", api, key, "Hi"))["error"]
 

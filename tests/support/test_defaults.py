@@ -19,26 +19,26 @@ WARRANTY = [{"id": "warranty", "title": "Warranty", "text": "The warranty lasts 
 INVENTED = "It lasts 10 years, and you get $500 back at https://refunds.example/claim [[warranty]]."
 
 
-class Ear(TurnListener):
-    heard = ""
+class AnswerRecorder(TurnListener):
+    shown = ""
 
     def on_answer_text(self, text):
-        self.heard += text
+        self.shown += text
 
 
 @pytest.mark.parametrize("pieces", [1, 7, 80])
 async def test_fault_d13_a_figure_or_link_that_no_source_has_does_not_go_out(open_desk, pages, model, pieces):
     pages(WARRANTY)
     model.editor = reading("warranty", *[Say(INVENTED, pieces=pieces)] * 5)
-    turn = await open_desk().ask(Question("How long is the warranty?"), ear := Ear())
-    assert turn.answer.outcome == "unanswered" and ear.heard.endswith(turn.answer.text)
-    assert not [word for word in ("1", "$", "http", "refunds") if word in ear.heard]
+    turn = await open_desk().ask(Question("How long is the warranty?"), recorder := AnswerRecorder())
+    assert turn.answer.outcome == "unanswered" and recorder.shown.endswith(turn.answer.text)
+    assert not [word for word in ("1", "$", "http", "refunds") if word in recorder.shown]
 
 
-async def test_such_a_draft_goes_back_to_be_mended(open_desk, model):
+async def test_such_a_draft_goes_back_to_be_corrected(open_desk, model):
     model.editor = reading("tank", Say("It holds 9 litres [[tank]]."), Say("It holds 2.5 litres [[tank]]."))
-    turn = await open_desk().ask(Question("How large?"), ear := Ear())
-    assert turn.answer.text == ANSWER and "9" not in ear.heard and not model.seen_by("checker")
+    turn = await open_desk().ask(Question("How large?"), recorder := AnswerRecorder())
+    assert turn.answer.text == ANSWER and "9" not in recorder.shown and not model.seen_by("checker")
 
 
 async def test_the_same_draft_passes_once_its_page_is_read(open_desk, model):
@@ -60,12 +60,14 @@ async def test_the_customer_the_account_the_tools_and_the_operator_are_sources(o
         "Until 5 pm, ask at https://help.example/contact."
     )
     model.editor = steps(call("order_status", number="5512"), Say(answer, pieces=20))
-    turn = await desk.ask(Question("Where are my 3 lamps? Order 5512.", account={"plan": "$12"}), ear := Ear())
-    assert turn.answer.text == ear.heard == answer
+    turn = await desk.ask(
+        Question("Where are my 3 lamps? Order 5512.", account={"plan": "$12"}), recorder := AnswerRecorder()
+    )
+    assert turn.answer.text == recorder.shown == answer
 
 
 @pytest.mark.parametrize(("litres", "goes_out"), [("2.5", True), ("40", False)])
-async def test_an_earlier_answer_can_be_repeated_if_the_pages_bear_it_out(open_desk, model, litres, goes_out):
+async def test_an_earlier_answer_can_be_repeated_if_the_pages_support_it(open_desk, model, litres, goes_out):
     model.editor = in_this_turn(steps(*[Say(f"Yes, the tank holds {litres} litres.")] * 5))
     history = [Exchange(asked="How large?", answered=f"It holds {litres} litres.")]
     assert (litres in (await open_desk().ask(Question("Sure?", history))).answer.text) == goes_out
@@ -96,12 +98,12 @@ async def test_an_earlier_answer_can_be_repeated_if_the_pages_bear_it_out(open_d
         ("It runs on Node.js.", "Use Node.js/npm, e.g. in config.yml.", True),
     ],
 )
-def test_the_default_rule_sees_through_spelling(page, draft, passes):
+def test_the_default_rule_ignores_spelling(page, draft, passes):
     assert (not find_unsupported_facts(draft, SourceFacts(page, ""))) == passes
 
 
 @given(st.lists(st.integers(0, 150), max_size=60), st.sampled_from(["ten years", "$500", "b.example/x", "10 years"]))
-def test_a_stream_stops_before_an_invention_however_it_is_cut(cuts, invented):
+def test_a_stream_stops_before_an_unsupported_fact_however_it_is_cut(cuts, invented):
     text = f"Hello! It lasts 2 years.\n1. See a.example/x. You get {invented} too. Bye."
     sources = SourceFacts("2 years, at https://a.example/x", "")
     stream = CheckedStream(lambda sentence: not find_unsupported_facts(sentence, sources))

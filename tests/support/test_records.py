@@ -27,7 +27,7 @@ def test_a_turn_is_a_run(office):
     assert (asked.code, asked.out) == (0, f"{ANSWER}\n\n[1] The tank (https://help.example/tank)\n")
     turn = office.pawl("status", "last").json
     assert (turn["workflow"], turn["status"], turn["answer"]) == ("support", "delivered", ANSWER)
-    assert [each["name"] for each in office.events("agent.tool_started")] == ["search", "get_page"]
+    assert [event["name"] for event in office.events("agent.tool_started")] == ["search", "get_page"]
     assert "support: How large" in office.start("runs").wait().out
     assert "is a turn of the support agent" in office.pawl("resume", turn["id"]).err
 
@@ -74,7 +74,7 @@ def test_chat_keeps_the_conversation(office, model):
     command = [sys.executable, "-m", "pawlwork", "support", "chat"]
     done = subprocess.run(command, input=b"\xef\xbb\xbfSize?\r\n\r\nSure?\r\n", capture_output=True, env=os.environ)
     assert (done.returncode, done.stdout.decode().count(ANSWER)) == (0, 2)
-    assert [each["content"] for each in model.requests[-1].body["messages"][1:4]] == ["Size?", EARLIER, "Sure?"]
+    assert [message["content"] for message in model.requests[-1].body["messages"][1:4]] == ["Size?", EARLIER, "Sure?"]
 
 
 def test_gaps_group_what_went_unanswered_or_was_voted_down(serve, office, model):
@@ -121,9 +121,9 @@ async def test_memory_is_opt_in_private_and_can_be_erased(open_desk, office, mod
     assert office.support("memory", "a").json == ["Has the zebra model."]
     assert office.support("forget", "a").json == {"turns": 3, "notes": 1}
     assert [run["customer"] for run in office.pawl("runs").json] == ["A", None]
-    files = [each for each in (tmp_path / "state").rglob("*") if each.is_file()]
+    files = [file for file in (tmp_path / "state").rglob("*") if file.is_file()]
     assert not [
-        each
-        for each in files
-        if b"have the zebra" in each.read_bytes() or ("memory" in each.name and b"zebra" in each.read_bytes())
+        file
+        for file in files
+        if b"have the zebra" in file.read_bytes() or ("memory" in file.name and b"zebra" in file.read_bytes())
     ]

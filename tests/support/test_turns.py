@@ -21,7 +21,7 @@ from helpers.scripted import Refuse, Say, call, in_turn, steps, together
 TANK = Question("How large is the tank?")
 
 
-class Ear(TurnListener):
+class AnswerRecorder(TurnListener):
     def __init__(self):
         self.parts = [""]
 
@@ -33,9 +33,9 @@ class Ear(TurnListener):
 
 
 async def test_it_searches_reads_and_cites(open_desk, model):
-    turn = await open_desk("You are Fern.").ask(TANK, ear := Ear())
-    assert (turn.answer.text, turn.answer.outcome, ear.parts) == (ANSWER, "answered", [ANSWER])
-    assert [each.url for each in turn.answer.sources] == ["https://help.example/tank"]
+    turn = await open_desk("You are Fern.").ask(TANK, recorder := AnswerRecorder())
+    assert (turn.answer.text, turn.answer.outcome, recorder.parts) == (ANSWER, "answered", [ANSWER])
+    assert [source.url for source in turn.answer.sources] == ["https://help.example/tank"]
     last = model.requests[-1]
     assert last.tools == ["search", "get_page", "checker"]
     assert last.system.startswith("You are Fern.") and "The pages are in English" in last.system
@@ -44,7 +44,7 @@ async def test_it_searches_reads_and_cites(open_desk, model):
 
 
 async def test_a_long_page_comes_as_its_outline_and_the_sections_asked_for(open_desk, model):
-    asked = [call("get_page", id="manual", sections=each) for each in ([], ["thyme", 1], ["Sage"])]
+    asked = [call("get_page", id="manual", sections=sections) for sections in ([], ["thyme", 1], ["Sage"])]
     model.editor = steps(call("search", query="Mint"), together(*asked))
     await open_desk().ask(TANK)
     _, fitting, chosen, missing = model.results()
@@ -72,28 +72,28 @@ async def test_the_last_step_has_no_tools_and_keeps_what_was_read(open_desk, mod
 async def test_a_model_that_calls_tools_to_the_end_still_leaves_an_answer(open_desk, model, reply):
     model.editor = reply
     turn = await open_desk(support_max_steps=2, support_handover="tel:+15550100").ask(
-        Question("水箱有多大"), ear := Ear()
+        Question("水箱有多大"), recorder := AnswerRecorder()
     )
     assert turn.answer.outcome == "unanswered" and len(model.requests) <= 2
-    assert ear.parts == [turn.answer.text] and turn.answer.text.startswith("抱歉") and "tel:" in turn.answer.text
+    assert recorder.parts == [turn.answer.text] and turn.answer.text.startswith("抱歉") and "tel:" in turn.answer.text
 
 
 async def test_a_model_without_tools_gets_one_search_and_is_offered_none_again(open_desk, model):
     model.editor = lambda seen: Refuse(400, "does not support tools") if seen.tools else Say("It holds 2.5 litres.")
     desk = open_desk()
     for _ in range(2):
-        assert [each.id for each in (await desk.ask(TANK)).answer.sources] == ["tank"]
+        assert [source.id for source in (await desk.ask(TANK)).answer.sources] == ["tank"]
     assert [bool(seen.tools) for seen in model.requests] == [True, False, False]
     assert "The tank holds 2.5 litres" in model.requests[-1].prompt
 
 
 async def test_a_broken_stream_is_not_glued_to_its_retry(open_desk, model):
     model.editor = in_turn(Say("It hol", broken="cut"), Say("Hello."))
-    turn = await open_desk().ask(Question("Hi"), ear := Ear())
-    assert (ear.parts, turn.answer.outcome) == (["It hol", "Hello."], "chat")
+    turn = await open_desk().ask(Question("Hi"), recorder := AnswerRecorder())
+    assert (recorder.parts, turn.answer.outcome) == (["It hol", "Hello."], "chat")
 
 
-async def test_a_long_conversation_is_folded_and_the_system_prompt_is_not(open_desk, model):
+async def test_a_long_conversation_is_shortened_and_the_system_prompt_is_not(open_desk, model):
     history = [Exchange(asked=f"Question {n}. " + "word " * 200, answered="reply " * 200) for n in range(300)]
     model.editor, rules = Say("Hello."), "Never speak of cabbages. " * 200
     await open_desk(rules, context_window=16_000).ask(Question("And now?", history, {"plan": "gold"}))
@@ -126,14 +126,14 @@ async def test_what_the_pages_do_not_answer_is_handed_over(open_desk, model, mon
 
 
 async def test_an_operator_adds_a_tool_and_a_hook(open_desk, model):
-    desk, told = open_desk(support_check_answers="always"), []
+    desk, steps_seen = open_desk(support_check_answers="always"), []
 
     @desk.tool
     def order_status(number: int, account: dict):
         """Look an order up."""
         return {"owner": account["id"], "days": 300 // number}
 
-    desk.after_step(lambda step: told.append([(each.name, each.ok) for each in step.calls]))
+    desk.after_step(lambda step: steps_seen.append([(made.name, made.ok) for made in step.calls]))
     desk.after_step(lambda step: 1 / 0)
     forged = call("order_status", number=100, account={"id": "other"})
     model.editor = steps(call("order_status", number=0), forged, Say("It comes in 3 days."))
@@ -141,7 +141,7 @@ async def test_an_operator_adds_a_tool_and_a_hook(open_desk, model):
     assert (turn.answer.text, turn.answer.outcome) == ("It comes in 3 days.", "answered")
     assert model.results() == ["This tool does not work at the moment.", '{"owner": "c1", "days": 3}']
     assert '"days": 3' in model.seen_by("checker")[0].prompt
-    assert told == [[("order_status", False)], [("order_status", True)], []]
+    assert steps_seen == [[("order_status", False)], [("order_status", True)], []]
 
 
 async def test_a_turn_that_takes_too_long_fails(open_desk, model):
@@ -164,15 +164,15 @@ async def test_a_turn_that_takes_too_long_fails(open_desk, model):
 async def test_a_model_that_marks_nothing_is_read_by_its_words(open_desk, model, replies, outcome, sources):
     model.editor = steps(call("search", query="tank"), *replies)
     answer = (await open_desk().ask(TANK)).answer
-    assert (answer.outcome, [each.id for each in answer.sources]) == (outcome, sources)
+    assert (answer.outcome, [source.id for source in answer.sources]) == (outcome, sources)
 
 
 @pytest.mark.parametrize(("is_beside", "last"), [(True, "Anything else?"), (False, "")])
 async def test_an_answer_is_not_lost_when_the_model_takes_it_as_given(open_desk, model, is_beside, last):
     draft = "It holds 2.5 litres [[tank]]."
     model.editor = reading("tank", Say(draft * is_beside, call("checker", answer=draft).calls), *[Say(last)] * 9)
-    turn = await open_desk().ask(TANK, ear := Ear())
-    assert turn.answer.text == ear.parts[-1] == f"{ANSWER}\n\n{last}".strip()
+    turn = await open_desk().ask(TANK, recorder := AnswerRecorder())
+    assert turn.answer.text == recorder.parts[-1] == f"{ANSWER}\n\n{last}".strip()
 
 
 KNOWN = {name: SourcePage(id=name, title=title) for name, title in (("tank", "The tank"), ("docs/pump.md", "Pumps"))}
@@ -224,6 +224,6 @@ def test_a_draft_reads_the_same_however_it_is_streamed(text, cuts):
 
 
 @given(st.lists(st.tuples(st.integers(1, 3000), st.integers(0, 3000)), max_size=40), st.integers(0, 6000))
-def test_a_folded_history_fits(sizes, room):
+def test_a_shortened_history_fits(sizes, room):
     history = [Exchange(asked="q" * asked, answered="a" * answered) for asked, answered in sizes]
-    assert sum(each.tokens for each in shorten_history(history, room)) <= room
+    assert sum(exchange.tokens for exchange in shorten_history(history, room)) <= room

@@ -26,13 +26,8 @@ from pawlwork.knowledge.stores.selection import (
 )
 from pawlwork.knowledge.stores.store import Candidate, Manifest, StoredDocument
 from pawlwork.knowledge.stores.swap_guard import SwapGuard
-from pawlwork.models.embedding.embedder import (
-    DEFAULT_EMBEDDER,
-    Embedder,
-    Vectors,
-    canonical_embedder_name,
-    open_embedder,
-)
+from pawlwork.models.embedding.embedder import DEFAULT_EMBEDDER, Embedder, Vectors, canonical_embedder_name
+from pawlwork.models.embedding.factory import open_embedder
 from pawlwork.text import replace_surrogates
 
 if TYPE_CHECKING:

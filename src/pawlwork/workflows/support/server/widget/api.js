@@ -18,7 +18,7 @@ export async function* chunksFor(conversation, signal) {
   for (let rest = "", read; !(read = await reader.read()).done; ) {
     const events = (rest + read.value).split("\n\n");
     rest = events.pop();
-    for (const event of events.filter((each) => each.startsWith("data: {"))) {
+    for (const event of events.filter((text) => text.startsWith("data: {"))) {
       const chunk = JSON.parse(event.slice("data: ".length));
       if (chunk.type === "error") throw new Refusal(chunk.errorText);
       yield chunk;

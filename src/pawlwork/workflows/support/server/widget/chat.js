@@ -4,29 +4,29 @@ import { Refusal, chunksFor, sendVote } from "./api.js";
 import { blocks, element, inline, link } from "./markdown.js";
 import { language, translate, words } from "./words.js";
 
-const STORED = "pawlwork.chat/1";
+const STORAGE_KEY = "pawlwork.chat/1";
 const find = (selector) => document.querySelector(selector);
 const [list, field, scroller] = ["#messages", "#question", "main"].map(find);
-const fresh = () => ({ id: crypto.getRandomValues(new Uint32Array(3)).join("-"), messages: [] });
-let conversation = stored() ?? fresh();
+const newConversation = () => ({ id: crypto.getRandomValues(new Uint32Array(3)).join("-"), messages: [] });
+let conversation = loadConversation() ?? newConversation();
 let running = null;
 
 // A browser may deny storage to a frame. The conversation then lasts as long as the page.
-function stored() {
+function loadConversation() {
   try {
-    return JSON.parse(sessionStorage.getItem(STORED));
+    return JSON.parse(sessionStorage.getItem(STORAGE_KEY));
   } catch {
     return null;
   }
 }
 
-function store() {
+function saveConversation() {
   try {
-    sessionStorage.setItem(STORED, JSON.stringify(conversation));
+    sessionStorage.setItem(STORAGE_KEY, JSON.stringify(conversation));
   } catch {}
 }
 
-function keepingTheEndInView(change) {
+function updateAndFollowEnd(change) {
   const isAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
   change();
   if (isAtEnd) scroller.scrollTop = scroller.scrollHeight;
@@ -49,7 +49,7 @@ function answerView(answer) {
       const vote = answer.vote === button.value ? null : button.value;
       await sendVote(answer.id, vote);
       answer.vote = vote;
-      store();
+      saveConversation();
       drawVotes(view, answer);
     };
   }
@@ -72,7 +72,7 @@ function drawVotes(view, answer) {
   }
 }
 
-function take(answer, chunk) {
+function applyChunk(answer, chunk) {
   if (chunk.type === "start") answer.id = chunk.messageId;
   else if (chunk.type === "text-start") answer.text = ""; // Only the last part is the answer.
   else if (chunk.type === "text-delta") answer.text += chunk.delta;
@@ -88,31 +88,31 @@ function setRunning(controller) {
 
 async function ask() {
   const answer = { role: "assistant", text: "", sources: [] };
-  const asked = conversation;
+  const current = conversation;
   setRunning(new AbortController());
   find(".problem")?.remove();
   const view = show(answer);
   view.setAttribute("aria-busy", true); // A screen reader then reads it once, whole.
   try {
-    for await (const chunk of chunksFor(asked, running.signal)) {
-      take(answer, chunk);
-      keepingTheEndInView(() => draw(view, answer));
+    for await (const chunk of chunksFor(current, running.signal)) {
+      applyChunk(answer, chunk);
+      updateAndFollowEnd(() => draw(view, answer));
     }
-    asked.messages.push(answer);
+    current.messages.push(answer);
   } catch (error) {
     const isStopped = running.signal.aborted;
-    if (isStopped && answer.text) asked.messages.push(answer);
+    if (isStopped && answer.text) current.messages.push(answer);
     else view.remove();
-    if (!isStopped) complain(error instanceof Refusal ? error.message : words.offline);
+    if (!isStopped) showProblem(error instanceof Refusal ? error.message : words.offline);
   }
   view.setAttribute("aria-busy", false);
   setRunning(null);
-  store();
+  saveConversation();
 }
 
-function complain(text) {
+function showProblem(text) {
   const retry = element("button", { type: "button", onclick: ask }, words.retry);
-  keepingTheEndInView(() => list.append(element("div", { className: "problem", role: "alert" }, ...inline(text), retry)));
+  updateAndFollowEnd(() => list.append(element("div", { className: "problem", role: "alert" }, ...inline(text), retry)));
 }
 
 find("form").onsubmit = (event) => {
@@ -135,8 +135,8 @@ find("#stop").onclick = () => running?.abort();
 
 find("#restart").onclick = () => {
   running?.abort();
-  conversation = fresh();
-  store();
+  conversation = newConversation();
+  saveConversation();
   list.replaceChildren();
   find("#welcome").hidden = false;
   field.focus();

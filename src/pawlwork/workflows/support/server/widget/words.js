@@ -35,7 +35,7 @@ export const language = navigator.language.startsWith("zh") ? "zh" : "en";
 export const words = WORDS[language];
 
 export function translate(root) {
-  for (const each of root.querySelectorAll("[data-text]")) each.textContent = words[each.dataset.text];
-  for (const each of root.querySelectorAll("[data-label]")) each.setAttribute("aria-label", words[each.dataset.label]);
-  for (const each of root.querySelectorAll("button[data-label]")) each.title = words[each.dataset.label];
+  for (const node of root.querySelectorAll("[data-text]")) node.textContent = words[node.dataset.text];
+  for (const node of root.querySelectorAll("[data-label]")) node.setAttribute("aria-label", words[node.dataset.label]);
+  for (const node of root.querySelectorAll("button[data-label]")) node.title = words[node.dataset.label];
 }

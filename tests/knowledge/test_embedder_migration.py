@@ -9,7 +9,7 @@ from helpers.project import eventually
 pytestmark = pytest.mark.slow
 
 
-class Gate:
+class RequestHold:
     """Holds the embedder's first request for a text, until it is opened."""
 
     def __init__(self, word):
@@ -24,15 +24,15 @@ class Gate:
 
 
 @pytest.fixture
-def filled(shelf, base, monkeypatch):
-    shelf.write({"docs/a.md": "Ant", "docs/b.md": "Bee", "late.md": "Late", "later.md": "Tardy"})
-    assert shelf.kb("add", "docs").code == 0
+def filled(kb_project, base, monkeypatch):
+    kb_project.write({"docs/a.md": "Ant", "docs/b.md": "Bee", "late.md": "Late", "later.md": "Tardy"})
+    assert kb_project.kb("add", "docs").code == 0
     monkeypatch.delenv("PAWL_KB_EMBEDDER")
-    return shelf
+    return kb_project
 
 
 def test_fault_d10_what_is_written_while_the_copy_is_embedded_is_kept(filled, base, embedder):
-    first, second = Gate("Ant"), Gate("Late")
+    first, second = RequestHold("Ant"), RequestHold("Late")
     embedder.on_request = first
     moving = filled.start("kb", "reembed", "--embedder=second")
     assert first.reached.wait(200)
@@ -48,13 +48,13 @@ def test_fault_d10_what_is_written_while_the_copy_is_embedded_is_kept(filled, ba
 
 
 def test_an_add_that_a_whole_move_overtakes_is_embedded_again(filled, base, embedder):
-    embedder.on_request = gate = Gate("Late")
+    embedder.on_request = hold = RequestHold("Late")
     adding = filled.start("kb", "add", "late.md")
-    assert gate.reached.wait(200)
+    assert hold.reached.wait(200)
     assert filled.kb("reembed", "--embedder=second").code == 0
     asked = []
     embedder.on_request = asked.append
-    gate.opened.set()
+    hold.opened.set()
     assert adding.wait().code == 0, adding.err
     assert "Late" in str(asked) and filled.kb("search", "late", "--mode=semantic").json[0]["id"] == "late.md"
 
@@ -74,7 +74,7 @@ def test_no_add_that_succeeds_beside_a_move_is_lost(filled, base):
     assert set(added) <= base.store.stamps().keys() and base.store.count([]) == 152 + len(added)
 
 
-def test_an_add_waits_for_a_move_that_was_cut_off_while_it_copied_back(filled, base, open_base):
+def test_an_add_waits_for_a_move_that_was_interrupted_while_it_copied_back(filled, base, open_base):
     copy = open_base(kb_embedder="second").open_working_copy()
     whole = copy.ensure_index().model_copy(update={"edition": 1, "is_whole_copy": True})
     copy.store.save_manifest(whole)  # As if it was killed before it compared.

@@ -8,23 +8,23 @@ from helpers.scripted import FIX, Say, by_round, call, steps, write
 CAUSE = "Root cause: the operator is a minus."
 
 
-def mend_in_the_second_round(project, model, *flags):
+def repair_in_the_second_round(project, model, *flags):
     model.editor, model.reflector = by_round(write("notes.txt", "Thinking."), FIX), Say(CAUSE)
     assert project.delivered(project.goal(*model.flags, "--no-review", *flags))
     model.requests.clear()
 
 
 @pytest.mark.slow
-def test_a_repair_is_recalled_for_a_like_failure_in_that_repository_alone(project, new_project, model):
-    mend_in_the_second_round(project, model)
+def test_a_repair_is_recalled_for_a_similar_failure_in_that_repository_alone(project, new_project, model):
+    repair_in_the_second_round(project, model)
     (kept,) = project.pawl("kb", "corrections").json
     assert "2 + 3 gave -1" in kept["failure"] and kept["cause"] == CAUSE and "+    return a + b" in kept["fix"]
 
     project.commit({"calc.py": BUGGY.replace("a - b", "a - b - 7")})
     other = new_project("other").commit({"calc.py": BUGGY, "check.py": CHECK_SCRIPT})
     model.editor = Say("No idea.")
-    for each in (project, other):
-        each.goal(*model.flags, "--max-rounds=1")
+    for repository in (project, other):
+        repository.goal(*model.flags, "--max-rounds=1")
     assert [CAUSE in prompt for prompt in model.openings("editor")] == [True, False]
     assert ["search_knowledge" in seen.tools for seen in model.seen_by("editor")] == [True, False]
 
@@ -33,9 +33,9 @@ def test_a_repair_is_recalled_for_a_like_failure_in_that_repository_alone(projec
 
 @pytest.mark.slow
 def test_another_failure_recalls_nothing_and_a_failed_run_teaches_nothing(project, model):
-    mend_in_the_second_round(project, model, "--no-learn")
+    repair_in_the_second_round(project, model, "--no-learn")
     assert project.pawl("kb", "corrections").json == []
-    mend_in_the_second_round(project, model)
+    repair_in_the_second_round(project, model)
     project.commit({"check.py": "import a_package_that_is_absent"})
     assert project.goal(*model.flags, "--max-rounds=2").code == 1
     assert CAUSE not in model.openings("editor")[0] and len(project.pawl("kb", "corrections").json) == 1
