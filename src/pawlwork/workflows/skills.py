@@ -1,4 +1,4 @@
-"""Skills: short notes on strategy, each in a SKILL.md of its own folder, that the editor or the support agent gets."""
+"""Skills: short notes on strategy for the editor or the support agent, each in a SKILL.md in its own folder."""
 
 import re
 from collections.abc import Iterator
@@ -17,9 +17,10 @@ from pawlwork.text import read_user_file
 
 SKILL_FILE = "SKILL.md"
 SKILL_WORKFLOWS = ("repair", "support", "sdk")
-MAX_SKILLS, MAX_SKILL_BYTES = 50, 20_000
+MAX_SKILLS = 50
+MAX_SKILL_BYTES = 20_000
 _FORMAT = "1"
-_PARTS = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*\n(.*\S.*)", re.S)
+_FILE_LAYOUT = re.compile(r"\s*---[ \t]*\n(?P<front_matter>.*?)\n---[ \t]*\n(?P<text>.*\S.*)", re.S)
 
 
 @dataclass(frozen=True)
@@ -28,58 +29,74 @@ class Skill:
     description: str
     text: str
     workflow: str = "repair"
-    evidence: str = ""  # What it was measured to gain.
+    evidence: str = ""  # The gain that was measured for it.
 
     @classmethod
     def read(cls, file: Path) -> "Skill":
+        malformed = PawlError(f"{file} needs front matter with a description, and then the note. Correct it.")
+        parts = _FILE_LAYOUT.fullmatch(read_user_file(file, MAX_SKILL_BYTES))
+        if not parts:
+            raise malformed
         try:
-            parts = _PARTS.fullmatch(read_user_file(file, MAX_SKILL_BYTES))
-            assert parts
-            about = (head := yaml.safe_load(parts[1])).get("metadata") or {}
-            workflow, evidence = about.get("workflow", "repair"), str(about.get("evidence", ""))
-            skill = cls(file.parent.name, head["description"].strip(), parts[2].strip(), workflow, evidence)
-        except (AssertionError, AttributeError, KeyError, RecursionError, ValueError, yaml.YAMLError):
-            raise PawlError(f"{file} needs front matter with a description, and then the note. Correct it.") from None
-        if str(about.get("format", _FORMAT)) != _FORMAT:
+            front_matter = yaml.safe_load(parts["front_matter"])
+            metadata = front_matter.get("metadata") or {}
+            skill = cls(
+                name=file.parent.name,
+                description=front_matter["description"].strip(),
+                text=parts["text"].strip(),
+                workflow=metadata.get("workflow", "repair"),
+                evidence=str(metadata.get("evidence", "")),
+            )
+        except (AttributeError, KeyError, RecursionError, ValueError, yaml.YAMLError):
+            raise malformed from None
+
+        if str(metadata.get("format", _FORMAT)) != _FORMAT:
             raise PawlError(f"{file} is from a newer Pawlwork. Upgrade to read it.")
-        if workflow not in SKILL_WORKFLOWS:
+        if skill.workflow not in SKILL_WORKFLOWS:
             raise PawlError(f"In {file}, metadata.workflow must be one of {', '.join(SKILL_WORKFLOWS)}.")
         return skill
 
     def write(self, folder: Path) -> Path:
-        about = {"format": _FORMAT, "workflow": self.workflow, "evidence": self.evidence}
-        head = {"name": self.name, "description": self.description, "metadata": about}
-        (file := folder / self.name / SKILL_FILE).parent.mkdir(parents=True, exist_ok=True)
-        front = yaml.safe_dump(head, allow_unicode=True, sort_keys=False, width=1000)
-        file.write_text(f"---\n{front}---\n\n{self.text}\n", encoding="utf-8", errors="replace")
+        metadata = {"format": _FORMAT, "workflow": self.workflow, "evidence": self.evidence}
+        fields = {"name": self.name, "description": self.description, "metadata": metadata}
+        front_matter = yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=1000)
+        file = folder / self.name / SKILL_FILE
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"---\n{front_matter}---\n\n{self.text}\n", encoding="utf-8", errors="replace")
         return file
 
 
 def accepted_skill_folders(folder: Path) -> list[Path]:
-    """The one for all projects, and then that of the project around `folder`, if there is one."""
+    """The folder for all projects, and then that of the project which contains `folder`, if there is one."""
     common = state_folder() / "skills"
     root = find_checkout(folder.absolute())
-    return [common, common / project_name(git_folder_of(root))] if root else [common]
+    if not root:
+        return [common]
+    return [common, common / project_name(git_folder_of(root))]
 
 
-def read_skills(shelf: Path) -> Iterator[Skill]:
-    return map(Skill.read, sorted(shelf.glob(f"*/{SKILL_FILE}")))
+def read_skills(folder: Path) -> Iterator[Skill]:
+    return map(Skill.read, sorted(folder.glob(f"*/{SKILL_FILE}")))
 
 
 def render_skills(workflow: str, settings: Settings, root: Path) -> str:
-    """For the end of a system prompt. A relative path in `skills` counts from `root`."""
-    shelves = [root / expand_path(each) for each in settings.skills]
-    for missing in (each for each in shelves if not each.is_dir()):
-        raise PawlError(f"`skills` names {missing}, which is no folder. Correct the path.")
+    """The text for the end of a system prompt. A relative path in the `skills` setting starts from `root`."""
+    configured_folders = [root / expand_path(path) for path in settings.skills]
+    for folder in configured_folders:
+        if not folder.is_dir():
+            raise PawlError(f"`skills` names {folder}, which is no folder. Correct the path.")
+
     skills = []
-    for shelf in dict.fromkeys([*accepted_skill_folders(root), *shelves]):
-        skills += [skill for skill in read_skills(shelf) if skill.workflow == workflow]
+    for folder in dict.fromkeys([*accepted_skill_folders(root), *configured_folders]):
+        skills += [skill for skill in read_skills(folder) if skill.workflow == workflow]
     if len(skills) > MAX_SKILLS:
         raise PawlError(f"There are over {MAX_SKILLS} skills for {workflow}. Remove some with `pawl learn --reject`.")
-    return render(__package__, "skills", skills=skills) if skills else ""
+    if not skills:
+        return ""
+    return render(__package__, "skills", skills=skills)
 
 
 def with_skills(workflow: str, settings: Settings, root: Path) -> Settings:
-    """They go into the run's own settings, so a resume has the same ones."""
+    """The skills go into the run's own settings, so that a resumed run has the same ones."""
     prompt = f"{settings.editor_prompt}\n\n{render_skills(workflow, settings, root)}".strip()
     return settings.model_copy(update={"editor_prompt": prompt})

@@ -16,8 +16,11 @@ from pawlwork.errors import ToolError
 from pawlwork.gate.dependencies import installation
 from pawlwork.gate.dependencies.setup import Dependencies
 from pawlwork.gate.execution.pool import inherit_caches
+from pawlwork.gate.verdict import Check
 from pawlwork.text import MAX_USER_FILE_BYTES, one_line
-from pawlwork.toolchains.detection import all_languages, build_output_folders, detect_checks, match_globs
+from pawlwork.toolchains.detection import build_output_folders, detect_checks
+from pawlwork.toolchains.globs import match_globs
+from pawlwork.toolchains.manifests import manifest_globs
 from pawlwork.workflows.delivery.events import SnapshotSaved
 from pawlwork.workflows.delivery.progress.todos import restore_contract
 from pawlwork.workflows.delivery.state import DeliveryState
@@ -40,80 +43,71 @@ class RoundSnapshot(NamedTuple):
     restored: list[str]  # The TODOs of the contract that the editor had removed or reworded.
 
 
-def editor_dependencies(state: DeliveryState, repository: Repository, tree: str) -> Dependencies:
-    files, base = repository.files(tree), repository.files(state.base_tree)
-    detected = detect_checks(files) if state.settings.detect_checks else []
-    checks = list(dict.fromkeys([*(check.command for check in state.checks), *detected]))
-    return Dependencies(repository, files, state.settings.setup, checks, base, state.planned_setup)
+class _DependencyInputs(NamedTuple):
+    tree: str
+    checks: list[Check]
+    planned_setup: str | None
 
 
-def read_progress(files: WorktreeFiles, path: str, before: str) -> str:
-    """Deleting the progress file must not be a way to finish its TODOs."""
-    written = files.text_or_none(path)
-    return before if written is None else written[:MAX_USER_FILE_BYTES]
-
-
-def snapshot_work(state: DeliveryState, tree: Tree, dependencies: Dependencies) -> Snapshot:
-    """The editor's work: all in its tree but the progress file, the dependencies and what was lent to it."""
-    in_base = tree.repository.files(state.base_tree).entries
-    built = [folder for folder in build_output_folders(tree.path) if folder not in in_base]
-    not_work = [state.settings.progress_file, *copied_check_files(tree), *built, *dependencies.installed_paths(tree)]
-    not_work += _set_up_in_submodules(tree)
-    return tree.snapshot(state.base, not_work, preset.litter if (preset := preset_for(state.settings)) else ())
-
-
-def _set_up_in_submodules(tree: Tree) -> list[str]:
-    """What set-up added there, such as build output. Anything else in a submodule is the editor's doing."""
-    file = tree.private_folder / _SUBMODULE_SETUP_FILE
-    paths: list[str] = json.loads(file.read_bytes()) if file.exists() else []
-    return paths
-
-
-def round_log_folder(run: Run[DeliveryState]) -> Path:
-    return run.folder / "logs" / f"round-{run.state.round.number}"
+class _CachedDependencies(NamedTuple):
+    inputs: _DependencyInputs
+    dependencies: Dependencies
 
 
 class EditorWorkspace:
     def __init__(self, run: Run[DeliveryState], worktree: Worktree) -> None:
-        """Makes the worktree, from the last snapshot if it was cleaned away or deleted."""
-        self._run, self._state, self._worktree = run, run.state, worktree
-        (tree, progress), is_there = run.state.latest, worktree.exists
-        self._tree = tree  # The latest snapshot, whose manifests say what is to be installed.
-        self._needs: tuple[tuple[str, object, object], Dependencies] | None = None
-        self._failed_setup: str | None = None
-        worktree.ensure_exists(tree, {run.state.settings.progress_file: progress})
+        """Creates the worktree, from the last snapshot if it was cleaned away or deleted."""
+        self._run = run
+        self._state = run.state
+        self._worktree = worktree
+        latest = run.state.latest
+        self._tree = latest.tree  # The latest snapshot, whose manifests say what to install.
+        self._cache: _CachedDependencies | None = None
+        self._failed_setup_stamp: str | None = None
+
+        existed = worktree.exists
+        worktree.ensure_exists(latest.tree, {run.state.settings.progress_file: latest.progress})
         installation.finish_setup(worktree)
         remove_check_files(worktree)
         self.files = WorktreeFiles(worktree)
-        if run.state.queue and is_there:  # Other workers may have gone on since, so the journal is what counts.
+        if run.state.queue and existed:  # Another worker may have continued the run, so the journal decides.
             self.snapshot()
-            self.check_out(tree, progress)
+            self.check_out(latest.tree, latest.progress)
             self.rebase_view(run.state.base)
 
     @property
     def dependencies(self) -> Dependencies:
-        key = self._tree, self._state.checks, self._state.planned_setup
-        if not self._needs or self._needs[0] != key:
-            self._needs = key, editor_dependencies(self._state, self._worktree.repository, self._tree)
-        return self._needs[1]
+        inputs = _DependencyInputs(self._tree, self._state.checks, self._state.planned_setup)
+        if not self._cache or self._cache.inputs != inputs:
+            dependencies = editor_dependencies(self._state, self._worktree.repository, self._tree)
+            self._cache = _CachedDependencies(inputs, dependencies)
+        return self._cache.dependencies
 
     def _dependencies_to_leave_out(self) -> Dependencies:
-        """Working them out lists the whole tree. Where they lie changes only with a manifest, or with that place."""
-        if not self._needs:
+        """Computing them lists the whole tree, so the cache serves until a manifest or an installed path changes."""
+        if not self._cache:
             return self.dependencies
-        (tree, *_), known = self._needs
-        globs = [*(glob for each in all_languages() for glob in each.manifests), *known.installed_paths(self._worktree)]
-        changed = self._worktree.repository.changed_paths(tree, self._tree) if tree != self._tree else []
-        return self.dependencies if match_globs(changed, globs) else known
+        cached = self._cache.dependencies
+        cached_tree = self._cache.inputs.tree
+        if cached_tree == self._tree:
+            return cached
+        globs = [*manifest_globs(), *cached.installed_paths(self._worktree)]
+        changed = self._worktree.repository.changed_paths(cached_tree, self._tree)
+        return self.dependencies if match_globs(changed, globs) else cached
 
     def snapshot(self) -> tuple[Snapshot, SnapshotSaved]:
+        """A snapshot of the worktree, and the event that would record it."""
         snapshot = snapshot_work(self._state, self._worktree, self._dependencies_to_leave_out())
         self._tree = snapshot.tree
         progress = read_progress(self.files, self._state.settings.progress_file, self._state.progress)
         return snapshot, SnapshotSaved(tree=snapshot.tree, progress=progress)
 
+    def snapshot_tree(self) -> str:
+        snapshot, _ = self.snapshot()
+        return snapshot.tree
+
     def snapshot_round(self) -> RoundSnapshot:
-        """A snapshot after the editor's work, which is held to the contract."""
+        """A snapshot after the editor's work, with the contract's TODOs restored in the progress file."""
         snapshot, saved = self.snapshot()
         progress, restored = restore_contract(saved.progress, self._state.contract)
         if progress != self.files.text_or_none(self._state.settings.progress_file):
@@ -121,76 +115,127 @@ class EditorWorkspace:
         return RoundSnapshot(snapshot, SnapshotSaved(tree=snapshot.tree, progress=progress), restored)
 
     def check_out(self, tree: str, progress: str) -> None:
-        """Take over a tree from elsewhere. The progress file gets this text, also where git tracks it."""
+        """Replace the files with those of `tree`. The progress file gets this text, even if git tracks it."""
         self._worktree.check_out(tree)
         self._tree = tree
         self.write_progress(progress)
 
     def rebase_view(self, base: str) -> None:
-        """So that `git diff` in the editor's shell goes on showing the run's change alone."""
+        """Keep `git diff` in the editor's shell showing only the run's change, after the base has moved."""
         self._worktree.base = base
         view = git_view_folder(self._worktree)
         (view / "HEAD").write_text(f"{base}\n")
-        replace(self._worktree.git, index=view / "index")("read-tree", base)
+        view_git = replace(self._worktree.git, index=view / "index")
+        view_git("read-tree", base)
 
     def write_progress(self, progress: str) -> None:
         with suppress(ToolError):
             self.files.write(self._state.settings.progress_file, progress)
 
-    async def run_command(self, confinement: SandboxConfig, command: str, timeout: float) -> ProcessResult:
-        await self.set_up(confinement)
-        return await self._shell(confinement).run(command, self._log("shell"), timeout, with_loan=True)
+    async def run_command(self, sandbox_config: SandboxConfig, command: str, timeout: float) -> ProcessResult:
+        await self.set_up(sandbox_config)
+        return await self._shell(sandbox_config).run(command, self._log_file("shell"), timeout, with_host_access=True)
 
-    def launcher(self, confinement: SandboxConfig, preset: AgentPreset) -> AgentLauncher:
+    def launcher(self, sandbox_config: SandboxConfig, preset: AgentPreset) -> AgentLauncher:
         async def open_shell() -> Shell:
-            await self.set_up(confinement)
-            return self._shell(confinement)
+            await self.set_up(sandbox_config)
+            return self._shell(sandbox_config)
 
-        return AgentLauncher(
-            preset, self._state.settings.agent_timeout, open_shell, self._log, self._state.round.number
-        )
+        timeout = self._state.settings.agent_timeout
+        return AgentLauncher(preset, timeout, open_shell, self._log_file, self._state.round.number)
 
-    async def run_package_manager(self, confinement: SandboxConfig, commands: Iterable[str]) -> ProcessResult | None:
-        """With the network, and with nothing that was lent. Returns how it failed, if it did."""
+    async def run_package_manager(self, sandbox_config: SandboxConfig, commands: Iterable[str]) -> ProcessResult | None:
+        """Run with the network, and without the checks' access to the host. Returns the failure, if there is one."""
         for command in commands:
             await self._run.note(f"  {one_line(command)}", "detail")
-            log = self._log("packages")
-            finished = await self._shell(confinement).run(command, log, _PACKAGE_MANAGER_SECONDS, network=True)
-            if not finished.succeeded:
-                return finished
+            log = self._log_file("packages")
+            result = await self._shell(sandbox_config).run(command, log, _PACKAGE_MANAGER_SECONDS, network=True)
+            if not result.succeeded:
+                return result
         return None
 
-    async def set_up(self, confinement: SandboxConfig) -> None:
-        """Dependencies are set up at the first command, which an editor in text mode never gives."""
+    async def set_up(self, sandbox_config: SandboxConfig) -> None:
+        """Install the dependencies if needed. This waits for the first command, which text mode never gives."""
         if self.dependencies.is_installed(self._worktree):
             return
-        self.snapshot()  # So that the edits so far are not taken for set-up's.
-        is_pointless = self.dependencies.is_installed(self._worktree) or self.dependencies.stamp == self._failed_setup
-        if not is_pointless and (failed := await self.install(confinement)):
-            await self._run.note(f"Set-up failed in the editor's tree ({failed.exit_description}). See {failed.log}.")
+        self.snapshot()  # So that the edits so far are not mistaken for the output of the installation.
+        if self.dependencies.is_installed(self._worktree) or self.dependencies.stamp == self._failed_setup_stamp:
+            return
+        failure = await self.install(sandbox_config)
+        if failure:
+            await self._run.note(f"Set-up failed in the editor's tree ({failure.exit_description}). See {failure.log}.")
 
-    async def install(self, confinement: SandboxConfig) -> ProcessResult | None:
-        """What the latest snapshot asks for, just as the gate will. Returns how it failed, if it did."""
+    async def install(self, sandbox_config: SandboxConfig) -> ProcessResult | None:
+        """Install what the latest snapshot asks for, as the gate will. Returns the failure, if there is one."""
         if self.dependencies.setup:
             await self._run.note("setting up the editor's dependencies", "detail")
         installation.uninstall(self._worktree)
         started = time.monotonic()
-        before = self._worktree.untracked_in_submodules()
-        failed = await self.dependencies.install(self._shell(confinement), self._log("setup"))
-        if added := self._worktree.untracked_in_submodules() - before:
-            paths = json.dumps(sorted({*added, *_set_up_in_submodules(self._worktree)}))
-            write_atomically(
-                self._worktree.private_folder / _SUBMODULE_SETUP_FILE, paths.encode(), self._worktree.private_folder
-            )
-        await self._run.record_timing("sandbox", "set up the editor's tree", started, not failed)
-        self._failed_setup = self.dependencies.stamp if failed else None
-        return failed
+        untracked_before = self._worktree.untracked_in_submodules()
+        failure = await self.dependencies.install(self._shell(sandbox_config), self._log_file("setup"))
+        added = self._worktree.untracked_in_submodules() - untracked_before
+        if added:
+            _add_submodule_setup_paths(self._worktree, added)
+        await self._run.record_timing("sandbox", "set up the editor's tree", started, not failure)
+        self._failed_setup_stamp = self.dependencies.stamp if failure else None
+        return failure
 
-    def _shell(self, confinement: SandboxConfig) -> Shell:
-        shell = Shell(self._worktree, confinement)
+    def _shell(self, sandbox_config: SandboxConfig) -> Shell:
+        shell = Shell(self._worktree, sandbox_config)
         shell.tool_environment = self.dependencies.tooling(shell)
         inherit_caches(shell)
         return shell
 
-    def _log(self, kind: str) -> Path:
+    def _log_file(self, kind: str) -> Path:
         return round_log_folder(self._run) / f"{kind}-{self._state.length}.log"
+
+
+def round_log_folder(run: Run[DeliveryState]) -> Path:
+    return run.folder / "logs" / f"round-{run.state.round.number}"
+
+
+def editor_dependencies(state: DeliveryState, repository: Repository, tree: str) -> Dependencies:
+    files = repository.files(tree)
+    base_files = repository.files(state.base_tree)
+    commands = [check.command for check in state.checks]
+    if state.settings.detect_checks:
+        commands += detect_checks(files)
+    commands = list(dict.fromkeys(commands))
+    return Dependencies(repository, files, state.settings.setup, commands, base_files, state.planned_setup)
+
+
+def read_progress(files: WorktreeFiles, path: str, previous_text: str) -> str:
+    """A deleted progress file keeps its previous text, so that deleting it does not finish its TODOs."""
+    text = files.text_or_none(path)
+    if text is None:
+        return previous_text
+    return text[:MAX_USER_FILE_BYTES]
+
+
+def snapshot_work(state: DeliveryState, tree: Tree, dependencies: Dependencies) -> Snapshot:
+    """Snapshot the editor's work: its tree without the progress file, dependencies, builds and copied check files."""
+    base_entries = tree.repository.files(state.base_tree).entries
+    builds = [folder for folder in build_output_folders(tree.path) if folder not in base_entries]
+    excluded = [
+        state.settings.progress_file,
+        *copied_check_files(tree),
+        *builds,
+        *dependencies.installed_paths(tree),
+        *_submodule_setup_paths(tree),
+    ]
+    preset = preset_for(state.settings)
+    return tree.snapshot(state.base, excluded, preset.litter if preset else ())
+
+
+def _submodule_setup_paths(tree: Tree) -> list[str]:
+    """What the installation added in submodules, such as build output. Anything else there is the editor's work."""
+    file = tree.private_folder / _SUBMODULE_SETUP_FILE
+    if not file.exists():
+        return []
+    paths: list[str] = json.loads(file.read_bytes())
+    return paths
+
+
+def _add_submodule_setup_paths(tree: Tree, added: Iterable[str]) -> None:
+    paths = sorted({*added, *_submodule_setup_paths(tree)})
+    write_atomically(tree.private_folder / _SUBMODULE_SETUP_FILE, json.dumps(paths).encode(), tree.private_folder)

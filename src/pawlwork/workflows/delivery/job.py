@@ -1,4 +1,4 @@
-"""All that the delivery phases work with, made when it is first needed."""
+"""`DeliveryJob`: what every delivery phase works with. Each part is created when it is first needed."""
 
 import re
 from collections.abc import Sequence
@@ -17,27 +17,34 @@ from pawlwork.engine.checkouts import Checkout
 from pawlwork.engine.run import Run
 from pawlwork.engine.summaries import is_checkout_of
 from pawlwork.errors import PawlError
+from pawlwork.gate import rule_table
 from pawlwork.gate.factory import build_gate, build_sandbox_config
 from pawlwork.gate.gate import Gate
-from pawlwork.gate.verdict import Finding, Verdict, decide_verdict
+from pawlwork.gate.verdict import CheckResult, Finding, Verdict, decide_verdict
 from pawlwork.models.factory import open_model
 from pawlwork.redaction import Redactor
 from pawlwork.workflows.delivery.editor_workspace import EditorWorkspace, round_log_folder
-from pawlwork.workflows.delivery.state import ACCEPTED_REMARK, DeliveryState
+from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workspace.git.repository import Repository
 from pawlwork.workspace.host_access import uncommitted_secrets
 from pawlwork.workspace.shell import SandboxConfig
 from pawlwork.workspace.trees.worktree import Worktree
 
+_CONFLICT_MARKER = re.compile(r"(?m)^(<{7}|>{7}) [0-9a-f]{40}")
+
 
 class DeliveryJob:
-    knowledge_filter: Sequence[tuple[str, str]] = ()  # Metadata that all that it looks up must have.
-    corrections_scope = ""  # If set, its corrections are kept and recalled under that name alone.
+    knowledge_filter: Sequence[tuple[str, str]] = ()  # Metadata that every document it looks up must have.
+    corrections_scope = ""  # If set, its corrections are stored and looked up under this name only.
 
     def __init__(self, run: Run[DeliveryState]) -> None:
-        self.run, self.state, self.settings = run, run.state, run.state.settings
-        self._builtin: dict[str, BuiltinAgent] = {}
-        self._workbench: EditorWorkspace | None = None
+        self.run = run
+        self.state = run.state
+        self.settings = run.state.settings
+        self._agents_by_model: dict[str, BuiltinAgent] = {}
+        self._workspace: EditorWorkspace | None = None
+
+    # The repository and the editor's files
 
     @cached_property
     def repository(self) -> Repository:
@@ -49,65 +56,92 @@ class DeliveryJob:
             )
         return Repository.find(Path(state.checkout))
 
-    @cached_property
-    def sandbox_config(self) -> SandboxConfig:
-        """An outside agent's login is guarded as what is lent to checks is: masked, and never delivered."""
-        confinement = build_sandbox_config(
-            self.settings, self.repository, self.run.journal.home, self.run.observer.on_progress
-        )
-        return self._with_logins(confinement)
-
-    def refresh_agent_logins(self) -> None:
-        self.sandbox_config = self._with_logins(self.sandbox_config)
-
-    def _with_logins(self, confinement: SandboxConfig) -> SandboxConfig:
-        logins = (
-            uncommitted_secrets(self.repository, find_agent_secrets(preset))
-            if (preset := preset_for(self.settings))
-            else []
-        )
-        secrets = list(dict.fromkeys([*confinement.host_access.secrets, *logins]))
-        return replace(confinement, host_access=replace(confinement.host_access, secrets=secrets))
-
-    def mask(self, text: str) -> str:
-        """For all that a model is shown of the files, into which a command may have copied what was lent to it."""
-        return Redactor(self.sandbox_config.host_access.secrets).mask(text)
-
-    def known_secrets(self) -> list[str]:
-        """For logs from outside. A loan that is no longer to be had must not keep a deployment from its teardown."""
-        known = self.run.journal.redactor.secrets
-        with suppress(PawlError):
-            return [*known, *self.sandbox_config.host_access.secrets]
-        return known
-
-    @property
-    def gate(self) -> Gate:
-        state, settings, plan = self.state, self.settings, self.state.plan
-        gate = build_gate(
-            settings, self.repository, self.sandbox_config, state.base, partial(self.run.note, tone="detail")
-        )
-        earlier = [*(state.baseline.checks if state.baseline else []), *state.found.values()]
-        return replace(
-            gate,
-            context=replace(gate.context, planned_setup=state.planned_setup, record_timing=self.run.record_timing),
-            checks=state.checks,
-            failed_file_checks=[
-                each for each in earlier if each.subject and each.required and not (each.passed or each.missing)
-            ],
-            allowed_test_changes=state.allowed_test_changes,
-            planned_files=[*plan.files, *state.granted_files, *state.hand_edited] if plan and plan.files else [],
-            hook=Path(state.hook) if state.hook and settings.commit_hooks else None,
-        )
-
     @property
     def worktree(self) -> Worktree:
         return Worktree(self.repository, self.run.folder, self.state.branch, self.state.base)
 
     def open_workspace(self) -> EditorWorkspace:
-        self._workbench = self._workbench or EditorWorkspace(self.run, self.worktree)
-        return self._workbench
+        if not self._workspace:
+            self._workspace = EditorWorkspace(self.run, self.worktree)
+        return self._workspace
+
+    def changed_files(self) -> list[str]:
+        return self.repository.changed_paths(self.state.base_tree, self.state.tree)
+
+    def has_tree(self, tree: str) -> bool:
+        return bool(self.repository.resolve(f"{tree}^{{tree}}"))
+
+    def keep_ref(self, tree: str, name: str) -> None:
+        """Protect a tree or a commit from git's garbage collection."""
+        self.repository.set_ref(f"refs/pawl/{self.state.id}/{name}", tree)
+
+    # The sandbox and its secrets
+
+    @cached_property
+    def sandbox_config(self) -> SandboxConfig:
+        """An outside agent's login is treated like the checks' secrets: it is masked, and never delivered."""
+        home = self.run.journal.home
+        config = build_sandbox_config(self.settings, self.repository, home, self.run.observer.on_progress)
+        return self._with_agent_logins(config)
+
+    def refresh_agent_logins(self) -> None:
+        """An outside agent may renew its login while it works."""
+        self.sandbox_config = self._with_agent_logins(self.sandbox_config)
+
+    def _with_agent_logins(self, config: SandboxConfig) -> SandboxConfig:
+        secrets = list(config.host_access.secrets)
+        preset = preset_for(self.settings)
+        if preset:
+            secrets += uncommitted_secrets(self.repository, find_agent_secrets(preset))
+        host_access = replace(config.host_access, secrets=list(dict.fromkeys(secrets)))
+        return replace(config, host_access=host_access)
+
+    def mask(self, text: str) -> str:
+        """For any file content that a model sees, since a command may have copied a secret into a file."""
+        return Redactor(self.sandbox_config.host_access.secrets).mask(text)
+
+    def known_secrets(self) -> list[str]:
+        """The secrets to mask in the logs of CI and deployments."""
+        secrets = self.run.journal.redactor.secrets
+        # A check's variable or file that is no longer available must not prevent a teardown.
+        with suppress(PawlError):
+            return [*secrets, *self.sandbox_config.host_access.secrets]
+        return secrets
+
+    # The gate
+
+    @property
+    def gate(self) -> Gate:
+        state = self.state
+        announce = partial(self.run.note, tone="detail")
+        gate = build_gate(self.settings, self.repository, self.sandbox_config, state.base, announce)
+        planned_files = []
+        if state.plan and state.plan.files:
+            planned_files = [*state.plan.files, *state.granted_files, *state.hand_edited]
+        hook = None
+        if state.hook and self.settings.commit_hooks:
+            hook = Path(state.hook)
+        return replace(
+            gate,
+            context=replace(gate.context, planned_setup=state.planned_setup, record_timing=self.run.record_timing),
+            checks=state.checks,
+            failed_file_checks=self._failed_file_checks(),
+            allowed_test_changes=state.allowed_test_changes,
+            planned_files=planned_files,
+            hook=hook,
+        )
+
+    def _failed_file_checks(self) -> list[CheckResult]:
+        """The required checks of single files that failed on the base or in an earlier round."""
+        on_base = self.state.baseline.checks if self.state.baseline else []
+        failed = []
+        for result in [*on_base, *self.state.found.values()]:
+            if result.subject and result.required and not result.passed and not result.missing:
+                failed.append(result)
+        return failed
 
     async def judge(self) -> Verdict:
+        """The gate's verdict on the latest snapshot, with the user's earlier consents taken into account."""
         verdict = await self.gate.judge(self.state.tree, round_log_folder(self.run))
         for check in verdict.failed_checks:
             if check.kind == "hook" and check.missing:
@@ -118,55 +152,60 @@ class DeliveryJob:
         if verdict.tree != self.state.tree:  # The hook reformatted files.
             self.keep_ref(verdict.tree, f"round-{self.state.round.number}")
             self.open_workspace().check_out(verdict.tree, self.state.progress)
-        findings = [self._unless_granted(finding, verdict.tree) for finding in verdict.findings]
+        findings = [self._apply_consent(finding, verdict.tree) for finding in verdict.findings]
         findings += self._unresolved_conflicts(verdict.tree)
         return verdict.model_copy(update={"findings": findings, "verdict": decide_verdict(verdict.checks, findings)})
 
-    def _unless_granted(self, finding: Finding, tree: str) -> Finding:
-        """A person is not asked twice about the same thing."""
-        seen_in = self.state.granted_findings.get(finding.identity)
-        if not seen_in or not finding.path or finding.path in self.repository.changed_paths(seen_in, tree):
+    def _apply_consent(self, finding: Finding, tree: str) -> Finding:
+        """Turn a finding into a note if the user accepted it and its file has not changed, so as not to ask twice."""
+        accepted_tree = self.state.granted_findings.get(finding.identity)
+        if not accepted_tree or not finding.path:
             return finding
-        return finding.model_copy(update={"severity": "note", "message": f"{finding.message} {ACCEPTED_REMARK}"})
+        if finding.path in self.repository.changed_paths(accepted_tree, tree):
+            return finding
+        return finding.as_accepted()
 
     def _unresolved_conflicts(self, tree: str) -> list[Finding]:
-        """In any tree after a merge, since a rewind can bring back what a delivery had resolved."""
+        """Every tree after a merge is searched, since a rewind can bring back markers that a delivery had resolved."""
         if not self.state.earliest_round:
             return []
         files = self.repository.files(tree)
-        marked = set(files.paths_containing(["<" * 7, ">" * 7]))
-        conflicted = [path for path in self.repository.changed_paths(self.state.base_tree, tree) if path in marked]
-        return [
-            Finding(rule="conflict", path=path, message="It still has a merge's conflict markers.", severity="fail")
-            for path in conflicted
-            if re.search(r"(?m)^(<{7}|>{7}) [0-9a-f]{40}", files.text(path) or "")
-        ]
+        candidates = set(files.paths_containing(["<" * 7, ">" * 7]))
+        findings = []
+        for path in self.repository.changed_paths(self.state.base_tree, tree):
+            if path in candidates and _CONFLICT_MARKER.search(files.text(path) or ""):
+                message = "It still has a merge's conflict markers."
+                findings.append(Finding.of(rule_table.CONFLICT, message, path=path))
+        return findings
 
-    def changed_files(self) -> list[str]:
-        return self.repository.changed_paths(self.state.base_tree, self.state.tree)
-
-    def keep_ref(self, tree: str, name: str) -> None:
-        """A ref keeps a tree from git's garbage collection."""
-        self.repository.set_ref(f"refs/pawl/{self.state.id}/{name}", tree)
+    # The agents
 
     def agent(self, role: str) -> Agent:
-        if builtin := self.builtin_agent(role):
+        builtin = self.builtin_agent(role)
+        if builtin:
             return builtin
-        if not (preset := preset_for(self.settings)):
+        preset = preset_for(self.settings)
+        if not preset:
             raise PawlError(f"No model is set for the {role}. Resume with --model PROVIDER:NAME.")
         return make_outside_agent(self.run, self.open_workspace().launcher(self.sandbox_config, preset))
 
+    def builtin_agent(self, role: str) -> BuiltinAgent | None:
+        """None if the role has no model, as when an outside agent performs it."""
+        if role in self.state.on_fallback and self.settings.fallback_model:
+            model: str | None = self.settings.fallback_model
+        else:
+            model = self.settings.model_for(role)
+        if not model:
+            return None
+        if model not in self._agents_by_model:
+            self._agents_by_model[model] = BuiltinAgent(self.run, open_model(model, self.settings))
+        return self._agents_by_model[model]
+
     async def consult(self, role: Role, conversation: str) -> AgentResult:
-        """For a role that only reads, and so has no tree to go back to. If it stalls, it gets one fresh start."""
+        """Perform a read-only role. It has no tree to rewind, so after a stall it is simply restarted, once."""
         if not self.run.recorded(RoleRestarted):
-            if not (answer := await self.agent(role.name).perform(role, conversation)).stall:
-                return answer
+            result = await self.agent(role.name).perform(role, conversation)
+            if not result.stall:
+                return result
             await self.run.record(RoleRestarted(role=role.name, model=self.settings.fallback_model))
         return await self.agent(role.name).perform(role, f"{conversation}-again")
-
-    def builtin_agent(self, role: str) -> BuiltinAgent | None:
-        fallback = self.settings.fallback_model if role in self.state.on_fallback else None
-        name = fallback or self.settings.model_for(role)
-        if name and name not in self._builtin:
-            self._builtin[name] = BuiltinAgent(self.run, open_model(name, self.settings))
-        return self._builtin[name] if name else None

@@ -1,49 +1,54 @@
-"""Lenient reading of the Markdown that models and people write."""
+"""Lenient parsing of the Markdown that models and users write."""
 
 import re
 from collections.abc import Iterator, Sequence
 
-_ITEM = re.compile(r"\s{0,3}(?:[-*+]|\d+[.)])\s+(.*)")
+_LIST_ITEM = re.compile(r"\s{0,3}(?:[-*+]|\d+[.)])\s+(.*)")
+_EMPTY_ITEM = re.compile(r"(?i)\W*(none|n/a|no issues( found)?)\W*")
 _FENCE = re.compile(r"\s*(```|~~~)")
 
 
-def sections(text: str, titles: str) -> dict[str, str]:
-    """The text under each title that the pattern matches, by its lower case. "" holds what comes first."""
-    heading = re.compile(rf"(?:#+ *)?\**({titles})\**(?: *:\**(.*)| *)", re.I)
-    found: dict[str, list[str]] = {"": []}
-    current, fenced = found[""], False
+def split_sections(text: str, title_pattern: str) -> dict[str, str]:
+    """The text under each matching heading, by its title in lower case. The key "" holds what precedes them."""
+    heading = re.compile(rf"(?:#+ *)?\**({title_pattern})\**(?: *:\**(.*)| *)", re.I)
+    current: list[str] = []
+    sections = {"": current}
+    in_code = False
     for line in text.splitlines():
-        fenced ^= is_fence(line)
-        if not fenced and (match := heading.fullmatch(line.rstrip())):
-            current = found[match[1].lower()] = [match[2] or ""]
+        if is_fence(line):
+            in_code = not in_code
+        match = heading.fullmatch(line.rstrip())
+        if match and not in_code:
+            current = [match[2] or ""]
+            sections[match[1].lower()] = current
         else:
             current.append(line)
-    return {title: "\n".join(lines).strip() for title, lines in found.items()}
+    return {title: "\n".join(lines).strip() for title, lines in sections.items()}
 
 
 def list_items(text: str) -> list[str]:
-    """The items of a list, each with its indented lines. "None" is no item."""
+    """The items of a list, each joined with its indented lines. An item such as "None" is dropped."""
     items: list[str] = []
     for line in text.splitlines():
-        nested = line.startswith(("  ", "\t")) and items
-        if not nested and (item := _ITEM.fullmatch(line)):
-            items.append(item[1].strip())
-        elif nested and line.strip():
-            items[-1] += f" {line.strip()}"
-    return [item for item in items if item and not re.fullmatch(r"(?i)\W*(none|n/a|no issues( found)?)\W*", item)]
+        if items and line.startswith(("  ", "\t")):
+            if line.strip():
+                items[-1] += f" {line.strip()}"
+            continue
+        match = _LIST_ITEM.fullmatch(line)
+        if match:
+            items.append(match[1].strip())
+    return [item for item in items if item and not _EMPTY_ITEM.fullmatch(item)]
 
 
 def is_fence(line: str) -> bool:
     return bool(_FENCE.match(line))
 
 
-def numbered_outside_code(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
-    fenced = False
-    for number, line in enumerate(lines):
-        fenced ^= is_fence(line)
-        if not fenced:
-            yield number, line
-
-
-def outside_code(text: str) -> list[str]:
-    return [line for _, line in numbered_outside_code(text.splitlines())]
+def lines_outside_code(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """Each line that is not in a code block, with its index."""
+    in_code = False
+    for index, line in enumerate(lines):
+        if is_fence(line):
+            in_code = not in_code
+        if not in_code:
+            yield index, line

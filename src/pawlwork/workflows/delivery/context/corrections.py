@@ -1,128 +1,165 @@
-"""Draws corrections from the journal of a delivered run. Only a repair that was seen to work becomes one."""
+"""Extracts corrections from the journal of a delivered run. Only a fix that was seen to work becomes one."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pawlwork.agent.stalls.steps import mask_volatile
 from pawlwork.engine.events import Event
 from pawlwork.errors import PawlError
 from pawlwork.extras import has_knowledge_extra
 from pawlwork.gate.runners.failures import error_lines
-from pawlwork.gate.verdict import CheckResult
+from pawlwork.gate.verdict import CheckResult, Verdict
 from pawlwork.redaction import redact
 from pawlwork.text import clip
 from pawlwork.workflows.delivery.events import (
     BaseChecked,
+    CiReported,
     DeliveryCompleted,
+    DeployEnded,
+    LiveCommandEnded,
     ReflectionRecorded,
+    RemoteMerged,
+    RepairRequested,
     RoundEnded,
     TreeJudged,
     TreeRewound,
 )
-from pawlwork.workflows.delivery.events.publish import (
-    CiReported,
-    DeployEnded,
-    LiveCommandEnded,
-    RemoteMerged,
-    RepairRequested,
-)
 from pawlwork.workflows.delivery.job import DeliveryJob
-from pawlwork.workflows.delivery.state.publish import RepairRequest
+from pawlwork.workflows.delivery.state import RepairRequest
 from pawlwork.workflows.knowledge.corrections_file import corrections_file
 
+if TYPE_CHECKING:
+    from pawlwork.knowledge.corrections import Correction
 
-def failure_signature(checks: Iterable[CheckResult], troubles: Iterable[RepairRequest] = ()) -> str:
-    """The lines by which one failure is told from another. A hidden check has none."""
-    lines = [line for check in checks if check.kind != "hidden" for line in error_lines(check.output, 4)]
-    return mask_volatile("\n".join([*lines[:8], *(each.gist for each in troubles if each.is_failure and each.gist)]))
+
+def failure_signature(checks: Iterable[CheckResult], requests: Iterable[RepairRequest] = ()) -> str:
+    """The lines that tell one failure from another. A hidden check contributes none."""
+    lines = []
+    for check in checks:
+        if check.kind != "hidden":
+            lines += error_lines(check.output, 4)
+    gists = [request.gist for request in requests if request.is_failure and request.gist]
+    return mask_volatile("\n".join([*lines[:8], *gists]))
 
 
 @dataclass
-class _Attempt:
+class _Fix:
     failure: str
-    before: str  # The tree that failed,
-    after: str = ""  # and the one that followed it.
-    cause: str = ""
-    said: str = ""
-    commands: list[str] = field(default_factory=list)
+    failed_tree: str
+    fixed_tree: str = ""
+    diagnosis: str = ""
+    editor_reply: str = ""
+    live_commands: list[str] = field(default_factory=list)
 
 
-class _Reader:
-    """Of the gate's failures only the last counts. One from outside also does once another has taken its place."""
+class _FixFinder:
+    """Reads a run's events, and collects the fixes that were proven by a delivery, by CI or by a deployment.
+
+    Of the gate's failures only the last counts. A failure of CI or of a deployment also counts as fixed
+    if a different failure took its place.
+    """
 
     def __init__(self) -> None:
+        self.proven: list[_Fix] = []
         self._tree = ""
-        self._open: dict[str, list[_Attempt]] = {"gate": [], "ci": [], "deploy": []}
+        self._unproven: dict[str, list[_Fix]] = {"gate": [], "ci": [], "deploy": []}
 
-    def mended(self, events: Iterable[Event[Any]]) -> Iterator[_Attempt]:
-        for event in events:
-            self._note(event)
-            is_green = isinstance(event, CiReported) and event.report.state == "passed"
-            is_verified = isinstance(event, DeployEnded) and not event.failure
-            if (
-                source := "gate"
-                if isinstance(event, DeliveryCompleted)
-                else "ci"
-                if is_green
-                else is_verified and "deploy"
-            ):
-                yield from (each for each in self._open[source] if each.failure and each.after)
-                self._open[source] = []
-
-    def _note(self, event: Event[Any]) -> None:
-        latest = [attempts[-1] for attempts in self._open.values() if attempts]
+    def read(self, event: Event[Any]) -> None:
         match event:
             case BaseChecked() | TreeJudged():
-                self._tree = event.verdict.tree
-                if failed := event.verdict.blocking_checks:
-                    self._open["gate"] = [_Attempt(failure_signature(failed), self._tree)]
-                for each in () if failed else latest:
-                    each.after = self._tree
+                self._read_verdict(event.verdict)
             case TreeRewound() | RemoteMerged():
-                self._open["gate"] = []
+                self._unproven["gate"] = []
             case RepairRequested():
-                for source in ("ci", "deploy"):
-                    if new := [each for each in event.troubles if each.source == source]:
-                        kept = self._open[source][: -1 if new[0].repeats else None]
-                        self._open[source] = [*kept, _Attempt(failure_signature([], new), self._tree)]
+                self._read_repair_requests(event.troubles)
             case ReflectionRecorded() | RoundEnded() | LiveCommandEnded():
-                for each in latest:
-                    _explain(each, event)
+                for fix in self._latest_fixes():
+                    _add_explanation(fix, event)
+            case DeliveryCompleted():
+                self._prove("gate")
+            case CiReported() if event.report.state == "passed":
+                self._prove("ci")
+            case DeployEnded(failure=None):
+                self._prove("deploy")
+
+    def _latest_fixes(self) -> list[_Fix]:
+        return [fixes[-1] for fixes in self._unproven.values() if fixes]
+
+    def _read_verdict(self, verdict: Verdict) -> None:
+        self._tree = verdict.tree
+        if verdict.blocking_checks:
+            self._unproven["gate"] = [_Fix(failure_signature(verdict.blocking_checks), self._tree)]
+            return
+        for fix in self._latest_fixes():
+            fix.fixed_tree = self._tree
+
+    def _read_repair_requests(self, all_requests: list[RepairRequest]) -> None:
+        for source in ("ci", "deploy"):
+            requests = [request for request in all_requests if request.source == source]
+            if not requests:
+                continue
+            fixes = self._unproven[source]
+            if requests[0].repeats:  # The last fix did not work.
+                fixes = fixes[:-1]
+            self._unproven[source] = [*fixes, _Fix(failure_signature([], requests), self._tree)]
+
+    def _prove(self, source: str) -> None:
+        self.proven += [fix for fix in self._unproven[source] if fix.failure and fix.fixed_tree]
+        self._unproven[source] = []
 
 
-def _explain(attempt: _Attempt, event: ReflectionRecorded | RoundEnded | LiveCommandEnded) -> None:
-    if isinstance(event, ReflectionRecorded):
-        attempt.cause = attempt.cause or event.text
-    elif isinstance(event, RoundEnded):
-        attempt.said = attempt.said or event.said
-    else:
-        attempt.commands.append(event.operation.name)
+def _add_explanation(fix: _Fix, event: ReflectionRecorded | RoundEnded | LiveCommandEnded) -> None:
+    match event:
+        case ReflectionRecorded():
+            fix.diagnosis = fix.diagnosis or event.text
+        case RoundEnded():
+            fix.editor_reply = fix.editor_reply or event.said
+        case LiveCommandEnded():
+            fix.live_commands.append(event.operation.name)
 
 
 async def save_corrections(job: DeliveryJob) -> None:
     if not job.settings.learn or not has_knowledge_extra():
         return
-    attempts = _Reader().mended(await job.run.journal.events(job.state.id))
-    if not (mended := [each for each in attempts if each.before != each.after or each.commands]):
+    finder = _FixFinder()
+    for event in await job.run.journal.events(job.state.id):
+        finder.read(event)
+    fixes = [fix for fix in finder.proven if fix.failed_tree != fix.fixed_tree or fix.live_commands]
+    if not fixes:
         return
-    from pawlwork.knowledge.corrections import Correction, CorrectionStore  # NumPy is slow to import.
 
-    def safe(text: str, limit: int) -> str:
-        return clip(redact(job.mask(text), job.run.journal.redactor.secrets).strip(), limit)
+    from pawlwork.knowledge.corrections import CorrectionStore  # NumPy is slow to import.
 
     try:
-        with closing(CorrectionStore(corrections_file(job.repository))) as kept:
-            for each in mended:
-                if not all(job.repository.resolve(f"{tree}^{{tree}}") for tree in (each.before, each.after)):
-                    continue  # It was kept at an earlier delivery, and `pawl clean` has let its rounds go.
-                ran = f"On the live system: {', '.join(each.commands)}\n" if each.commands else ""
-                fix = ran + job.repository.diff(each.before, each.after).decode(errors="replace")
-                name = hashlib.sha256((job.corrections_scope + each.failure).encode()).hexdigest()[:8]
-                texts = safe(each.failure, 2000), safe(each.cause or each.said, 1500) or "Not stated.", safe(fix, 3000)
-                kept.add(Correction(name, *texts, job.state.id, datetime.now(UTC).isoformat(), job.corrections_scope))
+        with closing(CorrectionStore(corrections_file(job.repository))) as store:
+            for fix in fixes:
+                # A fix whose trees `pawl clean` has released was saved at an earlier delivery.
+                if job.has_tree(fix.failed_tree) and job.has_tree(fix.fixed_tree):
+                    store.add(_as_correction(job, fix))
     except (PawlError, OSError) as error:
         await job.run.note(f"What this run has learnt is not kept. {error}")
+
+
+def _as_correction(job: DeliveryJob, fix: _Fix) -> "Correction":
+    from pawlwork.knowledge.corrections import Correction
+
+    def redact_and_clip(text: str, limit: int) -> str:
+        redacted = redact(job.mask(text), job.run.journal.redactor.secrets)
+        return clip(redacted.strip(), limit)
+
+    change = job.repository.diff(fix.failed_tree, fix.fixed_tree).decode(errors="replace")
+    if fix.live_commands:
+        change = f"On the live system: {', '.join(fix.live_commands)}\n{change}"
+    return Correction(
+        hashlib.sha256((job.corrections_scope + fix.failure).encode()).hexdigest()[:8],
+        redact_and_clip(fix.failure, 2000),
+        redact_and_clip(fix.diagnosis or fix.editor_reply, 1500) or "Not stated.",
+        redact_and_clip(change, 3000),
+        job.state.id,
+        datetime.now(UTC).isoformat(),
+        job.corrections_scope,
+    )

@@ -1,4 +1,4 @@
-"""What the planner and the editor can look up: the knowledge base, and the corrections of earlier runs."""
+"""What the planner and the editor can look up: the knowledge base, and the corrections from earlier runs."""
 
 import asyncio
 from contextlib import closing, suppress
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from pawlwork.knowledge.base import KnowledgeBase
     from pawlwork.knowledge.corrections import Correction, CorrectionStore
 
+_MAX_HITS = 5
+_MAX_CORRECTIONS = 2
+
 
 class SearchKnowledge(BaseModel):
     """Search the team's documents, and how earlier failures in this repository were mended.
@@ -32,20 +35,47 @@ class SearchKnowledge(BaseModel):
 
 
 class KnowledgeSearch:
-    """The knowledge base's libraries are imported only if this machine has an index."""
+    """The knowledge base's libraries are slow to import, so they are imported only if there is something to search."""
 
     def __init__(self, job: DeliveryJob) -> None:
         self._settings = job.settings
         self._repository = job.repository
-        self._filter, self._scope = job.knowledge_filter, job.corrections_scope
+        self._filter = job.knowledge_filter
+        self._corrections_scope = job.corrections_scope
 
-    @cached_property
-    def _file(self) -> Path:
-        return corrections_file(self._repository)
+    def tools(self) -> list[Tool[Any]]:
+        if not self._has_index and not self._has_corrections:
+            return []
+        return [Tool("search_knowledge", "read", SearchKnowledge, self._search)]
 
-    @cached_property
-    def _has_corrections(self) -> bool:
-        return self._settings.learn and has_knowledge_extra() and self._file.exists()
+    def corrections_for(self, failure: str) -> "list[Correction]":
+        if failure and self._has_corrections:
+            with suppress(PawlError), self._open_corrections() as store:
+                return store.similar_to(failure, _MAX_CORRECTIONS)
+        return []
+
+    def latest_corrections(self) -> "list[Correction]":
+        if self._has_corrections:
+            with suppress(PawlError), self._open_corrections() as store:
+                return store.all()[:_MAX_CORRECTIONS]
+        return []
+
+    async def _search(self, call: SearchKnowledge) -> str:
+        from pawlwork.knowledge.documents import build_filter
+
+        where = build_filter(self._filter)
+        corrections = []
+        hits = []
+        try:
+            if self._has_corrections:
+                with self._open_corrections() as store:
+                    corrections = store.search(call.query, _MAX_CORRECTIONS)
+            if self._has_index:
+                hits = await asyncio.to_thread(self._knowledge_base.search, call.query, _MAX_HITS, where)
+        except (PawlError, OSError) as error:
+            raise ToolError(f"The knowledge base cannot be searched, so go on without it. {error}") from None
+        hits = [hit for hit in hits if is_in_project_scope(self._repository, hit.document.metadata)]
+        return render(__package__, "knowledge", hits=hits, corrections=corrections)
 
     @cached_property
     def _has_index(self) -> bool:
@@ -55,48 +85,26 @@ class KnowledgeSearch:
             return True
         if not index_file(DEFAULT_INDEX).parent.exists():
             return False
-        with suppress(PawlError, OSError):
-            return self._base.store.manifest() is not None
-        return True  # The tool says what is wrong with it.
-
-    def tools(self) -> list[Tool[Any]]:
-        return [Tool("search_knowledge", "read", SearchKnowledge, self._search)] * (
-            self._has_index or self._has_corrections
-        )
-
-    def _corrections(self) -> "closing[CorrectionStore]":
-        from pawlwork.knowledge.corrections import CorrectionStore
-
-        return closing(CorrectionStore(self._file, self._scope))
+        try:
+            return self._knowledge_base.store.manifest() is not None
+        except (PawlError, OSError):
+            return True  # The tool is offered, and says what is wrong with the index.
 
     @cached_property
-    def _base(self) -> "KnowledgeBase":
+    def _knowledge_base(self) -> "KnowledgeBase":
         from pawlwork.knowledge.base import KnowledgeBase
 
         return KnowledgeBase(self._settings, self._repository.root, "run")
 
-    def corrections_for(self, failure: str) -> "list[Correction]":
-        if failure and self._has_corrections:
-            with suppress(PawlError), self._corrections() as kept:
-                return kept.similar_to(failure, 2)
-        return []
+    @cached_property
+    def _corrections_file(self) -> Path:
+        return corrections_file(self._repository)
 
-    def latest_corrections(self) -> "list[Correction]":
-        if self._has_corrections:
-            with suppress(PawlError), self._corrections() as kept:
-                return kept.all()[:2]
-        return []
+    @cached_property
+    def _has_corrections(self) -> bool:
+        return self._settings.learn and has_knowledge_extra() and self._corrections_file.exists()
 
-    async def _search(self, call: SearchKnowledge) -> str:
-        from pawlwork.knowledge.documents import build_filter
+    def _open_corrections(self) -> "closing[CorrectionStore]":
+        from pawlwork.knowledge.corrections import CorrectionStore
 
-        corrections, where = [], build_filter(self._filter)
-        try:
-            if self._has_corrections:
-                with self._corrections() as kept:
-                    corrections = kept.search(call.query, 2)
-            hits = await asyncio.to_thread(self._base.search, call.query, 5, where) if self._has_index else []
-        except (PawlError, OSError) as error:
-            raise ToolError(f"The knowledge base cannot be searched, so go on without it. {error}") from None
-        hits = [hit for hit in hits if is_in_project_scope(self._repository, hit.document.metadata)]
-        return render("pawlwork.workflows.delivery", "knowledge", hits=hits, corrections=corrections)
+        return closing(CorrectionStore(self._corrections_file, self._corrections_scope))

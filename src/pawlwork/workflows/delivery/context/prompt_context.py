@@ -1,4 +1,4 @@
-"""Gathers what the prompts in prompts/ draw on. Each part is read only if the prompt asks for it."""
+"""The facts that the prompts use, as `facts`. Each is computed only if a prompt asks for it."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,18 +9,20 @@ from pawlwork.agent.role import Audience
 from pawlwork.editor.read_tools import format_file_list, list_visible_paths
 from pawlwork.editor.search_replace import split_lines
 from pawlwork.editor.text_mode.relevance import choose_relevant_files
+from pawlwork.errors import ToolError
+from pawlwork.gate import rule_table
 from pawlwork.gate.runners.failures import error_lines, find_locations
-from pawlwork.gate.verdict import SANDBOX_HINT, CheckResult, Location, Verdict
+from pawlwork.gate.verdict import CheckResult, Location, Verdict
+from pawlwork.models.messages import ModelReply
 from pawlwork.templates import render
-from pawlwork.text import clip, decode_with_lf
+from pawlwork.text import clip, decode_with_lf, one_line
 from pawlwork.workflows.delivery.context.corrections import failure_signature
 from pawlwork.workflows.delivery.context.knowledge_search import KnowledgeSearch
 from pawlwork.workflows.delivery.controller.change_requests import verdict_for_editor
-from pawlwork.workflows.delivery.controller.next_step import todos_left
-from pawlwork.workflows.delivery.deploy import live_commands
-from pawlwork.workflows.delivery.deploy.live_system import needs_planned_commands
+from pawlwork.workflows.delivery.controller.score import todos_left
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.state import Round
+from pawlwork.workflows.delivery.state.deploy import needs_planned_commands
 
 _INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
 _LANGUAGES = {".py": "python", ".js": "javascript", ".ts": "typescript", ".rs": "rust", ".md": "markdown"}
@@ -29,122 +31,185 @@ _CONTEXT_LINES = 6
 
 class PromptContext:
     def __init__(self, job: DeliveryJob, audience: Audience, room: int) -> None:
-        self._job, self._state, self.audience, self.room = job, job.state, audience, room
-        self._work = job.open_workspace().files
+        self.audience = audience
+        self.room = room  # How many characters the prompt may take.
+        self._job = job
+        self._state = job.state
+        self._worktree_files = job.open_workspace().files
 
-    def write(self, role: str, pattern: str | None = None, prompt: str | None = None) -> Brief:
-        """A prompt's file has two parts: the system prompt, and the first message."""
-        name = (prompt or role) + ("_text" if self.audience == "text" else "")
+    def write_brief(self, package: str, role: str, template: str | None = None, pattern: str | None = None) -> Brief:
+        """Render a role's prompt file, which has two parts: the system prompt and the first message.
+
+        The file is `prompts/TEMPLATE.md` in `package`, or `TEMPLATE_text.md` for a model without tools.
+        By default `template` is the role's name.
+        """
+        name = template or role
+        is_text_mode = self.audience == "text"
+        if is_text_mode:
+            name += "_text"
         values = {"facts": self, "state": self._state, "settings": self._job.settings}
-        system, first = (
-            render("pawlwork.workflows.delivery", name, part=part, **values) for part in ("system", "prompt")
-        )
-        own = getattr(self._job.settings, f"{role}_prompt", "")
+        system = render(package, name, part="system", **values)
+        first_message = render(package, name, part="prompt", **values)
+        user_prompt = getattr(self._job.settings, f"{role}_prompt", "")
         return Brief(
-            system=f"{system}\n\n{own}".strip(),
-            prompt=self._job.mask(first),
-            shown=list(self.files) if self.audience == "text" else [],
+            system=f"{system}\n\n{user_prompt}".strip(),
+            prompt=self._job.mask(first_message),
+            shown=list(self.files) if is_text_mode else [],
             pattern=pattern,
         )
 
+    # The repository
+
     @cached_property
     def instructions(self) -> str:
-        """From the base, so that the editor cannot write the reviewer's instructions."""
-        files = self._job.repository.files(self._state.base_tree)
-        return clip(next(filter(None, map(files.text, _INSTRUCTION_FILES)), "").strip(), self.room // 4)
+        """They are read from the base, so that the editor cannot write the reviewer's instructions."""
+        base_files = self._job.repository.files(self._state.base_tree)
+        for path in _INSTRUCTION_FILES:
+            text = base_files.text(path)
+            if text:
+                return clip(text.strip(), self.room // 4)
+        return ""
 
     @cached_property
     def listing(self) -> str:
-        return format_file_list(list_visible_paths(self._work), most=30 if self.audience == "text" else 200)
+        limit = 30 if self.audience == "text" else 200
+        return format_file_list(list_visible_paths(self._worktree_files), limit)
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        """The text of the most relevant files, for a model that cannot read files itself."""
+        state = self._state
+        clues = [location.path for location in self._failure_locations]
+        for request in state.troubles:
+            clues += request.paths
+        planned = state.plan.files if state.plan else []
+        globs = [*planned, *self.changed]
+        files = choose_relevant_files(self._worktree_files, state.goal, globs, clues, self.room * 2 // 3)
+        if self.todos:
+            return files | {self._job.settings.progress_file: state.progress}
+        return files
+
+    @staticmethod
+    def language(path: str) -> str:
+        suffix = PurePosixPath(path).suffix
+        return _LANGUAGES.get(suffix, suffix[1:])
+
+    # The work so far
 
     @property
     def last_round(self) -> Round:
         return self._state.round if self._state.round.tree else self._state.previous
 
-    @cached_property
-    def verdict(self) -> Verdict | None:
-        """The latest, as far as it is the editor's to answer."""
-        return self._state.last_verdict and verdict_for_editor(self._state, self._state.last_verdict)
-
-    @property
-    def hints(self) -> list[str]:
-        """Causes of the failures that their output does not give."""
-        verdict = self.verdict or self._state.baseline
-        rules = (SANDBOX_HINT, "setup-failed")
-        return (
-            [each.message.partition(" Read ")[0] for each in verdict.findings if each.rule in rules] if verdict else []
-        )
-
-    @property
-    def failed(self) -> list[CheckResult]:
-        """Old failures that block nothing would only distract."""
-        verdict = self.verdict or self._state.baseline
-        return (verdict.blocking_checks or ([] if verdict.passed else verdict.failed_checks)) if verdict else []
-
-    @property
-    def errors(self) -> list[str]:
-        """The failures in a few lines."""
-        lines = []
-        for check in self.failed:
-            said = error_lines(check.output, 3) if not check.ending.startswith("timed out") else []
-            lines += said or [f"{check.command}: {check.ending}"]
-        objections = self.verdict.blocking_findings if self.verdict else []
-        return lines[:6] + [str(each) for each in objections[:3]]
-
-    @property
-    def corrections(self) -> Sequence[object]:
-        return KnowledgeSearch(self._job).corrections_for(failure_signature(self.failed, self._state.troubles))
-
-    @property
-    def operations(self) -> dict[str, str]:
-        return live_commands.on_offer(self._state)
-
-    @property
-    def needs_deploy_commands(self) -> bool:
-        return needs_planned_commands(self._job.settings)
-
     @property
     def todos(self) -> list[str]:
         return todos_left(self._state)
-
-    @cached_property
-    def files(self) -> dict[str, str]:
-        state = self._state
-        clues = [place.path for place in self._places] + [path for each in state.troubles for path in each.paths]
-        globs = [*(state.plan.files if state.plan else []), *self.changed]
-        files = choose_relevant_files(self._work, state.goal, globs, clues, self.room * 2 // 3)
-        return files | ({self._job.settings.progress_file: state.progress} if self.todos else {})
-
-    @property
-    def is_one_file_repair(self) -> bool:
-        return len(self.files) == 1 and bool(self.failed) and not self.todos
-
-    @cached_property
-    def diff(self) -> str:
-        patch = self._job.repository.diff(self._state.base_tree, self._state.tree)
-        return (decode_with_lf(patch) if len(patch) < self.room else None) or patch.decode(errors="replace")
 
     @property
     def changed(self) -> list[str]:
         return self._job.changed_files()
 
     @cached_property
-    def _places(self) -> list[Location]:
-        outside = "\n".join(f"{each.title}\n{each.text}" for each in self._state.troubles)
-        named = find_locations(outside, self._job.repository.files(self._state.tree).entries) if outside else []
-        return [*(place for check in self.failed for place in check.locations), *named]
+    def diff(self) -> str:
+        patch = self._job.repository.diff(self._state.base_tree, self._state.tree)
+        if len(patch) < self.room:
+            text = decode_with_lf(patch)
+            if text:
+                return text
+        return patch.decode(errors="replace")
+
+    # What failed
+
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        """The latest verdict, as far as it is for the editor to answer."""
+        if not self._state.last_verdict:
+            return None
+        return verdict_for_editor(self._state, self._state.last_verdict)
+
+    @property
+    def failed(self) -> list[CheckResult]:
+        """Old failures that block nothing are left out where they would only distract."""
+        verdict = self.verdict or self._state.baseline
+        if not verdict:
+            return []
+        if verdict.blocking_checks or verdict.passed:
+            return verdict.blocking_checks
+        return verdict.failed_checks
+
+    @property
+    def hints(self) -> list[str]:
+        """Causes of the failures that the checks' output does not show."""
+        verdict = self.verdict or self._state.baseline
+        if not verdict:
+            return []
+        hints = []
+        for finding in verdict.findings:
+            if finding.rule == rule_table.SANDBOX.id:
+                hints.append(finding.message)
+            elif finding.rule == rule_table.SETUP_FAILED.id:  # Its message names a log that the editor cannot read.
+                hints.append(f"Installing the dependencies failed ({finding.detail}).")
+        return hints
+
+    @property
+    def errors(self) -> list[str]:
+        """The failures in a few lines."""
+        lines = []
+        for check in self.failed:
+            errors = [] if check.timed_out else error_lines(check.output, 3)
+            lines += errors or [f"{check.command}: {check.ending}"]
+        objections = self.verdict.objections if self.verdict else []
+        return lines[:6] + [str(finding) for finding in objections[:3]]
+
+    @property
+    def is_one_file_repair(self) -> bool:
+        return len(self.files) == 1 and bool(self.failed) and not self.todos
 
     @property
     def excerpts(self) -> dict[str, str]:
-        """The lines around each place that a failure names."""
-        found = {}
-        for place in self._places[:6]:
-            numbered = list(enumerate(split_lines(self._work.text_or_none(place.path) or ""), 1))
-            around = numbered[max(0, place.line - 1 - _CONTEXT_LINES) : place.line + _CONTEXT_LINES]
-            found[str(place)] = "".join(f"{number}\t{line[:300]}" for number, line in around)
-        return found
+        """The numbered lines around each location that a failure names."""
+        excerpts = {}
+        for location in self._failure_locations[:6]:
+            lines = split_lines(self._worktree_files.text_or_none(location.path) or "")
+            start = max(0, location.line - 1 - _CONTEXT_LINES)
+            nearby = enumerate(lines[start : location.line + _CONTEXT_LINES], start + 1)
+            excerpts[str(location)] = "".join(f"{number}\t{line[:300]}" for number, line in nearby)
+        return excerpts
 
-    @staticmethod
-    def language(path: str) -> str:
-        suffix = PurePosixPath(path).suffix
-        return _LANGUAGES.get(suffix, suffix[1:])
+    @cached_property
+    def _failure_locations(self) -> list[Location]:
+        locations = []
+        for check in self.failed:
+            locations += check.locations
+        if self._state.troubles:
+            text = "\n".join(f"{request.title}\n{request.text}" for request in self._state.troubles)
+            locations += find_locations(text, self._job.repository.files(self._state.tree).entries)
+        return locations
+
+    @property
+    def corrections(self) -> Sequence[object]:
+        """How earlier runs fixed similar failures."""
+        failure = failure_signature(self.failed, self._state.troubles)
+        return KnowledgeSearch(self._job).corrections_for(failure)
+
+    # Deployment
+
+    @property
+    def needs_deploy_commands(self) -> bool:
+        return needs_planned_commands(self._job.settings)
+
+    @property
+    def live_commands(self) -> dict[str, str]:
+        """The name of each command that the editor may run on the live system, and what it does."""
+        state = self._state
+        descriptions = {}
+        for name, key in state.live_command_keys.items():
+            effect = "changes it" if state.is_recovery_command(name) else "only looks"
+            descriptions[name] = f"{effect}: {one_line(state.deploy_commands[key], 200)}"
+        return descriptions
+
+
+def complete_text(reply: ModelReply) -> str:
+    """The text of a reply that is to be parsed. Half a plan or review must not pass for a whole one."""
+    if reply.cut_off:
+        raise ToolError("Your answer was cut off at the length limit. Give a shorter one.")
+    return reply.text

@@ -1,97 +1,138 @@
-"""`request_change`: what the editor asks a person for, and what is set aside until they have decided."""
+"""Matches the editor's change requests to findings and criteria, which are set aside until the user decides."""
 
 import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-from pydantic import BaseModel, Field
-
-from pawlwork.gate.verdict import MISSING_EVIDENCE, CheckResult, Finding, Verdict, decide_verdict
+from pawlwork.gate.verdict import CheckResult, Finding, Verdict, decide_verdict
+from pawlwork.quantities import count_of
+from pawlwork.text import one_line
 from pawlwork.workflows.delivery.state import ChangeRequest, DeliveryState
-
-MAX_REQUESTS = 20
-_TEST_RULES = {"test-removed", "test-skipped", "test-weakened", "test-emptied"}
-_ASKABLE = {*_TEST_RULES, "outside-plan", "runner-bent", "check-weakened", "check-dropped", "linter-silenced"}
-_WRITTEN = re.compile(r"^REQUEST CHANGE:[ \t]*(\S.{0,1999}?)[ \t]+BECAUSE:?[ \t]+(\S.{0,1999})", re.M)
-_TEST_ID = re.compile(r"(.+?)(?:\[.*\])? (?:passes only|no longer|is now)")
-
-
-class RequestChange(BaseModel):
-    """Ask a person to let you change an existing test, or to amend the plan: a wrong criterion, or a file outside it.
-
-    Do not wait for the answer. Make the change and go on: the person decides once, when all else is done.
-    """
-
-    what: str = Field(
-        min_length=1, max_length=2000, description="The change. Name each file, or the criterion's number"
-    )
-    reason: str = Field(min_length=1, max_length=2000, description="Why the test or the plan is wrong as it is")
-
-
-def parse_written_requests(text: str) -> list[RequestChange]:
-    """For an agent that has no such tool."""
-    return [RequestChange(what=what, reason=reason) for what, reason in _WRITTEN.findall(text)]
-
-
-def files_named(what: str, paths: Iterable[str]) -> list[str]:
-    words = {word.removeprefix("./").rstrip(".") for word in re.findall(r"[\w./@+-]+", what)}
-    paths = [path for path in paths if PurePosixPath(path).name in what]
-    whole = [path for path in paths if path in words or (" " in path and path in what)]
-    taken = {PurePosixPath(path).name for path in whole}
-    return whole + [path for path in paths if "." in (name := PurePosixPath(path).name) and name in words - taken]
 
 
 def verdict_for_editor(state: DeliveryState, verdict: Verdict) -> Verdict:
-    """The verdict without what only a person can settle. The editor is neither shown that, nor scored by it."""
-    findings, checks = findings_asked_about(state, verdict), criteria_asked_about(state, verdict)
-    findings += [f for f in verdict.blocking_findings if f.identity in (*state.hand_findings, *state.granted_findings)]
-    findings += [finding for finding in verdict.blocking_findings if finding.rule == MISSING_EVIDENCE]
-    checks += [each for each in verdict.blocking_checks if each.kind == "criterion" and each.command in state.waived]
-    if not findings and not checks:
+    """The verdict without what only the user can settle. The editor is not shown that, and is not scored by it."""
+    findings_set_aside = findings_asked_about(state, verdict)
+    for finding in verdict.objections:
+        is_the_users = finding.identity in state.hand_findings or finding.identity in state.granted_findings
+        if is_the_users or finding.definition.only_a_person_can_fix:
+            findings_set_aside.append(finding)
+    checks_set_aside = criteria_asked_about(state, verdict)
+    for check in verdict.blocking_checks:
+        if check.kind == "criterion" and check.command in state.waived:
+            checks_set_aside.append(check)
+    if not findings_set_aside and not checks_set_aside:
         return verdict
-    results = [each.model_copy(update={"tolerated": True}) if each in checks else each for each in verdict.checks]
-    left = [each for each in verdict.findings if each not in findings]
-    lists = {
-        name: [test for test in tests if not any(each.message.startswith(f"{test} ") for each in findings)]
-        for name, tests in verdict.tests
-    }
-    share = {"checks": results, "findings": left, "tests": verdict.tests.model_copy(update=lists)}
-    return verdict.model_copy(update=share | {"verdict": decide_verdict(results, left)})
+    return _without(verdict, findings_set_aside, checks_set_aside)
+
+
+def _without(verdict: Verdict, findings_set_aside: list[Finding], checks_set_aside: list[CheckResult]) -> Verdict:
+    checks = []
+    for check in verdict.checks:
+        if check in checks_set_aside:
+            check = check.model_copy(update={"tolerated": True})
+        checks.append(check)
+    findings = [finding for finding in verdict.findings if finding not in findings_set_aside]
+
+    tests_set_aside = {finding.test for finding in findings_set_aside}
+    test_lists = {}
+    for name, tests in verdict.tests:
+        test_lists[name] = [test for test in tests if test not in tests_set_aside]
+    return verdict.model_copy(
+        update={
+            "checks": checks,
+            "findings": findings,
+            "tests": verdict.tests.model_copy(update=test_lists),
+            "verdict": decide_verdict(checks, findings),
+        }
+    )
 
 
 def findings_asked_about(state: DeliveryState, verdict: Verdict) -> list[Finding]:
-    """A request that names nothing is taken to mean them all. That only spares a round: a person sees each."""
-    askable, found = [each for each in verdict.blocking_findings if each.rule in _ASKABLE], set[Finding]()
+    """A request that names nothing covers them all. That only saves a round, since the user still sees each one."""
+    requestable = [finding for finding in verdict.objections if finding.definition.can_be_requested]
+    covered: set[Finding] = set()
     for request in state.open_requests:
-        named = [each for each in askable if _names_finding(request, each)]
-        found.update(named or ([] if _criteria_named(state, request, verdict) else askable))
-    rules = {each.rule for each in found}
-    return [each for each in askable if each in found or (not each.path and each.rule in rules)]
+        named = [finding for finding in requestable if _names_finding(request, finding)]
+        if named:
+            covered.update(named)
+        elif not _criteria_named(state, request, verdict):
+            covered.update(requestable)
+
+    # A finding without a file goes with the other findings of its rule.
+    rules = {finding.rule for finding in covered}
+    return [finding for finding in requestable if finding in covered or (not finding.path and finding.rule in rules)]
 
 
 def _names_finding(request: ChangeRequest, finding: Finding) -> bool:
-    words = f"{request.what} {request.reason}"
-    test = _TEST_ID.match(finding.message) if finding.rule in _TEST_RULES else None
-    return bool(files_named(words, [finding.path]) or (test and re.split(r"::| > |\.", test[1])[-1] in words))
+    text = f"{request.what} {request.reason}"
+    if files_named(text, [finding.path]):
+        return True
+    if not finding.definition.is_about_one_test or not finding.test:
+        return False
+    without_parameters = re.sub(r"(?<=.)\[.*\]$", "", finding.test)
+    test_name = re.split(r"::| > |\.", without_parameters)[-1]
+    return test_name in text
 
 
 def criteria_asked_about(state: DeliveryState, verdict: Verdict) -> list[CheckResult]:
-    """Only the plan's own checks can be amended. The project's cannot."""
-    named = [each for request in state.open_requests for each in _criteria_named(state, request, verdict)]
-    return [each for each in verdict.blocking_checks if each in named]
+    """The failing criteria that an open request names. The project's own checks cannot be waived."""
+    named = []
+    for request in state.open_requests:
+        named += _criteria_named(state, request, verdict)
+    return [check for check in verdict.blocking_checks if check in named]
 
 
 def _criteria_named(state: DeliveryState, request: ChangeRequest, verdict: Verdict) -> list[CheckResult]:
-    words, results = request.what.casefold(), [each for each in verdict.checks if each.kind == "criterion"]
-    numbers = re.findall(r"\d+", " ".join(re.findall(r"criteri\w+((?:[ ,#]|and|no\.|number|\d)+)", words)))
-    criteria = enumerate(state.plan.criteria if state.plan else [], 1)
-    commands = {each.check for number, each in criteria if str(number) in numbers or each.text.casefold() in words}
-    named = [each for each in results if each.command in commands or each.command.casefold() in words]
-    if named or numbers or "criteri" not in words:
+    """A request can name a criterion by its number, its text or its command."""
+    text = request.what.casefold()
+    number_lists = re.findall(r"criteri\w+((?:[ ,#]|and|no\.|number|\d)+)", text)
+    numbers = re.findall(r"\d+", " ".join(number_lists))
+    commands = set()
+    if state.plan:
+        for number, criterion in enumerate(state.plan.criteria, 1):
+            if str(number) in numbers or criterion.text.casefold() in text:
+                commands.add(criterion.check)
+
+    results = [check for check in verdict.checks if check.kind == "criterion"]
+    named = [check for check in results if check.command in commands or check.command.casefold() in text]
+    if named or numbers or "criteri" not in text:
         return named
-    paths = paths_in(words)
-    return [each for each in results if not paths or any(path in each.command.casefold() for path in paths)]
+
+    # It speaks of criteria without saying which. Any files that it mentions narrow them down.
+    paths = paths_in(text)
+    if not paths:
+        return results
+    return [check for check in results if any(path in check.command.casefold() for path in paths)]
+
+
+def files_named(text: str, paths: Iterable[str]) -> list[str]:
+    """The paths that the text names in full, and then those that it names only by their file name."""
+    words = {word.removeprefix("./").rstrip(".") for word in re.findall(r"[\w./@+-]+", text)}
+    candidates = [path for path in paths if PurePosixPath(path).name in text]
+    in_full = [path for path in candidates if path in words or (" " in path and path in text)]
+    other_words = words - {PurePosixPath(path).name for path in in_full}
+    by_name = []
+    for path in candidates:
+        name = PurePosixPath(path).name
+        if "." in name and name in other_words:
+            by_name.append(path)
+    return in_full + by_name
 
 
 def paths_in(text: str) -> list[str]:
+    """The words that look like the path of a file."""
     return [word.removeprefix("./") for word in re.findall(r"[\w./@+-]*\w\w\.[A-Za-z]\w*", text)]
+
+
+def describe_requests(state: DeliveryState) -> str:
+    """The open requests, for the user. There must be at least one."""
+    first, *others = state.open_requests
+    text = f'The editor asks: "{one_line(first.what, 200)}"'
+    if others:
+        text += f", and {count_of(len(others), 'more change')}"
+    text += "."
+    if state.round.verdict:
+        for check in criteria_asked_about(state, state.round.verdict):
+            text += f" Approval waives `{one_line(check.command)}`, which fails."
+    return text

@@ -1,4 +1,4 @@
-"""The phase that deploys a delivery, waits until it is ready and verifies it; and taking a broken one down."""
+"""The `deploy` phase, which deploys a delivery, waits until it is ready and verifies it; and teardown."""
 
 from typing import Any
 
@@ -8,118 +8,150 @@ from pawlwork.errors import PawlError
 from pawlwork.gate.runners.failures import error_lines
 from pawlwork.quantities import format_duration
 from pawlwork.text import one_line
-from pawlwork.workflows.delivery.deploy.live_system import LiveSystem, commands_of
-from pawlwork.workflows.delivery.events import SettingsChanged
-from pawlwork.workflows.delivery.events.publish import DeployEnded, DeploymentTornDown, DeployStarted
+from pawlwork.workflows.delivery.deploy.live_system import LiveSystem
+from pawlwork.workflows.delivery.events import DeployEnded, DeploymentTornDown, DeployStarted, SettingsChanged
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.publish import consent, description, routes
 from pawlwork.workflows.delivery.publish.destination import connect_job_to_forge
-from pawlwork.workflows.delivery.publish.repairs import send_to_repair
-from pawlwork.workflows.delivery.state.publish import RepairRequest
+from pawlwork.workflows.delivery.publish.repairs import start_repair
+from pawlwork.workflows.delivery.state import RepairRequest
 from pawlwork.workspace.process.host_command import HostCommandResult
+
+_FORGE_WARNING = "The pull request was not told"
 
 
 async def deploy(job: DeliveryJob) -> Outcome:
     state = job.state
-    if steered := consent.refusal(job) or await routes.reopen_for_instructions(job):
-        return steered
-    if not job.settings.deploy:  # It was resumed without.
+    detour = consent.outcome_of_refusal(job) or await routes.reopen_for_instructions(job)
+    if detour:
+        return detour
+    if not job.settings.deploy:  # The run was resumed without --deploy.
         return routes.finish(state)
-    if question := await consent.obtain(job, to_deploy=True):
+    question = await consent.require_consent(job, to_deploy=True)
+    if question:
         return question
-    assert state.commit
-    if (
-        not job.run.recorded(DeployEnded)
-        or state.deployments[-1].result == "unknown"
-        or state.deployments[-1].is_torn_down
-    ):
-        live = LiveSystem(job)
-        live.place(state.tree)
+
+    if not _has_deployed_in_this_phase(job):
+        assert state.commit
+        system = LiveSystem(job)
+        system.check_out(state.tree)
         await job.run.record(DeployStarted(commit=state.commit))
-        await job.run.record(DeployEnded(failure=await _attempt(job, live)))
+        await job.run.record(DeployEnded(failure=await _deploy_and_verify(job, system)))
     failure = job.run.recorded(DeployEnded)[-1].failure
     await _report(job, failure)
     if failure:
-        return await send_to_repair(job, [failure])
-    if steered := await routes.reopen_for_instructions(job):
-        return steered
-    return Next("ci") if routes.is_to_be_followed(state) and job.settings.review_wait else routes.finish(state)
+        return await start_repair(job, [failure])
+
+    reopened = await routes.reopen_for_instructions(job)
+    if reopened:
+        return reopened
+    if routes.should_follow(state) and job.settings.review_wait:
+        return Next("ci")
+    return routes.finish(state)
 
 
-async def _attempt(job: DeliveryJob, live: LiveSystem) -> RepairRequest | None:
-    """Without a command that tells whether it is ready, the verification is tried until it passes."""
-    patience = format_duration(job.settings.deploy_ready_timeout)
-    if not (ran := await live.run("run")).succeeded:
-        hint = "; it must return once the service is started" if ran.exit_description.startswith("timed out") else ""
-        return await _failure(live, "run", ran, f"The deploy command failed ({ran.exit_description}{hint})")
-    if "ready" not in live.commands:
-        await job.run.note(f"verifying, for up to {patience}", "detail")
-        ran = await live.run_until_it_passes("verify", job.settings.deploy_timeout)
+def _has_deployed_in_this_phase(job: DeliveryJob) -> bool:
+    """A deployment that was cut off, or that has been torn down since, must be made again."""
+    if not job.run.recorded(DeployEnded):
+        return False
+    deployment = job.state.deployments[-1]
+    return deployment.result != "unknown" and not deployment.is_torn_down
+
+
+async def _deploy_and_verify(job: DeliveryJob, system: LiveSystem) -> RepairRequest | None:
+    """Returns the failure, if there is one."""
+    result = await system.run("run")
+    if not result.succeeded:
+        cause = result.exit_description
+        if result.timed_out:
+            cause += "; it must return once the service is started"
+        return await _failure_request(system, "run", result, f"The deploy command failed ({cause})")
+
+    ready_timeout = format_duration(job.settings.deploy_ready_timeout)
+    if "ready" in system.commands:
+        await job.run.note(f"waiting until it is ready, for up to {ready_timeout}", "detail")
+        result = await system.poll_until_success("ready")
+        if not result.succeeded:
+            title = f"The deployment was not ready within {ready_timeout}"
+            return await _failure_request(system, "ready", result, title)
+        result = await system.run("verify")
     else:
-        await job.run.note(f"waiting until it is ready, for up to {patience}", "detail")
-        if not (ran := await live.run_until_it_passes("ready", None)).succeeded:
-            return await _failure(live, "ready", ran, f"The deployment was not ready within {patience}")
-        ran = await live.run("verify")
-    if ran.succeeded:
+        await job.run.note(f"verifying, for up to {ready_timeout}", "detail")
+        result = await system.poll_until_success("verify", job.settings.deploy_timeout)
+
+    if result.succeeded:
         return None
-    return await _failure(live, "verify", ran, f"The deployment failed its verification ({ran.exit_description})")
+    title = f"The deployment failed its verification ({result.exit_description})"
+    return await _failure_request(system, "verify", result, title)
 
 
-async def _failure(live: LiveSystem, step: str, ran: HostCommandResult, title: str) -> RepairRequest:
-    logs = (await live.run("logs")).output if "logs" in live.commands else ""
-    parts = [f"$ {live.commands[step]}\n{ran.output}", *([f"$ {live.commands['logs']}\n{logs}"] if logs else [])]
+async def _failure_request(system: LiveSystem, step: str, result: HostCommandResult, title: str) -> RepairRequest:
+    logs = ""
+    if "logs" in system.commands:
+        logs = (await system.run("logs")).output
+    text = f"$ {system.commands[step]}\n{result.output}"
+    if logs:
+        text += f"\n\n$ {system.commands['logs']}\n{logs}"
+
     # A log grows, so its last error is the one that belongs to this deployment.
-    gist = [*error_lines(ran.output, 100)[-1:], *error_lines("\n".join(reversed(logs.splitlines()[-200:])), 1)]
-    return RepairRequest(source="deploy", title=title, text="\n\n".join(parts), gist="; ".join(gist))
+    logs_newest_first = "\n".join(reversed(logs.splitlines()[-200:]))
+    errors = [*error_lines(result.output, 100)[-1:], *error_lines(logs_newest_first, 1)]
+    return RepairRequest(source="deploy", title=title, text=text, gist="; ".join(errors))
 
 
 async def _report(job: DeliveryJob, failure: RepairRequest | None) -> None:
     description.write_to_file(job)
-    if routes.is_under_review(job.state):
-        async with description.noting_failure(job, "The pull request was not told"):
-            link = await connect_job_to_forge(job)
-            await description.set_status(job, link, "deploy", not failure, failure.title if failure else "Verified.")
-            await description.update(job, link)
+    if not routes.is_under_review(job.state):
+        return
+    summary = failure.title if failure else "Verified."
+    async with description.warn_on_failure(job, _FORGE_WARNING):
+        connection = await connect_job_to_forge(job)
+        await description.set_commit_status(job, connection, "deploy", not failure, summary)
+        await description.update_on_forge(job, connection)
 
 
 async def tear_down_on_request(job: DeliveryJob) -> None:
-    """What a person took down comes back only if they ask for it."""
+    """`pawl teardown`. It also turns `deploy` off, so that the deployment comes back only if the user asks."""
     state = job.state
     await _tear_down(job)
-    events: list[Event[Any]] = [
-        DeploymentTornDown(),
-        SettingsChanged(settings=job.settings.model_copy(update={"deploy": False})),
-    ]
+    settings = job.settings.model_copy(update={"deploy": False})
+    events: list[Event[Any]] = [DeploymentTornDown(), SettingsChanged(settings=settings)]
     if state.status == "delivered":
-        message = state.message.replace(routes.STAYS_UP, routes.TORN_DOWN)
+        message = state.message
+        if state.is_verified:  # The message says that the deployment is up.
+            message = routes.finish(job.run.state_after(events)).message
         events.append(RunEnded(status="delivered", message=message, final=True))
     await job.run.record(*events)
+
     description.write_to_file(job)
     if state.is_published and routes.is_under_review(state):
-        async with description.noting_failure(job, "The pull request was not told"):
-            await description.update(job, await connect_job_to_forge(job))
+        async with description.warn_on_failure(job, _FORGE_WARNING):
+            await description.update_on_forge(job, await connect_job_to_forge(job))
 
 
-async def _tear_down(job: DeliveryJob) -> None:
-    state = job.state
-    if not state.deployments or state.deployments[-1].is_torn_down:
-        raise PawlError(f"Run {state.id} has no deployment that is up. See `pawl status {state.id}`.")
-    if "teardown" not in commands_of(state):
-        raise PawlError("The run has no teardown command. Take the deployment down by hand.")
-    ran = await LiveSystem(job).run("teardown")
-    if not ran.succeeded:
-        cause = one_line("; ".join(error_lines(ran.output, 1)) or ran.exit_description, 200)
-        raise PawlError(f"The teardown command failed ({cause}). Try again with `pawl teardown {state.id}`.")
-
-
-async def tear_down_if_broken(job: DeliveryJob, end: End) -> None:
-    """One that works stays up. So does one that a person has stepped in to look at."""
-    last = job.state.deployments[-1] if job.state.deployments else None
-    if not last or last.works or last.is_torn_down or end.reason in ("paused", "rewound"):
+async def tear_down_if_broken(job: DeliveryJob, ending: End) -> None:
+    """A deployment that works stays up. So does one that the user has paused the run to look at."""
+    deployment = job.state.last_deployment
+    if not deployment or deployment.works or deployment.is_torn_down:
+        return
+    if ending.reason in ("paused", "rewound"):
         return
     try:
         await _tear_down(job)
         await job.run.record(DeploymentTornDown())
     except (PawlError, OSError) as error:
-        if (warning := f"A deployment that does not work may still be up. {error}") not in job.state.warnings:
+        warning = f"A deployment that does not work may still be up. {error}"
+        if warning not in job.state.warnings:
             await job.run.record(WarningAdded(text=warning))
+
+
+async def _tear_down(job: DeliveryJob) -> None:
+    state = job.state
+    if not state.last_deployment or state.last_deployment.is_torn_down:
+        raise PawlError(f"Run {state.id} has no deployment that is up. See `pawl status {state.id}`.")
+    if "teardown" not in state.deploy_commands:
+        raise PawlError("The run has no teardown command. Take the deployment down by hand.")
+    result = await LiveSystem(job).run("teardown")
+    if not result.succeeded:
+        cause = one_line("; ".join(error_lines(result.output, 1)) or result.exit_description, 200)
+        raise PawlError(f"The teardown command failed ({cause}). Try again with `pawl teardown {state.id}`.")

@@ -1,4 +1,4 @@
-"""The editor's only reach into the live system: commands that a person wrote, called by name and without arguments."""
+"""The editor's only access to the live system: commands that the user wrote, called by name and without arguments."""
 
 import re
 from functools import partial
@@ -8,16 +8,15 @@ from pydantic import BaseModel, Field
 
 from pawlwork.agent.tools import Tool
 from pawlwork.errors import ToolError
-from pawlwork.text import clip, one_line
-from pawlwork.workflows.delivery.deploy.live_system import LiveSystem, commands_of
-from pawlwork.workflows.delivery.events.publish import LiveCommandEnded, LiveCommandStarted
+from pawlwork.text import clip
+from pawlwork.workflows.delivery.deploy.live_system import LiveSystem
+from pawlwork.workflows.delivery.events import LiveCommandEnded, LiveCommandStarted
 from pawlwork.workflows.delivery.job import DeliveryJob
-from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workflows.delivery.state.publish import LiveCommandResult
+from pawlwork.workflows.delivery.state import DeliveryState, LiveCommandResult
 
-_WRITTEN = re.compile(r"^\W{0,4}LIVE COMMAND:\W{0,4}([\w-]{1,60})", re.M)
-_MOST_WRITTEN = 5
-_KEPT_CHARACTERS = 3000
+_WRITTEN_COMMAND = re.compile(r"^\W{0,4}LIVE COMMAND:\W{0,4}([\w-]{1,60})", re.M)
+_MAX_WRITTEN_COMMANDS = 5
+_MAX_STORED_CHARACTERS = 3000
 
 
 class LiveCommand(BaseModel):
@@ -26,51 +25,39 @@ class LiveCommand(BaseModel):
     name: str = Field(max_length=100)
 
 
-def _keys(state: DeliveryState) -> dict[str, str]:
-    """Only while a deployment that failed is up."""
-    last = state.deployments[-1] if state.deployments else None
-    if not last or last.result != "failed" or last.is_torn_down:
-        return {}
-    return {key.rpartition(".")[2]: key for key in commands_of(state) if "." in key or key == "logs"}
+def live_command_tools(job: DeliveryJob) -> list[Tool[Any]]:
+    if not job.state.live_command_keys:
+        return []
+    return [Tool("live_command", "run", LiveCommand, partial(_run_live_command, job))]
 
 
-def on_offer(state: DeliveryState) -> dict[str, str]:
-    """Each name, and what it does."""
-    commands = commands_of(state)
-    return {
-        name: f"{'changes it' if key.startswith('recover.') else 'only looks'}: {one_line(commands[key], 200)}"
-        for name, key in _keys(state).items()
-    }
-
-
-def tools(job: DeliveryJob) -> list[Tool[Any]]:
-    return [Tool("live_command", "run", LiveCommand, partial(_call, job))] if _keys(job.state) else []
-
-
-async def _call(job: DeliveryJob, call: LiveCommand) -> str:
-    if not (key := (keys := _keys(job.state)).get(call.name)):
+async def _run_live_command(job: DeliveryJob, call: LiveCommand) -> str:
+    keys = job.state.live_command_keys
+    if call.name not in keys:
         raise ToolError(f"There is no such command. Give one of: {', '.join(keys)}.")
     await job.run.record(LiveCommandStarted(name=call.name))
-    ran = await LiveSystem(job).run(key)
-    operation = LiveCommandResult(
-        name=call.name, ending=ran.exit_description, output=clip(ran.output, _KEPT_CHARACTERS)
-    )
-    await job.run.record(LiveCommandEnded(operation=operation))
-    return f"{ran.exit_description}\n{ran.output}"
+    result = await LiveSystem(job).run(keys[call.name])
+    output = clip(result.output, _MAX_STORED_CHARACTERS)
+    stored = LiveCommandResult(name=call.name, ending=result.exit_description, output=output)
+    await job.run.record(LiveCommandEnded(operation=stored))
+    return f"{result.exit_description}\n{result.output}"
 
 
-def _written(state: DeliveryState, text: str) -> list[str]:
-    return [name for name in dict.fromkeys(_WRITTEN.findall(text)) if name in _keys(state)][:_MOST_WRITTEN]
+async def run_written_commands(job: DeliveryJob, reply: str) -> None:
+    """An editor without the `live_command` tool names commands in its reply. One that a kill cut off is not rerun."""
+    started = {event.name for event in job.run.recorded(LiveCommandStarted)}
+    for name in _written_commands(job.state, reply):
+        if name not in started:
+            await _run_live_command(job, LiveCommand(name=name))
 
 
-async def run_written(job: DeliveryJob, text: str) -> None:
-    """For an editor that has no such tool. A command that a kill cut off is not run again."""
-    for name in _written(job.state, text):
-        if name not in [each.name for each in job.run.recorded(LiveCommandStarted)]:
-            await _call(job, LiveCommand(name=name))
+def awaits_output(state: DeliveryState, reply: str) -> bool:
+    """Whether the editor only asked to inspect the system, and so has yet to act on the output."""
+    names = _written_commands(state, reply)
+    return bool(names) and not any(map(state.is_recovery_command, names))
 
 
-def awaits_output(state: DeliveryState, text: str) -> bool:
-    """Whether the editor only asked to look, and so has yet to act on what it sees."""
-    names = _written(state, text)
-    return bool(names) and not any(_keys(state)[name].startswith("recover.") for name in names)
+def _written_commands(state: DeliveryState, reply: str) -> list[str]:
+    available = state.live_command_keys
+    names = [name for name in dict.fromkeys(_WRITTEN_COMMAND.findall(reply)) if name in available]
+    return names[:_MAX_WRITTEN_COMMANDS]

@@ -1,4 +1,4 @@
-"""The events of a run whose work has passed the gate."""
+"""The events of committing and pushing the work, and of following its pull request."""
 
 from typing import Literal
 
@@ -9,12 +9,92 @@ from pawlwork.engine.events import Event, Tone
 from pawlwork.forge.values import PullRequest
 from pawlwork.gate.report import TerminalLines
 from pawlwork.text import one_line
-from pawlwork.workflows.delivery.state import DeliveryState, Round
-from pawlwork.workflows.delivery.state.publish import CiReport, Deployment, LiveCommandResult, RepairRequest
+from pawlwork.workflows.delivery.state import CiReport, DeliveryRecord, DeliveryState, RepairRequest, Round
+from pawlwork.workflows.delivery.state.publish import Repair
+
+_CI_TONES: dict[str, Tone] = {"passed": "good", "failed": "bad", "halted": "warning"}
+
+
+class ChangeCommitted(Event[DeliveryState]):
+    tag = "delivery.committed/1"
+    commit: str
+
+    def apply(self, state: DeliveryState) -> None:
+        state.commit = self.commit
+
+    def describe(self) -> TerminalLines:
+        return [("plain", f"the commit is {self.commit[:10]}")]
+
+
+class DeliveryCompleted(Event[DeliveryState]):
+    """The result exists locally, as a patch and usually as a commit. It answers every open repair request."""
+
+    tag = "delivery.published/1"
+    patch: str
+    description: str | None
+    edited: list[str] = Field(default_factory=list)  # The files that changed since the last delivery.
+    recoveries: list[str] = Field(default_factory=list)  # The recovery commands that ran since then.
+
+    def apply(self, state: DeliveryState) -> None:
+        state.patch = self.patch
+        state.description = self.description
+        repairs = [self._repair_for(request, state) for request in state.troubles]
+        state.repairs = [*state.repairs, *repairs]
+        state.troubles = []
+        state.merged = []
+
+    def _repair_for(self, request: RepairRequest, state: DeliveryState) -> Repair:
+        return Repair(
+            source=request.source,
+            title=request.title,
+            gist=request.gist,
+            commit=state.commit,
+            is_changed=state.tree != state.unchanged_tree,
+            said=one_line(state.round.said, 500),
+            edited=self.edited,
+            recoveries=self.recoveries if request.source == "deploy" else [],
+        )
+
+
+class DeliveryReopened(Event[DeliveryState]):
+    tag = "delivery.reopened/1"
+
+    def apply(self, state: DeliveryState) -> None:
+        state.deliveries.append(DeliveryRecord(commit=state.commit, tree=state.tree, progress=state.progress))
+        state.own_commits = []
+        state.round_on_branch = None
+        state.patch = None
+        state.description = None
+        state.best_round = state.round.number
+        state.discard_partial_delivery()
+        # What the review left open has gone into the pull request.
+        state.update_round(review=None, ticks=None)
+
+
+def reopen_if_published(state: DeliveryState) -> list[DeliveryReopened]:
+    """The events to record before any more work on the run."""
+    return [DeliveryReopened()] if state.is_published else []
+
+
+class ConsentRequested(Event[DeliveryState]):
+    """What the user is asked to approve. An approval covers this, and nothing else."""
+
+    tag = "shipping.consent_requested/1"
+    paths: list[str]  # Changed CI or deployment files.
+    earlier: list[str]  # As in `ConsentGiven`.
+    commands: dict[str, str]  # The plan's deployment commands.
+
+    def covers(self, needed: "ConsentRequested") -> bool:
+        """Whether each question that `needed` has was asked here, about exactly the same things."""
+        if needed.paths and needed.paths != self.paths:
+            return False
+        if needed.earlier and needed.earlier != self.earlier:
+            return False
+        return not needed.commands or needed.commands == self.commands
 
 
 class ConsentGiven(Event[DeliveryState]):
-    """A person lets these files leave the machine as they are in this tree, and the plan's commands run on it."""
+    """The user lets these files leave the machine as they are in this tree, and the plan's commands run on it."""
 
     tag = "shipping.consented/1"
     tree: str
@@ -23,12 +103,14 @@ class ConsentGiven(Event[DeliveryState]):
     earlier: list[str] = Field(default_factory=list)  # "PATH in COMMIT", for versions that only the history holds.
 
     def describe(self) -> TerminalLines:
-        what = [*self.paths, *self.earlier, *(["the deployment commands"] if self.commands else [])]
-        return [("warning", f"a person approved {one_line(', '.join(what), 300)}")]
+        approved = [*self.paths, *self.earlier]
+        if self.commands:
+            approved.append("the deployment commands")
+        return [("warning", f"a person approved {one_line(', '.join(approved), 300)}")]
 
 
 class RemoteMerged(Event[DeliveryState]):
-    """What is new on the remote is now in the tree, and the ratchet never goes back past that."""
+    """New commits from the remote are now in the tree, and the ratchet never goes back past them."""
 
     tag = "shipping.caught_up/1"
     tree: str
@@ -36,20 +118,28 @@ class RemoteMerged(Event[DeliveryState]):
     base: str
     base_tree: str
     commit: str
-    theirs: list[str] | None  # The files that a person's push changed. None if it was the base that moved.
+    theirs: list[str] | None  # The files that someone's push changed. None if it was the base that moved.
     trouble: RepairRequest
-    is_rewritten: bool = False  # A forced push put the commit in place of the run's own.
+    is_rewritten: bool = False  # A forced push replaced the run's own commit with this one.
 
     def apply(self, state: DeliveryState) -> None:
         number = state.round.number
         if self.is_rewritten:
             state.pushed = self.commit
             state.deliveries[-1] = state.deliveries[-1].model_copy(update={"commit": self.commit})
-        state.tree, state.base, state.base_tree = self.tree, self.base, self.base_tree
-        state.merged, state.troubles = [*state.merged, self.commit], [*state.troubles, self.trouble]
-        state.hand_edited = list(dict.fromkeys([*state.hand_edited, *(self.theirs or [])]))
-        state.base_merged_in = number if self.theirs is None else state.base_merged_in
-        state.best, state.best_round, state.earliest_round = None, number, number
+        state.tree = self.tree
+        state.base = self.base
+        state.base_tree = self.base_tree
+        state.merged = [*state.merged, self.commit]
+        state.troubles = [*state.troubles, self.trouble]
+        if self.theirs is None:
+            state.base_merged_in = number
+        else:
+            state.add_hand_edits(self.theirs)
+
+        state.best = None
+        state.best_round = number
+        state.earliest_round = number
         state.reset_failure_counts()
         state.discard_partial_delivery()
         state.round = Round(
@@ -57,8 +147,10 @@ class RemoteMerged(Event[DeliveryState]):
         )
 
     def describe(self) -> TerminalLines:
-        conflicts = f"; conflicts in {one_line(', '.join(self.trouble.paths), 300)}" if self.trouble.paths else ""
-        return [("warning", self.trouble.title + conflicts)]
+        text = self.trouble.title
+        if self.trouble.paths:
+            text += f"; conflicts in {one_line(', '.join(self.trouble.paths), 300)}"
+        return [("warning", text)]
 
 
 class CommitPushed(Event[DeliveryState]):
@@ -89,8 +181,9 @@ class PullRequestSeen(Event[DeliveryState]):
         state.pull_request = self.pull
 
     def describe(self) -> TerminalLines:
-        standing = "draft" if self.pull.draft and self.pull.state == "open" else self.pull.state
-        return [("good", f"pull request ({standing}): {one_line(self.pull.url, 300)}")]
+        is_draft = self.pull.draft and self.pull.state == "open"
+        status = "draft" if is_draft else self.pull.state
+        return [("good", f"pull request ({status}): {one_line(self.pull.url, 300)}")]
 
 
 class DescriptionSent(Event[DeliveryState]):
@@ -102,7 +195,7 @@ class DescriptionSent(Event[DeliveryState]):
 
 
 class PublishAttempted(Event[DeliveryState]):
-    """The attempt to bring a delivery to its pull request is over."""
+    """The attempt to get a delivery into its pull request is over."""
 
     tag = "shipping.sent/1"
     why_local: str = ""
@@ -126,19 +219,19 @@ class CiReported(Event[DeliveryState]):
         state.ci = self.report
 
     def describe(self) -> TerminalLines:
-        tones: dict[str, Tone] = {"passed": "good", "failed": "bad", "halted": "warning"}
+        if not self.report.jobs:
+            return [("plain", f"waiting for CI on {self.report.commit[:10]}")]
         lines: TerminalLines = []
         for state in dict.fromkeys(job.state for job in self.report.jobs):
-            lines.append(
-                (tones.get(state, "plain"), f"CI {state}: {one_line(', '.join(self.report.job_names(state)), 200)}")
-            )
-        return lines or [("plain", f"waiting for CI on {self.report.commit[:10]}")]
+            names = one_line(", ".join(self.report.job_names(state)), 200)
+            lines.append((_CI_TONES.get(state, "plain"), f"CI {state}: {names}"))
+        return lines
 
 
 class CommentsSeen(Event[DeliveryState]):
     tag = "shipping.comments_seen/1"
     ids: list[str]
-    strangers: list[str] = Field(default_factory=list)
+    strangers: list[str] = Field(default_factory=list)  # The authors who have no write access.
 
     def apply(self, state: DeliveryState) -> None:
         state.comments_seen += self.ids
@@ -150,7 +243,7 @@ class CommentsSeen(Event[DeliveryState]):
 class RepairRequested(Event[DeliveryState]):
     tag = "shipping.troubled/1"
     troubles: list[RepairRequest]
-    remedy: Literal["nudge", "halt"] | None = None
+    remedy: Literal["nudge", "halt"] | None = None  # Set if the same failure keeps coming back.
     evidence: str = ""
 
     def apply(self, state: DeliveryState) -> None:
@@ -160,60 +253,10 @@ class RepairRequested(Event[DeliveryState]):
             state.add_intervention("editor", "same-failure", self.evidence, self.remedy)
 
     def describe(self) -> TerminalLines:
-        lines: TerminalLines = [
-            ("bad", one_line(f"{each.title}: {each.gist}".rstrip(": "), 300)) for each in self.troubles
-        ]
-        return lines + ([describe_stall("same-failure", self.evidence, self.remedy)] if self.remedy else [])
-
-
-class DeployStarted(Event[DeliveryState]):
-    tag = "shipping.deploy_started/1"
-    commit: str
-
-    def apply(self, state: DeliveryState) -> None:
-        state.deployments.append(Deployment(commit=self.commit, tree=state.tree))
-        state.operations = []
-
-    def describe(self) -> TerminalLines:
-        return [("plain", f"deploying {self.commit[:10]}")]
-
-
-class DeployEnded(Event[DeliveryState]):
-    tag = "shipping.deploy_ended/1"
-    failure: RepairRequest | None
-
-    def apply(self, state: DeliveryState) -> None:
-        facts = {"result": "failed", "detail": self.failure.title} if self.failure else {"result": "verified"}
-        state.deployments[-1] = state.deployments[-1].model_copy(update=facts)
-
-    def describe(self) -> TerminalLines:
-        return [] if self.failure else [("good", "the deployment is verified")]
-
-
-class DeploymentTornDown(Event[DeliveryState]):
-    tag = "shipping.torn_down/1"
-
-    def apply(self, state: DeliveryState) -> None:
-        state.deployments[-1] = state.deployments[-1].model_copy(update={"is_torn_down": True})
-
-    def describe(self) -> TerminalLines:
-        return [("plain", "the deployment is torn down")]
-
-
-class LiveCommandStarted(Event[DeliveryState]):
-    tag = "shipping.operation_started/1"
-    name: str
-
-    def apply(self, state: DeliveryState) -> None:
-        state.operations = [*state.operations[-9:], LiveCommandResult(name=self.name)]
-
-
-class LiveCommandEnded(Event[DeliveryState]):
-    tag = "shipping.operation_ended/1"
-    operation: LiveCommandResult
-
-    def apply(self, state: DeliveryState) -> None:
-        state.operations[-1] = self.operation
-
-    def describe(self) -> TerminalLines:
-        return [("warning", f"on the live system: {self.operation.name} ({self.operation.ending})")]
+        lines: TerminalLines = []
+        for request in self.troubles:
+            text = f"{request.title}: {request.gist}".rstrip(": ")
+            lines.append(("bad", one_line(text, 300)))
+        if self.remedy:
+            lines.append(describe_stall("same-failure", self.evidence, self.remedy))
+        return lines

@@ -1,27 +1,42 @@
-"""The progress file, which the editor carries from round to round, and its Known Issues."""
+"""The empty progress file, and the Known Issues section of a progress file."""
 
 import re
 from collections.abc import Iterable
 
 from pawlwork.text import printable
-from pawlwork.workflows.delivery.markdown import list_items, sections
+from pawlwork.workflows.delivery.markdown import list_items, split_sections
 
 EMPTY_PROGRESS = "# Progress\n\n## TODOs\n\n## Known Issues\n"
-
-
-def with_known_issues(progress: str, issues: Iterable[str]) -> str:
-    """Those that it lacks go to the end of its Known Issues."""
-    present = known_issues(progress)
-    added = "".join(f"- {' '.join(issue.split())}\n" for issue in dict.fromkeys(issues) if issue not in present)
-    lines, shown = progress.split("\n"), printable(progress)
-    section = re.search(r"(?ims)^#+ *known issues\b.*?(?=^#|\Z)", shown)
-    if not section:
-        return f"{progress.rstrip()}\n\n## Known Issues\n{added}" if added else progress
-    end = shown.count("\n", 0, section.end()) if section.end() < len(shown) else len(lines)
-    above, rest = "\n".join(lines[:end]), "\n".join(lines[end:])
-    return f"{above.rstrip()}\n{added}" + (f"\n{rest}" if rest else "")
+_KNOWN_ISSUES_SECTION = re.compile(r"(?ims)^#+ *known issues\b.*?(?=^#|\Z)")
 
 
 def known_issues(progress: str) -> list[str]:
-    section = sections(printable(progress), "known issues").get("known issues", "")
-    return list_items(re.split(r"(?m)^#", section)[0])
+    section = split_sections(printable(progress), "known issues").get("known issues", "")
+    before_next_heading = re.split(r"(?m)^#", section)[0]
+    return list_items(before_next_heading)
+
+
+def with_known_issues(progress: str, issues: Iterable[str]) -> str:
+    """Append the issues that the file lacks to its Known Issues."""
+    present = known_issues(progress)
+    added = ""
+    for issue in dict.fromkeys(issues):
+        if issue not in present:
+            added += f"- {' '.join(issue.split())}\n"
+
+    plain = printable(progress)
+    section = _KNOWN_ISSUES_SECTION.search(plain)
+    if not section:
+        if not added:
+            return progress
+        return f"{progress.rstrip()}\n\n## Known Issues\n{added}"
+
+    lines = progress.split("\n")
+    end = len(lines)
+    if section.end() < len(plain):
+        end = plain.count("\n", 0, section.end())
+    above = "\n".join(lines[:end]).rstrip()
+    below = "\n".join(lines[end:])
+    if below:
+        return f"{above}\n{added}\n{below}"
+    return f"{above}\n{added}"

@@ -1,17 +1,16 @@
-"""The TODOs of a progress file, and the contract that the starting ones make."""
+"""Reads and edits the TODOs of a progress file. Those that a run starts with are its contract."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from difflib import get_close_matches
-from itertools import takewhile
 from typing import NamedTuple
 
 from pydantic import Field
 
 from pawlwork.engine.state import FrozenModel
 from pawlwork.text import printable
-from pawlwork.workflows.delivery.markdown import is_fence, numbered_outside_code
+from pawlwork.workflows.delivery.markdown import is_fence, lines_outside_code
 
 MAX_TODOS = 500
 _TODO = re.compile(r"(?P<bullet>\s*(?:[-*+]|\d+[.)])\s*)\[\s{0,2}(?P<mark>[xX]?)\s{0,2}\](?!\()\s*(?P<text>\S.*)")
@@ -20,7 +19,7 @@ _HEADING = re.compile(r"(?i)#+ *to.?dos?\b")
 
 class Todo(FrozenModel):
     text: str
-    twin: int = 0  # How many with the same text come before it.
+    twin: int = 0  # How many TODOs with the same text come before it.
     ticked: bool = False
     details: list[str] = Field(default_factory=list)  # The indented lines below it.
 
@@ -29,50 +28,14 @@ class Todo(FrozenModel):
         return f"{self.text} ({self.twin + 1})" if self.twin else self.text
 
 
-class _Placed(NamedTuple):
-    line: int
+class _TodoLine(NamedTuple):
+    line_index: int
     bullet: str
     todo: Todo
 
-    def written(self, text: str, ticked: bool) -> str:
-        return f"{self.bullet}[{'x' if ticked else ' '}] {text}"
-
-
-def _placed(lines: Sequence[str]) -> list[_Placed]:
-    found, seen = [], Counter[str]()
-    lines = [printable(line) for line in lines]  # A list that a command printed may be in colour.
-    for number, line in _shown(lines):
-        if match := _TODO.match(line):
-            text, indent = " ".join(match["text"].split()), re.split(r"\S", line)[0]
-            below = (lines[later].rstrip() for later in range(number + 1, len(lines)))
-            details = list(takewhile(lambda each: _is_detail(each, indent), below))  # noqa: B023 - used at once
-            todo = Todo(text=text, twin=seen[text], ticked=match["mark"] in ("x", "X"), details=details)
-            found.append(_Placed(number, match["bullet"], todo))
-            seen[text] += 1
-    return found
-
-
-def _shown(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
-    """The lines outside code and comments."""
-    in_comment = False
-    for number, line in numbered_outside_code(lines):
-        if not (in_comment := in_comment or _opens_a_comment(line)):
-            yield number, line
-        in_comment &= "-->" not in line
-
-
-def _opens_a_comment(line: str) -> bool:
-    return line.lstrip().startswith("<!--")
-
-
-def _is_detail(line: str, indent: str) -> bool:
-    return line.startswith((f"{indent} ", f"{indent}\t")) and not (
-        _TODO.match(line) or is_fence(line) or _opens_a_comment(line)
-    )
-
 
 def parse_todos(progress: str) -> list[Todo]:
-    return [each.todo for each in _placed(progress.split("\n"))]
+    return [line.todo for line in _find_todo_lines(progress.split("\n"))]
 
 
 def open_todos(progress: str) -> list[str]:
@@ -81,47 +44,118 @@ def open_todos(progress: str) -> list[str]:
 
 def untick(progress: str, names: Collection[str]) -> str:
     lines = progress.split("\n")
-    for each in _placed(lines):
-        if each.todo.ticked and each.todo.name in names:
-            lines[each.line] = each.written(each.todo.text, False)
+    for line in _find_todo_lines(lines):
+        if line.todo.ticked and line.todo.name in names:
+            lines[line.line_index] = _format_todo(line.bullet, line.todo.text, ticked=False)
     return "\n".join(lines)
 
 
 def with_todos(progress: str, todos: Iterable[Todo]) -> str:
-    """They go after the last TODO, or else under the heading for them, or else first."""
+    added = []
+    for todo in todos:
+        added.append(_format_todo("- ", todo.text, todo.ticked))
+        added += todo.details
     lines = progress.split("\n")
-    headings = [number + 1 for number, line in _shown(printable(progress).split("\n")) if _HEADING.match(line)]
-    ends = [each.line + 1 + len(each.todo.details) for each in _placed(lines)]
-    place = next(iter([*ends[-1:], *headings]), 0)
-    added = [line for todo in todos for line in (f"- [{'x' if todo.ticked else ' '}] {todo.text}", *todo.details)]
-    return "\n".join([*lines[:place], *added, *lines[place:]])
+    index = _insertion_index(progress)
+    return "\n".join([*lines[:index], *added, *lines[index:]])
+
+
+def _insertion_index(progress: str) -> int:
+    """New TODOs go after the last one, or else under the heading for them, or else at the top."""
+    todo_lines = _find_todo_lines(progress.split("\n"))
+    if todo_lines:
+        last = todo_lines[-1]
+        return last.line_index + 1 + len(last.todo.details)
+    for index, line in _visible_lines(printable(progress).split("\n")):
+        if _HEADING.match(line):
+            return index + 1
+    return 0
 
 
 def restore_contract(progress: str, contract: Sequence[Todo]) -> tuple[str, list[str]]:
-    """The text with each TODO of the contract back as it was worded, and the names of those that were not.
+    """The text with each TODO of the contract as it was worded, and the names of those that had to be restored.
 
-    One that was reworded is open again. One that only got a remark after it keeps its tick.
+    A TODO that was reworded is open again. One that only had a remark appended keeps its tick.
     """
-    lines, agreed = progress.split("\n"), {todo.name for todo in contract}
-    places = {each.todo.name: each for each in _placed(lines)}
-    strangers = {each.todo.text: each for name, each in places.items() if name not in agreed}
-    lost, restored, shown = [], [], printable(progress)
+    lines = progress.split("\n")
+    plain = printable(progress)
+    contract_names = {todo.name for todo in contract}
+    by_name = {line.todo.name: line for line in _find_todo_lines(lines)}
+    unknown_by_text = {line.todo.text: line for name, line in by_name.items() if name not in contract_names}
+
+    removed = []
+    restored = []
     for todo in contract:
-        place = places.get(todo.name)
-        if not place and not todo.twin and (alike := _likest(todo.text, list(strangers)[:MAX_TODOS])):
-            place = strangers.pop(alike)
-            lines[place.line] = place.written(
-                todo.text, todo.ticked or (place.todo.ticked and alike.startswith(todo.text))
-            )
-        if not place:
-            lost.append(todo)
-        elif gone := [line for line in todo.details if line.strip() not in shown]:
-            lines[place.line] = "\n".join([lines[place.line], *gone])
-        elif todo.name in places:
+        line = by_name.get(todo.name)
+        is_altered = line is None
+        if not line:
+            line = _pop_reworded(todo, unknown_by_text)
+            if not line:
+                removed.append(todo)
+                restored.append(todo.name)
+                continue
+            keeps_tick = line.todo.ticked and line.todo.text.startswith(todo.text)
+            lines[line.line_index] = _format_todo(line.bullet, todo.text, todo.ticked or keeps_tick)
+
+        missing_details = [detail for detail in todo.details if detail.strip() not in plain]
+        lines[line.line_index] = "\n".join([lines[line.line_index], *missing_details])
+        if is_altered or missing_details:
+            restored.append(todo.name)
+    return with_todos("\n".join(lines), removed), restored
+
+
+def _pop_reworded(todo: Todo, unknown_by_text: dict[str, _TodoLine]) -> _TodoLine | None:
+    """The line that is most likely this TODO in other words."""
+    if todo.twin:
+        return None
+    texts = list(unknown_by_text)[:MAX_TODOS]
+    matches = [text for text in texts if text.startswith(todo.text)] or get_close_matches(todo.text, texts, 1)
+    return unknown_by_text.pop(matches[0]) if matches else None
+
+
+def _format_todo(bullet: str, text: str, ticked: bool) -> str:
+    mark = "x" if ticked else " "
+    return f"{bullet}[{mark}] {text}"
+
+
+def _find_todo_lines(lines: Sequence[str]) -> list[_TodoLine]:
+    lines = [printable(line) for line in lines]  # A list that a command printed may be in colour.
+    todo_lines = []
+    times_seen = Counter[str]()
+    for index, line in _visible_lines(lines):
+        match = _TODO.match(line)
+        if not match:
             continue
-        restored.append(todo.name)
-    return with_todos("\n".join(lines), lost), restored
+        text = " ".join(match["text"].split())
+        todo = Todo(text=text, twin=times_seen[text], ticked=bool(match["mark"]), details=_details_below(lines, index))
+        todo_lines.append(_TodoLine(index, match["bullet"], todo))
+        times_seen[text] += 1
+    return todo_lines
 
 
-def _likest(text: str, others: list[str]) -> str | None:
-    return next(iter([each for each in others if each.startswith(text)] or get_close_matches(text, others, 1)), None)
+def _details_below(lines: Sequence[str], todo_index: int) -> list[str]:
+    indent = re.split(r"\S", lines[todo_index])[0]
+    details = []
+    for index in range(todo_index + 1, len(lines)):
+        line = lines[index].rstrip()
+        is_indented = line.startswith((f"{indent} ", f"{indent}\t"))
+        if not is_indented or _TODO.match(line) or is_fence(line) or _opens_a_comment(line):
+            break
+        details.append(line)
+    return details
+
+
+def _visible_lines(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """Each line outside code blocks and HTML comments, with its index."""
+    in_comment = False
+    for index, line in lines_outside_code(lines):
+        if _opens_a_comment(line):
+            in_comment = True
+        if not in_comment:
+            yield index, line
+        if "-->" in line:
+            in_comment = False
+
+
+def _opens_a_comment(line: str) -> bool:
+    return line.lstrip().startswith("<!--")

@@ -1,1 +1,1 @@
-"""What follows a passed gate: the commit, the pull request, its CI and comments, and the deployment."""
+"""What follows a passed gate: the commit, the pull request, its CI and its comments. Start at `phases.py`."""

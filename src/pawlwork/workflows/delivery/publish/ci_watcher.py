@@ -1,4 +1,4 @@
-"""The phase that waits for a pull request's CI and comments, and sends what they say to a repair round."""
+"""The `ci` phase: poll a pull request's CI jobs and comments, and send what they report to a repair round."""
 
 import asyncio
 import time
@@ -10,173 +10,239 @@ from pawlwork.gate.runners.failures import error_lines
 from pawlwork.log_excerpts import excerpt_log, redact_log
 from pawlwork.quantities import format_duration
 from pawlwork.text import clip, one_line, printable
-from pawlwork.workflows.delivery.events.publish import CiReported, CommentsSeen, PullRequestSeen
+from pawlwork.workflows.delivery.events import CiReported, CommentsSeen, PullRequestSeen
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.publish import description, routes
 from pawlwork.workflows.delivery.publish.destination import Destination, find_destination
 from pawlwork.workflows.delivery.publish.remote_merge import merge_remote_changes
-from pawlwork.workflows.delivery.publish.repairs import failure_title, send_to_repair
-from pawlwork.workflows.delivery.state.publish import ALL_SKIPPED, CiReport, RepairRequest
+from pawlwork.workflows.delivery.publish.repairs import ci_failure_title, start_repair
+from pawlwork.workflows.delivery.state import ALL_SKIPPED, CiReport, RepairRequest
 
-MAX_JOBS_A_ROUND = 5
-MAX_COMMENTS_A_ROUND = 30
+_MAX_JOBS_PER_ROUND = 5
+_MAX_COMMENTS_PER_ROUND = 30
 _LOG_CHARACTERS = 10_000
 _COMMENT_CHARACTERS = 6000
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.2, 30
-_LONGEST_OUTAGE = 900
+_MIN_POLL_SECONDS = 0.2
+_MAX_POLL_SECONDS = 30
+_MAX_OUTAGE_SECONDS = 900
 
 
-async def follow(job: DeliveryJob) -> Outcome:
-    if not routes.is_to_be_followed(job.state):  # It was resumed without.
+async def follow_ci(job: DeliveryJob) -> Outcome:
+    if not routes.should_follow(job.state):  # The run was resumed without --follow.
         return await routes.reopen_for_instructions(job) or routes.deploy_or_finish(job.state)
     with job.run.pause_clock():
-        return await _Watch(job, await find_destination(job)).until_something_happens()
+        watcher = _CiWatcher(job, await find_destination(job))
+        return await watcher.poll_until_outcome()
 
 
-class _Watch:
-    def __init__(self, job: DeliveryJob, to: Destination) -> None:
-        self._job, self._state, self._settings, self._to = job, job.state, job.settings, to
-        self._started = self._answered = time.monotonic()
-        self._first_seen: dict[str, float] = {}
-        self._unknown_people: set[str] = set()
-        # Those that reported on an earlier commit are waited for on this one.
-        self._expected = job.state.ci.ran if job.state.ci else set()
+class _Stopwatch:
+    """It starts when it is first read."""
 
-    async def until_something_happens(self) -> Outcome:
+    def __init__(self) -> None:
+        self.started_at: float | None = None
+
+    def seconds(self) -> float:
+        if self.started_at is None:
+            self.started_at = time.monotonic()
+        return time.monotonic() - self.started_at
+
+
+class _CiWatcher:
+    def __init__(self, job: DeliveryJob, destination: Destination) -> None:
+        self._job = job
+        self._state = job.state
+        self._settings = job.settings
+        self._destination = destination
+        self._forge = destination.forge
+        self._since_first_report = _Stopwatch()
+        self._since_first_failure = _Stopwatch()
+        self._since_ci_finished = _Stopwatch()
+        self._has_checked_base = False
+        self._unverifiable_authors: set[str] = set()
+        # The jobs that ran on an earlier commit are waited for on this one.
+        self._expected_jobs = job.state.ci.jobs_that_ran if job.state.ci else set()
+
+    async def poll_until_outcome(self) -> Outcome:
+        started_at = time.monotonic()
+        answered_at = started_at
         while True:
             try:
-                if outcome := await routes.reopen_for_instructions(self._job) or await self._look():
+                outcome = await routes.reopen_for_instructions(self._job) or await self._poll()
+                if outcome:
                     return outcome
-                self._answered = time.monotonic()
+                answered_at = time.monotonic()
             except Unavailable as error:
-                if time.monotonic() - self._answered > min(_LONGEST_OUTAGE, self._settings.ci_timeout):
+                if time.monotonic() - answered_at > min(_MAX_OUTAGE_SECONDS, self._settings.ci_timeout):
                     raise
                 await self._job.run.note(f"{error} Trying again.")
-            await self._rest(min(max((time.monotonic() - self._started) / 5, _SHORTEST_PAUSE), _LONGEST_PAUSE))
+            interval = (time.monotonic() - started_at) / 5  # The longer it has taken, the less often it polls.
+            await self._sleep(min(max(interval, _MIN_POLL_SECONDS), _MAX_POLL_SECONDS))
 
-    async def _rest(self, seconds: float) -> None:
-        until = time.monotonic() + seconds
-        while time.monotonic() < until and not self._state.has_unread_instructions("editor"):
-            await asyncio.sleep(_SHORTEST_PAUSE)
+    async def _sleep(self, seconds: float) -> None:
+        """An instruction from the user ends it early."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline and not self._state.has_unread_instructions("editor"):
+            await asyncio.sleep(_MIN_POLL_SECONDS)
 
-    def _since(self, moment: str) -> float:
-        return time.monotonic() - self._first_seen.setdefault(moment, time.monotonic())
-
-    async def _look(self) -> Outcome | None:
-        job, state, to = self._job, self._state, self._to
+    async def _poll(self) -> Outcome | None:
+        """None if there is nothing to do but poll again."""
+        job = self._job
+        state = self._state
         assert state.pull_request and state.commit
-        now = await to.forge.get_pull_request(state.pull_request.number)
-        if now.pull_request != state.pull_request:
-            await job.run.record(PullRequestSeen(pull=now.pull_request))
-        if now.pull_request.state != "open":
+        details = await self._forge.get_pull_request(state.pull_request.number)
+        if details.pull_request != state.pull_request:
+            await job.run.record(PullRequestSeen(pull=details.pull_request))
+        if details.pull_request.state != "open":
             return routes.deploy_or_finish(state)
-        if now.head != state.commit and (merged := await merge_remote_changes(job, to, with_base=False)):
-            return merged
-        report = await self._report(state.commit, jobs := await to.forge.ci_jobs(state.commit))
-        comments, seen = await self._new_comments(now.pull_request.number)
-        # One round for all that fail is cheaper than one for each.
-        has_failed = report.state == "failed" and (
-            comments or not report.job_names("pending") or self._since("failure") > self._settings.ci_start
-        )
-        if comments or has_failed:
-            failed = [each for each in jobs if each.state == "failed"][:MAX_JOBS_A_ROUND]
-            return await send_to_repair(job, [*[await self._failure(each) for each in failed], *comments], seen)
+        if details.head != state.commit:
+            merged = await merge_remote_changes(job, self._destination, with_base=False)
+            if merged:
+                return merged
+
+        ci_jobs = await self._forge.ci_jobs(state.commit)
+        report = await self._record_report(state.commit, ci_jobs)
+        comments, seen = await self._new_comments(details.pull_request.number)
+        if comments or self._has_finished_failing(report):
+            failed = [ci_job for ci_job in ci_jobs if ci_job.state == "failed"]
+            failures = [await self._failure_request(ci_job) for ci_job in failed[:_MAX_JOBS_PER_ROUND]]
+            return await start_repair(job, [*failures, *comments], seen)
         if seen.ids:
             await job.run.record(seen)
-        conclusion = await self._conclusion(report)
-        if isinstance(conclusion, Next):
-            return conclusion
-        return await routes.reopen_for_instructions(job) or conclusion
 
-    async def _report(self, commit: str, jobs: list[CiJob]) -> CiReport:
-        plain = [each.model_copy(update={"summary": "", "name": one_line(each.name, 200)}) for each in jobs]
-        report, before = CiReport(commit=commit, jobs=sorted(plain, key=lambda each: each.name)), self._state.ci
-        if report != before:
-            await self._job.run.record(CiReported(report=report))
-            if report.state != "none" and (not before or (before.commit, before.state) != (commit, report.state)):
-                await description.update(self._job, self._to)
+        outcome = await self._outcome_of(report)
+        if isinstance(outcome, Next):
+            return outcome
+        return await routes.reopen_for_instructions(job) or outcome
+
+    # CI jobs
+
+    async def _record_report(self, commit: str, ci_jobs: list[CiJob]) -> CiReport:
+        """Only a change is recorded."""
+        brief_jobs = []
+        for ci_job in ci_jobs:
+            brief_jobs.append(ci_job.model_copy(update={"summary": "", "name": one_line(ci_job.name, 200)}))
+        brief_jobs.sort(key=lambda ci_job: ci_job.name)
+        report = CiReport(commit=commit, jobs=brief_jobs)
+
+        previous = self._state.ci
+        if report == previous:
+            return report
+        await self._job.run.record(CiReported(report=report))
+        has_new_state = not previous or previous.commit != commit or previous.state != report.state
+        if has_new_state and report.state != "none":
+            await description.update_on_forge(self._job, self._destination)
         return report
 
-    async def _conclusion(self, report: CiReport) -> Outcome | None:
-        settings, waited = self._settings, self._since("start")
-        is_missing_some = not report.ran or self._expected - {each.name for each in report.jobs}
+    def _has_finished_failing(self, report: CiReport) -> bool:
+        """After one failure the other jobs get some time, since one round for all is cheaper than one for each."""
+        if report.state != "failed":
+            return False
+        return not report.job_names("pending") or self._since_first_failure.seconds() > self._settings.ci_start
+
+    async def _outcome_of(self, report: CiReport) -> Outcome | None:
+        """For a report that needs no repair yet."""
+        waited = self._since_first_report.seconds()
         if report.state == "halted":
             halted = one_line(", ".join(report.job_names("halted")), 300)
-            return Wait(
-                RESUME_SIGNAL, "ci_pending", f"CI was cancelled, or waits for consent: {halted}. Start it again."
-            )
-        if report.job_names("pending") and waited > settings.ci_timeout:
+            return _wait_for_user(f"CI was cancelled, or waits for consent: {halted}. Start it again.")
+        if report.job_names("pending"):
+            if waited <= self._settings.ci_timeout:
+                return None
             pending = one_line(", ".join(report.job_names("pending")), 300)
-            return Wait(
-                RESUME_SIGNAL, "ci_pending", f"After {format_duration(waited)}, CI has not finished: {pending}."
-            )
+            return _wait_for_user(f"After {format_duration(waited)}, CI has not finished: {pending}.")
+
+        may_yet_start = waited <= self._settings.ci_start
         # A pull request that conflicts with its base may get no CI at all.
-        if (report.state == "passed" or waited > settings.ci_start) and not report.job_names("pending"):
-            if "base" not in self._first_seen and (merged := await merge_remote_changes(self._job, self._to)):
+        if (report.state == "passed" or not may_yet_start) and not self._has_checked_base:
+            merged = await merge_remote_changes(self._job, self._destination)
+            if merged:
                 return merged
-            self._since("base")
-        if report.job_names("pending") or (is_missing_some and waited <= settings.ci_start):
+            self._has_checked_base = True
+
+        unreported = self._expected_jobs - {ci_job.name for ci_job in report.jobs}
+        if may_yet_start and (unreported or not report.jobs_that_ran):
             return None
-        if not report.jobs and self._expected:
-            return Wait(RESUME_SIGNAL, "ci_pending", f"CI has not started on {report.commit[:10]}, as it did before.")
-        if not report.ran and self._expected:
-            return Wait(
-                RESUME_SIGNAL, "ci_pending", f"CI did not run on {report.commit[:10]}, as it did before: {ALL_SKIPPED}."
-            )
-        if routes.is_to_be_deployed(self._state):
+        return await self._outcome_after_ci(report)
+
+    async def _outcome_after_ci(self, report: CiReport) -> Outcome | None:
+        commit = report.commit[:10]
+        if self._expected_jobs and not report.jobs:
+            return _wait_for_user(f"CI has not started on {commit}, as it did before.")
+        if self._expected_jobs and not report.jobs_that_ran:
+            return _wait_for_user(f"CI did not run on {commit}, as it did before: {ALL_SKIPPED}.")
+        if routes.should_deploy(self._state):
             if report.state == "skipped":
                 advice = "Have it run, or resume with --no-follow to deploy without it."
-                return Wait(RESUME_SIGNAL, "ci_pending", f"CI did not run: {ALL_SKIPPED}. {advice}")
+                return _wait_for_user(f"CI did not run: {ALL_SKIPPED}. {advice}")
             return Next("deploy")
-        return routes.finish(self._state) if await self._has_listened() else None
+        if await self._is_review_wait_over():
+            return routes.finish(self._state)
+        return None
 
-    async def _has_listened(self) -> bool:
-        if (wait := self._settings.review_wait) and "quiet" not in self._first_seen:
-            await self._job.run.note(f"waiting {format_duration(wait)} for review comments", "plain")
-        return self._since("quiet") >= (wait or -1)
-
-    async def _failure(self, failed: CiJob) -> RepairRequest:
-        log = excerpt_log(self._without_secrets(await self._to.forge.job_log(failed)), _LOG_CHARACTERS)
-        summary = clip(self._without_secrets(failed.summary), 3000)
-        lacking = "Its log cannot be read. The job's definition in the repository may tell what it runs."
+    async def _failure_request(self, ci_job: CiJob) -> RepairRequest:
+        log = excerpt_log(self._redact(await self._forge.job_log(ci_job)), _LOG_CHARACTERS)
+        summary = clip(self._redact(ci_job.summary), 3000)
+        details = log or "Its log cannot be read. The job's definition in the repository may tell what it runs."
         return RepairRequest(
             source="ci",
-            title=failure_title(failed.name),
-            text=f"{summary}\n{log or lacking}".strip(),
+            job=one_line(ci_job.name, 200),
+            title=ci_failure_title(ci_job.name),
+            text=f"{summary}\n{details}".strip(),
             gist="; ".join(error_lines(log or summary, 2)),
         )
 
-    def _without_secrets(self, text: str) -> str:
-        return redact_log(text, self._job.known_secrets())
+    # Comments
+
+    async def _is_review_wait_over(self) -> bool:
+        review_wait = self._settings.review_wait
+        if not review_wait:
+            return True
+        if self._since_ci_finished.started_at is None:
+            await self._job.run.note(f"waiting {format_duration(review_wait)} for review comments", "plain")
+        return self._since_ci_finished.seconds() >= review_wait
 
     async def _new_comments(self, number: int) -> tuple[list[RepairRequest], CommentsSeen]:
-        troubles, ids, strangers = list[RepairRequest](), [], []
-        for comment in await self._to.forge.comments(number):
-            if comment.id in self._state.comments_seen or len(troubles) == MAX_COMMENTS_A_ROUND:
+        """The new comments of trusted people, and the event that marks them and the strangers' as seen."""
+        requests: list[RepairRequest] = []
+        ids = []
+        strangers = []
+        for comment in await self._forge.comments(number):
+            if comment.id in self._state.comments_seen or len(requests) == _MAX_COMMENTS_PER_ROUND:
                 continue
-            can_write = comment.author in self._settings.trusted_users or await self._to.forge.can_write(comment.author)
-            if can_write is None:
-                await self._say_once_that_unknown(comment.author)
+            is_trusted = comment.author in self._settings.trusted_users or await self._forge.can_write(comment.author)
+            if is_trusted is None:
+                await self._warn_of_unverifiable_author(comment.author)
                 continue
             ids.append(comment.id)
-            troubles += [self._remark(comment)] if can_write else []
-            strangers += [] if can_write else [comment.author]
-        return troubles, CommentsSeen(ids=ids, strangers=list(dict.fromkeys(strangers)))
+            if is_trusted:
+                requests.append(self._comment_request(comment))
+            elif comment.author not in strangers:
+                strangers.append(comment.author)
+        return requests, CommentsSeen(ids=ids, strangers=strangers)
 
-    async def _say_once_that_unknown(self, author: str) -> None:
-        if author not in self._unknown_people:
-            self._unknown_people.add(author)
-            await self._job.run.note(
-                f"A comment by {one_line(author)} is ignored, since this token may not ask who has write access. "
-                "Use a repository administrator's, or name people in trusted_users."
-            )
-
-    def _remark(self, comment: ForgeComment) -> RepairRequest:
-        text = clip(self._without_secrets(comment.text), _COMMENT_CHARACTERS)
-        lines = "\n".join(printable(comment.hunk).splitlines()[-6:])[-1000:]
-        return RepairRequest(
-            source="comment",
-            title=one_line(f"{comment.author} commented{comment.location and ' on '}{comment.location}", 300),
-            text=f"{text}\n\nThat was written at these lines:\n{lines}" if lines else text,
-            gist=one_line(text, 500),
+    async def _warn_of_unverifiable_author(self, author: str) -> None:
+        if author in self._unverifiable_authors:
+            return
+        self._unverifiable_authors.add(author)
+        await self._job.run.note(
+            f"A comment by {one_line(author)} is ignored, since this token may not ask who has write access. "
+            "Use a repository administrator's, or name people in trusted_users."
         )
+
+    def _comment_request(self, comment: ForgeComment) -> RepairRequest:
+        title = f"{comment.author} commented"
+        if comment.location:
+            title += f" on {comment.location}"
+        comment_text = clip(self._redact(comment.text), _COMMENT_CHARACTERS)
+        text = comment_text
+        code = "\n".join(printable(comment.hunk).splitlines()[-6:])[-1000:]
+        if code:
+            text += f"\n\nThat was written at these lines:\n{code}"
+        return RepairRequest(source="comment", title=one_line(title, 300), text=text, gist=one_line(comment_text, 500))
+
+    def _redact(self, text: str) -> str:
+        return redact_log(text, self._job.known_secrets())
+
+
+def _wait_for_user(message: str) -> Wait:
+    return Wait(RESUME_SIGNAL, "ci_pending", message)

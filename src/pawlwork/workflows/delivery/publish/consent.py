@@ -1,4 +1,4 @@
-"""What only a person can let out of the sandbox: changes to CI or deployment files, and a model's own commands."""
+"""What only the user can let out of the sandbox: changes to CI or deployment files, and commands that a model wrote."""
 
 import re
 from collections.abc import Sequence
@@ -6,139 +6,197 @@ from typing import Any
 
 from pawlwork.engine.events import Event, RunPaused, SignalReceived
 from pawlwork.engine.workflow import End, Next, Wait
+from pawlwork.gate.finding_identity import identity_has_path
 from pawlwork.text import printable
-from pawlwork.toolchains.detection import match_user_globs
-from pawlwork.workflows.delivery.controller import decisions
+from pawlwork.toolchains.globs import match_user_globs
+from pawlwork.workflows.delivery.controller.decisions import UserDecision, latest_decision
 from pawlwork.workflows.delivery.controller.next_step import DECISION_SIGNAL
-from pawlwork.workflows.delivery.deploy.live_system import commands_of, needs_planned_commands
-from pawlwork.workflows.delivery.events import DeliveryRequested, ReflectionRecorded
-from pawlwork.workflows.delivery.events.publish import CommitPushed, ConsentGiven, DeployStarted, RemoteMerged
-from pawlwork.workflows.delivery.events.steering import ManuallyEdited, RequestsGranted, reopen_if_published
+from pawlwork.workflows.delivery.events import (
+    CommitPushed,
+    ConsentGiven,
+    ConsentRequested,
+    DeliveryRequested,
+    DeployStarted,
+    ManuallyEdited,
+    ReflectionRecorded,
+    RemoteMerged,
+    RequestsGranted,
+    reopen_if_published,
+)
 from pawlwork.workflows.delivery.job import DeliveryJob
-from pawlwork.workflows.delivery.publish.protected_files import ProtectedFiles
+from pawlwork.workflows.delivery.publish.protected_files import ProtectedFiles, protected_files_in
 from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workflows.delivery.state.deploy import needs_planned_commands
 from pawlwork.workspace.git.history import history_contains
 from pawlwork.workspace.git.repository import TreeEntry
 
 
-async def obtain(job: DeliveryJob, to_deploy: bool = False, to_push: bool = False) -> Wait | None:
-    """None if the tree may go. A person who is asked about files is asked about the commands with them."""
-    state, events = job.state, await job.run.journal.events(job.state.id)
-    paths, commands = _unapproved_paths(job, events), _are_commands_unapproved(state, events)
+async def require_consent(job: DeliveryJob, to_deploy: bool = False, to_push: bool = False) -> Wait | None:
+    """None if the tree may go out. A user who is asked about files is asked about the commands at the same time."""
+    state = job.state
+    events = await job.run.journal.events(state.id)
+    paths = _unapproved_paths(job, events)
+    has_unapproved_commands = _has_unapproved_commands(state, events)
     earlier = _unapproved_history(job, events) if to_push else []
-    if not paths and not earlier and not (commands and to_deploy):
+    if not paths and not earlier and not (has_unapproved_commands and to_deploy):
         return None
-    questions = _questions(state, paths, earlier, commands)
-    if _is_approved(job, questions):
-        await job.run.record(ConsentGiven(tree=state.tree, paths=paths, commands=commands, earlier=earlier))
+
+    commands = state.deploy_commands if has_unapproved_commands else {}
+    request = ConsentRequested(paths=paths, earlier=earlier, commands=commands)
+    if _is_approved(job, request):
+        await job.run.record(
+            ConsentGiven(tree=state.tree, paths=paths, commands=has_unapproved_commands, earlier=earlier)
+        )
         return None
-    return Wait(DECISION_SIGNAL, "unapproved_change", " ".join(["The checks pass.", *questions]))
+    await job.run.record(request)
+    return Wait(DECISION_SIGNAL, "unapproved_change", " ".join(["The checks pass.", *_questions(request)]))
 
 
-def refusal(job: DeliveryJob) -> Next | End | None:
-    """It holds even if the question would no longer be put, as when the forge is down."""
-    match decisions.latest_decision(job):
-        case "revise", feedback:
-            said = ReflectionRecorded(text=f"A person read the change and says: {feedback}")
-            return Next("implementation", [*reopen_if_published(job.state), said])
-        case "reject", _:
+def outcome_of_refusal(job: DeliveryJob) -> Next | End | None:
+    """A refusal holds even if the question would no longer be asked, as when the forge is down."""
+    match latest_decision(job):
+        case UserDecision("revise", feedback):
+            advice = ReflectionRecorded(text=f"A person read the change and says: {feedback}")
+            return Next("implementation", [*reopen_if_published(job.state), advice])
+        case UserDecision("reject"):
             return End("stopped", "rejected", "The change was rejected. It was not pushed or deployed.", final=True)
     return None
 
 
-def _is_approved(job: DeliveryJob, questions: list[str]) -> bool:
-    """A flag that comes with the answer, such as --deploy, can raise a question that was not put."""
-    asked, approved = "", ""
+def _is_approved(job: DeliveryJob, needed: ConsentRequested) -> bool:
+    """A flag that comes with the approval, such as --deploy, can raise a question that was not asked."""
+    asked = None
+    pause_message = ""
+    is_approved = False
     for event in job.run.recorded(Event):
         match event:
+            case ConsentRequested():
+                asked = event
             case RunPaused():
-                asked = event.message
+                pause_message = event.message
             case SignalReceived() if event.payload.get("answer") == "approve":
-                approved = asked
-    return all(question in approved for question in questions)
+                if asked:
+                    is_approved = asked.covers(needed)
+                else:  # Older journals have the questions only in the message.
+                    is_approved = all(question in pause_message for question in _questions(needed))
+    return is_approved
 
 
-def _questions(state: DeliveryState, paths: list[str], earlier: list[str], commands: bool) -> list[str]:
-    files = f"No person has approved this change to CI or deployment files: {_shown(paths)}."
-    past = f"Earlier commits go up too, with other versions of CI or deployment files: {_shown(earlier)}."
-    listed = "".join(f"\n  {name}: $ {command}" for name, command in commands_of(state).items())
-    asked = f"Approval lets the plan's commands run on this machine, outside the sandbox:{listed}"
-    return [*([files] if paths else []), *([past] if earlier else []), *([asked] if commands else [])]
+def _questions(request: ConsentRequested) -> list[str]:
+    questions = []
+    if request.paths:
+        questions.append(f"No person has approved this change to CI or deployment files: {_list_all(request.paths)}.")
+    if request.earlier:
+        versions = _list_all(request.earlier)
+        questions.append(f"Earlier commits go up too, with other versions of CI or deployment files: {versions}.")
+    if request.commands:
+        commands = "".join(f"\n  {name}: $ {command}" for name, command in request.commands.items())
+        questions.append(f"Approval lets the plan's commands run on this machine, outside the sandbox:{commands}")
+    return questions
 
 
-def _shown(names: list[str]) -> str:
-    """Whole, since an approval covers what the question named, and nothing else."""
+def _list_all(names: list[str]) -> str:
+    """The list is never shortened, since the user must see everything that an approval covers."""
     return ", ".join(printable(name).replace("\n", " ") for name in names)
 
 
-def _are_commands_unapproved(state: DeliveryState, events: Sequence[Event[Any]]) -> bool:
-    is_approved = not state.approves_itself or any(isinstance(each, ConsentGiven) and each.commands for each in events)
-    return needs_planned_commands(state.settings) and not is_approved
-
-
-def protection_of(job: DeliveryJob) -> ProtectedFiles:
-    return ProtectedFiles(job.state, job.repository.files(job.state.base_tree), job.repository.files(job.state.tree))
+def _has_unapproved_commands(state: DeliveryState, events: Sequence[Event[Any]]) -> bool:
+    """Approving the plan approves its deployment commands, unless that was done in advance with --yes."""
+    if not needs_planned_commands(state.settings) or not state.approves_itself:
+        return False
+    return not any(isinstance(event, ConsentGiven) and event.commands for event in events)
 
 
 def _unapproved_paths(job: DeliveryJob, events: Sequence[Event[Any]]) -> list[str]:
-    """A file that is as on the base again may differ from what has gone out, or from what a person wrote."""
-    state, protection = job.state, protection_of(job)
-    out = [each.commit for each in events if isinstance(each, CommitPushed | DeployStarted)]
-    since = job.repository.changed_paths(out[-1], state.tree) if out else []
-    return [
-        path
-        for path in dict.fromkeys([*job.changed_files(), *since, *state.hand_edited])
-        if protection.covers(path)
-        and not _is_planned(state, path, protection)
-        and _entry(job, state.tree, path) != _entry(job, _approved_trees(job, path, events)[-1], path)
-    ]
+    """The protected files whose present version the user has not approved."""
+    state = job.state
+    # A file that is as on the base again may still differ from what has gone out, or from what the user wrote.
+    candidates = list(job.changed_files())
+    commits_sent = [event.commit for event in events if isinstance(event, CommitPushed | DeployStarted)]
+    if commits_sent:
+        candidates += job.repository.changed_paths(commits_sent[-1], state.tree)
+    candidates += state.hand_edited
+
+    protected = protected_files_in(job, state.tree)
+    unapproved = []
+    for path in dict.fromkeys(candidates):
+        if not protected.covers(path) or _is_planned(state, path, protected):
+            continue
+        last_approved_tree = _approved_trees(job, path, events)[-1]
+        if _entry(job, state.tree, path) != _entry(job, last_approved_tree, path):
+            unapproved.append(path)
+    return unapproved
 
 
 def _unapproved_history(job: DeliveryJob, events: Sequence[Event[Any]]) -> list[str]:
-    """Nobody was asked about a delivery that stayed local, and a push takes it along."""
-    state, repository, found = job.state, job.repository, []
-    for commit in dict.fromkeys(each.commit for each in state.deliveries if each.commit):
-        is_out = state.pushed and history_contains(repository, [state.pushed], commit)
-        if is_out or not history_contains(repository, [state.parent_commit], commit):
+    """Versions of protected files in earlier deliveries that stayed local. Nobody was asked, and a push sends them."""
+    state = job.state
+    approved = set()
+    for event in events:
+        if isinstance(event, ConsentGiven):
+            approved.update(event.earlier)
+
+    versions = []
+    for commit in dict.fromkeys(state.earlier_commits):
+        is_pushed = state.pushed and history_contains(job.repository, [state.pushed], commit)
+        if is_pushed or not history_contains(job.repository, [state.parent_commit], commit):
             continue
-        protection = ProtectedFiles(state, repository.files(state.base_tree), repository.files(commit))
-        for path in filter(protection.covers, repository.changed_paths(f"{commit}^", commit)):
-            known = [_entry(job, tree, path) for tree in (state.tree, *_approved_trees(job, path, events))]
-            if _entry(job, commit, path) not in known and not _is_planned(state, path, protection):
-                found.append(f"{path} in {commit[:10]}")
-    approved = {name for each in events if isinstance(each, ConsentGiven) for name in each.earlier}
-    return [name for name in found if name not in approved]
+        for path in _unapproved_paths_in_commit(job, commit, events):
+            versions.append(f"{path} in {commit[:10]}")
+    return [version for version in versions if version not in approved]
 
 
-def _is_planned(state: DeliveryState, path: str, protection: ProtectedFiles) -> bool:
-    """A glob such as `**` tells a person nothing. Nor does a plan foresee that CI is changed because it failed."""
-    has_failed = {"ci", "deploy"} & {
-        *(each.source for each in state.troubles),
-        *(each.source for each in state.repairs),
-    }
-    if not state.plan or state.approves_itself or (has_failed and protection.judges(path)):
+def _unapproved_paths_in_commit(job: DeliveryJob, commit: str, events: Sequence[Event[Any]]) -> list[str]:
+    protected = protected_files_in(job, commit)
+    unapproved = []
+    for path in job.repository.changed_paths(f"{commit}^", commit):
+        if not protected.covers(path) or _is_planned(job.state, path, protected):
+            continue
+        # The present version is asked about separately.
+        known_trees = [job.state.tree, *_approved_trees(job, path, events)]
+        known_versions = [_entry(job, tree, path) for tree in known_trees]
+        if _entry(job, commit, path) not in known_versions:
+            unapproved.append(path)
+    return unapproved
+
+
+def _is_planned(state: DeliveryState, path: str, protected: ProtectedFiles) -> bool:
+    """Whether the user approved a plan that names the file, or a folder of protected files that holds it."""
+    if not state.plan or state.approves_itself:
         return False
-    stems = [
-        re.split(r"[*?\[]", glob.removeprefix("./"))[0] for glob in state.plan.files if match_user_globs([path], [glob])
-    ]
-    return any(stem == path or (stem and protection.covers_by_name(f"{stem.rstrip('/')}/any")) for stem in stems)
+    # A plan does not foresee that CI or the verification is changed because it failed.
+    sources = [request.source for request in state.troubles] + [repair.source for repair in state.repairs]
+    if ("ci" in sources or "deploy" in sources) and protected.can_hide_a_failure(path):
+        return False
+
+    for glob in state.plan.files:
+        if not match_user_globs([path], [glob]):
+            continue
+        # Only the part before the first wildcard counts, since a glob such as `**` tells the user nothing.
+        prefix = re.split(r"[*?\[]", glob.removeprefix("./"))[0]
+        if prefix == path or (prefix and protected.covers_by_name(f"{prefix.rstrip('/')}/any")):
+            return True
+    return False
 
 
 def _approved_trees(job: DeliveryJob, path: str, events: Sequence[Event[Any]]) -> list[str]:
-    """Those with a version of the file that a person wrote or accepted, or that has gone out already. Oldest first."""
-    base, trees = job.state.base_tree, []
+    """The trees with a version of the file that a person wrote or accepted, or that has gone out. Oldest first."""
+    base_tree = job.state.base_tree
+    trees = []
     for event in events:
         match event:
             case DeliveryRequested():
-                trees.append(base := event.base_tree)
+                base_tree = event.base_tree
+                trees.append(base_tree)
             case ConsentGiven() | ManuallyEdited() if path in event.paths:
                 trees.append(event.tree)
-            case RequestsGranted() if any(each.partition(" ")[2].startswith(f"{path} ") for each in event.findings):
+            case RequestsGranted() if any(identity_has_path(identity, path) for identity in event.findings):
                 trees.append(event.tree)
             case RemoteMerged() if path in (event.theirs or []):
                 trees.append(event.commit)
-            case RemoteMerged() if _entry(job, base, path) != _entry(job, event.base_tree, path):
-                trees.append(base := event.base_tree)
+            case RemoteMerged() if _entry(job, base_tree, path) != _entry(job, event.base_tree, path):
+                base_tree = event.base_tree
+                trees.append(base_tree)
             case CommitPushed() | DeployStarted():
                 trees.append(event.commit)
     return trees

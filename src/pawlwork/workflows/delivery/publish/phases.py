@@ -1,93 +1,137 @@
-"""The phase that commits a tree that passed, pushes it, and opens the pull request or brings it up to date."""
+"""The `draft_pr` and `commit` phase: commit the tree that passed, push it, and open or update its pull request."""
 
 from pawlwork.engine.storage.database import LeaseLost
 from pawlwork.engine.workflow import Next, Outcome
 from pawlwork.errors import PawlError, TransientError, Unavailable
 from pawlwork.forge import description_sections
+from pawlwork.forge.values import PullRequestDetails
 from pawlwork.templates import defuse_forge_keywords
 from pawlwork.text import one_line
-from pawlwork.workflows.delivery.events.publish import CommitPushed, DescriptionSent, PublishAttempted, PullRequestSeen
+from pawlwork.workflows.delivery.events import CommitPushed, DescriptionSent, PublishAttempted, PullRequestSeen
 from pawlwork.workflows.delivery.job import DeliveryJob
-from pawlwork.workflows.delivery.publish import completeness, consent, description, routes
+from pawlwork.workflows.delivery.publish import consent, description, routes
 from pawlwork.workflows.delivery.publish.commit import commit_locally
+from pawlwork.workflows.delivery.publish.completeness import require_complete_snapshot
 from pawlwork.workflows.delivery.publish.destination import Destination, find_destination
 from pawlwork.workflows.delivery.publish.remote_merge import merge_remote_changes
+from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workspace.git.remote import PushRejected
 from pawlwork.workspace.git.repository import SigningError
 
 
-async def delivery(job: DeliveryJob) -> Outcome:
-    state, why_local = job.state, ""
-    if steered := consent.refusal(job) or await routes.reopen_for_instructions(job):
-        return steered
-    if incomplete := completeness.require_whole_work(job):
-        return incomplete
+async def deliver(job: DeliveryJob) -> Outcome:
+    state = job.state
+    detour = (
+        consent.outcome_of_refusal(job) or await routes.reopen_for_instructions(job) or require_complete_snapshot(job)
+    )
+    if detour:
+        return detour
+
+    why_local = ""
     if job.settings.wants_pull_request:
         try:
-            if detour := await _send(job):
-                return detour
+            publish_detour = await _publish(job)
+            if publish_detour:
+                return publish_detour
         except (PawlError, Unavailable) as error:
-            if isinstance(error, LeaseLost | SigningError):
+            if not _may_stay_local(state, error):
                 raise
-            # A reviewer is looking at an open pull request, so a repair that did not reach it is not delivered.
-            if state.pull_request and state.pull_request.state == "open":
-                raise
-            if state.queue and isinstance(
-                error, Unavailable | TransientError
-            ):  # A worker's local branch serves nobody.
-                raise
-            is_pushed = state.pushed and state.pushed == state.commit
-            why_local = f"{'It has no pull request' if is_pushed else 'It is not pushed'}. {error}"
-    if job.settings.deploy and (question := await consent.obtain(job)):
-        return question
+            problem = "It has no pull request" if state.is_commit_pushed else "It is not pushed"
+            why_local = f"{problem}. {error}"
+
+    if job.settings.deploy:
+        question = await consent.require_consent(job)
+        if question:
+            return question
     await commit_locally(job)
     await job.run.record(PublishAttempted(why_local=why_local))
-    if steered := await routes.reopen_for_instructions(job):
-        return steered
-    return Next("ci") if routes.is_to_be_followed(state) else routes.deploy_or_finish(state)
+    return await routes.reopen_for_instructions(job) or _next_step(state)
 
 
-async def _send(job: DeliveryJob) -> Outcome | None:
-    state, to = job.state, await find_destination(job)
-    pull = state.pull_request
-    found = await (to.forge.get_pull_request(pull.number) if pull else to.forge.find_pull_request(state.branch))
-    if found and found.pull_request != pull:
-        await job.run.record(PullRequestSeen(pull=found.pull_request))
-    if found and found.pull_request.state != "open":
-        if state.commit and state.pushed == state.commit:
+def _next_step(state: DeliveryState) -> Outcome:
+    if routes.should_follow(state):
+        return Next("ci")
+    return routes.deploy_or_finish(state)
+
+
+def _may_stay_local(state: DeliveryState, error: Exception) -> bool:
+    """Whether the run is still delivered, as a local branch, after this failure to publish it."""
+    if isinstance(error, LeaseLost | SigningError):
+        return False
+    if state.has_open_pull_request:  # Someone is reviewing it, so a repair that did not reach it is not delivered.
+        return False
+    # A branch on a cluster's worker is of no use to anyone, so the worker tries again.
+    return not (state.queue and isinstance(error, Unavailable | TransientError))
+
+
+async def _publish(job: DeliveryJob) -> Outcome | None:
+    """None once the commit is in its pull request. Otherwise, what must happen first."""
+    state = job.state
+    destination = await find_destination(job)
+    existing = await _find_pull_request(job, destination)
+    if existing and existing.pull_request.state != "open":
+        if state.is_commit_pushed:
             return None
-        raise PawlError(
-            f"{found.pull_request.url} is {found.pull_request.state}, and a run opens only one. Start a new run."
-        )
-    if detour := await consent.obtain(job, to_push=True) or await merge_remote_changes(job, to):
+        pull_request = existing.pull_request
+        raise PawlError(f"{pull_request.url} is {pull_request.state}, and a run opens only one. Start a new run.")
+
+    detour = (
+        await consent.require_consent(job, to_push=True)
+        or await merge_remote_changes(job, destination)
+        or await _commit_and_push(job, destination)
+    )
+    if detour:
         return detour
-    await commit_locally(job)
-    assert state.commit and state.round.verdict
-    try:
-        await to.remote.push(state.commit, state.branch)
-    except PushRejected:
-        if detour := await merge_remote_changes(job, to):
-            return detour
-        raise
-    if state.pushed != state.commit:
-        await job.run.record(CommitPushed(commit=state.commit, remote=to.remote.name))
-    if found:  # Before the status, by whose absence `pawl follow` knows that this step was cut off.
-        await description.update(job, to)
-    await description.set_status(job, to, "gate", True, routes.standing(state.round.verdict))
-    if not found:
-        await _open(job, to)
+
+    # The status is set after the description: by its absence, `pawl follow` knows that this step was cut off.
+    if existing:
+        await description.update_on_forge(job, destination)
+    assert state.round.verdict
+    await description.set_commit_status(job, destination, "gate", True, routes.describe_verdict(state.round.verdict))
+    if not existing:
+        await _open_draft(job, destination)
     return None
 
 
-async def _open(job: DeliveryJob, to: Destination) -> None:
-    state, sections = job.state, description.sections_of(job)
-    title = defuse_forge_keywords(one_line(job.run.journal.redactor.mask(state.title), 200))
+async def _find_pull_request(job: DeliveryJob, destination: Destination) -> PullRequestDetails | None:
+    """Without a recorded one it is looked up by its branch, so that a run never opens two."""
+    known = job.state.pull_request
+    details: PullRequestDetails | None
+    if known:
+        details = await destination.forge.get_pull_request(known.number)
+    else:
+        details = await destination.forge.find_pull_request(job.state.branch)
+    if details and details.pull_request != known:
+        await job.run.record(PullRequestSeen(pull=details.pull_request))
+    return details
+
+
+async def _commit_and_push(job: DeliveryJob, destination: Destination) -> Outcome | None:
+    state = job.state
+    await commit_locally(job)
+    assert state.commit
     try:
-        opened = await to.forge.open_draft(
-            state.branch, to.target, title, description_sections.update_sections("", sections, {})
-        )
+        await destination.remote.push(state.commit, state.branch)
+    except PushRejected:
+        merged = await merge_remote_changes(job, destination)
+        if not merged:
+            raise
+        return merged
+    if not state.is_commit_pushed:
+        await job.run.record(CommitPushed(commit=state.commit, remote=destination.remote.name))
+    return None
+
+
+async def _open_draft(job: DeliveryJob, destination: Destination) -> None:
+    branch = job.state.branch
+    sections = description.render_sections(job)
+    title = defuse_forge_keywords(one_line(job.run.journal.redactor.mask(job.state.title), 200))
+    body = description_sections.update_sections("", sections, {})
+    try:
+        opened = await destination.forge.open_draft(branch, destination.target, title, body)
     except PawlError as error:
-        raise PawlError(f"{error} Open one yourself at {to.project.url}/compare/{to.target}...{state.branch}") from None
+        compare_url = f"{destination.project.url}/compare/{destination.target}...{branch}"
+        raise PawlError(f"{error} Open one yourself at {compare_url}") from None
     await job.run.record(
         PullRequestSeen(pull=opened.pull_request),
         DescriptionSent(digests=description_sections.section_digests(sections)),

@@ -1,31 +1,33 @@
-"""Tells which files CI or a deployment obeys. Both run with more rights than the sandbox gives."""
+"""Tells which files control CI or a deployment. Both run with more rights than the sandbox gives."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 
 from pawlwork.toolchains.commands import is_shell_script
-from pawlwork.toolchains.detection import match_user_globs
-from pawlwork.workflows.delivery.deploy.live_system import commands_of
+from pawlwork.toolchains.globs import match_user_globs
+from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workspace.git.repository import TreeFiles
 from pawlwork.workspace.shell_words import simple_commands
 
-_CI = re.compile(
+_CI_FILE = re.compile(
     r"^\.(github|gitea|forgejo)/(workflows|actions|scripts)/|^\.(ci|circleci|buildkite|woodpecker|tekton|gitlab)/|^ci/"
     r"|(^|/)(action|\.gitlab-ci|\.travis|\.drone|\.woodpecker|\.cirrus|\.?appveyor|azure-pipelines[\w.-]*"
     r"|bitbucket-pipelines|cloudbuild|buildspec|dependabot|\.?mergify)\.ya?ml$|(^|/)(Jenkinsfile[\w.-]*|CODEOWNERS)$",
     re.I,
 )
-_DEPLOYMENT = re.compile(
+_DEPLOYMENT_FILE = re.compile(
     r"^(deploy(ments?)?|infra(structure)?|charts|manifests|ansible)/|(^|/)(k8s|kubernetes|helm|terraform)/"
     r"|(^|/)((Docker|Container|Proc|Tilt)file(\.[\w.-]+)?|[\w.-]+\.(dockerfile|tf|tfvars|bicep|nomad)|deploy[\w.-]*\.sh"
     r"|((docker-)?compose|skaffold|helmfile|Pulumi)[\w.-]*\.ya?ml|(kustomization|serverless|render|app)\.ya?ml"
     r"|(fly|netlify|wrangler|railway|pawl)\.toml|(vercel|firebase|cdk)\.json)$",
     re.I,
 )
-_MANIFEST = re.compile(r"(?m)^apiVersion: ")
-_RECIPES = {
+_ROOT_CHART_FILE = re.compile(r"templates/|(Chart|values[\w.-]*)\.yaml$")
+_KUBERNETES_MANIFEST = re.compile(r"(?m)^apiVersion: ")
+# The files in which each task runner finds the commands that it runs.
+_TASK_FILES = {
     "make": ("Makefile", "makefile", "GNUmakefile"),
     "just": ("justfile", "Justfile", ".justfile"),
     "task": ("Taskfile.yml", "Taskfile.yaml"),
@@ -34,55 +36,85 @@ _RECIPES = {
 
 
 class ProtectedFiles:
+    """A file is protected if it qualifies on either side of the change."""
+
     def __init__(self, state: DeliveryState, old: TreeFiles, new: TreeFiles) -> None:
-        self._sides, self._extra = (old, new), state.settings.protected_files
+        self._sides = (old, new)
+        self._user_globs = state.settings.protected_files
         self._paths = {*old.entries, *new.entries}
-        self._charts = tuple(path.removesuffix("Chart.yaml") for path in self._paths if path.endswith("Chart.yaml"))
-        commands = commands_of(state)
-        started = self._named_in([commands.pop("run", "")])
-        # The service's own source is named by the command that starts it, and is not protected by that.
-        service = {path for path in started if not self._is_a_script(path) and "deploy" not in path}
-        self._verifiers = self._named_in([commands.get("verify", "")]) - service
-        self._run_on_host = (started | self._named_in(commands.values())) - service
+        self._chart_folders = [path.removesuffix("Chart.yaml") for path in self._paths if path.endswith("Chart.yaml")]
+
+        commands = state.deploy_commands
+        used_by_run = self._files_used_by([commands.get("run", "")])
+        used_by_others = self._files_used_by(command for name, command in commands.items() if name != "run")
+        # The command that starts the service names the service's own source, which that does not protect.
+        service = {path for path in used_by_run if not self._is_script(path) and "deploy" not in path}
+        self._used_by_verify = self._files_used_by([commands.get("verify", "")]) - service
+        self._run_on_host = (used_by_run | used_by_others) - service
 
     def covers(self, path: str) -> bool:
-        return self.covers_by_name(path) or path in self._run_on_host or self._is_a_manifest(path)
+        return self.covers_by_name(path) or path in self._run_on_host or self._is_kubernetes_manifest(path)
 
     def covers_by_name(self, path: str) -> bool:
-        in_a_chart = any(
-            path.startswith(folder) and (folder or re.match(r"templates/|(Chart|values[\w.-]*)\.yaml$", path))
-            for folder in self._charts
-        )
-        return bool(_CI.search(path) or _DEPLOYMENT.search(path) or in_a_chart or match_user_globs([path], self._extra))
+        if _CI_FILE.search(path) or _DEPLOYMENT_FILE.search(path) or self._is_in_a_chart(path):
+            return True
+        return bool(match_user_globs([path], self._user_globs))
 
-    def judges(self, path: str) -> bool:
-        """Whether editing it could turn a failure green and mend nothing."""
-        return bool(_CI.search(path)) or path in self._verifiers
+    def can_hide_a_failure(self, path: str) -> bool:
+        """Whether editing the file could make CI or the verification pass without fixing anything."""
+        return bool(_CI_FILE.search(path)) or path in self._used_by_verify
+
+    def _is_in_a_chart(self, path: str) -> bool:
+        for folder in self._chart_folders:
+            if folder and path.startswith(folder):
+                return True
+            if not folder and _ROOT_CHART_FILE.match(path):  # A chart at the root does not own the whole repository.
+                return True
+        return False
+
+    def _is_kubernetes_manifest(self, path: str) -> bool:
+        return path.endswith((".yaml", ".yml")) and bool(_KUBERNETES_MANIFEST.search(self._text(path)))
+
+    def _is_script(self, path: str) -> bool:
+        is_task_file = any(path in names for names in _TASK_FILES.values())
+        return is_task_file or is_shell_script(path, self._text(path).lstrip())
 
     def _text(self, path: str) -> str:
         return "\n".join(side.text(path) or "" for side in self._sides)
 
-    def _is_a_manifest(self, path: str) -> bool:
-        return path.endswith((".yaml", ".yml")) and bool(_MANIFEST.search(self._text(path)))
-
-    def _is_a_script(self, path: str) -> bool:
-        is_recipe = any(path in names for names in _RECIPES.values())
-        return is_recipe or is_shell_script(path, self._text(path).lstrip())
-
-    def _named_in(self, commands: Iterable[str]) -> set[str]:
-        """Also the scripts that a named script runs."""
-        found = _files_in(list(commands), self._paths)
-        pending = list(filter(self._is_a_script, found))
-        while pending:
-            more = set(filter(self._is_a_script, _files_in([self._text(pending.pop())], self._paths) - found))
-            found, pending = found | more, [*pending, *more]
-        return found
+    def _files_used_by(self, commands: Iterable[str]) -> set[str]:
+        """The files that the commands name, and the scripts that those scripts run."""
+        used = _files_named_in(commands, self._paths)
+        unread_scripts = [path for path in used if self._is_script(path)]
+        while unread_scripts:
+            named = _files_named_in([self._text(unread_scripts.pop())], self._paths)
+            scripts = [path for path in named - used if self._is_script(path)]
+            used.update(scripts)
+            unread_scripts += scripts
+        return used
 
 
-def _files_in(commands: Sequence[str], paths: Collection[str]) -> set[str]:
-    programs = [words for command in commands for words in simple_commands(command)]
-    words = {word.removeprefix("./") for command in commands for word in re.findall(r"[\w./@+-]+", command)}
-    folders = ["", *(each[1] for each in programs if each[0] == "cd" and len(each) > 1)]
-    recipes = {name for each in programs for name in _RECIPES.get(each[0], ())}
-    spellings = {*words, *recipes, *(word.replace(".", "/") + ".py" for word in words)}
-    return {path for folder in folders for each in spellings if (path := str(PurePosixPath(folder, each))) in paths}
+def protected_files_in(job: DeliveryJob, tree: str) -> ProtectedFiles:
+    return ProtectedFiles(job.state, job.repository.files(job.state.base_tree), job.repository.files(tree))
+
+
+def _files_named_in(commands: Iterable[str], paths: Collection[str]) -> set[str]:
+    folders = [""]
+    names = set()
+    for command in commands:
+        for word in re.findall(r"[\w./@+-]+", command):
+            word = word.removeprefix("./")
+            names.add(word)
+            names.add(word.replace(".", "/") + ".py")  # As in `python -m package.module`.
+        for program, *arguments in simple_commands(command):
+            names.update(_TASK_FILES.get(program, ()))
+            if program == "cd" and arguments:
+                folders.append(arguments[0])
+
+    named = set()
+    for folder in folders:
+        for name in names:
+            path = str(PurePosixPath(folder, name))
+            if path in paths:
+                named.add(path)
+    return named

@@ -1,4 +1,4 @@
-"""Adds packages in the editor's tree: first to the manifest, and from there into the environment."""
+"""The editor's `install_dependencies` tool. A package goes into the manifest first, and is installed from there."""
 
 from pawlwork.editor import packages, python_manifest
 from pawlwork.editor.packages import InstallDependencies
@@ -10,53 +10,68 @@ from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workspace.git.repository import TreeFiles
 from pawlwork.workspace.process.runner import ProcessResult
 
-_OUTPUT_CHARACTERS = 4000
+_MAX_OUTPUT_CHARACTERS = 4000
 
 
 async def install_dependencies(job: DeliveryJob, call: InstallDependencies) -> str:
-    """If it fails, the files are as they were, so that a mistyped name is not left in the manifest."""
-    bench, repository = job.open_workspace(), job.repository
-    before = bench.snapshot()[1]
+    """If it fails, the files are restored, so that a mistyped name does not stay in the manifest."""
+    workspace = job.open_workspace()
+    _, before = workspace.snapshot()
+    files_before = job.repository.files(before.tree)
     try:
-        await _install(job, call, repository.files(before.tree))
+        await _install(job, call, files_before)
     except ToolError:
-        bench.snapshot()
-        bench.check_out(before.tree, before.progress)
+        workspace.snapshot()
+        workspace.check_out(before.tree, before.progress)
         raise
-    now = repository.files(bench.snapshot()[0].tree)
-    news = [f"{each} in {each.manifest}" for each in changed_dependencies(repository.files(before.tree), now)]
-    return "Installed." + (f" Added: {clip('; '.join(news), _OUTPUT_CHARACTERS)}." if news else "")
+
+    added = changed_dependencies(files_before, job.repository.files(workspace.snapshot_tree()))
+    if not added:
+        return "Installed."
+    listing = "; ".join(f"{dependency} in {dependency.manifest}" for dependency in added)
+    return f"Installed. Added: {clip(listing, _MAX_OUTPUT_CHARACTERS)}."
 
 
 async def _install(job: DeliveryJob, call: InstallDependencies, files: TreeFiles) -> None:
-    bench, names = job.open_workspace(), call.packages or []
-    command = packages.add_command(packages.choose_language(call, files), files, names, call.dev) if names else None
-    is_for_pip = bool(names) and not command
-    if is_for_pip:
-        python_manifest.add_requirements(bench.files, files, names, call.dev)
-    # A lock file that set-up made is no work of the editor's. The one that is made now is.
+    workspace = job.open_workspace()
+    names = call.packages or []
+    uses_pip = False
+    if not names:
+        commands = packages.lock_commands(files)
+    else:
+        command = packages.add_command(packages.choose_language(call, files), files, names, call.dev)
+        commands = [command] if command else []
+        uses_pip = not command  # pip has no command that edits the manifest.
+    if uses_pip:
+        python_manifest.add_requirements(workspace.files, files, names, call.dev)
+
+    # A lock file that an earlier installation made is not the editor's work. The one that is made now is.
     installation.uninstall(job.worktree)
-    commands = [command] if command else [] if is_for_pip else packages.lock_commands(files)
-    _require(await bench.run_package_manager(job.sandbox_config, commands))
-    bench.snapshot()
-    _require(await bench.install(job.sandbox_config))
-    if is_for_pip:  # Now their versions are known.
-        python_manifest.add_requirements(bench.files, files, names, call.dev)
-        bench.snapshot()
-        bench.dependencies.mark_installed(job.worktree)
+    _raise_on_failure(await workspace.run_package_manager(job.sandbox_config, commands))
+    workspace.snapshot()
+    _raise_on_failure(await workspace.install(job.sandbox_config))
+
+    if uses_pip:  # The installed versions are known now, and go into the manifest.
+        python_manifest.add_requirements(workspace.files, files, names, call.dev)
+        workspace.snapshot()
+        workspace.dependencies.mark_installed(job.worktree)
 
 
-def _require(failed: ProcessResult | None) -> None:
-    if failed:
-        output = clip(failed.output.strip(), _OUTPUT_CHARACTERS)
-        raise ToolError(f"Not installed ({failed.exit_description}), and the files are as they were.\n{output}")
+def _raise_on_failure(failure: ProcessResult | None) -> None:
+    if failure:
+        output = clip(failure.output.strip(), _MAX_OUTPUT_CHARACTERS)
+        raise ToolError(f"Not installed ({failure.exit_description}), and the files are as they were.\n{output}")
 
 
-async def update_locks(job: DeliveryJob, now: str) -> bool:
-    """For an editor that changed a manifest by hand, and may have no network. Tells whether anything was run."""
-    bench, repository = job.open_workspace(), job.repository
-    earlier = map(repository.files, (job.state.tree, job.state.base_tree))
-    commands = dict.fromkeys(each for since in earlier for each in packages.lock_commands(repository.files(now), since))
-    if commands and (failed := await bench.run_package_manager(job.sandbox_config, commands)):
-        await job.run.note(f"The lock file could not be updated ({failed.exit_description}). See {failed.log}.")
-    return bool(commands)
+async def update_lock_files(job: DeliveryJob, tree: str) -> bool:
+    """For an editor that changed a manifest itself, and may have no network. Returns whether a command ran."""
+    repository = job.repository
+    commands: list[str] = []
+    for earlier_tree in (job.state.tree, job.state.base_tree):
+        commands += packages.lock_commands(repository.files(tree), repository.files(earlier_tree))
+    if not commands:
+        return False
+    failure = await job.open_workspace().run_package_manager(job.sandbox_config, dict.fromkeys(commands))
+    if failure:
+        await job.run.note(f"The lock file could not be updated ({failure.exit_description}). See {failure.log}.")
+    return True

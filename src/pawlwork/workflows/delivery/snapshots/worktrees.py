@@ -1,4 +1,4 @@
-"""Looks at a run's work from outside the run, and frees its disk space without losing any."""
+"""Reads a run's worktree from outside the run, and removes it without losing any work."""
 
 import shutil
 import tempfile
@@ -14,34 +14,59 @@ from pawlwork.workspace.trees.worktree import Worktree
 
 
 def current_diff(state: DeliveryState, folder: Path) -> bytes:
-    """What was delivered, or else what the worktree holds now. It disturbs no run that is working."""
-    repository, tree = Repository.find(Path(state.checkout)), state.latest[0]
+    """The patch that was delivered, or else what the worktree holds now."""
+    repository = Repository.find(Path(state.checkout))
     worktree = Worktree(repository, folder, state.branch, state.base)
+    tree = state.latest.tree
     if state.status != "delivered" and not state.queue and worktree.exists:
-        with tempfile.TemporaryDirectory() as private:
-            for file in filter(Path.is_file, worktree.private_folder.iterdir()):
-                shutil.copy2(file, private)
-            copy = Tree(repository, worktree.path, Path(private))
-            tree = snapshot_work(state, copy, editor_dependencies(state, repository, tree)).tree
+        tree = _snapshot_from_outside(state, worktree)
     return repository.diff(state.base_tree, tree, "--binary")
 
 
+def _snapshot_from_outside(state: DeliveryState, worktree: Worktree) -> str:
+    """It uses a copy of the worktree's private files, such as its index, so as not to disturb a working run."""
+    repository = worktree.repository
+    with tempfile.TemporaryDirectory() as private_folder:
+        for path in worktree.private_folder.iterdir():
+            if path.is_file():
+                shutil.copy2(path, private_folder)
+        copy = Tree(repository, worktree.path, Path(private_folder))
+        dependencies = editor_dependencies(state, repository, state.latest.tree)
+        return snapshot_work(state, copy, dependencies).tree
+
+
 async def remove_worktree(run: Run[DeliveryState]) -> str | None:
-    """Remove the run's worktree if a snapshot holds all of it, and say so. None if there is no worktree."""
-    job, state = DeliveryJob(run), run.state
+    """Remove the worktree if a snapshot holds all of it. Returns what became of it, or None if there is none."""
+    state = run.state
     if not state.worktree or not Path(state.worktree).exists():
         return None
-    if job.worktree.exists and (not state.queue or run.before_record):
-        snapshot, saved = job.open_workspace().snapshot()
-        job.keep_ref(snapshot.tree, "latest")
-        if snapshot.refused:
-            return f"kept, since no snapshot can hold all of it ({snapshot.refused[0]})"
-        if saved.tree != state.tree and state.round.verdict and (state.round.verdict.passed or state.accepted):
-            return f"kept, since {state.worktree} was changed after its checks passed"
-        await run.record(saved)
+    job = DeliveryJob(run)
+    # A cluster's run may record a snapshot only while its snapshots are being pushed.
+    can_record_snapshot = not state.queue or run.before_record
+    if job.worktree.exists and can_record_snapshot:
+        reason_to_keep = await _save_snapshot(job)
+        if reason_to_keep:
+            return f"kept, since {reason_to_keep}"
+
     job.worktree.remove()
     if state.final and state.status != "delivered":
         return "removed"
-    if state.commit:
-        return f"removed; the work is on {state.branch}" if job.worktree.tip else "removed"
-    return f"removed; `pawl diff {state.id}` has the work"
+    if not state.commit:
+        return f"removed; `pawl diff {state.id}` has the work"
+    if job.worktree.tip:
+        return f"removed; the work is on {state.branch}"
+    return "removed"
+
+
+async def _save_snapshot(job: DeliveryJob) -> str | None:
+    """Returns why the worktree must be kept, if it must."""
+    state = job.state
+    snapshot, saved = job.open_workspace().snapshot()
+    job.keep_ref(snapshot.tree, "latest")
+    if snapshot.refused:
+        return f"no snapshot can hold all of it ({snapshot.refused[0]})"
+    verdict = state.round.verdict
+    if saved.tree != state.tree and verdict and (verdict.passed or state.accepted):
+        return f"{state.worktree} was changed after its checks passed"
+    await job.run.record(saved)
+    return None

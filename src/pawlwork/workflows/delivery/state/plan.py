@@ -1,17 +1,16 @@
-"""The plan that a person approves, and how to read one from plain text."""
+"""The plan that the user approves, and its versions.
+
+The docstring of `Plan` and the descriptions of the fields are what the planner reads as its tool's schema.
+"""
 
 import re
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, field_validator
 
-from pawlwork.engine.state import FrozenModel
-from pawlwork.errors import ToolError
-from pawlwork.workflows.delivery.markdown import list_items, sections
+from pawlwork.engine.state import FrozenModel, RunState
 
-_COMMAND = re.compile(r"[\s(-]*\b(?:check|command|proof|run)\b\W{0,4}?\s*`([^`]+)`\)?\.?\s*$", re.I)
-_NAMED = re.compile(r"^\W*(run|verify|logs|teardown)\b[^`\n]*`([^`\n]*\S)`", re.I | re.M)
-_HEADINGS = "summary|plan|diagram|steps|files|(?:acceptance )?criteria|test changes|set-?up|checks|deploy"
+_HostCommand = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*\S[^\x00]*$")]
 
 
 class Criterion(FrozenModel):
@@ -26,10 +25,9 @@ class Criterion(FrozenModel):
     @field_validator("check")
     @classmethod
     def _blank_is_none(cls, check: str | None) -> str | None:
-        return (check or "").strip() or None
-
-
-_HostCommand = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*\S[^\x00]*$")]
+        if check is None:
+            return None
+        return check.strip() or None
 
 
 class DeployCommands(FrozenModel):
@@ -61,65 +59,49 @@ class Plan(FrozenModel):
     deploy: DeployCommands | None = Field(None, description="Only if you are asked for deployment commands")
 
     @property
+    def criterion_commands(self) -> list[str]:
+        return [criterion.check for criterion in self.criteria if criterion.check]
+
+    @property
     def commands(self) -> list[str]:
-        """All that must pass because the plan says so."""
-        return list(dict.fromkeys([*self.checks, *(each.check for each in self.criteria if each.check)]))
+        """Every command that must pass because the plan names it."""
+        return list(dict.fromkeys([*self.checks, *self.criterion_commands]))
 
     @field_validator("diagram")
     @classmethod
-    def _unfenced(cls, diagram: str) -> str:
+    def _strip_code_fence(cls, diagram: str) -> str:
         return re.sub(r"^```\w*\n|\n?```$", "", diagram.strip())
 
 
-def parse_plan(text: str, files: list[str], checks: list[str]) -> dict[str, object]:
-    """The arguments of `submit_plan`.
+class PlanVersion(FrozenModel):
+    version: int
+    plan: Plan
+    status: Literal["proposed", "approved", "revised", "rejected"] = "proposed"
+    feedback: str = ""
+    passing_on_base: list[str] = Field(default_factory=list)  # Commands of criteria, which therefore prove nothing.
 
-    A small model writes only a summary and steps. The rest then comes from what is known for certain:
-    the files that it was shown, and the project's checks.
-    """
-    parts = sections(text, _HEADINGS)
-    summary = " ".join((parts.get("summary") or parts.get("plan") or parts[""]).split())
-    steps = list_items(parts.get("steps", ""))
-    if not summary or not steps:
-        raise ToolError("Answer with `## Summary` and a paragraph, then `## Steps` and a numbered list.")
-    files = _paths(parts.get("files", "")) or files
-    criteria = [_criterion(item) for item in list_items(parts.get("criteria") or parts.get("acceptance criteria", ""))]
-    return {
-        "summary": summary,
-        "diagram": parts.get("diagram") or _diagram(files, checks),
-        "steps": steps,
-        "files": files,
-        "criteria": criteria or [{"text": "The project's check passes", "check": check} for check in checks],
-        "test_changes": _paths(parts.get("test changes", "")),
-        "setup": " && ".join(_commands(parts.get("setup") or parts.get("set-up", ""))) or None,
-        "checks": _commands(parts.get("checks", "")),
-        "deploy": {name.lower(): command for name, command in _NAMED.findall(parts.get("deploy", ""))} or None,
-    }
+    def criteria_summary(self) -> list[dict[str, Any]]:
+        criteria = []
+        for criterion in self.plan.criteria:
+            passes_on_base = criterion.check in self.passing_on_base
+            criteria.append(criterion.model_dump() | {"passes_on_base": passes_on_base})
+        return criteria
+
+    def summary(self) -> dict[str, Any]:
+        version = self.model_dump(exclude={"plan", "passing_on_base"})
+        return version | self.plan.model_dump() | {"criteria": self.criteria_summary()}
 
 
-def _commands(text: str) -> list[str]:
-    """Only what is marked as code, since prose would be run."""
-    return [match[1] for line in text.splitlines() if (match := re.fullmatch(r"[-*+\d.) ]*`([^`]*\S)`\.?\s*", line))]
+class PlanState(RunState):
+    plans: list[PlanVersion] = Field(default_factory=list)
 
+    @property
+    def plan(self) -> Plan | None:
+        """The approved plan, if there is one."""
+        if self.plans and self.plans[-1].status == "approved":
+            return self.plans[-1].plan
+        return None
 
-def _paths(text: str) -> list[str]:
-    return [match[0] for item in list_items(text) if (match := re.search(r"(?<=`)[^`]+(?=`)|^[^\s`:]+", item))]
-
-
-def _criterion(item: str) -> dict[str, str | None]:
-    command = _COMMAND.search(item)
-    if not command:
-        return {"text": item, "check": None}
-    return {"text": item[: command.start()].strip() or command[1], "check": command[1]}
-
-
-def _diagram(files: list[str], checks: list[str]) -> str:
-    def node(name: str, label: str) -> str:
-        return f'{name}["{label.replace(chr(34), "#quot;")}"]'
-
-    edges = [
-        f"    {node(f'check{i}', check)} -->|checks| {node(f'file{j}', path)}"
-        for i, check in enumerate(checks)
-        for j, path in enumerate(files or ["the repository"])
-    ]
-    return "\n".join(["flowchart LR", *edges])
+    @property
+    def planned_setup(self) -> str | None:
+        return self.plan.setup if self.plan else None

@@ -1,52 +1,52 @@
-"""What a run knows about its work once that has left the sandbox."""
+"""The commit, the pull request, and the failures and comments that come back from them."""
 
 from typing import Any, Literal
 
 from pydantic import Field
 
 from pawlwork.engine.state import FrozenModel
-from pawlwork.forge.values import CiJob, JobState
-from pawlwork.text import one_line
+from pawlwork.forge.values import CiJob, JobState, PullRequest
+from pawlwork.workflows.delivery.state.rounds import RoundState
 
 RepairSource = Literal["ci", "deploy", "comment", "merge"]
 ALL_SKIPPED = "every job was skipped"
-_BY_CONCERN: tuple[JobState, ...] = ("failed", "pending", "halted", "passed", "skipped")
+_WORST_STATE_FIRST: tuple[JobState, ...] = ("failed", "pending", "halted", "passed", "skipped")
+
+
+class DeliveryRecord(FrozenModel):
+    commit: str | None  # None under --checkpoint-only.
+    tree: str
+    progress: str
+
+
+class RepairRequest(FrozenModel):
+    """A failed CI job, a failed deployment, a review comment or a merge, which the editor must answer."""
+
+    source: RepairSource
+    title: str
+    text: str = ""
+    gist: str = ""  # The text in one line.
+    paths: list[str] = Field(default_factory=list)  # The files that conflict in a merge.
+    round: int = 0
+    repeats: int = 0  # How often it had failed in the same way before.
+    job: str = ""  # The name of the CI job that failed.
+
+    @property
+    def is_failure(self) -> bool:
+        return self.source in ("ci", "deploy")
 
 
 class Repair(FrozenModel):
-    """A trouble, and the delivery that answered it."""
+    """A repair request, and the delivery that answered it."""
 
     source: RepairSource
     title: str
     gist: str
     commit: str | None
     is_changed: bool
-    said: str
+    said: str  # The editor's last reply.
     edited: list[str] = Field(default_factory=list)
-    recoveries: list[str] = Field(default_factory=list)
-
-
-class RepairRequest(FrozenModel):
-    """Something that came back from outside, and that the editor must answer."""
-
-    source: RepairSource
-    title: str
-    text: str = ""
-    gist: str = ""
-    paths: list[str] = Field(default_factory=list)  # Those that conflict.
-    round: int = 0
-    repeats: int = 0  # How often it had failed in just this way before.
-
-    @property
-    def is_failure(self) -> bool:
-        return self.source in ("ci", "deploy")
-
-    def to_repair(
-        self, commit: str | None, is_changed: bool, said: str, edited: list[str], recoveries: list[str]
-    ) -> Repair:
-        facts = self.model_dump(include={"source", "title", "gist"})
-        facts |= {"edited": edited, "recoveries": recoveries if self.source == "deploy" else []}
-        return Repair(**facts, commit=commit, is_changed=is_changed, said=one_line(said, 500))
+    recoveries: list[str] = Field(default_factory=list)  # The recovery commands that ran on the live system.
 
 
 class CiReport(FrozenModel):
@@ -58,14 +58,17 @@ class CiReport(FrozenModel):
 
     @property
     def state(self) -> JobState | Literal["none"]:
-        return next((state for state in _BY_CONCERN if self.job_names(state)), "none")
+        for state in _WORST_STATE_FIRST:
+            if self.job_names(state):
+                return state
+        return "none"
 
     @property
-    def jobs_by_concern(self) -> list[CiJob]:
-        return sorted(self.jobs, key=lambda job: _BY_CONCERN.index(job.state))
+    def jobs_worst_first(self) -> list[CiJob]:
+        return sorted(self.jobs, key=lambda job: _WORST_STATE_FIRST.index(job.state))
 
     @property
-    def ran(self) -> set[str]:
+    def jobs_that_ran(self) -> set[str]:
         return {job.name for job in self.jobs if job.state != "skipped"}
 
     def summary(self) -> dict[str, Any]:
@@ -73,21 +76,54 @@ class CiReport(FrozenModel):
         return {"commit": self.commit, "state": self.state, "jobs": jobs}
 
 
-class Deployment(FrozenModel):
-    commit: str
-    tree: str
-    result: Literal["unknown", "verified", "failed"] = "unknown"
-    detail: str = ""
-    is_torn_down: bool = False
+class PublishState(RoundState):
+    commit: str | None = None
+    patch: str | None = None  # The path of the patch file.
+    description: str | None = None  # The path of the file with the pull request's text.
+    deliveries: list[DeliveryRecord] = Field(default_factory=list)  # Those after which the run was reopened.
+
+    merged: list[str] = Field(default_factory=list)  # Other people's commits in the tree: the next commit's parents.
+    base_merged_in: int | None = None  # The last round in which the remote's base was merged.
+    pushed: str | None = None
+    vouched_for: str | None = None  # The latest commit whose gate status reached the forge.
+    pull_request: PullRequest | None = None
+    why_local: str = ""  # Why the latest delivery is not in the pull request, and what to do next.
+    described: dict[str, str] = Field(default_factory=dict)  # Digests of the description's sections, as last sent.
+
+    ci: CiReport | None = None
+    comments_seen: list[str] = Field(default_factory=list)
+    troubles: list[RepairRequest] = Field(default_factory=list)  # Those that no delivery has answered yet.
+    repairs: list[Repair] = Field(default_factory=list)
 
     @property
-    def works(self) -> bool:
-        return self.result == "verified" and not self.is_torn_down
+    def is_published(self) -> bool:
+        """Whether the tree has been delivered. Any more work then reopens the run, and builds on that delivery."""
+        return self.patch is not None
 
+    @property
+    def is_commit_pushed(self) -> bool:
+        return bool(self.commit) and self.pushed == self.commit
 
-class LiveCommandResult(FrozenModel):
-    """A diagnostic or recovery command that the editor called for."""
+    @property
+    def has_open_pull_request(self) -> bool:
+        return self.pull_request is not None and self.pull_request.state == "open"
 
-    name: str
-    ending: str = "interrupted"
-    output: str = ""
+    @property
+    def new_failures(self) -> list[RepairRequest]:
+        """The failures of CI or of a deployment that no round has worked on yet."""
+        return [request for request in self.troubles if request.is_failure and request.round == self.round.number]
+
+    @property
+    def earlier_commits(self) -> list[str]:
+        return [delivery.commit for delivery in self.deliveries if delivery.commit]
+
+    @property
+    def parent_commit(self) -> str:
+        """An earlier delivery may have been merged or pushed, so the next one builds on it."""
+        commits = self.earlier_commits
+        return commits[-1] if commits else self.base
+
+    @property
+    def unchanged_tree(self) -> str:
+        """The tree that the editor must differ from to have done anything."""
+        return self.deliveries[-1].tree if self.deliveries else self.base_tree

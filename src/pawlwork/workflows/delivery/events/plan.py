@@ -1,0 +1,40 @@
+"""The events of proposing a plan and deciding on it."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from pawlwork.engine.events import Event
+from pawlwork.gate.report import TerminalLines
+from pawlwork.text import one_line
+from pawlwork.workflows.delivery.state import DeliveryState, Plan, PlanVersion
+
+
+class PlanProposed(Event[DeliveryState]):
+    tag = "delivery.plan_proposed/1"
+    plan: Plan
+    passing_on_base: list[str] = Field(default_factory=list)
+
+    def apply(self, state: DeliveryState) -> None:
+        version = len(state.plans) + 1
+        state.plans.append(PlanVersion(version=version, plan=self.plan, passing_on_base=self.passing_on_base))
+
+    def describe(self) -> TerminalLines:
+        lines: TerminalLines = []
+        for command in self.passing_on_base:
+            lines.append(("warning", f"`{one_line(command)}` passes already, so it proves nothing"))
+        return lines
+
+
+class PlanDecided(Event[DeliveryState]):
+    tag = "delivery.plan_decided/1"
+    status: Literal["approved", "revised", "rejected"]
+    feedback: str = ""
+
+    def apply(self, state: DeliveryState) -> None:
+        state.plans[-1] = state.plans[-1].model_copy(update={"status": self.status, "feedback": self.feedback})
+
+    def describe(self) -> TerminalLines:
+        if self.feedback:
+            return [("plain", f"plan {self.status}: {one_line(self.feedback)}")]
+        return [("plain", f"plan {self.status}")]
