@@ -7,10 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pawlwork.errors import ToolError
+from pawlwork.workflows.delivery.plan.plan_parser import parse_plan
 from pawlwork.workflows.delivery.progress.progress_file import known_issues
 from pawlwork.workflows.delivery.progress.todos import open_todos
-from pawlwork.workflows.delivery.state.plan import Plan, parse_plan
-from pawlwork.workflows.delivery.state.review import Review, parse_review, validate_review
+from pawlwork.workflows.delivery.review.review_parser import parse_review
+from pawlwork.workflows.delivery.review.reviewer import validate_review
+from pawlwork.workflows.delivery.state import Plan, Review
 
 
 def test_a_plan_in_markdown():

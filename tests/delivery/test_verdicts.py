@@ -9,7 +9,7 @@ from pawlwork.config.settings import Settings
 from pawlwork.editor.safety import find_danger
 from pawlwork.gate.verdict import MISSING_EVIDENCE, Finding, Verdict
 from pawlwork.workflows.delivery.controller import next_step
-from pawlwork.workflows.delivery.events.gate_settings import changes_the_gate
+from pawlwork.workflows.delivery.events.setup import changes_the_gate
 from pawlwork.workflows.delivery.state import DeliveryState, Round
 
 from helpers.project import FIXED, FIXING

@@ -73,7 +73,7 @@ class PromptContext:
     @cached_property
     def listing(self) -> str:
         limit = 30 if self.audience == "text" else 200
-        return format_file_list(list_visible_paths(self._worktree_files), limit)
+        return format_file_list(list_visible_paths(self._worktree_files), most=limit)
 
     @cached_property
     def files(self) -> dict[str, str]:

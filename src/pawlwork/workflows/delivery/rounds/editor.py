@@ -6,7 +6,7 @@ from functools import partial
 from pydantic import BaseModel, Field
 
 from pawlwork.agent.events import Brief
-from pawlwork.agent.loop import RETRY_TEMPERATURE
+from pawlwork.agent.requests import RETRY_TEMPERATURE
 from pawlwork.agent.role import Audience, Role
 from pawlwork.agent.tools import Tool
 from pawlwork.editor.edit_tools import make_edit_tools
