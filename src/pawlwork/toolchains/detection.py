@@ -5,11 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from pawlwork.toolchains.discovery import all_languages as all_languages
-from pawlwork.toolchains.discovery import all_runners
-from pawlwork.toolchains.globs import any_path_matches
-from pawlwork.toolchains.globs import match_globs as match_globs
-from pawlwork.toolchains.globs import match_user_globs as match_user_globs
+from pawlwork.toolchains.discovery import all_languages, all_runners
+from pawlwork.toolchains.globs import any_path_matches, match_globs
 from pawlwork.toolchains.profiles import CommandRule, FileCheckRule, LanguageProfile
 from pawlwork.workspace.git.repository import TreeFiles
 
