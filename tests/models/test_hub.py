@@ -18,9 +18,9 @@ NEEDED = ["chat_template.jinja", "config.json", *SHARDS, "tokenizer.json", "toke
 FIND = """
 import sys
 from pawlwork.errors import PawlError
-from pawlwork.models.weights import weights_of
+from pawlwork.models.weights import fetch_weights
 try:
-    print(weights_of("acme/tiny"))
+    print(fetch_weights("acme/tiny"))
 except PawlError as error:
     sys.exit(str(error))
 """

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from pawlwork.agent.events import CommandStatus
 from pawlwork.agent.tools import CommandReport, Tool
-from pawlwork.config.settings import MAX_COMMAND_CHARACTERS
+from pawlwork.config.fields import MAX_COMMAND_CHARACTERS
 from pawlwork.editor.files import MAX_TEXT_BYTES, WorktreeFiles
 from pawlwork.editor.read_tools import MAX_RESULT_CHARACTERS
 from pawlwork.editor.safety import find_danger

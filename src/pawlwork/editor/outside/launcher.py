@@ -50,7 +50,7 @@ class AgentLauncher:
             variables={"XDG_CACHE_HOME": str(cache), **environment, "PAWL_ROUND": str(self.round), "PAWL_ROLE": role},
             readable=_paths_named_in(environment) if self.preset.network else [],
             writable=[home, cache],
-            with_loan=is_editor,
+            with_host_access=is_editor,
         )
         with temporary_agent_home(self.preset, home):
             yield f"export HOME={shlex.quote(str(home))}; {self.preset.command}", options
