@@ -119,6 +119,17 @@ async def test_large_and_odd_text_is_stored_and_a_deleted_run_leaves_nothing(eng
     assert not any(engine.journal.query(f"SELECT * FROM {table}") for table in ("runs", "events", "blobs"))
 
 
+@pytest.mark.real
+@pytest.mark.parametrize("either_journal", ["postgres"], indirect=True)
+async def test_a_write_reconnects_after_postgres_drops_the_connection(engine):
+    async with engine.start(Launch("ask", "")) as run:
+        ((backend,),) = engine.journal.query("SELECT pg_backend_pid()")
+        with closing(Journal(state_folder())) as other:
+            assert other.query("SELECT pg_terminate_backend(?, 5000)", backend) == [(True,)]
+        await run.note("written once")
+    assert [event.text for event in await engine.journal.events(run.state.id, 1)] == ["written once"]
+
+
 def test_a_newer_journal_is_refused(engine):
     engine.journal.query(
         "UPDATE journal_format SET version = 99" if is_journal_shared() else "PRAGMA user_version = 99"
