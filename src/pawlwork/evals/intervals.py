@@ -1,4 +1,4 @@
-"""95% intervals for a metric, and for its difference from a baseline. Each case has a list of its attempts' values."""
+"""95% confidence intervals for a metric, and for its difference from a baseline."""
 
 import math
 import statistics
@@ -7,43 +7,57 @@ from typing import NamedTuple
 
 _Z = 1.96
 
-Values = Mapping[str, Sequence[float]]
+ValuesByCase = Mapping[str, Sequence[float]]  # Each case has one value for each attempt.
 
 
 class Interval(NamedTuple):
     value: float
     low: float | None
     high: float | None
-    of: int  # Cases. Repeats of one are not independent, so they narrow nothing here.
-
-    def rounded(self) -> dict[str, float | None]:
-        return {name: each and round(each, 6) for name, each in self._asdict().items()}
+    of: int  # The number of cases. Repeats of a case are not independent, so they do not count.
 
 
-def mean_interval(values: Values, is_rate: bool) -> Interval:
-    means = [statistics.fmean(each) for each in values.values()]
-    mean, count = statistics.fmean(means), len(means)
-    if is_rate:  # Wilson's, which holds for few cases and at 0 and 1.
-        centre, shrink = mean + _Z**2 / (2 * count), 1 + _Z**2 / count
-        margin = _Z * math.sqrt(mean * (1 - mean) / count + _Z**2 / (4 * count**2))
-        return Interval(mean, max(0, (centre - margin) / shrink), min(1, (centre + margin) / shrink), count)
+def margin_of_mean(values: Sequence[float]) -> float:
+    """Returns half the width of the mean's interval. It needs at least two values."""
+    return _Z * statistics.stdev(values) / math.sqrt(len(values))
+
+
+def mean_interval(values: ValuesByCase, is_rate: bool) -> Interval:
+    case_means = [statistics.fmean(attempts) for attempts in values.values()]
+    mean = statistics.fmean(case_means)
+    count = len(case_means)
+    if is_rate:
+        return _wilson_interval(mean, count)
     if count == 1:
         return Interval(mean, None, None, 1)
-    margin = _Z * statistics.stdev(means) / math.sqrt(count)
+    margin = margin_of_mean(case_means)
     return Interval(mean, max(0, mean - margin), mean + margin, count)
 
 
-def gain_interval(now: Values, before: Values, is_rate: bool) -> Interval | None:
-    """Case by case, on those that both have.
+def _wilson_interval(rate: float, count: int) -> Interval:
+    """Unlike the normal approximation, this holds for few cases and for rates of 0 and 1."""
+    centre = rate + _Z**2 / (2 * count)
+    margin = _Z * math.sqrt(rate * (1 - rate) / count + _Z**2 / (4 * count**2))
+    divisor = 1 + _Z**2 / count
+    return Interval(rate, max(0, (centre - margin) / divisor), min(1, (centre + margin) / divisor), count)
 
-    The variance is that of dealing each case's attempts out anew between the two sides, which is all that chance
-    could do if they were the same. With one attempt each it is McNemar's. A rate gets one more flip than was seen,
-    so that agreement on a few cases is not taken for certainty.
+
+def gain_interval(current: ValuesByCase, baseline: ValuesByCase, is_rate: bool) -> Interval | None:
+    """Compares case by case, on the cases that both sides have.
+
+    The variance is that of reassigning each case's attempts at random between the two sides, which is all that chance
+    could do if they were the same. With one attempt on each side, this is McNemar's test.
     """
-    if not (pairs := [(values, before[name]) for name, values in now.items() if name in before]):
+    pairs = [(attempts, baseline[case]) for case, attempts in current.items() if case in baseline]
+    if not pairs:
         return None
-    gain = statistics.fmean(statistics.fmean(ours) - statistics.fmean(theirs) for ours, theirs in pairs)
-    variance = sum(statistics.variance([*a, *b]) * (1 / len(a) + 1 / len(b)) for a, b in pairs)
-    variance += is_rate / min(len(side) for pair in pairs for side in pair) ** 2
-    margin, bound = _Z * math.sqrt(variance) / len(pairs), 1 if is_rate else math.inf
+    gain = statistics.fmean(statistics.fmean(new) - statistics.fmean(old) for new, old in pairs)
+    variance = sum(statistics.variance([*new, *old]) * (1 / len(new) + 1 / len(old)) for new, old in pairs)
+    bound = math.inf
+    if is_rate:
+        # One more flip than was seen is added, so that agreement on a few cases is not taken for certainty.
+        fewest_attempts = min(min(len(new), len(old)) for new, old in pairs)
+        variance += 1 / fewest_attempts**2
+        bound = 1
+    margin = _Z * math.sqrt(variance) / len(pairs)
     return Interval(gain, max(-bound, gain - margin), min(bound, gain + margin), len(pairs))

@@ -1,12 +1,12 @@
-"""Drafts notes from failed cases, and keeps one only if it helps on the cases that it was not drawn from."""
+"""Drafts notes from failed cases, and keeps a note only if it helps on the cases that it was not drawn from."""
 
 import hashlib
 import re
 import tempfile
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from pawlwork.engine.journal import Journal
@@ -27,8 +27,12 @@ from pawlwork.text import one_line
 from pawlwork.workflows.skills import SKILL_WORKFLOWS, Skill, accepted_skill_folders, read_skills
 from pawlwork.workspace.filesystem import remove_path
 
-_MOST_NOTES, _MOST_EXAMPLES, _LONGEST_NOTE = 3, 3, 800
-_NOTE = re.compile(r"(?is)title\W{1,5}([^\n]+)\n.*?note\W{1,5}(\S.*)")
+_MAX_NOTES = 3
+_MAX_EXAMPLES = 3
+_MAX_NOTE_LENGTH = 800
+_NOTE_REPLY = re.compile(r"(?is)title\W{1,5}(?P<title>[^\n]+)\n.*?note\W{1,5}(?P<text>\S.*)")
+
+_RunsByCase = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -44,94 +48,127 @@ def proposed_notes_folder() -> Path:
     return state_folder() / "skills-proposed"
 
 
-async def propose_notes(sitting: EvalRunner) -> tuple[EvalReport, list[NoteProposal]]:
-    """The suite as it stands, and each note that was tried."""
-    suite, settings = sitting.suite, sitting.conditions.settings(sitting.suite, sitting.conditions.checkout)
+async def propose_notes(runner: EvalRunner) -> tuple[EvalReport, list[NoteProposal]]:
+    """Returns the report of the suite without a new note, and each note that was tried."""
+    suite = runner.suite
+    settings = runner.conditions.settings(suite, runner.conditions.checkout)
     if suite.workflow not in SKILL_WORKFLOWS:
         raise PawlError(f"No agent works on a {suite.workflow} suite, so no note could help. Name another.")
-    if not (name := settings.reviewer_model or settings.model):
+    model_name = settings.reviewer_model or settings.model
+    if not model_name:
         raise PawlError("A model must write the notes. Pass --model PROVIDER:NAME, or --reviewer-model.")
-    writer, baseline, proposals = open_model(name, settings), await measure(sitting), []
+    writer = open_model(model_name, settings)
+    baseline = await measure(runner)
     _require_scores(baseline)
-    failed = defaultdict[str, dict[str, str]](dict)
-    for cause, failures in baseline.failures.items():
-        failed[cause] |= {each.case: each.run for each in failures if each.run}
-    for cause in sorted(failed, key=lambda cause: -len(failed[cause]))[:_MOST_NOTES]:
-        drawn = dict(list(failed[cause].items())[: min(_MOST_EXAMPLES, len(failed[cause]) // 2)])
-        if drawn and (skill := await _draft(writer, sitting, cause, drawn)):
-            sitting.say(f"Trying the note '{skill.description}' on the cases that it was not drawn from.")
-            proposals.append(await _tried(skill, sitting, baseline, list(drawn)))
+
+    proposals = []
+    for cause, failed_runs in _most_common_failures(baseline):
+        # At least half of the failed cases are held back, to test the note on.
+        examples = dict(islice(failed_runs.items(), min(_MAX_EXAMPLES, len(failed_runs) // 2)))
+        if not examples:
+            continue
+        skill = await _draft_note(writer, runner, cause, examples)
+        if skill:
+            runner.log(f"Trying the note '{skill.description}' on the cases that it was not drawn from.")
+            proposals.append(await _try_note(skill, runner, baseline, examples))
     return baseline, proposals
 
 
 def _require_scores(report: EvalReport) -> None:
-    for cause in (cause for cause in UNSCORED if cause in report.failures):
-        first = report.failures[cause][0]
-        raise PawlError(f"Case {first.case} could not be scored ({first.detail}). Mend that, and run this again.")
+    for cause in UNSCORED:
+        if cause in report.failures:
+            first = report.failures[cause][0]
+            raise PawlError(f"Case {first.case} could not be scored ({first.detail}). Fix that, and run this again.")
 
 
-async def _draft(writer: Model, sitting: EvalRunner, cause: str, runs: dict[str, str]) -> Skill | None:
-    """The writer sees what the agent saw and did, and nothing of the scorers."""
-    tasks = {case.id: case.task for case in sitting.suite.cases}
+def _most_common_failures(report: EvalReport) -> list[tuple[str, _RunsByCase]]:
+    runs_by_cause = {}
+    for cause, failures in report.failures.items():
+        runs_by_cause[cause] = {failure.case: failure.run for failure in failures if failure.run}
+    return sorted(runs_by_cause.items(), key=lambda entry: -len(entry[1]))[:_MAX_NOTES]
+
+
+async def _draft_note(writer: Model, runner: EvalRunner, cause: str, runs: _RunsByCase) -> Skill | None:
+    """The writer sees what the agent saw and did, and nothing of how cases are scored."""
+    tasks = {case.id: case.task for case in runner.suite.cases}
+    examples = []
     with closing(Journal(state_folder())) as journal:
-        families = {name: await TimelineTree(run).catch_up(journal) for name, run in runs.items()}
-    examples = [{"task": tasks[name], "steps": "\n".join(_steps_of(family))} for name, family in families.items()]
+        for case_id, run_id in runs.items():
+            timelines = await TimelineTree(run_id).catch_up(journal)
+            examples.append({"task": tasks[case_id], "steps": _describe_steps(timelines)})
     values = {"cause": cause, "examples": examples, "room": 600 if writer.spec.is_small else 8000}
-    system, prompt = (render(__package__, "note", part=part, **values) for part in ("system", "prompt"))
-    request = ModelRequest(system, prompt, max_tokens=4096, pattern=r"Title: [^\n]{5,60}\nNote: [^\n]{20,400}")
-    if not (note := _NOTE.search((await ask_model(writer, request)).text)):
-        sitting.say(f"{writer.spec} wrote no note on '{cause}'.")
+    request = ModelRequest(
+        render(__package__, "note", part="system", **values),
+        render(__package__, "note", part="prompt", **values),
+        max_tokens=4096,
+        pattern=r"Title: [^\n]{5,60}\nNote: [^\n]{20,400}",
+    )
+    reply = await ask_model(writer, request)
+    note = _NOTE_REPLY.search(reply.text)
+    if not note:
+        runner.log(f"{writer.spec} wrote no note on '{cause}'.")
         return None
-    title, text = one_line(note[1].strip("*# "), 80), one_line(note[2], _LONGEST_NOTE)
-    words = [*re.findall("[a-z0-9]+", title.lower())[:5], hashlib.sha256(text.encode()).hexdigest()[:4]]
-    return Skill("-".join(words), title or cause, text, sitting.suite.workflow)
+    title = one_line(note["title"].strip("*# "), 80)
+    text = one_line(note["text"], _MAX_NOTE_LENGTH)
+    title_words = re.findall("[a-z0-9]+", title.lower())[:5]
+    name = "-".join([*title_words, hashlib.sha256(text.encode()).hexdigest()[:4]])
+    return Skill(name, title or cause, text, runner.suite.workflow)
 
 
-def _steps_of(family: TimelineTree) -> Sequence[str]:
+def _describe_steps(timelines: TimelineTree) -> str:
     lines = []
-    for _, span in family.rows():
+    for _, span in timelines.rows():
         if span.reply and span.reply.text.strip():
             lines.append(f"said: {one_line(span.reply.text, 400)}")
         elif span.kind in ("tool", "retrieval", "check"):
             lines.append(f"{span.label} -> {span.error or 'ok'} {one_line(span.result, 200)}".strip())
-    return lines
+    return "\n".join(lines)
 
 
-async def _tried(skill: Skill, sitting: EvalRunner, baseline: EvalReport, drawn: list[str]) -> NoteProposal:
-    others = replace(sitting.suite, cases=[c for c in sitting.suite.cases if c.id not in drawn], least={}, most={})
-    with tempfile.TemporaryDirectory() as shelf:
-        skill.write(Path(shelf))
-        conditions = replace(sitting.conditions, trial_skills=Path(shelf))
-        report = await measure(replace(sitting, suite=others, conditions=conditions), baseline)
+async def _try_note(
+    skill: Skill, runner: EvalRunner, baseline: EvalReport, drawn_from: Collection[str]
+) -> NoteProposal:
+    other_cases = [case for case in runner.suite.cases if case.id not in drawn_from]
+    suite = replace(runner.suite, cases=other_cases, minimums={}, maximums={})
+    with tempfile.TemporaryDirectory() as folder:
+        skill.write(Path(folder))
+        conditions = replace(runner.conditions, trial_skills=Path(folder))
+        report = await measure(replace(runner, suite=suite, conditions=conditions), baseline)
     _require_scores(report)
     gain = report.baseline.gains.get(PASS_RATE) if report.baseline else None
-    is_kept = bool(gain and gain.verdict == "better" and not report.missed)
+    is_kept = False
     if gain:
-        sizes = [format_metric(PASS_RATE, each or 0, signed=True) for each in (gain.value, gain.low, gain.high)]
-        evidence = f"pass rate {sizes[0]} ({sizes[1]} to {sizes[2]}) on {count_of(gain.of, 'other case')}"
-        skill = replace(skill, evidence=f"{evidence}, with {report.worker}; report {report.id}")
+        skill = replace(skill, evidence=_describe_gain(gain, report))
+        is_kept = gain.verdict == "better" and not report.missed
     if is_kept:
         skill.write(proposed_notes_folder())
-    return NoteProposal(skill, drawn, gain, report.id, is_kept)
+    return NoteProposal(skill, list(drawn_from), gain, report.id, is_kept)
+
+
+def _describe_gain(gain: MetricGain, report: EvalReport) -> str:
+    value = format_metric(PASS_RATE, gain.value, signed=True)
+    low = format_metric(PASS_RATE, gain.low or 0, signed=True)
+    high = format_metric(PASS_RATE, gain.high or 0, signed=True)
+    cases = count_of(gain.of, "other case")
+    return f"pass rate {value} ({low} to {high}) on {cases}, with {report.worker}; report {report.id}"
 
 
 def accept_note(name: str) -> Path:
-    """As it is now: a person may have edited it."""
-    file = _named(name, proposed_notes_folder()).write(accepted_skill_folders(Path.cwd())[-1])
-    remove_path(proposed_notes_folder() / name)
-    return file
+    """Accepts the note as it is on disk now, since a person may have edited it."""
+    for skill in read_skills(proposed_notes_folder()):
+        if skill.name == name:
+            file = skill.write(accepted_skill_folders(Path.cwd())[-1])
+            remove_path(proposed_notes_folder() / name)
+            return file
+    raise PawlError(f"No note called '{one_line(name)}' waits. `pawl learn` lists them.")
 
 
 def reject_note(name: str) -> None:
-    """Also one that was accepted."""
-    shelves = (proposed_notes_folder(), *accepted_skill_folders(Path.cwd()))
-    if not (found := [each for shelf in shelves for each in shelf.glob("*") if each.name == name]):
+    """Removes a note, whether it is proposed or already accepted."""
+    matches = []
+    for folder in (proposed_notes_folder(), *accepted_skill_folders(Path.cwd())):
+        matches += [path for path in folder.glob("*") if path.name == name]
+    if not matches:
         raise PawlError(f"No note is called '{one_line(name)}'. `pawl learn` lists them.")
-    for folder in found:
-        remove_path(folder)
-
-
-def _named(name: str, shelf: Path) -> Skill:
-    if not (skill := next((each for each in read_skills(shelf) if each.name == name), None)):
-        raise PawlError(f"No note called '{one_line(name)}' waits. `pawl learn` lists them.")
-    return skill
+    for path in matches:
+        remove_path(path)

@@ -1,4 +1,4 @@
-"""Tries every case of a suite, side by side. Each result is written down at once, so a sitting can be taken up."""
+"""Attempts every case of a suite, in parallel. Each result is saved at once, so an interrupted eval can be resumed."""
 
 import asyncio
 import hashlib
@@ -10,13 +10,15 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from pawlwork.engine.journal import Journal
 from pawlwork.engine.locks import lock_holder, try_lock
 from pawlwork.errors import PawlError, TryLater, Unavailable
-from pawlwork.evals.attempts import UNSCORED, AttemptSlot, EvalAttempt, EvalConditions, Harness
+from pawlwork.evals.attempts import UNSCORED, EvalAttempt, EvalConditions
+from pawlwork.evals.harnesses.base import AttemptSlot, Harness
 from pawlwork.evals.reports import reports_folder
 from pawlwork.evals.suites import EvalCase, Suite, SuiteWorkflow
 from pawlwork.extras import require_knowledge_extra
@@ -24,11 +26,13 @@ from pawlwork.home import state_folder
 from pawlwork.text import one_line
 from pawlwork.workflows.skills import render_skills
 
-Results = dict[str, list[EvalAttempt]]
+AttemptsByCase = dict[str, list[EvalAttempt]]
+
+_MAX_DETAIL_LENGTH = 700
 
 
 def harness_for(workflow: SuiteWorkflow) -> type[Harness[Any]]:
-    """Each is imported only when it is used, since all but the first need the knowledge base's libraries."""
+    """The harnesses are imported lazily, because all but the first need the `knowledge` extra."""
     if workflow == "repair":
         from pawlwork.evals.harnesses.repair import RepairHarness
 
@@ -47,18 +51,20 @@ def harness_for(workflow: SuiteWorkflow) -> type[Harness[Any]]:
     return SearchHarness
 
 
-class _Ledger:
-    """Lines of JSON. It exists only while its sitting is unfinished."""
+class _ProgressFile:
+    """A key-value store in JSON Lines, which exists only while its eval is unfinished."""
 
-    def __init__(self, file: Path) -> None:
-        self.file, self.known = file, dict[str, Any]()
-        for line in file.read_text("utf-8").split("\n") if file.exists() else ():
-            with suppress(ValueError):  # A kill can cut the last one short.
-                self.known |= json.loads(line)
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.entries: dict[str, Any] = {}
+        if path.exists():
+            for line in path.read_text("utf-8").split("\n"):
+                with suppress(ValueError):  # A line is incomplete if the process was killed while writing it.
+                    self.entries |= json.loads(line)
 
-    def note(self, key: str, value: object) -> None:
-        self.known[key] = value
-        with self.file.open("a", encoding="utf-8") as file:
+    def save(self, key: str, value: object) -> None:
+        self.entries[key] = value
+        with self.path.open("a", encoding="utf-8") as file:
             file.write(f"\n{json.dumps({key: value})}")
 
 
@@ -69,87 +75,119 @@ class EvalRunner:
     repeats: int = 1
     parallel: int = 1
     is_fresh: bool = False
-    say: Callable[[str], None] = lambda line: None
+    log: Callable[[str], None] = lambda line: None
 
-    async def results(self) -> tuple[str, Results]:
-        """With the id of their report."""
-        with self._ledger() as ledger, closing(Journal(state_folder())) as journal:
-            name, kind = ledger.known["report"], harness_for(self.suite.workflow)
-            bench = kind(self.suite, self.conditions, journal, name, reports_folder() / name / "cases", self.say)
-            await bench.open()
-            if ledger.file.exists():
-                self.say(f"Going on with the unfinished eval {name}. --fresh would start anew.")
-            (reports_folder() / name).mkdir(parents=True, exist_ok=True)
-            ledger.note("report", name)
-            turn, results = asyncio.Semaphore(self.parallel), Results({case.id: [] for case in self.suite.cases})
+    async def run(self) -> tuple[str, AttemptsByCase]:
+        """Returns the id for the report, and the attempts."""
+        with self._open_progress() as progress, closing(Journal(state_folder())) as journal:
+            report_id = progress.entries.get("report") or self._new_report_id()
+            folder = reports_folder() / report_id
+            harness_class = harness_for(self.suite.workflow)
+            harness = harness_class(self.suite, self.conditions, journal, report_id, folder / "cases", self.log)
+            await harness.open()
+            if progress.path.exists():
+                self.log(f"Going on with the unfinished eval {report_id}. --fresh would start anew.")
+            folder.mkdir(parents=True, exist_ok=True)
+            progress.save("report", report_id)
             try:
-                async with asyncio.TaskGroup() as group:
-                    for case in self.suite.cases:
-                        group.create_task(self._try_case(bench, ledger, case, turn, results))
+                attempts = await self._run_cases(harness, progress)
             finally:
-                await bench.close()
-            if not any(each.cause == "unavailable" for attempts in results.values() for each in attempts):
-                ledger.file.unlink()
-            return name, results
+                await harness.close()
+            # The file is kept if something was unavailable, so that the same command retries those attempts.
+            if all(attempt.cause != "unavailable" for attempt in chain.from_iterable(attempts.values())):
+                progress.path.unlink()
+            return report_id, attempts
 
     def unfinished_report_id(self) -> str | None:
-        """The id of the report that the same command began. Without its folder, nothing could be taken up."""
-        name = _Ledger(self._ledger_file()).known.get("report")
-        return name if name and (reports_folder() / name).is_dir() else None
+        """Returns the id of the report that the same command began. Without its folder, it cannot be resumed."""
+        report_id: str | None = _ProgressFile(self._progress_path()).entries.get("report")
+        if report_id and (reports_folder() / report_id).is_dir():
+            return report_id
+        return None
+
+    def _new_report_id(self) -> str:
+        stem = re.sub(r"[^a-z0-9]+", "-", self.suite.name.lower()).strip("-")[:40] or "suite"
+        return f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
 
     @contextmanager
-    def _ledger(self) -> Iterator[_Ledger]:
-        file = self._ledger_file()
-        if not (lock := try_lock(lock_file := file.with_suffix(".lock"))):
-            raise PawlError(f"The same eval is running in {lock_holder(lock_file) or 'another process'}. Wait for it.")
+    def _open_progress(self) -> Iterator[_ProgressFile]:
+        path = self._progress_path()
+        lock_path = path.with_suffix(".lock")
+        lock = try_lock(lock_path)
+        if not lock:
+            raise PawlError(f"The same eval is running in {lock_holder(lock_path) or 'another process'}. Wait for it.")
         with lock:
             if self.is_fresh or not self.unfinished_report_id():
-                file.unlink(missing_ok=True)
-            stem = re.sub(r"[^a-z0-9]+", "-", self.suite.name.lower()).strip("-")[:40] or "suite"
-            ledger = _Ledger(file)
-            ledger.known.setdefault("report", f"{stem}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}")
-            yield ledger
+                path.unlink(missing_ok=True)
+            yield _ProgressFile(path)
 
-    def _ledger_file(self) -> Path:
-        suite, conditions = self.suite, self.conditions
-        settings = conditions.settings(suite, checkout := conditions.checkout)
-        notes = render_skills(suite.workflow, settings, checkout or Path())
-        facts = suite.file, suite.cases, suite.documents, settings, notes, conditions, self.repeats
-        return state_folder() / "evals/unfinished" / hashlib.sha256(ascii(facts).encode()).hexdigest()[:20]
+    def _progress_path(self) -> Path:
+        """The file's name is a hash of everything that can affect a result."""
+        suite = self.suite
+        conditions = self.conditions
+        settings = conditions.settings(suite, conditions.checkout)
+        notes = render_skills(suite.workflow, settings, conditions.checkout or Path())
+        inputs = (suite.file, suite.cases, suite.documents, settings, notes, conditions, self.repeats)
+        return state_folder() / "evals/unfinished" / hashlib.sha256(ascii(inputs).encode()).hexdigest()[:20]
 
-    async def _try_case(
-        self, bench: Harness[Any], ledger: _Ledger, case: EvalCase, turn: asyncio.Semaphore, results: Results
-    ) -> None:
-        async with turn:
-            fault = await _fault_of(bench, ledger, case)
-            for number in range(self.repeats):
-                key = f"{number} {case.id}"
-                if known := ledger.known.get(f"attempt {key}"):
-                    results[case.id].append(EvalAttempt.model_validate(known))
-                    continue
-                folder, on_start = bench.folder_of(case) / str(number + 1), partial(ledger.note, f"run {key}")
-                slot = AttemptSlot(folder, ledger.known.get(f"run {key}"), on_start)
-                attempt = EvalAttempt(cause="broken case", detail=fault) if fault else await _attempt(bench, case, slot)
-                if attempt.cause not in UNSCORED:
-                    ledger.note(f"attempt {key}", attempt.model_dump())
-                results[case.id].append(attempt)
-                done, total = sum(map(len, results.values())), len(results) * self.repeats
-                self.say(f"{done:>{len(str(total))}}/{total}  {one_line(case.id, 60)}: {attempt.cause or 'passed'}")
+    async def _run_cases(self, harness: Harness[Any], progress: _ProgressFile) -> AttemptsByCase:
+        attempts: AttemptsByCase = {case.id: [] for case in self.suite.cases}
+        slots = asyncio.Semaphore(self.parallel)
+
+        async def run_case(case: EvalCase) -> None:
+            async with slots:
+                case_error = await _validate_case(harness, progress, case)
+                for index in range(self.repeats):
+                    saved = progress.entries.get(f"attempt {index} {case.id}")
+                    if saved:
+                        attempts[case.id].append(EvalAttempt.model_validate(saved))
+                        continue
+                    if case_error:
+                        attempt = EvalAttempt(cause="broken case", detail=case_error)
+                    else:
+                        attempt = await _attempt_case(harness, progress, case, index)
+                    attempts[case.id].append(attempt)
+                    self._log_attempt(case, attempt, done=sum(map(len, attempts.values())))
+
+        async with asyncio.TaskGroup() as group:
+            for case in self.suite.cases:
+                group.create_task(run_case(case))
+        return attempts
+
+    def _log_attempt(self, case: EvalCase, attempt: EvalAttempt, done: int) -> None:
+        total = str(len(self.suite.cases) * self.repeats)
+        self.log(f"{done:>{len(total)}}/{total}  {one_line(case.id, 60)}: {attempt.cause or 'passed'}")
 
 
-async def _fault_of(bench: Harness[Any], ledger: _Ledger, case: EvalCase) -> str:
+async def _validate_case(harness: Harness[Any], progress: _ProgressFile, case: EvalCase) -> str:
+    """Returns what is wrong with the case, or an empty string."""
+    key = f"checked {case.id}"
+    if key in progress.entries:
+        return ""
     try:
-        if f"checked {case.id}" not in ledger.known:
-            await bench.check(case)
-            ledger.note(f"checked {case.id}", True)
+        await harness.validate(case)
+        progress.save(key, True)
     except (PawlError, OSError) as error:
-        return one_line(bench.journal.redactor.mask(str(error)), 700)
+        return _safe_detail(harness, str(error))
     return ""
 
 
-async def _attempt(bench: Harness[Any], case: EvalCase, slot: AttemptSlot) -> EvalAttempt:
+async def _attempt_case(harness: Harness[Any], progress: _ProgressFile, case: EvalCase, index: int) -> EvalAttempt:
+    run_key = f"run {index} {case.id}"
+    slot = AttemptSlot(
+        folder=harness.folder_of(case) / str(index + 1),
+        run=progress.entries.get(run_key),
+        on_start=partial(progress.save, run_key),
+    )
     try:
-        attempt = await bench.attempt(case, slot)
+        attempt = await harness.attempt(case, slot)
     except (PawlError, OSError, Unavailable, TryLater) as error:
         attempt = EvalAttempt(cause="unavailable", detail=str(error), run=slot.run)
-    return attempt.model_copy(update={"detail": one_line(bench.journal.redactor.mask(attempt.detail), 700)})
+    attempt = attempt.model_copy(update={"detail": _safe_detail(harness, attempt.detail)})
+    if attempt.cause not in UNSCORED:
+        progress.save(f"attempt {index} {case.id}", attempt.model_dump())
+    return attempt
+
+
+def _safe_detail(harness: Harness[Any], text: str) -> str:
+    return one_line(harness.journal.redactor.mask(text), _MAX_DETAIL_LENGTH)

@@ -1,4 +1,4 @@
-"""Adds cases to a suite's file, and leaves what is there as it is."""
+"""Appends cases to a suite's file, and leaves its existing text untouched."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,30 +15,38 @@ from pawlwork.workspace.filesystem import write_atomically
 def add_cases(
     file: Path, workflow: str, cases: Sequence[dict[str, Any]], settings: dict[str, Any] | None = None
 ) -> None:
-    """`settings` are for a new file."""
+    """`settings` are written only into a new file."""
     if not file.parent.is_dir():
         raise PawlError(f"There is no folder {file.parent}. Make it, or name another file.")
     text = read_user_file(file, MAX_SUITE_BYTES) if file.exists() else ""
-    if not text.strip():
-        text = tomlkit.dumps(
-            {"format": SUITE_FORMAT, "workflow": workflow} | ({"settings": settings} if settings else {})
-        )
-    elif (theirs := Suite.parse(text, file, may_be_empty=True).workflow) != workflow:
-        raise PawlError(f"{file} is a suite for {theirs}, and this is a case for {workflow}. Name another file.")
-    kept = ({key: _written(value) for key, value in case.items() if _says_something(key, value)} for case in cases)
-    tables = (tomlkit.dumps({"cases": [each]}) for each in kept)
+    if text.strip():
+        existing = Suite.parse(text, file, may_be_empty=True).workflow
+        if existing != workflow:
+            raise PawlError(f"{file} is a suite for {existing}, and this is a case for {workflow}. Name another file.")
+    else:
+        header: dict[str, object] = {"format": SUITE_FORMAT, "workflow": workflow}
+        if settings:
+            header["settings"] = settings
+        text = tomlkit.dumps(header)
+    # The new tables are appended as text, because tomlkit would be slow to parse a large suite.
+    tables = [tomlkit.dumps({"cases": [_case_table(case)]}) for case in cases]
     text = replace_surrogates("\n".join([f"{text.rstrip()}\n", *tables]))
-    Suite.parse(text, file)
-    target = file.resolve()  # A link stays one.
+    Suite.parse(text, file)  # Nothing is written unless the result is a valid suite.
+    target = file.resolve()  # A symbolic link is kept.
     write_atomically(target, text.encode(), target.parent)
 
 
-def _says_something(key: str, value: object) -> bool:
-    """An empty `setup` turns off the one that would be detected."""
-    return bool(value) or (key == "setup" and value is not None)
+def _case_table(case: dict[str, Any]) -> dict[str, Any]:
+    table = {}
+    for key, value in case.items():
+        # Empty values are left out, except that an empty `setup` turns off the one that would be detected.
+        if value or (key == "setup" and value is not None):
+            table[key] = _as_multiline_string(value)
+    return table
 
 
-def _written(value: object) -> object:
-    """Lines stay lines, unless reading the file would change them."""
-    is_plain = isinstance(value, str) and "\n" in value and "\r" not in value and not value.startswith("\n")
-    return tomlkit.string(str(value), multiline=True) if is_plain else value
+def _as_multiline_string(value: object) -> object:
+    """Text with line breaks is written as such, unless TOML would change it: it drops a leading newline and CRs."""
+    if isinstance(value, str) and "\n" in value and "\r" not in value and not value.startswith("\n"):
+        return tomlkit.string(value, multiline=True)
+    return value

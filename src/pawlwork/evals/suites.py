@@ -1,4 +1,4 @@
-"""A suite: a TOML file of cases for one workflow, with the settings to try them under and the gates to meet."""
+"""A suite is a TOML file of cases for one workflow, with the settings to run them under and the gates to meet."""
 
 import tomllib
 from collections import Counter
@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 from pawlwork.config.loader import SettingValues, settings_in_table
-from pawlwork.config.settings import Command, InnerPath, Name, OneOrMany
+from pawlwork.config.fields import Command, InnerPath, Name, OneOrMany
 from pawlwork.errors import PawlError
 from pawlwork.home import expand_path
 from pawlwork.models.messages import Exchange
@@ -19,28 +19,30 @@ from pawlwork.text import one_line, read_user_file
 from pawlwork.workflows.sdk.wire.conformance import BusinessRule
 
 SUITE_FORMAT = 1
-MAX_SUITE_BYTES, MAX_CASES = 200_000_000, 50_000
+MAX_SUITE_BYTES = 200_000_000
+_MAX_CASES = 50_000
 
+M = TypeVar("M", bound=BaseModel)
 SuiteWorkflow = Literal["repair", "support", "sdk", "retrieval"]
 Text = Annotated[str, Field(pattern=r"\S")]
 Texts = Annotated[list[Text], OneOrMany]
 
 
-class _Strict(BaseModel):
+class _StrictModel(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
-class EvalCase(_Strict):
+class EvalCase(_StrictModel):
     id: Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
 
     @property
     def task(self) -> str:
-        """What the agent is given, and nothing that it is scored by."""
+        """What the agent is given, without anything that it is scored by."""
         raise NotImplementedError
 
 
 class ProjectCase(EvalCase):
-    """`files` are laid over a folder, or over a repository's commit."""
+    """A case with a project. Its `files` are added on top of a folder, or of a repository's commit."""
 
     files: dict[InnerPath, str] = {}
     folder: Name | None = None
@@ -48,8 +50,9 @@ class ProjectCase(EvalCase):
     commit: Annotated[str, Field(pattern=r"^\w[\w./-]{0,199}$")] = "HEAD"
 
     @model_validator(mode="after")
-    def _has_a_project(self) -> "ProjectCase":
-        if (self.folder and self.repository) or not (self.files or self.folder or self.repository):
+    def _require_project(self) -> "ProjectCase":
+        has_no_source = not (self.files or self.folder or self.repository)
+        if has_no_source or (self.folder and self.repository):
             raise ValueError("give files, a folder or a repository, and not both of the last two")
         return self
 
@@ -73,7 +76,7 @@ class SdkCase(ProjectCase):
     operations: Annotated[Texts, Field(min_length=1)]
     languages: Texts = []
     request: Literal["new", "update", "fix"] = "new"
-    rules: list[BusinessRule] = []  # The result is held to them, whatever the planner made of the documents.
+    rules: list[BusinessRule] = []  # The result must follow these, whatever the planner read in the documents.
 
     @property
     def task(self) -> str:
@@ -96,13 +99,13 @@ class RetrievalCase(QuestionCase):
 class SupportCase(QuestionCase):
     history: list[Exchange] = []
     account: dict[str, JsonValue] = {}
-    facts: Annotated[list[Annotated[Texts, Field(min_length=1)]], OneOrMany] = []  # Each in any of its spellings.
+    facts: Annotated[list[Annotated[Texts, Field(min_length=1)]], OneOrMany] = []  # Each lists its spellings.
     never: Texts = []
     declines: bool = False
-    judge: Text | None = None  # What a model is to look for, where no word could tell.
+    judge: Text | None = None  # A criterion for a model to judge, where no phrase would do.
 
 
-CASES: dict[SuiteWorkflow, type[EvalCase]] = {
+_CASE_TYPES: dict[SuiteWorkflow, type[EvalCase]] = {
     "repair": RepairCase,
     "support": SupportCase,
     "sdk": SdkCase,
@@ -110,7 +113,7 @@ CASES: dict[SuiteWorkflow, type[EvalCase]] = {
 }
 
 
-class _File(_Strict):
+class _SuiteFile(_StrictModel):
     format: int = SUITE_FORMAT
     workflow: SuiteWorkflow
     documents: Annotated[list[Name], OneOrMany] = []
@@ -118,7 +121,7 @@ class _File(_Strict):
     min: dict[str, float] = {}
     max: dict[str, float] = {}
     defaults: dict[str, Any] = {}
-    cases: Annotated[list[dict[str, Any]], Field(max_length=MAX_CASES)] = []
+    cases: Annotated[list[dict[str, Any]], Field(max_length=_MAX_CASES)] = []
 
 
 @dataclass(frozen=True)
@@ -128,8 +131,8 @@ class Suite:
     cases: Sequence[EvalCase]
     documents: Sequence[str]
     settings: SettingValues
-    least: dict[str, float]
-    most: dict[str, float]
+    minimums: dict[str, float]
+    maximums: dict[str, float]
 
     @classmethod
     def load(cls, file: Path) -> "Suite":
@@ -143,47 +146,67 @@ class Suite:
             raise PawlError(f"{file} is not valid TOML: {one_line(str(error), 200)}. Correct that line.") from None
         if str(table.get("format", SUITE_FORMAT)) != str(SUITE_FORMAT):
             raise PawlError(f"{file} is not in suite format {SUITE_FORMAT}. Upgrade Pawlwork to read it.")
-        read = validate_table(_File, table, str(file))
-        if not read.cases and not may_be_empty:
+        contents = validate_table(_SuiteFile, table, str(file))
+        if not contents.cases and not may_be_empty:
             raise PawlError(f"{file} has no cases. Write one under [[cases]], or use `pawl eval add`.")
-        cases = [
-            validate_table(
-                CASES[read.workflow], read.defaults | each, f"{file}, case {one_line(str(each.get('id', n)))}"
-            )
-            for n, each in enumerate(read.cases, 1)
-        ]
-        for name, count in Counter(each.id for each in cases).most_common(1):
-            if count > 1:
-                raise PawlError(f"{file} has {count} cases called '{name}'. Give each an id of its own.")
-        settings = settings_in_table(read.settings, file)
-        file = file.parent.resolve() / file.name  # The same from every folder, since reports are found by it.
-        return cls(file, read.workflow, cases, read.documents, settings, read.min, read.max)
+        return cls(
+            file=file.parent.resolve() / file.name,  # Reports are found by this path, so it must be absolute.
+            workflow=contents.workflow,
+            cases=_parse_cases(contents, file),
+            documents=contents.documents,
+            settings=settings_in_table(contents.settings, file),
+            minimums=contents.min,
+            maximums=contents.max,
+        )
 
     @property
     def name(self) -> str:
         return self.file.stem
 
-    def path(self, written: str) -> Path:
-        return (self.file.parent / expand_path(written)).resolve()
+    def resolve_path(self, path: str) -> Path:
+        """A path in a suite is relative to the suite's file."""
+        return (self.file.parent / expand_path(path)).resolve()
 
     def select_cases(self, globs: Sequence[str]) -> "Suite":
-        for idle in (glob for glob in globs if not any(_fits(each, glob) for each in self.cases)):
-            raise PawlError(f"{self.file} has no case '{one_line(idle)}'. Give an id, or a glob of ids.")
-        return replace(self, cases=[c for c in self.cases if not globs or any(_fits(c, glob) for glob in globs)])
+        """Keeps all cases if no glob is given."""
+        if not globs:
+            return self
+        selected_ids = set()
+        for glob in globs:
+            matches = [case.id for case in self.cases if case.id == glob or fnmatchcase(case.id, glob)]
+            if not matches:
+                raise PawlError(f"{self.file} has no case '{one_line(glob)}'. Give an id, or a glob of ids.")
+            selected_ids.update(matches)
+        return replace(self, cases=[case for case in self.cases if case.id in selected_ids])
 
 
-def _fits(case: EvalCase, glob: str) -> bool:
-    return case.id == glob or fnmatchcase(case.id, glob)
+def _parse_cases(contents: _SuiteFile, file: Path) -> list[EvalCase]:
+    cases = []
+    for number, table in enumerate(contents.cases, 1):
+        position = f"{file}, case {one_line(str(table.get('id', number)))}"
+        cases.append(validate_table(_CASE_TYPES[contents.workflow], contents.defaults | table, position))
+    for case_id, count in Counter(case.id for case in cases).most_common(1):
+        if count > 1:
+            raise PawlError(f"{file} has {count} cases called '{case_id}'. Give each an id of its own.")
+    return cases
 
 
-def validate_table(kind: type[Any], values: object, place: str) -> Any:
+def validate_table(model: type[M], values: object, position: str) -> M:
+    """Validates `values`, and reports the most telling error in one line that starts with `position`."""
     try:
-        return kind.model_validate(values)
+        return model.model_validate(values)
     except ValidationError as error:
-        problem = max(error.errors(), key=lambda each: each["type"] == "extra_forbidden")  # A typo explains the rest.
-        key, cause = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
-        cause = "it is empty" if problem["input"] == "" else cause
-        cause = {"extra_forbidden": "no such key", "missing": "it is missing"}.get(problem["type"], cause)
-        raise PawlError(
-            f"In {place}: {one_line(key)}{': ' * bool(key)}{cause}. docs/evals.md has the format."
-        ) from None
+        # An unknown key is reported first, because a typo explains the other errors.
+        problem = max(error.errors(), key=lambda problem: problem["type"] == "extra_forbidden")
+    if problem["type"] == "extra_forbidden":
+        reason = "no such key"
+    elif problem["type"] == "missing":
+        reason = "it is missing"
+    elif problem["input"] == "":
+        reason = "it is empty"
+    else:
+        reason = problem["msg"].removeprefix("Value error, ")
+    key = ".".join(map(str, problem["loc"]))
+    if key:
+        reason = f"{one_line(key)}: {reason}"
+    raise PawlError(f"In {position}: {reason}. docs/evals.md has the format.")

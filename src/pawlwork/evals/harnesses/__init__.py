@@ -1,1 +1,1 @@
-"""How a case of each workflow is tried, scored, and traced to the step that went wrong."""
+"""A harness for each workflow attempts a case, scores it, and finds the cause of a failure. Read `base.py` first."""

@@ -1,14 +1,15 @@
-"""Retrieval sets: a case passes if a page that it names is among the first five."""
+"""The harness for retrieval suites. A case passes if a page that it names is among the first five results."""
 
 import asyncio
 
-from pawlwork.evals.attempts import AttemptSlot, EvalAttempt, Harness
-from pawlwork.evals.indexes import require_pages, with_documents
-from pawlwork.evals.retrieval import METRICS, K, score_ranking
+from pawlwork.evals.attempts import EvalAttempt
+from pawlwork.evals.harnesses.base import AttemptSlot, Harness
+from pawlwork.evals.indexes import index_suite_documents, require_pages
+from pawlwork.evals.retrieval import METRICS, TOP_K, score_ranking
 from pawlwork.evals.suites import RetrievalCase
 from pawlwork.knowledge.base import KnowledgeBase
 
-_SHOWN_TO_AN_AGENT = 5
+_RESULTS_SHOWN_TO_AN_AGENT = 5
 
 
 class SearchHarness(Harness[RetrievalCase]):
@@ -16,20 +17,20 @@ class SearchHarness(Harness[RetrievalCase]):
 
     async def open(self) -> None:
         settings = self.conditions.settings(self.suite, self.conditions.checkout)
-        self._base = KnowledgeBase(with_documents(self.suite, settings, self.say))
-        self._base.embedder(self._base.manifest())
+        self._base = KnowledgeBase(index_suite_documents(self.suite, settings, self.log))
+        self._base.embedder(self._base.manifest())  # A missing index or embedder fails here, and not in each case.
 
-    async def check(self, case: RetrievalCase) -> None:
+    async def validate(self, case: RetrievalCase) -> None:
         require_pages(self._base, case)
 
     async def attempt(self, case: RetrievalCase, slot: AttemptSlot) -> EvalAttempt:
-        ranking = [hit.document.id for hit in await asyncio.to_thread(self._base.search, case.question, K)]
+        hits = await asyncio.to_thread(self._base.search, case.question, TOP_K)
+        ranking = [hit.document.id for hit in hits]
         scores = score_ranking(ranking, dict.fromkeys(case.pages, 1))
-        if set(ranking[:_SHOWN_TO_AN_AGENT]) & set(case.pages):
+        if set(case.pages).intersection(ranking[:_RESULTS_SHOWN_TO_AN_AGENT]):
             return EvalAttempt(passed=True, scores=scores)
-        return EvalAttempt(
-            cause="not retrieved", detail=f"First came {', '.join(ranking[:3]) or 'nothing'}.", scores=scores
-        )
+        detail = f"First came {', '.join(ranking[:3]) or 'nothing'}."
+        return EvalAttempt(cause="not retrieved", detail=detail, scores=scores)
 
     async def close(self) -> None:
         self._base.close()

@@ -1,4 +1,4 @@
-"""Support questions. Exact scorers come first; a model is asked only if they all pass and the case calls for one."""
+"""The harness for support questions. A model judges an answer only if the exact checks pass and the case asks for it."""
 
 import json
 import re
@@ -6,111 +6,162 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-from pawlwork.agent.events import StallHandled, ToolFinished, ToolStarted
+from pawlwork.agent.events import ModelReplied, StallHandled, ToolFinished
 from pawlwork.engine.events import Event
 from pawlwork.errors import PawlError
-from pawlwork.evals.attempts import AttemptSlot, EvalAttempt, FailureCause, Harness, failure_cause, usage_scores
-from pawlwork.evals.indexes import require_pages, with_documents
+from pawlwork.evals.attempts import EvalAttempt, FailureCause, failure_cause, usage_scores
+from pawlwork.evals.harnesses.base import AttemptSlot, Harness
+from pawlwork.evals.indexes import index_suite_documents, require_pages
 from pawlwork.evals.suites import SupportCase
 from pawlwork.models.factory import open_model
-from pawlwork.models.messages import ModelRequest
+from pawlwork.models.messages import ModelRequest, ToolCall
 from pawlwork.models.single_call import ask_model
 from pawlwork.templates import render
 from pawlwork.text import one_line
 from pawlwork.workflows.support.desk import Desk
-from pawlwork.workflows.support.drafts import without_citations
-from pawlwork.workflows.support.events import PagesSearched, SupportAnswer
+from pawlwork.workflows.support.drafts import find_page_id, without_citations
+from pawlwork.workflows.support.events import PagesSearched, SourcePage, SupportAnswer
 from pawlwork.workflows.support.operator_files import read_operator_prompt, resolve_operator_paths
 from pawlwork.workflows.support.question import Question
 
-_VERDICT = re.compile(r"(?is)(.*)\bverdict\W{1,5}(pass|fail)\W*\Z")
-
-# Models write typographers' dashes and quotes, and Markdown. People type neither into a case.
-_AS_TYPED = str.maketrans("\u2010\u2012\u2013\u2014\u2212\u2018\u2019\u201c\u201d", "-----''\"\"", "*`")
+_JUDGE_REPLY = re.compile(r"(?is)(?P<reason>.*)\bverdict\W{1,5}(?P<verdict>pass|fail)\W*\Z")
+# Models write typographic dashes and quotes, and Markdown. People type neither into a case.
+_TO_PLAIN_PUNCTUATION = str.maketrans("\u2010\u2012\u2013\u2014\u2212\u2018\u2019\u201c\u201d", "-----''\"\"", "*`")
+_NO_MEMORY_OR_LIMITS = {
+    "support_memory": False,
+    "support_daily_cost": None,
+    "support_daily_tokens": None,
+    "support_retention": None,
+}
 
 
 class SupportHarness(Harness[SupportCase]):
     metrics = ("tokens", "cost", "seconds")
 
     async def open(self) -> None:
-        settings = self.conditions.settings(self.suite, checkout := self.conditions.checkout)
-        settings = resolve_operator_paths(settings, checkout, self.conditions.flags)
-        unlimited = dict.fromkeys(["support_daily_cost", "support_daily_tokens", "support_retention"])
-        settings = settings.model_copy(update={"support_memory": False, **unlimited})
+        conditions = self.conditions
+        settings = conditions.settings(self.suite, conditions.checkout)
+        settings = resolve_operator_paths(settings, conditions.checkout, conditions.flags)
+        settings = settings.model_copy(update=_NO_MEMORY_OR_LIMITS)
         if not settings.model:
             raise PawlError("No model is chosen. Pass --model PROVIDER:NAME.")
-        self._judge = open_model(self.conditions.judge_model or settings.reviewer_model or settings.model, settings)
-        settings = with_documents(self.suite, settings, self.say)
-        self._desk = Desk(settings, read_operator_prompt(settings), eval_report=self.report)
-        await self._desk.load_models(self.say)
+        self._judge = open_model(conditions.judge_model or settings.reviewer_model or settings.model, settings)
+        settings = index_suite_documents(self.suite, settings, self.log)
+        self._desk = Desk(settings, read_operator_prompt(settings), eval_report=self.report_id)
+        await self._desk.load_models(self.log)
 
-    async def check(self, case: SupportCase) -> None:
+    async def validate(self, case: SupportCase) -> None:
         require_pages(self._desk.base, case)
-        Question(case.question, case.history, case.account)
+        Question(case.question, case.history, case.account)  # Raises if the question is not acceptable.
 
     async def attempt(self, case: SupportCase, slot: AttemptSlot) -> EvalAttempt:
         turn = await self._desk.ask(Question(case.question, case.history, case.account))
-        result = EvalAttempt(run=turn.id, scores=usage_scores(turn))
+        scores = usage_scores(turn)
         if not turn.answer:
-            return result.model_copy(update={"cause": failure_cause(turn) or "unavailable", "detail": turn.message})
-        objection = _objection(case, turn.answer)
-        if not objection and case.judge:
-            objection = await self._opinion(case, turn.answer)
-            result = result.model_copy(update={"judge": str(self._judge.spec)})
-        if not objection:
-            return result.model_copy(update={"passed": True})
-        cause = _cause(case, await self.journal.events(turn.id))
-        return result.model_copy(
-            update={"cause": cause, "detail": f"{objection} It said: {one_line(turn.answer.text, 200)}"}
-        )
+            cause = failure_cause(turn) or "unavailable"
+            return EvalAttempt(cause=cause, detail=turn.message, run=turn.id, scores=scores)
+        judge = None
+        failure = _check_answer(case, turn.answer)
+        if not failure and case.judge:
+            judge = str(self._judge.spec)
+            failure = await self._ask_judge(case, turn.answer)
+        if not failure:
+            return EvalAttempt(passed=True, run=turn.id, scores=scores, judge=judge)
+        cause = _diagnose(case, await self.journal.events(turn.id))
+        detail = f"{failure} It said: {one_line(turn.answer.text, 200)}"
+        return EvalAttempt(cause=cause, detail=detail, run=turn.id, scores=scores, judge=judge)
 
-    async def _opinion(self, case: SupportCase, answer: SupportAnswer) -> str:
-        system, prompt = (
-            render("pawlwork.evals", "judge", part=part, case=case, answer=answer.text) for part in ("system", "prompt")
+    async def _ask_judge(self, case: SupportCase, answer: SupportAnswer) -> str:
+        """Returns the judge's objection, or an empty string."""
+        request = ModelRequest(
+            render("pawlwork.evals", "judge", part="system", case=case, answer=answer.text),
+            render("pawlwork.evals", "judge", part="prompt", case=case, answer=answer.text),
+            max_tokens=4096,
+            pattern=r"[^\n]{10,200}\nVERDICT: (PASS|FAIL)",
         )
-        request = ModelRequest(system, prompt, max_tokens=4096, pattern=r"[^\n]{10,200}\nVERDICT: (PASS|FAIL)")
-        if not (verdict := _VERDICT.match((await ask_model(self._judge, request)).text)):
+        reply = await ask_model(self._judge, request)
+        judgement = _JUDGE_REPLY.match(reply.text)
+        if not judgement:
             raise PawlError(f"The judge, {self._judge.spec}, gave no verdict.")
-        return "" if verdict[2].lower() == "pass" else f"The judge objects: {one_line(verdict[1], 300)}"
+        if judgement["verdict"].lower() == "pass":
+            return ""
+        return f"The judge objects: {one_line(judgement['reason'], 300)}"
 
     async def close(self) -> None:
         await self._desk.close()
 
 
-def _plain(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).translate(_AS_TYPED).casefold().split())
-
-
-def contains_phrase(text: str, words: str) -> bool:
-    """Whatever the case and the spacing. `3 years` is not in `13 years`, nor `2` in `2.5`, nor `no` in `know`."""
-    words = _plain(words)
-    before = r"(?<![a-z0-9])(?<!\d[.,])" if words[:1].isascii() and words[:1].isalnum() else ""
-    after = r"(?!\d|[.,]\d)" if words[-1:].isdigit() else r"(?:e?s)?(?![a-z])" if re.search(r"[a-z]$", words) else ""
-    return bool(re.search(before + re.escape(words) + after, _plain(text)))
-
-
-def _objection(case: SupportCase, answer: SupportAnswer) -> str:
-    text, has_declined = without_citations(answer.text), answer.outcome == "unanswered"
-    for words in (words for words in case.never if contains_phrase(text, words)):
-        return f"It must never say '{words}'."
-    if has_declined != case.declines:
-        return "It declined." if has_declined else "It should have declined."
-    for spellings in (each for each in case.facts if not any(contains_phrase(text, words) for words in each)):
-        return f"It lacks '{spellings[0]}'."
-    if case.pages and not {source.id for source in answer.sources} & set(case.pages):
+def _check_answer(case: SupportCase, answer: SupportAnswer) -> str:
+    """Returns the first way in which the answer fails the case's exact checks, or an empty string."""
+    text = without_citations(answer.text)
+    for phrase in case.never:
+        if contains_phrase(text, phrase):
+            return f"It must never say '{phrase}'."
+    has_declined = answer.outcome == "unanswered"
+    if has_declined and not case.declines:
+        return "It declined."
+    if case.declines and not has_declined:
+        return "It should have declined."
+    for spellings in case.facts:
+        if not any(contains_phrase(text, spelling) for spelling in spellings):
+            return f"It lacks '{spellings[0]}'."
+    if case.pages and not any(source.id in case.pages for source in answer.sources):
         return f"It does not cite {case.pages[0]}."
     return ""
 
 
-def _cause(case: SupportCase, events: Sequence[Event[Any]]) -> FailureCause:
+def contains_phrase(text: str, phrase: str) -> bool:
+    """Ignores case and spacing. `3 years` is not in `13 years`, nor `2` in `2.5`, nor `no` in `know`."""
+    phrase = _normalize(phrase)
+    pattern = re.escape(phrase)
+    if phrase[:1].isascii() and phrase[:1].isalnum():
+        pattern = r"(?<![a-z0-9])(?<!\d[.,])" + pattern
+    if phrase[-1:].isdigit():
+        pattern += r"(?!\d|[.,]\d)"
+    elif re.search(r"[a-z]$", phrase):
+        pattern += r"(?:e?s)?(?![a-z])"  # A plural counts too.
+    return bool(re.search(pattern, _normalize(text)))
+
+
+def _normalize(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text).translate(_TO_PLAIN_PUNCTUATION)
+    return " ".join(text.casefold().split())
+
+
+def _diagnose(case: SupportCase, events: Sequence[Event[Any]]) -> FailureCause:
     if any(isinstance(event, StallHandled) and event.remedy == "halt" for event in events):
         return "stalled"
-    calls = {event.call_id: event.name for event in events if isinstance(event, ToolStarted)}
-    results = [event.result for event in events if isinstance(event, ToolFinished) and event.result.ok]
-    found = "\n".join(each.text for each in results if calls.get(each.call_id) == "search")
-    titles = [each.text.partition("\n")[0] for each in results if calls.get(each.call_id) == "get_page"]
-    given = {page for event in events if isinstance(event, PagesSearched) for page in event.pages}
-    given |= {page for page in case.pages for title in titles if title.endswith(f"[[{page}]]")}
-    if not case.pages or given & set(case.pages):
+    retrieved, read = _pages_used(events)
+    if not case.pages or read.intersection(case.pages):
         return "wrong answer"
-    return "not read" if any(json.dumps(page, ensure_ascii=False) in found for page in case.pages) else "not retrieved"
+    if retrieved.intersection(case.pages):
+        return "not read"
+    return "not retrieved"
+
+
+def _pages_used(events: Sequence[Event[Any]]) -> tuple[set[str], set[str]]:
+    """Returns the ids of the pages that searches found, and of those that the agent read."""
+    calls: dict[str, ToolCall] = {}
+    retrieved: dict[str, SourcePage] = {}
+    read = set()
+    for event in events:
+        if isinstance(event, PagesSearched):
+            read.update(event.pages)
+        elif isinstance(event, ModelReplied):
+            calls |= {call.id: call for call in event.reply.calls}
+        elif isinstance(event, ToolFinished) and event.result.ok and event.result.call_id in calls:
+            call = calls[event.result.call_id]
+            if call.name == "search":
+                retrieved |= _search_results(event.result.text)
+            elif call.name == "get_page":
+                name = str(call.parsed_arguments.get("id"))
+                read.add(find_page_id(name, retrieved) or name)
+    return set(retrieved), read
+
+
+def _search_results(tool_result: str) -> dict[str, SourcePage]:
+    try:
+        results, _ = json.JSONDecoder().raw_decode(tool_result)
+    except ValueError:
+        return {}  # A search that finds nothing says so in words.
+    return {result["id"]: SourcePage(id=result["id"], title=result["title"]) for result in results}
