@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
-from pawlwork.config.loader import SettingValues, settings_in_table
 from pawlwork.config.fields import Command, InnerPath, Name, OneOrMany
+from pawlwork.config.loader import SettingValues, settings_in_table
 from pawlwork.errors import PawlError
 from pawlwork.home import expand_path
 from pawlwork.models.messages import Exchange

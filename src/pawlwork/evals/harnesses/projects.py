@@ -46,7 +46,7 @@ class ProjectHarness(Harness[P]):
         download_embedded_models(check_models(workflow, settings))
 
     async def create_source_repository(self, case: P) -> Repository:
-        """Creates the repository that the attempts copy. It has one commit, as later history would have the solution."""
+        """Creates the repository that the attempts copy. It has one commit, as later ones would have the solution."""
         root = self.folder_of(case) / "source"
         repository = _new_repository(root)
         tree = repository.empty_tree()
@@ -78,7 +78,9 @@ class ProjectHarness(Harness[P]):
     async def run_until_stopped(self, slot: AttemptSlot, make_launch: Callable[[], Launch]) -> Any:
         """Returns the final state of the slot's run. An interrupted run is resumed, and a waiting one is stopped."""
         engine = Engine(self.journal, WORKFLOWS, RunObserver())
-        opening = engine.open(slot.run) if slot.run else engine.start(replace(make_launch(), eval_report=self.report_id))
+        opening = (
+            engine.open(slot.run) if slot.run else engine.start(replace(make_launch(), eval_report=self.report_id))
+        )
         async with opening as run:
             if not slot.run:
                 slot.on_start(run.state.id)

@@ -1,4 +1,4 @@
-"""The harness for support questions. A model judges an answer only if the exact checks pass and the case asks for it."""
+"""The harness for support questions. A model judges only if the exact checks pass and the case asks it to."""
 
 import json
 import re

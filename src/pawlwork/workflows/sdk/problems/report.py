@@ -10,7 +10,6 @@ from pawlwork.workflows.sdk.problems.rules import SdkRule
 
 SdkCheckKind = Literal["static", "tests", "wire"]
 OperationStatus = Literal["missing", "wrong", "consistent", "unchecked"]
-MISSING = SdkRule.MISSING
 
 
 class SdkProblem(FrozenModel):
