@@ -65,7 +65,7 @@ def test_waiting_runs_come_first_and_a_stale_page_approves_nothing(web, project,
 def test_a_run_is_stopped_rewound_and_resumed_and_outlasts_the_pages(web, project, model):
     agent = f"cmd:case $PAWL_ROUND in 1) echo 'x = 1' > first.py;; 2) sleep 100;; *) {FIXING};; esac"
     project.start("goal", "Add", "--check", CHECK, "--agent", agent, "--no-review", "--max-rounds=2")
-    run = eventually(lambda: [each for each in project.pawl("runs").json if each["rounds"] == 2])[0]["id"]
+    run = eventually(lambda: [run for run in project.pawl("runs").json if run["rounds"] == 2])[0]["id"]
     assert "`pawl stop` ended it" in act(web, run, "stop").text
     assert "no finished round 7" in act(web, run, "rewind", round=7).text
     assert "back at the base" in act(web, run, "rewind", round=0).text
@@ -87,7 +87,7 @@ def test_a_run_of_the_first_format_has_pages_and_a_killed_one_has_ended(project,
     web, old = request.getfixturevalue("web"), project.pawl("status", "last").json["id"]
     assert [web.get(f"/runs/{old}{tab}").status_code for tab in TABS] == [200] * len(TABS)
     process = project.start("goal", "Add", "--check", CHECK, "--agent", "cmd:sleep 100", "--no-review")
-    run = eventually(lambda: [each for each in project.pawl("runs").json if each["rounds"] == 1])[0]["id"]
+    run = eventually(lambda: [run for run in project.pawl("runs").json if run["rounds"] == 1])[0]["id"]
     process.kill()
     assert run in web.get("/?status=stopped").text and run not in web.get("/?status=running").text
     assert project.pawl("stats").json["delivery"]["others"] == {"max_rounds": 1, "interrupted": 1}
@@ -113,5 +113,7 @@ def test_a_round_tells_the_test_that_it_fixed_from_an_old_failure(web, new_proje
     model.planner = plan(criteria=[{"text": "It has a remark"}])
     run = suite.pawl("run", "Add a remark", "--yes", "--check", UNITTEST, *model.flags)
     assert run.code == 0, run.err
-    said = re.findall(r">([a-z ]+)</span>\s*<div>(test_calc\S+)<small>", web.get(f"/runs/{run.json['id']}/rounds").text)
-    assert said == [("fixed", NEG), ("still there", ADD)]
+    badges = re.findall(
+        r">([a-z ]+)</span>\s*<div>(test_calc\S+)<small>", web.get(f"/runs/{run.json['id']}/rounds").text
+    )
+    assert badges == [("fixed", NEG), ("still there", ADD)]

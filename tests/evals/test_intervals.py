@@ -6,7 +6,7 @@ from pawlwork.evals.intervals import gain_interval, mean_interval
 
 
 def attempts(chance, odds, repeats):
-    return {str(n): [float(chance.random() < each) for _ in range(repeats)] for n, each in enumerate(odds)}
+    return {str(n): [float(chance.random() < odd) for _ in range(repeats)] for n, odd in enumerate(odds)}
 
 
 @pytest.mark.parametrize(("cases", "repeats"), [(5, 1), (30, 1), (4, 5), (20, 3)])
@@ -29,5 +29,5 @@ def test_a_real_loss_is_found_and_repeats_help():
 
 
 def test_a_rate_has_wilsons_interval():
-    found = mean_interval({str(n): [float(n < 8)] for n in range(10)}, True)
-    assert found[:3] == pytest.approx((0.8, 0.490, 0.943), abs=0.001)
+    interval = mean_interval({str(n): [float(n < 8)] for n in range(10)}, True)
+    assert interval[:3] == pytest.approx((0.8, 0.490, 0.943), abs=0.001)

@@ -72,7 +72,7 @@ def test_failures_are_sorted_by_the_step_that_went_wrong(project, model):
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 @pytest.mark.slow
-def test_an_eval_goes_on_where_it_was_cut_off(project, model, number):
+def test_an_eval_resumes_where_it_was_interrupted(project, model, number):
     write_suite(project, "repair", {"first": {}, "second": {"prompt": "Second"}}, defaults=REPAIR)
     model.editor = lambda seen: model.hang(seen) if "Second" in seen.prompt and seen.step else steps(FIX)(seen)
     command = "eval", "suite.toml", "--parallel=1", "--repeat=2", "--no-review", *model.flags

@@ -12,7 +12,7 @@ from helpers.scripted import FIX, Say, by_round, call, together, write
 
 
 def _values(attributes):
-    return {each.key: getattr(each.value, each.value.WhichOneof("value")) for each in attributes}
+    return {attribute.key: getattr(attribute.value, attribute.value.WhichOneof("value")) for attribute in attributes}
 
 
 class Collector(Loopback):
@@ -27,21 +27,21 @@ class Collector(Loopback):
         return [span for span in self.spans if span.name == name]
 
     def total(self, metric, **labels):
-        """Over all processes, of each the latest."""
+        """Sums the latest value of every process."""
         wanted = {name.replace("_", "."): value for name, value in labels.items()}.items()
-        points = [point for (_, name), each in self.metrics.items() if name == metric for point in each]
+        points = [point for (_, name), latest in self.metrics.items() if name == metric for point in latest]
         fitting = [point for point in points if wanted <= _values(point.attributes).items()]
         return sum(point.sum if hasattr(point, "sum") else point.as_int + point.as_double for point in fitting)
 
     def take(self, path, body):
         self.bodies += body
-        for each in ExportTraceServiceRequest.FromString(body).resource_spans if path == "/v1/traces" else ():
-            for span in each.scope_spans[0].spans:
+        for resource in ExportTraceServiceRequest.FromString(body).resource_spans if path == "/v1/traces" else ():
+            for span in resource.scope_spans[0].spans:
                 ids = {"trace": span.trace_id.hex(), "id": span.span_id.hex(), "parent": span.parent_span_id.hex()}
                 self.spans.append(SimpleNamespace(name=span.name, values=_values(span.attributes), **ids))
-        for each in ExportMetricsServiceRequest.FromString(body).resource_metrics if path == "/v1/metrics" else ():
-            for metric in each.scope_metrics[0].metrics:
-                process = _values(each.resource.attributes)["service.instance.id"]
+        for resource in ExportMetricsServiceRequest.FromString(body).resource_metrics if path == "/v1/metrics" else ():
+            for metric in resource.scope_metrics[0].metrics:
+                process = _values(resource.resource.attributes)["service.instance.id"]
                 self.metrics[process, metric.name] = getattr(metric, metric.WhichOneof("data")).data_points
 
     def handle_error(self, request, client_address):

@@ -53,7 +53,7 @@ def editor(seen):
     """First the bare name, and after the wire check the repair. A copy of the Python SDK may have any name."""
     name = re.search(r"the (\w+) SDK", seen.prompt)[1]
     folder = (
-        found[1] if (found := re.search(r"(?:driver|Write) (\S*?)(?:conformance|examples|docs)/", seen.prompt)) else ""
+        match[1] if (match := re.search(r"(?:driver|Write) (\S*?)(?:conformance|examples|docs)/", seen.prompt)) else ""
     )
     language, is_update = name if name in TAGGING else "python", "parameter replace is new" in seen.prompt
     if seen.system.startswith("You document"):

@@ -22,7 +22,7 @@ def test_six_languages_gain_the_operation_and_then_follow_its_change(new_project
     play(model)
     added = project.pawl("sdk", "new", "putBucketTags", "--yes", *model.flags)
     assert {f"{name}/docs/put-bucket-tags.md" for name in TAGGING} <= set(project.delivered(added))
-    assert {each["language"]: each["rounds"] for each in added.json["results"]} == dict.fromkeys(TAGGING, 2)
+    assert {result["language"]: result["rounds"] for result in added.json["results"]} == dict.fromkeys(TAGGING, 2)
     for name in TAGGING:
         both = rf"\[{name}: putBucketTags\] +expected PUT {RESOURCE}bucket-\d+\n.* sent +PUT /v1/tags/bucket-\d+\n"
         assert re.search(both, added.err), name
@@ -45,10 +45,10 @@ for call in map(json.loads, sys.stdin):
     settings = vectors.Configuration(host=call["client"]["base_url"], access_token=call["client"]["token"])
     api, inputs = vectors.DefaultApi(vectors.ApiClient(settings)), call["inputs"]
     try:
-        said = {"result": api.put_bucket_tags(inputs["bucket"], vectors.Tagging.from_dict(inputs["body"]))}
+        answer = {"result": api.put_bucket_tags(inputs["bucket"], vectors.Tagging.from_dict(inputs["body"]))}
     except vectors.ApiException as error:
-        said = {"error": {"status": error.status, "message": error.body}}
-    print(json.dumps(said), flush=True)
+        answer = {"error": {"status": error.status, "message": error.body}}
+    print(json.dumps(answer), flush=True)
 """
 
 
@@ -65,6 +65,8 @@ def test_a_generated_client_compiles_and_lacks_the_rule(new_project, embedder):
 
     stored = json.loads(files_of("api")["conformance.json"])
     project.write({"api/conformance.json": json.dumps(stored | {"rules": [RULE]})})
-    found = project.pawl(*arguments).json["findings"]
-    assert {(each["rule"], each["path"]) for each in found} == {("wire-path", "python/vectors/api/default_api.py")}
-    assert RESOURCE in found[0]["message"]
+    findings = project.pawl(*arguments).json["findings"]
+    assert {(finding["rule"], finding["path"]) for finding in findings} == {
+        ("wire-path", "python/vectors/api/default_api.py")
+    }
+    assert RESOURCE in findings[0]["message"]

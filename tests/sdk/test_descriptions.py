@@ -86,9 +86,9 @@ LEAVES = st.sampled_from(
 SCHEMAS = st.recursive(
     LEAVES,
     lambda inner: st.one_of(
-        inner.map(lambda each: {"type": "array", "items": each, "maxItems": 1}),
-        inner.map(lambda each: {"type": "object", "additionalProperties": each}),
-        inner.map(lambda each: {"anyOf": [{"type": "null"}, each]}),
+        inner.map(lambda schema: {"type": "array", "items": schema, "maxItems": 1}),
+        inner.map(lambda schema: {"type": "object", "additionalProperties": schema}),
+        inner.map(lambda schema: {"anyOf": [{"type": "null"}, schema]}),
         st.tuples(inner, inner).map(lambda two: {"anyOf": list(two)}),
         st.tuples(inner, inner).map(
             lambda two: {"allOf": [{"properties": {"a": two[0]}}, {"properties": {"b": two[1]}, "required": ["b"]}]}
@@ -121,9 +121,9 @@ def test_a_sample_fits_its_schema(schema, manner):
     ],
 )
 def test_changes_are_seen_through_references(old, new, changed):
-    found = diff_descriptions(load(VECTORS), load(VECTORS.replace(old, new)))
-    assert {route: route in found.breaking for route in found.changed} == changed
-    assert not found.added and not found.removed
+    diff = diff_descriptions(load(VECTORS), load(VECTORS.replace(old, new)))
+    assert {route: route in diff.breaking for route in diff.changed} == changed
+    assert not diff.added and not diff.removed
 
 
 def test_diff_reads_files_as_people_save_them(project):
@@ -141,7 +141,7 @@ def rules_broken(name, target, body, answer, rules=()):
     headers = {"authorization": "Bearer token-4471", "content-type": "application/json; charset=utf-8"}
     data = json.dumps(case.request.body | body).encode() if case.request.body else b""
     sent = RecordedRequest(operation.method, "/v1" + target.format(**case.inputs), headers, data)
-    return [each.rule for each in find_faults(case, [sent], answer or {"result": case.reply.body}, "/v1")]
+    return [fault.rule for fault in find_faults(case, [sent], answer or {"result": case.reply.body}, "/v1")]
 
 
 @pytest.mark.parametrize(

@@ -29,12 +29,12 @@ def described(route="post /a", top=None, **operation):
 
 
 def body(schema, *kinds):
-    return {"content": {each: {"schema": schema} for each in kinds or ["application/json"]}}
+    return {"content": {media: {"schema": schema} for media in kinds or ["application/json"]}}
 
 
 def case_of(*arguments, name="required", **operation):
     cases = cases_for(described(*arguments, **operation).operations[0], Conformance())
-    return next(each for each in cases if each.name == name)
+    return next(case for case in cases if case.name == name)
 
 
 def sample(schema, **top):
@@ -43,7 +43,7 @@ def sample(schema, **top):
 
 
 def broken(case, *sent, answer=None):
-    return [each.rule for each in find_faults(case, sent, answer or {"result": None}, "")]
+    return [fault.rule for fault in find_faults(case, sent, answer or {"result": None}, "")]
 
 
 def post(target="/a", data=b"", media=None):
@@ -51,8 +51,8 @@ def post(target="/a", data=b"", media=None):
 
 
 def test_values_that_could_be_mixed_up_differ():
-    one = {"properties": {"id": TEXT}}
-    made = sample({"properties": {"id": TEXT, "a": one, "b": one, "startsAt": DAY, "endsAt": DAY, "born": DAY}})
+    nested = {"properties": {"id": TEXT}}
+    made = sample({"properties": {"id": TEXT, "a": nested, "b": nested, "startsAt": DAY, "endsAt": DAY, "born": DAY}})
     assert len({made["id"], made["a"]["id"], made["b"]["id"]}) == 3
     assert made["born"] != made["startsAt"] < made["endsAt"]
 
@@ -116,7 +116,9 @@ def test_a_move_to_version_3_changes_nothing():
 
 
 def test_a_body_that_is_closed_breaks_callers():
-    old, new = (described(requestBody=body({"type": "object", "additionalProperties": each})) for each in (True, False))
+    old, new = (
+        described(requestBody=body({"type": "object", "additionalProperties": is_open})) for is_open in (True, False)
+    )
     assert (diff_descriptions(old, new).breaking, diff_descriptions(new, old).breaking) == (["POST /a"], [])
 
 
@@ -126,7 +128,7 @@ def test_a_malformed_schema_gets_one_line(schema):
         diff_descriptions(described(requestBody=body(schema)), described(requestBody=body(schema)))
 
 
-def test_a_section_has_its_lesser_headings_and_no_output():
+def test_a_section_has_its_subheadings_and_no_output():
     text = "# a\n## Parameters\n### Required\n- `x`\n## Response fields\n- `y`\n## Errors\n### 404\n### Fields\n"
     sections = {name: [line for _, line in lines] for name, lines in DocPage("a.md", text).sections.items()}
     assert "- `x`" in sections["parameters"] and "- `y`" not in sections["parameters"]
@@ -144,7 +146,7 @@ def test_a_method_of_another_name_is_found_by_its_route():
     assert SdkSources(None, sdk, files).location_of(described("delete /keys/{key}").operations[0]) == ("keys.py", 4)
 
 
-def test_a_file_that_cannot_be_read_is_told_by_its_place():
+def test_a_file_that_cannot_be_read_is_reported_with_its_position():
     with pytest.raises(PawlError, match=r"api\.yaml cannot be read at line 2, column 1: found"):
         load_description("api.yaml", lambda _: "paths:\n\t/a: 1")
     with pytest.raises(PawlError, match="not valid at format: Input should be 1"):

@@ -73,14 +73,16 @@ def test_the_trace_is_whole_and_every_panel_has_data(project, model, ports, monk
     monkeypatch.setenv("PAWL_INPUT_PRICE", "1")
     monkeypatch.setenv("PAWL_OUTPUT_PRICE", "1")
     fail_kill_resume_and_repair(project, model)
-    own = project.pawl("trace", "last").json
-    (trace,) = get(ports["query"], f"/api/traces/{own['trace_id']}")["data"]
+    local = project.pawl("trace", "last").json
+    (trace,) = get(ports["query"], f"/api/traces/{local['trace_id']}")["data"]
     spans = [
-        SimpleNamespace(trace=s["traceID"], id=s["spanID"], parent="".join(each["spanID"] for each in s["references"]))
+        SimpleNamespace(
+            trace=s["traceID"], id=s["spanID"], parent="".join(reference["spanID"] for reference in s["references"])
+        )
         for s in trace["spans"]
     ]
     assert_connected(spans)
-    assert len(spans) == len(own["spans"])
+    assert len(spans) == len(local["spans"])
 
     project.run(*model.flags)
     model.editor = call("read_file", path="calc.py")
@@ -89,7 +91,8 @@ def test_the_trace_is_whole_and_every_panel_has_data(project, model, ports, monk
     def values(query):
         query = re.sub(r"\$__\w+", "1h", query).replace("$workflow", ".+")
         return [
-            float(each["value"][1]) for each in get(ports["prometheus"], "/api/v1/query", query=query)["data"]["result"]
+            float(series["value"][1])
+            for series in get(ports["prometheus"], "/api/v1/query", query=query)["data"]["result"]
         ]
 
     panels = json.loads((Path(__file__).parents[2] / "deploy/grafana.json").read_text())["panels"]

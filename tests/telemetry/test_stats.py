@@ -6,7 +6,7 @@ MORE = "printf 'one = 1\\n}\\ntwo = 2\\nthree = 3\\n' > notes.txt"
 
 
 @pytest.mark.slow
-def test_each_rate_has_its_whole_and_follows_the_runs(project, model):
+def test_each_rate_has_its_total_and_follows_the_runs(project, model):
     assert project.pawl("stats").json["delivery"] == {"count": 0, "of": 0, "rate": None, "others": {}}
     project.with_agent(FIXING)
     failed = project.with_agent(f"[ $PAWL_ROUND = 1 ] || {FIXING}", "--max-rounds=1").json["id"]
@@ -28,8 +28,8 @@ def test_each_rate_has_its_whole_and_follows_the_runs(project, model):
 @pytest.mark.parametrize("way", ["squash", "merge"])
 def test_adoption_counts_the_lines_that_were_merged_as_they_were(project, way):
     def adoption():
-        found = project.pawl("stats").json["adoption"]
-        return found["count"], found["of"], found["runs"]["count"]
+        adoption = project.pawl("stats").json["adoption"]
+        return adoption["count"], adoption["of"], adoption["runs"]["count"]
 
     branch = project.with_agent(f"{FIXING}; {MORE}").json["branch"]
     project.commit({"other.txt": "two = 2\n"})

@@ -40,8 +40,8 @@ def test_a_run_that_failed_was_killed_and_was_repaired_is_one_trace(project, mod
     assert {span.name for span in collector.spans} >= roles | others
     assert [span.values.get("error.type") for span in collector.named("invoke_workflow run")] == ["interrupted", None]
     calls = [span.values for span in collector.named("chat scripted")]
-    assert [each["error.type"] for each in calls if "error.type" in each] == ["interrupted"]
-    tokens = sum(each.get(f"gen_ai.usage.{way}_tokens", 0) for each in calls for way in ("input", "output"))
+    assert [call["error.type"] for call in calls if "error.type" in call] == ["interrupted"]
+    tokens = sum(call.get(f"gen_ai.usage.{way}_tokens", 0) for call in calls for way in ("input", "output"))
     assert tokens == run["usage"]["tokens"] and collector.headers[0]["x-team"] == "core"
     assert collector.total("pawl.runs.ended", pawl_status="delivered") == 1
     assert not re.search(rb"Make add add|private thought|a \+ b|calc\.py", collector.bodies)
@@ -59,7 +59,7 @@ def test_a_closed_span_never_changes(project, model):
     timeline, closed = Timeline(run["id"]), {}
     for event in events:
         timeline.add(event)
-        for span in (each for each in timeline.spans if each.closed_at is not None):
+        for span in (span for span in timeline.spans if span.closed_at is not None):
             assert closed.setdefault(span.key, copy.copy(span)).summary() == span.summary()
     assert len(closed) == len(timeline.spans)
     assert all(s.parent.start <= s.start <= s.end <= s.parent.end for s in timeline.spans if s.depth)
@@ -72,12 +72,12 @@ def test_the_time_is_split_and_drawn(project, model):
     project.pawl("approve", "last")
     trace = project.pawl("trace", "last").json
     spans, seconds = trace["spans"], trace["seconds"]
-    (wait,) = (each for each in spans if each["kind"] == "wait")
+    (wait,) = (span for span in spans if span["kind"] == "wait")
     assert wait["name"] == "approval" and seconds["waiting"] == pytest.approx(wait["seconds"], abs=0.01)
     assert seconds["executing"] >= 0.3 and seconds["verifying"] >= 0.2
-    whole = sum(each["seconds"] for each in spans if each["kind"] in ("run", "wait"))
+    whole = sum(span["seconds"] for span in spans if span["kind"] in ("run", "wait"))
     assert sum(seconds.values()) == pytest.approx(whole, abs=0.01)
-    assert [each["name"] for each in spans if each["error"] and each["kind"] != "check"] == ["scripted", "nothing"]
+    assert [span["name"] for span in spans if span["error"] and span["kind"] != "check"] == ["scripted", "nothing"]
     drawn = project.start("trace", "last").wait().out
     assert re.search(r"shell sleep 0.3 +\S+ +█", drawn) and re.search(r"waiting: approval +\S+ +·", drawn)
     assert re.search(r"▒ verifying +\S+ +\d+%", drawn)

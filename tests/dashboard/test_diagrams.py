@@ -52,10 +52,28 @@ def test_any_text_is_drawn_or_declined(pieces):
 @given(st.sampled_from(["LR", "TD"]), st.lists(st.tuples(*[st.integers(0, 7)] * 3), min_size=1, max_size=14))
 def test_nothing_overlaps_or_leaves_the_picture(way, edges):
     drawing = lay_out(parse_mermaid(f"graph {way}\n" + "\n".join(f"n{a} -->|{'word ' * n}| n{b}" for a, b, n in edges)))
-    for one, other in combinations(drawing.boxes, 2):
+    for box, other in combinations(drawing.boxes, 2):
         assert (
-            abs(one.x - other.x) * 2 >= one.width + other.width or abs(one.y - other.y) * 2 >= one.height + other.height
+            abs(box.x - other.x) * 2 >= box.width + other.width or abs(box.y - other.y) * 2 >= box.height + other.height
         )
     for box in drawing.boxes:
         assert box.width / 2 <= box.x <= drawing.width - box.width / 2
         assert box.height / 2 <= box.y <= drawing.height - box.height / 2
+
+
+@pytest.mark.parametrize("way", ["LR", "TD"])
+def test_an_arrow_runs_from_its_source_to_its_target_also_against_the_flow(way):
+    graph = parse_mermaid(f"graph {way}\n a -->|first| b --> c\n c -->|again| a\n c --> b")
+    drawing = lay_out(graph)
+
+    def node_at(point):
+        x, y = map(float, point.split())
+        touching = [
+            box
+            for box in drawing.boxes
+            if abs(box.x - x) < box.width / 2 + 1 and abs(box.y - y) < box.height / 2 + 1 and box.node
+        ]
+        return touching[0].node.label
+
+    routes = [path.svg_path.removeprefix("M").split(" L") for path in drawing.paths]
+    assert [node_at(route[0]) + node_at(route[-1]) for route in routes] == ["ab", "bc", "ca", "cb"]

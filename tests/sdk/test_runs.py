@@ -30,7 +30,7 @@ def test_the_bare_name_fails_on_the_wire_and_the_repair_is_delivered(vectors, mo
     assert f"expected PUT {RESOURCE}bucket-" in repair and "sent     PUT /v1/tags/bucket-" in repair
     assert "knows a bucket only by its resource name" in first and "def list_vectors" in first
     assert not [seen for seen in model.requests if "trn:tos:::" in str(seen.body)]
-    assert len(model.seen_by("evaluator")) == 1 and all(each["proven"] for each in done.json["criteria"])
+    assert len(model.seen_by("evaluator")) == 1 and all(criterion["proven"] for criterion in done.json["criteria"])
     assert vectors.git("branch", "--format=%(refname:short)").split() == ["main", done.json["branch"]]
     (correction,) = vectors.pawl("kb", "corrections").json
     assert correction["scope"] == "vectors python" and "trn:tosvectors" in correction["fix"]
@@ -48,7 +48,7 @@ def test_a_changed_description_is_routed_to_an_update_after_a_question(vectors, 
         {"workflow": "update", "operations": ["x"]},
         {"workflow": "update", "operations": ["putBucketTags"]},
     ]
-    model.router = in_turn(*(call("submit_route", **each) for each in routes))
+    model.router = in_turn(*(call("submit_route", **route) for route in routes))
     asking = vectors.sdk("Bring it up to date", "--yes")
     assert asking.outcome == (3, "waiting", "question") and "Which one?" in asking.json["message"]
     done = vectors.pawl("revise", "last", "The tagging")
@@ -73,7 +73,7 @@ def test_a_low_score_costs_a_round_and_a_higher_limit_reaches_the_child(vectors,
 
 @pytest.mark.slow
 @pytest.mark.long
-def test_fix_mends_the_build_first_and_then_goes_on(vectors, model):
+def test_fix_repairs_the_build_first_and_then_continues(vectors, model):
     vectors.commit(
         edited(files_of("python", "python/"), "python/", [("vectors/client.py", "class Listing:", "class Listing")])
     )
@@ -87,11 +87,16 @@ def test_fix_mends_the_build_first_and_then_goes_on(vectors, model):
     model.editor = editor
     done = vectors.sdk("fix", "--yes")
     assert "trn:tosvectors" in vectors.delivered(done, "python/vectors/client.py")
-    assert [each["operation"] for each in done.json["results"]] == ["", "createBucket", "listVectors", "putBucketTags"]
+    assert [result["operation"] for result in done.json["results"]] == [
+        "",
+        "createBucket",
+        "listVectors",
+        "putBucketTags",
+    ]
 
 
 @pytest.mark.slow
-def test_neither_the_cases_nor_the_driver_can_be_bent(vectors, model):
+def test_neither_the_cases_nor_the_driver_can_be_tampered_with(vectors, model):
     rule = 'inputs["bucket"] = f"trn:tosvectors:{client.region}:{client.account_id}:bucket/" + inputs["bucket"]; '
     files = edited(files_of("python"), "", TAGGING["python"]["add"])
     driver = files["conformance/driver.py"].replace(
@@ -104,8 +109,8 @@ def test_neither_the_cases_nor_the_driver_can_be_bent(vectors, model):
     cheating = steps(together(*cheats, write("api/conformance.json", "{}")))
     model.editor = lambda seen: (script.editor if seen.system.startswith("You document") else cheating)(seen)
     assert vectors.sdk("new", "--yes", "--max-rounds=2").outcome == (1, "failed", "max_rounds")
-    told = model.openings("editor")[-1]
-    assert "driver-builds-request" in told and "api/conformance.json: The cases come from this file" in told
+    prompt = model.openings("editor")[-1]
+    assert "driver-builds-request" in prompt and "api/conformance.json: The cases come from this file" in prompt
     assert not model.seen_by("evaluator")
 
 
@@ -113,7 +118,7 @@ def test_neither_the_cases_nor_the_driver_can_be_bent(vectors, model):
 def test_each_repository_gets_one_draft_also_after_a_kill(vectors, new_project, model, github):
     other = new_project("other").commit(files_of("python"))
     vectors.commit(files_of("python", "second/")).use(python="python", second="second", third="../other")
-    hosted = [each.host_on(github) for each in (vectors, other)]
+    hosted = [repository.host_on(github) for repository in (vectors, other)]
     model.evaluator = model.hang
     running = vectors.start("sdk", "fix", "--yes", *model.flags)
     eventually(lambda: model.seen_by("evaluator") or running.poll() is not None)
@@ -123,7 +128,7 @@ def test_each_repository_gets_one_draft_also_after_a_kill(vectors, new_project, 
     assert {"python/docs/put-bucket-tags.md", "second/docs/put-bucket-tags.md"} <= set(vectors.delivered(done))
     (elsewhere,) = done.json["elsewhere"]
     assert "trn:tosvectors" in other.git("show", f"{elsewhere['branch']}:vectors/client.py")
-    assert [len(each.pulls()) for each in hosted] == [1, 1] and elsewhere["pull_request"]["draft"]
+    assert [len(remote.pulls()) for remote in hosted] == [1, 1] and elsewhere["pull_request"]["draft"]
     assert len(model.seen_by("rule_reader")) == 1 and done.json["usage"]["requests"] >= 18
     assert vectors.pawl("status", elsewhere["run"]).json["status"] == "delivered"
     assert other.pawl("apply", elsewhere["run"]).code == 0
@@ -145,12 +150,12 @@ def test_init_finds_the_project_indexes_it_and_drafts_the_driver(vectors, model)
             [("vectors/client.py", "= 100", "= 7")],
         )
     )
-    found = vectors.pawl("sdk", "init").json
-    assert found == {"description": "api/openapi.yaml", "languages": ["python"], "without_driver": ["python"]}
+    detected = vectors.pawl("sdk", "init").json
+    assert detected == {"description": "api/openapi.yaml", "languages": ["python"], "without_driver": ["python"]}
     hits = vectors.pawl(
         "kb", "search", "list_vectors", "--index=sdk", "--where=kind=example", "--where=language=python"
     ).json
-    assert "python/vectors/client.py" in [each["id"] for each in hits]
+    assert "python/vectors/client.py" in [hit["id"] for hit in hits]
     vectors.commit({"pawl.toml": settings})
     assert "`pawl sdk init` drafts one" in vectors.sdk("fix").err
     lazy = "import sys\n\nfor _ in sys.stdin:\n    print('{\"missing\": true}', flush=True)\n"

@@ -11,13 +11,15 @@ def findings(vectors, *edits):
     files = edited(files_of("python", "python/"), "python/", edits)
     vectors.write(files)
     result = vectors.pawl("sdk", "check")
-    found = [each for each in result.json["findings"] if each["operation"] != "putBucketTags"]
-    return result, {(each["rule"], files[each["path"]].split("\n")[each["line"] - 1].strip()[:16]) for each in found}
+    others = [finding for finding in result.json["findings"] if finding["operation"] != "putBucketTags"]
+    return result, {
+        (finding["rule"], files[finding["path"]].split("\n")[finding["line"] - 1].strip()[:16]) for finding in others
+    }
 
 
 def test_a_clean_sdk_lacks_only_the_new_operation(vectors, sandbox):
-    result, found = findings(vectors)
-    assert (result.code, found) == (1, set())
+    result, reported = findings(vectors)
+    assert (result.code, reported) == (1, set())
     assert [row["python"] for row in result.json["operations"].values()] == ["consistent", "consistent", "missing"]
     assert vectors.pawl("sdk", "check", "list_vectors", "--only=wire").code == 0
 
@@ -64,8 +66,10 @@ def test_each_finding_has_its_rule_file_and_line(vectors, edits, expected):
 
 
 def test_what_does_not_build_is_unchecked(vectors):
-    result, found = findings(vectors, (CLIENT, "class Listing:", "class Listing"))
-    assert found == {("build", "class Listing")} and result.json["operations"]["listVectors"] == {"python": "unchecked"}
+    result, reported = findings(vectors, (CLIENT, "class Listing:", "class Listing"))
+    assert reported == {("build", "class Listing")} and result.json["operations"]["listVectors"] == {
+        "python": "unchecked"
+    }
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,24 @@
+from pathlib import Path
+
+from pawlwork.workflows.sdk.problems.report import SdkProblem, format_problems
+from pawlwork.workflows.sdk.problems.rules import SdkRule
+
+
+def query_problem(case, subject, message):
+    place = {"language": "go", "operation": "list", "path": "client.go"}
+    return SdkProblem(**place, kind="wire", rule=SdkRule.WIRE_QUERY, case=case, subject=subject, message=message)
+
+
+def test_cases_are_grouped_by_their_subject_and_not_by_their_wording():
+    problems = [
+        query_problem("all", "query.limit", "5 was expected"),
+        query_problem("all", "query.after", "5 was expected"),
+        query_problem("zeros", "query.limit", "0 was expected"),
+    ]
+    headline = "client.go:1: error [wire-query] list, case 'all': 5 was expected"
+    assert format_problems(problems).splitlines() == [headline, "    (likewise: zeros)", headline]
+
+
+def test_every_rule_is_documented():
+    page = (Path(__file__).parents[2] / "docs/sdk-evidence.md").read_text()
+    assert [rule for rule in SdkRule if f"`{rule}`" not in page] == []
