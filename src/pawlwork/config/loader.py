@@ -39,6 +39,7 @@ _VARIABLES_THAT_ARE_NOT_SETTINGS = {
     "PAWL_LEASE",
     "PAWL_RUN",
     "PAWL_COMMIT",
+    "PAWL_DEBUG",
 }
 # These flags are repeated for each value, so their names are singular.
 _SINGULAR_FLAG_NAMES = {

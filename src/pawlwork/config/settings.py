@@ -2,7 +2,6 @@
 
 from pydantic import ConfigDict
 
-from pawlwork.config.fields import MAX_COMMAND_CHARACTERS as MAX_COMMAND_CHARACTERS
 from pawlwork.config.fields import Command as Command
 from pawlwork.config.fields import InnerPath as InnerPath
 from pawlwork.config.fields import Name as Name

@@ -5,8 +5,6 @@ import subprocess
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from pawlwork.forge.site import ForgeSite as ForgeSite
-
 _SCP_LIKE_URL = re.compile(r"(?:[^/@:]+@)?(\w[\w.-]*):(?!//)(.+)")
 _NAME = re.compile(r"(?!\.+$)[\w.-]+", re.A)
 

@@ -61,7 +61,6 @@ class CommandOptions(TypedDict, total=False):
     variables: Mapping[str, str]
     readable: Sequence[Path]
     writable: Sequence[Path]
-    with_loan: bool
     with_host_access: bool  # Give it the variables, files and ports of `SandboxConfig.host_access`.
 
 
@@ -124,7 +123,7 @@ class Shell:
         """Set up the tree and the sandbox for one command, and undo that afterwards."""
         config = self.sandbox_config
         network = options.get("network") or config.network
-        host_access = config.host_access if options.get("with_host_access", options.get("with_loan")) else HostAccess()
+        host_access = config.host_access if options.get("with_host_access") else HostAccess()
         self.cache.mkdir(exist_ok=True)
         argv = _shell_argv(command, config.limits)
 

@@ -205,11 +205,6 @@ class Repository:
     def head_files(self) -> TreeFiles:
         return self.files(self.head() or self.empty_tree())
 
-    def uncommitted_paths(self) -> list[str]:
-        from pawlwork.workspace.git.status import uncommitted_paths
-
-        return uncommitted_paths(self)
-
     def has_merged(self, commit: str) -> bool:
         return self.checkout("merge-base", commit, "HEAD", ok=(0, 1, 128)) == commit
 
