@@ -13,9 +13,13 @@ from pawlwork.telemetry.killed_runs import find_killed_runs
 from pawlwork.telemetry.spans import TimeUse
 from pawlwork.telemetry.timeline import INTERRUPTED, TimelineTree
 from pawlwork.workflows.delivery.controller.next_step import DECISION_SIGNAL
-from pawlwork.workflows.delivery.events import DeliveryCompleted, RoundStalled, RoundStarted
-from pawlwork.workflows.delivery.events.publish import RepairRequested
-from pawlwork.workflows.delivery.events.steering import ManuallyEdited
+from pawlwork.workflows.delivery.events import (
+    DeliveryCompleted,
+    ManuallyEdited,
+    RepairRequested,
+    RoundStalled,
+    RoundStarted,
+)
 from pawlwork.workflows.support.events import CustomerAnswered
 
 _FORMAT = 1

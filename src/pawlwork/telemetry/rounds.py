@@ -10,15 +10,17 @@ from pawlwork.workflows.delivery.events import (
     BaseChecked,
     ChangeReviewed,
     DeliveryRequested,
+    ManuallyEdited,
     ReflectionRecorded,
+    RemoteMerged,
+    RepairRequested,
+    RequestsDeclined,
     RoundEnded,
     RoundStarted,
     SnapshotSaved,
     TreeJudged,
     TreeRewound,
 )
-from pawlwork.workflows.delivery.events.publish import RemoteMerged, RepairRequested
-from pawlwork.workflows.delivery.events.steering import ManuallyEdited, RequestsDeclined
 from pawlwork.workflows.delivery.state import ReviewRecord
 
 

@@ -88,7 +88,7 @@ def _place(boxes: list[Box], chains: list[list[int]], is_downward: bool) -> list
     request = graphlay.Graph()
     for box in boxes:
         is_rectangle = box.node and box.node.shape == "box"
-        # Edges meet an ellipse only in the middle of a side, which suits every shape that has no corners.
+        # Edges meet an ellipse near the middle of a side, which suits every shape that has no corners.
         request.node(width=box.width, height=box.height, shape="box" if is_rectangle else "ellipse")
     segments_by_chain = []
     for chain in chains:

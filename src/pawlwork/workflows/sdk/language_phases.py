@@ -10,16 +10,16 @@ from pawlwork.engine.workflow import RESUME_SIGNAL, End, Next, Outcome, Phase, W
 from pawlwork.errors import Unavailable
 from pawlwork.gate.verdict import Verdict
 from pawlwork.templates import render
-from pawlwork.workflows.delivery import phases
 from pawlwork.workflows.delivery.context.corrections import save_corrections
 from pawlwork.workflows.delivery.context.knowledge_search import KnowledgeSearch
-from pawlwork.workflows.delivery.controller import next_step
+from pawlwork.workflows.delivery.controller.next_step import after_checks
+from pawlwork.workflows.delivery.controller.score import score_passing_round, score_round
 from pawlwork.workflows.delivery.events import ChangeReviewed, RoundEnded, SettingsChanged, TreeJudged
 from pawlwork.workflows.delivery.plan.preparation import prepare_run
 from pawlwork.workflows.delivery.publish.commit import commit_locally
+from pawlwork.workflows.delivery.rounds.phases import implementation, reflection
 from pawlwork.workflows.delivery.snapshots import worktrees
-from pawlwork.workflows.delivery.state import ReviewRecord
-from pawlwork.workflows.delivery.state.review import Review
+from pawlwork.workflows.delivery.state import Review, ReviewRecord
 from pawlwork.workflows.sdk import roles
 from pawlwork.workflows.sdk.docs.rules import SdkDocs
 from pawlwork.workflows.sdk.job import SdkJob
@@ -129,7 +129,7 @@ async def static(job: SdkJob) -> Outcome:
     verdict = Verdict(
         verdict="fail", tree=state.tree, base=state.base, checks=[result], sandbox=job.sandbox_config.sandbox.name
     )
-    return Next("reflect", [checked, TreeJudged(verdict=verdict), next_step.score_round(state, verdict)])
+    return Next("reflect", [checked, TreeJudged(verdict=verdict), score_round(state, verdict)])
 
 
 async def sandbox(job: SdkJob) -> Outcome:
@@ -141,10 +141,10 @@ async def sandbox(job: SdkJob) -> Outcome:
     assert verdict
     if verdict.passed and state.tree == state.base_tree:
         return End("delivered", message="An earlier task has mended this too.")
-    outcome = next_step.after_checks(state, verdict)
+    outcome = after_checks(state, verdict)
     if outcome:
         return outcome
-    return Next("score", [next_step.score_passing_round(state, verdict)])
+    return Next("score", [score_passing_round(state, verdict)])
 
 
 async def score(job: SdkJob) -> Outcome:
@@ -202,7 +202,7 @@ async def reflect(job: SdkJob) -> Outcome:
     failed_only_on_score = _has_blocking_advice(state)
     if failed_only_on_score and not _needs_higher_score(job):
         return Next("score")
-    outcome = await phases.reflection(job)
+    outcome = await reflection(job)
     if isinstance(outcome, End) and failed_only_on_score:
         scores = f"Its checks pass, and its scores are {state.evaluation}; --threshold sets the least."
         return replace(outcome, message=f"{outcome.message} {scores}")
@@ -253,7 +253,7 @@ ONE_LANGUAGE_WORKFLOW = Workflow(
     SdkJob,
     {
         "retrieve": _child_phase(retrieve, "code"),
-        "code": _child_phase(phases.implementation, "docs", "code"),
+        "code": _child_phase(implementation, "docs", "code"),
         "docs": _child_phase(docs, "static"),
         "static": _child_phase(static, "sandbox", "reflect"),
         "sandbox": _child_phase(sandbox, "score", "reflect"),

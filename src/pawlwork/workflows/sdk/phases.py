@@ -6,13 +6,13 @@ from pathlib import Path
 
 from pawlwork.engine.events import ChildrenSpawned, Event, RunPaused, SignalReceived
 from pawlwork.engine.workflow import End, Next, Outcome, Phase, Spawn, Wait, Workflow
-from pawlwork.workflows.delivery import phases
 from pawlwork.workflows.delivery.controller.next_step import DECISION_SIGNAL
 from pawlwork.workflows.delivery.events import ChangeReviewed, PlanProposed, RoundEnded, RoundStarted, SnapshotSaved
+from pawlwork.workflows.delivery.phases import before_ending, round_phases
+from pawlwork.workflows.delivery.plan.phases import agreement
 from pawlwork.workflows.delivery.plan.preparation import prepare_run
 from pawlwork.workflows.delivery.rounds import ratchet
-from pawlwork.workflows.delivery.state import DeliveryState, ReviewRecord
-from pawlwork.workflows.delivery.state.review import Review
+from pawlwork.workflows.delivery.state import DeliveryState, Review, ReviewRecord
 from pawlwork.workflows.sdk import roles
 from pawlwork.workflows.sdk.checks.checker import CHECK_KINDS
 from pawlwork.workflows.sdk.checks.survey import Survey
@@ -154,8 +154,9 @@ def _is_survey_outdated(job: SdkJob, project: SdkProject, operations: Sequence[O
     return False
 
 
-async def agreement(job: SdkJob) -> Outcome:
-    outcome = await phases.agreement(job)
+async def sdk_agreement(job: SdkJob) -> Outcome:
+    """Waits for approval as a delivery does, and then goes on to the tasks."""
+    outcome = await agreement(job)
     if isinstance(outcome, Next) and outcome.phase == "implementation":
         return replace(outcome, phase="languages")
     return outcome
@@ -269,10 +270,8 @@ def _review_from_evaluations(job: SdkJob, tree: str) -> ReviewRecord:
 
 
 def _delivery_workflow(name: str, opening_phases: dict[str, Phase[SdkJob]]) -> Workflow[SdkState, SdkJob]:
-    table = opening_phases | {"assembly": Phase(assembly, ["draft_gate"])} | phases.round_phases("draft_pr")
-    return Workflow(
-        name, SdkState, SdkJob, table, ratchet.leave_best_on_branch, phases.before_ending, opens_as_a_child=True
-    )
+    table = opening_phases | {"assembly": Phase(assembly, ["draft_gate"])} | round_phases("draft_pr")
+    return Workflow(name, SdkState, SdkJob, table, ratchet.leave_best_on_branch, before_ending, opens_as_a_child=True)
 
 
 SDK_WORKFLOWS = (
@@ -282,7 +281,7 @@ SDK_WORKFLOWS = (
             "survey": Phase(survey, ["routing", "proposal"]),
             "routing": Phase(routing, ["proposal"]),
             "proposal": Phase(proposal, ["agreement"]),
-            "agreement": Phase(agreement, ["languages", "proposal"]),
+            "agreement": Phase(sdk_agreement, ["languages", "proposal"]),
             "languages": Phase(languages, ["gathering", "repositories"]),
             "gathering": Phase(gathering, ["languages"]),
             "repositories": Phase(repositories, ["assembly"]),

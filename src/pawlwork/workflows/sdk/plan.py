@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pawlwork.quantities import count_of
-from pawlwork.workflows.delivery.state.plan import Criterion, Plan
+from pawlwork.workflows.delivery.state import Criterion, Plan
 from pawlwork.workflows.sdk.job import SdkJob, check_command
 from pawlwork.workflows.sdk.openapi.description import Operation
 from pawlwork.workflows.sdk.openapi.loader import as_text

@@ -11,8 +11,7 @@ from pawlwork.gate.factory import configured_checks
 from pawlwork.gate.report import TerminalLines
 from pawlwork.gate.verdict import Check
 from pawlwork.text import one_line
-from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workflows.delivery.state.review import ReviewIssue
+from pawlwork.workflows.delivery.state import DeliveryState, ReviewIssue
 from pawlwork.workflows.sdk.problems.report import OperationStatus, SdkProblem, SdkReport, format_problems
 from pawlwork.workflows.sdk.wire.conformance import Conformance
 
