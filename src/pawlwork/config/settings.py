@@ -2,16 +2,11 @@
 
 from pydantic import ConfigDict
 
-from pawlwork.config.fields import Command as Command
-from pawlwork.config.fields import InnerPath as InnerPath
-from pawlwork.config.fields import Name as Name
-from pawlwork.config.fields import OneOrMany as OneOrMany
 from pawlwork.config.groups.agents import AgentSettings
 from pawlwork.config.groups.delivery import DeliverySettings
 from pawlwork.config.groups.deployment import DeploymentSettings
 from pawlwork.config.groups.gate import GateSettings
 from pawlwork.config.groups.knowledge import KnowledgeSettings
-from pawlwork.config.groups.knowledge import SourceSetting as SourceSetting
 from pawlwork.config.groups.limits import LimitSettings
 from pawlwork.config.groups.models import ModelSettings
 from pawlwork.config.groups.pull_requests import PullRequestSettings
