@@ -169,6 +169,14 @@ def test_a_site_is_read_by_its_sitemap_and_never_leads_to_another_host(kb_projec
         ]
 
 
+def test_a_busy_site_is_asked_three_times_and_a_broken_one_once(kb_project):
+    with closing(Website()) as site:
+        site.pages = {"/busy": (503, {"Retry-After": "0"}), "/broken": (500, {})}
+        errors = kb_project.kb("add", f"{site.url}/busy", f"{site.url}/broken").err
+    assert "/busy cannot be fetched (status 503)" in errors and "/broken cannot be fetched (status 500)" in errors
+    assert site.asked == ["/busy", "/busy", "/busy", "/broken"]
+
+
 @pytest.mark.slow
 def test_a_sites_flaws_cost_none_of_its_pages(kb_project):
     with closing(Website()) as site:
