@@ -33,10 +33,10 @@ class DeliverySettings(BaseModel, defer_build=True):
     """Keep the snapshots and the patch, and commit nothing."""
 
     learn: bool = True
-    """Store and recall [corrections](corrections.md)."""
+    """Store and recall [corrections](knowledge.md#corrections)."""
 
     notify: Command | None = None
-    """The command that sends [notifications](unattended.md#notify)."""
+    """The command that sends [notifications](runs.md#notify)."""
 
     queue: Annotated[str, Field(pattern=r"^[\w.-]{1,100}$")] = "pawlwork"
     """The task queue to use in a [cluster](cluster.md)."""
