@@ -1,5 +1,7 @@
 """The state of one conversation with a model. It is built from the conversation's events alone."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 from pawlwork.agent.context_window import Compaction
@@ -24,40 +26,54 @@ from pawlwork.engine.run import Run
 from pawlwork.models.messages import ModelTurn, ToolCall
 
 
-class Conversation:
+class BaseConversation(ABC):
+    """What the built-in loop and ACP agents share. Creating one replays the events that it already has."""
+
     def __init__(self, run: Run[Any], role: Role, name: str) -> None:
         self.run = run
         self.role = role
         self.name = name
         self.stall_guard = StallGuard(run, role, name)
         self.opening: ConversationOpened | None = None
+        self._instructions_sent = 0
+        self._apply_own_events(run.recorded(ConversationEvent))
+
+    async def record(self, *events: Event[Any]) -> None:
+        self._apply_own_events(await self.run.record(*events))
+
+    @property
+    def unsent_instructions(self) -> list[str]:
+        instructions: list[str] = self.run.state.instructions
+        return instructions[self._instructions_sent :]
+
+    def _apply_own_events(self, events: Sequence[Event[Any]]) -> None:
+        for event in events:
+            if isinstance(event, ConversationEvent) and event.conversation == self.name:
+                self._apply(event)
+
+    @abstractmethod
+    def _apply(self, event: ConversationEvent) -> None: ...
+
+
+class Conversation(BaseConversation):
+    def __init__(self, run: Run[Any], role: Role, name: str) -> None:
         self.turns: list[ModelTurn] = []
         self.started_calls: dict[str, ToolStarted] = {}  # By call id.
         self.compaction = Compaction()
         self.pruned_turns: set[int] = set()  # Turns that a stall took out of the model's context.
         # Instructions and nudges, by the index of the turn that they follow. The opening prompt is -1.
         self.notes: dict[int, list[str]] = {}
-        self._instructions_sent = 0
         self._turn_of_step: list[int] = []  # For each step that the stall rules have seen, the index of its turn.
-        for event in run.recorded(ConversationEvent):
-            self._apply(event)
-
-    async def record(self, *events: Event[Any]) -> None:
-        for event in await self.run.record(*events):
-            self._apply(event)
+        super().__init__(run, role, name)
 
     @property
     def is_text_mode(self) -> bool:
         return self.opening is not None and self.opening.text_mode
 
     @property
-    def has_unsent_instructions(self) -> bool:
-        return self._instructions_sent < len(self.run.state.instructions)
-
-    @property
     def has_unanswered_message(self) -> bool:
         """Whether an instruction, a nudge or a rejection came after the model's last reply."""
-        return self.has_unsent_instructions or self._last_turn_index in self.notes
+        return bool(self.unsent_instructions) or self._last_turn_index in self.notes
 
     @property
     def must_answer_now(self) -> bool:
@@ -88,9 +104,7 @@ class Conversation:
     def _last_turn_index(self) -> int:
         return len(self.turns) - 1
 
-    def _apply(self, event: Event[Any]) -> None:
-        if not isinstance(event, ConversationEvent) or event.conversation != self.name:
-            return
+    def _apply(self, event: ConversationEvent) -> None:
         match event:
             case ConversationOpened():
                 self._start_over(event)

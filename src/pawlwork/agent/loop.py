@@ -12,7 +12,6 @@ from pawlwork.agent.conversation import Conversation
 from pawlwork.agent.events import ModelReplied
 from pawlwork.agent.model_call import call_model
 from pawlwork.agent.model_traits import adapt_to_refusal, can_call_tools
-from pawlwork.agent.requests import RETRY_TEMPERATURE as RETRY_TEMPERATURE
 from pawlwork.agent.requests import build_request
 from pawlwork.agent.role import AgentResult, Role
 from pawlwork.agent.stalls.stream import RepetitionError

@@ -15,7 +15,7 @@ from pawlwork.agent.model_traits import known_traits, learn_from_usage
 from pawlwork.agent.role import Role
 from pawlwork.agent.stalls.stream import RepetitionDetector, RepetitionError
 from pawlwork.engine.budget import affordable_reply_tokens
-from pawlwork.engine.events import BudgetCharged, Event, RunEnded, RunPaused
+from pawlwork.engine.events import BudgetCharged, Event, RunEnded
 from pawlwork.engine.run import BufferedRun, Run
 from pawlwork.engine.state import Spend
 from pawlwork.errors import PawlError, TryLater, Unavailable
@@ -136,18 +136,7 @@ async def _before_retry(run: Run[Any], retry: RetryCallState) -> None:
     if delay <= _LONG_WAIT_SECONDS:
         await run.note(f"{error}. Trying again in {format_duration(delay)}.")
         return
-    if _count_pauses_since_last_reply(run) >= _MAX_ATTEMPTS:
+    if run.count_pauses_since(ModelReplied, RunEnded) >= _MAX_ATTEMPTS:
         raise Unavailable(f"{error}, after {_MAX_ATTEMPTS} long waits.")
     until = datetime.now(UTC) + timedelta(seconds=min(delay, _MAX_WAIT_SECONDS))
     raise TryLater(until, f"{error}. Waiting until {until.astimezone():%a %H:%M}, as it asks.")
-
-
-def _count_pauses_since_last_reply(run: Run[Any]) -> int:
-    """The count also starts again after the run has ended and been resumed."""
-    pauses = 0
-    for event in reversed(run.recorded(Event)):
-        if isinstance(event, ModelReplied | RunEnded):
-            break
-        if isinstance(event, RunPaused):
-            pauses += 1
-    return pauses

@@ -93,7 +93,7 @@ async def _ensure_opening(conversation: Conversation, model: Model) -> Conversat
 
 
 async def _add_new_instructions(conversation: Conversation) -> None:
-    if conversation.has_unsent_instructions:
+    if conversation.unsent_instructions:
         count = len(conversation.run.state.instructions)
         await conversation.record(
             InstructionsSent(conversation=conversation.name, role=conversation.role.name, count=count)

@@ -11,6 +11,7 @@ from pawlwork.engine.events import (
     InstructionAdded,
     NoteAdded,
     PhaseEntered,
+    RunPaused,
     StateT,
     Tone,
     WorkKind,
@@ -82,6 +83,16 @@ class Run(Generic[StateT]):
     def recorded(self, kind: type[EventT]) -> list[EventT]:
         """The events of a type since the current phase was entered. A resumed phase reads what is done from them."""
         return [event for event in self._phase_events if isinstance(event, kind)]
+
+    def count_pauses_since(self, *kinds: type[Event[Any]]) -> int:
+        """How often the run has paused in this phase since the last event of one of these types."""
+        pauses = 0
+        for event in reversed(self._phase_events):
+            if isinstance(event, kinds):
+                break
+            if isinstance(event, RunPaused):
+                pauses += 1
+        return pauses
 
     async def note(self, text: str, tone: Tone = "warning") -> None:
         """Add a line to the run's log."""

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from pawlwork.engine.events import Event, RunEnded, RunPaused
+from pawlwork.engine.events import RunEnded
 from pawlwork.engine.run import Run
 from pawlwork.errors import TryLater, Unavailable
 from pawlwork.text import one_line
@@ -64,7 +64,7 @@ def is_usage_limit(text: str, has_failed: bool) -> bool:
 
 def usage_limit_error(run: Run[Any], agent: str, text: str) -> UsageLimitReached | Unavailable:
     """The error that pauses the run until the limit resets, or that stops it after too many waits."""
-    waits = _count_waits(run)
+    waits = run.count_pauses_since(RunEnded)
     now = datetime.now(UTC)
     notice = one_line(_extract_notice(text), 200).rstrip(".")
     if waits >= _MAX_WAITS:
@@ -88,17 +88,6 @@ def parse_reset_time(text: str, now: datetime) -> datetime | None:
 def _unwrap(text: str) -> str:
     """Some agents wrap their output into lines."""
     return " ".join(text.split())
-
-
-def _count_waits(run: Run[Any]) -> int:
-    """The pauses in this phase since the run was last stopped."""
-    waits = 0
-    for event in reversed(run.recorded(Event)):
-        if isinstance(event, RunEnded):
-            break
-        if isinstance(event, RunPaused):
-            waits += 1
-    return waits
 
 
 def _extract_notice(text: str) -> str:

@@ -82,9 +82,3 @@ class Database(ABC):
             raise PawlError(
                 f"The journal {self.location} has format {version}, from a newer Pawlwork. Upgrade to open it."
             )
-
-
-def open_database(home: Path) -> Database:
-    from pawlwork.engine.storage import backends
-
-    return backends.open_database(home)

@@ -42,9 +42,3 @@ def canonical_embedder_name(name: str) -> str:
 def normalise_vectors(vectors: NDArray[np.floating]) -> Vectors:
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return np.asarray(vectors / np.maximum(lengths, 1e-12), np.float32)
-
-
-def open_embedder(name: str, url: str | None) -> Embedder:
-    from pawlwork.models.embedding import factory
-
-    return factory.open_embedder(name, url)

@@ -2,40 +2,24 @@
 
 from typing import Any
 
+from pawlwork.agent.conversation import BaseConversation
 from pawlwork.agent.events import ConversationEvent, ConversationOpened, InstructionsSent, StallHandled
 from pawlwork.agent.role import Role
-from pawlwork.agent.stalls.guard import StallGuard, format_nudge
+from pawlwork.agent.stalls.guard import format_nudge
 from pawlwork.editor.outside.events import AcpCallFinished, AcpTurnEnded
-from pawlwork.engine.events import Event
 from pawlwork.engine.run import Run
 
 
-class AcpTranscript:
+class AcpTranscript(BaseConversation):
     def __init__(self, run: Run[Any], role: Role, name: str) -> None:
-        self.run = run
-        self.role = role
-        self.name = name
-        self.stall_guard = StallGuard(run, role, name)
-        self.opening: ConversationOpened | None = None
         self.last_nudge = ""
         self.endings: list[AcpTurnEnded] = []
         self._has_ended = False  # Whether the last event is an ending.
-        self._instructions_sent = 0
-        for event in run.recorded(ConversationEvent):
-            self._apply(event)
-
-    async def record(self, *events: Event[Any]) -> None:
-        for event in await self.run.record(*events):
-            self._apply(event)
+        super().__init__(run, role, name)
 
     @property
     def step_count(self) -> int:
         return self.stall_guard.rules.step_count
-
-    @property
-    def unsent_instructions(self) -> list[str]:
-        instructions: list[str] = self.run.state.instructions
-        return instructions[self._instructions_sent :]
 
     @property
     def final_ending(self) -> AcpTurnEnded | None:
@@ -47,9 +31,7 @@ class AcpTranscript:
             return None
         return ending
 
-    def _apply(self, event: Event[Any]) -> None:
-        if not isinstance(event, ConversationEvent) or event.conversation != self.name:
-            return
+    def _apply(self, event: ConversationEvent) -> None:
         self._has_ended = isinstance(event, AcpTurnEnded)
         match event:
             case ConversationOpened():
