@@ -52,7 +52,7 @@ def test_a_key_in_the_environment_is_never_spent_unasked(project, model, monkeyp
     assert result.code == 2 and "Found here: openai:" in result.err and not model.requests
 
 
-def test_at_a_terminal_a_person_picks_a_model_and_settles_the_plan(project, model, monkeypatch):
+def test_at_a_terminal_a_person_picks_a_model_and_decides_on_the_plan(project, model, monkeypatch):
     monkeypatch.setenv("OLLAMA_BASE_URL", model.url)
     model.planner = in_turn(plan(summary="First \x1b]0;title\x07try."), plan(summary="Second try."))
     controller, terminal = os.openpty()
@@ -77,7 +77,7 @@ def test_at_a_terminal_a_person_picks_a_model_and_settles_the_plan(project, mode
     eventually(lambda: shows(b"\0") or process.poll() is not None)
     os.close(controller)
     os.close(terminal)
-    assert [each["status"] for each in process.json["plans"]] == ["revised", "approved"] and process.code == 0
+    assert [version["status"] for version in process.json["plans"]] == ["revised", "approved"] and process.code == 0
     assert b"edit_file calc.py" in screen and b"\x1b]0;" not in screen
     assert load_settings(None, {}).model == "ollama:scripted:1b"
 
@@ -101,8 +101,10 @@ def test_settings_come_from_the_checkout_and_never_from_the_agents_tree(project)
 def test_init_writes_the_detected_checks_once_and_doctor_tells_what_is_missing(project, model):
     project.commit({"Makefile": "test:\n\ttrue\n"})
     assert project.pawl("init").json["written"] and load_settings(project.root, {}).checks == ["make test"]
-    sick = project.pawl("doctor")
-    assert sick.code == 2 and [each["name"] for each in sick.json["results"] if not each["ok"]] == ["model"]
+    diagnosis = project.pawl("doctor")
+    assert diagnosis.code == 2 and [probe["name"] for probe in diagnosis.json["results"] if not probe["ok"]] == [
+        "model"
+    ]
     assert project.pawl("doctor", *model.flags).code == 0 and not model.requests
     project.write({"pawl.toml": 'checks = ["no-such-runner"]'})
     assert not project.pawl("init").json["written"]
@@ -133,6 +135,16 @@ def test_quick_commands_import_no_heavy_library(project, argv):
     imported = set(re.findall(r"\| +(\w+)", done.stderr))
     assert done.returncode == 0 and "pawlwork" in imported
     assert not imported & {"pydantic", "pydantic_ai", "openai", "anthropic", "mistralrs", "rich", "asyncio", "jinja2"}
+
+
+@pytest.mark.slow
+def test_a_handler_imports_all_that_reading_a_run_needs(project):
+    """The fork server has imported everything, which would hide an event type that a command fails to register."""
+    project.with_agent(FIXING)
+    for argv in (["logs", "last"], ["diff", "last"], ["trace", "last"], ["stats"], ["eval", "add", "last", "s.toml"]):
+        command = [sys.executable, "-m", "pawlwork", *argv]
+        done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+        assert done.returncode == 0 and done.stdout, (argv, done.stderr)
 
 
 @pytest.mark.slow

@@ -19,9 +19,9 @@ pytestmark = [*NEEDS_INSTALLS, pytest.mark.xdist_group("cluster"), pytest.mark.t
 MAX_COST = 0.10
 
 
-@pytest.mark.parametrize(("count", "blows"), [(6, 1), pytest.param(100, 5, marks=pytest.mark.long)])
+@pytest.mark.parametrize(("count", "fault_count"), [(6, 1), pytest.param(100, 5, marks=pytest.mark.long)])
 def test_every_run_ends_with_one_pull_request_within_its_budget(
-    count, blows, cluster, postgres, temporal, gitea, project, model, monkeypatch
+    count, fault_count, cluster, postgres, temporal, gitea, project, model, monkeypatch
 ):
     for name, value in {gitea.variable: gitea.token, "PAWL_INPUT_PRICE": "1", "PAWL_OUTPUT_PRICE": "1"}.items():
         monkeypatch.setenv(name, value)
@@ -45,7 +45,7 @@ def test_every_run_ends_with_one_pull_request_within_its_budget(
 
     def busy_worker():
         holders = " ".join(run["holder"] or "" for run in list_runs(state_folder()))
-        return chance.choice([each for each in workers if f"process {each.pid} " in holders] or workers)
+        return chance.choice([worker for worker in workers if f"process {worker.pid} " in holders] or workers)
 
     def kill():
         workers.remove(victim := busy_worker())
@@ -57,7 +57,9 @@ def test_every_run_ends_with_one_pull_request_within_its_budget(
         time.sleep(12)
         os.kill(pid, signal.SIGCONT)
 
-    faults = [kill, pause] * blows + [lambda each=each: each.restart(2) for each in (postgres, temporal, gitea)]
+    faults = [kill, pause] * fault_count + [
+        lambda server=server: server.restart(2) for server in (postgres, temporal, gitea)
+    ]
     chance.shuffle(faults)
     for number, fault in enumerate(faults):  # Spread over the work, of which there are five calls a run.
         while len(model.requests) < 1 + 4 * count * number // len(faults):

@@ -33,7 +33,7 @@ async def has_a_workflow(run):
     return await is_running(await connect(), run)
 
 
-def at_rest(project, run):
+def wait_until_idle(project, run):
     return eventually(lambda: (now := project.pawl("status", run).json)["status"] != "running" and now, 120)
 
 
@@ -44,7 +44,7 @@ def test_a_run_is_revised_approved_and_told_more_and_temporal_learns_nothing(clu
     queued = project.run("--cluster", *model.flags)
     assert (queued.code, queued.json["status"], queued.json["checkout"]) == (0, "running", str(project.root))
     first = cluster.worker()
-    assert at_rest(project, "last")["reason"] == "approval"
+    assert wait_until_idle(project, "last")["reason"] == "approval"
     assert project.pawl("revise", "last", "Mind the zebra", "--wait").outcome == (3, "waiting", "approval")
     assert first.kill(signal.SIGTERM).code == 0 and "Mind the zebra" in model.openings("planner")[1]
 
@@ -63,7 +63,7 @@ def test_a_run_is_revised_approved_and_told_more_and_temporal_learns_nothing(clu
     assert not any(word in history for word in ("zebra", "okapi", "Make add", "a + b", gitea.token, "password"))
 
 
-def test_a_successor_has_the_edits_and_the_budget_and_a_woken_worker_changes_nothing(cluster, project, model):
+def test_the_next_worker_has_the_edits_and_the_budget_and_a_woken_worker_changes_nothing(cluster, project, model):
     def editor(seen):
         if seen.step == 2 and not sleeper.is_paused:
             sleeper.is_paused = True
@@ -79,7 +79,7 @@ def test_a_successor_has_the_edits_and_the_budget_and_a_woken_worker_changes_not
     run = with_a_bare_remote(project).goal("--cluster", "--no-review", *model.flags).json["id"]
     eventually(lambda: sleeper.is_paused)
     cluster.worker()
-    done = at_rest(project, run)
+    done = wait_until_idle(project, run)
     assert (done["status"], done["rounds"], "kept" in model.results()[-1]) == ("delivered", 1, True)
     assert (done["usage"]["requests"], done["usage"]["reserved"]["requests"]) == (4, 1)
     assert project.pawl("apply", run).json["changed"] == ["calc.py", "shell.txt"]
@@ -113,7 +113,7 @@ def test_a_run_is_stopped_in_the_queue_and_at_work_and_then_rewound(cluster, pro
     assert "a.py" not in project.pawl("diff", run).json["diff"]
 
 
-def test_a_batch_keeps_to_its_two_caps(cluster, project, model, monkeypatch):
+def test_a_batch_keeps_to_its_parallel_and_cost_limits(cluster, project, model, monkeypatch):
     def editor(seen):
         runs = list_runs(state_folder())
         moving.append(sum(run["status"] == "running" and bool(run["transitions"]) for run in runs))
@@ -146,12 +146,12 @@ def test_an_sdk_run_goes_from_worker_to_worker(cluster, vectors):
 
 
 def test_only_paths_that_start_in_a_home_move_to_another(cluster, tmp_path):
-    with closing(Journal(tmp_path / "a")) as one, closing(Journal(tmp_path / "b")) as other:
-        one.query("INSERT INTO days VALUES (?, 0)", f"{one.home}/x src{one.home}/x \\n{one.home}/x")
-        assert other.query("SELECT day FROM days") == [(f"{other.home}/x src{one.home}/x \\n{other.home}/x",)]
+    with closing(Journal(tmp_path / "a")) as first, closing(Journal(tmp_path / "b")) as second:
+        first.query("INSERT INTO days VALUES (?, 0)", f"{first.home}/x src{first.home}/x \\n{first.home}/x")
+        assert second.query("SELECT day FROM days") == [(f"{second.home}/x src{first.home}/x \\n{second.home}/x",)]
 
 
-def test_what_a_cluster_lacks_is_said_in_one_line(cluster, project, model, postgres, monkeypatch):
+def test_what_a_cluster_lacks_is_reported_in_one_line(cluster, project, model, postgres, monkeypatch):
     def refusal(*flags):
         done = project.goal("--cluster", *model.flags, *flags)
         assert done.code == 2 and done.err.count("\n") == 1 and postgres.password not in done.err

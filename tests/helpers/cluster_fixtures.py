@@ -46,7 +46,7 @@ class Cluster:
 
     @property
     def logs(self):
-        return "\n".join(each.err for each in self._machine.started)
+        return "\n".join(worker.err for worker in self._machine.started)
 
 
 @pytest.fixture

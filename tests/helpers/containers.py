@@ -27,7 +27,7 @@ class Node:
         self.folder, self.started = folder, []
         self.pods = {pod["metadata"]["name"]: pod for pod in pods_of(objects)}
         self.ports = {name: free_port() for name in self.pods}
-        self._data = {each["metadata"]["name"]: each["data"] for each in of_kind(objects, "Secret", "ConfigMap")}
+        self._data = {source["metadata"]["name"]: source["data"] for source in of_kind(objects, "Secret", "ConfigMap")}
         self.addresses = {}
         for service in of_kind(objects, "Service"):
             (pod,) = selected(self.pods.values(), service["spec"]["selector"])
@@ -42,8 +42,10 @@ class Node:
     def variables(self, container):
         assert not container.get("envFrom"), "the chart does not hold those Secrets"
         return {
-            each["name"]: each["value"] if "value" in each else self.secret(**each["valueFrom"]["secretKeyRef"])
-            for each in container.get("env", [])
+            variable["name"]: variable["value"]
+            if "value" in variable
+            else self.secret(**variable["valueFrom"]["secretKeyRef"])
+            for variable in container.get("env", [])
         }
 
     def files(self, volume):
@@ -115,6 +117,6 @@ class Container:
 
     def _mapped(self, text):
         pattern = "|".join(map(re.escape, self._changes))
-        changed = re.sub(rf"(?:^|(?<=[/@]))(?:{pattern})(?=/|$)", lambda found: self._changes[found[0]], text)
+        changed = re.sub(rf"(?:^|(?<=[/@]))(?:{pattern})(?=/|$)", lambda match: self._changes[match[0]], text)
         assert not re.search(r"://(?!(\w+@)?127\.0\.0\.1:)", changed), f"nothing serves {text}"
         return changed

@@ -38,7 +38,7 @@ def render(*flags, values=None):
 
 
 def of_kind(objects, *kinds):
-    return [each for each in objects if each["kind"] in kinds]
+    return [resource for resource in objects if resource["kind"] in kinds]
 
 
 def pods_of(objects):
@@ -46,7 +46,7 @@ def pods_of(objects):
     pods = []
     for workload in of_kind(objects, "Deployment", "StatefulSet", "Job"):
         template = workload["spec"]["template"]
-        claims = [each["metadata"]["name"] for each in workload["spec"].get("volumeClaimTemplates", [])]
+        claims = [claim["metadata"]["name"] for claim in workload["spec"].get("volumeClaimTemplates", [])]
         volumes = [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in claims]
         spec = template["spec"] | {"volumes": template["spec"].get("volumes", []) + volumes}
         metadata = workload["metadata"] | template["metadata"]
@@ -119,6 +119,6 @@ class ApiServer:
         eventually(self._is_ready, 150)
 
     def _is_ready(self):
-        assert all(each.poll() is None for each in self._processes), (self._folder / "servers.log").read_text()
+        assert all(process.poll() is None for process in self._processes), (self._folder / "servers.log").read_text()
         time.sleep(0.3)
         return self.attempt("kubectl", "get", "--raw=/readyz").returncode == 0

@@ -50,8 +50,8 @@ def test_secrets_outlast_an_upgrade_and_jobs_can_be_made_again(cluster):
 
     def stored(kind):
         selector = "--selector=app.kubernetes.io/instance=pawlwork"
-        found = cluster.output("kubectl", "get", kind, selector, "--namespace=pawlwork", "--output=json")
-        return json.loads(found)["items"]
+        listing = cluster.output("kubectl", "get", kind, selector, "--namespace=pawlwork", "--output=json")
+        return json.loads(listing)["items"]
 
     def jobs():
         return {job["metadata"]["uid"] for job in stored("jobs")}

@@ -11,8 +11,8 @@ from helpers.kubernetes import CHART, PRODUCTION, ROOT, attempt, of_kind, output
 pytestmark = NEEDS_INSTALLS
 
 
-def component_of(each):
-    return each["metadata"]["labels"]["app.kubernetes.io/component"]
+def component_of(resource):
+    return resource["metadata"]["labels"]["app.kubernetes.io/component"]
 
 
 @pytest.mark.parametrize("flags", [[], [PRODUCTION]], ids=["development", "production"])
@@ -52,8 +52,8 @@ def test_production_holds_no_secret_and_no_server_and_gives_each_container_only_
     for pod in pods_of(objects):
         (container,) = pod["spec"]["containers"]
         given[component_of(pod)] = {
-            *(each["secretRef"]["name"].removeprefix("pawlwork-") for each in container["envFrom"]),
-            *(each["name"] for each in container["env"] if "valueFrom" in each),
+            *(source["secretRef"]["name"].removeprefix("pawlwork-") for source in container["envFrom"]),
+            *(variable["name"] for variable in container["env"] if "valueFrom" in variable),
         }
         assert "--public" not in container["args"]
     assert given == {
@@ -68,7 +68,7 @@ def test_production_holds_no_secret_and_no_server_and_gives_each_container_only_
 def test_a_bundled_server_admits_exactly_the_pods_that_are_given_its_address():
     objects = render()
     pods = pods_of(objects)
-    policies = {each["metadata"]["name"]: each["spec"] for each in of_kind(objects, "NetworkPolicy")}
+    policies = {policy["metadata"]["name"]: policy["spec"] for policy in of_kind(objects, "NetworkPolicy")}
     closed = policies["pawlwork-default"]
     assert selected(pods, closed["podSelector"]["matchLabels"]) == pods
     assert closed["policyTypes"] == ["Ingress", "Egress"] and "ingress" not in closed
@@ -90,8 +90,10 @@ def test_skaffold_sets_the_image_that_it_builds_and_forwards_each_service():
     values = {name: built[template] for name, template in release["setValueTemplates"].items()}
     objects = render(f"--namespace={release['namespace']}", values=values)
     containers = [pod["spec"]["containers"][0] for pod in pods_of(objects)]
-    assert {each["image"] for each in containers if "pawl" in each.get("args", [])} == {"built:1"}
-    assert {(each["namespace"], each["resourceName"], each["port"]) for each in skaffold["portForward"]} == {
-        (each["metadata"]["namespace"], each["metadata"]["name"], each["spec"]["ports"][0]["port"])
-        for each in of_kind(objects, "Service")
+    assert {container["image"] for container in containers if "pawl" in container.get("args", [])} == {"built:1"}
+    assert {
+        (forward["namespace"], forward["resourceName"], forward["port"]) for forward in skaffold["portForward"]
+    } == {
+        (service["metadata"]["namespace"], service["metadata"]["name"], service["spec"]["ports"][0]["port"])
+        for service in of_kind(objects, "Service")
     }

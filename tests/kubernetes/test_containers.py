@@ -87,8 +87,8 @@ async def call_the_four_tools(node, mcp, model):
         health = await call("cluster_health")
         assert (health["status"], health["documents"]) == ("green", 30)
         assert (await call("index_document", id="gnome", title="Gnome", body=f"{ANSWER}."))["result"] == "added"
-        found = [hit["id"] for hit in (await call("hybrid_search", query="gnome Bramble"))["results"]]
-        assert found[0] == "gnome" and found[1].startswith("samples/")
+        ids = [hit["id"] for hit in (await call("hybrid_search", query="gnome Bramble"))["results"]]
+        assert ids[0] == "gnome" and ids[1].startswith("samples/")
         model.editor = Say(f"{ANSWER} [1].")
         answered = await call("rag_query", question="What is the gnome called?")
         assert (answered["answer"], answered["citations"][0]["id"]) == (f"{ANSWER} [1].", "gnome")
