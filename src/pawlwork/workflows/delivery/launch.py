@@ -21,13 +21,12 @@ from pawlwork.project_id import git_folder_of, project_id
 from pawlwork.redaction import Redactor
 from pawlwork.text import one_line, read_user_file
 from pawlwork.toolchains.detection import third_party_paths
-from pawlwork.workflows.delivery.deploy.live_system import needs_planned_commands
 from pawlwork.workflows.delivery.events import DeliveryRequested, SettingsChanged
-from pawlwork.workflows.delivery.limits import describe_limits as describe_limits
-from pawlwork.workflows.delivery.limits import explicit_usage_limits, run_limits
+from pawlwork.workflows.delivery.limits import describe_limits, explicit_usage_limits, run_limits
 from pawlwork.workflows.delivery.progress.progress_file import EMPTY_PROGRESS
 from pawlwork.workflows.delivery.progress.todos import MAX_TODOS, parse_todos
 from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workflows.delivery.state.deploy import needs_planned_commands
 from pawlwork.workflows.skills import with_skills
 from pawlwork.workspace.git.remote import current_branch, upstream_name
 from pawlwork.workspace.git.repository import Repository, TreeFiles

@@ -12,8 +12,7 @@ from pawlwork.engine.summaries import RunSummary
 from pawlwork.errors import PawlError
 from pawlwork.models.embedded import download_embedded_models
 from pawlwork.workflows.delivery.controller.next_step import DECISION_SIGNAL
-from pawlwork.workflows.delivery.events import VerdictInvalidated
-from pawlwork.workflows.delivery.events.publish import FollowRequested
+from pawlwork.workflows.delivery.events import FollowRequested, VerdictInvalidated
 from pawlwork.workflows.delivery.launch import reconfigure
 from pawlwork.workflows.delivery.snapshots.snapshot_refs import require_snapshots
 from pawlwork.workflows.delivery.state import DeliveryState
