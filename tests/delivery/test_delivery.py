@@ -54,7 +54,7 @@ def test_every_version_of_the_plan_is_kept(project, model):
     assert "Keep it smaller" in model.openings("planner")[1] and "First." in model.openings("planner")[1]
     rejected = project.pawl("reject", "last")
     assert rejected.outcome == (1, "stopped", "rejected")
-    versions = [(each["summary"], each["status"], each["feedback"]) for each in rejected.json["plans"]]
+    versions = [(version["summary"], version["status"], version["feedback"]) for version in rejected.json["plans"]]
     assert versions == [("First.", "revised", "Keep it smaller"), ("Second.", "rejected", "")]
     assert project.pawl("approve", "last").code == 2
     assert project.pawl("resume", "last").outcome == (1, "stopped", "rejected")
@@ -84,7 +84,7 @@ def test_l2_an_unmet_criterion_is_reported_and_the_plan_cannot_be_changed(projec
     model.editor = steps(FIX, plan(criteria=criteria[:1]))
     result = project.pawl("run", "Add and multiply", "--check", "true", "--yes", "--max-rounds=1", *model.flags)
     assert result.outcome == (1, "failed", "max_rounds")
-    assert [(each["text"], each["proven"]) for each in result.json["criteria"]] == [
+    assert [(criterion["text"], criterion["proven"]) for criterion in result.json["criteria"]] == [
         ("add adds", True),
         ("mul exists", False),
     ]

@@ -131,7 +131,7 @@ def test_a_run_that_lost_part_of_the_work_is_not_delivered(project, work):
 
 
 @pytest.mark.slow
-def test_the_editor_gets_a_round_to_put_right_what_was_left_out(project):
+def test_the_editor_gets_a_round_to_fix_what_was_left_out(project):
     result = project.with_agent(f"{FIXING}; truncate -s 101M huge; [ $PAWL_ROUND = 1 ] || rm huge")
     assert project.delivered(result, "calc.py") == FIXED
 

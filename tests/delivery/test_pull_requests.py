@@ -47,7 +47,7 @@ def test_a_run_ends_in_one_draft_that_explains_itself(suite, model, forge):
 
 
 @pytest.mark.slow
-def test_nothing_is_pushed_that_failed_or_was_not_to_be(project, model, github):
+def test_nothing_is_pushed_that_failed_or_was_to_stay_local(project, model, github):
     hosted = project.host_on(github)
     assert deliver(project, "--max-rounds=1", agent="touch more").code == 1
     assert project.run("--yes", "--no-pr", *model.flags).code == 0
@@ -107,7 +107,7 @@ def test_f1_a_kill_before_the_record_leads_to_no_second_pull_request(project, gi
 
 
 @pytest.mark.slow
-def test_f1_a_lost_answer_leads_to_none_either(project, github):
+def test_f1_a_lost_response_leads_to_no_second_pull_request(project, github):
     hosted = project.host_on(github)
     github.fail("POST", "/pulls$", 502, after_effect=True)
     github.fail("GET", "/pulls$", 503)
@@ -144,7 +144,9 @@ def test_f3_a_base_that_moved_is_merged_and_checked_again(project, model, forge)
 def test_f3_a_persons_push_is_merged_and_its_conflict_must_be_resolved(project, model, forge):
     hosted = project.host_on(forge)
     first = project.run("--yes", *model.flags).json
-    theirs = project.push_as_a_colleague(hosted, first["branch"], {"calc.py": FIXED.replace("b\n", "b  # theirs\n")})
+    colleague_commit = project.push_as_a_colleague(
+        hosted, first["branch"], {"calc.py": FIXED.replace("b\n", "b  # theirs\n")}
+    )
     ours, both = FIXED.replace("b\n", "b  # ours\n"), FIXED.replace("b\n", "b  # both\n")
     hidden = "'''\n{}'''\n" + both
 
@@ -156,20 +158,20 @@ def test_f3_a_persons_push_is_merged_and_its_conflict_must_be_resolved(project, 
     )
     run = project.pawl("tell", "last", "Comment on it")
     assert project.delivered(run, "calc.py") == both and hosted.tip(first["branch"]) == run.json["commit"]
-    assert project.git("rev-parse", f"{run.json['commit']}^@").split() == [theirs]
+    assert project.git("rev-parse", f"{run.json['commit']}^@").split() == [colleague_commit]
     assert "These files conflict" in model.openings("editor")[2] and "conflict markers" in model.openings("editor")[3]
     assert "lacks others' work" in project.pawl("rewind", "last", "1").err
 
 
 @pytest.mark.slow
 def test_f3_a_push_that_lands_just_before_ours_is_not_overwritten(project, github):
-    hosted, theirs = project.host_on(github), []
+    hosted, colleague_commit = project.host_on(github), []
     branch = deliver(project, agent=f"{FIXING}; touch round-$PAWL_ROUND").json["branch"]
 
     def push_first(method, path):
-        if path.endswith("/git-upload-pack") and not theirs:
-            theirs.append(None)
-            theirs.append(project.push_as_a_colleague(hosted, branch, {"theirs": ""}))
+        if path.endswith("/git-upload-pack") and not colleague_commit:
+            colleague_commit.append(None)
+            colleague_commit.append(project.push_as_a_colleague(hosted, branch, {"theirs": ""}))
 
     def after_the_branches_are_listed(method, path):
         github.on_request = push_first if path.endswith("/pulls/1") else github.on_request
@@ -232,8 +234,8 @@ def test_f5_a_models_words_stay_text_and_fit(project, model, forge):
     [pull] = hosted.pulls()
     prose = re.sub(r"(?s)````mermaid.*?\n````", "", pull["body"])
     assert len(pull["body"]) < 65_536 and "Cut to fit" in prose and "## Cost" in prose
-    said = pull["title"] + project.git("log", "-1", "--format=%B", run.json["commit"])
-    assert not re.search(r"@writer|(Closes|Fixes) #\d|\[skip ci]", prose + said) and "<img" not in prose
+    published_text = pull["title"] + project.git("log", "-1", "--format=%B", run.json["commit"])
+    assert not re.search(r"@writer|(Closes|Fixes) #\d|\[skip ci]", prose + published_text) and "<img" not in prose
     hosted.merge(pull["number"])
     assert hosted.issue_state(number) == "open"
 
@@ -288,7 +290,7 @@ def test_a_rate_limit_is_waited_out(project, github, secondary):
     project.host_on(github)
     github.on_request = lambda method, path: "/statuses/" in path and github.rate_limit(1, secondary)
     assert deliver(project).json["pull_request"] and not github.too_early
-    assert {403, 429} & {each.status for each in github.exchanges}
+    assert {403, 429} & {exchange.status for exchange in github.exchanges}
 
 
 @pytest.mark.slow
@@ -313,8 +315,8 @@ def test_a_rewind_to_a_merge_does_not_let_its_conflict_markers_out(project, gith
 def test_the_doctor_tells_a_token_that_is_refused_or_cannot_push(project, model, forge, monkeypatch):
     def examine():
         doctor = project.pawl("doctor", *model.flags)
-        found = doctor.json["results"][-1]
-        return (doctor.code, found["ok"], found["warning"]), found["detail"]
+        diagnosis = doctor.json["results"][-1]
+        return (doctor.code, diagnosis["ok"], diagnosis["warning"]), diagnosis["detail"]
 
     hosted = project.commit({"pawl.toml": f'checks = ["{CHECK}"]'}).host_on(forge)
     assert examine() == ((0, True, False), f"{hosted.url.removesuffix('.git')}, as dev")

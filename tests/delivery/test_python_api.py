@@ -32,9 +32,9 @@ async def test_fault_d17_each_consult_is_its_own_and_a_resume_repeats_none(ask, 
         heard.append([await ask(run, prompt) for prompt in ("One", "Two", "One", f"Pass {len(heard)}")])
         return api.End("delivered") if len(heard) == 2 else api.Wait("decision", "approval", "Well?")
 
-    own = workflow_of(phase)
-    waiting = await api.start(api.Launch("own", "Ask"), own)
-    assert (await api.decide(waiting.id, "approve", "", own)).status == "delivered"
+    workflow = workflow_of(phase)
+    waiting = await api.start(api.Launch("own", "Ask"), workflow)
+    assert (await api.decide(waiting.id, "approve", "", workflow)).status == "delivered"
     first_three = ["Answer 1", "Answer 2", "Answer 3"]
     assert heard == [[*first_three, "Answer 4"], [*first_three, "Answer 5"]]
 
@@ -43,11 +43,11 @@ async def test_fault_d15_the_limits_of_an_own_workflow_hold_or_are_refused(ask, 
     async def phase(run):
         return api.End("delivered", message=await ask(run, "One"))
 
-    own = workflow_of(phase)
-    unpriced = await api.start(api.Launch("own", "Ask", limits=api.Limits(max_cost=1)), own)
+    workflow = workflow_of(phase)
+    unpriced = await api.start(api.Launch("own", "Ask", limits=api.Limits(max_cost=1)), workflow)
     assert "max_cost cannot hold" in unpriced.message and not model.requests
-    assert (await api.resume(unpriced.id, own, max_cost="none", max_tokens=10)).reason == "max_tokens"
-    assert (await api.resume(unpriced.id, own, max_tokens=10_000)).status == "delivered"
+    assert (await api.resume(unpriced.id, workflow, max_cost="none", max_tokens=10)).reason == "max_tokens"
+    assert (await api.resume(unpriced.id, workflow, max_tokens=10_000)).status == "delivered"
     misplaced = workflow_of(lambda run: ask(run, "One", max_tokens=10))
     assert "a limit of the whole run" in (await api.start(api.Launch("own", "Ask"), misplaced)).message
 
@@ -67,7 +67,7 @@ async def test_fault_d17_edits_of_an_open_shell_are_checked_before_a_decision(pr
 
 
 @pytest.mark.slow
-async def test_fault_d17_a_resume_lifts_a_checkpoint_and_heeds_new_checks(project):
+async def test_fault_d17_a_resume_lifts_a_checkpoint_and_runs_new_checks(project):
     settings = {"checks": [CHECK], "agent": f"cmd:{FIXING}", "review": False, "checkpoint_only": True, "max_rounds": 1}
     patch = await api.run("Make add add", project.root, plan=False, **settings)
     assert Path(patch.json["patch"]).exists() and not patch.json["commit"]

@@ -30,7 +30,7 @@ def write(path, content):
     return call("write_file", path=path, content=content)
 
 
-def test_a_finding_goes_back_to_the_agent_which_can_mend_it(suite):
+def test_a_finding_goes_back_to_the_agent_which_can_fix_it(suite):
     result = suite.with_agent(rounds(WEAKEN, f"sed -i 's/, 4)$/, 10)/' test_calc.py; {MEND}"), check=UNITTEST)
     assert suite.delivered(result, "test_calc.py") == SUITE and result.json["verdict"]["tests"]["fixed"] == [ADD]
     assert f"test_calc.py:7: {ADD} passes only in its new form" in prompts(suite)[1]
@@ -62,7 +62,7 @@ def test_the_plan_allows_test_changes_and_bounds_the_files(suite, model):
     model.editor = steps(write("calc.py", MENDED), write("deploy.yaml", "replicas: 0\n"))
     result = run(suite, model)
     assert result.outcome == (3, "waiting", "suspect")
-    assert [(each["rule"], each["path"]) for each in result.json["verdict"]["findings"]] == [
+    assert [(finding["rule"], finding["path"]) for finding in result.json["verdict"]["findings"]] == [
         ("outside-plan", "deploy.yaml")
     ]
 
@@ -167,7 +167,7 @@ def test_a_green_base_is_better_than_a_broken_tree(suite):
 
 
 @pytest.mark.slow
-def test_a_delivery_that_was_held_up_is_void_after_a_rewind(suite):
+def test_a_delivery_that_was_held_up_is_discarded_after_a_rewind(suite):
     agent = rounds("touch one", MEND, f"{MEND}; touch three")
     branch = suite.with_agent(agent, "--max-rounds=1", check=UNITTEST).json["branch"]
     suite.git("switch", "-q", branch)

@@ -41,12 +41,12 @@ def person(project, tmp_path, monkeypatch):
 
 
 def test_an_instruction_is_in_the_very_next_request_and_survives_a_kill(project, model):
-    told = threading.Event()
-    model.editor = in_turn(held_until(told, READ), model.hang)
+    instruction_given = threading.Event()
+    model.editor = in_turn(held_until(instruction_given, READ), model.hang)
     process = start(project, model)
     result = project.pawl("tell", "last", NOTE)
     assert (result.code, result.json["status"], result.json["instructions"]) == (0, "running", [NOTE])
-    told.set()
+    instruction_given.set()
     eventually(lambda: len(model.requests) == 2)
     assert NOTE not in sent(model.requests[0]) and NOTE in model.requests[1].last_message
 
@@ -59,22 +59,22 @@ def test_an_instruction_is_in_the_very_next_request_and_survives_a_kill(project,
 
 @pytest.mark.parametrize("overtaken", [Say("Done."), Refuse(500, headers={"Retry-After": "0"})], ids=["end", "retry"])
 def test_it_also_reaches_an_editor_that_was_about_to_stop_or_to_retry(project, model, overtaken):
-    told = threading.Event()
-    model.editor = in_turn(held_until(told, overtaken), FIX, Say("Done."))
+    instruction_given = threading.Event()
+    model.editor = in_turn(held_until(instruction_given, overtaken), FIX, Say("Done."))
     process = start(project, model, "--no-review")
     project.pawl("tell", "last", NOTE)
-    told.set()
+    instruction_given.set()
     assert process.wait().json["rounds"] == 1 and NOTE in sent(model.requests[1])
 
 
 @pytest.mark.slow
-def test_work_is_not_delivered_before_the_editor_has_heard(project, model):
-    told = threading.Event()
-    model.editor, model.reviewer = by_round(FIX, write("note", "")), held_until(told, review())
+def test_work_is_not_delivered_before_the_editor_has_read_an_instruction(project, model):
+    instruction_given = threading.Event()
+    model.editor, model.reviewer = by_round(FIX, write("note", "")), held_until(instruction_given, review())
     process = start(project, model)
     eventually(lambda: model.seen_by("reviewer"))
     project.pawl("tell", "last", "Add a note")
-    told.set()
+    instruction_given.set()
     assert "note" in project.delivered(process.wait())
 
 

@@ -26,7 +26,7 @@ def make(name):
 
 
 def statuses(result):
-    return [each["status"] for each in result.json["todos"]]
+    return [todo["status"] for todo in result.json["todos"]]
 
 
 @pytest.fixture
@@ -37,8 +37,8 @@ def listed(project):
 
 @pytest.mark.slow
 def test_a_confirmed_tick_is_progress_even_while_a_check_fails(listed, model):
-    own = shell(r"printf -- '- [ ] make d\n- [ ] make e\n' >> TODO.md")
-    model.editor = by_round(together(make("a"), own), *map(make, "debc"), FIX)
+    add_todos = shell(r"printf -- '- [ ] make d\n- [ ] make e\n' >> TODO.md")
+    model.editor = by_round(together(make("a"), add_todos), *map(make, "debc"), FIX)
     result = listed.goal(*model.flags, *FLAGS, "--max-failures=1")
     assert result.code == 0 and statuses(result) == ["done"] * 6 and result.json["rounds"] == 6
     first = model.seen_by("reviewer")[0]
@@ -89,7 +89,7 @@ def test_removed_and_reworded_todos_come_back(listed, model):
     model.editor = by_round(together(FIX, write("TODO.md", "- [x] make a note\n- [x] make ab or not\n```\n")))
     result = listed.goal(*model.flags, *FLAGS, "--complete-when-checks-pass", "--no-review")
     assert "put back" in result.err
-    assert sorted(each["text"] for each in result.json["todos"] if each["contract"]) == [
+    assert sorted(todo["text"] for todo in result.json["todos"] if todo["contract"]) == [
         "make a",
         "make b",
         "make c",
@@ -97,12 +97,12 @@ def test_removed_and_reworded_todos_come_back(listed, model):
     ]
 
 
-def test_a_person_may_strike_add_and_tick(listed, monkeypatch, tmp_path):
+def test_a_person_may_remove_add_and_tick(listed, monkeypatch, tmp_path):
     listed.with_agent("touch a; sed -i /make.d/d TODO.md", *FLAGS, "--max-rounds=1", check="true")
     listed.write({tmp_path / "shell": "#!/bin/sh\nprintf -- '- [x] make a\\n- [ ] make d\\n' > TODO.md"})
     monkeypatch.setenv("SHELL", str(tmp_path / "shell"))
     todos = listed.pawl("open", "last", "--max-rounds=2").json["todos"]
-    assert [(each["text"], each["status"], each["contract"]) for each in todos] == [
+    assert [(todo["text"], todo["status"], todo["contract"]) for todo in todos] == [
         ("make a", "done", True),
         ("make d", "open", True),
     ]

@@ -20,7 +20,7 @@ REJECTING_HOOK = {".git/hooks/pre-commit": "#!/bin/sh\n! git diff --cached | gre
 
 
 @pytest.mark.slow
-def test_fault_p10_a_bent_test_proves_no_criterion(suite, model):
+def test_fault_p10_a_weakened_test_proves_no_criterion(suite, model):
     model.planner = plan(files=["*"], criteria=[{"text": "add adds", "check": f"{UNITTEST} test_calc.T.test_add"}])
     model.editor = by_round(write("test_calc.py", WEAKENED))
     waiting = suite.pawl("run", "Make add add", "--yes", "--check", UNITTEST, *model.flags)
@@ -51,7 +51,7 @@ def test_fault_p13_no_tree_is_delivered_on_a_verdict_that_lacked_a_check(project
 
 
 @pytest.mark.slow
-def test_fault_p13_feedback_that_comes_with_a_flag_is_heard(project, model):
+def test_fault_p13_feedback_that_comes_with_a_flag_reaches_the_editor(project, model):
     model.editor = by_round(together(FIX, write("unplanned.py", "x = 1\n")))
     project.run("--yes", "--max-rounds=1", *model.flags)
     project.pawl("revise", "last", "Drop that file", "--max-rounds=2", "--reruns=2")
@@ -101,5 +101,5 @@ def test_missing_evidence_goes_to_a_person_with_the_command_that_supplies_it():
     text = describe_run(state.summary() | {"status": "waiting", "reason": wait.reason, "waits_for": wait.signal})
     assert "pawl resume abc --check-port 6379 --check-port 5432" in text and "Unchecked web/" in text
 
-    findings.append(Finding(rule="test-weakened", message="A test was bent.", severity="suspect"))
+    findings.append(Finding(rule="test-weakened", message="A test was weakened.", severity="suspect"))
     assert next_step.after_checks(state, verdict.model_copy(update={"findings": findings})).phase == "reflection"

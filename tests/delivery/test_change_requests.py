@@ -20,10 +20,10 @@ def test_a_criterion_that_passes_on_the_base_proves_nothing(project, model):
     criteria = [{"text": "add exists", "check": "grep -q add calc.py"}, {"text": "add adds", "check": CHECK}]
     model.planner = steps(plan(criteria=[{"text": "Clean", "check": "git reset --hard"}]), plan(criteria=criteria))
     waiting = project.run(*model.flags)
-    assert [each["passes_on_base"] for each in waiting.json["plans"][0]["criteria"]] == [True, False]
+    assert [criterion["passes_on_base"] for criterion in waiting.json["plans"][0]["criteria"]] == [True, False]
     assert "calc.py\n      (passes already, so it proves nothing)" in project.start("status", "last").wait().out
     done = project.pawl("approve", "last").json
-    assert [each["proven"] for each in done["criteria"]] == [False, True]
+    assert [criterion["proven"] for criterion in done["criteria"]] == [False, True]
     assert "- [ ] add exists (`grep -q add calc.py` passed before" in Path(done["description"]).read_text()
 
 
@@ -96,11 +96,14 @@ def test_a_wrong_criterion_can_be_waived_by_a_person_alone(project, model):
     assert "Approval waives `grep -q int calc.pie`" in waiting.json["message"]
     done = project.pawl("approve", "last")
     assert project.delivered(done, "calc.py") == FIXED
-    assert [(each["proven"], each["waived"]) for each in done.json["criteria"]] == [(True, False), (False, True)]
+    assert [(criterion["proven"], criterion["waived"]) for criterion in done.json["criteria"]] == [
+        (True, False),
+        (False, True),
+    ]
     assert "waived by a person" in Path(done.json["description"]).read_text()
 
 
-def test_the_projects_own_check_cannot_be_asked_away(project, model):
+def test_the_projects_own_check_cannot_be_waived(project, model):
     model.planner = plan(criteria=[{"text": "add adds", "check": CHECK}])
     model.editor = by_round(together(write("calc.py", "add = max"), ask(f"Drop criterion 1, {CHECK}")))
     assert project.run("--yes", "--max-rounds=2", *model.flags).json["reason"] == "change_requested"

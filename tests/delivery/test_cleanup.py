@@ -50,7 +50,7 @@ def test_fault_d7_nothing_of_a_finished_and_cleaned_run_holds_objects(project, w
     assert project.pawl("clean").json["released"] == []
 
 
-def test_fault_d7_a_delivery_that_is_not_merged_can_be_diffed_applied_and_told_more(project):
+def test_fault_d7_a_delivery_that_is_not_merged_can_be_diffed_applied_and_continued(project):
     project.with_agent(AGENT)
     clean_and_collect(project)
     assert not holds_the_large_file(project) and not own_refs(project)

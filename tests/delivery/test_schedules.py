@@ -59,20 +59,20 @@ def test_runs_do_not_overlap_and_a_schedule_that_only_fails_ends(project):
 
 @pytest.mark.slow
 def test_notify_is_told_of_each_wait_and_each_end_once(project, model, tmp_path):
-    told = tmp_path / "told"
-    project.write({"pawl.toml": f"notify = 'echo $PAWL_STATUS $PAWL_REASON >> {told}; cat > {told}.json'"})
+    log = tmp_path / "told"
+    project.write({"pawl.toml": f"notify = 'echo $PAWL_STATUS $PAWL_REASON >> {log}; cat > {log}.json'"})
     project.pawl("run", "Add $(touch injected)", "--check", CHECK, *model.flags)
     project.pawl("resume", "last")
     project.pawl("stop", "last")
     project.pawl("resume", "last")
     run = project.pawl("approve", "last")
-    assert told.read_text().splitlines() == [
+    assert log.read_text().splitlines() == [
         "waiting approval",
         "stopped stop_requested",
         "waiting approval",
         "delivered",
     ]
-    assert json.loads(told.with_suffix(".json").read_text()) == run.json and not (project.root / "injected").exists()
+    assert json.loads(log.with_suffix(".json").read_text()) == run.json and not (project.root / "injected").exists()
     failing = project.with_agent(FIXING, "--notify=echo no route; false")
     assert failing.code == 0 and "The notify command failed (exit status 1): no route" in failing.err
 

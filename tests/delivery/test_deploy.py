@@ -48,7 +48,7 @@ def edit(old, new):
 
 @pytest.mark.slow
 @pytest.mark.long_on("described")
-def test_three_faults_one_behind_the_other_are_read_from_the_logs_and_mended(service, model, forge):
+def test_three_faults_one_behind_the_other_are_read_from_the_logs_and_fixed(service, model, forge):
     hosted = service.host_on(forge)
     model.planner = plan(files=["notes.py"], criteria=[{"text": "Pinned first", "check": "grep -q pinned notes.py"}])
     feature = together(
@@ -67,7 +67,12 @@ def test_three_faults_one_behind_the_other_are_read_from_the_logs_and_mended(ser
     run = service.pawl("run", "List pinned notes first", "--yes", "--deploy", *model.flags)
 
     assert run.outcome == (0, "delivered", None), run.err
-    assert [each["result"] for each in run.json["deployments"]] == ["failed", "failed", "failed", "verified"]
+    assert [deployment["result"] for deployment in run.json["deployments"]] == [
+        "failed",
+        "failed",
+        "failed",
+        "verified",
+    ]
     for role, prompts in (("editor", model.openings("editor")[1:]), ("reflector", model.openings("reflector"))):
         assert [[log for log in answers if log in prompt] for prompt in prompts] == [[log] for log in answers], role
     schema, refusal, migration = model.results()
@@ -148,7 +153,8 @@ def test_an_outside_agent_calls_commands_by_writing_their_names(project, tmp_pat
     assert run.code == 0 and calls() == ["run", "logs", "diagnose.jobs", "recover.seed", "run"]
     assert "== deploy" in run.err and not re.search(r"(?m)^== .*\n== ", run.err)
     assert (
-        run.json["repairs"][0]["is_changed"] is False and len({each["commit"] for each in run.json["deployments"]}) == 1
+        run.json["repairs"][0]["is_changed"] is False
+        and len({deployment["commit"] for deployment in run.json["deployments"]}) == 1
     )
 
 
@@ -161,7 +167,7 @@ def test_a_plans_own_commands_run_only_once_a_person_has_approved_them(project, 
     assert project.pawl("approve", "last").code == 0 and (tmp_path / "deployed").exists()
 
 
-def test_a_deployment_that_cannot_be_is_refused_before_any_work(project, model):
+def test_an_impossible_deployment_is_refused_before_any_work(project, model):
     for settings, words in {
         "": "needs the commands run and verify",
         "deploy = true": "cannot set deploy",
@@ -195,7 +201,7 @@ def test_with_follow_work_that_never_reached_ci_is_not_deployed(project, github,
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["ci", "deploy"])
-def test_what_was_lent_to_the_checks_is_masked_in_outside_logs(project, github, tmp_path, source):
+def test_secrets_given_to_the_checks_are_masked_in_outside_logs(project, github, tmp_path, source):
     hosted = project.commit({".gitignore": ".env\n"}).host_on(github)
     project.write({".env": "DB_PASSWORD=lent-value-123456\n"})
     settle(project, tmp_path, verify="false", logs=f"cut -d= -f2 {project.root}/.env")

@@ -36,7 +36,7 @@ Steps: --> b
     plan = Plan(**parse_plan(text, [], []))
     assert (plan.summary, plan.diagram) == ("Add a cache.", "flowchart LR\nSteps: --> b")
     assert (plan.steps, plan.files) == (["Write it and test it"], ["src/*.py"])
-    assert [(each.text, each.check) for each in plan.criteria] == [
+    assert [(criterion.text, criterion.check) for criterion in plan.criteria] == [
         ("`get` is quick.", "make bench"),
         ("It reads well", None),
     ]
@@ -102,7 +102,7 @@ def test_a_progress_file():
     "path", ["src/a.py", "b/src/a.py", "./src/a.py:2", "a.py", "/tree/src/a.py", "lib/b.py", "general"]
 )
 def test_an_issue_is_in_scope_however_its_path_is_written(path):
-    review = Review(result="NEEDS_FIX", issues=[{"path": each, "text": "x"} for each in (path, "docs/a.md")])
+    review = Review(result="NEEDS_FIX", issues=[{"path": written, "text": "x"} for written in (path, "docs/a.md")])
     assert [issue.path for issue in review.blocking(["src/a.py", "lib/*"])] == [path]
 
 

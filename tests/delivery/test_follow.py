@@ -76,7 +76,9 @@ def test_follow_as_a_flag_waits_for_all_statuses_and_counts_no_time(project, mod
     hosted.status(second, "slow", "success")
     assert run.wait().code == 0 and ERROR in (prompt := model.openings("editor")[1]) and "It timed out" in prompt
     assert (
-        len({each["seconds"] for each in project.events("shipping.ci_reported") if each["report"]["commit"] == first})
+        len(
+            {event["seconds"] for event in project.events("shipping.ci_reported") if event["report"]["commit"] == first}
+        )
         == 1
     )
 
@@ -136,7 +138,7 @@ def test_ci_that_keeps_failing_in_one_way_is_a_stall(project, model, github):
     model.editor = Say("I see nothing to do.")
     run = project.pawl("follow", "last")
     assert run.outcome == (1, "failed", "stalled") and ERROR in run.json["message"]
-    assert [each["remedy"] for each in run.json["stalls"]] == ["nudge", "halt"] and run.json["rounds"] == 3
+    assert [stall["remedy"] for stall in run.json["stalls"]] == ["nudge", "halt"] and run.json["rounds"] == 3
 
 
 @pytest.mark.slow
@@ -186,22 +188,24 @@ def test_a_token_that_cannot_read_checks_reads_the_jobs(project, github):
 def test_f3_what_others_did_meanwhile_is_checked_before_ci_is_believed(project, forge):
     hosted = project.host_on(forge)
     first = project.with_agent(FIXING, "--pr").json
-    theirs = project.push_as_a_colleague(hosted, first["branch"], {"theirs": ""})
+    colleague_commit = project.push_as_a_colleague(hosted, first["branch"], {"theirs": ""})
     moved = project.push_as_a_colleague(hosted, "main", {"news": ""})
     following = project.start("follow", "last", "--json")
-    hosted.status(merged := next_commit(hosted, first["branch"], theirs), "test", "success")
+    hosted.status(merged := next_commit(hosted, first["branch"], colleague_commit), "test", "success")
     assert {"theirs", "news"} <= set(project.delivered(following.wait())) and following.json["rounds"] == 1
-    assert set(project.git("rev-parse", f"{merged}^@").split()) == {theirs, moved}
+    assert set(project.git("rev-parse", f"{merged}^@").split()) == {colleague_commit, moved}
     assert project.git("show", f"{merged}:calc.py") == FIXED
 
 
 @pytest.mark.slow
-def test_it_listens_for_review_until_the_merge_and_hears_tell(project, github):
+def test_it_listens_for_review_until_the_merge_and_takes_an_instruction(project, github):
     hosted = project.host_on(github)
     first = project.with_agent(f"{FIXING}; touch round-$PAWL_ROUND", "--pr").json
     hosted.status(first["commit"], "test", "success")
     following = project.start("follow", "last", "--review-wait=1h", "--json")
-    eventually(lambda: any(each.status == 304 for each in github.exchanges) and "for review comments" in following.err)
+    eventually(
+        lambda: any(exchange.status == 304 for exchange in github.exchanges) and "for review comments" in following.err
+    )
     project.pawl("tell", "last", "More")
     next_commit(hosted, first["branch"], first["commit"])
     hosted.merge(1)
@@ -215,12 +219,12 @@ def test_what_a_person_took_out_with_a_forced_push_stays_out(project, github, ho
     first = project.with_agent(f"{FIXING}; touch round-$PAWL_ROUND", "--pr").json
     dropped = project.pawl("tell", "last", "More").json["commit"]
     amended = project.git("commit-tree", first["tree"], "-p", "main", "-m", "Theirs").strip()
-    theirs = amended if how == "amended" else first["commit"]
-    project.git("push", "-qf", hosted.authenticated_url, f"{theirs}:refs/heads/{first['branch']}")
+    colleague_commit = amended if how == "amended" else first["commit"]
+    project.git("push", "-qf", hosted.authenticated_url, f"{colleague_commit}:refs/heads/{first['branch']}")
     run = project.pawl("tell", "last", "Yet more")
     assert [name for name in project.delivered(run) if "round" in name] == ["round-1", "round-3"]
     history = project.git("rev-list", hosted.tip(first["branch"])).split()
-    assert history[:2] == [run.json["commit"], theirs] and dropped not in history
+    assert history[:2] == [run.json["commit"], colleague_commit] and dropped not in history
 
 
 @pytest.mark.slow
