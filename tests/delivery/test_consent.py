@@ -1,8 +1,11 @@
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from pawlwork.config.settings import Settings
+from pawlwork.home import state_folder
 from pawlwork.workflows.delivery.publish.protected_files import ProtectedFiles
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workspace.git.repository import Repository
@@ -121,3 +124,17 @@ def test_a_change_to_ci_that_only_an_earlier_commit_holds_waits_too(project, git
     assert run.outcome == (3, "waiting", "unapproved_change") and f"Jenkinsfile in {first[:10]}" in run.json["message"]
     assert hosted.branches() == ["main"] and project.pawl("approve", "last").json["pull_request"]
     assert project.pawl("tell", "last", "More").code == 0
+
+
+@pytest.mark.slow
+def test_an_older_journal_that_has_the_question_only_as_text_can_be_approved(project, model):
+    model.planner = plan(deploy={"run": "true", "verify": "true"})
+    model.editor = by_round(FIX)
+    assert project.run("--yes", "--deploy", *model.flags).outcome == (3, "waiting", "unapproved_change")
+    with closing(sqlite3.connect(state_folder() / "journal.sqlite3")) as database, database:
+        update = database.execute(
+            "UPDATE events SET tag = 'run.heartbeat/1' WHERE tag = 'shipping.consent_requested/1'"
+        )
+        assert update.rowcount == 1
+    approved = project.pawl("approve", "last")
+    assert approved.code == 0 and approved.json["deployments"][0]["result"] == "verified"

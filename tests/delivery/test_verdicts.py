@@ -7,7 +7,8 @@ import pytest
 from pawlwork.cli.report import describe_run
 from pawlwork.config.settings import Settings
 from pawlwork.editor.safety import find_danger
-from pawlwork.gate.verdict import MISSING_EVIDENCE, Finding, Verdict
+from pawlwork.gate import rule_table
+from pawlwork.gate.verdict import Finding, Verdict
 from pawlwork.workflows.delivery.controller import next_step
 from pawlwork.workflows.delivery.events.setup import changes_the_gate
 from pawlwork.workflows.delivery.state import DeliveryState, Round
@@ -91,7 +92,7 @@ def test_fault_p9_a_long_command_is_read_to_its_end():
 
 def test_missing_evidence_goes_to_a_person_with_the_command_that_supplies_it():
     lack = "A test needs port 5432. Pass --check-port 5432, or set `check_ports`."
-    findings = [Finding(rule=MISSING_EVIDENCE, message=lack, severity="suspect")]
+    findings = [Finding.of(rule_table.MISSING_EVIDENCE, lack)]
     verdict = Verdict(verdict="suspect", tree="new", checks=[], sandbox="none", findings=findings, not_checked=["web/"])
     state = DeliveryState(id="abc", base_tree="old", tree="new", settings=Settings(check_ports=[6379]))
     state.last_verdict = verdict
@@ -101,5 +102,5 @@ def test_missing_evidence_goes_to_a_person_with_the_command_that_supplies_it():
     text = describe_run(state.summary() | {"status": "waiting", "reason": wait.reason, "waits_for": wait.signal})
     assert "pawl resume abc --check-port 6379 --check-port 5432" in text and "Unchecked web/" in text
 
-    findings.append(Finding(rule="test-weakened", message="A test was weakened.", severity="suspect"))
+    findings.append(Finding.of(rule_table.TEST_WEAKENED, "A test was weakened."))
     assert next_step.after_checks(state, verdict.model_copy(update={"findings": findings})).phase == "reflection"

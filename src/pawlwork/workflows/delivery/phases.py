@@ -9,13 +9,10 @@ from pawlwork.workflows.delivery.controller.decisions import latest_decision
 from pawlwork.workflows.delivery.deploy.deployment import deploy, tear_down_if_broken
 from pawlwork.workflows.delivery.events import VerdictInvalidated, reopen_if_published
 from pawlwork.workflows.delivery.job import DeliveryJob
-from pawlwork.workflows.delivery.plan.phases import agreement as agreement
-from pawlwork.workflows.delivery.plan.phases import audit, prompt, proposal
+from pawlwork.workflows.delivery.plan.phases import agreement, audit, prompt, proposal
 from pawlwork.workflows.delivery.publish.ci_watcher import follow_ci
 from pawlwork.workflows.delivery.publish.phases import deliver
-from pawlwork.workflows.delivery.rounds.phases import draft_gate
-from pawlwork.workflows.delivery.rounds.phases import implementation as implementation
-from pawlwork.workflows.delivery.rounds.phases import reflection as reflection
+from pawlwork.workflows.delivery.rounds.phases import draft_gate, implementation, reflection
 from pawlwork.workflows.delivery.rounds.ratchet import leave_best_on_branch
 from pawlwork.workflows.delivery.state import DeliveryState
 

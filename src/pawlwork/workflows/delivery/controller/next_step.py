@@ -8,12 +8,11 @@ from pawlwork.text import one_line
 from pawlwork.workflows.delivery.controller.change_requests import describe_requests, verdict_for_editor
 from pawlwork.workflows.delivery.controller.score import (
     score_of,
+    score_round,
     todos_left,
     unconfirmed_contract_todos,
     unticked_todos,
 )
-from pawlwork.workflows.delivery.controller.score import score_passing_round as score_passing_round
-from pawlwork.workflows.delivery.controller.score import score_round as score_round
 from pawlwork.workflows.delivery.state import DeliveryState, ReviewIssue
 
 # The signal that `pawl approve`, `revise` and `reject` send.
