@@ -1,15 +1,18 @@
 """Findings' fields, the identities that consents are keyed on, and the table of rules."""
 
+import re
 from pathlib import Path
 
 import pytest
 
+import pawlwork
 from pawlwork.gate import rule_table
 from pawlwork.gate.finding_identity import identity_has_path
 from pawlwork.gate.verdict import CheckResult, Finding
 
 from helpers.suites import ADD, NEG, SOURCE, SUITE, UNITTEST, WEAKENED
 
+SOURCE_FOLDER = Path(pawlwork.__file__).parent
 WEAKENED_MESSAGE = f"{ADD} passes only in its new form. As the base has it, it fails on the new code: 4 != 10."
 
 
@@ -21,6 +24,15 @@ def released_finding(rule, message):
 def test_the_manual_lists_the_rules_as_the_table_has_them():
     page = (Path(__file__).parents[2] / "docs/verify.md").read_text()
     assert f"<!-- rules -->\n{rule_table.markdown_table()}\n<!-- end -->" in page, "run `make docs`"
+
+
+def test_every_rule_is_reported_by_some_code():
+    modules = [path for path in SOURCE_FOLDER.rglob("*.py") if path.name != "rule_table.py"]
+    used_names = set(re.findall(r"rule_table\.(\w+)", "".join(path.read_text() for path in modules)))
+    patterns = (SOURCE_FOLDER / "gate/rules/tamper/patterns.toml").read_text()
+    rows = {name: row for name, row in vars(rule_table).items() if isinstance(row, rule_table.Rule)}
+    assert len(rows) == len(rule_table.RULES), "two rules have one id"
+    assert [name for name, row in rows.items() if name not in used_names and f"[[{row.id}]]" not in patterns] == []
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,7 @@ from pawlwork.gate.execution.workdir import acquire_workdir
 from pawlwork.gate.rules import unchecked_code
 from pawlwork.gate.rules.evaluation import evaluate
 from pawlwork.gate.sandbox_hints import sandbox_hints, without_repeated_hints
-from pawlwork.gate.verdict import Check, CheckResult, Finding, TestChanges, Verdict
-from pawlwork.gate.verdict import sort_by_severity as sort_by_severity
+from pawlwork.gate.verdict import Check, CheckResult, Finding, TestChanges, Verdict, sort_by_severity
 from pawlwork.workspace.host_access import HostAccess
 
 NO_CHECKS_FINDING = Finding.of(rule_table.NO_CHECKS, "No check covers this change. Give --check CMD.")

@@ -11,15 +11,10 @@ from pydantic import Field, model_validator
 from pawlwork.engine.state import FrozenModel
 from pawlwork.gate import old_verdicts
 from pawlwork.gate.finding_identity import build_identity
-from pawlwork.gate.rule_table import RULES, Rule, rule_with_id
-from pawlwork.gate.rule_table import Severity as Severity
+from pawlwork.gate.rule_table import RULES, Rule, Severity, rule_with_id
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
 
-SANDBOX_HINT = "sandbox"
-LENT_SECRET = "lent-secret"
-MISSING_EVIDENCE = "missing-evidence"
-INCOMPLETE_TREE = ("setup-failed", "empty-submodule", "unfiltered")
 _SEVERITY_ORDER = ("fail", "suspect", "note")
 _MAX_UNCHECKED_PATHS = 3
 
@@ -244,10 +239,6 @@ class Verdict(FrozenModel):
     def objections(self) -> list[Finding]:
         """The findings that prevent a pass."""
         return [finding for finding in self.findings if finding.severity != "note"]
-
-    @property
-    def blocking_findings(self) -> list[Finding]:
-        return self.objections
 
     @property
     def notes(self) -> list[Finding]:

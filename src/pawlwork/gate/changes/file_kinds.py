@@ -11,7 +11,6 @@ from pawlwork.toolchains.commands import is_shell_script, names_a_runner, start_
 from pawlwork.toolchains.file_kinds import is_linter_config, is_runner_config, is_test_path
 from pawlwork.toolchains.manifests import holds_settings
 
-is_test = is_test_path
 FileKind = Literal["test", "runner", "linter", "manifest", "source"]
 
 _EXPECTED_DATA_NAME = re.compile(

@@ -10,7 +10,6 @@ from pawlwork.gate.execution.base_runs import BaseRuns
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.execution.tree_runner import RerunBudget, TreeRunner, selectable_tests
 from pawlwork.gate.execution.workdir import Workdir
-from pawlwork.gate.execution.workdir import acquire_workdir as acquire_workdir
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners import failures
 from pawlwork.gate.verdict import Check

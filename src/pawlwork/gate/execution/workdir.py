@@ -9,11 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pawlwork.gate import rule_table
-from pawlwork.gate.context import Announce as Announce
-from pawlwork.gate.context import GateContext as GateContext
-from pawlwork.gate.context import RecordTiming as RecordTiming
-from pawlwork.gate.context import announce_nothing as announce_nothing
-from pawlwork.gate.context import record_no_timing as record_no_timing
+from pawlwork.gate.context import GateContext
 from pawlwork.gate.dependencies.setup import Dependencies
 from pawlwork.gate.execution.base_cache import BaseCache
 from pawlwork.gate.execution.hooks import hook_scripts_folder
