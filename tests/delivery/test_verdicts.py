@@ -92,7 +92,7 @@ def test_fault_p9_a_long_command_is_read_to_its_end():
 
 def test_missing_evidence_goes_to_a_person_with_the_command_that_supplies_it():
     lack = "A test needs port 5432. Pass --check-port 5432, or set `check_ports`."
-    findings = [Finding.of(rule_table.MISSING_EVIDENCE, lack)]
+    findings = [Finding.of(rule_table.MISSING_EVIDENCE, lack, advice=lack, flag="--check-port 5432")]
     verdict = Verdict(verdict="suspect", tree="new", checks=[], sandbox="none", findings=findings, not_checked=["web/"])
     state = DeliveryState(id="abc", base_tree="old", tree="new", settings=Settings(check_ports=[6379]))
     state.last_verdict = verdict

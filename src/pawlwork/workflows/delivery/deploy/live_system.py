@@ -7,7 +7,6 @@ import time
 from pawlwork.log_excerpts import excerpt_log, redact_log
 from pawlwork.redaction import find_secrets
 from pawlwork.workflows.delivery.job import DeliveryJob
-from pawlwork.workflows.delivery.state.deploy import needs_planned_commands as needs_planned_commands
 from pawlwork.workspace.host_access import resolve_variables, uncommitted_secrets
 from pawlwork.workspace.process.host_command import HostCommandResult, run_on_host
 from pawlwork.workspace.trees.tree import Tree
