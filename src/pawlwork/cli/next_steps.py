@@ -58,10 +58,10 @@ def _recheck(run: RunSummary) -> list[Suggestion]:
 def _advised_flags(run: RunSummary) -> str:
     advised: list[str] = []
     for hint in sandbox_hints(run):
-        if "flag" not in hint:  # The first release stored the flag only inside the message.
-            advised += re.findall(r"Pass (--\S+[^,]*),", hint["message"])
-        elif hint["flag"]:
+        if hint.get("flag"):
             advised.append(hint["flag"])
+        else:  # A finding that the first release stored has its flag only inside the message.
+            advised += re.findall(r"Pass (--\S+[^,]*),", hint["message"])
     # A repeatable flag replaces the run's whole list, so the values that it has now are given again.
     existing = []
     for name, values in run.get("given_to_checks", {}).items():
