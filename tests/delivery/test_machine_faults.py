@@ -23,7 +23,7 @@ PAWL = f"{sys.executable} -m pawlwork"
 def with_mounts(project, mounts, script):
     argv = ["bwrap", "--unshare-user", "--dev-bind", "/", "/", *map(str, mounts), "sh", "-c", script]
     done = subprocess.run(argv, cwd=project.root, capture_output=True, text=True)
-    assert "Traceback" not in done.stderr
+    assert "Traceback" not in done.stderr and "Unexpected error" not in done.stderr
     return done
 
 
