@@ -11,6 +11,8 @@ import pytest
 
 from pawlwork.engine.journal import Journal
 from pawlwork.home import state_folder
+from pawlwork.telemetry.otlp.collector import Collector as CollectorConnection
+from pawlwork.telemetry.otlp.sender import TraceSender
 from pawlwork.telemetry.timeline import Timeline
 
 from helpers.collector import Collector, assert_connected, fail_kill_resume_and_repair
@@ -129,6 +131,31 @@ def test_children_hang_from_their_parent(vectors, collector):
     assert collector.total("gen_ai.client.token.usage") == run["usage"]["tokens"]
     assert vectors.pawl("trace", run["results"][0]["run"]).json["trace_id"] == child.trace
     assert vectors.pawl("stats").json["rounds"]["median"] >= 2
+
+
+class JournalThatGrows(Journal):
+    """Its first read ends early, as if the run had recorded the other events just after it."""
+
+    has_been_read = False
+
+    async def events(self, run_id, start=0, sealed=False):
+        events = await super().events(run_id, start, sealed)
+        if not self.has_been_read:
+            self.has_been_read = True
+            return events[:2]
+        return events
+
+
+@pytest.mark.slow
+def test_no_span_is_lost_when_a_parent_moves_on_during_an_export(vectors, request):
+    run = vectors.sdk("new", "--yes").json
+    span_count = len(vectors.pawl("trace", run["id"]).json["spans"])
+    collector = request.getfixturevalue("collector")  # Only now, so that the run itself exported nothing.
+    with closing(JournalThatGrows(state_folder())) as journal, closing(CollectorConnection()) as connection:
+        sender = TraceSender(journal, connection)
+        for _ in range(2):
+            assert asyncio.run(sender.send([run["id"], run["results"][0]["run"]]))
+    assert len(collector.spans) == span_count
 
 
 @pytest.mark.slow

@@ -37,17 +37,17 @@ class TraceSender:
             state = await self._catch_up(run_id)
             if state.unsent_events:
                 states.append(state)
-        unsent_spans = {state.timeline.run: state.unsent_spans() for state in states}
+        # Locating a child reads its parent's newest events, so it must come before any run's spans are collected.
+        locations = [await self._locate_in_trace(state.timeline) for state in states]
         converted = []
-        for state in states:
+        for state, (trace, spawning_phase) in zip(states, locations, strict=True):
             timeline = state.timeline
-            trace, spawning_phase = await self._locate_in_trace(timeline)
-            for span in unsent_spans[timeline.run]:
+            for span in state.unsent_spans():
                 converted.append(self._collector.convert(span, timeline.started, trace, span.parent or spawning_phase))
         accepted = self._collector.send(converted)
         if accepted:
             for state in states:
-                self._mark_sent(state, unsent_spans[state.timeline.run])
+                self._mark_sent(state)
         self._states = {run_id: state for run_id, state in self._states.items() if not state.timeline.is_idle}
         return accepted
 
@@ -75,7 +75,7 @@ class TraceSender:
         trace, _ = await self._locate_in_trace(parent.timeline)
         return trace, parent.timeline.spawning_phases.get(timeline.run)
 
-    def _mark_sent(self, state: _ExportState, spans: list[Span]) -> None:
+    def _mark_sent(self, state: _ExportState) -> None:
         timeline = state.timeline
         self._journal.query(
             """INSERT INTO exports SELECT id, ? FROM runs WHERE id = ?
@@ -84,15 +84,15 @@ class TraceSender:
             timeline.run,
         )
         if not timeline.started.eval_report:
-            self._count_metrics(state, spans)
+            self._count_metrics(state)
         state.sent_length = timeline.length
         state.unsent_events = []
         state.counted_seconds = dict(timeline.seconds)
 
-    def _count_metrics(self, state: _ExportState, spans: list[Span]) -> None:
+    def _count_metrics(self, state: _ExportState) -> None:
         metrics = self._collector.metrics
         started = state.timeline.started
-        for span in spans:
+        for span in state.unsent_spans():
             metrics.count_span(span, started)
         for event in state.unsent_events:
             metrics.count_event(event, started)
