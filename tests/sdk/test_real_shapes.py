@@ -1,6 +1,7 @@
 """Shapes that published descriptions and SDKs have, and the example lacks."""
 
 import json
+import os
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -167,6 +168,19 @@ def test_python_dependencies_are_found_wherever_they_are_declared(tmp_path, name
     (folder / name).write_text(text)
     script = builtin_profiles()["python"].setup.split("'")[1]
     assert subprocess.check_output([sys.executable, "-c", script, "../copy"], cwd=folder, text=True).split() == needs
+
+
+def test_the_python_build_sees_an_edit_made_within_the_same_second(tmp_path):
+    command = builtin_profiles()["python"].build.replace("{cache}", str(tmp_path / "cache"))
+    source = tmp_path / "client.py"
+
+    def builds(text):
+        source.write_text(text)
+        os.utime(source, (1_700_000_000, 1_700_000_000))
+        return subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True).returncode == 0
+
+    assert builds("class Listing: ...")
+    assert not builds("class Listing")
 
 
 def test_routes_of_one_shape_are_each_counted():
