@@ -52,6 +52,7 @@ def test_printed_results_are_read_back_among_other_output(results, noise, printe
 
 @given(RESULTS, st.sampled_from([as_go, as_cargo, as_tap]), st.integers(0, 300))
 @example({"A": "passed", "A1": "passed", "A0": "failed"}, as_cargo, 126)
+@example({"A00": "passed", "A": "failed"}, as_tap, 44)
 def test_output_that_is_cut_off_turns_no_failure_into_a_pass(results, printer, length):
     passed = {
         case.name for case in read_printed_cases(printer(results, "")[:length] + "\n") if case.outcome == "passed"

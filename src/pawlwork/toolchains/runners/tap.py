@@ -18,8 +18,18 @@ _LOAD_ERROR_CHARACTERS = 3000
 
 
 def _read_output(output: str) -> Iterator[CaseResult]:
-    if re.search(r"^1\.\.\d+", output, re.M) or "TAP version" in output:
+    if re.search(r"^1\.\.\d+", output, re.M):
         yield from read_nested_results(output, _LINE, _OUTCOMES)
+    elif "TAP version" in output:
+        yield from read_nested_results(_without_final_pass(output), _LINE, _OUTCOMES)
+
+
+def _without_final_pass(output: str) -> str:
+    """Output without a plan was cut off. Its last title may be cut too, and then name another test."""
+    earlier_lines, _, last_line = output.rstrip().rpartition("\n")
+    if last_line.lstrip().startswith("ok"):
+        return earlier_lines
+    return output
 
 
 def read_nested_results(output: str, line: re.Pattern[str], outcomes: dict[str, CaseOutcome]) -> Iterator[CaseResult]:
