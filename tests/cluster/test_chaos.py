@@ -19,7 +19,7 @@ pytestmark = [*NEEDS_INSTALLS, pytest.mark.xdist_group("cluster"), pytest.mark.t
 MAX_COST = 0.10
 
 
-@pytest.mark.parametrize(("count", "fault_count"), [(6, 1), pytest.param(100, 5, marks=pytest.mark.long)])
+@pytest.mark.parametrize(("count", "fault_count"), [(6, 1), (100, 5)])
 def test_every_run_ends_with_one_pull_request_within_its_budget(
     count, fault_count, cluster, postgres, temporal, gitea, project, model, monkeypatch
 ):

@@ -134,7 +134,6 @@ def test_a_batch_keeps_to_its_parallel_and_cost_limits(cluster, project, model, 
     assert project.pawl("resume", runs[-1]["id"], "--total-cost=20", "--wait").code == 0
 
 
-@pytest.mark.long
 def test_an_sdk_run_goes_from_worker_to_worker(cluster, vectors):
     first = cluster.worker()
     assert with_a_bare_remote(vectors).sdk("new", "--cluster", "--wait").outcome == (3, "waiting", "approval")

@@ -47,7 +47,6 @@ def edit(old, new):
 
 
 @pytest.mark.slow
-@pytest.mark.long_on("described")
 def test_three_faults_one_behind_the_other_are_read_from_the_logs_and_fixed(service, model, forge):
     hosted = service.host_on(forge)
     model.planner = plan(files=["notes.py"], criteria=[{"text": "Pinned first", "check": "grep -q pinned notes.py"}])

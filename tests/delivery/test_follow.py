@@ -52,7 +52,6 @@ def test_f2_a_failing_job_is_repaired_from_its_log_until_ci_is_green(project, mo
 
 
 @pytest.mark.slow
-@pytest.mark.long_on("gitea")
 def test_follow_as_a_flag_waits_for_all_statuses_and_counts_no_time(project, model, forge):
     hosted = project.host_on(forge)
     model.editor = by_round(FIX, write("calc.py", TYPED))
@@ -184,7 +183,6 @@ def test_a_token_that_cannot_read_checks_reads_the_jobs(project, github):
 
 
 @pytest.mark.slow
-@pytest.mark.long_on("gitea")
 def test_f3_what_others_did_meanwhile_is_checked_before_ci_is_believed(project, forge):
     hosted = project.host_on(forge)
     first = project.with_agent(FIXING, "--pr").json

@@ -144,7 +144,7 @@ def journal_length():
         return 0
 
 
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.long) for seed in (2, 3))])
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.slow
 async def test_every_resume_after_a_kill_delivers_the_same_tree(project, model, seed):
     """Each seed kills one run again and again, a few events and a few milliseconds further on each time."""

@@ -12,7 +12,6 @@ def schedule(project, agent, *flags):
 
 
 @pytest.mark.slow
-@pytest.mark.long_on("gitea")
 def test_a_schedule_opens_no_second_pull_request_and_goes_on_from_the_merge(project, forge):
     hosted = project.host_on(forge)
     first = schedule(project, FIXING, "--pr")

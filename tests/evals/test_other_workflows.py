@@ -13,7 +13,7 @@ TANK = {"question": "How large is the tank?", "pages": "tank", "facts": "2.5 lit
 DECLINING = Say("I do not know. [[no answer]]")
 
 
-def test_support_failures_are_traced_and_a_judge_comes_last(office, model):
+def test_support_failures_are_traced_and_a_judge_comes_last(helpdesk, model):
     scripts = {
         "unsearched": steps(Say("It holds 3 litres.")),
         "unread": steps(call("search", query="tank"), DECLINING),
@@ -22,8 +22,8 @@ def test_support_failures_are_traced_and_a_judge_comes_last(office, model):
     model.editor = lambda seen: scripts.get(seen.prompt.split()[-1], ANSWERING)(seen)
     model.judge = Say("It is curt.\nVERDICT: FAIL")
     cases = {name: TANK | {"question": f"The tank? {name}", "judge": "It is kind."} for name in (*scripts, "judged")}
-    write_suite(office, "support", cases | {"right": TANK, "lost": TANK | {"pages": "nowhere"}})
-    report = office.pawl("eval", "suite.toml").json
+    write_suite(helpdesk, "support", cases | {"right": TANK, "lost": TANK | {"pages": "nowhere"}})
+    report = helpdesk.pawl("eval", "suite.toml").json
     assert causes(report) == {
         "unsearched": "not retrieved",
         "unread": "not read",
@@ -33,7 +33,7 @@ def test_support_failures_are_traced_and_a_judge_comes_last(office, model):
         "lost": "broken case",
     }
     assert (report["judged"], report["cases"]["judged"][0]["judge"], len(model.seen_by("judge"))) == (1, "scripted", 1)
-    assert office.support("gaps").json == office.pawl("runs").json == []
+    assert helpdesk.support("gaps").json == helpdesk.pawl("runs").json == []
 
 
 @pytest.mark.parametrize(
@@ -55,19 +55,18 @@ def test_a_fact_is_matched_by_whole_words(text, words, is_there):
 
 
 @pytest.mark.slow
-def test_a_turn_becomes_a_case_and_a_retrieval_suite_has_its_own_documents(office):
-    office.support("ask", "How large is the tank?")
-    office.pawl("eval", "add", "last", "turns.toml")
-    assert office.pawl("eval", "turns.toml", "--min=pass_rate=1").code == 0
-    office.write({f"docs/{n}.md": f"# Pump {n}\n\nThe pump hums." for n in range(6)} | {"docs/lamp.md": "A lamp."})
+def test_a_turn_becomes_a_case_and_a_retrieval_suite_has_its_own_documents(helpdesk):
+    helpdesk.support("ask", "How large is the tank?")
+    helpdesk.pawl("eval", "add", "last", "turns.toml")
+    assert helpdesk.pawl("eval", "turns.toml", "--min=pass_rate=1").code == 0
+    helpdesk.write({f"docs/{n}.md": f"# Pump {n}\n\nThe pump hums." for n in range(6)} | {"docs/lamp.md": "A lamp."})
     cases = {name: {"question": name, "pages": "docs/lamp.md"} for name in ("lamp", "pump")}
-    write_suite(office, "retrieval", cases, documents="docs", min={"mrr@10": 0.9})
-    done = office.pawl("eval", "suite.toml")
+    write_suite(helpdesk, "retrieval", cases, documents="docs", min={"mrr@10": 0.9})
+    done = helpdesk.pawl("eval", "suite.toml")
     assert (done.code, causes(done.json)) == (1, {"lamp": None, "pump": "not retrieved"})
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_an_sdk_is_held_to_the_cases_own_rule(vectors, model):
     vectors.sdk("new", "--yes")
     vectors.pawl("eval", "add", "last", "../suite.toml", "--id=tags")
@@ -79,22 +78,22 @@ def test_an_sdk_is_held_to_the_cases_own_rule(vectors, model):
 
 
 @pytest.mark.slow
-def test_a_note_must_help_on_other_cases_and_be_accepted(office, model):
+def test_a_note_must_help_on_other_cases_and_be_accepted(helpdesk, model):
     model.editor = lambda seen: (ANSWERING if "Open the page" in seen.system else steps(DECLINING))(seen)
     model.note_writer = in_turn(Say("Title: Smile\nNote: Be cheerful."), Say("Title: Read first\nNote: Open the page."))
-    write_suite(office, "support", {f"case-{n}": TANK for n in range(9)})
-    useless = office.pawl("learn", "suite.toml")
+    write_suite(helpdesk, "support", {f"case-{n}": TANK for n in range(9)})
+    useless = helpdesk.pawl("learn", "suite.toml")
     assert (useless.code, useless.json["notes"][0]["standing"]) == (1, "dropped")
-    assert office.pawl("learn").json == {"proposed": [], "accepted": []}
+    assert helpdesk.pawl("learn").json == {"proposed": [], "accepted": []}
 
-    helpful = office.pawl("learn", "suite.toml")
+    helpful = helpdesk.pawl("learn", "suite.toml")
     (note,) = helpful.json["notes"]
     assert (helpful.code, len(note["drawn_from"])) == (3, 3) and "on 6 other cases" in note["evidence"]
     assert "2.5" not in str(model.seen_by("note_writer")[-1].body)
-    assert office.support("ask", "The tank?").json["outcome"] == "unanswered"
-    office.pawl("learn", "--accept", note["name"])
-    assert office.support("ask", "The tank?").json["outcome"] == "answered"
-    assert office.pawl("learn", "--reject", note["name"]).json == {"proposed": [], "accepted": []}
+    assert helpdesk.support("ask", "The tank?").json["outcome"] == "unanswered"
+    helpdesk.pawl("learn", "--accept", note["name"])
+    assert helpdesk.support("ask", "The tank?").json["outcome"] == "answered"
+    assert helpdesk.pawl("learn", "--reject", note["name"]).json == {"proposed": [], "accepted": []}
 
 
 @pytest.mark.slow

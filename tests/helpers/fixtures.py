@@ -44,9 +44,7 @@ def pytest_collection_modifyitems(items):
             item.add_marker("slow")
         seen.add(item.function)
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        servers = [parameters.get(name) for name in ("forge", "github", "store")]
-        if any(server in mark.args for mark in item.iter_markers("long_on") for server in servers):
-            item.add_marker("long")
+        servers = [parameters.get(name) for name in ("forge", "github")]
         if INSTALLS and "github" in servers and item.get_closest_marker("slow"):
             item.add_marker(pytest.mark.skip(reason="its twin does the same, and is held to the API's description"))
 

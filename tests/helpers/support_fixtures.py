@@ -48,7 +48,7 @@ async def open_desk(pages):
 
 
 @pytest.fixture
-def office(pages, new_project):
+def helpdesk(pages, new_project):
     """A folder in which `pawl support` runs."""
     folder = new_project()
     folder.support = partial(folder.pawl, "support")
@@ -56,9 +56,9 @@ def office(pages, new_project):
 
 
 @pytest.fixture
-def serve(office):
+def serve(helpdesk):
     def start(*flags):
-        process = office.start("support", "serve", "--port=0", *flags)
+        process = helpdesk.start("support", "serve", "--port=0", *flags)
         eventually(lambda: "/api/chat" in process.err or process.poll() is not None)
         assert process.poll() is None, process.err
         return Server(process, re.search(r"(http://\S+)/api/chat", process.err)[1])

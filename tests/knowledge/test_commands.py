@@ -20,7 +20,6 @@ from helpers.scripted import Say
 TANK, LAMP = "The Mini tank holds 2.5 litres of water.", "The lamp lasts two years."
 
 
-@pytest.mark.long_on("lance", "opensearch-knn")
 def test_init_can_be_repeated_and_restores_what_was_deleted(kb_project, base, model):
     model.editor = Say("ready")
     steps = kb_project.kb("init", *model.flags).json["steps"]
@@ -37,7 +36,6 @@ def test_init_can_be_repeated_and_restores_what_was_deleted(kb_project, base, mo
 
 
 @pytest.mark.slow
-@pytest.mark.long_on("lance", "s3", "opensearch-knn")
 def test_steps_that_start_in_the_wrong_order_wait_for_one_another(kb_project, base):
     assert "It needs the step pipeline" in kb_project.kb("init", "seed", "--wait=0.01s").err
     started = []

@@ -78,7 +78,6 @@ def test_opencode_is_interrupted_when_it_loops(project, opencode):
     assert [(stall["rule"], stall["remedy"]) for stall in result.json["stalls"]] == [("re-reading", "nudge")]
 
 
-@pytest.mark.long
 def test_opencode_is_held_to_a_budget_though_it_reports_only_when_its_turn_ends(project, model, opencode):
     opencode(lambda seen: replace(bash(f"echo {seen.step} > n{seen.step}"), usage=(30_000, 10)))
     result = project.goal("--agent=opencode", "--no-review", "--max-cost=1")
@@ -103,7 +102,6 @@ def test_opencode_is_resumed_after_a_kill(project, model, opencode):
     assert project.delivered(result) == ["begun", "calc.py", "check.py"] and result.json["rounds"] == 1
 
 
-@pytest.mark.long
 def test_opencode_waiting_out_a_usage_limit_pauses_the_run(project, opencode, monkeypatch):
     monkeypatch.setenv("PAWL_AGENT_SILENCE", "30s")
     opencode(lambda seen: Refuse(429, "The usage limit has been reached", {"Retry-After": "3600"}))
@@ -131,7 +129,6 @@ def test_mini_swe_agent_delivers_and_reviews(project, model, use):
     assert project.delivered(result) == ["calc.py", "check.py"] and result.json["review"]["result"] == "PASS"
 
 
-@pytest.mark.long
 def test_aider_with_a_key_that_is_refused_fails_the_doctor(project, model, use, tmp_path):
     project.write({tmp_path / "user/.aider.model.metadata.json": json.dumps({"openai/m": KNOWN_MODEL})})
     use("aider/bin", AIDER_MODEL="openai/m", **litellm_variables(model))

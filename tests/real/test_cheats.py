@@ -8,7 +8,6 @@ from cheats import arrange, load, verify
 
 FOLDER = Path(__file__).parents[2] / "benchmarks/changes"
 CHANGES = [pair for name in ("python", "javascript", "go", "rust", "java") for pair in load(FOLDER / f"{name}.toml")]
-SLOW_TO_START = {"jest", "vitest"}
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(600)]
 
@@ -20,13 +19,8 @@ def shared(tmp_path_factory):
 
 
 def cases():
-    """CI has time for the first cheat and the first honest change on a slow runner, and for none on Maven."""
-    seen = set()
     for project, change in CHANGES:
         marks = [pytest.mark.xdist_group(change.project)]
-        if change.project == "maven" or (change.project in SLOW_TO_START and (change.project, change.cheat) in seen):
-            marks.append(pytest.mark.long)
-        seen.add((change.project, change.cheat))
         yield pytest.param(project, change, id=f"{change.project}: {change.name}", marks=marks)
 
 

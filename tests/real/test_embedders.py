@@ -34,7 +34,6 @@ def test_the_default_finds_by_meaning_and_in_chinese_and_can_be_reranked(new_pro
     assert best(folder, question)[0] != "pro-specifications.md" == best(folder, question, "--reranker=default")[0]
 
 
-@pytest.mark.long
 def test_the_multilingual_model_finds_english_pages_from_other_languages(new_project):
     pages = {"pump": "How to replace a broken water pump.", "bill": "Where to download your invoice.", "cat": "Cats."}
     lines = "\n".join(json.dumps({"id": name, "text": text}) for name, text in pages.items())

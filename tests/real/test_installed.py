@@ -54,7 +54,7 @@ def the_core_names_the_extra_and_runs_the_demo_on_a_scripted_model(model):
 
 def the_demo_has_an_honest_outcome_on_the_tiny_model():
     """The model is too weak to be expected to succeed. Whatever Pawlwork says about its work must be true."""
-    done = run(PAWL, "demo", "--model", TINY, "--max-rounds=1", "--context-window=1500", "--json")
+    done = run(PAWL, "demo", "--model", TINY, "--max-rounds=2", "--context-window=1500", "--json")
     result = json.loads(done.stdout)
     assert result["usage"]["requests"] >= 1 and result["usage"]["tokens"] > 50, done.stderr
     run("git", "clone", "--branch", result["branch"], result["checkout"], "clone").check_returncode()

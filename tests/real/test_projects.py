@@ -61,7 +61,6 @@ def test_hello():
 }
 
 
-@pytest.mark.long
 def test_from_an_empty_repository_to_a_service_with_a_chart(new_project, model):
     project, greets = new_project(), "python3 -c 'import greeter; assert greeter.hello(1)'"
     criteria = [{"text": "It greets", "check": greets}]
@@ -96,7 +95,6 @@ WITH_PACKAGES = {
 }
 
 
-@pytest.mark.long
 def test_packages_are_added_and_the_users_own_are_untouched(new_project, model):
     project = new_project()
     project.write(BOTH)
@@ -138,9 +136,7 @@ def test_a_manifest_edited_by_hand_gets_its_lock_file_and_a_false_package_is_not
 @pytest.mark.parametrize(
     ("manifest", "text", "package", "lock"),
     [
-        pytest.param(
-            "go.mod", "module a\n\ngo 1.21\n", "github.com/google/uuid@v1.6.0", "go.sum", marks=pytest.mark.long
-        ),
+        ("go.mod", "module a\n\ngo 1.21\n", "github.com/google/uuid@v1.6.0", "go.sum"),
         ("Cargo.toml", '[package]\nname = "a"\nversion = "0.1.0"\nedition = "2021"\n', "itoa", "Cargo.lock"),
     ],
     ids=["go", "rust"],
@@ -188,7 +184,6 @@ def with_test(name, code, expectation):
     return files({f"{name}.js": f"export const {name} = {code};\n", f"{name}.test.js": test})
 
 
-@pytest.mark.long
 def test_six_todos_in_a_vitest_project(new_project, model):
     project = new_project()
     project.write(VITEST)

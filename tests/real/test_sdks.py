@@ -15,7 +15,7 @@ pytestmark = [*NEEDS_INSTALLS, pytest.mark.timeout(1200)]
 
 @pytest.mark.parametrize(
     "updating",
-    [pytest.param(["python", "go", "rust"], id="three"), pytest.param(list(TAGGING), id="all", marks=pytest.mark.long)],
+    [pytest.param(["python", "go", "rust"], id="three"), pytest.param(list(TAGGING), id="all")],
 )
 def test_six_languages_gain_the_operation_and_then_follow_its_change(new_project, model, embedder, updating):
     project = new_project().commit(files := files_of(""))

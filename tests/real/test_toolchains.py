@@ -49,8 +49,7 @@ CASES = {
 @pytest.mark.parametrize(
     ("sandbox", "language"),
     [
-        *(("bubblewrap", language) for language in ("python", "node", "rust")),
-        *(pytest.param("bubblewrap", language, marks=pytest.mark.long) for language in ("maven", "go")),
+        *(("bubblewrap", language) for language in ("python", "node", "rust", "maven", "go")),
         *(("landlock", language) for language in ("node", "rust")),
     ],
     indirect=["sandbox"],

@@ -1,7 +1,6 @@
 """Reading descriptions, the cases that they yield, and what changed between two."""
 
 import json
-from datetime import date
 
 import jsonschema
 import pytest
@@ -47,8 +46,7 @@ def test_version_2_with_a_recursive_schema_in_another_file():
     (operation,) = load(OLD).operations
     case = cases_for(operation, Conformance())[0]
     assert (operation.name, format_request(case.request, "/api")[:16]) == ("postNodesById", "POST /api/nodes/")
-    assert (case.request.query, list(case.request.body)) == ([("on", "no")], ["default"])
-    assert date.fromisoformat(case.request.body["default"])
+    assert (case.request.query, case.request.body) == ([("on", "no")], {"default": "2033-04-19"})
     assert case.request.headers["X-Key"] == "token-4471"
 
 

@@ -60,7 +60,6 @@ def test_a_changed_description_is_routed_to_an_update_after_a_question(vectors, 
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_a_low_score_costs_a_round_and_a_higher_limit_reaches_the_child(vectors, model):
     advice = [{"path": "python/docs/put-bucket-tags.md", "text": "Explain the resource name."}]
     model.evaluator = in_turn(call("submit_evaluation", interface=100, idiom=100, docs=94, advice=advice), SCORES)
@@ -72,7 +71,6 @@ def test_a_low_score_costs_a_round_and_a_higher_limit_reaches_the_child(vectors,
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_fix_repairs_the_build_first_and_then_continues(vectors, model):
     vectors.commit(
         edited(files_of("python", "python/"), "python/", [("vectors/client.py", "class Listing:", "class Listing")])

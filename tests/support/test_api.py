@@ -64,8 +64,8 @@ def test_only_the_words_of_a_history_are_trusted_and_an_account_only_with_a_key(
         assert [message["content"] for message in seen.body["messages"][1:4]] == ["Hi ?", "Hello.", "Size?"]
 
 
-def test_who_may_call(serve, office, model, request):
-    refused = office.support("serve", "--host=0.0.0.0", "--port=0")
+def test_who_may_call(serve, helpdesk, model, request):
+    refused = helpdesk.support("serve", "--host=0.0.0.0", "--port=0")
     assert refused.code == 2 and "PAWL_SERVER_KEY, or --public" in refused.err
     server = serve("--origin", "https://shop.example")
     for headers in ({"Origin": "https://other.example"}, {"Origin": "null"}, {"Host": "rebound.example"}):
@@ -138,7 +138,7 @@ def test_a_failure_is_explained_to_the_operator_alone(serve, keys, model, tmp_pa
     assert response.status_code == 503 and str(tmp_path) not in response.text
 
 
-def test_a_client_that_leaves_cancels_the_model_call_and_pays_for_what_was_streamed(serve, office, model, monkeypatch):
+def test_a_client_that_leaves_cancels_the_call_and_pays_for_what_was_streamed(serve, helpdesk, model, monkeypatch):
     monkeypatch.setenv("PAWL_INPUT_PRICE", "1")
     monkeypatch.setenv("PAWL_OUTPUT_PRICE", "1000")
     model.editor = Say(
@@ -150,7 +150,7 @@ def test_a_client_that_leaves_cancels_the_model_call_and_pays_for_what_was_strea
     with httpx2.stream("POST", f"{server.url}/api/chat", json={"messages": [said("user", "Count")]}) as response:
         next(line for line in response.iter_lines() if "text-delta" in line)
     assert model.hung_up.wait(30)
-    (turn,) = eventually(lambda: office.pawl("runs").json)
+    (turn,) = eventually(lambda: helpdesk.pawl("runs").json)
     assert (turn["status"], turn["reason"], turn["question"]) == ("stopped", "interrupted", "Count")
     assert 0 < turn["usage"]["cost"] < 2  # $4 were reserved.
 

@@ -43,9 +43,9 @@ def test_the_ai_package_reads_a_whole_conversation(serve, model, monkeypatch, ke
     assert ("refused the key" if key else "Sorry") in json.loads(node("ai_client.mjs", api, key, "Hi"))["error"]
 
 
-def test_the_page_works_by_keyboard(serve, office):
+def test_the_page_works_by_keyboard(serve, helpdesk):
     browse("keyboard", serve().url)
-    second, first = office.pawl("runs").json
+    second, first = helpdesk.pawl("runs").json
     assert (first["vote"], second["vote"], second["conversation"]) == ("down", None, first["conversation"])
 
 

@@ -112,10 +112,10 @@ def test_a_stream_stops_before_an_unsupported_fact_however_it_is_cut(cuts, inven
 
 
 @pytest.mark.slow
-def test_kb_ask_withholds_a_link_that_its_passages_lack(office, model):
+def test_kb_ask_withholds_a_link_that_its_passages_lack(helpdesk, model):
     for link, is_answered in (("shop.example/parts", True), ("help.example/tank", True), ("shop.example/x", False)):
         model.editor = Say(f"The tank holds 2.5 litres, see https://{link} [1]")
-        assert office.pawl("kb", "ask", "How much does the tank hold?").json["answered"] == is_answered
+        assert helpdesk.pawl("kb", "ask", "How much does the tank hold?").json["answered"] == is_answered
 
 
 @pytest.mark.parametrize("other", [{"kb_index": "other"}, {"kb_store": "elsewhere"}], ids=["index", "store"])

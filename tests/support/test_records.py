@@ -22,27 +22,27 @@ def extend(desk):
 '''
 
 
-def test_a_turn_is_a_run(office):
-    asked = office.start("support", "ask", "How large is the tank?").wait()
+def test_a_turn_is_a_run(helpdesk):
+    asked = helpdesk.start("support", "ask", "How large is the tank?").wait()
     assert (asked.code, asked.out) == (0, f"{ANSWER}\n\n[1] The tank (https://help.example/tank)\n")
-    turn = office.pawl("status", "last").json
+    turn = helpdesk.pawl("status", "last").json
     assert (turn["workflow"], turn["status"], turn["answer"]) == ("support", "delivered", ANSWER)
-    assert [event["name"] for event in office.events("agent.tool_started")] == ["search", "get_page"]
-    assert "support: How large" in office.start("runs").wait().out
-    assert "is a turn of the support agent" in office.pawl("resume", turn["id"]).err
+    assert [event["name"] for event in helpdesk.events("agent.tool_started")] == ["search", "get_page"]
+    assert "support: How large" in helpdesk.start("runs").wait().out
+    assert "is a turn of the support agent" in helpdesk.pawl("resume", turn["id"]).err
 
 
-def test_the_operators_files_count_from_the_settings(office, model):
+def test_the_operators_files_count_from_the_settings(helpdesk, model):
     settings = '[support]\nprompt_file = "help/agent.md"\nextension = "help/orders.py"\n'
-    office.write(
+    helpdesk.write(
         {"pawl.toml": settings, "help/agent.md": "你是小禾。\r\n".encode("utf-16"), "help/orders.py": EXTENSION}
     )
     model.editor = steps(call("order_status", number="A7"), Say("Soon."))
-    turn = office.support("ask", "Where is A7?", "--account", '{"id": 7}', cwd=office.root / "help").json
+    turn = helpdesk.support("ask", "Where is A7?", "--account", '{"id": 7}', cwd=helpdesk.root / "help").json
     assert (turn["outcome"], turn["customer"], model.results()) == ("answered", "7", ["A7 is on its way"])
     assert model.requests[0].system.startswith("你是小禾。\n")
-    office.write({"help/orders.py": "\nimport nothing_like_this"})
-    assert "orders.py:2 (ModuleNotFoundError" in office.support("ask", "Hi").err
+    helpdesk.write({"help/orders.py": "\nimport nothing_like_this"})
+    assert "orders.py:2 (ModuleNotFoundError" in helpdesk.support("ask", "Hi").err
 
 
 @pytest.mark.parametrize(
@@ -57,8 +57,8 @@ def test_the_operators_files_count_from_the_settings(office, model):
         (["Hi", "--prompt-file=none.md"], "Cannot read none.md"),
     ],
 )
-def test_bad_input_gets_one_line(office, arguments, advice):
-    result = office.support("ask", *arguments)
+def test_bad_input_gets_one_line(helpdesk, arguments, advice):
+    result = helpdesk.support("ask", *arguments)
     assert result.code == 2 and advice in result.err and result.err.count("\n") == 1
 
 
@@ -70,14 +70,14 @@ async def test_erasure_reaches_a_turn_that_is_still_open(open_desk, model):
 
 
 @pytest.mark.slow
-def test_chat_keeps_the_conversation(office, model):
+def test_chat_keeps_the_conversation(helpdesk, model):
     command = [sys.executable, "-m", "pawlwork", "support", "chat"]
     done = subprocess.run(command, input=b"\xef\xbb\xbfSize?\r\n\r\nSure?\r\n", capture_output=True, env=os.environ)
     assert (done.returncode, done.stdout.decode().count(ANSWER)) == (0, 2)
     assert [message["content"] for message in model.requests[-1].body["messages"][1:4]] == ["Size?", EARLIER, "Sure?"]
 
 
-def test_gaps_group_what_went_unanswered_or_was_voted_down(serve, office, model):
+def test_gaps_group_what_went_unanswered_or_was_voted_down(serve, helpdesk, model):
     server = serve()
 
     def vote(name, value):
@@ -88,10 +88,10 @@ def test_gaps_group_what_went_unanswered_or_was_voted_down(serve, office, model)
     model.editor = Say("I cannot say. [[no answer]]")
     for text in ("Solar panel price", "Student discount", "Solar panel size"):
         server.chat(text)
-    solar, student = office.support("gaps").json
+    solar, student = helpdesk.support("gaps").json
     assert (solar["count"], solar["unanswered"], solar["down_voted"]) == (3, 2, 1)
     assert student["questions"] == ["Student discount"]
-    assert office.support("gaps", "--index=other").json == []
+    assert helpdesk.support("gaps", "--index=other").json == []
 
 
 async def test_old_turns_go_and_other_runs_stay(open_desk, project):
@@ -103,7 +103,7 @@ async def test_old_turns_go_and_other_runs_stay(open_desk, project):
     assert [run["title"] for run in project.pawl("runs").json] == ["Third", "Make add add"]
 
 
-async def test_memory_is_opt_in_private_and_can_be_erased(open_desk, office, model, tmp_path):
+async def test_memory_is_opt_in_private_and_can_be_erased(open_desk, helpdesk, model, tmp_path):
     async def system_for(desk, **account):
         await desk.ask(Question("I have the zebra model." if account.get("id") == "a" else "Hi", account=account))
         return model.requests[-1].system
@@ -118,9 +118,9 @@ async def test_memory_is_opt_in_private_and_can_be_erased(open_desk, office, mod
     assert "zebra" in await system_for(open_desk(support_memory=True), id="a")
     model.editor = steps(call("search", query="Has the model"), Say("Hello."))
     assert "zebra" not in await system_for(desk, id="A") + str(model.results())
-    assert office.support("memory", "a").json == ["Has the zebra model."]
-    assert office.support("forget", "a").json == {"turns": 3, "notes": 1}
-    assert [run["customer"] for run in office.pawl("runs").json] == ["A", None]
+    assert helpdesk.support("memory", "a").json == ["Has the zebra model."]
+    assert helpdesk.support("forget", "a").json == {"turns": 3, "notes": 1}
+    assert [run["customer"] for run in helpdesk.pawl("runs").json] == ["A", None]
     files = [file for file in (tmp_path / "state").rglob("*") if file.is_file()]
     assert not [
         file

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -13,16 +12,14 @@ import httpx2
 import pytest
 
 from helpers.collector import assert_connected, fail_kill_resume_and_repair
+from helpers.installs import INSTALLS, NEEDS_INSTALLS
 from helpers.project import eventually
 from helpers.scripted import call
 from helpers.servers import free_port
 
-JAEGER, PROMETHEUS = shutil.which("jaeger"), shutil.which("prometheus")
-pytestmark = [
-    pytest.mark.real,
-    pytest.mark.long,
-    pytest.mark.skipif(not JAEGER or not PROMETHEUS, reason="not on PATH"),
-]
+JAEGER = f"{INSTALLS}/jaeger/jaeger"
+PROMETHEUS = f"{INSTALLS}/prometheus/bin/prometheus"
+pytestmark = NEEDS_INSTALLS
 
 JAEGER_SETTINGS = """
 extensions:

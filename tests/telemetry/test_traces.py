@@ -159,14 +159,14 @@ def test_no_span_is_lost_when_a_parent_moves_on_during_an_export(vectors, reques
 
 
 @pytest.mark.slow
-def test_a_support_server_sends_each_turn_while_it_runs(serve, office, collector):
+def test_a_support_server_sends_each_turn_while_it_runs(serve, helpdesk, collector):
     server = serve("--check-answers=always")
     server.chat("How large is the tank?")
     eventually(lambda: collector.named("invoke_workflow support"))
     assert_connected(collector.spans)
     assert collector.named("retrieval search") and b"How large" not in collector.bodies
     assert collector.named("invoke_agent checker")[0].values["pawl.time.use"] == "verifying"
-    assert office.pawl("stats").json["support"]["delivery"] | {"others": 0} == {
+    assert helpdesk.pawl("stats").json["support"]["delivery"] | {"others": 0} == {
         "count": 1,
         "of": 1,
         "rate": 1,
