@@ -49,10 +49,12 @@ def _decode_as(data: bytes, encoding: str) -> DecodedText | None:
         text = data.decode(encoding)
     except UnicodeError:
         return None
-    if "\0" in text or text.encode(encoding) != data:
+    if text.encode(encoding) != data:
         return None
     if text.startswith(_BOM):
         return DecodedText(text.removeprefix(_BOM), encoding, _BOM.encode(encoding))
+    if "\0" in text:
+        return None
     return DecodedText(text, encoding)
 
 

@@ -25,3 +25,9 @@ def test_a_byte_order_mark_is_not_text_and_is_written_back(encoding, text):
 def test_binary_data_is_not_text():
     assert decode(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR") is None
     assert decode(b"plain words " * 50 + b"\0\0") is None
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+def test_a_byte_order_mark_makes_a_file_text_even_with_a_nul(encoding):
+    text = 'const SEP = "\0";\n'
+    assert decode(f"\ufeff{text}".encode(encoding)).text == text
