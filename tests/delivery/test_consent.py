@@ -138,3 +138,11 @@ def test_an_older_journal_that_has_the_question_only_as_text_can_be_approved(pro
         assert update.rowcount == 1
     approved = project.pawl("approve", "last")
     assert approved.code == 0 and approved.json["deployments"][0]["result"] == "verified"
+
+
+@pytest.mark.slow
+def test_a_protected_file_whose_name_is_not_utf_8_can_be_approved(project, github):
+    project.host_on(github)
+    waiting = project.with_agent(f"{FIXING}; touch Dockerfile.$(printf '\\351')", "--pr")
+    assert waiting.outcome == (3, "waiting", "unapproved_change")
+    assert project.pawl("approve", "last").code == 0

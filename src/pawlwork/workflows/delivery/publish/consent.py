@@ -7,7 +7,7 @@ from typing import Any
 from pawlwork.engine.events import Event, RunPaused, SignalReceived
 from pawlwork.engine.workflow import End, Next, Wait
 from pawlwork.gate.finding_identity import identity_has_path
-from pawlwork.text import printable
+from pawlwork.text import printable, replace_surrogates
 from pawlwork.toolchains.globs import match_user_globs
 from pawlwork.workflows.delivery.controller.decisions import UserDecision, latest_decision
 from pawlwork.workflows.delivery.controller.next_step import DECISION_SIGNAL
@@ -42,7 +42,12 @@ async def require_consent(job: DeliveryJob, to_deploy: bool = False, to_push: bo
         return None
 
     commands = state.deploy_commands if has_unapproved_commands else {}
-    request = ConsentRequested(paths=paths, earlier=earlier, commands=commands)
+    # It is compared with a stored request, and the journal cannot hold a file name that is not UTF-8.
+    request = ConsentRequested(
+        paths=[replace_surrogates(path) for path in paths],
+        earlier=[replace_surrogates(version) for version in earlier],
+        commands=commands,
+    )
     if _is_approved(job, request):
         await job.run.record(
             ConsentGiven(tree=state.tree, paths=paths, commands=has_unapproved_commands, earlier=earlier)
