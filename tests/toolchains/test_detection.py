@@ -4,6 +4,7 @@ import pytest
 
 from pawlwork.gate.dependencies.setup import Dependencies
 from pawlwork.gate.runners.failures import count_failures, find_locations, missing_program
+from pawlwork.toolchains.commands import always_gives_results, names_a_runner
 from pawlwork.toolchains.detection import detect_checks
 from pawlwork.toolchains.languages.python.builds import version_files
 from pawlwork.toolchains.languages.python.environments import holds_copy_of_source
@@ -102,3 +103,16 @@ def test_pip_is_held_to_the_lock_file_first(new_project):
     lock = "".join('[[package]]\nname = "{}"\nversion = "{}"\nsource = {{ {} = "." }}\n'.format(*row) for row in locked)
     setup = setup_of(new_project().commit({"pyproject.toml": "", "uv.lock": lock}))
     assert "n' pytest==9 > .venv/locked.txt" in setup and "pytest -c .venv/locked.txt || " in setup
+
+
+@pytest.mark.parametrize(
+    ("command", "is_ava"),
+    [
+        ("npx ava --serial", True),
+        ("node_modules/.bin/ava", True),
+        ("cd /srv/ava && ./check.sh", False),
+        ("python -m ava validate", False),
+    ],
+)
+def test_a_folder_called_ava_is_no_runner(command, is_ava):
+    assert names_a_runner(command) == always_gives_results(command) == is_ava

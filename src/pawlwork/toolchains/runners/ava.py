@@ -86,7 +86,7 @@ def _outcome_of(event: dict[str, Any]) -> CaseOutcome | None:
 PROFILE = RunnerProfile(
     name="ava",
     language="node",
-    command=r"\bava\b",
+    command=r"(?:(?<![\w./-])|(?<=\.bin/))(?<!-m )ava(?![\w./-])",  # A user or a folder may have this name too.
     plain_command="npx ava",
     is_always_read=True,
     config_files=config_files_of("ava"),
