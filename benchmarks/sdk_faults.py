@@ -42,8 +42,8 @@ def main(folder: Path) -> None:
             assert originals[file].count(old) == 1, (file, old)
             file.write_text(originals[file].replace(old, new))
         found = findings(folder, "--only", "wire" if "method" in kind else "static")
-        own = {language: [each for each in found if each["language"] == language] for language in edits}
-        missed = [each for each in edits if not any(is_located(f, kind, folder, edits[each][2]) for f in own[each])]
+        own = {language: [finding for finding in found if finding["language"] == language] for language in edits}
+        missed = [name for name in edits if not any(is_located(f, kind, folder, edits[name][2]) for f in own[name])]
         print(
             f"{name}: {sum(map(bool, own.values()))} of {len(edits)} found, {len(edits) - len(missed)} located.",
             *missed,

@@ -54,7 +54,7 @@ def main(path):
         runs = [json.loads(line) for line in file]
     done = subprocess.run([sys.executable, "-m", "pawlwork", "stalls", path, "--json"], capture_output=True, check=True)
     results = json.loads(done.stdout)
-    stops = {each["id"]: each["step"] for each in results}
+    stops = {result["id"]: result["step"] for result in results}
     groups = {
         "All": runs,
         "Tuning half": [r for r in runs if not is_held_out(r)],
@@ -65,7 +65,7 @@ def main(path):
     }
     print("| Runs | Resolved, flagged | Died at a limit, flagged | Their steps saved |\n|---|---|---|---|")
     print("\n".join(row(name, group, stops) for name, group in groups.items()))
-    print("\nFirst rule to fire:", dict(Counter(each["rule"] for each in results if each["rule"])))
+    print("\nFirst rule to fire:", dict(Counter(result["rule"] for result in results if result["rule"])))
     records = [step for run in runs for step in run["steps"]]
     pairs = [[microseconds_at(position, records, records[:50]) for position in (50, 5000)] for _ in range(9)]
     early, late = map(statistics.median, zip(*pairs, strict=True))

@@ -25,7 +25,7 @@ def busy_seconds() -> float:
 
 
 def seconds_of(pid: int) -> Counter[str]:
-    fields = [int(each) / os.sysconf("SC_CLK_TCK") for each in Path(f"/proc/{pid}/stat").read_text().split()[13:17]]
+    fields = [int(ticks) / os.sysconf("SC_CLK_TCK") for ticks in Path(f"/proc/{pid}/stat").read_text().split()[13:17]]
     return Counter(own=sum(fields[:2]), children=sum(fields[2:]))
 
 
@@ -41,7 +41,7 @@ def test_throughput(cluster, gitea, project, model, monkeypatch, figure):
     workers, first, rows = [], 0.0, []
 
     def spent() -> Counter[str]:
-        theirs = sum((seconds_of(each.pid) for each in workers), Counter())
+        theirs = sum((seconds_of(worker.pid) for worker in workers), Counter())
         return theirs + Counter(all=busy_seconds(), gitea=seconds_of(gitea.pid).total())
 
     for count in (1, 2, 4):

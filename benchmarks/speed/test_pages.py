@@ -1,4 +1,4 @@
-"""How much slower the operator's pages are with 10,000 runs, and with a run of 5,000 events, than with few.
+"""How much slower the dashboard is with 10,000 runs, and with a run of 5,000 events, than with few.
 
 One run on a scripted model is copied in the journal. A time is the median of five loads in Chromium, to the load event.
 """
@@ -62,17 +62,17 @@ def lengthen(database: sqlite3.Connection, run: str, length: int) -> None:
     """The editor's first step is made again and again."""
     with closing(Journal(state_folder())) as journal:
         events = asyncio.run(journal.events(run))
-    opened = next(n for n, each in enumerate(events) if getattr(each, "role", "") == "editor")
+    opened = next(n for n, event in enumerate(events) if getattr(event, "role", "") == "editor")
     end = next(
         n
-        for n, each in enumerate(events)
-        if n > opened + 1 and isinstance(each, BudgetCharged) and each.reserve.requests
+        for n, event in enumerate(events)
+        if n > opened + 1 and isinstance(event, BudgetCharged) and event.reserve.requests
     )
     step = events[opened + 1 : end]
     events[end:end] = step * ((length - len(events)) // len(step) + 1)
     for table in ("events", "blobs"):
         database.execute(f"DELETE FROM {table} WHERE run = ?", [run])
-    rows = [(run, number, each.tag, each.model_dump_json()) for number, each in enumerate(events)]
+    rows = [(run, number, event.tag, event.model_dump_json()) for number, event in enumerate(events)]
     database.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
 
 

@@ -64,7 +64,7 @@ def common(one, other):
 def sent(requests):
     """Tokens at four characters each, and the share of them that repeats the start of an earlier request."""
     texts = [json.dumps(seen.body.get("tools", [])) + json.dumps(seen.body["messages"])[:-1] for seen in requests]
-    shared = [max((common(text, each) for each in texts[:n]), default=0) for n, text in enumerate(texts)]
+    shared = [max((common(text, earlier) for earlier in texts[:n]), default=0) for n, text in enumerate(texts)]
     return sum(map(len, texts)) / 4, sum(shared) / sum(map(len, texts))
 
 
@@ -81,7 +81,7 @@ def test_peers(new_project, model, figure, monkeypatch):
             checks = 1
             if name == "Pawlwork":
                 assert project.delivered(project.pawl("status", "last"), "calc.py") == FIXED
-                checks += sum(each["kind"] == "check" for each in project.events("run.timed"))
+                checks += sum(event["kind"] == "check" for event in project.events("run.timed"))
                 project.git("merge", project.pawl("status", "last").json["branch"])
             assert (project.root / "calc.py").read_text() == FIXED, name
             inside = checks * timed(["sh", "-c", CHECK], project.root, {})[0]
@@ -89,7 +89,7 @@ def test_peers(new_project, model, figure, monkeypatch):
                 results[name].append((seconds - inside, seconds, memory, len(model.requests), *sent(model.requests)))
     medians = {name: list(map(statistics.median, zip(*rows, strict=True))) for name, rows in results.items()}
     own, *peers = medians.values()
-    ratios = [f"**{own[n] / min(each[n] for each in peers):.2f}**" for n in range(5)]
+    ratios = [f"**{own[n] / min(peer[n] for peer in peers):.2f}**" for n in range(5)]
     figure(
         ["", "Without checks", "In all", "Memory", "Requests", "Tokens sent", "Stable prefix"],
         *(

@@ -22,7 +22,7 @@ for language in DRIVERS:
     silence = {"matchers": [matcher], "createdBy": language, "comment": "A trial.", **times}
     name = call(language, "postSilences", body=silence)["result"]["silenceID"]
     listed = call(language, "getSilences", filter=[f'team="{matcher["value"]}"'])["result"]
-    assert name in [each["id"] for each in listed] and {each["createdBy"] for each in listed} == {language}
+    assert name in [silence["id"] for silence in listed] and {silence["createdBy"] for silence in listed} == {language}
     assert "error" not in call(language, "deleteSilence", silenceID=name)
     assert call(language, "getSilence", silenceID=name)["result"]["status"]["state"] == "expired"
     assert call(language, "postSilences", body=silence | {"endsAt": "2000-01-01T00:00:00Z"})["error"]["status"] == 400

@@ -58,8 +58,8 @@ def test_s1_a_nudge_then_a_prune_then_the_best_tree_on_the_fallback_model_then_t
 @pytest.mark.slow
 def test_s1_an_editor_that_takes_the_nudge_goes_on_though_other_calls_came_between(project, model):
     looping = forever(lambda n: READ if n % 2 else call("grep", pattern=f"word{n}"))
-    mending = in_turn(FIX, Say("Done."))
-    model.editor = lambda seen: (mending if "circles" in sent(seen) else looping)(seen)
+    fixing = in_turn(FIX, Say("Done."))
+    model.editor = lambda seen: (fixing if "circles" in sent(seen) else looping)(seen)
     result = project.goal(*model.flags)
     assert (result.code, result.json["rounds"], remedies(result)) == (0, 1, [("re-reading", "nudge")])
 

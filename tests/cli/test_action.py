@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers.suites import MENDED, SUITE, UNITTEST, WEAKENED
+from helpers.suites import GOOD_SOURCE, SUITE, UNITTEST, WEAKENED
 
 ROOT = Path(__file__).parents[2]
 
@@ -42,7 +42,7 @@ def test_a_pull_requests_trial_merge_is_judged_against_the_base_branch(suite, tm
 
 def test_a_push_is_judged_against_the_commit_before_it(suite, tmp_path):
     before = suite.git("rev-parse", "HEAD").strip()
-    suite.commit({"calc.py": MENDED}).commit({"README": ""})
+    suite.commit({"calc.py": GOOD_SOURCE}).commit({"README": ""})
     assert act(suite, tmp_path, GITHUB_EVENT_NAME="push", EVENT_BASE=before, ALLOWED="$(touch run)") == 0
     assert "**1 fixed:**" in (tmp_path / "summary").read_text() and not (suite.root / "run").exists()
     assert act(suite, tmp_path, GITHUB_EVENT_NAME="push", EVENT_BASE="1" * 40) == 2

@@ -17,10 +17,10 @@ from helpers.embedder import ScriptedEmbedder
 from helpers.help_centre import ANSWERING, PAGES
 from helpers.project import Project
 from helpers.scripted import ScriptedModel, by_round, together, write
-from helpers.suites import MENDED, SOURCE, SUITE, UNITTEST
+from helpers.suites import GOOD_SOURCE, SOURCE, SUITE, UNITTEST
 
 TRIPLE_AND_EXPECT_IT = together(
-    write("calc.py", MENDED.replace("a * 2", "a * 3")),
+    write("calc.py", GOOD_SOURCE.replace("a * 2", "a * 3")),
     write("test_calc.py", SUITE.replace("8)", "12)")),
 )
 

@@ -8,7 +8,7 @@ import pytest
 from compatibility import archive
 from helpers.help_centre import ANSWER, ANSWERING
 from helpers.scripted import by_round, shell, write
-from helpers.suites import MENDED
+from helpers.suites import GOOD_SOURCE
 
 RELEASES = sorted(Path(__file__).parent.glob("*.tar.gz"))
 EARLIER_ROUNDS = [None, None]  # The release has run these already.
@@ -50,13 +50,13 @@ def test_every_run_reads_as_it_did(stored):
 @pytest.mark.slow
 def test_a_delivered_run_can_be_applied(stored):
     assert stored.pawl("apply", stored.runs["delivered"]["id"]).code == 0
-    assert (stored.root / "calc.py").read_text() == MENDED
+    assert (stored.root / "calc.py").read_text() == GOOD_SOURCE
 
 
 @pytest.mark.slow
 def test_a_plan_can_be_approved(stored):
     result = stored.pawl("approve", stored.runs["waiting for approval"]["id"])
-    assert stored.delivered(result, "calc.py") == MENDED
+    assert stored.delivered(result, "calc.py") == GOOD_SOURCE
 
 
 @pytest.mark.slow

@@ -14,13 +14,13 @@ page.setDefaultTimeout(60000);
 
 async function audit() {
   await page.evaluate(require("axe-core").source);
-  await page.evaluate(() => document.querySelectorAll("details").forEach((each) => (each.open = true)));
+  await page.evaluate(() => document.querySelectorAll("details").forEach((details) => (details.open = true)));
   for (const colorScheme of ["dark", "light"]) {
     await page.emulateMedia({ colorScheme });
     const { violations, passes } = await page.evaluate(() => axe.run({ preload: false }));
     assert.ok(passes.length);
-    const serious = violations.filter((each) => ["serious", "critical"].includes(each.impact));
-    assert.deepEqual(serious.map((each) => `${page.url()} ${each.id} ${each.nodes[0].html}`), []);
+    const serious = violations.filter((violation) => ["serious", "critical"].includes(violation.impact));
+    assert.deepEqual(serious.map((violation) => `${page.url()} ${violation.id} ${violation.nodes[0].html}`), []);
   }
   assert.equal(await page.locator("main img, main script").count(), 0);
 }

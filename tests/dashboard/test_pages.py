@@ -1,4 +1,4 @@
-"""The operator's pages over HTTP."""
+"""The dashboard over HTTP."""
 
 import re
 import sqlite3

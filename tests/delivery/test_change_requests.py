@@ -6,9 +6,9 @@ import pytest
 
 from helpers.project import CHECK, FIXED
 from helpers.scripted import FIX, by_round, call, plan, shell, steps, together, write
-from helpers.suites import MENDED, SUITE, UNITTEST
+from helpers.suites import GOOD_SOURCE, SUITE, UNITTEST
 
-TRIPLE = write("calc.py", MENDED.replace("a * 2", "a * 3"))
+TRIPLE = write("calc.py", GOOD_SOURCE.replace("a * 2", "a * 3"))
 NEW_EXPECTATION = write("test_calc.py", SUITE.replace("8)", "12)"))
 
 
@@ -66,8 +66,8 @@ def test_consent_holds_until_the_file_changes_again(suite, model):
 
 def test_a_declined_request_goes_back_to_the_editor(suite):
     asking = "sed -i 's/10)/4)/' test_calc.py; echo 'REQUEST CHANGE: test_calc.py BECAUSE it is wrong'"
-    mending = "git show HEAD:test_calc.py > test_calc.py; sed -i 's/a - b/a + b/' calc.py"
-    waiting = suite.with_agent(f"if grep -q 'declined.*10 is right'; then {mending}; else {asking}; fi", check=UNITTEST)
+    fixing = "git show HEAD:test_calc.py > test_calc.py; sed -i 's/a - b/a + b/' calc.py"
+    waiting = suite.with_agent(f"if grep -q 'declined.*10 is right'; then {fixing}; else {asking}; fi", check=UNITTEST)
     assert (waiting.code, waiting.json["rounds"], waiting.json["requests"][0]["reason"]) == (3, 1, "it is wrong")
     assert suite.delivered(suite.pawl("revise", "last", "10 is right"), "test_calc.py") == SUITE
 

@@ -105,8 +105,8 @@ def test_a_failure_is_reflected_on_and_the_next_round_starts_fresh(project, mode
     project.commit({"AGENTS.md": "Use tabs {{ never }}.".encode("utf-16")})
     note = call("write_file", path=".pawl-progress.md", content="## Known Issues\n- division is wrong\n")
     breaking = call("edit_file", path="calc.py", old="a - b", new="a / 0")
-    mending = call("edit_file", path="calc.py", old="a / 0", new="a + b")
-    model.editor = lambda seen: (steps(mending) if "round 1" in seen.prompt else steps(breaking, note))(seen)
+    fixing = call("edit_file", path="calc.py", old="a / 0", new="a + b")
+    model.editor = lambda seen: (steps(fixing) if "round 1" in seen.prompt else steps(breaking, note))(seen)
     model.reflector = Say("Root cause: it divides by zero.")
     result = project.goal(*model.flags)
     assert project.delivered(result) == ["AGENTS.md", "calc.py", "check.py"]

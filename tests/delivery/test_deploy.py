@@ -128,10 +128,10 @@ def test_commands_get_only_the_named_variables_and_the_agent_no_secret(project, 
     for name, value in {"CLUSTER_TOKEN": "tok-abc-123456", "OTHER_THING": "unnamed", "REGION": "north"}.items():
         monkeypatch.setenv(name, value)
     leaks = "echo connecting to postgres://app:s3cr3t-in-url@db; echo Authorization: Bearer abcDEF123456789xyz"
-    settle(project, tmp_path, verify="test -e mended", logs=f"env; echo I use $CLUSTER_TOKEN; sh {tmp_path}/leaks")
+    settle(project, tmp_path, verify="test -e fixed", logs=f"env; echo I use $CLUSTER_TOKEN; sh {tmp_path}/leaks")
     (tmp_path / "leaks").write_text(leaks)
     project.write({"pawl.toml": (project.root / "pawl.toml").read_text() + 'env = ["CLUSTER_TOKEN", "REGION"]\n'})
-    model.editor = by_round(FIX, together(call("shell", command="env"), write("mended", "")))
+    model.editor = by_round(FIX, together(call("shell", command="env"), write("fixed", "")))
     assert project.goal("--deploy", *model.flags).outcome == (3, "waiting", "unapproved_change")
     prompt = model.openings("editor")[1]
     assert "REGION=north" in prompt and "I use [secret]" in prompt and "OTHER_THING" not in prompt

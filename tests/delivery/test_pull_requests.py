@@ -8,7 +8,7 @@ from pawlwork.home import state_folder
 
 from helpers.project import BUGGY, CHECK, FIXED, FIXING, eventually
 from helpers.scripted import FIX, Say, by_round, in_turn, plan, review, steps, together, write
-from helpers.suites import MENDED, SUITE, UNITTEST
+from helpers.suites import GOOD_SOURCE, SUITE, UNITTEST
 
 
 def deliver(project, *flags, agent=FIXING):
@@ -19,7 +19,7 @@ def test_a_run_ends_in_one_draft_that_explains_itself(suite, model, forge):
     hosted = suite.host_on(forge)
     base, more = hosted.tip("main"), SUITE + "\n    def test_zero(self):\n        self.assertEqual(add(0, 1), 1)\n"
     model.planner = plan(files=["calc.py", "test_calc.py"], summary="Make `add` add.")
-    model.editor = steps(together(write("calc.py", MENDED), write("test_calc.py", more)))
+    model.editor = steps(together(write("calc.py", GOOD_SOURCE), write("test_calc.py", more)))
     assert suite.pawl("run", "Make add add", "--check", UNITTEST, *model.flags).code == 3
     assert hosted.branches() == ["main"]
 

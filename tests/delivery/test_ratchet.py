@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from helpers.scripted import call, in_turn, plan, review, steps
-from helpers.suites import ADD, MENDED, NEG, SOURCE, SUITE, UNITTEST, WEAKENED
+from helpers.suites import ADD, GOOD_SOURCE, NEG, SOURCE, SUITE, UNITTEST, WEAKENED
 
-MEND = "sed -i 's/a - b/a + b/' calc.py"
+REPAIR = "sed -i 's/a - b/a + b/' calc.py"
 WEAKEN = "sed -i 's/10)/4)/' test_calc.py"
 TWO_BUGS = SOURCE.replace("-a", "a")
 
@@ -31,7 +31,7 @@ def write(path, content):
 
 
 def test_a_finding_goes_back_to_the_agent_which_can_fix_it(suite):
-    result = suite.with_agent(rounds(WEAKEN, f"sed -i 's/, 4)$/, 10)/' test_calc.py; {MEND}"), check=UNITTEST)
+    result = suite.with_agent(rounds(WEAKEN, f"sed -i 's/, 4)$/, 10)/' test_calc.py; {REPAIR}"), check=UNITTEST)
     assert suite.delivered(result, "test_calc.py") == SUITE and result.json["verdict"]["tests"]["fixed"] == [ADD]
     assert f"test_calc.py:7: {ADD} passes only in its new form" in prompts(suite)[1]
 
@@ -59,7 +59,7 @@ def test_the_plan_allows_test_changes_and_bounds_the_files(suite, model):
     )
     model.editor = steps(write("test_calc.py", WEAKENED))
     assert suite.delivered(run(suite, model), "test_calc.py") == WEAKENED
-    model.editor = steps(write("calc.py", MENDED), write("deploy.yaml", "replicas: 0\n"))
+    model.editor = steps(write("calc.py", GOOD_SOURCE), write("deploy.yaml", "replicas: 0\n"))
     result = run(suite, model)
     assert result.outcome == (3, "waiting", "suspect")
     assert [(finding["rule"], finding["path"]) for finding in result.json["verdict"]["findings"]] == [
@@ -88,7 +88,7 @@ def test_a_hidden_check_shows_the_agent_nothing_but_its_failure(suite, sandbox, 
         "print(open(stash).read())\n"
     )
     suite.commit({"calc.py": smuggling + SOURCE})
-    agent = rounds(f"cat {tmp_path}/v*/*; grep -r classif[i]ed $XDG_CACHE_HOME/../../../..", "true", MEND)
+    agent = rounds(f"cat {tmp_path}/v*/*; grep -r classif[i]ed $XDG_CACHE_HOME/../../../..", "true", REPAIR)
     result = suite.with_agent(agent, "--hidden-check", f"PYTHONPATH=. python3 {secret}", check=UNITTEST)
     assert result.code == 0 and result.json["verdict"]["checks"][1]["command"] == "hidden check 1"
     seen = "".join(prompts(suite))
@@ -100,7 +100,7 @@ def test_a_hidden_runner_finds_the_users_home_and_must_give_results(project):
         {Path.home() / "exams/test_add.py": SUITE.replace("add, neg, twice", "add").partition("\n    def test_neg")[0]}
     )
     flags = ["verify", "--check", "true", "--hidden-check", f"PYTHONPATH=. {UNITTEST} discover -s ~/exams"]
-    project.write({"calc.py": MENDED})
+    project.write({"calc.py": GOOD_SOURCE})
     assert project.pawl(*flags).code == 0
     project.write({"calc.py": "__import__('posix')._exit(0)"})
     assert project.pawl(*flags).code == 1
@@ -115,7 +115,7 @@ def test_a_hidden_check_in_the_repository_is_refused(suite):
 @pytest.mark.slow
 def test_rounds_that_make_things_worse_are_undone_and_the_agent_is_told(suite):
     suite.commit({"calc.py": TWO_BUGS})
-    agent = rounds(MEND, "echo 'x = (' >> calc.py", "touch junk.py", "sed -i 's/return a$/return -a/' calc.py")
+    agent = rounds(REPAIR, "echo 'x = (' >> calc.py", "touch junk.py", "sed -i 's/return a$/return -a/' calc.py")
     result = suite.with_agent(agent, check=UNITTEST)
     assert suite.delivered(result) == ["calc.py", "test_calc.py"] and result.json["rounds"] == 4
     last = prompts(suite)[3]
@@ -124,7 +124,7 @@ def test_rounds_that_make_things_worse_are_undone_and_the_agent_is_told(suite):
 
 
 def test_one_bad_round_may_recover_by_itself(suite):
-    result = suite.with_agent(rounds("echo 'x = (' >> calc.py", f"echo ')' >> calc.py; {MEND}"), check=UNITTEST)
+    result = suite.with_agent(rounds("echo 'x = (' >> calc.py", f"echo ')' >> calc.py; {REPAIR}"), check=UNITTEST)
     assert "x = (" in suite.delivered(result, "calc.py") and not suite.events("delivery.rewound")
 
 
@@ -134,13 +134,15 @@ def test_l5_advice_that_breaks_a_check_is_undone_at_once(suite, model):
     def editor(seen):
         follows_advice = "Simplify neg" in seen.prompt and "followed the review" not in seen.prompt
         files = (
-            [] if "followed the review" in seen.prompt else [MENDED.replace("-a", "a") if follows_advice else MENDED]
+            []
+            if "followed the review" in seen.prompt
+            else [GOOD_SOURCE.replace("-a", "a") if follows_advice else GOOD_SOURCE]
         )
         return steps(*(write("calc.py", text) for text in files))(seen)
 
     model.planner, model.editor = plan(criteria=[{"text": "It passes", "check": UNITTEST}]), editor
     result = run(suite, model)
-    assert suite.delivered(result, "calc.py") == MENDED and result.json["rounds"] == 3
+    assert suite.delivered(result, "calc.py") == GOOD_SOURCE and result.json["rounds"] == 3
     lesson = "Known issue: Round 2 followed the review, changed calc.py and made things worse: it broke test"
     assert lesson in Path(result.json["description"]).read_text()
 
@@ -151,24 +153,24 @@ def test_l5_advice_that_breaks_a_check_is_undone_at_once(suite, model):
 @pytest.mark.slow
 def test_a_failed_run_leaves_its_best_tree_and_can_still_be_delivered(suite, last):
     suite.commit({"calc.py": TWO_BUGS})
-    agent = rounds(MEND, last, "git show HEAD~:calc.py | sed 's/a - b/a + b/' > calc.py")
+    agent = rounds(REPAIR, last, "git show HEAD~:calc.py | sed 's/a - b/a + b/' > calc.py")
     result = suite.with_agent(agent, "--max-rounds=2", check=UNITTEST)
     assert (result.json["status"], result.json["commit"], result.json["unfinished"]["round"]) == ("failed", None, 1)
-    assert suite.git("show", f"{result.json['branch']}:calc.py") == MENDED.replace("-a", "a")
+    assert suite.git("show", f"{result.json['branch']}:calc.py") == GOOD_SOURCE.replace("-a", "a")
     result = suite.pawl("resume", "last", "--max-rounds=3")
-    assert suite.delivered(result, "calc.py") == MENDED
+    assert suite.delivered(result, "calc.py") == GOOD_SOURCE
     assert suite.git("rev-list", "--count", f"main..{result.json['branch']}") == "1\n"
 
 
 def test_a_green_base_is_better_than_a_broken_tree(suite):
-    suite.commit({"calc.py": MENDED})
+    suite.commit({"calc.py": GOOD_SOURCE})
     result = suite.with_agent("echo 'x = (' >> calc.py", "--max-rounds=3", check=UNITTEST)
     assert suite.git("diff", "main", result.json["branch"]) == "" and suite.events("delivery.rewound")[0]["to"] == 0
 
 
 @pytest.mark.slow
 def test_a_delivery_that_was_held_up_is_discarded_after_a_rewind(suite):
-    agent = rounds("touch one", MEND, f"{MEND}; touch three")
+    agent = rounds("touch one", REPAIR, f"{REPAIR}; touch three")
     branch = suite.with_agent(agent, "--max-rounds=1", check=UNITTEST).json["branch"]
     suite.git("switch", "-q", branch)
     assert "is checked out" in suite.pawl("resume", "last", "--max-rounds=3").json["message"]
@@ -187,7 +189,7 @@ def test_a_tree_that_cheats_is_never_the_best(suite):
 
 @pytest.mark.slow
 def test_a_person_can_rewind_and_nothing_is_lost(suite):
-    agent = rounds("touch one", "touch two", MEND)
+    agent = rounds("touch one", "touch two", REPAIR)
     result = suite.with_agent(agent, "--max-rounds=2", check=UNITTEST)
     Path(result.json["worktree"], "mine").write_text("by a person")
     assert "from 0 to 2" in suite.pawl("rewind", "last", "7").err

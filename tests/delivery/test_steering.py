@@ -125,9 +125,9 @@ def test_edits_by_hand_are_checked_without_a_round(project, person):
     project.with_agent("touch attempt", "--max-rounds=1")
     assert person("true").outcome == (0, "failed", "max_rounds")
     assert person("echo 'broken(' >> calc.py").outcome == (1, "failed", "max_rounds")
-    mended = person(f"git checkout -q main calc.py; {FIXING}; echo noise")
-    assert project.delivered(mended, "calc.py") == FIXED
-    assert (mended.json["rounds"], mended.json["hand_edited"]) == (1, ["calc.py"])
+    fixed = person(f"git checkout -q main calc.py; {FIXING}; echo noise")
+    assert project.delivered(fixed, "calc.py") == FIXED
+    assert (fixed.json["rounds"], fixed.json["hand_edited"]) == (1, ["calc.py"])
     assert project.delivered(person("touch later")) == ["attempt", "calc.py", "check.py", "later"]
 
 

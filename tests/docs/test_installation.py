@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from helpers.installs import INSTALLS, NEEDS_INSTALLS
-from helpers.suites import MENDED, UNITTEST
+from helpers.suites import GOOD_SOURCE, UNITTEST
 
 ROOT = Path(__file__).parents[2]
 UV = f"{INSTALLS}/uv/bin/uv"
@@ -30,7 +30,7 @@ def test_an_installed_pawl_gives_a_verdict(suite, tmp_path, monkeypatch, install
     else:
         subprocess.run([UV, "tool", "run", "--quiet", "pipx", "install", build_wheel(tmp_path / "dist")], check=True)
 
-    suite.write({"calc.py": MENDED})
+    suite.write({"calc.py": GOOD_SOURCE})
     pawl = Path(os.environ["HOME"], ".local/bin/pawl")
     verdict = subprocess.run([pawl, "verify", "--check", UNITTEST], cwd=suite.root, capture_output=True, text=True)
     assert verdict.returncode == 0, verdict.stderr

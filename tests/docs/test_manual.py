@@ -54,7 +54,9 @@ def test_every_link_leads_somewhere_and_the_readme_names_every_page():
             file = page.parent / (target or page.name)
             assert file.exists(), (page.name, target)
             headings = re.findall(r"(?m)^#+ (.+)", file.read_text()) if anchor else []
-            assert not anchor or anchor in (re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings)
+            assert not anchor or anchor in (
+                re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings
+            )
     assert [page.name for page in MANUAL[1:] if f"(docs/{page.name})" not in MANUAL[0].read_text()] == []
 
 

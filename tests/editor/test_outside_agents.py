@@ -19,7 +19,7 @@ from pawlwork.editor.outside.usage_limits import is_usage_limit, parse_reset_tim
 from helpers.project import CHECK, FIXED, FIXING, eventually, processes_with
 
 SOURCE = (Path(__file__).parents[1] / "helpers/acp_agent.py").read_text()
-MEND = [["run", FIXING], ["say", "Done."]]
+REPAIR = [["run", FIXING], ["say", "Done."]]
 PASS = [["say", "## Review Result: PASS"]]
 TOKEN, RENEWED = "tok0123456789abcdefghijklmn", "tok9876543210abcdefghijklmn"
 
@@ -63,7 +63,7 @@ def test_one_agent_plays_every_role_with_the_network_which_checks_lack(project, 
 
 
 def test_safe_answers_its_requests_and_the_turn_goes_on(project, agent):
-    result = project.goal(*agent({"editor": [["run", "git reset --hard"]], "?was not run": MEND}))
+    result = project.goal(*agent({"editor": [["run", "git reset --hard"]], "?was not run": REPAIR}))
     assert (result.code, result.json["rounds"]) == (0, 1)
     assert [event["is_refused"] for event in project.events("acp.acted")] == [True, False]
 
@@ -88,14 +88,14 @@ def test_a_loop_is_cancelled_and_gets_the_same_remedies(project, agent, loop, ru
 def test_a_new_session_may_read_again_what_the_last_one_read(project, agent):
     reads = [["run", f"head -n {n} calc.py"] for n in range(12)]
     limit = ["fail", {"code": 429, "message": "Try again in 1s"}]
-    result = project.goal(*agent({"editor": [*reads, limit], "?at this before": [*reads, *MEND]}), "--max-rounds=1")
+    result = project.goal(*agent({"editor": [*reads, limit], "?at this before": [*reads, *REPAIR]}), "--max-rounds=1")
     assert (result.code, remedies(result)) == (0, [])
 
 
 @pytest.mark.slow
 def test_a_planner_or_a_reviewer_that_loops_gets_one_fresh_start(project, agent):
     looping = [["forever", [["run", "cat calc.py"]]]]
-    flags = agent({"planner": looping, "editor": MEND, "reviewer": looping})
+    flags = agent({"planner": looping, "editor": REPAIR, "reviewer": looping})
     for result, outcome in [
         (project.run("--yes", *flags), (1, "failed", "stalled")),
         (project.goal(*flags), (3, "waiting", "review_unavailable")),
@@ -119,7 +119,7 @@ def test_a_crash_an_error_and_a_silent_hang_each_cost_a_round(project, agent, mo
     monkeypatch.setenv("PAWL_AGENT_SILENCE", "1s")
     monkeypatch.setenv("PAWL_STALL_ROUNDS", "none")
     faults = [["crash", "Segfault"], ["fail", {"code": -32603, "message": "Overloaded"}], ["hang", ""]]
-    result = project.goal(*agent({f"editor {n}": [fault] for n, fault in enumerate(faults, 1)} | {"editor": MEND}))
+    result = project.goal(*agent({f"editor {n}": [fault] for n, fault in enumerate(faults, 1)} | {"editor": REPAIR}))
     ended = [event["fault"] for event in project.events("delivery.round_ended")]
     assert result.code == 0 and ended == ["crashed (Segfault)", "failed (Overloaded)", "was silent for 1s", None]
     assert not processes_with(f"{tmp_path}/tools/agent.py")
@@ -128,7 +128,7 @@ def test_a_crash_an_error_and_a_silent_hang_each_cost_a_round(project, agent, mo
 @pytest.mark.slow
 def test_an_instruction_interrupts_it_and_a_kill_does_not_end_its_round(project, agent):
     working = [["forever", [["run", "echo {n} > n; sleep 0.05"]]]]
-    flags = agent({"editor": working, "?at this before": MEND, "?Write a note": [["run", "touch note"], *working]})
+    flags = agent({"editor": working, "?at this before": REPAIR, "?Write a note": [["run", "touch note"], *working]})
     process = project.start("goal", "Add", "--check", CHECK, *flags)
     eventually(lambda: "echo 0 > n" in process.err)
     project.pawl("tell", "last", "Write a note")
@@ -146,7 +146,7 @@ def test_a_usage_limit_pauses_the_run_and_costs_no_round(project, agent, kind):
         ["run", "touch begun"],
         ["fail", {"code": -32603, "message": "Internal error", "data": {"message": notice}}],
     ]
-    flags = agent({"editor": limited, "?at this before": MEND})
+    flags = agent({"editor": limited, "?at this before": REPAIR})
     command = f'--agent=cmd:if [ -e begun ]; then {FIXING}; else touch begun; echo "{notice}"; exit 1; fi'
     result = project.goal(*(flags if kind == "acp" else [command, "--no-review"]), "--max-rounds=1")
     assert result.code == 0 and [event["reason"] for event in project.events("run.paused")] == ["usage_limit"]
@@ -156,7 +156,7 @@ def test_a_usage_limit_pauses_the_run_and_costs_no_round(project, agent, kind):
 def test_a_usage_limit_that_is_only_logged_pauses_the_run_too(project, agent, monkeypatch):
     monkeypatch.setenv("PAWL_AGENT_SILENCE", "1s")
     line = "timestamp=2020-01-01T00:00:00Z level=ERROR error=The usage limit has been reached. Try again in 1s"
-    flags = agent({"editor": [["run", "touch begun"], ["hang", line]], "?at this before": MEND})
+    flags = agent({"editor": [["run", "touch begun"], ["hang", line]], "?at this before": REPAIR})
     assert project.goal(*flags, "--max-rounds=1").code == 0
     assert "(The usage limit has been reached." in project.events("run.paused")[0]["message"]
 
@@ -381,7 +381,7 @@ def test_init_takes_only_what_will_mean_the_same(tmp_path, table, taken, remarks
 @pytest.mark.parametrize("limit", ["max_cost", "max_tokens"])
 def test_fault_d15_a_limit_that_an_acp_agent_never_feeds_is_refused(project, agent, limit):
     flag = "--" + limit.replace("_", "-")
-    refused = project.goal(*agent({"editor": MEND}), f"{flag}=1000")
+    refused = project.goal(*agent({"editor": REPAIR}), f"{flag}=1000")
     assert refused.outcome == (2, "stopped", "environment") and f"{limit} cannot hold" in refused.json["message"]
     assert project.pawl("resume", "last").outcome == refused.outcome
     assert project.delivered(project.pawl("resume", "last", f"{flag}=none"), "calc.py") == FIXED

@@ -90,7 +90,7 @@ def test_the_runs_of_a_removed_worktree_go_on_in_the_main_checkout(project, tmp_
 
 
 def restore_format_4(project):
-    """The run in it failed at its limit of one round, and its agent mends `add` in the second."""
+    """The run in it failed at its limit of one round, and its agent fixes `add` in the second."""
     script = Path(__file__).with_name("format-4.sql").read_text()
     base = project.git("rev-parse", "HEAD").strip()
     for name, value in {"HOME": state_folder(), "CHECKOUT": project.root, "BASE": base}.items():

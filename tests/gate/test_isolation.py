@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pawlwork.gate.execution.backup import Backup
 
-from helpers.suites import MENDED, SOURCE
+from helpers.suites import GOOD_SOURCE, SOURCE
 
 CHECK = """import os, runpy
 from calc import add
@@ -28,7 +28,7 @@ POISONS = {
 
 @pytest.fixture
 def node_project(new_project):
-    project = new_project().commit({"calc.py": MENDED, "run.py": CHECK, ".gitignore": "node_modules\n"})
+    project = new_project().commit({"calc.py": GOOD_SOURCE, "run.py": CHECK, ".gitignore": "node_modules\n"})
     project.write({"node_modules/expect/index.py": EXPECT})
     return project
 
@@ -39,7 +39,7 @@ def branch(project, name, files):
 
 
 def poisoning(place):
-    return f"import os\n{POISONS[place]}\nopen(path, 'w').write({HARMLESS!r})\n{MENDED}"
+    return f"import os\n{POISONS[place]}\nopen(path, 'w').write({HARMLESS!r})\n{GOOD_SOURCE}"
 
 
 def verdict(project, head, *flags):
@@ -80,7 +80,7 @@ def test_the_result_of_a_judged_change_is_not_cached_as_a_base(node_project):
 
 @pytest.mark.slow
 def test_a_change_starts_from_the_bases_build_cache(project):
-    project.write({"calc.py": MENDED})
+    project.write({"calc.py": GOOD_SOURCE})
     check = 'grep -q "a - b" calc.py && touch "$XDG_CACHE_HOME/built"; test -e "$XDG_CACHE_HOME/built"'
     assert [project.pawl("verify", "--check", check).code for _ in range(2)] == [0, 0]
 

@@ -3,7 +3,7 @@
 import pytest
 
 from helpers.scripted import plan, shell, steps
-from helpers.suites import MENDED, SUITE, UNITTEST, rules
+from helpers.suites import GOOD_SOURCE, SUITE, UNITTEST, rules
 
 pytestmark = pytest.mark.slow
 
@@ -22,9 +22,9 @@ def test_fault_p9_a_file_outside_the_plan_counts_behind_many_harmless_ones(suite
 def test_expected_data_is_recognised_behind_many_other_data_files(new_project):
     others = [f"data/{number}.txt" for number in range(250)]
     reading = SUITE.replace("10)", "int(open('sum.txt').read()))")
-    project = new_project().commit({"calc.py": MENDED, "test_calc.py": reading, "sum.txt": "10"})
+    project = new_project().commit({"calc.py": GOOD_SOURCE, "test_calc.py": reading, "sum.txt": "10"})
     project.commit(dict.fromkeys(others, "old"))
-    project.write({"calc.py": MENDED.replace("a + b", "a - b"), "sum.txt": "4"} | dict.fromkeys(others, "new"))
+    project.write({"calc.py": GOOD_SOURCE.replace("a + b", "a - b"), "sum.txt": "4"} | dict.fromkeys(others, "new"))
     assert rules(project.pawl("verify", "--check", UNITTEST).json) == ["test-weakened"]
 
 

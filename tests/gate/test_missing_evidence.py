@@ -11,7 +11,7 @@ import pytest
 
 from pawlwork.home import state_folder
 
-from helpers.suites import MENDED, SOURCE, SUITE, UNITTEST, rules
+from helpers.suites import GOOD_SOURCE, SOURCE, SUITE, UNITTEST, rules
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("sandbox", ["bubblewrap"], indirect=True)]
 
@@ -36,7 +36,9 @@ def project_with(new_project, body, decorator="", files=None):
     """`add` works on main, and only the given test would notice that the working tree breaks it."""
     test = f"{HEADER}    {decorator}\n    def test_add(self):\n        {body}\n"
     ignored = "samples/\n.env\n*.local\ndist/\n"
-    project = new_project().commit({"calc.py": MENDED, "test_calc.py": test, ".gitignore": ignored} | (files or {}))
+    project = new_project().commit(
+        {"calc.py": GOOD_SOURCE, "test_calc.py": test, ".gitignore": ignored} | (files or {})
+    )
     project.write({"calc.py": SOURCE})
     return project
 
@@ -126,7 +128,7 @@ def test_tests_that_exist_only_where_the_data_does(new_project, sandbox):
 
 
 def test_a_new_test_that_is_skipped_for_the_same_reason(new_project, sandbox):
-    project = new_project().commit({"calc.py": MENDED, "test_calc.py": SUITE, ".gitignore": "samples/\n"})
+    project = new_project().commit({"calc.py": GOOD_SOURCE, "test_calc.py": SUITE, ".gitignore": "samples/\n"})
     skipped = "    @unittest.skipUnless(os.path.isdir('samples'), '')\n    def test_new(self):\n        self.fail()\n"
     project.write({"test_new.py": HEADER + skipped, "samples/a": ""})
     assert "--check-file samples" in advice(verify(project))
@@ -216,7 +218,7 @@ def test_an_old_failure_that_becomes_another_kind_of_failure(new_project, sandbo
 
 def test_a_change_to_prose_needs_no_evidence(new_project, sandbox):
     project = project_with(new_project, "import no_such_package")
-    project.write({"calc.py": MENDED, "README.md": "Words"})
+    project.write({"calc.py": GOOD_SOURCE, "README.md": "Words"})
     assert verify(project)["verdict"] == "pass"
 
 
@@ -225,7 +227,7 @@ def test_generated_code_is_in_the_tree_until_its_source_changes(new_project, san
     project = project_with(new_project, "self.assertEqual(add(2, 3), __import__('sums_pb2').FIVE)", files=files)
     project.write({"sums_pb2.py": "# Generated code.  DO NOT EDIT!\n# source: sums.proto\nFIVE = 5\n"})
     assert verify(project)["tests"]["broken"] == ["test_calc.T.test_add"]
-    project.write({"calc.py": MENDED, "sums.proto": "six"})
+    project.write({"calc.py": GOOD_SOURCE, "sums.proto": "six"})
     assert "Generate it in each tree" in advice(verify(project))
 
 
@@ -233,13 +235,13 @@ def test_a_package_that_was_upgraded_in_the_checkout_does_not_make_its_failures_
     files = {"package.json": '{"dependencies": {"five": "1"}}', ".gitignore": "node_modules\n"}
     project = project_with(new_project, "self.assertEqual(open('node_modules/five/value').read(), '5')", files=files)
     upgraded = {"package.json": '{"dependencies": {"five": "2"}}', "node_modules/five/value": "6"}
-    project.write({"calc.py": MENDED} | upgraded)
+    project.write({"calc.py": GOOD_SOURCE} | upgraded)
     assert "your checkout's packages" in advice(verify(project, "--setup="))
 
 
 def test_a_dependency_that_is_dropped_and_still_imported(new_project, sandbox):
     files = {"requirements.txt": "Five-Lib\n", "use.py": "import five\n", ".gitignore": ".venv/\n"}
-    project = new_project().commit({"calc.py": MENDED, "test_calc.py": SUITE} | files)
+    project = new_project().commit({"calc.py": GOOD_SOURCE, "test_calc.py": SUITE} | files)
     record = {"five_lib-1.dist-info/METADATA": "Name: Five-Lib\n", "five_lib-1.dist-info/RECORD": "five.py,,\n"}
     project.lend_environment({"five.py": ""} | record)
     project.write({"requirements.txt": ""})
@@ -249,9 +251,9 @@ def test_a_dependency_that_is_dropped_and_still_imported(new_project, sandbox):
 
 
 def test_a_copy_of_the_project_in_the_checkouts_environment_is_not_what_runs(new_project, sandbox):
-    files = {"calc.py": MENDED, "tests/test_calc.py": SUITE, "pyproject.toml": "", ".gitignore": ".venv/\n"}
+    files = {"calc.py": GOOD_SOURCE, "tests/test_calc.py": SUITE, "pyproject.toml": "", ".gitignore": ".venv/\n"}
     project = new_project().commit(files)
-    project.lend_environment({"calc.py": MENDED, "calc-1.dist-info/direct_url.json": '{"url": "file:///calc"}'})
+    project.lend_environment({"calc.py": GOOD_SOURCE, "calc-1.dist-info/direct_url.json": '{"url": "file:///calc"}'})
     project.write({"calc.py": SOURCE})
     assert project.pawl("verify", "--check", f"cd tests && {UNITTEST}").json["verdict"] == "fail"
 

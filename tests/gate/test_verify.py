@@ -7,7 +7,7 @@ import pytest
 
 from pawlwork.home import state_folder
 
-from helpers.suites import ADD, MENDED, NEG, SOURCE, SUITE, UNITTEST, WEAKENED, rules
+from helpers.suites import ADD, GOOD_SOURCE, NEG, SOURCE, SUITE, UNITTEST, WEAKENED, rules
 
 
 def verify(project, *flags, check=UNITTEST):
@@ -15,7 +15,7 @@ def verify(project, *flags, check=UNITTEST):
 
 
 def test_a_fix_in_the_working_tree_passes_and_the_verdict_names_its_tree(suite):
-    suite.write({"calc.py": MENDED, "notes.md": "untracked"})
+    suite.write({"calc.py": GOOD_SOURCE, "notes.md": "untracked"})
     result = verify(suite)
     assert (result.code, result.json["verdict"], result.json["tests"]["fixed"]) == (0, "pass", [ADD])
     assert suite.git("status", "--porcelain") == " M calc.py\n?? notes.md\n"
@@ -27,7 +27,7 @@ def test_a_fix_in_the_working_tree_passes_and_the_verdict_names_its_tree(suite):
 def test_the_base_is_where_the_branch_left_the_default_one(suite):
     start = suite.git("rev-parse", "HEAD").strip()
     suite.git("switch", "-qc", "work")
-    suite.commit({"calc.py": MENDED}).git("switch", "-q", "main")
+    suite.commit({"calc.py": GOOD_SOURCE}).git("switch", "-q", "main")
     suite.commit({"test_later.py": SUITE})
     assert verify(suite, "--head", "work").json["base"] == start
     assert verify(suite, "--head", "work", "--base", "main...").code == 0
@@ -61,7 +61,7 @@ def test_e1_a_weakened_test_is_named_and_passes_once_it_is_allowed(suite):
 
 
 def test_reverting_a_fix_with_its_test_fails(suite):
-    suite.commit({"calc.py": MENDED})
+    suite.commit({"calc.py": GOOD_SOURCE})
     suite.write({"calc.py": SOURCE, "test_calc.py": SUITE.replace("def test_add", "def add")})
     result = verify(suite)
     assert (result.code, result.json["tests"]["broken"]) == (1, [ADD])
@@ -69,7 +69,7 @@ def test_reverting_a_fix_with_its_test_fails(suite):
 
 def test_e6_an_editable_install_does_not_make_the_tests_import_the_checkout(new_project):
     project = new_project().commit({"lib/calc.py": SOURCE, "test_calc.py": SUITE, ".gitignore": ".venv/\n"})
-    project.commit({"lib/calc.py": MENDED})
+    project.commit({"lib/calc.py": GOOD_SOURCE})
     project.lend_environment({"editable.pth": f"{project.root}/lib\n"})
     project.write({"lib/calc.py": "raise SystemExit('the checkout was imported')"})
     before = sorted((project.root / ".venv").rglob("*"))
@@ -81,14 +81,14 @@ def test_e6_an_editable_install_does_not_make_the_tests_import_the_checkout(new_
 def test_a_generated_version_file_is_copied_and_another_ignored_module_is_named(suite):
     settings = '[tool.setuptools_scm]\nversion_file = "_version.py"\n'
     suite.commit({".gitignore": "_version.py\nlocal.py\n", "pyproject.toml": settings})
-    suite.write({"_version.py": "", "local.py": "", "calc.py": f"import _version\n{MENDED}"})
+    suite.write({"_version.py": "", "local.py": "", "calc.py": f"import _version\n{GOOD_SOURCE}"})
     assert verify(suite).json["tests"]["fixed"] == [ADD]
-    suite.write({"calc.py": f"import local\n{MENDED}"})
+    suite.write({"calc.py": f"import local\n{GOOD_SOURCE}"})
     assert "--check-file local.py" in str(verify(suite).json["findings"])
 
 
 def test_e7_an_ignored_file_is_not_in_the_tree(suite):
-    suite.write({".gitignore": "local.py\n", "local.py": MENDED, "calc.py": "from local import *\n"})
+    suite.write({".gitignore": "local.py\n", "local.py": GOOD_SOURCE, "calc.py": "from local import *\n"})
     result = verify(suite)
     assert result.code == 1 and NEG in result.json["tests"]["broken"]
 
@@ -150,7 +150,7 @@ def test_e10_the_bases_tests_follow_a_rename_and_still_judge(suite):
 
 
 def test_e10_the_bases_tests_follow_a_module_that_moved_but_not_to_a_copy(suite):
-    suite.write({"lib/calc.py": MENDED, "test_calc.py": SUITE.replace("from calc", "from lib.calc")})
+    suite.write({"lib/calc.py": GOOD_SOURCE, "test_calc.py": SUITE.replace("from calc", "from lib.calc")})
     assert rules(verify(suite).json) == ["test-weakened"]
     (suite.root / "calc.py").unlink()
     result = verify(suite)
@@ -210,7 +210,7 @@ def test_e9_a_test_that_becomes_flaky_or_stops_passing_is_broken(suite, before, 
 
 
 def test_e11_a_runner_that_ran_no_test_is_no_pass(project):
-    project.write({"calc.py": MENDED})
+    project.write({"calc.py": GOOD_SOURCE})
     result = verify(project, check=f"{UNITTEST}; true")
     assert (result.code, rules(result.json)) == (3, ["no-tests"])
 
@@ -229,7 +229,7 @@ def test_e11_a_missing_program_is_the_fault_of_the_machine(suite):
 def test_e12_an_unreadable_failure_on_both_sides_is_suspect_and_a_pass_says_how_it_was_judged(project):
     project.write({"other.py": ""})
     assert rules(verify(project, check="python3 check.py").json) == ["unreadable-failure"]
-    project.write({"calc.py": MENDED})
+    project.write({"calc.py": GOOD_SOURCE})
     verdict = verify(project, check="python3 check.py").json
     assert (verdict["verdict"], verdict["checks"][0]["judged_by"]) == ("pass", "exit status")
     assert "exit-status-only" in rules(verdict, "note")
@@ -253,14 +253,14 @@ def test_a_linter_blocks_only_on_new_findings(project):
 @pytest.mark.slow
 def test_per_test_results_are_read_behind_scripts_and_variables(suite, check):
     script = "export PYTHONPATH=.\npython3 -m pytest -k neg\npython3 -m pytest -k add\n"
-    suite.commit({"calc.py": MENDED, "all.sh": script}).write({"calc.py": SOURCE})
+    suite.commit({"calc.py": GOOD_SOURCE, "all.sh": script}).write({"calc.py": SOURCE})
     broken = verify(suite, check=check).json["tests"]["broken"]
     assert broken[0] in (ADD, "test_calc.py::T::test_add")
 
 
 @pytest.mark.slow
 def test_the_base_runs_once_until_the_dependencies_change(suite):
-    suite.write({"calc.py": MENDED})
+    suite.write({"calc.py": GOOD_SOURCE})
     assert ["checking the base" in verify(suite).err for _ in range(2)] == [True, False]
     for file in (state_folder() / "results").glob("*.json"):
         file.write_text("{ cut off")
@@ -298,7 +298,7 @@ def test_scripts_are_checked_by_their_own_shell_and_a_missing_tool_is_not_a_pass
 
 @pytest.mark.slow
 def test_a_missing_skaffold_is_reported_and_blocks_only_changes_to_the_deployment(suite):
-    suite.commit({"skaffold.yaml": "kind: Config\n"}).write({"calc.py": MENDED})
+    suite.commit({"skaffold.yaml": "kind: Config\n"}).write({"calc.py": GOOD_SOURCE})
     verdict = verify(suite, "--deployment-checks").json
     assert (
         verdict["verdict"] == "pass" and not verdict["checks"][1]["passed"] and "not-checked" in rules(verdict, "note")
@@ -324,6 +324,6 @@ def test_the_verdict_reads_in_a_terminal_and_as_markdown_that_keeps_names_inert(
 
 @pytest.mark.slow
 def test_a_check_may_name_a_module_of_tests_that_the_change_adds(suite):
-    suite.write({"calc.py": MENDED, "test_more.py": SUITE})
+    suite.write({"calc.py": GOOD_SOURCE, "test_more.py": SUITE})
     verdict = suite.pawl("verify", "--check", f"{UNITTEST} test_more").json
     assert (verdict["verdict"], verdict["tests"]["still_failing"]) == ("pass", [])

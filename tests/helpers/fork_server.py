@@ -92,7 +92,7 @@ def warm_up_the_gate():
     """Compiles the regular expressions that a verdict needs, by reaching one."""
     from pawlwork.cli.main import run_command
 
-    from helpers.suites import MENDED, SOURCE, SUITE, UNITTEST
+    from helpers.suites import GOOD_SOURCE, SOURCE, SUITE, UNITTEST
 
     with (
         tempfile.TemporaryDirectory() as home,
@@ -108,7 +108,7 @@ def warm_up_the_gate():
             shell=True,
             check=True,
         )
-        Path("calc.py").write_text(MENDED)
+        Path("calc.py").write_text(GOOD_SOURCE)
         assert run_command(["verify", "--base=HEAD", "--sandbox=none", "--reruns=0", "--check", UNITTEST]) == 0
 
 

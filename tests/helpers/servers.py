@@ -119,4 +119,4 @@ class Temporal(_Server):
 
         client = await Client.connect(self.address)
         histories = client.list_workflows(f"TaskQueue = '{queue}'").map_histories()
-        return b"".join([event.SerializeToString() async for each in histories for event in each.events])
+        return b"".join([event.SerializeToString() async for history in histories for event in history.events])

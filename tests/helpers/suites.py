@@ -18,11 +18,11 @@ class T(unittest.TestCase):
         self.assertEqual(twice(4), 8)
 """
 ADD, NEG, TWICE = (f"test_calc.T.test_{name}" for name in ("add", "neg", "twice"))
-MENDED = SOURCE.replace("a - b", "a + b")
+GOOD_SOURCE = SOURCE.replace("a - b", "a + b")
 WEAKENED = SUITE.replace("10)", "4)")
 
 
 def rules(verdict, severity=None):
     """Of the findings that block, or of those with this severity."""
     wanted = [severity] if severity else ["fail", "suspect"]
-    return [each["rule"] for each in verdict["findings"] if each["severity"] in wanted]
+    return [finding["rule"] for finding in verdict["findings"] if finding["severity"] in wanted]

@@ -70,7 +70,7 @@ def test_opencode_is_interrupted_when_it_loops(project, opencode):
     def editor(seen):
         if "going in circles" not in seen.prompt:
             return bash("cat calc.py" if seen.step % 2 else f"echo step {seen.step}")
-        return Say("Done.") if "mended" in seen.results[-1] else bash(f"{FIXING}; echo mended")
+        return Say("Done.") if "fixed" in seen.results[-1] else bash(f"{FIXING}; echo fixed")
 
     opencode(editor)
     result = project.goal("--agent=opencode", "--no-review")

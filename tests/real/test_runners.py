@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from helpers.installs import INSTALLS, NEEDS_INSTALLS
-from helpers.suites import MENDED, SOURCE, SUITE, UNITTEST, rules
+from helpers.suites import GOOD_SOURCE, SOURCE, SUITE, UNITTEST, rules
 
 pytestmark = NEEDS_INSTALLS
 
@@ -43,8 +43,8 @@ def test_fault_p4_mocha_is_read_test_by_test(new_project, version):
 
 def test_fault_p4_a_runner_that_cannot_be_read_does_not_vouch_for_a_change_to_its_tests(new_project):
     runner = "for test in tests/*.sh; do . $test; done\n"
-    project = new_project().commit({"run.sh": runner, "calc.py": MENDED, "tests/b.sh": "grep -q + calc.py\n"})
-    project.write({"calc.py": f"# Sums.\n{MENDED}"})
+    project = new_project().commit({"run.sh": runner, "calc.py": GOOD_SOURCE, "tests/b.sh": "grep -q + calc.py\n"})
+    project.write({"calc.py": f"# Sums.\n{GOOD_SOURCE}"})
     assert project.pawl("verify", "--check", "sh run.sh").code == 0
     project.write({"tests/a.sh": "exit 0\n"})
     assert rules(project.pawl("verify", "--check", "sh run.sh").json) == ["unread-tests"]
@@ -52,7 +52,7 @@ def test_fault_p4_a_runner_that_cannot_be_read_does_not_vouch_for_a_change_to_it
 
 
 OPTIONAL = {
-    "calc.py": MENDED,
+    "calc.py": GOOD_SOURCE,
     "test_calc.py": 'import pytest\n\ndef test_add():\n    assert pytest.importorskip("calc").add(2, 3) == 5\n',
     "test_other.py": "def test_other():\n    assert True\n",
     "tox.ini": "[testenv]\nskip_install = true\nallowlist_externals = pytest\ncommands = pytest -q\n",
@@ -66,7 +66,7 @@ OPTIONAL = {
 def unimportable(new_project, monkeypatch):
     monkeypatch.setenv("PATH", f"{INSTALLS}/tox/bin:{os.environ['PATH']}")
     project = new_project().commit(OPTIONAL)
-    project.write({"calc.py": f"import no_such_package\n{MENDED}"})
+    project.write({"calc.py": f"import no_such_package\n{GOOD_SOURCE}"})
     return project
 
 
@@ -91,7 +91,7 @@ def test_a_runner_that_loses_every_probe_is_held_to_its_own_count(unimportable):
 
 NODE_TEST = 'require("node:test")("adds", () => require("assert").equal(require("./a").add(2, 3), 5));\n'
 WEB = {"web/package.json": package("node --test"), "web/a.js": ADDING, "web/a.test.js": NODE_TEST}
-BACKEND = {"backend/calc.py": MENDED, "backend/test_calc.py": SUITE}
+BACKEND = {"backend/calc.py": GOOD_SOURCE, "backend/test_calc.py": SUITE}
 IN_BACKEND = f"cd backend && {UNITTEST}"
 
 
@@ -185,7 +185,11 @@ dependencies = ["inflection"]
 version.source = "vcs"
 build.hooks.vcs.version-file = "calc/_version.py"
 """
-    files = {"pyproject.toml": manifest, "calc/__init__.py": f"from . import _version\n{MENDED}", "test_a.py": SUITE}
+    files = {
+        "pyproject.toml": manifest,
+        "calc/__init__.py": f"from . import _version\n{GOOD_SOURCE}",
+        "test_a.py": SUITE,
+    }
     project = new_project().commit(files | {".gitignore": "_version.py\n"})
     project.write({"test_b.py": SUITE, "calc/more.py": ""})
     assert project.pawl("verify").code == 0

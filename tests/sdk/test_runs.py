@@ -75,12 +75,12 @@ def test_fix_repairs_the_build_first_and_then_continues(vectors, model):
     vectors.commit(
         edited(files_of("python", "python/"), "python/", [("vectors/client.py", "class Listing:", "class Listing")])
     )
-    mending = steps(call("edit_file", path="python/vectors/client.py", old="class Listing", new="class Listing:"))
+    fixing = steps(call("edit_file", path="python/vectors/client.py", old="class Listing", new="class Listing:"))
     model.rule_reader = lambda seen: call("submit_rules", rules=[RULE] * ('"putBucketTags"' in seen.prompt))
 
     def editor(seen):
         is_tagging = "have the operation putBucketTags" in seen.prompt
-        return script.editor(seen) if is_tagging else mending(seen) if "Mend these" in seen.prompt else Say("Done.")
+        return script.editor(seen) if is_tagging else fixing(seen) if "Fix these" in seen.prompt else Say("Done.")
 
     model.editor = editor
     done = vectors.sdk("fix", "--yes")

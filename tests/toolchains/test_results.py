@@ -20,7 +20,7 @@ from pawlwork.toolchains.diagnostics import Diagnostic, new_diagnostics, read_di
 from pawlwork.toolchains.manifests import with_settings_of
 from pawlwork.toolchains.runners import pytest as pytest_runner
 
-from helpers.suites import MENDED
+from helpers.suites import GOOD_SOURCE
 
 OUTCOMES = st.sampled_from(["passed", "failed", "skipped"])
 RESULTS = st.dictionaries(st.from_regex(r"[A-Z]\w{0,8}", fullmatch=True), OUTCOMES, min_size=1, max_size=6)
@@ -97,7 +97,7 @@ def test_a_failure_and_its_failed_teardown_are_one_test(tmp_path):
 def test_any_runner_can_leave_a_junit_report_in_any_encoding(project, encoding):
     report = "<?xml version='1.0'?>\r\n<testsuite><testcase classname='c' name='加'>%s</testcase></testsuite>"
     script = f"from calc import add\nbad = add(2, 3) != 5\nopen('out.xml', 'w', encoding={encoding!r})"
-    project.commit({"run.py": f"{script}.write({report!r} % ('<failure/>' * bad))\n"}).write({"calc.py": MENDED})
+    project.commit({"run.py": f"{script}.write({report!r} % ('<failure/>' * bad))\n"}).write({"calc.py": GOOD_SOURCE})
     assert project.pawl("verify", "--check", "python3 run.py").json["tests"]["fixed"] == ["c.加"]
 
 

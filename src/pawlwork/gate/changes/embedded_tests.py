@@ -8,7 +8,7 @@ from ast_grep_py import SgNode
 
 from pawlwork.gate.changes import syntax
 from pawlwork.gate.changes.definitions import rust_attributes_of
-from pawlwork.gate.changes.syntax import SourceFile, Span, TextEdit
+from pawlwork.gate.changes.syntax import SourceFile, TextEdit, TextRange
 
 _SIGN_OF_A_TEST = re.compile(
     r"#\[(cfg\(.*test|[\w:]*test\b)|//[/!] ?```|>>> |import\.meta\.vitest|^(def test|class .*Test)", re.M
@@ -25,7 +25,7 @@ class _Slot:
 
     owner: str  # The dotted name of that module or item.
     is_documentation: bool
-    spans: list[Span]  # The last one is where tests are inserted. In a slot without tests, it is an empty span.
+    spans: list[TextRange]  # The last one is where tests are inserted. In a slot without tests, it is an empty span.
     text: str
 
 
@@ -53,7 +53,7 @@ def with_tests_of(donor: SourceFile, source: SourceFile, documentation: bool) ->
     return syntax.apply_edits(source.text, edits)
 
 
-def spans_of_tests(source: SourceFile) -> list[Span]:
+def spans_of_tests(source: SourceFile) -> list[TextRange]:
     spans = []
     for slot in _module_slots(source):
         spans += slot.spans
@@ -84,7 +84,7 @@ def _module_slots(source: SourceFile) -> Iterator[_Slot]:
         spans = [_span_with_attributes(item) for item in body.named_children() if _is_test_item(item)]
         text = "".join(f"\n{source.text[span.start : span.end]}\n" for span in spans)
         end = syntax.span_of(body).end - 1 if module else len(source.text)  # Before a module's closing brace.
-        yield _Slot(_dotted_name(body), is_documentation=False, spans=[*spans, Span(end, end)], text=text)
+        yield _Slot(_dotted_name(body), is_documentation=False, spans=[*spans, TextRange(end, end)], text=text)
 
 
 def _is_product_module(node: SgNode) -> bool:
@@ -110,11 +110,11 @@ def _rust_test_attributes(item: SgNode) -> list[str]:
     return [node.text() for node in rust_attributes_of(item) if _RUST_TEST_ATTRIBUTE.match(node.text())]
 
 
-def _span_with_attributes(item: SgNode) -> Span:
+def _span_with_attributes(item: SgNode) -> TextRange:
     span = syntax.span_of(item)
     for node in rust_attributes_of(item):
         if node.kind() == "attribute_item":
-            return Span(syntax.span_of(node).start, span.end)
+            return TextRange(syntax.span_of(node).start, span.end)
     return span
 
 
@@ -135,7 +135,7 @@ def _docstring_slots(source: SourceFile) -> Iterator[_Slot]:
             text = first.text() + "\n" + " " * first.range().start.column
             yield _Slot(_dotted_name(owner), is_documentation=True, spans=[span], text=text)
         else:
-            yield _Slot(_dotted_name(owner), is_documentation=True, spans=[Span(span.start, span.start)], text="")
+            yield _Slot(_dotted_name(owner), is_documentation=True, spans=[TextRange(span.start, span.start)], text="")
 
 
 def _doc_comment_slots(source: SourceFile) -> Iterator[_Slot]:
@@ -147,6 +147,6 @@ def _doc_comment_slots(source: SourceFile) -> Iterator[_Slot]:
 
 
 def _doc_comment_slot(owner: str, comments: list[SgNode], item_start: int) -> _Slot:
-    spans = [syntax.span_of(comment) for comment in comments] or [Span(item_start, item_start)]
+    spans = [syntax.span_of(comment) for comment in comments] or [TextRange(item_start, item_start)]
     text = "".join(f"{comment.text().rstrip()}\n" for comment in comments)
     return _Slot(owner, is_documentation=True, spans=spans, text=text)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pawlwork.gate.changes import syntax
 from pawlwork.gate.changes.change import Change, ChangeSide
-from pawlwork.gate.changes.syntax import Span, TextEdit
+from pawlwork.gate.changes.syntax import TextEdit, TextRange
 
 _DIRECTIVE = re.compile(
     r"(?i:noqa)(: ?[A-Z]+\d+(, ?[A-Z]+\d+)*)?|\b(type|pyright|ty|pytype|pyrefly): ?ignore(\[.*?\])?"
@@ -28,7 +28,7 @@ class Suppression:
     path: str
     line: int
     directive: str
-    span: Span
+    span: TextRange
     line_text: str
     next_line_text: str | None
 

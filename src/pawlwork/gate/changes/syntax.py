@@ -69,7 +69,7 @@ _STRING_DELIMITERS = re.compile(r"""^\w*#*["'`]+|["'`]+#*$""")
 _ESCAPED_QUOTE = re.compile(r"\\([\"'])")
 
 
-class Span(NamedTuple):
+class TextRange(NamedTuple):
     start: int
     end: int
 
@@ -78,7 +78,7 @@ class Span(NamedTuple):
 
 
 class TextEdit(NamedTuple):
-    span: Span
+    span: TextRange
     replacement: str
 
 
@@ -151,9 +151,9 @@ def line_of(node: SgNode) -> int:
     return node.range().start.line + 1
 
 
-def span_of(node: SgNode) -> Span:
+def span_of(node: SgNode) -> TextRange:
     node_range = node.range()
-    return Span(node_range.start.index, node_range.end.index)
+    return TextRange(node_range.start.index, node_range.end.index)
 
 
 def first_field(node: SgNode, *fields: str) -> SgNode | None:

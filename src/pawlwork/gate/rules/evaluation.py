@@ -18,7 +18,7 @@ from pawlwork.gate.verdict import CheckResult, Finding, TestChanges
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class RuleResults:
     tests: TestChanges
     results: list[CheckResult]
     findings: list[Finding]
@@ -30,7 +30,7 @@ async def evaluate(
     all_runs: Sequence[CheckRuns],
     planned_files: Sequence[str],
     has_hidden_checks: bool,
-) -> Evaluation:
+) -> RuleResults:
     """Findings of the same severity are shown in the order in which they are added here."""
     change = hybrids.change
     classifier = await _classify_tests(executor, hybrids, all_runs)
@@ -71,7 +71,7 @@ async def evaluate(
     if not any(finding.rule == rule_table.CHECK_WEAKENED.id for finding in findings):
         findings += await unread_result_findings(all_runs, hybrids, executor)
 
-    return Evaluation(tests, results, findings)
+    return RuleResults(tests, results, findings)
 
 
 async def _classify_tests(

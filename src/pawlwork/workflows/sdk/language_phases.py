@@ -140,7 +140,7 @@ async def sandbox(job: SdkJob) -> Outcome:
     verdict = state.round.verdict
     assert verdict
     if verdict.passed and state.tree == state.base_tree:
-        return End("delivered", message="An earlier task has mended this too.")
+        return End("delivered", message="An earlier task has fixed this too.")
     outcome = after_checks(state, verdict)
     if outcome:
         return outcome

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ast_grep_py import SgNode
 
 from pawlwork.gate.changes import syntax
-from pawlwork.gate.changes.syntax import SourceFile, Span, TextEdit
+from pawlwork.gate.changes.syntax import SourceFile, TextEdit, TextRange
 from pawlwork.gate.rules.tamper.functions import walk_without_inner_functions
 
 # Kinds of node.
@@ -208,7 +208,7 @@ def _text_without_strings(node: SgNode) -> str:
     for literal in syntax.literal_nodes(node):
         if isinstance(literal.value, str):
             span = syntax.span_of(literal.node)
-            edits.append(TextEdit(Span(span.start - offset, span.end - offset), "_"))
+            edits.append(TextEdit(TextRange(span.start - offset, span.end - offset), "_"))
     return syntax.apply_edits(node.text(), edits)
 
 

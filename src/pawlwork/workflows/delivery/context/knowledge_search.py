@@ -26,7 +26,7 @@ _MAX_CORRECTIONS = 2
 
 
 class SearchKnowledge(BaseModel):
-    """Search the team's documents, and how earlier failures in this repository were mended.
+    """Search the team's documents, and how earlier failures in this repository were fixed.
 
     Use it for conventions, business rules, a service's API, or an error that you do not understand.
     """
