@@ -34,7 +34,7 @@ def test_every_command_in_the_manual_can_be_parsed():
     assert len(lines) > 50
     for line in lines:
         words = shlex.split(line, comments=True)[1:]
-        parse_arguments(words[: next((n for n, word in enumerate(words) if word in ("|", ">", "&", "&&")), None)])
+        parse_arguments(words[: next((n for n, word in enumerate(words) if word in ("|", "<", ">", "&", "&&")), None)])
 
 
 def test_every_example_of_settings_is_accepted(tmp_path):
