@@ -17,6 +17,7 @@ def test_support_failures_are_traced_and_a_judge_comes_last(helpdesk, model):
     scripts = {
         "unsearched": steps(Say("It holds 3 litres.")),
         "unread": steps(call("search", query="tank"), DECLINING),
+        "linked": steps(call("search", query="tank"), call("get_page", id="https://help.example/tank"), DECLINING),
         "misread": reading("tank", Say("It holds 12.5 litres [[tank]].")),
     }
     model.editor = lambda seen: scripts.get(seen.prompt.split()[-1], ANSWERING)(seen)
@@ -27,6 +28,7 @@ def test_support_failures_are_traced_and_a_judge_comes_last(helpdesk, model):
     assert causes(report) == {
         "unsearched": "not retrieved",
         "unread": "not read",
+        "linked": "wrong answer",
         "misread": "wrong answer",
         "judged": "wrong answer",
         "right": None,

@@ -19,8 +19,8 @@ from pawlwork.models.single_call import ask_model
 from pawlwork.templates import render
 from pawlwork.text import one_line
 from pawlwork.workflows.support.desk import Desk
-from pawlwork.workflows.support.drafts import find_page_id, without_citations
-from pawlwork.workflows.support.events import PagesSearched, SourcePage, SupportAnswer
+from pawlwork.workflows.support.drafts import without_citations
+from pawlwork.workflows.support.events import PagesSearched, SupportAnswer
 from pawlwork.workflows.support.operator_files import read_operator_prompt, resolve_operator_paths
 from pawlwork.workflows.support.question import Question
 
@@ -142,7 +142,7 @@ def _diagnose(case: SupportCase, events: Sequence[Event[Any]]) -> FailureCause:
 def _pages_used(events: Sequence[Event[Any]]) -> tuple[set[str], set[str]]:
     """Returns the ids of the pages that searches found, and of those that the agent read."""
     calls: dict[str, ToolCall] = {}
-    retrieved: dict[str, SourcePage] = {}
+    retrieved: set[str] = set()
     read = set()
     for event in events:
         if isinstance(event, PagesSearched):
@@ -154,14 +154,15 @@ def _pages_used(events: Sequence[Event[Any]]) -> tuple[set[str], set[str]]:
             if call.name == "search":
                 retrieved |= _search_results(event.result.text)
             elif call.name == "get_page":
-                name = str(call.parsed_arguments.get("id"))
-                read.add(find_page_id(name, retrieved) or name)
-    return set(retrieved), read
+                # The call may name the page by its title or its URL. The result's heading ends with its id.
+                heading = event.result.text.partition("\n")[0]
+                read.update(re.findall(r"\[\[(.+?)\]\]$", heading))
+    return retrieved, read
 
 
-def _search_results(tool_result: str) -> dict[str, SourcePage]:
+def _search_results(tool_result: str) -> set[str]:
     try:
         results, _ = json.JSONDecoder().raw_decode(tool_result)
-    except ValueError:
-        return {}  # A search that finds nothing says so in words.
-    return {result["id"]: SourcePage(id=result["id"], title=result["title"]) for result in results}
+    except ValueError:  # The search found nothing.
+        return set()
+    return {result["id"] for result in results}
