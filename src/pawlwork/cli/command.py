@@ -23,7 +23,7 @@ class Command(NamedTuple):
     summary: str  # One line for `--help`, in lower case and with no full stop.
     handler: Callable[[Namespace], int]  # Returns the exit status.
     add_arguments: Callable[[ArgumentParser], None] | None = None
-    section: Section | None = None  # A command inside a group has none.
+    section: Section | None = None  # `--help` lists a command under this. One inside a group has none.
     position: int = 100  # Its place in the section or group. Equal positions are sorted by name.
     requires: Callable[[], None] | None = None  # Raises if something is missing, such as an optional extra.
 

@@ -202,7 +202,6 @@ SUPPORT_AGENT = FlagGroup(
     ],
     prefix="support_",
 )
-DELIVERY_GROUPS = (LIMITS, MODELS, BEHAVIOUR, AGENT, RUNNING_CHECKS, CHECKS, PUBLISHING)
 
 
 def add_run_id(parser: ArgumentParser) -> None:

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from pawlwork.cli.debug import describe_unexpected, enable_debug_if_asked, print_traceback_in_debug_mode
 from pawlwork.cli.output import BAD_USAGE, NOT_DONE, warn
-from pawlwork.cli.parser import build_parser, insert_implied_command
+from pawlwork.cli.parser import build_parser, parse_command_line
 from pawlwork.errors import PawlError, TryLater, Unavailable, describe_error
 from pawlwork.telemetry.otlp.environment import is_exporting
 from pawlwork.text import one_line
@@ -58,7 +58,7 @@ def parse_arguments(argv: list[str]) -> Namespace:
         from pawlwork.cli.commands.completion import complete_and_exit
 
         complete_and_exit(parser)
-    return parser.parse_args(insert_implied_command(argv))
+    return parse_command_line(parser, argv)
 
 
 def _call_handler(arguments: Namespace) -> int:

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any, NamedTuple, NoReturn
 
 from pawlwork import __version__
-from pawlwork.cli import commands, flags
+from pawlwork.cli import commands
 from pawlwork.cli.command import Command, CommandGroup, Section
 from pawlwork.errors import PawlError
 
@@ -64,6 +64,24 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def parse_command_line(parser: argparse.ArgumentParser, argv: Sequence[str]) -> argparse.Namespace:
+    arguments, unknown_words = parser.parse_known_args(insert_implied_command(argv))
+    if not unknown_words:
+        return arguments
+
+    problem = f"unrecognized arguments: {' '.join(unknown_words)}"
+    unknown_flags = [word.partition("=")[0] for word in unknown_words if word.startswith("--")]
+    if not unknown_flags:
+        raise PawlError(f"{problem}. Put text of several words in quotes.")
+
+    command_parser = arguments.command_parser
+    known_flags = re.findall(r"--[\w-]+", command_parser.format_usage())
+    suggestions = difflib.get_close_matches(unknown_flags[0], known_flags, n=1, cutoff=0.8)
+    if suggestions and suggestions[0] != unknown_flags[0]:
+        raise PawlError(f"There is no flag {unknown_flags[0]}. Did you mean {suggestions[0]}?")
+    raise PawlError(f"{problem}. See `{command_parser.prog} --help`.")
+
+
 def insert_implied_command(argv: Sequence[str]) -> list[str]:
     """Expands a short form, such as `pawl eval SUITE` for `pawl eval run SUITE`."""
     words = list(argv)
@@ -98,7 +116,7 @@ def _configure(
             _configure(subparser, submodule, subcommand, command.requires)
         return
 
-    parser.set_defaults(handler=command.handler, requires=command.requires or group_requires)
+    parser.set_defaults(handler=command.handler, requires=command.requires or group_requires, command_parser=parser)
     for flag, summary in _GLOBAL_FLAGS.items():
         # With no default here, a flag that comes before the command's name keeps its value.
         parser.add_argument(flag, action="store_true", default=argparse.SUPPRESS, help=summary)
@@ -121,19 +139,4 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, **options)
 
     def error(self, message: str) -> NoReturn:
-        unknown_flag = re.match(r"unrecognized arguments: (?:\S+ )*?(--[\w-]+)", message)
-        if unknown_flag:
-            suggestion = _closest_flag(unknown_flag[1])
-            if suggestion and suggestion != unknown_flag[1]:
-                raise PawlError(f"There is no flag {unknown_flag[1]}. Did you mean {suggestion}?")
-        elif message.startswith("unrecognized arguments"):
-            raise PawlError(f"{message}. Put text of several words in quotes.")
         raise PawlError(f"{message}. See `{self.prog} --help`.")
-
-
-def _closest_flag(mistyped: str) -> str | None:
-    known = [*_GLOBAL_FLAGS, "--yes", "--issue", "--every", "--cluster", "--tasks", "--total-cost"]
-    for group in flags.DELIVERY_GROUPS:
-        known += [flag.name for flag in group.flags]
-    matches = difflib.get_close_matches(mistyped, known, n=1, cutoff=0.8)
-    return matches[0] if matches else None
