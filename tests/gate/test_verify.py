@@ -42,6 +42,7 @@ def test_the_base_is_where_the_branch_left_the_default_one(suite):
         (["--head=--all", "--check", "true"], "is no commit"),
         (["--require", "blue"], "--require"),
         (["--markdown", "--check", "true"], "Choose one"),
+        (["--markdwn"], "Did you mean --markdown"),
         ([], "No check was found"),
     ],
 )
@@ -58,6 +59,21 @@ def test_e1_a_weakened_test_is_named_and_passes_once_it_is_allowed(suite):
     assert verify(suite, "--allow-test-changes", "other/*").code == 3
     allowed = verify(suite, "--allow-test-changes", "./test_*.py")
     assert allowed.code == 0 and "tests-changed" in rules(allowed.json, "note")
+    assert allowed.json["tests"]["fixed"] == []
+
+
+@pytest.mark.slow
+def test_an_allowed_edit_to_a_test_counts_as_fixed_if_it_fails_on_the_old_source(suite):
+    suite.write({"calc.py": GOOD_SOURCE, "test_calc.py": SUITE.replace("3), 10)", "4), 11)")})
+    assert verify(suite, "--allow-test-changes", "test_calc.py").json["tests"]["fixed"] == [ADD]
+
+
+@pytest.mark.slow
+def test_a_failed_setup_is_the_changes_fault_only_if_it_works_on_the_base(suite):
+    suite.write({"requirements.txt": "broken\n"})
+    on_both_sides = verify(suite, "--setup", "false")
+    assert on_both_sides.code == 2 and "fails on the base too" in on_both_sides.err
+    assert verify(suite, "--setup", "test ! -e requirements.txt").code == 1
 
 
 def test_reverting_a_fix_with_its_test_fails(suite):

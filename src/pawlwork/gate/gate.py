@@ -51,16 +51,20 @@ class Gate:
 
         async with self._open_executor(checks, tree, logs) as executor:
             # 1. Run the checks on the base.
+            workdir = executor.workdir
             await executor.run_on_base(checks, change)
+            setup_failed_on_base = workdir.failed_setup is not None
 
             # 2. Check out the change, install its dependencies, and run the hook.
-            workdir = executor.workdir
             await workdir.check_out(tree)
             if self.hook and not workdir.failed_setup:
                 results.append(await workdir.run_hook(self.hook))
                 tree = workdir.files.tree
             if workdir.failed_setup:
-                return self._build_verdict(tree, [workdir.failed_setup], workdir.findings)
+                setup = workdir.failed_setup
+                if setup_failed_on_base:
+                    setup = setup.model_copy(update={"passed_on_base": False})
+                return self._build_verdict(tree, [setup], workdir.findings)
             if tree != change.new.files.tree:  # The hook edited files.
                 change = self._change_to(tree)
                 checks = self._checks_for(change)
@@ -189,7 +193,7 @@ class Gate:
         hints = sandbox_hints(results, context.sandbox_config, context.repository)
         findings = sort_by_severity([*findings, *without_repeated_hints(hints, findings)])
         undecided = Verdict(
-            verdict="fail",
+            verdict="fail",  # A safe placeholder. `with_results` decides.
             tree=tree,
             base=context.base,
             checks=[],

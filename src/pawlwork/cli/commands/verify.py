@@ -85,13 +85,22 @@ def _judge(arguments: Namespace) -> Verdict:
 
 
 def _environment_problem(verdict: Verdict) -> str | None:
-    """A missing program or a failed setup is this machine's fault, and says nothing about the change."""
+    """A missing program or a failed setup is this machine's fault, and says nothing about the change.
+
+    The exit status is then 2, whatever the verdict.
+    """
     if verdict.tests.broken:
         return None
     for check in verdict.checks:
-        if check.missing and not check.subject and (check.tolerated or check.kind == "hidden"):
+        is_optional = bool(check.subject)  # A check that the gate added for one file, such as `helm lint`.
+        was_missing_on_base = check.tolerated or check.kind == "hidden"
+        if check.missing and was_missing_on_base and not is_optional:
             return check.missing_program_message
-        if not check.passed and check.passed_on_base is False and not check.tests:
+
+        fails_on_both_sides = not check.passed and check.passed_on_base is False
+        if fails_on_both_sides and check.kind == "setup":
+            return f"The set-up command fails on the base too. Read {check.log}, and correct `setup`."
+        if fails_on_both_sides and not check.tests:
             messages = (finding.message for finding in verdict.findings if finding.rule == rule_table.SETUP_FAILED.id)
             return next(messages, None)
     return None

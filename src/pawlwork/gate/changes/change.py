@@ -20,6 +20,7 @@ class ChangeSide:
         self._texts: dict[str, str] = {}
 
     def data(self, path: str) -> bytes | None:
+        """None for a file that is absent, unchanged, not a regular file, or larger than `MAX_USER_FILE_BYTES`."""
         if path not in self.entries:
             return None
         return self._blobs.get(self.entries[path].hash)
@@ -50,6 +51,7 @@ class ChangeSide:
 class Change:
     def __init__(self, repository: Repository, base: str, head: str) -> None:
         self.repository = repository
+        # A renamed file is in `old.entries` under its old path, and in `new.entries` under its new one.
         self.old = ChangeSide(repository, base)
         self.new = ChangeSide(repository, head)
         self.renamed: dict[str, str] = {}  # The new path, by the old.

@@ -128,7 +128,9 @@ class TestClassifier:
         if history.was_flaky_on_base:
             self._add_to("flaky", current)
         elif history.on_base == "failed":
-            self._add_to("fixed", current)
+            # An edit that was allowed is not undone, so `classify_new_tests` decides whether the source fixed it.
+            if not self._findings.has_allowed_edit(history.case):
+                self._add_to("fixed", current)
         elif history.on_base != "passed":
             self._add_to("added", current)
 

@@ -1,4 +1,7 @@
-"""Applies the rules to the checks' runs. A new rule's detector is called from `evaluate`."""
+"""Applies the rules to the checks' runs. A new rule's detector is called from `evaluate`.
+
+Findings about the gate's own conditions, such as a failed set-up or an empty submodule, are made where those arise.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -63,6 +63,9 @@ class PerTestFindings:
         self._groups[rule, severity][key] = _ReportedTest(case, explanation)
         return True
 
+    def has_allowed_edit(self, case: CaseResult) -> bool:
+        return self._is_allowed(case) and self._is_edited(case)
+
     def rule_for_hidden_failure(self, case: CaseResult) -> Rule:
         """For a test that passes now, but fails in its old form."""
         only_the_runner_changed = self._hybrids.runner_edits and not self._hybrids.test_edits
