@@ -170,6 +170,6 @@ def test_the_library_keeps_off_the_terminal(store, monkeypatch):
         import os
         from pawlwork.knowledge.stores.factory import open_store
         store = open_store(os.environ["PAWL_KB_STORE"], os.environ["PAWL_KB_INDEX"])
-        store.create(), store.keyword_search(["text"], [], 1), store.tidy(), store.drop()"""
+        store.create(), store.keyword_search(["text"], [], 1), store.compact(), store.drop()"""
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
