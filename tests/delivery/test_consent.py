@@ -16,7 +16,7 @@ from helpers.scripted import FIX, by_round, plan, shell, together, write
 WORKFLOW = ".github/workflows/ci.yml"
 PROTECTED = """.gitea/workflows/a.yaml .gitlab-ci.yml Jenkinsfile .github/CODEOWNERS api/Dockerfile.dev compose.yaml
     skaffold.yaml main.tf pawl.toml ops/app/Chart.yaml ops/app/templates/a.txt ops/pod.yaml Makefile bin/up.sh
-    bin/lib.sh smoke.py tools/jobs.py secret/policy.json"""
+    bin/lib.sh smoke.py tools/jobs.py secret/policy.json dns+mail.tf"""
 ORDINARY = "server.py README.md docs/deploy.md src/ci/run.py config.yaml bin/other.sh src/app.py"
 
 

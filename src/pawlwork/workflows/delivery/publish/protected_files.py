@@ -13,18 +13,18 @@ from pawlwork.workspace.shell_words import simple_commands
 
 _CI_FILE = re.compile(
     r"^\.(github|gitea|forgejo)/(workflows|actions|scripts)/|^\.(ci|circleci|buildkite|woodpecker|tekton|gitlab)/|^ci/"
-    r"|(^|/)(action|\.gitlab-ci|\.travis|\.drone|\.woodpecker|\.cirrus|\.?appveyor|azure-pipelines[\w.-]*"
-    r"|bitbucket-pipelines|cloudbuild|buildspec|dependabot|\.?mergify)\.ya?ml$|(^|/)(Jenkinsfile[\w.-]*|CODEOWNERS)$",
+    r"|(^|/)(action|\.gitlab-ci|\.travis|\.drone|\.woodpecker|\.cirrus|\.?appveyor|azure-pipelines[^/]*"
+    r"|bitbucket-pipelines|cloudbuild|buildspec|dependabot|\.?mergify)\.ya?ml$|(^|/)(Jenkinsfile[^/]*|CODEOWNERS)$",
     re.I,
 )
 _DEPLOYMENT_FILE = re.compile(
     r"^(deploy(ments?)?|infra(structure)?|charts|manifests|ansible)/|(^|/)(k8s|kubernetes|helm|terraform)/"
-    r"|(^|/)((Docker|Container|Proc|Tilt)file(\.[\w.-]+)?|[\w.-]+\.(dockerfile|tf|tfvars|bicep|nomad)|deploy[\w.-]*\.sh"
-    r"|((docker-)?compose|skaffold|helmfile|Pulumi)[\w.-]*\.ya?ml|(kustomization|serverless|render|app)\.ya?ml"
+    r"|(^|/)((Docker|Container|Proc|Tilt)file(\.[^/]+)?|[^/]+\.(dockerfile|tf|tfvars|bicep|nomad)|deploy[^/]*\.sh"
+    r"|((docker-)?compose|skaffold|helmfile|Pulumi)[^/]*\.ya?ml|(kustomization|serverless|render|app)\.ya?ml"
     r"|(fly|netlify|wrangler|railway|pawl)\.toml|(vercel|firebase|cdk)\.json)$",
     re.I,
 )
-_ROOT_CHART_FILE = re.compile(r"templates/|(Chart|values[\w.-]*)\.yaml$")
+_ROOT_CHART_FILE = re.compile(r"templates/|(Chart|values[^/]*)\.yaml$")
 _KUBERNETES_MANIFEST = re.compile(r"(?m)^apiVersion: ")
 # The files in which each task runner finds the commands that it runs.
 _TASK_FILES = {
