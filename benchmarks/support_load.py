@@ -156,6 +156,7 @@ def main(turns: str = "10000") -> None:
             "demo",
             "--port=0",
             "--model=scripted",
+            "--daily-tokens=none",
             f"--base-url={address}/v1",
         ]
         with subprocess.Popen(

@@ -135,3 +135,13 @@ def test_fault_d14_without_a_price_replicas_share_a_daily_limit_on_tokens(serve,
     first, second = serve("--public"), serve("--public")
     assert [server.post().status_code for server in (first, second, first, second)] == [200, 200, 429, 429]
     assert serve("--public", "--daily-tokens=20000000").post().status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("flag", "advice"),
+    [("--daily-tokens=10", "Raise --daily-tokens"), ("--daily-cost=0.000001", "Raise --daily-cost")],
+)
+def test_a_turn_that_the_days_limit_stops_names_that_limit(helpdesk, monkeypatch, flag, advice):
+    monkeypatch.setenv("PAWL_INPUT_PRICE", "1")
+    monkeypatch.setenv("PAWL_OUTPUT_PRICE", "1")
+    assert advice in helpdesk.support("ask", "How large is the tank?", flag).json["message"]

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pawlwork.config.settings import Settings
 from pawlwork.engine.journal import Journal
 from pawlwork.engine.state import Limits, Spend
+from pawlwork.errors import LimitReached
 from pawlwork.models.messages import TokenUsage
 from pawlwork.models.model import Model
 
@@ -32,6 +33,14 @@ class DailyBudget:
         max_cost = _lower_limit(self._settings.cost_limit, self._money_left(), open_spending.cost or 0)
         max_tokens = _lower_limit(self._settings.max_tokens, self._tokens_left(), open_spending.tokens)
         return Limits.model_validate({"max_cost": max_cost, "max_tokens": max_tokens})
+
+    def explain(self, reached: LimitReached, limits: Limits) -> str:
+        """Return why a turn with these limits stopped. A limit that was lowered is the day's, and not the turn's."""
+        if reached.limit == "max_tokens" and limits.max_tokens != self._settings.max_tokens:
+            return "Too few of the day's tokens are left. Raise --daily-tokens, or wait until midnight UTC."
+        if reached.limit == "max_cost" and limits.max_cost != self._settings.cost_limit:
+            return "Too little of the day's budget is left. Raise --daily-cost, or wait until midnight UTC."
+        return str(reached)
 
     def is_spent(self) -> bool:
         """Return whether not even a small request fits. Reservations do not count, as they may still be released."""

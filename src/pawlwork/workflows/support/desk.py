@@ -123,7 +123,7 @@ class Desk(Extensions):
         except TimeoutError:
             ending = _failure("max_runtime", f"There was no answer after {format_duration(timeout)}.")
         except LimitReached as error:
-            ending = _failure(error.limit, str(error))
+            ending = _failure(error.limit, self._budget.explain(error, run.state.limits))
         except (Unavailable, TryLater) as error:
             ending = _failure("unavailable", str(error))
         except (PawlError, OSError) as error:
