@@ -116,7 +116,7 @@ async def test_snapshot(project, model, figure):
 def test_startup(project, figure):
     def seconds(command):
         started = time.perf_counter()
-        subprocess.run(command, check=True, capture_output=True)
+        subprocess.run(command, cwd=project.root, check=True, capture_output=True)
         return time.perf_counter() - started
 
     project.with_agent("true", "--max-rounds=1")
