@@ -15,12 +15,13 @@ from pawlwork.errors import PawlError, TryLater, Unavailable, describe_error
 from pawlwork.telemetry.otlp.environment import is_exporting
 from pawlwork.text import one_line
 
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
+# Most objects come from imports and live as long as the process, so frequent looks for garbage among them waste time.
+# The older generations follow closely, or a server would keep its garbage for many thousands of requests.
+_COLLECTION_THRESHOLDS = (50_000, 1, 1)
 
 
 def main() -> NoReturn:
-    # Most objects come from imports and live as long as the process, so looking for garbage among them wastes time.
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(*_COLLECTION_THRESHOLDS)
     argv = sys.argv[1:]
     try:
         status = run_command(argv)
