@@ -54,12 +54,11 @@ def run_command(argv: list[str]) -> int:
 
 
 def parse_arguments(argv: list[str]) -> Namespace:
-    parser = build_parser()
     if "_ARGCOMPLETE" in os.environ:
         from pawlwork.cli.commands.completion import complete_and_exit
 
-        complete_and_exit(parser)
-    return parse_command_line(parser, argv)
+        complete_and_exit(build_parser())
+    return parse_command_line(build_parser(argv), argv)
 
 
 def _call_handler(arguments: Namespace) -> int:

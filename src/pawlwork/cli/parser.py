@@ -45,7 +45,8 @@ def commands_in(section: Section) -> list[Command | CommandGroup]:
     return [command for _, command in find_commands() if command.section is section]
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(argv: Sequence[str] | None = None) -> argparse.ArgumentParser:
+    """With `argv`, only the commands that it names get their flags and subcommands, which shortens the start."""
     parser = _Parser(
         prog="pawl",
         usage="pawl [--json] [--debug] COMMAND ...",
@@ -60,7 +61,8 @@ def build_parser() -> argparse.ArgumentParser:
     subparsers = parser.add_subparsers(prog="pawl", metavar="COMMAND", required=True, help=argparse.SUPPRESS)
     for module, command in find_commands():
         subparser = subparsers.add_parser(command.name, help=command.summary, description=command.summary)
-        _configure(subparser, module, command)
+        if argv is None or command.name in argv:
+            _configure(subparser, module, command)
     return parser
 
 
