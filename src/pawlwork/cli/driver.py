@@ -12,6 +12,7 @@ from pawlwork.cli.live import format_event_line, live_display
 from pawlwork.cli.output import say, show, warn
 from pawlwork.cli.questions import ask_decision, has_terminal
 from pawlwork.cli.report import describe_plan, describe_run, describe_status, exit_status
+from pawlwork.cli.signals import cancel_on_signals
 from pawlwork.engine.engine import Engine
 from pawlwork.engine.journal import Journal
 from pawlwork.engine.run import Run, RunObserver
@@ -26,6 +27,7 @@ from pawlwork.workflows.delivery.service import ClusterControl, DeliveryService,
 from pawlwork.workflows.notification import notify
 
 _WATCH_INTERVAL_SECONDS = 0.5
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 T = TypeVar("T")
 ServiceCall = Callable[[DeliveryService], Coroutine[Any, Any, T]]
@@ -128,14 +130,9 @@ def _notify_and_reload(update: RunUpdate) -> RunSummary:
 async def _drive_until_signal(engine: Engine, run: Run[Any]) -> None:
     """Ctrl-C, SIGTERM and SIGHUP stop the run, which can then be resumed."""
     task = asyncio.create_task(drive_until_idle(engine, run))
-
-    def cancel_once() -> None:
-        if not task.cancelling():
-            task.cancel()
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # nohup, for one, leaves a signal ignored.
-            asyncio.get_running_loop().add_signal_handler(number, cancel_once)
+    # nohup, for one, leaves a signal ignored.
+    heeded = [number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+    cancel_on_signals(task, heeded)
     try:
         with suppress(asyncio.CancelledError):
             await task

@@ -234,6 +234,11 @@ def add_new_run_arguments(parser: ArgumentParser) -> None:
     add_run_settings(parser)
 
 
+def add_index_and_model_flags(parser: ArgumentParser) -> None:
+    KNOWLEDGE_BASE.add_to(parser)
+    LANGUAGE_MODEL.add_to(parser)
+
+
 def add_cluster_flags(parser: ArgumentParser, title: str) -> _ArgumentGroup:
     group = parser.add_argument_group(title)
     group.add_argument("--cluster", action="store_true", help="submit the run to Temporal for a worker, and return")

@@ -12,8 +12,7 @@ from pawlwork.extras import require_knowledge_extra
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    flags.KNOWLEDGE_BASE.add_to(parser)
-    flags.LANGUAGE_MODEL.add_to(parser)
+    flags.add_index_and_model_flags(parser)
     parser.add_argument(
         "--transport", choices=("stdio", "http", "sse"), default="stdio", help="how clients connect (default: stdio)"
     )

@@ -74,15 +74,11 @@ def run_until_signal(work: Coroutine[Any, Any, T], log: StepLog) -> T:
     """Ctrl-C or SIGTERM cancels the work, which keeps the attempts that are finished."""
     import asyncio
 
+    from pawlwork.cli.signals import cancel_on_signals
+
     async def run_cancellably() -> T:
         task = asyncio.ensure_future(log.with_heartbeat(work))
-
-        def cancel_once() -> None:
-            if not task.cancelling():
-                task.cancel()
-
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, cancel_once)
+        cancel_on_signals(task, (signal.SIGINT, signal.SIGTERM))
         return await task
 
     try:

@@ -20,11 +20,6 @@ if TYPE_CHECKING:
     from pawlwork.knowledge.documents import Hit
 
 
-def add_index_and_model_flags(parser: ArgumentParser) -> None:
-    flags.KNOWLEDGE_BASE.add_to(parser)
-    flags.LANGUAGE_MODEL.add_to(parser)
-
-
 def add_search_flags(parser: ArgumentParser, default_count: int) -> None:
     summary = f"how many documents to find (default: {default_count})"
     parser.add_argument("--k", "-k", type=int, default=default_count, help=summary)

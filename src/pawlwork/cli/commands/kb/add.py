@@ -5,7 +5,6 @@ from typing import Any
 
 from pawlwork.cli import flags
 from pawlwork.cli.command import Command
-from pawlwork.cli.commands.kb._shared import add_index_and_model_flags
 from pawlwork.cli.index_report import index_progress, show_index_report
 from pawlwork.errors import PawlError
 from pawlwork.home import expand_path
@@ -13,7 +12,7 @@ from pawlwork.text import one_line
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_index_and_model_flags(parser)
+    flags.add_index_and_model_flags(parser)
     parser.add_argument(
         "paths", nargs="+", metavar="PATH", help="a file, a folder, or the URL of a page, site or sitemap"
     )

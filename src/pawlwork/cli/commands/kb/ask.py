@@ -6,7 +6,6 @@ from contextlib import closing
 from pawlwork.cli import flags
 from pawlwork.cli.command import Command
 from pawlwork.cli.commands.kb._shared import (
-    add_index_and_model_flags,
     add_search_flags,
     describe_location,
     warn_about_language,
@@ -21,7 +20,7 @@ from pawlwork.errors import PawlError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_index_and_model_flags(parser)
+    flags.add_index_and_model_flags(parser)
     parser.add_argument("question", metavar="QUESTION")
     add_search_flags(parser, default_count=5)
 

@@ -5,7 +5,6 @@ from contextlib import closing
 
 from pawlwork.cli import flags
 from pawlwork.cli.command import Command
-from pawlwork.cli.commands.kb._shared import add_index_and_model_flags
 from pawlwork.cli.index_report import index_progress
 from pawlwork.cli.output import (
     DONE,
@@ -17,7 +16,7 @@ from pawlwork.text import one_line
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_index_and_model_flags(parser)
+    flags.add_index_and_model_flags(parser)
     parser.add_argument("steps", nargs="*", metavar="STEP", help="template, embedding, connector, pipeline or seed")
     parser.add_argument(
         "--wait", default="1m", metavar="TIME", help="how long to wait for the store and earlier steps (default: 1m)"

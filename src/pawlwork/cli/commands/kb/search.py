@@ -20,7 +20,7 @@ from pawlwork.cli.output import (
     join_blocks,
     show,
 )
-from pawlwork.cli.progress import progress_bar
+from pawlwork.cli.progress import counter, progress_bar
 from pawlwork.errors import PawlError
 from pawlwork.text import one_line
 
@@ -55,12 +55,13 @@ def handle(arguments: Namespace) -> int:
         queries = read_queries(Path(arguments.queries))
         results = {}
         blocks = []
-        with progress_bar() as show_progress:
+        with progress_bar() as bar:
+            on_progress = counter(bar, "queries")
             for query_id, query in queries.items():
                 hits = base.search(query, arguments.k, where, arguments.mode)
                 results[query_id] = [hit.summary() for hit in hits]
                 blocks.append(f"== {query_id}: {one_line(query)}\n{_describe(hits)}")
-                show_progress(f"{len(results):,} queries", len(results) / len(queries))
+                on_progress(len(results), len(queries))
         warn_about_language(base, list(queries.values())[:_QUERIES_CHECKED_FOR_LANGUAGE])
     show(results, join_blocks(blocks), arguments.json)
     return DONE

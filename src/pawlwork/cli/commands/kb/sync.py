@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 from pawlwork.cli import flags
 from pawlwork.cli.command import Command
-from pawlwork.cli.commands.kb._shared import add_index_and_model_flags
 from pawlwork.cli.index_report import describe_index_report, index_progress, show_index_report, warn_about_problems
 from pawlwork.cli.output import (
     DONE,
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_index_and_model_flags(parser)
+    flags.add_index_and_model_flags(parser)
     parser.add_argument("--every", metavar="TIME", help="repeat at this interval until you end the process")
 
 

@@ -24,8 +24,8 @@ _SERVER = FlagGroup(
 
 
 def add_agent_flags(parser: ArgumentParser) -> None:
-    for group in (flags.KNOWLEDGE_BASE, flags.LANGUAGE_MODEL, flags.SUPPORT_AGENT):
-        group.add_to(parser)
+    flags.add_index_and_model_flags(parser)
+    flags.SUPPORT_AGENT.add_to(parser)
 
 
 def add_conversation_flags(parser: ArgumentParser) -> None:
