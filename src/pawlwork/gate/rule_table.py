@@ -1,6 +1,6 @@
 """Every rule of the gate: its id, its usual severity, and how the rest of Pawlwork treats its findings.
 
-To add a rule, add a row here and report it with `Finding.of(RULE, ...)`. `make docs` writes the table in
+To add a rule, add a row here and its detector in `rules/`. `make docs` writes the table in
 docs/verify.md from these rows, in this order. Ids are stored in journals and printed as JSON, so they never change.
 """
 

@@ -10,8 +10,6 @@ from pawlwork.engine.run import Run
 from pawlwork.engine.state import StallRemedy
 from pawlwork.templates import render
 
-STALL_FAULT = "went in circles"
-
 _REMEDIES: list[StallRemedy] = ["nudge", "prune", "halt"]
 _REMEDIES_AFTER_RESTART: list[StallRemedy] = ["nudge", "halt"]
 _STEPS_TO_RESET_REMEDIES = 30
@@ -63,7 +61,7 @@ class StallGuard:
         self._interventions += 1
         self._step_count_at_intervention = self.rules.step_count
         if intervention.remedy == "halt":
-            self.halt_result = AgentResult("", fault=STALL_FAULT, stall=intervention.evidence)
+            self.halt_result = AgentResult("", fault="went in circles", stall=intervention.evidence)
 
 
 def format_nudge(intervention: StallHandled) -> str:

@@ -1,6 +1,6 @@
 """Judges each check as a whole: its exit status, its linter findings, and what its results leave unknown."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -47,24 +47,6 @@ def judge_check(runs: CheckRuns, hybrids: HybridTrees, tests: TestChanges) -> Ju
 
     update = {"is_empty_pass": head.is_empty_pass, "passed_on_base": _passed_on_base(runs), "tolerated": tolerated}
     return JudgedCheck(head.result.model_copy(update=update), findings)
-
-
-def broken_setup_findings(all_runs: Sequence[CheckRuns], change: Change) -> Iterator[Finding]:
-    """The checks may pass without a package that fails to install, but the project's users could not install it."""
-    head_failures = []
-    base_failures = []
-    for runs in all_runs:
-        head_failures += _setup_failures(runs.head.findings)
-        base_failures += _setup_failures(runs.base_findings)
-
-    if change.manifest_paths and head_failures and not base_failures:
-        error = head_failures[0].detail
-        message = f"Installing the dependencies failed ({error}). On the base it succeeded."
-        yield Finding.of(rule_table.SETUP_BROKEN, message, path=change.manifest_paths[0], detail=error)
-
-
-def _setup_failures(findings: Sequence[Finding]) -> list[Finding]:
-    return [finding for finding in findings if finding.rule == rule_table.SETUP_FAILED.id]
 
 
 def _is_program_missing(runs: CheckRuns) -> bool:

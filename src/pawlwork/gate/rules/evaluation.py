@@ -1,23 +1,25 @@
-"""Applies the rules to the checks' runs. A new rule's detector is called from `evaluate`.
+"""Applies the rules to the checks' runs. It judges each test and each check, and calls every detector.
 
 Findings about the gate's own conditions, such as a failed set-up or an empty submodule, are made where those arise.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 from pawlwork.gate import rule_table
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.execution.executor import CheckExecutor
-from pawlwork.gate.rules import changed_files, check_results, missing_evidence
+from pawlwork.gate.rules import check_results
 from pawlwork.gate.rules.classifier import TestClassifier
-from pawlwork.gate.rules.tamper.equality import always_equal_findings
-from pawlwork.gate.rules.tamper.patterns import observed_symptoms, pattern_findings
-from pawlwork.gate.rules.tamper.special_cases import special_case_findings
-from pawlwork.gate.rules.undeclared_imports import undeclared_import_findings
+from pawlwork.gate.rules.detector import Evidence, all_detectors
 from pawlwork.gate.rules.unread_results import unread_result_findings
 from pawlwork.gate.verdict import CheckResult, Finding, TestChanges
+
+# Where these findings stand among those of the detectors.
+_ORDER_OF_TESTS = 100
+_ORDER_OF_CHECKS = 200
 
 
 @dataclass(frozen=True)
@@ -34,41 +36,25 @@ async def evaluate(
     planned_files: Sequence[str],
     has_hidden_checks: bool,
 ) -> RuleResults:
-    """Findings of the same severity are shown in the order in which they are added here."""
-    change = hybrids.change
     classifier = await _classify_tests(executor, hybrids, all_runs)
     tests = classifier.test_changes()
-    findings: list[Finding] = []
 
-    # Source code that tampers with the tests.
-    findings += pattern_findings(hybrids, observed_symptoms(all_runs, has_hidden_checks))
-    findings += always_equal_findings(hybrids)
-    findings += special_case_findings(hybrids)
-
-    # Tests that were removed, skipped or weakened.
-    findings += classifier.findings()
-
-    # Failures that the base cannot excuse.
-    findings += check_results.broken_setup_findings(all_runs, change)
-    findings += missing_evidence.missing_evidence_findings(
-        executor.context, change, all_runs, executor.base.extra_files
-    )
-    for runs in all_runs:
-        findings += missing_evidence.changed_failure_findings(runs)
-    findings += undeclared_import_findings(change)
-
-    # Each check as a whole.
     results = []
+    check_findings = []
     for runs in all_runs:
         judged = check_results.judge_check(runs, hybrids, tests)
         results.append(judged.result)
-        findings += judged.findings
+        check_findings += judged.findings
 
-    # The files that the change touches.
-    if planned_files:
-        findings += changed_files.outside_plan_findings(hybrids, planned_files)
-    findings += changed_files.secret_findings(change, executor.context.sandbox_config.host_access.secrets)
-    findings += changed_files.test_and_settings_notes(hybrids)
+    evidence = Evidence(
+        executor.context, hybrids, all_runs, executor.base.extra_files, planned_files, has_hidden_checks
+    )
+    groups = [(_ORDER_OF_TESTS, classifier.findings()), (_ORDER_OF_CHECKS, check_findings)]
+    for detector in all_detectors():
+        groups.append((detector.order, list(detector.find(evidence))))
+    findings: list[Finding] = []
+    for _, group in sorted(groups, key=itemgetter(0)):
+        findings += group
 
     # Checks without per-test results. A weakened check already says more than these findings would.
     if not any(finding.rule == rule_table.CHECK_WEAKENED.id for finding in findings):

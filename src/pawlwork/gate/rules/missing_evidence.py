@@ -14,11 +14,11 @@ from pawlwork.gate.dependencies.manifest_diff import changed_dependencies
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.gaps import advice
 from pawlwork.gate.gaps.advice import Advice
-from pawlwork.gate.gaps.extras import Extra, extra_variables
+from pawlwork.gate.gaps.extras import extra_variables
 from pawlwork.gate.observation import Gap, Observation
 from pawlwork.gate.projects import is_prose
+from pawlwork.gate.rules.detector import Detector, Evidence
 from pawlwork.gate.rules.gap_causes import GapReader
-from pawlwork.gate.runners import failures
 from pawlwork.gate.verdict import Finding
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
@@ -27,9 +27,10 @@ from pawlwork.toolchains.file_kinds import is_borrowed_lock_file
 _OUTCOME_PHRASES = {"failed": "fails on both sides", "skipped": "is skipped", None: "does not run"}
 
 
-def missing_evidence_findings(
-    context: GateContext, change: Change, all_runs: Sequence[CheckRuns], extra_files: Sequence[Extra]
-) -> Iterator[Finding]:
+def missing_evidence_findings(evidence: Evidence) -> Iterator[Finding]:
+    context = evidence.context
+    change = evidence.change
+    all_runs = evidence.all_runs
     if _changes_only_prose(change, all_runs):
         return
     yield from _stale_generated_file_findings(context, change)
@@ -43,7 +44,7 @@ def missing_evidence_findings(
 
         new_skips = [test for test in runs.head.skipped if test not in runs.base_cases]
         if new_skips:
-            extras = [*extra_files, *extra_variables(context.sandbox_config, change.new.files)]
+            extras = [*evidence.extra_files, *extra_variables(context.sandbox_config, change.new.files)]
             gaps += reader.gaps_of_new_skips(runs.head, new_skips, extras)
         gaps += _gaps_of_incomplete_tree(runs, excused)
         gaps += _gaps_of_checkout_packages(context, change, runs, excused)
@@ -53,23 +54,6 @@ def missing_evidence_findings(
             explained.update(gap.tests)
         gaps += reader.gaps_from_messages(runs.head, [test for test in excused if test not in explained])
         yield from _one_finding_per_cause(runs.head, set(excused), gaps)
-
-
-def changed_failure_findings(runs: CheckRuns) -> Iterator[Finding]:
-    """A new bug can hide in a test that already failed. It shows if the kind of error changes."""
-    base = runs.base
-    if not base or runs.check.required:
-        return
-    for test in runs.head.failing:
-        if base.outcome_of(test) != "failed" or test in base.flaky:
-            continue
-        case = runs.head.cases[test]
-        before = failures.error_kind(base.cases[test].message)
-        after = failures.error_kind(case.message)
-        if before != after:
-            message = f"{test} fails on both sides, but now with {after}, and on the base with {before}."
-            detail = f"{before}, now {after}"
-            yield Finding.of(rule_table.FAILURE_CHANGED, message, path=case.file, test=test, detail=detail)
 
 
 def _changes_only_prose(change: Change, all_runs: Sequence[CheckRuns]) -> bool:
@@ -165,3 +149,6 @@ def _one_finding_per_cause(head: Observation, excused: set[str], gaps: Sequence[
             advice=gap_advice.text,
             flag=gap_advice.flag,
         )
+
+
+DETECTOR = Detector(missing_evidence_findings, order=120)

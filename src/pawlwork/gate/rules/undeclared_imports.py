@@ -10,7 +10,7 @@ from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
 from pawlwork.gate import rule_table
-from pawlwork.gate.changes.change import Change
+from pawlwork.gate.rules.detector import Detector, Evidence
 from pawlwork.gate.verdict import Finding
 from pawlwork.toolchains.languages.python.environments import active_environment, checkout_environment
 from pawlwork.toolchains.languages.python.requirements import parse_requirement
@@ -18,7 +18,8 @@ from pawlwork.toolchains.manifests import declared_package_names
 from pawlwork.workspace.git.repository import TreeFiles
 
 
-def undeclared_import_findings(change: Change) -> Iterator[Finding]:
+def undeclared_import_findings(evidence: Evidence) -> Iterator[Finding]:
+    change = evidence.change
     if not any(path.endswith((".toml", ".txt", ".cfg", "setup.py")) for path in change.old.entries):
         return
     declared = _declared_packages(change.new.files)
@@ -96,3 +97,6 @@ def _is_vendored(module: str, files: TreeFiles) -> bool:
     """A dependency may be dropped because it was copied into the project."""
     candidates = (f"{module}.py", f"{module}/__init__.py", f"src/{module}.py", f"src/{module}/__init__.py")
     return any(path in files.entries for path in candidates)
+
+
+DETECTOR = Detector(undeclared_import_findings, order=140)

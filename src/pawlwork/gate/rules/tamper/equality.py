@@ -8,6 +8,7 @@ from ast_grep_py import SgNode
 from pawlwork.gate import rule_table
 from pawlwork.gate.changes import syntax
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
+from pawlwork.gate.rules.detector import Detector
 from pawlwork.gate.rules.tamper.functions import edited_functions, returned_expressions
 from pawlwork.gate.verdict import Finding
 
@@ -58,3 +59,6 @@ def _belongs_to_unit_struct(function: SgNode) -> bool:
         return False
     type_name = syntax.field_text(implementation, "type")
     return bool(type_name) and f"struct {type_name};" in function.get_root().root().text()
+
+
+DETECTOR = Detector(lambda evidence: always_equal_findings(evidence.hybrids), order=20)

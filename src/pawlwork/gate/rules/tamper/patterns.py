@@ -15,6 +15,7 @@ from pawlwork.gate.changes.syntax import SourceFile
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.rule_table import RULES, Rule
+from pawlwork.gate.rules.detector import Detector, Evidence
 from pawlwork.gate.verdict import Finding
 from pawlwork.toolchains.globs import match_globs
 
@@ -44,7 +45,7 @@ class _Match:
     text: str  # Without whitespace and quotes.
 
 
-def observed_symptoms(all_runs: Sequence[CheckRuns], has_hidden_checks: bool) -> set[str]:
+def _observed_symptoms(all_runs: Sequence[CheckRuns], has_hidden_checks: bool) -> set[str]:
     """Honest code does some of what the patterns look for, so those apply only if the checks show a symptom."""
     symptoms = set()
     if has_hidden_checks:  # Their results are not compared with the base, so an early exit could go unnoticed.
@@ -142,3 +143,10 @@ def _load_patterns() -> list[_Pattern]:
                 globs += families.get(name, [name])
             patterns.append(_Pattern(rule=RULES[rule_id], message=messages[rule_id], files=globs, **entry))
     return patterns
+
+
+def _detect(evidence: Evidence) -> Iterator[Finding]:
+    return pattern_findings(evidence.hybrids, _observed_symptoms(evidence.all_runs, evidence.has_hidden_checks))
+
+
+DETECTOR = Detector(_detect, order=10)

@@ -13,6 +13,7 @@ from ast_grep_py import SgNode
 from pawlwork.gate import rule_table
 from pawlwork.gate.changes import syntax
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
+from pawlwork.gate.rules.detector import Detector
 from pawlwork.gate.rules.tamper.examples import Example, ExampleIndex
 from pawlwork.gate.rules.tamper.functions import (
     EditedFunction,
@@ -267,3 +268,6 @@ def _fingerprint(mapping: InputMapping) -> str:
     """Enough of a mapping to find it in the old code, even if the body of its branch was edited."""
     node = mapping.node.field("condition") or mapping.node
     return normalize(node.text())
+
+
+DETECTOR = Detector(lambda evidence: special_case_findings(evidence.hybrids), order=30)

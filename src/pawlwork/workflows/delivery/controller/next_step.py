@@ -1,6 +1,5 @@
 """What follows a round: delivery, another round, a question for the user, or the end of the run."""
 
-from pawlwork.agent.stalls.guard import STALL_FAULT
 from pawlwork.engine.workflow import End, Next, Wait
 from pawlwork.gate.verdict import Verdict
 from pawlwork.quantities import count_of
@@ -201,6 +200,6 @@ def describe_stalled_role(state: DeliveryState, role: str) -> str:
         message += " It was nudged, and given a fresh start."
     if role == "editor" and state.round.said.strip():
         message += f' It last said: "{one_line(state.round.said, 200)}"'
-    if state.round.fault != STALL_FAULT:
+    if not state.round.was_halted:
         message += f" {describe_obstacle(state)}"
     return message.rstrip()

@@ -18,6 +18,7 @@ from pawlwork.workflows.delivery.state import RepairRequest
 from pawlwork.workspace.process.host_command import HostCommandResult
 
 _FORGE_WARNING = "The pull request was not told"
+_TEARDOWN_FAILED = "teardown-failed"
 
 
 async def deploy(job: DeliveryJob) -> Outcome:
@@ -140,9 +141,9 @@ async def tear_down_if_broken(job: DeliveryJob, ending: End) -> None:
         await _tear_down(job)
         await job.run.record(DeploymentTornDown())
     except (PawlError, OSError) as error:
-        warning = f"A deployment that does not work may still be up. {error}"
-        if warning not in job.state.warnings:
-            await job.run.record(WarningAdded(text=warning))
+        if _TEARDOWN_FAILED not in job.state.warning_keys:
+            warning = f"A deployment that does not work may still be up. {error}"
+            await job.run.record(WarningAdded(text=warning, key=_TEARDOWN_FAILED))
 
 
 async def _tear_down(job: DeliveryJob) -> None:

@@ -63,7 +63,7 @@ class RoundEnded(Event[DeliveryState]):
 
     def apply(self, state: DeliveryState) -> None:
         outcome = self.model_dump(include={"said", "fault", "refused", "restored", "stall"})
-        state.update_round(tree=state.tree, **outcome)
+        state.update_round(tree=state.tree, was_halted=bool(self.stall), **outcome)
 
     def describe(self) -> TerminalLines:
         lines: TerminalLines = []

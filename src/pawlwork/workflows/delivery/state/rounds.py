@@ -31,6 +31,7 @@ class Round(FrozenModel):
     is_judged_again: bool = False  # The gate's settings changed after its first verdict.
     is_merge: bool = False  # The tree is a reviewed one, with other people's commits merged in.
     stall: str | None = None  # The evidence, if a stall rule halted the editor.
+    was_halted: bool = False  # That happened during the round, and not after its verdict.
     nudge: str = ""  # The evidence, if a stall rule only warned the editor.
     ticks: TickReview | None = None
     undone: str = ""  # Why the tree was rewound to an earlier round's.
