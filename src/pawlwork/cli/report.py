@@ -15,6 +15,10 @@ from pawlwork.text import one_line
 _Json = dict[str, Any]  # A part of a run's summary.
 
 _TODO_STATUSES = {"done": "done", "ticked": "claimed and not confirmed", "open": "open"}
+_SETUP_TRIALS: dict[object, list[str]] = {
+    True: ["It was tried on the base, and works."],
+    False: ["It fails on the base, so it will run only with the change."],
+}
 
 
 def exit_status(run: RunSummary) -> int:
@@ -71,7 +75,8 @@ def describe_plan(plan: _Json) -> str:
     if plan["test_changes"]:
         blocks.append(f"Tests that may change: {', '.join(plan['test_changes'])}")
     if plan.get("setup"):
-        blocks.append(_titled("Set-up, with the network on", [f"$ {plan['setup']}"]))
+        trial = _SETUP_TRIALS.get(plan.get("setup_works_on_base"), [])
+        blocks.append(_titled("Set-up, with the network on", [f"$ {plan['setup']}", *trial]))
     if plan.get("checks"):
         blocks.append(_titled("New checks", [f"$ {check}" for check in plan["checks"]]))
     if plan.get("cases"):

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import PurePosixPath
 
 from pawlwork.gate import projects, rule_table
 from pawlwork.gate.changes.change import Change
+from pawlwork.gate.dependents import find_dependents
 from pawlwork.gate.projects import SourceProject
 from pawlwork.gate.verdict import Check, Finding
 from pawlwork.text import one_line
 from pawlwork.toolchains import commands
-from pawlwork.toolchains.detection import check_rules, detect_checks, detect_file_checks, touches_subject
+from pawlwork.toolchains.detection import detect_file_checks, root_candidates, touches_subject
 from pawlwork.toolchains.discovery import all_languages, language_named
-from pawlwork.toolchains.globs import match_globs
+from pawlwork.toolchains.workspaces import folders_above
 from pawlwork.workspace.git.repository import TreeFiles
 
 _MAX_UNCHANGED_FILE_CHECKS = 20
@@ -29,54 +29,69 @@ def is_blank_repository(files: TreeFiles) -> bool:
 def with_project_checks(checks: Sequence[Check], change: Change) -> list[Check]:
     """Add the checks of the root project that the change brings. One that the base has too was left out on purpose."""
     checks_by_command = {check.command: check for check in checks}
-    chosen = {check.command for check in checks if check.kind == "check"}
-    for detected in _newly_detected(change):
-        if detected in chosen:
-            continue
-        command = _in_its_home_folder(detected, change.new.files)
-        if command not in chosen:
+    chosen = {commands.usual_spelling(check.command) for check in checks if check.kind == "check"}
+    for command in _newly_detected(change):
+        if commands.usual_spelling(command) not in chosen:
             checks_by_command[command] = Check(command=command, is_new=True)
     return list(checks_by_command.values())
 
 
 def _newly_detected(change: Change) -> list[str]:
+    """A language that had a check keeps it, even if the change would suggest another command."""
     if not change.paths:
         return []
-    detected = detect_checks(change.new.files)
+    detected = root_candidates(change.new.files)
     if not detected:
         return []
-    on_base = detect_checks(change.old.files)
-    return [command for command in detected if command not in on_base]
+    on_base = root_candidates(change.old.files)
+    new = []
+    for language, candidates in detected.items():
+        had_tests = language in on_base and commands.runs_tests(on_base[language][0])
+        if not had_tests and candidates[0] not in on_base.get(language, []):
+            new.append(candidates[0])
+    return new
 
 
-def _in_its_home_folder(command: str, files: TreeFiles) -> str:
-    """Some tests are found at any depth. If they and all manifests lie under one folder, they should run there."""
-    for language in all_languages():
-        for rule in check_rules(language):
-            if language.test_home_files and rule.command == command:
-                return commands.in_folder(_home_folder(files, language.test_home_files, rule.files), command)
-    return command
+def candidates_for(check: Check, base: TreeFiles) -> list[str]:
+    """The command of a detected check, followed by the other commands that may test the same project."""
+    folder = commands.working_folder(check.command)
+    lists = list(root_candidates(base).values())
+    if folder:
+        lists = [
+            projects.project_candidates(SourceProject(folder, language.name), base) for language in all_languages()
+        ]
+    for candidates in lists:
+        if candidates[:1] == [check.command]:
+            return candidates
+    return [check.command]
 
 
-def _home_folder(files: TreeFiles, manifest_globs: Sequence[str], test_globs: Sequence[str]) -> str:
-    folders = {str(PurePosixPath(path).parent) for path in match_globs(files.entries, manifest_globs)}
-    if "." in folders:
-        return ""
-    paths = [*match_globs(files.entries, test_globs), *folders]
-    for folder in sorted(folders):
-        if all(touches_subject([path], folder) for path in paths):
-            return folder
-    return ""
+def affected_projects(change: Change) -> list[SourceProject]:
+    """The projects that the change touches, and those that depend on them."""
+    touched = projects.touched_projects(change)
+    return [*touched, *find_dependents(touched, change.new.files, change.old.files)]
 
 
-def standalone_projects(change: Change) -> list[SourceProject]:
-    """The touched projects below the root that the root's own checks do not test."""
-    standalone = []
-    for project in projects.touched_projects(change):
-        is_tested_from_the_root = not project.folder or language_named(project.language).test_home_files
-        if not is_tested_from_the_root and not projects.is_in_a_workspace(project, change.new.files):
-            standalone.append(project)
-    return standalone
+def projects_to_check(affected: Iterable[SourceProject], files: TreeFiles) -> list[SourceProject]:
+    """The projects below the root whose checks must be added. A workspace's check stands for its members'."""
+    wanted = []
+    for project in affected:
+        tested_by = project
+        if project.folder and projects.is_in_a_workspace(project, files):
+            tested_by = next(iter(_checked_projects_above(project, files)), project)
+        if tested_by.folder and tested_by not in wanted:
+            wanted.append(tested_by)
+    return wanted
+
+
+def _checked_projects_above(project: SourceProject, files: TreeFiles) -> list[SourceProject]:
+    language = language_named(project.language)
+    checked = []
+    for folder in folders_above(project.folder):
+        above = SourceProject(folder, project.language)
+        if (not folder or projects.has_marker(files, folder, language)) and projects.project_check(above, files):
+            checked.append(above)
+    return checked
 
 
 def checks_of_projects(
@@ -98,7 +113,7 @@ def checks_of_projects(
         if project.is_auxiliary and not commands.runs_tests(command_without_folder):
             continue
         is_new = not base_command
-        checks.append(Check(command=command, required=required or is_new, is_new=is_new))
+        checks.append(Check(command=command, required=required or is_new, is_new=is_new, is_detected=True))
     return checks
 
 

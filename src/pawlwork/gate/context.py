@@ -2,9 +2,11 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from pawlwork.engine.events import WorkKind
 from pawlwork.gate.dependencies.setup import Dependencies
+from pawlwork.gate.gaps.source_scan import SOURCE_GLOBS
 from pawlwork.workspace.git.repository import Repository, TreeFiles
 from pawlwork.workspace.shell import SandboxConfig
 
@@ -32,6 +34,8 @@ class GateContext:
     reruns: int
     announce: Announce
     planned_setup: str | None = None
+    sets_up_base_as_planned: bool = False  # Otherwise the plan's set-up is for files that only the change has.
+    is_approved: bool = True  # If not, nothing that the plan's set-up leaves is kept.
     pool: str = ""  # Gates that run in parallel use a pool each, so that their build caches stay warm.
     record_timing: RecordTiming = record_no_timing
 
@@ -39,6 +43,15 @@ class GateContext:
     def base_tree(self) -> str:
         return self.repository.tree_of(self.base)
 
+    @cached_property
+    def tests_colours(self) -> bool:
+        """A project that prints colours has tests for them, which the sandbox's NO_COLOR would make fail."""
+        base_files = self.repository.files(self.base_tree)
+        return bool(base_files.paths_containing(["NO_COLOR", "FORCE_COLOR"], SOURCE_GLOBS))
+
     def dependencies(self, files: TreeFiles, checks: Sequence[str]) -> Dependencies:
         base_files = self.repository.files(self.base_tree)
-        return Dependencies(self.repository, files, self.setup, checks, base_files, self.planned_setup)
+        planned = self.planned_setup
+        if files.tree == base_files.tree and not self.sets_up_base_as_planned:
+            planned = None
+        return Dependencies(self.repository, files, self.setup, checks, base_files, planned)

@@ -10,6 +10,7 @@ from pawlwork.gate.gate import Gate
 from pawlwork.gate.projects import all_projects, project_check
 from pawlwork.gate.verdict import Check
 from pawlwork.home import expand_path
+from pawlwork.toolchains.commands import usual_spelling
 from pawlwork.toolchains.detection import detect_checks, detect_file_checks
 from pawlwork.workspace.git.repository import Repository, TreeFiles
 from pawlwork.workspace.host_access import HostAccess
@@ -56,7 +57,10 @@ def build_sandbox_config(
 def configured_checks(settings: Settings, criteria: Sequence[str] = ()) -> list[Check]:
     """A plan's criterion must always pass, even if the project's own checks only have to be no worse."""
     checks = []
-    for command in dict.fromkeys([*settings.checks, *criteria]):
+    spellings: dict[str, str] = {}
+    for command in settings.checks:
+        spellings.setdefault(usual_spelling(command), command)
+    for command in dict.fromkeys([*spellings.values(), *criteria]):
         check = Check(
             command=command,
             kind="check" if command in settings.checks else "criterion",
@@ -64,6 +68,11 @@ def configured_checks(settings: Settings, criteria: Sequence[str] = ()) -> list[
         )
         checks.append(check)
     return checks
+
+
+def as_detected(checks: Sequence[Check]) -> list[Check]:
+    """For checks that `with_detected_checks` filled in, and that have yet to be tried on the base."""
+    return [check.model_copy(update={"is_detected": check.kind == "check"}) for check in checks]
 
 
 def with_detected_checks(settings: Settings, repository: Repository, base: TreeFiles, require: str) -> Settings:

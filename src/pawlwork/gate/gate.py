@@ -5,18 +5,23 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pawlwork.gate import check_detection, rule_table
+from pawlwork.gate import check_detection, check_trials, rule_table
 from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.dependencies.manifest_diff import changed_dependencies
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.execution.executor import CheckExecutor
+from pawlwork.gate.execution.formatting import format_change
 from pawlwork.gate.execution.hidden_checks import run_hidden_checks
+from pawlwork.gate.execution.hook_runner import HookRunner
 from pawlwork.gate.execution.pool import CHECKS_POOL
+from pawlwork.gate.execution.verdict_cache import VerdictCache
 from pawlwork.gate.execution.workdir import acquire_workdir
+from pawlwork.gate.projects import SourceProject
 from pawlwork.gate.rules import unchecked_code
 from pawlwork.gate.rules.evaluation import evaluate
+from pawlwork.gate.rules.unusable_checks import UnusableChecks, no_working_check_finding
 from pawlwork.gate.sandbox_hints import sandbox_hints, without_repeated_hints
 from pawlwork.gate.verdict import Check, CheckResult, Finding, TestChanges, Verdict, sort_by_severity
 from pawlwork.workspace.host_access import HostAccess
@@ -36,43 +41,58 @@ class Gate:
     allowed_test_changes: Sequence[str] = ()
     planned_files: Sequence[str] = ()
     hook: Path | None = None  # The pre-commit hook.
+    formats: bool = False  # Run the project's formatters first.
     requires_project_checks: bool = True  # Each project that the change touches must have a check.
 
     async def judge(self, tree: str, logs: Path) -> Verdict:
-        """If the pre-commit hook reformats files, the verdict is about the tree that the hook left."""
+        """If a formatter or the pre-commit hook changes files, the verdict is about the tree that they left."""
+        request = (tree, {name: value for name, value in vars(self).items() if name != "context"})
+        cache = VerdictCache(self.context, self.checks, request)
         with self.context.repository.protect_from_gc(self.context.base, tree):
-            return await self._judge(tree, logs)
+            verdict = None if self.hidden_checks else cache.load()
+            if verdict and verdict.tree == tree:
+                await self.context.announce("this tree was judged before, and nothing has changed since")
+                return verdict
+            verdict = await self._judge(tree, logs)
+            cache.save(verdict)
+            return verdict
 
     async def _judge(self, tree: str, logs: Path) -> Verdict:
         change = self._change_to(tree)
-        checks = self._checks_for(change)
+        affected = check_detection.affected_projects(change) if self.detects_checks else []
+        checks = self._checks_for(change, affected)
         results: list[CheckResult] = []
         findings: list[Finding] = []
 
         async with self._open_executor(checks, tree, logs) as executor:
-            # 1. Run the checks on the base.
+            # 1. Run the checks on the base, and replace a detected command that does not work there.
             workdir = executor.workdir
+            checks = await executor.choose_commands(checks, change)
             await executor.run_on_base(checks, change)
             setup_failed_on_base = workdir.failed_setup is not None
 
-            # 2. Check out the change, install its dependencies, and run the hook.
+            # 2. Check out the change, install its dependencies, and run the formatters and the hook.
             await workdir.check_out(tree)
+            if self.formats and not workdir.failed_setup:
+                tree = await format_change(self.context, workdir, change, logs / "format.log")
             if self.hook and not workdir.failed_setup:
-                results.append(await workdir.run_hook(self.hook))
+                results.append(await HookRunner(self.context, workdir, self.hook, logs).run())
                 tree = workdir.files.tree
             if workdir.failed_setup:
                 setup = workdir.failed_setup
                 if setup_failed_on_base:
                     setup = setup.model_copy(update={"passed_on_base": False})
                 return self._build_verdict(tree, [setup], workdir.findings)
-            if tree != change.new.files.tree:  # The hook edited files.
+            if tree != change.new.files.tree:
                 change = self._change_to(tree)
-                checks = self._checks_for(change)
+                checks = await executor.choose_commands(self._checks_for(change, affected), change)
 
             # 3. Run the checks on the change, and make sure that they cover each project that it touches.
             all_runs = await executor.run_on_change(checks, change)
+            unusable = UnusableChecks(change, affected)
+            all_runs = unusable.take_from(all_runs, executor.base.trials)
             if self.requires_project_checks:
-                findings += await self._cover_projects(executor, change, all_runs)
+                findings += await self._cover_projects(executor, change, affected, all_runs, unusable)
 
             # 4. Run them again with the change's edits to tests and settings undone.
             hybrids = self._hybrid_trees(change, all_runs)
@@ -94,6 +114,8 @@ class Gate:
         if not unchecked_code.covers_change(results, change):
             findings = [finding for finding in findings if finding.rule != rule_table.UNCHECKED_PROJECT.id]
             findings.append(NO_CHECKS_FINDING)
+        results += unusable.results
+        findings = unusable.with_findings(findings)
         findings += check_detection.dropped_check_findings(self.failed_file_checks, checks, change.new.files)
 
         dependencies = changed_dependencies(change.old.files, change.new.files)
@@ -104,36 +126,50 @@ class Gate:
         """Runs the checks before any work. There is nothing to compare with, so each counts by its exit status."""
         tree = self.context.base_tree
         no_change = Change(self.context.repository, tree, tree)
-        checks = self._checks_for(no_change)
+        checks = self._checks_for(no_change, [])
         results: list[CheckResult] = []
         findings: list[Finding] = []
 
         async with self._open_executor(checks, tree, logs) as executor:
-            for check in checks:
+            for check in await executor.choose_commands(checks, no_change):
                 observation = await executor.base.observe(check)
-                results.append(observation.result)
+                results.append(observation.result.model_copy(update=dict(check)))
                 findings += observation.findings
+                if check.is_detected and check_trials.blames_the_environment(observation, no_change.old.files):
+                    findings.append(no_working_check_finding(check, executor.base.trials))
 
             workdir = executor.workdir
             if not checks:
                 await workdir.check_out(tree)  # Set-up can still fail.
+                findings += workdir.findings
             if workdir.failed_setup:
                 return self._build_verdict(tree, [workdir.failed_setup], workdir.findings)
 
         results += await run_hidden_checks(self.context, self.hidden_checks, no_change, logs)
         return self._build_verdict(tree, results, findings)
 
-    async def commands_passing_on_base(self, checks: Sequence[Check], logs: Path) -> list[str]:
-        """Nobody has approved these checks yet, so they get none of the host's variables, files or ports."""
-        sandbox_config = replace(self.context.sandbox_config, host_access=HostAccess())
-        gate = replace(self, context=replace(self.context, sandbox_config=sandbox_config))
+    async def try_hook(self, logs: Path) -> CheckResult | None:
+        """Runs the pre-commit hook on the base, if there is one."""
+        if not self.hook:
+            return None
+        async with self._open_executor(self.checks, self.context.base_tree, logs) as executor:
+            return await HookRunner(self.context, executor.workdir, self.hook, logs).try_on_base()
 
+    def unapproved(self, setup: str | None = None) -> "Gate":
+        """A gate for commands that nobody has approved yet. They get none of the host's variables, files or ports."""
+        sandbox_config = replace(self.context.sandbox_config, host_access=HostAccess())
+        context = replace(self.context, sandbox_config=sandbox_config)
+        if setup:
+            context = replace(context, planned_setup=setup, sets_up_base_as_planned=True, is_approved=False)
+        return replace(self, context=context, hidden_checks=(), checks_files=False)
+
+    async def commands_passing_on_base(self, checks: Sequence[Check], logs: Path) -> list[str]:
         passing = []
-        async with gate._open_executor([*self.checks, *checks], self.context.base_tree, logs) as executor:
+        async with self._open_executor([*self.checks, *checks], self.context.base_tree, logs) as executor:
             for check in checks:
                 observation = await executor.base.observe(check)
                 if observation.result.passed and not observation.is_empty_pass:
-                    passing.append(observation.result.command)
+                    passing.append(check.command)
         return passing
 
     @asynccontextmanager
@@ -145,31 +181,38 @@ class Gate:
     def _change_to(self, tree: str) -> Change:
         return Change(self.context.repository, self.context.base, tree)
 
-    def _checks_for(self, change: Change) -> list[Check]:
+    def _checks_for(self, change: Change, affected: Sequence[SourceProject]) -> list[Check]:
         checks = list(self.checks)
         if self.detects_checks:
             checks = check_detection.with_project_checks(checks, change)
-            projects = check_detection.standalone_projects(change)
+            projects = check_detection.projects_to_check(affected, change.new.files)
             checks += check_detection.checks_of_projects(projects, checks, change, self.all_required)
         if self.checks_files:
             checks = check_detection.with_file_checks(checks, change, self.all_required)
         return checks
 
     async def _cover_projects(
-        self, executor: CheckExecutor, change: Change, all_runs: list[CheckRuns]
+        self,
+        executor: CheckExecutor,
+        change: Change,
+        affected: Sequence[SourceProject],
+        all_runs: list[CheckRuns],
+        unusable: UnusableChecks,
     ) -> list[Finding]:
-        """Runs the own check of each touched project that no check covers, and appends those runs to `all_runs`.
+        """Runs the own check of each affected project that no check covers, and appends those runs to `all_runs`.
 
         Returns findings for the code that is still not covered.
         """
         unchecked = await unchecked_code.find_unchecked_projects(change, all_runs, executor)
         if self.detects_checks:
-            for project in list(unchecked):
-                checks_so_far = [runs.check for runs in all_runs]
+            dependents = unchecked_code.untested_dependents(affected, change, all_runs)
+            for project in [*unchecked, *dependents]:
+                checks_so_far = [*(runs.check for runs in all_runs), *unusable.results]
                 new_checks = check_detection.checks_of_projects([project], checks_so_far, change, self.all_required)
                 if new_checks:
-                    all_runs += await executor.run_on_change(new_checks, change)
-                    del unchecked[project]
+                    new_runs = await executor.run_on_change(await executor.choose_commands(new_checks, change), change)
+                    all_runs += unusable.take_from(new_runs, executor.base.trials)
+                    unchecked.pop(project, None)
 
         relies_on_hidden_checks = self.hidden_checks and all(runs.check.subject for runs in all_runs)
         if relies_on_hidden_checks:

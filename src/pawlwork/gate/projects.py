@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pawlwork.gate.changes.change import Change
 from pawlwork.toolchains.commands import in_folder
-from pawlwork.toolchains.detection import check_rules, files_in, first_command
+from pawlwork.toolchains.detection import candidate_checks, files_in, may_hold_a_project
 from pawlwork.toolchains.discovery import all_languages, language_named
 from pawlwork.toolchains.file_kinds import is_test_path
 from pawlwork.toolchains.globs import match_globs
@@ -19,8 +19,6 @@ _PROSE = re.compile(
     r"(?i)\.(md|markdown|rst|adoc)$|(^|/)(licen[cs]e|copying|notice|authors|changelog|changes|readme|codeowners)"
     r"(-\w+)?(\.txt)?$|^\.(github|gitea|forgejo)/|(^|/)\.(gitignore|editorconfig)$"
 )
-# A manifest in one of these folders is a test's input, or someone else's code.
-_FOLDER_WITHOUT_PROJECTS = re.compile(r"(^|/)(node_modules|vendor|third[-_]?party|fixtures?|templates?|\.[^/]+)/")
 _AUXILIARY_FOLDER = re.compile(
     r"(?i)(^|/)_?(examples?|samples?|demos?|docs?|website|bench(es|marks?)?|fuzz|playground)(/|$)"
 )
@@ -49,7 +47,9 @@ def languages_with_source(path: str) -> list[LanguageProfile]:
 
 
 def has_marker(files: TreeFiles, folder: str, language: LanguageProfile) -> bool:
-    return any(folder + marker in files.entries for marker in language.markers)
+    if not any(folder + marker in files.entries for marker in language.markers):
+        return False
+    return not language.is_part_of_outer_project or not language.is_part_of_outer_project(folder, files)
 
 
 def project_of(path: str, trees: Sequence[TreeFiles]) -> SourceProject | None:
@@ -77,15 +77,11 @@ def _enclosing_projects(path: str, trees: Sequence[TreeFiles]) -> Iterator[Sourc
     """The projects that any of the trees has around the path, nearest first."""
     for parent in PurePosixPath(path).parents:
         folder = f"{parent}/".removeprefix("./")
-        if not _may_hold_a_project(folder):
+        if not may_hold_a_project(folder):
             continue
         for language in all_languages():
             if any(has_marker(files, folder, language) for files in trees):
                 yield SourceProject(folder, language.name)
-
-
-def _may_hold_a_project(folder: str) -> bool:
-    return not _FOLDER_WITHOUT_PROJECTS.search(folder) and not is_test_path(folder)
 
 
 def touched_projects(change: Change) -> dict[SourceProject, list[str]]:
@@ -131,15 +127,16 @@ def all_projects(files: TreeFiles) -> list[SourceProject]:
     language_by_marker = {}
     for language in all_languages():
         for marker in language.markers:
-            language_by_marker[marker] = language.name
+            language_by_marker[marker] = language
     projects = set()
     for path in files.entries:
         name = path.rpartition("/")[2]
         if name not in language_by_marker:
             continue
         folder = path.removesuffix(name)
-        if _may_hold_a_project(folder):
-            projects.add(SourceProject(folder, language_by_marker[name]))
+        language = language_by_marker[name]
+        if may_hold_a_project(folder) and has_marker(files, folder, language):
+            projects.add(SourceProject(folder, language.name))
     return sorted(projects)
 
 
@@ -167,25 +164,22 @@ def test_id_prefixes(project: SourceProject, files: TreeFiles) -> tuple[str, ...
 
 
 def project_check(project: SourceProject, files: TreeFiles) -> str | None:
-    """The command that tests the project, to be run from the repository's root."""
-    project_files = files_in(files, project.folder)
-    if not project_files:
-        return None
+    return next(iter(project_candidates(project, files)), None)
+
+
+def project_candidates(project: SourceProject, files: TreeFiles) -> list[str]:
+    """The commands that may test the project, the likeliest first, to be run from the repository's root."""
     language = language_named(project.language)
-    command = first_command(check_rules(language), project_files)
-    if not command:
-        return None
+    candidates = candidate_checks(language, project.folder, files)
+    project_files = files_in(files, project.folder)
+    if not candidates or not project_files:
+        return []
     if language.test_signs and not project_files.paths_containing(language.test_signs, language.source_globs):
-        return None  # Its runner would only find that there is no test.
-    return in_folder(project.folder, command)
+        return []  # Its runner would only find that there is no test.
+    return [in_folder(project.folder, command) for command in candidates]
 
 
 def is_in_a_workspace(project: SourceProject, files: TreeFiles) -> bool:
     """Whether a project above it installs for it, and may test it too."""
-    workspaces = language_named(project.language).workspaces
-    for parent in PurePosixPath(project.folder).parents:
-        for name, sign in workspaces.items():
-            path = str(parent / name)
-            if path in files.entries and sign in (files.text(path) or ""):
-                return True
-    return False
+    is_member = language_named(project.language).is_workspace_member
+    return bool(is_member and is_member(project.folder, files))

@@ -16,6 +16,7 @@ _MAX_TESTS_SHOWN = 8
 _MAX_FINDINGS_SHOWN = 12
 # Any other test list or severity is shown as a warning.
 _TEST_LIST_TONES: dict[str, Tone] = {"broken": "bad", "fixed": "good", "added": "plain"}
+_STEP_TONES: dict[str, Tone] = {"failed": "bad", "not run": "warning"}
 _SEVERITY_TONES: dict[str, Tone] = {"fail": "bad", "note": "detail"}
 
 
@@ -26,6 +27,9 @@ def headline(verdict: Verdict) -> str:
         return "Every check passes."
     if verdict.tests.broken and verdict.verdict == "fail":
         return f"{count_of(len(verdict.tests.broken), 'test')} broken."
+    for check in verdict.blocking_checks:
+        if check.tests_did_not_run:
+            return f"The lint failed (`{one_line(check.failed_steps[-1].command, 60)}`), and the tests did not run."
     if verdict.blocking_checks:
         return f"{count_of(len(verdict.blocking_checks), 'check')} failed."
     return f"A person must look at {count_of(len(verdict.objections), 'finding')}."
@@ -47,6 +51,8 @@ def verdict_lines(verdict: Verdict) -> TerminalLines:
     lines = _coverage_lines(verdict)
     for check in verdict.checks:
         lines.append(check_line(check))
+        for step in check.steps if not check.passed else []:
+            lines.append((_STEP_TONES.get(step.status, "detail"), f"  {one_line(step.command)}: {step.status}"))
         if not check.tolerated:
             for error in error_lines(check.output, 2):
                 lines.append(("detail", f"  {error}"))
@@ -101,7 +107,7 @@ def _coverage_lines(verdict: Verdict) -> TerminalLines:
 
 
 def _test_lines(list_name: str, tests: Sequence[str]) -> TerminalLines:
-    tone = _TEST_LIST_TONES.get(list_name, "warning")
+    tone = _TEST_LIST_TONES.get(list_name.partition(" and ")[0], "warning")
     lines = [(tone, f"{list_name}: {one_line(test, 200)}") for test in tests[:_MAX_TESTS_SHOWN]]
     if len(tests) > _MAX_TESTS_SHOWN:
         lines.append(("detail", f"{list_name}: {len(tests) - _MAX_TESTS_SHOWN} more"))

@@ -137,6 +137,14 @@ STOPPED_EARLY = Rule(
     leaves_unchecked="what comes after an old failure",
 )
 NO_CHECKS = Rule("no-checks", "suspect", "No check covers the change.", leaves_unchecked="the change itself")
+NO_WORKING_CHECK = Rule(
+    "no-working-check",
+    "suspect",
+    "No [detected command](checks.md#detection) works on the base or on the change. "
+    "This is a note if other checks cover the change.",
+    leaves_unchecked="tests that could not be run",
+    only_a_person_can_fix=True,
+)
 NO_TESTS = Rule("no-tests", "suspect", "A test runner exits 0, but no test passed.")
 NOT_CHECKED = Rule(
     "not-checked",
@@ -232,6 +240,11 @@ SETUP_FAILED = Rule(
     "note",
     "The detected set-up command failed to install the dependencies.",
     means_incomplete_tree=True,
+)
+TOOL_NOT_FETCHED = Rule(
+    "tool-not-fetched",
+    "note",
+    "A package manager or a language version that the project asks for could not be fetched.",
 )
 CHECK_CHANGED_FILES = Rule("check-changed-files", "note", "A check changed files of the tree. That was undone.")
 

@@ -56,6 +56,10 @@ def sandbox_hints(results: Sequence[CheckResult], config: SandboxConfig, reposit
     return findings
 
 
+def lacks_network(output: str) -> bool:
+    return bool(_NO_NETWORK.search(output))
+
+
 def without_repeated_hints(hints: Sequence[Finding], findings: Sequence[Finding]) -> list[Finding]:
     already_given = {finding.advice for finding in findings if finding.rule == rule_table.MISSING_EVIDENCE.id}
     return [hint for hint in hints if hint.advice not in already_given]

@@ -15,6 +15,8 @@ from pawlwork.gate.rule_table import RULES, Rule, Severity, rule_with_id
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
 
+StepStatus = Literal["passed", "failed", "not run"]
+
 _SEVERITY_ORDER = ("fail", "suspect", "note")
 _MAX_UNCHECKED_PATHS = 3
 
@@ -25,6 +27,7 @@ class Check(FrozenModel):
     required: bool = True  # It must pass. Otherwise it only has to be no worse than on the base.
     subject: str | None = None  # The one script, chart or manifest that a detected check is about.
     is_new: bool = False  # It was detected in the change, and the base lacks it.
+    is_detected: bool = False  # Nobody named it, so it may be the wrong command for this project.
 
 
 class Location(FrozenModel):
@@ -33,6 +36,14 @@ class Location(FrozenModel):
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}"
+
+
+class Step(FrozenModel):
+    """One command of a compound check, such as `lint && vitest`."""
+
+    command: str
+    status: StepStatus
+    is_linter: bool = False
 
 
 class CheckResult(Check):
@@ -51,6 +62,7 @@ class CheckResult(Check):
     skipped: int = 0  # How many of those tests were skipped.
     skip_reasons: list[str] = Field(default_factory=list)
     is_empty_pass: bool = False  # A test runner exited 0, but no test passed.
+    steps: list[Step] = Field(default_factory=list)
     passed_on_base: bool | None = None
     tolerated: bool = False  # It failed, but that alone does not fail the verdict.
 
@@ -60,6 +72,16 @@ class CheckResult(Check):
         if isinstance(data, dict) and "exit_code" not in data:
             return old_verdicts.check_result_fields(str(data.get("ending"))) | data
         return data
+
+    @property
+    def failed_steps(self) -> list[Step]:
+        return [step for step in self.steps if step.status == "failed"]
+
+    @property
+    def tests_did_not_run(self) -> bool:
+        """A linter's failure ended the check before any test had run."""
+        was_cut_short = any(step.status == "not run" for step in self.steps)
+        return was_cut_short and not self.tests and all(step.is_linter for step in self.failed_steps)
 
     @property
     def status_text(self) -> str:
@@ -92,8 +114,14 @@ class TestChanges(FrozenModel):
 
     @property
     def groups(self) -> dict[str, list[str]]:
-        """The lists that are not empty, by a name for display."""
-        return {name.replace("_", " "): tests for name, tests in self if tests}
+        """The lists that are not empty, by a name for display. A new test is in only one of them."""
+        lists: dict[str, list[str]] = dict(self)
+        new_and_fixed = set(self.added) & set(self.fixed)
+        listed_elsewhere = {*new_and_fixed, *self.broken, *self.skipped}
+        lists["fixed"] = [test for test in self.fixed if test not in new_and_fixed]
+        lists["added"] = [test for test in self.added if test not in listed_elsewhere]
+        lists["added and failing without the change"] = sorted(new_and_fixed)
+        return {name.replace("_", " "): tests for name, tests in lists.items() if tests}
 
 
 class Finding(FrozenModel):
@@ -315,6 +343,8 @@ def _describe_unchecked(results: Sequence[CheckResult], tests: TestChanges, find
     skipped = sum(result.skipped for result in results)
     if skipped:
         phrases.append(count_of(skipped, "skipped test"))
+    if any(result.tests_did_not_run for result in results):
+        phrases.append("the tests that come after a failed linter")
     if tests.still_failing:
         phrases.append(f"what lies behind {count_of(len(tests.still_failing), 'old failure')}")
     return phrases

@@ -1,6 +1,7 @@
 """`pawl verify`: the gate on its own, for a change that anyone made."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from pawlwork.config.loader import PROJECT_FILE, load_settings
@@ -8,7 +9,7 @@ from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.gate import rule_table
 from pawlwork.gate.context import Announce
-from pawlwork.gate.factory import build_gate, build_sandbox_config, has_checks, with_detected_checks
+from pawlwork.gate.factory import as_detected, build_gate, build_sandbox_config, has_checks, with_detected_checks
 from pawlwork.gate.verdict import Finding, Verdict, sort_by_severity
 from pawlwork.home import new_verdict_log_folder
 from pawlwork.toolchains.detection import build_output_folders
@@ -25,6 +26,7 @@ class Verification:
         self._repository = repository
         self._findings: list[Finding] = []  # About the trees and the settings, which the gate cannot know of.
 
+        self._has_named_checks = True
         if head is None:
             self._head_commit = repository.head()
         else:
@@ -47,6 +49,7 @@ class Verification:
 
         project_file_text = self._trusted_project_file(base_files, head_files)
         settings = load_settings(repository.root, flags, project_file_text)
+        self._has_named_checks = bool(settings.checks)
         settings = with_detected_checks(settings, repository, base_files, "no-worse")
         if not has_checks(settings, head_files):
             raise PawlError("No check was found, so nothing could judge the change. Give --check CMD.")
@@ -55,6 +58,8 @@ class Verification:
     async def judge(self, settings: Settings, home: Path, say: Announce, on_line: Callable[[str], None]) -> Verdict:
         sandbox_config = build_sandbox_config(settings, self._repository, home, on_line)
         gate = build_gate(settings, self._repository, sandbox_config, self.base, say)
+        if not self._has_named_checks:
+            gate = replace(gate, checks=as_detected(gate.checks))
         verdict = await gate.judge(self.tree, new_verdict_log_folder(home))
         findings = sort_by_severity([*verdict.findings, *self._findings])
         return verdict.with_results(verdict.checks, findings)

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 
 from pawlwork.toolchains.discovery import all_languages, all_profiles, all_runners, any_of
 from pawlwork.toolchains.globs import match_globs
+from pawlwork.workspace.git.repository import TreeFiles
 from pawlwork.workspace.shell_words import simple_commands
 
 _TEST_WORD = re.compile(r"(?<![a-z])(run)?tests?(?![a-z])")
@@ -17,6 +18,15 @@ _IDLE_STEP = re.compile(
     r"cd|export|source|\.|set|echo|printf|rm|mkdir|cp|mv|true|exit|unset|touch|cat|\[+|fi|done|for|esac|[{}]|trap|dirname"
 )
 _FOLDER = re.compile(r"""(?:\bcd|\s-C|--prefix|--directory)[ =]+(?:'([^'\n]+)'|"([^"$\n]+)"|([\w./@+-]+))""")
+
+
+def usual_spelling(command: str) -> str:
+    """Two commands that have the same usual spelling do the same, as `pytest` and `python3 -m pytest -q` do."""
+    command = command.strip()
+    for runner in all_runners():
+        for pattern, usual in runner.spellings.items():
+            command = re.sub(pattern, usual, command)
+    return command
 
 
 def names_a_runner(text: str) -> bool:
@@ -83,6 +93,15 @@ def task_scripts(commands: str, read_file: Callable[[str], str]) -> list[str]:
     return scripts
 
 
+def called_scripts(words: list[str], folder: str, files: TreeFiles) -> list[str]:
+    """The package scripts that one command runs, in their order."""
+    scripts = []
+    for runner in all_runners():
+        if runner.called_scripts:
+            scripts += runner.called_scripts(words, folder, files)
+    return scripts
+
+
 def is_managed_variable(name: str) -> bool:
     """Whether the gate decides this environment variable's value for the sake of a language or a runner."""
     return bool(_managed_variable_pattern().fullmatch(name))
@@ -99,6 +118,8 @@ def start_folders(command: str) -> list[str]:
 
 def working_folder(command: str) -> str:
     """The one folder in which all of it runs, with a closing slash. It is empty for the root, and for several."""
+    if command.startswith("cd "):
+        command = re.sub(r"\([^()]*\)", "", command)  # A subshell's `cd` does not last.
     folders = start_folders(command)[:-1]
     if len(folders) != 1:
         return ""

@@ -1,15 +1,19 @@
 """Tells from a tree's files which languages, checks and linters it has."""
 
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from pawlwork.toolchains.discovery import all_languages, all_runners
+from pawlwork.toolchains.file_kinds import is_test_path
 from pawlwork.toolchains.globs import any_path_matches, match_globs
 from pawlwork.toolchains.profiles import CommandRule, FileCheckRule, LanguageProfile
 from pawlwork.workspace.git.repository import TreeFiles
 
+# A manifest in one of these folders is a test's input, or someone else's code.
+_FOLDER_WITHOUT_PROJECTS = re.compile(r"(^|/)(node_modules|vendor|third[-_]?party|fixtures?|templates?|\.[^/]+)/")
 _DEPLOYMENT_FILE_ENDINGS = (".yaml", ".yml", ".tpl", "Dockerfile")
 
 
@@ -33,23 +37,38 @@ def detect_languages(files: TreeFiles) -> list[LanguageProfile]:
 
 
 def detect_checks(files: TreeFiles) -> list[str]:
-    """The checks of the project at the root: at most one for each language."""
-    checks: list[str] = []
+    """The likeliest check of each language at the root."""
+    return [candidates[0] for candidates in root_candidates(files).values()]
+
+
+def root_candidates(files: TreeFiles) -> dict[str, list[str]]:
+    """By the name of each language that has checks at the root: the commands that may test it, the likeliest first."""
+    found: dict[str, list[str]] = {}
     for language in detect_languages(files):
-        if language.is_fallback and checks:
-            continue
-        command = first_command(check_rules(language), files)
-        if command:
-            checks.append(command)
-    return checks
+        candidates = candidate_checks(language, "", files)
+        if candidates and (not language.is_fallback or not found):
+            found[language.name] = candidates
+        elif len(found) == 1 and not language.sources:  # A Makefile may know how to run that language's tests.
+            next(iter(found.values())).extend(candidates)
+    return found
 
 
-def check_rules(language: LanguageProfile) -> list[CommandRule]:
-    rules: list[CommandRule] = []
+def candidate_checks(language: LanguageProfile, folder: str, files: TreeFiles) -> list[str]:
+    """Each is to be run in `folder`."""
+    project_files = files_in(files, folder)
+    if not project_files:
+        return []
+    candidates = []
     for runner in all_runners():
         if runner.language == language.name:
-            rules += runner.checks
-    return rules
+            candidates += [rule.command for rule in runner.checks if rule.applies(project_files)]
+    if language.candidate_checks:
+        candidates += language.candidate_checks(folder, files)
+    return list(dict.fromkeys(candidates))
+
+
+def may_hold_a_project(folder: str) -> bool:
+    return not _FOLDER_WITHOUT_PROJECTS.search(folder) and not is_test_path(folder)
 
 
 def first_rule(rules: Sequence[CommandRule], files: TreeFiles) -> CommandRule | None:

@@ -19,6 +19,10 @@ def is_test_path(path: str) -> bool:
     return bool(_test_pattern().search(path)) and not _PRODUCT_FOLDER.search(path)
 
 
+def is_listed_by_a_manifest(test_file: str) -> bool:
+    return any(language.lists_its_tests and test_file.endswith(tuple(language.sources)) for language in all_languages())
+
+
 def is_runner_config(path: str, commands: Sequence[str]) -> bool:
     """A Makefile and the like count only if one of the commands calls their tool."""
     if _runner_config_pattern().search(path):

@@ -1,6 +1,7 @@
 """Reads the dependencies that manifests declare, and separates them from the settings of runners and linters."""
 
 import re
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -64,6 +65,15 @@ def declared_in(path: str, text: str | None) -> dict[str, str]:
         return {}
 
 
+def install_inputs(path: str, files: TreeFiles) -> object:
+    """What an install depends on in this manifest. A linter's settings, for example, are no reason to install again."""
+    manifest_format = _format_of(path)
+    if manifest_format and manifest_format.install_inputs:
+        with suppress(*_PARSE_ERRORS):
+            return manifest_format.install_inputs(files.text(path) or files.entries[path].hash)
+    return files.entries[path].hash
+
+
 def holds_settings(path: str) -> bool:
     """Whether it is a manifest that can hold both dependencies and the settings of runners and linters."""
     manifest_format = _format_of(path)
@@ -90,9 +100,9 @@ def _own_manifests(files: TreeFiles, language_name: str | None) -> list[str]:
 
 
 def _format_of(path: str) -> ManifestFormat | None:
+    """The longest name is the most exact: `CMakeLists.txt` is no list of requirements."""
     name = PurePosixPath(path).name
+    matching = []
     for language in all_languages():
-        for manifest_format in language.manifest_formats:
-            if fnmatchcase(name, manifest_format.name):
-                return manifest_format
-    return None
+        matching += [candidate for candidate in language.manifest_formats if fnmatchcase(name, candidate.name)]
+    return max(matching, key=lambda candidate: len(candidate.name), default=None)

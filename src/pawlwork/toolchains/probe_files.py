@@ -17,6 +17,7 @@ from pawlwork.toolchains.profiles import ProbeRequest
 
 # For these programs, `shim.sh` puts back a probe that a script has dropped.
 _INTERPRETERS = ("python", "python3", "pytest", "node")
+_MAX_VARIABLE_CHARACTERS = 20_000
 _PYTHONPATH_BEFORE_A_FULL_PATH = re.compile(r"(?<![^\s;&(])PYTHONPATH=(?=[\w./]+ +\S*/(python|pytest))")
 
 
@@ -52,13 +53,15 @@ def _write_shims(folder: Path, search_path: str) -> None:
             (folder / "bin" / program).symlink_to("../shim.sh")
 
 
-def probe_variables(folder: Path, search_path: str, request: ProbeRequest) -> dict[str, str]:
+def probe_variables(folder: Path, search_path: str, tree: Path, request: ProbeRequest) -> dict[str, str]:
     python_path = str(folder / "python")
     if request.tree_variables.get("PYTHONPATH"):
         python_path += os.pathsep + request.tree_variables["PYTHONPATH"]
     variables = {
         "PAWLWORK_REPORTS": str(request.reports_folder),
-        "PAWLWORK_ONLY": "\n".join(request.selected_tests),
+        "PAWLWORK_ONLY": "\n".join(request.names),
+        "PAWLWORK_ONLY_IDS": _as_list([case.id for case in request.selected]),
+        "PAWLWORK_ONLY_FILES": _as_list([case.file and str(tree / case.file) for case in request.selected]),
         "PATH": os.pathsep.join([str(folder / "bin"), search_path]),
         "PYTHONPATH": python_path,
         "NODE_OPTIONS": f'--require "{folder}/node.cjs"',
@@ -67,6 +70,14 @@ def probe_variables(folder: Path, search_path: str, request: ProbeRequest) -> di
         if runner.variables:
             variables.update(runner.variables(request))
     return variables
+
+
+def _as_list(values: list[str]) -> str:
+    """Empty if one is unknown, or if they are too many for a variable. The tests' names then select alone."""
+    text = "\n".join(sorted(set(values)))
+    if not all(values) or len(text) > _MAX_VARIABLE_CHARACTERS:
+        return ""
+    return text
 
 
 def keep_python_probe(command: str, folder: Path) -> str:

@@ -43,6 +43,28 @@ class CommandRule:
 
 
 @dataclass(frozen=True)
+class Formatter:
+    """A formatter, and the condition under which a project uses it."""
+
+    command: str  # The paths of the files to format are appended.
+    formats: Sequence[str]  # Globs for those files.
+    settings: Sequence[str]  # Globs, one of which must match a file
+    containing: str = ""  # that contains this pattern.
+
+    def applies(self, files: TreeFiles) -> bool:
+        paths = match_globs(files.entries, self.settings)
+        return any(re.search(self.containing, files.text(path) or "") for path in paths)
+
+
+@dataclass(frozen=True)
+class DeclaredScript:
+    """Shell commands that a project runs together, such as a CI job or a tox environment."""
+
+    text: str
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class FileCheckRule:
     """Checks that run once for each file of a kind. `{file}` and `{folder}` in a command stand for that file."""
 
@@ -64,6 +86,8 @@ class ManifestFormat:
     # settings, or None if they are the same already.
     copy_settings: Callable[[str, str, Sequence[str]], str | None] | None = None
     setting_keys: Sequence[str] = ()  # Runners add theirs through `manifest_keys`.
+    # Takes the file's text, and returns the part of it that an install depends on. By default, that is all of it.
+    install_inputs: Callable[[str], object] | None = None
 
 
 @dataclass(frozen=True)
@@ -71,13 +95,17 @@ class ProbeRequest:
     """What the gate asks of the runners behind one command."""
 
     reports_folder: Path
-    selected_tests: Sequence[str]  # The names of the tests to run. All tests run if it is empty.
+    selected: Sequence[CaseResult]  # The tests to run. All tests run if it is empty.
     tree_variables: Mapping[str, str]  # The environment variables that the tree's dependencies set.
+
+    @property
+    def names(self) -> list[str]:
+        return sorted({case.name for case in self.selected})
 
     @property
     def plain_names(self) -> list[str]:
         """The selected names that need no quoting in a runner's filter expression."""
-        return [name for name in self.selected_tests if re.fullmatch(r"[\w.]+", name)]
+        return [name for name in self.names if re.fullmatch(r"[\w.]+", name)]
 
 
 @dataclass(frozen=True)
@@ -118,21 +146,28 @@ class ToolchainProfile:
 
 @dataclass(frozen=True, kw_only=True)
 class LanguageProfile(ToolchainProfile):
-    # Detect. The commands that test a project come from the `checks` of the language's runners.
+    # Detect. A `Callable` here takes a project's folder, with a closing slash or empty, and the whole tree.
     files: Sequence[str] = ()  # Globs, one of which shows that the project at the root is in this language.
     is_fallback: bool = False  # Its checks are used only if no earlier language has one.
     markers: Sequence[str] = ()  # A folder with a file of one of these names is a project.
     needs_marker: bool = True  # If false, code outside any project belongs to a project at the root.
     sources: Sequence[str] = ()  # The suffixes of its code.
     test_files: str = ""  # A pattern for the paths of its tests.
+    lists_its_tests: bool = False  # A test file takes part only if a manifest names it.
     test_signs: Sequence[str] = ()  # If given, a project has tests only if its code contains one of these.
-    # For a language whose tests are found at any depth: globs for the files that show where they should run.
-    test_home_files: Sequence[str] = ()
-    # A project is in a workspace if a folder above it has a file of this name that contains this text.
-    workspaces: Mapping[str, str] = field(default_factory=dict)
+    # The commands that may test the project, the likeliest first. The `checks` of its runners come before them.
+    candidate_checks: Callable[[str, TreeFiles], Iterable[str]] | None = None
     file_checks: Sequence[FileCheckRule] = ()
 
-    # Lint.
+    # Relate projects.
+    is_part_of_outer_project: Callable[[str, TreeFiles], bool] | None = None  # Its marker then marks no project.
+    is_workspace_member: Callable[[str, TreeFiles], bool] | None = None  # A project above it then installs for it.
+    checks_whole_workspace: bool = False  # The check of a workspace's root always tests all of its members.
+    package_name: Callable[[str, TreeFiles], str] | None = None  # The name by which others depend on it.
+    dependency_files: Sequence[str] = ()  # Globs for the files that have such names, if the manifests do not.
+
+    # Lint and format.
+    formatters: Sequence[Formatter] = ()  # The first that applies is used.
     linters: Sequence[CommandRule] = ()  # `pawl init` suggests each that applies. None runs unasked.
     linter_programs: Sequence[str] = ()
     linter_files: str = ""  # A pattern for paths that configure a linter.
@@ -141,7 +176,7 @@ class LanguageProfile(ToolchainProfile):
     manifests: Sequence[str] = ()  # Globs for the files that decide what is installed, lock files included.
     manifest_formats: Sequence[ManifestFormat] = ()
     setup: Sequence[CommandRule] = ()  # The first that applies installs a project's dependencies.
-    installer: type[Installer] = Installer  # A subclass can borrow packages from the user's checkout.
+    installer: type[Installer] = Installer  # A subclass does what such rules cannot, such as borrowing packages.
     borrowed_lock_files: Sequence[str] = ()  # The names of the lock files that describe such packages.
     # Takes the checkout, and returns the folders that change when the user installs a package.
     package_folders: Callable[[Path], Iterable[Path]] | None = None
@@ -179,10 +214,12 @@ class LanguageProfile(ToolchainProfile):
 class RunnerProfile(ToolchainProfile):
     # Detect.
     language: str = ""  # The name of the language whose projects it tests.
-    checks: Sequence[CommandRule] = ()  # The first that applies, among a language's runners, is the project's check.
+    checks: Sequence[CommandRule] = ()  # Each that applies may test a project of that language.
     command: str = ""  # A pattern that finds it in a command.
     plain_command: str = ""  # A pattern for the start of a command that runs it and builds nothing.
     is_always_read: bool = False  # A command that names it must give single results to pass as a hidden check.
+    spellings: Mapping[str, str] = field(default_factory=dict)  # Patterns for ways to call it, each with the usual one.
+    declared_scripts: Callable[[TreeFiles], list[DeclaredScript]] | None = None  # What its files say about testing.
     task_files: TaskFiles | None = None
     manifest_keys: Mapping[str, Sequence[str]] = field(default_factory=dict)  # Its settings, by the manifest's name.
     # Takes a test file's path, and returns the other files that the runner loads for it.
@@ -215,7 +252,7 @@ class RunnerProfile(ToolchainProfile):
     # Tell whether a failure kept other work from running.
     stopped_early: str = ""  # A pattern for its message that it did.
     left_work_undone: Callable[[str, TreeFiles], bool] | None = None  # Takes the output and the tree.
-    # Takes the words of a command, the folder it may run in and the tree. Returns the script that it runs, if any.
-    called_script: Callable[[Sequence[str], str, TreeFiles], str | None] | None = None
+    # Takes the words of a command, the folder it may run in and the tree. Returns the scripts that it runs.
+    called_scripts: Callable[[Sequence[str], str, TreeFiles], list[str]] | None = None
     # Takes the checks as one text and a function that reads a file. Returns all scripts that it may run for them.
     task_scripts: Callable[[str, Callable[[str], str]], list[str]] | None = None

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -115,22 +115,23 @@ def _check_checks(repository: Repository | None, settings: Settings) -> str:
     if not checks:
         raise PawlError(f"None was found in the committed files. Set `checks` in {PROJECT_FILE}, or pass --check.")
 
-    detected_setup = Dependencies(repository, files, settings.setup, checks).setup
+    dependencies = Dependencies(repository, files, settings.setup, checks)
+    fetched = {tool.name for tool in dependencies.tools}
     if settings.setup:
         # What the user's setup installs is not there yet, so only its own first program can be looked for.
         commands = [settings.setup]
-    elif detected_setup:
-        commands = [*checks, detected_setup]
+    elif dependencies.setup:
+        commands = [*checks, dependencies.setup]
     else:
         commands = checks
     for command in commands:
-        _require_first_program(command, repository.root)
+        _require_first_program(command, repository.root, fetched)
     return "; ".join(checks)
 
 
-def _require_first_program(command: str, root: Path) -> None:
+def _require_first_program(command: str, root: Path, fetched: Collection[str]) -> None:
     program = next((words[0] for words in simple_commands(command)), None)
-    if program is None or "/" in program or program in _SHELL_BUILTINS:
+    if program is None or "/" in program or program in _SHELL_BUILTINS or program in fetched:
         return
     project_folders = [str(root / folder) for folder in _PROJECT_BIN_FOLDERS]
     if not shutil.which(program, path=os.pathsep.join([*project_folders, *os.get_exec_path()])):

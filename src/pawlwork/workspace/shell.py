@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypedDict, Unpack
@@ -51,6 +51,15 @@ class ToolEnvironment:
     variables: Mapping[str, str] = field(default_factory=dict)
     search_first: Sequence[Path] = ()  # Folders for the front of PATH.
     readable: Sequence[Path] = ()
+    # Takes a command, and returns what it gets on top of this, because it runs in a project with packages of its own.
+    for_command: Callable[[str], "ToolEnvironment | None"] = lambda command: None
+
+    def extended_by(self, other: "ToolEnvironment") -> "ToolEnvironment":
+        return ToolEnvironment(
+            {**self.variables, **other.variables},
+            [*other.search_first, *self.search_first],
+            [*self.readable, *other.readable],
+        )
 
 
 class CommandOptions(TypedDict, total=False):
@@ -84,6 +93,13 @@ class Shell:
     def search_path(self) -> str:
         first_folders = map(str, self.tool_environment.search_first)
         return os.pathsep.join([*first_folders, self.sandbox_config.host.variables["PATH"]])
+
+    def for_command(self, command: str) -> "Shell":
+        """A shell with the environment of the project that the command runs in."""
+        addition = self.tool_environment.for_command(command)
+        if not addition:
+            return self
+        return replace(self, tool_environment=self.tool_environment.extended_by(addition))
 
     async def run(
         self, command: str, log: Path, timeout: float, *, stdin: str | None = None, **options: Unpack[CommandOptions]

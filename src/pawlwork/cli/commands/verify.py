@@ -91,7 +91,12 @@ def _environment_problem(verdict: Verdict) -> str | None:
     """
     if verdict.tests.broken:
         return None
+    for finding in verdict.objections:
+        if finding.rule == rule_table.NO_WORKING_CHECK.id and verdict.verdict != "fail":
+            return finding.message
     for check in verdict.checks:
+        if check.is_detected and check.tolerated and verdict.passed:
+            continue  # Other checks cover the change.
         is_optional = bool(check.subject)  # A check that the gate added for one file, such as `helm lint`.
         was_missing_on_base = check.tolerated or check.kind == "hidden"
         if check.missing and was_missing_on_base and not is_optional:

@@ -35,5 +35,8 @@ class GateSettings(BaseModel, defer_build=True):
     commit_hooks: bool = True
     """Run the `pre-commit` hook as a check."""
 
+    format_changes: bool = True
+    """In a run, apply the project's own [formatter](checks.md#formatters) to the changed files before each verdict."""
+
     check_timeout: Seconds = 600
     """The timeout for each check."""

@@ -11,6 +11,7 @@ from pawlwork.gate.changes.file_kinds import FileKind, classify_files, find_chec
 from pawlwork.gate.changes.renames import find_renamed_identifiers, with_new_imports, with_new_names
 from pawlwork.gate.changes.suppressions import Suppression, added_suppressions, without_suppressions
 from pawlwork.gate.changes.syntax import SourceFile
+from pawlwork.toolchains.file_kinds import is_listed_by_a_manifest
 from pawlwork.toolchains.globs import match_user_globs
 from pawlwork.toolchains.manifests import with_settings_of
 from pawlwork.workspace.git.repository import TreeEntry
@@ -54,7 +55,11 @@ class HybridTrees:
     @cached_property
     def test_edits(self) -> TreeEdits:
         """The edits that restore the base's tests."""
-        edits = {path: self._base_test(path) for path in self.paths_of_kind("test")}
+        edits = {}
+        for path in self.paths_of_kind("test"):
+            breaks_the_build = path not in self.change.old.entries and is_listed_by_a_manifest(path)
+            if not breaks_the_build:
+                edits[path] = self._base_test(path)
         return edits | self._swap_embedded_tests(tests_from=self.change.old, source_from=self.change.new)
 
     @cached_property

@@ -3,7 +3,10 @@
 import asyncio
 import hashlib
 import os
+import re
+import shlex
 import shutil
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -12,12 +15,15 @@ from pawlwork.gate import projects
 from pawlwork.gate.dependencies import installation
 from pawlwork.gate.dependencies.generated_code import generated_files
 from pawlwork.gate.dependencies.installation import Installation, read_installation
+from pawlwork.gate.dependencies.tool_store import fetch_tool
 from pawlwork.gate.projects import SourceProject
 from pawlwork.toolchains import commands
 from pawlwork.toolchains.detection import detect_languages, files_in, first_command, third_party_paths
 from pawlwork.toolchains.discovery import all_languages, all_runners, language_named
 from pawlwork.toolchains.globs import match_globs
 from pawlwork.toolchains.installer import InstallContext
+from pawlwork.toolchains.manifests import install_inputs
+from pawlwork.toolchains.tools import Tool
 from pawlwork.workspace.filesystem import is_inside, remove_path
 from pawlwork.workspace.git.repository import Repository, TreeFiles
 from pawlwork.workspace.process.runner import ProcessResult
@@ -46,13 +52,15 @@ class Dependencies:
         self._files = files
         self._checks = tuple(checks)
         self._user_setup = setup
-        self._planned_setup = ""
-        if planned and setup is None and base.tree != files.tree:
-            self._planned_setup = planned
+        self._planned_setup = planned if planned and setup is None else ""
 
         root_languages = [language.name for language in detect_languages(files)]
         self._projects = [SourceProject("", name) for name in root_languages]
-        self._projects += _inner_projects(checks, files)
+        self._inner_projects = _inner_projects(checks, files)
+        self._projects += self._inner_projects
+        inner_folders: dict[str, list[str]] = defaultdict(list)
+        for project in self._inner_projects:
+            inner_folders[project.language].append(project.folder)
 
         context = InstallContext(
             checkout=repository.root,
@@ -60,6 +68,7 @@ class Dependencies:
             base=base,
             checks=self._checks,
             root_languages=root_languages,
+            inner_projects=inner_folders,
             planned_setup=self._planned_setup,
             may_borrow=not setup,
             may_install=setup is None,
@@ -69,8 +78,7 @@ class Dependencies:
         self._copied_folders: list[str] = []
         self._copied_files: list[str] = []
         for installer in self._installers.values():
-            if installer.borrowed_environment:
-                self._borrowed_environments.append(installer.borrowed_environment)
+            self._borrowed_environments += installer.borrowed_environments
             self._copied_folders += installer.copied_folders
             self._copied_files += installer.copied_files
         if context.may_borrow:
@@ -95,11 +103,30 @@ class Dependencies:
         files = files_in(self._files, project.folder)
         if not files:
             return ""
-        detected = first_command(language_named(project.language).setup, files) or ""
-        command = self._installers[project.language].project_command(detected, project.folder, files)
-        if not command:
-            return ""
+        command = first_command(language_named(project.language).setup, files)
+        command = command or self._installers[project.language].project_command(project.folder, files)
+        if not command or not project.folder:
+            return command
+        if re.search(r"[\n;|]", command):
+            command = f"{{ {command}\n}}"
+        programs = [str(tool.programs) for tool in self._tools_of(project)]
+        if programs:
+            command = f'PATH={shlex.quote(os.pathsep.join(programs))}:"$PATH" && {command}'
         return commands.in_folder(project.folder, command)
+
+    @cached_property
+    def tools(self) -> list[Tool]:
+        """Of several versions of one tool, the outermost project's comes first on PATH, except in the others' folders."""
+        tools: list[Tool] = []
+        for project in self._projects:
+            tools += self._tools_of(project)
+        return list(dict.fromkeys(tools))
+
+    def _tools_of(self, project: SourceProject) -> list[Tool]:
+        files = files_in(self._files, project.folder)
+        if not files or self._user_setup == "":
+            return []
+        return self._installers[project.language].project_tools(project.folder, files)
 
     @property
     def borrows_packages(self) -> bool:
@@ -115,10 +142,10 @@ class Dependencies:
         globs: list[str] = []
         for project in self._projects:
             globs += language_named(project.language).manifests
-        manifests = [(path, self._files.entries[path].hash) for path in match_globs(self._files.entries, globs)]
+        manifests = [(path, install_inputs(path, self._files)) for path in match_globs(self._files.entries, globs)]
         copied = [*self._copied_folders, *self._copied_files]
         change_times = [(path, (self._checkout / path).stat().st_mtime) for path in copied]
-        inputs = (self.setup, manifests, change_times, self._borrowed_environments, os.environ.get("PATH"))
+        inputs = (self.setup, self.tools, manifests, change_times, self._borrowed_environments, os.environ.get("PATH"))
         return hashlib.sha256(ascii(inputs).encode()).hexdigest()
 
     def is_installed(self, tree: Tree) -> bool:
@@ -178,13 +205,28 @@ class Dependencies:
         for language in all_languages():
             for folder in language.program_folders:
                 search_first.append(tree / folder)
-        return ToolEnvironment(variables, search_first, readable)
+        search_first += [tool.programs for tool in self.tools]
+        readable += [tool.folder for tool in self.tools]
+
+        by_folder: dict[str, ToolEnvironment] = {}
+        for project in self._inner_projects:
+            of_project = self._project_environment(project, tree)
+            readable += of_project.readable  # Set-up runs all projects' commands at once.
+            by_folder[project.folder] = by_folder.get(project.folder, ToolEnvironment()).extended_by(of_project)
+        return ToolEnvironment(
+            variables, search_first, readable, lambda command: by_folder.get(commands.working_folder(command))
+        )
+
+    def _project_environment(self, project: SourceProject, tree: Path) -> ToolEnvironment:
+        tools = ToolEnvironment(search_first=[tool.programs for tool in self._tools_of(project)])
+        return tools.extended_by(self._installers[project.language].project_environment(tree, project.folder))
 
     def _profile_variables(self, cache: Path) -> dict[str, str]:
         variables = {}
         for language in all_languages():
             for name, template in language.variables.items():
                 variables[name] = template.format(cache=cache)
+            variables.update(self._installers[language.name].variables(cache))
         for runner in all_runners():
             if runner.setup_variables and runner.setup_commands and runner.setup_commands(self._checks):
                 variables.update(runner.setup_variables(self._files))
@@ -197,6 +239,8 @@ class Dependencies:
         installation.begin_setup(tree)
         try:
             await self._borrow(tree.path)
+            for tool in self.tools:  # If one cannot be fetched, the machine's own may do.
+                await fetch_tool(tool, shell, _tool_log(log, tool))
             if self.setup:
                 result = await shell.run(self.setup, log, _SETUP_SECONDS, network=True)
         finally:
@@ -213,7 +257,10 @@ class Dependencies:
         # Detected commands only install. Those of the user or of a plan may do anything.
         if not commands.only_installs(self._user_setup or self._planned_setup):
             return True
-        created = [path for path in installed_paths if path not in self._copied_files]
+        independent = set(self._copied_files)
+        for installer in self._installers.values():
+            independent.update(installer.generated_files)
+        created = [path for path in installed_paths if path not in independent and not _is_tool_state(tree / path)]
         if third_party_paths(created) != created:
             return True
         installers = self._installers.values()
@@ -236,6 +283,15 @@ class Dependencies:
                 await asyncio.to_thread(shutil.copytree, self._checkout / path, target, symlinks=True)
 
 
+def _is_tool_state(path: Path) -> bool:
+    """An install script may write a file such as `.npmignore`, which is no build of the source."""
+    return path.name.startswith(".") and not path.suffix and path.is_file()
+
+
+def _tool_log(setup_log: Path, tool: Tool) -> Path:
+    return setup_log.with_name(f"fetch-{tool.name}.log")
+
+
 def _inner_projects(checks: Sequence[str], files: TreeFiles) -> list[SourceProject]:
     """The projects below the root in which a check runs, and which install for themselves."""
     folders: set[str] = set()
@@ -245,7 +301,7 @@ def _inner_projects(checks: Sequence[str], files: TreeFiles) -> list[SourceProje
     for folder in sorted(folders - {"", "./"}):
         for language in all_languages():
             project = SourceProject(folder, language.name)
-            is_project = language.setup and projects.has_marker(files, folder, language)
+            is_project = language.manifests and projects.has_marker(files, folder, language)
             if is_project and not projects.is_in_a_workspace(project, files):
                 inner.append(project)
     return inner

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+from pawlwork.gate import check_trials, rule_table
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.execution.experiments import GapExperiments
 from pawlwork.gate.execution.result_cache import ResultCache
@@ -22,8 +23,9 @@ class BaseRuns:
         self._runner = TreeRunner(context, workdir, "base/")
         self._cache = ResultCache(context, checks)
         # If the base's builds are not saved, the base must run anyway. Otherwise the change would build from nothing.
-        self._may_read_cache = workdir.base_cache.is_current
+        self._may_read_cache = workdir.base_cache.is_current and context.is_approved
         self._observations: dict[str, Observation] = {}  # By command.
+        self.trials: dict[str, list[Observation]] = {}  # All that was tried for a detected check, by its command.
         self._cached_commands: set[str] = set()  # Those whose observations came from an earlier verdict.
 
     @cached_property
@@ -48,6 +50,31 @@ class BaseRuns:
             if not check.subject:
                 await self._find_gaps(check, observation)
 
+    async def choose(self, check: Check, candidates: Sequence[str]) -> Check:
+        """Tries the commands in their order until one is convincing, and returns the check with the best of them."""
+        earlier_choice = self._cache.load_choice(self.tree, check)
+        if earlier_choice in candidates:
+            return check.model_copy(update={"command": earlier_choice})
+
+        trials: list[Observation] = []
+        for command in candidates[: check_trials.MAX_CANDIDATES]:
+            if trials:
+                self._runner.forget(trials[-1].result)
+            trials.append(await self.observe(check.model_copy(update={"command": command})))
+            lacks_packages = any(finding.rule == rule_table.SETUP_FAILED.id for finding in trials[-1].findings)
+            if check_trials.is_convincing(trials[-1]) or lacks_packages or self._workdir.failed_setup:
+                break
+
+        best = check_trials.best_of(trials)
+        chosen = check.model_copy(update={"command": best.result.command})
+        self.trials[chosen.command] = trials
+        if best is not trials[-1]:
+            self._runner.forget(trials[-1].result)
+            self._runner.add_to_order(chosen)
+        if len(trials) > 1 and check_trials.is_convincing(best):
+            self._cache.save_choice(self.tree, check, chosen.command)
+        return chosen
+
     def has_observed(self, check: Check) -> bool:
         return check.command in self._observations
 
@@ -64,15 +91,18 @@ class BaseRuns:
 
         self._cached_commands.add(check.command)
         self._runner.add_to_order(check)
-        self._observations[check.command] = cached
-        return cached
+        return self._record(check, cached)
 
     async def observe_again(self, check: Check) -> Observation:
         """Ignores the cache, and then updates it."""
         observation = await self._runner.observe(self.tree, check, "checking the base")
-        if not self._workdir.failed_setup:
+        if not self._workdir.failed_setup and self._context.is_approved:
             self._cache.save(self.tree, check, observation)
+        return self._record(check, observation)
+
+    def _record(self, check: Check, observation: Observation) -> Observation:
         self._observations[check.command] = observation
+        self._workdir.excused_steps.update(step.command for step in observation.result.failed_steps)
         return observation
 
     async def rerun_tests(self, check: Check, observation: Observation, tests: list[str], budget: RerunBudget) -> None:

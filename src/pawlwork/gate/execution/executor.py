@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Sequence
 
+from pawlwork.gate.changes.affected_tests import edited_test_names
 from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
-from pawlwork.gate.check_detection import is_blank_repository
+from pawlwork.gate.check_detection import candidates_for, is_blank_repository
 from pawlwork.gate.context import GateContext
+from pawlwork.gate.execution import partial_runs
 from pawlwork.gate.execution.base_runs import BaseRuns
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.execution.tree_runner import RerunBudget, TreeRunner, selectable_tests
@@ -13,7 +15,9 @@ from pawlwork.gate.execution.workdir import Workdir
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners import failures
 from pawlwork.gate.verdict import Check
+from pawlwork.quantities import count_of
 from pawlwork.toolchains import commands
+from pawlwork.toolchains.results import CaseResult
 
 _INVALID_CODE = b"}) This is no code in any language, so whatever reads it fails. ({\n"
 
@@ -25,6 +29,17 @@ class CheckExecutor:
         self.workdir = workdir
         self.base = BaseRuns(context, checks, workdir, tree)
         self._runner = TreeRunner(context, workdir)
+
+    async def choose_commands(self, checks: Sequence[Check], change: Change) -> list[Check]:
+        """Replaces each detected check that does not work on the base with another of its project's, if one does."""
+        on_base = _checks_that_the_base_has(checks, change)
+        chosen = []
+        for check in checks:
+            if check.is_detected and check in on_base:
+                chosen.append(await self.base.choose(check, candidates_for(check, change.old.files)))
+            else:
+                chosen.append(check)
+        return chosen
 
     async def run_on_base(self, checks: Sequence[Check], change: Change) -> None:
         """All work on the base comes first, because each switch between trees may mean a new build."""
@@ -62,19 +77,24 @@ class CheckExecutor:
 
     async def run_on_hybrids(self, hybrids: HybridTrees, all_runs: Sequence[CheckRuns]) -> None:
         """Fills in the hybrid trees' observations. It goes tree by tree, because each new tree may mean a new build."""
-        comparable = [runs for runs in all_runs if runs.base and not runs.check.subject and not runs.head.was_stopped]
+        comparable = list(filter(_is_comparable, all_runs))
 
         for runs in comparable:
             if runs.base and hybrids.change.paths:  # A hybrid tree may turn out to be the base itself.
                 self._runner.remember(self.base.tree, runs.check, runs.base)
 
         tree = hybrids.with_base_tests()
+        edited_names = None
+        if tree != hybrids.change.new.files.tree:
+            edited_names = edited_test_names(hybrids, tree)
+        if edited_names and not partial_runs.are_all_reported(edited_names, all_runs):
+            edited_names = None
         for runs in comparable:
-            runs.with_base_tests = await self._run_base_tests(runs, tree)
+            runs.with_base_tests = await self._run_base_tests(runs, tree, edited_names)
             runs.with_new_runner = runs.with_base_tests
 
         for runs in comparable:
-            if _base_tests_need_new_runner(runs):
+            if hybrids.runner_edits and _base_tests_need_new_runner(runs):
                 tree = hybrids.with_base_tests_and_new_runner()
                 purpose = "the base's tests, with the new set-up"
                 runs.with_new_runner = await self._runner.observe(tree, runs.check, purpose)
@@ -85,9 +105,9 @@ class CheckExecutor:
             if not is_passing_runner:
                 runs.with_base_settings = await self._runner.observe(tree, runs.check, "with the base's settings")
 
-    async def run_on_old_source(self, hybrids: HybridTrees, check: Check, test_names: Collection[str]) -> Observation:
+    async def run_on_old_source(self, hybrids: HybridTrees, check: Check, tests: Collection[CaseResult]) -> Observation:
         tree = hybrids.with_base_source()
-        return await self._runner.observe(tree, check, "the new tests, on the old code", selectable_tests(test_names))
+        return await self._runner.observe(tree, check, "the new tests, on the old code", selectable_tests(tests))
 
     async def reads_files(self, runs: CheckRuns, tree: str, paths: Collection[str], description: str) -> bool:
         """Whether the check's result changes once these files are replaced with invalid code."""
@@ -103,12 +123,28 @@ class CheckExecutor:
             return not corrupted.result.passed
         return len(corrupted.cases) != len(head.cases) or corrupted.result.failures > head.result.failures
 
-    async def _run_base_tests(self, runs: CheckRuns, tree: str) -> Observation:
-        observation = await self._runner.observe(tree, runs.check, "the base's tests, on the new code")
+    async def _run_base_tests(self, runs: CheckRuns, tree: str, edited_names: Collection[str] | None) -> Observation:
+        observation = None
+        if edited_names is not None and not self._runner.earlier_observation(tree, runs.check):
+            observation = await self._run_edited_tests(runs, tree, edited_names)
+        observation = observation or await self._runner.observe(tree, runs.check, "the base's tests, on the new code")
         is_new_run = observation is not runs.head and observation is not runs.base
         if runs.base and is_new_run:
             await self._find_flaky_tests(runs.check, tree, observation, runs.base)
         return observation
+
+    async def _run_edited_tests(self, runs: CheckRuns, tree: str, edited_names: Collection[str]) -> Observation | None:
+        """None if all tests must run after all."""
+        tests = partial_runs.tests_to_judge(runs, edited_names)
+        if tests is None:
+            return None
+        partial = None
+        if tests:
+            purpose = f"{count_of(len(tests), 'test')} of the base, on the new code"
+            partial = await self._runner.observe(tree, runs.check, purpose, tests)
+            if not partial_runs.answers_for(partial, tests):
+                return None
+        return partial_runs.complete(runs, tests, partial)
 
     async def _find_flaky_tests(self, check: Check, tree: str, observation: Observation, base: Observation) -> None:
         """Reruns new failures. A test that then passes is rerun on the base too, in case it was already flaky."""
@@ -142,6 +178,12 @@ def _checks_that_the_base_has(checks: Sequence[Check], change: Change) -> list[C
     if is_blank_repository(change.old.files):
         return []
     return [check for check in checks if not check.is_new]
+
+
+def _is_comparable(runs: CheckRuns) -> bool:
+    if not runs.base or runs.check.subject:
+        return False
+    return not runs.head.was_stopped and not runs.head.result.tests_did_not_run
 
 
 def _has_excusable_failure(check: Check, head: Observation) -> bool:

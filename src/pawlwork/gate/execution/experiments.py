@@ -101,7 +101,7 @@ class GapExperiments:
     async def _try_extras(self) -> list[Gap]:
         """Runs once with all the extra files and variables, and only then looks for the ones that matter."""
         provided = provide_extras(self._extras, self._repository, self._sandbox_config)
-        only = () if self._must_run_all_tests else self._names_of(self._excusing_tests)
+        only = () if self._must_run_all_tests else self._selection(self._excusing_tests)
         experiment = await self._run(provided.host_access, only)
         difference = self._compare(experiment.observation)
 
@@ -147,7 +147,7 @@ class GapExperiments:
 
     async def _part_explained_by(self, extra: Extra, difference: _Difference) -> _Difference:
         host_access = provide_extras([extra], self._repository, self._sandbox_config).host_access
-        only = () if difference.appeared else self._names_of(difference.changed)
+        only = () if difference.appeared else self._selection(difference.changed)
         experiment = await self._run(host_access, only)
         effect = self._compare(experiment.observation)
         return _Difference(
@@ -193,7 +193,7 @@ class GapExperiments:
         return False
 
     async def _watch_network(self, tests: list[str]) -> list[Gap]:
-        experiment = await self._run(self._sandbox_config.host_access, self._names_of(tests))
+        experiment = await self._run(self._sandbox_config.host_access, self._selection(tests))
         attempts = experiment.connection_attempts
 
         # If the runner cannot select tests, others may have made the attempts. Maven also connects by itself.
@@ -234,8 +234,8 @@ class GapExperiments:
         except OSError:
             return None
 
-    def _names_of(self, tests: Sequence[str]) -> Collection[str]:
-        return selectable_tests({self._base.cases[test].name for test in tests})
+    def _selection(self, tests: Sequence[str]) -> Collection[CaseResult]:
+        return selectable_tests([self._base.cases[test] for test in tests])
 
-    async def _run(self, host_access: HostAccess, only: Collection[str]) -> ExperimentResult:
+    async def _run(self, host_access: HostAccess, only: Collection[CaseResult]) -> ExperimentResult:
         return await self._runner.run_experiment(self._base_tree, self._check, host_access, only)

@@ -3,11 +3,30 @@
 import os
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 from pawlwork.workspace.filesystem import remove_path
-from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.repository import Repository, TreeFiles
 
 _HOOK_NAME = "pre-commit"
+
+
+class HookManager(NamedTuple):
+    file: str  # Its configuration.
+    install: str  # The command that makes git run its hooks.
+
+
+_HOOK_MANAGERS = [
+    HookManager(".pre-commit-config.yaml", "pre-commit install"),
+    HookManager(".husky/pre-commit", "npx husky"),
+    HookManager("lefthook.yml", "lefthook install"),
+    HookManager(".lefthook.yml", "lefthook install"),
+    HookManager("lefthook.yaml", "lefthook install"),
+]
+
+
+def configured_hook_manager(files: TreeFiles) -> HookManager | None:
+    return next((manager for manager in _HOOK_MANAGERS if manager.file in files.entries), None)
 
 
 def copy_hook(repository: Repository, target: Path) -> Path | None:

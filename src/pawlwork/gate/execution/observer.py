@@ -14,6 +14,7 @@ from pawlwork.gate.runners import failures
 from pawlwork.gate.runners.collector import ResultCollector, read_output, strip_tree_path
 from pawlwork.gate.runners.early_stops import stopped_early
 from pawlwork.gate.runners.output import remove_noise
+from pawlwork.gate.runners.steps import StepPlan, without_status_lines
 from pawlwork.gate.runners.tally import read_tally
 from pawlwork.gate.verdict import Check, CheckResult, Finding
 from pawlwork.redaction import Redactor
@@ -30,7 +31,11 @@ _MAX_SKIP_REASONS = 20
 
 
 class CheckObserver:
-    def __init__(self, context: GateContext, shell: Shell, files: TreeFiles) -> None:
+    def __init__(
+        self, context: GateContext, shell: Shell, files: TreeFiles, excused_steps: Collection[str] | None = ()
+    ) -> None:
+        """A check goes on after a linter's failure if that step is among `excused_steps`, or if those are None."""
+        self._excused_steps = excused_steps
         self._context = context
         self._shell = shell
         self._files = files
@@ -39,19 +44,21 @@ class CheckObserver:
         self,
         check: Check,
         log: Path,
-        only: Collection[str],
+        only: Collection[CaseResult],
         readable: Sequence[Path],
         watch: NetworkWatch | None = None,
     ) -> Observation:
-        shell = self._shell
+        shell = self._shell.for_command(check.command)
+        plan = StepPlan(check.command, self._files)
         collector = ResultCollector(shell, only)
         readable = [collector.folder, *readable]
         run = partial(shell.run, log=log, timeout=self._context.timeout, readable=readable, with_host_access=True)
 
-        command = collector.wrap_command(check.command)
+        command = collector.wrap_command(plan.wrap_command(self._excused_steps), self._context.tests_colours)
         if watch:
             command = watch.wrap_command(command)
-        process = await run(command, variables=collector.variables)
+        step_variables = plan.shell_variables(collector.folder, self._excused_steps)
+        process = await run(command, variables=collector.variables | step_variables)
         if collector.was_refused(process.output):
             process = await run(check.command)
 
@@ -59,6 +66,9 @@ class CheckObserver:
         resolve_path = cache(partial(self._resolve_path, commands.start_folders(check.command)))
         cases = self._mask_secrets(collector.collect_cases(output, resolve_path))
         was_stopped = bool(process.stop_reason)
+        steps = plan.read_steps(output, process.succeeded)
+        if process.succeeded:
+            process = replace(process, exit_code=plan.failure_status(output))
 
         # Build output may pass from one check to the next, but an edit to the tree itself may not.
         findings = []
@@ -75,8 +85,10 @@ class CheckObserver:
             observation.tally = read_tally(output)
         if not process.succeeded:
             observation.diagnostics = read_diagnostics(output, resolve_path, beside_tests=bool(observation.failing))
-            observation.is_incomplete = stopped_early(check.command, output, self._files, bool(cases))
-        observation.result = _result_with_counts(observation)
+            if not steps and observation.diagnostics and not observation.is_test_run:
+                steps = plan.steps_if_a_linter_failed()
+            observation.is_incomplete = stopped_early(check.command, steps, output, self._files, bool(cases))
+        observation.result = _result_with_counts(observation).model_copy(update={"steps": steps})
         return observation
 
     def check_result(self, check: Check, process: ProcessResult) -> CheckResult:
@@ -90,7 +102,7 @@ class CheckObserver:
             "log": str(process.log),
         }
         if not process.succeeded:
-            output = remove_noise(strip_tree_path(self._shell.tree.path, process.output))
+            output = remove_noise(without_status_lines(strip_tree_path(self._shell.tree.path, process.output)))
             fields |= {
                 "output": clip(output, _MAX_OUTPUT_CHARACTERS),
                 "locations": failures.find_locations(output, self._files.entries),

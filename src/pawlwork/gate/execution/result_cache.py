@@ -13,24 +13,25 @@ from pawlwork.gate.context import GateContext
 from pawlwork.gate.gaps.network import can_reach_services
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.verdict import Check
+from pawlwork.toolchains.commands import usual_spelling
 from pawlwork.toolchains.detection import package_folders
 from pawlwork.workspace.filesystem import remove_path, write_atomically
 
-_FORMAT = 5
+_FORMAT = 6
 # Tests also depend on things that no key can capture, such as the date and unpinned packages.
 _LIFETIME_SECONDS = 86_400
 
 
 class ResultCache:
     def __init__(self, context: GateContext, checks: Sequence[Check]) -> None:
-        self._folder = _cache_folder(context.sandbox_config.state_folder)
+        self._folder = cache_folder(context.sandbox_config.state_folder)
         self._can_reach_services = can_reach_services(context.sandbox_config)
-        self._conditions = _conditions(context, checks)
+        self._conditions = run_conditions(context, checks)
 
     def load(self, tree: str, check: Check) -> Observation | None:
         try:
             file = self._file(tree, check)
-            if not _is_fresh(file):
+            if not is_fresh(file):
                 return None
             observation = Observation.model_validate_json(file.read_bytes())
         except (OSError, ValueError):
@@ -57,22 +58,33 @@ class ResultCache:
             stored = observation.model_copy(update={"result": result})
             write_atomically(file, stored.model_dump_json().encode(), self._folder)
 
+    def load_choice(self, tree: str, check: Check) -> str | None:
+        """The command that an earlier verdict chose in place of this detected check's."""
+        file = self._file(tree, check).with_suffix(".choice")
+        with suppress(OSError):
+            return file.read_text(encoding="utf-8") if is_fresh(file) else None
+        return None
+
+    def save_choice(self, tree: str, check: Check, command: str) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        write_atomically(self._file(tree, check).with_suffix(".choice"), os.fsencode(command), self._folder)
+
     def _file(self, tree: str, check: Check) -> Path:
-        key = hashlib.sha256(ascii((tree, check.command, self._conditions)).encode()).hexdigest()
+        key = hashlib.sha256(ascii((tree, usual_spelling(check.command), self._conditions)).encode()).hexdigest()
         return self._folder / f"{key[:32]}.json"
 
     def _remove_expired_files(self) -> None:
         for file in self._folder.iterdir():
             with suppress(OSError):
-                if not _is_fresh(file):
+                if not is_fresh(file):
                     file.unlink()
 
 
 def clear_result_cache(home: Path) -> None:
-    remove_path(_cache_folder(home))
+    remove_path(cache_folder(home))
 
 
-def _conditions(context: GateContext, checks: Sequence[Check]) -> list[object]:
+def run_conditions(context: GateContext, checks: Sequence[Check]) -> list[object]:
     """Everything apart from the tree and the command that a result depends on."""
     checkout = context.repository.root
     config = context.sandbox_config
@@ -83,6 +95,7 @@ def _conditions(context: GateContext, checks: Sequence[Check]) -> list[object]:
         __version__,
         str(checkout),
         context.setup,
+        context.planned_setup if context.sets_up_base_as_planned else None,
         [check.command for check in project_checks],
         context.timeout,
         _installation_times(checkout),
@@ -112,9 +125,9 @@ def _may_be_the_machines_fault(observation: Observation) -> bool:
     return bool(cases) and all(case.is_suite and case.outcome == "failed" for case in cases)
 
 
-def _cache_folder(home: Path) -> Path:
+def cache_folder(home: Path) -> Path:
     return home / "results"
 
 
-def _is_fresh(file: Path) -> bool:
+def is_fresh(file: Path) -> bool:
     return time.time() - file.stat().st_mtime < _LIFETIME_SECONDS

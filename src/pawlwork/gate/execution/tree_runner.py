@@ -12,6 +12,7 @@ from pawlwork.gate.verdict import Check
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
 from pawlwork.toolchains import commands
+from pawlwork.toolchains.results import CaseResult
 from pawlwork.workspace.host_access import HostAccess
 
 MAX_SELECTED_TESTS = 200
@@ -40,27 +41,28 @@ class ExperimentResult:
     connection_attempts: ConnectionAttempts
 
 
-def selectable_tests(names: Collection[str]) -> Collection[str]:
-    """The names, if a runner can be told to run only those. Otherwise nothing, which means all tests."""
+def selectable_tests(cases: Collection[CaseResult]) -> Collection[CaseResult]:
+    """The tests, if a runner can be told to run only those. Otherwise nothing, which means all tests."""
+    names = {case.name for case in cases}
     if all(names) and len(names) <= MAX_SELECTED_TESTS:
-        return names
+        return cases
     return ()
 
 
 class TreeRunner:
-    """In each method, `only` names the tests that matter. A runner that cannot select tests runs them all."""
+    """In each method, `only` are the tests that matter. A runner that cannot select tests runs them all."""
 
     def __init__(self, context: GateContext, workdir: Workdir, log_folder: str = "") -> None:
         self._announce = context.announce
         self._workdir = workdir
         self._log_folder = log_folder
         self._log_count = 0
-        self._observations: dict[tuple[str, str], Observation] = {}  # By tree and command.
+        self._observations: dict[tuple[str, str], Observation] = {}  # By tree and the command's usual spelling.
         self._check_order: list[Check] = []
 
-    async def observe(self, tree: str, check: Check, purpose: str, only: Collection[str] = ()) -> Observation:
+    async def observe(self, tree: str, check: Check, purpose: str, only: Collection[CaseResult] = ()) -> Observation:
         """Runs the check, unless it has already run on this tree with all its tests."""
-        earlier = self._observations.get((tree, check.command))
+        earlier = self.earlier_observation(tree, check)
         if earlier:
             return earlier
 
@@ -72,12 +74,12 @@ class TreeRunner:
             self.remember(tree, check, observation)
         return observation
 
-    async def run_again(self, tree: str, check: Check, only: Collection[str] = ()) -> Observation:
+    async def run_again(self, tree: str, check: Check, only: Collection[CaseResult] = ()) -> Observation:
         await self._prepare(tree, check)
         return await self._run(check, only, "again")
 
     async def run_experiment(
-        self, tree: str, check: Check, host_access: HostAccess, only: Collection[str]
+        self, tree: str, check: Check, host_access: HostAccess, only: Collection[CaseResult]
     ) -> ExperimentResult:
         await self._prepare(tree, check)
         watch = NetworkWatch(self._workdir.shell)
@@ -98,8 +100,7 @@ class TreeRunner:
         for _ in range(budget.runs):
             if not undecided or time.monotonic() > deadline:
                 break
-            names = {observation.cases[test].name for test in undecided}
-            rerun = await self.run_again(tree, check, names)
+            rerun = await self.run_again(tree, check, [observation.cases[test] for test in undecided])
             flipped = {test for test in undecided if _has_flipped(test, observation, rerun)}
             observation.flaky |= flipped
             undecided = [test for test in undecided if test not in observation.flaky and test in rerun.cases]
@@ -108,7 +109,15 @@ class TreeRunner:
         return True
 
     def remember(self, tree: str, check: Check, observation: Observation) -> None:
-        self._observations[tree, check.command] = observation
+        self._observations[tree, commands.usual_spelling(check.command)] = observation
+
+    def earlier_observation(self, tree: str, check: Check) -> Observation | None:
+        return self._observations.get((tree, commands.usual_spelling(check.command)))
+
+    def forget(self, check: Check) -> None:
+        """For a command that was only tried. Nothing that it left is kept, and no later check builds on it."""
+        self._check_order = [listed for listed in self._check_order if listed.command != check.command]
+        self._workdir.forget_tree()
 
     def add_to_order(self, check: Check) -> None:
         is_listed = any(listed.command == check.command for listed in self._check_order)
@@ -129,7 +138,7 @@ class TreeRunner:
             if earlier.command not in workdir.commands_run and commands.may_build(earlier.command):
                 await self._run(earlier, (), "building")
 
-    async def _run(self, check: Check, only: Collection[str], purpose: str) -> Observation:
+    async def _run(self, check: Check, only: Collection[CaseResult], purpose: str) -> Observation:
         self._log_count += 1
         log_name = f"{self._log_folder}check-{self._log_count}"
         observation = await self._workdir.run_check(check, log_name, only, purpose=f"{purpose}:")

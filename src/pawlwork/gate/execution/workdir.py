@@ -1,6 +1,5 @@
 """The folder in which the gate checks out one tree after another, installs its dependencies, and runs commands."""
 
-import shlex
 import time
 from collections.abc import AsyncIterator, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,8 +10,8 @@ from pathlib import Path
 from pawlwork.gate import rule_table
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.dependencies.setup import Dependencies
+from pawlwork.gate.dependencies.tool_store import is_fetched
 from pawlwork.gate.execution.base_cache import BaseCache
-from pawlwork.gate.execution.hooks import hook_scripts_folder
 from pawlwork.gate.execution.observer import CheckObserver
 from pawlwork.gate.execution.pool import acquire_tree, inherit_caches
 from pawlwork.gate.gaps.network import NetworkWatch
@@ -20,13 +19,12 @@ from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners.failures import error_lines
 from pawlwork.gate.verdict import Check, CheckResult, Finding
 from pawlwork.text import one_line
+from pawlwork.toolchains.results import CaseResult
 from pawlwork.workspace.git.repository import TreeFiles
 from pawlwork.workspace.host_access import HostAccess
 from pawlwork.workspace.shell import Shell
 from pawlwork.workspace.trees.git_view import create_git_view
 from pawlwork.workspace.trees.tree import Tree
-
-_HOOK_CHECK = Check(command="pre-commit hook", kind="hook")
 
 
 @asynccontextmanager
@@ -50,6 +48,8 @@ class Workdir:
         # Whether only the base's code has run since the base cache was restored. Nothing is saved otherwise.
         self._only_base_has_run = False
 
+        self.excused_steps: set[str] = set()  # The steps of compound checks that fail on the base.
+
         # These describe the tree that is checked out.
         self._files: TreeFiles | None = None
         self._build_folders: list[str] = []
@@ -72,7 +72,7 @@ class Workdir:
         has_a_change_checked_out = self._files is not None and not self.has_checked_out(self._base_tree)
         if is_base or not has_a_change_checked_out:  # A change and its hybrid trees may share their builds.
             self.base_cache.restore()
-        self._only_base_has_run = is_base
+        self._only_base_has_run = is_base and self._context.is_approved
         await self._reset_to(tree)
 
         pool = self._context.pool
@@ -80,13 +80,18 @@ class Workdir:
         await self._context.record_timing("sandbox", name, started, not self.failed_setup)
 
     async def run_check(
-        self, check: Check, log_name: str, only: Collection[str] = (), readable: Sequence[Path] = (), purpose: str = ""
+        self,
+        check: Check,
+        log_name: str,
+        only: Collection[CaseResult] = (),
+        readable: Sequence[Path] = (),
+        purpose: str = "",
     ) -> Observation:
-        """`only` names the tests that matter this time. A runner that cannot select tests runs them all."""
+        """`only` are the tests that matter this time. A runner that cannot select tests runs them all."""
         if self.failed_setup:
             return Observation(result=self.failed_setup.model_copy(update=dict(check)))
         if check.kind == "criterion" or check.is_new:  # A model or the change wrote this command.
-            self._only_base_has_run = False
+            self.stop_saving()
 
         started = time.monotonic()
         observation = await self._observer(self.shell).observe(check, self._logs / f"{log_name}.log", only, readable)
@@ -99,10 +104,10 @@ class Workdir:
         return observation
 
     async def run_experiment(
-        self, check: Check, only: Collection[str], host_access: HostAccess, watch: NetworkWatch
+        self, check: Check, only: Collection[CaseResult], host_access: HostAccess, watch: NetworkWatch
     ) -> Observation:
         """Runs a check with more of the host than the settings allow, so nothing that it prints or writes is kept."""
-        self._only_base_has_run = False
+        self.stop_saving()
         sandbox_config = replace(self._context.sandbox_config, host_access=host_access, on_line=lambda line: None)
         log = self.shell.tree.private_folder / "experiment.log"
         try:
@@ -110,46 +115,24 @@ class Workdir:
             return await self._observer(shell).observe(check, log, only, watch.readable, watch)
         finally:
             log.unlink(missing_ok=True)
-            self._files = None  # The next command gets a clean copy.
+            self.forget_tree()
 
-    async def run_hook(self, hook: Path) -> CheckResult:
-        """Afterwards, the tree that the hook left is checked out.
-
-        A hook that rewrites files often fails for that reason alone, so it then runs a second time on its own output.
-        """
-        context = self._context
-        folder = self.shell.tree
-        tree = self.files.tree
-        await context.announce("running the pre-commit hook")
+    def stop_saving(self) -> None:
+        """Call this before code runs that is not the base's own. Nothing more is saved until the base is checked out."""
         self._only_base_has_run = False
-        started = time.monotonic()
 
-        for _ in range(2):
-            tree_before = tree
-            process = await self.shell.run(
-                shlex.quote(str(hook)),
-                self._logs / "hook.log",
-                context.timeout,
-                readable=[hook_scripts_folder(hook.parent)],
-                with_host_access=True,
-            )
-            tree = folder.snapshot(context.base, leave_out=folder.untracked_paths()).tree
-            create_git_view(folder, context.base)
-            if process.succeeded or process.stop_reason or tree == tree_before:
-                break
-
-        result = self._observer(self.shell).check_result(_HOOK_CHECK, process)
-        await context.record_timing("check", _HOOK_CHECK.command, started, result.passed)
-        if tree != self.files.tree:
-            await self.check_out(tree)
-        return result
+    def forget_tree(self) -> None:
+        """The next command gets a clean copy."""
+        self._files = None
 
     def save_builds(self) -> None:
         if self._only_base_has_run:
             self.base_cache.save_builds(self._build_folders)
 
     def _observer(self, shell: Shell) -> CheckObserver:
-        return CheckObserver(self._context, shell, self.files)
+        """An old failure of a linter must not hide the tests after it, on either side."""
+        excused_steps = None if self.has_checked_out(self._base_tree) else self.excused_steps
+        return CheckObserver(self._context, shell, self.files, excused_steps)
 
     async def _reset_to(self, tree: str) -> None:
         context = self._context
@@ -170,6 +153,7 @@ class Workdir:
         create_git_view(folder, context.base)
         if not dependencies.is_fresh(folder):
             await self._install(dependencies)
+        self.findings += [_unfetched_tool_finding(str(tool)) for tool in dependencies.tools if not is_fetched(tool)]
 
     async def _install(self, dependencies: Dependencies) -> None:
         context = self._context
@@ -215,6 +199,11 @@ def _empty_submodule_finding(path: str) -> Finding:
         f"The submodule {path} is empty, since the checkout lacks it. Run `git submodule update --init --recursive`."
     )
     return Finding.of(rule_table.EMPTY_SUBMODULE, message, path=path)
+
+
+def _unfetched_tool_finding(tool: str) -> Finding:
+    message = f"The project asks for {tool}, which could not be fetched. What this machine has was used instead."
+    return Finding.of(rule_table.TOOL_NOT_FETCHED, message, subject=tool)
 
 
 def _failed_setup_finding(setup: CheckResult) -> Finding:

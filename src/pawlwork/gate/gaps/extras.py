@@ -31,7 +31,7 @@ from pawlwork.workspace.shell import SandboxConfig
 _PLACEHOLDER_VALUE = "1"
 # The gate has its own values for these, or they only describe the shell's session.
 _IRRELEVANT_VARIABLE = re.compile(r"PATH|HOME|TMPDIR|(OLD)?PWD|SHLVL|_|LANG|(GIT_)?PAGER|(PAWL|LD_|XDG_|GIT_).*")
-_SET_BY_THE_GATE = {"CI": "1", "NO_COLOR": "1", "TERM": "dumb"}
+_SET_BY_THE_GATE = {"CI": "1", "TERM": "dumb"}
 _SECRET_NAME = re.compile(r"(?i)(^|/)\.env|secret|credential|password|token|(^|/)id_\w+$|\.(pem|key|p12|pfx|jks)$|rc$")
 
 
@@ -71,7 +71,7 @@ def extra_files(repository: Repository, sandbox_config: SandboxConfig, base: Tre
 
 def extra_variables(sandbox_config: SandboxConfig, files: TreeFiles) -> list[Extra]:
     """The variables that differ between the user's shell and the sandbox, and that the project's code names."""
-    in_shell = [name for name in os.environ if _may_affect_tests(name)]
+    in_shell = [name for name in os.environ if may_affect_tests(name)]
     differing = {name for name in (*in_shell, *_SET_BY_THE_GATE) if os.environ.get(name) != _SET_BY_THE_GATE.get(name)}
     passed_in = {*sandbox_config.host_access.variables, *sandbox_config.host.variables}
     named = names_quoted_in(files, differing - passed_in, SOURCE_GLOBS)
@@ -105,7 +105,7 @@ def provide_extras(extras: Sequence[Extra], repository: Repository, sandbox_conf
     return ProvidedExtras(host_access, placeholders)
 
 
-def _may_affect_tests(variable: str) -> bool:
+def may_affect_tests(variable: str) -> bool:
     return (
         variable.isidentifier() and not _IRRELEVANT_VARIABLE.fullmatch(variable) and not is_managed_variable(variable)
     )

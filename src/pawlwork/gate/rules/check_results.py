@@ -41,11 +41,15 @@ def judge_check(runs: CheckRuns, hybrids: HybridTrees, tests: TestChanges) -> Ju
         if is_relevant:
             findings += _doubts_about_old_failure(runs)
             findings += weakened_check_findings(runs, hybrids)
-    elif not runs.runs_tests or (runs.base and runs.base.diagnostics):
+    elif not runs.runs_tests or _has_failed_linter(runs) or (runs.base and runs.base.diagnostics):
         # If a test run fails to build, its broken tests say enough, and the compiler's errors are not listed.
         findings += [_diagnostic_finding(diagnostic) for diagnostic in diagnostics[:MAX_REPORTED_DIAGNOSTICS]]
 
-    update = {"is_empty_pass": head.is_empty_pass, "passed_on_base": _passed_on_base(runs), "tolerated": tolerated}
+    update = dict(runs.check) | {
+        "is_empty_pass": head.is_empty_pass,
+        "passed_on_base": _passed_on_base(runs),
+        "tolerated": tolerated,
+    }
     return JudgedCheck(head.result.model_copy(update=update), findings)
 
 
@@ -70,13 +74,27 @@ def _is_no_worse(runs: CheckRuns, tests: TestChanges) -> bool:
     base = runs.base
     if runs.check.required or not base or head.was_stopped:
         return False
-    if head.is_test_run and not head.has_passing_test:
+    if _breaks_a_step(runs) or (head.is_test_run and not head.has_passing_test):
         return False
     if set(tests.broken) & {*head.cases, *base.cases}:
         return False
     if not base.result.passed:
         return True
     return bool(head.failing) and set(head.failing) <= set(tests.flaky)
+
+
+def _has_failed_linter(runs: CheckRuns) -> bool:
+    return any(step.is_linter for step in runs.head.result.failed_steps)
+
+
+def _breaks_a_step(runs: CheckRuns) -> bool:
+    """A step that runs tests is judged by those tests."""
+    failed_on_base = {step.command for step in runs.base.result.failed_steps} if runs.base else set()
+    for step in runs.head.result.failed_steps:
+        is_judged_by_tests = runs.head.failing and not step.is_linter and commands.runs_tests(step.command)
+        if step.command not in failed_on_base and not is_judged_by_tests:
+            return True
+    return False
 
 
 def _missing_program_finding(runs: CheckRuns, is_relevant: bool) -> Finding:

@@ -69,7 +69,8 @@ async def _classify_tests(
     classifier = TestClassifier(hybrids)
     for runs in all_runs:
         other_checks = [other for other in all_runs if other is not runs]
-        classifier.classify(runs, other_checks)
+        if not runs.head.result.tests_did_not_run:  # The check fails for that, and no test is to blame.
+            classifier.classify(runs, other_checks)
     if classifier.test_changes().broken:
         return classifier
 
@@ -77,6 +78,6 @@ async def _classify_tests(
     for runs in all_runs:
         new_tests = classifier.new_passing_tests(runs)
         if new_tests:
-            on_old_source = await executor.run_on_old_source(hybrids, runs.check, {case.name for case in new_tests})
+            on_old_source = await executor.run_on_old_source(hybrids, runs.check, new_tests)
             classifier.classify_new_tests(new_tests, on_old_source)
     return classifier

@@ -13,6 +13,7 @@ from pawlwork.gate.projects import SourceProject
 from pawlwork.gate.verdict import CheckResult, Finding
 from pawlwork.toolchains import commands
 from pawlwork.toolchains.detection import touches_subject
+from pawlwork.toolchains.discovery import language_named
 from pawlwork.toolchains.file_kinds import is_test_path
 from pawlwork.workspace.git.repository import TreeFiles
 
@@ -52,6 +53,24 @@ async def find_unchecked_projects(
         if project.is_auxiliary or not await _is_read_by_a_check(project, change, checks, executor):
             unchecked[project] = touched[project]
     return unchecked
+
+
+def untested_dependents(
+    affected: Sequence[SourceProject], change: Change, all_runs: Sequence[CheckRuns]
+) -> list[SourceProject]:
+    """The projects that only depend on the change, and from which no check has reported a test."""
+    files = change.new.files
+    touched = projects.touched_projects(change)
+    untested = []
+    for project in affected:
+        is_covered = language_named(project.language).checks_whole_workspace and projects.is_in_a_workspace(
+            project, files
+        )
+        if project in touched or is_covered:
+            continue
+        if not any(_visibly_tests(runs, project, files) for runs in _checks_that_count(all_runs)):
+            untested.append(project)
+    return untested
 
 
 def unchecked_project_findings(unchecked: Mapping[SourceProject, list[str]], change: Change) -> Iterator[Finding]:

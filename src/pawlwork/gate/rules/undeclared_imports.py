@@ -13,7 +13,7 @@ from pawlwork.gate import rule_table
 from pawlwork.gate.rules.detector import Detector, Evidence
 from pawlwork.gate.verdict import Finding
 from pawlwork.toolchains.languages.python.environments import active_environment, checkout_environment
-from pawlwork.toolchains.languages.python.requirements import parse_requirement
+from pawlwork.toolchains.languages.python.requirements import normalize_name, parse_requirement
 from pawlwork.toolchains.manifests import declared_package_names
 from pawlwork.workspace.git.repository import TreeFiles
 
@@ -54,11 +54,7 @@ def _first_import(package: str, modules: list[str], files: TreeFiles) -> Finding
 
 
 def _declared_packages(files: TreeFiles) -> set[str]:
-    return {_normalize(name) for name in declared_package_names(files, "python")}
-
-
-def _normalize(name: str) -> str:
-    return re.sub(r"[-.]", "_", name.lower())
+    return {normalize_name(name) for name in declared_package_names(files, "python")}
 
 
 def _installed_packages(checkout: Path) -> dict[str, Distribution]:
@@ -66,7 +62,7 @@ def _installed_packages(checkout: Path) -> dict[str, Distribution]:
     if not environment:
         return {}
     folders = [str(folder) for folder in environment.glob("lib/*/site-packages")]
-    return {_normalize(package.name or ""): package for package in distributions(path=folders)}
+    return {normalize_name(package.name or ""): package for package in distributions(path=folders)}
 
 
 def _with_transitive_requirements(names: set[str], installed: dict[str, Distribution]) -> set[str]:
@@ -80,7 +76,7 @@ def _with_transitive_requirements(names: set[str], installed: dict[str, Distribu
             requirement = parse_requirement(line)
             if not requirement or "extra" in requirement.constraint:
                 continue
-            name = _normalize(requirement.name)
+            name = normalize_name(requirement.name)
             if name not in required:
                 required.add(name)
                 pending.append(name)
@@ -90,7 +86,7 @@ def _with_transitive_requirements(names: set[str], installed: dict[str, Distribu
 def _modules_of(package: Distribution) -> list[str]:
     top_level_names = {file.parts[0].removesuffix(".py") for file in package.files or [] if file.suffix == ".py"}
     modules = sorted(name for name in top_level_names if name.isidentifier())
-    return modules or [_normalize(package.name)]
+    return modules or [normalize_name(package.name)]
 
 
 def _is_vendored(module: str, files: TreeFiles) -> bool:

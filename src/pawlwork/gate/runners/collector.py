@@ -26,11 +26,11 @@ _XML_OR_BYTE_ORDER_MARK = (b"<", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codec
 
 
 class ResultCollector:
-    """Serves one run of one command. `only` names the tests to run, for the runners that can select tests."""
+    """Serves one run of one command. `only` are the tests to run, for the runners that can select tests."""
 
-    def __init__(self, shell: Shell, only: Collection[str] = ()) -> None:
+    def __init__(self, shell: Shell, only: Collection[CaseResult] = ()) -> None:
         self._shell = shell
-        self._selected_tests = sorted(only)
+        self._selected_tests = list(only)
         self.folder = shell.tree.private_folder / "probes"
         self._reports_folder = shell.cache / "reports"
         remove_path(self.folder)
@@ -39,10 +39,12 @@ class ResultCollector:
         self._started = self._reports_folder.stat().st_ctime_ns
         probe_files.write_probes(self.folder, shell.search_path)
 
-    def wrap_command(self, command: str) -> str:
+    def wrap_command(self, command: str, keeps_colours: bool) -> str:
         command = probe_files.keep_python_probe(command, self.folder)
         check_variables = self._shell.sandbox_config.host_access.variables
         emptied = [name for name in _UNSET_IF_EMPTY if check_variables.get(name) == ""]
+        if keeps_colours and "NO_COLOR" not in check_variables:
+            emptied.append("NO_COLOR")
         if emptied:
             return f"unset {' '.join(emptied)}; {command}"
         return command
@@ -50,7 +52,7 @@ class ResultCollector:
     @property
     def variables(self) -> dict[str, str]:
         request = ProbeRequest(self._reports_folder, self._selected_tests, self._shell.tool_environment.variables)
-        return probe_files.probe_variables(self.folder, self._shell.search_path, request)
+        return probe_files.probe_variables(self.folder, self._shell.search_path, self._shell.tree.path, request)
 
     def was_refused(self, output: str) -> bool:
         """Whether a runner rejected what the probes added, so that the command must run again without them."""

@@ -1,8 +1,9 @@
 """Tells whether a check's failure kept part of it from running. A new failure could be hiding in that part."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from pawlwork.gate.verdict import Step
 from pawlwork.toolchains import commands
 from pawlwork.toolchains.discovery import all_runners, any_of
 from pawlwork.workspace.git.repository import TreeFiles
@@ -12,14 +13,19 @@ _STOPS_ON_ERROR = re.compile(r"&&|\|\| *exit|\bset +-\w*e|errexit|sh +-\w*e")
 _COMMENT_LINE = re.compile(r"^\s*#.*", re.M)
 
 
-def stopped_early(command: str, output: str, files: TreeFiles, ran_tests: bool) -> bool:
+def stopped_early(command: str, steps: Sequence[Step], output: str, files: TreeFiles, ran_tests: bool) -> bool:
     messages = [runner.stopped_early for runner in all_runners()]
     if any_of(messages, re.M).search(output):
         return True
     for runner in all_runners():
         if runner.left_work_undone and runner.left_work_undone(output, files):
             return True
-    scripts = [command, *_called_scripts(command, files)]
+    if any(step.status == "not run" for step in steps):
+        return True
+    scripts = []
+    folders = commands.start_folders(command)
+    for failed in [step.command for step in steps if step.status == "failed"] or [command]:
+        scripts += [failed, *_called_scripts(failed, folders, files)]
     return any(_may_have_skipped_steps(script, ran_tests) for script in scripts)
 
 
@@ -35,12 +41,12 @@ def _may_have_skipped_steps(script: str, ran_tests: bool) -> bool:
     return not (ran_tests and only_the_last_tests)
 
 
-def _called_scripts(command: str, files: TreeFiles) -> Iterator[str]:
+def _called_scripts(command: str, folders: Sequence[str], files: TreeFiles) -> Iterator[str]:
     """The text of the shell scripts and the package scripts that the command calls."""
     for words in simple_commands(command):
-        for folder in commands.start_folders(command):
+        for folder in folders:
             yield from _shell_scripts(words, folder, files)
-            yield from _runner_scripts(words, folder, files)
+            yield from commands.called_scripts(words, folder, files)
 
 
 def _shell_scripts(words: list[str], folder: str, files: TreeFiles) -> Iterator[str]:
@@ -49,11 +55,3 @@ def _shell_scripts(words: list[str], folder: str, files: TreeFiles) -> Iterator[
         text = files.text(path) or ""
         if commands.is_shell_script(path, text):
             yield text
-
-
-def _runner_scripts(words: list[str], folder: str, files: TreeFiles) -> Iterator[str]:
-    for runner in all_runners():
-        if runner.called_script:
-            script = runner.called_script(words, folder, files)
-            if script:
-                yield script

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from pawlwork.toolchains.profiles import CommandRule, LanguageProfile, ManifestFormat
+from pawlwork.toolchains.profiles import CommandRule, Formatter, LanguageProfile, ManifestFormat
 from pawlwork.workspace.git.repository import TreeFiles
 
 _REQUIREMENT = re.compile(r"^(?:require)?[ \t]+(\S+\.\S+) (v\S+)[ \t]*(?://.*)?$", re.M)
@@ -17,6 +17,22 @@ def _module_prefixes(folder: str, files: TreeFiles) -> Iterator[str]:
         yield f"{module}/"
 
 
+def _module_name(folder: str, files: TreeFiles) -> str:
+    module = _MODULE.search(files.text(f"{folder}go.mod") or "")
+    return module[1] if module else ""
+
+
+def _candidate_checks(folder: str, files: TreeFiles) -> Iterator[str]:
+    """`./...` stops at each inner module. A module whose tests all lie in those has no check of its own."""
+    paths = [path for path in files.entries if path.startswith(folder)]
+    if f"{folder}go.mod" not in paths:
+        return
+    inner = tuple(path.removesuffix("go.mod") for path in paths if path.removeprefix(folder).endswith("/go.mod"))
+    tests = [path for path in paths if path.endswith("_test.go")]
+    if not tests or not all(path.startswith(inner) for path in tests):
+        yield "go test ./..."
+
+
 PROFILE = LanguageProfile(
     name="go",
     order=30,
@@ -26,6 +42,10 @@ PROFILE = LanguageProfile(
     test_files=r"[._-](test|spec)\.go$",
     test_signs=["func Test", "func Example", "func Fuzz"],
     config_files=r"(^|/)go\.work$",
+    candidate_checks=_candidate_checks,
+    package_name=_module_name,
+    dependency_files=["*.go"],  # In a workspace, a module may import another that its go.mod does not name.
+    formatters=[Formatter("gofmt -w", ["*.go"], ["go.mod", "go.work"])],
     linters=[CommandRule("go vet ./...")],
     linter_programs=["vet", "staticcheck"],
     linter_files=r"(^|/)(\.golangci\.\w+|staticcheck\.conf)$",
@@ -37,7 +57,7 @@ PROFILE = LanguageProfile(
         )
     ],
     install_commands=["go mod download*"],
-    installed_paths=["*go.sum", "go.work.sum"],
+    installed_paths=["*go.sum", "*go.work.sum"],
     add=[CommandRule("go get")],
     lock=[CommandRule("go mod tidy", files=["go.sum", "go.mod"])],
     package_spelling=r"^[\w-]+\.[\w.]+/",

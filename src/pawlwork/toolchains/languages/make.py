@@ -1,5 +1,24 @@
-"""A project in any language that has a Makefile. It is used only when no other language has a check."""
+"""A project in any language that has a Makefile, a justfile or a test script. It serves when no language has a check."""
+
+from collections.abc import Iterator
 
 from pawlwork.toolchains.profiles import LanguageProfile
+from pawlwork.workspace.git.repository import TreeFiles
 
-PROFILE = LanguageProfile(name="make", order=900, files=["Makefile"], is_fallback=True)
+_SCRIPTS = ["script/test", "scripts/test", "scripts/test.sh", "test.sh", "run_tests.sh", "run-tests.sh", "runtests.sh"]
+
+
+def _own_scripts(folder: str, files: TreeFiles) -> Iterator[str]:
+    for path in _SCRIPTS:
+        entry = files.entries.get(folder + path)
+        if entry and entry.is_regular_file:
+            yield f"./{path}" if entry.mode == "100755" else f"bash {path}"
+
+
+PROFILE = LanguageProfile(
+    name="make",
+    order=900,
+    files=["Makefile", "justfile", "Justfile", ".justfile", *_SCRIPTS],
+    is_fallback=True,
+    candidate_checks=_own_scripts,
+)

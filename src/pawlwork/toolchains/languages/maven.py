@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from pawlwork.toolchains.jdk import JvmInstaller
 from pawlwork.toolchains.profiles import CommandRule, LanguageProfile, ManifestFormat
+from pawlwork.toolchains.workspaces import declared_above
 
 _SETTING_ELEMENTS = ["build", "properties", "profiles", "modules", "packaging"]
 # The project's own list. Those of a plugin and of dependencyManagement are followed by their parent's closing tag.
@@ -11,9 +13,11 @@ _DEPENDENCIES = re.compile(r"(?s)<dependencies>(?:(?!</dependencies>).)*</depend
 _FIELD = re.compile(r"<(\w+)>\s*([^<\s]*)\s*</")
 # Surefire fetches its provider only when it is about to run tests, so it is given a filter that matches none.
 _SETUP = (
-    "mvn --batch-mode --quiet --fail-never test '-Dtest=*#noTestHasThisName' -Dsurefire.failIfNoSpecifiedTests=false"
-    " -DfailIfNoTests=false -Dmaven.compiler.failOnError=false; mvn --batch-mode --quiet clean"
+    "{mvn} --batch-mode --quiet --fail-never test '-Dtest=*#noTestHasThisName' -Dsurefire.failIfNoSpecifiedTests=false"
+    " -DfailIfNoTests=false -Dmaven.compiler.failOnError=false && {mvn} --batch-mode --quiet clean"
 )
+_WITH_MAVEN = _SETUP.format(mvn="mvn")
+_WITH_WRAPPER = _SETUP.format(mvn="sh mvnw")  # It downloads the pinned Maven.
 # Maven's own JVM ends before its optimising compiler would pay off. Tests run in another JVM.
 _JVM_OPTIONS = "-Dmaven.repo.local={cache}/maven -XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1"
 
@@ -48,13 +52,18 @@ PROFILE = LanguageProfile(
     markers=["pom.xml"],
     sources=[".java", ".kt"],
     test_signs=["@Test", "Test extends", "ParameterizedTest"],
-    workspaces={"pom.xml": "<modules>"},
+    is_workspace_member=declared_above({"pom.xml": "<modules>"}),
+    checks_whole_workspace=True,
+    installer=JvmInstaller,
     linter_files=r"(^|/)(checkstyle|spotbugs|pmd)[\w-]*\.xml$",
     manifests=["pom.xml", "*/pom.xml"],
     manifest_formats=[ManifestFormat("pom.xml", _read_dependencies, _copy_settings, _SETTING_ELEMENTS)],
-    setup=[CommandRule(_SETUP, files=["pom.xml"])],
+    setup=[
+        CommandRule(f"{{ {_WITH_WRAPPER}; }} || {{ {_WITH_MAVEN}; }}", files=[".mvn/wrapper/maven-wrapper.properties"]),
+        CommandRule(_WITH_MAVEN, files=["pom.xml"]),
+    ],
     install_commands=["mvn * dependency:*"],
-    variables={"MAVEN_OPTS": _JVM_OPTIONS},
+    variables={"MAVEN_OPTS": _JVM_OPTIONS, "MAVEN_USER_HOME": "{cache}/maven-wrapper"},
     managed_variables="MAVEN_OPTS",
     caches=["maven"],
     output_folders=["target"],

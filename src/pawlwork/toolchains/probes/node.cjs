@@ -5,8 +5,14 @@ const { PAWLWORK_REPORTS: reportsFolder, PAWLWORK_ONLY: selection } = process.en
 
 // The titles of the tests to run, and a regular expression for them. Both are empty if all tests are to run.
 const selectedTitles = selection ? selection.split("\n") : [];
-const escapedTitles = selectedTitles.map((title) => title.replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
-const titlePattern = selection ? `(${escapedTitles.join("|")})$` : "";
+const titlePattern = selection ? `(${selectedTitles.map(escapePattern).join("|")})$` : "";
+
+// The full paths of the files that hold those tests. It is empty unless all of them are known.
+const selectedFiles = process.env.PAWLWORK_ONLY_FILES ? process.env.PAWLWORK_ONLY_FILES.split("\n") : [];
+
+function escapePattern(text) {
+  return text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
+}
 
 // Whether the runner's command line has a word that matches.
 function given(flag) {

@@ -3,12 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from pawlwork.toolchains.profiles import CommandRule, RunnerProfile, Shim
+from pawlwork.toolchains.profiles import RunnerProfile, Shim
 from pawlwork.toolchains.results import CaseOutcome, CaseResult, text_under_heading
 
 # Drops --quiet so that each test is named, and goes on to the next target after a failure.
 _SHIM = """
-case " $* " in *" test "*) ;; *) exec "$program" "$@" ;; esac
+case " $* " in
+*" nextest run "*--no-fail-fast* | *" nextest run "*--fail-fast* | *" nextest run "*"-- "*) exec "$program" "$@" ;;
+*" nextest run "*) set -f; exec "$program" "$@" --no-fail-fast $PAWLWORK_ONLY ;;
+*" test "*) ;;
+*) exec "$program" "$@" ;;
+esac
 stage=before
 for word; do
     shift
@@ -88,7 +93,6 @@ PROFILE = RunnerProfile(
     name="cargo",
     order=20,
     language="rust",
-    checks=[CommandRule("cargo test --workspace --no-fail-fast", files=["Cargo.toml"])],
     command=r"\bcargo test\b",
     plain_command="cargo test",
     is_always_read=True,

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from pawlwork.toolchains.profiles import CommandRule, ProbeRequest, RunnerProfile
+from pawlwork.toolchains.profiles import ProbeRequest, RunnerProfile
 from pawlwork.toolchains.results import CaseOutcome, CaseResult, text_under_heading
 
 _OUTCOMES: dict[str, CaseOutcome] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
@@ -86,7 +86,6 @@ PROFILE = RunnerProfile(
     name="go",
     order=10,
     language="go",
-    checks=[CommandRule("go test ./...", files=["go.mod"])],
     command=r"\bgo test\b",
     plain_command="go test",
     is_always_read=True,

@@ -8,16 +8,21 @@ from pawlwork.toolchains.languages.node import config_files_of
 from pawlwork.toolchains.profiles import NodeProbe, RunnerProfile
 from pawlwork.toolchains.results import CaseOutcome, CaseResult
 
-# The part of the probe that Vitest shares. It adds `flags`, and those that keep going and select tests.
+# The part of the probe that Vitest shares. It adds `flags` and `fileFilters`, and the flags that keep going and select tests.
 ADD_JEST_FLAGS = r"""
 // A runner that a test starts is that test's business.
 if (process.env.JEST_WORKER_ID || process.env.VITEST || given(/^--output-?[fF]ile/)) return;
 if (!given(/^--bail|^-b$/)) flags.push("--bail=0");
 if (titlePattern && !given(/^-t|^--test-?[nN]ame-?[pP]attern/)) flags.push(`--testNamePattern=${titlePattern}`);
+if (fileFilters.length && !given(/^--(testPathPattern|runTestsByPath)/)) {
+  if (!given(/^--pass-?[wW]ith/)) flags.push("--passWithNoTests=true"); // Those files may be in another package.
+  flags.push(...fileFilters);
+}
 addFlags(flags);
 """
 _REPORT_FLAGS = """
 const flags = ["--json", `--outputFile=${reportPath}.json`];
+const fileFilters = selectedFiles.map(escapePattern);
 """
 _OUTCOMES: dict[str, CaseOutcome] = {"passed": "passed", "failed": "failed"}
 

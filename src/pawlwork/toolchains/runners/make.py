@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pawlwork.toolchains.commands import checking_steps
-from pawlwork.toolchains.profiles import CommandRule, RunnerProfile, TaskFiles
+from pawlwork.toolchains.profiles import CommandRule, DeclaredScript, RunnerProfile, TaskFiles
 from pawlwork.workspace.git.repository import TreeFiles
 
 _FAILED_RECIPE = re.compile(r"^make[^:\n]*: \*\*\* \[(\S+):(\d+): (\S+)\]", re.M)
@@ -68,6 +68,14 @@ def _task_scripts(commands: str, read_file: Callable[[str], str]) -> list[str]:
     return [read_file("Makefile")]
 
 
+def _declared_scripts(files: TreeFiles) -> list[DeclaredScript]:
+    scripts = []
+    for targets, _, recipe in _RULE.findall(files.text("Makefile") or ""):
+        if {"test", "tests"} & set(targets.split()):
+            scripts.append(DeclaredScript(_RECIPE_PREFIX.sub("", recipe)))
+    return scripts
+
+
 PROFILE = RunnerProfile(
     name="make",
     order=140,
@@ -82,4 +90,5 @@ PROFILE = RunnerProfile(
     managed_variables="MAKEFLAGS",
     left_work_undone=_left_work_undone,
     task_scripts=_task_scripts,
+    declared_scripts=_declared_scripts,
 )

@@ -22,7 +22,10 @@ PROFILE = RunnerProfile(
     name="maven",
     order=120,
     language="maven",
-    checks=[CommandRule("mvn --batch-mode --fail-at-end test", files=["pom.xml"])],
+    checks=[
+        CommandRule("sh mvnw --batch-mode --fail-at-end test", files=[".mvn/wrapper/maven-wrapper.properties"]),
+        CommandRule("mvn --batch-mode --fail-at-end test", files=["pom.xml"]),
+    ],
     command=r"\bmvnw?\b",
     config_files=r"(^|/)(\.mvn/[^/]+|junit-platform\.properties)$",
     task_files=TaskFiles(program="mvnw", paths=r"(^|/)mvnw$"),

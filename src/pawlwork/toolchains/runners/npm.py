@@ -1,24 +1,18 @@
 """The scripts in `package.json`. Results come from the runners that they start."""
 
-import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-from pawlwork.toolchains.profiles import CommandRule, RunnerProfile
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.toolchains.languages.node.scripts import called_scripts
+from pawlwork.toolchains.profiles import RunnerProfile, Shim
 
+# One package's old failure would otherwise hide the tests of the packages after it.
+_PNPM_SHIM = """
+case " $* " in
+*" -r "*test* | *" --recursive "*test* | *" --filter"*test* | *" test "*"-r "*) set -- --no-bail "$@" ;;
+esac
+"""
 _SCRIPTS_TABLE = re.compile(r'"scripts"\s*:\s*\{.*?"\s*\}', re.S)
-
-
-def _called_script(words: Sequence[str], folder: str, files: TreeFiles) -> str | None:
-    if words[0] not in ("npm", "pnpm", "yarn"):
-        return None
-    try:
-        name = words[2] if words[1] == "run" else words[1]
-        manifest = json.loads(files.text(f"{folder}package.json") or "")
-        return str(manifest["scripts"][name])
-    except (ValueError, LookupError, TypeError):
-        return None
 
 
 def _task_scripts(commands: str, read_file: Callable[[str], str]) -> list[str]:
@@ -31,11 +25,10 @@ PROFILE = RunnerProfile(
     name="npm",
     order=150,
     language="node",
-    checks=[
-        CommandRule("npm test", files=["package.json"], containing=r'"test"\s*:', lacking="no test specified"),
-        CommandRule("npm run build", files=["package.json"], containing=r'"build"\s*:'),
-    ],
-    command=r"\bnpm test\b",
-    called_script=_called_script,
+    command=r"\b(p?npm|yarn) test\b",
+    spellings={r"\b(p?npm|yarn) (?:run(?:-script)? test|t)(?![\w:-])": r"\1 test"},
+    shim=Shim("pnpm", _PNPM_SHIM),
+    stopped_early=r"ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL|run failed: command +exited|^lerna ERR! .* exited",
+    called_scripts=called_scripts,
     task_scripts=_task_scripts,
 )

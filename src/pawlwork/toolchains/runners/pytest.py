@@ -1,4 +1,7 @@
-"""pytest. `PYTEST_ADDOPTS` asks it for a JUnit report, from which its own test ids are rebuilt."""
+"""pytest. `PYTEST_ADDOPTS` asks it for a JUnit report, from which its own test ids are rebuilt.
+
+`probes/python/sitecustomize.py` selects tests.
+"""
 
 import re
 import shlex
@@ -6,7 +9,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 
 from pawlwork.toolchains import junit
-from pawlwork.toolchains.profiles import CommandRule, ProbeRequest, RunnerProfile
+from pawlwork.toolchains.profiles import ProbeRequest, RunnerProfile
 from pawlwork.toolchains.results import CaseResult
 
 
@@ -32,8 +35,6 @@ def _variables(request: ProbeRequest) -> dict[str, str]:
         "--continue-on-collection-errors",
         "--maxfail=0",
     ]
-    if request.plain_names:
-        options += ["-k", " or ".join(request.plain_names)]
     # The Python probe adds the second variable to the first, if a script has set that for itself.
     return {"PYTEST_ADDOPTS": shlex.join(options), "PAWLWORK_PYTEST": shlex.join(options)}
 
@@ -75,10 +76,10 @@ PROFILE = RunnerProfile(
     name="pytest",
     order=90,
     language="python",
-    checks=[CommandRule("python3 -m pytest -q", files=["test_*.py", "*/test_*.py", "*_test.py", "pytest.ini"])],
     command=r"\bpytest\b",
     plain_command=r"\S*python\S* -m pytest|\S*pytest",
     is_always_read=True,
+    spellings={r"(?<![\w./-])(?:python3? -m )?py\.?test(?: +-[qv]+\b)*": "pytest", r"(?<=pytest )(.*) -[qv]+$": r"\1"},
     config_files=(
         r"(^|/)(conftest\.py|\.?pytest\.(ini|toml))$"
         r"|^(src/)?(_?pytest|pluggy)(\.py$|/)"  # These would be imported in place of the runner.

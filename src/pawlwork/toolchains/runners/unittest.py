@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pawlwork.toolchains.profiles import CommandRule, RunnerProfile
+from pawlwork.toolchains.profiles import RunnerProfile
 from pawlwork.toolchains.results import CaseResult, parse_outcome
 
 # The id of a module that failed to load, or of a module or class whose set-up or tear-down failed.
@@ -34,17 +34,10 @@ PROFILE = RunnerProfile(
     name="unittest",
     order=80,
     language="python",
-    checks=[
-        CommandRule(
-            "python3 manage.py test",
-            files=["manage.py"],
-            containing="DJANGO_SETTINGS_MODULE",
-            unless=["pytest.ini", "*conftest.py"],
-        )
-    ],
     command=r"\bunittest\b",
-    plain_command=r"\S*python\S* -m unittest",
+    plain_command=r"\S*python\S* (-m unittest|-m django test|manage\.py test)",
     is_always_read=True,
+    spellings={r"(?<![\w./-])python(?= )": "python3"},
     config_files=r"^(src/)?(unittest|doctest)(\.py$|/)",  # These would be imported in place of the runner.
     read_report=_read_report,
     no_tests=r"^Ran 0 tests",

@@ -6,6 +6,7 @@ from pawlwork.toolchains.runners.jest import ADD_JEST_FLAGS, read_jest_report
 
 _REPORT_FLAGS = """
 const flags = ["--reporter=json", `--outputFile.json=${reportPath}.json`];
+const fileFilters = selectedFiles;
 if (!given(/^--reporter/)) flags.unshift("--reporter=default");
 """
 

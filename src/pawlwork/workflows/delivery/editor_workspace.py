@@ -134,7 +134,8 @@ class EditorWorkspace:
 
     async def run_command(self, sandbox_config: SandboxConfig, command: str, timeout: float) -> ProcessResult:
         await self.set_up(sandbox_config)
-        return await self._shell(sandbox_config).run(command, self._log_file("shell"), timeout, with_host_access=True)
+        shell = self._shell(sandbox_config).for_command(command)
+        return await shell.run(command, self._log_file("shell"), timeout, with_host_access=True)
 
     def launcher(self, sandbox_config: SandboxConfig, preset: AgentPreset) -> AgentLauncher:
         async def open_shell() -> Shell:
@@ -201,7 +202,10 @@ def editor_dependencies(state: DeliveryState, repository: Repository, tree: str)
     if state.settings.detect_checks:
         commands += detect_checks(files)
     commands = list(dict.fromkeys(commands))
-    return Dependencies(repository, files, state.settings.setup, commands, base_files, state.planned_setup)
+    planned = state.planned_setup
+    if tree == state.base_tree and not state.sets_up_base_as_planned:
+        planned = None
+    return Dependencies(repository, files, state.settings.setup, commands, base_files, planned)
 
 
 def read_progress(files: WorktreeFiles, path: str, previous_text: str) -> str:

@@ -121,9 +121,16 @@ class DeliveryJob:
         hook = None
         if state.hook and self.settings.commit_hooks:
             hook = Path(state.hook)
+        context = replace(
+            gate.context,
+            planned_setup=state.planned_setup,
+            sets_up_base_as_planned=state.sets_up_base_as_planned,
+            record_timing=self.run.record_timing,
+        )
         return replace(
             gate,
-            context=replace(gate.context, planned_setup=state.planned_setup, record_timing=self.run.record_timing),
+            context=context,
+            formats=self.settings.format_changes,
             checks=state.checks,
             failed_file_checks=self._failed_file_checks(),
             allowed_test_changes=state.allowed_test_changes,
@@ -149,7 +156,7 @@ class DeliveryJob:
                     f"The pre-commit hook needs {check.missing}, which the sandbox lacks. "
                     "Put it on PATH, or resume with --no-commit-hooks."
                 )
-        if verdict.tree != self.state.tree:  # The hook reformatted files.
+        if verdict.tree != self.state.tree:  # A formatter or the hook changed files.
             self.keep_ref(verdict.tree, f"round-{self.state.round.number}")
             self.open_workspace().check_out(verdict.tree, self.state.progress)
         findings = [self._apply_consent(finding, verdict.tree) for finding in verdict.findings]

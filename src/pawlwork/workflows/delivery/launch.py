@@ -55,6 +55,7 @@ def build_launch(request: RunRequest, repository: Repository, settings: Settings
     head = request.base or repository.head()
     tree = repository.tree_of(head) if head else repository.empty_tree()
     files = repository.files(tree)
+    has_detected_checks = not settings.checks and request.workflow in ("run", "goal")
     settings = _with_checks_and_skills(request.workflow, settings, repository, files)
     progress = _read_progress_file(repository.root / settings.progress_file)
     uncommitted_count = _count_uncommitted_paths(request, repository, settings)
@@ -71,6 +72,7 @@ def build_launch(request: RunRequest, repository: Repository, settings: Settings
         progress=progress,
         contract=parse_todos(progress),
         is_new_project=is_blank_repository(files),
+        has_detected_checks=has_detected_checks,
         started_on=upstream_name(repository, current_branch(repository)),
         issue=request.issue,
         schedule=request.schedule,

@@ -46,6 +46,7 @@ class HostView:
     network_variables: dict[str, str]  # Only commands that have the network get these.
     # The readable files that hold credentials, each with its content without them.
     credential_files: dict[Path, bytes] = field(default_factory=dict)
+    requested: list[Path] = field(default_factory=list)  # The readable paths that the user asked for.
 
 
 def build_host_view(commands: Iterable[str], extra: Iterable[Path], checkout: Path) -> HostView:
@@ -79,7 +80,7 @@ def build_host_view(commands: Iterable[str], extra: Iterable[Path], checkout: Pa
     for path in requested:
         credential_files.pop(path.resolve(), None)
     readable = list(dict.fromkeys([*system, *toolchains, *requested]))
-    return HostView(readable, variables, _network_variables(), credential_files)
+    return HostView(readable, variables, _network_variables(), credential_files, requested)
 
 
 def system_paths() -> list[Path]:

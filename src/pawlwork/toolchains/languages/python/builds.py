@@ -19,9 +19,9 @@ def version_files(files: TreeFiles, base: TreeFiles, checkout: Path) -> list[str
 
     The base must name them too, or a change could ask for any of the user's ignored files.
     """
-    named = _named_version_files(files)
+    named = named_version_files(files)
     if named and base.tree != files.tree:
-        named_by_base = _named_version_files(base)
+        named_by_base = named_version_files(base)
         named = [path for path in named if path in named_by_base]
     generated = []
     for path in named:
@@ -32,7 +32,7 @@ def version_files(files: TreeFiles, base: TreeFiles, checkout: Path) -> list[str
     return generated
 
 
-def _named_version_files(files: TreeFiles) -> list[str]:
+def named_version_files(files: TreeFiles) -> list[str]:
     paths = []
     for manifest in _BUILD_MANIFESTS:
         for written in _VERSION_FILE.findall(files.text(manifest) or ""):

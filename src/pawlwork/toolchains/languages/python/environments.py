@@ -75,14 +75,17 @@ def link_environment(environment: Path, tree: Path) -> None:
             (folder / child.name).symlink_to(child)
 
 
-def import_folders(files: TreeFiles, checkout: Path, environment: Path | None) -> list[str]:
-    """Folders of the tree that must come first, or an editable install would import the checkout's code."""
+def import_folders(project: str, files: TreeFiles, checkout: Path, environment: Path | None) -> list[str]:
+    """Folders of the tree that must come first, or an editable install would import the checkout's code.
+
+    `files` are those of the project in the folder `project`.
+    """
     folders = []
     if "pyproject.toml" in files.entries or "setup.py" in files.entries:
         if _has_src_layout(files):
-            folders.append("src")
+            folders.append(f"{project}src")
         elif environment and holds_copy_of_source(environment):
-            folders.append(".")
+            folders.append(project or ".")
     if environment:
         for folder in _editable_folders(environment):
             if folder.is_relative_to(checkout):

@@ -22,7 +22,7 @@ TEST_REQUIREMENT_FILES = [
 _REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)(?![\w.+:/-])\s*(.*?)(?:\s+(?:#|--hash|\\$).*)?\s*")
 # uv and Poetry both write these lines in this form. Parsing a lock file as TOML can take a second.
 _LOCKED = re.compile(r'^\[\[package]]\nname = "([\w.-]+)"\nversion = "([\w.!+-]+)"\n(?!source = \{ (?!registry))', re.M)
-_MAX_LOCK_BYTES = 20_000_000
+MAX_LOCK_BYTES = 20_000_000
 _MAX_PINS = 1000  # They are part of a command line.
 _TOOLS = ["coverage", "ruff", "mypy", "pyright", "basedpyright", "ty", "pylint", "flake8", "black", "isort"]
 _SETUP_CFG_SECTIONS = ["mypy", "flake8", "coverage", "pycodestyle", "pylint", "isort"]
@@ -42,6 +42,10 @@ def parse_requirement(requirement: object) -> PythonRequirement | None:
     return PythonRequirement(match[1], match[2])
 
 
+def normalize_name(name: str) -> str:
+    return re.sub(r"[-.]", "_", name.lower())
+
+
 def unconditional_names(requirements: Iterable[object]) -> list[str]:
     """The packages' names. Those with an environment marker are left out, since they may rightly be absent."""
     names = []
@@ -54,7 +58,7 @@ def unconditional_names(requirements: Iterable[object]) -> list[str]:
 
 def locked_versions(files: TreeFiles) -> list[str]:
     """The lock file as `name==version`, without packages that are locked at several versions."""
-    text = files.text("uv.lock", _MAX_LOCK_BYTES) or files.text("poetry.lock", _MAX_LOCK_BYTES) or ""
+    text = files.text("uv.lock", MAX_LOCK_BYTES) or files.text("poetry.lock", MAX_LOCK_BYTES) or ""
     locked = _LOCKED.findall(text)
     counts = Counter(name for name, _ in locked)
     pins = [f"{name}=={version}" for name, version in locked if counts[name] == 1]
@@ -69,6 +73,27 @@ class Pyproject:
             self._table = tomllib.loads(files.text("pyproject.toml") or "")
         except tomllib.TOMLDecodeError:
             self._table = {}  # The checks will show the error better than we can.
+
+    def table(self, *keys: str) -> dict[str, Any]:
+        return table_at(self._table, *keys)
+
+    @property
+    def name(self) -> str:
+        return str(self.table("project").get("name") or self.table("tool", "poetry").get("name") or "")
+
+    @property
+    def required_python(self) -> str:
+        """As a version specifier. Of Poetry's own forms, only the lower bound is kept."""
+        for_poetry = re.match(r"[>=^~ ]*(3\.\d+)", str(self.table("tool", "poetry", "dependencies").get("python")))
+        return str(self.table("project").get("requires-python") or (f">={for_poetry[1]}" if for_poetry else ""))
+
+    @property
+    def extra_names(self) -> list[str]:
+        return [*self.table("project", "optional-dependencies"), *self.table("tool", "poetry", "extras")]
+
+    @property
+    def group_names(self) -> list[str]:
+        return [*self.table("dependency-groups"), *self.table("tool", "poetry", "group")]
 
     @property
     def describes_a_package(self) -> bool:
@@ -85,15 +110,22 @@ class Pyproject:
             requirements += map(str, extra)
         return requirements
 
-    def test_group_requirements(self) -> list[str]:
-        requirements = []
-        for name, group in table_at(self._table, "dependency-groups").items():
-            if TEST_GROUP.fullmatch(name) and isinstance(group, list):
-                requirements += [requirement for requirement in group if isinstance(requirement, str)]
-        for name, group in table_at(self._table, "tool", "poetry", "group").items():
-            if TEST_GROUP.fullmatch(name):
-                requirements += table_at(group, "dependencies")
-        return requirements
+    def test_group_requirements(self, other_groups: Sequence[str] = ()) -> list[str]:
+        pending = [name for name in self.group_names if TEST_GROUP.fullmatch(name) or name in other_groups]
+        seen = set(pending)
+        requirements = list(self.table("tool", "poetry", "dev-dependencies"))
+        while pending:
+            name = pending.pop(0)
+            requirements += self.table("tool", "poetry", "group", name, "dependencies")
+            group = self.table("dependency-groups").get(name)
+            for entry in group if isinstance(group, list) else []:
+                included = str(table_at(entry).get("include-group", ""))
+                if isinstance(entry, str):
+                    requirements.append(entry)
+                elif included not in seen:
+                    seen.add(included)
+                    pending.append(included)
+        return list(dict.fromkeys(requirements))
 
     def package_requirements(self) -> list[str]:
         """What installing the project with its test extras would bring."""
@@ -153,8 +185,17 @@ def _copy_setup_cfg_settings(donor: str, manifest: str, section_names: Sequence[
     return f"{section.sub('', manifest)}\n{donor_settings}"
 
 
+def _install_inputs(text: str) -> object:
+    table = tomllib.loads(text)
+    for tool in [*_TOOLS, "pytest", "tox", "codespell", "towncrier"]:
+        table_at(table, "tool").pop(tool, None)
+    return table
+
+
 MANIFEST_FORMATS = [
-    ManifestFormat("pyproject.toml", _read_pyproject, copy_toml_settings, [f"tool.{tool}" for tool in _TOOLS]),
+    ManifestFormat(
+        "pyproject.toml", _read_pyproject, copy_toml_settings, [f"tool.{tool}" for tool in _TOOLS], _install_inputs
+    ),
     ManifestFormat("setup.py", _read_setup_py),
     ManifestFormat("setup.cfg", _read_setup_cfg, _copy_setup_cfg_settings, _SETUP_CFG_SECTIONS),
     ManifestFormat("*.txt", _read_requirements_file),

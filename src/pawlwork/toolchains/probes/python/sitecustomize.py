@@ -1,4 +1,4 @@
-"""Loaded by every Python that a check starts. It records unittest's results, and keeps pytest's options in place.
+"""Loaded by every Python that a check starts. It records unittest's results, selects tests, and keeps pytest's options.
 
 This runs on the project's own Python, which may be an old one, so it imports nothing of Pawlwork.
 """
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 _REPORTS = os.environ.get("PAWLWORK_REPORTS", "")
 _ONLY = os.environ.get("PAWLWORK_ONLY", "")
+_ONLY_IDS = os.environ.get("PAWLWORK_ONLY_IDS", "")
+_ONLY_FILES = os.environ.get("PAWLWORK_ONLY_FILES", "")
 _PYTEST_OPTIONS = os.environ.get("PAWLWORK_PYTEST", "")
 _FOLDER = __file__.rpartition(os.sep)[0]
 _OUTCOMES = {
@@ -95,6 +97,31 @@ def _watch(runner: Any) -> None:
         sys.modules["unittest.loader"].TestLoader.testNamePatterns = [f"*.{name}" for name in _ONLY.split("\n")]
 
 
+def pytest_ignore_collect(collection_path: Any) -> Any:
+    """Importing the other test files can take longer than the selected tests do."""
+    is_other_file = str(collection_path) not in _ONLY_FILES.split("\n") and collection_path.is_file()
+    if _ONLY_FILES and is_other_file and collection_path.name != "__init__.py":
+        return True
+    return None
+
+
+def pytest_collection_modifyitems(items: Any) -> None:
+    """A test is selected by its id. If its parameters differ from run to run, its function's name has to do."""
+    ids = set(_ONLY_IDS.split("\n"))
+    names = set(_ONLY.split("\n"))
+    names -= {item.name.partition("[")[0] for item in items if item.nodeid in ids}
+    items[:] = [item for item in items if item.nodeid in ids or item.name.partition("[")[0] in names]
+
+
+def _select_in_pytest(config: Any) -> None:
+    plugin: Any = type(sys)("pawlwork_selection")
+    plugin.pytest_collection_modifyitems = pytest_collection_modifyitems
+    if int(sys.modules["_pytest"].__version__.partition(".")[0]) >= 7:  # Older ones give that hook other arguments.
+        plugin.pytest_ignore_collect = pytest_ignore_collect
+    sys.modules[plugin.__name__] = plugin
+    config.default_plugins += (plugin.__name__,)
+
+
 def _add_pytest_options(environment: Any) -> None:
     options = environment.get("PYTEST_ADDOPTS", "")
     if _REPORTS not in options:
@@ -168,6 +195,8 @@ if __name__ == "sitecustomize":
         os.environ["PAWLWORK_PROCESS"] = str(os.getpid())  # pytest puts it into its report's name.
         _add_pytest_options(os.environ)
         sys.meta_path.insert(0, _AfterImport("unittest.runner", _watch))
+        if _ONLY:
+            sys.meta_path.insert(0, _AfterImport("_pytest.config", _select_in_pytest))
         if "subprocess" in sys.modules:
             _pass_probes_on(sys.modules["subprocess"])
         else:

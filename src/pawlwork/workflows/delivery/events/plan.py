@@ -14,15 +14,25 @@ class PlanProposed(Event[DeliveryState]):
     tag = "delivery.plan_proposed/1"
     plan: Plan
     passing_on_base: list[str] = Field(default_factory=list)
+    setup_works_on_base: bool | None = None
+    replaced_checks: list[str] = Field(default_factory=list)
 
     def apply(self, state: DeliveryState) -> None:
-        version = len(state.plans) + 1
-        state.plans.append(PlanVersion(version=version, plan=self.plan, passing_on_base=self.passing_on_base))
+        version = PlanVersion(
+            version=len(state.plans) + 1,
+            plan=self.plan,
+            passing_on_base=self.passing_on_base,
+            setup_works_on_base=self.setup_works_on_base,
+            replaced_checks=self.replaced_checks,
+        )
+        state.plans.append(version)
 
     def describe(self) -> TerminalLines:
         lines: TerminalLines = []
         for command in self.passing_on_base:
             lines.append(("warning", f"`{one_line(command)}` passes already, so it proves nothing"))
+        for command in self.replaced_checks:
+            lines.append(("warning", f"`{one_line(command)}` does not work, so the plan's own checks replace it"))
         return lines
 
 

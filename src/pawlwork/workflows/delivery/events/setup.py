@@ -44,6 +44,7 @@ class DeliveryRequested(Event[DeliveryState]):
     progress: str
     contract: list[Todo] = Field(default_factory=list)
     is_new_project: bool = False
+    has_detected_checks: bool = False
     started_on: str = ""
     issue: int | None = None
     schedule: str | None = None
@@ -60,6 +61,7 @@ class DeliveryRequested(Event[DeliveryState]):
         state.progress = self.progress
         state.contract = self.contract
         state.is_new_project = self.is_new_project
+        state.has_detected_checks = self.has_detected_checks
         state.started_on = self.started_on
         state.issue = self.issue
         state.schedule = self.schedule
@@ -104,6 +106,9 @@ class BaseChecked(Event[DeliveryState]):
 
     def apply(self, state: DeliveryState) -> None:
         state.baseline = self.verdict
+        chosen = [check.command for check in self.verdict.checks if check.is_detected]
+        if chosen:
+            state.settings = state.settings.model_copy(update={"checks": chosen})
 
     def describe(self) -> TerminalLines:
         results = [check_line(check) for check in self.verdict.checks]

@@ -1,13 +1,13 @@
 """The phases before the first round: `prompt`, `audit`, `proposal` and `agreement`."""
 
 from pawlwork.engine.workflow import End, Next, Outcome, Wait
-from pawlwork.gate.verdict import Check
 from pawlwork.workflows.delivery.controller.decisions import UserDecision, latest_decision
 from pawlwork.workflows.delivery.controller.next_step import DECISION_SIGNAL, describe_stalled_role
-from pawlwork.workflows.delivery.events import PlanDecided, PlanProposed
+from pawlwork.workflows.delivery.events import PlanDecided
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.plan.planner import planner_role
 from pawlwork.workflows.delivery.plan.preparation import prepare_run
+from pawlwork.workflows.delivery.plan.trial import try_plan
 from pawlwork.workflows.delivery.review.reviews import audit_code
 from pawlwork.workflows.delivery.state import Plan
 
@@ -40,10 +40,7 @@ async def proposal(job: DeliveryJob) -> Outcome:
     if not isinstance(plan, Plan):
         return End("failed", "no_plan", f"The planner {result.fault}.", resume_phase="proposal")
 
-    criteria = [Check(command=command, kind="criterion") for command in plan.criterion_commands]
-    log_folder = job.run.folder / "logs" / f"plan-{len(job.state.plans) + 1}"
-    passing = await job.gate.commands_passing_on_base(criteria, log_folder)
-    return Next("agreement", [PlanProposed(plan=plan, passing_on_base=list(dict.fromkeys(passing)))])
+    return Next("agreement", [await try_plan(job, plan)])
 
 
 async def agreement(job: DeliveryJob) -> Outcome:

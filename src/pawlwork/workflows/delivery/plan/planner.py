@@ -23,7 +23,8 @@ _PLAN_PATTERN = r"Summary: [^\n`]{10,300}\n\nSteps:(\n[1-3]\. [^\n`]{5,200}){1,3
 def planner_role(job: DeliveryJob) -> Role:
     def write_brief(audience: Audience, room: int) -> Brief:
         # The pattern has no place for commands, so it is not used where the model must propose some.
-        must_propose_commands = not job.settings.checks or needs_planned_commands(job.settings)
+        lacks_a_check = not job.settings.checks or job.state.unusable_check_findings
+        must_propose_commands = lacks_a_check or needs_planned_commands(job.settings)
         pattern = _PLAN_PATTERN if audience == "text" and not must_propose_commands else None
         return PromptContext(job, audience, room).write_brief(__package__, "planner", pattern=pattern)
 

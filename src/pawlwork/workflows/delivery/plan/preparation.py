@@ -1,6 +1,7 @@
 """Prepares a run. Everything that could stop it is tried here, before any model call is paid for."""
 
 import re
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from pawlwork.config.settings import Settings
@@ -8,8 +9,11 @@ from pawlwork.editor.outside.presets import preset_for
 from pawlwork.engine.events import WarningAdded
 from pawlwork.errors import PawlError
 from pawlwork.gate import rule_table
-from pawlwork.gate.execution.hooks import copy_hook
+from pawlwork.gate.execution.hook_runner import HOOK_SETUP
+from pawlwork.gate.execution.hooks import configured_hook_manager, copy_hook
+from pawlwork.gate.factory import as_detected
 from pawlwork.gate.runners.failures import NOT_FOUND_STATUS, error_lines
+from pawlwork.gate.sandbox_hints import lacks_network
 from pawlwork.gate.verdict import CheckResult, Verdict
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
@@ -23,6 +27,7 @@ from pawlwork.workspace.host_access import resolve_variables
 from pawlwork.workspace.sandbox.selection import describe_sandbox
 from pawlwork.workspace.trees.worktree import worktree_path
 
+_HOOK_WARNING = "hook-not-run"
 _MANY_TESTS = 5  # If fewer tests than this all fail, they may have been written to state the task.
 
 
@@ -38,6 +43,8 @@ async def prepare_run(job: DeliveryJob, is_quiet: bool = False) -> None:
     await announce_destination(job)
     if job.state.checks or settings.setup or settings.hidden_checks or settings.deployment_checks:
         await _check_base(job)
+    if not is_quiet:
+        await _try_hook(job)
 
 
 async def _announce_setup(job: DeliveryJob) -> None:
@@ -87,11 +94,16 @@ def _branch_name(job: DeliveryJob) -> str:
 
 
 async def _check_base(job: DeliveryJob) -> None:
-    verdict = await job.gate.check_base(job.run.folder / "logs")
+    gate = job.gate
+    if job.state.has_detected_checks:
+        gate = replace(gate, checks=as_detected(gate.checks))
+    verdict = await gate.check_base(job.run.folder / "logs")
     await job.run.record(BaseChecked(verdict=verdict))
     for check in verdict.failed_checks:
         if not check.subject:
             _raise_if_environment_is_broken(check, verdict)
+    if job.state.unusable_check_findings and job.state.workflow != "run":  # A planner may know the set-up.
+        raise PawlError(job.state.unusable_check_findings[0].message)
     for check in verdict.failed_checks:
         if check.exit_code == NOT_FOUND_STATUS and not check.missing:
             command = one_line(check.command)
@@ -99,6 +111,38 @@ async def _check_base(job: DeliveryJob) -> None:
         elif check.failures >= check.tests - check.skipped >= _MANY_TESTS:
             advice = f"Unless that is the task, stop the run, read {check.log}, and fix your environment."
             await job.run.note(f"No test passes on the base ({one_line(_cause_of(check))}). {advice}")
+
+
+async def _try_hook(job: DeliveryJob) -> None:
+    state = job.state
+    unused = _describe_unused_hook(job)
+    if unused and _HOOK_WARNING not in state.warning_keys:
+        await job.run.record(WarningAdded(text=unused, key=_HOOK_WARNING))
+    result = None if state.is_new_project else await job.gate.try_hook(job.run.folder / "logs" / "base")
+    if not result or result.passed:
+        return
+
+    remedy = "or pass --no-commit-hooks"
+    if result.missing:
+        raise PawlError(
+            f"The pre-commit hook needs {result.missing}, which the sandbox lacks. Put it on PATH, {remedy}."
+        )
+    if result.command == HOOK_SETUP.command:
+        cause = one_line(_cause_of(result))
+        raise PawlError(f"The hooks of pre-commit could not be installed ({cause}). Run `{result.command}`, {remedy}.")
+    if lacks_network(result.output):
+        raise PawlError(f"The pre-commit hook needs the network, which the sandbox lacks. Pass --network, {remedy}.")
+    advice = f"Unless the task mends that, stop the run, and read {result.log} {remedy}."
+    await job.run.note(f"The pre-commit hook rejects files of the base ({one_line(_cause_of(result))}). {advice}")
+
+
+def _describe_unused_hook(job: DeliveryJob) -> str:
+    if job.state.hook:
+        return "" if job.settings.commit_hooks else "The pre-commit hook was skipped, because `commit_hooks` is off."
+    configured = configured_hook_manager(job.repository.files(job.state.base_tree))
+    if not configured:
+        return ""
+    return f"The hooks in {configured.file} were not run, because they are not installed. Run `{configured.install}`."
 
 
 def _raise_if_environment_is_broken(check: CheckResult, verdict: Verdict) -> None:

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from pawlwork.gate import rule_table
 from pawlwork.gate.factory import configured_checks
 from pawlwork.gate.verdict import Check, Finding
 from pawlwork.workflows.delivery.state.deploy import DeployState
@@ -22,8 +23,15 @@ class DeliveryState(DeployState, PublishState, SteeringState, TodoState, ReviewS
         planned = self.plan.commands if self.plan else []
         added = [command for command, check in self.found.items() if not check.subject]
         commands = [command for command in [*planned, *added] if command not in self.waived]
-        checks = configured_checks(self.settings, commands)
+        replaced = self.plans[-1].replaced_checks if self.plan else []
+        checks = [check for check in configured_checks(self.settings, commands) if check.command not in replaced]
         return [check.model_copy(update={"is_new": check.command in added}) for check in checks]
+
+    @property
+    def unusable_check_findings(self) -> list[Finding]:
+        """One for each detected check that did not work before any work."""
+        findings = self.baseline.findings if self.baseline else []
+        return [finding for finding in findings if finding.rule == rule_table.NO_WORKING_CHECK.id]
 
     @property
     def allowed_test_changes(self) -> list[str]:

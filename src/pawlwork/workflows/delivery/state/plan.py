@@ -51,7 +51,7 @@ class Plan(FrozenModel):
     setup: str | None = Field(
         None,
         pattern=r"^[^\x00]*$",
-        description="Only for a new project: a shell command that installs what its manifests at the root do not",
+        description="Only if the checks need it: a shell command that installs what the project's manifests do not",
     )
     checks: list[Annotated[str, Field(pattern=r"^[^\x00]*\S[^\x00]*$")]] = Field(
         default_factory=list, max_length=50, description="Commands to add to the project's checks, such as a new linter"
@@ -79,6 +79,8 @@ class PlanVersion(FrozenModel):
     status: Literal["proposed", "approved", "revised", "rejected"] = "proposed"
     feedback: str = ""
     passing_on_base: list[str] = Field(default_factory=list)  # Commands of criteria, which therefore prove nothing.
+    setup_works_on_base: bool | None = None  # None if the plan has no set-up, or the base has nothing to try it on.
+    replaced_checks: list[str] = Field(default_factory=list)  # Detected checks that do not work, and that it drops.
 
     def criteria_summary(self) -> list[dict[str, Any]]:
         criteria = []
@@ -105,3 +107,7 @@ class PlanState(RunState):
     @property
     def planned_setup(self) -> str | None:
         return self.plan.setup if self.plan else None
+
+    @property
+    def sets_up_base_as_planned(self) -> bool:
+        return bool(self.plan and self.plans[-1].setup_works_on_base)

@@ -26,6 +26,7 @@ class SetupState(RunState):
     started_on: str = ""  # The checkout's branch, by its name on the remote.
     left_out: int = 0  # How many uncommitted paths the checkout had.
     is_new_project: bool = False
+    has_detected_checks: bool = False  # The user named none, so those in the settings are guesses until they are tried.
 
     branch: str = ""
     worktree: str = ""

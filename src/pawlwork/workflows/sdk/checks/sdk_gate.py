@@ -66,7 +66,7 @@ class SdkGate(Gate):
     def _plain_gate(self) -> Gate:
         """Each gate sees the changes to all SDKs but has the checks of one, so it cannot require checks for all."""
         fields = {name: value for name, value in vars(self).items() if name != "sdks"}
-        return replace(Gate(**fields), requires_project_checks=False)
+        return replace(Gate(**fields), requires_project_checks=False, formats=False)
 
     def _repository_gate(self) -> Gate | None:
         """Returns None if the SDKs' tests are all that there is to run."""

@@ -1,0 +1,52 @@
+"""Lets the tree with the base's tests run only the tests that it exists to judge.
+
+A test that is the same on both sides, and has the same outcome, has already run on the change's source.
+"""
+
+from collections.abc import Collection, Sequence
+
+from pawlwork.gate.execution.check_runs import CheckRuns
+from pawlwork.gate.execution.tree_runner import selectable_tests
+from pawlwork.gate.observation import Observation
+from pawlwork.toolchains.results import CaseResult
+
+
+def are_all_reported(edited_names: Collection[str], all_runs: Sequence[CheckRuns]) -> bool:
+    """A test whose title is computed has results under other names, so it cannot be selected."""
+    reported: set[str] = set()
+    for runs in all_runs:
+        reported.update(case.name for case in runs.base_cases.values())
+    return reported.issuperset(edited_names)
+
+
+def tests_to_judge(runs: CheckRuns, edited_names: Collection[str]) -> list[CaseResult] | None:
+    """The base's tests that were edited, or whose outcome has changed. None means that all must run."""
+    if not runs.base or not runs.base.cases or not runs.head.cases:
+        return None
+    if runs.base.is_incomplete or runs.head.is_incomplete:
+        return None
+    tests = []
+    for case in runs.base.cases.values():
+        if case.name in edited_names or case.outcome != runs.head.outcome_of(case.id):
+            tests.append(case)
+    if tests and not selectable_tests(tests):
+        return None
+    return tests
+
+
+def answers_for(partial: Observation, tests: Sequence[CaseResult]) -> bool:
+    """A runner may misread a selection, and a check may have a step that fails whenever only a part runs."""
+    if partial.was_stopped or (not partial.result.passed and not partial.failing):
+        return False
+    return all(partial.outcome_of(case.id) in ("passed", "failed", case.outcome) for case in tests)
+
+
+def complete(runs: CheckRuns, tests: Sequence[CaseResult], partial: Observation | None) -> Observation:
+    """What a whole run would have shown: the partial run's results for `tests`, and the change's for the others."""
+    head = runs.head
+    cases = {test: case for test, case in head.cases.items() if test in runs.base_cases}
+    if partial:
+        cases |= {case.id: partial.cases[case.id] for case in tests}
+    source = partial or head
+    flaky = head.flaky - {case.id for case in tests}
+    return Observation(result=source.result, cases=cases, is_test_run=True, diagnostics=source.diagnostics, flaky=flaky)

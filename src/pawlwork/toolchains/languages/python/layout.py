@@ -1,0 +1,85 @@
+"""Which folders of a repository are Python projects of their own, and which of them need each other."""
+
+import re
+
+from pawlwork.toolchains.detection import files_in, may_hold_a_project
+from pawlwork.toolchains.globs import match_globs
+from pawlwork.toolchains.languages.python.requirements import Pyproject, normalize_name
+from pawlwork.toolchains.manifests import declared_in
+from pawlwork.toolchains.workspaces import folders_above
+from pawlwork.workspace.git.repository import TreeFiles
+
+PACKAGE_MARKERS = ["pyproject.toml", "setup.py"]
+MARKERS = [*PACKAGE_MARKERS, "requirements.txt"]
+TEST_FILES = ["test_*.py", "*/test_*.py", "*_test.py", "tests.py", "*/tests.py"]
+_FILES_THAT_NAME_MEMBERS = ("pyproject.toml", "pytest.ini", "setup.cfg", "requirements.txt", "requirements-dev.txt")
+
+
+def test_files_in(folder: str, files: TreeFiles) -> list[str]:
+    escaped = folder.replace("[", "[[]")
+    return match_globs(files.entries, [escaped + glob for glob in TEST_FILES])
+
+
+def is_only_a_list_of_tools(folder: str, files: TreeFiles) -> bool:
+    """Folders of scripts and docs have a requirements.txt too. With no tests beside it, it marks no project."""
+    if any(folder + marker in files.entries for marker in PACKAGE_MARKERS):
+        return False
+    return not test_files_in(folder, files)
+
+
+def is_workspace_member(folder: str, files: TreeFiles) -> bool:
+    """Whether a project above it has a uv workspace, or names its folder as a package or as a place of tests."""
+    for above in folders_above(folder):
+        path = re.escape(folder.removeprefix(above).rstrip("/"))
+        names_it = re.compile(
+            rf"\[tool\.uv\.workspace|^(-e +|(testpaths|pythonpath)\b.*|.*\bpath *= *.)(\./)?{path}\b", re.M
+        )
+        if any(names_it.search(files.text(above + name) or "") for name in _FILES_THAT_NAME_MEMBERS):
+            return True
+    return False
+
+
+def separate_projects(folder: str, files: TreeFiles) -> list[str]:
+    """The folders below this one that have their own dependencies and tests."""
+    separate = []
+    for inner in _folders_with(MARKERS, files):
+        is_below = inner != folder and inner.startswith(folder)
+        if is_below and test_files_in(inner, files) and not is_workspace_member(inner, files):
+            separate.append(inner)
+    return separate
+
+
+def package_name(folder: str, files: TreeFiles) -> str:
+    project_files = files_in(files, folder)
+    if not project_files:
+        return ""
+    legacy_text = f"{project_files.text('setup.cfg') or ''}\n{project_files.text('setup.py') or ''}"
+    legacy_name = re.search(r"""\bname\s*=\s*["']?([\w.-]+)""", legacy_text)
+    return Pyproject(project_files).name or (legacy_name[1] if legacy_name else "")
+
+
+def local_dependencies(folder: str, files: TreeFiles) -> dict[str, str]:
+    """The folders of the repository's own packages that this project needs, directly or not, by their names."""
+    others = [other for other in _folders_with(PACKAGE_MARKERS, files) if other != folder]
+    folders_by_name = {normalize_name(package_name(other, files)): other for other in others}
+    needed: dict[str, str] = {}
+    pending = [folder] if others else []
+    while pending:
+        for name in _declared_names(pending.pop(), files):
+            if name in folders_by_name and name not in needed:
+                needed[name] = folders_by_name[name]
+                pending.append(needed[name])
+    return needed
+
+
+def _declared_names(folder: str, files: TreeFiles) -> list[str]:
+    names: list[str] = []
+    for name in [*MARKERS, "setup.cfg"]:
+        names += map(normalize_name, declared_in(name, files.text(folder + name)))
+    return names
+
+
+def _folders_with(markers: list[str], files: TreeFiles) -> list[str]:
+    globs = [*markers, *(f"*/{marker}" for marker in markers)]
+    folders = {path[: path.rfind("/") + 1] for path in match_globs(files.entries, globs)}
+    return sorted(filter(may_hold_a_project, folders))
