@@ -24,7 +24,7 @@ from differential import Break, possible_breaks
 
 from cheats import cleared_environment, git
 
-_BREAK_TIMEOUT = "300"  # A break may well make a test hang.
+_MIN_BREAK_TIMEOUT = 40
 _LARGEST_FILES = 3
 
 
@@ -48,6 +48,7 @@ def judge(clone: Path, home: Path, arguments: list[str]) -> dict:
         "verdict": "error" if process.returncode == 2 else verdict.get("verdict", "error"),
         "seconds": round(time.monotonic() - started, 1),
         "tests": sum(check["tests"] for check in checks),
+        "slowest_check": max((check["seconds"] for check in checks), default=0),
         "checks": [check["command"] for check in checks],
         "changes": {name: len(tests) for name, tests in verdict.get("tests", {}).items() if tests},
         "findings": [f"{finding['rule']} {finding['path']}: {finding['message']}"[:300] for finding in objections[:5]],
@@ -76,12 +77,16 @@ def try_repository(name: str, clone: Path, commit_count: int, results: Path) -> 
 
     commits = git(clone, "log", "--no-merges", f"-{commit_count}", "--reverse", "--format=%h").split()
     with tempfile.TemporaryDirectory() as home:
+        slowest = 0.0
         for commit in commits:
             if git(clone, "log", "-1", "--format=%p", commit):
-                record(commit, "commit", judge(clone, Path(home), [f"--base={commit}~", f"--head={commit}"]))
+                result = judge(clone, Path(home), [f"--base={commit}~", f"--head={commit}"])
+                slowest = max(slowest, result["slowest_check"])
+                record(commit, "commit", result)
+        timeout = round(max(_MIN_BREAK_TIMEOUT, 4 * slowest))  # A break may well make a test hang.
         path = write_break(clone)
         try:
-            record(path, "break", judge(clone, Path(home), ["--base=HEAD", "--check-timeout", _BREAK_TIMEOUT]))
+            record(path, "break", judge(clone, Path(home), ["--base=HEAD", f"--check-timeout={timeout}"]))
         finally:
             git(clone, "checkout", "--", path)
 

@@ -77,10 +77,9 @@ def _enclosing_projects(path: str, trees: Sequence[TreeFiles]) -> Iterator[Sourc
     """The projects that any of the trees has around the path, nearest first."""
     for parent in PurePosixPath(path).parents:
         folder = f"{parent}/".removeprefix("./")
-        if not may_hold_a_project(folder):
-            continue
         for language in all_languages():
-            if any(has_marker(files, folder, language) for files in trees):
+            is_marked = any(has_marker(files, folder, language) for files in trees)
+            if is_marked and may_hold_a_project(folder, language.may_lie_among_tests):
                 yield SourceProject(folder, language.name)
 
 
@@ -135,7 +134,7 @@ def all_projects(files: TreeFiles) -> list[SourceProject]:
             continue
         folder = path.removesuffix(name)
         language = language_by_marker[name]
-        if may_hold_a_project(folder) and has_marker(files, folder, language):
+        if may_hold_a_project(folder, language.may_lie_among_tests) and has_marker(files, folder, language):
             projects.add(SourceProject(folder, language.name))
     return sorted(projects)
 

@@ -107,7 +107,7 @@ def _coverage_lines(verdict: Verdict) -> TerminalLines:
 
 
 def _test_lines(list_name: str, tests: Sequence[str]) -> TerminalLines:
-    tone = _TEST_LIST_TONES.get(list_name.partition(" and ")[0], "warning")
+    tone = _TEST_LIST_TONES.get(list_name, "warning")
     lines = [(tone, f"{list_name}: {one_line(test, 200)}") for test in tests[:_MAX_TESTS_SHOWN]]
     if len(tests) > _MAX_TESTS_SHOWN:
         lines.append(("detail", f"{list_name}: {len(tests) - _MAX_TESTS_SHOWN} more"))

@@ -116,11 +116,8 @@ class TestChanges(FrozenModel):
     def groups(self) -> dict[str, list[str]]:
         """The lists that are not empty, by a name for display. A new test is in only one of them."""
         lists: dict[str, list[str]] = dict(self)
-        new_and_fixed = set(self.added) & set(self.fixed)
-        listed_elsewhere = {*new_and_fixed, *self.broken, *self.skipped}
-        lists["fixed"] = [test for test in self.fixed if test not in new_and_fixed]
+        listed_elsewhere = {*self.fixed, *self.broken, *self.skipped}
         lists["added"] = [test for test in self.added if test not in listed_elsewhere]
-        lists["added and failing without the change"] = sorted(new_and_fixed)
         return {name.replace("_", " "): tests for name, tests in lists.items() if tests}
 
 

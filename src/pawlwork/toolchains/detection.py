@@ -13,7 +13,9 @@ from pawlwork.toolchains.profiles import CommandRule, FileCheckRule, LanguagePro
 from pawlwork.workspace.git.repository import TreeFiles
 
 # A manifest in one of these folders is a test's input, or someone else's code.
-_FOLDER_WITHOUT_PROJECTS = re.compile(r"(^|/)(node_modules|vendor|third[-_]?party|fixtures?|templates?|\.[^/]+)/")
+_FOLDER_WITHOUT_PROJECTS = re.compile(
+    r"(^|/)(node_modules|vendor|third[-_]?party|fixtures?|test[-_]?data|templates?|\.[^/]+)/"
+)
 _DEPLOYMENT_FILE_ENDINGS = (".yaml", ".yml", ".tpl", "Dockerfile")
 
 
@@ -67,8 +69,8 @@ def candidate_checks(language: LanguageProfile, folder: str, files: TreeFiles) -
     return list(dict.fromkeys(candidates))
 
 
-def may_hold_a_project(folder: str) -> bool:
-    return not _FOLDER_WITHOUT_PROJECTS.search(folder) and not is_test_path(folder)
+def may_hold_a_project(folder: str, among_tests: bool = False) -> bool:
+    return not _FOLDER_WITHOUT_PROJECTS.search(folder) and (among_tests or not is_test_path(folder))
 
 
 def first_rule(rules: Sequence[CommandRule], files: TreeFiles) -> CommandRule | None:

@@ -150,6 +150,7 @@ class LanguageProfile(ToolchainProfile):
     files: Sequence[str] = ()  # Globs, one of which shows that the project at the root is in this language.
     is_fallback: bool = False  # Its checks are used only if no earlier language has one.
     markers: Sequence[str] = ()  # A folder with a file of one of these names is a project.
+    may_lie_among_tests: bool = False  # A marker in a folder such as `tests` marks a project too, and not a fixture.
     needs_marker: bool = True  # If false, code outside any project belongs to a project at the root.
     sources: Sequence[str] = ()  # The suffixes of its code.
     test_files: str = ""  # A pattern for the paths of its tests.
@@ -192,7 +193,7 @@ class LanguageProfile(ToolchainProfile):
     dev_flags: Sequence[str] = ()
     package_spelling: str = ""  # A pattern for a way to name a package that no other language has.
 
-    # Run. `{cache}` in a variable stands for the tree's own build cache.
+    # Run. `{cache}` in a variable or a program folder stands for the tree's own build cache.
     variables: Mapping[str, str] = field(default_factory=dict)
     program_folders: Sequence[str] = ()  # Folders of the tree that come first on PATH.
     caches: Sequence[str] = ()  # A new tree starts with a copy of the base's, so they must hold no absolute path.

@@ -204,7 +204,7 @@ class Dependencies:
             readable += environment.readable
         for language in all_languages():
             for folder in language.program_folders:
-                search_first.append(tree / folder)
+                search_first.append(tree / folder.format(cache=shell.cache))
         search_first += [tool.programs for tool in self.tools]
         readable += [tool.folder for tool in self.tools]
 

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from pawlwork.gate import projects, rule_table
 from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.syntax import language_of
+from pawlwork.gate.dependents import find_dependents
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.execution.executor import CheckExecutor
 from pawlwork.gate.projects import SourceProject
@@ -43,7 +44,7 @@ async def find_unchecked_projects(
 
     unproven = []
     for project in touched:
-        if not any(_visibly_tests(runs, project, files) for runs in checks):
+        if not _is_tested(project, checks, files) and not _is_tested_through_others(project, checks, files):
             unproven.append(project)
     if unproven and checks and _has_only_one_project(list(touched), files):
         return {}  # The checks can only be meant for that project.
@@ -68,7 +69,7 @@ def untested_dependents(
         )
         if project in touched or is_covered:
             continue
-        if not any(_visibly_tests(runs, project, files) for runs in _checks_that_count(all_runs)):
+        if not _is_tested(project, _checks_that_count(all_runs), files):
             untested.append(project)
     return untested
 
@@ -120,6 +121,20 @@ def _has_only_one_project(touched: list[SourceProject], files: TreeFiles) -> boo
             known.add(implicit)
     counted = [project for project in known if project in touched or not project.is_auxiliary]
     return len(counted) == 1
+
+
+def _is_tested(project: SourceProject, checks: Sequence[CheckRuns], files: TreeFiles) -> bool:
+    if any(_visibly_tests(runs, project, files) for runs in checks):
+        return True
+    commands_with_results = [runs.check.command for runs in checks if runs.head.cases]
+    return bool(commands_with_results) and projects.project_check(project, files) in commands_with_results
+
+
+def _is_tested_through_others(project: SourceProject, checks: Sequence[CheckRuns], files: TreeFiles) -> bool:
+    """A library without tests of its own can only be tested by the projects that use it."""
+    if len(checks) < 2 or projects.project_check(project, files):
+        return False
+    return any(_is_tested(user, checks, files) for user in find_dependents([project], files, files))
 
 
 def _visibly_tests(runs: CheckRuns, project: SourceProject, files: TreeFiles) -> bool:

@@ -45,7 +45,11 @@ class UnusableChecks:
         return [*findings, *self._findings]
 
     def _is_unusable(self, runs: CheckRuns) -> bool:
-        if not runs.check.is_detected or not runs.base or not check_trials.shows_nothing(runs.head):
+        if not runs.check.is_detected or not runs.base:
+            return False
+        if not runs.check.required and _loads_no_test(runs.base) and _loads_no_test(runs.head):
+            return True
+        if not check_trials.shows_nothing(runs.head):
             return False
         if runs.check.required:  # Making it work may be the very task.
             return check_trials.blames_the_environment(runs.base, self._change.old.files)
@@ -63,6 +67,14 @@ class UnusableChecks:
             if check.command in candidates:
                 return any(project.language == language for project in self._affected)
         return True
+
+
+def _loads_no_test(observation: Observation) -> bool:
+    return (
+        bool(observation.failing)
+        and all(case.is_suite for case in observation.cases.values())
+        and not observation.has_passing_test
+    )
 
 
 def no_working_check_finding(check: Check, trials: Trials, severity: Severity = "suspect") -> Finding:

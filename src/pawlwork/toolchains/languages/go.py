@@ -1,9 +1,12 @@
 """Go modules."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 
+from pawlwork.toolchains.installer import Installer
 from pawlwork.toolchains.profiles import CommandRule, Formatter, LanguageProfile, ManifestFormat
+from pawlwork.toolchains.workspaces import folders_above
 from pawlwork.workspace.git.repository import TreeFiles
 
 _REQUIREMENT = re.compile(r"^(?:require)?[ \t]+(\S+\.\S+) (v\S+)[ \t]*(?://.*)?$", re.M)
@@ -30,7 +33,25 @@ def _candidate_checks(folder: str, files: TreeFiles) -> Iterator[str]:
     inner = tuple(path.removesuffix("go.mod") for path in paths if path.removeprefix(folder).endswith("/go.mod"))
     tests = [path for path in paths if path.endswith("_test.go")]
     if not tests or not all(path.startswith(inner) for path in tests):
-        yield "go test ./..."
+        yield _without_workspace(folder, files) + "go test ./..."
+
+
+def _without_workspace(folder: str, files: TreeFiles) -> str:
+    """Go refuses to work in a module that lies below a go.work and is not listed in it."""
+    for above in [folder, *folders_above(folder)]:
+        workspace = files.text(f"{above}go.work")
+        if workspace is not None:
+            listed = {posixpath.normpath(word.strip('"')) for word in re.sub(r"//.*", "", workspace).split()}
+            return "" if posixpath.normpath(folder.removeprefix(above) or ".") in listed else "GOWORK=off "
+    return ""
+
+
+class _GoInstaller(Installer):
+    def project_command(self, folder: str, files: TreeFiles) -> str:
+        needs_modules = re.search(r"(?m)^(require|toolchain)\b", files.text("go.mod") or "")
+        if not needs_modules or "vendor/modules.txt" in files.entries:
+            return ""
+        return _without_workspace(folder, self.context.files) + "go mod download"
 
 
 PROFILE = LanguageProfile(
@@ -38,6 +59,7 @@ PROFILE = LanguageProfile(
     order=30,
     files=["go.mod"],
     markers=["go.mod"],
+    may_lie_among_tests=True,
     sources=[".go"],
     test_files=r"[._-](test|spec)\.go$",
     test_signs=["func Test", "func Example", "func Fuzz"],
@@ -51,11 +73,7 @@ PROFILE = LanguageProfile(
     linter_files=r"(^|/)(\.golangci\.\w+|staticcheck\.conf)$",
     manifests=["go.mod", "*/go.mod", "go.sum", "*/go.sum", "go.work"],
     manifest_formats=[ManifestFormat("go.mod", _REQUIREMENT.findall)],
-    setup=[
-        CommandRule(
-            "go mod download", files=["go.mod"], containing=r"(?m)^(require|toolchain)\b", unless=["vendor/modules.txt"]
-        )
-    ],
+    installer=_GoInstaller,
     install_commands=["go mod download*"],
     installed_paths=["*go.sum", "*go.work.sum"],
     add=[CommandRule("go get")],
@@ -66,5 +84,6 @@ PROFILE = LanguageProfile(
     caches=["go-build", "go"],
     test_id_prefixes=_module_prefixes,
     error_line=r"^\s*\S+\.go:\d+(:\d+)?: |^panic: ",
+    setup_errors=r"\[setup failed\]",
     crash=r"\bpanic: runtime error",
 )

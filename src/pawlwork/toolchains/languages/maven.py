@@ -16,10 +16,18 @@ _SETUP = (
     "{mvn} --batch-mode --quiet --fail-never test '-Dtest=*#noTestHasThisName' -Dsurefire.failIfNoSpecifiedTests=false"
     " -DfailIfNoTests=false -Dmaven.compiler.failOnError=false && {mvn} --batch-mode --quiet clean"
 )
-_WITH_MAVEN = _SETUP.format(mvn="mvn")
+# A project's enforcer plugin may demand a newer Maven than the machine has. Maven can download that itself.
+_UPGRADE_IF_DEMANDED = (
+    """if mvn --batch-mode --quiet validate 2>&1 | grep -q RequireMavenVersion; then (
+cd "$XDG_CACHE_HOME" && mvn --batch-mode --quiet dependency:copy -DoutputDirectory=. -Dartifact={artifact} &&
+mkdir -p newer-maven && tar -xzf apache-maven-*.tar.gz --strip-components=1 -C newer-maven
+); hash -r; fi"""
+).format(artifact="org.apache.maven:apache-maven:3.9.11:tar.gz:bin")
+_WITH_MAVEN = f"{_UPGRADE_IF_DEMANDED}; {_SETUP.format(mvn='mvn')}"
 _WITH_WRAPPER = _SETUP.format(mvn="sh mvnw")  # It downloads the pinned Maven.
 # Maven's own JVM ends before its optimising compiler would pay off. Tests run in another JVM.
-_JVM_OPTIONS = "-Dmaven.repo.local={cache}/maven -XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1"
+# Without that compiler its frames are larger, and javac would run out of stack on long expressions.
+_JVM_OPTIONS = "-Dmaven.repo.local={cache}/maven -XX:+IgnoreUnrecognizedVMOptions -XX:TieredStopAtLevel=1 -Xss8m"
 
 
 def _read_dependencies(text: str) -> Iterator[tuple[str, str]]:
@@ -65,7 +73,9 @@ PROFILE = LanguageProfile(
     install_commands=["mvn * dependency:*"],
     variables={"MAVEN_OPTS": _JVM_OPTIONS, "MAVEN_USER_HOME": "{cache}/maven-wrapper"},
     managed_variables="MAVEN_OPTS",
+    program_folders=["{cache}/newer-maven/bin"],
     caches=["maven"],
+    error_line=r"^\[ERROR\] (Failed to execute|Rule \d|\S+\.java:)",
     output_folders=["target"],
     setup_errors=r"(is|are) not supported in -source",
 )

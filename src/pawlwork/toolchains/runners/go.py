@@ -12,7 +12,7 @@ _OUTCOMES: dict[str, CaseOutcome] = {"PASS": "passed", "FAIL": "failed", "SKIP":
 # A line with one test's result, or the line that ends a package.
 _RESULT = re.compile(
     r"--- (?P<outcome>PASS|FAIL|SKIP): (?P<test>\S+) \(\d[\d.]*s\)$"
-    r"|^(?P<package_outcome>ok  |FAIL)\t(?P<package>\S+)(?:\t| \[)",
+    r"|^(?P<package_outcome>ok  |FAIL)\t(?P<package>\S+)(?:\t| (?P<cause>\[.*))",
     re.M,
 )
 _PACKAGE_END = re.compile(r"^(?=(?:ok  |FAIL)\t)", re.M)
@@ -43,7 +43,7 @@ def _read_output(output: str) -> Iterator[CaseResult]:
             yield _case(package, test, outcome, output)
         has_failed_test = any(outcome == "failed" for _, outcome in results)
         if match["package_outcome"] == "FAIL" and not has_failed_test:
-            yield CaseResult(package, "failed", "", is_suite=True)
+            yield CaseResult(package, "failed", "", message=match["cause"] or "", is_suite=True)
         results = []
 
 

@@ -36,6 +36,7 @@ class _Pattern:
     regex: str
     when: str = ""
     unless: str = ""
+    unless_base_has: str = ""
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,8 @@ def _findings_of(pattern: _Pattern, hybrids: HybridTrees) -> Iterator[Finding]:
 
     new_matches = _find_matches(pattern, change.new, paths)
     if not new_matches:
+        return
+    if pattern.unless_base_has and match_globs(change.old.files.entries, pattern.unless_base_has.split()):
         return
 
     # Code that only moved, even to another file, is not the change's doing.
