@@ -21,7 +21,8 @@ _IMPORT_SOURCE = re.compile(r"""^from \S+|"[^"]*"|'[^']*'""")
 _IMPORTED_NAME = re.compile(r"\*|\b\w+\b(?! as |\.|::)")
 _IMPORT_KEYWORDS = {"import", "from", "as", "use", "pub", "static", "type", "const", "let", "var", "require", "package"}
 _DEFINED_NAME = re.compile(
-    r"(?:@.*\n\s*)*(?:(?:export|async|pub|private|public|final|def|class|function|func|fn|struct|type|const|let|var) )*(\w+)"
+    r"(?:@.*\n\s*)*"  # Decorators and annotations.
+    r"(?:(?:export|async|pub|private|public|final|def|class|function|func|fn|struct|type|const|let|var) )*(\w+)"
 )
 # A runner calls these, or reads them, without being asked.
 _HOOK = re.compile(r"(?i)set_?up|tear_?down|^pytest|^(TestMain|init|load_tests|before|after|__)|@(Before|After|Rule)")

@@ -29,7 +29,8 @@ _SHARED_STATE = re.compile(
 )
 # A call of one of these checks, reports or groups. So does a call of a method that is chained to it.
 _FRAMEWORK_CALL = re.compile(
-    r"(await )?(self\.|this\.|pytest\.)?([aA]ssert|expect|require\.|should|verify|t\.|t\b|monkeypatch\.|print|panic|raises"
+    r"(await )?(self\.|this\.|pytest\.)?([aA]ssert|expect|require\.|should|verify|t\.|t\b"
+    r"|monkeypatch\.|print|panic|raises"
     r"|describe|context|suite|it\b|test\b|done\("
     r"|fail|debug_assert|delay\(|(time\.|asyncio\.)?sleep\(|new Promise\()"
 )

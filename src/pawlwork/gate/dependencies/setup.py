@@ -116,7 +116,7 @@ class Dependencies:
 
     @cached_property
     def tools(self) -> list[Tool]:
-        """Of several versions of one tool, the outermost project's comes first on PATH, except in the others' folders."""
+        """The root's come first. A command in another project's folder gets that project's before them."""
         tools: list[Tool] = []
         for project in self._projects:
             tools += self._tools_of(project)

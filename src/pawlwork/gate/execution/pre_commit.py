@@ -14,6 +14,11 @@ from pawlwork.workspace.sandbox.host_view import paths_for_program
 CONFIG_FILE = ".pre-commit-config.yaml"
 
 _REPOSITORY = re.compile(r"""^[ -]*repo: *["']?([^\s"'#]+)""", re.M)
+# pre-commit clones without git's variables. Under Landlock, git would then fail on the system's unreadable settings.
+_WRAP_GIT = r"""wrappers=$(mktemp -d)
+printf '#!/bin/sh\nGIT_CONFIG_NOSYSTEM=1 exec %s "$@"\n' "$(command -v git)" > "$wrappers/git"
+chmod +x "$wrappers/git" && PATH="$wrappers:$PATH"
+"""
 # This runs in the sandbox, since code there can write to the database.
 _ADD_ROWS = """import json, sqlite3, sys
 database = sqlite3.connect(sys.argv[1])
@@ -39,7 +44,8 @@ class PreCommit:
         install = f"{python} -m pre_commit install-hooks" if self._python else "pre-commit install-hooks"
         home = '"$XDG_CACHE_HOME/pre-commit"'
         add_rows = f"{python} -c {shlex.quote(_ADD_ROWS)} {home}/db.db {shlex.quote(json.dumps(self._cached))}"
-        return f"{{ mkdir -p {home} && {add_rows} && {install}; }} || {{ rm -rf {home} && {install}; }}"
+        with_cache = f"mkdir -p {home} && {add_rows} && {install}"
+        return f"{_WRAP_GIT}{{ {with_cache}; }} || {{ rm -rf {home} && {install}; }}"
 
     def readable_paths(self) -> list[Path]:
         if not self.is_used:

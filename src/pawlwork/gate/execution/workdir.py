@@ -118,7 +118,7 @@ class Workdir:
             self.forget_tree()
 
     def stop_saving(self) -> None:
-        """Call this before code runs that is not the base's own. Nothing more is saved until the base is checked out."""
+        """Call this before code runs that is not the base's own. It holds until the base is checked out again."""
         self._only_base_has_run = False
 
     def forget_tree(self) -> None:

@@ -1,4 +1,4 @@
-"""Detected checks that work on neither side. The guess was wrong, or the machine lacks something: the change is not at fault."""
+"""Detected checks that work on neither side. The guess or the machine is then at fault, and not the change."""
 
 from collections.abc import Mapping, Sequence
 

@@ -1,4 +1,4 @@
-"""C and C++ projects that CMake builds. Meson's are only recognised, so that a change to one is not taken as checked."""
+"""C and C++ projects that CMake builds. Meson's are only recognised, so that none is taken as checked."""
 
 import re
 from collections.abc import Iterator, Sequence

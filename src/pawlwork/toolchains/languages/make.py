@@ -1,4 +1,4 @@
-"""A project in any language that has a Makefile, a justfile or a test script. It serves when no language has a check."""
+"""Any project with a Makefile, a justfile or a test script. It serves when no language has a check."""
 
 from collections.abc import Iterator
 

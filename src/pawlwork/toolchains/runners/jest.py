@@ -8,7 +8,7 @@ from pawlwork.toolchains.languages.node import config_files_of
 from pawlwork.toolchains.profiles import NodeProbe, RunnerProfile
 from pawlwork.toolchains.results import CaseOutcome, CaseResult
 
-# The part of the probe that Vitest shares. It adds `flags` and `fileFilters`, and the flags that keep going and select tests.
+# The part of the probe that Vitest shares. It adds `flags`, `fileFilters`, and flags to go on and to select.
 ADD_JEST_FLAGS = r"""
 // A runner that a test starts is that test's business.
 if (process.env.JEST_WORKER_ID || process.env.VITEST || given(/^--output-?[fF]ile/)) return;

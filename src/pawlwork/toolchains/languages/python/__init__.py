@@ -83,6 +83,9 @@ PROFILE = LanguageProfile(
     },
     managed_variables="VIRTUAL_ENV|(PYTHON|PIP_|UV_|POETRY_).*",
     program_folders=[".venv/bin"],
-    setup_errors=r"ModuleNotFoundError|No module named|ImproperlyConfigured|AppRegistryNotReady|PackageNotFoundError|KeyError: '[A-Z_]+'",
+    setup_errors=(
+        r"ModuleNotFoundError|No module named|PackageNotFoundError|KeyError: '[A-Z_]+'"
+        r"|ImproperlyConfigured|AppRegistryNotReady"
+    ),
     missing_tool=r"^\S*python[\d.]*: No module named '?(pytest|ruff|mypy|tox|nox|coverage)\b",
 )

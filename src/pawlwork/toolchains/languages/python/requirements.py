@@ -189,7 +189,7 @@ def _install_inputs(text: str) -> object:
     table = tomllib.loads(text)
     for tool in [*_TOOLS, "pytest", "tox", "codespell", "towncrier"]:
         table_at(table, "tool").pop(tool, None)
-    return table
+    return {key: value for key, value in table.items() if value}
 
 
 MANIFEST_FORMATS = [

@@ -1,0 +1,86 @@
+"""A detected check is a guess, which is tried on the base before it is trusted."""
+
+import pytest
+
+from helpers.scripted import plan
+from helpers.suites import ADD, GOOD_SOURCE, SOURCE, SUITE, UNITTEST, rules
+
+NEEDS_SETTINGS = "import os\n\nos.environ['SITE_SETTINGS']\n"
+OWN_SCRIPT = "import os, unittest\n\nos.environ['SITE_SETTINGS'] = 'tests'\nunittest.main(module=None)\n"
+
+
+@pytest.fixture
+def library(new_project):
+    """Its tests cannot even be loaded without a setting."""
+    return new_project().commit({"calc.py": NEEDS_SETTINGS + GOOD_SOURCE, "test_calc.py": SUITE})
+
+
+def test_fault_r2_a_guess_that_does_not_work_gives_way_to_the_projects_own_script(library):
+    library.commit({"runtests.py": OWN_SCRIPT, "pytest.ini": "[pytest]\n"})
+    library.write({"calc.py": NEEDS_SETTINGS + SOURCE})
+    first = library.pawl("verify")
+    assert (first.code, first.json["tests"]["broken"]) == (1, [ADD])
+    assert [check["command"] for check in first.json["checks"]] == ["python3 runtests.py"]
+
+    library.write({"calc.py": f"# Sums.\n{NEEDS_SETTINGS}{GOOD_SOURCE}"})
+    second = library.pawl("verify")
+    assert second.code == 0 and "pytest" in first.err and "pytest" not in second.err
+
+
+def test_a_wrong_guess_is_no_fail_and_says_what_was_tried_and_what_to_set(library):
+    library.write({"calc.py": f"# Sums.\n{NEEDS_SETTINGS}{GOOD_SOURCE}"})
+    result = library.pawl("verify")
+    assert (result.code, result.json["verdict"], rules(result.json)) == (2, "suspect", ["no-working-check"])
+    assert all(words in result.err for words in ("`python3 -m pytest -q`", "SITE_SETTINGS", "--check", "--setup"))
+
+
+@pytest.mark.slow
+def test_a_goal_spends_nothing_on_a_wrong_guess(library, model):
+    result = library.pawl("goal", "Make add add", *model.flags)
+    assert result.code == 2 and "No detected command" in result.err and not model.requests
+
+
+@pytest.mark.slow
+def test_a_test_of_a_module_that_is_yet_to_be_written_is_no_wrong_guess(new_project):
+    project = new_project().commit({"test_calc.py": SUITE})
+    result = project.pawl("goal", "Write calc", "--no-review", "--agent", f"cmd:printf '{GOOD_SOURCE}' > calc.py")
+    assert project.delivered(result, "calc.py") == GOOD_SOURCE
+
+
+@pytest.mark.slow
+def test_a_goal_goes_on_with_the_command_that_works(library, model):
+    library.commit({"calc.py": NEEDS_SETTINGS + SOURCE, "runtests.py": OWN_SCRIPT, "pytest.ini": "[pytest]\n"})
+    result = library.pawl("goal", "Make add add", *model.flags)
+    assert library.delivered(result, "calc.py") == NEEDS_SETTINGS + GOOD_SOURCE
+    assert [check["command"] for check in result.json["verdict"]["checks"]] == ["python3 runtests.py"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "remedy",
+    [{"setup": "touch site_settings.py"}, {"checks": [f"touch site_settings.py && {UNITTEST}"]}],
+    ids=["set-up", "check"],
+)
+def test_a_planner_may_propose_what_is_missing_and_that_is_tried_on_the_base(new_project, model, remedy):
+    source = f"import importlib\n\nimportlib.import_module('site' + '_settings')  # site_settings\n{SOURCE}"
+    project = new_project().commit({"calc.py": source, "test_calc.py": SUITE})
+    model.planner = plan(**remedy)
+    waiting = project.pawl("run", "Make add add", *model.flags)
+    assert waiting.outcome == (3, "waiting", "approval") and "No detected command" in model.openings("planner")[0]
+    assert waiting.json["plans"][0]["setup_works_on_base"] is (True if "setup" in remedy else None)
+    assert "a + b" in project.delivered(project.pawl("approve", "last"), "calc.py")
+
+
+@pytest.mark.slow
+def test_a_plan_that_does_not_mend_a_wrong_guess_starts_no_round(library, model):
+    model.planner = plan(setup="true")
+    result = library.pawl("run", "Make add add", "--yes", *model.flags)
+    assert result.code == 2 and "no set-up or check that mends this" in result.err and not model.openings("editor")
+
+
+@pytest.mark.slow
+def test_a_project_that_tests_its_colours_is_not_told_to_leave_them_out(new_project):
+    test = "import os\n\n\ndef test_colour():\n    assert 'NO_COLOR' not in os.environ\n"
+    project = new_project().commit({"test_colour.py": test})
+    project.write({"calc.py": GOOD_SOURCE})
+    assert project.pawl("verify", "--require=green").code == 0
