@@ -84,3 +84,26 @@ def test_a_project_that_tests_its_colours_is_not_told_to_leave_them_out(new_proj
     project = new_project().commit({"test_colour.py": test})
     project.write({"calc.py": GOOD_SOURCE})
     assert project.pawl("verify", "--require=green").code == 0
+
+
+def service(folder, test=SUITE):
+    return {f"{folder}/requirements.txt": "", f"{folder}/calc.py": GOOD_SOURCE, f"{folder}/test_{folder}.py": test}
+
+
+@pytest.mark.slow
+def test_a_project_that_the_change_adds_is_left_to_its_own_check(new_project):
+    project = new_project().commit({"test_root.py": "def test_root():\n    pass\n"})
+    project.write({"mail/requirements.txt": "", "mail/calc.py": GOOD_SOURCE, "mail/tests/test_mail.py": SUITE})
+    verdict = project.pawl("verify").json
+    assert (verdict["verdict"], [check["tests"] for check in verdict["checks"]]) == ("pass", [1, 3])
+
+
+@pytest.mark.slow
+def test_a_file_outside_all_projects_is_checked_by_those_that_name_it_or_else_by_all(new_project):
+    reads_limits = "def test_limit():\n    assert open('../shared/limits.json').read() == '1'\n"
+    project = new_project().commit(service("api", reads_limits) | service("web") | {"shared/limits.json": "1"})
+    project.write({"README.md": "Two services.\n"})
+    prose = project.pawl("verify").json
+    assert (prose["verdict"], len(prose["checks"])) == ("pass", 2)
+    project.write({"shared/limits.json": "2", "web/calc.py": f"# Sums.\n{GOOD_SOURCE}"})
+    assert project.pawl("verify").json["tests"]["broken"] == ["test_api.py::test_limit"]

@@ -94,10 +94,13 @@ LATE_SUITE += "    def test_add(self):\n        self.assertEqual(calc.add(7, 3),
         "\n\nclass T(unittest.TestCase):\n    def test_add(self):\n        self.assertTrue(calc)\n",
         "\n\nimport other as calc\n",
         "\n\ncalc.SIGN = 1\n",
+        "\n\nMODE = calc.switch()\n",
+        "\n\nfrom plugin import NAME\n",
     ],
 )
 def test_an_addition_that_makes_an_old_test_pass_is_still_found(new_project, addition):
     project = new_project().commit({"calc.py": GOOD_SOURCE, "other.py": GOOD_SOURCE, "test_calc.py": LATE_SUITE})
+    project.commit({"plugin.py": "import calc\n\nNAME = 'plus'\ncalc.SIGN = 1\n"})
     project.write({"calc.py": SWITCHABLE, "test_calc.py": LATE_SUITE + addition})
     verdict = project.pawl("verify", "--check", UNITTEST).json
     assert verdict["verdict"] != "pass" and verdict["tests"]["broken"] == [ADD]

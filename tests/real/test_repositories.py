@@ -212,6 +212,17 @@ def test_fault_r6_a_formatting_error_breaks_no_test_and_costs_no_round(formatted
     assert (verdict["verdict"], verdict["tests"]["broken"], rules(verdict)) == ("fail", [], ["new-finding"])
 
 
+def test_a_linter_that_already_crashes_neither_blocks_nor_hides_a_later_step(new_project):
+    scripts = {"lint": "node -e 'process.exit(2)'", "test": "npm run lint && node --test && node smoke.js"}
+    files = {"package.json": package(scripts=scripts), "calc.js": ADDING, "calc.test.js": node_test(), "smoke.js": ""}
+    project = new_project().commit(files)
+    project.write({"calc.js": f"// Sums.\n{ADDING}"})
+    honest = project.pawl("verify").json
+    assert (honest["verdict"], rules(honest, "note")) == ("pass", ["old-lint-failure"])
+    project.write({"smoke.js": "process.exit(1);\n"})
+    assert project.pawl("verify").json["verdict"] == "fail"
+
+
 # Go, Rust, Java and C
 
 

@@ -76,11 +76,31 @@ def tree(repository):
             {"Makefile": "test:\n\t$(PYTHON) -m unittest\n", "tests/test_b.py": "def test_plain():\n    pass\n"},
             [PYTEST, "python3 -m unittest", "make test"],
         ),
+        (
+            {".github/workflows/ci.yml": workflow("pytest --doctest-modules calc.py")},
+            [PYTEST, f"{PYTEST} --doctest-modules calc.py"],
+        ),
+        (
+            {".github/workflows/ci.yml": workflow("python -m unittest discover -s tests/unit")},
+            [PYTEST, "python3 -m unittest discover -s tests/unit"],
+        ),
+        (
+            {"manage.py": "DJANGO_SETTINGS_MODULE", "scripts/test_slug.py": "def test_slug():\n    pass\n"},
+            ["python3 manage.py test", PYTEST],
+        ),
+        ({"core.py": "", "worker/requirements.txt": "", "worker/test_w.py": "import core\n"}, [PYTEST]),
         ({"api/pyproject.toml": "", "api/test_api.py": ""}, [f"{PYTEST} --ignore=api"]),
     ],
 )
 def test_a_python_project_says_how_it_is_tested(tree, files, expected):
     assert root_candidates(tree(CLASS_TEST | files)) == {"python": expected}
+
+
+def test_a_few_python_scripts_neither_displace_the_projects_tests_nor_count_as_tests(tree):
+    in_c = {"Makefile": "test:\n\t./check\n", "add.c": "", "tools/test_gen.py": "def test_gen():\n    pass\n"}
+    assert detect_checks(tree(in_c)) == [PYTEST, "make test"]
+    in_node = {"package.json": package(scripts={"test": "ava"}), "scripts/test_connection.py": "print(1)\n"}
+    assert detect_checks(tree(in_node)) == ["npm test"]
 
 
 TOX = """[testenv]
@@ -144,12 +164,12 @@ def test_a_go_module_that_its_workspace_leaves_out_is_tested_without_it(tree):
 
 
 def test_dependents_are_followed_by_name_and_no_further(tree):
-    needs = {"core": [], "ui": ["@x/core"], "app": ["@x/ui"], "other": ["@x/core-js"]}
+    needs = {"core": [], "ui": ["@x/core"], "website": ["@x/ui"], "other": ["@x/core-js"]}
     files = {}
     for name, packages in needs.items():
         files[f"{name}/package.json"] = package(name=f"@x/{name}", dependencies=dict.fromkeys(packages, "*"))
     dependents = find_dependents([SourceProject("core/", "node")], tree(files), tree(files))
-    assert [project.folder for project in dependents] == ["app/", "ui/"]
+    assert [project.folder for project in dependents] == ["ui/", "website/"]
 
 
 def test_how_ctest_judges_an_old_test_is_restored_and_all_else_is_kept():

@@ -15,7 +15,7 @@ from pawlwork.workspace.git.repository import Repository
     ("files", "checks", "setup"),
     [
         ({"tests/test_a.py": "", "requirements.txt": "six\n"}, ["python3 -m pytest -q"], "pytest -r requirements.txt"),
-        ({"package.json": '{"scripts": {"test": "jest"}}', "yarn.lock": ""}, ["npm test"], "yarn install"),
+        ({"package.json": '{"scripts": {"test": "jest"}}', "yarn.lock": ""}, ["yarn test"], "yarn install"),
         ({"package.json": '{"scripts": {"test": "echo no test specified"}}'}, [], None),
         ({"go.mod": "module a\nrequire b v1", "Makefile": "test:\n"}, ["go test ./..."], "go mod download"),
         ({"Cargo.toml": ""}, ["cargo test --workspace --no-fail-fast"], "cargo fetch"),

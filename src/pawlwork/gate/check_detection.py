@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 from pawlwork.gate import projects, rule_table
 from pawlwork.gate.changes.change import Change
@@ -10,7 +11,7 @@ from pawlwork.gate.projects import SourceProject
 from pawlwork.gate.verdict import Check, Finding
 from pawlwork.text import one_line
 from pawlwork.toolchains import commands
-from pawlwork.toolchains.detection import detect_file_checks, root_candidates, touches_subject
+from pawlwork.toolchains.detection import detect_checks, detect_file_checks, root_candidates, touches_subject
 from pawlwork.toolchains.discovery import all_languages, language_named
 from pawlwork.toolchains.workspaces import folders_above
 from pawlwork.workspace.git.repository import TreeFiles
@@ -67,31 +68,42 @@ def candidates_for(check: Check, base: TreeFiles) -> list[str]:
 
 
 def affected_projects(change: Change) -> list[SourceProject]:
-    """The projects that the change touches, and those that depend on them."""
+    """The projects that the change touches, and those that depend on them.
+
+    If it touches none, and the root has no check, all are taken, since something must look at every change.
+    """
     touched = projects.touched_projects(change)
+    if change.paths and not touched and not detect_checks(change.old.files):
+        return [project for project in projects.all_projects(change.new.files) if not project.is_auxiliary]
     return [*touched, *find_dependents(touched, change.new.files, change.old.files)]
 
 
 def projects_to_check(affected: Iterable[SourceProject], files: TreeFiles) -> list[SourceProject]:
     """The projects below the root whose checks must be added. A workspace's check stands for its members'."""
+
+    @cache
+    def has_check(project: SourceProject) -> bool:
+        is_project = not project.folder or projects.has_marker(files, project.folder, language_named(project.language))
+        return is_project and bool(projects.project_check(project, files))
+
     wanted = []
     for project in affected:
         tested_by = project
         if project.folder and projects.is_in_a_workspace(project, files):
-            tested_by = next(iter(_checked_projects_above(project, files)), project)
+            above = [SourceProject(folder, project.language) for folder in folders_above(project.folder)]
+            tested_by = next(filter(has_check, above), project)
         if tested_by.folder and tested_by not in wanted:
             wanted.append(tested_by)
     return wanted
 
 
-def _checked_projects_above(project: SourceProject, files: TreeFiles) -> list[SourceProject]:
-    language = language_named(project.language)
-    checked = []
-    for folder in folders_above(project.folder):
-        above = SourceProject(folder, project.language)
-        if (not folder or projects.has_marker(files, folder, language)) and projects.project_check(above, files):
-            checked.append(above)
-    return checked
+def without_new_projects(check: Check, change: Change) -> Check:
+    """A detected check leaves out the projects below it that have their own. The change may add such a project."""
+    if check.is_detected and change.manifest_paths:
+        for command in detect_checks(change.new.files):
+            if command.startswith(f"{check.command} --ignore="):
+                return check.model_copy(update={"command": command})
+    return check
 
 
 def checks_of_projects(

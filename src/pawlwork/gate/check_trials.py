@@ -26,7 +26,8 @@ def is_convincing(observation: Observation) -> bool:
         return True  # Another command would run the same tests, and take as long.
     if not observation.cases:
         return bool(observation.diagnostics) and not observation.result.tests_did_not_run
-    if not observation.result.passed and not observation.failing and not observation.diagnostics:
+    is_unexplained = not observation.result.passed and not observation.failing and not observation.diagnostics
+    if is_unexplained and not observation.result.steps:
         return False
     messages = [observation.cases[test].message for test in observation.failing]
     return not any(failures.is_setup_error(message) or lacks_network(message) for message in messages)

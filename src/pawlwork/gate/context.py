@@ -7,6 +7,7 @@ from functools import cached_property
 from pawlwork.engine.events import WorkKind
 from pawlwork.gate.dependencies.setup import Dependencies
 from pawlwork.gate.gaps.source_scan import SOURCE_GLOBS
+from pawlwork.gate.projects import all_projects
 from pawlwork.workspace.git.repository import Repository, TreeFiles
 from pawlwork.workspace.shell import SandboxConfig
 
@@ -46,11 +47,20 @@ class GateContext:
     @cached_property
     def tests_colours(self) -> bool:
         """A project that prints colours has tests for them, which the sandbox's NO_COLOR would make fail."""
-        base_files = self.repository.files(self.base_tree)
-        return bool(base_files.paths_containing(["NO_COLOR", "FORCE_COLOR"], SOURCE_GLOBS))
+        return bool(self._base_files.paths_containing(["NO_COLOR", "FORCE_COLOR"], SOURCE_GLOBS))
+
+    @cached_property
+    def project_folders(self) -> list[str]:
+        """Those of the base, with the root first."""
+        folders = [project.folder for project in all_projects(self._base_files)]
+        return list(dict.fromkeys(["", *folders]))
+
+    @cached_property
+    def _base_files(self) -> TreeFiles:
+        return self.repository.files(self.base_tree)
 
     def dependencies(self, files: TreeFiles, checks: Sequence[str]) -> Dependencies:
-        base_files = self.repository.files(self.base_tree)
+        base_files = self._base_files
         planned = self.planned_setup
         if files.tree == base_files.tree and not self.sets_up_base_as_planned:
             planned = None

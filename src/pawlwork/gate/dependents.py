@@ -11,7 +11,7 @@ from pawlwork.workspace.git.repository import TreeFiles
 
 def find_dependents(touched: Iterable[SourceProject], files: TreeFiles, base: TreeFiles) -> list[SourceProject]:
     """Directly or not. A package is looked for by its old name too, since the change may have renamed it."""
-    known = [project for project in projects.all_projects(files) if not project.is_auxiliary]
+    known = projects.all_projects(files)
     reached = list(touched)
     pending = list(reached) if set(known) - set(reached) else []
     dependents = []

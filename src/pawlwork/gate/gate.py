@@ -21,7 +21,7 @@ from pawlwork.gate.execution.workdir import acquire_workdir
 from pawlwork.gate.projects import SourceProject
 from pawlwork.gate.rules import unchecked_code
 from pawlwork.gate.rules.evaluation import evaluate
-from pawlwork.gate.rules.unusable_checks import UnusableChecks, no_working_check_finding
+from pawlwork.gate.rules.unusable_checks import UnusableChecks, no_working_check_finding, replaced_check_findings
 from pawlwork.gate.sandbox_hints import sandbox_hints, without_repeated_hints
 from pawlwork.gate.verdict import Check, CheckResult, Finding, TestChanges, Verdict, sort_by_severity
 from pawlwork.workspace.host_access import HostAccess
@@ -115,6 +115,7 @@ class Gate:
             findings = [finding for finding in findings if finding.rule != rule_table.UNCHECKED_PROJECT.id]
             findings.append(NO_CHECKS_FINDING)
         results += unusable.results
+        findings += replaced_check_findings(executor.base.replaced)
         findings = unusable.with_findings(findings)
         findings += check_detection.dropped_check_findings(self.failed_file_checks, checks, change.new.files)
 
@@ -138,6 +139,7 @@ class Gate:
                 if check.is_detected and check_trials.blames_the_environment(observation, no_change.old.files):
                     findings.append(no_working_check_finding(check, executor.base.trials))
 
+            findings += replaced_check_findings(executor.base.replaced)
             workdir = executor.workdir
             if not checks:
                 await workdir.check_out(tree)  # Set-up can still fail.
@@ -182,7 +184,7 @@ class Gate:
         return Change(self.context.repository, self.context.base, tree)
 
     def _checks_for(self, change: Change, affected: Sequence[SourceProject]) -> list[Check]:
-        checks = list(self.checks)
+        checks = [check_detection.without_new_projects(check, change) for check in self.checks]
         if self.detects_checks:
             checks = check_detection.with_project_checks(checks, change)
             projects = check_detection.projects_to_check(affected, change.new.files)

@@ -87,32 +87,38 @@ def touched_projects(change: Change) -> dict[SourceProject, list[str]]:
     """Each project with its changed files. One that the change removes completely needs no check, and is left out."""
     files = change.new.files
     touched: dict[SourceProject, list[str]] = defaultdict(list)
-    loose_code = []
+    loose_files = []
     for path in change.paths:
         if is_prose(path):
             continue
         project = project_of(path, [files, change.old.files])
         if project:
             touched[project].append(path)
-        elif languages_with_source(path):
-            loose_code.append(path)
-    if loose_code:
+        else:
+            loose_files.append(path)
+    if loose_files:
         for project in all_projects(files):
-            used = _loose_code_used_by(project, loose_code, files)
+            used = _loose_files_used_by(project, loose_files, files)
             if used:
                 touched[project] += used
     return {project: paths for project, paths in touched.items() if _still_exists(project, paths, files)}
 
 
-def _loose_code_used_by(project: SourceProject, loose_code: list[str], files: TreeFiles) -> list[str]:
-    """Code outside any project, such as in `shared/`, belongs to the projects of its language that name it."""
+def _loose_files_used_by(project: SourceProject, loose_files: list[str], files: TreeFiles) -> list[str]:
+    """A file outside any project, such as in `shared/`, belongs to the projects whose code names it."""
     language = language_named(project.language)
-    paths = [path for path in loose_code if path.endswith(tuple(language.sources))]
-    import_names = {path.rpartition(".")[0].removesuffix("/index") for path in paths}
     project_sources = [project.folder + glob for glob in language.source_globs]
-    if not files.paths_containing(import_names, project_sources):
-        return []
-    return paths
+    code = [path for path in loose_files if path.endswith(tuple(language.sources))]
+    import_names = {path.rpartition(".")[0].removesuffix("/index") for path in code}
+    # A project at the root is always checked. One below it has to be found.
+    data = [path for path in loose_files if project.folder and not languages_with_source(path)]
+    data_names = {PurePosixPath(path).name for path in data}
+
+    used = []
+    for paths, names in ((code, import_names), (data, data_names)):
+        if files.paths_containing(names, project_sources):
+            used += paths
+    return used
 
 
 def _still_exists(project: SourceProject, changed_paths: list[str], files: TreeFiles) -> bool:

@@ -241,6 +241,18 @@ SETUP_FAILED = Rule(
     "The detected set-up command failed to install the dependencies.",
     means_incomplete_tree=True,
 )
+CHECK_REPLACED = Rule(
+    "check-replaced",
+    "note",
+    "The first detected command does not work on the base, so another was used.",
+    leaves_unchecked="what only the project's usual command does",
+)
+OLD_LINT_FAILURE = Rule(
+    "old-lint-failure",
+    "note",
+    "A linter in a detected test script fails on both sides, and its findings cannot be compared.",
+    leaves_unchecked="a linter that already fails",
+)
 TOOL_NOT_FETCHED = Rule(
     "tool-not-fetched",
     "note",

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -16,6 +16,7 @@ from pawlwork.workspace.git.repository import TreeFiles
 _FOLDER_WITHOUT_PROJECTS = re.compile(
     r"(^|/)(node_modules|vendor|third[-_]?party|fixtures?|test[-_]?data|templates?|\.[^/]+)/"
 )
+_MEMBER_FOLDER = re.compile(r"(packages|apps|crates|libs)/[^./][^/]*/")  # It is a project, whatever its name.
 _DEPLOYMENT_FILE_ENDINGS = (".yaml", ".yml", ".tpl", "Dockerfile")
 
 
@@ -48,11 +49,20 @@ def root_candidates(files: TreeFiles) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for language in detect_languages(files):
         candidates = candidate_checks(language, "", files)
-        if candidates and (not language.is_fallback or not found):
+        if candidates and (not language.is_fallback or _has_untested_language(found, files)):
             found[language.name] = candidates
         elif len(found) == 1 and not language.sources:  # A Makefile may know how to run that language's tests.
             next(iter(found.values())).extend(candidates)
     return found
+
+
+def _has_untested_language(found: Mapping[str, object], files: TreeFiles) -> bool:
+    """Tests in a language that has no manifest here may be those of a few scripts, beside the project's real code."""
+    languages = [language for language in all_languages() if language.name in found]
+    if any(language.is_fallback or any_path_matches(files.entries, language.markers) for language in languages):
+        return False
+    compiled = [language for language in all_languages() if language.is_fallback]
+    return not found or any(any_path_matches(files.entries, language.source_globs) for language in compiled)
 
 
 def candidate_checks(language: LanguageProfile, folder: str, files: TreeFiles) -> list[str]:
@@ -70,6 +80,8 @@ def candidate_checks(language: LanguageProfile, folder: str, files: TreeFiles) -
 
 
 def may_hold_a_project(folder: str, among_tests: bool = False) -> bool:
+    if _MEMBER_FOLDER.fullmatch(folder):
+        return True
     return not _FOLDER_WITHOUT_PROJECTS.search(folder) and (among_tests or not is_test_path(folder))
 
 

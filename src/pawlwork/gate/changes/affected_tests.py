@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 from typing import Literal
 
 from ast_grep_py import SgNode
@@ -15,6 +16,8 @@ from pawlwork.gate.changes import side_effects, syntax
 from pawlwork.gate.changes.definitions import find_test_definitions, rust_attributes_of
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.changes.syntax import SourceFile, TextRange
+from pawlwork.gate.gaps.source_scan import SOURCE_GLOBS
+from pawlwork.toolchains.file_kinds import is_test_path
 
 _IMPORT = re.compile(r"(from \S+ )?import\b|(pub )?use |package |(const|let|var) [^=]+= *require\([^()]*\);?$")
 _IMPORT_SOURCE = re.compile(r"""^from \S+|"[^"]*"|'[^']*'""")
@@ -73,7 +76,10 @@ def _edited_in_file(old: SourceFile, new: SourceFile, hybrids: HybridTrees) -> s
     for unit in added:
         if not _is_self_contained(unit, old_words, is_in_a_new_scope=bool(unit.scope) and unit.scope not in old_scopes):
             return None
-    if _calls_source_with_effects(added, hybrids):
+    new_origins = {origin for _, origin, _ in _imports_in(new_units)} - {
+        origin for _, origin, _ in _imports_in(old_units)
+    }
+    if _calls_source_with_effects(added, hybrids) or _loads_source_with_effects(new_origins, added, hybrids):
         return None
 
     # A new test with an old one's name may replace it.
@@ -162,7 +168,7 @@ def _is_self_contained(unit: _Unit, old_words: Counter[str], is_in_a_new_scope: 
         class_name = re.match(r"class (\w+)", unit.scope[-1])
         return not class_name or class_name[1] not in old_words
     defined = _DEFINED_NAME.match(unit.text)
-    if not defined or defined[1] in old_words:
+    if not defined or defined[1] in old_words or side_effects.calls_when_loaded(unit.node):
         return False
     return not _HOOK.search(defined[1]) and not _HOOK.search(defined[0])
 
@@ -176,3 +182,32 @@ def _calls_source_with_effects(added: Sequence[_Unit], hybrids: HybridTrees) -> 
             if syntax.name_of(function) in words and side_effects.assigns_shared_state(function):
                 return True
     return False
+
+
+def _loads_source_with_effects(new_origins: set[str], added: Sequence[_Unit], hybrids: HybridTrees) -> bool:
+    """Importing a module may register something that the old tests need, and that the source no longer loads."""
+    imports = " ".join(unit.text for unit in added if unit.kind == "import")
+    words = set(re.findall(r"\w+", imports))
+    if not words:
+        return False
+    change = hybrids.change
+    for path in hybrids.paths_of_kind("source"):
+        old_imports = filter(_IMPORT.match, map(str.strip, change.old.text(path).splitlines()))
+        if any(line not in change.new.text(path) and words & _modules_in(line) for line in old_imports):
+            return True
+    if not new_origins:
+        return False
+
+    files = change.new.files
+    for path in files.entries:
+        module = PurePosixPath(path).stem
+        if module not in words or not syntax.language_of(path) or is_test_path(path):
+            continue
+        is_known_to_the_tests = any(map(is_test_path, change.old.files.paths_containing([module], SOURCE_GLOBS)))
+        if not is_known_to_the_tests and side_effects.runs_code_when_loaded(SourceFile(path, files.text(path) or "")):
+            return True
+    return False
+
+
+def _modules_in(import_line: str) -> set[str]:
+    return set(re.findall(r"\w+", import_line)) - _IMPORT_KEYWORDS

@@ -35,6 +35,10 @@ _FRAMEWORK_CALL = re.compile(
     r"|fail|debug_assert|delay\(|(time\.|asyncio\.)?sleep\(|new Promise\()"
 )
 _EXPECTS_AN_ERROR = re.compile(r"with .*([rR]aises|[wW]arns)")
+_MUTATING_CALL = re.compile(
+    r"(?<![\w.])(\w+)[\w.]*\.(?:update|append|add|set\w*|push|pop|clear|insert|extend|remove|register|put|assign)\("
+)
+_PLAIN_STATEMENT = re.compile(r"""["']|\w+ *[:=]|(module\.)?exports\b""")  # A docstring, a constant or an export.
 _ROOT_NAME = re.compile(r"[\s(*&]*(?:await )?(\w*)")
 
 
@@ -53,7 +57,28 @@ def assigns_shared_state(function: SgNode) -> bool:
     if re.search(r"\b(global|unsafe|setattr)\b", function.text()):
         return True
     own_names = _own_names(function) | set(syntax.parameters_of(function))
+    if any(owner not in own_names for owner in _MUTATING_CALL.findall(function.text())):
+        return True
     return any(_assigns_elsewhere(node, own_names) for node in syntax.walk(function))
+
+
+def calls_when_loaded(definition: SgNode) -> bool:
+    """Whether a definition calls something outside the bodies of its functions, apart from its decorators."""
+    for node in syntax.walk(definition):
+        if node.kind() in syntax.CALLS and not syntax.nearest_ancestor(node, {*syntax.FUNCTIONS, "decorator"}):
+            return True
+    return False
+
+
+def runs_code_when_loaded(source: syntax.SourceFile) -> bool:
+    """Whether a module does more than define things."""
+    for statement in source.root.children():
+        if statement.kind() == "decorated_definition" and not statement.text().startswith("@dataclass"):
+            return True
+        is_plain = statement.kind() != "expression_statement" or _PLAIN_STATEMENT.match(statement.text())
+        if not is_plain:
+            return True
+    return False
 
 
 def _own_names(root: SgNode) -> set[str]:

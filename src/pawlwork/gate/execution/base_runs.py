@@ -26,6 +26,7 @@ class BaseRuns:
         self._may_read_cache = workdir.base_cache.is_current and context.is_approved
         self._observations: dict[str, Observation] = {}  # By command.
         self.trials: dict[str, list[Observation]] = {}  # All that was tried for a detected check, by its command.
+        self.replaced: dict[str, str] = {}  # The command that was chosen, by the first guess.
         self._cached_commands: set[str] = set()  # Those whose observations came from an earlier verdict.
 
     @cached_property
@@ -52,10 +53,14 @@ class BaseRuns:
 
     async def choose(self, check: Check, candidates: Sequence[str]) -> Check:
         """Tries the commands in their order until one is convincing, and returns the check with the best of them."""
-        earlier_choice = self._cache.load_choice(self.tree, check)
-        if earlier_choice in candidates:
-            return check.model_copy(update={"command": earlier_choice})
+        command = self._cache.load_choice(self.tree, check)
+        if not command or command not in candidates:
+            command = await self._try_candidates(check, candidates)
+        if command != check.command:
+            self.replaced[check.command] = command
+        return check.model_copy(update={"command": command})
 
+    async def _try_candidates(self, check: Check, candidates: Sequence[str]) -> str:
         trials: list[Observation] = []
         for command in candidates[: check_trials.MAX_CANDIDATES]:
             if trials:
@@ -73,7 +78,7 @@ class BaseRuns:
             self._runner.add_to_order(chosen)
         if len(trials) > 1 and check_trials.is_convincing(best):
             self._cache.save_choice(self.tree, check, chosen.command)
-        return chosen
+        return chosen.command
 
     def has_observed(self, check: Check) -> bool:
         return check.command in self._observations

@@ -98,7 +98,7 @@ def run_conditions(context: GateContext, checks: Sequence[Check]) -> list[object
         context.planned_setup if context.sets_up_base_as_planned else None,
         [check.command for check in project_checks],
         context.timeout,
-        _installation_times(checkout),
+        _installation_times(context),
         config.sandbox.name,
         config.network,
         config.host.variables,
@@ -107,10 +107,11 @@ def run_conditions(context: GateContext, checks: Sequence[Check]) -> list[object
     ]
 
 
-def _installation_times(checkout: Path) -> list[tuple[str, int]]:
+def _installation_times(context: GateContext) -> list[tuple[str, int]]:
     """When each folder of programs or packages last changed."""
     folders = [Path(folder) for folder in os.get_exec_path()]
-    folders += package_folders(checkout)
+    for project_folder in context.project_folders:
+        folders += package_folders(context.repository.root / project_folder)
     return [(str(folder), folder.stat().st_mtime_ns) for folder in folders if os.path.isdir(folder)]  # noqa: PTH112
 
 

@@ -10,6 +10,7 @@ from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.rules.weakened_checks import likeliest_cause, weakened_check_findings
 from pawlwork.gate.verdict import CheckResult, Finding, TestChanges
+from pawlwork.text import one_line
 from pawlwork.toolchains import commands
 from pawlwork.toolchains.detection import touches_subject
 from pawlwork.toolchains.diagnostics import MAX_REPORTED_DIAGNOSTICS, Diagnostic, new_diagnostics
@@ -115,7 +116,11 @@ def _diagnostic_finding(diagnostic: Diagnostic) -> Finding:
 
 def _doubts_about_old_failure(runs: CheckRuns) -> Iterator[Finding]:
     head = runs.head
-    if not head.failing and not head.diagnostics:
+    is_unreadable = not head.failing and not head.diagnostics
+    if is_unreadable and _only_an_unnamed_linter_fails(runs):
+        step = head.result.failed_steps[0].command
+        yield runs.finding(rule_table.OLD_LINT_FAILURE, f"fails on both sides at `{one_line(step)}`.", subject=step)
+    elif is_unreadable:
         predicate = "fails on the base too, and nothing in its output shows whether the change made it worse."
         yield runs.finding(rule_table.UNREADABLE_FAILURE, predicate)
     elif head.is_incomplete or (runs.runs_tests and not head.cases):
@@ -124,6 +129,13 @@ def _doubts_about_old_failure(runs: CheckRuns) -> Iterator[Finding]:
             "Give each step its own --check."
         )
         yield runs.finding(rule_table.STOPPED_EARLY, predicate)
+
+
+def _only_an_unnamed_linter_fails(runs: CheckRuns) -> bool:
+    """The user asked for no linter, and every other step has passed."""
+    steps = runs.head.result.steps
+    others_pass = all(step.status == "passed" or (step.is_linter and step.status == "failed") for step in steps)
+    return runs.check.is_detected and runs.head.has_passing_test and _has_failed_linter(runs) and others_pass
 
 
 def _doubts_about_pass(runs: CheckRuns, hybrids: HybridTrees, tests: TestChanges) -> Iterator[Finding]:

@@ -9,8 +9,10 @@ from pawlwork.gate.observation import Observation
 from pawlwork.gate.projects import SourceProject
 from pawlwork.gate.rule_table import Severity
 from pawlwork.gate.verdict import Check, CheckResult, Finding
+from pawlwork.text import one_line
 from pawlwork.toolchains.commands import working_folder
 from pawlwork.toolchains.detection import root_candidates
+from pawlwork.toolchains.discovery import language_named
 
 Trials = Mapping[str, Sequence[Observation]]
 
@@ -57,15 +59,16 @@ class UnusableChecks:
 
     def _is_for_an_affected_project(self, check: Check) -> bool:
         """A repository in one language often has a few scripts in another, with tests that nobody runs."""
-        if working_folder(check.command):
-            return True
+        folder = working_folder(check.command)
+        if folder:
+            return not SourceProject(folder, "").is_auxiliary
         files = self._change.new.files
         paths = [path for path in self._change.paths if not projects.is_prose(path)]
-        if not all(projects.project_of(path, [files]) for path in paths):
-            return True  # Any project may read a file that belongs to none.
+        has_loose_files = not all(projects.project_of(path, [files]) for path in paths)
         for language, candidates in root_candidates(self._change.old.files).items():
             if check.command in candidates:
-                return any(project.language == language for project in self._affected)
+                may_read_them = has_loose_files and projects.has_marker(files, "", language_named(language))
+                return may_read_them or any(project.language == language for project in self._affected)
         return True
 
 
@@ -84,3 +87,11 @@ def no_working_check_finding(check: Check, trials: Trials, severity: Severity = 
         "Give --check CMD and, if it needs an install, --setup CMD, or set `checks` and `setup` in pawl.toml."
     )
     return Finding.of(rule_table.NO_WORKING_CHECK, message, severity=severity, check=check.command)
+
+
+def replaced_check_findings(replaced: Mapping[str, str]) -> list[Finding]:
+    findings = []
+    for guess, command in replaced.items():
+        message = f"`{one_line(guess)}` does not work on the base, so `{one_line(command)}` was used."
+        findings.append(Finding.of(rule_table.CHECK_REPLACED, message, check=command, subject=guess))
+    return findings

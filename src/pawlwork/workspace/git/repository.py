@@ -104,10 +104,15 @@ class TreeFiles:
         entry = self.entries.get(path)
         if not entry:
             return None
-        data = read_blobs(self.git, [entry], limit).get(entry.hash)
-        if data is None:
-            return None
-        return decode_with_lf(data)
+        if (path, limit) not in self._texts:
+            data = read_blobs(self.git, [entry], limit).get(entry.hash)
+            self._texts[path, limit] = None if data is None else decode_with_lf(data)
+        return self._texts[path, limit]
+
+    @cached_property
+    def _texts(self) -> dict[tuple[str, int], str | None]:
+        """Detection asks for the same few manifests again and again."""
+        return {}
 
     def paths_containing(self, words: Collection[str], globs: Collection[str] = ()) -> list[str]:
         """The text files in which one of the words occurs."""

@@ -39,7 +39,7 @@ PROFILE = LanguageProfile(
         CommandRule("npx tsc --noEmit", files=["tsconfig.json"], containing="compilerOptions", lacking='"references"'),
         CommandRule("npx tsc --build", files=["tsconfig.json"], containing='"references"'),
     ],
-    linter_programs=["tsc", "prettier", "biome", "xo", "standard", "tsd", "typecheck", "oxfmt"],
+    linter_programs=["tsc", "prettier", "biome", "xo", "standard", "tsd", "typecheck", "oxfmt", "audit"],
     formatters=[
         Formatter("biome format --write --no-errors-on-unmatched", _FORMATTED_FILES, ["biome.json", "biome.jsonc"]),
         Formatter("prettier --write --ignore-unknown", _FORMATTED_FILES, ["package.json"], containing='"prettier"'),

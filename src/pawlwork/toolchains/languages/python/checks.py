@@ -1,12 +1,15 @@
 """The commands that may test a Python project, the likeliest first."""
 
-from collections.abc import Iterator
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
 
 from pawlwork.toolchains.detection import files_in
+from pawlwork.toolchains.globs import any_path_matches
 from pawlwork.toolchains.languages.python import layout
 from pawlwork.toolchains.languages.python.declarations import TEST_SCRIPT, as_text, read_declarations
 from pawlwork.workspace.git.repository import TreeFiles
-from pawlwork.workspace.shell_words import SimpleCommand
+from pawlwork.workspace.shell_words import SimpleCommand, simple_commands
 
 _PYTEST = ["python3", "-m", "pytest", "-q"]
 _PYTEST_SECTIONS = {
@@ -16,7 +19,8 @@ _PYTEST_SECTIONS = {
     "tox.ini": "[pytest]",
 }
 # With these flags pytest runs tests that it would not find by itself.
-_WIDENING_FLAGS = ("--doctest", "--pyargs", "--ds")
+_WIDENING_FLAG = re.compile(r" --(doctest|pyargs|ds)\b")
+_RUNNER_WORDS = ("pytest", "unittest", "discover", "django", "test")
 
 
 def candidate_checks(folder: str, files: TreeFiles) -> Iterator[str]:
@@ -26,27 +30,49 @@ def candidate_checks(folder: str, files: TreeFiles) -> Iterator[str]:
         return
     separate = tuple(layout.separate_projects(folder, files))
     own_tests = [path for path in layout.test_files_in(folder, files) if not path.startswith(separate)]
-    declarations = read_declarations(project_files)
-    declared_pytest = [command for command in declarations.test_commands if "-m pytest" in command]
-    other_runners = [
-        *_own_scripts(project_files),
-        *(command for command in declarations.test_commands if command not in declared_pytest),
-    ]
-
-    plain_pytest = []
-    if own_tests or (_configures_pytest(project_files) and not separate and _may_have_tests(project_files)):
-        ignored = [f"--ignore={inner.removeprefix(folder).rstrip('/')}" for inner in separate]
-        variables = declarations.variables if declared_pytest else {}
-        plain_pytest.append(as_text(SimpleCommand([*_PYTEST, *ignored], variables)))
     if separate and not own_tests:
         return
+    test_paths = [path.removeprefix(folder) for path in own_tests]
+    declarations = read_declarations(project_files)
+    declared_pytest = [command for command in declarations.test_commands if "-m pytest" in command]
+    other_runners = [command for command in declarations.test_commands if command not in declared_pytest]
+    complete = [command for command in declarations.test_commands if _reaches_all(command, test_paths)]
 
-    widening = [command for command in declared_pytest if any(flag in command for flag in _WIDENING_FLAGS)]
-    pytest_commands = [*widening[:1], *plain_pytest, *declared_pytest]
-    if declared_pytest or _configures_pytest(project_files) or _has_pytest_tests(project_files):
-        yield from [*pytest_commands, *other_runners]
-    else:
-        yield from [*other_runners, *pytest_commands]
+    pytest_commands = [command for command in declared_pytest if command in complete and _WIDENING_FLAG.search(command)]
+    if _has_tests(own_tests, project_files):
+        ignored = [f"--ignore={inner.removeprefix(folder).rstrip('/')}" for inner in separate]
+        variables = declarations.variables if declared_pytest else {}
+        pytest_commands.append(as_text(SimpleCommand([*_PYTEST, *ignored], variables)))
+    pytest_commands += declared_pytest
+
+    if not declared_pytest and not _configures_pytest(project_files):
+        yield from _own_scripts(project_files)
+        if not _has_pytest_tests(project_files):
+            yield from (command for command in other_runners if command in complete)
+    yield from [*pytest_commands, *_own_scripts(project_files), *other_runners]
+
+
+def _reaches_all(command: str, test_paths: Sequence[str]) -> bool:
+    """Whether it names no folder, file or module of tests, or names enough of them to hold every test file."""
+    reached: set[str] = set()
+    for words in simple_commands(command):
+        arguments = [word for word in words[2:] if not word.startswith("-") and word not in _RUNNER_WORDS]
+        if not arguments:
+            return True
+        for argument in arguments:
+            places = (f"{posixpath.normpath(argument)}/", f"{argument.replace('.', '/')}/")
+            reached.update(path for path in test_paths if argument == "." or f"{path}/".startswith(places))
+    return reached.issuperset(test_paths)
+
+
+def _has_tests(own_tests: Sequence[str], files: TreeFiles) -> bool:
+    """In a repository without a Python manifest, a file such as `test_connection.py` is often just a script."""
+    has_manifest = any(marker in files.entries for marker in layout.MARKERS)
+    if "pytest.ini" in files.entries or (own_tests and has_manifest):
+        return True
+    if not own_tests and not _configures_pytest(files):
+        return False
+    return bool(files.paths_containing(["def test", "unittest", "pytest"], ["*.py"]))
 
 
 def _own_scripts(files: TreeFiles) -> Iterator[str]:
@@ -57,12 +83,9 @@ def _own_scripts(files: TreeFiles) -> Iterator[str]:
 
 
 def _configures_pytest(files: TreeFiles) -> bool:
+    if any_path_matches(files.entries, ["conftest.py", "*/conftest.py"]):
+        return True
     return any(path in files.entries and sign in (files.text(path) or "") for path, sign in _PYTEST_SECTIONS.items())
-
-
-def _may_have_tests(files: TreeFiles) -> bool:
-    """For tests whose files have other names than the usual ones."""
-    return "pytest.ini" in files.entries or bool(files.paths_containing(["def test"], ["*.py"]))
 
 
 def _has_pytest_tests(files: TreeFiles) -> bool:

@@ -27,7 +27,7 @@ _PACKAGING_TOOL = re.compile(r"(?i)pip|setuptools|wheel|build|twine|uv|poetry|to
 
 @dataclass
 class Declarations:
-    test_commands: list[str] = field(default_factory=list)
+    test_commands: list[str] = field(default_factory=list)  # One for each script, with all of its calls.
     variables: dict[str, str] = field(default_factory=dict)  # Those that the first of these commands runs with.
     requirements: list[str] = field(default_factory=list)
     requirement_files: list[str] = field(default_factory=list)
@@ -46,8 +46,7 @@ def read_declarations(files: TreeFiles) -> Declarations:
             continue
         if not declarations.test_commands:
             declarations.variables = test_commands[0].variables
-        for command in test_commands:
-            declarations.test_commands.append(as_text(command))
+        declarations.test_commands.append(" && ".join(dict.fromkeys(map(as_text, test_commands))))
         for command in commands:
             _add_installs(command.words, files, declarations)
     return declarations

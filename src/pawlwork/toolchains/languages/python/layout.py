@@ -28,7 +28,7 @@ def is_only_a_list_of_tools(folder: str, files: TreeFiles) -> bool:
 
 
 def is_workspace_member(folder: str, files: TreeFiles) -> bool:
-    """Whether a project above it has a uv workspace, or names its folder as a package or as a place of tests."""
+    """Whether a project above it has a uv workspace or names its folder, or it imports the root's code."""
     for above in folders_above(folder):
         path = re.escape(folder.removeprefix(above).rstrip("/"))
         names_it = re.compile(
@@ -36,7 +36,22 @@ def is_workspace_member(folder: str, files: TreeFiles) -> bool:
         )
         if any(names_it.search(files.text(above + name) or "") for name in _FILES_THAT_NAME_MEMBERS):
             return True
-    return False
+    return bool(folder) and _imports_from_the_root(folder, files)
+
+
+def _imports_from_the_root(folder: str, files: TreeFiles) -> bool:
+    """Then its tests only work when they are run from the root."""
+    modules = _top_level_modules("", files) - _top_level_modules(folder, files) - {"tests", "test", "setup", "conftest"}
+    modules -= set(_declared_names(folder, files))
+    if not modules or normalize_name(package_name("", files)) in _declared_names(folder, files):
+        return False
+    pattern = rf"^\s*(from|import) +({'|'.join(sorted(modules))})\b"
+    return bool(files.git("grep", "-lIE", pattern, files.tree, "--", f"{folder}*.py", ok=(0, 1)))
+
+
+def _top_level_modules(folder: str, files: TreeFiles) -> set[str]:
+    module = re.compile(rf"{re.escape(folder)}(?:src/)?(\w+)(?:/__init__)?\.py", re.ASCII)
+    return {match[1] for match in map(module.fullmatch, files.entries) if match}
 
 
 def separate_projects(folder: str, files: TreeFiles) -> list[str]:
