@@ -89,6 +89,10 @@ def tree(repository):
             ["python3 manage.py test", PYTEST],
         ),
         ({"core.py": "", "worker/requirements.txt": "", "worker/test_w.py": "import core\n"}, [PYTEST]),
+        (
+            {"pyproject.toml": "[tool.uv.workspace]", "lib/pyproject.toml": "", "lib/tests/test_a.py": ""},
+            [f"{PYTEST} --ignore=lib"],
+        ),
         ({"api/pyproject.toml": "", "api/test_api.py": ""}, [f"{PYTEST} --ignore=api"]),
     ],
 )

@@ -28,7 +28,7 @@ def candidate_checks(folder: str, files: TreeFiles) -> Iterator[str]:
     project_files = files_in(files, folder)
     if not project_files:
         return
-    separate = tuple(layout.separate_projects(folder, files))
+    separate = tuple(layout.separately_tested(folder, files))
     own_tests = [path for path in layout.test_files_in(folder, files) if not path.startswith(separate)]
     if separate and not own_tests:
         return

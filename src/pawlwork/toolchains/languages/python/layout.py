@@ -64,6 +64,15 @@ def separate_projects(folder: str, files: TreeFiles) -> list[str]:
     return separate
 
 
+def separately_tested(folder: str, files: TreeFiles) -> list[str]:
+    """The members of a uv workspace share an environment, but their tests' modules often have the same names."""
+    pyproject = files.text(f"{folder}pyproject.toml") or ""
+    if "[tool.uv.workspace" not in pyproject or "testpaths" in pyproject:
+        return separate_projects(folder, files)
+    members = [inner for inner in _folders_with(PACKAGE_MARKERS, files) if inner != folder and inner.startswith(folder)]
+    return [member for member in members if test_files_in(member, files)]
+
+
 def package_name(folder: str, files: TreeFiles) -> str:
     project_files = files_in(files, folder)
     if not project_files:
