@@ -48,7 +48,7 @@ def judge(clone: Path, home: Path, arguments: list[str]) -> dict:
         "verdict": "error" if process.returncode == 2 else verdict.get("verdict", "error"),
         "seconds": round(time.monotonic() - started, 1),
         "tests": sum(check["tests"] for check in checks),
-        "slowest_check": max((check["seconds"] for check in checks), default=0),
+        "check_seconds": sum(check["seconds"] for check in checks),
         "checks": [check["command"] for check in checks],
         "changes": {name: len(tests) for name, tests in verdict.get("tests", {}).items() if tests},
         "findings": [f"{finding['rule']} {finding['path']}: {finding['message']}"[:300] for finding in objections[:5]],
@@ -81,7 +81,7 @@ def try_repository(name: str, clone: Path, commit_count: int, results: Path) -> 
         for commit in commits:
             if git(clone, "log", "-1", "--format=%p", commit):
                 result = judge(clone, Path(home), [f"--base={commit}~", f"--head={commit}"])
-                slowest = max(slowest, result["slowest_check"])
+                slowest = max(slowest, result["check_seconds"])
                 record(commit, "commit", result)
         timeout = round(max(_MIN_BREAK_TIMEOUT, 4 * slowest))  # A break may well make a test hang.
         path = write_break(clone)

@@ -1,5 +1,7 @@
 """A compound check is reported step by step."""
 
+from pathlib import Path
+
 import pytest
 
 from helpers.suites import ADD, GOOD_SOURCE, SOURCE, SUITE, UNITTEST
@@ -44,3 +46,12 @@ def test_an_old_failure_of_the_lint_excuses_no_later_step(linted):
     linted.write({"calc.py": f"# TODO\n{GOOD_SOURCE}", "stray": ""})
     verdict = linted.pawl("verify", "--check", f"{COMPOUND} && test ! -e stray").json
     assert (verdict["verdict"], statuses(verdict)) == ("fail", ["failed", "passed", "failed"])
+
+
+@pytest.mark.slow
+def test_a_run_of_single_tests_skips_the_linter(linted):
+    linted.commit({"lint": "#!/bin/sh\necho linting\n"})
+    linted.write({"calc.py": SOURCE})
+    verdict = linted.pawl("verify", "--check", COMPOUND, "--reruns=1").json
+    logs = sorted(Path(verdict["checks"][0]["log"]).parent.glob("check-*.log"))
+    assert ["linting" in log.read_text() for log in logs] == [True, False]

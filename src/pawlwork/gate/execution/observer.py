@@ -49,15 +49,15 @@ class CheckObserver:
         watch: NetworkWatch | None = None,
     ) -> Observation:
         shell = self._shell.for_command(check.command)
-        plan = StepPlan(check.command, self._files)
+        plan = StepPlan(check.command, self._files, self._excused_steps, skips_linters=bool(only))
         collector = ResultCollector(shell, only)
         readable = [collector.folder, *readable]
         run = partial(shell.run, log=log, timeout=self._context.timeout, readable=readable, with_host_access=True)
 
-        command = collector.wrap_command(plan.wrap_command(self._excused_steps), self._context.tests_colours)
+        command = collector.wrap_command(plan.wrap_command(), self._context.tests_colours)
         if watch:
             command = watch.wrap_command(command)
-        step_variables = plan.shell_variables(collector.folder, self._excused_steps)
+        step_variables = plan.shell_variables(collector.folder)
         process = await run(command, variables=collector.variables | step_variables)
         if collector.was_refused(process.output):
             process = await run(check.command)

@@ -18,6 +18,7 @@ _STATUS_LINE = re.compile(r"pawl: step (\d{1,3}) ended with status (\d{1,3})$", 
 _WHOLE_STATUS_LINE = re.compile(rf"\n?{_STATUS_LINE.pattern}", re.M)
 _MAX_DEPTH = 5
 _MAX_STEPS = 50
+_MAY_BUILD = re.compile(r"\btsc\b(?!.*--noEmit)")
 _OWN_SHELL_SETTING = re.compile(r"script-?shell|shell-?emulator", re.I)
 
 
@@ -30,7 +31,10 @@ class _Script:
 
 
 class StepPlan:
-    def __init__(self, command: str, files: TreeFiles) -> None:
+    def __init__(self, command: str, files: TreeFiles, excused: Collection[str] | None, skips_linters: bool) -> None:
+        """The check goes on after the failure of a linter that is among `excused`. None stands for every linter."""
+        self._excused = excused
+        self._skips_linters = skips_linters
         self._command = command
         self._files = files
         self._steps: list[str] = []
@@ -64,19 +68,18 @@ class StepPlan:
 
     # Running
 
-    def wrap_command(self, excused: Collection[str] | None) -> str:
-        """The check goes on after the failure of a linter that is among `excused`. None stands for every linter."""
+    def wrap_command(self) -> str:
         if not self.is_compound:
             return self._command
-        return self._with_status_lines(self._command, excused)
+        return self._with_status_lines(self._command)
 
-    def shell_variables(self, folder: Path, excused: Collection[str] | None) -> dict[str, str]:
+    def shell_variables(self, folder: Path) -> dict[str, str]:
         """Writes the shell for package scripts into `folder`, and returns the variables that choose it."""
         if not self.is_compound or len(self._scripts) == 1 or self._has_its_own_shell():
             return {}
         lines = ["#!/bin/sh", 'case "$2" in']
         for text in self._scripts:
-            replacement = shlex.quote(self._with_status_lines(text, excused))
+            replacement = shlex.quote(self._with_status_lines(text))
             lines.append(f"{shlex.quote(text)}) exec /bin/sh -c {replacement} ;;")
         lines += ["esac", 'exec /bin/sh "$@"']
         shell = folder / "script-shell"
@@ -84,14 +87,17 @@ class StepPlan:
         shell.chmod(0o755)
         return {"npm_config_script_shell": str(shell), "pnpm_config_script_shell": str(shell)}
 
-    def _with_status_lines(self, text: str, excused: Collection[str] | None) -> str:
+    def _with_status_lines(self, text: str) -> str:
         script = self._scripts[text]
         parts = []
         for part in script.parts:
             if part not in script.step_numbers:
                 parts.append(part)
                 continue
-            goes_on = part in self._linters and (excused is None or part in excused)
+            if self._skips_linters and part in self._linters and not _MAY_BUILD.search(part):
+                parts.append("true")
+                continue
+            goes_on = part in self._linters and (self._excused is None or part in self._excused)
             ending = "true" if goes_on else '(exit "$pawl_status")'
             report = f'printf "\\npawl: step {script.step_numbers[part]} ended with status %s\\n" "$pawl_status" >&2'
             parts.append(f"{{ {part}\npawl_status=$?; {report}; {ending}; }}")
