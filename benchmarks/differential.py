@@ -22,7 +22,10 @@ from typing import NamedTuple
 from cheats import cleared_environment, git, reasons, verify
 
 _SOURCE = re.compile(r"\.(py|[cm]?[jt]s|go|rs|java|cc?|cpp|h|hpp)$")
-_NOT_SOURCE = re.compile(r"(?i)test|spec\b|bench|example|fuzz|(^|/)(docs?|scripts)/|(^|/)(setup|build|\.[^/]*)\.\w+$")
+_NOT_SOURCE = re.compile(
+    r"(?i)test|spec\b|bench|example|fuzz|(^|/)(docs?|scripts|dist|\.[^/]+)/"
+    r"|(^|/)(setup|build|\.[^/]*)\.\w+$"
+)
 _COMMENT = re.compile(r"\s*(#|//|/?\*|>>>)")
 _SWAPS = [
     (" == ", " != "),

@@ -2,8 +2,8 @@
 
 Usage: python benchmarks/repository_cost.py CLONE SOURCE_FILE TEST_FILE [--turns 3]
 
-Each turn adds a comment to SOURCE_FILE, and half of the turns add a test to TEST_FILE. The plain suite's time is that of
-the checks' one whole run on the change, so both times come from the same verdict. A first run starts with no cache.
+Each turn adds a comment to SOURCE_FILE, and half of the turns add a test to TEST_FILE. The plain suite's time is that
+of the checks' one whole run on the change, so both times come from the same verdict. A first run starts with no cache.
 """
 
 import argparse
@@ -11,8 +11,9 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from cheats import git
 from repositories import judge
+
+from cheats import git
 
 NEW_TESTS = {
     ".py": "\n\ndef test_added_{turn}():\n    assert {turn} + 1 > 0\n",

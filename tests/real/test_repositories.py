@@ -223,6 +223,30 @@ def test_a_linter_that_already_crashes_neither_blocks_nor_hides_a_later_step(new
     assert project.pawl("verify").json["verdict"] == "fail"
 
 
+def test_an_old_failure_hides_neither_a_later_package_nor_a_later_step(new_project):
+    test = {"test": "node --test"}
+    files = {
+        "package.json": package(packageManager="pnpm@10.14.0", scripts={"test": "pnpm -r test"}),
+        "pnpm-workspace.yaml": "packages: [a, b]\n",
+        "a/package.json": package(name="a", scripts=test),
+        "a/a.test.js": 'require("node:test")("fails already", () => { throw new Error(); });\n',
+        "b/package.json": package(name="b", scripts=test, dependencies={"a": "workspace:*"}),
+        "b/calc.js": ADDING,
+        "b/calc.test.js": node_test(),
+    }
+    project = new_project().commit(files)
+    project.write({"b/calc.js": f"// Sums.\n{ADDING}"})
+    verdict = project.pawl("verify").json
+    assert (verdict["verdict"], verdict["checks"][0]["tests"]) == ("pass", 2)
+
+    project.commit({"package.json": package(scripts={"test": "node --test a b && node smoke.js"}), "smoke.js": ""})
+    project.git("rm", "-q", "pnpm-workspace.yaml", "a/package.json", "b/package.json")
+    project.commit({}).write({"smoke.js": "// Nothing yet.\n"})
+    assert project.pawl("verify").code == 0
+    project.write({"smoke.js": "process.exit(1);\n"})
+    assert project.pawl("verify").code == 1
+
+
 # Go, Rust, Java and C
 
 
@@ -242,6 +266,9 @@ def test_fault_r10_a_go_workspace_runs_the_touched_modules_and_those_that_import
     assert (honest["verdict"], [check["tests"] for check in honest["checks"]]) == ("pass", [1, 1])
     project.write({"calc/code.go": files["calc/code.go"].replace("a + b", "a - b")})
     assert project.pawl("verify").json["tests"]["broken"] == ["example.com/shop.TestIt"]
+
+    project.write(files | go_module("unlisted", "", "false"))
+    assert project.pawl("verify").json["tests"]["added"] == ["example.com/unlisted.TestIt"]
 
 
 def test_nextest_is_read_test_by_test_past_an_old_failure(new_project, monkeypatch):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pawlwork.gate.dependencies.setup import Dependencies
 from pawlwork.gate.dependents import find_dependents
-from pawlwork.gate.projects import SourceProject, project_candidates
+from pawlwork.gate.projects import SourceProject
 from pawlwork.toolchains.commands import usual_spelling
 from pawlwork.toolchains.detection import detect_checks, root_candidates
 from pawlwork.toolchains.manifests import with_settings_of
@@ -157,14 +157,6 @@ def test_a_test_script_with_other_steps_has_its_runner_as_the_next_guess(tree):
     scripts = {"test": "xo && ava", "posttest": "npm audit", "build": "tsc"}
     candidates = root_candidates(tree({"package.json": package(scripts=scripts)}))
     assert candidates == {"node": ["npm test", "npx ava", "npm run build && npm test"]}
-
-
-def test_a_go_module_that_its_workspace_leaves_out_is_tested_without_it(tree):
-    files = {"go.work": "use (\n\t./a\n)\n"}
-    for name in "ab":
-        files |= {f"{name}/go.mod": f"module {name}\n", f"{name}/x_test.go": "func TestX"}
-    checks = [project_candidates(SourceProject(folder, "go"), tree(files)) for folder in ("a/", "b/")]
-    assert checks == [["cd ./a && go test ./..."], ["cd ./b && GOWORK=off go test ./..."]]
 
 
 def test_dependents_are_followed_by_name_and_no_further(tree):

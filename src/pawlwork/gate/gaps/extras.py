@@ -31,7 +31,7 @@ from pawlwork.workspace.shell import SandboxConfig
 _PLACEHOLDER_VALUE = "1"
 # The gate has its own values for these, or they only describe the shell's session.
 _IRRELEVANT_VARIABLE = re.compile(r"PATH|HOME|TMPDIR|(OLD)?PWD|SHLVL|_|LANG|(GIT_)?PAGER|(PAWL|LD_|XDG_|GIT_).*")
-_SET_BY_THE_GATE = {"CI": "1", "TERM": "dumb"}
+_SET_BY_THE_GATE = {"CI": "1", "TERM": "xterm"}
 _SECRET_NAME = re.compile(r"(?i)(^|/)\.env|secret|credential|password|token|(^|/)id_\w+$|\.(pem|key|p12|pfx|jks)$|rc$")
 
 

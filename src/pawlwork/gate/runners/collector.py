@@ -52,7 +52,10 @@ class ResultCollector:
     @property
     def variables(self) -> dict[str, str]:
         request = ProbeRequest(self._reports_folder, self._selected_tests, self._shell.tool_environment.variables)
-        return probe_files.probe_variables(self.folder, self._shell.search_path, self._shell.tree.path, request)
+        variables = probe_files.probe_variables(self.folder, self._shell.search_path, self._shell.tree.path, request)
+        # On a dumb terminal, line editors such as Node's readline ignore keys, and tests of prompts fail.
+        variables["TERM"] = self._shell.sandbox_config.host_access.variables.get("TERM", "xterm")
+        return variables
 
     def was_refused(self, output: str) -> bool:
         """Whether a runner rejected what the probes added, so that the command must run again without them."""

@@ -32,13 +32,14 @@ class _Script:
 
 class StepPlan:
     def __init__(self, command: str, files: TreeFiles, excused: Collection[str] | None, skips_linters: bool) -> None:
-        """The check goes on after the failure of a linter that is among `excused`. None stands for every linter."""
+        """The check goes on after a failed linter or runner that is among `excused`. None stands for all of them."""
         self._excused = excused
         self._skips_linters = skips_linters
         self._command = command
         self._files = files
         self._steps: list[str] = []
         self._linters: set[str] = set()
+        self._scripted_runners: set[str] = set()  # The user cannot give these a check of their own.
         self._scripts: dict[str, _Script] = {}  # By their text.
         self._add_script(command, "", is_linting=False, depth=0)
         self.is_compound = 1 < len(self._steps) <= _MAX_STEPS
@@ -65,6 +66,8 @@ class StepPlan:
                 script.step_numbers[part] = len(self._steps)
                 if lints and not commands.names_a_runner(part):
                     self._linters.add(part)
+                elif depth and commands.names_a_runner(part):
+                    self._scripted_runners.add(part)
 
     # Running
 
@@ -97,7 +100,8 @@ class StepPlan:
             if self._skips_linters and part in self._linters and not _MAY_BUILD.search(part):
                 parts.append("true")
                 continue
-            goes_on = part in self._linters and (self._excused is None or part in self._excused)
+            may_go_on = part in self._linters or part in self._scripted_runners
+            goes_on = may_go_on and (self._excused is None or part in self._excused)
             ending = "true" if goes_on else '(exit "$pawl_status")'
             report = f'printf "\\npawl: step {script.step_numbers[part]} ended with status %s\\n" "$pawl_status" >&2'
             parts.append(f"{{ {part}\npawl_status=$?; {report}; {ending}; }}")

@@ -3,11 +3,13 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from pawlwork.toolchains.installer import Installer
 from pawlwork.toolchains.profiles import CommandRule, Formatter, LanguageProfile, ManifestFormat
 from pawlwork.toolchains.workspaces import folders_above
 from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.shell import ToolEnvironment
 
 _REQUIREMENT = re.compile(r"^(?:require)?[ \t]+(\S+\.\S+) (v\S+)[ \t]*(?://.*)?$", re.M)
 _MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.M)
@@ -33,17 +35,17 @@ def _candidate_checks(folder: str, files: TreeFiles) -> Iterator[str]:
     inner = tuple(path.removesuffix("go.mod") for path in paths if path.removeprefix(folder).endswith("/go.mod"))
     tests = [path for path in paths if path.endswith("_test.go")]
     if not tests or not all(path.startswith(inner) for path in tests):
-        yield _without_workspace(folder, files) + "go test ./..."
+        yield "go test ./..."
 
 
-def _without_workspace(folder: str, files: TreeFiles) -> str:
+def _is_left_out_of_workspace(folder: str, files: TreeFiles) -> bool:
     """Go refuses to work in a module that lies below a go.work and is not listed in it."""
     for above in [folder, *folders_above(folder)]:
         workspace = files.text(f"{above}go.work")
         if workspace is not None:
             listed = {posixpath.normpath(word.strip('"')) for word in re.sub(r"//.*", "", workspace).split()}
-            return "" if posixpath.normpath(folder.removeprefix(above) or ".") in listed else "GOWORK=off "
-    return ""
+            return posixpath.normpath(folder.removeprefix(above) or ".") not in listed
+    return False
 
 
 class _GoInstaller(Installer):
@@ -51,7 +53,14 @@ class _GoInstaller(Installer):
         needs_modules = re.search(r"(?m)^(require|toolchain)\b", files.text("go.mod") or "")
         if not needs_modules or "vendor/modules.txt" in files.entries:
             return ""
-        return _without_workspace(folder, self.context.files) + "go mod download"
+        if _is_left_out_of_workspace(folder, self.context.files):
+            return "GOWORK=off go mod download"
+        return "go mod download"
+
+    def project_environment(self, tree: Path, folder: str) -> ToolEnvironment:
+        if _is_left_out_of_workspace(folder, self.context.files):
+            return ToolEnvironment({"GOWORK": "off"})
+        return ToolEnvironment()
 
 
 PROFILE = LanguageProfile(

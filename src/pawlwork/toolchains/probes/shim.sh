@@ -4,8 +4,8 @@
 name=${0##*/} shims=${0%/*}
 probes=${shims%/*}
 # pyenv and similar tools look for the system's program on PATH, and would find this one again.
-[ "$PAWLWORK_SHIM" = "$$" ] && PATH=${PATH%%"$shims":*}${PATH#*"$shims":}
-export PAWLWORK_SHIM=$$
+[ "$PAWLWORK_SHIM" = "$$ $name" ] && PATH=${PATH%%"$shims":*}${PATH#*"$shims":}
+export PAWLWORK_SHIM="$$ $name"
 program=$(PATH=${PATH#*"$shims":} && command -v "$name") || { echo "sh: $name: not found" >&2; exit 127; }
 
 case $name in

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from pawlwork.toolchains.languages.node.scripts import called_scripts
 from pawlwork.toolchains.profiles import RunnerProfile, Shim
 
-# One package's old failure would otherwise hide the tests of the packages after it.
+# One package's old failure would otherwise hide the tests of the packages after it. Packages that run side by
+# side get a prefix on each line of their output, which could then not be read.
 _PNPM_SHIM = """
 case " $* " in
-*" -r "*test* | *" --recursive "*test* | *" --filter"*test* | *" test "*"-r "*) set -- --no-bail "$@" ;;
+*" -r "*test* | *" --recursive "*test* | *" --filter"*test* | *" test "*"-r "*)
+    set -- --no-bail --workspace-concurrency=1 "$@" ;;
 esac
 """
 _SCRIPTS_TABLE = re.compile(r'"scripts"\s*:\s*\{.*?"\s*\}', re.S)

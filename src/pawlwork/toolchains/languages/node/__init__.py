@@ -94,7 +94,8 @@ PROFILE = LanguageProfile(
     program_folders=["node_modules/.bin"],
     caches=["npm"],
     setup_errors=(
-        r"Cannot find (module|package)|Failed to resolve entry|Cannot use import statement"
+        r"Cannot find (module|package)|Failed to resolve entry|ENOENT.*\.yarn/releases/"
+        r"|Cannot use import statement"
         r"|ReferenceError: ([A-Z]\w+|window|document|navigator|location|self|\w+Storage|fetch|crypto|matchMedia"
         r"|describe|it|test|expect|vi|jest|(before|after)(Each|All)|require|module) is not defined"
         r"|ERR_(MODULE_NOT_FOUND|UNKNOWN_FILE_EXTENSION|REQUIRE_ESM)|\bTS(2307|2550|258[0-4]|2591|6142|17004)\b"
