@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from pawlwork.gate import rule_table
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners import failures
 from pawlwork.gate.sandbox_hints import lacks_network
@@ -69,6 +70,9 @@ def describe_trials(trials: Sequence[Observation]) -> str:
 
 
 def _cause_of(trial: Observation) -> str:
+    for finding in trial.findings:
+        if finding.rule == rule_table.SETUP_FAILED.id:
+            return f"the dependencies failed to install: {one_line(finding.detail, 160)}"
     if trial.result.missing:
         return f"{trial.result.missing} is missing"
     if trial.is_test_run and not trial.cases:

@@ -16,17 +16,28 @@ _TEST_COMMAND = re.compile(
     r"\s*\(\s*(?:(?:NAME|TEST)\s+)?(?P<test>[^\s()]+)[^()]*\)"
 )
 _DECIDES_THE_OUTCOME = re.compile(r"WILL_FAIL|_REGULAR_EXPRESSION|SKIP_|DISABLED")
-_BUILDS_TESTS = re.compile(r"(?i)(\w+_)?((BUILD|ENABLE|WITH)_)?(UNIT_?)?TEST(S|ING)?")
+_CONDITION = re.compile(r"(?i)\bif\s*\(\s*(\w+)\s*\)")
+_BUILDS_TESTS = re.compile(
+    r"(?i)(?!(\w+_)?(NO|SKIP|DISABLE|WITHOUT)_)(\w+_)?((BUILD|ENABLE|WITH)_)?(UNIT_?)?TEST(S|ING)?"
+)
 
 
 def _candidate_checks(folder: str, files: TreeFiles) -> Iterator[str]:
     root_file = files.text(f"{folder}CMakeLists.txt")
     if not root_file or not files.paths_containing(_TEST_SIGNS, [f"{folder}*CMakeLists.txt", f"{folder}*.cmake"]):
         return
-    options = [name for name in _OPTION_THAT_IS_OFF.findall(root_file) if _BUILDS_TESTS.fullmatch(name)]
+    options = list(filter(_BUILDS_TESTS.fullmatch, _OPTION_THAT_IS_OFF.findall(root_file)))
+    yield _build_and_test(options)
+    # A project may declare its switch with a macro of its own.
+    switches = [name for name in _CONDITION.findall(root_file) if _BUILDS_TESTS.fullmatch(name) and name not in options]
+    if switches:
+        yield _build_and_test([*options, *dict.fromkeys(switches)])
+
+
+def _build_and_test(options: Sequence[str]) -> str:
     configure = " ".join(["cmake -S . -B", _BUILD_FOLDER, *(f"-D{name}=ON" for name in options)])
     build = f'cmake --build {_BUILD_FOLDER} --parallel "$(nproc)"'
-    yield f"{configure} && {build} && ctest --test-dir {_BUILD_FOLDER}"
+    return f"{configure} && {build} && ctest --test-dir {_BUILD_FOLDER}"
 
 
 def _is_subdirectory(folder: str, files: TreeFiles) -> bool:
