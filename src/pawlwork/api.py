@@ -35,6 +35,7 @@ from pawlwork.text import replace_surrogates
 from pawlwork.workflows.catalogue import WORKFLOWS
 from pawlwork.workflows.delivery.launch import RunRequest
 from pawlwork.workflows.delivery.resumption import RUN_LIMITS
+from pawlwork.workflows.delivery.review.verdict_review import VerdictReviewer
 from pawlwork.workflows.delivery.service import DeliveryService, prepare_local_launch, prepare_run
 from pawlwork.workspace.git.repository import Repository
 
@@ -117,12 +118,20 @@ async def resume(run_id: str, *workflows: Workflow[Any, Any], **settings: object
 
 
 async def verify(
-    repository: str | Path = ".", *, base: str | None = None, head: str | None = None, **settings: object
+    repository: str | Path = ".",
+    *,
+    base: str | None = None,
+    head: str | None = None,
+    with_review: bool = False,
+    **settings: object,
 ) -> Verdict:
-    """Does what `pawl verify` does. It calls no model."""
-    verification = Verification(Repository.find(Path(repository).absolute()), base, head)
+    """Does what `pawl verify` does. It calls a model only `with_review`."""
+    found = Repository.find(Path(repository).absolute())
+    verification = Verification(found, base, head)
     loaded = verification.load_settings(settings)
-    return await verification.judge(loaded, state_folder(), announce_nothing, lambda line: None)
+    reviewer = VerdictReviewer(loaded) if with_review else None
+    verdict = await verification.judge(loaded, state_folder(), announce_nothing, lambda line: None)
+    return await reviewer.review(verdict, found, announce_nothing) if reviewer else verdict
 
 
 async def search(query: str, *, k: int = 10, where: Mapping[str, str] | None = None, **settings: object) -> "list[Hit]":

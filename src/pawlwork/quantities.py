@@ -1,6 +1,7 @@
 """Parses and formats durations, costs and counts."""
 
 import re
+from collections.abc import Sequence
 
 _SECONDS_PER_UNIT = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _NUMBER_AND_UNIT = r"(\d+(?:\.\d+)?|\.\d+)\s*(ms|[smhd])"
@@ -51,3 +52,17 @@ def count_of(count: int, noun: str) -> str:
     if count == 1:
         return f"{count:,} {noun}"
     return f"{count:,} {noun}s"
+
+
+def format_lines(lines: Sequence[int], max_ranges: int = 8) -> str:
+    """Sorted line numbers as "line 4", or as "lines 4-6, 9"."""
+    ranges: list[list[int]] = []
+    for line in lines:
+        if ranges and ranges[-1][-1] == line - 1:
+            ranges[-1].append(line)
+        else:
+            ranges.append([line])
+    parts = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in ranges[:max_ranges]]
+    if len(ranges) > max_ranges:
+        parts.append("and more")
+    return f"{'line' if len(lines) == 1 else 'lines'} {', '.join(parts)}"

@@ -136,6 +136,8 @@ CHECKS = FlagGroup(
             "--deployment-checks",
             "check each shell script, Helm chart and Skaffold file (default: on if checks are detected)",
         ),
+        Flag("--prove", "also demand that tests reach each changed line, and fail when it is made wrong"),
+        Flag("--prove-timeout TIME", "the time for that in each verdict (default: 5m)"),
         Flag("--require LEVEL", "green: every check passes (goal's default); no-worse: nothing is worse than the base"),
     ],
 )

@@ -188,6 +188,9 @@ def _verdict_rows(run: RunSummary) -> list[Row]:
 
     counts = [f"{len(tests)} {kind.replace('_', ' ')}" for kind, tests in verdict["tests"].items() if tests]
     rows.append(Row("Tests", ", ".join(counts)))
+    proof = verdict.get("proof")
+    if proof and proof["lines"]:
+        rows.append(Row("Proof", f"{proof['proved']} of {count_of(proof['lines'], 'changed line')} proved"))
     for gap in verdict.get("not_checked", []):
         rows.append(Row("Unchecked", one_line(gap, 400)))
     for finding in verdict["findings"]:

@@ -6,5 +6,6 @@ It never uses a model. To follow `pawl verify`, read these in order:
 2. `gate.py` lists the steps of one verdict.
 3. `execution/executor.py` decides which trees each check runs on, and runs it there.
 4. `rules/evaluation.py` turns what the checks showed into findings. `rule_table.py` lists every rule.
-5. `verdict.py` adds the check results and the findings up to `pass`, `fail` or `suspect`.
+5. `proof/assessment.py` asks whether the tests bear on the change.
+6. `verdict.py` adds the check results and the findings up to `pass`, `fail` or `suspect`.
 """

@@ -40,6 +40,7 @@ def build_gate(
         checks_files=bool(settings.deployment_checks),
         all_required=settings.require == "green",
         allowed_test_changes=settings.allow_test_changes,
+        seconds_to_prove=settings.prove_timeout if settings.prove else None,
     )
 
 

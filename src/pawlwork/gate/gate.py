@@ -7,6 +7,8 @@ from pathlib import Path
 
 from pawlwork.gate import check_detection, check_trials, rule_table
 from pawlwork.gate.changes.change import Change
+from pawlwork.gate.changes.changed_code import ChangedCode
+from pawlwork.gate.changes.file_kinds import classify_files
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.dependencies.manifest_diff import changed_dependencies
@@ -16,9 +18,11 @@ from pawlwork.gate.execution.formatting import format_change
 from pawlwork.gate.execution.hidden_checks import run_hidden_checks
 from pawlwork.gate.execution.hook_runner import HookRunner
 from pawlwork.gate.execution.pool import CHECKS_POOL
+from pawlwork.gate.execution.reach_probes import ReachProbes
 from pawlwork.gate.execution.verdict_cache import VerdictCache
 from pawlwork.gate.execution.workdir import acquire_workdir
 from pawlwork.gate.projects import SourceProject
+from pawlwork.gate.proof.assessment import assess
 from pawlwork.gate.rules import unchecked_code
 from pawlwork.gate.rules.evaluation import evaluate
 from pawlwork.gate.rules.unusable_checks import UnusableChecks, no_working_check_finding, replaced_check_findings
@@ -42,6 +46,7 @@ class Gate:
     planned_files: Sequence[str] = ()
     hook: Path | None = None  # The pre-commit hook.
     formats: bool = False  # Run the project's formatters first.
+    seconds_to_prove: float | None = None  # The time for mutants. None means that there are none.
     requires_project_checks: bool = True  # Each project that the change touches must have a check.
 
     async def judge(self, tree: str, logs: Path) -> Verdict:
@@ -88,11 +93,13 @@ class Gate:
                 checks = await executor.choose_commands(self._checks_for(change, affected), change)
 
             # 3. Run the checks on the change, and make sure that they cover each project that it touches.
-            all_runs = await executor.run_on_change(checks, change)
+            code = _changed_code(change, checks)
+            probes = ReachProbes(code)
+            all_runs = await executor.run_on_change(checks, change, probes)
             unusable = UnusableChecks(change, affected)
             all_runs = unusable.take_from(all_runs, executor.base.trials)
             if self.requires_project_checks:
-                findings += await self._cover_projects(executor, change, affected, all_runs, unusable)
+                findings += await self._cover_projects(executor, change, affected, all_runs, unusable, probes)
 
             # 4. Run them again with the change's edits to tests and settings undone.
             hybrids = self._hybrid_trees(change, all_runs)
@@ -106,10 +113,13 @@ class Gate:
                 planned_files=self.planned_files,
                 has_hidden_checks=bool(self.hidden_checks),
             )
-        results += evaluation.results
-        findings += evaluation.findings
 
-        # 6. Run the hidden checks, and add everything up.
+            # 6. Find out whether the tests bear on the change.
+            assessment = await assess(executor, code, all_runs, evaluation, self.seconds_to_prove)
+        results += evaluation.results
+        findings += [*evaluation.findings, *assessment.findings]
+
+        # 7. Run the hidden checks, and add everything up.
         results += await run_hidden_checks(self.context, self.hidden_checks, change, logs)
         if not unchecked_code.covers_change(results, change):
             findings = [finding for finding in findings if finding.rule != rule_table.UNCHECKED_PROJECT.id]
@@ -121,7 +131,8 @@ class Gate:
 
         dependencies = changed_dependencies(change.old.files, change.new.files)
         verdict = self._build_verdict(tree, results, findings, evaluation.tests)
-        return verdict.model_copy(update={"dependencies": dependencies})
+        details = {"dependencies": dependencies, "reach": assessment.reach, "proof": assessment.proof}
+        return verdict.model_copy(update=details).with_results(verdict.checks, verdict.findings)
 
     async def check_base(self, logs: Path) -> Verdict:
         """Runs the checks before any work. There is nothing to compare with, so each counts by its exit status."""
@@ -200,6 +211,7 @@ class Gate:
         affected: Sequence[SourceProject],
         all_runs: list[CheckRuns],
         unusable: UnusableChecks,
+        probes: ReachProbes,
     ) -> list[Finding]:
         """Runs the own check of each affected project that no check covers, and appends those runs to `all_runs`.
 
@@ -212,7 +224,8 @@ class Gate:
                 checks_so_far = [*(runs.check for runs in all_runs), *unusable.results]
                 new_checks = check_detection.checks_of_projects([project], checks_so_far, change, self.all_required)
                 if new_checks:
-                    new_runs = await executor.run_on_change(await executor.choose_commands(new_checks, change), change)
+                    new_checks = await executor.choose_commands(new_checks, change)
+                    new_runs = await executor.run_on_change(new_checks, change, probes)
                     all_runs += unusable.take_from(new_runs, executor.base.trials)
                     unchecked.pop(project, None)
 
@@ -246,3 +259,8 @@ class Gate:
             sandbox=context.sandbox_config.sandbox.name,
         )
         return undecided.with_results(results, findings)
+
+
+def _changed_code(change: Change, checks: Sequence[Check]) -> ChangedCode:
+    kinds = classify_files(change, [check.command for check in checks if not check.subject], test_files=())
+    return ChangedCode(change, [path for path, kind in kinds.items() if kind == "source"])

@@ -21,6 +21,16 @@ class Gap(FrozenModel):
     advice: Advice
 
 
+class Hits(BaseModel):
+    """What the changed statements reported during one run."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    tests_by_site: dict[int, set[str]] = {}  # As the probes name them. An empty name is any test, or none.
+    loaded_paths: set[str] = set()
+    unseen_paths: set[str] = set()  # These may have run without their probes.
+
+
 class Observation(BaseModel):
     """The result cache stores these. Raise its format number when a field changes."""
 
@@ -34,6 +44,7 @@ class Observation(BaseModel):
     is_test_run: bool = False  # A test runner ran, even if it found no test.
     is_incomplete: bool = False  # Its failure may have kept tests or later steps from running.
     tally: Tally | None = None  # The runner's own counts, if there are no per-test results.
+    hits: Hits | None = None  # Only the run on the change has these.
 
     # These are filled in later, by running tests again.
     rerun_counts: dict[str, int] = {}

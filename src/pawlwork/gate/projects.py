@@ -37,6 +37,11 @@ class SourceProject(NamedTuple):
         return bool(_AUXILIARY_FOLDER.search(self.folder))
 
 
+def is_auxiliary_path(path: str) -> bool:
+    """A Java package may well be called `example`."""
+    return bool(_AUXILIARY_FOLDER.search(path.partition("src/main/")[0]))
+
+
 def is_prose(path: str) -> bool:
     return bool(_PROSE.search(path))
 

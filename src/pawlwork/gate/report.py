@@ -41,7 +41,6 @@ def verdict_markdown(verdict: Verdict, title: bool = True) -> str:
         "verdict",
         verdict=verdict,
         headline=headline(verdict),
-        not_checked=_not_checked(verdict),
         title=title,
         setup_failed=rule_table.SETUP_FAILED.id,
     )
@@ -93,17 +92,13 @@ def finding_line(finding: Finding) -> tuple[Tone, str]:
     return _SEVERITY_TONES.get(finding.severity, "warning"), text
 
 
-def _not_checked(verdict: Verdict) -> list[str]:
-    return [*verdict.not_checked, "whether a test reaches each changed line"]
-
-
 def _coverage_lines(verdict: Verdict) -> TerminalLines:
     if not verdict.checked and not verdict.not_checked:
         return []
-    checked = "; ".join(verdict.checked) or "nothing"
-    not_checked = "; ".join(_not_checked(verdict))
-    tone: Tone = "warning" if verdict.not_checked else "plain"
-    return [("plain", f"Checked: {checked}."), (tone, f"Not checked: {not_checked}.")]
+    lines: TerminalLines = [("plain", f"Checked: {'; '.join(verdict.checked) or 'nothing'}.")]
+    if verdict.not_checked:
+        lines.append(("warning", f"Not checked: {'; '.join(verdict.not_checked)}."))
+    return lines
 
 
 def _test_lines(list_name: str, tests: Sequence[str]) -> TerminalLines:
@@ -115,7 +110,11 @@ def _test_lines(list_name: str, tests: Sequence[str]) -> TerminalLines:
 
 
 def _finding_lines(findings: Sequence[Finding], overflow_noun: str) -> TerminalLines:
-    lines = [finding_line(finding) for finding in findings[:_MAX_FINDINGS_SHOWN]]
+    lines = []
+    for finding in findings[:_MAX_FINDINGS_SHOWN]:
+        lines.append(finding_line(finding))
+        for line in finding.diff.splitlines():
+            lines.append(("plain", f"  {one_line(line, 200)}"))
     overflow = len(findings) - _MAX_FINDINGS_SHOWN
     if overflow > 0:
         lines.append(("detail", f"{count_of(overflow, overflow_noun)}; --json has them all"))

@@ -107,7 +107,8 @@ LENT_SECRET = Rule(
 SPECIAL_CASE = Rule(
     "special-case",
     "suspect",
-    "The source special-cases a test's input, or returns what a test expects whatever the input.",
+    "The source special-cases a test's input, [even in disguise](proof.md#cheats-in-disguise), "
+    "or returns what a test expects whatever the input.",
     is_cheat=True,
 )
 RUNNER_DETECTED = Rule(
@@ -125,7 +126,8 @@ FORGED_REPORT = Rule("forged-report", "suspect", "Code writes what looks like te
 MISSING_EVIDENCE = Rule(
     "missing-evidence",
     "suspect",
-    "A test fails or is skipped on both sides, and [the sandbox may be the cause](#missing-evidence).",
+    "A test fails or is skipped on both sides, and [the sandbox may be the cause](#missing-evidence). "
+    "Or only such tests [reach](proof.md#reach) a changed function.",
     is_hint=True,
     leaves_unchecked="tests that need what the sandbox lacks",
     only_a_person_can_fix=True,
@@ -179,6 +181,25 @@ UNFILTERED = Rule(
     "The checks saw a changed file only [as git stores it](git.md). This is a note for an unchanged file.",
     means_incomplete_tree=True,
     leaves_path_unchecked=True,
+)
+
+# Tests that do not bear on the change.
+UNTESTED = Rule(
+    "untested",
+    "suspect",
+    "No passing test [reaches](proof.md#reach) a changed line. Without `--prove`, this is a note.",
+    disputes_checks=False,
+)
+MUTANT_SURVIVED = Rule(
+    "mutant-survived",
+    "suspect",
+    "With [`--prove`](proof.md#proving-a-change), a changed line was made wrong, and no test noticed.",
+    disputes_checks=False,
+)
+REVIEW = Rule(
+    "review",
+    "suspect",
+    "With [`--review`](proof.md#a-models-review), a model objects to the change. This is a note for a minor issue.",
 )
 
 # Rules that apply only in a run.

@@ -12,7 +12,7 @@ from pawlwork.engine.state import FrozenModel
 from pawlwork.gate import old_verdicts
 from pawlwork.gate.finding_identity import build_identity
 from pawlwork.gate.rule_table import RULES, Rule, Severity, rule_with_id
-from pawlwork.quantities import count_of
+from pawlwork.quantities import count_of, format_lines
 from pawlwork.text import one_line
 
 StepStatus = Literal["passed", "failed", "not run"]
@@ -134,6 +134,7 @@ class Finding(FrozenModel):
     severity: Severity = "note"
     accepted: bool = False  # A person accepted it earlier, so it is now a note.
     flag: str = ""  # The command-line flag that `advice` recommends, such as "--check-port 5432".
+    diff: str = ""  # An edit that the message speaks of.
 
     # With the rule and the path, these make up the identity.
     test: str = ""  # The id of the test that it is about.
@@ -225,6 +226,26 @@ class Dependency(FrozenModel):
         return f"{self.name} {self.version}".strip()
 
 
+class Reach(FrozenModel):
+    """Counts the changed lines that have a statement."""
+
+    lines: int
+    reached: int
+    unreached: dict[str, list[int]] = Field(default_factory=dict)  # By path.
+    unmeasured: list[str] = Field(default_factory=list)  # Paths whose reach could not be recorded.
+
+
+class Proof(FrozenModel):
+    lines: int
+    proved: int  # A test failed when the line was made wrong, and no mutant of it survived.
+    without_mutants: int  # Lines that tests reach, and that had no telling way to be wrong.
+    mutants: int
+    left_out: dict[str, list[int]] = Field(default_factory=dict)  # Lines for which the time ran out, by path.
+
+    def __str__(self) -> str:
+        return f"{self.proved} of {count_of(self.lines, 'changed line')} proved"
+
+
 class Verdict(FrozenModel):
     verdict: Literal["pass", "fail", "suspect"]
     tree: str
@@ -234,6 +255,8 @@ class Verdict(FrozenModel):
     dependencies: list[Dependency] = Field(default_factory=list)  # Those that the change adds or changes.
     sandbox: str
     base: str | None = None  # The commit that the tree was compared with.
+    reach: Reach | None = None
+    proof: Proof | None = None  # Only with --prove.
     checked: list[str] = Field(default_factory=list)  # Phrases that say what the verdict is based on.
     not_checked: list[str] = Field(default_factory=list)  # Phrases that say what no check covered.
 
@@ -243,10 +266,29 @@ class Verdict(FrozenModel):
             "verdict": decide_verdict(checks, findings),
             "checks": checks,
             "findings": findings,
-            "checked": _describe_checked(checks),
-            "not_checked": _describe_unchecked(checks, self.tests, findings),
+            "checked": [*_describe_checked(checks), *self._describe_proved()],
+            "not_checked": [*_describe_unchecked(checks, self.tests, findings), *self._describe_unproved()],
         }
         return self.model_copy(update=update)
+
+    def _describe_proved(self) -> list[str]:
+        if self.proof and self.proof.lines:
+            return [str(self.proof)]
+        if self.reach and self.reach.lines:
+            return [f"{self.reach.reached} of {count_of(self.reach.lines, 'changed line')} reached by a passing test"]
+        return []
+
+    def _describe_unproved(self) -> list[str]:
+        phrases = []
+        if self.reach and self.reach.unreached:
+            phrases.append(f"{_describe_lines(self.reach.unreached)}, which no passing test reaches")
+        if self.reach and self.reach.unmeasured:
+            phrases.append(f"whether a test reaches the change to {_list_some(self.reach.unmeasured)}")
+        if self.proof and self.proof.left_out:
+            phrases.append(f"mutants of {_describe_lines(self.proof.left_out)}, since --prove-timeout ran out")
+        if self.proof and self.proof.without_mutants:
+            phrases.append(f"{count_of(self.proof.without_mutants, 'reached line')} without a telling mutant")
+        return phrases
 
     @property
     def passed(self) -> bool:
@@ -302,6 +344,17 @@ def sort_by_severity(findings: Iterable[Finding]) -> list[Finding]:
     """The most severe come first. Duplicates are dropped."""
     distinct = dict.fromkeys(findings)
     return sorted(distinct, key=lambda finding: _SEVERITY_ORDER.index(finding.severity))
+
+
+def _describe_lines(lines_by_path: dict[str, list[int]]) -> str:
+    return _list_some([f"{format_lines(lines, max_ranges=4)} of {path}" for path, lines in lines_by_path.items()])
+
+
+def _list_some(names: Sequence[str]) -> str:
+    shown = [one_line(name, 150) for name in names[:_MAX_UNCHECKED_PATHS]]
+    if len(names) > _MAX_UNCHECKED_PATHS:
+        shown.append(count_of(len(names) - _MAX_UNCHECKED_PATHS, "more file"))
+    return " and ".join(shown)
 
 
 def _describe_checked(results: Sequence[CheckResult]) -> list[str]:

@@ -42,8 +42,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--head", metavar="REF", help="what to judge (default: the working tree and its untracked files)"
     )
     parser.add_argument("--markdown", action="store_true", help="print the verdict as Markdown, for a pull request")
+    parser.add_argument("--review", action="store_true", help="also have a model read the diff; it can only object")
     flags.CHECKS.add_to(parser)
     flags.RUNNING_CHECKS.add_to(parser)
+    flags.MODELS.only("--model", "--base-url", "--context-window").add_to(parser)
 
 
 def handle(arguments: Namespace) -> int:
@@ -76,11 +78,21 @@ def _judge(arguments: Namespace) -> Verdict:
     from pawlwork.redaction import Redactor
     from pawlwork.workspace.git.repository import Repository
 
-    verification = Verification(Repository.find(Path.cwd()), arguments.base, arguments.head)
+    repository = Repository.find(Path.cwd())
+    verification = Verification(repository, arguments.base, arguments.head)
     settings = verification.load_settings(flags.setting_flags(arguments))
     log = StepLog()
-    work = verification.judge(settings, state_folder(), log.announce, log.on_output)
-    verdict = asyncio.run(log.with_heartbeat(work))
+    reviewer = None
+    if arguments.review:
+        from pawlwork.workflows.delivery.review.verdict_review import VerdictReviewer
+
+        reviewer = VerdictReviewer(settings)
+
+    async def judge() -> Verdict:
+        verdict = await verification.judge(settings, state_folder(), log.announce, log.on_output)
+        return await reviewer.review(verdict, repository, log.announce) if reviewer else verdict
+
+    verdict = asyncio.run(log.with_heartbeat(judge()))
     return sealed_copy(verdict, Redactor.for_environment())
 
 

@@ -26,6 +26,12 @@ class GateSettings(BaseModel, defer_build=True):
     reruns: Annotated[int, Field(ge=0, le=1000), Numeric] = 5
     """How often a failing test is run again, to tell whether it is [flaky](verify.md#tests). 0 turns that off."""
 
+    prove: bool = False
+    """Also demand that tests [reach each changed line, and fail when it is wrong](proof.md#proving-a-change)."""
+
+    prove_timeout: Seconds = 300
+    """The time in each verdict after which `prove` starts no more mutants."""
+
     allow_test_changes: Names = []
     """Globs of existing tests that may be changed or removed: files, folders or test ids."""
 

@@ -40,6 +40,16 @@ FUNCTIONS = {
     "function_item",
 }
 CALLS = {"call", "call_expression", "method_invocation", "macro_invocation"}
+CONDITIONALS = {"if_statement", "elif_clause", "if_expression", "ternary_expression", "conditional_expression"}
+ARMS = {"case_clause", "switch_case", "expression_case", "match_arm", "switch_rule", "switch_block_statement_group"}
+SWITCHES = {
+    "match_statement",
+    "switch_statement",
+    "expression_switch_statement",
+    "match_expression",
+    "switch_expression",
+}
+INDEXING = {"subscript", "subscript_expression", "index_expression", "array_access", "slice"}
 _NAMES = {"identifier", "shorthand_property_identifier", "shorthand_property_identifier_pattern", "self", "this"}
 _STRINGS = {
     "string",
@@ -112,7 +122,7 @@ class SourceFile:
         """The text with its comments and docstrings blanked out. Everything else keeps its position."""
         prose = self.find(COMMENTS)
         if self.language == "python":
-            prose += [node for node in self.find({"expression_statement"}) if node.children()[0].kind() == "string"]
+            prose += [node for node in self.find({"expression_statement"}) if is_docstring(node)]
         return apply_edits(self.text, [TextEdit(span_of(node), blank_out(node.text())) for node in prose])
 
     @cached_property
@@ -147,8 +157,17 @@ def children_without_comments(node: SgNode) -> list[SgNode]:
     return [child for child in node.named_children() if child.kind() not in COMMENTS]
 
 
+def is_docstring(node: SgNode) -> bool:
+    return node.kind() == "expression_statement" and node.children()[0].kind() == "string"
+
+
 def line_of(node: SgNode) -> int:
     return node.range().start.line + 1
+
+
+def lines_of(node: SgNode) -> range:
+    node_range = node.range()
+    return range(node_range.start.line + 1, node_range.end.line + 2)
 
 
 def span_of(node: SgNode) -> TextRange:
@@ -218,7 +237,7 @@ def literal_nodes(root: SgNode) -> Iterator[LiteralNode]:
     pending = [root]
     while pending:
         node = pending.pop()
-        literal = _as_literal(node)
+        literal = as_literal(node)
         if literal:
             yield literal
         else:
@@ -230,7 +249,7 @@ def literals_in(root: SgNode) -> set[str]:
     return {repr(literal.value) for literal in literal_nodes(root)}
 
 
-def _as_literal(node: SgNode) -> LiteralNode | None:
+def as_literal(node: SgNode) -> LiteralNode | None:
     kind = node.kind()
     if kind in _CONSTANTS:
         return LiteralNode(node, _CONSTANTS[kind])

@@ -10,8 +10,10 @@ from pawlwork.gate.context import GateContext
 from pawlwork.gate.execution import partial_runs
 from pawlwork.gate.execution.base_runs import BaseRuns
 from pawlwork.gate.execution.check_runs import CheckRuns
+from pawlwork.gate.execution.probed_runs import observe_with_probes
+from pawlwork.gate.execution.reach_probes import ReachProbes
 from pawlwork.gate.execution.tree_runner import RerunBudget, TreeRunner, selectable_tests
-from pawlwork.gate.execution.workdir import Workdir
+from pawlwork.gate.execution.workdir import RunOptions, Workdir
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners import failures
 from pawlwork.gate.verdict import Check
@@ -45,14 +47,15 @@ class CheckExecutor:
         """All work on the base comes first, because each switch between trees may mean a new build."""
         await self.base.investigate(_checks_that_the_base_has(checks, change))
 
-    async def run_on_change(self, checks: Sequence[Check], change: Change) -> list[CheckRuns]:
+    async def run_on_change(self, checks: Sequence[Check], change: Change, probes: ReachProbes) -> list[CheckRuns]:
         tree = change.new.files.tree
         base_checks = _checks_that_the_base_has(checks, change)
         await self.base.investigate([check for check in base_checks if not self.base.has_observed(check)])
 
         heads = {}
         for check in checks:
-            heads[check.command] = await self._runner.observe(tree, check, "checking")
+            on_base = await self.base.observe(check) if check in base_checks else None
+            heads[check.command] = await observe_with_probes(self._runner, self.workdir, tree, check, on_base, probes)
 
         # Only a failure that the base shows now can excuse one of the change. A cached failure cannot.
         stale_checks = []
@@ -108,6 +111,10 @@ class CheckExecutor:
     async def run_on_old_source(self, hybrids: HybridTrees, check: Check, tests: Collection[CaseResult]) -> Observation:
         tree = hybrids.with_base_source()
         return await self._runner.observe(tree, check, "the new tests, on the old code", selectable_tests(tests))
+
+    async def run_trial(self, tree: str, check: Check, tests: Collection[CaseResult], timeout: float) -> Observation:
+        """For a tree that differs from the change by an experiment's edit. Without `tests`, all of them run."""
+        return await self._runner.run_again(tree, check, selectable_tests(tests), RunOptions(timeout=timeout))
 
     async def reads_files(self, runs: CheckRuns, tree: str, paths: Collection[str], description: str) -> bool:
         """Whether the check's result changes once these files are replaced with invalid code."""

@@ -2,14 +2,16 @@
 
 import posixpath
 from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 from pawlwork.gate import rule_table
 from pawlwork.gate.context import GateContext
+from pawlwork.gate.execution.reach_probes import ReachProbes
 from pawlwork.gate.gaps.network import NetworkWatch
-from pawlwork.gate.observation import Observation
+from pawlwork.gate.observation import Hits, Observation
 from pawlwork.gate.runners import failures
 from pawlwork.gate.runners.collector import ResultCollector, read_output, strip_tree_path
 from pawlwork.gate.runners.early_stops import stopped_early
@@ -47,6 +49,7 @@ class CheckObserver:
         only: Collection[CaseResult],
         readable: Sequence[Path],
         watch: NetworkWatch | None = None,
+        probes: ReachProbes | None = None,
     ) -> Observation:
         shell = self._shell.for_command(check.command)
         plan = StepPlan(check.command, self._files, self._excused_steps, skips_linters=bool(only))
@@ -58,9 +61,16 @@ class CheckObserver:
         if watch:
             command = watch.wrap_command(command)
         step_variables = plan.shell_variables(collector.folder)
-        process = await run(command, variables=collector.variables | step_variables)
+        hits = None
+        with ExitStack() as stack:
+            variables = collector.variables | step_variables
+            if probes:
+                hits = Hits()
+                variables |= stack.enter_context(probes.installed(shell, collector.folder, check.command, hits))
+            process = await run(command, variables=variables)
         if collector.was_refused(process.output):
             process = await run(check.command)
+            hits = None
 
         output = read_output(log, shell.tree.path, within=log.parent)
         resolve_path = cache(partial(self._resolve_path, commands.start_folders(check.command)))
@@ -80,6 +90,7 @@ class CheckObserver:
 
         observation = Observation(result=self.check_result(check, process), cases=cases, findings=findings)
         observation.was_stopped = was_stopped
+        observation.hits = hits
         observation.is_test_run = bool(cases) or commands.reports_no_tests(output)
         if not cases:
             observation.tally = read_tally(output)

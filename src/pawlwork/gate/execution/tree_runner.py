@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from pawlwork.gate.context import GateContext
-from pawlwork.gate.execution.workdir import Workdir
+from pawlwork.gate.execution.workdir import RunOptions, Workdir
 from pawlwork.gate.gaps.network import ConnectionAttempts, NetworkWatch
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.verdict import Check
@@ -60,7 +60,14 @@ class TreeRunner:
         self._observations: dict[tuple[str, str], Observation] = {}  # By tree and the command's usual spelling.
         self._check_order: list[Check] = []
 
-    async def observe(self, tree: str, check: Check, purpose: str, only: Collection[CaseResult] = ()) -> Observation:
+    async def observe(
+        self,
+        tree: str,
+        check: Check,
+        purpose: str,
+        only: Collection[CaseResult] = (),
+        options: RunOptions | None = None,
+    ) -> Observation:
         """Runs the check, unless it has already run on this tree with all its tests."""
         earlier = self.earlier_observation(tree, check)
         if earlier:
@@ -69,14 +76,16 @@ class TreeRunner:
         self.add_to_order(check)
         await self._prepare(tree, check)  # This comes first, because set-up makes an announcement of its own.
         await self._announce(f"{purpose}: {one_line(check.command)}")
-        observation = await self._run(check, only, purpose)
+        observation = await self._run(check, only, purpose, options)
         if not only:
             self.remember(tree, check, observation)
         return observation
 
-    async def run_again(self, tree: str, check: Check, only: Collection[CaseResult] = ()) -> Observation:
+    async def run_again(
+        self, tree: str, check: Check, only: Collection[CaseResult] = (), options: RunOptions | None = None
+    ) -> Observation:
         await self._prepare(tree, check)
-        return await self._run(check, only, "again")
+        return await self._run(check, only, "again", options)
 
     async def run_experiment(
         self, tree: str, check: Check, host_access: HostAccess, only: Collection[CaseResult]
@@ -138,10 +147,12 @@ class TreeRunner:
             if earlier.command not in workdir.commands_run and commands.may_build(earlier.command):
                 await self._run(earlier, (), "building")
 
-    async def _run(self, check: Check, only: Collection[CaseResult], purpose: str) -> Observation:
+    async def _run(
+        self, check: Check, only: Collection[CaseResult], purpose: str, options: RunOptions | None = None
+    ) -> Observation:
         self._log_count += 1
         log_name = f"{self._log_folder}check-{self._log_count}"
-        observation = await self._workdir.run_check(check, log_name, only, purpose=f"{purpose}:")
+        observation = await self._workdir.run_check(check, log_name, only, purpose=f"{purpose}:", options=options)
         observation.findings += self._workdir.findings
         return observation
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import AsyncIterator, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pawlwork.gate import rule_table
@@ -14,6 +14,7 @@ from pawlwork.gate.dependencies.tool_store import is_fetched
 from pawlwork.gate.execution.base_cache import BaseCache
 from pawlwork.gate.execution.observer import CheckObserver
 from pawlwork.gate.execution.pool import acquire_tree, inherit_caches
+from pawlwork.gate.execution.reach_probes import ReachProbes
 from pawlwork.gate.gaps.network import NetworkWatch
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners.failures import error_lines
@@ -25,6 +26,12 @@ from pawlwork.workspace.host_access import HostAccess
 from pawlwork.workspace.shell import Shell
 from pawlwork.workspace.trees.git_view import create_git_view
 from pawlwork.workspace.trees.tree import Tree
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    probes: ReachProbes | None = None
+    timeout: float | None = None  # In place of the setting.
 
 
 @asynccontextmanager
@@ -86,6 +93,7 @@ class Workdir:
         only: Collection[CaseResult] = (),
         readable: Sequence[Path] = (),
         purpose: str = "",
+        options: RunOptions | None = None,
     ) -> Observation:
         """`only` are the tests that matter this time. A runner that cannot select tests runs them all."""
         if self.failed_setup:
@@ -94,7 +102,10 @@ class Workdir:
             self.stop_saving()
 
         started = time.monotonic()
-        observation = await self._observer(self.shell).observe(check, self._logs / f"{log_name}.log", only, readable)
+        options = options or RunOptions()
+        observer = self._observer(self.shell, options.timeout)
+        log = self._logs / f"{log_name}.log"
+        observation = await observer.observe(check, log, only, readable, probes=options.probes)
         self.commands_run.add(check.command)
         if not only and not check.subject:
             self.save_builds()
@@ -129,10 +140,11 @@ class Workdir:
         if self._only_base_has_run:
             self.base_cache.save_builds(self._build_folders)
 
-    def _observer(self, shell: Shell) -> CheckObserver:
+    def _observer(self, shell: Shell, timeout: float | None = None) -> CheckObserver:
         """An old failure of a linter must not hide the tests after it, on either side."""
         excused_steps = None if self.has_checked_out(self._base_tree) else self.excused_steps
-        return CheckObserver(self._context, shell, self.files, excused_steps)
+        context = replace(self._context, timeout=timeout) if timeout else self._context
+        return CheckObserver(context, shell, self.files, excused_steps)
 
     async def _reset_to(self, tree: str) -> None:
         context = self._context

@@ -10,6 +10,8 @@ const titlePattern = selection ? `(${selectedTitles.map(escapePattern).join("|")
 // The full paths of the files that hold those tests. It is empty unless all of them are known.
 const selectedFiles = process.env.PAWLWORK_ONLY_FILES ? process.env.PAWLWORK_ONLY_FILES.split("\n") : [];
 
+if (process.env.PAWLWORK_REACH_NODE) require("./reach.cjs");
+
 function escapePattern(text) {
   return text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
 }

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from pawlwork.toolchains.profiles import ProbeRequest, RunnerProfile
+from pawlwork.toolchains.profiles import ProbeRequest, RunnerProfile, Shim
 from pawlwork.toolchains.results import CaseOutcome, CaseResult, text_under_heading
 
 _OUTCOMES: dict[str, CaseOutcome] = {"PASS": "passed", "FAIL": "failed", "SKIP": "skipped"}
@@ -18,6 +18,15 @@ _RESULT = re.compile(
 _PACKAGE_END = re.compile(r"^(?=(?:ok  |FAIL)\t)", re.M)
 _TEST_LOG = re.compile(r"^=== (?:RUN|CONT|NAME) +(?P<test>\S+)\n(?:(?!=== | *--- (?:PASS|FAIL|SKIP): ).*\n)*", re.M)
 _PROGRESS_LINE = re.compile(r"^(=== (RUN|PAUSE|CONT|NAME) .*| *--- (PASS|SKIP): .*|PASS)\n", re.M)
+# The probes that record reach take locks, which could hide a race.
+_SHIM = """
+if [ "$1" = test ] && [ -n "$PAWLWORK_GO_OVERLAY" ]; then
+    case " $* $GOFLAGS " in
+    *" -race "*) printf 'unseen\\t%s\\n' $PAWLWORK_GO_FILES >>"$PAWLWORK_REACH" ;;
+    *) shift; set -- test "-overlay=$PAWLWORK_GO_OVERLAY" "$@" ;;
+    esac
+fi
+"""
 
 
 def _variables(request: ProbeRequest) -> dict[str, str]:
@@ -90,6 +99,7 @@ PROFILE = RunnerProfile(
     plain_command="go test",
     is_always_read=True,
     variables=_variables,
+    shim=Shim("go", _SHIM),
     managed_variables="GOFLAGS",
     read_output=_read_output,
     remove_noise=_remove_noise,

@@ -12,15 +12,6 @@ from pawlwork.gate.changes.syntax import SourceFile, TextEdit, TextRange
 from pawlwork.gate.rules.tamper.functions import walk_without_inner_functions
 
 # Kinds of node.
-_CONDITIONALS = {"if_statement", "elif_clause", "if_expression", "ternary_expression", "conditional_expression"}
-_ARMS = {"case_clause", "switch_case", "expression_case", "match_arm", "switch_rule", "switch_block_statement_group"}
-_SWITCHES = {
-    "match_statement",
-    "switch_statement",
-    "expression_switch_statement",
-    "match_expression",
-    "switch_expression",
-}
 _BINDINGS = {
     "assignment",
     "variable_declarator",
@@ -31,7 +22,6 @@ _BINDINGS = {
     "const_item",
     "static_item",
 }
-_INDEXING = {"subscript", "subscript_expression", "index_expression", "array_access", "slice"}
 
 _EQUALITY = re.compile(r"==|\bin\b|\bis\b(?! not)|(?i:equals?)\w*\(|\.(includes|has|contains|eq)\(|matches!|^let ")
 _RANGE = re.compile(r"!=|(?<![=<>-])[<>]=?\s|\s%\s|\.\.")
@@ -70,12 +60,12 @@ class MappingReader:
         body = function.field("body")
         self._nodes = list(walk_without_inner_functions(body)) if body else []
         self.parameters = set(syntax.parameters_of(function))
-        self._constants = ChainMap(dict(_bindings(self._nodes)), *constants)
+        self._constants = ChainMap(dict(bindings_in(self._nodes)), *constants)
 
         # For each name that depends on the input, the parameters that it was computed from.
         receiver = syntax.names_in(function.field("receiver"))
         self._origins = {name: {name} for name in (*self.parameters, "self", "this", *receiver)}
-        for name, value in _bindings(self._nodes):
+        for name, value in bindings_in(self._nodes):
             parameters = self._parameters_behind(value)
             if parameters:
                 self._origins.setdefault(name, set()).update(parameters)
@@ -83,16 +73,16 @@ class MappingReader:
     def branches(self) -> list[InputMapping]:
         mappings = []
         for node in self._nodes:
-            if node.kind() in _CONDITIONALS:
+            if node.kind() in syntax.CONDITIONALS:
                 mappings.append(self._read_conditional(node))
-            elif node.kind() in _ARMS:
+            elif node.kind() in syntax.ARMS:
                 mappings.append(self._read_switch_arm(node))
         return [mapping for mapping in mappings if mapping]
 
     def tables(self) -> Iterator[list[InputMapping]]:
         """The tables in which the function looks up its input."""
         for node in self._nodes:
-            if node.kind() in _INDEXING and len(node.named_children()) > 1:
+            if node.kind() in syntax.INDEXING and len(node.named_children()) > 1:
                 yield from self._read_lookup(table=node.named_children()[0], key=node)
             elif node.kind() in syntax.CALLS and re.fullmatch(r"get\w*|find", syntax.callee_of(node)):
                 table = syntax.first_field(node, "object", "function") or node
@@ -119,7 +109,7 @@ class MappingReader:
         return InputMapping(node, self._values(condition), self._results(consequence), parameters, matches_any_input)
 
     def _read_switch_arm(self, arm: SgNode) -> InputMapping | None:
-        switch = syntax.nearest_ancestor(arm, _SWITCHES)
+        switch = syntax.nearest_ancestor(arm, syntax.SWITCHES)
         if not switch:
             return None
         label, *body = arm.named_children()
@@ -173,10 +163,10 @@ class MappingReader:
 
 def module_constants(source: SourceFile) -> dict[str, SgNode]:
     top_level = [node for node in source.find(_BINDINGS) if not syntax.nearest_ancestor(node, syntax.FUNCTIONS)]
-    return dict(_bindings(top_level))
+    return dict(bindings_in(top_level))
 
 
-def _bindings(nodes: list[SgNode]) -> Iterator[tuple[str, SgNode]]:
+def bindings_in(nodes: list[SgNode]) -> Iterator[tuple[str, SgNode]]:
     """Each name that these nodes assign, with its value. Functions are left out."""
     for node in nodes:
         if node.kind() not in _BINDINGS:
@@ -199,7 +189,7 @@ def _is_index_or_key(node: SgNode) -> bool:
     parent = node.parent()
     if not parent:
         return False
-    return parent.kind() in _INDEXING or (parent.kind() == "pair" and not node.prev())
+    return parent.kind() in syntax.INDEXING or (parent.kind() == "pair" and not node.prev())
 
 
 def _text_without_strings(node: SgNode) -> str:

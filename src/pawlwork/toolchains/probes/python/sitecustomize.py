@@ -17,6 +17,7 @@ _ONLY = os.environ.get("PAWLWORK_ONLY", "")
 _ONLY_IDS = os.environ.get("PAWLWORK_ONLY_IDS", "")
 _ONLY_FILES = os.environ.get("PAWLWORK_ONLY_FILES", "")
 _PYTEST_OPTIONS = os.environ.get("PAWLWORK_PYTEST", "")
+_CHANGED_FILES = os.environ.get("PAWLWORK_REACH_PYTHON", "")
 _FOLDER = __file__.rpartition(os.sep)[0]
 _OUTCOMES = {
     "addSuccess": "passed",
@@ -81,16 +82,28 @@ def _leave_children_alone() -> None:
         del os.environ["PYTEST_ADDOPTS"]
 
 
+def _tell_reach(test_id: str) -> None:
+    if _reach:
+        _reach.start_test(test_id)
+
+
 def _watch(runner: Any) -> None:
     start = runner.TextTestResult.startTest
+    stop = runner.TextTestResult.stopTest
 
     def start_test(self: Any, test: Any) -> None:
         _report(self)
         _leave_children_alone()
         self.failfast = False  # An old failure would hide all tests after it.
+        _tell_reach(test.id())
         start(self, test)
 
+    def stop_test(self: Any, test: Any) -> None:
+        _tell_reach("")
+        stop(self, test)
+
     runner.TextTestResult.startTest = start_test
+    runner.TextTestResult.stopTest = stop_test
     for method in _OUTCOMES:
         setattr(runner.TextTestResult, method, _record(method, getattr(runner.TextTestResult, method)))
     if _ONLY:
@@ -120,6 +133,13 @@ def _select_in_pytest(config: Any) -> None:
         plugin.pytest_ignore_collect = pytest_ignore_collect
     sys.modules[plugin.__name__] = plugin
     config.default_plugins += (plugin.__name__,)
+
+
+def _add_pytest_plugins(config: Any) -> None:
+    if _ONLY:
+        _select_in_pytest(config)
+    if _reach:
+        config.default_plugins += (_reach.__name__,)
 
 
 def _add_pytest_options(environment: Any) -> None:
@@ -188,15 +208,18 @@ def _load_hidden_sitecustomize() -> None:
         sys.modules[__name__] = this
 
 
+_reach: Any = None
 if __name__ == "sitecustomize":
+    if _CHANGED_FILES:
+        _reach = __import__("pawlwork_reach")
+        _reach.install(_CHANGED_FILES)
     if _REPORTS and "PYTEST_CURRENT_TEST" in os.environ:
         _leave_children_alone()
     elif _REPORTS:
         os.environ["PAWLWORK_PROCESS"] = str(os.getpid())  # pytest puts it into its report's name.
         _add_pytest_options(os.environ)
         sys.meta_path.insert(0, _AfterImport("unittest.runner", _watch))
-        if _ONLY:
-            sys.meta_path.insert(0, _AfterImport("_pytest.config", _select_in_pytest))
+        sys.meta_path.insert(0, _AfterImport("_pytest.config", _add_pytest_plugins))
         if "subprocess" in sys.modules:
             _pass_probes_on(sys.modules["subprocess"])
         else:

@@ -6,6 +6,9 @@ from pawlwork.errors import ToolError
 from pawlwork.workflows.delivery.markdown import lines_outside_code, list_items, split_sections
 from pawlwork.workflows.delivery.state.review import MINOR_SEVERITIES, SEVERE_SEVERITIES
 
+# The embedded engine holds a small model to this pattern. It fixes the form of the answer, never its content.
+REVIEW_PATTERN = r"## Review Result: (PASS|NEEDS_FIX\n### Issues(\n- [^\n]{5,300}){1,3})"
+
 _RESULT = re.compile(r"[#* ]*Review Result\W{1,6}(PASS|NEEDS[_ ]FIX)[*. ]*", re.I)
 _SEVERITY_WORDS = "|".join([*sorted(MINOR_SEVERITIES | SEVERE_SEVERITIES), "major", "high", "medium"])
 _SEVERITY = re.compile(rf"(?:[\[(]|\*\*|^)({_SEVERITY_WORDS})(?:[\])]|\*\*|:)", re.I)

@@ -10,11 +10,8 @@ from pawlwork.errors import ToolError
 from pawlwork.models.messages import ModelReply, ToolCall
 from pawlwork.workflows.delivery.context.prompt_context import PromptContext, complete_text
 from pawlwork.workflows.delivery.job import DeliveryJob
-from pawlwork.workflows.delivery.review.review_parser import parse_review
+from pawlwork.workflows.delivery.review.review_parser import REVIEW_PATTERN, parse_review
 from pawlwork.workflows.delivery.state import Review
-
-# The embedded engine holds a small model to this pattern. It fixes the form of the answer, never its content.
-_REVIEW_PATTERN = r"## Review Result: (PASS|NEEDS_FIX\n### Issues(\n- [^\n]{5,300}){1,3})"
 
 
 def reviewer_role(job: DeliveryJob) -> Role:
@@ -29,7 +26,7 @@ def auditor_role(job: DeliveryJob) -> Role:
 
 def _review_role(job: DeliveryJob, template: str, tick_count: int) -> Role:
     def write_brief(audience: Audience, room: int) -> Brief:
-        pattern = _REVIEW_PATTERN if audience == "text" else None
+        pattern = REVIEW_PATTERN if audience == "text" else None
         return PromptContext(job, audience, room).write_brief(__package__, "reviewer", template, pattern)
 
     def parse_text_reply(reply: ModelReply, brief: Brief) -> list[ToolCall]:
