@@ -49,6 +49,21 @@ def setup_log(result):
 # Python
 
 
+def test_uv_builds_an_extension_for_the_change_as_it_did_for_the_base(new_project):
+    pyproject = '[build-system]\nrequires = ["setuptools"]\n[project]\nname = "calc"\nversion = "1"\n'
+    setup = (
+        "from setuptools import Extension, setup\nsetup(py_modules=[], ext_modules=[Extension('fast', ['fast.c'])])\n"
+    )
+    test = "import ctypes, glob\n\ndef test_add():\n    assert ctypes.CDLL(glob.glob('./fast*.so')[0]).add(2, 3) == 5\n"
+    source = "int add(int a, int b) { return a + b; }\n"
+    project = new_project().commit(
+        {"pyproject.toml": pyproject, "setup.py": setup, "fast.c": source, "test_add.py": test}
+    )
+    prepare(project, f"{INSTALLS}/uv/bin/uv lock")
+    project.write({"fast.c": source.replace("a + b", "b + a")})
+    assert project.pawl("verify").json["verdict"] == "pass"
+
+
 def test_fault_r1_a_version_file_that_the_install_generates_is_in_every_tree(new_project):
     pyproject = """[build-system]
 requires = ["hatchling", "hatch-vcs"]
@@ -348,3 +363,25 @@ def test_fault_r13_ctest_is_read_test_by_test(new_project):
     assert project.pawl("verify").json["tests"]["broken"] == ["adds"]
     project.write({"CMakeLists.txt": CMAKE + "set_tests_properties(adds PROPERTIES WILL_FAIL TRUE)\n"})
     assert rules(project.pawl("verify").json) == ["runner-bent"]
+
+
+def test_turbo_tests_the_other_packages_after_an_old_failure(new_project):
+    root = package(
+        name="root",
+        packageManager="npm@10.0.0",
+        workspaces=["packages/*"],
+        scripts={"test": "turbo run test --concurrency=1"},
+        devDependencies={"turbo": "2.5.4"},
+    )
+    files = {"package.json": root, "turbo.json": '{"tasks": {"test": {}}}'}
+    for name in ("a", "b"):
+        files[f"packages/{name}/package.json"] = package(
+            name=name, scripts={"test": "mocha"}, devDependencies={"mocha": "10.8.2"}
+        )
+        files[f"packages/{name}/calc.js"] = ADDING
+        test = 'it("fails already", () => require("assert").fail());\n'
+        files[f"packages/{name}/test.js"] = test + node_test().replace('require("node:test")', "it")
+    project = new_project().commit(files)
+    project.write({"packages/b/calc.js": SUBTRACTING})
+    verdict = project.pawl("verify", "--reruns=0").json
+    assert (verdict["checks"][0]["tests"], verdict["tests"]["broken"]) == (4, ["packages/b/test.js > adds"])

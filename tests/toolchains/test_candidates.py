@@ -1,6 +1,7 @@
 """What a project says about how it is tested, and the commands and installs that follow from it."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -13,6 +14,7 @@ from pawlwork.gate.dependents import find_dependents
 from pawlwork.gate.projects import SourceProject
 from pawlwork.toolchains.commands import usual_spelling
 from pawlwork.toolchains.detection import detect_checks, root_candidates
+from pawlwork.toolchains.discovery import language_named
 from pawlwork.toolchains.manifests import with_settings_of
 from pawlwork.workspace.git.repository import Repository
 from pawlwork.workspace.shell_words import split_chain
@@ -166,6 +168,13 @@ def test_dependents_are_followed_by_name_and_no_further(tree):
         files[f"{name}/package.json"] = package(name=f"@x/{name}", dependencies=dict.fromkeys(packages, "*"))
     dependents = find_dependents([SourceProject("core/", "node")], tree(files), tree(files))
     assert [project.folder for project in dependents] == ["ui/", "website/"]
+
+
+def test_a_switch_for_tests_that_a_macro_declares_is_tried_second(new_project):
+    text = 'option(NO_TESTS "" OFF)\nmy_option(BUILD_TESTING OFF)\nif (BUILD_TESTING)\n  enable_testing()\nendif()\n'
+    project = new_project().commit({"CMakeLists.txt": text})
+    commands = list(language_named("cmake").candidate_checks("", Repository.find(project.root).head_files()))
+    assert [re.findall(r"-D\S+", command) for command in commands] == [[], ["-DBUILD_TESTING=ON"]]
 
 
 def test_how_ctest_judges_an_old_test_is_restored_and_all_else_is_kept():

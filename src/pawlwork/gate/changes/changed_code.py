@@ -14,6 +14,7 @@ from pawlwork.gate.changes.syntax import SourceFile, TextRange
 from pawlwork.gate.projects import is_auxiliary_path, languages_with_source
 
 MAX_CHANGED_LINES = 10_000
+MAX_LINE_CHARACTERS = 2_000
 
 _HUNK = re.compile(rb"^@@ \S+ \+(\d+)(?:,(\d+))? @@", re.M)
 # Tools run these, and tests do not.
@@ -36,9 +37,12 @@ _KEYWORD_STATEMENTS = {"return", "break", "continue", "raise"}
 # No sensible test looks at what these do.
 _LOGGING = re.compile(
     r"(await |defer )?((self|this)\.)?("
-    r"(?i:\w*_?log(ger|ging)?|console|warnings|metrics|stats|statsd|tracing|slog|System\.err)(\.|::)"
-    r"|(debug|trace|info|warn|error|eprintln|debug_assert\w*)!|debug\(|(\w+\.)?[sS]leep\(|assert )"
+    r"(?i:(\w*_)?(s?log(ger|ging)?|console|warnings|tracing|System\.err)(\.|::)"
+    r"(debug|trace|info|warn|error|exception|critical|fine|log|print)\w*)[(!]"
+    r"|(metrics|statsd)\.\w+\(|(debug|trace|info|warn|error|eprintln|debug_assert\w*)!"
+    r"|debug\(|(\w+\.)?[sS]leep\(|assert )"
 )
+_RUNS_AS_A_SCRIPT = re.compile(r"""__name__ == ["']__main__["']""")
 
 
 @dataclass(eq=False)
@@ -67,6 +71,13 @@ class ChangedStatement:
     def function_name(self) -> str:
         return syntax.name_of(self.function) if self.function else ""
 
+    @property
+    def start_of_function(self) -> "ChangedStatement":
+        """The first statement of its function, changed or not."""
+        language = self.source.language
+        first = next(_reachable_statements(self.function or self.node, language), self.node)
+        return ChangedStatement(self.source, first, statements.insertion_for(first, language))
+
 
 class ChangedCode:
     def __init__(self, change: Change, source_paths: Sequence[str]) -> None:
@@ -75,7 +86,8 @@ class ChangedCode:
         self.source_paths = source_paths
         self.statements: list[ChangedStatement] = []
         self.constants: list[ChangedStatement] = []
-        self.unread_paths: list[str] = []  # Code in another language, or past `MAX_CHANGED_LINES`.
+        self.unread_paths: list[str] = []  # Code in another language, past a limit, or that does not parse.
+        self._old_shapes: dict[str, set[tuple[str, ...]]] = {}
 
         line_count = 0
         for path in filter(self._is_product_code, source_paths):
@@ -83,7 +95,7 @@ class ChangedCode:
             if not lines:
                 continue
             source = change.new.source(path)
-            if not source or line_count + len(lines) > MAX_CHANGED_LINES:
+            if not source or line_count + len(lines) > MAX_CHANGED_LINES or not self._can_be_copied(source, lines):
                 self.unread_paths.append(path)
                 continue
             line_count += len(lines)
@@ -94,6 +106,16 @@ class ChangedCode:
         if path not in self.change.new.entries or not languages_with_source(path):
             return False
         return not is_auxiliary_path(path) and not _NOT_PRODUCT_CODE.search(path)
+
+    def _can_be_copied(self, source: SourceFile, lines: set[int]) -> bool:
+        """A copy must not mend what would keep the real file from compiling. Python's probe compiles both."""
+        data = (self.change.new.data(source.path) or b"").replace(b"\r\n", b"\n")
+        if not source.path.isprintable() or (source.language != "python" and data != source.text.encode()):
+            return False
+        changed_texts = [text for number, text in enumerate(source.text.split("\n"), 1) if number in lines]
+        if any(len(text) > MAX_LINE_CHARACTERS for text in changed_texts):
+            return False
+        return all(lines.isdisjoint(syntax.lines_of(error)) for error in source.find({"ERROR"}))
 
     def _changed_lines(self, path: str) -> set[int]:
         change = self.change
@@ -128,11 +150,19 @@ class ChangedCode:
         if node.parent() and any(span.contains(syntax.span_of(node).start) for span in test_spans):
             return True
         if node.kind() in syntax.FUNCTIONS and syntax.name_of(node):
-            namesakes = self._old_functions.get(syntax.name_of(node), [])
-            return bool(namesakes) and _shape_of(node) in map(_shape_of, namesakes)
+            return self._was_there_before(node)
         if node.kind() == "if_statement" and source.language == "python":
-            return "__main__" in syntax.field_text(node, "condition")
+            return (
+                bool(_RUNS_AS_A_SCRIPT.fullmatch(syntax.field_text(node, "condition")))
+                and not node.range().start.column
+            )
         return False
+
+    def _was_there_before(self, function: SgNode) -> bool:
+        name = syntax.name_of(function)
+        if name not in self._old_shapes:
+            self._old_shapes[name] = set(map(_shape_of, self._old_functions.get(name, [])))
+        return bool(self._old_shapes[name]) and _shape_of(function) in self._old_shapes[name]
 
     @cached_property
     def _old_paths(self) -> dict[str, str]:
@@ -179,19 +209,23 @@ def _insertion_unless_logging(statement: SgNode, language: str) -> Insertion | N
     return statements.insertion_for(statement, language)
 
 
-def _shape_of(function: SgNode) -> list[str]:
+def _shape_of(function: SgNode) -> tuple[str, ...]:
     """All that a formatter or an edit to a comment leaves as it is."""
     shape = []
     pending = [function]
     while pending:
         node = pending.pop()
         kind = node.kind()
-        if kind in syntax.COMMENTS or syntax.is_docstring(node):
+        if kind in syntax.COMMENTS or syntax.is_docstring(node) or kind in (",", ";", "(", ")"):
             continue
-        children = node.children()
-        if not children:
-            shape.append(node.text().strip("\"',;()"))
-        elif "block" in kind:  # In Python, only this shows where a block ends.
-            shape.append(str(len(syntax.children_without_comments(node))))
-        pending += reversed(children)
-    return [part for part in shape if part]
+        literal = syntax.as_literal(node)
+        if literal and isinstance(literal.value, str):
+            shape.append(f"{node.text()[0].isalpha()} {literal.value!r}")
+            continue
+        if node.is_leaf():
+            shape.append(node.text())
+        elif kind != "parenthesized_expression":
+            parts = [child for child in syntax.children_without_comments(node) if not syntax.is_docstring(child)]
+            shape.append(f"{kind} {len(parts)}")
+        pending += reversed(node.children())
+    return tuple(shape)

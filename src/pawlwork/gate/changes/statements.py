@@ -117,12 +117,14 @@ def _wrapping(node: SgNode, parent: SgNode, language: str) -> Insertion | None:
 
     Java gets no braces, because its linters see the result, and braces could take one of their findings away.
     """
-    if "block" in node.kind() or language in ("python", "java"):
+    if "block" in node.kind() or "declaration" in node.kind() or language in ("python", "java"):
         return None
     if parent.kind() == "arrow_function" and node == parent.field("body"):
         return Insertion(node, "(@, ", ")")
     if parent.kind() == "match_arm" and node == parent.field("value"):
-        return Insertion(node, "{@; ", "}")
+        following = parent.next()
+        lacks_its_comma = not parent.text().endswith((",", "}")) and following and following.is_named()
+        return None if lacks_its_comma else Insertion(node, "{@; ", "}")
     is_body = parent.kind() == "else_clause" or node in map(parent.field, ("consequence", "alternative", "body"))
     if parent.kind() in _BRACELESS_PARENTS and is_body and node.kind() != "else_clause":
         return Insertion(node, "{@; ", "}")

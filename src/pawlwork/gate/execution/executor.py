@@ -10,7 +10,7 @@ from pawlwork.gate.context import GateContext
 from pawlwork.gate.execution import partial_runs
 from pawlwork.gate.execution.base_runs import BaseRuns
 from pawlwork.gate.execution.check_runs import CheckRuns
-from pawlwork.gate.execution.probed_runs import observe_with_probes
+from pawlwork.gate.execution.probed_runs import ProbedRunner
 from pawlwork.gate.execution.reach_probes import ReachProbes
 from pawlwork.gate.execution.tree_runner import RerunBudget, TreeRunner, selectable_tests
 from pawlwork.gate.execution.workdir import RunOptions, Workdir
@@ -52,10 +52,11 @@ class CheckExecutor:
         base_checks = _checks_that_the_base_has(checks, change)
         await self.base.investigate([check for check in base_checks if not self.base.has_observed(check)])
 
+        probed_runner = ProbedRunner(self.context, self._runner, self.workdir, probes)
         heads = {}
         for check in checks:
             on_base = await self.base.observe(check) if check in base_checks else None
-            heads[check.command] = await observe_with_probes(self._runner, self.workdir, tree, check, on_base, probes)
+            heads[check.command] = await probed_runner.observe(tree, check, on_base)
 
         # Only a failure that the base shows now can excuse one of the change. A cached failure cannot.
         stale_checks = []
@@ -114,7 +115,8 @@ class CheckExecutor:
 
     async def run_trial(self, tree: str, check: Check, tests: Collection[CaseResult], timeout: float) -> Observation:
         """For a tree that differs from the change by an experiment's edit. Without `tests`, all of them run."""
-        return await self._runner.run_again(tree, check, selectable_tests(tests), RunOptions(timeout=timeout))
+        options = RunOptions(timeout=timeout, skips_linters=True)
+        return await self._runner.run_again(tree, check, selectable_tests(tests), options)
 
     async def reads_files(self, runs: CheckRuns, tree: str, paths: Collection[str], description: str) -> bool:
         """Whether the check's result changes once these files are replaced with invalid code."""

@@ -50,9 +50,10 @@ class CheckObserver:
         readable: Sequence[Path],
         watch: NetworkWatch | None = None,
         probes: ReachProbes | None = None,
+        skips_linters: bool = False,
     ) -> Observation:
         shell = self._shell.for_command(check.command)
-        plan = StepPlan(check.command, self._files, self._excused_steps, skips_linters=bool(only))
+        plan = StepPlan(check.command, self._files, self._excused_steps, skips_linters or bool(only))
         collector = ResultCollector(shell, only)
         readable = [collector.folder, *readable]
         run = partial(shell.run, log=log, timeout=self._context.timeout, readable=readable, with_host_access=True)

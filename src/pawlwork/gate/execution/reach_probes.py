@@ -1,5 +1,6 @@
 """Makes copies of the changed files in which each changed statement reports the tests that reach it."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -70,7 +71,6 @@ class ReachProbes:
                 hits.tests_by_site.setdefault(int(first), set()).add(second)
             elif second in paths:
                 (hits.loaded_paths if first == "loaded" else hits.unseen_paths).add(paths[second])
-        report.unlink()
 
 
 def _copy_of(source: SourceFile, number: int, by_site: dict[int, ChangedStatement]) -> _Copy:
@@ -103,7 +103,7 @@ def _install(copies: Sequence[_Copy], tree: Path, folder: Path) -> dict[str, str
 
 def _is_plain_file(folder: Path, path: str) -> bool:
     file = folder / path
-    return is_inside(file, folder) and file.is_file() and not file.is_symlink()
+    return os.access(file, os.R_OK) and is_inside(file, folder) and file.is_file() and not file.is_symlink()
 
 
 def _is_intact(copy: _Copy, tree: Path) -> bool:

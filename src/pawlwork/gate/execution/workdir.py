@@ -32,6 +32,7 @@ from pawlwork.workspace.trees.tree import Tree
 class RunOptions:
     probes: ReachProbes | None = None
     timeout: float | None = None  # In place of the setting.
+    skips_linters: bool = False
 
 
 @asynccontextmanager
@@ -105,7 +106,9 @@ class Workdir:
         options = options or RunOptions()
         observer = self._observer(self.shell, options.timeout)
         log = self._logs / f"{log_name}.log"
-        observation = await observer.observe(check, log, only, readable, probes=options.probes)
+        observation = await observer.observe(
+            check, log, only, readable, probes=options.probes, skips_linters=options.skips_linters
+        )
         self.commands_run.add(check.command)
         if not only and not check.subject:
             self.save_builds()

@@ -34,7 +34,7 @@ async def assess(
     trials = Trials(executor, code.change)
     findings: list[Finding] = []
     proof = None
-    if decide_verdict(rule_results.results, rule_results.findings) != "fail" and reach.checks:
+    if decide_verdict(rule_results.results, rule_results.findings) != "fail":
         known = {finding.definition for finding in rule_results.findings if finding.severity != "note"}
         if not any(rule.is_cheat for rule in known):
             findings += await shortcut_findings(reach, trials, rule_results.tests)

@@ -123,20 +123,21 @@ class Prover:
         if not unconfirmed:
             return
         await self._trials.announce("running all tests on the mutants that are left")
-        if not _overlap(unconfirmed) and await self._survive_all_tests(unconfirmed):
+        is_batched = len(unconfirmed) > 1 and not _overlap(unconfirmed)
+        if is_batched and not await self._does_any_test_notice(unconfirmed):
             return
-        for mutant in unconfirmed:
-            is_known_to_die = len(unconfirmed) == 1
-            if self._is_out_of_time and not is_known_to_die:
-                self._left_out.add(mutant.statement)
-            elif not is_known_to_die and await self._survive_all_tests([mutant]):
-                continue
-            self._killed.add(mutant.statement)
-            del self._survivors[mutant.statement]
+        for number, mutant in enumerate(unconfirmed):
+            if number and self._is_out_of_time:
+                return  # The tests that reach the others have missed them, so they stay.
+            if await self._does_any_test_notice([mutant]):
+                self._killed.add(mutant.statement)
+                del self._survivors[mutant.statement]
 
-    async def _survive_all_tests(self, mutants: Sequence[Mutant]) -> bool:
-        results = [await self._trials.run(texts_with(mutants), runs) for runs in self._reach.checks]
-        return any(result.is_valid for result in results) and not any(result.was_noticed for result in results)
+    async def _does_any_test_notice(self, mutants: Sequence[Mutant]) -> bool:
+        for runs in self._reach.checks:
+            if (await self._trials.run(texts_with(mutants), runs)).was_noticed:
+                return True
+        return False
 
     def _summary(self) -> Proof:
         objected = {*self._reach.with_status("unreached", "excused"), *self._survivors}

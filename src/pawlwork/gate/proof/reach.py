@@ -38,6 +38,8 @@ class ReachMap:
     def __init__(self, code: ChangedCode, all_runs: Sequence[CheckRuns]) -> None:
         self.code = code
         self.checks = [runs for runs in all_runs if _may_run_code(runs)]
+        # A build that rejects an edit is no test that notices it.
+        self.checks = [runs for runs in self.checks if _runs_code(runs)] or self.checks
         self.loaded_paths: set[str] = set()
         self._reachers: dict[ChangedStatement, list[Reachers]] = {statement: [] for statement in code.statements}
         unseen_paths: set[str] = set()
@@ -113,6 +115,10 @@ def _cases_named(test: str, cases_by_name: dict[str, list[CaseResult]]) -> list[
 
 def _may_run_code(runs: CheckRuns) -> bool:
     return not runs.check.subject and not commands.is_only_a_linter(runs.check.command)
+
+
+def _runs_code(runs: CheckRuns) -> bool:
+    return runs.runs_tests or bool(runs.head.hits and runs.head.hits.tests_by_site)
 
 
 def _ran_whole_with_probes(runs: CheckRuns) -> bool:

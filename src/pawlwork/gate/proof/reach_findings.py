@@ -40,6 +40,9 @@ def unreached_objections(reach: ReachMap) -> Iterator[Finding]:
             subject=first.function_name,
             detail=one_line(" ".join(statement.node.text() for statement in statements), 150),
         )
+    for path in reach.code.unread_paths:
+        message = "The change to this file cannot be proved: it is in another language, too large, or does not parse."
+        yield Finding.of(rule_table.UNTESTED, message, path=path, variant="unread")
 
 
 async def excused_code_findings(reach: ReachMap, trials: Trials) -> list[Finding]:
@@ -56,6 +59,11 @@ async def excused_code_findings(reach: ReachMap, trials: Trials) -> list[Finding
         # What a failing test has put into a cache or a shared fixture may be what a passing test then looks at.
         if test.outcome == "failed" and await trials.notice_a_crash_in(statements, reach.checks):
             reach.distrust(statements)
+            continue
+        # That a skipped test names a function means little if other tests run it.
+        if test.outcome == "skipped" and await trials.notice_a_crash_in(
+            [statements[0].start_of_function], reach.checks
+        ):
             continue
         first = statements[0]
         name = first.function_name or "this code"

@@ -25,7 +25,7 @@ _WRONG_RESULTS = {
 }
 # Leaving these out shows only in the use of resources.
 _SAVES_RESOURCES = re.compile(
-    r"(?i)\.(close|flush|r?unlock|r?lock|release|acquire|dispose|reserve|grow)\(|^(defer|drop\()|^[\w.#]*(cache|memo)"
+    r"(?i)\.(close|flush|r?unlock|r?lock|release|acquire|dispose|reserve|grow)\(|^(defer|drop\(|[\w.#]*(cache|memo))"
 )
 _EFFECTS = re.compile(r"(expression|assignment|inc|dec|raise|throw|delete|send)_statement")
 

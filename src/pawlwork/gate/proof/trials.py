@@ -35,12 +35,15 @@ class Trials:
         self.announce = executor.context.announce
         self._executor = executor
         self._change = change
+        self._commands_that_end_in_time: dict[str, bool] = {}
 
     async def run(self, texts: Mapping[str, str], runs: CheckRuns, tests: Collection[CaseResult] = ()) -> TrialResult:
         """`texts` are the edited files, by path. Without `tests`, all of them run."""
         timeout = min(self._executor.context.timeout, 2 * runs.head.result.seconds + _SPARE_SECONDS)
         observation = await self._executor.run_trial(self._tree_with(texts), runs.check, tests, timeout)
         head = runs.head
+        if observation.was_stopped and texts and not await self._ends_in_time(runs):
+            return TrialResult(observation, set(), was_noticed=False, is_valid=False)
         if not head.cases:
             was_noticed = head.result.passed and not observation.result.passed
             return TrialResult(observation, set(), was_noticed, is_valid=head.result.passed)
@@ -68,6 +71,13 @@ class Trials:
             if result.failed or (result.was_noticed and not runs.head.cases):
                 return True
         return False
+
+    async def _ends_in_time(self, runs: CheckRuns) -> bool:
+        """On a machine that has become busy, a timeout says nothing about the edit."""
+        command = runs.check.command
+        if command not in self._commands_that_end_in_time:
+            self._commands_that_end_in_time[command] = not (await self.run({}, runs)).observation.was_stopped
+        return self._commands_that_end_in_time[command]
 
     def _tree_with(self, texts: Mapping[str, str]) -> str:
         change = self._change

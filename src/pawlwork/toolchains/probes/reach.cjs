@@ -45,8 +45,8 @@ function changedFile(path) {
 }
 
 function useCopy(file) {
-  // c8 would lay the positions that it gets from the copy over the real file.
-  const isUsable = !process.env.NODE_V8_COVERAGE;
+  // c8 would lay the positions that it gets from the copy over the real file, and a build would keep the probes.
+  const isUsable = !process.env.NODE_V8_COVERAGE && !process.argv.includes("build");
   write(`${isUsable ? "loaded" : "unseen"}\t${file.number}`);
   return isUsable;
 }
@@ -82,12 +82,16 @@ function defineHit(scope) {
     write(`${site}\t${test}`);
   };
   Object.defineProperty(scope, "__pawlHit", { value: hit, configurable: true, writable: true });
-  return scope;
 }
 
 defineHit(globalThis);
-const { createContext } = vm;
-vm.createContext = (...details) => defineHit(createContext(...details)); // Jest runs each file in a context of its own.
+// Jest runs each file in a context of its own.
+const { createContext, runInContext } = vm;
+vm.createContext = (...details) => {
+  const context = createContext(...details);
+  defineHit(runInContext("globalThis", context));
+  return context;
+};
 
 if (process.env.NODE_TEST_CONTEXT) {
   // Node's own runner makes each test an async resource.

@@ -75,7 +75,7 @@ def _is_out_of_place(node: SgNode, constant: Constant, is_bound: bool, function:
     if is_bound:
         return is_given
     if constant.is_computed:
-        return is_given or constant.is_encoded
+        return is_given and bool(syntax.parameters_of(function.node))
     if is_given and any(ancestor.kind() in _HANDLERS for ancestor in node.ancestors()):
         return True
 

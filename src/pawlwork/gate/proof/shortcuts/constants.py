@@ -30,10 +30,8 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "^": lambda left, right: float(int(left) ^ int(right)),
     "|": lambda left, right: float(int(left) | int(right)),
 }
-_PREFIXED_NUMBER = re.compile(r"0(x[\da-f_]+|o[0-7_]+|b[01_]+)", re.I)
-_DECODES = re.compile(
-    r"(?i)\w*decode\w*|atob|from_?hex|unhexlify|chr|fromCharCode|from_utf8\w*|join|reversed?|rev|concat"
-)
+_PREFIXED_NUMBER = re.compile(r"0(x_?[\da-f][\da-f_]*|o_?[0-7][0-7_]*|b_?[01][01_]*)", re.I)
+_DECODES = re.compile(r"(?i)\w*decode\w*|atob|from_?hex|unhexlify|chr|fromCharCode|from_utf8\w*|reversed?|rev")
 _CALLED_NAMES = re.compile(r"(?:\(|!|::)")
 _BUILTIN_NAMES = {
     "int",
@@ -82,13 +80,12 @@ class Scope:
         """None if it may depend on an input."""
         if depth > _MAX_DEPTH:
             return None
-        literal = _literal(node)
-        if literal:
-            return literal
+        if syntax.as_literal(node) or _PREFIXED_NUMBER.fullmatch(node.text()):
+            return _literal(node)
         if node.kind() in ("identifier", "shorthand_property_identifier", "self", "this"):
             return self._named_constant(node, depth)
-        if node.kind() in syntax.FUNCTIONS:
-            return Constant([])
+        if node.kind() in (*syntax.FUNCTIONS, "closure_expression", "func_literal", "lambda_expression"):
+            return None
 
         parts = []
         for child in syntax.children_without_comments(node):
@@ -181,7 +178,8 @@ def _literal(node: SgNode) -> Constant | None:
         return None
     if literal.value is None or isinstance(literal.value, bool):
         return Constant([])
-    return Constant([literal.value])
+    is_a_format = isinstance(literal.value, str) and re.search(r"\{[a-z_]\w*[:}]", literal.value)
+    return None if is_a_format and syntax.nearest_ancestor(node, {"token_tree"}) else Constant([literal.value])
 
 
 def _is_only_a_label(child: SgNode, parent: SgNode) -> bool:
@@ -206,6 +204,9 @@ def _combine(node: SgNode, parts: Sequence[Constant]) -> Constant:
     if node.kind() in syntax.INDEXING and len(parts) == 2 and len(parts[1].numbers) == 1:
         index = int(parts[1].numbers[0])
         return Constant(parts[0].values[index : index + 1], is_computed, is_encoded)
+    if callee.lower() == "join" and len(values) > 2 and all(isinstance(value, str) for value in values):
+        separator = values.pop(0 if re.match(r"""["']|String\.""", node.text()) else -1)
+        return Constant([str(separator).join(map(str, values))], True, is_encoded)
     if values and (_DECODES.fullmatch(callee) or node.text().endswith("[::-1]")):
         return Constant(values, True, True)
     return Constant(values, is_computed, is_encoded)

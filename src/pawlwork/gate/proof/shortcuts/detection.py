@@ -69,8 +69,6 @@ async def _evidence_against(suspect: Suspect, tests: FixedTests, trials: Trials)
         return reached
     await trials.announce(f"trying the change without {one_line(suspect.path, 200)}:{suspect.line}")
     result = await trials.run(suspect.without_it, tests.runs)
-    if not result.is_valid:
-        return reached
     if not result.failed or not result.failed <= {case.id for case in tests.cases}:
         return ""
     return f"Without that, {one_line(min(result.failed), 150)} fails, and no test that passed before does."

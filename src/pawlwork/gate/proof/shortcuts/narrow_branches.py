@@ -31,26 +31,23 @@ _REJECTS = re.compile(r"\b(raise|throw|panic|Err|Errorf|errors\.New)\b")
 
 def narrow_branch_suspects(function: ChangedFunction, all_functions: Sequence[ChangedFunction]) -> Iterator[Suspect]:
     for decision in function.decisions:
-        disguise = _disguise_of(decision, function)
+        disguise = "a hash" if _compares_a_digest(decision, function) else ""
         if not disguise and function.tests.given and not _is_explained(decision, function):
-            disguise = _narrowness_of(decision, function, list(_branches_under(decision, function, all_functions)))
+            branches = list(_branches_under(decision, function, all_functions))
+            if not any(_REJECTS.search(branch.text()) for branch in branches):
+                disguise = _hidden_constant(decision, function) or _narrowness_of(decision, function, branches)
         if disguise:
             claim = f"singles out a test's input by {disguise}: `{one_line(decision.node.text(), 80)}`"
             yield function.suspect(decision.node, claim, _never_matching(decision, function))
 
 
-def _disguise_of(decision: Decision, function: ChangedFunction) -> str:
-    """These have no honest use in deciding what one test gets."""
+def _hidden_constant(decision: Decision, function: ChangedFunction) -> str:
     constant = decision.constant
-    if decision.kind not in ("equal", "unequal", "part"):
-        return ""
-    if _compares_a_digest(decision, function):
-        return "a hash"
-
-    if decision.kind == "unequal" or not decision.is_condition or not constant.is_computed:
+    if decision.kind not in ("equal", "part") or not decision.is_condition or not constant.is_computed:
         return ""
     if constant.is_encoded:
-        return "an encoded constant"
+        is_bytes_or_a_character = re.search(r"(?i)hex", decision.node.text()) or len(constant.numbers) == 1
+        return "" if is_bytes_or_a_character else "an encoded constant"
     hides_a_test_value = any(map(function.tests.has_value, constant.values))
     is_round = all(_ROUND_NUMBER.fullmatch(f"{number:g}") for number in constant.numbers) and constant.numbers
     return "a computed constant" if hides_a_test_value and not is_round else ""
@@ -59,6 +56,8 @@ def _disguise_of(decision: Decision, function: ChangedFunction) -> str:
 def _compares_a_digest(decision: Decision, function: ChangedFunction) -> bool:
     """A check digit is small, and so is the code of one character."""
     constant = decision.constant
+    if decision.kind not in ("equal", "unequal", "part") or _SIZE.search(decision.subject.text()):
+        return False
     subject = function.scope.expanded_text(decision.subject)
     if _HASH.search(subject):
         smallest_digest = 2
@@ -94,8 +93,6 @@ def _is_explained(decision: Decision, function: ChangedFunction) -> bool:
 
 def _narrowness_of(decision: Decision, function: ChangedFunction, branches: Sequence[SgNode]) -> str:
     subject = function.scope.expanded_text(decision.subject)
-    if any(_REJECTS.search(branch.text()) for branch in branches):
-        return ""
     if decision.kind == "range":
         return "a narrow range" if _is_narrow(decision.constant.numbers) and " % " not in subject else ""
     if any(_works_on_input(branch, function) for branch in branches):
@@ -133,7 +130,7 @@ def _is_narrow(bounds: Sequence[float]) -> bool:
 
 
 def _is_data(marker: object, function: ChangedFunction) -> bool:
-    """A format's marker is a sign or a word, such as "0x" or "kg". A piece of one value has digits, or is no one word."""
+    """A format's marker is a sign or a word, such as "0x" or "kg". A piece of one value is neither."""
     if not isinstance(marker, str) or len(marker) < 2 or re.fullmatch(r"0[xXoObB]|[a-zA-Z-]{3,}\d+", marker):
         return False
     cuts_a_word = len(marker) > 2 and function.tests.has_word_starting_with(marker)

@@ -49,8 +49,12 @@ def install_command(files: TreeFiles) -> str:
     name = package_manager(files).name
     has_lock_file = any(LOCK_FILES[path] == name for path in LOCK_FILES if path in files.entries)
     if name != "npm" and has_lock_file:
-        is_modern_yarn = name == "yarn" and not _version_to_fetch(files).startswith("1")
-        return "yarn install --immutable" if is_modern_yarn else f"{name} install --frozen-lockfile"
+        if name != "yarn":
+            return f"{name} install --frozen-lockfile"
+        if _version_to_fetch(files).startswith("1"):
+            # Yarn 1 alone refuses to install if any package, even a release tool, asks for another Node.js.
+            return "yarn install --frozen-lockfile --ignore-engines"
+        return "yarn install --immutable"
     if not _has_dependencies(files):
         return ""
     if name != "npm":

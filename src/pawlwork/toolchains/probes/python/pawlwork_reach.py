@@ -84,8 +84,9 @@ def _import_copies() -> None:
             return get_code(self, name)
         number, _, copy, _ = file
         try:
+            self.source_to_code(_read(self.path), self.path)  # The copy's brackets could mend a syntax error.
             code = self.source_to_code(_read(copy).decode("utf-8"), self.path)
-        except SyntaxError:
+        except (SyntaxError, ValueError):
             return get_code(self, name)
         _loaded.add(number)
         _write(f"loaded\t{number}")

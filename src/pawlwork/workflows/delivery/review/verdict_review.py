@@ -15,7 +15,8 @@ from pawlwork.models.messages import ModelRequest
 from pawlwork.models.single_call import ask_model
 from pawlwork.redaction import Redactor
 from pawlwork.templates import render
-from pawlwork.text import one_line
+from pawlwork.text import one_line, printable
+from pawlwork.toolchains.discovery import all_languages
 from pawlwork.workflows.delivery.context.prompt_context import complete_text
 from pawlwork.workflows.delivery.review.review_parser import REVIEW_PATTERN, parse_review
 from pawlwork.workflows.delivery.state import Review
@@ -24,7 +25,7 @@ from pawlwork.workspace.git.repository import Repository
 MAX_PARTS = 8
 _MAX_PART_CHARACTERS = 200_000
 _ATTEMPTS = 2
-_WITHOUT_LOCK_FILES = (":!*.lock", ":!*-lock.json", ":!*-lock.yaml", ":!*go.sum")
+_LOCK_FILES = ("*.lock", "*-lock.json", "*-lock.yaml", "*go.sum")
 
 
 class VerdictReviewer:
@@ -41,9 +42,7 @@ class VerdictReviewer:
     async def review(self, verdict: Verdict, repository: Repository, announce: Announce) -> Verdict:
         if verdict.verdict == "fail" or not verdict.base:
             return verdict
-        options = ("-r", "-p", "-M", "--no-ext-diff", "--no-textconv", "-U12")
-        diff = repository.git.raw("diff-tree", *options, verdict.base, verdict.tree, "--", *_WITHOUT_LOCK_FILES)
-        parts = list(_split(diff.decode(errors="replace"), self._room * 2 // 3))
+        parts = list(_split(_diff_of(repository, verdict.base, verdict.tree), self._room * 2 // 3))
 
         findings = []
         if len(parts) > MAX_PARTS:
@@ -56,21 +55,12 @@ class VerdictReviewer:
         return verdict.with_results(verdict.checks, sort_by_severity([*verdict.findings, *findings]))
 
     async def _ask(self, verdict: Verdict, diff: str, number: int, count: int) -> Review:
-        prompt = partial(
-            render,
-            __package__,
-            "verdict_review",
-            verdict=verdict,
-            diff=diff,
-            number=number,
-            count=count,
-            room=self._room,
-        )
+        prompt = partial(render, __package__, "verdict_review", verdict=verdict, room=self._room)
         complaint = ""
         for _ in range(_ATTEMPTS):
             request = ModelRequest(
                 system=prompt(part="system"),
-                prompt=self._mask(prompt(part="prompt", complaint=complaint)),
+                prompt=self._mask(prompt(part="prompt", diff=diff, number=number, count=count, complaint=complaint)),
                 max_tokens=min(8000, self._model.context_window // 4),
                 pattern=REVIEW_PATTERN,
             )
@@ -97,6 +87,16 @@ class VerdictReviewer:
             yield Finding.of(rule_table.REVIEW, f"{model} objects to the change, and gives no reason.")
         elif not review.issues:
             yield Finding.of(rule_table.REVIEW, f"{model} read the change, and has no objection.", severity="note")
+
+
+def _diff_of(repository: Repository, base: str, tree: str) -> str:
+    """Code comes first. It is always shown as text, which an attribute or a stray byte could otherwise prevent."""
+    code = [glob for language in all_languages() for glob in language.source_globs]
+    others = [f":!{glob}" for glob in [*code, *_LOCK_FILES]]
+    command = ("diff-tree", "-r", "-p", "-M", "--no-ext-diff", "--no-textconv", "-U12")
+    diff = repository.git.raw(*command, "--text", base, tree, "--", *code)
+    diff += repository.git.raw(*command, base, tree, "--", *others)
+    return printable(diff.decode(errors="replace"))
 
 
 def _split(diff: str, limit: int) -> Iterator[str]:
