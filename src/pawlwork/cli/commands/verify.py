@@ -149,7 +149,7 @@ def _print_in_colour(lines: TerminalLines) -> None:
 
 COMMAND = Command(
     name="verify",
-    summary="judge a change against its base, without a model",
+    summary="judge a change against its base; it needs no model",
     handler=handle,
     add_arguments=add_arguments,
     section=Section.DELIVER,
