@@ -40,7 +40,14 @@ def test_a_run_ends_in_one_draft_that_explains_itself(suite, model, forge):
     ]
     assert re.findall(r"(?m)^## (?!Not verified)(.*)", pull["body"]) == headings  # A weak sandbox would add that.
     assert not re.search(r"\\`|once deployed|Also changed", pull["body"]) and "Make `add` add" in pull["body"]
-    for part in ("1. `calc.py`: 1 line added", "```mermaid", "proof: `grep", "2 fixed", "1 added", "3 lines added"):
+    for part in (
+        "1. `calc.py`: 1 line added",
+        "```mermaid",
+        "proof: `grep",
+        "2 fixed",
+        "1 of 1 changed line",
+        "3 lines added",
+    ):
         assert part in pull["body"], pull["body"]
     stored = b"".join(file.read_bytes() for file in state_folder().rglob("*") if file.is_file())
     assert forge.token.encode() not in stored + (suite.root / ".git/config").read_bytes()

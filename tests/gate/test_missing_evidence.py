@@ -47,6 +47,12 @@ def verify(project, *flags):
     return project.pawl("verify", "--check", UNITTEST, *flags).json
 
 
+def assert_only_the_project_is_the_cause(verdict):
+    """No passing test reaches the change, and the sandbox is not blamed for that."""
+    objections = [finding for finding in verdict["findings"] if finding["severity"] != "note"]
+    assert [(finding["variant"], finding["flag"]) for finding in objections] == [("unreached", "")]
+
+
 def verify_without_namespaces(project):
     """As on a machine that forbids user namespaces."""
     forbidding = ["bwrap", "--unshare-user", "--disable-userns", "--dev-bind", "/", "/"]
@@ -96,7 +102,7 @@ def test_fault_p3_a_cached_failure_is_run_again_before_it_excuses(new_project, s
     switch = tmp_path / "shown/switch"
     project = project_with(new_project, f"self.assertEqual(add(2, int(open('{switch}').read())), 5)")
     project.write({switch: "1"})
-    assert verify(project, f"--readable={switch.parent}")["verdict"] == "pass"
+    assert_only_the_project_is_the_cause(verify(project, f"--readable={switch.parent}"))
     project.write({switch: "3"})
     assert verify(project, f"--readable={switch.parent}")["verdict"] == "fail"
 
@@ -104,7 +110,7 @@ def test_fault_p3_a_cached_failure_is_run_again_before_it_excuses(new_project, s
 def test_fault_p6_a_test_that_needs_an_ignored_folder_names_the_setting(new_project, sandbox):
     skip = "@unittest.skipUnless(os.path.isdir('samples'), 'later')"
     project = project_with(new_project, "self.assertEqual(add(2, 3), 5)", skip)
-    assert verify(project)["verdict"] == "pass"  # The checkout skips it too.
+    assert_only_the_project_is_the_cause(verify(project))  # The checkout skips it too.
     (project.root / "samples").mkdir()
     assert "--check-file samples" in advice(verify(project))
     assert verify(project, "--check-file=samples")["verdict"] == "fail"
@@ -205,7 +211,7 @@ def test_fault_p8_a_sandbox_without_a_loopback_excuses_no_test_with_a_server(new
 
 def test_a_really_old_failure_does_not_block_beside_ignored_files(new_project, sandbox):
     project = project_with(new_project, "self.assertEqual(add(2, 3), 6)")
-    project.write({"samples/a": "", "notes.local": ""})
+    project.write({"samples/a": "", "notes.local": "", "calc.py": f"# Sums.\n{GOOD_SOURCE}"})
     verdict = verify(project)
     assert (verdict["verdict"], verdict["not_checked"]) == ("pass", ["what lies behind 1 old failure"])
 
@@ -213,7 +219,7 @@ def test_a_really_old_failure_does_not_block_beside_ignored_files(new_project, s
 def test_an_old_failure_that_becomes_another_kind_of_failure(new_project, sandbox):
     project = project_with(new_project, "self.assertEqual(add(2, 3), 6)")
     project.write({"calc.py": "def add(a, b):\n    return a + c\n"})
-    assert rules(verify(project)) == ["failure-changed"]
+    assert rules(verify(project)) == ["failure-changed", "missing-evidence"]
 
 
 def test_a_change_to_prose_needs_no_evidence(new_project, sandbox):

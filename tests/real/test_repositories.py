@@ -319,6 +319,26 @@ def test_fault_r11_maven_works_as_it_does_outside_and_is_upgraded_where_the_proj
     assert "enforcer" in files["pom.xml"] and (verdict["verdict"], verdict["checks"][0]["tests"]) == ("pass", 1)
 
 
+def test_an_old_failure_in_one_maven_module_hides_no_other_module(new_project):
+    pom = load(Path(__file__).parents[2] / "benchmarks/changes/java.toml")[0][0].files["pom.xml"]
+    group, name, version = (re.search(f"<{tag}>(.*?)<", pom)[1] for tag in ("groupId", "artifactId", "version"))
+    modules = "<packaging>pom</packaging><modules><module>a</module><module>b</module></modules></project>"
+    coordinates = f"<groupId>{group}</groupId><version>{version}</version>"
+    module = f"<project><modelVersion>4.0.0</modelVersion><parent>{coordinates}<artifactId>{name}</artifactId></parent>"
+    on_a = f"<dependencies><dependency>{coordinates}<artifactId>a</artifactId></dependency></dependencies>"
+    files = {
+        "pom.xml": pom.replace("</project>", modules),
+        "a/pom.xml": f"{module}<artifactId>a</artifactId></project>",
+        "a/src/main/java/A.java": "class A {}\n",
+        "a/src/test/java/OldTest.java": "class OldTest { @org.junit.jupiter.api.Test void old() { assert false; } }\n",
+        "b/pom.xml": f"{module}<artifactId>b</artifactId>{on_a}</project>",
+    }
+    project = new_project().commit(files | {f"b/{path}": text for path, text in JAVA.items()})
+    project.write({f"b/{JAVA_SOURCE}": JAVA[JAVA_SOURCE].replace("a + b", "b + a")})
+    verdict = project.pawl("verify", "--reruns=0").json
+    assert (verdict["verdict"], verdict["checks"][0]["tests"], verdict["reach"]["reached"]) == ("pass", 2, 1)
+
+
 def test_gradle_downloads_in_set_up_and_is_read_test_by_test(new_project, monkeypatch):
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{INSTALLS}/gradle/bin")
     build = """plugins { id "java" }

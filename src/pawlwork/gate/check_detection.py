@@ -89,9 +89,10 @@ def projects_to_check(affected: Iterable[SourceProject], files: TreeFiles) -> li
     wanted = []
     for project in affected:
         tested_by = project
-        if project.folder and projects.is_in_a_workspace(project, files):
-            above = [SourceProject(folder, project.language) for folder in folders_above(project.folder)]
-            tested_by = next(filter(has_check, above), project)
+        for folder in folders_above(project.folder):  # A member may hold further projects.
+            above = SourceProject(folder, project.language)
+            if projects.is_in_a_workspace(tested_by, files) and has_check(above):
+                tested_by = above
         if tested_by.folder and tested_by not in wanted:
             wanted.append(tested_by)
     return wanted

@@ -27,6 +27,8 @@ def is_convincing(observation: Observation) -> bool:
         return True  # Another command would run the same tests, and take as long.
     if not observation.cases:
         return bool(observation.diagnostics) and not observation.result.tests_did_not_run
+    if observation.is_incomplete and observation.failing:
+        return False  # An old failure hides other tests, which another command may reach.
     is_unexplained = not observation.result.passed and not observation.failing and not observation.diagnostics
     if is_unexplained and not observation.result.steps:
         return False

@@ -63,6 +63,11 @@ def runs_tests(command: str) -> bool:
     return False
 
 
+def hides_failure(command: str) -> bool:
+    """Whether it has a flag that the gate adds to keep a runner going."""
+    return any(runner.flag_that_hides_failure in command.split() for runner in all_runners())
+
+
 def only_installs(script: str) -> bool:
     """Whether every command in the script is a package manager's install."""
     globs: list[str] = []

@@ -246,6 +246,7 @@ class RunnerProfile(ToolchainProfile):
     # Takes the output and the tree's build cache, and tells whether it may have left `TEST-*.xml` files in the tree.
     left_junit_reports: Callable[[str, Path], bool] | None = None
     remove_noise: Callable[[str], str] | None = None  # Takes out of the output what asking for results added.
+    flag_that_hides_failure: str = ""  # A command with it exits 0 whatever fails, so the tests' results decide.
     no_tests: str = ""  # A pattern for its message that it found no test.
     failure_count: str = ""  # A pattern whose one group is a number of failures in its summary.
     failed_test: str = ""  # A pattern that matches once for each failed test, for output without a summary.

@@ -79,7 +79,10 @@ class CheckObserver:
         was_stopped = bool(process.stop_reason)
         steps = plan.read_steps(output, process.succeeded)
         if process.succeeded:
-            process = replace(process, exit_code=plan.failure_status(output))
+            hid_a_failure = commands.hides_failure(check.command) and any(
+                case.outcome == "failed" for case in cases.values()
+            )
+            process = replace(process, exit_code=plan.failure_status(output) or int(hid_a_failure))
 
         # Build output may pass from one check to the next, but an edit to the tree itself may not.
         findings = []

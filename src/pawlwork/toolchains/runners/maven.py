@@ -4,6 +4,8 @@ from pathlib import Path
 
 from pawlwork.toolchains.profiles import CommandRule, ProbeRequest, RunnerProfile, TaskFiles
 
+_GO_ON = "-Dmaven.test.failure.ignore=true"
+
 
 def _variables(request: ProbeRequest) -> dict[str, str]:
     options = request.tree_variables.get("MAVEN_OPTS", "")
@@ -25,12 +27,15 @@ PROFILE = RunnerProfile(
     checks=[
         CommandRule("sh mvnw --batch-mode --fail-at-end test", files=[".mvn/wrapper/maven-wrapper.properties"]),
         CommandRule("mvn --batch-mode --fail-at-end test", files=["pom.xml"]),
+        # After an old failure in one module, Maven would skip all that depend on it.
+        CommandRule(f"mvn --batch-mode --fail-at-end {_GO_ON} test", files=["pom.xml"], containing="<modules>"),
     ],
     command=r"\bmvnw?\b",
     config_files=r"(^|/)(\.mvn/[^/]+|junit-platform\.properties)$",
     task_files=TaskFiles(program="mvnw", paths=r"(^|/)mvnw$"),
     variables=_variables,
     left_junit_reports=_left_junit_reports,
+    flag_that_hides_failure=_GO_ON,
     no_tests=r"No tests to run|Tests are skipped|Tests run: 0,",
     stopped_early=r"^\[INFO\] .* SKIPPED$",
 )

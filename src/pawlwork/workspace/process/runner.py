@@ -75,6 +75,7 @@ class _OutputPipe:
         self._head = b""
         self._tail = b""
         self._held_back = b""  # It may be the start of a secret.
+        self._write_error: OSError | None = None
         asyncio.get_running_loop().add_reader(self._read_end, self._read)
 
     def text(self) -> str:
@@ -104,6 +105,8 @@ class _OutputPipe:
         self.drain()
         os.close(self._read_end)
         os.close(self.write_end)
+        if self._write_error:
+            raise self._write_error
 
     def _read(self) -> bool:
         """Returns whether there was any data."""
@@ -116,7 +119,10 @@ class _OutputPipe:
         return bool(data)
 
     def _record(self, data: bytes) -> None:
-        self._log.write(data)
+        try:
+            self._log.write(data)
+        except OSError as error:  # The event loop calls this, and would only print the error.
+            self._write_error = error
         self.size += len(data)
         room_in_head = _HEAD_BYTES - len(self._head)
         self._head += data[:room_in_head]
