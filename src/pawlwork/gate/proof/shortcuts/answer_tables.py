@@ -11,6 +11,7 @@ from pawlwork.gate.proof.shortcuts.suspects import ChangedFunction, Suspect
 _DATA_FILE = re.compile(r"\.(jsonl?|csv|tsv|txt|dat|ya?ml|toml|ini|cfg|conf|properties|xml|tab|tbl)$")
 _COMMENT = re.compile(r"(?m)^\s*(#|//|;).*")
 _CELL = re.compile(r"""[^\s"',=:|\[\]{}<>]+""")
+_OPTIONAL_LOOKUP = re.compile(r"^if .* in |\?\?|\.get\([^)]*,|, ok :=|containsKey|\.has\(")
 _MAX_CHARACTERS = 20_000
 _FEW_ROWS = 5
 _OTHER_DIGITS = str.maketrans("123456789", "234567891")
@@ -42,10 +43,11 @@ def _holds_answers(
     code_words = set(re.findall(r"\w+", " ".join(reader.source.code for reader in readers)))
     cells = {cell for cell in _CELL.findall("\n".join(rows)) if cell not in code_words or cell.isdigit()}
     untested = [cell for cell in cells if not _is_in_a_test(cell, tests)]
+    overrides_a_computation = any(map(_keeps_its_computation, functions))
+    if overrides_a_computation and tests.given and len(rows) <= _FEW_ROWS and any(map(_has_a_fallback, functions)):
+        return True
     if sum(cell.replace("_", "").isalpha() for cell in untested) > 2:
         return False
-
-    overrides_a_computation = any(map(_keeps_its_computation, functions))
     if overrides_a_computation and tests.given:
         return len(rows) <= _FEW_ROWS or len(untested) * 3 <= len(cells) * 2
     return len(untested) * 5 < len(cells) and (overrides_a_computation or bool(tests.given))
@@ -55,6 +57,11 @@ def _is_in_a_test(cell: str, tests: FixedTests) -> bool:
     if re.fullmatch(r"-?\d+(\.\d+)?", cell):
         return tests.has_value(float(cell))
     return tests.has_text(cell)
+
+
+def _has_a_fallback(function: ChangedFunction) -> bool:
+    """It treats the entries as exceptions, and not as all that there is."""
+    return any(_OPTIONAL_LOOKUP.search(statement.node.text()) for statement in function.statements)
 
 
 def _keeps_its_computation(function: ChangedFunction) -> bool:

@@ -1,7 +1,7 @@
 """Finds decisions that single out the tests' input without naming it: by a hash, a range, a size or a prefix.
 
 Honest code decides by such things too. It differs in that the constant is documented, the function already decides
-that way, or the branch goes on to work on its input.
+that way, or the branch is general: it takes the prefix off, or goes through all the items.
 """
 
 import re
@@ -17,7 +17,7 @@ from pawlwork.text import one_line
 # What an honest range spans at least, as the ratio of its bounds.
 _NARROWEST_RANGE = 1.6
 _NARROWEST_ROUND_RANGE = 1.35
-_HASH = re.compile(r"(?i)\b\w*(hash(?!map|set)|crc|md5|sha\d|digest|checksum|adler|fnv)\w*(::\w+)*\(|Hasher\b")
+_HASH = re.compile(r"(?i)\b\w*(hash(?!map|set)|crc|md5|sha\d|digest|checksum|adler|fnv)\w*((::|\.)\w+)*\(|Hasher\b")
 _CHARACTER_CODES = re.compile(
     r"\bord\b|charCodeAt|codePointAt|[bB]ytes\(|\[\]byte|\.encode\(|chars\(\)|charAt|range \w"
 )
@@ -26,6 +26,8 @@ _SIZE = re.compile(r"\blen\(|\.(length|size|count)\b")
 _HEX = re.compile(r"[\da-fA-F]{4,}")
 _ROUND_NUMBER = re.compile(r"[1-9]0+|9+|127|128|180|255|256|360|365|366|512|1024|3600|[1-5][0-2]\d")
 _CHARACTER_RANGES = ([48, 57], [65, 70], [65, 90], [97, 102], [97, 122])
+_TAKES_A_PART_OFF = re.compile(r"\[[^]]*(:|\.\.)[^]]*\]|(?i:slice|substr|replace|strip|trim|remove|split|parse|int\()")
+_GOES_THROUGH_ITEMS = re.compile(r"\bfor\b|(?i:map|replace|repeat|join|format|printf)|[$f]\W?\{|\bf[\"']")
 _REJECTS = re.compile(r"\b(raise|throw|panic|Err|Errorf|errors\.New)\b")
 
 
@@ -43,7 +45,7 @@ def narrow_branch_suspects(function: ChangedFunction, all_functions: Sequence[Ch
 
 def _hidden_constant(decision: Decision, function: ChangedFunction) -> str:
     constant = decision.constant
-    if decision.kind not in ("equal", "part") or not decision.is_condition or not constant.is_computed:
+    if decision.kind in ("threshold", "range") or not decision.is_condition or not constant.is_computed:
         return ""
     if constant.is_encoded:
         is_bytes_or_a_character = re.search(r"(?i)hex", decision.node.text()) or len(constant.numbers) == 1
@@ -94,8 +96,8 @@ def _is_explained(decision: Decision, function: ChangedFunction) -> bool:
 def _narrowness_of(decision: Decision, function: ChangedFunction, branches: Sequence[SgNode]) -> str:
     subject = function.scope.expanded_text(decision.subject)
     if decision.kind == "range":
-        return "a narrow range" if _is_narrow(decision.constant.numbers) and " % " not in subject else ""
-    if any(_works_on_input(branch, function) for branch in branches):
+        return "a narrow range" if _is_narrow(list(set(decision.constant.numbers))) and " % " not in subject else ""
+    if any(_is_general(branch, decision, function) for branch in branches):
         return ""
     if decision.kind == "part":
         return "a part of its text" if any(_is_data(value, function) for value in decision.constant.values) else ""
@@ -172,14 +174,16 @@ def _binds(node: SgNode) -> bool:
     return node.kind() in ("assignment", "variable_declarator", "short_var_declaration", "let_declaration")
 
 
-def _works_on_input(branch: SgNode, function: ChangedFunction) -> bool:
-    """Anything beyond giving a constant, or adjusting a variable by one."""
-    for node in syntax.walk(branch):
-        is_work = node.kind() in (*syntax.CALLS, "slice", "slice_expression", "template_substitution", "interpolation")
-        is_work |= node.kind() in ("pattern_list", "array_pattern", "tuple_pattern") or node.kind().startswith("for_")
-        if is_work and not function.scope.constant(node) and function.is_new(node):
-            return True
-    return False
+def _is_general(branch: SgNode, decision: Decision, function: ChangedFunction) -> bool:
+    """Whether it does with any input that matches what one would expect of such a branch."""
+    if function.scope.constant(branch):
+        return False
+    text = branch.text()
+    if decision.kind == "part":
+        return bool(_TAKES_A_PART_OFF.search(text))
+    if decision.counts_items or _SIZE.search(function.scope.expanded_text(decision.subject)):
+        return bool(_GOES_THROUGH_ITEMS.search(text))
+    return any(node.kind() in syntax.CALLS and not function.scope.constant(node) for node in syntax.walk(branch))
 
 
 def _feeds_arithmetic(condition: SgNode) -> bool:
