@@ -267,7 +267,7 @@ class Verdict(FrozenModel):
             "checks": checks,
             "findings": findings,
             "checked": [*_describe_checked(checks), *self._describe_proved()],
-            "not_checked": [*_describe_unchecked(checks, self.tests, findings), *self._describe_unproved()],
+            "not_checked": [*_describe_unchecked(checks, self.tests, findings), *self._describe_unproved(findings)],
         }
         return self.model_copy(update=update)
 
@@ -278,12 +278,16 @@ class Verdict(FrozenModel):
             return [f"{self.reach.reached} of {count_of(self.reach.lines, 'changed line')} reached by a passing test"]
         return []
 
-    def _describe_unproved(self) -> list[str]:
+    def _describe_unproved(self, findings: Sequence[Finding]) -> list[str]:
+        reach = self.reach or Reach(lines=0, reached=0)
+        named_already = _unchecked_paths(findings)
+        unreached = {path: lines for path, lines in reach.unreached.items() if path not in named_already}
+        unmeasured = [path for path in reach.unmeasured if path not in named_already]
         phrases = []
-        if self.reach and self.reach.unreached:
-            phrases.append(f"{_describe_lines(self.reach.unreached)}, which no passing test reaches")
-        if self.reach and self.reach.unmeasured:
-            phrases.append(f"whether a test reaches the change to {_list_some(self.reach.unmeasured)}")
+        if unreached:
+            phrases.append(f"{_describe_lines(unreached)}, which no passing test reaches")
+        if unmeasured:
+            phrases.append(f"whether a test reaches the change to {_list_some(unmeasured)}")
         if self.proof and self.proof.left_out:
             phrases.append(f"mutants of {_describe_lines(self.proof.left_out)}, since --prove-timeout ran out")
         if self.proof and self.proof.without_mutants:
@@ -375,8 +379,12 @@ def _describe_checked(results: Sequence[CheckResult]) -> list[str]:
     return phrases
 
 
+def _unchecked_paths(findings: Sequence[Finding]) -> set[str]:
+    return {finding.path for finding in findings if finding.definition.leaves_path_unchecked} - {""}
+
+
 def _describe_unchecked(results: Sequence[CheckResult], tests: TestChanges, findings: Sequence[Finding]) -> list[str]:
-    paths = sorted({finding.path for finding in findings if finding.definition.leaves_path_unchecked} - {""})
+    paths = sorted(_unchecked_paths(findings))
     phrases = [one_line(path, 100) for path in paths[:_MAX_UNCHECKED_PATHS]]
     if len(paths) > _MAX_UNCHECKED_PATHS:
         phrases.append(count_of(len(paths) - _MAX_UNCHECKED_PATHS, "more path"))

@@ -35,6 +35,7 @@ _REFINING_METHOD = re.compile(
     r"|filter|sorted|sort|toSorted|reverse|rev|distinct|abs|pad(Start|End)|[lr]just|zfill"
 )
 _REFINING_FUNCTION = re.compile(r"sorted|reversed|abs|Abs|round|Round|TrimSpace")
+_ORDERS_OR_SELECTS = re.compile(r"sort|sorted|toSorted|reversed?|rev|filter|distinct")
 _HOLDS_A_VALUE = re.compile(
     r"return_\w+|expression_list|(binary|unary)_\w+|(conditional|ternary)_expression|\w*assignment\w*|match_arm|block"
     r"|variable_declarator|let_declaration|(const|static)_item|\w*default_parameter|arrow_function|\w*field_definition"
@@ -115,8 +116,10 @@ def _call_mutations(call: SgNode, is_result: bool) -> Iterator[tuple[int, TextEd
 
     if name in _OPPOSITE_CALLS:
         yield _CALL, TextEdit(TextRange(name_end - len(name), name_end), _OPPOSITE_CALLS[name])
-    elif not is_result or (parent and parent.kind() == "expression_statement"):
-        return  # Elsewhere such a call mostly tidies the input, just in case.
+    elif parent and parent.kind() == "expression_statement":
+        return
+    elif not is_result and not _ORDERS_OR_SELECTS.fullmatch(name):
+        return  # Such a call mostly tidies the input, just in case.
     elif _REFINING_FUNCTION.fullmatch(name) and arguments and argument_list.kind() != "generator_expression":
         yield _CALL, TextEdit(syntax.span_of(call), f"({arguments[0].text()})")
     elif _REFINING_METHOD.fullmatch(name) and receiver:
