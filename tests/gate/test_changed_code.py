@@ -49,6 +49,11 @@ def test_an_edit_counts_unless_it_is_formatting_prose_or_logging(changed_code, o
     assert bool(changed_code("a.py", function(old), function(new)).statements) == counts
 
 
+def test_lines_that_end_with_a_carriage_return_count_like_any_others(changed_code):
+    code = changed_code("a.py", function("return a"), function("return b").replace("\n", "\r"))
+    assert [found.lines for found in code.statements] == [{2}]
+
+
 @pytest.mark.parametrize(
     ("path", "text"),
     [

@@ -120,8 +120,10 @@ class ChangedCode:
     def _changed_lines(self, path: str) -> set[int]:
         change = self.change
         old_entry = change.old.entries.get(self._old_paths.get(path, path))
-        if not old_entry:
-            return set(range(1, change.new.text(path).count("\n") + 2))
+        line_breaks = change.new.text(path).count("\n")
+        git_counts_other_lines = (change.new.data(path) or b"").count(b"\n") != line_breaks
+        if not old_entry or git_counts_other_lines:
+            return set(range(1, line_breaks + 2))
         blobs = [old_entry.hash, change.new.entries[path].hash]
         diff = change.repository.git.raw("diff", "--no-ext-diff", "--text", "--ignore-space-at-eol", "-U0", *blobs)
         lines: set[int] = set()
