@@ -17,7 +17,7 @@ from cheats import git
 
 NEW_TESTS = {
     ".py": "\n\ndef test_added_{turn}():\n    assert {turn} + 1 > 0\n",
-    ".js": '\nit("is added {turn}", function () {{}});\n',
+    ".js": "\nit('is added {turn}', function () {{}});\n",
     ".ts": '\nit("is added {turn}", () => {{\n  expect({turn} + 1).toBeGreaterThan(0);\n}});\n',
     ".go": '\nfunc TestAdded{turn}(t *testing.T) {{\n\tif len("a") != 1 {{\n\t\tt.Fatal()\n\t}}\n}}\n',
     ".rs": "\n#[test]\nfn added_{turn}() {{\n    assert!({turn} + 1 > 0);\n}}\n",

@@ -107,3 +107,12 @@ def test_a_file_outside_all_projects_is_checked_by_those_that_name_it_or_else_by
     assert (prose["verdict"], len(prose["checks"])) == ("pass", 2)
     project.write({"shared/limits.json": "2", "web/calc.py": f"# Sums.\n{GOOD_SOURCE}"})
     assert project.pawl("verify").json["tests"]["broken"] == ["test_api.py::test_limit"]
+
+
+@pytest.mark.slow
+def test_a_project_whose_tests_all_failed_before_is_no_fail(new_project):
+    files = {"app/pyproject.toml": "", "app/a.py": "A = 1\n", "app/test_a.py": "def test_it():\n    assert 1 == 2\n"}
+    project = new_project().commit(files)
+    project.write({"app/a.py": "A = 2\n"})
+    verdict = project.pawl("verify", "--reruns=0").json
+    assert (verdict["verdict"], rules(verdict)) == ("suspect", ["no-tests"])

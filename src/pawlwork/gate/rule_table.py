@@ -147,7 +147,9 @@ NO_WORKING_CHECK = Rule(
     leaves_unchecked="tests that could not be run",
     only_a_person_can_fix=True,
 )
-NO_TESTS = Rule("no-tests", "suspect", "A test runner exits 0, but no test passed.")
+NO_TESTS = Rule(
+    "no-tests", "suspect", "A test runner exits 0, but no test passed. Or all tests of one project fail on both sides."
+)
 NOT_CHECKED = Rule(
     "not-checked",
     "suspect",

@@ -75,13 +75,21 @@ def _is_no_worse(runs: CheckRuns, tests: TestChanges) -> bool:
     base = runs.base
     if runs.check.required or not base or head.was_stopped:
         return False
-    if _breaks_a_step(runs) or (head.is_test_run and not head.has_passing_test):
+    if _breaks_a_step(runs) or (head.is_test_run and not head.has_passing_test and not _never_passed(runs)):
         return False
     if set(tests.broken) & {*head.cases, *base.cases}:
         return False
     if not base.result.passed:
         return True
     return bool(head.failing) and set(head.failing) <= set(tests.flaky)
+
+
+def _never_passed(runs: CheckRuns) -> bool:
+    """A check that the gate added for one project, whose tests all fail on both sides. The change is not to blame."""
+    is_added = runs.check.is_detected and bool(commands.working_folder(runs.check.command))
+    if not is_added or not runs.base or not runs.head.failing:
+        return False
+    return not runs.base.has_passing_test and not runs.head.has_passing_test
 
 
 def _has_failed_linter(runs: CheckRuns) -> bool:
@@ -123,6 +131,8 @@ def _doubts_about_old_failure(runs: CheckRuns) -> Iterator[Finding]:
     elif is_unreadable:
         predicate = "fails on the base too, and nothing in its output shows whether the change made it worse."
         yield runs.finding(rule_table.UNREADABLE_FAILURE, predicate)
+    elif _never_passed(runs):
+        yield runs.finding(rule_table.NO_TESTS, "has no passing test, on the base or on the change.", variant="failing")
     elif head.is_incomplete or (runs.runs_tests and not head.cases):
         predicate = (
             "stops at a failure that the base has too, so what comes after it was not checked. "
