@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from ast_grep_py import SgNode
 
 from pawlwork.gate.changes import syntax
+from pawlwork.gate.proof.shortcuts.constants import Scalar
 from pawlwork.gate.proof.shortcuts.decisions import Decision
 from pawlwork.gate.proof.shortcuts.suspects import ChangedFunction, Suspect
 from pawlwork.text import one_line
@@ -67,7 +68,7 @@ def _compares_a_digest(decision: Decision, function: ChangedFunction) -> bool:
         smallest_digest = 37 if " % " in subject else 128
     else:
         return False
-    digests = [value for value in constant.values if isinstance(value, str) and _HEX.fullmatch(value)]
+    digests: list[Scalar] = [value for value in constant.values if isinstance(value, str) and _HEX.fullmatch(value)]
     return any(
         not function.tests.has_value(value) for value in [*digests, *_at_least(smallest_digest, constant.numbers)]
     )
@@ -108,7 +109,7 @@ def _narrowness_of(decision: Decision, function: ChangedFunction, branches: Sequ
     if decision.counts_items or _SIZE.search(subject):
         # A whole function such as `return len(code) == 6` is a rule of its own, and no exception to one.
         is_an_exception = bool(branches) or _feeds_arithmetic(decision.node)
-        is_several = numbers[0] > 2 or re.search(r"(\)|length) ?[-*] ?[2-9]", subject)
+        is_several = numbers[0] > 2 or bool(re.search(r"(\)|length) ?[-*] ?[2-9]", subject))
         is_several = is_several or (numbers[0] == 2 and _pins_an_item_too(decision, function))
         return "its size" if is_several and is_an_exception else ""
     is_arbitrary = numbers[0] > 31 and not _ROUND_NUMBER.fullmatch(f"{numbers[0]:g}")
