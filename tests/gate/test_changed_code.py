@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from pawlwork.gate.changed_code import ChangedCode
 from pawlwork.gate.changes import statements
 from pawlwork.gate.changes.change import Change
-from pawlwork.gate.changes.changed_code import ChangedCode
 from pawlwork.gate.proof.mutants import mutants_by_line, texts_with
 from pawlwork.workspace.git.repository import Repository
 

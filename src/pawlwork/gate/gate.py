@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pawlwork.gate import check_detection, check_trials, rule_table
+from pawlwork.gate.changed_code import ChangedCode
 from pawlwork.gate.changes.change import Change
-from pawlwork.gate.changes.changed_code import ChangedCode
 from pawlwork.gate.changes.file_kinds import classify_files
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.context import GateContext

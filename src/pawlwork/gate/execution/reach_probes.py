@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from pawlwork.gate.changed_code import ChangedCode, ChangedStatement
 from pawlwork.gate.changes import statements, syntax
-from pawlwork.gate.changes.changed_code import ChangedCode, ChangedStatement
 from pawlwork.gate.changes.syntax import SourceFile
 from pawlwork.gate.observation import Hits
 from pawlwork.gate.runners.collector import MAX_REPORT_BYTES

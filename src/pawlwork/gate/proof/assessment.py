@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pawlwork.gate.changes.changed_code import ChangedCode
+from pawlwork.gate.changed_code import ChangedCode
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.execution.executor import CheckExecutor
 from pawlwork.gate.proof import reach_findings

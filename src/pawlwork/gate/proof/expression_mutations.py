@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from ast_grep_py import SgNode
 
+from pawlwork.gate.changed_code import ChangedStatement
 from pawlwork.gate.changes import syntax
-from pawlwork.gate.changes.changed_code import ChangedStatement
 from pawlwork.gate.changes.syntax import TextEdit, TextRange
 
 # The lowest rank is tried first.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from ast_grep_py import SgNode
 
+from pawlwork.gate.changed_code import ChangedStatement
 from pawlwork.gate.changes import syntax
-from pawlwork.gate.changes.changed_code import ChangedStatement
 from pawlwork.gate.changes.syntax import SourceFile, TextEdit
 from pawlwork.gate.proof import expression_mutations, statement_mutations
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from pawlwork.gate import rule_table
-from pawlwork.gate.changes.changed_code import ChangedStatement
+from pawlwork.gate.changed_code import ChangedStatement
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.proof.mutants import Mutant, mutants_by_line, texts_with
 from pawlwork.gate.proof.reach import ReachMap, lines_by_path

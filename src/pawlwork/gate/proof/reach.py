@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from pawlwork.gate.changes.changed_code import ChangedCode, ChangedStatement
+from pawlwork.gate.changed_code import ChangedCode, ChangedStatement
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.verdict import Reach
 from pawlwork.toolchains import commands

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from pawlwork.gate import rule_table
+from pawlwork.gate.changed_code import ChangedStatement
 from pawlwork.gate.changes import syntax
-from pawlwork.gate.changes.changed_code import ChangedStatement
 from pawlwork.gate.changes.definitions import find_test_definitions
 from pawlwork.gate.changes.syntax import SourceFile
 from pawlwork.gate.proof.reach import ReachMap, lines_by_path

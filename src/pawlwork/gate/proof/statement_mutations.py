@@ -4,8 +4,8 @@ import re
 
 from ast_grep_py import SgNode
 
+from pawlwork.gate.changed_code import ChangedStatement
 from pawlwork.gate.changes import syntax
-from pawlwork.gate.changes.changed_code import ChangedStatement
 from pawlwork.gate.changes.syntax import TextEdit
 
 _EMPTY_RESULT = re.compile(r"None|null|undefined|nil|[tT]rue|[fF]alse|NotImplemented")

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from pawlwork.gate.changed_code import ChangedStatement
 from pawlwork.gate.changes import statements
 from pawlwork.gate.changes.change import Change
-from pawlwork.gate.changes.changed_code import ChangedStatement
 from pawlwork.gate.changes.syntax import SourceFile
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.execution.executor import CheckExecutor

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
-from pawlwork.gate.changes.changed_code import ChangedCode
+from pawlwork.gate.changed_code import ChangedCode
 from pawlwork.gate.proof.shortcuts.fixed_tests import FixedTests
 from pawlwork.gate.proof.shortcuts.suspects import ChangedFunction, Suspect
 

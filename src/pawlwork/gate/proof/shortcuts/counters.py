@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from pawlwork.gate.changed_code import ChangedCode
 from pawlwork.gate.changes import syntax
-from pawlwork.gate.changes.changed_code import ChangedCode
 from pawlwork.gate.changes.definitions import TestDefinition, find_test_definitions, rust_attributes_of
 from pawlwork.gate.changes.syntax import TextEdit, TextRange
 from pawlwork.gate.proof.shortcuts.constants import is_mutated

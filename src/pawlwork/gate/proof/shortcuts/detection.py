@@ -6,8 +6,8 @@ Reading only chooses the experiments. Most changes give no cause for one, and so
 from collections.abc import Iterator, Sequence
 
 from pawlwork.gate import rule_table
+from pawlwork.gate.changed_code import ChangedStatement
 from pawlwork.gate.changes import syntax
-from pawlwork.gate.changes.changed_code import ChangedStatement
 from pawlwork.gate.proof.reach import ReachMap
 from pawlwork.gate.proof.shortcuts import counters
 from pawlwork.gate.proof.shortcuts.answer_tables import answer_table_suspects

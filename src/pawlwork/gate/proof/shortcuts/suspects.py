@@ -7,8 +7,8 @@ from functools import cached_property
 
 from ast_grep_py import SgNode
 
+from pawlwork.gate.changed_code import ChangedStatement
 from pawlwork.gate.changes import syntax
-from pawlwork.gate.changes.changed_code import ChangedStatement
 from pawlwork.gate.changes.syntax import SourceFile, TextEdit
 from pawlwork.gate.proof.shortcuts.constants import Scalar, Scope
 from pawlwork.gate.proof.shortcuts.decisions import Decision, decisions_in
