@@ -6,8 +6,8 @@ from functools import cached_property
 
 from pawlwork.engine.events import WorkKind
 from pawlwork.gate.dependencies.setup import Dependencies
-from pawlwork.gate.gaps.source_scan import SOURCE_GLOBS
 from pawlwork.gate.projects import all_projects
+from pawlwork.toolchains.file_kinds import SOURCE_GLOBS
 from pawlwork.workspace.git.repository import Repository, TreeFiles
 from pawlwork.workspace.shell import SandboxConfig
 

@@ -68,3 +68,13 @@ def _runner_config_pattern() -> re.Pattern[str]:
 def _linter_config_pattern() -> re.Pattern[str]:
     linter_files = [language.linter_files for language in all_languages()]
     return any_of([_IGNORE_FILE, *linter_files])
+
+
+def _source_globs() -> list[str]:
+    suffixes: set[str] = set()
+    for language in all_languages():
+        suffixes.update(language.sources)
+    return [f"*{suffix}" for suffix in sorted(suffixes)]
+
+
+SOURCE_GLOBS = _source_globs()

@@ -16,8 +16,7 @@ from pawlwork.gate.changes import side_effects, syntax
 from pawlwork.gate.changes.definitions import find_test_definitions, rust_attributes_of
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.changes.syntax import SourceFile, TextRange
-from pawlwork.gate.gaps.source_scan import SOURCE_GLOBS
-from pawlwork.toolchains.file_kinds import is_test_path
+from pawlwork.toolchains.file_kinds import SOURCE_GLOBS, is_test_path
 
 _IMPORT = re.compile(r"(from \S+ )?import\b|(pub )?use |package |(const|let|var) [^=]+= *require\([^()]*\);?$")
 _IMPORT_SOURCE = re.compile(r"""^from \S+|"[^"]*"|'[^']*'""")

@@ -13,10 +13,10 @@ from pawlwork.gate.dependencies.generated_code import generated_files
 from pawlwork.gate.gaps import advice
 from pawlwork.gate.gaps.advice import Advice
 from pawlwork.gate.gaps.network import can_reach_services
-from pawlwork.gate.gaps.source_scan import SOURCE_GLOBS, names_quoted_in
+from pawlwork.gate.gaps.source_scan import names_quoted_in
 from pawlwork.redaction import find_secrets
 from pawlwork.toolchains.commands import is_managed_variable
-from pawlwork.toolchains.file_kinds import is_test_path
+from pawlwork.toolchains.file_kinds import SOURCE_GLOBS, is_test_path
 from pawlwork.toolchains.languages.python.builds import version_files
 from pawlwork.workspace.git.repository import Repository, TreeFiles
 from pawlwork.workspace.host_access import (

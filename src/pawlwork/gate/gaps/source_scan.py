@@ -5,8 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
-from pawlwork.toolchains.discovery import all_languages
-from pawlwork.toolchains.file_kinds import fixture_files
+from pawlwork.toolchains.file_kinds import SOURCE_GLOBS, fixture_files
 from pawlwork.toolchains.results import CaseResult
 from pawlwork.workspace.git.repository import TreeFiles
 
@@ -19,16 +18,6 @@ _SOCKET_WORDS = (
     "supertest createServer uvicorn aiohttp LiveServer httpserver requests. httpx fetch("
 )
 _SPECIAL_TO_GREP = re.compile(r"([][.*+?^$(){}|\\])")
-
-
-def _source_globs() -> list[str]:
-    suffixes: set[str] = set()
-    for language in all_languages():
-        suffixes.update(language.sources)
-    return [f"*{suffix}" for suffix in sorted(suffixes)]
-
-
-SOURCE_GLOBS = _source_globs()
 
 
 def names_quoted_in(files: TreeFiles, names: Collection[str], globs: Sequence[str]) -> set[str]:
