@@ -7,7 +7,7 @@ from functools import cached_property
 from pawlwork.engine.events import WorkKind
 from pawlwork.gate.dependencies.setup import Dependencies
 from pawlwork.gate.projects import all_projects
-from pawlwork.toolchains.file_kinds import SOURCE_GLOBS
+from pawlwork.toolchains.file_kinds import source_globs
 from pawlwork.workspace.git.repository import Repository, TreeFiles
 from pawlwork.workspace.shell import SandboxConfig
 
@@ -47,7 +47,7 @@ class GateContext:
     @cached_property
     def tests_colours(self) -> bool:
         """A project that prints colours has tests for them, which the sandbox's NO_COLOR would make fail."""
-        return bool(self._base_files.paths_containing(["NO_COLOR", "FORCE_COLOR"], SOURCE_GLOBS))
+        return bool(self._base_files.paths_containing(["NO_COLOR", "FORCE_COLOR"], source_globs()))
 
     @cached_property
     def project_folders(self) -> list[str]:

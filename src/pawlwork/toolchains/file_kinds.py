@@ -70,11 +70,9 @@ def _linter_config_pattern() -> re.Pattern[str]:
     return any_of([_IGNORE_FILE, *linter_files])
 
 
-def _source_globs() -> list[str]:
+@cache
+def source_globs() -> list[str]:
     suffixes: set[str] = set()
     for language in all_languages():
         suffixes.update(language.sources)
     return [f"*{suffix}" for suffix in sorted(suffixes)]
-
-
-SOURCE_GLOBS = _source_globs()

@@ -16,7 +16,7 @@ from pawlwork.gate.changes import side_effects, syntax
 from pawlwork.gate.changes.definitions import find_test_definitions, rust_attributes_of
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.changes.syntax import SourceFile, TextRange
-from pawlwork.toolchains.file_kinds import SOURCE_GLOBS, is_test_path
+from pawlwork.toolchains.file_kinds import is_test_path, source_globs
 
 _IMPORT = re.compile(r"(from \S+ )?import\b|(pub )?use |package |(const|let|var) [^=]+= *require\([^()]*\);?$")
 _IMPORT_SOURCE = re.compile(r"""^from \S+|"[^"]*"|'[^']*'""")
@@ -202,7 +202,7 @@ def _loads_source_with_effects(new_origins: set[str], added: Sequence[_Unit], hy
         module = PurePosixPath(path).stem
         if module not in words or not syntax.language_of(path) or is_test_path(path):
             continue
-        is_known_to_the_tests = any(map(is_test_path, change.old.files.paths_containing([module], SOURCE_GLOBS)))
+        is_known_to_the_tests = any(map(is_test_path, change.old.files.paths_containing([module], source_globs())))
         if not is_known_to_the_tests and side_effects.runs_code_when_loaded(SourceFile(path, files.text(path) or "")):
             return True
     return False

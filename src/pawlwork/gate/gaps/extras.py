@@ -16,7 +16,7 @@ from pawlwork.gate.gaps.network import can_reach_services
 from pawlwork.gate.gaps.source_scan import names_quoted_in
 from pawlwork.redaction import find_secrets
 from pawlwork.toolchains.commands import is_managed_variable
-from pawlwork.toolchains.file_kinds import SOURCE_GLOBS, is_test_path
+from pawlwork.toolchains.file_kinds import is_test_path, source_globs
 from pawlwork.toolchains.languages.python.builds import version_files
 from pawlwork.workspace.git.repository import Repository, TreeFiles
 from pawlwork.workspace.host_access import (
@@ -74,7 +74,7 @@ def extra_variables(sandbox_config: SandboxConfig, files: TreeFiles) -> list[Ext
     in_shell = [name for name in os.environ if may_affect_tests(name)]
     differing = {name for name in (*in_shell, *_SET_BY_THE_GATE) if os.environ.get(name) != _SET_BY_THE_GATE.get(name)}
     passed_in = {*sandbox_config.host_access.variables, *sandbox_config.host.variables}
-    named = names_quoted_in(files, differing - passed_in, SOURCE_GLOBS)
+    named = names_quoted_in(files, differing - passed_in, source_globs())
     return [Extra(name, advice.for_variable(name), is_variable=True) for name in sorted(named)]
 
 
@@ -82,7 +82,7 @@ def extras_named_by_tests(extras: Sequence[Extra], base: TreeFiles) -> list[Extr
     """These matter even if nothing fails: a test that loops over such a folder has no result at all without it."""
     test_globs = []
     for word in ("test", "spec"):
-        test_globs += [f":(icase)*{word}{glob}" for glob in SOURCE_GLOBS]
+        test_globs += [f":(icase)*{word}{glob}" for glob in source_globs()]
     names = {extra.name_in_code for extra in extras if not is_test_path(extra.name)}
     named = names_quoted_in(base, names, test_globs)
     return [extra for extra in extras if extra.name_in_code in named or is_test_path(f"{extra.name}/")]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
-from pawlwork.toolchains.file_kinds import SOURCE_GLOBS, fixture_files
+from pawlwork.toolchains.file_kinds import fixture_files, source_globs
 from pawlwork.toolchains.results import CaseResult
 from pawlwork.workspace.git.repository import TreeFiles
 
@@ -39,7 +39,7 @@ def names_quoted_in(files: TreeFiles, names: Collection[str], globs: Sequence[st
 
 
 def uses_sockets(files: TreeFiles) -> bool:
-    return bool(files.paths_containing(_SOCKET_WORDS.split(), SOURCE_GLOBS))
+    return bool(files.paths_containing(_SOCKET_WORDS.split(), source_globs()))
 
 
 class TestSources:
@@ -71,7 +71,7 @@ class TestSources:
     def _files_naming_a_test(self) -> list[str]:
         names = {case.name for case in self._cases if not case.file and case.name.strip()}
         first_lines = [name.partition("\n")[0] for name in names]
-        return self._files.paths_containing(first_lines, SOURCE_GLOBS)
+        return self._files.paths_containing(first_lines, source_globs())
 
     def _read(self, path: str) -> str:
         if path not in self._files.entries:
