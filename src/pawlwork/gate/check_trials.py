@@ -8,8 +8,7 @@ from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners import failures
 from pawlwork.gate.sandbox_hints import lacks_network
 from pawlwork.text import one_line
-from pawlwork.toolchains.discovery import all_languages
-from pawlwork.toolchains.file_kinds import is_test_path
+from pawlwork.toolchains.file_kinds import is_test_path, source_globs
 from pawlwork.workspace.git.repository import TreeFiles
 
 MAX_CANDIDATES = 4
@@ -92,5 +91,4 @@ def _is_used_by_the_source(module: str, files: TreeFiles) -> bool:
     name = re.split(r"[./]", module)[0]
     if any(name in re.split(r"[./]", path) for path in files.entries):
         return False
-    globs = [glob for language in all_languages() for glob in language.source_globs]
-    return not all(map(is_test_path, files.paths_containing([name], globs)))
+    return not all(map(is_test_path, files.paths_containing([name], source_globs())))

@@ -41,7 +41,7 @@ class ChangeSide:
         """Stores the file with this text. It keeps its encoding, which its first line may declare."""
         original = decode(self.data(path) or b"") or DecodedText("")
         data = original.bom + text.encode(original.encoding, "replace")
-        return self._repository.store_blob(data, self.entries[path].mode)
+        return self._repository.store_blob(data, self.files.entries[path].mode)
 
     @cached_property
     def _blobs(self) -> dict[str, bytes]:

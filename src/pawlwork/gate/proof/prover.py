@@ -26,6 +26,7 @@ class Prover:
         self._new_tests = {*tests.fixed, *tests.added}
         self._deadline = time.monotonic() + seconds
         self._targets: list[ChangedStatement] = []
+        self._shared_tests: dict[str, list[CaseResult]] = {}  # For all targets together, by command.
         self._sound_selections: dict[tuple[str, frozenset[str]], bool] = {}
 
         self._mutant_count = 0
@@ -44,6 +45,8 @@ class Prover:
             reach.distrust(unloaded)
 
         self._targets = [*reach.with_status("reached", "unmeasured"), *reach.code.constants]
+        for runs in reach.checks:
+            self._shared_tests[runs.check.command] = self._likeliest_tests(self._targets, runs)
         lines = [mutants for statement in self._targets for mutants in mutants_by_line(statement)]
         for turn in range(MUTANTS_PER_LINE):  # Each line gets its first mutant before any gets its second.
             for mutants in lines:
@@ -90,7 +93,7 @@ class Prover:
 
     async def _tests_for(self, statement: ChangedStatement, runs: CheckRuns) -> list[CaseResult]:
         """Empty for all tests. Statements share a selection where they can, since each selection costs a run."""
-        tests = self._likeliest_tests(self._targets, runs)
+        tests = self._shared_tests[runs.check.command]
         if len(tests) > _MAX_SHARED_TESTS:
             neighbours = [other for other in self._targets if other.function == statement.function]
             tests = self._likeliest_tests(neighbours, runs)

@@ -52,9 +52,8 @@ class ReachMap:
         if not all(map(_ran_whole_with_probes, self.checks)):
             unseen_paths = {statement.path for statement in code.statements}
             self.loaded_paths = set()
-        self._unmeasured = {
-            statement for statement in code.statements if statement.path in unseen_paths - self.loaded_paths
-        }
+        unseen_paths -= self.loaded_paths
+        self._unmeasured = {statement for statement in code.statements if statement.path in unseen_paths}
 
     def reachers_of(self, statement: ChangedStatement) -> list[Reachers]:
         return self._reachers.get(statement, [])

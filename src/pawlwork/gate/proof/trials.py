@@ -10,7 +10,6 @@ from pawlwork.gate.changes.syntax import SourceFile
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.execution.executor import CheckExecutor
 from pawlwork.gate.observation import Observation
-from pawlwork.text import DecodedText, decode
 from pawlwork.toolchains.reach import PROBES
 from pawlwork.toolchains.results import CaseResult
 
@@ -81,9 +80,5 @@ class Trials:
 
     def _tree_with(self, texts: Mapping[str, str]) -> str:
         change = self._change
-        edits = {}
-        for path, text in texts.items():
-            original = decode(change.new.data(path) or b"") or DecodedText("")
-            data = original.bom + text.encode(original.encoding, "replace")
-            edits[path] = change.repository.store_blob(data, change.new.files.entries[path].mode)
+        edits = {path: change.new.with_text(path, text) for path, text in texts.items()}
         return change.repository.edit_tree(change.new.files.tree, edits)

@@ -16,7 +16,7 @@ from pawlwork.models.single_call import ask_model
 from pawlwork.redaction import Redactor
 from pawlwork.templates import render
 from pawlwork.text import one_line, printable
-from pawlwork.toolchains.discovery import all_languages
+from pawlwork.toolchains.file_kinds import source_globs
 from pawlwork.workflows.delivery.context.prompt_context import complete_text
 from pawlwork.workflows.delivery.review.review_parser import REVIEW_PATTERN, parse_review
 from pawlwork.workflows.delivery.state import Review
@@ -91,7 +91,7 @@ class VerdictReviewer:
 
 def _diff_of(repository: Repository, base: str, tree: str) -> str:
     """Code comes first. It is always shown as text, which an attribute or a stray byte could otherwise prevent."""
-    code = [glob for language in all_languages() for glob in language.source_globs]
+    code = source_globs()
     others = [f":!{glob}" for glob in [*code, *_LOCK_FILES]]
     command = ("diff-tree", "-r", "-p", "-M", "--no-ext-diff", "--no-textconv", "-U12")
     diff = repository.git.raw(*command, "--text", base, tree, "--", *code)
