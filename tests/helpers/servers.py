@@ -1,5 +1,6 @@
 """The real PostgreSQL and Temporal on loopback. Each can be killed and started again with its data."""
 
+import itertools
 import os
 import secrets
 import signal
@@ -12,9 +13,19 @@ from pathlib import Path
 from helpers.project import eventually
 
 
+# Below the ports that the system hands out, so that no connection takes one before its server listens. Each of
+# pytest's workers has a range of its own.
+_PORTS_PER_WORKER = 500
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_FIRST_PORT = 12_000 + _WORKER % 40 * _PORTS_PER_WORKER
+_ports = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + _PORTS_PER_WORKER))
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    for port in itertools.islice(_ports, _PORTS_PER_WORKER):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("No port is free.")
 
 
 class _Server:
