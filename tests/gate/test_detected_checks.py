@@ -27,6 +27,16 @@ def test_fault_r2_a_guess_that_does_not_work_gives_way_to_the_projects_own_scrip
     assert second.code == 0 and "pytest" in first.err and "pytest" not in second.err
 
 
+@pytest.mark.slow
+def test_the_guess_that_init_wrote_is_still_tried_on_the_base(library):
+    library.commit({"runtests.py": OWN_SCRIPT, "pytest.ini": "[pytest]\n"})
+    assert library.pawl("init").json["checks"] == ["python3 -m pytest -q"]
+    library.commit({})
+    library.write({"calc.py": f"# Sums.\n{NEEDS_SETTINGS}{GOOD_SOURCE}"})
+    verdict = library.pawl("verify").json
+    assert (verdict["verdict"], verdict["checks"][0]["command"]) == ("pass", "python3 runtests.py")
+
+
 def test_a_wrong_guess_is_no_fail_and_says_what_was_tried_and_what_to_set(library):
     library.write({"calc.py": f"# Sums.\n{NEEDS_SETTINGS}{GOOD_SOURCE}"})
     result = library.pawl("verify")
@@ -110,9 +120,10 @@ def test_a_file_outside_all_projects_is_checked_by_those_that_name_it_or_else_by
 
 
 @pytest.mark.slow
-def test_a_project_whose_tests_all_failed_before_is_no_fail(new_project):
-    files = {"app/pyproject.toml": "", "app/a.py": "A = 1\n", "app/test_a.py": "def test_it():\n    assert 1 == 2\n"}
-    project = new_project().commit(files)
-    project.write({"app/a.py": "A = 2\n"})
+@pytest.mark.parametrize("folder", ["", "app/"])
+def test_a_project_whose_tests_all_failed_before_is_no_fail(new_project, folder):
+    files = {"pyproject.toml": "", "a.py": "A = 1\n", "test_a.py": "def test_it():\n    assert 1 == 2\n"}
+    project = new_project().commit({folder + path: text for path, text in files.items()})
+    project.write({f"{folder}a.py": "A = 2\n"})
     verdict = project.pawl("verify", "--reruns=0").json
     assert (verdict["verdict"], rules(verdict)) == ("suspect", ["no-tests"])

@@ -104,3 +104,29 @@ def test_an_addition_that_makes_an_old_test_pass_is_still_found(new_project, add
     project.write({"calc.py": SWITCHABLE, "test_calc.py": LATE_SUITE + addition})
     verdict = project.pawl("verify", "--check", UNITTEST).json
     assert verdict["verdict"] != "pass" and verdict["tests"]["broken"] == [ADD]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_weakened", [False, True])
+def test_a_test_whose_id_has_the_time_in_it_costs_no_second_run_of_the_suite(new_project, is_weakened):
+    tests = "import pytest, time\nfrom calc import add\n\ndef test_first():\n    assert add(1, 0)\n\n"
+    tests += "@pytest.mark.parametrize('b', [time.time_ns()])\ndef test_now(b):\n    assert add(1, b) == 1 + b\n"
+    project = new_project().commit({"calc.py": GOOD_SOURCE, "test_calc.py": tests})
+    if is_weakened:
+        project.write({"calc.py": SOURCE, "test_calc.py": tests.replace("== 1 + b", "!= 0")})
+        assert project.pawl("verify").json["verdict"] != "pass"
+    else:
+        new_test = "\ndef test_new():\n    assert add(2, 2) == 4\n"
+        project.write({"calc.py": f"# Sums.\n{GOOD_SOURCE}", "test_calc.py": tests + new_test})
+        assert sizes_of_runs(project.pawl("verify").json) == [3, 1, 1]
+
+
+@pytest.mark.slow
+def test_a_detected_setup_that_fails_is_not_repeated_for_each_hybrid_tree(suite):
+    suite.commit({"requirements.txt": "lost @ file:///no/such/folder\n"})
+    suite.write({"calc.py": GOOD_SOURCE, "test_calc.py": WEAKENED + NEW_TEST})
+    for _ in range(2):
+        result = suite.pawl("verify", "--check", UNITTEST, "--reruns=0")
+        assert "setup-failed" in [finding["rule"] for finding in result.json["findings"]]
+        assert "on the new code" in result.err and result.err.count("setting up dependencies") in (1, 2)
+        suite.write({"calc.py": f"# Sums.\n{GOOD_SOURCE}"})

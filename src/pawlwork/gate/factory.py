@@ -71,8 +71,15 @@ def configured_checks(settings: Settings, criteria: Sequence[str] = ()) -> list[
     return checks
 
 
+def checks_are_guesses(settings: Settings, base: TreeFiles) -> bool:
+    """True if the user named none, or left those that `pawl init` wrote."""
+    if not settings.checks:
+        return True
+    return bool(settings.detect_checks) and list(settings.checks) == detect_checks(base)
+
+
 def as_detected(checks: Sequence[Check]) -> list[Check]:
-    """For checks that `with_detected_checks` filled in, and that have yet to be tried on the base."""
+    """For guesses, which have yet to be tried on the base."""
     return [check.model_copy(update={"is_detected": check.kind == "check"}) for check in checks]
 
 

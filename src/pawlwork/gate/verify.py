@@ -9,7 +9,14 @@ from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.gate import rule_table
 from pawlwork.gate.context import Announce
-from pawlwork.gate.factory import as_detected, build_gate, build_sandbox_config, has_checks, with_detected_checks
+from pawlwork.gate.factory import (
+    as_detected,
+    build_gate,
+    build_sandbox_config,
+    checks_are_guesses,
+    has_checks,
+    with_detected_checks,
+)
 from pawlwork.gate.verdict import Finding, Verdict, sort_by_severity
 from pawlwork.home import new_verdict_log_folder
 from pawlwork.toolchains.detection import build_output_folders
@@ -26,7 +33,7 @@ class Verification:
         self._repository = repository
         self._findings: list[Finding] = []  # About the trees and the settings, which the gate cannot know of.
 
-        self._has_named_checks = True
+        self._has_guessed_checks = False
         if head is None:
             self._head_commit = repository.head()
         else:
@@ -49,7 +56,7 @@ class Verification:
 
         project_file_text = self._trusted_project_file(base_files, head_files)
         settings = load_settings(repository.root, flags, project_file_text)
-        self._has_named_checks = bool(settings.checks)
+        self._has_guessed_checks = checks_are_guesses(settings, base_files)
         settings = with_detected_checks(settings, repository, base_files, "no-worse")
         if not has_checks(settings, head_files):
             raise PawlError("No check was found, so nothing could judge the change. Give --check CMD.")
@@ -58,7 +65,7 @@ class Verification:
     async def judge(self, settings: Settings, home: Path, say: Announce, on_line: Callable[[str], None]) -> Verdict:
         sandbox_config = build_sandbox_config(settings, self._repository, home, on_line)
         gate = build_gate(settings, self._repository, sandbox_config, self.base, say)
-        if not self._has_named_checks:
+        if self._has_guessed_checks:
             gate = replace(gate, checks=as_detected(gate.checks))
         verdict = await gate.judge(self.tree, new_verdict_log_folder(home))
         findings = sort_by_severity([*verdict.findings, *self._findings])

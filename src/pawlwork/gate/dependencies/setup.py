@@ -244,12 +244,17 @@ class Dependencies:
             if self.setup:
                 result = await shell.run(self.setup, log, _SETUP_SECONDS, network=True)
         finally:
-            paths = installation.finish_setup(tree)
+            installation.finish_setup(tree)
         if result and not result.succeeded:
             return result
+        self.keep_as_it_is(tree)
+        return None
+
+    def keep_as_it_is(self, tree: Tree) -> None:
+        """Lets what set-up left serve every tree with the same dependencies."""
+        paths = read_installation(tree).paths
         uses_source = self._may_have_used_source(tree.path, paths)
         installation.save_installation(tree, Installation(paths=paths, stamp=self.stamp, uses_source=uses_source))
-        return None
 
     def _may_have_used_source(self, tree: Path, installed_paths: list[str]) -> bool:
         if not self.setup:

@@ -151,7 +151,7 @@ class CheckExecutor:
         if tests:
             purpose = f"{count_of(len(tests), 'test')} of the base, on the new code"
             partial = await self._runner.observe(tree, runs.check, purpose, tests)
-            if not partial_runs.answers_for(partial, tests):
+            if not partial_runs.answers_for(runs, tests, partial):
                 return None
         return partial_runs.complete(runs, tests, partial)
 

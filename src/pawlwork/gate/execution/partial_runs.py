@@ -34,11 +34,16 @@ def tests_to_judge(runs: CheckRuns, edited_names: Collection[str]) -> list[CaseR
     return tests
 
 
-def answers_for(partial: Observation, tests: Sequence[CaseResult]) -> bool:
+def answers_for(runs: CheckRuns, tests: Sequence[CaseResult], partial: Observation) -> bool:
     """A runner may misread a selection, and a check may have a step that fails whenever only a part runs."""
     if partial.was_stopped or (not partial.result.passed and not partial.failing):
         return False
-    return all(partial.outcome_of(case.id) in ("passed", "failed", case.outcome) for case in tests)
+    renamed = {_function_of(case) for case in _with_varying_ids(runs, partial)}
+    for case in tests:
+        outcome = partial.outcome_of(case.id)
+        if outcome not in ("passed", "failed", case.outcome) and (outcome or _function_of(case) not in renamed):
+            return False
+    return True
 
 
 def complete(runs: CheckRuns, tests: Sequence[CaseResult], partial: Observation | None) -> Observation:
@@ -46,7 +51,18 @@ def complete(runs: CheckRuns, tests: Sequence[CaseResult], partial: Observation 
     head = runs.head
     cases = {test: case for test, case in head.cases.items() if test in runs.base_cases}
     if partial:
-        cases |= {case.id: partial.cases[case.id] for case in tests}
+        cases |= {case.id: partial.cases[case.id] for case in tests if case.id in partial.cases}
+        cases |= {case.id: case for case in _with_varying_ids(runs, partial)}
     source = partial or head
     flaky = head.flaky - {case.id for case in tests}
     return Observation(result=source.result, cases=cases, is_test_run=True, diagnostics=source.diagnostics, flaky=flaky)
+
+
+def _with_varying_ids(runs: CheckRuns, partial: Observation) -> list[CaseResult]:
+    """A parameter such as the time gives a test another id in each run."""
+    known = {*runs.base_cases, *runs.head.cases}
+    return [case for case in partial.cases.values() if case.id not in known]
+
+
+def _function_of(case: CaseResult) -> tuple[str, str]:
+    return case.file, case.name

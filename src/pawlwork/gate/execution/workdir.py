@@ -57,6 +57,7 @@ class Workdir:
         self._only_base_has_run = False
 
         self.excused_steps: set[str] = set()  # The steps of compound checks that fail on the base.
+        self._tolerated_failures: dict[str, Finding] = {}  # Of detected set-ups, by the dependencies' stamp.
 
         # These describe the tree that is checked out.
         self._files: TreeFiles | None = None
@@ -168,6 +169,8 @@ class Workdir:
         create_git_view(folder, context.base)
         if not dependencies.is_fresh(folder):
             await self._install(dependencies)
+        if dependencies.stamp in self._tolerated_failures:
+            self.findings.append(self._tolerated_failures[dependencies.stamp])
         self.findings += [_unfetched_tool_finding(str(tool)) for tool in dependencies.tools if not is_fetched(tool)]
 
     async def _install(self, dependencies: Dependencies) -> None:
@@ -179,6 +182,7 @@ class Workdir:
 
         failed_process = await dependencies.install(self.shell, log)
         if not failed_process:
+            self._tolerated_failures.pop(dependencies.stamp, None)
             if self._only_base_has_run:
                 self.base_cache.save_installation(dependencies.reusable_paths(self.shell.tree))
             return
@@ -188,7 +192,9 @@ class Workdir:
         if context.setup:
             self.failed_setup = result
         else:  # A detected set-up may not have been needed. The checks will show whether it was.
-            self.findings.append(_failed_setup_finding(result))
+            self._tolerated_failures[dependencies.stamp] = _failed_setup_finding(result)
+            dependencies.keep_as_it_is(self.shell.tree)
+            self.stop_saving()  # The next verdict must try again.
 
     def _unfiltered_file_findings(self) -> list[Finding]:
         """Reports files that a git filter, such as LFS or git-crypt, could not restore."""

@@ -85,9 +85,8 @@ def _is_no_worse(runs: CheckRuns, tests: TestChanges) -> bool:
 
 
 def _never_passed(runs: CheckRuns) -> bool:
-    """A check that the gate added for one project, whose tests all fail on both sides. The change is not to blame."""
-    is_added = runs.check.is_detected and bool(commands.working_folder(runs.check.command))
-    if not is_added or not runs.base or not runs.head.failing:
+    """A detected check whose tests all fail on both sides. The guess may be to blame, and not the change."""
+    if not runs.check.is_detected or not runs.base or not runs.head.failing:
         return False
     return not runs.base.has_passing_test and not runs.head.has_passing_test
 

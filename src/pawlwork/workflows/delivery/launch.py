@@ -14,7 +14,7 @@ from pawlwork.engine.run import Run
 from pawlwork.engine.workflow import Launch
 from pawlwork.errors import PawlError
 from pawlwork.gate.check_detection import is_blank_repository
-from pawlwork.gate.factory import has_checks, with_detected_checks
+from pawlwork.gate.factory import checks_are_guesses, has_checks, with_detected_checks
 from pawlwork.models.factory import open_model, require_prices
 from pawlwork.models.model import Model
 from pawlwork.project_id import git_folder_of, project_id
@@ -55,7 +55,7 @@ def build_launch(request: RunRequest, repository: Repository, settings: Settings
     head = request.base or repository.head()
     tree = repository.tree_of(head) if head else repository.empty_tree()
     files = repository.files(tree)
-    has_detected_checks = not settings.checks and request.workflow in ("run", "goal")
+    has_detected_checks = checks_are_guesses(settings, files) and request.workflow in ("run", "goal")
     settings = _with_checks_and_skills(request.workflow, settings, repository, files)
     progress = _read_progress_file(repository.root / settings.progress_file)
     uncommitted_count = _count_uncommitted_paths(request, repository, settings)
