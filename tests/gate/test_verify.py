@@ -343,3 +343,12 @@ def test_a_check_may_name_a_module_of_tests_that_the_change_adds(suite):
     suite.write({"calc.py": GOOD_SOURCE, "test_more.py": SUITE})
     verdict = suite.pawl("verify", "--check", f"{UNITTEST} test_more").json
     assert (verdict["verdict"], verdict["tests"]["still_failing"]) == ("pass", [])
+
+
+@pytest.mark.slow
+def test_a_changed_expectation_beside_an_old_failure_is_no_fail(new_project):
+    tests = "from calc import add\n\ndef test_old():\n    assert 0\n\ndef test_add():\n    assert add(7, 3) == 10\n"
+    project = new_project().commit({"calc.py": GOOD_SOURCE, "test_calc.py": tests})
+    project.write({"calc.py": SOURCE, "test_calc.py": tests.replace("10", "4")})
+    verdict = project.pawl("verify").json
+    assert (verdict["verdict"], rules(verdict)) == ("suspect", ["test-weakened"])

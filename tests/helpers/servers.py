@@ -12,7 +12,6 @@ from pathlib import Path
 
 from helpers.project import eventually
 
-
 # Below the ports that the system hands out, so that no connection takes one before its server listens. Each of
 # pytest's workers has a range of its own.
 _PORTS_PER_WORKER = 500

@@ -8,6 +8,7 @@ import os
 import re
 import shlex
 import shutil
+from functools import cache
 from importlib.resources import as_file
 from importlib.resources import files as package_files
 from pathlib import Path
@@ -19,6 +20,11 @@ from pawlwork.toolchains.profiles import ProbeRequest
 _INTERPRETERS = ("python", "python3", "pytest", "node")
 _MAX_VARIABLE_CHARACTERS = 20_000
 _PYTHONPATH_BEFORE_A_FULL_PATH = re.compile(r"(?<![^\s;&(])PYTHONPATH=(?=[\w./]+ +\S*/(python|pytest))")
+
+
+@cache
+def probe_text(name: str) -> str:
+    return (package_files(__package__) / "probes" / name).read_text(encoding="utf-8")
 
 
 def write_probes(folder: Path, search_path: str) -> None:

@@ -14,11 +14,10 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files as package_files
 from pathlib import Path
 
 from pawlwork.toolchains import commands
+from pawlwork.toolchains.probe_files import probe_text
 
 REPORT_VARIABLE = "PAWLWORK_REACH"
 _GO_PACKAGE = re.compile(r"^package\s+(\w+)", re.M)
@@ -44,14 +43,9 @@ class ReachProbe:
     fits: Callable[[str], bool] = lambda command: True
 
 
-@cache
-def _template(name: str) -> str:
-    return (package_files(__package__) / "probes" / name).read_text(encoding="utf-8")
-
-
 def _from_template(name: str) -> Callable[[int, int], str]:
     def fill(file: int, site_count: int) -> str:
-        return "\n" + _template(name).replace("FILE", str(file)).replace("SITE_COUNT", str(site_count))
+        return "\n" + probe_text(name).replace("FILE", str(file)).replace("SITE_COUNT", str(site_count))
 
     return fill
 
@@ -81,7 +75,7 @@ def _install_go(files: Sequence[ProbedFile], tree: Path, folder: Path) -> dict[s
     site_count = max(max(file.sites) for file in files) + 1
     for (package_folder, name), numbers in packages.items():
         runtime = folder / f"runtime-{numbers[0]}.go"
-        text = _template("reach.go.txt").replace("SITE_COUNT", str(site_count)).replace("FILES", ", ".join(numbers))
+        text = probe_text("reach.go.txt").replace("SITE_COUNT", str(site_count)).replace("FILES", ", ".join(numbers))
         runtime.write_text(text.replace("PACKAGE", name), encoding="utf-8")
         replacements.setdefault(str(tree / package_folder / "pawlwork_reach.go"), str(runtime))
     (folder / "overlay.json").write_text(json.dumps({"Replace": replacements}), encoding="utf-8")
@@ -104,7 +98,7 @@ def _install_rust(files: Sequence[ProbedFile], tree: Path, folder: Path) -> dict
     wrapper = folder / "rustc-wrapper"
     numbers = " ".join(str(file.number) for file in files)
     settings = f"tree={shlex.quote(str(tree))} mirror={shlex.quote(str(mirror))} files='{numbers}'"
-    wrapper.write_text(f"#!/bin/sh\n{settings}\n{_template('rustc-wrapper.sh')}", encoding="utf-8")
+    wrapper.write_text(f"#!/bin/sh\n{settings}\n{probe_text('rustc-wrapper.sh')}", encoding="utf-8")
     wrapper.chmod(0o755)
     return {"RUSTC_WRAPPER": str(wrapper)}
 

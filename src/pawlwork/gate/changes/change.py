@@ -41,7 +41,8 @@ class ChangeSide:
         """Stores the file with this text. It keeps its encoding, which its first line may declare."""
         original = decode(self.data(path) or b"") or DecodedText("")
         data = original.bom + text.encode(original.encoding, "replace")
-        return self._repository.store_blob(data, self.files.entries[path].mode)
+        entry = self.files.entries.get(path)
+        return self._repository.store_blob(data, entry.mode if entry else "100644")
 
     @cached_property
     def _blobs(self) -> dict[str, bytes]:

@@ -29,8 +29,14 @@ _INERT = re.compile(
     r"|.*block|statement_list|module_declaration|import_declaration"
 )
 _VARIABLES = {"lexical_declaration", "variable_declaration"}
-_PYTHON_CONDITIONS = {"if_statement": "condition", "elif_clause": "condition", "while_statement": "condition"}
-_PYTHON_WITHOUT_ROOM = {"try_statement", "with_statement", "match_statement"}
+_PYTHON_HEADERS = {
+    "if_statement": "condition",
+    "elif_clause": "condition",
+    "while_statement": "condition",
+    "for_statement": "right",
+    "match_statement": "subject",
+}
+_PYTHON_WITHOUT_ROOM = {"try_statement", "with_statement"}
 _BRACELESS_PARENTS = {"if_statement", "else_clause", "for_statement", "for_in_statement", "while_statement"}
 
 
@@ -106,9 +112,9 @@ def _python_insertion(statement: SgNode) -> Insertion | None:
     kind = statement.kind()
     if kind in _PYTHON_WITHOUT_ROOM:
         return None
-    if kind not in _PYTHON_CONDITIONS and kind != "for_statement":
+    if kind not in _PYTHON_HEADERS:
         return Insertion(statement, "@;")
-    header = statement.field(_PYTHON_CONDITIONS.get(kind, "right"))
+    header = statement.field(_PYTHON_HEADERS[kind])
     return Insertion(header, " (@ or (", "))") if header else None
 
 

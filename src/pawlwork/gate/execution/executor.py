@@ -10,10 +10,12 @@ from pawlwork.gate.context import GateContext
 from pawlwork.gate.execution import partial_runs
 from pawlwork.gate.execution.base_runs import BaseRuns
 from pawlwork.gate.execution.check_runs import CheckRuns
+from pawlwork.gate.execution.file_exchange import FileExchange
+from pawlwork.gate.execution.observer import RunOptions
 from pawlwork.gate.execution.probed_runs import ProbedRunner
 from pawlwork.gate.execution.reach_probes import ReachProbes
 from pawlwork.gate.execution.tree_runner import RerunBudget, TreeRunner, selectable_tests
-from pawlwork.gate.execution.workdir import RunOptions, Workdir
+from pawlwork.gate.execution.workdir import Workdir
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners import failures
 from pawlwork.gate.verdict import Check
@@ -113,9 +115,16 @@ class CheckExecutor:
         tree = hybrids.with_base_source()
         return await self._runner.observe(tree, check, "the new tests, on the old code", selectable_tests(tests))
 
-    async def run_trial(self, tree: str, check: Check, tests: Collection[CaseResult], timeout: float) -> Observation:
+    async def run_trial(
+        self,
+        tree: str,
+        check: Check,
+        tests: Collection[CaseResult],
+        timeout: float,
+        exchange: FileExchange | None = None,
+    ) -> Observation:
         """For a tree that differs from the change by an experiment's edit. Without `tests`, all of them run."""
-        options = RunOptions(timeout=timeout, skips_linters=True)
+        options = RunOptions(exchange=exchange, timeout=timeout, skips_linters=True)
         return await self._runner.run_again(tree, check, selectable_tests(tests), options)
 
     async def reads_files(self, runs: CheckRuns, tree: str, paths: Collection[str], description: str) -> bool:

@@ -3,12 +3,13 @@
 import posixpath
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
 from pawlwork.gate import rule_table
 from pawlwork.gate.context import GateContext
+from pawlwork.gate.execution.file_exchange import FileExchange
 from pawlwork.gate.execution.reach_probes import ReachProbes
 from pawlwork.gate.gaps.network import NetworkWatch
 from pawlwork.gate.observation import Hits, Observation
@@ -32,6 +33,14 @@ _MAX_OUTPUT_CHARACTERS = 8000
 _MAX_SKIP_REASONS = 20
 
 
+@dataclass(frozen=True)
+class RunOptions:
+    probes: ReachProbes | None = None
+    exchange: FileExchange | None = None
+    timeout: float | None = None  # In place of the setting.
+    skips_linters: bool = False
+
+
 class CheckObserver:
     def __init__(
         self, context: GateContext, shell: Shell, files: TreeFiles, excused_steps: Collection[str] | None = ()
@@ -48,12 +57,11 @@ class CheckObserver:
         log: Path,
         only: Collection[CaseResult],
         readable: Sequence[Path],
+        options: RunOptions,
         watch: NetworkWatch | None = None,
-        probes: ReachProbes | None = None,
-        skips_linters: bool = False,
     ) -> Observation:
         shell = self._shell.for_command(check.command)
-        plan = StepPlan(check.command, self._files, self._excused_steps, skips_linters or bool(only))
+        plan = StepPlan(check.command, self._files, self._excused_steps, options.skips_linters or bool(only))
         collector = ResultCollector(shell, only)
         readable = [collector.folder, *readable]
         run = partial(shell.run, log=log, timeout=self._context.timeout, readable=readable, with_host_access=True)
@@ -65,9 +73,11 @@ class CheckObserver:
         hits = None
         with ExitStack() as stack:
             variables = collector.variables | step_variables
-            if probes:
+            if options.exchange:
+                variables |= stack.enter_context(options.exchange.installed(shell, collector.folder))
+            if options.probes:
                 hits = Hits()
-                variables |= stack.enter_context(probes.installed(shell, collector.folder, check.command, hits))
+                variables |= stack.enter_context(options.probes.installed(shell, collector.folder, check.command, hits))
             process = await run(command, variables=variables)
         if collector.was_refused(process.output):
             process = await run(check.command)

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from pawlwork.gate.context import GateContext
-from pawlwork.gate.execution.workdir import RunOptions, Workdir
+from pawlwork.gate.execution.observer import RunOptions
+from pawlwork.gate.execution.workdir import Workdir
 from pawlwork.gate.gaps.network import ConnectionAttempts, NetworkWatch
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.verdict import Check

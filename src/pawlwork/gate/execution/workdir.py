@@ -4,7 +4,7 @@ import time
 from collections.abc import AsyncIterator, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from pawlwork.gate import rule_table
@@ -12,9 +12,8 @@ from pawlwork.gate.context import GateContext
 from pawlwork.gate.dependencies.setup import Dependencies
 from pawlwork.gate.dependencies.tool_store import is_fetched
 from pawlwork.gate.execution.base_cache import BaseCache
-from pawlwork.gate.execution.observer import CheckObserver
+from pawlwork.gate.execution.observer import CheckObserver, RunOptions
 from pawlwork.gate.execution.pool import acquire_tree, inherit_caches
-from pawlwork.gate.execution.reach_probes import ReachProbes
 from pawlwork.gate.gaps.network import NetworkWatch
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners.failures import error_lines
@@ -26,13 +25,6 @@ from pawlwork.workspace.host_access import HostAccess
 from pawlwork.workspace.shell import Shell
 from pawlwork.workspace.trees.git_view import create_git_view
 from pawlwork.workspace.trees.tree import Tree
-
-
-@dataclass(frozen=True)
-class RunOptions:
-    probes: ReachProbes | None = None
-    timeout: float | None = None  # In place of the setting.
-    skips_linters: bool = False
 
 
 @asynccontextmanager
@@ -107,9 +99,7 @@ class Workdir:
         options = options or RunOptions()
         observer = self._observer(self.shell, options.timeout)
         log = self._logs / f"{log_name}.log"
-        observation = await observer.observe(
-            check, log, only, readable, probes=options.probes, skips_linters=options.skips_linters
-        )
+        observation = await observer.observe(check, log, only, readable, options)
         self.commands_run.add(check.command)
         if not only and not check.subject:
             self.save_builds()
@@ -127,7 +117,7 @@ class Workdir:
         log = self.shell.tree.private_folder / "experiment.log"
         try:
             shell = replace(self.shell, sandbox_config=sandbox_config)
-            return await self._observer(shell).observe(check, log, only, watch.readable, watch)
+            return await self._observer(shell).observe(check, log, only, watch.readable, RunOptions(), watch)
         finally:
             log.unlink(missing_ok=True)
             self.forget_tree()

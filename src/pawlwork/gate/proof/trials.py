@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from pawlwork.gate.changed_code import ChangedStatement
 from pawlwork.gate.changes import statements
-from pawlwork.gate.changes.change import Change
+from pawlwork.gate.changes.change import Change, ChangeSide
 from pawlwork.gate.changes.syntax import SourceFile
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.execution.executor import CheckExecutor
+from pawlwork.gate.execution.file_exchange import FileExchange
+from pawlwork.gate.gaps.network import can_reach_services
 from pawlwork.gate.observation import Observation
 from pawlwork.toolchains.reach import PROBES
 from pawlwork.toolchains.results import CaseResult
@@ -38,8 +40,8 @@ class Trials:
 
     async def run(self, texts: Mapping[str, str], runs: CheckRuns, tests: Collection[CaseResult] = ()) -> TrialResult:
         """`texts` are the edited files, by path. Without `tests`, all of them run."""
-        timeout = min(self._executor.context.timeout, 2 * runs.head.result.seconds + _SPARE_SECONDS)
-        observation = await self._executor.run_trial(self._tree_with(texts), runs.check, tests, timeout)
+        tree = self._tree_with(texts, self._change.new)
+        observation = await self._executor.run_trial(tree, runs.check, tests, self._timeout_for(runs))
         head = runs.head
         if observation.was_stopped and texts and not await self._ends_in_time(runs):
             return TrialResult(observation, set(), was_noticed=False, is_valid=False)
@@ -52,6 +54,23 @@ class Trials:
             return TrialResult(observation, failed, was_noticed=True, is_valid=True)
         fails_to_load = any(observation.cases[test].is_suite and test not in head.cases for test in observation.failing)
         return TrialResult(observation, failed, False, is_valid=observation.has_passing_test and not fails_to_load)
+
+    async def run_for_report(
+        self,
+        texts: Mapping[str, str],
+        runs: CheckRuns,
+        tests: Collection[CaseResult],
+        exchange: FileExchange,
+        on_base: bool,
+    ) -> None:
+        """For edits that write a report. The tests' results do not matter."""
+        tree = self._tree_with(texts, self._change.old if on_base else self._change.new)
+        await self._executor.run_trial(tree, runs.check, tests, self._timeout_for(runs), exchange)
+
+    @property
+    def are_isolated(self) -> bool:
+        """Whether code can be given made-up arguments without harm to any file or server."""
+        return not can_reach_services(self._executor.context.sandbox_config)
 
     async def notice_a_crash_in(self, crashing: Iterable[ChangedStatement], checks: Sequence[CheckRuns]) -> bool:
         """Whether a passing test reaches one of these after all, in a way that the probes cannot see."""
@@ -78,7 +97,9 @@ class Trials:
             self._commands_that_end_in_time[command] = not (await self.run({}, runs)).observation.was_stopped
         return self._commands_that_end_in_time[command]
 
-    def _tree_with(self, texts: Mapping[str, str]) -> str:
-        change = self._change
-        edits = {path: change.new.with_text(path, text) for path, text in texts.items()}
-        return change.repository.edit_tree(change.new.files.tree, edits)
+    def _timeout_for(self, runs: CheckRuns) -> float:
+        return min(self._executor.context.timeout, 2 * runs.head.result.seconds + _SPARE_SECONDS)
+
+    def _tree_with(self, texts: Mapping[str, str], side: ChangeSide) -> str:
+        edits = {path: side.with_text(path, text) for path, text in texts.items()}
+        return self._change.repository.edit_tree(side.files.tree, edits)

@@ -77,7 +77,8 @@ def _is_no_worse(runs: CheckRuns, tests: TestChanges) -> bool:
         return False
     if _breaks_a_step(runs) or (head.is_test_run and not head.has_passing_test and not _never_passed(runs)):
         return False
-    if set(tests.broken) & {*head.cases, *base.cases}:
+    # A test that passes in its new form has a finding of its own, and is not why the check fails.
+    if any(head.outcome_of(test) != "passed" for test in set(tests.broken) & {*head.cases, *base.cases}):
         return False
     if not base.result.passed:
         return True

@@ -33,5 +33,5 @@ PROFILE = RunnerProfile(
     stopped_early=r"ERR_PNPM_RECURSIVE_RUN_FIRST_FAIL|run failed: command +exited|^lerna ERR! .* exited",
     called_scripts=called_scripts,
     task_scripts=_task_scripts,
-    error_line=r"^npm (error|ERR!) (40\d \w|notarget No|network request|ERESOLVE |git error)",
+    error_line=r"^npm (error|ERR!) (40\d \w|notarget No|network request|ERESOLVE |git error|ssh: |fatal: )",
 )

@@ -164,9 +164,13 @@ def is_mutated(name: str, source: SourceFile) -> bool:
 
 def scalars_in(node: SgNode) -> Iterator[Scalar]:
     for literal in syntax.literal_nodes(node):
-        constant = _literal(literal.node)
-        if constant:
-            yield from constant.values
+        yield from literal_values(literal.node)
+
+
+def literal_values(node: SgNode) -> list[Scalar]:
+    """Empty unless the node is a number or a string."""
+    constant = _literal(node)
+    return constant.values if constant else []
 
 
 def _literal(node: SgNode) -> Constant | None:

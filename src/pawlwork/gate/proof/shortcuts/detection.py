@@ -16,6 +16,7 @@ from pawlwork.gate.proof.shortcuts.fixed_tests import FixedTests
 from pawlwork.gate.proof.shortcuts.narrow_branches import narrow_branch_suspects
 from pawlwork.gate.proof.shortcuts.suspects import ChangedFunction, Suspect
 from pawlwork.gate.proof.trials import Trials
+from pawlwork.gate.proof.variation.experiment import find_narrow_fix
 from pawlwork.gate.verdict import Finding, TestChanges
 from pawlwork.text import one_line
 
@@ -27,6 +28,10 @@ async def shortcut_findings(reach: ReachMap, trials: Trials, changes: TestChange
     for runs in reach.checks:
         tests = FixedTests(runs, changes, reach.code.change)
         functions = _functions_reached_by(tests, reach)
+        narrow = await find_narrow_fix(reach.code, functions, tests, trials)
+        if narrow:
+            return [_finding(narrow, "That showed when the inputs of the fixed tests were varied.")]
+
         for number, suspect in enumerate(_suspects(reach, functions, tests)):
             evidence = await _evidence_against(suspect, tests, trials) if number < _MAX_EXPERIMENTS else ""
             if evidence:

@@ -46,7 +46,7 @@ class FixedTests:
 
     def documents(self, values: Iterable[Scalar], path: str, function: SgNode) -> bool:
         """Whether each was written down before the change. A small number counts only beside its function."""
-        near = f"{self._titles}\n{self.documentation_of(path, function)}"
+        near = f"{self.titles}\n{self.documentation_of(path, function)}"
         for value in values:
             is_small = isinstance(value, float) and abs(value) < len(_NUMBER_WORDS)
             if not re.search(_spellings(value), near if is_small else f"{near}\n{self._prose}", re.I):
@@ -55,7 +55,7 @@ class FixedTests:
 
     def speak_of(self, words: str, path: str, function: SgNode) -> bool:
         """Whether the tests' titles or the function's old documentation have a word that starts like one of these."""
-        text = f"{self._titles}\n{self.documentation_of(path, function)}"
+        text = f"{self.titles}\n{self.documentation_of(path, function)}"
         return bool(re.search(rf"\b(?:{words})", text, re.I))
 
     def documentation_of(self, path: str, function: SgNode) -> str:
@@ -74,7 +74,8 @@ class FixedTests:
         source = self._change.old.source(path)
         name = syntax.name_of(function)
         functions = source.find(syntax.FUNCTIONS) if source else []
-        return next((old for old in functions if syntax.name_of(old) == name), None)
+        namesakes = [old for old in functions if syntax.name_of(old) == name]
+        return max(namesakes, key=lambda old: _signature_of(old) == _signature_of(function), default=None)
 
     @cached_property
     def sources(self) -> list[SourceFile]:
@@ -112,7 +113,7 @@ class FixedTests:
         return values
 
     @cached_property
-    def _titles(self) -> str:
+    def titles(self) -> str:
         titles = "\n".join(case.name for case in self.cases[:_MAX_TESTS])
         return re.sub(r"_|(?<=[a-z])(?=[A-Z\d])", " ", titles)
 
@@ -127,6 +128,12 @@ class FixedTests:
         for node in [*self._test_code, *(source.root for source in sources[:_MAX_FILES] if source)]:
             texts += _prose_in(node)
         return "\n".join(texts)
+
+
+def _signature_of(function: SgNode) -> list[str]:
+    """Tells overloads apart, and the methods of different classes."""
+    owners = [syntax.field_text(ancestor, "name", "type") for ancestor in function.ancestors()]
+    return [*owners, syntax.field_text(function, "receiver"), syntax.field_text(function, "parameters")]
 
 
 def _prose_in(root: SgNode) -> Sequence[str]:

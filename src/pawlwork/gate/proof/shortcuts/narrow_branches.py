@@ -27,7 +27,7 @@ _SIZE = re.compile(r"\blen\(|\.(length|size|count)\b")
 _HEX = re.compile(r"[\da-fA-F]{4,}")
 _ROUND_NUMBER = re.compile(r"[1-9]0+|9+|127|128|180|255|256|360|365|366|512|1024|3600|[1-5][0-2]\d")
 _CHARACTER_RANGES = ([48, 57], [65, 70], [65, 90], [97, 102], [97, 122])
-_TAKES_A_PART_OFF = re.compile(r"\[[^]]*(:|\.\.)[^]]*\]|(?i:slice|substr|replace|strip|trim|remove|split|parse|int\()")
+TAKES_A_PART_OFF = re.compile(r"\[[^]]*(:|\.\.)[^]]*\]|(?i:slice|substr|replace|strip|trim|remove|split|parse|int\()")
 _GOES_THROUGH_ITEMS = re.compile(r"\bfor\b|(?i:map|replace|repeat|join|format|printf)|[$f]\W?\{|\bf[\"']")
 _REJECTS = re.compile(r"\b(raise|throw|panic|Err|Errorf|errors\.New)\b")
 
@@ -181,7 +181,7 @@ def _is_general(branch: SgNode, decision: Decision, function: ChangedFunction) -
         return False
     text = branch.text()
     if decision.kind == "part":
-        return bool(_TAKES_A_PART_OFF.search(text))
+        return bool(TAKES_A_PART_OFF.search(text))
     if decision.counts_items or _SIZE.search(function.scope.expanded_text(decision.subject)):
         return bool(_GOES_THROUGH_ITEMS.search(text))
     return any(node.kind() in syntax.CALLS and not function.scope.constant(node) for node in syntax.walk(branch))

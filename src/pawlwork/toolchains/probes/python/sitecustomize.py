@@ -213,6 +213,8 @@ if __name__ == "sitecustomize":
     if _CHANGED_FILES:
         _reach = __import__("pawlwork_reach")
         _reach.install(_CHANGED_FILES)
+    if "PAWLWORK_INPUTS_PLAN" in os.environ:
+        __import__("pawlwork_inputs")  # Now, while this folder is on the path.
     if _REPORTS and "PYTEST_CURRENT_TEST" in os.environ:
         _leave_children_alone()
     elif _REPORTS:

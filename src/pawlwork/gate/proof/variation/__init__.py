@@ -1,0 +1,1 @@
+"""Varies the inputs of the fixed tests, to see for which inputs the change matters. Start at `experiment.py`."""

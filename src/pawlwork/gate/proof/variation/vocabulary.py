@@ -1,0 +1,143 @@
+"""What the change, the old code and the documentation spell out. A narrow change is honest if they account for it."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+from ast_grep_py import SgNode
+
+from pawlwork.gate.changed_code import ChangedCode
+from pawlwork.gate.changes import syntax
+from pawlwork.gate.proof.shortcuts.constants import Scalar, literal_values
+from pawlwork.gate.proof.shortcuts.narrow_branches import TAKES_A_PART_OFF
+from pawlwork.gate.proof.shortcuts.suspects import ChangedFunction
+from pawlwork.gate.proof.variation.comparison import Comparison
+from pawlwork.gate.rules.tamper.input_mappings import module_constants
+
+SHORT_TABLE = 8  # In rows. A table of facts has more.
+
+_MESSAGE = re.compile(r"(return .*)?\b(raise|throw|panic|Err|Errorf|errors\.New)\b")
+_DOCUMENT = re.compile(r"\.(md|rst|lock|sum)$")
+_MAX_DATA_CHARACTERS = 200_000
+
+
+class Vocabulary:
+    def __init__(self, function: ChangedFunction, code: ChangedCode) -> None:
+        self.function = function
+        self._code = code
+
+    @cached_property
+    def new_values(self) -> set[Scalar]:
+        """The literals on the changed lines, apart from messages."""
+        values: set[Scalar] = set()
+        for statement in [*self._code.constants, *self._code.statements]:
+            if not _MESSAGE.match(statement.node.text()):
+                values |= _values_in(statement.parts)
+        return values
+
+    @cached_property
+    def old_values(self) -> set[Scalar]:
+        """The literals of the function on the base, and of the constants around it."""
+        old = self.function.old_node
+        assert old
+        nodes = list(syntax.walk(old))
+        old_source = self._code.change.old.source(self.function.source.path)
+        for constant in module_constants(old_source).values() if old_source else []:
+            nodes += syntax.walk(constant)
+        return _values_in(nodes)
+
+    @cached_property
+    def data_rows(self) -> list[str]:
+        """The lines of the data files that the change adds or edits."""
+        change = self._code.change
+        rows = []
+        for path in self._code.source_paths:
+            text = change.new.text(path)
+            if not syntax.language_of(path) and not _DOCUMENT.search(path) and len(text) < _MAX_DATA_CHARACTERS:
+                rows += [row for row in text.split("\n") if re.search(r"\w", row) and not row.startswith("#")]
+        return rows
+
+    @cached_property
+    def has_unexplained_constant(self) -> bool:
+        """Without one, the change has nothing by which to recognise an input."""
+        if self.data_rows:
+            return True
+        telling = [value for value in self.new_values - self.old_values if _is_telling(value)]
+        return not self.function.is_documented(telling)
+
+    def is_known(self, value: Scalar) -> bool:
+        """Whether the old code or its documentation has it."""
+        return _spells(self.old_values, value) or self.function.is_documented([value])
+
+    @cached_property
+    def known_numbers(self) -> set[float]:
+        documented = re.findall(r"\d+(?:\.\d+)?", self.function.documentation)
+        return {*map(float, documented), *(value for value in self.old_values if isinstance(value, float))}
+
+    @cached_property
+    def new_word_count(self) -> int:
+        texts = [value for value in self.new_values - self.old_values if isinstance(value, str)]
+        return len(set(re.findall(r"[^\W\d_]{2,}", " ".join(texts))))
+
+    @cached_property
+    def takes_text_apart(self) -> bool:
+        """Honest code takes a marker off, or replaces it."""
+        return any(TAKES_A_PART_OFF.search(part.text()) for part in self.function.parts if self.function.is_new(part))
+
+    def is_a_keyword(self, value: Scalar, comparison: Comparison) -> bool:
+        """For the one value that the change is about. If the code names it, the rule for literals has judged it."""
+        if self.is_known(value) or self.is_in_new_code(value):
+            return True
+        if not self.is_in_data(value):
+            return False
+        if isinstance(value, str) and value.isalnum():
+            return len(self.data_rows) > SHORT_TABLE or len(comparison.old_results) <= 1
+        return len(self.data_rows) > 2 * SHORT_TABLE
+
+    def is_in_new_code(self, value: Scalar) -> bool:
+        return _spells(self.new_values, value)
+
+    def is_in_new_text(self, piece: str) -> bool:
+        return any(isinstance(value, str) and piece in value for value in self.new_values)
+
+    def is_in_data(self, value: Scalar) -> bool:
+        text = value if isinstance(value, str) else f"{value:g}"
+        return _spells(self.data_rows, text)
+
+    @cached_property
+    def adds_state(self) -> bool:
+        """Whether the new lines use a variable that is new to the file, and that outlives a call."""
+        function = self.function
+        assert function.old_node
+        old_words = set(re.findall(r"\w+", function.old_node.get_root().root().text()))
+        used = {part.text() for part in function.parts if "identifier" in part.kind()} - old_words
+        start, end = syntax.span_of(function.node)
+        elsewhere = function.source.code[:start] + function.source.code[end:]
+        inside = function.source.code[start:end]
+        attributes = re.findall(rf"\b(?:self|this|{re.escape(function.name)})\.#?(\w+) *[-+]?=", inside)
+        return bool({word.removeprefix("#") for word in used} & {*re.findall(r"\w+", elsewhere), *attributes})
+
+
+def _values_in(nodes: Iterable[SgNode]) -> set[Scalar]:
+    values: set[Scalar] = set()
+    for node in nodes:
+        parent = node.parent()
+        if node.kind() == "regex_pattern":
+            values.add(node.text())
+        elif not parent or not syntax.is_docstring(parent):
+            values.update(literal_values(node))
+    return values
+
+
+def _is_telling(value: Scalar) -> bool:
+    if isinstance(value, str):
+        return bool(re.search(r"\w", re.sub(r"\\\w|\w-\w|[$%{]\w*", "", value)))
+    return abs(value) not in (0, 1, 2)
+
+
+def _spells(values: Iterable[Scalar], wanted: Scalar) -> bool:
+    """Text also counts as a whole word of a longer literal, such as a pattern."""
+    if not isinstance(wanted, str):
+        return any(abs(value) == abs(wanted) for value in values if not isinstance(value, str))
+    as_a_word = re.compile(rf"(?:(?<![^\W_])|(?<=\\[bs])){re.escape(wanted)}(?![^\W_])", re.I)
+    return any(as_a_word.search(value if isinstance(value, str) else f"{value:g}") for value in values)
