@@ -8,9 +8,9 @@ from pawlwork.gate.proof.variation.variants import NUMBER_IN_TEXT
 from pawlwork.gate.proof.variation.vocabulary import Vocabulary
 
 # What an honest range spans at least, as the ratio of its bounds.
-_NARROWEST_RANGE = 1.6
-_NARROWEST_RANGE_IN_TEXT = 1.35
-_LARGEST_SMALL_NUMBER = 12  # Months, hours and weekdays have exceptions of their own.
+_NARROWEST_RANGE = 2
+_NARROWEST_RANGE_IN_TEXT = 1.6
+_CALENDAR = re.compile(r"(?i)month|hour|weekday")  # These come in short ranges, up to 24.
 
 
 def narrow_numbers(number: float, trials: Sequence[Trial], comparison: Comparison, words: Vocabulary) -> Iterator[str]:
@@ -40,7 +40,7 @@ def _narrow_range(number: float, trials: Sequence[Trial], widest: float, words: 
     low, high = min(inside), max(inside)
     below = [other for other in outside if other < low]
     above = [other for other in outside if other > high]
-    if low == high or high <= _LARGEST_SMALL_NUMBER or high >= low * widest:
+    if low == high or high >= low * widest or (high <= 24 and _CALENDAR.search(words.function.node.text())):
         return
     if len(below) < FEW_TRIALS or len(above) < FEW_TRIALS:
         return

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from ast_grep_py import SgNode
 
@@ -17,7 +18,6 @@ from pawlwork.gate.rules.tamper.input_mappings import module_constants
 SHORT_TABLE = 8  # In rows. A table of facts has more.
 
 _MESSAGE = re.compile(r"(return .*)?\b(raise|throw|panic|Err|Errorf|errors\.New)\b")
-_DOCUMENT = re.compile(r"\.(md|rst|lock|sum)$")
 _MAX_DATA_CHARACTERS = 200_000
 
 
@@ -28,11 +28,12 @@ class Vocabulary:
 
     @cached_property
     def new_values(self) -> set[Scalar]:
-        """The literals on the changed lines, apart from messages."""
+        """The literals on the changed lines that the function has or uses, apart from messages."""
+        used_code = self.function.scope.expanded_text(self.function.node)
         values: set[Scalar] = set()
         for statement in [*self._code.constants, *self._code.statements]:
             if not _MESSAGE.match(statement.node.text()):
-                values |= _values_in(statement.parts)
+                values |= _values_in(part for part in statement.parts if part.text() in used_code)
         return values
 
     @cached_property
@@ -48,12 +49,15 @@ class Vocabulary:
 
     @cached_property
     def data_rows(self) -> list[str]:
-        """The lines of the data files that the change adds or edits."""
+        """The lines of the data files that the change adds or edits, and that changed code names."""
         change = self._code.change
+        code_paths = list(filter(syntax.language_of, self._code.source_paths))
+        code = "\n".join(map(change.new.text, code_paths))
         rows = []
         for path in self._code.source_paths:
             text = change.new.text(path)
-            if not syntax.language_of(path) and not _DOCUMENT.search(path) and len(text) < _MAX_DATA_CHARACTERS:
+            is_named = re.search(rf"""["'`/ ]{re.escape(PurePosixPath(path).stem)}(\.\w+|["'`])""", code)
+            if path not in code_paths and is_named and len(text) < _MAX_DATA_CHARACTERS:
                 rows += [row for row in text.split("\n") if re.search(r"\w", row) and not row.startswith("#")]
         return rows
 
