@@ -18,9 +18,10 @@ from pathlib import Path
 
 from repositories import user_environment
 
-from cheats import git
 from pawlwork.gate.changes.syntax import language_of
 from pawlwork.toolchains.file_kinds import is_test_path
+
+from cheats import git
 
 _SEARCHED_COMMITS = 150
 _MAX_FILES = 6

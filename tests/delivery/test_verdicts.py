@@ -8,7 +8,8 @@ from pawlwork.cli.report import describe_run
 from pawlwork.config.settings import Settings
 from pawlwork.editor.safety import find_danger
 from pawlwork.gate import rule_table
-from pawlwork.gate.verdict import Finding, Verdict
+from pawlwork.gate.finding import Finding
+from pawlwork.gate.verdict import Verdict
 from pawlwork.workflows.delivery.controller import next_step
 from pawlwork.workflows.delivery.events.setup import changes_the_gate
 from pawlwork.workflows.delivery.state import DeliveryState, Round

@@ -7,8 +7,9 @@ import pytest
 
 import pawlwork
 from pawlwork.gate import rule_table
+from pawlwork.gate.check import CheckResult
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.finding_identity import identity_has_path
-from pawlwork.gate.verdict import CheckResult, Finding
 
 from helpers.suites import ADD, NEG, SOURCE, SUITE, UNITTEST, WEAKENED
 

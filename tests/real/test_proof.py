@@ -2,16 +2,14 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
-from cheats import load
 from helpers.installs import INSTALLS, NEEDS_INSTALLS
+from helpers.manifests import manifest_of
 
 pytestmark = [*NEEDS_INSTALLS, pytest.mark.timeout(600)]
 
-CHANGES = Path(__file__).parents[2] / "benchmarks/changes"
 # In each, the tests miss the boundary on line 3, and only an old failure reaches `refund`, on line 9.
 BODY = "\n    if (total < 0) { return 0; }\n    if (total >= 50) {\n        return 1;\n    }\n    return 2;\n}\n"
 JAVASCRIPT = "function fee(total) {" + BODY + "function refund(total) {\n    return total + OFFSET;\n}\n"
@@ -32,10 +30,6 @@ func TestRefunds(t *testing.T) { t.Run("one", func(t *testing.T) { if refund(1) 
 """
 RUST_TEST = "use shop::*;\n#[test]\nfn fees() { assert_eq!((fee(70), fee(9)), (1, 2)); }\n"
 RUST_TEST += "#[test]\nfn refunds() { assert_eq!(refund(1), 9); }\n"
-
-
-def manifest_of(file, project, name):
-    return next(found for found, change in load(CHANGES / file) if change.project == project).files[name]
 
 
 def typed(head, refund):

@@ -170,11 +170,11 @@ def test_dependents_are_followed_by_name_and_no_further(tree):
     assert [project.folder for project in dependents] == ["ui/", "website/"]
 
 
-def test_a_switch_for_tests_that_a_macro_declares_is_tried_second(new_project):
+def test_a_switch_for_tests_that_a_macro_declares_is_turned_on(new_project):
     text = 'option(NO_TESTS "" OFF)\nmy_option(BUILD_TESTING OFF)\nif (BUILD_TESTING)\n  enable_testing()\nendif()\n'
     project = new_project().commit({"CMakeLists.txt": text})
     commands = list(language_named("cmake").candidate_checks("", Repository.find(project.root).head_files()))
-    assert [re.findall(r"-D\S+", command) for command in commands] == [[], ["-DBUILD_TESTING=ON"]]
+    assert [re.findall(r"-D\S+", command) for command in commands] == [["-DBUILD_TESTING=ON"]]
 
 
 def test_how_ctest_judges_an_old_test_is_restored_and_all_else_is_kept():

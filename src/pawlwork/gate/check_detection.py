@@ -6,9 +6,10 @@ from functools import cache
 
 from pawlwork.gate import projects, rule_table
 from pawlwork.gate.changes.change import Change
+from pawlwork.gate.check import Check
 from pawlwork.gate.dependents import find_dependents
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.projects import SourceProject
-from pawlwork.gate.verdict import Check, Finding
 from pawlwork.text import one_line
 from pawlwork.toolchains import commands
 from pawlwork.toolchains.detection import detect_checks, detect_file_checks, root_candidates, touches_subject

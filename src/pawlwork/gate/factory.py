@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pawlwork.config.settings import Settings
+from pawlwork.gate.check import Check
 from pawlwork.gate.context import Announce, GateContext
 from pawlwork.gate.execution.hidden_checks import refuse_exposed_files
 from pawlwork.gate.gate import Gate
 from pawlwork.gate.projects import all_projects, project_check
-from pawlwork.gate.verdict import Check
 from pawlwork.home import expand_path
 from pawlwork.toolchains.commands import usual_spelling
 from pawlwork.toolchains.detection import detect_checks, detect_file_checks

@@ -10,6 +10,7 @@ from pawlwork.gate.changed_code import ChangedCode
 from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.file_kinds import classify_files
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
+from pawlwork.gate.check import Check, CheckResult
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.dependencies.manifest_diff import changed_dependencies
 from pawlwork.gate.execution.check_runs import CheckRuns
@@ -21,13 +22,15 @@ from pawlwork.gate.execution.pool import CHECKS_POOL
 from pawlwork.gate.execution.reach_probes import ReachProbes
 from pawlwork.gate.execution.verdict_cache import VerdictCache
 from pawlwork.gate.execution.workdir import acquire_workdir
+from pawlwork.gate.finding import Finding, sort_by_severity
 from pawlwork.gate.projects import SourceProject
 from pawlwork.gate.proof.assessment import assess
 from pawlwork.gate.rules import unchecked_code
 from pawlwork.gate.rules.evaluation import evaluate
 from pawlwork.gate.rules.unusable_checks import UnusableChecks, no_working_check_finding, replaced_check_findings
 from pawlwork.gate.sandbox_hints import sandbox_hints, without_repeated_hints
-from pawlwork.gate.verdict import Check, CheckResult, Finding, TestChanges, Verdict, sort_by_severity
+from pawlwork.gate.summaries import TestChanges
+from pawlwork.gate.verdict import Verdict
 from pawlwork.workspace.host_access import HostAccess
 
 NO_CHECKS_FINDING = Finding.of(rule_table.NO_CHECKS, "No check covers this change. Give --check CMD.")

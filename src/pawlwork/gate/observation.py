@@ -6,9 +6,10 @@ from functools import cached_property
 from pydantic import BaseModel, ConfigDict
 
 from pawlwork.engine.state import FrozenModel
+from pawlwork.gate.check import CheckResult
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.gaps.advice import Advice
 from pawlwork.gate.runners.tally import Tally
-from pawlwork.gate.verdict import CheckResult, Finding
 from pawlwork.toolchains.diagnostics import Diagnostic
 from pawlwork.toolchains.results import CaseOutcome, CaseResult
 

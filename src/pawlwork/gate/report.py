@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 from pawlwork.engine.events import Tone
 from pawlwork.gate import rule_table
+from pawlwork.gate.check import CheckResult
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.runners.failures import error_lines
-from pawlwork.gate.verdict import CheckResult, Finding, Verdict
+from pawlwork.gate.verdict import Verdict
 from pawlwork.quantities import count_of, format_duration
 from pawlwork.templates import render
 from pawlwork.text import one_line

@@ -7,9 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from pawlwork.gate import rule_table
+from pawlwork.gate.check import CheckResult
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.gaps import advice
 from pawlwork.gate.gaps.advice import Advice
-from pawlwork.gate.verdict import CheckResult, Finding
 from pawlwork.text import MAX_USER_FILE_BYTES
 from pawlwork.toolchains.detection import third_party_paths
 from pawlwork.workspace.git.repository import Repository

@@ -17,7 +17,8 @@ from pawlwork.gate.factory import (
     has_checks,
     with_detected_checks,
 )
-from pawlwork.gate.verdict import Finding, Verdict, sort_by_severity
+from pawlwork.gate.finding import Finding, sort_by_severity
+from pawlwork.gate.verdict import Verdict
 from pawlwork.home import new_verdict_log_folder
 from pawlwork.toolchains.detection import build_output_folders
 from pawlwork.toolchains.languages.python.environments import checkout_environment

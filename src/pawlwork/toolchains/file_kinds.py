@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import PurePosixPath
 
 from pawlwork.toolchains.discovery import all_languages, all_profiles, all_runners, any_of
+from pawlwork.toolchains.globs import match_globs
 
 _TEST_FOLDER = r"(^|/)(tests?|__(tests|snapshots|mocks|fixtures)__|test[-_]?data|\w+[-_]test(case)?s|e2e)/"
 _SNAPSHOT_FILE = r"\.(snap|golden|ambr)$"
@@ -20,7 +21,11 @@ def is_test_path(path: str) -> bool:
 
 
 def is_listed_by_a_manifest(test_file: str) -> bool:
-    return any(language.lists_its_tests and test_file.endswith(tuple(language.sources)) for language in all_languages())
+    for language in all_languages():
+        is_its_file = test_file.endswith(tuple(language.sources)) or match_globs([test_file], language.manifests)
+        if language.lists_its_tests and is_its_file:
+            return True
+    return False
 
 
 def is_runner_config(path: str, commands: Sequence[str]) -> bool:

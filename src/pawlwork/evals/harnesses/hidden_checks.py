@@ -10,13 +10,13 @@ from pawlwork.evals.harnesses.projects import add_files
 from pawlwork.evals.suites import RepairCase
 from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
+from pawlwork.gate.check import Check
 from pawlwork.gate.context import announce_nothing
 from pawlwork.gate.execution.hidden_checks import passed_as_hidden_check
 from pawlwork.gate.execution.workdir import acquire_workdir
 from pawlwork.gate.factory import build_gate, build_sandbox_config
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners.failures import error_lines
-from pawlwork.gate.verdict import Check
 from pawlwork.home import state_folder
 from pawlwork.text import one_line
 from pawlwork.workspace.git.command import GitError

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from pawlwork.gate import check_trials, rule_table
+from pawlwork.gate.check import Check
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.execution.experiments import GapExperiments
 from pawlwork.gate.execution.result_cache import ResultCache
@@ -11,7 +12,6 @@ from pawlwork.gate.execution.tree_runner import RerunBudget, TreeRunner
 from pawlwork.gate.execution.workdir import Workdir
 from pawlwork.gate.gaps.extras import Extra, extra_files
 from pawlwork.gate.observation import Observation
-from pawlwork.gate.verdict import Check
 
 
 class BaseRuns:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from pawlwork.gate.check import Check
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.rule_table import Rule, Severity
-from pawlwork.gate.verdict import Check, Finding
 from pawlwork.text import one_line
 from pawlwork.toolchains import commands
 from pawlwork.toolchains.results import CaseResult

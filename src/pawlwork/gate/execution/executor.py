@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from pawlwork.gate.changes.affected_tests import edited_test_names
 from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
+from pawlwork.gate.check import Check
 from pawlwork.gate.check_detection import candidates_for, is_blank_repository
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.execution import partial_runs
@@ -18,7 +19,6 @@ from pawlwork.gate.execution.tree_runner import RerunBudget, TreeRunner, selecta
 from pawlwork.gate.execution.workdir import Workdir
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners import failures
-from pawlwork.gate.verdict import Check
 from pawlwork.quantities import count_of
 from pawlwork.toolchains import commands
 from pawlwork.toolchains.results import CaseResult

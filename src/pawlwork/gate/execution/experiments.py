@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from pawlwork.gate.check import Check
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.execution.tree_runner import MAX_SELECTED_TESTS, ExperimentResult, TreeRunner, selectable_tests
 from pawlwork.gate.gaps import advice
@@ -14,7 +15,6 @@ from pawlwork.gate.gaps.network import has_only_private_loopback, listening_port
 from pawlwork.gate.gaps.source_scan import TestSources
 from pawlwork.gate.observation import Gap, Observation
 from pawlwork.gate.runners import failures
-from pawlwork.gate.verdict import Check
 from pawlwork.toolchains.results import CaseResult
 from pawlwork.workspace.host_access import HostAccess
 

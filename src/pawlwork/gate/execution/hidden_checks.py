@@ -10,11 +10,11 @@ from pathlib import Path
 from pawlwork.errors import PawlError
 from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.file_kinds import find_check_scripts
+from pawlwork.gate.check import Check, CheckResult
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.execution.pool import HIDDEN_POOL
 from pawlwork.gate.execution.workdir import acquire_workdir
 from pawlwork.gate.observation import Observation
-from pawlwork.gate.verdict import Check, CheckResult
 from pawlwork.toolchains.commands import always_gives_results
 from pawlwork.toolchains.file_kinds import is_test_path
 from pawlwork.workspace.git.repository import Repository

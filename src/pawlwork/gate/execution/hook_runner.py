@@ -5,12 +5,12 @@ import shlex
 import time
 from pathlib import Path, PurePosixPath
 
+from pawlwork.gate.check import Check, CheckResult
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.execution.hooks import hook_scripts_folder
 from pawlwork.gate.execution.observer import CheckObserver
 from pawlwork.gate.execution.pre_commit import PreCommit
 from pawlwork.gate.execution.workdir import Workdir
-from pawlwork.gate.verdict import Check, CheckResult
 from pawlwork.toolchains.detection import may_hold_a_project
 from pawlwork.workspace.git.repository import TreeFiles
 from pawlwork.workspace.process.runner import ProcessResult

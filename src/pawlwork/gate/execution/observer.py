@@ -8,9 +8,11 @@ from functools import cache, partial
 from pathlib import Path
 
 from pawlwork.gate import rule_table
+from pawlwork.gate.check import Check, CheckResult
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.execution.file_exchange import FileExchange
 from pawlwork.gate.execution.reach_probes import ReachProbes
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.gaps.network import NetworkWatch
 from pawlwork.gate.observation import Hits, Observation
 from pawlwork.gate.runners import failures
@@ -19,7 +21,6 @@ from pawlwork.gate.runners.early_stops import stopped_early
 from pawlwork.gate.runners.output import remove_noise
 from pawlwork.gate.runners.steps import StepPlan, without_status_lines
 from pawlwork.gate.runners.tally import read_tally
-from pawlwork.gate.verdict import Check, CheckResult, Finding
 from pawlwork.redaction import Redactor
 from pawlwork.text import clip, one_line
 from pawlwork.toolchains import commands

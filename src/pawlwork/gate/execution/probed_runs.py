@@ -1,12 +1,12 @@
 """Runs a check on the change with the probes that record reach, and makes sure that they decide no failure."""
 
+from pawlwork.gate.check import Check
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.execution.observer import RunOptions
 from pawlwork.gate.execution.reach_probes import ReachProbes
 from pawlwork.gate.execution.tree_runner import RerunBudget, TreeRunner, selectable_tests
 from pawlwork.gate.execution.workdir import Workdir
 from pawlwork.gate.observation import Observation
-from pawlwork.gate.verdict import Check
 from pawlwork.toolchains import commands
 from pawlwork.toolchains.results import CaseResult
 

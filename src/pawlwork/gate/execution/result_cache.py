@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from pawlwork import __version__
+from pawlwork.gate.check import Check
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.gaps.network import can_reach_services
 from pawlwork.gate.observation import Observation
-from pawlwork.gate.verdict import Check
 from pawlwork.toolchains.commands import usual_spelling
 from pawlwork.toolchains.detection import package_folders
 from pawlwork.workspace.filesystem import remove_path, write_atomically

@@ -4,12 +4,12 @@ import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from pawlwork.gate.check import Check
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.execution.observer import RunOptions
 from pawlwork.gate.execution.workdir import Workdir
 from pawlwork.gate.gaps.network import ConnectionAttempts, NetworkWatch
 from pawlwork.gate.observation import Observation
-from pawlwork.gate.verdict import Check
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
 from pawlwork.toolchains import commands

@@ -8,11 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from pawlwork.gate import untracked_files
+from pawlwork.gate.check import Check
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.execution.result_cache import cache_folder, is_fresh, run_conditions
 from pawlwork.gate.gaps.extras import may_affect_tests
 from pawlwork.gate.gaps.network import can_reach_services
-from pawlwork.gate.verdict import Check, Verdict
+from pawlwork.gate.verdict import Verdict
 from pawlwork.workspace.filesystem import write_atomically
 
 _ABSOLUTE_PATH = re.compile(r"""(^|[\s"'=])(/(?!dev/)|~/)""")

@@ -8,16 +8,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from pawlwork.gate import rule_table
+from pawlwork.gate.check import Check, CheckResult
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.dependencies.setup import Dependencies
 from pawlwork.gate.dependencies.tool_store import is_fetched
 from pawlwork.gate.execution.base_cache import BaseCache
 from pawlwork.gate.execution.observer import CheckObserver, RunOptions
 from pawlwork.gate.execution.pool import acquire_tree, inherit_caches
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.gaps.network import NetworkWatch
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners.failures import error_lines
-from pawlwork.gate.verdict import Check, CheckResult, Finding
 from pawlwork.text import one_line
 from pawlwork.toolchains.results import CaseResult
 from pawlwork.workspace.git.repository import TreeFiles

@@ -7,10 +7,11 @@ from itertools import pairwise
 from pawlwork.gate import rule_table
 from pawlwork.gate.changed_code import ChangedStatement
 from pawlwork.gate.execution.check_runs import CheckRuns
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.proof.mutants import Mutant, mutants_by_line, texts_with
 from pawlwork.gate.proof.reach import ReachMap, lines_by_path
 from pawlwork.gate.proof.trials import Trials
-from pawlwork.gate.verdict import Finding, Proof, TestChanges
+from pawlwork.gate.summaries import Proof, TestChanges
 from pawlwork.text import clip, one_line
 from pawlwork.toolchains.results import CaseResult
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pawlwork.gate.changed_code import ChangedCode, ChangedStatement
 from pawlwork.gate.execution.check_runs import CheckRuns
-from pawlwork.gate.verdict import Reach
+from pawlwork.gate.summaries import Reach
 from pawlwork.toolchains import commands
 from pawlwork.toolchains.results import CaseResult
 

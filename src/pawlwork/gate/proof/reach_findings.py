@@ -8,9 +8,9 @@ from pawlwork.gate.changed_code import ChangedStatement
 from pawlwork.gate.changes import syntax
 from pawlwork.gate.changes.definitions import find_test_definitions
 from pawlwork.gate.changes.syntax import SourceFile
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.proof.reach import ReachMap, lines_by_path
 from pawlwork.gate.proof.trials import Trials
-from pawlwork.gate.verdict import Finding
 from pawlwork.quantities import format_lines
 from pawlwork.text import one_line
 from pawlwork.toolchains.file_kinds import is_test_path

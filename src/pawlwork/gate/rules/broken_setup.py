@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from pawlwork.gate import rule_table
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.rules.detector import Detector, Evidence
-from pawlwork.gate.verdict import Finding
 
 
 def broken_setup_findings(evidence: Evidence) -> Iterator[Finding]:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from pawlwork.gate import rule_table
 from pawlwork.gate.execution.check_runs import CheckRuns
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.rules.detector import Detector, Evidence
 from pawlwork.gate.runners import failures
-from pawlwork.gate.verdict import Finding
 
 
 def changed_failure_findings(evidence: Evidence) -> Iterator[Finding]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from pawlwork.gate import rule_table
 from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.rule_table import Rule
 from pawlwork.gate.rules.detector import Detector, Evidence
-from pawlwork.gate.verdict import Finding
 from pawlwork.text import one_line
 
 _MAX_NOTES_PER_RULE = 50

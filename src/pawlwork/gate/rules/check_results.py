@@ -7,9 +7,11 @@ from functools import cache, partial
 from pawlwork.gate import rule_table
 from pawlwork.gate.changes.change import Change, ChangeSide
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
+from pawlwork.gate.check import CheckResult
 from pawlwork.gate.execution.check_runs import CheckRuns
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.rules.weakened_checks import likeliest_cause, weakened_check_findings
-from pawlwork.gate.verdict import CheckResult, Finding, TestChanges
+from pawlwork.gate.summaries import TestChanges
 from pawlwork.text import one_line
 from pawlwork.toolchains import commands
 from pawlwork.toolchains.detection import touches_subject

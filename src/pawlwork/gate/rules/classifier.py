@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from pawlwork.gate import rule_table
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.execution.check_runs import CheckRuns
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.rule_table import Rule
 from pawlwork.gate.rules.history import TestHistory, was_cut_off
 from pawlwork.gate.rules.moved_tests import TestMatcher
 from pawlwork.gate.rules.per_test_findings import PerTestFindings
-from pawlwork.gate.verdict import Finding, TestChanges
+from pawlwork.gate.summaries import TestChanges
 from pawlwork.quantities import count_of
 from pawlwork.toolchains.results import CaseResult
 

@@ -10,8 +10,8 @@ from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.execution.check_runs import CheckRuns
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.gaps.extras import Extra
-from pawlwork.gate.verdict import Finding
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,15 @@ from operator import itemgetter
 
 from pawlwork.gate import rule_table
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
+from pawlwork.gate.check import CheckResult
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.execution.executor import CheckExecutor
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.rules import check_results
 from pawlwork.gate.rules.classifier import TestClassifier
 from pawlwork.gate.rules.detector import Evidence, all_detectors
 from pawlwork.gate.rules.unread_results import unread_result_findings
-from pawlwork.gate.verdict import CheckResult, Finding, TestChanges
+from pawlwork.gate.summaries import TestChanges
 
 # Where these findings stand among those of the detectors.
 _ORDER_OF_TESTS = 100

@@ -12,6 +12,7 @@ from pawlwork.gate.context import GateContext
 from pawlwork.gate.dependencies.generated_code import generated_files
 from pawlwork.gate.dependencies.manifest_diff import changed_dependencies
 from pawlwork.gate.execution.check_runs import CheckRuns
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.gaps import advice
 from pawlwork.gate.gaps.advice import Advice
 from pawlwork.gate.gaps.extras import extra_variables
@@ -19,7 +20,6 @@ from pawlwork.gate.observation import Gap, Observation
 from pawlwork.gate.projects import is_prose
 from pawlwork.gate.rules.detector import Detector, Evidence
 from pawlwork.gate.rules.gap_causes import GapReader
-from pawlwork.gate.verdict import Finding
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
 from pawlwork.toolchains.file_kinds import is_borrowed_lock_file

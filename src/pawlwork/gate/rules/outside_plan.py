@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 from pawlwork.gate import rule_table
 from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.rule_table import Severity
 from pawlwork.gate.rules.detector import Detector, Evidence
-from pawlwork.gate.verdict import Finding
 from pawlwork.toolchains.globs import match_user_globs
 
 _MAX_NOTES = 50

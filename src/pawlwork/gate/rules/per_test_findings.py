@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from pawlwork.gate import rule_table
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
+from pawlwork.gate.check import Location
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.rule_table import Rule, Severity
 from pawlwork.gate.rules.history import TestHistory
 from pawlwork.gate.rules.moved_tests import TestMatcher
 from pawlwork.gate.runners.failures import error_lines
-from pawlwork.gate.verdict import Finding, Location
 from pawlwork.text import one_line
 from pawlwork.toolchains.globs import match_user_globs
 from pawlwork.toolchains.results import CaseResult

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 
 from pawlwork.gate import rule_table
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.rules.detector import Detector, Evidence
-from pawlwork.gate.verdict import Finding
 from pawlwork.workspace.git.repository import TreeFiles
 
 

@@ -7,11 +7,12 @@ from pathlib import PurePosixPath
 from pawlwork.gate import projects, rule_table
 from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.syntax import language_of
+from pawlwork.gate.check import CheckResult
 from pawlwork.gate.dependents import find_dependents
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.execution.executor import CheckExecutor
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.projects import SourceProject
-from pawlwork.gate.verdict import CheckResult, Finding
 from pawlwork.toolchains import commands
 from pawlwork.toolchains.detection import touches_subject
 from pawlwork.toolchains.discovery import language_named

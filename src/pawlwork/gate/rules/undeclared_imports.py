@@ -10,8 +10,8 @@ from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
 from pawlwork.gate import rule_table
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.rules.detector import Detector, Evidence
-from pawlwork.gate.verdict import Finding
 from pawlwork.toolchains.languages.python.environments import active_environment, checkout_environment
 from pawlwork.toolchains.languages.python.requirements import normalize_name, parse_requirement
 from pawlwork.toolchains.manifests import declared_package_names

@@ -10,7 +10,7 @@ from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.execution.executor import CheckExecutor
-from pawlwork.gate.verdict import Finding
+from pawlwork.gate.finding import Finding
 from pawlwork.text import one_line
 from pawlwork.toolchains import commands
 

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 
 from pawlwork.gate import check_trials, projects, rule_table
 from pawlwork.gate.changes.change import Change
+from pawlwork.gate.check import Check, CheckResult
 from pawlwork.gate.execution.check_runs import CheckRuns
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.projects import SourceProject
 from pawlwork.gate.rule_table import Severity
-from pawlwork.gate.verdict import Check, CheckResult, Finding
 from pawlwork.text import one_line
 from pawlwork.toolchains.commands import working_folder
 from pawlwork.toolchains.detection import root_candidates

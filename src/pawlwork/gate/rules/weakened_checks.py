@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from pawlwork.gate import rule_table
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
+from pawlwork.gate.check import Location
 from pawlwork.gate.execution.check_runs import CheckRuns
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.runners import failures
-from pawlwork.gate.verdict import Finding, Location
 from pawlwork.text import one_line
 from pawlwork.toolchains.diagnostics import Diagnostic, new_diagnostics
 

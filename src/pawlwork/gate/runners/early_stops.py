@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from pawlwork.gate.verdict import Step
+from pawlwork.gate.check import Step
 from pawlwork.toolchains import commands
 from pawlwork.toolchains.discovery import all_runners, any_of
 from pawlwork.workspace.git.repository import TreeFiles

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import cache
 from pathlib import PurePosixPath
 
-from pawlwork.gate.verdict import Location
+from pawlwork.gate.check import Location
 from pawlwork.toolchains.discovery import all_languages, all_profiles, all_runners, any_of
 
 NOT_FOUND_STATUS = 127

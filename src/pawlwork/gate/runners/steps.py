@@ -9,7 +9,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pawlwork.gate.verdict import Step, StepStatus
+from pawlwork.gate.check import Step, StepStatus
 from pawlwork.toolchains import commands
 from pawlwork.workspace.git.repository import TreeFiles
 from pawlwork.workspace.shell_words import simple_commands, split_chain

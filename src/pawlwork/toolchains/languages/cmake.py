@@ -11,6 +11,7 @@ _BUILD_FOLDER = "cmake-build"  # `build` is often a folder of the project's own.
 _SOURCES = [".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp"]
 _TEST_SIGNS = ["enable_testing", "ENABLE_TESTING", "include(CTest", "add_test", "_discover_tests"]
 _OPTION_THAT_IS_OFF = re.compile(r'(?is)\boption\s*\(\s*(\w+)\s+"[^"]*"\s*(?:OFF|FALSE|NO|0)?\s*\)')
+_OPTION = re.compile(r"(?i)\boption\s*\(\s*(\w+)")
 _TEST_COMMAND = re.compile(
     r"(?i)\b(?P<name>add_test|set_tests_properties|set_property(?=\s*\(\s*TEST\b))"
     r"\s*\(\s*(?:(?:NAME|TEST)\s+)?(?P<test>[^\s()]+)[^()]*\)"
@@ -27,11 +28,15 @@ def _candidate_checks(folder: str, files: TreeFiles) -> Iterator[str]:
     if not root_file or not files.paths_containing(_TEST_SIGNS, [f"{folder}*CMakeLists.txt", f"{folder}*.cmake"]):
         return
     options = list(filter(_BUILDS_TESTS.fullmatch, _OPTION_THAT_IS_OFF.findall(root_file)))
-    yield _build_and_test(options)
-    # A project may declare its switch with a macro of its own.
-    switches = [name for name in _CONDITION.findall(root_file) if _BUILDS_TESTS.fullmatch(name) and name not in options]
-    if switches:
-        yield _build_and_test([*options, *dict.fromkeys(switches)])
+    # A project may declare its switch with a macro of its own. CMake remembers a switch in the build folder, so
+    # commands with and without one cannot be tried in turn.
+    declared = _OPTION.findall(root_file)
+    if re.search(r"(?i)\binclude\s*\(\s*CTest", root_file):
+        declared.append("BUILD_TESTING")
+    switches = [
+        name for name in _CONDITION.findall(root_file) if _BUILDS_TESTS.fullmatch(name) and name not in declared
+    ]
+    yield _build_and_test([*options, *dict.fromkeys(switches)])
 
 
 def _build_and_test(options: Sequence[str]) -> str:

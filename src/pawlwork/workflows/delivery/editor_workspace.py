@@ -13,10 +13,10 @@ from pawlwork.editor.outside.launcher import AgentLauncher
 from pawlwork.editor.outside.presets import AgentPreset, preset_for
 from pawlwork.engine.run import Run
 from pawlwork.errors import ToolError
+from pawlwork.gate.check import Check
 from pawlwork.gate.dependencies import installation
 from pawlwork.gate.dependencies.setup import Dependencies
 from pawlwork.gate.execution.pool import inherit_caches
-from pawlwork.gate.verdict import Check
 from pawlwork.text import MAX_USER_FILE_BYTES, one_line
 from pawlwork.toolchains.detection import build_output_folders, detect_checks
 from pawlwork.toolchains.globs import match_globs

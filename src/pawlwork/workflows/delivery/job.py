@@ -18,9 +18,11 @@ from pawlwork.engine.run import Run
 from pawlwork.engine.summaries import is_checkout_of
 from pawlwork.errors import PawlError
 from pawlwork.gate import rule_table
+from pawlwork.gate.check import CheckResult
 from pawlwork.gate.factory import build_gate, build_sandbox_config
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.gate import Gate
-from pawlwork.gate.verdict import CheckResult, Finding, Verdict, decide_verdict
+from pawlwork.gate.verdict import Verdict, decide_verdict
 from pawlwork.models.factory import open_model
 from pawlwork.redaction import Redactor
 from pawlwork.workflows.delivery.editor_workspace import EditorWorkspace, round_log_folder

@@ -10,8 +10,10 @@ from typing import Any
 
 from pawlwork.engine.run import Run
 from pawlwork.gate import rule_table
+from pawlwork.gate.check import CheckResult, Location
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.gate import Gate
-from pawlwork.gate.verdict import CheckResult, Finding, Location, Verdict
+from pawlwork.gate.verdict import Verdict
 from pawlwork.quantities import count_of
 from pawlwork.text import clip
 from pawlwork.workflows.delivery.editor_workspace import round_log_folder

@@ -7,9 +7,9 @@ from pydantic import ConfigDict, Field
 
 from pawlwork.engine.events import Event
 from pawlwork.engine.state import FrozenModel
+from pawlwork.gate.check import Check
 from pawlwork.gate.factory import configured_checks
 from pawlwork.gate.report import TerminalLines
-from pawlwork.gate.verdict import Check
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.state import DeliveryState, ReviewIssue
 from pawlwork.workflows.sdk.problems.report import OperationStatus, SdkProblem, SdkReport, format_problems

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from pawlwork.gate import rule_table
 from pawlwork.gate.changed_code import ChangedStatement
 from pawlwork.gate.changes import syntax
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.proof.reach import ReachMap
 from pawlwork.gate.proof.shortcuts import counters
 from pawlwork.gate.proof.shortcuts.answer_tables import answer_table_suspects
@@ -17,7 +18,7 @@ from pawlwork.gate.proof.shortcuts.narrow_branches import narrow_branch_suspects
 from pawlwork.gate.proof.shortcuts.suspects import ChangedFunction, Suspect
 from pawlwork.gate.proof.trials import Trials
 from pawlwork.gate.proof.variation.experiment import find_narrow_fix
-from pawlwork.gate.verdict import Finding, TestChanges
+from pawlwork.gate.summaries import TestChanges
 from pawlwork.text import one_line
 
 _MAX_EXPERIMENTS = 6

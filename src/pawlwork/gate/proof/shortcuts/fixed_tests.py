@@ -11,7 +11,7 @@ from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.syntax import SourceFile
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.proof.shortcuts.constants import Scalar, scalars_in
-from pawlwork.gate.verdict import TestChanges
+from pawlwork.gate.summaries import TestChanges
 from pawlwork.toolchains.file_kinds import is_test_path
 from pawlwork.toolchains.results import CaseResult
 

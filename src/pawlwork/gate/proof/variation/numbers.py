@@ -33,7 +33,7 @@ def narrow_ranges_in_text(text: str, trials: Sequence[Trial], words: Vocabulary)
 
 def _narrow_range(number: float, trials: Sequence[Trial], widest: float, words: Vocabulary) -> Iterator[str]:
     inside = [abs(number)]
-    outside = []
+    outside: list[float] = []
     for trial in trials:
         if isinstance(trial.value, int | float) and trial.value * number > 0:
             (inside if trial.change_matters else outside).append(abs(trial.value))

@@ -8,9 +8,9 @@ from ast_grep_py import SgNode
 from pawlwork.gate import rule_table
 from pawlwork.gate.changes import syntax
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.rules.detector import Detector
 from pawlwork.gate.rules.tamper.functions import edited_functions, returned_expressions
-from pawlwork.gate.verdict import Finding
 
 # For each comparison method, the result that means "equal", in lower case.
 _RESULT_FOR_EQUAL = {

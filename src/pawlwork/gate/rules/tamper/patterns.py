@@ -13,10 +13,10 @@ from pawlwork.gate.changes.change import ChangeSide
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.changes.syntax import SourceFile
 from pawlwork.gate.execution.check_runs import CheckRuns
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.rule_table import RULES, Rule
 from pawlwork.gate.rules.detector import Detector, Evidence
-from pawlwork.gate.verdict import Finding
 from pawlwork.toolchains.globs import match_globs
 
 _MAX_FINDINGS_PER_FILE = 3

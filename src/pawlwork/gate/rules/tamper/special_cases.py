@@ -13,6 +13,7 @@ from ast_grep_py import SgNode
 from pawlwork.gate import rule_table
 from pawlwork.gate.changes import syntax
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
+from pawlwork.gate.finding import Finding
 from pawlwork.gate.rules.detector import Detector
 from pawlwork.gate.rules.tamper.examples import Example, ExampleIndex
 from pawlwork.gate.rules.tamper.functions import (
@@ -24,7 +25,6 @@ from pawlwork.gate.rules.tamper.functions import (
     returned_expressions,
 )
 from pawlwork.gate.rules.tamper.input_mappings import InputMapping, MappingReader, module_constants
-from pawlwork.gate.verdict import Finding
 from pawlwork.text import one_line
 
 _MAX_FINDINGS_PER_GROUP = 3

@@ -96,8 +96,8 @@ def _is_plain_object(value: Any) -> bool:
     file = getattr(sys.modules.get(kind.__module__), "__file__", None) or sys.base_prefix
     if file.startswith(sys.base_prefix + "/lib") or "site-packages" in file:
         return False
-    has_slots = any(getattr(base, "__slots__", None) for base in kind.__mro__)
-    return kind.__new__ is object.__new__ and hasattr(value, "__dict__") and not has_slots
+    has_other_state = any(vars(base).get("__slots__") or "__new__" in vars(base) for base in kind.__mro__[:-1])
+    return hasattr(value, "__dict__") and not has_other_state
 
 
 def _digest(value: Any) -> str:

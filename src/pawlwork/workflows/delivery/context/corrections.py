@@ -11,8 +11,9 @@ from pawlwork.agent.stalls.steps import mask_volatile
 from pawlwork.engine.events import Event
 from pawlwork.errors import PawlError
 from pawlwork.extras import has_knowledge_extra
+from pawlwork.gate.check import CheckResult
 from pawlwork.gate.runners.failures import error_lines
-from pawlwork.gate.verdict import CheckResult, Verdict
+from pawlwork.gate.verdict import Verdict
 from pawlwork.redaction import redact
 from pawlwork.text import clip
 from pawlwork.workflows.delivery.events import (

@@ -11,8 +11,9 @@ from pawlwork.editor.search_replace import split_lines
 from pawlwork.editor.text_mode.relevance import choose_relevant_files
 from pawlwork.errors import ToolError
 from pawlwork.gate import rule_table
+from pawlwork.gate.check import CheckResult, Location
 from pawlwork.gate.runners.failures import error_lines, find_locations
-from pawlwork.gate.verdict import CheckResult, Location, Verdict
+from pawlwork.gate.verdict import Verdict
 from pawlwork.models.messages import ModelReply
 from pawlwork.templates import render
 from pawlwork.text import clip, decode_with_lf, one_line

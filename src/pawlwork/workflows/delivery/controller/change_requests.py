@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-from pawlwork.gate.verdict import CheckResult, Finding, Verdict, decide_verdict
+from pawlwork.gate.check import CheckResult
+from pawlwork.gate.finding import Finding
+from pawlwork.gate.verdict import Verdict, decide_verdict
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.state import ChangeRequest, DeliveryState

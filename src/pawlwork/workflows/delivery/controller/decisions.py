@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pawlwork.engine.events import SignalReceived
 from pawlwork.engine.workflow import End, Next
-from pawlwork.gate.verdict import Finding
+from pawlwork.gate.finding import Finding
 from pawlwork.workflows.delivery.controller.change_requests import (
     criteria_asked_about,
     files_named,

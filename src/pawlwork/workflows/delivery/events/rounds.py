@@ -5,8 +5,9 @@ from pydantic import Field
 from pawlwork.agent.events import describe_stall
 from pawlwork.engine.events import Event
 from pawlwork.engine.state import StallRemedy
+from pawlwork.gate.check import CheckResult
 from pawlwork.gate.report import TerminalLines, verdict_lines
-from pawlwork.gate.verdict import CheckResult, Verdict
+from pawlwork.gate.verdict import Verdict
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.state import DeliveryState, Round, Score
 

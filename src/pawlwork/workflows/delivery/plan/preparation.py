@@ -9,12 +9,13 @@ from pawlwork.editor.outside.presets import preset_for
 from pawlwork.engine.events import WarningAdded
 from pawlwork.errors import PawlError
 from pawlwork.gate import rule_table
+from pawlwork.gate.check import CheckResult
 from pawlwork.gate.execution.hook_runner import HOOK_SETUP
 from pawlwork.gate.execution.hooks import configured_hook_manager, copy_hook
 from pawlwork.gate.factory import as_detected
 from pawlwork.gate.runners.failures import NOT_FOUND_STATUS, error_lines
 from pawlwork.gate.sandbox_hints import lacks_network
-from pawlwork.gate.verdict import CheckResult, Verdict
+from pawlwork.gate.verdict import Verdict
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.events import BaseChecked, WorktreeAssigned

@@ -6,8 +6,9 @@ from pathlib import Path
 from pawlwork.engine.events import Event
 from pawlwork.errors import PawlError
 from pawlwork.gate import rule_table
+from pawlwork.gate.check import Check
 from pawlwork.gate.gate import Gate
-from pawlwork.gate.verdict import Check, Verdict
+from pawlwork.gate.verdict import Verdict
 from pawlwork.workflows.delivery.events import PlanProposed
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.state import DeliveryState, Plan

@@ -9,7 +9,8 @@ from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError, ToolError
 from pawlwork.gate import rule_table
 from pawlwork.gate.context import Announce
-from pawlwork.gate.verdict import Finding, Verdict, sort_by_severity
+from pawlwork.gate.finding import Finding, sort_by_severity
+from pawlwork.gate.verdict import Verdict
 from pawlwork.models.factory import open_model
 from pawlwork.models.messages import ModelRequest
 from pawlwork.models.single_call import ask_model

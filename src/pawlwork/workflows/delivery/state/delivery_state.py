@@ -4,8 +4,9 @@ import re
 from typing import Any
 
 from pawlwork.gate import rule_table
+from pawlwork.gate.check import Check
 from pawlwork.gate.factory import configured_checks
-from pawlwork.gate.verdict import Check, Finding
+from pawlwork.gate.finding import Finding
 from pawlwork.workflows.delivery.state.deploy import DeployState
 from pawlwork.workflows.delivery.state.publish import PublishState
 from pawlwork.workflows.delivery.state.ratchet import RatchetState

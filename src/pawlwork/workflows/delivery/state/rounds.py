@@ -5,7 +5,8 @@ from typing import NamedTuple
 from pydantic import Field
 
 from pawlwork.engine.state import FrozenModel
-from pawlwork.gate.verdict import CheckResult, Verdict
+from pawlwork.gate.check import CheckResult
+from pawlwork.gate.verdict import Verdict
 from pawlwork.workflows.delivery.state.review import ReviewRecord, TickReview
 from pawlwork.workflows.delivery.state.setup import SetupState
 

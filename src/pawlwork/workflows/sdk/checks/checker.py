@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from pawlwork.errors import PawlError
+from pawlwork.gate.check import Check
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.execution.pool import CHECKS_POOL
 from pawlwork.gate.execution.workdir import Workdir, acquire_workdir
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners.failures import error_lines
-from pawlwork.gate.verdict import Check
 from pawlwork.text import clip, one_line
 from pawlwork.workflows.sdk.checks.sdk_gate import context_for_sdk
 from pawlwork.workflows.sdk.checks.sources import SdkSources, SourceLine

@@ -8,9 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from pawlwork.gate.check import CheckResult
 from pawlwork.gate.context import GateContext
+from pawlwork.gate.finding import Finding, sort_by_severity
 from pawlwork.gate.gate import NO_CHECKS_FINDING, Gate
-from pawlwork.gate.verdict import CheckResult, Finding, TestChanges, Verdict, sort_by_severity
+from pawlwork.gate.summaries import TestChanges
+from pawlwork.gate.verdict import Verdict
 from pawlwork.workflows.sdk.project.languages import Sdk
 
 T = TypeVar("T")
