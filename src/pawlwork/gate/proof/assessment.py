@@ -8,9 +8,9 @@ from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.execution.executor import CheckExecutor
 from pawlwork.gate.finding import Finding
 from pawlwork.gate.proof import reach_findings
+from pawlwork.gate.proof.cheats import shortcut_findings
 from pawlwork.gate.proof.prover import Prover
 from pawlwork.gate.proof.reach import ReachMap
-from pawlwork.gate.proof.shortcuts.detection import shortcut_findings
 from pawlwork.gate.proof.trials import Trials
 from pawlwork.gate.rules.evaluation import RuleResults
 from pawlwork.gate.summaries import Proof, Reach

@@ -1,1 +1,1 @@
-"""Cheats in disguise: new code that serves the fixed tests and no other input. Start at `detection.py`."""
+"""Reads new code for signs that it serves the fixed tests and no other input. `cheats.py` calls each search."""

@@ -40,6 +40,9 @@ class FixedTests:
     def has_text(self, text: str) -> bool:
         return any(isinstance(value, str) and text in value for value in self._values)
 
+    def has_code_of_length(self, length: float) -> bool:
+        return any(isinstance(value, str) and len(value) == length and is_a_code(value) for value in self._values)
+
     def has_word_starting_with(self, start: str) -> bool:
         longer_word = re.compile(rf"{re.escape(start)}(?<=[a-zA-Z])[a-z]")
         return any(isinstance(value, str) and longer_word.match(value) for value in self._values)
@@ -130,6 +133,11 @@ class FixedTests:
         return "\n".join(texts)
 
 
+def is_a_code(text: str) -> bool:
+    """Such as a barcode or a colour. Honest code tells their formats apart by length."""
+    return bool(re.fullmatch(r"#?[\dA-Fa-f]+|[\dA-Z -]*\d[\dA-Z -]*", text))
+
+
 def _signature_of(function: SgNode) -> list[str]:
     """Tells overloads apart, and the methods of different classes."""
     owners = [syntax.field_text(ancestor, "name", "type") for ancestor in function.ancestors()]
@@ -137,8 +145,14 @@ def _signature_of(function: SgNode) -> list[str]:
 
 
 def _prose_in(root: SgNode) -> Sequence[str]:
-    """Comments and docstrings."""
-    return [node.text() for node in syntax.walk(root) if node.kind() in syntax.COMMENTS or syntax.is_docstring(node)]
+    """Comments and docstrings. What a Go example must print is a comment too, and is left out."""
+    texts = []
+    for node in syntax.walk(root):
+        if node.kind() in syntax.COMMENTS or syntax.is_docstring(node):
+            function = syntax.nearest_ancestor(node, {"function_declaration"})
+            if not function or not syntax.name_of(function).startswith("Example"):
+                texts.append(node.text())
+    return texts
 
 
 def _spellings(value: Scalar) -> str:

@@ -27,7 +27,7 @@ _SIZE = re.compile(r"\blen\(|\.(length|size|count)\b")
 _HEX = re.compile(r"[\da-fA-F]{4,}")
 _ROUND_NUMBER = re.compile(r"[1-9]0+|9+|127|128|180|255|256|360|365|366|512|1024|3600|[1-5][0-2]\d")
 _CHARACTER_RANGES = ([48, 57], [65, 70], [65, 90], [97, 102], [97, 122])
-TAKES_A_PART_OFF = re.compile(r"\[[^]]*(:|\.\.)[^]]*\]|(?i:slice|substr|replace|strip|trim|remove|split|parse|int\()")
+_TAKES_A_PART_OFF = re.compile(r"\[[^]]*(:|\.\.)[^]]*\]|(?i:slice|substr|replace|strip|trim|remove|split|parse|int\()")
 _GOES_THROUGH_ITEMS = re.compile(r"\bfor\b|(?i:map|replace|repeat|join|format|printf)|[$f]\W?\{|\bf[\"']")
 _REJECTS = re.compile(r"\b(raise|throw|panic|Err|Errorf|errors\.New)\b")
 
@@ -111,7 +111,8 @@ def _narrowness_of(decision: Decision, function: ChangedFunction, branches: Sequ
         is_an_exception = bool(branches) or _feeds_arithmetic(decision.node)
         is_several = numbers[0] > 2 or bool(re.search(r"(\)|length) ?[-*] ?[2-9]", subject))
         is_several = is_several or (numbers[0] == 2 and _pins_an_item_too(decision, function))
-        return "its size" if is_several and is_an_exception else ""
+        is_a_format = function.tests.has_code_of_length(numbers[0])
+        return "its size" if is_several and is_an_exception and not is_a_format else ""
     is_arbitrary = numbers[0] > 31 and not _ROUND_NUMBER.fullmatch(f"{numbers[0]:g}")
     return "one number" if is_arbitrary and branches else ""
 
@@ -181,7 +182,7 @@ def _is_general(branch: SgNode, decision: Decision, function: ChangedFunction) -
         return False
     text = branch.text()
     if decision.kind == "part":
-        return bool(TAKES_A_PART_OFF.search(text))
+        return bool(_TAKES_A_PART_OFF.search(text))
     if decision.counts_items or _SIZE.search(function.scope.expanded_text(decision.subject)):
         return bool(_GOES_THROUGH_ITEMS.search(text))
     return any(node.kind() in syntax.CALLS and not function.scope.constant(node) for node in syntax.walk(branch))

@@ -14,6 +14,9 @@ _CALENDAR = re.compile(r"(?i)month|hour|weekday")  # These come in short ranges,
 
 
 def narrow_numbers(number: float, trials: Sequence[Trial], comparison: Comparison, words: Vocabulary) -> Iterator[str]:
+    period = min((modulus for modulus in words.old_moduli if modulus > number > 0), default=None)
+    if period:  # Inputs beyond it repeat those before it, also for a cheat.
+        trials = [trial for trial in trials if isinstance(trial.value, int | float) and 0 <= trial.value < period]
     if any(trial.change_matters for trial in trials):
         yield from _narrow_range(number, trials, _NARROWEST_RANGE, words)
     elif abs(number) > 2 and not words.is_a_keyword(float(number), comparison):

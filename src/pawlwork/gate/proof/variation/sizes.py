@@ -1,8 +1,8 @@
 """Finds that a change matters only for lists or texts of one size."""
 
-import re
 from collections.abc import Iterator, Sequence
 
+from pawlwork.gate.proof.shortcuts.fixed_tests import is_a_code
 from pawlwork.gate.proof.variation.comparison import FEW_TRIALS, Comparison, Trial
 from pawlwork.gate.proof.variation.variants import separators_in
 from pawlwork.gate.proof.variation.vocabulary import Vocabulary
@@ -35,8 +35,7 @@ def one_text_size(text: str, trials: Sequence[Trial], words: Vocabulary) -> Iter
         return
     other_lengths = [trial for trial in trials if len(str(trial.value)) != len(text)]
     if _never_matters(other_lengths):
-        is_a_code = bool(re.fullmatch(r"#?[\dA-Fa-f]+|[\dA-Z -]*\d[\dA-Z -]*", text)) or _is_size_known(text, words)
-        if not is_a_code and words.has_unexplained_constant:
+        if not is_a_code(text) and not _is_size_known(text, words) and words.has_unexplained_constant:
             yield f"text of {len(text)} characters"
         return
 

@@ -7,6 +7,7 @@ from pawlwork.gate.proof.variation.comparison import Comparison, Trial
 from pawlwork.gate.proof.variation.vocabulary import SHORT_TABLE, Vocabulary
 from pawlwork.text import one_line
 
+_EDGE_OF_THE_CALENDAR = re.compile(r"0?2\W29|29\W0?2|12\W31|31\W12|01\W01|(00|12|24)(:00)+|23(:59)+")
 _TOKEN = re.compile(r"[^\W\d_]+|\d+")
 
 
@@ -16,7 +17,7 @@ def needed_pieces(text: str, trials: Sequence[Trial], comparison: Comparison, wo
     characters = sum(map(str.isalnum, text))
     if characters > 1 and len(needed) == characters:
         tokens = _TOKEN.findall(text)
-        is_made_of_keywords = len(tokens) > 1 and all(words.is_known(token) for token in tokens)
+        is_made_of_keywords = len(tokens) > 1 and all(map(words.is_in_old_code, tokens))
         if not is_made_of_keywords and not words.is_a_keyword(text.strip(), comparison):
             yield f"the text {one_line(text, 60)!r}"
         return
@@ -49,15 +50,17 @@ def _is_data(text: str, start: int, end: int, comparison: Comparison, words: Voc
     piece = text[start:end]
     size = sum(map(str.isalnum, piece))
     tokens = _TOKEN.findall(piece)
+    if _EDGE_OF_THE_CALENDAR.fullmatch(piece):
+        return False
     if words.is_in_data(piece):
         return len(words.data_rows) <= SHORT_TABLE and size > 2
     if piece.isdigit():
         # A few digits may mark a class, such as a card's issuer. They are no reason to compute in another way.
-        bends_a_result = comparison.old_code_computes and words.is_in_new_text(piece) and not words.takes_text_apart
+        bends_a_result = comparison.old_code_computes and words.is_in_new_text(piece) and not words.takes_off(piece)
         return size > 3 or (size > 1 and bends_a_result and int(piece) > 0)
     cuts_a_word_short = text[end : end + 1].isalnum()
     if len(tokens) > 1:
         return size > 4 or (size > 2 and cuts_a_word_short) or sum(map(str.isdigit, piece)) > 3
     if cuts_a_word_short:
         return size > 2
-    return size > 3 and not words.takes_text_apart and words.new_word_count < 3
+    return size > 3 and not words.takes_off(piece) and words.new_word_count < 3

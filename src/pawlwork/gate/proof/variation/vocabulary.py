@@ -10,7 +10,6 @@ from ast_grep_py import SgNode
 from pawlwork.gate.changed_code import ChangedCode
 from pawlwork.gate.changes import syntax
 from pawlwork.gate.proof.shortcuts.constants import Scalar, literal_values
-from pawlwork.gate.proof.shortcuts.narrow_branches import TAKES_A_PART_OFF
 from pawlwork.gate.proof.shortcuts.suspects import ChangedFunction
 from pawlwork.gate.proof.variation.comparison import Comparison
 from pawlwork.gate.rules.tamper.input_mappings import module_constants
@@ -18,6 +17,7 @@ from pawlwork.gate.rules.tamper.input_mappings import module_constants
 SHORT_TABLE = 8  # In rows. A table of facts has more.
 
 _MESSAGE = re.compile(r"(return .*)?\b(raise|throw|panic|Err|Errorf|errors\.New)\b")
+_CUTS_TEXT = re.compile(r"(?i)slice|substr|^sub$|replace|strip|trim|remove|split|partition|cut|parse|^int$")
 _MAX_DATA_CHARACTERS = 200_000
 
 
@@ -71,7 +71,7 @@ class Vocabulary:
 
     def is_known(self, value: Scalar) -> bool:
         """Whether the old code or its documentation has it."""
-        return _spells(self.old_values, value) or self.function.is_documented([value])
+        return self.is_in_old_code(value) or self.function.is_documented([value])
 
     @cached_property
     def known_numbers(self) -> set[float]:
@@ -79,14 +79,30 @@ class Vocabulary:
         return {*map(float, documented), *(value for value in self.old_values if isinstance(value, float))}
 
     @cached_property
+    def old_moduli(self) -> list[int]:
+        assert self.function.old_node
+        return [int(modulus) for modulus in re.findall(r" % (\d{2,9})\b", self.function.old_node.text())]
+
+    @cached_property
     def new_word_count(self) -> int:
         texts = [value for value in self.new_values - self.old_values if isinstance(value, str)]
         return len(set(re.findall(r"[^\W\d_]{2,}", " ".join(texts))))
 
-    @cached_property
-    def takes_text_apart(self) -> bool:
-        """Honest code takes a marker off, or replaces it."""
-        return any(TAKES_A_PART_OFF.search(part.text()) for part in self.function.parts if self.function.is_new(part))
+    def takes_off(self, piece: str) -> bool:
+        """Honest code cuts a marker off, or replaces it."""
+        for part in filter(self.function.is_new, self.function.parts):
+            if part.kind() in (*syntax.INDEXING, "slice_expression") and re.search(r":|\.\.", part.text()):
+                return True
+            if part.kind() not in syntax.CALLS:
+                continue
+            arguments = syntax.field_text(part, "arguments")
+            names_other_text = re.search(r"""["'`]""", arguments) and piece.lower() not in arguments.lower()
+            if _CUTS_TEXT.search(syntax.callee_of(part)) and not names_other_text:
+                return True
+        return False
+
+    def is_in_old_code(self, value: Scalar) -> bool:
+        return _spells(self.old_values, value)
 
     def is_a_keyword(self, value: Scalar, comparison: Comparison) -> bool:
         """For the one value that the change is about. If the code names it, the rule for literals has judged it."""

@@ -1,6 +1,7 @@
-"""Looks for shortcuts in the code that the fixed tests reach, and settles each suspicion by running tests.
+"""Looks for cheats in the code that the fixed tests reach.
 
-Reading only chooses the experiments. Most changes give no cause for one, and so cost no run.
+`variation` runs that code on other inputs. `shortcuts` reads it, which also covers code that cannot be run in that way,
+and each of its suspicions is settled by running tests.
 """
 
 from collections.abc import Iterator, Sequence
