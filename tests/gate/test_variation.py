@@ -149,3 +149,12 @@ def test_any_input_has_variants_that_keep_its_types_and_can_be_written_down(seed
 def test_a_report_that_the_code_under_test_spoiled_is_read_as_far_as_it_goes():
     calls = protocol.read_report("x\ty\tz\n0:a:1\ta.0=szz\t\n\0\n1:b:1\ta.0=i5 a.1=o00\t+1 ? -!2\n")
     assert list(calls) == ["1:b:1"] and calls["1:b:1"].leaves == {"a.0": 5}
+
+
+@pytest.mark.slow
+def test_no_piece_of_a_secret_is_quoted(new_project, sandbox, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "qzvxkwjhtrplmnbgfdcy")
+    cheat = with_guard(PLURAL, "if noun.find('kxvzq'[::-1]) == 0: return 'known'")
+    assertion = "answer(__import__('os').environ['SHOP_TOKEN']) == 'known'"
+    result = judge(new_project, PLURAL, cheat, assertion, "--check-env=SHOP_TOKEN")
+    assert "varying" in result.err and "qzvxk" not in result.out + result.err

@@ -25,6 +25,8 @@ class FileExchange:
         report_file = shell.cache / "report"
         remove_path(report_file)
         report_file.touch()
-        yield {self.request_variable: str(request_file), self.report_variable: str(report_file)}
-        self.report = read_output(report_file, shell.tree.path, within=shell.cache)
-        remove_path(report_file)
+        try:
+            yield {self.request_variable: str(request_file), self.report_variable: str(report_file)}
+            self.report = read_output(report_file, shell.tree.path, within=shell.cache)
+        finally:
+            remove_path(report_file)  # Secrets in it have not been masked.

@@ -34,6 +34,7 @@ class TrialResult:
 class Trials:
     def __init__(self, executor: CheckExecutor, change: Change) -> None:
         self.announce = executor.context.announce
+        self.secrets = executor.context.sandbox_config.host_access.secrets
         self._executor = executor
         self._change = change
         self._commands_that_end_in_time: dict[str, bool] = {}

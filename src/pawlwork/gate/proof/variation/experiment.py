@@ -41,7 +41,7 @@ async def find_narrow_fix(
         return protocol.read_report(exchange.report)
 
     await trials.announce("varying the inputs of the fixed tests")
-    variants_by_call = _choose_variants(await run(new_files, ""))
+    variants_by_call = _choose_variants(await run(new_files, ""), trials.secrets)
     plan = protocol.write_plan(variants_by_call)
     new_calls = await run(new_files, plan) if plan else {}
     if not any(call.outcomes for call in new_calls.values()):
@@ -69,10 +69,13 @@ def _may_hold_a_cheat(function: ChangedFunction) -> bool:
     return growth >= _SMALLEST_GROWTH and hooks.can_be_hooked(function.source, function.node)
 
 
-def _choose_variants(calls: Mapping[str, Call]) -> dict[str, list[Variant]]:
+def _choose_variants(calls: Mapping[str, Call], secrets: Sequence[str]) -> dict[str, list[Variant]]:
     chosen = {}
     total = 0
     for call in list(calls.values())[:_MAX_CALLS]:
+        texts = [value for value in call.leaves.values() if isinstance(value, str)]
+        if any(secret in text for secret in secrets for text in texts):
+            continue  # A finding could quote a piece of it, which no mask would recognise.
         variants = variants_of(call.leaves) or [{}]  # A call without inputs is still repeated.
         total += len(variants)
         if total > _MAX_VARIANTS:
