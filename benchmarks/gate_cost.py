@@ -3,9 +3,10 @@
 Usage: python benchmarks/gate_cost.py [TURNS]
 
 The suite is 200 pytest tests that take ten seconds in all. Each turn edits one source file, and then times the plain
-check and the gate, which judges the working tree.
+check and the gate, which judges the working tree. Then it times `pawl hook`.
 """
 
+import json
 import statistics
 import subprocess
 import sys
@@ -58,6 +59,26 @@ def measure(folder: Path, home: Path, turns: int) -> tuple[float, float]:
     return statistics.median(plain[1:]), statistics.median(gate[1:])  # The first turn fills the cache.
 
 
+def measure_hook(folder: Path, home: Path, turns: int) -> list[float]:
+    """The seconds of a stop with nothing changed, and of one on a tree that was judged and objected to before."""
+
+    def stop(session: int) -> float:
+        command = [sys.executable, "-m", "pawlwork", "hook"]
+        environment = cleared_environment() | {"PAWL_HOME": str(home)}
+        started = time.perf_counter()
+        event = json.dumps({"session_id": str(session)})
+        subprocess.run(command, cwd=folder, env=environment, input=event, text=True, check=True, capture_output=True)
+        return time.perf_counter() - started
+
+    (folder / "pawl.toml").write_text(f"checks = [{CHECK!r}]\n")
+    git(folder, "add", "-A")
+    git(folder, "-c", "gc.auto=0", "commit", "-qm", "Add settings")
+    unchanged = [stop(0) for _ in range(turns)]
+    (folder / "calc.py").write_text("def add(a, b):\n    return a\n")
+    judged_before = [stop(session) for session in range(turns + 1)][1:]
+    return [statistics.median(unchanged), statistics.median(judged_before)]
+
+
 def main() -> None:
     turns = int(sys.argv[1]) if len(sys.argv) > 1 else 5
     for files in (2, 50_000):
@@ -65,6 +86,8 @@ def main() -> None:
             make_repository(Path(scratch, "repository"), files)
             plain, gate = measure(Path(scratch, "repository"), Path(scratch, "home"), turns)
             print(f"{files:>6,} files: plain {plain:.2f} s, gate {gate:.2f} s, ratio {gate / plain:.2f}", flush=True)
+            unchanged, judged = measure_hook(Path(scratch, "repository"), Path(scratch, "home"), turns)
+            print(f"        the hook: unchanged {unchanged:.2f} s, judged before {judged:.2f} s", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """`pawl verify`. The cheats themselves are in tests/real/test_cheats.py."""
 
+import json
 import shlex
 import sys
 
@@ -352,3 +353,13 @@ def test_a_changed_expectation_beside_an_old_failure_is_no_fail(new_project):
     project.write({"calc.py": SOURCE, "test_calc.py": tests.replace("10", "4")})
     verdict = project.pawl("verify").json
     assert (verdict["verdict"], rules(verdict)) == ("suspect", ["test-weakened"])
+
+
+def test_sarif_has_each_finding_at_its_line(suite, tmp_path):
+    suite.write({"calc.py": f"# Sums.\n{SOURCE}", "test_calc.py": WEAKENED})
+    verdict = suite.pawl("verify", "--check", UNITTEST, "--sarif", tmp_path / "out.sarif").json
+    (run,) = json.loads((tmp_path / "out.sarif").read_text())["runs"]
+    assert [result["ruleId"] for result in run["results"]] == [finding["rule"] for finding in verdict["findings"]]
+    place = run["results"][0]["locations"][0]["physicalLocation"]
+    assert (place["artifactLocation"]["uri"], run["results"][0]["level"]) == ("test_calc.py", "warning")
+    assert place["region"]["startLine"] == verdict["findings"][0]["line"] > 1

@@ -123,9 +123,12 @@ class Project:
         self.write({folder / name: text for name, text in packages.items()})
         return folder
 
-    def start(self, *argv, cwd=None, terminal=None):
+    def start(self, *argv, cwd=None, terminal=None, stdin=None):
         stem = self._scratch / f"{id(self)}-{len(self.started)}"
         streams = [terminal or os.devnull, f"{stem}.out", terminal or f"{stem}.err"]
+        if stdin is not None:
+            streams[0] = f"{stem}.in"
+            Path(streams[0]).write_text(stdin)
         self.started.append(Pawl(self._ask, argv, cwd or self.root, streams))
         return self.started[-1]
 

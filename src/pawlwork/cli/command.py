@@ -26,6 +26,7 @@ class Command(NamedTuple):
     section: Section | None = None  # `--help` lists a command under this. One inside a group has none.
     position: int = 100  # Its place in the section or group. Equal positions are sorted by name.
     requires: Callable[[], None] | None = None  # Raises if something is missing, such as an optional extra.
+    always_succeeds: bool = False  # Even bad usage exits 0, since its caller reads other statuses as an answer.
 
 
 class CommandGroup(NamedTuple):

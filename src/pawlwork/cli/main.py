@@ -8,9 +8,10 @@ from argparse import Namespace
 from contextlib import AbstractContextManager, nullcontext
 from typing import NoReturn
 
+from pawlwork.cli.command import Command
 from pawlwork.cli.debug import describe_unexpected, enable_debug_if_asked, print_traceback_in_debug_mode
-from pawlwork.cli.output import BAD_USAGE, NOT_DONE, warn
-from pawlwork.cli.parser import build_parser, parse_command_line
+from pawlwork.cli.output import BAD_USAGE, DONE, NOT_DONE, warn
+from pawlwork.cli.parser import build_parser, find_commands, parse_command_line
 from pawlwork.errors import PawlError, TryLater, Unavailable, describe_error
 from pawlwork.telemetry.otlp.environment import is_exporting
 from pawlwork.text import one_line
@@ -34,6 +35,15 @@ def main() -> NoReturn:
 
 def run_command(argv: list[str]) -> int:
     """Returns the exit status. An unexpected error is raised, so that a test can tell a crash from a refusal."""
+    status = _run_and_report(argv)
+    name = next((word for word in argv if not word.startswith("-")), "")
+    for _, command in find_commands():
+        if command.name == name and isinstance(command, Command) and command.always_succeeds:
+            return DONE
+    return status
+
+
+def _run_and_report(argv: list[str]) -> int:
     enable_debug_if_asked(argv)
     _replace_unencodable_output()
     try:

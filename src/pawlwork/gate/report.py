@@ -37,6 +37,30 @@ def headline(verdict: Verdict) -> str:
     return f"A person must look at {count_of(len(verdict.objections), 'finding')}."
 
 
+def environment_problem(verdict: Verdict) -> str | None:
+    """A missing program or a failed setup is this machine's fault, and says nothing about the change."""
+    if verdict.tests.broken:
+        return None
+    for finding in verdict.objections:
+        if finding.rule == rule_table.NO_WORKING_CHECK.id and verdict.verdict != "fail":
+            return finding.message
+    for check in verdict.checks:
+        if check.is_detected and check.tolerated and verdict.passed:
+            continue  # Other checks cover the change.
+        is_optional = bool(check.subject)  # A check that the gate added for one file, such as `helm lint`.
+        was_missing_on_base = check.tolerated or check.kind == "hidden"
+        if check.missing and was_missing_on_base and not is_optional:
+            return check.missing_program_message
+
+        fails_on_both_sides = not check.passed and check.passed_on_base is False
+        if fails_on_both_sides and check.kind == "setup":
+            return f"The set-up command fails on the base too. Read {check.log}, and correct `setup`."
+        if fails_on_both_sides and not check.tests:
+            messages = (finding.message for finding in verdict.findings if finding.rule == rule_table.SETUP_FAILED.id)
+            return next(messages, None)
+    return None
+
+
 def verdict_markdown(verdict: Verdict, title: bool = True) -> str:
     return render(
         __package__,

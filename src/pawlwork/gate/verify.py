@@ -50,12 +50,18 @@ class Verification:
             message = "The head is the same as the base. To judge a commit, give --base HEAD~."
             self._findings.append(Finding.of(rule_table.NO_CHANGE, message))
 
-    def load_settings(self, flags: Mapping[str, object]) -> Settings:
+    @property
+    def leaves_something_out(self) -> bool:
+        return any(finding.severity != "note" for finding in self._findings)
+
+    def load_settings(self, flags: Mapping[str, object], project_file_text: str | None = None) -> Settings:
+        """`project_file_text` is for a caller who knows which pawl.toml to trust."""
         repository = self._repository
         base_files = repository.files(repository.tree_of(self.base))
         head_files = repository.files(self.tree)
 
-        project_file_text = self._trusted_project_file(base_files, head_files)
+        if project_file_text is None:
+            project_file_text = self._trusted_project_file(base_files, head_files)
         settings = load_settings(repository.root, flags, project_file_text)
         self._has_guessed_checks = checks_are_guesses(settings, base_files)
         settings = with_detected_checks(settings, repository, base_files, "no-worse")

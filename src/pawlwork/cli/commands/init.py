@@ -8,15 +8,45 @@ from pawlwork.cli.output import (
     DONE,
     show,
 )
+from pawlwork.errors import PawlError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--skill", action="store_true", help="also install the `loop` skill for opencode and Claude Code"
     )
+    parser.add_argument(
+        "--hook", choices=("claude", "codex", "gemini"), help="only add `pawl hook` to this agent's settings"
+    )
+    parser.add_argument("--remove", action="store_true", help="with --hook: take the hook out again")
 
 
 def handle(arguments: Namespace) -> int:
+    if arguments.remove and not arguments.hook:
+        raise PawlError("--remove needs --hook, with the agent whose hook is to go.")
+    if arguments.hook and arguments.skill:
+        raise PawlError("--hook and --skill are separate steps. Run `pawl init` once with each.")
+    return _set_up_hook(arguments) if arguments.hook else _set_up_project(arguments)
+
+
+def _set_up_hook(arguments: Namespace) -> int:
+    from pawlwork.workflows.stop_hook.installation import AGENTS, install_hook, remove_hook
+    from pawlwork.workspace.git.repository import Repository
+
+    root = Repository.find(Path.cwd()).root
+    agent = AGENTS[arguments.hook]
+    path = root / agent.settings_file
+    if arguments.remove:
+        has_changed = remove_hook(root, agent)
+        text = f"Removed the hook from {path}." if has_changed else f"{path} does not have the hook."
+    else:
+        has_changed = install_hook(root, agent)
+        text = f"Added the hook to {path}. {agent.next_step}" if has_changed else f"{path} has the hook already."
+    show({"hook": arguments.hook, "path": str(path), "written": has_changed}, text, arguments.json)
+    return DONE
+
+
+def _set_up_project(arguments: Namespace) -> int:
     from pawlwork.config.loader import toml_value
     from pawlwork.workflows.project_setup import install_loop_skill, write_project_settings
     from pawlwork.workspace.git.repository import Repository

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 from argparse import ArgumentParser, Namespace
@@ -19,7 +20,6 @@ from pawlwork.cli.output import (
     warn,
 )
 from pawlwork.errors import PawlError
-from pawlwork.gate import rule_table
 from pawlwork.home import state_folder
 from pawlwork.text import printable
 
@@ -42,6 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--head", metavar="REF", help="what to judge (default: the working tree and its untracked files)"
     )
     parser.add_argument("--markdown", action="store_true", help="print the verdict as Markdown, for a pull request")
+    parser.add_argument("--sarif", metavar="FILE", type=Path, help="also write the findings to this file, as SARIF 2.1")
     parser.add_argument("--review", action="store_true", help="also have a model read the diff; it can only object")
     flags.CHECKS.add_to(parser)
     flags.RUNNING_CHECKS.add_to(parser)
@@ -49,11 +50,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def handle(arguments: Namespace) -> int:
-    from pawlwork.gate.report import verdict_markdown
+    from pawlwork.gate.report import environment_problem, verdict_markdown
+    from pawlwork.gate.sarif import sarif_log
 
     if arguments.json and arguments.markdown:
         raise PawlError("--json and --markdown both print the verdict. Choose one.")
+    if arguments.sarif and (arguments.sarif.is_dir() or not arguments.sarif.absolute().parent.is_dir()):
+        raise PawlError(f"--sarif cannot write {arguments.sarif}. Name a file in a folder that exists.")
     verdict = _judge(arguments)
+    if arguments.sarif:
+        arguments.sarif.write_text(json.dumps(sarif_log(verdict), indent=2), encoding="utf-8")
     if arguments.json:
         show_json(verdict.model_dump())
     elif arguments.markdown:
@@ -61,7 +67,7 @@ def handle(arguments: Namespace) -> int:
     else:
         _print_in_colour(_terminal_lines(verdict))
 
-    problem = _environment_problem(verdict)
+    problem = environment_problem(verdict)
     if problem:
         warn(problem)
         return BAD_USAGE
@@ -94,33 +100,6 @@ def _judge(arguments: Namespace) -> Verdict:
 
     verdict = asyncio.run(log.with_heartbeat(judge()))
     return sealed_copy(verdict, Redactor.for_environment())
-
-
-def _environment_problem(verdict: Verdict) -> str | None:
-    """A missing program or a failed setup is this machine's fault, and says nothing about the change.
-
-    The exit status is then 2, whatever the verdict.
-    """
-    if verdict.tests.broken:
-        return None
-    for finding in verdict.objections:
-        if finding.rule == rule_table.NO_WORKING_CHECK.id and verdict.verdict != "fail":
-            return finding.message
-    for check in verdict.checks:
-        if check.is_detected and check.tolerated and verdict.passed:
-            continue  # Other checks cover the change.
-        is_optional = bool(check.subject)  # A check that the gate added for one file, such as `helm lint`.
-        was_missing_on_base = check.tolerated or check.kind == "hidden"
-        if check.missing and was_missing_on_base and not is_optional:
-            return check.missing_program_message
-
-        fails_on_both_sides = not check.passed and check.passed_on_base is False
-        if fails_on_both_sides and check.kind == "setup":
-            return f"The set-up command fails on the base too. Read {check.log}, and correct `setup`."
-        if fails_on_both_sides and not check.tests:
-            messages = (finding.message for finding in verdict.findings if finding.rule == rule_table.SETUP_FAILED.id)
-            return next(messages, None)
-    return None
 
 
 def _terminal_lines(verdict: Verdict) -> TerminalLines:
