@@ -39,6 +39,14 @@ def test_a_skipped_test_is_no_objection_where_another_runs_the_function(suite):
 
 
 @pytest.mark.slow
+def test_a_skipped_test_that_only_has_a_functions_name_in_a_text_is_not_meant_for_it(suite):
+    skipped = "\n    @unittest.skip('Later')\n    def test_names(self):\n        assert 'clone' not in dir(self)\n"
+    suite.commit({"calc.py": GOOD_SOURCE, "test_calc.py": SUITE + skipped})
+    suite.write({"calc.py": f"{GOOD_SOURCE}\ndef clone(a):\n    return a\n"})
+    assert verify(suite)["verdict"] == "pass"
+
+
+@pytest.mark.slow
 def test_what_a_failing_test_cached_for_a_passing_one_is_evidence(new_project):
     source = "import functools\n\n@functools.cache\ndef rates():\n    return {'a': 1}\n"
     tests = "import unittest\nfrom shop import rates\n\nclass T(unittest.TestCase):\n"

@@ -44,6 +44,10 @@ class TestDefinition:
         return {syntax.callee_of(call) for call in self._call_nodes}
 
     @cached_property
+    def identifiers(self) -> set[str]:
+        return {node.text() for node in _leaves(self.node) if node.kind().endswith("identifier")}
+
+    @cached_property
     def content(self) -> set[str]:
         """The values that it uses and the functions that it tests, without its title, messages and assertions."""
         messages = set()

@@ -1,6 +1,5 @@
 """Findings about changed lines that no passing test reaches."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from pawlwork.gate import rule_table
@@ -106,11 +105,7 @@ def _skipped_test_that_names(statement: ChangedStatement, reach: ReachMap) -> Ca
     paths = [path for path in files.paths_containing([name]) if is_test_path(path) or path == statement.path]
     for path in [path for path in paths if syntax.language_of(path)][:_MAX_SEARCHED_FILES]:
         source = SourceFile(path, files.text(path) or "")
-        callers = {
-            test.name
-            for test in find_test_definitions(source)
-            if re.search(rf"\b{re.escape(name)}\b", test.node.text())
-        }
+        callers = {test.name for test in find_test_definitions(source) if name in test.identifiers}
         for case in skipped:
             if case.file in (path, "") and (case.name in callers or (case.is_suite and case.file and callers)):
                 return case
