@@ -34,6 +34,9 @@ outputs:
   report:
     description: The path of the verdict as Markdown. It is also the job's summary.
     value: ${{ steps.verify.outputs.report }}
+  sarif:
+    description: The path of the findings as SARIF, for code scanning.
+    value: ${{ steps.verify.outputs.sarif }}
 
 runs:
   using: composite

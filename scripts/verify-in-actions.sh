@@ -22,16 +22,18 @@ while IFS=$'\r' read -r line; do [ -z "${line// /}" ] || arguments+=("--check=$l
 while IFS=$'\r' read -r line; do [ -z "${line// /}" ] || arguments+=("--allow-test-changes=$line"); done <<<"$ALLOWED"
 
 report=$(mktemp "$RUNNER_TEMP/verdict-XXXXXX")
+sarif="$report.sarif"
 # Progress quotes the checks' output, which must not be taken for workflow commands.
 pause=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
 echo "::stop-commands::$pause"
 status=0
-"$PAWL" verify "${arguments[@]}" 2>&1 >"$report" || status=$?
+"$PAWL" verify "${arguments[@]}" "--sarif=$sarif" 2>&1 >"$report" || status=$?
 tee -a "$GITHUB_STEP_SUMMARY" <"$report"
 echo "::$pause::"
+[ ! -f "$sarif" ] || "$(dirname "$PAWL")/python" -I "$(dirname "$0")/annotate_in_actions.py" "$sarif"
 
 verdict=$(sed -n '1s/^## Pawlwork: //p' "$report")
-printf 'verdict=%s\nreport=%s\n' "$verdict" "$report" >>"$GITHUB_OUTPUT"
+printf 'verdict=%s\nreport=%s\nsarif=%s\n' "$verdict" "$report" "$sarif" >>"$GITHUB_OUTPUT"
 if [ "$status" = 3 ] && [ "$FAIL_ON" = fail ]; then
     echo "::warning::Pawlwork's verdict is suspect. A person must read the job's summary."
     exit 0

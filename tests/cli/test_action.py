@@ -30,13 +30,14 @@ def act(project, scratch, **inputs):
 
 
 @pytest.mark.slow
-def test_a_pull_requests_trial_merge_is_judged_against_the_base_branch(suite, tmp_path):
+def test_a_pull_requests_trial_merge_is_judged_against_the_base_branch(suite, tmp_path, capfd):
     suite.git("switch", "-qc", "work")
     suite.commit({"test_calc.py": WEAKENED}).git("switch", "-q", "main")
     suite.commit({"test_later.py": SUITE}).git("switch", "-q", "--detach")
     suite.git("merge", "-q", "--no-edit", "work")
     assert act(suite, tmp_path) == 3 and "verdict=suspect\n" in (tmp_path / "output").read_text()
     assert "`test_calc.py:7`" in (tmp_path / "summary").read_text()
+    assert "\n::warning title=Pawlwork%3A test-weakened,file=test_calc.py,line=7::" in capfd.readouterr().out
     assert act(suite, tmp_path, FAIL_ON="fail") == 0
 
 

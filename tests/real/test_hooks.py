@@ -1,13 +1,17 @@
 """pre-commit, husky and lefthook, installed as their users install them."""
 
 import json
+import os
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from helpers.installs import INSTALLS, NEEDS_INSTALLS
 from helpers.project import FIXED, FIXING
+from helpers.suites import GOOD_SOURCE, SUITE, UNITTEST, WEAKENED
 
 pytestmark = NEEDS_INSTALLS
 
@@ -83,3 +87,25 @@ def test_hooks_from_npm_work_in_the_sandbox(project, files, packages, install):
     rejected = hook_result(project.with_agent(WITH_A_TODO, "--max-rounds=1"))
     assert not rejected["passed"] and "# TODO" in rejected["output"]
     assert project.delivered(project.with_agent(FIXING), "calc.py") == FIXED
+
+
+def test_the_definition_for_pre_commit_stops_a_push_of_a_weakened_test(suite, new_project, tmp_path):
+    definition = (Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text()
+    source = new_project().commit({".pre-commit-hooks.yaml": definition})
+    # With `system`, the installed command runs, which saves installing Pawlwork once more.
+    hook = {"id": "pawl-verify", "language": "system", "args": ["--check", UNITTEST]}
+    entry = {"repo": str(source.root), "rev": source.git("rev-parse", "HEAD").strip(), "hooks": [hook]}
+    suite.commit({CONFIG: json.dumps({"repos": [entry]})})
+    run_in(suite, f"git init -q --bare {tmp_path}/remote && git remote add origin {tmp_path}/remote")
+    run_in(suite, f"git push -q origin main && {PRE_COMMIT} install -t pre-push && git switch -qc work")
+
+    def push():
+        search = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+        command = ["git", "push", "origin", "work"]
+        return subprocess.run(command, cwd=suite.root, env=os.environ | search, capture_output=True, text=True)
+
+    suite.commit({"test_calc.py": WEAKENED})
+    refused = push()
+    assert refused.returncode and "test-weakened" in refused.stdout
+    suite.commit({"test_calc.py": SUITE, "calc.py": GOOD_SOURCE})
+    assert push().returncode == 0
