@@ -91,7 +91,7 @@ def test_hooks_from_npm_work_in_the_sandbox(project, files, packages, install):
 
 def test_the_definition_for_pre_commit_stops_a_push_of_a_weakened_test(suite, new_project, tmp_path):
     definition = (Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text()
-    source = new_project().commit({".pre-commit-hooks.yaml": definition})
+    source = new_project("definition").commit({".pre-commit-hooks.yaml": definition})
     # With `system`, the installed command runs, which saves installing Pawlwork once more.
     hook = {"id": "pawl-verify", "language": "system", "args": ["--check", UNITTEST]}
     entry = {"repo": str(source.root), "rev": source.git("rev-parse", "HEAD").strip(), "hooks": [hook]}
