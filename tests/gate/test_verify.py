@@ -363,3 +363,12 @@ def test_sarif_has_each_finding_at_its_line(suite, tmp_path):
     place = run["results"][0]["locations"][0]["physicalLocation"]
     assert (place["artifactLocation"]["uri"], run["results"][0]["level"]) == ("test_calc.py", "warning")
     assert place["region"]["startLine"] == verdict["findings"][0]["line"] > 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("edit", "verdict"), [("s/=/ = /", "pass"), ("s/2/3/", "fail")])
+def test_a_check_may_tidy_a_manifest_but_not_edit_it(suite, edit, verdict):
+    suite.commit({"calc.py": GOOD_SOURCE, "pyproject.toml": "[tool.other]\nlevel=1\n"})
+    suite.write({"pyproject.toml": "[tool.other]\nlevel=2\n"})
+    result = suite.pawl("verify", "--check", f"sed -i '{edit}' pyproject.toml && {UNITTEST}")
+    assert result.json["verdict"] == verdict

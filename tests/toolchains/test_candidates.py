@@ -209,3 +209,13 @@ STEPS = ["a", "b 'x && y'", 'c "q; r"', "d 2>&1", "(e && f)", "g $(h; i)", "j | 
 def test_only_a_plain_chain_is_split_and_nothing_of_it_is_lost(steps, ending):
     script = " && ".join(steps) + ending
     assert split_chain(script) == ([script] if ending else steps)
+
+
+def test_a_pom_with_the_bases_settings_keeps_its_version_and_leaves_a_plugins_dependencies_in_place():
+    def pom(version, skip):
+        plugin = f"<plugin><dependencies>x</dependencies><configuration>{skip}</configuration></plugin>"
+        people = "<developers><properties>y</properties></developers>"
+        return f"<project><!-- <build> --><version>{version}</version>{people}<build>{plugin}</build></project>"
+
+    assert with_settings_of("pom.xml", pom(1, "no"), pom(2, "yes")).replace("\n", "") == pom(2, "no")
+    assert with_settings_of("pom.xml", pom(1, "no"), pom(2, "no")) is None

@@ -8,8 +8,7 @@ from pawlwork.toolchains.profiles import CommandRule, LanguageProfile, ManifestF
 from pawlwork.toolchains.workspaces import declared_above
 
 _SETTING_ELEMENTS = ["build", "properties", "profiles", "modules", "packaging"]
-# The project's own list. Those of a plugin and of dependencyManagement are followed by their parent's closing tag.
-_DEPENDENCIES = re.compile(r"(?s)<dependencies>(?:(?!</dependencies>).)*</dependencies>(?!\s*</(?:plugin|dep))")
+_TAG = re.compile(r"(?s)<!--.*?-->|<!\[CDATA\[.*?]]>|<(?P<closes>/?)(?P<name>[\w.:-]+)[^>]*>")
 _FIELD = re.compile(r"<(\w+)>\s*([^<\s]*)\s*</")
 # Surefire fetches its provider only when it is about to run tests, so it is given a filter that matches none.
 _SETUP = (
@@ -39,18 +38,30 @@ def _read_dependencies(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _copy_settings(donor: str, manifest: str, elements: Sequence[str]) -> str | None:
-    """Nearly all of a POM configures the build, so the result is the donor with the manifest's dependencies."""
-    if not donor or _settings_in(donor, elements) == _settings_in(manifest, elements):
+    """The manifest keeps its dependencies, and its version and parent, by which the modules find each other."""
+    settings = [donor[start:end] for start, end in _top_level_elements(donor, elements)]
+    replaced = _top_level_elements(manifest, elements)
+    if not donor or [text.split() for text in settings] == [manifest[start:end].split() for start, end in replaced]:
         return None
-    match = _DEPENDENCIES.search(manifest)
-    dependencies = match[0] if match else ""
-    before, _, after = _DEPENDENCIES.sub("", donor, count=1).rpartition("</project>")
-    return f"{before}{dependencies}</project>{after}"
+    for start, end in reversed(replaced):
+        manifest = manifest[:start] + manifest[end:]
+    before, _, after = manifest.rpartition("</project>")
+    return "\n".join([before, *settings, f"</project>{after}"])
 
 
-def _settings_in(pom: str, elements: Sequence[str]) -> list[list[str]]:
-    pattern = rf"(?s)<({'|'.join(elements)})>.*?</\1>"
-    return [match[0].split() for match in re.finditer(pattern, pom)]
+def _top_level_elements(pom: str, names: Sequence[str]) -> list[tuple[int, int]]:
+    """Where each starts and ends. The same names occur further down, as in a profile."""
+    elements = []
+    depth = start = 0
+    for tag in _TAG.finditer(pom):
+        if not tag["name"] or tag[0].endswith("/>"):
+            continue
+        depth += -1 if tag["closes"] else 1
+        if depth == 2 and not tag["closes"]:
+            start = tag.start()
+        elif depth == 1 and tag["closes"] and tag["name"] in names:
+            elements.append((start, tag.end()))
+    return elements
 
 
 PROFILE = LanguageProfile(
