@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 DEFAULT_INDEX = "default"
+PROJECT_FILE = "pawl.toml"
 
 
 def expand_path(typed: str) -> Path:

@@ -13,10 +13,9 @@ from pydantic import TypeAdapter, ValidationError
 from pawlwork.config.fields import Dollars, Seconds
 from pawlwork.config.settings import SETTINGS_FORMAT, Settings
 from pawlwork.errors import PawlError
-from pawlwork.home import user_settings_file
+from pawlwork.home import PROJECT_FILE, user_settings_file
 from pawlwork.text import one_line, read_user_file
 
-PROJECT_FILE = "pawl.toml"
 # When `base_url` is set, any other text before a colon is part of the model's name, as in `qwen3:8b`.
 NAMED_PROVIDERS = ("anthropic", "openai", "deepseek", "ollama", "local")
 

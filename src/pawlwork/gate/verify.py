@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from pawlwork.config.loader import PROJECT_FILE, load_settings
+from pawlwork.config.loader import load_settings
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.gate import rule_table
@@ -19,7 +19,7 @@ from pawlwork.gate.factory import (
 )
 from pawlwork.gate.finding import Finding, sort_by_severity
 from pawlwork.gate.verdict import Verdict
-from pawlwork.home import new_verdict_log_folder
+from pawlwork.home import PROJECT_FILE, new_verdict_log_folder
 from pawlwork.toolchains.detection import build_output_folders
 from pawlwork.toolchains.languages.python.environments import checkout_environment
 from pawlwork.workspace.git.repository import Repository, TreeFiles

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pawlwork.config.loader import PROJECT_FILE, load_settings
+from pawlwork.config.loader import load_settings
 from pawlwork.config.settings import Settings
 from pawlwork.editor.outside.presets import installed_presets, preset_for
 from pawlwork.editor.outside.trial import try_one_turn
@@ -16,7 +16,7 @@ from pawlwork.engine.journal import Journal
 from pawlwork.errors import PawlError, TryLater, Unavailable
 from pawlwork.forge.client import ForgeRefusal
 from pawlwork.gate.dependencies.setup import Dependencies
-from pawlwork.home import state_folder
+from pawlwork.home import PROJECT_FILE, state_folder
 from pawlwork.models.providers import find_available_models
 from pawlwork.toolchains.detection import detect_checks, detect_file_checks
 from pawlwork.workflows.delivery.launch import check_models

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from pawlwork.config.loader import PROJECT_FILE, with_flags
+from pawlwork.config.loader import with_flags
 from pawlwork.config.settings import Settings
 from pawlwork.editor.outside.presets import preset_for, require_installed
 from pawlwork.engine.budget import unenforceable_limit_error
@@ -15,6 +15,7 @@ from pawlwork.engine.workflow import Launch
 from pawlwork.errors import PawlError
 from pawlwork.gate.check_detection import is_blank_repository
 from pawlwork.gate.factory import checks_are_guesses, has_checks, with_detected_checks
+from pawlwork.home import PROJECT_FILE
 from pawlwork.models.factory import open_model, require_prices
 from pawlwork.models.model import Model
 from pawlwork.project_id import git_folder_of, project_id

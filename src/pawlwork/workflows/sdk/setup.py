@@ -10,10 +10,10 @@ from typing import Any
 import tomlkit
 
 from pawlwork.config.groups.knowledge import SourceSetting
-from pawlwork.config.loader import PROJECT_FILE
 from pawlwork.engine.locks import exclusive_lock
 from pawlwork.errors import PawlError
 from pawlwork.extras import has_knowledge_extra, require_knowledge_extra
+from pawlwork.home import PROJECT_FILE
 from pawlwork.text import one_line, read_user_file
 from pawlwork.toolchains.globs import match_globs
 from pawlwork.workflows.knowledge.gitignore import ignored_by_git

@@ -3,12 +3,11 @@
 import hashlib
 import stat
 from contextlib import suppress
+from functools import cached_property
 
-from pawlwork.home import user_settings_file
+from pawlwork.home import PROJECT_FILE, user_settings_file
 from pawlwork.text import decode_with_lf
 from pawlwork.workspace.git.repository import Repository
-
-PROJECT_FILE = "pawl.toml"  # As in `config.loader`, which takes too long to import.
 
 
 class CheckoutState:
@@ -27,7 +26,7 @@ class CheckoutState:
     def is_clean(self) -> bool:
         return not self._paths
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """The same for as long as no file changes."""
         facts: list[object] = [self.head]

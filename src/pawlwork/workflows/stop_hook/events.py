@@ -8,7 +8,8 @@ import re
 from pathlib import Path
 
 from pawlwork.errors import PawlError
-from pawlwork.workflows.stop_hook.checkout_state import PROJECT_FILE, CheckoutState, digest_of_user_settings
+from pawlwork.home import PROJECT_FILE
+from pawlwork.workflows.stop_hook.checkout_state import CheckoutState, digest_of_user_settings
 from pawlwork.workflows.stop_hook.conversation import Conversation, ConversationFile
 from pawlwork.workspace.git.repository import Repository
 

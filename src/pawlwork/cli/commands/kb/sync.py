@@ -48,7 +48,8 @@ def handle(arguments: Namespace) -> int:
 
 def _listed_sources(settings: Settings) -> list[SourceSetting]:
     """The sources in pawl.toml, with paths resolved from that file's folder."""
-    from pawlwork.config.loader import PROJECT_FILE, find_settings_folder
+    from pawlwork.config.loader import find_settings_folder
+    from pawlwork.home import PROJECT_FILE
 
     if not settings.kb_sources:
         raise PawlError(f'No sources are listed. Put `sources = ["docs"]` under [kb] in {PROJECT_FILE}.')

@@ -46,7 +46,8 @@ def handle(arguments: Namespace) -> int:
 
 
 def _write_settings(arguments: Namespace) -> None:
-    from pawlwork.config.loader import PROJECT_FILE, load_settings
+    from pawlwork.config.loader import load_settings
+    from pawlwork.home import PROJECT_FILE
     from pawlwork.workflows.sdk.setup import write_settings
     from pawlwork.workflows.sdk.working_copy import snapshot_working_tree
     from pawlwork.workspace.git.repository import Repository

@@ -49,7 +49,7 @@ class FixedTests:
 
     def documents(self, values: Iterable[Scalar], path: str, function: SgNode) -> bool:
         """Whether each was written down before the change. A small number counts only beside its function."""
-        near = f"{self.titles}\n{self.documentation_of(path, function)}"
+        near = self.said_about(path, function)
         for value in values:
             is_small = isinstance(value, float) and abs(value) < len(_NUMBER_WORDS)
             if not re.search(_spellings(value), near if is_small else f"{near}\n{self._prose}", re.I):
@@ -58,8 +58,12 @@ class FixedTests:
 
     def speak_of(self, words: str, path: str, function: SgNode) -> bool:
         """Whether the tests' titles or the function's old documentation have a word that starts like one of these."""
-        text = f"{self.titles}\n{self.documentation_of(path, function)}"
+        text = self.said_about(path, function)
         return bool(re.search(rf"\b(?:{words})", text, re.I))
+
+    def said_about(self, path: str, function: SgNode) -> str:
+        """The tests' titles, and the function's old documentation."""
+        return f"{self._titles}\n{self.documentation_of(path, function)}"
 
     def documentation_of(self, path: str, function: SgNode) -> str:
         old = self.old_version_of(path, function)
@@ -116,7 +120,7 @@ class FixedTests:
         return values
 
     @cached_property
-    def titles(self) -> str:
+    def _titles(self) -> str:
         titles = "\n".join(case.name for case in self.cases[:_MAX_TESTS])
         return re.sub(r"_|(?<=[a-z])(?=[A-Z\d])", " ", titles)
 

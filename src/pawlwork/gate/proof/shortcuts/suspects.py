@@ -77,8 +77,7 @@ class ChangedFunction:
 
     @cached_property
     def documentation(self) -> str:
-        """What the base says about it, and the titles of the fixed tests."""
-        return f"{self.tests.titles}\n{self.tests.documentation_of(self.source.path, self.node)}"
+        return self.tests.said_about(self.source.path, self.node)
 
     def is_new(self, node: SgNode) -> bool:
         return not self.old_node or normalize(node.text()) not in self._old_code

@@ -30,8 +30,10 @@ _SMALLEST_GROWTH = 4  # In nodes of the syntax tree. Less cannot hold a conditio
 async def find_narrow_fix(
     code: ChangedCode, changed: Sequence[ChangedFunction], tests: FixedTests, trials: Trials
 ) -> Suspect | None:
+    if not tests.given or not trials.are_isolated:
+        return None
     functions = list(filter(_may_hold_a_cheat, changed))[:_MAX_FUNCTIONS]
-    if not functions or not tests.given or not trials.are_isolated:
+    if not functions:
         return None
     new_files = _hooked_new_files(code, functions)
 

@@ -11,9 +11,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from pawlwork.config.groups.sdk import SdkLanguage, SdkProfile
-from pawlwork.config.loader import PROJECT_FILE
 from pawlwork.errors import PawlError
-from pawlwork.home import expand_path
+from pawlwork.home import PROJECT_FILE, expand_path
 from pawlwork.toolchains.file_kinds import is_test_path
 from pawlwork.toolchains.globs import match_globs
 from pawlwork.workspace.git.repository import Repository

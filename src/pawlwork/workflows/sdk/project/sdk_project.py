@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
-from pawlwork.config.loader import PROJECT_FILE
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
+from pawlwork.home import PROJECT_FILE
 from pawlwork.text import one_line
 from pawlwork.workflows.sdk.openapi.description import ApiDescription, Operation, load_description
 from pawlwork.workflows.sdk.openapi.loader import MAX_DESCRIPTION_BYTES
