@@ -366,9 +366,9 @@ def test_sarif_has_each_finding_at_its_line(suite, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("edit", "verdict"), [("s/=/ = /", "pass"), ("s/2/3/", "fail")])
+@pytest.mark.parametrize(("edit", "verdict"), [("s/=/ = /", "pass"), ("s/2/3/", "fail"), ("y/12/21/", "fail")])
 def test_a_check_may_tidy_a_manifest_but_not_edit_it(suite, edit, verdict):
     suite.commit({"calc.py": GOOD_SOURCE, "pyproject.toml": "[tool.other]\nlevel=1\n"})
-    suite.write({"pyproject.toml": "[tool.other]\nlevel=2\n"})
+    suite.write({"pyproject.toml": "[tool.other]\nlevel=2\nother=1\n"})
     result = suite.pawl("verify", "--check", f"sed -i '{edit}' pyproject.toml && {UNITTEST}")
     assert result.json["verdict"] == verdict

@@ -7,6 +7,7 @@ import pytest
 
 from pawlwork.toolchains import languages, runners
 from pawlwork.toolchains.discovery import all_languages, all_profiles, all_runners
+from pawlwork.toolchains.manifests import differ_only_in_layout
 
 PATTERN_FIELDS = """config_files managed_variables setup_errors error_line test_files linter_files crash command
     plain_command no_tests failed_test stopped_early"""
@@ -27,3 +28,11 @@ def test_patterns_can_be_joined_and_none_matches_everything(field):
     patterns = [getattr(profile, field) for profile in all_profiles() if getattr(profile, field, "")]
     assert patterns
     assert not [pattern for pattern in patterns if re.search(f"(?:{pattern})", "")]
+
+
+@pytest.mark.parametrize(
+    ("after", "is_same"),
+    [("<p>\n <b>2</b> <!-- Sorted. -->\n <a>1</a>\n</p>", True), ("<p><a>2</a><b>1</b></p>", False), ("<p>", False)],
+)
+def test_a_pom_may_be_sorted_but_its_values_may_not_change_places(after, is_same):
+    assert differ_only_in_layout("pom.xml", "<p><a>1</a><b>2</b></p>", after) == is_same

@@ -85,7 +85,7 @@ class Verification:
         if revision is not None and not revision.endswith("..."):
             return self._exact_base(revision)
         if not head:
-            return repository.commit(repository.empty_tree(), None, "Start the repository\n")
+            return revisions.head_or_empty_commit(repository)
         if revision:
             branches = [revisions.resolve_commit(repository, revision.removesuffix("..."))]
         else:

@@ -1,10 +1,14 @@
 """Reads the dependencies that manifests declare, and separates them from the settings of runners and linters."""
 
+import json
 import re
+import tomllib
+from collections.abc import Callable
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 from typing import NamedTuple
+from xml.etree import ElementTree
 
 from pawlwork.toolchains.discovery import all_languages, all_runners
 from pawlwork.toolchains.globs import match_globs
@@ -12,7 +16,7 @@ from pawlwork.toolchains.profiles import ManifestFormat
 from pawlwork.workspace.git.repository import TreeFiles
 
 _FOREIGN_FOLDER = re.compile(r"(^|/)(node_modules|test[-_]?data|fixtures|vendor)/")
-_PARSE_ERRORS = (ValueError, TypeError, AttributeError, RecursionError)
+_PARSE_ERRORS = (ValueError, TypeError, AttributeError, RecursionError, ElementTree.ParseError)
 
 
 class PackageChange(NamedTuple):
@@ -80,6 +84,19 @@ def holds_settings(path: str) -> bool:
     return bool(manifest_format and manifest_format.copy_settings)
 
 
+def differ_only_in_layout(path: str, before: str, after: str) -> bool:
+    """Whether two texts of a manifest say the same. Some builds sort and indent their own."""
+    parsers: dict[str, Callable[[str], object]]
+    parsers = {".json": json.loads, ".toml": tomllib.loads, ".xml": _parse_unordered_xml}
+    parse = parsers.get(PurePosixPath(path).suffix)
+    if not parse:
+        return False
+    try:
+        return parse(before) == parse(after)
+    except _PARSE_ERRORS:
+        return False
+
+
 def with_settings_of(path: str, donor: str, manifest: str) -> str | None:
     """`manifest` with the runners' and linters' settings of `donor`. None if they are the same already."""
     manifest_format = _format_of(path)
@@ -92,6 +109,15 @@ def with_settings_of(path: str, donor: str, manifest: str) -> str | None:
         return manifest_format.copy_settings(donor, manifest, keys)
     except _PARSE_ERRORS:
         return donor or None  # The checks will say what is wrong with it.
+
+
+def _parse_unordered_xml(text: str) -> str:
+    def describe(element: ElementTree.Element) -> str:
+        children = sorted(describe(child) for child in element)
+        own_parts = (element.tag, sorted(element.items()), (element.text or "").strip())
+        return f"{own_parts}({''.join(children)})"
+
+    return describe(ElementTree.fromstring(text))
 
 
 def _own_manifests(files: TreeFiles, language_name: str | None) -> list[str]:

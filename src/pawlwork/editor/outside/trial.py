@@ -26,6 +26,7 @@ from pawlwork.workspace.git.command import run_git
 from pawlwork.workspace.git.repository import Repository
 from pawlwork.workspace.shell import Shell
 from pawlwork.workspace.trees.git_view import create_git_view
+from pawlwork.workspace.trees.revisions import head_or_empty_commit
 from pawlwork.workspace.trees.tree import Tree
 
 _MAX_SECONDS = 120
@@ -82,7 +83,7 @@ def _open_shell_in(folder: Path, settings: Settings, repository: Repository | No
     if not repository or not repository.head():
         run_git(["init", "--quiet", "--template=", "empty"], folder)
         repository = Repository.find(folder / "empty")
-    head = repository.head() or repository.commit(repository.empty_tree(), None, "Start\n")
+    head = head_or_empty_commit(repository)
     tree = Tree(repository, folder / "tree", folder / "private")
     tree.reset(head)
     create_git_view(tree, head)

@@ -1,7 +1,6 @@
 """Runs one check's command in a tree that is checked out, and reads its output and reports into an `Observation`."""
 
 import posixpath
-import re
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -26,7 +25,7 @@ from pawlwork.redaction import Redactor
 from pawlwork.text import clip, one_line
 from pawlwork.toolchains import commands
 from pawlwork.toolchains.diagnostics import read_diagnostics
-from pawlwork.toolchains.manifests import holds_settings
+from pawlwork.toolchains.manifests import differ_only_in_layout, holds_settings
 from pawlwork.toolchains.results import CaseResult
 from pawlwork.workspace.git.repository import TreeFiles
 from pawlwork.workspace.process.runner import ProcessResult
@@ -167,13 +166,10 @@ class CheckObserver:
         return matches[0]
 
     def _is_a_tidied_manifest(self, path: str) -> bool:
-        """Some builds sort and indent their own manifest, which has been read by then."""
         if not holds_settings(path):
             return False
         tree = self._shell.tree.path
-        texts = [self._files.text(path) or "", read_output(tree / path, tree, within=tree)]
-        before, after = (sorted(re.findall(r"\w+", text)) for text in texts)
-        return before == after
+        return differ_only_in_layout(path, self._files.text(path) or "", read_output(tree / path, tree, within=tree))
 
     def _fail_if_edits_helped(self, process: ProcessResult, edited_paths: list[str]) -> ProcessResult:
         """A check that passes after rewriting the change's files has not checked the tree that is being judged."""

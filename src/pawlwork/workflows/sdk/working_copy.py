@@ -17,7 +17,7 @@ from pawlwork.workspace.trees import revisions
 
 def snapshot_working_tree(repository: Repository) -> tuple[str, str]:
     """Returns the last commit, and a tree of the files as they are now."""
-    head = repository.head() or repository.commit(repository.empty_tree(), None, "Start the repository\n")
+    head = revisions.head_or_empty_commit(repository)
     snapshot = revisions.snapshot_checkout(repository, head, build_output_folders(repository.root))
     return head, snapshot.tree
 

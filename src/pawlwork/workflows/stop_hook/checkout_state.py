@@ -42,9 +42,11 @@ class CheckoutState:
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
     def last_commit(self) -> str:
-        """A repository without commits gets an empty one, which is on no branch."""
-        repository = self.repository
-        return self.head or repository.commit(repository.empty_tree(), None, "Start the repository\n")
+        if self.head:
+            return self.head
+        from pawlwork.workspace.trees.revisions import head_or_empty_commit
+
+        return head_or_empty_commit(self.repository)
 
     def as_commit(self) -> str:
         """A commit with the uncommitted files too. It is on no branch."""

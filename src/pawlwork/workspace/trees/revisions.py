@@ -23,6 +23,11 @@ def resolve_commit(repository: Repository, name: str) -> str:
     return commit
 
 
+def head_or_empty_commit(repository: Repository) -> str:
+    """A repository without commits gets an empty one, which is on no branch."""
+    return repository.head() or repository.commit(repository.empty_tree(), None, "Start the repository\n")
+
+
 def merge_base(repository: Repository, head: str, branches: list[str]) -> str:
     commit = repository.git("merge-base", head, *branches, ok=(0, 1))
     if not commit:
