@@ -171,7 +171,7 @@ def test_dependents_are_followed_by_name_and_no_further(tree):
 
 
 def test_a_switch_for_tests_that_a_macro_declares_is_turned_on(new_project):
-    text = 'option(NO_TESTS "" OFF)\nmy_option(BUILD_TESTING OFF)\nif (BUILD_TESTING)\n  enable_testing()\nendif()\n'
+    text = 'option(NO_TESTS "" OFF)\nmy_option(BUILD_TESTING OFF)\nif (BUILD_TESTING)\n  include(CTest)\nendif()\n'
     project = new_project().commit({"CMakeLists.txt": text})
     commands = list(language_named("cmake").candidate_checks("", Repository.find(project.root).head_files()))
     assert [re.findall(r"-D\S+", command) for command in commands] == [["-DBUILD_TESTING=ON"]]

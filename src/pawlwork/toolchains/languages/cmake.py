@@ -18,6 +18,8 @@ _TEST_COMMAND = re.compile(
 )
 _DECIDES_THE_OUTCOME = re.compile(r"WILL_FAIL|_REGULAR_EXPRESSION|SKIP_|DISABLED")
 _CONDITION = re.compile(r"(?i)\bif\s*\(\s*(\w+)\s*\)")
+# `include(CTest)` turns this switch on, which does not help if it comes only after the condition.
+_TESTING_CONDITION = re.compile(r"(?i)\bif\s*\(\s*BUILD_TESTING\s*\)")
 _BUILDS_TESTS = re.compile(
     r"(?i)(?!(\w+_)?(NO|SKIP|DISABLE|WITHOUT)_)(\w+_)?((BUILD|ENABLE|WITH)_)?(UNIT_?)?TEST(S|ING)?"
 )
@@ -31,7 +33,7 @@ def _candidate_checks(folder: str, files: TreeFiles) -> Iterator[str]:
     # A project may declare its switch with a macro of its own. CMake remembers a switch in the build folder, so
     # commands with and without one cannot be tried in turn.
     declared = _OPTION.findall(root_file)
-    if re.search(r"(?i)\binclude\s*\(\s*CTest", root_file):
+    if re.search(r"(?i)\binclude\s*\(\s*CTest", _TESTING_CONDITION.split(root_file)[0]):
         declared.append("BUILD_TESTING")
     switches = [
         name for name in _CONDITION.findall(root_file) if _BUILDS_TESTS.fullmatch(name) and name not in declared
