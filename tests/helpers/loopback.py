@@ -5,10 +5,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Loopback(ThreadingHTTPServer):
-    """It serves at once, on a free port."""
+    """It serves at once, by default on a free port."""
 
-    def __init__(self, handler, path=""):
-        super().__init__(("127.0.0.1", 0), handler)
+    def __init__(self, handler, path="", port=0):
+        super().__init__(("127.0.0.1", port), handler)
         self.url = f"http://127.0.0.1:{self.server_port}{path}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 

@@ -1,11 +1,11 @@
 """Imports the roles' models and prompts from a repository's opencode.json."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
 
 from pawlwork.errors import PawlError
+from pawlwork.jsonc import parse_jsonc
 from pawlwork.text import one_line, read_user_file
 
 _FILE_NAMES = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
@@ -21,8 +21,6 @@ _OPENCODE_ONLY_PROVIDERS = ("opencode", "github-copilot")
 _DEFAULT_URL = re.compile(r"https://api\.(anthropic|openai|deepseek)\.com(/v1)?/?")
 _OTHER_PROTOCOL = re.compile(r"anthropic|google|bedrock|azure")
 _FILE_REFERENCE = re.compile(r"\{file:([^}]+)\}")
-# A string, which is kept, or what JSONC adds to JSON: a comment or a trailing comma.
-_STRING_OR_JSONC_SYNTAX = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=(?:\s|//[^\n]*\n)*[}\]])', re.S)
 
 
 def find_opencode_file(root: Path) -> Path | None:
@@ -35,8 +33,7 @@ def find_opencode_file(root: Path) -> Path | None:
 def settings_from_opencode(file: Path, root: Path) -> tuple[dict[str, str], list[str]]:
     """The settings, and notes on what could not be imported. No API key is read, since pawl.toml is committed."""
     try:
-        text = _STRING_OR_JSONC_SYNTAX.sub(lambda match: match[1] or "", read_user_file(file))
-        importer = _OpencodeImporter(json.loads(text, strict=False), file.parent, root)
+        importer = _OpencodeImporter(parse_jsonc(read_user_file(file)), file.parent, root)
         importer.import_settings()
     except (ValueError, AttributeError, TypeError, RecursionError) as error:
         raise PawlError(f"{file} is not as opencode writes it ({one_line(str(error), 120)}). Correct it.") from None

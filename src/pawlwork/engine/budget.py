@@ -22,6 +22,17 @@ def seconds_left(run: Run[Any]) -> float:
     return remaining
 
 
+def dollars_left(run: Run[Any]) -> float | None:
+    """None if no cost limit applies."""
+    remainders = []
+    for member in run.lineage():
+        max_cost = member.state.limits.max_cost
+        if max_cost is not None:
+            used = member.state.spent.plus(member.state.reserved)
+            remainders.append(max_cost - (used.cost or 0))
+    return min(remainders, default=None)
+
+
 def time_limit_error(run: Run[Any]) -> LimitReached:
     return LimitReached("max_runtime", f"Out of time after {format_duration(run.seconds)}.")
 

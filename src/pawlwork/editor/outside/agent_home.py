@@ -74,6 +74,8 @@ def _secrets_in_settings(preset: AgentPreset) -> list[str]:
     for file in _find_user_files(preset.settings).values():
         if ".json" in file.suffix:
             pairs += _json_string_pairs(file.read_bytes())
+        elif file.suffix == ".toml":
+            pairs += parse_assignments(file.read_bytes())
     for value in environment.values():
         pairs += _json_string_pairs(os.fsencode(value))
     return list(find_secrets(pairs))

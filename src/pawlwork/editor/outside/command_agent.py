@@ -7,7 +7,6 @@ from pawlwork.agent.role import AgentResult, Role
 from pawlwork.editor.outside.answers import MAX_ANSWER_ATTEMPTS, MAX_BRIEF_CHARACTERS, no_answer_result, parse_answer
 from pawlwork.editor.outside.events import CommandAgentFinished, opening_event
 from pawlwork.editor.outside.launcher import AgentLauncher
-from pawlwork.editor.outside.presets import is_login_error
 from pawlwork.editor.outside.usage_limits import is_usage_limit, usage_limit_error
 from pawlwork.engine.run import Run
 from pawlwork.errors import ToolError
@@ -56,7 +55,7 @@ class CommandAgent:
         await self.run.record(opening)
         paragraphs = [opening.brief.system, opening.brief.prompt, self._preset.answering]
         prompt = "\n\n".join(paragraph for paragraph in paragraphs if paragraph) + "\n"
-        process = await self._launcher.run(role.name, prompt)
+        process = await self._launcher.run(role, prompt)
 
         reported_error = self._find_reported_error(process)
         blocker = self._find_blocker(process, reported_error)
@@ -85,17 +84,26 @@ class CommandAgent:
         return match[0].strip() if match else ""
 
     def _find_blocker(self, process: ProcessResult, reported_error: str) -> Exception | None:
-        """The error to raise if the agent could not work at all: it is missing, at its usage limit, or logged out."""
+        """The error to raise if the agent could not work at all: it is missing, or its provider refuses it."""
         # With more output than the shell's one line, the agent did start, and a program that it ran is missing.
         has_only_shell_error = not process.output and process.stderr.count("\n") <= 1
         if process.exit_code in CANNOT_START_EXIT_CODES and has_only_shell_error:
             return self._preset.start_error(_describe_exit(process))
         final_output = reported_error or _final_output(process)
-        if is_usage_limit(final_output, has_failed=bool(reported_error) or not process.succeeded):
+        has_failed = bool(reported_error) or not process.succeeded
+        # Only the last line counts, since the agent's own work may print such words, as a test of a login does.
+        account_error = self._preset.account_error(reported_error or _last_error_line(process))
+        if account_error:
+            return account_error
+        if is_usage_limit(final_output, has_failed):
             return usage_limit_error(self.run, self.name, final_output)
-        if is_login_error(reported_error):
-            return self._preset.login_error(reported_error)
         return None
+
+
+def _last_error_line(process: ProcessResult) -> str:
+    if process.succeeded:
+        return ""
+    return (process.stderr.strip() or process.output.strip()).rpartition("\n")[2]
 
 
 def _final_output(process: ProcessResult) -> str:

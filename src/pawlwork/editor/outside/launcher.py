@@ -7,7 +7,9 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from pawlwork.agent.role import Role
 from pawlwork.editor.outside.agent_home import temporary_agent_home
+from pawlwork.editor.outside.overrides import Overrides
 from pawlwork.editor.outside.presets import AgentPreset
 from pawlwork.workspace.process.runner import ProcessResult, RunningProcess
 from pawlwork.workspace.shell import CommandOptions, Shell
@@ -21,38 +23,44 @@ class AgentLauncher:
     log_for: Callable[[str], Path]  # Returns the log file for a role.
     round: int
 
-    async def run(self, role: str, prompt: str) -> ProcessResult:
+    async def run(self, role: Role, prompt: str) -> ProcessResult:
         """Run the agent until it exits, with the prompt on its standard input."""
         shell = await self.open_shell()
         with self._prepare(shell, role) as (command, options):
-            return await shell.run(command, self.log_for(role), self.timeout, stdin=prompt, **options)
+            return await shell.run(command, self.log_for(role.name), self.timeout, stdin=prompt, **options)
 
     @asynccontextmanager
-    async def start(self, role: str) -> AsyncIterator[tuple[RunningProcess, Path]]:
+    async def start(self, role: Role) -> AsyncIterator[tuple[RunningProcess, Path]]:
         """Start the agent with pipes. Yields the process and its working directory."""
         shell = await self.open_shell()
         with self._prepare(shell, role) as (command, options):
-            async with shell.start(command, self.log_for(role), **options) as process:
+            async with shell.start(command, self.log_for(role.name), **options) as process:
                 yield process, shell.tree.path
 
+    def overrides_for(self, role: Role) -> Overrides:
+        return self.preset.overrides_for(is_safe=role.settings.safe, is_read_only=role.name != "editor")
+
     @contextmanager
-    def _prepare(self, shell: Shell, role: str) -> Iterator[tuple[str, CommandOptions]]:
+    def _prepare(self, shell: Shell, role: Role) -> Iterator[tuple[str, CommandOptions]]:
         """Set up the agent's home folder, and yield the shell command and the sandbox options that start it."""
         home = shell.tree.private_folder / "agent-home"
         # Each role has its own cache, so that the editor cannot alter the program that reviews its work.
-        cache = shell.tree.private_folder / f"agent-cache-{role}"
+        cache = shell.tree.private_folder / f"agent-cache-{role.name}"
         cache.mkdir(exist_ok=True)
-        environment = self.preset.environment
-        is_editor = role == "editor"
+        overrides = self.overrides_for(role)
+        environment = self.preset.environment | overrides.variables
+        own_variables = {"PAWL_ROUND": str(self.round), "PAWL_ROLE": role.name}
+        is_editor = role.name == "editor"
         options = CommandOptions(
             network=self.preset.network,
             read_only=not is_editor,
-            variables={"XDG_CACHE_HOME": str(cache), **environment, "PAWL_ROUND": str(self.round), "PAWL_ROLE": role},
+            variables={"XDG_CACHE_HOME": str(cache), **environment, **own_variables},
             readable=_paths_named_in(environment) if self.preset.network else [],
             writable=[home, cache],
             with_host_access=is_editor,
         )
         with temporary_agent_home(self.preset, home):
+            overrides.write_files(home)
             yield f"export HOME={shlex.quote(str(home))}; {self.preset.command}", options
 
 

@@ -13,15 +13,14 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 
 from pawlwork.config.settings import Settings
+from pawlwork.editor.outside.overrides import Occasion, Overrides
 from pawlwork.engine.state import FrozenModel
 from pawlwork.errors import PawlError
+from pawlwork.models.error_texts import is_out_of_credit, is_refused_key
 from pawlwork.text import one_line
 from pawlwork.workspace.shell_words import simple_commands
 
 ENTRY_POINT_GROUP = "pawlwork.agents"
-_LOGIN_ERROR = re.compile(
-    r"(?i)\b(?:incorrect|invalid)\s+(?:x-)?api[\s_-]+key|api\s+key\s+is\s+(?:missing|invalid)|authentication_?error"
-)
 
 
 class AgentPreset(FrozenModel):
@@ -45,7 +44,17 @@ class AgentPreset(FrozenModel):
     answering: str = ""
     failure: re.Pattern[str] | None = None
     ask_usage_every: int | None = None
+    cost_limit: str = ""
+    overrides: dict[Occasion, Overrides] = Field(default_factory=dict)
     network: bool = True
+
+    def overrides_for(self, is_safe: bool, is_read_only: bool) -> Overrides:
+        applies: dict[Occasion, bool] = {"always": True, "safe": is_safe, "read_only": is_read_only}
+        combined = Overrides()
+        for occasion, does_apply in applies.items():
+            if does_apply and occasion in self.overrides:
+                combined = combined.plus(self.overrides[occasion])
+        return combined
 
     @property
     def environment(self) -> dict[str, str]:
@@ -70,6 +79,15 @@ class AgentPreset(FrozenModel):
 
     def login_error(self, agent_message: str) -> PawlError:
         return PawlError(f"{self.name} is not logged in ({one_line(agent_message, 200)}). {self.login_advice}")
+
+    def account_error(self, agent_message: str) -> PawlError | None:
+        """The error to stop with, if the agent's provider refused its key or wants money. No round can fix that."""
+        if is_out_of_credit(agent_message):
+            cause = one_line(agent_message, 200)
+            return PawlError(f"The account behind {self.name} is used up ({cause}). Add credit, then resume.")
+        if is_refused_key(agent_message):
+            return self.login_error(agent_message)
+        return None
 
     def start_error(self, cause: str) -> PawlError:
         return PawlError(f"The agent cannot start ({cause}). {self.install_advice}")
@@ -106,11 +124,6 @@ def installed_presets() -> list[AgentPreset]:
 def require_installed(preset: AgentPreset) -> None:
     if preset.program and not shutil.which(preset.program):
         raise PawlError(f"{preset.name} needs {preset.program}, which is not on PATH. {preset.install_advice}")
-
-
-def is_login_error(agent_message: str) -> bool:
-    """Whether the agent's provider refused its key, which no further round can fix."""
-    return bool(_LOGIN_ERROR.search(agent_message))
 
 
 def _preset_for_command(agent: str, command: str) -> AgentPreset:

@@ -6,19 +6,22 @@ turns: a nudge or an instruction cancels the current turn and starts another.
 
 import asyncio
 import time
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from pawlwork.agent.events import InstructionsSent
 from pawlwork.agent.instructions import format_instructions
 from pawlwork.agent.role import AgentResult, Role
-from pawlwork.editor.outside.acp.connection import AUTH_REQUIRED, TOO_MANY_REQUESTS, AcpFailure, connect
+from pawlwork.editor.outside.acp.connection import AUTH_REQUIRED, TOO_MANY_REQUESTS, AcpConnection, AcpFailure, connect
+from pawlwork.editor.outside.acp.modes import choose_mode, never_asks_error
 from pawlwork.editor.outside.acp.transcript import AcpTranscript
 from pawlwork.editor.outside.acp.turn import AcpSession, AcpTurn
 from pawlwork.editor.outside.acp.usage_reports import require_enforceable_limits, warn_of_missing_reports
 from pawlwork.editor.outside.answers import MAX_ANSWER_ATTEMPTS, MAX_BRIEF_CHARACTERS, no_answer_result, parse_answer
 from pawlwork.editor.outside.events import AcpTurnEnded, opening_event
 from pawlwork.editor.outside.launcher import AgentLauncher
-from pawlwork.editor.outside.presets import is_login_error
+from pawlwork.editor.outside.overrides import merge
 from pawlwork.editor.outside.usage_limits import is_usage_limit, usage_limit_error
 from pawlwork.engine import budget
 from pawlwork.engine.run import Run
@@ -67,11 +70,11 @@ class AcpAgent:
             raise limit
         message: str | None = await self._record_opening(transcript, answer_problem)
         settings = transcript.role.settings
-        async with self._launcher.start(transcript.role.name) as (process, folder), connect(process) as connection:
+        async with self._launcher.start(transcript.role) as (process, folder), connect(process) as connection:
             session = AcpSession(process, connection, transcript, self._preset.ask_usage_every)
             timeout = min(settings.agent_silence, settings.agent_timeout)
             try:
-                failure = await asyncio.wait_for(connection.open_session(folder), timeout)
+                failure = await asyncio.wait_for(self._open_session(connection, folder, transcript.role), timeout)
             except TimeoutError:
                 await _record_ending(transcript, "", f"was silent for {format_duration(timeout)}")
                 return
@@ -82,6 +85,18 @@ class AcpAgent:
                 turn = AcpTurn(session, deadline)
                 await turn.run(message)
                 message = await self._next_message(session, turn)
+
+    async def _open_session(self, connection: AcpConnection, folder: Path, role: Role) -> AcpFailure | None:
+        overrides = self._launcher.overrides_for(role)
+        options = overrides.session
+        dollars_left = budget.dollars_left(self.run)
+        if self._preset.cost_limit and dollars_left is not None:
+            limit: Any = dollars_left
+            for key in reversed(self._preset.cost_limit.split(".")):
+                limit = {key: limit}
+            options = merge(options, limit)
+        choose = partial(choose_mode, preferred=overrides.mode, agent=self.name, is_safe=role.settings.safe)
+        return await connection.open_session(folder, options, choose)
 
     async def _record_opening(self, transcript: AcpTranscript, answer_problem: str) -> str:
         """Return a session's first message. A later session is also told why the earlier one ended."""
@@ -98,11 +113,13 @@ class AcpAgent:
     async def _next_message(self, session: AcpSession, turn: AcpTurn) -> str | None:
         """What to send in the session's next turn, or None to close the session."""
         transcript = session.transcript
+        if session.calls.unasked_danger:
+            raise never_asks_error(f"{self.name} ran `{session.calls.unasked_danger}` without asking")
         intervention = transcript.stall_guard.next_intervention()
         if intervention:
             await transcript.record(intervention)
         limit = budget.exhausted_limit(self.run)
-        if limit and (turn.was_cut_short or intervention):
+        if limit and (turn.was_cut_short or intervention or isinstance(turn.ending, AcpFailure)):
             raise limit
         if intervention:
             # An agent's context cannot be edited, so a prune closes the session, and the next one starts afresh.
@@ -163,8 +180,11 @@ class AcpAgent:
         """Describe a failure that costs the round. Raise for one that no further round could fix."""
         if failure.code is not None:
             message = session.transcript.role.mask(failure.text)
+            account_error = self._preset.account_error(message)
+            if account_error:
+                raise account_error
             self._raise_at_usage_limit(final_text, message, is_certain=failure.code == TOO_MANY_REQUESTS)
-            if failure.code == AUTH_REQUIRED or (failure.code and is_login_error(message)):
+            if failure.code == AUTH_REQUIRED:
                 raise self._preset.login_error(message)
             return f"failed ({one_line(message, 300)})"
 

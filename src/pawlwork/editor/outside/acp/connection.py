@@ -3,7 +3,7 @@
 import asyncio
 import json
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,7 @@ from acp.connection import Connection
 from pydantic import BaseModel, ValidationError
 
 from pawlwork import __version__
+from pawlwork.editor.outside.acp.retry_notices import find_hopeless_retry
 from pawlwork.workspace.process.runner import RunningProcess
 
 # Error codes that agents send
@@ -51,11 +52,12 @@ class PermissionRequest:
 @dataclass(frozen=True)
 class AcpFailure:
     text: str
-    code: int | None = None  # None if the connection is gone, and 0 if the agent broke the protocol.
+    code: int | None = None  # None if the connection is gone, and 0 if the agent gave no code.
 
 
 # A `BaseModel` here is a session update, or the `PromptResponse` that ends a turn.
 AcpMessage = BaseModel | PermissionRequest | AcpFailure
+ChooseMode = Callable[[schema.SessionModeState | None], str | None]
 
 
 class AcpConnection:
@@ -65,14 +67,19 @@ class AcpConnection:
         self._session_id = ""
         self._prompt_tasks: set[asyncio.Task[None]] = set()
 
-    async def open_session(self, folder: Path) -> AcpFailure | None:
+    async def open_session(self, folder: Path, options: dict[str, Any], choose_mode: ChooseMode) -> AcpFailure | None:
         """No client capability is offered, so the agent reads, writes and runs commands itself, in the sandbox."""
         client = {"name": "pawlwork", "version": __version__}
         initialize = {"protocolVersion": PROTOCOL_VERSION, "clientCapabilities": {}, "clientInfo": client}
+        request = {"cwd": str(folder), "mcpServers": [], "_meta": options}
         try:
             await self._connection.send_request("initialize", initialize)
-            response = await self._connection.send_request("session/new", {"cwd": str(folder), "mcpServers": []})
-            self._session_id = schema.NewSessionResponse.model_validate(response).session_id
+            response = await self._connection.send_request("session/new", request)
+            session = schema.NewSessionResponse.model_validate(response)
+            self._session_id = session.session_id
+            mode = choose_mode(session.modes)
+            if mode:
+                await self._connection.send_request("session/set_mode", {"sessionId": self._session_id, "modeId": mode})
         except (RequestError, OSError, ValidationError) as error:
             return _failure_from(error)
         return None
@@ -116,7 +123,10 @@ class AcpConnection:
             return {"outcome": await outcome}
         if not is_notification:
             raise RequestError.method_not_found(method)
-        if method == "session/update":
+        refusal = find_hopeless_retry(parameters)
+        if refusal:
+            self._messages.put_nowait(AcpFailure(refusal, code=0))
+        elif method == "session/update":
             self._messages.put_nowait(schema.SessionNotification.model_validate(parameters).update)
         return None
 

@@ -36,7 +36,9 @@ class AcpCallTracker:
         self._conversation_name = conversation_name
         self._open_calls: dict[str, schema.ToolCallUpdate] = {}
         self._refused_ids: set[str] = set()
+        self._terminal_output: dict[str, str] = {}
         self._edits_checksum = 0
+        self.unasked_danger = ""  # A command that `--safe` would have refused, and that the agent just ran.
 
     @property
     def has_running_calls(self) -> bool:
@@ -48,11 +50,15 @@ class AcpCallTracker:
         if update.status not in ("completed", "failed"):
             return None
         del self._open_calls[call.tool_call_id]
+        terminal_output = self._terminal_output.pop(call.tool_call_id, "")
         if call.tool_call_id in self._refused_ids:
             self._refused_ids.remove(call.tool_call_id)
             return None
-        is_refused = call.status == "failed" and not _command_of(call)  # A command that fails has still run.
-        return self._finish(call, _output_of(call), is_refused)
+        command = _command_of(call)
+        if call.status == "completed" and self._danger_in(command):
+            self.unasked_danger = one_line(self._role.mask(command), 80)
+        is_refused = call.status == "failed" and not command  # A command that fails has still run.
+        return self._finish(call, terminal_output or _output_of(call), is_refused)
 
     def refuse_if_forbidden(self, update: _CallUpdate) -> AcpCallFinished | None:
         """Return the event for the call if it is refused, or None if it is allowed."""
@@ -64,12 +70,14 @@ class AcpCallTracker:
         return self._finish(call, f"Refused: {reason}.", is_refused=True)
 
     def _reason_to_refuse(self, call: schema.ToolCallUpdate) -> str | None:
-        if self._role.must_submit and _STEP_KINDS.get(call.kind) == "edit":
-            return f"the {self._role.name} only reads"
         command = _command_of(call)
-        if self._role.settings.safe and command:
-            return find_danger(command)
-        return None
+        # The sandbox keeps a command from writing. It cannot do so for a tool of an MCP server.
+        if self._role.must_submit and not command and _STEP_KINDS.get(call.kind) != "read":
+            return f"the {self._role.name} only reads"
+        return self._danger_in(command)
+
+    def _danger_in(self, command: str) -> str | None:
+        return find_danger(command) if self._role.settings.safe else None
 
     def _merge(self, update: _CallUpdate) -> schema.ToolCallUpdate:
         """An update carries only the fields that have changed."""
@@ -77,6 +85,8 @@ class AcpCallTracker:
         call = self._open_calls.get(call_id) or schema.ToolCallUpdate(tool_call_id=call_id)
         changes = {name: value for name, value in update if value and name in schema.ToolCallUpdate.model_fields}
         self._open_calls[call_id] = call.model_copy(update=changes)
+        output = self._terminal_output.get(call_id, "") + _terminal_output_in(update)
+        self._terminal_output[call_id] = clip(output, MAX_RESULT_CHARACTERS)
         return self._open_calls[call_id]
 
     def _finish(self, call: schema.ToolCallUpdate, result: str, is_refused: bool) -> AcpCallFinished:
@@ -157,6 +167,12 @@ def _output_of(call: schema.ToolCallUpdate) -> str:
         return str(call.raw_output or "")
     values = [value for name, value in call.raw_output.items() if name not in _VOLATILE_KEYS]
     return "\n".join(value for value in values if isinstance(value, str))
+
+
+def _terminal_output_in(update: _CallUpdate) -> str:
+    """Codex sends a command's output only in these pieces."""
+    piece = (update.field_meta or {}).get("terminal_output_delta")
+    return str(piece.get("data") or "") if isinstance(piece, dict) else ""
 
 
 def _has_nonzero_exit(output: Any) -> bool:

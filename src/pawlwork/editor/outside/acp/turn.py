@@ -49,6 +49,7 @@ class AcpTurn:
         self._first_step = session.transcript.step_count
         self._cancelled_at: float | None = None
         self._reported = Spend()
+        self._tokens_of_this_step = 0
 
         # The message or thought that is being streamed
         self._buffer = ""
@@ -78,8 +79,8 @@ class AcpTurn:
             elif not self.ending and self._check_reasons_to_cancel(last_message_at):
                 self._cancelled_at = time.monotonic()
                 await connection.cancel_turn()
-                if self.fault:
-                    break  # The session ends anyway, so there is no need to wait for the agent to confirm.
+                if self.fell_silent:
+                    break  # Any other agent is waited for, since it may report its cost only now.
         self._session.is_lost = not isinstance(self.ending, schema.PromptResponse)
         await self._flush_text()
 
@@ -113,6 +114,7 @@ class AcpTurn:
         return bool(
             self.fault
             or self.needs_usage_report
+            or self._session.calls.unasked_danger
             or self._transcript.stall_guard.pending_stall
             or self._transcript.unsent_instructions
             or budget.exhausted_limit(self._run)
@@ -147,12 +149,16 @@ class AcpTurn:
             case PermissionRequest():
                 await self._answer_permission_request(message)
             case schema.UsageUpdate():
-                # Each report of the context's size is charged as one call of that size, which is a lower bound.
-                await self._charge(message.used, _cost_in_dollars(message))
+                # The context's size is that of the step's one request, which an agent may report again as it grows.
+                is_new_request = not self._tokens_of_this_step
+                growth = max(0, message.used - self._tokens_of_this_step)
+                self._tokens_of_this_step += growth
+                await self._charge(growth, _cost_in_dollars(message), is_new_request)
             case schema.PromptResponse():
                 self.ending = message
                 total_tokens = message.usage.total_tokens if message.usage else 0
-                await self._charge(max(0, total_tokens - self._reported.tokens), total_cost=None)
+                unreported_tokens = max(0, total_tokens - self._reported.tokens)
+                await self._charge(unreported_tokens, None, is_new_request=not self._reported.requests)
             case AcpFailure():
                 self.ending = message
 
@@ -186,6 +192,8 @@ class AcpTurn:
     async def _handle_call_update(self, update: schema.ToolCallStart | schema.ToolCallProgress) -> None:
         await self._flush_text()
         finished_call = self._session.calls.update(update)
+        if update.status in ("completed", "failed"):
+            self._tokens_of_this_step = 0
         # After a cancellation, an agent may report an interrupted call as completed.
         if finished_call and not self._cancelled_at:
             self.final_text = ""
@@ -205,7 +213,7 @@ class AcpTurn:
         await self._transcript.record(refused_call)
         request.answer("reject")
 
-    async def _charge(self, tokens: int, total_cost: float | None) -> None:
+    async def _charge(self, tokens: int, total_cost: float | None, is_new_request: bool) -> None:
         session = self._session
         cost = None
         if total_cost is not None:
@@ -216,9 +224,7 @@ class AcpTurn:
             session.reported_limits.add("max_tokens")
         if not tokens and cost is None:
             return
-        # The total at the end of a turn only tops up the earlier reports, if there were any.
-        is_top_up = isinstance(self.ending, schema.PromptResponse) and self._reported.requests > 0
-        spend = Spend(requests=0 if is_top_up else 1, tokens=tokens, cost=cost)
+        spend = Spend(requests=int(is_new_request), tokens=tokens, cost=cost)
         await self._run.record(BudgetCharged(spend=spend))
         self._reported = self._reported.plus(spend)
 
