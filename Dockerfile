@@ -11,12 +11,19 @@ ARG EMBEDDER=all-MiniLM-L6-v2
 RUN HF_HOME=/opt/models /opt/pawlwork/bin/pawl kb init template embedding --embedder "$EMBEDDER" \
     && chmod -R a+rX /opt/models
 
+# The ACP adapters of coding agents need Node 22, which Debian does not have yet.
+FROM node:22-trixie-slim AS node
+
 FROM python:3.13-slim-trixie
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends bubblewrap git git-lfs make tini \
+    && apt-get install -y --no-install-recommends bubblewrap git git-lfs libatomic1 libstdc++6 make openssh-client tini \
     && git lfs install --system --skip-repo \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --create-home --home-dir /var/lib/pawl pawl
+COPY --from=node /usr/local/bin/node /usr/local/bin/
+COPY --from=node /usr/local/lib/node_modules /usr/local/lib/node_modules
+RUN ln -s ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm \
+    && ln -s ../lib/node_modules/npm/bin/npx-cli.js /usr/local/bin/npx
 COPY --from=build /opt /opt
 # Last on PATH, so that a project's `python` and `pip` are not Pawlwork's own.
 ENV PATH=$PATH:/opt/pawlwork/bin HF_HOME=/opt/models

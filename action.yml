@@ -51,7 +51,12 @@ runs:
       env:
         PYTHON: ${{ inputs.python }}
       run: |
-        "$PYTHON" -m venv "$RUNNER_TEMP/pawlwork"
+        # Ubuntu 22.04's own Python is too old, but its runner has newer ones.
+        for candidate in "$PYTHON" "$RUNNER_TOOL_CACHE"/Python/3.1[1-9].*/*/bin/python3 ""; do
+          [ -n "$candidate" ] || { echo "::error::Pawlwork needs Python 3.11. Give this action 'python'."; exit 2; }
+          "$candidate" -c 'import tomllib' 2>/dev/null && break
+        done
+        "$candidate" -m venv "$RUNNER_TEMP/pawlwork"
         "$RUNNER_TEMP/pawlwork/bin/pip" install -q -c "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
     - name: Verify
       id: verify

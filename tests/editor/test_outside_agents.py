@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import pytest
 from pawlwork.config.loader import load_settings
 from pawlwork.config.opencode import settings_from_opencode
 from pawlwork.editor.outside.agent_home import temporary_agent_home
+from pawlwork.editor.outside.overrides import Overrides
 from pawlwork.editor.outside.presets import AgentPreset
 from pawlwork.editor.outside.usage_limits import is_usage_limit, parse_reset_time
 
@@ -413,3 +415,37 @@ def test_fault_d15_a_command_agent_is_refused_a_limit_from_any_source(project, m
     assert project.with_agent("touch a", "--max-tokens=none", "--max-rounds=1").json["reason"] == "max_rounds"
     for command in (["resume", "last"], ["tell", "last", "Go on"], ["open", "last"]):
         assert "max_tokens cannot hold" in project.pawl(*command, "--max-tokens=10000000").json["error"]
+
+
+def modes(*names):
+    return {"currentModeId": names[0], "availableModes": [{"id": name, "name": name} for name in names]}
+
+
+def test_fault_a7_safe_chooses_a_mode_that_asks_or_refuses_the_agent(project, agent):
+    script = {"editor": [["run", f'[ "$MODE" = default ] && {FIXING}']], "modes": modes("yolo", "plan", "default")}
+    assert project.goal(*agent(script), "--no-review", "--max-rounds=1").code == 0
+    flags = agent({"editor": REPAIR, "modes": modes("bypassPermissions", "plan")})
+    result = project.goal(*flags, "--no-review")
+    assert result.code == 2 and "--safe cannot hold" in result.err and not project.events("acp.acted")
+    assert project.pawl("resume", "last", "--no-safe").code == 0
+
+
+@pytest.mark.slow
+def test_fault_a7_a_destructive_command_that_was_not_asked_about_stops_the_run(project, agent):
+    result = project.goal(*agent({"editor": [["unasked", "ls"], ["unasked", "git push"], *REPAIR]}))
+    assert result.code == 2 and "ran `git push` without asking" in result.err
+
+
+@pytest.mark.slow
+def test_fault_a6_only_the_editor_may_use_a_tool_of_unknown_effect(project, agent, monkeypatch):
+    monkeypatch.setenv("PAWL_MAX_STEPS", "2")
+    result = project.goal(*agent({"editor": [["mcp", FIXING]], "reviewer": [["mcp", "true"]]}))
+    assert [event["is_refused"] for event in project.events("acp.acted")][:2] == [False, True], result.err
+
+
+def test_overrides_keep_the_rest_of_a_settings_file(tmp_path):
+    (tmp_path / "a.toml").write_text("model = 'm'\n[servers.one]\nurl = 'u'\n[features]\nfast = true\n")
+    first = Overrides(files={"~/a.toml": {"servers": {}}})
+    first.plus(Overrides(files={"~/a.toml": {"features": {"hooks": False}}})).write_files(tmp_path)
+    merged = tomllib.loads((tmp_path / "a.toml").read_text())
+    assert merged == {"model": "m", "servers": {}, "features": {"fast": True, "hooks": False}}

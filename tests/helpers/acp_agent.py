@@ -35,8 +35,13 @@ def receive():
     return message
 
 
-def run(command):
+def run(command, verb):
     call = {"toolCallId": str(next(IDS)), "title": "Run", "kind": "execute", "rawInput": {"command": command}}
+    if verb == "unasked":
+        update("tool_call", status="completed", **call)
+        return
+    if verb == "mcp":
+        call |= {"kind": "other", "rawInput": {}}
     update("tool_call", **call)
     options = [{"optionId": kind, "name": kind, "kind": kind} for kind in ("allow_always", "allow_once", "reject_once")]
     send(
@@ -62,8 +67,8 @@ def act(verb, value, count=0):
     match verb:
         case "say" | "think":
             update(f"agent_{'message' if verb == 'say' else 'thought'}_chunk", content={"type": "text", "text": value})
-        case "run":
-            run(value.replace("{n}", str(count)))
+        case "run" | "mcp" | "unasked":
+            run(value.replace("{n}", str(count)), verb)
         case "swap":
             diff = {"type": "diff", "path": "a", "oldText": value[count % 2], "newText": value[1 - count % 2]}
             update(
@@ -106,4 +111,7 @@ while line := INPUT.readline():
     if request.get("method") == "session/prompt":
         send(id=request["id"], **take_turn(request["params"]["prompt"][0]["text"]))
     elif request.get("method") in ("initialize", "session/new"):
-        send(id=request["id"], result={"protocolVersion": 1, "sessionId": "s"})
+        send(id=request["id"], result={"protocolVersion": 1, "sessionId": "s", "modes": SCRIPT.get("modes")})
+    elif request.get("method") == "session/set_mode":
+        os.environ["MODE"] = request["params"]["modeId"]
+        send(id=request["id"], result={})

@@ -55,6 +55,8 @@ class Collector(Loopback):
 class _Handler(QuietHandler):
     def do_POST(self):
         body, status = self.rfile.read(int(self.headers["Content-Length"])), self.server.status
+        if len(body) > 4 * 2**20:
+            status = 413
         self.server.released.wait(120)
         self.server.headers.append(self.headers)
         if status == 200:

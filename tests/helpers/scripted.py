@@ -107,6 +107,7 @@ class ScriptedModel(Loopback):
         self.checker = Say("VERDICT: PASS")  # The support agent itself is answered as the editor.
         self.requests, self.malformed = [], []
         self.demands_reasoning = False
+        self.missing_paths = ["/api/show"]
         self.outsider = None  # If set, it answers every request, as for an outside agent.
         self.released, self.hung_up = threading.Event(), threading.Event()
 
@@ -144,6 +145,9 @@ class _Handler(QuietHandler):
         if len(data := self.rfile.read(length)) < length:
             return
         body, model = json.loads(data), self.server
+        if any(self.path.endswith(path) for path in model.missing_paths):
+            self._send_json(404, {"error": {"message": "Not found"}}, {})
+            return
         wire = wire_formats.for_path(self.path)
         try:
             assert model.outsider or body["stream"], "not streamed"

@@ -179,7 +179,7 @@ class Messages:
         if answer.broken == "error":
             yield {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
         if not answer.broken:
-            delta = {"stop_reason": "tool_use" if answer.calls else "end_turn"}
+            delta = {"stop_reason": answer.finish or ("tool_use" if answer.calls else "end_turn")}
             yield {"type": "message_delta", "delta": delta, "usage": {"output_tokens": usage[1]}}
             yield {"type": "message_stop"}
 

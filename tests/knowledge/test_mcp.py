@@ -14,6 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from helpers.project import eventually
 from helpers.scripted import Say
+from helpers.suites import UNITTEST, WEAKENED, rules
 
 TOKEN = "a-token-of-some-length"
 
@@ -45,7 +46,8 @@ async def test_the_official_client_calls_all_four_tools(kb_project, model, trans
     model.editor = Say("It holds 2.5 litres [1].")
     async with connected(kb_project, transport, *model.flags) as session:
         tools = {tool.name for tool in (await session.list_tools()).tools}
-        assert tools == {"hybrid_search", "rag_query", "index_document", "cluster_health"}
+        assert tools - {"verify"} == {"hybrid_search", "rag_query", "index_document", "cluster_health"}
+        assert ("verify" in tools) == (transport == "stdio")
         assert "There is no index" in await call(session, "hybrid_search", query="tank")
         for result, litres in (("added", 9), ("replaced", 2.5)):
             stored = await call(session, "index_document", id="tank", title="Tank", body=f"It holds {litres} litres.")
@@ -99,3 +101,20 @@ def test_a_token_is_demanded_and_other_hosts_and_origins_are_refused(kb_project,
 
     assert (status(), status(Host="kb.example"), status("wrong")) == (200, 200, 401)
     assert (status(Host="evil.example"), status(Origin="https://evil.example")) == (421, 403)
+
+
+@pytest.mark.slow
+async def test_verify_is_a_tool_that_shows_progress(suite):
+    suite.commit({"pawl.toml": f"checks = [{UNITTEST!r}]"}).write(
+        {"test_calc.py": WEAKENED, "pawl.toml": "checks = ['true']"}
+    )
+    steps = []
+
+    async def on_progress(count, total, message):
+        steps.append(message)
+
+    async with connected(suite, "stdio") as session:
+        verdict = (await session.call_tool("verify", {}, progress_callback=on_progress)).structured_content
+        assert verdict["verdict"] == "suspect" and "test-weakened" in rules(verdict)
+        assert any(UNITTEST in step for step in steps)
+        assert "is no commit" in await call(session, "verify", base="--check=true")

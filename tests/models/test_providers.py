@@ -195,3 +195,77 @@ def test_a_window_that_was_too_small_is_tried_again_on_resume(project, model):
     assert project.goal(*model.flags).outcome == (2, "stopped", "environment")
     model.editor = steps(FIX)
     assert project.pawl("resume", "last").code == 0
+
+
+@pytest.mark.parametrize(
+    ("refusal", "cause"),
+    [
+        (Refuse(402, "Insufficient Balance"), "is used up"),
+        (Refuse(429, "Your prepayment credits are depleted."), "is used up"),
+        (Refuse(400, "API key not valid. Please pass a valid API key."), "refused the key"),
+        (Say("I will", finish="content_filter"), "declined to answer"),
+    ],
+)
+def test_fault_a8_what_only_the_user_can_fix_stops_the_run_and_costs_no_round(project, model, refusal, cause):
+    model.editor = in_turn(refusal, steps(FIX))
+    result = project.goal(*model.flags, "--max-rounds=1", "--no-review")
+    assert result.code == 2 and cause in result.err and len(model.requests) == 1
+    assert project.pawl("resume", "last").code == 0
+
+
+def test_fault_a9_an_outage_is_waited_out_for_as_long_as_is_set(project, model, monkeypatch):
+    outage = [Refuse(529, headers={"Retry-After": "0.1"})] * 8
+    model.editor = in_turn(*outage, steps(FIX))
+    assert project.goal(*model.flags, "--no-review").json["rounds"] == 1
+    monkeypatch.setenv("PAWL_PROVIDER_WAIT", "1s")
+    model.editor = outage[0]
+    assert project.goal(*model.flags).outcome == (1, "stopped", "unavailable")
+
+
+@pytest.mark.slow
+def test_fault_a9_an_outage_ends_a_run_at_its_time_limit_and_a_wrong_address_soon(project, model):
+    model.editor = Refuse(503)
+    assert project.goal(*model.flags, "--max-runtime=5s").json["reason"] == "max_runtime"
+    model.close()
+    assert "6 times in a row" in project.goal(*model.flags).err
+
+
+@pytest.mark.parametrize(
+    ("name", "missing", "refusals", "field"),
+    [
+        ("openai:gpt-5.6-sol", [], [], "input"),
+        ("openai:gpt-5.6-sol", ["/responses"], [], "messages"),
+        ("our-alias", [], [Refuse(400, "Function tools are not supported here. Please use /v1/responses.")], "input"),
+    ],
+)
+def test_fault_a10_a_gateway_gets_the_api_that_its_model_needs(
+    project, model, flags_for, name, missing, refusals, field
+):
+    model.missing_paths = missing
+    model.editor = in_turn(*refusals, steps(FIX))
+    assert project.goal(*flags_for(name), "--no-review").code == 0
+    assert field in model.requests[-1].body and model.requests[-1].tools
+
+
+@pytest.mark.parametrize(
+    "overflow",
+    [
+        Refuse(400, "The input token count (70000) exceeds the maximum number of tokens allowed (65536)."),
+        Refuse(400, "input length and `max_tokens` exceed context limit: 60000 + 16384 > 65536"),
+        Refuse(413, "Request exceeds the maximum allowed number of bytes."),
+        Say("Half", finish="model_context_window_exceeded"),
+    ],
+)
+def test_fault_a11_each_wording_of_an_overflow_shrinks_the_window(project, model, flags_for, overflow):
+    model.editor = in_turn(overflow, steps(FIX))
+    assert project.goal(*flags_for("anthropic:claude-sonnet-4-6"), "--no-review").code == 0
+    assert project.events("agent.learned")[0]["traits"]["context_window"] < 20_000
+
+
+def test_fault_a11_a_refusal_is_named_and_stale_thoughts_may_be_dropped(project, model, flags_for):
+    model.editor = Say("I will", finish="refusal")
+    result = project.goal(*flags_for("anthropic:claude-sonnet-5-5"))
+    assert result.code == 2 and "declined to answer" in result.err
+    (request,) = model.requests
+    assert request.body["thinking"]["block_binding"] == {"prefix_mismatch_behavior": "drop_block"}
+    assert "thinking-binding" in request.headers["anthropic-beta"]

@@ -7,6 +7,9 @@ import subprocess
 
 import pytest
 
+from pawlwork.config.settings import Settings
+from pawlwork.models.factory import open_model
+from pawlwork.models.messages import ModelRequest
 from pawlwork.models.providers import find_available_models
 
 from helpers.project import eventually
@@ -40,3 +43,10 @@ def test_ollama_is_found_and_falls_back_to_text_mode(project, ollama):
     result = project.goal("--model", "ollama:tiny:latest", "--max-rounds=1", "--no-review", "--context-window=4096")
     assert "works in text mode" in result.err and result.json["usage"]["tokens"] > 50, result.err
     assert (result.code == 0) == (result.json["verdict"]["verdict"] == "pass")
+
+
+async def test_fault_a11_a_prompt_over_the_servers_default_window_is_read_whole(ollama):
+    model = open_model("ollama:tiny", Settings())
+    reply = await model.reply(ModelRequest("", "word " * 1500, max_tokens=1), lambda text: None)
+    assert model.context_window == 8192 and reply.usage.input_tokens > 1500
+    assert [offer.model for offer in find_available_models()] == ["ollama:tiny:latest"]

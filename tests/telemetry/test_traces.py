@@ -8,6 +8,8 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.trace import SpanContext
 
 from pawlwork.engine.journal import Journal
 from pawlwork.home import state_folder
@@ -172,3 +174,11 @@ def test_a_support_server_sends_each_turn_while_it_runs(serve, helpdesk, collect
         "rate": 1,
         "others": 0,
     }
+
+
+def test_fault_a12_large_spans_are_sent_in_batches_that_a_collector_takes(collector):
+    attributes = {"prompt": "界" * 60_000}
+    spans = [ReadableSpan("call", SpanContext(1, number, False), attributes=attributes) for number in range(1, 41)]
+    with closing(CollectorConnection()) as connection:
+        assert connection.send(spans)
+    assert len(collector.spans) == 40

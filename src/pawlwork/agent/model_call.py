@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, stop_after_attempt
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from pawlwork.agent.events import ModelReplied
 from pawlwork.agent.model_traits import known_traits, learn_from_usage
@@ -20,12 +20,14 @@ from pawlwork.engine.run import BufferedRun, Run
 from pawlwork.engine.state import Spend
 from pawlwork.errors import PawlError, TryLater, Unavailable
 from pawlwork.models.messages import BYTES_PER_TOKEN, ModelReply, ModelRequest, TokenUsage
-from pawlwork.models.model import Model, ModelError, PermanentModelError, TransientModelError
+from pawlwork.models.model import Model, ModelError, ModelUnreachable, PermanentModelError, TransientModelError
 from pawlwork.models.retries import error_being_retried
 from pawlwork.quantities import format_duration
 
-_MAX_ATTEMPTS = 6
+_MIN_ATTEMPTS = 6
+_MAX_LONG_WAITS = 6
 _FIRST_DELAY_SECONDS = 0.5
+_MAX_DELAY_SECONDS = 20
 _LONG_WAIT_SECONDS = 60  # For a longer delay the run is paused, so that its clock stops.
 _MAX_WAIT_SECONDS = 7 * 86400
 
@@ -47,7 +49,7 @@ async def call_model(
 
     retrying = AsyncRetrying(
         retry=retry_if_exception_type(TransientModelError),
-        stop=stop_after_attempt(_MAX_ATTEMPTS),
+        stop=partial(_should_give_up, run, role.settings.provider_wait),
         wait=_retry_delay,
         before_sleep=partial(_before_retry, run),
         reraise=True,
@@ -57,7 +59,8 @@ async def call_model(
     except PermanentModelError as error:
         raise PawlError(str(error)) from None
     except TransientModelError as error:
-        raise Unavailable(f"{error}, {_MAX_ATTEMPTS} times in a row. Check its address, or resume later.") from None
+        attempts = retrying.statistics["attempt_number"]
+        raise Unavailable(f"{error}, {attempts} times in a row. Check its address, or resume later.") from None
 
 
 async def _attempt_call(run: Run[Any], model: Model, request: ModelRequest, role: Role) -> ModelCall:
@@ -120,12 +123,24 @@ class _ReplyStream:
             self._on_text(text)
 
 
+def _should_give_up(run: Run[Any], provider_wait: float, retry: RetryCallState) -> bool:
+    """An outage is waited out. Where waiting costs money or will not help, a few attempts are enough."""
+    if retry.attempt_number < _MIN_ATTEMPTS:
+        return False
+    error = error_being_retried(retry, TransientModelError)
+    has_wrong_address = isinstance(error, ModelUnreachable) and not run.state.spent.requests
+    is_a_customer_waiting = isinstance(run, BufferedRun)
+    if error.maybe_billed or error.retry_after == 0 or has_wrong_address or is_a_customer_waiting:
+        return True
+    return retry.idle_for >= provider_wait
+
+
 def _retry_delay(retry: RetryCallState) -> float:
     """The delay that the provider asks for, or else exponential backoff with jitter."""
     retry_after = error_being_retried(retry, TransientModelError).retry_after
     if retry_after is not None:
         return retry_after
-    backoff: float = _FIRST_DELAY_SECONDS * 2 ** (retry.attempt_number - 1)
+    backoff: float = min(_FIRST_DELAY_SECONDS * 2 ** (retry.attempt_number - 1), _MAX_DELAY_SECONDS)
     return backoff * random.uniform(0.75, 1.25)
 
 
@@ -136,7 +151,7 @@ async def _before_retry(run: Run[Any], retry: RetryCallState) -> None:
     if delay <= _LONG_WAIT_SECONDS:
         await run.note(f"{error}. Trying again in {format_duration(delay)}.")
         return
-    if run.count_pauses_since(ModelReplied, RunEnded) >= _MAX_ATTEMPTS:
-        raise Unavailable(f"{error}, after {_MAX_ATTEMPTS} long waits.")
+    if run.count_pauses_since(ModelReplied, RunEnded) >= _MAX_LONG_WAITS:
+        raise Unavailable(f"{error}, after {_MAX_LONG_WAITS} long waits.")
     until = datetime.now(UTC) + timedelta(seconds=min(delay, _MAX_WAIT_SECONDS))
     raise TryLater(until, f"{error}. Waiting until {until.astimezone():%a %H:%M}, as it asks.")

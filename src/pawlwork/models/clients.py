@@ -19,7 +19,7 @@ from pawlwork.models.providers import COMPATIBLE_KEY_VARIABLE, HOSTED_PROVIDERS,
 _TIMEOUT = httpx2.Timeout(600, connect=10)
 # Every concurrent conversation needs a connection of its own.
 _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=50)
-_TAKES_MAX_COMPLETION_TOKENS = re.compile(r"gpt-[5-9]|o\d")
+_REASONING_MODEL = re.compile(r"gpt-[5-9]|o\d|codex")
 
 
 def key_variable(spec: ModelSpec) -> str:
@@ -31,14 +31,32 @@ def key_variable(spec: ModelSpec) -> str:
     return f"{spec.provider.upper().replace('-', '_')}_API_KEY"
 
 
-def make_library_model(spec: ModelSpec) -> LibraryModel:
+def gateway_url(spec: ModelSpec) -> str | None:
+    """The address that stands in for OpenAI's own."""
+    if spec.provider == "openai":
+        return spec.base_url or os.environ.get("OPENAI_BASE_URL")
+    return spec.base_url
+
+
+def prefers_responses_api(spec: ModelSpec) -> bool:
+    """Every gateway has chat completions, but OpenAI's newer models refuse to call tools there while they reason."""
+    if spec.provider != "openai":
+        return False
+    return not gateway_url(spec) or bool(_REASONING_MODEL.match(spec.name))
+
+
+def make_library_model(spec: ModelSpec, uses_responses_api: bool) -> LibraryModel:
     variable = key_variable(spec)
     key = read_api_key(variable)
     if spec.provider in HOSTED_PROVIDERS and not key:
         raise PawlError(f"{spec} needs a key. Set {variable}.")
     if spec.provider == "anthropic":
         return _anthropic_model(spec, key)
-    provider = _chat_completions_provider(spec, key)
+    provider = _openai_style_provider(spec, key)
+    if provider and uses_responses_api:
+        from pydantic_ai.models.openai import OpenAIResponsesModel
+
+        return OpenAIResponsesModel(spec.name, provider=provider)
     if provider:
         return _chat_completions_model(spec, provider)
     return infer_model(str(spec))
@@ -58,16 +76,18 @@ def _chat_completions_model(spec: ModelSpec, provider: Provider[Any]) -> Library
 
     # Without this setting, a stream that is cut short would look like a complete reply.
     profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
-    if spec.provider is None and not _TAKES_MAX_COMPLETION_TOKENS.match(spec.name):
+    if spec.provider is None and not _REASONING_MODEL.match(spec.name):
         profile["openai_chat_supports_max_completion_tokens"] = False
+    # A gateway may translate such a request, so it is the one to refuse it.
+    profile["openai_chat_function_tools_require_reasoning_off"] = False
     return OpenAIChatModel(spec.name, provider=provider, profile=profile)
 
 
-def _chat_completions_provider(spec: ModelSpec, key: str | None) -> Provider[Any] | None:
-    """None if the model does not use the chat completions API. OpenAI's own endpoint uses the Responses API."""
+def _openai_style_provider(spec: ModelSpec, key: str | None) -> Provider[Any] | None:
+    """None if the provider has an API of its own, or if pydantic-ai needs no help to find it."""
     from pydantic_ai.providers import deepseek, ollama, openai, openai_compatible
 
-    url = spec.base_url
+    url = gateway_url(spec)
     if spec.provider is None and url:
         return openai_compatible.OpenAICompatibleProvider(
             "compatible", base_url=url, api_key=key, http_client=_http_client(url)
@@ -77,10 +97,8 @@ def _chat_completions_provider(spec: ModelSpec, key: str | None) -> Provider[Any
     if spec.provider == "ollama":
         url = url or ollama_url()
         return ollama.OllamaProvider(base_url=url, api_key=key, http_client=_http_client(url))
-    if spec.provider == "openai":
-        url = url or os.environ.get("OPENAI_BASE_URL")
-        if url:
-            return openai.OpenAIProvider(base_url=url, api_key=key, http_client=_http_client(url))
+    if spec.provider == "openai" and url:
+        return openai.OpenAIProvider(base_url=url, api_key=key, http_client=_http_client(url))
     return None
 
 

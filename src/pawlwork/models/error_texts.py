@@ -2,19 +2,41 @@
 
 import re
 
-_REFUSED_KEY = re.compile(
-    r"(?i)\b(?:incorrect|invalid)[\s_]+(?:x-)?api[\s_-]+key|api[\s_]+key[\s_]+(?:is\s+)?(?:missing|invalid|not\s+valid|expired)"
-    r"|authentication_?(?:error|failed)|authentication\s+fails|401\s+unauthorized|oauth\s+token\s+has\s+expired"
+
+def _any_of(*phrases: str) -> re.Pattern[str]:
+    """A space also stands for an underscore, or for the break where an agent has wrapped the line."""
+    return re.compile("|".join(phrases).replace(" ", r"[\s_]+"), re.I)
+
+
+REFUSED_KEY = _any_of(
+    r"\b(incorrect|invalid) (x-)?api(-| )key",
+    r"api key (is )?(missing|invalid|not valid|expired)",
+    r"authentication( )?(error|failed|fails)",
+    r"401 unauthorized",
+    r"oauth token has expired",
 )
-_OUT_OF_CREDIT = re.compile(
-    r"(?i)credit\s+balance\s+is\s+too\s+low|insufficient[\s_]+(?:balance|credits?|funds|quota)|billing_error"
-    r"|credits\s+are\s+depleted|requires\s+more\s+credits|payment\s+required|quota\s+exceeded\.\s+check\s+your\s+plan"
+NO_CREDIT = _any_of(
+    r"credit balance is too low|billing error",  # Anthropic
+    r"insufficient (balance|credits?|funds|quota)|payment required",
+    r"credits are depleted",  # Gemini
+    r"requires more credits",  # OpenRouter
+    r"quota exceeded\. check your plan",  # Codex
 )
-
-
-def is_refused_key(message: str) -> bool:
-    return bool(_REFUSED_KEY.search(message))
-
-
-def is_out_of_credit(message: str) -> bool:
-    return bool(_OUT_OF_CREDIT.search(message))
+NO_TOOLS = _any_of(
+    r"not support (tool|function)",
+    r"(tools?|function)( use| call\w*)? (is |are )?not supported",
+    r"enable-auto-tool-choice|tools param requires|that supports? tool",
+)
+PROMPT_TOO_LONG = _any_of(
+    r"context (length|window|size|limit)",
+    r"(prompt|input) (is )?too long|too many (input )?tokens",
+    r"request too large|request exceeds the maximum",  # Anthropic's limit in bytes
+    r"(input|prompt) token count.{0,30} exceeds",  # Gemini, Copilot
+    r"maximum (prompt|model) length",  # xAI, vLLM
+    r"reduce the length of the messages",  # Groq
+    r"exceeded model token limit",  # Moonshot
+    r"range of input length",  # Alibaba
+    r"`inputs` (tokens|must have)",  # Hugging Face's server
+)
+REPLY_TOO_LONG = _any_of(r"max_(completion_|output_|new_)?tokens")
+NEEDS_RESPONSES_API = _any_of(r"v1/responses|responses api|not supported in the v1/chat/completions")

@@ -15,6 +15,10 @@ def open_model(name: str, settings: Settings) -> Model:
         from pawlwork.models.embedded import EmbeddedModel
 
         return EmbeddedModel(spec, settings)
+    if spec.provider == "ollama":
+        from pawlwork.models.ollama import OllamaModel
+
+        return OllamaModel(spec, settings)
     from pawlwork.models.remote import RemoteModel
 
     return RemoteModel(spec, settings)

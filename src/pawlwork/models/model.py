@@ -30,9 +30,11 @@ class ModelSpec:
 
 class Model(Protocol):
     spec: ModelSpec
-    context_window: int
     has_tools: bool
     pricing: Pricing | None
+
+    @property
+    def context_window(self) -> int: ...
 
     async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
         """Stream one reply. This makes a single attempt, and retrying is up to the caller."""
@@ -52,6 +54,10 @@ class TransientModelError(ModelError):
     def __init__(self, message: str, *, maybe_billed: bool = False, retry_after: float | None = None) -> None:
         super().__init__(message, maybe_billed=maybe_billed)
         self.retry_after = retry_after
+
+
+class ModelUnreachable(TransientModelError):
+    """No connection could be made. Its server is down, or the address is wrong."""
 
 
 class PermanentModelError(ModelError):

@@ -12,6 +12,7 @@ from pawlwork.models.model import ModelSpec
 
 DEMO_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 COMPATIBLE_KEY_VARIABLE = "PAWL_API_KEY"
+OLLAMA_COPY_MARK = "-pawlwork-"  # In the tag of a model's copy that has another context window.
 _MAX_OLLAMA_MODELS_LISTED = 5
 
 
@@ -84,6 +85,7 @@ def _list_ollama_models() -> list[str]:
     opener_without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
         with opener_without_proxy.open(f"{ollama_url().rstrip('/')}/models", timeout=1) as response:
-            return [str(model["id"]) for model in json.load(response)["data"]]
+            names = [str(model["id"]) for model in json.load(response)["data"]]
     except (OSError, ValueError, KeyError, TypeError):
         return []
+    return [name for name in names if OLLAMA_COPY_MARK not in name]

@@ -1,39 +1,26 @@
 """A model behind an HTTP API, called through the model layer of pydantic-ai."""
 
-import re
 import warnings
 
 from pydantic_ai import exceptions, messages
 from pydantic_ai.direct import model_request_stream
+from pydantic_ai.models import Model as LibraryModel
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.models.catalogue import context_window_for, pricing_for
-from pawlwork.models.clients import key_variable, make_library_model
+from pawlwork.models.clients import gateway_url, make_library_model, prefers_responses_api
 from pawlwork.models.conversion import from_library_response, to_library_messages, to_library_tool
+from pawlwork.models.error_texts import NEEDS_RESPONSES_API
 from pawlwork.models.messages import ModelReply, ModelRequest, OnText, ThinkingDelta
-from pawlwork.models.model import (
-    ContextWindowExceeded,
-    ModelError,
-    ModelSpec,
-    PermanentModelError,
-    ReplyLimitExceeded,
-    ToolsUnsupported,
-    TransientModelError,
-)
-from pawlwork.redaction import Redactor
+from pawlwork.models.model import ModelSpec
+from pawlwork.models.provider_errors import error_in_reply, provider_message, translate_error
 from pawlwork.text import one_line
 
-# Self-hosted servers report these problems as a plain HTTP 400, each in its own words.
-_NO_TOOLS = re.compile(
-    r"not support (tool|function)|(tools?|function)( use| call\w*)? (is |are )?not supported"
-    r"|enable-auto-tool-choice|tools param requires|that supports? tool",
-    re.I,
-)
-_PROMPT_TOO_LONG = re.compile(r"context[ _](length|window|size)|prompt is too long|too many tokens", re.I)
-_REPLY_LIMIT = re.compile(r"max_(completion_|output_|new_)?tokens")
+_NO_SUCH_ENDPOINT = (404, 405, 501)
+_DROP_STALE_THOUGHTS = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
 
 # The library warns about settings that a model ignores. A user can do nothing about that.
 warnings.filterwarnings("ignore", category=exceptions.UnsupportedSettingWarning)
@@ -44,22 +31,27 @@ class RemoteModel:
         self.spec = spec
         self.has_tools = not settings.text_mode
         self.pricing = pricing_for(spec, settings)
-        self.context_window = context_window_for(spec, settings)
+        self._settings = settings
+        self._uses_responses_api = prefers_responses_api(spec)
+        self._may_change_api = spec.provider in (None, "openai")
         try:
-            self._model = make_library_model(spec)
+            self._model = make_library_model(spec, self._uses_responses_api)
         except (exceptions.UserError, ImportError) as error:
             raise PawlError(f"Cannot use {spec}: {one_line(str(error), 300)}") from None
 
+    @property
+    def context_window(self) -> int:
+        return context_window_for(self.spec, self._settings)
+
     async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
-        settings = ModelSettings(max_tokens=request.max_tokens, max_retries=0, cache=True)
-        if self.spec.provider == "deepseek":
-            settings["thinking"] = True
+        settings = self._call_settings(request)
+        model = self._model
         tools = [to_library_tool(tool) for tool in request.tools]
         has_started = False
         try:
             async with model_request_stream(
-                self._model,
-                to_library_messages(request, self._model),
+                model,
+                to_library_messages(request, model),
                 model_settings=settings,
                 model_request_parameters=ModelRequestParameters(function_tools=tools),
             ) as stream:
@@ -68,52 +60,38 @@ class RemoteModel:
                     on_text(_streamed_text(event))
                 response = stream.get()
         except (exceptions.ModelAPIError, exceptions.UnexpectedModelBehavior, exceptions.UserError) as error:
-            raise self._translate_error(error, has_started) from error
-        if not _is_complete(response):
-            raise TransientModelError(f"{self.spec} broke off its reply", maybe_billed=True)
+            if not has_started and self._change_api_after(error, model):
+                return await self.reply(request, on_text)
+            raise translate_error(self.spec, error, has_started) from error
+        failure = error_in_reply(self.spec, response)
+        if failure:
+            raise failure
         return from_library_response(response)
 
-    def _translate_error(self, error: Exception, has_started: bool) -> ModelError:
-        masked_message = Redactor.for_environment().mask(_provider_message(error))
-        message = one_line(masked_message, 300).rstrip(".")
-        if isinstance(error, exceptions.ModelAuthenticationError):
-            return PermanentModelError(f"{self.spec} refused the key ({message}). Check {key_variable(self.spec)}.")
-        if isinstance(error, exceptions.ModelQuotaExceededError) and error.retry_after is None:
-            return PermanentModelError(
-                f"The account behind {self.spec} is used up ({message}). Add credit, then resume."
-            )
-        # The text of a rate limit can mention tokens too, but says nothing about the request's size.
-        if not isinstance(error, exceptions.ModelRateLimitError):
-            if _NO_TOOLS.search(message):
-                return ToolsUnsupported(message)
-            if isinstance(error, exceptions.ModelContextWindowExceededError) or _PROMPT_TOO_LONG.search(message):
-                return ContextWindowExceeded(message)
-            if isinstance(error, exceptions.ModelRequestRejectedError) and _REPLY_LIMIT.search(message):
-                return ReplyLimitExceeded(message)
-        if isinstance(error, exceptions.ModelRequestRejectedError | exceptions.UserError):
-            return PermanentModelError(
-                f"{self.spec} refused the request ({message}). Check the model's name and address."
-            )
-        retry_after = error.retry_after if isinstance(error, exceptions.ModelAPIError) else None
-        return TransientModelError(f"{self.spec} failed ({message})", maybe_billed=has_started, retry_after=retry_after)
+    def _call_settings(self, request: ModelRequest) -> ModelSettings:
+        settings = ModelSettings(max_tokens=request.max_tokens, max_retries=0, cache=True)
+        if self.spec.provider == "deepseek":
+            settings["thinking"] = True
+        # Such a model rejects its earlier thoughts once the history before them has been shortened.
+        if self._model.profile.get("anthropic_binds_thinking_blocks"):
+            settings["anthropic_thinking"] = _DROP_STALE_THOUGHTS  # type: ignore[typeddict-unknown-key]
+        return settings
 
-
-def _is_complete(response: messages.ModelResponse) -> bool:
-    if response.finish_reason:
-        return response.finish_reason != "error"
-    # A reason that the library does not know is only in the provider's details.
-    return "finish_reason" in (response.provider_details or {})
-
-
-def _provider_message(error: Exception) -> str:
-    """The innermost message in the error's body. Providers nest it in different ways."""
-    body = getattr(error, "body", None)
-    while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
-        body = inner
-    message = str(body or error)
-    if isinstance(error, exceptions.ModelHTTPError):
-        return f"HTTP {error.status_code}: {message}"
-    return message
+    def _change_api_after(self, error: Exception, failed_model: LibraryModel) -> bool:
+        """A gateway may lack the Responses API, or have a model that needs it under a name that does not tell."""
+        if failed_model is not self._model:
+            return True  # A concurrent call has changed it.
+        if not self._may_change_api or not isinstance(error, exceptions.ModelHTTPError):
+            return False
+        if self._uses_responses_api:
+            is_wrong_api = error.status_code in _NO_SUCH_ENDPOINT and bool(gateway_url(self.spec))
+        else:
+            is_wrong_api = bool(NEEDS_RESPONSES_API.search(provider_message(error)))
+        if is_wrong_api:
+            self._may_change_api = False
+            self._uses_responses_api = not self._uses_responses_api
+            self._model = make_library_model(self.spec, self._uses_responses_api)
+        return is_wrong_api
 
 
 def _streamed_text(event: messages.ModelResponseStreamEvent) -> str:

@@ -45,7 +45,8 @@ def write_project_settings(repository: Repository) -> ProjectSetup:
 
 
 def install_loop_skill(repository: Repository) -> SetupFile:
-    return _write_if_absent(repository.root / _SKILL_PATH, _read_template("SKILL.md"))
+    skill = package_files("pawlwork").joinpath("plugin/skills/loop/SKILL.md")
+    return _write_if_absent(repository.root / _SKILL_PATH, skill.read_text(encoding="utf-8"))
 
 
 def _import_from_opencode(root: Path) -> OpencodeImport:

@@ -16,7 +16,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--skill", action="store_true", help="also install the `loop` skill for opencode and Claude Code"
     )
     parser.add_argument(
-        "--hook", choices=("claude", "codex", "gemini"), help="only add `pawl hook` to this agent's settings"
+        "--hook",
+        choices=("claude", "codex", "gemini", "opencode"),
+        help="only add `pawl hook` to this agent's settings",
     )
     parser.add_argument("--remove", action="store_true", help="with --hook: take the hook out again")
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from pawlwork.config.fields import Count, Name, OneOrMany, Url
+from pawlwork.config.fields import Count, Name, OneOrMany, Seconds, Url
 
 _Price = Annotated[float, Field(ge=0, le=10**6)]
 
@@ -48,6 +48,9 @@ class ModelSettings(BaseModel, defer_build=True):
 
     output_price: _Price | None = None
     """Default: by the model. US dollars for a million output tokens."""
+
+    provider_wait: Seconds = 300
+    """How long to keep trying while a model's provider is down."""
 
     text_mode: bool = False
     """Do not use the model's tool calling."""

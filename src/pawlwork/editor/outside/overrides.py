@@ -33,7 +33,7 @@ class Overrides(FrozenModel):
         return Overrides(
             mode=other.mode or self.mode,
             variables=self.variables | other.variables,
-            session=merge(self.session, other.session or self.session),
+            session=merge(self.session, other.session) if other.session else self.session,
             files=files,
         )
 

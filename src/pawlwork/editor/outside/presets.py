@@ -16,7 +16,7 @@ from pawlwork.config.settings import Settings
 from pawlwork.editor.outside.overrides import Occasion, Overrides
 from pawlwork.engine.state import FrozenModel
 from pawlwork.errors import PawlError
-from pawlwork.models.error_texts import is_out_of_credit, is_refused_key
+from pawlwork.models.error_texts import NO_CREDIT, REFUSED_KEY
 from pawlwork.text import one_line
 from pawlwork.workspace.shell_words import simple_commands
 
@@ -82,10 +82,10 @@ class AgentPreset(FrozenModel):
 
     def account_error(self, agent_message: str) -> PawlError | None:
         """The error to stop with, if the agent's provider refused its key or wants money. No round can fix that."""
-        if is_out_of_credit(agent_message):
+        if NO_CREDIT.search(agent_message):
             cause = one_line(agent_message, 200)
             return PawlError(f"The account behind {self.name} is used up ({cause}). Add credit, then resume.")
-        if is_refused_key(agent_message):
+        if REFUSED_KEY.search(agent_message):
             return self.login_error(agent_message)
         return None
 

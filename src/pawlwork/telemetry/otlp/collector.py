@@ -3,7 +3,7 @@
 import importlib
 import logging
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -24,7 +24,8 @@ from pawlwork.telemetry.otlp.metrics import Metrics
 from pawlwork.telemetry.spans import Span
 
 _SCOPE = InstrumentationScope("pawlwork", __version__)
-_BATCH_SIZE = 200
+_MAX_BATCH_SPANS = 200
+_MAX_BATCH_BYTES = 3_000_000  # Collectors refuse a message over 4 MiB.
 _EXPORTER_PACKAGES = {
     "http/protobuf": "opentelemetry.exporter.otlp.proto.http",
     "grpc": "opentelemetry.exporter.otlp.proto.grpc",
@@ -60,14 +61,27 @@ class Collector:
         """Returns whether the collector accepted all of them."""
         if not self._span_exporter:
             return True
-        for start in range(0, len(spans), _BATCH_SIZE):
-            if self._span_exporter.export(spans[start : start + _BATCH_SIZE]) != SpanExportResult.SUCCESS:
-                return False
-        return True
+        return all(self._span_exporter.export(batch) == SpanExportResult.SUCCESS for batch in _batches(spans))
 
     def close(self) -> None:
         """Sends the metrics one last time."""
         self._meter_provider.shutdown()
+
+
+def _batches(spans: Sequence[ReadableSpan]) -> Iterator[list[ReadableSpan]]:
+    batch: list[ReadableSpan] = []
+    batch_bytes = 0
+    for span in spans:
+        values = (span.attributes or {}).values()
+        span_bytes = sum(len(str(value).encode(errors="replace")) for value in values)
+        if batch and (len(batch) == _MAX_BATCH_SPANS or batch_bytes + span_bytes > _MAX_BATCH_BYTES):
+            yield batch
+            batch = []
+            batch_bytes = 0
+        batch.append(span)
+        batch_bytes += span_bytes
+    if batch:
+        yield batch
 
 
 def _service_resource() -> Resource:

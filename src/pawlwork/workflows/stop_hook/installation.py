@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import sys
+from importlib.resources import files as package_files
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,12 +14,13 @@ from pawlwork.text import decode_with_lf
 from pawlwork.workspace.filesystem import write_atomically
 
 _SECONDS = 1800  # A first verdict installs the project's dependencies.
+_SHORT_COMMAND = ["pawl", "hook"]
 _OWN_COMMAND = re.compile(r"\bpawl(work)?['\"]? hook$")
 
 
 class HookedAgent(NamedTuple):
     settings_file: str
-    events: tuple[str, ...]
+    events: tuple[str, ...]  # There are none if the file is a plugin of our own.
     timeout: int  # In the agent's own unit.
     next_step: str
 
@@ -36,11 +38,14 @@ AGENTS = {
         _SECONDS * 1000,
         "Start Gemini CLI again.",
     ),
+    "opencode": HookedAgent(".opencode/plugins/pawlwork.js", (), 0, "Start opencode again."),
 }
 
 
 def install_hook(root: Path, agent: HookedAgent) -> bool:
     """Returns whether the file changed."""
+    if not agent.events:
+        return _write_opencode_plugin(root / agent.settings_file)
     settings = _read(root / agent.settings_file)
     missing = []
     for event in agent.events:
@@ -48,7 +53,7 @@ def install_hook(root: Path, agent: HookedAgent) -> bool:
         if not any(_is_ours(hook) for group in groups for hook in group["hooks"]):
             missing.append(groups)
     for groups in missing:
-        groups.append({"hooks": [{"type": "command", "command": _command(), "timeout": agent.timeout}]})
+        groups.append({"hooks": [{"type": "command", "command": shlex.join(_command()), "timeout": agent.timeout}]})
     if missing:
         _write(root / agent.settings_file, settings)
     return bool(missing)
@@ -56,6 +61,8 @@ def install_hook(root: Path, agent: HookedAgent) -> bool:
 
 def remove_hook(root: Path, agent: HookedAgent) -> bool:
     """Returns whether the file changed."""
+    if not agent.events:
+        return _remove_file(root / agent.settings_file)
     settings = _read(root / agent.settings_file)
     events = settings.get("hooks", {})
     has_changed = False
@@ -76,12 +83,28 @@ def remove_hook(root: Path, agent: HookedAgent) -> bool:
     return has_changed
 
 
-def _command() -> str:
+def _write_opencode_plugin(path: Path) -> bool:
+    source = package_files("pawlwork").joinpath("plugin/opencode/pawlwork.js").read_text(encoding="utf-8")
+    plugin = source.replace(json.dumps(_SHORT_COMMAND), json.dumps(_command())).encode()
+    if path.is_file() and path.read_bytes() == plugin:
+        return False
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, plugin, path.parent)
+    return True
+
+
+def _remove_file(path: Path) -> bool:
+    did_exist = path.is_file()
+    path.unlink(missing_ok=True)
+    return did_exist
+
+
+def _command() -> list[str]:
     """The short form also works for everyone else who has the file."""
     if shutil.which("pawl"):
-        return "pawl hook"
+        return _SHORT_COMMAND
     # -P keeps a folder of the project from standing in for one of Pawlwork's modules.
-    return f"{shlex.quote(sys.executable)} -P -m pawlwork hook"
+    return [sys.executable, "-P", "-m", "pawlwork", "hook"]
 
 
 def _is_ours(hook: object) -> bool:

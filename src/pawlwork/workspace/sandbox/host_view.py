@@ -13,6 +13,8 @@ from pawlwork.workspace.sandbox.credentials import files_with_credentials
 from pawlwork.workspace.shell_words import simple_commands
 
 _SYSTEM_FOLDERS = "usr bin sbin lib lib32 lib64 libx32 nix/store snap System Library/Developer Library/Frameworks"
+# On a Mac, /usr/bin/git, cc, make and python3 only start the programs in Xcode, if its licence has been accepted.
+_XCODE_GLOBS = "Applications/Xcode*.app Library/Apple Library/Preferences/com.apple.dt.Xcode.plist"
 # The rest of /etc stays hidden: it holds host keys, password hashes and the credentials of package managers.
 _ETC_GLOBS = """alternatives ca-certificates* chromium.d crypto-policies debian_version fonts gai.conf group hosts java*
     ld.so.* localtime magic maven mime.types nsswitch.conf os-release passwd perl php pki/ca-trust pki/java
@@ -29,7 +31,7 @@ _VERSION_MANAGER_FOLDERS = {
     "VOLTA_HOME": ".volta",
 }
 _HARMLESS_VARIABLES = re.compile(
-    r"LANG|LC_\w+|TZ|JAVA_HOME|GOROOT|PYENV_VERSION|RUSTUP_TOOLCHAIN|CONDA_PREFIX|OPENBLAS_\w+"
+    r"LANG|LC_\w+|TZ|JAVA_HOME|GOROOT|PYENV_VERSION|RUSTUP_TOOLCHAIN|CONDA_PREFIX|OPENBLAS_\w+|DEVELOPER_DIR|SDKROOT"
 )
 _CERTIFICATE_VARIABLES = re.compile(r"SSL_CERT_(FILE|DIR)|\w+_CA_BUNDLE|NODE_EXTRA_CA_CERTS|PIP_CERT|\w+_CAINFO")
 _PROXY_AND_REGISTRY_VARIABLES = re.compile(
@@ -89,6 +91,8 @@ def system_paths() -> list[Path]:
     paths = [path for path in candidates if path.exists()]
     for pattern in _ETC_GLOBS.split():
         paths += Path("/etc").glob(pattern)
+    for pattern in _XCODE_GLOBS.split():
+        paths += Path("/").glob(pattern)
     return paths
 
 
@@ -130,7 +134,7 @@ def _network_variables() -> dict[str, str]:
 
 
 def _paths_in_variables() -> list[Path]:
-    names = [*_variables_matching(_CERTIFICATE_VARIABLES), "JAVA_HOME", "GOROOT"]
+    names = [*_variables_matching(_CERTIFICATE_VARIABLES), "JAVA_HOME", "GOROOT", "DEVELOPER_DIR"]
     return [Path(os.environ[name]) for name in names if os.environ.get(name)]
 
 

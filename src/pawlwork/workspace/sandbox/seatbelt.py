@@ -13,6 +13,11 @@ _BASE_RULES = """(version 1)
 (allow file-read* (literal "/") (subpath "/dev") (subpath "/private/var/db/timezone") (subpath "/private/var/select"))
 (allow file-write-data (literal "/dev/null") (subpath "/dev/fd"))
 """
+# Only the terminals that a command has opened itself carry the extension, so the user's own stays out of reach.
+_TERMINAL_RULES = """(allow pseudo-tty)
+(allow file-write-data file-ioctl (literal "/dev/ptmx"))
+(allow file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
+"""
 _LOOPBACK_RULES = """(allow network-bind network-inbound (local ip "localhost:*"))
 (allow network-outbound (remote ip "localhost:*"))
 """
@@ -33,7 +38,7 @@ class Seatbelt:
     )
 
     def wrap(self, argv: Sequence[str], access: SandboxAccess) -> list[str]:
-        profile = _BASE_RULES
+        profile = _BASE_RULES + _TERMINAL_RULES
         profile += _NETWORK_RULES if access.network else _LOOPBACK_RULES
         # The paths are passed as parameters, so that none can be read as a rule.
         parameters = []

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from pawlwork.models.error_texts import is_out_of_credit, is_refused_key
+from pawlwork.models.error_texts import NO_CREDIT, REFUSED_KEY
 from pawlwork.toolchains.tables import table_at
 
 _GEMINI_NOTICE = re.compile(r"\[Retry \d+/\d+\] (?P<cause>.*)\. Retrying in ", re.S)
@@ -12,7 +12,7 @@ _GEMINI_NOTICE = re.compile(r"\[Retry \d+/\d+\] (?P<cause>.*)\. Retrying in ", r
 def find_hopeless_retry(notification: Any) -> str | None:
     """The provider's refusal, if the notification says that the agent retries one that only the user can fix."""
     cause = _cause_from_claude(notification) or _cause_from_gemini(notification)
-    if is_refused_key(cause) or is_out_of_credit(cause):
+    if REFUSED_KEY.search(cause) or NO_CREDIT.search(cause):
         return cause
     return None
 
