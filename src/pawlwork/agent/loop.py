@@ -7,11 +7,11 @@ continues from where it was.
 from functools import partial
 from typing import Any
 
-from pawlwork.agent import text_mode
+from pawlwork.agent import prose, text_mode
 from pawlwork.agent.conversation import Conversation
 from pawlwork.agent.events import ModelReplied
 from pawlwork.agent.model_call import call_model
-from pawlwork.agent.model_traits import adapt_to_refusal, can_call_tools
+from pawlwork.agent.model_traits import adapt_to_refusal, can_call_tools, change_to_text_mode
 from pawlwork.agent.requests import build_request
 from pawlwork.agent.role import AgentResult, Role
 from pawlwork.agent.stalls.stream import RepetitionError
@@ -38,6 +38,10 @@ class BuiltinAgent:
         await run_pending_calls(conversation)  # There are some only if the run was interrupted.
         while True:
             await self.run.read_inbox()
+            if self.uses_tools and prose.needs_text_mode(conversation, self.model.spec):
+                await change_to_text_mode(self.run, self.model, "keeps writing in place of calling its tools")
+                await self._step(conversation)
+                continue
             result = _final_result(conversation)
             if result:
                 return result
@@ -58,15 +62,19 @@ class BuiltinAgent:
     async def _ask_model(self, conversation: Conversation) -> None:
         """Add the model's next reply to the conversation. If there is none, the next step tries differently."""
         make_request = partial(build_request, conversation, self.model)
+        limits_prose = self.uses_tools and prose.should_limit_prose(conversation, self.model.spec)
         try:
-            call = await call_model(self.run, self.model, make_request, conversation.role)
+            call = await call_model(self.run, self.model, make_request, conversation.role, limits_prose)
         except RepetitionError as repetition:
             conversation.stall_guard.report_repetition(repetition.evidence)
             return
         except (ToolsUnsupported, ContextWindowExceeded, ReplyLimitExceeded) as refusal:
             await adapt_to_refusal(self.run, self.model, refusal, await make_request())
             return
-        reply, remark = text_mode.interpret_reply(call.reply, conversation)
+        if call.was_essay:
+            reply, remark = call.reply, prose.reminder(conversation)
+        else:
+            reply, remark = text_mode.interpret_reply(call.reply, conversation)
         replied = ModelReplied(conversation=conversation.name, reply=reply, remark=remark)
         await conversation.record(*call.events, replied)
 

@@ -12,6 +12,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from pawlwork.agent.events import ModelReplied
 from pawlwork.agent.model_traits import known_traits, learn_from_usage
+from pawlwork.agent.prose import ProseLimit, ProseTooLong
 from pawlwork.agent.role import Role
 from pawlwork.agent.stalls.stream import RepetitionDetector, RepetitionError
 from pawlwork.engine.budget import affordable_reply_tokens
@@ -37,15 +38,20 @@ class ModelCall:
     reply: ModelReply
     # These settle the call's cost. The caller records them in the same transaction as the reply.
     events: list[Event[Any]]
+    was_essay: bool = False  # It was stopped as one, so its text is incomplete.
 
 
 async def call_model(
-    run: Run[Any], model: Model, make_request: Callable[[], Awaitable[ModelRequest]], role: Role
+    run: Run[Any],
+    model: Model,
+    make_request: Callable[[], Awaitable[ModelRequest]],
+    role: Role,
+    limits_prose: bool = False,
 ) -> ModelCall:
     """The request is built again for each attempt, because a user may send an instruction during the delay."""
 
     async def attempt() -> ModelCall:
-        return await _attempt_call(run, model, await make_request(), role)
+        return await _attempt_call(run, model, await make_request(), role, limits_prose)
 
     retrying = AsyncRetrying(
         retry=retry_if_exception_type(TransientModelError),
@@ -63,7 +69,9 @@ async def call_model(
         raise Unavailable(f"{error}, {attempts} times in a row. Check its address, or resume later.") from None
 
 
-async def _attempt_call(run: Run[Any], model: Model, request: ModelRequest, role: Role) -> ModelCall:
+async def _attempt_call(
+    run: Run[Any], model: Model, request: ModelRequest, role: Role, limits_prose: bool
+) -> ModelCall:
     estimated_tokens = request.tokens
     prompt_tokens = estimated_tokens + known_traits(run, model).uncounted_tokens
 
@@ -74,10 +82,14 @@ async def _attempt_call(run: Run[Any], model: Model, request: ModelRequest, role
     reserved = spend_for_reply(request.max_tokens)
     await run.record(BudgetCharged(reserve=reserved))
 
-    stream = _ReplyStream(run, role)
+    stream = _ReplyStream(run, role, limits_prose)
+    was_essay = False
     run.observer.on_progress(f"waiting for {model.spec}")
     try:
         reply = await model.reply(request, stream.add)
+    except ProseTooLong as essay:
+        reply = essay.reply
+        was_essay = True
     except (RepetitionError, asyncio.CancelledError) as cause:
         # An aborted stream reports no usage, so its cost is estimated. A cancelled run keeps the whole reservation,
         # except for a buffered run: any visitor can cancel one, and must not be able to drain the budget that way.
@@ -93,7 +105,7 @@ async def _attempt_call(run: Run[Any], model: Model, request: ModelRequest, role
 
     usage = reply.usage or TokenUsage(input_tokens=estimated_tokens, output_tokens=reply.tokens)
     charge = BudgetCharged(release=reserved, spend=_spend_for(model, usage))
-    return ModelCall(reply, [charge, *learn_from_usage(run, model, estimated_tokens, usage)])
+    return ModelCall(reply, [charge, *learn_from_usage(run, model, estimated_tokens, usage)], was_essay)
 
 
 def _spend_for(model: Model, usage: TokenUsage) -> Spend:
@@ -104,10 +116,11 @@ def _spend_for(model: Model, usage: TokenUsage) -> Spend:
 class _ReplyStream:
     """Passes a reply to the observer and the role as it arrives, and aborts it if it starts repeating itself."""
 
-    def __init__(self, run: Run[Any], role: Role) -> None:
+    def __init__(self, run: Run[Any], role: Role, limits_prose: bool) -> None:
         self._observer = run.observer
         self._on_text = role.on_text
         self._detector = RepetitionDetector(role.settings.stall_stream)
+        self._prose_limit = ProseLimit() if limits_prose else None
         self._tail = ""
 
     @property
@@ -119,6 +132,8 @@ class _ReplyStream:
         last_line = self._tail.rstrip().rpartition("\n")[2]
         self._observer.on_progress(last_line)
         self._detector.add(text)
+        if self._prose_limit:
+            self._prose_limit.add(text)
         if self._on_text and text:
             self._on_text(text)
 

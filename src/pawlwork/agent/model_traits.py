@@ -41,10 +41,14 @@ async def adapt_to_refusal(run: Run[Any], model: Model, refusal: ModelError, req
     elif isinstance(refusal, ReplyLimitExceeded) and request.max_tokens > _MIN_REPLY_LIMIT:
         await run.record(_traits_event(run, model, longest_reply=request.max_tokens // 2))
     elif isinstance(refusal, ToolsUnsupported) and request.tools:
-        note = NoteAdded(text=f"{model.spec} has no tool calling, so it works in text mode.")
-        await run.record(_traits_event(run, model, refuses_tools=True), note)
+        await change_to_text_mode(run, model, "has no tool calling")
     else:
         raise PawlError(f"{model.spec} refused the request ({refusal}). Try another model.")
+
+
+async def change_to_text_mode(run: Run[Any], model: Model, reason: str) -> None:
+    note = NoteAdded(text=f"{model.spec} {reason}, so it works in text mode.")
+    await run.record(_traits_event(run, model, refuses_tools=True), note)
 
 
 def learn_from_usage(run: Run[Any], model: Model, estimated_tokens: int, usage: TokenUsage) -> list[Event[Any]]:

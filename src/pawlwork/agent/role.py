@@ -34,6 +34,8 @@ class Role:
     must_end_with_text: bool = False
     # Gathers what a model without tools cannot fetch for itself.
     before_text_mode: Callable[[], Awaitable[None]] | None = None
+    # Asks for a tool call, as long as the work cannot be over without one. A reply in prose is then sent back.
+    due_call: Callable[[], str | None] = lambda: None
     after_step: Callable[[ModelTurn], Awaitable[None]] | None = None
     on_text: OnText | None = None
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pawlwork.agent import prose
 from pawlwork.agent.conversation import Conversation
 from pawlwork.errors import ToolError
 from pawlwork.models.messages import ModelReply, ModelTurn, ReplyPart, TextPart, ThoughtPart, ToolCall
@@ -39,22 +40,27 @@ def _add_calls_from_text(reply: ModelReply, conversation: Conversation) -> Inter
     role = conversation.role
     opening = conversation.opening
     assert opening
-    prose, calls = split_written_calls(reply.text, [tool.spec for tool in role.tools])
+    other_text, calls = split_written_calls(reply.text, [tool.spec for tool in role.tools])
+    if not calls and not opening.text_mode:
+        other_text, calls = "", prose.calls_meant_by(reply, conversation)
     if calls and not opening.text_mode:
         # The model has tools, so its history should show real calls in place of the written ones.
         parts = _thoughts_of(reply)
-        if prose:
-            parts.append(TextPart(text=prose))
+        if other_text:
+            parts.append(TextPart(text=other_text))
         return InterpretedReply(_with_parts(reply, [*parts, *calls]))
 
     if not calls and role.parse_text_reply and (opening.text_mode or role.must_submit):
         try:
             calls = role.parse_text_reply(reply, opening.brief)
         except ToolError as error:
-            return InterpretedReply(reply, str(error))
-    if not calls and reply.cut_off and role.tools:
+            other_way = None if opening.text_mode else role.due_call()
+            return InterpretedReply(reply, f"{other_way} Or: {error}" if other_way else str(error))
+    if calls:
+        return InterpretedReply(_with_parts(reply, [*reply.parts, *calls]))
+    if reply.cut_off and role.tools:
         return InterpretedReply(reply, _CUT_OFF_REMARK)
-    return InterpretedReply(_with_parts(reply, [*reply.parts, *calls]))
+    return InterpretedReply(reply, prose.reminder_for(reply, conversation))
 
 
 def _with_unique_call_ids(reply: ModelReply, earlier_turns: Sequence[ModelTurn]) -> ModelReply:

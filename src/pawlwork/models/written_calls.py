@@ -70,6 +70,16 @@ def split_written_calls(text: str, tools: Sequence[ToolSpec]) -> tuple[str, list
     return text, []
 
 
+def calls_in_code_block(text: str, tools: Sequence[ToolSpec]) -> list[ToolCall]:
+    """The calls in the first code block that holds only calls."""
+    tools_by_name = {tool.name: tool for tool in tools}
+    for block in text.split("```")[1::2]:
+        calls = _parse_to_end(block.partition("\n")[2], 0, tools_by_name)
+        if calls:
+            return calls
+    return []
+
+
 def _introduces_a_quote(preceding: str) -> bool:
     if _UNFINISHED_SENTENCE.search(preceding[-200:]):
         return True

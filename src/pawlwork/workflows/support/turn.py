@@ -1,6 +1,7 @@
 """One turn: the agent loop with the support agent's tools, the check of its draft, and the handover."""
 
 import asyncio
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ from pawlwork.workflows.support.tools import CheckDraft, GetPage, Remember, Sear
 
 AGENT_CONVERSATION = "answer"  # The checker's conversations have other names.
 _MAX_REJECTIONS = 2
+_QUESTION_MARK = re.compile("[?\uff1f\u061f]")
 _HISTORY_TOKENS = 6000
 _SMALL_MODEL_HISTORY_TOKENS = 150
 # A question that is shorter by both measures may depend on the one before it. Chinese has no spaces to count.
@@ -66,7 +68,7 @@ class SupportTurn:
         self._remembered_customer = question.customer if self._settings.support_memory else None
         self._customer_notes: list[str] = []
         self._instructions = ""
-        self._passages: list[Passage] = []  # Only for a model without tools.
+        self._passages: list[Passage] = []  # Only for a model that did not search for itself.
         self._operator_tool_results: list[str] = []
         # What the agent has had checked through its tool: the latest verdict on each draft, and the latest draft.
         self._verdicts_by_draft: dict[str, AnswerChecked] = {}
@@ -82,7 +84,7 @@ class SupportTurn:
             settings=self._settings.model_copy(update={"max_steps": self._settings.support_max_steps}),
             mask=self._run.journal.redactor.mask,
             must_end_with_text=True,
-            before_text_mode=self._search_for_model_without_tools,
+            before_text_mode=self._search_for_the_model,
             after_step=partial(self._resources.extensions.run_hooks, self._run.state.id, self._question),
             on_text=on_text,
         )
@@ -102,6 +104,9 @@ class SupportTurn:
         while True:
             result = await self._agent.perform(role, AGENT_CONVERSATION)
             draft = self._complete_draft("" if result.fault else result.text)
+            if self._has_skipped_the_search(draft) and self._can_try_again(role):
+                await self._send_back_with_passages()
+                continue
             if not draft.text:
                 await self._run.note(f"The model {result.fault or 'wrote no answer'}.", "detail")
                 return None
@@ -123,6 +128,18 @@ class SupportTurn:
                 return None
             feedback = _render_verdict(verdict, is_final=True)
             await self._run.record(AnswerRejected(conversation=AGENT_CONVERSATION, text=feedback))
+
+    def _has_skipped_the_search(self, draft: AnswerDraft) -> bool:
+        """The small models that Ollama serves often decline or guess at once."""
+        has_sources = self._pages.has_looked_up or self._operator_tool_results or self._run.recorded(PagesSearched)
+        is_question = draft.declines or bool(_QUESTION_MARK.search(self._question.text))
+        return self._resources.model.spec.provider == "ollama" and is_question and not has_sources
+
+    async def _send_back_with_passages(self) -> None:
+        await self._search_for_the_model()
+        values = {"has_tools": False, "is_small": False, "question": self._question.text, "passages": self._passages}
+        message = render(__package__, "question", **values)
+        await self._run.record(AnswerRejected(conversation=AGENT_CONVERSATION, text=message))
 
     def _can_try_again(self, role: Role) -> bool:
         has_steps_left = len(self._agent_replies()) < role.settings.max_steps
@@ -187,7 +204,7 @@ class SupportTurn:
             raise ToolError(f"Nothing can be kept now. {error}") from None
         return "Done."
 
-    async def _search_for_model_without_tools(self) -> None:
+    async def _search_for_the_model(self) -> None:
         if self._run.recorded(PagesSearched):
             return
         query = self._question.text

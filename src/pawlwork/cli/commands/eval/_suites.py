@@ -28,7 +28,7 @@ def add_runner_arguments(parser: ArgumentParser) -> None:
     flags.add_repeated(parser, "--case", "GLOB", "run only these cases")
     parser.add_argument("--repeat", type=int, default=1, metavar="N", help="attempts at each case (default: 1)")
     parser.add_argument(
-        "--parallel", type=int, metavar="N", help="how many cases run at once (default: 4, or 1 on an embedded model)"
+        "--parallel", type=int, metavar="N", help="how many cases run at once (default: 4, or 1 with local: or ollama:)"
     )
     parser.add_argument("--fresh", action="store_true", help="start anew instead of continuing an unfinished eval")
     parser.add_argument(
@@ -64,7 +64,7 @@ def build_runner(arguments: Namespace, log: StepLog, with_loop: bool = True) -> 
     model = conditions.settings(suite, checkout).model or ""
     parallel = arguments.parallel
     if parallel is None:
-        parallel = 1 if model.startswith("local:") else 4
+        parallel = 1 if model.startswith(("local:", "ollama:")) else 4
     repeats = parse_count_flag("--repeat", arguments.repeat, _MAX_REPEATS)
     parallel = parse_count_flag("--parallel", parallel, _MAX_PARALLEL)
     return EvalRunner(suite, conditions, repeats, parallel, arguments.fresh, log.print_step)

@@ -37,7 +37,16 @@ def planner_role(job: DeliveryJob) -> Role:
         *KnowledgeSearch(job).tools(),
         Tool("submit_plan", "conclude", Plan, partial(_validate_plan, job)),
     ]
-    return Role("planner", write_brief, tools, parse_text_reply, must_submit=True, settings=job.settings, mask=job.mask)
+    return Role(
+        "planner",
+        write_brief,
+        tools,
+        parse_text_reply,
+        must_submit=True,
+        settings=job.settings,
+        mask=job.mask,
+        due_call=lambda: "Call submit_plan with your plan.",
+    )
 
 
 async def _validate_plan(job: DeliveryJob, plan: Plan) -> str:

@@ -37,7 +37,14 @@ def _review_role(job: DeliveryJob, template: str, tick_count: int) -> Role:
         Tool("submit_review", "conclude", Review, partial(validate_review, tick_count=tick_count)),
     ]
     return Role(
-        "reviewer", write_brief, tools, parse_text_reply, must_submit=True, settings=job.settings, mask=job.mask
+        "reviewer",
+        write_brief,
+        tools,
+        parse_text_reply,
+        must_submit=True,
+        settings=job.settings,
+        mask=job.mask,
+        due_call=lambda: "Call submit_review with your result.",
     )
 
 

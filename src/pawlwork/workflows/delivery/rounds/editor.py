@@ -42,6 +42,12 @@ def editor_role(job: DeliveryJob) -> Role:
     def parse_text_reply(reply: ModelReply, brief: Brief) -> list[ToolCall]:
         return parse_edits(reply.text, brief.shown, workspace.files.text_or_none)
 
+    def due_call() -> str | None:
+        """Only while a check fails. A comment or a review may well need no edit."""
+        if not PromptContext(job, "tools", 0).failed or workspace.snapshot_tree() != job.state.tree:
+            return None
+        return "No file has changed yet: call edit_file or write_file, or read_file first."
+
     run_command = partial(workspace.run_command, job.sandbox_config)
     tools = [
         *make_read_tools(workspace.files),
@@ -59,6 +65,7 @@ def editor_role(job: DeliveryJob) -> Role:
         settings=job.settings,
         mask=job.mask,
         hash_files=workspace.snapshot_tree,
+        due_call=due_call,
     )
 
 

@@ -1,0 +1,86 @@
+"""Handles a model that has tools, and writes prose where it should call one. Small models often do.
+
+It is reminded once. If that does not help, it goes on in text mode, where it need only write code.
+"""
+
+from pawlwork.agent.conversation import Conversation
+from pawlwork.models.messages import ModelReply, ModelTurn, ProgressDelta, TextPart, ThinkingDelta, ToolCall
+from pawlwork.models.model import ModelSpec
+from pawlwork.models.written_calls import calls_in_code_block
+from pawlwork.templates import render
+
+# A shorter reply, such as "Done.", is a claim and no attempt at the work. The gate answers that.
+_MIN_PROSE_CHARACTERS = 30
+_MAX_PROSE_CHARACTERS = 800  # About 20 seconds on a processor.
+_SIGNS_OF_A_WRITTEN_CALL = ("<tool_call>", "<function", '"arguments"')
+_MAX_FAILED_TURNS = 3
+
+
+class ProseTooLong(Exception):
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self.reply = ModelReply(parts=[TextPart(text=text)])
+
+
+class ProseLimit:
+    """Stops an essay while it is still streaming. On the user's own machine it would take minutes."""
+
+    def __init__(self) -> None:
+        self._text = ""
+        self._has_call = False
+
+    def add(self, text: str) -> None:
+        if self._has_call or isinstance(text, ThinkingDelta | ProgressDelta):
+            return
+        self._text += text
+        self._has_call = any(sign in self._text for sign in _SIGNS_OF_A_WRITTEN_CALL)
+        if len(self._text) > _MAX_PROSE_CHARACTERS and not self._has_call:
+            raise ProseTooLong(self._text)
+
+
+def should_limit_prose(conversation: Conversation, spec: ModelSpec) -> bool:
+    return spec.provider == "ollama" and bool(conversation.role.due_call())
+
+
+def reminder_for(reply: ModelReply, conversation: Conversation) -> str:
+    """What to tell a model whose reply has no call. It is empty if the reply may stand."""
+    if conversation.is_text_mode or any(map(_is_rejected_prose, conversation.turns)):
+        return ""
+    return reminder(conversation) if _lacks_a_call(reply, conversation) else ""
+
+
+def reminder(conversation: Conversation) -> str:
+    return render(__package__, "call_a_tool", due_call=conversation.role.due_call())
+
+
+def calls_meant_by(reply: ModelReply, conversation: Conversation) -> list[ToolCall]:
+    """A call in a code block among prose may only be quoted. It counts if one was demanded, or if it only reads."""
+    role = conversation.role
+    calls = calls_in_code_block(reply.text, [tool.spec for tool in role.tools])
+    was_demanded = any(map(_is_rejected_prose, conversation.turns[-1:]))
+    only_reads = all(role.tool_kind(call.name) == "read" for call in calls)
+    if calls and (was_demanded or only_reads) and role.due_call():
+        return calls
+    return []
+
+
+def needs_text_mode(conversation: Conversation, spec: ModelSpec) -> bool:
+    if not any(map(_is_rejected_prose, conversation.turns[:-1])):
+        return False
+    last_turn = conversation.turns[-1]
+    if spec.provider == "ollama":
+        keeps_failing = conversation.count_failed_turns() >= _MAX_FAILED_TURNS
+        return keeps_failing or _is_rejected_prose(last_turn) or _lacks_a_call(last_turn.reply, conversation)
+    # Any model may be behind an address, and a large one may just hold that nothing is to be done.
+    writes_code = spec.provider is None and "```" in last_turn.reply.text
+    return writes_code and _lacks_a_call(last_turn.reply, conversation)
+
+
+def _lacks_a_call(reply: ModelReply, conversation: Conversation) -> bool:
+    if reply.calls or len(reply.text.strip()) < _MIN_PROSE_CHARACTERS:
+        return False
+    return bool(conversation.role.due_call())
+
+
+def _is_rejected_prose(turn: ModelTurn) -> bool:
+    return not turn.reply.calls and bool(turn.remark) and not turn.reply.cut_off
