@@ -1,6 +1,6 @@
 """Runs `pawl goal` on the shortest QuixBugs programs, and checks each delivered branch independently.
 
-    .venv/bin/python benchmarks/quixbugs.py PATH/TO/QuixBugs [--count 12] [--model MODEL]
+    .venv/bin/python benchmarks/quixbugs.py PATH/TO/QuixBugs [--count 12] [--model MODEL] [--only NAME...]
 
 The independent check runs the model's code outside any sandbox.
 """
@@ -80,10 +80,11 @@ def main() -> None:
     parser.add_argument("quixbugs", type=Path)
     parser.add_argument("--count", type=int, default=12)
     parser.add_argument("--model", default=DEMO_MODEL)
+    parser.add_argument("--only", nargs="+", help="these programs, and not the shortest")
     arguments = parser.parse_args()
     print("| Program | Outcome | Rounds | Model calls | Seconds |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        names = shortest_programs(arguments.quixbugs, arguments.count)
+        names = arguments.only or shortest_programs(arguments.quixbugs, arguments.count)
         results = [attempt(arguments.quixbugs, name, Path(scratch), arguments.model) for name in names]
     delivered, confirmed = (sum(column) for column in zip(*results, strict=True))
     print(f"\nDelivered {delivered} of {len(results)}; {confirmed} of them pass the independent check.")

@@ -227,3 +227,12 @@ def test_a_draft_reads_the_same_however_it_is_streamed(text, cuts):
 def test_a_shortened_history_fits(sizes, room):
     history = [Exchange(asked="q" * asked, answered="a" * answered) for asked, answered in sizes]
     assert sum(exchange.tokens for exchange in shorten_history(history, room)) <= room
+
+
+async def test_a_model_on_ollama_that_declines_without_a_search_is_given_the_passages(open_desk, model):
+    model.editor = in_turn(Say("[[no answer]]"), Say("It holds 2.5 litres [[tank]]."), Say("Hello."))
+    desk = open_desk(model="ollama:scripted")
+    assert [source.id for source in (await desk.ask(TANK)).answer.sources] == ["tank"]
+    assert "The tank holds 2.5 litres" in model.requests[-1].last_message
+    assert (await desk.ask(Question("Hi"))).answer.outcome == "chat"
+    assert [bool(seen.tools) for seen in model.requests] == [True] * 3

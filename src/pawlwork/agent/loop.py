@@ -39,7 +39,9 @@ class BuiltinAgent:
         while True:
             await self.run.read_inbox()
             if self.uses_tools and prose.needs_text_mode(conversation, self.model.spec):
-                await change_to_text_mode(self.run, self.model, "keeps writing in place of calling its tools")
+                await change_to_text_mode(
+                    self.run, self.model, "keeps writing in place of calling its tools (--text-mode saves it the try)"
+                )
                 await self._step(conversation)
                 continue
             result = _final_result(conversation)
