@@ -5,10 +5,10 @@ import json
 import pytest
 
 from helpers.project import FIXED
-from helpers.scripted import FIX, Say, call, in_turn, plan, steps
+from helpers.scripted import FIX, Say, call, in_turn, steps
 
 EXPLANATION = Say("The function subtracts. It should return the sum of both numbers instead.")
-CODE = Say(f"Here is the corrected function:\n```python\n{FIXED}```\nThat should do.")
+CODE = Say(f"Here is the corrected function:\n\ncalc.py\n```python\n{FIXED}```\nThat should do.")
 ESSAY = Say(" ".join(f"Thought {number} is about the sum." for number in range(200)), pieces=100)
 
 
@@ -51,6 +51,9 @@ def test_an_essay_from_ollama_is_stopped_early(project, model, on_ollama):
 @pytest.mark.slow
 def test_half_of_an_essay_is_never_taken_for_a_plan(project, model, on_ollama):
     half = Say(f"## Summary\nHalf.\n## Steps\n1. Begin\n{ESSAY.text}", pieces=100)
-    model.planner = steps(in_code_block("read_file", path="calc.py"), half, plan())
-    assert project.run(*on_ollama).json["plan"]["summary"] == "Make add return the sum."
-    assert "a - b" in model.requests[-1].results[0]
+    model.planner = in_turn(
+        in_code_block("read_file", path="calc.py"), half, half, Say("Summary: Whole.\n\nSteps:\n1. Add")
+    )
+    result = project.run(*on_ollama)
+    assert result.code == 3 and "Whole." in result.err and "Half." not in result.err.partition("text mode")[2]
+    assert "a - b" in model.requests[1].results[0]

@@ -231,7 +231,7 @@ def test_a_shortened_history_fits(sizes, room):
 
 async def test_a_model_on_ollama_that_declines_without_a_search_is_given_the_passages(open_desk, model):
     model.editor = in_turn(Say("[[no answer]]"), Say("It holds 2.5 litres [[tank]]."), Say("Hello."))
-    desk = open_desk(model="ollama:scripted")
+    desk = open_desk(model="ollama:scripted", base_url=model.url)
     assert [source.id for source in (await desk.ask(TANK)).answer.sources] == ["tank"]
     assert "The tank holds 2.5 litres" in model.requests[-1].last_message
     assert (await desk.ask(Question("Hi"))).answer.outcome == "chat"
