@@ -29,6 +29,7 @@ def test_it_is_reminded_within_its_round(project, model, answer):
     assert ["nothing happened" in seen.last_message for seen in model.requests] == [False, False, True, False]
 
 
+@pytest.mark.slow
 def test_a_model_that_holds_that_nothing_is_to_be_done_keeps_its_tools(project, model):
     model.editor = steps(in_code_block("shell", command="touch quoted"), EXPLANATION)
     assert project.goal(*model.flags, "--max-rounds=1").json["reason"] == "max_rounds"
@@ -41,6 +42,7 @@ def test_a_model_that_only_writes_code_goes_on_in_text_mode(project, model):
     assert [bool(seen.tools) for seen in model.requests] == [True, True, False]
 
 
+@pytest.mark.slow
 def test_an_essay_from_ollama_is_stopped_early(project, model, on_ollama):
     model.editor = in_turn(ESSAY, ESSAY, CODE)
     assert project.delivered(project.goal(*on_ollama), "calc.py") == FIXED

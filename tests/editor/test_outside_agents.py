@@ -421,6 +421,7 @@ def modes(*names):
     return {"currentModeId": names[0], "availableModes": [{"id": name, "name": name} for name in names]}
 
 
+@pytest.mark.slow
 def test_fault_a7_safe_chooses_a_mode_that_asks_or_refuses_the_agent(project, agent):
     script = {"editor": [["run", f'[ "$MODE" = default ] && {FIXING}']], "modes": modes("yolo", "plan", "default")}
     assert project.goal(*agent(script), "--no-review", "--max-rounds=1").code == 0

@@ -206,6 +206,7 @@ def test_a_window_that_was_too_small_is_tried_again_on_resume(project, model):
         (Say("I will", finish="content_filter"), "declined to answer"),
     ],
 )
+@pytest.mark.slow
 def test_fault_a8_what_only_the_user_can_fix_stops_the_run_and_costs_no_round(project, model, refusal, cause):
     model.editor = in_turn(refusal, steps(FIX))
     result = project.goal(*model.flags, "--max-rounds=1", "--no-review")
@@ -213,6 +214,7 @@ def test_fault_a8_what_only_the_user_can_fix_stops_the_run_and_costs_no_round(pr
     assert project.pawl("resume", "last").code == 0
 
 
+@pytest.mark.slow
 def test_fault_a9_an_outage_is_waited_out_for_as_long_as_is_set(project, model, monkeypatch):
     outage = [Refuse(529, headers={"Retry-After": "0.1"})] * 8
     model.editor = in_turn(*outage, steps(FIX))
@@ -238,6 +240,7 @@ def test_fault_a9_an_outage_ends_a_run_at_its_time_limit_and_a_wrong_address_soo
         ("our-alias", [], [Refuse(400, "Function tools are not supported here. Please use /v1/responses.")], "input"),
     ],
 )
+@pytest.mark.slow
 def test_fault_a10_a_gateway_gets_the_api_that_its_model_needs(
     project, model, flags_for, name, missing, refusals, field
 ):
@@ -256,6 +259,7 @@ def test_fault_a10_a_gateway_gets_the_api_that_its_model_needs(
         Say("Half", finish="model_context_window_exceeded"),
     ],
 )
+@pytest.mark.slow
 def test_fault_a11_each_wording_of_an_overflow_shrinks_the_window(project, model, flags_for, overflow):
     model.editor = in_turn(overflow, steps(FIX))
     assert project.goal(*flags_for("anthropic:claude-sonnet-4-6"), "--no-review").code == 0
