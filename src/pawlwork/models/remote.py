@@ -32,6 +32,7 @@ class RemoteModel:
         self.has_tools = not settings.text_mode
         self.pricing = pricing_for(spec, settings)
         self._settings = settings
+        self._listed_window = context_window_for(spec, settings)
         self._uses_responses_api = prefers_responses_api(spec)
         self._may_change_api = spec.provider in (None, "openai")
         try:
@@ -41,7 +42,7 @@ class RemoteModel:
 
     @property
     def context_window(self) -> int:
-        return context_window_for(self.spec, self._settings)
+        return self._listed_window
 
     async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
         settings = self._call_settings(request)
