@@ -59,3 +59,13 @@ def test_half_of_an_essay_is_never_taken_for_a_plan(project, model, on_ollama):
     result = project.run(*on_ollama)
     assert result.code == 3 and "Whole." in result.err and "Half." not in result.err.partition("text mode")[2]
     assert "a - b" in model.requests[1].results[0]
+
+
+@pytest.mark.slow
+def test_in_text_mode_it_sees_the_failing_input_and_is_stopped_after_its_code(project, model, on_ollama):
+    model.editor = Say(f"```python\n{FIXED}```\n{ESSAY.text}", pieces=500)
+    assert project.delivered(project.goal(*on_ollama, "--text-mode"), "calc.py") == FIXED
+    assert "add(2, 3)" in model.requests[0].last_message
+    assert [event["reply"]["parts"][0]["text"] for event in project.events("agent.replied")] == [
+        f"```python\n{FIXED}```\n"
+    ]

@@ -47,8 +47,13 @@ def test_examples_of_use_are_not_edits():
 
 @pytest.mark.parametrize(
     "reply",
-    ["app.js\n```js\nfunction start() {", "app.js\n```js\n// ... rest of the code\n```", f"```python\n{MODULE}```"],
-    ids=["cut off", "elided", "unchanged"],
+    [
+        "app.js\n```js\nfunction start() {",
+        "app.js\n```js\n// ... rest of the code\n```",
+        f"```python\n{MODULE}```",
+        "```python\ndef three():\n    pass\n```",
+    ],
+    ids=["cut off", "elided", "unchanged", "for no known file"],
 )
 def test_a_reply_that_would_lose_code_or_change_nothing_is_sent_back(reply):
     with pytest.raises(ToolError):

@@ -22,6 +22,7 @@ class Brief(FrozenModel):
     system: str = ""
     prompt: str
     shown: list[str] = Field(default_factory=list)  # The names of the documents that the prompt quotes in full.
+    asks_for_code_alone: bool = False
     # The remaining fields are passed on to `ModelRequest`.
     pattern: str | None = None
     temperature: float = 0

@@ -64,9 +64,9 @@ class BuiltinAgent:
     async def _ask_model(self, conversation: Conversation) -> None:
         """Add the model's next reply to the conversation. If there is none, the next step tries differently."""
         make_request = partial(build_request, conversation, self.model)
-        limits_prose = self.uses_tools and prose.should_limit_prose(conversation, self.model.spec)
+        make_prose_limit = partial(prose.prose_limit, conversation, self.model.spec)
         try:
-            call = await call_model(self.run, self.model, make_request, conversation.role, limits_prose)
+            call = await call_model(self.run, self.model, make_request, conversation.role, make_prose_limit)
         except RepetitionError as repetition:
             conversation.stall_guard.report_repetition(repetition.evidence)
             return

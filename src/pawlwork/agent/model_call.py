@@ -12,7 +12,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from pawlwork.agent.events import ModelReplied
 from pawlwork.agent.model_traits import known_traits, learn_from_usage
-from pawlwork.agent.prose import ProseLimit, ProseTooLong
+from pawlwork.agent.prose import ProseTooLong
 from pawlwork.agent.role import Role
 from pawlwork.agent.stalls.stream import RepetitionDetector, RepetitionError
 from pawlwork.engine.budget import affordable_reply_tokens
@@ -20,7 +20,15 @@ from pawlwork.engine.events import BudgetCharged, Event, RunEnded
 from pawlwork.engine.run import BufferedRun, Run
 from pawlwork.engine.state import Spend
 from pawlwork.errors import PawlError, TryLater, Unavailable
-from pawlwork.models.messages import BYTES_PER_TOKEN, ModelReply, ModelRequest, TokenUsage
+from pawlwork.models.messages import (
+    BYTES_PER_TOKEN,
+    ModelReply,
+    ModelRequest,
+    OnText,
+    ProgressDelta,
+    ThinkingDelta,
+    TokenUsage,
+)
 from pawlwork.models.model import Model, ModelError, ModelUnreachable, PermanentModelError, TransientModelError
 from pawlwork.models.retries import error_being_retried
 from pawlwork.quantities import format_duration
@@ -46,12 +54,13 @@ async def call_model(
     model: Model,
     make_request: Callable[[], Awaitable[ModelRequest]],
     role: Role,
-    limits_prose: bool = False,
+    make_prose_limit: Callable[[], OnText | None],
 ) -> ModelCall:
     """The request is built again for each attempt, because a user may send an instruction during the delay."""
 
     async def attempt() -> ModelCall:
-        return await _attempt_call(run, model, await make_request(), role, limits_prose)
+        request = await make_request()
+        return await _attempt_call(run, model, request, role, make_prose_limit())
 
     retrying = AsyncRetrying(
         retry=retry_if_exception_type(TransientModelError),
@@ -70,7 +79,7 @@ async def call_model(
 
 
 async def _attempt_call(
-    run: Run[Any], model: Model, request: ModelRequest, role: Role, limits_prose: bool
+    run: Run[Any], model: Model, request: ModelRequest, role: Role, prose_limit: OnText | None
 ) -> ModelCall:
     estimated_tokens = request.tokens
     prompt_tokens = estimated_tokens + known_traits(run, model).uncounted_tokens
@@ -82,14 +91,14 @@ async def _attempt_call(
     reserved = spend_for_reply(request.max_tokens)
     await run.record(BudgetCharged(reserve=reserved))
 
-    stream = _ReplyStream(run, role, limits_prose)
+    stream = _ReplyStream(run, role, prose_limit)
     was_essay = False
     run.observer.on_progress(f"waiting for {model.spec}")
     try:
         reply = await model.reply(request, stream.add)
     except ProseTooLong as essay:
         reply = essay.reply
-        was_essay = True
+        was_essay = not essay.is_usable
     except (RepetitionError, asyncio.CancelledError) as cause:
         # An aborted stream reports no usage, so its cost is estimated. A cancelled run keeps the whole reservation,
         # except for a buffered run: any visitor can cancel one, and must not be able to drain the budget that way.
@@ -116,11 +125,11 @@ def _spend_for(model: Model, usage: TokenUsage) -> Spend:
 class _ReplyStream:
     """Passes a reply to the observer and the role as it arrives, and aborts it if it starts repeating itself."""
 
-    def __init__(self, run: Run[Any], role: Role, limits_prose: bool) -> None:
+    def __init__(self, run: Run[Any], role: Role, prose_limit: OnText | None) -> None:
         self._observer = run.observer
         self._on_text = role.on_text
         self._detector = RepetitionDetector(role.settings.stall_stream)
-        self._prose_limit = ProseLimit() if limits_prose else None
+        self._prose_limit = prose_limit
         self._tail = ""
 
     @property
@@ -132,8 +141,8 @@ class _ReplyStream:
         last_line = self._tail.rstrip().rpartition("\n")[2]
         self._observer.on_progress(last_line)
         self._detector.add(text)
-        if self._prose_limit:
-            self._prose_limit.add(text)
+        if self._prose_limit and not isinstance(text, ThinkingDelta | ProgressDelta):
+            self._prose_limit(text)
         if self._on_text and text:
             self._on_text(text)
 

@@ -4,7 +4,7 @@ It is reminded once. If that does not help, it goes on in text mode, where it ne
 """
 
 from pawlwork.agent.conversation import Conversation
-from pawlwork.models.messages import ModelReply, ModelTurn, ProgressDelta, TextPart, ThinkingDelta, ToolCall
+from pawlwork.models.messages import ModelReply, ModelTurn, OnText, TextPart, ToolCall
 from pawlwork.models.model import ModelSpec
 from pawlwork.models.written_calls import calls_in_code_block
 from pawlwork.templates import render
@@ -12,34 +12,55 @@ from pawlwork.templates import render
 # A shorter reply, such as "Done.", is a claim and no attempt at the work. The gate answers that.
 _MIN_PROSE_CHARACTERS = 30
 _MAX_PROSE_CHARACTERS = 800  # About 20 seconds on a processor.
+_MAX_AFTERWORD_CHARACTERS = 40
 _SIGNS_OF_A_WRITTEN_CALL = ("<tool_call>", "<function", '"arguments"')
 _MAX_FAILED_TURNS = 3
 
 
 class ProseTooLong(Exception):
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, is_usable: bool) -> None:
         super().__init__(text)
+        self.is_usable = is_usable
         self.reply = ModelReply(parts=[TextPart(text=text)])
 
 
-class ProseLimit:
-    """Stops an essay while it is still streaming. On the user's own machine it would take minutes."""
+class EssayLimit:
+    """Stops an essay that stands in place of a call."""
 
     def __init__(self) -> None:
         self._text = ""
         self._has_call = False
 
-    def add(self, text: str) -> None:
-        if self._has_call or isinstance(text, ThinkingDelta | ProgressDelta):
+    def __call__(self, text: str) -> None:
+        if self._has_call:
             return
         self._text += text
         self._has_call = any(sign in self._text for sign in _SIGNS_OF_A_WRITTEN_CALL)
         if len(self._text) > _MAX_PROSE_CHARACTERS and not self._has_call:
-            raise ProseTooLong(self._text)
+            raise ProseTooLong(self._text, is_usable=False)
 
 
-def should_limit_prose(conversation: Conversation, spec: ModelSpec) -> bool:
-    return spec.provider == "ollama" and bool(conversation.role.due_call())
+class AfterwordLimit:
+    """Stops the explanation that follows a code block, where only the code was asked for."""
+
+    def __init__(self) -> None:
+        self._text = ""
+
+    def __call__(self, text: str) -> None:
+        self._text += text
+        answer, fence, afterword = self._text.rpartition("\n```\n")
+        starts_with_code = answer.lstrip().startswith("```")
+        if starts_with_code and len(afterword) > _MAX_AFTERWORD_CHARACTERS and "```" not in afterword:
+            raise ProseTooLong(answer + fence, is_usable=True)
+
+
+def prose_limit(conversation: Conversation, spec: ModelSpec) -> OnText | None:
+    """What watches a reply as it streams. On the user's own machine, needless prose takes minutes."""
+    if not spec.runs_locally or not conversation.opening:
+        return None
+    if conversation.is_text_mode:
+        return AfterwordLimit() if conversation.opening.brief.asks_for_code_alone else None
+    return EssayLimit() if conversation.role.due_call() else None
 
 
 def reminder_for(reply: ModelReply, conversation: Conversation) -> str:
@@ -68,7 +89,7 @@ def needs_text_mode(conversation: Conversation, spec: ModelSpec) -> bool:
     if not any(map(_is_rejected_prose, conversation.turns[:-1])):
         return False
     last_turn = conversation.turns[-1]
-    if spec.provider == "ollama":
+    if spec.runs_locally:
         keeps_failing = conversation.count_failed_turns() >= _MAX_FAILED_TURNS
         return keeps_failing or _is_rejected_prose(last_turn) or _lacks_a_call(last_turn.reply, conversation)
     # Any model may be behind an address, and a large one may just hold that nothing is to be done.

@@ -14,7 +14,7 @@ _DEFAULT_WINDOW = 65_536
 
 def pricing_for(spec: ModelSpec, settings: Settings) -> Pricing | None:
     """None if the price is unknown."""
-    if spec.provider == "ollama" and not spec.name.endswith("cloud"):
+    if spec.runs_locally:
         return partial(_cost_at_rates, 0.0, 0.0)
     # The prices in the settings are for the user's own endpoint. They must not make a hosted reviewer look free.
     if settings.input_price is not None and settings.output_price is not None and _takes_user_prices(spec):

@@ -24,6 +24,11 @@ class ModelSpec:
         """Whether it runs on this CPU. Such a model reads about fifty tokens a second, and needs simple prompts."""
         return self.provider == "local"
 
+    @property
+    def runs_locally(self) -> bool:
+        """Whether the user's own machine serves it. Such a model is free and slow, and often a small one."""
+        return self.is_small or (self.provider == "ollama" and not self.name.endswith("cloud"))
+
     def __str__(self) -> str:
         return f"{self.provider}:{self.name}" if self.provider else self.name
 

@@ -14,6 +14,8 @@ _SEARCH_REPLACE = re.compile(r"^<{5,} ?SEARCH[ \t]*\n(.*?)^={5,}[ \t]*\n(.*?)^>{
 _REQUEST = re.compile(r"^(READ|GIVE UP):[ \t]*(\S.*)$", re.M)
 _FILE_NAME = re.compile(r"[\w./@+-]*\w\.\w+|[\w.@+-]*/[\w./@+-]+|\.\w+|Makefile|Dockerfile")
 _FILE_LABEL = re.compile(r"(?i)^(file(name)?|path):")
+_DEFINITION = re.compile(r"^(async |export |pub |public )*(def|class|function|func|fn) ", re.M)
+_PATH_IS_MISSING = "Put the file's path on the line before the block."
 _NON_CODE_LANGUAGES = {"bash", "sh", "shell", "console", "text", "output", "diff"}
 _EXTENSIONS = {"python": "py", "javascript": "js", "typescript": "ts", "rust": "rs", "markdown": "md", "ruby": "rb"}
 _SHARED_DEFINITION_WEIGHT = 5  # A shared definition says as much about a block's file as this many shared lines.
@@ -51,6 +53,8 @@ def parse_edits(text: str, shown: Sequence[str], read: ReadText) -> list[ToolCal
             current = new_texts.get(path) or read(path)
             new_texts[path] = apply_rewrite(path, current, block.body, is_named=bool(named_path))
 
+    if not new_texts and not calls and any(_DEFINITION.search(block.body) for block in blocks):
+        raise ToolError(_PATH_IS_MISSING)
     if new_texts and not calls and _changes_nothing(new_texts, read):
         raise ToolError("That is the same code as before, and it is wrong. Change the faulty line.")
     return calls + [_write_call(path, new_text) for path, new_text in new_texts.items()]
@@ -132,7 +136,7 @@ def _path_containing(search_text: str, shown: Sequence[str], read: ReadText) -> 
 
 def _only_path(shown: Sequence[str]) -> str:
     if len(shown) != 1:
-        raise ToolError("Put the file's path on the line before the block.")
+        raise ToolError(_PATH_IS_MISSING)
     return shown[0]
 
 

@@ -130,10 +130,10 @@ class SupportTurn:
             await self._run.record(AnswerRejected(conversation=AGENT_CONVERSATION, text=feedback))
 
     def _has_skipped_the_search(self, draft: AnswerDraft) -> bool:
-        """The small models that Ollama serves often decline or guess at once."""
+        """Small models often decline or guess at once."""
         has_sources = self._pages.has_looked_up or self._operator_tool_results or self._run.recorded(PagesSearched)
         is_question = draft.declines or bool(_QUESTION_MARK.search(self._question.text))
-        return self._resources.model.spec.provider == "ollama" and is_question and not has_sources
+        return self._resources.model.spec.runs_locally and is_question and not has_sources
 
     async def _send_back_with_passages(self) -> None:
         await self._search_for_the_model()

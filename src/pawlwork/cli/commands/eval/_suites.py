@@ -13,6 +13,7 @@ from pawlwork.cli.output import (
     warn,
 )
 from pawlwork.errors import PawlError
+from pawlwork.models.providers import parse_model
 
 if TYPE_CHECKING:
     from pawlwork.cli.step_log import StepLog
@@ -61,10 +62,11 @@ def build_runner(arguments: Namespace, log: StepLog, with_loop: bool = True) -> 
     checkout = find_settings_folder() if suite.workflow in ("support", "retrieval") else None
     conditions = EvalConditions(flags.setting_flags(arguments), checkout, with_loop, arguments.judge_model)
 
-    model = conditions.settings(suite, checkout).model or ""
+    settings = conditions.settings(suite, checkout)
     parallel = arguments.parallel
     if parallel is None:
-        parallel = 1 if model.startswith(("local:", "ollama:")) else 4
+        is_local = settings.model and parse_model(settings.model, settings).runs_locally
+        parallel = 1 if is_local else 4
     repeats = parse_count_flag("--repeat", arguments.repeat, _MAX_REPEATS)
     parallel = parse_count_flag("--parallel", parallel, _MAX_PARALLEL)
     return EvalRunner(suite, conditions, repeats, parallel, arguments.fresh, log.print_step)

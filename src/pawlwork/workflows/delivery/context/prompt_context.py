@@ -1,5 +1,6 @@
 """The facts that the prompts use, as `facts`. Each is computed only if a prompt asks for it."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -17,6 +18,7 @@ from pawlwork.gate.verdict import Verdict
 from pawlwork.models.messages import ModelReply
 from pawlwork.templates import render
 from pawlwork.text import clip, decode_with_lf, one_line
+from pawlwork.toolchains.file_kinds import is_test_path
 from pawlwork.workflows.delivery.context.corrections import failure_signature
 from pawlwork.workflows.delivery.context.knowledge_search import KnowledgeSearch
 from pawlwork.workflows.delivery.controller.change_requests import verdict_for_editor
@@ -27,6 +29,7 @@ from pawlwork.workflows.delivery.state.deploy import needs_planned_commands
 
 _INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
 _LANGUAGES = {".py": "python", ".js": "javascript", ".ts": "typescript", ".rs": "rust", ".md": "markdown"}
+_ASSERTION = re.compile(r"assert|expect", re.I)
 _CONTEXT_LINES = 6
 
 
@@ -157,9 +160,23 @@ class PromptContext:
         lines = []
         for check in self.failed:
             errors = [] if check.timed_out else error_lines(check.output, 3)
+            if not any(line.startswith("+ where ") for line in errors):  # That is how pytest gives the input.
+                lines += self._failed_assertions(check)
             lines += errors or [f"{check.command}: {check.ending}"]
         objections = self.verdict.objections if self.verdict else []
         return lines[:6] + [str(finding) for finding in objections[:3]]
+
+    def _failed_assertions(self, check: CheckResult) -> list[str]:
+        """An error gives the wrong result. Only the test's own line gives the input that led to it."""
+        assertions = []
+        for location in check.locations:
+            if not is_test_path(location.path):
+                continue
+            lines = split_lines(self._worktree_files.text_or_none(location.path) or "")
+            line = "".join(lines[location.line - 1 : location.line])
+            if _ASSERTION.search(line):
+                assertions.append(one_line(line, 160))
+        return assertions[:2]
 
     @property
     def is_one_file_repair(self) -> bool:

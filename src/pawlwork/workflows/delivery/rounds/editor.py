@@ -81,7 +81,8 @@ def _write_editor_brief(job: DeliveryJob, audience: Audience, room: int) -> Brie
     reply_tokens = None
     if pattern:  # Without a limit, it may never close the code block.
         reply_tokens = estimate_tokens(brief.prompt) + _EXTRA_REPLY_TOKENS
-    return brief.model_copy(update={"temperature": temperature, "reply_tokens": reply_tokens})
+    changes = {"temperature": temperature, "reply_tokens": reply_tokens, "asks_for_code_alone": bool(pattern)}
+    return brief.model_copy(update=changes)
 
 
 def reflector_role(job: DeliveryJob) -> Role:
