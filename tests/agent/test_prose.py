@@ -6,6 +6,7 @@ import pytest
 
 from helpers.project import FIXED
 from helpers.scripted import FIX, Say, call, in_turn, steps
+from helpers.suites import GOOD_SOURCE, UNITTEST
 
 EXPLANATION = Say("The function subtracts. It should return the sum of both numbers instead.")
 CODE = Say(f"Here is the corrected function:\n\ncalc.py\n```python\n{FIXED}```\nThat should do.")
@@ -62,10 +63,11 @@ def test_half_of_an_essay_is_never_taken_for_a_plan(project, model, on_ollama):
 
 
 @pytest.mark.slow
-def test_in_text_mode_it_sees_the_failing_input_and_is_stopped_after_its_code(project, model, on_ollama):
-    model.editor = Say(f"```python\n{FIXED}```\n{ESSAY.text}", pieces=500)
-    assert project.delivered(project.goal(*on_ollama, "--text-mode"), "calc.py") == FIXED
-    assert "add(2, 3)" in model.requests[0].last_message
-    assert [event["reply"]["parts"][0]["text"] for event in project.events("agent.replied")] == [
-        f"```python\n{FIXED}```\n"
-    ]
+def test_in_text_mode_it_sees_the_failing_input_and_is_stopped_after_its_code(suite, model, on_ollama):
+    endless = Say("```python\n" + "".join(f"step_{number} = {number}\n" for number in range(2000)), pieces=500)
+    code = f"```python\n{GOOD_SOURCE}```\n"
+    model.editor = in_turn(endless, Say(code + ESSAY.text, pieces=500))
+    assert suite.delivered(suite.goal(*on_ollama, "--text-mode", check=UNITTEST), "calc.py") == GOOD_SOURCE
+    assert "self.assertEqual(add(" in model.requests[0].prompt
+    stopped, used = [event["reply"]["parts"][0]["text"] for event in suite.events("agent.replied")]
+    assert len(stopped) < 3000 and used == code

@@ -4,7 +4,7 @@ It is reminded once. If that does not help, it goes on in text mode, where it ne
 """
 
 from pawlwork.agent.conversation import Conversation
-from pawlwork.models.messages import ModelReply, ModelTurn, OnText, TextPart, ToolCall
+from pawlwork.models.messages import BYTES_PER_TOKEN, ModelReply, ModelTurn, OnText, TextPart, ToolCall
 from pawlwork.models.model import ModelSpec
 from pawlwork.models.written_calls import calls_in_code_block
 from pawlwork.templates import render
@@ -40,11 +40,12 @@ class EssayLimit:
             raise ProseTooLong(self._text, is_usable=False)
 
 
-class AfterwordLimit:
-    """Stops the explanation that follows a code block, where only the code was asked for."""
+class CodeLimit:
+    """Where only a file's code was asked for, stops the prose after it, and a reply that far outgrows the file."""
 
-    def __init__(self) -> None:
+    def __init__(self, max_tokens: int) -> None:
         self._text = ""
+        self._max_characters = max_tokens * BYTES_PER_TOKEN
 
     def __call__(self, text: str) -> None:
         self._text += text
@@ -52,6 +53,8 @@ class AfterwordLimit:
         starts_with_code = answer.lstrip().startswith("```")
         if starts_with_code and len(afterword) > _MAX_AFTERWORD_CHARACTERS and "```" not in afterword:
             raise ProseTooLong(answer + fence, is_usable=True)
+        if len(self._text) > self._max_characters:
+            raise ProseTooLong(self._text, is_usable=True)
 
 
 def prose_limit(conversation: Conversation, spec: ModelSpec) -> OnText | None:
@@ -59,7 +62,8 @@ def prose_limit(conversation: Conversation, spec: ModelSpec) -> OnText | None:
     if not spec.runs_locally or not conversation.opening:
         return None
     if conversation.is_text_mode:
-        return AfterwordLimit() if conversation.opening.brief.asks_for_code_alone else None
+        brief = conversation.opening.brief
+        return CodeLimit(brief.reply_tokens) if brief.asks_for_code_alone and brief.reply_tokens else None
     return EssayLimit() if conversation.role.due_call() else None
 
 
