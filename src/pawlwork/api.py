@@ -31,6 +31,7 @@ from pawlwork.gate.verdict import Verdict
 from pawlwork.gate.verify import Verification
 from pawlwork.home import state_folder
 from pawlwork.models.factory import open_model, require_prices
+from pawlwork.models.images import read_images
 from pawlwork.text import replace_surrogates
 from pawlwork.workflows.catalogue import WORKFLOWS
 from pawlwork.workflows.delivery.launch import RunRequest
@@ -81,10 +82,18 @@ class Result:
 
 
 async def run(
-    prompt: str, repository: str | Path = ".", *, plan: bool = True, yes: bool = False, **settings: object
+    prompt: str,
+    repository: str | Path = ".",
+    *,
+    plan: bool = True,
+    yes: bool = False,
+    include_uncommitted: bool = False,
+    images: Sequence[str | Path] = (),
+    **settings: object,
 ) -> Result:
     """Does what `pawl run` does, or `pawl goal` with `plan=False`. Cancelling it stops the run, which can resume."""
     request = RunRequest("run" if plan else "goal", prompt, auto_approve=yes)
+    request = request._replace(include_uncommitted=include_uncommitted, images=read_images(list(map(Path, images))))
     prepared = prepare_run(request, Path(repository).absolute(), settings, _refuse_missing_model)
     local = prepare_local_launch(prepared)
     await asyncio.to_thread(local.download_models)

@@ -23,6 +23,11 @@ def require_cluster_extra() -> None:
         raise PawlError(f"PostgreSQL and Temporal need the 'cluster' extra. {install_advice('cluster')}")
 
 
+def require_mcp_extra() -> None:
+    if not find_spec("mcp"):
+        raise PawlError(f"MCP servers need the 'mcp' extra. {install_advice('mcp')}")
+
+
 def require_knowledge_extra() -> None:
     if not has_knowledge_extra():
         raise PawlError(f"That command needs the 'knowledge' extra. {install_advice('knowledge')}")

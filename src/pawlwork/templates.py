@@ -15,8 +15,14 @@ _CODE_SPAN = re.compile(r"((?<!\S)\(?`[^`\s][^`]*`(?!`))")
 _MARKDOWN_PUNCTUATION = re.compile(r"([\\`*_\[\]|~])")
 _START_OF_AUTOMATIC_LINK = re.compile(r"(@(?=\w)|#(?=\d)|\bGH-(?=\d)|:(?=//))")
 _CLOSING_KEYWORD = (
-    r"\b(?:clos(?:e[sd]?)|fix(?:e[sd])?|resolve[sd]?|reopen(?:s|ed)?)(?=:?\s+(?:\S*[#!]\d|GH-\d|https?://))"
+    r"\b(?:(?:clos|resolv)(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|(?:reopen|implement)(?:s|ed|ing)?)"
+    r"(?=:?\s+(?:issues?\s+)?(?:\S*[#!]\d|GH-\d|https?://))"
 )
+_BLOCK = re.compile(
+    r"(?ms)^ *(?P<fence>```+)(?P<language>[\w+-]*) *\n(?P<code>.*?)^ *(?P=fence) *$"
+    r"|^(?P<bullet> {0,4}(?:[-*+]|\d{1,3}\.) +)?(?P<text>[^\n]*\S[^\n]*(?:\n(?! *(?:[-*+] |\d+\. |```|$))[^\n]*)*)"
+)
+_BOLD = re.compile(r"(?<!\S)\*\*(\w[^*\n]*)\*\*(?![\w*])")
 _MENTION = r"(?<!\w)@(?=\w)"
 _SKIP_CI = r"\[(?=(?:skip|no|ci|actions) \w+\])|skip-(?=checks:)"
 
@@ -45,6 +51,7 @@ def _environment(package: str) -> jinja2.Environment:
         duration=format_duration,
         fenced=code_block,
         inert=inert_markdown,
+        inert_blocks=inert_blocks,
         json=partial(json.dumps, ensure_ascii=False),
         printable=printable,
     )
@@ -85,7 +92,21 @@ def inert_markdown(text: str) -> str:
             escaped += defuse_forge_keywords(part)
         else:
             escaped += _escape_markdown(part)
-    return re.sub(r"^([#+-])", r"\\\1", escaped)
+    return re.sub(r"^([#+/-])", r"\\\1", escaped)  # GitLab runs a line that starts with a slash as a command.
+
+
+def inert_blocks(text: str) -> str:
+    """Like `inert_markdown`, for a text that keeps its paragraphs, lists and code blocks."""
+    result = ""
+    follows_an_item = False
+    for block in _BLOCK.finditer(printable(text)):
+        result += "\n" if follows_an_item and block["bullet"] else "\n\n"
+        follows_an_item = bool(block["bullet"])
+        if block["fence"]:
+            result += code_block(defuse_forge_keywords(block["code"]), block["language"])
+        else:
+            result += (block["bullet"] or "") + inert_markdown(_BOLD.sub(r"\1", block["text"]).lstrip("#"))
+    return result.strip()
 
 
 def defuse_forge_keywords(text: str) -> str:

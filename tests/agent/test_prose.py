@@ -71,3 +71,12 @@ def test_in_text_mode_it_sees_the_failing_input_and_is_stopped_after_its_code(su
     assert "self.assertEqual(add(" in model.requests[0].prompt
     stopped, used = [event["reply"]["parts"][0]["text"] for event in suite.events("agent.replied")]
     assert len(stopped) < 3000 and used == code
+
+
+@pytest.mark.slow
+def test_a_finished_block_counts_although_the_reply_rambles_on(suite, model, on_ollama):
+    example = "\n\ndef test_example():\n    assert add(1, 1) == 2\n"
+    fixed = f"Here it is:\n```python\ndef add(a, b):\n    return a + b\n{example}```\n"
+    model.editor = Say(f"{fixed}Or else:\n```python\n" + "".join(f"x{n} = 1\n" for n in range(2000)), pieces=500)
+    source = suite.delivered(suite.goal(*on_ollama, "--text-mode", check=UNITTEST), "calc.py")
+    assert "a + b" in source and len(model.seen_by("editor")) == 1

@@ -77,3 +77,10 @@ def test_an_arrow_runs_from_its_source_to_its_target_also_against_the_flow(way):
 
     routes = [path.svg_path.removeprefix("M").split(" L") for path in drawing.paths]
     assert [node_at(route[0]) + node_at(route[-1]) for route in routes] == ["ab", "bc", "ca", "cb"]
+
+
+def test_w4_a_node_may_have_a_keywords_name():
+    graph = parse_mermaid(
+        "flowchart LR\n state --> note[N]\n note --> class\n subgraphs --> style\n style note fill:red"
+    )
+    assert list(graph.nodes) == ["state", "note", "class", "subgraphs", "style"] and len(graph.edges) == 3

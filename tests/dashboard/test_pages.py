@@ -117,3 +117,17 @@ def test_a_round_tells_the_test_that_it_fixed_from_an_old_failure(web, new_proje
         r">([a-z ]+)</span>\s*<div>(test_calc\S+)<small>", web.get(f"/runs/{run.json['id']}/rounds").text
     )
     assert badges == [("fixed", NEG), ("still there", ADD)]
+
+
+@pytest.mark.slow
+def test_w3_a_rewind_marks_the_rounds_that_it_undid(web, project):
+    def undone():
+        page = web.get(f"/runs/{run}/rounds").text
+        return re.findall(r">Round (\d) <span[^>]*>\w+</span> <span class=\"badge\">undone", page)
+
+    run = project.with_agent("touch round-$PAWL_ROUND", "--max-rounds=3").json["id"]
+    project.pawl("rewind", run, "1")
+    assert undone() == ["2", "3"]
+    project.pawl("resume", run, "--max-rounds=4")
+    project.pawl("rewind", run, "2")
+    assert undone() == ["3", "4"]

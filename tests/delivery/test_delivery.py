@@ -19,7 +19,8 @@ def test_run_waits_for_approval_and_then_delivers_the_checked_tree(project, mode
     model.reviewer = review(suggestions=["Name the arguments"])
     waiting = project.run(*model.flags)
     assert waiting.outcome == (3, "waiting", "approval")
-    assert model.seen_by("planner")[0].tools == ["read_file", "grep", "list_files", "submit_plan"]
+    reading = ["read_file", "grep", "list_files", "repository_map"]
+    assert model.seen_by("planner")[0].tools == [*reading, "shell", "submit_plan", "ask_question"]
     assert not model.seen_by("editor")
     assert project.pawl("resume", "last").outcome == (3, "waiting", "approval")
 

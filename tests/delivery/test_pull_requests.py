@@ -29,19 +29,12 @@ def test_a_run_ends_in_one_draft_that_explains_itself(suite, model, forge):
     assert (pull["draft"], pull["head"], pull["base"]) == (True, run.json["branch"], "main")
     assert (hosted.tip(pull["head"]), hosted.tip("main")) == (run.json["commit"], base)
     assert hosted.statuses(run.json["commit"])["pawlwork/gate"]["state"] == "success"
-    headings = [
-        "Read first",
-        "Plan",
-        "Acceptance criteria",
-        "Checks",
-        "Changes to tests",
-        "Review",
-        "Cost",
-    ]
-    assert re.findall(r"(?m)^## (?!Not verified)(.*)", pull["body"]) == headings  # A weak sandbox would add that.
+    headings = ["Checks"]
+    assert (
+        re.findall(r"(?m)^## (?!Not verified|Summary)(.*)", pull["body"]) == headings
+    )  # A weak sandbox would add that.
     assert not re.search(r"\\`|once deployed|Also changed", pull["body"]) and "Make `add` add" in pull["body"]
     for part in (
-        "1. `calc.py`: 1 line added",
         "```mermaid",
         "proof: `grep",
         "2 fixed",
@@ -80,7 +73,7 @@ def test_a_checkpoint_goes_on_to_a_pull_request_with_no_model(project, model, gi
 def test_later_work_and_a_rollback_are_new_commits_and_edits_to_the_description_stay(project, forge):
     hosted = project.host_on(forge)
     first = deliver(project, agent=f'{FIXING}; [ "$PAWL_ROUND" != 2 ] || touch extra').json
-    edited = hosted.pulls()[0]["body"].replace("## Review", "## Review\n\nI read it too.").replace("\n", "\r\n")
+    edited = hosted.pulls()[0]["body"].replace("## Checks", "## Checks\n\nI read it too.").replace("\n", "\r\n")
     hosted.edit(1, f"Mine, above.\r\n\r\n{edited}\r\nMine, below.")
     second = project.pawl("tell", "last", "Add a file").json
     [pull] = hosted.pulls()

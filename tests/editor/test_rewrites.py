@@ -31,3 +31,9 @@ def test_a_long_function_that_is_named_like_a_whole_file_still_loses_nothing():
     function = "def long():\n" + "    print(os.sep)\n" * 30
     current = f"import os\n\n\ndef short():\n    pass\n\n\n{function}"
     assert apply_rewrite("a.py", current, function.replace("sep", "name"), True) == current.replace("sep", "name")
+
+
+def test_a_test_that_is_given_as_an_example_stays_out_of_the_source():
+    source = "def f():\n    return 1\n\n\ndef g():\n    return 2\n"
+    reply = "def f():\n    return 3\n\n\ndef test_f():\n    assert f() == 3\n"
+    assert apply_rewrite("a.py", source, reply, is_named=False) == source.replace("1", "3")

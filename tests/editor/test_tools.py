@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -106,3 +107,30 @@ def test_destructive_commands_are_named(command):
 )
 def test_ordinary_commands_are_not(command):
     assert find_danger(command) is None
+
+
+async def test_grep_takes_globs_case_and_context(files, use):
+    files.write("src/a.ts", "one\nNeedle\nthree\n")
+    files.write("src/deep/b.js", "needle\n")
+    files.write("c.py", "needle\n")
+    assert await use("grep", pattern="needle", glob="*.{ts,js}") == "src/deep/b.js:1:needle"
+    found = await use("grep", pattern="needle", path="src", glob="*.ts", ignore_case=True, context=1)
+    assert found.splitlines() == ["src/a.ts-1-one", "src/a.ts:2:Needle", "src/a.ts-3-three"]
+
+
+async def test_several_edits_are_made_together_or_not_at_all(files, use):
+    files.write("a.py", "x = 1\r\ny = x + x\r\n")
+    rename = {"old": "x", "new": "n", "replace_all": True}
+    with pytest.raises(ToolError, match="Nothing was changed, because edit 2"):
+        await use("multi_edit", path="a.py", edits=[rename, {"old": "x = 1", "new": "z"}])
+    assert "in 4 places" in await use("multi_edit", path="a.py", edits=[rename, {"old": "n = 1", "new": "n = 2"}])
+    assert "in 3 places" in await use("edit_file", path="a.py", old="n", new="m", replace_all=True)
+    assert files.read("a.py").text == "m = 2\r\ny = m + m\r\n"
+
+
+async def test_the_map_has_the_most_imported_files_and_what_they_define(files, use):
+    files.write("lib/core.py", "class Engine:\n    pass\n\n\ndef start():\n    pass\n")
+    for number in range(2000):
+        files.write(f"app/m{number}.py", f"from lib.core import Engine\n\n\ndef handle_{number}():\n    pass\n")
+    text = await use("repository_map")
+    assert len(text) < 16_000 and re.search(r"core\.py.*Engine, start", text)

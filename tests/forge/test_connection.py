@@ -21,7 +21,8 @@ from pawlwork.forge.site import ForgeSite
     ],
 )
 def test_a_remote_is_read(url, expected):
-    assert parse_remote_url(url) == expected
+    address = parse_remote_url(url)
+    assert (address and address[:2]) == expected
 
 
 async def test_known_hosts_are_told_without_a_request(monkeypatch):
@@ -35,7 +36,7 @@ async def test_known_hosts_are_told_without_a_request(monkeypatch):
 
 
 async def test_a_host_that_is_no_forge_is_called_so(model):
-    with pytest.raises(PawlError, match="does not answer as GitHub"):
+    with pytest.raises(PawlError, match="does not answer as GitLab, GitHub"):
         await identify_site(model.url, None)
 
 

@@ -16,10 +16,12 @@ from hypothesis import settings
 from pawlwork.errors import PawlError
 from pawlwork.workspace.sandbox.selection import choose_sandbox
 
+from helpers import gitlab_client
 from helpers.embedder import ScriptedEmbedder
 from helpers.gitea import Gitea
 from helpers.github import GitHub
-from helpers.installs import GITHUB_DESCRIPTION, INSTALLS, NEEDS_INSTALLS
+from helpers.gitlab import GitLab
+from helpers.installs import GITHUB_DESCRIPTION, GITLAB_CLIENT, INSTALLS, NEEDS_INSTALLS
 from helpers.opensearch import OpenSearch
 from helpers.project import BUGGY, CHECK_SCRIPT, Project
 from helpers.scripted import ScriptedModel
@@ -165,6 +167,16 @@ def _github(kind, tmp_path, monkeypatch):
         from helpers.github_description import problems
 
         assert not problems(server.exchanges, GITHUB_DESCRIPTION)
+
+
+@pytest.fixture
+def gitlab(tmp_path, monkeypatch):
+    """Where GitLab's client library is installed, each request and reply is held to it."""
+    with closing(GitLab(tmp_path / "gitlab")) as server:
+        monkeypatch.setenv(server.variable, server.token)
+        yield server
+    if INSTALLS:
+        assert not gitlab_client.problems(server.exchanges, GITLAB_CLIENT)
 
 
 @pytest.fixture

@@ -45,6 +45,7 @@ class Exchange:
     reply: object = None
     injected: bool = False
     reply_headers: dict = field(default_factory=dict)
+    raw_path: str = ""
 
 
 @dataclass
@@ -92,7 +93,7 @@ class _Handler(QuietHandler):
     def _serve(self):
         path, _, query = self.path.partition("?")
         request = Exchange(self.command, unquote(path), dict(parse_qsl(query, keep_blank_values=True)), self.headers)
-        request.body = self._body()
+        request.body, request.raw_path = self._body(), path
         status, body, headers = self.server.answer(request)
         if isinstance(body, dict | list):
             body, headers = json.dumps(body).encode(), {"Content-Type": "application/json; charset=utf-8", **headers}
@@ -250,7 +251,7 @@ class GitHub:
             raise _Refusal(400, "Problems parsing JSON")
 
     def _git(self, request):
-        match = _found(re.fullmatch(r"/([^/]+)/([^/]+?)(?:\.git)?(/info/refs|/git-\w+-pack)", request.path))
+        match = _found(re.fullmatch(r"/(.+)/([^/]+?)(?:\.git)?(/info/refs|/git-\w+-pack)", request.path))
         scheme, _, encoded = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "basic" or base64.b64decode(encoded).partition(b":")[2] != self.token.encode():
             return 401, b"Invalid username or token.", {"WWW-Authenticate": 'Basic realm="GitHub"'}

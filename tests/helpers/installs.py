@@ -7,6 +7,7 @@ import pytest
 
 INSTALLS = os.environ.get("TEST_AGENTS")
 GITHUB_DESCRIPTION = f"{INSTALLS}/github/node_modules/@octokit/openapi/generated/api.github.com.json"
+GITLAB_CLIENT = f"{INSTALLS}/gitlab-client"
 NEEDS_INSTALLS = [pytest.mark.real, pytest.mark.skipif(not INSTALLS, reason="TEST_AGENTS is not set")]
 
 

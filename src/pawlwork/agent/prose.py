@@ -53,8 +53,8 @@ class CodeLimit:
         starts_with_code = answer.lstrip().startswith("```")
         if starts_with_code and len(afterword) > _MAX_AFTERWORD_CHARACTERS and "```" not in afterword:
             raise ProseTooLong(answer + fence, is_usable=True)
-        if len(self._text) > self._max_characters:
-            raise ProseTooLong(self._text, is_usable=True)
+        if len(self._text) > self._max_characters:  # A block that was finished before the rambling still counts.
+            raise ProseTooLong(answer + fence if "```" in answer else self._text, is_usable=True)
 
 
 def prose_limit(conversation: Conversation, spec: ModelSpec) -> OnText | None:

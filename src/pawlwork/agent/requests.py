@@ -29,7 +29,9 @@ async def build_request(conversation: Conversation, model: Model) -> ModelReques
         tools = [tool.spec for tool in conversation.role.tools]
 
     max_tokens = _max_reply_tokens(conversation.run, model)
-    fixed_part = ModelRequest(brief.system, brief.prompt + conversation.all_notes(), tools=tools, history=brief.history)
+    images = conversation.role.images
+    fixed_text = brief.prompt + conversation.all_notes()
+    fixed_part = ModelRequest(brief.system, fixed_text, tools=tools, history=brief.history, images=images)
     turns = await _fit_turns(conversation, model, reserved_tokens=fixed_part.tokens + max_tokens)
     if opening.text_mode:
         turns = [text_mode.as_plain_text(turn) for turn in turns]
@@ -57,6 +59,7 @@ async def build_request(conversation: Conversation, model: Model) -> ModelReques
         temperature=temperature,
         pattern=brief.pattern,
         history=brief.history,
+        images=images,
     )
 
 

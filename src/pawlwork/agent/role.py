@@ -10,7 +10,7 @@ from pawlwork.agent.events import Brief, ToolKind
 from pawlwork.agent.tools import Tool
 from pawlwork.config.settings import Settings
 from pawlwork.errors import ToolError
-from pawlwork.models.messages import ModelReply, ModelTurn, OnText, ToolCall
+from pawlwork.models.messages import Image, ModelReply, ModelTurn, OnText, ToolCall
 
 # Who reads the brief: a model that calls tools, a model in text mode, or an outside agent with its own tools.
 Audience = Literal["tools", "text", "agent"]
@@ -38,6 +38,7 @@ class Role:
     due_call: Callable[[], str | None] = lambda: None
     after_step: Callable[[ModelTurn], Awaitable[None]] | None = None
     on_text: OnText | None = None
+    images: Sequence[Image] = ()
 
     def get_tool(self, name: str) -> Tool[Any]:
         """Raises `ToolError`, for the model to read, if the role has no such tool."""

@@ -24,11 +24,8 @@ async def run_pending_calls(conversation: Conversation) -> None:
 def find_submission(turn: ModelTurn, role: Role) -> BaseModel | None:
     """The arguments of the turn's successful `conclude` call, if it has one."""
     for call, result in zip(turn.reply.calls, turn.results, strict=False):
-        if not result.ok:
-            continue
-        tool = role.get_tool(call.name)
-        if tool.kind == "conclude":
-            arguments: BaseModel = tool.parse(call.arguments)
+        if result.ok and role.tool_kind(call.name) == "conclude":
+            arguments: BaseModel = role.get_tool(call.name).parse(call.arguments)
             return arguments
     return None
 

@@ -44,10 +44,11 @@ class Tool(Generic[ArgumentsT]):
     arguments: type[ArgumentsT]
     use: Callable[[ArgumentsT], Awaitable[str | CommandReport]] = _acknowledge
     fingerprint: Callable[[ArgumentsT], str] | None = None
+    declared_spec: ToolSpec | None = None  # For a tool that brings its own schema, as an MCP server's does.
 
     @property
     def spec(self) -> ToolSpec:
-        return _make_spec(self.name, self.arguments)
+        return self.declared_spec or _make_spec(self.name, self.arguments)
 
     def parse(self, written: str) -> ArgumentsT:
         """Validate the arguments as the model wrote them."""

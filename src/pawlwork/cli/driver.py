@@ -8,10 +8,11 @@ from collections.abc import Callable, Coroutine
 from contextlib import closing, suppress
 from typing import Any, TypeVar
 
+from pawlwork.cli.flags import setting_flags
 from pawlwork.cli.live import format_event_line, live_display
 from pawlwork.cli.output import say, show, warn
-from pawlwork.cli.questions import ask_decision, has_terminal
-from pawlwork.cli.report import describe_plan, describe_run, describe_status, exit_status
+from pawlwork.cli.questions import ask_answer, ask_decision, has_terminal
+from pawlwork.cli.report import describe_plan, describe_run, describe_run_for_decision, describe_status, exit_status
 from pawlwork.cli.signals import cancel_on_signals
 from pawlwork.engine.engine import Engine
 from pawlwork.engine.journal import Journal
@@ -48,6 +49,14 @@ def decide(run: RunSummary, answer: str, feedback: str, flags: Flags) -> RunSumm
     return _continue(run, lambda service: service.decide(run, answer, feedback, flags))
 
 
+def decide_as_told(arguments: Namespace, answer: str, feedback: str = "") -> int:
+    """For `pawl approve`, `revise` and `reject`."""
+    run = find_run(state_folder(), arguments.run)
+    if arguments.seen not in (None, len(run["transitions"])):
+        raise PawlError(f"Run {run['id']} has moved on meanwhile. See `pawl status {run['id']}`.")
+    return finish(decide(run, answer, feedback, setting_flags(arguments)), arguments)
+
+
 def resume(run: RunSummary, flags: Flags) -> RunSummary:
     return _continue(run, lambda service: service.resume(run, flags))
 
@@ -62,22 +71,25 @@ def stop(run: RunSummary) -> RunSummary:
 
 def finish(run: RunSummary, arguments: Namespace) -> int:
     """Asks for each decision while a user is at the terminal. Then prints the report, and returns the exit status."""
+    was_change_shown = arguments.json
     while True:
         if run.get("queue") and getattr(arguments, "wait", False):
             run = watch(run["id"])
         if run["waits_for"] != DECISION_SIGNAL or not has_terminal():
             break
-        subject = describe_plan(run["plans"][-1]) if run["reason"] == "approval" else describe_run(run)
+        subject = describe_plan(run["plans"][-1]) if run["reason"] == "approval" else describe_run_for_decision(run)
         say(f"\n{subject}\n")
-        decision = ask_decision()
+        decision = ask_answer() if run["reason"] == "question" else ask_decision()
         if not decision:
+            was_change_shown = True
             run = find_run(state_folder(), run["id"])  # Another terminal may have answered in the meantime.
             break
         run = decide(run, decision.answer, decision.feedback, {})
 
     if arguments.json and run["status"] not in ("delivered", "running"):
         warn(run["message"])
-    show(run, f"\n{describe_run(run)}", arguments.json)
+    report = describe_run(run) if was_change_shown else describe_run_for_decision(run)
+    show(run, f"\n{report}", arguments.json)
     return exit_status(run)
 
 

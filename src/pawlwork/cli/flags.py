@@ -84,7 +84,7 @@ BEHAVIOUR = FlagGroup(
         Flag("--review-first", "before any work, have the reviewer audit the existing code and write TODOs"),
         Flag("--complete-when-checks-pass", "finish even if the progress file has open TODOs"),
         Flag("--checkpoint-only", "keep snapshots and the patch, and commit nothing"),
-        Flag("--commit-hooks", "run the repository's pre-commit hook as a check (the default)"),
+        Flag("--commit-hooks", "run the repository's pre-commit and commit-msg hooks (the default)"),
         Flag("--learn", "remember how failures were fixed, and use that in later runs (the default)"),
         Flag("--safe", "refuse destructive commands (the default)"),
     ],
@@ -165,6 +165,17 @@ PUBLISHING = FlagGroup(
         Flag("--notify CMD", "a command to run when the run ends or waits for you; it gets the run's JSON as input"),
     ],
 )
+MCP_SERVERS = FlagGroup(
+    "more tools",
+    [
+        Flag(
+            "--mcp NAME=SERVER",
+            "an MCP server for the built-in agent: its command or its URL; `none` turns all off",
+            repeats=True,
+            setting="mcp_servers",
+        )
+    ],
+)
 SDK_RUNS = FlagGroup(
     "SDK runs",
     [Flag("--threshold SCORE", "the lowest score from the evaluator that passes (default: 95)")],
@@ -218,7 +229,7 @@ def add_run_id_and_settings(parser: ArgumentParser) -> None:
 def add_run_settings(parser: ArgumentParser) -> None:
     """Adds the flags that may be given both when a run starts and when it continues."""
     parser.add_argument("--wait", action="store_true", help="for a run in a cluster, watch it until it ends or waits")
-    for group in (MODELS, LIMITS, BEHAVIOUR, RUNNING_CHECKS, PUBLISHING, SDK_RUNS):
+    for group in (MODELS, MCP_SERVERS, LIMITS, BEHAVIOUR, RUNNING_CHECKS, PUBLISHING, SDK_RUNS):
         group.add_to(parser)
 
 
@@ -226,6 +237,10 @@ def add_new_run_arguments(parser: ArgumentParser) -> None:
     """Adds what `pawl run` and `pawl goal` share."""
     parser.add_argument("prompt", nargs="?", default="", metavar="PROMPT", help="what to do")
     parser.add_argument("--prompt-file", metavar="FILE", help="read the prompt from a file")
+    add_images(parser)
+    parser.add_argument(
+        "--include-uncommitted", action="store_true", help="start from your checkout as it is, and not from HEAD"
+    )
     parser.add_argument("--every", metavar="TIME", help="repeat at this interval until you end the process")
     cluster = add_cluster_flags(parser, "in a cluster")
     cluster.add_argument("--tasks", metavar="FILE", help="start a run for each line; PROMPT is added to each")
@@ -234,6 +249,18 @@ def add_new_run_arguments(parser: ArgumentParser) -> None:
     CHECKS.add_to(parser)
     AGENT.add_to(parser)
     add_run_settings(parser)
+
+
+def add_images(parser: ArgumentParser) -> None:
+    add_repeated(parser, "--image", "FILE", "a PNG, JPEG, GIF or WebP image that goes with the prompt")
+
+
+def add_decision_arguments(parser: ArgumentParser) -> None:
+    """Adds what `pawl approve`, `revise` and `reject` share."""
+    add_run_id(parser)
+    parser.add_argument(
+        "--seen", type=int, metavar="N", help="refuse unless the run still has N transitions, as --json listed them"
+    )
 
 
 def add_index_and_model_flags(parser: ArgumentParser) -> None:

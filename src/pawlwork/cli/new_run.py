@@ -22,6 +22,7 @@ from pawlwork.engine.summaries import RunSummary, find_run
 from pawlwork.engine.workflow import Launch
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
+from pawlwork.models.images import read_images
 from pawlwork.text import one_line, read_user_file
 from pawlwork.workflows.delivery.issue_prompt import parse_issue_number
 from pawlwork.workflows.delivery.launch import RunRequest, validate_goal
@@ -84,7 +85,11 @@ def _read_request(workflow: str, arguments: Namespace, auto_approve: bool, issue
         prompt_file = Path(arguments.prompt_file)
         goal += read_user_file(prompt_file)
     issue_number = None if issue is None else parse_issue_number(issue)
-    return RunRequest(workflow, goal, auto_approve, prompt_file, issue_number)
+    if arguments.include_uncommitted and arguments.every is not None:
+        raise PawlError("--every would send the same uncommitted work with each run. Commit it first.")
+    request = RunRequest(workflow, goal, auto_approve, prompt_file, issue_number)
+    images = read_images([Path(name) for name in arguments.image])
+    return request._replace(include_uncommitted=arguments.include_uncommitted, images=images)
 
 
 def _prepare(request: RunRequest, arguments: Namespace) -> PreparedRun:

@@ -89,7 +89,8 @@ def _for_decision(run: RunSummary) -> list[Suggestion]:
     run_id = run["id"]
     reject = Suggestion(f"pawl reject {run_id}", "end the run")
     if run["reason"] == "question":
-        return [Suggestion(f'pawl revise {run_id} "ANSWER"', "answer it"), reject]
+        answer = Suggestion(f'pawl revise {run_id} "ANSWER"', "answer it")
+        return [answer, Suggestion(f"pawl approve {run_id}", "let the planner choose"), reject]
 
     suggestions = []
     if run["reason"] != "approval":
@@ -172,7 +173,7 @@ def _for_taking_the_result(run: RunSummary) -> list[Suggestion]:
         apply = f"cd {checkout} && {apply}"
         git = f"git -C {checkout}"
     suggestions = [Suggestion(apply, "take it, uncommitted")]
-    if run["commit"] and not run.get("queue"):
+    if run["commit"] and not run.get("queue") and not run.get("started_with"):
         suggestions.append(Suggestion(f"{git} merge {run['branch']}", "or take the commit"))
     return suggestions
 

@@ -62,6 +62,14 @@ def ask_decision() -> TypedDecision | None:
     return None
 
 
+def ask_answer() -> TypedDecision | None:
+    """For the planner's question. Returns None if the user leaves the run waiting."""
+    typed = ask_line("Your answer (Enter lets the planner choose, Ctrl-D leaves it for later):")
+    if typed is None:
+        return None
+    return TypedDecision("revise", typed) if typed else TypedDecision("approve")
+
+
 def choose_model(with_agents: bool = True) -> dict[str, str]:
     """Asks for a model or an agent, and returns it as a setting.
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pawlwork.cli.next_steps import describe_next_steps, is_in_checkout_of, sandbox_hints
 from pawlwork.cli.output import BAD_USAGE, DONE, NOT_DONE, WAITING, Row, format_rows, join_blocks, show
-from pawlwork.engine.summaries import RunSummary, find_run
+from pawlwork.engine.summaries import RunSummary, awaits_decision_on_change, find_run
 from pawlwork.gate import rule_table
 from pawlwork.home import state_folder
 from pawlwork.quantities import count_of, format_usage
@@ -63,11 +63,21 @@ def describe_run(run: RunSummary) -> str:
     return join_blocks(blocks)
 
 
+def describe_run_for_decision(run: RunSummary) -> str:
+    """If a person must decide on a change, the change comes first."""
+    if not awaits_decision_on_change(run):
+        return describe_run(run)
+    from pawlwork.cli.decision import describe_change  # It loads the workflows, which `pawl status` otherwise spares.
+
+    return join_blocks([describe_change(run), describe_run(run)])
+
+
 def describe_plan(plan: _Json) -> str:
     steps = [f"{number}. {step}" for number, step in enumerate(plan["steps"], 1)]
     blocks = [
         f"Plan, version {plan['version']}",
         textwrap.fill(plan["summary"], 100, initial_indent="  ", subsequent_indent="  "),
+        _titled("Assumed", [f"- {text}" for text in plan.get("assumptions", [])]),
         textwrap.indent(plan["diagram"], "    "),
         _titled("Steps", steps),
         f"Files in scope: {', '.join(plan['files']) or 'none named'}",
@@ -87,11 +97,12 @@ def describe_plan(plan: _Json) -> str:
     deploy_lines = [f"{name}: $ {command}" for name, command in deploy_commands.items() if command]
     if deploy_lines:
         blocks.append(_titled("With --deploy, on this machine and outside the sandbox", deploy_lines))
+    blocks.append(_titled(f"Changed since version {plan['version'] - 1}", plan.get("changes", [])))
     return join_blocks(blocks)
 
 
 def _titled(title: str, lines: list[str]) -> str:
-    return "\n  ".join([title, *lines])
+    return "\n  ".join([title, *lines]) if lines else ""
 
 
 def _planned_criteria(plan: _Json) -> list[str]:
@@ -109,6 +120,12 @@ def _planned_criteria(plan: _Json) -> list[str]:
 
 def _overview_rows(run: RunSummary) -> list[Row]:
     rows = [Row("Task", run["title"])]
+    change = run.get("change")
+    if change:
+        rows.append(Row("Change", one_line(change["title"] or change["summary"], 200)))
+        rows += [Row("Caveat", one_line(caveat, 1000)) for caveat in change["caveats"]]
+    if run["plans"] and run["reason"] != "approval":
+        rows += [Row("Assumed", one_line(text, 1000)) for text in run["plans"][-1].get("assumptions", [])]
     if not is_in_checkout_of(run):
         rows.append(Row("Checkout", run.get("checkout", "")))
     if run.get("queue") and run["status"] == "running":

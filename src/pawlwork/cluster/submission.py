@@ -122,7 +122,7 @@ def _url_for_workers(url: str, checkout: str, settings: Settings) -> str:
     address = parse_remote_url(url)
     if address and address.web:
         site = (settings.forge_url or address.web).rstrip("/")
-        return f"{site}/{address.repository}.git"
+        return f"{site}/{address.path}.git"
     if ":" in url:
         return url
     return os.path.normpath(Path(checkout, url))

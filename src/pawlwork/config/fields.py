@@ -11,6 +11,8 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from pawlwork.quantities import parse_duration
 
 MAX_COMMAND_CHARACTERS = 100_000
+_GROUPED_NUMBER = re.compile(r"\s*\$?[1-9]\d{0,2}([, ]\d{3})+(\.\d+)?\s*")
+_THOUSANDS_SEPARATOR = re.compile("[, ]")
 
 
 def _number_validator(parse_text: Callable[[str], object]) -> BeforeValidator:
@@ -18,7 +20,7 @@ def _number_validator(parse_text: Callable[[str], object]) -> BeforeValidator:
         if isinstance(value, bool):
             raise ValueError("expected a number")
         if isinstance(value, str):
-            return parse_text(value)
+            return parse_text(_THOUSANDS_SEPARATOR.sub("", value) if _GROUPED_NUMBER.fullmatch(value) else value)
         return value
 
     return BeforeValidator(convert)

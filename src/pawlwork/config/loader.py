@@ -20,7 +20,7 @@ from pawlwork.text import one_line, read_user_file
 NAMED_PROVIDERS = ("anthropic", "openai", "deepseek", "ollama", "local")
 
 _TABLE_NAMES = ("planner", "editor", "reviewer", "deploy", "kb", "support", "sdk")
-_NOT_FOR_PROJECT_FILE = ("deploy", "create_repo")
+_NOT_FOR_PROJECT_FILE = ("deploy", "create_repo", "mcp_servers")
 _MODEL_SETTINGS = ("model", "editor_model", "planner_model", "reviewer_model")
 _ENDPOINT_SETTINGS = ("base_url", "input_price", "output_price", "context_window")
 _VARIABLES_THAT_ARE_NOT_SETTINGS = {
@@ -46,6 +46,7 @@ _SINGULAR_FLAG_NAMES = {
     "hidden_checks": "hidden_check",
     "check_files": "check_file",
     "check_ports": "check_port",
+    "mcp_servers": "mcp",
     "support_origins": "origin",
 }
 
@@ -195,7 +196,7 @@ def _validate(values: Mapping[str, object], labels: Mapping[str, str]) -> Settin
         name = str(problem["loc"][0])
         cause = problem["msg"].removeprefix("Value error, ").replace("Input should be", "it should be")
         value = repr(problem["input"])
-        may_be_secret = "://" in value or name.endswith(("_url", "_env")) or name == "kb_store"
+        may_be_secret = "://" in value or name.endswith(("_url", "_env")) or name in ("kb_store", "mcp_servers")
         if may_be_secret:
             raise PawlError(f"Bad value for {labels[name]}: {cause}.") from None
         raise PawlError(f"Bad value {one_line(value, 60)} for {labels[name]}: {cause}.") from None

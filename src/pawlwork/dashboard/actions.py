@@ -72,6 +72,8 @@ def _command_arguments(action: str, run: RunSummary, form: Mapping[str, str]) ->
     flags = []
     operands = []
     limit = form.get("limit", "").strip()
+    if action in ("approve", "revise", "reject"):  # The run may move on while the process starts.
+        flags.append(f"--seen={len(run['transitions'])}")
     if action == "resume" and limit and run["reason"] in LIMIT_EXAMPLES:
         flags.append(f"--{run['reason'].replace('_', '-')}={limit}")
     elif action == "revise":

@@ -63,6 +63,7 @@ def _environment() -> jinja2.Environment:
         number="{:,.0f}".format,
         percent=_format_percent,
         text=lambda text: printable(clip(text, _MAX_TEXT_LENGTH)),
+        whole_text=printable,
     )
     return environment
 

@@ -14,21 +14,29 @@ from pawlwork.dashboard.actions import LIMIT_EXAMPLES, perform_action
 from pawlwork.dashboard.diagrams.layout import lay_out
 from pawlwork.dashboard.diagrams.mermaid import draw_mermaid
 from pawlwork.dashboard.diagrams.workflows import workflow_graph
-from pawlwork.dashboard.diffs import load_diff
-from pawlwork.dashboard.renderer import paginate, query_number, render_page
+from pawlwork.dashboard.renderer import Pagination, paginate, query_number, render_page
 from pawlwork.engine.events import Event
 from pawlwork.engine.journal import Journal
-from pawlwork.engine.summaries import RunSummary, find_run
+from pawlwork.engine.summaries import RunSummary, awaits_decision_on_change, find_run
 from pawlwork.errors import PawlError
 from pawlwork.telemetry.rounds import read_rounds
 from pawlwork.telemetry.scale import TimeScale
 from pawlwork.telemetry.timeline import TimelineTree
 from pawlwork.workflows.catalogue import WORKFLOWS
 from pawlwork.workflows.delivery.service import allowed_actions
+from pawlwork.workflows.delivery.snapshots.annotated_diff import (
+    AnnotatedDiff,
+    FileDiff,
+    annotations_of,
+    load_diff,
+    load_whole_change,
+)
+from pawlwork.workflows.delivery.state import DeliveryState
 
 _MAX_CACHED_TIMELINES = 8
 _ROWS_PER_PAGE = 300
 _STEPS_PER_PAGE = 100
+_DIFF_LINES_PER_PAGE = 3000
 _OVERVIEW_ROWS = 40
 _OVERVIEW_LOG_LINES = 14
 
@@ -47,6 +55,9 @@ async def overview_page(request: Request) -> Response:
     if run["plans"]:
         plan = run["plans"][-1]
         diagram = await asyncio.to_thread(draw_mermaid, plan["diagram"])
+    diff = None
+    if awaits_decision_on_change(run):
+        diff = await asyncio.to_thread(load_whole_change, request.app.state.journal.home, run)
     rows = []
     for _, span in timelines.rows():
         if span.kind in ("wait", "phase") and span.run == run["id"]:
@@ -58,12 +69,18 @@ async def overview_page(request: Request) -> Response:
         workflow=lay_out(workflow_graph(run)),
         plan=plan,
         diagram=diagram,
+        diff=diff,
+        diff_page=_page_of(request, diff) if diff else None,
         seconds=timelines.seconds,
         rows=rows[-_OVERVIEW_ROWS:],
         scale=TimeScale(timelines.root.spans),
         latest=_latest_log_lines(timelines.events),
         children=[child.root.started for child in timelines.children.values() if child.length],
     )
+
+
+def _page_of(request: Request, diff: AnnotatedDiff) -> Pagination[list[FileDiff]]:
+    return paginate(request, diff.pages(_DIFF_LINES_PER_PAGE), 1)
 
 
 def _latest_log_lines(events: Sequence[Event[Any]]) -> list[_LogLine]:
@@ -103,8 +120,12 @@ async def rounds_page(request: Request) -> Response:
     number = query_number(request, "round", 0)
     selected = next((record for record in rounds if record.number == number), rounds[-1])
     home = request.app.state.journal.home
-    diff = await asyncio.to_thread(load_diff, home, run["id"], selected.before, selected.tree)
-    return _render_tab(request, "rounds", run, rounds=rounds, round=selected, diff=diff)
+    verdict = selected.verdict.model_dump() if selected.verdict else None
+    review = selected.review.review.model_dump() if selected.review else None
+    annotations = list(annotations_of(verdict, review))
+    diff = await asyncio.to_thread(load_diff, home, run["id"], selected.before, selected.tree, annotations)
+    page = _page_of(request, diff)
+    return _render_tab(request, "rounds", run, rounds=rounds, round=selected, diff=diff, diff_page=page)
 
 
 async def post_action(request: Request) -> Response:
@@ -126,6 +147,8 @@ async def _load_run(request: Request) -> RunSummary:
     # A summary that an older Pawlwork stored lacks some keys. The state has defaults for them.
     state = await journal.state(stored["id"], workflow.state, sealed=True)
     summary: RunSummary = state.summary()
+    if isinstance(state, DeliveryState):
+        summary["goal"] = state.goal
     return summary | {key: stored[key] for key in ("folder", "holder", "status", "reason", "message")}
 
 

@@ -1,27 +1,15 @@
 """The tools that only the editor has. The docstrings of the argument classes are what the model reads."""
 
-from collections.abc import Awaitable, Callable
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from pawlwork.agent.events import CommandStatus
-from pawlwork.agent.tools import CommandReport, Tool
-from pawlwork.config.fields import MAX_COMMAND_CHARACTERS
+from pawlwork.agent.tools import Tool
 from pawlwork.editor.files import MAX_TEXT_BYTES, WorktreeFiles
-from pawlwork.editor.read_tools import MAX_RESULT_CHARACTERS
-from pawlwork.editor.safety import find_danger
-from pawlwork.editor.search_replace import replace_once
+from pawlwork.editor.search_replace import replace_all, replace_once
+from pawlwork.editor.shell_tool import RunCommand, ShellCommand, make_shell_tool
 from pawlwork.errors import ToolError
-from pawlwork.text import clip
-from pawlwork.workspace.process.runner import ProcessResult
-from pawlwork.workspace.trees.git_view import GIT_VIEW_NAME
-
-_DEFAULT_TIMEOUT_SECONDS = 120
-_MAX_TIMEOUT_SECONDS = 3600
-
-# Runs a shell command in the sandbox, with a timeout in seconds.
-RunCommand = Callable[[str, float], Awaitable[ProcessResult]]
+from pawlwork.quantities import count_of
 
 
 class WriteFile(BaseModel):
@@ -31,26 +19,27 @@ class WriteFile(BaseModel):
     content: str = Field(max_length=MAX_TEXT_BYTES)
 
 
-class EditFile(BaseModel):
-    """Replace one piece of a file. `old` must fit exactly one place, so include the lines around it.
+class Replacement(BaseModel):
+    old: str
+    new: str
+    replace_all: bool = False
+
+
+class _OfAFile(BaseModel):
+    path: str
+
+
+class EditFile(Replacement, _OfAFile):
+    """Replace a piece of a file. Without `replace_all`, `old` must fit exactly one place, so include its neighbours.
 
     `new` is written exactly as given, so each of its later lines needs its full indent.
     """
 
-    path: str
-    old: str
-    new: str
 
+class MultiEdit(_OfAFile):
+    """Make several edits in one file, in order, each as edit_file would. If one fails, none is made."""
 
-class ShellCommand(BaseModel):
-    """Run a bash command at the repository's root, in a sandbox.
-
-    It has no input. When it ends, its background processes are killed and its temporary folder is emptied.
-    Git can be read but not written: Pawlwork makes the commits.
-    """
-
-    command: str = Field(min_length=1, max_length=MAX_COMMAND_CHARACTERS // 4, pattern=r"^[^\x00]*$")
-    timeout: float | None = Field(None, gt=0, description=f"Seconds; {_DEFAULT_TIMEOUT_SECONDS} by default")
+    edits: list[Replacement] = Field(min_length=1, max_length=100)
 
 
 class GiveUp(BaseModel):
@@ -66,32 +55,45 @@ def make_edit_tools(files: WorktreeFiles, run_command: RunCommand, safe: bool) -
 
     async def edit_file(call: EditFile) -> str:
         current = files.read(call.path)
-        files.store(call.path, current, replace_once(current.text, call.old, call.new))
+        text, places = _replace(current.text, call)
+        files.store(call.path, current, text)
+        if call.replace_all:
+            return f"Edited {call.path}, in {count_of(places, 'place')}."
         return f"Edited {call.path}."
 
-    async def shell(call: ShellCommand) -> CommandReport:
-        danger = find_danger(call.command) if safe else None
-        if danger:
-            raise ToolError(f"Refused: {danger}. Find a way that destroys nothing.")
-        timeout = min(call.timeout or _DEFAULT_TIMEOUT_SECONDS, _MAX_TIMEOUT_SECONDS)
-        return _command_report(await run_command(call.command, timeout))
+    async def multi_edit(call: MultiEdit) -> str:
+        current = files.read(call.path)
+        text, places = _replace_in_order(current.text, call.edits)
+        files.store(call.path, current, text)
+        return f"Edited {call.path}, in {count_of(places, 'place')}."
 
-    def fingerprint(call: WriteFile | EditFile) -> str:
+    def fingerprint(call: WriteFile | _OfAFile) -> str:
         return files.fingerprint(call.path)
 
     return [
         Tool("write_file", "edit", WriteFile, write_file, fingerprint),
         Tool("edit_file", "edit", EditFile, edit_file, fingerprint),
-        Tool("shell", "run", ShellCommand, shell),
+        Tool("multi_edit", "edit", MultiEdit, multi_edit, fingerprint),
+        make_shell_tool(run_command, safe, ShellCommand),
         Tool("give_up", "conclude", GiveUp),
     ]
 
 
-def _command_report(process: ProcessResult) -> CommandReport:
-    exit_code = None if process.stop_reason else process.exit_code
-    status = CommandStatus(exit_code=exit_code, line=f"[{process.exit_description}]")
-    output = clip(process.output, MAX_RESULT_CHARACTERS).rstrip()
-    text = f"{output}\n{status.line}".lstrip("\n")
-    if GIT_VIEW_NAME in process.output and not process.succeeded:
-        text += "\nGit is read-only here: Pawlwork commits your work once its checks pass."
-    return CommandReport(text, status)
+def _replace(text: str, edit: Replacement) -> tuple[str, int]:
+    """The new text, and how many places changed."""
+    if not edit.replace_all:
+        return replace_once(text, edit.old, edit.new), 1
+    if edit.old and len(text) + text.count(edit.old) * (len(edit.new) - len(edit.old)) > MAX_TEXT_BYTES:
+        raise ToolError(f"That would make the file larger than {MAX_TEXT_BYTES // 10**6} MB.")
+    return replace_all(text, edit.old, edit.new)
+
+
+def _replace_in_order(text: str, edits: list[Replacement]) -> tuple[str, int]:
+    total = 0
+    for number, edit in enumerate(edits, 1):
+        try:
+            text, places = _replace(text, edit)
+        except ToolError as error:
+            raise ToolError(f"Nothing was changed, because edit {number} failed. {error}") from None
+        total += places
+    return text, total

@@ -1,6 +1,7 @@
 """The tools that every role has. The docstrings of the argument classes are what the model reads."""
 
 import os
+import re
 from collections import Counter
 from typing import Any
 
@@ -8,9 +9,10 @@ from pydantic import BaseModel, Field
 
 from pawlwork.agent.tools import Tool
 from pawlwork.editor.files import WorktreeFiles
+from pawlwork.editor.git_grep import git_grep
+from pawlwork.editor.repository_map import map_repository
 from pawlwork.editor.search_replace import split_lines
 from pawlwork.errors import ToolError
-from pawlwork.workspace.git.command import GitError
 from pawlwork.workspace.trees.tree import ALWAYS_IGNORED
 
 MAX_RESULT_CHARACTERS = 30_000
@@ -18,7 +20,7 @@ _MAX_LINE_CHARACTERS = 2000
 _MAX_MATCHES = 200
 _MAX_MATCH_BYTES = 400
 _MAX_LISTED_NAMES = 300
-_GREP_TIMEOUT_SECONDS = 30
+_BRACES = re.compile(r"(?P<start>[^{]*)\{(?P<choices>[^}]*)\}(?P<end>.*)")
 
 
 class ReadFile(BaseModel):
@@ -34,6 +36,11 @@ class Grep(BaseModel):
 
     pattern: str = Field(min_length=1, max_length=2000, pattern=r"^[^\x00]*$")
     path: str | None = Field(None, description="A file or folder to search in")
+    glob: str | None = Field(
+        None, max_length=500, pattern=r"^[^\x00]*$", description="Only such files, as in *.{ts,js}"
+    )
+    ignore_case: bool = False
+    context: int | None = Field(None, ge=0, le=50, description="Lines to show before and after each match")
 
 
 class ListFiles(BaseModel):
@@ -42,14 +49,19 @@ class ListFiles(BaseModel):
     path: str | None = None
 
 
+class MapRepository(BaseModel):
+    """Show the source files that others import most, each with the names that it defines."""
+
+    path: str | None = Field(None, description="Only this folder")
+
+
 def make_read_tools(files: WorktreeFiles) -> list[Tool[Any]]:
     async def read_file(call: ReadFile) -> str:
         lines = split_lines(files.read(call.path).text)
         return _format_numbered_lines(lines, call.offset or 1, call.limit)
 
     async def grep(call: Grep) -> str:
-        output = _git_grep(files, call.pattern, call.path or ".")
-        return _format_matches(output) or "No matches."
+        return _format_matches(_search(files, call)) or "No matches."
 
     async def list_files(call: ListFiles) -> str:
         if not files.exists(call.path or "."):
@@ -57,10 +69,14 @@ def make_read_tools(files: WorktreeFiles) -> list[Tool[Any]]:
         folder = files.relative(call.path or ".")
         return format_file_list(list_visible_paths(files, folder), folder) or "No files."
 
+    async def repository_map(call: MapRepository) -> str:
+        return map_repository(files, call.path or ".", MAX_RESULT_CHARACTERS // 2) or "No definitions were found."
+
     return [
         Tool("read_file", "read", ReadFile, read_file),
         Tool("grep", "read", Grep, grep),
         Tool("list_files", "read", ListFiles, list_files),
+        Tool("repository_map", "read", MapRepository, repository_map),
     ]
 
 
@@ -97,19 +113,26 @@ def _collapse_subfolders(paths: list[str], folder: str) -> list[str]:
     return lines
 
 
-def _git_grep(files: WorktreeFiles, pattern: str, path: str) -> bytes:
-    # With --untracked git walks the folder, which never follows a link. Reading the index's paths could.
-    command = ["grep", "--untracked", "-I", "-n", "--no-color", "--no-textconv", "-e", pattern]
-    pathspecs = [f":(literal){files.relative(path)}", ":(exclude,glob)**/node_modules/**"]
-    last_error = None
-    for regex_dialect in ("-P", "-E"):  # Some builds of git do not support Perl regular expressions.
-        try:
-            return files.tree.git.raw(
-                *command, regex_dialect, "--", *pathspecs, ok=(0, 1), timeout=_GREP_TIMEOUT_SECONDS
-            )
-        except GitError as error:
-            last_error = error
-    raise ToolError(str(last_error))
+def _search(files: WorktreeFiles, call: Grep) -> bytes:
+    options = ["-n", f"--context={call.context or 0}"]
+    if call.ignore_case:
+        options.append("--ignore-case")
+    return git_grep(files, call.pattern, options, _pathspecs(files, call.path or ".", call.glob))
+
+
+def _pathspecs(files: WorktreeFiles, path: str, glob: str | None) -> list[str]:
+    """As in ripgrep, a glob without a slash fits a file's name at any depth."""
+    relative = files.relative(path)
+    if not glob or files.locate(path).is_file():
+        return [f":(literal){relative}"]
+    folder = "" if relative == "." else re.sub(r"[*?\[\\]", r"\\\g<0>", relative) + "/"
+    glob = glob.removeprefix("./").removeprefix(f"{relative}/")
+    if "/" not in glob:
+        glob = f"**/{glob}"
+    braces = _BRACES.fullmatch(glob)
+    if not braces:
+        return [f":(glob){folder}{glob}"]
+    return [f":(glob){folder}{braces['start']}{choice}{braces['end']}" for choice in braces["choices"].split(",")]
 
 
 def _format_matches(output: bytes) -> str:

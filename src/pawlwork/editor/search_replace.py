@@ -26,19 +26,39 @@ def replace_once(text: str, old: str, new: str) -> str:
     """Raises `ToolError` unless `old` occurs exactly once. Any line ending in `old` matches any other."""
     old = _with_lf(old)
     new = _with_lf(new)
-    if not old:
-        raise ToolError("The text to find is empty. Give the lines to replace, or write the whole file.")
-    if old == new:
-        raise ToolError("The old text and the new text are the same.")
+    _require_a_change(old, new)
     matches = _find_exact_matches(text, old, new) or _find_reindented_matches(text, old, new)
     if len(matches) > 1:
         lines = ", ".join(str(_line_number_at(text, match.start)) for match in matches)
         raise ToolError(f"That text fits more than one place (lines {lines}). Add lines around it until it fits one.")
     if not matches:
-        raise ToolError(f"That text is not in the file. The nearest lines are:\n{_format_nearest_lines(text, old)}")
+        raise _not_found_error(text, old)
     match = matches[0]
     replacement = with_line_ends_of(text[match.start : match.end], match.replacement, _line_end_at(text, match.start))
     return text[: match.start] + replacement + text[match.end :]
+
+
+def replace_all(text: str, old: str, new: str) -> tuple[str, int]:
+    """The new text, and how many places changed. Only exact matches count, and there must be one."""
+    old = _with_lf(old)
+    new = _with_lf(new)
+    _require_a_change(old, new)
+    line_end = most_common_line_end(text)
+    replaced, count = re.subn(_exact_pattern(old), lambda match: with_line_ends_of(match[0], new, line_end), text)
+    if not count:
+        raise _not_found_error(text, old)
+    return replaced, count
+
+
+def _require_a_change(old: str, new: str) -> None:
+    if not old:
+        raise ToolError("The text to find is empty. Give the lines to replace, or write the whole file.")
+    if old == new:
+        raise ToolError("The old text and the new text are the same.")
+
+
+def _not_found_error(text: str, old: str) -> ToolError:
+    return ToolError(f"That text is not in the file. The nearest lines are:\n{_format_nearest_lines(text, old)}")
 
 
 def split_lines(text: str) -> list[str]:
@@ -80,9 +100,12 @@ def _line_end_at(text: str, position: int) -> str:
     return line_end[0] if line_end else most_common_line_end(text)
 
 
+def _exact_pattern(old: str) -> str:
+    return _ONE_WHOLE_LINE_END.join(re.escape(line) for line in old.split("\n"))
+
+
 def _find_exact_matches(text: str, old: str, new: str) -> list[_Match]:
-    pattern = _ONE_WHOLE_LINE_END.join(re.escape(line) for line in old.split("\n"))
-    overlapping_matches = re.finditer(f"(?=({pattern}))", text)
+    overlapping_matches = re.finditer(f"(?=({_exact_pattern(old)}))", text)
     return [_Match(match.start(), match.end(1), new) for match in islice(overlapping_matches, _MAX_MATCHES_REPORTED)]
 
 

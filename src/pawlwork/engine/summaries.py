@@ -120,6 +120,10 @@ def continues_by_itself(run: RunSummary) -> bool:
     return bool(run["status"] == "waiting" and run["reason"] == "usage_limit")
 
 
+def awaits_decision_on_change(run: RunSummary) -> bool:
+    return bool(run["waits_for"] == "decision" and run["rounds"] and run.get("tree"))
+
+
 def is_checkpoint(run: RunSummary) -> bool:
     """Whether the run's work has passed, and is uncommitted only because of --checkpoint-only."""
     is_uncommitted = run.get("patch") and not run["commit"] and run["reason"] != "rejected"

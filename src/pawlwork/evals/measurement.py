@@ -51,6 +51,7 @@ async def measure(
     if baseline:
         report.baseline = report.compare(baseline)
     report.missed = list(report.missed_gates(minimums, maximums))
+    report.has_gates = bool(minimums or maximums or baseline)
     report.store()
     return report
 

@@ -70,7 +70,14 @@ class EvalReport(BaseModel):
     judged: int = 0  # The number of attempts that a model decided.
     baseline: BaselineComparison | None = None
     missed: list[str] = []
+    has_gates: bool | None = None  # None in a report that did not record it.
     cases: dict[str, list[EvalAttempt]]
+
+    @property
+    def gates_status(self) -> str:
+        if self.missed:
+            return "gates missed"
+        return {True: "gates met", False: "no gates", None: "no gate missed"}[self.has_gates]
 
     def values(self, metric: str) -> ValuesByCase:
         """Returns the metric's values for every case that has any."""

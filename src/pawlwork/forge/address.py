@@ -12,6 +12,7 @@ _NAME = re.compile(r"(?!\.+$)[\w.-]+", re.A)
 class RemoteAddress(NamedTuple):
     web: str | None  # The site's root URL, without credentials. None for a path on this machine.
     repository: str  # OWNER/NAME
+    path: str  # The same with all that is before it, such as GitLab's groups.
 
 
 def parse_remote_url(url: str) -> RemoteAddress | None:
@@ -28,7 +29,7 @@ def parse_remote_url(url: str) -> RemoteAddress | None:
     # Only an HTTP URL shows the folder under which a forge is served.
     if origin and url.startswith("http"):
         origin = "/".join([origin, *folders])
-    return RemoteAddress(origin, f"{owner}/{name}")
+    return RemoteAddress(origin, f"{owner}/{name}", "/".join(parts))
 
 
 def _split_url(url: str) -> tuple[str | None, str]:

@@ -66,7 +66,7 @@ class ForgeClient:
             raise
         return response.value
 
-    async def send(self, method: str, path: str, **body: object) -> Any:
+    async def send(self, method: str, path: str, /, **body: object) -> Any:
         response = await self._call(method, httpx2.URL(self.root + path), body)
         return response.value
 
@@ -237,7 +237,7 @@ def _error_text(body: object) -> str:
     """The message and the details in the JSON body of an error."""
     if not isinstance(body, dict):
         return ""
-    parts = [body.get("message")]
+    parts = [body.get("message"), body.get("error")]
     for detail in body.get("errors") or []:
         if isinstance(detail, dict):
             parts.append(detail.get("message") or f"{detail.get('field')} is {detail.get('code')}")

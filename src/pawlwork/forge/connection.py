@@ -1,8 +1,10 @@
 """Finds out which forge a host runs, finds the token for it, and connects."""
 
 import os
+from urllib.parse import urlsplit
 
 from pawlwork.errors import PawlError
+from pawlwork.forge.address import RemoteAddress
 from pawlwork.forge.base import Forge
 from pawlwork.forge.client import ForgeClient
 from pawlwork.forge.registry import forge_classes
@@ -10,7 +12,7 @@ from pawlwork.forge.site import ForgeSite, ForgeToken, hostname_of
 
 _DEFAULT_FORGE_URL = "https://github.com"
 # No request is sent to these. A provider that serves one of them returns it from `known_site`.
-_HOSTS_NOT_TO_PROBE = ("gitlab.com", "bitbucket.org", "dev.azure.com", "ssh.dev.azure.com", "git.sr.ht")
+_HOSTS_NOT_TO_PROBE = ("bitbucket.org", "dev.azure.com", "ssh.dev.azure.com", "git.sr.ht")
 
 
 def default_forge_url() -> str:
@@ -28,19 +30,37 @@ async def identify_site(web: str, kind: str | None) -> ForgeSite:
         site = forge_class.known_site(web, kind)
         if site:
             return site
-    kind = kind or await _probe(web)
+    site = await _probe(web, kind)
+    if site:
+        return site
     if not kind:
         raise PawlError(f"{web} does not answer as {_supported_forges()}. If it is one, set forge and forge_url.")
     return ForgeSite(kind=kind, web=web, api=web + forge_classes()[kind].api_path)
 
 
-async def _probe(web: str) -> str | None:
+async def _probe(web: str, wanted_kind: str | None) -> ForgeSite | None:
     if hostname_of(web) in _HOSTS_NOT_TO_PROBE:
         return None
     for kind, forge_class in forge_classes().items():
-        if await forge_class.is_running_at(web):
-            return kind
+        roots = _possible_roots(web) if forge_class.has_subgroups else [web]
+        if wanted_kind and (kind != wanted_kind or len(roots) == 1):
+            continue
+        for root in roots:
+            if await forge_class.is_running_at(root):
+                return ForgeSite(kind=kind, web=root, api=root + forge_class.api_path)
     return None
+
+
+def _possible_roots(web: str) -> list[str]:
+    """A remote's address does not show where the site's own folder ends, and the groups begin. Shortest first."""
+    parts = web.split("/")
+    return ["/".join(parts[:length]) for length in range(3, len(parts) + 1)]
+
+
+def repository_on(site: ForgeSite, address: RemoteAddress) -> str:
+    if not forge_classes()[site.kind].has_subgroups:
+        return address.repository
+    return f"/{address.path}".removeprefix(f"{urlsplit(site.web).path}/").lstrip("/")
 
 
 def _supported_forges() -> str:

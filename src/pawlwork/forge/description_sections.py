@@ -94,7 +94,7 @@ def _position_of_first(pieces: list[_Piece], section_names: list[str]) -> int:
 
 
 def _truncate(text: str, max_bytes: int) -> str:
-    """Cut at the end of a line, and close any open code block, whose text would otherwise become markup."""
+    """Cut at the end of a line, and close any open code block or fold, which would otherwise swallow what follows."""
     if len(text.encode()) <= max_bytes:
         return text
     start = text.encode()[:max_bytes].decode(errors="ignore")
@@ -108,4 +108,5 @@ def _truncate(text: str, max_bytes: int) -> str:
             open_fence = fence[0]
     if open_fence:
         lines.append(open_fence)
-    return "\n".join(lines) + _TRUNCATION_NOTE
+    closing = "\n\n</details>" if text.startswith("<details>") else ""
+    return "\n".join(lines) + _TRUNCATION_NOTE + closing

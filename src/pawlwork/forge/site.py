@@ -5,6 +5,8 @@ from urllib.parse import urlsplit
 
 from pawlwork.engine.state import FrozenModel
 
+LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
+
 
 class ForgeSite(FrozenModel):
     kind: str  # The name of a module in `providers/`.

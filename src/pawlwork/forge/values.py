@@ -23,9 +23,10 @@ class PullRequest(FrozenModel):
 
 
 class PullRequestDetails(NamedTuple):
-    """A pull request with its current description and head commit."""
+    """A pull request with its current title, description and head commit."""
 
     pull_request: PullRequest
+    title: str
     body: str
     head: str
 

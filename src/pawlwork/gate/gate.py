@@ -17,7 +17,7 @@ from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.execution.executor import CheckExecutor
 from pawlwork.gate.execution.formatting import format_change
 from pawlwork.gate.execution.hidden_checks import run_hidden_checks
-from pawlwork.gate.execution.hook_runner import HookRunner
+from pawlwork.gate.execution.hook_runner import HookRunner, MessageTrial
 from pawlwork.gate.execution.pool import CHECKS_POOL
 from pawlwork.gate.execution.reach_probes import ReachProbes
 from pawlwork.gate.execution.verdict_cache import VerdictCache
@@ -170,6 +170,11 @@ class Gate:
             return None
         async with self._open_executor(self.checks, self.context.base_tree, logs) as executor:
             return await HookRunner(self.context, executor.workdir, self.hook, logs).try_on_base()
+
+    async def try_message(self, hook: Path, message: str, logs: Path) -> MessageTrial:
+        """Runs a commit-msg hook."""
+        async with acquire_workdir(self.context, CHECKS_POOL, self.checks, logs) as workdir:
+            return await HookRunner(self.context, workdir, hook, logs).try_message(message)
 
     def unapproved(self, setup: str | None = None) -> "Gate":
         """A gate for commands that nobody has approved yet. They get none of the host's variables, files or ports."""

@@ -1,5 +1,6 @@
 """Converts between our message types and those of pydantic-ai."""
 
+from base64 import b64decode
 from typing import Any
 
 from pydantic import JsonValue
@@ -34,7 +35,8 @@ def to_library_messages(request: ModelRequest, model: LibraryModel) -> list[mess
     opening: list[messages.ModelRequestPart] = []
     if request.system:
         opening.append(messages.SystemPromptPart(request.system))
-    opening.append(messages.UserPromptPart(user_messages[0]))
+    images = [messages.BinaryContent(b64decode(image.data), media_type=image.media_type) for image in request.images]
+    opening.append(messages.UserPromptPart([*images, user_messages[0]] if images else user_messages[0]))
 
     # Each earlier answer, with the user message that follows it, has the same shape as a turn.
     turns = []

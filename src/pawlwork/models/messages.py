@@ -12,6 +12,7 @@ from pawlwork.engine.state import FrozenModel
 
 BYTES_PER_TOKEN = 3
 _TOKENS_PER_MESSAGE = 10  # What a provider adds around each message.
+_TOKENS_PER_IMAGE = 2000  # Providers scale an image down to about this.
 
 
 def estimate_tokens(text: str) -> int:
@@ -125,6 +126,12 @@ class Exchange(FrozenModel):
         return estimate_tokens(self.asked + self.answered) + _TOKENS_PER_MESSAGE
 
 
+class Image(FrozenModel):
+    name: str
+    media_type: str
+    data: str  # In base64.
+
+
 @dataclass(frozen=True)
 class ModelRequest:
     """The model reads `system`, `history`, `prompt` and `turns`, in that order."""
@@ -139,6 +146,7 @@ class ModelRequest:
     temperature: float = 0
     pattern: str | None = None  # A regular expression that the reply must match.
     history: Sequence[Exchange] = ()
+    images: Sequence[Image] = ()  # They go with the first message.
 
     @property
     def tokens(self) -> int:
@@ -146,7 +154,7 @@ class ModelRequest:
         total += sum(estimate_tokens(tool.description + json.dumps(tool.parameters)) for tool in self.tools)
         total += sum(exchange.tokens for exchange in self.history)
         total += sum(turn.tokens for turn in self.turns)
-        return total
+        return total + len(self.images) * _TOKENS_PER_IMAGE
 
 
 # Receives a reply as it streams. A plain string is a piece of the reply's text, unlike the two subclasses below.

@@ -36,6 +36,8 @@ class RoundRecord:
     before: str  # The tree that the round started from.
     tree: str
     failures: list[RoundFailure]  # What the round was asked to fix.
+    built_on: int = 0  # The round whose tree it started from.
+    is_left: bool = False  # The run went back to another round, so later events are not about this one.
     reflection: str = ""  # The reflection that preceded it.
     editor_summary: str = ""
     verdict: Verdict | None = None
@@ -70,6 +72,7 @@ def read_rounds(events: Sequence[Event[Any]]) -> list[RoundRecord]:
     rounds: list[RoundRecord] = []
     tree = ""
     reflection = ""
+    current = 0  # The round that the tree comes from.
     gate_failures: list[RoundFailure] = []
     other_failures: list[RoundFailure] = []
     for event in events:
@@ -84,12 +87,30 @@ def read_rounds(events: Sequence[Event[Any]]) -> list[RoundRecord]:
             case ReflectionRecorded():
                 reflection = event.text
             case RoundStarted():
-                rounds.append(RoundRecord(event.number, tree, tree, gate_failures + other_failures, reflection))
+                failures = gate_failures + other_failures
+                rounds.append(RoundRecord(event.number, tree, tree, failures, current, reflection=reflection))
+                current = event.number
                 reflection = ""
                 other_failures = []
-        if rounds:
+        if isinstance(event, TreeRewound):
+            current = event.to
+            _mark_undone(rounds, event)
+        elif rounds and not rounds[-1].is_left:
             _update_round(rounds[-1], event)
     return rounds
+
+
+def _mark_undone(rounds: Sequence[RoundRecord], rewound: TreeRewound) -> None:
+    """Every round is undone except those that led to the tree that the run went back to."""
+    kept = rewound.to
+    for record in reversed(rounds):
+        if record.number == kept:
+            kept = record.built_on
+            record.rewind_reason = ""
+        elif not record.rewind_reason:
+            record.rewind_reason = rewound.lesson or "It was undone."
+    if rounds:
+        rounds[-1].is_left = rounds[-1].number != rewound.to
 
 
 def _failures_in(verdict: Verdict | None) -> list[RoundFailure]:
@@ -124,16 +145,14 @@ def _failures_raised_by(event: Event[Any]) -> list[RoundFailure]:
 
 def _update_round(record: RoundRecord, event: Event[Any]) -> None:
     match event:
-        case SnapshotSaved() if not record.verdict and not record.rewind_reason:
+        case SnapshotSaved() if not record.verdict:
             record.tree = event.tree
         case RoundEnded():
             record.editor_summary = event.said
-        case TreeJudged() if not record.rewind_reason:
+        case TreeJudged():
             record.verdict = event.verdict
             record.tree = event.verdict.tree
         case ChangeReviewed():
             record.review = event.record
         case ManuallyEdited():
             record.manually_edited += event.paths
-        case TreeRewound():
-            record.rewind_reason = event.lesson or "It was undone."

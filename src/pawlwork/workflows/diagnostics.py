@@ -149,8 +149,8 @@ async def _check_forge(repository: Repository, settings: Settings) -> str:
         if settings.pr or settings.follow or is_bad_token:
             raise PawlError(str(error)) from None
         if connection or not isinstance(error, PawlError):
-            raise _MinorProblem(f"Results will stay local branches. {error}") from None
-        return f"none, so results stay local branches. {error}"
+            raise _MinorProblem(f"Results will get no pull request. {error}") from None
+        return f"none, so results get no pull request. {error}"
 
 
 async def _check_push_access(connection: ForgeConnection, repository: Repository) -> str:

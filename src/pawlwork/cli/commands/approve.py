@@ -1,26 +1,27 @@
 """`pawl approve`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
 from pawlwork.cli import flags
 from pawlwork.cli.command import Command, Section
-from pawlwork.engine.summaries import find_run
-from pawlwork.home import state_folder
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.add_decision_arguments(parser)
+    flags.add_run_settings(parser)
 
 
 def handle(arguments: Namespace) -> int:
     from pawlwork.cli import driver
 
-    run = find_run(state_folder(), arguments.run)
-    run = driver.decide(run, "approve", "", flags.setting_flags(arguments))
-    return driver.finish(run, arguments)
+    return driver.decide_as_told(arguments, "approve")
 
 
 COMMAND = Command(
     name="approve",
     summary="approve the plan or change that a run waits with, and continue",
     handler=handle,
-    add_arguments=flags.add_run_id_and_settings,
+    add_arguments=add_arguments,
     section=Section.STEER,
     position=1,
 )

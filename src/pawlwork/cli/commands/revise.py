@@ -4,12 +4,10 @@ from argparse import ArgumentParser, Namespace
 
 from pawlwork.cli import flags
 from pawlwork.cli.command import Command, Section
-from pawlwork.engine.summaries import find_run
-from pawlwork.home import state_folder
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    flags.add_run_id(parser)
+    flags.add_decision_arguments(parser)
     parser.add_argument("feedback", metavar="FEEDBACK", help="what should change")
     flags.add_run_settings(parser)
 
@@ -17,14 +15,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def handle(arguments: Namespace) -> int:
     from pawlwork.cli import driver
 
-    run = find_run(state_folder(), arguments.run)
-    run = driver.decide(run, "revise", arguments.feedback, flags.setting_flags(arguments))
-    return driver.finish(run, arguments)
+    return driver.decide_as_told(arguments, "revise", arguments.feedback)
 
 
 COMMAND = Command(
     name="revise",
-    summary="send a plan or change back with feedback, and continue",
+    summary="send a plan or change back with feedback, or answer a question, and continue",
     handler=handle,
     add_arguments=add_arguments,
     section=Section.STEER,

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pawlwork.cli import flags
 from pawlwork.cli.command import Command, Section
 from pawlwork.cli.output import DONE, Row, format_rows, join_blocks, show
-from pawlwork.cli.report import describe_run, describe_status
+from pawlwork.cli.report import describe_run_for_decision, describe_status
 from pawlwork.engine.summaries import SUPPORT_WORKFLOW, RunSummary, find_run
 from pawlwork.home import state_folder
 from pawlwork.quantities import format_usage
@@ -17,7 +17,7 @@ def handle(arguments: Namespace) -> int:
     if run["workflow"] == SUPPORT_WORKFLOW:
         show(run, _describe_support_turn(run), arguments.json)
     else:
-        show(run, describe_run(run), arguments.json)
+        show(run, "" if arguments.json else describe_run_for_decision(run), arguments.json)
     return DONE
 
 

@@ -1,4 +1,4 @@
-"""Settings for an outside agent that replaces the built-in editor."""
+"""Settings for an outside agent that replaces the built-in one, and for the built-in one's extra tools."""
 
 import re
 from typing import Annotated
@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel
 
 from pawlwork.config.fields import Command, Name, Names, OneOrMany, Seconds, validate_inner_path
+from pawlwork.config.mcp_servers import McpServers
 
 
 def _validate_agent(value: str) -> str:
@@ -38,6 +39,9 @@ class AgentSettings(BaseModel, defer_build=True):
 
     agent_silence: Seconds = 600
     """How long an ACP agent may send nothing."""
+
+    mcp_servers: McpServers = {}
+    """[MCP servers](team-knowledge.md#mcp-servers) for the built-in agent. Not allowed in `pawl.toml`."""
 
     @property
     def has_outside_agent(self) -> bool:

@@ -39,7 +39,7 @@ class GateSettings(BaseModel, defer_build=True):
     """Default: detected. The command that installs the [dependencies](dependencies.md)."""
 
     commit_hooks: bool = True
-    """Run the `pre-commit` hook as a check."""
+    """Run the `pre-commit` hook as a check, and the `commit-msg` hook on the commit's message."""
 
     format_changes: bool = True
     """In a run, apply the project's own [formatter](checks.md#formatters) to the changed files before each verdict."""

@@ -23,7 +23,7 @@ class PullRequestSettings(BaseModel, defer_build=True):
     """Default: detected. The git remote to push to."""
 
     forge: Annotated[str, AfterValidator(_validate_forge)] | None = None
-    """Default: detected. The software that hosts the repository, such as `github`, `gitea` or `forgejo`."""
+    """Default: detected. The software that hosts the repository, such as `github`, `gitlab`, `gitea` or `forgejo`."""
 
     forge_url: Url | None = None
     """Default: detected. The web address of the forge."""

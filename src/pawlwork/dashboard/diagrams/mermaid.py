@@ -30,7 +30,9 @@ _BRACKETS: dict[str, tuple[str, NodeShape]] = {
 _FRONT_MATTER = re.compile(r"(?s)\A\s*---\n.*?\n---\n")
 _HEADER = re.compile(r"(?P<type>flowchart|graph|stateDiagram(?:-v2)?|sequenceDiagram)\b\s*(?P<way>TB|TD|BT|LR|RL)?;?")
 _STATEMENT = re.compile(r'(?:"[^"]*"|\[[^\]"]*\]|\|[^|]*\||[^;])+')
-_IGNORED_STATEMENT = re.compile(r"(%%|(classDef|class|style|linkStyle|click|direction|accTitle|accDescr|note|state)\b)")
+_IGNORED_STATEMENT = re.compile(  # These words are also names of nodes, where a link or a label follows them.
+    r'%%|(classDef|class|style|linkStyle|click|direction|note|state)\s+["\w]|acc(Title|Descr)\s*[:{]'
+)
 _NODE_NAME = re.compile(r'\s*(\[\*\]|"[^"]+"|\w+(?:[./-]\w+)*)')
 _NODE_CLASS = re.compile(r"(:::[\w-]+)?\s*")
 _LINK = re.compile(
@@ -112,7 +114,7 @@ class _FlowchartParser:
         return self._graph
 
     def _parse_statement(self, statement: str) -> None:
-        if statement.startswith("subgraph"):
+        if re.match(r"subgraph(\s|$)", statement):
             title = re.sub(r"^[^\[]*\[(.*)\]$", r"\1", statement.removeprefix("subgraph"))
             self._subgraph_titles.append(_plain_text(title))
         elif statement == "end":

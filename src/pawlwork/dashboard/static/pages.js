@@ -5,6 +5,9 @@ const notice = document.getElementById("notice");
 const offline = document.getElementById("offline");
 const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
 const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
+const drafts = new Map();
+let decisionRead; // The version of the first decision that this visit has shown.
+let displacedField; // It had the focus when a refresh took it away, and gets it again if it comes back.
 let etag = "";
 let shownAddress = ""; // The path and the query of the page in <main>.
 let visits = 0; // Counts navigations, so that a late response for an earlier page is dropped.
@@ -41,17 +44,65 @@ function morph(old, fresh) {
   }
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (name === "open" || name === "aria-busy" || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
-  const oldChildren = [...old.childNodes];
-  const freshChildren = [...fresh.childNodes];
-  for (const [index, child] of freshChildren.entries()) {
-    if (oldChildren[index]) morph(oldChildren[index], child);
-    else old.append(child);
+  let next = old.firstChild;
+  for (const child of [...fresh.childNodes]) {
+    const match = counterpart(child, next);
+    if (!match) {
+      old.insertBefore(child, next);
+      continue;
+    }
+    removeSiblings(next, match);
+    next = match.nextSibling;
+    morph(match, child);
   }
-  for (const child of oldChildren.slice(freshChildren.length)) child.remove();
+  removeSiblings(next, null);
+}
+
+// The old node that `fresh` is the new form of. An element with an id is found wherever it has moved down to.
+function counterpart(fresh, first) {
+  for (let node = first; node; node = node.nextSibling) {
+    if (node.nodeName === fresh.nodeName && node.id === fresh.id) return node;
+    if (!fresh.id && (node.id || fresh.nodeType !== Node.ELEMENT_NODE)) break;
+  }
+  return null;
+}
+
+function removeSiblings(first, end) {
+  for (let node = first; node !== end; ) {
+    const following = node.nextSibling;
+    node.remove();
+    node = following;
+  }
+}
+
+// What was typed, and where the keyboard was, outlive the elements that held them.
+function keepingTheUsersPlace(change) {
+  const isDisplaced = document.activeElement.matches("main") && displacedField;
+  const focused = isDisplaced ? displacedField : document.activeElement;
+  change();
+  for (const field of document.querySelectorAll("main .action :is(textarea, input[id])")) {
+    field.value ||= drafts.get(draftKey(field)) ?? "";
+  }
+  if (focused.isConnected) return;
+  displacedField = focused.matches("textarea") ? focused : null;
+  const address = focused.getAttribute("href");
+  const twin = focused.id ? `#${CSS.escape(focused.id)}` : `a[href="${CSS.escape(address)}"]`;
+  (document.querySelector(twin) ?? document.querySelector("main")).focus({ preventScroll: true });
+}
+
+const draftKey = (field) => `${field.form.action} ${field.name}`;
+
+// A decision is sent with the version that the user began to read, so that one on a newer version is refused once.
+function watchTheDecision() {
+  const current = document.getElementById("decision")?.dataset.seen;
+  decisionRead ??= current;
+  if (current && current !== decisionRead) {
+    notice.textContent = "This was revised from elsewhere while the page was open. Read it again.";
+  }
 }
 
 async function refresh() {
@@ -63,7 +114,8 @@ async function refresh() {
   const fresh = await parsePage(response);
   if (visit !== visits) return; // A link was followed meanwhile.
   etag = response.headers.get("ETag");
-  morph(document.querySelector("main"), fresh.querySelector("main"));
+  keepingTheUsersPlace(() => morph(document.querySelector("main"), fresh.querySelector("main")));
+  watchTheDecision();
   document.title = fresh.title;
 }
 
@@ -89,7 +141,11 @@ async function show(address, { isNew = false } = {}) {
   etag = response.headers.get("ETag") ?? "";
   document.title = fresh.title;
   notice.textContent = "";
-  for (const part of [".top nav", "main"]) document.querySelector(part).replaceWith(fresh.querySelector(part));
+  keepingTheUsersPlace(() => {
+    for (const part of [".top nav", "main"]) document.querySelector(part).replaceWith(fresh.querySelector(part));
+  });
+  decisionRead = undefined;
+  watchTheDecision();
   const target = document.getElementById(decodeURIComponent(location.hash.slice(1)));
   target?.classList.add("target");
   if (target) target.scrollIntoView();
@@ -104,6 +160,7 @@ function start() {
     history.replaceState(null, "", address);
   }
   shownAddress = location.pathname + location.search;
+  watchTheDecision();
   // A reload or a bookmark comes without the key, and is answered with the form.
   const needsSignIn = document.getElementById("sign-in") && location.pathname !== "/sign-in";
   if (needsSignIn && localStorage.getItem("session")) show(location.href);
@@ -123,6 +180,10 @@ document.addEventListener("click", (event) => {
   show(address, { isNew: true });
 });
 
+document.addEventListener("input", ({ target }) => {
+  if (target.form?.classList.contains("action")) drafts.set(draftKey(target), target.value);
+});
+
 document.addEventListener("submit", async (event) => {
   const form = event.target;
   if (form.method === "get") {
@@ -134,16 +195,24 @@ document.addEventListener("submit", async (event) => {
   if (form.ariaBusy || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
   form.ariaBusy = "true";
   notice.textContent = "";
+  const body = new URLSearchParams(new FormData(form));
+  if (form.closest("#decision")) body.set("seen", decisionRead);
   try {
-    const request = { method: "POST", body: new URLSearchParams(new FormData(form)), redirect: "manual" };
+    const request = { method: "POST", body, redirect: "manual" };
     const response = await fetchWithSession(form.action, { ...request, headers: { Accept: "application/json" } });
-    if (response.type === "opaqueredirect") form.reset();
-    else notice.textContent = (await response.json()).error;
+    const isDone = response.type === "opaqueredirect";
+    notice.textContent = isDone ? "" : (await response.json()).error;
+    decisionRead = undefined;
+    if (isDone) {
+      for (const field of form.elements) drafts.delete(draftKey(field));
+      form.reset();
+    }
   } catch {
     notice.textContent = "The server did not take that. Check that `pawl web` still runs.";
   }
   form.ariaBusy = null;
   await refresh();
+  watchTheDecision();
 });
 
 start();

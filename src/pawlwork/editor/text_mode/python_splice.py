@@ -25,6 +25,7 @@ def splice_partial(whole: str, part: str) -> str | None:
     part_lines = split_lines(part)
     old_keys = {_statement_key(node) for node in old_statements}
     old_spans = {_statement_key(node): _line_span(node) for node in old_statements if isinstance(node, _NamedStatement)}
+    has_tests = any(key.lower().startswith("test") for key in old_keys)
     needed_names = _names_needed_by_definitions(new_statements)
     first_code_line = next(_line_span(node).start for node in old_statements if not _is_preamble(node))
     definition_line = first_code_line  # A new definition goes before the statement that was replaced last.
@@ -36,7 +37,7 @@ def splice_partial(whole: str, part: str) -> str | None:
             span = old_spans.pop(key)
             lines[span] = [text] + [""] * (span.stop - span.start - 1)
             definition_line = span.start
-        elif key in old_keys:
+        elif key in old_keys or (key.startswith("test_") and not has_tests):  # Such a test is a usage example.
             continue
         elif isinstance(node, _Definition):
             insertions[definition_line] += f"{text}\n\n"

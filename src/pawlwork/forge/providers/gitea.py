@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
-from pawlwork.forge.base import Forge
 from pawlwork.forge.client import ForgeRefusal, get_anonymously
+from pawlwork.forge.github_style import GitHubStyleForge
 from pawlwork.forge.site import ForgeSite, hostname_of
 from pawlwork.forge.values import CiJob, PullRequestDetails
 
@@ -29,7 +29,7 @@ _retry_until_push_is_processed = retry(
 )
 
 
-class Gitea(Forge):
+class Gitea(GitHubStyleForge):
     display_name = "Gitea"
     api_path = "/api/v1"
     headers: ClassVar[Mapping[str, str]] = {"Accept": "application/json"}

@@ -5,18 +5,17 @@ import subprocess
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from pawlwork.forge.base import Forge, job_state
 from pawlwork.forge.client import get_anonymously
-from pawlwork.forge.site import ForgeSite, ForgeToken, hostname_of
+from pawlwork.forge.github_style import GitHubStyleForge, job_state
+from pawlwork.forge.site import LOOPBACK_HOSTS, ForgeSite, ForgeToken, hostname_of
 from pawlwork.forge.values import CiJob, PullRequestDetails
 
 _TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
 _ENTERPRISE_TOKEN_VARIABLES = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 _SERVER_VARIABLES = ("GH_HOST", "GITHUB_SERVER_URL", "GITHUB_API_URL")
-_LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 
 
-class GitHub(Forge):
+class GitHub(GitHubStyleForge):
     display_name = "GitHub"
     api_path = "/api/v3"
     headers: ClassVar[Mapping[str, str]] = {
@@ -57,7 +56,7 @@ class GitHub(Forge):
         if _is_hosted_by_github(host):
             return _TOKEN_VARIABLES
         named_hosts = [hostname_of(os.environ.get(name, "")) for name in _SERVER_VARIABLES]
-        if host in named_hosts or host in _LOOPBACK_HOSTS:
+        if host in named_hosts or host in LOOPBACK_HOSTS:
             return _ENTERPRISE_TOKEN_VARIABLES + _TOKEN_VARIABLES
         return _ENTERPRISE_TOKEN_VARIABLES
 

@@ -1,9 +1,10 @@
-"""Runs the commit hook in the gate's folder: on a change, or on the base to see whether it can work at all."""
+"""Runs a commit hook in the gate's folder: on a change or its message, or on the base to see whether it can work."""
 
 import re
 import shlex
 import time
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from pawlwork.gate.check import Check, CheckResult
 from pawlwork.gate.context import GateContext
@@ -11,12 +12,14 @@ from pawlwork.gate.execution.hooks import hook_scripts_folder
 from pawlwork.gate.execution.observer import CheckObserver
 from pawlwork.gate.execution.pre_commit import PreCommit
 from pawlwork.gate.execution.workdir import Workdir
+from pawlwork.text import read_user_file
 from pawlwork.toolchains.detection import may_hold_a_project
 from pawlwork.workspace.git.repository import TreeFiles
 from pawlwork.workspace.process.runner import ProcessResult
-from pawlwork.workspace.trees.git_view import create_git_view
+from pawlwork.workspace.trees.git_view import create_git_view, git_view_folder
 
 HOOK_CHECK = Check(command="pre-commit hook", kind="hook")
+MESSAGE_HOOK_CHECK = Check(command="commit-msg hook", kind="hook")
 HOOK_SETUP = Check(command="pre-commit install-hooks", kind="hook")
 
 _SETUP_SECONDS = 1800
@@ -30,6 +33,11 @@ _MISSING_PROGRAM = re.compile(
 _STAGE_AS_NEW = """(export GIT_INDEX_FILE="$(git rev-parse --git-dir)/trial-index"
 git read-tree HEAD && git update-index --force-remove -- {paths} &&
 git update-ref --no-deref HEAD "$(git commit-tree -p HEAD -m Trial "$(git write-tree)")") && """
+
+
+class MessageTrial(NamedTuple):
+    result: CheckResult
+    message: str  # As the hook left it.
 
 
 class HookRunner:
@@ -84,6 +92,26 @@ class HookRunner:
         if tree != workdir.files.tree:
             await workdir.check_out(tree)
         return result
+
+    async def try_message(self, message: str) -> MessageTrial:
+        """The hook runs on the base, so that a change cannot loosen the rules for its own message."""
+        workdir = self._workdir
+        await workdir.check_out(self._base.tree)
+        failed_setup = await self._install_environments()
+        if failed_setup:
+            return MessageTrial(self._result(HOOK_SETUP, failed_setup), message)
+
+        workdir.stop_saving()
+        file = git_view_folder(workdir.shell.tree) / "COMMIT_EDITMSG"
+        file.write_text(message, encoding="utf-8")
+        command = shlex.join([str(self._hook), str(file)])
+        log = self._logs / "commit-msg.log"
+        process = await workdir.shell.run(
+            command, log, self._context.timeout, readable=self._readable, with_host_access=True
+        )
+        if process.succeeded and not file.is_symlink():
+            message = read_user_file(file).strip() + "\n"
+        return MessageTrial(self._result(MESSAGE_HOOK_CHECK, process), message)
 
     async def _install_environments(self) -> ProcessResult | None:
         """Returns the failure, if there is one. Once they are installed, this takes a moment."""

@@ -1,4 +1,4 @@
-"""Copies the repository's pre-commit hook before any agent runs, so that the gate can run it as a check."""
+"""Copies the repository's commit hooks before any agent runs, so that the gate can run them."""
 
 import os
 import shutil
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pawlwork.workspace.filesystem import remove_path
 from pawlwork.workspace.git.repository import Repository, TreeFiles
 
-_HOOK_NAME = "pre-commit"
+_HOOK_NAMES = ("pre-commit", "commit-msg")
 
 
 class HookManager(NamedTuple):
@@ -19,6 +19,7 @@ class HookManager(NamedTuple):
 _HOOK_MANAGERS = [
     HookManager(".pre-commit-config.yaml", "pre-commit install"),
     HookManager(".husky/pre-commit", "npx husky"),
+    HookManager(".husky/commit-msg", "npx husky"),
     HookManager("lefthook.yml", "lefthook install"),
     HookManager(".lefthook.yml", "lefthook install"),
     HookManager("lefthook.yaml", "lefthook install"),
@@ -29,21 +30,22 @@ def configured_hook_manager(files: TreeFiles) -> HookManager | None:
     return next((manager for manager in _HOOK_MANAGERS if manager.file in files.entries), None)
 
 
-def copy_hook(repository: Repository, target: Path) -> Path | None:
-    """Copies the hook and the files beside it into `target`. Returns the copied hook, or None if there is no hook."""
+def copy_hooks(repository: Repository, target: Path) -> dict[str, str]:
+    """Copies the hooks and the files beside them into `target`. Returns the path of each copied hook, by its name."""
     hooks_folder = repository.hooks_folder()
-    hook = hooks_folder / _HOOK_NAME
-    if not hook.is_file() or not os.access(hook, os.X_OK):
-        return None
+    source = hook_scripts_folder(hooks_folder)
+    hooks = [hooks_folder / name for name in _HOOK_NAMES if (source / name).is_file()]
+    hooks = [hook for hook in hooks if os.access(hook, os.X_OK)]
+    if not hooks:
+        return {}
 
     remove_path(target)
     if hooks_folder == repository.root:
         target.mkdir()
-        return Path(shutil.copy(hook, target))
+        return {hook.name: str(shutil.copy(hook, target)) for hook in hooks}
 
-    source = hook_scripts_folder(hooks_folder)
     shutil.copytree(source, target, ignore=_samples_and_broken_links)
-    return target / hook.relative_to(source)
+    return {hook.name: str(target / hook.relative_to(source)) for hook in hooks}
 
 
 def hook_scripts_folder(hooks_folder: Path) -> Path:

@@ -10,6 +10,7 @@ from pathlib import Path
 from pawlwork.agent.events import RoleRestarted
 from pawlwork.agent.loop import BuiltinAgent
 from pawlwork.agent.role import Agent, AgentResult, Role
+from pawlwork.editor.mcp.tools import mcp_tools
 from pawlwork.editor.outside.agent_home import find_agent_secrets
 from pawlwork.editor.outside.factory import make_outside_agent
 from pawlwork.editor.outside.presets import preset_for
@@ -24,8 +25,10 @@ from pawlwork.gate.finding import Finding
 from pawlwork.gate.gate import Gate
 from pawlwork.gate.verdict import Verdict, decide_verdict
 from pawlwork.models.factory import open_model
+from pawlwork.models.messages import Image
 from pawlwork.redaction import Redactor
 from pawlwork.workflows.delivery.editor_workspace import EditorWorkspace, round_log_folder
+from pawlwork.workflows.delivery.events import ImagesAttached
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workspace.git.repository import Repository
 from pawlwork.workspace.host_access import uncommitted_secrets
@@ -119,7 +122,7 @@ class DeliveryJob:
         gate = build_gate(self.settings, self.repository, self.sandbox_config, state.base, announce)
         planned_files = []
         if state.plan and state.plan.files:
-            planned_files = [*state.plan.files, *state.granted_files, *state.hand_edited]
+            planned_files = [*state.plan.files, *state.granted_files, *state.hand_edited, *state.told_files]
         hook = None
         if state.hook and self.settings.commit_hooks:
             hook = Path(state.hook)
@@ -210,11 +213,27 @@ class DeliveryJob:
             self._agents_by_model[model] = BuiltinAgent(self.run, open_model(model, self.settings))
         return self._agents_by_model[model]
 
+    async def perform(self, role: Role, conversation: str) -> AgentResult:
+        """The built-in agent also gets the user's images, and the tools of their MCP servers."""
+        agent = self.agent(role.name)
+        if not isinstance(agent, BuiltinAgent):
+            return await agent.perform(role, conversation)
+        servers = self.settings.mcp_servers if agent.uses_tools else {}
+        async with mcp_tools(servers, self.repository.root, self.worktree.path, role.name != "editor") as tools:
+            equipped = replace(role, tools=[*role.tools, *tools], images=await self._images())
+            return await agent.perform(equipped, conversation)
+
+    async def _images(self) -> list[Image]:
+        if not self.state.image_names:
+            return []
+        events = await self.run.journal.events(self.state.id)
+        return next(event.images for event in events if isinstance(event, ImagesAttached))
+
     async def consult(self, role: Role, conversation: str) -> AgentResult:
         """Perform a read-only role. It has no tree to rewind, so after a stall it is simply restarted, once."""
         if not self.run.recorded(RoleRestarted):
-            result = await self.agent(role.name).perform(role, conversation)
+            result = await self.perform(role, conversation)
             if not result.stall:
                 return result
             await self.run.record(RoleRestarted(role=role.name, model=self.settings.fallback_model))
-        return await self.agent(role.name).perform(role, f"{conversation}-again")
+        return await self.perform(role, f"{conversation}-again")

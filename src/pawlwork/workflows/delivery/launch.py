@@ -1,15 +1,15 @@
 """Validates a request for a run and its settings, and turns them into the run's first event."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pawlwork.config.loader import with_flags
 from pawlwork.config.settings import Settings
 from pawlwork.editor.outside.presets import preset_for, require_installed
 from pawlwork.engine.budget import unenforceable_limit_error
-from pawlwork.engine.events import LimitsChanged
+from pawlwork.engine.events import Event, LimitsChanged, WarningAdded
 from pawlwork.engine.run import Run
 from pawlwork.engine.workflow import Launch
 from pawlwork.errors import PawlError
@@ -17,22 +17,26 @@ from pawlwork.gate.check_detection import is_blank_repository
 from pawlwork.gate.factory import checks_are_guesses, has_checks, with_detected_checks
 from pawlwork.home import PROJECT_FILE
 from pawlwork.models.factory import open_model, require_prices
+from pawlwork.models.messages import Image
 from pawlwork.models.model import Model
 from pawlwork.project_id import git_folder_of, project_id
 from pawlwork.redaction import Redactor
 from pawlwork.text import one_line, read_user_file
 from pawlwork.toolchains.detection import third_party_paths
-from pawlwork.workflows.delivery.events import DeliveryRequested, SettingsChanged
+from pawlwork.workflows.commit_style import read_commit_style
+from pawlwork.workflows.delivery.events import DeliveryRequested, ImagesAttached, SettingsChanged
 from pawlwork.workflows.delivery.limits import describe_limits, explicit_usage_limits, run_limits
 from pawlwork.workflows.delivery.progress.progress_file import EMPTY_PROGRESS
 from pawlwork.workflows.delivery.progress.todos import MAX_TODOS, parse_todos
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.state.deploy import needs_planned_commands
 from pawlwork.workflows.skills import with_skills
+from pawlwork.workflows.uncommitted_work import snapshot_uncommitted_work
 from pawlwork.workspace.git.remote import current_branch, upstream_name
 from pawlwork.workspace.git.repository import Repository, TreeFiles
 from pawlwork.workspace.git.status import uncommitted_paths
 from pawlwork.workspace.sandbox.selection import choose_sandbox
+from pawlwork.workspace.trees.revisions import head_or_empty_commit
 
 MAX_GOAL_CHARACTERS = 100_000
 
@@ -47,19 +51,30 @@ class RunRequest(NamedTuple):
     issue: int | None = None
     schedule: str | None = None
     base: str | None = None  # A commit to start from instead of the checkout's HEAD.
+    include_uncommitted: bool = False
+    images: Sequence[Image] = ()
+
+
+class _Start(NamedTuple):
+    commit: str | None
+    included: int = 0  # How many uncommitted paths it holds.
+    left_out: Sequence[str] = ()
 
 
 def build_launch(request: RunRequest, repository: Repository, settings: Settings) -> Launch:
     choose_sandbox(settings.sandbox)
     _check_publish_settings(settings, can_plan_commands=request.workflow == "run")
 
-    head = request.base or repository.head()
+    start = _Start(request.base or repository.head())
+    if request.include_uncommitted:
+        start = _commit_uncommitted_work(request, repository, settings)
+    head = start.commit
     tree = repository.tree_of(head) if head else repository.empty_tree()
     files = repository.files(tree)
     has_detected_checks = checks_are_guesses(settings, files) and request.workflow in ("run", "goal")
     settings = _with_checks_and_skills(request.workflow, settings, repository, files)
     progress = _read_progress_file(repository.root / settings.progress_file)
-    uncommitted_count = _count_uncommitted_paths(request, repository, settings)
+    uncommitted_count = 0 if request.include_uncommitted else _count_uncommitted_paths(request, repository, settings)
     base = head or repository.commit(tree, None, "Start the repository\n", sign_if_configured=True)
 
     requested = DeliveryRequested(
@@ -70,6 +85,7 @@ def build_launch(request: RunRequest, repository: Repository, settings: Settings
         base=base,
         base_tree=tree,
         left_out=uncommitted_count,
+        started_with=start.included,
         progress=progress,
         contract=parse_todos(progress),
         is_new_project=is_blank_repository(files),
@@ -78,8 +94,25 @@ def build_launch(request: RunRequest, repository: Repository, settings: Settings
         issue=request.issue,
         schedule=request.schedule,
     )
+    events: list[Event[Any]] = [requested]
+    if request.images:
+        events.append(ImagesAttached(images=list(request.images)))
+    if start.left_out:
+        paths = one_line(", ".join(start.left_out), 300)
+        events.append(WarningAdded(text=f"Not taken from your checkout: {paths}. `git add` what belongs in a commit."))
     project = project_id(git_folder_of(repository.root))
-    return Launch(request.workflow, _title_of(request.goal), [requested], run_limits(settings), project=project)
+    return Launch(request.workflow, _title_of(request.goal), events, run_limits(settings), project=project)
+
+
+def _commit_uncommitted_work(request: RunRequest, repository: Repository, settings: Settings) -> _Start:
+    """The commit is on no branch of the user's."""
+    head = head_or_empty_commit(repository)
+    work = snapshot_uncommitted_work(repository, head, _read_from_checkout(request, repository, settings))
+    if not work.paths:
+        return _Start(repository.head(), 0, work.left_out)
+    subject = read_commit_style(repository, head).adapt("Start from uncommitted work", "chore")
+    commit = repository.commit(work.tree, repository.head(), f"{subject}\n", sign_if_configured=True)
+    return _Start(commit, len(work.paths), work.left_out)
 
 
 def _with_checks_and_skills(workflow: str, settings: Settings, repository: Repository, files: TreeFiles) -> Settings:
@@ -103,13 +136,18 @@ def _read_progress_file(file: Path) -> str:
 
 def _count_uncommitted_paths(request: RunRequest, repository: Repository, settings: Settings) -> int:
     """Counts the uncommitted paths that the run will not see, so that the user can be advised to commit them."""
-    read_from_checkout = {settings.progress_file, PROJECT_FILE}
-    if request.prompt_file:
-        read_from_checkout.add(os.path.relpath(request.prompt_file.resolve(), repository.root))
-    uncommitted = set(uncommitted_paths(repository)) - read_from_checkout
+    uncommitted = set(uncommitted_paths(repository)) - _read_from_checkout(request, repository, settings)
     # The run uses the checkout's installed dependencies, so the advice to commit them would be wrong.
     folders = [path.rstrip("/") for path in uncommitted if path.endswith("/")]
     return len(uncommitted) - len(third_party_paths(folders))
+
+
+def _read_from_checkout(request: RunRequest, repository: Repository, settings: Settings) -> set[str]:
+    """The files that tell the run what to do, and are no part of its work."""
+    paths = {settings.progress_file, PROJECT_FILE}
+    if request.prompt_file:
+        paths.add(os.path.relpath(request.prompt_file.resolve(), repository.root))
+    return paths
 
 
 def _title_of(goal: str) -> str:
@@ -183,6 +221,7 @@ def check_cluster_settings(settings: Settings) -> None:
         "--deploy": settings.deploy,
         "--create-repo": settings.create_repo,
         "check_files": settings.check_files,
+        "mcp_servers": settings.mcp_servers,
     }
     for name, is_set in local_only.items():
         if is_set:

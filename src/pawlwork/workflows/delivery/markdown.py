@@ -37,7 +37,11 @@ def list_items(text: str) -> list[str]:
         match = _LIST_ITEM.fullmatch(line)
         if match:
             items.append(match[1].strip())
-    return [item for item in items if item and not _EMPTY_ITEM.fullmatch(item)]
+    return [item for item in items if item and not is_empty_item(item)]
+
+
+def is_empty_item(item: str) -> bool:
+    return bool(_EMPTY_ITEM.fullmatch(item))
 
 
 def is_fence(line: str) -> bool:

@@ -9,7 +9,7 @@ from pawlwork.workflows.delivery.controller.decisions import latest_decision
 from pawlwork.workflows.delivery.deploy.deployment import deploy, tear_down_if_broken
 from pawlwork.workflows.delivery.events import VerdictInvalidated, reopen_if_published
 from pawlwork.workflows.delivery.job import DeliveryJob
-from pawlwork.workflows.delivery.plan.phases import agreement, audit, prompt, proposal
+from pawlwork.workflows.delivery.plan.phases import agreement, audit, prompt, proposal, question
 from pawlwork.workflows.delivery.publish.ci_watcher import follow_ci
 from pawlwork.workflows.delivery.publish.phases import deliver
 from pawlwork.workflows.delivery.rounds.phases import draft_gate, implementation, reflection
@@ -57,7 +57,8 @@ RUN_WORKFLOW = Workflow(
     phases={
         "prompt": Phase(prompt, ["audit", "proposal"]),
         "audit": Phase(audit, ["proposal"]),
-        "proposal": Phase(proposal, ["agreement"]),
+        "proposal": Phase(proposal, ["agreement", "question"]),
+        "question": Phase(question, ["proposal"]),
         "agreement": Phase(agreement, ["implementation", "proposal"]),
         **round_phases("draft_pr"),
     },

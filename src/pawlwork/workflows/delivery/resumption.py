@@ -36,7 +36,7 @@ async def prepare_decision(
 async def prepare_instruction(engine: Engine, run: Run[DeliveryState]) -> bool:
     """Returns whether the run should continue now.
 
-    A run that the user stopped, or whose plan waits for approval, only keeps the instruction for later.
+    A run that the user stopped, or that waits for a word on its plan, only keeps the instruction for later.
     """
     state = run.state
     if await _has_edits_to_check(engine, run):
@@ -45,7 +45,7 @@ async def prepare_instruction(engine: Engine, run: Run[DeliveryState]) -> bool:
         await reopen_at(engine, run, "implementation")
         return True
     if state.status == "waiting":
-        return state.reason != "approval"
+        return state.reason not in ("approval", "question")
     return state.status == "failed"
 
 

@@ -54,9 +54,10 @@ class Schedule:
         try:
             if last["pushed"]:
                 return await self._reason_from_pull_request(last)
-            return self._reason_from_local_result(last)
         except (PawlError, Unavailable, TryLater) as error:
-            return f"the last pull request cannot be looked up. {error}".rstrip(".")
+            if last["pull_request"]:  # Otherwise the remote may be on no forge.
+                return f"the last pull request cannot be looked up. {error}".rstrip(".")
+        return self._reason_from_local_result(last)
 
     async def next_request(self) -> RunRequest:
         return self._request._replace(schedule=self._id, base=await self._newer_base())

@@ -23,6 +23,7 @@ from pawlwork.engine.summaries import SUPPORT_WORKFLOW, RunSummary, find_run, is
 from pawlwork.engine.workflow import Launch
 from pawlwork.errors import PawlError
 from pawlwork.models.embedded import download_embedded_models
+from pawlwork.models.images import require_vision
 from pawlwork.models.model import Model
 from pawlwork.workflows.delivery import apply_target, launch, resumption
 from pawlwork.workflows.delivery.controller.next_step import DECISION_SIGNAL
@@ -105,13 +106,20 @@ def prepare_local_launch(prepared: PreparedRun) -> LocalLaunch:
     """Checks all that can be checked before a model is downloaded."""
     request, repository, settings = prepared
     run_launch = launch.build_launch(request, repository, settings)
-    return LocalLaunch(run_launch, launch.check_models(request.workflow, settings))
+    models = launch.check_models(request.workflow, settings)
+    if request.images:
+        require_vision(models, settings.has_outside_agent)
+    return LocalLaunch(run_launch, models)
 
 
 def prepare_cluster_launches(prepared: PreparedRun, goals: Sequence[str], total_cost: float | None) -> list[Launch]:
     """Returns a launch for each goal. Models and agents are checked later, by the worker."""
     request, repository, settings = prepared
     launch.check_cluster_settings(settings)
+    if request.include_uncommitted:
+        raise PawlError("A cluster's workers start from what is pushed. Push your work, or leave --cluster out.")
+    if request.images:
+        require_vision([], settings.has_outside_agent)
     if total_cost:
         _require_enforceable_total_cost(settings)
         # With a cost limit set, each worker refuses a model whose price it does not know.

@@ -97,7 +97,7 @@ async def docs(job: SdkJob) -> Outcome:
     operation = _current_operation(job)
     if not operation or state.round.stall or not _docs_need_work(job, operation):
         return Next("static")
-    result = await job.agent("editor").perform(roles.docs_writer_role(job, operation), "docs")
+    result = await job.perform(roles.docs_writer_role(job, operation), "docs")
     snapshot, saved, _ = job.open_workspace().snapshot_round()
     job.keep_ref(snapshot.tree, f"round-{state.round.number}")
     fault = state.round.fault or result.fault

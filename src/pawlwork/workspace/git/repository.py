@@ -1,6 +1,7 @@
 """The user's repository. Pawlwork adds its own objects and refs to it, and never touches the checkout."""
 
 import os
+import posixpath
 import secrets
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -15,6 +16,8 @@ from pawlwork.text import MAX_USER_FILE_BYTES, decode_with_lf, one_line
 from pawlwork.workspace.git.command import Git, GitError, run_git, split_records
 
 SUBMODULE_MODE = "160000"
+_LINK_MODE = "120000"
+_MAX_LINKS_FOLLOWED = 5
 _IN_USE_REFS = "refs/pawl/in-use"
 _SIGNING_TIMEOUT = 300  # The user may have to type a passphrase, or touch a hardware key.
 _FALLBACK_IDENTITY = {
@@ -108,6 +111,16 @@ class TreeFiles:
             data = read_blobs(self.git, [entry], limit).get(entry.hash)
             self._texts[path, limit] = None if data is None else decode_with_lf(data)
         return self._texts[path, limit]
+
+    def follow_links(self, path: str) -> str:
+        """The path that a link leads to. That of a link out of the tree is no entry."""
+        for _ in range(_MAX_LINKS_FOLLOWED):
+            entry = self.entries.get(path)
+            if not entry or entry.mode != _LINK_MODE:
+                break
+            target = os.fsdecode(self.git.raw("cat-file", "blob", entry.hash))
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
+        return path
 
     @cached_property
     def _texts(self) -> dict[tuple[str, int], str | None]:

@@ -13,7 +13,6 @@ from pawlwork.cli.output import (
     warn,
 )
 from pawlwork.errors import PawlError
-from pawlwork.models.providers import parse_model
 
 if TYPE_CHECKING:
     from pawlwork.cli.step_log import StepLog
@@ -55,6 +54,7 @@ def build_runner(arguments: Namespace, log: StepLog, with_loop: bool = True) -> 
     from pawlwork.evals.attempts import EvalConditions
     from pawlwork.evals.runner import EvalRunner
     from pawlwork.evals.suites import Suite
+    from pawlwork.models.providers import parse_model
 
     suite = Suite.load(Path(arguments.suite)).select_cases(arguments.case)
     if not with_loop and suite.workflow != "repair":

@@ -8,7 +8,10 @@ from pathlib import PurePosixPath
 from pawlwork.agent.events import Brief
 from pawlwork.agent.role import Audience
 from pawlwork.editor.read_tools import format_file_list, list_visible_paths
+from pawlwork.editor.repository_map import map_repository
+from pawlwork.editor.repository_skills import format_skills
 from pawlwork.editor.search_replace import split_lines
+from pawlwork.editor.team_instructions import format_instruction_files
 from pawlwork.editor.text_mode.relevance import choose_relevant_files
 from pawlwork.errors import ToolError
 from pawlwork.gate import rule_table
@@ -17,20 +20,22 @@ from pawlwork.gate.runners.failures import error_lines, find_locations
 from pawlwork.gate.verdict import Verdict
 from pawlwork.models.messages import ModelReply
 from pawlwork.templates import render
-from pawlwork.text import clip, decode_with_lf, one_line
+from pawlwork.text import decode_with_lf, one_line
 from pawlwork.toolchains.file_kinds import is_test_path
+from pawlwork.workflows.delivery.context.conventions import TeamConventions
 from pawlwork.workflows.delivery.context.corrections import failure_signature
 from pawlwork.workflows.delivery.context.knowledge_search import KnowledgeSearch
 from pawlwork.workflows.delivery.controller.change_requests import verdict_for_editor
 from pawlwork.workflows.delivery.controller.score import todos_left
 from pawlwork.workflows.delivery.job import DeliveryJob
-from pawlwork.workflows.delivery.state import Round
+from pawlwork.workflows.delivery.state import ReviewIssue, Round
 from pawlwork.workflows.delivery.state.deploy import needs_planned_commands
 
-_INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
 _LANGUAGES = {".py": "python", ".js": "javascript", ".ts": "typescript", ".rs": "rust", ".md": "markdown"}
 _ASSERTION = re.compile(r"assert|expect", re.I)
 _CONTEXT_LINES = 6
+_MAX_FILES_LISTED = 200
+_MAX_MAP_CHARACTERS = 8000
 
 
 class PromptContext:
@@ -40,6 +45,7 @@ class PromptContext:
         self._job = job
         self._state = job.state
         self._worktree_files = job.open_workspace().files
+        self.conventions = TeamConventions(job)
 
     def write_brief(self, package: str, role: str, template: str | None = None, pattern: str | None = None) -> Brief:
         """Render a role's prompt file, which has two parts: the system prompt and the first message.
@@ -66,18 +72,29 @@ class PromptContext:
 
     @cached_property
     def instructions(self) -> str:
-        """They are read from the base, so that the editor cannot write the reviewer's instructions."""
-        base_files = self._job.repository.files(self._state.base_tree)
-        for path in _INSTRUCTION_FILES:
-            text = base_files.text(path)
-            if text:
-                return clip(text.strip(), self.room // 4)
-        return ""
+        paths = self.conventions.paths_in_view
+        if self.audience == "text":
+            paths = [*paths, *self.files]
+        return format_instruction_files(self.conventions.instructions.for_paths(paths), self.room // 4)
+
+    @property
+    def skills(self) -> str:
+        return format_skills(self.conventions.files)
+
+    @cached_property
+    def _visible_paths(self) -> list[str]:
+        return list_visible_paths(self._worktree_files)
 
     @cached_property
     def listing(self) -> str:
-        limit = 30 if self.audience == "text" else 200
-        return format_file_list(list_visible_paths(self._worktree_files), most=limit)
+        return format_file_list(self._visible_paths, most=30 if self.audience == "text" else _MAX_FILES_LISTED)
+
+    @cached_property
+    def repository_map(self) -> str:
+        """Only for a repository that is too large to list. An outside agent has its own ways to look around."""
+        if self.audience != "tools" or len(self._visible_paths) <= _MAX_FILES_LISTED:
+            return ""
+        return map_repository(self._worktree_files, ".", min(_MAX_MAP_CHARACTERS, self.room // 8))
 
     @cached_property
     def files(self) -> dict[str, str]:
@@ -120,6 +137,17 @@ class PromptContext:
             if text:
                 return text
         return patch.decode(errors="replace")
+
+    @property
+    def other_review_issues(self) -> list[ReviewIssue]:
+        """What the latest review raised and the editor is not asked to fix, since a person may refer to it."""
+        state = self._state
+        if not state.reviews or not (state.instructions or state.revisions):
+            return []
+        demanded = self.last_round.review.blocking if self.last_round.review else []
+        review = state.reviews[-1].review
+        suggestions = [ReviewIssue(severity="suggestion", text=text) for text in review.suggestions if text]
+        return [issue for issue in [*review.issues, *suggestions] if issue not in demanded]
 
     # What failed
 

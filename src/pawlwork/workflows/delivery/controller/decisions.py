@@ -14,7 +14,13 @@ from pawlwork.workflows.delivery.controller.change_requests import (
     paths_in,
 )
 from pawlwork.workflows.delivery.controller.next_step import DECISION_SIGNAL
-from pawlwork.workflows.delivery.events import ReflectionRecorded, RequestsDeclined, RequestsGranted, WorkAccepted
+from pawlwork.workflows.delivery.events import (
+    ReflectionRecorded,
+    RequestsDeclined,
+    RequestsGranted,
+    RevisionRequested,
+    WorkAccepted,
+)
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.state import DeliveryState
 
@@ -75,9 +81,8 @@ def _outcome(job: DeliveryJob, if_approved: Next) -> Next | End | None:
             return if_approved
         case UserDecision("revise", feedback):
             advice = ReflectionRecorded(text=f"A person read the evidence and says: {feedback}")
-            if job.state.open_requests:
-                return Next("implementation", [RequestsDeclined(feedback=feedback), advice])
-            return Next("implementation", [advice])
+            declined = [RequestsDeclined(feedback=feedback)] if job.state.open_requests else []
+            return Next("implementation", [*declined, RevisionRequested(feedback=feedback), advice])
         case UserDecision("reject"):
             return End("stopped", "rejected", "The work was rejected.", final=True)
     return None

@@ -10,11 +10,13 @@ from pawlwork.workflows.delivery.events.deploy import (
     LiveCommandEnded,
     LiveCommandStarted,
 )
-from pawlwork.workflows.delivery.events.plan import PlanDecided, PlanProposed
+from pawlwork.workflows.delivery.events.plan import PlanDecided, PlanProposed, QuestionAnswered, QuestionAsked
 from pawlwork.workflows.delivery.events.publish import (
     ChangeCommitted,
     CiReported,
     CommentsSeen,
+    CommitMessageAccepted,
+    CommitMessageRefused,
     CommitPushed,
     ConsentGiven,
     ConsentRequested,
@@ -31,6 +33,7 @@ from pawlwork.workflows.delivery.events.publish import (
 )
 from pawlwork.workflows.delivery.events.review import ChangeReviewed, CodeAudited, TicksJudged
 from pawlwork.workflows.delivery.events.rounds import (
+    ChangeDescribed,
     CheckpointSaved,
     ReflectionRecorded,
     RoundEnded,
@@ -47,6 +50,7 @@ from pawlwork.workflows.delivery.events.rounds import (
 from pawlwork.workflows.delivery.events.setup import (
     BaseChecked,
     DeliveryRequested,
+    ImagesAttached,
     SettingsChanged,
     SubmittedToCluster,
     WorktreeAssigned,
@@ -57,6 +61,8 @@ from pawlwork.workflows.delivery.events.steering import (
     ManuallyEdited,
     RequestsDeclined,
     RequestsGranted,
+    RevisionRequested,
+    ScopeWidened,
     WorkAccepted,
 )
 
@@ -64,12 +70,15 @@ __all__ = [
     "AppliedToCheckout",
     "BaseChecked",
     "ChangeCommitted",
+    "ChangeDescribed",
     "ChangeRequested",
     "ChangeReviewed",
     "CheckpointSaved",
     "CiReported",
     "CodeAudited",
     "CommentsSeen",
+    "CommitMessageAccepted",
+    "CommitMessageRefused",
     "CommitPushed",
     "ConsentGiven",
     "ConsentRequested",
@@ -82,6 +91,7 @@ __all__ = [
     "DescriptionSent",
     "FollowRequested",
     "GateStatusSet",
+    "ImagesAttached",
     "LiveCommandEnded",
     "LiveCommandStarted",
     "ManuallyEdited",
@@ -89,15 +99,19 @@ __all__ = [
     "PlanProposed",
     "PublishAttempted",
     "PullRequestSeen",
+    "QuestionAnswered",
+    "QuestionAsked",
     "ReflectionRecorded",
     "RemoteMerged",
     "RepairRequested",
     "RequestsDeclined",
     "RequestsGranted",
+    "RevisionRequested",
     "RoundEnded",
     "RoundScored",
     "RoundStalled",
     "RoundStarted",
+    "ScopeWidened",
     "SettingsChanged",
     "SnapshotSaved",
     "StallCountsReset",

@@ -8,6 +8,26 @@ from pawlwork.engine.events import Event
 from pawlwork.gate.report import TerminalLines
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.state import DeliveryState, Plan, PlanVersion
+from pawlwork.workflows.delivery.state.plan import AskedQuestion
+
+
+class QuestionAsked(Event[DeliveryState]):
+    tag = "delivery.question_asked/1"
+    question: str
+
+    def apply(self, state: DeliveryState) -> None:
+        state.questions.append(AskedQuestion(question=self.question))
+
+
+class QuestionAnswered(Event[DeliveryState]):
+    tag = "delivery.question_answered/1"
+    answer: str
+
+    def apply(self, state: DeliveryState) -> None:
+        state.questions[-1] = AskedQuestion(question=state.questions[-1].question, answer=self.answer)
+
+    def describe(self) -> TerminalLines:
+        return [("plain", f"answered: {one_line(self.answer) or 'the planner may choose'}")]
 
 
 class PlanProposed(Event[DeliveryState]):
@@ -28,7 +48,7 @@ class PlanProposed(Event[DeliveryState]):
         state.plans.append(version)
 
     def describe(self) -> TerminalLines:
-        lines: TerminalLines = []
+        lines: TerminalLines = [("warning", f"assumed: {one_line(text, 300)}") for text in self.plan.assumptions]
         for command in self.passing_on_base:
             lines.append(("warning", f"`{one_line(command)}` passes already, so it proves nothing"))
         for command in self.replaced_checks:

@@ -15,6 +15,29 @@ from pawlwork.workflows.delivery.state.publish import Repair
 _CI_TONES: dict[str, Tone] = {"passed": "good", "failed": "bad", "halted": "warning"}
 
 
+class CommitMessageAccepted(Event[DeliveryState]):
+    """The commit-msg hook passes this message, which it may have rewritten."""
+
+    tag = "delivery.message_accepted/1"
+    tree: str
+    message: str
+    reworded: dict[str, str] = Field(default_factory=dict)  # The change's title, if another took its place.
+
+    def apply(self, state: DeliveryState) -> None:
+        state.reworded_titles |= self.reworded
+
+
+class CommitMessageRefused(Event[DeliveryState]):
+    tag = "delivery.message_refused/1"
+    output: str
+
+    def apply(self, state: DeliveryState) -> None:
+        state.update_round(message_refusal=self.output)
+
+    def describe(self) -> TerminalLines:
+        return [("bad", f"the commit-msg hook refuses the message: {one_line(self.output, 300)}")]
+
+
 class ChangeCommitted(Event[DeliveryState]):
     tag = "delivery.committed/1"
     commit: str
@@ -189,8 +212,10 @@ class PullRequestSeen(Event[DeliveryState]):
 class DescriptionSent(Event[DeliveryState]):
     tag = "shipping.described/1"
     digests: dict[str, str]
+    title: str = ""
 
     def apply(self, state: DeliveryState) -> None:
+        state.sent_title = self.title
         state.described = self.digests
 
 

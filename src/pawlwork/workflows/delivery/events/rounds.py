@@ -9,7 +9,7 @@ from pawlwork.gate.check import CheckResult
 from pawlwork.gate.report import TerminalLines, verdict_lines
 from pawlwork.gate.verdict import Verdict
 from pawlwork.text import one_line
-from pawlwork.workflows.delivery.state import DeliveryState, Round, Score
+from pawlwork.workflows.delivery.state import DeliveryState, DescribedChange, Round, Score
 
 
 class RoundStarted(Event[DeliveryState]):
@@ -24,7 +24,7 @@ class RoundStarted(Event[DeliveryState]):
             state.reset_failure_counts()
             state.discard_partial_delivery()
         state.previous = state.round
-        state.round = Round(number=self.number)
+        state.round = Round(number=self.number, heard_before=state.heard.get("editor", 0))
 
     def describe(self) -> TerminalLines:
         return [("plain", f"round {self.number}")]
@@ -52,6 +52,17 @@ class CheckpointSaved(Event[DeliveryState]):
 
     def apply(self, state: DeliveryState) -> None:
         state.checkpoint = (self.tree, self.progress)
+
+
+class ChangeDescribed(Event[DeliveryState]):
+    tag = "delivery.change_described/1"
+    change: DescribedChange
+
+    def apply(self, state: DeliveryState) -> None:
+        state.change = self.change
+
+    def describe(self) -> TerminalLines:
+        return [("warning", f"caveat: {one_line(caveat, 300)}") for caveat in self.change.caveats]
 
 
 class RoundEnded(Event[DeliveryState]):
@@ -90,6 +101,8 @@ class TreeJudged(Event[DeliveryState]):
             for finding in self.verdict.objections:
                 if finding.path in state.hand_edited and finding.definition.can_be_accepted:
                     state.hand_findings = [*state.hand_findings, finding.identity]
+        elif state.change and state.change.round == state.round.number and not state.round.is_merge:
+            state.change = state.change.model_copy(update={"tree": state.change.tree or self.verdict.tree})
         state.found |= _new_checks(self.verdict)
         state.update_round(verdict=self.verdict)
 
@@ -177,8 +190,10 @@ class TreeRewound(Event[DeliveryState]):
     confirmed: list[str] = Field(default_factory=list)
     best: Score | None
     failures: int
+    change: DescribedChange | None = None
 
     def apply(self, state: DeliveryState) -> None:
+        state.change = self.change
         state.tree = self.tree
         state.progress = self.progress
         state.last_verdict = self.verdict

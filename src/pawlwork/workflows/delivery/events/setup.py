@@ -9,13 +9,15 @@ from pawlwork.engine.events import Event
 from pawlwork.gate import rule_table
 from pawlwork.gate.report import TerminalLines, check_line, finding_line
 from pawlwork.gate.verdict import Verdict
+from pawlwork.models.messages import Image
+from pawlwork.text import one_line
 from pawlwork.workflows.delivery.progress.todos import Todo
 from pawlwork.workflows.delivery.state import DeliveryState, RepositoryOrigin
 
 # A verdict depends on every setting but these, so that a new setting cannot be forgotten.
 _SETTINGS_OUTSIDE_THE_GATE = (
     *("model", "*_model", "*_prompt", "*_price", "base_url", "context_window", "text_mode", "skills"),
-    *("max_*", "stall_*", "rewind_after", "agent_timeout", "agent_silence"),
+    *("max_*", "stall_*", "rewind_after", "agent_timeout", "agent_silence", "mcp_servers"),
     *("review", "review_first", "complete_when_checks_pass", "learn", "safe", "queue", "sdk_threshold"),
     *("checkpoint_only", "pr", "remote", "forge*", "create_repo", "protected_files", "trusted_users", "notify"),
     *("follow", "ci_*", "review_wait", "deploy", "deploy_*"),
@@ -41,6 +43,7 @@ class DeliveryRequested(Event[DeliveryState]):
     base: str
     base_tree: str
     left_out: int
+    started_with: int = 0
     progress: str
     contract: list[Todo] = Field(default_factory=list)
     is_new_project: bool = False
@@ -58,6 +61,7 @@ class DeliveryRequested(Event[DeliveryState]):
         state.base_tree = self.base_tree
         state.tree = self.base_tree
         state.left_out = self.left_out
+        state.started_with = self.started_with
         state.progress = self.progress
         state.contract = self.contract
         state.is_new_project = self.is_new_project
@@ -65,6 +69,17 @@ class DeliveryRequested(Event[DeliveryState]):
         state.started_on = self.started_on
         state.issue = self.issue
         state.schedule = self.schedule
+
+
+class ImagesAttached(Event[DeliveryState]):
+    tag = "delivery.images_attached/1"
+    images: list[Image]
+
+    def apply(self, state: DeliveryState) -> None:
+        state.image_names = [image.name for image in self.images]
+
+    def describe(self) -> TerminalLines:
+        return [("plain", f"image: {one_line(image.name)}") for image in self.images]
 
 
 class SubmittedToCluster(Event[DeliveryState]):
@@ -93,11 +108,13 @@ class WorktreeAssigned(Event[DeliveryState]):
     branch: str
     worktree: str
     hook: str | None
+    message_hook: str | None = None
 
     def apply(self, state: DeliveryState) -> None:
         state.branch = self.branch
         state.worktree = self.worktree
         state.hook = self.hook
+        state.message_hook = self.message_hook
 
 
 class BaseChecked(Event[DeliveryState]):

@@ -62,6 +62,30 @@ def _answer_open_requests(state: DeliveryState, **answer: str) -> None:
     state.failures = 0
 
 
+class RevisionRequested(Event[DeliveryState]):
+    tag = "delivery.revision_requested/1"
+    feedback: str
+
+    def apply(self, state: DeliveryState) -> None:
+        state.revisions.append(self.feedback)
+
+
+class ScopeWidened(Event[DeliveryState]):
+    """The user's instructions asked for changes to these files, so nobody is asked about them again."""
+
+    tag = "delivery.scope_widened/1"
+    files: list[str]
+    outright: list[str]
+
+    def apply(self, state: DeliveryState) -> None:
+        state.told_files += self.files
+        state.told_to_change += self.outright
+
+    def describe(self) -> TerminalLines:
+        files = one_line(", ".join(dict.fromkeys([*self.files, *self.outright])), 300)
+        return [("plain", f"in scope, as you asked: {files}")]
+
+
 class WorkAccepted(Event[DeliveryState]):
     tag = "delivery.accepted/1"
 

@@ -5,7 +5,7 @@ import re
 from pawlwork.errors import ToolError
 from pawlwork.workflows.delivery.markdown import list_items, split_sections
 
-_HEADINGS = "summary|plan|diagram|steps|files|(?:acceptance )?criteria|test changes|set-?up|checks|deploy"
+_HEADINGS = "summary|plan|assumptions|diagram|steps|files|(?:acceptance )?criteria|test changes|set-?up|checks|deploy"
 _CRITERION_COMMAND = re.compile(r"[\s(-]*\b(?:check|command|proof|run)\b\W{0,4}?\s*`([^`]+)`\)?\.?\s*$", re.I)
 _DEPLOY_COMMAND = re.compile(r"^\W*(run|verify|logs|teardown)\b[^`\n]*`([^`\n]*\S)`", re.I | re.M)
 _COMMAND_LINE = re.compile(r"[-*+\d.) ]*`([^`]*\S)`\.?\s*")
@@ -39,6 +39,7 @@ def parse_plan(text: str, shown_files: list[str], checks: list[str]) -> dict[str
     deploy = {step.lower(): command for step, command in _DEPLOY_COMMAND.findall(section("deploy"))}
     return {
         "summary": summary,
+        "assumptions": list_items(section("assumptions")),
         "diagram": section("diagram") or _default_diagram(files, checks),
         "steps": steps,
         "files": files,

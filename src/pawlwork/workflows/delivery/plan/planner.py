@@ -1,23 +1,25 @@
 """The planner's role: its prompt, its tools, and the plans that it may submit."""
 
+import re
 from functools import partial
 
 from pawlwork.agent.events import Brief
 from pawlwork.agent.role import Audience, Role
 from pawlwork.agent.tools import Tool
-from pawlwork.editor.read_tools import make_read_tools
 from pawlwork.editor.safety import find_danger
 from pawlwork.errors import ToolError
 from pawlwork.models.messages import ModelReply, ToolCall
 from pawlwork.workflows.delivery.context.knowledge_search import KnowledgeSearch
 from pawlwork.workflows.delivery.context.prompt_context import PromptContext, complete_text
+from pawlwork.workflows.delivery.context.role_tools import file_tools, scratch_shell
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.plan.plan_parser import parse_plan
-from pawlwork.workflows.delivery.state import Plan
+from pawlwork.workflows.delivery.state import Plan, Question
 from pawlwork.workflows.delivery.state.deploy import needs_planned_commands
 
 # The embedded engine holds a small model to this pattern. It fixes the form of the answer, never its content.
 _PLAN_PATTERN = r"Summary: [^\n`]{10,300}\n\nSteps:(\n[1-3]\. [^\n`]{5,200}){1,3}"
+_WRITTEN_QUESTION = re.compile(r"(?ms)^\W{0,4}QUESTION\W{0,2}:\W{0,3}(\S.*)")
 
 
 def planner_role(job: DeliveryJob) -> Role:
@@ -29,14 +31,20 @@ def planner_role(job: DeliveryJob) -> Role:
         return PromptContext(job, audience, room).write_brief(__package__, "planner", pattern=pattern)
 
     def parse_text_reply(reply: ModelReply, brief: Brief) -> list[ToolCall]:
+        question = _WRITTEN_QUESTION.search(reply.text)
+        if question and job.state.planner_may_ask:
+            return [ToolCall.from_arguments("ask_question", {"question": question[1].strip()})]
         arguments = parse_plan(complete_text(reply), brief.shown, job.settings.checks)
         return [ToolCall.from_arguments("submit_plan", arguments)]
 
     tools = [
-        *make_read_tools(job.open_workspace().files),
+        *file_tools(job),
+        scratch_shell(job),
         *KnowledgeSearch(job).tools(),
         Tool("submit_plan", "conclude", Plan, partial(_validate_plan, job)),
     ]
+    if job.state.planner_may_ask:
+        tools.append(Tool("ask_question", "conclude", Question))
     return Role(
         "planner",
         write_brief,

@@ -11,7 +11,7 @@ from pawlwork.errors import PawlError
 from pawlwork.gate import rule_table
 from pawlwork.gate.check import CheckResult
 from pawlwork.gate.execution.hook_runner import HOOK_SETUP
-from pawlwork.gate.execution.hooks import configured_hook_manager, copy_hook
+from pawlwork.gate.execution.hooks import configured_hook_manager, copy_hooks
 from pawlwork.gate.factory import as_detected
 from pawlwork.gate.runners.failures import NOT_FOUND_STATUS, error_lines
 from pawlwork.gate.sandbox_hints import lacks_network
@@ -24,6 +24,7 @@ from pawlwork.workflows.delivery.limits import describe_limits
 from pawlwork.workflows.delivery.progress.progress_file import EMPTY_PROGRESS
 from pawlwork.workflows.delivery.progress.todos import open_todos
 from pawlwork.workflows.delivery.publish.destination import announce_destination
+from pawlwork.workflows.delivery.publish.message_check import try_message_hook
 from pawlwork.workspace.host_access import resolve_variables
 from pawlwork.workspace.sandbox.selection import describe_sandbox
 from pawlwork.workspace.trees.worktree import worktree_path
@@ -46,6 +47,7 @@ async def prepare_run(job: DeliveryJob, is_quiet: bool = False) -> None:
         await _check_base(job)
     if not is_quiet:
         await _try_hook(job)
+        await try_message_hook(job)
 
 
 async def _announce_setup(job: DeliveryJob) -> None:
@@ -59,7 +61,13 @@ async def _announce_setup(job: DeliveryJob) -> None:
     await _announce_todos(job)
     if job.state.left_out:
         paths = count_of(job.state.left_out, "uncommitted path")
-        await run.note(f"Left out of this run, and untouched: {paths} in your checkout. Commit work to include it.")
+        advice = "Commit work to include it, or pass --include-uncommitted."
+        await run.note(f"Left out of this run, and untouched: {paths} in your checkout. {advice}")
+    if job.state.started_with:
+        paths = count_of(job.state.started_with, "uncommitted path")
+        await run.note(f"The branch starts with a commit of {paths} of yours. Your checkout stays as it is.")
+    if job.settings.mcp_servers and preset:
+        await run.note(f"{preset.name} does not get mcp_servers. It uses those in its own settings.")
 
 
 async def _announce_todos(job: DeliveryJob) -> None:
@@ -75,11 +83,12 @@ async def _announce_todos(job: DeliveryJob) -> None:
 
 async def _assign_worktree(job: DeliveryJob) -> None:
     job.keep_ref(job.state.base, "base")
-    hook = copy_hook(job.repository, job.run.folder / "hooks")
+    hooks = copy_hooks(job.repository, job.run.folder / "hooks")
     assigned = WorktreeAssigned(
         branch=_branch_name(job),
         worktree=str(worktree_path(job.run.folder)),
-        hook=str(hook) if hook else None,
+        hook=hooks.get("pre-commit"),
+        message_hook=hooks.get("commit-msg"),
     )
     await job.run.record(assigned)
 
@@ -141,7 +150,7 @@ def _describe_unused_hook(job: DeliveryJob) -> str:
     if job.state.hook:
         return "" if job.settings.commit_hooks else "The pre-commit hook was skipped, because `commit_hooks` is off."
     configured = configured_hook_manager(job.repository.files(job.state.base_tree))
-    if not configured:
+    if not configured or (job.state.message_hook and configured.file.endswith("commit-msg")):
         return ""
     return f"The hooks in {configured.file} were not run, because they are not installed. Run `{configured.install}`."
 

@@ -95,7 +95,9 @@ class _CiWatcher:
         if details.pull_request.state != "open":
             return routes.deploy_or_finish(state)
         if details.head != state.commit:
-            merged = await merge_remote_changes(job, self._destination, with_base=False)
+            merged = await merge_remote_changes(
+                job, self._destination.remote, self._destination.target, with_base=False
+            )
             if merged:
                 return merged
 
@@ -154,7 +156,7 @@ class _CiWatcher:
         may_yet_start = waited <= self._settings.ci_start
         # A pull request that conflicts with its base may get no CI at all.
         if (report.state == "passed" or not may_yet_start) and not self._has_checked_base:
-            merged = await merge_remote_changes(self._job, self._destination)
+            merged = await merge_remote_changes(self._job, self._destination.remote, self._destination.target)
             if merged:
                 return merged
             self._has_checked_base = True

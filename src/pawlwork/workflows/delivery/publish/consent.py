@@ -21,6 +21,7 @@ from pawlwork.workflows.delivery.events import (
     ReflectionRecorded,
     RemoteMerged,
     RequestsGranted,
+    RevisionRequested,
     reopen_if_published,
 )
 from pawlwork.workflows.delivery.job import DeliveryJob
@@ -62,7 +63,9 @@ def outcome_of_refusal(job: DeliveryJob) -> Next | End | None:
     match latest_decision(job):
         case UserDecision("revise", feedback):
             advice = ReflectionRecorded(text=f"A person read the change and says: {feedback}")
-            return Next("implementation", [*reopen_if_published(job.state), advice])
+            return Next(
+                "implementation", [*reopen_if_published(job.state), RevisionRequested(feedback=feedback), advice]
+            )
         case UserDecision("reject"):
             return End("stopped", "rejected", "The change was rejected. It was not pushed or deployed.", final=True)
     return None
@@ -166,12 +169,14 @@ def _unapproved_paths_in_commit(job: DeliveryJob, commit: str, events: Sequence[
 
 
 def _is_planned(state: DeliveryState, path: str, protected: ProtectedFiles) -> bool:
-    """Whether the user approved a plan that names the file, or a folder of protected files that holds it."""
-    if not state.plan or state.approves_itself:
-        return False
+    """Whether the user said to change the file, or approved a plan that names it or its folder of protected files."""
     # A plan does not foresee that CI or the verification is changed because it failed.
     sources = [request.source for request in state.troubles] + [repair.source for repair in state.repairs]
     if ("ci" in sources or "deploy" in sources) and protected.can_hide_a_failure(path):
+        return False
+    if path in state.told_to_change:
+        return True
+    if not state.plan or state.approves_itself:
         return False
 
     for glob in state.plan.files:

@@ -9,14 +9,19 @@ from pathlib import Path
 from pawlwork.engine.storage.database import LeaseLost
 from pawlwork.errors import PawlError, Unavailable
 from pawlwork.forge import description_sections
+from pawlwork.forge.pull_request_template import TemplateAnswers
+from pawlwork.forge.values import PullRequestDetails
 from pawlwork.gate.report import verdict_markdown
 from pawlwork.gate.verdict import Verdict
 from pawlwork.quantities import count_of
-from pawlwork.templates import inert_markdown, render
+from pawlwork.templates import inert_blocks, inert_markdown, render
+from pawlwork.text import printable
 from pawlwork.toolchains.file_kinds import is_test_path
+from pawlwork.workflows.delivery.context.conventions import TeamConventions
 from pawlwork.workflows.delivery.events import DescriptionSent, GateStatusSet
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.progress.progress_file import known_issues
+from pawlwork.workflows.delivery.publish.commit_message import change_summary, change_title
 from pawlwork.workflows.delivery.publish.destination import ForgeConnection
 from pawlwork.workflows.delivery.publish.protected_files import protected_files_in
 from pawlwork.workspace.git.repository import LineCount
@@ -38,12 +43,16 @@ def render_sections(job: DeliveryJob) -> dict[str, str]:
     tests = [path for path in line_counts if is_test_path(path)]
     read_first = _files_to_read_first(job, verdict, line_counts)
     verified_trees = [deployment.tree for deployment in state.deployments if deployment.result == "verified"]
+    test_results = render(__package__, "test_results", verdict=verdict)
     text = render(
         __package__,
         "pull_request",
         section=lambda name: f"{_SECTION_START}{name}",
         state=state,
         verdict=verdict,
+        summary=_summary(job, test_results),
+        test_results=test_results,
+        undescribed=_undescribed_files(job, line_counts),
         evidence=verdict_markdown(verdict, title=False),
         read_first=read_first,
         others=[path for path in line_counts if path not in read_first and not is_test_path(path)],
@@ -61,6 +70,36 @@ def render_sections(job: DeliveryJob) -> dict[str, str]:
         if content.strip():
             sections[name] = content.strip()
     return sections
+
+
+def _summary(job: DeliveryJob, test_results: str) -> str:
+    """The editor's account of the change, in the repository's template if there is one."""
+    state = job.state
+    summary = inert_blocks(change_summary(state))
+    issue = f"Closes #{state.issue}" if state.issue else ""
+    template = TeamConventions(job).template
+    if not template:
+        return f"{summary}\n\n{issue}".strip()
+    change = state.change
+    sections = change.sections if change else {}
+    answers = TemplateAnswers(
+        summary=summary,
+        tests=test_results,
+        issue=issue,
+        has_caveats=bool(change and change.caveats),
+        sections={heading: inert_blocks(text) for heading, text in sections.items()},
+        checked=change.checked if change else [],
+    )
+    return printable(template.fill(answers))
+
+
+def _undescribed_files(job: DeliveryJob, changed: Iterable[str]) -> list[str]:
+    """Those of the changed files that were edited after the editor last described the change."""
+    change = job.state.change
+    if not change or not change.tree or not job.has_tree(change.tree):
+        return []
+    edited_since = set(job.repository.changed_paths(change.tree, job.state.tree))
+    return [path for path in changed if path in edited_since]
 
 
 def _files_to_read_first(job: DeliveryJob, verdict: Verdict, line_counts: dict[str, LineCount]) -> dict[str, list[str]]:
@@ -112,7 +151,7 @@ def _largest_sources(line_counts: dict[str, LineCount]) -> dict[str, str]:
 def write_to_file(job: DeliveryJob) -> None:
     if not job.state.description:
         return
-    title = inert_markdown(job.run.journal.redactor.mask(job.state.title))
+    title = inert_markdown(change_title(job))
     text = "\n\n".join([f"# {title}", *render_sections(job).values()])
     Path(job.state.description).write_text(f"{text}\n", encoding="utf-8")
 
@@ -139,7 +178,17 @@ async def update_on_forge(job: DeliveryJob, connection: ForgeConnection) -> None
         body = description_sections.update_sections(details.body, sections, state.described)
         if body != details.body:
             await connection.forge.set_description(number, body)
-        await job.run.record(DescriptionSent(digests=description_sections.section_digests(sections)))
+        title = await _update_title(job, connection, details)
+        await job.run.record(DescriptionSent(digests=description_sections.section_digests(sections), title=title))
+
+
+async def _update_title(job: DeliveryJob, connection: ForgeConnection, details: PullRequestDetails) -> str:
+    """A title that a person has rewritten stays, and so does a prefix such as `Draft:`."""
+    sent = job.state.sent_title
+    title = change_title(job)
+    if sent and title != sent and details.title.endswith(sent):
+        await connection.forge.set_title(details.pull_request.number, details.title.removesuffix(sent) + title)
+    return title
 
 
 async def set_commit_status(

@@ -24,6 +24,10 @@ class NoRemote(PawlError):
     pass
 
 
+class NoTargetBranch(PawlError):
+    pass
+
+
 @dataclass(frozen=True)
 class ForgeConnection:
     site: ForgeSite
@@ -37,8 +41,13 @@ class Destination(ForgeConnection):
     target: str  # The branch that the pull request goes into.
 
 
+def chosen_remote(repository: Repository, settings: Settings) -> Remote:
+    """It has no token, so git reaches it as it would for the user."""
+    return Remote(repository, settings.remote or default_remote(repository, current_branch(repository)) or "origin")
+
+
 async def open_forge_connection(repository: Repository, settings: Settings) -> ForgeConnection:
-    name = settings.remote or default_remote(repository, current_branch(repository)) or "origin"
+    name = chosen_remote(repository, settings).name
     urls = Remote(repository, name).urls
     if not urls and not settings.create_repo:
         raise NoRemote(f"The repository has no remote called {name}. Add one, or pass --create-repo.")
@@ -46,13 +55,13 @@ async def open_forge_connection(repository: Repository, settings: Settings) -> F
     address = _best_address(urls)
     web_url = settings.forge_url or (address and address.web)
     if urls and not (address and web_url):
-        raise PawlError(f"The remote {name} is on no forge. Push the branch yourself, or name another with --remote.")
+        raise PawlError(f"The remote {name} is on no forge. Name another with --remote, or set forge_url.")
 
     # The HTTP client is slow to import.
-    from pawlwork.forge.connection import connect_to_forge, default_forge_url, identify_site
+    from pawlwork.forge.connection import connect_to_forge, default_forge_url, identify_site, repository_on
 
     site = await identify_site((web_url or default_forge_url()).rstrip("/"), settings.forge)
-    forge = connect_to_forge(site, address.repository if address else "")
+    forge = connect_to_forge(site, repository_on(site, address) if address else "")
     if not urls:  # The repository is to be created under the user's account, with the folder's name.
         folder = re.sub(r"[^\w.-]+", "-", repository.root.name, flags=re.A).strip("-.") or "project"
         forge.repository = f"{await forge.current_user()}/{folder}"
@@ -94,7 +103,7 @@ async def find_target_branch(connection: ForgeConnection, project: ForgeProject,
     for branch in candidates:
         if branch in tips:
             return branch
-    raise PawlError(
+    raise NoTargetBranch(
         f"{connection.remote.name} has no branch {candidates[0]} for a pull request to go into. "
         "Push it, or pass --create-repo to fill an empty repository."
     )
@@ -148,8 +157,10 @@ async def announce_destination(job: DeliveryJob) -> None:
     except (PawlError, Unavailable, TryLater) as error:
         if settings.follow:
             raise
-        if not isinstance(error, NoRemote):
+        if isinstance(error, NoTargetBranch):
             await job.run.note(f"As things stand, the result will stay a local branch. {error}")
+        elif not isinstance(error, NoRemote):
+            await job.run.note(f"As things stand, the branch will be pushed without a pull request. {error}")
         return
     target = destination.target
     await job.run.note(

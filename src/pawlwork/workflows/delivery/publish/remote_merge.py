@@ -5,16 +5,16 @@ from pawlwork.errors import PawlError
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.events import RemoteMerged, reopen_if_published
 from pawlwork.workflows.delivery.job import DeliveryJob
-from pawlwork.workflows.delivery.publish.destination import Destination
 from pawlwork.workflows.delivery.state import RepairRequest
 from pawlwork.workspace.git.history import MergedTree, history_contains, merge_commits
+from pawlwork.workspace.git.remote import Remote
 
 
-async def merge_remote_changes(job: DeliveryJob, destination: Destination, with_base: bool = True) -> Next | End | None:
+async def merge_remote_changes(
+    job: DeliveryJob, remote: Remote, target: str, with_base: bool = True
+) -> Next | End | None:
     """Merge the remote's base branch if it has moved, or else the run's branch if someone has pushed to it."""
     state = job.state
-    remote = destination.remote
-    target = destination.target
     ours = [state.commit] if state.commit else [state.parent_commit, *state.merged]
     tips = await remote.branch_tips(target, state.branch)
     moved = {branch for branch, tip in tips.items() if not history_contains(job.repository, ours, tip)}

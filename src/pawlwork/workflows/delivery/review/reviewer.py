@@ -5,10 +5,10 @@ from functools import partial
 from pawlwork.agent.events import Brief
 from pawlwork.agent.role import Audience, Role
 from pawlwork.agent.tools import Tool
-from pawlwork.editor.read_tools import make_read_tools
 from pawlwork.errors import ToolError
 from pawlwork.models.messages import ModelReply, ToolCall
 from pawlwork.workflows.delivery.context.prompt_context import PromptContext, complete_text
+from pawlwork.workflows.delivery.context.role_tools import file_tools, scratch_shell
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.review.review_parser import REVIEW_PATTERN, parse_review
 from pawlwork.workflows.delivery.state import Review
@@ -33,7 +33,8 @@ def _review_role(job: DeliveryJob, template: str, tick_count: int) -> Role:
         return [ToolCall.from_arguments("submit_review", parse_review(complete_text(reply)))]
 
     tools = [
-        *make_read_tools(job.open_workspace().files),
+        *file_tools(job),
+        scratch_shell(job),
         Tool("submit_review", "conclude", Review, partial(validate_review, tick_count=tick_count)),
     ]
     return Role(

@@ -11,16 +11,17 @@ from pawlwork.agent.role import Audience, Role
 from pawlwork.agent.tools import Tool
 from pawlwork.editor.edit_tools import make_edit_tools
 from pawlwork.editor.packages import InstallDependencies
-from pawlwork.editor.read_tools import make_read_tools
 from pawlwork.editor.text_mode.reply_parser import parse_edits
 from pawlwork.models.messages import ModelReply, ToolCall, estimate_tokens
 from pawlwork.toolchains.globs import match_user_globs
 from pawlwork.workflows.delivery.context.knowledge_search import KnowledgeSearch
 from pawlwork.workflows.delivery.context.prompt_context import PromptContext
+from pawlwork.workflows.delivery.context.role_tools import file_tools
 from pawlwork.workflows.delivery.controller.change_requests import files_named
 from pawlwork.workflows.delivery.deploy.live_commands import live_command_tools
 from pawlwork.workflows.delivery.events import ChangeRequested
 from pawlwork.workflows.delivery.job import DeliveryJob
+from pawlwork.workflows.delivery.rounds.change_description import describe_change_tool
 from pawlwork.workflows.delivery.rounds.package_installation import install_dependencies
 
 # The embedded engine holds a small model to this pattern. It fixes the form of the answer, never its content.
@@ -50,8 +51,8 @@ def editor_role(job: DeliveryJob) -> Role:
 
     run_command = partial(workspace.run_command, job.sandbox_config)
     tools = [
-        *make_read_tools(workspace.files),
-        *make_edit_tools(workspace.files, run_command, job.settings.safe),
+        *file_tools(job, make_edit_tools(workspace.files, run_command, job.settings.safe)),
+        describe_change_tool(job),
         Tool("install_dependencies", "run", InstallDependencies, partial(install_dependencies, job)),
         Tool("request_change", "edit", RequestChange, partial(_request_change, job)),
         *KnowledgeSearch(job).tools(),

@@ -7,12 +7,14 @@ from pawlwork.engine.workflow import End, Next, Outcome, Wait
 from pawlwork.text import clip, one_line
 from pawlwork.workflows.delivery.controller import decisions, next_step
 from pawlwork.workflows.delivery.controller.change_requests import describe_requests, verdict_for_editor
+from pawlwork.workflows.delivery.controller.instruction_scope import widen_scope
 from pawlwork.workflows.delivery.controller.score import score_base, score_passing_round
 from pawlwork.workflows.delivery.deploy import live_commands
 from pawlwork.workflows.delivery.events import ReflectionRecorded, RoundEnded, RoundScored, RoundStarted, TreeJudged
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.review.reviews import review_change, review_ticks
 from pawlwork.workflows.delivery.rounds import ratchet
+from pawlwork.workflows.delivery.rounds.change_description import record_written_description
 from pawlwork.workflows.delivery.rounds.editor import editor_role, record_written_requests, reflector_role
 from pawlwork.workflows.delivery.rounds.package_installation import update_lock_files
 from pawlwork.workflows.delivery.rounds.stalls import handle_stalled_round
@@ -30,9 +32,10 @@ async def implementation(job: DeliveryJob) -> Outcome:
             return ending
         await _start_round(job)
 
-    result = await job.agent("editor").perform(editor_role(job), "edit")
+    result = await job.perform(editor_role(job), "edit")
     job.refresh_agent_logins()
     await record_written_requests(job, result.text)
+    await record_written_description(job, result)
     await live_commands.run_written_commands(job, result.text)
     tree, events = await _snapshot_round(job, result)
 
@@ -68,7 +71,7 @@ async def _snapshot_round(job: DeliveryJob, result: AgentResult) -> tuple[str, l
         restored=restored,
         stall=result.stall,
     )
-    return snapshot.tree, [saved, ended]
+    return snapshot.tree, [saved, ended, *widen_scope(job, snapshot.tree)]
 
 
 async def draft_gate(job: DeliveryJob) -> Outcome:

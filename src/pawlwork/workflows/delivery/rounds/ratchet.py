@@ -11,6 +11,7 @@ from pawlwork.gate.verdict import Verdict
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.controller.score import score_of
 from pawlwork.workflows.delivery.events import (
+    ChangeDescribed,
     DeliveryReopened,
     DeliveryRequested,
     ManuallyEdited,
@@ -26,7 +27,7 @@ from pawlwork.workflows.delivery.events import (
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.progress.progress_file import known_issues, with_known_issues
 from pawlwork.workflows.delivery.progress.todos import restore_contract
-from pawlwork.workflows.delivery.state import DeliveryState, Score
+from pawlwork.workflows.delivery.state import DeliveryState, DescribedChange, Score
 from pawlwork.workspace.git.repository import SigningError
 
 _MAX_TESTS_NAMED = 5
@@ -39,6 +40,7 @@ class RoundResult(NamedTuple):
     progress: str
     confirmed: list[str]
     verdict: Verdict | None = None
+    change: DescribedChange | None = None
 
 
 async def round_results(job: DeliveryJob) -> dict[int, RoundResult]:
@@ -46,8 +48,11 @@ async def round_results(job: DeliveryJob) -> dict[int, RoundResult]:
     results = {}
     number = 0
     latest = RoundResult(tree="", progress="", confirmed=[])
+    change = None
     for event in await job.run.journal.events(job.state.id):
         match event:
+            case ChangeDescribed():
+                change = event.change
             case DeliveryRequested():
                 results[0] = RoundResult(event.base_tree, event.progress, confirmed=[])
             case RoundStarted():
@@ -55,7 +60,7 @@ async def round_results(job: DeliveryJob) -> dict[int, RoundResult]:
             case SnapshotSaved():
                 latest = RoundResult(event.tree, event.progress, latest.confirmed)
             case RoundEnded():
-                results[number] = latest
+                results[number] = latest._replace(change=change)
             case TreeJudged():
                 results[number] = results[number]._replace(tree=event.verdict.tree, verdict=event.verdict)
             case TicksJudged():
@@ -63,12 +68,13 @@ async def round_results(job: DeliveryJob) -> dict[int, RoundResult]:
                 latest = results[number]._replace(progress=event.progress, confirmed=confirmed)
                 results[number] = latest
             case ManuallyEdited():
-                latest = RoundResult(event.tree, event.progress, event.confirmed)
+                latest = RoundResult(event.tree, event.progress, event.confirmed, change=change)
                 results[number] = latest
             case RemoteMerged():
-                latest = RoundResult(event.tree, event.progress, latest.confirmed)
+                latest = RoundResult(event.tree, event.progress, latest.confirmed, change=change)
                 results[number] = latest
             case TreeRewound():
+                change = event.change
                 latest = latest._replace(confirmed=event.confirmed)
     return results
 
@@ -152,6 +158,9 @@ def _rewind_files(job: DeliveryJob, number: int, target: RoundResult, lesson: st
     progress = with_known_issues(progress, issues)
     job.open_workspace().check_out(target.tree, progress)
 
+    change = target.change
+    if change and not change.tree:
+        change = change.model_copy(update={"tree": target.tree})
     state_after = job.state.model_copy(update={"progress": progress, "confirmed": target.confirmed})
     return TreeRewound(
         to=number,
@@ -162,6 +171,7 @@ def _rewind_files(job: DeliveryJob, number: int, target: RoundResult, lesson: st
         confirmed=target.confirmed,
         best=_score_to_beat(state_after, number, target.verdict),
         failures=failures,
+        change=change,
     )
 
 

@@ -4,9 +4,10 @@ Each other module holds one group of fields, with the values in them and the pro
 `DeliveryState` inherits from all the groups, so the stored JSON is flat. Field names are a stored format.
 """
 
+from pawlwork.workflows.delivery.state.change import ChangeDescription, DescribedChange
 from pawlwork.workflows.delivery.state.delivery_state import DeliveryState
 from pawlwork.workflows.delivery.state.deploy import Deployment, LiveCommandResult
-from pawlwork.workflows.delivery.state.plan import Criterion, Plan, PlanVersion
+from pawlwork.workflows.delivery.state.plan import Criterion, Plan, PlanVersion, Question
 from pawlwork.workflows.delivery.state.publish import ALL_SKIPPED, CiReport, DeliveryRecord, RepairRequest, RepairSource
 from pawlwork.workflows.delivery.state.ratchet import Score
 from pawlwork.workflows.delivery.state.review import Review, ReviewIssue, ReviewRecord, TickReview
@@ -16,6 +17,7 @@ from pawlwork.workflows.delivery.state.steering import ChangeRequest, CheckoutAp
 
 __all__ = [
     "ALL_SKIPPED",
+    "ChangeDescription",
     "ChangeRequest",
     "CheckoutApplication",
     "CiReport",
@@ -23,9 +25,11 @@ __all__ = [
     "DeliveryRecord",
     "DeliveryState",
     "Deployment",
+    "DescribedChange",
     "LiveCommandResult",
     "Plan",
     "PlanVersion",
+    "Question",
     "RepairRequest",
     "RepairSource",
     "RepositoryOrigin",

@@ -7,6 +7,8 @@ from pawlwork.gate import rule_table
 from pawlwork.gate.check import Check
 from pawlwork.gate.factory import configured_checks
 from pawlwork.gate.finding import Finding
+from pawlwork.toolchains.file_kinds import is_test_path
+from pawlwork.workflows.delivery.state.change import ChangeState
 from pawlwork.workflows.delivery.state.deploy import DeployState
 from pawlwork.workflows.delivery.state.publish import PublishState
 from pawlwork.workflows.delivery.state.ratchet import RatchetState
@@ -14,8 +16,10 @@ from pawlwork.workflows.delivery.state.review import ReviewState
 from pawlwork.workflows.delivery.state.steering import SteeringState
 from pawlwork.workflows.delivery.state.todos import TodoState
 
+_MAX_QUESTIONS = 3
 
-class DeliveryState(DeployState, PublishState, SteeringState, TodoState, ReviewState, RatchetState):
+
+class DeliveryState(DeployState, PublishState, SteeringState, TodoState, ReviewState, RatchetState, ChangeState):
     """`DeployState` also brings `PlanState`, `RoundState` and `SetupState`."""
 
     @property
@@ -37,7 +41,22 @@ class DeliveryState(DeployState, PublishState, SteeringState, TodoState, ReviewS
     @property
     def allowed_test_changes(self) -> list[str]:
         planned = self.plan.test_changes if self.plan else []
-        return [*self.settings.allow_test_changes, *planned, *self.granted_files]
+        told = filter(is_test_path, self.told_to_change)
+        return [*self.settings.allow_test_changes, *planned, *self.granted_files, *told]
+
+    @property
+    def planner_may_ask(self) -> bool:
+        """With --yes nobody is there to answer."""
+        return not self.approves_itself and len(self.questions) < _MAX_QUESTIONS
+
+    @property
+    def remarks(self) -> list[str]:
+        """All that the user has said with `revise`, on plans and on finished work."""
+        return [*(version.feedback for version in self.plans if version.feedback), *self.revisions]
+
+    @property
+    def wants_description(self) -> bool:
+        return bool(self.plan) or self.settings.wants_pull_request
 
     @property
     def criteria(self) -> list[dict[str, Any]]:
@@ -108,7 +127,10 @@ class DeliveryState(DeployState, PublishState, SteeringState, TodoState, ReviewS
             "description": self.description,
             "patch": self.patch,
             "rounds": self.round.number,
-            "plans": [version.summary() for version in self.plans],
+            "plans": self.plan_summaries,
+            "questions": [asked.model_dump() for asked in self.questions],
+            "change": self.change and self.change.model_dump(include={"title", "summary", "caveats"}),
+            "started_with": self.started_with,
             "criteria": self.criteria,
             "todos": self.todos,
             "requests": [request.model_dump() for request in self.requests],

@@ -1,9 +1,11 @@
 """The plan that the user approves, and its versions.
 
-The docstring of `Plan` and the descriptions of the fields are what the planner reads as its tool's schema.
+The docstrings of `Plan` and `Question`, and the descriptions of their fields, are what the planner reads.
 """
 
 import re
+from collections.abc import Iterable
+from difflib import unified_diff
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, field_validator
@@ -43,6 +45,9 @@ class Plan(FrozenModel):
     model_config = ConfigDict(str_max_length=20_000)
 
     summary: str = Field(min_length=1, description="One paragraph: what will change, and why")
+    assumptions: list[str] = Field(
+        default_factory=list, max_length=50, description="What you chose where the task left a choice"
+    )
     diagram: str = Field(description="A Mermaid flowchart of the parts involved, without a code fence")
     steps: list[str] = Field(min_length=1, max_length=100)
     files: list[str] = Field(max_length=500, description="Globs of the files that may change")
@@ -67,6 +72,23 @@ class Plan(FrozenModel):
         """Every command that must pass because the plan names it."""
         return list(dict.fromkeys([*self.checks, *self.criterion_commands]))
 
+    @property
+    def statements(self) -> list[str]:
+        """Each thing that the plan says, on a line of its own, so that two versions can be compared."""
+        criteria = [f"{item.text} ($ {item.check})" if item.check else item.text for item in self.criteria]
+        parts: dict[str, Iterable[str | None]] = {
+            "Summary": [self.summary],
+            "Assumed": self.assumptions,
+            "Step": self.steps,
+            "File": self.files,
+            "Test that may change": self.test_changes,
+            "Criterion": criteria,
+            "Set-up": [self.setup],
+            "New check": self.checks,
+            "Deployment": [f"{name}: {command}" for name, command in self.deploy or [] if command],
+        }
+        return [f"{label}: {text}" for label, texts in parts.items() for text in texts if text]
+
     @field_validator("diagram")
     @classmethod
     def _strip_code_fence(cls, diagram: str) -> str:
@@ -89,13 +111,35 @@ class PlanVersion(FrozenModel):
             criteria.append(criterion.model_dump() | {"passes_on_base": passes_on_base})
         return criteria
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self, previous: "PlanVersion | None") -> dict[str, Any]:
         version = self.model_dump(exclude={"plan", "passing_on_base"})
-        return version | self.plan.model_dump() | {"criteria": self.criteria_summary()}
+        changes = self._changes_since(previous) if previous else []
+        return version | self.plan.model_dump() | {"criteria": self.criteria_summary(), "changes": changes}
+
+    def _changes_since(self, previous: "PlanVersion") -> list[str]:
+        """Lines that start with + or -."""
+        lines = list(unified_diff(previous.plan.statements, self.plan.statements, n=0))[2:]
+        return [f"{line[0]} {line[1:]}" for line in lines if not line.startswith("@@")]
+
+
+class Question(FrozenModel):
+    """Ask the person, if the task could mean different changes and the code does not settle it. This ends your turn."""
+
+    question: str = Field(min_length=1, max_length=2000, description="One question, with the choices that you see")
+
+
+class AskedQuestion(FrozenModel):
+    question: str
+    answer: str = ""  # Empty also if the person left the choice to the planner.
 
 
 class PlanState(RunState):
     plans: list[PlanVersion] = Field(default_factory=list)
+    questions: list[AskedQuestion] = Field(default_factory=list)
+
+    @property
+    def plan_summaries(self) -> list[dict[str, Any]]:
+        return [version.summary(previous) for version, previous in zip(self.plans, [None, *self.plans], strict=False)]
 
     @property
     def plan(self) -> Plan | None:

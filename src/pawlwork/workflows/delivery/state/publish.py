@@ -89,6 +89,7 @@ class PublishState(RoundState):
     pull_request: PullRequest | None = None
     why_local: str = ""  # Why the latest delivery is not in the pull request, and what to do next.
     described: dict[str, str] = Field(default_factory=dict)  # Digests of the description's sections, as last sent.
+    sent_title: str = ""
 
     ci: CiReport | None = None
     comments_seen: list[str] = Field(default_factory=list)

@@ -20,6 +20,7 @@ class Round(FrozenModel):
     """What is known about one round. The editor's next prompt is made from it."""
 
     number: int = 0
+    heard_before: int = 0  # How many instructions the editor had been given in earlier rounds.
     tree: str | None = None  # The snapshot, once the editor is done.
     said: str = ""  # The editor's last reply.
     fault: str | None = None  # Why the editor did not finish normally.
@@ -35,6 +36,7 @@ class Round(FrozenModel):
     was_halted: bool = False  # That happened during the round, and not after its verdict.
     nudge: str = ""  # The evidence, if a stall rule only warned the editor.
     ticks: TickReview | None = None
+    message_refusal: str = ""  # What the commit-msg hook said against the round's description.
     undone: str = ""  # Why the tree was rewound to an earlier round's.
     undone_briefly: str = ""  # The same for a small model's prompt, if it is shorter.
 

@@ -33,6 +33,10 @@ class SteeringState(SetupState):
     granted_findings: dict[str, str] = Field(default_factory=dict)  # For each, the tree in which the user saw it.
     waived: list[str] = Field(default_factory=list)  # Commands of the plan that the user removed from it.
 
+    revisions: list[str] = Field(default_factory=list)  # What the user said when sending finished work back.
+    told_files: list[str] = Field(default_factory=list)  # The files that the user's instructions brought into scope.
+    told_to_change: list[str] = Field(default_factory=list)  # Those that an instruction says outright to change.
+
     hand_edited: list[str] = Field(default_factory=list)
     hand_findings: list[str] = Field(default_factory=list)  # The findings that the user's own edits caused.
     applications: list[CheckoutApplication] = Field(default_factory=list)
