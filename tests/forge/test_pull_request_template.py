@@ -63,6 +63,11 @@ def test_a_template_is_filled_in_and_nothing_is_claimed_for_a_person():
     ]
 
 
+def test_a_question_about_ai_is_answered_truly_whatever_the_editor_says():
+    template = PullRequestTemplate("## Was AI used?\n- [ ] Yes (name it)\n- [ ] No")
+    assert "- [x] Yes (name it)\n- [ ] No" in template.fill(ANSWERS._replace(checked=["No"]))
+
+
 def test_the_template_is_found_where_each_forge_keeps_it():
     for path in (
         "docs/pull_request_template.md",

@@ -156,14 +156,17 @@ def _kept_lines(section: _Section, is_answered: bool, checked: Sequence[str]) ->
     for line in section.lines:
         checkbox = _CHECKBOX.fullmatch(line)
         if checkbox:
-            mark = "x" if _is_ticked(checkbox["text"], checked) else " "
+            mark = "x" if _is_ticked(checkbox["text"], section, checked) else " "
             lines.append(f"{checkbox['bullet']}[{mark}] {defuse_forge_keywords(checkbox['text'])}")
         elif not line or not (_TO_DROP.fullmatch(line) or (is_answered and _PROMPT.fullmatch(line))):
             lines.append(line)
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip("\n")
 
 
-def _is_ticked(item: str, checked: Sequence[str]) -> bool:
+def _is_ticked(item: str, section: _Section, checked: Sequence[str]) -> bool:
+    answer = _words(item).partition(" ")[0]
+    if section.kind == "ai" and answer in ("yes", "no"):
+        return answer == "yes" and bool(_SAYS_USED.search(section.heading))
     if _ABOUT_AI.search(item):
         return bool(_SAYS_USED.search(item)) and not _SAYS_MORE.search(item)
     if _PLEDGE.search(item):
