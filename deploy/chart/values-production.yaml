@@ -31,6 +31,9 @@ worker:
     requests: { cpu: "2", memory: 4Gi, ephemeral-storage: 20Gi }
     limits: { cpu: "4", memory: 8Gi, ephemeral-storage: 40Gi }
 
+watcher:
+  repositories: [https://git.example.com/team/app]
+
 opensearch:
   bundled: false
   url: https://opensearch.example.com:9200

@@ -17,7 +17,7 @@ model:
   ollamaUrl: http://host.docker.internal:11434/v1
   secret: "" # Such as ANTHROPIC_API_KEY, and PAWL_EMBEDDER_KEY.
 forge:
-  secret: "" # GITHUB_TOKEN or GITEA_TOKEN.
+  secret: "" # GITHUB_TOKEN, GITLAB_TOKEN or GITEA_TOKEN.
 
 kbInit:
   steps: [template, embedding, connector, pipeline, seed]
@@ -58,6 +58,14 @@ worker:
   resources:
     requests: { cpu: 250m, memory: 512Mi }
     limits: { cpu: "2", memory: 2Gi, ephemeral-storage: 10Gi }
+
+watcher:
+  repositories: [] # The addresses of those whose issues start runs. With none, there is no watcher.
+  replicas: 1 # A second one stands by.
+  sandbox: landlock
+  resources:
+    requests: { cpu: 50m, memory: 256Mi }
+    limits: { cpu: "1", memory: 1Gi }
 
 opensearch:
   bundled: true

@@ -57,3 +57,8 @@ def test_the_manuals_workflow_fits_the_action(new_project):
     (project.root / "action").mkdir()
     shutil.copy(ROOT / "action.yml", project.root / "action")
     subprocess.run(["actionlint"], cwd=project.root, check=True)
+
+
+@pytest.mark.real
+def test_the_watchers_workflow_is_valid():
+    subprocess.run(["actionlint", ROOT / "deploy/watch-workflow.yml"], check=True)

@@ -27,7 +27,7 @@ from helpers.project import BUGGY, CHECK_SCRIPT, Project
 from helpers.scripted import ScriptedModel
 from helpers.suites import SOURCE, SUITE
 
-pytest_plugins = ["helpers.cluster_fixtures", "helpers.support_fixtures", "helpers.sdk_fixtures"]
+pytest_plugins = ["helpers.cluster_fixtures", "helpers.watching", "helpers.support_fixtures", "helpers.sdk_fixtures"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -156,6 +156,17 @@ def forge(request, tmp_path, monkeypatch):
         yield server
     else:
         yield from _github(request.param, tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def described_github(tmp_path, monkeypatch):
+    yield from _github("described", tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def plain_github(tmp_path, monkeypatch):
+    """For a test that sends no request of a new kind, and need not run twice."""
+    yield from _github("github", tmp_path, monkeypatch)
 
 
 def _github(kind, tmp_path, monkeypatch):

@@ -91,11 +91,11 @@ class Gitea:
         with ExitStack() as stack:
             self._start(stack, Path(folder).resolve(), Path(shutil.which(program) or program).resolve())
             self._stack = stack.pop_all()
-        self.token = self._tokens[self.owner]
+        self.token, self.writers_token = self._tokens[self.owner], self._tokens["bot"]
 
     def repository(self, name):
         self.api("POST", "/user/repos", {"name": name, "private": True, "default_branch": "main"})
-        for user, permission in {"writer": "write", "stranger": "read"}.items():
+        for user, permission in {"writer": "write", "bot": "write", "stranger": "read"}.items():
             self.api("PUT", f"/repos/{self.owner}/{name}/collaborators/{user}", {"permission": permission})
         return self.find(name)
 
@@ -173,7 +173,7 @@ class Gitea:
             return None
 
     def _add_users(self):
-        for user in ["operator", self.owner, "writer", "stranger"]:
+        for user in ["operator", self.owner, "writer", "bot", "stranger"]:
             if user != "operator":
                 account = {"username": user, "email": f"{user}@example.com", "password": self._password}
                 self.api("POST", "/admin/users", account | {"must_change_password": False}, "operator")
@@ -197,6 +197,9 @@ class Repo:
     @property
     def private(self):
         return self._api("GET", "")["private"]
+
+    def make_public(self):
+        self._api("PATCH", "", {"private": False})
 
     def tip(self, branch):
         return self._heads().get(branch)
@@ -240,8 +243,24 @@ class Repo:
     def issue_state(self, number):
         return self._api("GET", f"/issues/{number}")["state"]
 
+    def edit_issue(self, number, body, user="writer"):
+        self._api("PATCH", f"/issues/{number}", {"body": body}, user)
+
+    def label(self, number, name="pawl", user="writer"):
+        if name not in [label["name"] for label in self._api("GET", "/labels")]:
+            self._api("POST", "/labels", {"name": name, "color": "#ededed"})
+        self._api("POST", f"/issues/{number}/labels", {"labels": [name]}, user)
+
     def comment(self, number, text, user="writer"):
         self._api("POST", f"/issues/{number}/comments", {"body": text}, user)
+
+    def comments(self, number):
+        return [comment["body"] for comment in self._api("GET", f"/issues/{number}/comments")]
+
+    def open_pull(self, head, user="writer"):
+        wanted = {"title": "A person's change", "head": head, "base": "main"}
+        _wait_for("the branch", lambda: self._server.get(f"{self._path}/branches/{head}"))
+        return self._api("POST", "/pulls", wanted, user)["number"]
 
     def review(self, number, text, user="writer", state="REQUEST_CHANGES", inline=()):
         comments = [{"path": path, "new_position": line, "body": body} for path, line, body in inline]

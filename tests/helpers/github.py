@@ -287,6 +287,8 @@ def _parsed(data):
 class Repo:
     """What people and CI do to a repository, and what a test asks about it."""
 
+    PULL_REF = "refs/pull/{}/head"
+
     def __init__(self, server, owner, name, private):
         self.server, self.id, self.owner, self.name, self.private = server, next(server.ids), owner, name, private
         self.web_url, self.api_url = f"{server.url}/{owner}/{name}", f"{server.api_url}/repos/{owner}/{name}"
@@ -336,8 +338,32 @@ class Repo:
     def issue_state(self, number):
         return self.items[number]["state"]
 
-    def comment(self, number, text, user="writer"):
-        self.items[number]["comments"].append(self._record(body=text, user=user))
+    def edit_issue(self, number, body, user="writer"):
+        self.update(number, body=body)
+
+    def label(self, number, name="pawl", user="writer"):
+        with self.server.lock:
+            self.update(number, labels=[*self.items[number]["labels"], self._record(name=name, user=user)])
+
+    def comment(self, number, text, user="writer", **more):
+        with self.server.lock:
+            record = self._record(body=text, user=user, **more)
+            self.items[number]["comments"].append(record)
+            self.update(number)
+        return record
+
+    def comments(self, number):
+        """The texts of all that was written there, in threads too."""
+        item = self.items[number]
+        records = sorted([*item["comments"], *item.get("inline", [])], key=lambda record: record["id"])
+        return [record["body"] for record in records]
+
+    def open_pull(self, head, user="writer", base="main", title="A person's change", body="", draft=False):
+        values = {"title": title, "body": body, "draft": draft, "head": head, "base": base}
+        values |= {"head_sha": self.tip(head), "base_sha": self.tip(base), "reviews": [], "inline": []}
+        number = self.add(user=user, merged=False, merged_at=None, merge_commit_sha=None, **values)["number"]
+        self.git("update-ref", self.PULL_REF.format(number), values["head_sha"])
+        return number
 
     def review(self, number, text, user="writer", state="REQUEST_CHANGES", inline=()):
         """A pending review is shown only to its author, and its comments on lines to nobody."""
@@ -348,6 +374,7 @@ class Repo:
             about["pull_request_review_id"] = review["id"]
             for path, line, body in inline if state != "PENDING" else []:
                 item["inline"].append(self._record(path=path, line=line, body=body, **about))
+            self.update(number)
 
     def status(self, sha, context, state, description="", target_url=None):
         status = self._record(sha=sha, context=context, state=state, description=description, target_url=target_url)
@@ -388,7 +415,8 @@ class Repo:
     def add(self, **values):
         with self.server.lock:
             number = len(self.items) + 1
-            self.items[number] = self._record(number=number, state="open", closed_at=None, comments=[], **values)
+            values |= {"state": "open", "closed_at": None, "comments": [], "labels": []}
+            self.items[number] = self._record(number=number, **values)
             return self.items[number]
 
     def update(self, number, **changes):
@@ -409,6 +437,7 @@ class Repo:
                 self.close(number)
             elif item["head_sha"] != heads[item["head"]]:
                 self.update(number, head_sha=heads[item["head"]], base_sha=heads[item["base"]])
+                self.git("update-ref", self.PULL_REF.format(number), item["head_sha"])
 
     def _heads(self):
         lines = self.git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads").splitlines()
@@ -523,10 +552,10 @@ def _create_pull(repo, request):
         raise _invalid("PullRequest", f"The {head} branch has no history in common with {base}")
     if ancestor == tips["head"]:
         raise _invalid("PullRequest", f"No commits between {base} and {head}")
-    values = {"title": body["title"], "body": body.get("body") or "", "draft": bool(body.get("draft"))}
-    values |= {"head": head, "base": base, "head_sha": tips["head"], "base_sha": tips["base"]}
-    values |= {"merged": False, "merged_at": None, "merge_commit_sha": None, "reviews": [], "inline": []}
-    return 201, shapes.whole_pull(repo, repo.add(user=repo.server.owner, **values))
+    number = repo.open_pull(
+        head, repo.server.owner, base, body["title"], body.get("body") or "", bool(body.get("draft"))
+    )
+    return 201, shapes.whole_pull(repo, repo.items[number])
 
 
 @_route(r"GET REPO/pulls/(\d+)")
@@ -545,6 +574,50 @@ def _update_pull(repo, request, number):
     repo.update(item["number"], **{name: body[name] or "" for name in body.keys() & {"title", "body", "state", "base"}})
     repo.follow_branches()
     return 200, shapes.whole_pull(repo, item)
+
+
+@_route("GET REPO/issues")
+def _list_issues(repo, request):
+    """Pull requests too, newest first."""
+    state, label = request.query.get("state", "open"), request.query.get("labels")
+    items = [item for item in reversed(repo.items.values()) if state in {"all", item["state"]}]
+    items = [item for item in items if not label or label in [record["name"] for record in item["labels"]]]
+    return 200, [shapes.issue(repo, item) for item in _page(repo, request, _since(request, items))]
+
+
+@_route(r"GET REPO/issues/(\d+)/events")
+def _issue_events(repo, request, number):
+    labels = _found(repo.items.get(int(number)))["labels"]
+    return 200, [shapes.labelling(repo, record) for record in _page(repo, request, labels)]
+
+
+@_route(r"POST REPO/issues/(\d+)/comments")
+def _create_comment(repo, request, number):
+    item = _found(repo.items.get(int(number)))
+    _check_lengths(request.body)
+    return 201, shapes.comment(repo, item, repo.comment(item["number"], request.body["body"], repo.server.owner))
+
+
+@_route(r"PATCH REPO/issues/comments/(\d+)")
+def _update_comment(repo, request, number):
+    pairs = ((item, record) for item in repo.items.values() for record in item["comments"])
+    item, record = _found(next((pair for pair in pairs if pair[1]["id"] == int(number)), None))
+    _check_lengths(request.body)
+    record.update(body=request.body["body"], updated_at=shapes.now())
+    repo.update(item["number"])
+    return 200, shapes.comment(repo, item, record)
+
+
+@_route(r"POST REPO/pulls/(\d+)/comments/(\d+)/replies")
+def _reply(repo, request, number, comment):
+    """It comes in a review of its own."""
+    item = _pull(repo, number)
+    first = _found(next((record for record in item["inline"] if record["id"] == int(comment)), None))
+    repo.review(
+        item["number"], "", repo.server.owner, "COMMENT", [(first["path"], first["line"], request.body["body"])]
+    )
+    item["inline"][-1]["in_reply_to_id"] = first["id"]
+    return 201, shapes.review_comment(repo, item, item["inline"][-1])
 
 
 @_route(r"GET REPO/issues/(\d+)")

@@ -104,6 +104,24 @@ def repository(repo):
     )
 
 
+def _label(repo, record):
+    return (
+        pick(record, "id name")
+        | {"node_id": f"N_{record['id']}", "url": f"{repo.api_url}/labels/{record['name']}"}
+        | {"color": "ededed", "default": False, "description": None}
+    )
+
+
+def labelling(repo, record):
+    return (
+        pick(record, "id created_at")
+        | {"node_id": f"N_{record['id']}", "url": f"{repo.api_url}/issues/events/{record['id']}"}
+        | {"event": "labeled", "actor": user(repo.server, record["user"])}
+        | {"label": pick(_label(repo, record), "name color")}
+        | _each("commit_id commit_url performed_via_github_app", None)
+    )
+
+
 def _topic(repo, item, kind, page):
     """What an issue and a pull request share."""
     number = item["number"]
@@ -111,7 +129,8 @@ def _topic(repo, item, kind, page):
         _node(item["id"], f"{repo.api_url}/{kind}/{number}", f"{repo.web_url}/{page}/{number}")
         | pick(item, "number state title closed_at created_at updated_at")
         | {"body": item["body"] or None, "comments_url": f"{repo.api_url}/issues/{number}/comments"}
-        | {"labels": [], "assignee": None, "milestone": None, "locked": False}
+        | {"labels": [_label(repo, record) for record in item["labels"]]}
+        | {"assignee": None, "milestone": None, "locked": False}
         | _authored(repo, item)
     )
 
@@ -187,6 +206,7 @@ def review_comment(repo, item, record):
         _node(record["id"], url, page)
         | pick(record, "body path line commit_id pull_request_review_id")
         | {"original_line": line, "original_commit_id": record["commit_id"], "side": "RIGHT", "subject_type": "line"}
+        | {name: record[name] for name in record.keys() & {"in_reply_to_id"}}
         | {"diff_hunk": f"@@ -{line} +{line} @@", "pull_request_url": pull_url}
         | _authored(repo, record)
         | _dates(record)

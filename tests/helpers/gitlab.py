@@ -9,6 +9,7 @@ import secrets
 from urllib.parse import unquote, urlencode
 
 from helpers.github import GitHub, Repo
+from helpers.github_shapes import now, pick
 
 _USERS = {"dev": 1, "writer": 2, "stranger": 3, "project_1_bot_ab12": 4}
 _ACCESS_LEVELS = {"admin": 50, "write": 30, "read": 20}
@@ -69,6 +70,8 @@ class GitLab(GitHub):
 
 
 class Project(Repo):
+    PULL_REF = "refs/merge-requests/{}/head"
+
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.pipelines, self.builds = [], []
@@ -98,10 +101,6 @@ class Project(Repo):
             pipeline = fitting[-1] if fitting else self.pipeline(sha, source="external")
             return self.build(pipeline, context, state, "status", description=description, target_url=target_url)
 
-    def comment(self, number, text, user="writer", **more):
-        note = {"id": next(self.server.ids), "body": text, "author": _user(user), "system": False, **more}
-        self.items[number]["comments"].append(note)
-
     def review(self, number, text, user="writer", state="REQUEST_CHANGES", inline=()):
         self.comment(number, text, user)
         for path, line, body in inline:
@@ -126,10 +125,30 @@ def _project(repo):
     return names | {"web_url": repo.web_url, "http_url_to_repo": repo.url, "visibility": "private"}
 
 
-def _merge_request(repo, item):
-    state = "merged" if item["merged"] else item["state"].replace("open", "opened")
+def _issue(item):
+    state = "merged" if item.get("merged") else item["state"].replace("open", "opened")
     values = {"iid": item["number"], "title": item["title"], "description": item["body"], "state": state}
-    values |= {"draft": item["draft"], "sha": item["head_sha"], "source_branch": item["head"]}
+    values |= {"author": _user(item["user"]), "labels": [label["name"] for label in item["labels"]]}
+    return values | {"updated_at": item["updated_at"]}
+
+
+def _note(record):
+    shown = {name: value for name, value in record.items() if name not in ("user", "thread")}
+    return {"system": False, "author": _user(record["user"])} | shown
+
+
+def _matching(repo, request, are_merge_requests):
+    query = request.query
+    items = [item for item in reversed(repo.items.values()) if ("head" in item) == are_merge_requests]
+    items = [item for item in items if item["updated_at"] >= query.get("updated_after", "")]
+    items = [item for item in items if query.get("state", "all") in ("all", _issue(item)["state"])]
+    items = [item for item in items if "labels" not in query or query["labels"] in _issue(item)["labels"]]
+    return [item for item in items if "source_branch" not in query or query["source_branch"] == item["head"]]
+
+
+def _merge_request(repo, item):
+    values = _issue(item) | {"draft": item["draft"], "sha": item["head_sha"]}
+    values |= {"source_branch": item["head"], "target_branch": item["base"]}
     values |= {"source_project_id": repo.id, "target_project_id": repo.id}
     return values | {"web_url": f"{repo.web_url}/-/merge_requests/{item['number']}"}
 
@@ -165,8 +184,7 @@ def _member(repo, request, number):
 
 @_route("GET PROJECT/merge_requests")
 def _list_merge_requests(repo, request):
-    items = [item for item in repo.items.values() if item.get("head") == request.query["source_branch"]]
-    return [_merge_request(repo, item) for item in reversed(items)]
+    return [_merge_request(repo, item) for item in _matching(repo, request, are_merge_requests=True)]
 
 
 @_route("POST PROJECT/merge_requests")
@@ -175,9 +193,9 @@ def _create_merge_request(repo, request):
     head, base = body["source_branch"], body["target_branch"]
     if any((pull["head"], pull["state"]) == (head, "open") for pull in repo.pulls()):
         return 409, {"message": ["Another open merge request already exists for this source branch"]}
-    values = {"title": body["title"], "body": _without_commands(body["description"])}
-    values |= {"head": head, "base": base, "head_sha": repo.tip(head), "merged": False}
-    return _merge_request(repo, repo.add(user="dev", draft=body["title"].startswith("Draft:"), **values))
+    title, description = body["title"], _without_commands(body["description"])
+    number = repo.open_pull(head, "dev", base, title, description, title.startswith("Draft:"))
+    return _merge_request(repo, repo.items[number])
 
 
 @_route(r"(?:GET|PUT) PROJECT/merge_requests/(\d+)")
@@ -190,9 +208,24 @@ def _get_or_update_merge_request(repo, request, number):
     return _merge_request(repo, item)
 
 
-@_route(r"GET PROJECT/merge_requests/(\d+)/discussions")
+@_route(r"GET PROJECT/(?:merge_requests|issues)/(\d+)/discussions")
 def _discussions(repo, request, number):
-    return [{"id": f"{note['id']:040x}", "notes": [note]} for note in repo.items[int(number)]["comments"]]
+    threads = {}
+    for record in repo.items[int(number)]["comments"]:
+        threads.setdefault(record.get("thread") or f"{record['id']:040x}", []).append(_note(record))
+    return [{"id": thread, "notes": notes} for thread, notes in threads.items()]
+
+
+@_route(r"POST PROJECT/(?:merge_requests|issues)/(\d+)(?:/discussions/(\w+))?/notes")
+def _create_note(repo, request, number, thread):
+    return _note(repo.comment(int(number), _without_commands(request.body["body"]), "dev", thread=thread))
+
+
+@_route(r"PUT PROJECT/(?:merge_requests|issues)/(\d+)/notes/(\d+)")
+def _update_note(repo, request, number, note):
+    [record] = [record for record in repo.items[int(number)]["comments"] if record["id"] == int(note)]
+    record.update(body=_without_commands(request.body["body"]), updated_at=now())
+    return _note(record)
 
 
 @_route(r"GET PROJECT/merge_requests/(\d+)/pipelines")
@@ -202,14 +235,22 @@ def _merge_request_pipelines(repo, request, number):
 
 
 @_route(r"GET PROJECT/issues/(\d+)")
-def _issue(repo, request, number):
+def _get_issue(repo, request, number):
     item = repo.items.get(int(number))
-    return item and {"title": item["title"], "description": item["body"], "author": _user(item["user"])}
+    return item and _issue(item)
 
 
-@_route(r"GET PROJECT/issues/(\d+)/notes")
-def _notes(repo, request, number):
-    return repo.items[int(number)]["comments"][:: 1 if request.query.get("sort") == "asc" else -1]
+@_route("GET PROJECT/issues")
+def _list_issues(repo, request):
+    return list(map(_issue, _matching(repo, request, are_merge_requests=False)))
+
+
+@_route(r"GET PROJECT/issues/(\d+)/resource_label_events")
+def _label_events(repo, request, number):
+    return [
+        pick(record, "id created_at") | {"action": "add", "user": _user(record["user"]), "label": pick(record, "name")}
+        for record in repo.items[int(number)]["labels"]
+    ]
 
 
 @_route("GET PROJECT/pipelines")

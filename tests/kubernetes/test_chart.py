@@ -19,7 +19,7 @@ def component_of(resource):
 def test_it_passes_lint_and_each_container_has_limits_and_probes(flags):
     assert "0 chart(s) failed" in output("helm", "lint", "--strict", CHART, *flags)
     pods = pods_of(render(*flags))
-    assert len(pods) == (8 if flags else 13)
+    assert len(pods) == (9 if flags else 13)
     for pod in pods:
         (container,) = pod["spec"]["containers"]
         assert container["resources"]["limits"].keys() >= {"cpu", "memory"}
@@ -60,6 +60,7 @@ def test_production_holds_no_secret_and_no_server_and_gives_each_container_only_
         "kb-init": {"opensearch", "model"},
         "mcp": {"opensearch", "model", "PAWL_MCP_TOKEN"},
         "support": {"opensearch", "model", "postgresql", "PAWL_SERVER_KEY", "PAWL_OPERATOR_KEY"},
+        "watcher": {"model", "postgresql", "temporal", "forge"},
         "web": {"postgresql", "temporal", "forge", "PAWL_WEB_TOKEN"},
         "worker": {"opensearch", "model", "postgresql", "temporal", "forge"},
     }

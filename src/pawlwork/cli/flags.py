@@ -161,6 +161,7 @@ PUBLISHING = FlagGroup(
         Flag("--ci-start TIME", "how long to wait for CI to start (default: 2m)"),
         Flag("--ci-timeout TIME", "how long to wait for CI on one commit (default: 1h)"),
         Flag("--review-wait TIME", "how long to wait for comments once CI passes (default: not at all)"),
+        Flag("--trusted-user LOGIN", "someone whose comments count, write access or not", True, "trusted_users"),
         Flag("--deploy", "then deploy, verify the deployment, and fix it from its logs"),
         Flag("--notify CMD", "a command to run when the run ends or waits for you; it gets the run's JSON as input"),
     ],
@@ -175,6 +176,19 @@ MCP_SERVERS = FlagGroup(
             setting="mcp_servers",
         )
     ],
+)
+WATCHING = FlagGroup(
+    "watching",
+    [
+        Flag("--label NAME", "the label that starts a run (default: pawl)"),
+        Flag("--interval TIME", "how often to ask the forge what is new (default: 10s)"),
+        Flag("--parallel N", "how many runs work at once (default: 2)"),
+        Flag("--daily-cost USD", "the cost limit for each repository and day (default: 50, if the price is known)"),
+        Flag("--daily-tokens N", "the token limit for each repository and day (default: 50 million)"),
+        Flag("--verify", "also judge each pull request of a trusted person with the gate alone"),
+        Flag("--retention TIME", "how long a run is kept after it is over (default: 90d)"),
+    ],
+    prefix="watch_",
 )
 SDK_RUNS = FlagGroup(
     "SDK runs",

@@ -14,7 +14,7 @@ from pawlwork.cli import driver
 from pawlwork.cli.flags import setting_flags
 from pawlwork.cli.output import DONE, NOT_DONE, say, show
 from pawlwork.cli.questions import choose_model
-from pawlwork.cli.report import describe_run, describe_status, exit_status
+from pawlwork.cli.report import describe_batch, describe_run, exit_status
 from pawlwork.cluster.requirements import require_cluster
 from pawlwork.config.loader import parse_count_flag, parse_duration_flag, parse_money_flag
 from pawlwork.engine.journal import Journal
@@ -23,7 +23,7 @@ from pawlwork.engine.workflow import Launch
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
 from pawlwork.models.images import read_images
-from pawlwork.text import one_line, read_user_file
+from pawlwork.text import read_user_file
 from pawlwork.workflows.delivery.issue_prompt import parse_issue_number
 from pawlwork.workflows.delivery.launch import RunRequest, validate_goal
 from pawlwork.workflows.delivery.schedule import Schedule, keeps_failing
@@ -70,9 +70,7 @@ def submit_and_report(launches: Sequence[Launch], arguments: Namespace, batch: "
         runs = [find_run(state_folder(), run_id) for run_id in run_ids]
 
     if batch:
-        lines = [f"{run['id']}  {describe_status(run)}  {one_line(run['title'], 70)}" for run in runs]
-        lines.append(f"They are {runs[0]['batch']}. `pawl runs` shows how they stand.")
-        show(runs, "\n".join(lines), arguments.json)
+        show(runs, f"{describe_batch(runs)} `pawl status {runs[0]['batch']}` shows how they stand.", arguments.json)
     else:
         show(runs[0], describe_run(runs[0]), arguments.json)
     return max(exit_status(run) for run in runs)
@@ -89,7 +87,8 @@ def _read_request(workflow: str, arguments: Namespace, auto_approve: bool, issue
         raise PawlError("--every would send the same uncommitted work with each run. Commit it first.")
     request = RunRequest(workflow, goal, auto_approve, prompt_file, issue_number)
     images = read_images([Path(name) for name in arguments.image])
-    return request._replace(include_uncommitted=arguments.include_uncommitted, images=images)
+    is_forced = getattr(arguments, "force", False) or arguments.every is not None  # A schedule knows its own runs.
+    return request._replace(is_forced=is_forced, include_uncommitted=arguments.include_uncommitted, images=images)
 
 
 def _prepare(request: RunRequest, arguments: Namespace) -> PreparedRun:

@@ -9,7 +9,7 @@ from pawlwork.cli.output import BAD_USAGE, DONE, NOT_DONE, WAITING, Row, format_
 from pawlwork.engine.summaries import RunSummary, awaits_decision_on_change, find_run
 from pawlwork.gate import rule_table
 from pawlwork.home import state_folder
-from pawlwork.quantities import count_of, format_usage
+from pawlwork.quantities import count_of, format_cost, format_usage
 from pawlwork.text import one_line
 
 _Json = dict[str, Any]  # A part of a run's summary.
@@ -36,6 +36,13 @@ def describe_status(run: RunSummary) -> str:
     if run["reason"]:
         return f"{run['status']} ({run['reason']})"
     return str(run["status"])
+
+
+def describe_batch(runs: list[RunSummary]) -> str:
+    lines = [f"{run['id']}  {describe_status(run)}  {one_line(run['title'], 70)}" for run in runs]
+    counts = ", ".join(f"{count} {status}" for status, count in Counter(run["status"] for run in runs).items())
+    cost = format_cost(sum(run["usage"]["cost"] or 0 for run in runs))
+    return "\n".join([*lines, f"They are {runs[0]['batch']}: {counts}, and {cost} so far."])
 
 
 def show_run(run_id: str, as_json: bool, preface: str = "") -> None:

@@ -13,7 +13,7 @@ from pawlwork.cluster.cleanup import SYNC_MARKER
 from pawlwork.cluster.workflows import ADVANCE, AdvanceResult
 from pawlwork.engine.engine import Engine
 from pawlwork.engine.run import Run
-from pawlwork.engine.state import RunState
+from pawlwork.engine.state import POLLING, RunState
 from pawlwork.engine.storage.database import LeaseLost
 from pawlwork.engine.summaries import find_run
 from pawlwork.engine.workflow import End
@@ -67,9 +67,10 @@ class AdvanceActivity:
             started = time.monotonic()
             phase = state.phase
             events_before = state.length
+            was_polling = state.reason == POLLING
             await self._stop_or_advance(run)
 
-        if state.length > events_before:
+        if state.length > events_before and not (was_polling and state.reason == POLLING):
             self._log.line(f"{run_id}  {phase}, {time.monotonic() - started:.1f}s -> {_position_of(state)}")
         command = notify_command(state, events_before)
         if command:
@@ -82,24 +83,25 @@ class AdvanceActivity:
         if await self._engine.journal.stop_requested(run.state.id):
             await self._engine.stop(run)
             return
+        # The marker holds the run's length when this worker last had it. If that matches, its files are up to date.
+        marker = run.folder / SYNC_MARKER
+        is_up_to_date = marker.exists() and marker.read_text() == str(run.state.length)
         awaited = run.state.awaited
         if awaited and awaited.until and awaited.until <= datetime.now(UTC):
             await self._engine.signal(run, awaited.signal)
         if run.state.status != "running":
             return
         try:
-            await self._run_phase(run)
+            await self._run_phase(run, is_up_to_date)
         except Exception as error:
             is_stopped = await self._record_failure(run, _first_error(error))
             if not is_stopped:
                 raise  # Temporal retries the phase.
             self._log.error(error)
 
-    async def _run_phase(self, run: Run[Any]) -> None:
+    async def _run_phase(self, run: Run[Any], is_up_to_date: bool) -> None:
         state = run.state
-        # The marker holds the run's length when this worker last had it. If that matches, its files are up to date.
         marker = run.folder / SYNC_MARKER
-        is_up_to_date = marker.exists() and marker.read_text() == str(state.length)
         marker.unlink(missing_ok=True)
         await SnapshotSync.attach(run, is_up_to_date)
         if not is_up_to_date:
@@ -108,9 +110,9 @@ class AdvanceActivity:
                 await asyncio.to_thread(prepare_worker_clones, state)
 
         await drive_one_phase(self._engine, run)
-        if state.status == "running":
+        if state.status == "running" or state.reason == POLLING:
             marker.write_text(str(state.length))
-        elif state.branch:
+        if state.status != "running" and state.branch:
             DeliveryJob(run).worktree.remove()
 
     async def _record_failure(self, run: Run[Any], error: Exception) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError, RPCStatusCode
@@ -34,6 +35,13 @@ async def connect() -> Client:
         options = ClientConfig.load_client_connect_config()
         options.setdefault("target_host", "localhost:7233")
         return await Client.connect(**options)
+
+
+async def check_connection() -> str:
+    client = await connect()
+    with explain_errors():
+        await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace=client.namespace))
+    return f"{client.service_client.config.target_host}, namespace {client.namespace}"
 
 
 async def signal_or_start(client: Client, journal: Journal, states: Sequence[RunState], action: str) -> None:

@@ -14,6 +14,7 @@ from temporalio.worker import Worker
 from pawlwork.cluster import temporal
 from pawlwork.cluster.activity import AdvanceActivity, WorkerLog
 from pawlwork.cluster.cleanup import remove_old_run_files
+from pawlwork.cluster.health import answer_health_probes
 from pawlwork.cluster.recovery import restart_lost_workflows
 from pawlwork.cluster.workflows import BatchWorkflow, RunWorkflow
 from pawlwork.engine.engine import Engine
@@ -51,7 +52,7 @@ async def serve(
     )
     _shut_down_on_signals(worker)
     if health_socket:
-        await asyncio.start_server(_answer_health_probe, sock=health_socket)
+        await answer_health_probes(health_socket)
     cleanup = asyncio.create_task(_repeat(lambda: remove_old_run_files(journal)))
     recovery = asyncio.create_task(_repeat(lambda: restart_lost_workflows(client, journal, queue, log.line)))
 
@@ -70,16 +71,6 @@ def _shut_down_on_signals(worker: Worker) -> None:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, shut_down)
-
-
-async def _answer_health_probe(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    """Shows only that the event loop is alive, because a restart would not fix an outage of Temporal or PostgreSQL."""
-    with suppress(OSError, EOFError, asyncio.LimitOverrunError):
-        request = await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), 5)
-        status = b"200 OK" if request.startswith(b"GET /healthz") else b"404 Not Found"
-        writer.write(b"HTTP/1.1 " + status + b"\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
-        await writer.drain()
-    writer.close()
 
 
 async def _repeat(maintenance: Callable[[], Awaitable[None]]) -> None:

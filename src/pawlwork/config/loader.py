@@ -19,7 +19,7 @@ from pawlwork.text import one_line, read_user_file
 # When `base_url` is set, any other text before a colon is part of the model's name, as in `qwen3:8b`.
 NAMED_PROVIDERS = ("anthropic", "openai", "deepseek", "ollama", "local")
 
-_TABLE_NAMES = ("planner", "editor", "reviewer", "deploy", "kb", "support", "sdk")
+_TABLE_NAMES = ("planner", "editor", "reviewer", "deploy", "kb", "support", "sdk", "watch")
 _NOT_FOR_PROJECT_FILE = ("deploy", "create_repo", "mcp_servers")
 _MODEL_SETTINGS = ("model", "editor_model", "planner_model", "reviewer_model")
 _ENDPOINT_SETTINGS = ("base_url", "input_price", "output_price", "context_window")
@@ -47,6 +47,7 @@ _SINGULAR_FLAG_NAMES = {
     "check_files": "check_file",
     "check_ports": "check_port",
     "mcp_servers": "mcp",
+    "trusted_users": "trusted_user",
     "support_origins": "origin",
 }
 

@@ -14,6 +14,7 @@ from pawlwork.config.groups.sandbox import SandboxSettings
 from pawlwork.config.groups.sdk import SdkSettings
 from pawlwork.config.groups.stalls import StallSettings
 from pawlwork.config.groups.support import SupportSettings
+from pawlwork.config.groups.watch import WatchSettings
 
 SETTINGS_FORMAT = 1
 
@@ -25,6 +26,7 @@ class Settings(
     SdkSettings,
     SupportSettings,
     KnowledgeSettings,
+    WatchSettings,
     DeploymentSettings,
     PullRequestSettings,
     DeliverySettings,

@@ -22,6 +22,7 @@ from pawlwork.engine.checkouts import CheckoutLocator
 from pawlwork.engine.events import (
     CheckoutLocated,
     ChildrenSpawned,
+    Event,
     Heartbeat,
     PhaseEntered,
     RunEnded,
@@ -157,7 +158,7 @@ class Engine:
 
     async def _run_children(self, run: Run[Any], spawn: Spawn) -> Next | Wait | End:
         if not run.recorded(ChildrenSpawned):
-            new_ids = [await self._new_run_id() for _ in spawn.children]
+            new_ids = [await self.new_run_id() for _ in spawn.children]
             await run.record(ChildrenSpawned(children=new_ids))
         child_ids = run.recorded(ChildrenSpawned)[0].children
         tasks = []
@@ -176,14 +177,16 @@ class Engine:
 
     # Commands for a run that is not being driven
 
-    async def signal(self, run: Run[Any], signal: str, payload: Mapping[str, JsonValue] | None = None) -> None:
-        """Give a waiting run the signal that it waits for."""
+    async def signal(
+        self, run: Run[Any], signal: str, payload: Mapping[str, JsonValue] | None = None, *events: Event[Any]
+    ) -> None:
+        """Give a waiting run the signal that it waits for. The events are recorded in the same step."""
         state = run.state
         if not state.awaited or state.awaited.signal != signal:
             status = f"{state.status} ({state.reason})" if state.reason else state.status
             raise PawlError(f"Run {state.id} is {status} and waits for no {signal}. See `pawl status {state.id}`.")
         run.start_clock()
-        await run.record(SignalReceived(signal=signal, payload=payload or {}))
+        await run.record(*events, SignalReceived(signal=signal, payload=payload or {}))
 
     async def resume(self, run: Run[Any]) -> None:
         """Make a run ready to be driven again, unless it has ended for good or waits for another signal."""
@@ -209,7 +212,7 @@ class Engine:
     @asynccontextmanager
     async def start(self, launch: Launch) -> AsyncIterator[Run[Any]]:
         """Create a run, and hold its lease for the length of the block."""
-        async with self._acquire(await self._new_run_id(), parent=None, launch=launch) as run:
+        async with self._acquire(launch.run_id or await self.new_run_id(), parent=None, launch=launch) as run:
             yield run
 
     @asynccontextmanager
@@ -275,7 +278,7 @@ class Engine:
         await run.record(started, *launch.events)
         return run
 
-    async def _new_run_id(self) -> str:
+    async def new_run_id(self) -> str:
         # Eight hexadecimal digits do collide in a large journal.
         while True:
             run_id = secrets.token_hex(4)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import Field, JsonValue
 
-from pawlwork.engine.state import AwaitedSignal, FrozenModel, Limits, RunState, Spend, Transition
+from pawlwork.engine.state import POLLING, AwaitedSignal, FrozenModel, Limits, RunState, Spend, Transition
 from pawlwork.errors import PawlError
 from pawlwork.text import one_line
 
@@ -133,7 +133,7 @@ class RunPaused(Event[RunState]):
         state.awaited = self.awaited
 
     def describe(self) -> list[tuple[Tone, str]]:
-        return [("warning", self.message)]
+        return [] if self.reason == POLLING else [("warning", self.message)]
 
 
 class SignalReceived(Event[RunState]):

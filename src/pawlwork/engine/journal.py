@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from pawlwork.engine.batches import charge_batch
 from pawlwork.engine.checkouts import CheckoutLocator
+from pawlwork.engine.daily_budgets import charge_daily_budget
 from pawlwork.engine.events import Event, StateT, parse_event
 from pawlwork.engine.sealed_copy import sealed_copy
 from pawlwork.engine.state import RunState
@@ -96,6 +97,8 @@ class Journal:
             self._store_event(execute, entry.state.id, position, event)
         if entry.state.batch:
             charge_batch(execute, entry.state.batch, entry.events)
+        if entry.state.daily_budget:
+            charge_daily_budget(execute, entry.state.daily_budget, entry.events)
 
     def _store_state(self, execute: Execute, entry: JournalEntry) -> None:
         state = sealed_copy(entry.state, self.redactor)

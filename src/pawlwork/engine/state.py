@@ -8,6 +8,10 @@ from pydantic import BaseModel, ConfigDict
 RunStatus = Literal["running", "waiting", "delivered", "failed", "stopped"]
 StallRemedy = Literal["nudge", "prune", "halt"]
 
+# The reasons of timed waits in which a run only gives up its place: between two looks at its CI, and in a queue.
+POLLING = "polling"
+QUEUED = "queued"
+
 _INTERVENTIONS_KEPT = 20
 
 
@@ -82,6 +86,7 @@ class RunState(BaseModel):
     eval_report: str | None = None  # Set if the run is an attempt in an eval.
     queue: str | None = None  # Set if the run is in a cluster.
     batch: str | None = None
+    daily_budget: str | None = None
     # None outside a repository, and for a run from before journal format 5 that has not been opened since.
     project: str | None = None
 

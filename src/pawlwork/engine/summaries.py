@@ -77,6 +77,12 @@ def select_runs(home: Path, condition: str, *values: object) -> list[RunSummary]
         return [_read_live_summary(database, locator, run_id, stored) for run_id, stored in rows]
 
 
+def list_batch(home: Path, batch: str) -> list[RunSummary]:
+    """Oldest first. Empty if there is no such batch."""
+    condition = f"{IS_LISTED} AND summary LIKE ? ORDER BY created_at"
+    return [run for run in select_runs(home, condition, f"%{batch}%") if run.get("batch") == batch]
+
+
 def list_project_runs(home: Path, checkout: Checkout) -> Iterator[RunSummary]:
     """Newest first. Each summary is read only when the caller asks for it."""
     if not _has_journal(home):
@@ -117,7 +123,7 @@ def continues_by_itself(run: RunSummary) -> bool:
     """Whether the run will continue without any action from a user."""
     if run["status"] == "running":
         return True
-    return bool(run["status"] == "waiting" and run["reason"] == "usage_limit")
+    return bool(run["status"] == "waiting" and run["reason"] in ("usage_limit", "polling", "queued"))
 
 
 def awaits_decision_on_change(run: RunSummary) -> bool:

@@ -27,6 +27,7 @@ class Launch:
     queue: str | None = None
     batch: str | None = None
     project: str | None = None
+    run_id: str | None = None  # For a caller that notes the id first. If that run exists, it is not made again.
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,15 @@
 """The interface to one repository on a forge, and what is the same for every forge."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
+from datetime import datetime, timedelta
 from typing import Any, ClassVar
 
 from pawlwork.errors import PawlError, Unavailable
 from pawlwork.forge.client import ForgeClient, ForgeRefusal, download_log
 from pawlwork.forge.site import ForgeSite, ForgeToken, hostname_of
-from pawlwork.forge.values import CiJob, ForgeComment, ForgeIssue, ForgeProject, PullRequestDetails
+from pawlwork.forge.values import CiJob, ForgeComment, ForgeProject, Labelling, PullRequestDetails, Topic, TopicDetails
 from pawlwork.text import one_line
 
 OWN_STATUS_PREFIX = "pawlwork/"
@@ -19,6 +20,9 @@ class Forge(ABC):
     display_name: ClassVar[str]
     api_path: ClassVar[str]  # Where a self-hosted server has its API, below its web address.
     compare_path: ClassVar[str]  # Where a repository's page compares two branches.
+    pull_request_ref: ClassVar[str]  # The git ref with the head of a pull request, whose number fills it in.
+    settle_seconds: ClassVar[float] = 2  # For so long after a topic is updated, another update may not change its time.
+    time_slack: ClassVar[timedelta] = timedelta(0)  # How much later than an event its topic may say it was updated.
     has_subgroups: ClassVar[bool] = False  # Whether a repository's path can be longer than OWNER/NAME.
     headers: ClassVar[Mapping[str, str]]  # Sent with every call.
     page_size: ClassVar[Mapping[str, int]]  # The query parameter that asks for the largest pages.
@@ -73,6 +77,9 @@ class Forge(ABC):
     @abstractmethod
     async def create_private_project(self) -> ForgeProject: ...
 
+    def forget_write_access(self) -> None:
+        self._write_access.clear()
+
     async def can_write(self, user: str) -> bool | None:
         """Whether a user has write access. None if the token may not ask."""
         if user not in self._write_access:
@@ -85,7 +92,7 @@ class Forge(ABC):
         return self._write_access[user]
 
     @abstractmethod
-    async def _fetch_write_access(self, user: str) -> bool: ...
+    async def _fetch_write_access(self, user: str) -> bool | None: ...
 
     # Pull requests
 
@@ -142,24 +149,42 @@ class Forge(ABC):
     @abstractmethod
     def _log_path(self, log_id: int) -> str: ...
 
-    # Comments and issues
+    # Issues, and what they share with pull requests
 
-    @abstractmethod
-    async def comments(self, number: int) -> list[ForgeComment]:
-        """All that people wrote on a pull request, except the text of an approval."""
-
-    @abstractmethod
-    async def get_issue(self, number: int) -> ForgeIssue:
-        """The issue, with only the comments of its author and of users with write access."""
-
-    async def _fetch_issue(self, number: int) -> Any:
-        issue = await self.api.get(f"{self._repository_path}/issues/{number}", absent=[404, 410])
-        if not issue:
+    async def get_issue(self, number: int) -> TopicDetails:
+        data = await self.api.get(f"{self._repository_path}/issues/{number}", absent=[404, 410])
+        if not data:
             raise PawlError(f"{self.repository} has no issue {number} that the token may read. Check the number.")
+        issue = self._read_issue(data)
+        if issue.topic.is_pull_request:
+            raise PawlError(f"Number {number} of {self.repository} is a pull request. Give an issue's.")
         return issue
 
-    async def _trusted_comments(self, comments: Iterable[ForgeComment], author: str | None) -> list[ForgeComment]:
-        return [comment for comment in comments if comment.author == author or await self.can_write(comment.author)]
+    @abstractmethod
+    def _read_issue(self, data: Any) -> TopicDetails: ...
+
+    @abstractmethod
+    async def topics_updated_since(self, moment: datetime) -> list[TopicDetails]:
+        """Open and closed ones."""
+
+    @abstractmethod
+    async def issues_labelled(self, label: str) -> list[TopicDetails]:
+        """The open ones. A forge that has no such label may give all."""
+
+    @abstractmethod
+    async def last_labelling(self, issue: int, label: str) -> Labelling | None: ...
+
+    # Comments
+
+    @abstractmethod
+    async def comments(self, topic: Topic) -> list[ForgeComment]:
+        """All that was written there, in reviews too, except the text of an approval."""
+
+    @abstractmethod
+    async def post_comment(self, topic: Topic, text: str, reply_to: str = "") -> None: ...
+
+    @abstractmethod
+    async def edit_comment(self, topic: Topic, comment: ForgeComment, text: str) -> None: ...
 
     # Lists
 

@@ -2,6 +2,7 @@
 
 import ssl
 import time
+from collections import OrderedDict
 from collections.abc import AsyncGenerator, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -17,6 +18,7 @@ from pawlwork.forge.site import ForgeToken
 from pawlwork.text import one_line
 
 _MAX_PAGES = 100
+_MAX_CACHED_RESPONSES = 4000
 _MAX_ATTEMPTS = 4
 _BACKOFF = wait_exponential(multiplier=0.5, exp_base=4)  # 0.5, 2 and 8 seconds.
 _MAX_RETRY_WAIT_SECONDS = 10  # For a longer rate limit, the whole run sleeps.
@@ -46,6 +48,10 @@ class ForgeResponse(NamedTuple):
     next_page: str | None = None
 
 
+# Responses with an ETag, by token and URL. An answer of "not modified" does not count against GitHub's rate limit.
+_cache: OrderedDict[tuple[str, str], ForgeResponse] = OrderedDict()
+
+
 class ForgeClient:
     def __init__(self, root: str, token: ForgeToken, headers: Mapping[str, str]) -> None:
         self.root = root
@@ -53,8 +59,6 @@ class ForgeClient:
         self.headers = {**headers, "Authorization": f"Bearer {token.value}"}
         self._token_source = token.source
         self._host = httpx2.URL(root).netloc.decode()
-        # Responses with an ETag, by URL. An answer of "not modified" does not count against the rate limit.
-        self._cache: dict[str, ForgeResponse] = {}
 
     async def get(self, path: str, absent: Collection[int] = (), **query: str | int) -> Any:
         """Returns None if the status is one of `absent`."""
@@ -105,18 +109,24 @@ class ForgeClient:
             wait=_seconds_before_retry,
             reraise=True,
         )
+        cached = _cache.get((self.token, str(url))) if method == "GET" else None
         try:
-            response: httpx2.Response = await retrying(self._request, method, url, body)
+            response: httpx2.Response = await retrying(self._request, method, url, body, cached)
         except _RateLimited as limit:
             until = datetime.now(UTC) + timedelta(seconds=max(limit.seconds, _MAX_RETRY_WAIT_SECONDS))
             message = f"The rate limit of {self._host} lasts until {until.astimezone():%H:%M:%S}."
             raise TryLater(until, message) from None
-        return self._read_response(method, url, response)
+        parsed = cached if cached and response.status_code == 304 else self._read_response(method, url, response)
+        if method == "GET" and "etag" in parsed.headers:
+            _remember((self.token, str(url)), parsed)
+        return parsed
 
-    async def _request(self, method: str, url: httpx2.URL, body: object) -> httpx2.Response:
+    async def _request(
+        self, method: str, url: httpx2.URL, body: object, cached: ForgeResponse | None
+    ) -> httpx2.Response:
         headers = dict(self.headers)
-        if method == "GET" and str(url) in self._cache:
-            headers["If-None-Match"] = self._cache[str(url)].headers["etag"]
+        if cached:
+            headers["If-None-Match"] = cached.headers["etag"]
         with _network_errors_as_unavailable(str(url)):
             async with _http_client() as client:
                 response = await client.request(method, url, json=body, headers=headers)
@@ -128,15 +138,11 @@ class ForgeClient:
         return response
 
     def _read_response(self, method: str, url: httpx2.URL, response: httpx2.Response) -> ForgeResponse:
-        if response.status_code == 304 and str(url) in self._cache:
-            return self._cache[str(url)]
         parsed = _parse_response(response)
         if not response.is_success:
             raise self._refusal(f"{method} {url.path}", response.status_code, parsed)
         if parsed.value is None and response.content.strip() not in (b"", b"null"):
             raise Unavailable(f"{self._host} answered {url.path} with something other than JSON.")
-        if method == "GET" and "etag" in parsed.headers:
-            self._cache[str(url)] = parsed
         return parsed
 
     def _refusal(self, call: str, status: int, response: ForgeResponse) -> ForgeRefusal:
@@ -149,6 +155,13 @@ class ForgeClient:
         elif status in (403, 404):
             message += f" Check the permissions of the token in {self._token_source}."
         return ForgeRefusal(status, message)
+
+
+def _remember(key: tuple[str, str], response: ForgeResponse) -> None:
+    _cache[key] = response
+    _cache.move_to_end(key)
+    if len(_cache) > _MAX_CACHED_RESPONSES:
+        _cache.popitem(last=False)
 
 
 async def get_anonymously(url: str) -> ForgeResponse:

@@ -14,6 +14,8 @@ _DEFAULT_FORGE_URL = "https://github.com"
 # No request is sent to these. A provider that serves one of them returns it from `known_site`.
 _HOSTS_NOT_TO_PROBE = ("bitbucket.org", "dev.azure.com", "ssh.dev.azure.com", "git.sr.ht")
 
+_probed_sites: dict[tuple[str, str | None], ForgeSite] = {}
+
 
 def default_forge_url() -> str:
     """Where to create a repository for a checkout that has no remote."""
@@ -30,8 +32,9 @@ async def identify_site(web: str, kind: str | None) -> ForgeSite:
         site = forge_class.known_site(web, kind)
         if site:
             return site
-    site = await _probe(web, kind)
+    site = _probed_sites.get((web, kind)) or await _probe(web, kind)
     if site:
+        _probed_sites[web, kind] = site
         return site
     if not kind:
         raise PawlError(f"{web} does not answer as {_supported_forges()}. If it is one, set forge and forge_url.")

@@ -27,6 +27,10 @@ def section_digests(sections: Mapping[str, str]) -> dict[str, str]:
     return {name: _digest(text) for name, text in sections.items()}
 
 
+def has_sections(body: str) -> bool:
+    return bool(_SECTION.search(body))
+
+
 def update_sections(body: str, sections: Mapping[str, str], written: Mapping[str, str]) -> str:
     """The description with the sections in it. `written` holds the digests of the last update.
 
@@ -40,7 +44,7 @@ def update_sections(body: str, sections: Mapping[str, str], written: Mapping[str
 
     section_limit = MAX_BODY_BYTES
     while section_limit >= _MIN_SECTION_BYTES:
-        blocks = {name: _add_markers(name, _truncate(text, section_limit)) for name, text in to_write.items()}
+        blocks = {name: _add_markers(name, truncate_markdown(text, section_limit)) for name, text in to_write.items()}
         new_body = _insert_blocks(body, blocks, list(sections))
         if len(new_body.encode()) <= MAX_BODY_BYTES:
             return new_body
@@ -93,7 +97,7 @@ def _position_of_first(pieces: list[_Piece], section_names: list[str]) -> int:
     return len(pieces)
 
 
-def _truncate(text: str, max_bytes: int) -> str:
+def truncate_markdown(text: str, max_bytes: int) -> str:
     """Cut at the end of a line, and close any open code block or fold, which would otherwise swallow what follows."""
     if len(text.encode()) <= max_bytes:
         return text

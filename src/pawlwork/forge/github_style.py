@@ -2,19 +2,20 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
-from pawlwork.errors import PawlError
 from pawlwork.forge.base import OWN_STATUS_PREFIX, Forge
 from pawlwork.forge.values import (
     CiJob,
     ForgeComment,
-    ForgeIssue,
     ForgeProject,
     JobState,
     PullRequest,
     PullRequestDetails,
+    Topic,
+    TopicDetails,
 )
 
 _JOB_STATES: dict[str | None, JobState] = {
@@ -38,6 +39,7 @@ def job_state(conclusion: str | None) -> JobState:
 
 class GitHubStyleForge(Forge):
     compare_path = "/compare"
+    pull_request_ref = "refs/pull/{}/head"
 
     # The user and the repository
 
@@ -67,7 +69,7 @@ class GitHubStyleForge(Forge):
             is_private=data["private"],
         )
 
-    async def _fetch_write_access(self, user: str) -> bool:
+    async def _fetch_write_access(self, user: str) -> bool | None:
         path = f"{self._repository_path}/collaborators/{quote(user, safe='')}/permission"
         data = await self.api.get(path, absent=[404])
         return bool(data) and data["permission"] in ("write", "admin", "owner")
@@ -99,7 +101,9 @@ class GitHubStyleForge(Forge):
             state="merged" if data.get("merged_at") else data["state"],
             draft=bool(data.get("draft")),
         )
-        return PullRequestDetails(pull_request, data["title"], data.get("body") or "", data["head"]["sha"])
+        return PullRequestDetails(
+            pull_request, data["title"], data.get("body") or "", data["head"]["sha"], data["base"]["ref"]
+        )
 
     # CI
 
@@ -133,31 +137,48 @@ class GitHubStyleForge(Forge):
     def _log_path(self, log_id: int) -> str:
         return f"/actions/jobs/{log_id}/logs"
 
-    # Comments and issues
+    # Issues, and what they share with pull requests
 
-    async def comments(self, number: int) -> list[ForgeComment]:
+    def _read_issue(self, data: Any) -> TopicDetails:
+        return TopicDetails(
+            topic=Topic(data["number"], is_pull_request=bool(data.get("pull_request"))),
+            title=data["title"],
+            body=data.get("body") or "",
+            author=(data.get("user") or {}).get("login", ""),
+            is_open=data["state"] == "open",
+            labels=[label["name"] for label in data.get("labels") or []],
+            updated_at=datetime.fromisoformat(data["updated_at"]),
+        )
+
+    async def topics_updated_since(self, moment: datetime) -> list[TopicDetails]:
+        return list(map(self._read_issue, await self._list("/issues", state="all", since=f"{moment:%Y-%m-%dT%TZ}")))
+
+    async def issues_labelled(self, label: str) -> list[TopicDetails]:
+        return list(map(self._read_issue, await self._list("/issues", state="open", labels=label)))
+
+    # Comments
+
+    async def comments(self, topic: Topic) -> list[ForgeComment]:
+        number = topic.number
+        conversation = _read_comments("comment", await self._list(f"/issues/{number}/comments"))
+        if not topic.is_pull_request:
+            return conversation
         all_reviews = await self._list(f"/pulls/{number}/reviews")
         reviews = [review for review in all_reviews if _is_active_review(review)]
         not_approving = [review for review in reviews if review["state"] != "APPROVED"]
-        summaries = _read_comments("review", not_approving)
-        line_comments = _read_comments("line", await self._line_comments(number, reviews))
-        conversation = await self._conversation(number)
-        return [*conversation, *summaries, *line_comments]
+        line_comments = await self._line_comments(number, reviews) if reviews else []
+        return [*conversation, *_read_comments("review", not_approving), *_read_comments("line", line_comments)]
 
     @abstractmethod
     async def _line_comments(self, number: int, reviews: list[Any]) -> list[Any]:
         """The comments on lines of the diff that belong to these reviews, as GitHub's API gives them."""
 
-    async def _conversation(self, number: int) -> list[ForgeComment]:
-        return _read_comments("comment", await self._list(f"/issues/{number}/comments"))
+    async def post_comment(self, topic: Topic, text: str, reply_to: str = "") -> None:
+        await self.api.send("POST", f"{self._repository_path}/issues/{topic.number}/comments", body=text)
 
-    async def get_issue(self, number: int) -> ForgeIssue:
-        issue = await self._fetch_issue(number)
-        if issue.get("pull_request"):
-            raise PawlError(f"Number {number} of {self.repository} is a pull request. Give an issue's.")
-        author = (issue.get("user") or {}).get("login")
-        comments = await self._trusted_comments(await self._conversation(number), author)
-        return ForgeIssue(issue["title"], issue.get("body") or "", comments)
+    async def edit_comment(self, topic: Topic, comment: ForgeComment, text: str) -> None:
+        number = comment.id.partition("-")[2]
+        await self.api.send("PATCH", f"{self._repository_path}/issues/comments/{number}", body=text)
 
     @property
     def _repository_path(self) -> str:
@@ -169,17 +190,22 @@ def _is_active_review(review: Any) -> bool:
 
 
 def _read_comments(kind: str, items: Iterable[Any]) -> list[ForgeComment]:
-    """Empty comments and those of bots are left out."""
+    """Empty comments are left out."""
     comments = []
     for item in items:
         text = item.get("body") or ""
         user = item.get("user")
-        if not text.strip() or not user or user.get("type") == "Bot":
+        if not text.strip() or not user:
             continue
+        created_at = item.get("created_at") or item["submitted_at"]
         comment = ForgeComment(
             id=f"{kind}-{item['id']}",
             author=user["login"],
             text=text,
+            created_at=datetime.fromisoformat(created_at),
+            updated_at=datetime.fromisoformat(item.get("updated_at") or created_at),
+            is_by_bot=user.get("type") == "Bot",
+            reply_to=str(item.get("in_reply_to_id") or item["id"]) if kind == "line" else "",
             location=_comment_location(item),
             hunk=item.get("diff_hunk") or "",
         )

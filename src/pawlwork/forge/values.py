@@ -1,5 +1,7 @@
 """What a forge reports, in the same terms for every forge."""
 
+from collections.abc import Sequence
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from pawlwork.engine.state import FrozenModel
@@ -29,6 +31,7 @@ class PullRequestDetails(NamedTuple):
     title: str
     body: str
     head: str
+    target: str
 
 
 class CiJob(FrozenModel):
@@ -40,14 +43,34 @@ class CiJob(FrozenModel):
 
 
 class ForgeComment(NamedTuple):
-    id: str
+    id: str  # Its kind, a hyphen, and the forge's number for it.
     author: str
     text: str
+    created_at: datetime
+    updated_at: datetime
+    is_by_bot: bool = False
+    reply_to: str = ""  # What a reply is attached to, where the forge has threads within a pull request.
     location: str = ""  # For a comment on the diff, its file and line.
     hunk: str = ""  # For a comment on the diff, the lines that it refers to.
 
 
-class ForgeIssue(NamedTuple):
+class Topic(NamedTuple):
+    """An issue or a pull request. GitLab numbers each kind separately."""
+
+    number: int
+    is_pull_request: bool = False
+
+
+class TopicDetails(NamedTuple):
+    topic: Topic
     title: str
     body: str
-    comments: list[ForgeComment]
+    author: str
+    is_open: bool
+    labels: Sequence[str]
+    updated_at: datetime
+
+
+class Labelling(NamedTuple):
+    user: str
+    at: datetime

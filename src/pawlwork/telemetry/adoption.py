@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pawlwork.errors import PawlError
 from pawlwork.workspace.git.repository import Repository
-from pawlwork.workspace.trees.revisions import default_branches
+from pawlwork.workspace.trees.revisions import WATCHED_BRANCH_REF, default_branches
 
 _MAX_COMMITS = 30
 _MAX_PATHSPECS = 1000
@@ -55,7 +55,8 @@ def _pathspecs(paths: list[str]) -> list[str]:
 
 
 def _later_commits(repository: Repository, base: str, pathspecs: list[str]) -> Iterator[str]:
-    for branch in default_branches(repository, is_checked_out=False):
+    watched = [WATCHED_BRANCH_REF] if repository.resolve(WATCHED_BRANCH_REF) else []
+    for branch in [*watched, *default_branches(repository, is_checked_out=False)]:
         commits = repository.git("rev-list", "--first-parent", "--reverse", f"{base}..{branch}", "--", *pathspecs)
         yield from commits.split()[:_MAX_COMMITS]
 

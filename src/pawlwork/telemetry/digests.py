@@ -22,7 +22,7 @@ from pawlwork.workflows.delivery.events import (
 )
 from pawlwork.workflows.support.events import CustomerAnswered
 
-_FORMAT = 1
+_FORMAT = 2
 _BATCH_SIZE = 200
 # From the reason for an end that a person caused, to the name of that intervention.
 _MANUAL_ENDINGS = {"stop_requested": "stopped", "rewound": "rewound"}
@@ -47,6 +47,9 @@ class RunDigest(TypedDict):
     interventions: list[str]
     base: str | None
     tree: str | None
+    repository: str
+    person: str
+    pull_request: str | None  # Its state, as last seen.
 
 
 async def load_digests(
@@ -130,6 +133,9 @@ def _compute_digest(journal: Journal, timelines: TimelineTree) -> RunDigest | No
         interventions=list(dict.fromkeys(_interventions(timelines.events))),
         base=run.get("base"),
         tree=run.get("tree"),
+        repository=run.get("watched") or run.get("checkout") or "",
+        person=run.get("started_by") or "",
+        pull_request=(run.get("pull_request") or {}).get("state"),
     )
 
 

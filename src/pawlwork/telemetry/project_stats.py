@@ -12,7 +12,8 @@ from pawlwork.engine.journal import Journal
 from pawlwork.engine.summaries import SUPPORT_WORKFLOW, list_project_runs
 from pawlwork.home import state_folder
 from pawlwork.telemetry.digests import load_digests
-from pawlwork.telemetry.stats import compute_adoption, compute_stats
+from pawlwork.telemetry.pull_request_states import refresh_pull_requests
+from pawlwork.telemetry.stats import compute_adoption, compute_breakdown, compute_stats
 from pawlwork.workspace.git.repository import Repository
 
 
@@ -38,8 +39,15 @@ def gather_stats(
             turns.append(digest)
         else:
             runs.append(digest)
+    with closing(Journal(state_folder())) as journal:
+        asyncio.run(refresh_pull_requests(journal, runs, on_deliveries_checked))
     adoption = compute_adoption(runs, on_deliveries_checked)
-    return compute_stats(runs) | {"adoption": adoption, "support": compute_stats(turns)}
+    return compute_stats(runs) | {
+        "adoption": adoption,
+        "by_repository": compute_breakdown(runs, "repository"),
+        "by_person": compute_breakdown(runs, "person"),
+        "support": compute_stats(turns),
+    }
 
 
 def _checkouts_of_this_project(required: bool) -> dict[str, Any]:

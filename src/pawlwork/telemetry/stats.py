@@ -2,9 +2,9 @@
 
 import math
 import statistics
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from pawlwork.telemetry.adoption import measure_adoption
 from pawlwork.telemetry.digests import RunDigest
@@ -44,6 +44,7 @@ def compute_stats(runs: Sequence[RunDigest]) -> dict[str, Any]:
         "delivery": _rate(len(delivered), len(ended)) | {"others": dict(other_endings.most_common())},
         "intervention": _rate(with_interventions, len(ended)) | {"reasons": dict(intervention_reasons.most_common())},
         "stalls": _rate(with_stalls, len(ended)) | {"rules": dict(stall_rules.most_common())},
+        "merged": _merge_rate(runs),
         "time_to_delivery": _distribution(run["seconds_to_delivery"] for run in delivered),
         "rounds": _distribution(run["rounds"] for run in delivered if run["rounds"]),
         "cost": _distribution(run["cost"] for run in ended),
@@ -51,13 +52,37 @@ def compute_stats(runs: Sequence[RunDigest]) -> dict[str, Any]:
     }
 
 
+def compute_breakdown(runs: Sequence[RunDigest], key: Literal["repository", "person"]) -> dict[str, dict[str, Any]]:
+    """Unlike in `compute_stats`, a run that has not ended counts too, since what it has spent is spent."""
+    groups: dict[str, list[RunDigest]] = defaultdict(list)
+    for run in runs:
+        groups[run[key] or "unknown"].append(run)
+    return {
+        name: {
+            "runs": len(group),
+            "cost": _distribution(run["cost"] for run in group)["total"],
+            "tokens": sum(run["tokens"] for run in group),
+            "merged": _merge_rate(group),
+            "intervention": _rate(sum(bool(run["interventions"]) for run in group), len(group)),
+        }
+        for name, group in sorted(groups.items())
+    }
+
+
+def _merge_rate(runs: Sequence[RunDigest]) -> dict[str, Any]:
+    """Of the pull requests that have been decided on."""
+    states = Counter(run["pull_request"] for run in runs)
+    return _rate(states["merged"], states["merged"] + states["closed"]) | {"open": states["open"]}
+
+
 def compute_adoption(runs: Sequence[RunDigest], on_progress: Callable[[int, int], None]) -> dict[str, Any]:
-    delivered = [run for run in runs if run["is_delivered"] and run["checkout"]]
+    """A pull request counts once it is decided on. Another one may have brought in the same lines."""
+    delivered = [run for run in runs if run["is_delivered"] and run["checkout"] and run["pull_request"] != "open"]
     adoptions = []
     for done, run in enumerate(delivered, 1):
         adoption = measure_adoption(run["checkout"] or "", run["base"] or "", run["tree"] or "")
         if adoption:
-            adoptions.append(adoption)
+            adoptions.append(adoption._replace(merged=0) if run["pull_request"] == "closed" else adoption)
         on_progress(done, len(delivered))
     merged_lines = sum(adoption.merged for adoption in adoptions)
     delivered_lines = sum(adoption.delivered for adoption in adoptions)

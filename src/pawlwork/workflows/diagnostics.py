@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,21 +51,21 @@ def diagnose(folder: Path, flags: Mapping[str, object], announce: Callable[[str]
         return "valid"
 
     results = [
-        _probe("git", _check_git),
-        _probe("journal", _check_journal),
-        _probe("settings", check_settings),
-        _probe("sandbox", lambda: describe_sandbox(choose_sandbox(settings.sandbox))),
-        _probe("model", lambda: _check_models(settings)),
+        probe("git", _check_git),
+        probe("journal", _check_journal),
+        probe("settings", check_settings),
+        probe("sandbox", lambda: describe_sandbox(choose_sandbox(settings.sandbox))),
+        probe("model", lambda: _check_models(settings)),
     ]
     if settings.has_outside_agent:
-        results.append(_probe("agent", lambda: _check_agent(repository, settings, announce)))
-    results.append(_probe("checks", lambda: _check_checks(repository, settings)))
+        results.append(probe("agent", lambda: _check_agent(repository, settings, announce)))
+    results.append(probe("checks", lambda: _check_checks(repository, settings)))
     if repository:
-        results.append(_probe("forge", lambda: asyncio.run(_check_forge(repository, settings))))
+        results.append(probe("forge", lambda: asyncio.run(_check_forge(repository, settings))))
     return results
 
 
-def _probe(name: str, check: Callable[[], str]) -> ProbeResult:
+def probe(name: str, check: Callable[[], str]) -> ProbeResult:
     """`check` returns what it found, or raises what is wrong."""
     try:
         return ProbeResult(name, ok=True, warning=False, detail=check())
@@ -80,8 +80,8 @@ def _check_git() -> str:
 
 
 def _check_journal() -> str:
-    Journal(state_folder()).close()
-    return str(state_folder())
+    with closing(Journal(state_folder())) as journal:
+        return journal.database.location.partition(" ")[2]
 
 
 def _check_models(settings: Settings) -> str:

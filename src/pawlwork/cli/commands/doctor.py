@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +15,8 @@ from pawlwork.cli.output import (
     say,
     show,
 )
+from pawlwork.cluster.requirements import require_cluster
+from pawlwork.engine.storage.database import is_journal_shared
 
 if TYPE_CHECKING:
     from pawlwork.workflows.diagnostics import ProbeResult
@@ -25,14 +28,25 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def handle(arguments: Namespace) -> int:
-    from pawlwork.workflows.diagnostics import diagnose
+    from pawlwork.workflows.diagnostics import diagnose, probe
 
     results = diagnose(Path.cwd(), flags.setting_flags(arguments), say)
+    if is_journal_shared() or os.environ.get("TEMPORAL_ADDRESS"):
+        results.append(probe("temporal", _check_temporal))
     is_healthy = all(result.ok for result in results)
     lines = [f"{_label(result):<8} {result.name:<9} {result.detail}" for result in results]
     value = {"ok": is_healthy, "results": [result._asdict() for result in results]}
     show(value, "\n".join(lines), arguments.json)
     return DONE if is_healthy else BAD_USAGE
+
+
+def _check_temporal() -> str:
+    import asyncio
+
+    require_cluster()
+    from pawlwork.cluster.temporal import check_connection
+
+    return asyncio.run(check_connection())
 
 
 def _label(result: ProbeResult) -> str:

@@ -9,6 +9,7 @@ from pawlwork.cli.command import Command, Section
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--yes", "-y", action="store_true", help="approve the plan in advance")
     parser.add_argument("--issue", metavar="N", help="take the prompt from this issue on the remote's forge")
+    parser.add_argument("--force", action="store_true", help="take that issue even if it is closed, or has a run")
     flags.add_new_run_arguments(parser)
 
 

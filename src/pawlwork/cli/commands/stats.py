@@ -31,6 +31,7 @@ _SUPPORT_TURNS = _Wording("turn", "support turn", "Answered", "Time to answer")
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--since", metavar="TIME", help="count only runs that started within this time, such as 30d")
+    parser.add_argument("--by", choices=["repository", "person"], help="show a row for each, in place of the totals")
     parser.add_argument("--here", action="store_true", help="count only the runs of this repository")
 
 
@@ -49,7 +50,9 @@ def handle(arguments: Namespace) -> int:
             on_deliveries_checked=counter(bar, "deliveries looked up"),
         )
 
-    if stats["runs"] or stats["support"]["runs"]:
+    if stats["runs"] and arguments.by:
+        text = _describe_breakdown(stats[f"by_{arguments.by}"])
+    elif stats["runs"] or stats["support"]["runs"]:
         text = join_blocks([_describe(stats, _RUNS), _describe(stats["support"], _SUPPORT_TURNS)])
     elif since or arguments.here:
         text = "No run fits that. Leave out --since or --here."
@@ -77,10 +80,26 @@ def _describe(stats: _Stats, wording: _Wording) -> str:
     if cost["of"]:
         amounts = f"{format_cost(cost['total'])}, median {format_cost(cost['median'])}"
         rows.append(Row("Cost", f"{amounts}, over {count_of(cost['of'], wording.noun)} with a known price"))
+    merged = stats["merged"]
+    if merged["of"] or merged["open"]:
+        rows.append(Row("Merged", f"{_share(merged, 'decided pull request')}; {merged['open']:,} still open"))
     if stats.get("adoption"):
         rows += _adoption_rows(stats["adoption"])
     title = f"{count_of(stats['runs'], wording.title_noun)}, {stats['open']:,} of them not ended"
     return f"{title}\n{format_rows(rows, label_width=17)}"
+
+
+def _describe_breakdown(groups: dict[str, _Stats]) -> str:
+    width = max(map(len, groups))
+    lines = [f"{'':<{width}}  {'Runs':>6}  {'Cost':>10}  {'Tokens':>13}  {'Merged':>12}  {'Open':>5}  Needed a person"]
+    for name, group in groups.items():
+        merged = group["merged"]
+        cost = "unknown" if group["cost"] is None else format_cost(group["cost"])
+        spent = f"{cost:>10}  {group['tokens']:>13,}"
+        decided = f"{merged['count']:,} of {merged['of']:,}"
+        people = group["intervention"]["count"]
+        lines.append(f"{name:<{width}}  {group['runs']:>6,}  {spent}  {decided:>12}  {merged['open']:>5,}  {people:,}")
+    return "\n".join(lines)
 
 
 def _reason_rows(counts: dict[str, int]) -> list[Row]:

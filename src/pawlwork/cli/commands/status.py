@@ -5,14 +5,18 @@ from argparse import Namespace
 from pawlwork.cli import flags
 from pawlwork.cli.command import Command, Section
 from pawlwork.cli.output import DONE, Row, format_rows, join_blocks, show
-from pawlwork.cli.report import describe_run_for_decision, describe_status
-from pawlwork.engine.summaries import SUPPORT_WORKFLOW, RunSummary, find_run
+from pawlwork.cli.report import describe_batch, describe_run_for_decision, describe_status
+from pawlwork.engine.summaries import SUPPORT_WORKFLOW, RunSummary, find_run, list_batch
 from pawlwork.home import state_folder
 from pawlwork.quantities import format_usage
 from pawlwork.text import one_line
 
 
 def handle(arguments: Namespace) -> int:
+    batch = list_batch(state_folder(), arguments.run) if arguments.run.startswith("batch-") else []
+    if batch:
+        show(batch, describe_batch(batch), arguments.json)
+        return DONE
     run = find_run(state_folder(), arguments.run, with_turns=True)
     if run["workflow"] == SUPPORT_WORKFLOW:
         show(run, _describe_support_turn(run), arguments.json)

@@ -22,7 +22,7 @@ from pawlwork.text import one_line
 LEASE_VARIABLE = "PAWL_LEASE"
 
 # `postgres-N.sql` migrates the previous format to format N. The numbers match those of SQLite's formats.
-_FORMATS = (4, 5)
+_FORMATS = (4, 5, 6)
 _MIGRATION_LOCK_ID = 0x7061776C
 _CONNECTION_DEFAULTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 30}
 _RECONNECT_SECONDS = 10  # Long enough for the server to restart.

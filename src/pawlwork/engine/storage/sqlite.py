@@ -72,6 +72,12 @@ _MIGRATIONS = (
     ALTER TABLE runs ADD COLUMN project TEXT;
     CREATE INDEX runs_of_projects ON runs (project, created_at);
     """,
+    """
+    CREATE TABLE watched (repository TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (repository, key));
+    CREATE TABLE daily_budgets (
+        name TEXT PRIMARY KEY, max_cost REAL, max_tokens INTEGER, day TEXT, cost REAL NOT NULL, tokens INTEGER NOT NULL
+    );
+    """,
 )
 
 

@@ -3,14 +3,16 @@
 import os
 from collections.abc import Mapping
 from contextlib import aclosing
+from datetime import datetime
 from typing import Any, ClassVar
+from urllib.parse import quote
 
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
 from pawlwork.forge.client import ForgeRefusal, get_anonymously
 from pawlwork.forge.github_style import GitHubStyleForge
 from pawlwork.forge.site import ForgeSite, hostname_of
-from pawlwork.forge.values import CiJob, PullRequestDetails
+from pawlwork.forge.values import CiJob, Labelling, PullRequestDetails
 
 _TOKEN_VARIABLES = ("GITEA_TOKEN", "FORGEJO_TOKEN", "GITEA_SERVER_TOKEN")
 _MAX_PAGES_SEARCHED = 6
@@ -59,6 +61,33 @@ class Gitea(GitHubStyleForge):
         if not cls.token_variables(site):
             return "GITEA_SERVER_URL names another server. Unset it."
         return super().missing_token_advice(site)
+
+    async def _fetch_write_access(self, user: str) -> bool | None:
+        """Only an administrator may ask directly. A writer may list who can be assigned, which is nearly the same."""
+        try:
+            return await super()._fetch_write_access(user)
+        except ForgeRefusal as refusal:
+            if refusal.status != 403:
+                raise
+        assignees = await self.api.get(f"{self._repository_path}/assignees") or []
+        if user not in [account["login"] for account in assignees]:
+            return False
+        # The members of a team that only reads can be assigned too.
+        teams = await self.api.get(f"{self._repository_path}/teams", absent=[405]) or []
+        writing_teams = [team for team in teams if _may_write_code(team)]
+        if writing_teams == teams:
+            return True
+        for team in writing_teams:
+            if await self.api.get(f"/teams/{team['id']}/members/{quote(user, safe='')}", absent=[403, 404]):
+                return True
+        return None
+
+    async def last_labelling(self, issue: int, label: str) -> Labelling | None:
+        for event in reversed(await self._list(f"/issues/{issue}/timeline")):
+            was_added = event["type"] == "label" and event["body"] == "1"
+            if was_added and (event.get("label") or {}).get("name", "").lower() == label.lower():
+                return Labelling(event["user"]["login"], datetime.fromisoformat(event["created_at"]))
+        return None
 
     @_retry_until_push_is_processed
     async def find_pull_request(self, branch: str) -> PullRequestDetails | None:
@@ -109,6 +138,11 @@ class Gitea(GitHubStyleForge):
                 if not comment.get("resolver"):
                     comments.append(comment | {"line": comment.get("position")})
         return comments
+
+
+def _may_write_code(team: Any) -> bool:
+    permission = (team.get("units_map") or {}).get("repo.code", team["permission"])
+    return permission in ("write", "admin", "owner")
 
 
 def _is_from_branch(pull_request: Any, branch: str) -> bool:

@@ -3,12 +3,13 @@
 import os
 import subprocess
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any, ClassVar
 
 from pawlwork.forge.client import get_anonymously
 from pawlwork.forge.github_style import GitHubStyleForge, job_state
 from pawlwork.forge.site import LOOPBACK_HOSTS, ForgeSite, ForgeToken, hostname_of
-from pawlwork.forge.values import CiJob, PullRequestDetails
+from pawlwork.forge.values import CiJob, Labelling, PullRequestDetails, Topic
 
 _TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN")
 _ENTERPRISE_TOKEN_VARIABLES = ("GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
@@ -105,6 +106,19 @@ class GitHub(GitHubStyleForge):
             if job.state not in shown_states:
                 jobs.append(job)
         return [*self._jobs_from_statuses(statuses), *jobs]
+
+    async def last_labelling(self, issue: int, label: str) -> Labelling | None:
+        for event in reversed(await self._list(f"/issues/{issue}/events")):
+            if event["event"] == "labeled" and event["label"]["name"].lower() == label.lower() and event["actor"]:
+                return Labelling(event["actor"]["login"], datetime.fromisoformat(event["created_at"]))
+        return None
+
+    async def post_comment(self, topic: Topic, text: str, reply_to: str = "") -> None:
+        if reply_to:
+            path = f"{self._repository_path}/pulls/{topic.number}/comments/{reply_to}/replies"
+            await self.api.send("POST", path, body=text)
+        else:
+            await super().post_comment(topic, text)
 
     async def _line_comments(self, number: int, reviews: list[Any]) -> list[Any]:
         review_ids = {review["id"] for review in reviews}

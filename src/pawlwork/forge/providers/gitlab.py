@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
 from typing import Any, ClassVar
 from urllib.parse import quote
 
@@ -12,11 +13,13 @@ from pawlwork.forge.site import LOOPBACK_HOSTS, ForgeSite, hostname_of
 from pawlwork.forge.values import (
     CiJob,
     ForgeComment,
-    ForgeIssue,
     ForgeProject,
     JobState,
+    Labelling,
     PullRequest,
     PullRequestDetails,
+    Topic,
+    TopicDetails,
 )
 
 _PUBLIC_HOST = "gitlab.com"
@@ -35,6 +38,9 @@ class GitLab(Forge):
     display_name = "GitLab"
     api_path = "/api/v4"
     compare_path = "/-/compare"
+    pull_request_ref = "refs/merge-requests/{}/head"
+    settle_seconds = 65  # A note updates its topic at most once a minute.
+    time_slack = timedelta(seconds=1)  # Its times have milliseconds.
     has_subgroups = True
     headers: ClassVar[Mapping[str, str]] = {"Accept": "application/json"}
     page_size: ClassVar[Mapping[str, int]] = {"per_page": 100}
@@ -176,23 +182,60 @@ class GitLab(Forge):
     def _log_path(self, log_id: int) -> str:
         return f"/jobs/{log_id}/trace"
 
-    # Comments and issues
+    # Issues, and what they share with merge requests
 
-    async def comments(self, number: int) -> list[ForgeComment]:
-        discussions = await self._list(f"/merge_requests/{number}/discussions")
-        return _read_notes(note for discussion in discussions for note in discussion["notes"])
+    def _read_issue(self, data: Any) -> TopicDetails:
+        return TopicDetails(
+            topic=Topic(data["iid"], is_pull_request="source_branch" in data),
+            title=data["title"],
+            body=data.get("description") or "",
+            author=data["author"]["username"],
+            is_open=data["state"] in ("opened", "locked"),
+            labels=data.get("labels") or [],
+            updated_at=datetime.fromisoformat(data["updated_at"]),
+        )
 
-    async def get_issue(self, number: int) -> ForgeIssue:
-        issue = await self._fetch_issue(number)
-        notes = _read_notes(await self._list(f"/issues/{number}/notes", sort="asc"))
-        comments = await self._trusted_comments(notes, issue["author"]["username"])
-        return ForgeIssue(issue["title"], issue.get("description") or "", comments)
+    async def topics_updated_since(self, moment: datetime) -> list[TopicDetails]:
+        since = f"{moment:%Y-%m-%dT%TZ}"
+        issues = await self._list("/issues", updated_after=since)
+        return list(map(self._read_issue, [*issues, *await self._list("/merge_requests", updated_after=since)]))
+
+    async def issues_labelled(self, label: str) -> list[TopicDetails]:
+        return list(map(self._read_issue, await self._list("/issues", state="opened", labels=label)))
+
+    async def last_labelling(self, issue: int, label: str) -> Labelling | None:
+        events = await self._list(f"/issues/{issue}/resource_label_events")
+        for event in sorted(events, key=lambda event: event["id"], reverse=True):
+            is_that_label = (event.get("label") or {}).get("name", "").lower() == label.lower()
+            if event["action"] == "add" and is_that_label and event["user"]:
+                return Labelling(event["user"]["username"], datetime.fromisoformat(event["created_at"]))
+        return None
+
+    # Comments
+
+    async def comments(self, topic: Topic) -> list[ForgeComment]:
+        discussions = await self._list(f"{_path_of(topic)}/discussions")
+        return [comment for discussion in discussions for comment in _read_notes(discussion)]
+
+    async def post_comment(self, topic: Topic, text: str, reply_to: str = "") -> None:
+        discussion = f"/discussions/{reply_to}" if reply_to else ""
+        await self.api.send("POST", f"{self._repository_path}{_path_of(topic)}{discussion}/notes", body=text)
+
+    async def edit_comment(self, topic: Topic, comment: ForgeComment, text: str) -> None:
+        number = comment.id.partition("-")[2]
+        await self.api.send("PUT", f"{self._repository_path}{_path_of(topic)}/notes/{number}", body=text)
+
+
+def _path_of(topic: Topic) -> str:
+    return f"/{'merge_requests' if topic.is_pull_request else 'issues'}/{topic.number}"
 
 
 def _read_merge_request(data: Any) -> PullRequestDetails:
     state = data["state"] if data["state"] in ("closed", "merged") else "open"
     request = PullRequest(number=data["iid"], url=data["web_url"], state=state, draft=bool(data.get("draft")))
-    return PullRequestDetails(request, data["title"], data.get("description") or "", data.get("sha") or "")
+    return PullRequestDetails(
+        request, data["title"], data.get("description") or "", data.get("sha") or "", data["target_branch"]
+    )
 
 
 def _latest_pipelines(pipelines: Iterable[Any]) -> list[Any]:
@@ -222,14 +265,23 @@ def _read_job(job: Any, pipeline: Any, log_id: int | None = None) -> CiJob:
     return CiJob(name=job["name"], state=state, url=url, summary=summary, log_id=log_id)
 
 
-def _read_notes(notes: Iterable[Any]) -> list[ForgeComment]:
+def _read_notes(discussion: Any) -> list[ForgeComment]:
     """An internal note is left out too, since what answers it would be quoted in the description."""
     comments = []
-    for note in notes:
-        author = note["author"]["username"]
-        if any(note.get(flag) for flag in ("system", "resolved", "internal")) or _BOT_NAME.fullmatch(author):
+    for note in discussion["notes"]:
+        if any(note.get(flag) for flag in ("system", "resolved", "internal")):
             continue
-        comments.append(ForgeComment(f"note-{note['id']}", author, note["body"], _location_of(note.get("position"))))
+        comment = ForgeComment(
+            id=f"note-{note['id']}",
+            author=note["author"]["username"],
+            text=note["body"],
+            created_at=datetime.fromisoformat(note["created_at"]),
+            updated_at=datetime.fromisoformat(note["updated_at"]),
+            is_by_bot=bool(_BOT_NAME.fullmatch(note["author"]["username"])),
+            reply_to=discussion["id"],
+            location=_location_of(note.get("position")),
+        )
+        comments.append(comment)
     return comments
 
 

@@ -1,12 +1,19 @@
 """`pawl run --issue N`: builds a prompt from an issue on the forge."""
 
 import re
+from collections.abc import Sequence
+from pathlib import Path
 
 from pawlwork.config.settings import Settings
+from pawlwork.engine.checkouts import Checkout
+from pawlwork.engine.summaries import RunSummary, list_project_runs
 from pawlwork.errors import PawlError, TryLater, Unavailable
+from pawlwork.forge.own_comments import is_by_a_person
+from pawlwork.forge.values import ForgeComment, TopicDetails
+from pawlwork.home import state_folder
 from pawlwork.templates import render
 from pawlwork.text import one_line, printable
-from pawlwork.workflows.delivery.publish.destination import open_forge_connection
+from pawlwork.workflows.delivery.publish.destination import ForgeConnection, open_forge_connection
 from pawlwork.workspace.git.repository import Repository
 
 # Someone who reads the issue sees neither HTML comments nor Unicode tag characters, and so has not agreed to
@@ -21,17 +28,55 @@ def parse_issue_number(text: str) -> int:
     return int(match[1])
 
 
-async def prompt_from_issue(repository: Repository, settings: Settings, number: int, extra_prompt: str) -> str:
+def claim_ref(number: int) -> str:
+    """The ref on the remote by which a watcher claims an issue."""
+    return f"refs/pawl/issues/{number}"
+
+
+def find_issue_run(home: Path, repository: Repository, number: int) -> RunSummary | None:
+    """The newest run of this project for the issue, unless it was rejected or its pull request is no longer open."""
+    for run in list_project_runs(home, Checkout(repository.root)):
+        is_over = run["reason"] == "rejected" or (run["pull_request"] or {}).get("state", "open") != "open"
+        if run.get("issue") == number and not is_over:
+            return run
+    return None
+
+
+async def prompt_from_issue(
+    repository: Repository, settings: Settings, number: int, extra_prompt: str, is_forced: bool
+) -> str:
+    """Unless `is_forced`, an issue that is closed, or that has a run, is refused."""
+    existing = None if is_forced else find_issue_run(state_folder(), repository, number)
+    if existing:
+        run_id = existing["id"]
+        raise PawlError(f"Issue {number} has run {run_id}. See `pawl status {run_id}`, or pass --force for another.")
     try:
         connection = await open_forge_connection(repository, settings.model_copy(update={"create_repo": False}))
-        issue = await connection.forge.get_issue(number)
+        forge = connection.forge
+        issue = await forge.get_issue(number)
+        if not is_forced:
+            await _require_free_issue(connection, issue)
+        comments = list(filter(is_by_a_person, await forge.comments(issue.topic)))
+        trusted = [item for item in comments if item.author == issue.author or await forge.can_write(item.author)]
     except (Unavailable, TryLater) as error:
         raise PawlError(f"Issue {number} cannot be read. {error} Try again later.") from None
-    comments = [comment._replace(text=_visible_text(comment.text)) for comment in issue.comments]
-    visible = issue._replace(title=one_line(issue.title, 500), body=_visible_text(issue.body), comments=comments)
-    return render(__package__, "issue", issue=visible, also=extra_prompt.strip())
+    return format_issue(issue, trusted, extra_prompt)
 
 
-def _visible_text(text: str) -> str:
+async def _require_free_issue(connection: ForgeConnection, issue: TopicDetails) -> None:
+    number = issue.topic.number
+    if not issue.is_open:
+        raise PawlError(f"Issue {number} is closed. Reopen it, or pass --force to work on it all the same.")
+    if await connection.remote.tip_of(claim_ref(number)):
+        raise PawlError(f"A watcher has taken issue {number}. Read its comment there, or pass --force for another run.")
+
+
+def format_issue(issue: TopicDetails, comments: Sequence[ForgeComment], extra_prompt: str) -> str:
+    visible = issue._replace(title=one_line(issue.title, 500), body=visible_text(issue.body))
+    comments = [comment._replace(text=visible_text(comment.text)) for comment in comments]
+    return render(__package__, "issue", issue=visible, comments=comments, also=extra_prompt.strip())
+
+
+def visible_text(text: str) -> str:
     without_hidden = _HIDDEN_TEXT.sub(lambda match: match[1] or "", text)
     return printable(without_hidden).strip()

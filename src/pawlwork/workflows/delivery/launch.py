@@ -51,8 +51,12 @@ class RunRequest(NamedTuple):
     issue: int | None = None
     schedule: str | None = None
     base: str | None = None  # A commit to start from instead of the checkout's HEAD.
+    is_forced: bool = False  # The issue is taken even if it is closed, or has a run.
     include_uncommitted: bool = False
     images: Sequence[Image] = ()
+    target: str | None = None  # The branch for the pull request, instead of the checkout's.
+    started_by: str | None = None  # By default, the user of this machine.
+    watched: str | None = None
 
 
 class _Start(NamedTuple):
@@ -74,7 +78,9 @@ def build_launch(request: RunRequest, repository: Repository, settings: Settings
     has_detected_checks = checks_are_guesses(settings, files) and request.workflow in ("run", "goal")
     settings = _with_checks_and_skills(request.workflow, settings, repository, files)
     progress = _read_progress_file(repository.root / settings.progress_file)
-    uncommitted_count = 0 if request.include_uncommitted else _count_uncommitted_paths(request, repository, settings)
+    uncommitted_count = (
+        0 if request.include_uncommitted or request.watched else _count_uncommitted_paths(request, repository, settings)
+    )
     base = head or repository.commit(tree, None, "Start the repository\n", sign_if_configured=True)
 
     requested = DeliveryRequested(
@@ -90,7 +96,9 @@ def build_launch(request: RunRequest, repository: Repository, settings: Settings
         contract=parse_todos(progress),
         is_new_project=is_blank_repository(files),
         has_detected_checks=has_detected_checks,
-        started_on=upstream_name(repository, current_branch(repository)),
+        started_on=request.target or upstream_name(repository, current_branch(repository)),
+        started_by=request.started_by or local_user(),
+        watched=request.watched,
         issue=request.issue,
         schedule=request.schedule,
     )
@@ -148,6 +156,10 @@ def _read_from_checkout(request: RunRequest, repository: Repository, settings: S
     if request.prompt_file:
         paths.add(os.path.relpath(request.prompt_file.resolve(), repository.root))
     return paths
+
+
+def local_user() -> str:
+    return os.environ.get("USER") or os.environ.get("LOGNAME") or ""
 
 
 def _title_of(goal: str) -> str:

@@ -11,6 +11,7 @@ from pawlwork.workflows.delivery.events import VerdictInvalidated, reopen_if_pub
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.plan.phases import agreement, audit, prompt, proposal, question
 from pawlwork.workflows.delivery.publish.ci_watcher import follow_ci
+from pawlwork.workflows.delivery.publish.comments import report_ending
 from pawlwork.workflows.delivery.publish.phases import deliver
 from pawlwork.workflows.delivery.rounds.phases import draft_gate, implementation, reflection
 from pawlwork.workflows.delivery.rounds.ratchet import leave_best_on_branch
@@ -48,6 +49,7 @@ async def before_ending(job: DeliveryJob, ending: End) -> None:
         await save_corrections(job)
     else:
         await tear_down_if_broken(job, ending)
+    await report_ending(job, ending)
 
 
 RUN_WORKFLOW = Workflow(

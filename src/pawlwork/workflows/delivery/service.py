@@ -28,13 +28,14 @@ from pawlwork.models.model import Model
 from pawlwork.workflows.delivery import apply_target, launch, resumption
 from pawlwork.workflows.delivery.controller.next_step import DECISION_SIGNAL
 from pawlwork.workflows.delivery.deploy.deployment import tear_down_on_request
+from pawlwork.workflows.delivery.events import DecisionMade
 from pawlwork.workflows.delivery.issue_prompt import prompt_from_issue
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.launch import RunRequest
 from pawlwork.workflows.delivery.rounds import ratchet
 from pawlwork.workflows.delivery.snapshots.snapshot_refs import require_snapshots
 from pawlwork.workflows.delivery.snapshots.snapshot_sync import SnapshotSync
-from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workflows.delivery.state import Decision, DeliveryState
 from pawlwork.workflows.delivery.steering.apply import ApplyResult, apply_to_checkout
 from pawlwork.workflows.delivery.steering.manual_edits import ManualEditSession
 from pawlwork.workspace.git.repository import Repository
@@ -94,7 +95,8 @@ def prepare_run(request: RunRequest, folder: Path, flags: Flags, choose_model: M
     repository = Repository.find(folder)
     settings = launch.with_workflow_defaults(request.workflow, load_settings(repository.root, flags))
     if request.issue:
-        goal = launch.validate_goal(asyncio.run(prompt_from_issue(repository, settings, request.issue, goal)))
+        prompt = prompt_from_issue(repository, settings, request.issue, goal, request.is_forced)
+        goal = launch.validate_goal(asyncio.run(prompt))
 
     roles = launch.required_roles(request.workflow, settings)
     if not settings.has_outside_agent and not all(settings.model_for(role) for role in roles):
@@ -188,14 +190,20 @@ class DeliveryService:
             await self._drive(self._engine, run)
         return RunUpdate(run.state.id, notify_command(run.state, events_before))
 
-    async def decide(self, seen: RunSummary, answer: str, feedback: str, flags: Flags) -> RunUpdate:
-        """Approves, revises or rejects what the run waits with, and continues the run."""
+    async def decide(
+        self, seen: RunSummary, answer: str, feedback: str, flags: Flags, by: str = "", request: str = ""
+    ) -> RunUpdate:
+        """Approves, revises or rejects what the run waits with, and continues the run. See `Decision` for the rest."""
         feedback = _validate_decision(answer, feedback)
 
         async def record_decision(engine: Engine, run: Run[Any]) -> None:
+            events = []
             if isinstance(run.state, DeliveryState):
                 await resumption.prepare_decision(engine, run, seen, answer, flags)
-            await engine.signal(run, DECISION_SIGNAL, {"answer": answer, "feedback": feedback})
+                subject = run.state.decision_subject
+                decision = Decision(by=by or launch.local_user(), answer=answer, subject=subject, request=request)
+                events.append(DecisionMade(decision=decision))
+            await engine.signal(run, DECISION_SIGNAL, {"answer": answer, "feedback": feedback}, *events)
 
         return await self._continue(seen, answer, record_decision)
 
@@ -221,6 +229,8 @@ class DeliveryService:
         elif seen["reason"] == "rejected" or (seen["patch"] and not seen["commit"]):
             raise PawlError(f"Run {seen['id']} has no commit to send, and will have none. Start a new one.")
 
+        flags = {**_current_trusted_users(seen), **flags}
+
         async def record_follow(engine: Engine, run: Run[Any]) -> None:
             await resumption.prepare_resume(engine, run, {"pr": True, "follow": True, **flags}, even_if_final=True)
             await resumption.reopen_for_follow(engine, run)
@@ -240,12 +250,17 @@ class DeliveryService:
 
     async def tell(self, seen: RunSummary, text: str, flags: Flags) -> InstructionStatus:
         _require_steerable(seen, flags)
-        text = _validate_instruction(text, len(seen.get("instructions", [])))
+        text = validate_instruction(text, len(seen.get("instructions", [])))
         if flags and (self._is_held(seen["id"]) or seen["status"] == "running"):
             raise PawlError(
                 f"Run {seen['id']} is working, so its settings cannot change. Stop it first, or give no flags."
             )
-        instruction_count = await self._journal.add_instruction(seen["id"], text)
+        await self._journal.add_instruction(seen["id"], text)
+        return await self.take_up_instructions(seen, flags)
+
+    async def take_up_instructions(self, seen: RunSummary, flags: Flags) -> InstructionStatus:
+        """The second half of `tell`, which may be repeated."""
+        instruction_count = len(await self._journal.inbox(seen["id"]))
         if await self._is_left_to_the_holder(seen, instruction_count):
             return InstructionStatus.PASSED_ON
 
@@ -344,6 +359,13 @@ class DeliveryService:
         return False
 
 
+def _current_trusted_users(run: RunSummary) -> Flags:
+    """They are usually named only after a first comment was ignored, and so after the run began."""
+    checkout = Path(run.get("checkout") or "")
+    users = load_settings(checkout if checkout.is_dir() else None, {}).trusted_users
+    return {"trusted_users": users} if users else {}
+
+
 def _validate_decision(answer: str, feedback: str) -> str:
     if answer not in ("approve", "revise", "reject"):
         raise PawlError("Answer with approve, reject, or revise and what should change.")
@@ -353,7 +375,7 @@ def _validate_decision(answer: str, feedback: str) -> str:
     return feedback
 
 
-def _validate_instruction(text: str, earlier_count: int) -> str:
+def validate_instruction(text: str, earlier_count: int) -> str:
     text = text.strip()
     if not 0 < len(text) <= MAX_INSTRUCTION_CHARACTERS:
         raise PawlError(f"Give the instruction in quotes, in at most {MAX_INSTRUCTION_CHARACTERS:,} characters.")

@@ -18,6 +18,7 @@ _URL_CREDENTIALS = re.compile(r"://[^/\s]*@")  # A token can take the place of t
 _NOT_FAST_FORWARD = re.compile(r"\((fetch first|non-fast-forward)\)")
 _AUTHENTICATION_FAILURE = re.compile(r"Authentication failed|could not read (Username|Password)")
 _PERMANENT_FAILURE = re.compile(r"returned error: 4|not found|does not appear to be|denied|protected|not allowed", re.I)
+_REFUSED_PUSH = re.compile(r"\[remote rejected\].*\((?!.*(?:lock|failed to update|already exists|[Ii]nternal))(.+)\)")
 _CREDENTIAL_HELPER = '!f() { echo username=x-access-token; echo "password=$PAWL_GIT_TOKEN"; }; f'
 
 
@@ -81,6 +82,14 @@ class Remote:
         refs = [f"refs/heads/{branch}" for branch in branches]
         output = await self._run("ls-remote", "--heads", "--", self.name, *refs)
         return {branch: commit for commit, branch in re.findall(r"(?m)^(\w+)\trefs/heads/(.+)$", output)}
+
+    async def tip_of(self, ref: str) -> str | None:
+        match = re.search(rf"(?m)^(\w+)\t{re.escape(ref)}$", await self._run("ls-remote", "--", self.name, ref))
+        return match[1] if match else None
+
+    async def delete_ref(self, ref: str) -> None:
+        if await self.tip_of(ref):
+            await self._run("push", "--quiet", "--", self.name, f":{ref}")
 
     async def fetch(self, branch: str, ref: str) -> str:
         """Fetch into a ref of the run's own, so that the user's remote-tracking branches stay as they are."""
@@ -151,6 +160,11 @@ class Remote:
         subcommand = arguments[0]
         if subcommand == "lfs":
             subcommand += f" {arguments[1]}"
+        refusal = _REFUSED_PUSH.search(output)
+        if refusal:
+            said = re.sub(r"[-=\u2014]{3,}", "", " ".join(re.findall(r"(?m)^remote:(.*)", output)))
+            reason = f"{refusal[1]}. {one_line(said, 700)}".rstrip(". ")
+            return GitError(f"{self.name} refuses the push: {reason}.")
         message = f"`git {subcommand} {self.name}` failed: {cause}."
         if _AUTHENTICATION_FAILURE.search(output):
             return GitError(f"{message} Check the token, and any login in the remote's address.")

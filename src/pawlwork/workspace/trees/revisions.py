@@ -13,6 +13,7 @@ from pawlwork.workspace.git.repository import SUBMODULE_MODE, Repository, TreeEn
 from pawlwork.workspace.trees.tree import Snapshot, Tree
 
 _COMMON_DEFAULT_BRANCHES = ("main", "master", "trunk", "develop")
+WATCHED_BRANCH_REF = "refs/pawl/watch/default"  # The default branch, as `pawl watch` last fetched it.
 
 
 def resolve_commit(repository: Repository, name: str) -> str:

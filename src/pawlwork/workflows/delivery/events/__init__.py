@@ -12,8 +12,10 @@ from pawlwork.workflows.delivery.events.deploy import (
 )
 from pawlwork.workflows.delivery.events.plan import PlanDecided, PlanProposed, QuestionAnswered, QuestionAsked
 from pawlwork.workflows.delivery.events.publish import (
+    BaseCompared,
     ChangeCommitted,
     CiReported,
+    CommentAnswered,
     CommentsSeen,
     CommitMessageAccepted,
     CommitMessageRefused,
@@ -23,6 +25,7 @@ from pawlwork.workflows.delivery.events.publish import (
     DeliveryCompleted,
     DeliveryReopened,
     DescriptionSent,
+    FollowingStarted,
     FollowRequested,
     GateStatusSet,
     PublishAttempted,
@@ -58,6 +61,7 @@ from pawlwork.workflows.delivery.events.setup import (
 from pawlwork.workflows.delivery.events.steering import (
     AppliedToCheckout,
     ChangeRequested,
+    DecisionMade,
     ManuallyEdited,
     RequestsDeclined,
     RequestsGranted,
@@ -69,6 +73,7 @@ from pawlwork.workflows.delivery.events.steering import (
 __all__ = [
     "AppliedToCheckout",
     "BaseChecked",
+    "BaseCompared",
     "ChangeCommitted",
     "ChangeDescribed",
     "ChangeRequested",
@@ -76,12 +81,14 @@ __all__ = [
     "CheckpointSaved",
     "CiReported",
     "CodeAudited",
+    "CommentAnswered",
     "CommentsSeen",
     "CommitMessageAccepted",
     "CommitMessageRefused",
     "CommitPushed",
     "ConsentGiven",
     "ConsentRequested",
+    "DecisionMade",
     "DeliveryCompleted",
     "DeliveryReopened",
     "DeliveryRequested",
@@ -90,6 +97,7 @@ __all__ = [
     "DeploymentTornDown",
     "DescriptionSent",
     "FollowRequested",
+    "FollowingStarted",
     "GateStatusSet",
     "ImagesAttached",
     "LiveCommandEnded",

@@ -1,5 +1,6 @@
 """The events of committing and pushing the work, and of following its pull request."""
 
+import re
 from typing import Literal
 
 from pydantic import Field
@@ -73,10 +74,20 @@ class DeliveryCompleted(Event[DeliveryState]):
             gist=request.gist,
             commit=state.commit,
             is_changed=state.tree != state.unchanged_tree,
-            said=one_line(state.round.said, 500),
+            said=one_line(_said_about(request, state), 500),
+            comment=request.comment,
+            reply_to=request.reply_to,
+            conflicts=request.paths,
             edited=self.edited,
             recoveries=self.recoveries if request.source == "deploy" else [],
         )
+
+
+def _said_about(request: RepairRequest, state: DeliveryState) -> str:
+    """The editor is asked for a numbered line on each comment. Without one, its whole last reply serves."""
+    number = state.troubles.index(request) + 1
+    line = re.search(rf"(?m)^\W*REPLY {number}\W*:\W*(.+)", state.round.said)
+    return line[1] if line else re.sub(r"(?m)^\W*REPLY \d+\W*:.*", "", state.round.said)
 
 
 class DeliveryReopened(Event[DeliveryState]):
@@ -190,10 +201,11 @@ class CommitPushed(Event[DeliveryState]):
 
 class GateStatusSet(Event[DeliveryState]):
     tag = "shipping.vouched/1"
-    commit: str
+    commit: str | None  # None once the status says that the run has failed.
 
     def apply(self, state: DeliveryState) -> None:
         state.vouched_for = self.commit
+        state.has_reported_failure |= self.commit is None
 
 
 class PullRequestSeen(Event[DeliveryState]):
@@ -234,6 +246,27 @@ class FollowRequested(Event[DeliveryState]):
 
     def apply(self, state: DeliveryState) -> None:
         state.base_merged_in = None
+
+
+class FollowingStarted(Event[DeliveryState]):
+    """The waits for CI count from here."""
+
+    tag = "shipping.following_started/1"
+    expected_jobs: list[str]  # Those that ran on an earlier commit.
+
+
+class BaseCompared(Event[DeliveryState]):
+    """The remote's base had nothing to merge. From here on, only a conflict is merged."""
+
+    tag = "shipping.base_compared/1"
+
+
+class CommentAnswered(Event[DeliveryState]):
+    tag = "shipping.comment_answered/1"
+    comment: str
+
+    def apply(self, state: DeliveryState) -> None:
+        state.comments_answered.append(self.comment)
 
 
 class CiReported(Event[DeliveryState]):

@@ -21,7 +21,7 @@ _SETTINGS_OUTSIDE_THE_GATE = (
     *("review", "review_first", "complete_when_checks_pass", "learn", "safe", "queue", "sdk_threshold"),
     *("checkpoint_only", "pr", "remote", "forge*", "create_repo", "protected_files", "trusted_users", "notify"),
     *("follow", "ci_*", "review_wait", "deploy", "deploy_*"),
-    *("kb_*", "support_*"),
+    *("kb_*", "support_*", "watch_*"),
 )
 
 
@@ -44,6 +44,8 @@ class DeliveryRequested(Event[DeliveryState]):
     base_tree: str
     left_out: int
     started_with: int = 0
+    started_by: str = ""
+    watched: str | None = None
     progress: str
     contract: list[Todo] = Field(default_factory=list)
     is_new_project: bool = False
@@ -62,6 +64,8 @@ class DeliveryRequested(Event[DeliveryState]):
         state.tree = self.base_tree
         state.left_out = self.left_out
         state.started_with = self.started_with
+        state.started_by = self.started_by
+        state.watched = state.daily_budget = self.watched
         state.progress = self.progress
         state.contract = self.contract
         state.is_new_project = self.is_new_project

@@ -4,7 +4,7 @@ from pawlwork.engine.events import Event
 from pawlwork.gate.report import TerminalLines
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.progress.todos import Todo
-from pawlwork.workflows.delivery.state import ChangeRequest, CheckoutApplication, DeliveryState, Round
+from pawlwork.workflows.delivery.state import ChangeRequest, CheckoutApplication, Decision, DeliveryState, Round
 
 
 class ChangeRequested(Event[DeliveryState]):
@@ -60,6 +60,20 @@ def _answer_open_requests(state: DeliveryState, **answer: str) -> None:
         requests.append(request)
     state.requests = requests
     state.failures = 0
+
+
+class DecisionMade(Event[DeliveryState]):
+    """Who answered, and about what. The signal that is recorded with it has the effect."""
+
+    tag = "delivery.decided/1"
+    decision: Decision
+
+    def apply(self, state: DeliveryState) -> None:
+        state.decisions.append(self.decision)
+
+    def describe(self) -> TerminalLines:
+        decision = self.decision
+        return [("detail", one_line(f"{decision.by or 'a person'}: {decision.answer} {decision.subject}"))]
 
 
 class RevisionRequested(Event[DeliveryState]):

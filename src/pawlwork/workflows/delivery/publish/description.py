@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from pawlwork.engine.storage.database import LeaseLost
-from pawlwork.errors import PawlError, Unavailable
+from pawlwork.errors import PawlError, TryLater, Unavailable
 from pawlwork.forge import description_sections
 from pawlwork.forge.pull_request_template import TemplateAnswers
 from pawlwork.forge.values import PullRequestDetails
@@ -24,6 +24,7 @@ from pawlwork.workflows.delivery.progress.progress_file import known_issues
 from pawlwork.workflows.delivery.publish.commit_message import change_summary, change_title
 from pawlwork.workflows.delivery.publish.destination import ForgeConnection
 from pawlwork.workflows.delivery.publish.protected_files import protected_files_in
+from pawlwork.workflows.delivery.publish.routes import describe_verdict
 from pawlwork.workspace.git.repository import LineCount
 from pawlwork.workspace.sandbox.selection import choose_sandbox
 
@@ -157,13 +158,15 @@ def write_to_file(job: DeliveryJob) -> None:
 
 
 @asynccontextmanager
-async def warn_on_failure(job: DeliveryJob, warning: str) -> AsyncIterator[None]:
+async def warn_on_failure(job: DeliveryJob, warning: str, even_at_a_rate_limit: bool = False) -> AsyncIterator[None]:
     """The work is safe by now, so a failure to report on it does not end the run."""
     try:
         yield
     except LeaseLost:
         raise
-    except (PawlError, Unavailable) as error:
+    except (PawlError, Unavailable, TryLater) as error:
+        if isinstance(error, TryLater) and not even_at_a_rate_limit:
+            raise
         await job.run.note(f"{warning}. {error}")
 
 
@@ -194,9 +197,14 @@ async def _update_title(job: DeliveryJob, connection: ForgeConnection, details: 
 async def set_commit_status(
     job: DeliveryJob, connection: ForgeConnection, name: str, passed: bool, summary: str
 ) -> None:
-    commit = job.state.commit
+    commit = job.state.pushed
     assert commit
     async with warn_on_failure(job, "The commit status was not set"):
         await connection.forge.set_status(commit, name, passed, job.run.journal.redactor.mask(summary))
         if name == "gate":
-            await job.run.record(GateStatusSet(commit=commit))
+            await job.run.record(GateStatusSet(commit=commit if passed else None))
+
+
+async def set_gate_status(job: DeliveryJob, connection: ForgeConnection) -> None:
+    assert job.state.round.verdict
+    await set_commit_status(job, connection, "gate", True, describe_verdict(job.state.round.verdict))

@@ -7,7 +7,7 @@ from pawlwork.forge import description_sections
 from pawlwork.forge.values import PullRequestDetails
 from pawlwork.workflows.delivery.events import CommitPushed, DescriptionSent, PublishAttempted, PullRequestSeen
 from pawlwork.workflows.delivery.job import DeliveryJob
-from pawlwork.workflows.delivery.publish import consent, description, routes
+from pawlwork.workflows.delivery.publish import comments, consent, description, routes
 from pawlwork.workflows.delivery.publish.commit import commit_locally
 from pawlwork.workflows.delivery.publish.commit_message import change_title
 from pawlwork.workflows.delivery.publish.completeness import require_complete_snapshot
@@ -98,8 +98,8 @@ async def _publish(job: DeliveryJob) -> Outcome | None:
     # The status is set after the description: by its absence, `pawl follow` knows that this step was cut off.
     if existing:
         await description.update_on_forge(job, destination)
-    assert state.round.verdict
-    await description.set_commit_status(job, destination, "gate", True, routes.describe_verdict(state.round.verdict))
+    await description.set_gate_status(job, destination)
+    await comments.answer_comments(job, destination)
     if not existing:
         await _open_draft(job, destination)
     return None

@@ -34,6 +34,16 @@ async def merge_remote_changes(
     return None
 
 
+async def conflicts_with_base(job: DeliveryJob, remote: Remote, target: str) -> bool:
+    commit = job.state.commit
+    tip = (await remote.branch_tips(target)).get(target)
+    if not commit or not tip or history_contains(job.repository, [commit], tip):
+        return False
+    if not job.repository.resolve(f"{tip}^{{commit}}"):
+        tip = await remote.fetch(target, f"refs/pawl/{job.state.id}/remote-base")
+    return bool(merge_commits(job.repository, commit, tip).conflicts)
+
+
 def _is_force_pushed(job: DeliveryJob, tip: str | None) -> bool:
     if not tip or not job.state.pushed:
         return False

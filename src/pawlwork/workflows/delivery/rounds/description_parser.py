@@ -14,7 +14,7 @@ _MAX_CAVEATS = 50
 _CAVEAT_HEADINGS = r"caveats?|(?:known )?limitations?"
 _INLINE_CAVEAT = re.compile(r"(?im)(?:^[-* ]*|(?<=[.!] ))\**(?:one )?(?:caveat|limitation|warning)\**:\**[ \t]*(\S.*)")
 _TICKED_ITEM = re.compile(r"(?im)^\s*[-*+] \[x\] +(.+)\n?")
-_PROTOCOL_LINE = re.compile(r"(?m)^(REQUEST CHANGE|LIVE COMMAND):.*\n?")
+_PROTOCOL_LINE = re.compile(r"(?m)^(REQUEST CHANGE|LIVE COMMAND|REPLY \d+):.*\n?")
 _CHATTER = re.compile(r"(?i)(I|I've|I'm|All|Done|Here|The|This|OK|Great|Perfect|Summary)\b")
 
 

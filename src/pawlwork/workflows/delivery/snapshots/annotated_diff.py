@@ -80,7 +80,7 @@ class AnnotatedDiff(NamedTuple):
 
 def load_diff(home: Path, run_id: str, before: str, after: str, annotations: Sequence[Annotation]) -> AnnotatedDiff:
     try:
-        patch = _read_patch(home, run_id, before, after)
+        patch = read_patch(home, run_id, before, after)
     except (PawlError, Unavailable) as error:
         return AnnotatedDiff([], f"The change cannot be read. {error}")
     files = {file.path: file for file in _parse_patch(Redactor.for_environment().mask(patch).split("\n")[:-1])}
@@ -106,7 +106,7 @@ def load_whole_change(home: Path, run: Mapping[str, Any]) -> AnnotatedDiff:
 
 
 @lru_cache(maxsize=16)
-def _read_patch(home: Path, run_id: str, before: str, after: str) -> str:
+def read_patch(home: Path, run_id: str, before: str, after: str) -> str:
     """This is cached because an open page refreshes every second, and a cluster's trees must be fetched first."""
     with _fetch_lock, closing(Journal(home)) as journal:
         state = asyncio.run(load_state_with_trees(journal, run_id))

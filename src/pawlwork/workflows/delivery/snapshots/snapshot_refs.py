@@ -36,6 +36,10 @@ def release_refs(state: DeliveryState, repository: Repository, home: Path) -> bo
     return bool(unneeded)
 
 
+def delete_all_refs(repository: Repository, run_id: str) -> None:
+    _delete_refs(repository, _list_refs(repository, f"refs/pawl/{run_id}/"))
+
+
 def release_shared_refs(repository: Repository, unfinished: Iterable[RunSummary]) -> None:
     """Delete the refs that belong to no single run: a schedule's last fetch, and the bases of a cluster's runs."""
     with repository.protect_from_gc():  # Leaving this block drops what killed processes were protecting.

@@ -141,7 +141,7 @@ class SnapshotSync:
 
     async def _remote(self, root: str) -> Remote:
         if root not in self._remotes:
-            clone = _ensure_clone(Path(root), self._top_state.origins[root].url)
+            clone = ensure_clone(Path(root), self._top_state.origins[root].url)
             self._remotes[root] = await open_remote(clone, self._top_state.settings, "origin", self._redactor)
         return self._remotes[root]
 
@@ -172,7 +172,7 @@ async def load_state_with_trees(journal: Journal, run_id: str) -> DeliveryState:
     return state
 
 
-def _ensure_clone(root: Path, url: str) -> Repository:
+def ensure_clone(root: Path, url: str) -> Repository:
     """A new clone is empty. The marker is written last, so that one which a kill left half made is set up again."""
     marker = root / ".git/pawl-origin"
     if not marker.exists():

@@ -13,7 +13,7 @@ from pawlwork.workflows.delivery.state.ratchet import Score
 from pawlwork.workflows.delivery.state.review import Review, ReviewIssue, ReviewRecord, TickReview
 from pawlwork.workflows.delivery.state.rounds import Round, WorkSnapshot
 from pawlwork.workflows.delivery.state.setup import RepositoryOrigin
-from pawlwork.workflows.delivery.state.steering import ChangeRequest, CheckoutApplication
+from pawlwork.workflows.delivery.state.steering import ChangeRequest, CheckoutApplication, Decision
 
 __all__ = [
     "ALL_SKIPPED",
@@ -22,6 +22,7 @@ __all__ = [
     "CheckoutApplication",
     "CiReport",
     "Criterion",
+    "Decision",
     "DeliveryRecord",
     "DeliveryState",
     "Deployment",

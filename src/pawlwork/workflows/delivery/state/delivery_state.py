@@ -45,6 +45,15 @@ class DeliveryState(DeployState, PublishState, SteeringState, TodoState, ReviewS
         return [*self.settings.allow_test_changes, *planned, *self.granted_files, *told]
 
     @property
+    def decision_subject(self) -> str:
+        """The name of what a person is asked to decide on, if the run waits for that."""
+        if self.reason == "approval":
+            return f"plan {len(self.plans)}"
+        if self.reason == "question":
+            return f"question {len(self.questions)}"
+        return f"tree {self.tree[:10]}"
+
+    @property
     def planner_may_ask(self) -> bool:
         """With --yes nobody is there to answer."""
         return not self.approves_itself and len(self.questions) < _MAX_QUESTIONS
@@ -130,6 +139,9 @@ class DeliveryState(DeployState, PublishState, SteeringState, TodoState, ReviewS
             "plans": self.plan_summaries,
             "questions": [asked.model_dump() for asked in self.questions],
             "change": self.change and self.change.model_dump(include={"title", "summary", "caveats"}),
+            "started_by": self.started_by or None,
+            "watched": self.watched,
+            "decisions": [decision.model_dump(exclude={"request"}) for decision in self.decisions],
             "started_with": self.started_with,
             "criteria": self.criteria,
             "todos": self.todos,

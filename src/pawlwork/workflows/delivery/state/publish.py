@@ -30,6 +30,8 @@ class RepairRequest(FrozenModel):
     round: int = 0
     repeats: int = 0  # How often it had failed in the same way before.
     job: str = ""  # The name of the CI job that failed.
+    comment: str = ""  # The id of the comment.
+    reply_to: str = ""  # As in `ForgeComment`.
 
     @property
     def is_failure(self) -> bool:
@@ -45,6 +47,9 @@ class Repair(FrozenModel):
     commit: str | None
     is_changed: bool
     said: str  # The editor's last reply.
+    comment: str = ""
+    reply_to: str = ""
+    conflicts: list[str] = Field(default_factory=list)
     edited: list[str] = Field(default_factory=list)
     recoveries: list[str] = Field(default_factory=list)  # The recovery commands that ran on the live system.
 
@@ -86,6 +91,7 @@ class PublishState(RoundState):
     base_merged_in: int | None = None  # The last round in which the remote's base was merged.
     pushed: str | None = None
     vouched_for: str | None = None  # The latest commit whose gate status reached the forge.
+    has_reported_failure: bool = False  # The pull request has been told of one.
     pull_request: PullRequest | None = None
     why_local: str = ""  # Why the latest delivery is not in the pull request, and what to do next.
     described: dict[str, str] = Field(default_factory=dict)  # Digests of the description's sections, as last sent.
@@ -93,6 +99,7 @@ class PublishState(RoundState):
 
     ci: CiReport | None = None
     comments_seen: list[str] = Field(default_factory=list)
+    comments_answered: list[str] = Field(default_factory=list)
     troubles: list[RepairRequest] = Field(default_factory=list)  # Those that no delivery has answered yet.
     repairs: list[Repair] = Field(default_factory=list)
 

@@ -18,6 +18,8 @@ class SetupState(RunState):
     settings: Settings = Settings()
     approves_itself: bool = False  # The user approved the plan in advance, with --yes.
     issue: int | None = None
+    started_by: str = ""  # A login on the forge, or on the machine.
+    watched: str | None = None  # The repository, as HOST/PATH, if `pawl watch` looks after the run.
     image_names: list[str] = Field(default_factory=list)  # The images themselves are only in their event.
     schedule: str | None = None  # The same for all runs of one `--every`.
 

@@ -18,6 +18,13 @@ class ChangeRequest(FrozenModel):
     feedback: str = ""
 
 
+class Decision(FrozenModel):
+    by: str
+    answer: str
+    subject: str  # What it was about, such as "plan 2".
+    request: str = ""  # The comment that gave it, if one did.
+
+
 class CheckoutApplication(FrozenModel):
     """What `pawl apply` brought into a checkout."""
 
@@ -28,6 +35,7 @@ class CheckoutApplication(FrozenModel):
 
 class SteeringState(SetupState):
     requests: list[ChangeRequest] = Field(default_factory=list)
+    decisions: list[Decision] = Field(default_factory=list)
     accepted: bool = False  # The user accepted the review's open issues and the verdict's findings.
     granted_files: list[str] = Field(default_factory=list)
     granted_findings: dict[str, str] = Field(default_factory=dict)  # For each, the tree in which the user saw it.
