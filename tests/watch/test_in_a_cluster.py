@@ -37,7 +37,7 @@ def test_fault_f6_pull_requests_that_wait_hold_no_slot(cluster, team_on, plain_g
     assert {run["id"] for run in shown.json} == {run["id"] for run in batch}, "fault F8"
 
 
-def test_fault_f8_doctor_tells_that_temporal_is_down(project, monkeypatch, unused_tcp_port):
+def test_fault_f8_doctor_tells_that_temporal_is_down(cluster, project, monkeypatch, unused_tcp_port):
     monkeypatch.setenv("TEMPORAL_ADDRESS", f"127.0.0.1:{unused_tcp_port}")
     result = project.pawl("doctor").json["results"][-1]
     assert (result["name"], result["ok"]) == ("temporal", False) and str(unused_tcp_port) in result["detail"]
