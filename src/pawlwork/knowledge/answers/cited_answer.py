@@ -47,10 +47,10 @@ async def answer_from_hits(
         enough_tokens=100,
     )
     reply = await ask_model(model, request, on_text)
-    return _check_answer(reply.text.strip(), question, passages)
+    return check_answer(reply.text.strip(), question, passages)
 
 
-def _check_answer(text: str, question: str, passages: list[Passage]) -> CitedAnswer:
+def check_answer(text: str, question: str, passages: list[Passage]) -> CitedAnswer:
     if _NO_ANSWER in text or text.upper().startswith(_NO_ANSWER):
         return CitedAnswer()
 
