@@ -17,6 +17,7 @@ class SourceSetting(BaseModel):
     meta: dict[Name, JsonValue] = {}
     defaults: dict[Name, JsonValue] = {}  # A document's own metadata overrides these.
     exclude: Names = []
+    published_at: Url | None = None  # The address of the folder, or a pattern for each file's address.
 
     @property
     def is_url(self) -> bool:
