@@ -108,6 +108,9 @@ class Gitea:
         """The owner's, so the API still lists every permission."""
         return self._new_token(self.owner, "read:repository")
 
+    def token_without_user_scope(self):
+        return self._new_token("writer", "write:repository")
+
     def api(self, method, path, body=None, user="dev"):
         return _send(method, f"{self.url}/api/v1{path}", body, {"Authorization": f"token {self._tokens[user]}"})
 

@@ -69,13 +69,14 @@ def test_fault_f7_figures_by_person_and_a_disk_that_stays_level(team_on, plain_g
 
     team.once()
     assert project.pawl("stats").json["adoption"]["rate"] == 0.5
-    assert len(project.git("for-each-ref", "refs/heads/pawl").splitlines()) == 1
+    assert len(project.git("for-each-ref", "refs/heads/pawl").splitlines()) == 2  # The closed one may be reopened.
     assert len(project.git("worktree", "list").splitlines()) <= 2
     team.once("--retention=0.001")
     [kept] = project.pawl("runs").json
     gone = [runs[issue]["id"] for issue in issues[:2]]
     assert kept["issue"] == issues[2] and not [path for run in gone for path in state_folder().rglob(f"*{run}*")]
     assert not any(run in project.git("for-each-ref") for run in gone)
+    assert len(project.git("for-each-ref", "refs/heads/pawl").splitlines()) == 1
     hosted.label(issues[1])
     assert len(team.once()) == 1
 

@@ -1,7 +1,7 @@
 """The interface to one repository on a forge, and what is the same for every forge."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, ClassVar
@@ -24,6 +24,7 @@ class Forge(ABC):
     settle_seconds: ClassVar[float] = 2  # For so long after a topic is updated, another update may not change its time.
     time_slack: ClassVar[timedelta] = timedelta(0)  # How much later than an event its topic may say it was updated.
     has_subgroups: ClassVar[bool] = False  # Whether a repository's path can be longer than OWNER/NAME.
+    has_app_tokens: ClassVar[bool] = False  # Whether a token can belong to no user.
     headers: ClassVar[Mapping[str, str]]  # Sent with every call.
     page_size: ClassVar[Mapping[str, int]]  # The query parameter that asks for the largest pages.
     ssh_hosts: ClassVar[Mapping[str, str]] = {}  # The web host for each SSH host of the public service.
@@ -79,6 +80,10 @@ class Forge(ABC):
 
     def forget_write_access(self) -> None:
         self._write_access.clear()
+
+    async def trusts(self, user: str, trusted_users: Iterable[str]) -> bool | None:
+        """None if the user is not among those named, and the token may not ask about them."""
+        return user.lower() in map(str.lower, trusted_users) or (bool(user) and await self.can_write(user))
 
     async def can_write(self, user: str) -> bool | None:
         """Whether a user has write access. None if the token may not ask."""

@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from pawlwork.errors import PawlError
 from pawlwork.forge.description_sections import MAX_BODY_BYTES, truncate_markdown
 from pawlwork.forge.values import ForgeComment, Topic
 
@@ -31,7 +29,20 @@ class OwnComments:
 
     def __init__(self, forge: "Forge") -> None:
         self._forge = forge
-        self._login: str | None = None  # Empty for an app's token, which has no user.
+        self._login: str | None = None
+
+    async def login(self) -> str:
+        """Empty for an app's token. Any other must tell its user, or no comment would be found again."""
+        from pawlwork.forge.client import ForgeRefusal  # It is slow to import.
+
+        if self._login is None:
+            try:
+                self._login = await self._forge.current_user()
+            except ForgeRefusal as refusal:
+                if refusal.status != 403 or not self._forge.has_app_tokens:
+                    raise
+                self._login = ""
+        return self._login
 
     async def find(self, comments: Sequence[ForgeComment], key: str) -> ForgeComment | None:
         """Anyone can write a marker, so the author counts too."""
@@ -58,12 +69,8 @@ class OwnComments:
             await self._forge.edit_comment(topic, existing, text)
 
     async def _is_own(self, comment: ForgeComment) -> bool:
-        if self._login is None:
-            login = ""
-            with suppress(PawlError):
-                login = await self._forge.current_user()
-            self._login = login
-        return comment.author == self._login if self._login else comment.is_by_bot
+        login = await self.login()
+        return comment.author == login if login else comment.is_by_bot
 
 
 def _with_marker(marker: str, text: str) -> str:

@@ -9,6 +9,7 @@ from pawlwork.engine.engine import Engine
 from pawlwork.errors import PawlError
 from pawlwork.watch.records import IssueRecord, WatchRecords
 from pawlwork.watch.repository import WatchedRepository
+from pawlwork.watch.steering import can_be_reopened
 from pawlwork.workflows.delivery.issue_prompt import claim_ref
 from pawlwork.workflows.delivery.snapshots.snapshot_refs import delete_all_refs
 from pawlwork.workflows.delivery.snapshots.worktrees import remove_worktree
@@ -30,18 +31,24 @@ class Housekeeping:
                 await remove_worktree(run)
 
     async def retire(self, record: IssueRecord, state: DeliveryState) -> None:
-        """For a run that is over. The forge has its pull request, so nothing of it is needed here."""
-        repository = self._repository
+        """For a run that is over. One whose pull request may be reopened keeps what it would go on from."""
         if state.watched:
             await self.free_worktree(state)
-            if state.queue:
-                await repository.remote.delete_ref(f"refs/pawl/{state.id}/snapshots")
-            elif state.branch:
-                repository.git.git("branch", "--quiet", "-D", "--", state.branch, ok=(0, 1))
-                repository.git.git("update-ref", "-d", f"refs/remotes/{repository.remote.name}/{state.branch}")
-            delete_all_refs(repository.git, state.id)
+        if not can_be_reopened(state):
+            await self._delete_refs(state)
         record.over_since = datetime.now(UTC)
         self._records.save(record)
+
+    async def _delete_refs(self, state: DeliveryState) -> None:
+        repository = self._repository
+        if not state.watched:
+            return
+        if state.queue:
+            await repository.remote.delete_ref(f"refs/pawl/{state.id}/snapshots")
+        elif state.branch:
+            repository.git.git("branch", "--quiet", "-D", "--", state.branch, ok=(0, 1))
+            repository.git.git("update-ref", "-d", f"refs/remotes/{repository.remote.name}/{state.branch}")
+        delete_all_refs(repository.git, state.id)
 
     async def delete_expired(self) -> None:
         repository = self._repository
@@ -63,6 +70,10 @@ class Housekeeping:
         with suppress(PawlError):  # The issue may have been deleted.
             if not (await repository.forge.get_issue(record.issue)).is_open:
                 await repository.remote.delete_ref(claim_ref(record.issue))
+        if await self._engine.journal.workflow_of(record.run_id):
+            state = await self._engine.journal.state(record.run_id, DeliveryState)
+            if can_be_reopened(state):
+                await self._delete_refs(state)
         await delete_run(self._engine, record.run_id)
         kept = record.model_dump(include={"issue", "run_id", "started_by", "pull_request", "handled", "over_since"})
         self._records.save(IssueRecord(**kept, is_deleted=True))

@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from pawlwork.engine.journal import Journal
 from pawlwork.engine.summaries import find_run
 from pawlwork.forge.values import ForgeComment, Topic
-from pawlwork.templates import render
 from pawlwork.watch.records import IssueRecord, WatchRecords
 from pawlwork.watch.repository import WatchedRepository
 from pawlwork.workflows.delivery.publish.routes import describe_verdict, is_under_review
@@ -16,7 +15,6 @@ from pawlwork.workflows.delivery.publish.status_text import (
     MAX_DIFF_CHARACTERS,
     awaits_decision,
     decision_version,
-    public_text,
     status_key,
     status_text,
 )
@@ -53,8 +51,7 @@ class Reporter:
     def _text(self, record: IssueRecord, state: DeliveryState | None, diff: str = "") -> str:
         if state:
             return status_text(state, self._journal, diff)
-        problem = public_text(record.problem, self._journal, str(self._repository.git.root))
-        return render(__package__, "replies", name="not_started", problem=problem)
+        return self._repository.reply_text("not_started", problem=record.problem)
 
     def _digest(self, record: IssueRecord, state: DeliveryState | None) -> str:
         more = f"{decision_version(state)} {_is_ready(state) and state.commit}" if state else ""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from pawlwork.config.loader import load_settings
 from pawlwork.config.settings import Settings
 from pawlwork.engine.journal import Journal
+from pawlwork.errors import PawlError
 from pawlwork.forge.address import parse_remote_url
 from pawlwork.forge.own_comments import OwnComments
 from pawlwork.forge.values import ForgeComment, ForgeProject, Topic
@@ -17,6 +18,7 @@ from pawlwork.redaction import find_secrets
 from pawlwork.templates import render
 from pawlwork.watch.commands import Command, parse_command
 from pawlwork.workflows.delivery.publish.destination import ForgeConnection, open_forge_connection, require_project
+from pawlwork.workflows.delivery.publish.public_text import public_text
 from pawlwork.workflows.delivery.snapshots.snapshot_sync import ensure_clone
 from pawlwork.workspace.git.repository import Repository
 from pawlwork.workspace.trees.revisions import WATCHED_BRANCH_REF
@@ -32,7 +34,13 @@ class WatchOptions(NamedTuple):
 
 class WatchedRepository:
     def __init__(
-        self, git: Repository, connection: ForgeConnection, project: ForgeProject, options: WatchOptions, log: Log
+        self,
+        git: Repository,
+        connection: ForgeConnection,
+        project: ForgeProject,
+        journal: Journal,
+        options: WatchOptions,
+        log: Log,
     ) -> None:
         self.git = git
         self.forge = connection.forge
@@ -43,6 +51,7 @@ class WatchedRepository:
         self.own_comments = OwnComments(self.forge)
         self.tip = ""  # Of the default branch, as last fetched.
         self.settings = Settings()
+        self._journal = journal
         self._log = log
         self._reported_authors: set[str] = set()
 
@@ -59,7 +68,8 @@ class WatchedRepository:
         settings = load_settings(git.root, options.flags)
         connection = await open_forge_connection(git, settings.model_copy(update={"create_repo": False}))
         journal.redactor.add_secrets(find_secrets([("token", connection.remote.token)]))
-        repository = cls(git, connection, await require_project(connection), options, log)
+        repository = cls(git, connection, await require_project(connection), journal, options, log)
+        await repository.own_comments.login()
         await repository.follow_default_branch()
         return repository
 
@@ -70,10 +80,18 @@ class WatchedRepository:
         branch = self.project.default_branch
         if (await self.remote.branch_tips(branch)).get(branch) != self.tip:
             tip = await self.remote.fetch(branch, WATCHED_BRANCH_REF)
-            settings = load_settings(self.git.root, self.options.flags, self.project_file_text(tip))
-            follows = "follow" not in settings.model_fields_set or settings.follow
-            self.settings = settings.model_copy(update={"pr": True, "follow": follows})
+            try:
+                self.settings = self._load_settings(tip)
+            except PawlError as error:
+                if not self.tip:
+                    raise
+                self.log(f"{error} Until then, the earlier settings hold.")
             self.tip = tip
+
+    def _load_settings(self, commit: str) -> Settings:
+        settings = load_settings(self.git.root, self.options.flags, self.project_file_text(commit))
+        follows = "follow" not in settings.model_fields_set or settings.follow
+        return settings.model_copy(update={"pr": True, "follow": follows})
 
     def project_file_text(self, commit: str) -> str | None:
         """None for a checkout, whose own file counts. A clone has no files, so the default branch's does."""
@@ -82,13 +100,11 @@ class WatchedRepository:
         return self.git.files(self.git.tree_of(commit)).text(PROJECT_FILE) or ""
 
     async def trusts(self, user: str) -> bool:
-        if user.lower() in map(str.lower, self.settings.trusted_users):
-            return True
-        can_write = await self.forge.can_write(user) if user else False
-        if can_write is None and user not in self._reported_authors:
+        is_trusted = await self.forge.trusts(user, self.settings.trusted_users)
+        if is_trusted is None and user not in self._reported_authors:
             self._reported_authors.add(user)
             self.log(f"{user} is ignored, since this token cannot tell whether they may write. See trusted_users.")
-        return bool(can_write)
+        return bool(is_trusted)
 
     async def trusted_commands(self, comments: Sequence[ForgeComment]) -> list[Command]:
         commands = filter(None, map(parse_command, comments))
@@ -96,5 +112,10 @@ class WatchedRepository:
 
     async def reply(self, topic: Topic, comments: Sequence[ForgeComment], to: str, name: str, **values: object) -> None:
         """`name` is one of the replies in `prompts/replies.md`. What has the key `to` is answered only once."""
-        text = render(__package__, "replies", name=name, **values)
-        await self.own_comments.post_once(topic, comments, f"reply-{to}", text)
+        await self.own_comments.post_once(topic, comments, f"reply-{to}", self.reply_text(name, **values))
+
+    def reply_text(self, name: str, **values: object) -> str:
+        return self.public_text(render(__package__, "replies", name=name, **values))
+
+    def public_text(self, text: str) -> str:
+        return public_text(text, self._journal, str(self.git.root))

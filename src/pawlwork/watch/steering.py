@@ -13,7 +13,7 @@ from pawlwork.watch.records import IssueRecord, WatchRecords
 from pawlwork.watch.repository import WatchedRepository
 from pawlwork.workflows.delivery.events import PullRequestSeen
 from pawlwork.workflows.delivery.publish.comments import unseen_review_comments
-from pawlwork.workflows.delivery.publish.status_text import awaits_decision, decision_version, public_text, status_key
+from pawlwork.workflows.delivery.publish.status_text import awaits_decision, decision_version, status_key
 from pawlwork.workflows.delivery.service import DeliveryService, InstructionStatus, validate_instruction
 from pawlwork.workflows.delivery.state import DeliveryState
 
@@ -24,7 +24,37 @@ class _Refused(Exception):
 
 def is_over(state: DeliveryState) -> bool:
     is_decided = state.pull_request is not None and state.pull_request.state != "open"
-    return state.reason == "rejected" or (is_decided and state.status not in ("running", "waiting"))
+    return _has_ended_for_good(state) or (is_decided and state.status not in ("running", "waiting"))
+
+
+def can_be_reopened(state: DeliveryState) -> bool:
+    return state.pull_request is not None and state.pull_request.state == "closed" and not _has_ended_for_good(state)
+
+
+def reply_when_over(state: DeliveryState | None) -> str:
+    return "pull_request_closed" if state and can_be_reopened(state) else "over"
+
+
+def _has_ended_for_good(state: DeliveryState) -> bool:
+    return state.final and state.status != "delivered"
+
+
+def _reply_if_without_effect(state: DeliveryState, command: Command, is_repeated: bool) -> str:
+    """A command that is repeated after a crash may have had its effect already."""
+    if is_over(state):
+        return reply_when_over(state)
+    match command.verb:
+        case "help" | "misplaced":
+            return command.verb
+        case "stop" if state.status not in ("running", "waiting") and not is_repeated:
+            return "not_working"
+        case "resume" if state.status == "running" and not is_repeated:
+            return "working"
+        case "revise" if not command.text:
+            return "no_remark"
+        case "verify" | "request" if not command.text:
+            return "has_run"
+    return ""
 
 
 class Steering:
@@ -51,21 +81,24 @@ class Steering:
                 await self._carry_out(state, comments, command, is_repeated)
             repository.log(f"{comment.author} on run {state.id}: {command.verb}")
         except _Refused as refusal:
-            values = {"subject": state.decision_subject, "run_id": state.id}
+            values = {
+                "subject": state.decision_subject,
+                "run_id": state.id,
+                "has_pull_request": state.has_open_pull_request,
+            }
             await repository.reply(topic, comments, comment.id, str(refusal), **values)
         except (LeaseLost, TransientError):
             raise
         except PawlError as error:
-            problem = public_text(str(error), self._journal, state.user_checkout)
-            await repository.reply(topic, comments, comment.id, "refused", problem=problem)
+            await repository.reply(topic, comments, comment.id, "refused", problem=str(error))
         record.handled.append(comment.id)
         self._records.save(record)
 
     async def _carry_out(
         self, state: DeliveryState, comments: Sequence[ForgeComment], command: Command, is_repeated: bool
     ) -> None:
-        if is_over(state):
-            raise _Refused("over")
+        if reply := _reply_if_without_effect(state, command, is_repeated):
+            raise _Refused(reply)
         is_before_any_work = awaits_decision(state) and not state.round.number
         match command.verb:
             case "approve" | "reject":
@@ -75,10 +108,6 @@ class Steering:
                 await self._service.stop(self._summary(state))
             case "resume":
                 await self._resume(state)
-            case "verify":
-                raise _Refused("has_run")
-            case "request" if not command.text:
-                raise _Refused("has_run")
             case "revise" if awaits_decision(state):
                 await self._decide(state, "revise", command)
             case _ if is_before_any_work:
@@ -134,6 +163,7 @@ class Steering:
         inbox = await self._journal.inbox(state.id)
         if not is_repeated or text not in inbox[-1:]:
             await self._journal.add_instruction(state.id, validate_instruction(text, len(inbox)))
+        state = await self._journal.state(state.id, DeliveryState)  # It may have come to rest meanwhile.
         if state.status == "running":  # It reads its inbox at its next step.
             return
         if await self._service.take_up_instructions(self._summary(state), {}) is not InstructionStatus.PASSED_ON:
@@ -157,6 +187,18 @@ class Steering:
         if news and " ".join(news) != record.woken_for and await self.wake(state):
             record.woken_for = " ".join(news)
             self._records.save(record)
+
+    async def notice_reopening(self, record: IssueRecord, state: DeliveryState) -> None:
+        """People close a pull request by mistake, or to make its CI run again."""
+        assert state.pull_request
+        details = await self._repository.forge.get_pull_request(state.pull_request.number)
+        if details.pull_request.state == "closed":
+            return
+        record.over_since = None
+        self._records.save(record)
+        async with self._engine.open(state.id) as run:
+            await run.record(PullRequestSeen(pull=details.pull_request))
+        await self.wake(run.state)
 
     async def _notice_decided(self, state: DeliveryState, details: PullRequestDetails) -> None:
         if state.pull_request == details.pull_request:

@@ -11,11 +11,9 @@ from pawlwork.gate.context import announce_nothing
 from pawlwork.gate.report import environment_problem, headline, verdict_markdown
 from pawlwork.gate.verdict import Verdict
 from pawlwork.gate.verify import Verification
-from pawlwork.templates import render
 from pawlwork.watch.records import WatchRecords
 from pawlwork.watch.repository import WatchedRepository
 from pawlwork.watch.runner import Runner
-from pawlwork.workflows.delivery.publish.status_text import public_text
 
 _RETRY_SECONDS = 300
 
@@ -53,11 +51,12 @@ class PullRequestJudge:
         repository = self._repository
         commands = await repository.trusted_commands(comments)
         if commands and commands[-1].verb != "verify":
-            await repository.reply(pull.topic, comments, commands[-1].comment.id, "not_ours")
+            name = "misplaced" if commands[-1].verb == "misplaced" else "not_ours"
+            await repository.reply(pull.topic, comments, commands[-1].comment.id, name)
         asked = next((command.comment for command in reversed(commands) if command.verb == "verify"), None)
         if await repository.trusts(pull.author):
             return (
-                f"{pull.topic.number} {details.head} {asked and asked.id}"
+                f"{pull.topic.number} {details.head} {details.target} {asked and asked.id}"
                 if asked or repository.settings.watch_verify
                 else ""
             )
@@ -88,14 +87,13 @@ class PullRequestJudge:
 
         if verdict and not problem:
             summary = headline(verdict)
-            text = f"{verdict_markdown(verdict)}\n\nThis is about {details.head}."
+            text = repository.public_text(f"{verdict_markdown(verdict)}\n\nThis is about {details.head}.")
         else:
             summary = "There is no verdict."
-            text = render(__package__, "replies", name="not_judged", commit=details.head, problem=problem)
+            text = repository.reply_text("not_judged", commit=details.head, problem=problem)
         await repository.forge.set_status(
             details.head, "gate", bool(verdict and verdict.passed and not problem), summary
         )
-        text = public_text(text, self._journal, str(repository.git.root))
         await repository.own_comments.keep_current(topic, await repository.forge.comments(topic), "verdict", text)
         self._records.put(f"judged-{topic.number}", request)
         del self._retry_at[request]

@@ -22,6 +22,7 @@ from pawlwork.watch.repository import Log, WatchedRepository, WatchOptions
 from pawlwork.watch.repository_watcher import RepositoryWatcher
 from pawlwork.watch.runner import Runner
 from pawlwork.workflows.catalogue import WORKFLOWS
+from pawlwork.workflows.delivery.events import PullRequestSeen
 from pawlwork.workflows.delivery.launch import check_models, required_roles
 from pawlwork.workflows.delivery.service import ClusterControl, DeliveryService
 
@@ -42,7 +43,7 @@ class _LoggingObserver(RunObserver):
         self._log = log
 
     def on_event(self, state: RunState, event: Event[Any]) -> None:
-        if isinstance(event, RunPaused | RunEnded) and event.reason != "paused":
+        if isinstance(event, PullRequestSeen) or (isinstance(event, RunPaused | RunEnded) and event.reason != "paused"):
             for _, text in event.describe():
                 self._log(f"{state.id}  {one_line(text, 300)}")
 
@@ -91,7 +92,7 @@ class Watcher:
             await _wait_for_a_task(runner, max(seconds, 0.05))
 
     async def _serve_once(self, watches: Sequence[_Watch], runner: Runner) -> None:
-        """An error ends it, but only once the other runs have done their work."""
+        """An error ends it, but only once the other runs have done their work. It waits for no other watcher."""
         while True:
             runner.task_ended.clear()
             is_last = not runner.is_busy
@@ -99,14 +100,17 @@ class Watcher:
                 if is_last and watch.watcher:
                     watch.next_poll = 0
                 await self._step_and_go_on(watch, runner)
-            has_all = all(watch.watcher for watch in watches)
-            if is_last and not runner.is_busy and not runner.task_ended.is_set() and has_all:
+            if is_last and not runner.is_busy and not runner.task_ended.is_set():
                 break
-            if runner.is_busy or not has_all:
+            if runner.is_busy:
                 await _wait_for_a_task(runner, _LOCK_RETRY_SECONDS)
         for watch in watches:
-            if watch.problem:
-                raise Unavailable(watch.problem)
+            for run_id in watch.watcher.runs_waiting_for_ci if watch.watcher else []:
+                watch.repository.log(f"run {run_id} waits for CI. The next `pawl watch` goes on with it.")
+        for watch in watches:
+            problems = [watch.problem, *(watch.watcher.setbacks.problems if watch.watcher else [])]
+            if problem := next(filter(None, problems), None):
+                raise Unavailable(f"Work is left in {watch.repository.forge.repository}: {problem}")
 
     async def _step_and_go_on(self, watch: _Watch, runner: Runner) -> None:
         if time.monotonic() < watch.blocked_until:

@@ -19,6 +19,7 @@ _SERVER_VARIABLES = ("GH_HOST", "GITHUB_SERVER_URL", "GITHUB_API_URL")
 class GitHub(GitHubStyleForge):
     display_name = "GitHub"
     api_path = "/api/v3"
+    has_app_tokens = True
     headers: ClassVar[Mapping[str, str]] = {
         "Accept": "application/vnd.github+json",
         "X-GitHub-Api-Version": "2022-11-28",

@@ -10,15 +10,12 @@ from pawlwork.engine.summaries import RunSummary, list_project_runs
 from pawlwork.errors import PawlError, TryLater, Unavailable
 from pawlwork.forge.own_comments import is_by_a_person
 from pawlwork.forge.values import ForgeComment, TopicDetails
+from pawlwork.forge.visible_text import visible_characters, visible_text
 from pawlwork.home import state_folder
 from pawlwork.templates import render
-from pawlwork.text import one_line, printable
+from pawlwork.text import one_line
 from pawlwork.workflows.delivery.publish.destination import ForgeConnection, open_forge_connection
 from pawlwork.workspace.git.repository import Repository
-
-# Someone who reads the issue sees neither HTML comments nor Unicode tag characters, and so has not agreed to
-# what they say. The first group matches code, where both are visible, and is kept.
-_HIDDEN_TEXT = re.compile(r"(?s)(```.*?```|`[^`\n]*`)|<!--.*?(?:-->|\Z)|[\U000e0000-\U000e007f]")
 
 
 def parse_issue_number(text: str) -> int:
@@ -72,11 +69,6 @@ async def _require_free_issue(connection: ForgeConnection, issue: TopicDetails) 
 
 
 def format_issue(issue: TopicDetails, comments: Sequence[ForgeComment], extra_prompt: str) -> str:
-    visible = issue._replace(title=one_line(issue.title, 500), body=visible_text(issue.body))
+    visible = issue._replace(title=one_line(visible_characters(issue.title), 500), body=visible_text(issue.body))
     comments = [comment._replace(text=visible_text(comment.text)) for comment in comments]
     return render(__package__, "issue", issue=visible, comments=comments, also=extra_prompt.strip())
-
-
-def visible_text(text: str) -> str:
-    without_hidden = _HIDDEN_TEXT.sub(lambda match: match[1] or "", text)
-    return printable(without_hidden).strip()

@@ -12,6 +12,7 @@ from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.plan.phases import agreement, audit, prompt, proposal, question
 from pawlwork.workflows.delivery.publish.ci_watcher import follow_ci
 from pawlwork.workflows.delivery.publish.comments import report_ending
+from pawlwork.workflows.delivery.publish.outages import waiting_out_outages
 from pawlwork.workflows.delivery.publish.phases import deliver
 from pawlwork.workflows.delivery.rounds.phases import draft_gate, implementation, reflection
 from pawlwork.workflows.delivery.rounds.ratchet import leave_best_on_branch
@@ -24,8 +25,8 @@ def round_phases(delivery_phase: str) -> dict[str, Phase[Any]]:
         "implementation": Phase(implementation, ["draft_gate", "implementation"]),
         "draft_gate": _with_current_verdict(draft_gate, [delivery_phase, "reflection", "implementation"]),
         "reflection": _with_current_verdict(reflection, ["implementation"]),
-        delivery_phase: _with_current_verdict(deliver, ["ci", "deploy", "implementation"]),
-        "ci": _with_current_verdict(follow_ci, ["deploy", "reflection", "implementation"]),
+        delivery_phase: _with_current_verdict(waiting_out_outages(deliver), ["ci", "deploy", "implementation"]),
+        "ci": _with_current_verdict(waiting_out_outages(follow_ci), ["deploy", "reflection", "implementation"]),
         "deploy": _with_current_verdict(deploy, ["ci", "reflection", "implementation"]),
     }
 

@@ -11,6 +11,7 @@ from pawlwork.engine.state import POLLING
 from pawlwork.engine.workflow import RESUME_SIGNAL, End, Next, Outcome, Wait
 from pawlwork.errors import Unavailable
 from pawlwork.forge.values import CiJob, ForgeComment, Topic
+from pawlwork.forge.visible_text import visible_text
 from pawlwork.gate.runners.failures import error_lines
 from pawlwork.log_excerpts import excerpt_log, redact_log
 from pawlwork.quantities import format_duration
@@ -278,7 +279,7 @@ class _CiWatcher:
         for comment in comments.unseen_review_comments(self._state, all_comments):
             if len(requests) == _MAX_COMMENTS_PER_ROUND:
                 break
-            is_trusted = comment.author in self._settings.trusted_users or await self._forge.can_write(comment.author)
+            is_trusted = await self._forge.trusts(comment.author, self._settings.trusted_users)
             if is_trusted is None:
                 await self._warn_of_unverifiable_author(comment.author)
                 continue
@@ -302,7 +303,7 @@ class _CiWatcher:
         title = f"{comment.author} commented"
         if comment.location:
             title += f" on {comment.location}"
-        comment_text = clip(self._redact(comment.text), _COMMENT_CHARACTERS)
+        comment_text = clip(self._redact(visible_text(comment.text)), _COMMENT_CHARACTERS)
         text = comment_text
         code = "\n".join(printable(comment.hunk).splitlines()[-6:])[-1000:]
         if code:

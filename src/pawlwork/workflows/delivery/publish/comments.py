@@ -11,8 +11,10 @@ from pawlwork.workflows.delivery.events import CommentAnswered
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.publish.description import set_commit_status, warn_on_failure
 from pawlwork.workflows.delivery.publish.destination import ForgeConnection, connect_job_to_forge
+from pawlwork.workflows.delivery.publish.public_text import public_text
 from pawlwork.workflows.delivery.publish.status_text import COMMAND, status_key, status_text
-from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workflows.delivery.state import DeliveryState, RepairRequest
+from pawlwork.workflows.delivery.state.publish import Repair
 
 # After these, a person is about to continue the run.
 _QUIET_ENDINGS = ("interrupted", "paused", "rewound")
@@ -34,7 +36,7 @@ async def answer_comments(job: DeliveryJob, connection: ForgeConnection) -> None
         comments = await connection.forge.comments(_topic_of(state))
         own = OwnComments(connection.forge)
         for repair in repairs:
-            text = job.run.journal.redactor.mask(render(__package__, "reply", repair=repair, failure=None))
+            text = _reply_text(job, repair)
             await own.post_once(_topic_of(state), comments, f"reply-{repair.comment}", text, repair.reply_to)
             await job.run.record(CommentAnswered(comment=repair.comment))
 
@@ -61,13 +63,17 @@ async def _write_ending(job: DeliveryJob, connection: ForgeConnection, ending: E
     own = OwnComments(connection.forge)
     ended = RunEnded(status=ending.status, reason=ending.reason, message=ending.message, final=ending.final)
     state = job.run.state_after([*ending.events, ended])
-    mask = job.run.journal.redactor.mask
     for request in state.troubles:
         if request.comment:
-            text = mask(render(__package__, "reply", repair=request, failure=state))
+            text = _reply_text(job, request, failure=state)
             await own.post_once(topic, comments, f"unanswered-{request.comment}", text, request.reply_to)
     if not state.watched:  # The watcher keeps this comment current itself.
         await own.keep_current(topic, comments, status_key(state.id), status_text(state, job.run.journal))
+
+
+def _reply_text(job: DeliveryJob, repair: Repair | RepairRequest, failure: DeliveryState | None = None) -> str:
+    text = render(__package__, "reply", repair=repair, failure=failure)
+    return public_text(text, job.run.journal, job.state.user_checkout)
 
 
 def _topic_of(state: DeliveryState) -> Topic:

@@ -24,6 +24,7 @@ from pawlwork.workflows.delivery.progress.progress_file import known_issues
 from pawlwork.workflows.delivery.publish.commit_message import change_summary, change_title
 from pawlwork.workflows.delivery.publish.destination import ForgeConnection
 from pawlwork.workflows.delivery.publish.protected_files import protected_files_in
+from pawlwork.workflows.delivery.publish.public_text import public_text
 from pawlwork.workflows.delivery.publish.routes import describe_verdict
 from pawlwork.workspace.git.repository import LineCount
 from pawlwork.workspace.sandbox.selection import choose_sandbox
@@ -66,7 +67,7 @@ def render_sections(job: DeliveryJob) -> dict[str, str]:
     )
 
     sections = {}
-    for part in job.run.journal.redactor.mask(text).split(_SECTION_START):
+    for part in public_text(text, job.run.journal, state.user_checkout).split(_SECTION_START):
         name, _, content = part.partition("\n")
         if content.strip():
             sections[name] = content.strip()

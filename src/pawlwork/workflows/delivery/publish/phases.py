@@ -70,8 +70,8 @@ def _may_stay_local(state: DeliveryState, error: Exception) -> bool:
         return False
     if state.has_open_pull_request:  # Someone is reviewing it, so a repair that did not reach it is not delivered.
         return False
-    # A branch on a cluster's worker is of no use to anyone, so the worker tries again.
-    return not (state.queue and isinstance(error, Unavailable | TransientError))
+    # A branch on a cluster's worker or a watcher's machine is of no use to anyone, so the run tries again.
+    return not ((state.queue or state.watched) and isinstance(error, Unavailable | TransientError))
 
 
 async def _publish(job: DeliveryJob) -> Outcome | None:

@@ -8,6 +8,7 @@ from pawlwork.engine.state import POLLING, QUEUED
 from pawlwork.gate.report import verdict_markdown
 from pawlwork.templates import render
 from pawlwork.workflows.delivery.controller.next_step import DECISION_SIGNAL
+from pawlwork.workflows.delivery.publish.public_text import public_text
 from pawlwork.workflows.delivery.state import DeliveryState
 
 COMMAND = re.compile(r"\s*/pawl(?:\s+|$)", re.I)
@@ -40,18 +41,13 @@ def decision_version(state: DeliveryState) -> str:
     return hashlib.sha256(question.encode()).hexdigest()[:12]
 
 
-def public_text(message: str, journal: Journal, checkout: str) -> str:
-    """Anyone who can read the repository can read a comment, so it names no folder of this machine."""
-    return journal.redactor.mask(message.replace(checkout, "CHECKOUT").replace(str(journal.home), "PAWL_HOME"))
-
-
 def status_text(state: DeliveryState, journal: Journal, diff: str = "") -> str:
     verdict = state.verdict
     text = render(
         __package__,
         "status",
         state=state,
-        message=public_text(state.message, journal, state.user_checkout),
+        message=state.message,
         is_working=state.status == "running" or state.reason == POLLING,
         is_queued=state.reason == QUEUED,
         activity=_ACTIVITIES.get(state.phase, "working"),
@@ -63,4 +59,4 @@ def status_text(state: DeliveryState, journal: Journal, diff: str = "") -> str:
         max_diff=MAX_DIFF_CHARACTERS,
         command=lambda verb: f"`/pawl {verb}`" if state.watched else f"`pawl {verb} {state.id}`",
     )
-    return journal.redactor.mask(text)
+    return public_text(text, journal, state.user_checkout)
