@@ -202,11 +202,16 @@ KNOWLEDGE_BASE = FlagGroup(
         Flag("--store URL", "a folder for SQLite (the default), https:// for OpenSearch, or s3://BUCKET/PREFIX"),
         Flag(
             "--embedder MODEL",
-            "a hub name, a folder, multilingual, openai:NAME or ollama:NAME (default: the index's own)",
+            "a hub name, a folder, multilingual, or NAME after openai:, ollama: or opensearch: (default: as indexed)",
         ),
         Flag("--embedder-url URL", "an OpenAI-compatible endpoint; put its key, if any, in PAWL_EMBEDDER_KEY"),
         Flag("--reranker MODEL", "reorder the best 20 hits with this cross-encoder; `default` is a small English one"),
     ],
+    prefix="kb_",
+)
+OPENSEARCH_ANSWERS = FlagGroup(
+    "answering in OpenSearch",
+    [Flag("--opensearch-answers", "the cluster calls the language model; `pawl kb init` gives it the model and key")],
     prefix="kb_",
 )
 LANGUAGE_MODEL = MODELS.only("--model", "--base-url", "--context-window")._replace(title="the language model")

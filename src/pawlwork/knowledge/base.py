@@ -26,11 +26,18 @@ from pawlwork.knowledge.stores.selection import (
 )
 from pawlwork.knowledge.stores.store import Candidate, Manifest, StoredDocument
 from pawlwork.knowledge.stores.swap_guard import SwapGuard
-from pawlwork.models.embedding.embedder import DEFAULT_EMBEDDER, Embedder, Vectors, canonical_embedder_name
+from pawlwork.models.embedding.embedder import (
+    DEFAULT_EMBEDDER,
+    OPENSEARCH_PREFIX,
+    Embedder,
+    Vectors,
+    canonical_embedder_name,
+)
 from pawlwork.models.embedding.factory import open_embedder
 from pawlwork.text import replace_surrogates
 
 if TYPE_CHECKING:
+    from pawlwork.knowledge.stores.opensearch import OpenSearchStore
     from pawlwork.models.embedding.local import Reranker
 
 SearchMode = Literal["hybrid", "keyword", "semantic"]
@@ -41,6 +48,8 @@ MAX_QUERY_CHARACTERS = 20_000
 LANGUAGE_FACET = "detected_language"
 _MAX_QUERY_TERMS = 300
 _MIN_RERANKED_HITS = 20
+_MIN_TRUST_FOR_EQUAL_WEIGHTS = 0.5
+_DEPLOYMENT_WAIT_SECONDS = 600
 
 _cached_embedder = cache(open_embedder)
 
@@ -130,6 +139,10 @@ class KnowledgeBase:
             keyword_terms = _distinct_terms([*query_terms, *extract_terms(query)])
             depth = max(k, FUSION_DEPTH)
 
+        if mode == "hybrid" and vector is not None and self._is_fused_by_store(vector_trust):
+            rows = self.opensearch().hybrid_search(keyword_terms, vector, where, depth, k)
+            return self._hits_for([FusedCandidate(*row) for row in rows], query_terms)
+
         by_keyword: list[Candidate] = []
         if query_terms and mode != "semantic":
             by_keyword = self.store.keyword_search(keyword_terms, where, depth)
@@ -141,7 +154,15 @@ class KnowledgeBase:
             ranked = fuse(by_keyword, by_vector, vector_trust, k)
         else:
             ranked = [FusedCandidate(match.id, match.score, [match.chunk]) for match in by_keyword or by_vector]
+        return self._hits_for(ranked, query_terms)
 
+    def _is_fused_by_store(self, vector_trust: float) -> bool:
+        """The cluster's pipeline weighs both rankings alike, which is wrong if the embedder cannot read the query."""
+        if not self.store.is_remote or vector_trust < _MIN_TRUST_FOR_EQUAL_WEIGHTS:
+            return False
+        return self.manifest().is_embedded_by_store
+
+    def _hits_for(self, ranked: list[FusedCandidate], query_terms: list[str]) -> list[Hit]:
         documents = self.store.documents([candidate.id for candidate in ranked])
         hits = []
         for candidate in ranked:
@@ -165,7 +186,8 @@ class KnowledgeBase:
     def language_notice(self, query: str) -> str | None:
         """Return a warning if few documents are in the query's language and the embedder cannot bridge the gap."""
         language = detect_language(query)
-        embedder = self.embedder(self.manifest())
+        manifest = self.manifest()
+        embedder = self.embedder(manifest)
         if not language or not embedder.is_english_only:
             return None
         in_language = self._count_in_language(language)
@@ -173,10 +195,11 @@ class KnowledgeBase:
         in_any_known_language = total - self._count_in_language(None)
         if in_language * 10 >= in_any_known_language:
             return None
+        multilingual = f"{OPENSEARCH_PREFIX}multilingual" if manifest.is_embedded_by_store else "multilingual"
         return (
             f"The question is in {language}, as are {in_language:,} of {total:,} documents, "
             f"and {embedder.name} cannot match across languages. "
-            f"Ask in theirs, or run `pawl kb reembed --embedder multilingual{self.index_flag}`."
+            f"Ask in theirs, or run `pawl kb reembed --embedder {multilingual}{self.index_flag}`."
         )
 
     def _count_in_language(self, language: str | None) -> int:
@@ -212,12 +235,26 @@ class KnowledgeBase:
                 f"and vectors from {requested} do not fit those. "
                 f"Leave the embedder out, or run `pawl kb reembed --embedder {requested}{self.index_flag}`."
             )
+        name = manifest.embedder or requested or DEFAULT_EMBEDDER
+        if name.startswith(OPENSEARCH_PREFIX):
+            return self.opensearch().embedder(name)
         if manifest.is_served and not self.settings.kb_embedder_url:
             raise PawlError(f"The index '{self.name}' has {manifest.embedder} from a server. Give its --embedder-url.")
         url = None
         if manifest.is_served or not manifest.embedder:
             url = self.settings.kb_embedder_url
-        return _cached_embedder(manifest.embedder or requested or DEFAULT_EMBEDDER, url)
+        return _cached_embedder(name, url)
+
+    def opensearch(self) -> "OpenSearchStore":
+        """Return the store, for a model that runs in it."""
+        from pawlwork.knowledge.stores.opensearch import OpenSearchStore
+
+        if not isinstance(self.store, OpenSearchStore):
+            raise PawlError(
+                f"Only OpenSearch embeds and answers by itself, and the index is at {self.store.location}. "
+                "Give a cluster's address as --store."
+            )
+        return self.store
 
     def embed(self, manifest: Manifest, texts: Sequence[str], are_queries: bool = False) -> Vectors:
         vectors = self.embedder(manifest).embed(texts, are_queries)
@@ -234,7 +271,10 @@ class KnowledgeBase:
         facts: dict[str, Any] = {"status": "red", "store": self.store.location, "index": self.name, "documents": 0}
         try:
             facts |= self.store.health()
-            manifest_facts = self.manifest().model_dump(exclude={"is_whole_copy", "is_served", "edition"})
+            manifest = self.manifest()
+            if manifest.is_embedded_by_store:
+                self.embed(manifest, ["Is the model deployed?"])
+            manifest_facts = manifest.model_dump(exclude={"is_whole_copy", "is_served", "edition"})
             return facts | manifest_facts | {"documents": self.store.count([])}
         except IndexNotFound as error:
             status = "red" if facts["status"] == "red" else "yellow"
@@ -255,17 +295,25 @@ class KnowledgeBase:
             manifest = self.record_pipeline(manifest)
         return manifest
 
-    def record_embedder(self, manifest: Manifest) -> Manifest:
+    def record_embedder(self, manifest: Manifest, wait_seconds: float = _DEPLOYMENT_WAIT_SECONDS) -> Manifest:
         """Load the embedder, try it on one text, and save its name and dimension in the manifest."""
         name = self.embedder(manifest).name
-        dimension = self.embed(manifest, ["A first text."]).shape[1]
         is_served = manifest.is_served if manifest.embedder else bool(self.settings.kb_embedder_url)
+        if name.startswith(OPENSEARCH_PREFIX):
+            self.opensearch().embedder(name).deploy(wait_seconds)
+            is_served = False
+        dimension = self.embed(manifest, ["A first text."]).shape[1]
         updated = manifest.model_copy(update={"embedder": name, "dimension": dimension, "is_served": is_served})
         self.store.save_manifest(updated)
         return updated
 
     def record_pipeline(self, manifest: Manifest) -> Manifest:
-        updated = manifest.model_copy(update={"chunking": CHUNKING_VERSION, "fusion": FUSION_VERSION})
+        fusion = FUSION_VERSION
+        if manifest.is_embedded_by_store:
+            embedder = self.opensearch().embedder(str(manifest.embedder))
+            embedder.save_pipelines()
+            fusion = embedder.fusion
+        updated = manifest.model_copy(update={"chunking": CHUNKING_VERSION, "fusion": fusion})
         self.store.save_manifest(updated)
         return updated
 

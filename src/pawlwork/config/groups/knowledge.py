@@ -60,6 +60,9 @@ class KnowledgeSettings(BaseModel, defer_build=True):
     kb_embedder_url: Url | None = None
     """An OpenAI-compatible endpoint for embeddings. Its key goes in `PAWL_EMBEDDER_KEY`."""
 
+    kb_opensearch_answers: bool = False
+    """Have [the OpenSearch cluster call the model](stores.md#answering-in-the-cluster) for `ask` and `rag_query`."""
+
     kb_reranker: Name | None = None
     """A cross-encoder that reorders the results, or `default`."""
 

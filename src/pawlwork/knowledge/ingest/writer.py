@@ -84,9 +84,13 @@ class IndexWriter:
             for chunk, text in pending.chunks:
                 if chunk.digest not in vectors:
                     texts_to_embed[chunk.digest] = text
-        vectors |= self._embed(texts_to_embed)
+        if self._manifest.is_embedded_by_store:
+            self.embedded += len(texts_to_embed)
+        else:
+            vectors |= self._embed(texts_to_embed)
 
-        return [_build_entry(pending, vectors) for pending in self._pending.values()]
+        no_vector = np.zeros(self._manifest.dimension or 0, np.float32)
+        return [_build_entry(pending, vectors, no_vector) for pending in self._pending.values()]
 
     def _embed(self, texts_by_digest: dict[str, str]) -> dict[str, Vectors]:
         vectors: dict[str, Vectors] = {}
@@ -114,7 +118,8 @@ class IndexWriter:
         return self._base.manifest().edition == self._manifest.edition
 
 
-def _build_entry(pending: _PendingDocument, vectors: dict[str, Vectors]) -> IndexEntry:
+def _build_entry(pending: _PendingDocument, vectors: dict[str, Vectors], no_vector: Vectors) -> IndexEntry:
+    """A chunk that is not in `vectors` is left for the store to embed."""
     document = pending.document
     language = None
     if document.format != "code":
@@ -124,5 +129,8 @@ def _build_entry(pending: _PendingDocument, vectors: dict[str, Vectors]) -> Inde
         stored=StoredDocument(document, chunks),
         facets=[*facets_of(document.metadata), facet(LANGUAGE_FACET, language)],
         terms=[extract_terms(text) for _, text in pending.chunks],
-        vectors=np.stack([vectors[chunk.digest] for chunk in chunks]),
+        vectors=np.stack([vectors.get(chunk.digest, no_vector) for chunk in chunks]),
+        texts_to_embed={
+            position: text for position, (chunk, text) in enumerate(pending.chunks) if chunk.digest not in vectors
+        },
     )

@@ -102,8 +102,9 @@ class McpTools:
         """
         with _as_tool_errors():
             result = await self._search(question, index, k, where)
-            if self._model:
-                answer = await answer_from_hits(self._model, question, result.hits)
+            model = self._model_for(index)
+            if model:
+                answer = await answer_from_hits(model, question, result.hits)
                 return result.with_notice(answer.summary())
         return result.with_notice({"answer": None, "note": _NO_MODEL_NOTE, "results": result.hits_as_json()})
 
@@ -163,6 +164,11 @@ class McpTools:
 
     def _open_index(self, index: str) -> KnowledgeBase:
         return KnowledgeBase(with_flags(self._settings, {"kb_index": index}))
+
+    def _model_for(self, index: str | None) -> Model | None:
+        if self._settings.kb_opensearch_answers:
+            return self._index_for_client(index).opensearch().language_model(self._settings.context_window)
+        return self._model
 
     @cached_property
     def _model(self) -> Model | None:

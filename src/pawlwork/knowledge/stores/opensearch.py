@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from pawlwork.errors import PawlError
 from pawlwork.knowledge.documents import FacetFilter
 from pawlwork.knowledge.stores import opensearch_schema
+from pawlwork.knowledge.stores.opensearch_answers import OpenSearchModel
+from pawlwork.knowledge.stores.opensearch_embedder import HYBRID_PIPELINE, OpenSearchEmbedder, ingest_pipeline_name
 from pawlwork.knowledge.stores.opensearch_schema import JsonObject
 from pawlwork.knowledge.stores.opensearch_transport import OpenSearchError, OpenSearchTransport, encode_json
 from pawlwork.knowledge.stores.store import Candidate, DocumentStamp, IndexEntry, Manifest, StoredDocument
@@ -78,7 +80,7 @@ class OpenSearchStore:
             raise PawlError(f"The index at {self.location} was made again for other vectors. Add the documents again.")
         # A retry may change the order of the actions, so send only the last entry for each id.
         latest_by_id = {entry.stored.document.id: entry for entry in entries}
-        actions = (_index_action(entry, index.has_knn) for entry in latest_by_id.values())
+        actions = (_index_action(entry, index) for entry in latest_by_id.values())
         self._transport.bulk(self._write_alias, actions)
 
     def delete(self, ids: Collection[str]) -> None:
@@ -144,6 +146,34 @@ class OpenSearchStore:
             facts["problem"] = "The cluster is red: some shards are missing. Ask its _cluster/allocation/explain why."
         return facts
 
+    # What needs the cluster's plugins for models
+
+    def embedder(self, name: str) -> OpenSearchEmbedder:
+        return OpenSearchEmbedder(self._transport, name)
+
+    def language_model(self, context_window: int | None) -> OpenSearchModel:
+        return OpenSearchModel(self._transport, self._name, context_window)
+
+    def hybrid_search(
+        self, terms: Collection[str], vector: Vectors, where: FacetFilter, depth: int, k: int
+    ) -> list[tuple[str, float, list[int]]]:
+        """Have the cluster fuse two rankings of `depth` documents. Return the ids, scores and best chunks of `k`."""
+        queries = [
+            opensearch_schema.keyword_query(terms, where),
+            opensearch_schema.vector_query(vector, where, depth, has_knn=True),
+        ]
+        hybrid = {"size": depth, "query": opensearch_schema.hybrid_query(*queries), "search_pipeline": HYBRID_PIPELINE}
+        scores = {hit["_id"]: hit["_score"] for hit in self._search(hybrid)["hits"][:k]}
+
+        chunks: dict[str, list[int]] = {}
+        for query in queries:
+            among_the_best = {"bool": {"must": query, "filter": {"ids": {"values": list(scores)}}}}
+            for candidate in self._best_documents(among_the_best, k):
+                chunks.setdefault(candidate.id, []).append(candidate.chunk)
+        return [(document_id, score, chunks.get(document_id, [0])) for document_id, score in scores.items()]
+
+    # Requests
+
     def _request(self, method: str, path: str = "", body: JsonObject | None = None, **parameters: str) -> Any:
         return self._transport.request(method, f"/{self._name}{path}", body, **parameters)
 
@@ -194,7 +224,11 @@ def _valid_ids(ids: Collection[str]) -> list[str]:
     return [document_id for document_id in ids if 0 < len(document_id.encode(errors="replace")) <= _MAX_ID_BYTES]
 
 
-def _index_action(entry: IndexEntry, has_knn: bool) -> bytes:
-    header = encode_json({"index": {"_id": entry.stored.document.id}})
-    source = encode_json(opensearch_schema.to_source(entry, has_knn))
-    return b"%b\n%b\n" % (header, source)
+def _index_action(entry: IndexEntry, index: _IndexInfo) -> bytes:
+    header = {"_id": entry.stored.document.id}
+    if entry.texts_to_embed:
+        header["pipeline"] = ingest_pipeline_name(index.manifest["embedder"])
+        source = opensearch_schema.to_pipeline_source(entry)
+    else:
+        source = opensearch_schema.to_source(entry, index.has_knn)
+    return b"%b\n%b\n" % (encode_json({"index": header}), encode_json(source))

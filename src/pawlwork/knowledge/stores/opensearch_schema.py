@@ -3,6 +3,7 @@
 import base64
 import json
 from collections.abc import Collection
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,18 @@ _COSINE_SCRIPT = """
         sum += Float.intBitsToFloat(bits) * (double) query.get(n);
     }
     return Math.max(0, (1 + sum) / 2);
+"""
+_ASSEMBLE_CHUNKS_SCRIPT = """
+    Iterator embeddings = ctx.embeddings.iterator();
+    List chunks = [];
+    for (int position = 0; position < ctx.chunks.size(); position++) {
+        Map chunk = ctx.chunks[Integer.toString(position)];
+        if (chunk.vector == null) { chunk.vector = embeddings.next().knn; }
+        chunks.add(chunk);
+    }
+    ctx.chunks = chunks;
+    ctx.remove('texts');
+    ctx.remove('embeddings');
 """
 
 
@@ -76,6 +89,24 @@ def to_source(entry: IndexEntry, has_knn: bool) -> JsonObject:
     }
 
 
+def to_pipeline_source(entry: IndexEntry) -> JsonObject:
+    """Return what `ingest_processors` turn into the document's source.
+
+    The chunks are keyed by position, because `text_embedding` in 2.19.1 keeps only one field of each object in a list.
+    """
+    source = to_source(entry, has_knn=True)
+    texts = []
+    for position, text in sorted(entry.texts_to_embed.items()):
+        del source["chunks"][position]["vector"]
+        texts.append(text.strip() or "-")  # It refuses a blank text.
+    return source | {"chunks": dict(enumerate(source["chunks"])), "texts": texts}
+
+
+def ingest_processors(model_id: str) -> list[JsonObject]:
+    embedding = {"model_id": model_id, "field_map": {"texts": "embeddings"}}
+    return [{"text_embedding": embedding}, {"script": {"source": _ASSEMBLE_CHUNKS_SCRIPT}}]
+
+
 def document_from_fields(fields: JsonObject) -> StoredDocument:
     """OpenSearch returns each of `STORED_FIELDS` as a list of one value."""
     details = json.loads(fields["details"][0])
@@ -113,6 +144,14 @@ def vector_query(vector: Vectors, where: FacetFilter, k: int, has_knn: bool) -> 
     if where:
         nearest["filter"] = filter_query(where)  # Here it applies before the neighbours are chosen.
     return _score_by_best_chunk({"knn": {"chunks.vector": nearest}}, [])
+
+
+def hybrid_query(*queries: JsonObject) -> JsonObject:
+    """Combine a keyword and a vector query. In OpenSearch 2, a hybrid query cannot tell which chunks matched."""
+    parts = deepcopy(queries)
+    for part in parts:
+        del part["bool"]["must"]["nested"]["inner_hits"]
+    return {"hybrid": {"queries": parts}}
 
 
 def _score_by_best_chunk(chunk_query: JsonObject, where: FacetFilter) -> JsonObject:

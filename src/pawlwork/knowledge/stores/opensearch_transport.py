@@ -17,6 +17,7 @@ import httpx2
 from tenacity import Retrying, retry_if_exception, stop_after_attempt
 
 from pawlwork.errors import PawlError
+from pawlwork.knowledge.stores.opensearch_plugin_errors import PROVIDER_REFUSAL, explain_plugin_error
 from pawlwork.redaction import redact
 from pawlwork.text import one_line
 
@@ -41,13 +42,15 @@ class OpenSearchError(PawlError):
 
     def __init__(self, location: str, status: int, error: Any) -> None:
         if not isinstance(error, dict):
-            error = {}
+            error = {"reason": error}  # For a path that it does not know, the cluster sends only a sentence.
         causes = error.get("root_cause") or [error.get("caused_by") or error]
         reason = str(causes[0].get("reason") or "")
         self.status = status
         self.kind = str(error.get("type", ""))
         self._is_blocked = self.kind == "cluster_block_exception" and status != 503
-        self.is_transient = (status == 429 or status >= 500) and not self._is_blocked
+        self._plugin_explanation = explain_plugin_error(reason)
+        is_lasting = self._is_blocked or bool(self._plugin_explanation and PROVIDER_REFUSAL not in reason)
+        self.is_transient = (status == 429 or status >= 500) and not is_lasting
         # The cluster has no error type for these two cases.
         self._is_disk_full = self._is_blocked and "disk" in reason
         self.lacks_knn_plugin = "unknown setting [index.knn]" in reason
@@ -57,6 +60,8 @@ class OpenSearchError(PawlError):
         super().__init__(f"OpenSearch at {location} {self._explain(detail)}")
 
     def _explain(self, detail: str) -> str:
+        if self._plugin_explanation:
+            return self._plugin_explanation.format(detail=detail)
         if self._is_disk_full:
             return "blocks writes, as its disk is nearly full. Free some space there, and try again."
         if self._is_blocked:

@@ -1,6 +1,6 @@
 """The protocol that every store implements, and the values that pass through it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, NamedTuple, Protocol
@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pawlwork.engine.state import FrozenModel
 from pawlwork.errors import PawlError
 from pawlwork.knowledge.documents import Chunk, Document, FacetFilter
-from pawlwork.models.embedding.embedder import Vectors
+from pawlwork.models.embedding.embedder import OPENSEARCH_PREFIX, Vectors
 
 INDEX_FORMAT = 1
 
@@ -28,6 +28,10 @@ class Manifest(FrozenModel):
     fusion: str | None = None
     is_whole_copy: bool = False  # This is the working copy of `pawl kb reembed`, and it is complete.
     edition: int = 0  # How many times `pawl kb reembed` has replaced the index.
+
+    @property
+    def is_embedded_by_store(self) -> bool:
+        return (self.embedder or "").startswith(OPENSEARCH_PREFIX)
 
     @classmethod
     def parse(cls, values: Any, location: str) -> "Manifest":
@@ -57,6 +61,8 @@ class IndexEntry(NamedTuple):
     facets: list[str]
     terms: list[list[str]]  # One list for each chunk. A term contains no space, and is matched exactly.
     vectors: Vectors  # One unit vector for each chunk.
+    # The texts of the chunks that the store is to embed, by position. Their rows in `vectors` are ignored.
+    texts_to_embed: Mapping[int, str] = {}
 
 
 class DocumentStamp(NamedTuple):

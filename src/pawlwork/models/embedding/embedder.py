@@ -11,10 +11,15 @@ Vectors = NDArray[np.float32]
 DEFAULT_EMBEDDER = "all-MiniLM-L6-v2"
 MULTILINGUAL_EMBEDDER = "paraphrase-multilingual-MiniLM-L12-v2"
 ENDPOINT_PREFIXES = ("openai:", "ollama:")
+OPENSEARCH_PREFIX = "opensearch:"  # The store's own cluster runs such a model.
+_OPENSEARCH_PRETRAINED = f"{OPENSEARCH_PREFIX}huggingface/sentence-transformers"
 _ALIASES = {
     "default": DEFAULT_EMBEDDER,
     f"Xenova/{DEFAULT_EMBEDDER}": DEFAULT_EMBEDDER,
     "multilingual": MULTILINGUAL_EMBEDDER,
+    OPENSEARCH_PREFIX: f"{_OPENSEARCH_PRETRAINED}/{DEFAULT_EMBEDDER}",
+    f"{OPENSEARCH_PREFIX}default": f"{_OPENSEARCH_PRETRAINED}/{DEFAULT_EMBEDDER}",
+    f"{OPENSEARCH_PREFIX}multilingual": f"{_OPENSEARCH_PRETRAINED}/{MULTILINGUAL_EMBEDDER}",
 }
 
 

@@ -13,8 +13,10 @@ from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.documents import facet
 from pawlwork.knowledge.ingest.indexer import Indexer, OnIndexProgress
 from pawlwork.knowledge.stores.store import Manifest
+from pawlwork.models.embedding.embedder import OPENSEARCH_PREFIX
 from pawlwork.models.factory import open_model
 from pawlwork.models.messages import ModelRequest
+from pawlwork.models.providers import parse_model
 from pawlwork.models.single_call import ask_model
 from pawlwork.quantities import count_of, format_duration
 
@@ -67,7 +69,10 @@ class IndexSetup:
                 base.store.create()
                 return f"the index '{base.name}' is at {base.store.location}"
             case "embedding":
-                manifest = base.record_embedder(manifest)
+                embedder = base.embedder(manifest).name
+                if embedder.startswith(OPENSEARCH_PREFIX):
+                    self._say(f"embedding waits for up to {format_duration(self._wait_seconds)} for {embedder}.")
+                manifest = base.record_embedder(manifest, self._wait_seconds)
                 return f"{manifest.embedder} works, with {manifest.dimension} dimensions"
             case "connector":
                 return self._test_model(is_requested)
@@ -111,16 +116,20 @@ class IndexSetup:
             if is_requested:
                 raise PawlError("The step connector needs a language model. Pass --model PROVIDER:NAME.")
             return "skipped, since no language model is chosen; searching needs none"
-        model = open_model(settings.model, settings)
+        spec = parse_model(settings.model, settings)
         request = ModelRequest(
             "This tests the connection.", "Reply with the word: ready", max_tokens=1024, enough_tokens=5
         )
-        if not asyncio.run(ask_model(model, request)).parts:
-            raise PawlError(f"{model.spec} answered with nothing. Try another model.")
-        self._base.store.save_manifest(self._base.manifest().model_copy(update={"connector": str(model.spec)}))
+        outcome = f"{spec} answers"
+        if settings.kb_opensearch_answers:
+            self._base.opensearch().language_model(None).connect(spec, request.prompt, self._wait_seconds)
+            outcome += " through OpenSearch"
+        elif not asyncio.run(ask_model(open_model(settings.model, settings), request)).parts:
+            raise PawlError(f"{spec} answered with nothing. Try another model.")
+        self._base.store.save_manifest(self._base.manifest().model_copy(update={"connector": str(spec)}))
         if is_requested:
-            self._restore_if_overwritten(connector=str(model.spec))
-        return f"{model.spec} answers"
+            self._restore_if_overwritten(connector=str(spec))
+        return outcome
 
     def _restore_if_overwritten(self, **saved_fields: object) -> None:
         """As separate jobs, `connector` and `pipeline` write the manifest at once, and no server can lock it."""

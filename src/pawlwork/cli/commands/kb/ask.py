@@ -21,6 +21,7 @@ from pawlwork.errors import PawlError
 
 def add_arguments(parser: ArgumentParser) -> None:
     flags.add_index_and_model_flags(parser)
+    flags.OPENSEARCH_ANSWERS.add_to(parser)
     parser.add_argument("question", metavar="QUESTION")
     add_search_flags(parser, default_count=5)
 
@@ -33,6 +34,7 @@ def handle(arguments: Namespace) -> int:
     from pawlwork.knowledge.base import KnowledgeBase
     from pawlwork.knowledge.documents import build_filter
     from pawlwork.models.factory import open_model
+    from pawlwork.models.model import Model
 
     if not arguments.question.strip():
         raise PawlError("Give the question in quotes.")
@@ -42,9 +44,14 @@ def handle(arguments: Namespace) -> int:
         hits = base.search(arguments.question, arguments.k, where)
         warn_about_language(base, [arguments.question])
 
-    model = open_model(settings.model or choose_model(with_agents=False)["model"], settings)
-    say(f"Asking {model.spec}...")
-    answer = asyncio.run(answer_from_hits(model, arguments.question, hits))
+        model: Model
+        if settings.kb_opensearch_answers:
+            model = base.opensearch().language_model(settings.context_window)
+        else:
+            model = open_model(settings.model or choose_model(with_agents=False)["model"], settings)
+        say(f"Asking {model.spec}...")
+        answer = asyncio.run(answer_from_hits(model, arguments.question, hits))
+
     if answer.withheld:
         warn(f"The model's answer is withheld, since {answer.withheld}. `pawl kb search` shows the passages.")
     sources = "\n".join(f"[{number}] {describe_location(hit)}" for number, hit in answer.sources.items())

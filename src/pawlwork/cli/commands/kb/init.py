@@ -17,9 +17,13 @@ from pawlwork.text import one_line
 
 def add_arguments(parser: ArgumentParser) -> None:
     flags.add_index_and_model_flags(parser)
+    flags.OPENSEARCH_ANSWERS.add_to(parser)
     parser.add_argument("steps", nargs="*", metavar="STEP", help="template, embedding, connector, pipeline or seed")
     parser.add_argument(
-        "--wait", default="1m", metavar="TIME", help="how long to wait for the store and earlier steps (default: 1m)"
+        "--wait",
+        default="1m",
+        metavar="TIME",
+        help="how long to wait for the store, its models and earlier steps (default: 1m)",
     )
 
 
