@@ -27,6 +27,9 @@ from pawlwork.text import replace_surrogates
 # Each listener is called with the id of a run that has new events in any journal of this process. It must not block.
 APPEND_LISTENERS: list[Callable[[str], None]] = []
 
+# Runs first in the transaction of an append. It must write to the row that it depends on, which locks that row.
+Precondition = Callable[[Execute], bool]
+
 _BLOB_CHARACTERS = 2000  # A longer payload goes to the `blobs` table.
 _UPSERT_RUN = f"""
     INSERT INTO runs (id, parent, summary, state, {", ".join(SUMMARY_COLUMNS)})
@@ -78,17 +81,22 @@ class Journal:
             rows = self.query("UPDATE runs SET lease = lease + 1 WHERE id = ? RETURNING lease", run_id)
             yield rows[0][0] if rows else 0
 
-    async def append(self, entries: Sequence[JournalEntry]) -> None:
-        """Store the entries in one transaction."""
+    async def append(self, entries: Sequence[JournalEntry], only_if: Precondition | None = None) -> bool:
+        """Store the entries in one transaction. Returns False if `only_if` prevented that."""
 
-        def store_entries(execute: Execute) -> None:
+        def store_entries(execute: Execute) -> bool:
+            if only_if and not only_if(execute):
+                return False
             for entry in entries:
                 self._store_entry(execute, entry)
+            return True
 
-        self.database.transact(store_entries)
+        if not self.database.transact(store_entries):
+            return False
         for listener in tuple(APPEND_LISTENERS):
             for entry in entries:
                 listener(entry.state.id)
+        return True
 
     def _store_entry(self, execute: Execute, entry: JournalEntry) -> None:
         self._store_state(execute, entry)

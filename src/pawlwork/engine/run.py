@@ -18,7 +18,7 @@ from pawlwork.engine.events import (
     WorkTimed,
     apply_event,
 )
-from pawlwork.engine.journal import Journal, JournalEntry
+from pawlwork.engine.journal import Journal, JournalEntry, Precondition
 from pawlwork.engine.state import RunState
 from pawlwork.home import run_folder
 from pawlwork.text import replace_surrogates
@@ -177,9 +177,11 @@ class BufferedRun(Run[StateT]):
         super().__init__(journal, lease=0, state=state, phase_events=[], observer=observer)
         self._buffer: list[Event[Any]] = []
 
-    async def commit(self) -> None:
-        await self.journal.append([JournalEntry(self._lease, self._buffer, self.state)])
+    async def commit(self, only_if: Precondition | None = None) -> bool:
+        """Returns whether the events were stored."""
+        is_stored = await self.journal.append([JournalEntry(self._lease, self._buffer, self.state)], only_if)
         self._buffer = []
+        return is_stored
 
     async def read_inbox(self) -> None:
         """Nobody can send instructions to this run."""

@@ -7,5 +7,6 @@ CREATE TABLE daily_budgets (
     cost DOUBLE PRECISION NOT NULL,
     tokens BIGINT NOT NULL
 );
+CREATE TABLE open_turns (run TEXT PRIMARY KEY, customer TEXT NOT NULL, expires_at DOUBLE PRECISION NOT NULL);
 
 INSERT INTO journal_format VALUES (6);

@@ -77,6 +77,7 @@ _MIGRATIONS = (
     CREATE TABLE daily_budgets (
         name TEXT PRIMARY KEY, max_cost REAL, max_tokens INTEGER, day TEXT, cost REAL NOT NULL, tokens INTEGER NOT NULL
     );
+    CREATE TABLE open_turns (run TEXT PRIMARY KEY, customer TEXT NOT NULL, expires_at REAL NOT NULL);
     """,
 )
 
