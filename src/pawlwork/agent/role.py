@@ -36,6 +36,8 @@ class Role:
     before_text_mode: Callable[[], Awaitable[None]] | None = None
     # Asks for a tool call, as long as the work cannot be over without one. A reply in prose is then sent back.
     due_call: Callable[[], str | None] = lambda: None
+    # What the model is told when its text reaches the length limit. By default, it is told to go on.
+    cut_off_remark: str | None = None
     after_step: Callable[[ModelTurn], Awaitable[None]] | None = None
     on_text: OnText | None = None
     images: Sequence[Image] = ()

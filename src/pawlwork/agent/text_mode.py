@@ -59,7 +59,7 @@ def _add_calls_from_text(reply: ModelReply, conversation: Conversation) -> Inter
     if calls:
         return InterpretedReply(_with_parts(reply, [*reply.parts, *calls]))
     if reply.cut_off and role.tools:
-        return InterpretedReply(reply, _CUT_OFF_REMARK)
+        return InterpretedReply(reply, role.cut_off_remark or _CUT_OFF_REMARK)
     return InterpretedReply(reply, prose.reminder_for(reply, conversation))
 
 
