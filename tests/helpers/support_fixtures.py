@@ -13,6 +13,7 @@ from pawlwork.knowledge.ingest.indexer import Indexer
 from pawlwork.workflows.support.desk import Desk
 
 from helpers.help_centre import ANSWERING, PAGES, Server
+from helpers.loopback import Loopback, QuietHandler
 from helpers.project import eventually
 
 
@@ -64,3 +65,21 @@ def serve(helpdesk):
         return Server(process, re.search(r"(http://\S+)/api/chat", process.err)[1])
 
     return start
+
+
+class _WebhookHandler(QuietHandler):
+    def do_POST(self):
+        self.server.posted.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.send_response_only(self.server.statuses.pop(0) if self.server.statuses else 200)
+        self.end_headers()
+
+
+@pytest.fixture
+def handover_webhook(monkeypatch):
+    """It keeps what is `posted`, and answers with its `statuses`, and then with 200."""
+    webhook = Loopback(_WebhookHandler, "/hook")
+    webhook.posted = []
+    webhook.statuses = []
+    monkeypatch.setenv("PAWL_HANDOVER_WEBHOOK", webhook.url)
+    yield webhook
+    webhook.close()

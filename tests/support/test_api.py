@@ -15,9 +15,9 @@ import pytest
 
 from pawlwork.workflows.support.server.access import RateLimiter
 
-from helpers.help_centre import ANSWER, OPERATOR_KEY, SERVER_KEY, chunks_in, said, text_in
+from helpers.help_centre import ANSWER, OPERATOR_KEY, PAGES, SERVER_KEY, chunks_in, said, text_in
 from helpers.project import eventually
-from helpers.scripted import Refuse, Say
+from helpers.scripted import Refuse, Say, call, steps
 
 
 @pytest.fixture
@@ -104,6 +104,55 @@ def test_each_visitor_has_a_rate_and_cannot_forge_another(serve, keys, model):
     assert statuses(server, "2001:db8::1", "[2001:db8::2]:80") == [200, 429]
     assert [server.post(key=SERVER_KEY, account={"id": name}).status_code for name in "aab"] == [200, 429, 200]
     assert 0 < int(server.post(key=SERVER_KEY, account={"id": "a"}).headers["Retry-After"]) <= 60
+
+
+def test_fault_c8_the_rate_limit_speaks_the_customers_language(serve):
+    server = serve("--rate=1", "--handover=tel:+15550100")
+    server.chat()
+
+    def refusal(text, browser_language):
+        response = server.post(text, headers={"Accept-Language": browser_language})
+        assert response.status_code == 429 and "tel:+15550100" in response.text
+        return response.json()["error"]
+
+    assert "消息太多" in refusal("水箱有多大", "en-US")
+    assert "消息太多" in refusal("Tidewell Mini Pro Max 保修", "en-US")
+    assert "消息太多" in refusal("A7?", "xx, zh-CN;q=0.9, en;q=0.8")
+    assert "Zu viele" in refusal(" ", "de")
+    assert "Too many" in refusal("How large is the tank?", "zh-CN")
+
+
+@pytest.mark.slow
+def test_fault_c7_only_the_sources_of_an_answer_can_be_opened(serve, pages, model):
+    model.editor = steps(call("search", query="tank"), call("get_page", id="warning"), Say("You can [[warning]]."))
+    server = serve()
+    answer_id = server.chat()[0]["messageId"]
+    source = server.request("GET", f"/api/sources/{answer_id}/1").json()
+    assert source == {"title": "The low-water warning", "text": PAGES[1]["text"]}
+    for path in (f"{answer_id}/0", f"{answer_id}/2", f"{answer_id}/tank", "other/1"):
+        assert server.request("GET", f"/api/sources/{path}").status_code == 404
+    pages([{"id": "warning", "text": "For staff only."}], kb_index="staff")
+    assert serve("--index=staff").request("GET", f"/api/sources/{answer_id}/1").status_code == 404
+
+
+def test_the_operator_is_told_if_customers_cannot_reach_a_person(serve):
+    server = serve()
+    assert "cannot reach a person" in server.process.err and "--handover" in server.process.err
+    assert server.request("POST", "/api/handover", json={"messages": [said("user", "Help")]}).status_code == 404
+
+
+def test_a_person_can_be_asked_for_without_the_model(handover_webhook, serve, keys, model):
+    server = serve("--public", "--daily-tokens=1")
+    assert "cannot reach a person" not in server.process.err
+
+    def ask_for_a_person(key=None, **more):
+        return server.request("POST", "/api/handover", key, json={"messages": [said("user", "Call me")], **more})
+
+    assert ask_for_a_person(account={"id": "a"}).status_code == 400
+    assert "passed your question on" in ask_for_a_person(contact="<!channel> 555").json()["message"]
+    assert ask_for_a_person(SERVER_KEY, account={"id": "a"}).status_code == 200
+    anonymous, known = handover_webhook.posted
+    assert "&lt;!channel&gt; 555" in anonymous["text"] and known["account"] == {"id": "a"} and not model.requests
 
 
 def test_a_rate_limit_refills():

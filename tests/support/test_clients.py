@@ -2,21 +2,22 @@
 
 import json
 import shutil
-import threading
 import time
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 from itertools import islice, product
 from pathlib import Path
 from string import ascii_lowercase
 
 import pytest
 
-from helpers.help_centre import ANSWER, EARLIER, OPERATOR_KEY, reading
+from helpers.help_centre import ANSWER, EARLIER, OPERATOR_KEY, in_this_turn, reading
 from helpers.installs import NEEDS_INSTALLS, run_node
+from helpers.loopback import Loopback
 from helpers.scripted import Refuse, Say, in_turn
 
 pytestmark = NEEDS_INSTALLS
+CONTACT = "https://help.example/contact"
 
 
 def node(script, *arguments):
@@ -67,11 +68,65 @@ def test_a_failure_can_be_tried_again_and_an_answer_streams_until_it_is_stopped(
     assert model.hung_up.wait(30)
 
 
-def test_one_tag_puts_it_into_another_site_on_a_phone(serve, tmp_path):
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as site:
-        threading.Thread(target=site.serve_forever, args=(0.01,), daemon=True).start()
-        address = f"http://localhost:{site.server_port}"
-        tag = f'<script src="{serve("--origin", address).url}/widget.js" defer></script>'
-        (tmp_path / "index.html").write_text(f'<!doctype html><link rel="icon" href="data:,"><h1>Shop</h1>{tag}')
-        browse("widget", address)
-        site.shutdown()
+@pytest.fixture
+def shop(serve, tmp_path):
+    """The address of another site, whose two pages have the widget."""
+    site = Loopback(partial(SimpleHTTPRequestHandler, directory=tmp_path))
+    address = f"http://localhost:{site.server_port}"
+    tag = f'<script src="{serve("--origin", address, "--handover", CONTACT).url}/widget.js" defer></script>'
+    for name in ("index", "cart"):
+        (tmp_path / f"{name}.html").write_text(f'<!doctype html><link rel="icon" href="data:,"><h1>Shop</h1>{tag}')
+    yield address
+    site.close()
+
+
+def test_one_tag_puts_it_into_another_site_on_a_phone(shop):
+    browse("widget", shop)
+
+
+def test_fault_c1_there_is_one_conversation_on_every_page(shop, model):
+    model.editor = lambda seen: model.hang(seen) if seen.last_message == "Slow?" else Say(f"About {seen.last_message}")
+    browse("navigation", shop)
+    first_questions = {seen.last_message: seen.prompt for seen in model.requests}
+    assert (first_questions["Third?"], first_questions["Fresh?"]) == ("First?", "Fresh?")
+
+
+def test_fault_c2_a_stopped_answer_can_be_tried_again_and_a_second_tap_is_harmless(serve, model):
+    model.editor = model.hang
+    browse("impatience", serve().url)
+
+
+def test_fault_c3_a_widget_that_cannot_load_says_so_and_closes(shop):
+    browse("unloadable", shop)
+
+
+def test_fault_c4_each_failure_is_said_with_a_retry(serve, helpdesk, model, monkeypatch):
+    monkeypatch.setenv("PAWL_SUPPORT_SILENCE_TIMEOUT", "3")
+    cut_off = [Say("Half of", finish="length")] * 3
+    replies = in_turn(Say("Half of", finish="content_filter"), *cut_off, Say("Hello."))
+    model.editor = lambda seen: model.hang(seen) if seen.last_message == "Hang" else replies(seen)
+    browse("failures", serve().url)
+    assert [turn["vote"] for turn in helpdesk.pawl("runs").json] == ["up", None, None, None]
+
+
+def test_faults_c6_and_c8_a_chinese_customer_reaches_a_person(handover_webhook, serve, model):
+    handover_webhook.statuses = [200, 200, 500]
+    model.editor = in_this_turn(reading("tank", Say("帮助文档里没有提到太阳能 [[tank]]。")))
+    browse("person", serve("--rate=2", "--handover", CONTACT).url)
+    automatic, *_, requested = handover_webhook.posted
+    assert (automatic["contact"], requested["contact"]) == (None, "li@mail.example")
+    assert (requested["question"], requested["history"][0]["asked"]) == ("请回电", "可以用太阳能吗")
+
+
+def test_fault_c7_sources_links_lists_and_a_long_paste_work(serve, pages, model):
+    links = """
+See https://a.example/帮助/退货, (https://a.example/wiki/Tank_(mini)) or https://a.example/Mini水箱.
+请访问https://a.example/parts了解详情。或者\uff1ahttps://a.example/常见问题#退货。
+[The [new] guide](https://a.example/指南_(新版) "Guide"), **https://a.example/?ids[]=a&b[c]=d** <https://a.example/café>
+"""
+    filler = "Nothing of interest.\n\n" * 60
+    pages([{"id": "care", "title": "Care", "text": f"{links}\n{filler}Rinse the <b>filter</b> and dry the lid."}])
+    steps = "1. Rinse\n   - the filter\n     - twice\n   - the lid\n\n   Take care.\n\n2. Dry\n  * the lid"
+    model.editor = reading("care", Say(f"{steps}\n\nDone [[care]].\n{links}", pieces=40))
+    browse("reading", serve("--handover", CONTACT).url)
+    assert model.requests[0].prompt == "😀" * 8000

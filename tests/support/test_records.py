@@ -1,16 +1,15 @@
 """The support agent at the terminal, and what its turns leave: runs, votes, gaps and notes."""
 
-import asyncio
 import os
 import subprocess
 import sys
 
 import pytest
 
+from pawlwork.models.messages import Exchange
 from pawlwork.workflows.support.question import Question
 
 from helpers.help_centre import ANSWER, EARLIER
-from helpers.project import eventually
 from helpers.scripted import Say, call, steps
 
 EXTENSION = '''
@@ -62,13 +61,6 @@ def test_bad_input_gets_one_line(helpdesk, arguments, advice):
     assert result.code == 2 and advice in result.err and result.err.count("\n") == 1
 
 
-async def test_erasure_reaches_a_turn_that_is_still_open(open_desk, model):
-    model.editor, desk = model.hang, open_desk()
-    turn = asyncio.create_task(desk.ask(Question("Hi", account={"id": "a"})))
-    await asyncio.to_thread(eventually, lambda: model.requests)
-    assert await desk.forget("a") == {"turns": 1, "notes": 0} and turn.cancelled()
-
-
 @pytest.mark.slow
 def test_chat_keeps_the_conversation(helpdesk, model):
     command = [sys.executable, "-m", "pawlwork", "support", "chat"]
@@ -92,6 +84,22 @@ def test_gaps_group_what_went_unanswered_or_was_voted_down(serve, helpdesk, mode
     assert (solar["count"], solar["unanswered"], solar["down_voted"]) == (3, 2, 1)
     assert student["questions"] == ["Student discount"]
     assert helpdesk.support("gaps", "--index=other").json == []
+
+
+async def test_fault_c8_the_gap_of_a_follow_up_has_its_context(open_desk, helpdesk, model, handover_webhook):
+    model.editor = Say("I cannot say. [[no answer]]")
+    desk = open_desk()
+    for *earlier, last in (
+        ["Hello", "Which solar panel fits the roof?", "And the Pro?", "How much is it?"],
+        ["Do students get a discount on seeds?", "How much is it?"],
+        ["Which solar panel fits the roof?", "Do students get a discount on seeds?"],
+    ):
+        await desk.ask(Question(last, [Exchange(asked=text, answered="Yes.") for text in earlier]))
+    students, solar = helpdesk.support("gaps").json
+    assert solar["questions"] == ["How much is it? (after: Which solar panel fits the roof? / And the Pro?)"]
+    assert students["count"] == 2
+    assert solar["topic"] in handover_webhook.posted[0]["text"]
+    assert solar["topic"] in helpdesk.start("support", "gaps").wait().out
 
 
 async def test_old_turns_go_and_other_runs_stay(open_desk, project):

@@ -1,8 +1,6 @@
 """One turn of the support agent: its tools, its last step, its context and its handover."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import pairwise
 
 import pytest
@@ -103,22 +101,12 @@ async def test_a_long_conversation_is_shortened_and_the_system_prompt_is_not(ope
     assert len(json.dumps(seen.body)) < 16_000 * 3
 
 
-async def test_what_the_pages_do_not_answer_is_handed_over(open_desk, model, monkeypatch):
-    posted = []
-
-    class Hook(BaseHTTPRequestHandler):
-        def do_POST(self):
-            posted.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response_only(200 if len(posted) == 1 else 500)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Hook) as hook:
-        threading.Thread(target=hook.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setenv("PAWL_HANDOVER_WEBHOOK", f"http://127.0.0.1:{hook.server_port}/hook")
-        model.editor = reading("tank", Say("The pages do not say. [[no answer]]"))
-        desk = open_desk(support_handover="https://help.example/contact")
-        taken, lost = [(await desk.ask(Question("Is it <!channel> solar?"))).answer for _ in range(2)]
-        hook.shutdown()
+async def test_what_the_pages_do_not_answer_is_handed_over(open_desk, model, handover_webhook):
+    handover_webhook.statuses = [200, 500]
+    posted = handover_webhook.posted
+    model.editor = reading("tank", Say("The pages do not say. [[no answer]]"))
+    desk = open_desk(support_handover="https://help.example/contact")
+    taken, lost = [(await desk.ask(Question("Is it <!channel> solar?"))).answer for _ in range(2)]
     assert (taken.outcome, taken.sources) == ("unanswered", [])
     assert "passed your question on" in taken.text and "passed" not in lost.text
     assert lost.text == "The pages do not say.\n\nYou can reach a person here: https://help.example/contact"
@@ -184,6 +172,12 @@ KNOWN = {name: SourcePage(id=name, title=title) for name, title in (("tank", "Th
         ("A [[pump, tank]] b [[docs/pump.md#noise]]", "A [1][2] b [1]"),
         ("A [[Pumps], [tank]]【tank】", "A [1][2][2]"),
         ("A [2]. B [[1]]. C [tank].", "A. B. C [1]."),
+        ("See [[Beta] guide](https://a.example/b) [[tank]].", "See [[Beta] guide](https://a.example/b) [1]."),
+        ("See https://a.example/?ids[1][2]=a or https://a.example/x[3]/y.", None),
+        (
+            "See https://a.example/x[3]. Or https://a.example/?a=b[[tank]].",
+            "See https://a.example/x. Or https://a.example/?a=b[1].",
+        ),
         ('Tap [Pumps], run `[[ -n a[1] ]]`, send {"name": "Kitchen"}.', None),
     ],
 )

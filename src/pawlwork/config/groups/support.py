@@ -58,6 +58,10 @@ class SupportSettings(BaseModel, defer_build=True):
     support_timeout: Seconds = 300
     """The timeout for one turn."""
 
+    support_silence_timeout: SecondsOrNone | Literal["default"] = "default"
+    """Default: 30s, and none for the embedded model and Ollama.
+    How long the model may send nothing before the turn fails, or `none`."""
+
     support_retention: SecondsOrNone = 90 * 86400
     """How long turns are kept, or `none` to keep them forever."""
 

@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,12 @@ from pawlwork.engine.events import Event, RunEnded, RunStarted
 from pawlwork.engine.journal import Journal
 from pawlwork.engine.run import BufferedRun, Run, RunObserver
 from pawlwork.engine.state import ModelTraits, Spend
+from pawlwork.engine.storage.database import Execute
 from pawlwork.engine.summaries import SUPPORT_WORKFLOW
 from pawlwork.errors import LimitReached, PawlError, TryLater, Unavailable
 from pawlwork.home import state_folder
 from pawlwork.knowledge.base import KnowledgeBase
+from pawlwork.knowledge.documents import Document
 from pawlwork.models.factory import open_model, require_prices
 from pawlwork.models.messages import ModelRequest
 from pawlwork.models.model import Model
@@ -38,11 +41,15 @@ from pawlwork.workflows.support.events import (
     Vote,
 )
 from pawlwork.workflows.support.extensions import Extensions
-from pawlwork.workflows.support.handover import HandoverWebhook, phrases_for
+from pawlwork.workflows.support.follow_ups import earlier_questions
+from pawlwork.workflows.support.handover import HandoverWebhook
 from pawlwork.workflows.support.memory import CustomerMemory, forget_customer
+from pawlwork.workflows.support.open_turns import CustomerErased
+from pawlwork.workflows.support.phrases import phrases_for, with_way_to_a_person
 from pawlwork.workflows.support.question import Question
 from pawlwork.workflows.support.records import TurnRecords
 from pawlwork.workflows.support.retrieved_pages import RetrievedPages
+from pawlwork.workflows.support.silence import SilenceWatch, silence_limit
 from pawlwork.workflows.support.turn import SupportTurn, TurnResources
 
 __all__ = ["Desk", "Question"]
@@ -68,19 +75,21 @@ class Desk(Extensions):
         webhook = None if eval_report else HandoverWebhook.from_environment()
         self.base = KnowledgeBase(settings)
         self.base.embedder(self.base.manifest())  # A missing index or a wrong embedder fails now, not in a turn.
+        self._journal = Journal(state_folder())
+        self._records = TurnRecords(self._journal, self.base)
         self._resources = TurnResources(
             settings=settings,
             model=model,
             checker_model=checker_model,
             operator_prompt=f"{prompt}\n\n{skills}".strip(),
             memory=CustomerMemory(settings),
+            open_turns=self._records.open_turns,
             webhook=webhook,
             extensions=self,
         )
 
         self._project = current_project_id()
-        self._journal = Journal(state_folder())
-        self._records = TurnRecords(self._journal, self.base)
+        self._silence_limit = silence_limit(settings, [model, checker_model])
         self._budget = DailyBudget(settings, [model, checker_model], self._journal, self._spending_of_open_turns)
         self._open_turns: dict[Run[TurnState], asyncio.Task[Any]] = {}
         # What turns have learned about each model, so that the next turn does not have to learn it again.
@@ -102,11 +111,12 @@ class Desk(Extensions):
     async def ask(self, question: Question, listener: TurnListener | None = None) -> TurnState:
         """Run one turn, and return its state, whose `answer` is None if it failed.
 
-        However the turn ends, even by cancellation, it is in the journal afterwards.
+        However the turn ends, even by cancellation, it is in the journal afterwards, unless its customer was erased.
         """
         pages = RetrievedPages(self.base)
         stream = AnswerStream(listener or TurnListener(), pages.seen)
-        run = BufferedRun(self._journal, TurnState(), stream)
+        silence = SilenceWatch(stream, self._silence_limit)
+        run = BufferedRun(self._journal, TurnState(), silence)
         await run.record(*self._opening_events(question))
         task = asyncio.current_task()
         assert task
@@ -115,11 +125,15 @@ class Desk(Extensions):
         timeout = self.settings.support_timeout
         ending = RunEnded(status="stopped", reason="interrupted", message="The customer left, or the server stopped.")
         try:
-            async with asyncio.timeout(timeout):
+            if question.customer:
+                self._records.open_turns.add(run.state.id, self.base.name, question.customer, timeout)
+            async with asyncio.timeout(timeout), silence.watching():
                 answer = await self._answer(run, question, pages, stream)
             stream.finish(answer)
             await run.record(CustomerAnswered(answer=answer))
             ending = RunEnded(status="delivered")
+        except CustomerErased:
+            ending = RunEnded(status="stopped", reason="interrupted", message="The customer was erased.")
         except TimeoutError:
             ending = _failure("max_runtime", f"There was no answer after {format_duration(timeout)}.")
         except LimitReached as error:
@@ -147,6 +161,7 @@ class Desk(Extensions):
             index=self.base.name,
             store=self._records.store_id,
             question=question.text,
+            earlier_questions=earlier_questions(question),
             conversation=question.conversation,
             customer=question.customer,
         )
@@ -176,7 +191,8 @@ class Desk(Extensions):
                 self._model_traits[name] = self._model_traits[name].model_copy(update={"refuses_tools": True})
         if not self._eval_report:
             self._budget.charge(_spending_of(run))
-        await run.commit()
+        is_still_open = partial(self._records.open_turns.remove, run.state.id)
+        await run.commit(only_if=is_still_open if run.state.customer else None)
 
     async def _maintain_if_due(self) -> None:
         """Refresh the languages of the pages, and erase the turns that are past their retention."""
@@ -184,6 +200,7 @@ class Desk(Extensions):
             return
         self._next_maintenance = time.monotonic() + _MAINTENANCE_INTERVAL_SECONDS
         self._page_languages = await asyncio.to_thread(self.base.languages)
+        self._records.open_turns.remove_expired()
         retention = self.settings.support_retention
         if not retention:
             return
@@ -197,22 +214,31 @@ class Desk(Extensions):
         if await self._journal.workflow_of(run_id) != SUPPORT_WORKFLOW:
             return False
         state = await self._journal.state(run_id, TurnState)
-        if state.vote != vote and state.length < _MAX_EVENTS_PER_TURN:
-            await Run(self._journal, 0, state, [], RunObserver()).record(CustomerVoted(vote=vote))
-        return True
+        if state.vote == vote or state.length >= _MAX_EVENTS_PER_TURN:
+            return True
+        run = BufferedRun(self._journal, state, RunObserver())
+        await run.record(CustomerVoted(vote=vote))
+        return await run.commit(only_if=partial(_is_still_stored, run_id))
+
+    async def source_of(self, run_id: str, number: int) -> Document | None:
+        """Return the page that an answer lists under this number. No other page can be had in this way."""
+        turn = await self._records.find(run_id)
+        if not turn or not 1 <= number <= len(turn["sources"]):
+            return None
+        state = await self._journal.state(run_id, TurnState)  # In the summary, a secret in an id is masked.
+        assert state.answer
+        return await asyncio.to_thread(self.base.get, state.answer.sources[number - 1].id)
 
     async def forget(self, customer: str) -> dict[str, int]:
-        """Erase a customer's turns and notes. Their open turns are cancelled first, or they would be stored later."""
-        while task := self._find_open_turn_of(customer):
+        """Erase a customer's turns and notes. Their open turns end at once here, and at their next step elsewhere."""
+        tasks = [task for run, task in self._open_turns.items() if run.state.customer == customer]
+        erased = await forget_customer(self._records, self._resources.memory, customer)
+        still_open = [task for task in self._open_turns.values() if task in tasks]
+        for task in still_open:
             task.cancel()
-            await asyncio.wait([task])
-        return await forget_customer(self._records, self._resources.memory, customer)
-
-    def _find_open_turn_of(self, customer: str) -> asyncio.Task[Any] | None:
-        for run, task in self._open_turns.items():
-            if run.state.customer == customer:
-                return task
-        return None
+        if still_open:
+            await asyncio.wait(still_open)
+        return erased
 
     # For a server
 
@@ -238,11 +264,17 @@ class Desk(Extensions):
 
     def apology_for(self, question: Question) -> str:
         """Return all that a customer is told about a failure."""
-        phrases = phrases_for(question)
-        link = self.settings.support_handover
-        if not link:
-            return phrases["unavailable"]
-        return f"{phrases['unavailable']} {phrases['link']} {link}"
+        return with_way_to_a_person(phrases_for(question), "unavailable", self.settings.support_handover)
+
+    @property
+    def takes_messages(self) -> bool:
+        """Whether a customer's message can be passed on to a person."""
+        return self._resources.webhook is not None
+
+    async def pass_on(self, question: Question, contact: str | None) -> None:
+        """Send a customer's message to a person. This needs no model and no budget, and nothing is stored."""
+        assert self._resources.webhook
+        await self._resources.webhook.send_request(question, contact)
 
     @property
     def open_turns(self) -> int:
@@ -273,6 +305,11 @@ def _open_models(settings: Settings) -> tuple[Model, Model]:
     for limit in ("support_daily_cost", "max_cost"):
         require_prices([model, checker_model], settings, limit, "leave that limit out")
     return model, checker_model
+
+
+def _is_still_stored(run_id: str, execute: Execute) -> bool:
+    """Another process may have erased the turn since it was read. Storing its state would bring it back."""
+    return bool(execute("UPDATE runs SET lease = lease WHERE id = ? RETURNING 1", [run_id]))
 
 
 def _spending_of(run: Run[TurnState]) -> Spend:

@@ -8,12 +8,16 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from pawlwork.workflows.support.declining import declines_in_words
 from pawlwork.workflows.support.events import SourcePage
 
 NO_ANSWER = "no answer"
 _MAX_MARK_CHARACTERS = 600
 _MARK = re.compile(
-    r"(?P<space>[ \t]?)(?:\[\[(?P<double>[^\n]+?)\]\]|\[(?P<single>[^\[\]\n]+)\](?!\()|【(?P<wide>[^【】\n]+)】)"
+    r"(?P<space>[ \t]?)(?:"
+    r"\[\[(?P<double>(?:(?!\]\()[^\n])+?)\]\]"  # With `](` in it, it is a link whose label starts with a bracket.
+    r"|\[(?P<single>[^\[\]\n]+)\](?!\()"
+    r"|【(?P<wide>[^【】\n]+)】)"
 )
 # A bracket at the end of the text that may still become a mark, with the space before it.
 _UNFINISHED_MARK = re.compile(r"[ \t]?(?:\[\[(?:(?!\]\])[^\n])*|\[[^\[\]\n]*\]?|【[^【】\n]*)?\Z")
@@ -35,37 +39,26 @@ _TOOL_CALL_OPENINGS = (
 _TOOL_CALL = re.compile("|".join(map(re.escape, _TOOL_CALL_OPENINGS)))
 _LONGEST_OPENING = max(map(len, _TOOL_CALL_OPENINGS))
 _OPENING_FIRST_CHARACTERS = frozenset(opening[0] for opening in _TOOL_CALL_OPENINGS)
-# How a model declines when it forgets the mark.
-_DECLINING_PHRASE = re.compile(
-    r"\b(?:I|we)\W+(?:\w+\W+){0,2}?(?:could ?n[o']t|can ?not|can't|unable to|did ?n[o']t) (?:find|answer|see)\b"
-    r"|\bI do(?:n't| not) (?:know|have (?:\w+ ){0,2}(?:information|details))"
-    r"|\b(?:pages?|articles?|documents?|documentation) do(?:es)?(?:n't| not) (?:say|mention|cover|answer|state|contain)"
-    r"|(?:没有|未能?|无法)(?:找到|回答|提到|提及)",
-    re.I,
-)
+_LINK_AT_END = re.compile(r"https?://\S*\Z")
+_LINK_GOES_ON = re.compile(r"[A-Za-z0-9/=&]")
 
 
 class AnswerDraft(NamedTuple):
     text: str
     cited: list[str]  # Page ids. `[1]` in the text is the first.
     unknown: list[str]  # Names that it cites although the model was never shown such a page.
-    has_no_answer_mark: bool
-
-    @property
-    def declines(self) -> bool:
-        if self.has_no_answer_mark:
-            return True
-        return not self.cited and bool(_DECLINING_PHRASE.search(self.text.replace("\u2019", "'")))
+    declines: bool
 
     @property
     def asks_back(self) -> bool:
         return self.text.endswith(("?", "\uff1f"))
 
 
-def read_draft(text: str, known_pages: Mapping[str, SourcePage]) -> AnswerDraft:
+def read_draft(text: str, known_pages: Mapping[str, SourcePage], page_text: str = "") -> AnswerDraft:
+    """`page_text` is what the model has read."""
     reader = DraftReader(known_pages)
     reader.add(text, is_last=True)
-    return reader.draft()
+    return reader.draft(page_text)
 
 
 class DraftReader:
@@ -99,13 +92,17 @@ class DraftReader:
         self._shown_text += shown
         return shown
 
-    def draft(self) -> AnswerDraft:
-        return AnswerDraft(self._shown_text.rstrip(), self._cited, self._unknown, self._has_no_answer_mark)
+    def draft(self, page_text: str = "") -> AnswerDraft:
+        text = self._shown_text.rstrip()
+        declines = self._has_no_answer_mark or declines_in_words(text, bool(self._cited), page_text)
+        return AnswerDraft(text, self._cited, self._unknown, declines)
 
     def _replace_mark(self, mark: re.Match[str]) -> str:
         backticks_before = self._shown_text.count("`") + mark.string.count("`", 0, mark.start())
         if backticks_before % 2:
             return mark[0]  # It is inside code.
+        if self._is_part_of_a_link(mark):
+            return mark[0]
 
         content = (mark["double"] or mark["single"] or mark["wide"]).strip()
         if re.sub("[_-]", " ", content.casefold()) == NO_ANSWER:
@@ -121,6 +118,16 @@ class DraftReader:
             return mark[0]  # It is ordinary text, such as the label of a button.
         citations = self._cite(names)
         return mark["space"] + citations if citations else ""
+
+    def _is_part_of_a_link(self, mark: re.Match[str]) -> bool:
+        """As in `?ids[1]=a`. After a query's value or at the end of a path, it is a citation."""
+        if mark["space"] or not mark["single"]:
+            return False
+        link = _LINK_AT_END.search(self._shown_text + mark.string[: mark.start()])
+        if not link:
+            return False
+        is_in_a_name = "?" in link[0] and "=" not in re.split("[?&]", link[0])[-1]
+        return is_in_a_name or bool(_LINK_GOES_ON.match(mark.string, mark.end()))
 
     def _cite(self, names: list[str]) -> str:
         """Note the pages with these names as cited, and return their numbers, as in `[1][2]`."""

@@ -28,6 +28,7 @@ class TurnState(RunState):
     index: str = ""
     store: str | None = None
     question: str = ""
+    earlier_questions: list[str] = []  # noqa: RUF012 - pydantic copies it.
     conversation: str | None = None
     customer: str | None = None
     answer: SupportAnswer | None = None
@@ -36,6 +37,7 @@ class TurnState(RunState):
     def summary(self) -> dict[str, Any]:
         summary = super().summary()
         summary |= self.model_dump(include={"index", "store", "question", "conversation", "customer", "vote"})
+        summary["earlier_questions"] = self.earlier_questions
         if not self.answer:
             return summary | {"answer": None, "outcome": None, "sources": [], "handover": None}
         return summary | {
@@ -53,11 +55,13 @@ class CustomerAsked(Event[TurnState]):
     conversation: str | None
     customer: str | None
     store: str | None = None  # See `TurnRecords.store_id`.
+    earlier_questions: list[str] = []  # noqa: RUF012 - pydantic copies it.
 
     def apply(self, state: TurnState) -> None:
         state.index = self.index
         state.store = self.store
         state.question = self.question
+        state.earlier_questions = self.earlier_questions
         state.conversation = self.conversation
         state.customer = self.customer
 

@@ -11,6 +11,7 @@ from pawlwork.knowledge.base import KnowledgeBase
 from pawlwork.knowledge.search.languages import english_share
 from pawlwork.knowledge.search.terms import extract_terms
 from pawlwork.text import one_line
+from pawlwork.workflows.support.follow_ups import is_follow_up, with_context
 
 _MIN_COSINE = 0.55
 _MIN_SHARED_TERMS_SHARE = 0.5
@@ -23,7 +24,7 @@ def find_gaps(base: KnowledgeBase, turns: Sequence[RunSummary]) -> list[dict[str
     """Return the groups, largest first. Each is named after the question that is similar to the most others."""
     if not turns:
         return []
-    is_similar = _similarity_matrix(base, [_question_of(turn) for turn in turns])
+    is_similar = _similarity_matrix(base, [_subject_of(turn) for turn in turns])
     is_ungrouped = np.ones(len(turns), bool)
     groups = []
     most_connected_first = np.argsort(-is_similar.sum(axis=1), kind="stable").tolist()
@@ -38,8 +39,16 @@ def find_gaps(base: KnowledgeBase, turns: Sequence[RunSummary]) -> list[dict[str
     return [_describe_gap(base, group) for group in largest_groups]
 
 
-def _question_of(turn: RunSummary) -> str:
-    return one_line(turn["question"], 500)
+def _earlier_questions_of(turn: RunSummary) -> list[str]:
+    return list(turn.get("earlier_questions", []))  # Turns of earlier releases have none.
+
+
+def _subject_of(turn: RunSummary) -> str:
+    """Return the text by which a turn is grouped. A question that stands alone may have changed the subject."""
+    question = one_line(turn["question"], 500)
+    if not is_follow_up(question):
+        return question
+    return " ".join([*_earlier_questions_of(turn), question])
 
 
 def _similarity_matrix(base: KnowledgeBase, questions: list[str]) -> NDArray[np.bool_]:
@@ -64,9 +73,10 @@ def _similarity_matrix(base: KnowledgeBase, questions: list[str]) -> NDArray[np.
 
 
 def _describe_gap(base: KnowledgeBase, turns: list[RunSummary]) -> dict[str, Any]:
-    topic = _question_of(turns[0])
-    nearest_hits = base.search(topic, 1)
-    distinct_questions = list(dict.fromkeys(turn["question"] for turn in turns))
+    topic = with_context(one_line(turns[0]["question"], 500), _earlier_questions_of(turns[0]))
+    nearest_hits = base.search(_subject_of(turns[0]), 1)
+    questions = [with_context(turn["question"], _earlier_questions_of(turn)) for turn in turns]
+    distinct_questions = list(dict.fromkeys(questions))
     return {
         "topic": topic,
         "count": len(turns),

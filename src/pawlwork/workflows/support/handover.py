@@ -1,17 +1,12 @@
-"""Hands a question that the pages do not answer over to a person."""
+"""Hands a question over to a person, through the operator's webhook."""
 
 import html
 import os
-import tomllib
-from functools import cache
-from importlib.resources import files
-from typing import Any
 
 import httpx2
 
-from pawlwork.engine.run import Run
 from pawlwork.errors import PawlError
-from pawlwork.knowledge.search.languages import detect_language
+from pawlwork.workflows.support.follow_ups import earlier_questions, with_context
 from pawlwork.workflows.support.question import Question, shorten_history
 
 WEBHOOK_VARIABLE = "PAWL_HANDOVER_WEBHOOK"  # It is not a setting, because such a URL is itself a secret.
@@ -19,20 +14,8 @@ _TIMEOUT_SECONDS = 5
 _HISTORY_TOKENS = 6000
 
 
-def phrases_for(question: Question) -> dict[str, str]:
-    """Return the few fixed sentences that no model writes, in the customer's language."""
-    phrases = _load_phrases()
-    recent_questions = [exchange.asked for exchange in reversed(question.history[-3:])]
-    for text in (question.text, *recent_questions):
-        language = detect_language(text)
-        if language:
-            return phrases.get(language, phrases["English"])
-    return phrases["English"]
-
-
-@cache
-def _load_phrases() -> dict[str, dict[str, str]]:
-    return tomllib.loads(files(__package__).joinpath("phrases.toml").read_text("utf-8"))
+class HandoverFailed(Exception):
+    """The message is for the operator."""
 
 
 class HandoverWebhook:
@@ -50,24 +33,34 @@ class HandoverWebhook:
     async def close(self) -> None:
         await self._client.aclose()
 
-    async def send(self, run: Run[Any], question: Question) -> bool:
-        """Post the question once, and return whether it arrived."""
+    async def send_unanswered(self, question: Question, run_id: str) -> None:
+        await self._post(f"Not answered ({run_id})", question, run_id=run_id)
+
+    async def send_request(self, question: Question, contact: str | None) -> None:
+        """The customer has asked for a person. `contact` is how they want to be reached."""
+        await self._post(f"A person is wanted ({contact or question.customer})", question, contact=contact)
+
+    async def _post(
+        self, heading: str, question: Question, run_id: str | None = None, contact: str | None = None
+    ) -> None:
+        """Post once, and raise `HandoverFailed` unless it arrived."""
         history = shorten_history(question.history, _HISTORY_TOKENS)
+        text = f"{heading}: {with_context(question.text, earlier_questions(question))}"
         body = {
             # Chat services display `text`, and require it to be escaped in this way.
-            "text": html.escape(f"Not answered ({run.state.id}): {question.text}", quote=False),
-            "run": run.state.id,
+            "text": html.escape(text, quote=False),
+            "run": run_id,
             "question": question.text,
             "history": [exchange.model_dump() for exchange in history],
             "account": dict(question.account),
             "conversation": question.conversation,
+            "contact": contact,
         }
         try:
             response = await self._client.post(self._url, json=body)
             if response.is_success:
-                return True
+                return
             problem = f"status {response.status_code}"
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             problem = type(error).__name__
-        await run.note(f"The handover did not reach {WEBHOOK_VARIABLE} ({problem}).")
-        return False
+        raise HandoverFailed(f"The handover did not reach {WEBHOOK_VARIABLE} ({problem}).")

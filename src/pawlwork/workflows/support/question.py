@@ -24,6 +24,7 @@ class Question:
     history: Sequence[Exchange] = ()
     account: Mapping[str, Any] = field(default_factory=dict)  # It is trusted, so it must not come from the customer.
     conversation: str | None = None
+    languages: Sequence[str] = ()  # Codes such as `zh`, as the customer's browser prefers them.
 
     def __post_init__(self) -> None:
         if not self.text.strip() or len(self.text) > MAX_QUESTION_CHARACTERS:

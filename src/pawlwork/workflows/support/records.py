@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pawlwork.engine.journal import Journal
 from pawlwork.engine.summaries import IS_LISTED, IS_SUPPORT_TURN, RunSummary, read_summary
 from pawlwork.knowledge.documents import digest_of
+from pawlwork.workflows.support.open_turns import OpenTurns
 
 if TYPE_CHECKING:  # The dashboard imports this module even without the `knowledge` extra.
     from pawlwork.knowledge.base import KnowledgeBase
@@ -44,7 +45,15 @@ class TurnRecords:
         self._index_names = base.selection.names
         # It tells this index from one of the same name in another store.
         self.store_id = digest_of(base.store.location) if base.settings.kb_store else ""
+        self.open_turns = OpenTurns(journal, self.store_id, self._index_names)
         self._erase_cursor = _Cursor()
+
+    async def find(self, run_id: str) -> RunSummary | None:
+        rows = self._journal.query(f"SELECT summary FROM runs WHERE id = ? AND {IS_SUPPORT_TURN}", run_id)
+        if not rows:
+            return None
+        turn = read_summary(self._journal.database, run_id, rows[0][0])
+        return turn if self._belongs_to_index(turn) else None
 
     async def unanswered_or_downvoted(self, since: datetime) -> list[RunSummary]:
         turns = []
@@ -71,7 +80,9 @@ class TurnRecords:
         return True
 
     async def erase_customer(self, customer: str) -> int:
-        return self._erase(self._rows_of_customer(customer))
+        # In this order, a turn that ends meanwhile is either refused, or stored in time to be erased.
+        open_count = self.open_turns.erase_customer(customer)
+        return open_count + self._erase(self._rows_of_customer(customer))
 
     async def indexes_with_customer(self, customer: str) -> list[str]:
         indexes = set()

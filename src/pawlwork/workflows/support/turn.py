@@ -3,7 +3,8 @@
 import asyncio
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,18 +15,21 @@ from pawlwork.agent.role import Audience, Role
 from pawlwork.agent.tools import Tool
 from pawlwork.config.settings import Settings
 from pawlwork.engine.run import Run
-from pawlwork.errors import PawlError, ToolError
+from pawlwork.errors import PawlError, ToolError, Unavailable
 from pawlwork.knowledge.answers.passages import Passage, likeliest_source
 from pawlwork.knowledge.answers.source_facts import SourceFacts
-from pawlwork.models.messages import BYTES_PER_TOKEN, ModelReply, OnText
+from pawlwork.models.messages import BYTES_PER_TOKEN, ModelReply, ModelTurn, OnText
 from pawlwork.models.model import Model
 from pawlwork.templates import render
 from pawlwork.workflows.support.checker import DraftChecker
+from pawlwork.workflows.support.declining import apologizes, asks_for_a_person
 from pawlwork.workflows.support.drafts import NO_ANSWER, AnswerDraft, find_page_id, read_draft
 from pawlwork.workflows.support.events import AnswerChecked, AnswerOutcome, PagesSearched, SupportAnswer, TurnState
 from pawlwork.workflows.support.extensions import Extensions
-from pawlwork.workflows.support.handover import HandoverWebhook, phrases_for
+from pawlwork.workflows.support.handover import HandoverFailed, HandoverWebhook
 from pawlwork.workflows.support.memory import CustomerMemory
+from pawlwork.workflows.support.open_turns import CustomerErased, OpenTurns
+from pawlwork.workflows.support.phrases import phrases_for
 from pawlwork.workflows.support.question import Question, shorten_history
 from pawlwork.workflows.support.retrieved_pages import RetrievedPages
 from pawlwork.workflows.support.rules import DraftContext, collect_source_facts, find_unsupported_facts
@@ -50,6 +54,7 @@ class TurnResources:
     checker_model: Model
     operator_prompt: str
     memory: CustomerMemory
+    open_turns: OpenTurns
     webhook: HandoverWebhook | None
     extensions: Extensions
 
@@ -85,7 +90,8 @@ class SupportTurn:
             mask=self._run.journal.redactor.mask,
             must_end_with_text=True,
             before_text_mode=self._search_for_the_model,
-            after_step=partial(self._resources.extensions.run_hooks, self._run.state.id, self._question),
+            cut_off_remark=render(__package__, "cut_off"),
+            after_step=self._after_step,
             on_text=on_text,
         )
         draft = await self._get_accepted_draft(role)
@@ -93,6 +99,8 @@ class SupportTurn:
             apology = phrases_for(self._question)["no_answer"]
             return await self._hand_over(SupportAnswer(text=apology, outcome="unanswered"))
 
+        if self._is_a_bare_apology(draft):
+            draft = draft._replace(declines=True)
         sources = [self._pages.seen[page_id] for page_id in self._source_pages(draft)]
         answer = SupportAnswer(text=draft.text, outcome=self._outcome(draft, bool(sources)), sources=sources)
         if answer.outcome == "unanswered":
@@ -104,6 +112,9 @@ class SupportTurn:
         while True:
             result = await self._agent.perform(role, AGENT_CONVERSATION)
             draft = self._complete_draft("" if result.fault else result.text)
+            if not draft.text and any(reply.cut_off for reply in self._agent_replies()[-1:]):
+                # The pages may well hold the answer, so this is a failure and no gap.
+                raise Unavailable("The model's reply was cut off at the length limit.")
             if self._has_skipped_the_search(draft) and self._can_try_again(role):
                 await self._send_back_with_passages()
                 continue
@@ -129,6 +140,17 @@ class SupportTurn:
             feedback = _render_verdict(verdict, is_final=True)
             await self._run.record(AnswerRejected(conversation=AGENT_CONVERSATION, text=feedback))
 
+    async def _after_step(self, step: ModelTurn) -> None:
+        self._stop_if_erased()
+        await self._resources.extensions.run_hooks(self._run.state.id, self._question, step)
+
+    def _is_erased(self) -> bool:
+        return bool(self._question.customer) and self._run.state.id not in self._resources.open_turns
+
+    def _stop_if_erased(self) -> None:
+        if self._is_erased():
+            raise CustomerErased
+
     def _has_skipped_the_search(self, draft: AnswerDraft) -> bool:
         """Small models often decline or guess at once."""
         has_sources = self._pages.has_looked_up or self._operator_tool_results or self._run.recorded(PagesSearched)
@@ -148,15 +170,26 @@ class SupportTurn:
 
     async def _hand_over(self, answer: SupportAnswer) -> SupportAnswer:
         phrases = phrases_for(self._question)
-        webhook = self._resources.webhook
         link = self._settings.support_handover
         sentences = []
-        if webhook and await webhook.send(self._run, self._question):
+        if await self._send_to_webhook():
             sentences.append(phrases["passed_on"])
         if link and link not in answer.text:
             sentences.append(f"{phrases['link']} {link}")
         text = f"{answer.text}\n\n{' '.join(sentences)}".strip()
         return answer.model_copy(update={"text": text, "handover": link})
+
+    async def _send_to_webhook(self) -> bool:
+        """Return whether the question arrived."""
+        if not self._resources.webhook:
+            return False
+        self._stop_if_erased()
+        try:
+            await self._resources.webhook.send_unanswered(self._question, self._run.state.id)
+        except HandoverFailed as error:
+            await self._run.note(str(error))
+            return False
+        return True
 
     # The prompt and the tools
 
@@ -196,13 +229,20 @@ class SupportTurn:
         return _render_verdict(verdict, is_final=False)
 
     async def _remember(self, call: Remember) -> str:
-        assert self._remembered_customer
-        memory = self._resources.memory
         try:
-            await asyncio.to_thread(memory.save_note, self._remembered_customer, call.note, call.replaces)
+            await _finish_despite_cancellation(self._save_note(call))
         except PawlError as error:
             raise ToolError(f"Nothing can be kept now. {error}") from None
         return "Done."
+
+    async def _save_note(self, call: Remember) -> None:
+        assert self._remembered_customer
+        if self._is_erased():
+            return
+        memory = self._resources.memory
+        await asyncio.to_thread(memory.save_note, self._remembered_customer, call.note, call.replaces)
+        if self._is_erased():  # The erasure may have looked for notes just before this one was there.
+            await asyncio.to_thread(memory.erase, self._remembered_customer)
 
     async def _search_for_the_model(self) -> None:
         if self._run.recorded(PagesSearched):
@@ -220,7 +260,10 @@ class SupportTurn:
     # Reading the draft
 
     def _read_draft(self, text: str) -> AnswerDraft:
-        return read_draft(text, self._pages.seen)
+        return read_draft(text, self._pages.seen, self._text_read())
+
+    def _text_read(self) -> str:
+        return "\n".join(text for texts in self._pages.read.values() for text in texts)
 
     def _agent_replies(self) -> list[ModelReply]:
         events = self._run.recorded(ModelReplied)
@@ -254,6 +297,13 @@ class SupportTurn:
             return []
         return [list(texts_by_page)[position]]
 
+    def _is_a_bare_apology(self, draft: AnswerDraft) -> bool:
+        """Whatever its other words are, an apology that draws on no source declines."""
+        if draft.cited or draft.asks_back or self._operator_tool_results or not apologizes(draft.text):
+            return False
+        sources = [*self._pages.shown_texts(), self._question.account_text, self._resources.operator_prompt]
+        return likeliest_source(draft.text, self._question.text, sources) is None
+
     def _outcome(self, draft: AnswerDraft, has_source_pages: bool) -> AnswerOutcome:
         if draft.declines:
             return "unanswered"
@@ -262,7 +312,7 @@ class SupportTurn:
             return "answered"
         if self._pages.has_looked_up and not draft.asks_back:
             return "unanswered"
-        return "chat"
+        return "unanswered" if asks_for_a_person(self._question.text) else "chat"
 
     # Checking the draft
 
@@ -326,6 +376,17 @@ class SupportTurn:
         )
         unread_pages = [page_id for page_id in page_ids if page_id not in self._pages.read]
         return await self._checker.check(draft.text, [*unread_pages, *draft.unknown], context)
+
+
+async def _finish_despite_cancellation(work: Awaitable[None]) -> None:
+    """A thread cannot be cancelled, so what follows it has to run too. The cancellation is raised afterwards."""
+    task = asyncio.ensure_future(work)
+    try:
+        await asyncio.shield(task)
+    finally:
+        while not task.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([task])
 
 
 def _render_verdict(verdict: AnswerChecked, is_final: bool) -> str:

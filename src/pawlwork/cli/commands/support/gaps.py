@@ -17,6 +17,7 @@ from pawlwork.home import state_folder
 from pawlwork.text import one_line
 
 _OTHER_QUESTIONS_SHOWN = 4
+_MAX_QUESTION_CHARACTERS = 300  # A follow-up needs room for the questions before it.
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -48,9 +49,9 @@ def handle(arguments: Namespace) -> int:
 
 
 def _describe(gap: dict[str, Any]) -> str:
-    lines = [f"{gap['count']:>4}  {one_line(gap['topic'])}"]
+    lines = [f"{gap['count']:>4}  {one_line(gap['topic'], _MAX_QUESTION_CHARACTERS)}"]
     for question in gap["questions"][1 : 1 + _OTHER_QUESTIONS_SHOWN]:
-        lines.append(f"      {one_line(question)}")
+        lines.append(f"      {one_line(question, _MAX_QUESTION_CHARACTERS)}")
     counts = [f"{gap[key]} {key.replace('_', '-')}" for key in ("unanswered", "down_voted") if gap[key]]
     details = ", ".join(counts)
     if gap["nearest_page"]:

@@ -12,6 +12,7 @@ from pawlwork.cli.commands.support._arguments import add_server_flags
 from pawlwork.cli.output import (
     DONE,
     say,
+    warn,
 )
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
 
     from pawlwork.cli.commands.support._desk import open_desk
     from pawlwork.servers import listen
+    from pawlwork.workflows.support.handover import WEBHOOK_VARIABLE
     from pawlwork.workflows.support.server import http_server
     from pawlwork.workflows.support.server.access import ApiAccess
 
@@ -41,6 +43,11 @@ def serve(settings: Settings, host: str, port: int) -> None:
 
     async def run_server() -> None:
         async with open_desk(settings) as desk:
+            if not settings.support_handover and not desk.takes_messages:
+                warn(
+                    "Customers cannot reach a person, even when the agent has no answer. "
+                    f"Pass --handover LINK, or set {WEBHOOK_VARIABLE}."
+                )
             await desk.warm_up()
             gc.freeze()  # Otherwise each full collection walks the libraries' objects, and every stream waits.
             say(message)

@@ -30,6 +30,11 @@ class Caller(IntEnum):
     OPERATOR = 2
 
 
+class TooManyRequests(HTTPException):
+    def __init__(self, seconds: int) -> None:
+        super().__init__(429, f"Too many requests. Try again in {seconds} s.", {"Retry-After": str(seconds)})
+
+
 class RateLimiter:
     """A token bucket for each visitor. It holds a minute's worth of requests, and refills evenly."""
 
@@ -110,17 +115,16 @@ class ApiAccess:
             return
         raise HTTPException(403, f"Pages of {one_line(origin)} may not call this server. Name it with --origin.")
 
-    def count_request(self, request: Request, caller: Caller, customer: str | None = None) -> None:
-        """Count the request against the customer, or else the caller's address. Raise a 429 if it is one too many."""
+    def count_request(self, request: Request, route: str, caller: Caller, customer: str | None = None) -> None:
+        """Count the request against the customer, or else the caller's address. Each route has its own count."""
         if not self._rate_limiter or caller == Caller.OPERATOR:
             return
         if caller == Caller.SERVER and not customer:
             return  # All customers of a backend share its address.
         visitor = f"customer {customer}" if customer else self._visitor_address(request)
-        wait = self._rate_limiter.seconds_to_wait(f"{request.scope['path']} {visitor}", time.monotonic())
+        wait = self._rate_limiter.seconds_to_wait(f"{route} {visitor}", time.monotonic())
         if wait:
-            seconds = math.ceil(wait)
-            raise HTTPException(429, f"Too many messages. Try again in {seconds} s.", {"Retry-After": str(seconds)})
+            raise TooManyRequests(math.ceil(wait))
 
     def _visitor_address(self, request: Request) -> str:
         """Each proxy appends the address that it saw. Anything before our own proxies' entries may be forged."""

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import re
+from collections.abc import Sequence
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
@@ -49,15 +51,19 @@ class ChatBody(BaseModel):
     messages: list[ChatMessage] = Field(max_length=MAX_MESSAGES, fail_fast=True)
     account: dict[str, Any] | None = None
 
-    def to_question(self, trusts_account: bool) -> Question:
+    def to_question(self, trusts_account: bool, languages: Sequence[str]) -> Question:
         messages = [message for message in self.messages if message.role in ("user", "assistant")]
         if not messages or messages[-1].role != "user":
             raise HTTPException(400, 'The last of `messages` must have the role "user".')
         account = self.account if trusts_account else None
         try:
-            return Question(messages[-1].text, _to_exchanges(messages[:-1]), account or {}, self.id)
+            return Question(messages[-1].text, _to_exchanges(messages[:-1]), account or {}, self.id, languages)
         except PawlError as error:
             raise HTTPException(400, str(error)) from None
+
+
+class HandoverBody(ChatBody):
+    contact: Annotated[str, Field(max_length=200), AfterValidator(lambda text: one_line(text, 200))] | None = None
 
 
 class FeedbackBody(BaseModel):
@@ -80,6 +86,12 @@ def _to_exchanges(messages: list[ChatMessage]) -> list[Exchange]:
             answers_by_question[-1].append(text)
     pairs = zip(questions, answers_by_question, strict=True)
     return [Exchange(asked=question, answered="\n\n".join(answers)) for question, answers in pairs]
+
+
+def browser_languages(request: Request) -> list[str]:
+    """Return the codes in Accept-Language, without their regions. Browsers list them by preference."""
+    header = request.headers.get("accept-language", "")[:200].lower()
+    return re.findall(r"(?:\A|,)\s*([a-z]+)", header)
 
 
 async def read_body(request: Request, body_type: type[_Body]) -> _Body:

@@ -1,74 +1,102 @@
-// The conversation lives in this tab, since the server keeps none. It survives going to another page of the site.
+// Holds the conversation: asks, streams the answer, and keeps the page and the tab's storage in step.
 
-import { Refusal, chunksFor, sendVote } from "./api.js";
-import { blocks, element, inline, link } from "./markdown.js";
+import { AnswerView } from "./answer_view.js";
+import { chunksFor, explain } from "./api.js";
+import { button, element, find, link, settings } from "./dom.js";
+import { lengthProblem, noticeView, problem } from "./notice.js";
+import { closePanel, isPanelOpen } from "./panel.js";
+import { openPersonPanel } from "./person_panel.js";
+import { loadConversation, newConversation, saveConversation, takeFromSite } from "./storage.js";
 import { language, translate, words } from "./words.js";
 
-const STORAGE_KEY = "pawlwork.chat/1";
-const find = (selector) => document.querySelector(selector);
+const SLOW_AFTER_MS = 8000;
 const [list, field, scroller] = ["#messages", "#question", "main"].map(find);
-const newConversation = () => ({ id: crypto.getRandomValues(new Uint32Array(3)).join("-"), messages: [] });
-let conversation = loadConversation() ?? newConversation();
-let running = null;
+let conversation = newConversation();
+let running = null; // The turn whose answer is being written.
 
-// A browser may deny storage to a frame. The conversation then lasts as long as the page.
-function loadConversation() {
-  try {
-    return JSON.parse(sessionStorage.getItem(STORAGE_KEY));
-  } catch {
-    return null;
-  }
-}
-
-function saveConversation() {
-  try {
-    sessionStorage.setItem(STORAGE_KEY, JSON.stringify(conversation));
-  } catch {}
-}
+const save = () => saveConversation(conversation);
+const lastAnswer = () => conversation.messages.findLast(({ role }) => role === "assistant");
+const scrollToEnd = () => (scroller.scrollTop = scroller.scrollHeight);
 
 function updateAndFollowEnd(change) {
   const isAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
   change();
-  if (isAtEnd) scroller.scrollTop = scroller.scrollHeight;
+  if (isAtEnd) scrollToEnd();
 }
 
-function show(message) {
-  find("#welcome").hidden = true;
-  const isQuestion = message.role === "user";
-  const view = isQuestion ? element("div", { className: "question", dir: "auto" }, message.text) : answerView(message);
-  list.append(view);
-  scroller.scrollTop = scroller.scrollHeight;
-  return view;
-}
+// A phone's keyboard, or a growing field, would otherwise cover the latest lines.
+let scrollerHeight = 0;
+new ResizeObserver(() => {
+  if (scroller.clientHeight < scrollerHeight) scroller.scrollTop += scrollerHeight - scroller.clientHeight;
+  scrollerHeight = scroller.clientHeight;
+}).observe(scroller);
 
-function answerView(answer) {
-  const view = find("#answer").content.firstElementChild.cloneNode(true);
-  translate(view);
-  for (const button of view.querySelectorAll(".votes button")) {
-    button.onclick = async () => {
-      const vote = answer.vote === button.value ? null : button.value;
-      await sendVote(answer.id, vote);
-      answer.vote = vote;
-      saveConversation();
-      drawVotes(view, answer);
-    };
+// Showing the conversation
+
+function showConversation() {
+  list.replaceChildren();
+  find("#welcome").hidden = false;
+  for (const message of conversation.messages) {
+    if (message.role === "user") showQuestion(message);
+    else if (message.role === "receipt") showReceipt(message);
+    else showAnswer(message).say(message.notice, message === lastAnswer() && retry);
   }
-  draw(view, answer);
+}
+
+function append(view) {
+  find("#welcome").hidden = true;
+  list.append(view);
+  scrollToEnd();
+}
+
+function showQuestion({ text }) {
+  append(element("div", { className: "question", dir: "auto" }, text));
+}
+
+function showAnswer(answer) {
+  const view = new AnswerView(answer, { onVoted: save, onPersonWanted: askForAPerson });
+  append(view.root);
   return view;
 }
 
-function draw(view, answer) {
-  const source = ({ url, title }) => element("li", {}, url ? link(url, title) : element("span", {}, title));
-  view.querySelector(".text").replaceChildren(...blocks(answer.text));
-  view.querySelector(".sources").replaceChildren(...answer.sources.map(source));
-  view.querySelector(".sources").hidden = !answer.sources.length;
-  drawVotes(view, answer);
+function showReceipt({ contact }) {
+  append(element("div", { className: "receipt" }, `${words.passedOn} ${contact}`));
 }
 
-function drawVotes(view, answer) {
-  view.querySelector(".votes").hidden = !answer.isWhole;
-  for (const button of view.querySelectorAll(".votes button")) {
-    button.setAttribute("aria-pressed", answer.vote === button.value);
+// A page from the back/forward cache has the conversation as it once was. The storage has it as it is.
+function restore() {
+  conversation = loadConversation() ?? conversation;
+  closePanel();
+  showConversation();
+  scrollToEnd();
+}
+
+// A turn
+
+async function ask() {
+  // If the page is left without warning, this notice is what the next page finds.
+  const answer = { role: "assistant", text: "", sources: [], notice: { text: words.interrupted } };
+  conversation.messages.push(answer);
+  save();
+  const turn = { answer, view: showAnswer(answer), controller: new AbortController() };
+  setRunning(turn);
+  turn.view.setBusy(true);
+  expectProgress(turn);
+  scrollToEnd();
+  try {
+    for await (const chunk of chunksFor(conversation, turn.controller.signal)) {
+      if (running !== turn) return;
+      applyChunk(answer, chunk);
+      updateAndFollowEnd(() => {
+        if (chunk.type === "text-delta") expectProgress(turn);
+        turn.view.draw();
+      });
+    }
+    if (running === turn) endTurn(null);
+  } catch (error) {
+    if (running !== turn) return;
+    answer.text = ""; // Half an answer can mislead.
+    endTurn(problem(explain(error)));
   }
 }
 
@@ -77,50 +105,80 @@ function applyChunk(answer, chunk) {
   else if (chunk.type === "text-start") answer.text = ""; // Only the last part is the answer.
   else if (chunk.type === "text-delta") answer.text += chunk.delta;
   else if (chunk.type.startsWith("source-")) answer.sources.push(chunk);
-  else if (chunk.type === "finish") answer.isWhole = true;
+  else if (chunk.type === "finish") Object.assign(answer, { isWhole: true, outcome: chunk.messageMetadata.outcome });
 }
 
-function setRunning(controller) {
-  running = controller;
-  if (document.activeElement.closest("form, .problem")) field.focus();
-  [find("#send").hidden, find("#stop").hidden] = [Boolean(running), !running];
+function expectProgress(turn) {
+  turn.view.say(null);
+  clearTimeout(turn.slowTimer);
+  const sayItIsSlow = () => turn.view.say({ text: words.slow }, retry);
+  turn.slowTimer = setTimeout(() => updateAndFollowEnd(sayItIsSlow), SLOW_AFTER_MS);
 }
 
-async function ask() {
-  const answer = { role: "assistant", text: "", sources: [] };
-  const current = conversation;
-  setRunning(new AbortController());
-  find(".problem")?.remove();
-  const view = show(answer);
-  view.setAttribute("aria-busy", true); // A screen reader then reads it once, whole.
-  try {
-    for await (const chunk of chunksFor(current, running.signal)) {
-      applyChunk(answer, chunk);
-      updateAndFollowEnd(() => draw(view, answer));
-    }
-    current.messages.push(answer);
-  } catch (error) {
-    const isStopped = running.signal.aborted;
-    if (isStopped && answer.text) current.messages.push(answer);
-    else view.remove();
-    if (!isStopped) showProblem(error instanceof Refusal ? error.message : words.offline);
-  }
-  view.setAttribute("aria-busy", false);
+// The notice says why the answer is not whole.
+function endTurn(notice) {
+  if (!running) return;
+  const { answer, view, controller, slowTimer } = running;
   setRunning(null);
-  saveConversation();
+  clearTimeout(slowTimer);
+  if (notice) controller.abort();
+  answer.notice = notice;
+  save();
+  updateAndFollowEnd(() => {
+    view.setBusy(false);
+    view.draw();
+    view.say(notice, retry);
+  });
 }
 
-function showProblem(text) {
-  const retry = element("button", { type: "button", onclick: ask }, words.retry);
-  updateAndFollowEnd(() => list.append(element("div", { className: "problem", role: "alert" }, ...inline(text), retry)));
+// Send keeps its place beside Stop, so that a second tap on it stops nothing.
+function setRunning(turn) {
+  running = turn;
+  if (document.activeElement === find("#stop")) field.focus();
+  find("#stop").hidden = !turn;
+  find("#send").setAttribute("aria-disabled", Boolean(turn));
 }
 
-find("form").onsubmit = (event) => {
+function retry() {
+  endTurn({ text: words.stopped });
+  conversation.messages.splice(conversation.messages.indexOf(lastAnswer()), 1);
+  [...list.querySelectorAll(".turn")].at(-1).remove();
+  scroller.focus(); // The button is gone, and the field would raise a phone's keyboard.
+  ask();
+}
+
+// A person
+
+function askForAPerson() {
+  openPersonPanel(conversation, (contact) => {
+    conversation.messages.push({ role: "receipt", contact });
+    save();
+    showReceipt({ contact });
+  });
+}
+
+if (settings.takesMessages) find("#person").append(button(words.person, askForAPerson));
+else if (settings.link) find("#person").append(Object.assign(link(settings.link, words.person), { className: "worded" }));
+
+// The controls
+
+function checkLength() {
+  const tooLong = lengthProblem(field.value.trim());
+  find("#too-long").replaceChildren(...(tooLong ? [noticeView(tooLong)] : []));
+  field.setAttribute("aria-invalid", Boolean(tooLong));
+  return !tooLong;
+}
+
+field.oninput = checkLength;
+
+find("#asking").onsubmit = (event) => {
   event.preventDefault();
-  if (running || !field.value.trim()) return;
+  if (running || !field.value.trim() || !checkLength()) return;
+  list.querySelector(".turn:has(.actions[hidden]) .notice button")?.remove(); // Only the last answer can be retried.
   conversation.messages.push({ role: "user", text: field.value.trim() });
-  show(conversation.messages.at(-1));
+  showQuestion(conversation.messages.at(-1));
   field.value = "";
+  field.focus();
   ask();
 };
 
@@ -128,29 +186,44 @@ field.onkeydown = (event) => {
   // Enter also confirms a word in a Chinese or Japanese input method. Safari tells that only by the code.
   if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229) return;
   event.preventDefault();
-  find("form").requestSubmit();
+  find("#asking").requestSubmit();
 };
 
-find("#stop").onclick = () => running?.abort();
+find("#stop").onclick = () => endTurn({ text: words.stopped });
 
 find("#restart").onclick = () => {
-  running?.abort();
+  endTurn({ text: words.stopped });
   conversation = newConversation();
-  saveConversation();
-  list.replaceChildren();
-  find("#welcome").hidden = false;
+  save();
+  closePanel();
+  showConversation();
   field.focus();
 };
+
+addEventListener("pagehide", () => endTurn({ text: words.interrupted }));
+addEventListener("pageshow", (event) => event.persisted && restore());
+
+addEventListener("keydown", (event) => {
+  if (event.key !== "Escape" || event.isComposing) return;
+  if (isPanelOpen()) closePanel();
+  else find("#close").click();
+});
 
 if (parent !== window) {
   find("#close").hidden = false;
   find("#close").onclick = () => parent.postMessage("pawlwork:close", "*");
-  addEventListener("keydown", (event) => event.key === "Escape" && !event.isComposing && find("#close").click());
-  addEventListener("message", (event) => event.source === parent && field.focus());
+  addEventListener("message", ({ source, origin, data }) => {
+    if (source !== parent) return;
+    if (data === "pawlwork:ping") parent.postMessage("pawlwork:ready", "*");
+    if (data?.type === "pawlwork:stored" && !running && takeFromSite(data, origin)) restore();
+    if (data !== "pawlwork:open") return;
+    scrollToEnd(); // A hidden frame has no height to scroll by.
+    field.focus();
+  });
 }
 
 document.documentElement.lang = language;
 translate(document);
 field.placeholder = words.question;
-conversation.messages.forEach(show);
-field.focus();
+restore();
+if (parent === window) field.focus();
