@@ -1,4 +1,4 @@
-"""The real OpenSearch on loopback, with the k-NN plugin or with none."""
+"""The real OpenSearch on loopback, with the plugins that a test asks for."""
 
 import os
 import pwd
@@ -20,7 +20,8 @@ http.port: {port}
 transport.port: 0
 cluster.routing.allocation.disk.threshold_enabled: false
 """
-_MODULES = ("analysis-common", "lang-painless", "transport-grpc", "transport-netty4")  # Fewer start sooner.
+# Fewer start sooner. Not every version has all of them.
+_MODULES = ("analysis-common", "ingest-common", "lang-painless", "transport-grpc", "transport-netty4")
 _JAVA_OPTIONS = "-Xms768m -Xmx768m -XX:TieredStopAtLevel=1 -XX:-AlwaysPreTouch -XX:-HeapDumpOnOutOfMemoryError"
 
 
@@ -34,14 +35,14 @@ def _link(source, target):
 class OpenSearch:
     """It takes many seconds to start, so share one between tests. Its output is in `folder/opensearch.log`."""
 
-    def __init__(self, folder, install, plugin=None):
+    def __init__(self, folder, install, *plugins):
         self._log = Path(folder, "opensearch.log")
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
         with ExitStack() as stack:
             self.client = stack.enter_context(httpx2.Client(base_url=self.url, trust_env=False, timeout=60))
-            self._start(stack, Path(install), plugin)
+            self._start(stack, Path(install), plugins)
             self._stack = stack.pop_all()
 
     def api(self, method, path, body=None):
@@ -52,20 +53,25 @@ class OpenSearch:
     def close(self):
         self._stack.close()
 
-    def _start(self, stack, install, plugin):
+    def _configure(self, home):
+        """A subclass may change the installation before it starts."""
+
+    def _start(self, stack, install, plugins):
         # OpenSearch refuses root, and another user can reach neither root's folder nor its programs.
         top = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="opensearch-", ignore_cleanup_errors=True)))
         home, source, switch = top / "opensearch", install / "libexec/opensearch", {}
         shutil.copytree(install / "lib", top / "lib", symlinks=True, copy_function=_link)
         for part in ("agent", "bin", "lib", *(f"modules/{name}" for name in _MODULES)):
-            shutil.copytree(source / part, home / part, copy_function=_link)
+            if (source / part).exists():
+                shutil.copytree(source / part, home / part, copy_function=_link)
         shutil.copytree(source / "config", home / "config")
         (home / "config/opensearch.yml").write_text(_SETTINGS.format(port=self.port))
         for name in ("data", "logs", "plugins", "tmp"):
             (home / name).mkdir()
-        if plugin:
+        for plugin in plugins:
             with zipfile.ZipFile(plugin) as archive:
-                archive.extractall(home / "plugins/opensearch-knn")
+                archive.extractall(home / "plugins" / Path(plugin).stem)
+        self._configure(home)
         if os.getuid() == 0:
             user = pwd.getpwnam("nobody")
             switch = {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
