@@ -10,9 +10,6 @@ from pawlwork.errors import PawlError
 MAX_USER_FILE_BYTES = 1_000_000
 
 _BOM = "\ufeff"
-_WIDE_ENCODINGS = ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
-# If it may choose from every code page, chardet reads a line of French as Mac Greek.
-_CODE_PAGES = ("cp1252", "gb18030", "big5", "cp932", "cp949", "cp1250", "cp1251")
 _TERMINAL_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -37,7 +34,7 @@ def decode(data: bytes) -> DecodedText | None:
 def _detect_encoding(data: bytes) -> str:
     import chardet
 
-    result = chardet.detect(data, include_encodings=_WIDE_ENCODINGS + _CODE_PAGES, compat_names=False)
+    result = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True, compat_names=False)
     encoding = result["encoding"] or "latin-1"
     if encoding in ("utf-16", "utf-32"):  # These codecs would write the text back in this machine's byte order.
         encoding += "-le" if data.startswith(codecs.BOM_LE) else "-be"

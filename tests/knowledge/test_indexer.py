@@ -191,11 +191,7 @@ def test_a_sites_flaws_cost_none_of_its_pages(kb_project):
         site.pages["/b"] = "<title>App</title><script>draw()</script>"
         assert "/b has no text without JavaScript" in kb_project.kb("add", site.url).err
         del site.pages["/sitemap.xml"]
-        assert (
-            f"`pawl kb remove '{site.url}/*'`" in kb_project.kb("add", site.url).err
-            and len(kb_project.search_ids("pump")) == 2
-        )
-        assert kb_project.kb("remove", f"{site.url}/*").code == 0 and kb_project.kb("add", site.url).json["added"] == 1
+        assert kb_project.kb("add", site.url).json["removed"] == 0 and len(kb_project.search_ids("pump")) == 2
 
 
 @pytest.mark.slow

@@ -2,8 +2,11 @@
 
 import pytest
 
-from pawlwork.knowledge.ingest.readers.formats import UnreadableInput, read_html, read_markdown
-from pawlwork.knowledge.ingest.readers.records import read_json_lines, read_table
+from pawlwork.knowledge.ingest.readers.content import UnreadableInput
+from pawlwork.knowledge.ingest.readers.csv_records import read_table
+from pawlwork.knowledge.ingest.readers.html_page import read_html
+from pawlwork.knowledge.ingest.readers.json_records import read_json_lines
+from pawlwork.knowledge.ingest.readers.markdown import read_markdown
 
 
 @pytest.mark.parametrize(
@@ -58,8 +61,8 @@ def test_a_heading_between_two_rules_is_no_front_matter():
     ],
 )
 def test_a_table_is_read_however_it_was_exported(table):
-    (row,) = read_table(table.encode())
-    assert (row.line, row.id, row.content[:3]) == (len(table.splitlines()), "1", ("Why?", "A, b", {}))
+    *_, row = read_table(table.encode())
+    assert (row.place, row.id, row.content[:3]) == (len(table.splitlines()), "1", ("Why?", "A, b", {}))
 
 
 def test_no_cell_of_a_table_is_lost():

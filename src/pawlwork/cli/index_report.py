@@ -30,7 +30,8 @@ def index_progress() -> Iterator[OnIndexProgress]:
 
         def on_progress(report: IndexReport, share: float) -> None:
             documents = count_of(report.added + report.updated + report.unchanged, "document")
-            show_progress(f"{documents} read, {count_of(report.embedded, 'chunk')} embedded", share)
+            fetched = f"{count_of(report.pages_fetched, 'page')} fetched, " if report.pages_fetched else ""
+            show_progress(f"{fetched}{documents} read, {count_of(report.embedded, 'chunk')} embedded", share)
 
         yield on_progress
 
@@ -47,6 +48,8 @@ def show_index_report(report: IndexReport, as_json: bool) -> int:
 def warn_about_problems(report: IndexReport) -> None:
     for problem in report.problems[:_PROBLEMS_SHOWN]:
         warn(f"{one_line(problem['source'], 300)} {problem['problem']}")
+    for omission in report.omissions[:_PROBLEMS_SHOWN]:
+        warn(f"Not read in {one_line(omission['source'], 300)}: {omission['what']}.")
 
 
 def describe_index_report(report: IndexReport) -> str:
@@ -63,6 +66,8 @@ def describe_index_report(report: IndexReport) -> str:
         sentences.append(f"Left out, as ignored by git: {_list_paths(report.ignored)}.")
     if report.unpublished:
         sentences.append(f"Left out, as not published: {_list_paths(report.unpublished)}.")
+    if len(report.omissions) > _PROBLEMS_SHOWN:
+        sentences.append(f"--json lists {len(report.omissions) - _PROBLEMS_SHOWN:,} more parts that were not read.")
     if report.problems:
         sentences.append(f"{count_of(len(report.problems), 'problem')}.")
     return " ".join(sentences)

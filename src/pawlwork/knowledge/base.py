@@ -349,9 +349,10 @@ def _make_hit(stored: StoredDocument, candidate: FusedCandidate, query_terms: se
     # The document may have been replaced by a shorter one since it was ranked.
     last_position = len(stored.chunks) - 1
     chunks = [stored.chunks[min(position, last_position)] for position in candidate.chunks]
-    texts = [stored.document.text[chunk.start : chunk.end].strip() for chunk in chunks]
+    texts = [chunk.passage_in(stored.document.text) for chunk in chunks]
     passages = list(dict.fromkeys(texts))
-    return Hit(stored.document, candidate.score, chunks[0].headings, passages, make_snippet(passages[0], query_terms))
+    snippet = make_snippet(passages[0], query_terms)
+    return Hit(stored.document, candidate.score, chunks[0].headings, passages, snippet, chunks[0].anchor, stored.chunks)
 
 
 def _rerank(reranker: str, query: str, hits: list[Hit]) -> list[Hit]:

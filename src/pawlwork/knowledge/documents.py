@@ -3,9 +3,10 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
+from urllib.parse import quote
 
 from pawlwork.text import one_line, printable, replace_surrogates
 
@@ -13,6 +14,10 @@ MAX_ID_BYTES = 500
 MAX_DOCUMENT_CHARACTERS = 10_000_000
 MAX_METADATA_CHARACTERS = 100_000
 _MAX_FACET_CHARACTERS = 500
+_TWO_LINES = re.compile(r".*\n.*\n")
+
+PAGE_BREAK = "\f"
+DocumentFormat = Literal["markdown", "code", "pdf"]  # The last is Markdown with a `PAGE_BREAK` between its pages.
 
 # A facet is one metadata value, written as `key=value`. To pass a filter, a document needs one facet of each group.
 FacetFilter = list[list[str]]
@@ -24,7 +29,7 @@ class Document:
     title: str
     text: str
     metadata: Mapping[str, Any] = field(default_factory=dict)  # The key `url` holds the document's link.
-    format: Literal["markdown", "code"] = "markdown"
+    format: DocumentFormat = "markdown"
     origin: str = ""  # The file or URL that it was read from. Adding that again updates the document.
     fingerprint: str = ""  # Identifies what was read. If it is the same next time, the document is left alone.
     original: str | None = None  # The text before a model cleaned it.
@@ -37,6 +42,15 @@ class Chunk(NamedTuple):
     end: int
     headings: str
     digest: str  # The digest of the text that was embedded.
+    anchor: str = ""  # What leads to it after the `#` of the document's address: a heading's id, or `page=N`.
+    header_start: int | None = None  # For rows of a very long table, where that table's header is.
+
+    def passage_in(self, text: str) -> str:
+        passage = text[self.start : self.end].strip()
+        if self.header_start is None:
+            return passage
+        header = _TWO_LINES.match(text, self.header_start)
+        return f"{header[0]}{passage}" if header else passage
 
 
 @dataclass(frozen=True)
@@ -48,6 +62,17 @@ class Hit:
     headings: str
     passages: list[str]  # The best chunk, and a second one if keyword and vector search chose different chunks.
     snippet: str
+    anchor: str = ""
+    chunks: Sequence[Chunk] = ()  # All of the document's.
+
+    @property
+    def url(self) -> str | None:
+        """The public address of the section or the PDF's page."""
+        return address_of(self.document, self.anchor)
+
+    @property
+    def page(self) -> int | None:
+        return int(self.anchor.removeprefix("page=")) if self.document.format == "pdf" and self.anchor else None
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -56,8 +81,17 @@ class Hit:
             "score": round(self.score, 4),
             "snippet": self.snippet,
             "section": self.headings,
+            "page": self.page,
+            "url": self.url,
             "metadata": dict(self.document.metadata),
         }
+
+
+def address_of(document: Document, anchor: str) -> str | None:
+    url = document.metadata.get("url")
+    if not isinstance(url, str) or not url:
+        return None
+    return f"{url}#{quote(anchor, safe='=:')}" if anchor and "#" not in url else url
 
 
 def normalize_document(document: Document) -> Document:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 # Raise this when a reader gives different text for the same bytes, so that `pawl kb add` reads every file again.
-READER_VERSION = 1
+READER_VERSION = 2
 # Change this when `ingest/chunking.py` splits differently, so that `pawl kb add` splits every document again.
 CHUNKING_VERSION = "headings/1"
 

@@ -14,6 +14,7 @@ from pawlwork.extras import require_knowledge_extra
 
 def add_arguments(parser: ArgumentParser) -> None:
     flags.add_index_and_model_flags(parser)
+    flags.OPENSEARCH_ANSWERS.add_to(parser)
     parser.add_argument(
         "--transport", choices=("stdio", "http", "sse"), default="stdio", help="how clients connect (default: stdio)"
     )

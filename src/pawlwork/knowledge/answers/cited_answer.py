@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pawlwork.knowledge.answers.links import page_urls
 from pawlwork.knowledge.answers.passages import Passage, likeliest_source, select_passages
+from pawlwork.knowledge.answers.places import likeliest_chunk
 from pawlwork.knowledge.answers.source_facts import SourceFacts
 from pawlwork.knowledge.documents import Hit
 from pawlwork.models.messages import ModelRequest, OnText
@@ -29,7 +30,7 @@ class CitedAnswer:
     def summary(self) -> dict[str, Any]:
         citations = []
         for number, hit in self.sources.items():
-            citations.append({"number": number, "url": hit.document.metadata.get("url"), **hit.summary()})
+            citations.append({"number": number, **hit.summary()})
         return {"answer": self.text, "answered": bool(self.sources), "citations": citations, "withheld": self.withheld}
 
 
@@ -47,10 +48,10 @@ async def answer_from_hits(
         enough_tokens=100,
     )
     reply = await ask_model(model, request, on_text)
-    return check_answer(reply.text.strip(), question, passages)
+    return _check_answer(reply.text.strip(), question, passages)
 
 
-def check_answer(text: str, question: str, passages: list[Passage]) -> CitedAnswer:
+def _check_answer(text: str, question: str, passages: list[Passage]) -> CitedAnswer:
     if _NO_ANSWER in text or text.upper().startswith(_NO_ANSWER):
         return CitedAnswer()
 
@@ -73,7 +74,13 @@ def check_answer(text: str, question: str, passages: list[Passage]) -> CitedAnsw
         return CitedAnswer(withheld="it has a link that the passages it cites do not have")
     if facts.missing_figures(claims):
         return CitedAnswer(withheld="it has a figure that the passages it cites do not have")
-    return CitedAnswer(text, {number: passages[number - 1].hit for number in cited})
+    return CitedAnswer(text, {number: _cited_hit(passages[number - 1], claims) for number in cited})
+
+
+def _cited_hit(passage: Passage, answer: str) -> Hit:
+    hit = passage.hit
+    chunk = likeliest_chunk(answer, hit.document.text, hit.chunks, passage.text)
+    return replace(hit, headings=chunk.headings, anchor=chunk.anchor) if chunk else hit
 
 
 def _cited_numbers(text: str) -> list[int]:

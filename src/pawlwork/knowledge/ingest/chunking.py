@@ -10,13 +10,13 @@ from functools import cache
 from itertools import accumulate, pairwise, zip_longest
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from pawlwork.knowledge.documents import Chunk, Document, digest_of
+from pawlwork.knowledge.documents import PAGE_BREAK, Chunk, Document, digest_of
 from pawlwork.knowledge.search.terms import without_link_targets
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
-_BlockKind = Literal["prose", "heading", "code", "table"]
+_BlockKind = Literal["prose", "heading", "code", "table", "page_break"]
 TokenCounter = Callable[[str], int]
 
 _MAX_WHOLE_BLOCK_CHARACTERS = 8000  # A table or a code block up to this size is returned as one passage.
@@ -35,6 +35,8 @@ _BLOCK_KINDS: dict[str, _BlockKind] = {
     "table_open": "table",
 }
 _REPEATED_PUNCTUATION = re.compile(r"([-=_*|:.])(?: ?[-=_*|:.]){2,}")
+_WRITTEN_ANCHOR = re.compile(r"\s*\{:? ?#([^\s{}]+)[^{}]*\}$")
+_SUFFIXES_WITH_MADE_ANCHORS = (".md", ".mdx", ".markdown", ".ipynb")  # A site's generator makes them from the titles.
 _DEFINITION_START = re.compile(r"\n[ \t]*\n(?=[^\s})\]])")  # An unindented line after an empty one.
 
 
@@ -47,8 +49,9 @@ class _Block(NamedTuple):
     kind: _BlockKind
     start: int
     end: int = 0
-    level: int = 0  # Only a heading has a level and a title.
+    level: int = 0  # Only a heading has a level, a title and an anchor.
     title: str = ""
+    anchor: str = ""
 
 
 class _Span(NamedTuple):
@@ -73,11 +76,16 @@ class _Splitter:
         self._window = window
         self._count_tokens = count_tokens
         self._pending: list[_Span] = []  # Text of the current section that is not in a chunk yet.
+        self._page = 1
         self._enter_section([])
 
     def split(self) -> Iterator[ChunkText]:
         blocks = self._nonblank_blocks()
         for block, next_block in zip_longest(blocks, blocks[1:]):
+            if block.kind == "page_break":
+                yield from self._flush()
+                self._page += 1
+                continue
             if block.kind == "heading":
                 yield from self._flush()
                 outer_headings = [heading for heading in self._headings if heading.level < block.level]
@@ -93,8 +101,14 @@ class _Splitter:
         yield from self._flush()
 
     def _nonblank_blocks(self) -> list[_Block]:
-        find_blocks = _code_blocks if self._document.format == "code" else _markdown_blocks
-        return [block for block in find_blocks(self._text) if self._text[block.start : block.end].strip()]
+        blocks = []
+        for block in _code_blocks(self._text) if self._document.format == "code" else _markdown_blocks(self._text):
+            text = self._text[block.start : block.end]
+            if text.strip():
+                blocks.append(block)
+            elif self._document.format == "pdf":
+                blocks += [block._replace(kind="page_break")] * text.count(PAGE_BREAK)
+        return blocks
 
     def _enter_section(self, headings: list[_Block]) -> None:
         """Set the prefix that each chunk under these headings is embedded with, and the tokens that it leaves."""
@@ -123,7 +137,10 @@ class _Splitter:
         self._pending = []
 
     def _split_long_block(self, block: _Block) -> Iterator[ChunkText]:
-        """Embed a table or a code block in parts, which all point to the whole block. A table repeats its header."""
+        """Embed a table or a code block in parts, which all point to the whole block if that is not too long.
+
+        Otherwise a table's part points to whole rows, and to the header.
+        """
         header = ""
         if block.kind == "table":
             first_line = self._text[block.start : block.end].partition("\n")[0]
@@ -134,6 +151,10 @@ class _Splitter:
             chunk, text = self._make_chunk(span, "" if is_first else header)
             if block.end - block.start <= _MAX_WHOLE_BLOCK_CHARACTERS:
                 chunk = chunk._replace(start=block.start, end=block.end)
+            elif block.kind == "table":
+                start = max(self._text.rfind("\n", block.start, span.start) + 1, block.start)
+                end = self._text.find("\n", span.end - 1, block.end) + 1 or block.end
+                chunk = chunk._replace(start=start, end=end, header_start=block.start if start > block.start else None)
             yield ChunkText(chunk, text)
 
     def _fitting_spans(self, start: int, end: int, room: int, depth: int = 0) -> Iterator[_Span]:
@@ -157,7 +178,20 @@ class _Splitter:
 
     def _make_chunk(self, span: _Span, header: str = "") -> ChunkText:
         text = _join_nonempty("\n", self._prefix, header, _plain_text(self._text[span.start : span.end]))
-        return ChunkText(Chunk(span.start, span.end, self._section, digest_of(text)), text)
+        return ChunkText(Chunk(span.start, span.end, self._section, digest_of(text), self._anchor()), text)
+
+    def _anchor(self) -> str:
+        """That of the nearest heading that has one. The page's title needs none."""
+        if self._document.format == "pdf":
+            return f"page={self._page}"
+        for heading in reversed(self._headings):
+            if heading.title == self._document.title:
+                break
+            if heading.anchor:
+                return heading.anchor
+            if self._document.origin.lower().endswith(_SUFFIXES_WITH_MADE_ANCHORS):
+                return re.sub(r"[^\w -]", "", heading.title.lower()).strip().replace(" ", "-")
+        return ""
 
 
 def _pack(spans: list[_Span], room: int) -> Iterator[_Span]:
@@ -200,7 +234,8 @@ def _markdown_blocks(text: str) -> list[_Block]:
         end = min(line_offsets[end_line], len(text))
         block = _Block(kind, start)
         if kind == "heading":
-            block = block._replace(level=int(token.tag[1]), title=_plain_text(tokens[position + 1].content))
+            title, anchor, *_ = *_WRITTEN_ANCHOR.split(tokens[position + 1].content), ""
+            block = block._replace(level=int(token.tag[1]), title=_plain_text(title), anchor=anchor)
         blocks_by_start[start] = block
         blocks_by_start[end] = _Block("prose", end)
     boundaries = sorted({*blocks_by_start, len(text)})

@@ -10,19 +10,21 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Protocol
 
 from pawlwork.config.groups.knowledge import SourceSetting
 from pawlwork.errors import PawlError
 from pawlwork.home import expand_path
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.knowledge.documents import Document, digest_of, normalize_document
+from pawlwork.knowledge.documents import Document, digest_of
 from pawlwork.knowledge.ingest.catalog import IndexCatalog
+from pawlwork.knowledge.ingest.document_builder import build_document
+from pawlwork.knowledge.ingest.readers.archive import ARCHIVE_SUFFIX, ArchiveReader
+from pawlwork.knowledge.ingest.readers.content import NotAnExport, Omission, ParsedContent, UnreadableInput
 from pawlwork.knowledge.ingest.readers.drafts import PAGE_SUFFIXES, PublishingRules, is_marked_as_draft
-from pawlwork.knowledge.ingest.readers.formats import ParsedContent, UnreadableInput, parse_file
-from pawlwork.knowledge.ingest.readers.inputs import IndexInput, LoadedInput, is_excluded, list_files, resolve_url
-from pawlwork.knowledge.ingest.readers.records import JSON_LINES_SUFFIXES, RECORD_READERS, FileRecord
+from pawlwork.knowledge.ingest.readers.formats import JSON_LINES_SUFFIXES, RECORD_READERS, parse_file
+from pawlwork.knowledge.ingest.readers.inputs import IndexInput, LoadedInput, is_excluded, list_files
 from pawlwork.knowledge.ingest.relocation import Relocation, is_deleted
 from pawlwork.knowledge.ingest.writer import IndexWriter
 from pawlwork.knowledge.provenance import CHUNKING_VERSION, READER_VERSION, CheckoutLookup, Provenance, SourceCheckout
@@ -48,6 +50,8 @@ class IndexReport:
     ignored: list[str] = field(default_factory=list)  # The skipped files that git ignores.
     unpublished: list[str] = field(default_factory=list)  # Drafts, and whatever else a docs site would leave out.
     problems: list[dict[str, str]] = field(default_factory=list)  # Each has a `source` and a `problem`.
+    omissions: list[dict[str, str]] = field(default_factory=list)  # Each has a `source`, and `what` of it is not read.
+    pages_fetched: int = 0
 
 
 OnIndexProgress = Callable[[IndexReport, float], None]  # The number is the share of the current source that is done.
@@ -145,16 +149,14 @@ class Indexer:
     def _list_site(self, setting: SourceSetting, stack: ExitStack) -> _ListedSource:
         from pawlwork.knowledge.ingest.readers.site import SiteReader
 
-        site = stack.enter_context(closing(SiteReader(setting.path)))
-        pages = site.list_pages(setting.exclude)
-        if not site.is_from_sitemap(pages[0].origin):
-            for document_id, stamp in self._catalog.stamps.items():
-                if site.is_from_sitemap(stamp.origin):
-                    command = f"pawl kb remove '{resolve_url('/', document_id)}*'{self._base.index_flag}"
-                    raise UnreadableInput(
-                        f"has lost its sitemap, so its pages stay as they were. If that is permanent, run `{command}`"
-                    )
-        return _ListedSource(setting, pages, has_lost=site.is_from_sitemap)
+        site = stack.enter_context(closing(SiteReader(setting.path, setting.exclude, self._count_fetched_page)))
+        pages = site.list_pages(self._catalog.ids_by_origin)
+        self._report_omissions(setting.path, site.omissions())
+        return _ListedSource(setting, pages, has_lost=site.owns)
+
+    def _count_fetched_page(self) -> None:
+        self.report.pages_fetched += 1
+        self._show_progress()
 
     def _list_path(self, setting: SourceSetting) -> _ListedSource:
         path = expand_path(setting.path).resolve()
@@ -224,10 +226,17 @@ class Indexer:
         loaded = file.load()
         if not loaded:
             return True
-        if loaded.suffix not in RECORD_READERS:
+        if loaded.suffix not in (*RECORD_READERS, ARCHIVE_SUFFIX):
             self._add_page(source, file, loaded)
             return True
-        is_complete = self._add_records(source, file, loaded)
+        try:
+            is_complete = self._add_records(source, file, loaded)
+        except NotAnExport:
+            if file.location == (source.path or source.setting.path):
+                self._add_page(source, file, loaded)
+                return True
+            self.report.skipped.append(file.location)
+            return False
         if only_adds_records and loaded.suffix in JSON_LINES_SUFFIXES:
             return False
         return is_complete
@@ -241,39 +250,49 @@ class Indexer:
         provenance = self._provenance(source, file, hashlib.sha256(loaded.data).hexdigest())
         if self._skip_if_unchanged(document_id, file.origin, provenance):
             return
-        content = parse_file(loaded.data, loaded.suffix, file.url)
+        content = parse_file(loaded.data, loaded.suffix, loaded.url)
+        self._report_omissions(file.location, content.omissions)
         if file.url and not content.text.strip():
+            if file.is_only_linked and document_id not in self._catalog.stamps:
+                self._report_omissions(file.location, ["the page, which has no text without JavaScript"])
+                return
             raise UnreadableInput("has no text without JavaScript. Add the files that it is made from, or exclude it")
         if f"{content.title}{content.text}".strip():
-            self._write(_build_document(document_id, source.setting, file, content, provenance), provenance)
+            self._write(build_document(document_id, source.setting, file, content, provenance), provenance)
 
     def _add_records(self, source: _ListedSource, file: IndexInput, loaded: LoadedInput) -> bool:
         """Add a document for each line or row, and return whether all of them could be read."""
-        records = list(RECORD_READERS[loaded.suffix](loaded.data))
+        read = RECORD_READERS.get(loaded.suffix) or ArchiveReader(source.setting.exclude).read
+        records = list(read(loaded.data))
         file_id = self._catalog.assign_id(file, source.path)
-        last_line_by_id = {record.id: record.line for record in records}
+        last_line_by_id = {record.id: record.place for record in records}
         share_at_start = self._share_done
         is_complete = True
         for position, record in enumerate(records):
             self._share_done = share_at_start + position / len(records) / len(source.inputs)
-            location = f"{file.location}:{record.line}"
+            location = f"{file.location}:{record.place}"
+            if isinstance(record.content, Omission):
+                self._report_omissions(location.rstrip(":"), [record.content.what])
+                continue
             try:
                 if isinstance(record.content, UnreadableInput):
                     raise record.content
-                if loaded.suffix not in JSON_LINES_SUFFIXES:
-                    self._add_record(source, file, self._row_id(file_id, record), record.content, location)
-                elif record.line == last_line_by_id[record.id]:  # Of two lines with one id, the later one counts.
+                if loaded.suffix not in JSON_LINES_SUFFIXES or record.id is None:
+                    row_id = self._row_id(file_id, record.id, record.content)
+                    self._add_record(source, file, row_id, record.content, location)
+                elif record.place == last_line_by_id[record.id]:  # Of two lines with one id, the later one counts.
                     self._add_record(source, file, str(record.id), record.content, location)
             except UnreadableInput as error:
                 is_complete = False
                 self._report_problem(location, error)
         return is_complete
 
-    def _row_id(self, file_id: str, row: FileRecord) -> str:
+    def _row_id(self, file_id: str, given_id: str | None, content: ParsedContent) -> str:
         """A row's id is only unique within its table, if at all."""
-        row_id = f"{file_id}#{row.id or digest_of(row.content)[:10]}"
+        digest = digest_of(content.stored_fields)[:10]
+        row_id = f"{file_id}#{given_id or digest}"
         if row_id in self._seen:
-            return f"{row_id}-{digest_of(row.content)[:10]}"
+            return f"{row_id}-{digest}"
         return row_id
 
     def _add_record(
@@ -284,14 +303,16 @@ class Indexer:
             if self._catalog.origins.get(document_id) == file.origin:
                 self._withdrawn_ids.add(document_id)
             return
-        provenance = self._provenance(source, file, content)
+        provenance = self._provenance(source, file, content.stored_fields)
         if not self._skip_if_unchanged(document_id, file.origin, provenance):
-            self._write(_build_document(document_id, source.setting, file, content, provenance), provenance)
+            self._report_omissions(location, content.omissions)
+            self._write(build_document(document_id, source.setting, file, content, provenance), provenance)
 
     def _provenance(self, source: _ListedSource, file: IndexInput, content: object) -> Provenance:
         setting = source.setting
         enricher_key = self._enricher.key if self._enricher else None
-        digest = digest_of(content, setting.meta, CHUNKING_VERSION, enricher_key, *setting.defaults.items())
+        options = [*setting.defaults.items(), *filter(None, [setting.published_at])]
+        digest = digest_of(content, setting.meta, CHUNKING_VERSION, enricher_key, *options)
         provenance = Provenance(digest, READER_VERSION)
         if source.path:
             provenance = provenance._replace(depth=file.origin.removeprefix(source.path).count("/"))
@@ -335,7 +356,7 @@ class Indexer:
             return None
         stored = self._base.store.documents([document.id]).get(document.id)
         if stored and (stored.document.original or stored.document.text) == document.text:
-            return stored.document
+            return replace(stored.document, title=document.title, format=document.format)
         return None
 
     def _enrich(self, document: Document, provenance: Provenance) -> Document:
@@ -352,26 +373,10 @@ class Indexer:
         self.report.embedded = self._writer.embedded
         self._on_progress(self.report, self._share_done)
 
+    def _report_omissions(self, location: str, omissions: Iterable[str]) -> None:
+        self.report.omissions += [{"source": location, "what": what} for what in omissions]
+
     def _report_problem(self, location: str, error: UnreadableInput | RecursionError) -> None:
         problem = "is nested too deeply" if isinstance(error, RecursionError) else error
         self.report.problems.append({"source": location, "problem": f"{problem}."})
         self._show_progress()
-
-
-def _build_document(
-    document_id: str, setting: SourceSetting, file: IndexInput, content: ParsedContent, provenance: Provenance
-) -> Document:
-    metadata = {**setting.defaults, **content.metadata}
-    if file.url:
-        metadata["url"] = resolve_url(str(content.metadata.get("url", "")), file.url) or file.url
-    metadata.update(setting.meta)
-
-    title = content.title.strip()
-    if not title:
-        title = file.name if content.format == "code" or file.url else PurePosixPath(file.name).stem
-
-    document = Document(document_id, title, content.text, metadata, content.format, file.origin, provenance.fingerprint)
-    try:
-        return normalize_document(document)
-    except ValueError as error:
-        raise UnreadableInput(str(error)) from None

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.knowledge.ingest.readers.formats import UnreadableInput, parse_file
+from pawlwork.knowledge.ingest.readers.content import UnreadableInput
+from pawlwork.knowledge.ingest.readers.formats import parse_file
 from pawlwork.knowledge.ingest.readers.inputs import IndexInput
 from pawlwork.knowledge.provenance import CheckoutLookup, Provenance, SourceCheckout
 from pawlwork.knowledge.stores.ownership import PROJECT_INDEX, contains_all_words

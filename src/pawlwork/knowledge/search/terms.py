@@ -15,7 +15,7 @@ _UNSPACED_RUN_OR_WORD = re.compile(rf"([{_UNSPACED}]+)|({_LETTER}+(?:[-._']{_LET
 _CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")
 _PART_SEPARATOR = re.compile(r"[-_]|(?<!\d)\.|\.(?!\d)")  # A dot between digits belongs to a version number.
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_LINK_TARGET = re.compile(r"(?<=\])\([^()\s]{0,500}(?: \"[^\"\n]{0,200}\")?\)")
+_LINK_TARGET = re.compile(r"(?<=\])\([^()\s]{0,500}(?: \"[^\"\n]{0,200}\")?\)| \{#[^\s{}]{1,200}\}")
 _MAX_TERM_CHARACTERS = 60
 _MAX_WORD_CHARACTERS = 4 * _MAX_TERM_CHARACTERS
 _STOP_WORD_LIST = """a an and are as at be been but by did do does for from had has have how i if in into is it its my
@@ -26,7 +26,7 @@ _thread_state = threading.local()  # A stemmer is not thread-safe.
 
 
 def without_link_targets(markdown: str) -> str:
-    """Remove the URLs of Markdown links. A link's text says what a page is about, and its URL does not."""
+    """Remove anchors, and the URLs of links. A link's text says what a page is about, and its URL does not."""
     return _LINK_TARGET.sub("", markdown)
 
 

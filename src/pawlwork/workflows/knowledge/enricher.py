@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, JsonValue, ValidationError
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.knowledge.documents import Document, digest_of
-from pawlwork.knowledge.ingest.readers.formats import UnreadableInput
+from pawlwork.knowledge.ingest.readers.content import UnreadableInput
 from pawlwork.models.factory import require_prices
 from pawlwork.models.messages import ModelReply, ModelRequest, TokenUsage
 from pawlwork.models.model import Model

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from pawlwork.errors import PawlError, ToolError
 from pawlwork.knowledge.answers.links import page_urls
 from pawlwork.knowledge.answers.passages import Passage, select_passages
+from pawlwork.knowledge.answers.places import likeliest_chunk
 from pawlwork.knowledge.base import KnowledgeBase
-from pawlwork.knowledge.documents import Document, Hit
+from pawlwork.knowledge.documents import Chunk, Document, Hit, address_of
 from pawlwork.knowledge.stores.store import StoredDocument
 from pawlwork.models.model import Model
 from pawlwork.templates import render
@@ -39,6 +40,7 @@ class RetrievedPages:
         self.previews: dict[str, list[str]] = {}  # What the search results showed of each page.
         self.has_looked_up = False
         self._preview_excerpts: list[str] = []  # The parts of the previews that are the pages' own words.
+        self._stored: dict[str, StoredDocument] = {}  # Of the pages that were read.
         self._best_headings: dict[str, str] = {}  # For each page, the section that matched the latest search.
 
     async def search(self, query: str) -> str:
@@ -69,7 +71,7 @@ class RetrievedPages:
         if len(document.text) > _MAX_WHOLE_PAGE_CHARACTERS:
             outline = _split_into_sections(stored)
             sections = self._choose_sections(document.id, outline, wanted_sections)
-        self._mark_read(document, [f"{section.heading}\n{section.text}" for section in sections])
+        self._mark_read(stored, [f"{section.heading}\n{section.text}" for section in sections])
 
         outline_start = 0
         if len(outline) > _MAX_OUTLINE_ENTRIES:  # Show the part of it around the first section.
@@ -87,8 +89,22 @@ class RetrievedPages:
         """Search and read in one step, for a model without tools."""
         passages = select_passages(model, await self._search(query))
         for passage in passages:
-            self._mark_read(passage.hit.document, [passage.section, passage.text])
+            self._mark_read(
+                StoredDocument(passage.hit.document, list(passage.hit.chunks)), [passage.section, passage.text]
+            )
         return passages
+
+    def cited_source(self, page_id: str, answer: str) -> SourcePage:
+        """It leads to the section or the PDF's page that the answer came from."""
+        source = self.seen[page_id]
+        if page_id not in self._stored:
+            return source
+        document, chunks = self._stored[page_id]
+        chunk = likeliest_chunk(answer, document.text, chunks, "\n".join(self.read[page_id]))
+        if not chunk or not chunk.anchor:
+            return source
+        title = f"{source.title}, p. {chunk.anchor.partition('=')[2]}" if document.format == "pdf" else source.title
+        return SourcePage(id=page_id, title=title, url=source.url and address_of(document, chunk.anchor))
 
     def shown_texts(self) -> list[str]:
         """Return everything that the model was shown of the pages, and their URLs."""
@@ -139,7 +155,9 @@ class RetrievedPages:
     def _mark_seen(self, document: Document) -> None:
         self.seen[document.id] = _source_page(document)
 
-    def _mark_read(self, document: Document, texts: list[str]) -> None:
+    def _mark_read(self, stored: StoredDocument, texts: list[str]) -> None:
+        document = stored.document
+        self._stored[document.id] = stored
         self._mark_seen(document)
         earlier_texts = self.read.get(document.id, [document.title])
         self.read[document.id] = list(dict.fromkeys([*earlier_texts, *texts]))
@@ -171,14 +189,19 @@ def _split_into_sections(stored: StoredDocument) -> list[_Section]:
     sections: list[_Section] = []
     start = 0
     last_start = 0
+    header_starts = {chunk.start: chunk.header_start for chunk in stored.chunks}
+
+    def text_between(start: int, end: int) -> str:
+        return Chunk(start, end, "", "", header_start=header_starts.get(start)).passage_in(text)
+
     for heading, chunks in groupby(stored.chunks, lambda chunk: chunk.headings):
         chunk_ends = sorted({chunk.end for chunk in chunks})
         for end, next_end in zip_longest(chunk_ends, chunk_ends[1:]):
             if next_end is None or next_end - start > _MAX_SECTION_CHARACTERS:
-                sections.append(_Section(len(sections) + 1, heading or "Start", text[start:end].strip()))
+                sections.append(_Section(len(sections) + 1, heading or "Start", text_between(start, end)))
                 last_start = start
                 start = end
-    sections[-1] = sections[-1]._replace(text=text[last_start:].strip())
+    sections[-1] = sections[-1]._replace(text=text_between(last_start, len(text)))
     return sections
 
 

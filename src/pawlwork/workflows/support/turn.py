@@ -101,7 +101,7 @@ class SupportTurn:
 
         if self._is_a_bare_apology(draft):
             draft = draft._replace(declines=True)
-        sources = [self._pages.seen[page_id] for page_id in self._source_pages(draft)]
+        sources = [self._pages.cited_source(page_id, draft.text) for page_id in self._source_pages(draft)]
         answer = SupportAnswer(text=draft.text, outcome=self._outcome(draft, bool(sources)), sources=sources)
         if answer.outcome == "unanswered":
             return await self._hand_over(answer)

@@ -52,5 +52,5 @@ def warn_about_language(base: KnowledgeBase, queries: Sequence[str]) -> None:
 
 def describe_location(hit: Hit) -> str:
     heading = " > ".join(part for part in (hit.document.title, hit.headings) if part)
-    address = str(hit.document.metadata.get("url") or hit.document.id)
+    address = hit.url or hit.document.id + (f", page {hit.page}" if hit.page else "")
     return f"{one_line(heading, 200)} ({one_line(address, 500)})"

@@ -14,10 +14,13 @@ from pawlwork.text import one_line
 def add_arguments(parser: ArgumentParser) -> None:
     flags.add_index_and_model_flags(parser)
     parser.add_argument(
-        "paths", nargs="+", metavar="PATH", help="a file, a folder, or the URL of a page, site or sitemap"
+        "paths", nargs="+", metavar="PATH", help="a file, a folder, or the URL of a site, a part of one, or a sitemap"
     )
     flags.add_repeated(parser, "--meta", "K=V", "metadata for each document")
     flags.add_repeated(parser, "--exclude", "GLOB", "paths to leave out")
+    parser.add_argument(
+        "--published-at", metavar="URL", help="where the folder is on the web, so that citations lead there"
+    )
 
 
 def handle(arguments: Namespace) -> int:
@@ -25,9 +28,13 @@ def handle(arguments: Namespace) -> int:
     from pawlwork.workflows.knowledge.index_builder import build_index
 
     metadata = _parse_metadata(arguments.meta)
+    if arguments.published_at and not arguments.published_at.startswith(("https://", "http://")):
+        raise PawlError("--published-at needs an address that starts with https://.")
     sources = []
     for path in arguments.paths:
-        source = SourceSetting.model_construct(path=path, meta=metadata, exclude=arguments.exclude)
+        source = SourceSetting.model_construct(
+            path=path, meta=metadata, exclude=arguments.exclude, published_at=arguments.published_at
+        )
         if not source.is_url and not (path and expand_path(path).exists()):
             raise PawlError(f"{one_line(path, 300)} is not there. Give a file, a folder, or an https:// address.")
         sources.append(source)

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from pawlwork.knowledge.ingest.readers.formats import UnreadableInput, decode_text, split_front_matter
+from pawlwork.knowledge.ingest.readers.content import UnreadableInput, decode_text
+from pawlwork.knowledge.ingest.readers.markdown import split_front_matter
 from pawlwork.text import decode_with_lf
 
 PAGE_SUFFIXES = frozenset({".md", ".markdown", ".mdx", ".html", ".htm", ".adoc", ".rst", ".org"})

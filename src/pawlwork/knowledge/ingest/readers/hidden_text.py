@@ -27,7 +27,6 @@ _TAG_ON_ITS_OWN_LINE = re.compile(r"(?m)^[ \t]*</?[A-Za-z][^<>\n]*>[ \t]*$")
 _INDENTED_FENCE = re.compile(r"(?ms)^[ \t]*(`{3,}|~{3,}).*?^[ \t]*\1")
 # By file suffix. Whatever the first group matches, such as a code listing, is kept.
 _MARKUP_COMMENTS = {
-    ".rst": r"()^\.\.(?![ \t]+(?:[_\[|]|[\w:+.-]+ ?::))(?:[ \t].*)?$(?:\n+[ \t]+.*)*",
     ".adoc": r"(^(-{4,}|\.{4,})\n(?s:.*?)\n\2$)|^/{4,}\n(?s:.*?)\n/{4,}$|^//(?!/).*",
     ".org": r"(?i)(^#\+begin_(?:src|example)(?s:.*?)^#\+end_)|^#\+begin_comment(?s:.*?)^#\+end_comment|^[ \t]*# .*",
 }
@@ -41,7 +40,7 @@ def is_hidden(attributes: Mapping[str, object]) -> bool:
 
 
 def without_markup_comments(text: str, suffix: str) -> str:
-    """Remove the comments of reStructuredText, AsciiDoc or Org."""
+    """Remove the comments of AsciiDoc or Org."""
     return re.sub(_MARKUP_COMMENTS[suffix], lambda match: match[1] or "", text, flags=re.M)
 
 

@@ -6,20 +6,23 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
-from bs4 import BeautifulSoup, ProcessingInstruction, Tag
+from bs4 import BeautifulSoup, ParserRejectedMarkup, ProcessingInstruction, Tag
 from markdownify import MarkdownConverter
 
+from pawlwork.knowledge.ingest.readers.content import ParsedContent, UnreadableInput, decode_text
 from pawlwork.knowledge.ingest.readers.hidden_text import is_hidden
+from pawlwork.knowledge.ingest.readers.html_tables import convert_table, spell_out_icons, unwrap_layout_tables
+from pawlwork.text import one_line
 
-_BOILERPLATE = (
-    "title, script, style, noscript, template, svg, iframe, nav, [role=navigation], a.headerlink, a.hash-link"
-)
+_BOILERPLATE = """title, script, style, noscript, template, svg, iframe, nav, [role=navigation], [role=search],
+    a.headerlink, a.hash-link, a.header-anchor, .navheader, .navfooter, td.linenos, span.linenos"""
+_SITE_FRAME = "body > header, footer, [role=banner], [role=contentinfo], #footer, #breadcrumb-section, .page-metadata"
+_HEADING_TAG = re.compile("^h[1-6]$")
+_FILE_NAME = re.compile(r"\S+\.(?:png|jpe?g|gif|svg|webp)", re.I)  # Generators put that where there is no description.
 _MARKDOWN_OPTIONS: dict[str, Any] = {
     "heading_style": "atx",
-    "strip": ["img"],
     "escape_asterisks": False,
     "escape_underscores": False,
-    "table_infer_header": True,
     "sup_symbol": "^",  # Otherwise 2 to the 10th power would read as 210.
 }
 
@@ -41,12 +44,6 @@ _IMPLIED_ENDS = {
 }
 
 
-class ConvertedPage(NamedTuple):
-    title: str
-    markdown: str
-    metadata: dict[str, str]
-
-
 class _HtmlDocument(BeautifulSoup):
     """HTML allows many end tags to be left out. Python's parser would nest everything that follows such an element."""
 
@@ -61,26 +58,93 @@ class _HtmlDocument(BeautifulSoup):
         return super().handle_starttag(name, *arguments, **options)
 
 
-def convert_page(html: str, url: str) -> ConvertedPage:
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # The parser's warnings are for programmers.
-        document = _HtmlDocument(html, "html.parser")
+class _Converter(MarkdownConverter):
+    def __init__(self) -> None:
+        super().__init__(**_MARKDOWN_OPTIONS)
+        self._cell_texts: dict[int, str] = {}
+
+    def convert_hN(self, level: int, element: Tag, text: str, parent_tags: set[str]) -> str:
+        """The anchor is written as Markdown's dialects write it."""
+        anchor = _anchor_of(element)
+        if anchor and text.strip() and "_inline" not in parent_tags:
+            text = f"{text.strip()} {{#{anchor}}}"
+        return str(super().convert_hN(level, element, text, parent_tags))  # type: ignore[misc]
+
+    def convert_img(self, element: Tag, text: str, parent_tags: set[str]) -> str:
+        description = str(element.get("alt") or "").strip()
+        return "" if _FILE_NAME.fullmatch(description) or not description else f" {description} "
+
+    def convert_td(self, element: Tag, text: str, parent_tags: set[str]) -> str:
+        self._cell_texts[id(element)] = text.strip()
+        return f" {text} "
+
+    convert_th = convert_td
+
+    def convert_tr(self, element: Tag, text: str, parent_tags: set[str]) -> str:
+        return f"{text}\n"
+
+    def convert_table(self, element: Tag, text: str, parent_tags: set[str]) -> str:
+        return f"\n\n{convert_table(element, self._cell_texts) or text}\n\n"
+
+
+def read_html(data: bytes, url: str = "") -> ParsedContent:
+    return convert_page(decode_text(data), url)
+
+
+def convert_fragment(html: str) -> str:
+    return convert_page(html, "").text
+
+
+def parse_html(html: str) -> BeautifulSoup:
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Its warnings are for programmers.
+            return _HtmlDocument(html, "html.parser")
+    except ParserRejectedMarkup as error:
+        raise _bad_markup(error) from None
+
+
+def convert_page(html: str, url: str) -> ParsedContent:
+    document = parse_html(html)
     metadata = _read_metadata(document)
     title_tag = document.select_one("title:not(svg title)")
     window_title = title_tag.get_text() if title_tag else ""
 
+    spell_out_icons(document)
     _remove_boilerplate(document)
     content = _main_content(document)
-    for table in content.select("table"):
-        if _is_layout_table(table):
-            _unwrap_table(table)
+    unwrap_layout_tables(content)
     for link in content.select("a[href]"):
         with suppress(ValueError):
             link["href"] = urljoin(url, str(link["href"]))
+        if link.find_parent(_HEADING_TAG):
+            link.name = "span"
 
     heading = content.select_one("article h1") or content.find("h1")  # A page's first h1 may be the site's name.
     heading_text = heading.get_text().strip() if heading else ""
-    markdown = MarkdownConverter(**_MARKDOWN_OPTIONS).convert_soup(content)
-    return ConvertedPage(heading_text or window_title, re.sub(r"\n{3,}", "\n\n", markdown).strip(), metadata)
+    try:
+        markdown = _Converter().convert_soup(content)
+    except ValueError as error:
+        raise _bad_markup(error) from None
+    return ParsedContent(heading_text or window_title, re.sub(r"\n{3,}", "\n\n", markdown).strip(), metadata)
+
+
+def _bad_markup(error: Exception) -> UnreadableInput:
+    cause = one_line(str(error).rpartition("\n")[2], 80)
+    return UnreadableInput(f"has markup that cannot be read ({cause}). Correct it, or exclude it")
+
+
+def _anchor_of(heading: Tag) -> str:
+    """It is on the heading, inside it, or on the section that the heading opens."""
+    candidates = [heading, *heading.select("a[id], a[name]")]
+    section = heading.parent
+    if (
+        section
+        and section.find(_HEADING_TAG) is heading
+        and "section" in (section.name, *section.get_attribute_list("class"))
+    ):
+        candidates.append(section)
+    anchors = (str(candidate.get("id") or candidate.get("name") or "") for candidate in candidates)
+    return next((anchor for anchor in anchors if re.fullmatch(r"[^\s{}]{1,200}", anchor)), "")
 
 
 def _read_metadata(document: Tag) -> dict[str, str]:
@@ -109,19 +173,6 @@ def _main_content(document: Tag) -> Tag:
     for main in document.select("main, [role=main]"):
         if main.get_text().strip():
             return main
-    for element in document.select("body > header, footer"):
+    for element in document.select(_SITE_FRAME):
         element.extract()
     return document
-
-
-def _is_layout_table(table: Tag) -> bool:
-    is_a_frame = len(table.find_all("tr")) == 1 and table.select_one("pre, h1, h2, h3") is not None
-    return is_a_frame or table.find("table") is not None or table.get("role") == "presentation"
-
-
-def _unwrap_table(table: Tag) -> None:
-    """Markdown puts each cell on one line, which would flatten the headings and code inside a layout table."""
-    for part in table.select("thead, tbody, tfoot, tr, td, th"):
-        if part.find_parent("table") is table:
-            part.name = "div"
-    table.name = "div"

@@ -1,6 +1,7 @@
 """Lists the files of a folder as inputs, which are loaded only when they are needed."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from fnmatch import fnmatch
 from functools import partial
@@ -8,17 +9,18 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urljoin
 
-from pawlwork.knowledge.ingest.readers.formats import READERS, UnreadableInput
-from pawlwork.knowledge.ingest.readers.records import RECORD_READERS
+from pawlwork.knowledge.ingest.readers.content import UnreadableInput
+from pawlwork.knowledge.ingest.readers.formats import has_reader
 from pawlwork.text import replace_surrogates
 
 MAX_INPUT_BYTES = 500_000_000
-_NEVER_DOCUMENTS = {"node_modules", "__pycache__", "site-packages", "venv", "pnpm-lock.yaml"}
+_NEVER_DOCUMENTS = {"node_modules", "__pycache__", "site-packages", "venv", "pnpm-lock.yaml", "__MACOSX"}
 
 
 class LoadedInput(NamedTuple):
     data: bytes
     suffix: str  # It chooses the reader.
+    url: str = ""  # Where a page was found, after any redirects.
 
 
 class IndexInput(NamedTuple):
@@ -28,6 +30,7 @@ class IndexInput(NamedTuple):
     name: str  # The id of its document, unless another file has taken that.
     load: Callable[[], LoadedInput | None]  # It returns None if the page is gone.
     url: str = ""
+    is_only_linked: bool = False  # A crawl found it, and nobody named it.
 
     @property
     def location(self) -> str:
@@ -84,8 +87,9 @@ def _is_indexable(file: Path, folder: Path, ignored: Collection[Path]) -> bool:
     return all(may_hold_documents(name) for name in target.relative_to(folder).parts)
 
 
-def has_reader(suffix: str) -> bool:
-    return suffix in READERS or suffix in RECORD_READERS
+def title_from_name(name: str) -> str:
+    """Notion ends each name with the page's id."""
+    return re.sub(r" [0-9a-f]{32}$", "", Path(name).stem)
 
 
 def may_hold_documents(name: str) -> bool:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from pawlwork.errors import PawlError
-from pawlwork.knowledge.ingest.readers.formats import UnreadableInput, decode_text
+from pawlwork.knowledge.ingest.readers.content import UnreadableInput, decode_text
 from pawlwork.knowledge.ingest.readers.inputs import load_file
 
 

@@ -30,6 +30,8 @@ _YAML_1_2_TAGS = {
     "null": ("~|null|Null|NULL|", ["~", "n", "N", ""]),
     "merge": ("<<", "<"),
 }
+# At the start of a block of text, and on an empty line. Neither changes what a description says.
+_TAB_THAT_LIBYAML_REFUSES = re.compile(r"(?m)([|>][+-]? *\n\s*? +|^(?=[ \t]+$))\t[ \t]*")
 
 
 class _YamlLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
@@ -144,7 +146,7 @@ def _parse(text: str, path: str) -> Json:
     try:
         if path.lower().endswith(".json"):
             return json.loads(text)
-        return yaml.load(text, _YamlLoader)
+        return yaml.load(_TAB_THAT_LIBYAML_REFUSES.sub(r"\1", text), _YamlLoader)
     except yaml.MarkedYAMLError as error:
         position = ""
         if error.problem_mark:
