@@ -9,14 +9,13 @@ from hypothesis import strategies as st
 
 from pawlwork.errors import PawlError
 from pawlwork.workflows.sdk.openapi.description import load_description
-from pawlwork.workflows.sdk.openapi.diff import diff_descriptions
 from pawlwork.workflows.sdk.openapi.samples import Sampler
 from pawlwork.workflows.sdk.wire.cases import cases_for
 from pawlwork.workflows.sdk.wire.comparison import find_faults, format_request
 from pawlwork.workflows.sdk.wire.conformance import Conformance
 from pawlwork.workflows.sdk.wire.recorder import RecordedRequest
 
-from helpers.vectors import NEW_PARAMETER, RULE, files_of
+from helpers.vectors import RULE, files_of
 
 VECTORS = files_of("api")["openapi.yaml"]
 OLD = """
@@ -99,38 +98,6 @@ SCHEMAS = st.recursive(
 @given(SCHEMAS, st.sampled_from(["required", "all", "zeros", "encoding"]))
 def test_a_sample_fits_its_schema(schema, manner):
     jsonschema.Draft202012Validator(schema).validate(Sampler(manner).value(schema, "thing"))
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "changed"),
-    [
-        (*NEW_PARAMETER, {"PUT /tags/{bucket}": False}),
-        ("The length of each vector.", "Its length.", {}),
-        ("required: [tags]", "required: []", {"PUT /tags/{bucket}": False}),
-        ("[name, dimension]", "[name, dimension, metric]", {"POST /buckets": True}),
-        ("[keys, truncated]", "[keys]", {"GET /buckets/{bucket}/vectors": True}),
-        ("minimum: 0", "minimum: 1", {"GET /buckets/{bucket}/vectors": True}),
-        (
-            "additionalProperties: { type: string }",
-            "additionalProperties: { type: integer }",
-            {"PUT /tags/{bucket}": True},
-        ),
-        ("default: cosine", "default: euclidean", {"POST /buckets": True}),
-    ],
-)
-def test_changes_are_seen_through_references(old, new, changed):
-    diff = diff_descriptions(load(VECTORS), load(VECTORS.replace(old, new)))
-    assert {route: route in diff.breaking for route in diff.changed} == changed
-    assert not diff.added and not diff.removed
-
-
-def test_diff_reads_files_as_people_save_them(project):
-    project.write(
-        {"old.yaml": VECTORS.replace("\n", "\r\n").encode("utf-16"), "new.yaml": VECTORS.replace("/tags/", "/labels/")}
-    )
-    result = project.pawl("sdk", "diff", "old.yaml", "new.yaml", "--fail-on-breaking")
-    assert (result.code, result.json["changed"]) == (1, [])
-    assert (result.json["added"], result.json["removed"]) == (["PUT /labels/{bucket}"], ["PUT /tags/{bucket}"])
 
 
 def rules_broken(name, target, body, answer, rules=()):

@@ -13,7 +13,6 @@ from pawlwork.workflows.sdk.checks.sources import SdkSources
 from pawlwork.workflows.sdk.docs.pages import DocPage
 from pawlwork.workflows.sdk.docs.rules import _spells_value
 from pawlwork.workflows.sdk.openapi.description import load_description
-from pawlwork.workflows.sdk.openapi.diff import diff_descriptions
 from pawlwork.workflows.sdk.project.languages import builtin_profiles
 from pawlwork.workflows.sdk.wire.cases import cases_for
 from pawlwork.workflows.sdk.wire.comparison import find_faults
@@ -109,26 +108,6 @@ def test_retries_and_wrapped_errors():
     assert broken(case, post(), answer={"error": {"status": 409}}) == ["wire-error"]
 
 
-def test_a_move_to_version_3_changes_nothing():
-    header = {"name": "X-Id", "in": "header"}
-    old = described(top={"swagger": "2.0"}, parameters=[header | TEXT], responses={"200": {"schema": TEXT}})
-    new = described(parameters=[header | {"name": "x-id", "schema": TEXT}], responses={"200": body(TEXT)})
-    assert diff_descriptions(old, new).changed == {}
-
-
-def test_a_body_that_is_closed_breaks_callers():
-    old, new = (
-        described(requestBody=body({"type": "object", "additionalProperties": is_open})) for is_open in (True, False)
-    )
-    assert (diff_descriptions(old, new).breaking, diff_descriptions(new, old).breaking) == (["POST /a"], [])
-
-
-@pytest.mark.parametrize("schema", [{"properties": ["a"]}, {"enum": 3}])
-def test_a_malformed_schema_gets_one_line(schema):
-    with pytest.raises(PawlError, match="POST /a"):
-        diff_descriptions(described(requestBody=body(schema)), described(requestBody=body(schema)))
-
-
 def test_a_section_has_its_subheadings_and_no_output():
     text = "# a\n## Parameters\n### Required\n- `x`\n## Response fields\n- `y`\n## Errors\n### 404\n### Fields\n"
     sections = {name: [line for _, line in lines] for name, lines in DocPage("a.md", text).sections.items()}
@@ -181,14 +160,3 @@ def test_the_python_build_sees_an_edit_made_within_the_same_second(tmp_path):
 
     assert builds("class Listing: ...")
     assert not builds("class Listing")
-
-
-def test_routes_of_one_shape_are_each_counted():
-    paths = {"/a/{email}": {"get": {}}, "/a/{id}": {"get": {}}}
-    two = load_description("api.json", lambda _: json.dumps({"openapi": "3.0.0", "paths": paths}))
-    assert (
-        diff_descriptions(two, described()).removed
-        == diff_descriptions(described(), two).added
-        == ["GET /a/{email}", "GET /a/{id}"]
-    )
-    assert list(diff_descriptions(described("get /a/{id}"), described("get /a/{key}")).changed) == ["GET /a/{key}"]

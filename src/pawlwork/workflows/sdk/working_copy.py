@@ -7,6 +7,7 @@ from pathlib import Path
 from pawlwork.config.loader import load_settings
 from pawlwork.text import read_user_file
 from pawlwork.toolchains.detection import build_output_folders
+from pawlwork.workflows.sdk.diff.contract import Contract
 from pawlwork.workflows.sdk.launch import SdkRequest, load_committed_project, sdk_launch
 from pawlwork.workflows.sdk.openapi.description import ApiDescription, load_description
 from pawlwork.workflows.sdk.openapi.loader import MAX_DESCRIPTION_BYTES
@@ -30,7 +31,15 @@ def load_working_project(folder: Path, flags: Mapping[str, object]) -> SdkProjec
 
 
 def read_description(file: str) -> ApiDescription:
-    return load_description(file, lambda path: read_user_file(Path(path), MAX_DESCRIPTION_BYTES))
+    return load_description(file, _read_file)
+
+
+def read_contract(file: str) -> Contract:
+    return Contract(file, _read_file)
+
+
+def _read_file(path: str) -> str:
+    return read_user_file(Path(path), MAX_DESCRIPTION_BYTES)
 
 
 def prepare_project(

@@ -1,0 +1,1 @@
+"""Finds what changed between two API descriptions, and which changes break callers."""
