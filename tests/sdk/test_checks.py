@@ -37,7 +37,6 @@ def test_a_clean_sdk_lacks_only_the_new_operation(vectors, sandbox):
             ],
             {
                 ("wire-path", "def list_vectors"),
-                ("wire-query", "def list_vectors"),
                 ("wire-body", "def create_bucke"),
                 ("doc-default", "| `limit` | The "),
                 ("doc-invented", "| `starts_with` "),

@@ -17,6 +17,18 @@ def _validate_regex(value: str) -> str:
     return value
 
 
+def _validate_waivable(rule: str) -> str:
+    if rule in ("setup", "build", "driver"):
+        raise ValueError(f"expected another rule, since nothing can be checked after a failed {rule}")
+    return rule
+
+
+def _validate_reason(reason: str) -> str:
+    if not reason.strip():
+        raise ValueError("expected the reason for the waiver")
+    return reason
+
+
 _Text = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
 _Regex = Annotated[_Text, AfterValidator(_validate_regex)]
 _LanguageName = Annotated[str, Field(pattern=r"^[\w+-]{1,40}$")]
@@ -33,12 +45,14 @@ class SdkProfile(BaseModel):
     fences: list[_Text] | None = None
     manifests: list[_Text] | None = None
     installs: list[_Text] | None = None
+    packages: list[_Text] | None = None
     setup: _Text | None = None
     build: _Text | None = None
     lint: _Text | None = None
     test: _Text | None = None
     driver: _Text | None = None
     driver_file: _Text | None = None
+    builtin_driver: _Text | None = None
     example: _Text | None = None
     example_file: _Text | None = None
     docs: _Text | None = None
@@ -72,6 +86,19 @@ class SdkPattern(BaseModel):
     languages: list[_Text] | None = None
 
 
+class SdkWaiver(BaseModel):
+    """Findings that a team accepts, and why. `operation`, `subject` and `case` may be globs."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    rule: Annotated[_Text, AfterValidator(_validate_waivable)]
+    reason: Annotated[_Text, AfterValidator(_validate_reason)]
+    operation: _Text = "*"
+    subject: _Text = "*"
+    case: _Text = "*"
+    languages: list[_Text] | None = None
+
+
 class SdkSettings(BaseModel, defer_build=True):
     sdk_description: _NormalizedPath | None = None
     """The OpenAPI file."""
@@ -96,6 +123,12 @@ class SdkSettings(BaseModel, defer_build=True):
 
     sdk_patterns: Annotated[list[SdkPattern], Field(max_length=500)] = []
     """Patterns that the source must not contain."""
+
+    sdk_waivers: Annotated[list[SdkWaiver], Field(max_length=5000)] = []
+    """Findings that are accepted, each with a reason."""
+
+    sdk_baseline: _NormalizedPath = "sdk-baseline.json"
+    """The file with the findings that `pawl sdk check` already knows."""
 
     sdk_threshold: Annotated[int, Field(ge=0, le=100), Numeric] = 95
     """The lowest score from the evaluator that passes."""

@@ -15,13 +15,17 @@ from pawlwork.errors import PawlError
 from pawlwork.extras import has_knowledge_extra, require_knowledge_extra
 from pawlwork.home import PROJECT_FILE
 from pawlwork.text import one_line, read_user_file
+from pawlwork.toolchains.detection import files_in
 from pawlwork.toolchains.globs import match_globs
 from pawlwork.workflows.knowledge.gitignore import ignored_by_git
 from pawlwork.workflows.knowledge.project_scope import project_scope_metadata
+from pawlwork.workflows.sdk.openapi.description import ApiDescription
 from pawlwork.workflows.sdk.openapi.loader import MAX_DESCRIPTION_BYTES
 from pawlwork.workflows.sdk.project.languages import builtin_profiles
-from pawlwork.workflows.sdk.project.sdk_project import SdkProject, product_name
+from pawlwork.workflows.sdk.project.own_tools import own_tools
+from pawlwork.workflows.sdk.project.sdk_project import SdkProject, product_name, read_description_at
 from pawlwork.workflows.sdk.state import SdkState
+from pawlwork.workflows.sdk.working_copy import snapshot_working_tree
 from pawlwork.workspace.git.repository import Repository, TreeFiles
 
 _VERSION_LINE = re.compile(r"""(?m)^\s*\{?\s*["']?(openapi|swagger)["']?\s*:\s*["']?[23]""")
@@ -44,12 +48,32 @@ def write_settings(
     if match_globs(files.entries, [f"{rules_folder}/*"]):
         table.setdefault("rules", rules_folder)
     if languages or "languages" not in table:
-        table.setdefault("languages", tomlkit.table()).update(dict(languages) or _detect_languages(files))
+        api = read_description_at(table["description"], files)
+        known = table.setdefault("languages", tomlkit.table())
+        for name, path in (dict(languages) or _detect_languages(files)).items():
+            if isinstance(known.get(name), dict):
+                known[name]["path"] = path  # What the user has set stays.
+            else:
+                known[name] = _language_setting(name, path, home, api)
     after = tomlkit.dumps(document)
     if after == before:
         return False
     file.write_text(after, encoding="utf-8")
     return True
+
+
+def _language_setting(name: str, path: str, home: Repository, api: ApiDescription) -> Any:
+    """The SDK's path, or a table that also has the SDK's own commands."""
+    folder = (home.root / path).resolve()
+    if not folder.is_dir():
+        raise PawlError(f"The {name} SDK is not at {folder}. Correct its path after --language.")
+    repository = Repository.find(folder)
+    _, tree = snapshot_working_tree(repository)
+    files = files_in(
+        repository.files(tree), "" if folder == repository.root else str(folder.relative_to(repository.root))
+    )
+    overrides = own_tools(name, files, api) if files else {}
+    return {"path": path, **overrides} if overrides else path
 
 
 def _detect_description(files: TreeFiles) -> str:

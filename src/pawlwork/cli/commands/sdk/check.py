@@ -1,11 +1,7 @@
 """`pawl sdk check`."""
 
-from __future__ import annotations
-
 from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pawlwork.cli import flags
 from pawlwork.cli.command import Command
@@ -16,14 +12,9 @@ from pawlwork.cli.output import (
     join_blocks,
     show,
 )
+from pawlwork.errors import PawlError
 from pawlwork.home import new_verdict_log_folder, state_folder
-from pawlwork.quantities import count_of
 from pawlwork.redaction import Redactor
-
-if TYPE_CHECKING:
-    from pawlwork.workflows.sdk.problems.report import SdkReport
-
-_StatusTable = Mapping[str, Mapping[str, str]]  # By operation, and then by language.
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -33,6 +24,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="append",
         choices=("static", "tests", "wire"),
         help="run only this kind of check; may be repeated",
+    )
+    parser.add_argument(
+        "--update-baseline", action="store_true", help="record what is found now, so that only what is new fails"
     )
     flags.RUNNING_CHECKS.add_to(parser)
     add_language_filter(parser)
@@ -44,53 +38,41 @@ def handle(arguments: Namespace) -> int:
     from pawlwork.cli.step_log import StepLog
     from pawlwork.workflows.sdk.checks.checker import CHECK_KINDS
     from pawlwork.workflows.sdk.checks.survey import Survey
+    from pawlwork.workflows.sdk.problems.baseline import Baseline
+    from pawlwork.workflows.sdk.problems.summary import CheckSummary
     from pawlwork.workflows.sdk.working_copy import load_working_project, snapshot_working_tree
     from pawlwork.workspace.git.repository import Repository
 
     project = load_working_project(Path.cwd(), flags.setting_flags(arguments))
+    is_whole = not (arguments.operations or arguments.only or arguments.language)
+    if arguments.update_baseline and not is_whole:
+        raise PawlError("A baseline covers all checks. Use --update-baseline without operations, --only or --language.")
+    baseline_file = project.home / project.settings.sdk_baseline
+    baseline = Baseline() if arguments.update_baseline else Baseline.read(baseline_file)
     log = StepLog()
     sdks = project.select_sdks(arguments.language)
     operations = project.description.select_operations(arguments.operations) or project.operations
     roots = {sdk.root for sdk in sdks}
     trees = {root: snapshot_working_tree(Repository.find(root)) for root in roots}
-    survey = Survey(project, state_folder(), new_verdict_log_folder(state_folder()), log.announce, log.on_output)
+    logs = new_verdict_log_folder(state_folder())
+    survey = Survey(project, state_folder(), logs, log.announce, log.on_output, may_use_builtin_driver=True)
     reports = asyncio.run(log.with_heartbeat(survey.reports(sdks, trees, operations, arguments.only or CHECK_KINDS)))
 
-    table = {}
-    for operation in operations:
-        table[operation.name] = {report.language: report.standing(operation.name) for report in reports}
-    findings = []
-    for report in reports:
-        findings += [problem.model_dump() for problem in report.problems]
-    value = {"consistent": not findings, "operations": table, "findings": findings, "logs": str(survey.logs)}
-    text = _describe(table, reports, arguments.only)
-    show(value, Redactor.for_environment().mask(text), arguments.json)
-    return NOT_DONE if findings else DONE
-
-
-def _describe(table: _StatusTable, reports: Sequence[SdkReport], only: list[str] | None) -> str:
-    from pawlwork.workflows.sdk.problems.report import format_problems
-
-    problems = []
-    for report in reports:
-        problems += report.problems
-    # The table already shows which operations are missing.
-    details = format_problems([problem for problem in problems if not problem.is_unimplemented])
-    conclusion = "No finding."
-    if problems:
-        conclusion = f"{count_of(len(problems), 'finding')}. `pawl sdk fix` works through them."
-    if only:
-        conclusion += f" Only this evidence was run: {', '.join(only)}."
-    languages = [report.language for report in reports]
-    return join_blocks([details, _format_table(table, languages), conclusion])
-
-
-def _format_table(table: _StatusTable, languages: list[str]) -> str:
-    rows = [["", *languages]]
-    for operation, statuses in table.items():
-        rows.append([operation, *statuses.values()])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    notes = []
+    if arguments.update_baseline:
+        baseline = Baseline.of(reports)
+        baseline.write(baseline_file)
+        notes.append(f"Wrote {project.settings.sdk_baseline}. Commit it.")
+    elif is_whole and any(map(baseline.count_gone, reports)):
+        notes.append(
+            "Some of the baseline no longer applies. Drop it with --update-baseline, so that it cannot return."
+        )
+    if arguments.only:
+        notes.append(f"Only this evidence was run: {', '.join(arguments.only)}.")
+    summary = CheckSummary(reports, [operation.name for operation in operations], baseline)
+    text = join_blocks([*summary.blocks(), *notes])
+    show(summary.to_json() | {"logs": str(logs)}, Redactor.for_environment().mask(text), arguments.json)
+    return DONE if summary.passes else NOT_DONE
 
 
 COMMAND = Command(

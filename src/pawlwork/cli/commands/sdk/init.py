@@ -37,8 +37,9 @@ def handle(arguments: Namespace) -> int:
 
     index_rules_and_examples(project)
     text = "Next: pawl sdk check"
-    if without_driver:
-        languages = ", ".join(without_driver)
+    without_any = [name for name in without_driver if not project.sdks[name].profile.builtin_driver]
+    if without_any:
+        languages = ", ".join(without_any)
         text = f"No driver is there for {languages}. Run this again with --model or --agent to draft them."
     value = {"description": settings.sdk_description, "languages": list(project.sdks), "without_driver": without_driver}
     show(value, text, arguments.json)

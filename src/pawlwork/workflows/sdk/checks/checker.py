@@ -5,7 +5,7 @@ import re
 import shlex
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -19,16 +19,20 @@ from pawlwork.gate.execution.workdir import Workdir, acquire_workdir
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners.failures import error_lines
 from pawlwork.text import clip, one_line
+from pawlwork.workflows.sdk.checks.builtin_wire import BuiltinWire
+from pawlwork.workflows.sdk.checks.causes import assign_causes
 from pawlwork.workflows.sdk.checks.sdk_gate import context_for_sdk
 from pawlwork.workflows.sdk.checks.sources import SdkSources, SourceLine
 from pawlwork.workflows.sdk.docs.rules import DocExample, SdkDocs
 from pawlwork.workflows.sdk.openapi.description import Operation
 from pawlwork.workflows.sdk.problems.report import SdkCheckKind, SdkProblem, SdkReport
 from pawlwork.workflows.sdk.problems.rules import REPLY_RULES, SdkRule
+from pawlwork.workflows.sdk.problems.waivers import apply_waivers
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.project.sdk_project import SdkProject
+from pawlwork.workflows.sdk.wire.builtin.program import Program
 from pawlwork.workflows.sdk.wire.cases import CLIENT_CREDENTIALS, success_reply
-from pawlwork.workflows.sdk.wire.comparison import find_faults, format_comparison
+from pawlwork.workflows.sdk.wire.comparison import WireFault, find_faults, format_comparison
 from pawlwork.workflows.sdk.wire.conformance import CaseReply, ConformanceCase
 from pawlwork.workflows.sdk.wire.driver import Driver, DriverEnded
 from pawlwork.workflows.sdk.wire.recorder import RecordedRequest, Recorder, start_recorder
@@ -84,27 +88,40 @@ class SdkChecker:
         self._base_url = f"http://127.0.0.1:{recorder.server_port}{self._base_path}"
         self._driver_location = SourceLine(sdk.driver_file, 1)
 
-    async def check(self, operations: Sequence[Operation], kinds: Collection[SdkCheckKind] = CHECK_KINDS) -> SdkReport:
+    async def check(
+        self,
+        operations: Sequence[Operation],
+        kinds: Collection[SdkCheckKind] = CHECK_KINDS,
+        may_use_builtin: bool = False,
+    ) -> SdkReport:
+        """The built-in driver leaves gaps, which only a caller that reports them may accept."""
         sdk = self._sdk
         problems = await self._run_script("static", SdkRule.BUILD, sdk.profile.build)
         if problems:
             return SdkReport(language=sdk.name, problems=problems)
-        examined = list(operations)
+        report = SdkReport(language=sdk.name, examined=[operation.name for operation in operations])
         if "wire" in kinds:
             started = time.monotonic()
-            problems, examined = await self._check_wire(operations)
-            await self._context.record_timing("check", f"{sdk.name} on the wire", started, not problems)
+            has_driver = sdk.driver_file in self._workdir.files.entries
+            if may_use_builtin and sdk.profile.builtin_driver and not has_driver:
+                report = await self._check_wire_with_builtin(operations)
+            else:
+                report = await self._check_wire(operations)
+            await self._context.record_timing("check", f"{sdk.name} on the wire", started, not report.problems)
+        problems = list(report.problems)
         if "static" in kinds:
             missing = {problem.operation for problem in problems if problem.rule == SdkRule.MISSING}
             implemented = [operation for operation in operations if operation.name not in missing]
             problems += await self._check_static(implemented)
         if "tests" in kinds:
             problems += await self._run_script("tests", SdkRule.TEST, sdk.profile.test)
-        return SdkReport(language=sdk.name, problems=problems, examined=[operation.name for operation in examined])
+        return apply_waivers(report.model_copy(update={"problems": problems}), self._project.settings.sdk_waivers)
 
     async def _check_static(self, operations: Sequence[Operation]) -> list[SdkProblem]:
         problems = await self._run_script("static", SdkRule.LINT, self._sdk.profile.lint)
         problems += self._sources.problems(self._project.operations)
+        if not self._sdk.has_docs_pages:
+            return problems
         for operation in operations:
             problems += self._docs.problems(operation)
         for example in self._docs.examples():
@@ -179,12 +196,11 @@ class SdkChecker:
 
     # The conformance cases.
 
-    async def _check_wire(self, operations: Sequence[Operation]) -> tuple[list[SdkProblem], list[Operation]]:
-        """Returns the problems, and the operations whose cases were all run. A driver that crashes is restarted."""
+    async def _check_wire(self, operations: Sequence[Operation]) -> SdkReport:
+        """An operation is examined if its cases were all run. A driver that crashes is restarted."""
         sdk = self._sdk
         if sdk.driver_file not in self._workdir.files.entries:
-            message = "there is no driver. `pawl sdk init` drafts one"
-            return [self._problem("wire", SdkRule.DRIVER, self._driver_location, message)], []
+            return self._without_driver("there is no driver. `pawl sdk init` drafts one")
         pending: deque[_Call] = deque()
         for operation in operations:
             pending.extend(_Call(operation, case) for case in self._project.cases(operation))
@@ -202,10 +218,58 @@ class SdkChecker:
                 except DriverEnded as error:
                     message = f"the driver {error}"
                     if start == 1 and not driver.has_answered:
-                        return [self._problem("wire", SdkRule.DRIVER, self._driver_location, message)], []
-                    problems.append(self._case_problem(pending.popleft(), SdkRule.WIRE_CRASH, message))
+                        return self._without_driver(message)
+                    call = pending.popleft()
+                    location = self._sources.location_of(call.operation)
+                    problems.append(self._case_problem(call, SdkRule.WIRE_CRASH, location, message))
         unfinished = {call.operation for call in pending}
-        return problems, [operation for operation in operations if operation not in unfinished]
+        examined = [operation for operation in operations if operation not in unfinished]
+        missing = {problem.operation for problem in problems if problem.rule == SdkRule.MISSING}
+        called = [operation for operation in operations if operation.name not in missing]
+        problems = self._with_causes(
+            problems, {operation: self._sources.location_of(operation) for operation in called}
+        )
+        return SdkReport(language=sdk.name, problems=problems, examined=[operation.name for operation in examined])
+
+    def _without_driver(self, message: str) -> SdkReport:
+        problem = self._problem("wire", SdkRule.DRIVER, self._driver_location, message)
+        return SdkReport(language=self._sdk.name, problems=[problem])
+
+    def _with_causes(self, problems: Sequence[SdkProblem], methods: Mapping[Operation, SourceLine]) -> list[SdkProblem]:
+        locations = {operation.name: location for operation, location in methods.items()}
+        cases = {operation.name: self._project.cases(operation) for operation in methods}
+        return assign_causes(problems, locations, cases, self._sources.texts)
+
+    async def _check_wire_with_builtin(self, operations: Sequence[Operation]) -> SdkReport:
+        sdk, context = self._sdk, self._context
+        advice = "Write a driver, or have `pawl sdk init --model MODEL` draft one"
+        if context.sandbox_config.network or context.sandbox_config.sandbox.name == "none":
+            return self._without_driver(
+                f"the built-in driver calls every method, so it runs only in a sandbox without network. {advice}"
+            )
+        program = Program(sdk, self._workdir.files, self._workdir.shell, self._logs, context.timeout)
+        wire = BuiltinWire(self._project, sdk, program, self._recorder, context.announce)
+        try:
+            if not await wire.discover(self._sources.texts):
+                return self._without_driver(f"no client was found that takes an address and calls the API. {advice}")
+            outcomes = await wire.check(operations)
+        except DriverEnded as error:
+            return self._without_driver(f"the built-in driver {error}. {advice}")
+        finally:
+            await program.stop()
+
+        problems = []
+        methods = {operation: outcome.location for operation, outcome in outcomes.items() if outcome.location}
+        for operation, location in methods.items():
+            for case, requests, fault in outcomes[operation].faults:
+                problems.append(self._fault_problem(_Call(operation, case), requests, fault, location))
+        return SdkReport(
+            language=sdk.name,
+            problems=self._with_causes(problems, methods),
+            examined=[operation.name for operation, outcome in outcomes.items() if not outcome.gaps],
+            methods={operation.name: outcomes[operation].method for operation in methods},
+            gaps={operation.name: outcome.gaps for operation, outcome in outcomes.items() if outcome.gaps},
+        )
 
     async def _run_pending(self, driver: Driver, pending: deque[_Call], problems: list[SdkProblem]) -> None:
         """Runs the calls and adds to `problems`. If the driver ends, the call that it was on is first in `pending`."""
@@ -224,15 +288,25 @@ class SdkChecker:
         answer = await driver.call(call.operation.name, client, call.case.inputs)
         if answer.get("missing"):
             return [self._missing_problem(call.operation)]
-        comparison = format_comparison(call.case, requests, self._base_path)
-        problems = []
-        for fault in find_faults(call.case, requests, answer, self._base_path):
-            detail = "" if fault.rule in REPLY_RULES else comparison
-            problems.append(self._case_problem(call, fault.rule, fault.message, subject=fault.subject, detail=detail))
-        return problems
+        faults = find_faults(call.case, requests, answer, self._base_path)
+        return [
+            self._fault_problem(call, requests, fault, self._sources.location_of(call.operation)) for fault in faults
+        ]
 
-    def _case_problem(self, call: _Call, rule: SdkRule, message: str, **fields: str) -> SdkProblem:
-        location = self._sources.location_of(call.operation)
+    def _fault_problem(
+        self, call: _Call, requests: Sequence[RecordedRequest], fault: WireFault, location: SourceLine
+    ) -> SdkProblem:
+        detail = "" if fault.rule in REPLY_RULES else format_comparison(call.case, requests, self._base_path)
+        fields = {
+            "subject": fault.subject,
+            "detail": detail,
+            "cause": fault.manner,
+        }  # `_with_causes` refines the cause.
+        return self._case_problem(call, fault.rule, location, fault.message, **fields)
+
+    def _case_problem(
+        self, call: _Call, rule: SdkRule, location: SourceLine, message: str, **fields: str
+    ) -> SdkProblem:
         return self._problem(
             "wire", rule, location, message, operation=call.operation.name, case=call.case.name, **fields
         )

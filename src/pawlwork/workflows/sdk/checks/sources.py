@@ -32,14 +32,14 @@ class SdkSources:
         self._project = project
         self._sdk = sdk
         self._files = files
-        self._texts = {path: files.text(path) or "" for path in sdk.source_files(files.entries)}
+        self.texts = {path: files.text(path) or "" for path in sdk.source_files(files.entries)}
 
     @cached_property
     def _definitions(self) -> dict[str, SourceLine]:
         """Functions by normalized name. A declaration in a header counts only if there is no other."""
         definitions: dict[str, SourceLine] = {}
-        for path in sorted(self._texts, key=lambda path: path.endswith(_HEADER_SUFFIXES)):
-            for number, line in enumerate(self._texts[path].split("\n"), 1):
+        for path in sorted(self.texts, key=lambda path: path.endswith(_HEADER_SUFFIXES)):
+            for number, line in enumerate(self.texts[path].split("\n"), 1):
                 if _COMMENT.match(line):
                     continue
                 for name in _FUNCTION_NAME.findall(line):
@@ -65,7 +65,7 @@ class SdkSources:
         literal = re.compile(r"""["'`}]""" + interpolation.join(fixed_parts) + r"""["'`?]""")
         with_method = []
         without_method = []
-        for path, text in self._texts.items():
+        for path, text in self.texts.items():
             for match in literal.finditer(text):
                 location = SourceLine(path, _line_at(text, match.start()))
                 if _has_method_nearby(text, match, operation.method):
@@ -78,7 +78,7 @@ class SdkSources:
         parts = _distinctive_parts(operation.path)
         if not parts:
             return None
-        return _find_text(self._texts, max(parts, key=len))
+        return _find_text(self.texts, max(parts, key=len))
 
     def _find_in_driver(self, operation: Operation) -> SourceLine:
         path = self._sdk.driver_file
@@ -93,7 +93,7 @@ class SdkSources:
         for pattern in self._project.settings.sdk_patterns:
             if pattern.languages and self._sdk.name not in pattern.languages:
                 continue
-            paths = list(self._texts)
+            paths = list(self.texts)
             if pattern.files:
                 paths = self._sdk.select_files(self._files.entries, pattern.files)
             yield from self._report_matches(paths, pattern.pattern, pattern.name, pattern.message)
@@ -123,7 +123,7 @@ class SdkSources:
         written_by_people = self._project.description.text + self._project.conformance.to_json()
         values -= set(_SAMPLE_VALUE.findall(written_by_people))
         if values:
-            paths = [*self._texts, *self._sdk.driver_files(self._files.entries)]
+            paths = [*self.texts, *self._sdk.driver_files(self._files.entries)]
             message = "this is a value of a conformance case, which the code must not know"
             yield from self._report_matches(paths, rf"\b({'|'.join(values)})\b", SdkRule.KNOWS_THE_CASES, message)
 

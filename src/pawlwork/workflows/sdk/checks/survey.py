@@ -45,6 +45,7 @@ class Survey:
     announce: Announce
     on_output_line: Callable[[str], None]
     record_timing: RecordTiming = record_no_timing
+    may_use_builtin_driver: bool = False
 
     async def reports(
         self,
@@ -63,6 +64,6 @@ class Survey:
             gate = build_gate(settings, repository, sandbox_config, base, self.announce)
             context = replace(gate.context, record_timing=self.record_timing)
             async with open_checker(self.project, sdk, context, tree, self.logs / sdk.name) as checker:
-                return await checker.check(operations, kinds)
+                return await checker.check(operations, kinds, self.may_use_builtin_driver)
 
         return await run_on_all_cores(partial(check, sdk) for sdk in sdks)

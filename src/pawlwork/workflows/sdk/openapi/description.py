@@ -50,6 +50,7 @@ class BodyContent(NamedTuple):
     media: str
     schema: Schema
     is_required: bool = True
+    deep_objects: tuple[str, ...] = ()  # The fields of a form that are sent as name[key]=value.
 
     @property
     def is_json(self) -> bool:
@@ -337,9 +338,11 @@ def _read_content(node: Json) -> BodyContent | None:
         return None
     media = min(offered, key=lambda media: (media != _JSON_MEDIA_TYPE, not _is_json(media), media != FORM_MEDIA_TYPE))
     schema = (offered[media] or {}).get("schema") or {}
+    encodings = (offered[media] or {}).get("encoding") or {}
+    deep_objects = tuple(name for name, encoding in encodings.items() if encoding.get("style") == "deepObject")
     if media in ("*/*", "application/*+json"):
         media = _JSON_MEDIA_TYPE
-    return BodyContent(media, schema, is_required=node.get("required") is True)
+    return BodyContent(media, schema, is_required=node.get("required") is True, deep_objects=deep_objects)
 
 
 def _read_swagger_content(node: Json, media_types: Sequence[str] | None) -> BodyContent | None:

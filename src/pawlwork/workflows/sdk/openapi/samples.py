@@ -39,9 +39,22 @@ _FORMATS = {
 _END_OF_PERIOD = re.compile(r"(?<![a-z])(end|until|to|before|expir|max)|End|Until|To|Before|Expir|Max")
 
 
+class BooleanPattern:
+    """Gives the n-th boolean one bit of n. Over all bits, any two booleans differ at least once."""
+
+    def __init__(self, bit: int) -> None:
+        self._bit = bit
+        self.count = 0
+
+    def next(self) -> bool:
+        self.count += 1
+        return not (self.count - 1) >> self._bit & 1
+
+
 class Sampler:
-    def __init__(self, mode: SampleMode, is_reply: bool = False) -> None:
+    def __init__(self, mode: SampleMode, is_reply: bool = False, booleans: BooleanPattern | None = None) -> None:
         self._mode = mode
+        self._booleans = booleans
         self._excluding_keyword = "writeOnly" if is_reply else "readOnly"
 
     def value(self, node: Json, name: str, ancestors: _Ancestors = (), scope: str = "") -> Json:
@@ -64,6 +77,8 @@ class Sampler:
                 return self._object(schema, name, ancestors, scope)
             case "array":
                 return self._array(schema, name, ancestors, scope)
+            case "boolean" if self._booleans:
+                return self._booleans.next()
             case "boolean":
                 return self._mode != "zeros" and schema.get("default") is not True
             case "integer" | "number":
@@ -87,10 +102,13 @@ class Sampler:
         if not schema["properties"] and additional is not False:
             return {"key1": additional, "key2": additional}
         fills_optional = self._mode != "required" and len(ancestors) < _MAX_OPTIONAL_DEPTH
+        # No caller passes an inner object that is empty, and a typed SDK may have no way to.
+        fills_scalars = len(ancestors) > 1 and not schema["required"]
         fields = {}
         for key, field in schema["properties"].items():
             is_recursive = id(field) in ancestors
             is_wanted = key in schema["required"] or (fills_optional and not is_recursive)
+            is_wanted = is_wanted or (fills_scalars and flatten(field).get("type") not in ("object", "array", None))
             if is_wanted and not flatten(field).get(self._excluding_keyword):
                 fields[key] = field
         return fields
@@ -132,6 +150,11 @@ class Sampler:
             year = 2034 if _END_OF_PERIOD.search(name) else 2031
             day = date(year, 1, 1) + timedelta(seed)
             return _FORMATS[schema["format"]].format(number=seed, day=day)
+        examples = _string_examples(schema)
+        if (
+            examples and name.rstrip("0123456789") == "object"
+        ):  # It names the type, so an SDK may treat it as a constant.
+            return examples[0]
         stem = re.sub(r"[^a-z0-9]", "", name.lower())[:20] or "text"
         word = f"{stem}-{seed}"
         generated = [word, f"{stem}{seed}"]
@@ -139,7 +162,6 @@ class Sampler:
             generated = [f"{word} {_TEXT_TO_ESCAPE}", _TEXT_TO_ESCAPE, *generated]
         min_length = min(schema.get("minLength", 0), 1000)
         sized = [text.ljust(min_length, "x")[: schema.get("maxLength")] for text in generated]
-        examples = _string_examples(schema)
         for candidate in (*sized, *examples, str(seed)):
             if _matches_pattern(schema.get("pattern", ""), candidate):
                 return candidate

@@ -23,6 +23,7 @@ class SdkProblem(FrozenModel):
     case: str = ""
     subject: str = ""  # The part of the request or of the result that is wrong, such as `query.limit`.
     detail: str = ""  # The expected and the sent request, or a command's output.
+    cause: str = ""  # The same for problems that seem to come from one mistake.
 
     @property
     def identity(self) -> str:
@@ -50,6 +51,10 @@ class SdkReport(FrozenModel):
     language: str
     problems: list[SdkProblem] = Field(default_factory=list)
     examined: list[str] = Field(default_factory=list)  # The operations that the checks reached.
+    waived: list[SdkProblem] = Field(default_factory=list)
+    # By operation: the method that the built-in driver called, and what it could not check.
+    methods: dict[str, str] = Field(default_factory=dict)
+    gaps: dict[str, list[str]] = Field(default_factory=dict)
 
     def standing(self, operation: str) -> OperationStatus:
         rules = {problem.rule for problem in self.problems_of([operation])}

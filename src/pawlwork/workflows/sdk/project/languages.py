@@ -63,6 +63,7 @@ class Sdk:
         script = self.profile.setup
         if not script:
             return ""
+        script = script.replace("{packages}", shlex.join(self.profile.packages or []))
         if self.profile.manifests:
             script = _skip_if_unchanged(script, self.profile.manifests, self.profile.installs or [])
         return self.command(f'mkdir -p "{{cache}}" && {script}')
@@ -74,6 +75,11 @@ class Sdk:
     @property
     def driver_file(self) -> str:
         return f"{self.folder}{self.profile.driver_file}"
+
+    @property
+    def has_docs_pages(self) -> bool:
+        """Whether each operation is meant to have a page."""
+        return self.profile.docs != ""
 
     @property
     def docs_folder(self) -> str:

@@ -65,7 +65,11 @@ class SdkProject:
 def read_description(files: TreeFiles, settings: Settings) -> ApiDescription:
     if not settings.sdk_description or not settings.sdk_languages:
         raise PawlError(f"{PROJECT_FILE} names no description or no languages under [sdk]. Run `pawl sdk init`.")
-    return load_description(settings.sdk_description, partial(_read_text, files))
+    return read_description_at(settings.sdk_description, files)
+
+
+def read_description_at(path: str, files: TreeFiles) -> ApiDescription:
+    return load_description(path, partial(_read_text, files))
 
 
 def product_name(settings: Settings, home: Path) -> str:

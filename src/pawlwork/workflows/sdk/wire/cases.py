@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from itertools import chain
+from itertools import chain, count
 from typing import get_args
 from urllib.parse import parse_qsl, quote
 
@@ -18,8 +18,8 @@ from pawlwork.workflows.sdk.openapi.description import (
     normalize_name,
 )
 from pawlwork.workflows.sdk.openapi.loader import Json, as_list, as_text
-from pawlwork.workflows.sdk.openapi.samples import SampleMode, Sampler
-from pawlwork.workflows.sdk.openapi.schemas import flatten
+from pawlwork.workflows.sdk.openapi.samples import BooleanPattern, SampleMode, Sampler
+from pawlwork.workflows.sdk.openapi.schemas import Schema, flatten
 from pawlwork.workflows.sdk.wire.conformance import (
     BusinessRule,
     CaseReply,
@@ -27,6 +27,7 @@ from pawlwork.workflows.sdk.wire.conformance import (
     ConformanceCase,
     ExpectedRequest,
 )
+from pawlwork.workflows.sdk.wire.forms import bracket_pairs
 
 CLIENT_CREDENTIALS = {"token": "token-4471", "username": "user-4471", "password": "password-4471"}
 
@@ -64,7 +65,9 @@ def cases_for(operation: Operation, conformance: Conformance) -> list[Conformanc
     """A case in the conformance file replaces the generated case of the same name."""
     generator = _CaseGenerator(operation, conformance)
     try:
-        cases = {case.name: case for case in generator.success_cases() + generator.error_cases()}
+        cases = {
+            case.name: case for case in generator.success_cases() + generator.boolean_cases() + generator.error_cases()
+        }
     except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
         raise PawlError(f"A schema of {operation.route} is not valid. Run a validator on the description.") from None
     for case in conformance.cases:
@@ -73,23 +76,23 @@ def cases_for(operation: Operation, conformance: Conformance) -> list[Conformanc
     return list(cases.values())
 
 
-def success_reply(operation: Operation) -> CaseReply:
+def success_reply(operation: Operation, booleans: BooleanPattern | None = None) -> CaseReply:
     for status in operation.replies:
         if status.startswith("2"):
-            return _sample_reply(operation, status, _status_code(status))
-    return _sample_reply(operation, "DEFAULT", 200)
+            return _sample_reply(operation, status, _status_code(status), booleans)
+    return _sample_reply(operation, "DEFAULT", 200, booleans)
 
 
 def _status_code(status: str) -> int:
     return int(status.replace("X", "0"))
 
 
-def _sample_reply(operation: Operation, key: str, status: int) -> CaseReply:
+def _sample_reply(operation: Operation, key: str, status: int, booleans: BooleanPattern | None = None) -> CaseReply:
     content = operation.replies.get(key)
     if not content or status == 204 or operation.method == "HEAD":
         return CaseReply(status=status)
     schema = content.schema if "json" in content.media else {}
-    body = Sampler("all", is_reply=True).value(schema, "reply")
+    body = Sampler("all", is_reply=True, booleans=booleans).value(schema, "reply")
     return CaseReply(status=status, body=body, media=content.media)
 
 
@@ -108,6 +111,17 @@ class _CaseGenerator:
                 cases.append(case)
         return cases
 
+    def boolean_cases(self) -> list[ConformanceCase]:
+        """In the other cases most booleans are alike, so two that are swapped would pass."""
+        cases = []
+        for bit in count():
+            in_request, in_reply = BooleanPattern(bit), BooleanPattern(bit)
+            case = self._case(f"booleans {bit + 1}", "all", success_reply(self._operation, in_reply), in_request)
+            if max(in_request.count, in_reply.count) <= 2**bit:
+                break
+            cases.append(case)
+        return cases
+
     def error_cases(self) -> list[ConformanceCase]:
         operation = self._operation
         replies = [_sample_reply(operation, status, _status_code(status)) for status in operation.error_statuses]
@@ -115,14 +129,16 @@ class _CaseGenerator:
             replies.append(_sample_reply(operation, "DEFAULT", 500))
         return [self._case(f"error {reply.status}", "required", reply) for reply in replies]
 
-    def _case(self, name: str, mode: SampleMode, reply: CaseReply) -> ConformanceCase:
+    def _case(
+        self, name: str, mode: SampleMode, reply: CaseReply, booleans: BooleanPattern | None = None
+    ) -> ConformanceCase:
         operation = self._operation
         inputs = {}
         for parameter in operation.parameters:
             if parameter.is_required or mode != "required":
-                inputs[parameter.name] = _sample_parameter(parameter, mode)
+                inputs[parameter.name] = _sample_parameter(parameter, mode, booleans)
         if operation.body:  # Descriptions often fail to mark a required body as required.
-            inputs["body"] = Sampler(mode).value(operation.body.schema, "body")
+            inputs["body"] = Sampler(mode, booleans=booleans).value(operation.body.schema, "body")
         path_names = {parameter.name for parameter in operation.parameters if parameter.location == "path"}
         return ConformanceCase(
             operation=operation.name,
@@ -130,7 +146,8 @@ class _CaseGenerator:
             inputs=inputs,
             request=self._expected_request(inputs),
             reply=reply,
-            may_send=self._server_defaults(),
+            may_send=self._server_defaults() | self._repeatable_values(inputs, path_names),
+            one_or_many=[path for path, schema in self._body_schemas() if _takes_one_or_many(schema)],
             is_path_exact=any(rule.sends and rule.parameter in path_names for rule in self._rules),
         )
 
@@ -139,9 +156,18 @@ class _CaseGenerator:
         for parameter in self._operation.parameters:
             if "default" in parameter.schema:
                 defaults[f"{parameter.location}.{parameter.name}"] = _serialized_default(parameter)
-        if self._operation.body:
-            defaults.update(_schema_defaults(self._operation.body.schema, "body"))
-        return defaults
+        return defaults | {path: schema["default"] for path, schema in self._body_schemas() if "default" in schema}
+
+    def _body_schemas(self) -> list[tuple[str, Schema]]:
+        return list(_schemas_within(self._operation.body.schema, "body")) if self._operation.body else []
+
+    def _repeatable_values(self, inputs: dict[str, Json], path_names: set[str]) -> dict[str, Json]:
+        """Many SDKs repeat a path's id in the body, which does no harm if the body may have further fields."""
+        body = self._operation.body
+        if not body or not path_names or flatten(body.schema).get("additionalProperties", True) is not True:
+            return {}
+        values = [inputs[name] for name in sorted(path_names)]
+        return {"body.*": values}
 
     def _apply_rules(self, values: dict[str, Json], names: Sequence[str], inputs: dict[str, Json]) -> dict[str, Json]:
         """Returns `values` with the defaults and the rewrites of the rules on `names`."""
@@ -204,9 +230,11 @@ class _CaseGenerator:
         if not content or not (content.is_json or content.media == FORM_MEDIA_TYPE):
             return None
         body = inputs.get("body")
-        if isinstance(body, dict):
-            return self._apply_rules(body, list(self._operation.fields), inputs)
-        return body
+        if not isinstance(body, dict):
+            return body
+        fields = self._apply_rules(body, list(self._operation.fields), inputs)
+        deep = {name: fields.pop(name) for name in content.deep_objects if name in fields and not content.is_json}
+        return fields | dict(bracket_pairs(deep))
 
     def _credential_value(self, kind: str) -> str:
         if kind == "basic":
@@ -226,10 +254,10 @@ def _fill_placeholders(template: str, variables: dict[str, Json], parameter: str
     return _PLACEHOLDER.sub(substitute, template)
 
 
-def _sample_parameter(parameter: Parameter, mode: SampleMode) -> Json:
+def _sample_parameter(parameter: Parameter, mode: SampleMode, booleans: BooleanPattern | None) -> Json:
     if mode == "encoding" and parameter.location not in ("path", "query"):
         mode = "all"  # Headers and cookies have no standard encoding.
-    return Sampler(mode).value(parameter.schema, parameter.name)
+    return Sampler(mode, booleans=booleans).value(parameter.schema, parameter.name)
 
 
 def _serialize(parameter: Parameter, value: Json) -> _Pairs:
@@ -257,13 +285,18 @@ def _serialized_default(parameter: Parameter) -> Json:
     return default
 
 
-def _schema_defaults(node: Json, path: str, depth: int = 4) -> Iterator[tuple[str, Json]]:
+def _schemas_within(node: Json, path: str, depth: int = 4) -> Iterator[tuple[str, Schema]]:
     schema = flatten(node)
-    if "default" in schema:
-        yield path, schema["default"]
+    yield path, schema
     if not depth:
         return
     for name, field in schema.get("properties", {}).items():
-        yield from _schema_defaults(field, f"{path}.{name}", depth - 1)
+        yield from _schemas_within(field, f"{path}.{name}", depth - 1)
     if "items" in schema:
-        yield from _schema_defaults(schema["items"], path, depth - 1)
+        yield from _schemas_within(schema["items"], path, depth - 1)
+
+
+def _takes_one_or_many(schema: Schema) -> bool:
+    branches = [flatten(branch) for branch in schema.get("branches", [])]
+    item_types = {flatten(branch.get("items")).get("type") for branch in branches if branch["type"] == "array"}
+    return any(branch["type"] in item_types - {None} for branch in branches)

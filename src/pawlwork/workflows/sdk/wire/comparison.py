@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import datetime
 from email import message_from_bytes
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from pawlwork.text import one_line
@@ -16,6 +16,7 @@ from pawlwork.workflows.sdk.openapi.description import FORM_MEDIA_TYPE, base_med
 from pawlwork.workflows.sdk.openapi.loader import Json, as_list, as_text
 from pawlwork.workflows.sdk.problems.rules import SdkRule
 from pawlwork.workflows.sdk.wire.conformance import ConformanceCase, ExpectedRequest
+from pawlwork.workflows.sdk.wire.forms import bracket_pairs, decode_form
 from pawlwork.workflows.sdk.wire.recorder import RecordedRequest
 
 _ABSENT = object()
@@ -26,6 +27,7 @@ class WireFault(NamedTuple):
     rule: SdkRule
     message: str
     subject: str = ""  # The part that is wrong, such as `query.limit`.
+    manner: Literal["missing", "extra", "different"] = "different"
 
 
 def find_faults(
@@ -52,7 +54,15 @@ def find_faults(
         faults += _result_faults(case, answer)
     else:
         faults += _error_faults(case, answer)
-    return faults
+    return [fault for fault in faults if not _is_default_left_out(case, fault)]
+
+
+def _is_default_left_out(case: ConformanceCase, fault: WireFault) -> bool:
+    """A `false` or `0` need not be sent if it is the server's default. With PATCH, what is left out stays as it was."""
+    default = case.may_send.get(re.sub(r"\[\d+\]", "", fault.subject), _ABSENT)
+    if default not in (False, 0) or (case.request and case.request.method == "PATCH"):
+        return False
+    return fault in [_mismatch(fault.rule, fault.subject, value, _ABSENT) for value in (default, as_text(default))]
 
 
 def _retry_faults(
@@ -61,7 +71,7 @@ def _retry_faults(
     faults = []
     for retry in retries:
         for fault in _request_faults(case, expected, retry, base_path):
-            faults.append(WireFault(fault.rule, f"in a retry, {fault.message}", f"{fault.subject} in a retry"))
+            faults.append(fault._replace(message=f"in a retry, {fault.message}", subject=f"{fault.subject} in a retry"))
     return list(dict.fromkeys(faults))
 
 
@@ -71,10 +81,12 @@ def _request_faults(
     if sent.method != expected.method:
         yield WireFault(SdkRule.WIRE_METHOD, f"the method must be {expected.method}, and is {sent.method}", "method")
     expected_path = base_path + expected.path
-    if not _is_same_path(expected_path, sent.path, case.is_path_exact):
+    is_same_path = _is_same_path(expected_path, sent.path, case.is_path_exact)
+    if not is_same_path:
         message = f"the path must be {expected_path}, and is {one_line(sent.path, 300)}"
         yield WireFault(SdkRule.WIRE_PATH, message, "path")
-    yield from _form_faults(SdkRule.WIRE_QUERY, "query", expected.query, sent.query, case.may_send)
+    if is_same_path or "%3F" not in expected_path:  # After a `?` that is not escaped, the query is the path's rest.
+        yield from _query_faults(expected.query, sent.query, case.may_send)
     for name, value in expected.headers.items():
         subject = f"header.{name}"
         actual = sent.headers.get(name.lower())
@@ -128,13 +140,25 @@ def _parse_value(text: str) -> Json:
     return text
 
 
-def _form_faults(
-    rule: SdkRule, subject: str, expected: Iterable[tuple[str, str]], encoded: str, may_send: Mapping[str, Json]
-) -> Iterator[WireFault]:
-    """Compares a query string, or a body in the same encoding."""
-    sent = parse_qsl(encoded, keep_blank_values=True)
-    defaults = _group_by_name(_to_pairs(may_send))
-    return _value_faults(rule, subject, _group_by_name(expected), _group_by_name(sent), defaults)
+def _query_faults(expected: Iterable[tuple[str, str]], query: str, may_send: Mapping[str, Json]) -> Iterator[WireFault]:
+    sent = _group_by_name(parse_qsl(query, keep_blank_values=True))
+    return _value_faults(SdkRule.WIRE_QUERY, "query", _group_by_name(expected), sent, _as_form_defaults(may_send))
+
+
+def _form_faults(expected: Mapping[str, Json], encoded: str, may_send: Mapping[str, Json]) -> Iterator[WireFault]:
+    """A nested value may be sent as JSON or with brackets, unless the expected names have brackets."""
+    pairs = parse_qsl(encoded, keep_blank_values=True)
+    bracketed = {name.partition("[")[0] for name in expected if "[" in name}
+    for name, text in pairs:
+        if name in bracketed and text.startswith("{"):
+            yield WireFault(SdkRule.WIRE_BODY, f"body.{name} must be sent as {name}[KEY], and is JSON", f"body.{name}")
+    wanted = decode_form(bracket_pairs(expected), _parse_value)
+    sent = decode_form(pairs, _parse_value)
+    yield from _value_faults(SdkRule.WIRE_BODY, "body", wanted, sent, _as_form_defaults(may_send))
+
+
+def _as_form_defaults(may_send: Mapping[str, Json]) -> dict[str, Json]:
+    return _group_by_name(_to_pairs(may_send))
 
 
 def _group_by_name(pairs: Iterable[tuple[str, str]]) -> dict[str, Json]:
@@ -160,18 +184,33 @@ def _body_faults(case: ConformanceCase, expected: ExpectedRequest, sent: Recorde
     if expected.body is None and media:
         yield from _upload_faults(case.inputs.get("body"), sent)
     elif expected.body is None:
-        # A server that reads no body ignores `{}`. With GET or HEAD, proxies reject it.
-        is_harmless = text.strip() == "{}" and sent.method not in ("GET", "HEAD")
+        # A server that reads no body ignores `{}`, and the path's ids. With GET or HEAD, proxies reject any body.
+        is_harmless = _only_repeats_path(text, expected.path) and sent.method not in ("GET", "HEAD")
         if text and not is_harmless:
             yield _mismatch(SdkRule.WIRE_BODY, "body", _ABSENT, text)
     elif media == FORM_MEDIA_TYPE and isinstance(expected.body, dict):
-        yield from _form_faults(SdkRule.WIRE_BODY, "body", _to_pairs(expected.body), text, case.may_send)
+        yield from _form_faults(expected.body, text, case.may_send)
     else:
         try:
             body = json.loads(text)
         except (ValueError, RecursionError):
             body = text or _ABSENT
+        body = _as_expected(body, expected.body, "body", case.one_or_many)
         yield from _value_faults(SdkRule.WIRE_BODY, "body", expected.body, body, case.may_send)
+
+
+def _only_repeats_path(text: str, path: str) -> bool:
+    body = _parse_value(text.strip())
+    return isinstance(body, dict) and all(as_text(value) in _decoded_segments(path) for value in body.values())
+
+
+def _as_expected(sent: Json, expected: Json, subject: str, one_or_many: Sequence[str]) -> Json:
+    """Where a field takes one value or many, a list of one is that value."""
+    if isinstance(sent, dict) and isinstance(expected, dict):
+        return {key: _as_expected(sent[key], expected.get(key), f"{subject}.{key}", one_or_many) for key in sent}
+    if isinstance(sent, list) and isinstance(expected, list) and len(sent) == len(expected):
+        return [_as_expected(*pair, subject, one_or_many) for pair in zip(sent, expected, strict=True)]
+    return expected if subject in one_or_many and sent == [expected] else sent
 
 
 def _upload_faults(inputs: Json, sent: RecordedRequest) -> Iterator[WireFault]:
@@ -217,7 +256,8 @@ def _unexpected_keys(
         return
     for key, value in actual.items():
         without_indexes = re.sub(r"\[\d+\]", "", f"{subject}.{key}")
-        if key not in expected and not _is_same_value(may_send.get(without_indexes, _ABSENT), value):
+        allowed = [may_send.get(without_indexes, _ABSENT), *as_list(may_send.get(f"{subject}.*", []))]
+        if key not in expected and not any(_is_same_value(each, value) for each in allowed):
             yield key
 
 
@@ -258,12 +298,10 @@ def _error_texts(body: Json) -> Iterator[str]:
 
 def _mismatch(rule: SdkRule, subject: str, expected: Json, actual: Json) -> WireFault:
     if expected is _ABSENT:
-        message = f"{subject} must not be sent, and is {_format_value(actual)}"
-    elif actual is _ABSENT:
-        message = f"{subject} must be {_format_value(expected)}, and is missing"
-    else:
-        message = f"{subject} must be {_format_value(expected)}, and is {_format_value(actual)}"
-    return WireFault(rule, message, subject)
+        return WireFault(rule, f"{subject} must not be sent, and is {_format_value(actual)}", subject, "extra")
+    if actual is _ABSENT:
+        return WireFault(rule, f"{subject} must be {_format_value(expected)}, and is missing", subject, "missing")
+    return WireFault(rule, f"{subject} must be {_format_value(expected)}, and is {_format_value(actual)}", subject)
 
 
 def _format_value(value: Json) -> str:

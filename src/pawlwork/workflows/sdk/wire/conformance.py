@@ -55,6 +55,8 @@ class ConformanceCase(_StrictModel):
     may_send: dict[str, JsonValue] = Field(default_factory=dict)
     # Most servers treat `a:b` and `a%3Ab` alike. One that signs or matches the raw path does not.
     is_path_exact: bool = False
+    # The fields, such as `body.to`, that take either a value or a list of such values.
+    one_or_many: list[str] = Field(default_factory=list)
 
 
 class Conformance(_StrictModel):

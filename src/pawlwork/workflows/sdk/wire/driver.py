@@ -24,11 +24,13 @@ class Driver:
         self._first_call_timeout = first_call_timeout  # The driver may have to be compiled first.
 
     async def call(self, operation: str, client: Mapping[str, str], inputs: Mapping[str, Json]) -> dict[str, Json]:
-        request = json.dumps({"operation": operation, "client": client, "inputs": inputs}) + "\n"
-        timeout = _CALL_TIMEOUT_SECONDS if self.has_answered else self._first_call_timeout
+        return await self.ask({"operation": operation, "client": client, "inputs": inputs})
+
+    async def ask(self, request: Mapping[str, Json], timeout: float | None = None) -> dict[str, Json]:
+        timeout = (timeout or _CALL_TIMEOUT_SECONDS) if self.has_answered else self._first_call_timeout
         try:
             async with asyncio.timeout(timeout):
-                self._process.stdin.write(request.encode())
+                self._process.stdin.write(f"{json.dumps(request)}\n".encode())
                 while line := await self._read_line():
                     answer = _parse_answer(line)
                     if answer:
