@@ -129,7 +129,10 @@ def test_each_repository_gets_one_draft_also_after_a_kill(vectors, new_project, 
     assert [len(remote.pulls()) for remote in hosted] == [1, 1] and elsewhere["pull_request"]["draft"]
     assert len(model.seen_by("rule_reader")) == 1 and done.json["usage"]["requests"] >= 18
     assert vectors.pawl("status", elsewhere["run"]).json["status"] == "delivered"
-    assert other.pawl("apply", elsewhere["run"]).code == 0
+    other.write({"docs/put-bucket-tags.md": "Mine."})
+    assert vectors.pawl("apply", "last").code == 1 and not vectors.git("status", "--porcelain")
+    (other.root / "docs/put-bucket-tags.md").unlink()
+    assert other.pawl("apply", done.json["id"]).json["changed"] and not vectors.git("status", "--porcelain")
     vectors.pawl("clean")
     for project in (vectors, other):
         project.git("gc", "--prune=now", "--quiet")

@@ -7,12 +7,39 @@ from pathlib import Path
 
 from pawlwork.cli import flags
 from pawlwork.cli.command import Command, Section
-from pawlwork.cli.output import DONE, show
-from pawlwork.engine.summaries import find_run
+from pawlwork.cli.output import DONE, say, show
+from pawlwork.engine.summaries import RunSummary
 from pawlwork.home import state_folder
 
 
 def handle(arguments: Namespace) -> int:
+    from pawlwork.workflows.delivery.other_repositories import find_run_here, runs_with_changes
+
+    run = find_run_here(arguments.run)
+    runs = runs_with_changes(run)
+    patches = [_patch_of(one) for one in runs]
+    if not arguments.json and not sys.stdout.isatty():
+        sys.stdout.buffer.write(patches[0])  # Byte for byte, so that `git apply` accepts it.
+        if runs[0] is not run:
+            say(f"This is the patch for {runs[0]['checkout']}.")
+        for other in runs[1:]:  # One patch cannot span repositories.
+            say(f"`pawl diff {other['id']}` has the patch for {other['checkout']}.")
+        return DONE
+
+    texts = [patch.decode(errors="replace") for patch in patches]
+    summary: dict[str, object] = {"id": run["id"], "diff": texts[0]}
+    text = texts[0]
+    if run.get("elsewhere"):
+        pairs = list(zip(runs, texts, strict=True))
+        summary["repositories"] = [
+            {"repository": one["checkout"], "run": one["id"], "diff": diff} for one, diff in pairs
+        ]
+        text = "\n".join(f"# {one['checkout']}\n{diff}" for one, diff in pairs)
+    show(summary, text.rstrip("\n"), arguments.json)
+    return DONE
+
+
+def _patch_of(run: RunSummary) -> bytes:
     import asyncio
 
     from pawlwork.engine.journal import Journal
@@ -21,17 +48,10 @@ def handle(arguments: Namespace) -> int:
     from pawlwork.workflows.delivery.snapshots.snapshot_sync import load_state_with_trees
     from pawlwork.workflows.delivery.snapshots.worktrees import current_diff
 
-    run = find_run(state_folder(), arguments.run)
     require_snapshots(run)
     with closing(Journal(state_folder())) as journal:
         state = asyncio.run(load_state_with_trees(journal, run["id"]))
-    patch = current_diff(state, Path(run["folder"]))
-    if arguments.json or sys.stdout.isatty():
-        text = patch.decode(errors="replace")
-        show({"id": run["id"], "diff": text}, text.rstrip("\n"), arguments.json)
-    else:
-        sys.stdout.buffer.write(patch)  # Byte for byte, so that `git apply` accepts it.
-    return DONE
+    return current_diff(state, Path(run["folder"]))
 
 
 COMMAND = Command(

@@ -7,6 +7,7 @@ from pawlwork.engine.summaries import RunSummary, is_checkout_of
 from pawlwork.errors import PawlError
 from pawlwork.home import state_folder
 from pawlwork.workflows.delivery.job import DeliveryJob
+from pawlwork.workflows.delivery.other_repositories import runs_with_changes
 from pawlwork.workflows.delivery.rounds import ratchet
 from pawlwork.workflows.delivery.snapshots.snapshot_refs import require_snapshots
 from pawlwork.workflows.delivery.snapshots.snapshot_sync import SnapshotSync
@@ -14,7 +15,23 @@ from pawlwork.workspace.git.remote import Remote
 from pawlwork.workspace.git.repository import Repository
 
 
-def choose_checkout(run: RunSummary) -> Path:
+def choose_checkouts(run: RunSummary) -> list[tuple[RunSummary, Path]]:
+    """A checkout for each repository that the run has changed, with the run that holds that change."""
+    runs = runs_with_changes(run)
+    current = Checkout.current()
+    if len(runs) == 1 and (runs[0] is run or (current and is_checkout_of(current, runs[0]))):
+        return [(runs[0], _choose_checkout(runs[0]))]
+    home = _choose_checkout(run)  # From an unrelated project, nothing is applied anywhere.
+    targets = []
+    for one in runs:
+        if one.get("queue") and one is not run:
+            raise PawlError(f"Run {run['id']} of the cluster changed several repositories. Apply it in each of them.")
+        require_snapshots(one)
+        targets.append((one, home if one is run else Path(one["checkout"])))
+    return targets
+
+
+def _choose_checkout(run: RunSummary) -> Path:
     """The checkout that the user is in. Outside any checkout, the one that the run started in."""
     require_snapshots(run)
     if run.get("queue"):  # A cluster's run can be applied in any checkout that has its base.

@@ -302,12 +302,12 @@ class DeliveryService:
             outcome = await ratchet.rewind(DeliveryJob(run), round_number)
             await self._engine.record_outcome(run, outcome)
 
-    async def apply(self, seen: RunSummary, checkout: Path) -> ApplyResult:
-        """Writes the run's result into the checkout that `apply_target.choose_checkout` chose."""
+    async def apply(self, seen: RunSummary, checkout: Path, is_trial: bool = False) -> ApplyResult:
+        """Writes the run's result into a checkout that `apply_target.choose_checkouts` chose."""
         async with self._engine.open(seen["id"]) as run:
             job = DeliveryJob(run)
             job.repository = await apply_target.open_with_run_objects(job, checkout)
-            return await apply_to_checkout(job)
+            return await apply_to_checkout(job, is_trial)
 
     async def tear_down(self, seen: RunSummary) -> None:
         async with self._engine.open(seen["id"]) as run:

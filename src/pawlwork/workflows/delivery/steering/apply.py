@@ -21,12 +21,13 @@ class ApplyResult(NamedTuple):
     conflicts: list[str]  # If there are any, nothing was changed.
 
 
-async def apply_to_checkout(job: DeliveryJob) -> ApplyResult:
+async def apply_to_checkout(job: DeliveryJob, is_trial: bool) -> ApplyResult:
+    """A trial only looks for conflicts."""
     with job.repository.protect_from_gc():
-        return await _apply(job)
+        return await _apply(job, is_trial)
 
 
-async def _apply(job: DeliveryJob) -> ApplyResult:
+async def _apply(job: DeliveryJob, is_trial: bool) -> ApplyResult:
     state = job.state
     root = job.repository.root
     result = await _result_to_apply(job)
@@ -40,7 +41,7 @@ async def _apply(job: DeliveryJob) -> ApplyResult:
 
     merge = CheckoutMerge(job.repository, base_trees, result.tree)
     progress_merge = _ProgressMerge(root, job.settings.progress_file, base_progress, result.progress)
-    if merge.conflicts or progress_merge.conflicts:
+    if is_trial or merge.conflicts or progress_merge.conflicts:
         return ApplyResult(changed=[], conflicts=[*merge.conflicts, *progress_merge.conflicts])
 
     content = progress_merge.new_content()
