@@ -16,10 +16,13 @@ from pawlwork.gate.gate import Gate
 from pawlwork.gate.verdict import Verdict
 from pawlwork.quantities import count_of
 from pawlwork.text import clip
+from pawlwork.toolchains.globs import match_user_globs
 from pawlwork.workflows.delivery.editor_workspace import round_log_folder
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.sdk.checks.checker import open_checker
 from pawlwork.workflows.sdk.checks.sdk_gate import SdkGate, run_on_all_cores
+from pawlwork.workflows.sdk.gaps import gaps_as_problems
+from pawlwork.workflows.sdk.open_tests import as_objection_if_closed, changes_to_other_tests
 from pawlwork.workflows.sdk.openapi.description import Operation
 from pawlwork.workflows.sdk.openapi.loader import MAX_DESCRIPTION_BYTES
 from pawlwork.workflows.sdk.problems.report import SdkCheckKind, SdkProblem, format_problems
@@ -27,7 +30,9 @@ from pawlwork.workflows.sdk.problems.rules import BUILD_RULES, PREREQUISITE_RULE
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.project.sdk_project import SdkProject, product_name
 from pawlwork.workflows.sdk.state import DRIVER, ONE_LANGUAGE, SdkChecked, SdkState, unchecked_sdk_key
-from pawlwork.workspace.git.repository import Repository
+from pawlwork.workflows.sdk.update.history import ApiHistory
+from pawlwork.workflows.sdk.update.lifecycle import DEPRECATED, REMOVED, Lifecycle
+from pawlwork.workspace.git.repository import Repository, TreeFiles
 
 
 def check_command(language: str, kind: SdkCheckKind) -> str:
@@ -60,6 +65,31 @@ class SdkJob(DeliveryJob):
             self._approved_project = replace(self.committed_project, conformance=self.state.conformance)
         return self._approved_project
 
+    @cached_property
+    def history(self) -> ApiHistory:
+        return ApiHistory.load(self.committed_project, self.state.since, self.state.heads[self.state.home])
+
+    @property
+    def operations_in_scope(self) -> list[Operation]:
+        """The operations that the user's request can be about."""
+        state = self.state
+        project = self.committed_project
+        if state.named:
+            return [operation for operation in project.description.operations if operation.name in state.named]
+        if state.is_only_about_changes:
+            return [operation for operation in project.operations if self.history.has_changed(operation)]
+        return project.operations
+
+    def head_files(self, sdk: Sdk) -> TreeFiles:
+        """The files of the SDK's repository, as the run found them."""
+        repository = Repository.find(sdk.root)
+        return repository.files(repository.tree_of(self.state.heads[str(sdk.root)]))
+
+    def uses_builtin_driver(self, sdk: Sdk) -> bool:
+        """It goes by the run's start, so that an editor cannot swap a driver for the built-in one."""
+        is_writing_drivers = self.state.request == "drivers" or DRIVER in self.state.targets
+        return not is_writing_drivers and sdk.driver_file not in self.head_files(sdk).entries
+
     @property
     def sdks(self) -> list[Sdk]:
         """The run's SDKs that are in this run's repository."""
@@ -90,7 +120,7 @@ class SdkJob(DeliveryJob):
         # A change to the conformance file alone needs no check, because a person approved its content.
         if sdk_results or self.changed_files() == [self.settings.sdk_conformance]:
             findings = [finding for finding in findings if finding.rule != rule_table.NO_CHECKS.id]
-        findings = [*self._changes_outside_the_sdk(), *self._changes_to_the_cases(), *findings]
+        findings = [*self._changes_outside_the_sdk(), *self._changes_to_the_cases(), *self._guard_tests(findings)]
         return verdict.with_results([*verdict.checks, *sdk_results], findings)
 
     async def _check_sdk(self, sdk: Sdk) -> list[CheckResult]:
@@ -99,6 +129,8 @@ class SdkJob(DeliveryJob):
         # A child run has a phase of its own for the static checks.
         kinds: list[SdkCheckKind] = ["wire"] if self.is_one_language else ["static", "wire"]
         problems = await self.find_blocking_problems(sdk, operations, kinds)
+        if not any(problem.rule in BUILD_RULES for problem in problems):
+            problems += await self._find_problems_still_due(sdk)
         await self.run.record(SdkChecked(problems=problems))
         if self.is_one_language:
             problems += self.state.static
@@ -108,17 +140,38 @@ class SdkJob(DeliveryJob):
             results.append(self.check_result(sdk, "wire", problems, seconds))
         return results
 
+    async def _find_problems_still_due(self, sdk: Sdk) -> list[SdkProblem]:
+        state = self.state
+        due = {(problem.operation, problem.rule) for problem in state.due if problem.language == sdk.name}
+        if not due:
+            return []
+        lifecycle = Lifecycle(self.project, sdk, self.repository.files(state.tree))
+        problems: list[SdkProblem] = []
+        for operation in self.target_operations:
+            if (operation.name, DEPRECATED) in due:
+                problems += lifecycle.missing_mark(operation)
+        removed = [operation for operation in self.history.removed if (operation.name, REMOVED) in due]
+        if removed:
+            earlier = replace(self.project, description=self.history.earlier)
+            logs = round_log_folder(self.run) / "removed"
+            async with open_checker(earlier, sdk, self.gate.context, state.tree, logs) as checker:
+                report = await checker.check(removed, ["wire"], self.uses_builtin_driver(sdk))
+            for operation in removed:
+                problems += lifecycle.remains_of(operation, report)
+        return problems
+
     async def find_blocking_problems(
         self, sdk: Sdk, operations: Sequence[Operation], kinds: Collection[SdkCheckKind]
     ) -> list[SdkProblem]:
         logs = round_log_folder(self.run)
         async with open_checker(self.project, sdk, self.gate.context, self.state.tree, logs) as checker:
-            report = await checker.check(operations, kinds)
+            report = await checker.check(operations, kinds, self.uses_builtin_driver(sdk))
+        problems = [*report.problems, *gaps_as_problems(report, sdk.folder)]
         unchecked = {operation.name for operation in operations} - set(report.examined)
         has_unchecked_target = not unchecked.isdisjoint(self.state.targets)
-        counts = Counter(problem.identity for problem in report.problems)
+        counts = Counter(problem.identity for problem in problems)
         blocking = []
-        for problem in report.problems:
+        for problem in problems:
             hides_a_target = has_unchecked_target and problem.rule == SdkRule.WIRE_CRASH
             if hides_a_target or self._is_blocking(problem, counts[problem.identity]):
                 blocking.append(problem)
@@ -157,6 +210,18 @@ class SdkJob(DeliveryJob):
             failures=len(problems),
             judged_by="findings",
         )
+
+    def _guard_tests(self, findings: Sequence[Finding]) -> list[Finding]:
+        """Adds objections to what happened to other operations' tests, in the files that the plan has opened."""
+        state = self.state
+        names = {sdk.name for sdk in self.sdks}
+        opened = [entry for entry in state.open_tests if entry.language in names]
+        by_a_person = [*self.settings.allow_test_changes, *state.granted_files, *state.told_to_change]
+        opened = [entry for entry in opened if not match_user_globs([entry.path], by_a_person)]
+        files = self.repository.files
+        objections = changes_to_other_tests(opened, files(state.base_tree), files(state.tree))
+        guarded = [*objections, *(as_objection_if_closed(finding, opened) for finding in findings)]
+        return [self._apply_consent(finding, state.tree) for finding in guarded]
 
     def _changes_outside_the_sdk(self) -> list[Finding]:
         if not self.is_one_language:

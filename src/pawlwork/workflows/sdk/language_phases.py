@@ -27,7 +27,7 @@ from pawlwork.workflows.sdk.launch import LANGUAGE_RUN_SETTINGS
 from pawlwork.workflows.sdk.openapi.description import Operation
 from pawlwork.workflows.sdk.problems.report import format_problems
 from pawlwork.workflows.sdk.problems.rules import BUILD_RULES
-from pawlwork.workflows.sdk.retrieval import latest_api_changes, retrieve_documents
+from pawlwork.workflows.sdk.retrieval import retrieve_documents
 from pawlwork.workflows.sdk.state import (
     DRIVER,
     ONE_LANGUAGE,
@@ -37,6 +37,7 @@ from pawlwork.workflows.sdk.state import (
     SdkChecked,
     SdkState,
 )
+from pawlwork.workflows.sdk.update.lifecycle import DEPRECATED, REMOVED
 from pawlwork.workflows.sdk.wire.comparison import format_request
 
 # The phases that are shared with delivery name their successors as delivery does.
@@ -48,7 +49,7 @@ def _current_task(job: SdkJob) -> str:
 
 
 def _current_operation(job: SdkJob) -> Operation | None:
-    """Returns None if the task is the driver or the SDK as a whole."""
+    """Returns None if the task is the driver, a removal or the SDK as a whole."""
     for operation in job.target_operations:
         if operation.name == _current_task(job):
             return operation
@@ -70,14 +71,17 @@ async def retrieve(job: SdkJob) -> Outcome:
         for case in job.project.cases(operation):
             request_line = format_request(case.request, "") if case.request else None
             cases.append((case, request_line))
-        changes = latest_api_changes(job, operation)
+        changes = job.history.changes_to(operation)
     goal = render(
         __package__,
-        "driver" if _current_task(job) == DRIVER else "task",
+        _prompt_for(job),
         sdk=sdk,
         project=job.project,
         operation=operation,
         cases=cases,
+        removed=next((gone for gone in job.history.removed if gone.name == _current_task(job)), None),
+        open_tests=job.state.open_tests,
+        has_driver=not job.uses_builtin_driver(sdk),
         changes=changes,
         problems=format_problems(job.state.survey[0].problems, 15),
         rules=rules,
@@ -91,11 +95,21 @@ async def retrieve(job: SdkJob) -> Outcome:
     return Next("code", [ContextRetrieved(goal=goal, found=sources)])
 
 
+def _prompt_for(job: SdkJob) -> str:
+    if _current_task(job) == DRIVER:
+        return "driver"
+    if any(problem.rule == REMOVED for problem in job.state.due):
+        return "removal"
+    if {problem.rule for problem in job.state.survey[0].problems} == {DEPRECATED}:
+        return "deprecation"
+    return "task"
+
+
 async def docs(job: SdkJob) -> Outcome:
     """The editor writes the operation's page, with a fresh context."""
     state = job.state
     operation = _current_operation(job)
-    if not operation or state.round.stall or not _docs_need_work(job, operation):
+    if not operation or not job.sdk.has_docs_pages or state.round.stall or not _docs_need_work(job, operation):
         return Next("static")
     result = await job.perform(roles.docs_writer_role(job, operation), "docs")
     snapshot, saved, _ = job.open_workspace().snapshot_round()

@@ -15,8 +15,9 @@ from pawlwork.workflows.delivery.events import PlanDecided, PlanProposed
 from pawlwork.workflows.delivery.launch import RunRequest, build_launch
 from pawlwork.workflows.delivery.progress.progress_file import EMPTY_PROGRESS
 from pawlwork.workflows.sdk.checks.survey import gate_settings_for
+from pawlwork.workflows.sdk.gaps import gaps_as_problems
 from pawlwork.workflows.sdk.job import SdkJob
-from pawlwork.workflows.sdk.plan import allowed_test_changes, build_plan
+from pawlwork.workflows.sdk.plan import build_plan
 from pawlwork.workflows.sdk.problems.report import SdkReport
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.project.sdk_project import SdkProject
@@ -29,7 +30,9 @@ from pawlwork.workflows.sdk.state import (
     SdkRunRequested,
     SdkState,
     SdkTask,
+    TasksScheduled,
 )
+from pawlwork.workflows.sdk.update.history import ApiHistory, default_since, resolve_since
 from pawlwork.workflows.skills import with_skills
 from pawlwork.workspace.git.repository import Repository
 from pawlwork.workspace.git.status import uncommitted_paths
@@ -52,6 +55,8 @@ class SdkRequest(NamedTuple):
     languages: Sequence[str] = ()
     prompt: str = ""
     approves_itself: bool = False
+    since: str = ""  # A revision with the earlier description. Without it, one is chosen.
+    writes_releases: bool = True
 
 
 def load_committed_project(home: Repository, settings: Settings) -> SdkProject:
@@ -68,10 +73,14 @@ def load_committed_project(home: Repository, settings: Settings) -> SdkProject:
 def sdk_launch(request: SdkRequest, project: SdkProject) -> Launch:
     home = Repository.find(project.home)
     sdks = project.select_sdks(request.languages)
-    named = [operation.name for operation in project.description.select_operations(request.named)]
     heads = _head_commits([home.root, *(sdk.root for sdk in sdks)])
+    since, history = _load_history(request, project, sdks, heads[str(home.root)])
+    if request.request == "update":
+        named = history.select_names(request.named)
+    else:
+        named = [operation.name for operation in project.description.select_operations(request.named)]
     if request.request != "drivers":
-        _require_drivers(sdks)
+        _require_drivers(sdks, accepts_builtin=request.request in ("new", "update"))
 
     sdks_at_home = [sdk for sdk in sdks if sdk.root == home.root]
     settings = gate_settings_for(sdks_at_home, project.settings, with_repository_checks=True)
@@ -84,9 +93,24 @@ def sdk_launch(request: SdkRequest, project: SdkProject) -> Launch:
         conformance=project.conformance,
         request=request.request,
         named=named,
+        since=since,
+        is_only_about_changes=bool(request.since),
+        writes_releases=request.writes_releases,
     )
     goal = request.prompt or _default_goal(request.request, named)
     return _build_launch(RunRequest(SDK, goal, request.approves_itself), home, settings, requested)
+
+
+def _load_history(request: SdkRequest, project: SdkProject, sdks: Sequence[Sdk], head: str) -> tuple[str, ApiHistory]:
+    """Returns the commit of the earlier description too. The plan says so if there is none."""
+    if request.since:
+        since = resolve_since(Repository.find(project.home), request.since)
+        return since, ApiHistory.load(project, since, head)
+    since = default_since(project, sdks)
+    try:
+        return since, ApiHistory.load(project, since, head)
+    except PawlError:  # The last commit may be the very one that repaired the description.
+        return "", ApiHistory.load(project, "", head)
 
 
 def _head_commits(roots: Sequence[Path]) -> dict[str, str]:
@@ -100,8 +124,11 @@ def _head_commits(roots: Sequence[Path]) -> dict[str, str]:
     return heads
 
 
-def _require_drivers(sdks: Sequence[Sdk]) -> None:
+def _require_drivers(sdks: Sequence[Sdk], accepts_builtin: bool) -> None:
+    """The built-in driver cannot tell a missing operation from one that it fails to call, which some requests need."""
     for sdk in sdks:
+        if accepts_builtin and sdk.profile.builtin_driver:
+            continue
         if sdk.driver_file not in Repository.find(sdk.root).head_files().entries:
             raise PawlError(f"The {sdk.name} SDK has no committed {sdk.driver_file}. `pawl sdk init` drafts one.")
 
@@ -127,15 +154,23 @@ def language_launch(job: SdkJob, task: SdkTask, sdk: Sdk) -> Launch:
     if repository.tree_of(base) != tree:
         base = repository.commit(tree, base, "The tasks so far\n")
 
-    overrides = _LANGUAGE_RUN_OVERRIDES | {
-        "allow_test_changes": [*job.settings.allow_test_changes, *allowed_test_changes(state, [task], [sdk])],
-        "require": "green" if task.operation == WHOLE_SDK else job.settings.require,
-    }
+    overrides = _LANGUAGE_RUN_OVERRIDES | {"require": "green" if task.operation == WHOLE_SDK else job.settings.require}
     settings = gate_settings_for([sdk], job.settings).model_copy(update=overrides)
 
     [report] = [report for report in state.survey if report.language == sdk.name]
-    survey = [SdkReport(language=sdk.name, problems=report.problems_of([task.operation]))]
-    requested = _child_request(state, [sdk], targets=[*state.targets, task.operation], survey=survey)
+    key = (sdk.name, task.operation)
+    due = [problem for problem in state.due if (problem.language, problem.operation) == key]
+    found = [
+        problem for problem in [*report.problems, *gaps_as_problems(report)] if problem.operation == task.operation
+    ]
+    requested = _child_request(
+        state,
+        [sdk],
+        targets=[*state.targets, task.operation],
+        survey=[SdkReport(language=sdk.name, problems=[*due, *found])],
+        due=due,
+        open_tests=[entry for entry in state.open_tests if (entry.language, entry.operation) == key],
+    )
     request = RunRequest(ONE_LANGUAGE, f"{sdk.name}: {task.label}", base=base)
     launch = _build_launch(request, repository, settings, requested)
     return replace(launch, limits=Limits())
@@ -152,12 +187,29 @@ def repository_launch(job: SdkJob, root: Path) -> Launch:
         languages = [result.language for result in results if result.operation == operation]
         if languages:
             tasks.append(SdkTask(operation=operation, languages=languages))
+    schedule = TasksScheduled(
+        conformance=state.conformance,
+        cases=[],
+        tasks=tasks,
+        trees={},
+        open_tests=[entry for entry in state.open_tests if entry.language in names],
+        releases=[release for release in state.releases if release.language in names],
+    )
+    requested = _child_request(
+        state,
+        sdks,
+        targets=state.targets,
+        results=results,
+        due=[problem for problem in state.due if problem.language in names],
+        open_tests=schedule.open_tests,
+        releases=schedule.releases,
+    )
     launch = _build_launch(
         RunRequest(ONE_REPOSITORY, state.goal, state.approves_itself, base=state.heads[str(root)]),
         Repository.find(root),
         gate_settings_for(sdks, job.settings).model_copy(update={"deploy": False}),
-        _child_request(state, sdks, targets=state.targets, results=results),
-        PlanProposed(plan=build_plan(job, tasks, sdks, state.conformance)),
+        requested,
+        PlanProposed(plan=build_plan(job, schedule, sdks)),
         PlanDecided(status="approved"),
     )
     return replace(launch, limits=Limits())
@@ -171,6 +223,7 @@ def _child_request(parent: SdkState, sdks: Sequence[Sdk], **fields: Any) -> SdkR
         languages=languages,
         conformance=parent.conformance,
         known=parent.known_problems_in(languages),
+        since=parent.since,
         **fields,
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from pawlwork.engine.events import ChildrenSpawned, Event, RunPaused, SignalReceived
@@ -16,22 +17,34 @@ from pawlwork.workflows.delivery.state import DeliveryState, Review, ReviewRecor
 from pawlwork.workflows.sdk import roles
 from pawlwork.workflows.sdk.checks.checker import CHECK_KINDS
 from pawlwork.workflows.sdk.checks.survey import Survey
+from pawlwork.workflows.sdk.due import find_due_problems
 from pawlwork.workflows.sdk.job import SdkJob
 from pawlwork.workflows.sdk.language_phases import ONE_LANGUAGE_WORKFLOW
 from pawlwork.workflows.sdk.launch import language_launch, repository_launch
 from pawlwork.workflows.sdk.openapi.description import Operation
-from pawlwork.workflows.sdk.plan import build_plan, build_tasks, requested_operations
-from pawlwork.workflows.sdk.problems.report import SdkReport
+from pawlwork.workflows.sdk.plan import (
+    build_plan,
+    build_tasks,
+    describe_comparison,
+    requested_operations,
+    tests_to_open,
+)
+from pawlwork.workflows.sdk.problems.report import SdkCheckKind, SdkReport
 from pawlwork.workflows.sdk.project.sdk_project import SdkProject
+from pawlwork.workflows.sdk.release import plan_release, write_release
 from pawlwork.workflows.sdk.retrieval import retrieve_documents
 from pawlwork.workflows.sdk.state import (
     ONE_REPOSITORY,
     SDK,
+    DueProblemsFound,
+    ReleasesWritten,
     RepositoriesDelivered,
     RepositoryDelivery,
     Routed,
     RulesRead,
+    SdkRelease,
     SdkState,
+    SdkTask,
     SdkTaskResult,
     Surveyed,
     TaskDone,
@@ -53,18 +66,26 @@ async def survey(job: SdkJob) -> Outcome:
 
 
 async def _run_survey(job: SdkJob, project: SdkProject) -> Surveyed:
+    named = [operation for operation in project.description.operations if operation.name in job.state.named]
+    operations = list(dict.fromkeys([*project.operations, *named]))
+    kinds = list(CHECK_KINDS)
+    if job.state.request != "fix":
+        kinds.remove("tests")  # The gate has already run them.
+    reports = await _check_heads(job, project, operations, kinds=kinds, log_name="survey")
+    return Surveyed(reports=[_without_repeated_details(report) for report in reports])
+
+
+async def _check_heads(
+    job: SdkJob, project: SdkProject, operations: Sequence[Operation], kinds: Sequence[SdkCheckKind], log_name: str
+) -> list[SdkReport]:
     state = job.state
     run = job.run
     trees = {Path(root): (head, _head_tree(state, root)) for root, head in state.heads.items()}
-    operations = list(dict.fromkeys([*project.operations, *project.description.select_operations(state.named)]))
-    kinds = list(CHECK_KINDS)
-    if state.request != "fix":
-        kinds.remove("tests")  # The gate has already run them.
-    logs = run.folder / "logs/survey"
+    logs = run.folder / "logs" / log_name
     announce = job.gate.context.announce
     surveyor = Survey(project, run.journal.home, logs, announce, run.observer.on_progress, run.record_timing)
-    reports = await surveyor.reports(project.select_sdks(state.languages), trees, operations, kinds)
-    return Surveyed(reports=[_without_repeated_details(report) for report in reports])
+    surveyor = replace(surveyor, may_use_builtin_driver=state.request != "drivers")
+    return await surveyor.reports(project.select_sdks(state.languages), trees, operations, kinds)
 
 
 def _head_tree(state: SdkState, root: str) -> str:
@@ -107,7 +128,10 @@ async def proposal(job: SdkJob) -> Outcome:
     """The planner reads the business rules. The cases, the tasks and the plan follow from them."""
     state = job.state
     committed = job.committed_project
-    operations = requested_operations(state, committed)
+    if state.request == "update" and not job.run.recorded(DueProblemsFound):
+        check_on_the_wire = partial(_check_heads, job, kinds=["wire"], log_name="removed")
+        await job.run.record(DueProblemsFound(problems=await find_due_problems(job, check_on_the_wire)))
+    operations = requested_operations(job)
     for operation in operations:
         failure = await _read_rules(job, operation)
         if failure:
@@ -121,13 +145,32 @@ async def proposal(job: SdkJob) -> Outcome:
 
     tasks = build_tasks(state, operations)
     if not tasks and conformance == committed.conformance:
-        return End("failed", "no_change", "There is nothing to do: `pawl sdk check` shows why.", final=True)
+        message = "There is nothing to do: `pawl sdk check` shows why."
+        if state.request == "update":
+            message = " ".join([message, *describe_comparison(job, tasks)])
+        return End("failed", "no_change", message, final=True)
     trees = {root: _head_tree(state, root) for root in state.heads}
     cases = []
     for operation in operations:
         cases += [format_case(case, project.description.base_path) for case in project.cases(operation)]
-    scheduled = TasksScheduled(conformance=conformance, cases=cases, tasks=tasks, trees=trees)
-    return Next("agreement", [scheduled, PlanProposed(plan=build_plan(job, tasks, job.sdks, conformance))])
+    schedule = TasksScheduled(
+        conformance=conformance,
+        cases=cases,
+        tasks=tasks,
+        trees=trees,
+        open_tests=tests_to_open(job, tasks),
+        releases=_plan_releases(job, tasks),
+    )
+    return Next("agreement", [schedule, PlanProposed(plan=build_plan(job, schedule, job.sdks))])
+
+
+def _plan_releases(job: SdkJob, tasks: Sequence[SdkTask]) -> list[SdkRelease]:
+    state = job.state
+    if state.request != "update" or not state.writes_releases:
+        return []
+    sdks = job.committed_project.select_sdks(state.languages)
+    releases = [plan_release(state, job.history, tasks, sdk, job.head_files(sdk)) for sdk in sdks]
+    return [release for release in releases if release]
 
 
 async def _read_rules(job: SdkJob, operation: Operation) -> End | None:
@@ -165,10 +208,25 @@ async def sdk_agreement(job: SdkJob) -> Outcome:
 async def languages(job: SdkJob) -> Outcome:
     """Starts the next task. Tasks run one at a time, so that each has the work and the corrections of the last."""
     if not job.state.tasks:
-        return Next("repositories")
+        return Next("repositories", [_write_releases(job)] if job.state.releases else [])
     task = job.state.tasks[0]
     launches = [language_launch(job, task, sdk) for sdk in job.project.select_sdks(task.languages)]
     return Spawn(launches, "gathering")
+
+
+def _write_releases(job: SdkJob) -> ReleasesWritten:
+    """They are written before the delivery, so that the gate judges them with the rest."""
+    trees = dict(job.state.trees)
+    written = []
+    for release in job.state.releases:
+        sdk = job.project.sdks[release.language]
+        root = str(sdk.root)
+        repository = Repository.find(sdk.root)
+        if sdk.select_files(repository.changed_paths(_head_tree(job.state, root), trees[root])):
+            trees[root] = write_release(release, sdk, trees[root])
+            repository.set_ref(f"refs/pawl/{job.state.id}/gathered", trees[root])
+            written.append(release)
+    return ReleasesWritten(trees=trees, releases=written)
 
 
 async def gathering(job: SdkJob) -> Outcome:

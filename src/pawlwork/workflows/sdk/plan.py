@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 
 from pawlwork.quantities import count_of
+from pawlwork.text import one_line
 from pawlwork.workflows.delivery.state import Criterion, Plan
+from pawlwork.workflows.sdk.checks.sources import SdkSources
 from pawlwork.workflows.sdk.job import SdkJob, check_command
+from pawlwork.workflows.sdk.open_tests import find_open_tests
 from pawlwork.workflows.sdk.openapi.description import Operation
 from pawlwork.workflows.sdk.openapi.loader import as_text
 from pawlwork.workflows.sdk.problems.report import SdkCheckKind
+from pawlwork.workflows.sdk.problems.rules import SdkRule
 from pawlwork.workflows.sdk.project.languages import Sdk
-from pawlwork.workflows.sdk.project.sdk_project import SdkProject
-from pawlwork.workflows.sdk.state import DRIVER, WHOLE_SDK, SdkState, SdkTask
+from pawlwork.workflows.sdk.state import DRIVER, WHOLE_SDK, OpenTests, SdkState, SdkTask, TasksScheduled
+from pawlwork.workflows.sdk.update.lifecycle import DEPRECATED, REMOVED
 from pawlwork.workflows.sdk.wire.conformance import BusinessRule, Conformance
 
 _STATUSES_TO_WORK_ON = {"new": {"missing"}, "update": {"wrong"}, "fix": {"missing", "wrong", "unchecked"}}
@@ -18,65 +22,109 @@ _CRITERIA: dict[SdkCheckKind, str] = {
     "wire": "sends what the cases say, and gives back the reply or the error",
     "static": "compiles and lints, and its docs are whole and their examples run",
 }
+_VERBS = {REMOVED: "Remove ", DEPRECATED: "Deprecate "}
 _MAX_STEPS = 99
 _MAX_CRITERIA = 50
 _MAX_SUMMARY_LENGTH = 20_000
 
 
-def requested_operations(state: SdkState, project: SdkProject) -> list[Operation]:
+def requested_operations(job: SdkJob) -> list[Operation]:
     """Returns the operations that the user named, or else those that the request is about in some SDK."""
-    if state.named or state.request == "drivers":
-        return project.description.select_operations(state.named)
-    wanted = _STATUSES_TO_WORK_ON[state.request]
-    return [operation for operation in project.operations if wanted & state.statuses_of(operation.name)]
+    state = job.state
+    if state.request == "drivers":
+        return []
+    if state.named:
+        return job.operations_in_scope
+    due = {problem.operation for problem in state.due}
+    operations = []
+    for operation in job.operations_in_scope:
+        statuses = state.statuses_of(operation.name)
+        is_behind = state.request == "update" and job.history.has_changed(operation) and statuses != {"consistent"}
+        if is_behind or operation.name in due or statuses & _STATUSES_TO_WORK_ON[state.request]:
+            operations.append(operation)
+    return operations
 
 
 def build_tasks(state: SdkState, operations: Sequence[Operation]) -> list[SdkTask]:
-    """Problems of an SDK as a whole, such as a broken build, come first."""
+    """Problems of an SDK as a whole, such as a broken build, come first. Removals come last, after their successors."""
     if state.request == "drivers":
         return [SdkTask(operation=DRIVER, languages=state.languages)]
     broken = []
     for report in state.survey:
         if report.problems_of([WHOLE_SDK]) and (state.request == "fix" or not report.examined):
             broken.append(report.language)
-    tasks = [SdkTask(operation=WHOLE_SDK, languages=broken)]
+    languages = {WHOLE_SDK: broken}
     for operation in operations:
-        languages = [report.language for report in state.survey if report.standing(operation.name) != "consistent"]
-        tasks.append(SdkTask(operation=operation.name, languages=languages))
-    return [task for task in tasks if task.languages]
+        unsettled = [report for report in state.survey if report.standing(operation.name) != "consistent"]
+        languages[operation.name] = [report.language for report in unsettled]
+    for problem in state.due:
+        if problem.language not in languages.setdefault(problem.operation, []):
+            languages[problem.operation].append(problem.language)
+    return [SdkTask(operation=name, languages=names) for name, names in languages.items() if names]
 
 
-def allowed_test_changes(state: SdkState, tasks: Sequence[SdkTask], sdks: Sequence[Sdk]) -> list[str]:
-    """Where an operation is wrong, its tests may be wrong too. The conformance cases guard it in their place."""
-    operations = [task.operation for task in tasks if task.operation != WHOLE_SDK]
-    languages = set()
+def tests_to_open(job: SdkJob, tasks: Sequence[SdkTask]) -> list[OpenTests]:
+    """Where an operation is wrong on the wire, its own tests may be wrong too. The cases guard it in their place."""
+    state = job.state
+    project = job.committed_project
+    operations = {operation.name: operation for operation in [*project.description.operations, *job.history.removed]}
+    opened: list[OpenTests] = []
     for report in state.survey:
-        if any(report.standing(operation) == "wrong" for operation in operations):
-            languages.add(report.language)
-    return [f"{sdk.folder}*" for sdk in sdks if sdk.name in languages]
+        sdk = project.sdks[report.language]
+        on_the_wire = [problem for problem in report.problems if problem.kind == "wire"]
+        reasons = [problem for problem in on_the_wire if problem.rule != SdkRule.MISSING]
+        reasons += [problem for problem in state.due if problem.language == sdk.name]
+        names = {problem.operation for problem in reasons} & {task.operation for task in tasks} & operations.keys()
+        if not names:
+            continue
+        files = job.head_files(sdk)
+        sources = SdkSources(project, sdk, files)
+        for name in sorted(names):
+            opened += find_open_tests(operations[name], sources.location_of(operations[name]), sdk, files)
+    return opened
 
 
-def build_plan(job: SdkJob, tasks: Sequence[SdkTask], sdks: Sequence[Sdk], conformance: Conformance) -> Plan:
+def build_plan(job: SdkJob, schedule: TasksScheduled, sdks: Sequence[Sdk]) -> Plan:
     """`sdks` are the SDKs in the repository that the plan is for."""
     conformance_path = job.settings.sdk_conformance
+    tasks = schedule.tasks
     languages: list[str] = []
     for task in tasks:
         languages += [language for language in task.languages if language not in languages]
     size = f"{count_of(len(tasks), 'task')} in {count_of(len(languages), 'language')}"
-    summary = f"{size}, held to the conformance cases."
+    sentences = [f"{size}, held to the conformance cases.", *map(str, schedule.releases)]
     files = [f"{sdk.folder}*" for sdk in sdks]
-    additions = _describe_additions(job.committed_project.conformance, conformance)
+    additions = _describe_additions(job.committed_project.conformance, schedule.conformance)
     if additions:
-        summary += f" New in {conformance_path}: {' '.join(additions)}"
+        sentences += [f"New in {conformance_path}:", *additions]
         files.append(conformance_path)
+    names = {sdk.name for sdk in sdks}
     return Plan(
-        summary=summary[:_MAX_SUMMARY_LENGTH],
+        summary=" ".join(sentences)[:_MAX_SUMMARY_LENGTH],
+        assumptions=describe_comparison(job, tasks) if job.state.request == "update" else [],
         diagram=_diagram(languages),
-        steps=_steps(tasks) or [f"Keep the new rules in {conformance_path}"],
+        steps=_steps(tasks, job.state) or [f"Keep the new rules in {conformance_path}"],
         files=files,
         criteria=_criteria(sdks) or [Criterion(text="Each SDK passes the cases in its own repository")],
-        test_changes=allowed_test_changes(job.state, tasks, sdks),
+        test_changes=sorted({entry.path for entry in schedule.open_tests if entry.language in names}),
     )
+
+
+def describe_comparison(job: SdkJob, tasks: Sequence[SdkTask]) -> list[str]:
+    """Says what the description was compared with, and which of its changes no check could turn into a task."""
+    state = job.state
+    history = job.history
+    if not state.since:
+        return ["The description has no earlier version to compare with, so nothing counts as removed."]
+    assumptions = [f"The SDKs have yet to catch up with the description since {state.since[:10]}. --since sets that."]
+    planned = {task.operation for task in tasks}
+    changed = [operation for operation in job.operations_in_scope if history.has_changed(operation)]
+    removed = [operation for operation in history.removed if state.is_about(operation.name)]
+    for claim, operations in (("changed, but no check finds fault", changed), ("removed, and not found", removed)):
+        routes = [operation.route for operation in operations if operation.name not in planned]
+        if routes:
+            assumptions.append(f"Nothing to do for what is {claim} in any SDK: {one_line(', '.join(routes), 1000)}")
+    return assumptions
 
 
 def _describe_additions(committed: Conformance, proposed: Conformance) -> list[str]:
@@ -96,8 +144,9 @@ def _describe_rule(rule: BusinessRule) -> str:
     return f"For {rule.operation}, {rule.parameter} {' and '.join(effects)} ({rule.source or 'no source named'})."
 
 
-def _steps(tasks: Sequence[SdkTask]) -> list[str]:
-    steps = [f"{task.label}: {', '.join(task.languages)}" for task in tasks[:_MAX_STEPS]]
+def _steps(tasks: Sequence[SdkTask], state: SdkState) -> list[str]:
+    verbs = {problem.operation: _VERBS[problem.rule] for problem in state.due}
+    steps = [f"{verbs.get(task.operation, '')}{task.label}: {', '.join(task.languages)}" for task in tasks[:_MAX_STEPS]]
     if len(tasks) > _MAX_STEPS:
         steps.append(f"{len(tasks) - _MAX_STEPS} more")
     return steps

@@ -1,21 +1,16 @@
-"""Finds context for a task: this product's rules and examples, and the latest change to the API description."""
+"""Finds context for a task: this product's rules and examples."""
 
 import asyncio
 import time
 from contextlib import closing
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from pawlwork.errors import PawlError
 from pawlwork.extras import has_knowledge_extra
 from pawlwork.home import index_file
 from pawlwork.workflows.knowledge.project_scope import is_in_project_scope
 from pawlwork.workflows.sdk.job import SdkJob
 from pawlwork.workflows.sdk.openapi.description import Operation
-from pawlwork.workflows.sdk.openapi.diff import ApiChange, diff_descriptions
 from pawlwork.workflows.sdk.openapi.loader import as_list
-from pawlwork.workflows.sdk.project.sdk_project import read_description
-from pawlwork.workspace.git.repository import Repository
 
 if TYPE_CHECKING:
     from pawlwork.knowledge.documents import Hit
@@ -24,7 +19,6 @@ _MAX_DOCUMENTS = {"rule": 6, "example": 3}
 _MAX_HITS = 50
 _MAX_QUERY_LENGTH = 2000
 _MAX_WHOLE_DOCUMENT_LENGTH = 4000
-_MAX_DESCRIPTION_VERSIONS = 10
 
 
 class RetrievedDocument(NamedTuple):
@@ -72,22 +66,3 @@ def _text_of(hit: "Hit") -> str:
     if len(hit.document.text) <= _MAX_WHOLE_DOCUMENT_LENGTH:
         return hit.document.text.strip()
     return "\n\n".join(hit.passages)
-
-
-def latest_api_changes(job: SdkJob, operation: Operation) -> list[ApiChange]:
-    """Finds the operation's latest changes in git's history. They only explain the task; the cases define it."""
-    home = Repository.find(Path(job.state.home))
-    head = job.state.heads[job.state.home]
-    current = job.project.description
-    commits = home.git("rev-list", f"--max-count={_MAX_DESCRIPTION_VERSIONS}", head, "--", *current.files).split()
-    for commit in commits[1:]:
-        try:
-            earlier = read_description(home.files(home.tree_of(commit)), job.settings)
-            diff = diff_descriptions(earlier, current)
-        except PawlError:
-            continue
-        if operation.route in diff.changed:
-            return diff.changed[operation.route]
-        if operation.route in diff.added:
-            return []
-    return []

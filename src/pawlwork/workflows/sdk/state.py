@@ -12,7 +12,9 @@ from pawlwork.gate.factory import configured_checks
 from pawlwork.gate.report import TerminalLines
 from pawlwork.text import one_line
 from pawlwork.workflows.delivery.state import DeliveryState, ReviewIssue
+from pawlwork.workflows.sdk.gaps import gaps_as_problems
 from pawlwork.workflows.sdk.problems.report import OperationStatus, SdkProblem, SdkReport, format_problems
+from pawlwork.workflows.sdk.update.versions import VersionStep
 from pawlwork.workflows.sdk.wire.conformance import Conformance
 
 # The names of the three workflows: the whole run, a delivery to another repository, and one task in one language.
@@ -38,6 +40,31 @@ class SdkTask(FrozenModel):
 
 def task_label(operation: str) -> str:
     return {WHOLE_SDK: "the SDK as a whole", DRIVER: "the driver"}.get(operation, operation)
+
+
+class OpenTests(FrozenModel):
+    """The tests in one file that may change with an operation."""
+
+    language: str
+    operation: str
+    path: str
+    tests: list[str] | None  # None stands for the whole file, in a language whose tests cannot be told apart.
+
+
+class SdkRelease(FrozenModel):
+    """What an update adds to one SDK's changelog and version."""
+
+    language: str
+    step: VersionStep
+    old_version: str
+    new_version: str  # It is empty if the version stays, and `obstacle` then says why.
+    obstacle: str
+    entries: dict[str, list[str]]  # By heading, such as "Removed".
+
+    def __str__(self) -> str:
+        if self.new_version:
+            return f"The {self.language} SDK goes from {self.old_version} to {self.new_version}, a {self.step} step."
+        return f"The {self.language} SDK is due a {self.step} step, which is left to you, since {self.obstacle}."
 
 
 def unchecked_sdk_key(language: str) -> str:
@@ -93,9 +120,15 @@ class SdkState(DeliveryState):
     conformance: Conformance = Conformance()
     targets: list[str] = Field(default_factory=list)  # The operations that must have no problem at all.
     known: list[str] = Field(default_factory=list)  # The identities of earlier problems, which may remain.
+    since: str = ""  # A commit of `home` with the earlier version of the description, if there is one.
+    due: list[SdkProblem] = Field(default_factory=list)  # Removals and deprecations that an SDK has yet to make.
+    open_tests: list[OpenTests] = Field(default_factory=list)
+    releases: list[SdkRelease] = Field(default_factory=list)
 
     request: SdkRequestKind = "fix"
     named: list[str] = Field(default_factory=list)  # The operations that the request is about.
+    is_only_about_changes: bool = False  # The user chose `since`, and so limited the request to what changed after it.
+    writes_releases: bool = False
     survey: list[SdkReport] = Field(default_factory=list)
     cases: list[str] = Field(default_factory=list)  # One line for each case, as the plan shows them.
     tasks: list[SdkTask] = Field(default_factory=list)  # The tasks that remain.
@@ -109,6 +142,9 @@ class SdkState(DeliveryState):
     def statuses_of(self, operation: str) -> set[OperationStatus]:
         """The statuses that the survey found for an operation, over all SDKs."""
         return {report.standing(operation) for report in self.survey}
+
+    def is_about(self, operation: str) -> bool:
+        return not self.named or operation in self.named
 
     def known_problems_in(self, languages: Collection[str]) -> list[str]:
         prefixes = tuple(f"{language} " for language in languages)
@@ -127,6 +163,12 @@ class SdkState(DeliveryState):
         return configured_checks(self.settings)
 
     @property
+    def allowed_test_changes(self) -> list[str]:
+        """A child run for one language has no plan of its own that would open its tests."""
+        allowed = super().allowed_test_changes
+        return allowed if self.plan else [*allowed, *(entry.path for entry in self.open_tests)]
+
+    @property
     def objects(self) -> dict[str, set[str]]:
         objects = dict(super().objects)
         for root, tree in self.trees.items():
@@ -134,7 +176,7 @@ class SdkState(DeliveryState):
         return objects
 
     def summary(self) -> dict[str, Any]:
-        summary = super().summary() | self.model_dump(include={"results", "elsewhere"})
+        summary = super().summary() | self.model_dump(include={"results", "elsewhere", "releases"})
         if summary["plans"]:
             summary["plans"][-1]["cases"] = self.cases
         return summary
@@ -152,6 +194,12 @@ class SdkRunRequested(Event[SdkState]):
     known: list[str] = Field(default_factory=list)
     survey: list[SdkReport] = Field(default_factory=list)
     results: list[SdkTaskResult] = Field(default_factory=list)
+    since: str = ""
+    is_only_about_changes: bool = False
+    writes_releases: bool = False
+    due: list[SdkProblem] = Field(default_factory=list)
+    open_tests: list[OpenTests] = Field(default_factory=list)
+    releases: list[SdkRelease] = Field(default_factory=list)
 
     def apply(self, state: SdkState) -> None:
         for name in type(self).model_fields.keys() - Event.model_fields.keys():
@@ -167,9 +215,18 @@ class Surveyed(Event[SdkState]):
         known = []
         for report in self.reports:
             known += [problem.identity for problem in report.problems]
+            known += [problem.identity for problem in gaps_as_problems(report)]
             if not report.examined:
                 known.append(unchecked_sdk_key(report.language))
         state.known = sorted(known)
+
+
+class DueProblemsFound(Event[SdkState]):
+    tag = "sdk.due/1"
+    problems: list[SdkProblem]
+
+    def apply(self, state: SdkState) -> None:
+        state.due = self.problems
 
 
 class Routed(Event[SdkState]):
@@ -199,12 +256,16 @@ class TasksScheduled(Event[SdkState]):
     cases: list[str]
     tasks: list[SdkTask]
     trees: dict[str, str]
+    open_tests: list[OpenTests] = Field(default_factory=list)
+    releases: list[SdkRelease] = Field(default_factory=list)
 
     def apply(self, state: SdkState) -> None:
         state.conformance = self.conformance
         state.cases = self.cases
         state.tasks = self.tasks
         state.trees = self.trees
+        state.open_tests = self.open_tests
+        state.releases = self.releases
         state.targets = []
 
 
@@ -218,6 +279,19 @@ class TaskDone(Event[SdkState]):
         state.tasks = state.tasks[1:]
         state.trees = self.trees
         state.results = [*state.results, *self.results]
+
+
+class ReleasesWritten(Event[SdkState]):
+    tag = "sdk.releases_written/1"
+    trees: dict[str, str]
+    releases: list[SdkRelease]  # Those of the SDKs that did change.
+
+    def apply(self, state: SdkState) -> None:
+        state.trees = self.trees
+        state.releases = self.releases
+
+    def describe(self) -> TerminalLines:
+        return [("plain", str(release)) for release in self.releases]
 
 
 class RepositoriesDelivered(Event[SdkState]):

@@ -45,7 +45,7 @@ def add_operations_and_run_flags(parser: ArgumentParser) -> None:
     add_run_flags(parser)
 
 
-def start_for_operations(kind: Literal["new", "update", "fix"], arguments: Namespace) -> int:
+def start_for_operations(kind: Literal["new", "fix"], arguments: Namespace) -> int:
     from pawlwork.workflows.sdk.launch import SdkRequest
 
     request = SdkRequest(kind, arguments.operations, arguments.language, "", arguments.yes)
