@@ -127,7 +127,7 @@ def exact(corpus: Corpus, queries: Queries) -> Iterator[list[str]]:
             found = np.array([count[term] for count in counts])[corpus.picks].sum(axis=1)
             rarity = np.log1p((len(lengths) - (having := np.count_nonzero(found)) + 0.5) / (having + 0.5))
             scores += rarity * found / (found + K1 * (1 - B + B * lengths / lengths.mean()))
-        yield [fused.id for fused in fuse(best(scores), best(matrix @ vector), 1)[:10]]
+        yield [fused.id for fused in fuse(best(scores), best(matrix @ vector), 1, len(matrix))[:10]]
 
 
 def indexing_ratio(folder: Path, lines: list[str]) -> float:

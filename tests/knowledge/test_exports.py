@@ -2,6 +2,9 @@
 
 import json
 
+import pytest
+
+from pawlwork.knowledge.ingest.readers.content import UnreadableInput
 from pawlwork.knowledge.ingest.readers.csv_records import read_table
 from pawlwork.knowledge.ingest.readers.json_records import read_json_export
 
@@ -100,3 +103,8 @@ def test_fault_k6_tabs_in_an_api_description(project):
     info = "  description: |-\n    \tOne\n\t\n    Two\n  title: A\tB\n  version: '1'\n"
     project.write({"api.yaml": f"openapi: 3.0.0\ninfo:\n{info}paths: {{/a: {{get: {{responses: {{}}}}}}}}\n"})
     assert project.pawl("sdk", "diff", "api.yaml", "api.yaml").code == 0
+
+
+def test_an_export_that_was_cut_off_is_refused():
+    with pytest.raises(UnreadableInput, match="not valid JSON"):
+        read_json_export(b'{"articles": [{"title": "Draft", "draft": true, "body": "Not')

@@ -88,8 +88,8 @@ def test_figures_are_compared_by_value(claim, source, missing):
 def test_the_embedder_counts_for_less_in_a_language_that_it_does_not_know():
     keyword = [Candidate("a", 0, 9), Candidate("b", 0, 8), Candidate("c", 0, 1)]
     semantic = [Candidate("b", 0, 0.9), Candidate("c", 0, 0.8), Candidate("a", 0, 0.1)]
-    assert fuse(keyword, semantic, english_share("the pump is loud"))[0].id == "b"
-    assert fuse(keyword, semantic, english_share("水泵声音很大"))[0].id == "a"
+    assert fuse(keyword, semantic, english_share("the pump is loud"), 2000)[0].id == "b"
+    assert fuse(keyword, semantic, english_share("水泵声音很大"), 2000)[0].id == "a"
     assert [detect_language(text) for text in ("Wi-Fi 连接失败", "Wie kann ich zahlen?", "E04")] == [
         "Chinese",
         "German",

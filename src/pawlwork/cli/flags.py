@@ -205,7 +205,7 @@ KNOWLEDGE_BASE = FlagGroup(
             "a hub name, a folder, multilingual, or NAME after openai:, ollama: or opensearch: (default: as indexed)",
         ),
         Flag("--embedder-url URL", "an OpenAI-compatible endpoint; put its key, if any, in PAWL_EMBEDDER_KEY"),
-        Flag("--reranker MODEL", "reorder the best 20 hits with this cross-encoder; `default` is a small English one"),
+        Flag("--reranker MODEL", "reorder the best 10 hits with this cross-encoder; `default` is a small English one"),
     ],
     prefix="kb_",
 )

@@ -1,8 +1,8 @@
 """`KnowledgeBase`: one index in one store. Every search goes through it."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -14,6 +14,7 @@ from pawlwork.knowledge.documents import Document, FacetFilter, Hit, facet
 from pawlwork.knowledge.provenance import CHUNKING_VERSION
 from pawlwork.knowledge.search.fusion import FUSION_DEPTH, FUSION_VERSION, FusedCandidate, fuse
 from pawlwork.knowledge.search.languages import LANGUAGES, detect_language, english_share
+from pawlwork.knowledge.search.reranking import RERANKED_HITS, rerank
 from pawlwork.knowledge.search.snippets import make_snippet
 from pawlwork.knowledge.search.terms import extract_terms
 from pawlwork.knowledge.stores.factory import open_store
@@ -38,7 +39,6 @@ from pawlwork.text import replace_surrogates
 
 if TYPE_CHECKING:
     from pawlwork.knowledge.stores.opensearch import OpenSearchStore
-    from pawlwork.models.embedding.local import Reranker
 
 SearchMode = Literal["hybrid", "keyword", "semantic"]
 _Result = TypeVar("_Result")
@@ -47,18 +47,10 @@ MAX_HITS = 1000
 MAX_QUERY_CHARACTERS = 20_000
 LANGUAGE_FACET = "detected_language"
 _MAX_QUERY_TERMS = 300
-_MIN_RERANKED_HITS = 20
 _MIN_TRUST_FOR_EQUAL_WEIGHTS = 0.5
 _DEPLOYMENT_WAIT_SECONDS = 600
 
 _cached_embedder = cache(open_embedder)
-
-
-@cache
-def _cached_reranker(name: str) -> "Reranker":
-    from pawlwork.models.embedding.local import Reranker
-
-    return Reranker(name)
 
 
 class IndexNotFound(PawlError):
@@ -88,6 +80,8 @@ class KnowledgeBase:
             self._guard = SwapGuard(self.selection.store, working_copy)
         self.name = self.selection.name
         self.store = self.selection.store
+        self._size = 0
+        self._size_expires = 0.0
 
     def close(self) -> None:
         self.store.close()
@@ -123,8 +117,8 @@ class KnowledgeBase:
         reranker = self.settings.kb_reranker
         if not reranker:
             return self.search_with_vector(query, vector, k, where or [], mode, vector_trust)
-        hits = self.search_with_vector(query, vector, max(k, _MIN_RERANKED_HITS), where or [], mode, vector_trust)
-        return _rerank(reranker, query, hits)[:k]
+        hits = self.search_with_vector(query, vector, max(k, RERANKED_HITS), where or [], mode, vector_trust)
+        return rerank(reranker, query, hits)[:k]
 
     def search_with_vector(
         self, query: str, vector: Vectors | None, k: int, where: FacetFilter, mode: SearchMode, vector_trust: float
@@ -151,10 +145,17 @@ class KnowledgeBase:
             by_vector = self.store.vector_search(vector, where, depth)
 
         if mode == "hybrid":
-            ranked = fuse(by_keyword, by_vector, vector_trust, k)
+            ranked = fuse(by_keyword, by_vector, vector_trust, self._rough_size(), k)
         else:
             ranked = [FusedCandidate(match.id, match.score, [match.chunk]) for match in by_keyword or by_vector]
         return self._hits_for(ranked, query_terms)
+
+    def _rough_size(self) -> int:
+        """It is counted once a minute, since that can take as long as a search."""
+        if time.monotonic() >= self._size_expires:
+            self._size = self.store.count([])
+            self._size_expires = time.monotonic() + 60
+        return self._size
 
     def _is_fused_by_store(self, vector_trust: float) -> bool:
         """The cluster's pipeline weighs both rankings alike, which is wrong if the embedder cannot read the query."""
@@ -353,10 +354,3 @@ def _make_hit(stored: StoredDocument, candidate: FusedCandidate, query_terms: se
     passages = list(dict.fromkeys(texts))
     snippet = make_snippet(passages[0], query_terms)
     return Hit(stored.document, candidate.score, chunks[0].headings, passages, snippet, chunks[0].anchor, stored.chunks)
-
-
-def _rerank(reranker: str, query: str, hits: list[Hit]) -> list[Hit]:
-    texts = ["\n".join([hit.document.title, *hit.passages]) for hit in hits]
-    scores = _cached_reranker(reranker).score(query, texts)
-    rescored = [replace(hit, score=score) for hit, score in zip(hits, scores, strict=True)]
-    return sorted(rescored, key=lambda hit: -hit.score)

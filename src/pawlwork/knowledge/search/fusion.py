@@ -7,8 +7,11 @@ import numpy as np
 
 from pawlwork.knowledge.stores.store import Candidate
 
-FUSION_VERSION = "z-score/1"
+FUSION_VERSION = "z-score/2"
 FUSION_DEPTH = 100  # How many documents each ranking contributes.
+# Among few documents an embedder rarely confuses two, and word counts say little. Among many it is the other way round.
+_INDEX_SIZES = (500, 1500)
+_VECTOR_WEIGHTS = (2 / 3, 1 / 2)
 _MIN_VECTOR_TRUST = 0.05  # This is enough to order the documents that no keyword matches.
 
 
@@ -30,11 +33,15 @@ class _Contribution(NamedTuple):
 
 
 def fuse(
-    by_keyword: Sequence[Candidate], by_vector: Sequence[Candidate], vector_trust: float, k: int | None = None
+    by_keyword: Sequence[Candidate],
+    by_vector: Sequence[Candidate],
+    vector_trust: float,
+    index_size: int,
+    k: int | None = None,
 ) -> list[FusedCandidate]:
     """Return the best `k` documents by the weighted mean of their z-scores.
 
-    `vector_trust` is the share of the query that the embedder understands. At 1, both rankings have the same weight.
+    `vector_trust` is the share of the query that the embedder understands. `index_size` counts documents.
     A document that is missing from one ranking gets that ranking's lowest score.
     """
     # If few documents contain a keyword, the others are known to score 0, and are counted as such. Otherwise the only
@@ -42,7 +49,9 @@ def fuse(
     keyword_scores = [candidate.score for candidate in by_keyword]
     keyword_scores += [0.0] * (len(by_vector) - len(by_keyword))
     vector_scores = [candidate.score for candidate in by_vector]
-    vector_weight = max(vector_trust**2, _MIN_VECTOR_TRUST) / 2
+    vector_weight = max(vector_trust**2, _MIN_VECTOR_TRUST) * float(
+        np.interp(index_size, _INDEX_SIZES, _VECTOR_WEIGHTS)
+    )
     rankings = [
         _Ranking(by_keyword, _z_scores(keyword_scores), 1 - vector_weight),
         _Ranking(by_vector, _z_scores(vector_scores), vector_weight),

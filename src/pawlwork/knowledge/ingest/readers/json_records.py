@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -23,6 +24,7 @@ from pawlwork.knowledge.ingest.readers.record_fields import (
 )
 from pawlwork.quantities import count_of
 
+_TEXT_KEY = re.compile(rb'"(?:body|html_body|answer)"\s*:')
 _LISTS = ("articles", "tickets", "data", "results", "conversations", "faq", "faqs", "items")
 _UNPUBLISHED_STATES = ("draft", "trashed", "deleted", "archived", "historical")
 
@@ -45,6 +47,8 @@ def read_json_export(data: bytes) -> Iterator[FileRecord]:
         values = json.loads(decode_text(data), strict=False)
     except ValueError as error:
         records = list(read_json_lines(data)) if "Extra data" in str(error) else []
+        if not records and _TEXT_KEY.search(data):  # As plain text, its drafts would be indexed too.
+            raise UnreadableInput(f"is not valid JSON ({error}). Export it again") from None
     except UnreadableInput:
         records = []
     else:
