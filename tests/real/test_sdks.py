@@ -8,7 +8,8 @@ import subprocess
 import pytest
 
 from helpers.installs import INSTALLS, NEEDS_INSTALLS
-from helpers.vectors import NEW_PARAMETER, RESOURCE, RULE, TAGGING, files_of, play
+from helpers.mail import mail_files
+from helpers.vectors import NEW_PARAMETER, RESOURCE, RULE, TAGGING, edited, files_of, play
 
 pytestmark = [*NEEDS_INSTALLS, pytest.mark.timeout(1200)]
 
@@ -70,3 +71,39 @@ def test_a_generated_client_compiles_and_lacks_the_rule(new_project, embedder):
         ("wire-path", "python/vectors/api/default_api.py")
     }
     assert RESOURCE in findings[0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("language", "swap", "line"),
+    [
+        (
+            "go",
+            (
+                "mail.go",
+                'open_tracking,omitempty"`\n\tClickTracking *bool `json:"click',
+                'click_tracking,omitempty"`\n\tClickTracking *bool `json:"open',
+            ),
+            "func (d *Domains) Update(",
+        ),
+        (
+            "typescript",
+            (
+                "src/index.ts",
+                "openTracking, click_tracking: change.click",
+                "clickTracking, click_tracking: change.open",
+            ),
+            "update(change",
+        ),
+    ],
+    ids=["go", "typescript"],
+)
+def test_the_built_in_driver_finds_two_swapped_booleans(new_project, embedder, language, swap, line):
+    project = new_project().commit(files := mail_files(language))
+    project.pawl("sdk", "init")
+    arguments = "sdk", "check", "patch*", "--only=wire"
+    assert project.pawl(*arguments).code == 0
+
+    project.write(edited(files, f"{language}/", [swap]))
+    [finding] = project.pawl(*arguments).json["findings"]
+    assert finding["subjects"] == ["body.open_tracking", "body.click_tracking"]
+    assert line in files[finding["path"]].split("\n")[finding["line"] - 1]

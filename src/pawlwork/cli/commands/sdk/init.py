@@ -35,7 +35,8 @@ def handle(arguments: Namespace) -> int:
     if without_driver and (settings.has_outside_agent or settings.model_for("editor")):
         return start_run(SdkRequest("drivers", (), without_driver, "", arguments.yes), arguments)
 
-    index_rules_and_examples(project)
+    if not without_driver:  # Only a run reads the index, and a run needs drivers. Building it takes minutes.
+        index_rules_and_examples(project)
     text = "Next: pawl sdk check"
     without_any = [name for name in without_driver if not project.sdks[name].profile.builtin_driver]
     if without_any:
