@@ -77,3 +77,8 @@ def test_no_cell_of_a_table_is_lost():
 
 def test_a_json_line_may_name_its_text_as_a_table_does():
     assert next(read_json_lines(b'{"id": 1, "title": "T", "content": "Text"}')).content[:2] == ("T", "Text")
+
+
+def test_fault_g3_a_page_over_the_limit_is_refused_before_it_is_converted():
+    with pytest.raises(UnreadableInput, match="10,000,000 characters"):
+        read_html(b"<p>%s</p>" % (b"word" * 250) * 10_100)

@@ -16,6 +16,7 @@ from pawlwork.models.messages import ToolSpec
 ArgumentsT = TypeVar("ArgumentsT", bound=BaseModel)
 
 _MAX_PROBLEMS_SHOWN = 5
+_GENEROUS_LIMITS = {"maxLength": 500, "maxItems": 30, "maxProperties": 30}
 
 
 @dataclass(frozen=True)
@@ -94,5 +95,13 @@ def _simplify_schema(schema: Any, definitions: dict[str, Any]) -> Any:
         # A dict under one of these keys is the schema of an argument that has that name.
         if key in ("title", "default") and not isinstance(value, dict):
             continue
-        simplified[key] = _simplify_schema(value, definitions)
+        if not _is_only_a_safeguard(key, value):
+            simplified[key] = _simplify_schema(value, definitions)
     return simplified
+
+
+def _is_only_a_safeguard(key: str, value: object) -> bool:
+    """No sensible call meets such a limit, which would cost tokens in every request. The call is still held to it."""
+    if key in _GENEROUS_LIMITS:
+        return isinstance(value, int) and value >= _GENEROUS_LIMITS[key]
+    return (key, value) in (("minLength", 1), ("pattern", r"^[^\x00]*$")) or key == "propertyNames"

@@ -9,6 +9,7 @@ from urllib.parse import urljoin
 from bs4 import BeautifulSoup, ParserRejectedMarkup, ProcessingInstruction, Tag
 from markdownify import MarkdownConverter
 
+from pawlwork.knowledge.documents import MAX_DOCUMENT_CHARACTERS
 from pawlwork.knowledge.ingest.readers.content import ParsedContent, UnreadableInput, decode_text
 from pawlwork.knowledge.ingest.readers.hidden_text import is_hidden
 from pawlwork.knowledge.ingest.readers.html_tables import convert_table, spell_out_icons, unwrap_layout_tables
@@ -17,6 +18,8 @@ from pawlwork.text import one_line
 _BOILERPLATE = """title, script, style, noscript, template, svg, iframe, nav, [role=navigation], [role=search],
     a.headerlink, a.hash-link, a.header-anchor, .navheader, .navfooter, td.linenos, span.linenos"""
 _SITE_FRAME = "body > header, footer, [role=banner], [role=contentinfo], #footer, #breadcrumb-section, .page-metadata"
+# It tells in a second what converting would take a minute to find.
+_NOT_TEXT = re.compile(r"(?is)<(script|style|svg)\b.*?(?:</\1>|\Z)|<[^<>]*>|(?<=\s)\s+")
 _HEADING_TAG = re.compile("^h[1-6]$")
 _FILE_NAME = re.compile(r"\S+\.(?:png|jpe?g|gif|svg|webp)", re.I)  # Generators put that where there is no description.
 _MARKDOWN_OPTIONS: dict[str, Any] = {
@@ -104,6 +107,8 @@ def parse_html(html: str) -> BeautifulSoup:
 
 
 def convert_page(html: str, url: str) -> ParsedContent:
+    if len(html) > MAX_DOCUMENT_CHARACTERS and len(_NOT_TEXT.sub("", html)) > MAX_DOCUMENT_CHARACTERS:
+        raise UnreadableInput(f"has over {MAX_DOCUMENT_CHARACTERS:,} characters of text. Split it")
     document = parse_html(html)
     metadata = _read_metadata(document)
     title_tag = document.select_one("title:not(svg title)")
