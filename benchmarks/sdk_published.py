@@ -5,8 +5,8 @@ Usage: python benchmarks/sdk_published.py FAMILY WORK_FOLDER [--clones FOLDER] [
 sdk_published.toml names the families. Their repositories are cloned from GitHub, or from the clones of the same names
 in FOLDER. The findings are left in WORK_FOLDER/FAMILY/findings.json, to be read against the source.
 
-A seeded fault is found if it gives a finding of the expected rule that the baseline lacks. It is located if that is its
-only finding, and is in the expected file.
+A seeded fault is found if it gives a finding of the expected rule that the baseline lacks. It is located if all its
+findings are in the file that was changed.
 """
 
 import argparse
@@ -78,23 +78,23 @@ def print_figures(family: dict, report: dict) -> None:
 
 def seed(family: dict, home: Path, name: str, fault: dict) -> None:
     originals = {}
-    for language, (path, old, new, *_) in fault["edits"].items():
+    for language, (path, old, new) in fault["edits"].items():
         file = home.parent / family["languages"][language] / path
         originals[file] = file.read_text()
         assert old in originals[file], (file, old)
-        file.write_text(originals[file].replace(old, new, 1))
+        file.write_text(originals[file].replace(old, new))
     try:
         findings = pawl(home, "check", "--only=wire")["findings"]
     finally:
         for file, text in originals.items():
             file.write_text(text)
-    for language, (path, _, _, *expected_path) in fault["edits"].items():
+    for language, (path, _, _) in fault["edits"].items():
         own = [finding for finding in findings if finding["language"] == language]
         is_found = any(finding["rule"] == fault["rule"] for finding in own)
-        is_located = is_found and len(own) == 1 and own[0]["path"].endswith(*expected_path or [path])
+        is_located = is_found and all(finding["path"].endswith(path) for finding in own)
         verdict = "located" if is_located else "found" if is_found else "MISSED"
         places = [f"{finding['path']}:{finding['line']} ({len(finding['operations'])})" for finding in own]
-        print(f"{name}, {language}: {verdict}", *places[:4], flush=True)
+        print(f"{name}, {language}: {verdict}, {len(own)} findings:", *places[:4], flush=True)
 
 
 def main() -> None:

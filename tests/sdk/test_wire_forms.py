@@ -73,3 +73,11 @@ def test_a_list_of_one_is_its_item_only_where_both_are_allowed():
     text = {"type": "string"}
     case = cases({"properties": {"to": {"oneOf": [text, {"items": text}]}, "from": text}})["all"]
     assert wrong_parts(case, {name: [value] for name, value in case.request.body.items()}) == ["body.from"]
+
+
+def test_where_there_is_no_body_only_an_id_may_be_sent():
+    case = cases({})["required"]
+    case = case.model_copy(update={"request": case.request.model_copy(update={"headers": {}, "body": None})})
+    for body, wrong in (({"id": case.inputs["id"]}, []), ({"id": case.inputs["id"], "when": ""}, ["body"])):
+        sent = RecordedRequest("POST", case.request.path, {}, json.dumps(body).encode())
+        assert [fault.subject for fault in find_faults(case, [sent], {"result": None}, "")] == wrong

@@ -17,6 +17,7 @@ _DEFINITION = re.compile(
 )
 _CALL = re.compile(r"(\w+)(?:<[^()\n]*>|\[[^()\n]*\])?\(")
 _COMMENT = re.compile(r"\s*(//|#|\*|/\*)")
+_MAX_NAMESAKES = 4
 
 
 class Function(NamedTuple):
@@ -51,13 +52,18 @@ class CallGraph:
         while pending:
             caller = pending.pop()
             for name in set(_CALL.findall("\n".join(caller.lines)[len(caller.lines[0].partition("(")[0]) :])):
-                for function in self._by_name.get(name, []):
-                    path = function.location.path
-                    is_near = path == caller.location.path or path not in self._method_files
-                    if is_near and function not in reached and function not in self._methods:
+                for function in self._resolve(name, caller.location.path):
+                    if function not in reached:
                         reached.add(function)
                         pending.append(function)
         return reached
+
+    def _resolve(self, name: str, caller_path: str) -> list[Function]:
+        """A name that many files define, such as `toJson`, is followed only within the caller's file."""
+        functions = [function for function in self._by_name.get(name, []) if function not in self._methods]
+        near = [function for function in functions if function.location.path == caller_path]
+        far = [function for function in functions if function.location.path not in self._method_files]
+        return near + far if len(far) <= _MAX_NAMESAKES else near
 
 
 def _functions(path: str, text: str) -> Iterator[Function]:

@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from pawlwork.workflows.sdk.checks.call_graph import CallGraph, Function
 from pawlwork.workflows.sdk.checks.sources import SourceLine
 from pawlwork.workflows.sdk.problems.report import SdkProblem
-from pawlwork.workflows.sdk.problems.rules import SdkRule
+from pawlwork.workflows.sdk.problems.rules import REPLY_RULES, SdkRule
 from pawlwork.workflows.sdk.wire.conformance import ConformanceCase
 
 # What the line at fault tends to contain, where the subject has no name to look for.
 _CLUES = {
-    SdkRule.WIRE_PATH: r"\bquote\w*\(|[Ee]scape\w*\(|encodeURI|URLEncoder|percent_",
+    SdkRule.WIRE_PATH: r"\bquote\w*\(|[Ee]scape\w*\(|encodeURI|URLEncoder|percent_|[Pp]ath.*(format|[Rr]eplace\w*)\(",
     SdkRule.WIRE_ERROR: r"errors\.New\(|Errorf\(|\braise\b|\bthrow\b|\berror:",
 }
 
@@ -75,7 +75,8 @@ def _exercises(cases: Sequence[ConformanceCase], problem: SdkProblem) -> bool:
             continue
         if problem.rule == SdkRule.WIRE_PATH and case.name == "encoding":
             return "%" in case.request.path
-        return _name_in(problem) in case.model_dump_json(include={"request", "reply"})
+        part = case.model_dump_json(include={"reply" if problem.rule in REPLY_RULES else "request"})
+        return not _name_in(problem) or f'"{_name_in(problem)}"' in part
     return False
 
 
@@ -83,10 +84,15 @@ def _name_in(problem: SdkProblem) -> str:
     return re.sub(r"\[\d+\]| in a retry$", "", problem.subject.partition(".")[2].rpartition(".")[2])
 
 
+def _mention_of(name: str) -> str:
+    """As a literal, a member or a key, and not as a word of prose."""
+    return rf"""["'.?&]{re.escape(name)}\b|\b{re.escape(name)}:"""
+
+
 def _place_in(suspects: set[Function], problem: SdkProblem, has_passing: bool) -> SourceLine | None:
     """Returns the line that names the subject. A lone helper that only the failing operations use needs no clue."""
     name = _name_in(problem)
-    clue = rf"\b{re.escape(name)}\b" if name else _CLUES.get(SdkRule(problem.rule), "(?!)")
+    clue = _mention_of(name) if name else _CLUES.get(SdkRule(problem.rule), "(?!)")
     mentions = []
     for function in suspects:
         found = [index for index, line in enumerate(function.lines) if index and re.search(clue, line)]
@@ -95,6 +101,7 @@ def _place_in(suspects: set[Function], problem: SdkProblem, has_passing: bool) -
     if mentions:
         _, location, offset = min(mentions)
         return SourceLine(location.path, location.line + offset)
-    if has_passing and len(suspects) == 1 and problem.rule != SdkRule.WIRE_RESULT:  # Results go by their types.
+    # The fields of a body go by their types, so there a lone helper is likely to be chance.
+    if has_passing and len(suspects) == 1 and problem.rule not in (SdkRule.WIRE_BODY, SdkRule.WIRE_RESULT):
         return next(iter(suspects)).location
     return None

@@ -74,6 +74,7 @@ class Operation:
     replies: dict[str, BodyContent | None]  # By status, which may also be `4XX` or `DEFAULT`.
     credentials: Sequence[Credential]
     is_deprecated: bool
+    is_internal: bool = False
 
     @property
     def route(self) -> str:
@@ -273,6 +274,7 @@ def _read_operation(document: Json, method: str, path: str, path_item: Json) -> 
         replies=_read_replies(node, with_inherited.get("produces")),
         credentials=_read_credentials(document, with_inherited.get("security") or []),
         is_deprecated=bool(with_inherited.get("deprecated")),
+        is_internal=node.get("x-internal") is True,
     )
 
 

@@ -27,7 +27,7 @@ _DEVELOPMENT_GROUPS = ("dev", "test", "tests", "testing")
 _PYTHON_LINTERS = re.compile(
     r"(?m)(?:^|run:?|-m)[ \t@]*((ruff check|ruff format(?= .*--check)|flake8|black(?= .*--check))(?: +[\w./=,-]+)+) *$"
 )
-_FORMAT_SCRIPTS = ("format:check", "check:format", "check-format", "fmt:check", "prettier:check")
+_OTHER_LINT_SCRIPTS = ("check", "format:check", "check:format", "check-format", "fmt:check", "prettier:check")
 
 
 def own_tools(language: str, files: TreeFiles, description: ApiDescription) -> _Overrides:
@@ -101,14 +101,14 @@ def _tox_packages(files: TreeFiles) -> list[str]:
 def _node_tools(files: TreeFiles) -> _Overrides:
     manager = package_manager(files).name
     scripts = read_manifest(files).get("scripts") or {}
-    linters = [f"{manager} run {name}" for name in ("lint", *_FORMAT_SCRIPTS) if name in scripts]
+    linters = [f"{manager} run {name}" for name in ("lint", *_OTHER_LINT_SCRIPTS) if name in scripts]
     overrides: _Overrides = {}
     if manager != "npm":
         overrides["setup"] = install_command(files)
         overrides["manifests"] = ["package.json", *(path for path in LOCK_FILES if path in files.entries)]
         overrides["build"] = f"{manager} run build"
         overrides["test"] = f"{manager} run test"
-    if manager != "npm" or any(name in scripts for name in _FORMAT_SCRIPTS):
+    if manager != "npm" or any(name in scripts for name in _OTHER_LINT_SCRIPTS):
         overrides["lint"] = " && ".join(linters)
     if "build" not in scripts:
         overrides["build"] = "node_modules/.bin/tsc"

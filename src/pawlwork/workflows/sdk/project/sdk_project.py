@@ -54,7 +54,7 @@ class SdkProject:
         """The operations that the SDKs are meant to have."""
         if self.settings.sdk_operations:
             return self.description.select_operations(self.settings.sdk_operations)
-        return list(self.description.operations)
+        return [operation for operation in self.description.operations if not operation.is_internal]
 
     def cases(self, operation: Operation) -> list[ConformanceCase]:
         if operation.name not in self._case_cache:

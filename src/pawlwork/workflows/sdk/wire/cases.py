@@ -92,8 +92,17 @@ def _sample_reply(operation: Operation, key: str, status: int, booleans: Boolean
     if not content or status == 204 or operation.method == "HEAD":
         return CaseReply(status=status)
     schema = content.schema if "json" in content.media else {}
+    if _is_empty_object(flatten(schema)):
+        return CaseReply(status=status, body={}, media=content.media)
     body = Sampler("all", is_reply=True, booleans=booleans).value(schema, "reply")
     return CaseReply(status=status, body=body, media=content.media)
+
+
+def _is_empty_object(schema: Schema) -> bool:
+    """A reply that is "an object" and no more has nothing for the caller."""
+    return schema.get("type") == "object" and not any(
+        map(schema.get, ("properties", "additionalProperties", "branches"))
+    )
 
 
 class _CaseGenerator:

@@ -91,7 +91,8 @@ def _request_faults(
         subject = f"header.{name}"
         actual = sent.headers.get(name.lower())
         is_server_default = value is None and actual == as_text(case.may_send.get(subject))
-        if not _is_same_header(name, value, actual) and not is_server_default:
+        is_own_key = value is None and "idempotency" in name.lower()  # An SDK makes one up, so that it can retry.
+        if not _is_same_header(name, value, actual) and not is_server_default and not is_own_key:
             yield _mismatch(SdkRule.WIRE_HEADER, subject, value or _ABSENT, actual or _ABSENT)
     yield from _body_faults(case, expected, sent)
 
@@ -185,7 +186,7 @@ def _body_faults(case: ConformanceCase, expected: ExpectedRequest, sent: Recorde
         yield from _upload_faults(case.inputs.get("body"), sent)
     elif expected.body is None:
         # A server that reads no body ignores `{}`, and the path's ids. With GET or HEAD, proxies reject any body.
-        is_harmless = _only_repeats_path(text, expected.path) and sent.method not in ("GET", "HEAD")
+        is_harmless = _only_repeats_path(text, case.inputs, expected.path) and sent.method not in ("GET", "HEAD")
         if text and not is_harmless:
             yield _mismatch(SdkRule.WIRE_BODY, "body", _ABSENT, text)
     elif media == FORM_MEDIA_TYPE and isinstance(expected.body, dict):
@@ -199,9 +200,10 @@ def _body_faults(case: ConformanceCase, expected: ExpectedRequest, sent: Recorde
         yield from _value_faults(SdkRule.WIRE_BODY, "body", expected.body, body, case.may_send)
 
 
-def _only_repeats_path(text: str, path: str) -> bool:
+def _only_repeats_path(text: str, inputs: Mapping[str, Json], path: str) -> bool:
+    ids = [value for value in inputs.values() if as_text(value) in _decoded_segments(path)]
     body = _parse_value(text.strip())
-    return isinstance(body, dict) and all(as_text(value) in _decoded_segments(path) for value in body.values())
+    return isinstance(body, dict) and all(value in ids for value in body.values())
 
 
 def _as_expected(sent: Json, expected: Json, subject: str, one_or_many: Sequence[str]) -> Json:

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from pawlwork.workflows.sdk.openapi.description import PATH_PARAMETER, ApiDescription, Operation, normalize_name
 from pawlwork.workflows.sdk.openapi.loader import Json, as_text
+from pawlwork.workflows.sdk.openapi.samples import Sampler
 from pawlwork.workflows.sdk.wire.builtin.clients import Client
 from pawlwork.workflows.sdk.wire.builtin.signatures import Listing, Signature, Slot, SlotPath
 from pawlwork.workflows.sdk.wire.recorder import RecordedRequest
@@ -85,6 +86,8 @@ def _marked(listing: Listing, key: str, numbers: Iterator[int], depth: int = 0) 
     shape = min(shapes, key=lambda shape: shape.kind != "string")
     if shape.values:
         return shape.values[0]
+    if shape.format:
+        return Sampler("all").value({"format": shape.format}, str(next(numbers)))
     match shape.kind:
         case "string" | "any":
             return f"probe{next(numbers)}"

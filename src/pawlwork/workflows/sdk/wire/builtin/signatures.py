@@ -25,6 +25,7 @@ class Shape(FrozenModel):
     kind: Literal["any", "string", "number", "boolean", "list", "map", "object", "union", "other"]
     fields: tuple[Member, ...] = ()
     item: str = ""
+    format: str = ""  # As in JSON Schema.
     options: tuple[str, ...] = ()
     values: tuple[str | int | float, ...] = ()  # Those of an enumeration.
 

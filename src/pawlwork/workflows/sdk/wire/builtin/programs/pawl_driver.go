@@ -16,6 +16,7 @@ import (
 	"reflect"
 	"sort"
 	"strings"
+	"time"
 )
 
 type object = map[string]interface{}
@@ -119,6 +120,8 @@ func readsJSON(t reflect.Type) bool {
 func shapeOf(t reflect.Type) object {
 	kind := t.Kind()
 	switch {
+	case t == reflect.TypeOf(time.Time{}):
+		return object{"kind": "string", "format": "date-time"}
 	case readsJSON(t), kind == reflect.Interface && t.NumMethod() == 0:
 		return object{"kind": "any"}
 	case kind == reflect.String, t == urlType, kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
@@ -188,7 +191,10 @@ func findMethods(owner reflect.Value, prefix string, depth int, found map[string
 	t := pointee(owner.Type())
 	for index := 0; index < owner.NumMethod(); index++ {
 		name := owner.Type().Method(index).Name
-		if declared, ok := declarations[t.String()+"."+name]; ok {
+		declared, ok := declarations[t.String()+"."+name]
+		if ok && isAccessor(owner.Method(index).Type(), t) {
+			findMethods(addressable(owner.Method(index).Call(nil)[0]), prefix+name+".", depth+1, found)
+		} else if ok {
 			found[prefix+name] = method{declared, owner.Method(index)}
 		}
 	}
@@ -199,6 +205,22 @@ func findMethods(owner reflect.Value, prefix string, depth int, found map[string
 			}
 		}
 	}
+}
+
+// An accessor, such as `client.Domains()`, takes nothing and returns another of the package's types.
+func isAccessor(function, owner reflect.Type) bool {
+	if function.NumIn() != 0 || function.NumOut() != 1 {
+		return false
+	}
+	returned := pointee(function.Out(0))
+	return returned != owner && returned.PkgPath() == owner.PkgPath()
+}
+
+// Only an addressable value has the methods that are declared on its pointer.
+func addressable(value reflect.Value) reflect.Value {
+	copied := reflect.New(value.Type()).Elem()
+	copied.Set(value)
+	return copied
 }
 
 func listMethods(methods map[string]method) []object {
@@ -325,9 +347,7 @@ func toJSON(value reflect.Value, depth int) interface{} {
 		}
 		return items
 	}
-	addressable := reflect.New(value.Type())
-	addressable.Elem().Set(value)
-	return addressable.Interface()
+	return addressable(value).Addr().Interface()
 }
 
 func structToJSON(value reflect.Value, depth int) object {
@@ -348,13 +368,34 @@ func structToJSON(value reflect.Value, depth int) object {
 	return result
 }
 
+// An error may offer its parts as fields, through methods such as `Status()`, or in an error that it wraps.
+func errorToJSON(err error) object {
+	value := reflect.ValueOf(err)
+	parts := object{"text": err.Error(), "fields": toJSON(value, 0)}
+	for index := 0; index < value.NumMethod(); index++ {
+		name, getter := value.Type().Method(index).Name, value.Method(index)
+		if name == "Error" || getter.Type().NumIn() != 0 || getter.Type().NumOut() != 1 {
+			continue
+		}
+		switch part := getter.Call(nil)[0].Interface().(type) {
+		case error:
+			parts[name] = errorToJSON(part)
+		case []byte:
+			parts[name] = string(part)
+		default:
+			parts[name] = toJSON(reflect.ValueOf(part), 0)
+		}
+	}
+	return parts
+}
+
 func call(called method, values object) object {
 	var result interface{}
 	for _, returned := range invoke(called.value, called.parameters, values) {
 		if returned.Type() != errorType && result == nil {
 			result = toJSON(returned, 0)
 		} else if returned.Type() == errorType && !returned.IsNil() {
-			return object{"error": object{"text": returned.Interface().(error).Error(), "fields": toJSON(returned, 0)}}
+			return object{"error": errorToJSON(returned.Interface().(error))}
 		}
 	}
 	return object{"result": result}

@@ -56,7 +56,8 @@ function shapeOf(type) {
   if (type.flags & flags.BooleanLike) return { kind: "boolean" };
   if (type.isStringLiteral() || type.isNumberLiteral()) return { kind: "any", values: [type.value] };
   if (type.isUnion()) return { kind: "union", options: type.types.map(describe) };
-  if (type.flags & flags.StringLike || type.symbol?.name === "Date") return { kind: "string" };
+  if (type.flags & flags.StringLike) return { kind: "string" };
+  if (type.symbol?.name === "Date") return { kind: "string", format: "date-time" };
   if (type.flags & flags.NumberLike) return { kind: "number" };
   if (type.flags & flags.Never || type.getCallSignatures().length) return { kind: "other" };
   if (checker.isArrayLikeType(type)) return { kind: "list", item: describe(type.getNumberIndexType()) };
@@ -133,13 +134,21 @@ function methodsOfClient(name) {
 
 // Turns JSON into a value of the type. Only a date needs more than JSON has.
 function build(value, key) {
-  const shape = types[key];
-  const isDate = [...keys].some(([type, each]) => each === key && type.symbol?.name === "Date");
-  if (isDate) return new Date(value);
-  if (shape.kind === "list") return value.map((item) => build(item, shape.item));
-  if (shape.kind !== "object") return value;
-  const typeOfField = (name) => shape.fields.find((each) => each.name === name).type;
-  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, build(item, typeOfField(name))]));
+  const shapes = optionsOf(key);
+  if (typeof value === "string") return shapes.every((shape) => shape.format) ? new Date(value) : value;
+  const item = shapes.find((shape) => shape.item)?.item;
+  if (Array.isArray(value)) return item ? value.map((each) => build(each, item)) : value;
+  if (!(value instanceof Object)) return value;
+  const fields = shapes.flatMap((shape) => shape.fields ?? []);
+  const entries = Object.entries(value).map(([name, each]) => {
+    const type = fields.find((field) => field.name === name)?.type ?? item;
+    return [name, type ? build(each, type) : each];
+  });
+  return Object.fromEntries(entries);
+}
+
+function optionsOf(key) {
+  return types[key].kind === "union" ? types[key].options.flatMap(optionsOf) : [types[key]];
 }
 
 function inOrder(values, parameters) {

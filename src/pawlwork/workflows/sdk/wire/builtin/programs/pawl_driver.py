@@ -20,6 +20,7 @@ from typing import Any
 
 NOT_THE_SDK = ("test", "tests", "docs", "examples", "scripts", "conformance")
 MAX_DEPTH = 4
+FORMATS = {datetime.datetime: "date-time", datetime.date: "date", uuid.UUID: "uuid"}
 TYPES: dict[str, Any] = {}
 PACKAGES = {
     path.parent.name: importlib.import_module(path.parent.name)
@@ -125,7 +126,9 @@ def shape_of(hint: Any) -> dict[str, Any]:
         return {"kind": "any"}
     if issubclass(origin, enum.Enum):
         return {"kind": "any", "values": [member.value for member in origin]}
-    scalars = {"boolean": bool, "number": (int, float), "string": (str, bytes, datetime.date, uuid.UUID)}
+    if origin in FORMATS:
+        return {"kind": "string", "format": FORMATS[origin]}
+    scalars = {"boolean": bool, "number": (int, float), "string": (str, bytes)}
     for kind, classes in scalars.items():
         if issubclass(origin, classes):  # type: ignore[arg-type]
             return {"kind": kind}
