@@ -1,10 +1,11 @@
 """Removals, deprecations, the tests that they open, and the release that they call for."""
 
 from datetime import date
+from types import SimpleNamespace
 
 import pytest
 
-from pawlwork.workflows.sdk.methods import method_at
+from pawlwork.workflows.sdk.methods import find_method, methods_named
 from pawlwork.workflows.sdk.update import changelog, versions
 from pawlwork.workflows.sdk.update.lifecycle import is_marked_deprecated
 
@@ -124,12 +125,27 @@ def test_a_revision_that_is_none_gets_one_line(vectors):
 )
 def test_only_a_mark_that_tools_understand_counts(source, mark):
     def method(text):
-        return method_at(text, text[: text.index("HERE")].count("\n") + 1)
+        (found,) = methods_named("get", {"a": text})
+        return found
 
-    marked = method(source.replace("MARK", mark))
-    assert marked.name == "get" and is_marked_deprecated(marked)
+    assert is_marked_deprecated(method(source.replace("MARK", mark)))
     assert not is_marked_deprecated(method(source.replace("MARK", "// this is deprecated")))
     assert not is_marked_deprecated(method(f"{mark}\ndef other(): ...\n\n" + source.replace("MARK", "")))
+
+
+@pytest.mark.parametrize(
+    ("called_as", "path"),
+    [
+        ("Emails.get", "emails.py"),
+        ("emails.receiving.get", "receiving.py"),
+        ("ContactsTopics.get", "contacts/topics.py"),
+    ],
+)
+def test_a_method_is_found_in_its_own_resource(called_as, path):
+    paths = ["emails.py", "receiving.py", "topics.py", "contacts/topics.py"]
+    sources = SimpleNamespace(texts=dict.fromkeys(paths, "def get(id):\n    return id\n"))
+    assert find_method(None, called_as, sources).location == (path, 1)
+    assert find_method(None, "Domains.get", sources) is None
 
 
 @pytest.mark.parametrize(

@@ -28,8 +28,10 @@ async def find_due_problems(job: SdkJob, check_on_the_wire: CheckOnTheWire) -> l
         sdk = project.sdks[report.language]
         lifecycle = Lifecycle(project, sdk, job.head_files(sdk))
         for operation in removed:
-            problems += lifecycle.remains_of(operation, earlier_reports[sdk.name])
+            others = [other for other in history.removed if other is not operation]
+            problems += lifecycle.remains_of(operation, earlier_reports[sdk.name], others)
         for operation in deprecated:
-            if is_called(operation, report) and lifecycle.method_of(operation):
-                problems += lifecycle.missing_mark(operation)
+            called_as = report.methods.get(operation.name, "")
+            if is_called(operation, report) and lifecycle.has_method(operation, called_as):
+                problems += lifecycle.missing_mark(operation, called_as)
     return problems

@@ -21,11 +21,13 @@ from pawlwork.workflows.delivery.editor_workspace import round_log_folder
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.sdk.checks.checker import open_checker
 from pawlwork.workflows.sdk.checks.sdk_gate import SdkGate, run_on_all_cores
-from pawlwork.workflows.sdk.gaps import gaps_as_problems
+from pawlwork.workflows.sdk.diff.changes import Effect
+from pawlwork.workflows.sdk.gaps import UNCHECKED, gaps_as_problems, never_worked
 from pawlwork.workflows.sdk.open_tests import as_objection_if_closed, changes_to_other_tests
 from pawlwork.workflows.sdk.openapi.description import Operation
 from pawlwork.workflows.sdk.openapi.loader import MAX_DESCRIPTION_BYTES
-from pawlwork.workflows.sdk.problems.report import SdkCheckKind, SdkProblem, format_problems
+from pawlwork.workflows.sdk.problems.baseline import Baseline
+from pawlwork.workflows.sdk.problems.report import SdkCheckKind, SdkProblem, SdkReport, format_problems
 from pawlwork.workflows.sdk.problems.rules import BUILD_RULES, PREREQUISITE_RULES, SdkRule
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.project.sdk_project import SdkProject, product_name
@@ -85,6 +87,18 @@ class SdkJob(DeliveryJob):
         repository = Repository.find(sdk.root)
         return repository.files(repository.tree_of(self.state.heads[str(sdk.root)]))
 
+    @cached_property
+    def _baseline(self) -> Baseline:
+        if not self.state.accepts_baseline:
+            return Baseline()
+        home = Repository.find(Path(self.state.home))
+        files = home.files(home.tree_of(self.state.heads[self.state.home]))
+        return Baseline.model_validate_json(files.text(self.settings.sdk_baseline, MAX_DESCRIPTION_BYTES) or "{}")
+
+    def without_baseline(self, report: SdkReport) -> SdkReport:
+        """Gaps stay, since a known one can hide a new input that the SDK lacks."""
+        return report.model_copy(update={"problems": self._baseline.without_known(report).problems})
+
     def uses_builtin_driver(self, sdk: Sdk) -> bool:
         """It goes by the run's start, so that an editor cannot swap a driver for the built-in one."""
         is_writing_drivers = self.state.request == "drivers" or DRIVER in self.state.targets
@@ -142,22 +156,23 @@ class SdkJob(DeliveryJob):
 
     async def _find_problems_still_due(self, sdk: Sdk) -> list[SdkProblem]:
         state = self.state
-        due = {(problem.operation, problem.rule) for problem in state.due if problem.language == sdk.name}
+        due = {(problem.operation, problem.rule): problem for problem in state.due if problem.language == sdk.name}
         if not due:
             return []
         lifecycle = Lifecycle(self.project, sdk, self.repository.files(state.tree))
         problems: list[SdkProblem] = []
         for operation in self.target_operations:
             if (operation.name, DEPRECATED) in due:
-                problems += lifecycle.missing_mark(operation)
+                problems += lifecycle.missing_mark(operation, due[operation.name, DEPRECATED].subject)
         removed = [operation for operation in self.history.removed if (operation.name, REMOVED) in due]
         if removed:
             earlier = replace(self.project, description=self.history.earlier)
             logs = round_log_folder(self.run) / "removed"
             async with open_checker(earlier, sdk, self.gate.context, state.tree, logs) as checker:
                 report = await checker.check(removed, ["wire"], self.uses_builtin_driver(sdk))
+            not_yet_removed = [operation for operation in self.history.removed if operation not in removed]
             for operation in removed:
-                problems += lifecycle.remains_of(operation, report)
+                problems += lifecycle.remains_of(operation, report, not_yet_removed)
         return problems
 
     async def find_blocking_problems(
@@ -166,7 +181,7 @@ class SdkJob(DeliveryJob):
         logs = round_log_folder(self.run)
         async with open_checker(self.project, sdk, self.gate.context, self.state.tree, logs) as checker:
             report = await checker.check(operations, kinds, self.uses_builtin_driver(sdk))
-        problems = [*report.problems, *gaps_as_problems(report, sdk.folder)]
+        problems = [*self.without_baseline(report).problems, *gaps_as_problems(report, sdk.folder)]
         unchecked = {operation.name for operation in operations} - set(report.examined)
         has_unchecked_target = not unchecked.isdisjoint(self.state.targets)
         counts = Counter(problem.identity for problem in problems)
@@ -180,15 +195,28 @@ class SdkJob(DeliveryJob):
     def _is_blocking(self, problem: SdkProblem, count: int) -> bool:
         """`count` is the number of problems that now have the same identity."""
         state = self.state
+        if problem.rule == UNCHECKED and self._is_only_deprecated(problem):
+            return count > state.known.count(problem.identity)
         if problem.rule in PREREQUISITE_RULES or problem.operation in state.targets:
             return True
         is_left_out_of_driver = problem.rule == SdkRule.MISSING and not problem.is_unimplemented
         if DRIVER in state.targets and (problem.rule == SdkRule.WIRE_CRASH or is_left_out_of_driver):
             return True
+        if problem.rule == UNCHECKED and never_worked(problem, state.known):
+            return False  # The method that was taken for it may have belonged to a removed operation.
         # A first driver, or a build that works again, reveals problems that the SDK already had.
         if problem.operation and unchecked_sdk_key(problem.language) in state.known:
             return False
         return count > state.known.count(problem.identity)
+
+    def _is_only_deprecated(self, problem: SdkProblem) -> bool:
+        """A mark changes nothing on the wire, so what could not be checked before need not be checked now."""
+        key = (problem.language, problem.operation, DEPRECATED)
+        if all((due.language, due.operation, due.rule) != key for due in self.state.due):
+            return False
+        operations = [operation for operation in self.target_operations if operation.name == problem.operation]
+        changes = [change for operation in operations for change in self.history.changes_to(operation)]
+        return all(change.effect in (Effect.DEPRECATION, Effect.RENAME) for change in changes)
 
     def check_result(self, sdk: Sdk, kind: SdkCheckKind, problems: Sequence[SdkProblem], seconds: float) -> CheckResult:
         """Presents the problems of one kind as the result of a check, and writes its log."""

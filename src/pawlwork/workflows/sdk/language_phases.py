@@ -98,9 +98,10 @@ async def retrieve(job: SdkJob) -> Outcome:
 def _prompt_for(job: SdkJob) -> str:
     if _current_task(job) == DRIVER:
         return "driver"
-    if any(problem.rule == REMOVED for problem in job.state.due):
+    rules = {problem.rule for problem in job.state.survey[0].problems}
+    if REMOVED in rules:
         return "removal"
-    if {problem.rule for problem in job.state.survey[0].problems} == {DEPRECATED}:
+    if rules == {DEPRECATED}:
         return "deprecation"
     return "task"
 

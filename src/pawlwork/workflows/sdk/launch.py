@@ -18,6 +18,7 @@ from pawlwork.workflows.sdk.checks.survey import gate_settings_for
 from pawlwork.workflows.sdk.gaps import gaps_as_problems
 from pawlwork.workflows.sdk.job import SdkJob
 from pawlwork.workflows.sdk.plan import build_plan
+from pawlwork.workflows.sdk.problems.baseline import Baseline
 from pawlwork.workflows.sdk.problems.report import SdkReport
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.project.sdk_project import SdkProject
@@ -61,13 +62,16 @@ class SdkRequest(NamedTuple):
 
 def load_committed_project(home: Repository, settings: Settings) -> SdkProject:
     project = SdkProject.load(home.root, home.head_files(), settings)
-    inputs = {*project.description.files, settings.sdk_conformance}
-    uncommitted = inputs.intersection(uncommitted_paths(home))
+    _require_committed(home, [*project.description.files, settings.sdk_conformance])
+    return project
+
+
+def _require_committed(home: Repository, paths: Sequence[str]) -> None:
+    uncommitted = set(paths).intersection(uncommitted_paths(home))
     if uncommitted:
         raise PawlError(
             f"{min(uncommitted)} has changes that are not committed, and a run starts from the last commit. Commit it."
         )
-    return project
 
 
 def sdk_launch(request: SdkRequest, project: SdkProject) -> Launch:
@@ -77,6 +81,8 @@ def sdk_launch(request: SdkRequest, project: SdkProject) -> Launch:
     since, history = _load_history(request, project, sdks, heads[str(home.root)])
     if request.request == "update":
         named = history.select_names(request.named)
+        _require_committed(home, [project.settings.sdk_baseline])
+        Baseline.read(home.root / project.settings.sdk_baseline)  # Reports one that cannot be read.
     else:
         named = [operation.name for operation in project.description.select_operations(request.named)]
     if request.request != "drivers":
@@ -94,6 +100,7 @@ def sdk_launch(request: SdkRequest, project: SdkProject) -> Launch:
         request=request.request,
         named=named,
         since=since,
+        accepts_baseline=request.request == "update",
         is_only_about_changes=bool(request.since),
         writes_releases=request.writes_releases,
     )
@@ -158,19 +165,13 @@ def language_launch(job: SdkJob, task: SdkTask, sdk: Sdk) -> Launch:
     settings = gate_settings_for([sdk], job.settings).model_copy(update=overrides)
 
     [report] = [report for report in state.survey if report.language == sdk.name]
-    key = (sdk.name, task.operation)
-    due = [problem for problem in state.due if (problem.language, problem.operation) == key]
-    found = [
-        problem for problem in [*report.problems, *gaps_as_problems(report)] if problem.operation == task.operation
-    ]
-    requested = _child_request(
-        state,
-        [sdk],
-        targets=[*state.targets, task.operation],
-        survey=[SdkReport(language=sdk.name, problems=[*due, *found])],
-        due=due,
-        open_tests=[entry for entry in state.open_tests if (entry.language, entry.operation) == key],
-    )
+    targets = [*state.targets, task.operation]
+    due = [problem for problem in state.due if problem.language == sdk.name and problem.operation in targets]
+    found = [*due, *report.problems, *gaps_as_problems(report)]
+    problems = [problem for problem in found if problem.operation == task.operation]
+    opened = [entry for entry in state.open_tests if (entry.language, entry.operation) == (sdk.name, task.operation)]
+    survey = [SdkReport(language=sdk.name, problems=problems)]
+    requested = _child_request(state, [sdk], targets=targets, survey=survey, due=due, open_tests=opened)
     request = RunRequest(ONE_LANGUAGE, f"{sdk.name}: {task.label}", base=base)
     launch = _build_launch(request, repository, settings, requested)
     return replace(launch, limits=Limits())
@@ -224,6 +225,7 @@ def _child_request(parent: SdkState, sdks: Sequence[Sdk], **fields: Any) -> SdkR
         conformance=parent.conformance,
         known=parent.known_problems_in(languages),
         since=parent.since,
+        accepts_baseline=parent.accepts_baseline,
         **fields,
     )
 

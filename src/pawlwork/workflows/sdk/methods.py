@@ -1,74 +1,92 @@
-"""Finds the function around a line of source. It goes by indentation, so that it works for any language."""
+"""Finds the method that serves an operation. Where that is in doubt it finds none, since marks and tests hang on it."""
 
 import re
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-_STATEMENTS = "if|elif|else|for|while|switch|match|case|catch|except|with|try|return|await|throw|raise|new|let|var|go"
-_HEADER = re.compile(
-    r"\s*(?:[\w()\[\]]+ +)*?(?:def|fn|fun|func|function) +(?:\([^()]*\) *)?(?:self\.)?(?P<declared>\w+)"
-    rf"|\s*(?!(?:{_STATEMENTS})\b)(?:[\w<>\[\],.:*&?]+ +)*(?:\w+::)*(?P<typed>\w+) *(?:<[^()]*>)?\("
-)
-_CONTINUES_A_HEADER = re.compile(r"\s*([){]|where\b|throws\b)")
-_STANDS_ABOVE = re.compile(r"\s*(@|#|//|/\*|\*|\[|--)")
-_MAX_LINE_LENGTH = 400
+from pawlwork.workflows.sdk.checks.call_graph import CallGraph, Function
+from pawlwork.workflows.sdk.checks.sources import SdkSources, SourceLine
+from pawlwork.workflows.sdk.openapi.description import Operation, normalize_name
+
+_STANDS_ABOVE = re.compile(r"\s*(@|#|//|/\*|\*|\[|--|\)\]?\s*$)")
 
 
 class Method(NamedTuple):
     name: str
-    line: int  # Of its header.
+    location: SourceLine
     preamble: str  # The comments, decorators and attributes above it.
-    text: str  # From its header to its end.
+    text: str  # From its header to its end, without comments.
 
 
-def method_at(source: str, line: int) -> Method | None:
-    lines = source.split("\n")
-    index = _header_index(lines, min(line, len(lines)) - 1)
-    if index is None:
-        return None
-    depth = _indentation(lines[index])
-    end = index + 1
-    while end < len(lines) and _is_inside(lines[end], depth):
-        end += 1
-    start = index
-    while start and _is_in_preamble(lines[start - 1], depth):
-        start -= 1
-    return Method(_name_in(lines[index]), index + 1, "\n".join(lines[start:index]), "\n".join(lines[index:end]))
+def find_method(operation: Operation, called_as: str, sources: SdkSources) -> Method | None:
+    """`called_as` is what the built-in driver called, such as `contacts.topics.list`, if it is in use."""
+    if called_as:
+        *owners, name = called_as.split(".")
+        return _best_owned(list(methods_named(name, sources.texts)), owners)
+    location = sources.location_of(operation)
+    text = sources.texts.get(location.path, "")
+    function = CallGraph({location.path: text}, ()).function_at(location)
+    if function and (normalize_name(function.name) == normalize_name(operation.name) or _sends(function, operation)):
+        return _as_method(function, text)
+    return None
 
 
-def _header_index(lines: list[str], index: int) -> int | None:
-    """The outermost header that holds the line, since an inner one is a call that spans lines, or a closure."""
-    found = None
-    depth = None
-    for candidate in range(index, -1, -1):
-        text = lines[candidate]
-        if not text.strip() or (candidate != index and _CONTINUES_A_HEADER.match(text)):
+def methods_named(name: str, texts: Mapping[str, str]) -> Iterator[Method]:
+    for path, text in texts.items():
+        if name not in text:
             continue
-        if depth is None or _indentation(text) < depth:
-            depth = _indentation(text)
-            if _name_in(text) and not re.search(r"\b(class|record)\b", text.partition("(")[0]):
-                found = candidate
-    return found
+        graph = CallGraph({path: text}, ())
+        for number, line in enumerate(text.split("\n"), 1):
+            function = graph.function_at(SourceLine(path, number)) if name in line else None
+            if function and (function.name, function.location.line) == (name, number):
+                yield _as_method(function, text)
 
 
-def _name_in(line: str) -> str:
-    match = _HEADER.match(line[:_MAX_LINE_LENGTH])
-    return (match["declared"] or match["typed"]) if match else ""
+def singular(name: str) -> str:
+    """Gives the same result for `api_keys`, `ApiKey` and `api-keys`, and for `ContactsTopics` and `contact_topics`."""
+    return normalize_name(name).replace("ies", "y").replace("s", "")
 
 
-def _indentation(line: str) -> int:
-    return len(line) - len(line.lstrip())
+def _best_owned(methods: list[Method], owners: list[str]) -> Method | None:
+    """Each resource has a `get`. Its own is in the file that is named after it, and after little else."""
+
+    def place(method: Method) -> str:
+        return singular(method.location.path.rpartition(".")[0])
+
+    def distance(method: Method) -> tuple[int, int]:
+        return sum(singular(owner) not in place(method) for owner in owners), len(place(method))
+
+    if len(methods) > 1 and owners:
+        methods = [method for method in methods if singular(owners[-1]) in place(method)]
+    ranked = sorted(methods, key=distance)
+    if len(ranked) > 1 and distance(ranked[0]) == distance(ranked[1]):
+        return None
+    return ranked[0] if ranked else None
 
 
-def _is_inside(line: str, depth: int) -> bool:
-    return not line.strip() or _indentation(line) > depth or bool(_CONTINUES_A_HEADER.match(line))
+def _sends(function: Function, operation: Operation) -> bool:
+    """Whether it spells the operation's HTTP method and the whole of its path."""
+    text = "\n".join(function.lines)
+    has_method = re.search(rf"""(?i)(["'.:]|Method){operation.method}\b""", text)
+    return bool(has_method and path_literal(operation).search(text))
 
 
-def _is_in_preamble(line: str, depth: int) -> bool:
-    """A decorator's arguments may span lines, and it then ends with a lone bracket."""
-    if not line.strip():
-        return False
-    return (
-        bool(_STANDS_ABOVE.match(line))
-        or line.strip() in (")", ")]")
-        or (_indentation(line) > depth and line.rstrip().endswith((",", '"', "'")))
-    )
+def path_literal(operation: Operation) -> re.Pattern[str]:
+    """Matches the whole path as a string in source code, with any language's placeholders."""
+    parts = map(re.escape, re.split(r"\{.+?\}", operation.path))
+    return re.compile(r"""["'`}]""" + r"(?:[$#]?\{[^{}/]*\}|%[sdv])".join(parts) + r"""["'`?]""")
+
+
+def _as_method(function: Function, source: str) -> Method:
+    lines = source.split("\n")
+    header = function.location.line - 1
+    start = header
+    while start and _is_in_preamble(lines[start - 1], lines[header]):
+        start -= 1
+    return Method(function.name, function.location, "\n".join(lines[start:header]), "\n".join(function.lines))
+
+
+def _is_in_preamble(line: str, header: str) -> bool:
+    """A decorator's arguments may have lines of their own."""
+    is_deeper = len(line) - len(line.lstrip()) > len(header) - len(header.lstrip())
+    return bool(_STANDS_ABOVE.match(line)) or (is_deeper and line.rstrip().endswith((",", '"', "'")))

@@ -10,30 +10,22 @@ from pawlwork.gate.changes.definitions import TestDefinition, find_test_definiti
 from pawlwork.gate.changes.syntax import SourceFile
 from pawlwork.gate.finding import Finding
 from pawlwork.toolchains.file_kinds import is_test_path
-from pawlwork.workflows.sdk.checks.sources import SourceLine
-from pawlwork.workflows.sdk.methods import method_at
+from pawlwork.workflows.sdk.methods import Method, singular
 from pawlwork.workflows.sdk.openapi.description import Operation, normalize_name
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.state import OpenTests
 from pawlwork.workspace.git.repository import TreeFiles
 
 _VARIANTS = re.compile(r"(async|withcontext|withoptions)$")  # Other forms of one method.
+_MEMBER = re.compile(r"\b(\w+)(?:\(\))?\s*(?:\.|->|::)(?=(\w+))")  # A receiver, and what is taken from it.
 _IMPORT = re.compile(r"""\s*((import|from|use|using)\b|(\w+ )?"[\w./-]+"\s*$|\w+,\s*$|[(){}]+;?\s*$|\} from\b)""")
 
 
-def find_open_tests(operation: Operation, location: SourceLine, sdk: Sdk, files: TreeFiles) -> Iterator[OpenTests]:
-    """`location` is in the operation's method. A test is the operation's if it calls that method.
-
-    A name such as `create` is in every resource, so the test must then also name the method's file or class.
-    """
-    method = method_at(files.text(location.path) or "", location.line)
-    names = {normalize_name(operation.name)}
-    short_name = _plain(method.name) if method else ""
-    owner = normalize_name(PurePosixPath(location.path).stem).removesuffix("s")
+def find_open_tests(operation: Operation, method: Method | None, sdk: Sdk, files: TreeFiles) -> Iterator[OpenTests]:
+    """A test is the operation's if it calls its method."""
 
     def is_its_test(text: str, called: set[str]) -> bool:
-        calls = set(map(_plain, called))
-        return not names.isdisjoint(calls) or _calls_on(text, owner, short_name, calls)
+        return normalize_name(operation.name) in map(_plain, called) or bool(method and _calls(text, method))
 
     for path in sdk.select_files(files.entries, sdk.profile.sources or []):
         if not is_test_path(path.removeprefix(sdk.folder)) or sdk.driver_files([path]):
@@ -52,13 +44,13 @@ def _plain(name: str) -> str:
     return _VARIANTS.sub("", normalize_name(name))
 
 
-def _calls_on(text: str, owner: str, method: str, calls: set[str]) -> bool:
-    if method not in calls:
-        return False
-    receivers = [
-        receiver for receiver, name in re.findall(r"(\w+)(?:\(\))?\s*(?:\.|->|::)(\w+)", text) if _plain(name) == method
-    ]
-    return owner == "client" or any(normalize_name(receiver).removesuffix("s") == owner for receiver in receivers)
+def _calls(text: str, method: Method) -> bool:
+    """A name such as `create` is in every resource, so its receiver must be named like the method's file."""
+    owner = singular(PurePosixPath(method.location.path).stem)
+    for receiver, name in _MEMBER.findall(text):
+        if _plain(name) == _plain(method.name) and (owner == "client" or singular(receiver) == owner):
+            return True
+    return False
 
 
 def _key(test: TestDefinition) -> str:

@@ -72,7 +72,7 @@ async def _run_survey(job: SdkJob, project: SdkProject) -> Surveyed:
     if job.state.request != "fix":
         kinds.remove("tests")  # The gate has already run them.
     reports = await _check_heads(job, project, operations, kinds=kinds, log_name="survey")
-    return Surveyed(reports=[_without_repeated_details(report) for report in reports])
+    return Surveyed(reports=[_without_repeated_details(job.without_baseline(report)) for report in reports])
 
 
 async def _check_heads(
@@ -284,8 +284,10 @@ async def assembly(job: SdkJob) -> Outcome:
     if tree != state.base_tree:
         return Next("draft_gate", [delivered, *_start_first_round(job, tree)])
     message = "Nothing in this repository had to change."
-    if any(child.status == "delivered" for child in children):
-        return End("delivered", message=message, final=True, events=[delivered])
+    count = sum(child.status == "delivered" for child in children)
+    if count:
+        others = "another repository" if count == 1 else f"{count} other repositories"
+        return End("delivered", message=f"The work is in {others}. {message}", final=True, events=[delivered])
     return End("failed", "no_change", message, final=True, events=[delivered])
 
 

@@ -7,6 +7,7 @@ from pawlwork.text import one_line
 from pawlwork.workflows.delivery.state import Criterion, Plan
 from pawlwork.workflows.sdk.checks.sources import SdkSources
 from pawlwork.workflows.sdk.job import SdkJob, check_command
+from pawlwork.workflows.sdk.methods import find_method
 from pawlwork.workflows.sdk.open_tests import find_open_tests
 from pawlwork.workflows.sdk.openapi.description import Operation
 from pawlwork.workflows.sdk.openapi.loader import as_text
@@ -72,15 +73,17 @@ def tests_to_open(job: SdkJob, tasks: Sequence[SdkTask]) -> list[OpenTests]:
     for report in state.survey:
         sdk = project.sdks[report.language]
         on_the_wire = [problem for problem in report.problems if problem.kind == "wire"]
-        reasons = [problem for problem in on_the_wire if problem.rule != SdkRule.MISSING]
-        reasons += [problem for problem in state.due if problem.language == sdk.name]
+        due = [problem for problem in state.due if problem.language == sdk.name]
+        reasons = due + [problem for problem in on_the_wire if problem.rule != SdkRule.MISSING]
         names = {problem.operation for problem in reasons} & {task.operation for task in tasks} & operations.keys()
         if not names:
             continue
         files = job.head_files(sdk)
         sources = SdkSources(project, sdk, files)
+        called_as = report.methods | {problem.operation: problem.subject for problem in due if problem.subject}
         for name in sorted(names):
-            opened += find_open_tests(operations[name], sources.location_of(operations[name]), sdk, files)
+            method = find_method(operations[name], called_as.get(name, ""), sources)
+            opened += find_open_tests(operations[name], method, sdk, files)
     return opened
 
 
@@ -99,9 +102,13 @@ def build_plan(job: SdkJob, schedule: TasksScheduled, sdks: Sequence[Sdk]) -> Pl
         sentences += [f"New in {conformance_path}:", *additions]
         files.append(conformance_path)
     names = {sdk.name for sdk in sdks}
+    assumptions = describe_comparison(job, tasks) if job.state.request == "update" else []
+    elsewhere = {f"{entry.path} ({entry.language})" for entry in schedule.open_tests if entry.language not in names}
+    if elsewhere:
+        assumptions.append(f"Tests that may change elsewhere: {one_line(', '.join(sorted(elsewhere)), 2000)}")
     return Plan(
         summary=" ".join(sentences)[:_MAX_SUMMARY_LENGTH],
-        assumptions=describe_comparison(job, tasks) if job.state.request == "update" else [],
+        assumptions=assumptions,
         diagram=_diagram(languages),
         steps=_steps(tasks, job.state) or [f"Keep the new rules in {conformance_path}"],
         files=files,
@@ -116,7 +123,7 @@ def describe_comparison(job: SdkJob, tasks: Sequence[SdkTask]) -> list[str]:
     history = job.history
     if not state.since:
         return ["The description has no earlier version to compare with, so nothing counts as removed."]
-    assumptions = [f"The SDKs have yet to catch up with the description since {state.since[:10]}. --since sets that."]
+    assumptions = [f"The API description is compared with its version at {state.since[:10]}, which --since sets."]
     planned = {task.operation for task in tasks}
     changed = [operation for operation in job.operations_in_scope if history.has_changed(operation)]
     removed = [operation for operation in history.removed if state.is_about(operation.name)]

@@ -121,6 +121,7 @@ class SdkState(DeliveryState):
     targets: list[str] = Field(default_factory=list)  # The operations that must have no problem at all.
     known: list[str] = Field(default_factory=list)  # The identities of earlier problems, which may remain.
     since: str = ""  # A commit of `home` with the earlier version of the description, if there is one.
+    accepts_baseline: bool = False  # Findings in the committed baseline may remain, in a target too.
     due: list[SdkProblem] = Field(default_factory=list)  # Removals and deprecations that an SDK has yet to make.
     open_tests: list[OpenTests] = Field(default_factory=list)
     releases: list[SdkRelease] = Field(default_factory=list)
@@ -195,6 +196,7 @@ class SdkRunRequested(Event[SdkState]):
     survey: list[SdkReport] = Field(default_factory=list)
     results: list[SdkTaskResult] = Field(default_factory=list)
     since: str = ""
+    accepts_baseline: bool = False
     is_only_about_changes: bool = False
     writes_releases: bool = False
     due: list[SdkProblem] = Field(default_factory=list)

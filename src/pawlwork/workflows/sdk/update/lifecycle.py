@@ -1,11 +1,11 @@
 """Finds what an SDK still has of a removed operation, and deprecated operations that it does not mark."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pawlwork.workflows.sdk.checks.sources import SdkSources, SourceLine
 from pawlwork.workflows.sdk.docs.rules import page_path_for
-from pawlwork.workflows.sdk.methods import Method, method_at
+from pawlwork.workflows.sdk.methods import Method, find_method, path_literal
 from pawlwork.workflows.sdk.openapi.description import PATH_PARAMETER, Operation
 from pawlwork.workflows.sdk.problems.report import SdkCheckKind, SdkProblem, SdkReport
 from pawlwork.workflows.sdk.problems.rules import SdkRule
@@ -29,73 +29,69 @@ _SENT_ELSEWHERE = (SdkRule.WIRE_REQUEST, SdkRule.WIRE_METHOD, SdkRule.WIRE_PATH,
 
 
 class Lifecycle:
-    """The checks for one SDK on one tree."""
+    """The checks for one SDK on one tree. A problem's `subject` is the method that the built-in driver called."""
 
     def __init__(self, project: SdkProject, sdk: Sdk, files: TreeFiles) -> None:
         self._project = project
         self._sdk = sdk
         self._files = files
         self._sources = SdkSources(project, sdk, files)
-        self._source_paths = sdk.source_files(files.entries)
 
-    def remains_of(self, operation: Operation, report: SdkReport) -> Iterator[SdkProblem]:
+    def remains_of(
+        self, operation: Operation, report: SdkReport, not_yet_removed: Sequence[Operation]
+    ) -> Iterator[SdkProblem]:
         """`report` is the result of the operation's old cases on the wire.
 
         The source is searched too, since a driver that no longer calls a method proves nothing.
         """
         gone = f"{operation.name} ({operation.route}) is removed from the API"
+        method = find_method(operation, report.methods.get(operation.name, ""), self._sources)
+        location = method.location if method else self._sources.location_of(operation)
         if _reaches_the_route(operation, report):
-            location = self._sources.location_of(operation)
-            yield self._problem(operation, REMOVED, "wire", location, f"{gone}, and the SDK still sends it")
+            problem = self._problem(operation, REMOVED, "wire", location, f"{gone}, and the SDK still sends it")
+            yield problem.model_copy(update={"subject": report.methods.get(operation.name, "")})
         elif self._sources.defines(operation):
-            location = self._sources.location_of(operation)
             yield self._problem(operation, REMOVED, "static", location, f"{gone}, and the SDK still has its method")
-        for location in self._places_of_path(operation):
+        for location in self._places_of_path(operation, [*self._project.description.operations, *not_yet_removed]):
             yield self._problem(operation, REMOVED, "static", location, f"{gone}, and its path is still here")
         page = page_path_for(self._sdk, operation)
         if self._sdk.has_docs_pages and page in self._files.entries:
             yield self._problem(operation, REMOVED, "static", SourceLine(page, 1), f"{gone}, and still has this page")
 
-    def _places_of_path(self, operation: Operation) -> Iterator[SourceLine]:
+    def _places_of_path(self, operation: Operation, remaining: Sequence[Operation]) -> Iterator[SourceLine]:
         """Finds nothing if an operation that remains may need the same text."""
         shape = PATH_PARAMETER.sub("{}", operation.path)
-        if any(shape in PATH_PARAMETER.sub("{}", other.path) for other in self._project.description.operations):
+        if any(shape in PATH_PARAMETER.sub("{}", other.path) for other in remaining):
             return
-        placeholder = r"(?:[$#]?\{[^{}/]*\}|%[sdv])"
-        literal = re.compile(r"""["'`}]/?""" + placeholder.join(map(re.escape, shape[1:].split("{}"))) + r"""["'`?]""")
-        for path in self._source_paths:
-            for number, line in enumerate((self._files.text(path) or "").split("\n"), 1):
-                match = literal.search(line)
-                if match and "/" in match[0] and not _COMMENT.match(line):
+        literal = path_literal(operation)
+        for path, text in self._sources.texts.items():
+            for number, line in enumerate(text.split("\n"), 1):
+                if literal.search(line) and not _COMMENT.match(line):
                     yield SourceLine(path, number)
 
-    def method_of(self, operation: Operation) -> Method | None:
-        location = self._sources.location_of(operation)
-        if location.path not in self._source_paths:
-            return None
-        return method_at(self._files.text(location.path) or "", location.line)
+    def has_method(self, operation: Operation, called_as: str) -> bool:
+        return find_method(operation, called_as, self._sources) is not None
 
-    def missing_mark(self, operation: Operation) -> Iterator[SdkProblem]:
+    def missing_mark(self, operation: Operation, called_as: str) -> Iterator[SdkProblem]:
         """The mark must be on the operation's own method, so one elsewhere in the file does not count."""
-        location = self._sources.location_of(operation)
-        method = self.method_of(operation)
+        method = find_method(operation, called_as, self._sources)
         if method and any(map(is_marked_deprecated, [method, *self._declarations_of(method)])):
             return
-        message = f"{operation.name} is deprecated, and no method that could carry the mark was found"
-        if method:
-            location = SourceLine(location.path, method.line)
-            message = f"{operation.name} is deprecated, and {method.name} is not marked so"
-        yield self._problem(operation, DEPRECATED, "static", location, message)
+        location = method.location if method else self._sources.location_of(operation)
+        fault = f"{method.name} is not marked so" if method else "its method is no longer found"
+        message = f"{operation.name} is deprecated, and {fault}"
+        problem = self._problem(operation, DEPRECATED, "static", location, message)
+        yield problem.model_copy(update={"subject": called_as})
 
     def _declarations_of(self, method: Method) -> Iterator[Method]:
         """In C++, the mark belongs in the header file."""
-        for path in self._source_paths:
+        for path, text in self._sources.texts.items():
             if path.endswith(_HEADER_SUFFIXES):
-                lines = (self._files.text(path) or "").split("\n")
+                lines = text.split("\n")
                 for index, line in enumerate(lines):
                     if f" {method.name}(" in line:
-                        above = lines[index - 1] if "]] " not in lines[index - 1] else ""
-                        yield Method(method.name, index + 1, above, line)
+                        above = lines[index - 1] if lines[index - 1].rstrip().endswith("]]") else ""
+                        yield Method(method.name, SourceLine(path, index + 1), above, line)
 
     def _problem(
         self, operation: Operation, rule: str, kind: SdkCheckKind, location: SourceLine, message: str
