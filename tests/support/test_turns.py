@@ -223,10 +223,13 @@ def test_a_shortened_history_fits(sizes, room):
     assert sum(exchange.tokens for exchange in shorten_history(history, room)) <= room
 
 
-async def test_a_model_on_ollama_that_declines_without_a_search_is_given_the_passages(open_desk, model):
-    model.editor = in_turn(Say("[[no answer]]"), Say("It holds 2.5 litres [[tank]]."), Say("Hello."))
+async def test_a_model_on_ollama_is_given_the_passages_at_once_and_held_to_them(open_desk, model):
+    made_up = Say("Install the inventory plugin from your shop's dashboard [[tank]].")
+    model.editor = in_turn(Say("It holds 2.5 litres [[tank]]."), made_up, Say("Hello."))
     desk = open_desk(model="ollama:scripted", base_url=model.url)
     assert [source.id for source in (await desk.ask(TANK)).answer.sources] == ["tank"]
     assert "The tank holds 2.5 litres" in model.requests[-1].last_message
+    answer = (await desk.ask(Question("stock levels"))).answer
+    assert answer.outcome == "unanswered" and "plugin" not in answer.text
     assert (await desk.ask(Question("Hi"))).answer.outcome == "chat"
     assert [bool(seen.tools) for seen in model.requests] == [True] * 3

@@ -1,6 +1,5 @@
 """Follows a change's renames and moves in the base's tests. Without that, every refactoring would break them."""
 
-import difflib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
@@ -26,7 +25,7 @@ def find_renamed_identifiers(change: Change, sources: Sequence[str], tests: Sequ
     """
     replacements: set[tuple[str, str]] = set()
     for path in tests:
-        replacements.update(_replaced_words(change.old.text(path), change.new.text(path)))
+        replacements.update(_replaced_words(change, path))
     if not replacements:
         return {}
 
@@ -85,9 +84,9 @@ def _module_name(path: str) -> str:
     return file.stem
 
 
-def _replaced_words(old_text: str, new_text: str) -> Iterator[tuple[str, str]]:
+def _replaced_words(change: Change, path: str) -> Iterator[tuple[str, str]]:
     """Pairs of an old and a new word, from edited lines that kept their number of words."""
-    for old_line, new_line in _edited_lines(old_text, new_text):
+    for old_line, new_line in _edited_lines(change, path):
         old_words = _WORD.findall(old_line)
         new_words = _WORD.findall(new_line)
         if len(old_words) != len(new_words):
@@ -97,13 +96,14 @@ def _replaced_words(old_text: str, new_text: str) -> Iterator[tuple[str, str]]:
                 yield old_word, new_word
 
 
-def _edited_lines(old_text: str, new_text: str) -> Iterator[tuple[str, str]]:
-    old_lines = old_text.splitlines()
-    new_lines = new_text.splitlines()
-    opcodes = difflib.SequenceMatcher(None, old_lines, new_lines).get_opcodes()
-    for action, old_start, old_end, new_start, new_end in opcodes:
-        if action == "replace":
-            yield from zip(old_lines[old_start:old_end], new_lines[new_start:new_end], strict=False)
+def _edited_lines(change: Change, path: str) -> Iterator[tuple[str, str]]:
+    """Git compares them, since difflib takes a minute for thousands of scattered edits."""
+    if path not in change.old.entries or path not in change.new.entries:
+        return
+    blobs = [side.entries[path].hash for side in (change.old, change.new)]
+    patch = change.repository.git.raw("diff", "--no-ext-diff", "--text", "--ignore-space-at-eol", "-U0", *blobs)
+    for hunk in re.split(r"(?m)^@@.*", patch.decode(errors="replace"))[1:]:
+        yield from zip(re.findall(r"(?m)^-(.*)", hunk), re.findall(r"(?m)^\+(.*)", hunk), strict=False)
 
 
 def _defined_names(side: ChangeSide, paths: Sequence[str]) -> set[str]:

@@ -12,6 +12,7 @@ from pawlwork.toolchains.results import CaseResult
 
 # The share of an old test's values and calls that new tests must contain to count as its successor.
 _MIN_SIMILARITY = 0.85
+_MAX_TESTS_PER_ITEM = 50  # What more tests have in common tells none of them apart.
 
 
 class TestMatcher:
@@ -53,10 +54,13 @@ class TestMatcher:
                 successors[old.id] = pairs[old.id]
 
         appeared_by_name = {case.name: case for case in appeared}
+        candidates = _ContentIndex(
+            [test for test in self.added_or_edited if test.name in appeared_by_name or _may_be_template(test.name)]
+        )
         for old in vanished:
             if old.id in successors:
                 continue
-            successor = self._successor_by_content(old, appeared_by_name)
+            successor = self._successor_by_content(old, appeared_by_name, candidates)
             if successor:
                 successors[old.id] = successor
         return successors
@@ -78,23 +82,19 @@ class TestMatcher:
             return True
         return not old.content & (new.content | self._content_outside_tests)
 
-    def _successor_by_content(self, old_case: CaseResult, appeared: dict[str, CaseResult]) -> CaseResult | None:
+    def _successor_by_content(
+        self, old_case: CaseResult, appeared: dict[str, CaseResult], candidates: "_ContentIndex"
+    ) -> CaseResult | None:
         old = self.old_definition(old_case)
         if not old or not old.content or self.new_definition(old_case):
             return None
 
-        candidates = [test for test in self.added_or_edited if test.name in appeared or _may_be_template(test.name)]
-        if not candidates or not appeared:
+        if not candidates.tests or not appeared:
             return None
-
-        new_content = set(self._content_outside_tests)
-        for candidate in candidates:
-            new_content |= candidate.content
-        if len(old.content & new_content) < _MIN_SIMILARITY * len(old.content):
+        kept = sum(item in candidates or item in self._content_outside_tests for item in old.content)
+        if kept < _MIN_SIMILARITY * len(old.content):
             return None
-
-        most_similar = max(candidates, key=lambda candidate: len(old.content & candidate.content))
-        return appeared.get(most_similar.name) or next(iter(appeared.values()))
+        return appeared.get(candidates.most_similar(old.content).name) or next(iter(appeared.values()))
 
     @cached_property
     def _content_outside_tests(self) -> set[str]:
@@ -108,6 +108,25 @@ class TestMatcher:
             content |= syntax.literals_in(rest.root)
             content |= {syntax.callee_of(call) for call in rest.find(syntax.CALLS)}
         return content
+
+
+class _ContentIndex:
+    """Tests by the values and calls in them, so that one old test need not be compared with thousands."""
+
+    def __init__(self, tests: Sequence[TestDefinition]) -> None:
+        self.tests = tests
+        self._positions: dict[str, list[int]] = {}
+        for position, test in enumerate(tests):
+            for item in test.content:
+                self._positions.setdefault(item, []).append(position)
+
+    def __contains__(self, item: str) -> bool:
+        return item in self._positions
+
+    def most_similar(self, content: Iterable[str]) -> TestDefinition:
+        items = set(content)
+        positions = {position for item in items for position in self._positions.get(item, [])[:_MAX_TESTS_PER_ITEM]}
+        return self.tests[max(sorted(positions), key=lambda at: len(items & self.tests[at].content), default=0)]
 
 
 def _pair_by(

@@ -18,6 +18,7 @@ from pawlwork.engine.run import Run
 from pawlwork.errors import PawlError, ToolError, Unavailable
 from pawlwork.knowledge.answers.passages import Passage, likeliest_source
 from pawlwork.knowledge.answers.source_facts import SourceFacts
+from pawlwork.knowledge.search.terms import extract_terms
 from pawlwork.models.messages import BYTES_PER_TOKEN, ModelReply, ModelTurn, OnText
 from pawlwork.models.model import Model
 from pawlwork.templates import render
@@ -38,6 +39,9 @@ from pawlwork.workflows.support.tools import CheckDraft, GetPage, Remember, Sear
 AGENT_CONVERSATION = "answer"  # The checker's conversations have other names.
 _MAX_REJECTIONS = 2
 _QUESTION_MARK = re.compile("[?\uff1f\u061f]")
+_SMALL_TALK = (
+    "hi hello hey good morning evening thanks thank you so very much lot ok okay great bye 你好 您好 谢谢 再见"
+)
 _HISTORY_TOKENS = 6000
 _SMALL_MODEL_HISTORY_TOKENS = 150
 # A question that is shorter by both measures may depend on the one before it. Chinese has no spaces to count.
@@ -82,6 +86,8 @@ class SupportTurn:
     async def answer(self, page_languages: Sequence[str], on_text: OnText) -> SupportAnswer:
         if self._remembered_customer:
             self._customer_notes = await asyncio.to_thread(self._resources.memory.notes_on, self._remembered_customer)
+        if self._resources.model.spec.runs_locally and self._is_more_than_small_talk():
+            await self._search_for_the_model()  # Such a model guesses before it searches, and then keeps to its guess.
         role = Role(
             "support agent",
             partial(self._write_brief, page_languages),
@@ -115,14 +121,10 @@ class SupportTurn:
             if not draft.text and any(reply.cut_off for reply in self._agent_replies()[-1:]):
                 # The pages may well hold the answer, so this is a failure and no gap.
                 raise Unavailable("The model's reply was cut off at the length limit.")
-            if self._has_skipped_the_search(draft) and self._can_try_again(role):
-                await self._send_back_with_passages()
-                continue
             if not draft.text:
                 await self._run.note(f"The model {result.fault or 'wrote no answer'}.", "detail")
                 return None
-            # A small model would rather invent an answer than decline.
-            if self._resources.model.spec.is_small and not self._source_pages(draft):
+            if self._is_made_up(draft):
                 await self._run.note("No passage has the draft's words, so it is withheld.", "detail")
                 return None
 
@@ -151,17 +153,20 @@ class SupportTurn:
         if self._is_erased():
             raise CustomerErased
 
-    def _has_skipped_the_search(self, draft: AnswerDraft) -> bool:
-        """Small models often decline or guess at once."""
-        has_sources = self._pages.has_looked_up or self._operator_tool_results or self._run.recorded(PagesSearched)
-        is_question = draft.declines or bool(_QUESTION_MARK.search(self._question.text))
-        return self._resources.model.spec.runs_locally and is_question and not has_sources
+    def _is_more_than_small_talk(self) -> bool:
+        text = self._question.text
+        terms = set(extract_terms(text, is_query=True)) - set(extract_terms(_SMALL_TALK))
+        return bool(terms or _QUESTION_MARK.search(text))
 
-    async def _send_back_with_passages(self) -> None:
-        await self._search_for_the_model()
-        values = {"has_tools": False, "is_small": False, "question": self._question.text, "passages": self._passages}
-        message = render(__package__, "question", **values)
-        await self._run.record(AnswerRejected(conversation=AGENT_CONVERSATION, text=message))
+    def _is_made_up(self, draft: AnswerDraft) -> bool:
+        """A small model would rather invent an answer than decline, and cites a page for it all the same."""
+        spec = self._resources.model.spec
+        if spec.is_small:
+            return not self._source_pages(draft)
+        if not spec.runs_locally or not self._passages or self._operator_tool_results or draft.declines:
+            return False
+        sources = "\n".join([*self._pages.shown_texts(), self._question.account_text])
+        return likeliest_source(draft.text, self._question.text, [sources]) is None
 
     def _can_try_again(self, role: Role) -> bool:
         has_steps_left = len(self._agent_replies()) < role.settings.max_steps
@@ -288,7 +293,7 @@ class SupportTurn:
         """Return the cited pages. Without citations, all that the model chose to read, or the one it paraphrases."""
         if draft.cited or draft.declines:
             return draft.cited
-        if self._agent.uses_tools and self._pages.read:
+        if self._agent.uses_tools and self._pages.read and not self._passages:
             return list(self._pages.read)
         texts_by_page = self._pages.read or self._pages.previews
         page_texts = ["\n".join(texts) for texts in texts_by_page.values()]
