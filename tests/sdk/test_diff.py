@@ -111,6 +111,8 @@ def test_other_words_for_the_same_are_no_change(one, other):
     [
         ({"oneOf": [CAT]}, {"oneOf": [DOG, thing("kind", kind={"const": "cat"}, lives=TEXT)]}, (BREAKS, BREAKS)),
         (thing(a=TEXT), thing(), (BREAKS, BREAKS)),
+        (TEXT | {"maxLength": 2}, TEXT | {"enum": ["ab"]}, (BREAKS, FINE)),
+        (TEXT | {"maxLength": 2}, TEXT | {"enum": ["abc"]}, (BREAKS, BREAKS)),
         (thing(), thing(a=TEXT), (FINE, FINE)),
         (thing(), thing("a", a=TEXT | {"readOnly": True}), (SAME, FINE)),
         (thing(), thing("a"), (UNKNOWN, FINE)),
@@ -177,6 +179,16 @@ SCHEMES = {
 def test_a_change_to_an_operation_and_its_reverse(old, new, there, back):
     before, after = (posting({"components": {"securitySchemes": SCHEMES}}, **side) for side in (old, new))
     assert (worst(before, after), worst(after, before)) == (there, back)
+
+
+def test_an_encoding_counts_only_for_a_field_that_stays():
+    def form(*encoded, **fields):
+        encoding = {name: {"style": "deepObject"} for name in encoded}
+        return posting(
+            requestBody={"content": {"multipart/form-data": {"schema": thing(**fields), "encoding": encoding}}}
+        )
+
+    assert (worst(form(a=LIST), form("b", a=LIST, b=LIST)), worst(form(a=LIST), form("a", a=LIST))) == (FINE, UNKNOWN)
 
 
 def test_webhooks_and_callbacks_travel_the_other_way():
@@ -302,6 +314,12 @@ def test_a_change_that_many_operations_share_is_listed_once():
     heading, subject, change, _, _ = format_diff(diff_contracts(old, new)).splitlines()
     assert (heading, change.strip()) == ("Breaks callers:", "query parameter q is integer, and was string")
     assert subject.startswith("  changed  9 operations: GET /0, GET /1")
+
+
+def test_a_change_to_a_shared_schema_is_said_of_that_schema():
+    paths = {f"/{n}": {"get": {"responses": {"200": body(thing(**{f"f{n}": ref("Pet")}))}}} for n in range(9)}
+    old, new = (document(paths, components={"schemas": {"Pet": thing(age=kind)}}) for kind in (TEXT, NUMBER))
+    assert format_diff(diff_contracts(old, new)).splitlines()[2:4] == ["      Pet.age is integer, and was string", ""]
 
 
 def test_what_cannot_be_classified_is_shown_and_fails_the_check(project):

@@ -27,7 +27,7 @@ _Entry = tuple[str, str, VersionStep]  # Its heading, its text, and the step tha
 def plan_release(
     state: SdkState, history: ApiHistory, tasks: Sequence[SdkTask], sdk: Sdk, files: TreeFiles
 ) -> SdkRelease | None:
-    entries = []
+    entries: list[_Entry] = []
     for task in tasks:
         if sdk.name in task.languages:
             entries += _entries_for(task.operation, state, history, sdk.name)

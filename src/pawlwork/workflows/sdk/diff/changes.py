@@ -26,9 +26,10 @@ class Effect(StrEnum):
 class ApiChange(NamedTuple):
     text: str
     effect: Effect = Effect.COMPATIBLE
+    in_schema: str = ""  # The same, said of the named schema that holds it, which many operations may share.
 
     def about(self, subject: str) -> "ApiChange":
-        return ApiChange(f"{subject} {self.text}", self.effect)
+        return self._replace(text=f"{subject} {self.text}")
 
 
 class Direction(Enum):

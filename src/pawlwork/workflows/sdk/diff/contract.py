@@ -101,7 +101,7 @@ class Contract:
     def _read_operation(self, path: str, item: Node, method: str) -> Node:
         document = self.document
         own = merge_reference(item[method])
-        node = {"servers": [], "security": []}
+        node: Node = {"servers": [], "security": []}
         if path.startswith("/"):
             node = {"servers": self._servers(own), "security": document.get("security") or []}
         node |= other_keys(item, *METHODS) | own

@@ -47,6 +47,7 @@ class Form:
     name: str = ""  # That of the branch's schema or its title, if it is one of several.
     is_exclusive: bool = False  # A branch of a `oneOf`: a value that also fits another is refused.
     is_type_implied: bool = False
+    outer_name: str = ""  # That of the whole schema, by which a lone form is known when it becomes a branch.
     is_left_out_of_enum: bool = False  # Null in a schema that is `nullable`, but whose `enum` lacks it.
 
     def all(self, keyword: str) -> AllOf:
@@ -110,7 +111,8 @@ class FormReader:
                 continue
             keyword, union = _open_union(parts, branch.decided)
             if not union:
-                yield from _forms_of(parts, branch)
+                outer_name = self._name_of(schemas[0]) if schemas and not branch.decided else ""
+                yield from (replace(form, outer_name=outer_name) for form in _forms_of(parts, branch))
                 continue
             if branch.decided:
                 combinations += len(union)

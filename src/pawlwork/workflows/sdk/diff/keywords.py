@@ -1,5 +1,6 @@
 """Compares those keywords of two forms that hold no schema: values, bounds, formats, patterns and defaults."""
 
+import json
 import math
 from collections.abc import Callable, Collection, Iterator
 from fractions import Fraction
@@ -102,10 +103,22 @@ def _diff_bound(old: Form, new: Form, keyword: str, direction: Direction) -> Ite
     before = _tightest_bound(old, keyword, are_integers)
     after = _tightest_bound(new, keyword, are_integers)
     text = f"has {keyword} {after.text}, and had {before.text}"
-    if after.strictness > before.strictness:
+    sent, limit = (new, before) if direction is Direction.REPLY else (old, after)
+    is_moot = direction is not Direction.UNKNOWN and _lists_only_values_within(sent, keyword, limit)
+    if before.strictness != after.strictness and is_moot:
+        yield ApiChange(text)
+    elif after.strictness > before.strictness:
         yield direction.narrowed(text)
     elif after.strictness < before.strictness:
         yield direction.widened(text)
+
+
+def _lists_only_values_within(form: Form, keyword: str, bound: _Bound) -> bool:
+    """A limit on length makes no difference to a fixed set of values that all keep to it."""
+    if not form.values or form.type != "string" or keyword not in ("minLength", "maxLength"):
+        return False
+    sign = 1 if keyword == "minLength" else -1
+    return all((sign * len(as_text(json.loads(value))), False) >= bound.strictness for value in form.values)
 
 
 def _tightest_bound(form: Form, keyword: str, is_integer: bool) -> _Bound:
@@ -172,7 +185,7 @@ def _diff_dependencies(old: Form, new: Form, direction: Direction) -> Iterator[A
 
 
 def _dependencies(form: Form) -> set[tuple[str, str]]:
-    pairs = set()
+    pairs: set[tuple[str, str]] = set()
     for given, lists in form.by_name("dependentRequired").items():
         pairs.update((given, needed) for names in lists for needed in names)
     return pairs

@@ -36,6 +36,8 @@ def find_partners(sent: Sequence[Form], admitted: Sequence[Form], is_text: bool,
                 partners[form] = free[key].pop()
 
     taken = set(partners.values())
+    names = {form.name for form in sent if form.name}
+    admitted = [form for form in admitted if form not in taken or form.outer_name not in names]  # It became a branch.
     candidates = sorted(admitted, key=lambda form: form in taken)[:_MAX_CANDIDATES]
     for form in sent:
         if form in partners:
@@ -54,7 +56,8 @@ def _by_tags(form: Form) -> Hashable:
 
 
 def _by_name(form: Form) -> Hashable:
-    return (form.type, form.name) if form.name else None
+    name = form.name or form.outer_name
+    return (form.type, name) if name else None
 
 
 def _by_content(form: Form) -> Hashable:

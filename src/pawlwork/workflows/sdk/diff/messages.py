@@ -130,8 +130,21 @@ class MessageDiff:
     def _media(self, old: Node, new: Node, media: str, subject: str, direction: Direction) -> list[ApiChange]:
         is_text = any(word in media for word in ("form", "xml", "text/plain")) and "json" not in media
         changes = self._schemas.changes(SchemaPair(_schema(old), _schema(new), direction, is_text), subject)
-        others = diff_other_keys(other_keys(old, "schema"), other_keys(new, "schema"))
-        return changes + [change.about(subject) for change in others]
+        others = diff_other_keys(other_keys(old, "schema", "encoding"), other_keys(new, "schema", "encoding"))
+        changes += [change.about(subject) for change in others]
+        for name in self._fields_of_both(old, new):
+            before, after = ((side.get("encoding") or {}).get(name) or {} for side in (old, new))
+            place = f"the encoding of {one_line(name)} in {subject}"
+            changes += [change.about(place) for change in diff_other_keys(before, after)]
+        return changes
+
+    def _fields_of_both(self, old: Node, new: Node) -> list[str]:
+        """An encoding comes and goes with its field, so only that of a field which stays can change."""
+        if not old.get("encoding") and not new.get("encoding"):
+            return []
+        before = {name for form in self._old.reader.forms(_schema(old)) for name in form.fields}
+        after = {name for form in self._new.reader.forms(_schema(new)) for name in form.fields}
+        return sorted(before & after)
 
 
 def _is_required(node: Node | None) -> bool | None:

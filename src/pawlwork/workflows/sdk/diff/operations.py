@@ -47,7 +47,10 @@ class ApiDiff(NamedTuple):
     def summary(self) -> dict[str, Json]:
         details = {}
         for route, changes in self.changed.items():
-            details[route] = [change._asdict() | {"breaks": change.effect is Effect.BREAKING} for change in changes]
+            details[route] = [
+                {"text": change.text, "effect": change.effect, "breaks": change.effect is Effect.BREAKING}
+                for change in changes
+            ]
         return {
             "added": self.added,
             "removed": self.removed,

@@ -32,16 +32,19 @@ def format_diff(diff: ApiDiff) -> str:
 
 
 def _changes_with(effect: Effect, diff: ApiDiff) -> list[str]:
-    routes_by_text: dict[str, list[str]] = {}
+    occurrences: dict[str, list[tuple[str, str]]] = {}  # Routes, each with its own words for the change.
     for route, changes in diff.changed.items():
         for change in changes:
             if change.effect is effect:
-                routes_by_text.setdefault(change.text, []).append(route)
+                occurrences.setdefault(change.in_schema or change.text, []).append((route, change.text))
     texts_by_routes: dict[tuple[str, ...], list[str]] = {}
-    for text, routes in routes_by_text.items():
-        groups = [tuple(routes)] if len(routes) > _MAX_REPEATS else [(route,) for route in routes]
-        for group in groups:
-            texts_by_routes.setdefault(group, []).append(text)
+    for shared_text, places in occurrences.items():
+        routes = tuple(dict.fromkeys(route for route, _ in places))
+        if len(routes) > _MAX_REPEATS:
+            texts_by_routes.setdefault(routes, []).append(shared_text)
+            continue
+        for route, text in places:
+            texts_by_routes.setdefault((route,), []).append(text)
 
     lines = []
     for group, texts in sorted(texts_by_routes.items(), key=lambda entry: (-len(entry[0]), entry[0])):

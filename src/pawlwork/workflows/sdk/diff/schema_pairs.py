@@ -50,6 +50,7 @@ class SchemaPair(NamedTuple):
 class Comparison:
     """Each entry starts with a step in a path, such as `.name` or `[]`, which is empty for the value itself."""
 
+    name: str = ""  # Of the new schema, if a `$ref` leads to it.
     changes: list[tuple[str, ApiChange]] = field(default_factory=list)
     inner: list[tuple[str, SchemaPair]] = field(default_factory=list)
 
@@ -74,11 +75,14 @@ class _PairComparer:
 
         partners = self._find_partners(old_forms, new_forms)
         has_several = max(sum(form.type != NULL for form in forms) for forms in (old_forms, new_forms)) > 1
+        if len(pair.new) == 1 and not has_several:
+            branch_names = (form.name for form in new_forms if form.type != NULL)
+            self._result.name = self._new_contract.reader.names.get(id(pair.new[0])) or next(branch_names, "")
         for old, new in partners:
             name = new.name or old.name
             if has_several and old.name and old.name != name:
                 self._note("", ApiChange(one_line(f"has the branch {name} in place of {old.name}", 200), Effect.RENAME))
-            self._compare_forms(old, new, f"<{one_line(name, 40)}>" if name and has_several else "")
+            self._compare_forms(old, new, f"<{one_line(name, 80)}>" if name and has_several else "")
         self._note("", *self._diff_branches(old_forms, new_forms, partners))
         return self._result
 

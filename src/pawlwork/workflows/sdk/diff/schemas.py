@@ -5,7 +5,9 @@ Each pair of schemas is compared once, however many operations or cycles lead to
 
 from collections import deque
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from pawlwork.text import one_line
 from pawlwork.workflows.sdk.diff.changes import ApiChange, Effect, is_same_data
 from pawlwork.workflows.sdk.diff.contract import Contract
 from pawlwork.workflows.sdk.diff.forms import TooManyForms
@@ -19,11 +21,29 @@ _TOO_INTRICATE = ApiChange("is too intricate to compare", Effect.UNCLASSIFIED)
 
 @dataclass(eq=False)
 class _Node:
+    name: str = ""
     changes: list[tuple[str, ApiChange]] = field(default_factory=list)
     inner: list[tuple[str, "_Node"]] = field(default_factory=list)
     outer: list["_Node"] = field(default_factory=list)
     effects: set[Effect] = field(default_factory=set)  # Of its own changes, and of all that are inside it.
     is_listed: bool = False
+
+
+class _Place(NamedTuple):
+    path: str = ""
+    from_schema: str = ""  # The path from the nearest schema that has a name, starting with that name.
+
+    def after(self, step: str) -> "_Place":
+        from_schema = self.from_schema and self.from_schema + step
+        if step.startswith("<"):  # A named branch.
+            from_schema = step[1:].replace(">", "", 1)
+        return _Place(_clipped(self.path + step), _clipped(from_schema))
+
+    def describe(self, change: ApiChange, subject: str) -> ApiChange:
+        path = self.path.removeprefix(".")
+        path = {"[]": "each item", "*": "each other field"}.get(path, path)
+        in_schema = self.from_schema and f"{self.from_schema} {change.text}"
+        return change.about(f"{path} in {subject}" if path else subject)._replace(in_schema=in_schema)
 
 
 class SchemaDiff:
@@ -46,6 +66,7 @@ class SchemaDiff:
         for pair in pairs:  # The list grows meanwhile.
             node = self._nodes[pair.key]
             comparison = self._compare(pair)
+            node.name = one_line(comparison.name, 80)
             node.changes = list(dict.fromkeys(comparison.changes))
             for step, inner in comparison.inner:
                 if inner.key not in self._nodes:
@@ -90,9 +111,11 @@ def _list_changes(root: _Node, subject: str) -> list[ApiChange]:
     left_out: set[Effect] = set()
     steps_left = _MAX_REPEATED_STEPS
     seen = {root}
-    pending = deque([("", root)])
+    pending = deque([(_Place(), root)])
     while pending:
-        path, node = pending.popleft()
+        place, node = pending.popleft()
+        if node.name:
+            place = place._replace(from_schema=node.name)
         if node.is_listed:
             steps = len(node.changes) + len(node.inner)
             if steps > steps_left:
@@ -101,21 +124,18 @@ def _list_changes(root: _Node, subject: str) -> list[ApiChange]:
             steps_left -= steps
         node.is_listed = True
         for step, change in node.changes:
-            place = _extend(path, step).removeprefix(".")
-            place = {"[]": "each item", "*": "each other field"}.get(place, place)
-            changes.append(change.about(f"{place} in {subject}" if place else subject))
+            changes.append(place.after(step).describe(change, subject))
         for step, inner in node.inner:
             if inner not in seen:
                 seen.add(inner)
-                pending.append((_extend(path, step), inner))
+                pending.append((place.after(step), inner))
     if left_out:
         worst = next(effect for effect in Effect if effect in left_out)
         changes.append(ApiChange(f"{subject} shares changed schemas with operations listed earlier", worst))
     return changes
 
 
-def _extend(path: str, step: str) -> str:
-    path += step
+def _clipped(path: str) -> str:
     if len(path) > _MAX_PATH_LENGTH:
         return "…" + path[-_MAX_PATH_LENGTH:]
     return path

@@ -96,7 +96,8 @@ def _merge_repeated(key: str, first: dict[str, Json], second: dict[str, Json]) -
         return _build_mapping([*first.items(), *second.items()])
     if key in METHODS:
         if "responses" in first:
-            raise ValueError(f"a path has two different {key} operations")
+            name = first.get("operationId") or first.get("summary") or "unnamed"
+            raise ValueError(f"a path has two different {key} operations, and the first is '{name}'")
         return second
     for name in sorted(first.keys() & second.keys()):
         if name not in _PROSE and first[name] != second[name]:
