@@ -5,7 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from pawlwork.workflows.sdk.gaps import gaps_as_problems, without_baseline
 from pawlwork.workflows.sdk.methods import find_method, methods_named
+from pawlwork.workflows.sdk.openapi.description import load_description
+from pawlwork.workflows.sdk.problems.baseline import Baseline
+from pawlwork.workflows.sdk.problems.report import SdkReport
 from pawlwork.workflows.sdk.update import changelog, versions
 from pawlwork.workflows.sdk.update.lifecycle import is_marked_deprecated
 
@@ -102,6 +106,20 @@ def test_a_wrong_operation_opens_only_its_own_tests(vectors, model):
     assert (waiting.code, waiting.json["verdict"]["verdict"], waiting.json["releases"]) == (3, "suspect", [])
     objections = [finding for finding in waiting.json["verdict"]["findings"] if finding["severity"] != "note"]
     assert [finding["subject"] for finding in objections] == ["test_listing"]
+
+
+@pytest.mark.parametrize(
+    ("known", "now", "is_excused"),
+    [("body.metric", "body.metric", True), ("body.name", "body.name", False), ("body.name", "body.metric", False)],
+)
+def test_a_baseline_excuses_only_an_optional_input_that_was_lacking(known, now, is_excused):
+    operations = load_description("api.yaml", lambda _: DESCRIPTION).operations
+    before, after = (
+        SdkReport(language="go", gaps={"createBucket": [f"no argument was found for {subject}"]})
+        for subject in (known, now)
+    )
+    report = without_baseline(after, Baseline.of([before]), operations)
+    assert (report.standing("createBucket") == "consistent", not gaps_as_problems(report)) == (is_excused, is_excused)
 
 
 def test_a_revision_that_is_none_gets_one_line(vectors):

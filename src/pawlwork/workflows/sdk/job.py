@@ -22,12 +22,12 @@ from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.sdk.checks.checker import open_checker
 from pawlwork.workflows.sdk.checks.sdk_gate import SdkGate, run_on_all_cores
 from pawlwork.workflows.sdk.diff.changes import Effect
-from pawlwork.workflows.sdk.gaps import UNCHECKED, gaps_as_problems, never_worked
+from pawlwork.workflows.sdk.gaps import UNCHECKED, gaps_as_problems, never_worked, without_baseline
 from pawlwork.workflows.sdk.open_tests import as_objection_if_closed, changes_to_other_tests
 from pawlwork.workflows.sdk.openapi.description import Operation
 from pawlwork.workflows.sdk.openapi.loader import MAX_DESCRIPTION_BYTES
 from pawlwork.workflows.sdk.problems.baseline import Baseline
-from pawlwork.workflows.sdk.problems.report import SdkCheckKind, SdkProblem, SdkReport, format_problems
+from pawlwork.workflows.sdk.problems.report import SdkCheckKind, SdkProblem, format_problems
 from pawlwork.workflows.sdk.problems.rules import BUILD_RULES, PREREQUISITE_RULES, SdkRule
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.project.sdk_project import SdkProject, product_name
@@ -88,16 +88,12 @@ class SdkJob(DeliveryJob):
         return repository.files(repository.tree_of(self.state.heads[str(sdk.root)]))
 
     @cached_property
-    def _baseline(self) -> Baseline:
+    def baseline(self) -> Baseline:
         if not self.state.accepts_baseline:
             return Baseline()
         home = Repository.find(Path(self.state.home))
         files = home.files(home.tree_of(self.state.heads[self.state.home]))
         return Baseline.model_validate_json(files.text(self.settings.sdk_baseline, MAX_DESCRIPTION_BYTES) or "{}")
-
-    def without_baseline(self, report: SdkReport) -> SdkReport:
-        """Gaps stay, since a known one can hide a new input that the SDK lacks."""
-        return report.model_copy(update={"problems": self._baseline.without_known(report).problems})
 
     def uses_builtin_driver(self, sdk: Sdk) -> bool:
         """It goes by the run's start, so that an editor cannot swap a driver for the built-in one."""
@@ -181,7 +177,8 @@ class SdkJob(DeliveryJob):
         logs = round_log_folder(self.run)
         async with open_checker(self.project, sdk, self.gate.context, self.state.tree, logs) as checker:
             report = await checker.check(operations, kinds, self.uses_builtin_driver(sdk))
-        problems = [*self.without_baseline(report).problems, *gaps_as_problems(report, sdk.folder)]
+        new = without_baseline(report, self.baseline, operations)
+        problems = [*new.problems, *gaps_as_problems(new, sdk.folder)]
         unchecked = {operation.name for operation in operations} - set(report.examined)
         has_unchecked_target = not unchecked.isdisjoint(self.state.targets)
         counts = Counter(problem.identity for problem in problems)

@@ -18,6 +18,7 @@ from pawlwork.workflows.sdk import roles
 from pawlwork.workflows.sdk.checks.checker import CHECK_KINDS
 from pawlwork.workflows.sdk.checks.survey import Survey
 from pawlwork.workflows.sdk.due import find_due_problems
+from pawlwork.workflows.sdk.gaps import without_baseline
 from pawlwork.workflows.sdk.job import SdkJob
 from pawlwork.workflows.sdk.language_phases import ONE_LANGUAGE_WORKFLOW
 from pawlwork.workflows.sdk.launch import language_launch, repository_launch
@@ -72,7 +73,8 @@ async def _run_survey(job: SdkJob, project: SdkProject) -> Surveyed:
     if job.state.request != "fix":
         kinds.remove("tests")  # The gate has already run them.
     reports = await _check_heads(job, project, operations, kinds=kinds, log_name="survey")
-    return Surveyed(reports=[_without_repeated_details(job.without_baseline(report)) for report in reports])
+    reports = [without_baseline(report, job.baseline, operations) for report in reports]
+    return Surveyed(reports=[_without_repeated_details(report) for report in reports])
 
 
 async def _check_heads(
