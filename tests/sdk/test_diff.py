@@ -281,7 +281,7 @@ def test_a_move_to_version_3_changes_nothing():
     assert diff_contracts(old, document({"/v1/a": {"post": operation}})) == ([], [], {})
 
 
-@pytest.mark.parametrize("schema", [{"properties": ["a"]}, {"enum": 3}, {"maximum": "many"}])
+@pytest.mark.parametrize("schema", [{"properties": ["a"]}, {"enum": 3}, {"maximum": "many"}, {"minimum": "nan"}])
 def test_a_malformed_schema_gets_one_line(schema):
     with pytest.raises(PawlError, match="POST /a"):
         in_reply(schema, schema)

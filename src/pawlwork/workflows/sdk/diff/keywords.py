@@ -129,6 +129,8 @@ def _tightest_bound(form: Form, keyword: str, is_integer: bool) -> _Bound:
             limit = sign * float(value)
             strictness = (limit // 1 + 1, False) if is_integer else (limit, True)
             bounds.append(_Bound(strictness, f"{value} (exclusive)"))
+    if any(math.isnan(bound.strictness[0]) for bound in bounds):
+        raise ValueError(keyword)  # It would compare as neither tighter nor looser, and so as no change.
     absent = (_LOWER_BOUNDS | _UPPER_BOUNDS)[keyword]
     return max(bounds, default=_Bound((sign * absent, False), "none"))
 
