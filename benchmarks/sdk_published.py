@@ -117,7 +117,6 @@ def main() -> None:
     print_figures(family, report)
     if not arguments.no_faults:
         pawl(home, "check", "--update-baseline")
-        print(f"With the baseline: {len(pawl(home, 'check', '--only=wire')['findings'])} findings.", flush=True)
         for name, fault in family["faults"].items():
             seed(family, home, name, fault)
 

@@ -149,3 +149,10 @@ def test_init_takes_the_tools_that_each_sdk_has(new_project, embedder):
     }
     assert typescript["setup"] == "pnpm install --frozen-lockfile"
     assert typescript["lint"] == "pnpm run lint && pnpm run format:check"
+
+
+def test_an_internal_operation_is_checked_only_if_it_is_named(mail):
+    description = mail_files("python")["openapi.yaml"] + "  /admin: { get: { x-internal: true } }\n"
+    mail.write({"openapi.yaml": description})
+    assert "getAdmin" not in mail.pawl("sdk", "check").json["operations"]
+    assert mail.pawl("sdk", "check", "getAdmin").json["operations"] == {"getAdmin": {"python": "unchecked"}}

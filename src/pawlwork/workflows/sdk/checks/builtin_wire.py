@@ -118,8 +118,7 @@ class BuiltinWire:
             gap = call.obstacle or await self._check_case(binding.method, operation, case, call, outcome)
             if gap and not any(known.partition(":")[0] == gap.partition(":")[0] for known in outcome.gaps):
                 outcome.gaps.append(gap)
-        if left_out:
-            outcome.gaps.append(f"no argument was found for {', '.join(dict.fromkeys(left_out))}")
+        outcome.gaps += [f"no argument was found for {subject}" for subject in dict.fromkeys(left_out)]
         return outcome
 
     async def _check_case(

@@ -38,6 +38,9 @@ class CallGraph:
                 self._by_name[function.name].append(function)
         self._methods = {self.function_at(method) for method in methods}
 
+    def functions(self) -> set[Function]:
+        return {function for functions in self._by_path.values() for function in functions}
+
     def function_at(self, location: SourceLine) -> Function | None:
         for function in self._by_path.get(location.path, []):
             start = function.location.line

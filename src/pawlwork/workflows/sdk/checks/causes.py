@@ -1,7 +1,7 @@
 """Tells which faults on the wire have one cause, and points them at the helper that they share."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from pawlwork.workflows.sdk.checks.call_graph import CallGraph, Function
@@ -15,6 +15,11 @@ _CLUES = {
     SdkRule.WIRE_PATH: r"\bquote\w*\(|[Ee]scape\w*\(|encodeURI|URLEncoder|percent_|[Pp]ath.*(format|[Rr]eplace\w*)\(",
     SdkRule.WIRE_ERROR: r"errors\.New\(|Errorf\(|\braise\b|\bthrow\b|\berror:",
 }
+_SPELLING_CLUES = {
+    "different date": r"\bdatetime\)|instanceof Date|\btime\.Time\b|isoformat|toISOString|strftime",
+    "different list": r"[Jj]oin\(",
+}
+_SHARE_OF_CALLERS = 0.9  # The call graph misses a method now and then.
 
 
 def assign_causes(
@@ -39,12 +44,7 @@ def assign_causes(
 
     updates: dict[int, dict[str, object]] = {}
     for group in by_symptom.values():
-        failing = {problem.operation for problem in group}
-        if len(failing) == 1:
-            continue
-        passing = [name for name in methods if name not in failing and _exercises(cases[name], group[0])]
-        shared = set.intersection(*(helpers[name] for name in failing))
-        place = _place_in(shared.difference(*(helpers[name] for name in passing)), group[0], bool(passing))
+        place = _shared_place(group, helpers, cases, graph)
         if place:
             for problem in group:
                 cause = f"{problem.rule} {place.path}:{place.line}"
@@ -58,8 +58,30 @@ def assign_causes(
     return [problem.model_copy(update=updates.get(id(problem))) for problem in problems]
 
 
+def _shared_place(
+    group: Sequence[SdkProblem],
+    helpers: Mapping[str, set[Function]],
+    cases: Mapping[str, Sequence[ConformanceCase]],
+    graph: CallGraph,
+) -> SourceLine | None:
+    """Looks in the helpers that the failing operations use and the passing ones do not."""
+    first = group[0]
+    failing = {problem.operation for problem in group}
+    if len(failing) == 1:
+        return None
+    passing = [name for name in helpers if name not in failing and _exercises(cases[name], first)]
+    callers = Counter(helper for name in failing for helper in helpers[name])
+    shared = {helper for helper, count in callers.items() if count >= _SHARE_OF_CALLERS * len(failing)}
+    place = _place_in(shared.difference(*(helpers[name] for name in passing)), first, bool(passing))
+    if not place and not passing and first.rule == SdkRule.WIRE_HEADER:  # A constructor often sets the headers.
+        return _place_in(graph.functions(), first, has_passing=False)
+    return place
+
+
 def _symptom(problem: SdkProblem, part: Sequence[SdkProblem]) -> str:
     """`part` has the problems of the same operation and rule."""
+    if problem.cause in _SPELLING_CLUES:
+        return f"{problem.rule} {problem.cause}"
     manner = "not escaped" if _is_escaping(part) else problem.cause
     return f"{problem.rule} {_name_in(problem)} {manner}"
 
@@ -86,13 +108,15 @@ def _name_in(problem: SdkProblem) -> str:
 
 def _mention_of(name: str) -> str:
     """As a literal, a member or a key, and not as a word of prose."""
-    return rf"""["'.?&]{re.escape(name)}\b|\b{re.escape(name)}:"""
+    spelling = "[_-]?".join(map(re.escape, re.split("[_-]", name)))
+    return rf"""(?i)["'.?&]{spelling}\b|\b{spelling}:"""
 
 
 def _place_in(suspects: set[Function], problem: SdkProblem, has_passing: bool) -> SourceLine | None:
     """Returns the line that names the subject. A lone helper that only the failing operations use needs no clue."""
     name = _name_in(problem)
     clue = _mention_of(name) if name else _CLUES.get(SdkRule(problem.rule), "(?!)")
+    clue = _SPELLING_CLUES.get(problem.cause, clue)
     mentions = []
     for function in suspects:
         found = [index for index, line in enumerate(function.lines) if index and re.search(clue, line)]

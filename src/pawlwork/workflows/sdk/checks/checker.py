@@ -229,7 +229,12 @@ class SdkChecker:
         problems = self._with_causes(
             problems, {operation: self._sources.location_of(operation) for operation in called}
         )
-        return SdkReport(language=sdk.name, problems=problems, examined=[operation.name for operation in examined])
+        return SdkReport(
+            language=sdk.name,
+            problems=problems,
+            examined=[operation.name for operation in examined],
+            gaps={call.operation.name: ["the driver ended too often"] for call in pending},
+        )
 
     def _without_driver(self, message: str) -> SdkReport:
         problem = self._problem("wire", SdkRule.DRIVER, self._driver_location, message)

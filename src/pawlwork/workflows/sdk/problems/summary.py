@@ -46,7 +46,7 @@ class CheckSummary:
 
     def to_json(self) -> dict[str, object]:
         return {
-            "consistent": not any(report.problems or report.gaps for report in self.reports),
+            "consistent": not any(report.problems or report.gaps or report.waived for report in self.reports),
             "passed": self.passes,
             "operations": self._table,
             "findings": [finding.to_json() for finding in self._findings],

@@ -19,6 +19,8 @@ from pawlwork.workflows.sdk.wire.conformance import ConformanceCase, ExpectedReq
 from pawlwork.workflows.sdk.wire.forms import bracket_pairs, decode_form
 from pawlwork.workflows.sdk.wire.recorder import RecordedRequest
 
+_Manner = Literal["missing", "extra", "different", "different date", "different list"]
+
 _ABSENT = object()
 _RETRYABLE_STATUSES = (401, 408, 409, 429)  # Every 5xx may be retried too.
 
@@ -27,7 +29,7 @@ class WireFault(NamedTuple):
     rule: SdkRule
     message: str
     subject: str = ""  # The part that is wrong, such as `query.limit`.
-    manner: Literal["missing", "extra", "different"] = "different"
+    manner: _Manner = "different"
 
 
 def find_faults(
@@ -303,7 +305,17 @@ def _mismatch(rule: SdkRule, subject: str, expected: Json, actual: Json) -> Wire
         return WireFault(rule, f"{subject} must not be sent, and is {_format_value(actual)}", subject, "extra")
     if actual is _ABSENT:
         return WireFault(rule, f"{subject} must be {_format_value(expected)}, and is missing", subject, "missing")
-    return WireFault(rule, f"{subject} must be {_format_value(expected)}, and is {_format_value(actual)}", subject)
+    message = f"{subject} must be {_format_value(expected)}, and is {_format_value(actual)}"
+    return WireFault(rule, message, subject, _manner_of_difference(rule, expected))
+
+
+def _manner_of_difference(rule: SdkRule, expected: Json) -> _Manner:
+    """An SDK tends to spell all dates of a query in one place, and likewise all lists."""
+    if rule == SdkRule.WIRE_QUERY and isinstance(expected, list):
+        return "different list"
+    if rule == SdkRule.WIRE_QUERY and re.match(r"\d{4}-\d\d-\d\d", as_text(expected)):
+        return "different date"
+    return "different"
 
 
 def _format_value(value: Json) -> str:

@@ -21,13 +21,13 @@ def translate(answer: Mapping[str, Json], reply: CaseReply) -> dict[str, Json]:
 
 def is_comparable(result: Json, reply: CaseReply) -> bool:
     """A method may be meant to return a flag, a list's items or a wrapper of its own, in place of the reply."""
-    if not isinstance(reply.body, (dict, list)) or not reply.body:
-        return True
-    if type(result) is not type(reply.body):
-        return False
     body = reply.body
-    if isinstance(body, list):
+    if not isinstance(body, (dict, list)) or not body:
         return True
+    if isinstance(body, list):
+        return isinstance(result, list)
+    if not isinstance(result, dict):
+        return False
     inner = [value for name, value in result.items() if name not in body and isinstance(value, dict)]
     return not any(_rename(value, body).items() >= body.items() for value in inner)
 

@@ -46,7 +46,8 @@ class Program:
 
     async def install(self) -> None:
         command = self._sdk.profile.builtin_driver or ""
-        texts = {file.name: file.read_text("utf-8") for file in _PROGRAMS.iterdir() if file.name in command}
+        programs = {file.name.removesuffix(".txt"): file for file in _PROGRAMS.iterdir()}
+        texts = {name: file.read_text("utf-8") for name, file in programs.items() if name in command}
         if "pawl_driver.go" in texts:
             texts["pawl_clients.go"] = _go_constructors(self._sdk, self._tree)
         for name, text in texts.items():
