@@ -19,7 +19,6 @@ from pawlwork.config.loader import find_settings_folder, load_settings
 from pawlwork.engine.checkouts import current_project_id
 from pawlwork.engine.engine import Engine
 from pawlwork.engine.events import Event
-from pawlwork.engine.journal import Journal
 from pawlwork.engine.run import Run, RunObserver
 from pawlwork.engine.state import Limits, RunState, RunStatus
 from pawlwork.engine.summaries import find_run
@@ -32,6 +31,7 @@ from pawlwork.gate.verify import Verification
 from pawlwork.home import state_folder
 from pawlwork.models.factory import open_model, require_prices
 from pawlwork.models.images import read_images
+from pawlwork.telemetry.digesting_journal import DigestingJournal
 from pawlwork.text import replace_surrogates
 from pawlwork.workflows.catalogue import WORKFLOWS
 from pawlwork.workflows.delivery.launch import RunRequest
@@ -178,7 +178,7 @@ async def consult(held: Run[Any], role: str, prompt: str, tools: Sequence[Tool[A
 
 @contextmanager
 def _open_service(user_workflows: Sequence[Workflow[Any, Any]]) -> Iterator[DeliveryService]:
-    with closing(Journal(state_folder())) as journal:
+    with closing(DigestingJournal(state_folder())) as journal:
         yield DeliveryService(Engine(journal, [*WORKFLOWS, *user_workflows], RunObserver()))
 
 

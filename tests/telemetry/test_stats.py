@@ -1,4 +1,9 @@
+from contextlib import closing
+
 import pytest
+
+from pawlwork.engine.journal import Journal
+from pawlwork.home import state_folder
 
 from helpers.project import FIXING
 
@@ -41,3 +46,18 @@ def test_adoption_counts_the_lines_that_were_merged_as_they_were(project, way):
     assert adoption() == (3, 4, 1)
     (project.root / ".git").rename(project.root / "gone")
     assert project.pawl("stats").json["adoption"]["unreadable"] == 1
+
+
+def test_fault_g2_a_run_that_has_ended_is_counted_without_reading_its_events(project):
+    project.with_agent(FIXING)
+    with closing(Journal(state_folder())) as journal:
+        journal.query("UPDATE events SET payload = 'unreadable'")
+    assert project.pawl("stats").json["delivery"]["count"] == 1
+
+
+def test_a_run_without_a_digest_is_read_from_its_events(project):
+    project.with_agent(FIXING)
+    stats = project.pawl("stats").json
+    with closing(Journal(state_folder())) as journal:
+        assert journal.query("DELETE FROM digests RETURNING run")
+    assert project.pawl("stats").json == stats

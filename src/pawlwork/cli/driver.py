@@ -22,6 +22,7 @@ from pawlwork.engine.summaries import RunSummary, continues_by_itself, find_run
 from pawlwork.engine.workflow import Launch
 from pawlwork.errors import PawlError, describe_error
 from pawlwork.home import state_folder
+from pawlwork.telemetry.digesting_journal import DigestingJournal
 from pawlwork.workflows.catalogue import WORKFLOWS
 from pawlwork.workflows.delivery.controller.next_step import DECISION_SIGNAL
 from pawlwork.workflows.delivery.service import ClusterControl, DeliveryService, Flags, RunUpdate, drive_until_idle
@@ -36,7 +37,7 @@ ServiceCall = Callable[[DeliveryService], Coroutine[Any, Any, T]]
 
 def call_service(call: ServiceCall[T], observer: RunObserver | None = None, cluster: ClusterControl | None = None) -> T:
     """Makes one call. Without an observer, the run's events are not printed."""
-    with closing(Journal(state_folder())) as journal:
+    with closing(DigestingJournal(state_folder())) as journal:
         engine = Engine(journal, WORKFLOWS, observer or RunObserver())
         return asyncio.run(call(DeliveryService(engine, cluster, _drive_until_signal)))
 

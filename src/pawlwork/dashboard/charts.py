@@ -13,9 +13,10 @@ from starlette.responses import Response
 from pawlwork.dashboard.diagrams.bars import BarChart, build_bar_chart
 from pawlwork.dashboard.renderer import query_number, render_page
 from pawlwork.engine.journal import Journal
-from pawlwork.engine.summaries import SUPPORT_WORKFLOW
+from pawlwork.engine.summaries import IS_SUPPORT_TURN, SUPPORT_WORKFLOW
 from pawlwork.quantities import format_cost
-from pawlwork.telemetry.digests import RunDigest, load_digests
+from pawlwork.telemetry.digest_loader import load_digests
+from pawlwork.telemetry.digests import RunDigest
 from pawlwork.telemetry.spans import TimeUse
 from pawlwork.telemetry.stats import compute_stats, has_ended, total_seconds
 
@@ -38,9 +39,9 @@ async def charts_page(request: Request) -> Response:
 
     def load_charts() -> dict[str, Any]:
         since = datetime.combine(first_day, time()).astimezone(UTC)
+        kind = IS_SUPPORT_TURN if is_support else f"NOT {IS_SUPPORT_TURN}"
         with closing(Journal(home)) as journal:
-            digests = asyncio.run(load_digests(journal, since, background.report_progress))
-        runs = [run for run in digests if (run["workflow"] == SUPPORT_WORKFLOW) == is_support]
+            runs = asyncio.run(load_digests(journal, since, background.report_progress, kind))
         return _build_charts(runs, first_day, days)
 
     figures = await background.result((days, is_support), load_charts)

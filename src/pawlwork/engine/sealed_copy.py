@@ -32,6 +32,8 @@ _ENGINE_TYPES = (RunState, Transition, PhaseEntered, RunPaused, RunEnded)
 
 def sealed_copy(model: ModelT, redactor: Redactor) -> ModelT:
     """A copy that is safe to store or show. `Redactor.unseal` turns its JSON back into the original's JSON."""
+    if not redactor.secrets:
+        return model
     narrowed = redactor.narrowed_to(model.model_dump_json())
     if not narrowed.secrets:
         return model

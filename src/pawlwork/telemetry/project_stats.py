@@ -11,8 +11,7 @@ from pawlwork.engine.checkouts import Checkout
 from pawlwork.engine.journal import Journal
 from pawlwork.engine.summaries import SUPPORT_WORKFLOW, list_project_runs
 from pawlwork.home import state_folder
-from pawlwork.telemetry.digests import load_digests
-from pawlwork.telemetry.pull_request_states import refresh_pull_requests
+from pawlwork.telemetry.digest_loader import load_digests
 from pawlwork.telemetry.stats import compute_adoption, compute_breakdown, compute_stats
 from pawlwork.workspace.git.repository import Repository
 
@@ -39,8 +38,11 @@ def gather_stats(
             turns.append(digest)
         else:
             runs.append(digest)
-    with closing(Journal(state_folder())) as journal:
-        asyncio.run(refresh_pull_requests(journal, runs, on_deliveries_checked))
+    if any(run["pull_request"] == "open" for run in runs):
+        from pawlwork.telemetry.pull_request_states import refresh_pull_requests  # It imports every workflow.
+
+        with closing(Journal(state_folder())) as journal:
+            asyncio.run(refresh_pull_requests(journal, runs, on_deliveries_checked))
     adoption = compute_adoption(runs, on_deliveries_checked)
     return compute_stats(runs) | {
         "adoption": adoption,

@@ -11,6 +11,7 @@ from pawlwork.models.messages import ModelReply
 SpanKindName = Literal["run", "wait", "phase", "agent", "model", "tool", "retrieval", "sandbox", "check"]
 TimeUse = Literal["waiting", "executing", "verifying"]
 
+INTERRUPTED = "interrupted"
 _LABEL_PREFIXES = {"wait": "waiting: ", "model": "model ", "retrieval": "retrieve: "}
 
 

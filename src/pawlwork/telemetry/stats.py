@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, get_args
 
-from pawlwork.telemetry.adoption import measure_adoption
+from pawlwork.telemetry.adoption.measurement import Delivery, measure_adoption
 from pawlwork.telemetry.digests import RunDigest
 from pawlwork.telemetry.spans import TimeUse
 
@@ -78,11 +78,19 @@ def _merge_rate(runs: Sequence[RunDigest]) -> dict[str, Any]:
 def compute_adoption(runs: Sequence[RunDigest], on_progress: Callable[[int, int], None]) -> dict[str, Any]:
     """A pull request counts once it is decided on. Another one may have brought in the same lines."""
     delivered = [run for run in runs if run["is_delivered"] and run["checkout"] and run["pull_request"] != "open"]
+    by_checkout: dict[str, list[RunDigest]] = defaultdict(list)
+    for run in delivered:
+        by_checkout[run["checkout"] or ""].append(run)
     adoptions = []
-    for done, run in enumerate(delivered, 1):
-        adoption = measure_adoption(run["checkout"] or "", run["base"] or "", run["tree"] or "")
-        if adoption:
-            adoptions.append(adoption._replace(merged=0) if run["pull_request"] == "closed" else adoption)
+    done = 0
+    for checkout, group in by_checkout.items():
+        deliveries = [Delivery(run["base"] or "", run["tree"] or "") for run in group]
+        measured = measure_adoption(checkout, deliveries)
+        for run, delivery in zip(group, deliveries, strict=True):
+            adoption = measured.get(delivery)
+            if adoption:
+                adoptions.append(adoption._replace(merged=0) if run["pull_request"] == "closed" else adoption)
+        done += len(group)
         on_progress(done, len(delivered))
     merged_lines = sum(adoption.merged for adoption in adoptions)
     delivered_lines = sum(adoption.delivered for adoption in adoptions)

@@ -22,10 +22,9 @@ from pawlwork.engine.events import (
 )
 from pawlwork.engine.journal import Journal
 from pawlwork.telemetry.agent_spans import AgentSpans
-from pawlwork.telemetry.spans import Span, SpanRecorder, TimeUse
+from pawlwork.telemetry.spans import INTERRUPTED, Span, SpanRecorder, TimeUse
 from pawlwork.workflows.delivery.events import RoundStarted, SubmittedToCluster
 
-INTERRUPTED = "interrupted"
 _QUEUED = "queued"
 _VERIFYING_PHASES = ("prompt", "audit", "survey", "draft_gate", "static", "sandbox", "score")
 _CI_PHASE = "ci"  # The run's clock is stopped in this phase.

@@ -36,11 +36,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def handle(arguments: Namespace) -> int:
-    from pawlwork.config.loader import parse_duration_flag
     from pawlwork.telemetry.project_stats import gather_stats
 
     since = None
     if arguments.since:
+        from pawlwork.config.loader import parse_duration_flag
+
         since = datetime.now(UTC) - timedelta(seconds=parse_duration_flag("--since", arguments.since))
     with progress_bar() as bar:
         stats = gather_stats(

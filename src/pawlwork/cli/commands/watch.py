@@ -37,6 +37,7 @@ def handle(arguments: Namespace) -> int:
     from pawlwork.engine.journal import Journal
     from pawlwork.engine.summaries import IS_LISTED, select_runs
     from pawlwork.servers import listen
+    from pawlwork.telemetry.digesting_journal import DigestingJournal
     from pawlwork.watch.repository import WatchOptions
     from pawlwork.watch.watcher import Watcher
 
@@ -63,7 +64,7 @@ def handle(arguments: Namespace) -> int:
         with suppress(asyncio.CancelledError):
             await task
 
-    with closing(Journal(state_folder())) as journal:
+    with closing(DigestingJournal(state_folder())) as journal:
         asyncio.run(serve(journal))
     if arguments.json:
         runs = select_runs(state_folder(), f"{IS_LISTED} AND workflow = 'run' ORDER BY created_at DESC")

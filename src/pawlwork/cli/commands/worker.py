@@ -30,8 +30,8 @@ def handle(arguments: Namespace) -> int:
     from pawlwork.cluster.activity import WorkerLog
     from pawlwork.cluster.worker import serve
     from pawlwork.config.loader import load_settings, parse_count_flag
-    from pawlwork.engine.journal import Journal
     from pawlwork.servers import listen
+    from pawlwork.telemetry.digesting_journal import DigestingJournal
 
     slots = parse_count_flag("--slots", arguments.slots, _MAX_SLOTS)
     settings = load_settings(None, {"queue": arguments.queue} if arguments.queue else {})
@@ -42,7 +42,7 @@ def handle(arguments: Namespace) -> int:
     if arguments.port is not None:
         health_socket, health_address = listen(arguments.host, arguments.port)
 
-    with closing(Journal(state_folder())) as journal:
+    with closing(DigestingJournal(state_folder())) as journal:
 
         def log_line(line: str) -> None:
             say(f"{time.strftime('%H:%M:%S')} {journal.redactor.mask(line)}")

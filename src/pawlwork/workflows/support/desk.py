@@ -61,7 +61,13 @@ _MAX_EVENTS_PER_TURN = 1000  # Beyond this, votes are ignored, so that nobody ca
 
 
 class Desk(Extensions):
-    def __init__(self, settings: Settings, operators_prompt: str | None = None, eval_report: str | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        operators_prompt: str | None = None,
+        eval_report: str | None = None,
+        journal_type: type[Journal] = Journal,
+    ) -> None:
         """`operators_prompt` gives the agent's identity, its rules and the topics that it must avoid.
 
         With an `eval_report`, turns are never handed over to a person, and do not count against the daily budget.
@@ -75,7 +81,7 @@ class Desk(Extensions):
         webhook = None if eval_report else HandoverWebhook.from_environment()
         self.base = KnowledgeBase(settings)
         self.base.embedder(self.base.manifest())  # A missing index or a wrong embedder fails now, not in a turn.
-        self._journal = Journal(state_folder())
+        self._journal = journal_type(state_folder())
         self._records = TurnRecords(self._journal, self.base)
         self._resources = TurnResources(
             settings=settings,
@@ -302,6 +308,7 @@ def _open_models(settings: Settings) -> tuple[Model, Model]:
     checker_model = model
     if settings.support_checker_model:
         checker_model = open_model(settings.support_checker_model, settings)
+    model.preload()
     for limit in ("support_daily_cost", "max_cost"):
         require_prices([model, checker_model], settings, limit, "leave that limit out")
     return model, checker_model

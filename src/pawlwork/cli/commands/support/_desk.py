@@ -19,6 +19,7 @@ from pawlwork.config.loader import find_settings_folder
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.redaction import redact
+from pawlwork.telemetry.digesting_journal import DigestingJournal
 from pawlwork.text import one_line
 from pawlwork.workflows.support.desk import Desk
 from pawlwork.workflows.support.operator_files import read_operator_prompt, resolve_operator_paths
@@ -34,7 +35,7 @@ async def open_desk(settings: Settings) -> AsyncIterator[Desk]:
     prompt = read_operator_prompt(settings)
     if not settings.model:
         settings = settings.model_copy(update=choose_model(with_agents=False))
-    desk = Desk(settings, prompt)
+    desk = Desk(settings, prompt, journal_type=DigestingJournal)
     try:
         if settings.support_extension:
             _load_extension(desk, Path(settings.support_extension))
