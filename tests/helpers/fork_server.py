@@ -19,7 +19,7 @@ from pathlib import Path
 
 # What the code below the commands imports only on first use. What the commands import is found by `cli_imports`.
 PRELOADED = """chardet markdown_it yaml pawlwork.editor.outside.acp.agent pawlwork.forge.connection
-    pawlwork.models.remote pydantic_ai.models.openai pydantic_ai.models.anthropic openai.resources.chat
+    pawlwork.models.connection pydantic_ai.models.openai pydantic_ai.models.anthropic openai.resources.chat
     openai.resources.responses anthropic.resources.beta pawlwork.models.embedding.endpoint
     pawlwork.evals.harnesses.repair opentelemetry.exporter.otlp.proto.http.trace_exporter
     opentelemetry.exporter.otlp.proto.http.metric_exporter"""

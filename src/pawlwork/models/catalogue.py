@@ -1,13 +1,14 @@
 """Prices and context windows. They come from the settings, or from the table in the genai-prices package."""
 
 from functools import partial
-
-import genai_prices
-from genai_prices.types import PriceCalculation
+from typing import TYPE_CHECKING
 
 from pawlwork.config.settings import Settings
 from pawlwork.models.messages import TokenUsage
 from pawlwork.models.model import ModelSpec, Pricing
+
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
 
 _DEFAULT_WINDOW = 65_536
 
@@ -42,14 +43,16 @@ def _cost_at_rates(input_price: float, output_price: float, usage: TokenUsage) -
     return (usage.input_tokens * input_price + usage.output_tokens * output_price) / 1e6
 
 
-def _table_entry(spec: ModelSpec) -> PriceCalculation | None:
+def _table_entry(spec: ModelSpec) -> "PriceCalculation | None":
     try:
         return _calculate_price(spec, TokenUsage())
     except LookupError:
         return None
 
 
-def _calculate_price(spec: ModelSpec, usage: TokenUsage) -> PriceCalculation:
+def _calculate_price(spec: ModelSpec, usage: TokenUsage) -> "PriceCalculation":
+    import genai_prices  # Its table is slow to load.
+
     cached_tokens = usage.cache_read_tokens + usage.cache_write_tokens
     counts = usage.model_dump() | {"input_tokens": max(usage.input_tokens, cached_tokens)}
     return genai_prices.calc_price(genai_prices.Usage(**counts), spec.name, provider_id=spec.provider)

@@ -1,6 +1,5 @@
 """Builds the pydantic-ai model for a provider. Each provider is sent its own key and no other."""
 
-import os
 import re
 import ssl
 from functools import cache
@@ -11,31 +10,14 @@ from pydantic_ai.models import Model as LibraryModel
 from pydantic_ai.models import infer_model
 from pydantic_ai.providers import Provider
 
-from pawlwork.errors import PawlError
 from pawlwork.models.model import ModelSpec
-from pawlwork.models.providers import COMPATIBLE_KEY_VARIABLE, HOSTED_PROVIDERS, ollama_url, read_api_key
+from pawlwork.models.providers import api_key_for, gateway_url, ollama_url
 
 # A model can think for minutes without sending anything.
 _TIMEOUT = httpx2.Timeout(600, connect=10)
 # Every concurrent conversation needs a connection of its own.
 _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=50)
 _REASONING_MODEL = re.compile(r"gpt-[5-9]|o\d|codex")
-
-
-def key_variable(spec: ModelSpec) -> str:
-    """The name of the environment variable that holds the model's API key."""
-    if not spec.provider:
-        return COMPATIBLE_KEY_VARIABLE
-    if spec.provider in HOSTED_PROVIDERS:
-        return HOSTED_PROVIDERS[spec.provider].key_variable
-    return f"{spec.provider.upper().replace('-', '_')}_API_KEY"
-
-
-def gateway_url(spec: ModelSpec) -> str | None:
-    """The address that stands in for OpenAI's own."""
-    if spec.provider == "openai":
-        return spec.base_url or os.environ.get("OPENAI_BASE_URL")
-    return spec.base_url
 
 
 def prefers_responses_api(spec: ModelSpec) -> bool:
@@ -46,10 +28,7 @@ def prefers_responses_api(spec: ModelSpec) -> bool:
 
 
 def make_library_model(spec: ModelSpec, uses_responses_api: bool) -> LibraryModel:
-    variable = key_variable(spec)
-    key = read_api_key(variable)
-    if spec.provider in HOSTED_PROVIDERS and not key:
-        raise PawlError(f"{spec} needs a key. Set {variable}.")
+    key = api_key_for(spec)
     if spec.provider == "anthropic":
         return _anthropic_model(spec, key)
     provider = _openai_style_provider(spec, key)

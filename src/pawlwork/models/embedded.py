@@ -46,6 +46,9 @@ class EmbeddedModel:
 
         return fetch_weights(self.spec.name)
 
+    def preload(self) -> None:
+        """Nothing is gained: the engine takes all processors as it starts, and shows its progress in the first call."""
+
     async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
         if self._engine is None:
             await self._start_engine(on_text)

@@ -9,7 +9,7 @@ from pawlwork.models.providers import parse_model
 
 
 def open_model(name: str, settings: Settings) -> Model:
-    """This checks the name, the key and the installed libraries. It makes no call and downloads nothing."""
+    """This checks the name, the key and the installed libraries. It makes no call, and loads as little as it can."""
     spec = parse_model(name, settings)
     if spec.provider == "local":
         from pawlwork.models.embedded import EmbeddedModel

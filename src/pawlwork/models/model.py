@@ -33,13 +33,24 @@ class ModelSpec:
         return f"{self.provider}:{self.name}" if self.provider else self.name
 
 
+@dataclass(frozen=True)
+class Sampling:
+    temperature: float
+    top_p: float
+
+
 class Model(Protocol):
     spec: ModelSpec
     has_tools: bool
-    pricing: Pricing | None
+
+    @property
+    def pricing(self) -> Pricing | None: ...
 
     @property
     def context_window(self) -> int: ...
+
+    def preload(self) -> None:
+        """Starts, in the background, the work that would otherwise delay the first reply."""
 
     async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
         """Stream one reply. This makes a single attempt, and retrying is up to the caller."""

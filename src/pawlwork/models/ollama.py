@@ -5,17 +5,17 @@ machines. Its manual's answer is a second name for the same weights, with `num_c
 sampling settings in the model's file, so they are read and sent along.
 """
 
+import asyncio
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import httpx2
-from pydantic_ai.settings import ModelSettings
 
-from pawlwork.models.clients import key_variable, make_library_model
-from pawlwork.models.messages import ModelRequest
-from pawlwork.models.providers import OLLAMA_COPY_MARK, ollama_url, read_api_key
+from pawlwork.models.messages import ModelReply, ModelRequest, OnText
+from pawlwork.models.model import ModelSpec, Sampling
+from pawlwork.models.providers import OLLAMA_COPY_MARK, key_variable, ollama_url, read_api_key
 from pawlwork.models.remote import RemoteModel
 
 _WANTED_WINDOW = 32_768  # Ollama reserves memory for all of it.
@@ -28,6 +28,7 @@ _PARAMETER = re.compile(r"^(num_ctx|temperature|top_p)\s+([\d.]+)$", re.M)
 
 @dataclass(frozen=True)
 class _ServedModel:
+    name: str
     window: int
     parameters: dict[str, float]
 
@@ -41,13 +42,19 @@ class OllamaModel(RemoteModel):
         served = self._served_model()
         return served.window if served else super().context_window
 
-    def _call_settings(self, request: ModelRequest) -> ModelSettings:
-        settings = super()._call_settings(request)
-        served = self._served_model()
-        if served:
-            settings["temperature"] = served.parameters.get("temperature", max(request.temperature, _MIN_TEMPERATURE))
-            settings["top_p"] = served.parameters.get("top_p", 0.95)
-        return settings
+    async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
+        await asyncio.to_thread(self._served_model)
+        return await super().reply(request, on_text)
+
+    def _served_spec(self) -> ModelSpec:
+        return replace(self.spec, name=self._served.name) if self._served else self.spec
+
+    def _sampling(self, request: ModelRequest) -> Sampling | None:
+        if not self._served:
+            return None
+        parameters = self._served.parameters
+        temperature = parameters.get("temperature", max(request.temperature, _MIN_TEMPERATURE))
+        return Sampling(temperature, parameters.get("top_p", 0.95))
 
     def _served_model(self) -> _ServedModel | None:
         """None for a model in Ollama's cloud, or if the server does not describe the model."""
@@ -55,6 +62,7 @@ class OllamaModel(RemoteModel):
             with suppress(httpx2.TransportError):  # The call itself will report that.
                 self._served = self._set_up()
                 self._has_answered = True
+                self._connection = None  # One that was made while the server was down has the wrong name.
         return self._served
 
     def _set_up(self) -> _ServedModel | None:
@@ -67,19 +75,17 @@ class OllamaModel(RemoteModel):
         for key, trained_window in description["model_info"].items():
             if key.count(".") == 1 and key.endswith(".context_length"):
                 window = min(window, trained_window)
-        if window != own_window and not self._use_copy_with(window):
+        name = self.spec.name if window == own_window else self._copy_with(window)
+        if not name:
             window = min(window, own_window or self._settings.context_window or _SMALLEST_DEFAULT_WINDOW)
-        return _ServedModel(window, parameters)
+        return _ServedModel(name or self.spec.name, window, parameters)
 
-    def _use_copy_with(self, window: int) -> bool:
-        """Returns whether the server allowed it."""
+    def _copy_with(self, window: int) -> str | None:
+        """The copy's name, or None if the server does not allow it."""
         base, _, tag = self.spec.name.partition(":")
         name = f"{base}:{tag or 'latest'}{OLLAMA_COPY_MARK}{window}"
         request = {"from": self.spec.name, "parameters": {"num_ctx": window}, "stream": False}
-        if not self._post("create", model=name, **request):
-            return False
-        self._model = make_library_model(replace(self.spec, name=name), uses_responses_api=False)
-        return True
+        return name if self._post("create", model=name, **request) else None
 
     def _post(self, endpoint: str, **body: object) -> dict[str, Any]:
         root = (self.spec.base_url or ollama_url()).rstrip("/").removesuffix("/v1")

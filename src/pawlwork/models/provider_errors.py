@@ -3,7 +3,6 @@
 from pydantic_ai import exceptions, messages
 
 from pawlwork.models import error_texts
-from pawlwork.models.clients import key_variable
 from pawlwork.models.model import (
     ContextWindowExceeded,
     ModelError,
@@ -14,6 +13,7 @@ from pawlwork.models.model import (
     ToolsUnsupported,
     TransientModelError,
 )
+from pawlwork.models.providers import key_variable
 from pawlwork.redaction import Redactor
 from pawlwork.text import one_line
 

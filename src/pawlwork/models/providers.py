@@ -49,6 +49,31 @@ def parse_model(text: str, settings: Settings) -> ModelSpec:
     return ModelSpec(provider, name)
 
 
+def key_variable(spec: ModelSpec) -> str:
+    """The name of the environment variable that holds the model's API key."""
+    if not spec.provider:
+        return COMPATIBLE_KEY_VARIABLE
+    if spec.provider in HOSTED_PROVIDERS:
+        return HOSTED_PROVIDERS[spec.provider].key_variable
+    return f"{spec.provider.upper().replace('-', '_')}_API_KEY"
+
+
+def gateway_url(spec: ModelSpec) -> str | None:
+    """The address that stands in for OpenAI's own."""
+    if spec.provider == "openai":
+        return spec.base_url or os.environ.get("OPENAI_BASE_URL")
+    return spec.base_url
+
+
+def api_key_for(spec: ModelSpec) -> str | None:
+    """Raises if the provider needs a key, and there is none."""
+    variable = key_variable(spec)
+    key = read_api_key(variable)
+    if spec.provider in HOSTED_PROVIDERS and not key:
+        raise PawlError(f"{spec} needs a key. Set {variable}.")
+    return key
+
+
 def read_api_key(variable: str) -> str | None:
     key = os.environ.get(variable, "").strip()
     if not (key.isascii() and key.isprintable()):

@@ -1,108 +1,70 @@
-"""A model behind an HTTP API, called through the model layer of pydantic-ai."""
+"""A model behind an HTTP API. Its client library and the price table are slow to load, so each waits until needed."""
 
-import warnings
+import asyncio
+import threading
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from pydantic_ai import exceptions, messages
-from pydantic_ai.direct import model_request_stream
-from pydantic_ai.models import Model as LibraryModel
-from pydantic_ai.models import ModelRequestParameters
-from pydantic_ai.settings import ModelSettings
-
+from pawlwork.config.loader import NAMED_PROVIDERS
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
 from pawlwork.models.catalogue import context_window_for, pricing_for
-from pawlwork.models.clients import gateway_url, make_library_model, prefers_responses_api
-from pawlwork.models.conversion import from_library_response, to_library_messages, to_library_tool
-from pawlwork.models.error_texts import NEEDS_RESPONSES_API
-from pawlwork.models.messages import ModelReply, ModelRequest, OnText, ThinkingDelta
-from pawlwork.models.model import ModelSpec
-from pawlwork.models.provider_errors import error_in_reply, provider_message, translate_error
-from pawlwork.text import one_line
+from pawlwork.models.messages import ModelReply, ModelRequest, OnText
+from pawlwork.models.model import ModelSpec, Pricing, Sampling
+from pawlwork.models.providers import api_key_for
 
-_NO_SUCH_ENDPOINT = (404, 405, 501)
-_DROP_STALE_THOUGHTS = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+if TYPE_CHECKING:
+    from pawlwork.models.connection import Connection
 
-# The library warns about settings that a model ignores. A user can do nothing about that.
-warnings.filterwarnings("ignore", category=exceptions.UnsupportedSettingWarning)
+# Two threads that import the same circle of modules can each get a half-finished one.
+_LOADING = threading.Lock()
 
 
 class RemoteModel:
     def __init__(self, spec: ModelSpec, settings: Settings) -> None:
         self.spec = spec
         self.has_tools = not settings.text_mode
-        self.pricing = pricing_for(spec, settings)
         self._settings = settings
-        self._listed_window = context_window_for(spec, settings)
-        self._uses_responses_api = prefers_responses_api(spec)
-        self._may_change_api = spec.provider in (None, "openai")
-        try:
-            self._model = make_library_model(spec, self._uses_responses_api)
-        except (exceptions.UserError, ImportError) as error:
-            raise PawlError(f"Cannot use {spec}: {one_line(str(error), 300)}") from None
+        self._connection: Connection | None = None
+        api_key_for(spec)
+        if spec.provider and spec.provider not in NAMED_PROVIDERS:  # Only the library can tell whether it works.
+            self._connection = self._connect(spec)
+
+    @cached_property
+    def pricing(self) -> Pricing | None:
+        return pricing_for(self.spec, self._settings)
 
     @property
     def context_window(self) -> int:
         return self._listed_window
 
+    def preload(self) -> None:
+        threading.Thread(target=self._load_libraries, name="preload").start()
+
     async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
-        settings = self._call_settings(request)
-        model = self._model
-        tools = [to_library_tool(tool) for tool in request.tools]
-        has_started = False
-        try:
-            async with model_request_stream(
-                model,
-                to_library_messages(request, model),
-                model_settings=settings,
-                model_request_parameters=ModelRequestParameters(function_tools=tools),
-            ) as stream:
-                async for event in stream:
-                    has_started = True
-                    on_text(_streamed_text(event))
-                response = stream.get()
-        except (exceptions.ModelAPIError, exceptions.UnexpectedModelBehavior, exceptions.UserError) as error:
-            if not has_started and self._change_api_after(error, model):
-                return await self.reply(request, on_text)
-            raise translate_error(self.spec, error, has_started) from error
-        failure = error_in_reply(self.spec, response)
-        if failure:
-            raise failure
-        return from_library_response(response)
+        if not self._connection:
+            self._connection = await asyncio.to_thread(lambda: self._connect(self._served_spec()))
+        return await self._connection.reply(request, self._sampling(request), on_text)
 
-    def _call_settings(self, request: ModelRequest) -> ModelSettings:
-        settings = ModelSettings(max_tokens=request.max_tokens, max_retries=0, cache=True)
-        if self.spec.provider == "deepseek":
-            settings["thinking"] = True
-        # Such a model rejects its earlier thoughts once the history before them has been shortened.
-        if self._model.profile.get("anthropic_binds_thinking_blocks"):
-            settings["anthropic_thinking"] = _DROP_STALE_THOUGHTS  # type: ignore[typeddict-unknown-key]
-        return settings
+    @cached_property
+    def _listed_window(self) -> int:
+        return context_window_for(self.spec, self._settings)
 
-    def _change_api_after(self, error: Exception, failed_model: LibraryModel) -> bool:
-        """A gateway may lack the Responses API, or have a model that needs it under a name that does not tell."""
-        if failed_model is not self._model:
-            return True  # A concurrent call has changed it.
-        if not self._may_change_api or not isinstance(error, exceptions.ModelHTTPError):
-            return False
-        if self._uses_responses_api:
-            is_wrong_api = error.status_code in _NO_SUCH_ENDPOINT and bool(gateway_url(self.spec))
-        else:
-            is_wrong_api = bool(NEEDS_RESPONSES_API.search(provider_message(error)))
-        if is_wrong_api:
-            self._may_change_api = False
-            self._uses_responses_api = not self._uses_responses_api
-            self._model = make_library_model(self.spec, self._uses_responses_api)
-        return is_wrong_api
+    def _served_spec(self) -> ModelSpec:
+        return self.spec
 
+    def _sampling(self, request: ModelRequest) -> Sampling | None:
+        """None leaves it to the provider."""
+        return None
 
-def _streamed_text(event: messages.ModelResponseStreamEvent) -> str:
-    match event:
-        case messages.PartStartEvent(part=messages.TextPart(content=text)):
-            return text
-        case messages.PartDeltaEvent(delta=messages.TextPartDelta(content_delta=text)):
-            return text
-        case messages.PartStartEvent(part=messages.ThinkingPart(content=thought)):
-            return ThinkingDelta(thought)
-        case messages.PartDeltaEvent(delta=messages.ThinkingPartDelta(content_delta=thought_delta)):
-            return ThinkingDelta(thought_delta or "")
-    return ""
+    def _load_libraries(self) -> None:
+        _ = self.pricing
+        with suppress(PawlError):  # The first call reports it.
+            self._connect(self.spec)
+
+    def _connect(self, served_spec: ModelSpec) -> "Connection":
+        with _LOADING:
+            from pawlwork.models.connection import Connection
+
+            return Connection(self.spec, served_spec)

@@ -14,7 +14,7 @@ from pawlwork.knowledge.stores.opensearch_schema import JsonObject
 from pawlwork.knowledge.stores.opensearch_transport import OpenSearchTransport
 from pawlwork.models.messages import ModelReply, ModelRequest, OnText, TextPart
 from pawlwork.models.model import ModelSpec, Pricing
-from pawlwork.models.providers import HOSTED_PROVIDERS, ollama_url, read_api_key
+from pawlwork.models.providers import HOSTED_PROVIDERS, gateway_url, key_variable, ollama_url, read_api_key
 from pawlwork.templates import render
 
 _DEFAULT_CONTEXT_WINDOW = 8192  # The cluster does not tell it. Passages take a quarter, which any model has room for.
@@ -32,6 +32,9 @@ class OpenSearchModel:
         self._name = f"{index}.answer"  # Of both the pipeline and the model.
         self.spec = ModelSpec("opensearch", self._name)
         self.context_window = context_window or _DEFAULT_CONTEXT_WINDOW
+
+    def preload(self) -> None:
+        """The cluster holds the model."""
 
     async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
         # The processor of OpenSearch 2.19 ignores a system prompt that comes with a request.
@@ -78,8 +81,6 @@ def _pipeline(model_id: str) -> JsonObject:
 
 def _connector(spec: ModelSpec) -> JsonObject:
     """The key goes only into `credential`, which the cluster encrypts and never shows."""
-    from pawlwork.models.clients import gateway_url, key_variable  # It is slow to import, and asking does not need it.
-
     if spec.provider not in (None, "ollama", *_HOSTED_URLS):
         raise PawlError(
             f"OpenSearch cannot call {spec}. Give openai:NAME, deepseek:NAME, ollama:NAME, "

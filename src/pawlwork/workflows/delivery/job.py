@@ -213,6 +213,12 @@ class DeliveryJob:
             self._agents_by_model[model] = BuiltinAgent(self.run, open_model(model, self.settings))
         return self._agents_by_model[model]
 
+    def preload_models(self) -> None:
+        for name in {self.settings.model_for(role) for role in ("planner", "editor", "reviewer")}:
+            if name:
+                with suppress(PawlError):  # The run may not need this role. If it does, the error comes then.
+                    open_model(name, self.settings).preload()
+
     async def perform(self, role: Role, conversation: str) -> AgentResult:
         """The built-in agent also gets the user's images, and the tools of their MCP servers."""
         agent = self.agent(role.name)

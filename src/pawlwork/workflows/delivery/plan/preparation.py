@@ -43,6 +43,7 @@ async def prepare_run(job: DeliveryJob, is_quiet: bool = False) -> None:
     if settings.deploy:
         resolve_variables(settings.deploy_env, "deploy_env")  # It raises an error if one is not set.
     await announce_destination(job)
+    job.preload_models()
     if job.state.checks or settings.setup or settings.hidden_checks or settings.deployment_checks:
         await _check_base(job)
     if not is_quiet:
