@@ -164,6 +164,13 @@ class Gate:
         results += await run_hidden_checks(self.context, self.hidden_checks, no_change, logs)
         return self._build_verdict(tree, results, findings)
 
+    async def investigate_base(self, logs: Path) -> None:
+        """Reruns the base's failing tests, and tries why they fail. A verdict then finds the answers in the cache."""
+        tree = self.context.base_tree
+        no_change = Change(self.context.repository, tree, tree)
+        async with self._open_executor(self.checks, tree, logs) as executor:
+            await executor.run_on_base(self.checks, no_change)
+
     async def try_hook(self, logs: Path) -> CheckResult | None:
         """Runs the pre-commit hook on the base, if there is one."""
         if not self.hook:
