@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
@@ -16,7 +16,14 @@ from pawlwork.models.messages import ToolSpec
 ArgumentsT = TypeVar("ArgumentsT", bound=BaseModel)
 
 _MAX_PROBLEMS_SHOWN = 5
-_GENEROUS_LIMITS = {"maxLength": 500, "maxItems": 30, "maxProperties": 30}
+_GENEROUS_LIMITS = {"maxLength": 300, "maxItems": 30, "maxProperties": 30}
+_OBVIOUS_LIMITS = [
+    ("minLength", 1),
+    ("minItems", 1),
+    ("minimum", 0),
+    ("exclusiveMinimum", 0),
+    ("pattern", r"^[^\x00]*$"),
+]
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,12 @@ class Tool(Generic[ArgumentsT]):
     @property
     def spec(self) -> ToolSpec:
         return self.declared_spec or _make_spec(self.name, self.arguments)
+
+    def without(self, *names: str) -> "Tool[ArgumentsT]":
+        """Leaves optional arguments out of the schema, where they have no use and would cost tokens in each request."""
+        spec = self.spec
+        properties = {name: schema for name, schema in spec.parameters["properties"].items() if name not in names}
+        return replace(self, declared_spec=replace(spec, parameters=spec.parameters | {"properties": properties}))
 
     def parse(self, written: str) -> ArgumentsT:
         """Validate the arguments as the model wrote them."""
@@ -104,4 +117,4 @@ def _is_only_a_safeguard(key: str, value: object) -> bool:
     """No sensible call meets such a limit, which would cost tokens in every request. The call is still held to it."""
     if key in _GENEROUS_LIMITS:
         return isinstance(value, int) and value >= _GENEROUS_LIMITS[key]
-    return (key, value) in (("minLength", 1), ("pattern", r"^[^\x00]*$")) or key == "propertyNames"
+    return (key, value) in _OBVIOUS_LIMITS or key == "propertyNames"

@@ -13,7 +13,7 @@ from pawlwork.quantities import count_of
 
 
 class WriteFile(BaseModel):
-    """Create a file, or replace all of one. Folders are made as needed."""
+    """Create a file, or replace all of one."""
 
     path: str
     content: str = Field(max_length=MAX_TEXT_BYTES)
@@ -43,7 +43,7 @@ class MultiEdit(_OfAFile):
 
 
 class GiveUp(BaseModel):
-    """End the run and hand it to a person, when the goal cannot be met honestly."""
+    """End the run and hand it to a person."""
 
     reason: str = Field(min_length=1, description="What stands in the way, and what a person could do")
 

@@ -19,15 +19,12 @@ _PACKAGE_NAME = re.compile(r"[\w@][^\x00-\x1f]*")
 
 
 class InstallDependencies(BaseModel):
-    """Add packages to the manifest and the lock file, and install them, with the project's package manager.
-
-    Without packages it installs what the manifests ask for now. Only this tool is sure to have the network.
-    """
+    """Add packages to the manifest and the lock file, and install them. After you edit a manifest, give none."""
 
     packages: list[Annotated[str, Field(max_length=300)]] | None = Field(
-        None, max_length=50, description="Names, with a version if you need one, as the package manager spells them"
+        None, max_length=50, description="As the package manager spells them, with a version if needed"
     )
-    dev: bool = Field(False, description="They are needed only to test or to build")
+    dev: bool = Field(False, description="Only to test or build")
     language: Literal["python", "node", "go", "rust"] | None = Field(
         None, description="Only where the repository has several, or no manifest yet"
     )

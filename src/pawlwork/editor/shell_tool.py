@@ -25,7 +25,7 @@ class ShellCommand(BaseModel):
     """Run a bash command at the repository's root, in a sandbox.
 
     It has no input. When it ends, its background processes are killed and its temporary folder is emptied.
-    Git can be read but not written: Pawlwork makes the commits.
+    Git is read-only.
     """
 
     command: str = Field(min_length=1, max_length=MAX_COMMAND_CHARACTERS // 4, pattern=r"^[^\x00]*$")

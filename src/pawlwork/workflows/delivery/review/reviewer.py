@@ -32,11 +32,10 @@ def _review_role(job: DeliveryJob, template: str, tick_count: int) -> Role:
     def parse_text_reply(reply: ModelReply, brief: Brief) -> list[ToolCall]:
         return [ToolCall.from_arguments("submit_review", parse_review(complete_text(reply)))]
 
-    tools = [
-        *file_tools(job),
-        scratch_shell(job),
-        Tool("submit_review", "conclude", Review, partial(validate_review, tick_count=tick_count)),
-    ]
+    submit = Tool("submit_review", "conclude", Review, partial(validate_review, tick_count=tick_count))
+    if not tick_count:
+        submit = submit.without("todos_not_done")
+    tools = [*file_tools(job), scratch_shell(job), submit]
     return Role(
         "reviewer",
         write_brief,

@@ -15,7 +15,8 @@ from pawlwork.workflows.delivery.state import ChangeDescription, DescribedChange
 
 
 def describe_change_tool(job: DeliveryJob) -> Tool[ChangeDescription]:
-    return Tool("describe_change", "read", ChangeDescription, partial(_describe_change, job))
+    tool = Tool("describe_change", "read", ChangeDescription, partial(_describe_change, job))
+    return tool if TeamConventions(job).template else tool.without("sections", "checked")
 
 
 async def _describe_change(job: DeliveryJob, description: ChangeDescription) -> str:
