@@ -3,20 +3,12 @@
 One run on a scripted model is copied in the journal. A time is the median of five loads in Chromium, to the load event.
 """
 
-import asyncio
 import json
 import shutil
-import sqlite3
 import time
-from contextlib import closing
-from datetime import UTC, datetime, timedelta
 
 import httpx2
-
-from pawlwork.engine.events import BudgetCharged
-from pawlwork.engine.journal import Journal
-from pawlwork.home import state_folder
-from pawlwork.workflows import catalogue as _every_event  # noqa: F401
+from speed.journals import copy_run, lengthen, open_journal
 
 from helpers.collector import fail_kill_resume_and_repair
 from helpers.installs import NEEDS_INSTALLS, run_node
@@ -42,40 +34,6 @@ require("playwright-core").chromium.launch({ executablePath }).then(async (brows
 """
 
 
-def copy_run(database: sqlite3.Connection, run: str, count: int) -> None:
-    columns = [row[1] for row in database.execute("PRAGMA table_info(runs)")]
-    for number in range(count):
-        values = {
-            "run": run,
-            "name": f"{number:08x}",
-            "at": (datetime.now(UTC) - timedelta(minutes=4 * number)).isoformat(),
-        }
-        fresh = {"id": ":name", "created_at": ":at", "summary": "json_set(summary, '$.id', :name, '$.created_at', :at)"}
-        database.execute(
-            f"INSERT INTO runs SELECT {', '.join(fresh.get(c, c) for c in columns)} FROM runs WHERE id = :run", values
-        )
-        database.execute("INSERT INTO events SELECT :name, position, tag, payload FROM events WHERE run = :run", values)
-        database.execute("INSERT INTO blobs SELECT :name, position, payload FROM blobs WHERE run = :run", values)
-
-
-def lengthen(database: sqlite3.Connection, run: str, length: int) -> None:
-    """The editor's first step is made again and again."""
-    with closing(Journal(state_folder())) as journal:
-        events = asyncio.run(journal.events(run))
-    opened = next(n for n, event in enumerate(events) if getattr(event, "role", "") == "editor")
-    end = next(
-        n
-        for n, event in enumerate(events)
-        if n > opened + 1 and isinstance(event, BudgetCharged) and event.reserve.requests
-    )
-    step = events[opened + 1 : end]
-    events[end:end] = step * ((length - len(events)) // len(step) + 1)
-    for table in ("events", "blobs"):
-        database.execute(f"DELETE FROM {table} WHERE run = ?", [run])
-    rows = [(run, number, event.tag, event.model_dump_json()) for number, event in enumerate(events)]
-    database.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
-
-
 def test_pages(project, model, tmp_path, figure):
     run = fail_kill_resume_and_repair(project, model)["id"]
     paths = ["/", "/?q=nothing", "/charts", *(f"/runs/{run}{tab}" for tab in ("", "/timeline", "/steps", "/rounds"))]
@@ -97,8 +55,8 @@ def test_pages(project, model, tmp_path, figure):
         return [*json.loads(run_node(script, shutil.which("chromium"), url, *paths)), *firsts, start()[-1]]
 
     few = times()
-    with closing(sqlite3.connect(state_folder() / "journal.sqlite3")) as database, database:
-        copy_run(database, run, 10_000)
+    with open_journal() as database:
+        copy_run(database, run, [{}] * 10_000)
         lengthen(database, run, 5000)
     names = ["Runs", "A search of them", "Charts", "A run", "Its timeline", "Its steps", "Its rounds"]
     names += ["Once: reading the run", "The first start, to the charts", "A later start, to the charts"]
