@@ -7,18 +7,18 @@ from dataclasses import dataclass, field
 from pawlwork.gate.context import Announce
 from pawlwork.quantities import count_of
 from pawlwork.text import one_line
+from pawlwork.workflows.sdk.builtin_driver.answers import is_comparable, translate
+from pawlwork.workflows.sdk.builtin_driver.binding import Binding, Call
+from pawlwork.workflows.sdk.builtin_driver.clients import find_clients, find_variables
+from pawlwork.workflows.sdk.builtin_driver.discovery import Method, candidates_for, is_named_after
+from pawlwork.workflows.sdk.builtin_driver.program import Program
+from pawlwork.workflows.sdk.builtin_driver.signatures import to_arguments
 from pawlwork.workflows.sdk.checks.sources import SourceLine
 from pawlwork.workflows.sdk.openapi.description import Operation
 from pawlwork.workflows.sdk.openapi.loader import as_text
 from pawlwork.workflows.sdk.problems.rules import SdkRule
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.project.sdk_project import SdkProject
-from pawlwork.workflows.sdk.wire.builtin.answers import is_comparable, translate
-from pawlwork.workflows.sdk.wire.builtin.binding import Binding, Call
-from pawlwork.workflows.sdk.wire.builtin.clients import find_clients, find_variables
-from pawlwork.workflows.sdk.wire.builtin.discovery import Method, candidates_for, is_named_after
-from pawlwork.workflows.sdk.wire.builtin.program import Program
-from pawlwork.workflows.sdk.wire.builtin.signatures import to_arguments
 from pawlwork.workflows.sdk.wire.cases import CLIENT_CREDENTIALS, success_reply
 from pawlwork.workflows.sdk.wire.comparison import WireFault, find_faults
 from pawlwork.workflows.sdk.wire.conformance import CaseReply, ConformanceCase

@@ -19,6 +19,7 @@ from pawlwork.gate.execution.workdir import Workdir, acquire_workdir
 from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners.failures import error_lines
 from pawlwork.text import clip, one_line
+from pawlwork.workflows.sdk.builtin_driver.program import Program
 from pawlwork.workflows.sdk.checks.builtin_wire import BuiltinWire
 from pawlwork.workflows.sdk.checks.causes import assign_causes
 from pawlwork.workflows.sdk.checks.sdk_gate import context_for_sdk
@@ -30,7 +31,6 @@ from pawlwork.workflows.sdk.problems.rules import REPLY_RULES, SdkRule
 from pawlwork.workflows.sdk.problems.waivers import apply_waivers
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.project.sdk_project import SdkProject
-from pawlwork.workflows.sdk.wire.builtin.program import Program
 from pawlwork.workflows.sdk.wire.cases import CLIENT_CREDENTIALS, success_reply
 from pawlwork.workflows.sdk.wire.comparison import WireFault, find_faults, format_comparison
 from pawlwork.workflows.sdk.wire.conformance import CaseReply, ConformanceCase

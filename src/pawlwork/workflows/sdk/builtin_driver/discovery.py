@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from itertools import count
 from urllib.parse import unquote
 
+from pawlwork.workflows.sdk.builtin_driver.clients import Client
+from pawlwork.workflows.sdk.builtin_driver.signatures import Listing, Signature, Slot, SlotPath
 from pawlwork.workflows.sdk.openapi.description import PATH_PARAMETER, ApiDescription, Operation, normalize_name
 from pawlwork.workflows.sdk.openapi.loader import Json, as_text
 from pawlwork.workflows.sdk.openapi.samples import Sampler
-from pawlwork.workflows.sdk.wire.builtin.clients import Client
-from pawlwork.workflows.sdk.wire.builtin.signatures import Listing, Signature, Slot, SlotPath
 from pawlwork.workflows.sdk.wire.recorder import RecordedRequest
 
 _Values = dict[SlotPath, Json]

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from pawlwork.workflows.sdk.builtin_driver.signatures import Listing, Signature, Slot, SlotPath, to_arguments
 from pawlwork.workflows.sdk.openapi.description import normalize_name
 from pawlwork.workflows.sdk.openapi.loader import Json
-from pawlwork.workflows.sdk.wire.builtin.signatures import Listing, Signature, Slot, SlotPath, to_arguments
 
 # The names under which SDKs take each setting, normalized.
 _NAMES = {

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from pawlwork.workflows.sdk.builtin_driver.discovery import Method, path_slots_for
+from pawlwork.workflows.sdk.builtin_driver.signatures import Member, Shape, Slot, SlotPath, to_arguments
 from pawlwork.workflows.sdk.openapi.description import Operation, normalize_name
 from pawlwork.workflows.sdk.openapi.loader import Json
-from pawlwork.workflows.sdk.wire.builtin.discovery import Method, path_slots_for
-from pawlwork.workflows.sdk.wire.builtin.signatures import Member, Shape, Slot, SlotPath, to_arguments
 from pawlwork.workflows.sdk.wire.conformance import ConformanceCase
 
 _UNFIT = object()

@@ -19,9 +19,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from pawlwork.workflows.sdk.builtin_driver.signatures import Listing
 from pawlwork.workflows.sdk.openapi.loader import Json
 from pawlwork.workflows.sdk.project.languages import Sdk
-from pawlwork.workflows.sdk.wire.builtin.signatures import Listing
 from pawlwork.workflows.sdk.wire.driver import Driver, DriverEnded
 from pawlwork.workspace.git.repository import TreeFiles
 from pawlwork.workspace.shell import Shell
