@@ -83,7 +83,8 @@ def failing_alike(n):
 
 
 LOOPS = {
-    "s2 a cycle of three": (lambda n: [READ, call("list_files"), call("grep", pattern="add")][n % 3], "nothing-new"),
+    "s2 a cycle of three": (lambda n: [READ, call("list_files"), call("grep", pattern="add")][n % 3], "re-reading"),
+    "a cycle of five": (lambda n: call("grep", pattern=f"word{n % 5}"), "nothing-new"),
     "s2 an edit and its reversal": (undoing, "tree-returned"),
     "s4 polls of a finished job": (lambda n: shell("date +%T.%N; printf done"), "repeated-call"),
     "s6 the same failure": (failing_alike, "repeated-call"),
@@ -239,3 +240,31 @@ def test_any_passage_that_repeats_is_caught_within_a_few_kilobytes_and_fresh_tex
         for start in range(0, len(text), piece):
             detector.add(text[start : start + piece])
     assert len(prose) < detector.size < len(prose) + 6000
+
+
+def rules_after_each_edit(results, target=lambda n: "a.py", has_failed=True):
+    rules, fired = StallRules(Settings()), []
+    for n, result in enumerate(results):
+        rules.observe(make_step("edit", f"edit {n}", "", label="", target=target(n)))
+        stall = rules.observe(make_step("run", "test", result, label="test", has_failed=has_failed))
+        fired.append(stall and stall.rule)
+    return fired
+
+
+def test_a_command_that_fails_in_a_new_way_each_time_is_a_stall_unless_the_work_advances():
+    as_many = [f"ValueError: cause {n}\n{30 + n % 2} failed" for n in range(13)]
+    assert rules_after_each_edit(as_many) == [None] * 12 + ["no-improvement"]
+
+    fewer = [f"ValueError: cause {n}\nFAILED (failures={30 - n // 5})" for n in range(40)]
+    assert not any(rules_after_each_edit(fewer))
+    assert not any(rules_after_each_edit(as_many, target=lambda n: f"{n // 5}.py"))
+    assert not any(rules_after_each_edit([f"Built {n} modules" for n in range(40)], has_failed=False))
+
+
+@pytest.mark.parametrize(("between", "rule"), [("read", "refused-calls"), ("run", None)])
+def test_refusals_add_up_until_a_command_passes(between, rule):
+    rules = StallRules(Settings())
+    for n in range(10):
+        rules.observe(make_step(between, f"call {n}", f"text {n}", label="", has_failed=False))
+        stall = rules.observe(make_step("edit", f"edit {n}", "No such text", label="", is_refused=True))
+    assert (stall and stall.rule) == rule

@@ -58,7 +58,7 @@ def step_from_record(record: Mapping[str, Any]) -> AgentStep:
         _RESULT_WRAPPER.sub("", result),
         label=one_line(call),
         is_refused=not is_shell and not is_file_content and bool(_REFUSAL.match(result)),
-        has_failed=exit_code not in (None, "0") and effect.kind != "read",
+        has_failed=None if exit_code is None else exit_code != "0" and effect.kind != "read",
         target=effect.target,
         full_result_id=_as_text(record.get("result_sha")) if is_cut else "",
     )

@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Iterable
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pawlwork.agent.stalls.steps import AgentStep
 from pawlwork.config.settings import Settings
@@ -14,6 +14,8 @@ _WANDERING = "wandering"
 # After a stall is reported, the rules must match this many more times before the next one is.
 _MATCHES_BETWEEN_STALLS = 2
 _MATCHES_BETWEEN_WANDERING_STALLS = 10
+
+_Key = TypeVar("_Key")
 
 
 class Stall(NamedTuple):
@@ -32,6 +34,7 @@ class _Repeats(NamedTuple):
 
     result: int  # This call with this result.
     failure: int  # This command with this failure, with edits in between.
+    attempts: int  # This command after an edit, without passing or failing less.
     files: int  # This state of the files.
 
 
@@ -50,6 +53,14 @@ class _Streak(NamedTuple):
     failure_hash: int | None = None
 
 
+class _Attempts(NamedTuple):
+    """The runs of one command since it last passed or failed less."""
+
+    times: int
+    last_step: int
+    fewest_failures: int
+
+
 class StallRules:
     def __init__(self, settings: Settings, may_edit: bool = True) -> None:
         self._settings = settings
@@ -59,7 +70,9 @@ class StallRules:
 
         self._result_streaks: dict[tuple[int, int], _Streak] = {}  # By the hashes of the call and the result.
         self._failure_streaks: dict[int, _Streak] = {}  # By the hash of the call.
+        self._attempts: dict[int, _Attempts] = {}  # Likewise.
         self._refusals_in_a_row = 0
+        self._refusals_since_progress = 0
         self._failures_in_a_row = 0
 
         self._files_hash: str | None = None
@@ -78,10 +91,12 @@ class StallRules:
         repeats = _Repeats(
             result=self._count_result(step, number),
             failure=self._count_failure(step, number),
+            attempts=self._count_attempts(step, number),
             files=self._count_files_state(step),
         )
         self._count_errors_in_a_row(step)
         self._track_edit(step, number)
+        self._count_refusals_since_progress(step, number)
         is_unproductive = max(repeats) > 1 or step.is_refused
         self._remember(_PastStep(number, step, repeats.result > 1, is_unproductive))
 
@@ -112,12 +127,18 @@ class StallRules:
         if _reaches(self._refusals_in_a_row, settings.stall_refusals):
             evidence = f"{self._refusals_in_a_row} calls in a row were refused, the last being {call}{excerpt}"
             return _RuleMatch("refused-calls", evidence)
+        if step.is_refused and _reaches(self._refusals_since_progress, settings.stall_scattered_refusals):
+            evidence = f"{self._refusals_since_progress} calls were refused, the last being {call}{excerpt}"
+            return _RuleMatch("refused-calls", evidence)
         if _reaches(self._failures_in_a_row // 2, settings.stall_refusals):
             evidence = f"{self._failures_in_a_row} different calls in a row failed, the last being {call}{excerpt}"
             return _RuleMatch("failing-calls", evidence)
         if _reaches(repeats.failure, settings.stall_same_failure):
             evidence = f"{call} failed in the same way after {repeats.failure - 1} edits{excerpt}"
             return _RuleMatch("same-failure", evidence)
+        if _reaches(repeats.attempts, settings.stall_attempts):
+            evidence = f"{call} ran {repeats.attempts} times between edits, and neither passed nor failed less{excerpt}"
+            return _RuleMatch("no-improvement", evidence)
         if repeats.result > 1:
             recent_repeats = sum(past.is_repeat for past in islice(reversed(self._history), _RECENT_STEPS))
             if _reaches(recent_repeats, settings.stall_stale_steps):
@@ -175,6 +196,25 @@ class StallRules:
         self._failure_streaks[step.call_hash] = _Streak(times, number, step.failure_hash)
         return times
 
+    def _count_attempts(self, step: AgentStep, number: int) -> int:
+        """The count starts again when fewer things fail than ever, or when the work reaches another file."""
+        if step.kind != "run":
+            return 0
+        earlier = self._attempts.pop(step.call_hash, None)
+        if step.has_passed:
+            return 0
+        if (
+            earlier is None
+            or earlier.last_step < self._last_edit_of_new_file
+            or 0 < step.failure_count < earlier.fewest_failures
+        ):
+            attempts = _Attempts(1, number, step.failure_count)
+        else:
+            times = earlier.times + (earlier.last_step < self._last_edit)
+            attempts = _Attempts(times, number, earlier.fewest_failures or step.failure_count)
+        self._attempts[step.call_hash] = attempts
+        return attempts.times
+
     def _count_files_state(self, step: AgentStep) -> int:
         if not step.files_hash or step.files_hash == self._files_hash:
             return 0
@@ -194,6 +234,12 @@ class StallRules:
         elif is_new_call:
             self._failures_in_a_row += 1
 
+    def _count_refusals_since_progress(self, step: AgentStep, number: int) -> None:
+        if step.is_refused:
+            self._refusals_since_progress += 1
+        elif number == self._last_edit_of_new_file or (step.kind == "run" and step.has_passed):
+            self._refusals_since_progress = 0
+
     def _track_edit(self, step: AgentStep, number: int) -> None:
         if step.kind != "edit" or step.is_refused:
             return
@@ -208,12 +254,9 @@ class StallRules:
             return
         # The oldest step leaves the history, and so does any streak that ended with it.
         oldest = self._history.popleft()
-        result_streak = self._result_streaks.get(_result_key(oldest.step))
-        if result_streak and result_streak.last_step == oldest.number:
-            del self._result_streaks[_result_key(oldest.step)]
-        failure_streak = self._failure_streaks.get(oldest.step.call_hash)
-        if failure_streak and failure_streak.last_step == oldest.number:
-            del self._failure_streaks[oldest.step.call_hash]
+        _drop_if_ended(self._result_streaks, _result_key(oldest.step), oldest.number)
+        _drop_if_ended(self._failure_streaks, oldest.step.call_hash, oldest.number)
+        _drop_if_ended(self._attempts, oldest.step.call_hash, oldest.number)
 
 
 def find_first_stall(steps: Iterable[AgentStep], settings: Settings) -> tuple[int, Stall] | None:
@@ -224,6 +267,11 @@ def find_first_stall(steps: Iterable[AgentStep], settings: Settings) -> tuple[in
         if stall:
             return number, stall
     return None
+
+
+def _drop_if_ended(streaks: dict[_Key, _Streak] | dict[_Key, _Attempts], key: _Key, number: int) -> None:
+    if key in streaks and streaks[key].last_step == number:
+        del streaks[key]
 
 
 def _result_key(step: AgentStep) -> tuple[int, int]:

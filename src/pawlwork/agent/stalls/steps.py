@@ -26,6 +26,7 @@ _FAILURE_LINE = re.compile(
     r"|^.{0,200}(?:\b[Ee]rror(?:\[\w+\])?:|\bpanicked at|\b[1-9]\d* (?:failed|failing|errors?)\b).*",
     re.M,
 )
+_FAILURE_TOTAL = re.compile(r"\b(\d{1,9}) (?:failed|failing|errors?)\b|\b(?:failures|errors)[=:] ?(\d{1,9})", re.I)
 _LINE_NUMBER = re.compile(r"(?<=line )\d+|(?<=\w:)\d+(?::\d+)?")
 _SUCCESS = re.compile(
     r"\b[1-9]\d* (?:passed|passing)\b|^(?:OK|ok|PASS)\b|^. pass [1-9]|no issues|All checks passed|SUCCESS", re.M
@@ -53,8 +54,10 @@ class AgentStep(NamedTuple):
     call_hash: int
     result_hash: int
     failure_hash: int | None  # The hash of the lines that say what went wrong, if something did.
+    failure_count: int  # How many tests or other things failed.
     is_refused: bool  # The tool did not carry out the call at all.
     is_success: bool  # The result reports success, or is empty.
+    has_passed: bool  # It does, or the command is known to have exited with 0.
     target: str  # The file that an edit changed, if that is known.
     files_hash: str | None  # The state of the files after the step, if that is known.
     label: str  # The call, as a stall's evidence quotes it.
@@ -73,12 +76,12 @@ def make_step(
     *,
     label: str,
     is_refused: bool = False,
-    has_failed: bool = False,
+    has_failed: bool | None = None,
     target: str = "",
     files_hash: str | None = None,
     full_result_id: str = "",
 ) -> AgentStep:
-    """`has_failed` comes from a command's exit status. `full_result_id` identifies a result that is given cut short."""
+    """`has_failed` is None if the exit status is unknown. `full_result_id` identifies a result that is cut short."""
     text = clip(result, _COMPARED_CHARACTERS)
     if kind == "run" or len(text) < _FILE_CONTENT_CHARACTERS:
         text = mask_volatile(text)
@@ -90,19 +93,22 @@ def make_step(
     failure_lines = []
     if kind == "run" or is_refused:  # A file's content is not a failure, whatever words it contains.
         failure_lines = _FAILURE_LINE.findall(text)
-    failure = _describe_failure(text, failure_lines, has_failed, is_refused)
+    failure = _describe_failure(text, failure_lines, bool(has_failed), is_refused)
     failure_hash = None
     if failure is not None:
         failure_hash = hash(_LINE_NUMBER.sub("", failure))
 
+    is_success = failure is None and _reports_success(kind, text)
     excerpt = failure_lines[0] if failure_lines else text.strip()[:400]
     return AgentStep(
         kind=kind,
         call_hash=hash(call),
         result_hash=hash((text, full_result_id)),
         failure_hash=failure_hash,
+        failure_count=_count_failures(failure_lines),
         is_refused=is_refused,
-        is_success=failure is None and _reports_success(kind, text),
+        is_success=is_success,
+        has_passed=is_success or (failure is None and has_failed is not None),
         target=target,
         files_hash=files_hash,
         label=label,
@@ -139,6 +145,12 @@ def _describe_failure(text: str, failure_lines: list[str], has_failed: bool, is_
     if is_refused:
         return text.strip().partition("\n")[0]
     return None
+
+
+def _count_failures(failure_lines: list[str]) -> int:
+    """A runner's own totals come first, since a long output is cut."""
+    totals = _FAILURE_TOTAL.findall("\n".join(failure_lines))
+    return sum(int(before or after) for before, after in totals) or len(set(failure_lines))
 
 
 def _reports_success(kind: StepKind, text: str) -> bool:

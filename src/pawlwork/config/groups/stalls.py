@@ -14,14 +14,20 @@ class StallSettings(BaseModel, defer_build=True):
     stall_repeats: _Threshold = 5
     """Times that one call gives the same result."""
 
-    stall_stale_steps: _Threshold = 9
+    stall_stale_steps: _Threshold = 10
     """Steps, among the last 20, that repeat an earlier one."""
 
     stall_same_failure: _Threshold = 8
     """Times that a command fails with the same errors, with edits in between."""
 
+    stall_attempts: _Threshold = 13
+    """Times that a command runs between edits, and neither passes nor fails less."""
+
     stall_refusals: _Threshold = 6
     """Calls in a row that are refused."""
+
+    stall_scattered_refusals: _Threshold = 10
+    """Calls that are refused since a command last passed, or the work reached another file."""
 
     stall_returns: _Threshold = 4
     """Times that edits bring the files to the same state."""
