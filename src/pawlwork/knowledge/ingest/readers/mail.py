@@ -21,7 +21,7 @@ def read_mail(data: bytes, url: str = "") -> ParsedContent:
         headers = {name: str(message.get(name, "")) for name in ("Subject", *_HEADERS)}
         attachments = [part.get_filename() or part.get_content_type() for part in message.iter_attachments()]
         return _as_content(headers, _body_of(message), attachments)
-    except (LookupError, ValueError, AttributeError) as error:
+    except (LookupError, ValueError, AttributeError, OverflowError) as error:
         raise UnreadableInput(f"is a damaged e-mail ({one_line(str(error), 80)})") from None
 
 
