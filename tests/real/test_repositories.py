@@ -238,6 +238,18 @@ def test_a_linter_that_already_crashes_neither_blocks_nor_hides_a_later_step(new
     assert project.pawl("verify").json["verdict"] == "fail"
 
 
+def test_a_failure_in_the_first_runner_breaks_no_test_of_the_second(new_project):
+    scripts = {"test": "node --test calc.test.js && node --test other.test.js"}
+    other = 'const test = require("node:test");\ntest("other", () => {});\ntest("old", () => { throw Error(); });\n'
+    files = {"calc.js": ADDING, "calc.test.js": node_test(), "other.test.js": other}
+    project = new_project().commit(files | {"package.json": package(scripts=scripts)})
+    project.write({"calc.js": ADDING.replace("+", "-")})
+    verdict = project.pawl("verify").json
+    assert (verdict["verdict"], len(verdict["tests"]["broken"])) == ("fail", 1)
+    project.write({"calc.js": f"{ADDING}process.on('exit', () => {{ process.exitCode = 1; }});\n"})
+    assert project.pawl("verify").json["verdict"] == "fail"
+
+
 def test_an_old_failure_hides_neither_a_later_package_nor_a_later_step(new_project):
     test = {"test": "node --test"}
     files = {

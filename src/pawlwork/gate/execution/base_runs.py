@@ -107,7 +107,10 @@ class BaseRuns:
 
     def _record(self, check: Check, observation: Observation) -> Observation:
         self._observations[check.command] = observation
-        self._workdir.excused_steps.update(step.command for step in observation.result.failed_steps)
+        for step in observation.result.steps:
+            # If one runner's failure ended the check, all of the next one's tests would seem to be broken.
+            if step.status == "failed" or (observation.cases and not step.is_linter):
+                self._workdir.steps_to_go_past.add(step.command)
         return observation
 
     async def rerun_tests(self, check: Check, observation: Observation, tests: list[str], budget: RerunBudget) -> None:

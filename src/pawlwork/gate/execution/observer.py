@@ -45,10 +45,10 @@ class RunOptions:
 
 class CheckObserver:
     def __init__(
-        self, context: GateContext, shell: Shell, files: TreeFiles, excused_steps: Collection[str] | None = ()
+        self, context: GateContext, shell: Shell, files: TreeFiles, steps_to_go_past: Collection[str] | None = ()
     ) -> None:
-        """A check goes on after a linter's failure if that step is among `excused_steps`, or if those are None."""
-        self._excused_steps = excused_steps
+        """`StepPlan` says what `steps_to_go_past` are."""
+        self._steps_to_go_past = steps_to_go_past
         self._context = context
         self._shell = shell
         self._files = files
@@ -63,7 +63,7 @@ class CheckObserver:
         watch: NetworkWatch | None = None,
     ) -> Observation:
         shell = self._shell.for_command(check.command)
-        plan = StepPlan(check.command, self._files, self._excused_steps, options.skips_linters or bool(only))
+        plan = StepPlan(check.command, self._files, self._steps_to_go_past, options.skips_linters or bool(only))
         collector = ResultCollector(shell, only)
         readable = [collector.folder, *readable]
         run = partial(shell.run, log=log, timeout=self._context.timeout, readable=readable, with_host_access=True)

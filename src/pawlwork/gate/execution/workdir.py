@@ -49,7 +49,7 @@ class Workdir:
         # Whether only the base's code has run since the base cache was restored. Nothing is saved otherwise.
         self._only_base_has_run = False
 
-        self.excused_steps: set[str] = set()  # The steps of compound checks that fail on the base.
+        self.steps_to_go_past: set[str] = set()  # A compound check goes on after their failure.
         self._tolerated_failures: dict[str, Finding] = {}  # Of detected set-ups, by the dependencies' stamp.
 
         # These describe the tree that is checked out.
@@ -137,9 +137,9 @@ class Workdir:
 
     def _observer(self, shell: Shell, timeout: float | None = None) -> CheckObserver:
         """An old failure of a linter must not hide the tests after it, on either side."""
-        excused_steps = None if self.has_checked_out(self._base_tree) else self.excused_steps
+        steps_to_go_past = None if self.has_checked_out(self._base_tree) else self.steps_to_go_past
         context = replace(self._context, timeout=timeout) if timeout else self._context
-        return CheckObserver(context, shell, self.files, excused_steps)
+        return CheckObserver(context, shell, self.files, steps_to_go_past)
 
     async def _reset_to(self, tree: str) -> None:
         context = self._context

@@ -31,9 +31,9 @@ class _Script:
 
 
 class StepPlan:
-    def __init__(self, command: str, files: TreeFiles, excused: Collection[str] | None, skips_linters: bool) -> None:
-        """The check goes on after a failed linter or runner that is among `excused`. None stands for all of them."""
-        self._excused = excused
+    def __init__(self, command: str, files: TreeFiles, to_go_past: Collection[str] | None, skips_linters: bool) -> None:
+        """The check goes on after a failed linter or runner that is in `to_go_past`. None stands for all of them."""
+        self._to_go_past = to_go_past
         self._skips_linters = skips_linters
         self._command = command
         self._files = files
@@ -101,7 +101,7 @@ class StepPlan:
                 parts.append("true")
                 continue
             may_go_on = part in self._linters or part in self._scripted_runners
-            goes_on = may_go_on and (self._excused is None or part in self._excused)
+            goes_on = may_go_on and (self._to_go_past is None or part in self._to_go_past)
             ending = "true" if goes_on else '(exit "$pawl_status")'
             report = f'printf "\\npawl: step {script.step_numbers[part]} ended with status %s\\n" "$pawl_status" >&2'
             parts.append(f"{{ {part}\npawl_status=$?; {report}; {ending}; }}")
