@@ -83,3 +83,13 @@ def test_bash_completes_commands_flags_and_runs(project):
     lines = "pawl appr", "pawl kb sea", "pawl goal --max-ro", "pawl status "
     done = subprocess.run(["bash", "-c", script, "-", *lines], env=os.environ, capture_output=True, text=True)
     assert done.stdout.split() == ["approve", "search", "--max-rounds", "last", run], done.stderr
+
+
+@pytest.mark.slow
+def test_the_hook_says_what_the_readme_shows(new_project):
+    source, tests = re.findall(r"(?s)<<'END'\n(.*?)END", (ROOT / "docs/tutorial.md").read_text())
+    project = new_project().commit({"shop.py": source, "test_shop.py": tests})
+    assert project.pawl("init", "--hook", "claude").code == 0
+    project.write({"test_shop.py": tests.replace(", 21)", ", 8)")})
+    reason = project.start("hook", stdin='{"hook_event_name": "Stop"}').wait().json["reason"]
+    assert " ".join(blocks("text", ROOT / "README.md")[0].split()) in " ".join(reason.split())
