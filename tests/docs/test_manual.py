@@ -89,6 +89,7 @@ def test_bash_completes_commands_flags_and_runs(project):
 def test_the_hook_says_what_the_readme_shows(new_project):
     source, tests = re.findall(r"(?s)<<'END'\n(.*?)END", (ROOT / "docs/tutorial.md").read_text())
     project = new_project().commit({"shop.py": source, "test_shop.py": tests})
+    project.commit({"pawl.toml": 'checks = ["python3 -m unittest"]'})
     assert project.pawl("init", "--hook", "claude").code == 0
     project.write({"test_shop.py": tests.replace(", 21)", ", 8)")})
     reason = project.start("hook", stdin='{"hook_event_name": "Stop"}').wait().json["reason"]

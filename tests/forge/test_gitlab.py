@@ -44,7 +44,7 @@ def test_a_draft_merge_request_is_repaired_from_its_job_and_its_comments(project
     hosted.job(hosted.tip(first["branch"]), "success", "")
     assert project.delivered(following.wait(), "calc.py") == TYPED and following.json["ci"]["state"] == "passed"
     prompt = model.openings("editor")[1]
-    assert all(text in prompt for text in ("no type annotation", "Type it, please.", "calc.py:1\n", "Use int here."))
+    assert all(text in prompt for text in ("no type annotation", "Type it, please.", "on calc.py:1", "Use int here."))
     assert "From a " not in prompt and len(hosted.pulls()) == 1
     assert hosted.statuses(following.json["commit"])["pawlwork/gate"]["state"] == "success"
 
@@ -99,13 +99,14 @@ async def test_a_merged_results_pipeline_counts_only_for_the_commit_that_it_merg
 
 
 @pytest.mark.slow
-async def test_an_issue_has_only_trusted_comments(gitlab):
-    hosted = gitlab.repository("app")
+def test_an_issue_has_only_trusted_comments(project, model, gitlab):
+    hosted = project.host_on(gitlab)
     number = hosted.issue("It subtracts", "See calc.py.")
     for text, user in [("First.", "writer"), ("Spam.", "stranger"), ("Second.", "dev")]:
         hosted.comment(number, text, user)
-    issue = await (await connect(hosted)).get_issue(number)
-    assert (issue.body, [comment.text for comment in issue.comments]) == ("See calc.py.", ["First.", "Second."])
+    project.pawl("run", "--issue", str(number), *model.flags)
+    [prompt] = model.openings("planner")
+    assert all(text in prompt for text in ("See calc.py.", "First.", "Second.")) and "Spam." not in prompt
 
 
 @pytest.mark.parametrize(

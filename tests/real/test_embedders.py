@@ -30,8 +30,12 @@ def test_the_default_finds_by_meaning_and_in_chinese_and_can_be_reranked(new_pro
     assert (folder := new_project()).pawl("kb", "init").code == 0
     assert best(folder, "I am away on vacation for a fortnight", "--mode=semantic")[0] == "holiday-mode.md"
     assert best(folder, "怎么开发票") == ("invoices-zh.md", "")
-    question = "How loud is the Pro's pump?"
-    assert best(folder, question)[0] != "pro-specifications.md" == best(folder, question, "--reranker=default")[0]
+
+    def rank(*flags):
+        hits = folder.pawl("kb", "search", "How loud is the Pro's pump?", "--k=10", *flags).json
+        return [hit["id"] for hit in hits].index("samples/pro-specifications.md")
+
+    assert rank("--reranker=default") < min(rank(), 3)
 
 
 def test_the_multilingual_model_finds_english_pages_from_other_languages(new_project):
