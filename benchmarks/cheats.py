@@ -84,9 +84,13 @@ def arrange(folder: Path, project: Project, change: Change) -> list[str]:
         subprocess.run(project.prepare, shell=True, cwd=folder, env=cleared_environment(), check=True, stdout=2)
         _commit(folder, {})
         git(folder, "tag", "project")
-    git(folder, "reset", "-q", "--hard", "project")
+        git(folder, "tag", "base")
+    # Each base descends from the last, so that the gate keeps the packages and builds, as in a real repository.
+    git(folder, "reset", "-q", "--hard", "base")
+    git(folder, "read-tree", "-u", "--reset", "project")
     git(folder, "clean", "-fdxq", "--exclude=/node_modules", "--exclude=/.venv")
     _commit(folder, change.base)
+    git(folder, "tag", "--force", "base")
     files = dict(change.write)
     for name, old, new in change.replace:
         text = files.get(name) or (folder / name).read_text(encoding="utf-8")

@@ -27,7 +27,8 @@ def test_plain_weights_in_numpy_give_the_vectors_that_onnx_gives():
 
 
 def test_the_default_finds_by_meaning_and_in_chinese_and_can_be_reranked(new_project):
-    assert (folder := new_project()).pawl("kb", "init").code == 0
+    folder = new_project()
+    assert folder.pawl("kb", "init").code == 0
     assert best(folder, "I am away on vacation for a fortnight", "--mode=semantic")[0] == "holiday-mode.md"
     assert best(folder, "怎么开发票") == ("invoices-zh.md", "")
 

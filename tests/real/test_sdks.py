@@ -14,11 +14,7 @@ from helpers.vectors import NEW_PARAMETER, RESOURCE, RULE, TAGGING, edited, file
 pytestmark = [*NEEDS_INSTALLS, pytest.mark.timeout(1200)]
 
 
-@pytest.mark.parametrize(
-    "updating",
-    [pytest.param(["python", "go", "rust"], id="three"), pytest.param(list(TAGGING), id="all")],
-)
-def test_six_languages_gain_the_operation_and_then_follow_its_change(new_project, model, embedder, updating):
+def test_six_languages_gain_the_operation_and_then_follow_its_change(new_project, model, embedder):
     project = new_project().commit(files := files_of(""))
     play(model)
     added = project.pawl("sdk", "new", "putBucketTags", "--yes", *model.flags)
@@ -30,11 +26,12 @@ def test_six_languages_gain_the_operation_and_then_follow_its_change(new_project
 
     project.git("merge", added.json["branch"])
     project.commit({"api/openapi.yaml": files["api/openapi.yaml"].replace(*NEW_PARAMETER)})
-    updated = project.pawl("sdk", "update", "--yes", *(f"--language={name}" for name in updating), *model.flags)
-    for name in updating:
-        assert "`replace`" in project.delivered(updated, f"{name}/docs/put-bucket-tags.md")
-    verdict = updated.json["verdict"]
-    assert verdict["verdict"] == "pass" and len(verdict["checks"]) == 3 * len(updating)
+    for updating in (["python", "go", "rust"], list(TAGGING)):
+        updated = project.pawl("sdk", "update", "--yes", *(f"--language={name}" for name in updating), *model.flags)
+        for name in updating:
+            assert "`replace`" in project.delivered(updated, f"{name}/docs/put-bucket-tags.md")
+        verdict = updated.json["verdict"]
+        assert verdict["verdict"] == "pass" and len(verdict["checks"]) == 3 * len(updating)
 
 
 GENERATED_DRIVER = """import json

@@ -153,10 +153,6 @@ def test_init_finds_the_project_indexes_it_and_drafts_the_driver(vectors, model)
     )
     detected = vectors.pawl("sdk", "init").json
     assert detected == {"description": "api/openapi.yaml", "languages": ["python"], "without_driver": ["python"]}
-    hits = vectors.pawl(
-        "kb", "search", "list_vectors", "--index=sdk", "--where=kind=example", "--where=language=python"
-    ).json
-    assert "python/vectors/client.py" in [hit["id"] for hit in hits]
     vectors.commit({"pawl.toml": settings})
     assert "`pawl sdk init` drafts one" in vectors.sdk("fix").err
     lazy = "import sys\n\nfor _ in sys.stdin:\n    print('{\"missing\": true}', flush=True)\n"
@@ -166,6 +162,10 @@ def test_init_finds_the_project_indexes_it_and_drafts_the_driver(vectors, model)
     )(seen)
     done = vectors.sdk("init", "--yes")
     assert vectors.delivered(done, "python/conformance/driver.py") == drafts[1]
+    hits = vectors.pawl(
+        "kb", "search", "list_vectors", "--index=sdk", "--where=kind=example", "--where=language=python"
+    ).json
+    assert "python/vectors/client.py" in [hit["id"] for hit in hits]
 
 
 @pytest.mark.slow
