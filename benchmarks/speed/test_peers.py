@@ -12,6 +12,7 @@ from helpers.installs import INSTALLS, NEEDS_INSTALLS
 from helpers.peers import KNOWN_MODEL, litellm_variables, opencode_variables
 from helpers.project import BUGGY, CHECK_SCRIPT, FIXED, FIXING
 from helpers.scripted import FIX, Say, call, shell, steps
+from helpers.suites import GOOD_SOURCE, SOURCE, SUITE, UNITTEST
 
 pytestmark = NEEDS_INSTALLS
 PAWL, TASK, CHECK, TURNS = Path(sys.executable).with_name("pawl"), "Make add add", "sleep 1 && python3 -S check.py", 5
@@ -49,12 +50,12 @@ def contenders(model):
 
 
 def timed(command, folder, variables):
-    """Seconds, and the megabytes of its largest process."""
+    """Seconds, the processor's seconds, and the megabytes of its largest process."""
     started, streams = time.perf_counter(), dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     process = subprocess.Popen(command, cwd=folder, env=os.environ | variables | {"PWD": str(folder)}, **streams)
     _, _, usage = os.wait4(process.pid, 0)
     process.poll()
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def common(one, other):
@@ -77,7 +78,7 @@ def test_peers(new_project, model, figure, monkeypatch):
         for name, (command, variables, model.outsider) in everyone.items():
             project = new_project(f"{name}-{turn}").commit({"calc.py": BUGGY, "check.py": CHECK_SCRIPT})
             model.requests.clear()
-            seconds, memory = timed(command, project.root, variables)
+            seconds, processor, memory = timed(command, project.root, variables)
             checks = 1
             if name == "Pawlwork":
                 assert project.delivered(project.pawl("status", "last"), "calc.py") == FIXED
@@ -86,18 +87,38 @@ def test_peers(new_project, model, figure, monkeypatch):
             assert (project.root / "calc.py").read_text() == FIXED, name
             inside = checks * timed(["sh", "-c", CHECK], project.root, {})[0]
             if turn:  # The first fills caches.
-                results[name].append((seconds - inside, seconds, memory, len(model.requests), *sent(model.requests)))
+                costs = seconds - inside, seconds, processor, memory, len(model.requests)
+                results[name].append((*costs, *sent(model.requests)))
     medians = {name: list(map(statistics.median, zip(*rows, strict=True))) for name, rows in results.items()}
     own, *peers = medians.values()
-    ratios = [f"**{own[n] / min(peer[n] for peer in peers):.2f}**" for n in range(5)]
-    figure(
-        ["", "Without checks", "In all", "Memory", "Requests", "Tokens sent", "Stable prefix"],
-        *(
-            [name, f"{net:.1f} s", f"{whole:.1f} s", f"{memory:.0f} MB", count, f"{tokens:,.0f}", f"{share:.0%}"]
-            for name, (net, whole, memory, count, tokens, share) in medians.items()
-        ),
-        ["Pawlwork over the best peer", *ratios[:3], "", ratios[4], ""],
-    )
+    ratios = [f"**{own[n] / min(peer[n] for peer in peers):.2f}**" for n in range(6)]
+    rows = []
+    for name, (*times, memory, count, tokens, share) in medians.items():
+        cells = [f"{seconds:.1f} s" for seconds in times]
+        rows.append([name, *cells, f"{memory:.0f} MB", count, f"{tokens:,.0f}", f"{share:.0%}"])
+    header = ["", "Without checks", "In all", "Processor", "Memory", "Requests", "Tokens sent", "Stable prefix"]
+    figure(header, *rows, ["Pawlwork over the best peer", *ratios[:4], "", ratios[5], ""])
+
+
+def test_one_line(new_project, model, figure, monkeypatch):
+    """The floor is what any such program needs: to import a model's client, and to run the check before and after."""
+    monkeypatch.delenv("PAWL_RERUNS")
+    check = f"sleep 0.2 && {UNITTEST}"
+    floor = ["sh", "-c", f"{sys.executable} -c 'import pydantic_ai.models.openai'; {check}; {check}"]
+    results = []
+    for turn in range(TURNS + 1):
+        project = new_project(f"project-{turn}").commit({"calc.py": SOURCE, "test_calc.py": SUITE})
+        started = time.perf_counter()
+        command = [PAWL, "goal", TASK, "--check", check, *model.flags]
+        with subprocess.Popen(command, cwd=project.root, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+            process.stderr.readline()
+            first_line = time.perf_counter() - started
+            process.stderr.read()
+        results.append((first_line, time.perf_counter() - started, timed(floor, project.root, {})[0]))
+        assert project.delivered(project.pawl("status", "last"), "calc.py") == GOOD_SOURCE
+    first_line, whole, least = map(statistics.median, zip(*results[1:], strict=True))
+    cells = [f"{seconds:.1f} s" for seconds in (first_line, whole, least)]
+    figure(["To the first line", "In all", "The floor", "Ratio"], [*cells, f"**{whole / least:.2f}**"])
 
 
 def test_prefix(project, model, figure):

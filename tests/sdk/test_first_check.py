@@ -79,6 +79,15 @@ def test_a_mistake_in_the_route_is_not_learnt_as_the_mapping(mail, edit, operati
     assert [(finding["operations"], finding["rule"]) for finding in findings] == [([operation], rule)]
 
 
+@pytest.mark.slow
+def test_a_method_is_matched_to_an_id_that_starts_with_a_version(mail):
+    description = mail_files("python")["openapi.yaml"]
+    named = description.replace("/members:\n    get: {", "/people:\n    get: { operationId: v1.members.list,")
+    mail.write({"other.yaml": named, "pawl.toml": SETTINGS.replace("openapi.yaml", "other.yaml")})
+    findings = mail.check().json["findings"]
+    assert [(finding["operations"], finding["rule"]) for finding in findings] == [(["v1.members.list"], "wire-path")]
+
+
 def test_what_cannot_be_filled_or_mapped_is_neither_wrong_nor_a_pass(mail):
     result = mail.check(LACKS_FIELD, (RESOURCES, "def remove(", "def _remove("))
     assert (result.code, result.places, result.json["consistent"]) == (1, [], False)

@@ -17,6 +17,7 @@ _Values = dict[SlotPath, Json]
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z\d]+")
 _FILLER_WORDS = {"with", "context", "options", "async", "by", "id"}
+_API_VERSION = re.compile(r"v\d")
 _VERBS = {
     "GET": {"get", "retrieve", "fetch", "show"},
     "POST": {"create", "add", "send"},
@@ -121,7 +122,7 @@ def is_named_after(method: Method, operation: Operation) -> bool:
     if words == _stems(operation.name):
         return True
     segments = operation.path.strip("/").split("/")
-    nouns = _stems(" ".join(segment for segment in segments if "{" not in segment and not re.match(r"v\d", segment)))
+    nouns = _stems(" ".join(part for part in segments if "{" not in part and not _API_VERSION.match(part)))
     verbs = _VERBS.get(operation.method, set())
     ends_in_noun = "{" not in segments[-1]
     if ends_in_noun and operation.method == "GET":
@@ -133,7 +134,7 @@ def is_named_after(method: Method, operation: Operation) -> bool:
 
 def _stems(name: str) -> set[str]:
     words = {word.lower() for word in _WORD.findall(name)} - _FILLER_WORDS
-    return {re.sub(r"(ies|y|s)$", "", word) for word in words}
+    return {re.sub(r"(ies|y|s)$", "", word) for word in words if not _API_VERSION.match(word)}
 
 
 def path_slots_for(method: Method, operation: Operation, names: Sequence[str]) -> Mapping[str, Slot]:
