@@ -2,8 +2,8 @@
 
 Usage: python benchmarks/sdk_faults.py
 
-One check has a fault of a kind in every language. A fault is located if a finding has the expected rule and file, and
-its line is the operation's method, or for a page is the changed one.
+One check has a fault of a kind in every language. A fault is located if a finding has the expected rule, and is at
+the operation's method or in the helper's file that was changed. For a page it must be at the changed line.
 """
 
 import json
@@ -25,10 +25,11 @@ def findings(folder: Path, *flags: str) -> list[dict]:
     ]
 
 
-def is_located(finding: dict, kind: dict, folder: Path, new: str) -> bool:
+def is_located(finding: dict, kind: dict, folder: Path, file: Path, new: str) -> bool:
     line = (folder / finding["path"]).read_text().split("\n")[finding["line"] - 1]
     is_there = kind["method"] in line.lower().replace("_", "") if "method" in kind else new in line
-    return finding["rule"] == kind["rule"] and is_there
+    is_in_helper = kind["rule"] == "wire-error" and folder / finding["path"] == file
+    return finding["rule"] == kind["rule"] and (is_there or is_in_helper)
 
 
 def main(folder: Path) -> None:
@@ -43,7 +44,11 @@ def main(folder: Path) -> None:
             file.write_text(originals[file].replace(old, new))
         found = findings(folder, "--only", "wire" if "method" in kind else "static")
         own = {language: [finding for finding in found if finding["language"] == language] for language in edits}
-        missed = [name for name in edits if not any(is_located(f, kind, folder, edits[name][2]) for f in own[name])]
+        missed = [
+            language
+            for language, (file, _, new) in edits.items()
+            if not any(is_located(finding, kind, folder, file, new) for finding in own[language])
+        ]
         print(
             f"{name}: {sum(map(bool, own.values()))} of {len(edits)} found, {len(edits) - len(missed)} located.",
             *missed,

@@ -17,7 +17,7 @@ _CLUES = {
 }
 _SPELLING_CLUES = {
     "different date": r"\bdatetime\)|instanceof Date|\btime\.Time\b|isoformat|toISOString|strftime",
-    "different list": r"[Jj]oin\(",
+    "different list": r"""[Jj]oin\(.*["'][,|]["']|["'][,|]["']\.join\(""",
 }
 _SHARE_OF_CALLERS = 0.9  # The call graph misses a method now and then.
 
