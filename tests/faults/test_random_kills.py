@@ -94,12 +94,11 @@ def test_indexing_loses_no_document_and_embeds_again_only_what_was_cut_off(new_p
         pages = {f"docs/{n}.md": "".join(f"## Part\nturn{turn} {n} {part}\n" for part in range(20)) for n in numbers}
         (project.root / f"docs/{turn - 1}.md").unlink(missing_ok=True)
         project.write(pages)
-        batches = []
-        embedder.on_request = lambda texts, batches=batches: batches.append(texts)
+        embedder.texts.clear()
         assert killer.after_a_kill(lambda: project.start("kb", "add", "docs", "--index=pages")).code == 0
 
         with closing(KnowledgeBase(load_settings(None, {"kb_index": "pages"}))) as base:
             assert {name: base.get(name).text for name in pages} == pages
             assert base.store.count([]) == len(base.search(f"turn{turn}", 100, mode="keyword")) == len(pages)
-        times_embedded = Counter(text for batch in batches for text in batch)
-        assert sum(count > 1 for count in times_embedded.values()) <= 2 * max(map(len, batches))
+        times_embedded = Counter(embedder.texts)
+        assert sum(count > 1 for count in times_embedded.values()) <= 256 + 20  # One batch, in whole pages.

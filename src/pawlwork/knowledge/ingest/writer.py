@@ -15,7 +15,7 @@ from pawlwork.knowledge.search.terms import extract_terms
 from pawlwork.knowledge.stores.store import IndexEntry, Manifest, StoredDocument
 from pawlwork.models.embedding.embedder import Vectors
 
-_CHUNKS_PER_BATCH = 256  # If the process is killed, no more than this is lost.
+_CHUNKS_PER_BATCH = 256  # If the process is killed, about this much is lost.
 _CHUNKS_PER_EMBEDDER_CALL = 128
 _MAX_BATCH_SECONDS = 10
 
