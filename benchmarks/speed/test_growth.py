@@ -11,7 +11,6 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 from speed import workloads
@@ -33,13 +32,8 @@ USUAL_SIZES = {
 }
 
 
-class Cost(NamedTuple):
-    seconds: float
-    megabytes: float
-
-
 class MeteredPawl:
-    """Runs a command that must succeed, and keeps its cost under a label."""
+    """Runs a command that must succeed, and keeps its seconds under a label."""
 
     def __init__(self, project, model, monkeypatch):
         self.costs = {}
@@ -67,7 +61,7 @@ class MeteredPawl:
         timer.cancel()
         output = streams["out"].read_text()
         assert process.returncode == 0, f"{label}: {streams['err'].read_text()[-2000:]} {output[:2000]}"
-        self.costs[label] = Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+        self.costs[label] = usage.ru_utime + usage.ru_stime
         return output
 
 
@@ -92,9 +86,9 @@ def test_no_command_grows_faster_than_its_job(workload, new_project, model, embe
     rows[workload] = []
     for label, usual in costs[0].items():
         large = costs[1][label]
-        ratios[label] = large.seconds / usual.seconds
-        times = [f"{usual.seconds:.1f} s", f"{large.seconds:.1f} s", f"{ratios[label]:.1f}"]
-        rows[workload].append([job, label, *times, f"{large.megabytes:.0f} MB"])
+        ratios[label] = large / usual
+        times = [f"{usual:.1f} s", f"{large:.1f} s", f"{ratios[label]:.1f}"]
+        rows[workload].append([job, label, *times])
         print(*rows[workload][-1], sep=" | ")
     assert max(ratios.values()) <= FACTOR, ratios
 
@@ -102,5 +96,5 @@ def test_no_command_grows_faster_than_its_job(workload, new_project, model, embe
 def test_growth(rows, figure):
     if len(rows) < len(USUAL_SIZES):
         pytest.skip("the table needs every workload")
-    header = ["Usual size", "Command", "Time", "At ten times the size", "Ratio", "Memory then"]
+    header = ["Usual size", "Command", "Time", "At ten times the size", "Ratio"]
     figure(header, *(row for group in rows.values() for row in group))

@@ -92,7 +92,7 @@ def runs(project, size, pawl):
     pawl.as_text("`status`", "status", "last")
     stats = pawl("`stats`", "stats")
     assert stats["adoption"]["runs"]["of"] == size
-    assert 0.6 < stats["adoption"]["rate"] < 0.7
+    assert 0.6 < stats["adoption"]["rate"] < 0.7, stats["adoption"]
     forget_digests()
     assert pawl("`stats`, once, on an earlier release's runs", "stats") == stats
 
@@ -128,7 +128,7 @@ def _history(count):
     for number in range(count):
         changed = {}
         for path in chooser.sample(list(files), 2):
-            added = [f"def step_{number}(x):", f"    y = x + {number}", "    if y:", "        return y", "    return 0"]
+            added = [f"step_{number}_{line} = 0" for line in range(5)]
             at = chooser.randrange(len(files[path]))
             changed[path] = files[path][:at] + added + files[path][at:]
         branch = f"refs/heads/copy/{copy_name(number)}"
@@ -169,8 +169,14 @@ def documents(project, size, pawl):
 
 SDK_SETTINGS = """[sdk]
 description = "new.json"
-[sdk.languages]
-python = { path = "python", setup = "", lint = "", docs = "", test = "true" }
+[sdk.languages.python]
+path = "python"
+setup = ""
+build = ""
+lint = ""
+docs = ""
+test = "true"
+builtin_driver = 'PYTHONPATH=. python3 -S "{cache}/pawl_driver.py"'
 """
 SDK_CLIENT = """import json
 from urllib.error import HTTPError
@@ -208,7 +214,7 @@ def operations(project, size, pawl):
     project.write({"python/pyproject.toml": '[project]\nname = "things"\nversion = "1"\n'})
     project.commit({"python/things/__init__.py": client, "pawl.toml": SDK_SETTINGS})
     assert f"putThing{size - 1}" in pawl.as_text("`sdk cases`", "sdk", "cases")
-    assert f"putThing{size - 1}" in json.dumps(pawl("`sdk diff`", "sdk", "diff", "old.json", "new.json"))
+    assert len(pawl("`sdk diff`", "sdk", "diff", "old.json", "new.json")["breaking"]) == size
     pawl("`sdk check`", "sdk", "check")
 
 

@@ -13,6 +13,7 @@ from pawlwork.text import printable
 from pawlwork.workflows.delivery.markdown import is_fence, lines_outside_code
 
 MAX_TODOS = 500
+_MAX_REWORDING_CANDIDATES = 50  # Reworded lines tend to keep their order, and each comparison is slow.
 _TODO = re.compile(r"(?P<bullet>\s*(?:[-*+]|\d+[.)])\s*)\[\s{0,2}(?P<mark>[xX]?)\s{0,2}\](?!\()\s*(?P<text>\S.*)")
 _HEADING = re.compile(r"(?i)#+ *to.?dos?\b")
 
@@ -109,7 +110,8 @@ def _pop_reworded(todo: Todo, unknown_by_text: dict[str, _TodoLine]) -> _TodoLin
     if todo.twin:
         return None
     texts = list(unknown_by_text)[:MAX_TODOS]
-    matches = [text for text in texts if text.startswith(todo.text)] or get_close_matches(todo.text, texts, 1)
+    extended = [text for text in texts if text.startswith(todo.text)]
+    matches = extended or get_close_matches(todo.text, texts[:_MAX_REWORDING_CANDIDATES], 1)
     return unknown_by_text.pop(matches[0]) if matches else None
 
 
