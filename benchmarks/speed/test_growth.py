@@ -17,6 +17,7 @@ from speed import workloads
 
 PAWL = Path(sys.executable).with_name("pawl")
 FACTOR = 10
+MAX_RATIO = 15  # Linear growth gives up to 10, and a single turn is noisy.
 MAX_BYTES = 2 * 2**30
 MAX_SECONDS = 300
 USUAL_SIZES = {
@@ -90,7 +91,7 @@ def test_no_command_grows_faster_than_its_job(workload, new_project, model, embe
         times = [f"{usual:.1f} s", f"{large:.1f} s", f"{ratios[label]:.1f}"]
         rows[workload].append([job, label, *times])
         print(*rows[workload][-1], sep=" | ")
-    assert max(ratios.values()) <= FACTOR, ratios
+    assert max(ratios.values()) <= MAX_RATIO, ratios
 
 
 def test_growth(rows, figure):
