@@ -87,9 +87,10 @@ def test_damage_is_read_or_refused(name):
             read(damage(sample, random.Random(seed)), suffix)
 
 
-def test_a_mail_whose_date_overflows_is_refused():
+@pytest.mark.parametrize("mail", [MAIL.replace("2026", "99999999999"), "Content-Type: multipart/mixed\n\nText"])
+def test_a_mail_that_cannot_be_read_is_refused(mail):
     with pytest.raises(UnreadableInput, match="damaged"):
-        read(MAIL.replace("2026", "99999999999").encode(), ".eml")
+        read(mail.encode(), ".eml")
 
 
 @pytest.mark.slow

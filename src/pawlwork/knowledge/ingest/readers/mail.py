@@ -20,9 +20,12 @@ def read_mail(data: bytes, url: str = "") -> ParsedContent:
         message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=email.policy.default)
         headers = {name: str(message.get(name, "")) for name in ("Subject", *_HEADERS)}
         attachments = [part.get_filename() or part.get_content_type() for part in message.iter_attachments()]
-        return _as_content(headers, _body_of(message), attachments)
+        content = _as_content(headers, _body_of(message), attachments)
     except (LookupError, ValueError, AttributeError, OverflowError) as error:
         raise UnreadableInput(f"is a damaged e-mail ({one_line(str(error), 80)})") from None
+    if data.strip() and not content.text:
+        raise UnreadableInput("is a damaged e-mail (it has no sender and no text)")
+    return content
 
 
 def _body_of(message: EmailMessage) -> str:
@@ -58,4 +61,4 @@ def _as_content(headers: Mapping[str, object], body: str, attachments: Sequence[
     lines = [f"{name}: {headers[name]}" for name in _HEADERS if headers[name]]
     text = "\n".join([*lines, "", body]).strip()
     omissions = tuple(f"the attachment {one_line(name)}" for name in attachments)
-    return ParsedContent(str(headers["Subject"] or ""), text, {}, omissions=omissions)
+    return ParsedContent(str(headers["Subject"] or "").strip(), text, {}, omissions=omissions)
