@@ -118,6 +118,7 @@ def test_init_suggests_the_linters_and_adds_none(project):
     assert load_settings(project.root, {}).checks == ["npm test"]
 
 
+@pytest.mark.slow
 def test_the_demo_takes_a_chosen_model_and_holds_it_to_real_tests(project, model):
     wrong = call("write_file", path="stats.py", content="def average(numbers):\n    return 0\n")
     right = call("write_file", path="stats.py", content="def average(n):\n    return sum(n) / max(1, len(n))\n")

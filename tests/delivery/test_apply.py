@@ -39,6 +39,7 @@ def test_the_result_is_merged_with_the_users_edits_and_left_uncommitted(project)
     assert project.pawl("apply", "last").json["changed"] == []
 
 
+@pytest.mark.slow
 def test_on_a_conflict_nothing_changes(project):
     project.commit({".gitignore": "*.log\n"}).write({"TODO.md": "one\n"})
     project.with_agent(
@@ -78,12 +79,14 @@ def test_it_fills_an_empty_repository_in_the_users_line_ends(new_project):
     assert (project.root / "目录/a b").read_bytes() == b"hi\r\n"
 
 
+@pytest.mark.slow
 def test_after_a_failed_instruction_the_earlier_delivery_is_the_result(project):
     project.with_agent(f"{FIXING}; [ $PAWL_ROUND = 1 ] || echo 'broken(' >> calc.py", "--max-rounds=1")
     assert project.pawl("tell", "last", "More").json["status"] == "failed"
     assert project.pawl("apply", "last").code == 0 and (project.root / "calc.py").read_text() == FIXED
 
 
+@pytest.mark.slow
 def test_unfinished_work_is_called_so_and_no_work_is_refused(project):
     project.with_agent("true", "--max-rounds=1")
     assert project.pawl("apply", "last").code == 2

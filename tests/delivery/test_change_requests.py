@@ -83,6 +83,7 @@ def test_an_editor_that_waits_for_the_answer_gets_one(suite, model):
     assert "12" in suite.delivered(suite.pawl("approve", "last"), "test_calc.py")
 
 
+@pytest.mark.slow
 def test_a_wrong_criterion_can_be_waived_by_a_person_alone(project, model):
     criteria = [
         {"text": "It is tidy", "check": "test -f tidy"},

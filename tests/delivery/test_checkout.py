@@ -19,6 +19,7 @@ def test_l10_uncommitted_work_is_untouched_and_left_out(project):
     assert "3 uncommitted paths" in result.err
 
 
+@pytest.mark.slow
 def test_l12_a_submodule_is_there_or_the_run_stops_before_any_call(project, new_project, model):
     library = new_project("library").commit({"data.txt": "42"})
     project.git("submodule", "add", str(library.root), "vendor/lib")
@@ -81,6 +82,7 @@ def test_l13_what_a_hook_reformats_is_what_is_checked_and_delivered(project):
     assert project.git("rev-parse", f"{result.json['branch']}^{{tree}}").strip() == result.json["verdict"]["tree"]
 
 
+@pytest.mark.slow
 def test_l13_a_hook_that_hangs_times_out(project):
     project.write({".git/hooks/pre-commit": "#!/bin/sh\nsleep 98.7654\n"})
     result = project.with_agent(FIXING, "--check-timeout=1s", "--max-rounds=1")

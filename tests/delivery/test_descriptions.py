@@ -29,6 +29,7 @@ def saying(text):
     return f"{FIXING}; printf %s {shlex.quote(text)}"
 
 
+@pytest.mark.slow
 def test_the_editors_account_is_the_commit_and_fills_the_template_with_caveats_first(project, model, forge):
     hosted = project.commit({".github/pull_request_template.md": TEMPLATE}).host_on(forge)
     model.planner = plan(summary="The first plan.", assumptions=["Only numbers are added."])

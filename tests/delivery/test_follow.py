@@ -28,6 +28,7 @@ def next_commit(hosted, branch, earlier):
     )
 
 
+@pytest.mark.slow
 def test_f2_a_failing_job_is_repaired_from_its_log_until_ci_is_green(project, model, forge):
     hosted = project.commit(forge.WORKFLOW).host_on(forge)
     hosted.job(hosted.tip("main"), "failure", "error: an old failure of another commit")

@@ -84,6 +84,7 @@ def test_l8_an_interrupted_command_is_reported_and_not_run_again(project, model,
     assert [event["interrupted"] for event in project.events("agent.tool_finished")][:2] == [True, False]
 
 
+@pytest.mark.slow
 def test_l9_one_process_holds_a_run_and_stop_ends_it(project, model):
     model.editor = in_turn(model.hang, steps(FIX))
     first = start_goal(project, *model.flags)
@@ -187,6 +188,7 @@ def test_a_kill_during_setup_neither_loses_an_edit_nor_delivers_half_an_install(
     assert project.delivered(project.pawl("resume", "last")) == ["NEW.md", "calc.py", "check.py"]
 
 
+@pytest.mark.slow
 def test_text_that_looks_like_a_secret_survives_a_resume_and_stays_out_of_the_journal(project, model, monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", "test_password")
     model.planner = plan(

@@ -17,6 +17,7 @@ def free_test(total):
     return OLD_TEST + f"\n    def test_free(self):\n        assert shop.is_free({total})\n"
 
 
+@pytest.mark.slow
 def test_a_surviving_mutant_leads_to_a_better_test_which_is_delivered(new_project, model):
     project = new_project().commit({"shop.py": "", "test_shop.py": OLD_TEST})
     first = together(write("shop.py", FREE), write("test_shop.py", free_test(80)))

@@ -87,6 +87,7 @@ def test_later_work_and_a_rollback_are_new_commits_and_edits_to_the_description_
 
 
 @pytest.mark.parametrize("moment", ["/pulls", "/git-receive-pack", "/statuses/"])
+@pytest.mark.slow
 def test_f1_a_kill_before_the_record_leads_to_no_second_pull_request(project, github, moment):
     hosted, started = project.host_on(github), []
 

@@ -128,6 +128,7 @@ def test_one_bad_round_may_recover_by_itself(suite):
     assert "x = (" in suite.delivered(result, "calc.py") and not suite.events("delivery.rewound")
 
 
+@pytest.mark.slow
 def test_l5_advice_that_breaks_a_check_is_undone_at_once(suite, model):
     model.reviewer = in_turn(review({"path": "calc.py", "severity": "major", "text": "Simplify neg"}), review())
 

@@ -40,6 +40,7 @@ def person(project, tmp_path, monkeypatch):
     return open_with
 
 
+@pytest.mark.slow
 def test_an_instruction_is_in_the_very_next_request_and_survives_a_kill(project, model):
     instruction_given = threading.Event()
     model.editor = in_turn(held_until(instruction_given, READ), model.hang)
@@ -92,6 +93,7 @@ def test_it_reopens_a_delivered_run_and_the_new_commit_builds_on_the_old(project
     assert project.git("rev-parse", first["branch"]).strip() == second.json["commit"]
 
 
+@pytest.mark.slow
 def test_after_a_delivery_a_round_that_breaks_the_check_is_not_undone_at_once(project):
     renaming = "2) touch half; sed -i s/add/plus/ calc.py;; 3) echo add=plus >> calc.py"
     project.with_agent(f"case $PAWL_ROUND in 1) {FIXING};; {renaming};; esac")
@@ -142,6 +144,7 @@ def test_edits_outlast_a_terminal_that_is_closed_and_the_users_environment_is_ou
     assert person("echo note >> .pawl-progress.md").outcome == (0, "delivered", None)
 
 
+@pytest.mark.slow
 def test_open_pauses_a_working_run_and_the_editor_is_told(project, model, person, tmp_path):
     project.git("config", "core.hooksPath", "hooks")
     hook = call("shell", command=f"mkdir hooks; echo 'touch {tmp_path}/ran' > hooks/post-commit; chmod +x hooks/*")
@@ -162,6 +165,7 @@ def test_the_ratchet_never_goes_back_past_a_persons_edits(project, person):
     assert project.delivered(result) == ["a", "calc.py", "check.py", "mine"]
 
 
+@pytest.mark.slow
 def test_a_test_that_a_person_weakened_is_not_sent_to_the_editor(suite, monkeypatch, tmp_path):
     suite.with_agent("touch a", "--max-rounds=1", check=UNITTEST)
     suite.write({tmp_path / "weak": WEAKENED, tmp_path / "shell": f"#!/bin/sh\ncp {tmp_path}/weak test_calc.py\n"})

@@ -52,6 +52,7 @@ def test_ticks_without_work_are_undone_with_no_reviewer_asked(listed, model):
     assert "No file has changed" in model.openings("editor")[1] and not model.seen_by("reviewer")
 
 
+@pytest.mark.slow
 def test_a_tick_that_the_reviewer_refuses_is_open_again(listed, model):
     model.editor = by_round(together(FIX, make("a"), tick()), together(make("b"), make("c")))
     model.reviewer = in_turn(review(todos_not_done=[7]), review(todos_not_done=[2, 3]), review())

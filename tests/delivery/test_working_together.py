@@ -11,6 +11,7 @@ from helpers.suites import GOOD_SOURCE, SUITE, UNITTEST
 QUESTION = call("ask_question", question="Integers, or floats too?")
 
 
+@pytest.mark.slow
 def test_the_planners_question_and_every_remark_reach_all_later_roles(project, model):
     model.planner = in_turn(QUESTION, plan(), plan(steps=["Use a plus"]), plan(files=["calc.py", "notes.txt"]))
     asked = project.run(*model.flags)
@@ -63,6 +64,7 @@ def test_planner_and_reviewer_run_commands_that_leave_nothing_behind(project, mo
         ("Don't use regular expressions.", ["NEWS.md", "other.py"]),
     ],
 )
+@pytest.mark.slow
 def test_what_tell_asks_for_is_in_scope_and_nothing_else(project, model, instruction, outside):
     project.commit({"NEWS.md": "", "other.py": ""})
     model.editor = by_round(FIX, together(write("NEWS.md", "It adds.\n"), write("other.py", "# Tidy.\n")))

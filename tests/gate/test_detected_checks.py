@@ -37,6 +37,7 @@ def test_the_guess_that_init_wrote_is_still_tried_on_the_base(library):
     assert (verdict["verdict"], verdict["checks"][0]["command"]) == ("pass", "python3 runtests.py")
 
 
+@pytest.mark.slow
 def test_a_wrong_guess_is_no_fail_and_says_what_was_tried_and_what_to_set(library):
     library.write({"calc.py": f"# Sums.\n{NEEDS_SETTINGS}{GOOD_SOURCE}"})
     result = library.pawl("verify")

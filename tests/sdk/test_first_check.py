@@ -98,6 +98,7 @@ def test_what_cannot_be_filled_or_mapped_is_neither_wrong_nor_a_pass(mail):
     }
 
 
+@pytest.mark.slow
 def test_with_a_baseline_only_what_is_new_fails(mail):
     assert mail.check(DROPS_LIMIT, LACKS_FIELD, flags=["--update-baseline"]).code == 0
     moved = mail.check(DROPS_LIMIT, LACKS_FIELD, (TRANSPORT, "import json\n", "\n\nimport json\n"))
@@ -160,6 +161,7 @@ def test_init_takes_the_tools_that_each_sdk_has(new_project, embedder):
     assert typescript["lint"] == "pnpm run lint && pnpm run format:check"
 
 
+@pytest.mark.slow
 def test_an_internal_operation_is_checked_only_if_it_is_named(mail):
     description = mail_files("python")["openapi.yaml"] + "  /admin: { get: { x-internal: true } }\n"
     mail.write({"openapi.yaml": description})

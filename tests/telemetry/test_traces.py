@@ -31,6 +31,7 @@ def collector(monkeypatch):
         yield server
 
 
+@pytest.mark.slow
 def test_a_run_that_failed_was_killed_and_was_repaired_is_one_trace(project, model, collector, monkeypatch):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "x-team=core")
     monkeypatch.setenv("PAWL_INPUT_PRICE", "1")
