@@ -93,6 +93,10 @@ def test_a_mail_that_cannot_be_read_is_refused(mail):
         read(mail.encode(), ".eml")
 
 
+def test_a_mail_with_only_a_subject_is_read():
+    assert parse_file(b"Subject: Closed on Friday\n\n", ".eml").title == "Closed on Friday"
+
+
 @pytest.mark.slow
 def test_a_folder_of_damaged_files_is_indexed_as_far_as_it_can_be(new_project, embedder):
     project = new_project()

@@ -23,7 +23,7 @@ def read_mail(data: bytes, url: str = "") -> ParsedContent:
         content = _as_content(headers, _body_of(message), attachments)
     except (LookupError, ValueError, AttributeError, OverflowError) as error:
         raise UnreadableInput(f"is a damaged e-mail ({one_line(str(error), 80)})") from None
-    if data.strip() and not content.text:
+    if data.strip() and not (content.title or content.text):
         raise UnreadableInput("is a damaged e-mail (it has no sender and no text)")
     return content
 
