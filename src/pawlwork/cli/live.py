@@ -90,7 +90,7 @@ class LiveObserver(RunObserver):
         for tone, text in event.describe():
             line = format_event_line(tone, text).removeprefix("   ")
             self._print(tone, f"   [{one_line(state.title, 40)}] {line}")
-            self._activity = one_line(self._redactor.mask(text))
+            self.on_progress(text)
 
     def _print(self, tone: Tone, line: str) -> None:
         self.console.print(Text(self._redactor.mask(line), _STYLES[tone]), soft_wrap=True)

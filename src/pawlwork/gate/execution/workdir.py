@@ -136,7 +136,7 @@ class Workdir:
             self.base_cache.save_builds(self._build_folders)
 
     def _observer(self, shell: Shell, timeout: float | None = None) -> CheckObserver:
-        """An old failure of a linter must not hide the tests after it, on either side."""
+        """A linter's old failure, or a runner's failure, must not hide the tests after it."""
         steps_to_go_past = None if self.has_checked_out(self._base_tree) else self.steps_to_go_past
         context = replace(self._context, timeout=timeout) if timeout else self._context
         return CheckObserver(context, shell, self.files, steps_to_go_past)
