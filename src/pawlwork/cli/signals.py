@@ -8,9 +8,12 @@ from typing import Any
 
 def cancel_on_signals(task: asyncio.Task[Any], signals: Iterable[signal.Signals]) -> None:
     """Cancels only once, so that a second signal does not interrupt the task's clean-up."""
+    is_cancelled = False  # `task.cancelling()` is also true for a moment at each timeout, and each new connection.
 
     def cancel_once() -> None:
-        if not task.cancelling():
+        nonlocal is_cancelled
+        if not is_cancelled:
+            is_cancelled = True
             task.cancel()
 
     for number in signals:

@@ -12,7 +12,8 @@ async def answer_health_probes(listener: socket.socket) -> None:
 async def _answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     """Shows only that the event loop is alive, because a restart would not fix an outage of Temporal or PostgreSQL."""
     with suppress(OSError, EOFError, asyncio.LimitOverrunError):
-        request = await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), 5)
+        async with asyncio.timeout(5):
+            request = await reader.readuntil(b"\r\n\r\n")
         status = b"200 OK" if request.startswith(b"GET /healthz") else b"404 Not Found"
         writer.write(b"HTTP/1.1 " + status + b"\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
         await writer.drain()

@@ -155,7 +155,8 @@ class Watcher:
 
 async def _wait_for_a_task(runner: Runner, seconds: float) -> None:
     with suppress(TimeoutError):
-        await asyncio.wait_for(runner.task_ended.wait(), seconds)
+        async with asyncio.timeout(seconds):
+            await runner.task_ended.wait()
 
 
 async def _leave_to_the_runner(engine: Engine, run: Run[Any]) -> None:

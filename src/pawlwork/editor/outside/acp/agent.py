@@ -74,7 +74,8 @@ class AcpAgent:
             session = AcpSession(process, connection, transcript, self._preset.ask_usage_every)
             timeout = min(settings.agent_silence, settings.agent_timeout)
             try:
-                failure = await asyncio.wait_for(self._open_session(connection, folder, transcript.role), timeout)
+                async with asyncio.timeout(timeout):
+                    failure = await self._open_session(connection, folder, transcript.role)
             except TimeoutError:
                 await _record_ending(transcript, "", f"was silent for {format_duration(timeout)}")
                 return
