@@ -78,3 +78,10 @@ PIECES = [
 def test_fragments_give_known_calls_or_a_complaint(lines):
     with suppress(ToolError):
         assert {name for name, _ in edits("\n".join(lines))} <= {"write_file", "edit_file"}
+
+
+def test_an_empty_search_makes_a_new_file_and_replaces_none():
+    block = "{}\n```\n<<<<<<< SEARCH\n=======\nLIMIT = 2\n>>>>>>> REPLACE\n```".format
+    assert edits(block("new.py")) == [("write_file", {"path": "new.py", "content": "LIMIT = 2\n"})]
+    with pytest.raises(ToolError, match="SEARCH is empty"):
+        edits(block("src/m.py"))

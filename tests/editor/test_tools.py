@@ -8,6 +8,7 @@ import pytest
 
 from pawlwork.editor.edit_tools import make_edit_tools
 from pawlwork.editor.files import WorktreeFiles
+from pawlwork.editor.python_manifest import add_requirements
 from pawlwork.editor.read_tools import make_read_tools
 from pawlwork.editor.safety import find_danger
 from pawlwork.editor.text_mode.relevance import choose_relevant_files
@@ -134,3 +135,17 @@ async def test_the_map_has_the_most_imported_files_and_what_they_define(files, u
         files.write(f"app/m{number}.py", f"from lib.core import Engine\n\n\ndef handle_{number}():\n    pass\n")
     text = await use("repository_map")
     assert len(text) < 16_000 and re.search(r"core\.py.*Engine, start", text)
+
+
+@pytest.mark.parametrize("comment", ["# We don't need it", "ls  # We don't need it"])
+def test_an_apostrophe_in_a_comment_hides_no_command(comment):
+    assert find_danger(f"{comment}\ngit reset --hard")
+
+
+@pytest.mark.parametrize(("asked", "kept"), [("Requests", "requests[socks]>=2,<3"), ("requests>=2.5", "requests>=2.5")])
+def test_installing_a_declared_package_by_its_name_keeps_its_constraint(files, asked, kept):
+    files.write("requirements.txt", "requests[socks]>=2,<3\n")
+    installed = files.tree.path / ".venv/lib/python3.11/site-packages/requests-2.31.0.dist-info"
+    installed.mkdir(parents=True)
+    add_requirements(files, files.tree.repository.head_files(), [asked], dev=False)
+    assert files.text_or_none("requirements.txt") == f"{kept}\n"

@@ -18,6 +18,7 @@ from pawlwork.gate.runners.output import read_printed_cases, remove_noise
 from pawlwork.toolchains import junit
 from pawlwork.toolchains.diagnostics import Diagnostic, new_diagnostics, read_diagnostics
 from pawlwork.toolchains.manifests import with_settings_of
+from pawlwork.toolchains.runners import go as go_runner
 from pawlwork.toolchains.runners import pytest as pytest_runner
 
 from helpers.suites import GOOD_SOURCE
@@ -203,3 +204,13 @@ def test_only_what_failed_go_tests_printed_is_shown():
 )
 def test_an_excerpt_has_the_error_and_not_the_runners_tally(output, expected):
     assert error_lines(output, 2) == [expected]
+
+
+def test_a_go_failure_has_its_own_packages_message():
+    packages = {name: as_go({"TestNew": "failed"}, f"    a_test.go:3: {name} is wrong\n") for name in ("cart", "tax")}
+    output = "".join(text.replace("pkg", name) for name, text in packages.items())
+    cases = list(go_runner.PROFILE.read_output(output))
+    assert [case.id for case in cases if f"{case.id.partition('.')[0]} is wrong" in case.message] == [
+        "cart.TestNew",
+        "tax.TestNew",
+    ]

@@ -12,7 +12,12 @@ from pawlwork.editor.files import WorktreeFiles
 from pawlwork.errors import ToolError
 from pawlwork.toolchains.globs import match_globs
 from pawlwork.toolchains.languages.python.environments import VIRTUAL_ENVIRONMENTS, installed_versions
-from pawlwork.toolchains.languages.python.requirements import TEST_GROUP, TEST_REQUIREMENT_FILES, parse_requirement
+from pawlwork.toolchains.languages.python.requirements import (
+    TEST_GROUP,
+    TEST_REQUIREMENT_FILES,
+    normalize_name,
+    parse_requirement,
+)
 from pawlwork.workspace.git.repository import TreeFiles
 
 # Lists of requirements that this module cannot edit, by the file that holds them.
@@ -35,13 +40,13 @@ def add_requirements(work: WorktreeFiles, files: TreeFiles, requirements: Sequen
         raise ToolError(f"Fix pyproject.toml first: {error}") from None
     if entries is not None:
         for requirement in requirements:
-            _add_entry(entries, _with_installed_version(requirement, ">=", work.tree.path))
+            _add_entry(entries, requirement, _with_installed_version(requirement, ">=", work.tree.path))
         work.write("pyproject.toml", tomlkit.dumps(pyproject))
         return
     path = _requirements_file(files, dev)
     lines = (work.text_or_none(path) or "").splitlines()
     for requirement in requirements:
-        _add_entry(lines, _with_installed_version(requirement, "==", work.tree.path))
+        _add_entry(lines, requirement, _with_installed_version(requirement, "==", work.tree.path))
     work.write(path, "\n".join([*lines, ""]))
 
 
@@ -81,20 +86,22 @@ def _requirements_file(files: TreeFiles, dev: bool) -> str:
     return "requirements.txt"
 
 
-def _add_entry(entries: Any, requirement: str) -> None:
-    """The requirement replaces the entry of the same name, unless it is only a bare name."""
+def _add_entry(entries: Any, requirement: str, versioned: str) -> None:
+    """A bare name leaves an entry of the same name as it is, unless that is a bare name too."""
     names = list(map(_name_of, entries))
     name = _name_of(requirement)
     if name not in names:
-        entries.append(requirement)
-    elif _normalised(requirement) != name:
-        entries[names.index(name)] = requirement
+        entries.append(versioned)
+        return
+    position = names.index(name)
+    if normalize_name(requirement) != name or normalize_name(entries[position]) == name:
+        entries[position] = versioned
 
 
 def _with_installed_version(requirement: str, operator: str, tree: Path) -> str:
     for environment in VIRTUAL_ENVIRONMENTS:
         for name, version in installed_versions(tree / environment):
-            if _normalised(name) == _normalised(requirement) and re.fullmatch(r"[\w.!]+", version):
+            if normalize_name(name) == normalize_name(requirement) and re.fullmatch(r"[\w.!]+", version):
                 return f"{requirement}{operator}{version}"
     return requirement
 
@@ -103,8 +110,4 @@ def _name_of(entry: object) -> str | None:
     requirement = parse_requirement(entry)
     if not requirement:
         return None
-    return _normalised(requirement.name)
-
-
-def _normalised(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name.strip()).lower()
+    return normalize_name(requirement.name)

@@ -145,7 +145,8 @@ def is_shell_script(path: str, text: str) -> bool:
 
 
 def _is_linter(words: list[str]) -> bool:
-    return bool(_linter_pattern().search(" ".join(words[:3])))
+    """A test runner is none, whatever the tests that it is given are called."""
+    return bool(_linter_pattern().search(" ".join(words[:3]))) and not always_gives_results(" ".join(words[:2]))
 
 
 @cache

@@ -10,8 +10,8 @@ from pawlwork.toolchains.globs import match_globs
 
 _TEST_FOLDER = r"(^|/)(tests?|__(tests|snapshots|mocks|fixtures)__|test[-_]?data|\w+[-_]test(case)?s|e2e)/"
 _SNAPSHOT_FILE = r"\.(snap|golden|ambr)$"
-# Maven and Gradle ship all that is below this folder, even a package that is named `test`.
-_PRODUCT_FOLDER = re.compile(r"(^|/)src/main/")
+# Maven and Gradle ship all that is below these folders, even a package that is named `test`.
+_PRODUCT_FOLDER = re.compile(r"(^|/)src/main/(java|kotlin|groovy|scala|resources|webapp)/")
 # Many linters skip the files that these name.
 _IGNORE_FILE = r"(^|/)\.(git)?ignore$"
 

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 CaseOutcome = Literal["failed", "passed", "skipped"]
 MESSAGE_CHARACTERS = 600
+_JAVASCRIPT_FILE = re.compile(r"\.[cm]?[jt]sx?$")
 _MEMORY_ADDRESS = re.compile(r"\b0x[0-9a-f]{8,}\b")
 
 
@@ -21,7 +22,7 @@ class CaseResult(NamedTuple):
     def may_contain(self, case: "CaseResult") -> bool:
         """Whether `case` may be one of this suite's tests."""
         # Node's runner does not say which file a test is in, so any JavaScript file may contain it.
-        if not case.file and not case.is_suite and self.id.endswith(("js", "ts")):
+        if not case.file and not case.is_suite and _JAVASCRIPT_FILE.search(self.id):
             return True
         return case.id.startswith((f"{self.id}.", f"{self.id}::", f"{self.id} > "))
 

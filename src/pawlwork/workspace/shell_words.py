@@ -9,8 +9,11 @@ _SEPARATOR = re.compile(r"[;&|()\n]+")
 _ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.S)
 _PREFIXES = {"!", "{", "command", "do", "elif", "else", "env", "exec", "if", "nice", "nohup", "then", "time", "while"}
 _HERE_DOCUMENT = re.compile(r"(<<-?\s*(['\"]?)(\w+)\2[^\n]*\n).*?^\s*\3$", re.S | re.M)
+_QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\."""
+# A comment, or a redirection such as `2>&1`. Either would be taken for quotes or separators.
+_NO_WORD = re.compile(rf"(?P<quoted>{_QUOTED})|(?<![^\s;&|])#[^\n]*|(?:(?<!\S)\d)?[<>]&[\d-]|&(?=>)", re.S)
 # A quoted text, an escaped character, a redirection such as `2>&1`, `&&`, or any one character.
-_CHAIN_TOKEN = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|`[^`]*`|\\.|>&|&>|&&|\|\||.""", re.S)
+_CHAIN_TOKEN = re.compile(rf"{_QUOTED}|`[^`]*`|>&|&>|&&|\|\||.", re.S)
 _NOT_IN_A_CHAIN = {";", "&", "||", "\n", "#", "'", '"', "`"}
 
 
@@ -27,6 +30,7 @@ def simple_commands(command: str) -> list[list[str]]:
 def commands_with_variables(command: str) -> list[SimpleCommand]:
     script = command.replace("\\\n", " ")
     script = _HERE_DOCUMENT.sub(r"\1", script)
+    script = _NO_WORD.sub(lambda match: match["quoted"] or " ", script)
     lexer = shlex.shlex(script, posix=True, punctuation_chars=";&|()\n")
     lexer.whitespace = " \t\r"
     lexer.whitespace_split = True

@@ -7,10 +7,9 @@ from pathlib import PurePosixPath
 
 from pawlwork.editor.files import WorktreeFiles
 from pawlwork.editor.read_tools import list_visible_paths
-from pawlwork.toolchains.file_kinds import is_test_path
+from pawlwork.toolchains.file_kinds import is_test_path, source_globs
 from pawlwork.toolchains.globs import match_globs
 
-_SOURCE_FILE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|java|rb|sh|c|cc|cpp|h)$")
 _MAX_FILES = 4  # A small model reads slowly, so every token costs time.
 
 
@@ -41,7 +40,7 @@ def _rank_paths(files: WorktreeFiles, goal: str, globs: Sequence[str], failing: 
         if not is_test_path(path) or is_subject_of_goal:
             ranked.append(path)
     if all(is_test_path(path) for path in ranked):
-        sources = [path for path in paths if _SOURCE_FILE.search(path) and not is_test_path(path)]
+        sources = [path for path in match_globs(paths, [*source_globs(), "*.sh"]) if not is_test_path(path)]
         tests = [path for path in candidates if is_test_path(path)]
         ranked += _sources_mentioned(files, sources, goal, tests)
     return ranked

@@ -43,7 +43,7 @@ def parse_edits(text: str, shown: Sequence[str], read: ReadText) -> list[ToolCal
             first_search_text = replacements[0][0]
             path = _named_path(block, shown) or _path_containing(first_search_text, shown, read) or path
             path = path or _only_path(shown)
-            calls += [_replacement_call(path, old, new) for old, new in replacements]
+            calls += [_replacement_call(path, old, new, read) for old, new in replacements]
             continue
         if "<<<<<" in block.body and "SEARCH" in block.body:
             raise ToolError("A SEARCH block is not complete. It needs the lines ======= and >>>>>>> REPLACE.")
@@ -176,8 +176,10 @@ def _changes_nothing(new_texts: dict[str, str], read: ReadText) -> bool:
     return all(text.strip() == (read(path) or "").strip() for path, text in new_texts.items())
 
 
-def _replacement_call(path: str, old: str, new: str) -> ToolCall:
+def _replacement_call(path: str, old: str, new: str, read: ReadText) -> ToolCall:
     if not old.strip():
+        if (read(path) or "").strip():
+            raise ToolError(f"SEARCH is empty, so nothing was changed. Give the lines of {path} to replace.")
         return _write_call(path, new)
     if new:  # The final newlines are dropped, because the last line of the file may not have one.
         old = old[:-1]

@@ -10,7 +10,6 @@ from pawlwork.workspace.git.repository import TreeFiles
 from pawlwork.workspace.shell_words import simple_commands
 
 _STOPS_ON_ERROR = re.compile(r"&&|\|\| *exit|\bset +-\w*e|errexit|sh +-\w*e")
-_COMMENT_LINE = re.compile(r"^\s*#.*", re.M)
 
 
 def stopped_early(command: str, steps: Sequence[Step], output: str, files: TreeFiles, ran_tests: bool) -> bool:
@@ -32,7 +31,7 @@ def stopped_early(command: str, steps: Sequence[Step], output: str, files: TreeF
 def _may_have_skipped_steps(script: str, ran_tests: bool) -> bool:
     if not _STOPS_ON_ERROR.search(script):
         return False
-    steps = commands.checking_steps(_COMMENT_LINE.sub("", script))
+    steps = commands.checking_steps(script)
     if len(steps) < 2:
         return False
     *earlier_steps, last_step = map(" ".join, steps)

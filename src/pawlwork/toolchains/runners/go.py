@@ -43,13 +43,16 @@ def _read_output(output: str) -> Iterator[CaseResult]:
         return
     # A package's name is printed after its tests.
     results: list[tuple[str, CaseOutcome]] = []
+    package_start = 0
     for match in _RESULT.finditer(output):
         if match["test"]:
             results.append((match["test"], _OUTCOMES[match["outcome"]]))
             continue
         package = match["package"]
+        package_output = output[package_start : match.start()]
+        package_start = match.end()
         for test, outcome in results:
-            yield _case(package, test, outcome, output)
+            yield _case(package, test, outcome, package_output)
         has_failed_test = any(outcome == "failed" for _, outcome in results)
         if match["package_outcome"] == "FAIL" and not has_failed_test:
             yield CaseResult(package, "failed", "", message=match["cause"] or "", is_suite=True)
@@ -67,7 +70,7 @@ def _case(package: str, test: str, outcome: CaseOutcome, output: str) -> CaseRes
 def _text_from_json(output: str) -> str:
     """The text that `go test -json` wraps. Packages run side by side, so their lines are put back together."""
     lines_by_package: dict[str, list[str]] = {}
-    for line in output.splitlines():
+    for line in output.split("\n"):
         with suppress(ValueError, KeyError, TypeError):
             event = json.loads(line)
             lines_by_package.setdefault(event["Package"], []).append(str(event["Output"]))

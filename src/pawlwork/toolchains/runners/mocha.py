@@ -46,7 +46,7 @@ EventEmitter.prototype.emit = function (event, ...details) {
 
 def _read_report(report: str) -> Iterator[CaseResult]:
     """A hook that fails stands for the group of tests that it kept from running."""
-    for line in report.splitlines():
+    for line in filter(None, report.split("\n")):  # `splitlines` would also cut at a U+2028 in a title.
         result = json.loads(line)
         file = result["file"]
         is_hook = bool(result["isHook"])

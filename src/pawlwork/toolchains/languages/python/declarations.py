@@ -40,7 +40,7 @@ def read_declarations(files: TreeFiles) -> Declarations:
     """Only an install that stands in the same script as a test command is known to serve the tests."""
     declarations = Declarations()
     for script in declared_scripts(files):
-        commands = commands_with_variables(re.sub(r"(?m)^\s*#.*", "", script.text))
+        commands = commands_with_variables(script.text)
         test_commands = list(_test_commands(commands, script.variables, files))
         if not test_commands:
             continue

@@ -43,7 +43,7 @@ def parse_requirement(requirement: object) -> PythonRequirement | None:
 
 
 def normalize_name(name: str) -> str:
-    return re.sub(r"[-.]", "_", name.lower())
+    return re.sub(r"[-_.]+", "_", name.strip().lower())
 
 
 def unconditional_names(requirements: Iterable[object]) -> list[str]:
@@ -159,6 +159,7 @@ def _read_pyproject(text: str) -> Iterator[tuple[str, str]]:
     for requirements in requirement_lists:
         yield from _parse_all(requirements)
     poetry = table_at(table, "tool", "poetry")
+    yield from package_versions(table_at(poetry, "dev-dependencies"))
     for group in [*table_at(poetry, "group").values(), poetry]:
         for name, version in package_versions(table_at(group, "dependencies")):
             if name != "python":
