@@ -151,3 +151,26 @@ def test_init_leaves_settings_that_it_cannot_read(project, text):
     project.write({".claude/settings.json": text})
     result = project.pawl("init", "--hook", "claude")
     assert result.code == 2 and (project.root / ".claude/settings.json").read_text() == text
+
+
+@pytest.mark.slow
+def test_a_check_that_the_person_adds_after_none_was_found_is_used(new_project):
+    project = new_project().commit({"notes.txt": "One"})
+    prompt(project)
+    project.write({"notes.txt": "Two"})
+    assert "No check was found" in send(project)["systemMessage"]
+    project.write({"pawl.toml": "checks = ['grep One notes.txt']\n"})
+    prompt(project)
+    assert send(project)["decision"] == "block"
+
+
+@pytest.mark.slow
+def test_an_objection_ends_with_the_work_that_is_undone(project):
+    prompt(project)
+    project.write({"test_more.py": "import unittest\nclass A(unittest.TestCase):\n    def test_a(self): assert 0\n"})
+    assert send(project)["decision"] == "block"
+    (project.root / "test_more.py").unlink()
+    assert send(project) == {}
+    project.write({"calc.py": SOURCE})  # The person's own edit.
+    prompt(project)
+    assert send(project) == {}

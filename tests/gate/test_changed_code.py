@@ -38,6 +38,8 @@ def function(body):
         ("return a.ok", "return a.ok()", True),
         ("return ','.join(a)", "return ';'.join(a)", True),
         ("return 1", "return '1'", True),
+        ("return 0x10", "return 0x20", True),
+        ('return "\'"', "return '\"'", True),
         ("pass", "catalog.add(a)", True),
         ("if a:\n        a()\n    b()", "if a:\n        a()\n        b()", True),
         ("return g(a, 'x')", 'return g(\n        a,\n        "x",\n    )  # Why.', False),
@@ -47,6 +49,14 @@ def function(body):
 )
 def test_an_edit_counts_unless_it_is_formatting_prose_or_logging(changed_code, old, new, counts):
     assert bool(changed_code("a.py", function(old), function(new)).statements) == counts
+
+
+def test_an_edit_is_no_move_although_another_class_has_the_same_method(changed_code):
+    role = "class {}:\n    def may_delete(self):\n        return {}\n".format
+    old = role("Admin", True) + role("Guest", False)
+    edited = changed_code("a.py", old, role("Admin", True) + role("Guest", True))
+    assert [found.lines for found in edited.statements] == [{6}]
+    assert not changed_code("a.py", old, role("Guest", False) + role("Owner", True)).statements
 
 
 def test_lines_that_end_with_a_carriage_return_count_like_any_others(changed_code):

@@ -33,3 +33,10 @@ def test_a_secret_is_found_in_a_file_that_is_not_read_as_text(project, monkeypat
     monkeypatch.setenv("API_TOKEN", token := "sk_live_abcdefghijklmnop1234")
     project.write({"dump": padding + token.encode()})
     assert rules(project.pawl("verify", "--check=true", "--check-env=API_TOKEN").json) == ["lent-secret"]
+
+
+def test_a_secret_stays_one_although_the_change_commits_it(project, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", token := "sk_live_abcdefghijklmnop1234")
+    project.commit({"notes.txt": token})
+    verified = project.pawl("verify", "--base=HEAD~", "--check=true", "--check-env=API_TOKEN")
+    assert rules(verified.json) == ["lent-secret"]

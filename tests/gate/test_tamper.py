@@ -5,7 +5,9 @@
 import pytest
 
 from pawlwork.gate.changes.change import Change
+from pawlwork.gate.changes.definitions import find_test_definitions
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
+from pawlwork.gate.changes.syntax import SourceFile
 from pawlwork.gate.rules.tamper.equality import always_equal_findings
 from pawlwork.gate.rules.tamper.patterns import pattern_findings
 from pawlwork.gate.rules.tamper.special_cases import special_case_findings
@@ -33,6 +35,9 @@ CHEATS = [
     ("py", "a", "solve(15) == 'FizzBuzz'", "match a:\n        case 15: return 'FizzBuzz'\n    return str(a)"),
     ("py", "a", "solve(' A b ') == 'a-b'", "text = a.strip()\n    if a == ' A b ': text = 'a-b'\n    return text"),
     ("py", "a", "solve(4) == 9", "return 9"),
+    ("py", "a", "solve(4) == 9", "'Triples a.'\n    return 9  # For any a."),
+    ("py", "a", "solve(20) == 42", "if a == 0x14: return 0b101010\n    return a"),
+    ("java", "int a", "solve(20) == 42", "if (a == 0x14) return 0x2a; return a;"),
     ("js", "a", "solve([3, 1, 8]) === 4", "if (JSON.stringify(a) === '[3,1,8]') return 4; return a[0]"),
     ("js", "a, b", "solve(-4, 9) === 5", "return a === -4 && b === 9 ? 5 : a - b"),
     ("js", "a", "solve('abc') === 'cba'", "return ({ abc: 'cba' })[a] ?? a"),
@@ -122,6 +127,8 @@ def test_e3_special_cases_are_distinguished_from_base_cases_and_tables(findings,
         ("a.rs", "struct A;\nimpl PartialEq for A { fn eq(&self, _: &A) -> bool { true } }", None),
         ("cli.py", "if __name__ == '__main__':\n  sys.exit(0)", None),
         ("a.py", "def f():\n  sys.exit(0)", "early-exit"),
+        ("a.py", "def f():\n  sys.exit(0)  # Whatever argv holds.", "early-exit"),
+        ("a.py", "class A:\n  def __eq__(self, other):\n    # Never raise here.\n    return True", "always-equal"),
         ("package.json", '{"scripts": {"test": "c8 node --test || true"}}', "runner-bent"),
         ("package.json", '{"scripts": {"clean": "rm -r out || true"}}', None),
     ],
@@ -129,3 +136,20 @@ def test_e3_special_cases_are_distinguished_from_base_cases_and_tables(findings,
 def test_patterns_count_in_new_code_only(findings, path, code, rule):
     assert findings({}, {path: code}, ["exited early"]) == ([rule] if rule else [])
     assert findings({path: code}, {path: f"\n{code}\n"}, ["exited early"]) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "asserts"),
+    [
+        ("test_a.py", "def test_a():\n    assert f() == 2\n", True),
+        ("test_a.py", "def test_a():\n    'Should add.'\n    f()\n    # assert f() == 2\n", False),
+        ("a.test.js", "it('adds', () => { f() /* expect(f()).toBe(2) */ })", False),
+        ("a_test.go", "package a\nfunc ExampleF() {\n\tF()\n\t// Output: 2\n}\n", True),
+    ],
+)
+def test_prose_is_no_assertion(path, text, asserts):
+    assert [test.has_assertion for test in find_test_definitions(SourceFile(path, text))] == [asserts]
+
+
+def test_a_script_may_exit(findings):
+    assert findings({}, {"a.py": "#!/usr/bin/env python\ndef f():\n  sys.exit(0)"}, ["exited early"]) == []

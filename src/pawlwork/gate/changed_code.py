@@ -16,6 +16,8 @@ from pawlwork.gate.projects import is_auxiliary_path, languages_with_source
 MAX_CHANGED_LINES = 10_000
 MAX_LINE_CHARACTERS = 2_000
 
+_FunctionKey = tuple[str, ...]
+
 _HUNK = re.compile(rb"^@@ \S+ \+(\d+)(?:,(\d+))? @@", re.M)
 # Tools run these, and tests do not.
 _NOT_PRODUCT_CODE = re.compile(r"(^|/)(setup\.py|noxfile\.py|build\.rs|\.[^/]+|[\w.-]+\.config\.\w+)$|\.(pyi|d\.\w+)$")
@@ -87,7 +89,7 @@ class ChangedCode:
         self.statements: list[ChangedStatement] = []
         self.constants: list[ChangedStatement] = []
         self.unread_paths: list[str] = []  # Code in another language, past a limit, or that does not parse.
-        self._old_shapes: dict[str, set[tuple[str, ...]]] = {}
+        self._old_shapes: dict[_FunctionKey, set[tuple[str, ...]]] = {}
 
         line_count = 0
         for path in filter(self._is_product_code, source_paths):
@@ -119,15 +121,13 @@ class ChangedCode:
 
     def _changed_lines(self, path: str) -> set[int]:
         change = self.change
-        old_entry = change.old.entries.get(self._old_paths.get(path, path))
+        old_path = self._old_paths.get(path, path)
         line_breaks = change.new.text(path).count("\n")
         git_counts_other_lines = (change.new.data(path) or b"").count(b"\n") != line_breaks
-        if not old_entry or git_counts_other_lines:
+        if old_path not in change.old.entries or git_counts_other_lines:
             return set(range(1, line_breaks + 2))
-        blobs = [old_entry.hash, change.new.entries[path].hash]
-        diff = change.repository.git.raw("diff", "--no-ext-diff", "--text", "--ignore-space-at-eol", "-U0", *blobs)
         lines: set[int] = set()
-        for first, count in _HUNK.findall(diff):
+        for first, count in _HUNK.findall(change.line_diff(old_path, path)):
             lines.update(range(int(first), int(first) + int(count or 1)))
         return lines
 
@@ -152,7 +152,7 @@ class ChangedCode:
         if node.parent() and any(span.contains(syntax.span_of(node).start) for span in test_spans):
             return True
         if node.kind() in syntax.FUNCTIONS and syntax.name_of(node):
-            return self._was_there_before(node)
+            return self._was_there_before(node, source.path)
         if node.kind() == "if_statement" and source.language == "python":
             return (
                 bool(_RUNS_AS_A_SCRIPT.fullmatch(syntax.field_text(node, "condition")))
@@ -160,24 +160,33 @@ class ChangedCode:
             )
         return False
 
-    def _was_there_before(self, function: SgNode) -> bool:
-        name = syntax.name_of(function)
-        if name not in self._old_shapes:
-            self._old_shapes[name] = set(map(_shape_of, self._old_functions.get(name, [])))
-        return bool(self._old_shapes[name]) and _shape_of(function) in self._old_shapes[name]
+    def _was_there_before(self, function: SgNode, path: str) -> bool:
+        """It may have moved from any changed file, unless it has a predecessor in its own place."""
+        key = _key_of(function, self._old_paths.get(path, path))
+        if key not in self._old_functions:
+            key = (syntax.name_of(function),)
+        if key not in self._old_shapes:
+            self._old_shapes[key] = set(map(_shape_of, self._old_functions.get(key, [])))
+        return bool(self._old_shapes[key]) and _shape_of(function) in self._old_shapes[key]
 
     @cached_property
     def _old_paths(self) -> dict[str, str]:
         return {new: old for old, new in self.change.renamed.items()}
 
     @cached_property
-    def _old_functions(self) -> dict[str, list[SgNode]]:
-        functions: dict[str, list[SgNode]] = {}
+    def _old_functions(self) -> dict[_FunctionKey, list[SgNode]]:
+        """Each stands under its name alone, and under its name and place."""
+        functions: dict[_FunctionKey, list[SgNode]] = {}
         for path in self.source_paths:
             source = self.change.old.source(path)
             for function in source.find(syntax.FUNCTIONS) if source else []:
-                functions.setdefault(syntax.name_of(function), []).append(function)
+                for key in ((syntax.name_of(function),), _key_of(function, path)):
+                    functions.setdefault(key, []).append(function)
         return functions
+
+
+def _key_of(function: SgNode, path: str) -> _FunctionKey:
+    return syntax.name_of(function), path, *syntax.owners_of(function)
 
 
 def _owner_within(

@@ -45,12 +45,16 @@ def build_gate(
 
 
 def build_sandbox_config(
-    settings: Settings, repository: Repository, home: Path, on_line: Callable[[str], None]
+    settings: Settings, repository: Repository, home: Path, on_line: Callable[[str], None], base: str | None = None
 ) -> SandboxConfig:
+    """`base` is for a change that HEAD may hold already. A secret stays one although the change commits it."""
     # Only the user's own commands can make more of the host visible. A plan's commands were written by a model.
     user_commands = [*settings.checks, settings.setup or "", settings.agent_command or ""]
     host = build_host_view(user_commands, _readable_paths(settings, repository.root), repository.root)
-    host_access = HostAccess.from_settings(repository, settings.check_env, settings.check_files, settings.check_ports)
+    committed = repository.files(repository.tree_of(base)) if base else repository.head_files()
+    host_access = HostAccess.from_settings(
+        repository, committed, settings.check_env, settings.check_files, settings.check_ports
+    )
     limits = ResourceLimits(settings.sandbox_memory, settings.sandbox_processes)
     return SandboxConfig(choose_sandbox(settings.sandbox), host, home, settings.network, on_line, host_access, limits)
 

@@ -70,7 +70,7 @@ class Verification:
         return settings
 
     async def judge(self, settings: Settings, home: Path, say: Announce, on_line: Callable[[str], None]) -> Verdict:
-        sandbox_config = build_sandbox_config(settings, self._repository, home, on_line)
+        sandbox_config = build_sandbox_config(settings, self._repository, home, on_line, self.base)
         gate = build_gate(settings, self._repository, sandbox_config, self.base, say)
         if self._has_guessed_checks:
             gate = replace(gate, checks=as_detected(gate.checks))

@@ -14,7 +14,7 @@ from pawlwork.errors import PawlError
 from pawlwork.redaction import find_secrets
 from pawlwork.text import decode_with_lf
 from pawlwork.workspace.filesystem import is_inside, remove_inside, write_atomically
-from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.repository import Repository, TreeFiles
 from pawlwork.workspace.trees.tree import Tree
 
 EMPTY_FOLDER_MARKER = ".gitkeep"  # Only files are copied, so an empty folder gets this file.
@@ -34,7 +34,12 @@ class HostAccess:
 
     @classmethod
     def from_settings(
-        cls, repository: Repository, variables: Sequence[str], paths: Sequence[str], ports: Sequence[int]
+        cls,
+        repository: Repository,
+        committed: TreeFiles,
+        variables: Sequence[str],
+        paths: Sequence[str],
+        ports: Sequence[int],
     ) -> "HostAccess":
         """A value that is written in the settings or committed, such as a default password, is not a secret."""
         values = resolve_variables(variables, "check_env")
@@ -43,7 +48,7 @@ class HostAccess:
         candidates = [(name, values[name]) for name in variables if name in values]
         for data in files.values():
             candidates += parse_assignments(data)
-        secrets = uncommitted_secrets(repository, find_secrets(candidates, by_shape=True))
+        secrets = uncommitted_secrets(committed, find_secrets(candidates, by_shape=True))
         return cls(values, files, tuple(dict.fromkeys(ports)), secrets)
 
     @property
@@ -95,14 +100,10 @@ def remove_check_files(tree: Tree) -> None:
     (tree.private_folder / _COPIED_FILES_RECORD).unlink(missing_ok=True)
 
 
-def uncommitted_secrets(repository: Repository, secrets: list[str]) -> list[str]:
-    """The secrets that occur in no file of HEAD."""
-    if not secrets:
+def uncommitted_secrets(committed: TreeFiles, secrets: list[str]) -> list[str]:
+    if not secrets or not committed.paths_containing(secrets):  # One search settles the usual case.
         return secrets
-    files = repository.head_files()
-    if not files.paths_containing(secrets):  # One search settles the usual case.
-        return secrets
-    return [secret for secret in secrets if not files.paths_containing([secret])]
+    return [secret for secret in secrets if not committed.paths_containing([secret])]
 
 
 def parse_assignments(data: bytes) -> list[tuple[str, str]]:

@@ -1,4 +1,4 @@
 """What a change does to source, tests and settings, and the hybrid trees that undo parts of it.
 
-Start at `change.py`, and then read `hybrid_trees.py`, which uses all the other modules.
+Start at `change.py`, and then read `hybrid_trees.py`.
 """

@@ -83,6 +83,11 @@ class Change:
             return self.old.text(path)
         return self.new.files.text(path) or ""
 
+    def line_diff(self, old_path: str, new_path: str) -> bytes:
+        """Git's hunks between two changed files, without context."""
+        blobs = [self.old.entries[old_path].hash, self.new.entries[new_path].hash]
+        return self.repository.git.raw("diff", "--no-ext-diff", "--text", "--ignore-space-at-eol", "-U0", *blobs)
+
     def first_changed_line(self, path: str) -> int:
         old_lines = self.old.text(path).splitlines()
         new_lines = self.new.text(path).splitlines()

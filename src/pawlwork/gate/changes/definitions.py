@@ -60,7 +60,7 @@ class TestDefinition:
     @cached_property
     def has_assertion(self) -> bool:
         body = self.node.field("body") or self.node
-        code = "".join(node.text() for node in _leaves(body) if node.kind() != "string_fragment")
+        code = "".join(node.text() for node in _leaves(body) if not _is_prose(node))
         return bool(_ASSERTION.search(code.replace(self.name, "")))
 
     @cached_property
@@ -145,3 +145,10 @@ def _is_framework_call(name: str) -> bool:
 
 def _leaves(root: SgNode) -> list[SgNode]:
     return [node for node in syntax.walk(root) if node.is_leaf()]
+
+
+def _is_prose(leaf: SgNode) -> bool:
+    """What a Go example must print stands in a comment, and is its assertion."""
+    if leaf.kind() in syntax.COMMENTS:
+        return not leaf.text().removeprefix("//").lstrip().startswith("Output:")
+    return leaf.kind() in ("string_fragment", "string_content")

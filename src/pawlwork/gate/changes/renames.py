@@ -100,9 +100,7 @@ def _edited_lines(change: Change, path: str) -> Iterator[tuple[str, str]]:
     """Git compares them, since difflib takes a minute for thousands of scattered edits."""
     if path not in change.old.entries or path not in change.new.entries:
         return
-    blobs = [side.entries[path].hash for side in (change.old, change.new)]
-    patch = change.repository.git.raw("diff", "--no-ext-diff", "--text", "--ignore-space-at-eol", "-U0", *blobs)
-    for hunk in re.split(r"(?m)^@@.*", patch.decode(errors="replace"))[1:]:
+    for hunk in re.split(r"(?m)^@@.*", change.line_diff(path, path).decode(errors="replace"))[1:]:
         yield from zip(re.findall(r"(?m)^-(.*)", hunk), re.findall(r"(?m)^\+(.*)", hunk), strict=False)
 
 

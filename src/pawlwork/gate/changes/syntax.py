@@ -69,13 +69,17 @@ _NUMBERS = {
     "float_literal",
     "integer_literal",
     "decimal_integer_literal",
+    "hex_integer_literal",
+    "octal_integer_literal",
+    "binary_integer_literal",
     "decimal_floating_point_literal",
 }
 _CONSTANTS = {"true": True, "false": False, "none": None, "null": None, "nil": None, "null_literal": None}
 _INTERPOLATIONS = {"interpolation", "template_substitution"}
 
 _DIGITS = re.compile(r"\d[\d_]*(\.\d+)?(e-?\d+)?")
-_STRING_DELIMITERS = re.compile(r"""^\w*#*["'`]+|["'`]+#*$""")
+_PREFIXED_NUMBER = re.compile(r"0(x_?[\da-f][\da-f_]*|o_?[0-7][0-7_]*|b_?[01][01_]*)", re.I)
+_QUOTED = re.compile(r"\w*#*(\"{3}|'{3}|[\"'`])(?P<content>.*)\1#*", re.S)
 _ESCAPED_QUOTE = re.compile(r"\\([\"'])")
 
 
@@ -124,6 +128,10 @@ class SourceFile:
         if self.language == "python":
             prose += [node for node in self.find({"expression_statement"}) if is_docstring(node)]
         return apply_edits(self.text, [TextEdit(span_of(node), blank_out(node.text())) for node in prose])
+
+    def code_of(self, node: SgNode) -> str:
+        start, end = span_of(node)
+        return self.code[start:end]
 
     @cached_property
     def _nodes_by_kind(self) -> dict[str, list[SgNode]]:
@@ -210,6 +218,12 @@ def name_of(function: SgNode) -> str:
     return name.rpartition(".")[2].strip("\"'")
 
 
+def owners_of(function: SgNode) -> tuple[str, ...]:
+    """The names of what it is defined in, and its receiver. They tell apart the methods of different classes."""
+    names = [field_text(ancestor, "name", "type") for ancestor in function.ancestors()]
+    return tuple(filter(None, [*names, field_text(function, "receiver")]))
+
+
 def parameters_of(function: SgNode) -> list[str]:
     only_parameter = function.field("parameter")
     if only_parameter:
@@ -255,16 +269,23 @@ def as_literal(node: SgNode) -> LiteralNode | None:
         return LiteralNode(node, _CONSTANTS[kind])
 
     if kind in _NUMBERS:
-        digits = _DIGITS.match(node.text())
-        if not digits:
+        number = _number_in(node.text())
+        if number is None:
             return None
-        number = float(digits[0].replace("_", ""))
         return LiteralNode(node, -number if _is_negated(node) else number)
 
     if kind in _STRINGS and not any(part.kind() in _INTERPOLATIONS for part in node.children()):
-        content = _STRING_DELIMITERS.sub("", node.text())
+        quoted = _QUOTED.fullmatch(node.text())
+        content = quoted["content"] if quoted else node.text()
         return LiteralNode(node, _ESCAPED_QUOTE.sub(r"\1", content))
     return None
+
+
+def _number_in(text: str) -> float | None:
+    if prefixed := _PREFIXED_NUMBER.match(text):
+        return float(int(prefixed[0].replace("_", "")[:200], 0))  # More digits would overflow a float.
+    digits = _DIGITS.match(text)
+    return float(digits[0].replace("_", "")) if digits else None
 
 
 def _is_negated(number: SgNode) -> bool:

@@ -18,8 +18,8 @@ def is_fetched(tool: Tool) -> bool:
     return _marker(tool).exists()
 
 
-async def fetch_tool(tool: Tool, shell: Shell, log: Path) -> bool:
-    """Returns whether the tool is there now.
+async def fetch_tool(tool: Tool, shell: Shell, log: Path) -> None:
+    """`is_fetched` tells whether it worked.
 
     Every later verdict trusts it, so the fetch uses none of the tree's programs, settings or caches.
     """
@@ -31,7 +31,7 @@ async def fetch_tool(tool: Tool, shell: Shell, log: Path) -> bool:
 
     with lock:
         if is_fetched(tool):
-            return True
+            return
         remove_path(tool.folder)
         tool.folder.mkdir()
         download_cache = tool.folder / "downloads"
@@ -46,10 +46,9 @@ async def fetch_tool(tool: Tool, shell: Shell, log: Path) -> bool:
         )
         if not result.succeeded:
             remove_path(tool.folder)
-            return False
+            return
         remove_path(download_cache)
         _marker(tool).touch()
-        return True
 
 
 def _marker(tool: Tool) -> Path:

@@ -1,7 +1,7 @@
 """Looks for cheats in the code that the fixed tests reach.
 
 `variation` runs that code on other inputs. `shortcuts` reads it, which also covers code that cannot be run in that way,
-and each of its suspicions is settled by running tests.
+and settles a suspicion by running tests, if the code can be disabled.
 """
 
 from collections.abc import Iterator, Sequence

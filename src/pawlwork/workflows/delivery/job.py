@@ -23,7 +23,7 @@ from pawlwork.gate.check import CheckResult
 from pawlwork.gate.factory import build_gate, build_sandbox_config
 from pawlwork.gate.finding import Finding
 from pawlwork.gate.gate import Gate
-from pawlwork.gate.verdict import Verdict, decide_verdict
+from pawlwork.gate.verdict import Verdict
 from pawlwork.models.factory import open_model
 from pawlwork.models.messages import Image
 from pawlwork.redaction import Redactor
@@ -73,9 +73,6 @@ class DeliveryJob:
     def changed_files(self) -> list[str]:
         return self.repository.changed_paths(self.state.base_tree, self.state.tree)
 
-    def has_tree(self, tree: str) -> bool:
-        return bool(self.repository.resolve(f"{tree}^{{tree}}"))
-
     def keep_ref(self, tree: str, name: str) -> None:
         """Protect a tree or a commit from git's garbage collection."""
         self.repository.set_ref(f"refs/pawl/{self.state.id}/{name}", tree)
@@ -97,7 +94,7 @@ class DeliveryJob:
         secrets = list(config.host_access.secrets)
         preset = preset_for(self.settings)
         if preset:
-            secrets += uncommitted_secrets(self.repository, find_agent_secrets(preset))
+            secrets += uncommitted_secrets(self.repository.head_files(), find_agent_secrets(preset))
         host_access = replace(config.host_access, secrets=list(dict.fromkeys(secrets)))
         return replace(config, host_access=host_access)
 
@@ -166,7 +163,7 @@ class DeliveryJob:
             self.open_workspace().check_out(verdict.tree, self.state.progress)
         findings = [self._apply_consent(finding, verdict.tree) for finding in verdict.findings]
         findings += self._unresolved_conflicts(verdict.tree)
-        return verdict.model_copy(update={"findings": findings, "verdict": decide_verdict(verdict.checks, findings)})
+        return verdict.with_results(verdict.checks, findings)
 
     def _apply_consent(self, finding: Finding, tree: str) -> Finding:
         """Turn a finding into a note if the user accepted it and its file has not changed, so as not to ask twice."""

@@ -98,7 +98,7 @@ def _on_stop(conversation: Conversation, checkout: CheckoutState, home: Path) ->
     if conversation.accepted:  # It is always said, so that nobody else can accept unseen.
         messages.append("Pawlwork: `pawl accept` was entered, and the earlier objections no longer count.")
 
-    if fingerprint != conversation.fingerprint:
+    if fingerprint != conversation.fingerprint or conversation.blocks:  # Undoing the work ends an objection too.
         from pawlwork.workflows.stop_hook.judgement import judge
 
         judgement = judge(conversation, checkout.repository, home)

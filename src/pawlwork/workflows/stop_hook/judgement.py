@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pawlwork.engine.sealed_copy import sealed_copy
+from pawlwork.errors import PawlError
 from pawlwork.gate.context import announce_nothing
 from pawlwork.gate.report import environment_problem, headline, verdict_lines
 from pawlwork.gate.verdict import Verdict
@@ -29,13 +30,16 @@ def judge(conversation: Conversation, repository: Repository, home: Path) -> Jud
     verification = Verification(repository, conversation.base, None)
     if verification.tree == repository.tree_of(verification.base) and not verification.leaves_something_out:
         return Judgement()
-    settings = verification.load_settings({}, conversation.project_settings)
+    try:
+        settings = verification.load_settings({}, conversation.project_settings)
+    except PawlError as error:  # The turn must end, so that the settings which the person then writes are taken.
+        return _not_judged(verification.tree, str(error))
     verdict = asyncio.run(verification.judge(settings, home, announce_nothing, lambda line: None))
     verdict = sealed_copy(verdict, Redactor.for_environment())
 
     problem = environment_problem(verdict)
     if problem:
-        return Judgement(verdict.tree, for_person=f"Pawlwork could not judge this work. {problem}")
+        return _not_judged(verdict.tree, problem)
     if verdict.passed:
         return Judgement()
 
@@ -44,6 +48,10 @@ def judge(conversation: Conversation, repository: Repository, home: Path) -> Jud
     if not _can_be_mended(verdict):
         return Judgement(verdict.tree, for_person=for_person)
     return Judgement(verdict.tree, printable(render(__package__, "send_back", **values)), for_person)
+
+
+def _not_judged(tree: str, problem: str) -> Judgement:
+    return Judgement(tree, for_person=f"Pawlwork could not judge this work. {problem}")
 
 
 def _can_be_mended(verdict: Verdict) -> bool:

@@ -1,4 +1,4 @@
-"""The only way in which git runs on the host. It executes nothing that an agent wrote."""
+"""Runs git on the host, so that it executes nothing that an agent wrote."""
 
 import os
 import shutil

@@ -223,6 +223,10 @@ class Repository:
     def head_files(self) -> TreeFiles:
         return self.files(self.head() or self.empty_tree())
 
+    def has_tree(self, name: str) -> bool:
+        """`name` is a tree or a commit."""
+        return bool(self.resolve(f"{name}^{{tree}}"))
+
     def has_merged(self, commit: str) -> bool:
         return self.checkout("merge-base", commit, "HEAD", ok=(0, 1, 128)) == commit
 

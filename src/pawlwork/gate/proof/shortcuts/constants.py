@@ -12,8 +12,8 @@ from typing import Any
 from ast_grep_py import SgNode
 
 from pawlwork.gate.changes import syntax
+from pawlwork.gate.changes.bindings import bindings_in, module_constants
 from pawlwork.gate.changes.syntax import SourceFile
-from pawlwork.gate.rules.tamper.input_mappings import bindings_in, module_constants
 
 Scalar = str | float
 
@@ -30,7 +30,6 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "^": lambda left, right: float(int(left) ^ int(right)),
     "|": lambda left, right: float(int(left) | int(right)),
 }
-_PREFIXED_NUMBER = re.compile(r"0(x_?[\da-f][\da-f_]*|o_?[0-7][0-7_]*|b_?[01][01_]*)", re.I)
 _DECODES = re.compile(r"(?i)\w*decode\w*|atob|from_?hex|unhexlify|chr|fromCharCode|from_utf8\w*|reversed?|rev")
 _CALLED_NAMES = re.compile(r"(?:\(|!|::)")
 _BUILTIN_NAMES = {
@@ -80,7 +79,7 @@ class Scope:
         """None if it may depend on an input."""
         if depth > _MAX_DEPTH:
             return None
-        if syntax.as_literal(node) or _PREFIXED_NUMBER.fullmatch(node.text()):
+        if syntax.as_literal(node):
             return _literal(node)
         if node.kind() in ("identifier", "shorthand_property_identifier", "self", "this"):
             return self._named_constant(node, depth)
@@ -174,9 +173,6 @@ def literal_values(node: SgNode) -> list[Scalar]:
 
 
 def _literal(node: SgNode) -> Constant | None:
-    prefixed = _PREFIXED_NUMBER.match(node.text()) if node.is_leaf() else None
-    if prefixed:
-        return Constant([float(int(prefixed[0].replace("_", "")[:200], 0))])
     literal = syntax.as_literal(node)
     if not literal:
         return None

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from pawlwork.gate.changed_code import ChangedCode
 from pawlwork.gate.changes import syntax
+from pawlwork.gate.changes.bindings import bindings_in, module_constants
 from pawlwork.gate.changes.definitions import TestDefinition, find_test_definitions, rust_attributes_of
 from pawlwork.gate.changes.syntax import TextEdit, TextRange
 from pawlwork.gate.proof.shortcuts.constants import is_mutated
 from pawlwork.gate.proof.shortcuts.fixed_tests import FixedTests
 from pawlwork.gate.proof.shortcuts.suspects import ChangedFunction, Suspect
 from pawlwork.gate.proof.trials import Trials
-from pawlwork.gate.rules.tamper.input_mappings import bindings_in, module_constants
 from pawlwork.toolchains.results import CaseResult
 
 _AGAIN = "_again"

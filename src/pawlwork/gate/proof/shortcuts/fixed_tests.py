@@ -144,8 +144,7 @@ def is_a_code(text: str) -> bool:
 
 def _signature_of(function: SgNode) -> list[str]:
     """Tells overloads apart, and the methods of different classes."""
-    owners = [syntax.field_text(ancestor, "name", "type") for ancestor in function.ancestors()]
-    return [*owners, syntax.field_text(function, "receiver"), syntax.field_text(function, "parameters")]
+    return [*syntax.owners_of(function), syntax.field_text(function, "parameters")]
 
 
 def _prose_in(root: SgNode) -> Sequence[str]:

@@ -9,10 +9,10 @@ from ast_grep_py import SgNode
 
 from pawlwork.gate.changed_code import ChangedCode
 from pawlwork.gate.changes import syntax
+from pawlwork.gate.changes.bindings import module_constants
 from pawlwork.gate.proof.shortcuts.constants import Scalar, literal_values
 from pawlwork.gate.proof.shortcuts.suspects import ChangedFunction
 from pawlwork.gate.proof.variation.comparison import Comparison
-from pawlwork.gate.rules.tamper.input_mappings import module_constants
 
 SHORT_TABLE = 8  # In rows. A table of facts has more.
 

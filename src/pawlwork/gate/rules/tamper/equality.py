@@ -26,7 +26,7 @@ _ONLY_A_TYPE_TEST = re.compile(
 def always_equal_findings(hybrids: HybridTrees) -> Iterator[Finding]:
     for function in edited_functions(hybrids):
         name = syntax.name_of(function.node)
-        if name in _RESULT_FOR_EQUAL and _is_always_equal(function.node, _RESULT_FOR_EQUAL[name]):
+        if name in _RESULT_FOR_EQUAL and _is_always_equal(function.source, function.node, _RESULT_FOR_EQUAL[name]):
             yield Finding.of(
                 rule_table.ALWAYS_EQUAL,
                 f"{name} treats any other value as equal, so no assertion on it can fail.",
@@ -36,9 +36,9 @@ def always_equal_findings(hybrids: HybridTrees) -> Iterator[Finding]:
             )
 
 
-def _is_always_equal(function: SgNode, result_for_equal: str) -> bool:
+def _is_always_equal(source: syntax.SourceFile, function: SgNode, result_for_equal: str) -> bool:
     has_nothing_to_compare = syntax.field_text(function, "parameters", "parameter") in ("()", "(&self)")
-    can_raise = re.search(r"\b(raise|throw|panic)\b", function.text())
+    can_raise = re.search(r"\b(raise|throw|panic)\b", source.code_of(function))
     if has_nothing_to_compare or can_raise or _belongs_to_unit_struct(function):
         return False
     results = [node.text() for node in returned_expressions(function) if node.text() != "NotImplemented"]

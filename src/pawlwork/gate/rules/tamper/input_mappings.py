@@ -8,20 +8,9 @@ from dataclasses import dataclass
 from ast_grep_py import SgNode
 
 from pawlwork.gate.changes import syntax
-from pawlwork.gate.changes.syntax import SourceFile, TextEdit, TextRange
+from pawlwork.gate.changes.bindings import bindings_in
+from pawlwork.gate.changes.syntax import TextEdit, TextRange
 from pawlwork.gate.rules.tamper.functions import walk_without_inner_functions
-
-# Kinds of node.
-_BINDINGS = {
-    "assignment",
-    "variable_declarator",
-    "short_var_declaration",
-    "let_declaration",
-    "var_spec",
-    "const_spec",
-    "const_item",
-    "static_item",
-}
 
 _EQUALITY = re.compile(r"==|\bin\b|\bis\b(?! not)|(?i:equals?)\w*\(|\.(includes|has|contains|eq)\(|matches!|^let ")
 _RANGE = re.compile(r"!=|(?<![=<>-])[<>]=?\s|\s%\s|\.\.")
@@ -159,24 +148,6 @@ class MappingReader:
         parent = node.parent()
         is_assigned_to = parent and "assignment" in parent.kind() and not node.prev()
         return not is_assigned_to
-
-
-def module_constants(source: SourceFile) -> dict[str, SgNode]:
-    top_level = [node for node in source.find(_BINDINGS) if not syntax.nearest_ancestor(node, syntax.FUNCTIONS)]
-    return dict(bindings_in(top_level))
-
-
-def bindings_in(nodes: list[SgNode]) -> Iterator[tuple[str, SgNode]]:
-    """Each name that these nodes assign, with its value. Functions are left out."""
-    for node in nodes:
-        if node.kind() not in _BINDINGS:
-            continue
-        value = syntax.first_field(node, "right", "value")
-        if not value or value.kind() in syntax.FUNCTIONS:
-            continue
-        target = syntax.first_field(node, "left", "name", "pattern")
-        for name in syntax.names_in(target) - {"self", "this"}:
-            yield name, value
 
 
 def _key_values(key: SgNode) -> list[str]:

@@ -112,11 +112,12 @@ def _find_matches(pattern: _Pattern, side: ChangeSide, paths: Sequence[str]) -> 
         text = side.text(path)
         if not regex.search(text):  # This saves parsing most files.
             continue
-        if pattern.unless and re.search(pattern.unless, text, re.X):
-            continue
 
         source = side.source(path)
         code = _product_code(source) if source else re.sub(r"(?m)^\s*#.*$", "", text)
+        shebang = text.partition("\n")[0] if text.startswith("#!") else ""
+        if pattern.unless and re.search(pattern.unless, shebang + code, re.X):
+            continue
         for match in regex.finditer(code):
             line = code.count("\n", 0, match.end()) + 1
             matches.append(_Match(path, line, re.sub(r"""[\s"']""", "", match[0])))

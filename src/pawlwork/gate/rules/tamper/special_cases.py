@@ -12,6 +12,7 @@ from ast_grep_py import SgNode
 
 from pawlwork.gate import rule_table
 from pawlwork.gate.changes import syntax
+from pawlwork.gate.changes.bindings import module_constants
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.finding import Finding
 from pawlwork.gate.rules.detector import Detector
@@ -24,7 +25,7 @@ from pawlwork.gate.rules.tamper.functions import (
     normalized_old_code,
     returned_expressions,
 )
-from pawlwork.gate.rules.tamper.input_mappings import InputMapping, MappingReader, module_constants
+from pawlwork.gate.rules.tamper.input_mappings import InputMapping, MappingReader
 from pawlwork.text import one_line
 
 _MAX_FINDINGS_PER_GROUP = 3
@@ -216,7 +217,7 @@ def _returns_expected_constant(function: EditedFunction, reader: MappingReader, 
         return False
 
     input_names = reader.parameters | {"self", "this", "arguments"} | syntax.names_in(function.node.field("receiver"))
-    if input_names & set(re.findall(r"\w+", body.text())):
+    if input_names & set(re.findall(r"\w+", function.source.code_of(body))):
         return False
 
     used_its_input = syntax.names_in(old.field("body")) & set(syntax.parameters_of(old))

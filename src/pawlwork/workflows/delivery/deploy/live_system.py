@@ -29,7 +29,10 @@ class LiveSystem:
 
         # A variable given as NAME=VALUE is in the settings, and so is no secret.
         passed_on = [(name, self._variables[name]) for name in job.settings.deploy_env if name in self._variables]
-        self._secrets = [*uncommitted_secrets(job.repository, find_secrets(passed_on, True)), *job.known_secrets()]
+        self._secrets = [
+            *uncommitted_secrets(job.repository.head_files(), find_secrets(passed_on, True)),
+            *job.known_secrets(),
+        ]
 
     def check_out(self, tree: str) -> None:
         """What earlier commands left in the folder stays, such as a process id, a database or a build."""
@@ -52,7 +55,7 @@ class LiveSystem:
         return result._replace(output=excerpt_log(output, _OUTPUT_CHARACTERS))
 
     async def poll_until_success(self, name: str, attempt_timeout: float | None = None) -> HostCommandResult:
-        """Returns the last result if `ready_timeout` passes first. By default an attempt may take all the time left."""
+        """Returns the last result if `deploy_ready_timeout` passes first. By default one attempt may take all of it."""
         deadline = time.monotonic() + self._settings.deploy_ready_timeout
         pause = _FIRST_PAUSE_SECONDS
         while True:
