@@ -44,7 +44,10 @@ def update_sections(body: str, sections: Mapping[str, str], written: Mapping[str
 
     section_limit = MAX_BODY_BYTES
     while section_limit >= _MIN_SECTION_BYTES:
-        blocks = {name: _add_markers(name, truncate_markdown(text, section_limit)) for name, text in to_write.items()}
+        blocks = {
+            name: _add_markers(name, truncate_markdown(text, section_limit, _TRUNCATION_NOTE))
+            for name, text in to_write.items()
+        }
         new_body = _insert_blocks(body, blocks, list(sections))
         if len(new_body.encode()) <= MAX_BODY_BYTES:
             return new_body
@@ -97,7 +100,7 @@ def _position_of_first(pieces: list[_Piece], section_names: list[str]) -> int:
     return len(pieces)
 
 
-def truncate_markdown(text: str, max_bytes: int) -> str:
+def truncate_markdown(text: str, max_bytes: int, note: str) -> str:
     """Cut at the end of a line, and close any open code block or fold, which would otherwise swallow what follows."""
     if len(text.encode()) <= max_bytes:
         return text
@@ -113,4 +116,4 @@ def truncate_markdown(text: str, max_bytes: int) -> str:
     if open_fence:
         lines.append(open_fence)
     closing = "\n\n</details>" if text.startswith("<details>") else ""
-    return "\n".join(lines) + _TRUNCATION_NOTE + closing
+    return "\n".join(lines) + note + closing

@@ -11,6 +11,7 @@ if TYPE_CHECKING:  # The HTTP client is slow to import.
     from pawlwork.forge.base import Forge
 
 _MARKER = re.compile(r"<!-- pawlwork (?P<key>\S+)(?: (?P<version>\w+))? -->")
+_TRUNCATION_NOTE = "\n\n*Cut to fit.*"
 _ROOM_FOR_THE_MARKER = 500
 
 
@@ -74,4 +75,5 @@ class OwnComments:
 
 
 def _with_marker(marker: str, text: str) -> str:
-    return f"<!-- pawlwork {marker} -->\n{truncate_markdown(text, MAX_BODY_BYTES - _ROOM_FOR_THE_MARKER)}"
+    body = truncate_markdown(text, MAX_BODY_BYTES - _ROOM_FOR_THE_MARKER, _TRUNCATION_NOTE)
+    return f"<!-- pawlwork {marker} -->\n{body}"

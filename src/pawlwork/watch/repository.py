@@ -107,7 +107,8 @@ class WatchedRepository:
         return bool(is_trusted)
 
     async def trusted_commands(self, comments: Sequence[ForgeComment]) -> list[Command]:
-        commands = filter(None, map(parse_command, comments))
+        """From the oldest to the newest. A forge lists reviews after the conversation."""
+        commands = filter(None, map(parse_command, sorted(comments, key=lambda comment: comment.created_at)))
         return [command for command in commands if await self.trusts(command.comment.author)]
 
     async def reply(self, topic: Topic, comments: Sequence[ForgeComment], to: str, name: str, **values: object) -> None:

@@ -60,7 +60,7 @@ async def open_with_run_objects(job: DeliveryJob, checkout: Path) -> Repository:
     target = Repository.find(checkout)
     to_fetch = []
     for name in sorted(await _objects_of(job)):
-        if not _has_object(target, name) and _has_object(job.repository, name):
+        if not target.has_tree(name) and job.repository.has_tree(name):
             to_fetch.append(name)
     if to_fetch:
         await Remote(target, job.state.checkout).fetch_refs(*to_fetch)
@@ -74,7 +74,3 @@ async def _objects_of(job: DeliveryJob) -> set[str]:
     names.update(result.tree for result in rounds.values())
     names.update(delivery.commit or delivery.tree for delivery in state.deliveries)
     return names
-
-
-def _has_object(repository: Repository, name: str) -> bool:
-    return bool(repository.resolve(f"{name}^{{tree}}"))

@@ -54,7 +54,8 @@ async def prompt_from_issue(
         if not is_forced:
             await _require_free_issue(connection, issue)
         comments = list(filter(is_by_a_person, await forge.comments(issue.topic)))
-        trusted = [item for item in comments if item.author == issue.author or await forge.can_write(item.author)]
+        trusted_users = [issue.author, *settings.trusted_users]
+        trusted = [item for item in comments if await forge.trusts(item.author, trusted_users)]
     except (Unavailable, TryLater) as error:
         raise PawlError(f"Issue {number} cannot be read. {error} Try again later.") from None
     return format_issue(issue, trusted, extra_prompt)

@@ -1,15 +1,19 @@
 """Lenient parsing of the Markdown that models and users write."""
 
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 
-_LIST_ITEM = re.compile(r"\s{0,3}(?:[-*+]|\d+[.)])\s+(.*)")
+_LIST_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+(.*)")
 _EMPTY_ITEM = re.compile(r"(?i)\W*(none|n/a|no issues( found)?)\W*")
 _FENCE = re.compile(r"\s*(```|~~~)")
 
 
-def split_sections(text: str, title_pattern: str) -> dict[str, str]:
-    """The text under each matching heading, by its title in lower case. The key "" holds what precedes them."""
+def split_sections(text: str, title_pattern: str, joins_repeats: bool = False) -> dict[str, str]:
+    """The text under each matching heading, by its title in lower case. The key "" holds what precedes them.
+
+    Unless `joins_repeats`, the last of the sections with one title counts, since the others may be drafts of it.
+    """
     heading = re.compile(rf"(?:#+ *)?\**({title_pattern})\**(?: *:\**(.*)| *)", re.I)
     current: list[str] = []
     sections = {"": current}
@@ -19,24 +23,29 @@ def split_sections(text: str, title_pattern: str) -> dict[str, str]:
             in_code = not in_code
         match = heading.fullmatch(line.rstrip())
         if match and not in_code:
-            current = [match[2] or ""]
-            sections[match[1].lower()] = current
+            current = sections.setdefault(match[1].lower(), [])
+            if not joins_repeats:
+                current.clear()
+            current.append(match[2] or "")
         else:
             current.append(line)
-    return {title: "\n".join(lines).strip() for title, lines in sections.items()}
+    return {title: textwrap.dedent("\n".join(lines)).strip() for title, lines in sections.items()}
 
 
 def list_items(text: str) -> list[str]:
     """The items of a list, each joined with its indented lines. An item such as "None" is dropped."""
     items: list[str] = []
+    item_indent = 0
     for line in text.splitlines():
-        if items and line.startswith(("  ", "\t")):
+        indent = len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
+        if items and indent >= item_indent + 2:
             if line.strip():
                 items[-1] += f" {line.strip()}"
             continue
         match = _LIST_ITEM.fullmatch(line)
         if match:
             items.append(match[1].strip())
+            item_indent = indent
     return [item for item in items if item and not is_empty_item(item)]
 
 

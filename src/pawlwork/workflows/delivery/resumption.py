@@ -14,9 +14,11 @@ from pawlwork.models.embedded import download_embedded_models
 from pawlwork.workflows.delivery.controller.next_step import DECISION_SIGNAL
 from pawlwork.workflows.delivery.events import FollowRequested, VerdictInvalidated
 from pawlwork.workflows.delivery.launch import reconfigure
+from pawlwork.workflows.delivery.publish.status_text import awaits_decision
 from pawlwork.workflows.delivery.snapshots.snapshot_refs import require_snapshots
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workflows.delivery.steering.manual_edits import ManualEditSession, pause_at, reopen_at
+from pawlwork.workflows.delivery.steering.manual_edits import ManualEditSession
+from pawlwork.workflows.delivery.steering.pausing import pause_at, reopen_at
 
 RUN_LIMITS = {"max_runtime", "max_tokens", "max_cost"}
 
@@ -41,7 +43,7 @@ async def prepare_instruction(engine: Engine, run: Run[DeliveryState]) -> bool:
     state = run.state
     if await _has_edits_to_check(engine, run):
         return True
-    if state.status == "delivered" or (_waits_for_decision(state) and state.round.number):
+    if state.status == "delivered" or (awaits_decision(state) and state.round.number):
         await reopen_at(engine, run, "implementation")
         return True
     if state.status == "waiting":
@@ -75,7 +77,7 @@ async def reopen_checkpoint(engine: Engine, run: Run[DeliveryState]) -> None:
 async def reopen_for_follow(engine: Engine, run: Run[DeliveryState]) -> None:
     """Sends a delivered run to its CI phase. If the pull request lacks the commit or its status, those go first."""
     state = run.state
-    if not state.is_published or state.reason == "rejected" or _waits_for_decision(state):
+    if not state.is_published or state.reason == "rejected" or awaits_decision(state):
         return
     is_on_pull_request = (
         state.pull_request and state.pushed == state.vouched_for == state.commit and not state.why_local
@@ -112,7 +114,3 @@ async def _has_edits_to_check(engine: Engine, run: Run[DeliveryState]) -> bool:
     """Ends a session of `pawl open`, if one was left open, and records its edits."""
     has_edits = await ManualEditSession(engine, run).end()
     return has_edits and run.state.round.number > 0
-
-
-def _waits_for_decision(state: DeliveryState) -> bool:
-    return state.awaited is not None and state.awaited.signal == DECISION_SIGNAL

@@ -139,7 +139,7 @@ async def save_corrections(job: DeliveryJob) -> None:
         with closing(CorrectionStore(corrections_file(job.repository))) as store:
             for fix in fixes:
                 # A fix whose trees `pawl clean` has released was saved at an earlier delivery.
-                if job.has_tree(fix.failed_tree) and job.has_tree(fix.fixed_tree):
+                if job.repository.has_tree(fix.failed_tree) and job.repository.has_tree(fix.fixed_tree):
                     store.add(_as_correction(job, fix))
     except (PawlError, OSError) as error:
         await job.run.note(f"What this run has learnt is not kept. {error}")

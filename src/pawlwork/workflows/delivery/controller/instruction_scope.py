@@ -81,7 +81,7 @@ def _changed_for_a_general_request(job: DeliveryJob, tree: str) -> list[str]:
         heard_before = max(heard_before, count)
         # Before any work, it would cover the whole change, and so void the plan.
         is_before_any_work = isinstance(event, ConversationOpened) and state.round.number == 1
-        if requests and not is_before_any_work and job.has_tree(tree_before):
+        if requests and not is_before_any_work and job.repository.has_tree(tree_before):
             return job.repository.changed_paths(tree_before, tree)
     return []
 

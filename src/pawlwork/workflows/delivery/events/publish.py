@@ -86,7 +86,7 @@ class DeliveryCompleted(Event[DeliveryState]):
 def _said_about(request: RepairRequest, state: DeliveryState) -> str:
     """The editor is asked for a numbered line on each comment. Without one, its whole last reply serves."""
     number = state.troubles.index(request) + 1
-    line = re.search(rf"(?m)^\W*REPLY {number}\W*:\W*(.+)", state.round.said)
+    line = re.search(rf"(?m)^\W*REPLY {number}\W*:[*_]*\s*(.+)", state.round.said)
     return line[1] if line else re.sub(r"(?m)^\W*REPLY \d+\W*:.*", "", state.round.said)
 
 

@@ -17,6 +17,7 @@ from pawlwork.workflows.delivery.state import DeliveryState, RepositoryOrigin
 # A verdict depends on every setting but these, so that a new setting cannot be forgotten.
 _SETTINGS_OUTSIDE_THE_GATE = (
     *("model", "*_model", "*_prompt", "*_price", "base_url", "context_window", "text_mode", "skills"),
+    "provider_wait",
     *("max_*", "stall_*", "rewind_after", "agent_timeout", "agent_silence", "mcp_servers"),
     *("review", "review_first", "complete_when_checks_pass", "learn", "safe", "queue", "sdk_threshold"),
     *("checkpoint_only", "pr", "remote", "forge*", "create_repo", "protected_files", "trusted_users", "notify"),

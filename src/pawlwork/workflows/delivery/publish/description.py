@@ -98,7 +98,7 @@ def _summary(job: DeliveryJob, test_results: str) -> str:
 def _undescribed_files(job: DeliveryJob, changed: Iterable[str]) -> list[str]:
     """Those of the changed files that were edited after the editor last described the change."""
     change = job.state.change
-    if not change or not change.tree or not job.has_tree(change.tree):
+    if not change or not change.tree or not job.repository.has_tree(change.tree):
         return []
     edited_since = set(job.repository.changed_paths(change.tree, job.state.tree))
     return [path for path in changed if path in edited_since]

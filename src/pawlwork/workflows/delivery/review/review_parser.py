@@ -11,10 +11,12 @@ REVIEW_PATTERN = r"## Review Result: (PASS|NEEDS_FIX\n### Issues(\n- [^\n]{5,300
 
 _RESULT = re.compile(r"[#* ]*Review Result\W{1,6}(PASS|NEEDS[_ ]FIX)[*. ]*", re.I)
 _SEVERITY_WORDS = "|".join([*sorted(MINOR_SEVERITIES | SEVERE_SEVERITIES), "major", "high", "medium"])
-_SEVERITY = re.compile(rf"(?:[\[(]|\*\*|^)({_SEVERITY_WORDS})(?:[\])]|\*\*|:)", re.I)
+# A bracket that follows a name is code, as in `items[low]`.
+_SEVERITY = re.compile(rf"(?:(?<![\w\])])[\[(]|\*\*|^)({_SEVERITY_WORDS})(?:[\])]|\*\*|:)", re.I)
 # A dotted name is a path only with a colon or a slash, so `os.path.join` is not one.
 _LOCATION = re.compile(r"^\W{0,4}?(?=[^\s:/]*[:/])([\w./@+-]+\.[A-Za-z]\w*)(?::(\d{1,7}))?`?(?=[\s:]|$)")
-_TODO_NUMBER = re.compile(r"(?m)(?:^[-*+ #]*|, ?|and )(\d{1,4})\b")
+_TODO_WORD = re.compile(r"(?i)\bTODOs? #?(?=\d)")
+_TODO_NUMBER = re.compile(r"(?i)(?:^[-*+ #]*|, ?#?|and #?|\bTODOs? #?)(\d{1,4})\b")
 
 
 def parse_review(text: str) -> dict[str, object]:
@@ -27,22 +29,33 @@ def parse_review(text: str) -> dict[str, object]:
     if len(results) != 1:
         raise ToolError("Start your answer with one line, `## Review Result: PASS` or `## Review Result: NEEDS_FIX`.")
 
-    sections = split_sections(text, "issues|suggestions|todos not done")
+    sections = split_sections(text, "issues|suggestions|todos not done", joins_repeats=True)
     return {
         "result": results.pop(),
         "issues": [_parse_issue(item) for item in list_items(sections.get("issues", ""))],
         "suggestions": list_items(sections.get("suggestions", "")),
-        "todos_not_done": _TODO_NUMBER.findall(sections.get("todos not done", "")),
+        "todos_not_done": _todo_numbers(sections.get("todos not done", "")),
     }
+
+
+def _todo_numbers(section: str) -> list[str]:
+    """In a line that says "TODO 3", what comes before that only counts the lines."""
+    numbers = []
+    for line in section.splitlines():
+        named = _TODO_WORD.search(line)
+        numbers += _TODO_NUMBER.findall(line[named.start() :] if named else line)
+    return numbers
 
 
 def _parse_issue(item: str) -> dict[str, object]:
     issue: dict[str, object] = {"path": "", "line": None, "severity": "major"}
-    severity = _SEVERITY.search(item)
+    text = item
+    # Of several marks, one that blocks counts.
+    severity = min(_SEVERITY.finditer(item), key=lambda mark: mark[1].lower() in MINOR_SEVERITIES, default=None)
     if severity:
         issue["severity"] = severity[1].lower()
+        text = (item[: severity.start()] + item[severity.end() :]).strip()
 
-    text = _SEVERITY.sub("", item, count=1).strip()
     location = _LOCATION.match(text)
     if location:
         issue["path"] = location[1]

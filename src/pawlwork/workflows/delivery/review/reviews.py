@@ -113,8 +113,7 @@ def _settle_ticks(
     if refused:
         job.open_workspace().write_progress(progress)
     judged = TicksJudged(confirmed=confirmed, refused=refused, issues=issues, reviewer=reviewer, progress=progress)
-    state_after = job.state.model_copy()
-    judged.apply(state_after)
+    state_after = job.run.state_after([judged])
 
     # The editor could write and tick TODOs of its own for ever, so those count only together with an edit.
     confirms_contract = any(todo.name in confirmed for todo in state_after.contract)

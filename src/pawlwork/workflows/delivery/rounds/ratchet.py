@@ -145,7 +145,7 @@ def _require_rewindable(job: DeliveryJob, number: int, results: Mapping[int, Rou
         raise PawlError(f"Run {state.id} has no finished round {number}. Give one from 0 to {max(results)}.")
     if number < state.earliest_round:
         raise PawlError(f"Round {number} lacks others' work that was merged in. Give {state.earliest_round} or later.")
-    if not job.has_tree(results[number].tree):
+    if not job.repository.has_tree(results[number].tree):
         raise PawlError(f"Git no longer has round {number}, which `pawl clean` let go. Ask for it with `pawl tell`.")
 
 

@@ -27,7 +27,7 @@ def release_refs(state: DeliveryState, repository: Repository, home: Path) -> bo
     needed = _objects_still_needed(state, repository) if is_runs_checkout else []
     kept = set()
     for name in needed:
-        if _has_object(repository, name):
+        if repository.has_tree(name):
             ref = f"{prefix}result/{name}"
             repository.set_ref(ref, name)
             kept.add(ref)
@@ -59,7 +59,7 @@ def require_snapshots(run: RunSummary) -> None:
     if not repository:
         return
     names = [run[key] for key in ("base", "tree", "commit") if run[key]]
-    if all(_has_object(repository, name) for name in names):
+    if all(repository.has_tree(name) for name in names):
         return
     advice = "Start a new run."
     if run["patch"] and Path(run["patch"]).exists():
@@ -97,7 +97,7 @@ def _objects_still_needed(state: DeliveryState, repository: Repository) -> list[
 def _is_patch_committed(state: DeliveryState, repository: Repository) -> bool:
     """Whether HEAD has the whole change of a run that was delivered with --checkpoint-only."""
     head = repository.head()
-    if not head or not _has_object(repository, state.tree) or not _has_object(repository, state.base):
+    if not head or not repository.has_tree(state.tree) or not repository.has_tree(state.base):
         return False
     changed = set(repository.changed_paths(state.base, state.tree))
     return changed.isdisjoint(repository.changed_paths(state.tree, head))
@@ -114,10 +114,6 @@ def _drop_unfinished_commits_from_reflog(repository: Repository, branch: str) ->
         commit, _, message = entry.partition(" ")
         if not message and not history_contains(repository, [tip], commit):
             repository.git("reflog", "delete", "--rewrite", f"{branch}@{{{position}}}")
-
-
-def _has_object(repository: Repository, name: str) -> bool:
-    return bool(repository.resolve(f"{name}^{{tree}}"))
 
 
 def _list_refs(repository: Repository, *patterns: str) -> set[str]:

@@ -1,16 +1,15 @@
-"""`pawl open`: the user's own edits in the worktree, and pausing a run so that it resumes at another phase."""
+"""`pawl open`: the user's own edits in the worktree."""
 
 from pawlwork.engine.engine import Engine
-from pawlwork.engine.events import Event
 from pawlwork.engine.run import Run
-from pawlwork.engine.workflow import End
 from pawlwork.errors import PawlError
 from pawlwork.gate.dependencies import installation
 from pawlwork.templates import render
-from pawlwork.workflows.delivery.events import ManuallyEdited, SnapshotSaved, reopen_if_published
+from pawlwork.workflows.delivery.events import ManuallyEdited, SnapshotSaved
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.progress.todos import open_todos, parse_todos
 from pawlwork.workflows.delivery.state import DeliveryState
+from pawlwork.workflows.delivery.steering.pausing import reopen_at
 
 
 class ManualEditSession:
@@ -97,13 +96,3 @@ class ManualEditSession:
             confirmed=[name for name in state.confirmed if name not in changed],
             commit=head if has_committed else None,
         )
-
-
-async def pause_at(engine: Engine, run: Run[DeliveryState], phase: str, *events: Event[DeliveryState]) -> None:
-    """Record the events and stop the run, so that a resume continues from the start of `phase`."""
-    await engine.record_outcome(run, End("stopped", "paused", "A person steps in.", resume_phase=phase, events=events))
-
-
-async def reopen_at(engine: Engine, run: Run[DeliveryState], phase: str, *events: Event[DeliveryState]) -> None:
-    """Like `pause_at`, for more work on a run that may have been delivered."""
-    await pause_at(engine, run, phase, *reopen_if_published(run.state), *events)
