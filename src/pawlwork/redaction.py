@@ -54,6 +54,14 @@ class Redactor:
             text = text.replace(secret, _MASK)
         return text
 
+    def mask_values(self, value: object) -> object:
+        """Masks every string in what is to be written as JSON."""
+        if isinstance(value, dict):
+            return {key: self.mask_values(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.mask_values(item) for item in value]
+        return self.mask(value) if isinstance(value, str) else value
+
     def mask_stream(self, data: bytes) -> tuple[bytes, bytes]:
         """The part that can be written now, and an end to hold back because a secret may continue in the next chunk."""
         longest = 0

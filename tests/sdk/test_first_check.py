@@ -153,7 +153,7 @@ def test_init_takes_the_tools_that_each_sdk_has(new_project, embedder):
     python, typescript = tomllib.loads((project.root / "pawl.toml").read_text())["sdk"]["languages"].values()
     assert python == {
         "path": "python",
-        "lint": "{cache}/venv/bin/flake8 --select=E9 mail",
+        "lint": '"{cache}"/venv/bin/flake8 --select=E9 mail',
         "packages": ["pytest-cov", "flake8"],
         "docs": "",
     }

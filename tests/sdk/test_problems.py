@@ -1,7 +1,8 @@
 from pathlib import Path
 
-from pawlwork.workflows.sdk.problems.report import SdkProblem, format_problems
+from pawlwork.workflows.sdk.problems.report import SdkProblem, SdkReport, format_problems
 from pawlwork.workflows.sdk.problems.rules import SdkRule
+from pawlwork.workflows.sdk.state import SdkState, Surveyed, unchecked_sdk_key
 
 
 def query_problem(case, subject, message):
@@ -22,3 +23,9 @@ def test_cases_are_grouped_by_their_subject_and_not_by_their_wording():
 def test_every_rule_is_documented():
     page = (Path(__file__).parents[2] / "docs/sdk-evidence.md").read_text()
     assert [rule for rule in SdkRule if f"`{rule}`" not in page] == []
+
+
+def test_an_sdk_whose_every_operation_has_a_gap_is_not_excused_as_a_whole():
+    called = SdkReport(language="go", methods={"list": "List"}, gaps={"list": ["its result cannot be compared"]})
+    Surveyed(reports=[called, SdkReport(language="rust")]).apply(state := SdkState())
+    assert [name for name in ("go", "rust") if unchecked_sdk_key(name) in state.known] == ["rust"]

@@ -81,3 +81,21 @@ def test_where_there_is_no_body_only_an_id_may_be_sent():
     for body, wrong in (({"id": case.inputs["id"]}, []), ({"id": case.inputs["id"], "when": ""}, ["body"])):
         sent = RecordedRequest("POST", case.request.path, {}, json.dumps(body).encode())
         assert [fault.subject for fault in find_faults(case, [sent], {"result": None}, "")] == wrong
+
+
+@pytest.mark.parametrize(
+    ("headers", "wrong"),
+    [
+        ({}, []),
+        ({"cookie": ""}, []),
+        ({"x-tenant": "null"}, ["header.X-Tenant"]),
+        ({"cookie": "s=None"}, ["header.Cookie"]),
+    ],
+)
+def test_an_omitted_header_or_cookie_must_not_be_sent(headers, wrong):
+    optional = [{"name": "X-Tenant", "in": "header", "schema": {}}, {"name": "s", "in": "cookie", "schema": {}}]
+    document = {"openapi": "3.1.0", "paths": {"/a": {"get": {"parameters": optional}}}}
+    [described] = load_description("api.json", lambda _: json.dumps(document)).operations
+    [case] = [case for case in cases_for(described, Conformance()) if case.name == "required"]
+    faults = find_faults(case, [RecordedRequest("GET", "/a", headers, b"")], {"result": None}, "")
+    assert [fault.subject for fault in faults] == wrong

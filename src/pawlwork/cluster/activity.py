@@ -24,7 +24,7 @@ from pawlwork.workflows.delivery.launch import reconfigure
 from pawlwork.workflows.delivery.service import drive_one_phase, notify_command
 from pawlwork.workflows.delivery.snapshots.snapshot_sync import SnapshotSync
 from pawlwork.workflows.notification import notify
-from pawlwork.workflows.sdk.setup import prepare_worker_clones
+from pawlwork.workflows.sdk.indexing import prepare_worker_clones
 from pawlwork.workflows.sdk.state import SdkState
 
 _MAX_TRANSIENT_ATTEMPTS = 20  # About a quarter of an hour.

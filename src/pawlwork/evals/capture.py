@@ -54,6 +54,7 @@ def _sdk_case(state: SdkState) -> CaseTable:
         "operations": operations,
         "languages": state.languages,
         "rules": [rule.model_dump(exclude_none=True) for rule in state.conformance.rules],
+        "client": state.conformance.client,
     }
 
 

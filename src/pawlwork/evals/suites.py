@@ -77,6 +77,7 @@ class SdkCase(ProjectCase):
     languages: Texts = []
     request: Literal["new", "update", "fix"] = "new"
     rules: list[BusinessRule] = []  # The result must follow these, whatever the planner read in the documents.
+    client: dict[str, str] = {}  # The client's settings that those rules name.
 
     @property
     def task(self) -> str:

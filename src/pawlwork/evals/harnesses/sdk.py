@@ -13,11 +13,14 @@ from pawlwork.evals.suites import SdkCase
 from pawlwork.gate.context import announce_nothing
 from pawlwork.text import one_line
 from pawlwork.workflows.sdk.checks.survey import Survey
+from pawlwork.workflows.sdk.gaps import gaps_as_problems, without_baseline
+from pawlwork.workflows.sdk.indexing import knowledge_sources
 from pawlwork.workflows.sdk.launch import SdkRequest, load_committed_project, sdk_launch
+from pawlwork.workflows.sdk.problems.baseline import Baseline
 from pawlwork.workflows.sdk.project.sdk_project import SdkProject
 from pawlwork.workflows.sdk.roles import merge_conformance
-from pawlwork.workflows.sdk.setup import knowledge_sources
 from pawlwork.workflows.sdk.state import SdkState
+from pawlwork.workflows.sdk.wire.cases import describe_unused
 from pawlwork.workflows.sdk.wire.conformance import Conformance
 from pawlwork.workspace.git.repository import Repository
 
@@ -34,6 +37,8 @@ class SdkHarness(ProjectHarness[SdkCase]):
         project = load_committed_project(repository, self.isolated_settings(repository.root))
         if any(sdk.root != repository.root for sdk in project.select_sdks(case.languages)):
             raise PawlError("Its SDKs must all be in the case's own repository.")
+        if unused := describe_unused(project.description, Conformance(rules=case.rules)):
+            raise PawlError(f"Nothing in the API matches {unused[0]}. Correct its names.")
         sdk_launch(_request_for(case), project)  # Raises if the run could not start.
 
     async def attempt(self, case: SdkCase, slot: AttemptSlot) -> EvalAttempt:
@@ -55,15 +60,20 @@ class SdkHarness(ProjectHarness[SdkCase]):
 
     async def _check_delivery(self, case: SdkCase, project: SdkProject, state: SdkState, slot: AttemptSlot) -> str:
         """Returns the first problem, or an empty string if the operations are consistent."""
-        project = replace(project, conformance=merge_conformance(project.conformance, Conformance(rules=case.rules)))
+        own = Conformance(client=case.client, rules=case.rules)
+        project = replace(project, conformance=merge_conformance(project.conformance, own))
         survey = Survey(project, self.journal.home, slot.folder / "logs", announce_nothing, lambda line: None)
+        survey = replace(survey, may_use_builtin_driver=True)
         trees = {project.home: (state.base, final_tree(Repository.find(project.home), state))}
         operations = project.description.select_operations(case.operations)
         reports = await survey.reports(project.select_sdks(case.languages), trees, operations, ["static", "wire"])
+        if case.request == "update":
+            baseline = Baseline.read(project.home / project.settings.sdk_baseline)
+            reports = [without_baseline(report, baseline, operations) for report in reports]
         for report in reports:
             for operation in operations:
                 if report.standing(operation.name) != "consistent":
-                    problems = report.problems_of([operation.name]) or report.problems
+                    problems = report.problems_of([operation.name]) or [*report.problems, *gaps_as_problems(report)]
                     return one_line(f"It was delivered. {problems[0].headline}", 400)
         return ""
 
@@ -75,7 +85,7 @@ class SdkHarness(ProjectHarness[SdkCase]):
             return cause
         approved = [rule.model_dump(exclude={"source"}) for rule in state.conformance.rules]
         missed = [rule for rule in case.rules if rule.model_dump(exclude={"source"}) not in approved]
-        if not missed:
+        if not missed or not missed[0].source:
             return "wrong answer"
         for event in await self.journal.events(state.id):
             if isinstance(event, ConversationOpened) and missed[0].source in event.brief.prompt:

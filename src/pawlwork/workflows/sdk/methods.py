@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from pawlwork.workflows.sdk.checks.call_graph import CallGraph, Function
-from pawlwork.workflows.sdk.checks.sources import SdkSources, SourceLine
+from pawlwork.workflows.sdk.checks.sources import SdkSources, SourceLine, path_literal
 from pawlwork.workflows.sdk.openapi.description import Operation, normalize_name
 
 _STANDS_ABOVE = re.compile(r"\s*(@|#|//|/\*|\*|\[|--|\)\]?\s*$)")
@@ -69,12 +69,6 @@ def _sends(function: Function, operation: Operation) -> bool:
     text = "\n".join(function.lines)
     has_method = re.search(rf"""(?i)(["'.:]|Method){operation.method}\b""", text)
     return bool(has_method and path_literal(operation).search(text))
-
-
-def path_literal(operation: Operation) -> re.Pattern[str]:
-    """Matches the whole path as a string in source code, with any language's placeholders."""
-    parts = map(re.escape, re.split(r"\{.+?\}", operation.path))
-    return re.compile(r"""["'`}]""" + r"(?:[$#]?\{[^{}/]*\}|%[sdv])".join(parts) + r"""["'`?]""")
 
 
 def _as_method(function: Function, source: str) -> Method:

@@ -108,4 +108,5 @@ def as_objection_if_closed(finding: Finding, opened: Sequence[OpenTests]) -> Fin
 
 def _is_named_by(test_id: str, key: str) -> bool:
     """Runners join the same words in their own ways, and add a test's parameters."""
-    return set(re.findall(r"\w+", key)) <= set(re.findall(r"\w+", test_id))
+    key_words, id_words = (" ".join(re.findall(r"\w+", text)) for text in (key, test_id))
+    return f" {key_words} " in f" {id_words} "

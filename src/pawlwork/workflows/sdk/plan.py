@@ -52,7 +52,7 @@ def build_tasks(state: SdkState, operations: Sequence[Operation]) -> list[SdkTas
         return [SdkTask(operation=DRIVER, languages=state.languages)]
     broken = []
     for report in state.survey:
-        if report.problems_of([WHOLE_SDK]) and (state.request == "fix" or not report.examined):
+        if report.problems_of([WHOLE_SDK]) and (state.request == "fix" or report.is_unchecked):
             broken.append(report.language)
     languages = {WHOLE_SDK: broken}
     for operation in operations:

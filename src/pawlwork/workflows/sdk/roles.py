@@ -18,7 +18,7 @@ from pawlwork.models.messages import ModelReply, ToolCall
 from pawlwork.templates import render
 from pawlwork.workflows.delivery.context.prompt_context import PromptContext
 from pawlwork.workflows.delivery.rounds.editor import editor_role
-from pawlwork.workflows.sdk.docs.rules import page_path_for
+from pawlwork.workflows.sdk.docs.rules import SdkDocs
 from pawlwork.workflows.sdk.job import SdkJob
 from pawlwork.workflows.sdk.openapi.description import Operation
 from pawlwork.workflows.sdk.retrieval import RetrievedDocument
@@ -107,9 +107,10 @@ def docs_writer_role(job: SdkJob, operation: Operation) -> Role:
     workspace_files = job.open_workspace().files
 
     def write_brief(audience: Audience, room: int) -> Brief:
-        sdk_files = sdk.select_files(job.repository.files(job.state.tree).entries)
+        files = job.repository.files(job.state.tree)
+        sdk_files = sdk.select_files(files.entries)
         pages = [path for path in sdk_files if path.startswith(sdk.docs_folder)]
-        path = page_path_for(sdk, operation)
+        path = SdkDocs(job.project, sdk, files).path_of(operation)
         page_exists = path in pages
         sample_text = None
         if page_exists:

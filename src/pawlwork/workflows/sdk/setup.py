@@ -1,35 +1,26 @@
-"""Sets a project up for SDK runs: writes its settings for `pawl sdk init`, and lists what to index."""
+"""Writes a project's settings for `pawl sdk init`."""
 
 import posixpath
 import re
 from collections.abc import Sequence
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import tomlkit
 
-from pawlwork.config.groups.knowledge import SourceSetting
-from pawlwork.engine.locks import exclusive_lock
 from pawlwork.errors import PawlError
-from pawlwork.extras import has_knowledge_extra, require_knowledge_extra
 from pawlwork.home import PROJECT_FILE
 from pawlwork.text import one_line, read_user_file
 from pawlwork.toolchains.detection import files_in
 from pawlwork.toolchains.globs import match_globs
-from pawlwork.workflows.knowledge.gitignore import ignored_by_git
-from pawlwork.workflows.knowledge.project_scope import project_scope_metadata
 from pawlwork.workflows.sdk.openapi.description import ApiDescription
 from pawlwork.workflows.sdk.openapi.loader import MAX_DESCRIPTION_BYTES
 from pawlwork.workflows.sdk.project.languages import builtin_profiles
 from pawlwork.workflows.sdk.project.own_tools import own_tools
-from pawlwork.workflows.sdk.project.sdk_project import SdkProject, product_name, read_description_at
-from pawlwork.workflows.sdk.state import SdkState
+from pawlwork.workflows.sdk.project.sdk_project import read_description_at
 from pawlwork.workflows.sdk.working_copy import snapshot_working_tree
 from pawlwork.workspace.git.repository import Repository, TreeFiles
 
 _VERSION_LINE = re.compile(r"""(?m)^\s*\{?\s*["']?(openapi|swagger)["']?\s*:\s*["']?[23]""")
-_NOT_EXAMPLES = ("conformance*", "test", "tests", "*_test.*", "*.json", "*.jsonl", "*.csv", "*.toml", "*.xml", "*.txt")
 
 
 def write_settings(
@@ -101,48 +92,3 @@ def _detect_languages(files: TreeFiles) -> dict[str, str]:
     if not folders:
         raise PawlError("No SDK was found in this repository. Name each with --language NAME=PATH.")
     return folders
-
-
-def prepare_worker_clones(state: SdkState) -> None:
-    """Checks out files in a worker's clones, so that the SDKs are found. Without a shared store, indexes them too."""
-    settings = state.settings
-    home = Repository.find(Path(state.home))
-    with exclusive_lock(home.git.folder / "pawl-furnishing"):
-        for root, head in state.heads.items():
-            Repository.find(Path(root)).checkout("checkout", "--quiet", "--force", "--detach", head)
-        if settings.sdk_rules:
-            require_knowledge_extra()
-        has_shared_store = "://" in (settings.kb_store or "")
-        if has_knowledge_extra() and not has_shared_store:
-            from pawlwork.workflows.knowledge.index_builder import build_index
-
-            project = SdkProject.load(home.root, home.head_files(), settings)
-            build_index(
-                settings.model_copy(update={"kb_enrich": False}),
-                knowledge_sources(project),
-                ignored_in=partial(ignored_example_paths, project),
-            )
-
-
-def ignored_example_paths(project: SdkProject, folder: Path) -> list[Path]:
-    """What git ignores in an SDK is built or vendored. A rule is indexed even if git ignores it."""
-    if any((sdk.root / sdk.folder).resolve() == folder for sdk in project.sdks.values()):
-        return ignored_by_git(folder)
-    return []
-
-
-def knowledge_sources(project: SdkProject) -> list[SourceSetting]:
-    """Lists what goes into the index: each SDK as examples, and the rules."""
-    settings = project.settings
-    product = product_name(settings, project.home)
-    sdks = project.sdks.values()
-    scope = project_scope_metadata([project.home, *(sdk.root for sdk in sdks)], settings)
-    sources = []
-    for sdk in sdks:
-        meta: dict[str, Any] = {"product": product, "kind": "example", "language": sdk.name, **scope}
-        path = str(sdk.root / sdk.folder)
-        sources.append(SourceSetting.model_construct(path=path, meta=meta, exclude=list(_NOT_EXAMPLES)))
-    if settings.sdk_rules:
-        path = str(project.home / settings.sdk_rules)
-        sources.append(SourceSetting(path=path, defaults={"product": product, "kind": "rule", **scope}))
-    return sources

@@ -218,7 +218,7 @@ class Surveyed(Event[SdkState]):
         for report in self.reports:
             known += [problem.identity for problem in report.problems]
             known += [problem.identity for problem in gaps_as_problems(report)]
-            if not report.examined:
+            if report.is_unchecked:
                 known.append(unchecked_sdk_key(report.language))
         state.known = sorted(known)
 

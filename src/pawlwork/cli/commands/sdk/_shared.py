@@ -82,7 +82,7 @@ def index_rules_and_examples(project: SdkProject) -> None:
     if not has_knowledge_extra():
         return
     from pawlwork.workflows.knowledge.index_builder import build_index
-    from pawlwork.workflows.sdk.setup import ignored_example_paths, knowledge_sources
+    from pawlwork.workflows.sdk.indexing import ignored_example_paths, knowledge_sources
 
     settings = project.settings.model_copy(update={"kb_index": project.settings.sdk_index, "kb_enrich": False})
     ignored_in = partial(ignored_example_paths, project)

@@ -70,8 +70,10 @@ def handle(arguments: Namespace) -> int:
     if arguments.only:
         notes.append(f"Only this evidence was run: {', '.join(arguments.only)}.")
     summary = CheckSummary(reports, [operation.name for operation in operations], baseline)
+    redactor = Redactor.for_environment()
     text = join_blocks([*summary.blocks(), *notes])
-    show(summary.to_json() | {"logs": str(logs)}, Redactor.for_environment().mask(text), arguments.json)
+    result = redactor.mask_values(summary.to_json() | {"logs": str(logs)})
+    show(result, redactor.mask(text), arguments.json)
     return DONE if summary.passes else NOT_DONE
 
 

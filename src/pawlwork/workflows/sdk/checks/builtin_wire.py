@@ -19,9 +19,9 @@ from pawlwork.workflows.sdk.openapi.loader import as_text
 from pawlwork.workflows.sdk.problems.rules import SdkRule
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.project.sdk_project import SdkProject
-from pawlwork.workflows.sdk.wire.cases import CLIENT_CREDENTIALS, success_reply
+from pawlwork.workflows.sdk.wire.cases import CLIENT_CREDENTIALS, reply_at
 from pawlwork.workflows.sdk.wire.comparison import WireFault, find_faults
-from pawlwork.workflows.sdk.wire.conformance import CaseReply, ConformanceCase
+from pawlwork.workflows.sdk.wire.conformance import ConformanceCase
 from pawlwork.workflows.sdk.wire.driver import DriverEnded
 from pawlwork.workflows.sdk.wire.recorder import RecordedRequest, Recorder
 
@@ -82,7 +82,7 @@ class BuiltinWire:
 
     async def _probe(self, method: Method) -> None:
         for values in method.probes():
-            requests = self._recorder.record(self._reply_to_probe)
+            requests = self._recorder.record(lambda sent: reply_at(self._project.description, sent.method, sent.path))
             request = method.client.request | {"method": method.signature.name, "arguments": to_arguments(values)}
             try:
                 await self._program.ask(request, _PROBE_TIMEOUT_SECONDS)
@@ -90,10 +90,6 @@ class BuiltinWire:
                 return  # It waits for something, as a method that polls does.
             if len(requests) == 1 or len({(sent.method, sent.path) for sent in requests}) == 1:
                 method.observe(values, requests[0], self._project.description)
-
-    def _reply_to_probe(self, request: RecordedRequest) -> CaseReply:
-        operation = self._project.description.operation_at(request.method, request.path)
-        return success_reply(operation) if operation else CaseReply(status=404)
 
     async def check(self, operations: Sequence[Operation]) -> dict[Operation, Outcome]:
         outcomes = {}

@@ -1,4 +1,4 @@
-"""Which functions a method reaches, going by names in the source. It is a guess, and only ever moves a location."""
+"""Which functions a method reaches, going by names in the source. It is a guess."""
 
 import re
 from collections import defaultdict

@@ -1,8 +1,5 @@
 """Runs all checks for one SDK on one git tree, in the sandbox."""
 
-import posixpath
-import re
-import shlex
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
@@ -22,24 +19,24 @@ from pawlwork.text import clip, one_line
 from pawlwork.workflows.sdk.builtin_driver.program import Program
 from pawlwork.workflows.sdk.checks.builtin_wire import BuiltinWire
 from pawlwork.workflows.sdk.checks.causes import assign_causes
+from pawlwork.workflows.sdk.checks.examples import ExampleChecker
 from pawlwork.workflows.sdk.checks.sdk_gate import context_for_sdk
 from pawlwork.workflows.sdk.checks.sources import SdkSources, SourceLine
-from pawlwork.workflows.sdk.docs.rules import DocExample, SdkDocs
+from pawlwork.workflows.sdk.docs.rules import SdkDocs
 from pawlwork.workflows.sdk.openapi.description import Operation
 from pawlwork.workflows.sdk.problems.report import SdkCheckKind, SdkProblem, SdkReport
 from pawlwork.workflows.sdk.problems.rules import REPLY_RULES, SdkRule
 from pawlwork.workflows.sdk.problems.waivers import apply_waivers
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.project.sdk_project import SdkProject
-from pawlwork.workflows.sdk.wire.cases import CLIENT_CREDENTIALS, success_reply
+from pawlwork.workflows.sdk.wire.cases import CLIENT_CREDENTIALS
 from pawlwork.workflows.sdk.wire.comparison import WireFault, find_faults, format_comparison
-from pawlwork.workflows.sdk.wire.conformance import CaseReply, ConformanceCase
+from pawlwork.workflows.sdk.wire.conformance import ConformanceCase
 from pawlwork.workflows.sdk.wire.driver import Driver, DriverEnded
 from pawlwork.workflows.sdk.wire.recorder import RecordedRequest, Recorder, start_recorder
 
 CHECK_KINDS: tuple[SdkCheckKind, ...] = get_args(SdkCheckKind)
 
-_EXAMPLE_TIMEOUT_SECONDS = 300
 _MAX_DRIVER_STARTS = 5
 
 
@@ -84,8 +81,9 @@ class SdkChecker:
         self._logs = logs
         self._sources = SdkSources(project, sdk, workdir.files)
         self._docs = SdkDocs(project, sdk, workdir.files)
+        self._examples = ExampleChecker(project.description, sdk, context, workdir, recorder, logs)
         self._base_path = project.description.base_path
-        self._base_url = f"http://127.0.0.1:{recorder.server_port}{self._base_path}"
+        self._base_url = f"{recorder.url}{self._base_path}"
         self._driver_location = SourceLine(sdk.driver_file, 1)
 
     async def check(
@@ -126,7 +124,7 @@ class SdkChecker:
             problems += self._docs.problems(operation)
         for example in self._docs.examples():
             if example.operation is None or example.operation in operations:
-                problems += await self._check_example(example)
+                problems += await self._examples.check(example)
         return problems
 
     def _problem(
@@ -302,11 +300,7 @@ class SdkChecker:
         self, call: _Call, requests: Sequence[RecordedRequest], fault: WireFault, location: SourceLine
     ) -> SdkProblem:
         detail = "" if fault.rule in REPLY_RULES else format_comparison(call.case, requests, self._base_path)
-        fields = {
-            "subject": fault.subject,
-            "detail": detail,
-            "cause": fault.manner,
-        }  # `_with_causes` refines the cause.
+        fields = {"subject": fault.subject, "detail": detail, "cause": fault.manner}  # `_with_causes` refines it.
         return self._case_problem(call, fault.rule, location, fault.message, **fields)
 
     def _case_problem(
@@ -326,78 +320,3 @@ class SdkChecker:
         return self._problem(
             "wire", SdkRule.MISSING, self._driver_location, message, operation=operation.name, detail=detail
         )
-
-    # The examples in the docs.
-
-    async def _check_example(self, example: DocExample) -> list[SdkProblem]:
-        label = f"the example at {example.path}:{example.line}"
-        await self._context.announce(f"{self._sdk.name}: {label}")
-        file = posixpath.normpath(self._sdk.profile.example_file or "")
-        requests = self._recorder.record(self._reply_to_example)
-        result = await self._workdir.shell.run(
-            self._example_command(file),
-            self._logs / f"{self._sdk.name}-example.log",
-            _EXAMPLE_TIMEOUT_SECONDS,
-            stdin=self._with_recorder_url(example.code),
-            with_host_access=True,
-            variables={"API_URL": self._base_url},
-        )
-        await self._context.record_timing("check", label, time.monotonic() - result.seconds, result.succeeded)
-
-        line = example.line
-        detail = ""
-        if result.succeeded:
-            message = self._describe_wrong_calls(example, requests)
-        else:
-            line += _failing_line_offset(example, file, result.output)
-            message = f"the example fails: {'; '.join(error_lines(result.output, 2)) or result.exit_description}"
-            detail = clip(result.output, 2000)
-        if not message:
-            return []
-        operation = example.operation.name if example.operation else ""
-        location = SourceLine(example.path, line)
-        return [self._problem("static", SdkRule.EXAMPLE, location, message, operation=operation, detail=detail)]
-
-    def _example_command(self, file: str) -> str:
-        """The command writes its standard input to `file`, runs that, and removes it again."""
-        quoted_file = shlex.quote(file)
-        steps = [
-            "exec 2>&1",
-            f"mkdir -p {shlex.quote(posixpath.dirname(file) or '.')}",
-            f"cat > {quoted_file}",
-            f"trap {shlex.quote(f'rm -f {quoted_file}')} EXIT",
-            f"{self._sdk.profile.example}",
-        ]
-        return self._sdk.command(" && ".join(steps))
-
-    def _with_recorder_url(self, code: str) -> str:
-        for server in self._project.description.servers:
-            if "://" in server:
-                code = code.replace(server.rstrip("/"), self._base_url)
-        return code
-
-    def _describe_wrong_calls(self, example: DocExample, requests: Sequence[RecordedRequest]) -> str:
-        """Returns an empty string if the example called what it should."""
-        called = []
-        for request in requests:
-            operation = self._project.description.operation_at(request.method, request.path)
-            if not operation:
-                return f"the example sends {request.method} {one_line(request.path)}, which the API lacks"
-            called.append(operation)
-        if example.operation and example.is_first_on_page and example.operation not in called:
-            return f"the example does not call {example.operation.name}"
-        return ""
-
-    def _reply_to_example(self, request: RecordedRequest) -> CaseReply:
-        operation = self._project.description.operation_at(request.method, request.path)
-        if not operation:
-            return CaseReply(status=404)
-        return success_reply(operation)
-
-
-def _failing_line_offset(example: DocExample, file: str, output: str) -> int:
-    """Finds the line that a compiler or a traceback names, counted from the example's first line."""
-    match = re.search(rf"{re.escape(posixpath.basename(file))}(?:\", line |[:(])(\d+)", output)
-    if not match:
-        return 0
-    return min(int(match[1]) - 1, example.code.count("\n"))

@@ -14,7 +14,7 @@ from pawlwork.workflows.sdk.project.sdk_project import SdkProject
 from pawlwork.workspace.git.repository import TreeFiles
 
 _FUNCTION_NAME = re.compile(r"(?<![.\w>])(\w+)\s*(?:<[^<>\n]*>)?\(")
-_COMMENT = re.compile(r"\s*(//|#\s|\*|/\*|--)")
+COMMENT_LINE = re.compile(r"\s*(//|#\s|\*|/\*|--)")
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}")
 _SAMPLE_VALUE = re.compile(r"[a-z0-9]+-\d{3}\b")  # The strings that openapi/samples.py makes.
 _HTTP_METHOD_LITERAL = re.compile(r"""["'](get|put|post|patch|delete)["']""", re.I)
@@ -25,6 +25,12 @@ _MAX_CHARACTERS_TO_METHOD = 300
 class SourceLine(NamedTuple):
     path: str
     line: int
+
+
+def path_literal(operation: Operation) -> re.Pattern[str]:
+    """Matches the whole path as a string in source code, with any language's placeholders."""
+    parts = map(re.escape, _PLACEHOLDER.split(operation.path))
+    return re.compile(r"""["'`}]""" + r"(?:[$#]?\{[^{}/]*\}|%[sdv])".join(parts) + r"""["'`?]""")
 
 
 class SdkSources:
@@ -40,7 +46,7 @@ class SdkSources:
         definitions: dict[str, SourceLine] = {}
         for path in sorted(self.texts, key=lambda path: path.endswith(_HEADER_SUFFIXES)):
             for number, line in enumerate(self.texts[path].split("\n"), 1):
-                if _COMMENT.match(line):
+                if COMMENT_LINE.match(line):
                     continue
                 for name in _FUNCTION_NAME.findall(line):
                     definitions.setdefault(normalize_name(name), SourceLine(path, number))
@@ -60,9 +66,7 @@ class SdkSources:
 
     def _find_route(self, operation: Operation) -> SourceLine | None:
         """Finds a literal of the whole path. Operations share paths, so one with the HTTP method nearby is best."""
-        fixed_parts = map(re.escape, _PLACEHOLDER.split(operation.path))
-        interpolation = r"(?:\$?\{[^{}/]*\}|%[sdv])"
-        literal = re.compile(r"""["'`}]""" + interpolation.join(fixed_parts) + r"""["'`?]""")
+        literal = path_literal(operation)
         with_method = []
         without_method = []
         for path, text in self.texts.items():

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from pawlwork.workflows.sdk.diff.changes import other_keys
 from pawlwork.workflows.sdk.diff.forms import Form, FormReader
 from pawlwork.workflows.sdk.openapi.description import FORM_MEDIA_TYPE, PATH_PARAMETER, load_description
-from pawlwork.workflows.sdk.openapi.loader import METHODS, Json, ReadFile, RefResolver
+from pawlwork.workflows.sdk.openapi.loader import METHODS, Json, ReadFile, RefResolver, merge_reference
 
 Node = dict[str, Json]
 
@@ -154,14 +154,6 @@ class Contract:
                 if parent is not schema and "discriminator" in parent and not _branches(parent):
                     subtypes.setdefault(id(parent["discriminator"]), {})[name] = schema
         return subtypes
-
-
-def merge_reference(node: Json) -> Node:
-    """The loader wraps a `$ref` that has sibling keys in `allOf`. Outside a schema, those keys override its own."""
-    merged: Node = dict(node or {})
-    if "allOf" in merged:
-        return merge_reference(merged.pop("allOf")[0]) | merged
-    return merged
 
 
 def _branches(schema: Node) -> list[Json]:

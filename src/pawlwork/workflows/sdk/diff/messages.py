@@ -12,11 +12,12 @@ from pawlwork.workflows.sdk.diff.changes import (
     diff_presence,
     other_keys,
 )
-from pawlwork.workflows.sdk.diff.contract import Contract, Node, merge_reference
+from pawlwork.workflows.sdk.diff.contract import Contract, Node
 from pawlwork.workflows.sdk.diff.forms import ANY, AllOf
 from pawlwork.workflows.sdk.diff.schema_pairs import SchemaPair
 from pawlwork.workflows.sdk.diff.schemas import SchemaDiff
 from pawlwork.workflows.sdk.openapi.description import base_media_type
+from pawlwork.workflows.sdk.openapi.loader import merge_reference
 
 _CONTAINERS = ("array", "object", ANY)
 _PERMISSIONS = ("allowEmptyValue", "allowReserved")

@@ -14,12 +14,12 @@ from pawlwork.workflows.sdk.diff.changes import (
     diff_other_keys,
     other_keys,
 )
-from pawlwork.workflows.sdk.diff.contract import Contract, Endpoint, Node, merge_reference
+from pawlwork.workflows.sdk.diff.contract import Contract, Endpoint, Node
 from pawlwork.workflows.sdk.diff.forms import TooManyForms
 from pawlwork.workflows.sdk.diff.messages import MessageDiff
 from pawlwork.workflows.sdk.diff.security import diff_security
 from pawlwork.workflows.sdk.openapi.description import PATH_PARAMETER
-from pawlwork.workflows.sdk.openapi.loader import Json
+from pawlwork.workflows.sdk.openapi.loader import Json, merge_reference
 
 _COMPARED_KEYS = ("operationId", "tags", "servers", "security", "parameters", "requestBody", "responses")
 _DEPRECATED = ApiChange("it is deprecated", Effect.DEPRECATION)

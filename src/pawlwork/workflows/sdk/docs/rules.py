@@ -40,11 +40,6 @@ class _Violation(NamedTuple):
     message: str
 
 
-def page_path_for(sdk: Sdk, operation: Operation) -> str:
-    stem = "-".join(_WORD.findall(operation.name)).lower()
-    return f"{sdk.docs_folder}{stem}.md"
-
-
 class SdkDocs:
     def __init__(self, project: SdkProject, sdk: Sdk, files: TreeFiles) -> None:
         self._project = project
@@ -68,13 +63,12 @@ class SdkDocs:
 
     def problems(self, operation: Operation) -> Iterator[SdkProblem]:
         page = self._page_of(operation)
+        path = self.path_of(operation)
         if page:
-            path = page.path
             violations = [*self._check_parameters(operation, page), *_check_errors(operation, page)]
             if not self._example_blocks(page):
                 violations.append(_Violation(1, SdkRule.DOC_EXAMPLE, f"the page has no example in {self._sdk.name}"))
         else:
-            path = page_path_for(self._sdk, operation)
             violations = [_Violation(1, SdkRule.DOC_PAGE, f"{operation.name} has no page")]
         for violation in violations:
             yield SdkProblem(
@@ -86,6 +80,12 @@ class SdkDocs:
                 line=violation.line,
                 message=violation.message,
             )
+
+    def path_of(self, operation: Operation) -> str:
+        """Where its page is, under any spelling of its name, or else where the page belongs."""
+        page = self._page_of(operation)
+        stem = "-".join(_WORD.findall(operation.name)).lower()
+        return page.path if page else f"{self._sdk.docs_folder}{stem}.md"
 
     def _page_of(self, operation: Operation) -> DocPage | None:
         return self._pages_by_name.get(normalize_name(operation.name))

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from pawlwork.errors import PawlError
 from pawlwork.text import one_line
-from pawlwork.workflows.sdk.openapi.loader import Json, ReadFile, RefResolver
+from pawlwork.workflows.sdk.openapi.loader import Json, ReadFile, RefResolver, merge_reference
 from pawlwork.workflows.sdk.openapi.schemas import Schema, flatten, outline
 
 FORM_MEDIA_TYPE = "application/x-www-form-urlencoded"
@@ -206,17 +206,10 @@ def _routes(document: Json) -> Iterator[tuple[str, str, Json]]:
     for route, node in (document.get("paths") or {}).items():
         if not route.startswith("/"):
             continue
-        path_item = _merge_siblings(node)
+        path_item = merge_reference(node)
         for method in _METHODS:
             if method in path_item:
                 yield method, route, path_item
-
-
-def _merge_siblings(node: Json) -> Json:
-    """The loader wraps a `$ref` that has sibling keys in `allOf`. This merges the target with those keys."""
-    if isinstance(node, dict) and "allOf" in node:
-        return {**_merge_siblings(node["allOf"][0]), **node}
-    return node or {}
 
 
 def _with_unique_names(operations: list[Operation]) -> list[Operation]:
@@ -261,7 +254,7 @@ def _read_operation(document: Json, method: str, path: str, path_item: Json) -> 
     if is_swagger:
         body = _read_swagger_body(declarations, with_inherited)
     else:
-        body = _read_content(_merge_siblings(with_inherited.get("requestBody")))
+        body = _read_content(merge_reference(with_inherited.get("requestBody")))
     summary_parts = [with_inherited[key] for key in ("summary", "description") if with_inherited.get(key)]
     return Operation(
         name=str(with_inherited.get("operationId") or _name_from_route(f"{method} {path}")),
@@ -282,7 +275,7 @@ def _declared_parameters(path: str, path_item: Json, operation: Json) -> list[Js
     """The operation's parameters override those of its path. An undeclared path parameter is added."""
     parameters = {}
     for node in (*(path_item.get("parameters") or []), *(operation.get("parameters") or [])):
-        parameter = _merge_siblings(node)
+        parameter = merge_reference(node)
         parameters[parameter["name"], parameter["in"]] = parameter
     undeclared = [name for name in PATH_PARAMETER.findall(path) if (name, "path") not in parameters]
     return list(parameters.values()) + [{"name": name, "in": "path"} for name in undeclared]
@@ -358,7 +351,7 @@ def _read_replies(operation: Json, swagger_media_types: Sequence[str] | None) ->
         status = str(key).upper()
         if status.startswith("X-"):
             continue
-        reply = _merge_siblings(node)
+        reply = merge_reference(node)
         if "schema" in reply:
             replies[status] = _read_swagger_content(reply, swagger_media_types)
         else:

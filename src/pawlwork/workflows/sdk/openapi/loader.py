@@ -243,3 +243,11 @@ def _first_discriminator(node: Json) -> dict[str, str]:
                         return {field: value}
             return {field: schema_name}
     return {}
+
+
+def merge_reference(node: Json) -> dict[str, Json]:
+    """A `$ref` that has sibling keys is wrapped in `allOf`. Outside a schema, those keys override its own."""
+    merged: dict[str, Json] = dict(node or {})
+    if "allOf" in merged:
+        return merge_reference(merged.pop("allOf")[0]) | merged
+    return merged

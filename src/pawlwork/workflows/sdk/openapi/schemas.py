@@ -1,4 +1,4 @@
-"""Simplifies JSON Schemas, as far as sample values and diffs need it."""
+"""Simplifies JSON Schemas, as far as sample values need it."""
 
 from pawlwork.workflows.sdk.openapi.loader import Json, as_list
 

@@ -56,6 +56,11 @@ class SdkReport(FrozenModel):
     methods: dict[str, str] = Field(default_factory=dict)
     gaps: dict[str, list[str]] = Field(default_factory=dict)
 
+    @property
+    def is_unchecked(self) -> bool:
+        """Whether no operation was called. One that was called and has a gap does not count as examined."""
+        return not self.examined and not self.methods
+
     def standing(self, operation: str) -> OperationStatus:
         rules = {problem.rule for problem in self.problems_of([operation])}
         if SdkRule.MISSING in rules:

@@ -50,7 +50,7 @@ def _python_tools(files: TreeFiles) -> _Overrides:
     packages += sorted(programs - {"ruff"})  # The profile installs ruff.
     overrides: _Overrides = {}
     if linters != ["ruff check ."]:
-        overrides["lint"] = " && ".join(f"{{cache}}/venv/bin/{command}" for command in linters)
+        overrides["lint"] = " && ".join(f'"{{cache}}"/venv/bin/{command}' for command in linters)
     if packages:
         overrides["packages"] = list(dict.fromkeys(packages))
     return overrides

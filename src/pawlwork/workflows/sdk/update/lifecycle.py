@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from pawlwork.workflows.sdk.checks.sources import SdkSources, SourceLine
-from pawlwork.workflows.sdk.docs.rules import page_path_for
-from pawlwork.workflows.sdk.methods import Method, find_method, path_literal
+from pawlwork.workflows.sdk.checks.sources import COMMENT_LINE, SdkSources, SourceLine, path_literal
+from pawlwork.workflows.sdk.docs.rules import SdkDocs
+from pawlwork.workflows.sdk.methods import Method, find_method
 from pawlwork.workflows.sdk.openapi.description import PATH_PARAMETER, Operation
 from pawlwork.workflows.sdk.problems.report import SdkCheckKind, SdkProblem, SdkReport
 from pawlwork.workflows.sdk.problems.rules import SdkRule
@@ -23,7 +23,6 @@ _MARK_ABOVE = re.compile(
 )
 _MARK_IN_HEADER = re.compile(r"\[\[deprecated|@Deprecated\b")
 _WARNING_INSIDE = re.compile(r"(?m)^[^#\n]*\bwarn\((?:[^()]|\([^()]*\))*\b(Deprecation|Future)Warning\b")
-_COMMENT = re.compile(r"\s*(//|#\s|\*|/\*|--)")
 _HEADER_SUFFIXES = (".h", ".hpp")
 _SENT_ELSEWHERE = (SdkRule.WIRE_REQUEST, SdkRule.WIRE_METHOD, SdkRule.WIRE_PATH, SdkRule.WIRE_CRASH)
 
@@ -54,7 +53,7 @@ class Lifecycle:
             yield self._problem(operation, REMOVED, "static", location, f"{gone}, and the SDK still has its method")
         for location in self._places_of_path(operation, [*self._project.description.operations, *not_yet_removed]):
             yield self._problem(operation, REMOVED, "static", location, f"{gone}, and its path is still here")
-        page = page_path_for(self._sdk, operation)
+        page = SdkDocs(self._project, self._sdk, self._files).path_of(operation)
         if self._sdk.has_docs_pages and page in self._files.entries:
             yield self._problem(operation, REMOVED, "static", SourceLine(page, 1), f"{gone}, and still has this page")
 
@@ -66,7 +65,7 @@ class Lifecycle:
         literal = path_literal(operation)
         for path, text in self._sources.texts.items():
             for number, line in enumerate(text.split("\n"), 1):
-                if literal.search(line) and not _COMMENT.match(line):
+                if literal.search(line) and not COMMENT_LINE.match(line):
                     yield SourceLine(path, number)
 
     def has_method(self, operation: Operation, called_as: str) -> bool:

@@ -83,6 +83,12 @@ def success_reply(operation: Operation, booleans: BooleanPattern | None = None) 
     return _sample_reply(operation, "DEFAULT", 200, booleans)
 
 
+def reply_at(description: ApiDescription, method: str, path: str) -> CaseReply:
+    """What the API would answer to a request that belongs to no case."""
+    operation = description.operation_at(method, path)
+    return success_reply(operation) if operation else CaseReply(status=404)
+
+
 def _status_code(status: str) -> int:
     return int(status.replace("X", "0"))
 
@@ -226,6 +232,9 @@ class _CaseGenerator:
         for parameter in self._operation.parameters:
             if parameter.location == "header":
                 headers[parameter.name] = None  # It must be absent unless the caller gave it.
+        cookie_schemas = [each.schema for each in self._operation.parameters if each.location == "cookie"]
+        if cookie_schemas and not any("default" in flatten(schema) for schema in cookie_schemas):
+            headers["Cookie"] = None
         headers.update(sent)
         if cookies:
             headers["Cookie"] = "; ".join(map("=".join, cookies))

@@ -92,7 +92,7 @@ def _request_faults(
     for name, value in expected.headers.items():
         subject = f"header.{name}"
         actual = sent.headers.get(name.lower())
-        is_server_default = value is None and actual == as_text(case.may_send.get(subject))
+        is_server_default = value is None and subject in case.may_send and actual == as_text(case.may_send[subject])
         is_own_key = value is None and "idempotency" in name.lower()  # An SDK makes one up, so that it can retry.
         if not _is_same_header(name, value, actual) and not is_server_default and not is_own_key:
             yield _mismatch(SdkRule.WIRE_HEADER, subject, value or _ABSENT, actual or _ABSENT)
@@ -116,12 +116,12 @@ def _decoded_segments(path: str) -> list[str]:
 
 
 def _is_same_header(name: str, expected: str | None, sent: str | None) -> bool:
+    if name.lower() == "cookie":
+        return sorted((expected or "").split("; ")) == sorted((sent or "").split("; "))
     if expected is None or sent is None:
         return expected == sent
     if name.lower() == "content-type":  # The expected type may be a pattern, such as `image/*`.
         return fnmatchcase(base_media_type(sent), base_media_type(expected))
-    if name.lower() == "cookie":
-        return sorted(expected.split("; ")) == sorted(sent.split("; "))
     return _is_same_value(_parse_value(expected), _parse_value(sent))
 
 

@@ -35,6 +35,10 @@ class Recorder(ThreadingHTTPServer):
         self.reply_to: Callable[[RecordedRequest], CaseReply] = lambda request: CaseReply(status=404)
         self.requests: list[RecordedRequest] = []
 
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.server_port}"
+
     def record(self, reply_to: Callable[[RecordedRequest], CaseReply]) -> list[RecordedRequest]:
         """Starts a new recording, and returns the list that will receive its requests."""
         self.reply_to = reply_to
