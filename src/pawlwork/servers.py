@@ -1,4 +1,4 @@
-"""What Pawlwork's HTTP servers share: opening a port, and checking API keys."""
+"""What Pawlwork's HTTP servers share: telling this machine's addresses, opening a port, and checking API keys."""
 
 import ipaddress
 import os

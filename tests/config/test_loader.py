@@ -1,7 +1,8 @@
 import pytest
 
-from pawlwork.config.loader import load_settings, save_user_setting
+from pawlwork.config.loader import load_settings
 from pawlwork.config.settings import Settings
+from pawlwork.config.writer import save_user_setting
 from pawlwork.errors import PawlError
 from pawlwork.home import user_settings_file
 from pawlwork.models.catalogue import pricing_for

@@ -108,3 +108,18 @@ def test_fault_k6_tabs_in_an_api_description(project):
 def test_an_export_that_was_cut_off_is_refused():
     with pytest.raises(UnreadableInput, match="not valid JSON"):
         read_json_export(b'{"articles": [{"title": "Draft", "draft": true, "body": "Not')
+
+
+def test_an_export_that_lost_its_last_article_leaves_nothing_in_the_index(kb_project, open_base):
+    articles = [
+        {"id": 1, "title": "Old", "body": "<p>Text</p>"},
+        {"id": 2, "title": "New", "body": "A", "state": "Draft"},
+    ]
+    _, found = indexed(kb_project, open_base, {"all/a.json": json.dumps({"articles": articles})}, "all")
+    assert list(found) == ["Old"]
+    assert indexed(kb_project, open_base, {"all/a.json": '{"articles": []}'}, "all")[1] == {}
+
+
+def test_the_drafts_folder_of_a_zipped_site_is_left_out(kb_project, open_base):
+    site = zipped({"site/_drafts/a.md": "# Soon\n\nText", "site/b.md": "# Live\n\nText"})
+    assert list(indexed(kb_project, open_base, {"site.zip": site})[1]) == ["Live"]

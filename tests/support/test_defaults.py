@@ -87,6 +87,10 @@ async def test_an_earlier_answer_can_be_repeated_if_the_pages_support_it(open_de
         ("Wait for a week.", "Wait for 7 days.", True),
         ("You may return it.", "Return it within 5 days.", False),
         ("Press it.", "Take 3 easy steps:\n1. Press.\n2) Wait.\n- **3.** Go. One minute, please.", True),
+        ("Return it within 30 days.", "90.", False),
+        ("Return it within 30 days.", "Days allowed: 90. After that, no.", False),
+        ("Return it within 30 days.", "| 90 | days |", False),
+        ("Press it.", "".join(f"{number}. Press.\n" for number in range(1, 13)), True),
         ("Press it.", "Do this: (1) press, (2) wait. Or: 1. Press. 2. Wait.", True),
         ("Open 9:00 to 17:30, from 5 March 2026.", "Open 9 am to 5:30 pm, from 2026-03-05.", True),
         ("Call 5550100199.", "Call (555) 010-0199, or [us](tel:555-010-0199).", True),
@@ -145,3 +149,8 @@ def test_a_turn_that_the_days_limit_stops_names_that_limit(helpdesk, monkeypatch
     monkeypatch.setenv("PAWL_INPUT_PRICE", "1")
     monkeypatch.setenv("PAWL_OUTPUT_PRICE", "1")
     assert advice in helpdesk.support("ask", "How large is the tank?", flag).json["message"]
+
+
+def test_a_customers_mail_address_may_be_repeated_but_not_linked_to():
+    facts = SourceFacts("Pay at https://a.example", "I am Bo@b.example. Where do I pay?")
+    assert facts.missing_links("Pay at https://b.example, and we write to bo@b.example.") == ["b.example"]

@@ -16,7 +16,7 @@ from pawlwork.cli.output import DONE, NOT_DONE, say, show
 from pawlwork.cli.questions import choose_model
 from pawlwork.cli.report import describe_batch, describe_run, exit_status
 from pawlwork.cluster.requirements import require_cluster
-from pawlwork.config.loader import parse_count_flag, parse_duration_flag, parse_money_flag
+from pawlwork.config.flag_values import parse_count_flag, parse_duration_flag, parse_money_flag
 from pawlwork.engine.journal import Journal
 from pawlwork.engine.summaries import RunSummary, find_run
 from pawlwork.engine.workflow import Launch

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pawlwork.cli.output import say
-from pawlwork.config.loader import save_user_setting
+from pawlwork.config.writer import save_user_setting
 from pawlwork.editor.outside.presets import AgentPreset, installed_presets
 from pawlwork.errors import PawlError
 from pawlwork.models.embedded import is_embedded_engine_installed

@@ -3,14 +3,12 @@
 import difflib
 import os
 import re
-import shutil
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
-from pawlwork.config.fields import Dollars, Seconds
 from pawlwork.config.settings import SETTINGS_FORMAT, Settings
 from pawlwork.errors import PawlError
 from pawlwork.home import PROJECT_FILE, user_settings_file
@@ -125,7 +123,7 @@ def _read_flags(flags: Mapping[str, object]) -> SettingValues:
 
 def _flag_name(setting: str) -> str:
     name = _SINGULAR_FLAG_NAMES.get(setting, setting)
-    name = re.sub("^(kb|support|sdk)_", "", name)
+    name = re.sub("^(kb|support|sdk|watch)_", "", name)
     return "--" + name.replace("_", "-")
 
 
@@ -206,55 +204,3 @@ def _validate(values: Mapping[str, object], labels: Mapping[str, str]) -> Settin
 def _closest_match(name: str, known_names: Iterable[str], cutoff: float) -> str | None:
     matches = difflib.get_close_matches(name, list(known_names), 1, cutoff)
     return matches[0] if matches else None
-
-
-# Flags that are not settings, but take the same kinds of value.
-
-
-def parse_count_flag(flag: str, value: int, most: int) -> int:
-    if not 0 < value <= most:
-        raise PawlError(f"Bad value {value} for {flag}: it should be from 1 to {most:,}.")
-    return value
-
-
-def parse_money_flag(flag: str, text: str) -> float:
-    try:
-        return TypeAdapter[float](Dollars).validate_python(text)
-    except ValidationError:
-        raise PawlError(f"Bad value '{one_line(text, 60)}' for {flag}: expected dollars, such as 25.") from None
-
-
-def parse_duration_flag(flag: str, text: str) -> float:
-    try:
-        return TypeAdapter[float](Seconds).validate_python(text)
-    except ValidationError:
-        expected = "expected a duration such as 30m, of a year at most"
-        raise PawlError(f"Bad value '{one_line(text, 60)}' for {flag}: {expected}.") from None
-
-
-# Writing settings files.
-
-
-def save_user_setting(setting: str, value: str) -> Path:
-    """Write one setting to the user's file. Its comments and its other settings stay."""
-    import tomlkit
-
-    path = user_settings_file()
-    text = read_user_file(path) if path.exists() else f"format = {SETTINGS_FORMAT}\n"
-    document = tomlkit.parse(text)
-    document[setting] = value
-
-    target = path.resolve()  # The file may be a link into the user's dotfiles.
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f"{target.name}.{os.getpid()}.new")
-    draft.write_text(tomlkit.dumps(document), encoding="utf-8")
-    if target.exists():
-        shutil.copymode(target, draft)
-    draft.replace(target)
-    return path
-
-
-def toml_value(value: str | list[str]) -> str:
-    import tomlkit
-
-    return tomlkit.item(value).as_string()

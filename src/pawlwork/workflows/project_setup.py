@@ -5,9 +5,10 @@ from importlib.resources import files as package_files
 from pathlib import Path
 from typing import NamedTuple
 
-from pawlwork.config.loader import load_settings, toml_value
+from pawlwork.config.loader import load_settings
 from pawlwork.config.opencode import find_opencode_file, settings_from_opencode
 from pawlwork.config.settings import SETTINGS_FORMAT, Settings
+from pawlwork.config.writer import toml_value
 from pawlwork.errors import PawlError
 from pawlwork.home import PROJECT_FILE
 from pawlwork.toolchains.detection import detect_checks, detect_linters

@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def handle(arguments: Namespace) -> int:
     import asyncio
 
-    from pawlwork.config.loader import parse_duration_flag
+    from pawlwork.config.flag_values import parse_duration_flag
     from pawlwork.engine.engine import Engine
     from pawlwork.engine.journal import Journal
     from pawlwork.engine.run import RunObserver

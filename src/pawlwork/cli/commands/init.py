@@ -49,7 +49,7 @@ def _set_up_hook(arguments: Namespace) -> int:
 
 
 def _set_up_project(arguments: Namespace) -> int:
-    from pawlwork.config.loader import toml_value
+    from pawlwork.config.writer import toml_value
     from pawlwork.workflows.project_setup import install_loop_skill, write_project_settings
     from pawlwork.workspace.git.repository import Repository
 

@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def handle(arguments: Namespace) -> int:
     from pawlwork.cli import driver
-    from pawlwork.config.loader import parse_money_flag
+    from pawlwork.config.flag_values import parse_money_flag
 
     run = find_run(state_folder(), arguments.run)
     if arguments.total_cost:

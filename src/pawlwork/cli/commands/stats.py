@@ -40,7 +40,7 @@ def handle(arguments: Namespace) -> int:
 
     since = None
     if arguments.since:
-        from pawlwork.config.loader import parse_duration_flag
+        from pawlwork.config.flag_values import parse_duration_flag
 
         since = datetime.now(UTC) - timedelta(seconds=parse_duration_flag("--since", arguments.since))
     with progress_bar() as bar:

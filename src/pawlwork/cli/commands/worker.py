@@ -29,7 +29,8 @@ def handle(arguments: Namespace) -> int:
 
     from pawlwork.cluster.activity import WorkerLog
     from pawlwork.cluster.worker import serve
-    from pawlwork.config.loader import load_settings, parse_count_flag
+    from pawlwork.config.flag_values import parse_count_flag
+    from pawlwork.config.loader import load_settings
     from pawlwork.servers import listen
     from pawlwork.telemetry.digesting_journal import DigestingJournal
 

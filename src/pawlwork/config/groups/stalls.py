@@ -21,7 +21,7 @@ class StallSettings(BaseModel, defer_build=True):
     """Times that a command fails with the same errors, with edits in between."""
 
     stall_attempts: _Threshold = 13
-    """Times that a command runs between edits, and neither passes nor fails less."""
+    """Times that a command runs with edits in between, and neither passes nor fails less."""
 
     stall_refusals: _Threshold = 6
     """Calls in a row that are refused."""

@@ -52,10 +52,10 @@ async def answer_from_hits(
 
 
 def _check_answer(text: str, question: str, passages: list[Passage]) -> CitedAnswer:
-    if _NO_ANSWER in text or text.upper().startswith(_NO_ANSWER):
+    cited = _cited_numbers(text)
+    if _NO_ANSWER in text or (text.upper().startswith(_NO_ANSWER) and not cited):
         return CitedAnswer()
 
-    cited = _cited_numbers(text)
     if not all(1 <= number <= len(passages) for number in cited):
         return CitedAnswer(withheld="it cites a passage that it was not given")
     claims = _CITATION.sub("", text)

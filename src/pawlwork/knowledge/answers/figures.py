@@ -9,7 +9,7 @@ from pawlwork.knowledge.answers.spelled_numbers import SPELLED_NUMBER_PATTERN, p
 
 # Numbers that only count the items of a list, as in "1.", "(2)", "step 3" or "4 easy steps".
 _LIST_NUMBER = re.compile(
-    r"(?mi)^[ \t#*>|(-]{0,12}\d{1,2}(?:[.)、:](?!\d)| ?\|)|(?<=[\s:])\(?\d{1,2}\)(?= \w)|\d\ufe0f?\u20e3"
+    r"(?mi)^[ \t#*>|(-]{0,12}\d{1,2}(?:[.)、:](?!\d|\s*\Z)| ?\|)|(?<=[\s:])\(?\d{1,2}\)(?= \w)|\d\ufe0f?\u20e3"
     r"|(?<=[:.;] )\d{1,2}\.(?= \w)|\b(?:steps?|option|method|tip) \d{1,2}\b|\b\d{1,2} (?:\w+ )?(?:steps|options|ways)\b"
     r"|第 ?\d{1,2} ?步"
 )
@@ -140,7 +140,11 @@ def _is_idiom(number: NumberMention) -> bool:
 
 
 def _without_list_numbers(text: str) -> str:
-    return _LIST_NUMBER.sub("", unicodedata.normalize("NFKC", text))
+    """A number of two digits counts an item only if the number before it does too."""
+    text = unicodedata.normalize("NFKC", text)
+    numbers = {marker: int(re.sub(r"\D", "", marker)) for marker in _LIST_NUMBER.findall(text)}
+    counting = {*range(10), *(number + 1 for number in numbers.values())}
+    return _LIST_NUMBER.sub(lambda marker: "" if numbers[marker[0]] in counting else marker[0], text)
 
 
 def _find_numbers(text: str) -> Iterator[NumberMention]:

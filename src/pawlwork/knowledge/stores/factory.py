@@ -40,11 +40,11 @@ def _open_sqlite(folder: str, index: str) -> Store:
 
 def _open_opensearch(scheme: str, address: str, index: str) -> Store:
     from pawlwork.knowledge.stores.opensearch import OpenSearchStore
-    from pawlwork.knowledge.stores.opensearch_transport import LOOPBACK_HOSTS
+    from pawlwork.servers import is_loopback
 
     protocol = scheme.removeprefix("opensearch+")
     if scheme == "opensearch":
-        protocol = "http" if urlsplit(f"//{address}").hostname in LOOPBACK_HOSTS else "https"
+        protocol = "http" if is_loopback(urlsplit(f"//{address}").hostname or "") else "https"
     return OpenSearchStore(f"{protocol}://{address}", index)
 
 

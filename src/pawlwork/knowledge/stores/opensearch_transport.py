@@ -19,9 +19,8 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt
 from pawlwork.errors import PawlError
 from pawlwork.knowledge.stores.opensearch_plugin_errors import PROVIDER_REFUSAL, explain_plugin_error
 from pawlwork.redaction import redact
+from pawlwork.servers import is_loopback
 from pawlwork.text import one_line
-
-LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 
 _MAX_RETRIES = 6
 _FIRST_RETRY_SECONDS = 0.25
@@ -87,7 +86,7 @@ class OpenSearchTransport:
         host_without_login = parts.netloc.rpartition("@")[2]
         self.location = f"{parts.scheme}://{host_without_login}{parts.path.rstrip('/')}"
         self.version: str | None = None
-        self._is_loopback = parts.hostname in LOOPBACK_HOSTS
+        self._is_loopback = is_loopback(parts.hostname or "")
         self._lock = threading.Lock()
         self._client: httpx2.Client | None = None
 

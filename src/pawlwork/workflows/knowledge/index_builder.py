@@ -1,4 +1,4 @@
-"""`build_index`: the one way for commands, evals and SDK runs to fill an index from sources."""
+"""`build_index`: fills an index from sources, for commands, evals and SDK runs."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext

@@ -50,7 +50,8 @@ def add_runner_arguments(parser: ArgumentParser) -> None:
 
 
 def build_runner(arguments: Namespace, log: StepLog, with_loop: bool = True) -> EvalRunner:
-    from pawlwork.config.loader import find_settings_folder, parse_count_flag
+    from pawlwork.config.flag_values import parse_count_flag
+    from pawlwork.config.loader import find_settings_folder
     from pawlwork.evals.attempts import EvalConditions
     from pawlwork.evals.runner import EvalRunner
     from pawlwork.evals.suites import Suite

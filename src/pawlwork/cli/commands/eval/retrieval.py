@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from pawlwork.cli import flags
 from pawlwork.cli.command import Command
-from pawlwork.cli.index_report import index_progress
+from pawlwork.cli.index_report import index_progress, warn_about_problems
 from pawlwork.cli.output import (
     DONE,
     NOT_DONE,
     show,
-    warn,
 )
 from pawlwork.cli.progress import counter, progress_bar
 from pawlwork.errors import PawlError
@@ -24,8 +23,6 @@ from pawlwork.text import one_line
 
 if TYPE_CHECKING:
     from pawlwork.config.settings import Settings
-
-_PROBLEMS_SHOWN = 5
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -68,8 +65,7 @@ def _index_corpus(corpus: Path, arguments: Namespace) -> Settings:
     store = settings.kb_store if "kb_store" in flags.setting_flags(arguments) else None
     settings = with_eval_index(settings, corpus, store)
     report = build_index(settings, [SourceSetting(path=str(corpus))], progress=index_progress())
-    for problem in report.problems[:_PROBLEMS_SHOWN]:
-        warn(f"{problem['source']} {problem['problem']}")
+    warn_about_problems(report)
     return settings
 
 

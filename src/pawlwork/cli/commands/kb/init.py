@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def handle(arguments: Namespace) -> int:
-    from pawlwork.config.loader import parse_duration_flag
+    from pawlwork.config.flag_values import parse_duration_flag
     from pawlwork.knowledge.base import KnowledgeBase
     from pawlwork.workflows.knowledge.setup_steps import STEPS, IndexSetup
 

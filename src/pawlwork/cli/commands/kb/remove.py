@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def handle(arguments: Namespace) -> int:
-    from pawlwork.workflows.knowledge.removal import remove_documents
+    from pawlwork.knowledge.ingest.removal import remove_documents
 
     patterns = [replace_surrogates(pattern) for pattern in arguments.ids]
     with open_knowledge_base(arguments) as base:

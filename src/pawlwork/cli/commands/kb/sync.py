@@ -34,7 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def handle(arguments: Namespace) -> int:
     from dataclasses import asdict
 
-    from pawlwork.config.loader import parse_duration_flag
+    from pawlwork.config.flag_values import parse_duration_flag
 
     settings = flags.current_settings(arguments)
     sources = _listed_sources(settings)

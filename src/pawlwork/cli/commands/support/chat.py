@@ -25,6 +25,7 @@ def handle(arguments: Namespace) -> int:
     conversation_id = secrets.token_hex(8)
     history: list[Exchange] = []
     turns = []
+    has_refused_one = False
     stack = AsyncExitStack()
     # The event loop is stopped while the user types, so that Ctrl-C interrupts the wait.
     with asyncio.Runner() as runner:
@@ -36,6 +37,7 @@ def handle(arguments: Namespace) -> int:
                     state = runner.run(ask_and_print(desk, question, print_answer=not arguments.json))
                 except PawlError as error:
                     warn(str(error))
+                    has_refused_one = True
                     continue
                 if state.answer:
                     history.append(Exchange(asked=message, answered=state.answer.text))
@@ -45,7 +47,7 @@ def handle(arguments: Namespace) -> int:
 
     if arguments.json:
         show_json(turns)
-    return DONE if all(turn["answer"] for turn in turns) else NOT_DONE
+    return DONE if all(turn["answer"] for turn in turns) and not has_refused_one else NOT_DONE
 
 
 def _read_messages() -> Iterator[str]:

@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def handle(arguments: Namespace) -> int:
     import asyncio
 
-    from pawlwork.config.loader import parse_duration_flag
+    from pawlwork.config.flag_values import parse_duration_flag
     from pawlwork.engine.journal import Journal
     from pawlwork.knowledge.base import KnowledgeBase
     from pawlwork.workflows.support.gaps import find_gaps

@@ -71,7 +71,8 @@ class ArchiveReader:
                 yield FileRecord(f"{name}:{record.place}", record.id and f"{name}/{record.id}", record.content)
             return
         content = parse_file(data, suffix)
-        if suffix in PAGE_SUFFIXES and PublishingRules().is_draft(data, name):
+        is_in_drafts = "_drafts" in PurePosixPath(name).parts
+        if is_in_drafts or (suffix in PAGE_SUFFIXES and PublishingRules().is_draft(data, name)):
             content.metadata["published"] = False
         if f"{content.title}{content.text}".strip():
             yield FileRecord(name, name[-300:], content._replace(title=content.title or title_from_name(name)))

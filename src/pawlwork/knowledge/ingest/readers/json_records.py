@@ -52,6 +52,8 @@ def read_json_export(data: bytes) -> Iterator[FileRecord]:
     except UnreadableInput:
         records = []
     else:
+        if isinstance(values, dict) and not _items_of(values) and any(values.get(key) == [] for key in _LISTS):
+            return iter(())  # Its last article was deleted, which must leave the index too.
         items = enumerate(_items_of(values), 1)
         records = [record for number, item in items for record in _records_of(f"item {number}", item)]
     titled = [record for record in records if isinstance(record.content, ParsedContent) and record.content.title]
@@ -141,7 +143,7 @@ def _metadata_of(fields: Mapping[str, Any]) -> dict[str, Any]:
         if is_marked_as_draft({key: fields.get(key)}):
             metadata[key] = fields[key]
     is_for_some_users = fields.get("user segment id") or fields.get("user segment ids")
-    if is_for_some_users or any(fields.get(key) in _UNPUBLISHED_STATES for key in ("state", "status")):
+    if is_for_some_users or any(str(fields.get(key)).lower() in _UNPUBLISHED_STATES for key in ("state", "status")):
         metadata["published"] = False
     return metadata | (fields.get("metadata") or {})
 
