@@ -90,3 +90,9 @@ def test_a_test_that_reads_the_source_sees_the_real_file(suite):
     suite.commit({"calc.py": GOOD_SOURCE, "test_calc.py": SUITE + test})
     suite.write({"calc.py": GOOD_SOURCE.replace("a * 2", "a + a")})
     assert verify(suite)["tests"]["broken"] == ["test_calc.T.test_text"]
+
+
+def test_a_python_that_loads_no_probe_leaves_reach_unmeasured(suite):
+    suite.write({"calc.py": GUARDED})
+    verdict = verify(suite, "python3 -S -m unittest")
+    assert verdict["reach"]["unmeasured"] == ["calc.py"] and "untested" not in rules(verdict, "note")

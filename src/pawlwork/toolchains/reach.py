@@ -21,6 +21,7 @@ from pawlwork.toolchains.probe_files import probe_text
 
 REPORT_VARIABLE = "PAWLWORK_REACH"
 _GO_PACKAGE = re.compile(r"^package\s+(\w+)", re.M)
+_ISOLATED_PYTHON = re.compile(r"\bpython[\d.]*(?: +-[a-ln-zA-Z]+)*? +-[bBOsu]*[EIS]")  # It skips `sitecustomize`.
 _JAVA_BUILD = re.compile(r"\b(mvnw?|gradlew?)\b")
 
 
@@ -41,6 +42,7 @@ class ReachProbe:
     runtime: Callable[[int, int], str] = lambda file, site_count: ""  # Is appended to each copy.
     replaces_files: bool = False  # The copies take the files' places in the tree while the command runs.
     fits: Callable[[str], bool] = lambda command: True
+    may_not_load: Callable[[str], bool] = lambda command: False  # Then a file that reports nothing is not measured.
 
 
 def _from_template(name: str) -> Callable[[int, int], str]:
@@ -117,7 +119,12 @@ _TYPESCRIPT = ReachProbe(
 )
 # By the name of the grammar.
 PROBES = {
-    "python": ReachProbe(hit="__pawl_hits__[{site}]", crash='int("")', install=_listed_in("PAWLWORK_REACH_PYTHON")),
+    "python": ReachProbe(
+        hit="__pawl_hits__[{site}]",
+        crash='int("")',
+        install=_listed_in("PAWLWORK_REACH_PYTHON"),
+        may_not_load=lambda command: bool(_ISOLATED_PYTHON.search(command)),
+    ),
     "javascript": _NODE,
     "typescript": _TYPESCRIPT,
     "tsx": _TYPESCRIPT,

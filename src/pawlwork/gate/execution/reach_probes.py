@@ -43,6 +43,7 @@ class ReachProbes:
         tree = shell.tree.path
         copies = [copy for copy in self._copies if copy.probe.fits(command) and _is_plain_file(tree, copy.path)]
         hits.unseen_paths.update(copy.path for copy in self._copies if copy not in copies)
+        hits.unseen_paths.update(copy.path for copy in copies if copy.probe.may_not_load(command))
         report = shell.cache / "reach"
         remove_path(report)
         report.touch()
