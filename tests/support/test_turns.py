@@ -233,3 +233,23 @@ async def test_a_model_on_ollama_is_given_the_passages_at_once_and_held_to_them(
     assert answer.outcome == "unanswered" and "plugin" not in answer.text
     assert (await desk.ask(Question("Hi"))).answer.outcome == "chat"
     assert [bool(seen.tools) for seen in model.requests] == [True] * 3
+
+
+@pytest.mark.parametrize(
+    ("draft", "shown"),
+    [
+        ("The tank holds 2.5 litres [[tank]].", "The tank holds 2.5 litres [1]."),
+        ("[[no answer]]\n\nThe tank holds 2.5 litres.", "The tank holds 2.5 litres."),
+        ("[[no answer]]\n\nThe passages do not mention that. Try filling it to the brim.", None),
+        ("## The water tank [[tank]]\n```\nThe tank holds water.\n```", None),
+    ],
+)
+async def test_a_model_on_ollama_shows_a_customer_nothing_that_it_made_up(open_desk, model, draft, shown):
+    class Screen(TurnListener):
+        def on_answer_text(self, text):
+            texts.append(text)
+
+    texts = []
+    model.editor = Say(draft)
+    await open_desk(model="ollama:scripted", base_url=model.url).ask(TANK, Screen())
+    assert texts == [shown or "Sorry, I can't answer that from our help pages."]

@@ -13,6 +13,8 @@ _SMALL_MODEL_BYTES = 2000
 _LARGE_MODEL_BYTES = 40_000
 _SHORT_PAGE_BYTES = 6000
 _MIN_SUPPORTED_SHARE = 0.6
+_MIN_CONTENTS_ENTRIES = 4
+_LINK_LABEL = re.compile(r"\[([^\[\]]+)\]\(")
 _PROPER_NAME = re.compile(r"(?<=[\w,] )[A-Z]\w+")  # A capitalized word that does not start a sentence.
 
 
@@ -46,11 +48,18 @@ def select_passages(model: Model, hits: Sequence[Hit]) -> list[Passage]:
             text = "\n\n".join(hit.passages)
             section = hit.headings
         encoded = without_link_targets(text).encode()
-        if passages and len(encoded) > bytes_left:
-            break
+        if passages and (len(encoded) > bytes_left or _is_table_of_contents(text)):
+            continue
         passages.append(Passage(hit, encoded[:bytes_left].decode(errors="ignore"), section))
         bytes_left -= len(encoded)
     return passages
+
+
+def _is_table_of_contents(text: str) -> bool:
+    """It answers nothing, and a small model makes up the sections that it names."""
+    labels = _LINK_LABEL.findall(text)
+    words = without_link_targets(text).split()
+    return len(labels) >= _MIN_CONTENTS_ENTRIES and len(" ".join(labels).split()) > 0.7 * len(words)
 
 
 def likeliest_source(answer: str, question: str, texts: Sequence[str]) -> int | None:

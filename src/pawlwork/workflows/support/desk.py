@@ -180,7 +180,8 @@ class Desk(Extensions):
         await self._maintain_if_due()
         await self._stagger_start()
         turn = SupportTurn(self._resources, run, question, pages)
-        if self.settings.support_check_answers == "auto":
+        # A local model's draft is judged as a whole, and is often withheld.
+        if self.settings.support_check_answers == "auto" and not self._resources.model.spec.runs_locally:
             stream.start_streaming(turn.has_only_supported_facts)
         return await turn.answer(self._page_languages, stream.on_text)
 

@@ -106,6 +106,9 @@ class RetrievedPages:
         title = f"{source.title}, p. {chunk.anchor.partition('=')[2]}" if document.format == "pdf" else source.title
         return SourcePage(id=page_id, title=title, url=source.url and address_of(document, chunk.anchor))
 
+    def shown_text_of(self, page_id: str) -> str:
+        return "\n".join([*self.read.get(page_id, []), *self.previews.get(page_id, [])])
+
     def shown_texts(self) -> list[str]:
         """Return everything that the model was shown of the pages, and their URLs."""
         texts = list(self._preview_excerpts)

@@ -27,6 +27,7 @@ from pawlwork.workflows.support.declining import apologizes, asks_for_a_person
 from pawlwork.workflows.support.drafts import NO_ANSWER, AnswerDraft, find_page_id, read_draft
 from pawlwork.workflows.support.events import AnswerChecked, AnswerOutcome, PagesSearched, SupportAnswer, TurnState
 from pawlwork.workflows.support.extensions import Extensions
+from pawlwork.workflows.support.grounding import is_grounded
 from pawlwork.workflows.support.handover import HandoverFailed, HandoverWebhook
 from pawlwork.workflows.support.memory import CustomerMemory
 from pawlwork.workflows.support.open_turns import CustomerErased, OpenTurns
@@ -125,7 +126,7 @@ class SupportTurn:
                 await self._run.note(f"The model {result.fault or 'wrote no answer'}.", "detail")
                 return None
             if self._is_made_up(draft):
-                await self._run.note("No passage has the draft's words, so it is withheld.", "detail")
+                await self._run.note("No passage bears the draft out, so it is withheld.", "detail")
                 return None
 
             if self._settings.support_check_answers == "always":
@@ -163,10 +164,9 @@ class SupportTurn:
         spec = self._resources.model.spec
         if spec.is_small:
             return not self._source_pages(draft)
-        if not spec.runs_locally or not self._passages or self._operator_tool_results or draft.declines:
+        if not spec.runs_locally or not self._passages or self._operator_tool_results:
             return False
-        sources = "\n".join([*self._pages.shown_texts(), self._question.account_text])
-        return likeliest_source(draft.text, self._question.text, [sources]) is None
+        return not is_grounded(draft, self._question.text, self._pages, self._question.account_text)
 
     def _can_try_again(self, role: Role) -> bool:
         has_steps_left = len(self._agent_replies()) < role.settings.max_steps

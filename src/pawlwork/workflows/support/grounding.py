@@ -1,0 +1,28 @@
+"""Holds the draft of a local model to the pages' own words. Such a model is often small, and makes things up."""
+
+import re
+
+from pawlwork.knowledge.answers.passages import likeliest_source
+from pawlwork.knowledge.search.terms import extract_terms
+from pawlwork.workflows.support.declining import declines_in_words
+from pawlwork.workflows.support.drafts import AnswerDraft
+from pawlwork.workflows.support.retrieved_pages import RetrievedPages
+
+# How `prompts/question.md` starts a passage. A model that writes one goes on with its prompt, and forges a quotation.
+_PASSAGE_HEADING = re.compile(r"^#+ .*\[\d+\] *\n```", re.M)
+
+
+def is_grounded(draft: AnswerDraft, question: str, pages: RetrievedPages, account: str) -> bool:
+    """Whether most of its words are in the pages that it cites, or else in any one page, or in the account."""
+    if _PASSAGE_HEADING.search(draft.text) or (draft.declines and not _answers_all_the_same(draft, question)):
+        return False
+    texts = [pages.shown_text_of(page_id) for page_id in draft.cited or pages.seen]
+    if draft.cited:
+        texts = ["\n".join(texts)]
+    return likeliest_source(draft.text, question, [f"{text}\n{account}" for text in texts or [""]]) is not None
+
+
+def _answers_all_the_same(draft: AnswerDraft, question: str) -> bool:
+    """What follows a refusal in words is advice from memory. After the bare mark, it may be the answer."""
+    is_on_the_subject = not set(extract_terms(question, is_query=True)).isdisjoint(extract_terms(draft.text))
+    return is_on_the_subject and not declines_in_words(draft.text, bool(draft.cited))
