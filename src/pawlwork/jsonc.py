@@ -4,8 +4,9 @@ import json
 import re
 from typing import Any
 
+_COMMENT = r"//[^\n]*+|/\*(?:(?!\*/).)*\*/"
 # A string, which is kept, or what JSONC adds to JSON: a comment or a trailing comma.
-_STRING_OR_JSONC_SYNTAX = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=(?:\s|//[^\n]*\n)*[}\]])', re.S)
+_STRING_OR_JSONC_SYNTAX = re.compile(rf'("(?:[^"\\]|\\.)*")|{_COMMENT}|,(?=(?:\s|{_COMMENT})*[}}\]])', re.S)
 
 
 def parse_jsonc(text: str) -> Any:

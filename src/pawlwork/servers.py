@@ -5,6 +5,7 @@ import os
 import secrets
 import socket
 from collections.abc import Iterable
+from urllib.parse import urlsplit
 
 from pawlwork.errors import PawlError
 
@@ -16,6 +17,13 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def host_name(host_header: str) -> str:
+    try:
+        return urlsplit(f"//{host_header}").hostname or ""
+    except ValueError:
+        return ""
 
 
 def host_for_url(host: str) -> str:

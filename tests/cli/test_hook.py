@@ -174,3 +174,12 @@ def test_an_objection_ends_with_the_work_that_is_undone(project):
     project.write({"calc.py": SOURCE})  # The person's own edit.
     prompt(project)
     assert send(project) == {}
+
+
+@pytest.mark.slow
+def test_a_secret_in_the_persons_untracked_file_stays_a_secret(project, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", token := "sk_live_abcdefghijklmnop1234")
+    project.write({"scratch.txt": token, "pawl.toml": f"{SETTINGS}check_env = ['API_TOKEN']\n"})
+    prompt(project)
+    project.write({"calc.py": f"{GOOD_SOURCE}TOKEN = '{token}'\n"})
+    assert "lent-secret" in send(project)["reason"]

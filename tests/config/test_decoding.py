@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pawlwork.jsonc import parse_jsonc
 from pawlwork.text import decode
 
 TEXT_WITHOUT_NUL = st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff"))
@@ -31,3 +32,8 @@ def test_binary_data_is_not_text():
 def test_a_byte_order_mark_makes_a_file_text_even_with_a_nul(encoding):
     text = 'const SEP = "\0";\n'
     assert decode(f"\ufeff{text}".encode(encoding)).text == text
+
+
+@pytest.mark.parametrize("ending", [', /* "b": 2 */ }', ", // ]\n}", ', // }\n "a": 1}'])
+def test_a_comment_may_follow_a_comma_in_jsonc(ending):
+    assert parse_jsonc('{"a": 1' + ending) == {"a": 1}

@@ -1,10 +1,15 @@
 """What runs hold in git after `pawl clean`."""
 
 import shutil
+import sqlite3
+import time
+from contextlib import closing
 
 import pytest
 
-from helpers.project import FIXED, FIXING
+from pawlwork.home import state_folder
+
+from helpers.project import CHECK, FIXED, FIXING
 
 pytestmark = pytest.mark.slow
 
@@ -101,3 +106,13 @@ def test_a_run_whose_files_are_gone_says_so_in_one_line(project, command):
     assert refused.code == 2 and refused.err.count("\n") == 1
     assert "Git no longer has the files" in refused.err and run["patch"] in refused.err
     assert project.pawl("status", "last").json["status"] == "delivered"
+
+
+def test_an_old_run_is_deleted_unless_a_child_of_it_is_still_needed(project, model):
+    alone, parent = (project.with_agent(FIXING).json["id"] for _ in range(2))
+    child = project.pawl("run", "Make add add", "--check", CHECK, *model.flags).json
+    assert child["status"] == "waiting"
+    with closing(sqlite3.connect(state_folder() / "journal.sqlite3")) as journal, journal:
+        journal.execute("UPDATE runs SET parent = ? WHERE id = ?", (parent, child["id"]))
+    time.sleep(1)
+    assert project.pawl("clean", "--older-than=1s").json["deleted"] == [alone]

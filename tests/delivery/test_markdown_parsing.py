@@ -117,6 +117,8 @@ async def test_a_dotted_name_is_no_path_and_a_blocker_is_no_pass():
     ("issues", "severities"),
     [
         ("- a.py:7 items[low] is read past the end, and log(info) hides it", ["major"]),
+        ("- [security][critical] a.py:3: An injection\n- [minor] a.py:4: rename (high)", ["critical", "minor"]),
+        ("  - a.py:1 [minor] A name\n  - b.py:2 [blocker] It deletes data\nThat is all.", ["minor", "blocker"]),
         ("- a.py:7 the water mark (low) is wrong [blocker]", ["blocker"]),
         ("  - a.py:1 [minor] A name\n  - b.py:2 [blocker] It deletes\n    data", ["minor", "blocker"]),
         ("I found:\n  - a.py:1 [minor] A name\n  - b.py:2 [blocker] It deletes data", ["minor", "blocker"]),
@@ -128,6 +130,9 @@ def test_no_form_of_list_loses_an_issue_that_blocks(issues, severities):
     assert [issue["severity"] for issue in review["issues"]] == severities
 
 
-@pytest.mark.parametrize("listed", ["2, 3", "- 2\n- 3", "- TODO 2 and 3", "1. TODO #2 is missing\n2. TODO 3 too"])
+@pytest.mark.parametrize(
+    "listed",
+    ["2, 3", "- 2: it is missing, as is TODO 3", "- 2\n- 3", "- TODO 2 and 3", "1. TODO #2 is missing\n2. TODO 3 too"],
+)
 def test_refused_todos_are_read_by_their_own_numbers(listed):
     assert parse_review(f"## Review Result: PASS\n### TODOs not done\n{listed}")["todos_not_done"] == ["2", "3"]

@@ -144,7 +144,3 @@ def test_a_damaged_file_is_refused_untouched():
     with pytest.raises(PawlError, match="Cannot use the journal"):
         Journal(state_folder())
     assert path.read_text() == "damaged" * 100
-
-
-def test_a_table_can_be_drawn():
-    assert WORKFLOWS[0].mermaid() == "flowchart LR\n    first --> finish"

@@ -88,6 +88,7 @@ async def test_an_earlier_answer_can_be_repeated_if_the_pages_support_it(open_de
         ("You may return it.", "Return it within 5 days.", False),
         ("Press it.", "Take 3 easy steps:\n1. Press.\n2) Wait.\n- **3.** Go. One minute, please.", True),
         ("Return it within 30 days.", "90.", False),
+        ("".join(f"{number}. Press.\n" for number in range(1, 13)), "See step 12.", True),
         ("Return it within 30 days.", "Days allowed: 90. After that, no.", False),
         ("Return it within 30 days.", "| 90 | days |", False),
         ("Press it.", "".join(f"{number}. Press.\n" for number in range(1, 13)), True),

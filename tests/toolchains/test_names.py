@@ -26,6 +26,7 @@ def test_a_runner_is_no_linter_whatever_it_is_given(command, lints):
     ("script", "commands"),
     [
         ("mvn test 2>&1 && echo no >&2", [["mvn", "test"], ["echo", "no"]]),
+        ("# a \\\nb \\\n c", [["b", "c"]]),
         ("a # it's; b\nc", [["a"], ["c"]]),
         ("echo '# a 2>&1' b#c $#", [["echo", "# a 2>&1", "b#c", "$#"]]),
     ],

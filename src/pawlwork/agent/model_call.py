@@ -19,6 +19,7 @@ from pawlwork.engine.budget import affordable_reply_tokens
 from pawlwork.engine.events import BudgetCharged, Event, RunEnded
 from pawlwork.engine.run import BufferedRun, Run
 from pawlwork.engine.state import Spend
+from pawlwork.engine.summaries import SUPPORT_WORKFLOW
 from pawlwork.errors import PawlError, TryLater, Unavailable
 from pawlwork.models.messages import (
     BYTES_PER_TOKEN,
@@ -153,7 +154,7 @@ def _should_give_up(run: Run[Any], provider_wait: float, retry: RetryCallState) 
         return False
     error = error_being_retried(retry, TransientModelError)
     has_wrong_address = isinstance(error, ModelUnreachable) and not run.state.spent.requests
-    is_a_customer_waiting = isinstance(run, BufferedRun)
+    is_a_customer_waiting = run.state.workflow == SUPPORT_WORKFLOW
     if error.maybe_billed or error.retry_after == 0 or has_wrong_address or is_a_customer_waiting:
         return True
     return retry.idle_for >= provider_wait

@@ -94,11 +94,14 @@ def _make_spec(name: str, arguments: type[BaseModel]) -> ToolSpec:
 
 def _simplify_schema(schema: Any, definitions: dict[str, Any]) -> Any:
     """Remove references, titles, defaults and null branches, which small model servers do not handle."""
+    if isinstance(schema, list):
+        return [_simplify_schema(item, definitions) for item in schema]
     if not isinstance(schema, dict):
         return schema
     if "$ref" in schema:
         name = schema["$ref"].rpartition("/")[2]
-        return _simplify_schema(definitions[name], definitions)
+        own_keys = {key: value for key, value in schema.items() if key != "$ref"}
+        return _simplify_schema(definitions[name] | own_keys, definitions)
     branches = [branch for branch in schema.get("anyOf", []) if branch != {"type": "null"}]
     if branches:
         other_keys = {key: value for key, value in schema.items() if key != "anyOf"}

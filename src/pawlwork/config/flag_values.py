@@ -6,9 +6,6 @@ from pawlwork.config.fields import Dollars, Seconds
 from pawlwork.errors import PawlError
 from pawlwork.text import one_line
 
-# When `base_url` is set, any other text before a colon is part of the model's name, as in `qwen3:8b`.
-NAMED_PROVIDERS = ("anthropic", "openai", "deepseek", "ollama", "local")
-
 
 def parse_count_flag(flag: str, value: int, most: int) -> int:
     if not 0 < value <= most:

@@ -8,9 +8,6 @@ from pawlwork.config.settings import SETTINGS_FORMAT
 from pawlwork.home import user_settings_file
 from pawlwork.text import read_user_file
 
-# When `base_url` is set, any other text before a colon is part of the model's name, as in `qwen3:8b`.
-NAMED_PROVIDERS = ("anthropic", "openai", "deepseek", "ollama", "local")
-
 
 def save_user_setting(setting: str, value: str) -> Path:
     """Write one setting to the user's file. Its comments and its other settings stay."""

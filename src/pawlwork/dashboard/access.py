@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from pawlwork.errors import PawlError
-from pawlwork.servers import is_authorized, is_loopback
+from pawlwork.servers import host_name, is_authorized, is_loopback
 
 TOKEN_VARIABLE = "PAWL_WEB_TOKEN"
 SESSION_PARAMETER = "session"
@@ -35,8 +35,7 @@ class DashboardAccess:
         """Another site may link to a page. It may not post, fetch, or point a host name of its own at this server."""
         headers = request.headers
         host = headers.get("host", "")
-        host_name = host.rpartition(":")[0].strip("[]") or host
-        if self._is_local and not is_loopback(host_name):
+        if self._is_local and not is_loopback(host_name(host)):
             return True
         if request.method in ("GET", "HEAD") and headers.get("sec-fetch-mode", "navigate") == "navigate":
             return False

@@ -98,11 +98,3 @@ class Workflow(Generic[StateT, ContextT]):
     @property
     def first_phase(self) -> str:
         return next(iter(self.phases))
-
-    def mermaid(self) -> str:
-        """The table of phases as a Mermaid flowchart."""
-        lines = ["flowchart LR"]
-        for name, phase in self.phases.items():
-            for target in phase.leads_to:
-                lines.append(f"    {name} --> {target}")
-        return "\n".join(lines)

@@ -49,7 +49,7 @@ class ToolCall(_BasePart):
     def parsed_arguments(self) -> dict[str, Any]:
         """A new dict of the arguments, not validated. It is empty if they cannot be parsed."""
         try:
-            return dict(json.loads(self.arguments))
+            return dict(json.loads(self.arguments, strict=False))
         except (ValueError, TypeError, RecursionError):
             return {}
 
@@ -141,7 +141,8 @@ class ModelRequest:
     turns: Sequence[ModelTurn] = ()
     tools: Sequence[ToolSpec] = ()
     max_tokens: int = 1024
-    # The next three help a small model, and only the embedded engine uses them. Others may need the tokens to think.
+    # The next three help a small model, and are for the embedded engine. Ollama takes the temperature too.
+    # Other models may need the tokens to think.
     enough_tokens: int | None = None
     temperature: float = 0
     pattern: str | None = None  # A regular expression that the reply must match.

@@ -43,7 +43,8 @@ async def quantised_shards(weights: Path, on_progress: OnText) -> list[Path]:
     """The files of the quantised copy. The first process that needs it makes it, while any others wait."""
     folder = huggingface_hub.cached_assets_path("pawlwork", "quantised", _cache_key(weights))
     ready = folder / "ready"
-    on_progress("preparing the model for this machine, once; it takes a minute or two")
+    if not ready.exists():
+        on_progress("preparing the model for this machine, once; it takes a minute or two")
     while not (lock := try_lock(folder / "lock")):
         await asyncio.sleep(1)
     with lock:

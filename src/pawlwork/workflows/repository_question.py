@@ -22,7 +22,7 @@ from pawlwork.editor.text_mode.relevance import choose_relevant_files
 from pawlwork.engine.journal import Journal
 from pawlwork.engine.run import BufferedRun, RunObserver
 from pawlwork.engine.state import RunState, Spend
-from pawlwork.errors import LimitReached, PawlError
+from pawlwork.errors import LimitReached, PawlError, TryLater, Unavailable
 from pawlwork.home import state_folder
 from pawlwork.models.factory import open_model, require_prices
 from pawlwork.models.images import require_vision
@@ -77,6 +77,10 @@ class RepositoryQuestion:
                 result = await self._perform(run, role, copy, head)
             except LimitReached as limit:
                 raise PawlError(f"{limit} Raise {limit.limit}, or ask something narrower.") from None
+            except TryLater as pause:
+                raise Unavailable(
+                    f"The provider asks for a pause. Ask again after {pause.until.astimezone():%a %H:%M}."
+                ) from None
         if result.fault or not result.text.strip():
             raise PawlError(f"The agent {result.fault or 'gave no answer'}. Ask again, or choose another model.")
         return RepositoryAnswer(self._redactor.mask(result.text.strip()), run.state.spent)

@@ -23,7 +23,7 @@ async def delete_old_runs(engine: Engine, seconds: float) -> list[str]:
     for run in select_runs(
         journal.home, f"{IS_LISTED} AND NOT {IS_SUPPORT_TURN} AND created_at < ?", cutoff.isoformat()
     ):
-        if _is_still_needed(run):
+        if any(map(_is_still_needed, _with_children(journal.home, run["id"]))):
             continue
         with suppress(PawlError):  # It is in use.
             [last_event] = await journal.events(run["id"], await journal.count_events(run["id"]) - 1, sealed=True)
@@ -31,6 +31,10 @@ async def delete_old_runs(engine: Engine, seconds: float) -> list[str]:
                 await delete_run(engine, run["id"])
                 deleted.append(run["id"])
     return deleted
+
+
+def _with_children(home: Path, run_id: str) -> list[RunSummary]:
+    return select_runs(home, "id = ? OR parent = ?", run_id, run_id)
 
 
 def _is_still_needed(run: RunSummary) -> bool:
@@ -43,7 +47,7 @@ async def delete_run(engine: Engine, run_id: str) -> None:
     """The record goes last, so that a deletion that was cut off can be finished."""
     journal = engine.journal
     async with journal.lease(run_id):
-        for run in select_runs(journal.home, "id = ? OR parent = ?", run_id, run_id):
+        for run in _with_children(journal.home, run_id):
             repository = Repository.find_or_none(Path(run["checkout"])) if run.get("checkout") else None
             if repository:
                 delete_all_refs(repository, run["id"])

@@ -36,19 +36,20 @@ class HostAccess:
     def from_settings(
         cls,
         repository: Repository,
-        committed: TreeFiles,
+        committed: Sequence[TreeFiles],
         variables: Sequence[str],
         paths: Sequence[str],
         ports: Sequence[int],
     ) -> "HostAccess":
-        """A value that is written in the settings or committed, such as a default password, is not a secret."""
+        """A value in the settings or in all the `committed` trees, such as a default password, is not a secret."""
         values = resolve_variables(variables, "check_env")
         files = _read_check_files(repository, paths)
         # An entry of the form NAME=VALUE is not a key of `values`, so only inherited variables are candidates.
         candidates = [(name, values[name]) for name in variables if name in values]
         for data in files.values():
             candidates += parse_assignments(data)
-        secrets = uncommitted_secrets(committed, find_secrets(candidates, by_shape=True))
+        found = find_secrets(candidates, by_shape=True)
+        secrets = list(dict.fromkeys(secret for tree in committed for secret in uncommitted_secrets(tree, found)))
         return cls(values, files, tuple(dict.fromkeys(ports)), secrets)
 
     @property

@@ -28,9 +28,9 @@ def simple_commands(command: str) -> list[list[str]]:
 
 
 def commands_with_variables(command: str) -> list[SimpleCommand]:
-    script = command.replace("\\\n", " ")
-    script = _HERE_DOCUMENT.sub(r"\1", script)
+    script = _HERE_DOCUMENT.sub(r"\1", command)
     script = _NO_WORD.sub(lambda match: match["quoted"] or " ", script)
+    script = script.replace("\\\n", " ")
     lexer = shlex.shlex(script, posix=True, punctuation_chars=";&|()\n")
     lexer.whitespace = " \t\r"
     lexer.whitespace_split = True

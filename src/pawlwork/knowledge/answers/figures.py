@@ -159,6 +159,7 @@ def _implied_values(source: str) -> Iterator[str]:
     for word in set(re.findall(r"[a-z]+", source.lower())):
         if word in _NUMBERS_IMPLIED_BY_WORDS:
             yield str(_NUMBERS_IMPLIED_BY_WORDS[word])
+    yield from re.findall(r"\d\d", " ".join(_LIST_NUMBER.findall(source)))  # As in "see step 12".
     for match in _TIME_OF_DAY.finditer(source):
         hour = int(match[1] or match[4]) % 12
         is_afternoon = (match[3] or "").lower() == "p"

@@ -1,5 +1,6 @@
 """The interface of an embedder, and the names of the built-in ones."""
 
+import re
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -10,6 +11,7 @@ Vectors = NDArray[np.float32]
 
 DEFAULT_EMBEDDER = "all-MiniLM-L6-v2"
 MULTILINGUAL_EMBEDDER = "paraphrase-multilingual-MiniLM-L12-v2"
+ENGLISH_ONLY_NAME = re.compile(r"(?i)(^|[/:])(all-|multi-qa-|msmarco-|e5-)|all-minilm|-en(-|$)")
 ENDPOINT_PREFIXES = ("openai:", "ollama:")
 OPENSEARCH_PREFIX = "opensearch:"  # The store's own cluster runs such a model.
 _OPENSEARCH_PRETRAINED = f"{OPENSEARCH_PREFIX}huggingface/sentence-transformers"

@@ -1,7 +1,6 @@
 """An embedder behind an OpenAI-compatible endpoint."""
 
 import os
-import re
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -10,7 +9,7 @@ import numpy as np
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from pawlwork.errors import PawlError
-from pawlwork.models.embedding.embedder import ENDPOINT_PREFIXES, Vectors, normalise_vectors
+from pawlwork.models.embedding.embedder import ENDPOINT_PREFIXES, ENGLISH_ONLY_NAME, Vectors, normalise_vectors
 from pawlwork.models.messages import estimate_tokens
 from pawlwork.models.providers import ollama_url, read_api_key
 from pawlwork.models.retries import error_being_retried
@@ -18,7 +17,6 @@ from pawlwork.text import one_line
 
 _TEXTS_PER_REQUEST = 64
 _MAX_BYTES_PER_TOKEN = 4
-_ENGLISH_ONLY_NAME = re.compile(r"(?i)all-minilm|-en(-|$)")
 _MAX_ATTEMPTS = 5
 _BACKOFF = wait_exponential(multiplier=0.5, exp_base=4, max=20)  # 0.5, 2, 8 and 20 seconds.
 _MAX_RETRY_AFTER_SECONDS = 60
@@ -38,7 +36,7 @@ class EndpointEmbedder:
 
     def __init__(self, name: str, url: str | None) -> None:
         self.name = name
-        self.is_english_only = bool(_ENGLISH_ONLY_NAME.search(name))
+        self.is_english_only = bool(ENGLISH_ONLY_NAME.search(name))
         provider = ""
         self._model = name
         if name.startswith(ENDPOINT_PREFIXES):

@@ -11,7 +11,7 @@ import numpy as np
 
 from pawlwork.errors import PawlError
 from pawlwork.models.embedding.checkpoint import ModelCheckpoint
-from pawlwork.models.embedding.embedder import DEFAULT_EMBEDDER, Vectors, normalise_vectors
+from pawlwork.models.embedding.embedder import DEFAULT_EMBEDDER, ENGLISH_ONLY_NAME, Vectors, normalise_vectors
 
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 _DEFAULT_WINDOW = 256
@@ -19,14 +19,13 @@ _MAX_RERANKER_TOKENS = 512
 _MAX_QUESTION_CHARACTERS = 500
 _SPECIAL_TOKENS = 2  # One at the start of a text, and one at its end.
 _MAX_CHARACTERS_PER_TOKEN = 30  # Text beyond this cannot fit the window, so it is not even tokenised.
-_ENGLISH_ONLY_NAME = re.compile(r"(?i)(^|/)(all-|multi-qa-|msmarco-|e5-)|-en(-|$)")
 _E5_NAME = re.compile(r"(^|[/-])e5-")  # These models are trained with a prefix before each text.
 
 
 class LocalEmbedder:
     def __init__(self, name: str) -> None:
         self.name = name
-        self.is_english_only = bool(_ENGLISH_ONLY_NAME.search(name))
+        self.is_english_only = bool(ENGLISH_ONLY_NAME.search(name))
         self._checkpoint = ModelCheckpoint(_checkpoint_name(name))
         self._passage_prefix = ""
         self._query_prefix = ""

@@ -6,6 +6,7 @@ from opentelemetry.metrics import Histogram, Meter
 
 from pawlwork.agent.events import StallHandled
 from pawlwork.engine.events import Event, RunEnded, RunPaused, RunStarted
+from pawlwork.engine.state import POLLING, QUEUED
 from pawlwork.telemetry.otlp.conventions import model_attributes
 from pawlwork.telemetry.spans import Span, TimeUse
 from pawlwork.workflows.delivery.events import RoundStalled, RoundStarted, TreeJudged
@@ -63,7 +64,7 @@ class Metrics:
                 self._starts.add(1, labels)
             case RunEnded() if not run.parent and event.reason != "paused":
                 self._endings.add(1, labels | {"pawl.status": event.status, "pawl.reason": event.reason or "none"})
-            case RunPaused() if not run.parent:
+            case RunPaused() if not run.parent and event.reason not in (POLLING, QUEUED):
                 self._waits.add(1, labels | {"pawl.reason": event.reason})
             case RoundStarted():
                 self._rounds.add(1, labels)

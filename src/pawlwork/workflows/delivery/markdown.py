@@ -29,7 +29,13 @@ def split_sections(text: str, title_pattern: str, joins_repeats: bool = False) -
             current.append(match[2] or "")
         else:
             current.append(line)
-    return {title: textwrap.dedent("\n".join(lines)).strip() for title, lines in sections.items()}
+    return {title: _trimmed("\n".join(lines)) for title, lines in sections.items()}
+
+
+def _trimmed(section: str) -> str:
+    """The first item of a list keeps its indent, which tells the next items from its own further lines."""
+    section = re.sub(r"\A\s*\n", "", textwrap.dedent(section)).rstrip()
+    return section if _LIST_ITEM.match(section) else section.lstrip()
 
 
 def list_items(text: str) -> list[str]:

@@ -179,7 +179,7 @@ def _submitting_role(
     def parse_text_reply(reply: ModelReply, brief: Brief) -> list[ToolCall]:
         for brace in re.finditer(r"\{", reply.text):
             try:
-                arguments, _ = json.JSONDecoder().raw_decode(reply.text, brace.start())
+                arguments, _ = json.JSONDecoder(strict=False).raw_decode(reply.text, brace.start())
                 return [ToolCall.from_arguments(submit.name, arguments)]
             except (ValueError, RecursionError):
                 continue

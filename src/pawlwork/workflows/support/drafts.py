@@ -29,12 +29,12 @@ _TOOL_CALL_OPENINGS = (
     "<invoke",
     "[TOOL_CALLS]",
     "<|",
-    '{"name": "search"',
-    '{"name": "get_page"',
-    '{"name": "checker"',
-    '```json\n{"name": "search"',
-    '```json\n{"name": "get_page"',
-    '```json\n{"name": "checker"',
+    *(
+        f'{fence}{start}{name}"'
+        for fence in ("", "```json\n")
+        for start in ('{"name": "', '{"name":"', '{\n  "name": "')
+        for name in ("search", "get_page", "checker", "remember")
+    ),
 )
 _TOOL_CALL = re.compile("|".join(map(re.escape, _TOOL_CALL_OPENINGS)))
 _LONGEST_OPENING = max(map(len, _TOOL_CALL_OPENINGS))

@@ -67,7 +67,7 @@ class CustomerAsked(Event[TurnState]):
 
 
 class PagesSearched(Event[TurnState]):
-    """The one search that is made on behalf of a model without tools."""
+    """The one search that is made on behalf of a local model, or one without tools."""
 
     tag = "support.searched/1"
     query: str

@@ -86,7 +86,7 @@ class RetrievedPages:
         )
 
     async def find_passages(self, query: str, model: Model) -> list[Passage]:
-        """Search and read in one step, for a model without tools."""
+        """Search and read in one step, for a local model or one without tools."""
         passages = select_passages(model, await self._search(query))
         for passage in passages:
             self._mark_read(

@@ -27,6 +27,7 @@ from pawlwork.workflows.support.declining import apologizes, asks_for_a_person
 from pawlwork.workflows.support.drafts import NO_ANSWER, AnswerDraft, find_page_id, read_draft
 from pawlwork.workflows.support.events import AnswerChecked, AnswerOutcome, PagesSearched, SupportAnswer, TurnState
 from pawlwork.workflows.support.extensions import Extensions
+from pawlwork.workflows.support.follow_ups import is_follow_up
 from pawlwork.workflows.support.grounding import is_grounded
 from pawlwork.workflows.support.handover import HandoverFailed, HandoverWebhook
 from pawlwork.workflows.support.memory import CustomerMemory
@@ -45,9 +46,6 @@ _SMALL_TALK = (
 )
 _HISTORY_TOKENS = 6000
 _SMALL_MODEL_HISTORY_TOKENS = 150
-# A question that is shorter by both measures may depend on the one before it. Chinese has no spaces to count.
-_MIN_STANDALONE_WORDS = 6
-_MIN_STANDALONE_BYTES = 40
 
 
 @dataclass(frozen=True)
@@ -253,8 +251,7 @@ class SupportTurn:
         if self._run.recorded(PagesSearched):
             return
         query = self._question.text
-        is_short = len(query.split()) < _MIN_STANDALONE_WORDS and len(query.encode()) < _MIN_STANDALONE_BYTES
-        if is_short and self._question.history:
+        if self._question.history and is_follow_up(query):
             query = f"{self._question.history[-1].asked[:500]} {query}"
         started = time.monotonic()
         self._passages = await self._pages.find_passages(query, self._resources.model)

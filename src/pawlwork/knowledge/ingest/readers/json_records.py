@@ -52,7 +52,7 @@ def read_json_export(data: bytes) -> Iterator[FileRecord]:
     except UnreadableInput:
         records = []
     else:
-        if isinstance(values, dict) and not _items_of(values) and any(values.get(key) == [] for key in _LISTS):
+        if _is_an_empty_export(values):
             return iter(())  # Its last article was deleted, which must leave the index too.
         items = enumerate(_items_of(values), 1)
         records = [record for number, item in items for record in _records_of(f"item {number}", item)]
@@ -60,6 +60,12 @@ def read_json_export(data: bytes) -> Iterator[FileRecord]:
     if not any(isinstance(record.content, ParsedContent) and record.content.text for record in titled):
         raise NotAnExport
     return iter(records)
+
+
+def _is_an_empty_export(values: Any) -> bool:
+    if not isinstance(values, dict) or any(values.get(key) for key in (*_LISTS, *TITLE_FIELDS, *TEXT_FIELDS)):
+        return False
+    return any(values.get(key) == [] for key in _LISTS)
 
 
 def _items_of(values: Any) -> list[Any]:

@@ -12,11 +12,14 @@ REVIEW_PATTERN = r"## Review Result: (PASS|NEEDS_FIX\n### Issues(\n- [^\n]{5,300
 _RESULT = re.compile(r"[#* ]*Review Result\W{1,6}(PASS|NEEDS[_ ]FIX)[*. ]*", re.I)
 _SEVERITY_WORDS = "|".join([*sorted(MINOR_SEVERITIES | SEVERE_SEVERITIES), "major", "high", "medium"])
 # A bracket that follows a name is code, as in `items[low]`.
-_SEVERITY = re.compile(rf"(?:(?<![\w\])])[\[(]|\*\*|^)({_SEVERITY_WORDS})(?:[\])]|\*\*|:)", re.I)
+_SEVERITY = re.compile(
+    rf"(?:(?<![\w\])])[\[(]|[\[(](?=blocker|critical)|\*\*|^)({_SEVERITY_WORDS})(?:[\])]|\*\*|:)", re.I
+)
 # A dotted name is a path only with a colon or a slash, so `os.path.join` is not one.
 _LOCATION = re.compile(r"^\W{0,4}?(?=[^\s:/]*[:/])([\w./@+-]+\.[A-Za-z]\w*)(?::(\d{1,7}))?`?(?=[\s:]|$)")
-_TODO_WORD = re.compile(r"(?i)\bTODOs? #?(?=\d)")
-_TODO_NUMBER = re.compile(r"(?i)(?:^[-*+ #]*|, ?#?|and #?|\bTODOs? #?)(\d{1,4})\b")
+# The list's own number in "1. TODO 3", and a line that says "None".
+_NO_TODO_NUMBER = re.compile(r"(?im)^[^\w\n]*(?:\d+[.)][^\w\n]*(?=TODOs? #?\d)|none\b.*)")
+_TODO_NUMBER = re.compile(r"(?im)(?:^[-*+ #]*|, ?#?|and #?|\bTODOs? #?)(\d{1,4})\b")
 
 
 def parse_review(text: str) -> dict[str, object]:
@@ -34,24 +37,16 @@ def parse_review(text: str) -> dict[str, object]:
         "result": results.pop(),
         "issues": [_parse_issue(item) for item in list_items(sections.get("issues", ""))],
         "suggestions": list_items(sections.get("suggestions", "")),
-        "todos_not_done": _todo_numbers(sections.get("todos not done", "")),
+        "todos_not_done": _TODO_NUMBER.findall(_NO_TODO_NUMBER.sub("", sections.get("todos not done", ""))),
     }
-
-
-def _todo_numbers(section: str) -> list[str]:
-    """In a line that says "TODO 3", what comes before that only counts the lines."""
-    numbers = []
-    for line in section.splitlines():
-        named = _TODO_WORD.search(line)
-        numbers += _TODO_NUMBER.findall(line[named.start() :] if named else line)
-    return numbers
 
 
 def _parse_issue(item: str) -> dict[str, object]:
     issue: dict[str, object] = {"path": "", "line": None, "severity": "major"}
     text = item
-    # Of several marks, one that blocks counts.
-    severity = min(_SEVERITY.finditer(item), key=lambda mark: mark[1].lower() in MINOR_SEVERITIES, default=None)
+    marks = list(_SEVERITY.finditer(item))
+    severe_marks = [mark for mark in marks if mark[1].lower() in SEVERE_SEVERITIES]
+    severity = next(iter(severe_marks or marks), None)
     if severity:
         issue["severity"] = severity[1].lower()
         text = (item[: severity.start()] + item[severity.end() :]).strip()

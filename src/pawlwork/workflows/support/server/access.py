@@ -12,7 +12,7 @@ from starlette.requests import Request
 
 from pawlwork.config.settings import Settings
 from pawlwork.errors import PawlError
-from pawlwork.servers import is_authorized, is_loopback, keys_from_variable
+from pawlwork.servers import host_name, is_authorized, is_loopback, keys_from_variable
 from pawlwork.text import one_line
 
 SERVER_KEY = "PAWL_SERVER_KEY"
@@ -89,7 +89,11 @@ class ApiAccess:
             problem = f"This needs the key in the server's {SERVER_KEY}, as `Authorization: Bearer KEY`."
             raise HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})
         # A web page can reach loopback through DNS rebinding, but its requests then have its own name as `Host`.
-        if caller == Caller.CUSTOMER and self._is_local_only and not is_loopback(_host_name(request)):
+        if (
+            caller == Caller.CUSTOMER
+            and self._is_local_only
+            and not is_loopback(host_name(request.headers.get("host", "")))
+        ):
             raise HTTPException(403, "This server answers only as localhost. Start it with --public, or with a key.")
         return caller
 
@@ -135,13 +139,6 @@ class ApiAccess:
         if len(hops) <= self._proxy_count:
             return _subscriber_network(hops[-1])
         return _subscriber_network(hops[-1 - self._proxy_count])
-
-
-def _host_name(request: Request) -> str:
-    try:
-        return urlsplit(f"//{request.headers.get('host', '')}").hostname or ""
-    except ValueError:
-        return ""
 
 
 def _subscriber_network(address: str) -> str:
