@@ -8,21 +8,33 @@ from pawlwork.workflows.support.declining import declines_in_words
 from pawlwork.workflows.support.drafts import AnswerDraft
 from pawlwork.workflows.support.retrieved_pages import RetrievedPages
 
-# How `prompts/question.md` starts a passage. A model that writes one goes on with its prompt, and forges a quotation.
-_PASSAGE_HEADING = re.compile(r"^#+ .*\[\d+\] *\n```", re.M)
+# How `prompts/question.md` starts a passage. A model that writes this presents what follows as a quotation.
+_PASSAGE_HEADING = re.compile(r"^#+ .*\[\d+\] *$", re.M)
+_SPEAKS_OF_ITS_PROMPT = re.compile(r"\bpassages?\b", re.I)
 
 
 def is_grounded(draft: AnswerDraft, question: str, pages: RetrievedPages, account: str) -> bool:
-    """Whether most of its words are in the pages that it cites, or else in any one page, or in the account."""
-    if _PASSAGE_HEADING.search(draft.text) or (draft.declines and not _answers_all_the_same(draft, question)):
+    """Whether most of its words are in the pages that it cites, or else in any one page, or in the account.
+
+    A quotation must be there word for word.
+    """
+    if draft.declines and not _answers_all_the_same(draft, question):
         return False
     texts = [pages.shown_text_of(page_id) for page_id in draft.cited or pages.seen]
     if draft.cited:
         texts = ["\n".join(texts)]
+    if _PASSAGE_HEADING.search(draft.text):
+        quotations = _PASSAGE_HEADING.split(draft.text)
+        return all(_words_of(quotation) in _words_of("\n".join(texts)) for quotation in quotations)
     return likeliest_source(draft.text, question, [f"{text}\n{account}" for text in texts or [""]]) is not None
 
 
 def _answers_all_the_same(draft: AnswerDraft, question: str) -> bool:
     """What follows a refusal in words is advice from memory. After the bare mark, it may be the answer."""
     is_on_the_subject = not set(extract_terms(question, is_query=True)).isdisjoint(extract_terms(draft.text))
-    return is_on_the_subject and not declines_in_words(draft.text, bool(draft.cited))
+    refuses = _SPEAKS_OF_ITS_PROMPT.search(draft.text) or declines_in_words(draft.text, bool(draft.cited))
+    return is_on_the_subject and not refuses
+
+
+def _words_of(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text))
