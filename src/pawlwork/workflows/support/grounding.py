@@ -9,7 +9,7 @@ from pawlwork.workflows.support.drafts import AnswerDraft
 from pawlwork.workflows.support.retrieved_pages import RetrievedPages
 
 # How `prompts/question.md` starts a passage. A model that writes this presents what follows as a quotation.
-_PASSAGE_HEADING = re.compile(r"^#+ .*\[\d+\] *$", re.M)
+_QUOTATION = re.compile(r"^#+ .*\[\d+\] *\n+(```(?s:.*?)```|.*)", re.M)
 _SPEAKS_OF_ITS_PROMPT = re.compile(r"\bpassages?\b", re.I)
 
 
@@ -23,9 +23,8 @@ def is_grounded(draft: AnswerDraft, question: str, pages: RetrievedPages, accoun
     texts = [pages.shown_text_of(page_id) for page_id in draft.cited or pages.seen]
     if draft.cited:
         texts = ["\n".join(texts)]
-    if _PASSAGE_HEADING.search(draft.text):
-        quotations = _PASSAGE_HEADING.split(draft.text)
-        return all(_words_of(quotation) in _words_of("\n".join(texts)) for quotation in quotations)
+    if any(_words_of(quotation) not in _words_of("\n".join(texts)) for quotation in _QUOTATION.findall(draft.text)):
+        return False
     return likeliest_source(draft.text, question, [f"{text}\n{account}" for text in texts or [""]]) is not None
 
 
@@ -33,7 +32,7 @@ def _answers_all_the_same(draft: AnswerDraft, question: str) -> bool:
     """What follows a refusal in words is advice from memory. After the bare mark, it may be the answer."""
     is_on_the_subject = not set(extract_terms(question, is_query=True)).isdisjoint(extract_terms(draft.text))
     refuses = _SPEAKS_OF_ITS_PROMPT.search(draft.text) or declines_in_words(draft.text, bool(draft.cited))
-    return is_on_the_subject and not refuses
+    return is_on_the_subject and not refuses and not _QUOTATION.search(draft.text)
 
 
 def _words_of(text: str) -> str:
