@@ -239,6 +239,7 @@ async def test_a_model_on_ollama_is_given_the_passages_at_once_and_held_to_them(
     ("draft", "shown"),
     [
         ("The tank holds 2.5 litres [[tank]].", "The tank holds 2.5 litres [1]."),
+        ("Litres [[tank]].", "Litres [1]."),
         ("[[no answer]]\n\nThe tank holds 2.5 litres.", "The tank holds 2.5 litres."),
         ("[[no answer]]\n\nThe passages do not mention that. Try filling it to the brim.", None),
         ("## Tank [[tank]]\n```\nThe tank holds 2.5 litres\n```", "## Tank [1]\n```\nThe tank holds 2.5 litres\n```"),

@@ -5,7 +5,7 @@ import re
 from pawlwork.knowledge.answers.passages import likeliest_source
 from pawlwork.knowledge.search.terms import extract_terms
 from pawlwork.workflows.support.declining import declines_in_words
-from pawlwork.workflows.support.drafts import AnswerDraft
+from pawlwork.workflows.support.drafts import AnswerDraft, without_citations
 from pawlwork.workflows.support.retrieved_pages import RetrievedPages
 
 # How `prompts/question.md` starts a passage. A model that writes this presents what follows as a quotation.
@@ -25,7 +25,8 @@ def is_grounded(draft: AnswerDraft, question: str, pages: RetrievedPages, accoun
         texts = ["\n".join(texts)]
     if any(_words_of(quotation) not in _words_of("\n".join(texts)) for quotation in _QUOTATION.findall(draft.text)):
         return False
-    return likeliest_source(draft.text, question, [f"{text}\n{account}" for text in texts or [""]]) is not None
+    sources = [f"{text}\n{account}" for text in texts or [""]]
+    return likeliest_source(without_citations(draft.text), question, sources) is not None
 
 
 def _answers_all_the_same(draft: AnswerDraft, question: str) -> bool:

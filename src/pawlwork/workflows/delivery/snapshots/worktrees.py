@@ -68,5 +68,7 @@ async def _save_snapshot(job: DeliveryJob) -> str | None:
     verdict = state.round.verdict
     if saved.tree != state.tree and verdict and (verdict.passed or state.accepted):
         return f"{state.worktree} was changed after its checks passed"
-    await job.run.record(saved)
+    # A needless event would make the run look recent to `--older-than`.
+    if state.checkpoint or (saved.tree, saved.progress) != (state.tree, state.progress):
+        await job.run.record(saved)
     return None
