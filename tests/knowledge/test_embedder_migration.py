@@ -80,6 +80,7 @@ def test_an_add_waits_for_a_move_that_was_interrupted_while_it_copied_back(fille
     copy.store.save_manifest(whole)  # As if it was killed before it compared.
     copy.close()
     adding = filled.start("kb", "add", "late.md")
-    assert filled.kb("reembed").code == 0
+    moved = filled.kb("reembed")
+    assert moved.code == 0, moved.err
     eventually(lambda: adding.poll() is not None)
     assert adding.code == 0 and sorted(base.store.stamps()) == ["docs/a.md", "docs/b.md", "late.md"]
