@@ -62,8 +62,10 @@ class SdkHarness(ProjectHarness[SdkCase]):
         """Returns the first problem, or an empty string if the operations are consistent."""
         own = Conformance(client=case.client, rules=case.rules)
         project = replace(project, conformance=merge_conformance(project.conformance, own))
-        survey = Survey(project, self.journal.home, slot.folder / "logs", announce_nothing, lambda line: None)
-        survey = replace(survey, may_use_builtin_driver=True)
+        logs = slot.folder / "logs"
+        survey = Survey(
+            project, self.journal.home, logs, announce_nothing, lambda line: None, may_use_builtin_driver=True
+        )
         trees = {project.home: (state.base, final_tree(Repository.find(project.home), state))}
         operations = project.description.select_operations(case.operations)
         reports = await survey.reports(project.select_sdks(case.languages), trees, operations, ["static", "wire"])

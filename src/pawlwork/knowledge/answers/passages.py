@@ -58,8 +58,10 @@ def select_passages(model: Model, hits: Sequence[Hit]) -> list[Passage]:
 def _is_table_of_contents(text: str) -> bool:
     """It answers nothing, and a small model makes up the sections that it names."""
     labels = _LINK_LABEL.findall(text)
+    if len(labels) < _MIN_CONTENTS_ENTRIES:
+        return False
     in_labels, in_all = (len(re.findall(r"\w", part)) for part in ("".join(labels), without_link_targets(text)))
-    return len(labels) >= _MIN_CONTENTS_ENTRIES and in_labels > 0.7 * in_all
+    return in_labels > 0.7 * in_all
 
 
 def likeliest_source(answer: str, question: str, texts: Sequence[str]) -> int | None:

@@ -21,11 +21,12 @@ def is_grounded(draft: AnswerDraft, question: str, pages: RetrievedPages, accoun
     if draft.declines and not _answers_all_the_same(draft, question):
         return False
     texts = [pages.shown_text_of(page_id) for page_id in draft.cited or pages.seen]
-    if draft.cited:
-        texts = ["\n".join(texts)]
-    if any(_words_of(quotation) not in _words_of("\n".join(texts)) for quotation in _QUOTATION.findall(draft.text)):
+    joined = "\n".join(texts)
+    if any(_words_of(quotation) not in _words_of(joined) for quotation in _QUOTATION.findall(draft.text)):
         return False
-    sources = [f"{text}\n{account}" for text in texts or [""]]
+    if draft.cited or not texts:
+        texts = [joined]
+    sources = [f"{text}\n{account}" for text in texts]
     return likeliest_source(without_citations(draft.text), question, sources) is not None
 
 

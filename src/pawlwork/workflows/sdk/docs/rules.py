@@ -83,9 +83,10 @@ class SdkDocs:
 
     def path_of(self, operation: Operation) -> str:
         """Where its page is, under any spelling of its name, or else where the page belongs."""
-        page = self._page_of(operation)
+        if page := self._page_of(operation):
+            return page.path
         stem = "-".join(_WORD.findall(operation.name)).lower()
-        return page.path if page else f"{self._sdk.docs_folder}{stem}.md"
+        return f"{self._sdk.docs_folder}{stem}.md"
 
     def _page_of(self, operation: Operation) -> DocPage | None:
         return self._pages_by_name.get(normalize_name(operation.name))
