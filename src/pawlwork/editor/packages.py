@@ -13,7 +13,7 @@ from pawlwork.toolchains.discovery import language_named
 from pawlwork.toolchains.globs import match_globs
 from pawlwork.toolchains.manifests import changed_packages
 from pawlwork.toolchains.profiles import LanguageProfile
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _PACKAGE_NAME = re.compile(r"[\w@][^\x00-\x1f]*")
 

@@ -18,7 +18,7 @@ from pawlwork.toolchains.languages.python.requirements import (
     normalize_name,
     parse_requirement,
 )
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 # Lists of requirements that this module cannot edit, by the file that holds them.
 _UNEDITABLE_LISTS = {

@@ -7,7 +7,7 @@ import yaml
 
 from pawlwork.templates import render
 from pawlwork.text import one_line
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _SKILL_FILE = re.compile(r"\.(agents|claude|codex|gemini|github|opencode)/skills?/(?P<name>[^/]+)(/SKILL\.md)?")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---", re.S)

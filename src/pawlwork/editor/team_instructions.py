@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from pawlwork.agent.tools import Tool
 from pawlwork.editor.files import WorktreeFiles
 from pawlwork.templates import render
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _FILE_NAMES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
 _MAX_IMPORT_DEPTH = 5  # As in Claude Code.

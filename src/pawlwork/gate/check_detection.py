@@ -15,7 +15,7 @@ from pawlwork.toolchains import commands
 from pawlwork.toolchains.detection import detect_checks, detect_file_checks, root_candidates, touches_subject
 from pawlwork.toolchains.discovery import all_languages, language_named
 from pawlwork.toolchains.workspaces import folders_above
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _MAX_UNCHANGED_FILE_CHECKS = 20
 _BOILERPLATE = re.compile(

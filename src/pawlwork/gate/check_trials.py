@@ -9,7 +9,7 @@ from pawlwork.gate.runners import failures
 from pawlwork.gate.sandbox_hints import lacks_network
 from pawlwork.text import one_line
 from pawlwork.toolchains.file_kinds import is_test_path, source_globs
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 MAX_CANDIDATES = 4
 

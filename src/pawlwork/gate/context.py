@@ -8,7 +8,8 @@ from pawlwork.engine.events import WorkKind
 from pawlwork.gate.dependencies.setup import Dependencies
 from pawlwork.gate.projects import all_projects
 from pawlwork.toolchains.file_kinds import source_globs
-from pawlwork.workspace.git.repository import Repository, TreeFiles
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.shell import SandboxConfig
 
 # Tells the user which step is starting.

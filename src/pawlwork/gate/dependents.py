@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pawlwork.gate import projects
 from pawlwork.gate.projects import SourceProject
 from pawlwork.toolchains.discovery import language_named
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 
 def find_dependents(touched: Iterable[SourceProject], files: TreeFiles, base: TreeFiles) -> list[SourceProject]:

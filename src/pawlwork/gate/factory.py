@@ -12,7 +12,8 @@ from pawlwork.gate.projects import all_projects, project_check
 from pawlwork.home import expand_path
 from pawlwork.toolchains.commands import usual_spelling
 from pawlwork.toolchains.detection import detect_checks, detect_file_checks
-from pawlwork.workspace.git.repository import Repository, TreeFiles
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.host_access import HostAccess
 from pawlwork.workspace.sandbox.base import ResourceLimits
 from pawlwork.workspace.sandbox.host_view import build_host_view

@@ -13,7 +13,7 @@ from pawlwork.toolchains.discovery import all_languages, language_named
 from pawlwork.toolchains.file_kinds import is_test_path
 from pawlwork.toolchains.globs import match_globs
 from pawlwork.toolchains.profiles import LanguageProfile
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _PROSE = re.compile(
     r"(?i)\.(md|markdown|rst|adoc)$|(^|/)(licen[cs]e|copying|notice|authors|changelog|changes|readme|codeowners)"

@@ -22,7 +22,8 @@ from pawlwork.gate.verdict import Verdict
 from pawlwork.home import PROJECT_FILE, new_verdict_log_folder
 from pawlwork.toolchains.detection import build_output_folders
 from pawlwork.toolchains.languages.python.environments import checkout_environment
-from pawlwork.workspace.git.repository import Repository, TreeFiles
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.trees import revisions
 
 

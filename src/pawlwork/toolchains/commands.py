@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from pawlwork.toolchains.discovery import all_languages, all_profiles, all_runners, any_of
 from pawlwork.toolchains.globs import match_globs
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.shell_words import simple_commands
 
 _TEST_WORD = re.compile(r"(?<![a-z])(run)?tests?(?![a-z])")

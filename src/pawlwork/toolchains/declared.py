@@ -11,7 +11,7 @@ from pawlwork.toolchains.discovery import all_runners
 from pawlwork.toolchains.globs import match_globs
 from pawlwork.toolchains.profiles import DeclaredScript
 from pawlwork.toolchains.tables import table_at
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _WORKFLOWS = [".github/workflows/*.y*ml", ".gitea/workflows/*.y*ml", ".forgejo/workflows/*.y*ml"]
 _SCRIPT_PIPELINES = [".gitlab-ci.yml", ".travis.yml"]

@@ -10,7 +10,7 @@ from pawlwork.toolchains.discovery import all_languages, all_runners
 from pawlwork.toolchains.file_kinds import is_test_path
 from pawlwork.toolchains.globs import any_path_matches, match_globs
 from pawlwork.toolchains.profiles import CommandRule, FileCheckRule, LanguageProfile
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 # A manifest in one of these folders is a test's input, or someone else's code.
 _FOLDER_WITHOUT_PROJECTS = re.compile(

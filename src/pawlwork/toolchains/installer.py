@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pawlwork.toolchains.tools import Tool
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.shell import ToolEnvironment
 
 

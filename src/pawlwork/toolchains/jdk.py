@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pawlwork.toolchains.host_programs import program_version
 from pawlwork.toolchains.installer import Installer
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.shell import ToolEnvironment
 
 _RELEASES_BY_FILE = {

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from pawlwork.toolchains.results import CaseOutcome, CaseResult
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _EXCERPT_CHARACTERS = 300
 _PARAMETERS = re.compile(r"(?<=\w)(\([^()]*\)|\{[^{}]*\})?(\[.*\])?$")

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 from pawlwork.toolchains.discovery import all_languages, all_runners
 from pawlwork.toolchains.globs import match_globs
 from pawlwork.toolchains.profiles import ManifestFormat
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _FOREIGN_FOLDER = re.compile(r"(^|/)(node_modules|test[-_]?data|fixtures|vendor)/")
 _PARSE_ERRORS = (ValueError, TypeError, AttributeError, RecursionError, ElementTree.ParseError)

@@ -13,7 +13,7 @@ from pawlwork.toolchains import junit
 from pawlwork.toolchains.globs import match_globs
 from pawlwork.toolchains.installer import Installer
 from pawlwork.toolchains.results import CaseResult
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 CaseReader = Callable[[str], Iterable[CaseResult]]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 
 def folders_above(folder: str) -> list[str]:

@@ -5,7 +5,8 @@ import textwrap
 from typing import NamedTuple
 
 from pawlwork.text import one_line
-from pawlwork.workspace.git.repository import Repository, TreeFiles
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 MAX_TITLE_CHARACTERS = 100  # What commitlint allows. Most teams keep to 72, and so does a title that Pawlwork words.
 _COMMITS_READ = 30

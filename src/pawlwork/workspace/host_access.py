@@ -14,7 +14,8 @@ from pawlwork.errors import PawlError
 from pawlwork.redaction import find_secrets
 from pawlwork.text import decode_with_lf
 from pawlwork.workspace.filesystem import is_inside, remove_inside, write_atomically
-from pawlwork.workspace.git.repository import Repository, TreeFiles
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.trees.tree import Tree
 
 EMPTY_FOLDER_MARKER = ".gitkeep"  # Only files are copied, so an empty folder gets this file.

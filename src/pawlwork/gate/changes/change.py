@@ -6,7 +6,8 @@ from pawlwork.gate.changes.syntax import SourceFile, language_of
 from pawlwork.text import DecodedText, decode, decode_with_lf
 from pawlwork.toolchains.globs import match_globs
 from pawlwork.toolchains.manifests import manifest_globs
-from pawlwork.workspace.git.repository import Repository, TreeEntry, read_blobs
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.tree_files import TreeEntry, read_blobs
 
 
 class ChangeSide:

@@ -14,7 +14,7 @@ from pawlwork.gate.changes.syntax import SourceFile
 from pawlwork.toolchains.file_kinds import is_listed_by_a_manifest
 from pawlwork.toolchains.globs import match_user_globs
 from pawlwork.toolchains.manifests import with_settings_of
-from pawlwork.workspace.git.repository import TreeEntry
+from pawlwork.workspace.git.tree_files import TreeEntry
 
 # Files to replace in a tree, by path. None removes the file.
 TreeEdits = dict[str, TreeEntry | None]

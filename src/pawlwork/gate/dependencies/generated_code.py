@@ -9,7 +9,8 @@ from pawlwork.gate.changes.syntax import language_of
 from pawlwork.gate.runners.failures import paths_ending_in
 from pawlwork.gate.untracked_files import files_under, ignored_paths, is_build_output
 from pawlwork.workspace.filesystem import is_inside
-from pawlwork.workspace.git.repository import Repository, TreeFiles
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _HEADER_BYTES = 1000
 _COMMENT_LINE = re.compile(r"^\s*(?:#|//|/?\*|\"\"\").*", re.M)

@@ -2,7 +2,7 @@
 
 from pawlwork.gate.verdict import Dependency
 from pawlwork.toolchains.manifests import changed_packages
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 
 def changed_dependencies(old: TreeFiles, new: TreeFiles) -> list[Dependency]:

@@ -25,7 +25,8 @@ from pawlwork.toolchains.installer import InstallContext
 from pawlwork.toolchains.manifests import install_inputs
 from pawlwork.toolchains.tools import Tool
 from pawlwork.workspace.filesystem import is_inside, remove_path
-from pawlwork.workspace.git.repository import Repository, TreeFiles
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.process.runner import ProcessResult
 from pawlwork.workspace.shell import Shell, ToolEnvironment
 from pawlwork.workspace.trees.tree import Tree

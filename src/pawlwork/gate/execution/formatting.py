@@ -10,7 +10,7 @@ from pawlwork.gate.execution.workdir import Workdir
 from pawlwork.text import one_line
 from pawlwork.toolchains.discovery import all_languages
 from pawlwork.toolchains.globs import match_globs
-from pawlwork.workspace.git.repository import TreeEntry
+from pawlwork.workspace.git.tree_files import TreeEntry
 
 _MAX_FILES = 500
 # The bytes of these files are what a test expects, or were written by a tool.

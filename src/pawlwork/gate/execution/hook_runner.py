@@ -14,7 +14,7 @@ from pawlwork.gate.execution.pre_commit import PreCommit
 from pawlwork.gate.execution.workdir import Workdir
 from pawlwork.text import read_user_file
 from pawlwork.toolchains.detection import may_hold_a_project
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.process.runner import ProcessResult
 from pawlwork.workspace.trees.git_view import create_git_view, git_view_folder
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pawlwork.workspace.filesystem import remove_path
-from pawlwork.workspace.git.repository import Repository, TreeFiles
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _HOOK_NAMES = ("pre-commit", "commit-msg")
 

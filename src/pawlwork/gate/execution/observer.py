@@ -27,7 +27,7 @@ from pawlwork.toolchains import commands
 from pawlwork.toolchains.diagnostics import read_diagnostics
 from pawlwork.toolchains.manifests import differ_only_in_layout, holds_settings
 from pawlwork.toolchains.results import CaseResult
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.process.runner import ProcessResult
 from pawlwork.workspace.shell import Shell
 

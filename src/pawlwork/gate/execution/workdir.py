@@ -21,7 +21,7 @@ from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners.failures import error_lines
 from pawlwork.text import one_line
 from pawlwork.toolchains.results import CaseResult
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.host_access import HostAccess
 from pawlwork.workspace.shell import Shell
 from pawlwork.workspace.trees.git_view import create_git_view

@@ -18,7 +18,8 @@ from pawlwork.redaction import find_secrets
 from pawlwork.toolchains.commands import is_managed_variable
 from pawlwork.toolchains.file_kinds import is_test_path, source_globs
 from pawlwork.toolchains.languages.python.builds import version_files
-from pawlwork.workspace.git.repository import Repository, TreeFiles
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.host_access import (
     EMPTY_FOLDER_MARKER,
     MAX_CHECK_FILES,

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from pawlwork.toolchains.file_kinds import fixture_files, source_globs
 from pawlwork.toolchains.results import CaseResult
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _MENTIONS_NETWORK = re.compile(
     r"(?i)socket|localhost|127\.0\.0\.1|urllib|\brequests\b|httpx|aiohttp|net/http|\bfetch\(|\.listen\(|connect|\bdial"

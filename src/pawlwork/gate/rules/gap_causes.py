@@ -18,7 +18,8 @@ from pawlwork.gate.observation import Gap, Observation
 from pawlwork.gate.sandbox_hints import sandbox_causes
 from pawlwork.toolchains.languages.python.environments import checkout_environment
 from pawlwork.toolchains.results import CaseResult
-from pawlwork.workspace.git.repository import Repository, TreeFiles
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.shell import SandboxConfig
 
 _UNAVAILABLE = re.compile(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pawlwork.gate import rule_table
 from pawlwork.gate.finding import Finding
 from pawlwork.gate.rules.detector import Detector, Evidence
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 
 def secret_findings(evidence: Evidence) -> Iterator[Finding]:

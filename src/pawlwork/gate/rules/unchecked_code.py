@@ -17,7 +17,7 @@ from pawlwork.toolchains import commands
 from pawlwork.toolchains.detection import touches_subject
 from pawlwork.toolchains.discovery import language_named
 from pawlwork.toolchains.file_kinds import is_test_path
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 
 def covers_change(results: Sequence[CheckResult], change: Change) -> bool:

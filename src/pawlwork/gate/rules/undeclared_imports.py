@@ -15,7 +15,7 @@ from pawlwork.gate.rules.detector import Detector, Evidence
 from pawlwork.toolchains.languages.python.environments import active_environment, checkout_environment
 from pawlwork.toolchains.languages.python.requirements import normalize_name, parse_requirement
 from pawlwork.toolchains.manifests import declared_package_names
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 
 def undeclared_import_findings(evidence: Evidence) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pawlwork.gate.check import Step
 from pawlwork.toolchains import commands
 from pawlwork.toolchains.discovery import all_runners, any_of
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.shell_words import simple_commands
 
 _STOPS_ON_ERROR = re.compile(r"&&|\|\| *exit|\bset +-\w*e|errexit|sh +-\w*e")

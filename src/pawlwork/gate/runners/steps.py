@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pawlwork.gate.check import Step, StepStatus
 from pawlwork.toolchains import commands
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.shell_words import simple_commands, split_chain
 
 _STATUS_LINE = re.compile(r"pawl: step (\d{1,3}) ended with status (\d{1,3})$", re.M)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from pawlwork.telemetry.adoption.blob_diffs import BlobPair
 from pawlwork.workspace.git.command import Git
-from pawlwork.workspace.git.repository import SUBMODULE_MODE
+from pawlwork.workspace.git.tree_files import SUBMODULE_MODE
 
 # Git holds every entry of a tree against each pathspec, so with more of them it is quicker to read every path.
 _MAX_PATHSPECS = 50

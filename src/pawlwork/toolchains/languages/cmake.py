@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pawlwork.toolchains.profiles import Formatter, LanguageProfile, ManifestFormat
 from pawlwork.toolchains.workspaces import folders_above
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _BUILD_FOLDER = "cmake-build"  # `build` is often a folder of the project's own.
 _SOURCES = [".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp"]

@@ -8,7 +8,7 @@ from pathlib import Path
 from pawlwork.toolchains.installer import Installer
 from pawlwork.toolchains.profiles import CommandRule, Formatter, LanguageProfile, ManifestFormat
 from pawlwork.toolchains.workspaces import folders_above
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.shell import ToolEnvironment
 
 _REQUIREMENT = re.compile(r"^(?:require)?[ \t]+(\S+\.\S+) (v\S+)[ \t]*(?://.*)?$", re.M)

@@ -7,7 +7,7 @@ from shlex import quote
 from pawlwork.toolchains.jdk import JvmInstaller
 from pawlwork.toolchains.profiles import LanguageProfile
 from pawlwork.toolchains.workspaces import folders_above
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _BUILD_FILES = ["build.gradle", "build.gradle.kts"]
 _SETTINGS_FILES = ["settings.gradle", "settings.gradle.kts"]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pawlwork.toolchains.profiles import LanguageProfile
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _SCRIPTS = ["script/test", "scripts/test", "scripts/test.sh", "test.sh", "run_tests.sh", "run-tests.sh", "runtests.sh"]
 

@@ -14,7 +14,7 @@ from pawlwork.toolchains.profiles import CommandRule, Formatter, LanguageProfile
 from pawlwork.toolchains.tables import copy_toml_settings, package_versions, table_at
 from pawlwork.toolchains.tools import Tool
 from pawlwork.toolchains.workspaces import declared_above
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.shell import ToolEnvironment
 
 _TOOLCHAIN_FILES = ["rust-toolchain.toml", "rust-toolchain"]

@@ -3,7 +3,7 @@
 import re
 
 from pawlwork.toolchains.profiles import CommandRule, DeclaredScript, RunnerProfile, TaskFiles
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _FILES = ["justfile", "Justfile", ".justfile"]
 _TEST_RECIPE = re.compile(r"^@?tests?(?: [^:\n]*)?:(?!=).*\n((?:[ \t]+.*\n?)+)", re.M)

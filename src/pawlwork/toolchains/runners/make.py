@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pawlwork.toolchains.commands import checking_steps
 from pawlwork.toolchains.profiles import CommandRule, DeclaredScript, RunnerProfile, TaskFiles
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _FAILED_RECIPE = re.compile(r"^make[^:\n]*: \*\*\* \[(\S+):(\d+): (\S+)\]", re.M)
 _UNFINISHED_GOAL = re.compile(r"Target ['`](\S+)' not remade")

@@ -5,7 +5,7 @@ import re
 import shlex
 
 from pawlwork.toolchains.profiles import DeclaredScript, RunnerProfile
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _TEST_SESSION = re.compile(r"(unit_?)?tests?|unit|pytest")
 

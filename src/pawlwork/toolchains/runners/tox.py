@@ -15,7 +15,7 @@ from typing import Any
 from pawlwork.toolchains.commands import in_folder, working_folder
 from pawlwork.toolchains.profiles import DeclaredScript, RunnerProfile
 from pawlwork.toolchains.tables import table_at
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.shell_words import simple_commands
 
 _SETTINGS_FILES = ("tox.ini", "tox.toml", "pyproject.toml", "setup.cfg")

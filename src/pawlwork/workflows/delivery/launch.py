@@ -33,8 +33,9 @@ from pawlwork.workflows.delivery.state.deploy import needs_planned_commands
 from pawlwork.workflows.skills import with_skills
 from pawlwork.workflows.uncommitted_work import snapshot_uncommitted_work
 from pawlwork.workspace.git.remote import current_branch, upstream_name
-from pawlwork.workspace.git.repository import Repository, TreeFiles
+from pawlwork.workspace.git.repository import Repository
 from pawlwork.workspace.git.status import uncommitted_paths
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.sandbox.selection import choose_sandbox
 from pawlwork.workspace.trees.revisions import head_or_empty_commit
 

@@ -34,7 +34,8 @@ from pawlwork.workflows.sdk.project.sdk_project import SdkProject, product_name
 from pawlwork.workflows.sdk.state import DRIVER, ONE_LANGUAGE, SdkChecked, SdkState, unchecked_sdk_key
 from pawlwork.workflows.sdk.update.history import ApiHistory
 from pawlwork.workflows.sdk.update.lifecycle import DEPRECATED, REMOVED, Lifecycle
-from pawlwork.workspace.git.repository import Repository, TreeFiles
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 
 def check_command(language: str, kind: SdkCheckKind) -> str:

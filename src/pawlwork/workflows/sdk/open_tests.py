@@ -14,7 +14,7 @@ from pawlwork.workflows.sdk.methods import Method, singular
 from pawlwork.workflows.sdk.openapi.description import Operation, normalize_name
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.state import OpenTests
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _VARIANTS = re.compile(r"(async|withcontext|withoptions)$")  # Other forms of one method.
 _MEMBER = re.compile(r"\b(\w+)(?:\(\))?\s*(?:\.|->|::)(?=(\w+))")  # A receiver, and what is taken from it.

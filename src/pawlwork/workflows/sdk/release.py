@@ -13,7 +13,8 @@ from pawlwork.workflows.sdk.update import changelog, versions
 from pawlwork.workflows.sdk.update.history import ApiHistory
 from pawlwork.workflows.sdk.update.lifecycle import DEPRECATED, REMOVED
 from pawlwork.workflows.sdk.update.versions import VersionStep
-from pawlwork.workspace.git.repository import Repository, TreeFiles, read_blobs
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.tree_files import TreeFiles, read_blobs
 
 _HEADINGS = ("Added", "Changed", "Deprecated", "Removed", "Fixed")  # Those of keepachangelog.com.
 _STEPS: tuple[VersionStep, ...] = ("patch", "minor", "major")

@@ -18,7 +18,8 @@ from pawlwork.workflows.sdk.project.languages import builtin_profiles
 from pawlwork.workflows.sdk.project.own_tools import own_tools
 from pawlwork.workflows.sdk.project.sdk_project import read_description_at
 from pawlwork.workflows.sdk.working_copy import snapshot_working_tree
-from pawlwork.workspace.git.repository import Repository, TreeFiles
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _VERSION_LINE = re.compile(r"""(?m)^\s*\{?\s*["']?(openapi|swagger)["']?\s*:\s*["']?[23]""")
 

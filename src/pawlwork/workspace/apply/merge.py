@@ -24,7 +24,8 @@ from pawlwork.workspace.git.filters import (
     is_storage_filter,
     missing_filter_advice,
 )
-from pawlwork.workspace.git.repository import SUBMODULE_MODE, Repository, TreeEntry, set_index_entries
+from pawlwork.workspace.git.repository import Repository, set_index_entries
+from pawlwork.workspace.git.tree_files import SUBMODULE_MODE, TreeEntry
 
 
 class CheckoutMerge:

@@ -27,7 +27,8 @@ from pawlwork.workspace.git.command import (
     quoted,
     split_records,
 )
-from pawlwork.workspace.git.repository import Repository, TreeFiles, set_index_entries
+from pawlwork.workspace.git.repository import Repository, set_index_entries
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 LFS = "lfs"
 _GIT_CRYPT = re.compile(r"git-crypt(-.+)?")  # git-crypt has one filter for each key.

@@ -23,7 +23,8 @@ from pawlwork.workspace.git.filters import (
     is_storage_filter,
     missing_filter_advice,
 )
-from pawlwork.workspace.git.repository import TreeEntry, is_attributes_file, set_index_entries
+from pawlwork.workspace.git.repository import set_index_entries
+from pawlwork.workspace.git.tree_files import TreeEntry, is_attributes_file
 
 MAX_FILE_BYTES = 100_000_000
 MAX_LFS_FILE_BYTES = 5_000_000_000

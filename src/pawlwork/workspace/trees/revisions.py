@@ -9,7 +9,8 @@ from pathlib import Path
 from pawlwork.errors import PawlError
 from pawlwork.text import one_line
 from pawlwork.workspace.git.index import SnapshotRefusal
-from pawlwork.workspace.git.repository import SUBMODULE_MODE, Repository, TreeEntry, set_index_entries
+from pawlwork.workspace.git.repository import Repository, set_index_entries
+from pawlwork.workspace.git.tree_files import SUBMODULE_MODE, TreeEntry
 from pawlwork.workspace.trees.tree import Snapshot, Tree
 
 _COMMON_DEFAULT_BRANCHES = ("main", "master", "trunk", "develop")

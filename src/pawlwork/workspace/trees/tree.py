@@ -19,7 +19,8 @@ from pawlwork.workspace.git.filters import (
     is_storage_filter,
 )
 from pawlwork.workspace.git.index import IndexUpdater, SnapshotRefusal, index_entries
-from pawlwork.workspace.git.repository import Repository, TreeFiles, set_index_entries
+from pawlwork.workspace.git.repository import Repository, set_index_entries
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 # These are never part of a change, even if the repository has no .gitignore that says so.
 ALWAYS_IGNORED = (

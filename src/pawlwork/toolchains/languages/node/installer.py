@@ -11,7 +11,7 @@ from pawlwork.toolchains.languages.node import managers
 from pawlwork.toolchains.languages.node.manifest import MANIFESTS
 from pawlwork.toolchains.manifests import declared_in
 from pawlwork.toolchains.tools import Tool
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 # Each package manager leaves one of these in node_modules as the last step of an install.
 _INSTALL_RECORDS = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")

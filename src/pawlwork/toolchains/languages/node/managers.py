@@ -8,7 +8,7 @@ from pawlwork.toolchains.host_programs import program_version
 from pawlwork.toolchains.languages.node.manifest import read_manifest
 from pawlwork.toolchains.tables import table_at
 from pawlwork.toolchains.tools import VERSION, Tool, from_npm
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 LOCK_FILES = {
     "pnpm-lock.yaml": "pnpm",

@@ -6,7 +6,7 @@ from typing import Any
 
 from pawlwork.toolchains.profiles import ManifestFormat
 from pawlwork.toolchains.tables import copy_keys, package_versions, table_at
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 MANIFESTS = ["*package.json", "*package-lock.json", "*pnpm-lock.yaml", "*yarn.lock", "*bun.lock", "*bun.lockb"]
 _SETTING_KEYS = [

@@ -9,7 +9,7 @@ from pawlwork.toolchains.globs import match_globs
 from pawlwork.toolchains.languages.node.managers import package_manager
 from pawlwork.toolchains.languages.node.manifest import read_manifest, read_scripts
 from pawlwork.toolchains.workspaces import folders_above
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.shell_words import simple_commands, split_chain
 
 _MANAGERS = ("npm", "pnpm", "yarn", "bun")

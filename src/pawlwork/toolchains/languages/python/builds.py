@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pawlwork.toolchains.globs import match_globs
 from pawlwork.workspace.filesystem import is_inside
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _BUILD_MANIFESTS = ("pyproject.toml", "setup.py")
 # The settings of setuptools-scm, hatch-vcs and pdm-backend.

@@ -8,7 +8,7 @@ from pawlwork.toolchains.detection import files_in
 from pawlwork.toolchains.globs import any_path_matches
 from pawlwork.toolchains.languages.python import layout
 from pawlwork.toolchains.languages.python.declarations import TEST_SCRIPT, as_text, read_declarations
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.shell_words import SimpleCommand, simple_commands
 
 _PYTEST = ["python3", "-m", "pytest", "-q"]

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from pawlwork.toolchains.declared import declared_scripts
 from pawlwork.toolchains.languages.python.requirements import parse_requirement
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.shell_words import SimpleCommand, commands_with_variables
 
 TEST_SCRIPT = re.compile(r"(tests?/|scripts/)?run[-_]?tests?\.py")

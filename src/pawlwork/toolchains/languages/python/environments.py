@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pawlwork.toolchains.globs import match_globs
 from pawlwork.workspace.filesystem import remove_path
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 VIRTUAL_ENVIRONMENTS = (".venv", "venv", "env")
 

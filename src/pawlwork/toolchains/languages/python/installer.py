@@ -13,7 +13,7 @@ from pawlwork.toolchains.languages.python.new_environment import NewEnvironment
 from pawlwork.toolchains.languages.python.project import PythonProject
 from pawlwork.toolchains.tools import Tool
 from pawlwork.workspace.filesystem import remove_path
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.sandbox.host_view import toolchain_paths
 from pawlwork.workspace.shell import ToolEnvironment
 

@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from pawlwork.toolchains.host_programs import program_output
 from pawlwork.toolchains.languages.python.requirements import Pyproject
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _DESCRIBE = "import sys; print('%d.%d.%d' % sys.version_info[:3], sys.executable)"
 _INSTALLATIONS = ["~/.pyenv/versions", "~/.local/share/uv/python", "~/.local/share/mise/installs/python"]

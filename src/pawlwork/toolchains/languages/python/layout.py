@@ -7,7 +7,7 @@ from pawlwork.toolchains.globs import match_globs
 from pawlwork.toolchains.languages.python.requirements import Pyproject, normalize_name
 from pawlwork.toolchains.manifests import declared_in
 from pawlwork.toolchains.workspaces import folders_above
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 PACKAGE_MARKERS = ["pyproject.toml", "setup.py"]
 MARKERS = [*PACKAGE_MARKERS, "requirements.txt"]

@@ -17,7 +17,7 @@ from pawlwork.toolchains.languages.python.requirements import (
     unconditional_names,
 )
 from pawlwork.toolchains.manifests import changed_packages
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.shell_words import simple_commands
 
 # Lists of test requirements often name these too. A missing one is no reason to install everything anew.

@@ -6,7 +6,7 @@ from importlib.resources import files as package_files
 
 from pawlwork.toolchains.languages.python.interpreters import Interpreter
 from pawlwork.toolchains.languages.python.requirements import locked_versions
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _ALL_INSTALLED = """import sys, importlib.metadata as m
 lacking = [name for name in sys.argv[1:] if not list(m.distributions(name=name))]

@@ -8,7 +8,7 @@ from pathlib import Path
 from pawlwork.toolchains.detection import files_in
 from pawlwork.toolchains.installer import InstallContext
 from pawlwork.toolchains.languages.python import layout, needs
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 
 @dataclass(frozen=True)

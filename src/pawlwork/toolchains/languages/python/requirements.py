@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pawlwork.toolchains.profiles import ManifestFormat
 from pawlwork.toolchains.tables import copy_toml_settings, package_versions, table_at
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 LOCK_FILES = ("uv.lock", "poetry.lock")
 TEST_GROUP = re.compile(r"(unit-?)?test(s|ing)?|dev(elop(ment)?)?")

@@ -29,7 +29,7 @@ from pawlwork.workflows.delivery.publish.protected_files import ProtectedFiles, 
 from pawlwork.workflows.delivery.state import DeliveryState
 from pawlwork.workflows.delivery.state.deploy import needs_planned_commands
 from pawlwork.workspace.git.history import history_contains
-from pawlwork.workspace.git.repository import TreeEntry
+from pawlwork.workspace.git.tree_files import TreeEntry
 
 
 async def require_consent(job: DeliveryJob, to_deploy: bool = False, to_push: bool = False) -> Wait | None:

@@ -8,7 +8,7 @@ from pawlwork.toolchains.commands import is_shell_script
 from pawlwork.toolchains.globs import match_user_globs
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.state import DeliveryState
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.shell_words import simple_commands
 
 _CI_FILE = re.compile(

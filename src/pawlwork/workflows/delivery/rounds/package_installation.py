@@ -7,7 +7,7 @@ from pawlwork.gate.dependencies import installation
 from pawlwork.gate.dependencies.manifest_diff import changed_dependencies
 from pawlwork.text import clip
 from pawlwork.workflows.delivery.job import DeliveryJob
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.process.runner import ProcessResult
 
 _MAX_OUTPUT_CHARACTERS = 4000

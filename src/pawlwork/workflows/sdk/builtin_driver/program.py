@@ -23,7 +23,7 @@ from pawlwork.workflows.sdk.builtin_driver.signatures import Listing
 from pawlwork.workflows.sdk.openapi.loader import Json
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.wire.driver import Driver, DriverEnded
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.shell import Shell
 
 _PROGRAMS = files(__package__).joinpath("programs")

@@ -14,7 +14,7 @@ from pawlwork.workflows.sdk.problems.rules import SdkRule
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.project.sdk_project import SdkProject
 from pawlwork.workflows.sdk.wire.cases import rules_for
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
 _PARAMETER_ENTRY = re.compile(r"\s*(?:\||[-*+] )\s*\**`([^`]+)`")  # A table row or list item.

@@ -11,7 +11,7 @@ from pawlwork.toolchains.globs import match_globs
 from pawlwork.toolchains.languages.node.managers import LOCK_FILES, install_command, package_manager
 from pawlwork.toolchains.languages.node.manifest import read_manifest
 from pawlwork.workflows.sdk.openapi.description import ApiDescription, normalize_name
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 _Overrides = dict[str, str | list[str]]
 

@@ -14,7 +14,7 @@ from pawlwork.workflows.sdk.openapi.loader import MAX_DESCRIPTION_BYTES
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.wire.cases import cases_for, describe_unused
 from pawlwork.workflows.sdk.wire.conformance import Conformance, ConformanceCase
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from pawlwork.workflows.sdk.openapi.description import ApiDescription, Operation
 from pawlwork.workflows.sdk.openapi.loader import MAX_DESCRIPTION_BYTES
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.project.sdk_project import SdkProject
-from pawlwork.workspace.git.repository import Repository, TreeFiles
+from pawlwork.workspace.git.repository import Repository
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from pawlwork.workflows.sdk.problems.report import SdkCheckKind, SdkProblem, Sdk
 from pawlwork.workflows.sdk.problems.rules import SdkRule
 from pawlwork.workflows.sdk.project.languages import Sdk
 from pawlwork.workflows.sdk.project.sdk_project import SdkProject
-from pawlwork.workspace.git.repository import TreeFiles
+from pawlwork.workspace.git.tree_files import TreeFiles
 
 REMOVED = "removed"
 DEPRECATED = "deprecated"
