@@ -128,6 +128,29 @@ def test_an_open_store_follows_a_table_that_was_deleted_and_made_again(base, ope
         assert names(reader.keyword_search(["first", "second"], [], 5)) == [word]
 
 
+@in_both
+@pytest.mark.parametrize("step", ["to_rows", "compact_and_index"])
+def test_a_write_that_a_clearing_overtakes_leaves_the_index_whole(base, open_base, monkeypatch, step):
+    from pawlwork.knowledge.stores import lance_schema
+
+    for name in ("a", "b"):
+        ready(base.store).replace([entry(name)])
+    original = getattr(lance_schema, step)
+
+    def clear_first(*arguments):  # The writer has the table open by now.
+        monkeypatch.setattr(lance_schema, step, original)
+        base.store.clear()
+        ready(base.store).replace([entry("copied")])
+        return original(*arguments)
+
+    monkeypatch.setattr(lance_schema, step, clear_first)
+    writer = open_base().store
+    writer.replace([entry("late")])
+    writer.compact()
+    found = names(open_base().store.keyword_search(["text"], [], 5))
+    assert set(found) - {"late"} == {"copied"}
+
+
 @in_a_folder
 def test_the_table_of_someone_else_is_left_alone(store, tmp_path):
     from pawlwork.knowledge.stores.lance_connection import connect

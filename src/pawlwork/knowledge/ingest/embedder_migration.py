@@ -78,8 +78,7 @@ def _fill_copy(index: KnowledgeBase, copy: KnowledgeBase, on_progress: OnCopied)
 def _copy_back(copy: KnowledgeBase, index: KnowledgeBase) -> None:
     manifest = copy.manifest().model_copy(update={"is_whole_copy": False})
     if index.store.manifest() != manifest:
-        index.store.drop()
-        index.store.create()
+        index.store.clear()
         index.store.save_manifest(manifest)
     _copy_documents(copy, index, lambda *_: None, with_vectors=True)
     index.store.compact()

@@ -102,6 +102,18 @@ class LanceStore:
         if ids:
             self._write(lambda table: table.delete(lance_schema.id_condition(ids)))
 
+    def clear(self) -> None:
+        """It is one commit, with which an earlier write conflicts.
+
+        After a drop, that write would succeed, and leave a version that names the deleted files.
+        """
+        if self.manifest():
+            schema = lance_schema.new_schema()
+            self._with_retries(
+                lambda: self._connection().create_table(self._table_name, schema=schema, mode="overwrite")
+            )
+        self.create()
+
     def drop(self) -> None:
         if self.manifest():
             self._with_retries(lambda: self._connection().drop_table(self._table_name, ignore_missing=True))

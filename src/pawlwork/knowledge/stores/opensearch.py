@@ -87,6 +87,10 @@ class OpenSearchStore:
         actions = [encode_json({"delete": {"_id": document_id}}) + b"\n" for document_id in _valid_ids(ids)]
         self._transport.bulk(self._write_alias, actions)
 
+    def clear(self) -> None:
+        self.drop()
+        self.create()
+
     def drop(self) -> None:
         if self.manifest():
             self._request("DELETE", ignore_unavailable="true")

@@ -106,6 +106,10 @@ class SqliteStore:
             for document_id in ids:
                 _delete_document(database, document_id)
 
+    def clear(self) -> None:
+        self.drop()
+        self.create()
+
     def drop(self) -> None:
         """The file stays, since another process may have it open."""
         if not self.manifest():

@@ -100,6 +100,9 @@ class Store(Protocol):
 
     def delete(self, ids: Collection[str]) -> None: ...
 
+    def clear(self) -> None:
+        """Leave the index as `create` first makes it. A write that is under way may fail, and does no damage."""
+
     def drop(self) -> None:
         """Remove the index, if there is one."""
 
