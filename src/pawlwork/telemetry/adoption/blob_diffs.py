@@ -24,22 +24,27 @@ class BlobPair(NamedTuple):
     new: str
 
 
-def diff_blobs(git: Git, pairs: Iterable[BlobPair]) -> dict[BlobPair, frozenset[int]]:
-    """The numbers of the lines that each new blob adds. A pair with a blob that is gone is left out."""
-    added: dict[BlobPair, frozenset[int]] = {}
-    different = []
-    for pair in dict.fromkeys(pairs):
-        if pair.new in ("", pair.old):
-            added[pair] = frozenset()
-        else:
-            different.append(pair)
-    with tempfile.TemporaryDirectory() as folder:
-        for start in range(0, len(different), _PAIRS_PER_PROCESS):
-            added |= _diff_batch(git, folder, different[start : start + _PAIRS_PER_PROCESS])
-    return added
+AddedLines = dict[int, str]  # By their numbers in the new blob.
 
 
-def _diff_batch(git: Git, folder: str, pairs: Sequence[BlobPair]) -> dict[BlobPair, frozenset[int]]:
+class BlobDiffs:
+    def __init__(self, git: Git) -> None:
+        self._git = git
+        self.added: dict[BlobPair, AddedLines] = {}  # A pair with a blob that is gone is left out.
+
+    def compare(self, pairs: Iterable[BlobPair]) -> None:
+        different = []
+        for pair in dict.fromkeys(pairs):
+            if pair.new in ("", pair.old):
+                self.added[pair] = {}
+            elif pair not in self.added:
+                different.append(pair)
+        with tempfile.TemporaryDirectory() as folder:
+            for start in range(0, len(different), _PAIRS_PER_PROCESS):
+                self.added |= _diff_batch(self._git, folder, different[start : start + _PAIRS_PER_PROCESS])
+
+
+def _diff_batch(git: Git, folder: str, pairs: Sequence[BlobPair]) -> dict[BlobPair, AddedLines]:
     old_tree = _write_tree(git, folder, [pair.old for pair in pairs])
     new_tree = _write_tree(git, folder, [pair.new for pair in pairs])
     arguments = ["diff-tree", "-p", "-U0", "--no-ext-diff", "--no-textconv", old_tree, new_tree]
@@ -65,11 +70,11 @@ def _write_tree(git: Git, folder: str, blobs: Sequence[str]) -> str:
     return output.decode().strip()
 
 
-def _added_lines(patch: str) -> frozenset[int]:
+def _added_lines(patch: str) -> AddedLines:
     """Leaves out lines without a letter or a digit, such as a lone brace, which would match by chance."""
-    numbers = []
+    added = {}
     for first_number, lines in _HUNK.findall(patch):
         for number, line in enumerate(lines.split("\n")[1:], int(first_number)):
             if _LETTER_OR_DIGIT.search(line):
-                numbers.append(number)
-    return frozenset(numbers)
+                added[number] = line.removeprefix("+")
+    return added

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from pawlwork.telemetry.adoption.tree_diffs import diff_trees
+from pawlwork.telemetry.adoption.tree_diffs import FileChanges, diff_trees
 from pawlwork.workspace.git.command import Git
 from pawlwork.workspace.git.repository import Repository
 
@@ -30,6 +30,7 @@ class BranchHistory:
         # For each path: the positions that changed it, and its blob before the first of them and after each.
         self._positions: dict[str, list[int]] = defaultdict(list)
         self._blobs: dict[str, list[str]] = {}
+        self.changes: dict[int, FileChanges] = {}  # By position.
         self._tip_files = repository.files(tip)
         if not line:
             return
@@ -37,6 +38,7 @@ class BranchHistory:
         first_tree = repository.tree_of(parents[0]) if parents else repository.empty_tree()
         trees = [first_tree, *(commits[name].tree for name in line)]
         for position, changes in enumerate(diff_trees(repository.git, list(pairwise(trees)), paths), 1):
+            self.changes[position] = changes
             for path, pair in changes.items():
                 self._positions[path].append(position)
                 self._blobs.setdefault(path, [pair.old]).append(pair.new)

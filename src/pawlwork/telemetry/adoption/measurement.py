@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pawlwork.errors import PawlError
-from pawlwork.telemetry.adoption.blob_diffs import BlobPair, diff_blobs
+from pawlwork.telemetry.adoption.blob_diffs import AddedLines, BlobDiffs, BlobPair
 from pawlwork.telemetry.adoption.branch_history import BranchHistory
 from pawlwork.telemetry.adoption.tree_diffs import FileChanges, diff_trees, resolve_trees
 from pawlwork.workspace.git.command import Git, GitError
@@ -28,11 +28,16 @@ class Adoption(NamedTuple):
 class _DeliveredFile(NamedTuple):
     path: str
     blob: str
-    lines: frozenset[int]  # The numbers of those that the run added.
+    lines: AddedLines
 
 
 # For each of a run's files, the blob that one commit has at its path, or "" if it has none.
 _Version = tuple[str, ...]
+
+
+class _LaterCommit(NamedTuple):
+    version: _Version
+    changes: FileChanges
 
 
 def measure_adoption(checkout: str, deliveries: Sequence[Delivery]) -> dict[Delivery, Adoption]:
@@ -46,14 +51,15 @@ def measure_adoption(checkout: str, deliveries: Sequence[Delivery]) -> dict[Deli
         changes = _read_changes(repository.git, deliveries)
         if not changes:
             return {}
-        files = _delivered_files(repository.git, changes)
+        diffs = BlobDiffs(repository.git)
+        files = _delivered_files(diffs, changes)
         histories = _read_histories(repository, changes)
     except PawlError:
         return {}
-    versions = {}
+    commits = {}
     for delivery, delivered in files.items():
-        versions[delivery] = _later_versions(histories, delivery.base, changes[delivery], delivered)
-    return _count_merged_lines(repository.git, files, versions)
+        commits[delivery] = _later_commits(histories, delivery.base, changes[delivery], delivered)
+    return _count_merged_lines(diffs, files, _candidate_versions(diffs, files, commits))
 
 
 def _read_changes(git: Git, deliveries: Sequence[Delivery]) -> dict[Delivery, FileChanges]:
@@ -74,9 +80,9 @@ def _diff_deliveries(git: Git, deliveries: list[Delivery], trees: dict[str, str]
     return dict(zip(deliveries, diffs, strict=True))
 
 
-def _delivered_files(git: Git, changes: dict[Delivery, FileChanges]) -> dict[Delivery, list[_DeliveredFile]]:
-    pairs = [pair for change in changes.values() for pair in change.values()]
-    added_lines = diff_blobs(git, pairs)
+def _delivered_files(diffs: BlobDiffs, changes: dict[Delivery, FileChanges]) -> dict[Delivery, list[_DeliveredFile]]:
+    diffs.compare(pair for change in changes.values() for pair in change.values())
+    added_lines = diffs.added
     files: dict[Delivery, list[_DeliveredFile]] = {}
     for delivery, change in changes.items():
         if any(pair not in added_lines for pair in change.values()):
@@ -96,42 +102,64 @@ def _read_histories(repository: Repository, changes: dict[Delivery, FileChanges]
     return [BranchHistory(repository, tip, bases, paths) for tip in tips if tip]
 
 
-def _later_versions(
+def _later_commits(
     histories: list[BranchHistory], base: str, change: FileChanges, files: list[_DeliveredFile]
-) -> set[_Version]:
-    """If a commit has exactly the run's files, only its version is returned, since no other can have more lines."""
+) -> list[_LaterCommit]:
+    """If a commit has exactly the run's files, only it is returned, since no other can have more of their lines."""
     delivered = tuple(file.blob for file in files)
-    versions = set()
+    commits = []
     for history in histories:
         for position in history.commits_touching(change, base, _MAX_COMMITS):
             version = tuple(history.blob_at(position, file.path) for file in files)
+            commit = _LaterCommit(version, history.changes[position])
             if version == delivered:
-                return {version}
-            versions.add(version)
+                return [commit]
+            commits.append(commit)
+    return commits
+
+
+def _candidate_versions(
+    diffs: BlobDiffs, files: dict[Delivery, list[_DeliveredFile]], commits: dict[Delivery, list[_LaterCommit]]
+) -> dict[Delivery, set[_Version]]:
+    """Keep the commits that added one of the run's lines.
+
+    What a commit added is read once for all runs, while comparing it with a run's files is work for each of them.
+    """
+    comparisons = []
+    for delivery, delivered in files.items():
+        for file in delivered:
+            texts = set(file.lines.values())
+            for commit in commits[delivery]:
+                if file.path in commit.changes:
+                    comparisons.append((delivery, texts, commit.version, commit.changes[file.path]))
+    diffs.compare(pair for *_, pair in comparisons)
+
+    versions: dict[Delivery, set[_Version]] = {delivery: set() for delivery in files}
+    for delivery, texts, version, pair in comparisons:
+        if pair not in diffs.added or not texts.isdisjoint(diffs.added[pair].values()):
+            versions[delivery].add(version)
     return versions
 
 
 def _count_merged_lines(
-    git: Git, files: dict[Delivery, list[_DeliveredFile]], versions: dict[Delivery, set[_Version]]
+    diffs: BlobDiffs, files: dict[Delivery, list[_DeliveredFile]], versions: dict[Delivery, set[_Version]]
 ) -> dict[Delivery, Adoption]:
     pairs = []
     for delivery, delivered in files.items():
         for version in versions[delivery]:
             pairs += [BlobPair(blob, file.blob) for blob, file in zip(version, delivered, strict=True)]
-    lacking_lines = diff_blobs(git, pairs)
+    diffs.compare(pairs)
 
     adoptions = {}
     for delivery, delivered in files.items():
-        counts = [_count_lines_in(version, delivered, lacking_lines) for version in versions[delivery]]
+        counts = [_count_lines_in(version, delivered, diffs) for version in versions[delivery]]
         adoptions[delivery] = Adoption(sum(len(file.lines) for file in delivered), max(counts, default=0))
     return adoptions
 
 
-def _count_lines_in(
-    version: _Version, files: list[_DeliveredFile], lacking_lines: dict[BlobPair, frozenset[int]]
-) -> int:
+def _count_lines_in(version: _Version, files: list[_DeliveredFile], diffs: BlobDiffs) -> int:
     count = 0
     for blob, file in zip(version, files, strict=True):
-        lacking = lacking_lines.get(BlobPair(blob, file.blob), file.lines)
-        count += len(file.lines - lacking)
+        lacking = diffs.added.get(BlobPair(blob, file.blob), file.lines)
+        count += len(file.lines.keys() - lacking.keys())
     return count
