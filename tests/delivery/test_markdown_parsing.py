@@ -136,3 +136,23 @@ def test_no_form_of_list_loses_an_issue_that_blocks(issues, severities):
 )
 def test_refused_todos_are_read_by_their_own_numbers(listed):
     assert parse_review(f"## Review Result: PASS\n### TODOs not done\n{listed}")["todos_not_done"] == ["2", "3"]
+
+
+@pytest.mark.parametrize(
+    ("listed", "refused"),
+    [
+        ("None", []),
+        ("None. TODOs 1 and 2 are done", []),
+        ("- **None** (TODO 1 and TODO 2 are both fully implemented).", []),
+        ("None of TODO 2 is done", ["2"]),
+        ("- None of the tests for TODO 2 exist", ["2"]),
+        ("None, except TODO 2", ["2"]),
+        ("None except 2", ["2"]),
+        ("None. TODO 2 is not done", ["2"]),
+        ("None. TODO 2 is half done", ["2"]),
+        ("None: TODO 2", ["2"]),
+        ("None. TODO 1 is done\n- TODO 2 is missing", ["2"]),
+    ],
+)
+def test_a_line_that_starts_with_none_confirms_only_if_it_has_no_reservation(listed, refused):
+    assert parse_review(f"## Review Result: PASS\n### TODOs not done\n{listed}")["todos_not_done"] == refused

@@ -17,9 +17,13 @@ _SEVERITY = re.compile(
 )
 # A dotted name is a path only with a colon or a slash, so `os.path.join` is not one.
 _LOCATION = re.compile(r"^\W{0,4}?(?=[^\s:/]*[:/])([\w./@+-]+\.[A-Za-z]\w*)(?::(\d{1,7}))?`?(?=[\s:]|$)")
-# The list's own number in "1. TODO 3", and a line that says "None".
-_NO_TODO_NUMBER = re.compile(r"(?im)^[^\w\n]*(?:\d+[.)][^\w\n]*(?=TODOs? #?\d)|none\b.*)")
-_TODO_NUMBER = re.compile(r"(?im)(?:^[-*+ #]*|, ?#?|and #?|\bTODOs? #?)(\d{1,4})\b")
+_LIST_NUMBER = re.compile(r"(?i)^\W*\d+[.)]\W*(?=TODOs? #?\d)")  # The 1 in "1. TODO 3".
+_TODO_NUMBER = re.compile(r"(?i)(?:^[-*+ #]*|, ?#?|(?:and|\bTODOs?|\bexcept(?: for)?|\bnone (?:but|of)) #?)(\d{1,4})\b")
+# "None" as an answer of its own, and not as the subject of "None of TODO 2 is done".
+_NONE_AS_ANSWER = re.compile(r"(?i)\W*none[*_ ]*[-.,:;(\u2013\u2014]")
+_DONE_WORDS = {"done", "complete", "completed", "implemented", "finished", "confirmed", "addressed", "covered"}
+_NEUTRAL_WORDS = {"none", "todo", "todos", "all", "both", "and", "the", "is", "are", "was", "were", "has", "have"}
+_NEUTRAL_WORDS |= {"been", "now", "fully", "in", "full", "correctly", "by", "this", "change", "diff"}
 
 
 def parse_review(text: str) -> dict[str, object]:
@@ -37,8 +41,29 @@ def parse_review(text: str) -> dict[str, object]:
         "result": results.pop(),
         "issues": [_parse_issue(item) for item in list_items(sections.get("issues", ""))],
         "suggestions": list_items(sections.get("suggestions", "")),
-        "todos_not_done": _TODO_NUMBER.findall(_NO_TODO_NUMBER.sub("", sections.get("todos not done", ""))),
+        "todos_not_done": _refused_todos(sections.get("todos not done", "")),
     }
+
+
+def _refused_todos(section: str) -> list[str]:
+    numbers = []
+    for line in section.splitlines():
+        if not _says_all_are_done(line):
+            numbers += _TODO_NUMBER.findall(_LIST_NUMBER.sub("", line))
+    return numbers
+
+
+def _says_all_are_done(line: str) -> bool:
+    """As "None. TODOs 1 and 2 are done" does.
+
+    Any other word may be a reservation, and a false confirmation is worse than a false alarm.
+    """
+    if not _NONE_AS_ANSWER.match(line):
+        return False
+    words = re.findall(r"[^\W\d_]+", line.lower())
+    last_claim = re.split(r"\d", line.lower())[-1]  # A number that no claim follows is simply listed.
+    ends_in_a_claim = any(word in last_claim for word in _DONE_WORDS)
+    return ends_in_a_claim and set(words) <= _DONE_WORDS | _NEUTRAL_WORDS
 
 
 def _parse_issue(item: str) -> dict[str, object]:
