@@ -1,5 +1,6 @@
 from pathlib import Path
 
+from pawlwork.workflows.sdk.gaps import gaps_as_problems
 from pawlwork.workflows.sdk.problems.report import SdkProblem, SdkReport, format_problems
 from pawlwork.workflows.sdk.problems.rules import SdkRule
 from pawlwork.workflows.sdk.state import SdkState, Surveyed, unchecked_sdk_key
@@ -29,3 +30,10 @@ def test_an_sdk_whose_every_operation_has_a_gap_is_not_excused_as_a_whole():
     called = SdkReport(language="go", methods={"list": "List"}, gaps={"list": ["its result cannot be compared"]})
     Surveyed(reports=[called, SdkReport(language="rust")]).apply(state := SdkState())
     assert [name for name in ("go", "rust") if unchecked_sdk_key(name) in state.known] == ["rust"]
+
+
+def test_a_problem_that_is_in_no_file_names_its_sdk_and_no_line():
+    [gap] = gaps_as_problems(SdkReport(language="go", gaps={"list": ["no method was seen to call it"]}))
+    assert gap.headline.startswith("go SDK: error [unchecked] list")
+    broken = SdkProblem(language="go", kind="static", rule="build", path="go/", message="it does not build")
+    assert broken.headline == "go SDK: error [build] it does not build"

@@ -13,8 +13,7 @@ UNCHECKED = "unchecked"
 _LACKS_INPUT = "no argument was found for "
 
 
-def gaps_as_problems(report: SdkReport, path: str = "") -> list[SdkProblem]:
-    """`path` is where to report them. It is no part of their identity."""
+def gaps_as_problems(report: SdkReport) -> list[SdkProblem]:
     problems = []
     for operation, gaps in report.gaps.items():
         for gap in gaps:
@@ -24,7 +23,7 @@ def gaps_as_problems(report: SdkReport, path: str = "") -> list[SdkProblem]:
                 operation=operation,
                 kind="wire",
                 rule=UNCHECKED,
-                path=path or ".",
+                path=".",
                 case=kind,
                 message=detail or "the built-in driver cannot check this, so the SDK may lack it",
             )

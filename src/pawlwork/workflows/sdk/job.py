@@ -88,10 +88,13 @@ class SdkJob(DeliveryJob):
         repository = Repository.find(sdk.root)
         return repository.files(repository.tree_of(self.state.heads[str(sdk.root)]))
 
-    @cached_property
+    @property
     def baseline(self) -> Baseline:
-        if not self.state.accepts_baseline:
-            return Baseline()
+        """A prompt's run accepts it only once it is routed, so this is not cached."""
+        return self._committed_baseline if self.state.accepts_baseline else Baseline()
+
+    @cached_property
+    def _committed_baseline(self) -> Baseline:
         home = Repository.find(Path(self.state.home))
         files = home.files(home.tree_of(self.state.heads[self.state.home]))
         return Baseline.model_validate_json(files.text(self.settings.sdk_baseline, MAX_DESCRIPTION_BYTES) or "{}")
@@ -179,7 +182,7 @@ class SdkJob(DeliveryJob):
         async with open_checker(self.project, sdk, self.gate.context, self.state.tree, logs) as checker:
             report = await checker.check(operations, kinds, self.uses_builtin_driver(sdk))
         new = without_baseline(report, self.baseline, operations)
-        problems = [*new.problems, *gaps_as_problems(new, sdk.folder)]
+        problems = [*new.problems, *gaps_as_problems(new)]
         unchecked = {operation.name for operation in operations} - set(report.examined)
         has_unchecked_target = not unchecked.isdisjoint(self.state.targets)
         counts = Counter(problem.identity for problem in problems)
@@ -222,7 +225,8 @@ class SdkJob(DeliveryJob):
         log = round_log_folder(self.run) / f"{sdk.name}-{kind}.log"
         log.parent.mkdir(parents=True, exist_ok=True)
         log.write_text("\n".join(map(str, problems)), encoding="utf-8", errors="replace")
-        locations = dict.fromkeys(Location(path=problem.path, line=problem.line) for problem in problems)
+        in_files = [problem for problem in problems if problem.is_in_a_file]
+        locations = dict.fromkeys(Location(path=problem.path, line=problem.line) for problem in in_files)
         return CheckResult(
             command=check_command(sdk.name, kind),
             kind="criterion",

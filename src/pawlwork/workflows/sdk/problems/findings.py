@@ -22,7 +22,7 @@ class SdkFinding(NamedTuple):
 
     @property
     def places(self) -> list[str]:
-        return _distinct(f"{problem.path}:{problem.line}" for problem in self.problems)
+        return _distinct(problem.location for problem in self.problems)
 
     def to_json(self) -> dict[str, object]:
         first = self.problems[0].model_dump(exclude={"cause"})

@@ -37,8 +37,17 @@ class SdkProblem(FrozenModel):
         return self.rule == SdkRule.MISSING and not self.detail
 
     @property
+    def is_in_a_file(self) -> bool:
+        """Otherwise its path is a folder, and its line means nothing."""
+        return self.path != "." and not self.path.endswith("/")
+
+    @property
+    def location(self) -> str:
+        return f"{self.path}:{self.line}" if self.is_in_a_file else f"{self.language} SDK"
+
+    @property
     def headline(self) -> str:
-        prefix = f"{self.path}:{self.line}: error [{self.rule}]"
+        prefix = f"{self.location}: error [{self.rule}]"
         if self.case:
             return f"{prefix} {self.operation}, case '{self.case}': {self.message}"
         return f"{prefix} {self.message}"
