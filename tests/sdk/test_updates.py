@@ -5,13 +5,16 @@ from types import SimpleNamespace
 
 import pytest
 
+from pawlwork.config.loader import load_settings
 from pawlwork.workflows.sdk.gaps import gaps_as_problems, without_baseline
 from pawlwork.workflows.sdk.methods import find_method, methods_named
 from pawlwork.workflows.sdk.openapi.description import load_description
 from pawlwork.workflows.sdk.problems.baseline import Baseline
 from pawlwork.workflows.sdk.problems.report import SdkReport
+from pawlwork.workflows.sdk.project.sdk_project import SdkProject
 from pawlwork.workflows.sdk.update import changelog, versions
-from pawlwork.workflows.sdk.update.lifecycle import is_marked_deprecated
+from pawlwork.workflows.sdk.update.lifecycle import Lifecycle, is_marked_deprecated
+from pawlwork.workspace.git.repository import Repository
 
 from helpers.scripted import Say, call, steps, together, write
 from helpers.vectors import files_of
@@ -120,6 +123,27 @@ def test_a_baseline_excuses_only_an_optional_input_that_was_lacking(known, now, 
     )
     report = without_baseline(after, Baseline.of([before]), operations)
     assert (report.standing("createBucket") == "consistent", not gaps_as_problems(report)) == (is_excused, is_excused)
+
+
+@pytest.mark.slow
+def test_a_prompt_that_is_routed_to_an_update_accepts_the_baseline(vectors, model):
+    vectors.commit({"python/vectors/client.py": CLIENT.replace('"POST", "/buckets"', '"PUT", "/buckets"')})
+    vectors.pawl("sdk", "check", "--update-baseline")
+    assert "sdk-baseline.json has changes that are not committed" in vectors.sdk("Bring it up to date").err
+    vectors.commit({})
+    model.router = call("submit_route", workflow="update", operations=["createBucket", "putBucketTags"])
+    model.rule_reader = call("submit_rules")
+    assert vectors.sdk("Bring it up to date").outcome == (1, "failed", "no_change")
+
+
+@pytest.mark.parametrize("name", ["create_bucket.md", "CreateBucket.md"])
+def test_a_removed_operations_page_is_found_under_any_spelling(vectors, name):
+    vectors.git("mv", "python/docs/create-bucket.md", f"python/docs/{name}")
+    files = Repository.find(vectors.commit({}).root).head_files()
+    project = SdkProject.load(vectors.root, files, load_settings(vectors.root, {}))
+    [operation] = project.description.select_operations(["createBucket"])
+    remains = Lifecycle(project, project.sdks["python"], files).remains_of(operation, SdkReport(language="python"), [])
+    assert [problem.path for problem in remains if problem.path.endswith(".md")] == [f"python/docs/{name}"]
 
 
 def test_a_revision_that_is_none_gets_one_line(vectors):

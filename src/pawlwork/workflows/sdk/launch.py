@@ -79,10 +79,11 @@ def sdk_launch(request: SdkRequest, project: SdkProject) -> Launch:
     sdks = project.select_sdks(request.languages)
     heads = _head_commits([home.root, *(sdk.root for sdk in sdks)])
     since, history = _load_history(request, project, sdks, heads[str(home.root)])
-    if request.request == "update":
-        named = history.select_names(request.named)
+    if request.request in ("update", "prompt"):  # A prompt may be routed to an update.
         _require_committed(home, [project.settings.sdk_baseline])
         Baseline.read(home.root / project.settings.sdk_baseline)  # Reports one that cannot be read.
+    if request.request == "update":
+        named = history.select_names(request.named)
     else:
         named = [operation.name for operation in project.description.select_operations(request.named)]
     if request.request != "drivers":

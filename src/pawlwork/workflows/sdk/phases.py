@@ -123,7 +123,12 @@ async def routing(job: SdkJob) -> Outcome:
     if route.question or not route.workflow:
         return Wait(DECISION_SIGNAL, "question", f"The planner asks: {route.question}")
     named = [operation.name for operation in job.project.description.select_operations(route.operations)]
-    return Next("proposal", [Routed(request=route.workflow, named=named)])
+    if not job.run.recorded(Routed):
+        await job.run.record(Routed(request=route.workflow, named=named, accepts_baseline=route.workflow == "update"))
+    if job.baseline.known:
+        # The first survey was made without the baseline, and kept the details of only some of its problems.
+        return Next("proposal", [await _run_survey(job, job.project)])
+    return Next("proposal")
 
 
 async def proposal(job: SdkJob) -> Outcome:

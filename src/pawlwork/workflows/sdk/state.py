@@ -235,10 +235,12 @@ class Routed(Event[SdkState]):
     tag = "sdk.routed/1"
     request: Literal["new", "update"]
     named: list[str]
+    accepts_baseline: bool = False
 
     def apply(self, state: SdkState) -> None:
         state.request = self.request
         state.named = self.named
+        state.accepts_baseline = self.accepts_baseline
 
     def describe(self) -> TerminalLines:
         return [("plain", f"routed to `sdk {self.request}` for {one_line(', '.join(self.named), 200)}")]
