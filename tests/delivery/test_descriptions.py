@@ -71,12 +71,33 @@ def test_a_description_follows_the_final_diff_through_later_rounds_and_rewinds(p
 
 
 @pytest.mark.slow
-def test_an_outside_agents_last_message_serves_and_the_title_is_made_conventional(project):
+def test_an_outside_agents_description_serves_and_the_title_is_made_conventional(project):
     for subject in ("feat(calc): add add", "docs: explain it"):
         project.git("commit", "--allow-empty", "-qm", subject)
-    run = project.with_agent(saying(f"Correct the sign in add\n\nIt subtracted before.\n\nCaveat: {CAVEAT}\n"), "--pr")
+    message = f"Reading calc.py\nTitle: Correct the sign in add\nSummary: It subtracted before.\nCaveats: {CAVEAT}\n"
+    run = project.with_agent(saying(message), "--pr")
     assert message_of(project, run).startswith("fix: correct the sign in add\n\nIt subtracted before.\n")
     assert CAVEAT in Path(run.json["description"]).read_text().partition("It subtracted")[0]
+
+
+@pytest.mark.slow
+def test_a_commands_log_describes_nothing(project):
+    run = project.with_agent(
+        saying("Loading the tools\n\n[1/2] opened calc.py for writing\nWarning: no cache\n"), "--pr"
+    )
+    texts = message_of(project, run) + Path(run.json["description"]).read_text()
+    assert texts.startswith("Make add add\n")
+    assert [part for part in ("Loading", "opened calc.py", "no cache") if part in texts] == []
+
+
+@pytest.mark.parametrize(
+    "log",
+    ["Title: Add\n[2/2] wrote calc.py", "Title: Add\nSummary:\n" + "[2/2] wrote calc.py\n" * 300],
+    ids=["unlabelled", "long"],
+)
+def test_a_log_that_follows_a_title_is_no_summary(log):
+    description = parse_labelled(log, [], may_be_a_log=True)
+    assert (description.title, description.summary) == ("Add", "")
 
 
 @pytest.mark.slow

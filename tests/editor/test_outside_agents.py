@@ -450,3 +450,14 @@ def test_overrides_keep_the_rest_of_a_settings_file(tmp_path):
     first.plus(Overrides(files={"~/a.toml": {"features": {"hooks": False}}})).write_files(tmp_path)
     merged = tomllib.loads((tmp_path / "a.toml").read_text())
     assert merged == {"model": "m", "servers": {}, "features": {"fast": True, "hooks": False}}
+
+
+@pytest.mark.slow
+def test_an_acp_agents_last_message_in_no_set_form_describes_the_change(project, agent):
+    message = "Correct the sign in add\n\nIt subtracted before.\n\nCaveat: Floats are not tested."
+    run = project.goal(*agent({"editor": [["run", FIXING], ["say", message]]}), "--no-review")
+    assert run.json["change"] == {
+        "title": "Correct the sign in add",
+        "summary": "It subtracted before.",
+        "caveats": ["Floats are not tested."],
+    }

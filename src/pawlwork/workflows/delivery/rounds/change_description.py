@@ -39,11 +39,12 @@ async def record_written_description(job: DeliveryJob, result: AgentResult) -> N
     if is_described or result.fault or result.submitted or (builtin and not builtin.uses_tools):
         return
     template = TeamConventions(job).template
-    labelled = parse_labelled(result.text, template.headings if template else [])
+    may_be_a_log = _is_a_command(job)
+    labelled = parse_labelled(result.text, template.headings if template else [], may_be_a_log)
     if labelled:
         await _record(job, labelled, is_inferred=False)
         return
-    if _prints_its_transcript(job):
+    if may_be_a_log:
         return
 
     inferred = parse_free_text(result.text)
@@ -57,9 +58,10 @@ async def record_written_description(job: DeliveryJob, result: AgentResult) -> N
         await _record(job, inferred.model_copy(update={"caveats": caveats[-50:]}), is_inferred=True)
 
 
-def _prints_its_transcript(job: DeliveryJob) -> bool:
+def _is_a_command(job: DeliveryJob) -> bool:
+    """Nothing in a command's output tells where its log ends and its last message starts."""
     preset = preset_for(job.settings)
-    return preset is not None and preset.protocol == "command" and not job.settings.agent.startswith("cmd:")
+    return preset is not None and preset.protocol == "command"
 
 
 async def _record(job: DeliveryJob, description: ChangeDescription, is_inferred: bool) -> None:

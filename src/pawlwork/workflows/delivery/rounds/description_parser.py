@@ -18,7 +18,9 @@ _PROTOCOL_LINE = re.compile(r"(?m)^(REQUEST CHANGE|LIVE COMMAND|REPLY \d+):.*\n?
 _CHATTER = re.compile(r"(?i)(I|I've|I'm|All|Done|Here|The|This|OK|Great|Perfect|Summary)\b")
 
 
-def parse_labelled(message: str, template_headings: Sequence[str]) -> ChangeDescription | None:
+def parse_labelled(
+    message: str, template_headings: Sequence[str], may_be_a_log: bool = False
+) -> ChangeDescription | None:
     """For a message with `Title:`, `Summary:` and `Caveats:`, as the prompt asks. None if it has no title."""
     text = _PROTOCOL_LINE.sub("", message[-_MAX_MESSAGE_CHARACTERS:])
     headings = "|".join(["title", "summary", _CAVEAT_HEADINGS, *map(re.escape, template_headings)])
@@ -26,10 +28,15 @@ def parse_labelled(message: str, template_headings: Sequence[str]) -> ChangeDesc
     title, _, rest = sections.get("title", "").partition("\n")
     if not title:
         return None
+    summary = sections.get("summary", "")
+    if not summary and not may_be_a_log:
+        summary = rest.strip()
+    if may_be_a_log and len(summary) > _MAX_FREE_SUMMARY_CHARACTERS:
+        summary = ""
     answers = {heading: sections.get(heading.lower(), "") for heading in template_headings[:50]}
     return ChangeDescription(
         title=title.strip("`* "),
-        summary=sections.get("summary") or rest.strip(),
+        summary=summary,
         caveats=_caveats_in(sections),
         sections={heading: answer for heading, answer in answers.items() if answer},
         checked=_TICKED_ITEM.findall(text)[:100],
