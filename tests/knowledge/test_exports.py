@@ -6,6 +6,7 @@ import pytest
 
 from pawlwork.knowledge.ingest.readers.content import UnreadableInput
 from pawlwork.knowledge.ingest.readers.csv_records import read_table
+from pawlwork.knowledge.ingest.readers.drafts import is_marked_as_draft
 from pawlwork.knowledge.ingest.readers.json_records import read_json_export
 
 from helpers.documents import zipped
@@ -123,3 +124,21 @@ def test_an_export_that_lost_its_last_article_leaves_nothing_in_the_index(kb_pro
 def test_the_drafts_folder_of_a_zipped_site_is_left_out(kb_project, open_base):
     site = zipped({"site/_drafts/a.md": "# Soon\n\nText", "site/b.md": "# Live\n\nText"})
     assert list(indexed(kb_project, open_base, {"site.zip": site})[1]) == ["Live"]
+
+
+@pytest.mark.parametrize(
+    ("column", "public", "hidden"),
+    [("status", "live", "draft"), ("State", "published", "Archived"), ("User segment ID", "", "7")],
+)
+def test_a_row_is_left_out_for_the_same_marks_as_a_record_of_json(column, public, hidden):
+    rows = read_table(f"title,body,{column}\nA,Text,{public}\nB,Text,{hidden}\n".encode())
+    articles = [{"title": "A", "body": "Text", column: value} for value in (public, hidden)]
+    for records in (rows, read_json_export(json.dumps(articles).encode())):
+        assert [is_marked_as_draft(record.content.metadata) for record in records] == [False, True]
+
+
+@pytest.mark.slow
+def test_a_row_that_becomes_a_draft_leaves_the_index(kb_project, open_base):
+    table = "id,title,body,status\n1,Open,Text,live\n2,Soon,Text,{}\n"
+    assert set(indexed(kb_project, open_base, {"faq.csv": table.format("live")})[1]) == {"Open", "Soon"}
+    assert set(indexed(kb_project, open_base, {"faq.csv": table.format("draft")})[1]) == {"Open"}

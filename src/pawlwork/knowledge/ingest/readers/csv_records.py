@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice, zip_longest
-from typing import Literal
+from typing import Any, Literal
 
 from pawlwork.knowledge.documents import MAX_DOCUMENT_CHARACTERS
 from pawlwork.knowledge.ingest.readers.content import FileRecord, Omission, ParsedContent, UnreadableInput, decode_text
+from pawlwork.knowledge.ingest.readers.drafts import is_unpublished_record
 from pawlwork.knowledge.ingest.readers.record_fields import (
     ID_FIELDS,
     TEXT_FIELDS,
@@ -136,10 +137,14 @@ def _record_from_cells(line: int, cells: dict[str, str]) -> FileRecord:
     text = _pop_cell(cells, TEXT_FIELDS)
     other_cells = "\n".join(f"{column}: {as_markdown(cell)}" for column, cell in cells.items())
     body = f"{as_markdown(text)}\n\n{other_cells}".strip()
-    metadata = {column: cell for column, cell in cells.items() if len(cell) <= _MAX_METADATA_CELL_CHARACTERS}
+    metadata: dict[str, Any] = {
+        column: cell for column, cell in cells.items() if len(cell) <= _MAX_METADATA_CELL_CHARACTERS
+    }
     for column, cell in cells.items():
         if field_name(column) in ("url", "html url", "article url", "link") and cell.startswith("http"):
             metadata.setdefault("url", cell)
+    if is_unpublished_record({field_name(column): cell for column, cell in cells.items()}):
+        metadata["published"] = False
     return FileRecord(line, record_id or None, ParsedContent(title, body, metadata))
 
 

@@ -13,6 +13,7 @@ from pawlwork.text import decode_with_lf
 
 PAGE_SUFFIXES = frozenset({".md", ".markdown", ".mdx", ".html", ".htm", ".adoc", ".rst", ".org"})
 _HIDING_KEYS = ("isdraft", "unlisted", "headless")
+_UNPUBLISHED_STATES = ("draft", "trashed", "deleted", "archived", "historical")
 _TRUE_WORDS = ("true", "yes", "on", "1")
 _FALSE_WORDS = ("false", "no", "off", "0")
 _MAX_SETTINGS_BYTES = 1_000_000
@@ -67,6 +68,13 @@ def is_marked_as_draft(metadata: Mapping[str, Any]) -> bool:
     """This ignores dates, so it also suits a row or a line of an export, whose dates may be those of a product."""
     values = {key.lower(): _as_word(value) for key, value in metadata.items()}
     return values.get("draft") in _TRUE_WORDS or values.get("published") in _FALSE_WORDS
+
+
+def is_unpublished_record(fields: Mapping[str, Any]) -> bool:
+    """Whether a help desk or a wiki keeps this row or line from the public. The keys are as `field_name` gives them."""
+    if fields.get("user segment id") or fields.get("user segment ids"):
+        return True
+    return any(str(fields.get(key)).lower() in _UNPUBLISHED_STATES for key in ("state", "status"))
 
 
 def _is_unpublished(front_matter: Mapping[str, Any]) -> bool:

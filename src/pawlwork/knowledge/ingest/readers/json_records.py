@@ -14,7 +14,7 @@ from pawlwork.knowledge.ingest.readers.content import (
     UnreadableInput,
     decode_text,
 )
-from pawlwork.knowledge.ingest.readers.drafts import is_marked_as_draft
+from pawlwork.knowledge.ingest.readers.drafts import is_marked_as_draft, is_unpublished_record
 from pawlwork.knowledge.ingest.readers.record_fields import (
     ID_FIELDS,
     TEXT_FIELDS,
@@ -26,7 +26,6 @@ from pawlwork.quantities import count_of
 
 _TEXT_KEY = re.compile(rb'"(?:body|html_body|answer)"\s*:')
 _LISTS = ("articles", "tickets", "data", "results", "conversations", "faq", "faqs", "items")
-_UNPUBLISHED_STATES = ("draft", "trashed", "deleted", "archived", "historical")
 
 
 def read_json_lines(data: bytes) -> Iterator[FileRecord]:
@@ -148,8 +147,7 @@ def _metadata_of(fields: Mapping[str, Any]) -> dict[str, Any]:
     for key in ("draft", "published"):
         if is_marked_as_draft({key: fields.get(key)}):
             metadata[key] = fields[key]
-    is_for_some_users = fields.get("user segment id") or fields.get("user segment ids")
-    if is_for_some_users or any(str(fields.get(key)).lower() in _UNPUBLISHED_STATES for key in ("state", "status")):
+    if is_unpublished_record(fields):
         metadata["published"] = False
     return metadata | (fields.get("metadata") or {})
 
