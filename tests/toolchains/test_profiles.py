@@ -7,7 +7,7 @@ import pytest
 
 from pawlwork.toolchains import languages, runners
 from pawlwork.toolchains.discovery import all_languages, all_profiles, all_runners
-from pawlwork.toolchains.manifests import differ_only_in_layout
+from pawlwork.toolchains.manifests import declared_in, differ_only_in_layout
 
 PATTERN_FIELDS = """config_files managed_variables setup_errors error_line test_files linter_files crash command
     plain_command no_tests failed_test stopped_early"""
@@ -36,3 +36,14 @@ def test_patterns_can_be_joined_and_none_matches_everything(field):
 )
 def test_a_pom_may_be_sorted_but_its_values_may_not_change_places(after, is_same):
     assert differ_only_in_layout("pom.xml", "<p><a>1</a><b>2</b></p>", after) == is_same
+
+
+def test_a_check_runs_with_turborepos_cache_and_strict_mode_off(project):
+    project.write({"notes.txt": "A change."})
+    result = project.pawl("verify", "--require=green", "--check", 'test "$TURBO_FORCE $TURBO_ENV_MODE" = "true loose"')
+    assert [check["passed"] for check in result.json["checks"]] == [True]
+
+
+def test_poetrys_older_table_of_development_packages_is_read():
+    manifest = '[tool.poetry.dependencies]\npython = "^3.11"\n[tool.poetry.dev-dependencies]\npytest = "^8.0"\n'
+    assert declared_in("pyproject.toml", manifest) == {"pytest": "^8.0"}

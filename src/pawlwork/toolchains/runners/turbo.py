@@ -6,12 +6,9 @@ _PROBE = r"""
 // After one failure it would stop the other packages, wherever each happens to be.
 if (!given(/^--continue/)) addFlags(["--continue"]);
 """
-# A replayed log gives no results, and the strict mode would keep the probes' variables from the runners.
-_VARIABLES = {"TURBO_FORCE": "true", "TURBO_ENV_MODE": "loose"}
 
 PROFILE = RunnerProfile(
     name="turbo",
     language="node",
     node_probe=NodeProbe(program=r"/(\.bin|turbo/bin)/turbo$", script=_PROBE),
-    variables=lambda request: _VARIABLES,
 )
