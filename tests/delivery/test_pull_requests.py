@@ -1,10 +1,14 @@
+import asyncio
 import re
 import secrets
 import signal
 
 import pytest
 
+from pawlwork.config.loader import load_settings
 from pawlwork.home import state_folder
+from pawlwork.workflows.delivery.issue_prompt import prompt_from_issue
+from pawlwork.workspace.git.repository import Repository
 
 from helpers.project import BUGGY, CHECK, FIXED, FIXING, eventually
 from helpers.scripted import FIX, Say, by_round, in_turn, plan, review, steps, together, write
@@ -255,6 +259,19 @@ def test_an_issue_gives_the_prompt_and_is_closed_by_the_merge(project, model, fo
         assert why in project.pawl("run", "--issue", bad, *model.flags).json["error"]
     hosted.merge(run.json["pull_request"]["number"])
     assert eventually(lambda: hosted.issue_state(number) == "closed")
+
+
+def test_an_issues_prompt_has_the_comments_of_trusted_users(project, plain_github):
+    hosted = project.host_on(plain_github)
+    number = hosted.issue("add subtracts", "It gives -1.", user="writer")
+    hosted.comment(number, "Only for integers.", "stranger")
+
+    def prompt(trusted_users):
+        settings = load_settings(project.root, {}).model_copy(update={"trusted_users": trusted_users})
+        return asyncio.run(prompt_from_issue(Repository.find(project.root), settings, number, "", is_forced=True))
+
+    assert "Only for integers." in prompt(["Stranger"])
+    assert "Only for integers." not in prompt([])
 
 
 @pytest.mark.parametrize("owner", ["dev", "team"])

@@ -1,11 +1,18 @@
 """Questions in both directions, remarks, instructions, uncommitted work, and the screen for a decision."""
 
+import asyncio
+
 import pytest
 
+from pawlwork.agent import model_call
+from pawlwork.config.loader import load_settings
+from pawlwork.engine.run import RunObserver
 from pawlwork.home import state_folder
+from pawlwork.workflows.repository_question import RepositoryQuestion
+from pawlwork.workspace.git.repository import Repository
 
 from helpers.project import BUGGY, CHECK, FIXED, FIXING
-from helpers.scripted import FIX, Say, by_round, call, in_turn, plan, review, shell, steps, together, write
+from helpers.scripted import FIX, Refuse, Say, by_round, call, in_turn, plan, review, shell, steps, together, write
 from helpers.suites import GOOD_SOURCE, SUITE, UNITTEST
 
 QUESTION = call("ask_question", question="Integers, or floats too?")
@@ -116,6 +123,22 @@ def test_a_question_is_answered_from_the_checkout_as_it_is_and_nothing_changes(p
     assert model.requests[0].tools == ["read_file", "grep", "list_files", "repository_map"]
     assert project.git("status", "--porcelain") + project.git("for-each-ref") == before
     assert (project.root / "calc.py").read_text() == FIXED and project.pawl("runs").json == []
+
+
+@pytest.mark.slow
+def test_a_question_waits_out_an_outage(project, model, monkeypatch):
+    monkeypatch.setattr(model_call, "_MAX_DELAY_SECONDS", 0.001)
+    outage = [Refuse(503)] * 8  # A support turn gives up after six.
+    model.editor = in_turn(*outage, Say("It subtracts."))
+    settings = load_settings(project.root, {"model": "scripted", "base_url": model.url})
+    question = RepositoryQuestion(Repository.find(project.root), settings, "What does add do?", [])
+    assert asyncio.run(question.answer(RunObserver())).text == "It subtracts."
+
+
+def test_a_question_ends_in_one_line_if_the_provider_asks_for_a_long_pause(project, model):
+    model.editor = Refuse(429, headers={"Retry-After": "3600"})
+    paused = project.pawl("ask", "What does add do?", *model.flags)
+    assert "Ask again after" in paused.json["error"] and len(model.requests) == 1
 
 
 @pytest.mark.slow

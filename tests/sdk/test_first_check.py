@@ -167,3 +167,11 @@ def test_an_internal_operation_is_checked_only_if_it_is_named(mail):
     mail.write({"openapi.yaml": description})
     assert "getAdmin" not in mail.pawl("sdk", "check").json["operations"]
     assert mail.pawl("sdk", "check", "getAdmin").json["operations"] == {"getAdmin": {"python": "unchecked"}}
+
+
+def test_a_secret_in_a_finding_is_masked_in_json_too(mail, monkeypatch):
+    secret = "hunter2-hunter2-4711"
+    monkeypatch.setenv("MAIL_API_KEY", secret)
+    mail.write({"pawl.toml": SETTINGS.replace('test = "true"', f'test = "echo refused {secret}; false"')})
+    result = mail.pawl("sdk", "check", "--only=tests")
+    assert "refused [secret]" in json.dumps(result.json["findings"]) and secret not in result.out

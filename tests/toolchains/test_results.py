@@ -19,6 +19,7 @@ from pawlwork.toolchains import junit
 from pawlwork.toolchains.diagnostics import Diagnostic, new_diagnostics, read_diagnostics
 from pawlwork.toolchains.manifests import with_settings_of
 from pawlwork.toolchains.runners import go as go_runner
+from pawlwork.toolchains.runners import mocha as mocha_runner
 from pawlwork.toolchains.runners import pytest as pytest_runner
 
 from helpers.suites import GOOD_SOURCE
@@ -214,3 +215,10 @@ def test_a_go_failure_has_its_own_packages_message():
         "cart.TestNew",
         "tax.TestNew",
     ]
+
+
+def test_a_line_separator_in_a_title_does_not_cut_mochas_report():
+    result = {"file": "a.js", "titles": ["one\u2028two"], "isHook": False, "outcome": "failed", "message": "No."}
+    report = json.dumps(result, ensure_ascii=False) + "\n"  # JSON.stringify does not escape it either.
+    [case] = mocha_runner.PROFILE.read_report(report)
+    assert (case.id, case.outcome) == ("a.js > one\u2028two", "failed")

@@ -1,9 +1,15 @@
 """Whose words count, and what an approval is for."""
 
+import asyncio
+from datetime import UTC, datetime
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
+
 import pytest
 
 from pawlwork.forge.values import ForgeComment
 from pawlwork.watch.commands import parse_command
+from pawlwork.watch.repository import WatchedRepository
 
 from helpers.scripted import FIX, by_round, in_turn, plan, shell, write
 from helpers.watching import TYPED, next_second
@@ -112,3 +118,14 @@ def test_a_finding_is_shown_with_its_diff_and_decided_on_the_pull_request(team_o
     team.hosted.comment(pull, "/pawl approve")
     team.once()
     assert team.hosted.tip(run["branch"]) != run["commit"] and "writer approved tree" in team.status(pull)
+
+
+def test_commands_come_in_the_order_of_writing_although_a_forge_lists_reviews_last():
+    earlier, later = (datetime(2026, 1, day, tzinfo=UTC) for day in (1, 2))
+    listed = [
+        ForgeComment("comment-1", "writer", "/pawl stop", later, later),
+        ForgeComment("review-1", "writer", "/pawl approve", earlier, earlier),
+    ]
+    repository = SimpleNamespace(trusts=AsyncMock(return_value=True))
+    commands = asyncio.run(WatchedRepository.trusted_commands(repository, listed))
+    assert [command.verb for command in commands] == ["approve", "stop"]
