@@ -54,8 +54,7 @@ class Gate:
 
     async def judge(self, tree: str, logs: Path) -> Verdict:
         """If a formatter or the pre-commit hook changes files, the verdict is about the tree that they left."""
-        request = (tree, {name: value for name, value in vars(self).items() if name != "context"})
-        cache = VerdictCache(self.context, self.checks, request)
+        cache = VerdictCache(self.context, self.checks, self.request_for(tree))
         with self.context.repository.protect_from_gc(self.context.base, tree):
             verdict = None if self.hidden_checks else cache.load()
             if verdict and verdict.tree == tree:
@@ -64,6 +63,10 @@ class Gate:
             verdict = await self._judge(tree, logs)
             cache.save(verdict)
             return verdict
+
+    def request_for(self, tree: str) -> object:
+        """All that `judge` is asked, apart from the context. It compares equal for the same question."""
+        return (tree, {name: value for name, value in vars(self).items() if name != "context"})
 
     async def _judge(self, tree: str, logs: Path) -> Verdict:
         change = self._change_to(tree)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from pawlwork.agent.events import RoleRestarted
 from pawlwork.agent.loop import BuiltinAgent
@@ -38,6 +39,13 @@ from pawlwork.workspace.trees.worktree import Worktree
 _CONFLICT_MARKER = re.compile(r"(?m)^(<{7}|>{7}) [0-9a-f]{40}")
 
 
+class EarlyVerdict(NamedTuple):
+    """One that the gate reached while the editor still worked."""
+
+    request: object
+    verdict: Verdict
+
+
 class DeliveryJob:
     knowledge_filter: Sequence[tuple[str, str]] = ()  # Metadata that every document it looks up must have.
     corrections_scope = ""  # If set, its corrections are stored and looked up under this name only.
@@ -48,6 +56,8 @@ class DeliveryJob:
         self.settings = run.state.settings
         self._agents_by_model: dict[str, BuiltinAgent] = {}
         self._workspace: EditorWorkspace | None = None
+        self.early_verdict: EarlyVerdict | None = None
+        self.judges_beside_editor = True  # Otherwise an early verdict starts only once the editor's check has passed.
 
     # The repository and the editor's files
 
@@ -151,7 +161,7 @@ class DeliveryJob:
 
     async def judge(self) -> Verdict:
         """The gate's verdict on the latest snapshot, with the user's earlier consents taken into account."""
-        verdict = await self.gate.judge(self.state.tree, round_log_folder(self.run))
+        verdict = await self._verdict_of_gate()
         for check in verdict.failed_checks:
             if check.kind == "hook" and check.missing:
                 raise PawlError(
@@ -164,6 +174,15 @@ class DeliveryJob:
         findings = [self._apply_consent(finding, verdict.tree) for finding in verdict.findings]
         findings += self._unresolved_conflicts(verdict.tree)
         return verdict.with_results(verdict.checks, findings)
+
+    async def _verdict_of_gate(self) -> Verdict:
+        """An early verdict counts whatever it says, so that a flaky check gets no second chance."""
+        gate = self.gate
+        early = self.early_verdict
+        self.early_verdict = None
+        if early and early.request == gate.request_for(self.state.tree):
+            return early.verdict
+        return await gate.judge(self.state.tree, round_log_folder(self.run))
 
     def _apply_consent(self, finding: Finding, tree: str) -> Finding:
         """Turn a finding into a note if the user accepted it and its file has not changed, so as not to ask twice."""

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -133,7 +134,8 @@ def docs_writer_role(job: SdkJob, operation: Operation) -> Role:
             shown=[path] if page_exists else [],
         )
 
-    return replace(editor_role(job), write_brief=write_brief)
+    run_command = partial(job.open_workspace().run_command, job.sandbox_config)
+    return replace(editor_role(job, run_command), write_brief=write_brief)
 
 
 def evaluator_role(job: SdkJob) -> Role:

@@ -11,6 +11,7 @@ from pawlwork.agent.role import Audience, Role
 from pawlwork.agent.tools import Tool
 from pawlwork.editor.edit_tools import make_edit_tools
 from pawlwork.editor.packages import InstallDependencies
+from pawlwork.editor.shell_tool import RunCommand
 from pawlwork.editor.text_mode.reply_parser import parse_edits
 from pawlwork.models.messages import ModelReply, ToolCall, estimate_tokens
 from pawlwork.toolchains.globs import match_user_globs
@@ -37,7 +38,7 @@ _REPLY_BY_REQUEST_STATUS = {
 }
 
 
-def editor_role(job: DeliveryJob) -> Role:
+def editor_role(job: DeliveryJob, run_command: RunCommand) -> Role:
     workspace = job.open_workspace()
 
     def parse_text_reply(reply: ModelReply, brief: Brief) -> list[ToolCall]:
@@ -49,7 +50,6 @@ def editor_role(job: DeliveryJob) -> Role:
             return None
         return "No file has changed yet: call edit_file or write_file, or read_file first."
 
-    run_command = partial(workspace.run_command, job.sandbox_config)
     tools = [
         *file_tools(job, make_edit_tools(workspace.files, run_command, job.settings.safe)),
         describe_change_tool(job),

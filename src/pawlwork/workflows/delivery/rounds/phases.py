@@ -14,7 +14,7 @@ from pawlwork.workflows.delivery.events import ReflectionRecorded, RoundEnded, R
 from pawlwork.workflows.delivery.job import DeliveryJob
 from pawlwork.workflows.delivery.review.reviews import review_change, review_ticks
 from pawlwork.workflows.delivery.rounds import ratchet
-from pawlwork.workflows.delivery.rounds.base_investigation import investigating_base
+from pawlwork.workflows.delivery.rounds.background_gate import background_gate
 from pawlwork.workflows.delivery.rounds.change_description import record_written_description
 from pawlwork.workflows.delivery.rounds.editor import editor_role, record_written_requests, reflector_role
 from pawlwork.workflows.delivery.rounds.package_installation import update_lock_files
@@ -33,8 +33,8 @@ async def implementation(job: DeliveryJob) -> Outcome:
             return ending
         await _start_round(job)
 
-    async with investigating_base(job):
-        result = await job.perform(editor_role(job), "edit")
+    async with background_gate(job) as background:
+        result = await job.perform(editor_role(job, background.run_command), "edit")
     job.refresh_agent_logins()
     await record_written_requests(job, result.text)
     await record_written_description(job, result)
