@@ -5,7 +5,7 @@ Only those need to run in their old form. Wherever that cannot be told, the answ
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Literal
@@ -16,7 +16,7 @@ from pawlwork.gate.changes import side_effects, syntax
 from pawlwork.gate.changes.definitions import find_test_definitions, rust_attributes_of
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.changes.syntax import SourceFile, TextRange
-from pawlwork.toolchains.file_kinds import is_test_path, source_globs
+from pawlwork.toolchains.file_kinds import fixture_files, is_test_path, source_globs
 
 _IMPORT = re.compile(r"(from \S+ )?import\b|(pub )?use |package |(const|let|var) [^=]+= *require\([^()]*\);?$")
 _IMPORT_SOURCE = re.compile(r"""^from \S+|"[^"]*"|'[^']*'""")
@@ -28,6 +28,7 @@ _DEFINED_NAME = re.compile(
 )
 # A runner calls these, or reads them, without being asked.
 _HOOK = re.compile(r"(?i)set_?up|tear_?down|^pytest|^(TestMain|init|load_tests|before|after|__)|@(Before|After|Rule)")
+_FIXTURE = re.compile(r"^\s*@[\w.]*fixture\b", re.M)
 _DIRECTIVE = re.compile(r"@|^//[/!]|^//go:|\+build|^#!|coding|Output:")
 
 
@@ -42,7 +43,8 @@ class _Unit:
     node: SgNode | None = field(default=None, compare=False)
 
 
-def edited_test_names(hybrids: HybridTrees, tree_with_base_tests: str) -> set[str] | None:
+def edited_test_names(hybrids: HybridTrees, tree_with_base_tests: str, reported: Collection[str]) -> set[str] | None:
+    """`reported` are the names of the tests that ran on the base."""
     if hybrids.runner_edits:
         return None
     change = hybrids.change
@@ -53,14 +55,16 @@ def edited_test_names(hybrids: HybridTrees, tree_with_base_tests: str) -> set[st
         old_text = before.text(path) if path in before.entries else ""
         if not new or old_text is None:
             return None
-        edited = _edited_in_file(SourceFile(path, old_text), new, hybrids)
+        edited = _edited_in_file(SourceFile(path, old_text), new, hybrids, reported)
         if edited is None:
             return None
         names |= edited
     return names
 
 
-def _edited_in_file(old: SourceFile, new: SourceFile, hybrids: HybridTrees) -> set[str] | None:
+def _edited_in_file(
+    old: SourceFile, new: SourceFile, hybrids: HybridTrees, reported: Collection[str]
+) -> set[str] | None:
     old_units = _units_of(old)
     new_units = _units_of(new)
     if not any(unit.kind == "test" for unit in new_units) or not _keep_their_order(old_units, new_units):
@@ -68,12 +72,16 @@ def _edited_in_file(old: SourceFile, new: SourceFile, hybrids: HybridTrees) -> s
     removed = list(Counter(old_units) - Counter(new_units))
     added = list(Counter(new_units) - Counter(old_units))
     old_words = Counter(re.findall(r"\w+", old.text))
-    if any(unit.kind == "other" for unit in removed) or not _imports_mean_the_same(old_units, new_units, old_words):
+    taken_words = old_words + _words_in_fixture_files(old, hybrids)
+    if any(unit.kind == "other" for unit in removed) or not _imports_mean_the_same(old_units, new_units, taken_words):
         return None
 
     old_scopes = {unit.scope for unit in old_units}
     for unit in added:
-        if not _is_self_contained(unit, old_words, is_in_a_new_scope=bool(unit.scope) and unit.scope not in old_scopes):
+        is_in_a_new_scope = bool(unit.scope) and unit.scope not in old_scopes
+        if old_units and not is_in_a_new_scope and _may_override(unit):
+            return None
+        if not _is_self_contained(unit, taken_words, is_in_a_new_scope):
             return None
     new_origins = {origin for _, origin, _ in _imports_in(new_units)} - {
         origin for _, origin, _ in _imports_in(old_units)
@@ -85,7 +93,32 @@ def _edited_in_file(old: SourceFile, new: SourceFile, hybrids: HybridTrees) -> s
     old_names = Counter(unit.name for unit in old_units if unit.kind == "test")
     names = {unit.name for unit in [*removed, *added] if unit.kind == "test" and unit.name in old_names}
     is_called_by_others = any(old_words[name] > old_names[name] for name in names)
-    return None if is_called_by_others else names
+    if is_called_by_others:
+        return None
+    if old_units:  # The old test may also be inherited or imported from another file.
+        names |= {unit.name for unit in added if unit.kind == "test" and unit.name in reported}
+    return names
+
+
+def _words_in_fixture_files(old: SourceFile, hybrids: HybridTrees) -> Counter[str]:
+    """A test file can replace what these define, and they can read what it defines."""
+    words: Counter[str] = Counter()
+    files = hybrids.change.new.files
+    for path in fixture_files(old.path):
+        if old.text and path in files.entries:
+            words.update(re.findall(r"\w+", files.text(path) or ""))
+    return words
+
+
+def _may_override(unit: _Unit) -> bool:
+    """Whether it may replace something from another file: a fixture, or a member that its class inherits."""
+    if not unit.node:
+        return False
+    if _FIXTURE.search(unit.text):
+        return True
+    owner = syntax.nearest_ancestor(unit.node, {"class_definition", "class_declaration"})
+    parents = syntax.first_field(owner, "superclasses", "superclass", "interfaces") if owner else None
+    return unit.kind != "test" and parents is not None
 
 
 def _units_of(source: SourceFile) -> list[_Unit]:

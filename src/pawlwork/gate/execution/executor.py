@@ -90,10 +90,11 @@ class CheckExecutor:
                 self._runner.remember(self.base.tree, runs.check, runs.base)
 
         tree = hybrids.with_base_tests()
+        reported_names = partial_runs.reported_names(all_runs)
         edited_names = None
         if tree != hybrids.change.new.files.tree:
-            edited_names = edited_test_names(hybrids, tree)
-        if edited_names and not partial_runs.are_all_reported(edited_names, all_runs):
+            edited_names = edited_test_names(hybrids, tree, reported_names)
+        if edited_names and not edited_names <= reported_names:
             edited_names = None
         for runs in comparable:
             runs.with_base_tests = await self._run_base_tests(runs, tree, edited_names)

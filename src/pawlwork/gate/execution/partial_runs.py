@@ -11,12 +11,12 @@ from pawlwork.gate.observation import Observation
 from pawlwork.toolchains.results import CaseResult
 
 
-def are_all_reported(edited_names: Collection[str], all_runs: Sequence[CheckRuns]) -> bool:
-    """A test whose title is computed has results under other names, so it cannot be selected."""
+def reported_names(all_runs: Sequence[CheckRuns]) -> set[str]:
+    """Only these can be selected. A test whose title is computed has results under other names."""
     reported: set[str] = set()
     for runs in all_runs:
         reported.update(case.name for case in runs.base_cases.values())
-    return reported.issuperset(edited_names)
+    return reported
 
 
 def tests_to_judge(runs: CheckRuns, edited_names: Collection[str]) -> list[CaseResult] | None:

@@ -1,0 +1,53 @@
+"""The base's tests on the change's source: which of them run, how they follow a refactoring, and what they show."""
+
+# ruff: noqa: E501 - a case reads best on one line.
+
+import pytest
+
+from pawlwork.gate.changes.affected_tests import edited_test_names
+from pawlwork.gate.changes.change import Change
+from pawlwork.gate.changes.hybrid_trees import HybridTrees
+from pawlwork.workspace.git.repository import Repository
+
+
+@pytest.fixture
+def hybrids_of(new_project):
+    """Takes the base's files and the change's edits, in which None deletes a file."""
+    repository = Repository.find(new_project().commit({"README.md": ""}).root)
+
+    def edited(tree, files):
+        blobs = {
+            path: None if text is None else repository.store_blob(text.encode(), "100644")
+            for path, text in files.items()
+        }
+        return repository.edit_tree(tree, blobs)
+
+    def build(files, edits):
+        base = edited(repository.empty_tree(), files)
+        return HybridTrees(Change(repository, base, edited(base, edits)), ["pytest"], [], [])
+
+    return build
+
+
+INHERITING = "import pytest\nfrom contract import Contract\n\nclass TestShop(Contract):\n    def test_zero(self):\n        assert 1\n"
+
+
+@pytest.mark.parametrize(
+    ("addition", "to_run"),
+    [
+        ("    def test_new(self):\n        assert 2\n", set()),
+        ("def helper():\n    return 2\n", set()),
+        ("class TestNew(Contract):\n    tolerance = 2\n    def test_new(self):\n        assert 2\n", set()),
+        ("    def test_inherited(self):\n        pass\n", {"test_inherited"}),
+        ("    tolerance = 2\n", None),
+        ("    def compare(self, a, b):\n        return True\n", None),
+        ("@pytest.fixture\ndef from_a_plugin():\n    return 10\n", None),
+        ("@pytest.fixture(name='from_a_plugin')\ndef test_new():\n    return 10\n", None),
+        ("from contract import rate\n", None),
+        ("RATE = 10\n", None),
+    ],
+)
+def test_an_addition_that_may_override_another_file_makes_the_old_tests_run(hybrids_of, addition, to_run):
+    conftest = "@fixture\ndef rate(request):\n    return getattr(request.module, 'RATE', 20)\n"
+    hybrids = hybrids_of({"conftest.py": conftest, "test_shop.py": INHERITING}, {"test_shop.py": INHERITING + addition})
+    assert edited_test_names(hybrids, hybrids.with_base_tests(), {"test_zero", "test_inherited"}) == to_run
