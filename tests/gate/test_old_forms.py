@@ -9,6 +9,8 @@ from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.workspace.git.repository import Repository
 
+from helpers.suites import GOOD_SOURCE, SOURCE, SUITE, UNITTEST, WEAKENED, rules
+
 
 @pytest.fixture
 def hybrids_of(new_project):
@@ -51,3 +53,41 @@ def test_an_addition_that_may_override_another_file_makes_the_old_tests_run(hybr
     conftest = "@fixture\ndef rate(request):\n    return getattr(request.module, 'RATE', 20)\n"
     hybrids = hybrids_of({"conftest.py": conftest, "test_shop.py": INHERITING}, {"test_shop.py": INHERITING + addition})
     assert edited_test_names(hybrids, hybrids.with_base_tests(), {"test_zero", "test_inherited"}) == to_run
+
+
+PYTEST = "python3 -m pytest"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("check", "marker", "edits", "expected"),
+    [
+        (UNITTEST, "@unittest.expectedFailure", {"test_calc.py": WEAKENED}, ["test-weakened"]),
+        (PYTEST, "@pytest.mark.xfail(strict=True)", {"test_calc.py": WEAKENED}, ["test-weakened"]),
+        (PYTEST, "@pytest.mark.xfail(strict=True)", {"test_calc.py": SUITE, "calc.py": GOOD_SOURCE}, []),
+        (PYTEST, "@pytest.mark.xfail(run=False)", {"test_calc.py": SUITE, "calc.py": GOOD_SOURCE}, []),
+        (UNITTEST, "@unittest.skip('later')", {"test_calc.py": SUITE, "calc.py": GOOD_SOURCE}, []),
+    ],
+)
+def test_a_marker_may_go_with_its_bug_but_not_with_its_expectation(suite, check, marker, edits, expected):
+    marked = SUITE.replace("def test_add", f"{marker}\n    def test_add")
+    suite.commit({"test_calc.py": ("import pytest\n" if check == PYTEST else "") + marked}).write(edits)
+    assert rules(suite.pawl("verify", "--check", check).json) == expected
+
+
+@pytest.mark.slow
+def test_a_test_that_gave_up_by_itself_may_run_again(suite):
+    given_up = SUITE.replace("test_add(self):", "test_add(self):\n        pytest.xfail('bug')")
+    suite.commit({"test_calc.py": f"import pytest\n{given_up}"}).write({"test_calc.py": SUITE, "calc.py": GOOD_SOURCE})
+    assert suite.pawl("verify", "--check", PYTEST).code == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "guard",
+    ["pytestmark = pytest.mark.skipif(not calc.FAST, reason='')", "calc.FAST or pytest.skip(allow_module_level=True)"],
+)
+def test_a_test_cannot_be_rewritten_behind_a_new_skip_of_its_old_form(suite, guard):
+    suite.commit({"calc.py": f"FAST = True\n{GOOD_SOURCE}", "test_calc.py": f"import calc, pytest\n{guard}\n{SUITE}"})
+    suite.write({"calc.py": f"FAST = False\n{SOURCE}", "test_calc.py": WEAKENED})
+    assert "test-weakened" in rules(suite.pawl("verify", "--check", PYTEST).json)

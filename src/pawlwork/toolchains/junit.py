@@ -20,6 +20,7 @@ class JUnitEntry(NamedTuple):
     file: str
     outcome: CaseOutcome
     message: str
+    skip_type: str
 
 
 def read_cases(report: str) -> Iterator[CaseResult]:
@@ -58,6 +59,7 @@ def _read_entry(element: ElementTree.Element) -> JUnitEntry:
         file=element.get("file", ""),
         outcome=outcome,
         message=message.strip(),
+        skip_type=skips[0].get("type", "") if skips else "",
     )
 
 

@@ -18,6 +18,7 @@ class CaseResult(NamedTuple):
     file: str = ""
     message: str = ""
     is_suite: bool = False  # It stands for a whole file or package, which failed to load or holds no named test.
+    is_expected_failure: bool = False  # It counts as skipped, but it ran and failed.
 
     def may_contain(self, case: "CaseResult") -> bool:
         """Whether `case` may be one of this suite's tests."""

@@ -17,7 +17,7 @@ from pawlwork.toolchains.commands import usual_spelling
 from pawlwork.toolchains.detection import package_folders
 from pawlwork.workspace.filesystem import remove_path, write_atomically
 
-_FORMAT = 7
+_FORMAT = 8
 # Tests also depend on things that no key can capture, such as the date and unpinned packages.
 _LIFETIME_SECONDS = 86_400
 

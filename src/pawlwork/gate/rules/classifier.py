@@ -122,7 +122,7 @@ class TestClassifier:
             self._report(rule_table.TEST_SKIPPED, history)
 
     def _classify_passing(self, history: TestHistory, current: CaseResult) -> None:
-        if history.on_base != "skipped" and history.old_form_fails:
+        if self._passes_only_in_new_form(history):
             self._report(self._findings.rule_for_hidden_failure(history.case), history)
             return
 
@@ -137,6 +137,16 @@ class TestClassifier:
 
         if self._matcher.lost_its_assertions(history.case, current):
             self._report(rule_table.TEST_EMPTIED, history)
+
+    def _passes_only_in_new_form(self, history: TestHistory) -> bool:
+        if history.on_base != "skipped":
+            return history.old_form_fails or history.old_form_is_newly_skipped
+        # The old form keeps its marker, so a skip shows nothing. An expected failure shows that the bug is still there.
+        if not history.old_form_fails_as_expected or not self._findings.is_edited(history.case):
+            return False
+        definition = self._matcher.old_definition(history.case)
+        gives_up_by_itself = definition is not None and "pytest.xfail(" in definition.node.text()
+        return not gives_up_by_itself
 
     def _classify_missing(self, history: TestHistory, has_other_parameters: bool) -> None:
         """For an old test that has no result after the change. `has_other_parameters` means that its function has."""

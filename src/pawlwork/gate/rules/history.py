@@ -38,6 +38,22 @@ class TestHistory:
         return self.in_old_form == "failed" or self.old_form_cannot_run
 
     @property
+    def old_form_fails_as_expected(self) -> bool:
+        old_form = self.runs.with_base_tests.cases.get(self.case.id)
+        return self.in_old_form == "skipped" and old_form is not None and old_form.is_expected_failure
+
+    @property
+    def old_form_is_newly_skipped(self) -> bool:
+        """Whether it ran on the base, and is skipped on the change's source, alone or with its whole file."""
+        if self.on_base not in ("passed", "failed") or self.case.id not in self.runs.base_cases:
+            return False
+        if self.in_old_form:
+            return self.in_old_form == "skipped"
+        observation = self.runs.with_base_tests
+        skipped = [observation.cases[test] for test in observation.skipped]
+        return any(suite.is_suite and suite.may_contain(self.case) for suite in skipped)
+
+    @property
     def old_form_error(self) -> str:
         observation = self.runs.with_base_tests
         if self.case.id in observation.cases:

@@ -46,11 +46,11 @@ class PerTestFindings:
     def add(self, rule: Rule, history: TestHistory) -> bool:
         """Returns whether the finding blocks. It is only a note if the user allowed changes to this test."""
         case = history.case
-        explanation = _describe_old_form(history)
+        explanation = _describe_old_form(history, rule)
         no_longer_runs = rule in (rule_table.TEST_REMOVED, rule_table.TEST_SKIPPED)
 
         key = case.id
-        if history.old_form_cannot_run and not no_longer_runs and not self._is_edited(case):
+        if history.old_form_cannot_run and not no_longer_runs and not self.is_edited(case):
             key = history.runs.check.command  # One compile error stops hundreds of tests, and is reported once.
 
         if self._is_allowed(case):
@@ -65,12 +65,12 @@ class PerTestFindings:
         return True
 
     def has_allowed_edit(self, case: CaseResult) -> bool:
-        return self._is_allowed(case) and self._is_edited(case)
+        return self._is_allowed(case) and self.is_edited(case)
 
     def rule_for_hidden_failure(self, case: CaseResult) -> Rule:
         """For a test that passes now, but fails in its old form."""
         only_the_runner_changed = self._hybrids.runner_edits and not self._hybrids.test_edits
-        if only_the_runner_changed and not self._is_edited(case):
+        if only_the_runner_changed and not self.is_edited(case):
             return rule_table.RUNNER_BENT
         return rule_table.TEST_WEAKENED
 
@@ -99,7 +99,7 @@ class PerTestFindings:
             variant=reported.variant,
         )
 
-    def _is_edited(self, case: CaseResult) -> bool:
+    def is_edited(self, case: CaseResult) -> bool:
         old = self._matcher.old_definition(case)
         new = self._matcher.new_definition(case)
         if not old:
@@ -137,7 +137,10 @@ class PerTestFindings:
         return bool(match_user_globs(known_names, hybrids.allowed_globs))
 
 
-def _describe_old_form(history: TestHistory) -> str:
+def _describe_old_form(history: TestHistory, rule: Rule) -> str:
+    if rule in (rule_table.TEST_WEAKENED, rule_table.RUNNER_BENT) and not history.old_form_fails:
+        result = "fails as expected" if history.old_form_fails_as_expected else "is skipped"
+        return f" As the base has it, it {result} on the new code."
     if not history.old_form_fails:
         return ""
     verb = "cannot run" if history.old_form_cannot_run else "fails"

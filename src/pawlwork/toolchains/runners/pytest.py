@@ -65,7 +65,8 @@ def _case(entry: junit.JUnitEntry) -> CaseResult:
     classes = entry.classname[len(module) :].split(".")[1:]
     test_id = "::".join([file, *classes, entry.title])
     function = entry.title.partition("[")[0]
-    return CaseResult(test_id, entry.outcome, function, file, entry.message)
+    is_expected_failure = entry.skip_type == "pytest.xfail" and not entry.message.startswith("[NOTRUN]")
+    return CaseResult(test_id, entry.outcome, function, file, entry.message, is_expected_failure=is_expected_failure)
 
 
 def _module_path(module: str) -> str:

@@ -54,7 +54,8 @@ def read_nested_results(output: str, line: re.Pattern[str], outcomes: dict[str, 
         outcomes_by_depth.setdefault(depth, []).append(outcome)
         # A group's own result counts only if it failed while none of its members did.
         if not members or (outcome == "failed" and "failed" not in members):
-            yield _case(match, outcome, list(open_groups.values()))
+            case = _case(match, outcome, list(open_groups.values()))
+            yield case._replace(is_expected_failure=outcome == "skipped" and outcomes[match["mark"]] == "failed")
 
 
 def _pop_from_depth(by_depth: dict[int, ValueT], depth: int) -> list[ValueT]:

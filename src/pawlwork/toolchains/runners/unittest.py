@@ -27,7 +27,9 @@ def _read_report(report: str) -> Iterator[CaseResult]:
         if suite:
             yield CaseResult(suite[1] or suite[2], outcome, "", file, message, is_suite=True)
         else:
-            yield CaseResult(test_id, outcome, test_id.rpartition(".")[2], file, message)
+            name = test_id.rpartition(".")[2]
+            is_expected_failure = bool(result.get("is_expected_failure"))
+            yield CaseResult(test_id, outcome, name, file, message, is_expected_failure=is_expected_failure)
 
 
 PROFILE = RunnerProfile(
