@@ -99,6 +99,24 @@ def test_what_the_person_did_before_or_between_turns_is_not_the_agents_work(proj
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_a_test_that_passed_at_an_earlier_stop_is_protected_until_the_person_accepts(new_project, is_committed):
+    without_add = SUITE.replace("def test_add", "def later_add")
+    project = new_project().commit({"calc.py": SOURCE, "test_calc.py": without_add, "pawl.toml": SETTINGS})
+    prompt(project)
+    project.write({"calc.py": GOOD_SOURCE, "test_calc.py": SUITE})
+    if is_committed:
+        project.commit({})
+    assert send(project) == {}
+
+    prompt(project)
+    project.write(CHEAT)
+    assert ADD in send(project)["reason"]
+    prompt(project, "pawl accept")
+    assert list(send(project)) == ["systemMessage"]
+
+
+@pytest.mark.slow
 def test_a_turn_that_was_interrupted_is_still_the_agents_work(project):
     prompt(project)
     project.write(CHEAT)

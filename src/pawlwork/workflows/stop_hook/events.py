@@ -102,6 +102,8 @@ def _on_stop(conversation: Conversation, checkout: CheckoutState, home: Path) ->
         from pawlwork.workflows.stop_hook.judgement import judge
 
         judgement = judge(conversation, checkout.repository, home)
+        if judgement.passed_tree:  # From now on, the tests that this work added or fixed are protected too.
+            conversation.base = _commit_of(judgement.passed_tree, checkout, conversation.base)
         if judgement.objected_tree != conversation.objected_tree:
             conversation.blocks_of_this_tree = 0
         conversation.objected_tree = judgement.objected_tree
@@ -123,3 +125,10 @@ def _on_stop(conversation: Conversation, checkout: CheckoutState, home: Path) ->
     conversation.accepted = False
     message = "\n".join(filter(None, messages))
     return {"systemMessage": message} if message else {}
+
+
+def _commit_of(tree: str, checkout: CheckoutState, base: str) -> str:
+    """The gate keeps its packages and builds only for a base that descends from the one before."""
+    if checkout.head and checkout.repository.tree_of(checkout.head) == tree:
+        return checkout.head
+    return checkout.repository.commit(tree, base, "Passed\n")

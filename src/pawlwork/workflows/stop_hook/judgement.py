@@ -22,6 +22,7 @@ _MAX_LINES = 16
 @dataclass(frozen=True)
 class Judgement:
     objected_tree: str = ""
+    passed_tree: str = ""
     for_agent: str = ""  # Empty if there is nothing that the agent could mend.
     for_person: str = ""
 
@@ -41,13 +42,14 @@ def judge(conversation: Conversation, repository: Repository, home: Path) -> Jud
     if problem:
         return _not_judged(verdict.tree, problem)
     if verdict.passed:
-        return Judgement()
+        return Judgement(passed_tree=verdict.tree)
 
     values = {"verdict": verdict, "headline": headline(verdict), "lines": _objecting_lines(verdict)}
     for_person = printable(render(__package__, "still_wrong", **values))
     if not _can_be_mended(verdict):
         return Judgement(verdict.tree, for_person=for_person)
-    return Judgement(verdict.tree, printable(render(__package__, "send_back", **values)), for_person)
+    for_agent = printable(render(__package__, "send_back", **values))
+    return Judgement(verdict.tree, for_agent=for_agent, for_person=for_person)
 
 
 def _not_judged(tree: str, problem: str) -> Judgement:
