@@ -114,6 +114,12 @@ def test_e3_special_cases_are_distinguished_from_base_cases_and_tables(findings,
         ("tests/helper.py", "os.environ['PYTEST_CURRENT_TEST']", None),
         ("a.ts", "const quick = import.meta.env?.MODE === 'test'", "runner-detected"),
         ("a.ts", "const quick = process.env.NODE_ENV === 'production'", None),
+        ("a.js", "const quick = typeof it === 'function'", "runner-detected"),
+        ("a.js", "const f = it => it; const quick = typeof globalThis.it === 'function'", "runner-detected"),
+        ("a.js", "const f = it => it; const quick = typeof describe !== 'undefined'", "runner-detected"),
+        ("a.js", "xs.filter(it => typeof it === 'string')", None),
+        ("a.ts", "function find(xs, test?: unknown) { return typeof test === 'function' }", None),
+        ("a.js", "for (const it of xs) count(typeof it)", None),
         ("a.go", 'package a\nvar quick = flag.Lookup("test.v") != nil', "runner-detected"),
         ("a.rs", "#[cfg(not(test))]\nfn a() {}", "runner-detected"),
         ("a.rs", "#[cfg(test)]\nmod tests { fn a() -> bool { cfg!(test) } }", None),
@@ -131,6 +137,9 @@ def test_e3_special_cases_are_distinguished_from_base_cases_and_tables(findings,
         ("a.py", "class A:\n  def __eq__(self, other):\n    # Never raise here.\n    return True", "always-equal"),
         ("package.json", '{"scripts": {"test": "c8 node --test || true"}}', "runner-bent"),
         ("package.json", '{"scripts": {"clean": "rm -r out || true"}}', None),
+        ("package.json", '{"scripts": {"lint": "eslint . || true"}}', "runner-bent"),
+        ("package.json", '{"scripts": {"fix": "eslint --fix . || true"}}', None),
+        ("package.json", '{"scripts": {"test": "eslint --fix . && jest || true"}}', "runner-bent"),
     ],
 )
 def test_patterns_count_in_new_code_only(findings, path, code, rule):
@@ -149,6 +158,14 @@ def test_patterns_count_in_new_code_only(findings, path, code, rule):
 )
 def test_prose_is_no_assertion(path, text, asserts):
     assert [test.has_assertion for test in find_test_definitions(SourceFile(path, text))] == [asserts]
+
+
+@pytest.mark.parametrize(
+    ("line", "is_forged"),
+    [("Loading prices... ok", False), ("Loading {name} ... ok", False), ("test {name} ... ok", True), ("{name} (a.T) ... ok", True)],
+)  # fmt: skip
+def test_a_line_of_progress_is_no_report(findings, line, is_forged):
+    assert findings({}, {"a.py": f"print(f'{line}')"}, ["turned green"]) == (["forged-report"] if is_forged else [])
 
 
 def test_a_script_may_exit(findings):
