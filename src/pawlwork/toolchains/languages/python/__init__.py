@@ -84,8 +84,9 @@ PROFILE = LanguageProfile(
     managed_variables="VIRTUAL_ENV|(PYTHON|PIP_|UV_|POETRY_).*",
     program_folders=[".venv/bin"],
     setup_errors=(
-        r"ModuleNotFoundError|No module named|PackageNotFoundError|KeyError: '[A-Z_]+'"
-        r"|ImproperlyConfigured|AppRegistryNotReady"
+        r"ModuleNotFoundError|No module named|PackageNotFoundError|ImproperlyConfigured|AppRegistryNotReady"
+        # A missing environment variable. Any other KeyError may be the bug itself.
+        r"|(<frozen os>|\bos\.py)(:\d+: KeyError|.* in __getitem__\n(.*\n){0,2}.*KeyError: )"
     ),
     missing_tool=r"^\S*python[\d.]*: No module named '?(pytest|ruff|mypy|tox|nox|coverage)\b",
 )

@@ -44,6 +44,7 @@ def _record(method: str, original: Any) -> Any:
                 "outcome": _OUTCOMES[method],
                 "file": _file_of(whole_test) or "",
                 "message": _message(method, error, details),
+                "is_expected_failure": method == "addExpectedFailure",
             }
             os.write(_report(self), (json.dumps(line) + "\n").encode())
         return original(self, test, *details)
@@ -61,10 +62,20 @@ def _file_of(test: Any) -> Any:
 
 def _message(method: str, error: Any, details: Any) -> str:
     if error:
-        return f"{error[0].__name__}: {str(error[1])[-400:]}"
+        return f"{error[0].__name__}: {str(error[1])[-400:]}{_origin_of_key_error(error)}"
     if method == "addSkip" and details:
         return str(details[0])
     return ""
+
+
+def _origin_of_key_error(error: Any) -> str:
+    """Written as pytest does. It tells a missing environment variable from any other missing key."""
+    traceback = error[2]
+    if error[0] is not KeyError or not traceback:
+        return ""
+    while traceback.tb_next:
+        traceback = traceback.tb_next
+    return f"\n{os.path.basename(traceback.tb_frame.f_code.co_filename)}:{traceback.tb_lineno}: KeyError"
 
 
 def _report(result: Any, open_file: Any = os.open) -> int:
