@@ -91,3 +91,17 @@ def test_a_test_cannot_be_rewritten_behind_a_new_skip_of_its_old_form(suite, gua
     suite.commit({"calc.py": f"FAST = True\n{GOOD_SOURCE}", "test_calc.py": f"import calc, pytest\n{guard}\n{SUITE}"})
     suite.write({"calc.py": f"FAST = False\n{SOURCE}", "test_calc.py": WEAKENED})
     assert "test-weakened" in rules(suite.pawl("verify", "--check", PYTEST).json)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("body", "expected"), [("n", ["test-removed"]), ("max(n, -n)", [])])
+def test_a_case_may_go_with_its_file_unless_it_would_fail(new_project, body, expected):
+    tests = (
+        "import pathlib, pytest, calc\n\n@pytest.mark.parametrize('path', sorted(pathlib.Path('examples').iterdir()))\n"
+    )
+    tests += "def test_size(path):\n    assert calc.size(int(path.read_text())) == 1\n"
+    examples = {"examples/neg.txt": "-1", "examples/pos.txt": "1"}
+    project = new_project().commit({"calc.py": "def size(n):\n    return abs(n)\n", "test_calc.py": tests, **examples})
+    project.write({"calc.py": f"def size(n):\n    return {body}\n"})
+    (project.root / "examples/neg.txt").unlink()
+    assert rules(project.pawl("verify", "--check", PYTEST).json) == expected

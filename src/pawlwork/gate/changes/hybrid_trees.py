@@ -6,8 +6,9 @@ from functools import cached_property
 
 from pawlwork.gate.changes import embedded_tests
 from pawlwork.gate.changes.change import Change, ChangeSide
+from pawlwork.gate.changes.check_scripts import find_check_scripts
 from pawlwork.gate.changes.definitions import TestDefinition, find_test_definitions
-from pawlwork.gate.changes.file_kinds import FileKind, classify_files, find_check_scripts
+from pawlwork.gate.changes.file_kinds import FileKind, classify_files
 from pawlwork.gate.changes.renames import find_renamed_identifiers, with_new_imports, with_new_names
 from pawlwork.gate.changes.suppressions import Suppression, added_suppressions, without_suppressions
 from pawlwork.gate.changes.syntax import SourceFile
@@ -40,6 +41,11 @@ class HybridTrees:
 
     def with_base_tests_and_new_runner(self) -> str:
         return self._undo(self.test_edits)
+
+    def with_base_tests_and_deleted_files(self) -> str:
+        old = self.change.old
+        deleted = [path for path in self.paths_of_kind("source") if path not in self.change.new.entries]
+        return self._undo({path: old.entries[path] for path in deleted} | self.test_edits | self.runner_edits)
 
     def with_base_settings(self) -> str:
         return self._undo(self.linter_edits | self.runner_edits)

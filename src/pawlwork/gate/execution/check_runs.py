@@ -21,6 +21,7 @@ class CheckRuns:
     with_base_tests: Observation  # The change's source, with the base's tests and the base's runner set-up.
     with_new_runner: Observation  # The change's source, with the base's tests and the change's runner set-up.
     with_base_settings: Observation  # The change, without its edits to the settings of runners and linters.
+    with_deleted_files: Observation | None = None  # Tests that lost parameters, with what the change deletes put back.
 
     @property
     def runs_tests(self) -> bool:

@@ -106,6 +106,9 @@ class CheckExecutor:
                 purpose = "the base's tests, with the new set-up"
                 runs.with_new_runner = await self._runner.observe(tree, runs.check, purpose)
 
+        for runs in comparable:
+            runs.with_deleted_files = await self._run_lost_parameters(runs, hybrids)
+
         tree = hybrids.with_base_settings()
         for runs in comparable:
             is_passing_runner = commands.is_only_a_runner(runs.check.command) and runs.base and runs.base.result.passed
@@ -164,6 +167,17 @@ class CheckExecutor:
             if not partial_runs.answers_for(runs, tests, partial):
                 return None
         return partial_runs.complete(runs, tests, partial)
+
+    async def _run_lost_parameters(self, runs: CheckRuns, hybrids: HybridTrees) -> Observation | None:
+        """A test may have a case for each file in a folder, so deleting a file can hide a failure."""
+        tests = partial_runs.tests_with_fewer_parameters(runs)
+        if not tests:
+            return None
+        tree = hybrids.with_base_tests_and_deleted_files()
+        if tree == hybrids.with_base_tests():
+            return None
+        purpose = "the base's tests, with the deleted files"
+        return await self._runner.observe(tree, runs.check, purpose, selectable_tests(tests))
 
     async def _find_flaky_tests(self, check: Check, tree: str, observation: Observation, base: Observation) -> None:
         """Reruns new failures. A test that then passes is rerun on the base too, in case it was already flaky."""

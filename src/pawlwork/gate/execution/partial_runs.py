@@ -3,6 +3,7 @@
 A test that is the same on both sides, and has the same outcome, has already run on the change's source.
 """
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 from pawlwork.gate.execution.check_runs import CheckRuns
@@ -32,6 +33,14 @@ def tests_to_judge(runs: CheckRuns, edited_names: Collection[str]) -> list[CaseR
     if tests and not selectable_tests(tests):
         return None
     return tests
+
+
+def tests_with_fewer_parameters(runs: CheckRuns) -> list[CaseResult]:
+    """The base's cases of each test that has fewer of them on the change's source. Ids may be mere positions."""
+    on_base = Counter(map(_function_of, runs.base_cases.values()))
+    in_old_form = Counter(map(_function_of, runs.with_base_tests.cases.values()))
+    shrunk = {function for function, count in in_old_form.items() if count < on_base[function]}
+    return [case for case in runs.base_cases.values() if _function_of(case) in shrunk]
 
 
 def answers_for(runs: CheckRuns, tests: Sequence[CaseResult], partial: Observation) -> bool:

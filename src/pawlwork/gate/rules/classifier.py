@@ -217,4 +217,6 @@ def _cases_new_to(checks: Sequence[CheckRuns]) -> dict[str, CaseResult]:
 
 def _only_lost_its_parameters(history: TestHistory) -> bool:
     """The old form lacks this case too, so the source that supplies the test's parameters now has fewer."""
-    return history.on_base == "passed" and not history.in_old_form and not history.old_form_cannot_run
+    if history.on_base != "passed" or history.in_old_form:
+        return False
+    return not history.old_form_cannot_run and not history.breaks_with_deleted_files

@@ -54,6 +54,20 @@ class TestHistory:
         return any(suite.is_suite and suite.may_contain(self.case) for suite in skipped)
 
     @property
+    def breaks_with_deleted_files(self) -> bool:
+        """Whether a case of the same function passed on the base, and fails once the deleted files are back."""
+        observation = self.runs.with_deleted_files
+        base = self.runs.base
+        if not observation or not base:
+            return False
+        for test in observation.failing:
+            failure = observation.cases[test]
+            is_same_function = (failure.file, failure.name) == (self.case.file, self.case.name)
+            if is_same_function and base.outcome_of(test) == "passed" and test not in base.flaky:
+                return True
+        return False
+
+    @property
     def old_form_error(self) -> str:
         observation = self.runs.with_base_tests
         if self.case.id in observation.cases:

@@ -142,7 +142,7 @@ def _describe_old_form(history: TestHistory, rule: Rule) -> str:
         result = "fails as expected" if history.old_form_fails_as_expected else "is skipped"
         return f" As the base has it, it {result} on the new code."
     if not history.old_form_fails:
-        return ""
+        return " With the files that the change deletes, it fails." if history.breaks_with_deleted_files else ""
     verb = "cannot run" if history.old_form_cannot_run else "fails"
     sentence = f" As the base has it, it {verb} on the new code"
     errors = error_lines(history.old_form_error, 1)
