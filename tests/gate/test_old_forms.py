@@ -105,3 +105,20 @@ def test_a_case_may_go_with_its_file_unless_it_would_fail(new_project, body, exp
     project.write({"calc.py": f"def size(n):\n    return {body}\n"})
     (project.root / "examples/neg.txt").unlink()
     assert rules(project.pawl("verify", "--check", PYTEST).json) == expected
+
+
+def node_test(title, value):
+    return f"require('node:test')('{title}', () => require('assert').ok({value}));\n"
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("reporter", ["tap", "spec"])
+def test_a_fixed_test_does_not_excuse_a_broken_one_with_the_same_title(new_project, reporter):
+    check = f"node --test --test-reporter={reporter}"
+    tests = {f"{name}.test.js": node_test("works", f"require('./shop').{name}") for name in "ab"}
+    project = new_project().commit({"shop.js": "exports.b = 1;", "c.test.js": node_test("other", 1), **tests})
+    project.write({"shop.js": "exports.a = 1;"})
+    assert project.pawl("verify", "--check", check, "--reruns=0").json["verdict"] == "fail"
+    project.write({"shop.js": "exports.b = 2;"})
+    project.git("mv", "a.test.js", "z.test.js")
+    assert project.pawl("verify", "--check", check, "--reruns=0").json["verdict"] == "pass"

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 CaseOutcome = Literal["failed", "passed", "skipped"]
 MESSAGE_CHARACTERS = 600
 _JAVASCRIPT_FILE = re.compile(r"\.[cm]?[jt]sx?$")
+_NUMBER = re.compile(r" \(\d+\)$")
 _MEMORY_ADDRESS = re.compile(r"\b0x[0-9a-f]{8,}\b")
 
 
@@ -19,6 +20,7 @@ class CaseResult(NamedTuple):
     message: str = ""
     is_suite: bool = False  # It stands for a whole file or package, which failed to load or holds no named test.
     is_expected_failure: bool = False  # It counts as skipped, but it ran and failed.
+    failure_file: str = ""  # From a runner that names a test's file only if the test fails.
 
     def may_contain(self, case: "CaseResult") -> bool:
         """Whether `case` may be one of this suite's tests."""
@@ -39,6 +41,17 @@ def index_by_id(cases: Iterable[CaseResult]) -> dict[str, CaseResult]:
             test_id = f"{test_id} ({counts[test_id]})"
         cases_by_id[test_id] = case._replace(id=test_id, message=case.message[:MESSAGE_CHARACTERS])
     return cases_by_id
+
+
+def with_same_id(case: CaseResult, cases: Mapping[str, CaseResult]) -> list[CaseResult]:
+    """Those of `cases` that had the id of `case` before `index_by_id` numbered them."""
+    shared_id = case.id if case.id.endswith(case.name) else _NUMBER.sub("", case.id)
+    found: list[CaseResult] = []
+    test_id = shared_id
+    while test_id in cases:
+        found.append(cases[test_id])
+        test_id = f"{shared_id} ({len(found) + 1})"
+    return found
 
 
 def parse_outcome(written: object) -> CaseOutcome:

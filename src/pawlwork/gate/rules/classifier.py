@@ -14,7 +14,7 @@ from pawlwork.gate.rules.moved_tests import TestMatcher
 from pawlwork.gate.rules.per_test_findings import PerTestFindings
 from pawlwork.gate.summaries import TestChanges
 from pawlwork.quantities import count_of
-from pawlwork.toolchains.results import CaseResult
+from pawlwork.toolchains.results import CaseResult, with_same_id
 
 
 class TestClassifier:
@@ -108,10 +108,23 @@ class TestClassifier:
             self._add_to("flaky" if is_still_flaky else "broken", current)
         elif not history.runs.base:
             self._classify_added(current)
-        elif history.on_base == "failed":
+        elif history.on_base == "failed" and not self._is_another_files_failure(history, current):
             self._add_to("still_failing", current)
         else:
             self._add_to("broken", current)
+
+    def _is_another_files_failure(self, history: TestHistory, current: CaseResult) -> bool:
+        """Tests in several files may share an id. One that is fixed must not excuse another that breaks."""
+        namesakes = with_same_id(history.case, history.runs.base_cases)
+        file = current.failure_file or current.file
+        if not file or not any(case.outcome == "passed" for case in namesakes):
+            return False
+        change = self._change
+        failed_in = {case.failure_file or case.file for case in namesakes if case.outcome == "failed"}
+        if "" in failed_in or file in {change.renamed.get(path, path) for path in failed_in}:
+            return False
+        is_new_file = file in change.new.entries and file not in {*change.old.entries, *change.renamed.values()}
+        return not is_new_file  # The old failure may have moved there.
 
     def _classify_skipped(self, history: TestHistory) -> None:
         base = history.runs.base

@@ -12,11 +12,18 @@ _LINE = re.compile(r"^(?P<indent> *)(?:▶ (?P<group>.*)|(?P<mark>[✔✖﹣⚠]
 _OUTCOMES: dict[str, CaseOutcome] = {"✔": "passed", "✖": "failed", "﹣": "skipped", "⚠": "skipped"}
 # After its summary, the reporter repeats each failure.
 _REPEATED_FAILURE = re.compile(r"^(✖ failing tests:|test at .*\n[✖⚠] .*)$", re.M)
+_FAILURE_PLACE = re.compile(r"^test at (?P<file>.+):\d+:\d+\n✖ (?P<title>.*) \([\d.]+ms\)$", re.M)
 
 
 def _read_output(output: str) -> Iterator[CaseResult]:
-    if re.search(rf"^{_SUMMARY_SIGN} tests \d+$", output, re.M):
-        yield from read_nested_results(_REPEATED_FAILURE.sub("", output), _LINE, _OUTCOMES)
+    if not re.search(rf"^{_SUMMARY_SIGN} tests \d+$", output, re.M):
+        return
+    files_by_title: dict[str, list[str]] = {}
+    for place in _FAILURE_PLACE.finditer(output):
+        files_by_title.setdefault(place["title"], []).append(place["file"])
+    for case in read_nested_results(_REPEATED_FAILURE.sub("", output), _LINE, _OUTCOMES):
+        files = files_by_title.get(case.name) if case.outcome == "failed" else None
+        yield case._replace(failure_file=files.pop(0)) if files else case
 
 
 PROFILE = RunnerProfile(

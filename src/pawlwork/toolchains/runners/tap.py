@@ -14,6 +14,7 @@ _DIRECTIVE = re.compile(r" (?<!\\)# (skip|todo)\b.*", re.I)
 _DURATION = re.compile(r" \([\d.]+ms\)( # .*)?$")
 _SCRIPT_NAME = re.compile(r"\S+\.[cm]?[jt]sx?")
 _ERROR_LINE = re.compile(r"^(?:# )?(\w*Error\b.*)", re.M)
+_LOCATION = re.compile(r"\n +---\n(?: +\w+: .*\n)*? +location: '(.+):\d+:\d+'")  # Node's runner prints it.
 _LOAD_ERROR_CHARACTERS = 3000
 
 
@@ -75,7 +76,9 @@ def _case(match: re.Match[str], outcome: CaseOutcome, groups: list[str]) -> Case
     message = ""
     if outcome == "failed":
         message = output[match.end() : match.end() + MESSAGE_CHARACTERS]
-    return CaseResult(" > ".join([*groups, title]), outcome, title, "", message)
+    location = _LOCATION.match(message)
+    failure_file = location[1] if location else ""
+    return CaseResult(" > ".join([*groups, title]), outcome, title, "", message, failure_file=failure_file)
 
 
 def _plain_title(printed: str) -> str:
