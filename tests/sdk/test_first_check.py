@@ -172,6 +172,6 @@ def test_an_internal_operation_is_checked_only_if_it_is_named(mail):
 def test_a_secret_in_a_finding_is_masked_in_json_too(mail, monkeypatch):
     secret = "hunter2-hunter2-4711"
     monkeypatch.setenv("MAIL_API_KEY", secret)
-    mail.write({"pawl.toml": SETTINGS.replace('test = "true"', f'test = "echo refused {secret}; false"')})
-    result = mail.pawl("sdk", "check", "--only=tests")
-    assert "refused [secret]" in json.dumps(result.json["findings"]) and secret not in result.out
+    # A command's output is masked as it is read, but a request that the SDK sent is not.
+    result = mail.check((RESOURCES, '"/members"', f'"/{secret}"'), flags=["--only=wire"])
+    assert "/[secret]" in json.dumps(result.json["findings"]) and secret not in result.out
