@@ -9,6 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pawlwork.gate.changes.change import Change
+from pawlwork.gate.check_detection import affected_projects
 from pawlwork.gate.dependencies.setup import Dependencies
 from pawlwork.gate.dependents import find_dependents
 from pawlwork.gate.projects import SourceProject
@@ -168,6 +170,31 @@ def test_dependents_are_followed_by_name_and_no_further(tree):
         files[f"{name}/package.json"] = package(name=f"@x/{name}", dependencies=dict.fromkeys(packages, "*"))
     dependents = find_dependents([SourceProject("core/", "node")], tree(files), tree(files))
     assert [project.folder for project in dependents] == ["ui/", "website/"]
+
+
+@pytest.mark.parametrize(
+    ("path", "code", "changed", "is_affected"),
+    [
+        ("a.js", "", "client/prompts/system.md", True),
+        ("a.js", "", "client/README.md", False),
+        ("a.js", "", "client/docs/usage.md", False),
+        ("a.js", "read('README.md')", "client/README.md", True),
+        ("a.js", "read('README.md')", "README.md", False),
+        ("a.js", "read(shared, 'system.md')", "shared/system.md", True),
+        ("a.js", "", "shared/system.md", False),
+        ("a.js", "require('../server/money')", "server/rates.js", True),
+        ("src/a.js", "require('../server/money')", "server/rates.js", False),
+        ("tsconfig.json", '{"paths": {"@server/*": ["../server/*"]}}', "server/rates.js", True),
+        ("test/a.js", "read('../api/schema.json')", "api/schema.json", True),
+        ("a.js", "read('../api/schema.json')", "api/views.py", False),
+        ("a.js", "list('../api/forms')", "api/forms/login.html", True),
+    ],
+)
+def test_a_project_is_checked_if_it_may_read_a_changed_file(tree, repository, path, code, changed, is_affected):
+    files = {"server/package.json": "{}", "client/package.json": "{}", "api/pyproject.toml": "", f"client/{path}": code}
+    head = tree(files | {changed: "Changed", "other/go.mod": "module other"})
+    change = Change(repository, tree(files | {changed: ""}).tree, head.tree)
+    assert (SourceProject("client/", "node") in affected_projects(change)) == is_affected
 
 
 def test_a_switch_for_tests_that_a_macro_declares_is_turned_on(new_project):

@@ -10,6 +10,8 @@ from pawlwork.gate.check import Check
 from pawlwork.gate.dependents import find_dependents
 from pawlwork.gate.finding import Finding
 from pawlwork.gate.projects import SourceProject
+from pawlwork.gate.readers import find_readers
+from pawlwork.gate.relative_paths import find_outside_paths
 from pawlwork.text import one_line
 from pawlwork.toolchains import commands
 from pawlwork.toolchains.detection import detect_checks, detect_file_checks, root_candidates, touches_subject
@@ -69,14 +71,16 @@ def candidates_for(check: Check, base: TreeFiles) -> list[str]:
 
 
 def affected_projects(change: Change) -> list[SourceProject]:
-    """The projects that the change touches, and those that depend on them.
+    """The projects that the change touches or that may read a changed file, and those that depend on them.
 
     If it touches none, and the root has no check, all are taken, since something must look at every change.
     """
     touched = projects.touched_projects(change)
     if change.paths and not touched and not detect_checks(change.old.files):
         return [project for project in projects.all_projects(change.new.files) if not project.is_auxiliary]
-    return [*touched, *find_dependents(touched, change.new.files, change.old.files)]
+    outside_paths = find_outside_paths(change.new.files)
+    reached = list(dict.fromkeys([*touched, *find_readers(change, outside_paths)]))
+    return [*reached, *find_dependents(reached, change.new.files, change.old.files, outside_paths)]
 
 
 def projects_to_check(affected: Iterable[SourceProject], files: TreeFiles) -> list[SourceProject]:

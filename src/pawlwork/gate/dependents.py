@@ -5,11 +5,14 @@ from collections.abc import Iterable
 
 from pawlwork.gate import projects
 from pawlwork.gate.projects import SourceProject
+from pawlwork.gate.relative_paths import OutsidePaths, nearest_folder
 from pawlwork.toolchains.discovery import language_named
 from pawlwork.workspace.git.tree_files import TreeFiles
 
 
-def find_dependents(touched: Iterable[SourceProject], files: TreeFiles, base: TreeFiles) -> list[SourceProject]:
+def find_dependents(
+    touched: Iterable[SourceProject], files: TreeFiles, base: TreeFiles, outside_paths: OutsidePaths | None = None
+) -> list[SourceProject]:
     """Directly or not. A package is looked for by its old name too, since the change may have renamed it."""
     known = projects.all_projects(files)
     reached = list(touched)
@@ -17,7 +20,8 @@ def find_dependents(touched: Iterable[SourceProject], files: TreeFiles, base: Tr
     dependents = []
     while pending:
         project = pending.pop()
-        for dependent in [*_users_of(project, files, base), *_members_of(project, known, files)]:
+        users = [*_users_of(project, files, base), *_importers_of(project, known, outside_paths or {})]
+        for dependent in [*users, *_members_of(project, known, files)]:
             if dependent in known and dependent not in reached:
                 reached.append(dependent)
                 pending.append(dependent)
@@ -43,6 +47,20 @@ def _users_of(project: SourceProject, files: TreeFiles, base: TreeFiles) -> list
         if user and user != project and user not in users and mention.search(files.text(path) or ""):
             users.append(user)
     return users
+
+
+def _importers_of(
+    project: SourceProject, known: list[SourceProject], outside_paths: OutsidePaths
+) -> list[SourceProject]:
+    """The projects of its language that reach into it by a relative path, with no entry in a manifest."""
+    folders = {other.folder for other in known}
+    importers = []
+    for other, targets in outside_paths.items():
+        if other.language == project.language and any(
+            nearest_folder(path, folders) == project.folder for path in targets
+        ):
+            importers.append(other)
+    return importers
 
 
 def _members_of(project: SourceProject, known: list[SourceProject], files: TreeFiles) -> list[SourceProject]:
