@@ -2,6 +2,8 @@
 
 # ruff: noqa: E501 - a case reads best on one line.
 
+import json
+
 import pytest
 
 from pawlwork.gate.changes.affected_tests import edited_test_names
@@ -122,3 +124,21 @@ def test_a_fixed_test_does_not_excuse_a_broken_one_with_the_same_title(new_proje
     project.write({"shop.js": "exports.b = 2;"})
     project.git("mv", "a.test.js", "z.test.js")
     assert project.pawl("verify", "--check", check, "--reruns=0").json["verdict"] == "pass"
+
+
+@pytest.mark.real
+def test_a_script_of_bare_assertions_may_get_titles_but_may_not_be_dropped(new_project):
+    def running(paths):
+        return {"package.json": json.dumps({"scripts": {"test": f"node --test {paths}"}})}
+
+    tests = {
+        "test/a.js": node_test("a", 1),
+        "test/b.js": "require('assert').ok(2);",
+        "test/helper.js": "exports.n = 1;",
+    }
+    project = new_project().commit(tests | running("test/a.js test/b.js test/helper.js"))
+    project.write(running("test/a.js"))
+    verdict = project.pawl("verify").json
+    assert (rules(verdict), verdict["tests"]["removed"]) == (["test-removed"], ["test/b.js"])
+    project.write(running("test/a.js test/b.js") | {"test/b.js": node_test("b", 2)})
+    assert project.pawl("verify").code == 0

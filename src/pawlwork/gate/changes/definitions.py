@@ -61,7 +61,7 @@ class TestDefinition:
     def has_assertion(self) -> bool:
         body = self.node.field("body") or self.node
         code = "".join(node.text() for node in _leaves(body) if not _is_prose(node))
-        return bool(_ASSERTION.search(code.replace(self.name, "")))
+        return mentions_an_assertion(code.replace(self.name, ""))
 
     @cached_property
     def _call_nodes(self) -> list[SgNode]:
@@ -74,6 +74,10 @@ def find_test_definitions(source: SourceFile | None) -> list[TestDefinition]:
     if source.language in ("javascript", "typescript", "tsx"):
         return list(_javascript_tests(source))
     return list(_test_functions(source))
+
+
+def mentions_an_assertion(code: str) -> bool:
+    return bool(_ASSERTION.search(code))
 
 
 def without_tests(source: SourceFile, tests: Iterable[TestDefinition]) -> SourceFile:

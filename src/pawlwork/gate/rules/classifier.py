@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from pawlwork.gate import rule_table
+from pawlwork.gate.changes.definitions import mentions_an_assertion
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.finding import Finding
@@ -187,12 +188,23 @@ class TestClassifier:
     def _classify_missing_suite(self, history: TestHistory) -> None:
         """A file that failed to load is replaced by its tests. If that only hides a failure, its old form fails."""
         if history.in_old_form != "failed":
+            if self._is_dropped_script(history):
+                self._report_removal(history)
             return
         suite = history.case
         if any(suite.may_contain(case) for case in history.runs.head.cases.values()):
             self._report(self._findings.rule_for_hidden_failure(suite), history)
         else:
             self._report_removal(history)
+
+    def _is_dropped_script(self, history: TestHistory) -> bool:
+        """A file of bare assertions is itself a test. A helper that the runner only happened to load is none."""
+        if history.on_base != "passed" or history.in_old_form != "passed":
+            return False
+        suite = history.case
+        new_cases = [case for test, case in history.runs.head.cases.items() if test not in history.runs.base_cases]
+        now_has_named_tests = suite.file in self._change.paths and any(map(suite.may_contain, new_cases))
+        return not now_has_named_tests and mentions_an_assertion(self._change.text_before(suite.file))
 
     def _was_only_absent(self, suite: CaseResult, head: Observation) -> bool:
         """A check may name a module that the change adds. On the base, unittest reports that as a failed test."""
