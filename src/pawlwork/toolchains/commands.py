@@ -3,12 +3,12 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Callable
 from functools import cache
 from pathlib import PurePosixPath
 
 from pawlwork.toolchains.discovery import all_languages, all_profiles, all_runners, any_of
 from pawlwork.toolchains.globs import match_globs
+from pawlwork.toolchains.profiles import TaskScript
 from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.shell_words import simple_commands
 
@@ -89,13 +89,19 @@ def checking_steps(script: str) -> list[list[str]]:
     return [words for words in simple_commands(script) if not _IDLE_STEP.fullmatch(words[0])]
 
 
-def task_scripts(commands: str, read_file: Callable[[str], str]) -> list[str]:
-    """The recipes and scripts that task runners such as make and npm may run for these commands."""
+def task_scripts(script: str, folder: str, files: TreeFiles) -> list[TaskScript]:
+    """The recipes and scripts that task runners such as make and npm may run for this one."""
     scripts = []
     for runner in all_runners():
         if runner.task_scripts:
-            scripts += runner.task_scripts(commands, read_file)
+            scripts += runner.task_scripts(script, folder, files)
     return scripts
+
+
+def arguments_of(program: str, script: str) -> list[list[str]]:
+    """For each call of a program, the words after it. `program` is a pattern. Quotes and wrappers are seen through."""
+    calls = re.findall(rf"(?<![\w.-])(?:{program})(?![\w./-])([^\n;&|]*)", script.replace("\\\n", " "))
+    return [re.findall(r"""[^\s"'(),]+""", call) for call in calls]
 
 
 def called_scripts(words: list[str], folder: str, files: TreeFiles) -> list[str]:

@@ -132,6 +132,14 @@ class TaskFiles:
     paths: str  # A pattern for the files' paths.
 
 
+@dataclass(frozen=True)
+class TaskScript:
+    """What a task runner runs for one task: a recipe, a package script and the like."""
+
+    text: str
+    folder: str  # Where it starts, with a closing slash. It is empty for the root.
+
+
 @dataclass(frozen=True, kw_only=True)
 class ToolchainProfile:
     """The fields that languages and runners share."""
@@ -256,5 +264,5 @@ class RunnerProfile(ToolchainProfile):
     left_work_undone: Callable[[str, TreeFiles], bool] | None = None  # Takes the output and the tree.
     # Takes the words of a command, the folder it may run in and the tree. Returns the scripts that it runs.
     called_scripts: Callable[[Sequence[str], str, TreeFiles], list[str]] | None = None
-    # Takes the checks as one text and a function that reads a file. Returns all scripts that it may run for them.
-    task_scripts: Callable[[str, Callable[[str], str]], list[str]] | None = None
+    # Takes a script, the folder it may run in and the tree. Returns the tasks that it may call, however it calls them.
+    task_scripts: Callable[[str, str, TreeFiles], list[TaskScript]] | None = None

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pawlwork.errors import PawlError
 from pawlwork.gate.changes.change import Change
-from pawlwork.gate.changes.file_kinds import find_check_scripts
+from pawlwork.gate.changes.check_scripts import find_check_scripts
 from pawlwork.gate.check import Check, CheckResult
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.execution.pool import HIDDEN_POOL

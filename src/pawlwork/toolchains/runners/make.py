@@ -4,13 +4,13 @@ It is told to keep going, so that one target's old failure does not hide the nex
 """
 
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
-from pawlwork.toolchains.commands import checking_steps
-from pawlwork.toolchains.profiles import CommandRule, DeclaredScript, RunnerProfile, TaskFiles
+from pawlwork.toolchains.commands import arguments_of, checking_steps
+from pawlwork.toolchains.profiles import CommandRule, DeclaredScript, RunnerProfile, TaskFiles, TaskScript
 from pawlwork.workspace.git.tree_files import TreeFiles
 
+_FILES = ("GNUmakefile", "makefile", "Makefile")
 _FAILED_RECIPE = re.compile(r"^make[^:\n]*: \*\*\* \[(\S+):(\d+): (\S+)\]", re.M)
 _UNFINISHED_GOAL = re.compile(r"Target ['`](\S+)' not remade")
 _RULE = re.compile(r"^([\w./ -]+?) *::?(?!=)(.*)\n((?:\t.*\n?)*)", re.M)
@@ -39,11 +39,18 @@ def _rest_of_recipe(makefile: str, line: int) -> str:
     return rest[0] if rest else ""
 
 
-def _dependent_recipes(makefile: str, failed_target: str, goals: list[str]) -> list[str]:
-    rules = {}
+def _read_rules(makefile: str) -> dict[str, _MakeRule]:
+    """Several rules for one target add up."""
+    rules: dict[str, _MakeRule] = {}
     for targets, prerequisites, recipe in _RULE.findall(makefile):
         for target in targets.split():
-            rules[target] = _MakeRule(prerequisites.split(), recipe)
+            earlier = rules.get(target, _MakeRule([], ""))
+            rules[target] = _MakeRule(earlier.prerequisites + prerequisites.split(), earlier.recipe + recipe)
+    return rules
+
+
+def _dependent_recipes(makefile: str, failed_target: str, goals: list[str]) -> list[str]:
+    rules = _read_rules(makefile)
     recipes = []
     for target in _with_prerequisites(goals, rules):
         if target in rules and target != failed_target and failed_target in _with_prerequisites([target], rules):
@@ -62,10 +69,26 @@ def _with_prerequisites(targets: list[str], rules: dict[str, _MakeRule]) -> set[
     return reached
 
 
-def _task_scripts(commands: str, read_file: Callable[[str], str]) -> list[str]:
-    if not re.search(r"\bmake\b", commands):
-        return []
-    return [read_file("Makefile")]
+def _task_scripts(script: str, folder: str, files: TreeFiles) -> list[TaskScript]:
+    scripts = []
+    for arguments in arguments_of("make|MAKE", script):
+        for name in _FILES:
+            makefile = files.text(folder + name)
+            if makefile:
+                scripts.append(TaskScript(_part_used_by(arguments, makefile), folder))
+    return scripts
+
+
+def _part_used_by(arguments: list[str], makefile: str) -> str:
+    """The Makefile without the rules that these arguments do not lead to. If that is unclear, all of it."""
+    rules = _read_rules(makefile)
+    goals = [word for word in arguments if word in rules]
+    targets = _with_prerequisites(goals, rules)
+    if not goals or any("$" in target for target in targets):
+        return makefile
+    recipes = [rules[target].recipe for target in sorted(targets) if target in rules]
+    variables = re.sub(r"(?m)^#.*", "", _RULE.sub("", makefile))
+    return "\n".join([variables, *sorted(targets), *recipes])
 
 
 def _declared_scripts(files: TreeFiles) -> list[DeclaredScript]:

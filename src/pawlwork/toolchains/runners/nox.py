@@ -4,10 +4,19 @@ import ast
 import re
 import shlex
 
-from pawlwork.toolchains.profiles import DeclaredScript, RunnerProfile
+from pawlwork.toolchains.commands import arguments_of
+from pawlwork.toolchains.detection import files_in
+from pawlwork.toolchains.profiles import DeclaredScript, RunnerProfile, TaskScript
 from pawlwork.workspace.git.tree_files import TreeFiles
 
 _TEST_SESSION = re.compile(r"(unit_?)?tests?|unit|pytest")
+
+
+def _task_scripts(script: str, folder: str, files: TreeFiles) -> list[TaskScript]:
+    project = files_in(files, folder) if arguments_of("nox", script) else None
+    if not project:
+        return []
+    return [TaskScript(declared.text, folder) for declared in _declared_scripts(project)]
 
 
 def _declared_scripts(files: TreeFiles) -> list[DeclaredScript]:
@@ -40,5 +49,6 @@ PROFILE = RunnerProfile(
     language="python",
     command=r"\bnox\b",
     config_files=r"(^|/)noxfile\.py$",
+    task_scripts=_task_scripts,
     declared_scripts=_declared_scripts,
 )

@@ -12,8 +12,9 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
-from pawlwork.toolchains.commands import in_folder, working_folder
-from pawlwork.toolchains.profiles import DeclaredScript, RunnerProfile
+from pawlwork.toolchains.commands import arguments_of, in_folder, working_folder
+from pawlwork.toolchains.detection import files_in
+from pawlwork.toolchains.profiles import DeclaredScript, RunnerProfile, TaskScript
 from pawlwork.toolchains.tables import table_at
 from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.shell_words import simple_commands
@@ -46,6 +47,13 @@ def _setup_variables(files: TreeFiles) -> dict[str, str]:
         if name in files.entries and _PACKAGE_SETTING.search(files.text(name) or ""):
             return {}
     return {"TOX_OVERRIDE": "testenv.package=wheel;env_run_base.package=wheel;tool.tox.env_run_base.package=wheel"}
+
+
+def _task_scripts(script: str, folder: str, files: TreeFiles) -> list[TaskScript]:
+    project = files_in(files, folder) if arguments_of("tox", script) else None
+    if not project:
+        return []
+    return [TaskScript(declared.text, folder) for declared in _declared_scripts(project)]
 
 
 def _declared_scripts(files: TreeFiles) -> list[DeclaredScript]:
@@ -132,8 +140,9 @@ PROFILE = RunnerProfile(
     order=100,
     language="python",
     command=r"\btox\b",
-    config_files=r"(^|/)tox\.ini$",
+    config_files=r"(^|/)tox\.(ini|toml)$",
     manifest_keys={"pyproject.toml": ["tool.tox"]},
+    task_scripts=_task_scripts,
     declared_scripts=_declared_scripts,
     setup_commands=_setup_commands,
     setup_variables=_setup_variables,

@@ -1,0 +1,59 @@
+"""Which of a change's files are tests, set-up or source, and what the hybrid trees make of them. Nothing is run."""
+
+# ruff: noqa: E501 - a case reads best on one line.
+
+import json
+
+import pytest
+
+from pawlwork.gate.changes.change import Change
+from pawlwork.gate.changes.hybrid_trees import HybridTrees
+from pawlwork.workspace.git.command import run_git
+from pawlwork.workspace.git.repository import Repository
+
+
+@pytest.fixture(scope="module")
+def hybrids_of(tmp_path_factory):
+    """Of a change that writes `after` over the files `before`."""
+    run_git(["init", "-q", "--template="], folder := tmp_path_factory.mktemp("objects"))
+    repository = Repository.find(folder)
+
+    def tree(files):
+        entries = {path: repository.store_blob(text.encode(), "100644") for path, text in files.items()}
+        return repository.edit_tree(repository.empty_tree(), entries)
+
+    def build(before, after, check="pytest", reported=()):
+        return HybridTrees(Change(repository, tree(before), tree(before | after)), [check], reported, [])
+
+    return build
+
+
+def package(**scripts):
+    return json.dumps({"scripts": {name.replace("_", ":"): script for name, script in scripts.items()}})
+
+
+@pytest.mark.parametrize(
+    ("check", "files", "path", "kind"),
+    [
+        ("npm test", {"package.json": package(test="node --test", start="node verify.js")}, "verify.js", "source"),
+        ("npm t", {"package.json": package(test="node --test", posttest="node verify.js")}, "verify.js", "runner"),
+        ("npm test", {"package.json": package(test="run-s 'b:*'", b_c="node verify.js")}, "verify.js", "runner"),
+        ("npm test", {"package.json": package(test="concurrently npm:b", b="node verify.js")}, "verify.js", "runner"),
+        ("sh all.sh", {"all.sh": "npm run b -- -v", "package.json": package(b="node verify.js")}, "verify.js", "runner"),
+        ("cd ./web && npm test", {"web/package.json": package(test="sh ci/a.sh"), "web/ci/a.sh": "node smoke.js"}, "web/smoke.js", "runner"),
+        ("pnpm -r test", {"web/package.json": package(test="node ../smoke.js")}, "smoke.js", "runner"),
+        ("cd lint && npm test", {"lint/package.json": package(test="node cli.js")}, "lint/cli.js", "source"),
+        ("make test", {"Makefile": "run:\n\tpython verify.py\ntest:\n\tuv run pytest\n"}, "verify.py", "source"),
+        ("make -C api test", {"api/Makefile": "test: a\ntest:\n\tpytest\na:\n\t$(MAKE) b\nb:\n\tpython smoke.py\n"}, "api/smoke.py", "runner"),
+        ("make test", {"Makefile": "ALL = a\ntest: $(ALL)\na:\n\tpython smoke.py\n"}, "smoke.py", "runner"),
+        ("make test", {"Makefile": "SCRIPT = smoke.py\ntest:\n\tpython $(SCRIPT)\n"}, "smoke.py", "runner"),
+        ("just test", {"justfile": "test: a\n  pytest\n\na:\n  python smoke.py\n"}, "smoke.py", "runner"),
+        ("just test", {"justfile": "test:\n  pytest\n\nrun:\n  python verify.py\n"}, "verify.py", "source"),
+        ("task test", {"Taskfile.yml": "tasks:\n  test:\n    deps: [a]\n  a:\n    cmds:\n      - python smoke.py\n"}, "smoke.py", "runner"),
+        ("cd api && tox -e py", {"api/tox.ini": "[testenv]\ncommands = python {toxinidir}/smoke.py"}, "api/smoke.py", "runner"),
+        ("tox", {"tox.ini": "[testenv]\ncommands =\n  mypy verify.py\n  pytest"}, "verify.py", "source"),
+        ("nox", {"noxfile.py": "def tests(session):\n  session.run('python', 'smoke.py')"}, "smoke.py", "runner"),
+    ],
+)  # fmt: skip
+def test_a_script_is_set_up_only_if_the_check_runs_it(hybrids_of, check, files, path, kind):
+    assert hybrids_of(files | {path: "a = 1"}, {path: "a = 2"}, check).kinds == {path: kind}
