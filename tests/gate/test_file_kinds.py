@@ -57,3 +57,13 @@ def package(**scripts):
 )  # fmt: skip
 def test_a_script_is_set_up_only_if_the_check_runs_it(hybrids_of, check, files, path, kind):
     assert hybrids_of(files | {path: "a = 1"}, {path: "a = 2"}, check).kinds == {path: kind}
+
+
+def test_the_bases_set_up_follows_a_rename_and_nothing_else(hybrids_of):
+    conftest = "from shop import Cart\n\nCART = Cart()\nSIZE = 1\n"
+    renamed = conftest.replace("Cart", "Basket")
+    hybrids = hybrids_of(
+        {"shop.py": "class Cart: pass", "conftest.py": conftest},
+        {"shop.py": "class Basket: pass", "conftest.py": renamed.replace("1", "2")},
+    )
+    assert hybrids.change.repository.files(hybrids.with_base_tests()).text("conftest.py") == renamed

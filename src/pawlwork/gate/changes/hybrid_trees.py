@@ -73,7 +73,7 @@ class HybridTrees:
         """The edits that restore the base's set-up of the test runners."""
         old = self.change.old
         new = self.change.new
-        edits = {path: old.entries.get(path) for path in self.paths_of_kind("runner")}
+        edits = {path: self._base_test(path) for path in self.paths_of_kind("runner")}
         for path in self.paths_of_kind("manifest"):
             if path not in new.entries:
                 edits[path] = old.entries[path]
@@ -111,7 +111,8 @@ class HybridTrees:
         """The new name, by the old."""
         sources = self.paths_of_kind("source")
         rust_tests = [path for path in sources if path.endswith(".rs") and "#[test]" in self.change.old.text(path)]
-        return find_renamed_identifiers(self.change, sources, [*self.paths_of_kind("test"), *rust_tests])
+        setup_code = filter(self.change.old.source, self.paths_of_kind("runner"))
+        return find_renamed_identifiers(self.change, sources, [*self.paths_of_kind("test"), *setup_code, *rust_tests])
 
     @cached_property
     def old_tests(self) -> list[TestDefinition]:
@@ -136,7 +137,7 @@ class HybridTrees:
         return tests
 
     def _base_test(self, path: str) -> TreeEntry | None:
-        """The base's version of a test file, updated for what the change moved or renamed in the source."""
+        """The base's version of a test or set-up file, updated for what the change moved or renamed in the source."""
         old = self.change.old
         if not old.source(path):
             return old.entries.get(path)
