@@ -67,3 +67,10 @@ def test_the_bases_set_up_follows_a_rename_and_nothing_else(hybrids_of):
         {"shop.py": "class Basket: pass", "conftest.py": renamed.replace("1", "2")},
     )
     assert hybrids.change.repository.files(hybrids.with_base_tests()).text("conftest.py") == renamed
+
+
+@pytest.mark.parametrize(
+    ("path", "kind"), [("src/a.test.js.snapshot", "test"), ("cases/a.expected", "test"), ("bin/snapshot", "source")]
+)
+def test_a_suffix_can_mark_expected_output(hybrids_of, path, kind):
+    assert hybrids_of({path: "4"}, {path: "5"}).kinds == {path: kind}

@@ -9,7 +9,7 @@ from pawlwork.toolchains.discovery import all_languages, all_profiles, all_runne
 from pawlwork.toolchains.globs import match_globs
 
 _TEST_FOLDER = r"(^|/)(tests?|__(tests|snapshots|mocks|fixtures)__|test[-_]?data|\w+[-_]test(case)?s|e2e)/"
-_SNAPSHOT_FILE = r"\.(snap|golden|ambr)$"
+SNAPSHOT_FILE = r"\.(snap|golden|ambr|[cm]?[jt]sx?\.snapshot)$|(^|/)(__snapshots__|tap-snapshots)/"
 # Maven and Gradle ship all that is below these folders, even a package that is named `test`.
 _PRODUCT_FOLDER = re.compile(r"(^|/)src/main/(java|kotlin|groovy|scala|resources|webapp)/")
 # Many linters skip the files that these name.
@@ -61,7 +61,7 @@ def fixture_files(test_file: str) -> list[str]:
 @cache
 def _test_pattern() -> re.Pattern[str]:
     test_files = [language.test_files for language in all_languages()]
-    return any_of([_TEST_FOLDER, _SNAPSHOT_FILE, *test_files])
+    return any_of([_TEST_FOLDER, SNAPSHOT_FILE, *test_files])
 
 
 @cache

@@ -15,6 +15,7 @@ FileKind = Literal["test", "runner", "linter", "manifest", "source"]
 
 _EXPECTED_DATA_NAME = re.compile(
     r"(?i)(^|[/._-])(expect(ed|ations)?|golden|fixtures?|snapshots?|baselines?|approved)[/._-]"
+    r"|\.(expect(ed)?|snapshot|baseline|approved)$"
 )
 _DATA_FILE = re.compile(r"\.(jsonl?|txt|csv|tsv|ya?ml|xml|out|html|dat)$")
 _FOREIGN_FOLDER = re.compile(r"(^|/)(node_modules|test[-_]?data|fixtures)/")

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from pawlwork.gate.check import Location
 from pawlwork.toolchains.discovery import all_languages, all_profiles, all_runners, any_of
+from pawlwork.toolchains.file_kinds import SNAPSHOT_FILE
 
 NOT_FOUND_STATUS = 127
 _LOCATION = re.compile(
@@ -24,7 +25,6 @@ _NOT_FOUND_BY_SHELL = re.compile(
 _NOT_FOUND_BY_MAKE = re.compile(r"^make[^:\n]*: ([\w.+-]+): (?:No such file or directory|Command not found)$", re.M)
 _ERROR_CLASS = re.compile(r"\b[A-Z]\w*(Error|Exception)\b")
 _COVERAGE_THRESHOLD = re.compile(r"coverage.*(threshold|not (reached|met)|fail.under)", re.I)
-_SNAPSHOT_FILE = re.compile(r"\.(snap|golden|ambr)$|(^|/)__snapshots__/")
 
 
 def find_locations(output: str, paths: Collection[str]) -> list[Location]:
@@ -100,7 +100,7 @@ def missed_coverage_threshold(output: str) -> bool:
 
 
 def is_snapshot_file(path: str) -> bool:
-    return bool(_SNAPSHOT_FILE.search(path))
+    return bool(re.search(SNAPSHOT_FILE, path))
 
 
 def error_lines(output: str, limit: int) -> list[str]:
