@@ -74,3 +74,24 @@ def test_the_bases_set_up_follows_a_rename_and_nothing_else(hybrids_of):
 )
 def test_a_suffix_can_mark_expected_output(hybrids_of, path, kind):
     assert hybrids_of({path: "4"}, {path: "5"}).kinds == {path: kind}
+
+
+CART = "@pytest.fixture\ndef cart():\n    return [2, 3]\n"
+TOTAL = "def total(cart):\n    return sum(cart)\n"
+BENT = "def test_total(cart):\n    assert total(cart) == 5\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "keeps"),
+    [
+        ("shop_tests.py", f"{TOTAL}{BENT}", {"sum", "5"}),
+        ("check_shop.py", f"{CART}{BENT}".replace("[2, 3]", "sum([])"), {"sum", "5"}),
+        ("shop.py", f"{TOTAL}{CART}{BENT}", {"max", "5"}),
+        ("shop.py", f"{TOTAL}class TestShop:\n    def test_total(self):\n        assert total([]) == 5\n", {"max", "5"}),
+        ("shop.py", f"{TOTAL}def test_port(host):\n    return host == 5\n", {"max", "9"}),
+    ],
+)  # fmt: skip
+def test_a_file_with_reported_tests_gets_the_bases_tests_and_keeps_its_new_source(hybrids_of, path, text, keeps):
+    hybrids = hybrids_of({path: text}, {path: text.replace("sum", "max").replace("5", "9")}, reported=[path])
+    restored = hybrids.change.repository.files(hybrids.with_base_tests()).text(path)
+    assert {word for word in ("sum", "max", "5", "9") if word in restored} == keeps

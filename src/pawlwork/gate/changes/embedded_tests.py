@@ -15,6 +15,8 @@ _SIGN_OF_A_TEST = re.compile(
 )
 _RUST_TEST_ATTRIBUTE = re.compile(r"#\[(cfg\((all\()?test\b|[\w:]*test\b)")
 _PYTHON_TEST_HEAD = re.compile(r"def test\w*\(\)|class \w+\([\w.]*TestCase\)")
+# The product may have such names too, as in `test_connection(host)`, so these must also assert something.
+_PYTHON_ASSERTING_TEST = re.compile(r"(?s)(class Test\w*:.*?\s)?def test_\w*\(.*\b(assert|pytest\.raises)\b")
 _DOC_EXAMPLE = re.compile(r"(?s)```.*?```|>>> .*?(?=\n\s*\n|\"\"\"|'''|\Z)")
 _DOCUMENTED_RUST_ITEMS = {"function_item", "struct_item", "enum_item", "trait_item", "macro_definition"}
 
@@ -101,8 +103,8 @@ def _is_test_item(item: SgNode) -> bool:
         case "if_statement":
             return "import.meta.vitest" in syntax.field_text(item, "condition")
         case "function_definition" | "class_definition" | "decorated_definition":
-            definition = item.field("definition") or item
-            return bool(_PYTHON_TEST_HEAD.match(definition.text()))
+            text = (item.field("definition") or item).text()
+            return bool(_PYTHON_TEST_HEAD.match(text) or _PYTHON_ASSERTING_TEST.match(text))
     return False
 
 

@@ -18,6 +18,8 @@ _EXPECTED_DATA_NAME = re.compile(
     r"|\.(expect(ed)?|snapshot|baseline|approved)$"
 )
 _DATA_FILE = re.compile(r"\.(jsonl?|txt|csv|tsv|ya?ml|xml|out|html|dat)$")
+_FIXTURE = re.compile(r"(?m)^@[\w.]*fixture\b.*\ndef ")
+_MODULE_OF_TESTS = re.compile(r"(?i)(^|[/_])(test|spec)[^/]*$|(^|/)(testing|specs?)/")
 _FOREIGN_FOLDER = re.compile(r"(^|/)(node_modules|test[-_]?data|fixtures)/")
 
 
@@ -50,7 +52,8 @@ def _contains_only_tests(change: Change, path: str) -> bool:
     """A runner also reports tests that are embedded in source files."""
     text = change.old.text(path) or change.new.text(path)
     if path.endswith(".py"):
-        return ">>> " not in text and not re.search(r"(?m)^def (?!test|check|_)", text)
+        has_other_functions = re.search(r"(?m)^def (?!test|check|_)", _FIXTURE.sub("", text))
+        return ">>> " not in text and (not has_other_functions or bool(_MODULE_OF_TESTS.search(path)))
     return not path.endswith(".rs") and "import.meta.vitest" not in text
 
 
