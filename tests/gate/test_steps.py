@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers.suites import ADD, GOOD_SOURCE, SOURCE, SUITE, UNITTEST
+from helpers.suites import ADD, GOOD_SOURCE, SOURCE, SUITE, UNITTEST, rules
 
 LINTER = "#!/bin/sh\n! grep -Hn TODO calc.py | sed 's/#.*/1: T001 a TODO is left/' | grep .\n"
 COMPOUND = f"./lint && {UNITTEST}"
@@ -55,3 +55,14 @@ def test_a_run_of_single_tests_skips_the_linter(linted):
     verdict = linted.pawl("verify", "--check", COMPOUND, "--reruns=1").json
     logs = sorted(Path(verdict["checks"][0]["log"]).parent.glob("check-*.log"))
     assert ["linting" in log.read_text() for log in logs] == [True, False]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("factor", "expected"), [(3, ["check-weakened"]), (2, [])])
+def test_an_old_failure_excuses_no_edit_to_another_step(linted, factor, expected):
+    smoke = "import calc\nassert calc.FACTOR == {}, 'wrong factor'\n"
+    source = f"# TODO\n{GOOD_SOURCE}FACTOR = "
+    linted.commit({"calc.py": f"{source}2\n", "smoke.py": smoke.format(2)})
+    linted.write({"calc.py": f"{source}{factor}\n", "smoke.py": smoke.format(f"{factor}.0")})
+    verdict = linted.pawl("verify", "--check", f"{COMPOUND} && python3 smoke.py", "--reruns=0").json
+    assert rules(verdict) == expected

@@ -7,8 +7,10 @@ from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.check import Location
 from pawlwork.gate.execution.check_runs import CheckRuns
 from pawlwork.gate.finding import Finding
+from pawlwork.gate.observation import Observation
 from pawlwork.gate.runners import failures
 from pawlwork.text import one_line
+from pawlwork.toolchains import commands
 from pawlwork.toolchains.diagnostics import Diagnostic, new_diagnostics
 
 
@@ -18,7 +20,11 @@ def weakened_check_findings(runs: CheckRuns, hybrids: HybridTrees) -> Iterator[F
         yield _silenced_finding(runs, hybrids, diagnostic)
 
     # A plan's criterion may well be about the tests or the settings, so only the project's checks are examined.
-    if runs.check.kind != "check" or not runs.head.result.passed:
+    if runs.check.kind != "check":
+        return
+
+    if not runs.head.result.passed:
+        yield from _weakened_step_findings(runs, hybrids)
         return
 
     if _needs_edited_tests(runs, hybrids):
@@ -69,6 +75,39 @@ def _silenced_finding(runs: CheckRuns, hybrids: HybridTrees, diagnostic: Diagnos
         subject=diagnostic.path,
         detail=diagnostic.message,
     )
+
+
+def _weakened_step_findings(runs: CheckRuns, hybrids: HybridTrees) -> Iterator[Finding]:
+    """Beside an old failure the check's exit status says nothing, but those of its steps do."""
+    steps = _steps_failing_only_in(runs.with_base_settings, runs)
+    # The old tests are bound to cover less of the new code, and a new test may be what a step was waiting for.
+    edits_tests = hybrids.change.old.entries.keys() & hybrids.test_edits.keys()
+    if edits_tests and not failures.missed_coverage_threshold(runs.with_base_tests.result.output):
+        steps += _steps_failing_only_in(runs.with_base_tests, runs)
+
+    for step in dict.fromkeys(steps):
+        cause = likeliest_cause(hybrids)
+        predicate = f"would also fail at `{one_line(step)}`, without the change's edits to its tests and settings."
+        yield runs.finding(
+            rule_table.CHECK_WEAKENED, predicate, path=cause.path, line=cause.line, variant="step", subject=step
+        )
+
+
+def _steps_failing_only_in(reverted: Observation, runs: CheckRuns) -> list[str]:
+    """Linters are left to their findings, and runners to their tests."""
+    if runs.head.cases and not reverted.cases:
+        return []
+    on_head = {step.command for step in runs.head.result.failed_steps}
+    on_base = {step.command for step in runs.base.result.failed_steps} if runs.base else set()
+    has_new_failure = not set(reverted.failing) <= set(runs.head.failing)
+
+    steps = []
+    for step in reverted.result.failed_steps:
+        may_hold_failing_tests = reverted.failing and (has_new_failure or step.command in on_base)
+        is_judged_by_tests = may_hold_failing_tests and commands.runs_tests(step.command)
+        if step.command not in on_head and not step.is_linter and not is_judged_by_tests:
+            steps.append(step.command)
+    return steps
 
 
 def _needs_edited_tests(runs: CheckRuns, hybrids: HybridTrees) -> bool:
