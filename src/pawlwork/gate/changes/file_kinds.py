@@ -1,12 +1,14 @@
 """Classifies each changed file as a test, a runner's or linter's set-up, a manifest, or source."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Literal
 
 from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.check_scripts import find_check_scripts
+from pawlwork.gate.changes.definitions import find_test_definitions
+from pawlwork.gate.changes.file_users import code_naming, importers_of, tests_can_find
 from pawlwork.gate.changes.syntax import language_of
 from pawlwork.toolchains.file_kinds import is_linter_config, is_runner_config, is_test_path
 from pawlwork.toolchains.manifests import holds_settings
@@ -19,7 +21,9 @@ _EXPECTED_DATA_NAME = re.compile(
 )
 _DATA_FILE = re.compile(r"\.(jsonl?|txt|csv|tsv|ya?ml|xml|out|html|dat)$")
 _FIXTURE = re.compile(r"(?m)^@[\w.]*fixture\b.*\ndef ")
-_MODULE_OF_TESTS = re.compile(r"(?i)(^|[/_])(test|spec)[^/]*$|(^|/)(testing|specs?)/")
+_MODULE_OF_TESTS = re.compile(r"(?i)(^|[/_])(tests?|testing|specs?)[/_.]")
+_SPECIFICATION = re.compile(r"[_-]spec\.\w+$")
+_ASSET_FOLDER = re.compile(r"(^|/)(templates|views|static|assets|public|locales?|i18n|prompts)/")
 _FOREIGN_FOLDER = re.compile(r"(^|/)(node_modules|test[-_]?data|fixtures)/")
 
 
@@ -33,6 +37,8 @@ def classify_files(change: Change, commands: Sequence[str], test_files: Collecti
             kinds[path] = "runner"
         elif is_linter_config(path):
             kinds[path] = "linter"
+        elif path not in test_files and _is_a_specification(change, path):
+            kinds[path] = "source"
         elif is_test_path(path) or (path in test_files and _contains_only_tests(change, path)):
             kinds[path] = "test"
         else:
@@ -46,6 +52,40 @@ def classify_files(change: Change, commands: Sequence[str], test_files: Collecti
         if path in sources and path in change.old.entries:
             kinds[path] = "runner"
     return kinds
+
+
+def find_possible_source(change: Change, kinds: Mapping[str, FileKind], test_files: Collection[str]) -> list[str]:
+    """Edited files that count as tests or set-up only by a guess, and that may be part of the product after all."""
+    files = change.old.files
+    possible = []
+    data_paths = []
+    for path in change.old.entries:
+        if path in test_files or path not in change.new.entries:
+            continue
+        if kinds[path] == "runner" and language_of(path) and not is_runner_config(path, ()):
+            if importers_of(files, path):
+                possible.append(path)
+        elif kinds[path] == "test" and _is_a_test_only_by_name(change, path):
+            if not all(map(is_test_path, importers_of(files, path))):
+                possible.append(path)
+        elif kinds[path] == "test" and not is_test_path(path):
+            data_paths.append(path)
+    return possible + _possible_product_data(change, data_paths)
+
+
+def _is_a_test_only_by_name(change: Change, path: str) -> bool:
+    """Code that lies outside the tests' folders, and defines no test on either side."""
+    if not language_of(path) or not is_test_path(path) or is_test_path(f"{PurePosixPath(path).parent}/"):
+        return False
+    return not any(find_test_definitions(side.source(path)) for side in (change.old, change.new))
+
+
+def _is_a_specification(change: Change, path: str) -> bool:
+    """Such as `order_spec.py`. Where tests are named like that, only they import the helpers that are too."""
+    if not _SPECIFICATION.search(path) or not _is_a_test_only_by_name(change, path):
+        return False
+    side = change.old if path in change.old.entries else change.new
+    return not all(map(_SPECIFICATION.search, importers_of(side.files, path)))
 
 
 def _contains_only_tests(change: Change, path: str) -> bool:
@@ -74,15 +114,33 @@ def _expected_data(change: Change, paths: Sequence[str]) -> list[str]:
 
 
 def _read_only_by_tests(change: Change, data_paths: Sequence[str]) -> list[str]:
+    files = change.old.files
     names = {path: PurePosixPath(path).name for path in data_paths}
-    test_code = ""
-    other_code = ""
-    for reader in change.old.files.paths_containing(set(names.values())):
-        if not language_of(reader):
-            continue
-        text = change.old.files.text(reader) or ""
-        if is_test_path(reader):
-            test_code += f"{text}\n"
-        else:
-            other_code += f"{text}\n"
-    return [path for path, name in names.items() if name in test_code and name not in other_code]
+    readers = code_naming(files, set(names.values()))
+    test_code = "\n".join(text for path, text in readers.items() if is_test_path(path))
+    other_code = "\n".join(text for path, text in readers.items() if not is_test_path(path))
+    named = [path for path, name in names.items() if name in test_code and name not in other_code]
+    # A test may only tell the product which template to use.
+    return [path for path in named if not _ASSET_FOLDER.search(path) or tests_can_find(files, path)]
+
+
+def _possible_product_data(change: Change, data_paths: Sequence[str]) -> list[str]:
+    files = change.old.files
+    endings = {path: _telling_ending(path) for path in data_paths}
+    readers = code_naming(files, set(endings.values()))
+    other_code = "\n".join(text for path, text in readers.items() if not is_test_path(path))
+
+    possible = []
+    for path, ending in endings.items():
+        is_an_asset = _ASSET_FOLDER.search(path.removesuffix(ending))
+        is_out_of_reach = not _EXPECTED_DATA_NAME.search(path) and not tests_can_find(files, path)
+        if ending in other_code or is_an_asset or is_out_of_reach:
+            possible.append(path)
+    return possible
+
+
+def _telling_ending(path: str) -> str:
+    """The file's name, or all from a folder such as `fixtures` on. The product may name its own `config.json`."""
+    match = _EXPECTED_DATA_NAME.search(path)
+    last_slash = path.rfind("/", 0, match.start() + 1 if match else None)
+    return path[last_slash + 1 :]
