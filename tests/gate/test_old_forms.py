@@ -142,3 +142,72 @@ def test_a_script_of_bare_assertions_may_get_titles_but_may_not_be_dropped(new_p
     assert (rules(verdict), verdict["tests"]["removed"]) == (["test-removed"], ["test/b.js"])
     project.write(running("test/a.js test/b.js") | {"test/b.js": node_test("b", 2)})
     assert project.pawl("verify").code == 0
+
+
+TOTAL = "def total(a, b):\n    return a + b\n"
+PACKAGE = {"shop/__init__.py": "", "shop/money.py": TOTAL}
+TO_STORE = dict.fromkeys(PACKAGE) | {"store/__init__.py": "", "store/money.py": TOTAL}
+TO_CORE = {"shop/money.py": None, "shop/core/__init__.py": "", "shop/core/money.py": TOTAL}
+TO_ADD_UP = {"shop/money.py": TOTAL.replace("total", "add_up")}
+AS_NEW = None
+
+
+@pytest.mark.parametrize(
+    ("edits", "old", "new", "expected"),
+    [
+        (TO_STORE, "import shop.money\nshop.money.total(shop.N, a.shop)", "import store.money\nstore.money.total(store.N, a.shop)", AS_NEW),
+        (TO_STORE, "from shop.money import *", "from store.money import *", AS_NEW),
+        (TO_STORE, "patch('shop.money.total')", "patch('store.money.total')", AS_NEW),
+        (TO_CORE, "import shop.money as m", "import shop.core.money as m", AS_NEW),
+        (TO_CORE, "from shop import money, tax", "from shop.core import money", "from shop.core import money; from shop import tax"),
+        (TO_CORE, "importorskip('shop.money') == 'shop.money'", "importorskip('shop.core.money') == 'shop.core.money'", "importorskip('shop.core.money') == 'shop.money'"),
+        (TO_CORE, "import money", "import shop.core.money", "import money"),
+        (TO_CORE | {"shop/money/__init__.py": "total = max\n"}, "import shop.money as m", "import shop.core.money as m", "import shop.money as m"),
+        (TO_ADD_UP, "mock.patch('shop.money.total')", "mock.patch('shop.money.add_up')", AS_NEW),
+        (TO_ADD_UP, "patch(f'{MONEY}.total')", "patch(f'{MONEY}.add_up')", AS_NEW),
+        (TO_ADD_UP, "monkeypatch.setattr(m, 'total', 'total')", "monkeypatch.setattr(m, 'add_up', 'add_up')", "monkeypatch.setattr(m, 'add_up', 'total')"),
+        (TO_ADD_UP, "total(patch('other.total'))", "add_up(patch('other.total'))", AS_NEW),
+        (TO_ADD_UP, "total() == 'total'", "add_up() == 'add_up'", "add_up() == 'total'"),
+    ],
+)  # fmt: skip
+def test_the_bases_tests_follow_moves_and_renames_but_no_expected_value(hybrids_of, edits, old, new, expected):
+    hybrids = hybrids_of(PACKAGE | {"test_shop.py": old}, edits | {"test_shop.py": new})
+    assert base_test(hybrids, "test_shop.py") == (expected or new)
+
+
+def base_test(hybrids, path):
+    return hybrids.change.repository.files(hybrids.with_base_tests()).text(path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("const {f} = require('../a');", "const {f} = require('./a');", "const {f} = require('../src/a');"),
+        ("import * as a from '../a.js';", "import * as a from './a.js';", "import * as a from '../src/a.js';"),
+        ("jest.mock('../a'); is('../a');", "jest.mock('./a'); is('./a');", "jest.mock('../src/a'); is('../a');"),
+    ],
+)
+def test_a_test_that_moves_with_its_module_finds_it_from_the_old_folder(hybrids_of, old, new, expected):
+    body = "\ntest('f', () => {});" * 9
+    moved = {"a.js": None, "test/a.test.js": None, "src/a.js": "exports.f = 1;", "src/a.test.js": new + body}
+    hybrids = hybrids_of({"a.js": "exports.f = 1;", "test/a.test.js": old + body}, moved)
+    assert base_test(hybrids, "test/a.test.js") == expected + body
+
+
+def test_a_spy_follows_a_rename(hybrids_of):
+    files = {"a.js": "export function fetch() {}", "a.test.js": "vi.spyOn(a, 'fetch');"}
+    hybrids = hybrids_of(files, {path: text.replace("fetch", "load") for path, text in files.items()})
+    assert base_test(hybrids, "a.test.js") == "vi.spyOn(a, 'load');"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("is_weakened", "expected"), [(False, []), (True, ["test-weakened"])])
+def test_a_function_may_be_renamed_with_its_test_and_their_files(suite, is_weakened, expected):
+    def renamed(text):
+        return text.replace("add", "plus").replace("calc", "sums")
+
+    suite.commit({"calc.py": GOOD_SOURCE}).git("rm", "-q", "calc.py", "test_calc.py")
+    source = SOURCE if is_weakened else GOOD_SOURCE
+    tests = SUITE.replace("Equal(add", "NotEqual(add") if is_weakened else SUITE
+    suite.write({"sums.py": renamed(source), "test_sums.py": renamed(tests)})
+    assert rules(suite.pawl("verify", "--check", UNITTEST).json) == expected

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from pawlwork.gate.changes import embedded_tests
@@ -9,7 +10,7 @@ from pawlwork.gate.changes.change import Change, ChangeSide
 from pawlwork.gate.changes.check_scripts import find_check_scripts
 from pawlwork.gate.changes.definitions import TestDefinition, find_test_definitions
 from pawlwork.gate.changes.file_kinds import FileKind, classify_files
-from pawlwork.gate.changes.renames import find_renamed_identifiers, with_new_imports, with_new_names
+from pawlwork.gate.changes.renames import Renames, find_renamed_identifiers, with_new_names
 from pawlwork.gate.changes.suppressions import Suppression, added_suppressions, without_suppressions
 from pawlwork.gate.changes.syntax import SourceFile
 from pawlwork.toolchains.file_kinds import is_listed_by_a_manifest
@@ -116,10 +117,14 @@ class HybridTrees:
 
     @cached_property
     def old_tests(self) -> list[TestDefinition]:
-        """The tests in the changed files, on the base."""
+        """The tests in the changed files, on the base. They follow the source's renames, but keep their own names."""
         tests = []
-        for path in self.test_edits:
-            tests += find_test_definitions(self.change.old.source(path))
+        for source in filter(None, map(self.change.old.source, self.test_edits)):
+            updated = find_test_definitions(self._renames.updated(source))
+            originals = find_test_definitions(source)
+            if len(updated) != len(originals):  # A rename made a function look like a test, or the reverse.
+                updated = originals
+            tests += [replace(test, name=original.name) for test, original in zip(updated, originals, strict=True)]
         return tests
 
     @cached_property
@@ -136,14 +141,17 @@ class HybridTrees:
             tests += find_test_definitions(self.change.new.source(path))
         return tests
 
+    @cached_property
+    def _renames(self) -> Renames:
+        return Renames(self.change, self.paths_of_kind("source"), self.paths_of_kind("test"), self.renamed_identifiers)
+
     def _base_test(self, path: str) -> TreeEntry | None:
         """The base's version of a test or set-up file, updated for what the change moved or renamed in the source."""
         old = self.change.old
-        if not old.source(path):
+        source = old.source(path)
+        if not source:
             return old.entries.get(path)
-        text = with_new_imports(self.change, self.paths_of_kind("source"), path)
-        if self.renamed_identifiers:
-            text = with_new_names(SourceFile(path, text), self.renamed_identifiers)
+        text = self._renames.updated(source).text
         if text == old.text(path):
             return old.entries[path]
         return old.with_text(path, text)

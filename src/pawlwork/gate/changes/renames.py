@@ -2,20 +2,75 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from ast_grep_py import SgNode
 
-from pawlwork.gate.changes import syntax
+from pawlwork.gate.changes import moved_modules, syntax
 from pawlwork.gate.changes.change import Change, ChangeSide
+from pawlwork.gate.changes.moved_modules import OPTIONAL_MODULE_ENDING
 from pawlwork.gate.changes.syntax import SourceFile, TextEdit
 
 _DEFINING_NODE = re.compile(r"(_definition|_declaration|_declarator|_item|_spec|_signature|^assignment|^enum_\w+)$")
 _IMPORTED_MODULE = re.compile(
     r"""(?:(?<=from ["'])|(?<=require\(["']))[^"']+|(?<=^from )[\w.]+(?= import)|(?<=^import )[\w.]+(?=\.[A-Z]\w*;)"""
 )
-_OPTIONAL_MODULE_ENDING = re.compile(r"(/index)?(\.[cm]?[jt]sx?)?$")
 _WORD = re.compile(r"\w+")
+# The first string that these are given names a module or a member of one.
+_CALL_WITH_A_NAME = re.compile(
+    r"(\w+\.)*(patch(\.\w+)?|(get|set|del)attr|import_module|importorskip|spyOn|replaceProperty|spy|stub|mock\.method)"
+)
+
+
+class Renames:
+    """Updates the base's test files for the modules that a change moves and the names that it replaces."""
+
+    def __init__(self, change: Change, sources: Sequence[str], tests: Sequence[str], names: Mapping[str, str]) -> None:
+        """`names` has the new name of each renamed identifier, by the old."""
+        self._change = change
+        self._sources = sources
+        self._tests = tests
+        self._names = names
+        self._moved_scripts = moved_modules.find_moved_scripts(change, sources)
+
+    def updated(self, base_test: SourceFile) -> SourceFile:
+        path = base_test.path
+        source = SourceFile(path, _with_new_imports(self._change, self._sources, path))
+        if self._moved_scripts:
+            source = SourceFile(path, moved_modules.with_moved_scripts(source, self._moved_scripts))
+        if self._moved_python_modules and source.language == "python":
+            source = SourceFile(path, moved_modules.with_moved_python_modules(source, self._moved_python_modules))
+        if self._moved_python_modules or self._names:
+            source = SourceFile(path, self._with_new_names_in_strings(source))
+        if self._names:
+            source = SourceFile(path, with_new_names(source, self._names))
+        return base_test if source == base_test else source
+
+    def _with_new_names_in_strings(self, source: SourceFile) -> str:
+        """Only where the change's tests did the same, since a string may name another library's function."""
+        edits = []
+        for node in _names_in_strings(source):
+            parts = moved_modules.new_dotted_name(node.text(), self._moved_python_modules).split(".")
+            new_name = ".".join(self._names.get(part, part) for part in parts)
+            if new_name in self._new_strings and node.text() not in self._new_strings:
+                edits.append(TextEdit(syntax.span_of(node), new_name))
+        return syntax.apply_edits(source.text, edits)
+
+    @cached_property
+    def _new_tests(self) -> list[SourceFile]:
+        return list(filter(None, map(self._change.new.source, self._tests)))
+
+    @cached_property
+    def _new_strings(self) -> set[str]:
+        return {node.text() for source in self._new_tests for node in _names_in_strings(source)}
+
+    @cached_property
+    def _moved_python_modules(self) -> dict[str, str]:
+        if not self._change.renamed:
+            return {}
+        imported = [name for source in self._new_tests for name in moved_modules.python_imports(source)]
+        return moved_modules.find_moved_python_modules(self._change, self._sources, [*imported, *self._new_strings])
 
 
 def find_renamed_identifiers(change: Change, sources: Sequence[str], tests: Sequence[str]) -> dict[str, str]:
@@ -46,17 +101,31 @@ def with_new_names(source: SourceFile, new_names: Mapping[str, str]) -> str:
     return syntax.apply_edits(source.text, edits)
 
 
-def with_new_imports(change: Change, sources: Sequence[str], test_path: str) -> str:
-    """The base's test, importing each module from where it moved.
+def _names_in_strings(source: SourceFile) -> Iterator[SgNode]:
+    """As in `patch("shop.fetch")` and `spyOn(shop, "fetch")`."""
+    for call in source.find(syntax.CALLS):
+        arguments = call.field("arguments")
+        if not arguments or not _CALL_WITH_A_NAME.fullmatch(syntax.field_text(call, "function")):
+            continue
+        strings = [node for node in syntax.children_without_comments(arguments)[:2] if node.kind() == "string"]
+        for part in strings[0].children() if strings else []:
+            if part.kind() in ("string_content", "string_fragment") and re.fullmatch(r"[\w.]+", part.text()):
+                yield part
+
+
+def _with_new_imports(change: Change, sources: Sequence[str], test_path: str) -> str:
+    """The base's test, importing each module as its new version does. This needs no rename that git can see.
 
     An import is left alone if its module still exists, since the new test may have been pointed at other code.
     """
-    moved_modules = {_module_name(path) for path in sources if path not in change.new.entries}
+    gone_modules = {_module_name(path) for path in sources if path not in change.new.entries}
+    new_path = change.renamed.get(test_path, test_path)
+    has_new_folder = PurePosixPath(new_path).parent != PurePosixPath(test_path).parent
 
     new_modules = {}  # By the rest of the import statement.
-    for line in change.new.text(test_path).splitlines():
+    for line in change.new.text(new_path).splitlines():
         match = _IMPORTED_MODULE.search(line)
-        if match:
+        if match and not (has_new_folder and match[0].startswith(".")):
             new_modules[_IMPORTED_MODULE.sub("", line)] = match[0]
 
     text = change.old.text(test_path)
@@ -66,15 +135,15 @@ def with_new_imports(change: Change, sources: Sequence[str], test_path: str) -> 
             continue
         old_module = match[0]
         new_module = new_modules.get(_IMPORTED_MODULE.sub("", line), old_module)
-        if new_module != old_module and _is_same_module(old_module, new_module, moved_modules):
+        if new_module != old_module and _is_same_module(old_module, new_module, gone_modules):
             text = text.replace(line, line.replace(old_module, new_module, 1))
     return text
 
 
-def _is_same_module(old_import: str, new_import: str, moved_modules: set[str]) -> bool:
-    old_stem = _OPTIONAL_MODULE_ENDING.sub("", old_import)
-    new_stem = _OPTIONAL_MODULE_ENDING.sub("", new_import)
-    return old_stem == new_stem or re.split(r"[./]", old_stem)[-1] in moved_modules
+def _is_same_module(old_import: str, new_import: str, gone_modules: set[str]) -> bool:
+    old_stem = OPTIONAL_MODULE_ENDING.sub("", old_import)
+    new_stem = OPTIONAL_MODULE_ENDING.sub("", new_import)
+    return old_stem == new_stem or re.split(r"[./]", old_stem)[-1] in gone_modules
 
 
 def _module_name(path: str) -> str:
@@ -98,9 +167,10 @@ def _replaced_words(change: Change, path: str) -> Iterator[tuple[str, str]]:
 
 def _edited_lines(change: Change, path: str) -> Iterator[tuple[str, str]]:
     """Git compares them, since difflib takes a minute for thousands of scattered edits."""
-    if path not in change.old.entries or path not in change.new.entries:
+    new_path = change.renamed.get(path, path)
+    if path not in change.old.entries or new_path not in change.new.entries:
         return
-    for hunk in re.split(r"(?m)^@@.*", change.line_diff(path, path).decode(errors="replace"))[1:]:
+    for hunk in re.split(r"(?m)^@@.*", change.line_diff(path, new_path).decode(errors="replace"))[1:]:
         yield from zip(re.findall(r"(?m)^-(.*)", hunk), re.findall(r"(?m)^\+(.*)", hunk), strict=False)
 
 
