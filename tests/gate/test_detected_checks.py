@@ -120,6 +120,36 @@ def test_a_file_outside_all_projects_is_checked_by_those_that_name_it_or_else_by
     assert project.pawl("verify").json["tests"]["broken"] == ["test_api.py::test_limit"]
 
 
+def move_project(project, old, new):
+    (project.root / new).mkdir(exist_ok=True)
+    project.git("mv", *(old + name for name in ("pyproject.toml", "calc.py", "test_calc.py")), new)
+
+
+def python_project(folder, source=GOOD_SOURCE):
+    return {f"{folder}pyproject.toml": "", f"{folder}calc.py": source, f"{folder}test_calc.py": SUITE}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("old", ["", "api/"])
+def test_a_project_that_is_moved_keeps_its_old_failure_and_is_held_to_its_tests(new_project, old):
+    project = new_project().commit(python_project(old, SOURCE))
+    move_project(project, old, "backend/")
+    verdict = project.pawl("verify", "--reruns=0").json
+    assert (verdict["verdict"], verdict["base"]) == ("pass", project.git("rev-parse", "HEAD").strip())
+
+    without_twice = SUITE.partition("    def test_twice")[0]
+    project.write({"backend/calc.py": SOURCE.replace("* 2", "* 3"), "backend/test_calc.py": without_twice})
+    assert rules(project.pawl("verify", "--reruns=0").json, "fail") == ["test-removed"]
+
+
+@pytest.mark.slow
+def test_a_test_that_the_move_itself_breaks_is_no_old_failure(new_project):
+    reads_api = f"{SUITE}\n    def test_reads(self):\n        open('../api/calc.py').close()\n"
+    project = new_project().commit(python_project("api/") | service("web", reads_api))
+    move_project(project, "api/", "backend/")
+    assert project.pawl("verify", "--reruns=0").json["verdict"] == "fail"
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("folder", ["", "app/"])
 def test_a_project_whose_tests_all_failed_before_is_no_fail(new_project, folder):

@@ -23,8 +23,10 @@ from pawlwork.gate.execution.reach_probes import ReachProbes
 from pawlwork.gate.execution.verdict_cache import VerdictCache
 from pawlwork.gate.execution.workdir import acquire_workdir
 from pawlwork.gate.finding import Finding, sort_by_severity
+from pawlwork.gate.moved_projects import ProjectMoves
 from pawlwork.gate.projects import SourceProject
 from pawlwork.gate.proof.assessment import assess
+from pawlwork.gate.real_base import RealBase
 from pawlwork.gate.rules import unchecked_code
 from pawlwork.gate.rules.evaluation import evaluate
 from pawlwork.gate.rules.unusable_checks import UnusableChecks, no_working_check_finding, replaced_check_findings
@@ -60,7 +62,7 @@ class Gate:
             if verdict and verdict.tree == tree:
                 await self.context.announce("this tree was judged before, and nothing has changed since")
                 return verdict
-            verdict = await self._judge(tree, logs)
+            verdict = await self._judge_across_moves(tree, logs)
             cache.save(verdict)
             return verdict
 
@@ -68,9 +70,25 @@ class Gate:
         """All that `judge` is asked, apart from the context. It compares equal for the same question."""
         return (tree, {name: value for name, value in vars(self).items() if name != "context"})
 
-    async def _judge(self, tree: str, logs: Path) -> Verdict:
+    async def _judge_across_moves(self, tree: str, logs: Path) -> Verdict:
+        """A project that the change moves is compared with a base in which it is moved likewise."""
         change = self._change_to(tree)
-        affected = check_detection.affected_projects(change) if self.detects_checks else []
+        moves = ProjectMoves.find(change) if self.detects_checks else None
+        if not moves:
+            return await self._judge(change, logs)
+
+        repository = self.context.repository
+        moved_base = repository.files(moves.moved_tree())
+        commit = repository.protect_object(repository.commit(moved_base.tree, self.context.base, "Move projects\n"))
+        checks = moves.root_checks(self.checks, moved_base, self.all_required)
+        gate = replace(self, context=replace(self.context, base=commit), checks=checks)
+        return await gate._judge(gate._change_to(tree), logs, RealBase(self.context, self.checks, moves))
+
+    async def _judge(self, change: Change, logs: Path, real_base: RealBase | None = None) -> Verdict:
+        """`real_base` is given if this gate's base has moved projects."""
+        tree = change.new.files.tree
+        whole_change = real_base.moves.change if real_base else change
+        affected = check_detection.affected_projects(whole_change) if self.detects_checks else []
         checks = self._checks_for(change, affected)
         results: list[CheckResult] = []
         findings: list[Finding] = []
@@ -124,6 +142,8 @@ class Gate:
             assessment = await assess(executor, code, all_runs, evaluation, self.seconds_to_prove)
         results += evaluation.results
         findings += [*evaluation.findings, *assessment.findings]
+        if real_base:
+            findings += real_base.moves.findings(self.planned_files)
 
         # 7. Run the hidden checks, and add everything up.
         results += await run_hidden_checks(self.context, self.hidden_checks, change, logs)
@@ -137,6 +157,8 @@ class Gate:
 
         dependencies = changed_dependencies(change.old.files, change.new.files)
         verdict = self._build_verdict(tree, results, findings, evaluation.tests)
+        if real_base:
+            verdict = await real_base.correct(verdict, all_runs, unusable.results, logs)
         details = {"dependencies": dependencies, "reach": assessment.reach, "proof": assessment.proof}
         return verdict.model_copy(update=details).with_results(verdict.checks, verdict.findings)
 
