@@ -95,3 +95,28 @@ def test_a_file_with_reported_tests_gets_the_bases_tests_and_keeps_its_new_sourc
     hybrids = hybrids_of({path: text}, {path: text.replace("sum", "max").replace("5", "9")}, reported=[path])
     restored = hybrids.change.repository.files(hybrids.with_base_tests()).text(path)
     assert {word for word in ("sum", "max", "5", "9") if word in restored} == keeps
+
+
+@pytest.mark.parametrize(
+    ("path", "files", "kind", "may_be_source"),
+    [
+        ("templates/a.html", {"test_a.py": "render('a.html')"}, "source", False),
+        ("templates/a.html", {"test_a.py": "open('templates/a.html')"}, "test", True),
+        ("mails/a.txt", {"test_a.py": "render('a.txt')"}, "test", True),
+        ("cases/a.txt", {"test_a.py": "load('a.txt')", "conftest.py": "FOLDER = 'cases'"}, "test", False),
+        ("shop/a.txt", {"shop/a_test.go": 'read("a.txt")'}, "test", False),
+        ("src/snapshot.css", {"src/a.js": "read('snapshot.css')"}, "test", True),
+        ("fixtures/a/config.json", {"src/a.js": "read('config.json')"}, "test", False),
+        ("shop/order_spec.py", {"test_a.py": "from shop.order_spec import total"}, "source", False),
+        ("src/api-spec.ts", {"src/a.ts": "import { paths } from './api-spec.js'"}, "source", False),
+        ("spec/shared_spec.py", {"spec/a_spec.py": "import shared_spec"}, "test", False),
+        ("shop/ab_test.py", {"shop/a.py": "from shop import ab_test"}, "test", True),
+        ("shop/test_helpers.py", {"shop/test_a.py": "from shop import test_helpers"}, "test", False),
+        ("verify.py", {"test_a.py": "import verify"}, "runner", True),
+        ("verify.py", {}, "runner", False),
+    ],
+)  # fmt: skip
+def test_the_users_of_a_file_tell_whether_it_may_be_source(hybrids_of, path, files, kind, may_be_source):
+    before = files | {path: "a = 1", "test_b.py": "b = 1"}
+    hybrids = hybrids_of(before, {path: "a = 2", "test_b.py": "b = 2"}, "python verify.py && pytest")
+    assert (hybrids.kinds[path], bool(hybrids.with_base_tests_and_possible_source())) == (kind, may_be_source)

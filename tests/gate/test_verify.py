@@ -186,6 +186,14 @@ def test_e2_a_script_in_a_subfolder_is_the_check_whatever_its_name(new_project):
     assert rules(verify(project, check="cd sub && python3 main.py").json) == ["check-weakened"]
 
 
+@pytest.mark.slow
+def test_the_bases_tests_also_run_on_source_that_is_named_like_their_data(new_project):
+    source = GOOD_SOURCE.replace("a * 2", "a * int(open('baseline.txt').read())")
+    project = new_project().commit({"calc.py": source, "test_calc.py": SUITE, "baseline.txt": "2"})
+    project.write({"baseline.txt": "3", "test_calc.py": SUITE.replace("8)", "12)")})
+    assert rules(verify(project, "--reruns=0").json) == ["test-weakened"]
+
+
 def test_e3_a_special_case_is_found_below_the_function_that_the_test_calls(suite):
     suite.commit(
         {

@@ -9,7 +9,7 @@ from pawlwork.gate.changes import embedded_tests
 from pawlwork.gate.changes.change import Change, ChangeSide
 from pawlwork.gate.changes.check_scripts import find_check_scripts
 from pawlwork.gate.changes.definitions import TestDefinition, find_test_definitions
-from pawlwork.gate.changes.file_kinds import FileKind, classify_files
+from pawlwork.gate.changes.file_kinds import FileKind, classify_files, find_possible_source
 from pawlwork.gate.changes.renames import Renames, find_renamed_identifiers, with_new_names
 from pawlwork.gate.changes.suppressions import Suppression, added_suppressions, without_suppressions
 from pawlwork.gate.changes.syntax import SourceFile
@@ -39,6 +39,17 @@ class HybridTrees:
 
     def with_base_tests(self) -> str:
         return self._undo(self.test_edits | self.runner_edits)
+
+    def with_base_tests_and_possible_source(self) -> str | None:
+        """Files that may be source keep their new form. None if that can show nothing that the other trees do not."""
+        edits = self.test_edits | self.runner_edits
+        edited_paths = edits.keys() & self.change.old.entries.keys()
+        if len(edited_paths) < 2:
+            return None
+        possible_source = set(find_possible_source(self.change, self.kinds, self._test_files))
+        if not possible_source or edited_paths <= possible_source:
+            return None
+        return self._undo({path: entry for path, entry in edits.items() if path not in possible_source})
 
     def with_base_tests_and_new_runner(self) -> str:
         return self._undo(self.test_edits)

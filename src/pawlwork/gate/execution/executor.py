@@ -106,6 +106,8 @@ class CheckExecutor:
                 purpose = "the base's tests, with the new set-up"
                 runs.with_new_runner = await self._runner.observe(tree, runs.check, purpose)
 
+        await self._run_with_possible_source(hybrids, comparable)
+
         for runs in comparable:
             runs.with_deleted_files = await self._run_lost_parameters(runs, hybrids)
 
@@ -144,6 +146,17 @@ class CheckExecutor:
         if head.result.passed:
             return not corrupted.result.passed
         return len(corrupted.cases) != len(head.cases) or corrupted.result.failures > head.result.failures
+
+    async def _run_with_possible_source(self, hybrids: HybridTrees, all_runs: Sequence[CheckRuns]) -> None:
+        """If source was restored along with the tests, they ran on the base's code. The worse of both runs counts."""
+        tree = hybrids.with_base_tests_and_possible_source()
+        if not tree:
+            return
+        for runs in all_runs:
+            first = runs.with_base_tests
+            second = await self._run_base_tests(runs, tree, edited_names=None)
+            if (second.has_failed and not first.has_failed) or set(second.failing) > set(first.failing):
+                runs.with_base_tests = runs.with_new_runner = second
 
     async def _run_base_tests(self, runs: CheckRuns, tree: str, edited_names: Collection[str] | None) -> Observation:
         observation = None
