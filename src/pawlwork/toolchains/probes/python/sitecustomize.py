@@ -75,7 +75,8 @@ def _origin_of_key_error(error: Any) -> str:
         return ""
     while traceback.tb_next:
         traceback = traceback.tb_next
-    return f"\n{os.path.basename(traceback.tb_frame.f_code.co_filename)}:{traceback.tb_lineno}: KeyError"
+    file_name = traceback.tb_frame.f_code.co_filename.rpartition(os.sep)[2]
+    return f"\n{file_name}:{traceback.tb_lineno}: KeyError"
 
 
 def _report(result: Any, open_file: Any = os.open) -> int:
