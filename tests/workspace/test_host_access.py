@@ -4,8 +4,11 @@ import socket
 import socketserver
 import threading
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
+
+from pawlwork.workspace.host_access import HostAccess
 
 from helpers.project import FIXING
 from helpers.scripted import call, plan, shell, steps
@@ -139,3 +142,9 @@ def test_hints(needy, sandbox, tmp_path, output, advice):
     findings = needy.pawl("verify", "--check", "cat output; false", "--require=green").json["findings"]
     hints = [finding["message"] for finding in findings if finding["rule"] == "sandbox"]
     assert [advice in hint for hint in hints] == ([True] if advice else [])
+
+
+def test_git_is_not_asked_where_there_is_no_secret():
+    repository = Mock()
+    access = HostAccess.from_settings(repository, "base", ["MODE=test"], [], [])
+    assert (access.variables, access.secrets, repository.mock_calls) == ({"MODE": "test"}, [], [])

@@ -52,11 +52,8 @@ def build_sandbox_config(
     # Only the user's own commands can make more of the host visible. A plan's commands were written by a model.
     user_commands = [*settings.checks, settings.setup or "", settings.agent_command or ""]
     host = build_host_view(user_commands, _readable_paths(settings, repository.root), repository.root)
-    committed = [repository.head_files()]
-    if base:
-        committed.append(repository.files(repository.tree_of(base)))
     host_access = HostAccess.from_settings(
-        repository, committed, settings.check_env, settings.check_files, settings.check_ports
+        repository, base, settings.check_env, settings.check_files, settings.check_ports
     )
     limits = ResourceLimits(settings.sandbox_memory, settings.sandbox_processes)
     return SandboxConfig(choose_sandbox(settings.sandbox), host, home, settings.network, on_line, host_access, limits)

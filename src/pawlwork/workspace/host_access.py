@@ -37,12 +37,12 @@ class HostAccess:
     def from_settings(
         cls,
         repository: Repository,
-        committed: Sequence[TreeFiles],
+        base: str | None,
         variables: Sequence[str],
         paths: Sequence[str],
         ports: Sequence[int],
     ) -> "HostAccess":
-        """A value in the settings or in all the `committed` trees, such as a default password, is not a secret."""
+        """A value in the settings or committed in both HEAD and `base`, such as a default password, is not a secret."""
         values = resolve_variables(variables, "check_env")
         files = _read_check_files(repository, paths)
         # An entry of the form NAME=VALUE is not a key of `values`, so only inherited variables are candidates.
@@ -50,8 +50,12 @@ class HostAccess:
         for data in files.values():
             candidates += parse_assignments(data)
         found = find_secrets(candidates, by_shape=True)
-        secrets = list(dict.fromkeys(secret for tree in committed for secret in uncommitted_secrets(tree, found)))
-        return cls(values, files, tuple(dict.fromkeys(ports)), secrets)
+        secrets = []
+        if found:  # Most projects have none, and need not wait for git.
+            secrets += uncommitted_secrets(repository.head_files(), found)
+            if base:
+                secrets += uncommitted_secrets(repository.files(repository.tree_of(base)), found)
+        return cls(values, files, tuple(dict.fromkeys(ports)), list(dict.fromkeys(secrets)))
 
     @property
     def digest(self) -> str:
