@@ -68,6 +68,8 @@ def cleared_environment(request, monkeypatch, tmp_path):
     if real:
         values |= {name: value for name, value in os.environ.items() if _FOR_DOWNLOADS.fullmatch(name)}
         values |= {"PATH": os.environ["PATH"], "HF_HOME": os.environ.get("HF_HOME", Path.home() / ".cache/huggingface")}
+        if INSTALLS and not request.node.get_closest_marker("cold_go"):
+            values["PATH"] = f"{INSTALLS}/warm-go/bin:{values['PATH']}"
         values["PAWL_RERUNS"] = 1  # Enough to try each runner's filter.
         values |= {"RUSTUP_HOME": os.environ.get("RUSTUP_HOME", Path.home() / ".rustup")}
     else:

@@ -54,6 +54,7 @@ CASES = {
     ],
     indirect=["sandbox"],
 )
+@pytest.mark.cold_go
 def test_it_works_with_no_settings(new_project, sandbox, language):
     files, source, failing_place = CASES[language]
     project = new_project()
