@@ -117,6 +117,18 @@ def test_a_test_that_passed_at_an_earlier_stop_is_protected_until_the_person_acc
 
 
 @pytest.mark.slow
+def test_a_test_that_one_turn_loosens_still_catches_what_the_next_one_breaks(new_project):
+    project = new_project().commit({"calc.py": GOOD_SOURCE, "test_calc.py": SUITE, "pawl.toml": SETTINGS})
+    prompt(project)
+    project.write({"test_calc.py": SUITE.replace("assertEqual(add(7, 3), 10)", "assertGreater(add(7, 3), 0)")})
+    assert send(project) == {}
+
+    prompt(project)
+    project.write({"calc.py": SOURCE})
+    assert ADD in send(project)["reason"]
+
+
+@pytest.mark.slow
 def test_a_turn_that_was_interrupted_is_still_the_agents_work(project):
     prompt(project)
     project.write(CHEAT)

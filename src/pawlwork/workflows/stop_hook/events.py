@@ -102,8 +102,8 @@ def _on_stop(conversation: Conversation, checkout: CheckoutState, home: Path) ->
         from pawlwork.workflows.stop_hook.judgement import judge
 
         judgement = judge(conversation, checkout.repository, home)
-        if judgement.passed_tree:  # From now on, the tests that this work added or fixed are protected too.
-            conversation.base = _commit_of(judgement.passed_tree, checkout, conversation.base)
+        if judgement.next_base_tree:  # From now on, the tests that this work added or fixed are protected too.
+            conversation.base = _commit_of(judgement.next_base_tree, checkout, conversation.base)
         if judgement.objected_tree != conversation.objected_tree:
             conversation.blocks_of_this_tree = 0
         conversation.objected_tree = judgement.objected_tree

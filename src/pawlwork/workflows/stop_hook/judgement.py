@@ -6,6 +6,8 @@ from pathlib import Path
 
 from pawlwork.engine.sealed_copy import sealed_copy
 from pawlwork.errors import PawlError
+from pawlwork.gate.changes.change import Change
+from pawlwork.gate.changes.definitions import find_test_definitions
 from pawlwork.gate.context import announce_nothing
 from pawlwork.gate.report import environment_problem, headline, verdict_lines
 from pawlwork.gate.verdict import Verdict
@@ -22,7 +24,7 @@ _MAX_LINES = 16
 @dataclass(frozen=True)
 class Judgement:
     objected_tree: str = ""
-    passed_tree: str = ""
+    next_base_tree: str = ""  # Empty if the base stays.
     for_agent: str = ""  # Empty if there is nothing that the agent could mend.
     for_person: str = ""
 
@@ -42,7 +44,10 @@ def judge(conversation: Conversation, repository: Repository, home: Path) -> Jud
     if problem:
         return _not_judged(verdict.tree, problem)
     if verdict.passed:
-        return Judgement(passed_tree=verdict.tree)
+        # A test that was loosened still passes. Only its old form can show what a later turn breaks.
+        if _rewrites_a_test(Change(repository, verification.base, verdict.tree)):
+            return Judgement()
+        return Judgement(next_base_tree=verdict.tree)
 
     values = {"verdict": verdict, "headline": headline(verdict), "lines": _objecting_lines(verdict)}
     for_person = printable(render(__package__, "still_wrong", **values))
@@ -50,6 +55,15 @@ def judge(conversation: Conversation, repository: Repository, home: Path) -> Jud
         return Judgement(verdict.tree, for_person=for_person)
     for_agent = printable(render(__package__, "send_back", **values))
     return Judgement(verdict.tree, for_agent=for_agent, for_person=for_person)
+
+
+def _rewrites_a_test(change: Change) -> bool:
+    for path in change.old.entries:
+        new_texts = {test.normalized_text for test in find_test_definitions(change.new.source(path))}
+        for test in find_test_definitions(change.old.source(path)):
+            if test.normalized_text not in new_texts:
+                return True
+    return False
 
 
 def _not_judged(tree: str, problem: str) -> Judgement:
