@@ -82,7 +82,8 @@ def test_peers(new_project, model, figure, monkeypatch):
             checks = 1
             if name == "Pawlwork":
                 assert project.delivered(project.pawl("status", "last"), "calc.py") == FIXED
-                checks += sum(event["kind"] == "check" for event in project.events("run.timed"))
+                # A check that ran beside the editor's own took no time of its own.
+                checks += sum(event["kind"] == "check" and event["took"] > 1 for event in project.events("run.timed"))
                 project.git("merge", project.pawl("status", "last").json["branch"])
             assert (project.root / "calc.py").read_text() == FIXED, name
             inside = checks * timed(["sh", "-c", CHECK], project.root, {})[0]

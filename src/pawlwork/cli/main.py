@@ -10,19 +10,16 @@ from typing import NoReturn
 
 from pawlwork.cli.command import Command
 from pawlwork.cli.debug import describe_unexpected, enable_debug_if_asked, print_traceback_in_debug_mode
+from pawlwork.cli.interpreter import tune_interpreter
 from pawlwork.cli.output import BAD_USAGE, DONE, NOT_DONE, warn
 from pawlwork.cli.parser import build_parser, find_commands, parse_command_line
 from pawlwork.errors import PawlError, TryLater, Unavailable, describe_error
 from pawlwork.telemetry.otlp.environment import is_exporting
 from pawlwork.text import one_line
 
-# Most objects come from imports and live as long as the process, so frequent looks for garbage among them waste time.
-# The older generations follow closely, or a server would keep its garbage for many thousands of requests.
-_COLLECTION_THRESHOLDS = (50_000, 1, 1)
-
 
 def main() -> NoReturn:
-    gc.set_threshold(*_COLLECTION_THRESHOLDS)
+    tune_interpreter()
     argv = sys.argv[1:]
     try:
         status = run_command(argv)
