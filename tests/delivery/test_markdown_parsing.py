@@ -138,10 +138,18 @@ def test_refused_todos_are_read_by_their_own_numbers(listed):
     assert parse_review(f"## Review Result: PASS\n### TODOs not done\n{listed}")["todos_not_done"] == ["2", "3"]
 
 
+@pytest.mark.parametrize("listed", ["None of the TODOs is done", "All", "- The parser's TODO is missing"])
+def test_a_refusal_without_a_number_confirms_nothing(listed):
+    with pytest.raises(ToolError, match="give the number"):
+        parse_review(f"## Review Result: PASS\n### TODOs not done\n{listed}")
+
+
 @pytest.mark.parametrize(
     ("listed", "refused"),
     [
         ("None", []),
+        ("- N/A", []),
+        ("All TODOs are done.", []),
         ("None. TODOs 1 and 2 are done", []),
         ("- **None** (TODO 1 and TODO 2 are both fully implemented).", []),
         ("None of TODO 2 is done", ["2"]),

@@ -50,7 +50,17 @@ def _refused_todos(section: str) -> list[str]:
     for line in section.splitlines():
         if not _says_all_are_done(line):
             numbers += _TODO_NUMBER.findall(_LIST_NUMBER.sub("", line))
+    if not numbers and not _refuses_nothing(section.strip()):
+        raise ToolError("Under `### TODOs not done`, give the number of each such TODO, or write `None`.")
     return numbers
+
+
+def _refuses_nothing(section: str) -> bool:
+    """For a section that names no number."""
+    words = re.findall(r"[^\W\d_]+", section.lower())
+    if words in ([], ["none"], ["nothing"], ["n", "a"]) or _NONE_AS_ANSWER.match(section):
+        return True
+    return not _DONE_WORDS.isdisjoint(words) and set(words) <= (_DONE_WORDS | _NEUTRAL_WORDS) - {"none"}
 
 
 def _says_all_are_done(line: str) -> bool:
