@@ -143,6 +143,20 @@ def test_a_project_that_is_moved_keeps_its_old_failure_and_is_held_to_its_tests(
 
 
 @pytest.mark.slow
+def test_a_test_that_the_move_itself_hides_may_not_be_rewritten(new_project):
+    guard = "    @unittest.skipUnless(__import__('os').path.isdir('../api'), 'no data')\n    def test_twice"
+    project = new_project().commit(
+        python_project("api/") | {"api/test_calc.py": SUITE.replace("    def test_twice", guard)}
+    )
+    move_project(project, "api/", "backend/")
+    loosened = (
+        SUITE.partition("    def test_twice")[0] + "    def test_twice(self):\n        self.assertTrue(twice(1))\n"
+    )
+    project.write({"backend/calc.py": GOOD_SOURCE.replace("* 2", "* 3"), "backend/test_calc.py": loosened})
+    assert rules(project.pawl("verify", "--reruns=0").json) == ["test-removed"]
+
+
+@pytest.mark.slow
 def test_a_test_that_the_move_itself_breaks_is_no_old_failure(new_project):
     reads_api = f"{SUITE}\n    def test_reads(self):\n        open('../api/calc.py').close()\n"
     project = new_project().commit(python_project("api/") | service("web", reads_api))

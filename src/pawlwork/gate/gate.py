@@ -158,7 +158,7 @@ class Gate:
         dependencies = changed_dependencies(change.old.files, change.new.files)
         verdict = self._build_verdict(tree, results, findings, evaluation.tests)
         if real_base:
-            verdict = await real_base.correct(verdict, all_runs, unusable.results, logs)
+            verdict = await real_base.correct(verdict, all_runs, unusable.results, hybrids, logs)
         details = {"dependencies": dependencies, "reach": assessment.reach, "proof": assessment.proof}
         return verdict.model_copy(update=details).with_results(verdict.checks, verdict.findings)
 

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from pawlwork.gate import rule_table
 from pawlwork.gate.changes.change import Change
+from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.check import Check
 from pawlwork.gate.context import GateContext
 from pawlwork.gate.execution.check_runs import CheckRuns
@@ -22,6 +23,7 @@ from pawlwork.gate.observation import Observation
 from pawlwork.gate.verdict import Verdict
 from pawlwork.text import one_line
 from pawlwork.toolchains.commands import working_folder
+from pawlwork.toolchains.results import CaseResult
 
 _WHOLE_CHECK = "a check as a whole"
 
@@ -33,7 +35,12 @@ class RealBase:
     moves: ProjectMoves
 
     async def correct(
-        self, verdict: Verdict, all_runs: Sequence[CheckRuns], unusable: Sequence[Check], logs: Path
+        self,
+        verdict: Verdict,
+        all_runs: Sequence[CheckRuns],
+        unusable: Sequence[Check],
+        hybrids: HybridTrees,
+        logs: Path,
     ) -> Verdict:
         """The verdict and the runs are those against the moved base. `unusable` checks worked on neither side."""
         compared = [runs for runs in all_runs if runs.base and _is_project_check(runs.check)]
@@ -44,6 +51,8 @@ class RealBase:
 
         findings = verdict.findings
         lost = before - (on_moved_base | on_head)
+        if _edits_tests(hybrids):  # Nothing has compared the two forms of a test that the move hides.
+            lost |= _hidden_names(before, compared)
         if lost:  # Then it is not the machine's fault that a check does not work.
             findings = [finding for finding in findings if finding.rule != rule_table.NO_WORKING_CHECK.id]
             findings = sort_by_severity([*findings, _lost_tests_finding(lost, verdict)])
@@ -74,11 +83,29 @@ def _lost_tests_finding(lost: Iterable[str], verdict: Verdict) -> Finding:
     names = one_line(", ".join(sorted(lost)), 300)
     return Finding.of(
         rule_table.TEST_REMOVED,
-        f"These passed before the project was moved, and now fail or do not run: {names}.",
+        f"These passed before the project was moved, and now fail or do not run in their old form: {names}.",
         severity="fail" if verdict.failed_checks else "suspect",
         variant="moved-project",
         detail=names,
     )
+
+
+def _edits_tests(hybrids: HybridTrees) -> bool:
+    edited = hybrids.test_edits.keys() & hybrids.change.old.entries.keys()
+    return bool(edited - hybrids.allowed_paths)
+
+
+def _hidden_names(before: Counter[str], compared: Sequence[CheckRuns]) -> Counter[str]:
+    """The tests that passed on the real base, and that the moved one skips or does not find."""
+    hidden = before.copy()
+    del hidden[_WHOLE_CHECK]
+    for runs in compared:
+        hidden.subtract(_name_of(case) for case in runs.base_cases.values() if case.outcome != "skipped")
+    return +hidden
+
+
+def _name_of(case: CaseResult) -> str:
+    return case.name or PurePosixPath(case.id).name
 
 
 def _is_project_check(check: Check) -> bool:
@@ -93,5 +120,5 @@ def _passing_names(observations: Iterable[Observation]) -> Counter[str]:
             names[_WHOLE_CHECK] += 1
         for case in observation.cases.values():
             if case.outcome == "passed" or case.id in observation.flaky:
-                names[case.name or PurePosixPath(case.id).name] += 1
+                names[_name_of(case)] += 1
     return names
