@@ -116,9 +116,13 @@ def _find_matches(pattern: _Pattern, side: ChangeSide, paths: Sequence[str]) -> 
         source = side.source(path)
         code = _product_code(source) if source else re.sub(r"(?m)^\s*#.*$", "", text)
         shebang = text.partition("\n")[0] if text.startswith("#!") else ""
-        if pattern.unless and re.search(pattern.unless, shebang + code, re.X):
-            continue
+        is_excused: dict[str, bool] = {}
         for match in regex.finditer(code):
+            unless = pattern.unless.replace("{name}", match.groupdict().get("name") or "")
+            if unless not in is_excused:
+                is_excused[unless] = bool(unless and re.search(unless, shebang + code, re.X))
+            if is_excused[unless]:
+                continue
             line = code.count("\n", 0, match.end()) + 1
             matches.append(_Match(path, line, re.sub(r"""[\s"']""", "", match[0])))
     return matches
