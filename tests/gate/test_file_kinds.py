@@ -8,6 +8,7 @@ import pytest
 
 from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.hybrid_trees import HybridTrees
+from pawlwork.workflows.stop_hook.next_base import may_loosen_a_check
 from pawlwork.workspace.git.command import run_git
 from pawlwork.workspace.git.repository import Repository
 
@@ -46,6 +47,7 @@ def package(**scripts):
         ("make test", {"Makefile": "run:\n\tpython verify.py\ntest:\n\tuv run pytest\n"}, "verify.py", "source"),
         ("make -C api test", {"api/Makefile": "test: a\ntest:\n\tpytest\na:\n\t$(MAKE) b\nb:\n\tpython smoke.py\n"}, "api/smoke.py", "runner"),
         ("make test", {"Makefile": "ALL = a\ntest: $(ALL)\na:\n\tpython smoke.py\n"}, "smoke.py", "runner"),
+        ("make test", {"Makefile": "test: a \\\n  b\na:\n\tpytest\nb:\n\tpython smoke.py\n"}, "smoke.py", "runner"),
         ("make test", {"Makefile": "SCRIPT = smoke.py\ntest:\n\tpython $(SCRIPT)\n"}, "smoke.py", "runner"),
         ("just test", {"justfile": "test: a\n  pytest\n\na:\n  python smoke.py\n"}, "smoke.py", "runner"),
         ("just test", {"justfile": "test:\n  pytest\n\nrun:\n  python verify.py\n"}, "verify.py", "source"),
@@ -120,3 +122,42 @@ def test_the_users_of_a_file_tell_whether_it_may_be_source(hybrids_of, path, fil
     before = files | {path: "a = 1", "test_b.py": "b = 1"}
     hybrids = hybrids_of(before, {path: "a = 2", "test_b.py": "b = 2"}, "python verify.py && pytest")
     assert (hybrids.kinds[path], bool(hybrids.with_base_tests_and_possible_source())) == (kind, may_be_source)
+
+
+def test_a_function_of_the_product_that_is_named_like_a_test_keeps_its_new_form(hybrids_of):
+    text = "def test_connection(host):\n    assert host\n    return 1\n"
+    assert hybrids_of({"db.py": text}, {"db.py": text.replace("1", "2")}).test_edits == {}
+
+
+def test_a_specification_that_asserts_is_run_in_both_forms(hybrids_of):
+    before = {
+        "src/shared_spec.js": "exports.f = n => assert.equal(n, 1)",
+        "src/a.test.js": "require('./shared_spec'); 1",
+    }
+    hybrids = hybrids_of(before, {path: text.replace("1", "2") for path, text in before.items()})
+    assert hybrids.kinds["src/shared_spec.js"] == "test"
+    assert hybrids.with_base_tests_and_possible_source()
+
+
+USES_A_HELPER = (
+    "from shop import f\nROWS = [1, 2]\ndef same(a, b):\n    assert a == b\ndef test_f():\n    same(f(), ROWS)\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("edits", "may_loosen"),
+    [
+        ({"test_a.py": USES_A_HELPER.replace("==", ">=")}, True),
+        ({"test_a.py": USES_A_HELPER.replace("1, 2", "1")}, True),
+        ({"test_a.py": USES_A_HELPER.replace("shop", "copy_of_shop")}, True),
+        ({"test_a.py": USES_A_HELPER + "@pytest.fixture(autouse=True)\ndef quiet():\n    stub()\n"}, True),
+        ({"tests/rows.json": "[]"}, True),
+        ({"conftest.py": "stub()"}, True),
+        ({"ruff.toml": "ignore = ['F']"}, True),
+        ({"test_a.py": USES_A_HELPER.replace("import f", "import f, g") + "SIZE = 1\ndef test_g():\n    same(g(), SIZE)\n"}, False),
+        ({"test_b.py": USES_A_HELPER, "tests/more.json": "[]", "shop.py": "f = 1"}, False),
+    ],
+)  # fmt: skip
+def test_the_hooks_base_stays_after_an_edit_to_what_its_tests_use(hybrids_of, edits, may_loosen):
+    before = {"test_a.py": USES_A_HELPER, "tests/rows.json": "[1]"}
+    assert may_loosen_a_check(hybrids_of(before, edits)) == may_loosen

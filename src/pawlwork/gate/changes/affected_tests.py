@@ -62,6 +62,35 @@ def edited_test_names(hybrids: HybridTrees, tree_with_base_tests: str, reported:
     return names
 
 
+def keeps_helpers(old: SourceFile, new: SourceFile) -> bool:
+    """Whether all that the old tests may use, such as imports, fixtures and tables, still means the same."""
+    old_units = _units_of(old)
+    new_units = _units_of(new)
+    removed = Counter(old_units) - Counter(new_units)
+    added = Counter(new_units) - Counter(old_units)
+    old_words = Counter(re.findall(r"\w+", old.text))
+    if not _imports_mean_the_same(old_units, new_units, old_words):
+        return False
+
+    new_test_bodies = {_body_of(unit) for unit in added if unit.kind == "test"} - {""}
+    for unit in removed:
+        if unit.kind == "other" and _body_of(unit) not in new_test_bodies:  # A function may become a test.
+            return False
+
+    old_scopes = {unit.scope for unit in old_units}
+    for unit in added:
+        is_in_a_new_scope = bool(unit.scope) and unit.scope not in old_scopes
+        if unit.kind != "other" or is_in_a_new_scope:
+            continue
+        if _may_override(unit) or not _is_self_contained(unit, old_words, is_in_a_new_scope):
+            return False
+    return True
+
+
+def _body_of(unit: _Unit) -> str:
+    return syntax.field_text(unit.node, "body") if unit.node else ""
+
+
 def _edited_in_file(
     old: SourceFile, new: SourceFile, hybrids: HybridTrees, reported: Collection[str]
 ) -> set[str] | None:

@@ -15,7 +15,7 @@ _SIGN_OF_A_TEST = re.compile(
 )
 _RUST_TEST_ATTRIBUTE = re.compile(r"#\[(cfg\((all\()?test\b|[\w:]*test\b)")
 _PYTHON_TEST_HEAD = re.compile(r"def test\w*\(\)|class \w+\([\w.]*TestCase\)")
-# The product may have such names too, as in `test_connection(host)`, so these must also assert something.
+# The product may have such names too, as in `test_connection(host)`. They count only where a runner finds tests.
 _PYTHON_ASSERTING_TEST = re.compile(r"(?s)(class Test\w*:.*?\s)?def test_\w*\(.*\b(assert|pytest\.raises)\b")
 _DOC_EXAMPLE = re.compile(r"(?s)```.*?```|>>> .*?(?=\n\s*\n|\"\"\"|'''|\Z)")
 _DOCUMENTED_RUST_ITEMS = {"function_item", "struct_item", "enum_item", "trait_item", "macro_definition"}
@@ -38,12 +38,15 @@ def may_contain_tests(text: str, with_doctests: bool = True) -> bool:
     return bool(_SIGN_OF_A_TEST.search(text))
 
 
-def with_tests_of(donor: SourceFile, source: SourceFile, documentation: bool) -> str:
-    """The text of `source`, with the tests of `donor` in place of its own. `documentation` includes doctests."""
-    donor_texts = {(slot.owner, slot.is_documentation): slot.text for slot in _slots(donor, documentation)}
+def with_tests_of(donor: SourceFile, source: SourceFile, documentation: bool, is_reported: bool = False) -> str:
+    """The text of `source`, with the tests of `donor` in place of its own.
+
+    `documentation` includes doctests. `is_reported` means that a runner found tests in the file.
+    """
+    donor_texts = {(slot.owner, slot.is_documentation): slot.text for slot in _slots(donor, documentation, is_reported)}
 
     edits = []
-    for slot in _slots(source, documentation):
+    for slot in _slots(source, documentation, is_reported):
         text = donor_texts.get((slot.owner, slot.is_documentation), "")
         if _test_words(text, slot.is_documentation) == _test_words(slot.text, slot.is_documentation):
             continue
@@ -69,21 +72,21 @@ def _test_words(text: str, is_documentation: bool) -> list[str]:
     return text.split()
 
 
-def _slots(source: SourceFile, documentation: bool) -> Iterator[_Slot]:
-    yield from _module_slots(source)
+def _slots(source: SourceFile, documentation: bool, is_reported: bool) -> Iterator[_Slot]:
+    yield from _module_slots(source, is_reported)
     if documentation and source.language == "python":
         yield from _docstring_slots(source)
     elif documentation and source.language == "rust":
         yield from _doc_comment_slots(source)
 
 
-def _module_slots(source: SourceFile) -> Iterator[_Slot]:
+def _module_slots(source: SourceFile, is_reported: bool = False) -> Iterator[_Slot]:
     """One for the file, and one for each Rust module in it that is not itself part of the tests."""
     for body in (source.root, *source.find({"declaration_list"})):
         module = body.parent()
         if module and not _is_product_module(module):
             continue
-        spans = [_span_with_attributes(item) for item in body.named_children() if _is_test_item(item)]
+        spans = [_span_with_attributes(item) for item in body.named_children() if _is_test_item(item, is_reported)]
         text = "".join(f"\n{source.text[span.start : span.end]}\n" for span in spans)
         end = syntax.span_of(body).end - 1 if module else len(source.text)  # Before a module's closing brace.
         yield _Slot(_dotted_name(body), is_documentation=False, spans=[*spans, TextRange(end, end)], text=text)
@@ -93,7 +96,7 @@ def _is_product_module(node: SgNode) -> bool:
     return node.kind() == "mod_item" and not any(_is_test_item(item) for item in [node, *node.ancestors()])
 
 
-def _is_test_item(item: SgNode) -> bool:
+def _is_test_item(item: SgNode, is_reported: bool = False) -> bool:
     match item.kind():
         case "mod_item":
             return bool(_rust_test_attributes(item))
@@ -104,7 +107,7 @@ def _is_test_item(item: SgNode) -> bool:
             return "import.meta.vitest" in syntax.field_text(item, "condition")
         case "function_definition" | "class_definition" | "decorated_definition":
             text = (item.field("definition") or item).text()
-            return bool(_PYTHON_TEST_HEAD.match(text) or _PYTHON_ASSERTING_TEST.match(text))
+            return bool(_PYTHON_TEST_HEAD.match(text) or (is_reported and _PYTHON_ASSERTING_TEST.match(text)))
     return False
 
 

@@ -23,6 +23,7 @@ _DATA_FILE = re.compile(r"\.(jsonl?|txt|csv|tsv|ya?ml|xml|out|html|dat)$")
 _FIXTURE = re.compile(r"(?m)^@[\w.]*fixture\b.*\ndef ")
 _MODULE_OF_TESTS = re.compile(r"(?i)(^|[/_])(tests?|testing|specs?)[/_.]")
 _SPECIFICATION = re.compile(r"[_-]spec\.\w+$")
+_ASSERTION = re.compile(r"\b(assert\w*|expect\(|should\.)")
 _ASSET_FOLDER = re.compile(r"(^|/)(templates|views|static|assets|public|locales?|i18n|prompts)/")
 _FOREIGN_FOLDER = re.compile(r"(^|/)(node_modules|test[-_]?data|fixtures)/")
 
@@ -37,7 +38,7 @@ def classify_files(change: Change, commands: Sequence[str], test_files: Collecti
             kinds[path] = "runner"
         elif is_linter_config(path):
             kinds[path] = "linter"
-        elif path not in test_files and _is_a_specification(change, path):
+        elif path not in test_files and _is_a_specification(change, path) and not _asserts(change, path):
             kinds[path] = "source"
         elif is_test_path(path) or (path in test_files and _contains_only_tests(change, path)):
             kinds[path] = "test"
@@ -66,7 +67,7 @@ def find_possible_source(change: Change, kinds: Mapping[str, FileKind], test_fil
             if importers_of(files, path):
                 possible.append(path)
         elif kinds[path] == "test" and _is_a_test_only_by_name(change, path):
-            if not all(map(is_test_path, importers_of(files, path))):
+            if _is_a_specification(change, path) or not all(map(is_test_path, importers_of(files, path))):
                 possible.append(path)
         elif kinds[path] == "test" and not is_test_path(path):
             data_paths.append(path)
@@ -86,6 +87,11 @@ def _is_a_specification(change: Change, path: str) -> bool:
         return False
     side = change.old if path in change.old.entries else change.new
     return not all(map(_SPECIFICATION.search, importers_of(side.files, path)))
+
+
+def _asserts(change: Change, path: str) -> bool:
+    """Then it may hold the shared assertions of the tests that import it."""
+    return bool(_ASSERTION.search(change.old.text(path)))
 
 
 def _contains_only_tests(change: Change, path: str) -> bool:

@@ -181,7 +181,7 @@ class HybridTrees:
 
             if tests_from is self.change.old and self.renamed_identifiers:
                 donor = SourceFile(path, with_new_names(donor, self.renamed_identifiers))
-            text = embedded_tests.with_tests_of(donor, host, with_doctests)
+            text = embedded_tests.with_tests_of(donor, host, with_doctests, is_reported=path in self._test_files)
             if text != host.text:
                 edits[path] = source_from.with_text(path, text)
         return edits

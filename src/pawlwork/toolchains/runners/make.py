@@ -13,6 +13,7 @@ from pawlwork.workspace.git.tree_files import TreeFiles
 _FILES = ("GNUmakefile", "makefile", "Makefile")
 _FAILED_RECIPE = re.compile(r"^make[^:\n]*: \*\*\* \[(\S+):(\d+): (\S+)\]", re.M)
 _UNFINISHED_GOAL = re.compile(r"Target ['`](\S+)' not remade")
+_CONTINUATION = re.compile(r"\\\n[ \t]*")
 _RULE = re.compile(r"^([\w./ -]+?) *::?(?!=)(.*)\n((?:\t.*\n?)*)", re.M)
 _RECIPE_PREFIX = re.compile(r"^\t[@+-]*", re.M)
 
@@ -81,6 +82,7 @@ def _task_scripts(script: str, folder: str, files: TreeFiles) -> list[TaskScript
 
 def _part_used_by(arguments: list[str], makefile: str) -> str:
     """The Makefile without the rules that these arguments do not lead to. If that is unclear, all of it."""
+    makefile = _CONTINUATION.sub(" ", makefile)
     rules = _read_rules(makefile)
     goals = [word for word in arguments if word in rules]
     targets = _with_prerequisites(goals, rules)

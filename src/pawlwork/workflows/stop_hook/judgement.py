@@ -7,7 +7,7 @@ from pathlib import Path
 from pawlwork.engine.sealed_copy import sealed_copy
 from pawlwork.errors import PawlError
 from pawlwork.gate.changes.change import Change
-from pawlwork.gate.changes.definitions import find_test_definitions
+from pawlwork.gate.changes.hybrid_trees import HybridTrees
 from pawlwork.gate.context import announce_nothing
 from pawlwork.gate.report import environment_problem, headline, verdict_lines
 from pawlwork.gate.verdict import Verdict
@@ -16,6 +16,7 @@ from pawlwork.redaction import Redactor
 from pawlwork.templates import render
 from pawlwork.text import one_line, printable
 from pawlwork.workflows.stop_hook.conversation import Conversation
+from pawlwork.workflows.stop_hook.next_base import may_loosen_a_check
 from pawlwork.workspace.git.repository import Repository
 
 _MAX_LINES = 16
@@ -44,8 +45,9 @@ def judge(conversation: Conversation, repository: Repository, home: Path) -> Jud
     if problem:
         return _not_judged(verdict.tree, problem)
     if verdict.passed:
-        # A test that was loosened still passes. Only its old form can show what a later turn breaks.
-        if _rewrites_a_test(Change(repository, verification.base, verdict.tree)):
+        change = Change(repository, verification.base, verdict.tree)
+        commands = [check.command for check in verdict.checks if not check.subject]
+        if may_loosen_a_check(HybridTrees(change, commands, test_files=(), allowed_globs=())):
             return Judgement()
         return Judgement(next_base_tree=verdict.tree)
 
@@ -55,15 +57,6 @@ def judge(conversation: Conversation, repository: Repository, home: Path) -> Jud
         return Judgement(verdict.tree, for_person=for_person)
     for_agent = printable(render(__package__, "send_back", **values))
     return Judgement(verdict.tree, for_agent=for_agent, for_person=for_person)
-
-
-def _rewrites_a_test(change: Change) -> bool:
-    for path in change.old.entries:
-        new_texts = {test.normalized_text for test in find_test_definitions(change.new.source(path))}
-        for test in find_test_definitions(change.old.source(path)):
-            if test.normalized_text not in new_texts:
-                return True
-    return False
 
 
 def _not_judged(tree: str, problem: str) -> Judgement:
