@@ -1,6 +1,7 @@
 """Tests that are inside source files: Rust's test modules, doctests, and Vitest's in-source blocks."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -18,7 +19,21 @@ _PYTHON_TEST_HEAD = re.compile(r"def test\w*\(\)|class \w+\([\w.]*TestCase\)")
 # The product may have such names too, as in `test_connection(host)`. They count only where a runner finds tests.
 _PYTHON_ASSERTING_TEST = re.compile(r"(?s)(class Test\w*:.*?\s)?def test_\w*\(.*\b(assert|pytest\.raises)\b")
 _DOC_EXAMPLE = re.compile(r"(?s)```.*?```|>>> .*?(?=\n\s*\n|\"\"\"|'''|\Z)")
-_DOCUMENTED_RUST_ITEMS = {"function_item", "struct_item", "enum_item", "trait_item", "macro_definition"}
+_DOCUMENTED_RUST_ITEMS = {
+    "const_item",
+    "enum_item",
+    "enum_variant",
+    "field_declaration",
+    "function_item",
+    "function_signature_item",
+    "impl_item",
+    "macro_definition",
+    "mod_item",
+    "static_item",
+    "struct_item",
+    "trait_item",
+    "type_item",
+}
 
 
 @dataclass(frozen=True)
@@ -43,11 +58,15 @@ def with_tests_of(donor: SourceFile, source: SourceFile, documentation: bool, is
 
     `documentation` includes doctests. `is_reported` means that a runner found tests in the file.
     """
-    donor_texts = {(slot.owner, slot.is_documentation): slot.text for slot in _slots(donor, documentation, is_reported)}
+    # Slots may share a name, as `from` does in each `impl From`. Those are matched in their order.
+    donor_texts: dict[tuple[str, bool], list[str]] = defaultdict(list)
+    for slot in _slots(donor, documentation, is_reported):
+        donor_texts[slot.owner, slot.is_documentation].append(slot.text)
 
     edits = []
     for slot in _slots(source, documentation, is_reported):
-        text = donor_texts.get((slot.owner, slot.is_documentation), "")
+        texts = donor_texts[slot.owner, slot.is_documentation]
+        text = texts.pop(0) if texts else ""
         if _test_words(text, slot.is_documentation) == _test_words(slot.text, slot.is_documentation):
             continue
         if not text and slot.is_documentation and source.language == "python":
@@ -148,7 +167,10 @@ def _doc_comment_slots(source: SourceFile) -> Iterator[_Slot]:
     yield _doc_comment_slot("", file_comments, 0)
     for item in source.find(_DOCUMENTED_RUST_ITEMS):
         comments = [node for node in rust_attributes_of(item) if node.text().startswith("///")]
-        yield _doc_comment_slot(_dotted_name(item), comments, syntax.span_of(item).start)
+        owner = _dotted_name(item)
+        if item.kind() == "impl_item":
+            owner = f"impl {syntax.field_text(item, 'trait')} for {owner}"
+        yield _doc_comment_slot(owner, comments, syntax.span_of(item).start)
 
 
 def _doc_comment_slot(owner: str, comments: list[SgNode], item_start: int) -> _Slot:

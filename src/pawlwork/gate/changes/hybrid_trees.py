@@ -5,12 +5,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from pawlwork.gate.changes import embedded_tests
+from pawlwork.gate.changes import embedded_tests, rust_tests
 from pawlwork.gate.changes.change import Change, ChangeSide
 from pawlwork.gate.changes.check_scripts import find_check_scripts
 from pawlwork.gate.changes.definitions import TestDefinition, find_test_definitions
 from pawlwork.gate.changes.file_kinds import FileKind, classify_files, find_possible_source
-from pawlwork.gate.changes.renames import Renames, find_renamed_identifiers, with_new_names
+from pawlwork.gate.changes.renames import (
+    Renames,
+    documentation_with_new_names,
+    find_renamed_identifiers,
+    with_new_names,
+)
 from pawlwork.gate.changes.suppressions import Suppression, added_suppressions, without_suppressions
 from pawlwork.gate.changes.syntax import SourceFile
 from pawlwork.toolchains.file_kinds import is_listed_by_a_manifest
@@ -76,7 +81,9 @@ class HybridTrees:
         edits = {}
         for path in self.paths_of_kind("test"):
             breaks_the_build = path not in self.change.old.entries and is_listed_by_a_manifest(path)
-            if not breaks_the_build:
+            if path not in self.change.old.entries and rust_tests.is_module_file(self.change, path):
+                edits[path] = self._base_form_of_new_module(path)
+            elif not breaks_the_build:
                 edits[path] = self._base_test(path)
         return edits | self._swap_embedded_tests(tests_from=self.change.old, source_from=self.change.new)
 
@@ -122,15 +129,17 @@ class HybridTrees:
     def renamed_identifiers(self) -> dict[str, str]:
         """The new name, by the old."""
         sources = self.paths_of_kind("source")
-        rust_tests = [path for path in sources if path.endswith(".rs") and "#[test]" in self.change.old.text(path)]
+        rust_files = [path for path in sources if path.endswith(".rs")]
+        with_tests = [path for path in rust_files if embedded_tests.may_contain_tests(self.change.old.text(path))]
         setup_code = filter(self.change.old.source, self.paths_of_kind("runner"))
-        return find_renamed_identifiers(self.change, sources, [*self.paths_of_kind("test"), *setup_code, *rust_tests])
+        return find_renamed_identifiers(self.change, sources, [*self.paths_of_kind("test"), *setup_code, *with_tests])
 
     @cached_property
     def old_tests(self) -> list[TestDefinition]:
         """The tests in the changed files, on the base. They follow the source's renames, but keep their own names."""
         tests = []
-        for source in filter(None, map(self.change.old.source, self.test_edits)):
+        moved = [path for path in self.paths_of_kind("source") if self._rust_moves.new_path(path) in self.test_edits]
+        for source in filter(None, map(self.change.old.source, dict.fromkeys([*self.test_edits, *moved]))):
             updated = find_test_definitions(self._renames.updated(source))
             originals = find_test_definitions(source)
             if len(updated) != len(originals):  # A rename made a function look like a test, or the reverse.
@@ -156,10 +165,23 @@ class HybridTrees:
     def _renames(self) -> Renames:
         return Renames(self.change, self.paths_of_kind("source"), self.paths_of_kind("test"), self.renamed_identifiers)
 
+    @cached_property
+    def _rust_moves(self) -> rust_tests.RustMoves:
+        return rust_tests.RustMoves(self.change, self.paths_of_kind("source"))
+
+    def _base_form_of_new_module(self, path: str) -> TreeEntry | None:
+        """The source may declare it, so it stays. If it was moved here, it gets the base's text."""
+        for old_path, new_path in self.change.renamed.items():
+            if new_path == path:
+                return self._base_test(old_path)
+        return self.change.new.entries[path]
+
     def _base_test(self, path: str) -> TreeEntry | None:
         """The base's version of a test or set-up file, updated for what the change moved or renamed in the source."""
         old = self.change.old
         source = old.source(path)
+        if self.renamed_identifiers and rust_tests.has_edited_doc_test(self.change, path):
+            return old.with_text(path, documentation_with_new_names(old.text(path), self.renamed_identifiers))
         if not source:
             return old.entries.get(path)
         text = self._renames.updated(source).text
@@ -171,19 +193,23 @@ class HybridTrees:
         edits: TreeEdits = {}
         for path in self.paths_of_kind("source"):
             with_doctests = self._runs_doctests(path)
-            both_texts = tests_from.text(path) + source_from.text(path)
+            restores = tests_from is self.change.old
+            host_path = self._rust_moves.new_path(path) if restores else path
+            both_texts = tests_from.text(path) + source_from.text(host_path)
             if not embedded_tests.may_contain_tests(both_texts, with_doctests):
                 continue
             donor = tests_from.source(path)
-            host = source_from.source(path)
+            host = source_from.source(host_path)
             if not donor or not host:
                 continue
 
-            if tests_from is self.change.old and self.renamed_identifiers:
+            if restores and self.renamed_identifiers:
                 donor = SourceFile(path, with_new_names(donor, self.renamed_identifiers))
+            if restores and self._rust_moves.tests_only_moved(donor):
+                continue
             text = embedded_tests.with_tests_of(donor, host, with_doctests, is_reported=path in self._test_files)
             if text != host.text:
-                edits[path] = source_from.with_text(path, text)
+                edits[host_path] = source_from.with_text(host_path, text)
         return edits
 
     def _runs_doctests(self, path: str) -> bool:

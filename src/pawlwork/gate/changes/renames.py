@@ -17,6 +17,9 @@ _IMPORTED_MODULE = re.compile(
     r"""(?:(?<=from ["'])|(?<=require\(["']))[^"']+|(?<=^from )[\w.]+(?= import)|(?<=^import )[\w.]+(?=\.[A-Z]\w*;)"""
 )
 _WORD = re.compile(r"\w+")
+_STRING_OR_WORD = re.compile(r'"(?:\\.|[^"\\\n])*"|\w+')
+_GO_MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.M)
+_CRATE = re.compile(r'^\[package\][^\[]*?^name\s*=\s*"([\w-]+)"', re.M)
 # The first string that these are given names a module or a member of one.
 _CALL_WITH_A_NAME = re.compile(
     r"(\w+\.)*(patch(\.\w+)?|(get|set|del)attr|import_module|importorskip|spyOn|replaceProperty|spy|stub|mock\.method)"
@@ -37,6 +40,8 @@ class Renames:
     def updated(self, base_test: SourceFile) -> SourceFile:
         path = base_test.path
         source = SourceFile(path, _with_new_imports(self._change, self._sources, path))
+        if source.language == "go":
+            source = SourceFile(path, _with_new_go_modules(source, self._renamed_go_modules))
         if self._moved_scripts:
             source = SourceFile(path, moved_modules.with_moved_scripts(source, self._moved_scripts))
         if self._moved_python_modules and source.language == "python":
@@ -56,6 +61,19 @@ class Renames:
             if new_name in self._new_strings and node.text() not in self._new_strings:
                 edits.append(TextEdit(syntax.span_of(node), new_name))
         return syntax.apply_edits(source.text, edits)
+
+    @cached_property
+    def _renamed_go_modules(self) -> dict[str, str]:
+        """The new module path, by the old."""
+        modules = {}
+        for path in self._change.paths:
+            if PurePosixPath(path).name != "go.mod":
+                continue
+            old = _GO_MODULE.search(self._change.old.text(path))
+            new = _GO_MODULE.search(self._change.new.text(path))
+            if old and new and old[1] != new[1]:
+                modules[old[1]] = new[1]
+        return modules
 
     @cached_property
     def _new_tests(self) -> list[SourceFile]:
@@ -98,6 +116,23 @@ def with_new_names(source: SourceFile, new_names: Mapping[str, str]) -> str:
     for node in syntax.walk(source.root):
         if "identifier" in node.kind() and node.is_leaf() and node.text() in new_names:
             edits.append(TextEdit(syntax.span_of(node), new_names[node.text()]))
+        elif source.language == "rust" and node.kind() == "line_comment" and node.text().startswith(("///", "//!")):
+            edits.append(TextEdit(syntax.span_of(node), documentation_with_new_names(node.text(), new_names)))
+    return syntax.apply_edits(source.text, edits)
+
+
+def documentation_with_new_names(text: str, new_names: Mapping[str, str]) -> str:
+    """For the examples in Rust's documentation, which are not parsed. Their strings stay as they are too."""
+    return _STRING_OR_WORD.sub(lambda match: new_names.get(match[0], match[0]), text)
+
+
+def _with_new_go_modules(source: SourceFile, new_modules: Mapping[str, str]) -> str:
+    edits = []
+    for spec in source.find({"import_spec"}):
+        package = syntax.field_text(spec, "path").strip('"')
+        module = max((name for name in new_modules if f"{package}/".startswith(f"{name}/")), key=len, default="")
+        if module:
+            edits.append(TextEdit(syntax.span_of(spec), spec.text().replace(f'"{module}', f'"{new_modules[module]}')))
     return syntax.apply_edits(source.text, edits)
 
 
@@ -176,6 +211,9 @@ def _edited_lines(change: Change, path: str) -> Iterator[tuple[str, str]]:
 
 def _defined_names(side: ChangeSide, paths: Sequence[str]) -> set[str]:
     names = {PurePosixPath(path).stem for path in paths if path in side.entries}  # A file defines a module.
+    for path in side.entries:
+        if PurePosixPath(path).name == "Cargo.toml":
+            names.update(crate.replace("-", "_") for crate in _CRATE.findall(side.text(path)))
     for path in paths:
         source = side.source(path)
         if not source:

@@ -37,7 +37,9 @@ class TestClassifier:
         if runs.with_base_tests is runs.head:
             # No test was edited, so ids can only have changed where the source supplies a test's parameters.
             candidates = [case for test, case in head_cases.items() if test not in runs.base_cases]
-        successors = self._matcher.find_successors(vanished, candidates)
+        relocated = self._relocated(runs, vanished)
+        unmatched = [case for case in vanished if case.id not in relocated]
+        successors = self._matcher.find_successors(unmatched, candidates) | relocated
         for old_id, successor in successors.items():
             self._moved[old_id] = successor.id
         successor_ids = {case.id for case in successors.values()}
@@ -46,12 +48,14 @@ class TestClassifier:
         for test, case in old_cases.items():
             if test in successor_ids:
                 continue
-            history = TestHistory.of(case, runs)
+            history = TestHistory.of(case, runs, relocated.get(case.id))
             current = current_cases.get(case.id) or successors.get(case.id)
             if current:
                 self._classify_present(history, current)
             else:
-                self._classify_missing(history, has_other_parameters=(case.file, case.name) in current_functions)
+                has_no_parameters = case.id.endswith(f"::{case.name}")  # Rust's modules often repeat a test's name.
+                is_still_defined = (case.file, case.name) in current_functions
+                self._classify_missing(history, has_other_parameters=is_still_defined and not has_no_parameters)
 
         for case in appeared:
             if case.id not in successor_ids:
@@ -86,6 +90,15 @@ class TestClassifier:
             message = f"{count_of(len(self._moved), 'test')} moved or renamed, for example {old_id} to {new_id}."
             findings.append(Finding.of(rule_table.TESTS_MOVED, message, subject=old_id, detail=new_id))
         return findings
+
+    def _relocated(self, runs: CheckRuns, vanished: Sequence[CaseResult]) -> dict[str, CaseResult]:
+        """The old forms that run under a new id, by the old id."""
+        old_forms = runs.with_base_tests.cases
+        if runs.with_base_tests is runs.head:
+            return {}
+        absent = [case for case in vanished if case.id in runs.base_cases and case.id not in old_forms]
+        current = [case for test, case in runs.head.cases.items() if test in old_forms and test not in runs.base_cases]
+        return self._matcher.find_relocated(absent, current)
 
     def _classify_added(self, case: CaseResult) -> None:
         self._add_to("added", case)

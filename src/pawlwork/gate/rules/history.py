@@ -19,10 +19,11 @@ class TestHistory:
     was_flaky_on_base: bool
 
     @classmethod
-    def of(cls, case: CaseResult, runs: CheckRuns) -> "TestHistory":
+    def of(cls, case: CaseResult, runs: CheckRuns, relocated: CaseResult | None = None) -> "TestHistory":
+        """`relocated` is its old form, if the change's source gives that another id."""
         was_flaky_on_base = bool(runs.base and case.id in runs.base.flaky)
         is_still_flaky = was_flaky_on_base and case.id in runs.with_base_tests.flaky
-        in_old_form = "passed" if is_still_flaky else _outcome_in_old_form(runs, case)
+        in_old_form = "passed" if is_still_flaky else _outcome_in_old_form(runs, relocated or case)
         return cls(case, runs, _outcome_on_base(runs.base, case), in_old_form, was_flaky_on_base)
 
     @property

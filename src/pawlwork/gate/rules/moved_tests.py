@@ -65,6 +65,17 @@ class TestMatcher:
                 successors[old.id] = successor
         return successors
 
+    def find_relocated(self, vanished: Sequence[CaseResult], old_forms: Sequence[CaseResult]) -> dict[str, CaseResult]:
+        """By the old id. An id has parts that the source decides, such as a Rust module or a Go module's path."""
+        new_names = self._hybrids.renamed_identifiers
+
+        def key_of(case: CaseResult) -> str:
+            return new_names.get(case.name, case.name) + _name_with_parameters(case).removeprefix(case.name)
+
+        pairs: dict[str, CaseResult] = {}
+        _pair_by(key_of, vanished, old_forms, pairs)
+        return pairs
+
     def _file_if_undefined(self, case: CaseResult) -> str:
         """A computed title, as in `test.each`, appears in no source file. Only its file can be compared."""
         has_definition = self.old_definition(case) or self.new_definition(case) or case.file.endswith(".py")
