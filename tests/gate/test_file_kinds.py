@@ -40,6 +40,8 @@ def package(**scripts):
         ("npm t", {"package.json": package(test="node --test", posttest="node verify.js")}, "verify.js", "runner"),
         ("npm test", {"package.json": package(test="run-s 'b:*'", b_c="node verify.js")}, "verify.js", "runner"),
         ("npm test", {"package.json": package(test="concurrently npm:b", b="node verify.js")}, "verify.js", "runner"),
+        ("npm test", {"package.json": package(test="for s in b; do npm run $s; done", b="node verify.js")}, "verify.js", "runner"),
+        ("npm test", {"package.json": package(test="start-server-and-test 3000 b", b="node verify.js")}, "verify.js", "runner"),
         ("sh all.sh", {"all.sh": "npm run b -- -v", "package.json": package(b="node verify.js")}, "verify.js", "runner"),
         ("cd ./web && npm test", {"web/package.json": package(test="sh ci/a.sh"), "web/ci/a.sh": "node smoke.js"}, "web/smoke.js", "runner"),
         ("pnpm -r test", {"web/package.json": package(test="node ../smoke.js")}, "smoke.js", "runner"),
@@ -115,6 +117,7 @@ def test_a_file_with_reported_tests_gets_the_bases_tests_and_keeps_its_new_sourc
         ("shop/ab_test.py", {"shop/a.py": "from shop import ab_test"}, "test", True),
         ("shop/test_helpers.py", {"shop/test_a.py": "from shop import test_helpers"}, "test", False),
         ("verify.py", {"test_a.py": "import verify"}, "runner", True),
+        ("verify.py", {"test_a.py": "run(['python', 'verify.py'])"}, "runner", True),
         ("verify.py", {}, "runner", False),
     ],
 )  # fmt: skip
@@ -127,6 +130,12 @@ def test_the_users_of_a_file_tell_whether_it_may_be_source(hybrids_of, path, fil
 def test_a_function_of_the_product_that_is_named_like_a_test_keeps_its_new_form(hybrids_of):
     text = "def test_connection(host):\n    assert host\n    return 1\n"
     assert hybrids_of({"db.py": text}, {"db.py": text.replace("1", "2")}).test_edits == {}
+
+
+def test_a_module_that_the_product_imports_is_source_whatever_its_name(hybrids_of):
+    before = {"ab_testing.py": TOTAL + BENT, "app.py": "from ab_testing import total"}
+    hybrids = hybrids_of(before, {"ab_testing.py": BENT}, reported=["ab_testing.py"])
+    assert hybrids.kinds == {"ab_testing.py": "source"}
 
 
 def test_a_specification_that_asserts_is_run_in_both_forms(hybrids_of):

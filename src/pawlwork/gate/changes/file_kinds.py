@@ -9,6 +9,7 @@ from pawlwork.gate.changes.change import Change
 from pawlwork.gate.changes.check_scripts import find_check_scripts
 from pawlwork.gate.changes.definitions import find_test_definitions
 from pawlwork.gate.changes.file_users import code_naming, importers_of, tests_can_find
+from pawlwork.gate.changes.rust_tests import has_edited_doc_test
 from pawlwork.gate.changes.syntax import language_of
 from pawlwork.toolchains.file_kinds import is_linter_config, is_runner_config, is_test_path
 from pawlwork.toolchains.manifests import holds_settings
@@ -63,8 +64,9 @@ def find_possible_source(change: Change, kinds: Mapping[str, FileKind], test_fil
     for path in change.old.entries:
         if path in test_files or path not in change.new.entries:
             continue
-        if kinds[path] == "runner" and language_of(path) and not is_runner_config(path, ()):
-            if importers_of(files, path):
+        if kinds[path] == "runner" and not is_runner_config(path, ()):
+            is_named_by_a_test = any(map(is_test_path, code_naming(files, [PurePosixPath(path).name])))
+            if is_named_by_a_test or (language_of(path) and importers_of(files, path)):
                 possible.append(path)
         elif kinds[path] == "test" and _is_a_test_only_by_name(change, path):
             if _is_a_specification(change, path) or not all(map(is_test_path, importers_of(files, path))):
@@ -99,8 +101,16 @@ def _contains_only_tests(change: Change, path: str) -> bool:
     text = change.old.text(path) or change.new.text(path)
     if path.endswith(".py"):
         has_other_functions = re.search(r"(?m)^def (?!test|check|_)", _FIXTURE.sub("", text))
-        return ">>> " not in text and (not has_other_functions or bool(_MODULE_OF_TESTS.search(path)))
+        return ">>> " not in text and (not has_other_functions or _is_a_module_of_tests(change, path))
     return not path.endswith(".rs") and "import.meta.vitest" not in text
+
+
+def _is_a_module_of_tests(change: Change, path: str) -> bool:
+    """Such as `shop_tests.py`, but not an `ab_testing.py` that the product imports."""
+    if not _MODULE_OF_TESTS.search(path):
+        return False
+    importers = importers_of(change.old.files, path)
+    return all(is_test_path(other) or _MODULE_OF_TESTS.search(other) for other in importers)
 
 
 def _expected_data(change: Change, paths: Sequence[str]) -> list[str]:
@@ -110,7 +120,7 @@ def _expected_data(change: Change, paths: Sequence[str]) -> list[str]:
     for path in paths:
         if path not in change.old.entries or language_of(path):
             continue
-        if _EXPECTED_DATA_NAME.search(path):
+        if _EXPECTED_DATA_NAME.search(path) or has_edited_doc_test(change, path):
             expected.append(path)
         elif _DATA_FILE.search(path):
             other_data.append(path)

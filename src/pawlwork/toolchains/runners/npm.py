@@ -17,7 +17,8 @@ case " $* " in
     set -- --no-bail --workspace-concurrency=1 "$@" ;;
 esac
 """
-_CALLERS = r"p?npm|npm_execpath|yarn|bun|node --run|npm-run-all2?|run-[sp]|turbo|lerna|nx"
+_CALLERS = r"p?npm|npm_execpath|yarn|bun|node --run|npm-run-all2?|run-[sp]|turbo|lerna|nx|start-server-and-test"
+_COMPUTED_NAME = re.compile(r"""\brun(-script)? +(--?[\w-]+ +)*["']?[$`/]""")  # A variable, or a pattern of pnpm.
 _REACHES_MEMBERS = re.compile(r"\b(turbo|lerna|nx|workspaces?)\b|\s(-r|-ws?|-F|--recursive|--filter)\b")
 
 
@@ -30,6 +31,8 @@ def _task_scripts(script: str, folder: str, files: TreeFiles) -> list[TaskScript
         return []
     globs = [f"{prefix}{name}" for name in names for prefix in ("pre", "", "post")]
     globs.append("test*")  # A program may call these in a way that no command shows.
+    if _COMPUTED_NAME.search(script):
+        globs = ["*"]
 
     packages = [folder]
     if _REACHES_MEMBERS.search(script):
