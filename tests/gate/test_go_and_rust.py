@@ -132,3 +132,20 @@ def test_a_rust_test_is_followed_to_its_new_module_but_not_to_a_namesake(hybrids
     judge = classifier.TestClassifier(hybrids_of({"src/lib.rs": ADD}, {"src/lib.rs": bent(ADD)}))
     judge.classify(CheckRuns(Check(command="cargo test"), base, head, old_forms, old_forms, head), [])
     assert [finding.rule for finding in judge.findings()] == expected
+
+
+GO_HELPER = "package testutil\n\nfunc Equal(t *testing.T, a, b int) {\n\tif a != b {\n\t\tt.Fatal(a)\n\t}\n}\n"
+RUST_HELPER = "pub fn same(a: i32, b: i32) {\n    assert!(a == b);\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "kind"),
+    [
+        ("internal/testutil/equal.go", GO_HELPER, GO_HELPER.replace("!=", "<"), "test"),
+        ("src/test_utils.rs", RUST_HELPER, RUST_HELPER.replace("==", ">="), "test"),
+        ("internal/testutil/equal.go", GO_HELPER, GO_HELPER + "\nfunc (Fake) Close() {}\n", "source"),
+        ("internal/testutil/fake.go", "package testutil\n\nvar N = 1\n", "package testutil\n\nvar N = 2\n", "source"),
+    ],
+)
+def test_a_rewritten_helper_that_asserts_runs_in_its_old_form(hybrids_of, path, old, new, kind):
+    assert hybrids_of({path: old}, {path: new}).kinds[path] == kind

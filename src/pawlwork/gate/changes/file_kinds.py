@@ -24,7 +24,8 @@ _DATA_FILE = re.compile(r"\.(jsonl?|txt|csv|tsv|ya?ml|xml|out|html|dat)$")
 _FIXTURE = re.compile(r"(?m)^@[\w.]*fixture\b.*\ndef ")
 _MODULE_OF_TESTS = re.compile(r"(?i)(^|[/_])(tests?|testing|specs?)[/_.]")
 _SPECIFICATION = re.compile(r"[_-]spec\.\w+$")
-_ASSERTION = re.compile(r"\b(assert\w*|expect\(|should\.)")
+_ASSERTION = re.compile(r"\b(assert\w*|expect\(|should\.|testing\.TB?\b)")
+_HELPER_NAME = re.compile(r"(?i)(^|/)test[-_]?(util|helper)s?[/.]")
 _ASSET_FOLDER = re.compile(r"(^|/)(templates|views|static|assets|public|locales?|i18n|prompts)/")
 _FOREIGN_FOLDER = re.compile(r"(^|/)(node_modules|test[-_]?data|fixtures)/")
 
@@ -41,14 +42,19 @@ def classify_files(change: Change, commands: Sequence[str], test_files: Collecti
             kinds[path] = "linter"
         elif path not in test_files and _is_a_specification(change, path) and not _asserts(change, path):
             kinds[path] = "source"
-        elif is_test_path(path) or (path in test_files and _contains_only_tests(change, path)):
+        elif (
+            is_test_path(path)
+            or (path in test_files and _contains_only_tests(change, path))
+            or _is_a_rewritten_helper(change, path)
+        ):
             kinds[path] = "test"
         else:
             kinds[path] = "source"
 
     # Some files only look like source.
     sources = [path for path, kind in kinds.items() if kind == "source"]
-    for path in _expected_data(change, sources):
+    helpers = [path for path in sources if _is_a_rewritten_helper(change, path)]
+    for path in [*helpers, *_expected_data(change, sources)]:
         kinds[path] = "test"
     for path in find_check_scripts(change, commands):
         if path in sources and path in change.old.entries:
@@ -71,6 +77,8 @@ def find_possible_source(change: Change, kinds: Mapping[str, FileKind], test_fil
         elif kinds[path] == "test" and _is_a_test_only_by_name(change, path):
             if _is_a_specification(change, path) or not all(map(is_test_path, importers_of(files, path))):
                 possible.append(path)
+        elif kinds[path] == "test" and not is_test_path(path) and _is_a_rewritten_helper(change, path):
+            possible.append(path)  # A library may offer it to its users.
         elif kinds[path] == "test" and not is_test_path(path):
             data_paths.append(path)
     return possible + _possible_product_data(change, data_paths)
@@ -94,6 +102,14 @@ def _is_a_specification(change: Change, path: str) -> bool:
 def _asserts(change: Change, path: str) -> bool:
     """Then it may hold the shared assertions of the tests that import it."""
     return bool(_ASSERTION.search(change.old.text(path)))
+
+
+def _is_a_rewritten_helper(change: Change, path: str) -> bool:
+    """Such as Go's `internal/testutil`. One that only grows is left alone, since a fake must follow its interface."""
+    if not _HELPER_NAME.search(path) or not language_of(path) or path not in change.new.entries:
+        return False
+    new_lines = {line.strip() for line in change.new.text(path).splitlines()}
+    return _asserts(change, path) and any(line.strip() not in new_lines for line in change.old.text(path).splitlines())
 
 
 def _contains_only_tests(change: Change, path: str) -> bool:
