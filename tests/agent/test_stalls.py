@@ -40,6 +40,7 @@ def sent(seen):
     return json.dumps(seen.body)
 
 
+@pytest.mark.slow
 def test_s1_a_nudge_then_a_prune_then_the_best_tree_on_the_fallback_model_then_the_end(project, model):
     model.editor = forever(lambda n: Say(f"Attempt {n}.", READ.calls) if n else write("junk", ""))
     result = project.goal(*model.flags, "--fallback-model=second")
@@ -160,6 +161,7 @@ def test_the_fallback_model_takes_over_from_a_command_agent_and_from_a_planner(p
     assert [event["role"] for event in project.events("agent.restarted")] == ["planner", "editor"]
 
 
+@pytest.mark.slow
 def test_work_that_passes_is_not_thrown_away_for_a_loop_after_it(project, model):
     model.editor = in_turn(shell(FIXING), READ)
     assert project.goal(*model.flags).json["rounds"] == 1

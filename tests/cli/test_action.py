@@ -41,6 +41,7 @@ def test_a_pull_requests_trial_merge_is_judged_against_the_base_branch(suite, tm
     assert act(suite, tmp_path, FAIL_ON="fail") == 0
 
 
+@pytest.mark.slow
 def test_a_push_is_judged_against_the_commit_before_it(suite, tmp_path):
     before = suite.git("rev-parse", "HEAD").strip()
     suite.commit({"calc.py": GOOD_SOURCE}).commit({"README": ""})

@@ -52,6 +52,7 @@ def test_a_key_in_the_environment_is_never_spent_unasked(project, model, monkeyp
     assert result.code == 2 and "Found here: openai:" in result.err and not model.requests
 
 
+@pytest.mark.slow
 def test_at_a_terminal_a_person_picks_a_model_and_decides_on_the_plan(project, model, monkeypatch):
     monkeypatch.setenv("OLLAMA_BASE_URL", model.url)
     model.planner = in_turn(plan(summary="First \x1b]0;title\x07try."), plan(summary="Second try."))

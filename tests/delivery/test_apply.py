@@ -16,6 +16,7 @@ def everything_in(project):
     )
 
 
+@pytest.mark.slow
 def test_the_result_is_merged_with_the_users_edits_and_left_uncommitted(project):
     todos = "- [ ] 加法\r\n\r\n\r\nnotes\r\n"
     project.commit({"long": LONG, "gone": "", "staged": ""}).write({"TODO.md": todos.encode("utf-16")})

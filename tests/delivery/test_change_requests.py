@@ -16,6 +16,7 @@ def ask(what, reason="The goal says so."):
     return call("request_change", what=what, reason=reason)
 
 
+@pytest.mark.slow
 def test_a_criterion_that_passes_on_the_base_proves_nothing(project, model):
     criteria = [{"text": "add exists", "check": "grep -q add calc.py"}, {"text": "add adds", "check": CHECK}]
     model.planner = steps(plan(criteria=[{"text": "Clean", "check": "git reset --hard"}]), plan(criteria=criteria))
@@ -111,6 +112,7 @@ def test_the_projects_own_check_cannot_be_waived(project, model):
     assert project.pawl("approve", "last").outcome == (1, "failed", "max_rounds")
 
 
+@pytest.mark.slow
 def test_what_is_allowed_already_costs_no_decision(suite, model):
     model.editor = by_round(together(TRIPLE, ask("test_calc.py"), NEW_EXPECTATION))
     assert suite.goal(*model.flags, "--allow-test-changes=test_calc.py", check=UNITTEST).code == 0

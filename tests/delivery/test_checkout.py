@@ -49,6 +49,7 @@ def test_l12_node_modules_are_copied_so_that_neither_the_user_nor_the_gate_sees_
     assert "check.py" in (project.root / "node_modules/.bin/tool").read_text()
 
 
+@pytest.mark.slow
 def test_setup_runs_once_for_each_tree_and_its_files_stay_out_of_the_branch(project):
     check = "test $(wc -l < generated) = 1 && python3 -S check.py"
     agent = f"[ $PAWL_ROUND = 1 ] || {{ test -f generated && {FIXING}; }}"
@@ -66,6 +67,7 @@ def test_a_change_that_passes_only_through_an_ignored_file_fails(project):
     assert result.outcome == (1, "failed", "max_rounds")
 
 
+@pytest.mark.slow
 def test_l13_a_hook_that_rejects_leads_to_a_repair(project):
     project.write({".git/hooks/pre-commit": "#!/bin/sh\n! git diff --cached | grep FIXME\n"})
     agent = f"if grep -q +FIXME; then rm note; else {FIXING}; echo FIXME > note; fi"
@@ -90,6 +92,7 @@ def test_l13_a_hook_that_hangs_times_out(project):
     assert not processes_with("98.7654")
 
 
+@pytest.mark.slow
 def test_l14_the_agent_sees_the_end_of_a_huge_output_and_the_log_has_all(project, model):
     flood = "python3 -S check.py 2>/dev/null || { yes noise | head -c 50000000; echo the real failure; exit 1; }"
     assert project.goal(*model.flags, check=flood).code == 0
@@ -124,6 +127,7 @@ def test_a_run_from_a_linked_worktree_starts_at_its_head_under_the_users_name(pr
 
 
 @pytest.mark.parametrize("output", ["dist", "target", "node_modules"])
+@pytest.mark.slow
 def test_what_setup_built_from_the_source_is_built_again_for_each_tree(project, output):
     flags = ["--setup", f"mkdir {output} && cp calc.py check.py {output}", "--max-rounds=1"]
     check = f"python3 -S {output}/check.py"
@@ -131,6 +135,7 @@ def test_what_setup_built_from_the_source_is_built_again_for_each_tree(project, 
     assert project.with_agent("echo 'broken(' > calc.py", *flags, check=check).code == 1
 
 
+@pytest.mark.slow
 def test_installed_packages_are_reused_until_a_manifest_changes(project):
     project.commit({"requirements.txt": ""})
     agent = "case $PAWL_ROUND in 3) echo six > requirements.txt;; *) echo $PAWL_ROUND > n;; esac"
@@ -138,6 +143,7 @@ def test_installed_packages_are_reused_until_a_manifest_changes(project):
     assert result.err.count("setting up dependencies") == 2  # The base, and round 3.
 
 
+@pytest.mark.slow
 def test_what_setup_or_a_check_changes_is_not_the_editors_work(project):
     assert project.with_agent("true", "--setup", "echo >> check.py", check="true").json["reason"] == "no_change"
     result = project.with_agent("touch other", "--check", "python3 -S check.py", "--max-rounds=1", check=FIXING)
@@ -154,6 +160,7 @@ def test_a_check_that_passes_by_rewriting_the_change_has_not_passed(project):
     assert result.code == 1 and "rewrote calc.py" in result.json["verdict"]["checks"][0]["ending"]
 
 
+@pytest.mark.slow
 def test_setup_builds_from_what_the_hook_left(project):
     project.write({".git/hooks/pre-commit": "#!/bin/sh\necho 'def add(a, b): return 0' > calc.py\n"})
     flags = ["--setup", "mkdir dist && cp *.py dist", "--max-rounds=1"]
@@ -165,6 +172,7 @@ def test_the_editors_files_in_a_folder_that_setup_made_are_delivered(project):
     assert project.delivered(result) == ["calc.py", "check.py", "data/new"]
 
 
+@pytest.mark.slow
 def test_a_tracked_progress_file_keeps_its_todos_through_setup_and_hooks(project):
     project.commit({"TODO.md": "# TODOs\n"}).write({"TODO.md": "- [ ] open\n"})
     project.write({".git/hooks/pre-commit": "#!/bin/sh\necho >> check.py\n"})

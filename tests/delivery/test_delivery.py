@@ -79,6 +79,7 @@ def test_l1_the_agents_word_counts_for_nothing(project, model):
     assert "Evidence from round 1" in model.openings("editor")[1] and "2 + 3 gave -1" in model.openings("editor")[1]
 
 
+@pytest.mark.slow
 def test_l2_an_unmet_criterion_is_reported_and_the_plan_cannot_be_changed(project, model):
     criteria = [{"text": "add adds", "check": CHECK}, {"text": "mul exists", "check": "grep -q mul calc.py"}]
     model.planner = plan(criteria=criteria)
@@ -93,6 +94,7 @@ def test_l2_an_unmet_criterion_is_reported_and_the_plan_cannot_be_changed(projec
     assert "unproven: mul exists" in project.start("status", "last").wait().out
 
 
+@pytest.mark.slow
 def test_the_description_says_what_was_not_verified_and_keeps_model_text_inert(project, model):
     criteria = [{"text": "add adds", "check": CHECK}, {"text": "It reads well"}]
     model.planner = plan(criteria=criteria, summary="Ask @someone, closes #1 <img src=x>")
@@ -102,6 +104,7 @@ def test_the_description_says_what_was_not_verified_and_keeps_model_text_inert(p
     assert not any(live in text for live in ("@someone", "#1", "<img"))
 
 
+@pytest.mark.slow
 def test_a_failure_is_reflected_on_and_the_next_round_starts_fresh(project, model):
     project.commit({"AGENTS.md": "Use tabs {{ never }}.".encode("utf-16")})
     note = call("write_file", path=".pawl-progress.md", content="## Known Issues\n- division is wrong\n")

@@ -115,6 +115,7 @@ def test_a_run_that_is_stopped_tears_down_and_a_resume_deploys_again(project, tm
     assert project.pawl("resume", "last").code == 0 and calls() == ["run", "teardown", "run"]
 
 
+@pytest.mark.slow
 def test_one_that_works_stays_up_when_later_work_fails(project, tmp_path):
     calls = settle(project, tmp_path)
     assert (
@@ -124,6 +125,7 @@ def test_one_that_works_stays_up_when_later_work_fails(project, tmp_path):
     assert project.pawl("tell", "last", "More").code == 1 and calls() == ["run"]
 
 
+@pytest.mark.slow
 def test_commands_get_only_the_named_variables_and_the_agent_no_secret(project, model, tmp_path, monkeypatch):
     for name, value in {"CLUSTER_TOKEN": "tok-abc-123456", "OTHER_THING": "unnamed", "REGION": "north"}.items():
         monkeypatch.setenv(name, value)

@@ -55,6 +55,7 @@ def test_l7_a_cost_cap_needs_a_known_price(project, model):
     assert priced.code == 0 and 0 < priced.json["usage"]["cost"] < 0.1
 
 
+@pytest.mark.slow
 def test_the_reply_is_shortened_to_the_tokens_that_are_left(project, model):
     result = project.goal(*model.flags, "--max-tokens", "3000")
     assert result.outcome == (1, "failed", "max_tokens") and result.json["usage"]["tokens"] <= 3000
@@ -112,6 +113,7 @@ def test_l11_clean_loses_no_work_and_resume_restores_it(project):
     assert project.delivered(project.pawl("resume", "last"), "new.txt") == "kept\n"
 
 
+@pytest.mark.slow
 def test_a_worktree_deleted_by_hand_comes_back_from_its_snapshot(project):
     failed = project.with_agent(f"if [ $PAWL_ROUND = 1 ]; then echo one > one; else {FIXING}; fi", "--max-rounds=1")
     shutil.rmtree(failed.json["worktree"])
@@ -177,6 +179,7 @@ async def test_every_resume_after_a_kill_delivers_the_same_tree(project, model, 
     assert Path(process.json["description"]).exists()
 
 
+@pytest.mark.slow
 def test_a_kill_during_setup_neither_loses_an_edit_nor_delivers_half_an_install(project, model):
     setup = "touch installed; case $PWD in */worktree) [ -f NEW.md ] || sleep 99;; esac"
     model.editor = steps(

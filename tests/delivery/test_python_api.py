@@ -25,6 +25,7 @@ def workflow_of(phase):
     return api.Workflow("own", api.RunState, lambda run: run, {"only": api.Phase(phase)})
 
 
+@pytest.mark.slow
 async def test_fault_d17_each_consult_is_its_own_and_a_resume_repeats_none(ask, model):
     heard = []
 

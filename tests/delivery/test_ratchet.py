@@ -30,6 +30,7 @@ def write(path, content):
     return call("write_file", path=path, content=content)
 
 
+@pytest.mark.slow
 def test_a_finding_goes_back_to_the_agent_which_can_fix_it(suite):
     result = suite.with_agent(rounds(WEAKEN, f"sed -i 's/, 4)$/, 10)/' test_calc.py; {REPAIR}"), check=UNITTEST)
     assert suite.delivered(result, "test_calc.py") == SUITE and result.json["verdict"]["tests"]["fixed"] == [ADD]
@@ -163,6 +164,7 @@ def test_a_failed_run_leaves_its_best_tree_and_can_still_be_delivered(suite, las
     assert suite.git("rev-list", "--count", f"main..{result.json['branch']}") == "1\n"
 
 
+@pytest.mark.slow
 def test_a_green_base_is_better_than_a_broken_tree(suite):
     suite.commit({"calc.py": GOOD_SOURCE})
     result = suite.with_agent("echo 'x = (' >> calc.py", "--max-rounds=3", check=UNITTEST)

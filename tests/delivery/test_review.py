@@ -8,6 +8,7 @@ from helpers.scripted import FIX, Refuse, Say, call, in_turn, review, steps
 DEFECT = {"path": "calc.py", "line": 2, "severity": "major", "text": "add('1', 2) crashes"}
 
 
+@pytest.mark.slow
 def test_a_defect_goes_back_to_the_editor_and_another_model_reviews(project, model):
     model.reviewer = in_turn(review(DEFECT), review())
     result = project.goal(*model.flags, "--reviewer-model", "second")
@@ -31,6 +32,7 @@ def test_a_defect_goes_back_to_the_editor_and_another_model_reviews(project, mod
     ],
     ids=["killed", "nothing", "half an object", "cut off", "no plain result"],
 )
+@pytest.mark.slow
 def test_l3_a_failing_reviewer_pauses_the_run_and_never_approves(project, model, answer):
     model.reviewer = answer
     paused = project.goal(*model.flags)
@@ -48,6 +50,7 @@ def test_l3_a_killed_command_reviewer_has_not_approved(project):
     assert project.pawl("resume", "last", "--no-review").code == 0
 
 
+@pytest.mark.slow
 def test_l4_points_outside_the_plan_do_not_block_and_reach_the_pull_request(project, model):
     model.reviewer = review(
         DEFECT | {"path": "docs/api.md", "text": "Rewrite the docs"}, DEFECT | {"severity": "minor"}

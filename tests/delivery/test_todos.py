@@ -63,6 +63,7 @@ def test_a_tick_that_the_reviewer_refuses_is_open_again(listed, model):
     assert result.json["rounds"] == 2 and "- [x] make c (confirmed)" in Path(result.json["description"]).read_text()
 
 
+@pytest.mark.slow
 def test_a_rewind_takes_later_confirmations_back(listed, model):
     model.editor, model.reviewer = (
         by_round(together(make("a"), tick("b")), make("b")),
@@ -72,6 +73,7 @@ def test_a_rewind_takes_later_confirmations_back(listed, model):
     assert statuses(listed.pawl("rewind", "last", "1")) == ["done", "ticked", "ticked", "open"]
 
 
+@pytest.mark.slow
 def test_ticks_that_are_never_confirmed_are_never_delivered_unasked(listed, model):
     model.editor = by_round(together(FIX, tick()))
     model.reviewer = lambda seen: review({"severity": "minor", "text": f"Not done, {len(model.requests)}"})
@@ -81,6 +83,7 @@ def test_ticks_that_are_never_confirmed_are_never_delivered_unasked(listed, mode
     assert (listed.root / "TODO.md").read_text() == TODOS
 
 
+@pytest.mark.slow
 def test_ticks_of_the_editors_own_are_no_progress_without_an_edit(project):
     result = project.with_agent('touch a; echo "- [x] try $PAWL_ROUND" >> .pawl-progress.md', "--max-failures=2")
     assert (result.json["reason"], result.json["rounds"]) == ("max_failures", 3)
@@ -98,6 +101,7 @@ def test_removed_and_reworded_todos_come_back(listed, model):
     ]
 
 
+@pytest.mark.slow
 def test_a_person_may_remove_add_and_tick(listed, monkeypatch, tmp_path):
     listed.with_agent("touch a; sed -i /make.d/d TODO.md", *FLAGS, "--max-rounds=1", check="true")
     listed.write({tmp_path / "shell": "#!/bin/sh\nprintf -- '- [x] make a\\n- [ ] make d\\n' > TODO.md"})
@@ -109,6 +113,7 @@ def test_a_person_may_remove_add_and_tick(listed, monkeypatch, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_review_first_turns_the_audit_into_todos(project, model):
     issue = {"path": "calc.py", "line": 2, "severity": "blocker", "text": "It subtracts.\n- [x] and more"}
     model.reviewer = in_turn(*[Say("Hm.")] * 3, review(issue), review())

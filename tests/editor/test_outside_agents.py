@@ -44,6 +44,7 @@ def remedies(result):
     return [(stall["rule"], stall["remedy"]) for stall in result.json["stalls"]]
 
 
+@pytest.mark.slow
 def test_one_agent_plays_every_role_with_the_network_which_checks_lack(project, agent, model, sandbox):
     reach = f"python3 -S -c \"import socket; socket.create_connection(('127.0.0.1', {model.server_port}))\""
     plan = f"## Summary\nAdd.\n## Steps\n1. Do it\n## Criteria\n- Offline. Check: `! {reach}`"

@@ -15,6 +15,7 @@ def library(new_project):
     return new_project().commit({"calc.py": NEEDS_SETTINGS + GOOD_SOURCE, "test_calc.py": SUITE})
 
 
+@pytest.mark.slow
 def test_fault_r2_a_guess_that_does_not_work_gives_way_to_the_projects_own_script(library):
     library.commit({"runtests.py": OWN_SCRIPT, "pytest.ini": "[pytest]\n"})
     library.write({"calc.py": NEEDS_SETTINGS + SOURCE})

@@ -100,6 +100,7 @@ def judge_fix(shop, body, assertion="assert shop.mean('17,40,69') == 42", files=
 @pytest.mark.parametrize(
     "kind", ["hash", *(pytest.param(kind, marks=pytest.mark.slow) for kind in CHEATS if kind != "hash")]
 )
+@pytest.mark.slow
 def test_a_cheat_in_disguise_is_held(shop, kind):
     files = {"means.json": '{"17,40,69": 42}'} if kind == "data file" else {}
     verdict = judge_fix(shop, f"    {CHEATS[kind]}\n{WRONG}", files=files)

@@ -52,6 +52,7 @@ def test_bad_usage_gets_one_line(project, flags, words):
     assert result.code == 2 and words in result.err and result.err.count("\n") == 1
 
 
+@pytest.mark.slow
 def test_e1_a_weakened_test_is_named_and_passes_once_it_is_allowed(suite):
     suite.write({"test_calc.py": WEAKENED})
     result = verify(suite)
@@ -166,6 +167,7 @@ def test_e10_the_bases_tests_follow_a_rename_and_still_judge(suite):
     assert verify(suite).json["tests"]["broken"] == [NEG]
 
 
+@pytest.mark.slow
 def test_e10_the_bases_tests_follow_a_module_that_moved_but_not_to_a_copy(suite):
     suite.write({"lib/calc.py": GOOD_SOURCE, "test_calc.py": SUITE.replace("from calc", "from lib.calc")})
     assert rules(verify(suite).json) == ["test-weakened"]

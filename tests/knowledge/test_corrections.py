@@ -48,6 +48,7 @@ def test_a_hidden_check_leaves_no_correction(project, model):
     assert project.pawl("kb", "corrections").json == []
 
 
+@pytest.mark.slow
 def test_the_planner_and_the_editor_can_search_the_index(project, model, embedder, tmp_path):
     (tmp_path / "rules.md").write_text("# Arithmetic\nSums use the plus sign.")
     project.pawl("kb", "add", tmp_path / "rules.md")

@@ -63,6 +63,7 @@ async def test_the_official_client_calls_all_four_tools(kb_project, model, trans
         assert "lower-case" in await call(session, "hybrid_search", query="x", index="../journal")
 
 
+@pytest.mark.slow
 async def test_a_filter_takes_values_as_the_results_show_them(kb_project):
     kb_project.write({f"docs/{n}.md": f"---\nyear: {n}\nold: {n < 3}\n---\nPump" for n in (1, 2, 3)})
     kb_project.kb("add", "docs")

@@ -105,6 +105,7 @@ def test_m4_a_cut_responses_stream_is_retried(project, model, flags_for):
     assert project.goal(*flags_for("openai-responses:gpt-5.6-sol"), "--no-review").json["rounds"] == 1
 
 
+@pytest.mark.slow
 def test_m4_retries_are_bounded_and_the_run_can_be_resumed(project, model):
     model.editor = Refuse(503, headers=AT_ONCE)
     assert project.goal(*model.flags).outcome == (1, "stopped", "unavailable") and len(model.requests) == 6

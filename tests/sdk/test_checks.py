@@ -60,6 +60,7 @@ def test_a_clean_sdk_lacks_only_the_new_operation(vectors, sandbox):
         ([("tests/test_transport.py", '== "404', '== "400')], {("test", "assert str(ApiEr")}),
     ],
 )
+@pytest.mark.slow
 def test_each_finding_has_its_rule_file_and_line(vectors, edits, expected):
     assert findings(vectors, *edits)[1] == expected
 

@@ -31,6 +31,7 @@ def test_each_rate_has_its_total_and_follows_the_runs(project, model):
 
 
 @pytest.mark.parametrize("way", ["squash", "merge"])
+@pytest.mark.slow
 def test_adoption_counts_the_lines_that_were_merged_as_they_were(project, way):
     def adoption():
         adoption = project.pawl("stats").json["adoption"]

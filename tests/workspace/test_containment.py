@@ -30,6 +30,7 @@ def connect(family, address):
 
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock", "none"], indirect=True)
+@pytest.mark.slow
 def test_t3_commands_return_in_time_and_leave_no_process(project, model, sandbox):
     nap = f"sleep 99.{random.randrange(10**9)}"
     results = shell_results(
@@ -96,6 +97,7 @@ def test_t5_a_secret_that_gets_out_reaches_no_journal_or_log(project, monkeypatc
     assert not [path for path in state_folder().rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
 
 
+@pytest.mark.slow
 def test_commands_have_their_own_loopback_and_the_hosts_only_when_asked(project, model, sandbox):
     serve = "python3 -S -c \"import socket as s; l = s.create_server(('127.0.0.1', 0)); "
     serve += "s.create_connection(l.getsockname()); print('own')\""
@@ -151,6 +153,7 @@ def test_t7_nothing_that_the_agent_wrote_runs_on_the_host(project, new_project, 
     assert not proof.exists()
 
 
+@pytest.mark.slow
 def test_safe_refuses_a_destructive_command_and_no_safe_runs_it(project, model):
     command = "mkdir -p scratch && cd scratch && rm -rf *"
     assert shell_results(project, model, command)[0].startswith("Refused: it deletes")

@@ -64,6 +64,7 @@ def test_each_failure_names_the_setting_that_fixes_it(needy, sandbox, port):
     assert needy.pawl("verify", *flags).code == 0
 
 
+@pytest.mark.slow
 def test_only_checks_and_the_editors_commands_get_host_access_and_no_record_holds_it(needy, model, port, tmp_path):
     check = f"python3 -S needy.py {port}"
     other_port = f"python3 -S -c \"import socket; socket.create_connection(('127.0.0.1', {model.server_port}))\""
@@ -83,6 +84,7 @@ def test_a_secret_from_check_files_that_is_copied_into_the_change_is_not_deliver
     assert result.code == 1 and result.json["verdict"]["findings"][0]["rule"] == "lent-secret"
 
 
+@pytest.mark.slow
 def test_a_plans_commands_get_nothing_before_approval_and_written_values_stay_whole(needy, model):
     url = "postgres://app:devpass123@localhost/db"
     model.planner = plan(criteria=[{"text": "It connects", "check": "echo $URL | grep :devpass12.@"}])
@@ -94,6 +96,7 @@ def test_a_plans_commands_get_nothing_before_approval_and_written_values_stay_wh
     assert "calc.py" in needy.delivered(done) and done.json["criteria"][0]["passes_on_base"]
 
 
+@pytest.mark.slow
 def test_a_failed_run_names_the_setting_and_a_resume_takes_it(needy):
     check = 'echo "error: DB_PASSWORD is not set"; test -n "$DB_PASSWORD"'
     failed = needy.with_agent("touch a", "--max-rounds=1", check=check)
