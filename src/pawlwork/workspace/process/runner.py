@@ -15,7 +15,7 @@ from typing import BinaryIO, NamedTuple
 from pawlwork.quantities import format_duration
 from pawlwork.redaction import Redactor
 from pawlwork.text import printable
-from pawlwork.workspace.process.usage_monitor import UsageMonitor
+from pawlwork.workspace.process.usage_monitor import UsageMonitor, is_running
 from pawlwork.workspace.sandbox.base import ResourceLimits
 
 MAX_OUTPUT_BYTES = 500_000_000
@@ -205,7 +205,16 @@ async def _wait_within_limits(
     finally:
         output_limit.cancel()
         usage_limit.cancel()
+        pids = [] if exited.done() else monitor.running_pids()
         await _stop(process, exited)
+        await _wait_until_ended(pids)
+
+
+async def _wait_until_ended(pids: Sequence[int]) -> None:
+    """The kernel ends a sandbox's processes only after its wrapper has exited. Until then they can still write."""
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while any(map(is_running, pids)) and time.monotonic() < deadline:
+        await asyncio.sleep(0.005)
 
 
 async def _stop(process: asyncio.subprocess.Process, exited: asyncio.Task[int]) -> None:

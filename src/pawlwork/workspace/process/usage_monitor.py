@@ -95,6 +95,9 @@ class UsageMonitor:
         megabytes = self._limits.memory_megabytes
         return f"stopped at the limit of {megabytes:,} MB of memory; raise `sandbox_memory` if it needs more"
 
+    def running_pids(self) -> list[int]:
+        return list(self._process_tree())
+
     def _process_tree(self) -> dict[int, _ProcessStat]:
         """The process and its descendants by pid, parents first."""
         root = _read_process_stat(self._pid)
@@ -152,6 +155,10 @@ class UsageMonitor:
             usage = os.fstatvfs(descriptor)
             total += (usage.f_blocks - usage.f_bfree) * usage.f_frsize
         return total
+
+
+def is_running(pid: int) -> bool:
+    return _read_process_stat(pid) is not None
 
 
 def _read_process_stat(pid: int) -> _ProcessStat | None:
