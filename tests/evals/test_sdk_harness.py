@@ -19,20 +19,8 @@ from pawlwork.workflows.sdk.wire.conformance import Conformance
 from pawlwork.workspace.git.repository import Repository
 
 from helpers.evals import write_suite
-from helpers.mail import mail_files
+from helpers.mail import WITHOUT_A_DRIVER, mail_files
 from helpers.vectors import RULE, edited
-
-WITHOUT_A_DRIVER = """[sdk]
-description = "openapi.yaml"
-
-[sdk.languages.python]
-path = "python"
-setup = ""
-lint = ""
-docs = ""
-test = "true"
-builtin_driver = 'PYTHONPATH=. python3 -S "{cache}/pawl_driver.py"'
-"""
 
 
 @pytest.fixture

@@ -5,22 +5,11 @@ import tomllib
 
 import pytest
 
-from helpers.mail import mail_files
+from helpers.mail import WITHOUT_A_DRIVER, mail_files
 from helpers.vectors import edited
 
 RESOURCES, TRANSPORT = "mail/resources.py", "mail/transport.py"
 UPDATE, REMOVE = "patchDomainsByDomainId", "deleteDomainsByDomainIdMembersByMemberId"
-SETTINGS = """[sdk]
-description = "openapi.yaml"
-
-[sdk.languages.python]
-path = "python"
-setup = ""
-lint = ""
-docs = ""
-test = "true"
-builtin_driver = 'PYTHONPATH=. python3 -S "{cache}/pawl_driver.py"'
-"""
 DROPS_LIMIT = TRANSPORT, """f"{path}?limit={params['limit']}\"""", "path"
 LACKS_FIELD = RESOURCES, "    click_tracking: NotRequired[bool]\n", ""
 WRONG_VERB = RESOURCES, '"PATCH"', '"PUT"'
@@ -28,7 +17,7 @@ WRONG_VERB = RESOURCES, '"PATCH"', '"PUT"'
 
 @pytest.fixture
 def mail(new_project):
-    project = new_project().commit(mail_files("python") | {"pawl.toml": SETTINGS})
+    project = new_project().commit(mail_files("python") | {"pawl.toml": WITHOUT_A_DRIVER})
 
     def check(*edits, flags=()):
         project.write(files := edited(mail_files("python"), "python/", edits))
@@ -83,7 +72,7 @@ def test_a_mistake_in_the_route_is_not_learnt_as_the_mapping(mail, edit, operati
 def test_a_method_is_matched_to_an_id_that_starts_with_a_version(mail):
     description = mail_files("python")["openapi.yaml"]
     named = description.replace("/members:\n    get: {", "/people:\n    get: { operationId: v1.members.list,")
-    mail.write({"other.yaml": named, "pawl.toml": SETTINGS.replace("openapi.yaml", "other.yaml")})
+    mail.write({"other.yaml": named, "pawl.toml": WITHOUT_A_DRIVER.replace("openapi.yaml", "other.yaml")})
     findings = mail.check().json["findings"]
     assert [(finding["operations"], finding["rule"]) for finding in findings] == [(["v1.members.list"], "wire-path")]
 
@@ -109,7 +98,7 @@ def test_with_a_baseline_only_what_is_new_fails(mail):
 
 def test_a_waiver_covers_only_what_it_names(mail):
     waiver = '[[sdk.waivers]]\nrule = "wire-query"\noperation = "*Domains"\nreason = "There are few."\n'
-    mail.write({"pawl.toml": SETTINGS + waiver})
+    mail.write({"pawl.toml": WITHOUT_A_DRIVER + waiver})
     result = mail.check(DROPS_LIMIT)
     assert (result.code, result.statuses["getDomains"], result.statuses["getMembers"]) == (1, "waived", "wrong")
 
@@ -126,8 +115,8 @@ def test_no_method_is_called_where_it_could_reach_the_real_api(mail):
         ({"sdk-baseline.json": "<<<<<<< HEAD"}, [], "--update-baseline"),
         ({"sdk-baseline.json": '{"format": 2}'}, [], "newer Pawlwork"),
         ({}, ["--update-baseline", "--only=wire"], "covers all checks"),
-        ({"pawl.toml": SETTINGS + '[[sdk.waivers]]\nrule = "lint"\nreason = " "'}, [], "the reason"),
-        ({"pawl.toml": SETTINGS + '[[sdk.waivers]]\nrule = "build"\nreason = "Old."'}, [], "another rule"),
+        ({"pawl.toml": WITHOUT_A_DRIVER + '[[sdk.waivers]]\nrule = "lint"\nreason = " "'}, [], "the reason"),
+        ({"pawl.toml": WITHOUT_A_DRIVER + '[[sdk.waivers]]\nrule = "build"\nreason = "Old."'}, [], "another rule"),
     ],
 )
 def test_bad_input_gets_one_line(mail, files, flags, advice):

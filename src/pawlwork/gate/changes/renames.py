@@ -11,6 +11,7 @@ from pawlwork.gate.changes import moved_modules, syntax
 from pawlwork.gate.changes.change import Change, ChangeSide
 from pawlwork.gate.changes.moved_modules import OPTIONAL_MODULE_ENDING
 from pawlwork.gate.changes.syntax import SourceFile, TextEdit
+from pawlwork.toolchains.languages import go
 
 _DEFINING_NODE = re.compile(r"(_definition|_declaration|_declarator|_item|_spec|_signature|^assignment|^enum_\w+)$")
 _IMPORTED_MODULE = re.compile(
@@ -18,7 +19,6 @@ _IMPORTED_MODULE = re.compile(
 )
 _WORD = re.compile(r"\w+")
 _STRING_OR_WORD = re.compile(r'"(?:\\.|[^"\\\n])*"|\w+')
-_GO_MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.M)
 _CRATE = re.compile(r'^\[package\][^\[]*?^name\s*=\s*"([\w-]+)"', re.M)
 # The first string that these are given names a module or a member of one.
 _CALL_WITH_A_NAME = re.compile(
@@ -69,8 +69,8 @@ class Renames:
         for path in self._change.paths:
             if PurePosixPath(path).name != "go.mod":
                 continue
-            old = _GO_MODULE.search(self._change.old.text(path))
-            new = _GO_MODULE.search(self._change.new.text(path))
+            old = go.MODULE_DIRECTIVE.search(self._change.old.text(path))
+            new = go.MODULE_DIRECTIVE.search(self._change.new.text(path))
             if old and new and old[1] != new[1]:
                 modules[old[1]] = new[1]
         return modules

@@ -12,18 +12,18 @@ from pawlwork.workspace.git.tree_files import TreeFiles
 from pawlwork.workspace.shell import ToolEnvironment
 
 _REQUIREMENT = re.compile(r"^(?:require)?[ \t]+(\S+\.\S+) (v\S+)[ \t]*(?://.*)?$", re.M)
-_MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.M)
+MODULE_DIRECTIVE = re.compile(r'^module\s+"?([^\s"]+)', re.M)
 
 
 def _module_prefixes(folder: str, files: TreeFiles) -> Iterator[str]:
     """A test's id starts with its package, which is the module or lies below it."""
-    for module in _MODULE.findall(files.text(f"{folder}go.mod") or ""):
+    for module in MODULE_DIRECTIVE.findall(files.text(f"{folder}go.mod") or ""):
         yield f"{module}."
         yield f"{module}/"
 
 
 def _module_name(folder: str, files: TreeFiles) -> str:
-    module = _MODULE.search(files.text(f"{folder}go.mod") or "")
+    module = MODULE_DIRECTIVE.search(files.text(f"{folder}go.mod") or "")
     return module[1] if module else ""
 
 

@@ -95,13 +95,14 @@ class BackgroundGate:
         return next((check for check in self._base_checks if check.command in command), None)
 
     async def _judge_current_tree(self) -> None:
-        await self._drop_outdated_judgement()
-        if self._judgement:
+        tree = self._workspace.snapshot_tree()
+        if self._judgement and tree == self._judged_tree:
             return
-        self._judged_tree = self._workspace.snapshot_tree()
-        if self._judged_tree != self._starting_tree:
+        await self._cancel_judgement()
+        self._judged_tree = tree
+        if tree != self._starting_tree:
             logs = round_log_folder(self._job.run) / f"early-{self._job.state.length}"
-            self._judgement = asyncio.create_task(self._judge(self._judged_tree, logs))
+            self._judgement = asyncio.create_task(self._judge(tree, logs))
 
     async def _drop_outdated_judgement(self) -> None:
         if self._judgement and self._workspace.snapshot_tree() != self._judged_tree:
